@@ -1,0 +1,70 @@
+# A RabbitMQ cluster of up to seven nodes. By hand, in this folder:
+#
+#   docker compose up -d        three nodes; compose.override.yaml gives them their settings
+#   docker compose down -v
+#
+# Each node is two containers. "hostN" owns the name, the address, the ports and the firewall, and outlives "nN", the
+# broker, as a machine outlives a crashed process. Without it a dead node's name would stop resolving, and every
+# look-up of it would stall the survivors.
+name: quorum-lab
+
+x-labels: &labels
+  quorum-lab.cluster: ${QUORUM_LAB_CLUSTER:-by-hand}
+  quorum-lab.owner: ${QUORUM_LAB_OWNER:-}
+  quorum-lab.kept: ${QUORUM_LAB_KEPT:-true}
+
+x-host: &host
+  image: ${QUORUM_LAB_HOST_IMAGE:-quorum-lab/host}
+  init: true
+  cap_add: [NET_ADMIN]
+  labels: *labels
+  ports: ["127.0.0.1::5672", "127.0.0.1::15672"]
+
+x-broker: &broker
+  image: ${QUORUM_LAB_BROKER_IMAGE:-rabbitmq:4.2.5-management}
+  labels: *labels
+  # A log driver that can be read back, whatever the engine's default.
+  logging: { driver: json-file }
+  environment:
+    RABBITMQ_ERLANG_COOKIE: ${QUORUM_LAB_COOKIE:-by-hand}
+    RABBITMQ_FEATURE_FLAGS:
+    QUORUM_LAB_CONF:
+    QUORUM_LAB_PLUGINS:
+  # Settings travel in the environment, because an engine in a VM may not see this machine's files.
+  entrypoint:
+    - sh
+    - -ec
+    - |
+      if [ -n "$${QUORUM_LAB_CONF:-}" ]; then
+        printf '%s\n' "$$QUORUM_LAB_CONF" >/etc/rabbitmq/conf.d/90-quorum-lab.conf
+        printf '%s\n' "$$QUORUM_LAB_PLUGINS" >/etc/rabbitmq/enabled_plugins
+      fi
+      exec docker-entrypoint.sh rabbitmq-server
+
+services:
+  host1: { <<: *host, hostname: n1, networks: { default: { aliases: [n1] } } }
+  host2: { <<: *host, hostname: n2, networks: { default: { aliases: [n2] } } }
+  host3: { <<: *host, hostname: n3, networks: { default: { aliases: [n3] } } }
+  host4: { <<: *host, hostname: n4, networks: { default: { aliases: [n4] } }, profiles: [large] }
+  host5: { <<: *host, hostname: n5, networks: { default: { aliases: [n5] } }, profiles: [large] }
+  host6: { <<: *host, hostname: n6, networks: { default: { aliases: [n6] } }, profiles: [large] }
+  host7: { <<: *host, hostname: n7, networks: { default: { aliases: [n7] } }, profiles: [large] }
+  n1: { <<: *broker, network_mode: "service:host1", volumes: ["data1:/var/lib/rabbitmq"] }
+  n2: { <<: *broker, network_mode: "service:host2", volumes: ["data2:/var/lib/rabbitmq"] }
+  n3: { <<: *broker, network_mode: "service:host3", volumes: ["data3:/var/lib/rabbitmq"] }
+  n4: { <<: *broker, network_mode: "service:host4", volumes: ["data4:/var/lib/rabbitmq"], profiles: [large] }
+  n5: { <<: *broker, network_mode: "service:host5", volumes: ["data5:/var/lib/rabbitmq"], profiles: [large] }
+  n6: { <<: *broker, network_mode: "service:host6", volumes: ["data6:/var/lib/rabbitmq"], profiles: [large] }
+  n7: { <<: *broker, network_mode: "service:host7", volumes: ["data7:/var/lib/rabbitmq"], profiles: [large] }
+
+networks:
+  default: { labels: *labels }
+
+volumes:
+  data1: { labels: *labels }
+  data2: { labels: *labels }
+  data3: { labels: *labels }
+  data4: { labels: *labels }
+  data5: { labels: *labels }
+  data6: { labels: *labels }
+  data7: { labels: *labels }

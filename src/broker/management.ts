@@ -1,0 +1,71 @@
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { EnvironmentError } from '../errors.js';
+import type { Policy } from '../scenario/topology.js';
+import { withDeadline } from '../wait.js';
+import { type Address, LOOPBACK } from './address.js';
+
+/** One node's HTTP API. It asks the node's peers, so it serves for setting things up and not for watching a fault. */
+export class Management {
+  constructor(
+    private readonly address: Address,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Plain node:http with no shared agent, which no proxy setting can send elsewhere. */
+  #call(method: 'GET' | 'PUT' | 'POST', parts: readonly string[], body?: string): Promise<string> {
+    const { node, managementPort: port, username, password } = this.address;
+    const path = `/api/${parts.map(encodeURIComponent).join('/')}`;
+    const headers = { 'content-type': 'application/json' };
+    const call = request({
+      host: LOOPBACK,
+      port,
+      method,
+      path,
+      headers,
+      auth: `${username}:${password}`,
+      agent: false,
+    });
+    const answer = new Promise<string>((resolve, reject) => {
+      call.on('error', reject).on('response', (response) => {
+        const { statusCode = 0 } = response;
+        text(response).then((content) => {
+          if (statusCode < 300) resolve(content);
+          else
+            reject(new EnvironmentError(`${node} refused ${method} ${path} (${statusCode}): ${content.slice(0, 400)}`));
+        }, reject);
+      });
+      call.end(body);
+    });
+    return withDeadline(answer, {
+      what: `answer from ${node} to ${method} ${path}`,
+      ms: 60_000,
+      signal: this.signal,
+    }).finally(() => call.destroy());
+  }
+
+  async createVhost(vhost: string): Promise<void> {
+    await this.#call('PUT', ['vhosts', vhost], '{}');
+    await this.#call(
+      'PUT',
+      ['permissions', vhost, this.address.username],
+      '{"configure":".*","write":".*","read":".*"}',
+    );
+  }
+
+  async setPolicy({ vhost, name, pattern, applyTo, priority, definition }: Policy): Promise<void> {
+    await this.#call(
+      'PUT',
+      ['policies', vhost, name],
+      JSON.stringify({ pattern, 'apply-to': applyTo, priority, definition }),
+    );
+  }
+
+  exportDefinitions(): Promise<string> {
+    return this.#call('GET', ['definitions']);
+  }
+
+  async importDefinitions(definitions: string): Promise<void> {
+    await this.#call('POST', ['definitions'], definitions);
+  }
+}

@@ -1,0 +1,239 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
+import { codeOf, EnvironmentError, messageOf } from '../errors.js';
+import { withDeadline } from '../wait.js';
+import { type Address, LOOPBACK } from './address.js';
+
+const CONNECT_MS = 10_000;
+const REQUEST_MS = 30_000;
+const CLOSE_MS = 5000;
+
+export interface SessionOptions {
+  /** Shown in the broker's log and management UI. */
+  readonly name: string;
+  readonly vhost: string;
+  readonly confirms?: boolean;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface Envelope {
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly messageId: string;
+  readonly durable: boolean;
+  readonly mandatory: boolean;
+}
+
+/** `written` is all that a publish without confirms gets. One whose session ends first gets no answer at all. */
+export type Answer = 'confirmed' | 'written' | 'nacked' | 'returned';
+
+export interface Delivery {
+  readonly id: string;
+  readonly body: Buffer;
+  readonly redelivered: boolean;
+  readonly tag: number;
+}
+
+export interface Subscription {
+  readonly queue: string;
+  readonly prefetch: number;
+  readonly autoAck: boolean;
+  readonly isStream: boolean;
+}
+
+/**
+ * One connection to one node, with one channel, thrown away after any failure. The library's own publishers and
+ * consumers would falsify a history: they reconnect, retry, and re-declare a lost queue as an empty one.
+ */
+export class Session {
+  readonly node: string;
+  /** Resolves with the reason, once the session is of no more use. */
+  readonly ended: Promise<string>;
+  onBlocked: (reason: string | undefined) => void = () => {};
+  /** Only without confirms: with them, a return is the publish's answer. */
+  onReturned: (id: string) => void = () => {};
+  readonly #connection: Connection;
+  readonly #confirms: boolean;
+  readonly #signal: AbortSignal | undefined;
+  /** Returns whose ack is still to come, by message id. */
+  readonly #returns = new Map<string, number>();
+  #channel!: Channel;
+  #consumerTag: string | undefined;
+  #reason: string | undefined;
+  #isClosing = false;
+  #end!: (reason: string) => void;
+
+  private constructor(address: Address, { name, vhost, confirms = false, signal }: SessionOptions) {
+    this.node = address.node;
+    this.#confirms = confirms;
+    this.#signal = signal;
+    this.ended = new Promise((resolve) => {
+      this.#end = resolve;
+    });
+    this.#connection = new Connection({
+      hostname: LOOPBACK,
+      port: address.amqpPort,
+      username: address.username,
+      password: address.password,
+      vhost,
+      connectionName: `quorum-lab ${name}`,
+      connectionTimeout: CONNECT_MS,
+      frameMax: 131_072,
+      noDelay: true,
+    });
+    // Left alone, the connection would reconnect for ever.
+    this.#connection.on('error', (error) => this.destroy(messageOf(error)));
+    this.#connection.on('connection.blocked', (reason) => this.onBlocked(reason));
+    this.#connection.on('connection.unblocked', () => this.onBlocked(undefined));
+  }
+
+  static async open(address: Address, options: SessionOptions): Promise<Session> {
+    const session = new Session(address, options);
+    try {
+      await withDeadline(session.#openChannel(), { what: 'AMQP connection', ms: CONNECT_MS, signal: options.signal });
+      return session;
+    } catch (error) {
+      const reason = session.#reason ?? messageOf(error);
+      session.destroy(reason);
+      options.signal?.throwIfAborted();
+      throw new EnvironmentError(`${address.node}: ${reason}`);
+    }
+  }
+
+  /** Opens a session, lends it to `work`, and closes it. */
+  static async with<T>(address: Address, options: SessionOptions, work: (session: Session) => Promise<T>): Promise<T> {
+    const session = await Session.open(address, options);
+    try {
+      return await work(session);
+    } finally {
+      await session.close();
+    }
+  }
+
+  async #openChannel(): Promise<void> {
+    this.#channel = await this.#connection.acquire();
+    // Destroying from inside this listener would leave the library's reconnect timer running.
+    this.#channel.on('close', () => this.#isClosing || setImmediate(() => this.destroy('the channel was closed')));
+    this.#channel.on('basic.cancel', () => this.destroy('the broker cancelled the consumer'));
+    this.#channel.on('basic.return', ({ messageId = '' }) => {
+      if (this.#confirms) this.#returns.set(messageId, (this.#returns.get(messageId) ?? 0) + 1);
+      else this.onReturned(messageId);
+    });
+    if (this.#confirms) await this.#channel.confirmSelect();
+  }
+
+  get isOpen(): boolean {
+    return this.#reason === undefined && this.#channel.active;
+  }
+
+  /** Call only while `isOpen`: afterwards the library cannot tell "never sent" from "sent, then closed". */
+  publish(envelope: Envelope, body: Buffer, answer: (answer: Answer) => void): void {
+    this.#channel.basicPublish(envelope, body).then(
+      () => {
+        if (!this.#confirms) answer('written');
+        // The library resolves an unroutable publish first, and reports its return one turn later.
+        else if (envelope.mandatory)
+          setImmediate(() => answer(this.#takeReturn(envelope.messageId) ? 'returned' : 'confirmed'));
+        else answer('confirmed');
+      },
+      (error: unknown) => {
+        // Any other error is the channel's or the connection's, and says nothing about this message.
+        if (codeOf(error) === 'NACK') answer('nacked');
+        else {
+          this.#reason ??= messageOf(error);
+          if (!this.#isClosing) setImmediate(() => this.destroy(messageOf(error)));
+        }
+      },
+    );
+  }
+
+  #takeReturn(id: string): boolean {
+    const count = this.#returns.get(id) ?? 0;
+    if (count > 1) this.#returns.set(id, count - 1);
+    else this.#returns.delete(id);
+    return count > 0;
+  }
+
+  async subscribe(
+    { queue, prefetch, autoAck, isStream }: Subscription,
+    deliver: (delivery: Delivery) => void,
+  ): Promise<void> {
+    const take = ({ messageId = '', body, redelivered, deliveryTag }: AsyncMessage): void =>
+      deliver({
+        id: messageId,
+        body: Buffer.isBuffer(body) ? body : Buffer.from(String(body)),
+        redelivered,
+        tag: deliveryTag,
+      });
+    if (!autoAck) await this.#request('basic.qos', this.#channel.basicQos({ prefetchCount: prefetch }));
+    const params = { queue, noAck: autoAck, arguments: isStream ? { 'x-stream-offset': 'first' } : {} };
+    this.#consumerTag = (await this.#request('basic.consume', this.#channel.basicConsume(params, take))).consumerTag;
+  }
+
+  /** Returns false if the session ended before the reply could be sent. */
+  reply(tag: number, reply: 'ack' | 'requeue' | 'reject'): boolean {
+    if (!this.isOpen) return false;
+    if (reply === 'ack') this.#channel.basicAck({ deliveryTag: tag });
+    else this.#channel.basicNack({ deliveryTag: tag, requeue: reply === 'requeue' });
+    return true;
+  }
+
+  async declareQueue(queue: { queue: string; durable: boolean; exclusive: boolean; arguments: object }): Promise<void> {
+    await this.#request('queue.declare', this.#channel.queueDeclare(queue));
+  }
+
+  async deleteQueue(queue: string): Promise<void> {
+    await this.#request('queue.delete', this.#channel.queueDelete({ queue }));
+  }
+
+  async declareExchange(exchange: {
+    exchange: string;
+    type: string;
+    durable: boolean;
+    arguments: object;
+  }): Promise<void> {
+    await this.#request('exchange.declare', this.#channel.exchangeDeclare(exchange));
+  }
+
+  async bind(
+    isBound: boolean,
+    binding: { exchange: string; queue: string; routingKey: string; arguments: object },
+  ): Promise<void> {
+    if (isBound) await this.#request('queue.bind', this.#channel.queueBind(binding));
+    else await this.#request('queue.unbind', this.#channel.queueUnbind(binding));
+  }
+
+  /** A request that timed out may still happen, so the session does not outlive one. */
+  async #request<T>(method: string, call: Promise<T>): Promise<T> {
+    try {
+      return await withDeadline(call, { what: `answer to ${method}`, ms: REQUEST_MS, signal: this.#signal });
+    } catch (error) {
+      if (codeOf(error) === undefined) this.destroy(messageOf(error));
+      else this.#reason ??= this.#channel.active ? undefined : messageOf(error);
+      throw error;
+    }
+  }
+
+  /** Says goodbye if the broker still listens, so that the replies already given reach it. */
+  async close(): Promise<void> {
+    const politely = async (): Promise<void> => {
+      if (this.#consumerTag !== undefined) {
+        await this.#channel.basicCancel(this.#consumerTag);
+        // Deliveries that came before the cancel's answer are handed over one turn later.
+        await nextTurn();
+      }
+      this.#reason ??= 'closed by the lab';
+      this.#isClosing = true;
+      await this.#channel.close();
+      await this.#connection.close();
+    };
+    if (this.isOpen) await withDeadline(politely(), { what: 'goodbye', ms: CLOSE_MS }).catch(() => undefined);
+    this.destroy('closed by the lab');
+  }
+
+  destroy(reason: string): void {
+    this.#reason ??= reason;
+    this.#connection.unsafeDestroy();
+    this.#end(this.#reason);
+  }
+}

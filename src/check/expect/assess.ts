@@ -1,0 +1,44 @@
+import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../../scenario/expectations.js';
+import { available } from './available.js';
+import type { Assessment, Context } from './context.js';
+import { newLeader, sameLeader } from './leader.js';
+import { caughtUp, depth, members, onDisk, presence, redeclare } from './readings.js';
+import { unavailable } from './unavailable.js';
+
+/** An expectation makes one check for each key of `queues` that it names, or a single one if it names none. */
+export interface Subject {
+  readonly id: string;
+  /** One for each copy of the queue. */
+  assess(context: Context): Assessment[];
+}
+
+type Assessor<Kind extends ExpectationKind> = (it: ExpectationOf<Kind>) => Subject[];
+
+function perQueue<Kind extends ExpectationKind>(
+  kind: Kind,
+  judge: (queue: string, it: ExpectationOf<Kind>, context: Context) => Assessment,
+): Assessor<Kind> {
+  return (it) =>
+    [(it as Record<string, unknown>)[kind] as string | string[]].flat().map((key) => ({
+      id: `${kind}:${key}`,
+      assess: (context) => context.record.labels.select(key).map(({ label }) => judge(label, it, context)),
+    }));
+}
+
+const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
+  newLeader: perQueue('newLeader', newLeader),
+  sameLeader: perQueue('sameLeader', sameLeader),
+  available: perQueue('available', available),
+  unavailable: perQueue('unavailable', unavailable),
+  depth: perQueue('depth', depth),
+  members: perQueue('members', members),
+  caughtUp: perQueue('caughtUp', caughtUp),
+  onDisk: perQueue('onDisk', onDisk),
+  redeclare: perQueue('redeclare', redeclare),
+  exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],
+  absent: (it) => [{ id: 'absent', assess: (context) => [presence(it.absent, false, it.within, context)] }],
+};
+
+export function subjectsOf(expectation: Expectation): Subject[] {
+  return (ASSESSORS[kindOf(expectation)] as (it: Expectation) => Subject[])(expectation);
+}

@@ -1,0 +1,87 @@
+import { milliseconds } from '../../scenario/duration.js';
+import type { ExpectationOf } from '../../scenario/expectations.js';
+import { listed, timeSpan } from '../../words.js';
+import type { Outbox } from '../outbox.js';
+import type { Sighting } from '../service.js';
+import { happened } from '../timeline.js';
+import { fail, inconclusive, pass, worst } from '../verdict.js';
+import { type Assessment, type Context, open } from './context.js';
+
+export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
+  const { record, via } = context;
+  const { service, timeline } = record;
+  const publishers = record
+    .queue(queue)
+    .outboxes.filter(
+      ({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > service.since),
+    );
+  const routes =
+    via ??
+    [...new Set(publishers.map((outbox) => outbox.via))].filter((node) => node === 'any' || timeline.isRunning(node));
+  if (routes.length === 0) return inconclusive(`No publisher asked a running node to confirm a message to ${queue}.`);
+
+  const from = timeline.lastEffect ? service.since : context.begunAt;
+  const after = timeline.lastEffect ? `after ${happened(timeline.lastEffect)}` : 'after the step began';
+  const found = routes.map((route) => {
+    const own = publishers.filter((outbox) => outbox.via === route || service.contacts(outbox).has(route));
+    const confirm = own
+      .flatMap((outbox) => [...service.contacts(outbox)])
+      .flatMap(([node, { firstConfirm }]) =>
+        firstConfirm && (route === 'any' || route === node) ? [firstConfirm] : [],
+      )
+      .toSorted((a, b) => a.t - b.t)[0];
+    const subject = `${queue} through ${route === 'any' ? 'a client that fails over' : route}`;
+    return { confirm, assessment: assessRoute({ subject, after, from, own, confirm, within: it.within }, context) };
+  });
+
+  const verdict = worst(found.map(({ assessment }) => assessment.verdict));
+  const confirms = found.flatMap(({ confirm }) => confirm ?? []);
+  const evidence = { effect: from, confirms };
+  if (verdict === 'pass') {
+    const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
+    const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
+    const when = timeline.lastEffect ? `, ${timeSpan(slowest)} ${after}` : '';
+    return pass(`New publishes to ${queue} were confirmed through ${through}${when}.`, evidence);
+  }
+  const detail = found
+    .flatMap(({ assessment }) => (assessment.verdict === verdict ? [assessment.detail] : []))
+    .join(' ');
+  return { verdict, detail, evidence, isOpen: found.some(({ assessment }) => assessment.isOpen) };
+}
+
+interface Route {
+  readonly subject: string;
+  readonly after: string;
+  readonly from: number;
+  readonly within: string;
+  readonly own: readonly Outbox[];
+  readonly confirm: Sighting | undefined;
+}
+
+/** The broker is blamed only for time during which a publisher was asking it and the lab was listening. */
+function assessRoute({ subject, after, from, within, own, confirm }: Route, { record, now }: Context): Assessment {
+  if (own.length === 0) return inconclusive(`No publisher sent to ${subject}.`);
+  const allowed = milliseconds(within);
+  if (confirm && confirm.t - from <= allowed) return pass('');
+
+  const asking = Math.max(from, Math.min(...own.map((outbox) => outbox.startedAt)));
+  const resolution = Math.min(...own.map((outbox) => outbox.everyMs ?? 0));
+  const brokersShare = (until: number): number =>
+    until - asking - resolution - record.timeline.lagBetween(asking, until);
+  if (confirm) {
+    const late = `The first new confirm of ${subject} came ${timeSpan(confirm.t - from)} ${after}; ${within} was allowed.`;
+    if (brokersShare(confirm.t) > allowed) return fail(late);
+    return inconclusive(`${late} A late or slow publisher, or a lag in the lab, could explain that.`);
+  }
+
+  const none = `No new publish to ${subject} was confirmed within ${within} ${after}`;
+  const isUnanswered = own.some((outbox) =>
+    [...record.service.contacts(outbox).values()].some((c) => c.unanswered > 0),
+  );
+  const isAsking = isUnanswered || own.some((outbox) => outbox.stoppedAt === undefined);
+  if (brokersShare(isAsking ? now : Math.max(...own.map((outbox) => outbox.stoppedAt ?? now))) >= allowed) {
+    return fail(`${none}.`);
+  }
+  const gaveUp = inconclusive(`${none}, but its publishers did not keep trying for that long.`);
+  return isAsking ? open(gaveUp) : gaveUp;
+}

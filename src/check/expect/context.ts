@@ -1,0 +1,24 @@
+import type { EventOf } from '../../history/events.js';
+import type { RunRecord } from '../record.js';
+import type { Finding } from '../verdict.js';
+
+/** An `expect` step as it stands at `now`. */
+export interface Context {
+  readonly record: RunRecord;
+  readonly begunAt: number;
+  readonly now: number;
+  /** What `via` resolved to. */
+  readonly via: readonly string[] | undefined;
+  /** The first and the latest reading taken for this step. */
+  readonly firstReading: EventOf<'reading'> | undefined;
+  readonly reading: EventOf<'reading'> | undefined;
+}
+
+export interface Assessment extends Finding {
+  /** More waiting could change it. */
+  readonly isOpen?: boolean;
+}
+
+export function open(finding: Finding): Assessment {
+  return { ...finding, isOpen: true };
+}

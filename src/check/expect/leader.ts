@@ -1,0 +1,62 @@
+import { milliseconds } from '../../scenario/duration.js';
+import type { ExpectationOf } from '../../scenario/expectations.js';
+import { listed, timeSpan } from '../../words.js';
+import { leaderIn } from '../leadership.js';
+import { happened } from '../timeline.js';
+import { fail, inconclusive, pass } from '../verdict.js';
+import { type Assessment, type Context, open } from './context.js';
+
+export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { record }: Context): Assessment {
+  const { leaders, timeline } = record;
+  const fault = timeline.lastHarm;
+  if (!fault || fault.effect === null) return inconclusive(`No fault came before the election expected of ${queue}.`);
+  const before = leaderIn(leaders.before, queue);
+  if (!before) return inconclusive(`No node said that it led ${queue} before ${happened(fault)}.`);
+
+  const due = fault.effect + milliseconds(it.within);
+  const winner = leaders.since(queue).find(({ node, term }) => node !== before.node && term > before.term);
+  if (winner) {
+    const evidence = { before, after: { node: winner.node, term: winner.term }, effect: fault.effect, seen: winner.t };
+    const story = `After ${happened(fault)}, ${winner.node} took over ${queue} from ${before.node} (term ${before.term} to ${winner.term})`;
+    if (winner.t <= due) return pass(`${story}.`, evidence);
+    const late = `${story}, but only after ${timeSpan(winner.t - fault.effect)}; ${it.within} was allowed.`;
+    // A log line is heard as it is written. A survey only shows that the election was over by then.
+    const isTimed = winner.source === 'log' && winner.t - timeline.lagBetween(fault.effect, winner.t) > due;
+    return isTimed ? fail(late, evidence) : inconclusive(`${late} The lab may have seen it late.`, evidence);
+  }
+
+  const survey = leaders.lastSurvey;
+  const noElection = `No other node took over ${queue} from ${before.node} (term ${before.term}) within ${it.within} after ${happened(fault)}`;
+  if (!survey || survey.asked < due) return open(inconclusive(`${noElection}, as far as the lab watched.`));
+  const silent = survey.silent.filter((node) => node !== before.node);
+  if (silent.length > 0) return inconclusive(`${noElection}, but ${listed(silent)} did not say.`);
+  return fail(`${noElection}.`, { before, effect: fault.effect, asked: survey.asked });
+}
+
+export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, context: Context): Assessment {
+  const { leaders, timeline } = context.record;
+  const fault = timeline.lastHarm;
+  if (!fault) return inconclusive(`No fault came before, so nothing threatened the leader of ${queue}.`);
+  const before = leaderIn(leaders.before, queue);
+  if (!before) return inconclusive(`No node said that it led ${queue} before ${happened(fault)}.`);
+
+  const winner = leaders.since(queue).find(({ term }) => term > before.term);
+  if (winner) {
+    const evidence = { before, after: { node: winner.node, term: winner.term }, seen: winner.t };
+    return fail(
+      `After ${happened(fault)}, ${queue} had an election: ${winner.node} leads in term ${winner.term}.`,
+      evidence,
+    );
+  }
+  const survey = leaders.lastSurvey;
+  if (!survey || survey.asked < context.begunAt + milliseconds(it.for)) {
+    return open(inconclusive(`The leader of ${queue} was not watched for ${it.for}.`));
+  }
+  if (survey.silent.length > 0) return inconclusive(`${listed(survey.silent)} did not say who leads ${queue}.`);
+  if (leaderIn(survey.leaders, queue)?.node !== before.node) {
+    return fail(`After ${happened(fault)}, ${before.node} no longer leads ${queue}, and no other node does.`, {
+      before,
+    });
+  }
+  return pass(`After ${happened(fault)}, ${before.node} still leads ${queue} in term ${before.term}.`, { before });
+}

@@ -1,0 +1,147 @@
+import type { Reading, ReadingOf } from '../../history/readings.js';
+import { milliseconds } from '../../scenario/duration.js';
+import type { ExpectationOf, Things } from '../../scenario/expectations.js';
+import type { Labels } from '../../scenario/labels.js';
+import { counted, figure, listed, timeSpan } from '../../words.js';
+import { type Finding, fail, inconclusive, pass } from '../verdict.js';
+import { type Assessment, type Context, open } from './context.js';
+
+/**
+ * Judges the step's latest reading against a deadline. It fails only on a reading that was asked for after the
+ * deadline, and passes only on one that came before it: anything between is the lab's slowness, not the broker's.
+ */
+function within<Kind extends Reading['kind']>(
+  kind: Kind,
+  allowed: string,
+  { reading: latest, begunAt, now }: Context,
+  judge: (reading: ReadingOf<Kind>, elapsed: number) => Finding,
+): Assessment {
+  if (!latest) return open(inconclusive('No node was asked.'));
+  const due = begunAt + milliseconds(allowed);
+  const finding =
+    latest.reading.kind === kind
+      ? judge(latest.reading as ReadingOf<Kind>, latest.t - begunAt)
+      : unanswered(latest.reading);
+  if (finding.verdict === 'pass') {
+    if (latest.t <= due) return finding;
+    return inconclusive(`${finding.detail} That was only seen after the ${allowed} allowed.`, finding.evidence);
+  }
+  if (latest.asked >= due) return finding;
+  return open(inconclusive(`${finding.detail} It was watched for only ${timeSpan(now - begunAt)}.`, finding.evidence));
+}
+
+function unanswered(reading: Reading): Finding {
+  return inconclusive(`The cluster did not say: ${reading.kind === 'unanswered' ? reading.reason : 'no reading'}.`);
+}
+
+function lookUp(things: Things, labels: Labels, topology: ReadingOf<'topology'>): { what: string; isThere: boolean }[] {
+  const queues = labels.select(...(things.queues ?? [])).map(({ label, vhost, name }) => ({
+    what: `queue ${label}`,
+    isThere: topology.queues.some((queue) => queue.vhost === vhost && queue.name === name),
+  }));
+  const exchanges = (things.exchanges ?? []).map((label) => {
+    const { vhost, name } = labels.exchange(label);
+    return { what: `exchange ${label}`, isThere: topology.exchanges.some((x) => x.vhost === vhost && x.name === name) };
+  });
+  const bindings = (things.bindings ?? []).flatMap(({ exchange, queue, routingKey }) =>
+    labels.select(queue).map(({ label, vhost, name }) => ({
+      what: `binding ${exchange} -> ${label}`,
+      isThere: topology.bindings.some(
+        (b) =>
+          b.vhost === vhost &&
+          b.exchange === labels.exchange(exchange).name &&
+          b.queue === name &&
+          b.routingKey === routingKey,
+      ),
+    })),
+  );
+  return [...queues, ...exchanges, ...bindings];
+}
+
+export function presence(things: Things, wanted: boolean, allowed: string, context: Context): Assessment {
+  return within('topology', allowed, context, (topology) => {
+    const found = lookUp(things, context.record.labels, topology);
+    const wrong = found.filter(({ isThere }) => isThere !== wanted).map(({ what }) => what);
+    if (wrong.length > 0) return fail(`${wanted ? 'Missing' : 'Still there'}: ${listed(wrong)}.`, { wrong });
+    return pass(`${wanted ? 'There' : 'Not there'}: ${listed(found.map(({ what }) => what))}.`);
+  });
+}
+
+export function depth(queue: string, it: ExpectationOf<'depth'>, context: Context): Assessment {
+  return within('depths', it.within, context, ({ depths }) => {
+    const held = Object.hasOwn(depths, queue) ? depths[queue] : undefined;
+    if (held === undefined) return inconclusive(`${queue} could not be counted: it is gone or has no leader.`);
+    const holds = `${queue} holds ${counted(held, 'message')}`;
+    return held === it.is
+      ? pass(`${holds}.`, { depth: held })
+      : fail(`${holds}, not ${figure(it.is)}.`, { depth: held });
+  });
+}
+
+export function members(queue: string, it: ExpectationOf<'members'>, context: Context): Assessment {
+  return within('members', it.within, context, (reading) => {
+    const nodes = Object.hasOwn(reading.members, queue) ? reading.members[queue] : undefined;
+    if (!nodes) return fail(`${queue} does not exist.`);
+    const has = `${queue} has ${counted(nodes.length, 'member')} (${nodes.join(', ')})`;
+    return nodes.length === it.are
+      ? pass(`${has}.`, { members: nodes })
+      : fail(`${has}, not ${it.are}.`, { members: nodes });
+  });
+}
+
+/** The goal is what was committed at the step's first reading, so that it can be reached under traffic. */
+export function caughtUp(queue: string, it: ExpectationOf<'caughtUp'>, context: Context): Assessment {
+  const { firstReading, record, now } = context;
+  return within('replicas', it.within, context, ({ replicas }) => {
+    const state = Object.hasOwn(replicas, queue) ? replicas[queue] : undefined;
+    if (!state) return fail(`${queue} has no leader.`);
+    const first = firstReading?.reading.kind === 'replicas' ? firstReading.reading.replicas[queue] : undefined;
+    const goal = first?.committed ?? state.committed;
+    const evidence = { goal, applied: state.applied };
+    const behind = Object.entries(state.applied).filter(([, index]) => index === null || index < goal);
+    if (behind.length > 0) {
+      const each = behind.map(
+        ([node, index]) => `${node} ${index === null ? 'does not answer' : `is at entry ${figure(index)}`}`,
+      );
+      return fail(`${queue} has committed ${figure(goal)} log entries, and ${listed(each)}.`, evidence);
+    }
+    const reached = `Every member of ${queue} has applied its ${figure(goal)} log entries`;
+    const repair = record.timeline.lastRepair;
+    if (!repair || repair.ready === null) return pass(`${reached}.`, evidence);
+    const restartMs = Math.round(repair.ready - repair.begin);
+    const catchUpMs = Math.round((context.reading?.t ?? now) - repair.ready);
+    const times = `${listed(repair.nodes)} took ${timeSpan(restartMs)} to serve again, and at most ${timeSpan(catchUpMs)} more to catch up`;
+    return pass(`${reached}: ${times}.`, { ...evidence, restartMs, catchUpMs });
+  });
+}
+
+function matches(pattern: string, path: string): boolean {
+  const parts = pattern.split('*').map((part) => part.replace(/[\\^$.|?+()[\]{}]/g, '\\$&'));
+  return new RegExp(`(^|/)${parts.join('.*')}$`).test(path);
+}
+
+export function onDisk(queue: string, it: ExpectationOf<'onDisk'>, context: Context): Assessment {
+  return within('files', it.within, context, ({ id, files }) => {
+    const subject = `The bytes of message ${id} of ${queue} are`;
+    if (files.length === 0) return fail(`${subject} in no file of any node's data folder.`, { id });
+    const where = `${subject} in ${listed(files.map(({ node, path }) => `${node}:${path}`))}`;
+    if (files.every(({ path }) => it.in.some((pattern) => matches(pattern, path))))
+      return pass(`${where}.`, { id, files });
+    return fail(`${where}; ${listed(it.in, 'or')} was expected.`, { id, files });
+  });
+}
+
+export function redeclare(queue: string, it: ExpectationOf<'redeclare'>, { reading: latest }: Context): Assessment {
+  if (!latest) return open(inconclusive(`${queue} was not declared again.`));
+  if (latest.reading.kind !== 'declare') return unanswered(latest.reading);
+  const { answer, text, channelOpen } = latest.reading;
+  const changes = Object.entries(it.with).map(([key, value]) => `${key} ${JSON.stringify(value)}`);
+  const tried = `Declaring ${queue} again${changes.length > 0 ? ` with ${listed(changes)}` : ''}`;
+  const result =
+    answer === 'ok'
+      ? 'succeeded'
+      : `gave ${answer} and ${channelOpen ? 'left the channel open' : 'closed the channel'}`;
+  const evidence = { answer, text, channelOpen };
+  if (answer === it.gives && channelOpen === (answer === 'ok')) return pass(`${tried} ${result}.`, evidence);
+  return fail(`${tried} ${result}; ${it.gives} was expected.`, evidence);
+}

@@ -1,0 +1,120 @@
+import { milliseconds } from '../../scenario/duration.js';
+import type { ExpectationOf } from '../../scenario/expectations.js';
+import { counted, figure, listed, timeSpan } from '../../words.js';
+import { leaderIn } from '../leadership.js';
+import { happened } from '../timeline.js';
+import { fail, inconclusive, pass } from '../verdict.js';
+import { type Assessment, type Context, open } from './context.js';
+
+export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, context: Context): Assessment {
+  const { record, via, begunAt, now } = context;
+  const { service, timeline } = record;
+  const holdEnds = begunAt + milliseconds(it.for);
+  const after = timeline.lastEffect ? `after ${happened(timeline.lastEffect)}` : 'with no fault before it';
+  const concerns = (node: string): boolean => via?.includes(node) ?? true;
+
+  const confirms = record
+    .queue(queue)
+    .outboxes.flatMap((outbox) => [...service.contacts(outbox).values()])
+    .flatMap(({ firstConfirm }) => (firstConfirm && concerns(firstConfirm.via) ? [firstConfirm] : []));
+  const deliveries = service.deliveries(queue).filter((delivery) => concerns(delivery.via) || concerns(delivery.at));
+  const [served] = [
+    ...confirms.map((sighting) => ({ ...sighting, how: `confirmed through ${sighting.via}` })),
+    ...deliveries.map((sighting) => ({ ...sighting, how: `delivered at ${sighting.at}` })),
+  ]
+    .filter(({ t }) => t <= holdEnds)
+    .sort((a, b) => a.t - b.t);
+  if (served) {
+    const detail = `${queue} was still served: message ${served.id}, sent ${after}, was ${served.how}.`;
+    return fail(detail, { effect: service.since, holdEnds, served });
+  }
+  if (now < holdEnds) return open(inconclusive(`${queue} was not watched for ${it.for}.`));
+  const lag = timeline.lagBetween(begunAt, holdEnds);
+  if (lag > milliseconds(it.for) / 2) {
+    return inconclusive(
+      `The lab stood still for ${timeSpan(lag)} of the ${it.for} for which it should have watched ${queue}.`,
+    );
+  }
+
+  const nodes = (via ?? [...timeline.states.keys()]).filter((node) => timeline.isRunning(node));
+  const tried = nodes.map((node) => attemptsAt(node, queue, context)).filter((attempts) => attempts.isDuringHold);
+  const untried = via ? via.filter((node) => !tried.some((attempts) => attempts.node === node)) : [];
+  if (tried.length === 0 || untried.some((node) => timeline.isRunning(node))) {
+    const where = untried.length > 0 ? listed(untried, 'or') : 'any running node';
+    return inconclusive(
+      `No publish to ${queue} was waiting for a confirm at ${where} ${after}, so the silence proves nothing.`,
+    );
+  }
+  const evidence = { effect: service.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
+  if (tried.every((at) => at.arrived === 0 && at.refusals + at.refusedConnections === 0 && !at.blocked)) {
+    const where = listed(
+      tried.map(({ node }) => node),
+      'or',
+    );
+    return inconclusive(`Publishes to ${queue} were sent ${after}, but none reached ${where}.`, evidence);
+  }
+
+  const sum = (key: 'sent' | 'refusals' | 'refusedConnections'): number => tried.reduce((n, at) => n + at[key], 0);
+  const arrived = tried.reduce((n, at) => n + (at.arrived ?? 0), 0);
+  const asked = [
+    sum('sent') > 0 && `${counted(sum('sent'), 'publish', 'publishes')} sent`,
+    sum('refusals') > 0 ? `${figure(sum('refusals'))} refused` : arrived > 0 && `${figure(arrived)} seen to arrive`,
+    sum('refusedConnections') > 0 && `${counted(sum('refusedConnections'), 'connection')} refused`,
+    tried.some((at) => at.blocked) && 'publishers blocked',
+  ].filter(Boolean);
+  const listeners = [
+    ...new Set(
+      record
+        .queue(queue)
+        .consumers.filter((c) => c.subscribed && nodes.includes(c.node))
+        .map((c) => c.node),
+    ),
+  ];
+  const undelivered = listeners.length > 0 ? `, none delivered to the consumer at ${listed(listeners)}` : '';
+  const where = listed(tried.map(({ node, role }) => (role && tried.length === 1 ? `${node}, its ${role}` : node)));
+  return pass(
+    `For ${it.for} ${after}, ${queue} served nothing at ${where}: ${asked.join(', ')}, none confirmed${undelivered}.`,
+    { ...evidence, consumers: listeners },
+  );
+}
+
+interface Attempts {
+  readonly node: string;
+  /** Just before the latest fault. */
+  readonly role: 'leader' | 'follower' | null;
+  readonly sent: number;
+  /** At least this many of them reached the node, by its own count. Null if it did not say. */
+  readonly arrived: number | null;
+  readonly refusals: number;
+  readonly refusedConnections: number;
+  readonly blocked: boolean;
+  readonly isDuringHold: boolean;
+}
+
+/** Publishers that ask for no confirms would be silent whatever the queue did, so they are no attempt. */
+function attemptsAt(node: string, queue: string, { record, begunAt, reading }: Context): Attempts {
+  const { service, leaders } = record;
+  const { outboxes, declared } = record.queue(queue);
+  const askers = outboxes.filter((outbox) => outbox.step.args.confirms);
+  const contacts = askers.flatMap((outbox) => service.contacts(outbox).get(node) ?? []);
+  const isHere = (connection: { node: string | undefined }): boolean => connection.node === node;
+  const sum = (key: 'sent' | 'refusals' | 'refusedConnections'): number => contacts.reduce((n, c) => n + c[key], 0);
+
+  const taken = reading?.reading.kind === 'arrivals' ? reading.reading.arrivals[queue]?.[node] : undefined;
+  const earlier = outboxes
+    .map((outbox) => service.connection(outbox))
+    .filter(isHere)
+    .reduce((n, connection) => n + connection.sentBeforeEffect, 0);
+  const leader = leaderIn(leaders.before, queue)?.node;
+  const isFollower = leader !== undefined && declared?.members.includes(node);
+  return {
+    node,
+    role: leader === node ? 'leader' : isFollower ? 'follower' : null,
+    sent: sum('sent'),
+    arrived: taken === undefined ? null : Math.min(sum('sent'), Math.max(0, taken - earlier)),
+    refusals: sum('refusals'),
+    refusedConnections: sum('refusedConnections'),
+    blocked: askers.map((outbox) => service.connection(outbox)).some((c) => isHere(c) && c.isBlocked),
+    isDuringHold: contacts.some((contact) => contact.unanswered > 0 || contact.lastAttemptAt >= begunAt),
+  };
+}

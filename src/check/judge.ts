@@ -1,0 +1,229 @@
+import type { Event, EventOf } from '../history/events.js';
+import { describeStep } from '../scenario/describe.js';
+import { type Scenario, scenarioSchema } from '../scenario/schema.js';
+import type { Step } from '../scenario/steps.js';
+import { counted, figure } from '../words.js';
+import { type Entry, settle, total } from './accounts.js';
+import { subjectsOf } from './expect/assess.js';
+import type { Context } from './expect/context.js';
+import { outcomeChecks } from './outcomes.js';
+import { RunRecord } from './record.js';
+import type { Footprint, Result } from './result.js';
+import { tabulate } from './tabulate.js';
+import { type Check, combine, type Finding, fail, inconclusive, pass, worst } from './verdict.js';
+
+interface StepInProgress {
+  readonly step: Step;
+  readonly begunAt: number;
+  readonly via: readonly string[] | undefined;
+  firstReading?: EventOf<'reading'>;
+  reading?: EventOf<'reading'>;
+}
+
+/** The one judge: it takes a history event by event, from a live run or from a file, and gives the same result. */
+export class Judge {
+  #start: EventOf<'start'> | undefined;
+  #record: RunRecord | undefined;
+  #current: StepInProgress | undefined;
+  #end: EventOf<'end'> | undefined;
+  #lastAt = 0;
+  #stepsDone = 0;
+  #footprint: { diskBytes: number; memoryBytes: number } | undefined;
+  readonly #footprints: Footprint[] = [];
+  readonly #mishaps: string[] = [];
+  readonly #stepChecks = new Map<number, Check[]>();
+
+  /** Undefined until the history has begun. */
+  get record(): RunRecord | undefined {
+    return this.#record;
+  }
+
+  take(event: Event): void {
+    this.#lastAt = event.t;
+    if (event.type === 'start') {
+      this.#record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario);
+      this.#start = event;
+      return;
+    }
+    const record = this.#record;
+    if (!record) throw new Error('the history does not begin with "start"');
+    record.take(event);
+    switch (event.type) {
+      case 'step': {
+        const step = record.steps[event.step - 1];
+        if (!step) throw new Error(`the scenario has no step ${event.step}`);
+        this.#current = { step, begunAt: event.t, via: event.nodes };
+        break;
+      }
+      case 'reading':
+        this.#read(event);
+        break;
+      case 'stepDone':
+        if (this.#current?.step.number !== event.step) throw new Error(`step ${event.step} ends and never began`);
+        if (this.#mishaps.length === 0) this.#stepChecks.set(event.step, this.#assess(event.t).checks);
+        this.#stepsDone++;
+        this.#current = undefined;
+        break;
+      case 'abandoned': {
+        const step = record.steps[(event.step ?? 0) - 1];
+        this.#mishaps.push(
+          `${step ? `Step ${step.number} (${describeStep(step)})` : 'The lab'} could not go on: ${event.reason}.`,
+        );
+        break;
+      }
+      case 'crashed':
+        this.#mishaps.push(`The broker on ${event.node} exited by itself: ${event.reason}.`);
+        break;
+      case 'end':
+        this.#end = event;
+        break;
+      default:
+    }
+  }
+
+  #read(event: EventOf<'reading'>): void {
+    const step = this.#current?.step;
+    if (this.#current && step?.number === event.step) {
+      this.#current.firstReading ??= event;
+      this.#current.reading = event;
+    }
+    if (event.reading.kind !== 'footprint') return;
+    const { diskBytes, memoryBytes } = event.reading;
+    if (this.#footprint && step?.verb === 'measure') {
+      this.#footprints.push({
+        step: step.number,
+        queue: step.args,
+        diskBytes: diskBytes - this.#footprint.diskBytes,
+        memoryBytes: memoryBytes - this.#footprint.memoryBytes,
+      });
+    }
+    this.#footprint = { diskBytes, memoryBytes };
+  }
+
+  /** Whether more waiting could still change the verdict of the `expect` step in progress. */
+  isOpen(now: number): boolean {
+    return this.#assess(now).isOpen;
+  }
+
+  #assess(now: number): { checks: Check[]; isOpen: boolean } {
+    const current = this.#current;
+    if (!this.#record || current?.step.verb !== 'expect') return { checks: [], isOpen: false };
+    const { step, begunAt, via, firstReading, reading } = current;
+    const context: Context = { record: this.#record, begunAt, now, via, firstReading, reading };
+    const assessed = subjectsOf(step.args).map(({ id, assess }) => ({ id, each: assess(context) }));
+    return {
+      checks: assessed.map(({ id, each }) =>
+        combine(
+          `step-${step.number}:${id}`,
+          each.map(({ isOpen, ...finding }) => finding),
+        ),
+      ),
+      isOpen: assessed.some(({ each }) => each.some(({ isOpen }) => isOpen)),
+    };
+  }
+
+  checksOf(step: number): readonly Check[] {
+    return this.#stepChecks.get(step) ?? [];
+  }
+
+  /** Call once, after the last event. `damage` is what the reader found wrong with the file. */
+  result(dir: string, damage?: string): Result {
+    const record = this.#record;
+    const inboxes = new Map(record?.labels.queues.map(({ label }) => [label, record.queue(label).inbox]));
+    const entries = new Map<string, Entry[]>([...inboxes.keys()].map((label) => [label, []]));
+    for (const outbox of record?.outboxes ?? []) {
+      for (const entry of settle(outbox, (record as RunRecord).labels, inboxes)) entries.get(entry.queue)?.push(entry);
+    }
+    const stalls = record?.stalls.finish(this.#lastAt) ?? [];
+    const asWritten = this.#mishaps.length === 0 && this.#stepsDone === record?.steps.length;
+
+    const checks: Check[] = [];
+    if (record) {
+      checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
+      checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, { record, entries, stalls, asWritten })));
+      checks.push(...judgeMessages(record, [...entries.values()].flat()));
+    }
+    checks.push({ id: 'run', ...this.#judgeRun(damage) });
+
+    const start = this.#start;
+    const { declared, ...tables } = tabulate(record, entries);
+    return {
+      format: 1,
+      scenario: start?.scenario.name ?? 'unknown',
+      question: start?.scenario.question ?? null,
+      seed: start?.seed ?? null,
+      verdict: worst(checks.map(({ verdict }) => verdict)),
+      dir,
+      date: start?.date ?? null,
+      environment: { ...start?.environment, queues: declared },
+      checks,
+      ...tables,
+      elections: record?.leaders.elections ?? [],
+      stalls,
+      faults: record?.timeline.faults ?? [],
+      footprints: this.#footprints,
+    };
+  }
+
+  #finalChecksOf(step: Step): readonly Check[] {
+    if (step.verb !== 'expect') return [];
+    const unjudged = inconclusive(
+      `Step ${step.number} (${describeStep(step)}) was not judged: the run broke off before.`,
+    );
+    return (
+      this.#stepChecks.get(step.number) ??
+      subjectsOf(step.args).map(({ id }) => ({ id: `step-${step.number}:${id}`, ...unjudged }))
+    );
+  }
+
+  #judgeRun(damage: string | undefined): Finding {
+    const end = this.#end;
+    const steps = this.#record?.steps.length ?? 0;
+    const flaws = [...this.#mishaps];
+    if (damage !== undefined) flaws.push(`The history is damaged: ${damage}.`);
+    else if (!end) flaws.push('The history has no end: the lab died, or the file was cut short.');
+    else if (end.how === 'interrupted') flaws.push('The run was interrupted.');
+    else if (end.how !== 'finished') flaws.push(`The run broke off: ${end.reason}.`);
+    else if (flaws.length === 0 && this.#stepsDone !== steps)
+      flaws.push(`Only ${this.#stepsDone} of ${steps} steps ran.`);
+    return flaws.length > 0
+      ? inconclusive(flaws.join(' '))
+      : pass('Every step ran, every fault took effect, and the history is whole.');
+  }
+}
+
+/** The checks that hold for every scenario, whatever its `outcome` says. */
+function judgeMessages(record: RunRecord, entries: readonly Entry[]): Check[] {
+  const inboxes = record.labels.queues.map(({ label }) => record.queue(label).inbox);
+  const strangers = inboxes.flatMap(({ queue, unexpected }) => unexpected.first.map((each) => ({ queue, ...each })));
+  const deliveries = record.labels.queues.reduce((sum, { label }) => sum + record.queue(label).tally.delivered, 0);
+  const checks: Check[] = [];
+  const [first] = strangers;
+  if (first) {
+    const count = counted(
+      inboxes.reduce((sum, { unexpected }) => sum + unexpected.count, 0),
+      'unexpected delivery',
+      'unexpected deliveries',
+    );
+    const detail = `${count}. The first was ${JSON.stringify(first.id)} from ${first.queue}: ${first.why}.`;
+    checks.push({ id: 'unexpected', ...fail(detail, { first: strangers.slice(0, 10) }) });
+  } else if (deliveries > 0) {
+    checks.push({
+      id: 'unexpected',
+      ...pass(`All ${figure(deliveries)} deliveries had the id and body that was published.`),
+    });
+  }
+
+  const expectsRefusals = Object.values(record.scenario.outcome ?? {})
+    .flatMap((outcome) => [outcome, ...Object.values(outcome.from ?? {})])
+    .some(({ confirmed, refused, returned }) =>
+      [confirmed, refused, returned].some((amount) => amount !== undefined && amount !== 'any'),
+    );
+  if (total(entries).claimed === 0 && !expectsRefusals && !record.steps.some(({ verb }) => verb === 'expect')) {
+    checks.push({
+      id: 'substance',
+      ...inconclusive('No message was confirmed and no step expects anything, so the run proves nothing.'),
+    });
+  }
+  return checks;
+}

@@ -1,0 +1,54 @@
+import type { EventOf, Leadership } from '../history/events.js';
+import type { Election } from './result.js';
+
+export interface Claim extends Leadership {
+  readonly source: 'log' | 'survey';
+  readonly t: number;
+}
+
+/** Who has said that it leads each quorum queue, and in which term. */
+export class Leaders {
+  readonly elections: Election[] = [];
+  lastSurvey: EventOf<'survey'> | undefined;
+  /** As read just before the latest harmful fault began. */
+  before: Readonly<Record<string, Leadership>> = {};
+  readonly #current = new Map<string, Leadership>();
+  /** Claims since then, each with the time it was first heard. */
+  #since = new Map<string, Claim[]>();
+
+  survey(event: EventOf<'survey'>): void {
+    this.lastSurvey = event;
+    for (const [queue, leader] of Object.entries(event.leaders))
+      this.claim(queue, { ...leader, t: event.t, source: 'survey' });
+  }
+
+  claim(queue: string, claim: Claim): void {
+    const heard = this.#since.get(queue) ?? [];
+    if (!heard.some(({ term }) => term === claim.term)) this.#since.set(queue, [...heard, claim]);
+    const current = this.#current.get(queue);
+    if (current && claim.term <= current.term) return;
+    this.#current.set(queue, claim);
+    if (current) {
+      this.elections.push({ queue, from: current.node, to: claim.node, fromTerm: current.term, toTerm: claim.term });
+    }
+  }
+
+  /** A queue that is declared again starts again from term 1. */
+  restart(queue: string): void {
+    const leader = leaderIn(this.lastSurvey?.leaders ?? {}, queue);
+    if (leader) this.#current.set(queue, leader);
+  }
+
+  harmBegins(): void {
+    this.before = this.lastSurvey?.leaders ?? {};
+    this.#since = new Map();
+  }
+
+  since(queue: string): readonly Claim[] {
+    return this.#since.get(queue) ?? [];
+  }
+}
+
+export function leaderIn(leaders: Readonly<Record<string, Leadership>>, queue: string): Leadership | undefined {
+  return Object.hasOwn(leaders, queue) ? leaders[queue] : undefined;
+}

@@ -1,0 +1,178 @@
+import type { QueueState } from '../history/events.js';
+import { milliseconds } from '../scenario/duration.js';
+import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
+import { counted, figure, timeSpan } from '../words.js';
+import { deadLetterChain, type Entry, total } from './accounts.js';
+import type { RunRecord } from './record.js';
+import type { Stall } from './result.js';
+import { type Check, combine, type Finding, fail, inconclusive, pass } from './verdict.js';
+
+export interface Ending {
+  readonly record: RunRecord;
+  /** By queue label. */
+  readonly entries: ReadonlyMap<string, readonly Entry[]>;
+  readonly stalls: readonly Stall[];
+  /** Whether the experiment went as written. If not, harm that was expected of it proves nothing. */
+  readonly asWritten: boolean;
+}
+
+export function stateOf(record: RunRecord, queue: string): QueueState {
+  return record.queue(queue).drained?.state ?? 'unknown';
+}
+
+/** A queue's losses can be counted only if it, and every queue its dead letters reach, was read to the end or is gone. */
+export function uncounted(record: RunRecord, queue: string, missing: number): string | undefined {
+  const needed = missing > 0 ? [queue, ...deadLetterChain(record.labels, queue)] : [queue];
+  const unread = needed.find((label) => !['present', 'gone'].includes(stateOf(record, label)));
+  if (unread === undefined) return undefined;
+  return `${unread} was not read to its end (${record.queue(unread).drained?.reason ?? 'the run ended first'})`;
+}
+
+/** The checks of `outcome` for one key of `queues`. */
+export function outcomeChecks(key: string, ending: Ending): Check[] {
+  const { record } = ending;
+  const outcomes = record.scenario.outcome ?? {};
+  const outcome: Outcome = Object.hasOwn(outcomes, key) ? (outcomes[key] ?? {}) : {};
+  const queues = record.labels.select(key).map(({ label }) => label);
+  const checks: Check[] = [];
+  const add = (id: string, judge: (queue: string) => Finding | undefined): void => {
+    const findings = queues.flatMap((queue) => judge(queue) ?? []);
+    if (findings.length > 0) checks.push(combine(id, findings));
+  };
+  const named = Object.entries(outcome.from ?? {});
+  const lostByDefault: Amount = (outcome.queue ?? 'present') === 'present' ? 'none' : 'any';
+  const entriesOf = (queue: string, keep: (name: string | undefined) => boolean): Entry[] =>
+    (ending.entries.get(queue) ?? []).filter(({ outbox }) => keep(outbox.step.as));
+
+  add(`queue:${key}`, (queue) => judgeState(queue, outcome.queue ?? 'present', ending));
+  for (const what of COUNTED) {
+    // Messages that are judged apart are left out of the queue's own figure.
+    const apart = named.flatMap(([name, amounts]) => (what === 'lost' || amounts[what] !== undefined ? [name] : []));
+    add(`${what}:${key}`, (queue) => {
+      const entries = entriesOf(queue, (name) => name === undefined || !apart.includes(name));
+      const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
+      const isIdle = total(entries).attempted + total(entries).claimed === 0;
+      const mayBeIdle = apart.length > 0 || record.labels.queues.some(({ deadLetter }) => deadLetter === queue);
+      if (isIdle && mayBeIdle && (outcome[what] === undefined || (apart.length > 0 && expected === 'none')))
+        return undefined;
+      return judgeAmount({ what, expected, queue, subject: queue, entries }, ending);
+    });
+    for (const [name, amounts] of named) {
+      const expected = amounts[what] ?? (what === 'lost' ? (outcome.lost ?? lostByDefault) : 'any');
+      add(`${what}:${key}:${name}`, (queue) => {
+        const entries = entriesOf(queue, (each) => each === name);
+        return judgeAmount({ what, expected, queue, subject: `${queue} (from ${name})`, entries }, ending);
+      });
+    }
+  }
+  if (outcome.order !== 'any') add(`order:${key}`, (queue) => judgeOrder(queue, outcome.order === 'kept', record));
+  const { maxStall } = outcome;
+  if (maxStall !== undefined) add(`maxStall:${key}`, (queue) => judgeStalls(queue, maxStall, ending));
+  return checks;
+}
+
+function judgeState(queue: string, expected: QueueState, { record, asWritten }: Ending): Finding {
+  const { drained } = record.queue(queue);
+  if (!drained || drained.state === 'unknown') return inconclusive(`${uncounted(record, queue, 0)}.`);
+  const is = `${queue} is ${drained.state}${drained.reason ? ` (${drained.reason})` : ''}`;
+  if (!asWritten && (expected !== 'present' || !record.queue(queue).declared)) {
+    return inconclusive(`${is}, but the scenario did not run as written.`);
+  }
+  return drained.state === expected ? pass(`${is}.`) : fail(`${is}; it should be ${expected}.`);
+}
+
+interface Question {
+  readonly what: Counted;
+  readonly expected: Amount;
+  readonly queue: string;
+  readonly subject: string;
+  readonly entries: readonly Entry[];
+}
+
+const OF_ATTEMPTS: readonly Counted[] = ['confirmed', 'refused', 'returned'];
+
+function judgeAmount({ what, expected, queue, subject, entries }: Question, ending: Ending): Finding | undefined {
+  if (expected === 'any') return undefined;
+  const account = total(entries);
+  const count = account[what];
+  const ofAttempts = OF_ATTEMPTS.includes(what);
+  const base = ofAttempts ? account.attempted : account.claimed;
+  const noun = ofAttempts ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
+  if (base === 0)
+    return inconclusive(`No message to ${subject} was ${noun}, so "${what}: ${expected}" proves nothing.`);
+  const unread = ofAttempts ? undefined : uncounted(ending.record, queue, account.lost);
+  if (unread) return inconclusive(`"${what}: ${expected}" cannot be judged for ${subject}: ${unread}.`);
+
+  const messages = counted(base, `${noun} message`);
+  const examples = entries.flatMap(({ missing }) => missing.first).sort((a, b) => a.sentAt - b.sentAt);
+  const evidence = { [what]: count, of: base, ...(what === 'lost' && count > 0 && { first: examples.slice(0, 10) }) };
+  const share = count === 0 ? 'none' : count === base ? 'all' : figure(count);
+  let said = `${subject}: ${share} of ${messages} ${what === 'flagged' ? 'flagged as redelivered' : what}`;
+  if (what === 'duplicated') said = `${subject}: ${counted(count, 'duplicate')} of ${messages}`;
+  if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
+
+  const excuse = what === 'lost' && count > 0 ? designedLoss(queue, examples[0]?.sentAt ?? 0, ending) : undefined;
+  if (excuse) return inconclusive(`${said}, which ${excuse} could explain.`, evidence);
+  if (!ending.asWritten && expected !== 'none' && expected !== 0) {
+    return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
+  }
+  const isMet =
+    expected === 'some' ? count > 0 : count === { none: 0, all: base }[expected as 'none'] || count === expected;
+  if (!isMet) return fail(`${said}; ${expected} expected.`, evidence);
+  return pass(what === 'lost' && count > 0 ? `${said}, as expected.` : `${said}.`, evidence);
+}
+
+/** Names a setting under which the queue could have dropped a message by design. */
+function designedLoss(queue: string, earliestSentAt: number, { record, entries }: Ending): string | undefined {
+  const { limits, drained } = record.queue(queue);
+  const own = entries.get(queue) ?? [];
+  const mayRepeat = own.some(({ outbox }) => outbox.step.args.retry !== undefined);
+  const most = mayRepeat ? Number.POSITIVE_INFINITY : own.reduce((sum, { outbox }) => sum + outbox.length, 0);
+  // A stream's limit counts each message's envelope too.
+  const envelope = record.labels.queue(queue).type === 'stream' ? 1000 : 0;
+  const largest = Math.max(...own.map(({ outbox }) => outbox.step.args.size)) + envelope;
+  if (limits.ttlMs !== undefined && (drained?.t ?? 0) - earliestSentAt >= limits.ttlMs) {
+    return `its time to live of ${timeSpan(limits.ttlMs)}`;
+  }
+  if (limits.maxLength !== undefined && most > limits.maxLength)
+    return `its limit of ${counted(limits.maxLength, 'message')}`;
+  if (limits.maxBytes !== undefined && most * largest > limits.maxBytes)
+    return `its limit of ${counted(limits.maxBytes, 'byte')}`;
+  return undefined;
+}
+
+function judgeOrder(queue: string, isDemanded: boolean, record: RunRecord): Finding | undefined {
+  const { ordered, overtaken } = record.queue(queue).inbox;
+  const [first] = overtaken.first;
+  if (first) {
+    const detail = `${queue}: ${counted(overtaken.count, 'message')} came out of order; ${first.id} came after ${first.after}.`;
+    return fail(detail, { first: overtaken.first });
+  }
+  if (ordered > 0)
+    return pass(`${queue}: each publisher's order was kept, in ${counted(ordered, 'pair')} of deliveries.`);
+  return isDemanded ? inconclusive(`${queue} made no two deliveries whose order is promised.`) : undefined;
+}
+
+function judgeStalls(queue: string, maxStall: string, { record, stalls, asWritten }: Ending): Finding {
+  const pooled = stalls.filter((stall) => stall.queue === queue && stall.via === null).sort((a, b) => b.ms - a.ms);
+  const [longest] = pooled;
+  if (!longest) return inconclusive(`No publisher was waiting for confirms of ${queue} during a fault.`);
+  const allowed = milliseconds(maxStall);
+  const said = ({ ms, ended, step }: Stall): string =>
+    `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)} after step ${step}; ${maxStall} was allowed`;
+  // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
+  const resolution = Math.min(
+    ...record.queue(queue).outboxes.map(({ everyMs }) => everyMs ?? Number.POSITIVE_INFINITY),
+  );
+  const slack = Number.isFinite(resolution) ? resolution : 0;
+  const guilty = pooled.find(({ from, to }) => to - from - slack - record.timeline.lagBetween(from, to) > allowed);
+  if (guilty) return fail(`${said(guilty)}.`, { ...guilty });
+  if (longest.to - longest.from > allowed) {
+    return inconclusive(`${said(longest)}. The publish rate, or a lag in the lab, could explain that.`, { ...longest });
+  }
+  const endless = pooled.find(({ ended }) => !ended);
+  if (endless)
+    return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
+  if (!asWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
+  return pass(`${said(longest)}.`, { ...longest });
+}

@@ -1,0 +1,231 @@
+import { type Event, type EventOf, FAULTS, type Limits } from '../history/events.js';
+import { Labels } from '../scenario/labels.js';
+import { nodeNames, type Scenario } from '../scenario/schema.js';
+import { type Step, stepsOf } from '../scenario/steps.js';
+import { Comeback, Pace } from './figures.js';
+import { type Consumer, Inbox } from './inbox.js';
+import { Leaders } from './leadership.js';
+import { Outbox } from './outbox.js';
+import { Service } from './service.js';
+import { Stalls } from './stalls.js';
+import { Timeline } from './timeline.js';
+
+/** What is known of one queue. */
+export interface QueueFacts {
+  readonly inbox: Inbox;
+  readonly comeback: Comeback;
+  /** By the number of the `publish` step. */
+  readonly paces: Map<number, Pace>;
+  readonly outboxes: Outbox[];
+  readonly consumers: Consumer[];
+  declared?: EventOf<'declared'>;
+  /** Every limit that applied at some time, at its tightest. */
+  limits: Limits;
+  drained?: EventOf<'drained'>;
+  /** Running counts for the progress display. They do not judge. */
+  readonly tally: { confirmed: number; refused: number; delivered: number };
+}
+
+interface Publisher {
+  readonly outbox: Outbox;
+  readonly targets: readonly { facts: QueueFacts; pace: Pace }[];
+}
+
+const OWN_ID = /^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,9})$/;
+
+/** The history so far, folded into the facts that checks ask about. It throws on an event that cannot have happened. */
+export class RunRecord {
+  readonly labels: Labels;
+  readonly steps: readonly Step[];
+  readonly timeline: Timeline;
+  readonly stalls: Stalls;
+  readonly leaders = new Leaders();
+  readonly service = new Service();
+  readonly #queues = new Map<string, QueueFacts>();
+  readonly #publishers = new Map<number, Publisher>();
+  readonly #consumers = new Map<number, Consumer>();
+
+  constructor(readonly scenario: Scenario) {
+    this.labels = new Labels(scenario);
+    this.steps = stepsOf(scenario);
+    this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
+    this.stalls = new Stalls(this.timeline);
+    for (const { label } of this.labels.queues) {
+      this.#queues.set(label, {
+        inbox: new Inbox(label),
+        comeback: new Comeback(),
+        paces: new Map(),
+        outboxes: [],
+        consumers: [],
+        limits: {},
+        tally: { confirmed: 0, refused: 0, delivered: 0 },
+      });
+    }
+  }
+
+  get outboxes(): Outbox[] {
+    return [...this.#publishers.values()].map(({ outbox }) => outbox);
+  }
+
+  queue(label: string): QueueFacts {
+    const facts = this.#queues.get(label);
+    if (!facts) throw new Error(`the scenario has no queue ${JSON.stringify(label)}`);
+    return facts;
+  }
+
+  take(event: Event): void {
+    if (event.type === 'delivered') this.#delivered(event);
+    else if (event.type === 'publisher') this.#addPublisher(event);
+    else if (event.type === 'consumer') this.#addConsumer(event);
+    else if (!('client' in event)) this.#clusterEvent(event);
+    else {
+      const publisher = this.#publishers.get(event.client);
+      if (publisher) this.#publisherEvent(event, publisher);
+      else this.#consumerEvent(event, this.#consumer(event.client));
+    }
+  }
+
+  #clusterEvent(event: Event): void {
+    switch (event.type) {
+      case 'begin':
+        this.timeline.begin(event);
+        if (FAULTS[event.fault].harms) this.leaders.harmBegins();
+        break;
+      case 'effect':
+        this.timeline.effect(event);
+        this.service.reset(event.t);
+        if (FAULTS[event.fault].repairs) this.#repaired(event.t);
+        break;
+      case 'ready':
+        this.timeline.ready(event);
+        break;
+      case 'crashed':
+        this.timeline.states.set(event.node, 'down');
+        break;
+      case 'lag':
+        this.timeline.lag(event);
+        break;
+      case 'survey':
+        this.leaders.survey(event);
+        break;
+      case 'elected':
+        this.leaders.claim(event.queue, { ...event, source: 'log' });
+        break;
+      case 'declared':
+        this.queue(event.queue).declared = event;
+        this.leaders.restart(event.queue);
+        break;
+      case 'limits': {
+        const facts = this.queue(event.queue);
+        for (const [key, limit] of Object.entries(event.limits) as [keyof Limits, number][]) {
+          facts.limits = { ...facts.limits, [key]: Math.min(limit, facts.limits[key] ?? limit) };
+        }
+        break;
+      }
+      case 'drained':
+        this.queue(event.queue).drained = event;
+        break;
+      default:
+    }
+  }
+
+  #repaired(t: number): void {
+    for (const { comeback, outboxes } of this.#queues.values()) {
+      comeback.repaired(t);
+      if (outboxes.some((outbox) => outbox.step.args.confirms && outbox.stoppedAt === undefined)) comeback.asked();
+    }
+  }
+
+  #addPublisher(event: EventOf<'publisher'>): void {
+    const step = this.steps[event.step - 1];
+    if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
+    const outbox = new Outbox(event, step);
+    const targets = event.queues.map((label) => {
+      const facts = this.queue(label);
+      const pace = facts.paces.get(step.number) ?? new Pace();
+      facts.paces.set(step.number, pace);
+      facts.outboxes.push(outbox);
+      return { facts, pace };
+    });
+    this.#publishers.set(event.client, { outbox, targets });
+    this.stalls.start(outbox);
+  }
+
+  #publisherEvent(event: Event, { outbox, targets }: Publisher): void {
+    switch (event.type) {
+      case 'connected':
+        outbox.connected(event.node);
+        break;
+      case 'sent':
+        outbox.sent(event);
+        this.stalls.attempt(outbox);
+        for (const { pace } of targets) pace.sent(event.t);
+        break;
+      case 'confirmed':
+        this.stalls.confirm(outbox, event.t);
+        if (!outbox.confirmed(event.seq)) break;
+        for (const { facts, pace } of targets) {
+          facts.tally.confirmed++;
+          facts.comeback.confirmed(event.t, outbox, event.seq);
+          pace.confirmed(event.t, outbox.sentAt(event.seq));
+        }
+        break;
+      case 'written':
+        outbox.written(event.seq);
+        break;
+      case 'refused':
+        outbox.refused(event);
+        this.stalls.attempt(outbox);
+        for (const { facts } of targets) facts.tally.refused++;
+        break;
+      case 'skipped':
+        if (event.why === 'full') this.stalls.attempt(outbox);
+        for (const { pace } of targets) pace.skippedTicks += event.ticks;
+        break;
+      case 'stopped':
+        outbox.stoppedAt = event.t;
+        this.stalls.stop(outbox, event.t);
+        break;
+      default:
+    }
+    this.service.take(event, outbox);
+  }
+
+  #addConsumer({ client, step, queue, via }: EventOf<'consumer'>): void {
+    const consumer: Consumer = { queue, isDrain: step === null, node: via, connection: 0, subscribed: false };
+    this.queue(queue).consumers.push(consumer);
+    this.#consumers.set(client, consumer);
+  }
+
+  #consumer(client: number): Consumer {
+    const consumer = this.#consumers.get(client);
+    if (!consumer) throw new Error(`client ${client} was never started`);
+    return consumer;
+  }
+
+  #consumerEvent(event: Event, consumer: Consumer): void {
+    if (event.type === 'connected') {
+      consumer.node = event.node;
+      consumer.connection = ++this.queue(consumer.queue).inbox.connections;
+    } else if (event.type === 'subscribed') consumer.subscribed = true;
+    else if (event.type === 'disconnected' || event.type === 'stopped') consumer.subscribed = false;
+  }
+
+  #delivered(event: EventOf<'delivered'>): void {
+    const consumer = this.#consumer(event.client);
+    const { inbox, comeback, tally } = this.queue(consumer.queue);
+    tally.delivered++;
+    const match = OWN_ID.exec(event.id);
+    const outbox = match ? this.#publishers.get(Number(match[1]))?.outbox : undefined;
+    const seq = Number(match?.[2]);
+    if (!outbox?.isIntact(seq, event.sum)) {
+      const why = outbox?.wasSent(seq) ? 'its body was changed' : 'it was never published in this run';
+      inbox.unexpected.add({ id: event.id, t: event.t, why });
+      return;
+    }
+    this.service.delivered(consumer.queue, consumer.node, outbox, seq, event.t);
+    // Reading a stream removes nothing, so only what it still holds at the end counts.
+    if (!consumer.isDrain && this.labels.queue(consumer.queue).type === 'stream') return;
+    if (inbox.take(event, consumer, outbox, seq)) comeback.processed(event.t, outbox.sentAt(seq), consumer.isDrain);
+  }
+}

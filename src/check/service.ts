@@ -1,0 +1,140 @@
+import { type Event, messageId } from '../history/events.js';
+import type { Outbox } from './outbox.js';
+
+export interface Sighting {
+  readonly id: string;
+  readonly t: number;
+  readonly sentAt: number;
+  readonly via: string;
+}
+
+/** One publisher's dealings with one node since the latest effect. Only messages first sent since then count. */
+export class Contact {
+  sent = 0;
+  /** Sent on a connection that is still open, and not answered. */
+  unanswered = 0;
+  refusals = 0;
+  refusedConnections = 0;
+  lastAttemptAt = Number.NEGATIVE_INFINITY;
+  firstConfirm: Sighting | undefined;
+}
+
+interface Connection {
+  node: string | undefined;
+  isBlocked: boolean;
+  sent: number;
+  sentBeforeEffect: number;
+}
+
+/** What clients have got from the cluster since the latest fault took effect. */
+export class Service {
+  since = 0;
+  #contacts = new Map<Outbox, Map<string, Contact>>();
+  /** The first delivery for each queue, node it was sent through, and node it was delivered at. */
+  #deliveries = new Map<string, Map<string, Sighting & { at: string }>>();
+  readonly #connections = new Map<Outbox, Connection>();
+
+  reset(t: number): void {
+    this.since = t;
+    this.#contacts = new Map();
+    this.#deliveries = new Map();
+    for (const connection of this.#connections.values()) connection.sentBeforeEffect = connection.sent;
+  }
+
+  contacts(outbox: Outbox): ReadonlyMap<string, Contact> {
+    return this.#contacts.get(outbox) ?? new Map();
+  }
+
+  deliveries(queue: string): (Sighting & { at: string })[] {
+    return [...(this.#deliveries.get(queue)?.values() ?? [])];
+  }
+
+  connection(outbox: Outbox): Connection {
+    let connection = this.#connections.get(outbox);
+    if (!connection) {
+      connection = { node: undefined, isBlocked: false, sent: 0, sentBeforeEffect: 0 };
+      this.#connections.set(outbox, connection);
+    }
+    return connection;
+  }
+
+  #contact(outbox: Outbox, node: string): Contact {
+    let contacts = this.#contacts.get(outbox);
+    if (!contacts) {
+      contacts = new Map();
+      this.#contacts.set(outbox, contacts);
+    }
+    let contact = contacts.get(node);
+    if (!contact) {
+      contact = new Contact();
+      contacts.set(node, contact);
+    }
+    return contact;
+  }
+
+  #isFresh(outbox: Outbox, seq: number): boolean {
+    return outbox.sentAt(seq) > this.since;
+  }
+
+  take(event: Event, outbox: Outbox): void {
+    switch (event.type) {
+      case 'connected':
+      case 'disconnected': {
+        const node = event.type === 'connected' ? event.node : undefined;
+        this.#connections.set(outbox, { node, isBlocked: false, sent: 0, sentBeforeEffect: 0 });
+        this.#contact(outbox, event.node).unanswered = 0;
+        break;
+      }
+      case 'blocked':
+      case 'unblocked':
+        this.connection(outbox).isBlocked = event.type === 'blocked';
+        break;
+      case 'connectFailed': {
+        const contact = this.#contact(outbox, event.node);
+        contact.refusedConnections++;
+        contact.lastAttemptAt = event.t;
+        break;
+      }
+      case 'sent': {
+        const connection = this.connection(outbox);
+        connection.sent++;
+        if (!this.#isFresh(outbox, event.seq)) {
+          connection.sentBeforeEffect++;
+          break;
+        }
+        const contact = this.#contact(outbox, event.node);
+        contact.sent++;
+        contact.unanswered++;
+        contact.lastAttemptAt = event.t;
+        break;
+      }
+      case 'confirmed':
+      case 'refused': {
+        if (!this.#isFresh(outbox, event.seq) || (event.type === 'refused' && event.why === 'unsent')) break;
+        // An answer comes on the open connection, which for a retry need not be the first try's.
+        const via = this.connection(outbox).node ?? outbox.nodeOf(event.seq);
+        const contact = this.#contact(outbox, via);
+        contact.unanswered = Math.max(0, contact.unanswered - 1);
+        if (event.type === 'refused') contact.refusals++;
+        else {
+          const { seq, t } = event;
+          contact.firstConfirm ??= { id: messageId(outbox.client, seq), t, sentAt: outbox.sentAt(seq), via };
+        }
+        break;
+      }
+      default:
+    }
+  }
+
+  delivered(queue: string, at: string, outbox: Outbox, seq: number, t: number): void {
+    if (!this.#isFresh(outbox, seq)) return;
+    let firsts = this.#deliveries.get(queue);
+    if (!firsts) {
+      firsts = new Map();
+      this.#deliveries.set(queue, firsts);
+    }
+    const via = outbox.nodeOf(seq);
+    if (firsts.has(via + at)) return;
+    firsts.set(via + at, { id: messageId(outbox.client, seq), t, sentAt: outbox.sentAt(seq), via, at });
+  }
+}

@@ -1,0 +1,45 @@
+import { type Entry, total } from './accounts.js';
+import { stateOf, uncounted } from './outcomes.js';
+import type { RunRecord } from './record.js';
+import type { Account, DeclaredQueue, Result, Traffic } from './result.js';
+
+type Tables = Pick<Result, 'queues' | 'recovery' | 'traffic'> & { declared: Record<string, DeclaredQueue> };
+
+/** The figures of a result, queue by queue. */
+export function tabulate(record: RunRecord | undefined, entries: ReadonlyMap<string, readonly Entry[]>): Tables {
+  const traffic: Traffic[] = [];
+  const tables: Tables = { queues: {}, recovery: {}, traffic, declared: {} };
+  if (!record) return tables;
+
+  for (const { label, key, type, durable } of record.labels.queues) {
+    const facts = record.queue(label);
+    const own = entries.get(label) ?? [];
+    const accountOf = (some: readonly Entry[]): Account => {
+      const account = total(some);
+      return uncounted(record, label, account.lost) === undefined ? account : { ...account, lost: null };
+    };
+    tables.queues[label] = {
+      state: stateOf(record, label),
+      ...accountOf(own),
+      unexpected: facts.inbox.unexpected.count,
+    };
+    tables.recovery[label] = facts.comeback.figures(record.timeline);
+    tables.declared[label] = { key, type, durable, members: facts.declared?.members ?? [] };
+
+    for (const step of new Set(own.map(({ outbox }) => outbox.step))) {
+      const { persistent, confirms, size, rate } = step.args;
+      traffic.push({
+        step: step.number,
+        name: step.as ?? null,
+        queue: label,
+        persistent,
+        confirms,
+        size,
+        account: accountOf(own.filter(({ outbox }) => outbox.step === step)),
+        resolutionMs: rate === undefined ? null : Math.round(100_000 / rate) / 100,
+        ...(facts.paces.get(step.number)?.figures() ?? { skippedTicks: 0, confirmedPerSecond: null, latencyMs: null }),
+      });
+    }
+  }
+  return tables;
+}

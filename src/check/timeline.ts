@@ -1,0 +1,74 @@
+import { type EventOf, FAULTS, type NodeState } from '../history/events.js';
+import { listed } from '../words.js';
+import type { FaultRecord } from './result.js';
+
+/** The faults so far, the state they left each node in, and when the lab itself was not watching. */
+export class Timeline {
+  readonly faults: FaultRecord[] = [];
+  readonly states = new Map<string, NodeState>();
+  /** The latest fault that could begin an outage. */
+  lastHarm: FaultRecord | undefined;
+  lastRepair: FaultRecord | undefined;
+  lastEffect: FaultRecord | undefined;
+  readonly #unready = new Map<string, FaultRecord>();
+  readonly #lags: { from: number; to: number }[] = [];
+
+  constructor(nodes: readonly string[]) {
+    for (const node of nodes) this.states.set(node, 'running');
+  }
+
+  begin({ step, fault, nodes, t }: EventOf<'begin'>): void {
+    const record: FaultRecord = { step, fault, nodes, begin: t, effect: null, ready: null };
+    this.faults.push(record);
+    if (FAULTS[fault].harms) this.lastHarm = record;
+  }
+
+  effect({ step, fault, nodes, t }: EventOf<'effect'>): void {
+    const record = this.faults.at(-1);
+    if (record?.fault !== fault || record.step !== step) throw new Error(`a ${fault} takes effect and never began`);
+    record.effect = t;
+    this.lastEffect = record;
+    const { leaves, repairs } = FAULTS[fault];
+    if (repairs) this.lastRepair = record;
+    for (const node of nodes) {
+      if (leaves) this.states.set(node, leaves);
+      if (repairs) this.#unready.set(node, record);
+    }
+  }
+
+  ready({ node, t }: EventOf<'ready'>): void {
+    const record = this.#unready.get(node);
+    this.#unready.delete(node);
+    if (record && !record.nodes.some((other) => this.#unready.has(other))) record.ready = t;
+  }
+
+  lag({ t, ms }: EventOf<'lag'>): void {
+    this.#lags.push({ from: t - ms, to: t });
+  }
+
+  /** How much of this span the lab stood still. */
+  lagBetween(from: number, to: number): number {
+    return this.#lags.reduce((sum, lag) => sum + Math.max(0, Math.min(to, lag.to) - Math.max(from, lag.from)), 0);
+  }
+
+  isRunning(node: string): boolean {
+    return this.states.get(node) === 'running';
+  }
+}
+
+const PAST: Readonly<Record<FaultRecord['fault'], string>> = {
+  kill: 'killed',
+  stop: 'stopped',
+  destroy: 'destroyed',
+  pause: 'paused',
+  disconnect: 'cleared of connections',
+  restart: 'restarted',
+  recreate: 're-created',
+  start: 'started',
+  resume: 'resumed',
+};
+
+/** `n1 and n2 were killed` */
+export function happened({ fault, nodes }: FaultRecord): string {
+  return `${listed(nodes)} ${nodes.length === 1 ? 'was' : 'were'} ${PAST[fault]}`;
+}

@@ -1,0 +1,111 @@
+import { createInterface } from 'node:readline/promises';
+import { createLogUpdate } from 'log-update';
+import type { Check } from '../check/verdict.js';
+import { columns } from '../report/layout.js';
+import { checkLine } from '../report/terminal.js';
+import type { Progress, Snapshot } from '../run/progress.js';
+import { figure, printable } from '../words.js';
+import { styleOf } from './output.js';
+
+const MOST_QUEUES_SHOWN = 8;
+const REDRAW_MS = 200;
+const REMIND_MS = 10_000;
+
+export interface Consent {
+  readonly install: boolean;
+  readonly yes?: boolean | undefined;
+}
+
+/** Progress on stderr: a panel that is redrawn on a terminal, plain lines anywhere else. */
+export class Display implements Progress {
+  readonly #panel =
+    process.stderr.isTTY && process.env.TERM !== 'dumb'
+      ? createLogUpdate(process.stderr, { showCursor: true })
+      : undefined;
+  readonly #started = performance.now();
+  readonly #said = new Set<string>();
+  #snapshot: (() => Snapshot) | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #phase = '';
+  #isAllowed: boolean;
+
+  constructor(
+    readonly signal: AbortSignal,
+    private readonly consent: Consent,
+  ) {
+    this.#isAllowed = consent.yes === true || !(process.stdin.isTTY && process.stderr.isTTY);
+    signal.addEventListener('abort', () => this.note('Interrupted: cleaning up'));
+  }
+
+  #write(text: string): void {
+    this.#panel?.clear();
+    process.stderr.write(`${text}\n`);
+  }
+
+  #stamped(text: string): string {
+    return `${((performance.now() - this.#started) / 1000).toFixed(1).padStart(6)} s  ${printable(text)}`;
+  }
+
+  /** A suite would repeat some notes for each of its runs. */
+  note(text: string): void {
+    if (!this.#said.has(text)) this.#write(this.#stamped(text));
+    this.#said.add(text);
+  }
+
+  phase(text: string): void {
+    this.#phase = text;
+    this.#write(this.#stamped(this.#panel ? text : this.#withCounts(text)));
+    if (!this.#panel) this.#timer?.refresh();
+  }
+
+  check(check: Check): void {
+    this.#write(checkLine(check, styleOf(process.stderr)));
+  }
+
+  watch(snapshot: (() => Snapshot) | undefined): void {
+    clearInterval(this.#timer);
+    this.#panel?.clear();
+    this.#snapshot = snapshot;
+    this.#timer = snapshot && setInterval(() => this.#redraw(snapshot()), this.#panel ? REDRAW_MS : REMIND_MS).unref();
+  }
+
+  #withCounts(text: string): string {
+    const { nodes = [], queues = [] } = this.#snapshot?.() ?? {};
+    if (nodes.length === 0) return text;
+    const sum = (what: 'confirmed' | 'delivered'): string =>
+      figure(queues.reduce((all, queue) => all + queue[what], 0));
+    return `${text}  [${nodes.map(({ name, state }) => `${name} ${state}`).join(', ')}; ${sum('confirmed')} confirmed, ${sum('delivered')} delivered]`;
+  }
+
+  #redraw({ nodes, queues }: Snapshot): void {
+    if (nodes.length === 0) return;
+    if (!this.#panel) {
+      this.#write(this.#stamped(this.#withCounts(`${this.#phase} (still)`)));
+      return;
+    }
+    const rows = queues
+      .slice(0, MOST_QUEUES_SHOWN)
+      .map(({ key, confirmed, refused, delivered }) => [key, ...[confirmed, refused, delivered].map(figure)]);
+    const counts = rows.length > 0 ? columns([['', 'confirmed', 'refused', 'delivered'], ...rows], 1) : '';
+    this.#panel(
+      `\n${this.#stamped(nodes.map(({ name, state }) => `${name} ${state}`).join('   '))}\n${counts.replace(/^/gm, ' '.repeat(10))}`,
+    );
+  }
+
+  /** One yes covers all that this command installs, each part of which is still announced. */
+  async mayInstall(what: string): Promise<boolean> {
+    if (!this.consent.install) return false;
+    if (!this.#isAllowed) {
+      const terminal = createInterface({ input: process.stdin, output: process.stderr });
+      terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+      const question = `quorum-lab needs ${what}.\nInstall that, and the Compose and images that it may need next? [y/N] `;
+      const closed = new Promise<string>((resolve) => terminal.on('close', () => resolve('')));
+      const answer = await Promise.race([terminal.question(question, { signal: this.signal }), closed]).finally(() =>
+        terminal.close(),
+      );
+      this.#isAllowed = /^y(es)?$/i.test(answer.trim());
+    }
+    if (this.#isAllowed) this.note(`Installing ${what}`);
+    return this.#isAllowed;
+  }
+}

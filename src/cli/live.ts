@@ -1,0 +1,80 @@
+// The commands that talk to Docker.
+import { randomInt } from 'node:crypto';
+import { diagnose } from '../engine/diagnose.js';
+import { TESTED_VERSIONS } from '../plan/versions.js';
+import { columns, hanging } from '../report/layout.js';
+import { renderResult } from '../report/terminal.js';
+import * as byHand from '../run/by-hand.js';
+import { defaultOut } from '../run/folder.js';
+import { runAll } from '../run/run-all.js';
+import { select } from '../scenario/catalogue.js';
+import { type Consent, Display } from './display.js';
+import { EXIT, interruptible } from './exit.js';
+import { complain, conclude, print, printJson, styleOf, urlsOf } from './output.js';
+
+function urlTable(nodes: readonly Parameters<typeof urlsOf>[0][]): string {
+  return columns(
+    nodes.map((node) => Object.values(urlsOf(node))),
+    3,
+  );
+}
+
+interface RunFlags extends Consent {
+  readonly out?: string;
+  readonly rabbitmq?: string[];
+  readonly image?: string;
+  readonly seed?: number;
+  readonly keep?: true;
+  readonly json?: true;
+}
+
+export function run(words: readonly string[], flags: RunFlags): Promise<number> {
+  const { out = defaultOut(), rabbitmq, image, seed = randomInt(1_000_000), keep = false, json } = flags;
+  const request = { selected: select(words), versions: rabbitmq, image, seed, out, keep };
+  return interruptible(async (signal) => {
+    const results = await runAll(request, new Display(signal, flags), ({ result, kept }) => {
+      if (!json) print(`\n${renderResult(result, styleOf(process.stdout))}\n`);
+      if (kept) (json ? complain : print)(`The cluster is still up, until "quorum-lab down":\n${urlTable(kept)}`);
+    });
+    return conclude(results, json);
+  });
+}
+
+export function up(
+  flags: Consent & { nodes: number; rabbitmq?: string; image?: string; json?: true },
+): Promise<number> {
+  return interruptible(async (signal) => {
+    const { id, rabbitmq, dockerHost, nodes } = await byHand.up(flags, new Display(signal, flags));
+    if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes: nodes.map(urlsOf) });
+    else {
+      print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
+      print(`Kill a node:  docker -H ${dockerHost} kill ${id}-n1-1\nRemove it:    quorum-lab down`);
+    }
+    return EXIT.pass;
+  });
+}
+
+export function down(only: readonly string[], { keepEngine }: { keepEngine?: true }): Promise<number> {
+  return interruptible(async (signal) => {
+    const display = new Display(signal, { install: false });
+    const { removed, spared, privateEngine } = await byHand.down({ only, keepEngine: keepEngine ?? false }, display);
+    print(removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was no cluster to remove.');
+    if (spared.length > 0) print(`Left ${spared.join(', ')}, which a lab is using or may be.`);
+    if (privateEngine === 'stopped') print('Stopped the private engine.');
+    if (privateEngine === 'in use') print('Left the private engine running: another lab is using it.');
+    return EXIT.pass;
+  });
+}
+
+export async function doctor({ json }: { json?: true }): Promise<number> {
+  const observations = await diagnose(TESTED_VERSIONS);
+  const canRun = observations.every(({ status }) => status !== 'problem');
+  if (json) printJson({ canRun, observations });
+  else {
+    for (const { topic, status, detail } of observations) {
+      print(hanging(`${status.padEnd(9)}${topic.padEnd(17)}`, detail, styleOf(process.stdout).width));
+    }
+    print(canRun ? '\nThe lab can run here.' : '\nThe lab cannot run here yet.');
+  }
+  return canRun ? EXIT.pass : EXIT.inconclusive;
+}

@@ -1,0 +1,115 @@
+import { Command, CommanderError } from '@commander-js/extra-typings';
+import { EnvironmentError, messageOf, UsageError } from '../errors.js';
+import { packageVersion } from '../package.js';
+import { DEFAULT_VERSION } from '../plan/versions.js';
+import { MAX_NODES } from '../scenario/values.js';
+import { EXIT } from './exit.js';
+import * as flags from './flags.js';
+import { check, list, validate } from './offline.js';
+import { complain } from './output.js';
+
+const EXIT_CODES = `
+Exit codes:
+  0         every check passed
+  1         a check failed
+  2         bad input or usage; nothing was started
+  3         inconclusive, the environment failed, or nothing could run
+  130, 143  interrupted, after cleaning up`;
+
+const RUN_EXAMPLES = `
+Examples:
+  quorum-lab run                                    kill a quorum leader, then a majority
+  quorum-lab run durability --rabbitmq 4.2.5,3.13.7 a suite on two versions
+  quorum-lab run orders.yaml --out runs --json      your own scenario, for a script`;
+
+/** The commands that need Docker load it only when they run. */
+function live(): Promise<typeof import('./live.js')> {
+  return import('./live.js');
+}
+
+export async function main(argv: readonly string[]): Promise<number> {
+  let code: number = EXIT.pass;
+  const exitWith = async (work: number | Promise<number>): Promise<void> => {
+    code = await work;
+  };
+  const program = new Command('quorum-lab')
+    .description('Breaks a real RabbitMQ cluster on purpose, and judges what its clients saw.')
+    .version(packageVersion())
+    .showHelpAfterError('(add --help for the usage)')
+    .addHelpText('after', EXIT_CODES)
+    .exitOverride();
+
+  program
+    .command('run')
+    .description('run scenarios, each on a fresh cluster, and judge them')
+    .argument('[scenario...]', 'built-in names, suites, "all", or YAML files', ['failover'])
+    .option('--out <dir>', 'gets a folder for each run (default: quorum-lab-runs/<time>)', flags.folder)
+    .option('--rabbitmq <versions>', `one or more, with commas (default: ${DEFAULT_VERSION})`, flags.versions)
+    .addOption(flags.imageFlag)
+    .option('--seed <n>', 'repeats the random choices of an earlier run', flags.wholeNumber(0, 2 ** 32 - 1))
+    .option('--keep', 'leave each cluster running afterwards, until "down"')
+    .addOption(flags.jsonFlag)
+    .addOption(flags.yesFlag)
+    .addOption(flags.noInstallFlag)
+    .addHelpText('after', `${RUN_EXAMPLES}\n${EXIT_CODES}`)
+    .action(async (words, options) => exitWith((await live()).run(words, options)));
+
+  program
+    .command('list')
+    .description('show the built-in scenarios, and the question that each answers')
+    .addOption(flags.jsonFlag)
+    .action((options) => exitWith(list(options)));
+
+  program
+    .command('validate')
+    .description('find the mistakes in scenario files, without Docker')
+    .argument('<file...>', 'YAML files, or built-in names')
+    .action((files) => exitWith(validate(files)));
+
+  program
+    .command('check')
+    .description('judge saved runs again from their histories alone, without Docker')
+    .argument('<dir>', 'a run folder, or a folder of them')
+    .addOption(flags.jsonFlag)
+    .addHelpText('after', EXIT_CODES)
+    .action((dir, options) => exitWith(check(dir, options)));
+
+  program
+    .command('doctor')
+    .description('say what a run would find and install here, changing nothing')
+    .addOption(flags.jsonFlag)
+    .action(async (options) => exitWith((await live()).doctor(options)));
+
+  program
+    .command('up')
+    .description('leave a cluster running to try things by hand, and print its URLs')
+    .option('--nodes <n>', `from 1 to ${MAX_NODES}`, flags.wholeNumber(1, MAX_NODES), 3)
+    .option('--rabbitmq <version>', `the broker's version (default: ${DEFAULT_VERSION})`, flags.version)
+    .addOption(flags.imageFlag)
+    .addOption(flags.jsonFlag)
+    .addOption(flags.yesFlag)
+    .addOption(flags.noInstallFlag)
+    .action(async (options) => exitWith((await live()).up(options)));
+
+  program
+    .command('down')
+    .description('remove what "up", --keep and dead labs left, and stop the private engine; running labs are spared')
+    .argument('[cluster...]', 'only these, by the names that "up" printed')
+    .option('--keep-engine', 'leave the private engine running')
+    .action(async (only, options) => exitWith((await live()).down(only, options)));
+
+  try {
+    await program.parseAsync(argv);
+    return code;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.usage;
+    if (error instanceof UsageError) {
+      complain(error.message);
+      return EXIT.usage;
+    }
+    complain(
+      `quorum-lab: ${error instanceof Error && !(error instanceof EnvironmentError) ? error.stack : messageOf(error)}`,
+    );
+    return EXIT.inconclusive;
+  }
+}

@@ -1,0 +1,46 @@
+// The commands that never touch Docker.
+import { judgeSaved } from '../check/saved.js';
+import { hanging } from '../report/layout.js';
+import { renderResult } from '../report/terminal.js';
+import { catalogue, select } from '../scenario/catalogue.js';
+import { loadScenario } from '../scenario/file.js';
+import { counted, printable } from '../words.js';
+import { EXIT } from './exit.js';
+import { conclude, print, printJson, styleOf } from './output.js';
+
+export function list({ json }: { json?: true }): number {
+  const scenarios = catalogue().map(({ suite, name, file }) => {
+    const { question = '', description = '', cluster, when } = loadScenario(file);
+    return { name, suite, question, description, nodes: cluster.nodes, rabbitmq: when?.rabbitmq ?? null, file };
+  });
+  if (json) {
+    printJson({ scenarios });
+    return EXIT.pass;
+  }
+  const widest = Math.max(...scenarios.map(({ name }) => name.length));
+  for (const [index, { name, suite, question, rabbitmq }] of scenarios.entries()) {
+    if (suite !== scenarios[index - 1]?.suite) print(`${index > 0 ? '\n' : ''}Suite ${suite}`);
+    const text = rabbitmq === null ? question : `${question} (RabbitMQ ${rabbitmq})`;
+    print(hanging(`  ${name.padEnd(widest)}  `, text, styleOf(process.stdout).width));
+  }
+  return EXIT.pass;
+}
+
+export function validate(words: readonly string[]): number {
+  for (const { source, scenario } of select(words)) {
+    const { cluster, queues, steps } = scenario;
+    const size = [
+      counted(cluster.nodes, 'node'),
+      counted(Object.keys(queues).length, 'queue'),
+      counted(steps.length, 'step'),
+    ];
+    print(printable(`${source}: valid (${size.join(', ')})`));
+  }
+  return EXIT.pass;
+}
+
+export async function check(dir: string, { json }: { json?: true }): Promise<number> {
+  const results = await judgeSaved(dir);
+  if (!json) print(results.runs.map((result) => renderResult(result, styleOf(process.stdout))).join('\n\n\n'));
+  return conclude(results, json);
+}

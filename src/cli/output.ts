@@ -1,0 +1,49 @@
+import type { Results } from '../check/result.js';
+import { renderTotals, type Style } from '../report/terminal.js';
+import { printable } from '../words.js';
+import { EXIT } from './exit.js';
+
+export function styleOf(stream: NodeJS.WriteStream): Style {
+  const width = stream.isTTY && stream.columns > 0 ? Math.min(stream.columns, 120) : 120;
+  return { width, colour: stream.isTTY === true && stream.hasColors() };
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+export function printJson(document: unknown): void {
+  print(JSON.stringify(document, null, 2));
+}
+
+export function complain(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+/** Prints the end of `run` and `check`, and returns their exit code. */
+export function conclude(results: Results, json: boolean | undefined): number {
+  const totals = renderTotals(results, styleOf(process.stdout));
+  if (json) printJson(results);
+  else if (totals) print(`\n${totals}`);
+  if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
+  return EXIT[results.verdict];
+}
+
+interface Reachable {
+  readonly node: string;
+  readonly amqpPort: number;
+  readonly managementPort: number;
+  readonly username: string;
+  readonly password: string;
+}
+
+export function urlsOf({
+  node,
+  amqpPort,
+  managementPort,
+  username,
+  password,
+}: Reachable): Record<'node' | 'amqp' | 'management', string> {
+  const at = `${username}:${password}@127.0.0.1`;
+  return { node, amqp: `amqp://${at}:${amqpPort}`, management: `http://${at}:${managementPort}` };
+}

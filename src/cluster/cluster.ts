@@ -1,0 +1,131 @@
+import { randomBytes } from 'node:crypto';
+import { ask, type Engine } from '../engine/engine.js';
+import { ownerToken } from '../engine/owner.js';
+import { relay } from '../engine/relay.js';
+import { EnvironmentError } from '../errors.js';
+import { type ClusterSettings, nodeNames } from '../scenario/schema.js';
+import { together } from '../wait.js';
+import { compose } from './compose.js';
+import { removeCluster } from './leftovers.js';
+import { Node, type NodeListeners } from './node.js';
+import { brokerEnvironment } from './settings.js';
+
+export interface ClusterPlan {
+  readonly settings: ClusterSettings;
+  readonly rabbitmq: string;
+  readonly images: { readonly broker: { readonly ref: string }; readonly host: { readonly ref: string } };
+  /** It is to outlive this process. */
+  readonly keep: boolean;
+}
+
+/** Where a client reaches one node. */
+export interface Access {
+  readonly node: string;
+  readonly amqpPort: number;
+  readonly managementPort: number;
+  readonly username: string;
+  readonly password: string;
+}
+
+/** One Compose project with its own label, password, cookie and ports. Whoever calls `up` must call `remove`. */
+export class Cluster {
+  readonly id = `quorum-lab-${randomBytes(4).toString('hex')}`;
+  readonly nodes: Node[] = [];
+  readonly #password = randomBytes(12).toString('hex');
+  readonly #variables: Readonly<Record<string, string>>;
+
+  constructor(
+    readonly engine: Engine,
+    readonly plan: ClusterPlan,
+  ) {
+    this.#variables = {
+      ...brokerEnvironment(plan.settings, plan.rabbitmq, this.#password),
+      QUORUM_LAB_CLUSTER: this.id,
+      QUORUM_LAB_OWNER: ownerToken(),
+      QUORUM_LAB_KEPT: String(plan.keep),
+      QUORUM_LAB_COOKIE: randomBytes(16).toString('hex'),
+      QUORUM_LAB_BROKER_IMAGE: plan.images.broker.ref,
+      QUORUM_LAB_HOST_IMAGE: plan.images.host.ref,
+    };
+  }
+
+  /** Returns once the containers run, which is long before the brokers are ready. */
+  async up(listeners: NodeListeners): Promise<void> {
+    const { docker, isPrivate } = this.engine;
+    const names = nodeNames(this.plan.settings.nodes);
+    const hostOf = (name: string): string => name.replace('n', 'host');
+    await compose(this.engine, this.id, this.#variables, ['up', '--detach', ...names.map(hostOf), ...names]);
+
+    const filters = { label: [`com.docker.compose.project=${this.id}`] };
+    const containers = await ask('list the containers', docker.listContainers({ all: true, filters }));
+    const find = (service: string): (typeof containers)[number] => {
+      const container = containers.find(({ Labels }) => Labels['com.docker.compose.service'] === service);
+      if (!container) throw new EnvironmentError(`Compose made no container for ${service}`);
+      return container;
+    };
+    const published = names.flatMap((name) =>
+      [5672, 15672].map((port) => {
+        const outer = find(hostOf(name)).Ports.find(({ PrivatePort }) => PrivatePort === port)?.PublicPort;
+        if (!outer) throw new EnvironmentError(`the engine did not publish port ${port} of ${name}`);
+        return outer;
+      }),
+    );
+    const ports = isPrivate ? await relay(published, `${this.id}_default`) : published;
+
+    for (const [index, name] of names.entries()) {
+      const [amqp = 0, management = 0] = ports.slice(2 * index);
+      const [host, broker] = [docker.getContainer(find(hostOf(name)).Id), docker.getContainer(find(name).Id)];
+      const volume = `${this.id}_data${index + 1}`;
+      this.nodes.push(new Node({ name, docker, host, broker, volume, ports: { amqp, management } }, listeners));
+    }
+    await together(this.nodes.map((node) => node.watch()));
+  }
+
+  node(name: string): Node {
+    const node = this.nodes.find((each) => each.name === name);
+    if (!node) throw new EnvironmentError(`the cluster has no node ${name}`);
+    return node;
+  }
+
+  get running(): Node[] {
+    return this.nodes.filter((node) => node.state === 'running');
+  }
+
+  /** The broker knows nodes by host name, which a scenario can change. */
+  nameOf(hostname: string): string {
+    return this.nodes.find((node) => node.hostname === hostname)?.name ?? hostname;
+  }
+
+  access({ name, ports }: Node): Access {
+    return {
+      node: name,
+      amqpPort: ports.amqp,
+      managementPort: ports.management,
+      username: 'lab',
+      password: this.#password,
+    };
+  }
+
+  /** Lets go of a cluster that stays up. */
+  leave(): void {
+    for (const node of this.nodes) node.unwatch();
+  }
+
+  async remove(): Promise<void> {
+    for (const node of this.nodes) node.release();
+    try {
+      // Killing is quicker than Compose's stop, one service after another, and ends the logs cleanly.
+      await Promise.allSettled(
+        this.nodes.flatMap(({ broker, host }) => [broker, host].map((each) => ask('kill', each.kill()))),
+      );
+      await Promise.all(this.nodes.map((node) => node.settleLog()));
+      // Whether it worked is decided by what is left, not by Compose's exit code.
+      await compose(this.engine, this.id, this.#variables, ['down', '--volumes', '--timeout', '0']).catch(
+        () => undefined,
+      );
+      await removeCluster(this.engine, this.id);
+    } finally {
+      this.leave();
+    }
+  }
+}

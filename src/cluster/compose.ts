@@ -1,0 +1,23 @@
+import type { Engine } from '../engine/engine.js';
+import { runProgram } from '../engine/set-up.js';
+import { packagePath } from '../package.js';
+
+/** Variables of the user's shell that would change the project, its file or its engine. */
+const FOREIGN = /^(COMPOSE_|QUORUM_LAB_|RABBITMQ_|DOCKER_CONTEXT$|DOCKER_DEFAULT_PLATFORM$)/;
+
+/** Compose is detached from the terminal: Ctrl-C in mid-`up` would leave it creating what the lab is removing. */
+export async function compose(
+  engine: Engine,
+  project: string,
+  variables: Readonly<Record<string, string>>,
+  args: readonly string[],
+): Promise<void> {
+  const inherited = Object.entries(process.env).filter(([name]) => !FOREIGN.test(name));
+  const options = ['--project-name', project, '--file', packagePath('compose', 'compose.yaml'), '--profile', 'large'];
+  await runProgram([...engine.compose.command, ...options, ...args], {
+    ms: 120_000,
+    detached: true,
+    extendEnv: false,
+    env: { ...Object.fromEntries(inherited), ...variables, DOCKER_HOST: engine.endpoint.host },
+  });
+}

@@ -1,0 +1,156 @@
+// What a node is asked. But for `health`, each question is answered from the node's own memory, so that a dead or
+// silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.2.
+import { EnvironmentError } from '../errors.js';
+import type { ReadingOf } from '../history/readings.js';
+import type { QueueType } from '../scenario/topology.js';
+import { evaluate } from './evaluate.js';
+import { DATA_FOLDER, type Node } from './node.js';
+
+const HOST = 'Host = fun(Node) -> lists:last(binary:split(atom_to_binary(Node), <<"@">>)) end';
+
+/** Under Mnesia a durable queue whose node is down is in the durable table alone. */
+const QUEUES = `Queues = maps:to_list(maps:from_list(
+  [{amqqueue:get_name(Each), Each} || Each <- rabbit_db_queue:get_all_durable() ++ rabbit_db_queue:get_all()]))`;
+
+export interface Health {
+  readonly rabbitmq: string;
+  readonly erlang: string;
+  readonly metadataStore: 'khepri' | 'mnesia';
+  /** The host names of the cluster's members that this node finds running, itself included. */
+  readonly sees: readonly string[];
+}
+
+export function health(node: Node, signal?: AbortSignal): Promise<Health> {
+  const expression = `${HOST}, true = rabbit:is_running(),
+    #{rabbitmq => list_to_binary(rabbit_misc:version()),
+      erlang => list_to_binary(rabbit_misc:otp_release()),
+      metadataStore => case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
+      sees => lists:map(Host, rabbit_nodes:list_running())}`;
+  return evaluate(node, expression, signal);
+}
+
+export interface RaftView {
+  readonly role: string;
+  readonly isVoter: boolean;
+  readonly term: number;
+  readonly committed: number;
+  readonly applied: number;
+}
+
+export interface QueueView {
+  readonly vhost: string;
+  readonly name: string;
+  readonly type: QueueType;
+  /** Host names. `home` is a classic queue's node or a stream's leader; for a quorum queue it can be stale. */
+  readonly home: string | null;
+  readonly members: readonly string[];
+  /** This node's own member of a quorum queue. */
+  readonly raft: RaftView | null;
+  readonly policy: Readonly<Record<string, unknown>>;
+}
+
+export function queueViews(node: Node, signal?: AbortSignal): Promise<QueueView[]> {
+  const expression = `${HOST}, ${QUEUES},
+    Raft = fun(Server) ->
+      case catch ra:key_metrics({Server, node()}) of
+        #{state := Role, term := Term, commit_index := Committed, last_applied := Applied} = Metrics when Role =/= noproc ->
+          #{role => Role, term => Term, committed => Committed, applied => Applied,
+            isVoter => maps:get(membership, Metrics, voter) =:= voter};
+        _ -> null
+      end end,
+    [begin
+       {Home, Member} = case amqqueue:get_pid(Q) of
+         {Server, Leader} -> {Host(Leader), Raft(Server)};
+         Pid when is_pid(Pid) -> {Host(node(Pid)), null};
+         _ -> {null, null} end,
+       #{vhost => VHost, name => Name, home => Home, raft => Member,
+         type => case amqqueue:get_type(Q) of rabbit_quorum_queue -> quorum; rabbit_stream_queue -> stream; _ -> classic end,
+         members => case amqqueue:get_type_state(Q) of #{nodes := Nodes} -> lists:sort(lists:map(Host, Nodes)); _ -> [Home] end,
+         policy => case rabbit_policy:effective_definition(Q) of
+           Policy when is_list(Policy) -> maps:from_list(Policy); Policy when is_map(Policy) -> Policy; _ -> #{} end}
+     end || {{resource, VHost, queue, Name}, Q} <- Queues]`;
+  return evaluate(node, expression, signal);
+}
+
+export interface Depth {
+  readonly vhost: string;
+  readonly name: string;
+  readonly term: number;
+  /** Ready, unacked, and dead letters not yet handed over. Null while a leader has entries left to apply. */
+  readonly messages: number | null;
+}
+
+/** The live counts of the queues that this node leads or is home to. The management API's are up to 5 s old. */
+export function depths(node: Node, signal?: AbortSignal): Promise<Depth[]> {
+  const expression = `${QUEUES},
+    Count = fun
+      (rabbit_quorum_queue, Q) ->
+        Member = {element(1, amqqueue:get_pid(Q)), node()},
+        #{state := leader} = ra:key_metrics(Member),
+        {ok, #{current_term := Term, last_applied := Applied, log := #{last_index := Last},
+               machine := #{num_messages := Messages}}, _} = ra:member_overview(Member, 2000),
+        {Term, case Applied >= Last of true -> Messages; false -> null end};
+      (rabbit_classic_queue, Q) ->
+        true = node(amqqueue:get_pid(Q)) =:= node() andalso is_process_alive(amqqueue:get_pid(Q)),
+        [{messages, Messages}] = rabbit_amqqueue:info(Q, [messages]),
+        true = is_integer(Messages),
+        {0, Messages} end,
+    [#{vhost => VHost, name => Name, term => Term, messages => Messages}
+     || {{resource, VHost, queue, Name}, Q} <- Queues, {Term, Messages} <- [catch Count(amqqueue:get_type(Q), Q)], is_integer(Term)]`;
+  return evaluate(node, expression, signal);
+}
+
+export type Topology = Omit<ReadingOf<'topology'>, 'kind'>;
+
+export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
+  const expression = `${QUEUES},
+    Named = fun({resource, VHost, _, Name}) -> #{vhost => VHost, name => Name} end,
+    #{queues => lists:sort([Named(Name) || {Name, _} <- Queues]),
+      exchanges => lists:sort([Named(element(2, X)) || X <- rabbit_db_exchange:get_all()]),
+      bindings => lists:sort([#{vhost => VHost, exchange => X, queue => Q, routingKey => Key}
+        || {binding, {resource, VHost, exchange, X}, Key, {resource, _, queue, Q}, _} <- rabbit_db_binding:get_all()])}`;
+  return evaluate(node, expression, signal);
+}
+
+/** How many publishes each open channel has routed to each queue. Null if the node keeps no such statistics. */
+export function arrivals(
+  node: Node,
+  signal?: AbortSignal,
+): Promise<{ vhost: string; name: string; count: number }[] | null> {
+  const expression = `case application:get_env(rabbit, collect_statistics) of
+    {ok, fine} -> [#{vhost => VHost, name => Name, count => Count}
+      || {{Channel, {{resource, VHost, queue, Name}, _}}, Count, _} <- ets:tab2list(channel_queue_exchange_metrics),
+         is_process_alive(Channel)];
+    _ -> null end`;
+  return evaluate(node, expression, signal);
+}
+
+/** Closes every client connection of the node from the broker's side, and returns how many it saw go. */
+export function closeConnections(node: Node, signal?: AbortSignal): Promise<number> {
+  const expression = `Watches = [{Pid, monitor(process, Pid)} || Pid <- rabbit_networking:local_connections()],
+    [catch rabbit_reader:shutdown(Pid, "closed by a quorum-lab scenario") || {Pid, _} <- Watches],
+    length([receive {'DOWN', Watch, _, _, _} -> gone after 35000 -> error(still_open) end || {_, Watch} <- Watches])`;
+  return evaluate(node, expression, signal, 60);
+}
+
+export async function footprint(node: Node, signal?: AbortSignal): Promise<{ diskBytes: number; memoryBytes: number }> {
+  const memory = '[garbage_collect(Pid) || Pid <- processes()], erlang:memory(total)';
+  const memoryBytes = await evaluate<number>(node, memory, signal, 60);
+  const { stdout, stderr } = await node.exec(['du', '-sk', DATA_FOLDER], { ms: 60_000, signal });
+  const diskBytes = Number.parseInt(stdout, 10) * 1024;
+  if (Number.isNaN(diskBytes)) throw new EnvironmentError(`du failed on ${node.name}: ${stderr.trim()}`);
+  return { diskBytes, memoryBytes };
+}
+
+/** The files in the node's data folder that hold this text. */
+export async function filesHolding(node: Node, text: string, signal?: AbortSignal): Promise<string[]> {
+  const { exitCode, stdout, stderr } = await node.exec(['grep', '-rlF', '-e', text, DATA_FOLDER], {
+    ms: 60_000,
+    signal,
+  });
+  if (exitCode > 1) throw new EnvironmentError(`grep failed on ${node.name}: ${stderr.trim()}`);
+  return stdout
+    .split('\n')
+    .filter(Boolean)
+    .map((path) => path.slice(DATA_FOLDER.length + 1));
+}

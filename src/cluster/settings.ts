@@ -1,0 +1,40 @@
+import { readFileSync } from 'node:fs';
+import { packagePath } from '../package.js';
+import { type ClusterSettings, nodeNames } from '../scenario/schema.js';
+
+const PEER = 'cluster_formation.classic_config.nodes.';
+const WATERMARK = 'vm_memory_high_watermark.';
+
+/** Every node's rabbitmq.conf but for the password: cluster/rabbitmq.conf, this cluster's peers, the scenario's keys. */
+export function settingsFor({ nodes, config = {} }: ClusterSettings): Record<string, string> {
+  const base = [...readFileSync(packagePath('cluster', 'rabbitmq.conf'), 'utf8').matchAll(/^([\w.]+) = (.*?)\r?$/gm)];
+  const ownWatermark = Object.keys(config).some((key) => key.startsWith(WATERMARK));
+  // A single node has no peers to discover, which also lets it boot under another host name.
+  const isReplaced = (key: string): boolean =>
+    key === 'default_pass' ||
+    key.startsWith(nodes === 1 ? 'cluster_formation.' : PEER) ||
+    (ownWatermark && key.startsWith(WATERMARK));
+  return Object.fromEntries([
+    ...base.map(([, key = '', value = '']) => [key, value]).filter(([key = '']) => !isReplaced(key)),
+    ...(nodes === 1 ? [] : nodeNames(nodes).map((node, index) => [PEER + (index + 1), `rabbit@${node}`])),
+    ...Object.entries(config).map(([key, value]) => [key, String(value)]),
+  ]);
+}
+
+export function pluginsFor({ plugins = [] }: ClusterSettings): string[] {
+  const base = readFileSync(packagePath('cluster', 'enabled_plugins'), 'utf8').match(/\w+/g) ?? [];
+  return [...new Set([...base, ...plugins])];
+}
+
+/** The variables through which compose/compose.yaml hands these settings to each broker. */
+export function brokerEnvironment(cluster: ClusterSettings, version: string, password: string): Record<string, string> {
+  const conf = Object.entries({ ...settingsFor(cluster), default_pass: password });
+  const [major = 0, minor = 0] = version.split('.').map(Number);
+  const defaultStore = major > 4 || (major === 4 && minor >= 2) ? 'khepri' : 'mnesia';
+  const store = cluster.metadataStore ?? defaultStore;
+  return {
+    QUORUM_LAB_CONF: conf.map(([key, value]) => `${key} = ${value}`).join('\n'),
+    QUORUM_LAB_PLUGINS: `[${pluginsFor(cluster).join(',')}].`,
+    ...(store !== defaultStore && { RABBITMQ_FEATURE_FLAGS: store === 'khepri' ? '+khepri_db' : '-khepri_db' }),
+  };
+}

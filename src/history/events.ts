@@ -1,0 +1,133 @@
+import type { Scenario } from '../scenario/schema.js';
+import type { QueueType } from '../scenario/topology.js';
+import type { Reading } from './readings.js';
+
+/** Raised whenever a reader of the previous format would misjudge a history. */
+export const FORMAT = 1;
+
+export interface Image {
+  readonly ref: string;
+  readonly id: string;
+  /** `conda-forge` was built here, because no registry could be reached. `named` came from `--image`. */
+  readonly origin: 'official' | 'conda-forge' | 'named' | 'built';
+}
+
+/** What the experiment stood on. A run whose cluster never formed has only what was known by then. */
+export interface Environment {
+  readonly rabbitmq: string;
+  readonly erlang?: string;
+  readonly metadataStore?: 'khepri' | 'mnesia';
+  readonly nodes: readonly string[];
+  readonly images?: { readonly broker: Image; readonly host: Image };
+  readonly settings?: Readonly<Record<string, string>>;
+  readonly plugins?: readonly string[];
+  readonly volumes?: Readonly<Record<string, string>>;
+  readonly engine: {
+    readonly version: string;
+    readonly compose: string;
+    readonly private: boolean;
+    readonly os: string;
+    readonly kernel: string;
+    readonly architecture: string;
+    readonly memoryBytes: number;
+  };
+  readonly cpus: number;
+  readonly cpuModel: string;
+  readonly lab: { readonly version: string; readonly node: string };
+  /** The command that repeats this run. */
+  readonly command: string;
+}
+
+/** What each fault does: whether it can begin an outage, whether it can end one, and the state it leaves nodes in. */
+export const FAULTS = {
+  kill: { harms: true, repairs: false, leaves: 'down' },
+  stop: { harms: true, repairs: false, leaves: 'down' },
+  destroy: { harms: true, repairs: false, leaves: 'destroyed' },
+  pause: { harms: true, repairs: false, leaves: 'paused' },
+  disconnect: { harms: true, repairs: false, leaves: undefined },
+  restart: { harms: true, repairs: true, leaves: 'running' },
+  recreate: { harms: true, repairs: true, leaves: 'running' },
+  start: { harms: false, repairs: true, leaves: 'running' },
+  resume: { harms: false, repairs: true, leaves: 'running' },
+} as const satisfies Record<string, { harms: boolean; repairs: boolean; leaves: NodeState | undefined }>;
+
+export type Fault = keyof typeof FAULTS;
+export type NodeState = 'running' | 'paused' | 'down' | 'destroyed';
+export type QueueState = 'present' | 'gone' | 'unreadable' | 'unknown';
+
+export interface Leadership {
+  readonly node: string;
+  readonly term: number;
+}
+
+/** Settings under which a queue drops messages by design, from its arguments and its policy. */
+export interface Limits {
+  readonly ttlMs?: number;
+  readonly maxLength?: number;
+  readonly maxBytes?: number;
+}
+
+/** `ack` finished the message. `duplicate` was acked and not applied, because its id had been seen. */
+export type Reply = 'ack' | 'duplicate' | 'requeue' | 'reject' | 'never';
+
+/** `client` numbers a publisher or consumer. A message is its publisher's number and a `seq`, counted from 0. */
+export type Happening =
+  | { type: 'start'; format: number; date: string; seed: number; scenario: Scenario; environment: Environment }
+  | { type: 'declared'; queue: string; queueType: QueueType; leader: string; members: string[] }
+  | { type: 'limits'; queue: string; limits: Limits }
+  | { type: 'step'; step: number; nodes?: string[] }
+  | { type: 'stepDone'; step: number }
+  /** The experiment did not go as written. `step` is null outside the steps. */
+  | { type: 'abandoned'; step: number | null; reason: string }
+  /** `step` is null for the repairs of the ending. */
+  | { type: 'begin'; step: number | null; fault: Fault; nodes: string[] }
+  | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; proof: string }
+  | { type: 'ready'; node: string }
+  | { type: 'crashed'; node: string; reason: string }
+  /** Each running node was asked, from `asked` on, which quorum queues it leads. */
+  | { type: 'survey'; asked: number; leaders: Record<string, Leadership>; silent: string[] }
+  /** A node's log says that it won an election. */
+  | { type: 'elected'; queue: string; node: string; term: number }
+  | { type: 'reading'; step: number; asked: number; reading: Reading }
+  | { type: 'ctl'; step: number; node: string; exitCode: number; output: string }
+  /** `via` is a node or `any`. `everyMs` is the time between this client's publishes, if it has a rate. */
+  | { type: 'publisher'; client: number; step: number; queues: string[]; via: string; everyMs: number | null }
+  /** `step` is null for the final drain. */
+  | { type: 'consumer'; client: number; step: number | null; queue: string; via: string }
+  | { type: 'connected' | 'subscribed' | 'unblocked'; client: number; node: string }
+  | { type: 'connectFailed' | 'disconnected' | 'blocked'; client: number; node: string; reason: string }
+  | { type: 'stopped'; client: number }
+  /** `sum` is the CRC-32 of the body. A retry has the same `seq`. */
+  | { type: 'sent'; client: number; seq: number; node: string; sum: number }
+  | { type: 'confirmed' | 'written'; client: number; seq: number }
+  | { type: 'refused'; client: number; seq: number; why: 'nacked' | 'returned' | 'unsent' }
+  | { type: 'skipped'; client: number; ticks: number; why: 'full' | 'late' }
+  | {
+      type: 'delivered';
+      client: number;
+      /** The message id as it arrived: `PUBLISHER.SEQ` if the lab sent it. */
+      id: string;
+      sum: number;
+      redelivered: boolean;
+      reply: Reply;
+    }
+  /** The lab's own event loop stood still for `ms`, until now. */
+  | { type: 'lag'; ms: number }
+  | { type: 'ending' }
+  | { type: 'drained'; queue: string; state: QueueState; reason?: string }
+  /** `sum` is the CRC-32 of every line before this one. */
+  | { type: 'end'; how: 'finished' | 'interrupted' | 'failed'; reason?: string; sum: number };
+
+/** `t` is in milliseconds since `start`, on one monotonic clock. */
+export type Event = Happening & { t: number };
+export type EventOf<Type extends Event['type']> = Event & { type: Type };
+
+/** Where the live parts write what happens. */
+export interface Recorder {
+  record(happening: Happening): void;
+  now(): number;
+}
+
+export function messageId(publisher: number, seq: number): string {
+  return `${publisher}.${seq}`;
+}

@@ -1,0 +1,57 @@
+import { createReadStream } from 'node:fs';
+import { crc32 } from 'node:zlib';
+import { messageOf, UsageError } from '../errors.js';
+import { type Event, FORMAT } from './events.js';
+
+/**
+ * Streams a history into `take`, and returns what is wrong with the file, if anything. Reading stops at the first line
+ * that makes no sense, because what follows a hole cannot be judged.
+ */
+export async function readHistory(file: string, take: (event: Event) => void): Promise<string | undefined> {
+  let lineNumber = 0;
+  let sum = 0;
+  let rest = '';
+  let seal: 'none' | 'intact' | 'broken' = 'none';
+
+  const readLines = (text: string): void => {
+    let start = 0;
+    for (let stop = text.indexOf('\n'); stop >= 0; start = stop + 1, stop = text.indexOf('\n', start)) {
+      lineNumber++;
+      if (stop === start && seal !== 'none') continue;
+      if (seal !== 'none') throw new Error('it comes after the end');
+      const event = JSON.parse(text.slice(start, stop)) as Event;
+      if (typeof event?.t !== 'number') throw new Error('it is not an event');
+      if ((event.type === 'start') !== (lineNumber === 1))
+        throw new Error('a history has one "start", on its first line');
+      if (event.type === 'start' && event.format !== FORMAT) refuseFormat(file, event.format);
+      if (event.type === 'end') seal = extend(sum, text.slice(0, start)) === event.sum ? 'intact' : 'broken';
+      take(event);
+    }
+    sum = extend(sum, text.slice(0, start));
+    rest = text.slice(start);
+  };
+
+  try {
+    for await (const chunk of createReadStream(file, { encoding: 'utf8', highWaterMark: 1 << 18 })) {
+      // Git and editors add carriage returns and byte-order marks. JSON.stringify never writes a bare one of either.
+      const text = (rest + chunk).replaceAll('\r', '');
+      readLines(lineNumber === 0 ? text.replace(/^\ufeff/, '') : text);
+    }
+    if (rest !== '') readLines(`${rest}\n`);
+  } catch (error) {
+    if (error instanceof UsageError) throw error;
+    return `${lineNumber > 0 ? `line ${lineNumber}` : 'it'} cannot be read (${messageOf(error)})`;
+  }
+  return (seal as string) === 'broken' ? 'it was changed after the run: its checksum does not match' : undefined;
+}
+
+function extend(sum: number, text: string): number {
+  return text === '' ? sum : crc32(text, sum);
+}
+
+function refuseFormat(file: string, format: unknown): never {
+  if (typeof format !== 'number' || format < FORMAT) throw new Error('it names no known format');
+  throw new UsageError(
+    `${file} is in history format ${format}, and this quorum-lab reads format ${FORMAT}: upgrade it`,
+  );
+}

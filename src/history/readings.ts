@@ -1,0 +1,35 @@
+/** What a node was asked on behalf of one step. Queues go by label; the topology goes by the broker's own names. */
+export type Reading =
+  | { kind: 'topology'; queues: Named[]; exchanges: Named[]; bindings: NamedBinding[] }
+  /** Ready and unacked messages together. A queue that could not be counted is left out. */
+  | { kind: 'depths'; depths: Record<string, number> }
+  | { kind: 'members'; members: Record<string, string[]> }
+  | { kind: 'replicas'; replicas: Record<string, Replicas> }
+  | { kind: 'files'; id: string; files: { node: string; path: string }[] }
+  | { kind: 'declare'; answer: string; text: string; channelOpen: boolean }
+  /** How many publishes each node's open channels have taken in, by queue and then by node. */
+  | { kind: 'arrivals'; arrivals: Record<string, Record<string, number>> }
+  /** Summed over the running nodes. */
+  | { kind: 'footprint'; diskBytes: number; memoryBytes: number }
+  | { kind: 'unanswered'; reason: string };
+
+export type ReadingOf<Kind extends Reading['kind']> = Extract<Reading, { kind: Kind }>;
+
+export interface Named {
+  vhost: string;
+  name: string;
+}
+
+export interface NamedBinding {
+  vhost: string;
+  exchange: string;
+  queue: string;
+  routingKey: string;
+}
+
+export interface Replicas {
+  /** The leader's commit index in the Raft log. */
+  committed: number;
+  /** The index that each member has applied; null if it did not say. */
+  applied: Record<string, number | null>;
+}

@@ -1,0 +1,74 @@
+import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
+import { crc32 } from 'node:zlib';
+import { EnvironmentError, messageOf } from '../errors.js';
+import type { Event, EventOf, Happening, Recorder } from './events.js';
+
+const FLUSH_CHARACTERS = 1 << 16;
+const FLUSH_MS = 100;
+
+export interface Listeners {
+  event(event: Event): void;
+  /** The file takes no more. Called once. */
+  failure(error: Error): void;
+}
+
+/** Appends events as they happen. Writes are synchronous, so a slow disk cannot pile them up in memory. */
+export class HistoryWriter implements Recorder {
+  readonly #file: string;
+  readonly #listeners: Listeners;
+  readonly #descriptor: number;
+  readonly #timer = setInterval(() => this.#flush(), FLUSH_MS).unref();
+  #origin: number | undefined;
+  #unwritten = '';
+  #sum = 0;
+  #failed = false;
+  #closed = false;
+
+  constructor(file: string, listeners: Listeners) {
+    this.#file = file;
+    this.#listeners = listeners;
+    this.#descriptor = openSync(file, 'wx');
+  }
+
+  /** Everything recorded has reached the file. */
+  get isWhole(): boolean {
+    return !this.#failed;
+  }
+
+  now(): number {
+    this.#origin ??= performance.now();
+    return Math.round((performance.now() - this.#origin) * 1000) / 1000;
+  }
+
+  record(happening: Happening): void {
+    if (this.#closed) return;
+    const event = { t: this.now(), ...happening };
+    this.#unwritten += `${JSON.stringify(event)}\n`;
+    if (this.#unwritten.length >= FLUSH_CHARACTERS) this.#flush();
+    this.#listeners.event(event);
+  }
+
+  /** Seals the history with its `end` event. */
+  close(end: Pick<EventOf<'end'>, 'how' | 'reason'>): void {
+    this.#flush();
+    this.record({ type: 'end', ...end, sum: this.#sum });
+    this.#flush(true);
+    this.#closed = true;
+    clearInterval(this.#timer);
+    closeSync(this.#descriptor);
+  }
+
+  #flush(durably = false): void {
+    const bytes = Buffer.from(this.#unwritten);
+    this.#unwritten = '';
+    if (this.#failed || (bytes.length === 0 && !durably)) return;
+    try {
+      writeFileSync(this.#descriptor, bytes);
+      if (bytes.length > 0) this.#sum = crc32(bytes, this.#sum);
+      if (durably) fsyncSync(this.#descriptor);
+    } catch (error) {
+      this.#failed = true;
+      this.#listeners.failure(new EnvironmentError(`cannot write ${this.#file}: ${messageOf(error)}`));
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import Table from 'cli-table3';
+import { printable } from '../words.js';
+
+const NO_BORDERS = Object.fromEntries(
+  'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid'
+    .split(' ')
+    .map((part) => [part, '']),
+);
+
+/** Plain aligned columns, which survive being pasted. The first `textColumns` are flush left, the rest flush right. */
+export function columns(rows: readonly (readonly string[])[], textColumns: number): string {
+  const table = new Table({
+    chars: { ...NO_BORDERS, middle: '  ' },
+    style: { 'padding-left': 0, 'padding-right': 0, head: [], border: [] },
+    colAligns: rows[0]?.map((_, index) => (index < textColumns ? 'left' : 'right')) ?? [],
+  });
+  table.push(...rows.map((row) => row.map(printable)));
+  return table.toString().replace(/ +$/gm, '');
+}
+
+/** Wraps between words, hanging under the prefix. `indent` is the prefix's width as it is seen. */
+export function hanging(prefix: string, text: string, width: number, indent = prefix.length): string {
+  const lines = printable(text)
+    .split('\n')
+    .flatMap(
+      (paragraph) =>
+        paragraph.match(new RegExp(`\\s*\\S.{0,${Math.max(20, width - indent) - 1}}(?=\\s|$)|\\s*\\S+`, 'gu')) ?? [''],
+    )
+    .map((line) => line.replace(/^ (?=\S)/, ''));
+  return prefix + lines.join(`\n${' '.repeat(indent)}`);
+}

@@ -1,0 +1,154 @@
+import type { Account, Result, Stall } from '../check/result.js';
+import { byteSize, figure, timeSpan } from '../words.js';
+import { columns } from './layout.js';
+
+/** The copies of a queue are shown as one. */
+function groupsOf(result: Result): { key: string; title: string; labels: string[] }[] {
+  const groups = new Map<string, string[]>();
+  for (const [label, { key }] of Object.entries(result.environment.queues))
+    groups.set(key, [...(groups.get(key) ?? []), label]);
+  return [...groups].map(([key, labels]) => ({
+    key,
+    title: labels.length > 1 ? `${key} (${labels.length} queues)` : key,
+    labels,
+  }));
+}
+
+function kindOf(result: Result, label: string): string {
+  const { type, durable, members } = result.environment.queues[label] ?? { type: 'quorum', durable: true, members: [] };
+  if (type === 'classic') return durable ? 'classic' : 'classic, not durable';
+  return members.length > 0 ? `${type} of ${members.length}` : type;
+}
+
+const COUNTS: readonly [heading: string, count: (account: Account) => number | null, isAlwaysShown?: true][] = [
+  ['confirmed', (account) => account.confirmed, true],
+  ['sent blind', (account) => (account.attempted > 0 ? account.claimed - account.confirmed : 0)],
+  ['dead-lettered in', (account) => (account.attempted > 0 ? 0 : account.claimed)],
+  ['refused', (account) => account.refused],
+  [
+    'unanswered',
+    (account) =>
+      account.claimed > account.confirmed && account.attempted > 0
+        ? account.attempted - account.claimed - account.refused
+        : account.indeterminate,
+  ],
+  ['processed', (account) => account.processed, true],
+  ['discarded', (account) => account.discarded],
+  ['lost', (account) => account.lost, true],
+  ['duplicated', (account) => account.duplicated, true],
+  ['never confirmed', (account) => account.recovered, true],
+  ['unexpected', (account) => account.unexpected],
+];
+
+/** What became of each queue and its messages, with a row for each publisher that has a name or its own persistence. */
+export function accountsTable(result: Result): string {
+  const rows = groupsOf(result).flatMap(({ title, labels }) => {
+    const own = labels.flatMap((label) => result.queues[label] ?? []);
+    const text = [title, kindOf(result, labels[0] ?? ''), [...new Set(own.map(({ state }) => state))].join(', ')];
+    const traffic = result.traffic.filter(({ queue }) => labels.includes(queue));
+    const steps = [...new Map(traffic.map((each) => [each.step, each])).values()];
+    const isSplit =
+      steps.length > 1 && steps.some(({ name, persistent }) => name !== null || persistent !== steps[0]?.persistent);
+    const persistence = (some: typeof steps): string =>
+      [...new Set(some.map((each) => (each.persistent ? 'persistent' : 'transient')))].join(', ');
+    if (!isSplit) return [{ text: [...text, persistence(steps)], accounts: own as Account[] }];
+    return steps.map((sender, index) => ({
+      text: [
+        ...(index === 0 ? text : ['', '', '']),
+        `${persistence([sender])}${sender.name === null ? '' : ` (${sender.name})`}`,
+      ],
+      accounts: traffic.filter(({ step }) => step === sender.step).map(({ account }) => account),
+    }));
+  });
+  const shown = COUNTS.filter(
+    ([, count, always]) => always || rows.some(({ accounts }) => accounts.some((each) => count(each))),
+  );
+  const cell = (counts: (number | null)[]): string =>
+    counts.includes(null) ? '?' : figure(counts.reduce<number>((sum, each) => sum + (each ?? 0), 0));
+  const showsMessages = rows.some(({ text }) => text[3] !== 'persistent' && text[3] !== '');
+  const width = showsMessages ? 4 : 3;
+  return columns(
+    [
+      [...['queue', 'type', 'state', 'messages'].slice(0, width), ...shown.map(([heading]) => heading)],
+      ...rows.map(({ text, accounts }) => [
+        ...text.slice(0, width),
+        ...shown.map(([, count]) => cell(accounts.map(count))),
+      ]),
+    ],
+    width,
+  );
+}
+
+function longest(stalls: readonly Stall[]): Stall | undefined {
+  return stalls.toSorted((a, b) => b.ms - a.ms)[0];
+}
+
+/** For each fault, each queue's longest gap between confirms through any node. */
+export function stallsTable(result: Result): string | undefined {
+  const pooled = result.stalls.filter(({ via }) => via === null);
+  const faults = result.faults.filter(({ step }) => pooled.some((stall) => stall.step === step));
+  if (faults.length === 0) return undefined;
+  const rows = groupsOf(result)
+    .filter(({ labels }) => pooled.some(({ queue }) => labels.includes(queue)))
+    .map(({ title, labels }) => {
+      const own = pooled.filter(({ queue }) => labels.includes(queue));
+      const cells = faults.map(({ step, begin }, index) => {
+        const stall = longest(own.filter((each) => each.step === step));
+        // A gap is booked to the last fault within it. Say so under an earlier one, lest it look harmless.
+        const nextBegins = faults[index + 1]?.begin ?? Number.POSITIVE_INFINITY;
+        const runsOn = own.some(
+          (later) => later.step > (step ?? 0) && later.from < begin + (nextBegins - begin) / 2 && later.to > nextBegins,
+        );
+        if (runsOn) return 'into the next';
+        return stall ? `${stall.ended ? '' : 'over '}${timeSpan(stall.ms)}` : '-';
+      });
+      const resolution = Math.min(
+        ...result.traffic.flatMap(({ queue, resolutionMs }) =>
+          labels.includes(queue) && resolutionMs ? [resolutionMs] : [],
+        ),
+      );
+      return [title, ...cells, Number.isFinite(resolution) ? `${resolution} ms` : '-'];
+    });
+  const headings = faults.map(({ fault, nodes }) => `${fault} ${nodes.join(',')}`);
+  return columns([['stall', ...headings, 'resolution'], ...rows], 1);
+}
+
+export function recoveryTable(result: Result): string | undefined {
+  const rows = groupsOf(result).flatMap(({ title, labels }) => {
+    const own = labels.flatMap((label) => result.recovery[label] ?? []);
+    const worst = (times: (number | null)[]): string =>
+      times.includes(null) ? '-' : timeSpan(Math.max(...(times as number[])));
+    if (own.every(({ oldestMessageMs }) => oldestMessageMs === null)) return [];
+    const backlog = own.reduce((sum, each) => sum + each.backlog, 0);
+    return [
+      [
+        title,
+        worst(own.map(({ recoveryMs }) => recoveryMs)),
+        worst(own.flatMap(({ oldestMessageMs }) => oldestMessageMs ?? [])),
+        figure(backlog),
+        backlog > 0 ? worst(own.flatMap(({ backlogMs }) => backlogMs ?? [])) : '-',
+      ],
+    ];
+  });
+  if (rows.length === 0 || result.faults.length === 0) return undefined;
+  return columns([['recovery', 'back after', 'oldest message', 'backlog', 'worked off in'], ...rows], 1);
+}
+
+/** One row for each `measure` step, with the speed of the last publishing to its queue. */
+export function costTable(result: Result): string | undefined {
+  if (result.footprints.length === 0) return undefined;
+  const latency = (ms: number | null | undefined): string => (typeof ms === 'number' ? `${ms.toFixed(1)} ms` : '-');
+  const rows = result.footprints.map(({ step, queue, diskBytes, memoryBytes }) => {
+    const traffic = result.traffic.findLast((each) => each.queue === queue && each.step < step);
+    return [
+      queue,
+      traffic ? `${figure(traffic.account.claimed)} x ${byteSize(traffic.size)}` : '-',
+      traffic?.confirmedPerSecond ? figure(traffic.confirmedPerSecond) : '-',
+      latency(traffic?.latencyMs?.p50),
+      latency(traffic?.latencyMs?.p99),
+      byteSize(diskBytes),
+      byteSize(memoryBytes),
+    ];
+  });
+  return columns([['cost', 'backlog', 'confirmed/s', 'p50', 'p99', 'disk', 'memory'], ...rows], 1);
+}

@@ -1,0 +1,43 @@
+import { cpus } from 'node:os';
+import type { Cluster } from '../cluster/cluster.js';
+import type { Health } from '../cluster/probes.js';
+import { pluginsFor, settingsFor } from '../cluster/settings.js';
+import type { Engine } from '../engine/engine.js';
+import type { Environment } from '../history/events.js';
+import { packageVersion } from '../package.js';
+import type { PlannedRun } from '../plan/plan.js';
+import { nodeNames } from '../scenario/schema.js';
+
+/** As much as is known: a run can fail before it has images, and before its brokers say what they are. */
+export interface Known {
+  images?: NonNullable<Environment['images']>;
+  cluster?: Cluster;
+  health?: Health;
+}
+
+export function environmentOf(engine: Engine, run: PlannedRun, { images, cluster, health }: Known): Environment {
+  const { version, os, kernel, architecture, memoryBytes } = engine.facts;
+  const settings = run.scenario.cluster;
+  return {
+    rabbitmq: health?.rabbitmq ?? settings.rabbitmq,
+    ...(health && { erlang: health.erlang, metadataStore: health.metadataStore }),
+    nodes: nodeNames(settings.nodes),
+    ...(images && { images }),
+    settings: settingsFor(settings),
+    plugins: pluginsFor(settings),
+    volumes: Object.fromEntries(cluster?.nodes.map(({ name, volume }) => [name, volume]) ?? []),
+    engine: {
+      version,
+      compose: engine.compose.version,
+      private: engine.isPrivate,
+      os,
+      kernel,
+      architecture,
+      memoryBytes,
+    },
+    cpus: engine.facts.cpus,
+    cpuModel: cpus()[0]?.model ?? 'unknown',
+    lab: { version: packageVersion(), node: process.versions.node },
+    command: run.command,
+  };
+}

@@ -1,0 +1,71 @@
+import { accessSync, appendFileSync, constants, existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { stringify } from 'yaml';
+import type { Result } from '../check/result.js';
+import { INDEX_FILE, type Index, RESULT_FILE, readIndex, SCENARIO_FILE } from '../check/saved.js';
+import { codeOf, messageOf, UsageError } from '../errors.js';
+import type { Plan } from '../plan/plan.js';
+import type { Scenario } from '../scenario/schema.js';
+
+export function defaultOut(): string {
+  return join('quorum-lab-runs', new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, ''));
+}
+
+/** Refuses a folder that cannot be written, before anything is started and without creating it. */
+export function requireWritable(out: string): void {
+  let existing = resolve(out);
+  while (!existsSync(existing)) existing = dirname(existing);
+  try {
+    accessSync(join(existing, '/'), constants.W_OK | constants.X_OK);
+  } catch (error) {
+    const cause = codeOf(error) === 'ENOTDIR' ? `${existing} is a file` : messageOf(error);
+    throw new UsageError(`cannot write to ${out}: ${cause}. Choose another folder with --out`);
+  }
+  readIndex(out);
+}
+
+function replaceFile(file: string, content: unknown): void {
+  writeFileSync(`${file}.${process.pid}.tmp`, `${JSON.stringify(content, null, 2)}\n`);
+  renameSync(`${file}.${process.pid}.tmp`, file);
+}
+
+/** Creates a new folder for each run and lists them in the index. A run that is already in `out` is never touched. */
+export function reserveFolders(out: string, { runs, skipped }: Plan): RunFolder[] {
+  mkdirSync(out, { recursive: true });
+  const names = runs.map(({ slug }) => {
+    for (let count = 1; ; count++) {
+      const name = count === 1 ? slug : `${slug}-${count}`;
+      try {
+        mkdirSync(join(out, name));
+        return name;
+      } catch (error) {
+        if (codeOf(error) !== 'EEXIST') throw error;
+      }
+    }
+  });
+  const before = readIndex(out);
+  const index: Index = { format: 1, planned: [...before.planned, ...names], skipped: [...before.skipped, ...skipped] };
+  replaceFile(join(out, INDEX_FILE), index);
+  return names.map((name) => new RunFolder(resolve(out, name)));
+}
+
+/** One run's evidence. */
+export class RunFolder {
+  constructor(readonly dir: string) {}
+
+  path(name: string): string {
+    return join(this.dir, name);
+  }
+
+  saveScenario(scenario: Scenario): void {
+    writeFileSync(this.path(SCENARIO_FILE), stringify(scenario, { aliasDuplicateObjects: false }));
+  }
+
+  saveResult(result: Result): void {
+    replaceFile(this.path(RESULT_FILE), result);
+  }
+
+  appendLog(node: string, line: string): void {
+    appendFileSync(this.path(`${node}.log`), `${line}\n`);
+  }
+}

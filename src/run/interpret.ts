@@ -1,0 +1,36 @@
+import type { Logger } from 'pino';
+import { messageOf } from '../errors.js';
+import { describeStep } from '../scenario/describe.js';
+import { stepsOf } from '../scenario/steps.js';
+import { conclude } from '../steps/ending.js';
+import type { Lab } from '../steps/lab.js';
+import { perform } from '../steps/perform.js';
+import { recordFootprint } from '../steps/storage.js';
+import { declareAtStart } from '../steps/topology.js';
+import type { Progress } from './progress.js';
+
+/** Runs a scenario on a ready cluster. A failed check does not stop the steps; a step that cannot be done does. */
+export async function interpret(lab: Lab, progress: Progress, log: Logger): Promise<void> {
+  const steps = stepsOf(lab.scenario);
+  let current: number | null = null;
+  try {
+    progress.phase('Declaring the queues');
+    await declareAtStart(lab);
+    if (steps.some(({ verb }) => verb === 'measure')) await recordFootprint(lab, 0);
+    for (const step of steps) {
+      if (lab.cluster.nodes.some(({ crash }) => crash !== undefined)) break;
+      lab.signal.throwIfAborted();
+      current = step.number;
+      progress.phase(`Step ${step.number}/${steps.length}: ${describeStep(step)}`);
+      log.info({ step: step.number, verb: step.verb }, 'step');
+      await perform(lab, step);
+      for (const check of lab.judge.checksOf(step.number)) progress.check(check);
+    }
+  } catch (error) {
+    lab.signal.throwIfAborted();
+    log.error({ err: error, step: current }, 'the steps were abandoned');
+    lab.history.record({ type: 'abandoned', step: current, reason: messageOf(error) });
+  }
+  progress.phase('Reading every queue to its end');
+  await conclude(lab);
+}

@@ -1,0 +1,194 @@
+import { setMaxListeners } from 'node:events';
+import { rmSync } from 'node:fs';
+import { destination, type Logger, pino } from 'pino';
+import { Judge } from '../check/judge.js';
+import type { Result } from '../check/result.js';
+import { HISTORY_FILE, judgeRun } from '../check/saved.js';
+import type { Access, Cluster } from '../cluster/cluster.js';
+import { electionIn } from '../cluster/log.js';
+import type { NodeListeners } from '../cluster/node.js';
+import type { Engine } from '../engine/engine.js';
+import { EnvironmentError, messageOf } from '../errors.js';
+import { type EventOf, FORMAT, type Recorder } from '../history/events.js';
+import { HistoryWriter } from '../history/writer.js';
+import type { PlannedRun } from '../plan/plan.js';
+import { seeded } from '../random.js';
+import { Labels } from '../scenario/labels.js';
+import { Workload } from '../workload/workload.js';
+import { environmentOf, type Known } from './environment.js';
+import type { RunFolder } from './folder.js';
+import { formCluster } from './form.js';
+import { interpret } from './interpret.js';
+import { watchLag } from './lag.js';
+import type { Progress, Snapshot } from './progress.js';
+
+export interface Ran {
+  readonly result: Result;
+  /** The nodes of a cluster that was kept. */
+  readonly kept?: readonly Access[];
+  /** What went wrong after the verdict: saving it, or cleaning up. */
+  readonly trouble?: string;
+}
+
+/** One scenario on one fresh cluster. However it goes, `finish` seals the history and removes the cluster. */
+export class Run {
+  readonly #judge = new Judge();
+  readonly #known: Known = {};
+  readonly #broken = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #labels: Labels;
+  readonly #writer: HistoryWriter;
+  readonly #logFile: ReturnType<typeof destination>;
+  readonly #log: Logger;
+  /** Set once the history has begun. */
+  #history: (Recorder & { stop(): void }) | undefined;
+  #workload: Workload | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly planned: PlannedRun,
+    private readonly folder: RunFolder,
+    private readonly progress: Progress,
+  ) {
+    this.#signal = AbortSignal.any([progress.signal, this.#broken.signal]);
+    setMaxListeners(0, this.#signal);
+    this.#labels = new Labels(planned.scenario);
+    folder.saveScenario(planned.scenario);
+    this.#writer = new HistoryWriter(folder.path(HISTORY_FILE), {
+      event: (event) => this.#guard(() => this.#judge.take(event)),
+      failure: (error) => this.#broken.abort(error),
+    });
+    this.#logFile = destination({ dest: folder.path('lab.log'), sync: true }).on('error', () => {});
+    this.#log = pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime }, this.#logFile);
+  }
+
+  /** An error in a callback must end the run in good order, not the process. */
+  #guard(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#broken.abort(error);
+    }
+  }
+
+  async execute(keep: boolean): Promise<Ran> {
+    let end: Pick<EventOf<'end'>, 'how' | 'reason'> = { how: 'finished' };
+    try {
+      const { scenario, image } = this.planned;
+      const context = {
+        known: this.#known,
+        listeners: this.#listeners(),
+        progress: this.progress,
+        signal: this.#signal,
+      };
+      this.progress.watch(() => this.#snapshot());
+      await this.#experiment(await formCluster(this.engine, { settings: scenario.cluster, image, keep }, context));
+      this.#signal.throwIfAborted();
+    } catch (error) {
+      this.#log.error({ err: error }, 'the run broke off');
+      end = this.progress.signal.aborted ? { how: 'interrupted' } : { how: 'failed', reason: messageOf(error) };
+    }
+    return this.#finish(end, keep && this.#known.health !== undefined && end.how !== 'interrupted');
+  }
+
+  #begin(): Recorder {
+    const { scenario, seed } = this.planned;
+    const environment = environmentOf(this.engine, this.planned, this.#known);
+    this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.engine.endpoint }, 'the history begins');
+    this.#writer.record({ type: 'start', format: FORMAT, date: new Date().toISOString(), seed, scenario, environment });
+    this.#history = watchLag(this.#writer);
+    return this.#history;
+  }
+
+  async #experiment(cluster: Cluster): Promise<void> {
+    const { scenario, seed } = this.planned;
+    const history = this.#begin();
+    const workload = new Workload(history, seed);
+    this.#workload = workload;
+    const shared = {
+      scenario,
+      labels: this.#labels,
+      cluster,
+      workload,
+      history,
+      judge: this.#judge,
+      signal: this.#signal,
+    };
+    const own = {
+      choose: seeded(seed, 0),
+      namedNodes: new Map(),
+      backups: new Map(),
+      scratch: this.folder.path('scratch'),
+    };
+    await interpret({ ...shared, ...own }, this.progress, this.#log);
+  }
+
+  #listeners(): NodeListeners {
+    return {
+      line: (node, line) => {
+        this.#guard(() => this.folder.appendLog(node, line));
+        const election = electionIn(line);
+        const queue = election && this.#labels.named(election.vhost, election.name);
+        if (queue) this.#history?.record({ type: 'elected', queue: queue.label, node, term: election.term });
+      },
+      crash: (node, reason) => {
+        this.#history?.record({ type: 'crashed', node, reason });
+        // Whatever the steps were waiting for, it no longer means what the scenario meant.
+        if (this.#history) this.#broken.abort(new EnvironmentError(`${node} is down`));
+      },
+    };
+  }
+
+  #snapshot(): Snapshot {
+    const record = this.#judge.record;
+    const nodes = (this.#known.cluster?.nodes ?? []).map(({ name, state, isReady }) => ({
+      name,
+      state: state === 'running' ? (isReady ? 'up' : 'starting') : state,
+    }));
+    const queues = (record?.labels.keys ?? []).map((key) => {
+      const tallies = this.#labels.select(key).flatMap(({ label }) => record?.queue(label).tally ?? []);
+      const sum = (what: 'confirmed' | 'refused' | 'delivered'): number =>
+        tallies.reduce((all, tally) => all + tally[what], 0);
+      return { key, confirmed: sum('confirmed'), refused: sum('refused'), delivered: sum('delivered') };
+    });
+    return { nodes, queues };
+  }
+
+  async #finish(end: Pick<EventOf<'end'>, 'how' | 'reason'>, keep: boolean): Promise<Ran> {
+    const { cluster } = this.#known;
+    const troubles: string[] = [];
+    const attempt = async (what: string, work: () => unknown): Promise<void> => {
+      try {
+        await work();
+      } catch (error) {
+        this.#log.error({ err: error }, what);
+        troubles.push(`${what}: ${messageOf(error)}`);
+      }
+    };
+
+    await attempt('the clients could not be closed', () => this.#workload?.dispose());
+    if (!this.#history) this.#begin();
+    this.#history?.stop();
+    this.#writer.close(end);
+    this.progress.watch(undefined);
+    if (keep) cluster?.leave();
+    else if (cluster) {
+      this.progress.phase('Removing the cluster');
+      await attempt('the cluster could not be removed ("quorum-lab down" will try again)', () => cluster.remove());
+    }
+
+    // If the run broke from within, the file may hold less than the judge was told, and the file is the evidence.
+    const result = this.#broken.signal.aborted ? await judgeRun(this.folder.dir) : this.#judge.result(this.folder.dir);
+    if (!this.#writer.isWhole) troubles.push(messageOf(this.#broken.signal.reason));
+    await attempt('the result could not be saved', () => {
+      rmSync(this.folder.path('scratch'), { recursive: true, force: true });
+      this.folder.saveResult(result);
+    });
+    this.#logFile.end();
+    return {
+      result,
+      ...(keep && cluster && { kept: cluster.running.map((node) => cluster.access(node)) }),
+      ...(troubles.length > 0 && { trouble: troubles.join('; ') }),
+    };
+  }
+}

@@ -1,0 +1,184 @@
+import { unknownName } from '../words.js';
+import type { Expectation, Things } from './expectations.js';
+import type { Queue } from './labels.js';
+import type { Path, Problem } from './problems.js';
+import { type NameKind, References } from './references.js';
+import type { Scenario } from './schema.js';
+import { type Step, stepsOf } from './steps.js';
+
+/** What the schema cannot see: names that lead nowhere, and parts that contradict each other. */
+export function inconsistencies(scenario: Scenario): Problem[] {
+  const refs = new References(scenario);
+  for (const key of refs.labels.keys) checkQueue(refs, refs.labels.select(key));
+  for (const [index, binding] of (scenario.bindings ?? []).entries()) refs.binding(['bindings', index], binding);
+  const steps = stepsOf(scenario);
+  for (const step of steps) {
+    const path = ['steps', step.number - 1];
+    const named = checkStep(refs, [...path, step.verb], step);
+    if (step.as === undefined) continue;
+    if (named) refs.give([...path, 'as'], step.as, named);
+    else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
+  }
+  checkOutcomes(refs, steps);
+  return refs.problems;
+}
+
+/** Arguments that a key of the queue sets. Saying it twice would let the lab judge another queue than it declared. */
+const SET_BY_KEY: Readonly<Record<string, keyof Queue>> = {
+  'x-queue-type': 'type',
+  'x-quorum-initial-group-size': 'members',
+  'x-initial-cluster-size': 'members',
+};
+
+function checkQueue(refs: References, copies: readonly Queue[]): void {
+  const [queue] = copies;
+  if (!queue) return;
+  const path = ['queues', queue.key];
+  const refuse = (key: string, message: string): void => refs.refuse([...path, key], message);
+  refs.node([...path, 'node'], queue.node);
+
+  for (const copy of copies) {
+    const twin = [refs.labels.named(copy.vhost, copy.name), refs.labels.queue(copy.label)].find((q) => q !== copy);
+    if (!twin) continue;
+    refs.refuse(path, `"${queue.key}" and "${twin.key}" both define "${copy.name}": rename one`, true);
+    break;
+  }
+  if (queue.name.startsWith('amq.')) refs.refuse(path, 'names that begin with "amq." are the broker\'s own', true);
+  if (queue.type !== 'classic' && (!queue.durable || queue.exclusive)) {
+    refuse(queue.durable ? 'exclusive' : 'durable', `a ${queue.type} queue is durable and shared: use "type: classic"`);
+  }
+  for (const [argument, key] of Object.entries(SET_BY_KEY)) {
+    const given = queue.arguments?.[argument];
+    const agrees = given === queue[key] || (queue[key] === undefined && typeof given === 'number');
+    if (given !== undefined && !agrees) {
+      refs.refuse([...path, 'arguments', argument], `this contradicts "${key}": say it there alone`);
+    }
+  }
+
+  if (queue.members !== undefined && queue.type === 'classic') {
+    refuse('members', 'a classic queue lives on one node: use "node", or "type: quorum"');
+  } else if (Array.isArray(queue.members)) {
+    for (const [index, node] of queue.members.entries()) refs.node([...path, 'members', index], node);
+    if (!queue.members.includes(queue.node)) {
+      refuse('members', `the queue is declared on ${queue.node}: add it to the members, or set "node"`);
+    }
+  } else if ((queue.members ?? 0) > refs.nodes.length) {
+    refuse('members', `${queue.members} members need as many nodes: raise "cluster.nodes"`);
+  }
+
+  if (queue.deadLetter === undefined) return;
+  const target = refs.singleQueue([...path, 'deadLetter'], queue.deadLetter);
+  if (queue.type === 'stream') refuse('deadLetter', 'a stream has no dead letters: remove this');
+  else if (target?.key === queue.key) refuse('deadLetter', 'a queue cannot be its own dead-letter queue');
+  else if (target && target.vhost !== queue.vhost) refuse('deadLetter', 'dead letters stay in their own vhost');
+}
+
+/** Returns what `as` would name in this step. */
+function checkStep(refs: References, path: Path, step: Step): NameKind | undefined {
+  switch (step.verb) {
+    case 'publish': {
+      const queues = refs.queues([...path, 'to'], step.args.to);
+      if (step.args.exchange !== undefined) refs.exchange([...path, 'exchange'], step.args.exchange, queues);
+      refs.target([...path, 'via'], step.args.via, ['any']);
+      return 'publisher';
+    }
+    case 'consume':
+      for (const queue of refs.queues([...path, 'from'], step.args.from)) {
+        if (queue.exclusive)
+          refs.refuse([...path, 'from'], `"${queue.key}" is exclusive: only the final drain reads it`);
+        if (queue.type === 'stream' && (step.args.autoAck || step.args.reply !== 'ack')) {
+          refs.refuse([...path, 'from'], `"${queue.key}" is a stream: its consumers can only ack, by hand`);
+        }
+      }
+      refs.target([...path, 'via'], step.args.via, ['any']);
+      return 'consumer';
+    case 'kill':
+    case 'stop':
+    case 'start':
+    case 'restart':
+    case 'pause':
+    case 'resume':
+    case 'disconnect':
+    case 'destroy':
+      refs.target(path, step.args);
+      return 'nodes';
+    case 'recreate':
+      if (step.args.hostname !== undefined && refs.nodes.length > 1) {
+        refs.refuse([...path, 'hostname'], 'peers know a node by its name: this needs "cluster: { nodes: 1 }"');
+      }
+      refs.target([...path, 'node'], step.args.node);
+      return 'nodes';
+    case 'ctl':
+      refs.target([...path, 'node'], step.args.node);
+      return 'nodes';
+    case 'backup':
+      for (const [key, target] of Object.entries(step.args)) refs.target([...path, key], target);
+      if (step.as === undefined) refs.refuse(path, 'name the backup with "as", so that "restore" can find it', true);
+      return 'backup';
+    case 'restore':
+      refs.given(path, 'backup', step.args, ['backup']);
+      break;
+    case 'end':
+      refs.given(path, 'client', step.args, ['publisher', 'consumer']);
+      break;
+    case 'declare':
+      if ('queue' in step.args) refs.queues([...path, 'queue'], step.args.queue);
+      else checkThings(refs, path, { exchanges: step.args.exchange }, 'exchange');
+      break;
+    case 'delete':
+      refs.queues(path, step.args);
+      break;
+    case 'measure':
+      refs.singleQueue(path, step.args);
+      break;
+    case 'bind':
+    case 'unbind':
+      refs.binding(path, step.args);
+      break;
+    case 'expect':
+      checkExpectation(refs, path, step.args);
+      break;
+    case 'sleep':
+    case 'policy':
+      break;
+    default:
+      step satisfies never;
+  }
+  return undefined;
+}
+
+function checkThings(refs: References, path: Path, things: Things, exchangesKey = 'exchanges'): void {
+  refs.queues([...path, 'queues'], things.queues ?? []);
+  for (const [index, label] of (things.exchanges ?? []).entries()) refs.exchange([...path, exchangesKey, index], label);
+  for (const [index, binding] of (things.bindings ?? []).entries()) refs.binding([...path, 'bindings', index], binding);
+}
+
+function checkExpectation(refs: References, path: Path, it: Expectation): void {
+  if ('via' in it) refs.target([...path, 'via'], it.via);
+  if ('newLeader' in it) refs.queues([...path, 'newLeader'], it.newLeader, ['quorum']);
+  else if ('sameLeader' in it) refs.queues([...path, 'sameLeader'], it.sameLeader, ['quorum']);
+  else if ('available' in it) refs.queues([...path, 'available'], it.available);
+  else if ('unavailable' in it) refs.queues([...path, 'unavailable'], it.unavailable);
+  else if ('exists' in it) checkThings(refs, [...path, 'exists'], it.exists);
+  else if ('absent' in it) checkThings(refs, [...path, 'absent'], it.absent);
+  else if ('depth' in it) refs.queues([...path, 'depth'], it.depth, ['quorum', 'classic']);
+  else if ('members' in it) refs.queues([...path, 'members'], it.members, ['quorum', 'stream']);
+  else if ('caughtUp' in it) refs.queues([...path, 'caughtUp'], it.caughtUp, ['quorum']);
+  else if ('onDisk' in it) refs.singleQueue([...path, 'onDisk'], it.onDisk);
+  else if ('redeclare' in it) refs.singleQueue([...path, 'redeclare'], it.redeclare);
+  else it satisfies never;
+}
+
+function checkOutcomes(refs: References, steps: readonly Step[]): void {
+  const publishers = steps.flatMap((step) => (step.verb === 'publish' ? [step] : []));
+  const receivesDeadLetters = (key: string): boolean => refs.labels.queues.some((queue) => queue.deadLetter === key);
+  for (const [key, outcome] of Object.entries(refs.scenario.outcome ?? {})) {
+    if (!refs.queue(['outcome', key], key, undefined, true)) continue;
+    const senders = publishers.flatMap(({ as, args }) =>
+      as !== undefined && (args.to.includes(key) || receivesDeadLetters(key)) ? [as] : [],
+    );
+    for (const name of Object.keys(outcome.from ?? {}).filter((name) => !senders.includes(name))) {
+      refs.refuse(['outcome', key, 'from', name], unknownName(`publisher to "${key}":`, name, senders), true);
+    }
+  }
+}

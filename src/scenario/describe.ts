@@ -1,0 +1,27 @@
+import { stringify } from 'yaml';
+import { listed } from '../words.js';
+import type { Step } from './steps.js';
+
+function inline(value: unknown): string {
+  return stringify(value, { collectionStyle: 'flow', flowCollectionPadding: false, lineWidth: 0 })
+    .trim()
+    .replace(/\s*\n\s*/g, ' ')
+    .replace(/\[([^[\],]*)\]/g, '$1')
+    .replace(/^\{(.*)\}$/, '$1');
+}
+
+/** A step in one line, for progress and for messages. */
+export function describeStep(step: Step): string {
+  switch (step.verb) {
+    case 'publish': {
+      const { to, rate, count } = step.args;
+      return `publish ${rate === undefined ? count : `${rate}/s`} to ${listed(to)}`;
+    }
+    case 'consume':
+      return `consume from ${listed(step.args.from)}${step.args.reply === 'ack' ? '' : ` (${step.args.reply})`}`;
+    case 'ctl':
+      return step.args.run.join(' ');
+    default:
+      return `${step.verb} ${inline(step.args)}`;
+  }
+}

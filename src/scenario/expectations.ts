@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { bindingSchema, queueType } from './topology.js';
+import { amqpTable, duration, keyed, MAX_NODES, mapping, name, names, target, wholeNumber } from './values.js';
+
+const things = mapping({
+  queues: names.optional(),
+  exchanges: names.optional(),
+  bindings: z.array(bindingSchema).min(1).optional(),
+}).refine((value) => Object.keys(value).length > 0, 'name some queues, exchanges or bindings');
+export type Things = z.output<typeof things>;
+
+const soon = duration.default('10s');
+const eventually = duration.default('30s');
+
+const expectations = {
+  newLeader: mapping({ newLeader: names, within: eventually }),
+  sameLeader: mapping({ sameLeader: names, for: duration.default('2s') }),
+  available: mapping({ available: names, within: eventually, via: target.optional() }),
+  unavailable: mapping({ unavailable: names, for: duration.default('3s'), via: target.optional() }),
+  exists: mapping({ exists: things, within: soon }),
+  absent: mapping({ absent: things, within: soon }),
+  depth: mapping({ depth: names, is: wholeNumber(0, 1e9), within: soon }),
+  members: mapping({ members: names, are: wholeNumber(1, MAX_NODES), within: soon }),
+  caughtUp: mapping({ caughtUp: names, within: eventually }),
+  onDisk: mapping({ onDisk: name, in: names.default(['*']), within: soon }),
+  redeclare: mapping({
+    redeclare: name,
+    with: mapping({ type: queueType.optional(), durable: z.boolean().optional(), arguments: amqpTable.optional() }),
+    gives: z.enum(['PRECONDITION_FAILED', 'RESOURCE_LOCKED', 'ok']),
+  }),
+};
+
+export const expectationSchema = keyed('expectation', expectations);
+export type Expectation = z.output<typeof expectationSchema>;
+export type ExpectationKind = keyof typeof expectations;
+export type ExpectationOf<Kind extends ExpectationKind> = z.output<(typeof expectations)[Kind]>;
+
+export function kindOf(expectation: Expectation): ExpectationKind {
+  return Object.keys(expectations).find((kind) => kind in expectation) as ExpectationKind;
+}

@@ -1,0 +1,121 @@
+import { z } from 'zod';
+import { expectationSchema } from './expectations.js';
+import { bindingSchema, policySchema } from './topology.js';
+import { duration, keyed, line, mapping, name, names, target, wholeNumber } from './values.js';
+
+const MAX_MESSAGES = 100_000_000;
+const rateHint = 'expected messages per second, from 0.1 to 100000';
+
+const publish = mapping({
+  to: names,
+  exchange: name.optional(),
+  routingKey: line.optional(),
+  rate: z.number(rateHint).min(0.1, rateHint).max(100_000, rateHint).optional(),
+  count: wholeNumber(1, MAX_MESSAGES).optional(),
+  persistent: z.boolean().default(true),
+  mandatory: z.boolean().default(true),
+  confirms: z.boolean().default(true),
+  size: wholeNumber(32, 16_000_000).default(256),
+  inFlight: wholeNumber(1, 100_000).default(1000),
+  retry: duration.optional(),
+  via: target.optional(),
+})
+  .refine((step) => (step.rate === undefined) !== (step.count === undefined), 'give either "rate" or "count"')
+  .refine((step) => step.confirms || step.retry === undefined, {
+    error: '"retry" needs confirms: without them no publish is ever answered',
+    path: ['retry'],
+  })
+  .refine((step) => step.exchange !== undefined || step.routingKey === undefined, {
+    error: '"routingKey" needs an "exchange": the default exchange routes by the queue\'s name',
+    path: ['routingKey'],
+  });
+
+const consume = mapping({
+  from: names,
+  reply: z.enum(['ack', 'requeue', 'reject', 'never']).default('ack'),
+  autoAck: z.boolean().default(false),
+  dedupe: z.boolean().default(false),
+  prefetch: wholeNumber(1, 65_535).default(200),
+  count: wholeNumber(1, MAX_MESSAGES).optional(),
+  via: target.optional(),
+})
+  .refine((step) => !step.autoAck || step.reply === 'ack' || step.reply === 'never', {
+    error: 'with "autoAck" there is nothing to requeue or reject: use ack or never',
+    path: ['reply'],
+  })
+  .refine((step) => !step.dedupe || step.reply === 'ack', { error: '"dedupe" needs "reply: ack"', path: ['dedupe'] });
+
+const RABBITMQ_TOOLS = [
+  'rabbitmqctl',
+  'rabbitmq-diagnostics',
+  'rabbitmq-plugins',
+  'rabbitmq-queues',
+  'rabbitmq-streams',
+  'rabbitmq-upgrade',
+] as const;
+
+const word = z.union([z.string(), z.number(), z.boolean()], 'expected one word of the command').transform(String);
+
+const verbs = {
+  publish,
+  consume,
+  end: name,
+  sleep: duration,
+  expect: expectationSchema,
+
+  kill: target,
+  stop: target,
+  start: target,
+  restart: target,
+  pause: target,
+  resume: target,
+  disconnect: target,
+  destroy: target,
+  recreate: mapping({
+    node: target,
+    volume: z.enum(['keep', 'new']).default('keep'),
+    hostname: z
+      .string()
+      .regex(/^[a-z][a-z0-9-]{0,30}[a-z0-9]$/, 'expected a host name of lower-case letters, digits and hyphens')
+      .optional(),
+  }),
+  backup: keyed('backup', { definitions: mapping({ definitions: target }), volume: mapping({ volume: target }) }),
+  restore: name,
+
+  declare: keyed('declaration', { queue: mapping({ queue: names }), exchange: mapping({ exchange: names }) }),
+  delete: names,
+  bind: bindingSchema,
+  unbind: bindingSchema,
+  policy: policySchema,
+  measure: name,
+  ctl: mapping({ node: target, run: z.tuple([z.enum(RABBITMQ_TOOLS)], word) }),
+};
+
+export type Verb = keyof typeof verbs;
+export type Args<V extends Verb> = z.output<(typeof verbs)[V]>;
+
+/** A step as it is written: `{ kill: n1, as: victim }`. */
+export type WrittenStep = { [V in Verb]: { [Key in V]: Args<V> } & { as?: string } }[Verb];
+
+export const stepSchema = keyed(
+  'step',
+  Object.fromEntries(
+    Object.entries(verbs).map(([verb, args]) => [verb, mapping({ [verb]: args, as: name.optional() })]),
+  ),
+) as unknown as z.ZodType<WrittenStep>;
+
+export interface StepOf<V extends Verb> {
+  /** Counts from 1. */
+  readonly number: number;
+  readonly verb: V;
+  readonly args: Args<V>;
+  readonly as: string | undefined;
+}
+export type Step = { [V in Verb]: StepOf<V> }[Verb];
+
+export function stepsOf(scenario: { readonly steps: readonly WrittenStep[] }): Step[] {
+  return scenario.steps.map(({ as, ...rest }, index) => {
+    const [[verb, args]] = Object.entries(rest) as [[Verb, unknown]];
+    return { number: index + 1, verb, args, as } as Step;
+  });
+}

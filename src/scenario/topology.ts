@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { amqpTable, line, MAX_NODES, mapping, name, names, wholeNumber } from './values.js';
+
+export const queueType = z.enum(['quorum', 'classic', 'stream']);
+export type QueueType = z.output<typeof queueType>;
+
+const vhost = name.default('/');
+
+export const queueSchema = mapping({
+  name: name.optional(),
+  type: queueType.default('quorum'),
+  node: name.default('n1'),
+  vhost,
+  durable: z.boolean().default(true),
+  exclusive: z.boolean().optional(),
+  members: z.union([wholeNumber(1, MAX_NODES), names], 'expected a count or a list of nodes').optional(),
+  arguments: amqpTable.optional(),
+  deadLetter: name.optional(),
+  copies: wholeNumber(1, 1000).optional(),
+  atStart: z.boolean().optional(),
+});
+
+export const exchangeSchema = mapping({
+  name: name.optional(),
+  type: name.default('direct'),
+  vhost,
+  durable: z.boolean().default(true),
+  arguments: amqpTable.optional(),
+  atStart: z.boolean().optional(),
+});
+
+export const bindingSchema = mapping({
+  exchange: name,
+  queue: name,
+  routingKey: line.default(''),
+  arguments: amqpTable.optional(),
+});
+export type Binding = z.output<typeof bindingSchema>;
+
+export const policySchema = mapping({
+  name,
+  vhost,
+  pattern: z.string(),
+  applyTo: z.enum(['queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges', 'all']).default('queues'),
+  priority: wholeNumber(-1_000_000, 1_000_000).default(0),
+  definition: amqpTable,
+});
+export type Policy = z.output<typeof policySchema>;

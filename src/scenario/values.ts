@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { unknownName } from '../words.js';
+import { DURATION, milliseconds } from './duration.js';
+
+export const MAX_NODES = 7;
+export const VERSION = /^\d{1,3}\.\d{1,3}(\.\d{1,4}(-[a-z]+\.\d+)?)?$/;
+
+/** A mapping that refuses a key it does not know, and suggests the one that was meant. */
+export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys' ? unknownName('key', issue.keys[0] ?? '', Object.keys(shape)) : undefined,
+  });
+}
+
+/** One of several mappings, told apart by which key is there. Errors speak of that one alone. */
+export function keyed<Variants extends Record<string, z.ZodObject>>(
+  noun: string,
+  variants: Variants,
+): z.ZodType<z.output<Variants[keyof Variants]>> {
+  const names = Object.keys(variants);
+  const explain = (value: unknown, context: z.core.$RefinementCtx): unknown => {
+    const refuse = (message: string, key?: string): void =>
+      context.addIssue({ code: 'custom', message, path: key === undefined ? [] : [key], params: { atKey: true } });
+    const keys = typeof value === 'object' && value !== null && !Array.isArray(value) ? Object.keys(value) : [];
+    const [name, second] = keys.filter((key) => names.includes(key));
+    if (name === undefined) {
+      const shared = Object.values(variants).flatMap((variant) => Object.keys(variant.shape));
+      const stranger = keys.find((key) => !shared.includes(key));
+      if (typeof value === 'string' && names.includes(value)) refuse(`"${value}" needs a value: write "${value}: ..."`);
+      else if (typeof value === 'string') refuse(unknownName(noun, value, names));
+      else if (stranger !== undefined) refuse(unknownName(noun, stranger, names), stranger);
+      else refuse(`this ${noun} needs one of ${names.join(', ')}`);
+    } else if (second !== undefined) {
+      refuse(`"${name}" and "${second}" are in one ${noun}: give each its own`, second);
+    } else {
+      for (const issue of variants[name]?.safeParse(value, { reportInput: true }).error?.issues ?? []) {
+        context.addIssue({ ...issue });
+      }
+    }
+    return value;
+  };
+  return z.preprocess(explain, z.union(Object.values(variants))) as unknown as z.ZodType<
+    z.output<Variants[keyof Variants]>
+  >;
+}
+
+export function oneOrMore<Item extends z.ZodType<string>>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z
+    .union([item, z.array(item).min(1, 'this list is empty: name at least one')], 'expected a name or a list of names')
+    .transform((value) => [...new Set(Array.isArray(value) ? value : [value])] as z.output<Item>[]);
+}
+
+export function wholeNumber(lowest: number, highest: number): z.ZodNumber {
+  const error = `expected a whole number from ${lowest} to ${highest}`;
+  return z.number(error).int(error).min(lowest, error).max(highest, error);
+}
+
+/** One line of text that fits an AMQP short string. */
+export const line = z
+  .string()
+  .regex(/^\P{Cc}*$/u, 'this must be one line, with no control characters')
+  .refine((text) => Buffer.byteLength(text) <= 240, 'this is too long: the limit is 240 bytes');
+
+export const name = line.min(1, 'a name cannot be empty');
+
+export const names = oneOrMore(name);
+
+const durationHint = 'expected a duration with its unit, such as 500ms, 5s or 1m30s';
+export const duration = z
+  .string(durationHint)
+  .regex(DURATION, { error: durationHint, abort: true })
+  .refine((text) => milliseconds(text) > 0, 'this must be at least 1ms')
+  .refine((text) => milliseconds(text) <= 86_400_000, 'this is too long: the limit is 24h');
+
+const versionHint = 'expected a RabbitMQ version, such as 4.2.5';
+export const version = z.string(versionHint).regex(VERSION, versionHint);
+
+/** Node names, `all`, `down` and names from `as`; or a role in a queue. */
+export const target = z.union(
+  [names, keyed('target', { leader: mapping({ leader: name }), follower: mapping({ follower: name }) })],
+  'expected a node such as n1, a list of nodes, all, down, { leader: QUEUE } or { follower: QUEUE }',
+);
+export type Target = z.output<typeof target>;
+
+export const amqpTable = z.record(name, z.json());
+export type AmqpTable = z.output<typeof amqpTable>;

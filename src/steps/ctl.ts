@@ -1,0 +1,31 @@
+import type { Node } from '../cluster/node.js';
+import { EnvironmentError } from '../errors.js';
+import { together } from '../wait.js';
+import type { Handlers, Lab } from './lab.js';
+import { survey } from './survey.js';
+import { resolve } from './targets.js';
+
+const TOOL_MS = 180_000;
+const KEPT_CHARACTERS = 4000;
+
+/** Runs one of RabbitMQ's own tools in a node, and throws if it fails. */
+export async function runTool(lab: Lab, node: Node, command: readonly string[], step = 0): Promise<void> {
+  const { exitCode, stdout, stderr } = await node.exec(command, { ms: TOOL_MS, signal: lab.signal });
+  const output = `${stdout}${stderr}`.replace(/^.*RABBITMQ_ERLANG_COOKIE.*\n/gm, '').trim();
+  lab.history.record({ type: 'ctl', step, node: node.name, exitCode, output: output.slice(0, KEPT_CHARACTERS) });
+  if (exitCode !== 0) {
+    throw new EnvironmentError(
+      `${command[0]} exited with ${exitCode} on ${node.name}: ${output.replace(/\s+/g, ' ').slice(0, 300)}`,
+    );
+  }
+}
+
+export const tools: Handlers<'ctl'> = {
+  async ctl(lab, { number, args }) {
+    const nodes = await resolve(lab, args.node, ['running']);
+    await together(nodes.map((node) => runTool(lab, node, args.run, number)));
+    // The tool may have set a policy under which messages expire.
+    await survey(lab);
+    return nodes;
+  },
+};

@@ -1,0 +1,81 @@
+import type { Node } from '../cluster/node.js';
+import { messageOf } from '../errors.js';
+import type { Queue } from '../scenario/labels.js';
+import { DeadlineError, waitFor } from '../wait.js';
+import { type Drained, drain } from '../workload/drain.js';
+import { awaitRunning, inject } from './faults.js';
+import type { Lab } from './lab.js';
+import { liveDepths, type Sighting, type Survey, survey } from './survey.js';
+
+const LEADER_MS = 30_000;
+
+/** Stops sending, repairs what can be repaired, and reads every queue to its end. */
+export async function conclude(lab: Lab): Promise<void> {
+  const { history, workload, signal } = lab;
+  history.record({ type: 'ending' });
+  workload.stopSending();
+  let drained: ReadonlyMap<string, Drained>;
+  try {
+    await repair(lab);
+    await workload.awaitAnswers(signal);
+    // A request that timed out can still run later and hold a message unacked, so the drain must be the only client.
+    await workload.closeClients(true);
+    drained = await drainAll(lab);
+  } catch (error) {
+    signal.throwIfAborted();
+    drained = new Map(lab.labels.queues.map(({ label }) => [label, { state: 'unknown', reason: messageOf(error) }]));
+  }
+  for (const [queue, outcome] of drained) history.record({ type: 'drained', queue, ...outcome });
+}
+
+async function repair(lab: Lab): Promise<void> {
+  const those = (state: Node['state']): Node[] => lab.cluster.nodes.filter((node) => node.state === state);
+  const [paused, down] = [those('paused'), those('down')];
+  if (paused.length > 0) await inject(lab, { step: null, fault: 'resume', nodes: paused }, (node) => node.resume());
+  if (down.length > 0) await inject(lab, { step: null, fault: 'start', nodes: down }, (node) => node.start());
+  if (lab.cluster.running.length === 0) throw new Error('every node was destroyed');
+  if (lab.cluster.running.some(({ isReady }) => !isReady)) await awaitRunning(lab);
+}
+
+/** Gives queues that have just come back the time to elect a leader. One that never does is still read, to hear its error. */
+async function awaitLeaders(lab: Lab): Promise<Survey> {
+  let latest: Survey | undefined;
+  const isSettled = async (): Promise<boolean> => {
+    latest = await survey(lab);
+    const isLed = ({ leader }: Sighting): boolean => lab.cluster.running.some(({ name }) => name === leader);
+    const hasHope = ({ members }: Sighting): boolean =>
+      lab.cluster.running.filter(({ name }) => members.includes(name)).length > members.length / 2;
+    return latest.silent.length === 0 && [...latest.queues.values()].every((queue) => isLed(queue) || !hasHope(queue));
+  };
+  await waitFor(isSettled, { what: 'leaders', ms: LEADER_MS, every: 200, signal: lab.signal }).catch(
+    (error: unknown) => {
+      if (!(error instanceof DeadlineError)) throw error;
+    },
+  );
+  if (!latest || latest.silent.length > 0)
+    throw new Error(`${latest?.silent.join(', ') ?? 'the cluster'} did not answer`);
+  return latest;
+}
+
+async function drainAll(lab: Lab): Promise<Map<string, Drained>> {
+  const { cluster, labels, signal } = lab;
+  const { queues: seen } = await awaitLeaders(lab);
+  const nodeFor = (queue: Queue): Node =>
+    cluster.running.find(({ name }) => name === seen.get(queue.label)?.leader) ?? (cluster.running[0] as Node);
+  const queues = labels.queues
+    .filter(({ label }) => seen.has(label))
+    .map((queue) => ({ queue, address: cluster.access(nodeFor(queue)) }));
+  const read = await drain(lab.workload, { queues, depths: () => liveDepths(lab), signal });
+
+  const failed = [...read].filter(([, { state }]) => state === 'unreadable').map(([label]) => label);
+  if (failed.length > 0) {
+    // "Unreadable" accuses the queue, so it must still exist, on a cluster that is still in good health.
+    const after = await survey(lab);
+    const isHealthy = after.silent.length === 0 && cluster.nodes.every(({ crash }) => crash === undefined);
+    for (const label of failed) {
+      if (!isHealthy) read.set(label, { state: 'unknown', reason: 'a node failed during the drain' });
+      else if (!after.queues.has(label)) read.delete(label);
+    }
+  }
+  return new Map(labels.queues.map(({ label }) => [label, read.get(label) ?? { state: 'gone' }]));
+}

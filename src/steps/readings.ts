@@ -1,0 +1,91 @@
+import { Session } from '../broker/session.js';
+import { arrivals, filesHolding } from '../cluster/probes.js';
+import { codeOf, EnvironmentError, messageOf } from '../errors.js';
+import { messageId } from '../history/events.js';
+import type { Reading, Replicas } from '../history/readings.js';
+import type { ExpectationOf } from '../scenario/expectations.js';
+import { together } from '../wait.js';
+import { Bodies } from '../workload/bodies.js';
+import { declarationOf } from './declare.js';
+import type { Lab } from './lab.js';
+import { askAll, liveDepths, type Sighting, survey } from './survey.js';
+import { anyRunning } from './targets.js';
+import { agreedTopology } from './topology.js';
+
+export async function readTopology(lab: Lab): Promise<Reading> {
+  return { kind: 'topology', ...(await agreedTopology(lab)) };
+}
+
+export async function readDepths(lab: Lab): Promise<Reading> {
+  return { kind: 'depths', depths: Object.fromEntries(await liveDepths(lab)) };
+}
+
+async function sightings(lab: Lab): Promise<[string, Sighting][]> {
+  const { queues, silent } = await survey(lab);
+  if (silent.length === lab.cluster.running.length) throw new EnvironmentError('no node answers');
+  return [...queues];
+}
+
+export async function readMembers(lab: Lab): Promise<Reading> {
+  return {
+    kind: 'members',
+    members: Object.fromEntries((await sightings(lab)).map(([label, { members }]) => [label, [...members]])),
+  };
+}
+
+export async function readReplicas(lab: Lab): Promise<Reading> {
+  const replicas = (await sightings(lab)).flatMap(([label, { leader, members, views }]): [string, Replicas][] => {
+    const committed = views.get(leader ?? '')?.raft?.committed;
+    const applied = Object.fromEntries(members.map((member) => [member, views.get(member)?.raft?.applied ?? null]));
+    return committed === undefined ? [] : [[label, { committed, applied }]];
+  });
+  return { kind: 'replicas', replicas: Object.fromEntries(replicas) };
+}
+
+export async function readArrivals(lab: Lab, keys: readonly string[]): Promise<Reading> {
+  const answers = [...(await askAll(lab, arrivals))].flatMap(([node, rows]) => (rows ? [{ node, rows }] : []));
+  const perQueue = lab.labels.select(...keys).map(({ label, vhost, name }) => {
+    const perNode = answers.map(({ node, rows }) => {
+      const own = rows.filter((row) => row.vhost === vhost && row.name === name);
+      return [node.name, own.reduce((sum, { count }) => sum + count, 0)];
+    });
+    return [label, Object.fromEntries(perNode)];
+  });
+  return { kind: 'arrivals', arrivals: Object.fromEntries(perQueue) };
+}
+
+/** Looks for the first message that the queue's publishers count as safe. */
+export async function readFiles(lab: Lab, queue: string): Promise<Reading> {
+  const outbox = lab.judge.record?.queue(queue).outboxes.find((each) => each.isClaimed(0));
+  if (!outbox) throw new EnvironmentError(`there is no confirmed first message of ${queue} to look for`);
+  const id = messageId(outbox.client, 0);
+  const { running } = lab.cluster;
+  if (running.length === 0) throw new EnvironmentError('no node runs');
+  const found = await together(
+    running.map(async (node) =>
+      (await filesHolding(node, Bodies.headOf(id), lab.signal)).map((path) => ({ node: node.name, path })),
+    ),
+  );
+  return { kind: 'files', id, files: found.flat() };
+}
+
+/** The broker's refusals of a declaration. Any other error is the connection's, and answers nothing. */
+const REFUSALS = ['PRECONDITION_FAILED', 'RESOURCE_LOCKED', 'ACCESS_REFUSED', 'NOT_FOUND'];
+
+export async function readRedeclaration(lab: Lab, it: ExpectationOf<'redeclare'>): Promise<Reading> {
+  const { cluster, labels, signal } = lab;
+  const queue = labels.queue(it.redeclare);
+  const { type = queue.type, durable = queue.durable } = it.with;
+  const changed = { ...queue, type, durable, arguments: { ...queue.arguments, ...it.with.arguments } };
+  const options = { name: 'redeclare', vhost: queue.vhost, signal };
+  return Session.with(cluster.access(await anyRunning(lab)), options, async (session) => {
+    try {
+      await session.declareQueue(declarationOf(changed, labels, cluster.nodes.length));
+      return { kind: 'declare', answer: 'ok', text: '', channelOpen: session.isOpen };
+    } catch (error) {
+      const answer = codeOf(error) ?? '';
+      if (!REFUSALS.includes(answer)) throw error;
+      return { kind: 'declare', answer, text: messageOf(error), channelOpen: session.isOpen };
+    }
+  });
+}

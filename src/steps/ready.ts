@@ -1,0 +1,52 @@
+import { Session } from '../broker/session.js';
+import type { Cluster } from '../cluster/cluster.js';
+import type { Node } from '../cluster/node.js';
+import { type Health, health } from '../cluster/probes.js';
+import { Hopeless, waitFor } from '../wait.js';
+
+const BOOT_MS = 180_000;
+
+/**
+ * Waits until each running node takes an AMQP connection and sees every other. An open port means nothing: Docker's
+ * proxy accepts connections for a dead broker. A broker that exits ends the wait at once, with its own reason.
+ */
+export async function awaitReady(
+  cluster: Cluster,
+  signal: AbortSignal,
+  onReady: (node: Node) => void,
+): Promise<Health[]> {
+  const nodes = cluster.running;
+  const stillBooting = new AbortController();
+  const either = AbortSignal.any([signal, stillBooting.signal]);
+  const serving = new Set<Node>();
+  const probe = async (node: Node): Promise<Health | undefined> => {
+    const dead = nodes.find(({ crash }) => crash !== undefined);
+    if (dead) throw new Hopeless(`${dead.name} did not boot: ${dead.crash}`);
+    if (!serving.has(node))
+      await Session.with(cluster.access(node), { name: 'probe', vhost: '/', signal: either }, async () => {});
+    serving.add(node);
+    // Asking costs CPU that the others need to boot, and until they serve the answer is known.
+    if (serving.size < nodes.length)
+      throw new Error(`${nodes.find((each) => !serving.has(each))?.name} takes no connection`);
+    const state = await health(node, either);
+    const unseen = nodes.filter(({ hostname }) => !state.sees.includes(hostname));
+    if (unseen.length > 0) throw new Error(`${node.name} does not see ${unseen.map(({ name }) => name).join(', ')}`);
+    return state;
+  };
+  try {
+    return await Promise.all(
+      nodes.map(async (node) => {
+        const state = await waitFor(() => probe(node), {
+          what: `sign that ${node.name} is ready`,
+          ms: BOOT_MS,
+          signal: either,
+        });
+        if (!node.isReady) onReady(node);
+        node.isReady = true;
+        return state;
+      }),
+    );
+  } finally {
+    stillBooting.abort();
+  }
+}

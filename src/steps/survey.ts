@@ -1,0 +1,101 @@
+import type { Node } from '../cluster/node.js';
+import { depths, type QueueView, queueViews } from '../cluster/probes.js';
+import type { Leadership, Limits } from '../history/events.js';
+import { milliseconds } from '../scenario/duration.js';
+import type { Queue } from '../scenario/labels.js';
+import type { Lab } from './lab.js';
+
+/** Asks every running node the same question. A node that does not answer is left out. */
+export async function askAll<T>(
+  lab: Lab,
+  probe: (node: Node, signal: AbortSignal) => Promise<T>,
+): Promise<Map<Node, T>> {
+  const nodes = lab.cluster.running;
+  const answers = await Promise.allSettled(nodes.map((node) => probe(node, lab.signal)));
+  lab.signal.throwIfAborted();
+  return new Map(
+    answers.flatMap((answer, i) => (answer.status === 'fulfilled' ? [[nodes[i] as Node, answer.value]] : [])),
+  );
+}
+
+/** One queue, as all the nodes that answered see it. */
+export interface Sighting {
+  /** A classic queue's home. For a quorum queue, the node that says it leads in the highest term that any node knows. */
+  readonly leader: string | undefined;
+  readonly members: readonly string[];
+  readonly views: ReadonlyMap<string, QueueView>;
+}
+
+export interface Survey {
+  readonly queues: ReadonlyMap<string, Sighting>;
+  readonly silent: readonly string[];
+}
+
+/** Asks each running node about the scenario's queues, and records who leads and which limits apply. */
+export async function survey(lab: Lab): Promise<Survey> {
+  const { cluster, history, labels } = lab;
+  const asked = history.now();
+  const answers = await askAll(lab, queueViews);
+  const byQueue = new Map<Queue, Map<string, QueueView>>();
+  for (const [node, views] of answers) {
+    for (const view of views) {
+      const queue = labels.named(view.vhost, view.name);
+      if (queue) byQueue.set(queue, (byQueue.get(queue) ?? new Map()).set(node.name, view));
+    }
+  }
+
+  const queues = new Map<string, Sighting>();
+  const leaders: Record<string, Leadership> = {};
+  for (const [queue, views] of byQueue) {
+    const term = Math.max(...[...views.values()].map(({ raft }) => raft?.term ?? 0));
+    const leading = [...views].find(([, { raft }]) => raft?.role === 'leader' && raft.term === term);
+    const view = leading?.[1] ?? ([...views.values()][0] as QueueView);
+    if (leading) leaders[queue.label] = { node: leading[0], term };
+    const home = view.home === null ? undefined : cluster.nameOf(view.home);
+    const members = view.members.map((hostname) => cluster.nameOf(hostname));
+    queues.set(queue.label, { leader: view.type === 'quorum' ? leading?.[0] : home, members, views });
+
+    const limits = limitsOf(queue, view.policy);
+    const known = lab.judge.record?.queue(queue.label).limits ?? {};
+    const isTighter = Object.entries(limits).some(([key, limit]) => limit < (known[key as keyof Limits] ?? Infinity));
+    if (isTighter) history.record({ type: 'limits', queue: queue.label, limits });
+  }
+  const silent = cluster.running.filter((node) => !answers.has(node)).map(({ name }) => name);
+  history.record({ type: 'survey', asked, leaders, silent });
+  return { queues, silent };
+}
+
+const AGE_UNITS: Readonly<Record<string, number>> = { Y: 365 * 24, M: 30 * 24, D: 24 };
+
+function limitsOf(queue: Queue, policy: Readonly<Record<string, unknown>>): Limits {
+  const values = (key: string): unknown[] =>
+    [queue.arguments?.[`x-${key}`], policy[key]].filter((value) => value !== undefined);
+  const ages = values('max-age').map((age) =>
+    milliseconds(String(age).replace(/(\d+)([YMD])/, (_, amount, unit) => `${amount * (AGE_UNITS[unit] ?? 1)}h`)),
+  );
+  const overflows = values('overflow');
+  // A full queue that refuses new messages drops none that it confirmed.
+  const dropsHead = overflows.length === 0 || overflows.includes('drop-head');
+  const candidates = {
+    ttlMs: [...values('message-ttl'), ...values('expires'), ...ages],
+    maxLength: dropsHead ? values('max-length') : [],
+    maxBytes: dropsHead ? values('max-length-bytes') : [],
+  };
+  return Object.fromEntries(
+    Object.entries(candidates).flatMap(([key, found]) =>
+      found.length > 0 ? [[key, Math.min(...found.map(Number))]] : [],
+    ),
+  );
+}
+
+/** The live count of each queue that can be counted now. A leader that was deposed and does not know it is ignored. */
+export async function liveDepths(lab: Lab): Promise<Map<string, number>> {
+  const all = [...(await askAll(lab, depths)).values()].flat().sort((a, b) => a.term - b.term);
+  const counts = new Map<string, number>();
+  for (const { vhost, name, messages } of all) {
+    const label = lab.labels.named(vhost, name)?.label;
+    if (label !== undefined && messages !== null) counts.set(label, messages);
+    else if (label !== undefined) counts.delete(label);
+  }
+  return counts;
+}

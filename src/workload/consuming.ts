@@ -1,0 +1,95 @@
+import { crc32 } from 'node:zlib';
+import type { Delivery, Session } from '../broker/session.js';
+import { EnvironmentError } from '../errors.js';
+import type { Recorder, Reply } from '../history/events.js';
+import type { Queue } from '../scenario/labels.js';
+import type { StepOf } from '../scenario/steps.js';
+import { waitWhileMoving } from '../wait.js';
+import { type Bench, Link, type Route } from './link.js';
+
+const QUIET_MS = 15_000;
+
+/** Replies to a delivery and records it with the reply that was really given. */
+export function receive(
+  history: Recorder,
+  { client, session, autoAck }: { client: number; session: Session; autoAck: boolean },
+  delivery: Delivery,
+  wanted: Reply,
+): Reply {
+  const isGiven = wanted === 'never' || autoAck || session.reply(delivery.tag, wanted === 'duplicate' ? 'ack' : wanted);
+  const reply = isGiven ? wanted : 'never';
+  const { id, body, redelivered } = delivery;
+  history.record({ type: 'delivered', client, id, sum: crc32(body), redelivered, reply });
+  return reply;
+}
+
+/** The consumers of one `consume` step: for each queue, one on each route. */
+export class Consuming {
+  readonly #links = new Map<number, Link>();
+  readonly #deliveries = new Map<string, number>();
+  #isClosed = false;
+
+  constructor(
+    private readonly bench: Bench,
+    private readonly step: StepOf<'consume'>,
+    queues: readonly Queue[],
+    routes: readonly Route[],
+  ) {
+    for (const queue of queues) {
+      this.#deliveries.set(queue.label, 0);
+      // The consumers of a queue are one application, so they share what they have applied.
+      const applied = step.args.dedupe ? new Set<string>() : undefined;
+      for (const route of routes) this.#add(queue, route, applied);
+    }
+  }
+
+  #add(queue: Queue, route: Route, applied: Set<string> | undefined): void {
+    const { history } = this.bench;
+    const { prefetch, autoAck, reply } = this.step.args;
+    const client = this.bench.nextClient();
+    history.record({ type: 'consumer', client, step: this.step.number, queue: queue.label, via: route.via });
+    const opened = async (session: Session): Promise<void> => {
+      await session.subscribe(
+        { queue: queue.name, prefetch, autoAck, isStream: queue.type === 'stream' },
+        (delivery) => {
+          this.#deliveries.set(queue.label, (this.#deliveries.get(queue.label) ?? 0) + 1);
+          const given = receive(
+            history,
+            { client, session, autoAck },
+            delivery,
+            applied?.has(delivery.id) ? 'duplicate' : reply,
+          );
+          if (given === 'ack') applied?.add(delivery.id);
+        },
+      );
+      history.record({ type: 'subscribed', client, node: session.node });
+    };
+    this.#links.set(client, new Link(this.bench, { client, route, vhost: queue.vhost, confirms: false, opened }));
+  }
+
+  /** Returns once each consumer has tried to subscribe. With a count, once each queue has delivered that many. */
+  async run(signal: AbortSignal): Promise<void> {
+    const links = [...this.#links.values()];
+    const tried = (): number => links.filter(({ hasTried }) => hasTried).length;
+    // A subscription to a queue with no majority hangs. That is for the checks to judge, so the steps go on.
+    await waitWhileMoving(() => tried() === links.length, { progress: tried, quietMs: 5000, every: 5, signal });
+
+    const { count } = this.step.args;
+    if (count === undefined) return;
+    const short = (): [string, number] | undefined => [...this.#deliveries].find(([, received]) => received < count);
+    const progress = (): number =>
+      [...this.#deliveries.values()].reduce((sum, received) => sum + Math.min(count, received), 0);
+    await waitWhileMoving(() => !short(), { progress, quietMs: QUIET_MS, every: 5, signal });
+    const [queue, received] = short() ?? [];
+    await this.close(true);
+    if (queue !== undefined)
+      throw new EnvironmentError(`${queue} made ${received} of the ${count} deliveries that were awaited`);
+  }
+
+  async close(isPolite: boolean): Promise<void> {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    await Promise.all([...this.#links.values()].map((link) => link.close(isPolite)));
+    for (const client of this.#links.keys()) this.bench.history.record({ type: 'stopped', client });
+  }
+}

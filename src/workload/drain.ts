@@ -1,0 +1,122 @@
+import type { Address } from '../broker/address.js';
+import { Session } from '../broker/session.js';
+import { messageOf } from '../errors.js';
+import type { QueueState } from '../history/events.js';
+import type { Queue } from '../scenario/labels.js';
+import { waitWhileMoving } from '../wait.js';
+import { receive } from './consuming.js';
+import type { Workload } from './workload.js';
+
+const SILENCE_MS = 20_000;
+const END_OF_STREAM = 'quorum-lab: end of stream';
+
+export interface Drained {
+  readonly state: QueueState;
+  readonly reason?: string;
+}
+
+export interface DrainPlan {
+  readonly queues: readonly { readonly queue: Queue; readonly address: Address }[];
+  /** The live count of each queue that can be counted. */
+  depths(): Promise<ReadonlyMap<string, number>>;
+  readonly signal: AbortSignal;
+}
+
+/** Reads one queue, on the only connection that is open to it. */
+class Reader {
+  deliveries = 0;
+  /** The broker's error. */
+  failure: string | undefined;
+  /** A failure that need not be the queue's: its node could not be reached. */
+  obstacle: string | undefined;
+  isAtEnd = false;
+  #session: Session | undefined;
+
+  constructor(
+    private readonly workload: Workload,
+    readonly queue: Queue,
+  ) {}
+
+  async open(address: Address, signal: AbortSignal): Promise<void> {
+    const { history, owners } = this.workload;
+    const { label, name, vhost, type } = this.queue;
+    const client = this.workload.nextClient();
+    const isStream = type === 'stream';
+    history.record({ type: 'consumer', client, step: null, queue: label, via: address.node });
+    try {
+      const owner = owners.get(label);
+      this.#session = owner?.isOpen
+        ? owner
+        : await Session.open(address, { name: 'drain', vhost, confirms: isStream, signal });
+    } catch (error) {
+      this.obstacle = messageOf(error);
+      return;
+    }
+    const session = this.#session;
+    history.record({ type: 'connected', client, node: session.node });
+    void session.ended.then((reason) => {
+      if (this.#session) this.failure ??= reason;
+    });
+    try {
+      await session.subscribe({ queue: name, prefetch: 1000, autoAck: false, isStream }, (delivery) => {
+        this.deliveries++;
+        if (isStream && delivery.id === END_OF_STREAM) this.isAtEnd = true;
+        else receive(history, { client, session, autoAck: false }, delivery, 'ack');
+      });
+      // Reading empties no stream, so a last message marks its end.
+      const marker = { exchange: '', routingKey: name, messageId: END_OF_STREAM, durable: true, mandatory: false };
+      if (isStream) session.publish(marker, Buffer.from(END_OF_STREAM), () => {});
+    } catch (error) {
+      this.failure = messageOf(error);
+    }
+  }
+
+  async close(): Promise<void> {
+    const session = this.#session;
+    this.#session = undefined;
+    await session?.close();
+  }
+}
+
+/**
+ * Reads all the queues at once, acking everything, until the broker itself counts none left in any. All at once,
+ * because dead letters may still be moving from one to another.
+ */
+export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<string, Drained>> {
+  const { signal } = plan;
+  const readers = plan.queues.map(({ queue }) => new Reader(workload, queue));
+  const readingsNeeded = readers.some(({ queue }) => queue.deadLetter !== undefined) ? 2 : 1;
+  let depths: ReadonlyMap<string, number> = new Map();
+  let emptyReadings = 0;
+  const progress = (): number => readers.reduce((sum, reader) => sum + reader.deliveries, 0);
+  const isEmpty = ({ queue, isAtEnd }: Reader): boolean =>
+    queue.type === 'stream' ? isAtEnd : depths.get(queue.label) === 0;
+  const isOver = async (): Promise<boolean> => {
+    const before = progress();
+    depths = await plan.depths();
+    const isStill =
+      progress() === before && readers.every((reader) => reader.failure ?? reader.obstacle ?? isEmpty(reader));
+    emptyReadings = isStill ? emptyReadings + 1 : 0;
+    return emptyReadings >= readingsNeeded;
+  };
+
+  try {
+    await Promise.all(plan.queues.map(({ address }, index) => readers[index]?.open(address, signal)));
+    await waitWhileMoving(isOver, { progress, quietMs: SILENCE_MS, every: 100, signal });
+    return new Map(
+      readers.map((reader): [string, Drained] => {
+        const { label, type } = reader.queue;
+        const left = depths.get(label);
+        if (reader.obstacle !== undefined) return [label, { state: 'unknown', reason: reader.obstacle }];
+        if (reader.failure !== undefined) return [label, { state: 'unreadable', reason: reader.failure }];
+        if (isEmpty(reader)) return [label, { state: 'present' }];
+        if (left === undefined && type !== 'stream')
+          return [label, { state: 'unknown', reason: 'it could not be counted' }];
+        const holds = left === undefined ? 'before its end' : `with ${left} left in it`;
+        return [label, { state: 'unreadable', reason: `it fell silent for ${SILENCE_MS / 1000} s ${holds}` }];
+      }),
+    );
+  } finally {
+    await Promise.all(readers.map((reader) => reader.close()));
+  }
+}

@@ -1,0 +1,108 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Address } from '../broker/address.js';
+import { Session } from '../broker/session.js';
+import { messageOf } from '../errors.js';
+import type { Recorder } from '../history/events.js';
+import type { Random } from '../random.js';
+import type { Bodies } from './bodies.js';
+
+const FIRST_RETRY_MS = 50;
+const LONGEST_RETRY_MS = 400;
+
+/** What all of a run's clients share. */
+export interface Bench {
+  readonly history: Recorder;
+  readonly bodies: Bodies;
+  readonly jitter: Random;
+  nextClient(): number;
+}
+
+/** One node for a pinned client. Several for one that fails over, in the order it tries them. */
+export interface Route {
+  readonly via: string;
+  readonly addresses: readonly Address[];
+}
+
+export interface LinkOptions {
+  readonly client: number;
+  readonly route: Route;
+  readonly vhost: string;
+  readonly confirms: boolean;
+  /** Throwing gives the session up. */
+  opened(session: Session): void | Promise<void>;
+  lost?(): void;
+}
+
+/** Keeps a client connected, as an application would, and records every attempt. It tries until it is closed. */
+export class Link {
+  session: Session | undefined;
+  /** The first attempt has succeeded or failed. */
+  hasTried = false;
+  readonly #retrying = new AbortController();
+  readonly #loop: Promise<void>;
+
+  constructor(
+    private readonly bench: Bench,
+    private readonly options: LinkOptions,
+  ) {
+    this.#loop = this.#keepConnected();
+  }
+
+  async #keepConnected(): Promise<void> {
+    const { signal } = this.#retrying;
+    const { addresses } = this.options.route;
+    for (let attempt = 0, failures = 0; !signal.aborted; attempt++) {
+      failures = (await this.#serve(addresses[attempt % addresses.length] as Address)) ? 0 : failures + 1;
+      this.hasTried = true;
+      const longest = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** failures);
+      await delay(this.bench.jitter(longest / 2, longest), undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  /** Lives through one session, and returns whether it came into use. */
+  async #serve(address: Address): Promise<boolean> {
+    const { history } = this.bench;
+    const { client, vhost, confirms } = this.options;
+    const { signal } = this.#retrying;
+    const { node } = address;
+    let session: Session;
+    try {
+      session = await Session.open(address, { name: `client ${client}`, vhost, confirms, signal });
+    } catch (error) {
+      if (!signal.aborted) history.record({ type: 'connectFailed', client, node, reason: messageOf(error) });
+      return false;
+    }
+    this.session = session;
+    history.record({ type: 'connected', client, node });
+    session.onBlocked = (reason) =>
+      history.record(
+        reason === undefined ? { type: 'unblocked', client, node } : { type: 'blocked', client, node, reason },
+      );
+    let wasUsed = false;
+    try {
+      signal.throwIfAborted();
+      await this.options.opened(session);
+      this.hasTried = true;
+      wasUsed = true;
+    } catch (error) {
+      session.destroy(messageOf(error));
+    }
+    const reason = await session.ended;
+    this.session = undefined;
+    history.record({ type: 'disconnected', client, node, reason });
+    this.options.lost?.();
+    return wasUsed;
+  }
+
+  /** Keeps the present session, and opens no other. */
+  stopRetrying(): void {
+    this.#retrying.abort();
+  }
+
+  async close(isPolite: boolean): Promise<void> {
+    this.stopRetrying();
+    if (isPolite) await this.session?.close();
+    else this.session?.destroy('the run was cut short');
+    await this.#loop;
+  }
+}

@@ -1,0 +1,149 @@
+import { crc32 } from 'node:zlib';
+import type { Answer, Session } from '../broker/session.js';
+import { messageId } from '../history/events.js';
+import { milliseconds } from '../scenario/duration.js';
+import type { StepOf } from '../scenario/steps.js';
+import { type Bench, Link, type Route } from './link.js';
+
+/** How messages travel, and the queues that they are owed to. */
+export interface Destination {
+  readonly vhost: string;
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly queues: readonly string[];
+}
+
+/** One connection's worth of publishing. It keeps its own table of what is in flight: the library's can wait for ever. */
+export class Publisher {
+  readonly client: number;
+  readonly link: Link;
+  /** Answers so far, which show that the broker is still working. */
+  answers = 0;
+  #next = 0;
+  /** Messages that are to be sent as fast as the window allows. */
+  #backlog = 0;
+  #isStopped = false;
+  /** The time of each unanswered message's last try. Minus infinity if its session is gone. */
+  readonly #unanswered = new Map<number, number>();
+  /** Tries on the open session that have no answer. */
+  #inFlight = 0;
+  #retryTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly bench: Bench,
+    private readonly step: StepOf<'publish'>,
+    private readonly destination: Destination,
+    route: Route,
+  ) {
+    this.client = bench.nextClient();
+    this.link = new Link(bench, {
+      client: this.client,
+      route,
+      vhost: destination.vhost,
+      confirms: step.args.confirms,
+      opened: (session) => this.#opened(session),
+      lost: () => this.#lost(),
+    });
+  }
+
+  get pending(): number {
+    return this.#inFlight;
+  }
+
+  get isFinished(): boolean {
+    return this.#backlog === 0 && this.#unanswered.size === 0;
+  }
+
+  #opened(session: Session): void {
+    session.onReturned = (id) => this.#answered(Number(id.split('.')[1]), 'returned');
+    this.#retry();
+    this.#pump();
+  }
+
+  #lost(): void {
+    this.#inFlight = 0;
+    if (this.step.args.retry === undefined) this.#unanswered.clear();
+    for (const seq of this.#unanswered.keys()) this.#unanswered.set(seq, Number.NEGATIVE_INFINITY);
+  }
+
+  /** Starts the retries, if there are any, and sends `count` messages as fast as they are answered. */
+  begin(count: number): void {
+    const { retry } = this.step.args;
+    if (retry !== undefined) this.#retryTimer = setInterval(() => this.#retry(), milliseconds(retry) / 4);
+    this.#backlog = count;
+    this.#pump();
+  }
+
+  /** One message is due now, whether or not the earlier ones were answered. */
+  tick(): void {
+    const { client } = this;
+    if (!this.link.session?.isOpen)
+      this.bench.history.record({ type: 'refused', client, seq: this.#next++, why: 'unsent' });
+    else if (this.#inFlight >= this.step.args.inFlight) this.skip(1, 'full');
+    else this.#send(this.link.session, this.#next++);
+  }
+
+  skip(ticks: number, why: 'full' | 'late'): void {
+    this.bench.history.record({ type: 'skipped', client: this.client, ticks, why });
+  }
+
+  #pump(): void {
+    for (const { session } = this.link; this.#backlog > 0 && session?.isOpen; this.#backlog--) {
+      if (this.#inFlight >= this.step.args.inFlight) return;
+      this.#send(session, this.#next++);
+    }
+  }
+
+  #retry(): void {
+    const { retry, inFlight } = this.step.args;
+    const { session } = this.link;
+    if (retry === undefined || this.#isStopped) return;
+    const overdue = this.bench.history.now() - milliseconds(retry);
+    for (const [seq, triedAt] of this.#unanswered) {
+      if (!session?.isOpen || this.#inFlight >= inFlight) return;
+      if (triedAt <= overdue) this.#send(session, seq);
+    }
+  }
+
+  #send(session: Session, seq: number): void {
+    const { history, bodies } = this.bench;
+    const { size, persistent, mandatory } = this.step.args;
+    const { exchange, routingKey } = this.destination;
+    const id = messageId(this.client, seq);
+    const body = bodies.of(id, size);
+    history.record({ type: 'sent', client: this.client, seq, node: session.node, sum: crc32(body) });
+    this.#unanswered.set(seq, history.now());
+    this.#inFlight++;
+    session.publish({ exchange, routingKey, messageId: id, durable: persistent, mandatory }, body, (answer) => {
+      if (session === this.link.session) this.#inFlight--;
+      this.#unanswered.delete(seq);
+      this.#answered(seq, answer);
+      this.#pump();
+    });
+  }
+
+  #answered(seq: number, answer: Answer): void {
+    const { client } = this;
+    this.answers++;
+    const isRefusal = answer === 'nacked' || answer === 'returned';
+    this.bench.history.record(
+      isRefusal ? { type: 'refused', client, seq, why: answer } : { type: answer, client, seq },
+    );
+  }
+
+  /** Sends nothing more. The connection stays open, because a late confirm still counts. */
+  stop(): void {
+    if (this.#isStopped) return;
+    this.#isStopped = true;
+    clearInterval(this.#retryTimer);
+    this.link.stopRetrying();
+    this.bench.history.record({ type: 'stopped', client: this.client });
+  }
+
+  /** Records what could not be sent before the step's deadline. */
+  giveUp(): void {
+    for (; this.#backlog > 0; this.#backlog--) {
+      this.bench.history.record({ type: 'refused', client: this.client, seq: this.#next++, why: 'unsent' });
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import type { Session } from '../broker/session.js';
+import type { Recorder } from '../history/events.js';
+import { type Random, seeded } from '../random.js';
+import { Bodies } from './bodies.js';
+import type { Consuming } from './consuming.js';
+import type { Bench } from './link.js';
+import { Publishing } from './publishing.js';
+
+type Job = Publishing | Consuming;
+
+/** Every client of a run. */
+export class Workload implements Bench {
+  readonly bodies: Bodies;
+  readonly jitter: Random;
+  /** An exclusive queue lives as long as the connection that declared it. By queue label. */
+  readonly owners = new Map<string, Session>();
+  readonly #jobs = new Map<string | symbol, Job>();
+  #clients = 0;
+
+  constructor(
+    readonly history: Recorder,
+    seed: number,
+  ) {
+    this.bodies = new Bodies(seed);
+    this.jitter = seeded(seed, 2);
+  }
+
+  nextClient(): number {
+    return ++this.#clients;
+  }
+
+  async start(job: Job, name: string | undefined, signal: AbortSignal): Promise<void> {
+    this.#jobs.set(name ?? Symbol(), job);
+    await job.run(signal);
+  }
+
+  /** A publisher gets a moment for the answers it is owed. Its connections stay until the ending, for later ones. */
+  async end(name: string, signal: AbortSignal): Promise<void> {
+    const job = this.#jobs.get(name);
+    if (job instanceof Publishing) {
+      job.stop();
+      await job.settle(1000, signal);
+    } else await job?.close(true);
+  }
+
+  get #publishing(): Publishing[] {
+    return [...this.#jobs.values()].filter((job) => job instanceof Publishing);
+  }
+
+  stopSending(): void {
+    for (const job of this.#publishing) job.stop();
+  }
+
+  async awaitAnswers(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.#publishing.map((job) => job.settle(20_000, signal)));
+  }
+
+  async closeClients(isPolite: boolean): Promise<void> {
+    await Promise.all([...this.#jobs.values()].map((job) => job.close(isPolite)));
+  }
+
+  async dispose(): Promise<void> {
+    await this.closeClients(false);
+    for (const session of this.owners.values()) session.destroy('the run is over');
+  }
+}
