@@ -26,11 +26,12 @@ x-broker: &broker
   # A log driver that can be read back, whatever the engine's default.
   logging: { driver: json-file }
   environment:
-    RABBITMQ_ERLANG_COOKIE: ${QUORUM_LAB_COOKIE:-by-hand}
+    QUORUM_LAB_COOKIE: ${QUORUM_LAB_COOKIE:-by-hand}
     RABBITMQ_FEATURE_FLAGS:
     QUORUM_LAB_CONF:
     QUORUM_LAB_PLUGINS:
   # Settings travel in the environment, because an engine in a VM may not see this machine's files.
+  # The cookie goes into its file: RABBITMQ_ERLANG_COOKIE is applied so late that a booting node turns peers away.
   entrypoint:
     - sh
     - -ec
@@ -39,6 +40,8 @@ x-broker: &broker
         printf '%s\n' "$$QUORUM_LAB_CONF" >/etc/rabbitmq/conf.d/90-quorum-lab.conf
         printf '%s\n' "$$QUORUM_LAB_PLUGINS" >/etc/rabbitmq/enabled_plugins
       fi
+      cookie=/var/lib/rabbitmq/.erlang.cookie
+      if [ ! -s $$cookie ]; then (umask 077 && printf %s "$$QUORUM_LAB_COOKIE" >$$cookie); fi
       exec docker-entrypoint.sh rabbitmq-server
 
 services:

@@ -41,6 +41,10 @@ export interface Subscription {
   readonly isStream: boolean;
 }
 
+export function connectionName(name: string): string {
+  return `quorum-lab ${name}`;
+}
+
 /**
  * One connection to one node, with one channel, thrown away after any failure. The library's own publishers and
  * consumers would falsify a history: they reconnect, retry, and re-declare a lost queue as an empty one.
@@ -76,7 +80,7 @@ export class Session {
       username: address.username,
       password: address.password,
       vhost,
-      connectionName: `quorum-lab ${name}`,
+      connectionName: connectionName(name),
       connectionTimeout: CONNECT_MS,
       frameMax: 131_072,
       noDelay: true,

@@ -22,8 +22,8 @@ export class Contact {
 interface Connection {
   node: string | undefined;
   isBlocked: boolean;
-  sent: number;
-  sentBeforeEffect: number;
+  /** Tries on it that have no answer, however old. */
+  unanswered: number;
 }
 
 /** What clients have got from the cluster since the latest fault took effect. */
@@ -38,7 +38,6 @@ export class Service {
     this.since = t;
     this.#contacts = new Map();
     this.#deliveries = new Map();
-    for (const connection of this.#connections.values()) connection.sentBeforeEffect = connection.sent;
   }
 
   contacts(outbox: Outbox): ReadonlyMap<string, Contact> {
@@ -52,7 +51,7 @@ export class Service {
   connection(outbox: Outbox): Connection {
     let connection = this.#connections.get(outbox);
     if (!connection) {
-      connection = { node: undefined, isBlocked: false, sent: 0, sentBeforeEffect: 0 };
+      connection = { node: undefined, isBlocked: false, unanswered: 0 };
       this.#connections.set(outbox, connection);
     }
     return connection;
@@ -81,7 +80,7 @@ export class Service {
       case 'connected':
       case 'disconnected': {
         const node = event.type === 'connected' ? event.node : undefined;
-        this.#connections.set(outbox, { node, isBlocked: false, sent: 0, sentBeforeEffect: 0 });
+        this.#connections.set(outbox, { node, isBlocked: false, unanswered: 0 });
         this.#contact(outbox, event.node).unanswered = 0;
         break;
       }
@@ -96,12 +95,8 @@ export class Service {
         break;
       }
       case 'sent': {
-        const connection = this.connection(outbox);
-        connection.sent++;
-        if (!this.#isFresh(outbox, event.seq)) {
-          connection.sentBeforeEffect++;
-          break;
-        }
+        this.connection(outbox).unanswered++;
+        if (!this.#isFresh(outbox, event.seq)) break;
         const contact = this.#contact(outbox, event.node);
         contact.sent++;
         contact.unanswered++;
@@ -110,9 +105,12 @@ export class Service {
       }
       case 'confirmed':
       case 'refused': {
-        if (!this.#isFresh(outbox, event.seq) || (event.type === 'refused' && event.why === 'unsent')) break;
+        if (event.type === 'refused' && event.why === 'unsent') break;
+        const connection = this.connection(outbox);
+        connection.unanswered = Math.max(0, connection.unanswered - 1);
+        if (!this.#isFresh(outbox, event.seq)) break;
         // An answer comes on the open connection, which for a retry need not be the first try's.
-        const via = this.connection(outbox).node ?? outbox.nodeOf(event.seq);
+        const via = connection.node ?? outbox.nodeOf(event.seq);
         const contact = this.#contact(outbox, via);
         contact.unanswered = Math.max(0, contact.unanswered - 1);
         if (event.type === 'refused') contact.refusals++;

@@ -4,10 +4,11 @@ import { ownerToken } from '../engine/owner.js';
 import { relay } from '../engine/relay.js';
 import { EnvironmentError } from '../errors.js';
 import { type ClusterSettings, nodeNames } from '../scenario/schema.js';
-import { together } from '../wait.js';
+import { together, waitFor } from '../wait.js';
 import { compose } from './compose.js';
 import { removeCluster } from './leftovers.js';
 import { Node, type NodeListeners } from './node.js';
+import { isPastPrelaunch } from './probes.js';
 import { brokerEnvironment } from './settings.js';
 
 export interface ClusterPlan {
@@ -32,6 +33,9 @@ export class Cluster {
   readonly id = `quorum-lab-${randomBytes(4).toString('hex')}`;
   readonly nodes: Node[] = [];
   readonly #password = randomBytes(12).toString('hex');
+  /** As the nodes last reported it. */
+  metadataStore: 'khepri' | 'mnesia' | undefined;
+  #lastToBoot: Promise<Node | undefined> = Promise.resolve(undefined);
   readonly #variables: Readonly<Record<string, string>>;
 
   constructor(
@@ -79,6 +83,26 @@ export class Cluster {
       this.nodes.push(new Node({ name, docker, host, broker, volume, ports: { amqp, management } }, listeners));
     }
     await together(this.nodes.map((node) => node.watch()));
+  }
+
+  /**
+   * Starts a node that is down. Under Mnesia nodes take turns through the first seconds of their boot, in which
+   * RabbitMQ checks the cluster with a throwaway Mnesia. If a peer's real one starts just then, it merges its schema
+   * into that, and the node dies with "Cannot create Mnesia dir" (see with_running_or_clean_mnesia in rabbit_mnesia).
+   */
+  boot(node: Node, signal: AbortSignal): Promise<string> {
+    if (this.metadataStore !== 'mnesia') return node.start();
+    const started = this.#lastToBoot.then(async (previous) => {
+      const isPast = async (): Promise<boolean> =>
+        previous?.state !== 'running' || previous.isReady || (await isPastPrelaunch(previous, signal));
+      await waitFor(isPast, { what: `sign of life from ${previous?.name}`, ms: 120_000, every: 250, signal });
+      return node.start();
+    });
+    this.#lastToBoot = started.then(
+      () => node,
+      () => undefined,
+    );
+    return started;
   }
 
   node(name: string): Node {

@@ -8,7 +8,7 @@ import type { Node } from './node.js';
 const CALL = `
 call=$(dirname "$(readlink -f "$(command -v erl)")")/erl_call
 [ -x "$call" ] || exec rabbitmqctl eval "$1"
-printf '%s\\n' "$1" | "$call" -sname rabbit -c "$RABBITMQ_ERLANG_COOKIE" -r -timeout "$2" -e`;
+printf '%s\\n' "$1" | "$call" -sname rabbit -c "$QUORUM_LAB_COOKIE" -r -timeout "$2" -e`;
 
 /** Both tools print a term, so the JSON travels as base64, in strings short enough to be printed as strings. */
 function asJson(expression: string): string {

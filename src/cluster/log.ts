@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import type Docker from 'dockerode';
 import { ask } from '../engine/engine.js';
 
-const TAIL_LINES = 300;
+const TAIL_LINES = 2000;
 
 export interface Following {
   /** Resolves when the broker has exited and its last line is out, or the engine is gone. */
@@ -39,10 +39,15 @@ export async function followLog(
 
 /** The broker's own words on why it exited. */
 export function lastWords(tail: readonly string[]): string {
-  const said = tail.map((line) => line.replace(/^\S+ \S+ \[\w+\] <[\d.]+> ?/, '').trim());
-  const isError = (index: number): boolean => /\[(error|critical)\]/.test(tail[index] ?? '');
-  const errors = said.filter((line, index) => isError(index) && /\w/.test(line) && line !== 'BOOT FAILED');
-  const chosen = errors.length > 0 ? [...new Set(errors)].slice(0, 6) : said.filter(Boolean).slice(-3);
+  // Errors from earlier in its life are not why it died, and the reports that follow the cause only echo it.
+  const fatal = tail.findIndex((line) => /FATAL|BOOT FAILED|Error preparing configuration/.test(line));
+  const lines = tail.slice(fatal < 0 ? -100 : fatal);
+  const textOf = (line: string): string => line.replace(/^\S+ \S+ \[\w+\] <[\d.]+> ?/, '').trim();
+  const errors = lines
+    .filter((line) => /\[(error|critical)\]/.test(line))
+    .map(textOf)
+    .filter((text) => /\w/.test(text) && text !== 'BOOT FAILED');
+  const chosen = errors.length > 0 ? [...new Set(errors)].slice(0, 5) : lines.map(textOf).filter(Boolean).slice(-3);
   return chosen.join(' ').slice(0, 800) || 'it logged nothing';
 }
 

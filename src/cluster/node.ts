@@ -146,7 +146,7 @@ export class Node {
     return 'container running';
   }
 
-  /** As `rabbitmq` by default: a tool run as root could create a cookie that the broker cannot read. */
+  /** As `rabbitmq` by default, so that a tool leaves no file that the broker cannot read. */
   exec(command: readonly string[], options: ExecOptions): Promise<Exited> {
     return exec(this.broker, command, { user: 'rabbitmq', ...options });
   }

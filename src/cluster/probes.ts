@@ -29,6 +29,10 @@ export function health(node: Node, signal?: AbortSignal): Promise<Health> {
   return evaluate(node, expression, signal);
 }
 
+export function isPastPrelaunch(node: Node, signal?: AbortSignal): Promise<boolean> {
+  return evaluate(node, 'is_pid(whereis(rabbit_sup))', signal);
+}
+
 export interface RaftView {
   readonly role: string;
   readonly isVoter: boolean;
@@ -112,16 +116,18 @@ export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
   return evaluate(node, expression, signal);
 }
 
-/** How many publishes each open channel has routed to each queue. Null if the node keeps no such statistics. */
-export function arrivals(
-  node: Node,
-  signal?: AbortSignal,
-): Promise<{ vhost: string; name: string; count: number }[] | null> {
-  const expression = `case application:get_env(rabbit, collect_statistics) of
-    {ok, fine} -> [#{vhost => VHost, name => Name, count => Count}
-      || {{Channel, {{resource, VHost, queue, Name}, _}}, Count, _} <- ets:tab2list(channel_queue_exchange_metrics),
-         is_process_alive(Channel)];
-    _ -> null end`;
+/** How many publishes the node has taken in and not answered, by connection name. A channel too busy to say is left out. */
+export function unconfirmed(node: Node, signal?: AbortSignal): Promise<{ connection: string; count: number }[]> {
+  const expression = `Ask = fun(Channel) ->
+      [{connection, Reader}, {messages_unconfirmed, Count}] = rabbit_channel:info(Channel, [connection, messages_unconfirmed]),
+      [{client_properties, Properties}] = rabbit_reader:info(Reader, [client_properties]),
+      {_, _, Name} = lists:keyfind(<<"connection_name">>, 1, Properties),
+      #{connection => Name, count => Count} end,
+    Asking = [spawn_monitor(fun() -> exit(catch Ask(Channel)) end) || Channel <- rabbit_channel:list_local()],
+    Timers = [timer:kill_after(1000, Pid) || {Pid, _} <- Asking],
+    Answers = [receive {'DOWN', Watch, _, _, Answer} -> Answer end || {_, Watch} <- Asking],
+    [timer:cancel(Timer) || {ok, Timer} <- Timers],
+    lists:filter(fun erlang:is_map/1, Answers)`;
   return evaluate(node, expression, signal);
 }
 

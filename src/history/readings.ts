@@ -7,7 +7,7 @@ export type Reading =
   | { kind: 'replicas'; replicas: Record<string, Replicas> }
   | { kind: 'files'; id: string; files: { node: string; path: string }[] }
   | { kind: 'declare'; answer: string; text: string; channelOpen: boolean }
-  /** How many publishes each node's open channels have taken in, by queue and then by node. */
+  /** How many of the lab's publishes each node has taken in and not answered, by queue and then by node. */
   | { kind: 'arrivals'; arrivals: Record<string, Record<string, number>> }
   /** Summed over the running nodes. */
   | { kind: 'footprint'; diskBytes: number; memoryBytes: number }

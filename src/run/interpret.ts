@@ -16,13 +16,14 @@ export async function interpret(lab: Lab, progress: Progress, log: Logger): Prom
   try {
     progress.phase('Declaring the queues');
     await declareAtStart(lab);
-    if (steps.some(({ verb }) => verb === 'measure')) await recordFootprint(lab, 0);
+    const measures = steps.some(({ verb }) => verb === 'measure');
     for (const step of steps) {
       if (lab.cluster.nodes.some(({ crash }) => crash !== undefined)) break;
       lab.signal.throwIfAborted();
       current = step.number;
       progress.phase(`Step ${step.number}/${steps.length}: ${describeStep(step)}`);
       log.info({ step: step.number, verb: step.verb }, 'step');
+      if (measures && (step.verb === 'publish' || step.number === 1)) await recordFootprint(lab, step.number);
       await perform(lab, step);
       for (const check of lab.judge.checksOf(step.number)) progress.check(check);
     }

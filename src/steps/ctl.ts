@@ -11,7 +11,7 @@ const KEPT_CHARACTERS = 4000;
 /** Runs one of RabbitMQ's own tools in a node, and throws if it fails. */
 export async function runTool(lab: Lab, node: Node, command: readonly string[], step = 0): Promise<void> {
   const { exitCode, stdout, stderr } = await node.exec(command, { ms: TOOL_MS, signal: lab.signal });
-  const output = `${stdout}${stderr}`.replace(/^.*RABBITMQ_ERLANG_COOKIE.*\n/gm, '').trim();
+  const output = `${stdout}${stderr}`.trim();
   lab.history.record({ type: 'ctl', step, node: node.name, exitCode, output: output.slice(0, KEPT_CHARACTERS) });
   if (exitCode !== 0) {
     throw new EnvironmentError(

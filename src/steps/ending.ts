@@ -32,7 +32,8 @@ async function repair(lab: Lab): Promise<void> {
   const those = (state: Node['state']): Node[] => lab.cluster.nodes.filter((node) => node.state === state);
   const [paused, down] = [those('paused'), those('down')];
   if (paused.length > 0) await inject(lab, { step: null, fault: 'resume', nodes: paused }, (node) => node.resume());
-  if (down.length > 0) await inject(lab, { step: null, fault: 'start', nodes: down }, (node) => node.start());
+  if (down.length > 0)
+    await inject(lab, { step: null, fault: 'start', nodes: down }, (node) => lab.cluster.boot(node, lab.signal));
   if (lab.cluster.running.length === 0) throw new Error('every node was destroyed');
   if (lab.cluster.running.some(({ isReady }) => !isReady)) await awaitRunning(lab);
 }

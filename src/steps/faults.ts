@@ -55,13 +55,19 @@ async function strike(
 export const faults: Handlers<Fault> = {
   kill: (lab, step) => strike(lab, step, step.args, ['running', 'paused'], (node) => node.kill()),
   stop: (lab, step) => strike(lab, step, step.args, ['running'], (node) => node.stop()),
-  start: (lab, step) => strike(lab, step, step.args, ['down'], (node) => node.start()),
+  start: (lab, step) => strike(lab, step, step.args, ['down'], (node) => lab.cluster.boot(node, lab.signal)),
   pause: (lab, step) => strike(lab, step, step.args, ['running'], (node) => node.pause()),
   resume: (lab, step) => strike(lab, step, step.args, ['paused'], (node) => node.resume()),
   destroy: (lab, step) => strike(lab, step, step.args, ['running', 'paused', 'down'], destroy),
 
   restart: (lab, step) =>
-    strike(lab, step, step.args, ['running'], async (node) => `${await node.stop()}, ${await node.start()}`),
+    strike(
+      lab,
+      step,
+      step.args,
+      ['running'],
+      async (node) => `${await node.stop()}, ${await lab.cluster.boot(node, lab.signal)}`,
+    ),
 
   recreate: (lab, step) =>
     strike(lab, step, step.args.node, ['running', 'down', 'destroyed'], async (node) => {
@@ -70,7 +76,7 @@ export const faults: Handlers<Fault> = {
       }
       if (node.state === 'running') await node.stop();
       await rebuild(node, step.args);
-      return `new container ${node.broker.id.slice(0, 12)} as ${node.hostname}, ${await node.start()}`;
+      return `new container ${node.broker.id.slice(0, 12)} as ${node.hostname}, ${await lab.cluster.boot(node, lab.signal)}`;
     }),
 
   disconnect: (lab, step) => {

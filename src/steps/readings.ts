@@ -1,5 +1,5 @@
-import { Session } from '../broker/session.js';
-import { arrivals, filesHolding } from '../cluster/probes.js';
+import { connectionName, Session } from '../broker/session.js';
+import { filesHolding, unconfirmed } from '../cluster/probes.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { messageId } from '../history/events.js';
 import type { Reading, Replicas } from '../history/readings.js';
@@ -43,11 +43,12 @@ export async function readReplicas(lab: Lab): Promise<Reading> {
 }
 
 export async function readArrivals(lab: Lab, keys: readonly string[]): Promise<Reading> {
-  const answers = [...(await askAll(lab, arrivals))].flatMap(([node, rows]) => (rows ? [{ node, rows }] : []));
-  const perQueue = lab.labels.select(...keys).map(({ label, vhost, name }) => {
-    const perNode = answers.map(({ node, rows }) => {
-      const own = rows.filter((row) => row.vhost === vhost && row.name === name);
-      return [node.name, own.reduce((sum, { count }) => sum + count, 0)];
+  const answers = await askAll(lab, unconfirmed);
+  const perQueue = lab.labels.select(...keys).map(({ label }) => {
+    const own = lab.judge.record?.queue(label).outboxes.map(({ client }) => connectionName(`client ${client}`)) ?? [];
+    const perNode = [...answers].flatMap(([node, channels]) => {
+      const counts = channels.filter(({ connection }) => own.includes(connection)).map(({ count }) => count);
+      return counts.length > 0 ? [[node.name, counts.reduce((sum, count) => sum + count)]] : [];
     });
     return [label, Object.fromEntries(perNode)];
   });

@@ -41,6 +41,7 @@ export async function awaitReady(
           ms: BOOT_MS,
           signal: either,
         });
+        cluster.metadataStore = state.metadataStore;
         if (!node.isReady) onReady(node);
         node.isReady = true;
         return state;

@@ -9,7 +9,7 @@ import type { Handlers, Lab } from './lab.js';
 import { resolve } from './targets.js';
 import { management } from './topology.js';
 
-/** A `measure` step reports the growth since the reading before it. Step 0 is the one taken before the steps. */
+/** A `measure` step reports the growth since the reading before it: an earlier `measure`'s, or that before a `publish`. */
 export async function recordFootprint(lab: Lab, step: number): Promise<void> {
   const asked = lab.history.now();
   const each = await together(lab.cluster.running.map((node) => footprint(node, lab.signal)));

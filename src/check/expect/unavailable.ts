@@ -97,14 +97,12 @@ function attemptsAt(node: string, queue: string, { record, begunAt, reading }: C
   const { outboxes, declared } = record.queue(queue);
   const askers = outboxes.filter((outbox) => outbox.step.args.confirms);
   const contacts = askers.flatMap((outbox) => service.contacts(outbox).get(node) ?? []);
-  const isHere = (connection: { node: string | undefined }): boolean => connection.node === node;
-  const sum = (key: 'sent' | 'refusals' | 'refusedConnections'): number => contacts.reduce((n, c) => n + c[key], 0);
+  const sum = (key: 'sent' | 'unanswered' | 'refusals' | 'refusedConnections'): number =>
+    contacts.reduce((n, c) => n + c[key], 0);
 
   const taken = reading?.reading.kind === 'arrivals' ? reading.reading.arrivals[queue]?.[node] : undefined;
-  const earlier = outboxes
-    .map((outbox) => service.connection(outbox))
-    .filter(isHere)
-    .reduce((n, connection) => n + connection.sentBeforeEffect, 0);
+  const connections = askers.map((outbox) => service.connection(outbox)).filter(({ node: at }) => at === node);
+  const earlier = connections.reduce((n, { unanswered }) => n + unanswered, 0) - sum('unanswered');
   const leader = leaderIn(leaders.before, queue)?.node;
   const isFollower = leader !== undefined && declared?.members.includes(node);
   return {
@@ -114,7 +112,7 @@ function attemptsAt(node: string, queue: string, { record, begunAt, reading }: C
     arrived: taken === undefined ? null : Math.min(sum('sent'), Math.max(0, taken - earlier)),
     refusals: sum('refusals'),
     refusedConnections: sum('refusedConnections'),
-    blocked: askers.map((outbox) => service.connection(outbox)).some((c) => isHere(c) && c.isBlocked),
+    blocked: connections.some(({ isBlocked }) => isBlocked),
     isDuringHold: contacts.some((contact) => contact.unanswered > 0 || contact.lastAttemptAt >= begunAt),
   };
 }
