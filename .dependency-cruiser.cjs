@@ -19,13 +19,25 @@ module.exports = {
     forbid('no-cycles', {}, { circular: true }),
     forbid('resolvable', {}, { couldNotResolve: true }),
     forbid('pure-stays-pure', { path: `^src/((${PURE})/|[^/]+$)` }, { path: folders(Object.keys(LIVE)) }),
-    forbid('pure-starts-nothing', { path: `^src/(${PURE})/` }, { path: '^(child_process|net|https?)$|node_modules/execa/' }),
+    forbid(
+      'pure-starts-nothing',
+      { path: `^src/(${PURE})/` },
+      { path: '^(child_process|net|https?)$|node_modules/execa/' },
+    ),
     forbid('judging-is-not-reporting', { path: folders(['check']) }, { path: folders(['report']) }),
     ...Object.entries(LIVE).map(([part, allowed]) =>
-      forbid(`${part}-imports-downwards`, { path: folders([part]) }, { path: folders(Object.keys(LIVE)), pathNot: folders([part, ...allowed]) }),
+      forbid(
+        `${part}-imports-downwards`,
+        { path: folders([part]) },
+        { path: folders(Object.keys(LIVE)), pathNot: folders([part, ...allowed]) },
+      ),
     ),
     forbid('amqp-in-broker-only', { pathNot: folders(['broker']) }, { path: 'node_modules/rabbitmq-client/' }),
-    forbid('docker-in-engine-and-cluster-only', { pathNot: folders(['engine', 'cluster']) }, { path: 'node_modules/(@types/)?dockerode/' }),
+    forbid(
+      'docker-in-engine-and-cluster-only',
+      { pathNot: folders(['engine', 'cluster']) },
+      { path: 'node_modules/(@types/)?dockerode/' },
+    ),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

@@ -1,0 +1,24 @@
+import { openEngine } from '../../src/engine/engine.js';
+import { Images } from '../../src/engine/images.js';
+import { stopPrivateEngine } from '../../src/engine/private-engine.js';
+
+/** Provides the engine and the images once, as a first run would, so that no test's deadline includes that. */
+export default async function setUp() {
+  const progress = {
+    signal: new AbortController().signal,
+    note: (text) => console.error(text),
+    mayInstall: async (what) => {
+      console.error(`Installing ${what}`);
+      return true;
+    },
+  };
+  const engine = await openEngine(progress);
+  const images = new Images(engine, progress);
+  await images.host();
+  for (const version of ['4.2.5', '3.13.7']) await images.broker(version);
+  process.env.LAB_TEST_ENGINE = engine.endpoint.host;
+
+  return async () => {
+    if (engine.isFresh) await stopPrivateEngine(progress);
+  };
+}
