@@ -1,0 +1,103 @@
+import { describe, expect, test } from 'vitest';
+import { History } from '../history.js';
+
+const it = { available: 'orders', within: '5s' };
+
+describe('available within 5s of killing n1, with a publisher at each node', () => {
+  const both = ({ p2, p3 }) => [p2.confirmed(), p3.confirmed()];
+
+  test.each([
+    ['both survivors confirm in time', {}, 'pass', (c) => c.h.wait(4990) && both(c)],
+    ['both confirm too late', {}, 'fail', (c) => c.h.wait(5100) && both(c)],
+    ['both are late by less than the resolution', {}, 'inconclusive', (c) => c.h.wait(5005) && both(c)],
+    ['both are late because the lab lagged', {}, 'inconclusive', (c) => c.h.lag(6000) && both(c)],
+    ['one survivor never confirms', {}, 'fail', ({ h, p2, p3 }) => p2.confirmed() && p3.send() && h.wait(5100)],
+    ['one survivor only nacks', {}, 'fail', ({ h, p2, p3 }) => p2.confirmed() && p3.gets('nacked') && h.wait(5100)],
+    [
+      'only a publish from before the effect is confirmed',
+      { via: 'n2' },
+      'fail',
+      ({ h, p2, old }) => p2.answer(old) && p2.send() && h.wait(5100),
+    ],
+    ['via leaves out the silent node', { via: 'n2' }, 'pass', ({ p2 }) => p2.confirmed()],
+    [
+      'via names the silent node',
+      { via: 'n3' },
+      'fail',
+      ({ h, p2, p3 }) => p2.confirmed() && p3.send() && h.wait(5100),
+    ],
+    ['the watch ends early', {}, 'inconclusive', ({ h }) => h.wait(1000)],
+    ['the publishers give up early', {}, 'inconclusive', ({ h }) => h.wait(1000).stopSending().wait(9000)],
+  ])('%s: %j is %s', (_, options, verdict, during) => {
+    const h = new History();
+    const [, p2, p3] = ['n1', 'n2', 'n3'].map((via) => h.publish({ via }));
+    let old = '';
+    h.kill('n1', () => {
+      old = p2.send();
+    });
+    expect(h.expect({ ...it, ...options }, () => during({ h, p2, p3, old })).verdict).toBe(verdict);
+  });
+});
+
+describe('available', () => {
+  test('within counts from the effect, not from the begin or the step', () => {
+    const verdictAfter = (toEffect, toStep) => {
+      const h = new History();
+      const p = h.publish({ via: 'n2' });
+      h.kill('n1', () => h.wait(toEffect)).wait(toStep);
+      return h.expect(it, () => p.confirmed()).verdict;
+    };
+    expect([verdictAfter(9000, 0), verdictAfter(0, 9000)]).toEqual(['pass', 'fail']);
+  });
+
+  test('a repair is an effect too, and the repaired node must serve', () => {
+    const h = new History();
+    const [p1, p2] = ['n1', 'n2'].map((via) => h.publish({ via }));
+    h.kill('n1').fault('start', 'n1');
+    expect(h.expect(it, () => p2.confirmed() && p1.gets('unsent') && h.wait(5100)).verdict).toBe('fail');
+  });
+
+  test('a client that fails over is served by any node, and the evidence names it', () => {
+    const h = new History();
+    const p = h.publish({ via: 'any' });
+    h.kill('n1');
+    p.disconnect();
+    p.connect('n3');
+    expect(h.expect(it, () => p.confirmed())).toMatchObject({
+      verdict: 'pass',
+      evidence: { confirms: [{ id: '1.0', via: 'n3' }] },
+    });
+  });
+
+  test.each([
+    ['no publisher', () => {}, {}],
+    ['only a publisher at the dead node', (h) => h.publish({ via: 'n1' }), {}],
+    ['only a publisher without confirms', (h) => h.publish({ via: 'n2', confirms: false }), {}],
+    ['only a publisher that had ended', (h) => h.publish({ via: 'n2' }).stop(), {}],
+    ['no publisher at the node that via names', (h) => h.publish({ via: 'n2' }), { via: 'n3' }],
+  ])('proves nothing with %s', (_, before, options) => {
+    const h = new History();
+    before(h);
+    expect(h.kill('n1').expect({ ...it, ...options }, () => h.wait(9000)).verdict).toBe('inconclusive');
+  });
+
+  test('a publisher that started late does not convict the broker', () => {
+    const h = new History().kill('n1').wait(9000);
+    const p = h.publish({ via: 'n2' });
+    expect(h.expect(it, () => p.confirmed()).verdict).toBe('inconclusive');
+  });
+
+  test('holds before any fault', () => {
+    const h = new History();
+    const p = h.publish();
+    expect(h.expect(it, () => p.confirmed()).verdict).toBe('pass');
+  });
+
+  test('with no fault, a confirm from before the queue was deleted does not show it available', () => {
+    const h = new History();
+    const p = h.publish();
+    p.confirmed();
+    h.step({ delete: 'orders' }).wait(1000);
+    expect(h.expect(it, () => p.gets('returned') && h.wait(5100)).verdict).not.toBe('pass');
+  });
+});

@@ -1,0 +1,71 @@
+import { describe, expect, test } from 'vitest';
+import { History } from '../history.js';
+
+describe('newLeader within 5s of killing n1, which led in term 3', () => {
+  const it = { newLeader: 'orders', within: '5s' };
+
+  test.each([
+    ['another node logs a win in time', 'pass', (h) => h.wait(4990).elected('n2', 4)],
+    ['a survey finds another leader in time', 'pass', (h) => h.wait(100).survey('n3', 9)],
+    ['the win is logged too late', 'fail', (h) => h.wait(5010).elected('n2', 4)],
+    ['nobody leads at the deadline', 'fail', (h) => h.wait(5010).survey()],
+    ['the same node wins again', 'fail', (h) => h.elected('n1', 4).wait(5010).survey('n1', 4)],
+    ['another node claims the old term', 'fail', (h) => h.survey('n2', 3).wait(5010).survey('n2', 3)],
+    ['only the old leader is silent', 'fail', (h) => h.wait(5010).survey(null, 0, ['n1'])],
+    ['a late survey finds a leader', 'inconclusive', (h) => h.wait(5010).survey('n2', 4)],
+    ['the lab lagged before it heard the win', 'inconclusive', (h) => h.lag(6000).elected('n2', 4)],
+    ['a survivor is silent', 'inconclusive', (h) => h.wait(5010).survey(null, 0, ['n2'])],
+    ['nobody was asked after the deadline', 'inconclusive', (h) => h.survey().wait(6000)],
+  ])('%s: %s', (_, verdict, during) => {
+    const h = new History().survey('n1', 3).kill('n1');
+    expect(h.expect(it, () => during(h)).verdict).toBe(verdict);
+  });
+
+  test('an election that was over before the effect counts, with its terms as evidence', () => {
+    const h = new History().survey('n1', 3);
+    expect(h.kill('n1', () => h.elected('n2', 4)).expect(it)).toMatchObject({
+      verdict: 'pass',
+      evidence: { before: { node: 'n1', term: 3 }, after: { node: 'n2', term: 4 } },
+    });
+  });
+
+  test("an earlier fault's election does not count again", () => {
+    const h = new History().survey('n1', 3).kill('n1').elected('n2', 4).survey('n2', 4).kill('n3');
+    expect(h.expect(it, () => h.wait(5010).survey('n2', 4)).verdict).toBe('fail');
+  });
+
+  test('an election logged between the last survey and the begin does not count', () => {
+    const h = new History().survey('n1', 3).elected('n2', 4).kill('n3');
+    expect(h.expect(it, () => h.survey('n2', 4)).verdict).not.toBe('pass');
+  });
+
+  test.each([
+    ['a fault', (h) => h.survey('n1', 3)],
+    ['a leader before the fault', (h) => h.survey().kill('n1')],
+  ])('it proves nothing without %s', (_, before) => {
+    const h = before(new History());
+    expect(h.expect(it, () => h.elected('n2', 4)).verdict).toBe('inconclusive');
+  });
+});
+
+describe('sameLeader for 2s after killing a follower of n1', () => {
+  const it = { sameLeader: 'orders', for: '2s' };
+
+  test.each([
+    ['n1 still leads in its term', 'pass', (h) => h.wait(2001).survey('n1', 3)],
+    ['another node leads', 'fail', (h) => h.wait(2001).survey('n2', 4)],
+    ['n1 had to win again', 'fail', (h) => h.wait(2001).survey('n1', 4)],
+    ['the log tells of an election', 'fail', (h) => h.elected('n2', 4)],
+    ['nobody leads', 'fail', (h) => h.wait(2001).survey()],
+    ['a node is silent', 'inconclusive', (h) => h.wait(2001).survey('n1', 3, ['n2'])],
+    ['it was asked too early', 'inconclusive', (h) => h.wait(1990).survey('n1', 3).wait(100)],
+  ])('%s: %s', (_, verdict, during) => {
+    const h = new History().survey('n1', 3).kill('n3');
+    expect(h.expect(it, () => during(h)).verdict).toBe(verdict);
+  });
+
+  test('it proves nothing without a fault', () => {
+    const h = new History().survey('n1', 3);
+    expect(h.expect(it, () => h.wait(2001).survey('n1', 3)).verdict).toBe('inconclusive');
+  });
+});

@@ -1,0 +1,128 @@
+import { describe, expect, test } from 'vitest';
+import { History } from '../history.js';
+
+const scenario = { queues: { orders: { name: 'real', vhost: 'v' } }, exchanges: { events: { vhost: 'v' } } };
+const queue = { vhost: 'v', name: 'real' };
+const binding = { vhost: 'v', exchange: 'events', queue: 'real', routingKey: 'k' };
+const bound = { bindings: [{ exchange: 'events', queue: 'orders', routingKey: 'k' }] };
+const topology = (parts) => ({ kind: 'topology', queues: [], exchanges: [], bindings: [], ...parts });
+const replicas = (committed, applied) => ({ kind: 'replicas', replicas: { orders: { committed, applied } } });
+const files = (...paths) => ({ kind: 'files', id: '1.0', files: paths.map((path) => ({ node: 'n1', path })) });
+const unanswered = { kind: 'unanswered', reason: 'no node answers' };
+
+function verdictOf(it, during) {
+  const h = new History(scenario);
+  return h.expect(it, () => during(h)).verdict;
+}
+
+describe.each([
+  [
+    { exists: { queues: 'orders' } },
+    topology({ queues: [queue] }),
+    [
+      topology({
+        queues: [
+          { ...queue, vhost: '/' },
+          { ...queue, name: 'orders' },
+        ],
+      }),
+    ],
+  ],
+  [
+    { exists: { queues: 'orders', exchanges: 'events' } },
+    topology({ queues: [queue], exchanges: [{ vhost: 'v', name: 'events' }] }),
+    [topology({ queues: [queue] })],
+  ],
+  [
+    { exists: bound },
+    topology({ bindings: [binding] }),
+    Object.keys(binding).map((key) => topology({ bindings: [{ ...binding, [key]: 'other' }] })),
+  ],
+  [
+    { absent: { queues: 'orders', ...bound } },
+    topology(),
+    [topology({ queues: [queue] }), topology({ bindings: [binding] })],
+  ],
+  [{ depth: 'orders', is: 0 }, { kind: 'depths', depths: { orders: 0 } }, [{ kind: 'depths', depths: { orders: 1 } }]],
+  [
+    { members: 'orders', are: 2 },
+    { kind: 'members', members: { orders: ['n1', 'n2'] } },
+    [{}, { orders: ['n1'] }, { orders: ['n1', 'n2', 'n3'] }].map((members) => ({ kind: 'members', members })),
+  ],
+  [
+    { caughtUp: 'orders' },
+    replicas(9, { n1: 9, n2: 9 }),
+    [replicas(9, { n1: 9, n2: 8 }), replicas(9, { n1: 9, n2: null }), { kind: 'replicas', replicas: {} }],
+  ],
+  [
+    { onDisk: 'orders', in: '*.wal' },
+    files('quorum/01.wal'),
+    [files(), files('01.wal.bak'), files('01xwal'), files('01.wal', '01.segment')],
+  ],
+])('%j within 1s', (expectation, right, wrongs) => {
+  const it = { ...expectation, within: '1s' };
+
+  test('passes on a right reading in time, even after a wrong one', () => {
+    expect(verdictOf(it, (h) => h.read(wrongs[0]).wait(990).read(right))).toBe('pass');
+  });
+
+  test('fails on a wrong reading asked for after the deadline', () => {
+    for (const wrong of wrongs) expect(verdictOf(it, (h) => h.wait(1001).read(wrong))).toBe('fail');
+  });
+
+  test.each([
+    ['no reading', (h) => h.wait(2000)],
+    ['no answer', (h) => h.wait(2000).read(unanswered)],
+    ['a right reading that came late', (h) => h.read(right, 2000)],
+    ['a wrong reading asked for before the deadline', (h) => h.read(wrongs[0], 2000)],
+  ])('is inconclusive with %s', (_, during) => {
+    expect(verdictOf(it, during)).toBe('inconclusive');
+  });
+});
+
+test('a queue that cannot be counted is not empty', () => {
+  expect(verdictOf({ depth: 'orders', is: 0 }, (h) => h.wait(20_000).read({ kind: 'depths', depths: {} }))).toBe(
+    'inconclusive',
+  );
+});
+
+test("a step does not pass on an earlier step's reading", () => {
+  const h = new History();
+  h.expect({ depth: 'orders', is: 0 }, () => h.read({ kind: 'depths', depths: { orders: 0 } }));
+  expect(h.expect({ depth: 'orders', is: 0 }).verdict).toBe('inconclusive');
+});
+
+test('every copy of a queue must meet the expectation', () => {
+  const h = new History({ queues: { orders: { copies: 2 } } });
+  const reading = { kind: 'depths', depths: { 'orders-1': 0, 'orders-2': 1 } };
+  expect(h.expect({ depth: 'orders', is: 0 }, () => h.wait(20_000).read(reading)).verdict).toBe('fail');
+});
+
+describe('caughtUp under traffic', () => {
+  const trailing = (h) =>
+    h
+      .read(replicas(100, { n1: 100, n2: 90 }))
+      .wait(200)
+      .read(replicas(200, { n1: 200, n2: 190 }));
+
+  test('aims at what was committed when the step began', () => {
+    expect(verdictOf({ caughtUp: 'orders' }, trailing)).toBe('pass');
+  });
+
+  test('keeps a fixed goal when the first reading found no leader', () => {
+    expect(verdictOf({ caughtUp: 'orders' }, (h) => trailing(h.read({ kind: 'replicas', replicas: {} })))).toBe('pass');
+  });
+});
+
+test.each([
+  ['PRECONDITION_FAILED', 'PRECONDITION_FAILED', false, 'pass'],
+  ['PRECONDITION_FAILED', 'PRECONDITION_FAILED', true, 'fail'],
+  ['PRECONDITION_FAILED', 'RESOURCE_LOCKED', false, 'fail'],
+  ['PRECONDITION_FAILED', 'ok', true, 'fail'],
+  ['ok', 'ok', true, 'pass'],
+  ['ok', 'PRECONDITION_FAILED', false, 'fail'],
+  ['ok', undefined, false, 'inconclusive'],
+])('redeclare that should give %s and gives %s (channel open: %s) is %s', (gives, answer, channelOpen, verdict) => {
+  const reading = answer ? { kind: 'declare', answer, text: '', channelOpen } : unanswered;
+  expect(verdictOf({ redeclare: 'orders', with: { type: 'classic' }, gives }, (h) => h.read(reading))).toBe(verdict);
+});

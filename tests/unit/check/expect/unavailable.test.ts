@@ -1,0 +1,118 @@
+import { describe, expect, test } from 'vitest';
+import { History } from '../history.js';
+
+const it = { unavailable: 'orders', for: '3s' };
+
+describe('unavailable for 3s after killing n1, with a publisher at each node', () => {
+  const arrivals = (n2) => ({ kind: 'arrivals', arrivals: { orders: { n2 } } });
+
+  test.each([
+    ['a publish goes unanswered', {}, 'pass', ({ p2 }) => p2.send()],
+    ['a publish is nacked', {}, 'pass', ({ p2 }) => p2.gets('nacked')],
+    [
+      'a live node refuses connections',
+      {},
+      'pass',
+      ({ p2 }) => p2.add('connectFailed', { node: 'n2', reason: 'refused' }),
+    ],
+    ['a publish from before the effect is confirmed', {}, 'pass', ({ p2, old }) => p2.answer(old) && p2.send()],
+    ['a publish from before the effect is delivered', {}, 'pass', ({ p2, c, old }) => [p2.send(), c.take(old)]],
+    ['the confirm comes after the hold', {}, 'pass', ({ h, p2 }) => [p2.send(), h.wait(3010), p2.answer('2.1')]],
+    ['the node counts the new publish', {}, 'pass', ({ h, p2 }) => p2.send() && h.wait(3000).read(arrivals(2))],
+    ['another node serves', { via: 'n2' }, 'pass', ({ p2, p3 }) => p2.send() && p3.confirmed()],
+    ['a new publish is confirmed at the last moment', {}, 'fail', ({ h, p2 }) => h.wait(2990) && p2.confirmed()],
+    ['one of two nodes serves', {}, 'fail', ({ p2, p3 }) => p2.send() && p3.confirmed()],
+    [
+      'a new publish is delivered, though unconfirmed and requeued',
+      {},
+      'fail',
+      ({ p2, c }) => c.take(p2.send(), 'requeue'),
+    ],
+    [
+      'a publish through another node is delivered there',
+      { via: 'n2' },
+      'fail',
+      ({ p2, p3, c }) => [p2.send(), c.take(p3.send())],
+    ],
+    ['nothing is sent', {}, 'inconclusive', () => {}],
+    ['ticks are only skipped', {}, 'inconclusive', ({ p2 }) => p2.add('skipped', { ticks: 9, why: 'full' })],
+    ['publishes are never sent', {}, 'inconclusive', ({ p2 }) => p2.gets('unsent')],
+    [
+      'only the dead node is tried',
+      {},
+      'inconclusive',
+      ({ p1 }) => [p1.send(), p1.add('connectFailed', { node: 'n1', reason: 'refused' })],
+    ],
+    ['one of the nodes is not tried', { via: ['n2', 'n3'] }, 'inconclusive', ({ p2 }) => p2.send()],
+    [
+      'the node counts only the old publish',
+      {},
+      'inconclusive',
+      ({ h, p2 }) => p2.send() && h.wait(3000).read(arrivals(1)),
+    ],
+    ['the lab lags through most of the hold', {}, 'inconclusive', ({ h, p2 }) => p2.send() && h.lag(2900)],
+    ['the only attempt comes after the hold', {}, 'inconclusive', ({ h, p2 }) => h.wait(3010) && p2.send()],
+  ])('%s: %j is %s', (_, options, verdict, during) => {
+    const h = new History();
+    const [p1, p2, p3] = ['n1', 'n2', 'n3'].map((via) => h.publish({ via }));
+    const c = h.consume('orders', 'n2');
+    const old = p2.send();
+    const found = h.kill('n1').expect({ ...it, ...options }, () => {
+      during({ h, p1, p2, p3, c, old });
+      h.wait(3001);
+    });
+    expect(found.verdict).toBe(verdict);
+  });
+});
+
+describe('unavailable', () => {
+  const afterKill = (args) => {
+    const h = new History();
+    const p = h.publish({ via: 'n2', ...args });
+    return { h: h.kill('n1'), p };
+  };
+
+  test('fails on service between the effect and the step, and names the message', () => {
+    const { h, p } = afterKill();
+    const [id] = p.confirmed();
+    expect(h.expect(it, () => p.send() && h.wait(3001))).toMatchObject({
+      verdict: 'fail',
+      evidence: { served: { id, via: 'n2' } },
+    });
+  });
+
+  test("holds from the step's start, not from the effect", () => {
+    const { h, p } = afterKill();
+    expect(h.wait(9000).expect(it, () => p.send() && h.wait(2900)).verdict).toBe('inconclusive');
+  });
+
+  test('is not shown by a publisher that asks for no confirms', () => {
+    const { h, p } = afterKill({ confirms: false });
+    expect(h.expect(it, () => p.gets('written') && h.wait(3001)).verdict).toBe('inconclusive');
+  });
+
+  test('is not shown by a refusal from before the hold', () => {
+    const { h, p } = afterKill();
+    p.gets('nacked');
+    expect(h.expect(it, () => h.wait(3001)).verdict).toBe('inconclusive');
+  });
+
+  test('fails on the confirm of a retry that was sent after the effect, on a new connection', () => {
+    const h = new History();
+    const p = h.publish({ via: 'any', retry: '1s' });
+    const id = p.send();
+    h.kill('n1');
+    p.disconnect();
+    p.connect('n2');
+    expect(h.expect(it, () => p.answer(p.send(id)) && p.send() && h.wait(3001)).verdict).toBe('fail');
+  });
+
+  test('with no fault, does not fail on a confirm from before the ctl that stopped the queue', () => {
+    const h = new History();
+    const p = h.publish();
+    p.confirmed();
+    h.step({ ctl: { node: 'n1', run: ['rabbitmqctl', 'set_vm_memory_high_watermark', '0'] } }).wait(1000);
+    p.add('blocked', { node: 'n1', reason: 'low on memory' });
+    expect(h.expect(it, () => p.send() && h.wait(3001)).verdict).not.toBe('fail');
+  });
+});
