@@ -147,14 +147,12 @@ test('stalls agree with a naive model', () => {
 
     const gaps = [null, 'n1', 'n2'].flatMap((via) => {
       const edges = [0, ...confirms.filter((each) => via === null || each.via === via).map((each) => each.t), t + 50];
-      return edges
-        .slice(1)
-        .map((to, i) => ({
-          step: harms.findLast((harm) => harm.t < to)?.step,
-          via,
-          ms: to - edges[i],
-          ended: to <= t,
-        }));
+      return edges.slice(1).map((to, i) => ({
+        step: harms.findLast((harm) => harm.t < to)?.step,
+        via,
+        ms: to - edges[i],
+        ended: to <= t,
+      }));
     });
     const key = (each) => `${each.step} ${each.via}`;
     const booked = gaps.filter((gap) => gap.step !== undefined);
