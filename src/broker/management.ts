@@ -13,7 +13,7 @@ export class Management {
   ) {}
 
   /** Plain node:http with no shared agent, which no proxy setting can send elsewhere. */
-  #call(method: 'GET' | 'PUT' | 'POST', parts: readonly string[], body?: string): Promise<string> {
+  #call(method: 'GET' | 'PUT' | 'POST', parts: readonly string[], body?: string, tolerated?: number): Promise<string> {
     const { node, managementPort: port, username, password } = this.address;
     const path = `/api/${parts.map(encodeURIComponent).join('/')}`;
     const headers = { 'content-type': 'application/json' };
@@ -30,7 +30,7 @@ export class Management {
       call.on('error', reject).on('response', (response) => {
         const { statusCode = 0 } = response;
         text(response).then((content) => {
-          if (statusCode < 300) resolve(content);
+          if (statusCode < 300 || statusCode === tolerated) resolve(content);
           else
             reject(new EnvironmentError(`${node} refused ${method} ${path} (${statusCode}): ${content.slice(0, 400)}`));
         }, reject);
@@ -59,6 +59,11 @@ export class Management {
       ['policies', vhost, name],
       JSON.stringify({ pattern, 'apply-to': applyTo, priority, definition }),
     );
+  }
+
+  async isHealthy(check: string): Promise<boolean> {
+    const path = ['health', 'checks', check, ...(check === 'port-listener' ? ['5672'] : [])];
+    return (JSON.parse(await this.#call('GET', path, undefined, 503)) as { status: string }).status === 'ok';
   }
 
   exportDefinitions(): Promise<string> {

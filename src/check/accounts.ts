@@ -10,6 +10,8 @@ export interface Entry {
   readonly queue: string;
   /** `lost` counts every claimed message that has not turned up, however the drain went. */
   readonly account: Account & { lost: number };
+  /** The same counts, of claimed messages alone. */
+  readonly ofClaimed: { discarded: number; flagged: number };
   readonly missing: Cases<{ id: string; sentAt: number; via: string }>;
 }
 
@@ -29,6 +31,7 @@ function emptyAccount(): Account & { lost: number } {
     unexpected: 0,
     returned: 0,
     flagged: 0,
+    written: 0,
   };
 }
 
@@ -56,8 +59,11 @@ interface Place {
   readonly isAddressed: boolean;
   /** This queue's dead-letter queue, then that one's, and so on. */
   readonly onward: Place[];
-  /** Of the message in hand. */
+  /** The rest is about the message in hand. */
   isOwed: boolean;
+  isDiscarded: boolean;
+  /** How many queues have discarded it into this one. */
+  copies: number;
 }
 
 /** Follows each of a publisher's messages through the queues it was owed to, and any others where it turned up. */
@@ -66,11 +72,13 @@ export function settle(outbox: Outbox, labels: Labels, inboxes: ReadonlyMap<stri
   const places = new Map<string, Place>();
   for (const queue of [...outbox.queues, ...outbox.queues.flatMap((q) => deadLetterChain(labels, q)), ...reached]) {
     places.set(queue, {
-      entry: { outbox, queue, account: emptyAccount(), missing: new Cases() },
+      entry: { outbox, queue, account: emptyAccount(), ofClaimed: { discarded: 0, flagged: 0 }, missing: new Cases() },
       receipts: inboxes.get(queue)?.receipts.get(outbox),
       isAddressed: outbox.queues.includes(queue),
       onward: [],
       isOwed: false,
+      isDiscarded: false,
+      copies: 0,
     });
   }
   for (const [queue, place] of places) {
@@ -85,33 +93,42 @@ export function settle(outbox: Outbox, labels: Labels, inboxes: ReadonlyMap<stri
   const addressed = all.filter((place) => place.isAddressed);
   for (let seq = 0; seq < outbox.length; seq++) {
     const isClaimed = outbox.isClaimed(seq);
-    for (const place of all) place.isOwed = isClaimed && place.isAddressed;
-    if (isClaimed) for (const place of addressed) passOn(place, seq);
+    for (const place of all) {
+      place.isOwed = isClaimed && place.isAddressed;
+      place.isDiscarded = !isProcessed(place, seq) && (place.receipts?.wasRejected(seq) ?? false);
+      place.copies = 0;
+    }
+    // A copy in a shared dead-letter queue is first taken to be from a queue that is known to have rejected it.
+    for (const place of addressed) if (place.isDiscarded) passOn(place, seq);
+    for (const place of addressed) if (!place.isDiscarded) passOn(place, seq);
     for (const place of all) book(place, outbox, seq);
   }
   return all.map((place) => place.entry);
 }
 
-function isDiscarded({ receipts, onward }: Place, seq: number): boolean {
-  if (receipts && receipts.processings.get(seq) > 0) return false;
-  return receipts?.wasRejected(seq) || onward.some((next) => (next.receipts?.deliveries.get(seq) ?? 0) > 0);
+function isProcessed({ receipts }: Place, seq: number): boolean {
+  return (receipts?.processings.get(seq) ?? 0) > 0;
 }
 
-/** What a queue discards, its dead-letter queue owes. */
+/** What a queue discards, its dead-letter queue owes. Each copy found further on accounts for one queue's, no more. */
 function passOn(source: Place, seq: number): void {
   let from = source;
   for (const next of source.onward) {
-    if (!isDiscarded(from, seq)) return;
-    next.isOwed = true;
+    const isFoundOnward = from.onward.some(({ receipts }) => (receipts?.deliveries.get(seq) ?? 0) > next.copies);
+    if (!from.isDiscarded && (isProcessed(from, seq) || !isFoundOnward)) return;
+    from.isDiscarded = true;
+    next.copies++;
+    next.isOwed ||= from.isOwed;
     from = next;
   }
 }
 
 function book(place: Place, outbox: Outbox, seq: number): void {
-  const { account, missing } = place.entry;
+  const { account, ofClaimed, missing } = place.entry;
   if (place.isAddressed) {
     account.attempted++;
     account[outbox.answer(seq)]++;
+    if (place.isOwed && outbox.answer(seq) !== 'confirmed') account.written++;
     if (outbox.wasReturned(seq)) account.returned++;
   }
   if (place.isOwed) account.claimed++;
@@ -119,13 +136,18 @@ function book(place: Place, outbox: Outbox, seq: number): void {
   const deliveries = place.receipts?.deliveries.get(seq) ?? 0;
   const processings = place.receipts?.processings.get(seq) ?? 0;
   account.redelivered += Math.max(0, deliveries - Math.max(1, processings));
-  if (place.receipts?.wasFlagged(seq)) account.flagged++;
+  if (place.receipts?.wasFlagged(seq)) {
+    account.flagged++;
+    if (place.isOwed) ofClaimed.flagged++;
+  }
   if (processings > 0) {
     account.processed++;
-    account.duplicated += processings - 1;
+    account.duplicated += Math.max(0, processings - Math.max(1, place.copies));
     if (!place.isOwed) account.recovered++;
-  } else if ((place.isAddressed || place.isOwed || deliveries > 0) && isDiscarded(place, seq)) account.discarded++;
-  else if (place.isOwed) {
+  } else if (place.isDiscarded) {
+    account.discarded++;
+    if (place.isOwed) ofClaimed.discarded++;
+  } else if (place.isOwed) {
     account.lost++;
     missing.add({ id: messageId(outbox.client, seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq) });
   }

@@ -3,6 +3,7 @@ import { Column } from './column.js';
 import type { Outbox } from './outbox.js';
 
 const EXAMPLES = 10;
+const MOST_CONNECTIONS = 2 ** 24;
 const REJECTED = 1;
 const FLAGGED = 2;
 
@@ -20,7 +21,7 @@ export class Receipts {
   readonly deliveries = new Column(Uint32Array);
   readonly processings = new Column(Uint32Array);
   readonly #flags = new Column(Uint8Array);
-  /** The last first-time delivery on each consumer connection. */
+  /** The last first-time delivery from each publisher connection to each consumer connection. */
   readonly lastSeq = new Map<number, number>();
 
   note(seq: number, { reply, redelivered }: EventOf<'delivered'>): void {
@@ -80,9 +81,10 @@ export class Inbox {
   #checkOrder(event: EventOf<'delivered'>, consumer: Consumer, outbox: Outbox, seq: number, receipts: Receipts): void {
     if (outbox.wasRetried(seq) || (event.redelivered && this.connections > 1)) return;
     if (!outbox.queues.includes(this.queue)) return;
-    const last = receipts.lastSeq.get(consumer.connection);
-    receipts.lastSeq.set(consumer.connection, seq);
-    if (last === undefined || outbox.connectionOf(last) !== outbox.connectionOf(seq)) return;
+    const pair = consumer.connection * MOST_CONNECTIONS + outbox.connectionOf(seq);
+    const last = receipts.lastSeq.get(pair);
+    receipts.lastSeq.set(pair, seq);
+    if (last === undefined) return;
     this.ordered++;
     if (seq < last) this.overtaken.add({ id: event.id, after: messageId(outbox.client, last), t: event.t });
   }

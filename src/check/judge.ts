@@ -16,7 +16,8 @@ interface StepInProgress {
   readonly step: Step;
   readonly begunAt: number;
   readonly via: readonly string[] | undefined;
-  firstReading?: EventOf<'reading'>;
+  readonly goals: Map<string, number>;
+  toolFailed?: true;
   reading?: EventOf<'reading'>;
 }
 
@@ -52,14 +53,20 @@ export class Judge {
       case 'step': {
         const step = record.steps[event.step - 1];
         if (!step) throw new Error(`the scenario has no step ${event.step}`);
-        this.#current = { step, begunAt: event.t, via: event.nodes };
+        this.#current = { step, begunAt: event.t, via: event.nodes, goals: new Map() };
         break;
       }
+      case 'ctl':
+        if (this.#current && event.exitCode !== 0) this.#current.toolFailed = true;
+        break;
       case 'reading':
         this.#read(event);
         break;
       case 'stepDone':
         if (this.#current?.step.number !== event.step) throw new Error(`step ${event.step} ends and never began`);
+        if (record.timeline.faults.at(-1)?.effect === null || this.#current.toolFailed) {
+          this.#mishaps.push(`Step ${event.step} (${describeStep(this.#current.step)}) did not take effect.`);
+        }
         if (this.#mishaps.length === 0) this.#stepChecks.set(event.step, this.#assess(event.t).checks);
         this.#stepsDone++;
         this.#current = undefined;
@@ -72,7 +79,7 @@ export class Judge {
         break;
       }
       case 'crashed':
-        this.#mishaps.push(`The broker on ${event.node} exited by itself: ${event.reason}.`);
+        if (!event.foreseen) this.#mishaps.push(`The broker on ${event.node} exited by itself: ${event.reason}.`);
         break;
       case 'end':
         this.#end = event;
@@ -84,7 +91,12 @@ export class Judge {
   #read(event: EventOf<'reading'>): void {
     const step = this.#current?.step;
     if (this.#current && step?.number === event.step) {
-      this.#current.firstReading ??= event;
+      const { goals } = this.#current;
+      for (const [queue, { committed }] of Object.entries(
+        event.reading.kind === 'replicas' ? event.reading.replicas : {},
+      )) {
+        if (!goals.has(queue)) goals.set(queue, committed);
+      }
       this.#current.reading = event;
     }
     if (event.reading.kind !== 'footprint') return;
@@ -108,8 +120,8 @@ export class Judge {
   #assess(now: number): { checks: Check[]; isOpen: boolean } {
     const current = this.#current;
     if (!this.#record || current?.step.verb !== 'expect') return { checks: [], isOpen: false };
-    const { step, begunAt, via, firstReading, reading } = current;
-    const context: Context = { record: this.#record, begunAt, now, via, firstReading, reading };
+    const { step, begunAt, via, goals, reading } = current;
+    const context: Context = { record: this.#record, begunAt, now, via, goals, reading };
     const assessed = subjectsOf(step.args).map(({ id, assess }) => ({ id, each: assess(context) }));
     return {
       checks: assessed.map(({ id, each }) =>

@@ -40,7 +40,12 @@ export class Leaders {
   }
 
   harmBegins(): void {
-    this.before = this.lastSurvey?.leaders ?? {};
+    const surveyed = Object.entries(this.lastSurvey?.leaders ?? {});
+    const latest = (queue: string, leader: Leadership): Leadership => {
+      const { node, term } = this.#current.get(queue) ?? leader;
+      return term > leader.term ? { node, term } : leader;
+    };
+    this.before = Object.fromEntries(surveyed.map(([queue, leader]) => [queue, latest(queue, leader)]));
     this.#since = new Map();
   }
 

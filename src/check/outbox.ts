@@ -22,6 +22,8 @@ export class Outbox {
   length = 0;
   /** The node of each connection, in order. */
   readonly #connections: string[] = [];
+  /** For a retried message: its latest connection, and when it was first tried on that. */
+  readonly #retries = new Map<number, { connection: number; t: number }>();
   readonly #flags = new Column(Uint8Array);
   readonly #sentAt = new Column(Float64Array);
   readonly #sum = new Column(Uint32Array);
@@ -55,6 +57,9 @@ export class Outbox {
     this.#unrefused.increment(seq);
     if (this.wasSent(seq)) {
       this.#flags.mark(seq, RETRIED);
+      const connection = this.#connections.length;
+      if ((this.#retries.get(seq)?.connection ?? this.connectionOf(seq)) !== connection)
+        this.#retries.set(seq, { connection, t });
       return;
     }
     this.#flags.mark(seq, SENT);
@@ -119,6 +124,11 @@ export class Outbox {
   /** The time, connection and node of a message are those of its first try. */
   sentAt(seq: number): number {
     return this.#sentAt.get(seq);
+  }
+
+  /** The earliest try that an answer coming now could be for: one on a connection that has closed gets none. */
+  answerableSince(seq: number): number {
+    return this.#retries.get(seq)?.t ?? this.sentAt(seq);
   }
 
   connectionOf(seq: number): number {

@@ -47,7 +47,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
   add(`queue:${key}`, (queue) => judgeState(queue, outcome.queue ?? 'present', ending));
   for (const what of COUNTED) {
     // Messages that are judged apart are left out of the queue's own figure.
-    const apart = named.flatMap(([name, amounts]) => (what === 'lost' || amounts[what] !== undefined ? [name] : []));
+    const apart = named.flatMap(([name, amounts]) => (amounts[what] === undefined ? [] : [name]));
     add(`${what}:${key}`, (queue) => {
       const entries = entriesOf(queue, (name) => name === undefined || !apart.includes(name));
       const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
@@ -58,7 +58,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
       return judgeAmount({ what, expected, queue, subject: queue, entries }, ending);
     });
     for (const [name, amounts] of named) {
-      const expected = amounts[what] ?? (what === 'lost' ? (outcome.lost ?? lostByDefault) : 'any');
+      const expected = amounts[what] ?? 'any';
       add(`${what}:${key}:${name}`, (queue) => {
         const entries = entriesOf(queue, (each) => each === name);
         return judgeAmount({ what, expected, queue, subject: `${queue} (from ${name})`, entries }, ending);
@@ -94,7 +94,8 @@ const OF_ATTEMPTS: readonly Counted[] = ['confirmed', 'refused', 'returned'];
 function judgeAmount({ what, expected, queue, subject, entries }: Question, ending: Ending): Finding | undefined {
   if (expected === 'any') return undefined;
   const account = total(entries);
-  const count = account[what];
+  const isShare = expected === 'all' && (what === 'discarded' || what === 'flagged');
+  const count = isShare ? entries.reduce((sum, { ofClaimed }) => sum + ofClaimed[what], 0) : account[what];
   const ofAttempts = OF_ATTEMPTS.includes(what);
   const base = ofAttempts ? account.attempted : account.claimed;
   const noun = ofAttempts ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
@@ -111,7 +112,8 @@ function judgeAmount({ what, expected, queue, subject, entries }: Question, endi
   if (what === 'duplicated') said = `${subject}: ${counted(count, 'duplicate')} of ${messages}`;
   if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
 
-  const excuse = what === 'lost' && count > 0 ? designedLoss(queue, examples[0]?.sentAt ?? 0, ending) : undefined;
+  const suspects = what === 'lost' && count > 0 ? [queue, ...deadLetterChain(ending.record.labels, queue)] : [];
+  const [excuse] = suspects.flatMap((each) => designedLoss(each, examples[0]?.sentAt ?? 0, ending) ?? []);
   if (excuse) return inconclusive(`${said}, which ${excuse} could explain.`, evidence);
   if (!ending.asWritten && expected !== 'none' && expected !== 0) {
     return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
@@ -132,12 +134,12 @@ function designedLoss(queue: string, earliestSentAt: number, { record, entries }
   const envelope = record.labels.queue(queue).type === 'stream' ? 1000 : 0;
   const largest = Math.max(...own.map(({ outbox }) => outbox.step.args.size)) + envelope;
   if (limits.ttlMs !== undefined && (drained?.t ?? 0) - earliestSentAt >= limits.ttlMs) {
-    return `its time to live of ${timeSpan(limits.ttlMs)}`;
+    return `${queue}'s time to live of ${timeSpan(limits.ttlMs)}`;
   }
   if (limits.maxLength !== undefined && most > limits.maxLength)
-    return `its limit of ${counted(limits.maxLength, 'message')}`;
+    return `${queue}'s limit of ${counted(limits.maxLength, 'message')}`;
   if (limits.maxBytes !== undefined && most * largest > limits.maxBytes)
-    return `its limit of ${counted(limits.maxBytes, 'byte')}`;
+    return `${queue}'s limit of ${counted(limits.maxBytes, 'byte')}`;
   return undefined;
 }
 
@@ -161,11 +163,15 @@ function judgeStalls(queue: string, maxStall: string, { record, stalls, asWritte
   const said = ({ ms, ended, step }: Stall): string =>
     `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)} after step ${step}; ${maxStall} was allowed`;
   // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
-  const resolution = Math.min(
-    ...record.queue(queue).outboxes.map(({ everyMs }) => everyMs ?? Number.POSITIVE_INFINITY),
+  const slack = (from: number, to: number): number => {
+    const present = record.queue(queue).outboxes.filter((o) => o.startedAt < to && (o.stoppedAt ?? to) > from);
+    const throughout = present.filter((o) => o.startedAt <= from && (o.stoppedAt ?? to) >= to);
+    const intervals = (some: typeof present): number[] => some.map(({ everyMs }) => everyMs ?? 0);
+    return throughout.length > 0 ? Math.min(...intervals(throughout)) : Math.max(0, ...intervals(present));
+  };
+  const guilty = pooled.find(
+    ({ from, to }) => to - from - slack(from, to) - record.timeline.lagBetween(from, to) > allowed,
   );
-  const slack = Number.isFinite(resolution) ? resolution : 0;
-  const guilty = pooled.find(({ from, to }) => to - from - slack - record.timeline.lagBetween(from, to) > allowed);
   if (guilty) return fail(`${said(guilty)}.`, { ...guilty });
   if (longest.to - longest.from > allowed) {
     return inconclusive(`${said(longest)}. The publish rate, or a lag in the lab, could explain that.`, { ...longest });

@@ -1,7 +1,7 @@
 import { type Event, type EventOf, FAULTS, type Limits } from '../history/events.js';
 import { Labels } from '../scenario/labels.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
-import { type Step, stepsOf } from '../scenario/steps.js';
+import { type Step, stepsOf, type Verb } from '../scenario/steps.js';
 import { Comeback, Pace } from './figures.js';
 import { type Consumer, Inbox } from './inbox.js';
 import { Leaders } from './leadership.js';
@@ -30,6 +30,8 @@ interface Publisher {
   readonly outbox: Outbox;
   readonly targets: readonly { facts: QueueFacts; pace: Pace }[];
 }
+
+const CHANGES: readonly (Verb | undefined)[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
 
 const OWN_ID = /^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,9})$/;
 
@@ -95,6 +97,11 @@ export class RunRecord {
         this.timeline.effect(event);
         this.service.reset(event.t);
         if (FAULTS[event.fault].repairs) this.#repaired(event.t);
+        break;
+      case 'stepDone':
+        // Until a fault gives service checks their starting point, the latest change to the broker does.
+        if (!this.timeline.lastEffect && CHANGES.includes(this.steps[event.step - 1]?.verb))
+          this.service.reset(event.t);
         break;
       case 'ready':
         this.timeline.ready(event);
@@ -184,6 +191,7 @@ export class RunRecord {
         break;
       case 'stopped':
         outbox.stoppedAt = event.t;
+        if (this.service.connection(outbox).unanswered > 0) this.stalls.attempt(outbox);
         this.stalls.stop(outbox, event.t);
         break;
       default:

@@ -19,6 +19,7 @@ export interface Account {
   unexpected: number;
   returned: number;
   flagged: number;
+  written: number;
 }
 
 export interface Election {
@@ -79,6 +80,8 @@ export interface FaultRecord {
   readonly nodes: readonly string[];
   readonly begin: number;
   effect: number | null;
+  /** What showed that it took effect: a container's state, a rule's counters, a measured round trip. */
+  proof: string | null;
   /** For a repair: when the last of its nodes served again. */
   ready: number | null;
 }

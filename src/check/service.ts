@@ -15,8 +15,14 @@ export class Contact {
   unanswered = 0;
   refusals = 0;
   refusedConnections = 0;
+  firstAttemptAt = Number.POSITIVE_INFINITY;
   lastAttemptAt = Number.NEGATIVE_INFINITY;
   firstConfirm: Sighting | undefined;
+
+  attempt(t: number): void {
+    this.firstAttemptAt = Math.min(this.firstAttemptAt, t);
+    this.lastAttemptAt = t;
+  }
 }
 
 interface Connection {
@@ -72,7 +78,7 @@ export class Service {
   }
 
   #isFresh(outbox: Outbox, seq: number): boolean {
-    return outbox.sentAt(seq) > this.since;
+    return outbox.answerableSince(seq) > this.since;
   }
 
   take(event: Event, outbox: Outbox): void {
@@ -91,7 +97,7 @@ export class Service {
       case 'connectFailed': {
         const contact = this.#contact(outbox, event.node);
         contact.refusedConnections++;
-        contact.lastAttemptAt = event.t;
+        contact.attempt(event.t);
         break;
       }
       case 'sent': {
@@ -100,7 +106,7 @@ export class Service {
         const contact = this.#contact(outbox, event.node);
         contact.sent++;
         contact.unanswered++;
-        contact.lastAttemptAt = event.t;
+        contact.attempt(event.t);
         break;
       }
       case 'confirmed':
@@ -116,7 +122,7 @@ export class Service {
         if (event.type === 'refused') contact.refusals++;
         else {
           const { seq, t } = event;
-          contact.firstConfirm ??= { id: messageId(outbox.client, seq), t, sentAt: outbox.sentAt(seq), via };
+          contact.firstConfirm ??= { id: messageId(outbox.client, seq), t, sentAt: outbox.answerableSince(seq), via };
         }
         break;
       }
@@ -125,7 +131,7 @@ export class Service {
   }
 
   delivered(queue: string, at: string, outbox: Outbox, seq: number, t: number): void {
-    if (!this.#isFresh(outbox, seq)) return;
+    if (outbox.sentAt(seq) <= this.since) return;
     let firsts = this.#deliveries.get(queue);
     if (!firsts) {
       firsts = new Map();

@@ -6,6 +6,7 @@ import type { FaultRecord } from './result.js';
 export class Timeline {
   readonly faults: FaultRecord[] = [];
   readonly states = new Map<string, NodeState>();
+  readonly cutOffFromClients = new Set<string>();
   /** The latest fault that could begin an outage. */
   lastHarm: FaultRecord | undefined;
   lastRepair: FaultRecord | undefined;
@@ -18,19 +19,22 @@ export class Timeline {
   }
 
   begin({ step, fault, nodes, t }: EventOf<'begin'>): void {
-    const record: FaultRecord = { step, fault, nodes, begin: t, effect: null, ready: null };
+    const record: FaultRecord = { step, fault, nodes, begin: t, effect: null, proof: null, ready: null };
     this.faults.push(record);
     if (FAULTS[fault].harms) this.lastHarm = record;
   }
 
-  effect({ step, fault, nodes, t }: EventOf<'effect'>): void {
+  effect({ step, fault, nodes, t, proof }: EventOf<'effect'>): void {
     const record = this.faults.at(-1);
     if (record?.fault !== fault || record.step !== step) throw new Error(`a ${fault} takes effect and never began`);
     record.effect = t;
+    record.proof = proof;
+    if (fault === 'heal') this.cutOffFromClients.clear();
     this.lastEffect = record;
     const { leaves, repairs } = FAULTS[fault];
     if (repairs) this.lastRepair = record;
     for (const node of nodes) {
+      if (fault === 'cutClients') this.cutOffFromClients.add(node);
       if (leaves) this.states.set(node, leaves);
       if (repairs) this.#unready.set(node, record);
     }
@@ -66,6 +70,19 @@ const PAST: Readonly<Record<FaultRecord['fault'], string>> = {
   recreate: 're-created',
   start: 'started',
   resume: 'resumed',
+  loseMachine: 'lost',
+  powerCut: 'cut off from power',
+  upgrade: 'upgraded',
+  isolate: 'isolated',
+  partition: 'partitioned',
+  cut: 'cut apart',
+  packetLoss: 'made to lose packets',
+  cutClients: 'cut off from clients',
+  delay: 'moved apart',
+  heal: 'reconnected',
+  alarm: 'put in alarm',
+  fillDisk: 'left with no disk space',
+  relieve: 'relieved',
 };
 
 /** `n1 and n2 were killed` */

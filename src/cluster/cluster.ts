@@ -3,10 +3,15 @@ import { ask, type Engine } from '../engine/engine.js';
 import { ownerToken } from '../engine/owner.js';
 import { relay } from '../engine/relay.js';
 import { EnvironmentError } from '../errors.js';
+import type { Environment } from '../history/events.js';
+import type { Need } from '../scenario/needs.js';
 import { type ClusterSettings, nodeNames } from '../scenario/schema.js';
 import { together, waitFor } from '../wait.js';
-import { compose } from './compose.js';
+import { verifyReleased } from './capabilities.js';
+import { compose, type Project } from './compose.js';
+import { Disks } from './disks.js';
 import { removeCluster } from './leftovers.js';
+import { Network } from './network.js';
 import { Node, type NodeListeners } from './node.js';
 import { isPastPrelaunch } from './probes.js';
 import { brokerEnvironment } from './settings.js';
@@ -14,7 +19,8 @@ import { brokerEnvironment } from './settings.js';
 export interface ClusterPlan {
   readonly settings: ClusterSettings;
   readonly rabbitmq: string;
-  readonly images: { readonly broker: { readonly ref: string }; readonly host: { readonly ref: string } };
+  readonly images: NonNullable<Environment['images']>;
+  readonly needs: readonly Need[];
   /** It is to outlive this process. */
   readonly keep: boolean;
 }
@@ -32,17 +38,19 @@ export interface Access {
 export class Cluster {
   readonly id = `quorum-lab-${randomBytes(4).toString('hex')}`;
   readonly nodes: Node[] = [];
+  readonly network = new Network();
   readonly #password = randomBytes(12).toString('hex');
   /** As the nodes last reported it. */
   metadataStore: 'khepri' | 'mnesia' | undefined;
   #lastToBoot: Promise<Node | undefined> = Promise.resolve(undefined);
-  readonly #variables: Readonly<Record<string, string>>;
+  readonly #project: Project;
+  #disks: Disks | undefined;
 
   constructor(
     readonly engine: Engine,
     readonly plan: ClusterPlan,
   ) {
-    this.#variables = {
+    const variables = {
       ...brokerEnvironment(plan.settings, plan.rabbitmq, this.#password),
       QUORUM_LAB_CLUSTER: this.id,
       QUORUM_LAB_OWNER: ownerToken(),
@@ -51,6 +59,20 @@ export class Cluster {
       QUORUM_LAB_BROKER_IMAGE: plan.images.broker.ref,
       QUORUM_LAB_HOST_IMAGE: plan.images.host.ref,
     };
+    this.#project = { name: this.id, needs: plan.needs, variables };
+  }
+
+  get disks(): Disks {
+    if (!this.#disks) throw new EnvironmentError('this cluster has no disks of its own');
+    return this.#disks;
+  }
+
+  async #attachDisks(names: readonly string[]): Promise<void> {
+    await compose(this.engine, this.#project, ['up', '--detach', 'helper']);
+    this.#disks = new Disks(this.engine.docker.getContainer(`${this.id}-helper-1`), this.id);
+    for (const [index, name] of names.entries()) {
+      this.#project.variables[`QUORUM_LAB_DISK${index + 1}`] = await this.#disks.attach(name);
+    }
   }
 
   /** Returns once the containers run, which is long before the brokers are ready. */
@@ -58,7 +80,8 @@ export class Cluster {
     const { docker, isPrivate } = this.engine;
     const names = nodeNames(this.plan.settings.nodes);
     const hostOf = (name: string): string => name.replace('n', 'host');
-    await compose(this.engine, this.id, this.#variables, ['up', '--detach', ...names.map(hostOf), ...names]);
+    if (this.plan.needs.includes('disks')) await this.#attachDisks(names);
+    await compose(this.engine, this.#project, ['up', '--detach', ...names.map(hostOf), ...names]);
 
     const filters = { label: [`com.docker.compose.project=${this.id}`] };
     const containers = await ask('list the containers', docker.listContainers({ all: true, filters }));
@@ -90,7 +113,8 @@ export class Cluster {
    * RabbitMQ checks the cluster with a throwaway Mnesia. If a peer's real one starts just then, it merges its schema
    * into that, and the node dies with "Cannot create Mnesia dir" (see with_running_or_clean_mnesia in rabbit_mnesia).
    */
-  boot(node: Node, signal: AbortSignal): Promise<string> {
+  async boot(node: Node, signal: AbortSignal): Promise<string> {
+    await this.network.revive(node);
     if (this.metadataStore !== 'mnesia') return node.start();
     const started = this.#lastToBoot.then(async (previous) => {
       const isPast = async (): Promise<boolean> =>
@@ -144,10 +168,9 @@ export class Cluster {
       );
       await Promise.all(this.nodes.map((node) => node.settleLog()));
       // Whether it worked is decided by what is left, not by Compose's exit code.
-      await compose(this.engine, this.id, this.#variables, ['down', '--volumes', '--timeout', '0']).catch(
-        () => undefined,
-      );
+      await compose(this.engine, this.#project, ['down', '--volumes', '--timeout', '0']).catch(() => undefined);
       await removeCluster(this.engine, this.id);
+      if (this.#disks) await verifyReleased(this.engine, this.plan.images.host.ref, this.id);
     } finally {
       this.leave();
     }

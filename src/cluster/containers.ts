@@ -43,6 +43,8 @@ export async function destroy(node: Node): Promise<string> {
 export interface Changes {
   readonly volume: 'keep' | 'new';
   readonly hostname?: string | undefined;
+  /** It stays the node's image from then on. */
+  readonly image?: string;
 }
 
 /** Gives a node that is down or destroyed a new container, with the old one's labels, and leaves it down. */
@@ -53,6 +55,7 @@ export async function rebuild(node: Node, changes: Changes): Promise<void> {
     await ask(`create ${node.volume}`, node.docker.createVolume({ Name: volume.Name, Labels: volume.Labels }));
   }
   if (changes.hostname !== undefined) await rename(node, changes.hostname);
+  if (changes.image !== undefined) broker.Config.Image = changes.image;
   const { Image, Env, Entrypoint, Labels } = broker.Config;
   const options: Docker.ContainerCreateOptions = {
     name: broker.Name.slice(1),

@@ -1,7 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
 import { ask } from '../engine/engine.js';
+import { EnvironmentError } from '../errors.js';
+import { packagePath } from '../package.js';
 import { waitFor, withDeadline } from '../wait.js';
 
 export interface Exited {
@@ -54,4 +57,20 @@ export async function exec(
     { what: `exit code of ${command[0]}`, ms: 10_000, every: 10 },
   );
   return { exitCode, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
+}
+
+/** Runs a shell script with its arguments as words, and returns its output. It throws if the script fails. */
+export async function runScript(
+  container: Docker.Container,
+  doing: string,
+  script: string,
+  ...args: string[]
+): Promise<string> {
+  const { exitCode, stdout, stderr } = await exec(container, ['bash', '-c', script, 'bash', ...args], { ms: 60_000 });
+  if (exitCode !== 0) throw new EnvironmentError(`could not ${doing}: ${(stderr || stdout).trim().slice(0, 400)}`);
+  return stdout.trim();
+}
+
+export function helperScript(name: string): string {
+  return readFileSync(packagePath('cluster', 'helper', name), 'utf8');
 }

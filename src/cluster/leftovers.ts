@@ -1,5 +1,5 @@
 import { ask, DockerError, type Engine, unlessMissing } from '../engine/engine.js';
-import { fateOf } from '../engine/owner.js';
+import { fateOf, ownerToken } from '../engine/owner.js';
 import { waitFor } from '../wait.js';
 
 const CLUSTER = 'quorum-lab.cluster';
@@ -7,6 +7,11 @@ const OWNER = 'quorum-lab.owner';
 const KEPT = 'quorum-lab.kept';
 
 type Labels = Readonly<Record<string, string>>;
+
+/** For what the lab makes without Compose. */
+export function labelsFor(id: string): Record<string, string> {
+  return { [CLUSTER]: id, [OWNER]: ownerToken(), [KEPT]: 'false' };
+}
 
 interface Resource {
   readonly labels: Labels;

@@ -40,6 +40,8 @@ export class Node {
   isReady = false;
   /** Why the broker exited by itself, if it did. */
   crash: string | undefined;
+  /** What a fault has left it short of. */
+  shortage: 'alarm' | 'disk full' | undefined;
   #log: Following | undefined;
   #isExitExpected = false;
 

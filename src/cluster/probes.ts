@@ -18,6 +18,7 @@ export interface Health {
   readonly metadataStore: 'khepri' | 'mnesia';
   /** The host names of the cluster's members that this node finds running, itself included. */
   readonly sees: readonly string[];
+  readonly partitionedFrom: readonly string[];
 }
 
 export function health(node: Node, signal?: AbortSignal): Promise<Health> {
@@ -25,6 +26,7 @@ export function health(node: Node, signal?: AbortSignal): Promise<Health> {
     #{rabbitmq => list_to_binary(rabbit_misc:version()),
       erlang => list_to_binary(rabbit_misc:otp_release()),
       metadataStore => case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
+      partitionedFrom => lists:map(Host, rabbit_node_monitor:partitions()),
       sees => lists:map(Host, rabbit_nodes:list_running())}`;
   return evaluate(node, expression, signal);
 }

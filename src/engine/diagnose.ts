@@ -71,6 +71,13 @@ export async function diagnose(versions: readonly string[]): Promise<Observation
     const size = `${counted(facts.cpus, 'CPU')} and ${(facts.memoryBytes / 1e9).toFixed(1)} GB`;
     say('can run', 'ok', `Clusters of up to ${counted(nodes, 'node')}, on ${size}.${beyond}`);
   }
+  if (facts?.isRootless) say('cannot run', 'ok', 'Power cuts and full disks: a rootless engine has no loop devices.');
+  else if (facts)
+    say(
+      'may run',
+      'ok',
+      'Power cuts and full disks need loop devices, link delay /dev/net/tun. A run tries them, and skips what it cannot do.',
+    );
   if (isPrivate)
     say('cannot run', 'ok', 'An --image that has not been loaded into it: a private engine reaches no registry.');
   return found;

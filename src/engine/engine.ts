@@ -21,6 +21,7 @@ export interface EngineFacts {
   readonly architecture: string;
   readonly cpus: number;
   readonly memoryBytes: number;
+  readonly isRootless: boolean;
 }
 
 /** One engine, which dockerode and Compose both use. */
@@ -68,6 +69,7 @@ export async function factsOf(docker: Docker): Promise<EngineFacts> {
     architecture: info.Architecture,
     cpus: info.NCPU,
     memoryBytes: info.MemTotal,
+    isRootless: (info.SecurityOptions ?? []).includes('name=rootless'),
   };
 }
 

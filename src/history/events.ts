@@ -18,7 +18,11 @@ export interface Environment {
   readonly erlang?: string;
   readonly metadataStore?: 'khepri' | 'mnesia';
   readonly nodes: readonly string[];
-  readonly images?: { readonly broker: Image; readonly host: Image };
+  readonly images?: {
+    readonly broker: Image;
+    readonly host: Image;
+    readonly upgrades?: Readonly<Record<string, Image>>;
+  };
   readonly settings?: Readonly<Record<string, string>>;
   readonly plugins?: readonly string[];
   readonly volumes?: Readonly<Record<string, string>>;
@@ -49,6 +53,19 @@ export const FAULTS = {
   recreate: { harms: true, repairs: true, leaves: 'running' },
   start: { harms: false, repairs: true, leaves: 'running' },
   resume: { harms: false, repairs: true, leaves: 'running' },
+  loseMachine: { harms: true, repairs: false, leaves: 'down' },
+  powerCut: { harms: true, repairs: false, leaves: 'down' },
+  upgrade: { harms: true, repairs: true, leaves: 'running' },
+  isolate: { harms: true, repairs: false, leaves: undefined },
+  partition: { harms: true, repairs: false, leaves: undefined },
+  cut: { harms: true, repairs: false, leaves: undefined },
+  packetLoss: { harms: true, repairs: false, leaves: undefined },
+  cutClients: { harms: true, repairs: false, leaves: undefined },
+  delay: { harms: true, repairs: false, leaves: undefined },
+  heal: { harms: false, repairs: true, leaves: undefined },
+  alarm: { harms: true, repairs: false, leaves: undefined },
+  fillDisk: { harms: true, repairs: false, leaves: undefined },
+  relieve: { harms: false, repairs: true, leaves: undefined },
 } as const satisfies Record<string, { harms: boolean; repairs: boolean; leaves: NodeState | undefined }>;
 
 export type Fault = keyof typeof FAULTS;
@@ -83,7 +100,8 @@ export type Happening =
   | { type: 'begin'; step: number | null; fault: Fault; nodes: string[] }
   | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; proof: string }
   | { type: 'ready'; node: string }
-  | { type: 'crashed'; node: string; reason: string }
+  /** `foreseen` if its disk was full, so that the exit is a result and not a mishap. */
+  | { type: 'crashed'; node: string; reason: string; foreseen?: boolean }
   /** Each running node was asked, from `asked` on, which quorum queues it leads. */
   | { type: 'survey'; asked: number; leaders: Record<string, Leadership>; silent: string[] }
   /** A node's log says that it won an election. */
@@ -115,7 +133,7 @@ export type Happening =
   | { type: 'lag'; ms: number }
   | { type: 'ending' }
   | { type: 'drained'; queue: string; state: QueueState; reason?: string }
-  /** `sum` is the CRC-32 of every line before this one. */
+  /** `sum` seals the history: see `sealOf`. */
   | { type: 'end'; how: 'finished' | 'interrupted' | 'failed'; reason?: string; sum: number };
 
 /** `t` is in milliseconds since `start`, on one monotonic clock. */

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { messageOf, UsageError } from '../errors.js';
 import { type Event, FORMAT } from './events.js';
+import { sealOf } from './seal.js';
 
 /**
  * Streams a history into `take`, and returns what is wrong with the file, if anything. Reading stops at the first line
@@ -24,7 +25,8 @@ export async function readHistory(file: string, take: (event: Event) => void): P
       if ((event.type === 'start') !== (lineNumber === 1))
         throw new Error('a history has one "start", on its first line');
       if (event.type === 'start' && event.format !== FORMAT) refuseFormat(file, event.format);
-      if (event.type === 'end') seal = extend(sum, text.slice(0, start)) === event.sum ? 'intact' : 'broken';
+      if (event.type === 'end')
+        seal = sealOf(extend(sum, text.slice(0, start)), event) === event.sum ? 'intact' : 'broken';
       take(event);
     }
     sum = extend(sum, text.slice(0, start));

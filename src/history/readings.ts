@@ -11,6 +11,9 @@ export type Reading =
   | { kind: 'arrivals'; arrivals: Record<string, Record<string, number>> }
   /** Summed over the running nodes. */
   | { kind: 'footprint'; diskBytes: number; memoryBytes: number }
+  /** A node that does not serve is left out. */
+  | { kind: 'views'; views: Record<string, View> }
+  | { kind: 'health'; answers: { node: string; check: string; isOk: boolean }[] }
   | { kind: 'unanswered'; reason: string };
 
 export type ReadingOf<Kind extends Reading['kind']> = Extract<Reading, { kind: Kind }>;
@@ -32,4 +35,13 @@ export interface Replicas {
   committed: number;
   /** The index that each member has applied; null if it did not say. */
   applied: Record<string, number | null>;
+}
+
+/** One node's view of the cluster. */
+export interface View {
+  rabbitmq: string;
+  metadataStore: 'khepri' | 'mnesia';
+  sees: string[];
+  /** Only Mnesia has such partitions: both sides went on alone, and have not been merged. */
+  partitionedFrom: string[];
 }

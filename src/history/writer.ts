@@ -2,6 +2,7 @@ import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { Event, EventOf, Happening, Recorder } from './events.js';
+import { sealOf } from './seal.js';
 
 const FLUSH_CHARACTERS = 1 << 16;
 const FLUSH_MS = 100;
@@ -51,7 +52,7 @@ export class HistoryWriter implements Recorder {
   /** Seals the history with its `end` event. */
   close(end: Pick<EventOf<'end'>, 'how' | 'reason'>): void {
     this.#flush();
-    this.record({ type: 'end', ...end, sum: this.#sum });
+    this.record({ type: 'end', ...end, sum: sealOf(this.#sum, end) });
     this.#flush(true);
     this.#closed = true;
     clearInterval(this.#timer);

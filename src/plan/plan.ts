@@ -1,5 +1,6 @@
 import type { Skipped } from '../check/result.js';
 import type { Selected } from '../scenario/catalogue.js';
+import { type Need, needsOf, upgradesOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { reasonToSkip } from './versions.js';
 
@@ -9,12 +10,15 @@ export interface Request {
   readonly seed: number;
   /** May hold `{version}`. */
   readonly image?: string | undefined;
+  /** What the engine cannot give, each with the reason. */
+  readonly lacks?: ReadonlyMap<Need, string>;
 }
 
 export interface PlannedRun {
   /** With its version filled in. */
   readonly scenario: Scenario & { readonly cluster: { readonly rabbitmq: string } };
   readonly seed: number;
+  /** May hold `{version}`. */
   readonly image: string | undefined;
   /** What to call its folder, unless that is taken. */
   readonly slug: string;
@@ -28,14 +32,18 @@ export interface Plan {
 }
 
 /** Each scenario on each version. One that names its own version runs once, on that. */
-export function plan({ selected, versions, seed, image }: Request): Plan {
+export function plan({ selected, versions, seed, image, lacks }: Request): Plan {
   const runs: PlannedRun[] = [];
   const skipped: Skipped[] = [];
   for (const [round, asked] of versions.entries()) {
     for (const { scenario, source } of selected) {
       if (scenario.cluster.rabbitmq !== undefined && round > 0) continue;
       const rabbitmq = scenario.cluster.rabbitmq ?? asked;
-      const reason = reasonToSkip(scenario, rabbitmq);
+      const hasOneImage = image !== undefined && !image.includes('{version}');
+      const reason =
+        reasonToSkip(scenario, rabbitmq) ??
+        needsOf(scenario).flatMap((need) => lacks?.get(need) ?? [])[0] ??
+        (hasOneImage && upgradesOf(scenario).length > 0 ? 'it upgrades, so --image needs {version} in it' : undefined);
       if (reason !== undefined) {
         skipped.push({ scenario: scenario.name, rabbitmq, reason });
         continue;
@@ -53,7 +61,7 @@ export function plan({ selected, versions, seed, image }: Request): Plan {
       runs.push({
         scenario: { ...scenario, cluster: { ...scenario.cluster, rabbitmq } },
         seed,
-        image: image?.replaceAll('{version}', rabbitmq),
+        image,
         slug: `${slugOf(scenario.name)}-${rabbitmq}`,
         command: words.map(quoted).join(' '),
       });

@@ -1,5 +1,5 @@
 import type { Account, Result, Stall } from '../check/result.js';
-import { byteSize, figure, timeSpan } from '../words.js';
+import { byteSize, figure, printable, timeSpan } from '../words.js';
 import { columns } from './layout.js';
 
 /** The copies of a queue are shown as one. */
@@ -22,16 +22,10 @@ function kindOf(result: Result, label: string): string {
 
 const COUNTS: readonly [heading: string, count: (account: Account) => number | null, isAlwaysShown?: true][] = [
   ['confirmed', (account) => account.confirmed, true],
-  ['sent blind', (account) => (account.attempted > 0 ? account.claimed - account.confirmed : 0)],
-  ['dead-lettered in', (account) => (account.attempted > 0 ? 0 : account.claimed)],
+  ['sent blind', (account) => account.written],
+  ['dead-lettered in', (account) => account.claimed - account.confirmed - account.written],
   ['refused', (account) => account.refused],
-  [
-    'unanswered',
-    (account) =>
-      account.claimed > account.confirmed && account.attempted > 0
-        ? account.attempted - account.claimed - account.refused
-        : account.indeterminate,
-  ],
+  ['unanswered', (account) => account.indeterminate - account.written],
   ['processed', (account) => account.processed, true],
   ['discarded', (account) => account.discarded],
   ['lost', (account) => account.lost, true],
@@ -86,7 +80,9 @@ function longest(stalls: readonly Stall[]): Stall | undefined {
 /** For each fault, each queue's longest gap between confirms through any node. */
 export function stallsTable(result: Result): string | undefined {
   const pooled = result.stalls.filter(({ via }) => via === null);
-  const faults = result.faults.filter(({ step }) => pooled.some((stall) => stall.step === step));
+  const faults = result.faults.filter(
+    ({ step }, index) => step !== result.faults[index - 1]?.step && pooled.some((stall) => stall.step === step),
+  );
   if (faults.length === 0) return undefined;
   const rows = groupsOf(result)
     .filter(({ labels }) => pooled.some(({ queue }) => labels.includes(queue)))
@@ -134,10 +130,29 @@ export function recoveryTable(result: Result): string | undefined {
   return columns([['recovery', 'back after', 'oldest message', 'backlog', 'worked off in'], ...rows], 1);
 }
 
+/** Confirm latency is shown where the network was slowed, one row for each `publish` step and queue. */
+export function latencyTable({ faults, traffic }: Result): string | undefined {
+  const slowed = faults.filter(({ fault }) => fault === 'delay' || fault === 'packetLoss');
+  if (slowed.length === 0) return undefined;
+  const rows = traffic
+    .toSorted((a, b) => a.step - b.step)
+    .map(({ step, name, queue, latencyMs }) => [
+      name ?? `step ${step}`,
+      queue,
+      latency(latencyMs?.p50),
+      latency(latencyMs?.p99),
+    ]);
+  const proofs = slowed.map(({ step, proof }) => printable(`Step ${step}: ${proof}`));
+  return [columns([['confirm latency', 'queue', 'p50', 'p99'], ...rows], 2), ...proofs].join('\n');
+}
+
+function latency(ms: number | null | undefined): string {
+  return typeof ms === 'number' ? `${ms.toFixed(1)} ms` : '-';
+}
+
 /** One row for each `measure` step, with the speed of the last publishing to its queue. */
 export function costTable(result: Result): string | undefined {
   if (result.footprints.length === 0) return undefined;
-  const latency = (ms: number | null | undefined): string => (typeof ms === 'number' ? `${ms.toFixed(1)} ms` : '-');
   const rows = result.footprints.map(({ step, queue, diskBytes, memoryBytes }) => {
     const traffic = result.traffic.findLast((each) => each.queue === queue && each.step < step);
     return [

@@ -3,7 +3,7 @@ import type { Result, Results } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { counted, printable } from '../words.js';
 import { columns, hanging } from './layout.js';
-import { accountsTable, costTable, recoveryTable, stallsTable } from './tables.js';
+import { accountsTable, costTable, latencyTable, recoveryTable, stallsTable } from './tables.js';
 
 export interface Style {
   readonly width: number;
@@ -74,7 +74,7 @@ export function renderResult(result: Result, style: Style): string {
 
   const tables =
     result.traffic.length > 0
-      ? [accountsTable, stallsTable, recoveryTable, costTable].map((table) => table(result))
+      ? [accountsTable, stallsTable, recoveryTable, latencyTable, costTable].map((table) => table(result))
       : [];
   const footer = [`Run folder: ${result.dir}`, ...(command ? [`Repeat it:  ${command}`] : [])].map(printable);
   return [heading.join('\n'), findings.map((check) => checkLine(check, style)).join('\n'), ...tables, footer.join('\n')]

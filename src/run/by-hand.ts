@@ -24,7 +24,9 @@ export async function up(
   const rabbitmq = request.rabbitmq ?? (await defaultVersion(engine, request.image, progress));
   const wanted = {
     settings: { nodes: request.nodes, rabbitmq },
-    image: request.image?.replaceAll('{version}', rabbitmq),
+    image: request.image,
+    needs: [],
+    upgrades: [],
     keep: true,
   };
   const known: Known = {};

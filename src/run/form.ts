@@ -1,3 +1,4 @@
+import { lackOf } from '../cluster/capabilities.js';
 import { Cluster } from '../cluster/cluster.js';
 import { clearLeftovers } from '../cluster/leftovers.js';
 import type { NodeListeners } from '../cluster/node.js';
@@ -6,7 +7,9 @@ import { type Engine, openEngine } from '../engine/engine.js';
 import { Images } from '../engine/images.js';
 import type { SetUp } from '../engine/set-up.js';
 import { EnvironmentError } from '../errors.js';
+import type { Image } from '../history/events.js';
 import { DEFAULT_VERSION, isVersion } from '../plan/versions.js';
+import type { Need } from '../scenario/needs.js';
 import type { ClusterSettings } from '../scenario/schema.js';
 import { awaitReady } from '../steps/ready.js';
 import { counted } from '../words.js';
@@ -27,27 +30,48 @@ export async function defaultVersion(engine: Engine, image: string | undefined, 
   return (await new Images(engine, setUp).named(image)).rabbitmq ?? DEFAULT_VERSION;
 }
 
+/** Tries each need on the engine, and returns those it cannot meet. */
+export async function lacksOf(engine: Engine, needs: readonly Need[], setUp: SetUp): Promise<Map<Need, string>> {
+  const lacks = new Map<Need, string>();
+  for (const need of new Set(needs)) {
+    const lack = await lackOf(engine, (await new Images(engine, setUp).host()).ref, need);
+    if (lack !== undefined) lacks.set(need, lack);
+  }
+  return lacks;
+}
+
 export interface Wanted {
   readonly settings: ClusterSettings & { readonly rabbitmq: string };
+  /** May hold `{version}`. */
   readonly image: string | undefined;
   readonly keep: boolean;
+  readonly needs: readonly Need[];
+  /** The versions that steps will upgrade to. */
+  readonly upgrades: readonly string[];
 }
 
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   engine: Engine,
-  { settings, image, keep }: Wanted,
+  { settings, image, keep, needs, upgrades }: Wanted,
   context: { known: Known; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
   const { rabbitmq, nodes, metadataStore } = settings;
   const store = new Images(engine, progress);
-  const { ref, id, origin } = await (image === undefined ? store.broker(rabbitmq) : store.named(image));
-  known.images = { broker: { ref, id, origin }, host: await store.host() };
+  const imageOf = async (version: string): Promise<Image> => {
+    const named = image?.replaceAll('{version}', version);
+    const { ref, id, origin } = await (named === undefined ? store.broker(version) : store.named(named));
+    return { ref, id, origin };
+  };
+  const broker = await imageOf(rabbitmq);
+  const later: Record<string, Image> = {};
+  for (const version of upgrades) later[version] = await imageOf(version);
+  known.images = { broker, host: await store.host(), ...(upgrades.length > 0 && { upgrades: later }) };
 
   signal.throwIfAborted();
   progress.phase(`Starting ${counted(nodes, 'node')} of RabbitMQ ${rabbitmq}`);
-  const cluster = new Cluster(engine, { settings, rabbitmq, images: known.images, keep });
+  const cluster = new Cluster(engine, { settings, rabbitmq, images: known.images, keep, needs });
   known.cluster = cluster;
   await cluster.up(listeners);
   const health = (await awaitReady(cluster, signal, () => {}))[0] as Health | undefined;
@@ -57,7 +81,9 @@ export async function formCluster(
 
   // A verdict on another broker than the one asked about would be a wrong verdict.
   if (!isVersion(health.rabbitmq, rabbitmq)) {
-    throw new EnvironmentError(`${ref} holds RabbitMQ ${health.rabbitmq}, not ${rabbitmq}: say so with --rabbitmq`);
+    throw new EnvironmentError(
+      `${broker.ref} holds RabbitMQ ${health.rabbitmq}, not ${rabbitmq}: say so with --rabbitmq`,
+    );
   }
   if (metadataStore !== undefined && health.metadataStore !== metadataStore) {
     throw new EnvironmentError(

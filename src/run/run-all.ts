@@ -2,8 +2,9 @@ import { gather, type Result, type Results } from '../check/result.js';
 import { messageOf } from '../errors.js';
 import { plan, type Request } from '../plan/plan.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
+import { needsOf } from '../scenario/needs.js';
 import { type RunFolder, requireWritable, reserveFolders } from './folder.js';
-import { defaultVersion, prepareEngine } from './form.js';
+import { defaultVersion, lacksOf, prepareEngine } from './form.js';
 import type { Progress } from './progress.js';
 import { type Ran, Run } from './run-one.js';
 
@@ -23,10 +24,10 @@ export async function runAll(request: RunRequest, progress: Progress, onRan: (ra
 
   try {
     const engine = await prepareEngine(progress);
-    planned = plan({
-      ...request,
-      versions: request.versions ?? [await defaultVersion(engine, request.image, progress)],
-    });
+    const versions = request.versions ?? [await defaultVersion(engine, request.image, progress)];
+    const needs = plan({ ...request, versions }).runs.flatMap(({ scenario }) => needsOf(scenario));
+    planned = plan({ ...request, versions, lacks: await lacksOf(engine, needs, progress) });
+    if (planned.runs.length === 0) troubles.push('nothing could run');
     const folders = reserveFolders(request.out, planned);
     for (const [index, run] of planned.runs.entries()) {
       progress.signal.throwIfAborted();

@@ -14,6 +14,7 @@ import { HistoryWriter } from '../history/writer.js';
 import type { PlannedRun } from '../plan/plan.js';
 import { seeded } from '../random.js';
 import { Labels } from '../scenario/labels.js';
+import { needsOf, upgradesOf } from '../scenario/needs.js';
 import { Workload } from '../workload/workload.js';
 import { environmentOf, type Known } from './environment.js';
 import type { RunFolder } from './folder.js';
@@ -82,7 +83,14 @@ export class Run {
         signal: this.#signal,
       };
       this.progress.watch(() => this.#snapshot());
-      await this.#experiment(await formCluster(this.engine, { settings: scenario.cluster, image, keep }, context));
+      const wanted = {
+        settings: scenario.cluster,
+        image,
+        keep,
+        needs: needsOf(scenario),
+        upgrades: upgradesOf(scenario),
+      };
+      await this.#experiment(await formCluster(this.engine, wanted, context));
       this.#signal.throwIfAborted();
     } catch (error) {
       this.#log.error({ err: error }, 'the run broke off');
@@ -132,9 +140,10 @@ export class Run {
         if (queue) this.#history?.record({ type: 'elected', queue: queue.label, node, term: election.term });
       },
       crash: (node, reason) => {
-        this.#history?.record({ type: 'crashed', node, reason });
+        const foreseen = this.#known.cluster?.node(node).shortage === 'disk full';
+        this.#history?.record({ type: 'crashed', node, reason, foreseen });
         // Whatever the steps were waiting for, it no longer means what the scenario meant.
-        if (this.#history) this.#broken.abort(new EnvironmentError(`${node} is down`));
+        if (this.#history && !foreseen) this.#broken.abort(new EnvironmentError(`${node} is down`));
       },
     };
   }

@@ -1,6 +1,7 @@
 import { unknownName } from '../words.js';
-import type { Expectation, Things } from './expectations.js';
+import type { Expectation, ExpectationOf, Things } from './expectations.js';
 import type { Queue } from './labels.js';
+import { NEED_OF } from './needs.js';
 import type { Path, Problem } from './problems.js';
 import { type NameKind, References } from './references.js';
 import type { Scenario } from './schema.js';
@@ -19,6 +20,8 @@ export function inconsistencies(scenario: Scenario): Problem[] {
     if (named) refs.give([...path, 'as'], step.as, named);
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
   }
+  checkZones(refs);
+  checkDisks(refs, steps);
   checkOutcomes(refs, steps);
   return refs.problems;
 }
@@ -100,6 +103,12 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
     case 'resume':
     case 'disconnect':
     case 'destroy':
+    case 'loseMachine':
+    case 'powerCut':
+    case 'isolate':
+    case 'cutClients':
+    case 'fillDisk':
+    case 'relieve':
       refs.target(path, step.args);
       return 'nodes';
     case 'recreate':
@@ -108,6 +117,18 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
       }
       refs.target([...path, 'node'], step.args.node);
       return 'nodes';
+    case 'partition':
+      for (const [index, group] of step.args.entries()) refs.target([...path, index], group);
+      return 'nodes';
+    case 'cut':
+    case 'delay':
+      refs.target([...path, 'from'], step.args.from);
+      refs.target([...path, 'to'], step.args.to);
+      return 'nodes';
+    case 'upgrade':
+    case 'packetLoss':
+    case 'flap':
+    case 'alarm':
     case 'ctl':
       refs.target([...path, 'node'], step.args.node);
       return 'nodes';
@@ -138,6 +159,7 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
     case 'expect':
       checkExpectation(refs, path, step.args);
       break;
+    case 'heal':
     case 'sleep':
     case 'policy':
       break;
@@ -166,7 +188,35 @@ function checkExpectation(refs: References, path: Path, it: Expectation): void {
   else if ('caughtUp' in it) refs.queues([...path, 'caughtUp'], it.caughtUp, ['quorum']);
   else if ('onDisk' in it) refs.singleQueue([...path, 'onDisk'], it.onDisk);
   else if ('redeclare' in it) refs.singleQueue([...path, 'redeclare'], it.redeclare);
-  else it satisfies never;
+  else it satisfies ExpectationOf<'cluster' | 'health'>;
+}
+
+function checkZones(refs: References): void {
+  const zones = Object.entries(refs.scenario.cluster.zones ?? {});
+  const placed = new Map<string, string>();
+  for (const [zone, nodes] of zones) {
+    for (const [index, node] of nodes.entries()) {
+      const path = ['cluster', 'zones', zone, index];
+      refs.node(path, node);
+      if (placed.has(node)) refs.refuse(path, `${node} is already in zone "${placed.get(node)}": remove it from one`);
+      placed.set(node, zone);
+    }
+  }
+  const homeless = refs.nodes.filter((node) => !placed.has(node));
+  if (zones.length > 0 && homeless.length > 0)
+    refs.refuse(['cluster', 'zones'], `add ${homeless.join(', ')} to a zone`, true);
+}
+
+/** A new volume would not be on the loop device, and a power cut would then spare it without anyone noticing. */
+function checkDisks(refs: References, steps: readonly Step[]): void {
+  const onDisks = steps.find(({ verb }) => NEED_OF[verb] === 'disks');
+  const replacing = steps.find(
+    ({ verb, args }) =>
+      verb === 'destroy' || (verb === 'recreate' && args.volume === 'new') || (verb === 'backup' && 'volume' in args),
+  );
+  if (!onDisks || !replacing) return;
+  const message = `"${onDisks.verb}" needs each node on its first volume: move this step to a scenario of its own`;
+  refs.refuse(['steps', replacing.number - 1, replacing.verb], message, true);
 }
 
 function checkOutcomes(refs: References, steps: readonly Step[]): void {

@@ -19,6 +19,8 @@ export function describeStep(step: Step): string {
     }
     case 'consume':
       return `consume from ${listed(step.args.from)}${step.args.reply === 'ack' ? '' : ` (${step.args.reply})`}`;
+    case 'heal':
+      return 'heal';
     case 'ctl':
       return step.args.run.join(' ');
     default:

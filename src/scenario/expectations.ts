@@ -1,6 +1,18 @@
 import { z } from 'zod';
 import { bindingSchema, queueType } from './topology.js';
-import { amqpTable, duration, keyed, MAX_NODES, mapping, name, names, target, wholeNumber } from './values.js';
+import {
+  amqpTable,
+  duration,
+  keyed,
+  MAX_NODES,
+  mapping,
+  name,
+  names,
+  oneOrMore,
+  target,
+  version,
+  wholeNumber,
+} from './values.js';
 
 const things = mapping({
   queues: names.optional(),
@@ -23,6 +35,20 @@ const expectations = {
   members: mapping({ members: names, are: wholeNumber(1, MAX_NODES), within: soon }),
   caughtUp: mapping({ caughtUp: names, within: eventually }),
   onDisk: mapping({ onDisk: name, in: names.default(['*']), within: soon }),
+  cluster: mapping({
+    cluster: z.enum(['whole', 'split']),
+    rabbitmq: version.optional(),
+    metadataStore: z.enum(['khepri', 'mnesia']).optional(),
+    within: duration.default('60s'),
+  }).refine((it) => it.cluster === 'whole' || (it.rabbitmq ?? it.metadataStore) === undefined, {
+    error: '"rabbitmq" and "metadataStore" go with "cluster: whole"',
+  }),
+  health: mapping({
+    health: oneOrMore(z.enum(['alarms', 'local-alarms', 'port-listener', 'virtual-hosts', 'node-is-quorum-critical'])),
+    is: z.enum(['green', 'red']).default('green'),
+    via: target.optional(),
+    within: soon,
+  }),
   redeclare: mapping({
     redeclare: name,
     with: mapping({ type: queueType.optional(), durable: z.boolean().optional(), arguments: amqpTable.optional() }),

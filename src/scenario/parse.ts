@@ -1,5 +1,16 @@
 import { basename, extname } from 'node:path';
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  visit,
+} from 'yaml';
 import { messageOf, UsageError } from '../errors.js';
 import { inconsistencies } from './consistency.js';
 import { explain, type Problem } from './problems.js';
@@ -53,14 +64,20 @@ const SYNTAX: Readonly<Record<string, string>> = {
 /** Keys whose numbers are text: `4.10` is not the version `4.1`, and `007` is not the routing key `7`. */
 const TEXT_KEYS: readonly unknown[] = ['rabbitmq', 'routingKey', 'run'];
 
+/** What is under these goes to the broker as it is. */
+const BROKERS_KEYS: readonly unknown[] = ['arguments', 'definition', 'config'];
+
 /** Keeps such numbers as they were written, and finds what would not survive the conversion to plain data. */
 function prepare(document: Document): { offset: number; message: string }[] {
   const flaws: { offset: number; message: string }[] = [];
   visit(document, {
-    Pair(_, { key, value }) {
+    Pair(_, { key, value }, ancestors) {
       if (!isScalar(key)) return;
       if (key.value === '__proto__') flaws.push({ offset: key.range?.[0] ?? 0, message: 'this name cannot be used' });
-      if (!TEXT_KEYS.includes(key.value)) return;
+      if (ancestors.some((above) => isPair(above) && isScalar(above.key) && BROKERS_KEYS.includes(above.key.value)))
+        return;
+      const isVersion = key.value === 'to' && isScalar(value) && /^\d+\.\d+$/.test(value.source ?? '');
+      if (!TEXT_KEYS.includes(key.value) && !isVersion) return;
       for (const item of isSeq(value) ? value.items : [value]) {
         if (isScalar(item) && typeof item.value === 'number') item.value = item.source;
       }

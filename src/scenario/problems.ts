@@ -23,7 +23,7 @@ const SHAPES: Readonly<Record<string, string>> = {
 function shown(value: unknown): string {
   if (value === null) return 'nothing';
   if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
-  return JSON.stringify(value).slice(0, 60);
+  return (typeof value === 'string' ? JSON.stringify(value) : String(value)).slice(0, 60);
 }
 
 /** Whether this branch of a union failed only because the value is of another kind altogether. */

@@ -72,7 +72,11 @@ export class References {
       const words = ['all', 'down', ...this.#givenTo('nodes'), ...(target.length === 1 ? alternatives : [])];
       for (const [index, name] of target.entries()) this.node([...path, index], name, words);
     } else if ('leader' in target) this.queue([...path, 'leader'], target.leader);
-    else this.queue([...path, 'follower'], target.follower, ['quorum', 'stream']);
+    else if ('except' in target) this.target([...path, 'except'], target.except);
+    else if ('zone' in target) {
+      const zones = Object.keys(this.scenario.cluster.zones ?? {});
+      for (const [index, zone] of target.zone.entries()) this.#known([...path, 'zone', index], 'zone', zone, zones);
+    } else this.queue([...path, 'follower'], target.follower, ['quorum', 'stream']);
   }
 
   #givenTo(...kinds: NameKind[]): string[] {

@@ -2,7 +2,7 @@ import validRange from 'semver/ranges/valid.js';
 import { z } from 'zod';
 import { stepSchema } from './steps.js';
 import { bindingSchema, exchangeSchema, policySchema, queueSchema } from './topology.js';
-import { duration, MAX_NODES, mapping, name, version, wholeNumber } from './values.js';
+import { duration, MAX_NODES, mapping, name, names, version, wholeNumber } from './values.js';
 
 /** The lab reaches, joins and reads its nodes through these settings. */
 const RESERVED_SETTING =
@@ -15,7 +15,7 @@ const settingKey = z
 
 const settingValue = z.union(
   [
-    z.string().regex(/^(?!.*\$\()[^\p{Cc}#]*[^\p{Cc}#\s][^\p{Cc}#]*$/u, 'a value is one line, with no "#" or "$("'),
+    z.string().regex(/^(?!.*\$\()[^\p{Cc}#]*[^\p{Cc}#\s][^\p{Cc}#]*$/su, 'a value is one line, with no "#" or "$("'),
     z.number(),
     z.boolean(),
   ],
@@ -26,6 +26,7 @@ const clusterSchema = mapping({
   nodes: wholeNumber(1, MAX_NODES).default(3),
   rabbitmq: version.optional(),
   metadataStore: z.enum(['khepri', 'mnesia']).optional(),
+  zones: z.record(name, names).optional(),
   config: z.record(settingKey, settingValue).optional(),
   plugins: z.array(z.string().regex(/^[a-z][a-z0-9_]*$/, 'expected a plugin, such as rabbitmq_stream')).optional(),
 });

@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { milliseconds } from './duration.js';
 import { expectationSchema } from './expectations.js';
 import { bindingSchema, policySchema } from './topology.js';
-import { duration, keyed, line, mapping, name, names, target, wholeNumber } from './values.js';
+import { duration, keyed, line, mapping, name, names, target, version, wholeNumber } from './values.js';
 
 const MAX_MESSAGES = 100_000_000;
 const rateHint = 'expected messages per second, from 0.1 to 100000';
@@ -81,6 +82,26 @@ const verbs = {
   }),
   backup: keyed('backup', { definitions: mapping({ definitions: target }), volume: mapping({ volume: target }) }),
   restore: name,
+  loseMachine: target,
+  powerCut: target,
+  upgrade: mapping({ node: target, to: version }),
+
+  isolate: target,
+  partition: z.array(target).min(1, 'give the groups, such as [[n1, n2], [n3]]'),
+  cut: mapping({ from: target, to: target, oneWay: z.boolean().default(false) }),
+  packetLoss: mapping({ node: target, percent: wholeNumber(1, 99) }),
+  flap: mapping({ node: target, down: duration, up: duration, times: wholeNumber(1, 1000) }),
+  cutClients: target,
+  delay: mapping({
+    from: target,
+    to: target,
+    by: duration.refine((text) => milliseconds(text) <= 2000, 'this is too long: the limit is 2s each way'),
+  }),
+  heal: z.null('"heal" takes nothing: write "- heal"'),
+
+  alarm: mapping({ node: target, resource: z.enum(['memory', 'disk']).default('memory') }),
+  fillDisk: target,
+  relieve: target,
 
   declare: keyed('declaration', { queue: mapping({ queue: names }), exchange: mapping({ exchange: names }) }),
   delete: names,
@@ -97,11 +118,11 @@ export type Args<V extends Verb> = z.output<(typeof verbs)[V]>;
 /** A step as it is written: `{ kill: n1, as: victim }`. */
 export type WrittenStep = { [V in Verb]: { [Key in V]: Args<V> } & { as?: string } }[Verb];
 
-export const stepSchema = keyed(
-  'step',
-  Object.fromEntries(
-    Object.entries(verbs).map(([verb, args]) => [verb, mapping({ [verb]: args, as: name.optional() })]),
-  ),
+const steps = Object.entries(verbs).map(([verb, args]) => [verb, mapping({ [verb]: args, as: name.optional() })]);
+
+export const stepSchema = z.preprocess(
+  (step) => (step === 'heal' ? { heal: null } : step),
+  keyed('step', Object.fromEntries(steps)),
 ) as unknown as z.ZodType<WrittenStep>;
 
 export interface StepOf<V extends Verb> {

@@ -48,7 +48,13 @@ export function keyed<Variants extends Record<string, z.ZodObject>>(
 export function oneOrMore<Item extends z.ZodType<string>>(item: Item): z.ZodType<z.output<Item>[]> {
   return z
     .union([item, z.array(item).min(1, 'this list is empty: name at least one')], 'expected a name or a list of names')
-    .transform((value) => [...new Set(Array.isArray(value) ? value : [value])] as z.output<Item>[]);
+    .transform((value, context) => {
+      const list = (Array.isArray(value) ? value : [value]) as z.output<Item>[];
+      const again = list.findIndex((each, index) => list.indexOf(each) !== index);
+      if (again >= 0)
+        context.addIssue({ code: 'custom', path: [again], message: `"${list[again]}" is listed twice: remove one` });
+      return list;
+    });
 }
 
 export function wholeNumber(lowest: number, highest: number): z.ZodNumber {
@@ -76,10 +82,19 @@ export const duration = z
 const versionHint = 'expected a RabbitMQ version, such as 4.2.5';
 export const version = z.string(versionHint).regex(VERSION, versionHint);
 
-/** Node names, `all`, `down` and names from `as`; or a role in a queue. */
+const targetHint =
+  'expected a node such as n1, a list of nodes, all, down, { leader: QUEUE }, { follower: QUEUE }, { zone: ZONE } or { except: TARGET }';
+const roles = {
+  leader: mapping({ leader: name }),
+  follower: mapping({ follower: name }),
+  zone: mapping({ zone: names }),
+};
+const plainTarget = z.union([names, keyed('target', roles)], targetHint);
+
+/** Node names, `all`, `down` and names from `as`; a role in a queue; a zone; or every node but those. */
 export const target = z.union(
-  [names, keyed('target', { leader: mapping({ leader: name }), follower: mapping({ follower: name }) })],
-  'expected a node such as n1, a list of nodes, all, down, { leader: QUEUE } or { follower: QUEUE }',
+  [names, keyed('target', { ...roles, except: mapping({ except: plainTarget }) })],
+  targetHint,
 );
 export type Target = z.output<typeof target>;
 

@@ -3,8 +3,10 @@ import { messageOf } from '../errors.js';
 import type { Queue } from '../scenario/labels.js';
 import { DeadlineError, waitFor } from '../wait.js';
 import { type Drained, drain } from '../workload/drain.js';
-import { awaitRunning, inject } from './faults.js';
+import { awaitRunning, injectEach } from './inject.js';
 import type { Lab } from './lab.js';
+import { heal } from './network.js';
+import { relieve } from './resources.js';
 import { liveDepths, type Sighting, type Survey, survey } from './survey.js';
 
 const LEADER_MS = 30_000;
@@ -30,10 +32,14 @@ export async function conclude(lab: Lab): Promise<void> {
 
 async function repair(lab: Lab): Promise<void> {
   const those = (state: Node['state']): Node[] => lab.cluster.nodes.filter((node) => node.state === state);
-  const [paused, down] = [those('paused'), those('down')];
-  if (paused.length > 0) await inject(lab, { step: null, fault: 'resume', nodes: paused }, (node) => node.resume());
+  if (lab.cluster.network.impaired.length > 0) await heal(lab, null);
+  const paused = those('paused');
+  if (paused.length > 0) await injectEach(lab, { step: null, fault: 'resume', nodes: paused }, (node) => node.resume());
+  const short = lab.cluster.nodes.filter(({ shortage, state }) => shortage && state !== 'destroyed');
+  if (short.length > 0) await relieve(lab, null, short);
+  const down = those('down');
   if (down.length > 0)
-    await inject(lab, { step: null, fault: 'start', nodes: down }, (node) => lab.cluster.boot(node, lab.signal));
+    await injectEach(lab, { step: null, fault: 'start', nodes: down }, (node) => lab.cluster.boot(node, lab.signal));
   if (lab.cluster.running.length === 0) throw new Error('every node was destroyed');
   if (lab.cluster.running.some(({ isReady }) => !isReady)) await awaitRunning(lab);
 }

@@ -8,10 +8,12 @@ import {
   readArrivals,
   readDepths,
   readFiles,
+  readHealth,
   readMembers,
   readRedeclaration,
   readReplicas,
   readTopology,
+  readViews,
 } from './readings.js';
 import { survey } from './survey.js';
 
@@ -77,6 +79,8 @@ const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Ki
   members: (watch, it) => watch.poll(it.within, readMembers),
   caughtUp: (watch, it) => watch.poll(it.within, readReplicas),
   onDisk: (watch, it) => watch.poll(it.within, (lab) => readFiles(lab, it.onDisk)),
+  cluster: (watch, it) => watch.poll(it.within, readViews),
+  health: (watch, it) => watch.poll(it.within, (lab) => readHealth(lab, it)),
   redeclare: (watch, it) => watch.read((lab) => readRedeclaration(lab, it)),
 };
 

@@ -3,12 +3,25 @@ import { tools } from './ctl.js';
 import { expectations } from './expect.js';
 import { faults } from './faults.js';
 import type { Handler, Handlers, Lab } from './lab.js';
+import { networkFaults } from './network.js';
+import { resourceFaults } from './resources.js';
 import { storage } from './storage.js';
-import { resolve } from './targets.js';
+import { EVERY_STATE, resolve } from './targets.js';
 import { topologySteps } from './topology.js';
-import { EVERY_STATE, traffic } from './traffic.js';
+import { traffic } from './traffic.js';
+import { upgrades } from './upgrade.js';
 
-const HANDLERS: Handlers<Verb> = { ...traffic, ...faults, ...expectations, ...topologySteps, ...storage, ...tools };
+const HANDLERS: Handlers<Verb> = {
+  ...traffic,
+  ...faults,
+  ...networkFaults,
+  ...resourceFaults,
+  ...upgrades,
+  ...expectations,
+  ...topologySteps,
+  ...storage,
+  ...tools,
+};
 
 /** Runs one step between its `step` and `stepDone` events. */
 export async function perform(lab: Lab, step: Step): Promise<void> {

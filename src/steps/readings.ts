@@ -1,15 +1,16 @@
+import { Management } from '../broker/management.js';
 import { connectionName, Session } from '../broker/session.js';
-import { filesHolding, unconfirmed } from '../cluster/probes.js';
+import { filesHolding, health, unconfirmed } from '../cluster/probes.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { messageId } from '../history/events.js';
-import type { Reading, Replicas } from '../history/readings.js';
+import type { Reading, Replicas, View } from '../history/readings.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
 import { together } from '../wait.js';
 import { Bodies } from '../workload/bodies.js';
 import { declarationOf } from './declare.js';
 import type { Lab } from './lab.js';
 import { askAll, liveDepths, type Sighting, survey } from './survey.js';
-import { anyRunning } from './targets.js';
+import { anyRunning, resolve } from './targets.js';
 import { agreedTopology } from './topology.js';
 
 export async function readTopology(lab: Lab): Promise<Reading> {
@@ -53,6 +54,34 @@ export async function readArrivals(lab: Lab, keys: readonly string[]): Promise<R
     return [label, Object.fromEntries(perNode)];
   });
   return { kind: 'arrivals', arrivals: Object.fromEntries(perQueue) };
+}
+
+export async function readViews(lab: Lab): Promise<Reading> {
+  const { cluster, history } = lab;
+  const named = (hostnames: readonly string[]): string[] =>
+    hostnames.map((hostname) => cluster.nameOf(hostname)).sort();
+  const answers = [...(await askAll(lab, health))];
+  const views = answers.map(([node, { rabbitmq, metadataStore, sees, partitionedFrom }]): [string, View] => {
+    cluster.metadataStore = metadataStore;
+    return [node.name, { rabbitmq, metadataStore, sees: named(sees), partitionedFrom: named(partitionedFrom) }];
+  });
+  // After a heal nothing else watches for the nodes' return, from which the recovery time is taken.
+  const isWhole =
+    views.length === cluster.running.length && views.every(([, view]) => view.sees.length === views.length);
+  if (isWhole)
+    for (const { name, isReady } of cluster.running) if (!isReady) history.record({ type: 'ready', node: name });
+  return { kind: 'views', views: Object.fromEntries(views) };
+}
+
+export async function readHealth(lab: Lab, it: ExpectationOf<'health'>): Promise<Reading> {
+  const nodes = await resolve(lab, it.via ?? ['all'], ['running']);
+  const asking = nodes.flatMap((node) =>
+    it.health.map(async (check) => {
+      const isOk = await new Management(lab.cluster.access(node), lab.signal).isHealthy(check);
+      return { node: node.name, check, isOk };
+    }),
+  );
+  return { kind: 'health', answers: await together(asking) };
 }
 
 /** Looks for the first message that the queue's publishers count as safe. */

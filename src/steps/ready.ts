@@ -31,6 +31,8 @@ export async function awaitReady(
     const state = await health(node, either);
     const unseen = nodes.filter(({ hostname }) => !state.sees.includes(hostname));
     if (unseen.length > 0) throw new Error(`${node.name} does not see ${unseen.map(({ name }) => name).join(', ')}`);
+    if (state.partitionedFrom.length > 0)
+      throw new Error(`${node.name} is partitioned from ${state.partitionedFrom.join(', ')}`);
     return state;
   };
   try {

@@ -2,8 +2,9 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Management } from '../broker/management.js';
 import { restoreVolume, saveVolume } from '../cluster/containers.js';
-import type { Node } from '../cluster/node.js';
+import { DATA_FOLDER, type Node } from '../cluster/node.js';
 import { footprint } from '../cluster/probes.js';
+import { EnvironmentError } from '../errors.js';
 import { together } from '../wait.js';
 import type { Handlers, Lab } from './lab.js';
 import { resolve } from './targets.js';
@@ -16,6 +17,16 @@ export async function recordFootprint(lab: Lab, step: number): Promise<void> {
   const diskBytes = each.reduce((sum, node) => sum + node.diskBytes, 0);
   const memoryBytes = each.reduce((sum, node) => sum + node.memoryBytes, 0);
   lab.history.record({ type: 'reading', step, asked, reading: { kind: 'footprint', diskBytes, memoryBytes } });
+}
+
+/** So that a power cut hits the messages of the experiment, and not the installation. */
+export async function syncDisks({ cluster, signal }: Lab): Promise<void> {
+  await together(
+    cluster.running.map(async (node) => {
+      const { exitCode, stderr } = await node.exec(['sync', '-f', DATA_FOLDER], { ms: 60_000, signal });
+      if (exitCode !== 0) throw new EnvironmentError(`${node.name}'s disk could not be synced: ${stderr.trim()}`);
+    }),
+  );
 }
 
 export const storage: Handlers<'backup' | 'restore' | 'measure'> = {

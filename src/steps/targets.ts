@@ -7,10 +7,12 @@ import { listed } from '../words.js';
 import type { Lab } from './lab.js';
 import { survey } from './survey.js';
 
+export const EVERY_STATE: readonly NodeState[] = ['running', 'paused', 'down', 'destroyed'];
+
 const ELECTION_MS = 15_000;
 
 /**
- * The nodes that a target means right now. `all` and `down` take those that are in one of `states`. A node that is
+ * The nodes that a target means right now. `all`, `down`, `zone` and `except` take those that are in one of `states`. A node that is
  * named, and in another state, is an error, as is a target that matches nothing.
  */
 export async function resolve(lab: Lab, target: Target, states: readonly NodeState[]): Promise<Node[]> {
@@ -21,7 +23,16 @@ export async function resolve(lab: Lab, target: Target, states: readonly NodeSta
     if (word === 'down') return fitting.filter(({ state }) => state !== 'running').map(({ name }) => name);
     return lab.namedNodes.get(word) ?? [word];
   };
-  const names = Array.isArray(target) ? target.flatMap(expand) : await byRole(lab, target);
+  const fittingAmong = (isMeant: (node: Node) => boolean): string[] => fitting.filter(isMeant).map(({ name }) => name);
+  let names: readonly string[];
+  if (Array.isArray(target)) names = target.flatMap(expand);
+  else if ('zone' in target) {
+    const inZones = target.zone.flatMap((zone) => lab.scenario.cluster.zones?.[zone] ?? []);
+    names = fittingAmong(({ name }) => inZones.includes(name));
+  } else if ('except' in target) {
+    const spared = await resolve(lab, target.except, EVERY_STATE);
+    names = fittingAmong((node) => !spared.includes(node));
+  } else names = await byRole(lab, target);
   const nodes = [...new Set(names)].sort().map((name) => cluster.node(name));
   const misfit = nodes.find((node) => !fitting.includes(node));
   if (misfit)

@@ -1,4 +1,3 @@
-import type { NodeState } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Args } from '../scenario/steps.js';
 import type { Target } from '../scenario/values.js';
@@ -8,9 +7,7 @@ import type { Route } from '../workload/link.js';
 import type { Destination } from '../workload/publisher.js';
 import { Publishing } from '../workload/publishing.js';
 import type { Handlers, Lab } from './lab.js';
-import { resolve } from './targets.js';
-
-export const EVERY_STATE: readonly NodeState[] = ['running', 'paused', 'down', 'destroyed'];
+import { EVERY_STATE, resolve } from './targets.js';
 
 /** A client in the background also waits at nodes that are down. One with a count goes only where it can be served. */
 async function routesOf(

@@ -1,5 +1,6 @@
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../../scenario/expectations.js';
 import { available } from './available.js';
+import { cluster, health } from './cluster.js';
 import type { Assessment, Context } from './context.js';
 import { newLeader, sameLeader } from './leader.js';
 import { caughtUp, depth, members, onDisk, presence, redeclare } from './readings.js';
@@ -35,6 +36,8 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   caughtUp: perQueue('caughtUp', caughtUp),
   onDisk: perQueue('onDisk', onDisk),
   redeclare: perQueue('redeclare', redeclare),
+  cluster: (it) => [{ id: 'cluster', assess: (context) => [cluster(it, context)] }],
+  health: (it) => [{ id: 'health', assess: (context) => [health(it, context)] }],
   exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],
   absent: (it) => [{ id: 'absent', assess: (context) => [presence(it.absent, false, it.within, context)] }],
 };

@@ -9,8 +9,9 @@ export interface Context {
   readonly now: number;
   /** What `via` resolved to. */
   readonly via: readonly string[] | undefined;
-  /** The first and the latest reading taken for this step. */
-  readonly firstReading: EventOf<'reading'> | undefined;
+  /** Each quorum queue's commit index, as first read in this step. */
+  readonly goals: ReadonlyMap<string, number>;
+  /** The latest reading taken for this step. */
   readonly reading: EventOf<'reading'> | undefined;
 }
 

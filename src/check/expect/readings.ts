@@ -10,7 +10,7 @@ import { type Assessment, type Context, open } from './context.js';
  * Judges the step's latest reading against a deadline. It fails only on a reading that was asked for after the
  * deadline, and passes only on one that came before it: anything between is the lab's slowness, not the broker's.
  */
-function within<Kind extends Reading['kind']>(
+export function within<Kind extends Reading['kind']>(
   kind: Kind,
   allowed: string,
   { reading: latest, begunAt, now }: Context,
@@ -91,12 +91,11 @@ export function members(queue: string, it: ExpectationOf<'members'>, context: Co
 
 /** The goal is what was committed at the step's first reading, so that it can be reached under traffic. */
 export function caughtUp(queue: string, it: ExpectationOf<'caughtUp'>, context: Context): Assessment {
-  const { firstReading, record, now } = context;
+  const { goals, record, now } = context;
   return within('replicas', it.within, context, ({ replicas }) => {
     const state = Object.hasOwn(replicas, queue) ? replicas[queue] : undefined;
     if (!state) return fail(`${queue} has no leader.`);
-    const first = firstReading?.reading.kind === 'replicas' ? firstReading.reading.replicas[queue] : undefined;
-    const goal = first?.committed ?? state.committed;
+    const goal = goals.get(queue) ?? state.committed;
     const evidence = { goal, applied: state.applied };
     const behind = Object.entries(state.applied).filter(([, index]) => index === null || index < goal);
     if (behind.length > 0) {

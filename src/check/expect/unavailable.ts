@@ -37,7 +37,9 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
   }
 
   const nodes = (via ?? [...timeline.states.keys()]).filter((node) => timeline.isRunning(node));
-  const tried = nodes.map((node) => attemptsAt(node, queue, context)).filter((attempts) => attempts.isDuringHold);
+  const tried = nodes
+    .map((node) => attemptsAt(node, queue, holdEnds, context))
+    .filter((attempts) => attempts.isDuringHold);
   const untried = via ? via.filter((node) => !tried.some((attempts) => attempts.node === node)) : [];
   if (tried.length === 0 || untried.some((node) => timeline.isRunning(node))) {
     const where = untried.length > 0 ? listed(untried, 'or') : 'any running node';
@@ -46,7 +48,9 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
     );
   }
   const evidence = { effect: service.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
-  if (tried.every((at) => at.arrived === 0 && at.refusals + at.refusedConnections === 0 && !at.blocked)) {
+  const isUnreached = (at: Attempts): boolean =>
+    at.arrived === 0 && at.refusals + at.refusedConnections === 0 && !at.blocked;
+  if (tried.every((at) => isUnreached(at) && !timeline.cutOffFromClients.has(at.node))) {
     const where = listed(
       tried.map(({ node }) => node),
       'or',
@@ -92,7 +96,7 @@ interface Attempts {
 }
 
 /** Publishers that ask for no confirms would be silent whatever the queue did, so they are no attempt. */
-function attemptsAt(node: string, queue: string, { record, begunAt, reading }: Context): Attempts {
+function attemptsAt(node: string, queue: string, holdEnds: number, { record, begunAt, reading }: Context): Attempts {
   const { service, leaders } = record;
   const { outboxes, declared } = record.queue(queue);
   const askers = outboxes.filter((outbox) => outbox.step.args.confirms);
@@ -113,6 +117,6 @@ function attemptsAt(node: string, queue: string, { record, begunAt, reading }: C
     refusals: sum('refusals'),
     refusedConnections: sum('refusedConnections'),
     blocked: connections.some(({ isBlocked }) => isBlocked),
-    isDuringHold: contacts.some((contact) => contact.unanswered > 0 || contact.lastAttemptAt >= begunAt),
+    isDuringHold: contacts.some((c) => c.firstAttemptAt < holdEnds && (c.unanswered > 0 || c.lastAttemptAt >= begunAt)),
   };
 }

@@ -8,10 +8,10 @@ function planned(fields, { source = 'my', ...request } = {}) {
   return plan({ selected: [{ scenario, source }], versions: ['4.2.5'], seed: 7, ...request });
 }
 
-test('a scenario runs on each version, in the image of that version', () => {
+test("a scenario runs on each version, with the image's pattern", () => {
   expect(planned({}, { versions: ['4.2.5', '3.13.7'], image: 'r:{version}-x' }).runs).toMatchObject([
-    { scenario: { cluster: { rabbitmq: '4.2.5' } }, seed: 7, image: 'r:4.2.5-x', slug: 'my-4.2.5' },
-    { scenario: { cluster: { rabbitmq: '3.13.7' } }, seed: 7, image: 'r:3.13.7-x', slug: 'my-3.13.7' },
+    { scenario: { cluster: { rabbitmq: '4.2.5' } }, seed: 7, image: 'r:{version}-x', slug: 'my-4.2.5' },
+    { scenario: { cluster: { rabbitmq: '3.13.7' } }, seed: 7, image: 'r:{version}-x', slug: 'my-3.13.7' },
   ]);
 });
 

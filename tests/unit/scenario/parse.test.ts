@@ -55,11 +55,7 @@ test.each([
     steps('consume: { from: [orders, »legcy] }'),
     'unknown queue "legcy" (did you mean "legacy"?)',
   ],
-  [
-    'an unknown queue in a list with a repeat',
-    steps('consume: { from: [orders, orders, »legcy] }'),
-    'unknown queue "legcy"',
-  ],
+  ['a queue that is listed twice', steps('consume: { from: [orders, »orders] }'), '"orders" is listed twice'],
   ['an unknown queue in a target', steps('kill: { leader: »constructor }'), 'unknown queue "constructor"'],
   [
     'an unknown queue in the outcome',

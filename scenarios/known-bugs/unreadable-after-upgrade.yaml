@@ -1,0 +1,21 @@
+name: unreadable-after-upgrade
+question: Can a quorum queue confirm messages that can then not be read?
+description: >-
+  Yes: https://github.com/rabbitmq/rabbitmq-server/issues/17199. The last 3.13 member of a queue is removed while its
+  node is down, in the middle of an upgrade. The queue goes on confirming, and every consumer is refused. The scenario
+  passes while the bug is there.
+cluster: { rabbitmq: 3.13.7 }
+queues:
+  victim: { type: quorum }
+  neighbour: { type: quorum }
+steps:
+  - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, all] }
+  - upgrade: { node: [n1, n2], to: 4.2.5 }
+  - stop: n3
+  - ctl: { node: n1, run: [rabbitmq-queues, delete_member, victim, rabbit@n3] }
+  - upgrade: { node: n3, to: 4.2.5 }
+  - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, all] }
+  - publish: { to: [victim, neighbour], count: 100 }
+outcome:
+  victim: { queue: unreadable, confirmed: all }
+  neighbour: { queue: present, lost: none }

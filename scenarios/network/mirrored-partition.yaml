@@ -1,0 +1,27 @@
+name: mirrored-partition
+question: Does a mirrored classic queue lose confirmed messages in a partition that a quorum queue survives?
+description: >-
+  Yes. Each side gives the other up and confirms on its own. When autoheal restarts the smaller side, what that side
+  confirmed is thrown away.
+cluster:
+  rabbitmq: 3.13.7
+  config: { cluster_partition_handling: autoheal, net_ticktime: 8 }
+queues:
+  orders: { type: quorum, node: n1 }
+  mirrored: { type: classic, node: n1 }
+  events: { type: stream, node: n1 }
+policies:
+  - { name: mirror, pattern: ^mirrored$, definition: { ha-mode: all, ha-sync-mode: automatic } }
+steps:
+  - publish: { to: [orders, mirrored, events], rate: 100 }
+  - sleep: 1s
+  - isolate: n1
+  - expect: { available: mirrored, within: 60s }
+  - expect: { unavailable: [orders, events], via: n1, for: 3s }
+  - heal
+  - expect: { cluster: whole, within: 120s }
+  - expect: { available: [orders, mirrored], within: 120s }
+outcome:
+  orders: { lost: none }
+  mirrored: { lost: some, order: any }
+  events: { lost: none }

@@ -1,0 +1,18 @@
+name: mirrors-after-upgrade
+question: What becomes of a mirrored classic queue in an upgrade to 4.x?
+description: >-
+  It keeps its messages and its policy, and silently stops being mirrored: afterwards it goes down with its node.
+cluster: { rabbitmq: 3.13.7 }
+queues:
+  orders: { type: quorum, node: n1 }
+  mirrored: { type: classic, node: n3 }
+policies:
+  - { name: mirror, pattern: ^mirrored$, definition: { ha-mode: all, ha-sync-mode: automatic } }
+steps:
+  - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, all] }
+  - publish: { to: [orders, mirrored], rate: 100 }
+  - upgrade: { node: all, to: 4.2.5 }
+  - expect: { available: [orders, mirrored], within: 90s }
+  - kill: { leader: mirrored }
+  - expect: { available: orders, within: 30s }
+  - expect: { unavailable: mirrored, for: 2s }

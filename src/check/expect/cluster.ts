@@ -1,0 +1,51 @@
+import { isVersion } from '../../plan/versions.js';
+import type { ExpectationOf } from '../../scenario/expectations.js';
+import { listed, timeSpan } from '../../words.js';
+import { fail, inconclusive, pass } from '../verdict.js';
+import type { Assessment, Context } from './context.js';
+import { within } from './readings.js';
+
+export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessment {
+  const nodes = [...context.record.timeline.states].filter(([, state]) => state !== 'destroyed').map(([node]) => node);
+  return within('views', it.within, context, ({ views }, elapsed) => {
+    const partitioned = nodes.filter((node) => (views[node]?.partitionedFrom.length ?? 0) > 0);
+    const split = partitioned.map(
+      (node) => `${node} is partitioned from ${listed(views[node]?.partitionedFrom ?? [])}`,
+    );
+    if (it.cluster === 'split') {
+      if (split.length > 0) return pass(`The cluster is split: ${split.join('; ')}.`, { views });
+      return fail('No node reports a partition.', { views });
+    }
+    const flaws = nodes.flatMap((node) => {
+      const view = views[node];
+      if (!view) return [`${node} is not serving`];
+      const unseen = nodes.filter((other) => !view.sees.includes(other));
+      return [
+        ...(unseen.length > 0 ? [`${node} does not see ${listed(unseen)}`] : []),
+        ...(it.rabbitmq !== undefined && !isVersion(view.rabbitmq, it.rabbitmq)
+          ? [`${node} runs ${view.rabbitmq}`]
+          : []),
+        ...(it.metadataStore !== undefined && view.metadataStore !== it.metadataStore
+          ? [`${node} is on ${view.metadataStore}`]
+          : []),
+      ];
+    });
+    const wanted = `whole${it.rabbitmq ? ` on RabbitMQ ${it.rabbitmq}` : ''}${it.metadataStore ? ` with ${it.metadataStore}` : ''}`;
+    if (flaws.length + split.length > 0)
+      return fail(`The cluster is not ${wanted}: ${[...flaws, ...split].join('; ')}.`, { views });
+    return pass(`The cluster is ${wanted}, after ${timeSpan(elapsed)}.`, { views });
+  });
+}
+
+export function health(it: ExpectationOf<'health'>, context: Context): Assessment {
+  return within('health', it.within, context, ({ answers }) => {
+    if (answers.length === 0) return inconclusive('No running node was asked for its health.');
+    const wrong = answers
+      .filter(({ isOk }) => isOk !== (it.is === 'green'))
+      .map(({ node, check }) => `${check} on ${node}`);
+    if (wrong.length > 0) return fail(`Not ${it.is}: the health check ${listed(wrong)}.`, { answers });
+    const nodes = listed([...new Set(answers.map(({ node }) => node))]);
+    const checks = it.health.length === 1 ? `check ${listed(it.health)} is` : `checks ${listed(it.health)} are`;
+    return pass(`The health ${checks} ${it.is} on ${nodes}.`, { answers });
+  });
+}

@@ -1,0 +1,27 @@
+import { rebuild } from '../cluster/containers.js';
+import { EnvironmentError } from '../errors.js';
+import { isVersion } from '../plan/versions.js';
+import { awaitRunning, canBecomeReady, injectEach } from './inject.js';
+import type { Handlers } from './lab.js';
+import { resolve } from './targets.js';
+
+export const upgrades: Handlers<'upgrade'> = {
+  async upgrade(lab, { number, args }) {
+    const { cluster } = lab;
+    const image = cluster.plan.images.upgrades?.[args.to]?.ref;
+    if (image === undefined) throw new EnvironmentError(`there is no image for RabbitMQ ${args.to}`);
+    const nodes = await resolve(lab, args.node, ['running', 'down']);
+    for (const node of nodes) {
+      await injectEach(lab, { step: number, fault: 'upgrade', nodes: [node] }, async () => {
+        if (node.state === 'running') await node.stop();
+        await rebuild(node, { volume: 'keep', image });
+        return `${await cluster.boot(node, lab.signal)} from ${image}`;
+      });
+      if (!canBecomeReady(lab)) throw new EnvironmentError(`${node.name} cannot come back while its peers are away`);
+      const version = (await awaitRunning(lab))[cluster.running.indexOf(node)]?.rabbitmq ?? 'nothing';
+      if (!isVersion(version, args.to))
+        throw new EnvironmentError(`${node.name} runs ${version} after its upgrade to ${args.to}`);
+    }
+    return nodes;
+  },
+};
