@@ -1,8 +1,8 @@
 name: topology-khepri
 question: Under Khepri, does a non-durable exchange outlive a restart?
 description: >-
-  It does, with its bindings, though the docs on exchanges say that a transient one is deleted at boot: Khepri stores
-  every exchange alike. A non-durable queue still goes.
+  It does, with its bindings, whatever the tutorials say: Khepri stores every exchange alike, and the docs announce the
+  end of transient ones. A non-durable queue still goes.
 cluster:
   nodes: 1
   metadataStore: khepri

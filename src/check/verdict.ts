@@ -35,6 +35,6 @@ export function combine(id: string, findings: readonly Finding[]): Check {
   const alike = findings.filter((each) => each.verdict === verdict);
   const first = alike[0] ?? inconclusive('There was nothing to judge.');
   if (findings.length <= 1) return { id, ...first };
-  const share = alike.length === findings.length ? 'all' : `${alike.length} of`;
-  return { id, ...first, detail: `For ${share} ${counted(findings.length, 'queue')}, as here: ${first.detail}` };
+  const share = alike.length === findings.length ? 'All' : `${alike.length} of`;
+  return { id, ...first, detail: `${share} ${counted(findings.length, 'queue')}. The first: ${first.detail}` };
 }

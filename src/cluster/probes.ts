@@ -141,6 +141,14 @@ export function closeConnections(node: Node, signal?: AbortSignal): Promise<numb
   return evaluate(node, expression, signal, 60);
 }
 
+/**
+ * Writes out the tables in which the node notes its quorum queue members. Ra saves them only after half a second of
+ * quiet, and a node killed before that comes back without the member and its confirmed messages (see ra_directory).
+ */
+export async function saveRegistry(node: Node, signal?: AbortSignal): Promise<void> {
+  await evaluate(node, '[ok = dets:sync(Table) || Table <- dets:all()], ok', signal);
+}
+
 export async function footprint(node: Node, signal?: AbortSignal): Promise<{ diskBytes: number; memoryBytes: number }> {
   const memory = '[garbage_collect(Pid) || Pid <- processes()], erlang:memory(total)';
   const memoryBytes = await evaluate<number>(node, memory, signal, 60);

@@ -49,7 +49,7 @@ export function accountsTable(result: Result): string {
     return steps.map((sender, index) => ({
       text: [
         ...(index === 0 ? text : ['', '', '']),
-        `${persistence([sender])}${sender.name === null ? '' : ` (${sender.name})`}`,
+        `${persistence([sender])}${sender.name === null || sender.name === persistence([sender]) ? '' : ` (${sender.name})`}`,
       ],
       accounts: traffic.filter(({ step }) => step === sender.step).map(({ account }) => account),
     }));
@@ -79,7 +79,9 @@ function longest(stalls: readonly Stall[]): Stall | undefined {
 
 /** For each fault, each queue's longest gap between confirms through any node. */
 export function stallsTable(result: Result): string | undefined {
-  const pooled = result.stalls.filter(({ via }) => via === null);
+  // The gaps of a publisher with a count are those of its own bursts.
+  const paced = new Set(result.traffic.flatMap(({ queue, resolutionMs }) => (resolutionMs === null ? [] : [queue])));
+  const pooled = result.stalls.filter(({ via, queue }) => via === null && paced.has(queue));
   const faults = result.faults.filter(
     ({ step }, index) => step !== result.faults[index - 1]?.step && pooled.some((stall) => stall.step === step),
   );

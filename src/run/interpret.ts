@@ -5,7 +5,7 @@ import { stepsOf } from '../scenario/steps.js';
 import { conclude } from '../steps/ending.js';
 import type { Lab } from '../steps/lab.js';
 import { perform } from '../steps/perform.js';
-import { recordFootprint, syncDisks } from '../steps/storage.js';
+import { recordFootprint, settleStorage } from '../steps/storage.js';
 import { declareAtStart } from '../steps/topology.js';
 import type { Progress } from './progress.js';
 
@@ -16,7 +16,7 @@ export async function interpret(lab: Lab, progress: Progress, log: Logger): Prom
   try {
     progress.phase('Declaring the queues');
     await declareAtStart(lab);
-    if (lab.cluster.plan.needs.includes('disks')) await syncDisks(lab);
+    await settleStorage(lab);
     const measures = steps.some(({ verb }) => verb === 'measure');
     for (const step of steps) {
       lab.signal.throwIfAborted();

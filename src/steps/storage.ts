@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Management } from '../broker/management.js';
 import { restoreVolume, saveVolume } from '../cluster/containers.js';
 import { DATA_FOLDER, type Node } from '../cluster/node.js';
-import { footprint } from '../cluster/probes.js';
+import { footprint, saveRegistry } from '../cluster/probes.js';
 import { EnvironmentError } from '../errors.js';
 import { together } from '../wait.js';
 import type { Handlers, Lab } from './lab.js';
@@ -19,10 +19,12 @@ export async function recordFootprint(lab: Lab, step: number): Promise<void> {
   lab.history.record({ type: 'reading', step, asked, reading: { kind: 'footprint', diskBytes, memoryBytes } });
 }
 
-/** So that a power cut hits the messages of the experiment, and not the installation. */
-export async function syncDisks({ cluster, signal }: Lab): Promise<void> {
+/** So that a fault hits the messages of the experiment, and not an installation that is a moment old. */
+export async function settleStorage({ cluster, signal }: Lab): Promise<void> {
   await together(
     cluster.running.map(async (node) => {
+      await saveRegistry(node, signal);
+      if (!cluster.plan.needs.includes('disks')) return;
       const { exitCode, stderr } = await node.exec(['sync', '-f', DATA_FOLDER], { ms: 60_000, signal });
       if (exitCode !== 0) throw new EnvironmentError(`${node.name}'s disk could not be synced: ${stderr.trim()}`);
     }),

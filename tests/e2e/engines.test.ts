@@ -112,7 +112,8 @@ test.runIf(isPrivate)(
   async () => {
     const { endpoint, enter, engine } = await engineWithRegistry();
     const broker = await docker.getImage(condaRef('4.2.5')).inspect();
-    const [base] = await docker.listImages({ filters: { reference: ['quorum-lab/debian'] } });
+    const bases = await docker.listImages({ filters: { reference: ['quorum-lab/debian'] } });
+    const [base] = bases.toSorted((a, b) => b.Created - a.Created);
     for (const [id, repo, tag] of [
       [base.Id, '127.0.0.1:5000/library/debian', 'bookworm-slim'],
       [broker.Id, '127.0.0.1:5000/library/rabbitmq', '4.2.5-management'],
