@@ -1,5 +1,5 @@
 # Added to compose.yaml for scenarios that cut the power or fill a disk. Each node's volume is then ext4 on a loop
-# device, which the helper attaches first. The helper is the lab's only privileged container.
+# device, which the helper attaches first. The helper is the lab's only container that may mount.
 x-labels: &labels
   quorum-lab.cluster: ${QUORUM_LAB_CLUSTER:?}
   quorum-lab.owner: ${QUORUM_LAB_OWNER:?}
@@ -9,7 +9,10 @@ services:
   helper:
     image: ${QUORUM_LAB_HOST_IMAGE:?}
     init: true
-    privileged: true
+    # Enough to attach and mount loop devices, and no access to any other disk.
+    cap_add: [SYS_ADMIN]
+    device_cgroup_rules: ["b 7:* rw", "c 10:237 rw"]
+    security_opt: ["apparmor=unconfined"]
     network_mode: none
     labels: *labels
     # The engine's own /dev, where a loop device appears when it is first used.

@@ -27,8 +27,14 @@ async function inThrowaway<T>(
 
 const TRIALS: Readonly<Record<Need, { what: string; grants: Docker.HostConfig; script: string }>> = {
   disks: {
-    what: 'loop devices and a privileged container',
-    grants: { Privileged: true, Binds: ['/dev:/dev'] },
+    what: 'loop devices and a container with CAP_SYS_ADMIN',
+    // As the helper has them in compose/disks.yaml.
+    grants: {
+      CapAdd: ['SYS_ADMIN'],
+      DeviceCgroupRules: ['b 7:* rw', 'c 10:237 rw'],
+      SecurityOpt: ['apparmor=unconfined'],
+      Binds: ['/dev:/dev'],
+    },
     script: 'exec 3<>"$(losetup --find)"',
   },
   delay: {

@@ -2,7 +2,7 @@ import type Docker from 'dockerode';
 import { EnvironmentError } from '../errors.js';
 import { helperScript, runScript } from './exec.js';
 
-/** Each node's disk: ext4 on a loop device, made and broken from the privileged helper container. */
+/** Each node's disk: ext4 on a loop device, made and broken from the helper container. */
 export class Disks {
   constructor(
     private readonly helper: Docker.Container,
