@@ -45,19 +45,23 @@ export class Consuming {
 
   #add(queue: Queue, route: Route, applied: Set<string> | undefined): void {
     const { history } = this.bench;
-    const { prefetch, autoAck, reply } = this.step.args;
+    const { autoAck, reply, count = Number.POSITIVE_INFINITY } = this.step.args;
+    const prefetch = Math.min(this.step.args.prefetch, count);
     const client = this.bench.nextClient();
     history.record({ type: 'consumer', client, step: this.step.number, queue: queue.label, via: route.via });
     const opened = async (session: Session): Promise<void> => {
       await session.subscribe(
         { queue: queue.name, prefetch, autoAck, isStream: queue.type === 'stream' },
         (delivery) => {
-          this.#deliveries.set(queue.label, (this.#deliveries.get(queue.label) ?? 0) + 1);
+          const received = (this.#deliveries.get(queue.label) ?? 0) + 1;
+          this.#deliveries.set(queue.label, received);
+          // What comes beyond the count is left unanswered, and goes back to the queue when the consumer disconnects.
+          const usual = applied?.has(delivery.id) ? 'duplicate' : reply;
           const given = receive(
             history,
             { client, session, autoAck },
             delivery,
-            applied?.has(delivery.id) ? 'duplicate' : reply,
+            received > count && !autoAck ? 'never' : usual,
           );
           if (given === 'ack') applied?.add(delivery.id);
         },

@@ -38,6 +38,9 @@ steps:
   - expect: { available: legacy, within: 1s }
   - expect: { caughtUp: orders, within: 500ms }
   - expect: { members: orders, are: 2, within: 500ms }
+  - expect: { cluster: whole, within: 500ms }
+  - expect: { cluster: split, within: 500ms }
+  - expect: { health: port-listener, is: red, within: 500ms }
 outcome:
   legacy: { maxStall: 500ms }
 `),
@@ -52,6 +55,9 @@ outcome:
     'step-8:available:legacy fail',
     'step-9:caughtUp:orders fail',
     'step-10:members:orders fail',
+    'step-11:cluster fail',
+    'step-12:cluster fail',
+    'step-13:health fail',
     'maxStall:legacy fail',
   ]);
 });

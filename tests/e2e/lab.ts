@@ -31,22 +31,40 @@ export function lab(args, env = {}) {
   return execa(process.execPath, [BIN, ...args], { env, reject: false, stdin: 'ignore' });
 }
 
-/** Runs one scenario, and checks that nothing of its cluster is left. */
-export async function run(source, ...flags) {
+async function attempt(source, flags) {
   const out = scratch();
   const { exitCode, stdout, stderr } = await lab(['run', source, '--json', '--out', out, ...flags]);
   const results = JSON.parse(stdout);
-  expect(results.runs, stderr).toHaveLength(1);
-  const [result] = results.runs;
-  expect(await remainsOf(clusterOf(result))).toEqual([]);
-  return { exitCode, results, result, out, stderr };
+  return { exitCode, results, result: results.runs[0], out, stderr };
+}
+
+async function cleanedUp(ran) {
+  expect(ran.results.runs, ran.stderr).toHaveLength(1);
+  expect(await remainsOf(clusterOf(ran.result))).toEqual([]);
+  return ran;
+}
+
+function passing(ran) {
+  expect(ran.result.checks.filter(({ verdict }) => verdict !== 'pass')).toEqual([]);
+  expect(ran.exitCode, ran.stderr).toBe(0);
+  return ran;
+}
+
+/** Runs one scenario, and checks that nothing of its cluster is left. */
+export async function run(source, ...flags) {
+  return cleanedUp(await attempt(source, flags));
 }
 
 export async function runPassing(source, ...flags) {
-  const ran = await run(source, ...flags);
-  expect(ran.result.checks.filter(({ verdict }) => verdict !== 'pass')).toEqual([]);
-  expect(ran.exitCode).toBe(0);
-  return ran;
+  return passing(await run(source, ...flags));
+}
+
+/** For a scenario that must pass, unless the engine lacks what it needs. */
+export async function runWhereItCan(source, context) {
+  const ran = await attempt(source, []);
+  const [skipped] = ran.results.skipped;
+  if (skipped) context.skip(skipped.reason);
+  return passing(await cleanedUp(ran));
 }
 
 /** Starts a run, and resolves once its progress shows `sign`. */

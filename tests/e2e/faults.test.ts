@@ -1,0 +1,108 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { checkOf, clusterOf, run, runWhereItCan, scenarioFile } from './lab.js';
+
+const proofOf = (result, fault) => result.faults.find((each) => each.fault === fault).proof;
+
+test('each network fault takes effect, proves it, and is undone', async (context) => {
+  const { result } = await runWhereItCan(
+    scenarioFile(`
+cluster:
+  zones: { a: n1, b: n2, c: n3 }
+queues:
+  probe: { type: classic, node: n1 }
+steps:
+  - delay: { from: { zone: a }, to: { zone: b }, by: 25ms }
+  - publish: { to: probe, count: 20, inFlight: 1, via: n2 }
+    as: far
+  - heal
+  - packetLoss: { node: n3, percent: 10 }
+  - heal
+  - publish: { to: probe, rate: 60 }
+  - cut: { from: n2, to: n1, oneWay: true }
+  - expect: { unavailable: probe, via: n2, for: 500ms }
+  - expect: { available: probe, via: [n1, n3] }
+  - heal
+  - expect: { available: probe }
+  - partition: [[n1, n2], n3]
+  - expect: { unavailable: probe, via: n3, for: 500ms }
+  - expect: { available: probe, via: [n1, n2] }
+  - heal
+  - expect: { available: probe }
+  - flap: { node: n2, down: 200ms, up: 200ms, times: 2 }
+  - expect: { available: probe }
+  - cutClients: n2
+  - expect: { unavailable: probe, via: n2, for: 500ms }
+  - expect: { available: probe, via: [n1, n3] }
+  - heal
+  - expect: { available: probe }
+  - expect: { cluster: whole, rabbitmq: 4.2.5, metadataStore: khepri }
+  - alarm: { node: n3 }
+  - expect: { unavailable: probe, for: 500ms }
+  - expect: { health: local-alarms, via: { except: n3 } }
+  - relieve: n3
+  - expect: { available: probe }
+  - isolate: n1
+  - expect: { unavailable: probe, via: { except: n1 }, for: 500ms }
+  - alarm: { node: n1, resource: disk }
+`),
+    context,
+  );
+  expect(result.traffic.find(({ name }) => name === 'far').latencyMs.p50).toBeGreaterThanOrEqual(48);
+  expect(proofOf(result, 'delay')).toMatch(/n1-n2 [\d.]+ ms/);
+  for (const fault of ['packetLoss', 'cut', 'partition', 'isolate', 'cutClients']) {
+    expect(proofOf(result, fault)).toMatch(/dropped [1-9]\d* packets/);
+  }
+  expect(result.faults.filter(({ step }) => step === null).map(({ fault }) => fault)).toEqual(['heal', 'relieve']);
+});
+
+test('a power cut loses what a lost machine and a full disk do not, and its loop device is released', async (context) => {
+  const { result } = await runWhereItCan(
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues:
+  orders: { type: quorum }
+  legacy: { type: classic }
+steps:
+  - publish: { to: [orders, legacy], count: 100 }
+  - fillDisk: n1
+  - relieve: n1
+  - loseMachine: n1
+  - start: n1
+  - expect: { depth: [orders, legacy], is: 100 }
+  - publish: { to: [orders, legacy], count: 100 }
+  - powerCut: n1
+outcome:
+  orders: { lost: none }
+  legacy: { lost: some }
+`),
+    context,
+  );
+  expect(result.queues.orders).toMatchObject({ confirmed: 200, processed: 200 });
+  expect(proofOf(result, 'fillDisk')).toBe('n1: 0 bytes free');
+  expect(proofOf(result, 'powerCut')).toContain('writes now fail');
+  const backingFiles = (existsSync('/sys/block') ? readdirSync('/sys/block') : [])
+    .map((device) => `/sys/block/${device}/loop/backing_file`)
+    .filter((file) => existsSync(file))
+    .map((file) => readFileSync(file, 'utf8'));
+  expect(backingFiles.filter((file) => file.includes(clusterOf(result)))).toEqual([]);
+});
+
+test("an upgrade keeps the messages, and a node that then will not boot is reported in the broker's words", async () => {
+  const { exitCode, result } = await run(
+    scenarioFile(`
+cluster: { nodes: 1, rabbitmq: 3.13.7 }
+queues: { orders: { type: quorum } }
+steps:
+  - publish: { to: orders, count: 50 }
+  - upgrade: { node: n1, to: 4.2.5 }
+  - expect: { cluster: whole, rabbitmq: 4.2.5, metadataStore: mnesia }
+  - expect: { depth: orders, is: 50 }
+  - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, rabbitmq_4.0.0] }
+  - upgrade: { node: n1, to: 3.13.7 }
+`),
+  );
+  expect(exitCode).toBe(3);
+  expect(result.checks.slice(0, 2).map(({ verdict }) => verdict)).toEqual(['pass', 'pass']);
+  expect(checkOf(result, 'run').detail).toMatch(/n1 exited by itself: .*feature/i);
+});

@@ -1,0 +1,75 @@
+import { describe, expect, test } from 'vitest';
+import { History, verdictOf } from './history.js';
+
+const view = (changes = {}) => ({
+  rabbitmq: '4.2.5',
+  metadataStore: 'khepri',
+  sees: ['n1', 'n2', 'n3'],
+  partitionedFrom: [],
+  ...changes,
+});
+
+/** The verdict when the nodes say the same before the deadline and after it. */
+function judged(expectation, reading, h = new History()) {
+  const it = { ...expectation, within: '1s' };
+  const early = h.expect(it, () => h.read(reading)).verdict;
+  return early === 'pass' ? early : h.expect(it, () => h.wait(1001).read(reading)).verdict;
+}
+
+describe('cluster', () => {
+  test.each([
+    ['every node sees every node', { cluster: 'whole' }, view(), 'pass'],
+    ['a node does not serve', { cluster: 'whole' }, undefined, 'fail'],
+    ['a node misses another', { cluster: 'whole' }, view({ sees: ['n1', 'n3'] }), 'fail'],
+    ['a partition was never merged', { cluster: 'whole' }, view({ partitionedFrom: ['n1'] }), 'fail'],
+    ['a node was not upgraded', { cluster: 'whole', rabbitmq: '4.2.5' }, view({ rabbitmq: '4.1.3' }), 'fail'],
+    [
+      'a node is on the other store',
+      { cluster: 'whole', metadataStore: 'khepri' },
+      view({ metadataStore: 'mnesia' }),
+      'fail',
+    ],
+    ['a partition is expected and reported', { cluster: 'split' }, view({ partitionedFrom: ['n1'] }), 'pass'],
+    ['a partition is expected and a node is merely down', { cluster: 'split' }, undefined, 'fail'],
+  ])('when %s', (_, expectation, n3, verdict) => {
+    expect(judged(expectation, { kind: 'views', views: { n1: view(), n2: view(), ...(n3 && { n3 }) } })).toBe(verdict);
+  });
+
+  test('is whole without a node that was destroyed', () => {
+    const two = view({ sees: ['n1', 'n2'] });
+    const h = new History().fault('destroy', 'n3');
+    expect(judged({ cluster: 'whole' }, { kind: 'views', views: { n1: two, n2: two } }, h)).toBe('pass');
+  });
+});
+
+test.each([
+  ['green', [true, true], 'pass'],
+  ['green', [true, false], 'fail'],
+  ['red', [true, false], 'fail'],
+  ['red', [false, false], 'pass'],
+  ['green', [], 'inconclusive'],
+])('health %s with the answers %j', (is, oks, verdict) => {
+  const answers = oks.map((isOk, index) => ({ node: `n${index + 1}`, check: 'alarms', isOk }));
+  expect(judged({ health: 'alarms', is }, { kind: 'health', answers })).toBe(verdict);
+});
+
+test.each([
+  ['cutClients', 'pass'],
+  ['isolate', 'inconclusive'],
+])('after %s, publishes that never reached the node make unavailable %s', (fault, verdict) => {
+  const h = new History();
+  const p = h.publish();
+  h.fault(fault, 'n1');
+  const watch = () => p.send() && h.wait(3001).read({ kind: 'arrivals', arrivals: { orders: { n1: 0 } } });
+  expect(h.expect({ unavailable: 'orders' }, watch).verdict).toBe(verdict);
+});
+
+test.each([
+  [true, 'pass'],
+  [false, 'inconclusive'],
+])('a broker that exits, foreseen: %s', (foreseen, verdict) => {
+  const h = new History();
+  const orders = h.publish().confirmed();
+  h.fault('fillDisk', 'n3').add({ type: 'crashed', node: 'n3', reason: 'enospc', foreseen });
+  expect(verdictOf(h.finish({ orders }), 'run')).toBe(verdict);
+});
