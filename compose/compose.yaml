@@ -42,6 +42,8 @@ x-broker: &broker
       fi
       cookie=/var/lib/rabbitmq/.erlang.cookie
       if [ ! -s $$cookie ]; then (umask 077 && printf %s "$$QUORUM_LAB_COOKIE" >$$cookie); fi
+      # Some engines allow a billion open files, and Erlang sizes its tables by that.
+      [ "$$(ulimit -n)" -le 65536 ] || ulimit -n 65536
       exec docker-entrypoint.sh rabbitmq-server
 
 services:

@@ -1,4 +1,5 @@
 // `npm start -s -- ARGS` is `quorum-lab ARGS`, and a bare `npm start` is `quorum-lab run`.
+// package.json runs this with `exec`: a shell in between would swallow the signals that npm passes on.
 await import('./set-up.js');
 
 // npm runs scripts in the package's folder; paths on the command line are relative to the user's.

@@ -17,7 +17,8 @@ queues:
 steps:
   - publish: { to: [durable, durable-mixed, not-durable, quorum, exclusive], count: 100 }
     as: persistent
-  - publish: { to: [durable-transient, durable-mixed, lazy-transient, not-durable, quorum], count: 100, persistent: false }
+  - publish:
+      { to: [durable-transient, durable-mixed, lazy-transient, not-durable, quorum], count: 100, persistent: false }
     as: transient
   - expect: { depth: [durable, durable-transient, lazy-transient, exclusive], is: 100 }
   - expect: { depth: [durable-mixed, not-durable, quorum], is: 200 }

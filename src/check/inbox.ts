@@ -9,11 +9,16 @@ const FLAGGED = 2;
 
 export interface Consumer {
   readonly queue: string;
-  readonly isDrain: boolean;
+  /** Null for the final drain. */
+  readonly step: number | null;
+  readonly startedAt: number;
   node: string;
   /** Counts the connections of all this queue's consumers. */
   connection: number;
   subscribed: boolean;
+  hasSubscribed: boolean;
+  /** Why it first lost its connection. */
+  trouble?: string;
 }
 
 /** What came out of one queue of what one publisher sent. */

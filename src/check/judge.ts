@@ -2,15 +2,15 @@ import type { Event, EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import type { Step } from '../scenario/steps.js';
-import { counted, figure } from '../words.js';
-import { type Entry, settle, total } from './accounts.js';
+import { type Entry, settle } from './accounts.js';
 import { subjectsOf } from './expect/assess.js';
 import type { Context } from './expect/context.js';
+import { judgeConsumers, judgeMessages } from './general.js';
 import { outcomeChecks } from './outcomes.js';
 import { RunRecord } from './record.js';
 import type { Footprint, Result } from './result.js';
 import { tabulate } from './tabulate.js';
-import { type Check, combine, type Finding, fail, inconclusive, pass, worst } from './verdict.js';
+import { type Check, combine, type Finding, inconclusive, pass, worst } from './verdict.js';
 
 interface StepInProgress {
   readonly step: Step;
@@ -153,7 +153,7 @@ export class Judge {
     if (record) {
       checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
       checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, { record, entries, stalls, asWritten })));
-      checks.push(...judgeMessages(record, [...entries.values()].flat()));
+      checks.push(...judgeConsumers(record), ...judgeMessages(record, [...entries.values()].flat()));
     }
     checks.push({ id: 'run', ...this.#judgeRun(damage) });
 
@@ -202,40 +202,4 @@ export class Judge {
       ? inconclusive(flaws.join(' '))
       : pass('Every step ran, every fault took effect, and the history is whole.');
   }
-}
-
-/** The checks that hold for every scenario, whatever its `outcome` says. */
-function judgeMessages(record: RunRecord, entries: readonly Entry[]): Check[] {
-  const inboxes = record.labels.queues.map(({ label }) => record.queue(label).inbox);
-  const strangers = inboxes.flatMap(({ queue, unexpected }) => unexpected.first.map((each) => ({ queue, ...each })));
-  const deliveries = record.labels.queues.reduce((sum, { label }) => sum + record.queue(label).tally.delivered, 0);
-  const checks: Check[] = [];
-  const [first] = strangers;
-  if (first) {
-    const count = counted(
-      inboxes.reduce((sum, { unexpected }) => sum + unexpected.count, 0),
-      'unexpected delivery',
-      'unexpected deliveries',
-    );
-    const detail = `${count}. The first was ${JSON.stringify(first.id)} from ${first.queue}: ${first.why}.`;
-    checks.push({ id: 'unexpected', ...fail(detail, { first: strangers.slice(0, 10) }) });
-  } else if (deliveries > 0) {
-    checks.push({
-      id: 'unexpected',
-      ...pass(`All ${figure(deliveries)} deliveries had the id and body that was published.`),
-    });
-  }
-
-  const expectsRefusals = Object.values(record.scenario.outcome ?? {})
-    .flatMap((outcome) => [outcome, ...Object.values(outcome.from ?? {})])
-    .some(({ confirmed, refused, returned }) =>
-      [confirmed, refused, returned].some((amount) => amount !== undefined && amount !== 'any'),
-    );
-  if (total(entries).claimed === 0 && !expectsRefusals && !record.steps.some(({ verb }) => verb === 'expect')) {
-    checks.push({
-      id: 'substance',
-      ...inconclusive('No message was confirmed and no step expects anything, so the run proves nothing.'),
-    });
-  }
-  return checks;
 }

@@ -43,6 +43,8 @@ export class RunRecord {
   readonly stalls: Stalls;
   readonly leaders = new Leaders();
   readonly service = new Service();
+  /** For scenarios in which a step can change the broker after a fault. */
+  readonly serviceSinceChange: Service | undefined;
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
@@ -51,6 +53,7 @@ export class RunRecord {
     this.labels = new Labels(scenario);
     this.steps = stepsOf(scenario);
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
+    this.serviceSinceChange = this.steps.some(({ verb }) => CHANGES.includes(verb)) ? new Service() : undefined;
     this.stalls = new Stalls(this.timeline);
     for (const { label } of this.labels.queues) {
       this.#queues.set(label, {
@@ -99,9 +102,9 @@ export class RunRecord {
         if (FAULTS[event.fault].repairs) this.#repaired(event.t);
         break;
       case 'stepDone':
+        if (!CHANGES.includes(this.steps[event.step - 1]?.verb)) break;
         // Until a fault gives service checks their starting point, the latest change to the broker does.
-        if (!this.timeline.lastEffect && CHANGES.includes(this.steps[event.step - 1]?.verb))
-          this.service.reset(event.t);
+        (this.timeline.lastEffect ? this.serviceSinceChange : this.service)?.reset(event.t);
         break;
       case 'ready':
         this.timeline.ready(event);
@@ -197,10 +200,19 @@ export class RunRecord {
       default:
     }
     this.service.take(event, outbox);
+    this.serviceSinceChange?.take(event, outbox);
   }
 
-  #addConsumer({ client, step, queue, via }: EventOf<'consumer'>): void {
-    const consumer: Consumer = { queue, isDrain: step === null, node: via, connection: 0, subscribed: false };
+  #addConsumer({ client, step, queue, via, t }: EventOf<'consumer'>): void {
+    const consumer: Consumer = {
+      queue,
+      step,
+      startedAt: t,
+      node: via,
+      connection: 0,
+      subscribed: false,
+      hasSubscribed: false,
+    };
     this.queue(queue).consumers.push(consumer);
     this.#consumers.set(client, consumer);
   }
@@ -215,8 +227,13 @@ export class RunRecord {
     if (event.type === 'connected') {
       consumer.node = event.node;
       consumer.connection = ++this.queue(consumer.queue).inbox.connections;
-    } else if (event.type === 'subscribed') consumer.subscribed = true;
-    else if (event.type === 'disconnected' || event.type === 'stopped') consumer.subscribed = false;
+    } else if (event.type === 'subscribed') {
+      consumer.subscribed = true;
+      consumer.hasSubscribed = true;
+    } else if (event.type === 'disconnected' || event.type === 'stopped') {
+      consumer.subscribed = false;
+      if (event.type === 'disconnected') consumer.trouble ??= event.reason;
+    }
   }
 
   #delivered(event: EventOf<'delivered'>): void {
@@ -233,7 +250,8 @@ export class RunRecord {
     }
     this.service.delivered(consumer.queue, consumer.node, outbox, seq, event.t);
     // Reading a stream removes nothing, so only what it still holds at the end counts.
-    if (!consumer.isDrain && this.labels.queue(consumer.queue).type === 'stream') return;
-    if (inbox.take(event, consumer, outbox, seq)) comeback.processed(event.t, outbox.sentAt(seq), consumer.isDrain);
+    const isDrain = consumer.step === null;
+    if (!isDrain && this.labels.queue(consumer.queue).type === 'stream') return;
+    if (inbox.take(event, consumer, outbox, seq)) comeback.processed(event.t, outbox.sentAt(seq), isDrain);
   }
 }

@@ -10,7 +10,7 @@ import { runAll } from '../run/run-all.js';
 import { select } from '../scenario/catalogue.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
-import { complain, conclude, print, printJson, styleOf, urlsOf } from './output.js';
+import { complain, conclude, PROGRAM, print, printJson, styleOf, urlsOf } from './output.js';
 
 function urlTable(nodes: readonly Parameters<typeof urlsOf>[0][]): string {
   return columns(
@@ -34,7 +34,10 @@ export function run(words: readonly string[], flags: RunFlags): Promise<number> 
   return interruptible(async (signal) => {
     const results = await runAll(request, new Display(signal, flags), ({ result, kept }) => {
       if (!json) print(`\n${renderResult(result, styleOf(process.stdout))}\n`);
-      if (kept) (json ? complain : print)(`The cluster is still up, until "quorum-lab down":\n${urlTable(kept)}`);
+      if (kept)
+        (json ? complain : print)(
+          `The cluster is still up, until "${PROGRAM} down ${kept.id}":\n${urlTable(kept.nodes)}`,
+        );
     });
     return conclude(results, json);
   });
@@ -48,7 +51,7 @@ export function up(
     if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes: nodes.map(urlsOf) });
     else {
       print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
-      print(`Kill a node:  docker -H ${dockerHost} kill ${id}-n1-1\nRemove it:    quorum-lab down`);
+      print(`Kill a node:  docker -H ${dockerHost} kill ${id}-n1-1\nRemove it:    ${PROGRAM} down ${id}`);
     }
     return EXIT.pass;
   });

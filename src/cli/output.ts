@@ -3,9 +3,12 @@ import { renderTotals, type Style } from '../report/terminal.js';
 import { printable } from '../words.js';
 import { EXIT } from './exit.js';
 
+/** How this command was called, for hints that can be pasted. */
+export const PROGRAM = process.env.npm_lifecycle_event === 'start' ? 'npm start -s --' : 'quorum-lab';
+
 export function styleOf(stream: NodeJS.WriteStream): Style {
   const width = stream.isTTY && stream.columns > 0 ? Math.min(stream.columns, 120) : 120;
-  return { width, colour: stream.isTTY === true && stream.hasColors() };
+  return { width, colour: stream.isTTY === true && stream.hasColors(), program: PROGRAM };
 }
 
 export function print(text: string): void {

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type Docker from 'dockerode';
 import { ask, DockerError, type Engine } from '../engine/engine.js';
-import { EnvironmentError, messageOf } from '../errors.js';
+import { EnvironmentError } from '../errors.js';
 import type { Need } from '../scenario/needs.js';
 import { waitFor } from '../wait.js';
-import { runScript } from './exec.js';
+import { exec, runScript } from './exec.js';
 import { labelsFor } from './leftovers.js';
 
 /** Lends `work` a container of the host image that has no network, and removes it. */
@@ -50,14 +50,16 @@ const TRIALS: Readonly<Record<Need, { what: string; grants: Docker.HostConfig; s
 /** Why this engine cannot meet the need, if it cannot. */
 export async function lackOf(engine: Engine, hostImage: string, need: Need): Promise<string | undefined> {
   const { what, grants, script } = TRIALS[need];
-  try {
-    await inThrowaway(engine, hostImage, grants, (container) => runScript(container, 'use them', script));
-    return undefined;
-  } catch (error) {
-    // An engine that does not answer has failed. Only one that says no is a reason to skip.
-    if (error instanceof DockerError && error.status === undefined) throw error;
-    return `it needs ${what} (${messageOf(error)})`;
-  }
+  const refusal = await inThrowaway(engine, hostImage, grants, async (container) => {
+    const { exitCode, stderr } = await exec(container, ['bash', '-c', script], { ms: 60_000 });
+    return exitCode === 0 ? undefined : stderr.trim();
+  }).catch((error: unknown) => {
+    // An engine that is slow or silent has failed. Only one that says no to these grants is a reason to skip.
+    if (error instanceof DockerError && error.status !== undefined && /^(create|start) a probe$/.test(error.doing))
+      return error.message;
+    throw error;
+  });
+  return refusal === undefined ? undefined : `it needs ${what} (${refusal})`;
 }
 
 /** Returns once the kernel has no loop device left that is backed by one of the cluster's images. */

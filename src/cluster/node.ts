@@ -116,6 +116,7 @@ export class Node {
     const code = await this.#end('stop', () => this.broker.stop({ t: GRACE_SECONDS }));
     if (code === KILLED)
       throw new EnvironmentError(`${this.name} did not stop within ${GRACE_SECONDS} s, and was killed`);
+    if (code !== 0) throw new EnvironmentError(`${this.name} did not stop cleanly: it exited with code ${code}`);
     return `exited with code ${code}`;
   }
 

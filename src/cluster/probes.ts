@@ -8,8 +8,11 @@ import { DATA_FOLDER, type Node } from './node.js';
 
 const HOST = 'Host = fun(Node) -> lists:last(binary:split(atom_to_binary(Node), <<"@">>)) end';
 
-/** Under Mnesia a durable queue whose node is down is in the durable table alone. */
-const QUEUES = `Queues = maps:to_list(maps:from_list(
+/**
+ * A node whose application is stopped would list no queues, as if they were gone. Under Mnesia a durable queue whose
+ * node is down is in the durable table alone.
+ */
+const QUEUES = `true = rabbit:is_running(), Queues = maps:to_list(maps:from_list(
   [{amqqueue:get_name(Each), Each} || Each <- rabbit_db_queue:get_all_durable() ++ rabbit_db_queue:get_all()]))`;
 
 export interface Health {
@@ -118,15 +121,20 @@ export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
   return evaluate(node, expression, signal);
 }
 
-/** How many publishes the node has taken in and not answered, by connection name. A channel too busy to say is left out. */
+/**
+ * How many publishes the node has taken in and not answered, by connection name. A channel that is too busy to say is
+ * stuck on one, as a fresh channel is with no majority.
+ */
 export function unconfirmed(node: Node, signal?: AbortSignal): Promise<{ connection: string; count: number }[]> {
   const expression = `Ask = fun(Channel) ->
-      [{connection, Reader}, {messages_unconfirmed, Count}] = rabbit_channel:info(Channel, [connection, messages_unconfirmed]),
-      [{client_properties, Properties}] = rabbit_reader:info(Reader, [client_properties]),
+      [{_, Created}] = ets:lookup(channel_created, Channel),
+      [{client_properties, Properties}] = rabbit_reader:info(proplists:get_value(connection, Created), [client_properties]),
       {_, _, Name} = lists:keyfind(<<"connection_name">>, 1, Properties),
+      {_, Watch} = spawn_monitor(fun() -> exit(rabbit_channel:info(Channel, [messages_unconfirmed])) end),
+      Count = receive {'DOWN', Watch, _, _, Info} -> [{messages_unconfirmed, Held}] = Info, Held after 2000 -> 1 end,
       #{connection => Name, count => Count} end,
     Asking = [spawn_monitor(fun() -> exit(catch Ask(Channel)) end) || Channel <- rabbit_channel:list_local()],
-    Timers = [timer:kill_after(1000, Pid) || {Pid, _} <- Asking],
+    Timers = [timer:kill_after(6000, Pid) || {Pid, _} <- Asking],
     Answers = [receive {'DOWN', Watch, _, _, Answer} -> Answer end || {_, Watch} <- Asking],
     [timer:cancel(Timer) || {ok, Timer} <- Timers],
     lists:filter(fun erlang:is_map/1, Answers)`;

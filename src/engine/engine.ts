@@ -39,7 +39,10 @@ export class DockerError extends EnvironmentError {
   override name = 'DockerError';
   readonly status: number | undefined;
 
-  constructor(doing: string, cause: unknown) {
+  constructor(
+    readonly doing: string,
+    cause: unknown,
+  ) {
     const { statusCode, json } = cause as { statusCode?: number; json?: { message?: string } | null };
     super(`Docker could not ${doing}: ${json?.message ?? messageOf(cause)}`, { cause });
     this.status = statusCode;

@@ -1,10 +1,13 @@
+import { randomInt } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { EnvironmentError } from '../errors.js';
-import { withDeadline } from '../wait.js';
+import { EnvironmentError, messageOf } from '../errors.js';
+import { hold, withDeadline } from '../wait.js';
 import { ask, type Engine, unlessMissing } from './engine.js';
 
 const SLOWEST_MS = 1_800_000;
+const PULL_ATTEMPTS = 3;
+const PASSING = /HTTP status: 5\d\d|unexpected EOF|connection reset/;
 
 export interface StoredImage {
   readonly id: string;
@@ -31,10 +34,17 @@ async function follow(doing: string, call: Promise<NodeJS.ReadableStream>, signa
   await withDeadline(read(), { what: `end of the attempt to ${doing}`, ms: SLOWEST_MS, signal });
 }
 
-export function pullImage({ docker }: Engine, ref: string, signal: AbortSignal): Promise<void> {
+export async function pullImage({ docker }: Engine, ref: string, signal: AbortSignal): Promise<void> {
   // With no tag, the API would pull every tag of the repository.
   const tagged = /[:@][^/]*$/.test(ref) ? ref : `${ref}:latest`;
-  return follow(`pull ${ref}`, docker.pull(tagged, { abortSignal: signal }), signal);
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await follow(`pull ${ref}`, docker.pull(tagged, { abortSignal: signal }), signal);
+    } catch (error) {
+      if (attempt === PULL_ATTEMPTS || !PASSING.test(messageOf(error))) throw error;
+      await hold(randomInt(1000, 3000) * attempt, signal);
+    }
+  }
 }
 
 export function buildImage(

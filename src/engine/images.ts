@@ -32,9 +32,9 @@ export function condaRef(version: string): string {
   return `quorum-lab/rabbitmq:${version}-conda-${digest('broker')}`;
 }
 
-/** A registry that answers "no such image" was reached. Only one that cannot serve at all is a reason to build. */
+/** A registry that says no was reached. Only one that cannot be heard at all is a reason to build instead. */
 function wasRegistryReached(error: unknown): boolean {
-  return /manifest (for \S+ )?(unknown|not found)|no matching manifest|: not found|repository does not exist/i.test(
+  return /manifest|not found|does not exist|toomanyrequests|rate limit|unauthorized|access denied|HTTP status/i.test(
     messageOf(error),
   );
 }
@@ -74,7 +74,12 @@ export class Images {
     try {
       return await this.#pulled(ref, 'official');
     } catch (error) {
-      if (this.setUp.signal.aborted || wasRegistryReached(error)) throw error;
+      this.setUp.signal.throwIfAborted();
+      if (wasRegistryReached(error)) {
+        throw new EnvironmentError(
+          `${messageOf(error)}\nThe lab pulls without credentials. To use yours, "docker pull ${ref}" first.`,
+        );
+      }
       this.setUp.note(`No registry could be reached: ${messageOf(error)}`);
       return undefined;
     }

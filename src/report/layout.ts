@@ -29,3 +29,27 @@ export function hanging(prefix: string, text: string, width: number, indent = pr
     .map((line) => line.replace(/^ (?=\S)/, ''));
   return prefix + lines.join(`\n${' '.repeat(indent)}`);
 }
+
+/** Columns that do not fit in `width` go on in another table below, under the same first column. */
+export function fitted(rows: readonly (readonly string[])[], textColumns: number, width: number): string {
+  const count = rows[0]?.length ?? 0;
+  const upTo = (end: number): string =>
+    columns(
+      rows.map((row) => row.slice(0, end)),
+      textColumns,
+    );
+  let end = count;
+  while (
+    end > textColumns + 1 &&
+    upTo(end)
+      .split('\n')
+      .some((line) => line.length > width)
+  )
+    end--;
+  if (end === count) return upTo(count);
+  return `${upTo(end)}\n\n${fitted(
+    rows.map((row) => [row[0] ?? '', ...row.slice(end)]),
+    1,
+    width,
+  )}`;
+}

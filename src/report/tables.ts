@@ -1,6 +1,6 @@
 import type { Account, Result, Stall } from '../check/result.js';
 import { byteSize, figure, printable, timeSpan } from '../words.js';
-import { columns } from './layout.js';
+import { columns, fitted } from './layout.js';
 
 /** The copies of a queue are shown as one. */
 function groupsOf(result: Result): { key: string; title: string; labels: string[] }[] {
@@ -35,7 +35,7 @@ const COUNTS: readonly [heading: string, count: (account: Account) => number | n
 ];
 
 /** What became of each queue and its messages, with a row for each publisher that has a name or its own persistence. */
-export function accountsTable(result: Result): string {
+export function accountsTable(result: Result, room = Number.POSITIVE_INFINITY): string {
   const rows = groupsOf(result).flatMap(({ title, labels }) => {
     const own = labels.flatMap((label) => result.queues[label] ?? []);
     const text = [title, kindOf(result, labels[0] ?? ''), [...new Set(own.map(({ state }) => state))].join(', ')];
@@ -61,7 +61,7 @@ export function accountsTable(result: Result): string {
     counts.includes(null) ? '?' : figure(counts.reduce<number>((sum, each) => sum + (each ?? 0), 0));
   const showsMessages = rows.some(({ text }) => text[3] !== 'persistent' && text[3] !== '');
   const width = showsMessages ? 4 : 3;
-  return columns(
+  return fitted(
     [
       [...['queue', 'type', 'state', 'messages'].slice(0, width), ...shown.map(([heading]) => heading)],
       ...rows.map(({ text, accounts }) => [
@@ -70,6 +70,7 @@ export function accountsTable(result: Result): string {
       ]),
     ],
     width,
+    room,
   );
 }
 
@@ -78,7 +79,7 @@ function longest(stalls: readonly Stall[]): Stall | undefined {
 }
 
 /** For each fault, each queue's longest gap between confirms through any node. */
-export function stallsTable(result: Result): string | undefined {
+export function stallsTable(result: Result, room = Number.POSITIVE_INFINITY): string | undefined {
   // The gaps of a publisher with a count are those of its own bursts.
   const paced = new Set(result.traffic.flatMap(({ queue, resolutionMs }) => (resolutionMs === null ? [] : [queue])));
   const pooled = result.stalls.filter(({ via, queue }) => via === null && paced.has(queue));
@@ -108,7 +109,7 @@ export function stallsTable(result: Result): string | undefined {
       return [title, ...cells, Number.isFinite(resolution) ? `${resolution} ms` : '-'];
     });
   const headings = faults.map(({ fault, nodes }) => `${fault} ${nodes.join(',')}`);
-  return columns([['stall', ...headings, 'resolution'], ...rows], 1);
+  return fitted([['stall', ...headings, 'resolution'], ...rows], 1, room);
 }
 
 export function recoveryTable(result: Result): string | undefined {

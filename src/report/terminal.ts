@@ -8,6 +8,8 @@ import { accountsTable, costTable, latencyTable, recoveryTable, stallsTable } fr
 export interface Style {
   readonly width: number;
   readonly colour: boolean;
+  /** What to type for `quorum-lab`. */
+  readonly program?: string;
 }
 
 const MARKS = {
@@ -74,9 +76,12 @@ export function renderResult(result: Result, style: Style): string {
 
   const tables =
     result.traffic.length > 0
-      ? [accountsTable, stallsTable, recoveryTable, latencyTable, costTable].map((table) => table(result))
+      ? [accountsTable, stallsTable, recoveryTable, latencyTable, costTable].map((table) => table(result, style.width))
       : [];
-  const footer = [`Run folder: ${result.dir}`, ...(command ? [`Repeat it:  ${command}`] : [])].map(printable);
+  const footer = [
+    `Run folder: ${result.dir}`,
+    ...(command ? [`Repeat it:  ${command.replace(/^quorum-lab/, style.program ?? '$&')}`] : []),
+  ].map(printable);
   return [heading.join('\n'), findings.map((check) => checkLine(check, style)).join('\n'), ...tables, footer.join('\n')]
     .filter(Boolean)
     .join('\n\n');

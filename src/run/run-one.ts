@@ -6,7 +6,7 @@ import type { Result } from '../check/result.js';
 import { HISTORY_FILE, judgeRun } from '../check/saved.js';
 import type { Access, Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
-import type { NodeListeners } from '../cluster/node.js';
+import type { Node, NodeListeners } from '../cluster/node.js';
 import type { Engine } from '../engine/engine.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { type EventOf, FORMAT, type Recorder } from '../history/events.js';
@@ -25,8 +25,8 @@ import type { Progress, Snapshot } from './progress.js';
 
 export interface Ran {
   readonly result: Result;
-  /** The nodes of a cluster that was kept. */
-  readonly kept?: readonly Access[];
+  /** A cluster that was left running. */
+  readonly kept?: { readonly id: string; readonly nodes: readonly Access[] };
   /** What went wrong after the verdict: saving it, or cleaning up. */
   readonly trouble?: string;
 }
@@ -125,6 +125,7 @@ export class Run {
     const own = {
       choose: seeded(seed, 0),
       namedNodes: new Map(),
+      stoppedByTool: new Set<Node>(),
       backups: new Map(),
       scratch: this.folder.path('scratch'),
     };
@@ -196,7 +197,7 @@ export class Run {
     this.#logFile.end();
     return {
       result,
-      ...(keep && cluster && { kept: cluster.running.map((node) => cluster.access(node)) }),
+      ...(keep && cluster && { kept: { id: cluster.id, nodes: cluster.running.map((node) => cluster.access(node)) } }),
       ...(troubles.length > 0 && { trouble: troubles.join('; ') }),
     };
   }

@@ -24,8 +24,12 @@ export const tools: Handlers<'ctl'> = {
   async ctl(lab, { number, args }) {
     const nodes = await resolve(lab, args.node, ['running']);
     await together(nodes.map((node) => runTool(lab, node, args.run, number)));
-    // The tool may have set a policy under which messages expire.
-    await survey(lab);
+    // The tool may have set a policy under which messages expire, or stopped a node's application.
+    const { silent } = await survey(lab);
+    for (const node of lab.cluster.running) {
+      if (silent.includes(node.name) && (node.isReady || lab.stoppedByTool.has(node))) lab.stoppedByTool.add(node);
+      else lab.stoppedByTool.delete(node);
+    }
     return nodes;
   },
 };

@@ -3,6 +3,7 @@ import { messageOf } from '../errors.js';
 import type { Queue } from '../scenario/labels.js';
 import { DeadlineError, waitFor } from '../wait.js';
 import { type Drained, drain } from '../workload/drain.js';
+import { runTool } from './ctl.js';
 import { awaitRunning, injectEach } from './inject.js';
 import type { Lab } from './lab.js';
 import { heal } from './network.js';
@@ -40,6 +41,14 @@ async function repair(lab: Lab): Promise<void> {
   const down = those('down');
   if (down.length > 0)
     await injectEach(lab, { step: null, fault: 'start', nodes: down }, (node) => lab.cluster.boot(node, lab.signal));
+  const idle = lab.cluster.running.filter((node) => lab.stoppedByTool.has(node) && !down.includes(node));
+  if (idle.length > 0) {
+    await injectEach(lab, { step: null, fault: 'start', nodes: idle }, async (node) => {
+      node.isReady = false;
+      await runTool(lab, node, ['rabbitmqctl', 'start_app']);
+      return 'application started';
+    });
+  }
   if (lab.cluster.running.length === 0) throw new Error('every node was destroyed');
   if (lab.cluster.running.some(({ isReady }) => !isReady)) await awaitRunning(lab);
 }

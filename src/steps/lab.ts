@@ -1,5 +1,6 @@
 import type { Judge } from '../check/judge.js';
 import type { Cluster } from '../cluster/cluster.js';
+import type { Node } from '../cluster/node.js';
 import type { Recorder } from '../history/events.js';
 import type { Random } from '../random.js';
 import type { Labels } from '../scenario/labels.js';
@@ -25,6 +26,8 @@ export interface Lab {
   readonly choose: Random;
   /** What `as` has named. */
   readonly namedNodes: Map<string, readonly string[]>;
+  /** Their containers run, and a `ctl` has left their application stopped. */
+  readonly stoppedByTool: Set<Node>;
   readonly backups: Map<string, Backup>;
   /** A folder that is removed with the cluster. */
   readonly scratch: string;

@@ -76,7 +76,7 @@ export class Consuming {
     const links = [...this.#links.values()];
     const tried = (): number => links.filter(({ hasTried }) => hasTried).length;
     // A subscription to a queue with no majority hangs. That is for the checks to judge, so the steps go on.
-    await waitWhileMoving(() => tried() === links.length, { progress: tried, quietMs: 5000, every: 5, signal });
+    await waitWhileMoving(() => tried() === links.length, { progress: tried, quietMs: 10_000, every: 5, signal });
 
     const { count } = this.step.args;
     if (count === undefined) return;

@@ -151,3 +151,32 @@ outcome:
   expect(verdicts(result)).toMatchObject({ 'step-3:depth:jobs': 'inconclusive', 'lost:jobs': 'inconclusive' });
   expect(checkOf(result, 'run').detail).toContain('n1 is running');
 });
+
+test('a stopped application is neither available nor empty, and a refused consumer is no consumer', async () => {
+  const { result } = await run(
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues: { orders: { type: quorum } }
+steps:
+  - publish: { to: orders, rate: 100 }
+  - disconnect: n1
+  - expect: { available: orders }
+  - ctl: { node: n1, run: [rabbitmqctl, set_permissions, lab, ".*", ".*", "^$"] }
+  - consume: { from: orders }
+    as: refused
+  - end: refused
+  - ctl: { node: n1, run: [rabbitmqctl, set_permissions, lab, ".*", ".*", ".*"] }
+  - ctl: { node: n1, run: [rabbitmqctl, stop_app] }
+  - expect: { available: orders, within: 1s }
+  - expect: { absent: { queues: orders }, within: 300ms }
+`),
+  );
+  expect(verdicts(result)).toMatchObject({
+    'step-3:available:orders': 'pass',
+    'step-5:consume': 'inconclusive',
+    'step-9:available:orders': 'fail',
+    'step-10:absent': 'inconclusive',
+    'queue:orders': 'pass',
+    'lost:orders': 'pass',
+  });
+});

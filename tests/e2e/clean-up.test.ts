@@ -3,7 +3,19 @@ import { join } from 'node:path';
 import { Connection } from 'rabbitmq-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { waitFor } from '../../src/wait.js';
-import { checkOf, clusterOf, docker, eventsOf, lab, NO_DOCKER, remainsOf, run, runUntil, scenarioFile } from './lab.js';
+import {
+  checkOf,
+  clusterOf,
+  docker,
+  eventsOf,
+  lab,
+  NO_DOCKER,
+  npmStart,
+  remainsOf,
+  run,
+  runUntil,
+  scenarioFile,
+} from './lab.js';
 
 const ENDLESS = `
 cluster: { nodes: 1 }
@@ -14,8 +26,8 @@ steps:
   - sleep: 10m
 `;
 
-async function endlessRun() {
-  const started = await runUntil(scenarioFile(ENDLESS), /Step 3\/3/);
+async function endlessRun(launch = lab) {
+  const started = await runUntil(scenarioFile(ENDLESS), /Step 3\/3/, launch);
   const isFlushed = () => eventsOf(started.dir).some(({ type }) => type === 'confirmed');
   await waitFor(isFlushed, { what: 'confirm in the history', ms: 30_000 });
   return { ...started, cluster: clusterOf(eventsOf(started.dir)[0]) };
@@ -30,8 +42,8 @@ test('Ctrl-C during the boot leaves nothing behind', async () => {
   expect(await remainsOf(clusterOf(events[0]))).toEqual([]);
 });
 
-test("the next command clears a killed lab's leftovers and spares a living lab, which SIGTERM then ends cleanly", async () => {
-  const [living, killed] = await Promise.all([endlessRun(), endlessRun()]);
+test("the next command clears a killed lab's leftovers and spares a living lab, which SIGTERM to npm then ends cleanly", async () => {
+  const [living, killed] = await Promise.all([endlessRun(npmStart), endlessRun()]);
   expect(await remainsOf(killed.cluster)).toHaveLength(4);
   killed.child.kill('SIGKILL');
   await killed.child;

@@ -31,6 +31,10 @@ export function lab(args, env = {}) {
   return execa(process.execPath, [BIN, ...args], { env, reject: false, stdin: 'ignore' });
 }
 
+export function npmStart(args) {
+  return execa('npm', ['start', '-s', '--', ...args], { cwd: packagePath(), reject: false, stdin: 'ignore' });
+}
+
 async function attempt(source, flags) {
   const out = scratch();
   const { exitCode, stdout, stderr } = await lab(['run', source, '--json', '--out', out, ...flags]);
@@ -68,9 +72,9 @@ export async function runWhereItCan(source, context) {
 }
 
 /** Starts a run, and resolves once its progress shows `sign`. */
-export async function runUntil(source, sign) {
+export async function runUntil(source, sign, launch = lab) {
   const out = scratch();
-  const child = lab(['run', source, '--out', out]);
+  const child = launch(['run', source, '--out', out]);
   onTestFinished(async () => {
     child.kill('SIGTERM');
     await child;

@@ -2,14 +2,37 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { listed, timeSpan } from '../../words.js';
 import type { Outbox } from '../outbox.js';
-import type { Sighting } from '../service.js';
+import type { Service, Sighting } from '../service.js';
 import { happened } from '../timeline.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
+interface Window {
+  readonly service: Service;
+  readonly from: number;
+  readonly after: string;
+  readonly isTimed: boolean;
+}
+
 export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
+  const { service, serviceSinceChange: changed, timeline } = context.record;
+  const fault = timeline.lastEffect;
+  const window = fault
+    ? { service, from: service.since, after: `after ${happened(fault)}`, isTimed: true }
+    : { service, from: context.begunAt, after: 'after the step began', isTimed: false };
+  const sinceEffect = assessWindow(queue, it, window, context);
+  if (sinceEffect.verdict !== 'pass' || !changed || changed.since <= service.since) return sinceEffect;
+
+  // A confirm from before a later `ctl` or policy says nothing about the queue as it is now.
+  const later = { service: changed, from: changed.since, after: 'after the last change to the broker', isTimed: true };
+  const sinceChange = assessWindow(queue, it, later, context);
+  return sinceChange.verdict === 'pass' ? sinceEffect : sinceChange;
+}
+
+function assessWindow(queue: string, it: ExpectationOf<'available'>, window: Window, context: Context): Assessment {
   const { record, via } = context;
-  const { service, timeline } = record;
+  const { timeline } = record;
+  const { service, from, after, isTimed } = window;
   const publishers = record
     .queue(queue)
     .outboxes.filter(
@@ -20,8 +43,6 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
     [...new Set(publishers.map((outbox) => outbox.via))].filter((node) => node === 'any' || timeline.isRunning(node));
   if (routes.length === 0) return inconclusive(`No publisher asked a running node to confirm a message to ${queue}.`);
 
-  const from = timeline.lastEffect ? service.since : context.begunAt;
-  const after = timeline.lastEffect ? `after ${happened(timeline.lastEffect)}` : 'after the step began';
   const found = routes.map((route) => {
     const own = publishers.filter((outbox) => outbox.via === route || service.contacts(outbox).has(route));
     const confirm = own
@@ -31,7 +52,7 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
       )
       .toSorted((a, b) => a.t - b.t)[0];
     const subject = `${queue} through ${route === 'any' ? 'a client that fails over' : route}`;
-    return { confirm, assessment: assessRoute({ subject, after, from, own, confirm, within: it.within }, context) };
+    return { confirm, assessment: assessRoute({ ...window, subject, own, confirm, within: it.within }, context) };
   });
 
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
@@ -40,7 +61,7 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   if (verdict === 'pass') {
     const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
     const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
-    const when = timeline.lastEffect ? `, ${timeSpan(slowest)} ${after}` : '';
+    const when = isTimed ? `, ${timeSpan(slowest)} ${after}` : '';
     return pass(`New publishes to ${queue} were confirmed through ${through}${when}.`, evidence);
   }
   const detail = found
@@ -49,17 +70,16 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   return { verdict, detail, evidence, isOpen: found.some(({ assessment }) => assessment.isOpen) };
 }
 
-interface Route {
+interface Route extends Window {
   readonly subject: string;
-  readonly after: string;
-  readonly from: number;
   readonly within: string;
   readonly own: readonly Outbox[];
   readonly confirm: Sighting | undefined;
 }
 
 /** The broker is blamed only for time during which a publisher was asking it and the lab was listening. */
-function assessRoute({ subject, after, from, within, own, confirm }: Route, { record, now }: Context): Assessment {
+function assessRoute(route: Route, { record, now }: Context): Assessment {
+  const { service, subject, after, from, within, own, confirm } = route;
   if (own.length === 0) return inconclusive(`No publisher sent to ${subject}.`);
   const allowed = milliseconds(within);
   if (confirm && confirm.t - from <= allowed) return pass('');
@@ -75,9 +95,7 @@ function assessRoute({ subject, after, from, within, own, confirm }: Route, { re
   }
 
   const none = `No new publish to ${subject} was confirmed within ${within} ${after}`;
-  const isUnanswered = own.some((outbox) =>
-    [...record.service.contacts(outbox).values()].some((c) => c.unanswered > 0),
-  );
+  const isUnanswered = own.some((outbox) => [...service.contacts(outbox).values()].some((c) => c.unanswered > 0));
   const isAsking = isUnanswered || own.some((outbox) => outbox.stoppedAt === undefined);
   if (brokersShare(isAsking ? now : Math.max(...own.map((outbox) => outbox.stoppedAt ?? now))) >= allowed) {
     return fail(`${none}.`);

@@ -7,7 +7,7 @@ import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
 export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, context: Context): Assessment {
-  const { record, via, begunAt, now } = context;
+  const { record, via, begunAt, now, reading } = context;
   const { service, timeline } = record;
   const holdEnds = begunAt + milliseconds(it.for);
   const after = timeline.lastEffect ? `after ${happened(timeline.lastEffect)}` : 'with no fault before it';
@@ -49,13 +49,25 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
   }
   const evidence = { effect: service.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
   const isUnreached = (at: Attempts): boolean =>
-    at.arrived === 0 && at.refusals + at.refusedConnections === 0 && !at.blocked;
+    reading !== undefined && !at.arrived && at.refusals + at.refusedConnections === 0 && !at.blocked;
   if (tried.every((at) => isUnreached(at) && !timeline.cutOffFromClients.has(at.node))) {
     const where = listed(
       tried.map(({ node }) => node),
       'or',
     );
-    return inconclusive(`Publishes to ${queue} were sent ${after}, but none reached ${where}.`, evidence);
+    return inconclusive(`Publishes to ${queue} were sent ${after}, but none was seen to reach ${where}.`, evidence);
+  }
+  const deaf = record
+    .queue(queue)
+    .consumers.find(
+      ({ node, startedAt, hasSubscribed }) =>
+        !hasSubscribed && startedAt < (timeline.lastHarm?.begin ?? 0) && tried.some((at) => at.node === node),
+    );
+  if (deaf) {
+    return inconclusive(
+      `The consumer of ${queue} at ${deaf.node} had not subscribed, so its silence proves nothing.`,
+      evidence,
+    );
   }
 
   const sum = (key: 'sent' | 'refusals' | 'refusedConnections'): number => tried.reduce((n, at) => n + at[key], 0);

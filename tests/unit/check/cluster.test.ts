@@ -73,3 +73,15 @@ test.each([
   h.fault('fillDisk', 'n3').add({ type: 'crashed', node: 'n3', reason: 'enospc', foreseen });
   expect(verdictOf(h.finish({ orders }), 'run')).toBe(verdict);
 });
+
+test.each([
+  ['did not answer', { kind: 'unanswered', reason: 'timeout' }],
+  ['does not list the publisher', { kind: 'arrivals', arrivals: { orders: {} } }],
+])('unavailable is not proved at a node that %s', (_, reading) => {
+  const h = new History();
+  const p = h.publish();
+  h.kill(['n2', 'n3']);
+  expect(h.expect({ unavailable: 'orders' }, () => p.send() && h.wait(3001).read(reading)).verdict).toBe(
+    'inconclusive',
+  );
+});

@@ -1,0 +1,57 @@
+import { counted, figure } from '../words.js';
+import { type Entry, total } from './accounts.js';
+import type { RunRecord } from './record.js';
+import { type Check, fail, inconclusive, pass } from './verdict.js';
+
+/** The checks that hold for every scenario, whatever its `outcome` says. */
+export function judgeMessages(record: RunRecord, entries: readonly Entry[]): Check[] {
+  const inboxes = record.labels.queues.map(({ label }) => record.queue(label).inbox);
+  const strangers = inboxes.flatMap(({ queue, unexpected }) => unexpected.first.map((each) => ({ queue, ...each })));
+  const deliveries = record.labels.queues.reduce((sum, { label }) => sum + record.queue(label).tally.delivered, 0);
+  const checks: Check[] = [];
+  const [first] = strangers;
+  if (first) {
+    const count = counted(
+      inboxes.reduce((sum, { unexpected }) => sum + unexpected.count, 0),
+      'unexpected delivery',
+      'unexpected deliveries',
+    );
+    const detail = `${count}. The first was ${JSON.stringify(first.id)} from ${first.queue}: ${first.why}.`;
+    checks.push({ id: 'unexpected', ...fail(detail, { first: strangers.slice(0, 10) }) });
+  } else if (deliveries > 0) {
+    checks.push({
+      id: 'unexpected',
+      ...pass(`All ${figure(deliveries)} deliveries had the id and body that was published.`),
+    });
+  }
+
+  const expectsRefusals = Object.values(record.scenario.outcome ?? {})
+    .flatMap((outcome) => [outcome, ...Object.values(outcome.from ?? {})])
+    .some(({ confirmed, refused, returned }) =>
+      [confirmed, refused, returned].some((amount) => amount !== undefined && amount !== 'any'),
+    );
+  if (total(entries).claimed === 0 && !expectsRefusals && !record.steps.some(({ verb }) => verb === 'expect')) {
+    checks.push({
+      id: 'substance',
+      ...inconclusive('No message was confirmed and no step expects anything, so the run proves nothing.'),
+    });
+  }
+  return checks;
+}
+
+const REFUSAL = /ACCESS_REFUSED|PRECONDITION_FAILED|NOT_ALLOWED|NOT_IMPLEMENTED|RESOURCE_LOCKED/;
+
+/** The drain would hide a `consume` step that never got going. Only an earlier fault is a good reason for that. */
+export function judgeConsumers(record: RunRecord): Check[] {
+  const all = record.labels.queues.flatMap(({ label }) => record.queue(label).consumers);
+  return record.steps.flatMap(({ number, verb }) => {
+    const own = verb === 'consume' ? all.filter(({ step }) => step === number) : [];
+    const isAfterFault = record.timeline.faults.some(({ step }) => step !== null && step < number);
+    const idle = own
+      .filter(({ queue }) => !own.some((other) => other.queue === queue && other.hasSubscribed))
+      .find(({ trouble = '' }) => !isAfterFault || REFUSAL.test(trouble));
+    if (!idle) return [];
+    const detail = `No consumer of ${idle.queue} ever subscribed in step ${number}: ${idle.trouble ?? 'no answer'}.`;
+    return [{ id: `step-${number}:consume`, ...inconclusive(detail) }];
+  });
+}
