@@ -2,7 +2,7 @@ name: mnesia-ignore
 question: Under Mnesia with partition handling set to ignore, does a cluster mend by itself?
 description: >-
   No. Once the nodes have given each other up (net_ticktime, here 8 s), they stay split after the network heals,
-  until someone restarts the minority.
+  until someone restarts the minority. It is killed here: a graceful stop was seen to hang in that state.
 cluster:
   metadataStore: mnesia
   config: { cluster_partition_handling: ignore, net_ticktime: 8 }
@@ -19,6 +19,7 @@ steps:
   - expect: { unavailable: [orders, events], via: n1, for: 5s }
   - heal
   - expect: { cluster: split, within: 60s }
-  - restart: n1
+  - kill: n1
+  - start: n1
   - expect: { cluster: whole, within: 60s }
   - expect: { available: [orders, legacy, events], within: 120s }

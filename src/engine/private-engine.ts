@@ -39,6 +39,7 @@ export function privateEnginePid(): number | undefined {
 /**
  * The engine gets a network namespace of its own with no route out. So it leaves the machine's firewall alone, and no
  * packet for a dead container can leave. With no userland proxy, the relay is the only hop between client and broker.
+ * Its mounts are its own too, so that none stays in the cache if it is killed.
  */
 function launch(): void {
   mkdirSync(runPath(), { recursive: true, mode: 0o700 });
@@ -53,12 +54,26 @@ function launch(): void {
     ['--userland-proxy=false'],
   ].flat();
   const log = openSync(cachePath('engine.log'), 'w');
-  const child = spawn('unshare', ['--net', 'sh', '-c', 'ip link set lo up && exec dockerd "$@"', 'sh', ...dockerd], {
-    cwd: '/',
-    detached: true,
-    stdio: ['ignore', log, log],
-    env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` },
-  });
+  const child = spawn(
+    'unshare',
+    [
+      '--net',
+      '--mount',
+      '--propagation',
+      'slave',
+      'sh',
+      '-c',
+      'ip link set lo up && exec dockerd "$@"',
+      'sh',
+      ...dockerd,
+    ],
+    {
+      cwd: '/',
+      detached: true,
+      stdio: ['ignore', log, log],
+      env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` },
+    },
+  );
   child.on('error', () => {}).unref();
   closeSync(log);
   if (child.pid !== undefined) writeFileSync(runPath('engine.json'), ownerToken(child.pid));

@@ -63,10 +63,6 @@ outcome:
 });
 
 test('each expectation about queues and messages fails when it is false', async () => {
-  const stranger =
-    'rabbit_queue_type:publish_at_most_once(rabbit_misc:r(<<"/">>, exchange, <<>>), ' +
-    'mc:set_annotation(x, y, element(2, mc_amqpl:message(rabbit_misc:r(<<"/">>, exchange, <<>>), <<"jobs">>, ' +
-    'rabbit_basic:build_content(rabbit_basic:properties([]), <<"stranger">>))))).';
   const { exitCode, result } = await run(
     scenarioFile(`
 cluster: { nodes: 1 }
@@ -75,6 +71,8 @@ queues:
   work: { type: classic, deadLetter: dead }
   dead: { type: classic }
   never: { type: classic, atStart: false }
+exchanges:
+  firehose: { name: amq.rabbitmq.trace, type: topic, atStart: false }
 steps:
   - publish: { to: [jobs, work], count: 10 }
   - consume: { from: work, reply: reject, count: 10 }
@@ -85,7 +83,10 @@ steps:
   - expect: { redeclare: jobs, with: { type: quorum }, gives: ok }
   - expect: { redeclare: jobs, with: {}, gives: PRECONDITION_FAILED }
   - ctl: { node: n1, run: [rabbitmqctl, purge_queue, dead] }
-  - ctl: { node: n1, run: [rabbitmqctl, eval, ${JSON.stringify(stranger)}] }
+  # The firehose puts a message into jobs that the lab never published.
+  - bind: { exchange: firehose, queue: jobs, routingKey: "publish.#" }
+  - ctl: { node: n1, run: [rabbitmqctl, trace_on] }
+  - publish: { to: jobs, count: 1 }
 outcome:
   jobs: { lost: some, confirmed: 9, refused: some, returned: all, flagged: some, duplicated: some, redelivered: 1 }
   work: { queue: gone, discarded: none }

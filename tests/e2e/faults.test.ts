@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { checkOf, clusterOf, run, runWhereItCan, scenarioFile } from './lab.js';
+import { checkOf, clusterOf, run, runPassing, runWhereItCan, scenarioFile } from './lab.js';
 
 const proofOf = (result, fault) => result.faults.find((each) => each.fault === fault).proof;
 
@@ -44,7 +44,10 @@ steps:
   - expect: { available: probe }
   - isolate: n1
   - expect: { unavailable: probe, via: { except: n1 }, for: 500ms }
+  - heal
+  - expect: { available: probe }
   - alarm: { node: n1, resource: disk }
+  - isolate: n3
 `),
     context,
   );
@@ -88,21 +91,24 @@ outcome:
   expect(backingFiles.filter((file) => file.includes(clusterOf(result)))).toEqual([]);
 });
 
-test("an upgrade keeps the messages, and a node that then will not boot is reported in the broker's words", async () => {
-  const { exitCode, result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1, rabbitmq: 3.13.7 }
+const upgrading = (config) =>
+  scenarioFile(`
+cluster: { nodes: 1, rabbitmq: 3.13.7, config: ${config} }
 queues: { orders: { type: quorum } }
 steps:
   - publish: { to: orders, count: 50 }
   - upgrade: { node: n1, to: 4.2.5 }
   - expect: { cluster: whole, rabbitmq: 4.2.5, metadataStore: mnesia }
-  - expect: { depth: orders, is: 50 }
-  - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, rabbitmq_4.0.0] }
-  - upgrade: { node: n1, to: 3.13.7 }
-`),
-  );
+`);
+
+test('an upgrade keeps the messages and the metadata store', async () => {
+  const { result } = await runPassing(upgrading('{}'));
+  expect(result.queues.orders).toMatchObject({ confirmed: 50, processed: 50 });
+  expect(result.environment.images.upgrades['4.2.5'].id).not.toBe(result.environment.images.broker.id);
+});
+
+test("a node that will not boot after its upgrade is reported in the broker's words", async () => {
+  const { exitCode, result } = await run(upgrading('{ classic_queue.default_version: 1 }'));
   expect(exitCode).toBe(3);
-  expect(result.checks.slice(0, 2).map(({ verdict }) => verdict)).toEqual(['pass', 'pass']);
-  expect(checkOf(result, 'run').detail).toMatch(/n1 exited by itself: .*feature/i);
+  expect(checkOf(result, 'run').detail).toMatch(/n1 exited by itself: .*Classic queues v1 are no longer supported/);
 });
