@@ -35,7 +35,12 @@ export function parseScenario(text: string, file: string): Scenario {
     refusal(problems.map((problem) => ({ offset: offsetOf(document, problem), message: problem.message })));
 
   const [broken] = [...document.errors, ...document.warnings];
-  if (broken) throw refusal([{ offset: broken.pos[0], message: SYNTAX[broken.code] ?? broken.message }]);
+  if (broken) {
+    const pasted = PASTED.map(({ sign, message }) => ({ offset: text.search(sign), message })).find(
+      ({ offset }) => offset >= 0,
+    );
+    throw refusal([pasted ?? { offset: broken.pos[0], message: SYNTAX[broken.code] ?? broken.message }]);
+  }
   if (document.contents === null) throw locate([{ path: [], message: 'the file is empty: it needs queues and steps' }]);
   const flaws = prepare(document);
   if (flaws.length > 0) throw refusal(flaws);
@@ -60,6 +65,12 @@ const SYNTAX: Readonly<Record<string, string>> = {
   DUPLICATE_KEY: 'this key is given twice: remove one',
   RESOURCE_EXHAUSTION: 'this is nested too deeply',
 };
+
+/** What comes along when YAML is copied from a web page, and makes the parser complain of something else. */
+const PASTED = [
+  { sign: /^```/m, message: 'this is a Markdown fence: remove it, and the one that closes it' },
+  { sign: /(?<=^ *|[:-])\u00a0/m, message: 'this is a no-break space: type an ordinary one' },
+];
 
 /** Keys whose numbers are text: `4.10` is not the version `4.1`, and `007` is not the routing key `7`. */
 const TEXT_KEYS: readonly unknown[] = ['rabbitmq', 'routingKey', 'run'];

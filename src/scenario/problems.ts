@@ -37,6 +37,12 @@ function isOtherKind(issues: readonly z.core.$ZodIssue[], value: unknown): boole
   });
 }
 
+function quotingHint({ expected, input }: z.core.$ZodIssueInvalidType, isPlainText: boolean): string {
+  if (expected === 'string') return isPlainText && typeof input !== 'object' ? ' (put it in quotes)' : '';
+  const wouldFit = expected === 'number' ? /^\d+(\.\d+)?$/ : /^(true|false)$/;
+  return typeof input === 'string' && wouldFit.test(input) ? ' (remove the quotes)' : '';
+}
+
 /** Puts the schema's complaints in the words of someone who is editing the file. */
 export function explain(issues: readonly z.core.$ZodIssue[], parent: Path = []): Problem[] {
   return issues.flatMap((issue): Problem[] => {
@@ -61,8 +67,7 @@ export function explain(issues: readonly z.core.$ZodIssue[], parent: Path = []):
       case 'invalid_type': {
         const isStock = issue.message.startsWith('Invalid input');
         const expected = isStock ? `"${key}" takes ${SHAPES[issue.expected] ?? issue.expected}` : issue.message;
-        const quote = issue.expected === 'string' && isStock && typeof issue.input !== 'object';
-        return [{ path, message: `${expected}, not ${shown(issue.input)}${quote ? ' (put it in quotes)' : ''}` }];
+        return [{ path, message: `${expected}, not ${shown(issue.input)}${quotingHint(issue, isStock)}` }];
       }
       default:
         return [{ path, message: issue.message, atKey: issue.code === 'custom' && issue.params?.atKey === true }];

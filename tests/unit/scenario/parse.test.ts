@@ -236,3 +236,11 @@ describe('a file', () => {
     expect(() => loadScenario(join(scratch(), 'x.yaml'))).toThrow(/x\.yaml.*no such file/);
   });
 });
+
+test.each([
+  ['```yaml\nqueues: { q: {} }\nsteps: [sleep: 1s]\n```\n', 'my.yaml:1:1: this is a Markdown fence'],
+  ['name:\u00a0mine\nqueues: { q: {} }\nsteps: [sleep: 1s]\n', 'my.yaml:1:6: this is a no-break space'],
+  ['cluster: { nodes: "3" }\nqueues: { q: {} }\nsteps: [sleep: 1s]\n', 'not "3" (remove the quotes)'],
+])('the pasted text %j is refused with its real cause', (text, cause) => {
+  expect(refusalOf(text)).toContain(cause);
+});
