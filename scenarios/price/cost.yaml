@@ -14,8 +14,9 @@ queues:
   stream-1k: { type: stream }
   stream-16k: { type: stream }
 steps:
-  # The first messages make the brokers load their code, which is no cost of a backlog.
-  - publish: { to: [persistent-1k, quorum-1k, stream-1k], count: 1000, size: 1000, via: n1 }
+  # The first messages warm up the brokers and the lab, which is no cost of a backlog.
+  - publish: { to: [persistent-1k, quorum-1k, stream-1k], count: 5000, size: 1000, via: n1 }
+  - publish: { to: transient-1k, count: 10000, size: 1000, via: n1, persistent: false }
   - publish: { to: transient-1k, count: 20000, size: 1000, inFlight: 500, via: n1, persistent: false }
   - measure: transient-1k
   - publish: { to: persistent-1k, count: 20000, size: 1000, inFlight: 500, via: n1 }

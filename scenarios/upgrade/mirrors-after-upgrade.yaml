@@ -1,7 +1,9 @@
 name: mirrors-after-upgrade
 question: What becomes of a mirrored classic queue in an upgrade to 4.x?
 description: >-
-  It keeps its messages and its policy, and silently stops being mirrored: afterwards it goes down with its node.
+  With the mirroring policy still set, the first 4.2.5 node refuses to boot beside its 3.13 peers
+  (failed_to_deny_deprecated_features), so the policy is cleared first. The queue keeps its messages and is no longer
+  replicated: afterwards it goes down with its node.
 cluster: { rabbitmq: 3.13.7 }
 queues:
   orders: { type: quorum, node: n1 }
@@ -11,6 +13,7 @@ policies:
 steps:
   - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, all] }
   - publish: { to: [orders, mirrored], rate: 100 }
+  - ctl: { node: n1, run: [rabbitmqctl, clear_policy, mirror] }
   - upgrade: { node: all, to: 4.2.5 }
   - expect: { available: [orders, mirrored], within: 90s }
   - kill: { leader: mirrored }

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
@@ -65,6 +66,7 @@ export class Session {
   #consumerTag: string | undefined;
   #reason: string | undefined;
   #isClosing = false;
+  #isGathering = false;
   #end!: (reason: string) => void;
 
   private constructor(address: Address, { name, vhost, confirms = false, signal }: SessionOptions) {
@@ -132,6 +134,7 @@ export class Session {
 
   /** Call only while `isOpen`: afterwards the library cannot tell "never sent" from "sent, then closed". */
   publish(envelope: Envelope, body: Buffer, answer: (answer: Answer) => void): void {
+    this.#gather();
     this.#channel.basicPublish(envelope, body).then(
       () => {
         if (!this.#confirms) answer('written');
@@ -149,6 +152,21 @@ export class Session {
         }
       },
     );
+  }
+
+  /**
+   * The library makes a system call for each publish, and at full speed the lab would then measure itself. So what
+   * is written in one turn of the event loop leaves together.
+   */
+  #gather(): void {
+    if (this.#isGathering) return;
+    this.#isGathering = true;
+    const socket = (this.#connection as unknown as { _socket: Socket })._socket;
+    socket.cork();
+    setImmediate(() => {
+      this.#isGathering = false;
+      socket.uncork();
+    });
   }
 
   #takeReturn(id: string): boolean {
