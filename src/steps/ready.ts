@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Session } from '../broker/session.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
@@ -18,6 +19,7 @@ export async function awaitReady(
   const nodes = cluster.running;
   const stillBooting = new AbortController();
   const either = AbortSignal.any([signal, stillBooting.signal]);
+  setMaxListeners(0, either);
   const serving = new Set<Node>();
   const probe = async (node: Node): Promise<Health | undefined> => {
     const dead = nodes.find(({ crash }) => crash !== undefined);
