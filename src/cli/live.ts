@@ -1,5 +1,6 @@
 // The commands that talk to Docker.
 import { randomInt } from 'node:crypto';
+import type { Result, Results } from '../check/result.js';
 import { diagnose } from '../engine/diagnose.js';
 import { TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
@@ -7,7 +8,7 @@ import { renderResult } from '../report/terminal.js';
 import * as byHand from '../run/by-hand.js';
 import { defaultOut } from '../run/folder.js';
 import { runAll } from '../run/run-all.js';
-import { select } from '../scenario/catalogue.js';
+import { type Selected, select } from '../scenario/catalogue.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
 import { complain, conclude, PROGRAM, print, printJson, styleOf, urlsOf } from './output.js';
@@ -19,7 +20,7 @@ function urlTable(nodes: readonly Parameters<typeof urlsOf>[0][]): string {
   );
 }
 
-interface RunFlags extends Consent {
+export interface RunFlags extends Consent {
   readonly out?: string;
   readonly rabbitmq?: string[];
   readonly image?: string;
@@ -28,19 +29,25 @@ interface RunFlags extends Consent {
   readonly json?: true;
 }
 
-export function run(words: readonly string[], flags: RunFlags): Promise<number> {
+/** Runs the scenarios with progress on stderr. `show` prints one result, and is not called under `--json`. */
+export function execute(
+  selected: readonly Selected[],
+  flags: RunFlags,
+  signal: AbortSignal,
+  show = (result: Result): void => print(`\n${renderResult(result, styleOf(process.stdout))}\n`),
+): Promise<Results> {
   const { out = defaultOut(), rabbitmq, image, seed = randomInt(1_000_000), keep = false, json } = flags;
-  const request = { selected: select(words), versions: rabbitmq, image, seed, out, keep };
-  return interruptible(async (signal) => {
-    const results = await runAll(request, new Display(signal, flags), ({ result, kept }) => {
-      if (!json) print(`\n${renderResult(result, styleOf(process.stdout))}\n`);
-      if (kept)
-        (json ? complain : print)(
-          `The cluster is still up, until "${PROGRAM} down ${kept.id}":\n${urlTable(kept.nodes)}`,
-        );
-    });
-    return conclude(results, json);
+  const request = { selected, versions: rabbitmq, image, seed, out, keep };
+  return runAll(request, new Display(signal, flags), ({ result, kept }) => {
+    if (!json) show(result);
+    if (!kept) return;
+    (json ? complain : print)(`The cluster is still up, until "${PROGRAM} down ${kept.id}":\n${urlTable(kept.nodes)}`);
   });
+}
+
+export function run(words: readonly string[], flags: RunFlags): Promise<number> {
+  const selected = select(words);
+  return interruptible(async (signal) => conclude(await execute(selected, flags, signal), flags.json));
 }
 
 export function up(

@@ -3,6 +3,7 @@ import { EnvironmentError, messageOf, UsageError } from '../errors.js';
 import { packageVersion } from '../package.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
+import { addDefinitionsCommands } from './definitions.js';
 import { EXIT } from './exit.js';
 import * as flags from './flags.js';
 import { check, list, validate } from './offline.js';
@@ -73,6 +74,8 @@ export async function main(argv: readonly string[]): Promise<number> {
     .addOption(flags.jsonFlag)
     .addHelpText('after', EXIT_CODES)
     .action((dir, options) => exitWith(check(dir, options)));
+
+  addDefinitionsCommands(program, exitWith);
 
   program
     .command('doctor')

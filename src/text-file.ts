@@ -1,0 +1,47 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { codeOf, messageOf, UsageError } from './errors.js';
+
+const CAUSES: Readonly<Record<string, string>> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
+
+/** A pipe or a device has no size to ask for, so the limit is kept while reading. */
+function readUpTo(descriptor: number, megabytes: number): Buffer {
+  const chunks: Buffer[] = [];
+  for (let total = 0; total <= megabytes * 1e6; ) {
+    const chunk = Buffer.allocUnsafe(1 << 18);
+    const length = readSync(descriptor, chunk);
+    if (length === 0) return Buffer.concat(chunks);
+    chunks.push(Buffer.from(chunk.subarray(0, length)));
+    total += length;
+  }
+  throw new Error(`it is larger than the limit of ${megabytes} MB`);
+}
+
+/** Reads a file of the user's, with `\n` for every line end. */
+export function readText(file: string, megabytes: number): string {
+  let descriptor: number | undefined;
+  let bytes: Buffer;
+  try {
+    descriptor = openSync(file, 'r');
+    bytes = readUpTo(descriptor, megabytes);
+  } catch (error) {
+    throw new UsageError(`${file}: cannot be read: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+  return decodeText(bytes, file);
+}
+
+/** Takes UTF-8, and the UTF-16 that PowerShell writes, with or without a byte-order mark. */
+export function decodeText(bytes: Uint8Array, file: string): string {
+  const [first, second] = bytes;
+  let encoding = 'utf-8';
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) encoding = 'utf-16le';
+  else if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) encoding = 'utf-16be';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+  } catch {
+    const lines = (new TextDecoder(encoding).decode(bytes).split('\ufffd')[0] ?? '').split('\n');
+    const place = `${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+    throw new UsageError(`${file}:${place}: this is not ${encoding.toUpperCase()} text: save the file as UTF-8`);
+  }
+}
