@@ -7,8 +7,9 @@ cluster: { metadataStore: khepri }
 queues:
   orders: { type: quorum, node: n1 }
   legacy: { type: classic, node: n3 }
+  events: { type: stream, node: n1 }
 steps:
-  - publish: { to: [orders, legacy], count: 300, via: n1 }
+  - publish: { to: [orders, legacy, events], count: 300, via: n1 }
     as: replicated
   - expect: { caughtUp: orders }
   - isolate: n3
@@ -28,3 +29,4 @@ outcome:
       replicated: { lost: none }
       missed: { confirmed: all, lost: all }
       afterwards: { confirmed: all, lost: none }
+  events: { queue: unreadable }

@@ -8,14 +8,15 @@ cluster: { rabbitmq: 3.13.7 }
 queues:
   orders: { type: quorum, node: n1 }
   mirrored: { type: classic, node: n3 }
+  events: { type: stream, node: n1 }
 policies:
   - { name: mirror, pattern: ^mirrored$, definition: { ha-mode: all, ha-sync-mode: automatic } }
 steps:
   - ctl: { node: n1, run: [rabbitmqctl, enable_feature_flag, all] }
-  - publish: { to: [orders, mirrored], rate: 100 }
+  - publish: { to: [orders, mirrored, events], rate: 100 }
   - ctl: { node: n1, run: [rabbitmqctl, clear_policy, mirror] }
   - upgrade: { node: all, to: 4.2.5 }
-  - expect: { available: [orders, mirrored], within: 90s }
+  - expect: { available: [orders, mirrored, events], within: 90s }
   - kill: { leader: mirrored }
-  - expect: { available: orders, within: 30s }
+  - expect: { available: [orders, events], within: 30s }
   - expect: { unavailable: mirrored, for: 2s }

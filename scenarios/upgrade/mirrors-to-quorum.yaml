@@ -7,13 +7,14 @@ cluster: { rabbitmq: 3.13.7 }
 queues:
   mirrored: { type: classic }
   orders: { type: quorum, atStart: false }
+  events: { type: stream }
 policies:
   - { name: mirror, pattern: ^mirrored$, definition: { ha-mode: all, ha-sync-mode: automatic } }
 steps:
   - publish: { to: mirrored, rate: 100 }
     as: old-publisher
   - declare: { queue: orders }
-  - publish: { to: orders, rate: 100 }
+  - publish: { to: [orders, events], rate: 100 }
   - end: old-publisher
   - consume: { from: mirrored }
     as: old-consumer
@@ -25,7 +26,7 @@ steps:
   - upgrade: { node: all, to: 4.2.5 }
   - expect: { caughtUp: orders, within: 60s }
   - kill: { leader: orders }
-  - expect: { available: orders, within: 30s }
+  - expect: { available: [orders, events], within: 30s }
 outcome:
   mirrored: { queue: gone, lost: none }
   orders: { lost: none }

@@ -25,3 +25,14 @@ steps:
   - sleep: 3s
   - end: two-far
   - expect: { sameLeader: orders, for: 100ms }
+outcome:
+  orders:
+    from:
+      all-near: { medianLatency: { under: 48ms } }
+      one-far: { medianLatency: { under: 48ms } }
+      two-far: { medianLatency: { over: 48ms } }
+  legacy: { medianLatency: { under: 48ms } }
+  events:
+    from:
+      one-far: { medianLatency: { under: 48ms } }
+      two-far: { medianLatency: { over: 48ms } }

@@ -1,9 +1,9 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { type Address, LOOPBACK } from '../address.js';
 import { EnvironmentError } from '../errors.js';
 import type { Policy } from '../scenario/topology.js';
 import { withDeadline } from '../wait.js';
-import { type Address, LOOPBACK } from './address.js';
 
 /** One node's HTTP API. It asks the node's peers, so it serves for setting things up and not for watching a fault. */
 export class Management {

@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
+import { type Address, LOOPBACK } from '../address.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { withDeadline } from '../wait.js';
-import { type Address, LOOPBACK } from './address.js';
 
 const CONNECT_MS = 10_000;
 const REQUEST_MS = 30_000;

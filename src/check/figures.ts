@@ -24,6 +24,11 @@ export class Pace {
     this.#latencies.record(Math.min(HOUR_IN_MICROSECONDS, Math.max(1, Math.round((t - sentAt) * 1000))));
   }
 
+  /** From the first publish to the last confirm. */
+  get span(): [number, number] {
+    return [this.#first ?? 0, this.#last];
+  }
+
   figures(): Pick<Traffic, 'skippedTicks' | 'confirmedPerSecond' | 'latencyMs'> {
     const latencies = this.#latencies;
     const elapsed = this.#last - (this.#first ?? 0);

@@ -1,10 +1,10 @@
 import type { QueueState } from '../history/events.js';
-import { milliseconds } from '../scenario/duration.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
 import { counted, figure, timeSpan } from '../words.js';
 import { deadLetterChain, type Entry, total } from './accounts.js';
 import type { RunRecord } from './record.js';
 import type { Stall } from './result.js';
+import { judgeLatency, judgeStalls } from './timings.js';
 import { type Check, combine, type Finding, fail, inconclusive, pass } from './verdict.js';
 
 export interface Ending {
@@ -68,6 +68,10 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
   if (outcome.order !== 'any') add(`order:${key}`, (queue) => judgeOrder(queue, outcome.order === 'kept', record));
   const { maxStall } = outcome;
   if (maxStall !== undefined) add(`maxStall:${key}`, (queue) => judgeStalls(queue, maxStall, ending));
+  for (const [name, { medianLatency }] of [[undefined, outcome], ...named] as const) {
+    const id = name === undefined ? `medianLatency:${key}` : `medianLatency:${key}:${name}`;
+    if (medianLatency) add(id, (queue) => judgeLatency(queue, name, medianLatency, ending));
+  }
   return checks;
 }
 
@@ -153,32 +157,4 @@ function judgeOrder(queue: string, isDemanded: boolean, record: RunRecord): Find
   if (ordered > 0)
     return pass(`${queue}: each publisher's order was kept, in ${counted(ordered, 'pair')} of deliveries.`);
   return isDemanded ? inconclusive(`${queue} made no two deliveries whose order is promised.`) : undefined;
-}
-
-function judgeStalls(queue: string, maxStall: string, { record, stalls, asWritten }: Ending): Finding {
-  const pooled = stalls.filter((stall) => stall.queue === queue && stall.via === null).sort((a, b) => b.ms - a.ms);
-  const [longest] = pooled;
-  if (!longest) return inconclusive(`No publisher was waiting for confirms of ${queue} during a fault.`);
-  const allowed = milliseconds(maxStall);
-  const said = ({ ms, ended, step }: Stall): string =>
-    `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)} after step ${step}; ${maxStall} was allowed`;
-  // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
-  const slack = (from: number, to: number): number => {
-    const present = record.queue(queue).outboxes.filter((o) => o.startedAt < to && (o.stoppedAt ?? to) > from);
-    const throughout = present.filter((o) => o.startedAt <= from && (o.stoppedAt ?? to) >= to);
-    const intervals = (some: typeof present): number[] => some.map(({ everyMs }) => everyMs ?? 0);
-    return throughout.length > 0 ? Math.min(...intervals(throughout)) : Math.max(0, ...intervals(present));
-  };
-  const guilty = pooled.find(
-    ({ from, to }) => to - from - slack(from, to) - record.timeline.lagBetween(from, to) > allowed,
-  );
-  if (guilty) return fail(`${said(guilty)}.`, { ...guilty });
-  if (longest.to - longest.from > allowed) {
-    return inconclusive(`${said(longest)}. The publish rate, or a lag in the lab, could explain that.`, { ...longest });
-  }
-  const endless = pooled.find(({ ended }) => !ended);
-  if (endless)
-    return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
-  if (!asWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
-  return pass(`${said(longest)}.`, { ...longest });
 }

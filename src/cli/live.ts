@@ -1,5 +1,6 @@
 // The commands that talk to Docker.
 import { randomInt } from 'node:crypto';
+import { type Address, urlsOf } from '../address.js';
 import type { Result, Results } from '../check/result.js';
 import { diagnose } from '../engine/diagnose.js';
 import { TESTED_VERSIONS } from '../plan/versions.js';
@@ -11,9 +12,9 @@ import { runAll } from '../run/run-all.js';
 import { type Selected, select } from '../scenario/catalogue.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
-import { complain, conclude, PROGRAM, print, printJson, styleOf, urlsOf } from './output.js';
+import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 
-function urlTable(nodes: readonly Parameters<typeof urlsOf>[0][]): string {
+function urlTable(nodes: readonly Address[]): string {
   return columns(
     nodes.map((node) => Object.values(urlsOf(node))),
     3,

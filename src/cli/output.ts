@@ -31,22 +31,3 @@ export function conclude(results: Results, json: boolean | undefined): number {
   if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
   return EXIT[results.verdict];
 }
-
-interface Reachable {
-  readonly node: string;
-  readonly amqpPort: number;
-  readonly managementPort: number;
-  readonly username: string;
-  readonly password: string;
-}
-
-export function urlsOf({
-  node,
-  amqpPort,
-  managementPort,
-  username,
-  password,
-}: Reachable): Record<'node' | 'amqp' | 'management', string> {
-  const at = `${username}:${password}@127.0.0.1`;
-  return { node, amqp: `amqp://${at}:${amqpPort}`, management: `http://${at}:${managementPort}` };
-}

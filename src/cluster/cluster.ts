@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Address } from '../address.js';
 import { ask, type Engine } from '../engine/engine.js';
 import { ownerToken } from '../engine/owner.js';
 import { relay } from '../engine/relay.js';
@@ -23,15 +24,6 @@ export interface ClusterPlan {
   readonly needs: readonly Need[];
   /** It is to outlive this process. */
   readonly keep: boolean;
-}
-
-/** Where a client reaches one node. */
-export interface Access {
-  readonly node: string;
-  readonly amqpPort: number;
-  readonly managementPort: number;
-  readonly username: string;
-  readonly password: string;
 }
 
 /** One Compose project with its own label, password, cookie and ports. Whoever calls `up` must call `remove`. */
@@ -144,7 +136,7 @@ export class Cluster {
     return this.nodes.find((node) => node.hostname === hostname)?.name ?? hostname;
   }
 
-  access({ name, ports }: Node): Access {
+  access({ name, ports }: Node): Address {
     return {
       node: name,
       amqpPort: ports.amqp,

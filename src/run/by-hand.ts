@@ -1,4 +1,4 @@
-import type { Access } from '../cluster/cluster.js';
+import type { Address } from '../address.js';
 import { removeCluster, standingClusters } from '../cluster/leftovers.js';
 import { clientFor, searchForEngine, silenceOf } from '../engine/endpoint.js';
 import { privateEndpoint, privateEnginePid, stopPrivateEngine } from '../engine/private-engine.js';
@@ -12,7 +12,7 @@ export interface Standing {
   readonly rabbitmq: string;
   /** For `docker -H`. */
   readonly dockerHost: string;
-  readonly nodes: readonly Access[];
+  readonly nodes: readonly Address[];
 }
 
 /** Leaves a ready cluster running, or nothing at all. */

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { rmSync } from 'node:fs';
 import { destination, type Logger, pino } from 'pino';
+import type { Address } from '../address.js';
 import { Judge } from '../check/judge.js';
 import type { Result } from '../check/result.js';
 import { HISTORY_FILE, judgeRun } from '../check/saved.js';
-import type { Access, Cluster } from '../cluster/cluster.js';
+import type { Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
 import type { Node, NodeListeners } from '../cluster/node.js';
 import type { Engine } from '../engine/engine.js';
@@ -15,6 +16,7 @@ import type { PlannedRun } from '../plan/plan.js';
 import { seeded } from '../random.js';
 import { Labels } from '../scenario/labels.js';
 import { needsOf, upgradesOf } from '../scenario/needs.js';
+import { Recovery } from '../steps/recovery.js';
 import { Workload } from '../workload/workload.js';
 import { environmentOf, type Known } from './environment.js';
 import type { RunFolder } from './folder.js';
@@ -26,7 +28,7 @@ import type { Progress, Snapshot } from './progress.js';
 export interface Ran {
   readonly result: Result;
   /** A cluster that was left running. */
-  readonly kept?: { readonly id: string; readonly nodes: readonly Access[] };
+  readonly kept?: { readonly id: string; readonly nodes: readonly Address[] };
   /** What went wrong after the verdict: saving it, or cleaning up. */
   readonly trouble?: string;
 }
@@ -123,6 +125,7 @@ export class Run {
       signal: this.#signal,
     };
     const own = {
+      recovery: new Recovery(cluster, history, this.#signal),
       choose: seeded(seed, 0),
       namedNodes: new Map(),
       stoppedByTool: new Set<Node>(),

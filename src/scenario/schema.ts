@@ -53,12 +53,17 @@ const amounts = {
 export type Counted = keyof typeof amounts;
 export const COUNTED = Object.keys(amounts) as Counted[];
 
+const latency = mapping({ over: duration.optional(), under: duration.optional() })
+  .refine((bounds) => Object.keys(bounds).length > 0, 'give "over", "under" or both')
+  .optional();
+
 const outcomeSchema = mapping({
   ...amounts,
   queue: z.enum(['present', 'gone', 'unreadable']).optional(),
   order: z.enum(['kept', 'any']).optional(),
   maxStall: duration.optional(),
-  from: z.record(name, mapping(amounts)).optional(),
+  medianLatency: latency,
+  from: z.record(name, mapping({ ...amounts, medianLatency: latency })).optional(),
 });
 export type Outcome = z.output<typeof outcomeSchema>;
 

@@ -4,7 +4,7 @@ import type { Queue } from '../scenario/labels.js';
 import { DeadlineError, waitFor } from '../wait.js';
 import { type Drained, drain } from '../workload/drain.js';
 import { runTool } from './ctl.js';
-import { awaitRunning, injectEach } from './inject.js';
+import { injectEach } from './inject.js';
 import type { Lab } from './lab.js';
 import { heal } from './network.js';
 import { relieve } from './resources.js';
@@ -28,6 +28,7 @@ export async function conclude(lab: Lab): Promise<void> {
     signal.throwIfAborted();
     drained = new Map(lab.labels.queues.map(({ label }) => [label, { state: 'unknown', reason: messageOf(error) }]));
   }
+  lab.recovery.reset();
   for (const [queue, outcome] of drained) history.record({ type: 'drained', queue, ...outcome });
 }
 
@@ -50,7 +51,7 @@ async function repair(lab: Lab): Promise<void> {
     });
   }
   if (lab.cluster.running.length === 0) throw new Error('every node was destroyed');
-  if (lab.cluster.running.some(({ isReady }) => !isReady)) await awaitRunning(lab);
+  if (lab.cluster.running.some(({ isReady }) => !isReady)) await lab.recovery.await();
 }
 
 /** Gives queues that have just come back the time to elect a leader. One that never does is still read, to hear its error. */

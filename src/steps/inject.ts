@@ -3,7 +3,6 @@ import { FAULTS, type Fault, type NodeState } from '../history/events.js';
 import type { Target } from '../scenario/values.js';
 import { together } from '../wait.js';
 import type { Lab } from './lab.js';
-import { awaitReady } from './ready.js';
 import { survey } from './survey.js';
 import { resolve } from './targets.js';
 
@@ -22,6 +21,7 @@ export async function inject(lab: Lab, { step, fault, nodes }: Injection, act: (
   const surveyedAt = lab.judge.record?.leaders.lastSurvey?.t ?? -Infinity;
   if (FAULTS[fault].harms && history.now() - surveyedAt > FRESH_MS) await survey(lab);
   const names = nodes.map(({ name }) => name);
+  lab.recovery.reset();
   history.record({ type: 'begin', step, fault, nodes: names });
   history.record({ type: 'effect', step, fault, nodes: names, proof: await act() });
 }
@@ -32,10 +32,6 @@ export function injectEach(lab: Lab, injection: Injection, act: (node: Node) => 
     const proofs = await together(injection.nodes.map(async (node) => `${node.name}: ${await act(node)}`));
     return proofs.join('; ');
   });
-}
-
-export function awaitRunning(lab: Lab): ReturnType<typeof awaitReady> {
-  return awaitReady(lab.cluster, lab.signal, ({ name }) => lab.history.record({ type: 'ready', node: name }));
 }
 
 /** Nodes wait for each other at boot. So if too few have been started, the steps go on, and a later repair waits. */
@@ -56,6 +52,6 @@ export async function strike(
 ): Promise<Node[]> {
   const nodes = await resolve(lab, target, states);
   await injectEach(lab, { step: step.number, fault: step.verb, nodes }, act);
-  if (FAULTS[step.verb].repairs && canBecomeReady(lab)) await awaitRunning(lab);
+  if (FAULTS[step.verb].repairs && canBecomeReady(lab)) await lab.recovery.await();
   return nodes;
 }

@@ -7,6 +7,7 @@ import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { StepOf, Verb } from '../scenario/steps.js';
 import type { Workload } from '../workload/workload.js';
+import type { Recovery } from './recovery.js';
 
 export type Backup =
   | { readonly kind: 'definitions'; readonly json: string }
@@ -19,6 +20,7 @@ export interface Lab {
   readonly cluster: Cluster;
   readonly workload: Workload;
   readonly history: Recorder;
+  readonly recovery: Recovery;
   /** Fed by `history` as the run goes. Steps ask it only whether to go on waiting. */
   readonly judge: Judge;
   readonly signal: AbortSignal;

@@ -1,5 +1,5 @@
 import { connect } from 'node:net';
-import { LOOPBACK } from '../broker/address.js';
+import { LOOPBACK } from '../address.js';
 import type { Path } from '../cluster/network.js';
 import type { Node } from '../cluster/node.js';
 import { EnvironmentError } from '../errors.js';
@@ -60,6 +60,7 @@ export async function heal(lab: Lab, step: number | null): Promise<void> {
   if (nodes.length === 0) throw new EnvironmentError('the network has no fault to heal');
   for (const node of nodes) node.isReady = false;
   await inject(lab, { step, fault: 'heal', nodes }, () => network.heal());
+  lab.recovery.watch();
 }
 
 export const networkFaults: Handlers<

@@ -57,7 +57,7 @@ export async function readArrivals(lab: Lab, keys: readonly string[]): Promise<R
 }
 
 export async function readViews(lab: Lab): Promise<Reading> {
-  const { cluster, history } = lab;
+  const { cluster } = lab;
   const named = (hostnames: readonly string[]): string[] =>
     hostnames.map((hostname) => cluster.nameOf(hostname)).sort();
   const answers = [...(await askAll(lab, health))];
@@ -65,11 +65,6 @@ export async function readViews(lab: Lab): Promise<Reading> {
     cluster.metadataStore = metadataStore;
     return [node.name, { rabbitmq, metadataStore, sees: named(sees), partitionedFrom: named(partitionedFrom) }];
   });
-  // After a heal nothing else watches for the nodes' return, from which the recovery time is taken.
-  const isWhole =
-    views.length === cluster.running.length && views.every(([, view]) => view.sees.length === views.length);
-  if (isWhole)
-    for (const { name, isReady } of cluster.running) if (!isReady) history.record({ type: 'ready', node: name });
   return { kind: 'views', views: Object.fromEntries(views) };
 }
 

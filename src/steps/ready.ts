@@ -5,7 +5,14 @@ import type { Node } from '../cluster/node.js';
 import { type Health, health } from '../cluster/probes.js';
 import { Hopeless, waitFor } from '../wait.js';
 
-const BOOT_MS = 180_000;
+export const BOOT_MS = 180_000;
+
+/** What keeps this node from being one with its peers, by its own account. */
+export function flawIn({ name }: Node, { sees, partitionedFrom }: Health, peers: readonly Node[]): string | undefined {
+  const unseen = peers.filter(({ hostname }) => !sees.includes(hostname));
+  if (unseen.length > 0) return `${name} does not see ${unseen.map((peer) => peer.name).join(', ')}`;
+  return partitionedFrom.length > 0 ? `${name} is partitioned from ${partitionedFrom.join(', ')}` : undefined;
+}
 
 /**
  * Waits until each running node takes an AMQP connection and sees every other. An open port means nothing: Docker's
@@ -31,10 +38,8 @@ export async function awaitReady(
     if (serving.size < nodes.length)
       throw new Error(`${nodes.find((each) => !serving.has(each))?.name} takes no connection`);
     const state = await health(node, either);
-    const unseen = nodes.filter(({ hostname }) => !state.sees.includes(hostname));
-    if (unseen.length > 0) throw new Error(`${node.name} does not see ${unseen.map(({ name }) => name).join(', ')}`);
-    if (state.partitionedFrom.length > 0)
-      throw new Error(`${node.name} is partitioned from ${state.partitionedFrom.join(', ')}`);
+    const flaw = flawIn(node, state, nodes);
+    if (flaw) throw new Error(flaw);
     return state;
   };
   try {

@@ -56,6 +56,7 @@ export const resourceFaults: Handlers<'alarm' | 'fillDisk' | 'relieve'> = {
     const isEveryone = Array.isArray(args) && args.includes('all') && nodes.some(({ shortage }) => shortage);
     const chosen = isEveryone ? nodes.filter(({ shortage }) => shortage) : nodes;
     await relieve(lab, number, chosen);
+    lab.recovery.watch();
     return chosen;
   },
 };

@@ -1,7 +1,7 @@
 import { rebuild } from '../cluster/containers.js';
 import { EnvironmentError } from '../errors.js';
 import { isVersion } from '../plan/versions.js';
-import { awaitRunning, canBecomeReady, injectEach } from './inject.js';
+import { canBecomeReady, injectEach } from './inject.js';
 import type { Handlers } from './lab.js';
 import { resolve } from './targets.js';
 
@@ -18,7 +18,7 @@ export const upgrades: Handlers<'upgrade'> = {
         return `${await cluster.boot(node, lab.signal)} from ${image}`;
       });
       if (!canBecomeReady(lab)) throw new EnvironmentError(`${node.name} cannot come back while its peers are away`);
-      const version = (await awaitRunning(lab))[cluster.running.indexOf(node)]?.rabbitmq ?? 'nothing';
+      const version = (await lab.recovery.await())[cluster.running.indexOf(node)]?.rabbitmq ?? 'nothing';
       if (!isVersion(version, args.to))
         throw new EnvironmentError(`${node.name} runs ${version} after its upgrade to ${args.to}`);
     }

@@ -1,4 +1,4 @@
-import type { Address } from '../broker/address.js';
+import type { Address } from '../address.js';
 import { Session } from '../broker/session.js';
 import { messageOf } from '../errors.js';
 import type { QueueState } from '../history/events.js';

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Address } from '../broker/address.js';
+import type { Address } from '../address.js';
 import { Session } from '../broker/session.js';
 import { messageOf } from '../errors.js';
 import type { Recorder } from '../history/events.js';

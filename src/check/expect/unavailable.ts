@@ -7,7 +7,7 @@ import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
 export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, context: Context): Assessment {
-  const { record, via, begunAt, now, reading } = context;
+  const { record, via, begunAt, now } = context;
   const { service, timeline } = record;
   const holdEnds = begunAt + milliseconds(it.for);
   const after = timeline.lastEffect ? `after ${happened(timeline.lastEffect)}` : 'with no fault before it';
@@ -49,7 +49,7 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
   }
   const evidence = { effect: service.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
   const isUnreached = (at: Attempts): boolean =>
-    reading !== undefined && !at.arrived && at.refusals + at.refusedConnections === 0 && !at.blocked;
+    !at.arrived && at.refusals + at.refusedConnections === 0 && !at.blocked;
   if (tried.every((at) => isUnreached(at) && !timeline.cutOffFromClients.has(at.node))) {
     const where = listed(
       tried.map(({ node }) => node),

@@ -88,8 +88,15 @@ export class History {
   }
 
   /** Adds an `expect` step and returns its first check. */
-  expect(expectation, during = undefined) {
-    this.step({ expect: expectation }, during, expectation.via && [expectation.via].flat());
+  expect(expectation, during = () => {}) {
+    const watch = (step) => {
+      during(step);
+      // Unless the test has a reading of its own, every publish reached its node.
+      const isRead = this.#events.some((event) => event.type === 'reading' && event.step === step);
+      const arrivals = { orders: { n1: 1e6, n2: 1e6, n3: 1e6 } };
+      if (expectation.unavailable && !isRead) this.read({ kind: 'arrivals', arrivals });
+    };
+    this.step({ expect: expectation }, watch, expectation.via && [expectation.via].flat());
     return this.result().checks.find(({ id }) => id.startsWith(`step-${this.#steps.length}:`));
   }
 

@@ -217,3 +217,21 @@ describe('order', () => {
     expect(verdictOf(h.finish({ orders: [a, c, d, b] }), 'order:orders')).toBe('fail');
   });
 });
+
+test.each([
+  [{ under: '48ms' }, 20, 0, 'pass'],
+  [{ under: '48ms' }, 60, 0, 'fail'],
+  [{ under: '48ms' }, 0, 60, 'inconclusive'],
+  [{ over: '48ms' }, 20, 0, 'fail'],
+  [{ over: '48ms', under: '1s' }, 60, 0, 'pass'],
+])('medianLatency %j, with the broker taking %i ms and the lab %i ms, is %s', (medianLatency, broker, lab, verdict) => {
+  const h = new History({ outcome: { orders: { from: { far: { medianLatency } } } } });
+  const near = h.publish().confirmed(9);
+  const p = h.publish({ as: 'far' });
+  const far = [1, 2, 3].map(() => {
+    const id = p.send();
+    h.wait(broker).lag(lab);
+    return p.answer(id);
+  });
+  expect(verdictOf(h.finish({ orders: [...near, ...far] }), 'medianLatency:orders:far')).toBe(verdict);
+});

@@ -141,7 +141,7 @@ test.each([
   ['a list for a scenario', '»- kill: n1', 'a mapping'],
   ['a tab', 'queues:\n»\ta: {}', 'tabs'],
   ['a key given twice', queues('a: {}', '»a: {}'), 'twice'],
-  ['two documents', `${steps('sleep: 1s')}»---\na: 1`, 'one scenario'],
+  ['two documents', `${steps('sleep: 1s')}»---\na: 1`, 'one in each file'],
   ['an alias with no anchor', steps('»*nap'), 'no anchor'],
   ['an alias inside its anchor', queues('a: &a { arguments: »*a }'), 'its own anchor'],
 ])('%s is refused where it is', (_, marked, cause) => {

@@ -8,3 +8,14 @@ export interface Address {
 }
 
 export const LOOPBACK = '127.0.0.1';
+
+export function urlsOf({
+  node,
+  amqpPort,
+  managementPort,
+  username,
+  password,
+}: Address): Record<'node' | 'amqp' | 'management', string> {
+  const at = `${username}:${password}@${LOOPBACK}`;
+  return { node, amqp: `amqp://${at}:${amqpPort}`, management: `http://${at}:${managementPort}` };
+}

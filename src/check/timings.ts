@@ -1,0 +1,70 @@
+import { milliseconds } from '../scenario/duration.js';
+import type { Outcome } from '../scenario/schema.js';
+import { timeSpan } from '../words.js';
+import type { RunRecord } from './record.js';
+import type { Stall } from './result.js';
+import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
+
+interface Timed {
+  readonly record: RunRecord;
+  readonly stalls: readonly Stall[];
+  readonly asWritten: boolean;
+}
+
+export function judgeStalls(queue: string, maxStall: string, { record, stalls, asWritten }: Timed): Finding {
+  const pooled = stalls.filter((stall) => stall.queue === queue && stall.via === null).sort((a, b) => b.ms - a.ms);
+  const [longest] = pooled;
+  if (!longest) return inconclusive(`No publisher was waiting for confirms of ${queue} during a fault.`);
+  const allowed = milliseconds(maxStall);
+  const said = ({ ms, ended, step }: Stall): string =>
+    `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)} after step ${step}; ${maxStall} was allowed`;
+  // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
+  const slack = (from: number, to: number): number => {
+    const present = record.queue(queue).outboxes.filter((o) => o.startedAt < to && (o.stoppedAt ?? to) > from);
+    const throughout = present.filter((o) => o.startedAt <= from && (o.stoppedAt ?? to) >= to);
+    const intervals = (some: typeof present): number[] => some.map(({ everyMs }) => everyMs ?? 0);
+    return throughout.length > 0 ? Math.min(...intervals(throughout)) : Math.max(0, ...intervals(present));
+  };
+  const guilty = pooled.find(
+    ({ from, to }) => to - from - slack(from, to) - record.timeline.lagBetween(from, to) > allowed,
+  );
+  if (guilty) return fail(`${said(guilty)}.`, { ...guilty });
+  if (longest.to - longest.from > allowed) {
+    return inconclusive(`${said(longest)}. The publish rate, or a lag in the lab, could explain that.`, { ...longest });
+  }
+  const endless = pooled.find(({ ended }) => !ended);
+  if (endless)
+    return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
+  if (!asWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
+  return pass(`${said(longest)}.`, { ...longest });
+}
+
+/** Judges each `publish` step to the queue by itself, or only the one that `sender` names. */
+export function judgeLatency(
+  queue: string,
+  sender: string | undefined,
+  { over, under }: NonNullable<Outcome['medianLatency']>,
+  { record, asWritten }: Timed,
+): Finding {
+  const bounds = [over && `over ${over}`, under && `under ${under}`].filter(Boolean).join(' and ');
+  const paces = [...record.queue(queue).paces].filter(
+    ([step]) => sender === undefined || record.steps[step - 1]?.as === sender,
+  );
+  const findings = paces.map(([step, pace]): Finding => {
+    const subject = `${queue} (from ${sender ?? `step ${step}`})`;
+    const median = pace.figures().latencyMs?.p50;
+    if (median === undefined) return inconclusive(`No message to ${subject} was confirmed, so it has no latency.`);
+    const said = `${subject}: the median confirm took ${median.toFixed(1)} ms; ${bounds} was expected`;
+    if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`);
+    if (over !== undefined && median <= milliseconds(over)) return fail(`${said}.`, { median });
+    if (under === undefined || median < milliseconds(under)) return pass(`${said}.`, { median });
+    const [from, to] = pace.span;
+    // A standstill delays only the confirms that are under way, so it takes a good share of the time to move the median.
+    const isLabsDoing = record.timeline.lagBetween(from, to) > (to - from) / 4;
+    return isLabsDoing
+      ? inconclusive(`${said}. A lag in the lab could explain that.`, { median })
+      : fail(`${said}.`, { median });
+  });
+  const verdict = worst(findings.map((each) => each.verdict));
+  return findings.find((each) => each.verdict === verdict) ?? inconclusive(`Nothing was published to ${queue}.`);
+}
