@@ -1,4 +1,15 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
 import { codeOf, messageOf, UsageError } from './errors.js';
 
 const CAUSES: Readonly<Record<string, string>> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
@@ -43,5 +54,30 @@ export function decodeText(bytes: Uint8Array, file: string): string {
     const lines = (new TextDecoder(encoding).decode(bytes).split('\ufffd')[0] ?? '').split('\n');
     const place = `${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
     throw new UsageError(`${file}:${place}: this is not ${encoding.toUpperCase()} text: save the file as UTF-8`);
+  }
+}
+
+/** Writes the file whole or not at all. */
+export function replaceFile(file: string, text: string): void {
+  const draft = `${file}.${process.pid}.tmp`;
+  try {
+    writeFileSync(draft, text);
+    renameSync(draft, file);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+/** Writes a new file, and its folder. One that is there already is the user's, and stays. */
+export function createFile(file: string, text: string): void {
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text, { flag: 'wx' });
+  } catch (error) {
+    const isTaken = codeOf(error) === 'EEXIST' && statSync(file, { throwIfNoEntry: false })?.isFile();
+    if (isTaken && readFileSync(file, 'utf8') === text) return;
+    throw new UsageError(
+      `cannot write ${file}: ${isTaken ? 'it exists, so remove it or choose another name' : messageOf(error)}`,
+    );
   }
 }

@@ -16,14 +16,7 @@ steps:
   - expect: { newLeader: orders, within: 30s }
   - expect: { available: [orders, events], via: [n2, n3], within: 60s }
   - expect: { unavailable: [orders, events], via: n1, for: 5s }
-  - publish: { to: legacy, rate: 20, via: n1 }
-    as: minority-client
-  - sleep: 1s
-  - end: minority-client
+  - expect: { shutOut: [orders, legacy, events], via: n1, within: 60s }
   - heal
   - expect: { cluster: whole, within: 120s }
   - expect: { available: [orders, legacy, events], within: 120s }
-outcome:
-  legacy:
-    from:
-      minority-client: { refused: all }

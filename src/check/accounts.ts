@@ -53,6 +53,9 @@ export function deadLetterChain(labels: Labels, queue: string): string[] {
   return chain;
 }
 
+/** Hears of each claimed message that has not turned up. */
+export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
+
 interface Place {
   readonly entry: Entry;
   readonly receipts: Receipts | undefined;
@@ -67,7 +70,12 @@ interface Place {
 }
 
 /** Follows each of a publisher's messages through the queues it was owed to, and any others where it turned up. */
-export function settle(outbox: Outbox, labels: Labels, inboxes: ReadonlyMap<string, Inbox>): Entry[] {
+export function settle(
+  outbox: Outbox,
+  labels: Labels,
+  inboxes: ReadonlyMap<string, Inbox>,
+  onMissing?: OnMissing,
+): Entry[] {
   const reached = [...inboxes.values()].filter((inbox) => inbox.receipts.has(outbox)).map((inbox) => inbox.queue);
   const places = new Map<string, Place>();
   for (const queue of [...outbox.queues, ...outbox.queues.flatMap((q) => deadLetterChain(labels, q)), ...reached]) {
@@ -101,7 +109,7 @@ export function settle(outbox: Outbox, labels: Labels, inboxes: ReadonlyMap<stri
     // A copy in a shared dead-letter queue is first taken to be from a queue that is known to have rejected it.
     for (const place of addressed) if (place.isDiscarded) passOn(place, seq);
     for (const place of addressed) if (!place.isDiscarded) passOn(place, seq);
-    for (const place of all) book(place, outbox, seq);
+    for (const place of all) book(place, outbox, seq, onMissing);
   }
   return all.map((place) => place.entry);
 }
@@ -123,7 +131,7 @@ function passOn(source: Place, seq: number): void {
   }
 }
 
-function book(place: Place, outbox: Outbox, seq: number): void {
+function book(place: Place, outbox: Outbox, seq: number, onMissing: OnMissing | undefined): void {
   const { account, ofClaimed, missing } = place.entry;
   if (place.isAddressed) {
     account.attempted++;
@@ -149,6 +157,7 @@ function book(place: Place, outbox: Outbox, seq: number): void {
     if (place.isOwed) ofClaimed.discarded++;
   } else if (place.isOwed) {
     account.lost++;
+    onMissing?.(place.entry.queue, outbox, seq);
     missing.add({ id: messageId(outbox.client, seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq) });
   }
 }

@@ -1,4 +1,4 @@
-type Values = Uint8Array | Uint16Array | Uint32Array | Float64Array;
+type Values = Uint8Array | Uint16Array | Uint32Array | Float32Array | Float64Array;
 
 /** One number for each message of a publisher, by sequence number. It grows as needed, and starts at zero. */
 export class Column {

@@ -2,13 +2,13 @@ import type { Event, EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import type { Step } from '../scenario/steps.js';
-import { type Entry, settle } from './accounts.js';
+import { type Entry, type OnMissing, settle } from './accounts.js';
 import { subjectsOf } from './expect/assess.js';
 import type { Context } from './expect/context.js';
 import { judgeConsumers, judgeMessages } from './general.js';
 import { outcomeChecks } from './outcomes.js';
 import { RunRecord } from './record.js';
-import type { Footprint, Result } from './result.js';
+import { type Footprint, lagWithin, type Result } from './result.js';
 import { tabulate } from './tabulate.js';
 import { type Check, combine, type Finding, inconclusive, pass, worst } from './verdict.js';
 
@@ -19,6 +19,13 @@ interface StepInProgress {
   readonly goals: Map<string, number>;
   toolFailed?: true;
   reading?: EventOf<'reading'>;
+}
+
+/** Looks over the judge's shoulder, for a report that needs more than the result holds. */
+export interface Observer {
+  /** Called once the record has taken the event. */
+  event(event: Event, record: RunRecord): void;
+  missing: OnMissing;
 }
 
 /** The one judge: it takes a history event by event, from a live run or from a file, and gives the same result. */
@@ -34,6 +41,8 @@ export class Judge {
   readonly #mishaps: string[] = [];
   readonly #stepChecks = new Map<number, Check[]>();
 
+  constructor(private readonly observer?: Observer) {}
+
   /** Undefined until the history has begun. */
   get record(): RunRecord | undefined {
     return this.#record;
@@ -44,11 +53,13 @@ export class Judge {
     if (event.type === 'start') {
       this.#record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario);
       this.#start = event;
+      this.observer?.event(event, this.#record);
       return;
     }
     const record = this.#record;
     if (!record) throw new Error('the history does not begin with "start"');
     record.take(event);
+    this.observer?.event(event, record);
     switch (event.type) {
       case 'step': {
         const step = record.steps[event.step - 1];
@@ -144,7 +155,8 @@ export class Judge {
     const inboxes = new Map(record?.labels.queues.map(({ label }) => [label, record.queue(label).inbox]));
     const entries = new Map<string, Entry[]>([...inboxes.keys()].map((label) => [label, []]));
     for (const outbox of record?.outboxes ?? []) {
-      for (const entry of settle(outbox, (record as RunRecord).labels, inboxes)) entries.get(entry.queue)?.push(entry);
+      for (const entry of settle(outbox, (record as RunRecord).labels, inboxes, this.observer?.missing))
+        entries.get(entry.queue)?.push(entry);
     }
     const stalls = record?.stalls.finish(this.#lastAt) ?? [];
     const asWritten = this.#mishaps.length === 0 && this.#stepsDone === record?.steps.length;
@@ -158,10 +170,12 @@ export class Judge {
     checks.push({ id: 'run', ...this.#judgeRun(damage) });
 
     const start = this.#start;
+    const spans = record?.timeline.lags ?? [];
     const { declared, ...tables } = tabulate(record, entries);
     return {
       format: 1,
       scenario: start?.scenario.name ?? 'unknown',
+      variant: start?.variant ?? {},
       question: start?.scenario.question ?? null,
       seed: start?.seed ?? null,
       verdict: worst(checks.map(({ verdict }) => verdict)),
@@ -174,6 +188,11 @@ export class Judge {
       stalls,
       faults: record?.timeline.faults ?? [],
       footprints: this.#footprints,
+      lag: {
+        spans,
+        totalMs: Math.round(lagWithin(spans, 0, this.#lastAt)),
+        missedTicks: record?.missedTicks ?? 0,
+      },
     };
   }
 

@@ -29,7 +29,14 @@ export class Leaders {
     if (current && claim.term <= current.term) return;
     this.#current.set(queue, claim);
     if (current) {
-      this.elections.push({ queue, from: current.node, to: claim.node, fromTerm: current.term, toTerm: claim.term });
+      this.elections.push({
+        queue,
+        from: current.node,
+        to: claim.node,
+        fromTerm: current.term,
+        toTerm: claim.term,
+        at: claim.t,
+      });
     }
   }
 

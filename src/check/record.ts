@@ -45,6 +45,7 @@ export class RunRecord {
   readonly service = new Service();
   /** For scenarios in which a step can change the broker after a fault. */
   readonly serviceSinceChange: Service | undefined;
+  missedTicks = 0;
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
@@ -70,6 +71,10 @@ export class RunRecord {
 
   get outboxes(): Outbox[] {
     return [...this.#publishers.values()].map(({ outbox }) => outbox);
+  }
+
+  outbox(client: number): Outbox | undefined {
+    return this.#publishers.get(client)?.outbox;
   }
 
   queue(label: string): QueueFacts {
@@ -190,6 +195,7 @@ export class RunRecord {
         break;
       case 'skipped':
         if (event.why === 'full') this.stalls.attempt(outbox);
+        else this.missedTicks += event.ticks;
         for (const { pace } of targets) pace.skippedTicks += event.ticks;
         break;
       case 'stopped':

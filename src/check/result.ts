@@ -1,4 +1,5 @@
 import type { Environment, Fault, QueueState } from '../history/events.js';
+import { describeSetting } from '../scenario/sweep.js';
 import type { QueueType } from '../scenario/topology.js';
 import { type Check, type Verdict, worst } from './verdict.js';
 
@@ -28,6 +29,8 @@ export interface Election {
   readonly to: string;
   readonly fromTerm: number;
   readonly toTerm: number;
+  /** When the lab heard of it. */
+  readonly at: number;
 }
 
 export interface Stall {
@@ -93,9 +96,20 @@ export interface DeclaredQueue {
   readonly members: readonly string[];
 }
 
+/** How far the lab itself fell behind. */
+export interface Lag {
+  /** The times that its event loop stood still. */
+  readonly spans: readonly { readonly from: number; readonly to: number }[];
+  readonly totalMs: number;
+  /** Publishes that were due and never made, because the lab came too late. */
+  readonly missedTicks: number;
+}
+
 export interface Result {
   readonly format: 1;
   readonly scenario: string;
+  /** The values of what the scenario sweeps. */
+  readonly variant: Readonly<Record<string, unknown>>;
   readonly question: string | null;
   readonly seed: number | null;
   readonly verdict: Verdict;
@@ -110,6 +124,7 @@ export interface Result {
   readonly recovery: Record<string, Recovery>;
   readonly traffic: readonly Traffic[];
   readonly footprints: readonly Footprint[];
+  readonly lag: Lag;
 }
 
 export interface Skipped {
@@ -131,4 +146,27 @@ export function gather(runs: readonly Result[], skipped: readonly Skipped[], err
   const verdicts = runs.map((run) => run.verdict);
   if (error === undefined) return { verdict: worst(verdicts), runs, skipped };
   return { verdict: worst([...verdicts, 'inconclusive']), runs, skipped, error };
+}
+
+/** `failover`, or `failover (cluster.nodes=5)` for one run of a sweep. */
+export function titleOf({ scenario, variant }: Pick<Result, 'scenario' | 'variant'>): string {
+  const settings = Object.entries(variant).map(describeSetting);
+  return settings.length > 0 ? `${scenario} (${settings.join(', ')})` : scenario;
+}
+
+/** The run went as its scenario says, so its figures are of that experiment, whatever its checks made of them. */
+export function ranAsWritten({ checks }: Result): boolean {
+  return checks.some(({ id, verdict }) => id === 'run' && verdict === 'pass');
+}
+
+export function lagWithin(spans: Lag['spans'], from: number, to: number): number {
+  return spans.reduce((sum, lag) => sum + Math.max(0, Math.min(to, lag.to) - Math.max(from, lag.from)), 0);
+}
+
+/** The labels under each key of `queues`: more than one for `copies`. */
+export function labelsByKey({ environment }: Result): Map<string, string[]> {
+  const groups = new Map<string, string[]>();
+  for (const [label, { key }] of Object.entries(environment.queues))
+    groups.set(key, [...(groups.get(key) ?? []), label]);
+  return groups;
 }

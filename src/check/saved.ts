@@ -1,60 +1,87 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { z } from 'zod';
-import { messageOf, UsageError } from '../errors.js';
+import { UsageError } from '../errors.js';
 import { readHistory } from '../history/reader.js';
-import { Judge } from './judge.js';
-import { gather, type Result, type Results } from './result.js';
+import { type Index, missingShards, readIndexes } from './index-file.js';
+import { Judge, type Observer } from './judge.js';
+import { gather, type Result, type Results, type Skipped } from './result.js';
 
 export const HISTORY_FILE = 'history.jsonl';
 export const SCENARIO_FILE = 'scenario.yaml';
 export const RESULT_FILE = 'result.json';
-export const INDEX_FILE = 'index.json';
-
-/** Beside the run folders: the runs that were planned, so that one which never happened is missed, and those skipped. */
-const indexSchema = z.object({
-  format: z.literal(1),
-  planned: z.array(z.string()),
-  skipped: z.array(z.object({ scenario: z.string(), rabbitmq: z.string(), reason: z.string() })),
-});
-export type Index = z.output<typeof indexSchema>;
-
-export function readIndex(folder: string): Index {
-  const file = join(folder, INDEX_FILE);
-  if (!existsSync(file)) return { format: 1, planned: [], skipped: [] };
-  try {
-    return indexSchema.parse(JSON.parse(readFileSync(file, 'utf8')));
-  } catch (error) {
-    const cause = error instanceof z.ZodError ? 'it is not an index of runs in format 1' : messageOf(error);
-    throw new UsageError(`${file} cannot be read: ${cause}`);
-  }
-}
+/** Deep enough for a folder of downloaded shards. */
+const DEEPEST = 3;
 
 /** Judges one run from its history alone. */
-export async function judgeRun(dir: string): Promise<Result> {
-  const judge = new Judge();
+export async function judgeRun(dir: string, observer?: Observer): Promise<Result> {
+  const judge = new Judge(observer);
   const damage = await readHistory(join(dir, HISTORY_FILE), (event) => judge.take(event));
   const result = judge.result(dir, damage);
   return judge.record ? result : { ...result, scenario: basename(dir) };
 }
 
-/** Judges a run folder, or a folder of them. */
-export async function judgeSaved(path: string): Promise<Results> {
-  const kind = statSync(path, { throwIfNoEntry: false });
-  if (!kind) throw new UsageError(`${path}: there is no such folder`);
-  if (!kind.isDirectory() && basename(path) !== HISTORY_FILE)
-    throw new UsageError(`${path} is a file: name the run's folder`);
-  const folder = resolve(kind.isDirectory() ? path : dirname(path));
-  const isRun = (dir: string): boolean => [HISTORY_FILE, RESULT_FILE].some((file) => existsSync(join(dir, file)));
-  if (isRun(folder)) return gather([await judgeRun(folder)], []);
+export interface Saved {
+  readonly dirs: readonly string[];
+  readonly skipped: readonly Skipped[];
+  /** What should be there and is not. */
+  readonly error: string | undefined;
+}
 
-  const { planned, skipped } = readIndex(folder);
-  const names = [...new Set([...planned, ...readdirSync(folder).sort()])].filter((name) => isRun(join(folder, name)));
-  if (names.length + planned.length + skipped.length === 0) {
-    throw new UsageError(`${path} holds no run: neither it nor a folder directly in it has a ${HISTORY_FILE}`);
+interface Found {
+  readonly dirs: string[];
+  readonly indexes: Index[];
+  readonly missing: string[];
+  readonly seen: Set<string>;
+}
+
+function isRun(dir: string): boolean {
+  return [HISTORY_FILE, RESULT_FILE].some((file) => existsSync(join(dir, file)));
+}
+
+function search(folder: string, depth: number, found: Found): void {
+  if (found.seen.has(realpathSync(folder))) return;
+  found.seen.add(realpathSync(folder));
+  if (isRun(folder)) found.dirs.push(folder);
+  if (isRun(folder) || depth === DEEPEST) return;
+  const indexes = [...readIndexes(folder).values()];
+  const planned = indexes.flatMap((index) => index.planned);
+  found.indexes.push(...indexes);
+  found.missing.push(...planned.filter((name) => !isRun(join(folder, name))));
+  const names = readdirSync(folder).filter((name) => name !== 'node_modules' && !name.startsWith('.'));
+  for (const name of new Set([...planned.filter((each) => names.includes(each)), ...names.sort()])) {
+    if (statSync(join(folder, name), { throwIfNoEntry: false })?.isDirectory())
+      search(join(folder, name), depth + 1, found);
   }
+}
+
+/** Finds the runs at or under these paths: run folders, `--out` folders, or folders of those. */
+export function findSaved(paths: readonly string[]): Saved {
+  const found: Found = { dirs: [], indexes: [], missing: [], seen: new Set() };
+  for (const path of paths) {
+    const kind = statSync(path, { throwIfNoEntry: false });
+    if (!kind) throw new UsageError(`${path}: there is no such folder`);
+    if (!kind.isDirectory() && basename(path) !== HISTORY_FILE)
+      throw new UsageError(`${path} is a file: name the run's folder`);
+    const folder = resolve(kind.isDirectory() ? path : dirname(path));
+    const before = found.seen.has(realpathSync(folder)) ? -1 : found.dirs.length + found.indexes.length;
+    search(folder, 0, found);
+    if (found.dirs.length + found.indexes.length === before)
+      throw new UsageError(`${path} holds no run: neither it nor a folder in it has a ${HISTORY_FILE}`);
+  }
+  const shards = found.indexes.flatMap(({ shard }) => shard ?? []);
+  const isOwnFolder =
+    paths.length === 1 && statSync(paths[0] as string).isDirectory() && readIndexes(paths[0] as string).size > 0;
+  const gaps = [
+    ...(found.missing.length > 0 ? [`planned, and not there: ${found.missing.join(', ')}`] : []),
+    ...missingShards(shards, !isOwnFolder),
+  ];
+  const skipped = new Map(found.indexes.flatMap((index) => index.skipped).map((skip) => [JSON.stringify(skip), skip]));
+  return { dirs: found.dirs, skipped: [...skipped.values()], error: gaps.length > 0 ? gaps.join('; ') : undefined };
+}
+
+export async function judgeSaved(...paths: readonly string[]): Promise<Results> {
+  const { dirs, skipped, error } = findSaved(paths);
   const runs: Result[] = [];
-  for (const name of names) runs.push(await judgeRun(join(folder, name)));
-  const missing = planned.filter((name) => !names.includes(name));
-  return gather(runs, skipped, missing.length > 0 ? `planned, and not there: ${missing.join(', ')}` : undefined);
+  for (const dir of dirs) runs.push(await judgeRun(dir));
+  return gather(runs, skipped, error);
 }

@@ -15,6 +15,7 @@ export class Contact {
   unanswered = 0;
   refusals = 0;
   refusedConnections = 0;
+  firstRefusedAt: number | undefined;
   firstAttemptAt = Number.POSITIVE_INFINITY;
   lastAttemptAt = Number.NEGATIVE_INFINITY;
   firstConfirm: Sighting | undefined;
@@ -97,6 +98,7 @@ export class Service {
       case 'connectFailed': {
         const contact = this.#contact(outbox, event.node);
         contact.refusedConnections++;
+        contact.firstRefusedAt ??= event.t;
         contact.attempt(event.t);
         break;
       }

@@ -4,7 +4,11 @@ import type { Timeline } from './timeline.js';
 
 /** The gaps between confirms of one queue, through one node or through any. */
 class Gaps {
+  /** The longest but for the time in which the lab stood still, so that a lag in the lab does not pass for the stall. */
   readonly longest = new Map<number, Stall>();
+  /** The longest as they came. The broker may have stalled in them unseen. */
+  readonly widest = new Map<number, Stall>();
+  readonly #netMs = new Map<number, number>();
   #publishers = 0;
   #since: number | undefined;
   #isWaiting = false;
@@ -53,9 +57,15 @@ class Gaps {
   #keep(step: number | null | undefined, to: number, ended: boolean): void {
     const from = this.#since;
     if (from === undefined || typeof step !== 'number') return;
-    const longest = this.longest.get(step);
-    if (longest && longest.to - longest.from >= to - from) return;
-    this.longest.set(step, { step, queue: this.queue, via: this.via, ms: Math.round(to - from), ended, from, to });
+    const known = this.#netMs.get(step) ?? -1;
+    if (to - from <= known) return;
+    const stall = { step, queue: this.queue, via: this.via, ms: Math.round(to - from), ended, from, to };
+    const widest = this.widest.get(step);
+    if (!widest || widest.to - widest.from < to - from) this.widest.set(step, stall);
+    const net = to - from - this.timeline.lagBetween(from, to);
+    if (net <= known) return;
+    this.#netMs.set(step, net);
+    this.longest.set(step, stall);
   }
 }
 
@@ -89,6 +99,11 @@ export class Stalls {
 
   stop(outbox: Outbox, t: number): void {
     for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.stop(t);
+  }
+
+  /** Call after `finish`. */
+  widest(queue: string): Stall[] {
+    return [...(this.#all.get(`null\n${queue}`)?.widest.values() ?? [])];
   }
 
   finish(t: number): Stall[] {

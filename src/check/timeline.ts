@@ -1,6 +1,6 @@
 import { type EventOf, FAULTS, type NodeState } from '../history/events.js';
 import { listed } from '../words.js';
-import type { FaultRecord } from './result.js';
+import { type FaultRecord, lagWithin } from './result.js';
 
 /** The faults so far, the state they left each node in, and when the lab itself was not watching. */
 export class Timeline {
@@ -12,7 +12,7 @@ export class Timeline {
   lastRepair: FaultRecord | undefined;
   lastEffect: FaultRecord | undefined;
   readonly #unready = new Map<string, FaultRecord>();
-  readonly #lags: { from: number; to: number }[] = [];
+  readonly lags: { from: number; to: number }[] = [];
 
   constructor(nodes: readonly string[]) {
     for (const node of nodes) this.states.set(node, 'running');
@@ -47,12 +47,12 @@ export class Timeline {
   }
 
   lag({ t, ms }: EventOf<'lag'>): void {
-    this.#lags.push({ from: t - ms, to: t });
+    this.lags.push({ from: t - ms, to: t });
   }
 
   /** How much of this span the lab stood still. */
   lagBetween(from: number, to: number): number {
-    return this.#lags.reduce((sum, lag) => sum + Math.max(0, Math.min(to, lag.to) - Math.max(from, lag.from)), 0);
+    return lagWithin(this.lags, from, to);
   }
 
   isRunning(node: string): boolean {

@@ -1,5 +1,10 @@
 import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
+import { parseDocument } from 'yaml';
+import { DEFAULT_VERSION } from '../plan/versions.js';
+import { DURATION, milliseconds } from '../scenario/duration.js';
+import type { Settings } from '../scenario/sweep.js';
 import { VERSION } from '../scenario/values.js';
+import { unknownName } from '../words.js';
 
 export function wholeNumber(lowest: number, highest: number): (text: string) => number {
   return (text) => {
@@ -37,4 +42,56 @@ export const yesFlag = new Option('-y, --yes', 'install what is missing without 
 export const noInstallFlag = new Option(
   '--no-install',
   'install nothing: exit 3 if an engine, Compose or a tool is missing',
+);
+
+export function folders(text: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), folder(text)];
+}
+
+export function file(text: string): string {
+  if (text !== '') return text;
+  throw new InvalidArgumentError('Give a file.');
+}
+
+export function shard(text: string): { index: number; count: number } {
+  const [index = 0, count = 0] = /^(\d+)\/(\d+)$/.exec(text)?.slice(1).map(Number) ?? [];
+  if (index >= 1 && index <= count && count <= 1000) return { index, count };
+  throw new InvalidArgumentError('Give a shard and their number, counting from 1, such as 2/4.');
+}
+
+/** The value is YAML, as it would be in the file. */
+export function setting(text: string, earlier: Settings | undefined): Settings {
+  const [, path, written] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+  const document = parseDocument(written ?? '');
+  if (path === undefined || document.errors.length > 0)
+    throw new InvalidArgumentError('Give a path and a value, such as cluster.nodes=5.');
+  return {
+    ...earlier,
+    [path]: /(^|\.)rabbitmq$/.test(path) && VERSION.test(written ?? '') ? written : document.toJS(),
+  };
+}
+
+export function duration(text: string): number {
+  if (DURATION.test(text) && milliseconds(text) >= 1000 && milliseconds(text) <= 86_400_000) return milliseconds(text);
+  throw new InvalidArgumentError('Give a duration from 1s to 24h, such as 10m.');
+}
+
+export function choices<Choice extends string>(noun: string, known: readonly Choice[]): (text: string) => Choice[] {
+  return (text) =>
+    text.split(',').map((word) => {
+      if (known.includes(word.trim() as Choice)) return word.trim() as Choice;
+      throw new InvalidArgumentError(`${unknownName(noun, word, known)}.`.replace(/^u/, 'U'));
+    });
+}
+
+export const outFlag = new Option(
+  '--out <dir>',
+  'gets the reports, and a folder for each run (default: quorum-lab-runs/<time>)',
+).argParser(folder);
+export const versionsFlag = new Option(
+  '--rabbitmq <versions>',
+  `one or more, with commas (default: ${DEFAULT_VERSION})`,
+).argParser(versions);
+export const seedFlag = new Option('--seed <n>', 'repeats the random choices of an earlier run').argParser(
+  wholeNumber(0, 2 ** 32 - 1),
 );

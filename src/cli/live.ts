@@ -5,14 +5,17 @@ import type { Result, Results } from '../check/result.js';
 import { diagnose } from '../engine/diagnose.js';
 import { TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
+import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
 import * as byHand from '../run/by-hand.js';
 import { defaultOut } from '../run/folder.js';
 import { runAll } from '../run/run-all.js';
 import { type Selected, select } from '../scenario/catalogue.js';
+import type { Settings } from '../scenario/sweep.js';
+import { printable } from '../words.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
-import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
+import { addToJobSummary, complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 
 function urlTable(nodes: readonly Address[]): string {
   return columns(
@@ -26,29 +29,39 @@ export interface RunFlags extends Consent {
   readonly rabbitmq?: string[];
   readonly image?: string;
   readonly seed?: number;
+  readonly set?: Settings;
+  readonly repeat?: number;
+  readonly shard?: { readonly index: number; readonly count: number };
   readonly keep?: true;
   readonly json?: true;
 }
 
-/** Runs the scenarios with progress on stderr. `show` prints one result, and is not called under `--json`. */
-export function execute(
+/** Runs the scenarios with progress on stderr, and writes the reports. `show` is not called under `--json`. */
+export async function execute(
   selected: readonly Selected[],
   flags: RunFlags,
   signal: AbortSignal,
   show = (result: Result): void => print(`\n${renderResult(result, styleOf(process.stdout))}\n`),
 ): Promise<Results> {
   const { out = defaultOut(), rabbitmq, image, seed = randomInt(1_000_000), keep = false, json } = flags;
-  const request = { selected, versions: rabbitmq, image, seed, out, keep };
-  return runAll(request, new Display(signal, flags), ({ result, kept }) => {
+  const { set: settings, repeat, shard } = flags;
+  const request = { selected, versions: rabbitmq, image, seed, settings, repeat, shard, out, keep };
+  const { html, ...results } = await runAll(request, new Display(signal, flags), ({ result, kept }) => {
     if (!json) show(result);
     if (!kept) return;
     (json ? complain : print)(`The cluster is still up, until "${PROGRAM} down ${kept.id}":\n${urlTable(kept.nodes)}`);
   });
+  if (html !== undefined) (json ? complain : print)(printable(`Report: ${html}`));
+  return results;
 }
 
 export function run(words: readonly string[], flags: RunFlags): Promise<number> {
   const selected = select(words);
-  return interruptible(async (signal) => conclude(await execute(selected, flags, signal), flags.json));
+  return interruptible(async (signal) => {
+    const results = await execute(selected, flags, signal);
+    addToJobSummary(() => renderSummary(results));
+    return conclude(results, flags.json);
+  });
 }
 
 export function up(

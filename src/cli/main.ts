@@ -4,6 +4,7 @@ import { packageVersion } from '../package.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
 import { addDefinitionsCommands } from './definitions.js';
+import { addEvidenceCommands } from './evidence-commands.js';
 import { EXIT } from './exit.js';
 import * as flags from './flags.js';
 import { check, list, validate } from './offline.js';
@@ -21,6 +22,7 @@ const RUN_EXAMPLES = `
 Examples:
   quorum-lab run                                    kill a quorum leader, then a majority
   quorum-lab run durability --rabbitmq 4.2.5,3.13.7 a suite on two versions
+  quorum-lab run --repeat 10                        the stall's median and its interval
   quorum-lab run orders.yaml --out runs --json      your own scenario, for a script`;
 
 /** The commands that need Docker load it only when they run. */
@@ -44,10 +46,13 @@ export async function main(argv: readonly string[]): Promise<number> {
     .command('run')
     .description('run scenarios, each on a fresh cluster, and judge them')
     .argument('[scenario...]', 'built-in names, suites, "all", or YAML files', ['failover'])
-    .option('--out <dir>', 'gets a folder for each run (default: quorum-lab-runs/<time>)', flags.folder)
-    .option('--rabbitmq <versions>', `one or more, with commas (default: ${DEFAULT_VERSION})`, flags.versions)
+    .addOption(flags.outFlag)
+    .addOption(flags.versionsFlag)
     .addOption(flags.imageFlag)
-    .option('--seed <n>', 'repeats the random choices of an earlier run', flags.wholeNumber(0, 2 ** 32 - 1))
+    .addOption(flags.seedFlag)
+    .option('--repeat <n>', 'run everything n times, and give statistics', flags.wholeNumber(1, 1000))
+    .option('--set <path=value>', 'change one setting of each scenario; may be given again', flags.setting)
+    .option('--shard <i/n>', 'run only the i-th of n shares; "report" merges them', flags.shard)
     .option('--keep', 'leave each cluster running afterwards, until "down"')
     .addOption(flags.jsonFlag)
     .addOption(flags.yesFlag)
@@ -75,6 +80,7 @@ export async function main(argv: readonly string[]): Promise<number> {
     .addHelpText('after', EXIT_CODES)
     .action((dir, options) => exitWith(check(dir, options)));
 
+  addEvidenceCommands(program, exitWith);
   addDefinitionsCommands(program, exitWith);
 
   program

@@ -1,4 +1,7 @@
+import { appendFileSync } from 'node:fs';
 import type { Results } from '../check/result.js';
+import { messageOf } from '../errors.js';
+import { statisticsOf } from '../evidence/statistics.js';
 import { renderTotals, type Style } from '../report/terminal.js';
 import { printable } from '../words.js';
 import { EXIT } from './exit.js';
@@ -26,8 +29,18 @@ export function complain(text: string): void {
 /** Prints the end of `run` and `check`, and returns their exit code. */
 export function conclude(results: Results, json: boolean | undefined): number {
   const totals = renderTotals(results, styleOf(process.stdout));
-  if (json) printJson(results);
+  if (json) printJson({ ...results, statistics: statisticsOf(results.runs) });
   else if (totals) print(`\n${totals}`);
   if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
   return EXIT[results.verdict];
+}
+
+/** On GitHub Actions, adds to the page of the job. Failing to is no reason to withhold a verdict. */
+export function addToJobSummary(markdown: () => string): void {
+  const file = process.env.GITHUB_STEP_SUMMARY;
+  try {
+    if (file) appendFileSync(file, `${markdown()}\n`);
+  } catch (error) {
+    complain(`quorum-lab: cannot write to GITHUB_STEP_SUMMARY: ${messageOf(error)}`);
+  }
 }

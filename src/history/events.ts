@@ -89,7 +89,15 @@ export type Reply = 'ack' | 'duplicate' | 'requeue' | 'reject' | 'never';
 
 /** `client` numbers a publisher or consumer. A message is its publisher's number and a `seq`, counted from 0. */
 export type Happening =
-  | { type: 'start'; format: number; date: string; seed: number; scenario: Scenario; environment: Environment }
+  | {
+      type: 'start';
+      format: number;
+      date: string;
+      seed: number;
+      scenario: Scenario;
+      variant?: Readonly<Record<string, unknown>>;
+      environment: Environment;
+    }
   | { type: 'declared'; queue: string; queueType: QueueType; leader: string; members: string[] }
   | { type: 'limits'; queue: string; limits: Limits }
   | { type: 'step'; step: number; nodes?: string[] }

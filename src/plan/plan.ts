@@ -1,7 +1,12 @@
+import { createHash } from 'node:crypto';
+import type { Shard } from '../check/index-file.js';
 import type { Skipped } from '../check/result.js';
+import { messageOf, UsageError } from '../errors.js';
 import type { Selected } from '../scenario/catalogue.js';
-import { type Need, needsOf, upgradesOf } from '../scenario/needs.js';
+import { upgradesOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
+import { describeSetting, type Settings, variantsOf, withSettings } from '../scenario/sweep.js';
+import { commandLine, slugOf } from '../words.js';
 import { reasonToSkip } from './versions.js';
 
 export interface Request {
@@ -10,13 +15,16 @@ export interface Request {
   readonly seed: number;
   /** May hold `{version}`. */
   readonly image?: string | undefined;
-  /** What the engine cannot give, each with the reason. */
-  readonly lacks?: ReadonlyMap<Need, string>;
+  readonly settings?: Settings | undefined;
+  readonly repeat?: number | undefined;
+  readonly shard?: Omit<Shard, 'plan'> | undefined;
 }
 
 export interface PlannedRun {
   /** With its version filled in. */
   readonly scenario: Scenario & { readonly cluster: { readonly rabbitmq: string } };
+  /** The values of what the scenario sweeps. */
+  readonly variant: Settings;
   readonly seed: number;
   /** May hold `{version}`. */
   readonly image: string | undefined;
@@ -29,58 +37,88 @@ export interface PlannedRun {
 export interface Plan {
   readonly runs: readonly PlannedRun[];
   readonly skipped: readonly Skipped[];
+  readonly shard?: Shard;
 }
 
-/** Each scenario on each version. One that names its own version runs once, on that. */
-export function plan({ selected, versions, seed, image, lacks }: Request): Plan {
-  const runs: PlannedRun[] = [];
-  const skipped: Skipped[] = [];
-  for (const [round, asked] of versions.entries()) {
-    for (const { scenario, source } of selected) {
-      if (scenario.cluster.rabbitmq !== undefined && round > 0) continue;
-      const rabbitmq = scenario.cluster.rabbitmq ?? asked;
-      const hasOneImage = image !== undefined && !image.includes('{version}');
-      const reason =
-        reasonToSkip(scenario, rabbitmq) ??
-        needsOf(scenario).flatMap((need) => lacks?.get(need) ?? [])[0] ??
-        (hasOneImage && upgradesOf(scenario).length > 0 ? 'it upgrades, so --image needs {version} in it' : undefined);
-      if (reason !== undefined) {
-        skipped.push({ scenario: scenario.name, rabbitmq, reason });
-        continue;
-      }
-      const words = [
-        'quorum-lab',
-        'run',
-        source,
-        '--rabbitmq',
-        rabbitmq,
-        '--seed',
-        String(seed),
-        ...(image ? ['--image', image] : []),
-      ];
-      runs.push({
-        scenario: { ...scenario, cluster: { ...scenario.cluster, rabbitmq } },
-        seed,
-        image,
-        slug: `${slugOf(scenario.name)}-${rabbitmq}`,
-        command: words.map(quoted).join(' '),
-      });
+interface Variant extends Selected {
+  readonly variant: Settings;
+  readonly settings: Settings;
+}
+
+function expand({ scenario, source }: Selected, pinned: Settings): Variant[] {
+  return variantsOf(scenario, pinned).map((variant) => {
+    const settings = { ...pinned, ...variant };
+    try {
+      return { source, variant, settings, scenario: withSettings(scenario, settings) };
+    } catch (error) {
+      throw new UsageError(`--set does not fit ${source}: ${messageOf(error)}`);
     }
-  }
-  return { runs, skipped };
+  });
 }
 
-/** Whatever a scenario is called, its folder is one plain path segment. */
-function slugOf(name: string): string {
-  const plain = name.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
-  return (
-    plain
-      .replace(/[^a-z0-9]+/g, '-')
-      .slice(0, 60)
-      .replace(/^-|-$/g, '') || 'scenario'
+function runOf(
+  { scenario, source, variant, settings }: Variant,
+  asked: string,
+  round: number,
+  request: Request,
+): PlannedRun {
+  const { image, repeat = 1 } = request;
+  const rabbitmq = scenario.cluster.rabbitmq ?? asked;
+  const seed = (request.seed + round) % 2 ** 32;
+  const sets = Object.entries(settings).flatMap((setting) => ['--set', describeSetting(setting)]);
+  const flags = ['--rabbitmq', rabbitmq, '--seed', String(seed), ...sets, ...(image ? ['--image', image] : [])];
+  const values = Object.values(variant).map((value) => JSON.stringify(value));
+  return {
+    scenario: { ...scenario, cluster: { ...scenario.cluster, rabbitmq } },
+    variant,
+    seed,
+    image,
+    slug: `${slugOf([scenario.name, ...values].join(' '))}-${rabbitmq}${repeat > 1 ? `-r${round + 1}` : ''}`,
+    command: commandLine(['quorum-lab', 'run', source, ...flags]),
+  };
+}
+
+/** Turns into skips the runs for which `reasonFor` has a reason. */
+export function skipping(planned: Plan, reasonFor: (run: PlannedRun) => string | undefined): Plan {
+  const skips = new Map(planned.skipped.map((skip) => [JSON.stringify(skip), skip]));
+  const runs = planned.runs.filter((run) => {
+    const reason = reasonFor(run);
+    const skip = reason && { scenario: run.scenario.name, rabbitmq: run.scenario.cluster.rabbitmq, reason };
+    if (skip) skips.set(JSON.stringify(skip), skip);
+    return !skip;
+  });
+  return { ...planned, runs, skipped: [...skips.values()] };
+}
+
+/**
+ * Each variant of each scenario on each version; one that names its own version runs on that alone. Repeats go round
+ * the whole list, so that a drift in the machine's speed falls on all alike.
+ */
+export function plan(request: Request): Plan {
+  const { versions, image, settings = {}, repeat = 1, shard } = request;
+  const variants = request.selected.flatMap((each) => expand(each, settings));
+  const runs = Array.from({ length: repeat }, (_, round) =>
+    versions.flatMap((asked, index) =>
+      variants
+        .filter(({ scenario }) => index === 0 || scenario.cluster.rabbitmq === undefined)
+        .map((variant) => runOf(variant, asked, round, request)),
+    ),
+  ).flat();
+  const hasOneImage = image !== undefined && !image.includes('{version}');
+  const whole = skipping(
+    { runs, skipped: [] },
+    ({ scenario }) =>
+      reasonToSkip(scenario, scenario.cluster.rabbitmq) ??
+      (hasOneImage && upgradesOf(scenario).length > 0 ? 'it upgrades, so --image needs {version} in it' : undefined),
   );
-}
-
-function quoted(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  if (!shard) return whole;
+  // Nothing here depends on the machine or the seed, so every runner deals the same hands.
+  const digest = createHash('sha256')
+    .update(whole.runs.map(({ slug }) => slug).join())
+    .digest('hex');
+  return {
+    runs: whole.runs.filter((_, index) => index % shard.count === shard.index - 1),
+    skipped: shard.index === 1 ? whole.skipped : [],
+    shard: { ...shard, plan: digest.slice(0, 8) },
+  };
 }

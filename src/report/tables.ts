@@ -1,20 +1,31 @@
-import type { Account, Result, Stall } from '../check/result.js';
-import { byteSize, figure, printable, timeSpan } from '../words.js';
-import { columns, fitted } from './layout.js';
+import { type Account, labelsByKey, type Result, type Stall } from '../check/result.js';
+import { byteSize, figure, timeSpan } from '../words.js';
+
+/** Plain text, for the terminal, Markdown and HTML to lay out each in its own way. */
+export interface Table {
+  /** The first is the heading. */
+  readonly rows: readonly (readonly string[])[];
+  /** The columns after these hold figures. */
+  readonly textColumns: number;
+  readonly notes?: readonly string[];
+}
+
+/** The tables that a result has something to put in. */
+export function tablesOf(result: Result): Table[] {
+  if (result.traffic.length === 0) return [];
+  return [accountsTable, stallsTable, recoveryTable, latencyTable, costTable].flatMap((table) => table(result) ?? []);
+}
 
 /** The copies of a queue are shown as one. */
 function groupsOf(result: Result): { key: string; title: string; labels: string[] }[] {
-  const groups = new Map<string, string[]>();
-  for (const [label, { key }] of Object.entries(result.environment.queues))
-    groups.set(key, [...(groups.get(key) ?? []), label]);
-  return [...groups].map(([key, labels]) => ({
+  return [...labelsByKey(result)].map(([key, labels]) => ({
     key,
     title: labels.length > 1 ? `${key} (${labels.length} queues)` : key,
     labels,
   }));
 }
 
-function kindOf(result: Result, label: string): string {
+export function kindOf(result: Result, label: string): string {
   const { type, durable, members } = result.environment.queues[label] ?? { type: 'quorum', durable: true, members: [] };
   if (type === 'classic') return durable ? 'classic' : 'classic, not durable';
   return members.length > 0 ? `${type} of ${members.length}` : type;
@@ -35,7 +46,7 @@ const COUNTS: readonly [heading: string, count: (account: Account) => number | n
 ];
 
 /** What became of each queue and its messages, with a row for each publisher that has a name or its own persistence. */
-export function accountsTable(result: Result, room = Number.POSITIVE_INFINITY): string {
+function accountsTable(result: Result): Table {
   const rows = groupsOf(result).flatMap(({ title, labels }) => {
     const own = labels.flatMap((label) => result.queues[label] ?? []);
     const text = [title, kindOf(result, labels[0] ?? ''), [...new Set(own.map(({ state }) => state))].join(', ')];
@@ -61,17 +72,16 @@ export function accountsTable(result: Result, room = Number.POSITIVE_INFINITY): 
     counts.includes(null) ? '?' : figure(counts.reduce<number>((sum, each) => sum + (each ?? 0), 0));
   const showsMessages = rows.some(({ text }) => text[3] !== 'persistent' && text[3] !== '');
   const width = showsMessages ? 4 : 3;
-  return fitted(
-    [
+  return {
+    rows: [
       [...['queue', 'type', 'state', 'messages'].slice(0, width), ...shown.map(([heading]) => heading)],
       ...rows.map(({ text, accounts }) => [
         ...text.slice(0, width),
         ...shown.map(([, count]) => cell(accounts.map(count))),
       ]),
     ],
-    width,
-    room,
-  );
+    textColumns: width,
+  };
 }
 
 function longest(stalls: readonly Stall[]): Stall | undefined {
@@ -79,7 +89,7 @@ function longest(stalls: readonly Stall[]): Stall | undefined {
 }
 
 /** For each fault, each queue's longest gap between confirms through any node. */
-export function stallsTable(result: Result, room = Number.POSITIVE_INFINITY): string | undefined {
+function stallsTable(result: Result): Table | undefined {
   // The gaps of a publisher with a count are those of its own bursts.
   const paced = new Set(result.traffic.flatMap(({ queue, resolutionMs }) => (resolutionMs === null ? [] : [queue])));
   const pooled = result.stalls.filter(({ via, queue }) => via === null && paced.has(queue));
@@ -109,10 +119,10 @@ export function stallsTable(result: Result, room = Number.POSITIVE_INFINITY): st
       return [title, ...cells, Number.isFinite(resolution) ? `${resolution} ms` : '-'];
     });
   const headings = faults.map(({ fault, nodes }) => `${fault} ${nodes.join(',')}`);
-  return fitted([['stall', ...headings, 'resolution'], ...rows], 1, room);
+  return { rows: [['stall', ...headings, 'resolution'], ...rows], textColumns: 1 };
 }
 
-export function recoveryTable(result: Result): string | undefined {
+function recoveryTable(result: Result): Table | undefined {
   const rows = groupsOf(result).flatMap(({ title, labels }) => {
     const own = labels.flatMap((label) => result.recovery[label] ?? []);
     const worst = (times: (number | null)[]): string =>
@@ -130,11 +140,11 @@ export function recoveryTable(result: Result): string | undefined {
     ];
   });
   if (rows.length === 0 || result.faults.length === 0) return undefined;
-  return columns([['recovery', 'back after', 'oldest message', 'backlog', 'worked off in'], ...rows], 1);
+  return { rows: [['recovery', 'back after', 'oldest message', 'backlog', 'worked off in'], ...rows], textColumns: 1 };
 }
 
 /** Confirm latency is shown where the network was slowed, one row for each `publish` step and queue. */
-export function latencyTable({ faults, traffic }: Result): string | undefined {
+function latencyTable({ faults, traffic }: Result): Table | undefined {
   const slowed = faults.filter(({ fault }) => fault === 'delay' || fault === 'packetLoss');
   if (slowed.length === 0) return undefined;
   const rows = traffic
@@ -145,16 +155,16 @@ export function latencyTable({ faults, traffic }: Result): string | undefined {
       latency(latencyMs?.p50),
       latency(latencyMs?.p99),
     ]);
-  const proofs = slowed.map(({ step, proof }) => printable(`Step ${step}: ${proof}`));
-  return [columns([['confirm latency', 'queue', 'p50', 'p99'], ...rows], 2), ...proofs].join('\n');
+  const notes = slowed.map(({ step, proof }) => `Step ${step}: ${proof}`);
+  return { rows: [['confirm latency', 'queue', 'p50', 'p99'], ...rows], textColumns: 2, notes };
 }
 
-function latency(ms: number | null | undefined): string {
+export function latency(ms: number | null | undefined): string {
   return typeof ms === 'number' ? `${ms.toFixed(1)} ms` : '-';
 }
 
 /** One row for each `measure` step, with the speed of the last publishing to its queue. */
-export function costTable(result: Result): string | undefined {
+function costTable(result: Result): Table | undefined {
   if (result.footprints.length === 0) return undefined;
   const rows = result.footprints.map(({ step, queue, diskBytes, memoryBytes }) => {
     const traffic = result.traffic.findLast((each) => each.queue === queue && each.step < step);
@@ -168,5 +178,5 @@ export function costTable(result: Result): string | undefined {
       byteSize(memoryBytes),
     ];
   });
-  return columns([['cost', 'backlog', 'confirmed/s', 'p50', 'p99', 'disk', 'memory'], ...rows], 1);
+  return { rows: [['cost', 'backlog', 'confirmed/s', 'p50', 'p99', 'disk', 'memory'], ...rows], textColumns: 1 };
 }

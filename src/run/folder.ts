@@ -1,14 +1,18 @@
-import { accessSync, appendFileSync, constants, existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { accessSync, appendFileSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { stringify } from 'yaml';
+import { type Index, indexFileOf, readIndexes } from '../check/index-file.js';
 import type { Result } from '../check/result.js';
-import { INDEX_FILE, type Index, RESULT_FILE, readIndex, SCENARIO_FILE } from '../check/saved.js';
+import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from '../check/saved.js';
 import { codeOf, messageOf, UsageError } from '../errors.js';
 import type { Plan } from '../plan/plan.js';
 import type { Scenario } from '../scenario/schema.js';
+import { replaceFile } from '../text-file.js';
 
 export function defaultOut(): string {
-  return join('quorum-lab-runs', new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, ''));
+  const stamp = new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, '');
+  // Two labs can start in the same second.
+  return join('quorum-lab-runs', `${stamp}-${process.pid}`);
 }
 
 /** Refuses a folder that cannot be written, before anything is started and without creating it. */
@@ -21,16 +25,18 @@ export function requireWritable(out: string): void {
     const cause = codeOf(error) === 'ENOTDIR' ? `${existing} is a file` : messageOf(error);
     throw new UsageError(`cannot write to ${out}: ${cause}. Choose another folder with --out`);
   }
-  readIndex(out);
+  if (existsSync(join(out, HISTORY_FILE))) {
+    throw new UsageError(`${out} is the folder of one run: name the folder above it, or a new one, with --out`);
+  }
+  if (existsSync(out)) readIndexes(out);
 }
 
-function replaceFile(file: string, content: unknown): void {
-  writeFileSync(`${file}.${process.pid}.tmp`, `${JSON.stringify(content, null, 2)}\n`);
-  renameSync(`${file}.${process.pid}.tmp`, file);
+function asJson(content: unknown): string {
+  return `${JSON.stringify(content, null, 2)}\n`;
 }
 
 /** Creates a new folder for each run and lists them in the index. A run that is already in `out` is never touched. */
-export function reserveFolders(out: string, { runs, skipped }: Plan): RunFolder[] {
+export function reserveFolders(out: string, { runs, skipped, shard }: Plan): RunFolder[] {
   mkdirSync(out, { recursive: true });
   const names = runs.map(({ slug }) => {
     for (let count = 1; ; count++) {
@@ -43,9 +49,14 @@ export function reserveFolders(out: string, { runs, skipped }: Plan): RunFolder[
       }
     }
   });
-  const before = readIndex(out);
-  const index: Index = { format: 1, planned: [...before.planned, ...names], skipped: [...before.skipped, ...skipped] };
-  replaceFile(join(out, INDEX_FILE), index);
+  const before = readIndexes(out).get(indexFileOf(shard)) ?? { planned: [], skipped: [] };
+  const index: Index = {
+    format: 1,
+    planned: [...before.planned, ...names],
+    skipped: [...before.skipped, ...skipped],
+    ...(shard && { shard }),
+  };
+  replaceFile(join(out, indexFileOf(shard)), asJson(index));
   return names.map((name) => new RunFolder(resolve(out, name)));
 }
 
@@ -62,7 +73,7 @@ export class RunFolder {
   }
 
   saveResult(result: Result): void {
-    replaceFile(this.path(RESULT_FILE), result);
+    replaceFile(this.path(RESULT_FILE), asJson(result));
   }
 
   appendLog(node: string, line: string): void {

@@ -1,6 +1,7 @@
-import { gather, type Result, type Results } from '../check/result.js';
+import { gather, type Result, type Results, titleOf } from '../check/result.js';
+import type { Engine } from '../engine/engine.js';
 import { messageOf } from '../errors.js';
-import { plan, type Request } from '../plan/plan.js';
+import { type Plan, plan, type Request, skipping } from '../plan/plan.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { needsOf } from '../scenario/needs.js';
 import { type RunFolder, requireWritable, reserveFolders } from './folder.js';
@@ -14,32 +15,60 @@ export interface RunRequest extends Omit<Request, 'versions'> {
   readonly keep: boolean;
 }
 
-/** Runs each planned scenario in turn, each on a cluster of its own. One that breaks does not stop the rest. */
-export async function runAll(request: RunRequest, progress: Progress, onRan: (ran: Ran) => void): Promise<Results> {
+/** The plan as this machine can run it. */
+async function fitToEngine(asked: Plan, request: RunRequest, engine: Engine, progress: Progress): Promise<Plan> {
+  const isImagesChoice = request.versions === undefined && request.image !== undefined;
+  const planned = isImagesChoice
+    ? plan({ ...request, versions: [await defaultVersion(engine, request.image, progress)] })
+    : asked;
+  const lacks = await lacksOf(
+    engine,
+    planned.runs.flatMap(({ scenario }) => needsOf(scenario)),
+    progress,
+  );
+  return skipping(planned, ({ scenario }) => needsOf(scenario).flatMap((need) => lacks.get(need) ?? [])[0]);
+}
+
+/**
+ * Runs each planned scenario in turn, each on a cluster of its own. One that breaks does not stop the rest. Once there
+ * is a folder, it gets the reports however the runs end, and `html` is the path of the one to read.
+ */
+export async function runAll(
+  request: RunRequest,
+  progress: Progress,
+  onRan: (ran: Ran) => void,
+): Promise<Results & { html?: string }> {
   requireWritable(request.out);
   const results: Result[] = [];
   const troubles: string[] = [];
   let planned = plan({ ...request, versions: request.versions ?? [DEFAULT_VERSION] });
-  if (planned.runs.length === 0 && request.image === undefined) return gather([], planned.skipped, 'nothing could run');
-
+  let folders: RunFolder[] | undefined;
   try {
-    const engine = await prepareEngine(progress);
-    const versions = request.versions ?? [await defaultVersion(engine, request.image, progress)];
-    const needs = plan({ ...request, versions }).runs.flatMap(({ scenario }) => needsOf(scenario));
-    planned = plan({ ...request, versions, lacks: await lacksOf(engine, needs, progress) });
+    const engine = planned.runs.length > 0 || request.image !== undefined ? await prepareEngine(progress) : undefined;
+    if (engine) planned = await fitToEngine(planned, request, engine, progress);
     if (planned.runs.length === 0) troubles.push('nothing could run');
-    const folders = reserveFolders(request.out, planned);
+    folders = reserveFolders(request.out, planned);
     for (const [index, run] of planned.runs.entries()) {
       progress.signal.throwIfAborted();
       const place = planned.runs.length > 1 ? ` (${index + 1} of ${planned.runs.length})` : '';
-      progress.note(`Running ${run.scenario.name}${place}, seed ${run.seed}`);
-      const ran = await new Run(engine, run, folders[index] as RunFolder, progress).execute(request.keep);
-      results.push(ran.result);
-      if (ran.trouble !== undefined) troubles.push(ran.trouble);
-      onRan(ran);
+      progress.note(
+        `Running ${titleOf({ scenario: run.scenario.name, variant: run.variant })}${place}, seed ${run.seed}`,
+      );
+      try {
+        const ran = await new Run(engine as Engine, run, folders[index] as RunFolder, progress).execute(request.keep);
+        results.push(ran.result);
+        if (ran.trouble !== undefined) troubles.push(ran.trouble);
+        onRan(ran);
+      } catch (error) {
+        troubles.push(`${run.scenario.name} could not run: ${messageOf(error)}`);
+      }
     }
   } catch (error) {
     troubles.push(progress.signal.aborted ? 'interrupted' : messageOf(error));
   }
-  return gather(results, planned.skipped, troubles.length > 0 ? troubles.join('\n') : undefined);
+  const trouble = (): string | undefined => [...new Set(troubles)].join('\n') || undefined;
+  const html = await (folders && import('../report/write.js'))
+    ?.then(async ({ writeReports }) => (await writeReports([request.out], request.out, trouble())).html)
+    .catch((error: unknown) => void troubles.push(messageOf(error)));
+  return { ...gather(results, planned.skipped, trouble()), ...(html && { html }) };
 }

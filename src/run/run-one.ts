@@ -102,10 +102,18 @@ export class Run {
   }
 
   #begin(): Recorder {
-    const { scenario, seed } = this.planned;
+    const { scenario, variant, seed } = this.planned;
     const environment = environmentOf(this.engine, this.planned, this.#known);
     this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.engine.endpoint }, 'the history begins');
-    this.#writer.record({ type: 'start', format: FORMAT, date: new Date().toISOString(), seed, scenario, environment });
+    this.#writer.record({
+      type: 'start',
+      format: FORMAT,
+      date: new Date().toISOString(),
+      seed,
+      scenario,
+      variant,
+      environment,
+    });
     this.#history = watchLag(this.#writer);
     return this.#history;
   }

@@ -181,6 +181,7 @@ function checkExpectation(refs: References, path: Path, it: Expectation): void {
   else if ('sameLeader' in it) refs.queues([...path, 'sameLeader'], it.sameLeader, ['quorum']);
   else if ('available' in it) refs.queues([...path, 'available'], it.available);
   else if ('unavailable' in it) refs.queues([...path, 'unavailable'], it.unavailable);
+  else if ('shutOut' in it) refs.queues([...path, 'shutOut'], it.shutOut);
   else if ('exists' in it) checkThings(refs, [...path, 'exists'], it.exists);
   else if ('absent' in it) checkThings(refs, [...path, 'absent'], it.absent);
   else if ('depth' in it) refs.queues([...path, 'depth'], it.depth, ['quorum', 'classic']);

@@ -22,7 +22,7 @@ const settingValue = z.union(
   'expected text, a number, true or false: write a nested key with dots, as rabbitmq.conf does',
 );
 
-const clusterSchema = mapping({
+export const clusterSchema = mapping({
   nodes: wholeNumber(1, MAX_NODES).default(3),
   rabbitmq: version.optional(),
   metadataStore: z.enum(['khepri', 'mnesia']).optional(),
@@ -77,6 +77,7 @@ export const scenarioSchema = mapping({
   when: mapping({
     rabbitmq: z.string(rangeHint).refine((range) => range.trim() !== '' && validRange(range) !== null, rangeHint),
   }).optional(),
+  sweep: z.record(name, z.array(z.json()).min(1, 'give at least one value')).optional(),
   cluster: clusterSchema.prefault({}),
   queues: z.record(name, queueSchema).refine((queues) => Object.keys(queues).length > 0, 'define at least one queue'),
   exchanges: z.record(name, exchangeSchema).optional(),

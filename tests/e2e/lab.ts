@@ -85,10 +85,7 @@ export async function runUntil(source, sign, launch = lab) {
   });
   await waitFor(() => sign.test(progress) || child.exitCode !== null, { what: String(sign), ms: 180_000, every: 20 });
   expect(progress).toMatch(sign);
-  const dir = join(
-    out,
-    readdirSync(out).find((name) => name !== 'index.json'),
-  );
+  const dir = join(out, readdirSync(out, { withFileTypes: true }).find((entry) => entry.isDirectory()).name);
   return { child, out, dir };
 }
 

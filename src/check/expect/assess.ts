@@ -4,6 +4,7 @@ import { cluster, health } from './cluster.js';
 import type { Assessment, Context } from './context.js';
 import { newLeader, sameLeader } from './leader.js';
 import { caughtUp, depth, members, onDisk, presence, redeclare } from './readings.js';
+import { shutOut } from './shut-out.js';
 import { unavailable } from './unavailable.js';
 
 /** An expectation makes one check for each key of `queues` that it names, or a single one if it names none. */
@@ -31,6 +32,7 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   sameLeader: perQueue('sameLeader', sameLeader),
   available: perQueue('available', available),
   unavailable: perQueue('unavailable', unavailable),
+  shutOut: perQueue('shutOut', shutOut),
   depth: perQueue('depth', depth),
   members: perQueue('members', members),
   caughtUp: perQueue('caughtUp', caughtUp),

@@ -171,3 +171,16 @@ describe('maxStall', () => {
     expect(verdictOf(h.finish(), 'maxStall:orders')).toBe('inconclusive');
   });
 });
+
+test("a longer gap in which the lab stood still is not taken for the fault's stall, nor overlooked by maxStall", () => {
+  const h = new History({ outcome: { orders: { maxStall: '500ms' } } });
+  const p = h.publish({ via: 'n2' });
+  const orders = p.confirmed();
+  h.kill('n1').wait(200);
+  orders.push(...p.confirmed());
+  h.lag(900);
+  orders.push(...p.confirmed());
+  const result = h.finish({ orders });
+  expect(result.stalls.find(({ via }) => via === null).ms).toBe(200);
+  expect(verdictOf(result, 'maxStall:orders')).toBe('inconclusive');
+});

@@ -1,0 +1,75 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+  actions: read
+
+jobs:
+  catalogue:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        rabbitmq: ["4.2.5", "4.1.3", "3.13.7"]
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - run: npm start -s -- run all --rabbitmq ${{ matrix.rabbitmq }} --shard ${{ matrix.shard }}/4 --out runs
+      - uses: actions/upload-artifact@v4
+        if: ${{ always() }}
+        with:
+          name: shard-${{ matrix.rabbitmq }}-${{ matrix.shard }}
+          path: runs
+          retention-days: 3
+          overwrite: true
+
+  # Each night draws another schedule, so there is nothing to compare it with.
+  soak:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - run: npm start -s -- soak --for 20m --seed "$GITHUB_RUN_NUMBER" --out soak
+      - uses: actions/upload-artifact@v4
+        if: ${{ always() }}
+        with: { name: soak, path: soak, overwrite: true }
+
+  report:
+    needs: catalogue
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22, cache: npm }
+      - uses: actions/download-artifact@v4
+        with: { pattern: shard-*, path: runs }
+      - name: Merge the shards
+        run: npm start -s -- report runs
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with: { name: evidence, path: runs, overwrite: true }
+      - name: Fetch the last night's runs, if there are any
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          ids=$(gh run list --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_REF_NAME" --status completed \
+            --limit 5 --json databaseId --jq '.[].databaseId')
+          for id in $ids; do
+            if gh run download "$id" --name evidence --dir baseline; then break; fi
+          done
+      - name: Compare
+        if: ${{ !cancelled() && hashFiles('baseline/report.html') != '' }}
+        run: npm start -s -- compare baseline runs

@@ -1,0 +1,33 @@
+import { milliseconds } from '../../scenario/duration.js';
+import type { ExpectationOf } from '../../scenario/expectations.js';
+import { listed, timeSpan } from '../../words.js';
+import { happened } from '../timeline.js';
+import { fail, inconclusive, pass } from '../verdict.js';
+import { type Assessment, type Context, open } from './context.js';
+
+export function shutOut(queue: string, it: ExpectationOf<'shutOut'>, { record, via = [], now }: Context): Assessment {
+  const { service, timeline } = record;
+  const fault = timeline.lastEffect;
+  if (!fault) return inconclusive(`No fault came before, so nothing could shut the clients of ${queue} out.`);
+  const publishers = record
+    .queue(queue)
+    .outboxes.filter((o) => o.stoppedAt === undefined && o.startedAt < service.since);
+  const untried = via.filter((node) => !timeline.isRunning(node) || !publishers.some((outbox) => outbox.via === node));
+  if (untried.length > 0) return inconclusive(`No publisher of ${queue} was at a running ${listed(untried, 'or')}.`);
+
+  const refusedAt = (node: string): number =>
+    Math.min(...publishers.map((outbox) => service.contacts(outbox).get(node)?.firstRefusedAt ?? Infinity));
+  const last = Math.max(...via.map(refusedAt));
+  const due = service.since + milliseconds(it.within);
+  const subject = `the clients of ${queue} at ${listed(via)}`;
+  if (last <= due) {
+    return pass(`${timeSpan(last - service.since)} after ${happened(fault)}, ${subject} were turned away.`, {
+      at: last,
+    });
+  }
+  const never = `Within ${it.within} after ${happened(fault)}, ${subject} were not all turned away`;
+  const until = Math.min(last, now);
+  if (until - timeline.lagBetween(service.since, until) > due) return fail(`${never}.`);
+  const unsure = inconclusive(`${never}, as far as the lab watched.`);
+  return last === Infinity ? open(unsure) : unsure;
+}

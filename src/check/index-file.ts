@@ -1,0 +1,49 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { messageOf, UsageError } from '../errors.js';
+import { listed } from '../words.js';
+
+/** `plan` is the same in all the shards of one piece of work. */
+const shardSchema = z.object({ index: z.int().min(1), count: z.int().min(1).max(1000), plan: z.string() });
+export type Shard = z.output<typeof shardSchema>;
+
+/** Beside the run folders: the runs that were planned, so that one which never happened is missed, and those skipped. */
+const indexSchema = z.object({
+  format: z.literal(1),
+  planned: z.array(z.string()),
+  skipped: z.array(z.object({ scenario: z.string(), rabbitmq: z.string(), reason: z.string() })),
+  shard: shardSchema.optional(),
+});
+export type Index = z.output<typeof indexSchema>;
+
+/** Each shard's has a name of its own, so that shards can be copied into one folder. */
+export function indexFileOf(shard: Shard | undefined): string {
+  return shard ? `index-${shard.plan}-${shard.index}-of-${shard.count}.json` : 'index.json';
+}
+
+/** A folder's indexes, by file name. */
+export function readIndexes(folder: string): Map<string, Index> {
+  const names = readdirSync(folder).filter((name) => /^index(-[0-9a-f]+-\d+-of-\d+)?\.json$/.test(name));
+  return new Map(
+    names.sort().map((name) => {
+      try {
+        return [name, indexSchema.parse(JSON.parse(readFileSync(join(folder, name), 'utf8').replace(/^\ufeff/, '')))];
+      } catch (error) {
+        const cause = error instanceof z.ZodError ? 'it is not an index of runs in format 1' : messageOf(error);
+        throw new UsageError(`${join(folder, name)} cannot be read: ${cause}`);
+      }
+    }),
+  );
+}
+
+/** One shard alone is a piece of work in itself, unless `mustBeWhole`. Several must be all of them. */
+export function missingShards(shards: readonly Shard[], mustBeWhole: boolean): string[] {
+  const plans = new Map(shards.map((shard) => [`${shard.plan}/${shard.count}`, shard]));
+  if (shards.length === 1 && !mustBeWhole) return [];
+  return [...plans.values()].flatMap(({ plan, count }) => {
+    const present = shards.filter((each) => each.plan === plan && each.count === count).map(({ index }) => index);
+    const absent = Array.from({ length: count }, (_, index) => index + 1).filter((index) => !present.includes(index));
+    return absent.length > 0 ? [`shard ${listed(absent.map((index) => `${index}/${count}`))} did not deliver`] : [];
+  });
+}

@@ -1,0 +1,34 @@
+// The commands that make something of saved runs.
+import { statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { judgeSaved } from '../check/saved.js';
+import { UsageError } from '../errors.js';
+import { compare as compareResults } from '../evidence/compare.js';
+import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
+import { renderSummary } from '../report/summary.js';
+import { writeReports } from '../report/write.js';
+import { printable } from '../words.js';
+import { EXIT } from './exit.js';
+import { addToJobSummary, conclude, print, printJson, styleOf } from './output.js';
+
+export async function report(
+  paths: readonly [string, ...string[]],
+  { out, json }: { out?: string; json?: true },
+): Promise<number> {
+  if (out === undefined && paths.length > 1)
+    throw new UsageError('say with --out where the report of these folders goes');
+  const own = statSync(paths[0], { throwIfNoEntry: false })?.isFile() ? dirname(paths[0]) : paths[0];
+  const { results, html } = await writeReports(paths, out ?? own);
+  addToJobSummary(() => renderSummary(results));
+  const code = conclude(results, json);
+  if (!json) print(printable(`Report: ${html}`));
+  return code;
+}
+
+export async function compare(baseline: string, current: string, { json }: { json?: true }): Promise<number> {
+  const comparison = compareResults(await judgeSaved(baseline), await judgeSaved(current));
+  addToJobSummary(() => comparisonMarkdown(comparison));
+  if (json) printJson(comparison);
+  else print(renderComparison(comparison, styleOf(process.stdout)));
+  return EXIT[comparison.verdict];
+}

@@ -1,0 +1,211 @@
+import { median } from 'simple-statistics';
+import { type Result, type Results, ranAsWritten } from '../check/result.js';
+import { type Verdict, worst } from '../check/verdict.js';
+import type { Fault } from '../history/events.js';
+import { counted, figure, timeSpan } from '../words.js';
+import {
+  collect,
+  type Group,
+  groupsOf,
+  lossesOf,
+  machineOf,
+  type StallMeasure,
+  stallKey,
+  stallsOf,
+} from './measures.js';
+import { chanceOfRise } from './samples.js';
+
+/** `unknown` is what the baseline showed and the current runs cannot. */
+export type Change = 'regression' | 'unknown' | 'improvement' | 'changed' | 'noise' | 'not compared';
+
+export interface Difference {
+  readonly scenario: string;
+  readonly rabbitmq: string;
+  readonly topic: 'run' | 'verdict' | 'loss' | 'stall';
+  /** A check's id, a queue, or a queue and its fault. */
+  readonly subject: string;
+  readonly change: Change;
+  readonly baseline: string;
+  readonly current: string;
+  readonly detail: string;
+}
+
+export interface Comparison {
+  /** Fails on a regression. Inconclusive if nothing could be compared, or the current runs show less than the baseline. */
+  readonly verdict: Verdict;
+  /** The scenarios and versions that both sides have. */
+  readonly compared: number;
+  readonly differences: readonly Difference[];
+}
+
+type Found = Omit<Difference, 'scenario' | 'rabbitmq'>;
+
+const SIGNIFICANT = 0.005;
+const POLL_SETTING = 'raft.adaptive_failure_detector.poll_interval';
+const DEFAULT_POLL_MS = 5000;
+/** The peers hear of these at once. Any other fault they must find out for themselves. */
+const ANNOUNCED: readonly Fault[] = ['kill', 'stop', 'restart', 'recreate', 'upgrade', 'destroy', 'disconnect'];
+
+function verdictDifferences(before: readonly Result[], now: readonly Result[]): Found[] {
+  const ids = new Set([...before, ...now].flatMap(({ checks }) => checks.map(({ id }) => id)));
+  const brokeOff = !now.some(ranAsWritten);
+  return [...ids].flatMap((id): Found[] => {
+    const [old, fresh] = [before, now].map((runs) =>
+      runs.flatMap(({ checks }) => checks.filter((check) => check.id === id)),
+    );
+    const [was, is] = [old, fresh].map((checks = []) =>
+      checks.length > 0 ? worst(checks.map(({ verdict }) => verdict)) : 'absent',
+    );
+    const isRoutine = [was, is].every((verdict) => verdict === 'pass' || verdict === 'absent');
+    if (was === is || isRoutine || (brokeOff && id !== 'run' && is !== 'fail')) return [];
+    const change = ({ fail: 'regression', inconclusive: 'unknown', pass: 'improvement', absent: 'changed' } as const)[
+      is ?? 'absent'
+    ];
+    const detail = fresh?.find(({ verdict }) => verdict === is)?.detail ?? 'The check is no longer made.';
+    return [{ topic: 'verdict', subject: id, change, baseline: was ?? '', current: is ?? '', detail }];
+  });
+}
+
+function lossDifferences(before: readonly Result[], now: readonly Result[]): Found[] {
+  const earlier = before.flatMap(lossesOf);
+  return collect(now.flatMap(lossesOf), ({ queue }) => queue).flatMap((fresh): Found[] => {
+    const { queue, isBlind } = fresh[0];
+    const old = earlier.filter((each) => each.queue === queue && each.lost !== null);
+    const shares = (some: typeof old): number[] =>
+      some.flatMap(({ lost, claimed }) => (lost === null ? [] : [lost / claimed]));
+    const [was, is] = [shares(old), shares(fresh)];
+    if (was.length === 0 || is.length === 0 || new Set([...was, ...is]).size === 1) return [];
+    const tally = (some: typeof old): string =>
+      `${figure(some.reduce((sum, { lost }) => sum + (lost ?? 0), 0))} of ${figure(some.reduce((sum, { claimed }) => sum + claimed, 0))}`;
+    const found = (change: Change, detail: string): Found[] => [
+      { topic: 'loss', subject: queue, change, baseline: tally(old), current: tally(fresh), detail },
+    ];
+    if (chanceOfRise(was, is) <= SIGNIFICANT) return found('regression', 'It loses a larger share, run after run.');
+    if (isBlind) return found('noise', 'What is lost without confirms depends on the moment of the fault.');
+    if (Math.max(...was) === 0) return found('regression', 'It lost nothing before.');
+    if (Math.max(...is) === 0) return found('improvement', 'It no longer loses anything.');
+    return found('noise', 'Both sides lose messages, and how many varies from run to run.');
+  });
+}
+
+/** How much longer than the longest so far one more stall can be, with nothing changed. docs/nightly.md has the reasons. */
+function allowanceFor(old: readonly StallMeasure[], pollMs: number): number {
+  const longest = Math.max(...old.map(({ ms }) => ms));
+  const isAnnounced = old.every(({ fault }) => ANNOUNCED.includes(fault));
+  return 1000 + Math.max(old.some(({ untilRepair }) => untilRepair) ? longest : longest / 2, isAnnounced ? 0 : pollMs);
+}
+
+/** `lower` is taken at its word, and `higher` is cleared of all that could be the lab's. */
+function rises(lower: readonly StallMeasure[], higher: readonly StallMeasure[], pollMs: number): boolean {
+  if (lower.some(({ ended }) => !ended)) return false;
+  const was = lower.map(({ ms }) => ms);
+  const is = higher.map(({ ms, doubtMs }) => ms - doubtMs);
+  if (median(is) > Math.max(...was) + allowanceFor(lower, pollMs)) return true;
+  return chanceOfRise(was, is) <= SIGNIFICANT && median(is) > 1.5 * median(was) + 100;
+}
+
+function stallDifferences(before: readonly Result[], now: readonly Result[]): Found[] {
+  const fresh = now.flatMap(stallsOf);
+  if (fresh.length === 0 || before.length === 0) return [];
+  const machines = [before, now].map((runs) => [...new Set(runs.map(machineOf))]);
+  if (new Set(machines.flat()).size > 1) {
+    const [baseline = '', current = ''] = machines.map((each) => each.join('; '));
+    const detail = 'Timings from different machines say nothing about the broker.';
+    return [{ topic: 'stall', subject: 'every stall', change: 'not compared', baseline, current, detail }];
+  }
+  const pollOf = ([run]: readonly Result[]): number =>
+    Number(run?.environment.settings?.[POLL_SETTING] ?? DEFAULT_POLL_MS);
+  const earlier = before.flatMap(stallsOf);
+  return collect(fresh, stallKey).flatMap((is): Found[] => {
+    const was = earlier.filter((each) => stallKey(each) === stallKey(is[0]));
+    if (was.length === 0) return [];
+    const told = (some: readonly StallMeasure[]): string =>
+      `${some.every(({ ended }) => ended) ? '' : 'over '}${timeSpan(median(some.map(({ ms }) => ms)))}${some.length > 1 ? ` (median of ${some.length})` : ''}`;
+    const found = (change: Change, detail: string): Found[] => {
+      const { queue, fault, step } = is[0];
+      return [
+        {
+          topic: 'stall',
+          subject: `${queue} after step ${step} (${fault})`,
+          change,
+          baseline: told(was),
+          current: told(is),
+          detail,
+        },
+      ];
+    };
+    if (rises(was, is, pollOf(before))) return found('regression', 'That is longer than noise explains.');
+    if (rises(is, was, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
+    return found('noise', 'That is within noise.');
+  });
+}
+
+/** The same version if the baseline has it. Otherwise the one version of each side, as before and after an upgrade. */
+function counterpart(group: Group, own: readonly Group[], others: readonly Group[]): Group | undefined {
+  const namesakes = others.filter(({ title }) => title === group.title);
+  const isOnly = namesakes.length === 1 && own.filter(({ title }) => title === group.title).length === 1;
+  return namesakes.find(({ rabbitmq }) => rabbitmq === group.rabbitmq) ?? (isOnly ? namesakes[0] : undefined);
+}
+
+export function compare(baseline: Results, current: Results): Comparison {
+  const [earlier, later] = [groupsOf(baseline.runs), groupsOf(current.runs)];
+  const differences: Difference[] = [];
+  const verdictIn = ({ runs }: Group): Verdict => worst(runs.map(({ verdict }) => verdict));
+  let compared = 0;
+  for (const group of later) {
+    const old = counterpart(group, later, earlier);
+    const place = {
+      scenario: group.title,
+      rabbitmq: old && old.rabbitmq !== group.rabbitmq ? `${old.rabbitmq} to ${group.rabbitmq}` : group.rabbitmq,
+    };
+    if (!old) {
+      const detail = 'The baseline does not have it.';
+      differences.push({
+        ...place,
+        topic: 'run',
+        subject: 'run',
+        change: 'not compared',
+        baseline: 'absent',
+        current: verdictIn(group),
+        detail,
+      });
+      continue;
+    }
+    const [before, now] = [old.runs.filter(ranAsWritten), group.runs.filter(ranAsWritten)];
+    if (before.length > 0 && now.length > 0) compared++;
+    const found = [
+      ...verdictDifferences(old.runs, group.runs),
+      ...lossDifferences(before, now),
+      ...stallDifferences(before, now),
+    ];
+    differences.push(...found.map((each) => ({ ...place, ...each })));
+  }
+  for (const group of earlier.filter((each) => !counterpart(each, earlier, later))) {
+    const detail = `The baseline has ${counted(group.runs.length, 'run')} of it, and the current runs have none.`;
+    differences.push({
+      scenario: group.title,
+      rabbitmq: group.rabbitmq,
+      topic: 'run',
+      subject: 'run',
+      change: 'unknown',
+      baseline: verdictIn(group),
+      current: 'absent',
+      detail,
+    });
+  }
+  if (current.error !== undefined) {
+    differences.push({
+      scenario: 'all',
+      rabbitmq: '',
+      topic: 'run',
+      subject: 'run',
+      change: 'unknown',
+      baseline: '',
+      current: 'incomplete',
+      detail: `${current.error}.`,
+    });
+  }
+  const has = (change: Change): boolean => differences.some((each) => each.change === change);
+  const verdict = has('regression') ? 'fail' : has('unknown') || compared === 0 ? 'inconclusive' : 'pass';
+  return { verdict, compared, differences };
+}

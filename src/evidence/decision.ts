@@ -1,0 +1,141 @@
+import { isDeepStrictEqual } from 'node:util';
+import { lagWithin, type Result, ranAsWritten } from '../check/result.js';
+import { milliseconds } from '../scenario/duration.js';
+import type { Scenario } from '../scenario/schema.js';
+import type { Requirement, Requirements } from './requirements.js';
+import { faultTrial, placementOf, priceTrial, QUEUE, type Trial } from './trials.js';
+
+/** A saved run, with the scenario that it really ran. */
+export interface Evidence {
+  readonly scenario: Scenario;
+  readonly result: Result;
+}
+
+export type Standing = 'met' | 'not met' | 'too thin';
+
+/** What one run says about one requirement. */
+export interface Measurement {
+  readonly run: Result;
+  readonly standing: Standing;
+  readonly confirmed: number;
+  /** A message that cannot be read is as good as lost. Null if the run cannot say. */
+  readonly lost: number | null;
+  /** The worst that a client on a surviving node saw. */
+  readonly stall: { readonly ms: number; readonly ended: boolean } | null;
+  /** Why it does not count, if it does not. */
+  readonly flaw?: string;
+}
+
+export interface Cell {
+  readonly requirement: Requirement;
+  readonly trial: Trial;
+  readonly standing: Standing;
+  readonly measurements: readonly Measurement[];
+}
+
+export interface Candidate {
+  readonly name: string;
+  readonly standing: Standing;
+  readonly nodes: number;
+  readonly copies: number;
+  readonly cells: readonly Cell[];
+  readonly price: { readonly trial: Trial; readonly run: Result | undefined };
+}
+
+export interface Decision {
+  readonly candidates: readonly Candidate[];
+  /** Of those that meet every requirement, the one with the fewest nodes, then the fewest copies. */
+  readonly chosen: string | null;
+  /** `open` if an option that has too little evidence could still be the only one to qualify, or a cheaper one. */
+  readonly outcome: 'decided' | 'none qualifies' | 'open';
+}
+
+function runsOf({ scenario }: Trial, evidence: readonly Evidence[]): Result[] {
+  const essence = ({ name: _, question: _question, description: _description, ...rest }: Scenario): unknown =>
+    JSON.parse(JSON.stringify(rest));
+  const wanted = essence(scenario);
+  const own = evidence.filter((each) => isDeepStrictEqual(essence(each.scenario), wanted)).map(({ result }) => result);
+  // A copy of a run's folder is not another run.
+  return [...new Map(own.map((run) => [`${run.date} ${run.seed}`, run])).values()];
+}
+
+function flawOf(run: Result, { scenario, victims }: Trial): string | undefined {
+  if (!ranAsWritten(run)) return run.checks.find(({ id }) => id === 'run')?.detail ?? 'It broke off.';
+  const begin = run.faults[0]?.begin ?? 0;
+  const leader = run.elections.findLast(({ at }) => at < begin)?.to ?? scenario.queues[QUEUE]?.node ?? '';
+  if (!victims.includes(leader)) return `The leader had moved to ${leader}, so the fault was not the worst case.`;
+  return run.queues[QUEUE]?.confirmed ? undefined : 'Nothing was confirmed.';
+}
+
+function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement): Measurement {
+  const account = run.queues[QUEUE];
+  const confirmed = account?.confirmed ?? 0;
+  const flaw = flawOf(run, trial);
+  if (flaw !== undefined || !account)
+    return { run, standing: 'too thin', confirmed, lost: null, stall: null, flaw: flaw ?? '' };
+
+  const unreadable = account.state === 'unreadable' ? account.claimed - (account.processed - account.recovered) : null;
+  const lost = account.lost ?? unreadable;
+  const stalls = run.stalls.filter(({ via }) => via !== null);
+  const longest = stalls.toSorted((a, b) => b.ms - a.ms)[0];
+  const stall = longest ? { ms: longest.ms, ended: longest.ended } : null;
+  const allowed = maxStall === undefined ? Number.POSITIVE_INFINITY : milliseconds(maxStall);
+  const turn = (run.traffic[0]?.resolutionMs ?? 0) * new Set(stalls.map(({ via }) => via)).size;
+  const isTooLong = stalls.some(({ from, to, ms }) => ms - turn - lagWithin(run.lag.spans, from, to) > allowed);
+  const found = { run, confirmed, lost, stall };
+  if ((lost ?? 0) > maxLost || isTooLong || account.unexpected > 0) return { ...found, standing: 'not met' };
+  if (lost === null) return { ...found, standing: 'too thin', flaw: 'The queue could not be read to its end.' };
+  const isStallKnown = stall !== null && stall.ms <= allowed && stalls.every(({ ended }) => ended);
+  if (maxStall !== undefined && !isStallKnown)
+    return {
+      ...found,
+      standing: 'too thin',
+      flaw: "The stall's end was not seen, or the lab's own lag could decide it.",
+    };
+  return { ...found, standing: 'met' };
+}
+
+function cellOf(file: Requirements, name: string, requirement: Requirement, evidence: readonly Evidence[]): Cell {
+  const trial = faultTrial(file, name, requirement);
+  const measurements = runsOf(trial, evidence).map((run) => measure(run, trial, requirement));
+  const count = (wanted: Standing): number => measurements.filter(({ standing }) => standing === wanted).length;
+  // One run that breaks a requirement shows that it can be broken. No number of runs shows the opposite.
+  const standing = count('not met') > 0 ? 'not met' : count('met') >= file.runs ? 'met' : 'too thin';
+  return { requirement, trial, standing, measurements };
+}
+
+export function decide(file: Requirements, evidence: readonly Evidence[]): Decision {
+  const candidates = Object.entries(file.options).map(([name, option]): Candidate => {
+    const cells = file.requirements.map((requirement) => cellOf(file, name, requirement, evidence));
+    const standing =
+      (['not met', 'too thin'] as const).find((each) => cells.some((cell) => cell.standing === each)) ?? 'met';
+    const trial = priceTrial(file, name);
+    const run = runsOf(trial, evidence).findLast(ranAsWritten);
+    return {
+      name,
+      standing,
+      nodes: option.nodes,
+      copies: placementOf(option).members.length,
+      cells,
+      price: { trial, run },
+    };
+  });
+  const [cheapest] = candidates
+    .filter(({ standing }) => standing !== 'not met')
+    .sort(
+      (a, b) => a.nodes - b.nodes || a.copies - b.copies || Number(b.standing === 'met') - Number(a.standing === 'met'),
+    );
+  if (!cheapest) return { candidates, chosen: null, outcome: 'none qualifies' };
+  return cheapest.standing === 'met'
+    ? { candidates, chosen: cheapest.name, outcome: 'decided' }
+    : { candidates, chosen: null, outcome: 'open' };
+}
+
+/** The trials of which one more run could change the record, each once. */
+export function wantedTrials({ candidates }: Decision): Trial[] {
+  const wanted = candidates.flatMap(({ cells, price }) => [
+    ...cells.filter(({ standing }) => standing === 'too thin').map(({ trial }) => trial),
+    ...(price.run ? [] : [price.trial]),
+  ]);
+  return [...new Map(wanted.map((trial) => [trial.text, trial])).values()];
+}

@@ -1,0 +1,95 @@
+import { labelsByKey, lagWithin, type Result, titleOf } from '../check/result.js';
+import { FAULTS, type Fault } from '../history/events.js';
+
+/** Runs of the same scenario, with the same swept values, on the same version. */
+export interface Group {
+  readonly title: string;
+  readonly rabbitmq: string;
+  readonly runs: readonly Result[];
+}
+
+/** `4.2.5+2.gabc` is a build of 4.2.5. */
+export function versionOf({ environment }: Result): string {
+  return environment.rabbitmq?.replace(/\+.*/, '') ?? 'unknown';
+}
+
+export function collect<T>(items: Iterable<T>, keyOf: (item: T) => string): [T, ...T[]][] {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return [...groups.values()];
+}
+
+export function groupsOf(runs: readonly Result[]): Group[] {
+  return collect(runs, (run) => `${versionOf(run)} ${titleOf(run)}`).map((alike) => ({
+    title: titleOf(alike[0]),
+    rabbitmq: versionOf(alike[0]),
+    runs: alike,
+  }));
+}
+
+/** One run's stall of one queue after one fault. For `copies` it is the slowest's. */
+export interface StallMeasure {
+  readonly step: number;
+  readonly fault: Fault;
+  readonly queue: string;
+  readonly ms: number;
+  readonly ended: boolean;
+  /** How much of it could be the lab's own lag, or the time between publishes. */
+  readonly doubtMs: number;
+  /** It lasted until a repair had begun, so it measures the scenario's holds and a boot, and not a failover. */
+  readonly untilRepair: boolean;
+}
+
+export function stallKey({ step, fault, queue }: Pick<StallMeasure, 'step' | 'fault' | 'queue'>): string {
+  return `${step} ${fault} ${queue}`;
+}
+
+/** Pooled stalls under a publish rate. The gaps of a publisher with a count are those of its own bursts. */
+export function stallsOf(run: Result): StallMeasure[] {
+  return [...labelsByKey(run)].flatMap(([queue, labels]) => {
+    const resolutions = run.traffic.flatMap((each) => (labels.includes(each.queue) ? (each.resolutionMs ?? []) : []));
+    const pooled = run.stalls.filter((stall) => stall.via === null && labels.includes(stall.queue));
+    if (resolutions.length === 0) return [];
+    return collect(pooled, ({ step }) => String(step)).flatMap((alike) => {
+      const { step, ms, from, to } = alike.reduce((a, b) => (b.ms > a.ms ? b : a));
+      const fault = run.faults.find((each) => each.step === step)?.fault;
+      const ended = alike.every((stall) => stall.ended);
+      const doubtMs = Math.min(...resolutions) + lagWithin(run.lag.spans, from, to);
+      const untilRepair = run.faults.some(
+        (each) => FAULTS[each.fault].repairs && (each.effect ?? each.begin) > from && (each.effect ?? each.begin) < to,
+      );
+      return fault ? [{ step, fault, queue, ms, ended, doubtMs, untilRepair }] : [];
+    });
+  });
+}
+
+export interface LossMeasure {
+  readonly queue: string;
+  readonly claimed: number;
+  /** Null if the queue could not be read. */
+  readonly lost: number | null;
+  /** Some were sent without confirms, so a loss of them is chance. */
+  readonly isBlind: boolean;
+}
+
+export function lossesOf(run: Result): LossMeasure[] {
+  return [...labelsByKey(run)].flatMap(([queue, labels]) => {
+    const accounts = labels.flatMap((label) => run.queues[label] ?? []);
+    const claimed = accounts.reduce((sum, account) => sum + account.claimed, 0);
+    const lost = accounts.reduce<number | null>(
+      (sum, { lost }) => (sum === null || lost === null ? null : sum + lost),
+      0,
+    );
+    return claimed > 0 ? [{ queue, claimed, lost, isBlind: accounts.some(({ written }) => written > 0) }] : [];
+  });
+}
+
+/** What timings depend on, as far as a run records it. */
+export function machineOf({ environment: { cpuModel, cpus, engine } }: Result): string {
+  const memory = `${Math.round((engine?.memoryBytes ?? 0) / 2 ** 30)} GiB`;
+  return `${cpus} x ${cpuModel}, ${memory}, ${engine?.architecture}, kernel ${engine?.kernel}`;
+}

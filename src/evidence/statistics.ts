@@ -1,0 +1,94 @@
+import { type Result, ranAsWritten } from '../check/result.js';
+import type { Fault } from '../history/events.js';
+import { collect, groupsOf, lossesOf, machineOf, stallKey, stallsOf } from './measures.js';
+import { boundAfterNone, type Spread, spreadOf } from './samples.js';
+
+export interface StallStatistics extends Spread {
+  readonly step: number;
+  readonly fault: Fault;
+  readonly queue: string;
+  readonly runs: number;
+  /** If any never ended, the figures are lower bounds, and there is no interval and no percentile. */
+  readonly unended: number;
+}
+
+export interface LossStatistics {
+  readonly queue: string;
+  /** Those in which the queue could be read. */
+  readonly runs: number;
+  readonly unreadRuns: number;
+  readonly runsWithLoss: number;
+  readonly claimed: number;
+  readonly lost: number;
+  /** With no loss: the highest chance, at 95 % confidence, that one more such run loses something. */
+  readonly chancePerRunAtMost: number | null;
+}
+
+/** The repeats of one scenario on one version. */
+export interface Statistics {
+  readonly scenario: string;
+  readonly variant: Result['variant'];
+  readonly rabbitmq: string;
+  readonly runs: number;
+  /** Runs that broke off, and are in none of the figures. */
+  readonly leftOut: number;
+  /** With more than one, the spread of the stalls includes the machines' differences. */
+  readonly machines: number;
+  readonly stalls: readonly StallStatistics[];
+  readonly losses: readonly LossStatistics[];
+}
+
+function stallStatistics(runs: readonly Result[]): StallStatistics[] {
+  return collect(runs.flatMap(stallsOf), stallKey)
+    .map((alike) => {
+      const { step, fault, queue } = alike[0];
+      const unended = alike.filter(({ ended }) => !ended).length;
+      const spread = spreadOf(alike.map(({ ms }) => ms));
+      return {
+        step,
+        fault,
+        queue,
+        runs: alike.length,
+        unended,
+        ...spread,
+        ...(unended > 0 && { interval: null, percentiles: {} }),
+      };
+    })
+    .sort((a, b) => a.step - b.step);
+}
+
+function lossStatistics(runs: readonly Result[]): LossStatistics[] {
+  return collect(runs.flatMap(lossesOf), ({ queue }) => queue).map((alike) => {
+    const read = alike.filter(({ lost }) => lost !== null);
+    const runsWithLoss = read.filter(({ lost }) => lost !== 0).length;
+    return {
+      queue: alike[0].queue,
+      runs: read.length,
+      unreadRuns: alike.length - read.length,
+      runsWithLoss,
+      claimed: read.reduce((sum, { claimed }) => sum + claimed, 0),
+      lost: read.reduce((sum, { lost }) => sum + (lost ?? 0), 0),
+      chancePerRunAtMost: runsWithLoss === 0 && read.length === alike.length ? boundAfterNone(read.length) : null,
+    };
+  });
+}
+
+/** One entry for each scenario and version that ran more than once. */
+export function statisticsOf(all: readonly Result[]): Statistics[] {
+  return groupsOf(all)
+    .filter(({ runs }) => runs.length > 1)
+    .map(({ runs, rabbitmq }) => {
+      const { scenario, variant } = runs[0] as Result;
+      const whole = runs.filter(ranAsWritten);
+      return {
+        scenario,
+        variant,
+        rabbitmq,
+        runs: runs.length,
+        leftOut: runs.length - whole.length,
+        machines: new Set(whole.map(machineOf)).size,
+        stalls: stallStatistics(whole),
+        losses: lossStatistics(whole),
+      };
+    });
+}

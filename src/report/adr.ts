@@ -1,0 +1,249 @@
+import { basename } from 'node:path';
+import { median } from 'simple-statistics';
+import type { Result } from '../check/result.js';
+import type { Candidate, Cell, Decision, Measurement, Standing } from '../evidence/decision.js';
+import { machineOf } from '../evidence/measures.js';
+import type { Option, Requirement, Requirements } from '../evidence/requirements.js';
+import { boundAfterNone } from '../evidence/samples.js';
+import { BLOWS, placementOf } from '../evidence/trials.js';
+import { milliseconds } from '../scenario/duration.js';
+import { byteSize, counted, figure, listed, timeSpan } from '../words.js';
+import { groundOf } from './findings.js';
+import { fenced, plain, table } from './markdown.js';
+import { latency } from './tables.js';
+
+const MARKS: Readonly<Record<Standing, string>> = { met: '✅ met', 'not met': '❌ not met', 'too thin': '⚠️ too thin' };
+const FEWEST_RUNS = 3;
+
+function demandOf({ survive, maxLost, maxStall }: Requirement): string {
+  const loss = maxLost === 0 ? 'no confirmed message lost' : `at most ${counted(maxLost, 'confirmed message')} lost`;
+  return `${BLOWS[survive].words}, with ${loss}${maxStall === undefined ? '' : ` and a stall of at most ${maxStall}`}`;
+}
+
+function designOf(option: Option): string {
+  const { members } = placementOf(option);
+  const queue =
+    option.type === 'classic'
+      ? 'A durable classic queue'
+      : `A ${option.type === 'quorum' ? 'quorum queue' : 'stream'} of ${counted(members.length, 'member')}`;
+  const zones =
+    option.zones &&
+    ` in ${counted(Object.keys(option.zones).length, 'zone')} (${Object.values(option.zones)
+      .map(({ length }) => length)
+      .join('-')})`;
+  const extras = Object.entries({ ...option.config, ...option.arguments }).map(
+    ([key, value]) => `${key} = ${JSON.stringify(value)}`,
+  );
+  const rest = [...(option.persistent ? [] : ['transient messages']), ...extras];
+  return `${queue} on ${counted(option.nodes, 'node')}${zones ?? ''}${rest.length > 0 ? `, with ${listed(rest)}` : ''}.`;
+}
+
+function stallText(stall: Measurement['stall']): string {
+  return stall ? `${stall.ended ? '' : 'over '}${timeSpan(stall.ms)}` : 'not seen';
+}
+
+/** The worst of the runs that count, since a requirement is about every time. */
+function measuredIn({ measurements, requirement }: Cell): string {
+  const sound = measurements.filter(({ flaw }) => flaw === undefined);
+  const [lossiest] = sound.toSorted((a, b) => (b.lost ?? 0) - (a.lost ?? 0));
+  if (!lossiest) return 'no run that counts';
+  const stalls = sound.flatMap(({ stall }) => stall ?? []).sort((a, b) => b.ms - a.ms);
+  const confirmed = sound.reduce((sum, each) => sum + each.confirmed, 0);
+  const loss =
+    lossiest.lost === 0
+      ? `none of ${figure(confirmed)} lost`
+      : `${lossiest.lost === null ? 'an unknown number' : figure(lossiest.lost)} of ${figure(lossiest.confirmed)} lost`;
+  const usual = stalls.length >= FEWEST_RUNS ? ` at worst, median ${timeSpan(median(stalls.map(({ ms }) => ms)))}` : '';
+  const stall = requirement.maxStall === undefined ? '' : `; stall ${stallText(stalls[0] ?? null)}${usual}`;
+  return `${loss}${stall}; ${counted(sound.length, 'run')}`;
+}
+
+function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision): string[] {
+  const named = (wanted: Standing): string[] =>
+    candidates.filter(({ standing }) => standing === wanted).map(({ name }) => `"${plain(name)}"`);
+  const [qualified, thin] = [named('met'), named('too thin')];
+  const verdict = {
+    decided: `Chosen option: "${plain(chosen ?? '')}", because it ${qualified.length === 1 ? 'is the only one that met every requirement' : 'met every requirement, and no other that did needs fewer nodes or copies'}.`,
+    'none qualifies':
+      '**No option qualifies.** Each broke at least one requirement, so change the requirements or the designs.',
+    open: '**The evidence is too thin to decide.**',
+  }[outcome];
+  const narrow = candidates.flatMap(({ name, standing, cells }) =>
+    cells
+      .filter(
+        ({ requirement: { maxStall }, measurements }) =>
+          standing === 'met' &&
+          maxStall !== undefined &&
+          measurements.some(({ stall }) => (stall?.ms ?? 0) > 0.8 * milliseconds(maxStall)),
+      )
+      .map(
+        ({ requirement }) =>
+          `The margin is narrow: after ${BLOWS[requirement.survive].words}, "${plain(name)}" used over 80 % of the stall allowed.`,
+      ),
+  );
+  return [
+    verdict,
+    ...(qualified.length > 0 ? [`Options that qualify: ${listed(qualified)}.`] : []),
+    ...(thin.length > 0
+      ? [`Too few runs count to say whether ${listed(thin, 'or')} qualifies: each requirement takes ${file.runs}.`]
+      : []),
+    ...(qualified.length > 0 && file.runs < FEWEST_RUNS
+      ? [
+          `**The evidence is thin:** each requirement was met in as few as ${counted(file.runs, 'run')}, and stalls vary severalfold between runs.`,
+        ]
+      : []),
+    ...narrow,
+  ];
+}
+
+function priceRow({ name, nodes, copies, price: { run } }: Candidate, cite: (run: Result) => string): string[] {
+  const traffic = (wanted: string): Result['traffic'][number] | undefined =>
+    run?.traffic.find((each) => each.name === wanted);
+  const [burst, footprint] = [traffic('flat-out'), run?.footprints[0]];
+  const measured =
+    run && burst && footprint
+      ? [
+          latency(traffic('steady')?.latencyMs?.p50),
+          figure(burst.confirmedPerSecond ?? 0),
+          byteSize(Math.round(footprint.diskBytes / Math.max(1, burst.account.claimed))),
+          cite(run),
+        ]
+      : ['-', '-', '-', 'not measured'];
+  return [plain(name), figure(nodes), figure(copies), ...measured];
+}
+
+function prosAndCons({ name, cells }: Candidate): string {
+  const lines = cells.map((cell) => {
+    const opening = {
+      met: 'Good, because it survived',
+      'not met': 'Bad, because it did not survive',
+      'too thin': 'Neutral, because it is not shown to survive',
+    }[cell.standing];
+    return `- ${opening} ${BLOWS[cell.requirement.survive].words}: ${measuredIn(cell)}.`;
+  });
+  return `### ${plain(name)}\n\n${lines.join('\n')}`;
+}
+
+function limitsOf({ runs, workload }: Requirements): string[] {
+  return [
+    'All nodes shared one machine, its CPUs, its disk and its clock, with no delay between zones. The stalls show how the designs compare, and are not those of production.',
+    'Throughput on one shared disk informs, and disqualifies nothing: every copy was written to the same device.',
+    `${counted(runs, 'clean run')} cannot show that a requirement always holds. At 95 % confidence, up to ${Math.ceil(boundAfterNone(runs) * 100)} % of such faults could still break it.`,
+    `Each fault hit the queue's leader or home and, where it took a zone, the zone with most members. It stayed in place until the queue served again, or for longer than the stall allowed. Only a restart and a power cut of every node were repaired at once.`,
+    `The lab's own publishers sent ${figure(workload.rate)} messages of ${byteSize(workload.size)} a second with confirms, through the nodes that were not hit, to one queue with no consumer. The stall is that of the worst-served node. A client that does not wait for confirms can lose more.`,
+    'A lost machine comes back with its disk, so a message that waited there is late and not lost.',
+  ];
+}
+
+/** An architecture decision record in MADR's form. `command` makes it again. */
+export function renderAdr(file: Requirements, decision: Decision, command: string): string {
+  const { candidates } = decision;
+  const runs = [
+    ...new Set(
+      candidates.flatMap(({ cells, price }) => [
+        ...cells.flatMap(({ measurements }) => measurements.map(({ run }) => run)),
+        ...(price.run ? [price.run] : []),
+      ]),
+    ),
+  ];
+  const cite = (run: Result): string => `R${runs.indexOf(run) + 1}`;
+  const cited = ({ measurements }: Cell): string =>
+    measurements
+      .filter(({ flaw }) => flaw === undefined)
+      .map(({ run }) => cite(run))
+      .join(', ');
+  const measurementOf = (run: Result): Measurement | undefined =>
+    candidates
+      .flatMap(({ cells }) => cells.flatMap(({ measurements }) => measurements))
+      .find((each) => each.run === run);
+  const evidence = runs.map((run) => {
+    const { lost, confirmed, stall, flaw } = measurementOf(run) ?? {};
+    const found =
+      confirmed === undefined
+        ? 'price'
+        : `${lost === null ? '?' : figure(lost ?? 0)} of ${figure(confirmed)} lost, stall ${stallText(stall ?? null)}`;
+    return [
+      cite(run),
+      plain(basename(run.dir)),
+      String(run.seed),
+      flaw === undefined ? found : `does not count: ${plain(flaw)}`,
+    ];
+  });
+  const date = runs
+    .flatMap((run) => run.date?.slice(0, 10) ?? [])
+    .sort()
+    .at(-1);
+  const bullets = (lines: readonly string[]): string => lines.map((line) => `- ${line}`).join('\n');
+  const chosen = candidates.find(({ name }) => name === decision.chosen);
+  const sections = [
+    `---\nstatus: proposed${/^[\d-]+$/.test(date ?? '') ? `\ndate: ${date}` : ''}\n---`,
+    `# ${plain(file.title)}`,
+    '## Context and Problem Statement',
+    ...(file.context ?? 'Which design survives the faults that matter to us, and at what price?')
+      .trim()
+      .split(/\n\s*\n/)
+      .map(plain),
+    '## Decision Drivers',
+    bullets(file.requirements.map((requirement) => `It must survive ${demandOf(requirement)}.`)),
+    '## Considered Options',
+    bullets(
+      Object.entries(file.options).map(
+        ([name, option]) => `**${plain(name)}**: ${plain(`${designOf(option)} ${option.description ?? ''}`)}`,
+      ),
+    ),
+    '## Decision Outcome',
+    ...outcomeOf(file, decision),
+    table([
+      ['Requirement', ...candidates.map(({ name }) => plain(name))],
+      ...file.requirements.map((requirement, index) => [
+        `Survive ${demandOf(requirement)}`,
+        ...candidates
+          .map(({ cells }) => cells[index] as Cell)
+          .map((cell) => `${MARKS[cell.standing]}: ${measuredIn(cell)}${cited(cell) && ` (${cited(cell)})`}`),
+      ]),
+    ]),
+    '### Consequences',
+    chosen
+      ? `"${plain(chosen.name)}" takes ${counted(chosen.nodes, 'node')}, and keeps ${counted(chosen.copies, 'copy', 'copies')} of each message. The price of each option:`
+      : 'The price of each option:',
+    table([
+      [
+        'Option',
+        'Nodes',
+        'Copies',
+        `Median confirm at ${figure(file.workload.rate)}/s`,
+        'Confirms a second, flat out',
+        'Disk for a message, all nodes',
+        'Run',
+      ],
+      ...candidates.map((candidate) => priceRow(candidate, cite)),
+    ]),
+    '### Confirmation',
+    'This command runs what is missing, reuses the runs that it finds, and writes this record again:',
+    fenced(command, 'sh'),
+    "Each run's folder holds its `scenario.yaml`, which `quorum-lab run` repeats, and its history, which `quorum-lab check` judges again.",
+    '## Pros and Cons of the Options',
+    ...candidates.map(prosAndCons),
+    '## More Information',
+    '### Limits of this evidence',
+    bullets(limitsOf(file)),
+    '### The runs',
+    ...(runs.length === 0
+      ? ['There are none yet.']
+      : [
+          `Measured with ${plain(listed([...new Set(runs.map((run) => groundOf(run).replace(/, \d+ nodes?$/, '')))]))}, on ${plain(listed([...new Set(runs.map(machineOf))]))}.`,
+          table([['Run', 'Folder', 'Seed', 'Measured'], ...evidence]),
+        ]),
+  ];
+  return `${sections.join('\n\n')}\n`;
+}
+
+/** The same decision for a terminal, as plain text. */
+export function decisionRows({ candidates }: Decision): string[][] {
+  return [
+    ['option', 'must survive', '', 'measured'],
+    ...candidates.flatMap(({ name, cells }) =>
+      cells.map((cell, index) => [index === 0 ? name : '', cell.requirement.survive, cell.standing, measuredIn(cell)]),
+    ),
+  ];
+}

@@ -1,0 +1,66 @@
+import type { Change, Comparison, Difference } from '../evidence/compare.js';
+import { counted } from '../words.js';
+import { plain, plainTable } from './markdown.js';
+import { MARKS } from './summary.js';
+import type { Table } from './tables.js';
+import { renderTable, type Style, verdictLine } from './terminal.js';
+
+const WORST_FIRST: readonly Change[] = ['regression', 'unknown', 'improvement', 'changed', 'not compared', 'noise'];
+/** With more than this, what is within noise is only counted. The JSON has it all. */
+const MOST_NOISE_SHOWN = 20;
+
+function tableOf({ differences }: Comparison): Table {
+  const isAboutMachines = ({ topic, change }: Difference): boolean => topic === 'stall' && change === 'not compared';
+  const noise = differences.filter(({ change }) => change === 'noise').length;
+  const shown = differences
+    .filter((each) => !isAboutMachines(each) && (each.change !== 'noise' || noise <= MOST_NOISE_SHOWN))
+    .sort((a, b) => WORST_FIRST.indexOf(a.change) - WORST_FIRST.indexOf(b.change));
+  const apart = differences.filter(isAboutMachines);
+  const subject = (each: Difference): string => (each.topic === 'run' ? 'the run' : `${each.topic}: ${each.subject}`);
+  const rows = shown.map((each) => [
+    each.change,
+    `${each.scenario} ${each.rabbitmq}`,
+    subject(each),
+    each.baseline,
+    each.current,
+  ]);
+  const notes = [
+    ...shown
+      .filter(({ change }) => change === 'regression' || change === 'unknown')
+      .map((each) => `${each.scenario}, ${subject(each)}: ${each.detail}`),
+    ...(noise > MOST_NOISE_SHOWN
+      ? [`${counted(noise, 'stall or loss', 'stalls and losses')} differed within noise.`]
+      : []),
+    ...apart
+      .slice(0, 1)
+      .map(
+        ({ baseline, current }) =>
+          `The stalls of ${counted(apart.length, 'scenario')} were not compared, because the machines differ: ${baseline} against ${current}.`,
+      ),
+  ];
+  return { rows: [['change', 'scenario', 'what', 'baseline', 'current'], ...rows], textColumns: 3, notes };
+}
+
+function conclusionOf({ differences, compared }: Comparison): string {
+  const count = (change: Change): number => differences.filter((each) => each.change === change).length;
+  const unknown = count('unknown') > 0 ? `; ${counted(count('unknown'), 'thing')} could not be judged` : '';
+  if (compared === 0 && count('regression') === 0) return 'No scenario ran to its end on both sides';
+  return `${count('regression') > 0 ? counted(count('regression'), 'regression') : 'No regression'} in ${counted(compared, 'scenario')}${unknown}`;
+}
+
+export function renderComparison(comparison: Comparison, style: Style): string {
+  // A row cut in two would be harder to read than a long one.
+  const { notes, ...table } = tableOf(comparison);
+  return [
+    renderTable(table, { ...style, width: Number.POSITIVE_INFINITY }),
+    renderTable({ rows: [], textColumns: 0, notes: notes ?? [] }, style),
+    verdictLine(comparison.verdict, conclusionOf(comparison), style),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export function comparisonMarkdown(comparison: Comparison): string {
+  const heading = `## ${MARKS[comparison.verdict]} Against the baseline`;
+  return `${[heading, `${plain(conclusionOf(comparison))}.`, plainTable(tableOf(comparison))].join('\n\n').trim()}\n`;
+}

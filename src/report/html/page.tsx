@@ -1,0 +1,132 @@
+import { readFileSync } from 'node:fs';
+import type { JSX } from 'preact';
+import { renderToString } from 'preact-render-to-string';
+import { type Result, type Results, titleOf } from '../../check/result.js';
+import { groupsOf } from '../../evidence/measures.js';
+import { statisticsOf } from '../../evidence/statistics.js';
+import { packagePath } from '../../package.js';
+import { counted, printable } from '../../words.js';
+import { findingsOf, totalsOf } from '../findings.js';
+import { gridOf } from '../grid.js';
+import { repeatsTable, repeatsTitle } from '../repeats.js';
+import type { Story } from '../story/story.js';
+import { Badge, Figures } from './parts.js';
+import { RunSection } from './run.js';
+
+/** Of a scenario's repeats, this many that did not pass are told in full, beside the first that did. */
+const MOST_TROUBLED_REPEATS = 5;
+
+function toldRuns(runs: readonly Result[]): Result[] {
+  const told = groupsOf(runs).flatMap((group) =>
+    (['fail', 'inconclusive', 'pass'] as const).flatMap((wanted) =>
+      group.runs.filter(({ verdict }) => verdict === wanted).slice(0, wanted === 'pass' ? 1 : MOST_TROUBLED_REPEATS),
+    ),
+  );
+  return ['fail', 'inconclusive', 'pass'].flatMap((wanted) => told.filter(({ verdict }) => verdict === wanted));
+}
+
+function Index({
+  results,
+  told,
+  anchorOf,
+}: {
+  results: Results;
+  told: readonly Result[];
+  anchorOf(run: Result): string;
+}): JSX.Element {
+  const { versions, rows } = gridOf(results);
+  const untold = results.runs.length - told.length;
+  return (
+    <section>
+      <h1>
+        <Badge verdict={results.verdict} /> {totalsOf(results)}
+      </h1>
+      {results.error !== undefined && <p class="warning">Not everything ran: {printable(results.error)}</p>}
+      <ul class="findings">
+        {told
+          .filter(({ verdict }) => verdict !== 'pass')
+          .map((run) => (
+            <li class={run.verdict} aria-label={run.verdict}>
+              <a href={`#${anchorOf(run)}`}>
+                {printable(`${titleOf(run)} on ${run.environment.rabbitmq ?? 'an unknown version'}`)}
+              </a>
+              : {printable(findingsOf(run).find(({ verdict }) => verdict === run.verdict)?.detail ?? '')}
+            </li>
+          ))}
+      </ul>
+      <table class="grid">
+        <thead>
+          <tr>
+            <th>Scenario</th>
+            {versions.map((version) => (
+              <th>{printable(version)}</th>
+            ))}
+            <th>Question</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ title, question, cells }) => (
+            <tr>
+              <td>{printable(title)}</td>
+              {cells.map(({ verdict, text, reason, run }) => {
+                const badge = verdict && <Badge verdict={verdict} text={text} />;
+                return (
+                  <td>
+                    {run ? (
+                      <a href={`#${anchorOf(run)}`}>{badge}</a>
+                    ) : (
+                      [badge, reason && <div class="note">{printable(reason)}</div>]
+                    )}
+                  </td>
+                );
+              })}
+              <td class="note">{printable(question)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {statisticsOf(results.runs).map((each) => (
+        <>
+          <h3>{printable(repeatsTitle(each))}</h3>
+          <Figures table={repeatsTable(each)} />
+        </>
+      ))}
+      {untold > 0 && (
+        <p class="note">
+          {counted(untold, 'repeat')} had the verdict of a run that is told below. <code>quorum-lab report FOLDER</code>{' '}
+          tells any one run.
+        </p>
+      )}
+    </section>
+  );
+}
+
+/** One file that needs no network and no script. */
+export function renderHtml(results: Results, stories: readonly Story[]): string {
+  const { runs, skipped, error, verdict } = results;
+  const told = toldRuns(runs);
+  const anchorOf = (run: Result): string => `run-${runs.indexOf(run) + 1}`;
+  const [only] = runs.length === 1 && skipped.length === 0 && error === undefined ? runs : [];
+  const page = (
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'" />
+        <title>{printable(`${verdict}: ${only ? titleOf(only) : totalsOf(results)} (quorum-lab)`)}</title>
+        <style dangerouslySetInnerHTML={{ __html: readFileSync(packagePath('assets', 'report.css'), 'utf8') }} />
+      </head>
+      <body>
+        {!only && <Index results={results} told={told} anchorOf={anchorOf} />}
+        {told.map((run) => (
+          <RunSection story={stories.find(({ result }) => result === run) as Story} anchor={anchorOf(run)} />
+        ))}
+        <footer>
+          Made by quorum-lab from the recorded histories. The nodes shared one machine, so compare these times with each
+          other and not with production. A pass is one history, and a scenario may expect a loss.
+        </footer>
+      </body>
+    </html>
+  );
+  return `<!doctype html>\n${renderToString(page)}\n`;
+}

@@ -1,0 +1,44 @@
+import type { JSX } from 'preact';
+import type { Verdict } from '../../check/verdict.js';
+import { printable } from '../../words.js';
+import type { Table } from '../tables.js';
+
+export function seconds(t: number): string {
+  return `${(t / 1000).toFixed(3)} s`;
+}
+
+export function Badge({ verdict, text = verdict }: { verdict: Verdict | 'skipped'; text?: string }): JSX.Element {
+  return <span class={`badge ${verdict}`}>{text}</span>;
+}
+
+export function Figures({ table: { rows, textColumns, notes = [] } }: { table: Table }): JSX.Element {
+  const [heading = [], ...body] = rows;
+  const kind = (index: number): string | undefined => (index < textColumns ? undefined : 'n');
+  return (
+    <div class="figures">
+      {body.length > 0 && (
+        <table>
+          <thead>
+            <tr>
+              {heading.map((cell, index) => (
+                <th class={kind(index)}>{printable(cell)}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {body.map((row) => (
+              <tr>
+                {row.map((cell, index) => (
+                  <td class={kind(index)}>{printable(cell)}</td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+      {notes.map((note) => (
+        <p class="note">{printable(note)}</p>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,88 @@
+import type { JSX } from 'preact';
+import { titleOf } from '../../check/result.js';
+import { counted, printable } from '../../words.js';
+import { findingsOf, groundOf, lagNoteOf } from '../findings.js';
+import { chapterOf, headlineOf } from '../story/narrative.js';
+import type { Story } from '../story/story.js';
+import { tablesOf } from '../tables.js';
+import { Checks, clueAnchor, Ground, Lead } from './details.js';
+import { Badge, Figures } from './parts.js';
+import { Timeline } from './timeline.js';
+
+const MOST_PASSES_LISTED = 16;
+
+function Findings({ story: { result, clues }, anchor }: { story: Story; anchor: string }): JSX.Element {
+  const all = findingsOf(result);
+  const passes = all.filter(({ verdict }) => verdict === 'pass');
+  const shown = [...all.filter(({ verdict }) => verdict !== 'pass'), ...passes.slice(0, MOST_PASSES_LISTED)];
+  return (
+    <ul class="findings">
+      {shown.map(({ id = '', verdict, detail }) => (
+        <li class={verdict} aria-label={verdict}>
+          {printable(detail)}{' '}
+          {clues.some(({ check }) => check === id) && <a href={`#${clueAnchor(anchor, id, result)}`}>Follow it</a>}
+        </li>
+      ))}
+      {passes.length > MOST_PASSES_LISTED && (
+        <li class="pass">{counted(passes.length - MOST_PASSES_LISTED, 'more check')} passed.</li>
+      )}
+    </ul>
+  );
+}
+
+/** One run: the verdict and the findings, the picture, and then all that backs them. */
+export function RunSection({ story, anchor }: { story: Story; anchor: string }): JSX.Element {
+  const { result, description, clues, lanes, flowsLeftOut } = story;
+  const { command } = result.environment;
+  const tables = tablesOf(result);
+  const lagNote = lagNoteOf(result);
+  return (
+    <section class="run" id={anchor}>
+      <h2>
+        <Badge verdict={result.verdict} /> {printable(titleOf(result))} <small>{printable(groundOf(result))}</small>
+      </h2>
+      {result.question && <p class="question">{printable(result.question)}</p>}
+      {description && <p class="note">{printable(description)}</p>}
+      <p class="headline">{printable(headlineOf(result))}</p>
+      <Findings story={story} anchor={anchor} />
+      {lagNote && <p class="warning">{lagNote}</p>}
+      {lanes.length > 0 && (
+        <>
+          <h3>What happened</h3>
+          <figure>
+            <Timeline story={story} />
+          </figure>
+          {flowsLeftOut > 0 && (
+            <p class="note">The picture leaves out {counted(flowsLeftOut, 'more queue')}. The tables have them all.</p>
+          )}
+          <ol class="chapters">
+            {result.faults.map((fault) => (
+              <li>
+                <time>{(fault.begin / 1000).toFixed(1)} s</time> {printable(chapterOf(story, fault))}{' '}
+                {fault.proof && <span class="note">Proof: {printable(fault.proof)}.</span>}
+              </li>
+            ))}
+          </ol>
+        </>
+      )}
+      {clues.length > 0 && <h3>Where it went wrong</h3>}
+      {clues.map((clue) => (
+        <Lead clue={clue} result={result} anchor={clueAnchor(anchor, clue.check, result)} />
+      ))}
+      <h3>Checks and their evidence</h3>
+      <Checks result={result} />
+      {tables.length > 0 && <h3>Messages</h3>}
+      {tables.map((table) => (
+        <Figures table={table} />
+      ))}
+      <h3>Environment</h3>
+      <Ground result={result} />
+      {command && (
+        <>
+          <h3>Repeat it</h3>
+          <pre>{printable(command)}</pre>
+        </>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,46 @@
+import { basename } from 'node:path';
+import junit, { type Builder } from 'junit-report-builder';
+import { type Results, titleOf } from '../check/result.js';
+import { versionOf } from '../evidence/measures.js';
+import { printable } from '../words.js';
+
+/** XML 1.0 cannot hold these at all, escaped or not. */
+function legal(text: string): string {
+  return printable(text).replace(/[\p{Cs}\ufffe\uffff]/gu, '\ufffd');
+}
+
+/** A suite for each run and a case for each check. An inconclusive check is an error, so no CI shows it as green. */
+export function renderJunit({ runs, skipped, error }: Results): string {
+  // The package's types describe an ES module, and it is CommonJS.
+  const builder = (junit as unknown as Builder).newBuilder().name('quorum-lab');
+  const counts = new Map<string, number>();
+  for (const run of runs) {
+    const subject = legal(`${titleOf(run)} on ${versionOf(run)}`);
+    const count = (counts.get(subject) ?? 0) + 1;
+    counts.set(subject, count);
+    // GitLab keeps only the first of the cases that have one name and class.
+    const name = count > 1 ? `${subject}, run ${count}` : subject;
+    const suite = builder
+      .testSuite()
+      .name(name)
+      .property('folder', legal(basename(run.dir)));
+    if (run.date !== null) suite.timestamp(legal(run.date.slice(0, 19)));
+    if (run.environment.command) suite.property('command', legal(run.environment.command));
+    for (const { id, verdict, detail, evidence } of run.checks) {
+      const test = suite.testCase().className(name).name(legal(id));
+      const text = legal(evidence ? `${detail}\n${JSON.stringify(evidence)}` : detail);
+      if (verdict === 'fail') test.failure(legal(detail), 'fail').stacktrace(text);
+      else if (verdict === 'inconclusive') test.error(legal(detail), 'inconclusive', text);
+      else test.standardOutput(legal(detail));
+    }
+  }
+  for (const { scenario, rabbitmq, reason } of skipped) {
+    const name = legal(`${scenario} on ${rabbitmq}`);
+    builder.testSuite().name(name).testCase().className(name).name('run').skipped().standardOutput(legal(reason));
+  }
+  if (error !== undefined || runs.length === 0) {
+    const test = builder.testSuite().name('quorum-lab').testCase().className('quorum-lab').name('everything ran');
+    test.error(legal(error ?? 'nothing ran'), 'inconclusive');
+  }
+  return `${builder.build()}\n`;
+}

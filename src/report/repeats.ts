@@ -1,0 +1,75 @@
+import { titleOf } from '../check/result.js';
+import type { LossStatistics, StallStatistics, Statistics } from '../evidence/statistics.js';
+import { counted, figure, timeSpan } from '../words.js';
+import type { Table } from './tables.js';
+
+function percent(share: number): string {
+  return `${Number((share * 100).toFixed(1))} %`;
+}
+
+function lossSentence({
+  queue,
+  runs,
+  unreadRuns,
+  runsWithLoss,
+  claimed,
+  lost,
+  chancePerRunAtMost,
+}: LossStatistics): string {
+  const unread = unreadRuns > 0 ? ` It could not be read in ${counted(unreadRuns, 'run')}.` : '';
+  if (runs === 0) return `${queue}:${unread}`;
+  if (lost > 0)
+    return `${queue} lost ${figure(lost)} of ${counted(claimed, 'message')}, in ${runsWithLoss} of ${counted(runs, 'run')}.${unread}`;
+  const bound =
+    chancePerRunAtMost === null
+      ? ''
+      : ` At 95 % confidence, at most ${Math.ceil(chancePerRunAtMost * 1000) / 10} % of such runs lose any.`;
+  return `${queue} lost none of ${counted(claimed, 'message')} in ${counted(runs, 'run')}.${bound}${unread}`;
+}
+
+const NO_LOSS_CAVEAT =
+  'That bounds the chance for each run, not for each message: one fault hits many messages at once. It says nothing of other faults, loads or machines.';
+
+export function repeatsTitle(statistics: Statistics): string {
+  return `${titleOf(statistics)} on RabbitMQ ${statistics.rabbitmq}, ${counted(statistics.runs, 'run')}`;
+}
+
+/** The table has only its heading if nothing stalled. */
+export function repeatsTable({ stalls, losses, leftOut, machines }: Statistics): Table {
+  const ranks = [...new Set(stalls.flatMap(({ percentiles }) => Object.keys(percentiles)))];
+  const row = ({
+    queue,
+    step,
+    fault,
+    runs,
+    unended,
+    median,
+    min,
+    max,
+    interval,
+    percentiles,
+  }: StallStatistics): string[] => {
+    const over = unended > 0 ? 'over ' : '';
+    return [
+      queue,
+      `${fault} (step ${step})`,
+      figure(runs),
+      over + timeSpan(median),
+      `${timeSpan(min)} to ${over}${timeSpan(max)}`,
+      interval ? `${timeSpan(interval.low)} to ${timeSpan(interval.high)} (${percent(interval.confidence)})` : '-',
+      ...ranks.map((rank) => (percentiles[rank] === undefined ? '-' : timeSpan(percentiles[rank]))),
+    ];
+  };
+  const notes = [
+    stalls.some(({ interval }) => interval && interval.confidence < 0.95) &&
+      'It takes 6 runs to place a median with 95 % confidence.',
+    stalls.some(({ unended }) => unended > 0) && 'A stall that never ended is a lower bound, and has no interval.',
+    leftOut > 0 &&
+      `${counted(leftOut, 'run')} broke off, and ${leftOut === 1 ? 'is' : 'are'} in none of these figures.`,
+    machines > 1 && `The runs are from ${machines} kinds of machine, whose differences are in these times.`,
+    ...losses.map(lossSentence),
+    losses.some(({ chancePerRunAtMost }) => chancePerRunAtMost !== null) && NO_LOSS_CAVEAT,
+  ].filter((note) => note !== false);
+  const heading = ['stall', 'after', 'runs', 'median', 'range', 'interval of the median', ...ranks];
+  return { rows: [heading, ...stalls.map(row)], textColumns: 2, notes };
+}

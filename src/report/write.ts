@@ -1,0 +1,34 @@
+import { mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Results } from '../check/result.js';
+import { findSaved } from '../check/saved.js';
+import { EnvironmentError, messageOf } from '../errors.js';
+import { replaceFile } from '../text-file.js';
+import { renderHtml } from './html/page.js';
+import { renderJunit } from './junit.js';
+import { storiesOf } from './story/story.js';
+import { renderSummary } from './summary.js';
+
+export interface Reported {
+  readonly results: Results;
+  readonly html: string;
+}
+
+/** Judges the saved runs, and writes their reports into `out`. `trouble` is what went wrong beside the runs. */
+export async function writeReports(paths: readonly string[], out: string, trouble?: string): Promise<Reported> {
+  const saved = findSaved(paths);
+  const error = [trouble, saved.error].filter(Boolean).join('; ') || undefined;
+  const { results, stories } = await storiesOf({ ...saved, error });
+  const files = {
+    'report.html': renderHtml(results, stories),
+    'junit.xml': renderJunit(results),
+    'summary.md': renderSummary(results),
+  };
+  try {
+    mkdirSync(out, { recursive: true });
+    for (const [name, text] of Object.entries(files)) replaceFile(join(out, name), text);
+  } catch (cause) {
+    throw new EnvironmentError(`cannot write the reports to ${out}: ${messageOf(cause)}`);
+  }
+  return { results, html: resolve(out, 'report.html') };
+}

@@ -1,0 +1,17 @@
+import { expect, test } from 'vitest';
+import { History } from '../history.js';
+
+const turnAway = (p) => p.add('connectFailed', { node: 'n1', reason: 'refused' });
+
+test.each([
+  ['is turned away in time', 'n1', 'pass', (h, p) => [h.wait(900), turnAway(p)]],
+  ['is turned away too late', 'n1', 'fail', (h, p) => [h.wait(1100), turnAway(p)]],
+  ['is still served', 'n1', 'fail', (h, p) => [h.wait(1100), p.confirmed()]],
+  ['is turned away while the lab lags', 'n1', 'inconclusive', (h, p) => [h.lag(1100), turnAway(p)]],
+  ['is at another node', 'n2', 'inconclusive', (_, p) => turnAway(p)],
+])('a publisher that %s: shutOut via %s is %s', (_, via, verdict, during) => {
+  const h = new History();
+  const p = h.publish();
+  h.fault('isolate', 'n1');
+  expect(h.expect({ shutOut: 'orders', via, within: '1s' }, () => during(h, p)).verdict).toBe(verdict);
+});
