@@ -53,12 +53,17 @@ export class Management {
     );
   }
 
-  async setPolicy({ vhost, name, pattern, applyTo, priority, definition }: Policy): Promise<void> {
+  async setPolicy({ vhost, name, pattern, applyTo, priority, definition, operator }: Policy): Promise<void> {
     await this.#call(
       'PUT',
-      ['policies', vhost, name],
+      [operator ? 'operator-policies' : 'policies', vhost, name],
       JSON.stringify({ pattern, 'apply-to': applyTo, priority, definition }),
     );
+  }
+
+  async bindExchange(vhost: string, source: string, destination: string, key: string, args: object): Promise<void> {
+    const body = JSON.stringify({ routing_key: key, arguments: args });
+    await this.#call('POST', ['bindings', vhost, 'e', source, 'e', destination], body);
   }
 
   async isHealthy(check: string): Promise<boolean> {

@@ -13,6 +13,7 @@ export const queueSchema = mapping({
   vhost,
   durable: z.boolean().default(true),
   exclusive: z.boolean().optional(),
+  autoDelete: z.boolean().optional(),
   members: z.union([wholeNumber(1, MAX_NODES), names], 'expected a count or a list of nodes').optional(),
   arguments: amqpTable.optional(),
   deadLetter: name.optional(),
@@ -26,6 +27,9 @@ export const exchangeSchema = mapping({
   vhost,
   durable: z.boolean().default(true),
   arguments: amqpTable.optional(),
+  boundTo: z
+    .array(mapping({ exchange: name, routingKey: line.default(''), arguments: amqpTable.optional() }))
+    .optional(),
   atStart: z.boolean().optional(),
 });
 
@@ -44,5 +48,6 @@ export const policySchema = mapping({
   applyTo: z.enum(['queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges', 'all']).default('queues'),
   priority: wholeNumber(-1_000_000, 1_000_000).default(0),
   definition: amqpTable,
+  operator: z.boolean().optional(),
 });
 export type Policy = z.output<typeof policySchema>;

@@ -21,6 +21,7 @@ export function declarationOf(
     queue: name,
     durable,
     exclusive,
+    ...(queue.autoDelete && { autoDelete: true }),
     arguments: {
       'x-queue-type': type,
       ...(size !== undefined && type === 'quorum' && { 'x-quorum-initial-group-size': size }),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Management } from '../broker/management.js';
 import { Session } from '../broker/session.js';
 import { type Topology, topology } from '../cluster/probes.js';
@@ -32,8 +33,11 @@ export async function agreedTopology(lab: Lab): Promise<Topology> {
   const [first] = answers;
   if (!first || answers.length < lab.cluster.running.length)
     throw new EnvironmentError('not every running node answers');
-  if (answers.some((each) => JSON.stringify(each) !== JSON.stringify(first)))
-    throw new EnvironmentError('the nodes disagree');
+  // Each Erlang VM orders a map's keys in its own way, so the answers cannot be compared as text.
+  const disputed = (['queues', 'exchanges', 'bindings'] as const).find((kind) =>
+    answers.some((each) => !isDeepStrictEqual(each[kind], first[kind])),
+  );
+  if (disputed) throw new EnvironmentError(`the nodes disagree on the ${disputed}`);
   return first;
 }
 
@@ -49,6 +53,11 @@ async function declareExchanges(lab: Lab, labels: readonly string[]): Promise<vo
     await overAmqp(lab, vhost, `declare ${label}`, (session) =>
       session.declareExchange({ exchange: name, type, durable, arguments: args }),
     );
+  }
+  for (const { name, vhost, boundTo = [] } of labels.map((label) => lab.labels.exchange(label))) {
+    for (const { exchange, routingKey, arguments: args = {} } of boundTo) {
+      await (await management(lab)).bindExchange(vhost, lab.labels.exchange(exchange).name, name, routingKey, args);
+    }
   }
 }
 
