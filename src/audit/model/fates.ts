@@ -1,0 +1,47 @@
+import { type Cluster, isMirrored, type Queue, tolerance } from './queue.js';
+import { settingOf } from './settings.js';
+
+export const FAULTS = ['restart', 'nodeLoss', 'majorityLoss', 'powerCut'] as const;
+export type Fault = (typeof FAULTS)[number] | 'upgrade';
+
+/** `at-risk` depends on timing or placement, so either outcome bears it out. */
+export type MessageFate = 'kept' | 'lost' | 'at-risk';
+
+/** What a fault does to a queue and its confirmed messages, if the nodes come back with their disks. */
+export interface Fate {
+  readonly queue: 'kept' | 'gone' | 'at-risk';
+  readonly persistent: MessageFate;
+  readonly transient: MessageFate;
+  /** For the clients of the other nodes. Null if the fault takes every node. */
+  readonly service: 'continues' | 'stops' | 'at-risk' | null;
+}
+
+const KEPT = { queue: 'kept', persistent: 'kept', transient: 'kept' } as const;
+
+/** How many nodes the fault takes at once. The queue is taken to be on those, as far as it can be. */
+export function nodesHit(fault: Fault, nodes: number): number {
+  if (fault === 'nodeLoss' || fault === 'upgrade') return 1;
+  return fault === 'majorityLoss' ? Math.floor(nodes / 2) + 1 : nodes;
+}
+
+export function fateOf(queue: Queue, fault: Fault, { nodes, metadataStore, conf }: Cluster): Fate {
+  const hit = nodesHit(fault, nodes);
+  const pauses = metadataStore === 'mnesia' && settingOf(conf, 'cluster_partition_handling') === 'pause_minority';
+  const isPaused = pauses && nodes - hit <= nodes / 2;
+  const serves = hit <= tolerance(queue) && !isPaused;
+  const service = hit >= nodes || fault === 'upgrade' ? null : serves ? 'continues' : 'stops';
+
+  if (queue.type === 'quorum') return { ...KEPT, service };
+  // Only a quorum queue waits for an fsync before it confirms.
+  const written = fault === 'powerCut' ? 'at-risk' : 'kept';
+  if (queue.type === 'stream') return { queue: 'kept', persistent: written, transient: written, service };
+  // Mirrors are given up before an upgrade to 4.x.
+  if (isMirrored(queue) && hit < nodes && fault !== 'upgrade') {
+    if (serves) return { ...KEPT, service };
+    // Which nodes hold the mirrors is the broker's choice, and it may promote a new, empty one as the others die.
+    const chance = { persistent: 'at-risk', transient: 'at-risk' } as const;
+    return { ...chance, queue: queue.durable ? 'kept' : 'at-risk', service: isPaused ? 'stops' : 'at-risk' };
+  }
+  if (!queue.durable) return { queue: 'gone', persistent: 'lost', transient: 'lost', service };
+  return { queue: 'kept', persistent: written, transient: 'lost', service };
+}

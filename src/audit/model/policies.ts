@@ -1,0 +1,113 @@
+import type { QueueType } from '../../scenario/topology.js';
+import { unknownName } from '../../words.js';
+import type { Policy, Table } from '../read/definitions.js';
+import { isMirroring, keyOf, POLICY_KEYS } from './keys.js';
+
+export interface ActivePolicy extends Policy {
+  readonly pattern: string;
+  readonly regex: RegExp;
+}
+
+const REACH = new Map<string, readonly (QueueType | 'exchange')[]>([
+  ['all', ['classic', 'quorum', 'stream', 'exchange']],
+  ['queues', ['classic', 'quorum', 'stream']],
+  ['classic_queues', ['classic']],
+  ['quorum_queues', ['quorum']],
+  ['streams', ['stream']],
+  ['exchanges', ['exchange']],
+]);
+
+const POSIX = new Map(
+  Object.entries({ alpha: 'A-Za-z', digit: '0-9', alnum: 'A-Za-z0-9', lower: 'a-z', upper: 'A-Z', space: '\\s' }),
+);
+const ANCHORS = new Map(Object.entries({ '\\A': '^', '\\z': '$', '\\Z': '$' }));
+
+/** The broker's patterns are PCRE. `foreign` is one that JavaScript would refuse or, worse, read as something else. */
+export function compile(pattern: string): RegExp | 'foreign' | 'invalid' {
+  const [, flags = '', body = ''] = /^(?:\(\?([is]+)\))?(.*)$/s.exec(pattern) ?? [];
+  let isForeign = false;
+  const source = body.replace(/\\.|\[:(\w+):\]|\(\?[^:=!<]|\(\*|[*+?}]\+|\[\^?\]/gs, (piece, posix?: string) => {
+    const translated = ANCHORS.get(piece) ?? POSIX.get(posix ?? '');
+    if (translated === undefined && !/^\\([^A-Za-z]|[bBdDsSwWfnrt])$/s.test(piece)) isForeign = true;
+    return translated ?? piece;
+  });
+  if (isForeign) return 'foreign';
+  try {
+    return new RegExp(source, flags);
+  } catch {
+    return 'invalid';
+  }
+}
+
+/** Why the broker would refuse the policy, its pattern's syntax apart. It names keys and never their values. */
+export function policyProblem(
+  { pattern, applyTo, definition, isOperator }: Policy,
+  version: string,
+): string | undefined {
+  if (pattern === undefined) return 'it has no "pattern"';
+  if (!REACH.has(applyTo)) return `"apply-to" takes one of ${[...REACH.keys()].join(', ')}`;
+  if (Object.keys(definition).length === 0) return 'its "definition" is empty';
+  for (const [name, value] of Object.entries(definition)) {
+    const key = keyOf(name, version);
+    const known = POLICY_KEYS.filter((each) => each !== name);
+    if (!key?.policy) return unknownName('key', name, known).replace(/ \(choose from.*/s, '');
+    if (isOperator && !key.operator) return `an operator policy cannot set "${name}"`;
+    if (!key.values.accepts(value)) return `"${name}" takes ${key.values.wanted}`;
+  }
+  const { 'ha-mode': mode, 'ha-params': params } = definition;
+  if (mode === undefined) return Object.keys(definition).some(isMirroring) ? 'mirroring needs "ha-mode"' : undefined;
+  const needed = Array.isArray(params) ? 'nodes' : params === undefined ? 'all' : 'exactly';
+  return mode === needed ? undefined : '"ha-params" does not go with this "ha-mode"';
+}
+
+export function without(table: Table, isDropped: (key: string) => boolean): Table {
+  return Object.fromEntries(Object.entries(table).filter(([key]) => !isDropped(key)));
+}
+
+export interface Match {
+  readonly policy: ActivePolicy | undefined;
+  /** Those that also match, and add nothing. */
+  readonly losers: readonly ActivePolicy[];
+  /** Those that would have won, but for a key that this type of queue lacks. */
+  readonly passedOver: readonly { readonly policy: ActivePolicy; readonly key: string }[];
+}
+
+/** One policy applies, and only as a whole. `policies` are of one vhost and one kind, highest priority first. */
+export function match(
+  policies: readonly ActivePolicy[],
+  name: string,
+  type: QueueType | 'exchange',
+  version: string,
+): Match {
+  const fitting: ActivePolicy[] = [];
+  const passedOver: Match['passedOver'][number][] = [];
+  for (const policy of policies) {
+    if (!policy.regex.test(name) || !REACH.get(policy.applyTo)?.includes(type)) continue;
+    const key = Object.keys(policy.definition).find(
+      (each) => type !== 'exchange' && !keyOf(each, version)?.policy?.includes(type),
+    );
+    if (key === undefined) fitting.push(policy);
+    else if (fitting.length === 0) passedOver.push({ policy, key });
+  }
+  return { policy: fitting[0], losers: fitting.slice(1), passedOver };
+}
+
+/** The lower of two limits. A negative delivery limit is none. */
+export function stricter(a: number, b: number): number {
+  return a < 0 || b < 0 ? Math.max(a, b) : Math.min(a, b);
+}
+
+const MIRRORING_RANK: readonly unknown[] = ['nodes', 'exactly', 'all'];
+
+/** An operator policy caps the limits of the other, and raises its replication. */
+export function merge(policy: Table = {}, operator: Table = {}): Table {
+  const merged: Record<string, unknown> = { ...policy, ...operator };
+  for (const [key, cap] of Object.entries(operator)) {
+    const own = policy[key];
+    if (key === 'ha-mode' && MIRRORING_RANK.indexOf(own) > MIRRORING_RANK.indexOf(cap)) merged[key] = own;
+    if (typeof own !== 'number' || key === 'queue-version') continue;
+    if (typeof cap !== 'number') merged[key] = own;
+    else merged[key] = ['ha-params', 'target-group-size'].includes(key) ? Math.max(own, cap) : stricter(own, cap);
+  }
+  return merged;
+}

@@ -1,0 +1,139 @@
+import { type Binding, idOf, type Named } from '../read/definitions.js';
+import type { Queue } from './queue.js';
+
+export interface Exchange extends Named {
+  readonly type: string;
+  readonly durable: boolean;
+  readonly alternate: string | undefined;
+}
+
+export const CORE_TYPES: readonly string[] = ['direct', 'fanout', 'topic', 'headers'];
+
+/** Where a message goes that has this routing key and no headers. */
+export interface Route {
+  readonly queues: readonly Queue[];
+  /** What it passes on the way. */
+  readonly exchanges: readonly Exchange[];
+  readonly bindings: readonly Binding[];
+  /** False if its headers or a plugin could send it elsewhere too. */
+  readonly isCertain: boolean;
+}
+
+/** Topic bindings, word by word, so that a key is not tried against each of thousands. */
+class Topics {
+  readonly #next = new Map<string, Topics>();
+  readonly #bindings: Binding[] = [];
+
+  add(binding: Binding): void {
+    let node: Topics = this;
+    for (const word of wordsOf(binding.routingKey)) {
+      const next = node.#next.get(word) ?? new Topics();
+      node.#next.set(word, next);
+      node = next;
+    }
+    node.#bindings.push(binding);
+  }
+
+  matching(key: string): Binding[] {
+    const words = wordsOf(key);
+    const reached = Array.from({ length: words.length + 1 }, () => new Set<Topics>());
+    reached[0]?.add(this);
+    for (const [at, nodes] of reached.entries()) {
+      for (const node of nodes) {
+        const any = node.#next.get('#');
+        if (any) for (const later of reached.slice(at)) later.add(any);
+        for (const next of [node.#next.get(words[at] ?? '*'), node.#next.get('*')])
+          if (next) reached[at + 1]?.add(next);
+      }
+    }
+    return [...(reached.at(-1) ?? [])].flatMap((node) => node.#bindings);
+  }
+}
+
+function wordsOf(key: string): string[] {
+  return key === '' ? [] : key.split('.');
+}
+
+export function grouped<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** Whether a headers exchange looks at the message before it takes this binding. */
+export function hasConditions({ arguments: args }: Binding): boolean {
+  const mode = String(args['x-match'] ?? 'all');
+  const counts = (key: string): boolean => (mode.endsWith('with-x') ? key !== 'x-match' : !key.startsWith('x-'));
+  return mode.startsWith('any') || Object.keys(args).some(counts);
+}
+
+type Matcher = (key: string | undefined) => { readonly taken: readonly Binding[]; readonly isCertain: boolean };
+
+function matcherOf(type: string, bindings: readonly Binding[]): Matcher {
+  if (type === 'direct') {
+    const byKey = grouped(bindings, ({ routingKey }) => routingKey);
+    return (key) => ({ taken: key === undefined ? bindings : (byKey.get(key) ?? []), isCertain: true });
+  }
+  if (type === 'topic') {
+    const topics = new Topics();
+    for (const binding of bindings) topics.add(binding);
+    return (key) => ({ taken: key === undefined ? bindings : topics.matching(key), isCertain: true });
+  }
+  const always = type === 'fanout' ? bindings : bindings.filter((each) => type === 'headers' && !hasConditions(each));
+  return () => ({ taken: always, isCertain: always.length === bindings.length });
+}
+
+export class Router {
+  readonly #bySource: ReadonlyMap<string, readonly Binding[]>;
+  readonly #matchers = new Map<Exchange, Matcher>();
+  readonly #routes = new Map<string, Route>();
+
+  constructor(
+    private readonly queues: ReadonlyMap<string, Queue>,
+    private readonly exchanges: ReadonlyMap<string, Exchange>,
+    bindings: readonly Binding[],
+  ) {
+    this.#bySource = grouped(bindings, ({ vhost, source }) => idOf({ vhost, name: source }));
+  }
+
+  /** With no key, everywhere that some key leads. */
+  route(vhost: string, exchange: string, key: string | undefined): Route {
+    const id = JSON.stringify([vhost, exchange, key]);
+    const route = this.#routes.get(id) ?? this.#follow(vhost, exchange, key);
+    this.#routes.set(id, route);
+    return route;
+  }
+
+  #follow(vhost: string, first: string, key: string | undefined): Route {
+    const queues = new Set<Queue | undefined>();
+    const exchanges: Exchange[] = [];
+    const bindings: Binding[] = [];
+    let isCertain = true;
+    const names = new Set([first]);
+    for (const name of names) {
+      const exchange = this.exchanges.get(idOf({ vhost, name }));
+      if (name === '' && key === undefined) isCertain = false;
+      else if (name === '') queues.add(this.queues.get(idOf({ vhost, name: key ?? '' })));
+      if (!exchange) continue;
+      exchanges.push(exchange);
+      const matcher =
+        this.#matchers.get(exchange) ?? matcherOf(exchange.type, this.#bySource.get(idOf(exchange)) ?? []);
+      this.#matchers.set(exchange, matcher);
+      const found = matcher(key);
+      isCertain &&= found.isCertain;
+      for (const binding of found.taken) {
+        bindings.push(binding);
+        if (binding.to === 'exchange') names.add(binding.destination);
+        else queues.add(this.queues.get(idOf({ vhost, name: binding.destination })));
+      }
+      if (exchange.alternate !== undefined && (found.taken.length === 0 || key === undefined))
+        names.add(exchange.alternate);
+    }
+    return { queues: [...queues].filter((queue) => queue !== undefined), exchanges, bindings, isCertain };
+  }
+}

@@ -1,0 +1,118 @@
+// What is known of rabbitmq.conf, from the schemas of the broker and its bundled plugins.
+import type { Conf, Setting } from '../read/conf.js';
+import { type Policy, withoutCredentials } from '../read/definitions.js';
+import { isFrom } from './versions.js';
+
+export function sectionOf(key: string): string {
+  return key.split('.')[0] ?? '';
+}
+
+const ADDED: readonly (readonly [version: string, keys: RegExp])[] = [
+  ['3.13', /^(deprecated_features|metadata_store|quorum_queue\.continuous_membership_reconciliation)\./],
+  ['3.13.3', /^default_queue_type$/],
+  ['4.0', /^(anonymous_login_(user|pass)|link_max_per_session|session_max_per_connection|(cluster|node)_tags\..*)$/],
+  ['4.1', /^(quorum_queue\.(initial_cluster_size|commands_soft_limit)|prevent_startup_if_node_was_reset)$/],
+  ['4.2', /^(cluster_exchange_limit$|queue_types\.)/],
+  ['4.3', /^(max_connections|max_channels_per_connection|consumer_disconnected_timeout)$/],
+  ['4.3', /^quorum_queue\.(wal_|segment_|snapshot_|compress_|max_append_)/],
+];
+
+const REMOVED: readonly (readonly [version: string, keys: RegExp])[] = [
+  ['4.0', /^(amqp1_0\.|mqtt\.default_(user|pass)$|cluster_formation\.randomized_startup_delay_range\.)/],
+  ['4.1', /^cluster_formation\.etcd\.ssl_options\.(dh|dhfile|fail_if_no_peer_cert)$/],
+  ['4.2', /(^|\.)(ssl_options|ssl_opts|tls)\.cacerts\./],
+];
+
+type Values = readonly [pattern: RegExp, wanted: string];
+const WHOLE: Values = [/^\d{1,15}$/, 'a whole number'];
+const FLAG: Values = [/^(true|false)$/, 'true or false'];
+const SIZE: Values = [/^\d{1,15}([KMG]i?B?|[kmg]b)?$/, 'a size such as 4096 or 64MB'];
+
+/** The settings that bear on what a fault does. Their values are words and numbers, so they can hold no secret. */
+export const BEARING = new Map<string, Values>([
+  [
+    'cluster_partition_handling',
+    [/^(ignore|autoheal|pause_minority|pause_if_all_down)$/, 'ignore, autoheal, pause_minority or pause_if_all_down'],
+  ],
+  ['classic_queue.default_version', WHOLE],
+  ['cluster_keepalive_interval', WHOLE],
+  ['consumer_timeout', WHOLE],
+  ['deprecated_features.permit.transient_nonexcl_queues', FLAG],
+  ['heartbeat', WHOLE],
+  ['mnesia_table_loading_retry_limit', WHOLE],
+  ['mnesia_table_loading_retry_timeout', WHOLE],
+  ['net_ticktime', WHOLE],
+  ['queue_index_embed_msgs_below', SIZE],
+  ['quorum_queue.compute_checksums', FLAG],
+  ['quorum_queue.initial_cluster_size', WHOLE],
+  ['raft.adaptive_failure_detector.poll_interval', WHOLE],
+  ['raft.segment_max_entries', WHOLE],
+  ['raft.wal_max_batch_size', WHOLE],
+  ['raft.wal_max_entries', WHOLE],
+  ['raft.wal_max_size_bytes', WHOLE],
+  ['vhost_restart_strategy', [/^(stop_node|continue|transient|persistent)$/, 'stop_node or continue']],
+]);
+
+/** The broker fills this in from its environment at boot. */
+export function isSubstituted({ value }: Setting): boolean {
+  return value.includes('$(');
+}
+
+/** Why this version would not boot with the setting. */
+export function bootProblem(key: string, setting: Setting, version: string): string | undefined {
+  const [added] = ADDED.find(([since, keys]) => keys.test(key) && !isFrom(version, since)) ?? [];
+  if (added) return `it is unknown before RabbitMQ ${added}`;
+  const [removed] = REMOVED.find(([since, keys]) => keys.test(key) && isFrom(version, since)) ?? [];
+  if (removed) return `it was removed in RabbitMQ ${removed}`;
+  if (key === 'classic_queue.default_version' && setting.value === '1' && isFrom(version, '4.0'))
+    return 'version 1 of classic queues was removed in RabbitMQ 4.0';
+  const [pattern, wanted] = BEARING.get(key) ?? [];
+  return pattern && !pattern.test(setting.value) && !isSubstituted(setting) ? `it takes ${wanted}` : undefined;
+}
+
+export function settingOf({ settings }: Conf, key: string): string | undefined {
+  const setting = settings.get(key);
+  return setting && !isSubstituted(setting) ? setting.value : undefined;
+}
+
+export function isPermitted(conf: Conf, feature: string, byDefault: boolean): boolean {
+  return (settingOf(conf, `deprecated_features.permit.${feature}`) ?? String(byDefault)) === 'true';
+}
+
+/** The size of the cluster, if peer discovery gives it away. */
+export function nodesIn(conf: Conf): number | undefined {
+  const peers = [...conf.settings.keys()].filter((key) => key.startsWith('cluster_formation.classic_config.nodes.'));
+  const hint = Number(settingOf(conf, 'cluster_formation.target_cluster_size_hint'));
+  return peers.length || (Number.isInteger(hint) && hint > 0 ? hint : undefined);
+}
+
+/** The operator policies that `default_policies` gives each new vhost, with a pattern of vhosts as their vhost. */
+export function defaultPolicies({ settings }: Conf): Policy[] {
+  const byName = new Map<string, Record<string, string>>();
+  for (const [key, { value }] of settings) {
+    const [, name, field] = /^default_policies\.operator\.([^.]+)\.(?:classic_queues\.)?(\w+)$/.exec(key) ?? [];
+    if (name && field) byName.set(name, { ...byName.get(name), [field]: withoutCredentials(value) });
+  }
+  return [...byName].map(([name, { vhost_pattern = '', queue_pattern = '.*', apply_to = 'all', ...fields }]) => ({
+    vhost: vhost_pattern,
+    name,
+    isOperator: true,
+    pattern: queue_pattern,
+    applyTo: apply_to,
+    priority: 0,
+    definition: Object.fromEntries(
+      Object.entries(fields).map(([field, value]) => [field.replaceAll('_', '-'), amountIn(value) ?? value]),
+    ),
+  }));
+}
+
+const UNITS = new Map(
+  Object.entries({ '': 1, ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5, kb: 2 ** 10, mb: 2 ** 20, gb: 2 ** 30 }),
+);
+
+/** A number, a duration such as `1h30m` in milliseconds, or a size such as `1MB` in bytes. */
+function amountIn(value: string): number | undefined {
+  const parts = [...value.toLowerCase().matchAll(/(-?\d+)([a-z]*)/gy)];
+  const sum = parts.reduce((all, [, count, unit = '']) => all + Number(count) * (UNITS.get(unit) ?? Number.NaN), 0);
+  return parts.length === 0 || Number.isNaN(sum) ? undefined : sum;
+}

@@ -1,0 +1,272 @@
+import type { JSONPath } from 'jsonc-parser';
+import type { UsageError } from '../../errors.js';
+import { parseJson, refusalAt } from './json.js';
+
+export type Table = Readonly<Record<string, unknown>>;
+
+export interface Named {
+  readonly vhost: string;
+  readonly name: string;
+}
+
+interface Declared extends Named {
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly arguments: Table;
+  /** The top-level `type`. An import ignores a queue's. */
+  readonly type: string | undefined;
+}
+
+export interface WrittenQueue extends Declared {
+  readonly exclusive: boolean;
+}
+export type WrittenExchange = Declared;
+
+export interface Binding {
+  readonly vhost: string;
+  readonly source: string;
+  readonly destination: string;
+  readonly to: 'queue' | 'exchange';
+  readonly routingKey: string;
+  readonly arguments: Table;
+}
+
+export interface Policy extends Named {
+  readonly isOperator: boolean;
+  readonly pattern: string | undefined;
+  readonly applyTo: string;
+  readonly priority: number;
+  readonly definition: Table;
+}
+
+export interface Vhost {
+  readonly name: string;
+  readonly defaultQueueType: string | undefined;
+  /** A `default_queue_type` outside `metadata`, which an import ignores. */
+  readonly statedQueueType: string | undefined;
+}
+
+/** Something whose meaning is plain, though the broker would not take it as it is written. */
+export interface Slip extends Named {
+  readonly kind: 'queue' | 'exchange' | 'binding' | 'policy';
+  readonly detail: string;
+}
+
+/** The topology alone. Of users, shovels and the like only the count is kept, so no later code can leak them. */
+export interface Definitions {
+  readonly exportedFrom: string | undefined;
+  readonly vhosts: readonly Vhost[];
+  readonly queues: readonly WrittenQueue[];
+  readonly exchanges: readonly WrittenExchange[];
+  readonly bindings: readonly Binding[];
+  readonly policies: readonly Policy[];
+  /** The vhost that was assumed for entries that name none, if there are any. */
+  readonly assumedVhost: string | undefined;
+  readonly slips: readonly Slip[];
+  readonly unread: ReadonlyMap<Unread, number>;
+}
+
+const UNREAD_LISTS = {
+  users: 'user',
+  permissions: 'permission',
+  topic_permissions: 'topic permission',
+  global_parameters: 'global parameter',
+} as const;
+const UNREAD_PARAMETERS = new Map<unknown, Unread>([
+  ['shovel', 'shovel'],
+  ['federation-upstream', 'federation upstream'],
+  ['federation-upstream-set', 'federation upstream set'],
+  ['vhost-limits', 'vhost limit'],
+]);
+export type Unread =
+  | (typeof UNREAD_LISTS)[keyof typeof UNREAD_LISTS]
+  | 'shovel'
+  | 'federation upstream'
+  | 'federation upstream set'
+  | 'vhost limit'
+  | 'other parameter';
+
+const LISTS = ['vhosts', 'queues', 'exchanges', 'bindings', 'policies', 'parameters', ...Object.keys(UNREAD_LISTS)];
+
+/** Names are shown and loaded, and some tools name things after a URI. */
+export function withoutCredentials(text: string): string {
+  return text.includes('://') ? text.replace(/:\/\/\S*@/g, '://redacted@') : text;
+}
+
+function isTable(value: unknown): value is Table {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** One JSON object, and where it is in the file. */
+class Entry {
+  readonly slips: string[] = [];
+
+  constructor(
+    readonly fields: Table,
+    private readonly path: JSONPath,
+    private readonly refusal: (path: JSONPath, cause: string) => UsageError,
+  ) {}
+
+  refuse(key: string, cause: string): never {
+    throw this.refusal([...this.path, key], `"${key}" ${cause}`);
+  }
+
+  text(key: string): string | undefined {
+    const value = this.fields[key] ?? undefined;
+    if (value !== undefined && typeof value !== 'string') this.refuse(key, 'takes text, in double quotes');
+    return value && withoutCredentials(value);
+  }
+
+  needed(key: string): string {
+    return this.text(key) ?? this.refuse(key, 'is missing: add it here');
+  }
+
+  /** For a key that the broker demands, though what was meant is plain. */
+  assumed(key: string, usual: string): string {
+    const value = this.text(key);
+    if (value === undefined) this.slips.push(`"${key}" is missing, and is read as "${usual}"`);
+    return value ?? usual;
+  }
+
+  flag(key: string, usual: boolean): boolean {
+    const value = this.fields[key];
+    if (value === undefined || typeof value === 'boolean') return value ?? usual;
+    const word = typeof value === 'object' ? '' : String(value).trim().toLowerCase();
+    if (value !== null && !['true', 'false', '1', '0'].includes(word)) this.refuse(key, 'takes true or false');
+    const meant = value === null ? usual : word === 'true' || word === '1';
+    this.slips.push(`"${key}" is not a bare true or false, and is read as ${meant}`);
+    return meant;
+  }
+
+  number(key: string): number {
+    const value = this.fields[key] ?? 0;
+    if (typeof value === 'number') return value;
+    if (typeof value !== 'string' || !/^-?\d+$/.test(value.trim())) this.refuse(key, 'takes a number');
+    this.slips.push(`"${key}" is a number in quotes`);
+    return Number(value);
+  }
+
+  /** Erlang exports an empty table as `[]`, and some versions a full one as a list of pairs. */
+  child(key: string): Entry {
+    const value = this.fields[key] ?? {};
+    const isPairs = Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
+    const fields: unknown = isPairs ? Object.fromEntries(value.filter(([name]) => typeof name === 'string')) : value;
+    if (!isTable(fields)) this.refuse(key, 'takes an object, in braces');
+    return new Entry(fields, [...this.path, key], this.refusal);
+  }
+
+  table(key: string): Table {
+    if (this.fields[key] === null) this.slips.push(`"${key}" is null, and is read as {}`);
+    return Object.fromEntries(
+      Object.entries(this.child(key).fields).map(([name, value]) => [
+        withoutCredentials(name),
+        typeof value === 'string' ? withoutCredentials(value) : value,
+      ]),
+    );
+  }
+
+  list(key: string): Entry[] {
+    const value = this.fields[key] ?? [];
+    if (!Array.isArray(value)) this.refuse(key, 'takes a list, in square brackets');
+    return value.map((item: unknown, index) => {
+      const path = [...this.path, key, index];
+      if (!isTable(item)) throw this.refusal(path, `each of "${key}" is an object, in braces`);
+      return new Entry(item, path, this.refusal);
+    });
+  }
+}
+
+/** Reads a whole broker's export, a single vhost's, or a file written by hand. */
+export function parseDefinitions(text: string, file: string): Definitions {
+  const refusal = (path: JSONPath, cause: string): UsageError => refusalAt(text, file, path, cause);
+  const json = parseJson(text, file);
+  if (!isTable(json) || !LISTS.some((key) => key in json)) {
+    const cause = 'these are not definitions, which are an object with lists such as "queues" and "policies"';
+    throw refusal([], `${cause}: export them with "rabbitmqctl export_definitions"`);
+  }
+  const root = new Entry(json, [], refusal);
+  const ownVhost = root.text('original_vhost_name') ?? '/';
+  const slips: Slip[] = [];
+  const unread = new Map<Unread, number>();
+  const count = (what: Unread, more: number): unknown => more > 0 && unread.set(what, (unread.get(what) ?? 0) + more);
+  let assumedVhost: string | undefined;
+
+  const vhostOf = (entry: Entry): string => {
+    const vhost = entry.text('vhost');
+    if (vhost === undefined) assumedVhost = ownVhost;
+    return vhost ?? ownVhost;
+  };
+  const named = (entry: Entry): Named => ({ vhost: vhostOf(entry), name: entry.needed('name') });
+  const noting = <T extends Named>(kind: Slip['kind'], entry: Entry, thing: T): T => {
+    for (const detail of entry.slips) slips.push({ kind, vhost: thing.vhost, name: thing.name, detail });
+    return thing;
+  };
+  const declared = (entry: Entry): Declared => ({
+    ...named(entry),
+    durable: entry.flag('durable', true),
+    autoDelete: entry.flag('auto_delete', false),
+    arguments: entry.table('arguments'),
+    type: entry.text('type'),
+  });
+  const policy = (entry: Entry, body: Entry, isOperator: boolean): Policy =>
+    noting('policy', body, {
+      ...named(entry),
+      isOperator,
+      pattern: body.text('pattern'),
+      applyTo: body.text('apply-to') ?? 'all',
+      priority: body.number('priority'),
+      definition: body.table('definition'),
+    });
+  const vhost = (entry: Entry, name: string): Vhost => {
+    // Some versions export a vhost with no default as having the default "undefined".
+    const typeIn = (from: Entry): string | undefined => from.text('default_queue_type')?.replace(/^undefined$/, '');
+    return {
+      name,
+      defaultQueueType: typeIn(entry.child('metadata')) || undefined,
+      statedQueueType: typeIn(entry) || undefined,
+    };
+  };
+
+  const queues = root
+    .list('queues')
+    .map((entry) => noting('queue', entry, { ...declared(entry), exclusive: entry.flag('exclusive', false) }));
+  const exchanges = root
+    .list('exchanges')
+    .map((entry) => noting('exchange', entry, { ...declared(entry), type: entry.assumed('type', 'direct') }));
+  const bindings = root.list('bindings').map((entry): Binding => {
+    const to = entry.assumed('destination_type', 'queue');
+    if (to !== 'queue' && to !== 'exchange') return entry.refuse('destination_type', 'takes "queue" or "exchange"');
+    const binding = {
+      vhost: vhostOf(entry),
+      source: entry.needed('source'),
+      destination: entry.needed('destination'),
+      routingKey: entry.text('routing_key') ?? '',
+      arguments: entry.table('arguments'),
+    };
+    noting('binding', entry, { vhost: binding.vhost, name: bindingName(binding) });
+    return { ...binding, to };
+  });
+  const policies = root.list('policies').map((entry) => policy(entry, entry, false));
+  for (const entry of root.list('parameters')) {
+    const { component } = entry.fields;
+    if (component === 'policy' || component === 'operator_policy') {
+      policies.push(policy(entry, entry.child('value'), component === 'operator_policy'));
+    } else count(UNREAD_PARAMETERS.get(component) ?? 'other parameter', 1);
+  }
+  for (const [key, what] of Object.entries(UNREAD_LISTS)) count(what, [json[key] ?? []].flat().length);
+
+  const vhosts = root.list('vhosts').map((entry) => vhost(entry, entry.needed('name')));
+  if (assumedVhost !== undefined && !vhosts.some(({ name }) => name === ownVhost)) vhosts.push(vhost(root, ownVhost));
+  const version = String([json.rabbitmq_version, json.rabbit_version].find((each) => typeof each === 'string'));
+  const exportedFrom = /^\d{1,3}\.\d{1,3}\.\d{1,4}/.exec(version)?.[0];
+  return { exportedFrom, vhosts, queues, exchanges, bindings, policies, assumedVhost, slips, unread };
+}
+
+export function bindingName({ source, destination }: Pick<Binding, 'source' | 'destination'>): string {
+  return `${source} -> ${destination}`;
+}
+
+/** A key for maps. No name can make two things share one. */
+export function idOf({ vhost, name }: Named): string {
+  return `${vhost.length}:${vhost}${name}`;
+}

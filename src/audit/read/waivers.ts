@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import { mapping } from '../../scenario/values.js';
+import { parseYaml } from '../../scenario/yaml.js';
+import { FINDING_IDS } from '../rules/catalogue.js';
+
+const waiverSchema = mapping({
+  finding: z.enum(FINDING_IDS),
+  name: z.string().optional(),
+  vhost: z.string().optional(),
+  reason: z.string().trim().min(1, 'a waiver needs a reason: say why this is as it should be'),
+});
+export type Waiver = z.output<typeof waiverSchema>;
+
+export function parseWaivers(text: string, file: string): Waiver[] {
+  const schema = mapping({ waivers: z.array(waiverSchema) });
+  return parseYaml(text, file, { schema, needs: 'a list under "waivers"' }).waivers;
+}
+
+/** Whether the whole text fits the pattern, in which `*` is any text and nothing else is special. */
+export function fits(pattern: string, text: string): boolean {
+  const [first = '', ...parts] = pattern.split('*');
+  const last = parts.pop();
+  if (last === undefined) return text === first;
+  let at = first.length;
+  for (const part of parts) {
+    const found = text.indexOf(part, at);
+    if (found < 0) return false;
+    at = found + part.length;
+  }
+  return text.startsWith(first) && text.endsWith(last) && at <= text.length - last.length;
+}

@@ -1,0 +1,109 @@
+import { Document, isCollection, isMap, isSeq, type YAMLMap } from 'yaml';
+import { UsageError } from '../../errors.js';
+import { MAX_NODES } from '../../scenario/values.js';
+import { counted, listed } from '../../words.js';
+import type { Audited } from '../audit.js';
+import type { Fault } from '../model/fates.js';
+import { isFrom } from '../model/versions.js';
+import { cast, type Omitted, type Part } from './cast.js';
+import { configOf } from './config.js';
+import { type Drop, Dropped } from './dropped.js';
+import { policiesOf } from './policies.js';
+import { type Act, Script, TITLES } from './script.js';
+import { topologyOf } from './topology.js';
+
+export interface Plan {
+  /** An ordinary scenario file. Undefined if no queue can be rehearsed. */
+  readonly yaml: string | undefined;
+  readonly parts: readonly Part[];
+  readonly isSample: boolean;
+  readonly omitted: readonly Omitted[];
+  readonly dropped: readonly Drop[];
+  readonly acts: readonly Act[];
+  readonly rejections: ReadonlyMap<Part, string>;
+}
+
+const OLDEST_REHEARSED = '3.13';
+
+/** What the audit's model of the broker leaves out, and so the rehearsal too. */
+const REFUSED = {
+  'dangling-binding': 'binding',
+  'policy-refused': 'policy',
+  'mirroring-refused': 'mirroring rule',
+} as const;
+
+const HEADER = ` Written by "quorum-lab rehearse". Edit it as you like, and run it with "quorum-lab run FILE".
+ "outcome" holds the audit's predictions. "lost: any" is only reported: timing, a time to live or a length limit decides.`;
+
+export function planRehearsal(audited: Audited, { powerCut = false }: { powerCut?: boolean | undefined }): Plan {
+  const { broker, upgraded, definitions } = audited;
+  const { nodes, version } = broker;
+  if (nodes > MAX_NODES)
+    throw new UsageError(`the lab has at most ${MAX_NODES} nodes, not ${nodes}: choose fewer with --nodes`);
+  if (!isFrom(version, OLDEST_REHEARSED))
+    throw new UsageError(
+      `the lab runs RabbitMQ from ${OLDEST_REHEARSED} on, not ${version}: choose a version with --rabbitmq`,
+    );
+  const isSkipping = [...audited.audit.findings, ...audited.audit.waived].find(
+    ({ id }) => id === 'upgrade-skips-series',
+  );
+  if (isSkipping)
+    throw new UsageError(
+      `${version} cannot become ${upgraded?.version} in one upgrade: ${isSkipping.subjects[0]?.detail}`,
+    );
+
+  const dropped = new Dropped();
+  for (const [what, count] of definitions.unread) dropped.add(what, 'private', count);
+  for (const [id, what] of Object.entries(REFUSED))
+    dropped.add(what, 'refused', broker.hits.filter((hit) => hit.id === id).length);
+  const { parts, omitted, isSample } = cast(audited);
+  const config = configOf(audited, dropped);
+  const topology = topologyOf(parts, broker, dropped);
+  const policies = policiesOf(
+    parts.map(({ queue }) => queue),
+    broker,
+    dropped,
+  );
+  // The power cut comes first: it could take an earlier fault's messages from a stream, which is read only at the end.
+  const faults: Fault[] = [
+    ...(powerCut ? ['powerCut' as const] : []),
+    'nodeLoss',
+    ...(nodes >= 3 ? ['majorityLoss' as const] : []),
+    'restart',
+    ...(upgraded ? ['upgrade' as const] : []),
+  ];
+  const script = new Script(audited, parts, topology, policies, faults);
+
+  const { queues, exchanges, bindings } = topology;
+  const filled = Object.entries({ exchanges, bindings, policies }).filter(([, value]) => Object.keys(value).length > 0);
+  const scenario = {
+    name: 'rehearsal',
+    question: `Do these queues come through ${listed(faults.map((fault) => TITLES[fault]))} as the audit predicts?`,
+    description: `${counted(parts.length, 'queue')} of ${broker.queues.size}${isSample ? ': one of each shape, and their dead-letter queues' : ''}.`,
+    cluster: { nodes, rabbitmq: version, ...(Object.keys(config).length > 0 && { config }) },
+    queues,
+    ...Object.fromEntries(filled),
+    steps: script.steps,
+    outcome: Object.fromEntries(script.outcome),
+  };
+  const yaml = parts.length > 0 ? toYaml(scenario, script.comments) : undefined;
+  return { yaml, parts, isSample, omitted, dropped: dropped.list, acts: script.acts, rejections: script.rejections };
+}
+
+/** Lays the scenario out as the built-in ones are: each queue, binding and step on a line, where it fits. */
+function toYaml(scenario: object, comments: ReadonlyMap<number, string>): string {
+  const document = new Document(scenario, { aliasDuplicateObjects: false });
+  const childrenOf = (node: unknown): unknown[] =>
+    isMap(node) ? node.items.map(({ value }) => value) : isSeq(node) ? node.items : [];
+  const under = (key: string): unknown[] => childrenOf(document.get(key));
+  const steps = under('steps') as YAMLMap[];
+  const inline = [
+    ...['queues', 'exchanges', 'bindings', 'policies'].flatMap(under),
+    ...steps.flatMap(childrenOf),
+    ...under('outcome').flatMap(childrenOf).flatMap(childrenOf),
+  ];
+  for (const node of inline) if (isCollection(node)) node.flow = true;
+  for (const [index, step] of steps.entries()) if (comments.has(index)) step.commentBefore = ` ${comments.get(index)}`;
+  document.commentBefore = HEADER;
+  return document.toString({ lineWidth: 120 });
+}

@@ -1,0 +1,69 @@
+import { type Policy, policySchema } from '../../scenario/topology.js';
+import { name as scenarioName } from '../../scenario/values.js';
+import type { Broker } from '../model/broker.js';
+import { keyOf } from '../model/keys.js';
+import { type ActivePolicy, type Match, match, without } from '../model/policies.js';
+import type { Queue } from '../model/queue.js';
+import { grouped } from '../model/routing.js';
+import type { Table } from '../read/definitions.js';
+import { SHORT_MS } from './cast.js';
+import type { Dropped } from './dropped.js';
+
+/** The scenario says these in its own way. */
+const RESTATED = ['queue-type', 'quorum-initial-group-size', 'initial-cluster-size', 'alternate-exchange'];
+
+/** Whether this key of a policy, or argument without its "x-", stays out of the lab. */
+export function isDropped(key: string, value: unknown, version: string, dropped: Dropped): boolean {
+  const known = keyOf(key, version);
+  if (RESTATED.includes(key)) return true;
+  if (known?.plugin) dropped.add('federation or sharding key of a policy', 'private');
+  else if (!known?.values.accepts(value) || key === 'delayed-retry-type')
+    dropped.add('other queue argument', 'private');
+  else if (key.endsWith('-locator')) dropped.add('leader locator', 'placement');
+  else if (key === 'expires' && Number(value) < SHORT_MS) dropped.add('queue expiry under 10 minutes', 'vanishing');
+  else return false;
+  return true;
+}
+
+function cleaned({ definition }: ActivePolicy, version: string, dropped: Dropped): Table {
+  const kept = without(definition, (key) => isDropped(key, definition[key], version, dropped));
+  const nodes = kept['ha-params'];
+  return Array.isArray(nodes) ? { ...kept, 'ha-mode': 'exactly', 'ha-params': Math.max(1, nodes.length) } : kept;
+}
+
+/**
+ * The policies that match the rehearsed queues, as they were written, so that the broker chooses among them itself.
+ * But dropping a key can change which one wins, and a tie can go either way: then each is narrowed to its own queues.
+ */
+export function policiesOf(queues: readonly Queue[], { policies, version }: Broker, dropped: Dropped): Policy[] {
+  const rivals = grouped(
+    policies.filter(({ vhost, regex }) => queues.some((queue) => queue.vhost === vhost && regex.test(queue.name))),
+    ({ vhost, isOperator }) => `${isOperator}${vhost}`,
+  );
+  return [...rivals.values()].flatMap((written) => {
+    const { vhost, isOperator } = written[0] as ActivePolicy;
+    const own = queues.filter((queue) => queue.vhost === vhost);
+    const matchOf = (queue: Queue): Match => (isOperator ? queue.operatorPolicy : queue.policy);
+    const loaded = written
+      .map((policy) => ({ ...policy, definition: cleaned(policy, version, dropped) }))
+      .filter(({ definition }) => Object.keys(definition).length > 0);
+    const isSettled = (queue: Queue): boolean => {
+      const { policy, losers } = match(loaded, queue.name, queue.type, version);
+      const wanted = loaded.find(({ name }) => name === matchOf(queue).policy?.name);
+      return policy === wanted && !losers.some(({ priority }) => priority === policy?.priority);
+    };
+    const entry = ({ name, pattern, applyTo, priority, definition }: ActivePolicy): unknown => ({
+      ...{ name, vhost, pattern, applyTo, priority, definition },
+      ...(isOperator && { operator: true }),
+    });
+    const asWritten = policySchema.array().safeParse(loaded.map(entry));
+    if (asWritten.success && own.every(isSettled)) return asWritten.data;
+
+    return loaded.flatMap((policy, index) => {
+      const names = own.flatMap((queue) => (matchOf(queue).policy?.name === policy.name ? [queue.name] : []));
+      const pattern = `^(${names.map((each) => each.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')).join('|')})$`;
+      const name = scenarioName.safeParse(policy.name).data ?? `renamed-policy-${index + 1}`;
+      return names.length > 0 ? [policySchema.parse(entry({ ...policy, name, pattern, priority: 0 }))] : [];
+    });
+  });
+}

@@ -1,0 +1,136 @@
+import { counted, figure, listed } from '../../words.js';
+import type { Audit, AuditedQueue, Finding } from '../audit.js';
+import { kindOf, tolerance } from '../model/queue.js';
+import { grouped } from '../model/routing.js';
+import { SEVERITIES, type Severity } from '../rules/catalogue.js';
+import { namesOf, type Page, type Section } from './page.js';
+
+export interface Showing {
+  readonly file: string;
+  /** What to type for `quorum-lab`. */
+  readonly program: string;
+  /** Name everything, however much there is. */
+  readonly all?: boolean | undefined;
+}
+
+const MOST_NAMES = 6;
+const MOST_LINES = 6;
+const COLOURS = { error: 'red', warning: 'yellow', info: 'cyan' } as const;
+const PLURALS: Readonly<Record<string, string>> = { policy: 'policies' };
+
+export function auditPage(audit: Audit, showing: Showing): Page {
+  const { rabbitmq, upgradeTo, nodes, queues, findings } = audit;
+  const most = showing.all ? Infinity : MOST_NAMES;
+  const version = `RabbitMQ ${rabbitmq}${upgradeTo === null ? '' : `, upgraded to ${upgradeTo}`}`;
+  return [
+    {
+      heading: `Audit of ${showing.file}: ${counted(queues.length, 'queue')} on ${counted(nodes, 'node')} of ${version}`,
+      text: audit.notes,
+    },
+    ...findings.map((finding) => findingSection(finding, audit, showing)),
+    ...[...grouped(queues, (queue) => `${kindOf(queue)}${queue.refused === null}`).values()]
+      .sort((a, b) => b.length - a.length)
+      .map((alike) => queueSection(alike, nodes, most)),
+    ...upgradeSections(audit, most),
+    ...waiverSections(audit, most),
+    verdictSection(audit),
+  ];
+}
+
+export function findingSection(finding: Finding, audit: Audit, { program, all }: Showing): Section {
+  const { id, severity, subjects } = finding;
+  const kinds = [...grouped(subjects, ({ kind }) => kind)].map(([kind, { length }]) =>
+    counted(length, kind, PLURALS[kind]),
+  );
+  const byDetail = [...grouped(subjects, ({ detail }) => detail ?? '')].sort(([, a], [, b]) => b.length - a.length);
+  const shown = all ? byDetail : byDetail.slice(0, MOST_LINES);
+  const items = shown.map(([detail, alike]) => {
+    // Bindings that differ only in their keys have one name.
+    const distinct = [...new Map(alike.map((each) => [`${each.vhost}\n${each.name}`, each])).values()];
+    return `${namesOf(distinct, all ? Infinity : MOST_NAMES)}${detail && `: ${detail}`}`;
+  });
+  const rest = byDetail.slice(shown.length).reduce((sum, [, { length }]) => sum + length, 0);
+  return {
+    mark: [severity.toUpperCase(), COLOURS[severity]],
+    heading: `${id}: ${listed(kinds)}${finding.rabbitmq === audit.rabbitmq ? '' : `, on ${finding.rabbitmq}`}`,
+    text: [finding.summary],
+    items: rest > 0 ? [...items, `and ${figure(rest)} more, which "audit --all" names`] : items,
+    facts: [
+      ['Fix', finding.fix],
+      ['See it', `${program} run ${finding.scenario}`],
+    ],
+  };
+}
+
+function queueSection(alike: readonly AuditedQueue[], nodes: number, most: number): Section {
+  const queue = alike[0] as AuditedQueue;
+  const heading = `${counted(alike.length, 'queue')}: ${kindOf(queue)}`;
+  const text = [namesOf(alike, most)];
+  if (!queue.faults) return { heading: `${heading}, which the broker refuses`, text };
+  const { restart, nodeLoss, powerCut } = queue.faults;
+  const gone = 'Gone, with every message.';
+  const kept =
+    restart.transient === 'kept'
+      ? 'Keeps every confirmed message.'
+      : 'Keeps messages only if persistent and confirmed.';
+  const unused = queue.autoDelete ? ' But it is deleted if its last consumer goes.' : '';
+
+  let lost = `Goes on serving, and keeps every confirmed message. It can lose ${tolerance(queue)} of its ${queue.members} members.`;
+  if (nodeLoss.queue === 'gone') lost = `If it is its node: ${gone.toLowerCase()}`;
+  else if (nodeLoss.service !== 'continues') {
+    const disk = queue.members === 1 ? ' If the disk is lost, so is every message.' : '';
+    lost = `Down until ${nodes === 1 ? 'the' : 'its'} node is back. ${nodeLoss.transient === 'kept' ? 'Keeps every confirmed message.' : kept}${disk}`;
+  }
+  const unsynced =
+    'Can lose confirmed messages, persistent too: those of about the last 30 s, which are not yet on disk.';
+  const cut = powerCut.queue === 'gone' ? gone : powerCut.persistent === 'kept' ? kept : unsynced;
+  const facts: [string, string][] = [
+    ['Restart', restart.queue === 'gone' ? gone : kept + unused],
+    ['Node loss', lost],
+    ['Power cut', cut],
+  ];
+  if (queue.type === 'classic')
+    facts.push(['Fix', 'A quorum queue of three members keeps every confirmed message through all three.']);
+  else if (queue.members < 3) facts.push(['Fix', 'With three members it serves through the loss of a node.']);
+  else if (queue.type === 'stream') facts.push(['Fix', 'Give its nodes separate power, or use a quorum queue.']);
+  return { heading, text, facts };
+}
+
+function upgradeSections({ queues, upgradeTo }: Audit, most: number): Section[] {
+  const groups = [...grouped(queues, ({ upgrade }) => JSON.stringify(upgrade)).values()];
+  return groups.flatMap((alike) => {
+    const changes = alike[0]?.upgrade?.map(({ detail }) => detail);
+    if (!changes) return [];
+    const heading = `The upgrade to ${upgradeTo} ${changes.length > 0 ? 'changes' : 'changes nothing known for'} ${counted(alike.length, 'queue')}`;
+    return [{ heading, text: [namesOf(alike, most)], items: changes }];
+  });
+}
+
+function waiverSections({ waived, unusedWaivers }: Audit, most: number): Section[] {
+  const sections = [
+    {
+      heading: 'Waived',
+      items: waived.map(({ id, subjects, reason }) => `${id} for ${namesOf(subjects, most)}: ${reason}`),
+    },
+    {
+      heading: 'Waivers that match nothing, and can go',
+      items: unusedWaivers.map(
+        ({ finding, name = '*', vhost }) => `${finding} for ${name}${vhost ? ` (in ${vhost})` : ''}`,
+      ),
+    },
+  ];
+  return sections.filter(({ items }) => items.length > 0);
+}
+
+export function tally({ findings }: Pick<Audit, 'findings'>): string {
+  const count = (wanted: Severity): number => findings.filter(({ severity }) => severity === wanted).length;
+  return SEVERITIES.map((each) => counted(count(each), each, each === 'info' ? each : undefined)).join(', ');
+}
+
+function verdictSection(audit: Audit): Section {
+  const { verdict, failOn } = audit;
+  return {
+    mark: [verdict.toUpperCase(), verdict === 'pass' ? 'green' : 'red'],
+    heading: `${tally(audit)} (--fail-on ${failOn})`,
+  };
+}

@@ -1,0 +1,167 @@
+import type { Results } from '../../check/result.js';
+import { counted, figure, listed } from '../../words.js';
+import type { Audit } from '../audit.js';
+import type { Fate } from '../model/fates.js';
+import { grouped } from '../model/routing.js';
+import type { Agreement, Comparison, Messages, Observed, RehearsedQueue, Rejection } from '../rehearsal/compare.js';
+import type { Plan } from '../rehearsal/plan.js';
+import { MODES, TITLES } from '../rehearsal/script.js';
+import type { FindingId } from '../rules/catalogue.js';
+import { findingSection, type Showing, tally } from './audit.js';
+import { namesOf, type Page, type Section } from './page.js';
+
+const MOST_NAMES = 8;
+const MOST_CHECKS = 10;
+const MARKS: Readonly<Record<Agreement, string>> = {
+  agrees: 'agrees',
+  differs: 'DIFFERS',
+  unjudged: 'not judged',
+  unknown: 'unknown',
+};
+const COLOURS = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
+const SERVICE = { continues: 'serves', stops: 'down', 'at-risk': 'may be down' } as const;
+
+/** The findings that make the lab's cluster differ from the file. */
+const REFUSALS: readonly FindingId[] = [
+  'setting-stops-boot',
+  'setting-unknown',
+  'mirroring-refused',
+  'dangling-binding',
+  'vhost-undeclared',
+  'queue-refused',
+  'policy-refused',
+  'malformed-entry',
+  'plugin-exchange',
+  'not-audited',
+];
+
+/** What is known before anything runs. */
+export function planSections(audit: Audit, { parts, isSample, omitted, dropped }: Plan, showing: Showing): Section[] {
+  const size = `${figure(parts.length)} of ${counted(audit.queues.length, 'queue')}`;
+  const version = `RabbitMQ ${audit.rabbitmq}${audit.upgradeTo === null ? '' : `, upgraded to ${audit.upgradeTo}`}`;
+  const lists = [
+    {
+      heading: 'Dropped before anything was loaded',
+      items: [...grouped(dropped, ({ why }) => why)].map(
+        ([why, drops]) => `${drops.map(({ count, what }) => `${what} (${figure(count)})`).join(', ')}: ${why}`,
+      ),
+    },
+    {
+      heading: 'Not rehearsed',
+      items: [...grouped(omitted, ({ reason }) => reason)].map(
+        ([reason, alike]) => `${namesOf(alike, MOST_NAMES)}: ${reason}`,
+      ),
+    },
+  ];
+  return [
+    {
+      heading: `Rehearsal of ${showing.file}: ${size} on ${counted(audit.nodes, 'node')} of ${version}`,
+      text: [
+        ...(isSample
+          ? ['There are many queues, so one of each distinct shape is rehearsed, with its dead-letter queue.']
+          : []),
+        ...audit.notes,
+        `The audit found ${tally(audit)}. "${showing.program} audit" shows them all.`,
+      ],
+    },
+    ...audit.findings
+      .filter(({ id }) => REFUSALS.includes(id))
+      .map((finding) => findingSection(finding, audit, showing)),
+    ...lists.filter(({ items }) => items.length > 0),
+  ];
+}
+
+function predictedText({ queue, service, persistent, transient }: Fate): string {
+  let messages = { kept: 'keeps all', lost: 'loses all', 'at-risk': 'may lose any' }[persistent];
+  if (persistent !== transient) messages = persistent === 'kept' ? 'loses transient' : 'may lose persistent too';
+  return [service && SERVICE[service], queue === 'gone' && 'gone', messages].filter(Boolean).join(', ');
+}
+
+function countText(messages: Messages | null): string {
+  if (!messages) return '?';
+  const { confirmed, deadLettered, lost, missing } = messages;
+  if (lost === null) return missing === null ? '?' : `? (${missing}/${confirmed} missing)`;
+  return `${lost}/${confirmed}${deadLettered > 0 ? ` (${deadLettered} dead-lettered)` : ''}`;
+}
+
+function observedText(observed: Observed): string {
+  const { queue, service } = observed;
+  if (MODES.every((mode) => observed[mode] === null) && queue === null) return 'nothing';
+  const counts = `lost ${MODES.map((mode) => `${countText(observed[mode])} ${mode}`).join(', ')}`;
+  return [service && SERVICE[service], queue === 'gone' && 'gone', counts].filter(Boolean).join(', ');
+}
+
+function rejectionRow({ predicted, observed, agreement }: Rejection): string[] {
+  const arrivals = observed?.arrived.map(({ name, count }) => `${count}/${observed.rejected} in ${name}`) ?? [];
+  const seen = observed ? listed(arrivals) || `${observed.rejected}/${observed.rejected} dropped` : 'nothing';
+  return ['rejected', predicted === null ? 'dropped' : `go to ${predicted}`, seen, MARKS[agreement]];
+}
+
+function queueSections(queues: readonly RehearsedQueue[]): Section[] {
+  const rowsOf = ({ deadLetters, faults }: RehearsedQueue): string[][] => [
+    ...(deadLetters ? [rejectionRow(deadLetters)] : []),
+    ...faults.map(({ fault, predicted, observed, agreement }) => [
+      TITLES[fault],
+      predictedText(predicted),
+      observedText(observed),
+      MARKS[agreement],
+    ]),
+  ];
+  const notesOf = ({ faults }: RehearsedQueue): string[] => [...new Set(faults.flatMap(({ notes }) => notes))];
+  const differs = ([queue]: RehearsedQueue[]): number =>
+    Number(rowsOf(queue as RehearsedQueue).some((row) => row.at(-1) === MARKS.differs));
+  const groups = [...grouped(queues, (queue) => JSON.stringify([queue.kind, rowsOf(queue), notesOf(queue)])).values()];
+  return groups
+    .sort((a, b) => differs(b) - differs(a))
+    .map((alike) => {
+      const first = alike[0] as RehearsedQueue;
+      const others = alike.flatMap(({ standsFor }) => standsFor);
+      return {
+        heading: `${namesOf(alike, MOST_NAMES)}: ${first.kind}`,
+        text:
+          others.length > 0
+            ? [`Stands for ${counted(others.length, 'more queue')} of its shape: ${namesOf(others, 3)}`]
+            : [],
+        table: [['', 'predicted', 'observed', ''], ...rowsOf(first)],
+        facts: notesOf(first).map((note) => ['Note', note] as const),
+      };
+    });
+}
+
+/** Predicted beside observed, the run's own complaints, and the verdict. */
+export function resultSections(
+  { verdict, queues }: Comparison,
+  results: Results,
+  scenario: string,
+  { program }: Showing,
+): Page {
+  const [run] = results.runs;
+  const unpassed = (run?.checks ?? []).filter((check) => check.verdict !== 'pass');
+  const brokeOff = unpassed.find(({ id }) => id === 'run');
+  // A run that broke off leaves many checks open, all for that one cause.
+  const open = brokeOff ? [brokeOff, ...unpassed.filter((check) => check.verdict === 'fail')] : unpassed;
+  const troubles = [
+    ...results.skipped.map(({ reason }) => `skipped: ${reason}`),
+    ...open.slice(0, MOST_CHECKS).map((check) => `${check.verdict}: ${check.detail}`),
+    ...(open.length > MOST_CHECKS ? [`and ${figure(open.length - MOST_CHECKS)} more, in result.json`] : []),
+  ];
+  const all = queues.flatMap(({ faults, deadLetters }) => [...faults, ...(deadLetters ? [deadLetters] : [])]);
+  const count = (wanted: Agreement): string => figure(all.filter(({ agreement }) => agreement === wanted).length);
+  const losing = queues.filter(({ faults }) => faults.some(({ observed }) => (observed.persistent?.lost ?? 0) > 0));
+  const repeat = run?.environment.command?.replace(/^quorum-lab/, program);
+  return [
+    ...(run ? queueSections(queues) : []),
+    ...(troubles.length > 0 ? [{ heading: 'What the run could not confirm', items: troubles }] : []),
+    {
+      mark: [verdict.toUpperCase(), COLOURS[verdict]],
+      heading: `Of ${counted(all.length, 'prediction')}, ${count('agrees')} held, ${count('differs')} did not, ${count('unjudged')} were hidden by a limit and ${count('unknown')} are unknown`,
+      text:
+        losing.length > 0 ? [`A fault took persistent, confirmed messages from ${namesOf(losing, MOST_NAMES)}.`] : [],
+      facts: [
+        ['Scenario', scenario],
+        ...(run ? [['Run folder', run.dir] as const] : []),
+        ...(repeat ? [['Repeat it', repeat] as const] : []),
+      ],
+    },
+  ];
+}

@@ -1,0 +1,119 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Audit } from '../audit/audit.js';
+import { type Comparison, compare } from '../audit/rehearsal/compare.js';
+import { type Plan, planRehearsal } from '../audit/rehearsal/plan.js';
+import { type Page, toMarkdown, toTerminal } from '../audit/show/page.js';
+import { planSections, resultSections } from '../audit/show/rehearsal.js';
+import { gather, type Results } from '../check/result.js';
+import { codeOf, messageOf, UsageError } from '../errors.js';
+import { defaultOut, requireWritable } from '../run/folder.js';
+import { parseScenario } from '../scenario/parse.js';
+import { auditFiles, type InputFlags, nameOf } from './audit.js';
+import type { Consent } from './display.js';
+import { EXIT, interruptible } from './exit.js';
+import { complain, PROGRAM, print, printJson, styleOf } from './output.js';
+
+interface RehearseFlags extends InputFlags, Consent {
+  readonly powerCut?: true;
+  readonly writeOnly?: string;
+  readonly out?: string;
+  readonly image?: string;
+  readonly seed?: number;
+}
+
+/** Never replaces a file, since the user may have edited the scenario in it. Returns false if there is one. */
+function writeNew(file: string, text: string): boolean {
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text, { flag: 'wx' });
+    return true;
+  } catch (error) {
+    if (codeOf(error) === 'EEXIST' && (error as NodeJS.ErrnoException).syscall === 'open') return false;
+    throw new UsageError(`cannot write ${file}: ${messageOf(error)}`);
+  }
+}
+
+/** Saves the scenario as rehearsal.yaml, or the first name like it that is free. Returns that path, without ".yaml". */
+function saveInto(out: string, yaml: string): string {
+  requireWritable(out);
+  for (let count = 1; ; count++) {
+    const stem = join(out, count === 1 ? 'rehearsal' : `rehearsal-${count}`);
+    if (writeNew(`${stem}.yaml`, yaml)) return stem;
+  }
+}
+
+/** What `rehearse --json` prints: what `run --json` does, and the comparison. docs/audit.md defines the keys. */
+function documentOf(
+  audit: Audit,
+  plan: Plan,
+  results: Results,
+  { verdict, queues }: Comparison,
+  scenario: string | null,
+): object {
+  const { rabbitmq, upgradeTo, nodes, findings } = audit;
+  const { isSample: sampled, omitted: notRehearsed, dropped } = plan;
+  return {
+    format: 1,
+    ...results,
+    verdict,
+    scenario,
+    rabbitmq,
+    upgradeTo,
+    nodes,
+    sampled,
+    queues,
+    notRehearsed,
+    dropped,
+    findings,
+  };
+}
+
+export async function rehearse(file: string, flags: RehearseFlags): Promise<number> {
+  const { json, markdown, writeOnly } = flags;
+  const audited = await auditFiles(file, flags);
+  const { audit } = audited;
+  const plan = planRehearsal(audited, flags);
+  const showing = { file: nameOf(file), program: PROGRAM };
+  const opening = planSections(audit, plan, showing);
+  const show = (page: Page): void => print(markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
+  const warn = (page: Page): unknown => process.stderr.write(`${toTerminal(page, styleOf(process.stderr))}\n`);
+
+  if (plan.yaml === undefined) {
+    const results = gather([], [], 'there is no queue to rehearse');
+    if (json) printJson(documentOf(audit, plan, results, compare(plan, results), null));
+    else (writeOnly === '-' ? warn : show)(opening);
+    complain(`quorum-lab: ${results.error}`);
+    return EXIT.inconclusive;
+  }
+  const scenario = parseScenario(plan.yaml, 'the rehearsal');
+  if (writeOnly === '-') {
+    warn(opening);
+    process.stdout.write(plan.yaml);
+    return EXIT.pass;
+  }
+  if (writeOnly !== undefined) {
+    if (!writeNew(writeOnly, plan.yaml))
+      throw new UsageError(`${writeOnly} exists already: remove it, or choose another name`);
+    show([...opening, { heading: `Wrote ${writeOnly}, which "${PROGRAM} run" takes` }]);
+    return EXIT.pass;
+  }
+
+  const { out = defaultOut(), image, seed, install, yes } = flags;
+  const stem = saveInto(out, plan.yaml);
+  const source = `${stem}.yaml`;
+  const { execute } = await import('./live.js');
+  return interruptible(async (signal) => {
+    const runFlags = { out, image, seed, install, yes, rabbitmq: [audit.rabbitmq] };
+    const results = await execute([{ scenario, source }], runFlags, signal, () => {});
+    const comparison = compare(plan, results);
+    const document = documentOf(audit, plan, results, comparison, source);
+    const page = [...opening, ...resultSections(comparison, results, source, showing)];
+    if (json) printJson(document);
+    else show(page);
+    if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
+    writeFileSync(`${stem}.json`, `${JSON.stringify(document, null, 2)}\n`);
+    writeFileSync(`${stem}.md`, `${toMarkdown(page)}\n`);
+    return EXIT[comparison.verdict];
+  });
+}

@@ -1,0 +1,34 @@
+import { auditDefinitions } from '../../../src/audit/audit.js';
+import { parseConf } from '../../../src/audit/read/conf.js';
+import { parseDefinitions } from '../../../src/audit/read/definitions.js';
+import { packagePath } from '../../../src/package.js';
+
+export const fixture = (name) => packagePath('tests', 'fixtures', 'definitions', name);
+
+export const QUORUM = { 'x-queue-type': 'quorum' };
+export const STREAM = { 'x-queue-type': 'stream' };
+
+export const queue = (name, args = {}, more = {}) => ({ vhost: '/', name, arguments: args, ...more });
+export const exchange = (name, type, more = {}) => ({ vhost: '/', name, type, ...more });
+export const policy = (name, pattern, definition, more = {}) => ({ vhost: '/', name, pattern, definition, ...more });
+
+export function binding(source, destination, key = '', more = {}) {
+  return { vhost: '/', source, destination, destination_type: 'queue', routing_key: key, ...more };
+}
+
+export function operatorPolicy(name, pattern, definition) {
+  return { component: 'operator_policy', vhost: '/', name, value: { pattern, definition } };
+}
+
+export function audited(file, { conf, ...options } = {}) {
+  const definitions = parseDefinitions(JSON.stringify(file), 'definitions.json');
+  return auditDefinitions({ definitions, conf: conf && parseConf(conf, 'rabbitmq.conf'), ...options });
+}
+
+export const audit = (file, options) => audited(file, options).audit;
+
+/** What one rule found, as "name: detail". */
+export function found(id, file, options) {
+  const subjects = audit(file, options).findings.flatMap((finding) => (finding.id === id ? finding.subjects : []));
+  return subjects.map(({ name, detail }) => (detail ? `${name}: ${detail}` : name));
+}

@@ -1,0 +1,192 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { RULES, SEVERITIES } from '../../../src/audit/rules/catalogue.js';
+import { auditPage } from '../../../src/audit/show/audit.js';
+import { toMarkdown, toTerminal } from '../../../src/audit/show/page.js';
+import { packagePath } from '../../../src/package.js';
+import { catalogue } from '../../../src/scenario/catalogue.js';
+import { audit, binding, exchange, found, policy, QUORUM, queue, STREAM } from './definitions.js';
+
+const SAFE = { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once', 'x-overflow': 'reject-publish' };
+const DEAD = queue('dead', { ...QUORUM, 'x-delivery-limit': -1 });
+const to = (name, key) => ({ 'x-dead-letter-exchange': name, ...(key && { 'x-dead-letter-routing-key': key }) });
+const SOUND = { queues: [queue('q', { ...SAFE, ...to('', 'dead') }), DEAD] };
+const MIRRORING = { policies: [policy('ha', '', { 'ha-mode': 'all' })] };
+const one = (args, more) => ({ queues: [queue('q', args, more)] });
+const two = (first, second) => ({ ...one(), policies: [policy('a', '', ...first), policy('b', '', ...second)] });
+
+const CASES = [
+  [
+    'setting-stops-boot',
+    SOUND,
+    { conf: 'classic_queue.default_version = 1' },
+    /^classic_queue.default_version: line 1/,
+  ],
+  ['setting-stops-boot', SOUND, { conf: 'mqtt.default_user = a' }, /removed in RabbitMQ 4.0/],
+  [
+    'setting-stops-boot',
+    SOUND,
+    { conf: 'quorum_queue.initial_cluster_size = 3', rabbitmq: '3.13.7' },
+    /before RabbitMQ 4.1/,
+  ],
+  ['setting-stops-boot', SOUND, { conf: 'cluster_partition_handling = pause-minority' }, /it takes ignore/],
+  ['setting-unknown', SOUND, { conf: '\nraft.wal_max_size_byte = 1' }, /^line 2: did you mean raft.wal_max_size_bytes/],
+  ['upgrade-skips-series', SOUND, { rabbitmq: '3.12.1', upgradeTo: '4.3.0' }, /stop at 3.13 and 4.2$/],
+  ['mirroring-refused', MIRRORING, {}, /^ha$/],
+  ['mirroring-refused', MIRRORING, { rabbitmq: '3.13.7', upgradeTo: '4.1.3' }, /^ha$/],
+  ['mirroring-deprecated', MIRRORING, { rabbitmq: '3.13.7' }, /^ha$/],
+  ['non-durable-queue', one({}, { durable: false }), {}, /^q$/],
+  ['dead-letter-nowhere', one(to('x')), {}, /no exchange x/],
+  ['dead-letter-nowhere', one(to('amq.fanout')), {}, /reaches no queue/],
+  ['dead-letter-nowhere', one(to('', 'gone')), {}, /no route for the key "gone"/],
+  ['dead-letter-nowhere', one({ ...to(''), 'x-message-ttl': 1 }), {}, /lead back to it/],
+  ['dangling-binding', { bindings: [binding('amq.topic', 'gone')] }, {}, /no queue gone/],
+  ['dangling-binding', { ...one(), bindings: [binding('gone', 'q')] }, {}, /no exchange gone/],
+  ['vhost-undeclared', one({}, { vhost: 'v' }), {}, /^v$/],
+  ['queue-refused', one(QUORUM, { durable: false }), {}, /must be durable/],
+  [
+    'queue-refused',
+    one({ 'x-queue-mode': 'lazy' }),
+    { conf: 'default_queue_type = quorum' },
+    /does not take "x-queue-mode"/,
+  ],
+  ['queue-refused', one({ 'x-message-ttl': '5' }), {}, /takes a whole number/],
+  ['queue-refused', one({}, { durable: false }), { rabbitmq: '4.3.0' }, /transient_nonexcl_queues/],
+  ['policy-refused', { policies: [policy('p', '', { 'max-lenght': 1 })] }, {}, /did you mean "max-length"/],
+  ['policy-refused', { policies: [policy('p', '*', { expires: 1 })] }, {}, /no regular expression/],
+  ['malformed-entry', { exchanges: [exchange('x')] }, {}, /"type" is missing/],
+  ['unreplicated-queue', one(), {}, /^q$/],
+  ['too-few-members', one({ ...QUORUM, 'x-quorum-initial-group-size': 2 }), {}, /2 members/],
+  ['too-few-members', one(STREAM), { nodes: 1 }, /1 member, one on every node/],
+  ['even-members', one({ ...QUORUM, 'x-quorum-initial-group-size': 4 }), { nodes: 5 }, /4 members/],
+  ['delivery-limit-drops', one(QUORUM), {}, /is 20/],
+  ['dead-letter-weaker', { queues: [SOUND.queues[0], queue('dead')] }, {}, /to dead, a durable classic/],
+  ['dead-letter-at-most-once', one({ ...SAFE, ...to('', 'q'), 'x-overflow': 'drop-head' }), {}, /has no effect/],
+  ['non-durable-exchange', { exchanges: [exchange('x', 'topic', { durable: false })] }, {}, /^x$/],
+  ['auto-delete-queue', one({}, { auto_delete: true }), {}, /^q$/],
+  ['queue-type-ignored', one({}, { type: 'quorum' }), {}, /quorum becomes classic/],
+  [
+    'policy-not-applied',
+    { ...one(), policies: [policy('p', '', { 'delivery-limit': 1 })] },
+    {},
+    /p has "delivery-limit"/,
+  ],
+  ['policy-tie', two([{ expires: 1 }], [{ expires: 2 }]), {}, /a and b/],
+  [
+    'policy-shadowed',
+    two([{ expires: 1 }], [{ 'max-length': 1 }, { priority: 1 }]),
+    {},
+    /b wins, so no expires from a/,
+  ],
+  ['plugin-exchange', { exchanges: [exchange('x', 'x-delayed-message')] }, {}, /x-delayed-message/],
+  ['entry-skipped', { queues: [queue('q'), queue('q', QUORUM)] }, {}, /defined again/],
+  ['not-audited', SOUND, { conf: 'default_queue_type = $(TYPE)' }, /variable/],
+  ['lazy-mode', { ...one(), policies: [policy('p', '', { 'queue-mode': 'lazy' })] }, {}, /^q$/],
+  ['vhost-assumed', { queues: [{ name: 'q' }] }, {}, /^\/$/],
+];
+
+test.each(CASES)('%s is found (%#)', (id, file, options, expected) => {
+  expect(found(id, file, options)).toEqual([expect.stringMatching(expected)]);
+});
+
+test('a sound file has no finding', () => {
+  const conf = 'classic_queue.default_version = 2\nlisteners.tcp.default = 5672\nheartbeat = $(BEAT)';
+  expect(audit(SOUND, { conf, failOn: 'info' })).toMatchObject({ findings: [], verdict: 'pass' });
+});
+
+test('each rule has a case, a built-in scenario and a row in the manual, and the worst come first', () => {
+  const rules = Object.entries(RULES);
+  expect(new Set(CASES.map(([id]) => id))).toEqual(new Set(Object.keys(RULES)));
+  expect(catalogue().map(({ name }) => name)).toEqual(
+    expect.arrayContaining(rules.map(([, { scenario }]) => scenario)),
+  );
+  const rows = readFileSync(packagePath('docs', 'audit.md'), 'utf8').matchAll(
+    /^\| `(.+?)` \| (\w+) \| .+ \| `(.+)` \|$/gm,
+  );
+  expect([...rows].map((row) => row.slice(1))).toEqual(rules.map(([id, rule]) => [id, rule.severity, rule.scenario]));
+  const ranks = rules.map(([, { severity }]) => SEVERITIES.indexOf(severity));
+  expect(ranks).toEqual(ranks.toSorted());
+});
+
+test.each([
+  [
+    'the key that they came with',
+    [exchange('x', 'direct')],
+    [binding('amq.direct', 'q', 'k'), binding('x', 'dead', 'k')],
+    ['dead'],
+  ],
+  [
+    'another exchange',
+    [exchange('x', 'fanout')],
+    [binding('x', 'amq.topic', '', { destination_type: 'exchange' }), binding('amq.topic', 'dead', '#')],
+    ['dead'],
+  ],
+  [
+    'an alternate',
+    [exchange('x', 'direct', { arguments: { 'alternate-exchange': 'amq.fanout' } })],
+    [binding('amq.fanout', 'dead')],
+    ['dead'],
+  ],
+  ['headers, which it cannot see', [exchange('x', 'headers')], [binding('x', 'dead', '', { arguments: { a: 1 } })], []],
+  ['a key that it cannot know', [exchange('x', 'direct')], [binding('amq.fanout', 'q'), binding('x', 'dead', 'k')], []],
+])('dead letters are not called lost when they go by %s', (_, exchanges, bindings, queues) => {
+  const file = { queues: [queue('q', to('x')), DEAD], exchanges, bindings };
+  expect(found('dead-letter-nowhere', file)).toEqual([]);
+  expect(audit(file).queues[0].deadLetter.queues).toEqual(queues);
+});
+
+test('one key of several with no route is enough to lose dead letters', () => {
+  const bindings = [
+    binding('amq.direct', 'q', 'a'),
+    binding('amq.direct', 'q', 'b'),
+    binding('amq.topic', 'dead', 'a'),
+  ];
+  const file = { queues: [queue('q', to('amq.topic')), DEAD], bindings };
+  expect(found('dead-letter-nowhere', file)).toEqual(['q: amq.topic has no route for the key "b"']);
+});
+
+test('an upgrade lists its changes for each queue, and marks the findings that it brings', () => {
+  const policies = [policy('ha', '', { 'ha-mode': 'all', 'message-ttl': 5 })];
+  const result = audit(
+    { policies, queues: [queue('c'), queue('q', QUORUM), queue('s', STREAM)] },
+    { upgradeTo: '4.2.5' },
+  );
+  const changes = result.queues.map(({ upgrade }) => upgrade.map(({ id }) => id));
+  expect(changes).toEqual([['mirroring', 'fsync', 'restart'], ['policy', 'delivery-limit'], []]);
+  const brought = result.findings.filter(({ rabbitmq }) => rabbitmq === '4.2.5').map(({ id }) => id);
+  expect(brought).toEqual(expect.arrayContaining(['mirroring-refused', 'unreplicated-queue', 'delivery-limit-drops']));
+  expect(() => audit(SOUND, { rabbitmq: '4.2.5', upgradeTo: '4.1.3' })).toThrow(/no upgrade/);
+});
+
+test('a waiver silences its finding for its queues alone, and one that matches nothing is reported', () => {
+  const queues = ['cache.a', 'cache.b', 'jobs'].map((name) => queue(name, {}, { durable: false }));
+  const cache = { finding: 'non-durable-queue', name: 'cache.*', reason: 'refilled' };
+  const elsewhere = { finding: 'non-durable-queue', vhost: 'v', reason: 'old' };
+  expect(audit({ queues }, { waivers: [cache, elsewhere] })).toMatchObject({
+    verdict: 'fail',
+    findings: [{ subjects: [{ name: 'jobs' }] }],
+    waived: [{ reason: 'refilled', subjects: [{ name: 'cache.a' }, { name: 'cache.b' }] }],
+    unusedWaivers: [elsewhere],
+  });
+  expect(audit({ queues: queues.slice(0, 2) }, { waivers: [cache] }).verdict).toBe('pass');
+});
+
+test('the verdict fails at or above the chosen severity', () => {
+  const verdicts = ['never', 'error', 'warning', 'info'].map((failOn) => audit(one(), { failOn }).verdict);
+  expect(verdicts).toEqual(['pass', 'pass', 'fail', 'fail']);
+});
+
+const pageOf = (file, all) => auditPage(audit(file), { file: 'd.json', program: 'quorum-lab', all });
+const PLAIN = { width: 120, colour: false };
+
+test('5,000 queues take a screen or two, unless all are asked for', () => {
+  const queues = Array.from({ length: 5000 }, (_, index) => queue(`q${index}`, to(`missing${index}`)));
+  expect(toTerminal(pageOf({ queues }), PLAIN).split('\n').length).toBeLessThan(60);
+  expect(toTerminal(pageOf({ queues }, true), PLAIN)).toContain('q4999: there is no exchange missing4999');
+});
+
+test('a name stays text', () => {
+  const page = pageOf({ queues: [queue('\x1b[2J<b>[x](y)|\nPASS')] });
+  expect(toTerminal(page, PLAIN)).toContain('\\x1b[2J<b>[x](y)|\\u{a}PASS');
+  expect(toMarkdown(page)).toContain('\\<b\\>\\[x\\](y)\\|');
+});
