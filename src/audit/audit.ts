@@ -134,12 +134,12 @@ export function auditDefinitions(question: Question): Audited {
   const judged = found.map((each) => {
     const covering = waivers.filter((waiver) => covers(waiver, each.hit));
     for (const waiver of covering) used.add(waiver);
-    return { ...each, reason: covering[0]?.reason };
+    return { hit: each.hit, rabbitmq: each.rabbitmq, reason: covering[0]?.reason };
   });
   const groups = [...grouped(judged, ({ hit, rabbitmq, reason }) => `${hit.id} ${rabbitmq} ${reason ?? ''}`).values()]
     .map((group) => {
       const { hit, rabbitmq, reason } = group[0] as (typeof judged)[number];
-      const subjects = group.map(({ hit: { id, ...subject } }) => subject);
+      const subjects = group.map(({ hit: { kind, vhost, name, detail } }) => ({ kind, vhost, name, detail }));
       return { finding: { id: hit.id, ...RULES[hit.id], rabbitmq, subjects }, reason };
     })
     .sort((a, b) => FINDING_IDS.indexOf(a.finding.id) - FINDING_IDS.indexOf(b.finding.id));

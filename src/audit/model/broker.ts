@@ -86,7 +86,15 @@ export function importInto(cluster: Cluster, definitions: Definitions): Broker {
   const exchanges = new Map<string, Exchange>();
   const builtIn = [...vhosts].flatMap((vhost) =>
     Object.entries(BUILT_IN).map(
-      ([name, type]): WrittenExchange => ({ vhost, name, type, durable: true, autoDelete: false, arguments: {} }),
+      ([name, type]): WrittenExchange => ({
+        vhost,
+        name,
+        type,
+        durable: true,
+        autoDelete: false,
+        exclusive: false,
+        arguments: {},
+      }),
     ),
   );
   for (const written of [...firstOfEach('exchange', definitions.exchanges, note), ...builtIn]) {

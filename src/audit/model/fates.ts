@@ -16,14 +16,13 @@ export interface Fate {
   readonly service: 'continues' | 'stops' | 'at-risk' | null;
 }
 
-const KEPT = { queue: 'kept', persistent: 'kept', transient: 'kept' } as const;
-
 /** How many nodes the fault takes at once. The queue is taken to be on those, as far as it can be. */
 export function nodesHit(fault: Fault, nodes: number): number {
   if (fault === 'nodeLoss' || fault === 'upgrade') return 1;
   return fault === 'majorityLoss' ? Math.floor(nodes / 2) + 1 : nodes;
 }
 
+/** For an upgrade, give the queue as it will be afterwards: mirrors are given up before one to 4.x. */
 export function fateOf(queue: Queue, fault: Fault, { nodes, metadataStore, conf }: Cluster): Fate {
   const hit = nodesHit(fault, nodes);
   const pauses = metadataStore === 'mnesia' && settingOf(conf, 'cluster_partition_handling') === 'pause_minority';
@@ -31,16 +30,20 @@ export function fateOf(queue: Queue, fault: Fault, { nodes, metadataStore, conf 
   const serves = hit <= tolerance(queue) && !isPaused;
   const service = hit >= nodes || fault === 'upgrade' ? null : serves ? 'continues' : 'stops';
 
-  if (queue.type === 'quorum') return { ...KEPT, service };
+  const kept: Fate = { queue: 'kept', persistent: 'kept', transient: 'kept', service };
+  if (queue.type === 'quorum') return kept;
   // Only a quorum queue waits for an fsync before it confirms.
   const written = fault === 'powerCut' ? 'at-risk' : 'kept';
   if (queue.type === 'stream') return { queue: 'kept', persistent: written, transient: written, service };
-  // Mirrors are given up before an upgrade to 4.x.
-  if (isMirrored(queue) && hit < nodes && fault !== 'upgrade') {
-    if (serves) return { ...KEPT, service };
+  if (isMirrored(queue) && hit < nodes) {
+    if (serves && fault !== 'upgrade') return kept;
     // Which nodes hold the mirrors is the broker's choice, and it may promote a new, empty one as the others die.
     const chance = { persistent: 'at-risk', transient: 'at-risk' } as const;
-    return { ...chance, queue: queue.durable ? 'kept' : 'at-risk', service: isPaused ? 'stops' : 'at-risk' };
+    return {
+      ...chance,
+      queue: queue.durable ? 'kept' : 'at-risk',
+      service: service && (isPaused ? 'stops' : 'at-risk'),
+    };
   }
   if (!queue.durable) return { queue: 'gone', persistent: 'lost', transient: 'lost', service };
   return { queue: 'kept', persistent: written, transient: 'lost', service };

@@ -48,6 +48,12 @@ export interface Queue extends Named {
 }
 
 const DEFAULT_DELIVERY_LIMIT = 20;
+const TYPE_SOURCES = {
+  argument: '"x-queue-type"',
+  vhost: 'the "default_queue_type" of its vhost',
+  node: 'the "default_queue_type" of rabbitmq.conf',
+  default: 'its type',
+} as const;
 const AGE_MS = new Map(Object.entries({ Y: 31_536e6, M: 2592e6, D: 864e5, h: 36e5, m: 6e4, s: 1e3 }));
 
 /** The broker also knows each type by its module's name. */
@@ -113,10 +119,12 @@ export function resolveQueue(
   const operatorPolicy = match(policies.operator, name, type, version);
   const definition = merge(policy.policy?.definition, operatorPolicy.policy?.definition);
 
-  const both = (key: string): unknown[] => [args[`x-${key}`], definition[key]];
-  const texts = (key: string): string[] => both(key).filter((value) => typeof value === 'string');
+  const given = new Map<string, unknown[]>();
+  for (const [key, value] of Object.entries(args)) if (key.startsWith('x-')) given.set(key.slice(2), [value]);
+  for (const [key, value] of Object.entries(definition)) given.set(key, [...(given.get(key) ?? []), value]);
+  const texts = (key: string): string[] => given.get(key)?.filter((value) => typeof value === 'string') ?? [];
   const limit = (key: string): number | undefined => {
-    const limits = both(key).filter((value) => typeof value === 'number');
+    const limits = given.get(key)?.filter((value) => typeof value === 'number') ?? [];
     if (type === 'stream' || (type === 'quorum' && key === 'expires' && !isFrom(version, '4.0'))) return limits.at(-1);
     return limits.length > 0 ? limits.reduce(stricter) : undefined;
   };
@@ -156,7 +164,9 @@ export function resolveQueue(
             strategy: wantsAtLeastOnce && overflow === 'reject-publish' ? 'at-least-once' : 'at-most-once',
             hasFallenBack: wantsAtLeastOnce && overflow !== 'reject-publish',
           },
-    refusal: typeNamed(asked) ? refusalOf(written, type, cluster) : 'its type is not classic, quorum or stream',
+    refusal: typeNamed(asked)
+      ? refusalOf(written, type, cluster)
+      : `${TYPE_SOURCES[typeFrom]} is not classic, quorum or stream`,
   };
 }
 

@@ -36,17 +36,19 @@ class Topics {
 
   matching(key: string): Binding[] {
     const words = wordsOf(key);
-    const reached = Array.from({ length: words.length + 1 }, () => new Set<Topics>());
-    reached[0]?.add(this);
-    for (const [at, nodes] of reached.entries()) {
-      for (const node of nodes) {
-        const any = node.#next.get('#');
-        if (any) for (const later of reached.slice(at)) later.add(any);
-        for (const next of [node.#next.get(words[at] ?? '*'), node.#next.get('*')])
-          if (next) reached[at + 1]?.add(next);
-      }
-    }
-    return [...(reached.at(-1) ?? [])].flatMap((node) => node.#bindings);
+    const found: Binding[] = [];
+    const seen = new Map<Topics, Set<number>>();
+    const visit = (node: Topics | undefined, at: number): void => {
+      if (!node || seen.get(node)?.has(at)) return;
+      seen.set(node, (seen.get(node) ?? new Set<number>()).add(at));
+      const any = node.#next.get('#');
+      if (any) for (let later = at; later <= words.length; later++) visit(any, later);
+      const word = words[at];
+      if (word === undefined) for (const binding of node.#bindings) found.push(binding);
+      else for (const next of [word, '*']) visit(node.#next.get(next), at + 1);
+    };
+    visit(this, 0);
+    return found;
   }
 }
 
@@ -103,7 +105,7 @@ export class Router {
 
   /** With no key, everywhere that some key leads. */
   route(vhost: string, exchange: string, key: string | undefined): Route {
-    const id = JSON.stringify([vhost, exchange, key]);
+    const id = idOf({ vhost: idOf({ vhost, name: exchange }), name: key === undefined ? '' : `=${key}` });
     const route = this.#routes.get(id) ?? this.#follow(vhost, exchange, key);
     this.#routes.set(id, route);
     return route;

@@ -12,14 +12,13 @@ export interface Named {
 interface Declared extends Named {
   readonly durable: boolean;
   readonly autoDelete: boolean;
+  readonly exclusive: boolean;
   readonly arguments: Table;
   /** The top-level `type`. An import ignores a queue's. */
   readonly type: string | undefined;
 }
 
-export interface WrittenQueue extends Declared {
-  readonly exclusive: boolean;
-}
+export type WrittenQueue = Declared;
 export type WrittenExchange = Declared;
 
 export interface Binding {
@@ -202,9 +201,11 @@ export function parseDefinitions(text: string, file: string): Definitions {
     return thing;
   };
   const declared = (entry: Entry): Declared => ({
-    ...named(entry),
+    vhost: vhostOf(entry),
+    name: entry.needed('name'),
     durable: entry.flag('durable', true),
     autoDelete: entry.flag('auto_delete', false),
+    exclusive: entry.flag('exclusive', false),
     arguments: entry.table('arguments'),
     type: entry.text('type'),
   });
@@ -227,16 +228,15 @@ export function parseDefinitions(text: string, file: string): Definitions {
     };
   };
 
-  const queues = root
-    .list('queues')
-    .map((entry) => noting('queue', entry, { ...declared(entry), exclusive: entry.flag('exclusive', false) }));
+  const queues = root.list('queues').map((entry) => noting('queue', entry, declared(entry)));
   const exchanges = root
     .list('exchanges')
     .map((entry) => noting('exchange', entry, { ...declared(entry), type: entry.assumed('type', 'direct') }));
   const bindings = root.list('bindings').map((entry): Binding => {
     const to = entry.assumed('destination_type', 'queue');
     if (to !== 'queue' && to !== 'exchange') return entry.refuse('destination_type', 'takes "queue" or "exchange"');
-    const binding = {
+    const binding: Binding = {
+      to,
       vhost: vhostOf(entry),
       source: entry.needed('source'),
       destination: entry.needed('destination'),
@@ -244,7 +244,7 @@ export function parseDefinitions(text: string, file: string): Definitions {
       arguments: entry.table('arguments'),
     };
     noting('binding', entry, { vhost: binding.vhost, name: bindingName(binding) });
-    return { ...binding, to };
+    return binding;
   });
   const policies = root.list('policies').map((entry) => policy(entry, entry, false));
   for (const entry of root.list('parameters')) {

@@ -80,8 +80,9 @@ function canFollow({ isCertain, exchanges, bindings }: Route): boolean {
   );
 }
 
-function obstacleTo(queue: Queue): string | undefined {
-  if (queue.refusal !== undefined) return `the broker refuses it: ${queue.refusal}`;
+function obstacleTo(queue: Queue, { upgraded }: Audited): string | undefined {
+  const refusal = queue.refusal ?? upgraded?.queues.get(idOf(queue))?.refusal;
+  if (refusal !== undefined) return `the broker refuses it: ${refusal}`;
   const isNamed = [queue.name, queue.vhost].every((each) => name.safeParse(each).success);
   return isNamed ? undefined : "a scenario cannot hold its name or its vhost's, for its length or a control character";
 }
@@ -125,7 +126,7 @@ export function cast(audited: Audited): { parts: Part[]; omitted: Omitted[]; isS
   const omitted: Omitted[] = [];
   const omit = ({ vhost, name }: Queue, reason: string): unknown => omitted.push({ vhost, name, reason });
   const fit = [...broker.queues.values()].filter((queue) => {
-    const obstacle = obstacleTo(queue);
+    const obstacle = obstacleTo(queue, audited);
     if (obstacle !== undefined) omit(queue, obstacle);
     return obstacle === undefined;
   });
@@ -141,7 +142,7 @@ export function cast(audited: Audited): { parts: Part[]; omitted: Omitted[]; isS
     const entry = entryOf(queue, audited);
     const wayOut = queue.deadLettering && deadLetterRoute(queue, entry.routingKey, broker);
     const reached =
-      wayOut && canFollow(wayOut) ? wayOut.queues.filter((each) => each !== queue && !obstacleTo(each)) : [];
+      wayOut && canFollow(wayOut) ? wayOut.queues.filter((each) => each !== queue && !obstacleTo(each, audited)) : [];
     const target = reached.find((each) => chosen.has(each) || chosen.size < MOST_QUEUES);
     if (target) chosen.add(target);
     ways.set(queue, { entry, wayOut, target });

@@ -144,7 +144,10 @@ function trialOf(part: Part, act: Act, plan: Plan, evidence: Evidence): Trial {
     const { confirmed, processed: kept, discarded: deadLettered, lost: missing } = account;
     const doubt = doubtOf(account, part, act, plan, evidence);
     if (doubt) weigh(...doubt);
-    else weigh(bearsOut(predicted[mode], account) ? 'agrees' : 'differs');
+    else if (bearsOut(predicted[mode], account)) weigh('agrees');
+    else if (part.excuse === undefined || !part.target) weigh('differs');
+    else
+      weigh('unjudged', `${part.excuse} could have sent messages round through its dead-letter queue, past the fault`);
     return { confirmed, kept, deadLettered, missing, lost: doubt && missing !== 0 ? null : missing };
   });
   const agreement = RANK.findLast((each) => agreements.includes(each)) ?? 'unknown';

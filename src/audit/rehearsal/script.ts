@@ -8,6 +8,7 @@ import { isMirroring } from '../model/keys.js';
 import { without } from '../model/policies.js';
 import { grouped } from '../model/routing.js';
 import { isFrom } from '../model/versions.js';
+import { idOf } from '../read/definitions.js';
 import { MESSAGE_BYTES, type Part, SHORT_MS } from './cast.js';
 import type { Topology } from './topology.js';
 
@@ -144,7 +145,10 @@ export class Script {
   #rehearse(fault: Fault): void {
     const { broker, upgraded } = this.audited;
     const slug = TITLES[fault].replace(' ', '-');
-    const fates = new Map(this.parts.map((part) => [part, fateOf(part.queue, fault, broker)]));
+    const modelled = (fault === 'upgrade' && upgraded ? upgraded : broker).queues;
+    const fates = new Map(
+      this.parts.map((part) => [part, fateOf(modelled.get(idOf(part.queue)) ?? part.queue, fault, broker)]),
+    );
     const those = <Key extends keyof Fate>(key: Key, value: Fate[Key]): Part[] =>
       this.parts.filter((part) => fates.get(part)?.[key] === value);
     this.comments.set(this.steps.length, `The ${TITLES[fault]}.`);

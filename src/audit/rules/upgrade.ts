@@ -47,7 +47,7 @@ export function* changesOf(before: Queue, from: Broker, to: Broker): Generator<C
     yield { id: 'fsync', detail: 'Nothing is fsynced before a confirm any more, so a power cut can take more.' };
   if (after.refusal !== undefined && before.refusal === undefined)
     yield { id: 'refused', detail: `Declaring it is refused: ${after.refusal}.` };
-  if (before.type === 'classic') {
+  if (before.type === 'classic' && !isMirrored(after)) {
     const cost = before.durable ? 'loses its transient messages' : 'is gone, with its messages,';
     yield { id: 'restart', detail: `It ${cost} when its node takes its turn.` };
   }

@@ -118,6 +118,7 @@ test.each([
 });
 
 test.each([
+  ['default_pass = hunter2\n', /^w\.yaml:1:1: these are not waivers, which are a list under "waivers"$/],
   ['waivers:\n  - finding: lazy-mode\n', /^w\.yaml:2:5: "reason" is missing/],
   ['waivers:\n  - { finding: lazy-mode, reason: " " }\n', /a waiver needs a reason/],
   ['waivers:\n  - { finding: lazy-mod, reason: why }\n', /^w\.yaml:2:16: .*did you mean "lazy-mode"/],
