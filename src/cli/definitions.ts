@@ -56,7 +56,7 @@ export function addDefinitionsCommands(
         .choices([...SEVERITIES, 'never'] as const)
         .default('error' as const),
     )
-    .option('--all', 'name every queue, and not only the first of each group')
+    .option('--all', "name everything, and give each queue's policy, limits and dead-letter queues")
     .addHelpText('after', AUDIT_HELP)
     .action(async (file, options) => exitWith((await import('./audit.js')).audit(file, options)));
 

@@ -104,8 +104,9 @@ export async function rehearse(file: string, flags: RehearseFlags): Promise<numb
   const source = `${stem}.yaml`;
   const { execute } = await import('./live.js');
   return interruptible(async (signal) => {
-    const runFlags = { out, image, seed, install, yes, rabbitmq: [audit.rabbitmq] };
-    const results = await execute([{ scenario, source }], runFlags, signal, () => {});
+    // Stdout is for the comparison alone, in whichever format, and `json` keeps the run's own words off it.
+    const runFlags = { out, image, seed, install, yes, rabbitmq: [audit.rabbitmq], json: true as const };
+    const results = await execute([{ scenario, source }], runFlags, signal);
     const comparison = compare(plan, results);
     const document = documentOf(audit, plan, results, comparison, source);
     const page = [...opening, ...resultSections(comparison, results, source, showing)];

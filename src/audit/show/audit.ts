@@ -1,4 +1,4 @@
-import { counted, figure, listed } from '../../words.js';
+import { counted, figure, listed, timeSpan } from '../../words.js';
 import type { Audit, AuditedQueue, Finding } from '../audit.js';
 import { kindOf, tolerance } from '../model/queue.js';
 import { grouped } from '../model/routing.js';
@@ -62,11 +62,41 @@ export function findingSection(finding: Finding, audit: Audit, { program, all }:
   };
 }
 
+const TYPE_FROM = {
+  argument: '"x-queue-type"',
+  vhost: "the vhost's default",
+  node: "the node's default",
+  default: "RabbitMQ's default",
+} as const;
+
+/** Where one queue's type comes from, and the settings that are in force on it. */
+function particularsOf(queue: AuditedQueue): string {
+  const { policy, operatorPolicy, messageTtlMs, expiresMs, maxLength, maxLengthBytes, deliveryLimit, deadLetter } =
+    queue;
+  const targets = namesOf(
+    (deadLetter?.queues ?? []).map((name) => ({ vhost: null, name })),
+    MOST_NAMES,
+  );
+  const particulars = [
+    `${queue.type} by ${TYPE_FROM[queue.typeFrom]}`,
+    policy !== null && `policy ${policy}`,
+    operatorPolicy !== null && `operator policy ${operatorPolicy}`,
+    messageTtlMs !== null && `time to live ${timeSpan(messageTtlMs)}`,
+    expiresMs !== null && `expires after ${timeSpan(expiresMs)} unused`,
+    maxLength !== null && `at most ${counted(maxLength, 'message')}`,
+    maxLengthBytes !== null && `at most ${counted(maxLengthBytes, 'byte')}`,
+    queue.type !== 'stream' && (maxLength ?? maxLengthBytes) !== null && `overflow ${queue.overflow}`,
+    deliveryLimit !== null && `delivery limit ${figure(deliveryLimit)}`,
+    deadLetter && `dead letters ${deadLetter.strategy} to ${targets || 'no known queue'}`,
+  ];
+  return `${namesOf([queue], 1)}: ${particulars.filter(Boolean).join(', ')}`;
+}
+
 function queueSection(alike: readonly AuditedQueue[], nodes: number, most: number): Section {
   const queue = alike[0] as AuditedQueue;
   const heading = `${counted(alike.length, 'queue')}: ${kindOf(queue)}`;
-  const text = [namesOf(alike, most)];
-  if (!queue.faults) return { heading: `${heading}, which the broker refuses`, text };
+  const names = most === Infinity ? { items: alike.map(particularsOf) } : { text: [namesOf(alike, most)] };
+  if (!queue.faults) return { heading: `${heading}, which the broker refuses`, ...names };
   const { restart, nodeLoss, powerCut } = queue.faults;
   const gone = 'Gone, with every message.';
   const kept =
@@ -85,6 +115,7 @@ function queueSection(alike: readonly AuditedQueue[], nodes: number, most: numbe
     'Can lose confirmed messages, persistent too: those of about the last 30 s, which are not yet on disk.';
   const cut = powerCut.queue === 'gone' ? gone : powerCut.persistent === 'kept' ? kept : unsynced;
   const facts: [string, string][] = [
+    ['Type by', listed([...new Set(alike.map(({ typeFrom }) => TYPE_FROM[typeFrom]))], 'or')],
     ['Restart', restart.queue === 'gone' ? gone : kept + unused],
     ['Node loss', lost],
     ['Power cut', cut],
@@ -93,7 +124,7 @@ function queueSection(alike: readonly AuditedQueue[], nodes: number, most: numbe
     facts.push(['Fix', 'A quorum queue of three members keeps every confirmed message through all three.']);
   else if (queue.members < 3) facts.push(['Fix', 'With three members it serves through the loss of a node.']);
   else if (queue.type === 'stream') facts.push(['Fix', 'Give its nodes separate power, or use a quorum queue.']);
-  return { heading, text, facts };
+  return { heading, ...names, facts };
 }
 
 function upgradeSections({ queues, upgradeTo }: Audit, most: number): Section[] {

@@ -185,6 +185,13 @@ test('5,000 queues take a screen or two, unless all are asked for', () => {
   expect(toTerminal(pageOf({ queues }, true), PLAIN)).toContain('q4999: there is no exchange missing4999');
 });
 
+test('with all, each queue is shown with what is in force on it', () => {
+  const text = toTerminal(pageOf({ ...SOUND, policies: [policy('cap', '^q', { 'max-length': 5 })] }, true), PLAIN);
+  expect(text.replace(/\s+/g, ' ')).toContain(
+    'q: quorum by "x-queue-type", policy cap, at most 5 messages, overflow reject-publish, delivery limit 20, dead letters at-least-once to dead',
+  );
+});
+
 test('a name stays text', () => {
   const page = pageOf({ queues: [queue('\x1b[2J<b>[x](y)|\nPASS')] });
   expect(toTerminal(page, PLAIN)).toContain('\\x1b[2J<b>[x](y)|\\u{a}PASS');
