@@ -16,17 +16,17 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        rabbitmq: ["4.2.5", "4.1.3", "3.13.7"]
-        shard: [1, 2, 3, 4]
+        shard: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with: { node-version: 22, cache: npm }
-      - run: npm start -s -- run all --rabbitmq ${{ matrix.rabbitmq }} --shard ${{ matrix.shard }}/4 --out runs
+      # The versions are one plan, so that the report misses a version whose runners all failed.
+      - run: npm start -s -- run all --rabbitmq 4.2.5,4.1.3,3.13.7 --shard ${{ matrix.shard }}/12 --out runs
       - uses: actions/upload-artifact@v4
         if: ${{ always() }}
         with:
-          name: shard-${{ matrix.rabbitmq }}-${{ matrix.shard }}
+          name: shard-${{ matrix.shard }}
           path: runs
           retention-days: 3
           overwrite: true

@@ -37,13 +37,14 @@ export function readIndexes(folder: string): Map<string, Index> {
   );
 }
 
-/** One shard alone is a piece of work in itself, unless `mustBeWhole`. Several must be all of them. */
-export function missingShards(shards: readonly Shard[], mustBeWhole: boolean): string[] {
+/** A sentence for each piece of work that lacks some of its shards. */
+export function missingShards(shards: readonly Shard[]): string[] {
   const plans = new Map(shards.map((shard) => [`${shard.plan}/${shard.count}`, shard]));
-  if (shards.length === 1 && !mustBeWhole) return [];
   return [...plans.values()].flatMap(({ plan, count }) => {
     const present = shards.filter((each) => each.plan === plan && each.count === count).map(({ index }) => index);
     const absent = Array.from({ length: count }, (_, index) => index + 1).filter((index) => !present.includes(index));
-    return absent.length > 0 ? [`shard ${listed(absent.map((index) => `${index}/${count}`))} did not deliver`] : [];
+    const which = plans.size > 1 ? ` of the plan ${plan}` : '';
+    const names = listed(absent.map((index) => `${index}/${count}`));
+    return absent.length > 0 ? [`${absent.length > 1 ? 'shards' : 'shard'} ${names}${which} did not deliver`] : [];
   });
 }

@@ -1,12 +1,12 @@
 // The commands that make something of saved runs.
 import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { judgeSaved } from '../check/saved.js';
+import { findSaved, judgeSaved } from '../check/saved.js';
 import { UsageError } from '../errors.js';
 import { compare as compareResults } from '../evidence/compare.js';
 import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
 import { renderSummary } from '../report/summary.js';
-import { writeReports } from '../report/write.js';
+import { reportOn } from '../report/write.js';
 import { printable } from '../words.js';
 import { EXIT } from './exit.js';
 import { addToJobSummary, conclude, print, printJson, styleOf } from './output.js';
@@ -18,7 +18,7 @@ export async function report(
   if (out === undefined && paths.length > 1)
     throw new UsageError('say with --out where the report of these folders goes');
   const own = statSync(paths[0], { throwIfNoEntry: false })?.isFile() ? dirname(paths[0]) : paths[0];
-  const { results, html } = await writeReports(paths, out ?? own);
+  const { results, html } = await reportOn(findSaved(paths), out ?? own);
   addToJobSummary(() => renderSummary(results));
   const code = conclude(results, json);
   if (!json) print(printable(`Report: ${html}`));

@@ -78,6 +78,17 @@ function runOf(
   };
 }
 
+/** Shards are copied into one folder, where two runs of one name would overwrite each other. */
+function namedApart(runs: readonly PlannedRun[]): PlannedRun[] {
+  const taken = new Set<string>();
+  return runs.map((run) => {
+    let { slug } = run;
+    for (let count = 2; taken.has(slug); count++) slug = `${run.slug}-${count}`;
+    taken.add(slug);
+    return { ...run, slug };
+  });
+}
+
 /** Turns into skips the runs for which `reasonFor` has a reason. */
 export function skipping(planned: Plan, reasonFor: (run: PlannedRun) => string | undefined): Plan {
   const skips = new Map(planned.skipped.map((skip) => [JSON.stringify(skip), skip]));
@@ -106,15 +117,15 @@ export function plan(request: Request): Plan {
   ).flat();
   const hasOneImage = image !== undefined && !image.includes('{version}');
   const whole = skipping(
-    { runs, skipped: [] },
+    { runs: namedApart(runs), skipped: [] },
     ({ scenario }) =>
       reasonToSkip(scenario, scenario.cluster.rabbitmq) ??
       (hasOneImage && upgradesOf(scenario).length > 0 ? 'it upgrades, so --image needs {version} in it' : undefined),
   );
   if (!shard) return whole;
   // Nothing here depends on the machine or the seed, so every runner deals the same hands.
-  const digest = createHash('sha256')
-    .update(whole.runs.map(({ slug }) => slug).join())
+  const digest = whole.runs
+    .reduce((hash, { slug, scenario }) => hash.update(JSON.stringify([slug, scenario])), createHash('sha256'))
     .digest('hex');
   return {
     runs: whole.runs.filter((_, index) => index % shard.count === shard.index - 1),

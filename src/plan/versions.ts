@@ -20,7 +20,7 @@ export function reasonToSkip(
   { when, cluster }: Pick<Scenario, 'when' | 'cluster'>,
   version: string,
 ): string | undefined {
-  if (when && !isIn(version, when.rabbitmq)) return `it is for RabbitMQ ${when.rabbitmq}`;
+  if (when?.rabbitmq !== undefined && !isIn(version, when.rabbitmq)) return `it is for RabbitMQ ${when.rabbitmq}`;
   if (cluster.metadataStore === 'khepri' && isIn(version, '<4.0')) return 'Khepri is supported from RabbitMQ 4.0 on';
   if (cluster.metadataStore === 'mnesia' && isIn(version, '>=4.3')) return 'RabbitMQ 4.3 and later have no Mnesia';
   return undefined;

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Results } from '../check/result.js';
-import { findSaved } from '../check/saved.js';
+import { findSaved, type Saved } from '../check/saved.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { replaceFile } from '../text-file.js';
 import { renderHtml } from './html/page.js';
@@ -14,11 +14,15 @@ export interface Reported {
   readonly html: string;
 }
 
-/** Judges the saved runs, and writes their reports into `out`. `trouble` is what went wrong beside the runs. */
+/** For runs that have just been made, which may be one shard. `trouble` is what went wrong beside them. */
 export async function writeReports(paths: readonly string[], out: string, trouble?: string): Promise<Reported> {
-  const saved = findSaved(paths);
-  const error = [trouble, saved.error].filter(Boolean).join('; ') || undefined;
-  const { results, stories } = await storiesOf({ ...saved, error });
+  const saved = findSaved(paths, { mayBeOneShard: true });
+  return reportOn({ ...saved, error: [trouble, saved.error].filter(Boolean).join('; ') || undefined }, out);
+}
+
+/** Judges the saved runs, and writes their reports into `out`. */
+export async function reportOn(saved: Saved, out: string): Promise<Reported> {
+  const { results, stories } = await storiesOf(saved);
   const files = {
     'report.html': renderHtml(results, stories),
     'junit.xml': renderJunit(results),

@@ -36,7 +36,7 @@ function assign(parent: object, path: string, value: unknown, isOpen = false): v
 export function withSettings({ sweep: _, ...scenario }: Scenario, settings: Settings): Scenario {
   // JSON also parts what YAML's aliases had shared.
   const changed = JSON.parse(JSON.stringify(scenario)) as object;
-  for (const [path, value] of Object.entries(settings)) assign(changed, path, value);
+  for (const [path, value] of Object.entries(settings)) assign(changed, path, structuredClone(value));
   const parsed = scenarioSchema.safeParse(changed, { reportInput: true });
   const [problem] = parsed.success ? inconsistencies(parsed.data as Scenario) : explain(parsed.error.issues);
   if (problem) throw new Error(problem.message);
