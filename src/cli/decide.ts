@@ -1,8 +1,8 @@
 import { createHash, randomInt } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { findSaved, judgeRun } from '../check/saved.js';
-import { EnvironmentError, messageOf } from '../errors.js';
+import { EnvironmentError, messageOf, UsageError } from '../errors.js';
 import { type Decision, type Evidence, wantedTrials, decide as weigh } from '../evidence/decision.js';
 import { loadRequirements, type Requirements } from '../evidence/requirements.js';
 import { decisionRows, renderAdr } from '../report/adr.js';
@@ -27,6 +27,19 @@ interface DecideFlags extends Consent {
 }
 
 const VERDICTS = { decided: 'pass', 'none qualifies': 'fail', open: 'inconclusive' } as const;
+
+/** A run on another image says nothing of the one that was asked for. */
+function isOf(image: string | undefined, { scenario, result }: Evidence): boolean {
+  const asked = image?.replaceAll('{version}', scenario.cluster.rabbitmq ?? '');
+  return asked === undefined || result.environment.images?.broker.ref === asked;
+}
+
+function requireReplaceable(adr: string, source: string): void {
+  const [there, own] = [statSync(adr, { throwIfNoEntry: false }), statSync(source)];
+  if (there?.isDirectory()) throw new UsageError(`${adr} is a folder: name a file with --adr`);
+  if (there?.ino === own.ino && there.dev === own.dev)
+    throw new UsageError(`${adr} holds the requirements, and would be replaced: name another file with --adr`);
+}
 
 async function evidenceIn(dirs: readonly string[]): Promise<Evidence[]> {
   const evidence: Evidence[] = [];
@@ -101,9 +114,11 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
   weigh(file, []);
   requireWritable(out);
   requireWritable(dirname(adr));
+  requireReplaceable(adr, source);
   const hasRuns = existsSync(out) && readdirSync(out).some((name) => /^index.*\.json$/.test(name));
   const paths = [...from, ...(hasRuns ? [out] : [])];
-  const evidence = await evidenceIn(paths.length > 0 ? findSaved(paths).dirs : []);
+  const saved = await evidenceIn(paths.length > 0 ? findSaved(paths).dirs : []);
+  const evidence = saved.filter((each) => isOf(flags.image, each));
 
   return interruptible(async (signal) => {
     if (flags.run) await gatherEvidence(file, evidence, out, flags, signal);

@@ -1,10 +1,11 @@
 import { median } from 'simple-statistics';
 import { type Result, type Results, ranAsWritten } from '../check/result.js';
-import { type Verdict, worst } from '../check/verdict.js';
+import { type Check, type Verdict, worst } from '../check/verdict.js';
 import type { Fault } from '../history/events.js';
 import { counted, figure, timeSpan } from '../words.js';
 import {
   collect,
+  distinct,
   type Group,
   groupsOf,
   lossesOf,
@@ -46,23 +47,35 @@ const DEFAULT_POLL_MS = 5000;
 /** The peers hear of these at once. Any other fault they must find out for themselves. */
 const ANNOUNCED: readonly Fault[] = ['kill', 'stop', 'restart', 'recreate', 'upgrade', 'destroy', 'disconnect'];
 
+function verdictChange(was: readonly Verdict[], is: readonly Verdict[]): Change | undefined {
+  if (is.length === 0) return 'changed';
+  const [then, now] = [was.length > 0 ? worst(was) : 'pass', worst(is)];
+  if (then !== now) return ({ fail: 'regression', inconclusive: 'unknown', pass: 'improvement' } as const)[now];
+  // One bad run in the baseline must not excuse any number of them now.
+  const failures = (some: readonly Verdict[]): number[] => some.map((verdict) => Number(verdict === 'fail'));
+  if (now === 'fail' && chanceOfRise(failures(was), failures(is)) <= SIGNIFICANT) return 'regression';
+  if (!was.includes('pass') || is.includes('pass')) return undefined;
+  return now === 'fail' ? 'changed' : 'unknown';
+}
+
+function tallyOf(verdicts: readonly Verdict[]): string {
+  if (verdicts.length === 0) return 'absent';
+  const count = verdicts.filter((verdict) => verdict === worst(verdicts)).length;
+  return count < verdicts.length ? `${worst(verdicts)} (${count} of ${verdicts.length})` : worst(verdicts);
+}
+
 function verdictDifferences(before: readonly Result[], now: readonly Result[]): Found[] {
   const ids = new Set([...before, ...now].flatMap(({ checks }) => checks.map(({ id }) => id)));
   const brokeOff = !now.some(ranAsWritten);
   return [...ids].flatMap((id): Found[] => {
-    const [old, fresh] = [before, now].map((runs) =>
-      runs.flatMap(({ checks }) => checks.filter((check) => check.id === id)),
-    );
-    const [was, is] = [old, fresh].map((checks = []) =>
-      checks.length > 0 ? worst(checks.map(({ verdict }) => verdict)) : 'absent',
-    );
-    const isRoutine = [was, is].every((verdict) => verdict === 'pass' || verdict === 'absent');
-    if (was === is || isRoutine || (brokeOff && id !== 'run' && is !== 'fail')) return [];
-    const change = ({ fail: 'regression', inconclusive: 'unknown', pass: 'improvement', absent: 'changed' } as const)[
-      is ?? 'absent'
-    ];
-    const detail = fresh?.find(({ verdict }) => verdict === is)?.detail ?? 'The check is no longer made.';
-    return [{ topic: 'verdict', subject: id, change, baseline: was ?? '', current: is ?? '', detail }];
+    const checksIn = (runs: readonly Result[]): Check[] =>
+      runs.flatMap(({ checks }) => checks.filter((check) => check.id === id));
+    const fresh = checksIn(now);
+    const [was, is] = [checksIn(before).map(({ verdict }) => verdict), fresh.map(({ verdict }) => verdict)];
+    const change = verdictChange(was, is);
+    if (change === undefined || (brokeOff && id !== 'run' && !is.includes('fail'))) return [];
+    const detail = fresh.find(({ verdict }) => verdict === worst(is))?.detail ?? 'The check is no longer made.';
+    return [{ topic: 'verdict', subject: id, change, baseline: tallyOf(was), current: tallyOf(is), detail }];
   });
 }
 
@@ -136,6 +149,8 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
     };
     if (rises(was, is, pollOf(before))) return found('regression', 'That is longer than noise explains.');
     if (rises(is, was, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
+    const isOpen = (some: readonly StallMeasure[]): boolean => some.some(({ ended }) => !ended);
+    if (isOpen(was) !== isOpen(is)) return found('changed', 'Only one side saw it end.');
     return found('noise', 'That is within noise.');
   });
 }
@@ -148,7 +163,7 @@ function counterpart(group: Group, own: readonly Group[], others: readonly Group
 }
 
 export function compare(baseline: Results, current: Results): Comparison {
-  const [earlier, later] = [groupsOf(baseline.runs), groupsOf(current.runs)];
+  const [earlier, later] = [groupsOf(distinct(baseline.runs)), groupsOf(distinct(current.runs))];
   const differences: Difference[] = [];
   const verdictIn = ({ runs }: Group): Verdict => worst(runs.map(({ verdict }) => verdict));
   let compared = 0;

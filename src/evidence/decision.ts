@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { lagWithin, type Result, ranAsWritten } from '../check/result.js';
+import { lagWithin, type Result, ranAsWritten, type Stall } from '../check/result.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Scenario } from '../scenario/schema.js';
+import { distinct } from './measures.js';
 import type { Requirement, Requirements } from './requirements.js';
 import { faultTrial, placementOf, priceTrial, QUEUE, type Trial } from './trials.js';
 
@@ -20,6 +21,8 @@ export interface Measurement {
   readonly confirmed: number;
   /** A message that cannot be read is as good as lost. Null if the run cannot say. */
   readonly lost: number | null;
+  /** Deliveries that nobody published, or with another body. Any breaks the requirement. */
+  readonly unexpected: number;
   /** The worst that a client on a surviving node saw. */
   readonly stall: { readonly ms: number; readonly ended: boolean } | null;
   /** Why it does not count, if it does not. */
@@ -54,45 +57,70 @@ function runsOf({ scenario }: Trial, evidence: readonly Evidence[]): Result[] {
   const essence = ({ name: _, question: _question, description: _description, ...rest }: Scenario): unknown =>
     JSON.parse(JSON.stringify(rest));
   const wanted = essence(scenario);
-  const own = evidence.filter((each) => isDeepStrictEqual(essence(each.scenario), wanted)).map(({ result }) => result);
-  // A copy of a run's folder is not another run.
-  return [...new Map(own.map((run) => [`${run.date} ${run.seed}`, run])).values()];
+  return distinct(
+    evidence.filter((each) => isDeepStrictEqual(essence(each.scenario), wanted)).map(({ result }) => result),
+  );
 }
 
-function flawOf(run: Result, { scenario, victims }: Trial): string | undefined {
-  if (!ranAsWritten(run)) return run.checks.find(({ id }) => id === 'run')?.detail ?? 'It broke off.';
+/** Why a run that kept within the limits does not show that they hold. */
+function mildnessOf(run: Result, { scenario, victims }: Trial): string | undefined {
   const begin = run.faults[0]?.begin ?? 0;
   const leader = run.elections.findLast(({ at }) => at < begin)?.to ?? scenario.queues[QUEUE]?.node ?? '';
   if (!victims.includes(leader)) return `The leader had moved to ${leader}, so the fault was not the worst case.`;
   return run.queues[QUEUE]?.confirmed ? undefined : 'Nothing was confirmed.';
 }
 
+function lostIn(
+  { faults }: Result,
+  { state, lost, claimed, processed, recovered }: Result['queues'][string],
+  trial: Trial,
+): number | null {
+  const isWipedOut = faults.some(
+    ({ fault, nodes }) => fault === 'destroy' && nodes.length === trial.scenario.cluster.nodes,
+  );
+  return lost ?? (state === 'unreadable' || isWipedOut ? claimed - (processed - recovered) : null);
+}
+
+/**
+ * A result keeps only the gap that was longest without the lab's lag. Another could have been longer than `allowed`,
+ * if the lab stood still for enough of some such stretch.
+ */
+function mayHideLonger({ lag, faults }: Result, { from, to, ms }: Stall, allowed: number): boolean {
+  const ending = faults.find(({ step }) => step === null)?.begin ?? Number.POSITIVE_INFINITY;
+  const elsewhere = lag.spans.filter(
+    (span) => span.to > (faults[0]?.begin ?? 0) && span.from < ending && (span.to <= from || span.from >= to),
+  );
+  const net = ms - lagWithin(lag.spans, from, to);
+  return elsewhere.some((span) => net + lagWithin(elsewhere, span.from, span.from + allowed) > allowed);
+}
+
 function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement): Measurement {
   const account = run.queues[QUEUE];
-  const confirmed = account?.confirmed ?? 0;
-  const flaw = flawOf(run, trial);
-  if (flaw !== undefined || !account)
-    return { run, standing: 'too thin', confirmed, lost: null, stall: null, flaw: flaw ?? '' };
+  const { confirmed = 0, unexpected = 0 } = account ?? {};
+  if (!ranAsWritten(run) || !account) {
+    const flaw = run.checks.find(({ id }) => id === 'run')?.detail ?? 'It broke off.';
+    return { run, standing: 'too thin', confirmed, unexpected, lost: null, stall: null, flaw };
+  }
 
-  const unreadable = account.state === 'unreadable' ? account.claimed - (account.processed - account.recovered) : null;
-  const lost = account.lost ?? unreadable;
+  const lost = lostIn(run, account, trial);
   const stalls = run.stalls.filter(({ via }) => via !== null);
   const longest = stalls.toSorted((a, b) => b.ms - a.ms)[0];
   const stall = longest ? { ms: longest.ms, ended: longest.ended } : null;
   const allowed = maxStall === undefined ? Number.POSITIVE_INFINITY : milliseconds(maxStall);
   const turn = (run.traffic[0]?.resolutionMs ?? 0) * new Set(stalls.map(({ via }) => via)).size;
   const isTooLong = stalls.some(({ from, to, ms }) => ms - turn - lagWithin(run.lag.spans, from, to) > allowed);
-  const found = { run, confirmed, lost, stall };
-  if ((lost ?? 0) > maxLost || isTooLong || account.unexpected > 0) return { ...found, standing: 'not met' };
-  if (lost === null) return { ...found, standing: 'too thin', flaw: 'The queue could not be read to its end.' };
-  const isStallKnown = stall !== null && stall.ms <= allowed && stalls.every(({ ended }) => ended);
-  if (maxStall !== undefined && !isStallKnown)
-    return {
-      ...found,
-      standing: 'too thin',
-      flaw: "The stall's end was not seen, or the lab's own lag could decide it.",
-    };
-  return { ...found, standing: 'met' };
+  const found = { run, confirmed, unexpected, lost, stall };
+  // What a milder fault breaks is broken too.
+  if ((lost ?? 0) > maxLost || isTooLong || unexpected > 0) return { ...found, standing: 'not met' };
+
+  const isStallKnown =
+    stalls.length > 0 && stalls.every((each) => each.ended && each.ms <= allowed && !mayHideLonger(run, each, allowed));
+  const flaw = [
+    mildnessOf(run, trial),
+    lost === null && 'The queue could not be read to its end.',
+    maxStall !== undefined && !isStallKnown && "The stall's end was not seen, or the lab's own lag could decide it.",
+  ].find((each) => typeof each === 'string');
+  return flaw === undefined ? { ...found, standing: 'met' } : { ...found, standing: 'too thin', flaw };
 }
 
 function cellOf(file: Requirements, name: string, requirement: Requirement, evidence: readonly Evidence[]): Cell {

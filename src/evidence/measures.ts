@@ -1,4 +1,4 @@
-import { labelsByKey, lagWithin, type Result, titleOf } from '../check/result.js';
+import { labelsByKey, lagWithin, type Result, type Stall, titleOf } from '../check/result.js';
 import { FAULTS, type Fault } from '../history/events.js';
 
 /** Runs of the same scenario, with the same swept values, on the same version. */
@@ -23,6 +23,13 @@ export function collect<T>(items: Iterable<T>, keyOf: (item: T) => string): [T, 
   return [...groups.values()];
 }
 
+/** A copy of a run's folder is not another run. */
+export function distinct(runs: readonly Result[]): Result[] {
+  const identity = (run: Result): string =>
+    JSON.stringify([run.date ?? run.dir, run.seed, titleOf(run), versionOf(run), run.verdict]);
+  return collect(runs, identity).map(([first]) => first);
+}
+
 export function groupsOf(runs: readonly Result[]): Group[] {
   return collect(runs, (run) => `${versionOf(run)} ${titleOf(run)}`).map((alike) => ({
     title: titleOf(alike[0]),
@@ -38,7 +45,7 @@ export interface StallMeasure {
   readonly queue: string;
   readonly ms: number;
   readonly ended: boolean;
-  /** How much of it could be the lab's own lag, or the time between publishes. */
+  /** How much of it could be the lab's own lag, the time between publishes, or an earlier fault's. */
   readonly doubtMs: number;
   /** It lasted until a repair had begun, so it measures the scenario's holds and a boot, and not a failover. */
   readonly untilRepair: boolean;
@@ -48,21 +55,45 @@ export function stallKey({ step, fault, queue }: Pick<StallMeasure, 'step' | 'fa
   return `${step} ${fault} ${queue}`;
 }
 
+/**
+ * A gap is booked to the last fault within it. An earlier fault at which it began gets the part up to the next fault,
+ * as a stall that never ended, or it would be credited with some tiny gap from before its effect.
+ */
+function openEnded({ faults }: Result, pooled: readonly Stall[]): Stall[] {
+  const harms = collect(
+    faults.filter(({ step, fault }) => step !== null && FAULTS[fault].harms),
+    ({ step }) => String(step),
+  ).map(([first]) => first);
+  return pooled.flatMap((stall) =>
+    harms.flatMap(({ step, begin }, index) => {
+      const to = harms[index + 1]?.begin;
+      const from = Math.max(stall.from, begin);
+      if (step === null || to === undefined || step >= stall.step || from >= to) return [];
+      return [{ ...stall, step, from, to, ms: Math.round(to - from), ended: false }];
+    }),
+  );
+}
+
 /** Pooled stalls under a publish rate. The gaps of a publisher with a count are those of its own bursts. */
 export function stallsOf(run: Result): StallMeasure[] {
   return [...labelsByKey(run)].flatMap(([queue, labels]) => {
     const resolutions = run.traffic.flatMap((each) => (labels.includes(each.queue) ? (each.resolutionMs ?? []) : []));
     const pooled = run.stalls.filter((stall) => stall.via === null && labels.includes(stall.queue));
     if (resolutions.length === 0) return [];
-    return collect(pooled, ({ step }) => String(step)).flatMap((alike) => {
-      const { step, ms, from, to } = alike.reduce((a, b) => (b.ms > a.ms ? b : a));
-      const fault = run.faults.find((each) => each.step === step)?.fault;
-      const ended = alike.every((stall) => stall.ended);
-      const doubtMs = Math.min(...resolutions) + lagWithin(run.lag.spans, from, to);
+    const resolution = Math.min(...resolutions);
+    const cutShort = openEnded(run, pooled).filter(({ ms }) => ms > 3 * resolution);
+    return collect([...pooled, ...cutShort], ({ step }) => String(step)).flatMap((alike) => {
+      const longest = alike.reduce((a, b) => (b.ms > a.ms ? b : a));
+      const { step, ms, from, to } = longest;
+      const own = run.faults.find((each) => each.step === step);
+      if (!own) return [];
+      const ended = longest.ended && alike.every((stall) => stall.ended || cutShort.includes(stall));
+      const since = Math.max(from, own.begin);
+      const doubtMs = resolution + (since - from) + lagWithin(run.lag.spans, since, to);
       const untilRepair = run.faults.some(
         (each) => FAULTS[each.fault].repairs && (each.effect ?? each.begin) > from && (each.effect ?? each.begin) < to,
       );
-      return fault ? [{ step, fault, queue, ms, ended, doubtMs, untilRepair }] : [];
+      return [{ step, fault: own.fault, queue, ms, ended, doubtMs, untilRepair }];
     });
   });
 }

@@ -76,6 +76,7 @@ function inconsistencies({ requirements, options }: Requirements): Problem[] {
           option.members > option.nodes &&
           `${option.members} members need as many nodes: raise "nodes"`,
       ],
+      ['members', new Set(named).size < named.length && 'name each member once'],
       ['members', named.some((node) => !nodes.includes(node)) && `the members must be among ${nodes.join(', ')}`],
       [
         'zones',

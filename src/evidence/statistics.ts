@@ -1,6 +1,6 @@
 import { type Result, ranAsWritten } from '../check/result.js';
 import type { Fault } from '../history/events.js';
-import { collect, groupsOf, lossesOf, machineOf, stallKey, stallsOf } from './measures.js';
+import { collect, distinct, groupsOf, lossesOf, machineOf, stallKey, stallsOf } from './measures.js';
 import { boundAfterNone, type Spread, spreadOf } from './samples.js';
 
 export interface StallStatistics extends Spread {
@@ -29,8 +29,10 @@ export interface Statistics {
   readonly scenario: string;
   readonly variant: Result['variant'];
   readonly rabbitmq: string;
+  /** Set if runs of this name were made in several ways, such as with and without `--set`: this group's command. */
+  readonly command?: string;
   readonly runs: number;
-  /** Runs that broke off, and are in none of the figures. */
+  /** Runs that broke off. They are in none of the figures, except that a loss in one still counts. */
   readonly leftOut: number;
   /** With more than one, the spread of the stalls includes the machines' differences. */
   readonly machines: number;
@@ -58,7 +60,8 @@ function stallStatistics(runs: readonly Result[]): StallStatistics[] {
 }
 
 function lossStatistics(runs: readonly Result[]): LossStatistics[] {
-  return collect(runs.flatMap(lossesOf), ({ queue }) => queue).map((alike) => {
+  const losses = runs.flatMap((run) => lossesOf(run).filter(({ lost }) => ranAsWritten(run) || lost));
+  return collect(losses, ({ queue }) => queue).map((alike) => {
     const read = alike.filter(({ lost }) => lost !== null);
     const runsWithLoss = read.filter(({ lost }) => lost !== 0).length;
     return {
@@ -73,22 +76,30 @@ function lossStatistics(runs: readonly Result[]): LossStatistics[] {
   });
 }
 
-/** One entry for each scenario and version that ran more than once. */
+function commandOf({ environment: { command = '' } }: Result): string {
+  return command.replace(/ --seed \d+/, '');
+}
+
+/** One entry for each experiment that ran more than once. Another file or `--set` makes another experiment. */
 export function statisticsOf(all: readonly Result[]): Statistics[] {
-  return groupsOf(all)
+  return groupsOf(distinct(all))
+    .flatMap(({ runs, rabbitmq }) =>
+      collect(runs, commandOf).map((alike) => ({ runs: alike, rabbitmq, isApart: alike.length < runs.length })),
+    )
     .filter(({ runs }) => runs.length > 1)
-    .map(({ runs, rabbitmq }) => {
-      const { scenario, variant } = runs[0] as Result;
+    .map(({ runs, rabbitmq, isApart }) => {
+      const { scenario, variant } = runs[0];
       const whole = runs.filter(ranAsWritten);
       return {
         scenario,
         variant,
         rabbitmq,
+        ...(isApart && { command: commandOf(runs[0]) }),
         runs: runs.length,
         leftOut: runs.length - whole.length,
         machines: new Set(whole.map(machineOf)).size,
         stalls: stallStatistics(whole),
-        losses: lossStatistics(whole),
+        losses: lossStatistics(runs),
       };
     });
 }

@@ -34,8 +34,15 @@ function designOf(option: Option): string {
   const extras = Object.entries({ ...option.config, ...option.arguments }).map(
     ([key, value]) => `${key} = ${JSON.stringify(value)}`,
   );
-  const rest = [...(option.persistent ? [] : ['transient messages']), ...extras];
-  return `${queue} on ${counted(option.nodes, 'node')}${zones ?? ''}${rest.length > 0 ? `, with ${listed(rest)}` : ''}.`;
+  const rest = [
+    ...(option.rabbitmq ? [`RabbitMQ ${option.rabbitmq}`] : []),
+    ...(option.metadataStore ? [{ khepri: 'Khepri', mnesia: 'Mnesia' }[option.metadataStore]] : []),
+    ...(option.persistent ? [] : ['transient messages']),
+    ...(option.plugins ?? []),
+    ...extras,
+  ];
+  const place = Array.isArray(option.members) ? ` (${members.toSorted().join(', ')})` : '';
+  return `${queue}${place} on ${counted(option.nodes, 'node')}${zones ?? ''}${rest.length > 0 ? `, with ${listed(rest)}` : ''}.`;
 }
 
 function stallText(stall: Measurement['stall']): string {
@@ -45,7 +52,7 @@ function stallText(stall: Measurement['stall']): string {
 /** The worst of the runs that count, since a requirement is about every time. */
 function measuredIn({ measurements, requirement }: Cell): string {
   const sound = measurements.filter(({ flaw }) => flaw === undefined);
-  const [lossiest] = sound.toSorted((a, b) => (b.lost ?? 0) - (a.lost ?? 0));
+  const lossiest = sound.toSorted((a, b) => (b.lost ?? 0) - (a.lost ?? 0)).find(({ lost }) => lost !== 0) ?? sound[0];
   if (!lossiest) return 'no run that counts';
   const stalls = sound.flatMap(({ stall }) => stall ?? []).sort((a, b) => b.ms - a.ms);
   const confirmed = sound.reduce((sum, each) => sum + each.confirmed, 0);
@@ -54,8 +61,18 @@ function measuredIn({ measurements, requirement }: Cell): string {
       ? `none of ${figure(confirmed)} lost`
       : `${lossiest.lost === null ? 'an unknown number' : figure(lossiest.lost)} of ${figure(lossiest.confirmed)} lost`;
   const usual = stalls.length >= FEWEST_RUNS ? ` at worst, median ${timeSpan(median(stalls.map(({ ms }) => ms)))}` : '';
-  const stall = requirement.maxStall === undefined ? '' : `; stall ${stallText(stalls[0] ?? null)}${usual}`;
-  return `${loss}${stall}; ${counted(sound.length, 'run')}`;
+  const unexpected = sound.reduce((sum, each) => sum + each.unexpected, 0);
+  const leftOut = measurements.length - sound.length;
+  return [
+    loss,
+    unexpected > 0 && `${counted(unexpected, 'delivery', 'deliveries')} of what was never published`,
+    requirement.maxStall === undefined
+      ? stalls[0]?.ended === false && 'not served again while the fault lasted'
+      : `stall ${stallText(stalls[0] ?? null)}${usual}`,
+    `${counted(sound.length, 'run')}${leftOut > 0 ? `, and ${figure(leftOut)} that did not count` : ''}`,
+  ]
+    .filter(Boolean)
+    .join('; ');
 }
 
 function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision): string[] {
@@ -63,11 +80,14 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
     candidates.filter(({ standing }) => standing === wanted).map(({ name }) => `"${plain(name)}"`);
   const [qualified, thin] = [named('met'), named('too thin')];
   const verdict = {
-    decided: `Chosen option: "${plain(chosen ?? '')}", because it ${qualified.length === 1 ? 'is the only one that met every requirement' : 'met every requirement, and no other that did needs fewer nodes or copies'}.`,
+    decided: `Chosen option: "${plain(chosen ?? '')}", because it ${qualified.length === 1 ? 'is the only one that met every requirement' : 'met every requirement with the fewest nodes, and then the fewest copies'}.`,
     'none qualifies':
       '**No option qualifies.** Each broke at least one requirement, so change the requirements or the designs.',
     open: '**The evidence is too thin to decide.**',
   }[outcome];
+  const discounted = candidates
+    .find(({ name }) => name === chosen)
+    ?.cells.flatMap(({ measurements }) => measurements.filter(({ flaw }) => flaw !== undefined)).length;
   const narrow = candidates.flatMap(({ name, standing, cells }) =>
     cells
       .filter(
@@ -90,6 +110,11 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
     ...(qualified.length > 0 && file.runs < FEWEST_RUNS
       ? [
           `**The evidence is thin:** each requirement was met in as few as ${counted(file.runs, 'run')}, and stalls vary severalfold between runs.`,
+        ]
+      : []),
+    ...(discounted
+      ? [
+          `${counted(discounted, 'run')} of the chosen option did not count. Read why under "The runs" before you accept this.`,
         ]
       : []),
     ...narrow,

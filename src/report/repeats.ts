@@ -35,7 +35,7 @@ export function repeatsTitle(statistics: Statistics): string {
 }
 
 /** The table has only its heading if nothing stalled. */
-export function repeatsTable({ stalls, losses, leftOut, machines }: Statistics): Table {
+export function repeatsTable({ stalls, losses, leftOut, machines, command }: Statistics): Table {
   const ranks = [...new Set(stalls.flatMap(({ percentiles }) => Object.keys(percentiles)))];
   const row = ({
     queue,
@@ -61,11 +61,13 @@ export function repeatsTable({ stalls, losses, leftOut, machines }: Statistics):
     ];
   };
   const notes = [
+    command !== undefined && `Only the runs of this command are counted here: ${command}`,
     stalls.some(({ interval }) => interval && interval.confidence < 0.95) &&
       'It takes 6 runs to place a median with 95 % confidence.',
-    stalls.some(({ unended }) => unended > 0) && 'A stall that never ended is a lower bound, and has no interval.',
+    stalls.some(({ unended }) => unended > 0) &&
+      'A stall that had not ended by the next fault, or by the end, is a lower bound and has no interval.',
     leftOut > 0 &&
-      `${counted(leftOut, 'run')} broke off, and ${leftOut === 1 ? 'is' : 'are'} in none of these figures.`,
+      `${counted(leftOut, 'run')} broke off, and ${leftOut === 1 ? 'is' : 'are'} in none of these figures, except for any loss.`,
     machines > 1 && `The runs are from ${machines} kinds of machine, whose differences are in these times.`,
     ...losses.map(lossSentence),
     losses.some(({ chancePerRunAtMost }) => chancePerRunAtMost !== null) && NO_LOSS_CAVEAT,
