@@ -9,6 +9,11 @@ function legal(text: string): string {
   return printable(text).replace(/[\p{Cs}\ufffe\uffff]/gu, '\ufffd');
 }
 
+/** For an element's body. The builder escapes only the first end of a CDATA section, so a second would close it. */
+function body(text: string): string {
+  return legal(text).replaceAll(']]>', ']] >');
+}
+
 /** A suite for each run and a case for each check. An inconclusive check is an error, so no CI shows it as green. */
 export function renderJunit({ runs, skipped, error }: Results): string {
   // The package's types describe an ES module, and it is CommonJS.
@@ -28,15 +33,15 @@ export function renderJunit({ runs, skipped, error }: Results): string {
     if (run.environment.command) suite.property('command', legal(run.environment.command));
     for (const { id, verdict, detail, evidence } of run.checks) {
       const test = suite.testCase().className(name).name(legal(id));
-      const text = legal(evidence ? `${detail}\n${JSON.stringify(evidence)}` : detail);
+      const text = body(evidence ? `${detail}\n${JSON.stringify(evidence)}` : detail);
       if (verdict === 'fail') test.failure(legal(detail), 'fail').stacktrace(text);
       else if (verdict === 'inconclusive') test.error(legal(detail), 'inconclusive', text);
-      else test.standardOutput(legal(detail));
+      else test.standardOutput(body(detail));
     }
   }
   for (const { scenario, rabbitmq, reason } of skipped) {
     const name = legal(`${scenario} on ${rabbitmq}`);
-    builder.testSuite().name(name).testCase().className(name).name('run').skipped().standardOutput(legal(reason));
+    builder.testSuite().name(name).testCase().className(name).name('run').skipped().standardOutput(body(reason));
   }
   if (error !== undefined || runs.length === 0) {
     const test = builder.testSuite().name('quorum-lab').testCase().className('quorum-lab').name('everything ran');

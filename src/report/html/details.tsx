@@ -2,11 +2,11 @@
 import { basename } from 'node:path';
 import type { JSX } from 'preact';
 import type { Result } from '../../check/result.js';
-import { happened } from '../../check/timeline.js';
 import { machineOf } from '../../evidence/measures.js';
 import { printable } from '../../words.js';
 import { groundOf } from '../findings.js';
 import type { Clue } from '../story/clues.js';
+import { eventOf } from '../story/narrative.js';
 import { Badge, seconds } from './parts.js';
 
 const LONGEST_EVIDENCE = 900;
@@ -22,7 +22,7 @@ export function Lead({ clue, result, anchor }: { clue: Clue; result: Result; anc
     const later = result.faults
       .filter(({ begin, effect }) => (effect ?? begin) >= (life[0]?.t ?? Infinity))
       .slice(0, 4);
-    return [...life, ...later.map((fault) => ({ t: fault.begin, text: `(${happened(fault)})` }))].sort(
+    return [...life, ...later.map((fault) => ({ t: fault.begin, text: `(${eventOf(fault)})` }))].sort(
       (a, b) => a.t - b.t,
     );
   };
@@ -49,7 +49,7 @@ export function Lead({ clue, result, anchor }: { clue: Clue; result: Result; anc
       <h5>What the brokers logged around {seconds(at)}</h5>
       <pre>
         {log.map(({ t, node, text }) => printable(`${seconds(t).padStart(10)}  ${node}  ${text}`)).join('\n') ||
-          'Nothing.'}
+          'Nothing, apart from connections that opened and closed.'}
       </pre>
     </div>
   );

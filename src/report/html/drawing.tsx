@@ -28,6 +28,10 @@ export function widthOf(text: string): number {
   return Math.ceil([...text].length * CHARACTER);
 }
 
+export function boldWidthOf(text: string): number {
+  return Math.ceil(widthOf(text) * 1.1);
+}
+
 export function clipped(text: string, characters: number): string {
   const all = [...printable(text)];
   return all.length > characters ? `${all.slice(0, characters - 1).join('')}…` : all.join('');

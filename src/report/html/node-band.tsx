@@ -1,6 +1,6 @@
 import type { Lane } from '../story/lanes.js';
 import type { Story } from '../story/story.js';
-import { type Band, Bar, Caption, clipped, type Scale } from './drawing.js';
+import { type Band, Bar, Caption, clipped, LEFT, type Scale } from './drawing.js';
 
 const ROW = 19;
 const MOST_QUEUES_LED = 3;
@@ -19,6 +19,7 @@ export function nodeBand(story: Story, { node, life, troubles, leads }: Lane, x:
   const rows = Math.max(1, led.length) + ailments.length;
   const height = Math.max(34, rows * ROW + 7);
   const top = (height - rows * ROW) / 2 + 1;
+  const zone = story.zones.get(node);
   const housed = [...story.homes].filter(([, home]) => home === node).map(([queue]) => queue);
   const lines =
     housed.length > 0 ? [housed.length === 1 ? `home of ${housed[0]}` : `home of ${housed.length} classic`] : [];
@@ -30,6 +31,11 @@ export function nodeBand(story: Story, { node, life, troubles, leads }: Lane, x:
   const content = (
     <>
       <Caption y={lines.length > 0 ? 14 : height / 2 + 5} title={node} lines={lines} />
+      {zone !== undefined && (
+        <text class="dim end" x={LEFT - 8} y={lines.length > 0 ? 14 : height / 2 + 5}>
+          {`zone ${clipped(zone, 9)}`}
+        </text>
+      )}
       {life.filter(isShown).map((span) => {
         const isCovered = [...troubles, ...leads.filter(({ state }) => led.includes(state.queue))].some(
           (other) => x(other.from) < x(span.from) + 70 && x(other.to) > x(span.from) + 3,

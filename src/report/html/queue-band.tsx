@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { labelsByKey } from '../../check/result.js';
 import { lossesOf } from '../../evidence/measures.js';
-import { figure } from '../../words.js';
+import { figure, listed } from '../../words.js';
 import { FATES, type Flow } from '../story/flow.js';
 import { causeOf, noticeableStalls, stallLength } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { kindOf } from '../tables.js';
-import { type Band, Caption, LEFT, RIGHT, rounded, type Scale, stagger, widthOf } from './drawing.js';
+import { type Band, boldWidthOf, Caption, LEFT, RIGHT, rounded, type Scale, stagger } from './drawing.js';
 
 const STALL_ROW = 17;
 const PUBLISHES = 58;
@@ -39,8 +39,8 @@ function Publishes({ counts, story }: { counts: Flow['counts']; story: Story }):
         return <path class={layer.fate} d={`M${LEFT} ${PUBLISHES}${stairs(heights)}V${PUBLISHES}Z`} />;
       })}
       <path class="rule" d={`M${LEFT} ${PUBLISHES}H${RIGHT}`} />
-      <text class="tick end" x={LEFT - 6} y={PUBLISHES}>
-        {`${figure(Number(perSecond.toPrecision(2)))} publishes/s`}
+      <text class="tick end" x={LEFT - 6} y={PUBLISHES - 4}>
+        {`height: ${figure(Number(perSecond.toPrecision(2)))}/s`}
       </text>
     </>
   );
@@ -80,14 +80,21 @@ export function queueBand(story: Story, { key, counts, slowestMs }: Flow, x: Sca
   const labels = labelsByKey(result).get(key) ?? [];
   const stalls = noticeableStalls(story, key).map((stall) => {
     const cause = causeOf(story, stall);
-    const text = `stalled ${stallLength(stall)}${cause ? `: ${cause}` : ''}`;
-    return { stall, text, left: Math.min(x(stall.from), RIGHT - widthOf(text)), width: widthOf(text) };
+    const text = stall.nodes
+      ? `clients of ${listed(stall.nodes)} stalled ${stallLength(stall)}`
+      : `stalled ${stallLength(stall)}${cause ? `: ${cause}` : ''}`;
+    return { stall, text, left: Math.min(x(stall.from), RIGHT - boldWidthOf(text)), width: boldWidthOf(text) };
   });
   const rows = stagger(stalls, 3);
   const top = STALL_ROW * (Math.max(-1, ...rows.map((row) => row ?? 0)) + 1) + 10;
   const lost = lossesOf(result).find(({ queue }) => queue === key)?.lost;
+  const { type, members = [] } = result.environment.queues[labels[0] ?? ''] ?? {};
+  // Which nodes a queue is on decides what it survives, unless it is on all of them.
+  const isPlaced =
+    type !== 'classic' && labels.length === 1 && members.length > 0 && members.length < Math.min(4, story.lanes.length);
+  const kind = isPlaced ? `${type}: ${members.toSorted().join(' ')}` : kindOf(result, labels[0] ?? '');
   const lines = [
-    `${labels.length > 1 ? `${labels.length} x ` : ''}${kindOf(result, labels[0] ?? '')}`,
+    `${labels.length > 1 ? `${labels.length} x ` : ''}${kind}`,
     ...(lost === undefined
       ? []
       : [lost === null ? 'loss unknown' : lost === 0 ? 'nothing lost' : `${figure(lost)} lost`]),
@@ -96,12 +103,17 @@ export function queueBand(story: Story, { key, counts, slowestMs }: Flow, x: Sca
     <>
       <Caption y={top + 8} title={key} lines={lines} />
       {stalls.map(({ stall, text, left }, index) => (
-        <g class="stall">
-          <rect x={x(stall.from)} y={top - 7} width={rounded(Math.max(2, x(stall.to) - x(stall.from)))} height={5}>
+        <g class={stall.nodes ? 'stall local' : 'stall'}>
+          <rect
+            x={x(stall.from)}
+            y={top - (stall.nodes ? 3.5 : 9)}
+            width={rounded(Math.max(2, x(stall.to) - x(stall.from)))}
+            height={stall.nodes ? 2 : 5}
+          >
             <title>{text}</title>
           </rect>
           {rows[index] !== undefined && (
-            <text x={left} y={top - 12 - STALL_ROW * rows[index]}>
+            <text x={left} y={top - 13 - STALL_ROW * rows[index]}>
               {text}
             </text>
           )}

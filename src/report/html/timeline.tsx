@@ -1,13 +1,14 @@
 import type { JSX } from 'preact';
-import { happened } from '../../check/timeline.js';
 import { FAULTS } from '../../history/events.js';
 import { FATES, type Fate, LATE_MS } from '../story/flow.js';
+import { eventOf, noticeableStalls } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
-import { type Band, LEFT, RIGHT, type Scale, scaleOf, stagger, WIDTH, widthOf } from './drawing.js';
+import { type Band, boldWidthOf, LEFT, RIGHT, type Scale, scaleOf, stagger, WIDTH, widthOf } from './drawing.js';
 import { nodeBand } from './node-band.js';
 import { queueBand } from './queue-band.js';
 
 const FAULT_ROW = 21;
+const LEGEND_ROW = 21;
 const LEGEND: Readonly<Record<Fate, string>> = {
   confirmed: 'confirmed',
   late: `confirmed after over ${LATE_MS / 1000} s`,
@@ -28,19 +29,20 @@ function heading(text: string): Band {
 }
 
 function legend(title: string, entries: readonly (readonly [kind: string, text: string])[]): Band {
-  let left = LEFT;
+  let [left, row] = [LEFT, 0];
   const swatches = entries.map(([kind, text]) => {
+    if (left + widthOf(text) + 16 > WIDTH) [left, row] = [LEFT, row + 1];
     const at = left;
-    left += widthOf(text) + 26;
+    left += widthOf(text) + 30;
     return (
-      <>
+      <g transform={`translate(0 ${LEGEND_ROW * row})`}>
         <g class={kind}>
           <rect x={at} y={4} width={12} height={12} rx={2} />
         </g>
         <text class="dim" x={at + 16} y={14}>
           {text}
         </text>
-      </>
+      </g>
     );
   });
   const content = (
@@ -51,10 +53,11 @@ function legend(title: string, entries: readonly (readonly [kind: string, text: 
       {swatches}
     </>
   );
-  return { height: 21, content };
+  return { height: LEGEND_ROW * (row + 1), content };
 }
 
-function legends({ lanes, flows, result }: Story): Band[] {
+function legends(story: Story): Band[] {
+  const { lanes, flows, result } = story;
   const states = [...new Set(lanes.flatMap(({ life }) => life.map(({ state }) => state)))];
   const ofNodes = [
     ...states.map((state) => [state, state] as const),
@@ -67,7 +70,16 @@ function legends({ lanes, flows, result }: Story): Band[] {
   ];
   const fates = FATES.filter((fate) => flows.some(({ counts }) => counts[fate].some(Boolean)));
   const ofPublishes = fates.map((fate) => [fate, LEGEND[fate]] as const);
-  return [legend('Node', ofNodes), ...(fates.length > 0 ? [legend('Publish, when sent', ofPublishes)] : [])];
+  const stalls = flows.flatMap(({ key }) => noticeableStalls(story, key));
+  const ofStalls = [
+    ...(stalls.some(({ nodes }) => !nodes)
+      ? [['stall', "a fault's longest time with no confirm for any client"] as const]
+      : []),
+    ...(stalls.some(({ nodes }) => nodes) ? [['stall local', 'the same, for the clients of some nodes'] as const] : []),
+  ];
+  return Object.entries({ Node: ofNodes, 'Publish, when sent': ofPublishes, Stall: ofStalls })
+    .filter(([, entries]) => entries.length > 0)
+    .map(([title, entries]) => legend(title, entries));
 }
 
 function axis({ from, to, result }: Story, x: Scale): Band {
@@ -114,8 +126,13 @@ export function Timeline({ story }: { story: Story }): JSX.Element {
   const x = scaleOf(story);
   const { faults } = story.result;
   const flags = faults.map((fault) => {
-    const text = faults.length > 12 ? '' : happened(fault).replace(/ (was|were) /, ' ');
-    const width = widthOf(text) + 22;
+    const text =
+      faults.length > 12
+        ? ''
+        : eventOf(fault)
+            .replace(/ (was|were) /, ' ')
+            .replace('The network', 'network');
+    const width = boldWidthOf(text) + 22;
     const isFlipped = x(fault.begin) + width > RIGHT + 10;
     return { fault, text, width, isFlipped, left: x(fault.begin) - (isFlipped ? width - 9 : 9) };
   });
@@ -150,7 +167,7 @@ export function Timeline({ story }: { story: Story }): JSX.Element {
         (flag, index) =>
           rows[index] !== undefined && (
             <g class={kindOf(flag)} transform={`translate(${x(flag.fault.begin)} ${rowY(index)})`}>
-              <title>{happened(flag.fault)}</title>
+              <title>{eventOf(flag.fault)}</title>
               <circle r={9} />
               <text class="number middle" y={4}>
                 {index + 1}

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import type { Result } from '../../check/result.js';
 import { HISTORY_FILE } from '../../check/saved.js';
 import type { Check } from '../../check/verdict.js';
-import { type Event, messageId } from '../../history/events.js';
+import { type Event, FAULTS, messageId } from '../../history/events.js';
 import { readHistory } from '../../history/reader.js';
 
 const MOST_CHECKS = 8;
@@ -14,6 +14,8 @@ const MOST_LOG_LINES = 24;
 const LONGEST_LOG_LINE = 300;
 const LOG_BEFORE_MS = 1000;
 const LOG_AFTER_MS = 5000;
+/** The lab's own clients and probes cause dozens of these, which would crowd out all the rest. */
+const CHATTER = /^(accepting|closing) AMQP connection |^connection .*(client-provided name|authenticated and granted)/;
 
 export interface Moment {
   readonly t: number;
@@ -79,7 +81,10 @@ async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string,
   return lives;
 }
 
-/** A message is lost to the first fault after it was sent. Any other check points at its own evidence, or its step. */
+/**
+ * A message is lost to the first fault after it was sent. Any other check points at its own evidence, or its step, or
+ * else at the last harm that was done.
+ */
 function momentOf(
   { id, evidence = {} }: Check,
   life: readonly Moment[],
@@ -91,7 +96,8 @@ function momentOf(
   if (first !== undefined && id.startsWith('lost:'))
     return result.faults.find(({ effect }) => (effect ?? 0) >= first)?.begin ?? first;
   const own = [life.at(-1)?.t, evidence.from, evidence.effect, steps.get(Number(/^step-(\d+)/.exec(id)?.[1]))];
-  return own.find((t): t is number => typeof t === 'number') ?? end;
+  const harm = id === 'run' ? undefined : result.faults.findLast(({ fault }) => FAULTS[fault].harms)?.begin;
+  return own.find((t): t is number => typeof t === 'number') ?? harm ?? end;
 }
 
 /** Brokers stamp their lines by the wall clock, and the history's start gives that clock's zero. */
@@ -103,6 +109,7 @@ async function logsAround({ dir, date, environment }: Result, moments: readonly 
     if (!/^n\d+$/.test(node) || !existsSync(file)) continue;
     for await (const line of createInterface({ input: createReadStream(file) })) {
       const [, day, time, level = '', text = ''] = /^(\d{4}-\d\d-\d\d) (\S+) \[(\w+)\] <[\d.]+> (.*)/.exec(line) ?? [];
+      if (level === 'info' && CHATTER.test(text)) continue;
       const t = Date.parse(`${day}T${time}`) - zero;
       for (const [index, at] of moments.entries()) {
         const lines = found[index] ?? [];

@@ -7,7 +7,8 @@ export interface Span<State> {
 }
 
 export type Life = 'up' | 'starting' | 'down' | 'paused' | 'destroyed';
-export type Trouble = 'cut off' | 'link cut' | 'clients cut off' | 'losing packets' | 'delayed' | 'alarm' | 'disk full';
+export type Trouble =
+  'cut off' | 'partitioned' | 'link cut' | 'clients cut off' | 'losing packets' | 'delayed' | 'alarm' | 'disk full';
 
 /** What happened to one node. */
 export interface Lane {
@@ -33,7 +34,7 @@ const LIFE_AFTER: Partial<Record<Fault, Life>> = {
 };
 const TROUBLE_AFTER: Partial<Record<Fault, Trouble>> = {
   isolate: 'cut off',
-  partition: 'cut off',
+  partition: 'partitioned',
   cut: 'link cut',
   cutClients: 'clients cut off',
   packetLoss: 'losing packets',
@@ -87,6 +88,8 @@ export class Lanes {
   #become(lane: Lane, state: Life, t: number): void {
     close(lane.life, t);
     lane.life.push({ state, from: t, to: OPEN });
+    // An alarm lives in the broker's memory.
+    if (state === 'down' || state === 'destroyed') close(lane.troubles, t, (trouble) => trouble === 'alarm');
     // A successor can be elected before Docker has confirmed the fault.
     if (state !== 'up') for (const lead of lane.leads) if (lead.to > t) lead.to = Math.max(lead.from, t);
   }
@@ -94,7 +97,10 @@ export class Lanes {
   #lead(queue: string, node: string, term: number, t: number): void {
     const held = this.all.flatMap(({ leads }) => leads.filter(({ state }) => state.queue === queue));
     if (held.some(({ state, to }) => state.term >= term && to === OPEN)) return;
+    const lane = this.all.find((each) => each.node === node);
+    // A log line can reach the lab after its node has died.
+    if (!lane || !['up', 'starting'].includes(lane.life.at(-1)?.state ?? '')) return;
     close(held, t);
-    this.all.find((lane) => lane.node === node)?.leads.push({ state: { queue, term }, from: t, to: OPEN });
+    lane.leads.push({ state: { queue, term }, from: t, to: OPEN });
   }
 }

@@ -1,43 +1,117 @@
-import { type FaultRecord, labelsByKey, type Result, type Stall } from '../../check/result.js';
+import { type FaultRecord, labelsByKey, type Result, ranAsWritten, type Stall } from '../../check/result.js';
 import { happened } from '../../check/timeline.js';
 import { collect, lossesOf } from '../../evidence/measures.js';
 import { counted, figure, listed, timeSpan } from '../../words.js';
+import type { Trouble } from './lanes.js';
 import type { Story } from './story.js';
 
 /** A shorter gap is only in the table: the picture could not show it. */
 const NOTICEABLE_MS = 100;
+/** A shorter gap that did not begin at a fault is the machine's jitter, and is only in the table too. */
+const JITTER_MS = 1000;
 const MOST_ELECTIONS_TOLD = 4;
 
-/** The slowest copy's pooled stalls under this key, one for each fault. */
-export function noticeableStalls({ result }: Story, key: string): Stall[] {
+/** A gap between confirms through any node or, with `nodes`, only for the clients of those. */
+export interface ToldStall extends Stall {
+  readonly nodes?: readonly string[];
+}
+
+function longestOf(stalls: readonly Stall[]): Stall {
+  return stalls.reduce((a, b) => (b.ms > a.ms ? b : a));
+}
+
+function middleOf({ from, to }: Stall): number {
+  return (from + to) / 2;
+}
+
+function covers(t: number): (span: { from: number; to: number }) => boolean {
+  return ({ from, to }) => from <= t && t < to;
+}
+
+function isUpAt({ lanes }: Story, name: string | null, t: number): boolean {
+  return lanes.find(({ node }) => node === name)?.life.find(covers(t))?.state === 'up';
+}
+
+/** The fault of a step at which this gap began, if it began at one. */
+function onsetOf({ faults }: Result, { from }: Stall): FaultRecord | undefined {
+  return faults.find(
+    ({ step, begin, effect }) =>
+      step !== null && (effect ?? begin) >= from - NOTICEABLE_MS && begin <= from + NOTICEABLE_MS,
+  );
+}
+
+/** For each fault, the slowest copy's longest stall under this key, and that of live nodes whose clients fared worse. */
+export function noticeableStalls(story: Story, key: string): ToldStall[] {
+  const { result } = story;
   const labels = labelsByKey(result).get(key) ?? [];
   const resolutions = result.traffic.flatMap(({ queue, resolutionMs }) =>
     labels.includes(queue) ? (resolutionMs ?? []) : [],
   );
   const least = Math.max(NOTICEABLE_MS, 3 * Math.min(...resolutions));
-  const pooled = result.stalls.filter(({ via, queue, ms }) => via === null && labels.includes(queue) && ms >= least);
-  return collect(pooled, ({ step }) => String(step)).map((alike) => alike.reduce((a, b) => (b.ms > a.ms ? b : a)));
+  const own = result.stalls.filter(({ queue, ms }) => labels.includes(queue) && ms >= least);
+  return collect(own, ({ step }) => String(step)).flatMap((alike) => {
+    const pooled = alike.filter((each) => each.via === null && (each.ms >= JITTER_MS || onsetOf(result, each)));
+    const general = pooled.length > 0 ? [longestOf(pooled)] : [];
+    const usual = 1.5 * (general[0]?.ms ?? 0) + Math.max(JITTER_MS, least * story.lanes.length);
+    const local = alike.filter(
+      (each) => each.ms > usual && [each.from + JITTER_MS, middleOf(each)].every((t) => isUpAt(story, each.via, t)),
+    );
+    if (local.length === 0) return general;
+    const nodes = [...new Set(local.flatMap(({ via }) => via ?? []))].sort();
+    return [...general, { ...longestOf(local), nodes }];
+  });
 }
 
 /** What the record shows of the queue's nodes in the middle of the stall, if that explains it. */
-export function causeOf({ result, lanes, homes }: Story, { queue, from, to }: Stall): string | undefined {
-  const middle = (from + to) / 2;
-  const isIn = (span: { from: number; to: number }): boolean => span.from <= middle && middle < span.to;
-  const isUp = (name: string): boolean => lanes.find(({ node }) => node === name)?.life.find(isIn)?.state === 'up';
+export function causeOf(story: Story, stall: ToldStall): string | undefined {
+  const { result, lanes, homes } = story;
+  const { queue, from, to } = stall;
+  if (stall.nodes) return undefined;
+  const middle = middleOf(stall);
+  const troubled = (wanted: Trouble): string[] =>
+    lanes
+      .filter(({ troubles }) => troubles.some((span) => span.state === wanted && covers(middle)(span)))
+      .map(({ node }) => node);
   const { type, members = [] } = result.environment.queues[queue] ?? {};
   const home = homes.get(queue);
-  if (lanes.some(({ troubles }) => troubles.some((span) => span.state === 'alarm' && isIn(span))))
-    return 'an alarm blocks publishers';
-  if (type === 'classic') return home !== undefined && !isUp(home) ? `its only node, ${home}, is away` : undefined;
-  const serving = members.filter(isUp).length;
-  if (serving <= members.length / 2) return `no majority, with ${serving} of ${members.length} members up`;
-  return result.elections.some((each) => each.queue === queue && each.at >= from && each.at <= to + 500)
-    ? 'electing a leader'
-    : undefined;
+  if (troubled('alarm').length > 0) return 'an alarm blocks publishers';
+  if (type === 'classic')
+    return home !== undefined && !isUpAt(story, home, middle) ? `its only node, ${home}, is away` : undefined;
+  if (members.length === 0) return undefined;
+  const up = members.filter((member) => isUpAt(story, member, middle));
+  if (up.length <= members.length / 2) return `no majority, with ${up.length} of ${members.length} members up`;
+  const apart = up.filter((member) => troubled('cut off').includes(member)).length;
+  if (Math.max(apart, up.length - apart) <= members.length / 2) return 'no majority on either side';
+  const election = result.elections.findLast((each) => each.queue === queue && each.at >= from && each.at <= to + 500);
+  // An election that had to wait for the heal was not what held the queue up.
+  const isHealedFirst = result.faults.some(
+    ({ fault, begin }) => fault === 'heal' && begin > middle && begin < (election?.at ?? to),
+  );
+  if (isHealedFirst) return 'until after the heal';
+  return election && election.at > middle ? 'until a leader was elected' : undefined;
 }
 
-export function stallLength({ ms, ended }: Stall): string {
-  return `${ended ? '' : 'at least '}${timeSpan(ms)}`;
+export function stallLength({ ms, ended, nodes = [] }: ToldStall): string {
+  return `${ended ? (nodes.length > 1 ? 'up to ' : '') : 'at least '}${timeSpan(ms)}`;
+}
+
+/** A heal is booked to every node that had a rule, which says nothing of who was cut off. */
+export function eventOf(fault: FaultRecord): string {
+  if (fault.effect === null) return `The lab tried to ${fault.fault} ${listed(fault.nodes)}, and saw no effect`;
+  return fault.fault === 'heal' ? 'The network was healed' : happened(fault);
+}
+
+function stallSentence(story: Story, key: string, stall: ToldStall): string {
+  const cause = causeOf(story, stall);
+  const subject = stall.nodes ? `Through ${listed(stall.nodes)}, ${key}` : key;
+  return `${subject} confirmed nothing for ${stallLength(stall)}${cause ? ` (${cause})` : ''}.`;
+}
+
+function returnSentences(story: Story, { nodes, begin, ready }: FaultRecord): string[] {
+  if (ready === null) return [];
+  const isWhole = story.lanes.every(({ node }) => nodes.includes(node) || isUpAt(story, node, ready));
+  const state = isWhole ? 'The cluster was whole' : 'The nodes that run saw each other again';
+  return [`${state} ${timeSpan(ready - begin)} later.`];
 }
 
 /** A fault and what followed it, in sentences. */
@@ -52,38 +126,19 @@ export function chapterOf(story: Story, fault: FaultRecord): string {
           ({ queue, from, to, toTerm }) =>
             `${to} ${from === to ? 'was elected again to lead' : 'took over'} ${queue}, in term ${toTerm}.`,
         );
-  const isFirstOfStep = faults.find(({ step }) => step === fault.step) === fault;
+  // A gap is booked to the last fault within it, and told with the one that it began at, or after.
+  const toldWith = (stall: Stall): FaultRecord | undefined =>
+    onsetOf(story.result, stall) ?? faults.findLast(({ begin }) => begin <= stall.from) ?? faults[0];
   const stalls = story.flows.flatMap(({ key }) =>
     noticeableStalls(story, key)
-      // A gap is booked to the last fault within it, and told with the one that it began at.
-      .filter((stall) => {
-        const first = faults.find(
-          (each) =>
-            each.step !== null &&
-            (each.effect ?? each.begin) >= stall.from - NOTICEABLE_MS &&
-            each.begin <= stall.from + NOTICEABLE_MS,
-        );
-        return first ? first === fault : isFirstOfStep && stall.step === fault.step;
-      })
-      .map(
-        (stall) =>
-          `${key} confirmed nothing for ${stallLength(stall)}${[causeOf(story, stall)].map((cause) => (cause ? ` (${cause})` : ''))}.`,
-      ),
+      .filter((stall) => toldWith(stall) === fault)
+      .map((stall) => stallSentence(story, key, stall)),
   );
-  const back = fault.ready === null ? [] : [`The cluster was whole ${timeSpan(fault.ready - fault.begin)} later.`];
-  const what =
-    fault.effect === null
-      ? `The lab tried to ${fault.fault} ${listed(fault.nodes)}, and saw no effect`
-      : happened(fault);
-  return [
-    `${what}${fault.step === null ? ', so that the queues could be read' : ''}.`,
-    ...told,
-    ...stalls,
-    ...back,
-  ].join(' ');
+  const why = fault.step === null && fault.effect !== null ? ', so that the queues could be read' : '';
+  return [`${eventOf(fault)}${why}.`, ...told, ...stalls, ...returnSentences(story, fault)].join(' ');
 }
 
-/** What became of the messages, in a sentence or two. */
+/** What went wrong, and what became of the messages. */
 export function headlineOf(result: Result): string {
   const losses = lossesOf(result);
   const isConfirmed = Object.values(result.queues).every(({ claimed, confirmed }) => claimed === confirmed);
@@ -97,7 +152,10 @@ export function headlineOf(result: Result): string {
     safe.reduce((sum, { claimed }) => sum + claimed, 0),
     noun,
   );
+  const failed = result.checks.filter(({ verdict }) => verdict === 'fail').length;
   return [
+    failed > 0 && `${counted(failed, 'check')} failed.`,
+    !ranAsWritten(result) && 'The run did not go as written.',
     lossy.length > 0 && `${listed(lossy)}.`,
     unread.length > 0 && `${listed(unread)} could not be read to the end, so what was lost there is not known.`,
     safe.length > 0 && `${listed(safe.map(({ queue }) => queue))} lost none of ${safeCount}.`,

@@ -24,6 +24,8 @@ export interface Story {
   readonly flowsLeftOut: number;
   /** The node of each classic queue. */
   readonly homes: ReadonlyMap<string, string>;
+  /** The zone of each node, if there are zones. */
+  readonly zones: ReadonlyMap<string, string>;
   readonly clues: readonly Clue[];
 }
 
@@ -62,6 +64,11 @@ export async function storyOf(dir: string): Promise<Story> {
     flows: [],
     flowsLeftOut: 0,
     homes: new Map(),
+    zones: new Map(
+      Object.entries(record?.scenario.cluster.zones ?? {}).flatMap(([zone, nodes]) =>
+        nodes.map((node) => [node, zone] as const),
+      ),
+    ),
     clues,
   };
   if (!record || !lanes || steps.size === 0) return bare;
