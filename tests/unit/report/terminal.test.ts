@@ -2,12 +2,19 @@ import { expect, test } from 'vitest';
 import { Judge } from '../../../src/check/judge.js';
 import { gather } from '../../../src/check/result.js';
 import { hanging } from '../../../src/report/layout.js';
-import { accountsTable, stallsTable } from '../../../src/report/tables.js';
-import { renderResult, renderTotals } from '../../../src/report/terminal.js';
+import { tablesOf } from '../../../src/report/tables.js';
+import { renderResult, renderTable, renderTotals } from '../../../src/report/terminal.js';
 import { History } from '../check/history.js';
 
 const PLAIN = { width: 400, colour: false };
 const CONTROL = /[^\P{Cc}\n]/u;
+
+const tableUnder = (heading) => (result) =>
+  renderTable(
+    tablesOf(result).find(({ rows }) => rows[0][0] === heading),
+    PLAIN,
+  );
+const [accountsTable, stallsTable] = ['queue', 'stall'].map(tableUnder);
 
 function cell(table, row, heading) {
   const [headings, ...rows] = table.split('\n').map((line) => line.split(/ {2,}/));
@@ -84,7 +91,7 @@ test('colour is used only when asked for', () => {
 });
 
 test('the totals count runs and skips, and give the reason for each skip', () => {
-  const runs = ['pass', 'pass', 'fail'].map((verdict) => ({ verdict, scenario: 's', environment: {} }));
+  const runs = ['pass', 'pass', 'fail'].map((verdict) => ({ ...new Judge().result('run'), verdict }));
   const text = renderTotals(gather(runs, [{ scenario: 'old', rabbitmq: '4.2.5', reason: 'only for 3.13' }]), PLAIN);
   for (const part of ['FAIL', '2 passed', '1 failed', '1 skipped', 'only for 3.13']) expect(text).toContain(part);
 });
