@@ -3,6 +3,7 @@ const PURE = 'scenario|history|check|plan|audit|evidence|report';
 /** Each live part, and the live parts that it may import. Any of them may import a pure one. */
 const LIVE = {
   cli: ['run', 'engine'],
+  library: ['run', 'steps', 'cluster'],
   run: ['steps', 'workload', 'cluster', 'engine'],
   steps: ['workload', 'broker', 'cluster'],
   workload: ['broker'],
@@ -18,7 +19,11 @@ module.exports = {
   forbidden: [
     forbid('no-cycles', {}, { circular: true }),
     forbid('resolvable', {}, { couldNotResolve: true }),
-    forbid('pure-stays-pure', { path: `^src/((${PURE})/|[^/]+$)` }, { path: folders(Object.keys(LIVE)) }),
+    forbid(
+      'pure-stays-pure',
+      { path: `^src/((${PURE})/|[^/]+$)`, pathNot: '^src/index' },
+      { path: folders(Object.keys(LIVE)) },
+    ),
     forbid(
       'pure-starts-nothing',
       { path: `^src/(${PURE})/` },

@@ -9,7 +9,7 @@ export default defineConfig({
       {
         test: {
           name: 'e2e',
-          include: ['tests/e2e/**/*.test.ts'],
+          include: ['tests/e2e/**/*.test.ts', 'examples/vitest/*.test.js'],
           globalSetup: 'tests/e2e/set-up.ts',
           testTimeout: 400_000,
           hookTimeout: 400_000,

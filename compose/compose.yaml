@@ -28,8 +28,12 @@ x-broker: &broker
   environment:
     QUORUM_LAB_COOKIE: ${QUORUM_LAB_COOKIE:-by-hand}
     RABBITMQ_FEATURE_FLAGS:
+    # By default each broker pins its busiest scheduler to the first core, which here is the same core for all of them.
+    RABBITMQ_SCHEDULER_BIND_TYPE: u
     QUORUM_LAB_CONF:
     QUORUM_LAB_PLUGINS:
+    # What the lab was asked for, so that a later run can tell whether this cluster will do.
+    QUORUM_LAB_PLAN:
   # Settings travel in the environment, because an engine in a VM may not see this machine's files.
   # The cookie goes into its file: RABBITMQ_ERLANG_COOKIE is applied so late that a booting node turns peers away.
   entrypoint:

@@ -22,8 +22,18 @@ const stages = [
     inputs: ['package-lock.json', 'tsconfig.json', ...sources.sort().map((file) => join('src', file))],
     stamp: 'dist/.compiled',
     command: 'node node_modules/typescript/bin/tsc --noCheck',
+    after: removeStaleOutput,
   },
 ];
+
+// The compiler leaves what it made of a source that is gone, and that would be packed.
+function removeStaleOutput() {
+  const stem = (file) => file.replace(/\.(d\.ts|js|tsx?)$/, '');
+  const wanted = new Set(sources.map(stem));
+  for (const file of readdirSync(join(root, 'dist'), { recursive: true })) {
+    if (stem(file) !== file && !wanted.has(stem(file))) rmSync(join(root, 'dist', file));
+  }
+}
 
 function digest(files) {
   const hash = createHash('sha256');
@@ -60,6 +70,9 @@ async function acquire(lock) {
   throw new Error(`another set-up has held ${lock} for ten minutes`);
 }
 
+// npm runs "prepare" after it has installed the dependencies itself, as it does for a package from git.
+if (process.argv.includes('--installed') && existsSync(join(root, 'node_modules/typescript'))) stages.shift();
+
 if (!stages.every(isDone)) {
   const lock = join(root, '.set-up.lock');
   try {
@@ -71,6 +84,7 @@ if (!stages.every(isDone)) {
         const wanted = digest(stage.inputs);
         const { status } = spawnSync(stage.command, { cwd: root, shell: true, stdio: ['ignore', 2, 2] });
         if (status !== 0) throw new Error(`"${stage.command}" failed`);
+        stage.after?.();
         writeFileSync(join(root, stage.stamp), wanted);
       }
     } finally {

@@ -1,4 +1,3 @@
-import { messageId } from '../history/events.js';
 import type { Labels } from '../scenario/labels.js';
 import { Cases, type Inbox, type Receipts } from './inbox.js';
 import type { Outbox } from './outbox.js';
@@ -158,6 +157,6 @@ function book(place: Place, outbox: Outbox, seq: number, onMissing: OnMissing | 
   } else if (place.isOwed) {
     account.lost++;
     onMissing?.(place.entry.queue, outbox, seq);
-    missing.add({ id: messageId(outbox.client, seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq) });
+    missing.add({ id: outbox.idOf(seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq) });
   }
 }

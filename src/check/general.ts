@@ -21,7 +21,11 @@ export function judgeMessages(record: RunRecord, entries: readonly Entry[]): Che
   } else if (deliveries > 0) {
     checks.push({
       id: 'unexpected',
-      ...pass(`All ${figure(deliveries)} deliveries had the id and body that was published.`),
+      ...pass(
+        record.programs.size > 0
+          ? `None of ${figure(deliveries)} deliveries was a stranger, as far as can be told of a program's messages.`
+          : `All ${figure(deliveries)} deliveries had the id and body that was published.`,
+      ),
     });
   }
 

@@ -12,6 +12,8 @@ export interface Consumer {
   /** Null for the final drain. */
   readonly step: number | null;
   readonly startedAt: number;
+  /** A user's own program, whose channels the lab cannot see. */
+  readonly isForeign?: true;
   node: string;
   /** Counts the connections of all this queue's consumers. */
   connection: number;
@@ -63,6 +65,8 @@ export class Inbox {
   /** Pairs of deliveries whose order RabbitMQ promises. */
   ordered = 0;
   connections = 0;
+  /** Deliveries with no message id, which may be what a user's own publisher claimed. */
+  anonymous = 0;
 
   constructor(readonly queue: string) {}
 
@@ -85,7 +89,7 @@ export class Inbox {
    */
   #checkOrder(event: EventOf<'delivered'>, consumer: Consumer, outbox: Outbox, seq: number, receipts: Receipts): void {
     if (outbox.wasRetried(seq) || (event.redelivered && this.connections > 1)) return;
-    if (!outbox.queues.includes(this.queue)) return;
+    if (!outbox.queues.includes(this.queue) || outbox.isForeign || consumer.isForeign) return;
     const pair = consumer.connection * MOST_CONNECTIONS + outbox.connectionOf(seq);
     const last = receipts.lastSeq.get(pair);
     receipts.lastSeq.set(pair, seq);

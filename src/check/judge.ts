@@ -2,11 +2,13 @@ import type { Event, EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import type { Step } from '../scenario/steps.js';
+import { timeSpan } from '../words.js';
 import { type Entry, type OnMissing, settle } from './accounts.js';
 import { subjectsOf } from './expect/assess.js';
 import type { Context } from './expect/context.js';
 import { judgeConsumers, judgeMessages } from './general.js';
 import { outcomeChecks } from './outcomes.js';
+import { judgeProgram, type Program } from './programs.js';
 import { RunRecord } from './record.js';
 import { type Footprint, lagWithin, type Result } from './result.js';
 import { tabulate } from './tabulate.js';
@@ -17,6 +19,7 @@ interface StepInProgress {
   readonly begunAt: number;
   readonly via: readonly string[] | undefined;
   readonly goals: Map<string, number>;
+  readonly firstClaims: Map<Program, number>;
   toolFailed?: true;
   reading?: EventOf<'reading'>;
 }
@@ -64,11 +67,22 @@ export class Judge {
       case 'step': {
         const step = record.steps[event.step - 1];
         if (!step) throw new Error(`the scenario has no step ${event.step}`);
-        this.#current = { step, begunAt: event.t, via: event.nodes, goals: new Map() };
+        this.#current = { step, begunAt: event.t, via: event.nodes, goals: new Map(), firstClaims: new Map() };
         break;
       }
       case 'ctl':
         if (this.#current && event.exitCode !== 0) this.#current.toolFailed = true;
+        break;
+      case 'claim': {
+        const program = record.programs.get(event.client);
+        const firstClaims = this.#current?.firstClaims;
+        if (program?.lastClaimAt === event.t && !firstClaims?.has(program)) firstClaims?.set(program, event.t);
+        break;
+      }
+      case 'slept':
+        this.#mishaps.push(
+          `The machine slept for ${timeSpan(event.ms)}, or its clock was set, so no time after that can be trusted.`,
+        );
         break;
       case 'reading':
         this.#read(event);
@@ -131,8 +145,8 @@ export class Judge {
   #assess(now: number): { checks: Check[]; isOpen: boolean } {
     const current = this.#current;
     if (!this.#record || current?.step.verb !== 'expect') return { checks: [], isOpen: false };
-    const { step, begunAt, via, goals, reading } = current;
-    const context: Context = { record: this.#record, begunAt, now, via, goals, reading };
+    const { step, begunAt, via, goals, firstClaims, reading } = current;
+    const context: Context = { record: this.#record, begunAt, now, via, goals, firstClaims, reading };
     const assessed = subjectsOf(step.args).map(({ id, assess }) => ({ id, each: assess(context) }));
     return {
       checks: assessed.map(({ id, each }) =>
@@ -165,6 +179,7 @@ export class Judge {
     if (record) {
       checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
       checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, { record, entries, stalls, asWritten })));
+      checks.push(...[...record.programs.values()].flatMap((each) => judgeProgram(each, record.timeline, asWritten)));
       checks.push(...judgeConsumers(record), ...judgeMessages(record, [...entries.values()].flat()));
     }
     checks.push({ id: 'run', ...this.#judgeRun(damage) });

@@ -1,4 +1,4 @@
-import type { EventOf } from '../history/events.js';
+import { type EventOf, messageId } from '../history/events.js';
 import type { StepOf } from '../scenario/steps.js';
 import { Column } from './column.js';
 
@@ -39,6 +39,15 @@ export class Outbox {
     this.via = event.via;
     this.everyMs = event.everyMs;
     this.startedAt = event.t;
+  }
+
+  /** Its messages are a user's own program's, of which the lab knows only what the program says. */
+  get isForeign(): boolean {
+    return false;
+  }
+
+  idOf(seq: number): string {
+    return messageId(this.client, seq);
   }
 
   connected(node: string): void {
@@ -96,7 +105,7 @@ export class Outbox {
   }
 
   wasSent(seq: number): boolean {
-    return this.#flags.has(seq, SENT);
+    return seq < this.length && this.#flags.has(seq, SENT);
   }
 
   wasRetried(seq: number): boolean {

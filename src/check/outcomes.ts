@@ -130,9 +130,10 @@ function judgeAmount({ what, expected, queue, subject, entries }: Question, endi
 
 /** Names a setting under which the queue could have dropped a message by design. */
 function designedLoss(queue: string, earliestSentAt: number, { record, entries }: Ending): string | undefined {
-  const { limits, drained } = record.queue(queue);
+  const { limits, drained, inbox } = record.queue(queue);
+  if (inbox.anonymous > 0) return `${counted(inbox.anonymous, 'message')} with no message_id in ${queue}`;
   const own = entries.get(queue) ?? [];
-  const mayRepeat = own.some(({ outbox }) => outbox.step.args.retry !== undefined);
+  const mayRepeat = own.some(({ outbox }) => outbox.isForeign || outbox.step.args.retry !== undefined);
   const most = mayRepeat ? Number.POSITIVE_INFINITY : own.reduce((sum, { outbox }) => sum + outbox.length, 0);
   // A stream's limit counts each message's envelope too.
   const envelope = record.labels.queue(queue).type === 'stream' ? 1000 : 0;
@@ -142,7 +143,7 @@ function designedLoss(queue: string, earliestSentAt: number, { record, entries }
   }
   if (limits.maxLength !== undefined && most > limits.maxLength)
     return `${queue}'s limit of ${counted(limits.maxLength, 'message')}`;
-  if (limits.maxBytes !== undefined && most * largest > limits.maxBytes)
+  if (limits.maxBytes !== undefined && most * Math.max(1, largest) > limits.maxBytes)
     return `${queue}'s limit of ${counted(limits.maxBytes, 'byte')}`;
   return undefined;
 }

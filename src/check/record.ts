@@ -2,10 +2,12 @@ import { type Event, type EventOf, FAULTS, type Limits } from '../history/events
 import { Labels } from '../scenario/labels.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { type Step, stepsOf, type Verb } from '../scenario/steps.js';
+import { deadLetterChain } from './accounts.js';
 import { Comeback, Pace } from './figures.js';
 import { type Consumer, Inbox } from './inbox.js';
 import { Leaders } from './leadership.js';
 import { Outbox } from './outbox.js';
+import { ForeignOutbox, Program } from './programs.js';
 import { Service } from './service.js';
 import { Stalls } from './stalls.js';
 import { Timeline } from './timeline.js';
@@ -45,7 +47,9 @@ export class RunRecord {
   readonly service = new Service();
   /** For scenarios in which a step can change the broker after a fault. */
   readonly serviceSinceChange: Service | undefined;
+  readonly programs = new Map<number, Program>();
   missedTicks = 0;
+  readonly #foreign: ForeignOutbox[] = [];
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
@@ -87,10 +91,13 @@ export class RunRecord {
     if (event.type === 'delivered') this.#delivered(event);
     else if (event.type === 'publisher') this.#addPublisher(event);
     else if (event.type === 'consumer') this.#addConsumer(event);
+    else if (event.type === 'program') this.#programStarted(event);
     else if (!('client' in event)) this.#clusterEvent(event);
     else {
       const publisher = this.#publishers.get(event.client);
-      if (publisher) this.#publisherEvent(event, publisher);
+      const program = this.programs.get(event.client);
+      if (program) this.#programEvent(event, program);
+      else if (publisher) this.#publisherEvent(event, publisher);
       else this.#consumerEvent(event, this.#consumer(event.client));
     }
   }
@@ -154,15 +161,19 @@ export class RunRecord {
   #addPublisher(event: EventOf<'publisher'>): void {
     const step = this.steps[event.step - 1];
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
-    const outbox = new Outbox(event, step);
-    const targets = event.queues.map((label) => {
+    this.#addOutbox(new Outbox(event, step));
+  }
+
+  #addOutbox(outbox: Outbox): void {
+    const { step } = outbox;
+    const targets = outbox.queues.map((label) => {
       const facts = this.queue(label);
       const pace = facts.paces.get(step.number) ?? new Pace();
       facts.paces.set(step.number, pace);
       facts.outboxes.push(outbox);
       return { facts, pace };
     });
-    this.#publishers.set(event.client, { outbox, targets });
+    this.#publishers.set(outbox.client, { outbox, targets });
     this.stalls.start(outbox);
   }
 
@@ -242,19 +253,81 @@ export class RunRecord {
     }
   }
 
-  #delivered(event: EventOf<'delivered'>): void {
-    const consumer = this.#consumer(event.client);
+  #programStarted(event: EventOf<'program'>): void {
+    const { client, t } = event;
+    const known = this.programs.get(client);
+    const step = this.steps[event.step - 1];
+    if (step?.verb !== 'client') throw new Error(`step ${event.step} starts no program`);
+    if (known) {
+      known.isRunning = true;
+      if (!(known.role instanceof Outbox)) return;
+      known.role.stoppedAt = undefined;
+      this.stalls.start(known.role, t);
+    } else if (step.args.from === undefined) {
+      const outbox = new ForeignOutbox(
+        event,
+        step,
+        this.labels.select(...(step.args.to ?? [])).map(({ label }) => label),
+      );
+      this.#foreign.push(outbox);
+      this.#addOutbox(outbox);
+      this.programs.set(client, new Program(step, outbox));
+    } else {
+      const idle = { connection: 0, subscribed: false, hasSubscribed: false };
+      const consumer: Consumer = {
+        queue: step.args.from,
+        step: step.number,
+        startedAt: t,
+        node: 'any',
+        isForeign: true,
+        ...idle,
+      };
+      this.programs.set(client, new Program(step, consumer));
+    }
+  }
+
+  #programEvent(event: Event, program: Program): void {
+    const { role } = program;
+    if (event.type === 'awaited') program.awaited = event;
+    else if (event.type === 'exited') {
+      program.exited(event);
+      if (!(role instanceof Outbox)) return;
+      role.stoppedAt = event.t;
+      if (!event.isDone) this.stalls.attempt(role);
+      this.stalls.stop(role, event.t);
+    } else if (event.type === 'claim' && program.claim(event)) {
+      if (role instanceof Outbox) {
+        role.written(role.seqOf(event.id, event.t));
+        this.stalls.confirm(role, event.t);
+        for (const queue of role.queues) this.queue(queue).tally.confirmed++;
+      } else this.#delivered({ ...event, type: 'delivered', sum: 0, redelivered: false, reply: 'ack' }, role);
+    }
+  }
+
+  /** The program whose messages can be in this queue. One that knows the id comes first. */
+  #foreignTo(queue: string, id: string): ForeignOutbox | undefined {
+    const reaches = (from: string): boolean => from === queue || deadLetterChain(this.labels, from).includes(queue);
+    const feeding = this.#foreign.filter(({ queues }) => queues.some(reaches));
+    return feeding.find((outbox) => outbox.knows(id)) ?? feeding[0];
+  }
+
+  #delivered(event: EventOf<'delivered'>, consumer = this.#consumer(event.client)): void {
     const { inbox, comeback, tally } = this.queue(consumer.queue);
     tally.delivered++;
     const match = OWN_ID.exec(event.id);
-    const outbox = match ? this.#publishers.get(Number(match[1]))?.outbox : undefined;
-    const seq = Number(match?.[2]);
-    if (!outbox?.isIntact(seq, event.sum)) {
+    let outbox = match ? this.#publishers.get(Number(match[1]))?.outbox : undefined;
+    let seq = Number(match?.[2]);
+    // A program says which message it processed, and not what its body was.
+    if (outbox && !outbox.isForeign && (consumer.isForeign ? outbox.wasSent(seq) : outbox.isIntact(seq, event.sum))) {
+      if (!consumer.isForeign) this.service.delivered(consumer.queue, consumer.node, outbox, seq, event.t);
+    } else {
+      const foreign = this.#foreignTo(consumer.queue, event.id);
       const why = outbox?.wasSent(seq) ? 'its body was changed' : 'it was never published in this run';
-      inbox.unexpected.add({ id: event.id, t: event.t, why });
-      return;
+      if (!foreign) inbox.unexpected.add({ id: event.id, t: event.t, why });
+      else if (event.id === '') inbox.anonymous++;
+      if (!foreign || event.id === '') return;
+      [outbox, seq] = [foreign, foreign.seqOf(event.id, event.t)];
     }
-    this.service.delivered(consumer.queue, consumer.node, outbox, seq, event.t);
     // Reading a stream removes nothing, so only what it still holds at the end counts.
     const isDrain = consumer.step === null;
     if (!isDrain && this.labels.queue(consumer.queue).type === 'stream') return;

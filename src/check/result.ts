@@ -58,6 +58,8 @@ export interface Traffic {
   readonly step: number;
   readonly name: string | null;
   readonly queue: string;
+  /** It is a `client` step's, so the lab knows only the ids that the program reported or that were delivered. */
+  readonly isProgram: boolean;
   readonly persistent: boolean;
   readonly confirms: boolean;
   readonly size: number;

@@ -76,13 +76,13 @@ export class Stalls {
 
   constructor(private readonly timeline: Timeline) {}
 
-  start(outbox: Outbox): void {
-    if (!outbox.step.args.confirms) return;
+  start(outbox: Outbox, t = outbox.startedAt): void {
+    if (!outbox.step.args.confirms && !outbox.isForeign) return;
     const watched = outbox.queues.flatMap((queue) =>
       [null, outbox.via].map((via) => {
         const gaps = this.#all.get(`${via}\n${queue}`) ?? new Gaps(queue, via, this.timeline);
         this.#all.set(`${via}\n${queue}`, gaps);
-        gaps.start(outbox.startedAt);
+        gaps.start(t);
         return gaps;
       }),
     );

@@ -32,6 +32,7 @@ export function tabulate(record: RunRecord | undefined, entries: ReadonlyMap<str
         step: step.number,
         name: step.as ?? null,
         queue: label,
+        isProgram: record.steps[step.number - 1]?.verb === 'client',
         persistent,
         confirms,
         size,

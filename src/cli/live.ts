@@ -32,6 +32,7 @@ export interface RunFlags extends Consent {
   readonly set?: Settings;
   readonly repeat?: number;
   readonly shard?: { readonly index: number; readonly count: number };
+  readonly cluster?: string;
   readonly keep?: true;
   readonly json?: true;
 }
@@ -44,8 +45,8 @@ export async function execute(
   show = (result: Result): void => print(`\n${renderResult(result, styleOf(process.stdout))}\n`),
 ): Promise<Results> {
   const { out = defaultOut(), rabbitmq, image, seed = randomInt(1_000_000), keep = false, json } = flags;
-  const { set: settings, repeat, shard } = flags;
-  const request = { selected, versions: rabbitmq, image, seed, settings, repeat, shard, out, keep };
+  const { set: settings, repeat, shard, cluster } = flags;
+  const request = { selected, versions: rabbitmq, image, seed, settings, repeat, shard, cluster, out, keep };
   const { html, ...results } = await runAll(request, new Display(signal, flags), ({ result, kept }) => {
     if (!json) show(result);
     if (!kept) return;
@@ -72,7 +73,9 @@ export function up(
     if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes: nodes.map(urlsOf) });
     else {
       print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
-      print(`Kill a node:  docker -H ${dockerHost} kill ${id}-n1-1\nRemove it:    ${PROGRAM} down ${id}`);
+      print(
+        `Kill a node:  docker -H ${dockerHost} kill ${id}-n1-1\nRun on it:    ${PROGRAM} run --cluster ${id}\nRemove it:    ${PROGRAM} down ${id}`,
+      );
     }
     return EXIT.pass;
   });

@@ -1,4 +1,4 @@
-import { Command, CommanderError } from '@commander-js/extra-typings';
+import { Command, CommanderError, Option } from '@commander-js/extra-typings';
 import { EnvironmentError, messageOf, UsageError } from '../errors.js';
 import { packageVersion } from '../package.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
@@ -7,7 +7,6 @@ import { addDefinitionsCommands } from './definitions.js';
 import { addEvidenceCommands } from './evidence-commands.js';
 import { EXIT } from './exit.js';
 import * as flags from './flags.js';
-import { check, list, validate } from './offline.js';
 import { complain } from './output.js';
 
 const EXIT_CODES = `
@@ -25,9 +24,13 @@ Examples:
   quorum-lab run --repeat 10                        the stall's median and its interval
   quorum-lab run orders.yaml --out runs --json      your own scenario, for a script`;
 
-/** The commands that need Docker load it only when they run. */
+/** Each command loads what it needs only when it runs. */
 function live(): Promise<typeof import('./live.js')> {
   return import('./live.js');
+}
+
+function offline(): Promise<typeof import('./offline.js')> {
+  return import('./offline.js');
 }
 
 export async function main(argv: readonly string[]): Promise<number> {
@@ -53,6 +56,12 @@ export async function main(argv: readonly string[]): Promise<number> {
     .option('--repeat <n>', 'run everything n times, and give statistics', flags.wholeNumber(1, 1000))
     .option('--set <path=value>', 'change one setting of each scenario; may be given again', flags.setting)
     .option('--shard <i/n>', 'run only the i-th of n shares; "report" merges them', flags.shard)
+    .addOption(
+      new Option('--cluster <name>', 'use the cluster that "up" left, deleting all that is in it').conflicts([
+        'keep',
+        'image',
+      ]),
+    )
     .option('--keep', 'leave each cluster running afterwards, until "down"')
     .addOption(flags.jsonFlag)
     .addOption(flags.yesFlag)
@@ -64,13 +73,19 @@ export async function main(argv: readonly string[]): Promise<number> {
     .command('list')
     .description('show the built-in scenarios, and the question that each answers')
     .addOption(flags.jsonFlag)
-    .action((options) => exitWith(list(options)));
+    .action(async (options) => exitWith((await offline()).list(options)));
+
+  program
+    .command('init')
+    .description('write a commented scenario to start from')
+    .argument('[file]', 'a new YAML file', flags.file, 'scenario.yaml')
+    .action(async (file) => exitWith((await offline()).init(file)));
 
   program
     .command('validate')
     .description('find the mistakes in scenario files, without Docker')
     .argument('<file...>', 'YAML files, or built-in names')
-    .action((files) => exitWith(validate(files)));
+    .action(async (files) => exitWith((await offline()).validate(files)));
 
   program
     .command('check')
@@ -78,7 +93,7 @@ export async function main(argv: readonly string[]): Promise<number> {
     .argument('<dir>', 'a run folder, or a folder of them')
     .addOption(flags.jsonFlag)
     .addHelpText('after', EXIT_CODES)
-    .action((dir, options) => exitWith(check(dir, options)));
+    .action(async (dir, options) => exitWith((await offline()).check(dir, options)));
 
   addEvidenceCommands(program, exitWith);
   addDefinitionsCommands(program, exitWith);

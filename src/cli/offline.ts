@@ -1,12 +1,17 @@
 // The commands that never touch Docker.
+import { readFileSync } from 'node:fs';
+import { dirname, relative, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { judgeSaved } from '../check/saved.js';
+import { packagePath } from '../package.js';
 import { hanging } from '../report/layout.js';
 import { renderResult } from '../report/terminal.js';
 import { catalogue, select } from '../scenario/catalogue.js';
 import { loadScenario } from '../scenario/file.js';
-import { counted, printable } from '../words.js';
+import { createFile } from '../text-file.js';
+import { commandLine, counted, printable } from '../words.js';
 import { EXIT } from './exit.js';
-import { conclude, print, printJson, styleOf } from './output.js';
+import { conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 
 export function list({ json }: { json?: true }): number {
   const scenarios = catalogue().map(({ suite, name, file }) => {
@@ -43,4 +48,17 @@ export async function check(dir: string, { json }: { json?: true }): Promise<num
   const results = await judgeSaved(dir);
   if (!json) print(results.runs.map((result) => renderResult(result, styleOf(process.stdout))).join('\n\n\n'));
   return conclude(results, json);
+}
+
+export function init(file: string): number {
+  const schema = packagePath('scenario.schema.json');
+  const nearby = relative(dirname(resolve(file)), schema).replaceAll('\\', '/');
+  // A path inside the project works on a colleague's machine too.
+  const place = relative('.', schema).startsWith('..') ? pathToFileURL(schema).href : encodeURI(nearby);
+  createFile(
+    file,
+    `# yaml-language-server: $schema=${place}\n${readFileSync(packagePath('examples', 'starter.yaml'), 'utf8')}`,
+  );
+  print(printable(`Wrote ${file}. Run it with: ${PROGRAM} ${commandLine(['run', file])}`));
+  return EXIT.pass;
 }

@@ -24,14 +24,20 @@ export interface ClusterPlan {
   readonly needs: readonly Need[];
   /** It is to outlive this process. */
   readonly keep: boolean;
+  /** No scenario has had it to itself, so later runs may borrow it. */
+  readonly isForLending?: boolean | undefined;
+}
+
+function hostOf(node: string): string {
+  return node.replace('n', 'host');
 }
 
 /** One Compose project with its own label, password, cookie and ports. Whoever calls `up` must call `remove`. */
 export class Cluster {
-  readonly id = `quorum-lab-${randomBytes(4).toString('hex')}`;
+  readonly id: string;
   readonly nodes: Node[] = [];
-  readonly network = new Network();
-  readonly #password = randomBytes(12).toString('hex');
+  network = new Network();
+  readonly #password: string;
   /** As the nodes last reported it. */
   metadataStore: 'khepri' | 'mnesia' | undefined;
   #lastToBoot: Promise<Node | undefined> = Promise.resolve(undefined);
@@ -41,9 +47,12 @@ export class Cluster {
   constructor(
     readonly engine: Engine,
     readonly plan: ClusterPlan,
+    identity = { id: `quorum-lab-${randomBytes(4).toString('hex')}`, password: randomBytes(12).toString('hex') },
   ) {
+    ({ id: this.id, password: this.#password } = identity);
     const variables = {
       ...brokerEnvironment(plan.settings, plan.rabbitmq, this.#password),
+      QUORUM_LAB_PLAN: JSON.stringify(plan),
       QUORUM_LAB_CLUSTER: this.id,
       QUORUM_LAB_OWNER: ownerToken(),
       QUORUM_LAB_KEPT: String(plan.keep),
@@ -69,17 +78,22 @@ export class Cluster {
 
   /** Returns once the containers run, which is long before the brokers are ready. */
   async up(listeners: NodeListeners): Promise<void> {
-    const { docker, isPrivate } = this.engine;
     const names = nodeNames(this.plan.settings.nodes);
-    const hostOf = (name: string): string => name.replace('n', 'host');
     if (this.plan.needs.includes('disks')) await this.#attachDisks(names);
     await compose(this.engine, this.#project, ['up', '--detach', ...names.map(hostOf), ...names]);
+    await this.findNodes(listeners, 'removal');
+    await together(this.nodes.map((node) => node.watch()));
+  }
 
+  /** Finds the containers, and the ports at which they can be reached until the cluster's removal or the lab's exit. */
+  async findNodes(listeners: NodeListeners, until: 'removal' | 'exit'): Promise<void> {
+    const { docker, isPrivate } = this.engine;
+    const names = nodeNames(this.plan.settings.nodes);
     const filters = { label: [`com.docker.compose.project=${this.id}`] };
     const containers = await ask('list the containers', docker.listContainers({ all: true, filters }));
     const find = (service: string): (typeof containers)[number] => {
       const container = containers.find(({ Labels }) => Labels['com.docker.compose.service'] === service);
-      if (!container) throw new EnvironmentError(`Compose made no container for ${service}`);
+      if (!container) throw new EnvironmentError(`${this.id} has no container for ${service}`);
       return container;
     };
     const published = names.flatMap((name) =>
@@ -89,7 +103,7 @@ export class Cluster {
         return outer;
       }),
     );
-    const ports = isPrivate ? await relay(published, `${this.id}_default`) : published;
+    const ports = isPrivate ? await relay(published, `${this.id}_default`, until) : published;
 
     for (const [index, name] of names.entries()) {
       const [amqp = 0, management = 0] = ports.slice(2 * index);
@@ -97,7 +111,12 @@ export class Cluster {
       const volume = `${this.id}_data${index + 1}`;
       this.nodes.push(new Node({ name, docker, host, broker, volume, ports: { amqp, management } }, listeners));
     }
-    await together(this.nodes.map((node) => node.watch()));
+  }
+
+  /** Undoes every fault that a run may have left, without knowing which there were. It does not wait for the brokers. */
+  async mend(): Promise<void> {
+    this.network = new Network();
+    await together(this.nodes.map((node) => this.network.clear(node).then(() => node.adopt())));
   }
 
   /**

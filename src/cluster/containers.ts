@@ -5,7 +5,7 @@ import type Docker from 'dockerode';
 import { ask } from '../engine/engine.js';
 import { DATA_FOLDER, type Node } from './node.js';
 
-const OWN_VARIABLE = /^(QUORUM_LAB_\w+|RABBITMQ_FEATURE_FLAGS)=/;
+const OWN_VARIABLE = /^(QUORUM_LAB_\w+|RABBITMQ_(FEATURE_FLAGS|SCHEDULER_BIND_TYPE))=/;
 const COPY_MS = 600_000;
 
 /** What Compose made, kept so that a node can be made again after it was destroyed. */

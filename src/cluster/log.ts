@@ -12,14 +12,14 @@ export interface Following {
   stop(): void;
 }
 
-/** Follows a broker's output from the start of its current life. */
+/** Follows a broker's output from the start of its current life, or from now on if that is not given. */
 export async function followLog(
   container: Docker.Container,
-  startedAt: string,
+  startedAt: string | undefined,
   onLine: (line: string) => void,
 ): Promise<Following> {
-  const since = Date.parse(startedAt) / 1000 - 0.001;
-  const source = await ask('read a log', container.logs({ follow: true, stdout: true, stderr: true, since }));
+  const from = startedAt === undefined ? { tail: 0 } : { since: Date.parse(startedAt) / 1000 - 0.001 };
+  const source = await ask('read a log', container.logs({ follow: true, stdout: true, stderr: true, ...from }));
   const merged = new PassThrough();
   container.modem.demuxStream(source, merged, merged);
   source.on('error', () => {}).on('close', () => merged.end());

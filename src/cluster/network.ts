@@ -39,6 +39,11 @@ export class Network {
     return this.#cuts.size > 0;
   }
 
+  /** Whether packets between the two are dropped, in either direction. */
+  isCut(one: Node, other: Node): boolean {
+    return this.#cuts.has(`${one.name} ${other.name}`) || this.#cuts.has(`${other.name} ${one.name}`);
+  }
+
   async #addressOf(node: Node): Promise<string> {
     if (!this.#addresses.has(node)) {
       const { NetworkSettings } = await ask(`inspect ${node.name}'s host`, node.host.inspect());
@@ -168,6 +173,12 @@ export class Network {
         return { from: from.name, to: to.name, ms: median };
       }),
     );
+  }
+
+  /** Removes the rules that any run has left on this node. Docker's own are in tables of another family. */
+  async clear(node: Node): Promise<void> {
+    const script = 'nft list tables inet | while read -r _ _ table; do nft delete table inet "$table" || exit; done';
+    await runScript(node.host, `clear ${node.name}'s firewall`, script);
   }
 
   /** Undoes every cut, loss and delay. A machine that is lost stays silent until it is started. */

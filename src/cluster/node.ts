@@ -38,6 +38,8 @@ export class Node {
   state: NodeState = 'running';
   /** It has been seen to serve since it last started. */
   isReady = false;
+  /** Its log has said that it listens. With a quieter log it never does. */
+  mayListen = false;
   /** Why the broker exited by itself, if it did. */
   crash: string | undefined;
   /** What a fault has left it short of. */
@@ -65,12 +67,15 @@ export class Node {
   }
 
   /** Follows the log of a broker that has just started. The log's end is how a crash is noticed. */
-  async watch(): Promise<void> {
+  async watch(from: 'its start' | 'now' = 'its start'): Promise<void> {
     this.#isExitExpected = false;
     this.crash = undefined;
-    const log = await followLog(this.broker, (await this.#inspect()).StartedAt, (line) =>
-      this.listeners.line(this.name, line),
-    );
+    const startedAt = from === 'now' ? undefined : (await this.#inspect()).StartedAt;
+    this.mayListen = from === 'now';
+    const log = await followLog(this.broker, startedAt, (line) => {
+      this.mayListen ||= line.includes('started TCP listener');
+      this.listeners.line(this.name, line);
+    });
     this.#log = log;
     void log.ended.then(async () => {
       if (this.#isExitExpected || this.#log !== log) return;
@@ -83,6 +88,16 @@ export class Node {
       else this.crash = state.ExitCode === KILLED ? 'it was killed from outside the lab' : lastWords(log.tail);
       this.listeners.crash(this.name, this.crash);
     });
+  }
+
+  /** Takes over a node in whatever state another command left it, and gets it running. */
+  async adopt(): Promise<void> {
+    const { Running, Paused } = await this.#inspect();
+    if (Paused) await this.resume();
+    this.unwatch();
+    this.#log = undefined;
+    this.state = 'running';
+    await (Running ? this.watch('now') : this.start());
   }
 
   /** From here on, the broker's exit is the lab's own doing. */

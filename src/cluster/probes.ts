@@ -141,6 +141,14 @@ export function unconfirmed(node: Node, signal?: AbortSignal): Promise<{ connect
   return evaluate(node, expression, signal);
 }
 
+/** The name that each of the node's client connections gave itself, or an empty one. */
+export function connectionNames(node: Node, signal?: AbortSignal): Promise<string[]> {
+  const expression = `[case lists:keyfind(<<"connection_name">>, 1, Properties) of {_, longstr, Name} -> Name; _ -> <<>> end
+    || Pid <- rabbit_networking:local_connections(),
+       [{client_properties, Properties}] <- [catch rabbit_reader:info(Pid, [client_properties])]]`;
+  return evaluate(node, expression, signal);
+}
+
 /** Closes every client connection of the node from the broker's side, and returns how many it saw go. */
 export function closeConnections(node: Node, signal?: AbortSignal): Promise<number> {
   const expression = `Watches = [{Pid, monitor(process, Pid)} || Pid <- rabbit_networking:local_connections()],
@@ -155,6 +163,13 @@ export function closeConnections(node: Node, signal?: AbortSignal): Promise<numb
  */
 export async function saveRegistry(node: Node, signal?: AbortSignal): Promise<void> {
   await evaluate(node, '[ok = dets:sync(Table) || Table <- dets:all()], ok', signal);
+}
+
+/** Deletes every vhost, and with it its queues, messages, exchanges, bindings, policies and connections. */
+export async function deleteVhosts(node: Node, signal?: AbortSignal): Promise<void> {
+  const expression =
+    '[ok = rabbit_vhost:delete(Name, <<"lab">>) || Name <- rabbit_vhost:list_names()], [] = rabbit_vhost:list_names(), ok';
+  await evaluate(node, expression, signal, 120);
 }
 
 export async function footprint(node: Node, signal?: AbortSignal): Promise<{ diskBytes: number; memoryBytes: number }> {

@@ -2,7 +2,8 @@
 import { get } from 'node:http';
 import { connect, type Server, type Socket } from 'node:net';
 
-const [socketPath, network] = process.argv.slice(2);
+const [socketPath, network, until] = process.argv.slice(2);
+if (until === 'exit') process.on('disconnect', () => process.exit(0));
 
 function join(from: Socket, to: Socket): void {
   from.pipe(to);

@@ -8,12 +8,13 @@ import { privateEndpoint, privateNamespace } from './private-engine.js';
 /**
  * Makes ports on the private engine's loopback reachable on this machine's. The listening sockets are opened here and
  * handed to a process inside the engine's namespace, so no interface or route joins the two.
- * That process ends when the Docker network named `network` does. Returns the outer ports, in the order of `ports`.
+ * That process ends when the Docker network named `network` does, or with this one if `until` says so. Returns the
+ * outer ports, in the order of `ports`.
  */
-export async function relay(ports: readonly number[], network: string): Promise<number[]> {
+export async function relay(ports: readonly number[], network: string, until: 'removal' | 'exit'): Promise<number[]> {
   const script = packagePath('dist', 'engine', 'relay-process.js');
   const socket = privateEndpoint().host.replace('unix://', '');
-  const child = spawn('nsenter', [`--net=${privateNamespace()}`, process.execPath, script, socket, network], {
+  const child = spawn('nsenter', [`--net=${privateNamespace()}`, process.execPath, script, socket, network, until], {
     cwd: '/',
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
@@ -34,7 +35,8 @@ export async function relay(ports: readonly number[], network: string): Promise<
     }
     return outer;
   } finally {
-    if (child.connected) child.disconnect();
+    if (child.connected && until === 'removal') child.disconnect();
+    else child.channel?.unref();
     child.unref();
   }
 }

@@ -35,6 +35,8 @@ export interface Environment {
     readonly architecture: string;
     readonly memoryBytes: number;
   };
+  /** The cluster was one that `up` had left, emptied for this run. */
+  readonly reused?: true;
   readonly cpus: number;
   readonly cpuModel: string;
   readonly lab: { readonly version: string; readonly node: string };
@@ -137,6 +139,16 @@ export type Happening =
       redelivered: boolean;
       reply: Reply;
     }
+  /** A `client` step's program has started, or started again. */
+  | { type: 'program'; client: number; step: number }
+  /** It says that the message is safely sent, or processed. One `receipt` stands for one processing, however often it is said. */
+  | { type: 'claim'; client: number; id: string; receipt?: string }
+  /** `isAsked` if the lab ended it. `isDone` if it had said that its work was finished. */
+  | { type: 'exited'; client: number; how: string; isAsked: boolean; isDone: boolean; lastWords: string }
+  /** The cluster has been whole from `since` on, and the program had work to do. `connections` are all but the lab's. */
+  | { type: 'awaited'; client: number; since: number; connections: number | null }
+  /** The wall clock ran on by `ms` while the monotonic one did not. */
+  | { type: 'slept'; ms: number }
   /** The lab's own event loop stood still for `ms`, until now. */
   | { type: 'lag'; ms: number }
   | { type: 'ending' }

@@ -74,7 +74,12 @@ function accountsTable(result: Result): Table {
   const width = showsMessages ? 4 : 3;
   return {
     rows: [
-      [...['queue', 'type', 'state', 'messages'].slice(0, width), ...shown.map(([heading]) => heading)],
+      [
+        ...['queue', 'type', 'state', 'messages'].slice(0, width),
+        ...shown.map(([heading]) =>
+          heading === 'sent blind' && result.traffic.some(({ isProgram }) => isProgram) ? 'said safe' : heading,
+        ),
+      ],
       ...rows.map(({ text, accounts }) => [
         ...text.slice(0, width),
         ...shown.map(([, count]) => cell(accounts.map(count))),
@@ -91,7 +96,11 @@ function longest(stalls: readonly Stall[]): Stall | undefined {
 /** For each fault, each queue's longest gap between confirms through any node. */
 function stallsTable(result: Result): Table | undefined {
   // The gaps of a publisher with a count are those of its own bursts.
-  const paced = new Set(result.traffic.flatMap(({ queue, resolutionMs }) => (resolutionMs === null ? [] : [queue])));
+  const paced = new Set(
+    result.traffic.flatMap(({ queue, resolutionMs, isProgram }) =>
+      resolutionMs === null && !isProgram ? [] : [queue],
+    ),
+  );
   const pooled = result.stalls.filter(({ via, queue }) => via === null && paced.has(queue));
   const faults = result.faults.filter(
     ({ step }, index) => step !== result.faults[index - 1]?.step && pooled.some((stall) => stall.step === step),

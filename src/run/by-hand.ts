@@ -1,8 +1,10 @@
 import type { Address } from '../address.js';
+import type { Cluster } from '../cluster/cluster.js';
 import { removeCluster, standingClusters } from '../cluster/leftovers.js';
 import { clientFor, searchForEngine, silenceOf } from '../engine/endpoint.js';
 import { privateEndpoint, privateEnginePid, stopPrivateEngine } from '../engine/private-engine.js';
 import { EnvironmentError, UsageError } from '../errors.js';
+import type { ClusterSettings } from '../scenario/schema.js';
 import type { Known } from './environment.js';
 import { defaultVersion, formCluster, prepareEngine } from './form.js';
 import type { Progress } from './progress.js';
@@ -15,31 +17,35 @@ export interface Standing {
   readonly nodes: readonly Address[];
 }
 
-/** Leaves a ready cluster running, or nothing at all. */
-export async function up(
-  request: { nodes: number; rabbitmq?: string | undefined; image?: string | undefined },
+/** Forms a ready cluster with no scenario, or nothing at all. */
+export async function standUp(
+  settings: ClusterSettings,
+  { image, keep }: { image?: string | undefined; keep: boolean },
   progress: Progress,
-): Promise<Standing> {
+): Promise<{ cluster: Cluster; rabbitmq: string }> {
   const engine = await prepareEngine(progress);
-  const rabbitmq = request.rabbitmq ?? (await defaultVersion(engine, request.image, progress));
-  const wanted = {
-    settings: { nodes: request.nodes, rabbitmq },
-    image: request.image,
-    needs: [],
-    upgrades: [],
-    keep: true,
-  };
+  const rabbitmq = settings.rabbitmq ?? (await defaultVersion(engine, image, progress));
+  const wanted = { settings: { ...settings, rabbitmq }, image, needs: [], upgrades: [], keep, isForLending: keep };
   const known: Known = {};
   try {
     const listeners = { line: (): void => {}, crash: (): void => {} };
     const cluster = await formCluster(engine, wanted, { known, listeners, progress, signal: progress.signal });
-    cluster.leave();
-    const nodes = cluster.nodes.map((node) => cluster.access(node));
-    return { id: cluster.id, rabbitmq: known.health?.rabbitmq ?? rabbitmq, dockerHost: engine.endpoint.host, nodes };
+    return { cluster, rabbitmq: known.health?.rabbitmq ?? rabbitmq };
   } catch (error) {
     await known.cluster?.remove();
     throw error;
   }
+}
+
+/** Leaves a ready cluster running. */
+export async function up(
+  { nodes, rabbitmq, image }: { nodes: number; rabbitmq?: string | undefined; image?: string | undefined },
+  progress: Progress,
+): Promise<Standing> {
+  const { cluster, ...stood } = await standUp({ nodes, rabbitmq }, { image, keep: true }, progress);
+  cluster.leave();
+  const addresses = cluster.nodes.map((node) => cluster.access(node));
+  return { id: cluster.id, rabbitmq: stood.rabbitmq, dockerHost: cluster.engine.endpoint.host, nodes: addresses };
 }
 
 export interface Cleared {

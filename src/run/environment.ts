@@ -13,9 +13,14 @@ export interface Known {
   images?: NonNullable<Environment['images']>;
   cluster?: Cluster;
   health?: Health;
+  isReused?: true;
 }
 
-export function environmentOf(engine: Engine, run: PlannedRun, { images, cluster, health }: Known): Environment {
+export function environmentOf(
+  engine: Engine,
+  run: PlannedRun,
+  { images, cluster, health, isReused }: Known,
+): Environment {
   const { version, os, kernel, architecture, memoryBytes } = engine.facts;
   const settings = run.scenario.cluster;
   return {
@@ -35,6 +40,7 @@ export function environmentOf(engine: Engine, run: PlannedRun, { images, cluster
       architecture,
       memoryBytes,
     },
+    ...(isReused && { reused: true }),
     cpus: engine.facts.cpus,
     cpuModel: cpus()[0]?.model ?? 'unknown',
     lab: { version: packageVersion(), node: process.versions.node },

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { accessSync, appendFileSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { stringify } from 'yaml';
@@ -12,7 +13,7 @@ import { replaceFile } from '../text-file.js';
 export function defaultOut(): string {
   const stamp = new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, '');
   // Two labs can start in the same second.
-  return join('quorum-lab-runs', `${stamp}-${process.pid}`);
+  return join('quorum-lab-runs', `${stamp}-${randomBytes(2).toString('hex')}`);
 }
 
 /** Refuses a folder that cannot be written, before anything is started and without creating it. */

@@ -45,6 +45,7 @@ export interface Wanted {
   /** May hold `{version}`. */
   readonly image: string | undefined;
   readonly keep: boolean;
+  readonly isForLending?: boolean;
   readonly needs: readonly Need[];
   /** The versions that steps will upgrade to. */
   readonly upgrades: readonly string[];
@@ -53,7 +54,7 @@ export interface Wanted {
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   engine: Engine,
-  { settings, image, keep, needs, upgrades }: Wanted,
+  { settings, image, keep, isForLending, needs, upgrades }: Wanted,
   context: { known: Known; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
@@ -71,7 +72,7 @@ export async function formCluster(
 
   signal.throwIfAborted();
   progress.phase(`Starting ${counted(nodes, 'node')} of RabbitMQ ${rabbitmq}`);
-  const cluster = new Cluster(engine, { settings, rabbitmq, images: known.images, keep, needs });
+  const cluster = new Cluster(engine, { settings, rabbitmq, images: known.images, keep, isForLending, needs });
   known.cluster = cluster;
   await cluster.up(listeners);
   const health = (await awaitReady(cluster, signal, () => {}))[0] as Health | undefined;

@@ -1,11 +1,14 @@
 import { gather, type Result, type Results, titleOf } from '../check/result.js';
 import type { Engine } from '../engine/engine.js';
-import { messageOf } from '../errors.js';
+import { runProgram } from '../engine/set-up.js';
+import { messageOf, UsageError } from '../errors.js';
 import { type Plan, plan, type Request, skipping } from '../plan/plan.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { needsOf } from '../scenario/needs.js';
+import { commandLine } from '../words.js';
 import { type RunFolder, requireWritable, reserveFolders } from './folder.js';
 import { defaultVersion, lacksOf, prepareEngine } from './form.js';
+import { Loan } from './loan.js';
 import type { Progress } from './progress.js';
 import { type Ran, Run } from './run-one.js';
 
@@ -13,24 +16,44 @@ export interface RunRequest extends Omit<Request, 'versions'> {
   readonly versions: readonly string[] | undefined;
   readonly out: string;
   readonly keep: boolean;
+  /** One that `up` left, for the scenarios that it fits. */
+  readonly cluster?: string | undefined;
 }
 
 /** The plan as this machine can run it. */
-async function fitToEngine(asked: Plan, request: RunRequest, engine: Engine, progress: Progress): Promise<Plan> {
-  const isImagesChoice = request.versions === undefined && request.image !== undefined;
-  const planned = isImagesChoice
-    ? plan({ ...request, versions: [await defaultVersion(engine, request.image, progress)] })
-    : asked;
+async function fitToEngine(
+  request: RunRequest,
+  engine: Engine,
+  loan: Loan | undefined,
+  progress: Progress,
+): Promise<Plan> {
+  const versions = request.versions ?? [loan?.rabbitmq ?? (await defaultVersion(engine, request.image, progress))];
+  const planned = plan({ ...request, versions });
   const lacks = await lacksOf(
     engine,
     planned.runs.flatMap(({ scenario }) => needsOf(scenario)),
     progress,
   );
-  return skipping(planned, ({ scenario }) => needsOf(scenario).flatMap((need) => lacks.get(need) ?? [])[0]);
+  const failures = new Map<string, string | undefined>();
+  for (const { succeeds: command } of planned.runs.map(({ scenario }) => scenario.when ?? {})) {
+    if (!command || failures.has(commandLine(command))) continue;
+    const works = await runProgram(command, { ms: 60_000, signal: progress.signal }).then(
+      () => true,
+      () => false,
+    );
+    progress.signal.throwIfAborted();
+    failures.set(commandLine(command), works ? undefined : `it needs "${commandLine(command)}" to succeed`);
+  }
+  return skipping(
+    planned,
+    ({ scenario }) =>
+      needsOf(scenario).flatMap((need) => lacks.get(need) ?? [])[0] ??
+      failures.get(commandLine(scenario.when?.succeeds ?? [])),
+  );
 }
 
 /**
- * Runs each planned scenario in turn, each on a cluster of its own. One that breaks does not stop the rest. Once there
+ * Runs each planned scenario in turn. One that breaks does not stop the rest. Once there
  * is a folder, it gets the reports however the runs end, and `html` is the path of the one to read.
  */
 export async function runAll(
@@ -43,9 +66,12 @@ export async function runAll(
   const troubles: string[] = [];
   let planned = plan({ ...request, versions: request.versions ?? [DEFAULT_VERSION] });
   let folders: RunFolder[] | undefined;
+  let loan: Loan | undefined;
   try {
-    const engine = planned.runs.length > 0 || request.image !== undefined ? await prepareEngine(progress) : undefined;
-    if (engine) planned = await fitToEngine(planned, request, engine, progress);
+    const isVersionOpen = request.image !== undefined || request.cluster !== undefined;
+    const engine = planned.runs.length > 0 || isVersionOpen ? await prepareEngine(progress) : undefined;
+    if (engine && request.cluster !== undefined) loan = await Loan.of(engine, request.cluster, progress.signal);
+    if (engine) planned = await fitToEngine(request, engine, loan, progress);
     if (planned.runs.length === 0) troubles.push('nothing could run');
     folders = reserveFolders(request.out, planned);
     for (const [index, run] of planned.runs.entries()) {
@@ -54,8 +80,16 @@ export async function runAll(
       progress.note(
         `Running ${titleOf({ scenario: run.scenario.name, variant: run.variant })}${place}, seed ${run.seed}`,
       );
+      const misfit = loan?.misfitOf(run.scenario);
+      if (misfit) progress.note(`${run.scenario.name} gets a cluster of its own: ${misfit}`);
       try {
-        const ran = await new Run(engine as Engine, run, folders[index] as RunFolder, progress).execute(request.keep);
+        const ran = await new Run(
+          engine as Engine,
+          run,
+          folders[index] as RunFolder,
+          progress,
+          misfit ? undefined : loan,
+        ).execute(request.keep);
         results.push(ran.result);
         if (ran.trouble !== undefined) troubles.push(ran.trouble);
         onRan(ran);
@@ -64,7 +98,10 @@ export async function runAll(
       }
     }
   } catch (error) {
+    if (error instanceof UsageError && !folders) throw error;
     troubles.push(progress.signal.aborted ? 'interrupted' : messageOf(error));
+  } finally {
+    await loan?.end();
   }
   const trouble = (): string | undefined => [...new Set(troubles)].join('\n') || undefined;
   const html = await (folders && import('../report/write.js'))

@@ -23,6 +23,7 @@ import type { RunFolder } from './folder.js';
 import { formCluster } from './form.js';
 import { interpret } from './interpret.js';
 import { watchLag } from './lag.js';
+import type { Loan } from './loan.js';
 import type { Progress, Snapshot } from './progress.js';
 
 export interface Ran {
@@ -33,7 +34,7 @@ export interface Ran {
   readonly trouble?: string;
 }
 
-/** One scenario on one fresh cluster. However it goes, `finish` seals the history and removes the cluster. */
+/** One scenario on one cluster. However it goes, `finish` seals the history, and removes the cluster or gives it back. */
 export class Run {
   readonly #judge = new Judge();
   readonly #known: Known = {};
@@ -52,6 +53,7 @@ export class Run {
     private readonly planned: PlannedRun,
     private readonly folder: RunFolder,
     private readonly progress: Progress,
+    private readonly loan?: Loan,
   ) {
     this.#signal = AbortSignal.any([progress.signal, this.#broken.signal]);
     setMaxListeners(0, this.#signal);
@@ -92,7 +94,9 @@ export class Run {
         needs: needsOf(scenario),
         upgrades: upgradesOf(scenario),
       };
-      await this.#experiment(await formCluster(this.engine, wanted, context));
+      const cluster =
+        this.loan?.lend(this.#known, context.listeners, this.#signal) ?? formCluster(this.engine, wanted, context);
+      await this.#experiment(await cluster);
       this.#signal.throwIfAborted();
     } catch (error) {
       this.#log.error({ err: error }, 'the run broke off');
@@ -192,7 +196,8 @@ export class Run {
     this.#history?.stop();
     this.#writer.close(end);
     this.progress.watch(undefined);
-    if (keep) cluster?.leave();
+    if (this.loan) await attempt('the cluster could not be mended', () => this.loan?.takeBack(end.how === 'finished'));
+    else if (keep) cluster?.leave();
     else if (cluster) {
       this.progress.phase('Removing the cluster');
       await attempt('the cluster could not be removed ("quorum-lab down" will try again)', () => cluster.remove());

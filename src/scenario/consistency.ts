@@ -22,6 +22,7 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   }
   checkZones(refs);
   checkDisks(refs, steps);
+  checkPrograms(refs, steps);
   checkOutcomes(refs, steps);
   return refs.problems;
 }
@@ -95,6 +96,17 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
       }
       refs.target([...path, 'via'], step.args.via, ['any']);
       return 'consumer';
+    case 'client':
+      refs.queues([...path, 'to'], step.args.to ?? []);
+      if (step.args.from !== undefined && refs.singleQueue([...path, 'from'], step.args.from)?.type === 'stream') {
+        refs.refuse([...path, 'from'], 'reading a stream removes nothing, so what its consumer says proves nothing');
+      }
+      refs.target([...path, 'via'], step.args.via);
+      return 'program';
+    case 'killClient':
+    case 'restartClient':
+      refs.given(path, '"client" step', step.args, ['program']);
+      break;
     case 'kill':
     case 'stop':
     case 'start':
@@ -140,7 +152,7 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
       refs.given(path, 'backup', step.args, ['backup']);
       break;
     case 'end':
-      refs.given(path, 'client', step.args, ['publisher', 'consumer']);
+      refs.given(path, 'client', step.args, ['publisher', 'consumer', 'program']);
       break;
     case 'declare':
       if ('queue' in step.args) refs.queues([...path, 'queue'], step.args.queue);
@@ -182,6 +194,7 @@ function checkExpectation(refs: References, path: Path, it: Expectation): void {
   else if ('available' in it) refs.queues([...path, 'available'], it.available);
   else if ('unavailable' in it) refs.queues([...path, 'unavailable'], it.unavailable);
   else if ('shutOut' in it) refs.queues([...path, 'shutOut'], it.shutOut);
+  else if ('working' in it) refs.given([...path, 'working'], '"client" step', it.working, ['program']);
   else if ('exists' in it) checkThings(refs, [...path, 'exists'], it.exists);
   else if ('absent' in it) checkThings(refs, [...path, 'absent'], it.absent);
   else if ('depth' in it) refs.queues([...path, 'depth'], it.depth, ['quorum', 'classic']);
@@ -220,13 +233,25 @@ function checkDisks(refs: References, steps: readonly Step[]): void {
   refs.refuse(['steps', replacing.number - 1, replacing.verb], message, true);
 }
 
+/** A message that no program has claimed yet can only be told to be one program's by the queue that it is in. */
+function checkPrograms(refs: References, steps: readonly Step[]): void {
+  const fed = new Set<string>();
+  for (const step of steps) {
+    for (const key of step.verb === 'client' ? (step.args.to ?? []) : []) {
+      const message = `an earlier "client" step publishes to "${key}": give each its own queue, or use "restartClient"`;
+      if (fed.has(key)) refs.refuse(['steps', step.number - 1, 'client', 'to'], message);
+      fed.add(key);
+    }
+  }
+}
+
 function checkOutcomes(refs: References, steps: readonly Step[]): void {
-  const publishers = steps.flatMap((step) => (step.verb === 'publish' ? [step] : []));
+  const publishers = steps.flatMap((step) => (step.verb === 'publish' || step.verb === 'client' ? [step] : []));
   const receivesDeadLetters = (key: string): boolean => refs.labels.queues.some((queue) => queue.deadLetter === key);
   for (const [key, outcome] of Object.entries(refs.scenario.outcome ?? {})) {
     if (!refs.queue(['outcome', key], key, undefined, true)) continue;
     const senders = publishers.flatMap(({ as, args }) =>
-      as !== undefined && (args.to.includes(key) || receivesDeadLetters(key)) ? [as] : [],
+      as !== undefined && args.to && (args.to.includes(key) || receivesDeadLetters(key)) ? [as] : [],
     );
     for (const name of Object.keys(outcome.from ?? {}).filter((name) => !senders.includes(name))) {
       refs.refuse(['outcome', key, 'from', name], unknownName(`publisher to "${key}":`, name, senders), true);

@@ -21,6 +21,7 @@ export function describeStep(step: Step): string {
       return `consume from ${listed(step.args.from)}${step.args.reply === 'ack' ? '' : ` (${step.args.reply})`}`;
     case 'heal':
       return 'heal';
+    case 'client':
     case 'ctl':
       return step.args.run.join(' ');
     default:

@@ -30,6 +30,7 @@ const expectations = {
   available: mapping({ available: names, within: eventually, via: target.optional() }),
   unavailable: mapping({ unavailable: names, for: duration.default('3s'), via: target.optional() }),
   shutOut: mapping({ shutOut: names, within: eventually, via: target }),
+  working: mapping({ working: name, within: eventually }),
   exists: mapping({ exists: things, within: soon }),
   absent: mapping({ absent: things, within: soon }),
   depth: mapping({ depth: names, is: wholeNumber(0, 1e9), within: soon }),

@@ -5,7 +5,7 @@ import { nodeNames, type Scenario } from './schema.js';
 import type { Binding, QueueType } from './topology.js';
 import type { Target } from './values.js';
 
-export type NameKind = 'nodes' | 'publisher' | 'consumer' | 'backup';
+export type NameKind = 'nodes' | 'publisher' | 'consumer' | 'program' | 'backup';
 
 /** Collects the problems with the names that a scenario uses: its queues, exchanges, nodes and those from `as`. */
 export class References {

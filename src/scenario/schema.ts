@@ -1,6 +1,6 @@
 import validRange from 'semver/ranges/valid.js';
 import { z } from 'zod';
-import { stepSchema } from './steps.js';
+import { commandWords, stepSchema } from './steps.js';
 import { bindingSchema, exchangeSchema, policySchema, queueSchema } from './topology.js';
 import { duration, MAX_NODES, mapping, name, names, version, wholeNumber } from './values.js';
 
@@ -75,7 +75,11 @@ export const scenarioSchema = mapping({
   question: z.string().optional(),
   description: z.string().optional(),
   when: mapping({
-    rabbitmq: z.string(rangeHint).refine((range) => range.trim() !== '' && validRange(range) !== null, rangeHint),
+    rabbitmq: z
+      .string(rangeHint)
+      .refine((range) => range.trim() !== '' && validRange(range) !== null, rangeHint)
+      .optional(),
+    succeeds: commandWords.optional(),
   }).optional(),
   sweep: z.record(name, z.array(z.json()).min(1, 'give at least one value')).optional(),
   cluster: clusterSchema.prefault({}),

@@ -57,9 +57,33 @@ const RABBITMQ_TOOLS = [
 
 const word = z.union([z.string(), z.number(), z.boolean()], 'expected one word of the command').transform(String);
 
+export const commandWords = z
+  .array(
+    word.refine((text) => !text.includes('\0'), 'a word cannot hold a NUL'),
+    'expected a program and its arguments as a list, such as [node, publisher.js]',
+  )
+  .refine(([program]) => Boolean(program), 'name the program');
+
+const client = mapping({
+  run: commandWords,
+  to: names.optional(),
+  from: name.optional(),
+  via: target.optional(),
+  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/, 'expected the name of a variable'), word).optional(),
+  cwd: z.string().optional(),
+  patience: duration.default('30s'),
+  should: z.enum(['work', 'crash', 'stall', 'any']).default('work'),
+}).refine(
+  (step) => (step.to === undefined) !== (step.from === undefined),
+  'give either "to", for a publisher, or "from", for a consumer',
+);
+
 const verbs = {
   publish,
   consume,
+  client,
+  killClient: name,
+  restartClient: name,
   end: name,
   sleep: duration,
   expect: expectationSchema,

@@ -97,7 +97,7 @@ const PASTED = [
 ];
 
 /** Keys whose numbers are text: `4.10` is not the version `4.1`, and `007` is not the routing key `7`. */
-const TEXT_KEYS: readonly unknown[] = ['rabbitmq', 'routingKey', 'run'];
+const TEXT_KEYS: readonly unknown[] = ['rabbitmq', 'routingKey', 'run', 'succeeds'];
 
 /** What is under these goes to the broker as it is. */
 const BROKERS_KEYS: readonly unknown[] = ['arguments', 'definition', 'config'];

@@ -7,6 +7,7 @@ import { runTool } from './ctl.js';
 import { injectEach } from './inject.js';
 import type { Lab } from './lab.js';
 import { heal } from './network.js';
+import { awaitPrograms } from './programs.js';
 import { relieve } from './resources.js';
 import { liveDepths, type Sighting, type Survey, survey } from './survey.js';
 
@@ -21,6 +22,7 @@ export async function conclude(lab: Lab): Promise<void> {
   try {
     await repair(lab);
     await workload.awaitAnswers(signal);
+    if (workload.programs.length > 0) await awaitLeaders(lab).then(() => awaitPrograms(lab));
     // A request that timed out can still run later and hold a message unacked, so the drain must be the only client.
     await workload.closeClients(true);
     drained = await drainAll(lab);

@@ -35,7 +35,7 @@ export function injectEach(lab: Lab, injection: Injection, act: (node: Node) => 
 }
 
 /** Nodes wait for each other at boot. So if too few have been started, the steps go on, and a later repair waits. */
-export function canBecomeReady({ cluster }: Lab): boolean {
+export function canBecomeReady({ cluster }: Pick<Lab, 'cluster'>): boolean {
   const { nodes, running, network } = cluster;
   if (network.isSplit || nodes.some(({ state }) => state === 'paused')) return false;
   if (nodes.every(({ state }) => state !== 'down')) return true;

@@ -31,7 +31,7 @@ export interface Lab {
   /** Their containers run, and a `ctl` has left their application stopped. */
   readonly stoppedByTool: Set<Node>;
   readonly backups: Map<string, Backup>;
-  /** A folder that is removed with the cluster. */
+  /** A folder in the run's own, which is removed with the cluster. */
   readonly scratch: string;
 }
 

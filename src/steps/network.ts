@@ -26,7 +26,7 @@ function pathsFrom(senders: readonly Node[], receivers: readonly Node[]): Path[]
 }
 
 /** Every path that leaves a group. The nodes that are in none make one more. */
-function pathsAcross({ cluster }: Lab, groups: readonly (readonly Node[])[]): Path[] {
+export function pathsAcross({ cluster }: Pick<Lab, 'cluster'>, groups: readonly (readonly Node[])[]): Path[] {
   const twice = groups.flat().find((node, index, all) => all.indexOf(node) !== index);
   if (twice) throw new EnvironmentError(`${twice.name} is in two groups`);
   const groupOf = (node: Node): number => groups.findIndex((group) => group.includes(node));

@@ -4,6 +4,7 @@ import { expectations } from './expect.js';
 import { faults } from './faults.js';
 import type { Handler, Handlers, Lab } from './lab.js';
 import { networkFaults } from './network.js';
+import { programs } from './programs.js';
 import { resourceFaults } from './resources.js';
 import { storage } from './storage.js';
 import { EVERY_STATE, resolve } from './targets.js';
@@ -13,6 +14,7 @@ import { upgrades } from './upgrade.js';
 
 const HANDLERS: Handlers<Verb> = {
   ...traffic,
+  ...programs,
   ...faults,
   ...networkFaults,
   ...resourceFaults,

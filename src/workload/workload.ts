@@ -4,9 +4,10 @@ import { type Random, seeded } from '../random.js';
 import { Bodies } from './bodies.js';
 import type { Consuming } from './consuming.js';
 import type { Bench } from './link.js';
+import { Program } from './program.js';
 import { Publishing } from './publishing.js';
 
-type Job = Publishing | Consuming;
+type Job = Publishing | Consuming | Program;
 
 /** Every client of a run. */
 export class Workload implements Bench {
@@ -41,6 +42,10 @@ export class Workload implements Bench {
       job.stop();
       await job.settle(1000, signal);
     } else await job?.close(true);
+  }
+
+  get programs(): Program[] {
+    return [...this.#jobs.values()].filter((job) => job instanceof Program);
   }
 
   get #publishing(): Publishing[] {

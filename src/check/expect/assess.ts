@@ -6,6 +6,7 @@ import { newLeader, sameLeader } from './leader.js';
 import { caughtUp, depth, members, onDisk, presence, redeclare } from './readings.js';
 import { shutOut } from './shut-out.js';
 import { unavailable } from './unavailable.js';
+import { working } from './working.js';
 
 /** An expectation makes one check for each key of `queues` that it names, or a single one if it names none. */
 export interface Subject {
@@ -38,6 +39,7 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   caughtUp: perQueue('caughtUp', caughtUp),
   onDisk: perQueue('onDisk', onDisk),
   redeclare: perQueue('redeclare', redeclare),
+  working: (it) => [{ id: `working:${it.working}`, assess: (context) => [working(it, context)] }],
   cluster: (it) => [{ id: 'cluster', assess: (context) => [cluster(it, context)] }],
   health: (it) => [{ id: 'health', assess: (context) => [health(it, context)] }],
   exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],

@@ -1,4 +1,5 @@
 import type { EventOf } from '../../history/events.js';
+import type { Program } from '../programs.js';
 import type { RunRecord } from '../record.js';
 import type { Finding } from '../verdict.js';
 
@@ -11,6 +12,8 @@ export interface Context {
   readonly via: readonly string[] | undefined;
   /** Each quorum queue's commit index, as first read in this step. */
   readonly goals: ReadonlyMap<string, number>;
+  /** When each program first reported a message in this step. */
+  readonly firstClaims: ReadonlyMap<Program, number>;
   /** The latest reading taken for this step. */
   readonly reading: EventOf<'reading'> | undefined;
 }

@@ -1,0 +1,22 @@
+// `npm run bench [-- speed instrument judging]`. docs/performance.md has the method. Leave the machine idle meanwhile.
+import { cpus } from 'node:os';
+import { columns } from '../dist/report/layout.js';
+import { instrument } from './instrument.js';
+import { judging } from './judging.js';
+import { ROUNDS } from './measure.js';
+import { speed } from './speed.js';
+
+const PARTS = { speed, instrument, judging };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
+if (!chosen.every((name) => Object.hasOwn(PARTS, name))) {
+  console.error(`Choose from ${Object.keys(PARTS).join(', ')}.`);
+  process.exit(2);
+}
+
+const rows = [];
+for (const name of chosen) {
+  console.error(`Measuring ${name}...`);
+  rows.push(...(await PARTS[name]()));
+}
+console.log(`\nMedians of ${ROUNDS} rounds on ${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}\n`);
+console.log(columns([['what / against', 'this', 'that', 'ratio (range)', 'target', ''], ...rows], 1));

@@ -1,0 +1,60 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { execa } from 'execa';
+import { median } from 'simple-statistics';
+
+export const ROUNDS = Number(process.env.ROUNDS ?? 3);
+export const scratch = mkdtempSync(join(tmpdir(), 'quorum-lab-bench-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
+
+export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+export async function timed(work) {
+  const started = performance.now();
+  const value = await work();
+  return { seconds: (performance.now() - started) / 1000, value };
+}
+
+/** The built command, as a user spawns it. It throws unless the exit code is 0. */
+export function lab(...args) {
+  return execa(process.execPath, [here('../dist/cli/bin.js'), ...args], { stdin: 'ignore' });
+}
+
+export async function run(...args) {
+  const { stdout, stderr } = await lab('run', ...args, '--json', '--out', mkdtempSync(join(scratch, 'out-')));
+  return { result: JSON.parse(stdout).runs[0], progress: stderr };
+}
+
+export async function withStandingCluster(work) {
+  const standing = JSON.parse((await lab('up', '--json')).stdout);
+  try {
+    return await work(standing);
+  } finally {
+    await lab('down', standing.cluster);
+  }
+}
+
+export function eventsOf({ dir }) {
+  return readFileSync(join(dir, 'history.jsonl'), 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+}
+
+/** One row of the table. Each pair was measured back to back, so that the machine's drift is in both. */
+export function ratio(what, pairs, unit, target, isMet) {
+  const ratios = pairs.map(([own, other]) => own / other);
+  const shown = (value) => `${Number(value.toPrecision(value >= 1000 ? 4 : 3))} ${unit}`;
+  const range = `${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`;
+  const [own, other] = [0, 1].map((side) => shown(median(pairs.map((pair) => pair[side]))));
+  return [
+    what,
+    own,
+    other,
+    `${median(ratios).toFixed(2)} (${range})`,
+    target,
+    isMet(median(ratios)) ? 'met' : 'MISSED',
+  ];
+}

@@ -1,0 +1,54 @@
+// A run against the cluster that it needs, and a run on a standing cluster against one on a fresh one.
+import { median } from 'simple-statistics';
+import { quietProgress } from '../dist/library/quiet.js';
+import { prepareEngine } from '../dist/run/form.js';
+import { bareCluster } from './bare-cluster.js';
+import { ROUNDS, ratio, run, timed, withStandingCluster } from './measure.js';
+
+/** The progress lines say when each phase began. */
+function phasesOf({ seconds, value: { progress } }) {
+  const marks = [
+    ...progress.matchAll(
+      /^ *([\d.]+) s {2}(Starting|Declaring|Step \d+|Reading|Removing)\S*(?!.*\(still\)) ?(.*?)(?: {2}\[.*)?$/gm,
+    ),
+  ];
+  const last = Number(marks.at(-1)[1]);
+  const spans = marks
+    .slice(0, -1)
+    .map(([, at, phase, rest], index) => [`${phase} ${rest}`, Number(marks[index + 1][1]) - Number(at)]);
+  return [
+    ['Finding the engine', Number(marks[0][1])],
+    ...spans,
+    ['Starting Node; removing the cluster; the reports', seconds - last],
+  ];
+}
+
+export async function speed() {
+  const engine = await prepareEngine(quietProgress({}));
+  // The first run builds the images if need be, and is not timed.
+  const { images } = (await run('redeclare')).result.environment;
+  const [bare, fresh, reused] = [[], [], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    bare.push(await timed(() => bareCluster(engine, images)));
+    fresh.push(await timed(() => run('failover')));
+  }
+  await withStandingCluster(async ({ cluster }) => {
+    for (let round = 0; round < ROUNDS; round++) reused.push(await timed(() => run('failover', '--cluster', cluster)));
+  });
+  if (!reused.every(({ value }) => value.result.environment.reused))
+    throw new Error('the standing cluster was not used');
+
+  const phases = fresh.map(phasesOf);
+  for (const [index, [phase]] of phases[0].entries()) {
+    console.log(
+      `${median(phases.map((each) => each[index][1]))
+        .toFixed(1)
+        .padStart(6)} s  ${phase}`,
+    );
+  }
+  const paired = (own, other) => own.map(({ seconds }, round) => [seconds, other[round].seconds]);
+  return [
+    ratio('failover / a bare cluster', paired(fresh, bare), 's', 'at most 2.2', (r) => r <= 2.2),
+    ratio('failover with --cluster / without', paired(reused, fresh), 's', 'at most 0.6', (r) => r <= 0.6),
+  ];
+}

@@ -1,0 +1,22 @@
+import { milliseconds } from '../../scenario/duration.js';
+import type { ExpectationOf } from '../../scenario/expectations.js';
+import { timeSpan } from '../../words.js';
+import { crashOf } from '../programs.js';
+import { fail, inconclusive, pass } from '../verdict.js';
+import { type Assessment, type Context, open } from './context.js';
+
+export function working(it: ExpectationOf<'working'>, { record, begunAt, now, firstClaims }: Context): Assessment {
+  const program = [...record.programs.values()].find(({ name }) => name === it.working);
+  if (!program) return inconclusive(`${it.working} was never started.`);
+  const claimedAt = firstClaims.get(program);
+  const due = begunAt + milliseconds(it.within);
+  if (claimedAt !== undefined && claimedAt <= due)
+    return pass(`${it.working} was at work, after ${timeSpan(claimedAt - begunAt)}.`);
+  const none = `${it.working} reported no message within ${it.within}`;
+  if (claimedAt === undefined && !program.isRunning)
+    return fail(program.crash ? `${crashOf(program)}.` : `${it.working} is not running.`);
+  const until = claimedAt ?? now;
+  if (until - record.timeline.lagBetween(begunAt, until) > due) return fail(`${none}.`);
+  const unsure = inconclusive(`${none}, as far as the lab watched.`);
+  return claimedAt === undefined ? open(unsure) : unsure;
+}
