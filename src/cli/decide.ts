@@ -35,6 +35,11 @@ function isOf(image: string | undefined, { scenario, result }: Evidence): boolea
 }
 
 function requireReplaceable(adr: string, source: string): void {
+  try {
+    requireWritable(dirname(adr));
+  } catch (error) {
+    throw new UsageError(messageOf(error).replace(/--out$/, '--adr'));
+  }
   const [there, own] = [statSync(adr, { throwIfNoEntry: false }), statSync(source)];
   if (there?.isDirectory()) throw new UsageError(`${adr} is a folder: name a file with --adr`);
   if (there?.ino === own.ino && there.dev === own.dev)
@@ -113,7 +118,6 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
   // An option that cannot be run is bad input, and must be refused before anything starts.
   weigh(file, []);
   requireWritable(out);
-  requireWritable(dirname(adr));
   requireReplaceable(adr, source);
   const hasRuns = existsSync(out) && readdirSync(out).some((name) => /^index.*\.json$/.test(name));
   const paths = [...from, ...(hasRuns ? [out] : [])];

@@ -1,5 +1,5 @@
 // The commands that make something of saved runs.
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { findSaved, judgeSaved } from '../check/saved.js';
 import { UsageError } from '../errors.js';
@@ -17,6 +17,8 @@ export async function report(
 ): Promise<number> {
   if (out === undefined && paths.length > 1)
     throw new UsageError('say with --out where the report of these folders goes');
+  if (out !== undefined && existsSync(out) && !statSync(out).isDirectory())
+    throw new UsageError(`${out} is a file: name a folder with --out`);
   const own = statSync(paths[0], { throwIfNoEntry: false })?.isFile() ? dirname(paths[0]) : paths[0];
   const { results, html } = await reportOn(findSaved(paths), out ?? own);
   addToJobSummary(() => renderSummary(results));

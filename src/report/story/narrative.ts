@@ -52,7 +52,7 @@ export function noticeableStalls(story: Story, key: string): ToldStall[] {
   return collect(own, ({ step }) => String(step)).flatMap((alike) => {
     const pooled = alike.filter((each) => each.via === null && (each.ms >= JITTER_MS || onsetOf(result, each)));
     const general = pooled.length > 0 ? [longestOf(pooled)] : [];
-    const usual = 1.5 * (general[0]?.ms ?? 0) + Math.max(JITTER_MS, least * story.lanes.length);
+    const usual = 1.2 * (general[0]?.ms ?? 0) + Math.max(JITTER_MS, least * story.lanes.length);
     const local = alike.filter(
       (each) => each.ms > usual && [each.from + JITTER_MS, middleOf(each)].every((t) => isUpAt(story, each.via, t)),
     );

@@ -229,5 +229,6 @@ describe('the command', () => {
     const { dir, source, decided } = prepared();
     await expect(decided({ adr: source })).rejects.toThrow(/holds the requirements/);
     await expect(decided({ adr: dir })).rejects.toThrow(/is a folder/);
+    await expect(decided({ adr: join(source, 'adr.md') })).rejects.toThrow(/is a file.*--adr/);
   });
 });
