@@ -49,7 +49,7 @@ export function Lead({ clue, result, anchor }: { clue: Clue; result: Result; anc
       <h5>What the brokers logged around {seconds(at)}</h5>
       <pre>
         {log.map(({ t, node, text }) => printable(`${seconds(t).padStart(10)}  ${node}  ${text}`)).join('\n') ||
-          'Nothing, apart from connections that opened and closed.'}
+          'No line was saved, leaving aside routine ones about connections.'}
       </pre>
     </div>
   );
