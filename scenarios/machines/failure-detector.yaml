@@ -1,8 +1,8 @@
 name: failure-detector
 question: What does the failure detector's poll interval do to the stall?
 description: >-
-  This is frozen-leader with the detector polled every 500 ms instead of every 5 s. The price is elections that a
-  mere hiccup sets off.
+  This is frozen-leader with the detector polled every 500 ms instead of every 5 s. The price, which this does not
+  show, is elections that a mere hiccup sets off.
 cluster:
   config: { raft.adaptive_failure_detector.poll_interval: 500 }
 queues:

@@ -14,6 +14,6 @@ steps:
     as: frozen
   - expect: { newLeader: orders, within: 30s }
   - expect: { available: orders, within: 30s }
-  - expect: { unavailable: legacy, for: 1s }
+  - expect: { unavailable: [legacy, events], for: 1s }
   - resume: frozen
   - expect: { available: [orders, legacy, events], within: 60s }

@@ -16,6 +16,7 @@ steps:
   - expect: { available: orders, via: { except: minority }, within: 30s }
   - expect: { unavailable: [orders, events], via: minority, for: 2s }
   - expect: { unavailable: legacy, via: { except: minority }, for: 1s }
+  - expect: { available: legacy, via: minority }
   - heal
   - expect: { cluster: whole, within: 60s }
   - expect: { available: [orders, legacy, events], within: 90s }

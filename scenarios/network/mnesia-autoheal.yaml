@@ -16,6 +16,8 @@ steps:
   - expect: { newLeader: orders, within: 30s }
   - expect: { available: [orders, events], via: [n2, n3], within: 60s }
   - expect: { unavailable: [orders, events], via: n1, for: 5s }
+  - sleep: 12s # until the minority too has given its peers up
   - heal
+  - expect: { shutOut: orders, via: n1, within: 60s }
   - expect: { cluster: whole, within: 120s }
   - expect: { available: [orders, legacy, events], within: 120s }

@@ -20,6 +20,6 @@ steps:
   - heal
   - expect: { cluster: whole, within: 60s }
 outcome:
-  orders: { confirmed: all }
+  orders: { confirmed: all, from: { lossy: { medianLatency: { over: 20ms } } } }
   legacy: { confirmed: all }
   events: { confirmed: all }

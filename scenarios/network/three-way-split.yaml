@@ -1,7 +1,7 @@
 name: three-way-split
 question: What is served when a cluster splits into groups and none has a majority?
 description: >-
-  No side confirms anything for the quorum queue or the stream. All that waited is confirmed after the heal.
+  No side confirms anything for the quorum queue or the stream. They serve again after the heal, with nothing lost.
 queues:
   orders: { type: quorum, node: n1 }
   legacy: { type: classic, node: n1 }

@@ -1,7 +1,7 @@
 name: disk-full
 question: What happens when a node's volume really fills?
 description: >-
-  The disk fills faster than the disk alarm can notice, so writes fail. The broker may exit or may limp on; space is
+  The disk fills faster than the disk alarm can notice, so writes can fail. The broker may exit or may limp on; space is
   freed and it is restarted either way. The replicated queues lose nothing.
 queues:
   orders: { type: quorum, node: n1 }

@@ -12,6 +12,6 @@ steps:
   - publish: { to: [orders, legacy, events], rate: 100 }
   - upgrade: { node: n3, to: 4.2.5 }
   - expect: { caughtUp: orders, within: 60s }
-  - kill: { leader: orders }
+  - kill: n1 # still on 3.13.7, and the election shows that it led
   - expect: { newLeader: orders, within: 30s }
   - expect: { available: [orders, events], within: 30s }

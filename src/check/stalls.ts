@@ -2,12 +2,17 @@ import type { Outbox } from './outbox.js';
 import type { Stall } from './result.js';
 import type { Timeline } from './timeline.js';
 
+/** Publishers stop in the middle of some gap. A short one says nothing of the broker. */
+const STOPPING_MS = 1000;
+
 /** The gaps between confirms of one queue, through one node or through any. */
 class Gaps {
   /** The longest but for the time in which the lab stood still, so that a lag in the lab does not pass for the stall. */
   readonly longest = new Map<number, Stall>();
   /** The longest as they came. The broker may have stalled in them unseen. */
   readonly widest = new Map<number, Stall>();
+  /** Gaps that never ended, which could have outgrown the longest. */
+  readonly unended: Stall[] = [];
   readonly #netMs = new Map<number, number>();
   #publishers = 0;
   #since: number | undefined;
@@ -58,8 +63,10 @@ class Gaps {
     const from = this.#since;
     if (from === undefined || typeof step !== 'number') return;
     const known = this.#netMs.get(step) ?? -1;
-    if (to - from <= known) return;
+    const isOpen = !ended && to - from > STOPPING_MS;
+    if (to - from <= known && !isOpen) return;
     const stall = { step, queue: this.queue, via: this.via, ms: Math.round(to - from), ended, from, to };
+    if (isOpen) this.unended.push(stall);
     const widest = this.widest.get(step);
     if (!widest || widest.to - widest.from < to - from) this.widest.set(step, stall);
     const net = to - from - this.timeline.lagBetween(from, to);
@@ -101,9 +108,10 @@ export class Stalls {
     for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.stop(t);
   }
 
-  /** Call after `finish`. */
-  widest(queue: string): Stall[] {
-    return [...(this.#all.get(`null\n${queue}`)?.widest.values() ?? [])];
+  /** Pooled gaps that are not a fault's longest, and could hide a longer stall. Call after `finish`. */
+  doubtful(queue: string): Stall[] {
+    const gaps = this.#all.get(`null\n${queue}`);
+    return gaps ? [...gaps.widest.values(), ...gaps.unended] : [];
   }
 
   finish(t: number): Stall[] {

@@ -13,7 +13,7 @@ interface Timed {
 
 export function judgeStalls(queue: string, maxStall: string, { record, stalls, asWritten }: Timed): Finding {
   const own = stalls.filter((stall) => stall.queue === queue && stall.via === null);
-  const pooled = [...own, ...record.stalls.widest(queue)].sort((a, b) => b.ms - a.ms);
+  const pooled = [...own, ...record.stalls.doubtful(queue)].sort((a, b) => b.ms - a.ms);
   const [longest] = pooled;
   if (!longest) return inconclusive(`No publisher was waiting for confirms of ${queue} during a fault.`);
   const allowed = milliseconds(maxStall);

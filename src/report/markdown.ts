@@ -16,14 +16,6 @@ export function fenced(text: string, language = ''): string {
   return `${fence}${language}\n${printable(text)}\n${fence}`;
 }
 
-/** A link to a file, by its relative path. */
-export function link(text: string, path: string): string {
-  const target = path
-    .split(/[/\\]/)
-    .map((part) => encodeURIComponent(part).replace(/[()]/g, (c) => (c === '(' ? '%28' : '%29')));
-  return `[${plain(text)}](${target.join('/')})`;
-}
-
 /** The first row is the heading. The cells are Markdown already: pass users' text through `plain`. */
 export function table([heading = [], ...rows]: readonly (readonly string[])[]): string {
   return [heading, heading.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');

@@ -12,6 +12,14 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   const refs = new References(scenario);
   for (const key of refs.labels.keys) checkQueue(refs, refs.labels.select(key));
   for (const [index, binding] of (scenario.bindings ?? []).entries()) refs.binding(['bindings', index], binding);
+  for (const [label, { boundTo = [], vhost }] of Object.entries(scenario.exchanges ?? {})) {
+    for (const [index, { exchange }] of boundTo.entries()) {
+      const path = ['exchanges', label, 'boundTo', index, 'exchange'];
+      refs.exchange(path, exchange);
+      const isStranger = refs.labels.exchange(exchange, vhost).vhost !== vhost;
+      if (isStranger) refs.refuse(path, `the exchanges "${exchange}" and "${label}" must be in the same vhost`);
+    }
+  }
   const steps = stepsOf(scenario);
   for (const step of steps) {
     const path = ['steps', step.number - 1];
@@ -51,6 +59,8 @@ function checkQueue(refs: References, copies: readonly Queue[]): void {
   if (queue.type !== 'classic' && (!queue.durable || queue.exclusive)) {
     refuse(queue.durable ? 'exclusive' : 'durable', `a ${queue.type} queue is durable and shared: use "type: classic"`);
   }
+  if (queue.type !== 'classic' && queue.autoDelete)
+    refuse('autoDelete', `a ${queue.type} queue stays until it is deleted: use "type: classic"`);
   for (const [argument, key] of Object.entries(SET_BY_KEY)) {
     const given = queue.arguments?.[argument];
     const agrees = given === queue[key] || (queue[key] === undefined && typeof given === 'number');

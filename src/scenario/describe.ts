@@ -23,7 +23,11 @@ export function describeStep(step: Step): string {
       return 'heal';
     case 'client':
     case 'ctl':
-      return step.args.run.join(' ');
+      return step.args.run
+        .join(' ')
+        .replace(/\s+/g, ' ')
+        .trim()
+        .replace(/^(.{119}).{2,}/u, '$1…');
     default:
       return `${step.verb} ${inline(step.args)}`;
   }

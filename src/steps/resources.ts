@@ -31,7 +31,7 @@ export function relieve(lab: Lab, step: number | null, nodes: readonly Node[]): 
     }
     node.shortage = undefined;
     node.isReady = false;
-    return `${freed}no alarm`;
+    return `${freed}${node.state === 'running' ? 'no alarm' : 'its broker is down'}`;
   });
 }
 

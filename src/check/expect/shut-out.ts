@@ -15,8 +15,11 @@ export function shutOut(queue: string, it: ExpectationOf<'shutOut'>, { record, v
   const untried = via.filter((node) => !timeline.isRunning(node) || !publishers.some((outbox) => outbox.via === node));
   if (untried.length > 0) return inconclusive(`No publisher of ${queue} was at a running ${listed(untried, 'or')}.`);
 
+  // One failed attempt shows nothing while any client is still connected there, or is again.
   const refusedAt = (node: string): number =>
-    Math.min(...publishers.map((outbox) => service.contacts(outbox).get(node)?.firstRefusedAt ?? Infinity));
+    publishers.some((outbox) => service.connection(outbox).node === node)
+      ? Infinity
+      : Math.min(...publishers.map((outbox) => service.contacts(outbox).get(node)?.firstRefusedAt ?? Infinity));
   const last = Math.max(...via.map(refusedAt));
   const due = service.since + milliseconds(it.within);
   const subject = `the clients of ${queue} at ${listed(via)}`;

@@ -160,7 +160,7 @@ describe('a result', () => {
       .survey('n1', 1)
       .kill('n3')
       .survey('n2', 5);
-    expect(h.finish().elections).toEqual([
+    expect(h.finish().elections).toMatchObject([
       { queue: 'orders', from: 'n1', to: 'n3', fromTerm: 1, toTerm: 2 },
       { queue: 'orders', from: 'n3', to: 'n2', fromTerm: 2, toTerm: 5 },
     ]);

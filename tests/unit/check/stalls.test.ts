@@ -184,3 +184,14 @@ test("a longer gap in which the lab stood still is not taken for the fault's sta
   expect(result.stalls.find(({ via }) => via === null).ms).toBe(200);
   expect(verdictOf(result, 'maxStall:orders')).toBe('inconclusive');
 });
+
+test('a gap that never ended is not hidden by a longer one that did', () => {
+  const h = new History({ outcome: { orders: { maxStall: '10s' } } });
+  const p = h.publish({ via: 'n2' });
+  const orders = p.confirmed();
+  h.kill('n1').wait(3000);
+  orders.push(...p.confirmed());
+  p.send();
+  const result = h.wait(2000).finish({ orders });
+  expect(verdictOf(result, 'maxStall:orders')).toBe('inconclusive');
+});

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { plan } from '../../../src/plan/plan.js';
+import { needsOf } from '../../../src/scenario/needs.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 
 const parsed = (steps, cluster = '{}') =>
@@ -26,8 +27,6 @@ test('a bare heal and an unquoted version survive being saved', () => {
 });
 
 test.each([
-  ['[powerCut: all]', { lacks: new Map([['disks', 'it needs loop devices']]) }, ['it needs loop devices']],
-  ['[kill: all]', { lacks: new Map([['disks', 'it needs loop devices']]) }, []],
   ['[upgrade: { node: n1, to: 4.2.5 }]', { image: 'mine:1' }, ['it upgrades, so --image needs {version} in it']],
   ['[upgrade: { node: n1, to: 4.2.5 }]', { image: 'mine:{version}' }, []],
 ])('%s is skipped only for what it needs', (steps, request, reasons) => {
@@ -38,4 +37,19 @@ test.each([
     ...request,
   });
   expect(skipped.map(({ reason }) => reason)).toEqual(reasons);
+});
+
+test.each([
+  ['[powerCut: all]', ['disks']],
+  ['[kill: all]', []],
+])('%s asks the engine for %j', (steps, needs) => {
+  expect(needsOf(parsed(steps))).toEqual(needs);
+});
+
+test.each([
+  ['exchanges: { a: { boundTo: [{ exchange: b }] } }\nqueues: { q: {} }', 'unknown exchange "b"'],
+  ['exchanges: { a: { boundTo: [{ exchange: b }] }, b: { vhost: v } }\nqueues: { q: {} }', 'same vhost'],
+  ['queues: { q: { autoDelete: true } }', 'use "type: classic"'],
+])('a topology that the broker would refuse is refused first (%#)', (topology, cause) => {
+  expect(() => parseScenario(`${topology}\nsteps: [heal]`, 'my.yaml')).toThrow(cause);
 });
