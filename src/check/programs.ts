@@ -4,60 +4,28 @@ import { milliseconds } from '../scenario/duration.js';
 import type { StepOf } from '../scenario/steps.js';
 import { counted } from '../words.js';
 import type { Consumer } from './inbox.js';
-import { Outbox } from './outbox.js';
+import type { Outbox } from './outbox.js';
 import type { Timeline } from './timeline.js';
 import { type Check, fail, inconclusive, pass } from './verdict.js';
 
-/** To the accounts, a program is a publisher that asks for no confirms: what it takes to be safe is claimed. */
-export class ForeignOutbox extends Outbox {
-  readonly #ids: string[] = [];
-  readonly #seqs = new Map<string, number>();
-
-  constructor({ client, t }: EventOf<'program'>, { number, as, args }: StepOf<'client'>, queues: string[]) {
-    const publish = { to: args.to ?? [], persistent: true, mandatory: false, confirms: false, size: 0, inFlight: 1 };
-    super(
-      { type: 'publisher', t, client, step: number, queues, via: 'any', everyMs: null },
-      { number, as, verb: 'publish', args: publish },
-    );
-  }
-
-  override get isForeign(): boolean {
-    return true;
-  }
-
-  override idOf(seq: number): string {
-    return this.#ids[seq] ?? '';
-  }
-
-  knows(id: string): boolean {
-    return this.#seqs.has(id);
-  }
-
-  /** A message gets its number when it is first heard of, which can be its delivery. */
-  seqOf(id: string, t: number): number {
-    let seq = this.#seqs.get(id);
-    if (seq === undefined) {
-      seq = this.#ids.push(id) - 1;
-      this.#seqs.set(id, seq);
-      this.sent({ type: 'sent', t, client: this.client, seq, node: this.via, sum: 0 });
-    }
-    return seq;
-  }
-}
-
 /** One `client` step, over all its program's lives. */
-export class Program {
+export class Program<Role extends Outbox | Consumer = Outbox | Consumer> {
   claims = 0;
   lastClaimAt = Number.NEGATIVE_INFINITY;
   isRunning = true;
   /** The first exit that nobody asked for and that it had not announced. */
   crash: EventOf<'exited'> | undefined;
-  awaited: EventOf<'awaited'> | undefined;
+  /** The first wait in which it reported nothing. What it says later, as when it is ended, does not undo that. */
+  stall: (EventOf<'awaited'> & { readonly hadClaimed: boolean }) | undefined;
+  /** A step ended it, so the ending could not see whether it was still at work. */
+  wasEndedEarly = false;
   readonly #receipts = new Set<string>();
 
   constructor(
     readonly step: StepOf<'client'>,
-    readonly role: ForeignOutbox | Consumer,
+    readonly role: Role,
+    /** The ids that it claimed more often than they turned up. */
+    readonly overclaimed: () => string[] = () => [],
   ) {}
 
   get name(): string {
@@ -73,9 +41,19 @@ export class Program {
     return true;
   }
 
-  exited(event: EventOf<'exited'>): void {
+  awaited(event: EventOf<'awaited'>): void {
+    if (this.lastClaimAt <= event.since) this.stall ??= { ...event, hadClaimed: this.claims > 0 };
+  }
+
+  exited(event: EventOf<'exited'>, isEnding: boolean): void {
     this.isRunning = false;
+    this.wasEndedEarly = event.isAsked && !isEnding;
     if (!event.isAsked && !event.isDone) this.crash ??= event;
+  }
+
+  restarted(): void {
+    this.isRunning = true;
+    this.wasEndedEarly = false;
   }
 }
 
@@ -88,29 +66,43 @@ function conductOf(
   program: Program,
   timeline: Timeline,
 ): { did: 'work' | 'crash' | 'stall' | undefined; told: string } {
-  const { name, claims, crash, awaited, lastClaimAt, step } = program;
+  const { name, claims, crash, stall, wasEndedEarly, step } = program;
   const verb = step.args.to ? 'sent' : 'processed';
   if (crash) return { did: 'crash', told: crashOf(program) };
-  if (awaited && lastClaimAt <= awaited.since) {
-    const watched = awaited.t - awaited.since - timeline.lagBetween(awaited.since, awaited.t);
+  if (stall) {
+    const watched = stall.t - stall.since - timeline.lagBetween(stall.since, stall.t);
     if (watched < milliseconds(step.args.patience) / 2)
       return { did: undefined, told: `The lab did not watch ${name} for long enough` };
     let cause = 'it hangs, or never reconnected';
-    if (awaited.connections === 0)
-      cause = `it has no connection, so it never ${claims > 0 ? 'reconnected' : 'connected'}`;
+    if (stall.connections === 0)
+      cause = `it has no connection, so it never ${stall.hadClaimed ? 'reconnected' : 'connected'}`;
     return {
       did: 'stall',
       told: `${name} printed no "${verb}" line for ${step.args.patience} on a whole cluster: ${cause}`,
     };
   }
   if (claims === 0) return { did: undefined, told: `${name} never printed a "${verb}" line, so it proves nothing` };
-  return {
-    did: 'work',
-    told: `${name} said that it ${verb} ${counted(claims, 'message')}, and neither crashed nor stalled`,
-  };
+  const conduct = wasEndedEarly ? 'did not crash before a step ended it' : 'neither crashed nor stalled';
+  return { did: 'work', told: `${name} said that it ${verb} ${counted(claims, 'message')}, and ${conduct}` };
+}
+
+/** Messages that share an id cannot be told apart, so the one that arrived would hide the loss of the others. */
+function judgeIds(program: Program): Check[] {
+  const ids = program.overclaimed();
+  if (ids.length === 0) return [];
+  const detail =
+    `${program.name} said "sent" more often than a message came, for ${counted(ids.length, 'id')} such as ` +
+    `${JSON.stringify(ids[0])}. That could hide a loss: give each message an id of its own, over restarts too.`;
+  return [
+    { id: `client:${program.name}:ids`, ...inconclusive(detail, { first: ids.slice(0, 10).map((id) => ({ id })) }) },
+  ];
 }
 
 export function judgeProgram(program: Program, timeline: Timeline, asWritten: boolean): Check[] {
+  return [...judgeConduct(program, timeline, asWritten), ...judgeIds(program)];
+}
+
+function judgeConduct(program: Program, timeline: Timeline, asWritten: boolean): Check[] {
   const { should } = program.step.args;
   if (should === 'any') return [];
   const id = `client:${program.name}`;

@@ -2,12 +2,12 @@ import { type Event, type EventOf, FAULTS, type Limits } from '../history/events
 import { Labels } from '../scenario/labels.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { type Step, stepsOf, type Verb } from '../scenario/steps.js';
-import { deadLetterChain } from './accounts.js';
 import { Comeback, Pace } from './figures.js';
+import { ForeignClients } from './foreign.js';
 import { type Consumer, Inbox } from './inbox.js';
 import { Leaders } from './leadership.js';
 import { Outbox } from './outbox.js';
-import { ForeignOutbox, Program } from './programs.js';
+import type { Program } from './programs.js';
 import { Service } from './service.js';
 import { Stalls } from './stalls.js';
 import { Timeline } from './timeline.js';
@@ -47,9 +47,9 @@ export class RunRecord {
   readonly service = new Service();
   /** For scenarios in which a step can change the broker after a fault. */
   readonly serviceSinceChange: Service | undefined;
-  readonly programs = new Map<number, Program>();
+  readonly programs: ReadonlyMap<number, Program>;
   missedTicks = 0;
-  readonly #foreign: ForeignOutbox[] = [];
+  readonly #foreign: ForeignClients;
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
@@ -60,6 +60,15 @@ export class RunRecord {
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
     this.serviceSinceChange = this.steps.some(({ verb }) => CHANGES.includes(verb)) ? new Service() : undefined;
     this.stalls = new Stalls(this.timeline);
+    this.#foreign = new ForeignClients({
+      labels: this.labels,
+      steps: this.steps,
+      stalls: this.stalls,
+      queue: (label) => this.queue(label),
+      addOutbox: (outbox) => this.#addOutbox(outbox),
+      delivered: (event, consumer) => this.#delivered(event, consumer),
+    });
+    this.programs = this.#foreign.programs;
     for (const { label } of this.labels.queues) {
       this.#queues.set(label, {
         inbox: new Inbox(label),
@@ -91,12 +100,12 @@ export class RunRecord {
     if (event.type === 'delivered') this.#delivered(event);
     else if (event.type === 'publisher') this.#addPublisher(event);
     else if (event.type === 'consumer') this.#addConsumer(event);
-    else if (event.type === 'program') this.#programStarted(event);
+    else if (event.type === 'program') this.#foreign.started(event);
     else if (!('client' in event)) this.#clusterEvent(event);
     else {
       const publisher = this.#publishers.get(event.client);
-      const program = this.programs.get(event.client);
-      if (program) this.#programEvent(event, program);
+      const program = this.#foreign.programs.get(event.client);
+      if (program) this.#foreign.take(event, program);
       else if (publisher) this.#publisherEvent(event, publisher);
       else this.#consumerEvent(event, this.#consumer(event.client));
     }
@@ -144,6 +153,9 @@ export class RunRecord {
         }
         break;
       }
+      case 'ending':
+        this.#foreign.ending();
+        break;
       case 'drained':
         this.queue(event.queue).drained = event;
         break;
@@ -253,64 +265,6 @@ export class RunRecord {
     }
   }
 
-  #programStarted(event: EventOf<'program'>): void {
-    const { client, t } = event;
-    const known = this.programs.get(client);
-    const step = this.steps[event.step - 1];
-    if (step?.verb !== 'client') throw new Error(`step ${event.step} starts no program`);
-    if (known) {
-      known.isRunning = true;
-      if (!(known.role instanceof Outbox)) return;
-      known.role.stoppedAt = undefined;
-      this.stalls.start(known.role, t);
-    } else if (step.args.from === undefined) {
-      const outbox = new ForeignOutbox(
-        event,
-        step,
-        this.labels.select(...(step.args.to ?? [])).map(({ label }) => label),
-      );
-      this.#foreign.push(outbox);
-      this.#addOutbox(outbox);
-      this.programs.set(client, new Program(step, outbox));
-    } else {
-      const idle = { connection: 0, subscribed: false, hasSubscribed: false };
-      const consumer: Consumer = {
-        queue: step.args.from,
-        step: step.number,
-        startedAt: t,
-        node: 'any',
-        isForeign: true,
-        ...idle,
-      };
-      this.programs.set(client, new Program(step, consumer));
-    }
-  }
-
-  #programEvent(event: Event, program: Program): void {
-    const { role } = program;
-    if (event.type === 'awaited') program.awaited = event;
-    else if (event.type === 'exited') {
-      program.exited(event);
-      if (!(role instanceof Outbox)) return;
-      role.stoppedAt = event.t;
-      if (!event.isDone) this.stalls.attempt(role);
-      this.stalls.stop(role, event.t);
-    } else if (event.type === 'claim' && program.claim(event)) {
-      if (role instanceof Outbox) {
-        role.written(role.seqOf(event.id, event.t));
-        this.stalls.confirm(role, event.t);
-        for (const queue of role.queues) this.queue(queue).tally.confirmed++;
-      } else this.#delivered({ ...event, type: 'delivered', sum: 0, redelivered: false, reply: 'ack' }, role);
-    }
-  }
-
-  /** The program whose messages can be in this queue. One that knows the id comes first. */
-  #foreignTo(queue: string, id: string): ForeignOutbox | undefined {
-    const reaches = (from: string): boolean => from === queue || deadLetterChain(this.labels, from).includes(queue);
-    const feeding = this.#foreign.filter(({ queues }) => queues.some(reaches));
-    return feeding.find((outbox) => outbox.knows(id)) ?? feeding[0];
-  }
-
   #delivered(event: EventOf<'delivered'>, consumer = this.#consumer(event.client)): void {
     const { inbox, comeback, tally } = this.queue(consumer.queue);
     tally.delivered++;
@@ -321,7 +275,7 @@ export class RunRecord {
     if (outbox && !outbox.isForeign && (consumer.isForeign ? outbox.wasSent(seq) : outbox.isIntact(seq, event.sum))) {
       if (!consumer.isForeign) this.service.delivered(consumer.queue, consumer.node, outbox, seq, event.t);
     } else {
-      const foreign = this.#foreignTo(consumer.queue, event.id);
+      const foreign = this.#foreign.senderOf(consumer.queue, event.id);
       const why = outbox?.wasSent(seq) ? 'its body was changed' : 'it was never published in this run';
       if (!foreign) inbox.unexpected.add({ id: event.id, t: event.t, why });
       else if (event.id === '') inbox.anonymous++;

@@ -33,20 +33,61 @@ function awaitClaim(lab: Lab, program: Program, isIdle?: () => Promise<boolean>)
   });
 }
 
-/** On a cluster that is whole again, each program that still runs must show that it is at work, if it has any. */
-export async function awaitPrograms(lab: Lab): Promise<void> {
-  const watch = async (program: Program): Promise<void> => {
-    const { from } = program.step.args;
-    const since = lab.history.now();
-    // A queue that cannot be counted is gone, or has no leader, and its consumer is not to blame.
-    const isIdle = from === undefined ? undefined : async (): Promise<boolean> => !(await liveDepths(lab)).get(from);
-    if (await awaitClaim(lab, program, isIdle)) return;
-    const answers = [...(await askAll(lab, connectionNames)).values()];
-    const others = answers.flat().filter((name) => !name.startsWith(connectionName('')));
-    const connections = answers.length === lab.cluster.running.length ? others.length : null;
-    lab.history.record({ type: 'awaited', client: program.client, since, connections });
+async function recordSilence(lab: Lab, { client }: Program, since: number): Promise<void> {
+  const answers = [...(await askAll(lab, connectionNames)).values()];
+  const others = answers.flat().filter((name) => !name.startsWith(connectionName('')));
+  const connections = answers.length === lab.cluster.running.length ? others.length : null;
+  lab.history.record({ type: 'awaited', client, since, connections });
+}
+
+async function watchPublisher(lab: Lab, program: Program): Promise<void> {
+  const since = lab.history.now();
+  if (!(await awaitClaim(lab, program))) await recordSilence(lab, program, since);
+}
+
+/**
+ * It gets its patience to empty the queue. Ended in the midst of its work, it would leave a message that it has
+ * processed for the drain to count again.
+ */
+async function watchConsumer(lab: Lab, program: Program, queue: string): Promise<void> {
+  const until = lab.history.now() + milliseconds(program.step.args.patience);
+  let depth: number | undefined;
+  // A queue can be too busy to be counted, which is not to be empty. One that never can is gone or has no leader, and
+  // its consumer is not to blame.
+  const isIdle = async (): Promise<boolean> => {
+    depth = (await liveDepths(lab)).get(queue) ?? depth;
+    return depth === 0;
   };
-  await together(lab.workload.programs.filter(({ isRunning }) => isRunning).map(watch));
+  while (program.isRunning && lab.history.now() < until) {
+    const since = lab.history.now();
+    if (!(await awaitClaim(lab, program, isIdle))) {
+      if (depth) await recordSilence(lab, program, since);
+      return;
+    }
+    if (depth === 0) return;
+  }
+}
+
+/**
+ * On a cluster that is whole again, each program that still runs must show that it is at work, if it has any. The
+ * publishers are ended first, so that the consumers can catch up.
+ */
+export async function awaitPrograms(lab: Lab): Promise<void> {
+  const running = lab.workload.programs.filter(({ isRunning }) => isRunning);
+  const publishers = running.filter(({ step }) => step.args.from === undefined);
+  await together(publishers.map((program) => watchPublisher(lab, program).then(() => program.close(true))));
+  await together(
+    running.flatMap((program) => {
+      const { from } = program.step.args;
+      return from === undefined ? [] : [watchConsumer(lab, program, from)];
+    }),
+  );
+}
+
+/** Whether nothing has been done to the cluster yet that could keep a publisher waiting. */
+function isUntouched({ judge: { record } }: Lab, before: number): boolean {
+  const hasTool = record?.steps.some(({ number, verb }) => number < before && verb === 'ctl');
+  return record?.timeline.faults.length === 0 && !hasTool;
 }
 
 export const programs: Handlers<'client' | 'killClient' | 'restartClient'> = {
@@ -67,7 +108,7 @@ export const programs: Handlers<'client' | 'killClient' | 'restartClient'> = {
     });
     await lab.workload.start(program, step.as, lab.signal);
     // A fault that came before the publisher had begun would test nothing. A consumer may have nothing to do yet.
-    if (from === undefined) await awaitClaim(lab, program);
+    if (from === undefined) await (isUntouched(lab, step.number) ? watchPublisher : awaitClaim)(lab, program);
     return undefined;
   },
 

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, mkdirSync } from 'node:fs';
 import type { Readable } from 'node:stream';
+import { stripVTControlCharacters } from 'node:util';
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { StepOf } from '../scenario/steps.js';
 import { withDeadline } from '../wait.js';
@@ -9,13 +10,23 @@ import type { Bench } from './link.js';
 
 const GRACE_MS = 5000;
 const LONGEST_LINE = 10_000;
-const CLAIM = /^(sent|processed) (\S{1,255})(?: (\S{1,255}))?$/;
 
 export interface Surroundings {
   readonly env: Readonly<Record<string, string>>;
   /** A folder of its own, which outlives its restarts. */
   readonly state: string;
   readonly log: string;
+}
+
+/**
+ * Every line that begins with the verb is a claim, whatever follows. One that was passed over for its form would be a
+ * message whose loss nobody looks for.
+ */
+export function claimIn(line: string, verb: 'sent' | 'processed'): { id: string; receipt?: string } | undefined {
+  const [, said, rest] = /^(\S+)\s+(.+)$/s.exec(stripVTControlCharacters(line).trim()) ?? [];
+  if (said !== verb || rest === undefined) return undefined;
+  const [, id, receipt] = (verb === 'processed' && /^(\S+)\s+(\S+)$/.exec(rest)) || [];
+  return id !== undefined && receipt !== undefined ? { id, receipt } : { id: rest };
 }
 
 /** A last line with no end may have been cut short by a kill, and "sent 12" is not "sent 123". */
@@ -96,9 +107,8 @@ export class Program {
     };
     eachLine(child.stderr, note);
     eachLine(child.stdout, (line, isWhole) => {
-      const [, verb, id, receipt] = (isWhole && CLAIM.exec(line)) || [];
-      if (id !== undefined && verb === (to ? 'sent' : 'processed'))
-        history.record({ type: 'claim', client, id, ...(receipt && { receipt }) });
+      const claim = isWhole && claimIn(line, to ? 'sent' : 'processed');
+      if (claim) history.record({ type: 'claim', client, ...claim });
       else note(line);
       isDone ||= line === 'done';
     });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { claimIn } from '../../../src/workload/program.js';
 import { check, History, verdictOf } from './history.js';
 
 const CLIENT = 90;
@@ -41,6 +42,29 @@ describe("a user's publisher", () => {
     const result = h.finish({ orders });
     expect(result.queues.orders).toMatchObject({ claimed: 2, ...account });
     expect(result.verdict).toBe(verdict);
+  });
+
+  test.each([
+    ['comes once', ['a', 'b'], 'inconclusive'],
+    ['comes twice', ['a', 'a', 'b'], 'pass'],
+    ['never comes', ['b'], 'fail'],
+  ])('an id that it claims twice, and that %s', (_, orders, verdict) => {
+    const h = new History();
+    program(h, { to: 'orders', should: 'any' }).says('a', 'b', 'a');
+    const result = h.finish({ orders });
+    expect(result.verdict).toBe(verdict);
+    expect(result.checks.filter(({ id }) => id === 'client:app:ids').map(({ evidence }) => evidence)).toEqual(
+      verdict === 'inconclusive' ? [{ first: [{ id: 'a' }] }] : [],
+    );
+  });
+
+  test("a delivery that comes before its claim is not taken for another program's dead letter", () => {
+    const h = new History({ queues: { other: { deadLetter: 'orders' }, orders: {} } });
+    program(h, { to: 'other' }, 91).says('x');
+    const app = program(h, { to: 'orders' });
+    h.consume().take('a');
+    app.says('a');
+    expect(h.finish({ other: ['x'] }).queues.orders).toMatchObject({ claimed: 1, processed: 1, lost: 0 });
   });
 
   test('a lost message is named by its own id', () => {
@@ -109,7 +133,9 @@ describe("a user's consumer", () => {
 });
 
 test.each([
-  ['goes on', 'work', 'pass', /neither crashed nor stalled/, (app) => app.exits('SIGTERM', { isAsked: true })],
+  ['goes on', 'work', 'pass', /neither crashed nor stalled/, () => {}],
+  ['is ended by a step', 'work', 'pass', /before a step ended it/, (app) => app.exits('SIGTERM', { isAsked: true })],
+  ['hangs, and speaks as it is ended', 'work', 'fail', /hangs/, (app) => [app.isAwaited(1), app.says('b')]],
   ['finishes', 'work', 'pass', /sent 1 message/, (app) => app.exits('code 0', { isDone: true })],
   ['quits', 'work', 'fail', /without saying "done"/, (app) => app.exits('code 0')],
   ['crashes', 'work', 'fail', /code 1: boom/, (app) => app.exits('code 1', { lastWords: 'boom' })],
@@ -135,6 +161,21 @@ test.each([
     verdict,
     detail: expect.stringMatching(detail),
   });
+});
+
+test.each([
+  ['sent a', 'sent', { id: 'a' }],
+  ['sent order 12', 'sent', { id: 'order 12' }],
+  ['sent order no 12', 'sent', { id: 'order no 12' }],
+  ['\ufeff  sent\ta\r', 'sent', { id: 'a' }],
+  ['sent \x1b[33m12\x1b[39m', 'sent', { id: '12' }],
+  ['processed a  row-1', 'processed', { id: 'a', receipt: 'row-1' }],
+  ['processed a b c', 'processed', { id: 'a b c' }],
+  ['processed a', 'sent', undefined],
+  ['sentinel a', 'sent', undefined],
+  ['sent', 'sent', undefined],
+])('the line %j, where "%s" counts, claims %j', (line, verb, claim) => {
+  expect(claimIn(line, verb)).toEqual(claim);
 });
 
 test('a program that never reports anything is no pass', () => {
