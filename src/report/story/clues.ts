@@ -6,6 +6,8 @@ import { HISTORY_FILE } from '../../check/saved.js';
 import type { Check } from '../../check/verdict.js';
 import { type Event, FAULTS, messageId } from '../../history/events.js';
 import { readHistory } from '../../history/reader.js';
+import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
+import { type Step, stepsOf } from '../../scenario/steps.js';
 
 const MOST_CHECKS = 8;
 const MOST_MESSAGES = 3;
@@ -49,10 +51,18 @@ const REPLIES = {
   never: 'not answered',
 };
 
+function claimBy(step: Step | undefined): string {
+  const name = step?.as ?? `the program of step ${step?.number}`;
+  const from = step?.verb === 'client' ? step.args.from : undefined;
+  return from === undefined ? `reported as sent by ${name}` : `reported as processed by ${name}, from ${from}`;
+}
+
 /** Reads the history once more, for everything that happened to these messages. */
 async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string, Moment[]>> {
   const lives = new Map(ids.map((id): [string, Moment[]] => [id, []]));
   const readers = new Map<number, string>();
+  const claims = new Map<number, string>();
+  let steps: readonly Step[] = [];
   const tell = (event: Event): string | undefined => {
     switch (event.type) {
       case 'sent':
@@ -65,13 +75,17 @@ async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string,
         return REFUSALS[event.why];
       case 'delivered':
         return `delivered ${event.redelivered ? 'again ' : ''}to ${readers.get(event.client)}, and ${REPLIES[event.reply]}`;
+      case 'claim':
+        return `${claims.get(event.client)}${event.receipt === undefined ? '' : `, with the receipt ${event.receipt}`}`;
       default:
         return undefined;
     }
   };
   if (ids.length === 0) return lives;
   await readHistory(join(dir, HISTORY_FILE), (event) => {
-    if (event.type === 'consumer')
+    if (event.type === 'start') steps = stepsOf(scenarioSchema.parse(event.scenario) as Scenario);
+    else if (event.type === 'program') claims.set(event.client, claimBy(steps[event.step - 1]));
+    else if (event.type === 'consumer')
       readers.set(event.client, `${event.step === null ? 'the final drain' : 'a consumer'} of ${event.queue}`);
     const life =
       'seq' in event ? lives.get(messageId(event.client, event.seq)) : 'id' in event ? lives.get(event.id) : undefined;

@@ -150,6 +150,33 @@ test('a failed check leads to the first messages, their lives, and the log lines
   expect((await told(failover())).clues).toEqual([]);
 });
 
+test("a message's life tells what programs said of it", async () => {
+  const history = new History();
+  for (const [client, args, as] of [
+    [90, { to: 'orders' }, 'shop'],
+    [91, { from: 'orders' }, undefined],
+  ])
+    history.step({ client: { run: ['app'], ...args }, as }, (step) => history.add({ type: 'program', client, step }));
+  history.add({ type: 'claim', client: 90, id: 'a' });
+  history.add({ type: 'claim', client: 90, id: 'b' });
+  history.add({ type: 'claim', client: 91, id: 'b', receipt: 'row-1' });
+  const { clues } = await told(history.drain());
+  expect(clues).toMatchObject([
+    { check: 'lost:orders', messages: [{ id: 'a', life: [{ text: 'reported as sent by shop' }] }] },
+  ]);
+});
+
+test("a message's life tells who claimed to have processed it", async () => {
+  const history = new History();
+  history.step({ client: { run: ['app'], from: 'orders' } }, (step) =>
+    history.add({ type: 'program', client: 91, step }),
+  );
+  history.add({ type: 'claim', client: 91, id: 'b', receipt: 'row-1' });
+  const { clues } = await told(history.drain());
+  const life = [{ text: 'reported as processed by the program of step 1, from orders, with the receipt row-1' }];
+  expect(clues).toMatchObject([{ check: 'unexpected', messages: [{ id: 'b', life }] }]);
+});
+
 test('the picture names zones', async () => {
   const history = failover({ cluster: { zones: { east: ['n1', 'n2'], west: 'n3' } } });
   const { html } = await reportsOf(save(scratch(), history));
