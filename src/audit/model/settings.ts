@@ -1,6 +1,7 @@
 // What is known of rabbitmq.conf, from the schemas of the broker and its bundled plugins.
 import type { Conf, Setting } from '../read/conf.js';
-import { type Policy, withoutCredentials } from '../read/definitions.js';
+import { redactor } from '../read/credentials.js';
+import type { Policy } from '../read/definitions.js';
 import { isFrom } from './versions.js';
 
 export function sectionOf(key: string): string {
@@ -53,20 +54,53 @@ export const BEARING = new Map<string, Values>([
   ['vhost_restart_strategy', [/^(stop_node|continue|transient|persistent)$/, 'stop_node or continue']],
 ]);
 
+const FRACTION: Values = [/^\d+(\.\d+)?$/, 'a number such as 0.6'];
+const AMOUNT: Values = [/^\d[\d.]* ?[A-Za-z]{0,3}$/, 'a size such as 2GB'];
+const LIMIT: Values = [/^(\d+|infinity)$/, 'a whole number, or infinity'];
+
+/** Other settings that are often set, whose values are checked, and which a rehearsal leaves out. */
+const CHECKED = new Map<string, Values>([
+  ['channel_max', WHOLE],
+  ['channel_max_per_node', LIMIT],
+  ['cluster_formation.target_cluster_size_hint', WHOLE],
+  ['cluster_partition_handling.pause_if_all_down.recover', [/^(ignore|autoheal)$/, 'ignore or autoheal']],
+  ['cluster_queue_limit', LIMIT],
+  ['collect_statistics', [/^(none|coarse|fine)$/, 'none, coarse or fine']],
+  ['collect_statistics_interval', WHOLE],
+  ['connection_max', LIMIT],
+  ['consumer_max_per_channel', LIMIT],
+  ['disk_free_limit.absolute', AMOUNT],
+  ['disk_free_limit.relative', FRACTION],
+  ['frame_max', SIZE],
+  ['log.console', FLAG],
+  ['max_message_size', SIZE],
+  ['proxy_protocol', FLAG],
+  ['vm_memory_calculation_strategy', [/^(rss|erlang|allocated|legacy)$/, 'rss, erlang, allocated or legacy']],
+  ['vm_memory_high_watermark.absolute', AMOUNT],
+  ['vm_memory_high_watermark.relative', FRACTION],
+]);
+
 /** The broker fills this in from its environment at boot. */
 export function isSubstituted({ value }: Setting): boolean {
   return value.includes('$(');
 }
 
 /** Why this version would not boot with the setting. */
-export function bootProblem(key: string, setting: Setting, version: string): string | undefined {
+export function bootProblem(key: string, setting: Setting, version: string, conf: Conf): string | undefined {
   const [added] = ADDED.find(([since, keys]) => keys.test(key) && !isFrom(version, since)) ?? [];
   if (added) return `it is unknown before RabbitMQ ${added}`;
   const [removed] = REMOVED.find(([since, keys]) => keys.test(key) && isFrom(version, since)) ?? [];
   if (removed) return `it was removed in RabbitMQ ${removed}`;
   if (key === 'classic_queue.default_version' && setting.value === '1' && isFrom(version, '4.0'))
     return 'version 1 of classic queues was removed in RabbitMQ 4.0';
-  const [pattern, wanted] = BEARING.get(key) ?? [];
+  if (key === 'cluster_partition_handling' && setting.value === 'pause_if_all_down' && !isFrom(version, '4.3')) {
+    const { settings, includes } = conf;
+    const under = `${key}.pause_if_all_down`;
+    const hasNodes = [...settings.keys()].some((each) => each.startsWith(`${under}.nodes.`));
+    if (includes.length === 0 && !(hasNodes && settings.has(`${under}.recover`)))
+      return `it needs ${under}.nodes.NAME and ${under}.recover`;
+  }
+  const [pattern, wanted] = BEARING.get(key) ?? CHECKED.get(key) ?? [];
   return pattern && !pattern.test(setting.value) && !isSubstituted(setting) ? `it takes ${wanted}` : undefined;
 }
 
@@ -88,10 +122,11 @@ export function nodesIn(conf: Conf): number | undefined {
 
 /** The operator policies that `default_policies` gives each new vhost, with a pattern of vhosts as their vhost. */
 export function defaultPolicies({ settings }: Conf): Policy[] {
+  const redact = redactor();
   const byName = new Map<string, Record<string, string>>();
   for (const [key, { value }] of settings) {
     const [, name, field] = /^default_policies\.operator\.([^.]+)\.(?:classic_queues\.)?(\w+)$/.exec(key) ?? [];
-    if (name && field) byName.set(name, { ...byName.get(name), [field]: withoutCredentials(value) });
+    if (name && field) byName.set(name, { ...byName.get(name), [field]: redact(value) });
   }
   return [...byName].map(([name, { vhost_pattern = '', queue_pattern = '.*', apply_to = 'all', ...fields }]) => ({
     vhost: vhost_pattern,

@@ -1,5 +1,6 @@
 import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../errors.js';
+import { redactor } from './credentials.js';
 import { parseJson, refusalAt } from './json.js';
 
 export type Table = Readonly<Record<string, unknown>>;
@@ -87,13 +88,14 @@ export type Unread =
 
 const LISTS = ['vhosts', 'queues', 'exchanges', 'bindings', 'policies', 'parameters', ...Object.keys(UNREAD_LISTS)];
 
-/** Names are shown and loaded, and some tools name things after a URI. */
-export function withoutCredentials(text: string): string {
-  return text.includes('://') ? text.replace(/:\/\/\S*@/g, '://redacted@') : text;
-}
-
 function isTable(value: unknown): value is Table {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** What the entries of one file share. */
+interface Source {
+  refusal(path: JSONPath, cause: string): UsageError;
+  redact(text: string): string;
 }
 
 /** One JSON object, and where it is in the file. */
@@ -103,17 +105,17 @@ class Entry {
   constructor(
     readonly fields: Table,
     private readonly path: JSONPath,
-    private readonly refusal: (path: JSONPath, cause: string) => UsageError,
+    private readonly source: Source,
   ) {}
 
   refuse(key: string, cause: string): never {
-    throw this.refusal([...this.path, key], `"${key}" ${cause}`);
+    throw this.source.refusal([...this.path, key], `"${key}" ${cause}`);
   }
 
   text(key: string): string | undefined {
     const value = this.fields[key] ?? undefined;
     if (value !== undefined && typeof value !== 'string') this.refuse(key, 'takes text, in double quotes');
-    return value && withoutCredentials(value);
+    return value && this.source.redact(value);
   }
 
   needed(key: string): string {
@@ -151,15 +153,15 @@ class Entry {
     const isPairs = Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
     const fields: unknown = isPairs ? Object.fromEntries(value.filter(([name]) => typeof name === 'string')) : value;
     if (!isTable(fields)) this.refuse(key, 'takes an object, in braces');
-    return new Entry(fields, [...this.path, key], this.refusal);
+    return new Entry(fields, [...this.path, key], this.source);
   }
 
   table(key: string): Table {
     if (this.fields[key] === null) this.slips.push(`"${key}" is null, and is read as {}`);
     return Object.fromEntries(
       Object.entries(this.child(key).fields).map(([name, value]) => [
-        withoutCredentials(name),
-        typeof value === 'string' ? withoutCredentials(value) : value,
+        this.source.redact(name),
+        typeof value === 'string' ? this.source.redact(value) : value,
       ]),
     );
   }
@@ -169,8 +171,8 @@ class Entry {
     if (!Array.isArray(value)) this.refuse(key, 'takes a list, in square brackets');
     return value.map((item: unknown, index) => {
       const path = [...this.path, key, index];
-      if (!isTable(item)) throw this.refusal(path, `each of "${key}" is an object, in braces`);
-      return new Entry(item, path, this.refusal);
+      if (!isTable(item)) throw this.source.refusal(path, `each of "${key}" is an object, in braces`);
+      return new Entry(item, path, this.source);
     });
   }
 }
@@ -183,7 +185,7 @@ export function parseDefinitions(text: string, file: string): Definitions {
     const cause = 'these are not definitions, which are an object with lists such as "queues" and "policies"';
     throw refusal([], `${cause}: export them with "rabbitmqctl export_definitions"`);
   }
-  const root = new Entry(json, [], refusal);
+  const root = new Entry(json, [], { refusal, redact: redactor() });
   const ownVhost = root.text('original_vhost_name') ?? '/';
   const slips: Slip[] = [];
   const unread = new Map<Unread, number>();

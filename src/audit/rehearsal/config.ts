@@ -16,7 +16,10 @@ export function configOf({ broker, upgraded }: Audited, dropped: Dropped): Recor
   for (const [key, setting] of broker.conf.settings) {
     const section = sectionOf(key);
     const what = `rabbitmq.conf ${isKnown(key) ? section : 'unknown'} setting`;
-    if (!isKnown(key) || [broker, upgraded ?? broker].some(({ version }) => bootProblem(key, setting, version)))
+    if (
+      !isKnown(key) ||
+      [broker, upgraded ?? broker].some(({ version }) => bootProblem(key, setting, version, broker.conf))
+    )
       dropped.add(what, 'refused');
     // pause_if_all_down names nodes that the lab does not have.
     else if (BEARING.has(key) && !isSubstituted(setting) && setting.value !== 'pause_if_all_down')

@@ -25,7 +25,7 @@ export function checkSettings({ conf, version }: Cluster): Hit[] {
   });
   const hits = conf.includes.map((line) => hit('not-audited', `line ${line}`, 'it includes other files'));
   for (const [key, setting] of conf.settings) {
-    const problem = bootProblem(key, setting, version);
+    const problem = bootProblem(key, setting, version, conf);
     if (problem !== undefined) hits.push(hit('setting-stops-boot', key, `line ${setting.line}: ${problem}`));
     else if (isKnown(key) && isSubstituted(setting) && DECIDING.test(key))
       hits.push(hit('not-audited', key, 'its value is a variable'));

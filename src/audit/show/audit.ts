@@ -92,6 +92,13 @@ function particularsOf(queue: AuditedQueue): string {
   return `${namesOf([queue], 1)}: ${particulars.filter(Boolean).join(', ')}`;
 }
 
+/** Whether it lets go of confirmed messages with no fault at all, and has no dead-letter queue to catch them. */
+function dropsByDesign(queue: AuditedQueue): boolean {
+  const { messageTtlMs, expiresMs, maxLength, maxLengthBytes, overflow, deadLetter } = queue;
+  const dropsHead = (maxLength ?? maxLengthBytes) !== null && overflow === 'drop-head';
+  return expiresMs !== null || ((messageTtlMs !== null || dropsHead) && !deadLetter?.queues.length);
+}
+
 function queueSection(alike: readonly AuditedQueue[], nodes: number, most: number): Section {
   const queue = alike[0] as AuditedQueue;
   const heading = `${counted(alike.length, 'queue')}: ${kindOf(queue)}`;
@@ -120,6 +127,11 @@ function queueSection(alike: readonly AuditedQueue[], nodes: number, most: numbe
     ['Node loss', lost],
     ['Power cut', cut],
   ];
+  const limited = alike.filter(dropsByDesign);
+  if (limited.length > 0) {
+    const cause = 'a time to live, an expiry or a length limit drops confirmed messages, fault or no fault.';
+    facts.push(['Limits', `In ${namesOf(limited, most)}, ${cause}`]);
+  }
   if (queue.type === 'classic')
     facts.push(['Fix', 'A quorum queue of three members keeps every confirmed message through all three.']);
   else if (queue.members < 3) facts.push(['Fix', 'With three members it serves through the loss of a node.']);

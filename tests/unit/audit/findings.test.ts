@@ -30,6 +30,8 @@ const CASES = [
     /before RabbitMQ 4.1/,
   ],
   ['setting-stops-boot', SOUND, { conf: 'cluster_partition_handling = pause-minority' }, /it takes ignore/],
+  ['setting-stops-boot', SOUND, { conf: 'vm_memory_high_watermark.relative = 60%' }, /it takes a number such as 0.6/],
+  ['setting-stops-boot', SOUND, { conf: 'cluster_partition_handling = pause_if_all_down' }, /it needs .*nodes/],
   ['setting-unknown', SOUND, { conf: '\nraft.wal_max_size_byte = 1' }, /^line 2: did you mean raft.wal_max_size_bytes/],
   ['upgrade-skips-series', SOUND, { rabbitmq: '3.12.1', upgradeTo: '4.3.0' }, /stop at 3.13 and 4.2$/],
   ['mirroring-refused', MIRRORING, {}, /^ha$/],
@@ -196,4 +198,17 @@ test('a name stays text', () => {
   const page = pageOf({ queues: [queue('\x1b[2J<b>[x](y)|\nPASS')] });
   expect(toTerminal(page, PLAIN)).toContain('\\x1b[2J<b>[x](y)|\\u{a}PASS');
   expect(toMarkdown(page)).toContain('\\<b\\>\\[x\\](y)\\|');
+});
+
+test('settings as people write them stop no boot', () => {
+  const conf = `vm_memory_high_watermark.relative = 0.6
+    vm_memory_high_watermark.absolute = 1024MiB
+    disk_free_limit.absolute = 2GB
+    connection_max = infinity
+    max_message_size = 134217728
+    log.console = true
+    cluster_partition_handling = pause_if_all_down
+    cluster_partition_handling.pause_if_all_down.recover = autoheal
+    cluster_partition_handling.pause_if_all_down.nodes.1 = rabbit@a`;
+  expect(found('setting-stops-boot', SOUND, { conf })).toEqual([]);
 });

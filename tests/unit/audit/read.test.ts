@@ -4,7 +4,7 @@ import { parseConf } from '../../../src/audit/read/conf.js';
 import { parseDefinitions } from '../../../src/audit/read/definitions.js';
 import { fits, parseWaivers } from '../../../src/audit/read/waivers.js';
 import { UsageError } from '../../../src/errors.js';
-import { audit, found, queue } from './definitions.js';
+import { audit, binding, found, queue } from './definitions.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
 
@@ -82,9 +82,26 @@ test("a single vhost's export brings its name and its default type", () => {
   expect(found('vhost-undeclared', file)).toEqual([]);
 });
 
-test('credentials in a name that is a URI are taken out', () => {
-  const { queues } = audit({ queues: [queue('from amqp://ops:p@ss@east/x')] });
-  expect(queues[0].name).toBe('from amqp://redacted@east/x');
+test.each([
+  ['from amqp://ops:p@ss@east/x', 'from amqp://redacted@east/x'],
+  ['amqp://ops:two words/and more@east/x', 'amqp://redacted@east/x'],
+  ['https://token@east/x', 'https://redacted@east/x'],
+  ['amqps://east/x?heartbeat=5&password=hush&a=b', 'amqps://east/x?heartbeat=5&password=redacted&a=b'],
+  ['amqp%3A%2F%2Fops%3Ahush%40east', 'amqp%3A%2F%2Fredacted%40east'],
+  ['amqp://east/x for ops@example.com', 'amqp://east/x for ops@example.com'],
+  ['orders?key=7', 'orders?key=7'],
+])('the name %s is shown as %s', (name, shown) => {
+  expect(audit({ queues: [queue(name)] }).queues[0].name).toBe(shown);
+});
+
+test('names that differ only in their credentials stay apart, and keep their bindings', () => {
+  const [a, b] = ['amqp://a:1@east', 'amqp://b:2@east'];
+  const { queues, findings } = audit({
+    queues: [queue(a), queue(b, {}, { durable: false })],
+    bindings: [binding('amq.direct', b)],
+  });
+  expect(queues.map(({ name }) => name)).toEqual(['amqp://redacted@east', 'amqp://redacted-2@east']);
+  expect(findings.map(({ id }) => id)).toEqual(['non-durable-queue', 'unreplicated-queue']);
 });
 
 test('the last value of a setting wins, whatever the spacing, quotes and comments', () => {

@@ -1,0 +1,18 @@
+/** The user and password of a URI. A password may hold spaces and "@", and the whole URI may be percent-encoded. */
+const USER_INFO = /(?<=:\/\/)(?:[^\s:/@]*:.*|\S*)(?=@)|(?<=%3A%2F%2F)\S*(?=%40)/gis;
+const SECRET_PARAMETER = /(?<=[?&;][\w.-]{0,40}(?:pass|pwd|secret|token|key|sig)\w{0,20}=)[^&;\s]+/gi;
+
+/**
+ * Takes the credentials out of any URI in a text, since names are shown and loaded, and some tools name things after a
+ * URI. Each different credential gets a different stand-in, so that two names never become one.
+ */
+export function redactor(): (text: string) => string {
+  const numbers = new Map<string, number>();
+  const standIn = (secret: string): string => {
+    const number = numbers.get(secret) ?? numbers.size + 1;
+    numbers.set(secret, number);
+    return number === 1 ? 'redacted' : `redacted-${number}`;
+  };
+  return (text) =>
+    /:\/\/|%3A%2F%2F/i.test(text) ? text.replace(USER_INFO, standIn).replace(SECRET_PARAMETER, standIn) : text;
+}
