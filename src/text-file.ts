@@ -1,5 +1,6 @@
 import {
   closeSync,
+  existsSync,
   mkdirSync,
   openSync,
   readFileSync,
@@ -10,7 +11,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf, messageOf, UsageError } from './errors.js';
+import { codeOf, EnvironmentError, messageOf, UsageError } from './errors.js';
 
 const CAUSES: Readonly<Record<string, string>> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
 
@@ -57,14 +58,16 @@ export function decodeText(bytes: Uint8Array, file: string): string {
   }
 }
 
-/** Writes the file whole or not at all. */
+/** Writes the file whole or not at all, and makes its folder. */
 export function replaceFile(file: string, text: string): void {
   const draft = `${file}.${process.pid}.tmp`;
   try {
+    mkdirSync(dirname(file), { recursive: true });
     writeFileSync(draft, text);
     renameSync(draft, file);
-  } finally {
-    rmSync(draft, { force: true });
+  } catch (error) {
+    if (existsSync(draft)) rmSync(draft);
+    throw new EnvironmentError(`cannot write ${file}: ${messageOf(error)}`);
   }
 }
 

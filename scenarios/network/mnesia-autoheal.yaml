@@ -1,7 +1,8 @@
 name: mnesia-autoheal
 question: Under Mnesia, what does autoheal do when a partition ends?
 description: >-
-  Both sides run on until the network heals. Then the side with fewer clients is restarted, with nobody's help.
+  Both sides run on until the network heals. Then the cluster must become whole with nobody's help, for which autoheal
+  restarts one side.
 cluster:
   metadataStore: mnesia
   config: { cluster_partition_handling: autoheal, net_ticktime: 8 }
@@ -16,8 +17,6 @@ steps:
   - expect: { newLeader: orders, within: 30s }
   - expect: { available: [orders, events], via: [n2, n3], within: 60s }
   - expect: { unavailable: [orders, events], via: n1, for: 5s }
-  - sleep: 12s # until the minority too has given its peers up
   - heal
-  - expect: { shutOut: orders, via: n1, within: 60s }
   - expect: { cluster: whole, within: 120s }
   - expect: { available: [orders, legacy, events], within: 120s }

@@ -1,8 +1,8 @@
 import { createHash, randomInt } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { findSaved, judgeRun } from '../check/saved.js';
-import { EnvironmentError, messageOf, UsageError } from '../errors.js';
+import { messageOf, UsageError } from '../errors.js';
 import { type Decision, type Evidence, wantedTrials, decide as weigh } from '../evidence/decision.js';
 import { loadRequirements, type Requirements } from '../evidence/requirements.js';
 import { decisionRows, renderAdr } from '../report/adr.js';
@@ -133,12 +133,7 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
       ...(flags.adr ? ['--adr', adr] : []),
       ...(flags.image ? ['--image', flags.image] : []),
     ];
-    try {
-      mkdirSync(dirname(adr), { recursive: true });
-      replaceFile(adr, renderAdr(file, decision, commandLine(['quorum-lab', 'decide', source, ...given])));
-    } catch (error) {
-      throw new EnvironmentError(`cannot write ${adr}: ${messageOf(error)}`);
-    }
+    replaceFile(adr, renderAdr(file, decision, commandLine(['quorum-lab', 'decide', source, ...given])));
     const verdict = VERDICTS[decision.outcome];
     const conclusion = {
       pass: `Chosen: ${decision.chosen}`,

@@ -13,5 +13,5 @@ export async function condaInstall(spec: string, prefix: string, runsFrom: strin
   await rm(prefix, { recursive: true, force: true });
   const places = ['--root-prefix', cachePath('conda'), '--prefix', prefix, '--relocate-prefix', runsFrom];
   const channel = ['--override-channels', '--channel', 'conda-forge'];
-  await runProgram(['micromamba', 'create', '--quiet', '--yes', ...places, ...channel, spec], { ms: 900_000, signal });
+  await runProgram(['micromamba', 'create', '--yes', ...places, ...channel, spec], { ms: 900_000, signal });
 }

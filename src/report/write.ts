@@ -1,8 +1,6 @@
-import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Results } from '../check/result.js';
 import { findSaved, type Saved } from '../check/saved.js';
-import { EnvironmentError, messageOf } from '../errors.js';
 import { replaceFile } from '../text-file.js';
 import { renderHtml } from './html/page.js';
 import { renderJunit } from './junit.js';
@@ -28,11 +26,6 @@ export async function reportOn(saved: Saved, out: string): Promise<Reported> {
     'junit.xml': renderJunit(results),
     'summary.md': renderSummary(results),
   };
-  try {
-    mkdirSync(out, { recursive: true });
-    for (const [name, text] of Object.entries(files)) replaceFile(join(out, name), text);
-  } catch (cause) {
-    throw new EnvironmentError(`cannot write the reports to ${out}: ${messageOf(cause)}`);
-  }
+  for (const [name, text] of Object.entries(files)) replaceFile(join(out, name), text);
   return { results, html: resolve(out, 'report.html') };
 }

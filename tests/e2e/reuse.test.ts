@@ -71,7 +71,7 @@ test('a standing cluster carries nothing over, and its runs can be sharded, merg
 
   const slower = join(scratch(), 'slower');
   await onIt(['run', clean, '--set', 'steps.5.sleep=12s', '--out', slower]);
-  expect((await lab(['compare', join(night, 's1'), join(night, 's2')], NO_DOCKER)).exitCode).toBe(0);
+  expect((await lab(['compare', runs[0].dir, runs[1].dir], NO_DOCKER)).exitCode).toBe(0);
   expect(await lab(['compare', night, slower], NO_DOCKER)).toMatchObject({
     exitCode: 1,
     stdout: expect.stringContaining('regression'),
