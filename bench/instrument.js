@@ -1,24 +1,16 @@
 // What recording costs in throughput, and how true a stall is. Both on one standing cluster.
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { execa } from 'execa';
-import { eventsOf, here, ROUNDS, ratio, run, scratch, withStandingCluster } from './measure.js';
+import { eventsOf, here, ROUNDS, ratio, run, scenarioFile, withStandingCluster } from './measure.js';
 
 const COUNT = 50_000;
 
-function scenario(name, fields) {
-  const file = join(scratch, `${name}.yaml`);
-  writeFileSync(file, JSON.stringify(fields));
-  return file;
-}
-
 export function instrument() {
-  const flatOut = scenario('flat-out', {
+  const flatOut = scenarioFile('flat-out', {
     queues: { orders: { type: 'quorum' } },
     steps: [{ publish: { to: 'orders', count: COUNT, size: 1000, inFlight: 500, via: 'n1' } }],
   });
   // A classic queue has no election to end its stall early, so the stall is the pause.
-  const frozen = scenario('frozen', {
+  const frozen = scenarioFile('frozen', {
     queues: { orders: { type: 'classic' } },
     steps: [
       { publish: { to: 'orders', rate: 500, via: 'n1' } },

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -10,6 +10,12 @@ export const scratch = mkdtempSync(join(tmpdir(), 'quorum-lab-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
 export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+export function scenarioFile(name, fields) {
+  const file = join(scratch, `${name}.yaml`);
+  writeFileSync(file, JSON.stringify(fields));
+  return file;
+}
 
 export async function timed(work) {
   const started = performance.now();

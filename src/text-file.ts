@@ -71,14 +71,15 @@ export function replaceFile(file: string, text: string): void {
   }
 }
 
-/** Writes a new file, and its folder. One that is there already is the user's, and stays. */
-export function createFile(file: string, text: string): void {
+/** Writes a new file, and its folder. One that is there already is the user's, and stays. Returns false if it held this. */
+export function createFile(file: string, text: string): boolean {
   try {
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, text, { flag: 'wx' });
+    return true;
   } catch (error) {
     const isTaken = codeOf(error) === 'EEXIST' && statSync(file, { throwIfNoEntry: false })?.isFile();
-    if (isTaken && readFileSync(file, 'utf8') === text) return;
+    if (isTaken && readFileSync(file, 'utf8') === text) return false;
     throw new UsageError(
       `cannot write ${file}: ${isTaken ? 'it exists, so remove it or choose another name' : messageOf(error)}`,
     );

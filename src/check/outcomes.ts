@@ -119,6 +119,8 @@ function judgeAmount({ what, expected, queue, subject, entries }: Question, endi
   const suspects = what === 'lost' && count > 0 ? [queue, ...deadLetterChain(ending.record.labels, queue)] : [];
   const [excuse] = suspects.flatMap((each) => designedLoss(each, examples[0]?.sentAt ?? 0, ending) ?? []);
   if (excuse) return inconclusive(`${said}, which ${excuse} could explain.`, evidence);
+  const mayHide = what === 'lost' && count === 0 && sharesIds(entries, ending.record);
+  if (mayHide) return inconclusive(`${said}, but messages that share an id could hide a loss.`, evidence);
   if (!ending.asWritten && expected !== 'none' && expected !== 0) {
     return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
   }
@@ -126,6 +128,10 @@ function judgeAmount({ what, expected, queue, subject, entries }: Question, endi
     expected === 'some' ? count > 0 : count === { none: 0, all: base }[expected as 'none'] || count === expected;
   if (!isMet) return fail(`${said}; ${expected} expected.`, evidence);
   return pass(what === 'lost' && count > 0 ? `${said}, as expected.` : `${said}.`, evidence);
+}
+
+function sharesIds(entries: readonly Entry[], { programs }: RunRecord): boolean {
+  return entries.some(({ outbox }) => programs.get(outbox.client)?.overclaimed().length);
 }
 
 /** Names a setting under which the queue could have dropped a message by design. */

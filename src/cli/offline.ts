@@ -55,10 +55,11 @@ export function init(file: string): number {
   const nearby = relative(dirname(resolve(file)), schema).replaceAll('\\', '/');
   // A path inside the project works on a colleague's machine too.
   const place = relative('.', schema).startsWith('..') ? pathToFileURL(schema).href : encodeURI(nearby);
-  createFile(
+  const isNew = createFile(
     file,
     `# yaml-language-server: $schema=${place}\n${readFileSync(packagePath('examples', 'starter.yaml'), 'utf8')}`,
   );
-  print(printable(`Wrote ${file}. Run it with: ${PROGRAM} ${commandLine(['run', file])}`));
+  const done = isNew ? `Wrote ${file}` : `${file} is the starter scenario already`;
+  print(printable(`${done}. Run it with: ${PROGRAM} ${commandLine(['run', file])}`));
   return EXIT.pass;
 }

@@ -243,14 +243,23 @@ function checkDisks(refs: References, steps: readonly Step[]): void {
   refs.refuse(['steps', replacing.number - 1, replacing.verb], message, true);
 }
 
-/** A message that no program has claimed yet can only be told to be one program's by the queue that it is in. */
 function checkPrograms(refs: References, steps: readonly Step[]): void {
   const fed = new Set<string>();
+  const published = new Set<string>();
   for (const step of steps) {
+    const path = ['steps', step.number - 1, step.verb];
+    for (const key of step.verb === 'publish' ? step.args.to : []) published.add(key);
+    // A message that no program has claimed yet can only be told to be one program's by the queue that it is in.
     for (const key of step.verb === 'client' ? (step.args.to ?? []) : []) {
       const message = `an earlier "client" step publishes to "${key}": give each its own queue, or use "restartClient"`;
-      if (fed.has(key)) refs.refuse(['steps', step.number - 1, 'client', 'to'], message);
+      if (fed.has(key)) refs.refuse([...path, 'to'], message);
       fed.add(key);
+    }
+    for (const kind of ['available', 'unavailable', 'shutOut'] as const) {
+      const asked = step.verb === 'expect' ? (step.args as Partial<Record<typeof kind, string[]>>)[kind] : undefined;
+      const key = asked?.find((each) => fed.has(each) && !published.has(each));
+      const message = `"${kind}" goes by the lab's own publishers: "publish" to "${key}" too, or expect "working"`;
+      if (key !== undefined) refs.refuse([...path, kind], message);
     }
   }
 }

@@ -53,6 +53,7 @@ describe("a user's publisher", () => {
     program(h, { to: 'orders', should: 'any' }).says('a', 'b', 'a');
     const result = h.finish({ orders });
     expect(result.verdict).toBe(verdict);
+    expect(result.checks.find(({ id }) => id === 'lost:orders').verdict).toBe(verdict);
     expect(result.checks.filter(({ id }) => id === 'client:app:ids').map(({ evidence }) => evidence)).toEqual(
       verdict === 'inconclusive' ? [{ first: [{ id: 'a' }] }] : [],
     );

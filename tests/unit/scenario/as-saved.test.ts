@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -43,6 +43,8 @@ test("a program's folder is the scenario's, wherever the lab is started", () => 
     file,
     'queues: { q: {} }\nsteps: [{ client: { run: [app, 007], to: q } }, { client: { run: [app], from: q, cwd: bin } }]',
   );
+  expect(() => loadScenario(file)).toThrow('the "cwd" of step 2 is no folder');
+  mkdirSync(join(folder, 'bin'));
   expect(loadScenario(file).steps).toMatchObject([
     { client: { run: ['app', '007'], cwd: folder } },
     { client: { cwd: join(folder, 'bin') } },

@@ -72,6 +72,11 @@ test.each([
   ["a queue's node beyond the cluster", queues('a: { node: »n0 }'), 'unknown node "n0"'],
   ['a misspelt name from as', steps('{ kill: n1, as: victim }', 'start: »victm'), '"victm" (did you mean "victim"?)'],
   ['a name used before it is given', steps('start: »victim', '{ kill: n1, as: victim }'), 'unknown node "victim"'],
+  [
+    'asking whether a queue is available, when only a program publishes to it',
+    steps('client: { run: [app], to: orders }', 'expect: { available: »orders }'),
+    'or expect "working"',
+  ],
   ["a client's name as a target", steps('{ consume: { from: orders }, as: app }', 'kill: »app'), 'unknown node "app"'],
   ["nodes' name as a client", steps('{ kill: n1, as: victim }', 'end: »victim'), 'unknown client "victim"'],
   ['a name given twice', steps('{ kill: n1, as: x }', '{ kill: n2, as: »x }'), 'already called "x"'],
