@@ -42,6 +42,8 @@ export async function bareCluster(engine, images) {
     for (const port of engine.isPrivate ? await relay(published, `${name}_default`, 'removal') : published) {
       await waitFor(() => greets(port), { what: 'greeting', ms: 180_000, every: 100 });
     }
+    // As the lab does, since it is quicker than Compose's stop.
+    await Promise.all(containers.map(({ Id }) => engine.docker.getContainer(Id).kill()));
   } finally {
     await compose('down', '--volumes', '--timeout', '0');
   }

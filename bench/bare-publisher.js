@@ -12,7 +12,7 @@ await new Promise((resolve, reject) => {
   let [sent, confirmed] = [0, 0];
   const send = () => {
     sent++;
-    channel.sendToQueue('bare', body, { persistent: true }, (error) => {
+    channel.sendToQueue('bare', body, { persistent: true, mandatory: true, messageId: `1.${sent}` }, (error) => {
       if (error) reject(error);
       else if (++confirmed === count) resolve();
       else if (sent < count) send();

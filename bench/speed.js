@@ -28,12 +28,12 @@ export async function speed() {
   // The first run builds the images if need be, and is not timed.
   const { images } = (await run('redeclare')).result.environment;
   const [bare, fresh, reused] = [[], [], []];
-  for (let round = 0; round < ROUNDS; round++) {
-    bare.push(await timed(() => bareCluster(engine, images)));
-    fresh.push(await timed(() => run('failover')));
-  }
   await withStandingCluster(async ({ cluster }) => {
-    for (let round = 0; round < ROUNDS; round++) reused.push(await timed(() => run('failover', '--cluster', cluster)));
+    for (let round = 0; round < ROUNDS; round++) {
+      bare.push(await timed(() => bareCluster(engine, images)));
+      fresh.push(await timed(() => run('failover')));
+      reused.push(await timed(() => run('failover', '--cluster', cluster)));
+    }
   });
   if (!reused.every(({ value }) => value.result.environment.reused))
     throw new Error('the standing cluster was not used');

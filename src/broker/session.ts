@@ -1,9 +1,9 @@
-import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
 import { type Address, LOOPBACK } from '../address.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { withDeadline } from '../wait.js';
+import { type Envelope, Wire } from './wire.js';
 
 const CONNECT_MS = 10_000;
 const REQUEST_MS = 30_000;
@@ -15,14 +15,6 @@ export interface SessionOptions {
   readonly vhost: string;
   readonly confirms?: boolean;
   readonly signal?: AbortSignal | undefined;
-}
-
-export interface Envelope {
-  readonly exchange: string;
-  readonly routingKey: string;
-  readonly messageId: string;
-  readonly durable: boolean;
-  readonly mandatory: boolean;
 }
 
 /** `written` is all that a publish without confirms gets. One whose session ends first gets no answer at all. */
@@ -63,10 +55,10 @@ export class Session {
   /** Returns whose ack is still to come, by message id. */
   readonly #returns = new Map<string, number>();
   #channel!: Channel;
+  #wire!: Wire;
   #consumerTag: string | undefined;
   #reason: string | undefined;
   #isClosing = false;
-  #isGathering = false;
   #end!: (reason: string) => void;
 
   private constructor(address: Address, { name, vhost, confirms = false, signal }: SessionOptions) {
@@ -118,6 +110,7 @@ export class Session {
 
   async #openChannel(): Promise<void> {
     this.#channel = await this.#connection.acquire();
+    this.#wire = new Wire(this.#connection, this.#channel);
     // Destroying from inside this listener would leave the library's reconnect timer running.
     this.#channel.on('close', () => this.#isClosing || setImmediate(() => this.destroy('the channel was closed')));
     this.#channel.on('basic.cancel', () => this.destroy('the broker cancelled the consumer'));
@@ -134,39 +127,20 @@ export class Session {
 
   /** Call only while `isOpen`: afterwards the library cannot tell "never sent" from "sent, then closed". */
   publish(envelope: Envelope, body: Buffer, answer: (answer: Answer) => void): void {
-    this.#gather();
-    this.#channel.basicPublish(envelope, body).then(
-      () => {
-        if (!this.#confirms) answer('written');
-        // The library resolves an unroutable publish first, and reports its return one turn later.
-        else if (envelope.mandatory)
-          setImmediate(() => answer(this.#takeReturn(envelope.messageId) ? 'returned' : 'confirmed'));
-        else answer('confirmed');
-      },
-      (error: unknown) => {
-        // Any other error is the channel's or the connection's, and says nothing about this message.
-        if (codeOf(error) === 'NACK') answer('nacked');
-        else {
-          this.#reason ??= messageOf(error);
-          if (!this.#isClosing) setImmediate(() => this.destroy(messageOf(error)));
-        }
-      },
-    );
-  }
-
-  /**
-   * The library makes a system call for each publish, and at full speed the lab would then measure itself. So what
-   * is written in one turn of the event loop leaves together.
-   */
-  #gather(): void {
-    if (this.#isGathering) return;
-    this.#isGathering = true;
-    const socket = (this.#connection as unknown as { _socket: Socket })._socket;
-    socket.cork();
-    setImmediate(() => {
-      this.#isGathering = false;
-      socket.uncork();
-    });
+    const reject = (error: unknown): void => {
+      // Any other error is the channel's or the connection's, and says nothing about this message.
+      if (codeOf(error) === 'NACK') setImmediate(answer, 'nacked');
+      else {
+        this.#reason ??= messageOf(error);
+        if (!this.#isClosing) setImmediate(() => this.destroy(messageOf(error)));
+      }
+    };
+    // The library reports the ack of an unroutable publish first, and its return one turn later.
+    const resolve = (): unknown =>
+      setImmediate(() => answer(this.#takeReturn(envelope.messageId) ? 'returned' : 'confirmed'));
+    this.#wire.gather();
+    if (this.#confirms) this.#wire.publish(envelope, body, { resolve, reject });
+    else this.#channel.basicPublish(envelope, body).then(() => answer('written'), reject);
   }
 
   #takeReturn(id: string): boolean {

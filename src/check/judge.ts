@@ -182,6 +182,10 @@ export class Judge {
       checks.push(...[...record.programs.values()].flatMap((each) => judgeProgram(each, record.timeline, asWritten)));
       checks.push(...judgeConsumers(record), ...judgeMessages(record, [...entries.values()].flat()));
     }
+    for (const [index, check] of damage === undefined ? [] : checks.entries()) {
+      const detail = `${check.detail} The history is damaged, so this may not be the broker's doing.`;
+      if (check.verdict === 'fail') checks[index] = { ...check, detail };
+    }
     checks.push({ id: 'run', ...this.#judgeRun(damage) });
 
     const start = this.#start;

@@ -47,7 +47,10 @@ export class Timeline {
   }
 
   lag({ t, ms }: EventOf<'lag'>): void {
-    this.lags.push({ from: t - ms, to: t });
+    // A standstill in which the lab was busy comes in pieces.
+    const last = this.lags.at(-1);
+    if (last && t - ms <= last.to + 1) last.to = t;
+    else this.lags.push({ from: t - ms, to: t });
   }
 
   /** How much of this span the lab stood still. */

@@ -58,13 +58,13 @@ export function judgeLatency(
     const said = `${subject}: the median confirm took ${median.toFixed(1)} ms; ${bounds} was expected`;
     if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`);
     if (over !== undefined && median <= milliseconds(over)) return fail(`${said}.`, { median });
-    if (under === undefined || median < milliseconds(under)) return pass(`${said}.`, { median });
+    const isUnder = under === undefined || median < milliseconds(under);
     const [from, to] = pace.span;
     // A standstill delays only the confirms that are under way, so it takes a good share of the time to move the median.
-    const isLabsDoing = record.timeline.lagBetween(from, to) > (to - from) / 4;
-    return isLabsDoing
-      ? inconclusive(`${said}. A lag in the lab could explain that.`, { median })
-      : fail(`${said}.`, { median });
+    const mayBeLabsDoing = record.timeline.lagBetween(from, to) > (to - from) / 4;
+    if (mayBeLabsDoing && (over !== undefined || !isUnder))
+      return inconclusive(`${said}. A lag in the lab could explain that.`, { median });
+    return (isUnder ? pass : fail)(`${said}.`, { median });
   });
   const verdict = worst(findings.map((each) => each.verdict));
   return findings.find((each) => each.verdict === verdict) ?? inconclusive(`Nothing was published to ${queue}.`);

@@ -7,9 +7,10 @@ import { TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
-import * as byHand from '../run/by-hand.js';
+import { down as clear } from '../run/down.js';
 import { defaultOut } from '../run/folder.js';
 import { runAll } from '../run/run-all.js';
+import { up as leaveStanding } from '../run/up.js';
 import { type Selected, select } from '../scenario/catalogue.js';
 import type { Settings } from '../scenario/sweep.js';
 import { printable } from '../words.js';
@@ -69,7 +70,7 @@ export function up(
   flags: Consent & { nodes: number; rabbitmq?: string; image?: string; json?: true },
 ): Promise<number> {
   return interruptible(async (signal) => {
-    const { id, rabbitmq, dockerHost, nodes } = await byHand.up(flags, new Display(signal, flags));
+    const { id, rabbitmq, dockerHost, nodes } = await leaveStanding(flags, new Display(signal, flags));
     if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes: nodes.map(urlsOf) });
     else {
       print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
@@ -84,7 +85,7 @@ export function up(
 export function down(only: readonly string[], { keepEngine }: { keepEngine?: true }): Promise<number> {
   return interruptible(async (signal) => {
     const display = new Display(signal, { install: false });
-    const { removed, spared, privateEngine } = await byHand.down({ only, keepEngine: keepEngine ?? false }, display);
+    const { removed, spared, privateEngine } = await clear({ only, keepEngine: keepEngine ?? false }, display);
     print(removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was no cluster to remove.');
     if (spared.length > 0) print(`Left ${spared.join(', ')}, which a lab is using or may be.`);
     if (privateEngine === 'stopped') print('Stopped the private engine.');

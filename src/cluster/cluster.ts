@@ -114,9 +114,10 @@ export class Cluster {
   }
 
   /** Undoes every fault that a run may have left, without knowing which there were. It does not wait for the brokers. */
-  async mend(): Promise<void> {
+  async mend(signal: AbortSignal): Promise<void> {
     this.network = new Network();
     await together(this.nodes.map((node) => this.network.clear(node).then(() => node.adopt())));
+    await together(this.nodes.filter(({ state }) => state === 'down').map((node) => this.boot(node, signal)));
   }
 
   /**
@@ -126,7 +127,7 @@ export class Cluster {
    */
   async boot(node: Node, signal: AbortSignal): Promise<string> {
     await this.network.revive(node);
-    if (this.metadataStore !== 'mnesia') return node.start();
+    if (this.metadataStore === 'khepri') return node.start();
     const started = this.#lastToBoot.then(async (previous) => {
       const isPast = async (): Promise<boolean> =>
         previous?.state !== 'running' || previous.isReady || (await isPastPrelaunch(previous, signal));

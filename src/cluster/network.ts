@@ -1,6 +1,7 @@
 import { ask } from '../engine/engine.js';
 import { EnvironmentError } from '../errors.js';
 import { together, waitFor } from '../wait.js';
+import { counted } from '../words.js';
 import { helperScript, runScript } from './exec.js';
 import type { Node } from './node.js';
 
@@ -87,7 +88,10 @@ export class Network {
           const counts = await this.#dropped(node, table);
           const quiet = sendersTo(node).filter((from, index) => !counts[index] && !this.#isCutAlready(from, node));
           if (quiet.length === 0)
-            return `${node.name} dropped ${counts.reduce((sum, count) => sum + count, 0)} packets`;
+            return `${node.name} dropped ${counted(
+              counts.reduce((sum, count) => sum + count, 0),
+              'packet',
+            )}`;
           // A node whose broker is down sends nothing by itself.
           const knock = `for _ in {1..200}; do echo >/dev/udp/$1/${DISCARD_PORT}; done 2>/dev/null; true`;
           await together(
@@ -125,7 +129,7 @@ export class Network {
     const probe = async (): Promise<string | undefined> => {
       knock();
       const dropped = (await this.#dropped(node, table)).reduce((sum, count) => sum + count, 0);
-      return dropped > 0 ? `dropped ${dropped} packets` : undefined;
+      return dropped > 0 ? `dropped ${counted(dropped, 'packet')}` : undefined;
     };
     return waitFor(probe, { what: `packet dropped by ${node.name}'s new rules`, ms: 15_000, every: 10 });
   }

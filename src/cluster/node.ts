@@ -1,5 +1,5 @@
 import type Docker from 'dockerode';
-import { ask } from '../engine/engine.js';
+import { ask, type DockerError } from '../engine/engine.js';
 import { EnvironmentError } from '../errors.js';
 import type { NodeState } from '../history/events.js';
 import { waitFor, withDeadline } from '../wait.js';
@@ -9,6 +9,8 @@ import { type Following, followLog, lastWords } from './log.js';
 export const DATA_FOLDER = '/var/lib/rabbitmq';
 const KILLED = 137;
 const GRACE_SECONDS = 90;
+/** Given as the reason of a crash, though the broker may well run on unseen. */
+export const ENGINE_GONE = 'the Docker engine no longer answers';
 
 export interface NodeListeners {
   line(node: string, line: string): void;
@@ -79,25 +81,27 @@ export class Node {
     this.#log = log;
     void log.ended.then(async () => {
       if (this.#isExitExpected || this.#log !== log) return;
-      const state = await this.#inspect().catch(() => undefined);
+      const state = await this.#inspect().catch((error: DockerError) =>
+        error.status === undefined ? ENGINE_GONE : 'its container is gone',
+      );
       if (this.#isExitExpected || this.#log !== log) return;
       this.state = 'down';
       this.isReady = false;
-      if (!state) this.crash = 'its container, or the Docker engine, is gone';
+      if (typeof state === 'string') this.crash = state;
       else if (state.OOMKilled) this.crash = 'it ran out of memory';
       else this.crash = state.ExitCode === KILLED ? 'it was killed from outside the lab' : lastWords(log.tail);
       this.listeners.crash(this.name, this.crash);
     });
   }
 
-  /** Takes over a node in whatever state another command left it, and gets it running. */
+  /** Takes over a node in whatever state another command left it, and thaws it if it is frozen. */
   async adopt(): Promise<void> {
     const { Running, Paused } = await this.#inspect();
     if (Paused) await this.resume();
     this.unwatch();
     this.#log = undefined;
-    this.state = 'running';
-    await (Running ? this.watch('now') : this.start());
+    this.state = Running ? 'running' : 'down';
+    if (Running) await this.watch('now');
   }
 
   /** From here on, the broker's exit is the lab's own doing. */

@@ -149,29 +149,6 @@ export function connectionNames(node: Node, signal?: AbortSignal): Promise<strin
   return evaluate(node, expression, signal);
 }
 
-/** Closes every client connection of the node from the broker's side, and returns how many it saw go. */
-export function closeConnections(node: Node, signal?: AbortSignal): Promise<number> {
-  const expression = `Watches = [{Pid, monitor(process, Pid)} || Pid <- rabbit_networking:local_connections()],
-    [catch rabbit_reader:shutdown(Pid, "closed by a quorum-lab scenario") || {Pid, _} <- Watches],
-    length([receive {'DOWN', Watch, _, _, _} -> gone after 35000 -> error(still_open) end || {_, Watch} <- Watches])`;
-  return evaluate(node, expression, signal, 60);
-}
-
-/**
- * Writes out the tables in which the node notes its quorum queue members. Ra saves them only after half a second of
- * quiet, and a node killed before that comes back without the member and its confirmed messages (see ra_directory).
- */
-export async function saveRegistry(node: Node, signal?: AbortSignal): Promise<void> {
-  await evaluate(node, '[ok = dets:sync(Table) || Table <- dets:all()], ok', signal);
-}
-
-/** Deletes every vhost, and with it its queues, messages, exchanges, bindings, policies and connections. */
-export async function deleteVhosts(node: Node, signal?: AbortSignal): Promise<void> {
-  const expression =
-    '[ok = rabbit_vhost:delete(Name, <<"lab">>) || Name <- rabbit_vhost:list_names()], [] = rabbit_vhost:list_names(), ok';
-  await evaluate(node, expression, signal, 120);
-}
-
 export async function footprint(node: Node, signal?: AbortSignal): Promise<{ diskBytes: number; memoryBytes: number }> {
   const memory = '[garbage_collect(Pid) || Pid <- processes()], erlang:memory(total)';
   const memoryBytes = await evaluate<number>(node, memory, signal, 60);

@@ -36,6 +36,11 @@ export function privateEnginePid(): number | undefined {
   return fateOf(token) === 'alive' ? (JSON.parse(token) as { pid: number }).pid : undefined;
 }
 
+/** An engine that is stopped removes its pid file. One that is killed leaves that, and its containers running. */
+export function wasPrivateEngineKilled(): boolean {
+  return privateEnginePid() === undefined && existsSync(runPath('docker.pid'));
+}
+
 /**
  * The engine gets a network namespace of its own with no route out. So it leaves the machine's firewall alone, and no
  * packet for a dead container can leave. With no userland proxy, the relay is the only hop between client and broker.

@@ -76,8 +76,8 @@ function lossStatistics(runs: readonly Result[]): LossStatistics[] {
   });
 }
 
-function commandOf({ environment: { command = '' } }: Result): string {
-  return command.replace(/ --seed \d+/, '');
+function commandOf({ environment: { command = '', reused } }: Result): string {
+  return command.replace(/ --seed \d+/, '') + (reused ? ' --cluster NAME' : '');
 }
 
 /** One entry for each experiment that ran more than once. Another file or `--set` makes another experiment. */

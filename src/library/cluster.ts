@@ -1,10 +1,11 @@
 import { urlsOf } from '../address.js';
+import { saveRegistry } from '../cluster/actions.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
-import { queueViews, saveRegistry } from '../cluster/probes.js';
+import { queueViews } from '../cluster/probes.js';
 import { UsageError } from '../errors.js';
 import type { NodeState } from '../history/events.js';
-import { standUp } from '../run/by-hand.js';
+import { standUp } from '../run/up.js';
 import { explain } from '../scenario/problems.js';
 import { clusterSchema } from '../scenario/schema.js';
 import { canBecomeReady } from '../steps/inject.js';

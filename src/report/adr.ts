@@ -1,5 +1,4 @@
 import { basename } from 'node:path';
-import { median } from 'simple-statistics';
 import type { Result } from '../check/result.js';
 import type { Candidate, Cell, Decision, Measurement, Standing } from '../evidence/decision.js';
 import { machineOf } from '../evidence/measures.js';
@@ -7,13 +6,13 @@ import type { Option, Requirement, Requirements } from '../evidence/requirements
 import { boundAfterNone } from '../evidence/samples.js';
 import { BLOWS, placementOf } from '../evidence/trials.js';
 import { milliseconds } from '../scenario/duration.js';
-import { byteSize, counted, figure, listed, timeSpan } from '../words.js';
+import { byteSize, counted, figure, listed } from '../words.js';
+import { FEWEST_RUNS, measuredIn, stallText } from './decision.js';
 import { groundOf } from './findings.js';
 import { fenced, plain, table } from './markdown.js';
 import { latency } from './tables.js';
 
 const MARKS: Readonly<Record<Standing, string>> = { met: '✅ met', 'not met': '❌ not met', 'too thin': '⚠️ too thin' };
-const FEWEST_RUNS = 3;
 
 function demandOf({ survive, maxLost, maxStall }: Requirement): string {
   const loss = maxLost === 0 ? 'no confirmed message lost' : `at most ${counted(maxLost, 'confirmed message')} lost`;
@@ -43,36 +42,6 @@ function designOf(option: Option): string {
   ];
   const place = Array.isArray(option.members) ? ` (${members.toSorted().join(', ')})` : '';
   return `${queue}${place} on ${counted(option.nodes, 'node')}${zones ?? ''}${rest.length > 0 ? `, with ${listed(rest)}` : ''}.`;
-}
-
-function stallText(stall: Measurement['stall']): string {
-  return stall ? `${stall.ended ? '' : 'over '}${timeSpan(stall.ms)}` : 'not seen';
-}
-
-/** The worst of the runs that count, since a requirement is about every time. */
-function measuredIn({ measurements, requirement }: Cell): string {
-  const sound = measurements.filter(({ flaw }) => flaw === undefined);
-  const lossiest = sound.toSorted((a, b) => (b.lost ?? 0) - (a.lost ?? 0)).find(({ lost }) => lost !== 0) ?? sound[0];
-  if (!lossiest) return 'no run that counts';
-  const stalls = sound.flatMap(({ stall }) => stall ?? []).sort((a, b) => b.ms - a.ms);
-  const confirmed = sound.reduce((sum, each) => sum + each.confirmed, 0);
-  const loss =
-    lossiest.lost === 0
-      ? `none of ${figure(confirmed)} lost`
-      : `${lossiest.lost === null ? 'an unknown number' : figure(lossiest.lost)} of ${figure(lossiest.confirmed)} lost`;
-  const usual = stalls.length >= FEWEST_RUNS ? ` at worst, median ${timeSpan(median(stalls.map(({ ms }) => ms)))}` : '';
-  const unexpected = sound.reduce((sum, each) => sum + each.unexpected, 0);
-  const leftOut = measurements.length - sound.length;
-  return [
-    loss,
-    unexpected > 0 && `${counted(unexpected, 'delivery', 'deliveries')} of what was never published`,
-    requirement.maxStall === undefined
-      ? stalls[0]?.ended === false && 'not served again while the fault lasted'
-      : `stall ${stallText(stalls[0] ?? null)}${usual}`,
-    `${counted(sound.length, 'run')}${leftOut > 0 ? `, and ${figure(leftOut)} that did not count` : ''}`,
-  ]
-    .filter(Boolean)
-    .join('; ');
 }
 
 function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision): string[] {
@@ -261,14 +230,4 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
         ]),
   ];
   return `${sections.join('\n\n')}\n`;
-}
-
-/** The same decision for a terminal, as plain text. */
-export function decisionRows({ candidates }: Decision): string[][] {
-  return [
-    ['option', 'must survive', '', 'measured'],
-    ...candidates.flatMap(({ name, cells }) =>
-      cells.map((cell, index) => [index === 0 ? name : '', cell.requirement.survive, cell.standing, measuredIn(cell)]),
-    ),
-  ];
 }

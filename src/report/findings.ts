@@ -34,11 +34,12 @@ export function findingsOf({ checks }: Result): Sentence[] {
 }
 
 /** What the run stood on, in one line. */
-export function groundOf({ environment: { rabbitmq, erlang, metadataStore, nodes, images } }: Result): string {
+export function groundOf({ environment: { rabbitmq, erlang, metadataStore, nodes, images, reused } }: Result): string {
   return [
     rabbitmq && `RabbitMQ ${rabbitmq}${images?.broker.origin === 'conda-forge' ? " (conda-forge's build)" : ''}`,
     erlang && `Erlang ${erlang}`,
     metadataStore && { khepri: 'Khepri', mnesia: 'Mnesia' }[metadataStore],
+    reused && 'a reused cluster',
     nodes && counted(nodes.length, 'node'),
   ]
     .filter(Boolean)

@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs';
-import { lock } from 'proper-lockfile';
+import { check, lock } from 'proper-lockfile';
 import { restoreLimits } from '../cluster/alarms.js';
 import { misfitOf, standingCluster } from '../cluster/borrow.js';
 import type { Cluster } from '../cluster/cluster.js';
@@ -14,6 +14,14 @@ import { awaitReady } from '../steps/ready.js';
 import { together } from '../wait.js';
 import type { Known } from './environment.js';
 
+function lockOf(id: string): { lockfilePath: string; realpath: false; stale: number } {
+  return { lockfilePath: cachePath(`${id}.lock`), realpath: false, stale: 20_000 };
+}
+
+export function isLent(id: string): Promise<boolean> {
+  return check(cachePath(id), lockOf(id));
+}
+
 /** A cluster that `up` left, in this command's hands alone until `end`. Each run gets it mended and emptied. */
 export class Loan {
   #listeners: NodeListeners | undefined;
@@ -21,24 +29,23 @@ export class Loan {
   private constructor(
     private readonly cluster: Cluster,
     private readonly unlock: () => Promise<void>,
+    /** Aborts if the cluster is no longer this command's alone. */
+    readonly signal: AbortSignal,
   ) {}
 
   static async of(engine: Engine, id: string, signal: AbortSignal): Promise<Loan> {
     const cluster = await standingCluster(engine, id);
     mkdirSync(cachePath(), { recursive: true });
-    const options = {
-      lockfilePath: cachePath(`${id}.lock`),
-      realpath: false,
-      stale: 20_000,
-      update: 2000,
-      onCompromised: (): void => {},
-    };
+    const hold = new AbortController();
+    const onCompromised = (): void =>
+      hold.abort(new EnvironmentError(`this lab stood still for so long that another may have taken ${id}`));
+    const options = { ...lockOf(id), update: 2000, onCompromised };
     const unlock = await lock(cachePath(id), options).catch((error: unknown) => {
       throw codeOf(error) === 'ELOCKED'
         ? new EnvironmentError(`another lab is running on ${id}, or was in the last 20 s`)
         : error;
     });
-    const loan = new Loan(cluster, unlock);
+    const loan = new Loan(cluster, unlock, hold.signal);
     try {
       const listeners: NodeListeners = {
         line: (node, line) => loan.#listeners?.line(node, line),
@@ -64,13 +71,14 @@ export class Loan {
   #health: Health | undefined;
 
   async #mend(signal: AbortSignal): Promise<void> {
-    await this.cluster.mend();
+    await this.cluster.mend(signal);
     [this.#health] = await awaitReady(this.cluster, signal, () => {});
     await together(this.cluster.nodes.map((node) => restoreLimits(node, signal)));
   }
 
   /** Fills `known` as forming a cluster would. */
   async lend(known: Known, listeners: NodeListeners, signal: AbortSignal): Promise<Cluster> {
+    signal.throwIfAborted();
     const { cluster } = this;
     Object.assign(known, { images: cluster.plan.images, cluster, isReused: true });
     if (!this.#health) await this.#mend(signal);
@@ -84,8 +92,8 @@ export class Loan {
   /** After a run that did not come to its own ending, the faults are undone here. */
   async takeBack(isRepaired: boolean): Promise<void> {
     this.#listeners = undefined;
-    if (isRepaired) return;
-    await this.cluster.mend();
+    if (isRepaired || this.signal.aborted) return;
+    await this.cluster.mend(AbortSignal.timeout(60_000));
     const short = this.cluster.nodes.filter(({ shortage }) => shortage);
     await Promise.allSettled(short.map((node) => restoreLimits(node, AbortSignal.timeout(15_000))));
     for (const node of short) node.shortage = undefined;

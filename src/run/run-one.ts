@@ -7,7 +7,7 @@ import type { Result } from '../check/result.js';
 import { HISTORY_FILE, judgeRun } from '../check/saved.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
-import type { Node, NodeListeners } from '../cluster/node.js';
+import { ENGINE_GONE, type Node, type NodeListeners } from '../cluster/node.js';
 import type { Engine } from '../engine/engine.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { type EventOf, FORMAT, type Recorder } from '../history/events.js';
@@ -55,7 +55,7 @@ export class Run {
     private readonly progress: Progress,
     private readonly loan?: Loan,
   ) {
-    this.#signal = AbortSignal.any([progress.signal, this.#broken.signal]);
+    this.#signal = AbortSignal.any([progress.signal, this.#broken.signal, ...(loan ? [loan.signal] : [])]);
     setMaxListeners(0, this.#signal);
     this.#labels = new Labels(planned.scenario);
     folder.saveScenario(planned.scenario);
@@ -156,6 +156,7 @@ export class Run {
         if (queue) this.#history?.record({ type: 'elected', queue: queue.label, node, term: election.term });
       },
       crash: (node, reason) => {
+        if (reason === ENGINE_GONE) return this.#broken.abort(new EnvironmentError(reason));
         const foreseen = this.#known.cluster?.node(node).shortage === 'disk full';
         this.#history?.record({ type: 'crashed', node, reason, foreseen });
         // Whatever the steps were waiting for, it no longer means what the scenario meant.

@@ -4,7 +4,9 @@ import { amqpTable, line, MAX_NODES, mapping, name, names, wholeNumber } from '.
 export const queueType = z.enum(['quorum', 'classic', 'stream']);
 export type QueueType = z.output<typeof queueType>;
 
-const vhost = name.default('/');
+/** It becomes a segment of a path in the management API. */
+const segment = name.refine((text) => !/^\.\.?$/.test(text), 'this cannot be a name in the management API');
+const vhost = segment.default('/');
 
 export const queueSchema = mapping({
   name: name.optional(),
@@ -42,7 +44,7 @@ export const bindingSchema = mapping({
 export type Binding = z.output<typeof bindingSchema>;
 
 export const policySchema = mapping({
-  name,
+  name: segment,
   vhost,
   pattern: z.string(),
   applyTo: z.enum(['queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges', 'all']).default('queues'),

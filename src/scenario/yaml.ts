@@ -112,7 +112,7 @@ function prepare(document: Document): { offset: number; message: string }[] {
       if (ancestors.some((above) => isPair(above) && isScalar(above.key) && BROKERS_KEYS.includes(above.key.value)))
         return;
       const isVersion = key.value === 'to' && isScalar(value) && /^\d+\.\d+$/.test(value.source ?? '');
-      if (!TEXT_KEYS.includes(key.value) && !isVersion) return;
+      if (!TEXT_KEYS.includes(String(key.value).replace(/^cluster\./, '')) && !isVersion) return;
       for (const item of isSeq(value) ? value.items : [value]) {
         if (isScalar(item) && typeof item.value === 'number') item.value = item.source;
       }

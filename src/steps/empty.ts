@@ -1,7 +1,8 @@
 import { Management } from '../broker/management.js';
+import { deleteVhosts } from '../cluster/actions.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
-import { deleteVhosts, topology } from '../cluster/probes.js';
+import { topology } from '../cluster/probes.js';
 import { together, waitFor } from '../wait.js';
 import { awaitReady } from './ready.js';
 

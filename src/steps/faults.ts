@@ -1,5 +1,5 @@
+import { closeConnections } from '../cluster/actions.js';
 import { destroy, rebuild } from '../cluster/containers.js';
-import { closeConnections } from '../cluster/probes.js';
 import { EnvironmentError } from '../errors.js';
 import { together } from '../wait.js';
 import { inject, strike } from './inject.js';

@@ -1,9 +1,10 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Management } from '../broker/management.js';
+import { saveRegistry } from '../cluster/actions.js';
 import { restoreVolume, saveVolume } from '../cluster/containers.js';
 import { DATA_FOLDER, type Node } from '../cluster/node.js';
-import { footprint, saveRegistry } from '../cluster/probes.js';
+import { footprint } from '../cluster/probes.js';
 import { EnvironmentError } from '../errors.js';
 import { together } from '../wait.js';
 import type { Handlers, Lab } from './lab.js';

@@ -9,6 +9,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -19,7 +20,7 @@ import { clientFor, silenceOf } from '../../src/engine/endpoint.js';
 import { condaRef } from '../../src/engine/images.js';
 import { privateEndpoint } from '../../src/engine/private-engine.js';
 import { waitFor } from '../../src/wait.js';
-import { BIN, docker, lab, scenarioFile, scratch } from './lab.js';
+import { BIN, checkOf, clusterOf, docker, lab, scenarioFile, scratch } from './lab.js';
 
 const isPrivate = process.env.LAB_TEST_ENGINE === privateEndpoint().host;
 
@@ -59,6 +60,13 @@ test.runIf(isPrivate)(
     expect(second).not.toBe(first);
     expect((await lab(['down'], env)).stdout).toContain('Stopped the private engine');
     expect(isAlive(second)).toBe(false);
+    expect((await lab(['down'], env)).stderr).toBe('');
+
+    // The containers of a killed engine run on, so `down` must ask it.
+    const third = await startEngine();
+    process.kill(third, 'SIGKILL');
+    await waitFor(() => !isAlive(third), { what: 'death of the engine', ms: 30_000 });
+    expect((await lab(['down'], env)).stdout).toContain('Stopped the private engine');
   },
 );
 
@@ -107,8 +115,25 @@ async function engineWithRegistry() {
   return { endpoint, enter, engine: clientFor(endpoint) };
 }
 
+/** A way to the engine that can be cut, which to the lab is the engine's death. */
+function cuttableWayTo({ host }) {
+  const path = join(scratch(), 'way.sock');
+  const sockets = [];
+  const server = createServer({ allowHalfOpen: true }, (near) => {
+    const far = connect({ path: host.replace('unix://', ''), allowHalfOpen: true });
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => {}));
+    near.pipe(far).pipe(near);
+  }).listen(path);
+  const cut = () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(cut);
+  return { host: `unix://${path}`, cut };
+}
+
 test.runIf(isPrivate)(
-  'an ordinary engine pulls the official names from its registry and builds the host image',
+  'an ordinary engine pulls the official names from its registry, and its death in mid-run blames no broker',
   async () => {
     const { endpoint, enter, engine } = await engineWithRegistry();
     const broker = await docker.getImage(condaRef('4.2.5')).inspect();
@@ -128,17 +153,31 @@ test.runIf(isPrivate)(
     const cache = join(scratch(), 'quorum-lab');
     mkdirSync(cache);
     if (existsSync(cachePath('bin'))) symlinkSync(cachePath('bin'), join(cache, 'bin'));
-    const { exitCode, stdout, stderr } = await execa(
-      'nsenter',
-      [...enter, process.execPath, BIN, 'run', scenarioFile(TINY), '--json', '--no-install', '--out', scratch()],
-      { reject: false, env: { DOCKER_HOST: endpoint.host, XDG_CACHE_HOME: dirname(cache) } },
-    );
+    const inside = (host, ...args) =>
+      execa('nsenter', [...enter, process.execPath, BIN, ...args], {
+        reject: false,
+        env: { DOCKER_HOST: host, XDG_CACHE_HOME: dirname(cache) },
+      });
+    const runThrough = (host, yaml) =>
+      inside(host, 'run', scenarioFile(yaml), '--json', '--no-install', '--out', scratch());
+    const { exitCode, stdout, stderr } = await runThrough(endpoint.host, TINY);
     expect(exitCode, stdout + stderr).toBe(0);
     expect(stderr).toMatch(/Pulling rabbitmq:4.2.5-management.*Pulling debian:bookworm-slim.*Building the host image/s);
     expect(JSON.parse(stdout).runs[0].environment).toMatchObject({
       images: { broker: { ref: 'rabbitmq:4.2.5-management', id: broker.Id, origin: 'official' } },
       engine: { private: false },
     });
+    expect(await engine.listContainers({ all: true })).toEqual([]);
+
+    const way = cuttableWayTo(endpoint);
+    const doomed = runThrough(way.host, TINY.replace('}]', '}, { sleep: 5m }]'));
+    doomed.stderr.on('data', (chunk) => String(chunk).includes('Step 2/2') && way.cut());
+    const orphaned = await doomed;
+    expect(orphaned.exitCode, orphaned.stderr).toBe(3);
+    const [result] = JSON.parse(orphaned.stdout).runs;
+    expect(checkOf(result, 'run').detail).toMatch(/^The run broke off: the Docker engine no longer answers/);
+    expect(result.queues.orders).toMatchObject({ confirmed: 10, lost: null });
+    expect((await inside(endpoint.host, 'down')).stdout).toContain(`Removed ${clusterOf(result)}`);
     expect(await engine.listContainers({ all: true })).toEqual([]);
   },
 );

@@ -54,7 +54,7 @@ steps:
   expect(result.traffic.find(({ name }) => name === 'far').latencyMs.p50).toBeGreaterThanOrEqual(48);
   expect(proofOf(result, 'delay')).toMatch(/n1-n2 [\d.]+ ms/);
   for (const fault of ['packetLoss', 'cut', 'partition', 'isolate', 'cutClients']) {
-    expect(proofOf(result, fault)).toMatch(/dropped [1-9]\d* packets/);
+    expect(proofOf(result, fault)).toMatch(/dropped [1-9][\d,]* packet/);
   }
   expect(result.faults.filter(({ step }) => step === null).map(({ fault }) => fault)).toEqual(['heal', 'relieve']);
 });

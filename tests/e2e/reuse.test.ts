@@ -41,6 +41,7 @@ test('a standing cluster carries nothing over, and its runs can be sharded, merg
     exitCode: 3,
     stderr: expect.stringContaining('another lab'),
   });
+  expect((await lab(['down', cluster])).stdout).toContain(`Left ${cluster}`);
   child.kill('SIGINT');
   child.kill('SIGINT');
   expect((await child).exitCode).toBe(130);
@@ -52,7 +53,7 @@ test('a standing cluster carries nothing over, and its runs can be sharded, merg
     });
   const first = await shard(1);
   expect(first.exitCode, first.stdout).toBe(0);
-  expect(readFileSync(page, 'utf8')).toContain('2 passed');
+  expect(readFileSync(page, 'utf8')).toMatch(/2 passed.*reused/s);
   expect(await lab(['report', night], NO_DOCKER)).toMatchObject({
     exitCode: 3,
     stderr: expect.stringContaining('2/2'),

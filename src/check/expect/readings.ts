@@ -13,7 +13,7 @@ import { type Assessment, type Context, open } from './context.js';
 export function within<Kind extends Reading['kind']>(
   kind: Kind,
   allowed: string,
-  { reading: latest, begunAt, now }: Context,
+  { reading: latest, begunAt, now, record }: Context,
   judge: (reading: ReadingOf<Kind>, elapsed: number) => Finding,
 ): Assessment {
   if (!latest) return open(inconclusive('No node was asked.'));
@@ -26,7 +26,8 @@ export function within<Kind extends Reading['kind']>(
     if (latest.t <= due) return finding;
     return inconclusive(`${finding.detail} That was only seen after the ${allowed} allowed.`, finding.evidence);
   }
-  if (latest.asked >= due) return finding;
+  // What is awaited may be the work of the lab's own clients, which stand still when it does.
+  if (latest.asked - record.timeline.lagBetween(begunAt, latest.asked) >= due) return finding;
   return open(inconclusive(`${finding.detail} It was watched for only ${timeSpan(now - begunAt)}.`, finding.evidence));
 }
 

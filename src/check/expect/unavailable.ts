@@ -18,15 +18,16 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
     .outboxes.flatMap((outbox) => [...service.contacts(outbox).values()])
     .flatMap(({ firstConfirm }) => (firstConfirm && concerns(firstConfirm.via) ? [firstConfirm] : []));
   const deliveries = service.deliveries(queue).filter((delivery) => concerns(delivery.via) || concerns(delivery.at));
-  const [served] = [
+  const [first] = [
     ...confirms.map((sighting) => ({ ...sighting, how: `confirmed through ${sighting.via}` })),
     ...deliveries.map((sighting) => ({ ...sighting, how: `delivered at ${sighting.at}` })),
-  ]
-    .filter(({ t }) => t <= holdEnds)
-    .sort((a, b) => a.t - b.t);
-  if (served) {
-    const detail = `${queue} was still served: message ${served.id}, sent ${after}, was ${served.how}.`;
-    return fail(detail, { effect: service.since, holdEnds, served });
+  ].sort((a, b) => a.t - b.t);
+  // What comes while the lab stands still is heard only afterwards.
+  if (first && first.t - timeline.lagBetween(begunAt, first.t) <= holdEnds) {
+    const story = `message ${first.id}, sent ${after}, was ${first.how}`;
+    const evidence = { effect: service.since, holdEnds, served: first };
+    if (first.t <= holdEnds) return fail(`${queue} was still served: ${story}.`, evidence);
+    return inconclusive(`A lag in the lab hides whether ${queue} was served within the ${it.for}: ${story}.`, evidence);
   }
   if (now < holdEnds) return open(inconclusive(`${queue} was not watched for ${it.for}.`));
   const lag = timeline.lagBetween(begunAt, holdEnds);

@@ -223,6 +223,8 @@ test.each([
   [{ under: '48ms' }, 60, 0, 'fail'],
   [{ under: '48ms' }, 0, 60, 'inconclusive'],
   [{ over: '48ms' }, 20, 0, 'fail'],
+  [{ over: '48ms' }, 20, 270, 'inconclusive'],
+  [{ under: '1s' }, 20, 270, 'pass'],
   [{ over: '48ms', under: '1s' }, 60, 0, 'pass'],
 ])('medianLatency %j, with the broker taking %i ms and the lab %i ms, is %s', (medianLatency, broker, lab, verdict) => {
   const h = new History({ outcome: { orders: { from: { far: { medianLatency } } } } });

@@ -91,6 +91,7 @@ describe("a user's publisher", () => {
   test('its word does not make a queue available', () => {
     const h = new History();
     const app = program(h, { to: 'orders' });
+    h.publish({ via: 'n2' }).stop();
     h.kill('n1');
     expect(h.expect({ available: 'orders', within: '1s' }, () => app.says('a') && h.wait(1100)).verdict).toBe(
       'inconclusive',

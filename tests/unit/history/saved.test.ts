@@ -110,6 +110,9 @@ describe('a saved history', () => {
     expect(await rejudge(text.replace(/.*"delivered".*\n/, ''))).toMatchObject({
       verdict: 'fail',
       queues: { orders: { lost: 1 } },
+      checks: expect.arrayContaining([
+        expect.objectContaining({ id: 'lost:orders', detail: expect.stringContaining('damaged') }),
+      ]),
     });
   });
 

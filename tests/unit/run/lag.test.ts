@@ -20,6 +20,21 @@ test.each([
   expect(recorded).toEqual(expected);
 });
 
+test('a lab that is busy recording stands still too, for one span', () => {
+  vi.useFakeTimers();
+  const h = new History();
+  const watch = watchLag({ now: () => h.now, record: (event) => h.add(event) });
+  for (let turn = 0; turn < 2000; turn++) {
+    h.wait(1);
+    watch.now();
+  }
+  vi.advanceTimersByTime(20);
+  watch.stop();
+  const { spans, totalMs } = h.step({ sleep: '1s' }).finish().lag;
+  expect(spans).toHaveLength(1);
+  expect(Math.abs(totalMs - 1980)).toBeLessThanOrEqual(10);
+});
+
 test('after the machine slept, a missed deadline is not held against the broker', () => {
   const h = new History();
   const p = h.publish({ via: 'n2' });

@@ -112,3 +112,8 @@ test('any name makes one plain path segment', () => {
     RUNS,
   );
 });
+
+test('a swept version is kept as it was written', () => {
+  const { sweep } = parseScenario(`sweep: { cluster.rabbitmq: [4.10] }\n${REST}`, 'my.yaml');
+  expect(sweep).toEqual({ 'cluster.rabbitmq': ['4.10'] });
+});

@@ -77,6 +77,7 @@ test.each([
     steps('client: { run: [app], to: orders }', 'expect: { available: »orders }'),
     'or expect "working"',
   ],
+  ['a vhost that would be a step up in a path', queues('orders: { vhost: ».. }'), 'management API'],
   ["a client's name as a target", steps('{ consume: { from: orders }, as: app }', 'kill: »app'), 'unknown node "app"'],
   ["nodes' name as a client", steps('{ kill: n1, as: victim }', 'end: »victim'), 'unknown client "victim"'],
   ['a name given twice', steps('{ kill: n1, as: x }', '{ kill: n2, as: »x }'), 'already called "x"'],

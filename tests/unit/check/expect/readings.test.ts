@@ -126,3 +126,15 @@ test.each([
   const reading = answer ? { kind: 'declare', answer, text: '', channelOpen } : unanswered;
   expect(verdictOf({ redeclare: 'orders', with: { type: 'classic' }, gives }, (h) => h.read(reading))).toBe(verdict);
 });
+
+test.each([
+  [0, 'fail'],
+  [900, 'inconclusive'],
+])('a queue that is still too deep at the deadline, after a lag of %i ms in the lab, is a %s', (lag, verdict) => {
+  const during = (h) =>
+    h
+      .lag(lag)
+      .wait(1100 - lag)
+      .read({ kind: 'depths', depths: { orders: 5 } });
+  expect(verdictOf({ depth: 'orders', is: 0, within: '1s' }, during)).toBe(verdict);
+});

@@ -51,6 +51,12 @@ describe('unavailable for 3s after killing n1, with a publisher at each node', (
       ({ h, p2 }) => p2.send() && h.wait(3000).read(arrivals(1)),
     ],
     ['the lab lags through most of the hold', {}, 'inconclusive', ({ h, p2 }) => p2.send() && h.lag(2900)],
+    [
+      'a confirm is heard after a lag that spans the end',
+      {},
+      'inconclusive',
+      ({ h, p2 }) => [p2.send(), h.wait(1700).lag(1400), p2.answer('2.1')],
+    ],
     ['the only attempt comes after the hold', {}, 'inconclusive', ({ h, p2 }) => h.wait(3010) && p2.send()],
   ])('%s: %j is %s', (_, options, verdict, during) => {
     const h = new History();
