@@ -3,7 +3,6 @@ import { cpus } from 'node:os';
 import { columns } from '../dist/report/layout.js';
 import { instrument } from './instrument.js';
 import { judging } from './judging.js';
-import { ROUNDS } from './measure.js';
 import { memory } from './memory.js';
 import { speed } from './speed.js';
 
@@ -19,5 +18,5 @@ for (const name of chosen) {
   console.error(`Measuring ${name}...`);
   rows.push(...(await PARTS[name]()));
 }
-console.log(`\nMedians of ${ROUNDS} rounds on ${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}\n`);
+console.log(`\nMedians, on ${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}\n`);
 console.log(columns([['what / against', 'this', 'that', 'ratio (range)', 'target', ''], ...rows], 1));

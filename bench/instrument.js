@@ -3,6 +3,8 @@ import { execa } from 'execa';
 import { eventsOf, here, ROUNDS, ratio, run, scenarioFile, withStandingCluster } from './measure.js';
 
 const COUNT = 50_000;
+/** One pair's ratio can be off by a sixth with nothing changed, so three say too little. */
+const PAIRS = Math.max(7, ROUNDS);
 
 export function instrument() {
   const flatOut = scenarioFile('flat-out', {
@@ -27,7 +29,7 @@ export function instrument() {
     const own = async () => (await run(flatOut, '--cluster', cluster)).result.traffic[0].confirmedPerSecond;
     const [rates, stalls] = [[], []];
     await bare();
-    for (let round = 0; round < ROUNDS; round++) {
+    for (let round = 0; round < PAIRS; round++) {
       // Whichever comes second may meet a log that is being written out, so they take turns.
       rates.push(round % 2 === 0 ? [await own(), await bare()] : [await bare(), await own()].reverse());
     }

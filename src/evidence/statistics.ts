@@ -31,6 +31,8 @@ export interface Statistics {
   readonly rabbitmq: string;
   /** Set if runs of this name were made in several ways, such as with and without `--set`: this group's command. */
   readonly command?: string;
+  /** They ran on a cluster that `up` left. */
+  readonly reused?: true;
   readonly runs: number;
   /** Runs that broke off. They are in none of the figures, except that a loss in one still counts. */
   readonly leftOut: number;
@@ -95,6 +97,7 @@ export function statisticsOf(all: readonly Result[]): Statistics[] {
         variant,
         rabbitmq,
         ...(isApart && { command: commandOf(runs[0]) }),
+        ...(runs[0].environment.reused && { reused: true as const }),
         runs: runs.length,
         leftOut: runs.length - whole.length,
         machines: new Set(whole.map(machineOf)).size,

@@ -31,7 +31,8 @@ const NO_LOSS_CAVEAT =
   'That bounds the chance for each run, not for each message: one fault hits many messages at once. It says nothing of other faults, loads or machines.';
 
 export function repeatsTitle(statistics: Statistics): string {
-  return `${titleOf(statistics)} on RabbitMQ ${statistics.rabbitmq}, ${counted(statistics.runs, 'run')}`;
+  const where = statistics.reused ? ' on a reused cluster' : '';
+  return `${titleOf(statistics)} on RabbitMQ ${statistics.rabbitmq}, ${counted(statistics.runs, 'run')}${where}`;
 }
 
 /** The table has only its heading if nothing stalled. */

@@ -30,6 +30,14 @@ test('runs with another --set are another experiment', () => {
   ]);
 });
 
+test('runs on a standing cluster are counted apart', () => {
+  const warm = times(2, () => run()).map((each) => ({ ...each, environment: { ...each.environment, reused: true } }));
+  expect(statisticsOf([run(), run(), run(), ...warm]).map(({ runs, reused }) => [runs, reused])).toEqual([
+    [3, undefined],
+    [2, true],
+  ]);
+});
+
 test('a run that broke off gives no stall and no clean run, but its loss counts', () => {
   const withBroken = (lose) => statisticsOf([run(), run(), run({ stall: 9000, lose }, { how: 'failed' })])[0];
   expect(withBroken(0)).toMatchObject({ leftOut: 1, stalls: [{ max: 300 }], losses: [{ runs: 2, lost: 0 }] });
