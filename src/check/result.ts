@@ -96,6 +96,8 @@ export interface DeclaredQueue {
   readonly type: QueueType;
   readonly durable: boolean;
   readonly members: readonly string[];
+  /** Its first leader, or its home. */
+  readonly leader: string | null;
 }
 
 /** How far the lab itself fell behind. */

@@ -24,7 +24,8 @@ export function tabulate(record: RunRecord | undefined, entries: ReadonlyMap<str
       unexpected: facts.inbox.unexpected.count,
     };
     tables.recovery[label] = facts.comeback.figures(record.timeline);
-    tables.declared[label] = { key, type, durable, members: facts.declared?.members ?? [] };
+    const { members = [], leader = null } = facts.declared ?? {};
+    tables.declared[label] = { key, type, durable, members, leader };
 
     for (const step of new Set(own.map(({ outbox }) => outbox.step))) {
       const { persistent, confirms, size, rate } = step.args;

@@ -113,7 +113,9 @@ function rises(lower: readonly StallMeasure[], higher: readonly StallMeasure[], 
   if (lower.some(({ ended }) => !ended)) return false;
   const was = lower.map(({ ms }) => ms);
   const is = higher.map(({ ms, doubtMs }) => ms - doubtMs);
-  if (median(is) > Math.max(...was) + allowanceFor(lower, pollMs)) return true;
+  // A stream's stall has several modes, seconds apart, so it takes repeats to tell a change from chance.
+  const isStream = lower.some(({ hitLeader }) => hitLeader === null);
+  if (!isStream && median(is) > Math.max(...was) + allowanceFor(lower, pollMs)) return true;
   return chanceOfRise(was, is) <= SIGNIFICANT && median(is) > 1.5 * median(was) + 100;
 }
 
@@ -129,8 +131,11 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
   const pollOf = ([run]: readonly Result[]): number =>
     Number(run?.environment.settings?.[POLL_SETTING] ?? DEFAULT_POLL_MS);
   const earlier = before.flatMap(stallsOf);
-  return collect(fresh, stallKey).flatMap((is): Found[] => {
-    const was = earlier.filter((each) => stallKey(each) === stallKey(is[0]));
+  // An earlier election can put the leader anywhere, and a follower's loss says nothing of a leader's.
+  const kindOf = (stall: StallMeasure): string => `${stallKey(stall)} ${stall.hitLeader}`;
+  return collect(fresh, kindOf).flatMap((is): Found[] => {
+    const alike = earlier.filter((each) => kindOf(each) === kindOf(is[0]));
+    const was = alike.length > 0 ? alike : earlier.filter((each) => stallKey(each) === stallKey(is[0]));
     if (was.length === 0) return [];
     const told = (some: readonly StallMeasure[]): string =>
       `${some.every(({ ended }) => ended) ? '' : 'over '}${timeSpan(median(some.map(({ ms }) => ms)))}${some.length > 1 ? ` (median of ${some.length})` : ''}`;
@@ -147,10 +152,14 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
         },
       ];
     };
+    if (alike.length === 0) return found('not compared', 'The fault hit the leader on one side only.');
     if (rises(was, is, pollOf(before))) return found('regression', 'That is longer than noise explains.');
     if (rises(is, was, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
     const isOpen = (some: readonly StallMeasure[]): boolean => some.some(({ ended }) => !ended);
     if (isOpen(was) !== isOpen(is)) return found('changed', 'Only one side saw it end.');
+    const longest = (some: readonly StallMeasure[]): number => Math.max(...some.map(({ ms }) => ms));
+    if (is[0].hitLeader === null && Math.abs(longest(is) - longest(was)) > allowanceFor(was, pollOf(before)))
+      return found('changed', "A stream's stall varies widely: it takes five runs a side to call a regression.");
     return found('noise', 'That is within noise.');
   });
 }

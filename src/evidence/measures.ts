@@ -1,4 +1,4 @@
-import { labelsByKey, lagWithin, type Result, type Stall, titleOf } from '../check/result.js';
+import { type FaultRecord, labelsByKey, lagWithin, type Result, type Stall, titleOf } from '../check/result.js';
 import { FAULTS, type Fault } from '../history/events.js';
 
 /** Runs of the same scenario, with the same swept values, on the same version. */
@@ -49,6 +49,8 @@ export interface StallMeasure {
   readonly doubtMs: number;
   /** It lasted until a repair had begun, so it measures the scenario's holds and a boot, and not a failover. */
   readonly untilRepair: boolean;
+  /** Whether the fault hit the leader or the home. Null for a stream, whose writer and coordinator the lab does not follow. */
+  readonly hitLeader: boolean | null;
 }
 
 export function stallKey({ step, fault, queue }: Pick<StallMeasure, 'step' | 'fault' | 'queue'>): string {
@@ -74,6 +76,13 @@ function openEnded({ faults }: Result, pooled: readonly Stall[]): Stall[] {
   );
 }
 
+function hitsLeader({ environment, elections }: Result, queue: string, { nodes, begin }: FaultRecord): boolean | null {
+  const declared = environment.queues[queue];
+  if (declared?.type === 'stream') return null;
+  const leader = elections.findLast((each) => each.queue === queue && each.at < begin)?.to ?? declared?.leader;
+  return nodes.some((node) => node === leader);
+}
+
 /** Pooled stalls under a publish rate. The gaps of a publisher with a count are those of its own bursts. */
 export function stallsOf(run: Result): StallMeasure[] {
   return [...labelsByKey(run)].flatMap(([queue, labels]) => {
@@ -93,7 +102,8 @@ export function stallsOf(run: Result): StallMeasure[] {
       const untilRepair = run.faults.some(
         (each) => FAULTS[each.fault].repairs && (each.effect ?? each.begin) > from && (each.effect ?? each.begin) < to,
       );
-      return [{ step, fault: own.fault, queue, ms, ended, doubtMs, untilRepair }];
+      const hitLeader = hitsLeader(run, longest.queue, own);
+      return [{ step, fault: own.fault, queue, ms, ended, doubtMs, untilRepair, hitLeader }];
     });
   });
 }

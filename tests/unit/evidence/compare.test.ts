@@ -36,6 +36,20 @@ describe('a stall', () => {
     expect(compared(side(4, 300), side(4, 700)).verdict).toBe('pass');
   });
 
+  test("after a leader's death is not held against one after a follower's", () => {
+    const follower = (stall) => run({ victim: 'n3', stall });
+    expect(changes(compared(follower(50), run({ stall: 8000 })), 'stall')).toEqual(['not compared']);
+    expect(changes(compared([follower(50), run()], run({ stall: 8000 })), 'stall')).toEqual(['regression']);
+    expect(changes(compared([follower(50), run({ stall: 9000 })], follower(8000)), 'stall')).toEqual(['regression']);
+  });
+
+  test('of a stream is a regression only in repeats', () => {
+    const side = (count, stall) =>
+      times(count, (n) => run({ stall: stall + n, queues: { events: { type: 'stream' } } }));
+    expect(changes(compared(side(1, 6000), side(1, 27_000)), 'stall')).toEqual(['changed']);
+    expect(changes(compared(side(5, 6000), side(5, 27_000)), 'stall')).toEqual(['regression']);
+  });
+
   test('is not made significant by copies of one run', () => {
     const [short, long] = [run(), run({ stall: 700 })];
     expect(compared(Array(5).fill(short), Array(5).fill(long)).verdict).toBe('pass');

@@ -44,12 +44,12 @@ export function save(dir, history, options = {}) {
 }
 
 /** Ten confirms, a fault, no confirm for `stall` ms of which the lab stands still for `lag`, and ten more confirms. */
-export function failover({ stall = 300, lag = 0, lose = 0, fault = 'kill', ...scenario } = {}) {
+export function failover({ stall = 300, lag = 0, lose = 0, fault = 'kill', victim = 'n1', ...scenario } = {}) {
   const history = new History(scenario);
   const [queue] = Object.keys(history.written.queues);
   const publisher = history.publish({ to: queue, via: 'n2' });
   const ids = publisher.confirmed(10);
-  history.fault(fault, 'n1');
+  history.fault(fault, victim);
   const waiting = publisher.send();
   if (lag > 0) history.lag(lag);
   history.wait(stall - lag);
