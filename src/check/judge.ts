@@ -31,6 +31,12 @@ export interface Observer {
   missing: OnMissing;
 }
 
+/** A check as it stands on a damaged history. */
+function doubted(check: Check): Check {
+  if (check.verdict !== 'fail') return check;
+  return { ...check, detail: `${check.detail} The history is damaged, so this may not be the broker's doing.` };
+}
+
 /** The one judge: it takes a history event by event, from a live run or from a file, and gives the same result. */
 export class Judge {
   #start: EventOf<'start'> | undefined;
@@ -175,17 +181,14 @@ export class Judge {
     const stalls = record?.stalls.finish(this.#lastAt) ?? [];
     const asWritten = this.#mishaps.length === 0 && this.#stepsDone === record?.steps.length;
 
-    const checks: Check[] = [];
+    let checks: Check[] = [];
     if (record) {
       checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
       checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, { record, entries, stalls, asWritten })));
       checks.push(...[...record.programs.values()].flatMap((each) => judgeProgram(each, record.timeline, asWritten)));
       checks.push(...judgeConsumers(record), ...judgeMessages(record, [...entries.values()].flat()));
     }
-    for (const [index, check] of damage === undefined ? [] : checks.entries()) {
-      const detail = `${check.detail} The history is damaged, so this may not be the broker's doing.`;
-      if (check.verdict === 'fail') checks[index] = { ...check, detail };
-    }
+    if (damage !== undefined) checks = checks.map(doubted);
     checks.push({ id: 'run', ...this.#judgeRun(damage) });
 
     const start = this.#start;

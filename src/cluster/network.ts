@@ -5,6 +5,11 @@ import { counted } from '../words.js';
 import { helperScript, runScript } from './exec.js';
 import type { Node } from './node.js';
 
+function droppedIn(counts: readonly number[]): string {
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  return `dropped ${counted(total, 'packet')}`;
+}
+
 /** One direction of the link between two nodes. */
 export interface Path {
   readonly from: Node;
@@ -87,11 +92,7 @@ export class Network {
         async () => {
           const counts = await this.#dropped(node, table);
           const quiet = sendersTo(node).filter((from, index) => !counts[index] && !this.#isCutAlready(from, node));
-          if (quiet.length === 0)
-            return `${node.name} dropped ${counted(
-              counts.reduce((sum, count) => sum + count, 0),
-              'packet',
-            )}`;
+          if (quiet.length === 0) return `${node.name} ${droppedIn(counts)}`;
           // A node whose broker is down sends nothing by itself.
           const knock = `for _ in {1..200}; do echo >/dev/udp/$1/${DISCARD_PORT}; done 2>/dev/null; true`;
           await together(
@@ -128,8 +129,8 @@ export class Network {
   #proveDropping(node: Node, table: string, knock: () => void): Promise<string> {
     const probe = async (): Promise<string | undefined> => {
       knock();
-      const dropped = (await this.#dropped(node, table)).reduce((sum, count) => sum + count, 0);
-      return dropped > 0 ? `dropped ${counted(dropped, 'packet')}` : undefined;
+      const counts = await this.#dropped(node, table);
+      return counts.some((count) => count > 0) ? droppedIn(counts) : undefined;
     };
     return waitFor(probe, { what: `packet dropped by ${node.name}'s new rules`, ms: 15_000, every: 10 });
   }

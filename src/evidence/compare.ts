@@ -101,9 +101,13 @@ function lossDifferences(before: readonly Result[], now: readonly Result[]): Fou
   });
 }
 
+function longestOf(stalls: readonly StallMeasure[]): number {
+  return Math.max(...stalls.map(({ ms }) => ms));
+}
+
 /** How much longer than the longest so far one more stall can be, with nothing changed. docs/nightly.md has the reasons. */
 function allowanceFor(old: readonly StallMeasure[], pollMs: number): number {
-  const longest = Math.max(...old.map(({ ms }) => ms));
+  const longest = longestOf(old);
   const isAnnounced = old.every(({ fault }) => ANNOUNCED.includes(fault));
   return 1000 + Math.max(old.some(({ untilRepair }) => untilRepair) ? longest : longest / 2, isAnnounced ? 0 : pollMs);
 }
@@ -115,7 +119,7 @@ function rises(lower: readonly StallMeasure[], higher: readonly StallMeasure[], 
   const is = higher.map(({ ms, doubtMs }) => ms - doubtMs);
   // A stream's stall has several modes, seconds apart, so it takes repeats to tell a change from chance.
   const isStream = lower.some(({ hitLeader }) => hitLeader === null);
-  if (!isStream && median(is) > Math.max(...was) + allowanceFor(lower, pollMs)) return true;
+  if (!isStream && median(is) > longestOf(lower) + allowanceFor(lower, pollMs)) return true;
   return chanceOfRise(was, is) <= SIGNIFICANT && median(is) > 1.5 * median(was) + 100;
 }
 
@@ -157,8 +161,7 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
     if (rises(is, was, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
     const isOpen = (some: readonly StallMeasure[]): boolean => some.some(({ ended }) => !ended);
     if (isOpen(was) !== isOpen(is)) return found('changed', 'Only one side saw it end.');
-    const longest = (some: readonly StallMeasure[]): number => Math.max(...some.map(({ ms }) => ms));
-    if (is[0].hitLeader === null && Math.abs(longest(is) - longest(was)) > allowanceFor(was, pollOf(before)))
+    if (is[0].hitLeader === null && Math.abs(longestOf(is) - longestOf(was)) > allowanceFor(was, pollOf(before)))
       return found('changed', "A stream's stall varies widely: it takes five runs a side to call a regression.");
     return found('noise', 'That is within noise.');
   });
