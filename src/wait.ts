@@ -39,8 +39,9 @@ export class Hopeless extends EnvironmentError {
 }
 
 /**
- * Polls until the probe returns anything but `undefined` or `false`. A probe that throws is asked again, and its
- * last error is quoted if the deadline comes. p-wait-for does not race its condition, so the deadline is kept here.
+ * Polls until the probe returns anything but `undefined` or `false`. A probe that throws is asked again. At the
+ * deadline its error is quoted, if that was its last answer. p-wait-for does not race its condition, so the deadline is
+ * kept here.
  */
 export async function waitFor<T>(
   probe: () => T | undefined | false | Promise<T | undefined | false>,
@@ -53,6 +54,7 @@ export async function waitFor<T>(
     if (over) return true;
     try {
       const value = await probe();
+      lastError = undefined;
       if (value !== undefined && value !== false) found = { value };
     } catch (error) {
       if (error instanceof Hopeless) throw error;

@@ -70,7 +70,7 @@ function conductOf(
   const verb = step.args.to ? 'sent' : 'processed';
   if (crash) return { did: 'crash', told: crashOf(program) };
   if (stall) {
-    const watched = stall.t - stall.since - timeline.lagBetween(stall.since, stall.t);
+    const watched = timeline.watchedBetween(stall.since, stall.t);
     if (watched < milliseconds(step.args.patience) / 2)
       return { did: undefined, told: `The lab did not watch ${name} for long enough` };
     let cause = 'it hangs, or never reconnected';

@@ -69,7 +69,7 @@ class Gaps {
     if (isOpen) this.unended.push(stall);
     const widest = this.widest.get(step);
     if (!widest || widest.to - widest.from < to - from) this.widest.set(step, stall);
-    const net = to - from - this.timeline.lagBetween(from, to);
+    const net = this.timeline.watchedBetween(from, to);
     if (net <= known) return;
     this.#netMs.set(step, net);
     this.longest.set(step, stall);

@@ -58,6 +58,11 @@ export class Timeline {
     return lagWithin(this.lags, from, to);
   }
 
+  /** How much of this span the lab was watching. A deadline is missed only if this much time exceeds it. */
+  watchedBetween(from: number, to: number): number {
+    return to - from - this.lagBetween(from, to);
+  }
+
   isRunning(node: string): boolean {
     return this.states.get(node) === 'running';
   }

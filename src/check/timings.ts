@@ -26,9 +26,7 @@ export function judgeStalls(queue: string, maxStall: string, { record, stalls, a
     const intervals = (some: typeof present): number[] => some.map(({ everyMs }) => everyMs ?? 0);
     return throughout.length > 0 ? Math.min(...intervals(throughout)) : Math.max(0, ...intervals(present));
   };
-  const guilty = pooled.find(
-    ({ from, to }) => to - from - slack(from, to) - record.timeline.lagBetween(from, to) > allowed,
-  );
+  const guilty = pooled.find(({ from, to }) => record.timeline.watchedBetween(from, to) - slack(from, to) > allowed);
   if (guilty) return fail(`${said(guilty)}.`, { ...guilty });
   if (longest.to - longest.from > allowed) {
     return inconclusive(`${said(longest)}. The publish rate, or a lag in the lab, could explain that.`, { ...longest });

@@ -14,7 +14,7 @@ import { Disks } from './disks.js';
 import { removeCluster } from './leftovers.js';
 import { Network } from './network.js';
 import { Node, type NodeListeners } from './node.js';
-import { isPastPrelaunch } from './probes.js';
+import { isReadyForPeers } from './probes.js';
 import { brokerEnvironment } from './settings.js';
 
 export interface ClusterPlan {
@@ -130,8 +130,13 @@ export class Cluster {
     if (this.metadataStore === 'khepri') return node.start();
     const started = this.#lastToBoot.then(async (previous) => {
       const isPast = async (): Promise<boolean> =>
-        previous?.state !== 'running' || previous.isReady || (await isPastPrelaunch(previous, signal));
-      await waitFor(isPast, { what: `sign of life from ${previous?.name}`, ms: 120_000, every: 250, signal });
+        previous?.state !== 'running' || previous.isReady || (await isReadyForPeers(previous, signal));
+      await waitFor(isPast, {
+        what: `end to the first phase of ${previous?.name}'s boot`,
+        ms: 120_000,
+        every: 250,
+        signal,
+      });
       return node.start();
     });
     this.#lastToBoot = started.then(

@@ -9,13 +9,14 @@ import { type Following, followLog, lastWords } from './log.js';
 export const DATA_FOLDER = '/var/lib/rabbitmq';
 const KILLED = 137;
 const GRACE_SECONDS = 90;
-/** Given as the reason of a crash, though the broker may well run on unseen. */
-export const ENGINE_GONE = 'the Docker engine no longer answers';
+const ENGINE_GONE = 'the Docker engine no longer answers';
 
 export interface NodeListeners {
   line(node: string, line: string): void;
   /** The broker exited and nobody asked it to. */
   crash(node: string, reason: string): void;
+  /** The lab can no longer see the broker, which may well run on. */
+  blind(error: EnvironmentError): void;
 }
 
 export interface NodeParts {
@@ -90,7 +91,8 @@ export class Node {
       if (typeof state === 'string') this.crash = state;
       else if (state.OOMKilled) this.crash = 'it ran out of memory';
       else this.crash = state.ExitCode === KILLED ? 'it was killed from outside the lab' : lastWords(log.tail);
-      this.listeners.crash(this.name, this.crash);
+      if (state === ENGINE_GONE) this.listeners.blind(new EnvironmentError(state));
+      else this.listeners.crash(this.name, this.crash);
     });
   }
 

@@ -34,8 +34,18 @@ export function health(node: Node, signal?: AbortSignal): Promise<Health> {
   return evaluate(node, expression, signal);
 }
 
-export function isPastPrelaunch(node: Node, signal?: AbortSignal): Promise<boolean> {
-  return evaluate(node, 'is_pid(whereis(rabbit_sup))', signal);
+/**
+ * Whether a booting node is past the first phase of its boot, or cannot get past it alone: with a transaction in its log
+ * whose outcome it never wrote down, Mnesia does not start until a peer tells it (wait_for_decision in mnesia_recover).
+ */
+export function isReadyForPeers(node: Node, signal?: AbortSignal): Promise<boolean> {
+  const expression = `
+    is_pid(whereis(rabbit_sup)) orelse
+      case catch process_info(whereis(mnesia_tm), current_stacktrace) of
+        {current_stacktrace, Calls} -> lists:keymember(wait_for_decision, 2, Calls);
+        _ -> false
+      end`;
+  return evaluate(node, expression, signal);
 }
 
 export interface RaftView {

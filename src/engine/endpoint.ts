@@ -69,8 +69,13 @@ async function candidates(): Promise<Endpoint[]> {
   ];
 }
 
+/** The one engine that the user allows, if they named one. */
+export function pinnedHost(): string | undefined {
+  return process.env.DOCKER_HOST || undefined;
+}
+
 export async function searchForEngine(): Promise<Search> {
-  const pinned = process.env.DOCKER_HOST;
+  const pinned = pinnedHost();
   const tried: string[] = [];
   for (const endpoint of pinned ? [{ host: pinned, source: 'DOCKER_HOST' }] : await candidates()) {
     const silence = await silenceOf(endpoint);

@@ -118,7 +118,7 @@ function rises(lower: readonly StallMeasure[], higher: readonly StallMeasure[], 
   const was = lower.map(({ ms }) => ms);
   const is = higher.map(({ ms, doubtMs }) => ms - doubtMs);
   // A stream's stall has several modes, seconds apart, so it takes repeats to tell a change from chance.
-  const isStream = lower.some(({ hitLeader }) => hitLeader === null);
+  const isStream = lower.some((stall) => stall.isStream);
   if (!isStream && median(is) > longestOf(lower) + allowanceFor(lower, pollMs)) return true;
   return chanceOfRise(was, is) <= SIGNIFICANT && median(is) > 1.5 * median(was) + 100;
 }
@@ -136,7 +136,7 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
     Number(run?.environment.settings?.[POLL_SETTING] ?? DEFAULT_POLL_MS);
   const earlier = before.flatMap(stallsOf);
   // An earlier election can put the leader anywhere, and a follower's loss says nothing of a leader's.
-  const kindOf = (stall: StallMeasure): string => `${stallKey(stall)} ${stall.hitLeader}`;
+  const kindOf = (stall: StallMeasure): string => `${stallKey(stall)} ${stall.isStream} ${stall.hitLeader}`;
   return collect(fresh, kindOf).flatMap((is): Found[] => {
     const alike = earlier.filter((each) => kindOf(each) === kindOf(is[0]));
     const was = alike.length > 0 ? alike : earlier.filter((each) => stallKey(each) === stallKey(is[0]));
@@ -161,7 +161,7 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
     if (rises(is, was, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
     const isOpen = (some: readonly StallMeasure[]): boolean => some.some(({ ended }) => !ended);
     if (isOpen(was) !== isOpen(is)) return found('changed', 'Only one side saw it end.');
-    if (is[0].hitLeader === null && Math.abs(longestOf(is) - longestOf(was)) > allowanceFor(was, pollOf(before)))
+    if (is[0].isStream && Math.abs(longestOf(is) - longestOf(was)) > allowanceFor(was, pollOf(before)))
       return found('changed', "A stream's stall varies widely: it takes five runs a side to call a regression.");
     return found('noise', 'That is within noise.');
   });

@@ -49,8 +49,9 @@ export interface StallMeasure {
   readonly doubtMs: number;
   /** It lasted until a repair had begun, so it measures the scenario's holds and a boot, and not a failover. */
   readonly untilRepair: boolean;
-  /** Whether the fault hit the leader or the home. Null for a stream, whose writer and coordinator the lab does not follow. */
-  readonly hitLeader: boolean | null;
+  readonly isStream: boolean;
+  /** Whether the fault hit the leader or the home. Never for a stream, whose writer and coordinator the lab does not follow. */
+  readonly hitLeader: boolean;
 }
 
 export function stallKey({ step, fault, queue }: Pick<StallMeasure, 'step' | 'fault' | 'queue'>): string {
@@ -76,9 +77,8 @@ function openEnded({ faults }: Result, pooled: readonly Stall[]): Stall[] {
   );
 }
 
-function hitsLeader({ environment, elections }: Result, queue: string, { nodes, begin }: FaultRecord): boolean | null {
+function hitsLeader({ environment, elections }: Result, queue: string, { nodes, begin }: FaultRecord): boolean {
   const declared = environment.queues[queue];
-  if (declared?.type === 'stream') return null;
   const leader = elections.findLast((each) => each.queue === queue && each.at < begin)?.to ?? declared?.leader;
   return nodes.some((node) => node === leader);
 }
@@ -102,8 +102,9 @@ export function stallsOf(run: Result): StallMeasure[] {
       const untilRepair = run.faults.some(
         (each) => FAULTS[each.fault].repairs && (each.effect ?? each.begin) > from && (each.effect ?? each.begin) < to,
       );
-      const hitLeader = hitsLeader(run, longest.queue, own);
-      return [{ step, fault: own.fault, queue, ms, ended, doubtMs, untilRepair, hitLeader }];
+      const isStream = run.environment.queues[longest.queue]?.type === 'stream';
+      const hitLeader = !isStream && hitsLeader(run, longest.queue, own);
+      return [{ step, fault: own.fault, queue, ms, ended, doubtMs, untilRepair, isStream, hitLeader }];
     });
   });
 }

@@ -1,5 +1,5 @@
 import { removeCluster, standingClusters } from '../cluster/leftovers.js';
-import { clientFor, searchForEngine, silenceOf } from '../engine/endpoint.js';
+import { clientFor, pinnedHost, searchForEngine, silenceOf } from '../engine/endpoint.js';
 import {
   privateEndpoint,
   privateEnginePid,
@@ -24,13 +24,12 @@ export async function down(
   progress: Progress,
 ): Promise<Cleared> {
   // Only the engine can remove the containers that outlived it.
-  const isOwnMeant = !process.env.DOCKER_HOST || process.env.DOCKER_HOST === privateEndpoint().host;
+  const isOwnMeant = [undefined, privateEndpoint().host].includes(pinnedHost());
   if (isOwnMeant && wasPrivateEngineKilled()) await startPrivateEngine(progress);
   const search = await searchForEngine();
   if (search.isPinned && !search.found)
     throw new EnvironmentError(`no Docker engine answers at ${search.tried.join(', ')}`);
-  const ownRuns =
-    privateEnginePid() !== undefined && (!search.isPinned || search.found?.host === privateEndpoint().host);
+  const ownRuns = isOwnMeant && privateEnginePid() !== undefined;
   const ownAnswers = ownRuns && !search.isPinned && (await silenceOf(privateEndpoint())) === undefined;
   const engines = [search.found ?? [], ownAnswers ? privateEndpoint() : []]
     .flat()

@@ -50,6 +50,7 @@ export class Loan {
       const listeners: NodeListeners = {
         line: (node, line) => loan.#listeners?.line(node, line),
         crash: (node, reason) => loan.#listeners?.crash(node, reason),
+        blind: (error) => loan.#listeners?.blind(error),
       };
       await cluster.findNodes(listeners, 'exit');
       await loan.#mend(signal);

@@ -7,7 +7,7 @@ import type { Result } from '../check/result.js';
 import { HISTORY_FILE, judgeRun } from '../check/saved.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
-import { ENGINE_GONE, type Node, type NodeListeners } from '../cluster/node.js';
+import type { Node, NodeListeners } from '../cluster/node.js';
 import type { Engine } from '../engine/engine.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { type EventOf, FORMAT, type Recorder } from '../history/events.js';
@@ -155,8 +155,8 @@ export class Run {
         const queue = election && this.#labels.named(election.vhost, election.name);
         if (queue) this.#history?.record({ type: 'elected', queue: queue.label, node, term: election.term });
       },
+      blind: (error) => this.#broken.abort(error),
       crash: (node, reason) => {
-        if (reason === ENGINE_GONE) return this.#broken.abort(new EnvironmentError(reason));
         const foreseen = this.#known.cluster?.node(node).shortage === 'disk full';
         this.#history?.record({ type: 'crashed', node, reason, foreseen });
         // Whatever the steps were waiting for, it no longer means what the scenario meant.

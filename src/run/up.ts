@@ -24,7 +24,7 @@ export async function standUp(
   const wanted = { settings: { ...settings, rabbitmq }, image, needs: [], upgrades: [], keep, isForLending: keep };
   const known: Known = {};
   try {
-    const listeners = { line: (): void => {}, crash: (): void => {} };
+    const listeners = { line: (): void => {}, crash: (): void => {}, blind: (): void => {} };
     const cluster = await formCluster(engine, wanted, { known, listeners, progress, signal: progress.signal });
     return { cluster, rabbitmq: known.health?.rabbitmq ?? rabbitmq };
   } catch (error) {

@@ -29,12 +29,12 @@ export async function awaitReady(
   setMaxListeners(0, either);
   const serving = new Set<Node>();
   const knockedAt = new Map<Node, number>();
-  const probe = async (node: Node): Promise<Health | undefined> => {
+  const probe = async (node: Node): Promise<Health> => {
     const dead = nodes.find(({ crash }) => crash !== undefined);
     if (dead) throw new Hopeless(`${dead.name} did not boot: ${dead.crash}`);
     // Each refused connection takes CPU from the boot, so until the log gives hope they are rare.
     if (!node.mayListen && !serving.has(node) && performance.now() - (knockedAt.get(node) ?? -Infinity) < 1000)
-      return undefined;
+      throw new Error(`${node.name} takes no connection`);
     knockedAt.set(node, performance.now());
     if (!serving.has(node))
       await Session.with(cluster.access(node), { name: 'probe', vhost: '/', signal: either }, async () => {});

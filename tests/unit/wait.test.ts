@@ -34,6 +34,12 @@ describe('waitFor', () => {
     expect(error.message).toContain(last);
   });
 
+  test('an error is not quoted once the probe has answered again', async () => {
+    const probe = vi.fn(() => false).mockRejectedValueOnce(new Error('refused'));
+    const deadline = { ...soon, ms: 300 };
+    await expect(waitFor(probe, deadline)).rejects.toThrow(new DeadlineError('no leader after 300 ms'));
+  });
+
   test('nothing is asked after the deadline', async () => {
     const probe = vi.fn();
     await waitFor(probe, soon).catch(() => {});

@@ -86,8 +86,7 @@ function assessRoute(route: Route, { record, now }: Context): Assessment {
 
   const asking = Math.max(from, Math.min(...own.map((outbox) => outbox.startedAt)));
   const resolution = Math.min(...own.map((outbox) => outbox.everyMs ?? 0));
-  const brokersShare = (until: number): number =>
-    until - asking - resolution - record.timeline.lagBetween(asking, until);
+  const brokersShare = (until: number): number => record.timeline.watchedBetween(asking, until) - resolution;
   if (confirm) {
     const late = `The first new confirm of ${subject} came ${timeSpan(confirm.t - from)} ${after}; ${within} was allowed.`;
     if (brokersShare(confirm.t) > allowed) return fail(late);

@@ -21,7 +21,8 @@ export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { recor
     if (winner.t <= due) return pass(`${story}.`, evidence);
     const late = `${story}, but only after ${timeSpan(winner.t - fault.effect)}; ${it.within} was allowed.`;
     // A log line is heard as it is written. A survey only shows that the election was over by then.
-    const isTimed = winner.source === 'log' && winner.t - timeline.lagBetween(fault.effect, winner.t) > due;
+    const isTimed =
+      winner.source === 'log' && timeline.watchedBetween(fault.effect, winner.t) > milliseconds(it.within);
     return isTimed ? fail(late, evidence) : inconclusive(`${late} The lab may have seen it late.`, evidence);
   }
 

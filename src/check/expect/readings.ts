@@ -27,7 +27,7 @@ export function within<Kind extends Reading['kind']>(
     return inconclusive(`${finding.detail} That was only seen after the ${allowed} allowed.`, finding.evidence);
   }
   // What is awaited may be the work of the lab's own clients, which stand still when it does.
-  if (latest.asked - record.timeline.lagBetween(begunAt, latest.asked) >= due) return finding;
+  if (record.timeline.watchedBetween(begunAt, latest.asked) >= milliseconds(allowed)) return finding;
   return open(inconclusive(`${finding.detail} It was watched for only ${timeSpan(now - begunAt)}.`, finding.evidence));
 }
 

@@ -30,7 +30,7 @@ export function shutOut(queue: string, it: ExpectationOf<'shutOut'>, { record, v
   }
   const never = `Within ${it.within} after ${happened(fault)}, ${subject} were not all turned away`;
   const until = Math.min(last, now);
-  if (until - timeline.lagBetween(service.since, until) > due) return fail(`${never}.`);
+  if (timeline.watchedBetween(service.since, until) > milliseconds(it.within)) return fail(`${never}.`);
   const unsure = inconclusive(`${never}, as far as the lab watched.`);
   return last === Infinity ? open(unsure) : unsure;
 }

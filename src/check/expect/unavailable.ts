@@ -23,7 +23,7 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
     ...deliveries.map((sighting) => ({ ...sighting, how: `delivered at ${sighting.at}` })),
   ].sort((a, b) => a.t - b.t);
   // What comes while the lab stands still is heard only afterwards.
-  if (first && first.t - timeline.lagBetween(begunAt, first.t) <= holdEnds) {
+  if (first && timeline.watchedBetween(begunAt, first.t) <= milliseconds(it.for)) {
     const story = `message ${first.id}, sent ${after}, was ${first.how}`;
     const evidence = { effect: service.since, holdEnds, served: first };
     if (first.t <= holdEnds) return fail(`${queue} was still served: ${story}.`, evidence);

@@ -16,7 +16,7 @@ export function working(it: ExpectationOf<'working'>, { record, begunAt, now, fi
   if (claimedAt === undefined && !program.isRunning)
     return fail(program.crash ? `${crashOf(program)}.` : `${it.working} is not running.`);
   const until = claimedAt ?? now;
-  if (until - record.timeline.lagBetween(begunAt, until) > due) return fail(`${none}.`);
+  if (record.timeline.watchedBetween(begunAt, until) > milliseconds(it.within)) return fail(`${none}.`);
   const unsure = inconclusive(`${none}, as far as the lab watched.`);
   return claimedAt === undefined ? open(unsure) : unsure;
 }
