@@ -1,7 +1,7 @@
 name: zones-1-1-1
 question: Do three nodes in three zones survive the loss of any one zone?
 description: >-
-  Each zone is cut off in turn. The quorum queue is served from the other two every time.
+  Each zone is cut off in turn, once the cluster is whole again. The quorum queue is served from the other two every time.
 cluster:
   zones: { a: n1, b: n2, c: n3 }
 queues:
@@ -17,10 +17,12 @@ steps:
   - expect: { unavailable: legacy, via: [n2, n3], for: 1s }
   - heal
   - expect: { caughtUp: orders, within: 60s }
+  - expect: { cluster: whole }
   - isolate: { zone: b }
   - expect: { available: orders, via: { except: { zone: b } }, within: 30s }
   - heal
   - expect: { caughtUp: orders, within: 60s }
+  - expect: { cluster: whole }
   - isolate: { zone: c }
   - expect: { available: orders, via: { except: { zone: c } }, within: 30s }
   - heal

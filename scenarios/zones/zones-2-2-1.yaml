@@ -20,10 +20,12 @@ steps:
   - expect: { unavailable: [huddled, legacy], via: { except: { zone: a } }, for: 2s }
   - heal
   - expect: { caughtUp: [five, spread, huddled], within: 60s }
+  - expect: { cluster: whole }
   - isolate: { zone: b }
   - expect: { available: [five, spread, huddled, legacy], via: { except: { zone: b } }, within: 30s }
   - heal
   - expect: { caughtUp: [five, spread, huddled], within: 60s }
+  - expect: { cluster: whole }
   - isolate: { zone: c }
   - expect: { available: [five, spread, huddled, legacy], via: { except: { zone: c } }, within: 30s }
   - heal

@@ -44,4 +44,6 @@ export interface View {
   sees: string[];
   /** Only Mnesia has such partitions: both sides went on alone, and have not been merged. */
   partitionedFrom: string[];
+  /** Running peers that its failure detector has not found alive. */
+  suspects?: string[];
 }

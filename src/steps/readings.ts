@@ -61,9 +61,10 @@ export async function readViews(lab: Lab): Promise<Reading> {
   const named = (hostnames: readonly string[]): string[] =>
     hostnames.map((hostname) => cluster.nameOf(hostname)).sort();
   const answers = [...(await askAll(lab, health))];
-  const views = answers.map(([node, { rabbitmq, metadataStore, sees, partitionedFrom }]): [string, View] => {
+  const views = answers.map(([node, { rabbitmq, metadataStore, sees, partitionedFrom, suspects }]): [string, View] => {
     cluster.metadataStore = metadataStore;
-    return [node.name, { rabbitmq, metadataStore, sees: named(sees), partitionedFrom: named(partitionedFrom) }];
+    const peers = { sees: named(sees), partitionedFrom: named(partitionedFrom), suspects: named(suspects) };
+    return [node.name, { rabbitmq, metadataStore, ...peers }];
   });
   return { kind: 'views', views: Object.fromEntries(views) };
 }

@@ -181,3 +181,26 @@ steps:
     'lost:orders': 'pass',
   });
 });
+
+test('a healed cluster is not whole until its failure detectors have found every peer again', async () => {
+  const { result } = await run(
+    scenarioFile(`
+cluster:
+  config: { raft.adaptive_failure_detector.poll_interval: 500 }
+queues:
+  orders: { type: quorum, node: n1 }
+steps:
+  - publish: { to: orders, count: 10 }
+  - isolate: n3
+  - sleep: 2s
+  - ctl: { node: n1, run: [rabbitmqctl, eval, "sys:suspend(aten_detector)."] }
+  - heal
+  - expect: { cluster: whole, within: 1s }
+  - ctl: { node: n1, run: [rabbitmqctl, eval, "sys:resume(aten_detector)."] }
+  - expect: { cluster: whole }
+`),
+  );
+  const unmet = result.checks.filter(({ verdict }) => verdict !== 'pass');
+  expect(unmet).toMatchObject([{ step: 6, verdict: 'fail' }]);
+  expect(unmet[0].detail).toContain("n1's failure detector suspects n3");
+});

@@ -22,6 +22,7 @@ export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessm
       const unseen = nodes.filter((other) => !view.sees.includes(other));
       return [
         ...(unseen.length > 0 ? [`${node} does not see ${listed(unseen)}`] : []),
+        ...(view.suspects?.length ? [`${node}'s failure detector suspects ${listed(view.suspects)}`] : []),
         ...(it.rabbitmq !== undefined && !isVersion(view.rabbitmq, it.rabbitmq)
           ? [`${node} runs ${view.rabbitmq}`]
           : []),

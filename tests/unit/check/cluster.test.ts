@@ -22,6 +22,8 @@ describe('cluster', () => {
     ['a node does not serve', { cluster: 'whole' }, undefined, 'fail'],
     ['a node misses another', { cluster: 'whole' }, view({ sees: ['n1', 'n3'] }), 'fail'],
     ['a partition was never merged', { cluster: 'whole' }, view({ partitionedFrom: ['n1'] }), 'fail'],
+    ['a failure detector has not found a peer again', { cluster: 'whole' }, view({ suspects: ['n1'] }), 'fail'],
+    ['the failure detectors have found every peer', { cluster: 'whole' }, view({ suspects: [] }), 'pass'],
     ['a node was not upgraded', { cluster: 'whole', rabbitmq: '4.2.5' }, view({ rabbitmq: '4.1.3' }), 'fail'],
     [
       'a node is on the other store',
