@@ -9,7 +9,7 @@ queues:
 steps:
   - publish: { to: [orders, legacy, events], rate: 100 }
   - sleep: 1s
-  - partition: [n1, n2, n3]
+  - partition: [[n1], [n2], [n3]]
   - expect: { unavailable: [orders, events], for: 10s }
   - expect: { available: legacy, via: n1 }
   - heal

@@ -10,7 +10,7 @@ export interface Claim extends Leadership {
 export class Leaders {
   readonly elections: Election[] = [];
   lastSurvey: EventOf<'survey'> | undefined;
-  /** As read just before the latest harmful fault began. */
+  /** As read just before the latest harmful step began. */
   before: Readonly<Record<string, Leadership>> = {};
   readonly #current = new Map<string, Leadership>();
   /** Claims since then, each with the time it was first heard. */

@@ -114,8 +114,8 @@ export class RunRecord {
   #clusterEvent(event: Event): void {
     switch (event.type) {
       case 'begin':
+        if (FAULTS[event.fault].harms && event.step !== this.timeline.lastHarm?.step) this.leaders.harmBegins();
         this.timeline.begin(event);
-        if (FAULTS[event.fault].harms) this.leaders.harmBegins();
         break;
       case 'effect':
         this.timeline.effect(event);

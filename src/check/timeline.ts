@@ -63,6 +63,11 @@ export class Timeline {
     return to - from - this.lagBetween(from, to);
   }
 
+  /** The faults of the latest harmful step. `flap` has one for each round, and `upgrade` one for each node. */
+  get lastHarms(): FaultRecord[] {
+    return this.faults.filter(({ step, fault }) => step === this.lastHarm?.step && FAULTS[fault].harms);
+  }
+
   isRunning(node: string): boolean {
     return this.states.get(node) === 'running';
   }

@@ -1,4 +1,5 @@
 import { EnvironmentError } from '../errors.js';
+import { DeadlineError } from '../wait.js';
 import type { Node } from './node.js';
 
 /**
@@ -22,8 +23,11 @@ function asJson(expression: string): string {
 /** Asks a node about itself with an Erlang expression. This works when the management API, which asks its peers, does not. */
 export async function evaluate<T>(node: Node, expression: string, signal?: AbortSignal, seconds = 10): Promise<T> {
   const command = ['sh', '-c', CALL, 'sh', asJson(expression), String(seconds)];
+  const askedAt = performance.now();
   const { stdout, stderr } = await node.exec(command, { ms: (seconds + 5) * 1000, signal });
   const pieces = [...stdout.matchAll(/"@([A-Za-z0-9+/=]*)"/g)].map(([, piece = '']) => Buffer.from(piece, 'base64'));
+  if (pieces.length === 0 && performance.now() - askedAt >= seconds * 1000)
+    throw new DeadlineError(`${node.name} did not answer within ${seconds} s`);
   if (pieces.length === 0)
     throw new EnvironmentError(`${node.name} did not answer: ${(stderr || stdout).trim().slice(0, 200)}`);
   const [status, value] = JSON.parse(Buffer.concat(pieces).toString()) as [string, T];

@@ -69,6 +69,10 @@ export class Node {
     return (await ask(`inspect ${this.name}`, this.broker.inspect())).State;
   }
 
+  async imageId(): Promise<string> {
+    return (await ask(`inspect ${this.name}`, this.broker.inspect())).Image;
+  }
+
   /** Follows the log of a broker that has just started. The log's end is how a crash is noticed. */
   async watch(from: 'its start' | 'now' = 'its start'): Promise<void> {
     this.#isExitExpected = false;

@@ -22,23 +22,27 @@ export interface Health {
   /** The host names of the cluster's members that this node finds running, itself included. */
   readonly sees: readonly string[];
   readonly partitionedFrom: readonly string[];
-  /** Those of `sees` that Raft's failure detector did not find alive at its last poll (node_states in aten_detector). */
-  readonly suspects: readonly string[];
+  /**
+   * Those of `sees` that Raft's failure detector did not find alive at its last poll (node_states in aten_detector).
+   * Null if it could not be read.
+   */
+  readonly suspects: readonly string[] | null;
 }
 
 export function health(node: Node, signal?: AbortSignal): Promise<Health> {
   const expression = `${HOST}, true = rabbit:is_running(),
     Running = rabbit_nodes:list_running(),
     Suspects = case catch sys:get_state(aten_detector) of
-      {state, _, _, Threshold, #{} = Odds, _} -> [Peer || Peer <- Running -- [node()], maps:get(Peer, Odds, 1) >= Threshold];
-      _ -> [] end,
+      {state, _, _, Threshold, #{} = Odds, _} -> [Host(Peer) || Peer <- Running -- [node()], maps:get(Peer, Odds, 1) >= Threshold];
+      _ -> null end,
     #{rabbitmq => list_to_binary(rabbit_misc:version()),
       erlang => list_to_binary(rabbit_misc:otp_release()),
       metadataStore => case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
       partitionedFrom => lists:map(Host, rabbit_node_monitor:partitions()),
-      suspects => lists:map(Host, Suspects),
+      suspects => Suspects,
       sees => lists:map(Host, Running)}`;
-  return evaluate(node, expression, signal);
+  // list_running waits 10 s for a silent peer.
+  return evaluate(node, expression, signal, 20);
 }
 
 /**

@@ -11,8 +11,8 @@ export type Reading =
   | { kind: 'arrivals'; arrivals: Record<string, Record<string, number>> }
   /** Summed over the running nodes. */
   | { kind: 'footprint'; diskBytes: number; memoryBytes: number }
-  /** A node that does not serve is left out. */
-  | { kind: 'views'; views: Record<string, View> }
+  /** A node that does not serve is left out. So is one that did not answer in time, which `silent` names. */
+  | { kind: 'views'; views: Record<string, View>; silent?: string[] }
   | { kind: 'health'; answers: { node: string; check: string; isOk: boolean }[] }
   | { kind: 'unanswered'; reason: string };
 
@@ -44,6 +44,6 @@ export interface View {
   sees: string[];
   /** Only Mnesia has such partitions: both sides went on alone, and have not been merged. */
   partitionedFrom: string[];
-  /** Running peers that its failure detector has not found alive. */
-  suspects?: string[];
+  /** Running peers that its failure detector has not found alive. Null if it could not be read. */
+  suspects?: string[] | null;
 }

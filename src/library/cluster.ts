@@ -8,6 +8,7 @@ import type { NodeState } from '../history/events.js';
 import { standUp } from '../run/up.js';
 import { explain } from '../scenario/problems.js';
 import { clusterSchema } from '../scenario/schema.js';
+import { awaitDetectors } from '../steps/detectors.js';
 import { canBecomeReady } from '../steps/inject.js';
 import { pathsAcross } from '../steps/network.js';
 import { awaitReady } from '../steps/ready.js';
@@ -88,12 +89,12 @@ function handleOf(cluster: Cluster, signal: AbortSignal): LabCluster {
       await settle();
     },
     async partition(...groups) {
-      await cluster.network.drop(
-        pathsAcross(
-          { cluster },
-          groups.map((group) => pick([group].flat())),
-        ),
+      const paths = pathsAcross(
+        { cluster },
+        groups.map((group) => pick([group].flat())),
       );
+      if (canBecomeReady({ cluster })) await awaitDetectors(cluster, signal);
+      await cluster.network.drop(paths);
     },
     async heal() {
       await cluster.network.heal();

@@ -120,6 +120,9 @@ export function plan(request: Request): Plan {
     { runs: namedApart(runs), skipped: [] },
     ({ scenario }) =>
       reasonToSkip(scenario, scenario.cluster.rabbitmq) ??
+      (upgradesOf(scenario)[0] === scenario.cluster.rabbitmq
+        ? 'it upgrades to the version that it would start on: choose an older one with cluster.rabbitmq or --rabbitmq'
+        : undefined) ??
       (hasOneImage && upgradesOf(scenario).length > 0 ? 'it upgrades, so --image needs {version} in it' : undefined),
   );
   if (!shard) return whole;

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../errors.js';
 import { describeStep } from '../scenario/describe.js';
 import { stepsOf } from '../scenario/steps.js';
-import { settleDetectors } from '../steps/detectors.js';
+import { awaitDetectors, SILENT } from '../steps/detectors.js';
 import { conclude } from '../steps/ending.js';
 import type { Lab } from '../steps/lab.js';
 import { perform } from '../steps/perform.js';
@@ -17,7 +17,10 @@ export async function interpret(lab: Lab, progress: Progress, log: Logger): Prom
   try {
     progress.phase('Declaring the queues');
     await declareAtStart(lab);
-    await settleDetectors(lab);
+    if (steps.some(({ verb }) => SILENT.includes(verb))) {
+      progress.phase('Waiting for the failure detectors');
+      await awaitDetectors(lab.cluster, lab.signal);
+    }
     await settleStorage(lab);
     const measures = steps.some(({ verb }) => verb === 'measure');
     for (const step of steps) {

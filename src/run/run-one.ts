@@ -167,9 +167,9 @@ export class Run {
 
   #snapshot(): Snapshot {
     const record = this.#judge.record;
-    const nodes = (this.#known.cluster?.nodes ?? []).map(({ name, state, isReady }) => ({
+    const nodes = (this.#known.cluster?.nodes ?? []).map(({ name, state, isReady, mayListen }) => ({
       name,
-      state: state === 'running' ? (isReady ? 'up' : 'starting') : state,
+      state: state === 'running' ? (isReady || mayListen ? 'up' : 'starting') : state,
     }));
     const queues = (record?.labels.keys ?? []).map((key) => {
       const tallies = this.#labels.select(key).flatMap(({ label }) => record?.queue(label).tally ?? []);

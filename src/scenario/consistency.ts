@@ -1,6 +1,7 @@
 import { unknownName } from '../words.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
 import type { Queue } from './labels.js';
+import { checkLinks } from './links.js';
 import { NEED_OF } from './needs.js';
 import type { Path, Problem } from './problems.js';
 import { type NameKind, References } from './references.js';
@@ -24,6 +25,7 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   for (const step of steps) {
     const path = ['steps', step.number - 1];
     const named = checkStep(refs, [...path, step.verb], step);
+    checkLinks(refs, [...path, step.verb], step);
     if (step.as === undefined) continue;
     if (named) refs.give([...path, 'as'], step.as, named);
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
@@ -199,6 +201,8 @@ function checkThings(refs: References, path: Path, things: Things, exchangesKey 
 
 function checkExpectation(refs: References, path: Path, it: Expectation): void {
   if ('via' in it) refs.target([...path, 'via'], it.via);
+  if ('cluster' in it && it.cluster === 'split' && refs.scenario.cluster.metadataStore === 'khepri')
+    refs.refuse([...path, 'cluster'], 'only Mnesia reports a split: use "cluster: { metadataStore: mnesia }"');
   if ('newLeader' in it) refs.queues([...path, 'newLeader'], it.newLeader, ['quorum']);
   else if ('sameLeader' in it) refs.queues([...path, 'sameLeader'], it.sameLeader, ['quorum']);
   else if ('available' in it) refs.queues([...path, 'available'], it.available);

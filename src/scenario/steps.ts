@@ -46,6 +46,18 @@ const consume = mapping({
   })
   .refine((step) => !step.dedupe || step.reply === 'ack', { error: '"dedupe" needs "reply: ack"', path: ['dedupe'] });
 
+/** `[n1, n2]` reads as one target, and would be two groups. */
+const groups = z.preprocess(
+  (given, context) => {
+    if (Array.isArray(given) && given.length > 1 && given.every((group) => typeof group === 'string')) {
+      const message = 'say which nodes stay together: [[n1, n2], [n3]] makes two groups, and [[n1], [n2], [n3]] three';
+      context.addIssue({ code: 'custom', message });
+    }
+    return given;
+  },
+  z.array(target).min(1, 'give the groups, such as [[n1, n2], [n3]]'),
+);
+
 const RABBITMQ_TOOLS = [
   'rabbitmqctl',
   'rabbitmq-diagnostics',
@@ -111,7 +123,7 @@ const verbs = {
   upgrade: mapping({ node: target, to: version }),
 
   isolate: target,
-  partition: z.array(target).min(1, 'give the groups, such as [[n1, n2], [n3]]'),
+  partition: groups,
   cut: mapping({ from: target, to: target, oneWay: z.boolean().default(false) }),
   packetLoss: mapping({ node: target, percent: wholeNumber(1, 99) }),
   flap: mapping({ node: target, down: duration, up: duration, times: wholeNumber(1, 1000) }),

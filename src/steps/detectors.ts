@@ -1,12 +1,12 @@
+import type { Cluster } from '../cluster/cluster.js';
 import { health } from '../cluster/probes.js';
-import { stepsOf, type Verb } from '../scenario/steps.js';
+import type { Verb } from '../scenario/steps.js';
 import { together, waitFor } from '../wait.js';
 import { listed } from '../words.js';
-import type { Lab } from './lab.js';
 import { BOOT_MS } from './ready.js';
 
 /** The faults of which peers learn only through their failure detectors. */
-const SILENT: readonly Verb[] = [
+export const SILENT: readonly Verb[] = [
   'pause',
   'loseMachine',
   'powerCut',
@@ -19,15 +19,14 @@ const SILENT: readonly Verb[] = [
 
 /**
  * A failure detector reports a peer only when a poll finds it silent and the poll before found it alive. So a silent
- * fault goes unnoticed if it hits a cluster that has just formed, or has just been mended after another run.
+ * fault goes unnoticed if it hits a cluster that has just formed or has just been mended.
  */
-export async function settleDetectors({ scenario, cluster, signal }: Lab): Promise<void> {
-  if (!stepsOf(scenario).some(({ verb }) => SILENT.includes(verb))) return;
+export async function awaitDetectors(cluster: Cluster, signal: AbortSignal): Promise<void> {
   await together(
     cluster.running.map((node) => {
       const hasFoundAll = async (): Promise<true> => {
         const { suspects } = await health(node, signal);
-        if (suspects.length > 0) throw new Error(`it suspects ${listed(suspects)}`);
+        if (suspects?.length) throw new Error(`it suspects ${listed(suspects)}`);
         return true;
       };
       const what = `poll of ${node.name}'s failure detector that finds every peer`;

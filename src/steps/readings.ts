@@ -1,11 +1,12 @@
 import { Management } from '../broker/management.js';
 import { connectionName, Session } from '../broker/session.js';
-import { filesHolding, health, unconfirmed } from '../cluster/probes.js';
+import type { Node } from '../cluster/node.js';
+import { filesHolding, type Health, health, unconfirmed } from '../cluster/probes.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { messageId } from '../history/events.js';
 import type { Reading, Replicas, View } from '../history/readings.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
-import { together } from '../wait.js';
+import { DeadlineError, together } from '../wait.js';
 import { Bodies } from '../workload/bodies.js';
 import { declarationOf } from './declare.js';
 import type { Lab } from './lab.js';
@@ -60,13 +61,20 @@ export async function readViews(lab: Lab): Promise<Reading> {
   const { cluster } = lab;
   const named = (hostnames: readonly string[]): string[] =>
     hostnames.map((hostname) => cluster.nameOf(hostname)).sort();
-  const answers = [...(await askAll(lab, health))];
+  const silent: string[] = [];
+  const ask = (node: Node, signal: AbortSignal): Promise<Health> =>
+    health(node, signal).catch((error: Error) => {
+      // The cause, when it is the engine that did not answer.
+      if ((error.cause ?? error) instanceof DeadlineError) silent.push(node.name);
+      throw error;
+    });
+  const answers = [...(await askAll(lab, ask))];
   const views = answers.map(([node, { rabbitmq, metadataStore, sees, partitionedFrom, suspects }]): [string, View] => {
     cluster.metadataStore = metadataStore;
-    const peers = { sees: named(sees), partitionedFrom: named(partitionedFrom), suspects: named(suspects) };
+    const peers = { sees: named(sees), partitionedFrom: named(partitionedFrom), suspects: suspects && named(suspects) };
     return [node.name, { rabbitmq, metadataStore, ...peers }];
   });
-  return { kind: 'views', views: Object.fromEntries(views) };
+  return { kind: 'views', views: Object.fromEntries(views), silent: silent.sort() };
 }
 
 export async function readHealth(lab: Lab, it: ExpectationOf<'health'>): Promise<Reading> {

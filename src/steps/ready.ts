@@ -28,16 +28,20 @@ export async function awaitReady(
   const either = AbortSignal.any([signal, stillBooting.signal]);
   setMaxListeners(0, either);
   const serving = new Set<Node>();
-  const knockedAt = new Map<Node, number>();
+  const knocks = new Map<Node, { at: number; answer: Promise<void> }>();
+  const knockAt = (node: Node): Promise<void> =>
+    Session.with(cluster.access(node), { name: 'probe', vhost: '/', signal: either }, async () => {});
   const probe = async (node: Node): Promise<Health> => {
     const dead = nodes.find(({ crash }) => crash !== undefined);
     if (dead) throw new Hopeless(`${dead.name} did not boot: ${dead.crash}`);
     // Each refused connection takes CPU from the boot, so until the log gives hope they are rare.
-    if (!node.mayListen && !serving.has(node) && performance.now() - (knockedAt.get(node) ?? -Infinity) < 1000)
-      throw new Error(`${node.name} takes no connection`);
-    knockedAt.set(node, performance.now());
-    if (!serving.has(node))
-      await Session.with(cluster.access(node), { name: 'probe', vhost: '/', signal: either }, async () => {});
+    if (!serving.has(node)) {
+      const last = knocks.get(node);
+      const isDue = !last || node.mayListen || performance.now() - last.at >= 1000;
+      const knock = isDue ? { at: performance.now(), answer: knockAt(node) } : last;
+      knocks.set(node, knock);
+      await knock.answer;
+    }
     serving.add(node);
     // Asking costs CPU that the others need to boot, and until they serve the answer is known.
     if (serving.size < nodes.length)

@@ -12,7 +12,7 @@ export const EVERY_STATE: readonly NodeState[] = ['running', 'paused', 'down', '
 const ELECTION_MS = 15_000;
 
 /**
- * The nodes that a target means right now. `all`, `down`, `zone` and `except` take those that are in one of `states`. A node that is
+ * The nodes that a target means right now, a list's in its own order. `all`, `down`, `zone` and `except` take those that are in one of `states`. A node that is
  * named, and in another state, is an error, as is a target that matches nothing.
  */
 export async function resolve(lab: Lab, target: Target, states: readonly NodeState[]): Promise<Node[]> {
@@ -32,8 +32,8 @@ export async function resolve(lab: Lab, target: Target, states: readonly NodeSta
   } else if ('except' in target) {
     const spared = await resolve(lab, target.except, EVERY_STATE);
     names = fittingAmong((node) => !spared.includes(node));
-  } else names = await byRole(lab, target);
-  const nodes = [...new Set(names)].sort().map((name) => cluster.node(name));
+  } else names = (await byRole(lab, target)).sort();
+  const nodes = [...new Set(names)].map((name) => cluster.node(name));
   const misfit = nodes.find((node) => !fitting.includes(node));
   if (misfit)
     throw new EnvironmentError(

@@ -1,6 +1,7 @@
 import { rebuild } from '../cluster/containers.js';
 import { EnvironmentError } from '../errors.js';
 import { isVersion } from '../plan/versions.js';
+import { together } from '../wait.js';
 import { canBecomeReady, injectEach } from './inject.js';
 import type { Handlers } from './lab.js';
 import { resolve } from './targets.js';
@@ -8,9 +9,12 @@ import { resolve } from './targets.js';
 export const upgrades: Handlers<'upgrade'> = {
   async upgrade(lab, { number, args }) {
     const { cluster } = lab;
-    const image = cluster.plan.images.upgrades?.[args.to]?.ref;
+    const { ref: image, id } = cluster.plan.images.upgrades?.[args.to] ?? {};
     if (image === undefined) throw new EnvironmentError(`there is no image for RabbitMQ ${args.to}`);
-    const nodes = await resolve(lab, args.node, ['running', 'down']);
+    const named = await resolve(lab, args.node, ['running', 'down']);
+    const imageIds = await together(named.map((node) => node.imageId()));
+    const nodes = named.filter((_, index) => imageIds[index] !== id);
+    if (nodes.length === 0) throw new EnvironmentError(`there is nothing to upgrade: RabbitMQ is already ${args.to}`);
     for (const node of nodes) {
       await injectEach(lab, { step: number, fault: 'upgrade', nodes: [node] }, async () => {
         if (node.state === 'running') await node.stop();

@@ -108,6 +108,22 @@ test('an upgrade keeps the messages and the metadata store', async () => {
   expect(result.environment.images.upgrades['4.2.5'].id).not.toBe(result.environment.images.broker.id);
 });
 
+test('an upgrade that would change nothing is no upgrade', async () => {
+  const { exitCode, result } = await run(
+    scenarioFile(`
+cluster: { nodes: 1, rabbitmq: 3.13.7 }
+queues: { orders: { type: quorum } }
+steps:
+  - publish: { to: orders, count: 50 }
+  - upgrade: { node: n1, to: 4.2.5 }
+  - upgrade: { node: all, to: 4.2.5 }
+`),
+  );
+  expect(exitCode).toBe(3);
+  expect(checkOf(result, 'run').detail).toContain('there is nothing to upgrade');
+  expect(result.faults.map(({ step }) => step)).toEqual([2]);
+});
+
 test("a node that will not boot after its upgrade is reported in the broker's words", async () => {
   const { exitCode, result } = await run(upgrading('{ classic_queue.default_version: 1 }'));
   expect(exitCode).toBe(3);
@@ -146,4 +162,20 @@ outcome:
       .slice(0, 26);
   const firstPeerAt = ['n2', 'n3'].map((node) => lastTime(node, 'starting system coordination')).sort()[0];
   expect(lastTime('n1', 'Starting RabbitMQ') > firstPeerAt, 'n1 waited for a peer').toBe(true);
+});
+
+// The first poll comes well after the nodes serve.
+test('a scenario with a silent fault starts only when the failure detectors have found every peer', async () => {
+  await runPassing(
+    scenarioFile(`
+cluster:
+  nodes: 2
+  config: { raft.adaptive_failure_detector.poll_interval: 25000 }
+queues: { legacy: { type: classic } }
+steps:
+  - expect: { cluster: whole, within: 5s }
+  - publish: { to: legacy, count: 10 }
+  - pause: n2
+`),
+  );
 });

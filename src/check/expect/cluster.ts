@@ -7,18 +7,19 @@ import { within } from './readings.js';
 
 export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessment {
   const nodes = [...context.record.timeline.states].filter(([, state]) => state !== 'destroyed').map(([node]) => node);
-  return within('views', it.within, context, ({ views }, elapsed) => {
+  return within('views', it.within, context, ({ views, silent = [] }, elapsed) => {
+    const unheard = inconclusive(`${listed(silent)} did not say in time whether the cluster is whole.`, { views });
     const partitioned = nodes.filter((node) => (views[node]?.partitionedFrom.length ?? 0) > 0);
     const split = partitioned.map(
       (node) => `${node} is partitioned from ${listed(views[node]?.partitionedFrom ?? [])}`,
     );
     if (it.cluster === 'split') {
       if (split.length > 0) return pass(`The cluster is split: ${split.join('; ')}.`, { views });
-      return fail('No node reports a partition.', { views });
+      return silent.length > 0 ? unheard : fail('No node reports a partition.', { views });
     }
     const flaws = nodes.flatMap((node) => {
       const view = views[node];
-      if (!view) return [`${node} is not serving`];
+      if (!view) return silent.includes(node) ? [] : [`${node} is not serving`];
       const unseen = nodes.filter((other) => !view.sees.includes(other));
       return [
         ...(unseen.length > 0 ? [`${node} does not see ${listed(unseen)}`] : []),
@@ -34,6 +35,10 @@ export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessm
     const wanted = `whole${it.rabbitmq ? ` on RabbitMQ ${it.rabbitmq}` : ''}${it.metadataStore ? ` with ${it.metadataStore}` : ''}`;
     if (flaws.length + split.length > 0)
       return fail(`The cluster is not ${wanted}: ${[...flaws, ...split].join('; ')}.`, { views });
+    if (silent.length > 0) return unheard;
+    const unread = nodes.filter((node) => views[node]?.suspects === null);
+    if (unread.length > 0)
+      return inconclusive(`The failure detector of ${listed(unread)} could not be read.`, { views });
     return pass(`The cluster is ${wanted}, after ${timeSpan(elapsed)}.`, { views });
   });
 }

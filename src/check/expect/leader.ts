@@ -8,9 +8,10 @@ import { type Assessment, type Context, open } from './context.js';
 
 export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { record }: Context): Assessment {
   const { leaders, timeline } = record;
-  const fault = timeline.lastHarm;
-  if (!fault || fault.effect === null) return inconclusive(`No fault came before the election expected of ${queue}.`);
   const before = leaderIn(leaders.before, queue);
+  const harms = timeline.lastHarms;
+  const fault = harms.find(({ nodes }) => before && nodes.includes(before.node)) ?? harms[0];
+  if (!fault || fault.effect === null) return inconclusive(`No fault came before the election expected of ${queue}.`);
   if (!before) return inconclusive(`No node said that it led ${queue} before ${happened(fault)}.`);
 
   const due = fault.effect + milliseconds(it.within);
@@ -44,8 +45,9 @@ export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, conte
   const winner = leaders.since(queue).find(({ term }) => term > before.term);
   if (winner) {
     const evidence = { before, after: { node: winner.node, term: winner.term }, seen: winner.t };
+    const cause = timeline.lastHarms.findLast(({ begin }) => begin <= winner.t) ?? fault;
     return fail(
-      `After ${happened(fault)}, ${queue} had an election: ${winner.node} leads in term ${winner.term}.`,
+      `After ${happened(cause)}, ${queue} had an election: ${winner.node} leads in term ${winner.term}.`,
       evidence,
     );
   }

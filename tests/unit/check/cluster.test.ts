@@ -24,6 +24,7 @@ describe('cluster', () => {
     ['a partition was never merged', { cluster: 'whole' }, view({ partitionedFrom: ['n1'] }), 'fail'],
     ['a failure detector has not found a peer again', { cluster: 'whole' }, view({ suspects: ['n1'] }), 'fail'],
     ['the failure detectors have found every peer', { cluster: 'whole' }, view({ suspects: [] }), 'pass'],
+    ['a failure detector cannot be read', { cluster: 'whole' }, view({ suspects: null }), 'inconclusive'],
     ['a node was not upgraded', { cluster: 'whole', rabbitmq: '4.2.5' }, view({ rabbitmq: '4.1.3' }), 'fail'],
     [
       'a node is on the other store',
@@ -35,6 +36,15 @@ describe('cluster', () => {
     ['a partition is expected and a node is merely down', { cluster: 'split' }, undefined, 'fail'],
   ])('when %s', (_, expectation, n3, verdict) => {
     expect(judged(expectation, { kind: 'views', views: { n1: view(), n2: view(), ...(n3 && { n3 }) } })).toBe(verdict);
+  });
+
+  test.each([
+    ['whole', view(), 'inconclusive'],
+    ['whole', view({ sees: ['n1', 'n2'] }), 'fail'],
+    ['split', view(), 'inconclusive'],
+    ['split', view({ partitionedFrom: ['n3'] }), 'pass'],
+  ])('a node that does not answer in time is no proof that the cluster is not %s (%#)', (cluster, n2, verdict) => {
+    expect(judged({ cluster }, { kind: 'views', views: { n1: view(), n2 }, silent: ['n3'] })).toBe(verdict);
   });
 
   test('is whole without a node that was destroyed', () => {

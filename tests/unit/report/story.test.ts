@@ -38,7 +38,7 @@ describe('a stall is told with what the record shows of its cause', () => {
     ['no majority on either side', (h) => h.kill('n2').fault('isolate', 'n1'), (h) => h.wait(2000)],
     [
       'until after the heal',
-      (h) => network(h, { partition: ['n1', 'n2', 'n3'] }, 'partition', ['n1', 'n2', 'n3']),
+      (h) => network(h, { partition: [['n1'], ['n2'], ['n3']] }, 'partition', ['n1', 'n2', 'n3']),
       (h) => heal(h.wait(1900)).wait(100).elected('n2', 2),
     ],
     ['an alarm blocks publishers', (h) => network(h, { alarm: { node: 'n2' } }, 'alarm', ['n2']), (h) => h.wait(2000)],

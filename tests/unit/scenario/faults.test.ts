@@ -14,10 +14,33 @@ test.each([
   ['[partition: [[n1, n4], n3]]', '{}', 'unknown node "n4"'],
   ['[cut: { from: n1, to: { except: n9 } }]', '{}', 'unknown node "n9"'],
   ['[packetLoss: { node: n1, percent: 100 }]', '{}', 'from 1 to 99'],
+  ['[partition: [n1, n2]]', '{}', 'say which nodes stay together'],
+  ['[partition: [[n1, n2], [n2, n3]]]', '{}', 'n2 is in two groups'],
+  ['[partition: [[n1, n2, n3]]]', '{}', 'every node is on the same side'],
+  ['[isolate: all]', '{}', 'every node is on the same side'],
+  ['[isolate: { zone: a }]', '{ zones: { a: [n1, n2, n3] } }', 'every node is on the same side'],
+  ['[flap: { node: all, down: 1s, up: 1s, times: 2 }]', '{}', 'every node is on the same side'],
+  ['[isolate: { leader: q }]', '{ nodes: 1 }', 'a single node has no peers'],
+  ['[cut: { from: n1, to: n1 }]', '{}', 'a link needs two nodes'],
+  ['[delay: { from: n1, to: { except: [n2, n3] }, by: 5ms }]', '{}', 'a link needs two nodes'],
+  ['[expect: { cluster: split }]', '{ metadataStore: khepri }', 'only Mnesia reports a split'],
   ['[heal: n1]', '{}', '"heal" takes nothing'],
   ['[destroy: n1, powerCut: all]', '{}', '"powerCut" needs each node on its first volume'],
 ])('%s on %s is refused', (steps, cluster, cause) => {
   expect(() => parsed(steps, cluster)).toThrow(cause);
+});
+
+test.each([
+  'partition: [n1]',
+  'partition: [[n1], [n2]]',
+  'partition: [{ leader: q }, { follower: q }]',
+  'isolate: { except: n1 }',
+  'cut: { from: n1, to: all }',
+  'cut: { from: n1, to: { leader: q } }',
+  'packetLoss: { node: all, percent: 5 }',
+])('%s can hit a link, and survives being saved', (step) => {
+  const scenario = parsed(`[${step}]`);
+  expect(parseScenario(stringify(scenario), 'my.yaml')).toEqual(scenario);
 });
 
 test('a bare heal and an unquoted version survive being saved', () => {
@@ -29,6 +52,7 @@ test('a bare heal and an unquoted version survive being saved', () => {
 test.each([
   ['[upgrade: { node: n1, to: 4.2.5 }]', { image: 'mine:1' }, ['it upgrades, so --image needs {version} in it']],
   ['[upgrade: { node: n1, to: 4.2.5 }]', { image: 'mine:{version}' }, []],
+  ['[upgrade: { node: n1, to: 4.1.3 }]', {}, [expect.stringContaining('the version that it would start on')]],
 ])('%s is skipped only for what it needs', (steps, request, reasons) => {
   const { skipped } = plan({
     selected: [{ scenario: parsed(steps), source: 'my.yaml' }],

@@ -69,3 +69,53 @@ describe('sameLeader for 2s after killing a follower of n1', () => {
     expect(h.expect(it, () => h.wait(2001).survey('n1', 3)).verdict).toBe('inconclusive');
   });
 });
+
+describe('a step with several rounds is judged whole', () => {
+  const rounds = (written, fault, each) => {
+    const h = new History();
+    return h.survey('n1', 3).step(written, (step) => {
+      for (const [node, then] of each) {
+        h.add({ type: 'begin', step, fault, nodes: [node] }).add({
+          type: 'effect',
+          step,
+          fault,
+          nodes: [node],
+          proof: 'seen',
+        });
+        then(h);
+      }
+    });
+  };
+  const quiet = (h) => h.wait(10_000);
+  const electionAfter = (ms) => (h) => h.wait(ms).elected('n2', 4).wait(10_000).survey('n2', 4);
+  const flap = (...each) =>
+    rounds(
+      { flap: { node: 'n1', down: '6s', up: '6s', times: 2 } },
+      'isolate',
+      each.map((then) => ['n1', then]),
+    );
+  const upgrade = (ms) =>
+    rounds({ upgrade: { node: ['n2', 'n1', 'n3'], to: '4.2.5' } }, 'upgrade', [
+      ['n2', quiet],
+      ['n1', electionAfter(ms)],
+      ['n3', quiet],
+    ]);
+
+  test.each([
+    ['the first round of a flap', () => flap(electionAfter(500), quiet), 'After n1 was isolated'],
+    ['the middle of an upgrade', () => upgrade(500), 'After n1 was upgraded'],
+  ])('an election in %s fails sameLeader', (_, make, story) => {
+    const h = make();
+    const check = h.expect({ sameLeader: 'orders', for: '2s' }, () => h.wait(2001).survey('n2', 4));
+    expect(check).toMatchObject({ verdict: 'fail', detail: expect.stringContaining(story) });
+  });
+
+  test.each([
+    ['soon after the first round', 'pass', () => flap(electionAfter(500), quiet)],
+    ['soon after the second round only', 'fail', () => flap(quiet, electionAfter(500))],
+    ["soon after the leader's turn", 'pass', () => upgrade(500)],
+    ["long after the leader's turn", 'fail', () => upgrade(6000)],
+  ])('newLeader within 5s, with an election %s: %s', (_, verdict, make) => {
+    expect(make().expect({ newLeader: 'orders', within: '5s' }).verdict).toBe(verdict);
+  });
+});
