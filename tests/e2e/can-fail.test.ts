@@ -201,6 +201,6 @@ steps:
 `),
   );
   const unmet = result.checks.filter(({ verdict }) => verdict !== 'pass');
-  expect(unmet).toMatchObject([{ step: 6, verdict: 'fail' }]);
+  expect(unmet).toMatchObject([{ id: 'step-6:cluster', verdict: 'fail' }]);
   expect(unmet[0].detail).toContain("n1's failure detector suspects n3");
 });
