@@ -5,11 +5,13 @@ import type { Node } from './node.js';
 /**
  * erl_call is a small C program that comes with Erlang, and answers in a tenth of the time of `rabbitmqctl eval`, which
  * boots a whole VM on the CPUs that the cluster needs. An image without it gets the slow way.
+ * With -R the node gives each call a name. The "random" one of -r is the same for a whole second, and a node turns away a
+ * second caller of one name.
  */
 const CALL = `
 call=$(dirname "$(readlink -f "$(command -v erl)")")/erl_call
 [ -x "$call" ] || exec rabbitmqctl eval "$1"
-printf '%s\\n' "$1" | "$call" -sname rabbit -c "$QUORUM_LAB_COOKIE" -r -timeout "$2" -e`;
+printf '%s\\n' "$1" | "$call" -sname rabbit -c "$QUORUM_LAB_COOKIE" -R -timeout "$2" -e`;
 
 /** Both tools print a term, so the JSON travels as base64, in strings short enough to be printed as strings. */
 function asJson(expression: string): string {
