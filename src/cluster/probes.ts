@@ -137,8 +137,8 @@ export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
     Named = fun({resource, VHost, _, Name}) -> #{vhost => VHost, name => Name} end,
     #{queues => lists:sort([Named(Name) || {Name, _} <- Queues]),
       exchanges => lists:sort([Named(element(2, X)) || X <- rabbit_db_exchange:get_all()]),
-      bindings => lists:sort([#{vhost => VHost, exchange => X, queue => Q, routingKey => Key}
-        || {binding, {resource, VHost, exchange, X}, Key, {resource, _, queue, Q}, _} <- rabbit_db_binding:get_all()])}`;
+      bindings => lists:sort([#{vhost => VHost, exchange => X, queue => Q, routingKey => Key, arguments => rabbit_misc:amqp_table(Args)}
+        || {binding, {resource, VHost, exchange, X}, Key, {resource, _, queue, Q}, Args} <- rabbit_db_binding:get_all()])}`;
   return evaluate(node, expression, signal);
 }
 

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { packagePath } from '../package.js';
-import { type ClusterSettings, nodeNames } from '../scenario/schema.js';
+import type { ClusterSettings } from '../scenario/cluster.js';
+import { nodeNames } from '../scenario/schema.js';
 
 const PEER = 'cluster_formation.classic_config.nodes.';
 const WATERMARK = 'vm_memory_high_watermark.';

@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { clusterSchema } from '../scenario/cluster.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Problem } from '../scenario/problems.js';
-import { clusterSchema, nodeNames } from '../scenario/schema.js';
+import { nodeNames } from '../scenario/schema.js';
 import { queueSchema } from '../scenario/topology.js';
 import { duration, mapping, name, version, wholeNumber } from '../scenario/values.js';
 import { MAX_YAML_MEGABYTES, parseYaml } from '../scenario/yaml.js';

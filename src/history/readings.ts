@@ -28,6 +28,8 @@ export interface NamedBinding {
   exchange: string;
   queue: string;
   routingKey: string;
+  /** Format 1 did not record them. */
+  arguments?: Record<string, unknown>;
 }
 
 export interface Replicas {

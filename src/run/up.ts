@@ -1,6 +1,6 @@
 import type { Address } from '../address.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { ClusterSettings } from '../scenario/schema.js';
+import type { ClusterSettings } from '../scenario/cluster.js';
 import type { Known } from './environment.js';
 import { defaultVersion, formCluster, prepareEngine } from './form.js';
 import type { Progress } from './progress.js';
