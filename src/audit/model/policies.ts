@@ -1,3 +1,4 @@
+import { stricter } from '../../scenario/limits.js';
 import type { QueueType } from '../../scenario/topology.js';
 import { unknownName } from '../../words.js';
 import type { Policy, Table } from '../read/definitions.js';
@@ -90,11 +91,6 @@ export function match(
     else if (fitting.length === 0) passedOver.push({ policy, key });
   }
   return { policy: fitting[0], losers: fitting.slice(1), passedOver };
-}
-
-/** The lower of two limits. A negative delivery limit is none. */
-export function stricter(a: number, b: number): number {
-  return a < 0 || b < 0 ? Math.max(a, b) : Math.min(a, b);
 }
 
 const MIRRORING_RANK: readonly unknown[] = ['nodes', 'exactly', 'all'];

@@ -1,8 +1,9 @@
+import { effectiveLimits, type QueueLimits } from '../../scenario/limits.js';
 import type { QueueType } from '../../scenario/topology.js';
 import type { Conf } from '../read/conf.js';
 import type { Named, Table, Vhost, WrittenQueue } from '../read/definitions.js';
 import { keyOf } from './keys.js';
-import { type ActivePolicy, type Match, match, merge, stricter } from './policies.js';
+import { type ActivePolicy, type Match, match, merge } from './policies.js';
 import { isPermitted, settingOf } from './settings.js';
 import { isFrom } from './versions.js';
 
@@ -23,7 +24,7 @@ export interface DeadLettering {
 }
 
 /** A queue as the broker would make it. */
-export interface Queue extends Named {
+export interface Queue extends Named, QueueLimits {
   readonly type: QueueType;
   readonly typeFrom: 'argument' | 'vhost' | 'node' | 'default';
   /** A type that the file states where an import does not look. */
@@ -35,26 +36,18 @@ export interface Queue extends Named {
   readonly arguments: Table;
   readonly policy: Match;
   readonly operatorPolicy: Match;
-  readonly messageTtlMs: number | undefined;
-  readonly expiresMs: number | undefined;
-  readonly maxLength: number | undefined;
-  readonly maxLengthBytes: number | undefined;
-  readonly overflow: string;
-  readonly deliveryLimit: number | undefined;
   readonly isLazy: boolean;
   readonly deadLettering: DeadLettering | undefined;
   /** Why the broker would not declare it. */
   readonly refusal: string | undefined;
 }
 
-const DEFAULT_DELIVERY_LIMIT = 20;
 const TYPE_SOURCES = {
   argument: '"x-queue-type"',
   vhost: 'the "default_queue_type" of its vhost',
   node: 'the "default_queue_type" of rabbitmq.conf',
   default: 'its type',
 } as const;
-const AGE_MS = new Map(Object.entries({ Y: 31_536e6, M: 2592e6, D: 864e5, h: 36e5, m: 6e4, s: 1e3 }));
 
 /** The broker also knows each type by its module's name. */
 function typeNamed(name: unknown): QueueType | undefined {
@@ -119,22 +112,12 @@ export function resolveQueue(
   const operatorPolicy = match(policies.operator, name, type, version);
   const definition = merge(policy.policy?.definition, operatorPolicy.policy?.definition);
 
-  const given = new Map<string, unknown[]>();
-  for (const [key, value] of Object.entries(args)) if (key.startsWith('x-')) given.set(key.slice(2), [value]);
-  for (const [key, value] of Object.entries(definition)) given.set(key, [...(given.get(key) ?? []), value]);
-  const texts = (key: string): string[] => given.get(key)?.filter((value) => typeof value === 'string') ?? [];
-  const limit = (key: string): number | undefined => {
-    const limits = given.get(key)?.filter((value) => typeof value === 'number') ?? [];
-    if (type === 'stream' || (type === 'quorum' && key === 'expires' && !isFrom(version, '4.0'))) return limits.at(-1);
-    return limits.length > 0 ? limits.reduce(stricter) : undefined;
-  };
-  // An argument beats a policy, but for a quorum queue's overflow and all of a stream's keys.
-  const overflow = texts('overflow').at(type === 'quorum' ? -1 : 0) ?? 'drop-head';
-  const age = texts('max-age').at(-1);
-  const ageMs = age && Number.parseInt(age, 10) * (AGE_MS.get(age.slice(-1)) ?? 0);
-  const deliveryLimit = limit('delivery-limit') ?? (isFrom(version, '4.0') ? DEFAULT_DELIVERY_LIMIT : -1);
-  const [exchange] = texts('dead-letter-exchange');
-  const wantsAtLeastOnce = type === 'quorum' && texts('dead-letter-strategy')[0] === 'at-least-once';
+  const limits = effectiveLimits(type, args, definition, version);
+  // For these keys an argument beats a policy.
+  const text = (key: string): string | undefined =>
+    [args[`x-${key}`], definition[key]].find((value) => typeof value === 'string');
+  const exchange = text('dead-letter-exchange');
+  const wantsAtLeastOnce = type === 'quorum' && text('dead-letter-strategy') === 'at-least-once';
 
   return {
     vhost: written.vhost,
@@ -148,21 +131,16 @@ export function resolveQueue(
     arguments: args,
     policy,
     operatorPolicy,
-    messageTtlMs: ageMs || limit('message-ttl'),
-    expiresMs: limit('expires'),
-    maxLength: limit('max-length'),
-    maxLengthBytes: limit('max-length-bytes'),
-    overflow: type === 'quorum' && overflow === 'reject-publish-dlx' ? 'drop-head' : overflow,
-    deliveryLimit: type === 'quorum' && deliveryLimit >= 0 ? deliveryLimit : undefined,
-    isLazy: texts('queue-mode')[0] === 'lazy',
+    ...limits,
+    isLazy: text('queue-mode') === 'lazy',
     deadLettering:
       exchange === undefined
         ? undefined
         : {
             exchange,
-            routingKey: texts('dead-letter-routing-key')[0],
-            strategy: wantsAtLeastOnce && overflow === 'reject-publish' ? 'at-least-once' : 'at-most-once',
-            hasFallenBack: wantsAtLeastOnce && overflow !== 'reject-publish',
+            routingKey: text('dead-letter-routing-key'),
+            strategy: wantsAtLeastOnce && limits.overflow === 'reject-publish' ? 'at-least-once' : 'at-most-once',
+            hasFallenBack: wantsAtLeastOnce && limits.overflow !== 'reject-publish',
           },
     refusal: typeNamed(asked)
       ? refusalOf(written, type, cluster)
