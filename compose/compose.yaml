@@ -46,8 +46,10 @@ x-broker: &broker
       fi
       cookie=/var/lib/rabbitmq/.erlang.cookie
       if [ ! -s $$cookie ]; then (umask 077 && printf %s "$$QUORUM_LAB_COOKIE" >$$cookie); fi
-      # Some engines allow a billion open files, and Erlang sizes its tables by that.
-      [ "$$(ulimit -n)" -le 65536 ] || ulimit -n 65536
+      # Engines allow from 1,024 open files, too few for many queues, to a billion, by which Erlang would size its tables.
+      files=$$(ulimit -Hn)
+      [ "$$files" != unlimited ] && [ "$$files" -le 65536 ] || files=65536
+      ulimit -Sn $$files
       exec docker-entrypoint.sh rabbitmq-server
 
 services:

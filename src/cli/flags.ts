@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { parseDocument } from 'yaml';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { DEFAULT_VERSION, resolveVersion } from '../plan/versions.js';
 import { DURATION, milliseconds } from '../scenario/duration.js';
 import type { Settings } from '../scenario/sweep.js';
 import { VERSION } from '../scenario/values.js';
@@ -14,8 +14,8 @@ export function wholeNumber(lowest: number, highest: number): (text: string) => 
 }
 
 export function version(text: string): string {
-  if (VERSION.test(text.trim())) return text.trim();
-  throw new InvalidArgumentError('Give a version such as 4.2.5.');
+  if (VERSION.test(text.trim())) return resolveVersion(text.trim());
+  throw new InvalidArgumentError('Give a version such as 4.2.5, a series such as 4.3, or latest.');
 }
 
 /** Adds to the versions of an earlier use of the flag. */
@@ -90,7 +90,7 @@ export const outFlag = new Option(
 ).argParser(folder);
 export const versionsFlag = new Option(
   '--rabbitmq <versions>',
-  `one or more, with commas (default: ${DEFAULT_VERSION})`,
+  `one or more, with commas, such as 4.2.5, 4.3 or latest (default: ${DEFAULT_VERSION})`,
 ).argParser(versions);
 export const seedFlag = new Option('--seed <n>', 'repeats the random choices of an earlier run').argParser(
   wholeNumber(0, 2 ** 32 - 1),

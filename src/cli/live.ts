@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import { type Address, urlsOf } from '../address.js';
 import type { Result, Results } from '../check/result.js';
 import { diagnose } from '../engine/diagnose.js';
-import { TESTED_VERSIONS } from '../plan/versions.js';
+import { requireRunnable, TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
@@ -69,6 +69,7 @@ export function run(words: readonly string[], flags: RunFlags): Promise<number> 
 export function up(
   flags: Consent & { nodes: number; rabbitmq?: string; image?: string; json?: true },
 ): Promise<number> {
+  requireRunnable([flags.rabbitmq]);
   return interruptible(async (signal) => {
     const { id, rabbitmq, dockerHost, nodes } = await leaveStanding(flags, new Display(signal, flags));
     if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes: nodes.map(urlsOf) });

@@ -1,4 +1,4 @@
-// What a node is told to do, through RabbitMQ's internals as they are from 3.13 to 4.2.
+// What a node is told to do, through RabbitMQ's internals as they are from 3.13 to 4.3.
 import { evaluate } from './evaluate.js';
 import type { Node } from './node.js';
 

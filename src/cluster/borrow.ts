@@ -32,7 +32,7 @@ export async function standingCluster(engine: Engine, id: string): Promise<Clust
 }
 
 /** Why the scenario needs a cluster of its own, if it does. */
-export function misfitOf({ plan, metadataStore }: Cluster, scenario: Scenario): string | undefined {
+export function misfitOf({ plan, metadataStore, rabbitmq }: Cluster, scenario: Scenario): string | undefined {
   const { cluster } = scenario;
   const steps = stepsOf(scenario);
   const lasting = steps.find(
@@ -40,7 +40,8 @@ export function misfitOf({ plan, metadataStore }: Cluster, scenario: Scenario): 
   );
   if (lasting) return `step ${lasting.number} would leave or find traces of another run`;
   if (needsOf(scenario).length > 0) return 'it needs containers with more rights';
-  if (cluster.rabbitmq !== plan.rabbitmq) return `it is for RabbitMQ ${cluster.rabbitmq}`;
+  if (cluster.rabbitmq !== plan.rabbitmq && cluster.rabbitmq !== rabbitmq)
+    return `it is for RabbitMQ ${cluster.rabbitmq}`;
   if (cluster.nodes !== plan.settings.nodes) return 'it has another number of nodes';
   const isAlike = [settingsFor, pluginsFor].every((of) => isDeepStrictEqual(of(cluster), of(plan.settings)));
   return isAlike && (cluster.metadataStore ?? metadataStore) === metadataStore ? undefined : 'it has other settings';

@@ -41,6 +41,8 @@ export class Cluster {
   readonly #password: string;
   /** As the nodes last reported it. */
   metadataStore: 'khepri' | 'mnesia' | undefined;
+  /** The exact version, as the nodes last reported it. */
+  rabbitmq: string | undefined;
   #lastToBoot: Promise<Node | undefined> = Promise.resolve(undefined);
   readonly #project: Project;
   #disks: Disks | undefined;

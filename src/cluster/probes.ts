@@ -1,5 +1,5 @@
 // What a node is asked. But for `health`, each question is answered from the node's own memory, so that a dead or
-// silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.2.
+// silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.3.
 import { EnvironmentError } from '../errors.js';
 import type { ReadingOf } from '../history/readings.js';
 import type { QueueType } from '../scenario/topology.js';
@@ -21,6 +21,7 @@ export interface Health {
   readonly metadataStore: 'khepri' | 'mnesia';
   /** The host names of the cluster's members that this node finds running, itself included. */
   readonly sees: readonly string[];
+  /** Only Mnesia has partitions that outlast the cut. */
   readonly partitionedFrom: readonly string[];
   /**
    * Those of `sees` that Raft's failure detector did not find alive at its last poll (node_states in aten_detector).
@@ -31,14 +32,15 @@ export interface Health {
 
 export function health(node: Node, signal?: AbortSignal): Promise<Health> {
   const expression = `${HOST}, true = rabbit:is_running(),
+    Store = case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
     Running = rabbit_nodes:list_running(),
     Suspects = case catch sys:get_state(aten_detector) of
       {state, _, _, Threshold, #{} = Odds, _} -> [Host(Peer) || Peer <- Running -- [node()], maps:get(Peer, Odds, 1) >= Threshold];
       _ -> null end,
     #{rabbitmq => list_to_binary(rabbit_misc:version()),
       erlang => list_to_binary(rabbit_misc:otp_release()),
-      metadataStore => case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
-      partitionedFrom => lists:map(Host, rabbit_node_monitor:partitions()),
+      metadataStore => Store,
+      partitionedFrom => case Store of mnesia -> lists:map(Host, rabbit_node_monitor:partitions()); khepri -> [] end,
       suspects => Suspects,
       sees => lists:map(Host, Running)}`;
   // list_running waits 10 s for a silent peer.
@@ -95,7 +97,10 @@ export function queueViews(node: Node, signal?: AbortSignal): Promise<QueueView[
          _ -> {null, null} end,
        #{vhost => VHost, name => Name, home => Home, raft => Member,
          type => case amqqueue:get_type(Q) of rabbit_quorum_queue -> quorum; rabbit_stream_queue -> stream; _ -> classic end,
-         members => case amqqueue:get_type_state(Q) of #{nodes := Nodes} -> lists:sort(lists:map(Host, Nodes)); _ -> [Home] end,
+         members => case amqqueue:get_type_state(Q) of
+           #{nodes := Nodes} when is_map(Nodes) -> lists:sort(lists:map(Host, maps:keys(Nodes)));
+           #{nodes := Nodes} -> lists:sort(lists:map(Host, Nodes));
+           _ -> [Home] end,
          policy => case rabbit_policy:effective_definition(Q) of
            Policy when is_list(Policy) -> maps:from_list(Policy); Policy when is_map(Policy) -> Policy; _ -> #{} end}
      end || {{resource, VHost, queue, Name}, Q} <- Queues]`;

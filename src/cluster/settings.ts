@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { packagePath } from '../package.js';
+import { featureFlagsVariable } from '../plan/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { nodeNames } from '../scenario/schema.js';
 
@@ -30,12 +31,11 @@ export function pluginsFor({ plugins = [] }: ClusterSettings): string[] {
 /** The variables through which compose/compose.yaml hands these settings to each broker. */
 export function brokerEnvironment(cluster: ClusterSettings, version: string, password: string): Record<string, string> {
   const conf = Object.entries({ ...settingsFor(cluster), default_pass: password });
-  const [major = 0, minor = 0] = version.split('.').map(Number);
-  const defaultStore = major > 4 || (major === 4 && minor >= 2) ? 'khepri' : 'mnesia';
-  const store = cluster.metadataStore ?? defaultStore;
+  const plugins = pluginsFor(cluster);
+  const flags = featureFlagsVariable(version, { store: cluster.metadataStore, off: [], plugins });
   return {
     QUORUM_LAB_CONF: conf.map(([key, value]) => `${key} = ${value}`).join('\n'),
-    QUORUM_LAB_PLUGINS: `[${pluginsFor(cluster).join(',')}].`,
-    ...(store !== defaultStore && { RABBITMQ_FEATURE_FLAGS: store === 'khepri' ? '+khepri_db' : '-khepri_db' }),
+    QUORUM_LAB_PLUGINS: `[${plugins.join(',')}].`,
+    ...(flags !== undefined && { RABBITMQ_FEATURE_FLAGS: flags }),
   };
 }

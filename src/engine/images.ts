@@ -1,14 +1,16 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
-import { cp, rm } from 'node:fs/promises';
+import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { Image } from '../history/events.js';
 import { packagePath } from '../package.js';
+import { isSeries, seriesOf } from '../plan/versions.js';
 import { cachePath, exclusively } from './cache.js';
 import { condaInstall, requireMicromamba } from './conda.js';
+import { bootstrapDebian, versionIn } from './debian.js';
 import type { Engine } from './engine.js';
 import { buildImage, findImage, importImage, pullImage } from './image-store.js';
-import { installPackages, missingPackages, permit, runProgram, type SetUp } from './set-up.js';
+import { permit, type SetUp } from './set-up.js';
 
 const DEBIAN = 'bookworm';
 const DEFAULT_BASE = `debian:${DEBIAN}-slim`;
@@ -31,6 +33,20 @@ export function officialRef(version: string): string {
 export function condaRef(version: string): string {
   return `quorum-lab/rabbitmq:${version}-conda-${digest('broker')}`;
 }
+
+function debianRef(version: string): string {
+  return `quorum-lab/rabbitmq:${version}-debian-${digest('broker')}`;
+}
+
+/** How a version is had when no registry can be reached. */
+export function buildOf(version: string): { ref: string; origin: 'debian' | 'conda-forge'; maker: string } {
+  return seriesOf(version).debian === undefined
+    ? { ref: condaRef(version), origin: 'conda-forge', maker: 'conda-forge' }
+    : { ref: debianRef(version), origin: 'debian', maker: 'Debian' };
+}
+
+/** The tags of a series that this process has pulled afresh. Once is enough, and keeps one command on one release. */
+const refreshed = new Set<string>();
 
 /** A registry that says no was reached. Only one that cannot be heard at all is a reason to build instead. */
 function wasRegistryReached(error: unknown): boolean {
@@ -108,14 +124,28 @@ export class Images {
     return { ...image, rabbitmq: (await findImage(this.engine, ref))?.rabbitmq };
   }
 
+  /** The registry moves a series' tag to each new release, so the one that the engine has may be out of date. */
+  async #refresh(ref: string): Promise<void> {
+    if (this.engine.isPrivate || refreshed.has(ref)) return;
+    refreshed.add(ref);
+    if (!(await findImage(this.engine, ref))) return;
+    this.setUp.note(`Looking for a newer ${ref}`);
+    await pullImage(this.engine, ref, this.setUp.signal).catch((error: unknown) => {
+      this.setUp.signal.throwIfAborted();
+      this.setUp.note(`Using the ${ref} that is here: ${messageOf(error)}`);
+    });
+  }
+
   async broker(version: string): Promise<Image> {
+    if (isSeries(version)) await this.#refresh(officialRef(version));
     const official = await this.#fromRegistry(officialRef(version));
     if (official) return official;
-    const ref = condaRef(version);
-    const image = await this.#built(ref, 'conda-forge', () => this.#buildFromConda(version, ref));
-    this.setUp.note(
-      `No registry can be reached, so RabbitMQ ${version} is conda-forge's build, not the official image`,
-    );
+    const { ref, origin, maker } = buildOf(version);
+    // A result names the release that its series turned out to be, and asking for that must find the same image.
+    const ofSeries = buildOf(seriesOf(version).series).ref;
+    const isOfSeries = (await findImage(this.engine, ofSeries))?.rabbitmq === version;
+    const image = await this.#built(isOfSeries ? ofSeries : ref, origin, () => this.#buildBroker(version));
+    this.setUp.note(`No registry can be reached, so RabbitMQ ${version} is ${maker}'s build, not the official image`);
     return image;
   }
 
@@ -124,18 +154,15 @@ export class Images {
     const packages = /^ARG PACKAGES="(.*)"/m.exec(readFileSync(recipe('host', 'Dockerfile'), 'utf8'))?.[1] ?? '';
     const ref = `quorum-lab/debian:${digest('host')}`;
     await this.#provide(ref, 'built', async () => {
-      const { setUp } = this;
-      await installPackages(
-        setUp,
-        missingPackages({ mmdebstrap: 'mmdebstrap' }),
-        'to make a base image with no registry',
-      );
-      await permit(setUp, `a Debian ${DEBIAN} base image, from Debian's packages`);
       const archive = cachePath('debian.tar');
       try {
-        const options = ['--quiet', '--variant=essential', `--include=${packages} procps passwd`];
-        await runProgram(['mmdebstrap', ...options, DEBIAN, archive], { ms: 900_000, signal: setUp.signal });
-        await importImage(this.engine, archive, ref, setUp.signal);
+        await bootstrapDebian(this.setUp, {
+          suite: DEBIAN,
+          packages: [...packages.split(' '), 'procps', 'passwd'],
+          archive,
+          what: `a Debian ${DEBIAN} base image, from Debian's packages`,
+        });
+        await importImage(this.engine, archive, ref, this.setUp.signal);
       } finally {
         await rm(archive, { force: true });
       }
@@ -143,32 +170,48 @@ export class Images {
     return ref;
   }
 
-  async #buildFromConda(version: string, ref: string): Promise<void> {
-    const { setUp } = this;
+  async #buildBroker(version: string): Promise<void> {
+    const { signal } = this.setUp;
+    const { ref, origin, maker } = buildOf(version);
+    const { series, debian } = seriesOf(version);
     const instead = `No registry can be reached, so RabbitMQ ${version}`;
-    if (process.platform !== 'linux') {
+    const otherwise = `"docker load" ${officialRef(version)}, or name a mirror with --image`;
+    if (process.platform !== 'linux') throw new EnvironmentError(`${instead} cannot be pulled: ${otherwise}`);
+    const inVain = (error: unknown): never => {
+      signal.throwIfAborted();
+      const newest = isSeries(version) ? '' : `ask for ${series}, which is the newest that ${maker} has; or `;
       throw new EnvironmentError(
-        `${instead} cannot be pulled: "docker load" ${officialRef(version)}, or name a mirror with --image`,
+        `${instead} was sought on ${maker}${debian ? ` ${debian}` : ''}, in vain. ${messageOf(error)}\nInstead, ${newest}${otherwise}.`,
       );
-    }
-    requireMicromamba(instead);
-    await permit(setUp, `RabbitMQ ${version} from conda-forge, as an image`);
-    const context = cachePath('build');
+    };
+    const [context, archive] = [cachePath('build'), cachePath('debian.tar')];
+    const clear = (): Promise<unknown> =>
+      Promise.all([context, archive].map((path) => rm(path, { recursive: true, force: true })));
     try {
-      await rm(context, { recursive: true, force: true });
-      await cp(recipe('broker'), context, { recursive: true });
-      await condaInstall(
-        `rabbitmq-server=${version}`,
-        cachePath('build', 'rabbitmq'),
-        '/opt/rabbitmq',
-        setUp.signal,
-      ).catch((error: unknown) => {
-        setUp.signal.throwIfAborted();
-        throw new EnvironmentError(`${instead} was sought on conda-forge, in vain. ${messageOf(error)}`);
-      });
-      await buildImage(this.engine, { context, ref, base: await this.#bootstrapDebian(), signal: setUp.signal });
+      await clear();
+      await mkdir(context);
+      await cp(recipe('broker', 'docker-entrypoint.sh'), cachePath('build', 'docker-entrypoint.sh'));
+      let dockerfile = readFileSync(recipe('broker', `${origin}.Dockerfile`), 'utf8');
+      let base: string;
+      if (debian === undefined) {
+        requireMicromamba(instead);
+        await permit(this.setUp, `RabbitMQ ${version} from conda-forge, as an image`);
+        const spec = `rabbitmq-server=${version}`;
+        await condaInstall(spec, cachePath('build', 'rabbitmq'), '/opt/rabbitmq', signal).catch(inVain);
+        base = await this.#bootstrapDebian();
+      } else {
+        // A suite has one release at a time, and apt refuses before it downloads if that is another.
+        const packages = [`rabbitmq-server=${version}${isSeries(version) ? '.*' : '-*'}`, 'procps'];
+        const what = `RabbitMQ ${version} from Debian ${debian}, as an image`;
+        await bootstrapDebian(this.setUp, { suite: debian, packages, archive, what }).catch(inVain);
+        dockerfile += `ENV RABBITMQ_VERSION=${(await versionIn(archive, 'rabbitmq-server', signal)) ?? version}\n`;
+        base = `quorum-lab/debian-rabbitmq:${version}`;
+        await importImage(this.engine, archive, base, signal);
+      }
+      await writeFile(cachePath('build', 'Dockerfile'), dockerfile);
+      await buildImage(this.engine, { context, ref, base, signal });
     } finally {
-      await rm(context, { recursive: true, force: true });
+      await clear();
     }
   }
 }

@@ -8,8 +8,8 @@ export const FORMAT = 1;
 export interface Image {
   readonly ref: string;
   readonly id: string;
-  /** `conda-forge` was built here, because no registry could be reached. `named` came from `--image`. */
-  readonly origin: 'official' | 'conda-forge' | 'named' | 'built';
+  /** `conda-forge` and `debian` were built here, because no registry could be reached. `named` came from `--image`. */
+  readonly origin: 'official' | 'conda-forge' | 'debian' | 'named' | 'built';
 }
 
 /** What the experiment stood on. A run whose cluster never formed has only what was known by then. */

@@ -7,7 +7,7 @@ import { upgradesOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { describeSetting, type Settings, variantsOf, withSettings } from '../scenario/sweep.js';
 import { commandLine, slugOf } from '../words.js';
-import { reasonToSkip } from './versions.js';
+import { reasonToSkip, requireRunnable, resolveVersion } from './versions.js';
 
 export interface Request {
   readonly selected: readonly Selected[];
@@ -106,8 +106,12 @@ export function skipping(planned: Plan, reasonFor: (run: PlannedRun) => string |
  * the whole list, so that a drift in the machine's speed falls on all alike.
  */
 export function plan(request: Request): Plan {
-  const { versions, image, settings = {}, repeat = 1, shard } = request;
+  const { image, settings = {}, repeat = 1, shard } = request;
+  const versions = [...new Set(request.versions.map(resolveVersion))];
+  requireRunnable(versions);
   const variants = request.selected.flatMap((each) => expand(each, settings));
+  for (const { scenario, source } of variants)
+    requireRunnable([scenario.cluster.rabbitmq, ...upgradesOf(scenario)], source);
   const runs = Array.from({ length: repeat }, (_, round) =>
     versions.flatMap((asked, index) =>
       variants

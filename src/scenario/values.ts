@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { resolveVersion } from '../plan/versions.js';
 import { unknownName } from '../words.js';
 import { DURATION, milliseconds } from './duration.js';
 
 export const MAX_NODES = 7;
-export const VERSION = /^\d{1,3}\.\d{1,3}(\.\d{1,4}(-[a-z]+\.\d+)?)?$/;
+export const VERSION = /^(latest|\d{1,3}\.\d{1,3}(\.\d{1,4}(-[a-z]+\.\d+)?)?)$/;
 
 /** A mapping that refuses a key it does not know, and suggests the one that was meant. */
 export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
@@ -79,8 +80,8 @@ export const duration = z
   .refine((text) => milliseconds(text) > 0, 'this must be at least 1ms')
   .refine((text) => milliseconds(text) <= 86_400_000, 'this is too long: the limit is 24h');
 
-const versionHint = 'expected a RabbitMQ version, such as 4.2.5';
-export const version = z.string(versionHint).regex(VERSION, versionHint);
+const versionHint = 'expected a RabbitMQ version, such as 4.2.5, 4.3 or latest';
+export const version = z.string(versionHint).regex(VERSION, versionHint).overwrite(resolveVersion);
 
 const targetHint =
   'expected a node such as n1, a list of nodes, all, down, { leader: QUEUE }, { follower: QUEUE }, { zone: ZONE } or { except: TARGET }';

@@ -60,6 +60,7 @@ export async function awaitReady(
           signal: either,
         });
         cluster.metadataStore = state.metadataStore;
+        cluster.rabbitmq = state.rabbitmq;
         if (!node.isReady) onReady(node);
         node.isReady = true;
         return state;

@@ -22,7 +22,7 @@ test('its own version beats the flag, and it runs once', () => {
 
 test.each([
   [{ when: { rabbitmq: '>=4.0' } }, '4.0.0', '3.13.7', '>=4.0'],
-  [{ when: { rabbitmq: '3.13' } }, '3.13.7', '3.12.1', '3.13'],
+  [{ when: { rabbitmq: '3.13' } }, '3.13.7', '4.0.1', '3.13'],
   [{ when: { rabbitmq: '>=4.9' } }, '4.10.0', '4.1.0', '>=4.9'],
   [{ when: { rabbitmq: '>=4.2.3' } }, '4.2', '4.1', '>=4.2.3'],
   [{ when: { rabbitmq: '>=4.3' } }, '4.3.0-beta.1', '4.2.5', '>=4.3'],

@@ -14,9 +14,11 @@ RUN sed -i 's/^SYS_PREFIX=.*/SYS_PREFIX=/' /opt/rabbitmq/lib/rabbitmq/sbin/rabbi
  && chown rabbitmq:rabbitmq /etc/rabbitmq/enabled_plugins
 
 # RabbitMQ's own scripts come first: conda's wrappers in bin/ look for the cookie elsewhere.
+# With RUNNING_UNDER_SYSTEMD the VM is PID 1, and no shell stands between it and a signal.
 ENV PATH=/opt/rabbitmq/lib/rabbitmq/sbin:/opt/rabbitmq/bin:/usr/local/bin:/usr/sbin:/usr/bin \
     HOME=/var/lib/rabbitmq \
-    LANG=C.UTF-8
+    LANG=C.UTF-8 \
+    RUNNING_UNDER_SYSTEMD=true
 VOLUME /var/lib/rabbitmq
 ENTRYPOINT ["docker-entrypoint.sh"]
 CMD ["rabbitmq-server"]
