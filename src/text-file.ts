@@ -7,13 +7,17 @@ import {
   readSync,
   renameSync,
   rmSync,
+  type Stats,
   statSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { codeOf, EnvironmentError, messageOf, UsageError } from './errors.js';
+import { atPath, causeOf, codeOf, EnvironmentError, UsageError } from './errors.js';
 
-const CAUSES: Readonly<Record<string, string>> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
+/** What is at a path of the user's, if anything. */
+export function statOf(path: string): Stats | undefined {
+  return atPath(path, () => statSync(path, { throwIfNoEntry: false }));
+}
 
 /** A pipe or a device has no size to ask for, so the limit is kept while reading. */
 function readUpTo(descriptor: number, megabytes: number): Buffer {
@@ -36,7 +40,7 @@ export function readText(file: string, megabytes: number): string {
     descriptor = openSync(file, 'r');
     bytes = readUpTo(descriptor, megabytes);
   } catch (error) {
-    throw new UsageError(`${file}: cannot be read: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
+    throw new UsageError(`${file}: cannot be read: ${causeOf(error)}`);
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
   }
@@ -67,7 +71,7 @@ export function replaceFile(file: string, text: string): void {
     renameSync(draft, file);
   } catch (error) {
     if (existsSync(draft)) rmSync(draft);
-    throw new EnvironmentError(`cannot write ${file}: ${messageOf(error)}`);
+    throw new EnvironmentError(`cannot write ${file}: ${causeOf(error)}`);
   }
 }
 
@@ -78,10 +82,10 @@ export function createFile(file: string, text: string): boolean {
     writeFileSync(file, text, { flag: 'wx' });
     return true;
   } catch (error) {
-    const isTaken = codeOf(error) === 'EEXIST' && statSync(file, { throwIfNoEntry: false })?.isFile();
-    if (isTaken && readFileSync(file, 'utf8') === text) return false;
+    const isTaken = codeOf(error) === 'EEXIST' && statOf(file)?.isFile();
+    if (isTaken && atPath(file, () => readFileSync(file, 'utf8')) === text) return false;
     throw new UsageError(
-      `cannot write ${file}: ${isTaken ? 'it exists, so remove it or choose another name' : messageOf(error)}`,
+      `cannot write ${file}: ${isTaken ? 'it exists, so remove it or choose another name' : causeOf(error)}`,
     );
   }
 }

@@ -37,9 +37,42 @@ export function unknownName(noun: string, name: string, known: readonly string[]
   return `${subject} (choose from ${known.length > 40 ? listed(known, 'or') : known.join(', ')})`;
 }
 
-/** Keeps text from files, brokers and tools from moving the cursor or recolouring the terminal. */
+/** Where an invisible character is spelling: a joiner or variant after a letter or an emoji, a keycap, a region's flag. */
+const SPELLING = [
+  /[^\p{ASCII}\p{DI}\p{Cc}\p{Z}\ufff9-\ufffb](?:\p{Variation_Selector}|\u034f|\u180e)?[\u200b-\u200d]?/u,
+  /[\d#*]\ufe0f/u,
+].map(({ source }) => source);
+const REGION_FLAG = /\u{1f3f4}[\u{e0030}-\u{e0039}\u{e0061}-\u{e007a}]{3,7}\u{e007f}/u.source;
+const INVISIBLE = /[^\P{Cc}\n\t]|[\p{DI}\p{Zl}\p{Zp}\ufff9-\ufffb]/u.source;
+const UNSEEN = new RegExp(`${[REGION_FLAG, ...SPELLING].join('|')}|(${INVISIBLE})`, 'gu');
+
+/** GitHub obeys `::name::` after any spaces at a line's start. It, Azure and TeamCity obey `##name[` anywhere. */
+const CI_COMMAND = /:(?=:)(?<=^[^\S\n]*:)(?=:.*::)|(?<=#)#(?=\w*\[)/gm;
+
+function spelt(character: string): string {
+  const code = (character.codePointAt(0) ?? 0).toString(16);
+  return code.length > 2 ? `\\u{${code}}` : `\\x${code.padStart(2, '0')}`;
+}
+
+function spellUnseen(text: string, spell: (character: string) => string): string {
+  return text.replace(UNSEEN, (all, unseen?: string) => (unseen === undefined ? all : spell(unseen)));
+}
+
+/** Keeps text from files, brokers and tools from moving the cursor, recolouring, reordering or hiding anything. */
 export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  return spellUnseen(text, spelt);
+}
+
+/** Whole lines, as they were laid out, in which a CI's runner finds no command. */
+export function inert(lines: string): string {
+  return lines.replace(CI_COMMAND, spelt);
+}
+
+/** JSON that is printable and inert, and has the same values. */
+export function printableJson(document: unknown): string {
+  const escaped = (character: string): string =>
+    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return spellUnseen(JSON.stringify(document, null, 2), escaped).replace(CI_COMMAND, escaped);
 }
 
 /** Whatever a thing is called, this is one plain path segment. */

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { messageOf, UsageError } from '../errors.js';
+import { atPath, causeOf, UsageError } from '../errors.js';
 import { listed } from '../words.js';
 
 /** `plan` is the same in all the shards of one piece of work. */
@@ -17,20 +17,27 @@ const indexSchema = z.object({
 });
 export type Index = z.output<typeof indexSchema>;
 
+const INDEX_NAME = /^index(-[0-9a-f]+-\d+-of-\d+)?\.json$/;
+
 /** Each shard's has a name of its own, so that shards can be copied into one folder. */
 export function indexFileOf(shard: Shard | undefined): string {
   return shard ? `index-${shard.plan}-${shard.index}-of-${shard.count}.json` : 'index.json';
 }
 
-/** A folder's indexes, by file name. */
-export function readIndexes(folder: string): Map<string, Index> {
-  const names = readdirSync(folder).filter((name) => /^index(-[0-9a-f]+-\d+-of-\d+)?\.json$/.test(name));
+/**
+ * A folder's indexes, by file name. Other programs write an index.json too, so where `mayBeForeign`, JSON that plans no
+ * runs is passed over.
+ */
+export function readIndexes(folder: string, { mayBeForeign = false } = {}): Map<string, Index> {
+  const names = atPath(folder, () => readdirSync(folder)).filter((name) => INDEX_NAME.test(name));
   return new Map(
-    names.sort().map((name) => {
+    names.sort().flatMap((name): [string, Index][] => {
       try {
-        return [name, indexSchema.parse(JSON.parse(readFileSync(join(folder, name), 'utf8').replace(/^\ufeff/, '')))];
+        const content: unknown = JSON.parse(readFileSync(join(folder, name), 'utf8').replace(/^\ufeff/, ''));
+        const isForeign = mayBeForeign && name === indexFileOf(undefined) && !('planned' in Object(content));
+        return isForeign ? [] : [[name, indexSchema.parse(content)]];
       } catch (error) {
-        const cause = error instanceof z.ZodError ? 'it is not an index of runs in format 1' : messageOf(error);
+        const cause = error instanceof z.ZodError ? 'it is not an index of runs in format 1' : causeOf(error);
         throw new UsageError(`${join(folder, name)} cannot be read: ${cause}`);
       }
     }),

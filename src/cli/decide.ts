@@ -12,7 +12,7 @@ import { verdictLine } from '../report/terminal.js';
 import { requireWritable } from '../run/folder.js';
 import type { Selected } from '../scenario/catalogue.js';
 import type { Scenario } from '../scenario/schema.js';
-import { createFile, replaceFile } from '../text-file.js';
+import { createFile, replaceFile, statOf } from '../text-file.js';
 import { commandLine, slugOf } from '../words.js';
 import type { Consent } from './display.js';
 import { EXIT, interruptible } from './exit.js';
@@ -41,7 +41,7 @@ function requireReplaceable(adr: string, source: string): void {
   } catch (error) {
     throw new UsageError(messageOf(error).replace(/--out$/, '--adr'));
   }
-  const [there, own] = [statSync(adr, { throwIfNoEntry: false }), statSync(source)];
+  const [there, own] = [statOf(adr), statSync(source)];
   if (there?.isDirectory()) throw new UsageError(`${adr} is a folder: name a file with --adr`);
   if (there?.ino === own.ino && there.dev === own.dev)
     throw new UsageError(`${adr} holds the requirements, and would be replaced: name another file with --adr`);

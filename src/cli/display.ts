@@ -4,8 +4,8 @@ import type { Check } from '../check/verdict.js';
 import { columns } from '../report/layout.js';
 import { checkLine } from '../report/terminal.js';
 import type { Progress, Snapshot } from '../run/progress.js';
-import { figure, printable } from '../words.js';
-import { styleOf } from './output.js';
+import { figure, inert, printable } from '../words.js';
+import { styleOf, write } from './output.js';
 
 const MOST_QUEUES_SHOWN = 8;
 const REDRAW_MS = 200;
@@ -39,7 +39,7 @@ export class Display implements Progress {
 
   #write(text: string): void {
     this.#panel?.clear();
-    process.stderr.write(`${text}\n`);
+    write(process.stderr, `${text}\n`);
   }
 
   #stamped(text: string): string {
@@ -88,7 +88,7 @@ export class Display implements Progress {
       .map(({ key, confirmed, refused, delivered }) => [key, ...[confirmed, refused, delivered].map(figure)]);
     const counts = rows.length > 0 ? columns([['', 'confirmed', 'refused', 'delivered'], ...rows], 1) : '';
     this.#panel(
-      `\n${this.#stamped(nodes.map(({ name, state }) => `${name} ${state}`).join('   '))}\n${counts.replace(/^/gm, ' '.repeat(10))}`,
+      `\n${this.#stamped(nodes.map(({ name, state }) => `${name} ${state}`).join('   '))}\n${inert(counts).replace(/^/gm, ' '.repeat(10))}`,
     );
   }
 
@@ -100,9 +100,10 @@ export class Display implements Progress {
       terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
       const question = `quorum-lab needs ${what}.\nInstall that, and the Compose and images that it may need next? [y/N] `;
       const closed = new Promise<string>((resolve) => terminal.on('close', () => resolve('')));
-      const answer = await Promise.race([terminal.question(question, { signal: this.signal }), closed]).finally(() =>
-        terminal.close(),
-      );
+      const answer = await Promise.race([
+        terminal.question(inert(printable(question)), { signal: this.signal }),
+        closed,
+      ]).finally(() => terminal.close());
       this.#isAllowed = /^y(es)?$/i.test(answer.trim());
     }
     if (this.#isAllowed) this.note(`Installing ${what}`);

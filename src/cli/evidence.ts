@@ -1,5 +1,4 @@
 // The commands that make something of saved runs.
-import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { findSaved, judgeSaved } from '../check/saved.js';
 import { UsageError } from '../errors.js';
@@ -7,6 +6,7 @@ import { compare as compareResults } from '../evidence/compare.js';
 import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
 import { renderSummary } from '../report/summary.js';
 import { reportOn } from '../report/write.js';
+import { statOf } from '../text-file.js';
 import { printable } from '../words.js';
 import { EXIT } from './exit.js';
 import { addToJobSummary, conclude, print, printJson, styleOf } from './output.js';
@@ -17,9 +17,9 @@ export async function report(
 ): Promise<number> {
   if (out === undefined && paths.length > 1)
     throw new UsageError('say with --out where the report of these folders goes');
-  if (out !== undefined && existsSync(out) && !statSync(out).isDirectory())
+  if (out !== undefined && statOf(out)?.isDirectory() === false)
     throw new UsageError(`${out} is a file: name a folder with --out`);
-  const own = statSync(paths[0], { throwIfNoEntry: false })?.isFile() ? dirname(paths[0]) : paths[0];
+  const own = statOf(paths[0])?.isFile() ? dirname(paths[0]) : paths[0];
   const { results, html } = await reportOn(findSaved(paths), out ?? own);
   addToJobSummary(() => renderSummary(results));
   const code = conclude(results, json);

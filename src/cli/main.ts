@@ -1,5 +1,5 @@
 import { Command, CommanderError, Option } from '@commander-js/extra-typings';
-import { EnvironmentError, messageOf, UsageError } from '../errors.js';
+import { causeOf, EnvironmentError, messageOf, UsageError } from '../errors.js';
 import { packageVersion } from '../package.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
@@ -7,7 +7,7 @@ import { addDefinitionsCommands } from './definitions.js';
 import { addEvidenceCommands } from './evidence-commands.js';
 import { EXIT } from './exit.js';
 import * as flags from './flags.js';
-import { complain } from './output.js';
+import { complain, write } from './output.js';
 
 const EXIT_CODES = `
 Exit codes:
@@ -33,6 +33,21 @@ function offline(): Promise<typeof import('./offline.js')> {
   return import('./offline.js');
 }
 
+/** Says why the command ended, and returns its exit code. Only a bug in the lab gets a stack trace. */
+function explain(error: unknown, argv: readonly string[]): number {
+  if (error instanceof UsageError) {
+    complain(error.message);
+    return EXIT.usage;
+  }
+  if (error instanceof Error && 'syscall' in error && 'path' in error) {
+    complain(`${error.path}: ${causeOf(error)}`);
+    return argv.includes(String(error.path)) ? EXIT.usage : EXIT.inconclusive;
+  }
+  const isBug = error instanceof Error && !(error instanceof EnvironmentError);
+  complain(`quorum-lab: ${isBug ? error.stack : messageOf(error)}`);
+  return EXIT.inconclusive;
+}
+
 export async function main(argv: readonly string[]): Promise<number> {
   let code: number = EXIT.pass;
   const exitWith = async (work: number | Promise<number>): Promise<void> => {
@@ -43,6 +58,10 @@ export async function main(argv: readonly string[]): Promise<number> {
     .version(packageVersion())
     .showHelpAfterError('(add --help for the usage)')
     .addHelpText('after', EXIT_CODES)
+    .configureOutput({
+      writeOut: (text) => write(process.stdout, text),
+      writeErr: (text) => write(process.stderr, text),
+    })
     .exitOverride();
 
   program
@@ -127,13 +146,6 @@ export async function main(argv: readonly string[]): Promise<number> {
     return code;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.usage;
-    if (error instanceof UsageError) {
-      complain(error.message);
-      return EXIT.usage;
-    }
-    complain(
-      `quorum-lab: ${error instanceof Error && !(error instanceof EnvironmentError) ? error.stack : messageOf(error)}`,
-    );
-    return EXIT.inconclusive;
+    return explain(error, argv);
   }
 }

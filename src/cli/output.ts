@@ -3,7 +3,7 @@ import type { Results } from '../check/result.js';
 import { messageOf } from '../errors.js';
 import { statisticsOf } from '../evidence/statistics.js';
 import { renderTotals, type Style } from '../report/terminal.js';
-import { printable } from '../words.js';
+import { inert, printable, printableJson } from '../words.js';
 import { EXIT } from './exit.js';
 
 /** How this command was called, for hints that can be pasted. */
@@ -14,16 +14,25 @@ export function styleOf(stream: NodeJS.WriteStream): Style {
   return { width, colour: stream.isTTY === true && stream.hasColors(), program: PROGRAM };
 }
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are the lab's own colours
+const COLOUR = /(\x1b\[3\dm)/;
+
+/** The way to stdout and stderr, for whole lines. No control gets through but the colours of a stream that has them. */
+export function write(stream: NodeJS.WriteStream, lines: string): void {
+  const parts = styleOf(stream).colour ? lines.split(COLOUR) : [lines];
+  stream.write(inert(parts.map((part, index) => (index % 2 === 0 ? printable(part) : part)).join('')));
+}
+
 export function print(text: string): void {
-  process.stdout.write(`${text}\n`);
+  write(process.stdout, `${text}\n`);
 }
 
 export function printJson(document: unknown): void {
-  print(JSON.stringify(document, null, 2));
+  print(printableJson(document));
 }
 
 export function complain(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
+  write(process.stderr, `${printable(text)}\n`);
 }
 
 /** Prints the end of `run` and `check`, and returns their exit code. */

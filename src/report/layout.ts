@@ -1,5 +1,5 @@
 import Table from 'cli-table3';
-import { printable } from '../words.js';
+import { inert, printable } from '../words.js';
 
 const NO_BORDERS = Object.fromEntries(
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid'
@@ -14,8 +14,8 @@ export function columns(rows: readonly (readonly string[])[], textColumns: numbe
     style: { 'padding-left': 0, 'padding-right': 0, head: [], border: [] },
     colAligns: rows[0]?.map((_, index) => (index < textColumns ? 'left' : 'right')) ?? [],
   });
-  table.push(...rows.map((row) => row.map(printable)));
-  return table.toString().replace(/ +$/gm, '');
+  table.push(...rows.map((row) => row.map((cell) => inert(printable(cell)))));
+  return inert(table.toString().replace(/ +$/gm, ''));
 }
 
 /** Wraps between words, hanging under the prefix. `indent` is the prefix's width as it is seen. */
@@ -27,7 +27,7 @@ export function hanging(prefix: string, text: string, width: number, indent = pr
         paragraph.match(new RegExp(`\\s*\\S.{0,${Math.max(20, width - indent) - 1}}(?=\\s|$)|\\s*\\S+`, 'gu')) ?? [''],
     )
     .map((line) => line.replace(/^ (?=\S)/, ''));
-  return prefix + lines.join(`\n${' '.repeat(indent)}`);
+  return inert(prefix + lines.join(`\n${' '.repeat(indent)}`));
 }
 
 /** Columns that do not fit in `width` go on in another table below, under the same first column. */

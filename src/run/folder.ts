@@ -5,10 +5,10 @@ import { stringify } from 'yaml';
 import { type Index, indexFileOf, readIndexes } from '../check/index-file.js';
 import type { Result } from '../check/result.js';
 import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from '../check/saved.js';
-import { codeOf, messageOf, UsageError } from '../errors.js';
+import { causeOf, codeOf, UsageError } from '../errors.js';
 import type { Plan } from '../plan/plan.js';
 import type { Scenario } from '../scenario/schema.js';
-import { replaceFile } from '../text-file.js';
+import { replaceFile, statOf } from '../text-file.js';
 
 export function defaultOut(): string {
   const stamp = new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, '');
@@ -23,13 +23,13 @@ export function requireWritable(out: string): void {
   try {
     accessSync(join(existing, '/'), constants.W_OK | constants.X_OK);
   } catch (error) {
-    const cause = codeOf(error) === 'ENOTDIR' ? `${existing} is a file` : messageOf(error);
+    const cause = codeOf(error) === 'ENOTDIR' ? `${existing} is a file` : causeOf(error);
     throw new UsageError(`cannot write to ${out}: ${cause}. Choose another folder with --out`);
   }
   if (existsSync(join(out, HISTORY_FILE))) {
     throw new UsageError(`${out} is the folder of one run: name the folder above it, or a new one, with --out`);
   }
-  if (existsSync(out)) readIndexes(out);
+  if (statOf(out)) readIndexes(out);
 }
 
 function asJson(content: unknown): string {

@@ -4,7 +4,7 @@ import { destination, type Logger, pino } from 'pino';
 import type { Address } from '../address.js';
 import { Judge } from '../check/judge.js';
 import type { Result } from '../check/result.js';
-import { HISTORY_FILE, judgeRun } from '../check/saved.js';
+import { HISTORY_FILE, judgeRun, LAB_LOG_FILE } from '../check/saved.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
 import type { Node, NodeListeners } from '../cluster/node.js';
@@ -63,7 +63,7 @@ export class Run {
       event: (event) => this.#guard(() => this.#judge.take(event)),
       failure: (error) => this.#broken.abort(error),
     });
-    this.#logFile = destination({ dest: folder.path('lab.log'), sync: true }).on('error', () => {});
+    this.#logFile = destination({ dest: folder.path(LAB_LOG_FILE), sync: true }).on('error', () => {});
     this.#log = pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime }, this.#logFile);
   }
 

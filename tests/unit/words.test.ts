@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { byteSize, counted, listed, printable, timeSpan, unknownName } from '../../src/words.js';
+import { byteSize, counted, inert, listed, printable, printableJson, timeSpan, unknownName } from '../../src/words.js';
 
 test.each([
   [counted(1, 'node'), '1 node'],
@@ -29,4 +29,44 @@ test.each([
 
 test('control characters are spelt out, and other text is left alone', () => {
   expect(printable('\x1b\r\0\x7f\x9b ü😀\n\t')).toBe('\\x1b\\x0d\\x00\\x7f\\x9b ü😀\n\t');
+});
+
+const UNSEEN = ['202e', '202a', '2066', '2069', '200f', '61c', '200b', '200d', '2028', '2060', 'feff', '3164', 'e0041'];
+
+test.each(UNSEEN)('the invisible U+%s is spelt out', (code) => {
+  expect(printable(`a${String.fromCodePoint(Number.parseInt(code, 16))}b`)).toBe(`a\\u{${code}}b`);
+});
+
+test('a letter or an emoji shelters no control, and no run of invisible characters', () => {
+  expect(printable('ש\u202e😀\ufe0f\ufe01\u{e0041}')).toBe('ש\\u{202e}😀\ufe0f\\u{fe01}\\u{e0041}');
+});
+
+test.each([
+  'שלום مرحبا 注文 заказ e\u0301',
+  'می\u200cخواهم',
+  'क्\u200dष',
+  'สวัสดี\u200bครับ',
+  '葛\u{e0100}',
+  '👨\u200d👩\u200d👧 ❤\ufe0f\u200d🔥 👍🏽 1\ufe0f\u20e3 🇩🇪 ©\ufe0f',
+  '🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}',
+  '::1 is loopback\nstd::io::Error\n## [a heading]',
+])('%s is ordinary text', (text) => {
+  expect(inert(printable(text))).toBe(text);
+});
+
+test.each([
+  ['::error::x', '\\x3a:error::x'],
+  ['a\n \t\u00a0::set-output name=a::b', 'a\n \t\u00a0\\x3a:set-output name=a::b'],
+  ['see ###[error]x', 'see ##\\x23[error]x'],
+  ['a ##vso[task.complete] ##teamcity[x]', 'a #\\x23vso[task.complete] #\\x23teamcity[x]'],
+])('%j is no command to a CI', (text, shown) => {
+  expect(inert(text)).toBe(shown);
+});
+
+test('JSON is made printable and inert without a change to its values', () => {
+  const document = { '##[error]': ['\\\u202e\x9b\x7f\u2028\u{e0041}\n::error::x', '\\##vso[a] 👩\u200d🔬'] };
+  const text = printableJson(document);
+  expect(JSON.parse(text)).toEqual(document);
+  expect(inert(printable(text))).toBe(text);
+  expect(text).toContain('👩\u200d🔬');
 });

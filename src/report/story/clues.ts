@@ -1,9 +1,10 @@
-import { createReadStream, existsSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Result } from '../../check/result.js';
 import { HISTORY_FILE } from '../../check/saved.js';
 import type { Check } from '../../check/verdict.js';
+import { codeOf } from '../../errors.js';
 import { type Event, FAULTS, messageId } from '../../history/events.js';
 import { readHistory } from '../../history/reader.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
@@ -114,14 +115,23 @@ function momentOf(
   return own.find((t): t is number => typeof t === 'number') ?? harm ?? end;
 }
 
+/** A log only illustrates a verdict, so the report is made without one that is gone or cannot be read. */
+async function* linesOf(file: string): AsyncGenerator<string> {
+  try {
+    yield* createInterface({ input: createReadStream(file) });
+  } catch (error) {
+    if (codeOf(error) === undefined) throw error;
+  }
+}
+
 /** Brokers stamp their lines by the wall clock, and the history's start gives that clock's zero. */
 async function logsAround({ dir, date, environment }: Result, moments: readonly number[]): Promise<Clue['log'][]> {
   const found = moments.map((): (Moment & { node: string; isGrave: boolean })[] => []);
   const zero = Date.parse(date ?? '');
   for (const node of environment.nodes ?? []) {
     const file = join(dir, `${node}.log`);
-    if (!/^n\d+$/.test(node) || !existsSync(file)) continue;
-    for await (const line of createInterface({ input: createReadStream(file) })) {
+    if (!/^n\d+$/.test(node)) continue;
+    for await (const line of linesOf(file)) {
       const [, day, time, level = '', text = ''] = /^(\d{4}-\d\d-\d\d) (\S+) \[(\w+)\] <[\d.]+> (.*)/.exec(line) ?? [];
       if (level === 'info' && CHATTER.test(text)) continue;
       const t = Date.parse(`${day}T${time}`) - zero;

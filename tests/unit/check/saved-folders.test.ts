@@ -83,3 +83,62 @@ test('a run is found once, through overlapping paths and a loop of links', () =>
   symlinkSync(top, join(top, 'more', 'loop'));
   expect(findSaved([top, run]).dirs).toEqual([run]);
 });
+
+test.each(['near/inner', '.hidden/run', 'node_modules/kept/run', 'near/.scratch/run'])(
+  'a failed run is found in %s',
+  async (place) => {
+    const top = scratch();
+    save(join(top, 'near'), failover());
+    save(join(top, place), failover({ lose: 1 }));
+    const { verdict, runs } = await judgeSaved(top);
+    expect([verdict, runs.length]).toEqual(['fail', 2]);
+  },
+);
+
+test.each([
+  ['nothing yet', () => ''],
+  ['what check printed', (results) => JSON.stringify(results)],
+  ["one run's result", (results) => JSON.stringify(results.runs[0])],
+])('a result.json that holds %s makes no run of its folder', async (_, content) => {
+  const top = scratch();
+  const run = save(join(top, 'run'), failover());
+  writeFileSync(join(top, 'result.json'), content(await judgeSaved(top)));
+  const { results } = await writeReports([top], top);
+  expect([results.verdict, results.runs.map(({ dir }) => dir)]).toEqual(['pass', [run]]);
+});
+
+test.each([
+  ['its result', { 'result.json': '{"verdict":"fail"}' }],
+  ['half a result and its log', { 'result.json': '{"form', 'lab.log': '' }],
+])('a run that has lost its history, and kept %s, is missed', async (_, files) => {
+  const top = scratch();
+  save(join(top, 'whole'), failover());
+  mkdirSync(join(top, 'bare'));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(top, 'bare', name), text);
+  expect((await judgeSaved(top)).verdict).toBe('inconclusive');
+});
+
+test("another program's index.json is passed over, unless it has taken the place of the lab's", async () => {
+  const top = scratch();
+  save(join(top, 'run'), failover());
+  mkdirSync(join(top, 'node_modules', 'words'), { recursive: true });
+  writeFileSync(join(top, 'node_modules', 'words', 'index.json'), '["a"]');
+  expect((await judgeSaved(top)).verdict).toBe('pass');
+  writeFileSync(join(top, 'index.json'), '{"verdict":"pass"}');
+  expect(() => findSaved([top])).toThrow('not an index of runs');
+});
+
+test('links that lead nowhere hide no run', () => {
+  const top = scratch();
+  const run = save(join(top, 'run'), failover());
+  symlinkSync('loop', join(top, 'loop'));
+  symlinkSync('gone', join(top, 'dangling'));
+  symlinkSync('run/history.jsonl/x', join(top, 'through'));
+  expect(findSaved([top]).dirs).toEqual([run]);
+});
+
+test("a report is made though a broker's log cannot be read", async () => {
+  const top = scratch();
+  mkdirSync(join(save(join(top, 'run'), failover({ lose: 1 })), 'n1.log'));
+  expect((await writeReports([top], top)).results.verdict).toBe('fail');
+});
