@@ -1,6 +1,7 @@
 import { createHash, randomInt } from 'node:crypto';
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
+import { parse } from 'yaml';
 import { findSaved, judgeRun } from '../check/saved.js';
 import { messageOf, UsageError } from '../errors.js';
 import { type Decision, type Evidence, wantedTrials, decide as weigh } from '../evidence/decision.js';
@@ -12,6 +13,9 @@ import { verdictLine } from '../report/terminal.js';
 import { requireWritable } from '../run/folder.js';
 import type { Selected } from '../scenario/catalogue.js';
 import type { Scenario } from '../scenario/schema.js';
+import { scenarioText } from '../scenario/write.js';
+import { concealed } from '../secrets/conceal.js';
+import { hidden } from '../secrets/hide.js';
 import { createFile, replaceFile, statOf } from '../text-file.js';
 import { commandLine, slugOf } from '../words.js';
 import type { Consent } from './display.js';
@@ -72,7 +76,8 @@ async function gatherEvidence(
 ): Promise<void> {
   const { execute } = await import('./live.js');
   for (let round = 1; round <= file.runs && !signal.aborted; round++) {
-    const selected = wantedTrials(weigh(file, evidence)).map(({ scenario, text }): Selected => {
+    const selected = wantedTrials(weigh(file, evidence)).map(({ scenario, text: whole }): Selected => {
+      const text = scenarioText(concealed(parse(whole) as object));
       const source = join(
         out,
         'scenarios',
@@ -91,7 +96,7 @@ async function gatherEvidence(
     evidence.push(...(await evidenceIn(runs.map(({ dir }) => dir))));
     for (const { scenario, reason } of round === 1 ? skipped : []) complain(`${scenario} cannot run here: ${reason}`);
     if (error === undefined) continue;
-    if (error !== 'nothing could run') complain(`quorum-lab: ${error}`);
+    if (error !== 'nothing could run') complain(`quorum-lab: ${hidden(error)}`);
     return;
   }
 }

@@ -4,6 +4,7 @@ import type { Check } from '../check/verdict.js';
 import { columns } from '../report/layout.js';
 import { checkLine } from '../report/terminal.js';
 import type { Progress, Snapshot } from '../run/progress.js';
+import { hidden } from '../secrets/hide.js';
 import { figure, inert, printable } from '../words.js';
 import { styleOf, write } from './output.js';
 
@@ -43,7 +44,7 @@ export class Display implements Progress {
   }
 
   #stamped(text: string): string {
-    return `${((performance.now() - this.#started) / 1000).toFixed(1).padStart(6)} s  ${printable(text)}`;
+    return `${((performance.now() - this.#started) / 1000).toFixed(1).padStart(6)} s  ${printable(hidden(text))}`;
   }
 
   /** A suite would repeat some notes for each of its runs. */

@@ -1,4 +1,5 @@
 import type { Verdict } from '../check/verdict.js';
+import { hidden } from '../secrets/hide.js';
 import { inert, printable } from '../words.js';
 
 export const EXIT = { pass: 0, fail: 1, usage: 2, inconclusive: 3 } as const satisfies Record<
@@ -27,7 +28,7 @@ export async function interruptible(work: (signal: AbortSignal) => Promise<numbe
   // A bug in a callback must not leave a cluster behind, nor exit with 1, which means that a check failed.
   const crash = (error: unknown): void => {
     const said = `quorum-lab: internal error: ${error instanceof Error ? error.stack : error}\n`;
-    process.stderr.write(inert(printable(said)));
+    process.stderr.write(inert(printable(hidden(said))));
     code ??= EXIT.inconclusive;
     controller.abort(error);
   };

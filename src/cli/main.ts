@@ -3,6 +3,7 @@ import { causeOf, EnvironmentError, messageOf, UsageError } from '../errors.js';
 import { packageVersion } from '../package.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
+import { hidden } from '../secrets/hide.js';
 import { addDefinitionsCommands } from './definitions.js';
 import { addEvidenceCommands } from './evidence-commands.js';
 import { EXIT } from './exit.js';
@@ -36,7 +37,7 @@ function offline(): Promise<typeof import('./offline.js')> {
 /** Says why the command ended, and returns its exit code. Only a bug in the lab gets a stack trace. */
 function explain(error: unknown, argv: readonly string[]): number {
   if (error instanceof UsageError) {
-    complain(error.message);
+    complain(hidden(error.message));
     return EXIT.usage;
   }
   if (error instanceof Error && 'syscall' in error && 'path' in error) {
@@ -44,7 +45,7 @@ function explain(error: unknown, argv: readonly string[]): number {
     return argv.includes(String(error.path)) ? EXIT.usage : EXIT.inconclusive;
   }
   const isBug = error instanceof Error && !(error instanceof EnvironmentError);
-  complain(`quorum-lab: ${isBug ? error.stack : messageOf(error)}`);
+  complain(hidden(`quorum-lab: ${isBug ? error.stack : messageOf(error)}`));
   return EXIT.inconclusive;
 }
 
@@ -60,7 +61,7 @@ export async function main(argv: readonly string[]): Promise<number> {
     .addHelpText('after', EXIT_CODES)
     .configureOutput({
       writeOut: (text) => write(process.stdout, text),
-      writeErr: (text) => write(process.stderr, text),
+      writeErr: (text) => write(process.stderr, hidden(text)),
     })
     .exitOverride();
 

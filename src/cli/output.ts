@@ -3,6 +3,7 @@ import type { Results } from '../check/result.js';
 import { messageOf } from '../errors.js';
 import { statisticsOf } from '../evidence/statistics.js';
 import { renderTotals, type Style } from '../report/terminal.js';
+import { concealed } from '../secrets/conceal.js';
 import { inert, printable, printableJson } from '../words.js';
 import { EXIT } from './exit.js';
 
@@ -36,7 +37,10 @@ export function complain(text: string): void {
 }
 
 /** Prints the end of `run` and `check`, and returns their exit code. */
-export function conclude(results: Results, json: boolean | undefined): number {
+export function conclude({ runs, ...beside }: Results, json: boolean | undefined): number {
+  // The runs come from histories, which hold no secret. The reasons for skips and errors do not.
+  const { verdict, ...rest } = concealed(beside);
+  const results = { verdict, runs, ...rest };
   const totals = renderTotals(results, styleOf(process.stdout));
   if (json) printJson({ ...results, statistics: statisticsOf(results.runs) });
   else if (totals) print(`\n${totals}`);

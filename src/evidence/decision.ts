@@ -2,6 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { lagWithin, type Result, ranAsWritten, type Stall } from '../check/result.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Scenario } from '../scenario/schema.js';
+import { concealed } from '../secrets/conceal.js';
+import { STAND_IN } from '../secrets/hide.js';
 import { distinct } from './measures.js';
 import type { Requirement, Requirements } from './requirements.js';
 import { faultTrial, placementOf, priceTrial, QUEUE, type Trial } from './trials.js';
@@ -54,8 +56,9 @@ export interface Decision {
 }
 
 function runsOf({ scenario }: Trial, evidence: readonly Evidence[]): Result[] {
+  // A history holds no secret, so runs that differ only in one are runs of the same trial.
   const essence = ({ name: _, question: _question, description: _description, ...rest }: Scenario): unknown =>
-    JSON.parse(JSON.stringify(rest));
+    JSON.parse(JSON.stringify(concealed(rest)).replace(new RegExp(STAND_IN, 'g'), ''));
   const wanted = essence(scenario);
   return distinct(
     evidence.filter((each) => isDeepStrictEqual(essence(each.scenario), wanted)).map(({ result }) => result),

@@ -1,11 +1,14 @@
 import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { EnvironmentError, messageOf } from '../errors.js';
+import { concealed } from '../secrets/conceal.js';
 import type { Event, EventOf, Happening, Recorder } from './events.js';
 import { sealOf } from './seal.js';
 
 const FLUSH_CHARACTERS = 1 << 16;
 const FLUSH_MS = 100;
+/** These hold no free text, and there are millions of them. */
+const PER_MESSAGE = new Set<Happening['type']>(['sent', 'confirmed', 'written', 'refused', 'delivered', 'claim']);
 
 export interface Listeners {
   event(event: Event): void;
@@ -13,7 +16,10 @@ export interface Listeners {
   failure(error: Error): void;
 }
 
-/** Appends events as they happen. Writes are synchronous, so a slow disk cannot pile them up in memory. */
+/**
+ * Appends events as they happen, without their secrets: the listener hears just what the file holds. Writes are
+ * synchronous, so a slow disk cannot pile them up in memory.
+ */
 export class HistoryWriter implements Recorder {
   readonly #file: string;
   readonly #listeners: Listeners;
@@ -43,7 +49,7 @@ export class HistoryWriter implements Recorder {
 
   record(happening: Happening): void {
     if (this.#closed) return;
-    const event = { t: this.now(), ...happening };
+    const event = { t: this.now(), ...(PER_MESSAGE.has(happening.type) ? happening : concealed(happening)) };
     this.#unwritten += `${JSON.stringify(event)}\n`;
     if (this.#unwritten.length >= FLUSH_CHARACTERS) this.#flush();
     this.#listeners.event(event);

@@ -6,6 +6,7 @@ import type { Option, Requirement, Requirements } from '../evidence/requirements
 import { boundAfterNone } from '../evidence/samples.js';
 import { BLOWS, placementOf } from '../evidence/trials.js';
 import { milliseconds } from '../scenario/duration.js';
+import { concealed } from '../secrets/conceal.js';
 import { byteSize, counted, figure, listed } from '../words.js';
 import { FEWEST_RUNS, measuredIn, stallText } from './decision.js';
 import { groundOf } from './findings.js';
@@ -30,7 +31,8 @@ function designOf(option: Option): string {
     ` in ${counted(Object.keys(option.zones).length, 'zone')} (${Object.values(option.zones)
       .map(({ length }) => length)
       .join('-')})`;
-  const extras = Object.entries({ ...option.config, ...option.arguments }).map(
+  const { config, arguments: queueArguments } = concealed(option);
+  const extras = Object.entries({ ...config, ...queueArguments }).map(
     ([key, value]) => `${key} = ${JSON.stringify(value)}`,
   );
   const rest = [

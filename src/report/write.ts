@@ -1,6 +1,7 @@
 import { join, resolve } from 'node:path';
 import type { Results } from '../check/result.js';
 import { findSaved, type Saved } from '../check/saved.js';
+import { hidden } from '../secrets/hide.js';
 import { replaceFile } from '../text-file.js';
 import { renderHtml } from './html/page.js';
 import { renderJunit } from './junit.js';
@@ -15,7 +16,10 @@ export interface Reported {
 /** For runs that have just been made, which may be one shard. `trouble` is what went wrong beside them. */
 export async function writeReports(paths: readonly string[], out: string, trouble?: string): Promise<Reported> {
   const saved = findSaved(paths, { mayBeOneShard: true });
-  return reportOn({ ...saved, error: [trouble, saved.error].filter(Boolean).join('; ') || undefined }, out);
+  return reportOn(
+    { ...saved, error: [trouble && hidden(trouble), saved.error].filter(Boolean).join('; ') || undefined },
+    out,
+  );
 }
 
 /** Judges the saved runs, and writes their reports into `out`. */

@@ -1,14 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { accessSync, appendFileSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import { type Index, indexFileOf, readIndexes } from '../check/index-file.js';
 import type { Result } from '../check/result.js';
 import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from '../check/saved.js';
 import { causeOf, codeOf, UsageError } from '../errors.js';
-import type { Plan } from '../plan/plan.js';
+import type { Plan, PlannedRun } from '../plan/plan.js';
 import type { Scenario } from '../scenario/schema.js';
+import { concealed, learn, standInsOf } from '../secrets/conceal.js';
+import { hidden, rememberVariables } from '../secrets/hide.js';
 import { replaceFile, statOf } from '../text-file.js';
+import { slugOf } from '../words.js';
 
 export function defaultOut(): string {
   const stamp = new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, '');
@@ -36,10 +40,34 @@ function asJson(content: unknown): string {
   return `${JSON.stringify(content, null, 2)}\n`;
 }
 
-/** Creates a new folder for each run and lists them in the index. A run that is already in `out` is never touched. */
+/** A saved scenario, or the command that repeats a run, would try its stand-ins as passwords. */
+function requireSecrets({ scenario }: PlannedRun): void {
+  const paths = standInsOf(scenario);
+  if (paths.length === 0) return;
+  throw new UsageError(
+    `${scenario.name} has <redacted> where a secret was, at ${paths.join(', ')}: write the value there, or give it with --set PATH=VALUE`,
+  );
+}
+
+/** The plan names a folder after the swept values, and one of those may be a secret. */
+function slugFor({ slug, scenario, variant }: PlannedRun, shard: Plan['shard']): string {
+  const shown = concealed({ variant }).variant;
+  if (isDeepStrictEqual(shown, variant)) return slug;
+  const values = Object.values(shown).map((value) => JSON.stringify(value));
+  return `${slugOf([scenario.name, ...values].join(' '))}-${scenario.cluster.rabbitmq}${shard ? `-s${shard.index}` : ''}`;
+}
+
+/**
+ * Creates a new folder for each run and lists them in the index. A run that is already in `out` is never touched. All
+ * the runs' secrets are learnt here, before anything is written or said of them.
+ */
 export function reserveFolders(out: string, { runs, skipped, shard }: Plan): RunFolder[] {
+  runs.forEach(requireSecrets);
+  rememberVariables(process.env);
+  for (const { scenario } of runs) learn(scenario);
   mkdirSync(out, { recursive: true });
-  const names = runs.map(({ slug }) => {
+  const names = runs.map((run) => {
+    const slug = slugFor(run, shard);
     for (let count = 1; ; count++) {
       const name = count === 1 ? slug : `${slug}-${count}`;
       try {
@@ -54,7 +82,7 @@ export function reserveFolders(out: string, { runs, skipped, shard }: Plan): Run
   const index: Index = {
     format: 1,
     planned: [...before.planned, ...names],
-    skipped: [...before.skipped, ...skipped],
+    skipped: [...before.skipped, ...concealed(skipped)],
     ...(shard && { shard }),
   };
   replaceFile(join(out, indexFileOf(shard)), asJson(index));
@@ -70,7 +98,9 @@ export class RunFolder {
   }
 
   saveScenario(scenario: Scenario): void {
-    writeFileSync(this.path(SCENARIO_FILE), stringify(scenario, { aliasDuplicateObjects: false }));
+    const saved = concealed(scenario);
+    const notes = standInsOf(saved).map((path) => `# Give the secret at ${JSON.stringify(path)} to run this again.\n`);
+    writeFileSync(this.path(SCENARIO_FILE), notes.join('') + stringify(saved, { aliasDuplicateObjects: false }));
   }
 
   saveResult(result: Result): void {
@@ -78,6 +108,6 @@ export class RunFolder {
   }
 
   appendLog(node: string, line: string): void {
-    appendFileSync(this.path(`${node}.log`), `${line}\n`);
+    appendFileSync(this.path(`${node}.log`), `${hidden(line)}\n`);
   }
 }

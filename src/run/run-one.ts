@@ -16,6 +16,7 @@ import type { PlannedRun } from '../plan/plan.js';
 import { seeded } from '../random.js';
 import { Labels } from '../scenario/labels.js';
 import { needsOf, upgradesOf } from '../scenario/needs.js';
+import { forget, hidden, remember } from '../secrets/hide.js';
 import { Recovery } from '../steps/recovery.js';
 import { Workload } from '../workload/workload.js';
 import { environmentOf, type Known } from './environment.js';
@@ -32,6 +33,10 @@ export interface Ran {
   readonly kept?: { readonly id: string; readonly nodes: readonly Address[] };
   /** What went wrong after the verdict: saving it, or cleaning up. */
   readonly trouble?: string;
+}
+
+function streamWrite(line: string): string {
+  return `${JSON.stringify(JSON.parse(line), (_, value: unknown) => (typeof value === 'string' ? hidden(value) : value))}\n`;
 }
 
 /** One scenario on one cluster. However it goes, `finish` seals the history, and removes the cluster or gives it back. */
@@ -64,7 +69,7 @@ export class Run {
       failure: (error) => this.#broken.abort(error),
     });
     this.#logFile = destination({ dest: folder.path(LAB_LOG_FILE), sync: true }).on('error', () => {});
-    this.#log = pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime }, this.#logFile);
+    this.#log = pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime, hooks: { streamWrite } }, this.#logFile);
   }
 
   /** An error in a callback must end the run in good order, not the process. */
@@ -74,6 +79,12 @@ export class Run {
     } catch (error) {
       this.#broken.abort(error);
     }
+  }
+
+  /** Known from when the cluster has nodes, which is before any of them can speak. */
+  get #password(): string {
+    const { cluster } = this.#known;
+    return cluster?.nodes[0] ? cluster.access(cluster.nodes[0]).password : '';
   }
 
   async execute(keep: boolean): Promise<Ran> {
@@ -106,6 +117,7 @@ export class Run {
   }
 
   #begin(): Recorder {
+    remember(this.#password);
     const { scenario, variant, seed } = this.planned;
     const environment = environmentOf(this.engine, this.planned, this.#known);
     this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.engine.endpoint }, 'the history begins');
@@ -150,6 +162,7 @@ export class Run {
   #listeners(): NodeListeners {
     return {
       line: (node, line) => {
+        remember(this.#password);
         this.#guard(() => this.folder.appendLog(node, line));
         const election = electionIn(line);
         const queue = election && this.#labels.named(election.vhost, election.name);
@@ -212,10 +225,12 @@ export class Run {
       this.folder.saveResult(result);
     });
     this.#logFile.end();
+    const trouble = hidden(troubles.join('; '));
+    if (!keep && !this.loan) forget(this.#password);
     return {
       result,
       ...(keep && cluster && { kept: { id: cluster.id, nodes: cluster.running.map((node) => cluster.access(node)) } }),
-      ...(troubles.length > 0 && { trouble: troubles.join('; ') }),
+      ...(troubles.length > 0 && { trouble }),
     };
   }
 }

@@ -5,6 +5,7 @@ import type { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { StepOf } from '../scenario/steps.js';
+import { hidden, knownIn, UNMISTAKABLE } from '../secrets/hide.js';
 import { withDeadline } from '../wait.js';
 import type { Bench } from './link.js';
 
@@ -96,8 +97,10 @@ export class Program {
     history.record({ type: 'program', client, step: this.step.number });
 
     let isDone = false;
+    let hasBadId = false;
     const said: string[] = [];
-    const note = (line: string): void => {
+    const note = (printed: string): void => {
+      const line = hidden(printed);
       if (line.trim() !== '' && said.push(line.trim()) > 20) said.shift();
       try {
         appendFileSync(surroundings.log, `${line}\n`);
@@ -108,8 +111,15 @@ export class Program {
     eachLine(child.stderr, note);
     eachLine(child.stdout, (line, isWhole) => {
       const claim = isWhole && claimIn(line, to ? 'sent' : 'processed');
-      if (claim) history.record({ type: 'claim', client, ...claim });
-      else note(line);
+      if (!claim) note(line);
+      else if (knownIn(line, UNMISTAKABLE).length === 0) history.record({ type: 'claim', client, ...claim });
+      else {
+        // Such an id can be neither recorded nor changed, and without it a loss could go unseen.
+        const reason = `its program said "${hidden(line).slice(0, 300)}", and a message's id cannot hold a secret`;
+        if (!hasBadId) history.record({ type: 'abandoned', step: this.step.number, reason });
+        hasBadId = true;
+        note(line);
+      }
       isDone ||= line === 'done';
     });
     let wasAsked = false;

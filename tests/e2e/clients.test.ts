@@ -1,8 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/package.js';
-import { checkOf, run, runPassing, scenarioFile, verdicts } from './lab.js';
+import { checkOf, lab, run, runPassing, scenarioFile, scratch, verdicts } from './lab.js';
 
 const EXAMPLES = packagePath('examples', 'clients');
 
@@ -64,4 +64,44 @@ outcome:
   expect(checkOf(result, 'client:absent').detail).toContain('never reconnected');
   expect(result.queues.absent).toMatchObject({ claimed: 1, processed: 1 });
   expect(readFileSync(join(result.dir, 'client-4.log'), 'utf8')).toContain('sent cut-sho');
+});
+
+test('no secret reaches a file or the terminal, and a repeat says which it lacks', async () => {
+  const file = scenarioFile(`
+sweep: { cluster.config.default_users.bob.password: [Hush-swept] }
+cluster: { nodes: 1, config: { ssl_options.password: "Hush'config" } }
+queues: { q: {} }
+steps:
+  - ctl: { node: n1, run: [rabbitmqctl, add_user, al, Hush-ctl] }
+  - ctl: { node: n1, run: [rabbitmqctl, eval, '{ok, P} = application:get_env(rabbit, default_pass), logger:error("<~s>", [P]), {P, application:get_env(rabbit, ssl_options)}.'] }
+  - client: { run: [node, tell.mjs], to: q, env: { API_TOKEN: Hush-env } }
+`);
+  const told = join(dirname(file), 'told');
+  writeFileSync(
+    join(dirname(file), 'tell.mjs'),
+    `import { writeFileSync } from 'node:fs';
+    const { API_TOKEN, OWN_SECRET, QUORUM_LAB_URL } = process.env;
+    writeFileSync('told', new URL(QUORUM_LAB_URL).password);
+    throw new Error([API_TOKEN, OWN_SECRET, QUORUM_LAB_URL].join(' '));`,
+  );
+  const out = scratch();
+  const set = ['--set', 'cluster.config.anonymous_login_pass=Hush-set'];
+  const { exitCode, stdout, stderr } = await lab(['run', file, '--out', out, ...set], { OWN_SECRET: 'Hush-own' });
+  expect(exitCode, stderr).toBe(1);
+  expect(stdout).toMatch(/Error: <redacted> <redacted> amqp:\/\/lab:<redacted>@/);
+
+  const secrets = new RegExp(`hush|${readFileSync(told, 'utf8')}`, 'i');
+  expect(stdout + stderr).not.toMatch(secrets);
+  for (const name of readdirSync(out, { recursive: true })) {
+    const path = join(out, name);
+    expect(name + (statSync(path).isFile() ? readFileSync(path, 'utf8') : ''), name).not.toMatch(secrets);
+  }
+  const [result] = JSON.parse((await lab(['check', out, '--json'])).stdout).runs;
+  expect(verdicts(result).run).toBe('pass');
+  expect(result).toEqual(JSON.parse(readFileSync(join(result.dir, 'result.json'), 'utf8')));
+  expect(readFileSync(join(result.dir, 'n1.log'), 'utf8')).toContain('<<redacted>>');
+  expect(await lab(['run', join(result.dir, 'scenario.yaml'), '--out', out])).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('steps.3.client.env.API_TOKEN'),
+  });
 });

@@ -1,0 +1,94 @@
+// Secrets in a scenario, an event or a result. Names, ids and keywords are left alone, because the judge goes by them.
+import { isSecretName, isSecretWord, type Span, secretsIn } from './find.js';
+import { hidden, knownIn, remember, replaced, STAND_IN, UNMISTAKABLE } from './hide.js';
+
+/** `given` is what a user hands to a broker or a program. A `table` is that too, and may hold names that the judge reads. */
+type Kind = 'prose' | 'given' | 'table';
+
+/** The keys under which a secret can lie, wherever they occur. */
+const KINDS = new Map<string, Kind>([
+  ...['question', 'description', 'command', 'reason', 'output', 'lastWords', 'proof', 'text', 'error'].map(
+    (key) => [key, 'prose'] as const,
+  ),
+  ...['config', 'settings', 'env', 'run', 'succeeds', 'variant'].map((key) => [key, 'given'] as const),
+  ...['arguments', 'definition'].map((key) => [key, 'table'] as const),
+]);
+/** The keys of these are a user's labels, which mean nothing even if they are among the above. */
+const BY_LABEL = new Set(['queues', 'exchanges', 'outcome', 'from', 'zones', 'leaders', 'members', 'replicas']);
+
+interface Place {
+  /** Lists count from 1, as they do for `--set`. */
+  readonly path: readonly string[];
+  readonly kind: Kind | undefined;
+  /** All of the value is a secret. */
+  readonly isSecret: boolean;
+}
+
+type Visit = (text: string, place: Place) => string;
+
+function walk(value: unknown, visit: Visit, place: Place = { path: [], kind: undefined, isSecret: false }): unknown {
+  const { path, kind, isSecret } = place;
+  if (typeof value === 'string' || (typeof value === 'number' && (isSecret || kind === 'given'))) {
+    const text = kind === undefined ? value : visit(String(value), place);
+    return text === String(value) ? value : text;
+  }
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) {
+    const words = kind === 'given' ? value.map(String) : [];
+    return value.map((item, index) => {
+      const isTool = index === 0 && path.at(-2) === 'ctl';
+      const own = { path: [...path, String(index + 1)], kind, isSecret: isSecret || isSecretWord(words, index) };
+      return isTool ? item : walk(item, visit, own);
+    });
+  }
+  const isOpen = kind === 'given' || kind === 'table';
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => {
+      const named = BY_LABEL.has(path.at(-1) ?? '') ? undefined : KINDS.get(key);
+      const own = { path: [...path, key], kind: isOpen ? kind : named, isSecret: isOpen && isSecretName(key) };
+      return [key, walk(item, visit, own)];
+    }),
+  );
+}
+
+function shownIn(text: string, { isSecret }: Place): Span[] {
+  return isSecret && !/^(true|false|none)$/.test(text) ? [[0, text.length]] : secretsIn(text);
+}
+
+/** Remembers the secrets of a scenario, so that they are hidden wherever they turn up again. */
+export function learn(value: unknown): void {
+  walk(value, (text, place) => {
+    for (const span of shownIn(text, place)) remember(text.slice(...span));
+    return text;
+  });
+}
+
+/** The different secrets that have been met under each key. */
+const met = new Map<string, string[]>();
+
+/** Two values of one key never become the same, or two bindings would, and the runs of a sweep. */
+function standInFor(secret: string, key: string): string {
+  const secrets = met.get(key) ?? [];
+  met.set(key, secrets);
+  const number = secrets.indexOf(secret) + 1 || secrets.push(secret);
+  return number === 1 ? '<redacted>' : `<redacted-${number}>`;
+}
+
+/** A copy with stand-ins for its secrets. A scenario stays valid. */
+export function concealed<T>(value: T): T {
+  return walk(value, (text, place) => {
+    if (place.kind === 'prose') return hidden(text);
+    const spans = [...shownIn(text, place), ...knownIn(text, place.kind === 'table' ? UNMISTAKABLE : undefined)];
+    return replaced(text, spans, (secret) => standInFor(secret, place.path.at(-1) ?? ''));
+  }) as T;
+}
+
+/** The paths at which a scenario would hand a stand-in to a broker or a program. */
+export function standInsOf(scenario: object): string[] {
+  const paths: string[] = [];
+  walk(scenario, (text, { path, kind }) => {
+    if (kind !== 'prose' && STAND_IN.test(text)) paths.push(path.join('.'));
+    return text;
+  });
+  return paths;
+}
