@@ -10,11 +10,13 @@ const KINDS = new Map<string, Kind>([
   ...['question', 'description', 'command', 'reason', 'output', 'lastWords', 'proof', 'text', 'error'].map(
     (key) => [key, 'prose'] as const,
   ),
+  // What a step expects of the broker's words must be changed as those words are.
+  ...['refused', 'bootFails', 'with'].map((key) => [key, 'prose'] as const),
   ...['config', 'settings', 'env', 'run', 'succeeds', 'variant'].map((key) => [key, 'given'] as const),
   ...['arguments', 'definition'].map((key) => [key, 'table'] as const),
 ]);
 /** The keys of these are a user's labels, which mean nothing even if they are among the above. */
-const BY_LABEL = new Set(['queues', 'exchanges', 'outcome', 'from', 'zones', 'leaders', 'members', 'replicas']);
+const BY_LABEL = new Set(['queues', 'exchanges', 'zones', 'leaders', 'members', 'replicas']);
 
 interface Place {
   /** Lists count from 1, as they do for `--set`. */
@@ -35,16 +37,18 @@ function walk(value: unknown, visit: Visit, place: Place = { path: [], kind: und
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) {
     const words = kind === 'given' ? value.map(String) : [];
+    // A parameter, such as a shovel, names queues.
+    const inner = words.includes('set_parameter') ? 'table' : kind;
     return value.map((item, index) => {
       const isTool = index === 0 && path.at(-2) === 'ctl';
-      const own = { path: [...path, String(index + 1)], kind, isSecret: isSecret || isSecretWord(words, index) };
+      const own = { path: [...path, String(index + 1)], kind: inner, isSecret: isSecret || isSecretWord(words, index) };
       return isTool ? item : walk(item, visit, own);
     });
   }
   const isOpen = kind === 'given' || kind === 'table';
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => {
-      const named = BY_LABEL.has(path.at(-1) ?? '') ? undefined : KINDS.get(key);
+      const named = BY_LABEL.has(path.at(-1) ?? '') || path[0] === 'outcome' ? undefined : KINDS.get(key);
       const own = { path: [...path, key], kind: isOpen ? kind : named, isSecret: isOpen && isSecretName(key) };
       return [key, walk(item, visit, own)];
     }),

@@ -126,15 +126,21 @@ test('a saved scenario has no secret, is valid, says what it lacks, and runs aga
   expect(reserveFolders(out, planOf(saved, Object.fromEntries(paths.map((path) => [path, 'given']))))).toHaveLength(1);
 });
 
-test.each(['quorum', 'rabbitmqctl', 'orders', 'drop-head'])('the password %s changes no name or keyword', (word) => {
-  knowing(word);
-  const scenario = parseScenario(
-    `queues: { orders: {}, config: { arguments: { x-overflow: drop-head, x-dead-letter-routing-key: orders } } }
-steps: [{ ctl: { node: n1, run: [rabbitmqctl, status] } }, { publish: { to: orders, count: 1 } }]`,
-    's.yaml',
-  );
-  expect(scenarioSchema.parse(concealed(scenario))).toEqual(scenario);
-});
+test.each(['quorum', 'rabbitmqctl', 'orders', 'drop-head', 'some'])(
+  'the password %s changes no name or keyword',
+  (word) => {
+    knowing(word);
+    const scenario = parseScenario(
+      `queues: { orders: {}, config: { arguments: { x-overflow: drop-head, x-dead-letter-routing-key: orders } } }
+steps:
+  - ctl: { node: n1, run: [rabbitmqctl, set_parameter, federation-upstream, up, '{"queue":"orders"}'] }
+  - publish: { to: orders, count: 1 }
+outcome: { orders: { refused: some } }`,
+      's.yaml',
+    );
+    expect(scenarioSchema.parse(concealed(scenario))).toEqual(scenario);
+  },
+);
 
 test('bindings that differ only in a secret still differ, and still match what the broker shows', () => {
   const [a, b, again] = ['a', 'b', 'a'].map((token) => concealed({ arguments: { token } }));
