@@ -1,9 +1,9 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { type Address, LOOPBACK } from '../address.js';
-import { EnvironmentError } from '../errors.js';
 import type { Policy } from '../scenario/topology.js';
 import { withDeadline } from '../wait.js';
+import { Refusal } from './refusal.js';
 
 /** One node's HTTP API. It asks the node's peers, so it serves for setting things up and not for watching a fault. */
 export class Management {
@@ -31,8 +31,7 @@ export class Management {
         const { statusCode = 0 } = response;
         text(response).then((content) => {
           if (statusCode < 300 || statusCode === tolerated) resolve(content);
-          else
-            reject(new EnvironmentError(`${node} refused ${method} ${path} (${statusCode}): ${content.slice(0, 400)}`));
+          else reject(new Refusal(`${node} refused ${method} ${path} (${statusCode}): ${content.slice(0, 400)}`));
         }, reject);
       });
       call.end(body);

@@ -1,19 +1,26 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
 import { type Address, LOOPBACK } from '../address.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { withDeadline } from '../wait.js';
+import { isBrokersError } from './refusal.js';
 import { type Envelope, Wire } from './wire.js';
 
 const CONNECT_MS = 10_000;
 const REQUEST_MS = 30_000;
 const CLOSE_MS = 5000;
+/** A broker that is sent a thousand handshakes at once answers too few of them in time. */
+const HANDSHAKES_AT_ONCE = 32;
+/** By the node's port, so that a silent node holds up no other's clients. */
+const handshakes = new Map<number, LimitFunction>();
 
 export interface SessionOptions {
   /** Shown in the broker's log and management UI. */
   readonly name: string;
   readonly vhost: string;
   readonly confirms?: boolean;
+  readonly heartbeatSeconds?: number | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -25,6 +32,15 @@ export interface Delivery {
   readonly body: Buffer;
   readonly redelivered: boolean;
   readonly tag: number;
+  /** For a dead letter: each queue and reason of its deaths, and the queue of the first. */
+  readonly deaths?: { readonly first: string; readonly each: readonly { queue: string; count: number }[] };
+}
+
+function deathsIn({ headers }: AsyncMessage): Delivery['deaths'] {
+  const deaths: unknown = headers?.['x-death'];
+  if (!Array.isArray(deaths) || deaths.length === 0) return undefined;
+  const each = deaths.map((death) => ({ queue: String(death?.queue), count: Number(death?.count) || 1 }));
+  return { first: String(headers?.['x-first-death-queue'] ?? each.at(-1)?.queue), each };
 }
 
 export interface Subscription {
@@ -32,6 +48,7 @@ export interface Subscription {
   readonly prefetch: number;
   readonly autoAck: boolean;
   readonly isStream: boolean;
+  readonly arguments?: object | undefined;
 }
 
 export function connectionName(name: string): string {
@@ -46,6 +63,8 @@ export class Session {
   readonly node: string;
   /** Resolves with the reason, once the session is of no more use. */
   readonly ended: Promise<string>;
+  /** What the broker closed, if it ended the session with an error. */
+  closed: 'channel' | 'connection' | undefined;
   onBlocked: (reason: string | undefined) => void = () => {};
   /** Only without confirms: with them, a return is the publish's answer. */
   onReturned: (id: string) => void = () => {};
@@ -61,7 +80,7 @@ export class Session {
   #isClosing = false;
   #end!: (reason: string) => void;
 
-  private constructor(address: Address, { name, vhost, confirms = false, signal }: SessionOptions) {
+  private constructor(address: Address, { name, vhost, confirms = false, heartbeatSeconds, signal }: SessionOptions) {
     this.node = address.node;
     this.#confirms = confirms;
     this.#signal = signal;
@@ -78,14 +97,22 @@ export class Session {
       connectionTimeout: CONNECT_MS,
       frameMax: 131_072,
       noDelay: true,
+      ...(heartbeatSeconds !== undefined && { heartbeat: heartbeatSeconds }),
     });
     // Left alone, the connection would reconnect for ever.
-    this.#connection.on('error', (error) => this.destroy(messageOf(error)));
+    this.#connection.on('error', (error) => this.destroy(this.#fail(error)));
     this.#connection.on('connection.blocked', (reason) => this.onBlocked(reason));
     this.#connection.on('connection.unblocked', () => this.onBlocked(undefined));
   }
 
-  static async open(address: Address, options: SessionOptions): Promise<Session> {
+  static open(address: Address, options: SessionOptions): Promise<Session> {
+    const inTurn = handshakes.get(address.amqpPort) ?? pLimit(HANDSHAKES_AT_ONCE);
+    handshakes.set(address.amqpPort, inTurn);
+    return inTurn(() => Session.#connect(address, options));
+  }
+
+  static async #connect(address: Address, options: SessionOptions): Promise<Session> {
+    options.signal?.throwIfAborted();
     const session = new Session(address, options);
     try {
       await withDeadline(session.#openChannel(), { what: 'AMQP connection', ms: CONNECT_MS, signal: options.signal });
@@ -121,6 +148,15 @@ export class Session {
     if (this.#confirms) await this.#channel.confirmSelect();
   }
 
+  /** Keeps the first reason for the session's end, and returns it. */
+  #fail(error: unknown): string {
+    if (this.#reason === undefined && isBrokersError(error)) {
+      this.closed = error.name === 'AMQPConnectionError' ? 'connection' : 'channel';
+    }
+    this.#reason ??= messageOf(error);
+    return this.#reason;
+  }
+
   get isOpen(): boolean {
     return this.#reason === undefined && this.#channel.active;
   }
@@ -131,7 +167,7 @@ export class Session {
       // Any other error is the channel's or the connection's, and says nothing about this message.
       if (codeOf(error) === 'NACK') setImmediate(answer, 'nacked');
       else {
-        this.#reason ??= messageOf(error);
+        this.#fail(error);
         if (!this.#isClosing) setImmediate(() => this.destroy(messageOf(error)));
       }
     };
@@ -151,18 +187,22 @@ export class Session {
   }
 
   async subscribe(
-    { queue, prefetch, autoAck, isStream }: Subscription,
+    { queue, prefetch, autoAck, isStream, arguments: args }: Subscription,
     deliver: (delivery: Delivery) => void,
   ): Promise<void> {
-    const take = ({ messageId = '', body, redelivered, deliveryTag }: AsyncMessage): void =>
+    const take = (message: AsyncMessage): void => {
+      const { messageId = '', body, redelivered, deliveryTag } = message;
+      const deaths = deathsIn(message);
       deliver({
         id: messageId,
         body: Buffer.isBuffer(body) ? body : Buffer.from(String(body)),
         redelivered,
         tag: deliveryTag,
+        ...(deaths && { deaths }),
       });
+    };
     if (!autoAck) await this.#request('basic.qos', this.#channel.basicQos({ prefetchCount: prefetch }));
-    const params = { queue, noAck: autoAck, arguments: isStream ? { 'x-stream-offset': 'first' } : {} };
+    const params = { queue, noAck: autoAck, arguments: { ...(isStream && { 'x-stream-offset': 'first' }), ...args } };
     this.#consumerTag = (await this.#request('basic.consume', this.#channel.basicConsume(params, take))).consumerTag;
   }
 
@@ -205,7 +245,7 @@ export class Session {
       return await withDeadline(call, { what: `answer to ${method}`, ms: REQUEST_MS, signal: this.#signal });
     } catch (error) {
       if (codeOf(error) === undefined) this.destroy(messageOf(error));
-      else this.#reason ??= this.#channel.active ? undefined : messageOf(error);
+      else if (!this.#channel.active) this.#fail(error);
       throw error;
     }
   }

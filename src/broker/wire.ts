@@ -10,6 +10,9 @@ export interface Envelope {
   readonly messageId: string;
   readonly durable: boolean;
   readonly mandatory: boolean;
+  readonly priority?: number;
+  /** In milliseconds. */
+  readonly expiration?: string;
 }
 
 /** The library resolves it on an ack, and rejects it on a nack or when the channel closes. */
@@ -25,12 +28,15 @@ const FRAMING = 8;
 const BASIC = 60;
 const PUBLISH = 40;
 const HAS_DELIVERY_MODE_AND_ID = 0x1080;
+const HAS_PRIORITY = 0x0800;
+const HAS_EXPIRATION = 0x0100;
 
 /** One message as AMQP 0-9-1 frames: basic.publish, the content header, and the body in pieces. */
 export function publishFrames(channel: number, envelope: Envelope, body: Buffer, frameMax: number): Buffer {
-  const { exchange, routingKey, messageId, durable, mandatory } = envelope;
+  const { exchange, routingKey, messageId, durable, mandatory, priority, expiration } = envelope;
   const methodSize = 9 + Buffer.byteLength(exchange) + Buffer.byteLength(routingKey);
-  const headerSize = 16 + Buffer.byteLength(messageId);
+  const headerSize =
+    16 + Buffer.byteLength(messageId) + (priority === undefined ? 0 : 1) + (expiration ? 1 + expiration.length : 0);
   const piece = frameMax - FRAMING;
   const frames = 2 + Math.ceil(body.length / piece);
   const out = Buffer.allocUnsafe(frames * FRAMING + methodSize + headerSize + body.length);
@@ -51,8 +57,14 @@ export function publishFrames(channel: number, envelope: Envelope, body: Buffer,
   at = out.writeUInt16BE(BASIC, begin(HEADER, headerSize, at + 1));
   // The weight, which is unused, and the upper half of the body's size.
   at = out.writeUInt32BE(body.length, out.writeUIntBE(0, at, 6));
-  at = out.writeUInt16BE(HAS_DELIVERY_MODE_AND_ID, at);
-  at = shortString(messageId, out.writeUInt8(durable ? 2 : 1, at));
+  at = out.writeUInt16BE(
+    HAS_DELIVERY_MODE_AND_ID | (priority === undefined ? 0 : HAS_PRIORITY) | (expiration ? HAS_EXPIRATION : 0),
+    at,
+  );
+  at = out.writeUInt8(durable ? 2 : 1, at);
+  if (priority !== undefined) at = out.writeUInt8(priority, at);
+  if (expiration) at = shortString(expiration, at);
+  at = shortString(messageId, at);
 
   for (let from = 0; from < body.length; from += piece) {
     const to = Math.min(body.length, from + piece);

@@ -1,17 +1,25 @@
-import type { Labels } from '../scenario/labels.js';
-import { Cases, type Inbox, type Receipts } from './inbox.js';
+import type { Copies } from './copies.js';
+import { FLAGGED, type Stay } from './copy.js';
+import { Cases } from './inbox.js';
 import type { Outbox } from './outbox.js';
 import type { Account } from './result.js';
 
-/** One publisher's messages in one queue, whether they were sent there or came as dead letters. */
+/** The last that the lab knew of a lost copy, in the queue that it is booked to. */
+export type LastSeen = 'confirmed' | 'written' | 'delivered' | 'dead-lettered' | 'shovelled';
+
+/** One publisher's copies in one queue, whether they were sent there or came from another queue. */
 export interface Entry {
   readonly outbox: Outbox;
   readonly queue: string;
-  /** `lost` counts every claimed message that has not turned up, however the drain went. */
+  /** `lost` counts every claimed copy that has not turned up, however the drain went. */
   readonly account: Account & { lost: number };
-  /** The same counts, of claimed messages alone. */
+  /** The same counts, of claimed copies alone. */
   readonly ofClaimed: { discarded: number; flagged: number };
-  readonly missing: Cases<{ id: string; sentAt: number; via: string }>;
+  readonly missing: Cases<{ id: string; sentAt: number; via: string; queue: string; lastSeen: LastSeen }>;
+  /** The most deliveries that a missing copy had here. */
+  mostDeliveries: number;
+  /** Its copies could not all be told apart. */
+  readonly isGuessed: boolean;
 }
 
 function emptyAccount(): Account & { lost: number } {
@@ -42,121 +50,77 @@ export function total(entries: readonly Entry[]): Account & { lost: number } {
   return sum;
 }
 
-/** The queues that a message can reach from this one as a dead letter, nearest first. */
-export function deadLetterChain(labels: Labels, queue: string): string[] {
-  const chain: string[] = [];
-  let next = labels.queue(queue).deadLetter;
-  for (; next !== undefined && next !== queue && !chain.includes(next); next = labels.queue(next).deadLetter) {
-    chain.push(next);
-  }
-  return chain;
-}
-
 /** Hears of each claimed message that has not turned up. */
 export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
 
-interface Place {
-  readonly entry: Entry;
-  readonly receipts: Receipts | undefined;
-  readonly isAddressed: boolean;
-  /** This queue's dead-letter queue, then that one's, and so on. */
-  readonly onward: Place[];
-  /** The rest is about the message in hand. */
-  isOwed: boolean;
-  isDiscarded: boolean;
-  /** How many queues have discarded it into this one. */
-  copies: number;
-}
-
-/** Follows each of a publisher's messages through the queues it was owed to, and any others where it turned up. */
-export function settle(
-  outbox: Outbox,
-  labels: Labels,
-  inboxes: ReadonlyMap<string, Inbox>,
-  onMissing?: OnMissing,
-): Entry[] {
-  const reached = [...inboxes.values()].filter((inbox) => inbox.receipts.has(outbox)).map((inbox) => inbox.queue);
-  const places = new Map<string, Place>();
-  for (const queue of [...outbox.queues, ...outbox.queues.flatMap((q) => deadLetterChain(labels, q)), ...reached]) {
-    places.set(queue, {
-      entry: { outbox, queue, account: emptyAccount(), ofClaimed: { discarded: 0, flagged: 0 }, missing: new Cases() },
-      receipts: inboxes.get(queue)?.receipts.get(outbox),
-      isAddressed: outbox.queues.includes(queue),
-      onward: [],
-      isOwed: false,
-      isDiscarded: false,
-      copies: 0,
-    });
-  }
-  for (const [queue, place] of places) {
-    // A message that was also sent to the dead-letter queue proves nothing by being found there.
-    for (const next of deadLetterChain(labels, queue).map((label) => places.get(label))) {
-      if (!next || next.isAddressed) break;
-      place.onward.push(next);
+/** Books each copy of a publisher's messages once in every queue that it came to, by how its stay there ended. */
+export function settle({ outbox, byOrigin, guessed }: Copies, onMissing?: OnMissing): Entry[] {
+  const entries = new Map<string, Entry>();
+  const sent = answersTo(outbox);
+  for (const { origin, stays } of byOrigin.values()) {
+    const isAddressed = outbox.queues.includes(origin);
+    for (const [queue, stay] of stays) {
+      const entry = entries.get(queue) ?? {
+        outbox,
+        queue,
+        account: { ...emptyAccount(), ...(outbox.queues.includes(queue) && sent) },
+        ofClaimed: { discarded: 0, flagged: 0 },
+        missing: new Cases(),
+        mostDeliveries: 0,
+        isGuessed: guessed.has(queue),
+      };
+      entries.set(queue, entry);
+      for (let seq = 0; seq < outbox.sentLength; seq++) {
+        book(entry, stay, seq, isAddressed && outbox.isClaimed(seq), onMissing);
+      }
     }
   }
-
-  const all = [...places.values()];
-  const addressed = all.filter((place) => place.isAddressed);
-  for (let seq = 0; seq < outbox.length; seq++) {
-    const isClaimed = outbox.isClaimed(seq);
-    for (const place of all) {
-      place.isOwed = isClaimed && place.isAddressed;
-      place.isDiscarded = !isProcessed(place, seq) && (place.receipts?.wasRejected(seq) ?? false);
-      place.copies = 0;
-    }
-    // A copy in a shared dead-letter queue is first taken to be from a queue that is known to have rejected it.
-    for (const place of addressed) if (place.isDiscarded) passOn(place, seq);
-    for (const place of addressed) if (!place.isDiscarded) passOn(place, seq);
-    for (const place of all) book(place, outbox, seq, onMissing);
-  }
-  return all.map((place) => place.entry);
+  return [...entries.values()];
 }
 
-function isProcessed({ receipts }: Place, seq: number): boolean {
-  return (receipts?.processings.get(seq) ?? 0) > 0;
+function answersTo(outbox: Outbox): Partial<Record<keyof Account, number>> {
+  const refused = outbox.length - outbox.sentLength;
+  const answers = { attempted: outbox.length, confirmed: 0, refused, indeterminate: 0, written: 0, returned: 0 };
+  for (let seq = 0; seq < outbox.sentLength; seq++) {
+    const answer = outbox.answer(seq);
+    answers[answer]++;
+    if (answer !== 'confirmed' && outbox.isClaimed(seq)) answers.written++;
+    if (outbox.wasReturned(seq)) answers.returned++;
+  }
+  return answers;
 }
 
-/** What a queue discards, its dead-letter queue owes. Each copy found further on accounts for one queue's, no more. */
-function passOn(source: Place, seq: number): void {
-  let from = source;
-  for (const next of source.onward) {
-    const isFoundOnward = from.onward.some(({ receipts }) => (receipts?.deliveries.get(seq) ?? 0) > next.copies);
-    if (!from.isDiscarded && (isProcessed(from, seq) || !isFoundOnward)) return;
-    from.isDiscarded = true;
-    next.copies++;
-    next.isOwed ||= from.isOwed;
-    from = next;
-  }
-}
-
-function book(place: Place, outbox: Outbox, seq: number, onMissing: OnMissing | undefined): void {
-  const { account, ofClaimed, missing } = place.entry;
-  if (place.isAddressed) {
-    account.attempted++;
-    account[outbox.answer(seq)]++;
-    if (place.isOwed && outbox.answer(seq) !== 'confirmed') account.written++;
-    if (outbox.wasReturned(seq)) account.returned++;
-  }
-  if (place.isOwed) account.claimed++;
-
-  const deliveries = place.receipts?.deliveries.get(seq) ?? 0;
-  const processings = place.receipts?.processings.get(seq) ?? 0;
-  account.redelivered += Math.max(0, deliveries - Math.max(1, processings));
-  if (place.receipts?.wasFlagged(seq)) {
+function book(entry: Entry, stay: Stay, seq: number, isClaimed: boolean, onMissing: OnMissing | undefined): void {
+  const { account, ofClaimed, outbox, queue } = entry;
+  const deliveries = stay.deliveries.get(seq);
+  if (deliveries === 0 && stay.arrivals(seq) === 0) return;
+  if (isClaimed) account.claimed++;
+  const processings = stay.processings.get(seq);
+  if (deliveries > 1) account.redelivered += deliveries - Math.max(1 + stay.returns.get(seq), processings);
+  if (stay.flags.has(seq, FLAGGED)) {
     account.flagged++;
-    if (place.isOwed) ofClaimed.flagged++;
+    if (isClaimed) ofClaimed.flagged++;
   }
-  if (processings > 0) {
-    account.processed++;
-    account.duplicated += Math.max(0, processings - Math.max(1, place.copies));
-    if (!place.isOwed) account.recovered++;
-  } else if (place.isDiscarded) {
-    account.discarded++;
-    if (place.isOwed) ofClaimed.discarded++;
-  } else if (place.isOwed) {
+  if (stay.holds(seq)) {
+    if (!isClaimed) return;
     account.lost++;
-    onMissing?.(place.entry.queue, outbox, seq);
-    missing.add({ id: outbox.idOf(seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq) });
+    entry.mostDeliveries = Math.max(entry.mostDeliveries, deliveries);
+    onMissing?.(queue, outbox, seq);
+    const lastSeen = lastSeenIn(stay, outbox, seq);
+    entry.missing.add({ id: outbox.idOf(seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq), queue, lastSeen });
+  } else if (stay.isAcked(seq) || stay.shovelledOut.get(seq) > 0) {
+    account.processed++;
+    account.duplicated += Math.max(0, processings - 1);
+    if (!isClaimed) account.recovered++;
+  } else {
+    account.discarded++;
+    if (isClaimed) ofClaimed.discarded++;
   }
+}
+
+function lastSeenIn(stay: Stay, outbox: Outbox, seq: number): LastSeen {
+  if (stay.deliveries.get(seq) > 0 && stay.round.get(seq) + 1 === stay.arrivals(seq)) return 'delivered';
+  if (stay.shovelledIn.get(seq) > 0) return 'shovelled';
+  if (stay.feeders.some((feeder) => feeder.discards(seq) > 0)) return 'dead-lettered';
+  return outbox.answer(seq) === 'confirmed' ? 'confirmed' : 'written';
 }

@@ -53,6 +53,10 @@ export class Column {
     this.set(seq, this.get(seq) | flag);
   }
 
+  unmark(seq: number, flag: number): void {
+    this.set(seq, this.get(seq) & ~flag);
+  }
+
   has(seq: number, flag: number): boolean {
     return (this.get(seq) & flag) !== 0;
   }

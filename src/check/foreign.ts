@@ -1,10 +1,11 @@
 import type { Event, EventOf } from '../history/events.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Step, StepOf } from '../scenario/steps.js';
-import { deadLetterChain } from './accounts.js';
-import type { Consumer, Inbox } from './inbox.js';
+import type { Copies } from './copies.js';
+import type { Consumer } from './inbox.js';
 import { Outbox } from './outbox.js';
 import { Program } from './programs.js';
+import type { Routes } from './routes.js';
 import type { Stalls } from './stalls.js';
 
 /** To the accounts, a program is a publisher that asks for no confirms: what it takes to be safe is claimed. */
@@ -56,8 +57,10 @@ class ForeignOutbox extends Outbox {
 interface Books {
   readonly labels: Labels;
   readonly steps: readonly Step[];
+  readonly routes: Routes;
   readonly stalls: Stalls;
-  queue(label: string): { readonly inbox: Inbox; readonly tally: { confirmed: number } };
+  copiesOf(outbox: Outbox): Copies;
+  queue(label: string): { readonly tally: { confirmed: number } };
   addOutbox(outbox: Outbox): void;
   delivered(event: EventOf<'delivered'>, consumer: Consumer): void;
 }
@@ -65,8 +68,7 @@ interface Books {
 /** Follows a user's own programs through the history, and books what they say as publishes and deliveries. */
 export class ForeignClients {
   readonly programs = new Map<number, Program<ForeignOutbox | Consumer>>();
-  /** By queue, the programs whose messages can be in it. The one that publishes to it comes first. */
-  readonly #feeders = new Map<string, ForeignOutbox[]>();
+  readonly #outboxes: ForeignOutbox[] = [];
   #isEnding = false;
 
   constructor(private readonly books: Books) {}
@@ -110,7 +112,7 @@ export class ForeignClients {
       program.exited(event, this.#isEnding);
       if (!(role instanceof Outbox)) return;
       role.stoppedAt = event.t;
-      if (!event.isDone) stalls.attempt(role);
+      if (!event.isDone) stalls.attempt(role, event.t);
       stalls.stop(role, event.t);
     } else if (event.type === 'claim' && program.claim(event)) {
       if (role instanceof Outbox) {
@@ -121,32 +123,30 @@ export class ForeignClients {
     }
   }
 
-  /** The program that is taken to have sent a message in this queue. One that knows the id comes first. */
+  /** The program that is taken to have sent a message in this queue: one that knows the id, or else the nearest. */
   senderOf(queue: string, id: string): ForeignOutbox | undefined {
-    const feeders = this.#feeders.get(queue);
-    return feeders?.find((outbox) => outbox.knows(id)) ?? feeders?.[0];
+    const { routes } = this.books;
+    const feeders = [
+      ...this.#outboxes.filter(({ queues }) => queues.includes(queue)),
+      ...this.#outboxes.filter(({ queues }) => queues.some((each) => routes.pathsFrom(each).has(queue))),
+    ];
+    return feeders.find((outbox) => outbox.knows(id)) ?? feeders[0];
   }
 
   #addOutbox(event: EventOf<'program'>, step: StepOf<'client'>): ForeignOutbox {
-    const { labels } = this.books;
-    const queues = labels.select(...(step.args.to ?? [])).map(({ label }) => label);
+    const queues = this.books.labels.select(...(step.args.to ?? [])).map(({ label }) => label);
     const outbox = new ForeignOutbox(event, step, queues);
-    for (const queue of new Set(queues.flatMap((each) => [each, ...deadLetterChain(labels, each)]))) {
-      const others = this.#feeders.get(queue) ?? [];
-      this.#feeders.set(queue, queues.includes(queue) ? [outbox, ...others] : [...others, outbox]);
-    }
+    this.#outboxes.push(outbox);
     this.books.addOutbox(outbox);
     return outbox;
   }
 
   /** The ids that turned up, but less often than they were claimed. One that never turned up is simply lost. */
   #overclaimed(outbox: ForeignOutbox): string[] {
-    const { books } = this;
-    const ways = outbox.queues.map((queue) =>
-      [queue, ...deadLetterChain(books.labels, queue)].map((each) => books.queue(each).inbox.receipts.get(outbox)),
-    );
+    const { byOrigin } = this.books.copiesOf(outbox);
+    const ways = outbox.queues.map((queue) => [...(byOrigin.get(queue)?.stays.values() ?? [])]);
     return [...outbox.repeats].flatMap(([seq, claims]) => {
-      const copies = ways.map((way) => way.reduce((sum, each) => sum + (each?.processings.get(seq) ?? 0), 0));
+      const copies = ways.map((way) => way.reduce((sum, stay) => sum + stay.processings.get(seq), 0));
       return copies.some((count) => count > 0 && count < claims) ? [outbox.idOf(seq)] : [];
     });
   }

@@ -1,5 +1,6 @@
 import { counted, figure } from '../words.js';
 import { type Entry, total } from './accounts.js';
+import { failureId } from './failures.js';
 import type { RunRecord } from './record.js';
 import { type Check, fail, inconclusive, pass } from './verdict.js';
 
@@ -31,10 +32,11 @@ export function judgeMessages(record: RunRecord, entries: readonly Entry[]): Che
 
   const expectsRefusals = Object.values(record.scenario.outcome ?? {})
     .flatMap((outcome) => [outcome, ...Object.values(outcome.from ?? {})])
-    .some(({ confirmed, refused, returned }) =>
-      [confirmed, refused, returned].some((amount) => amount !== undefined && amount !== 'any'),
+    .some(({ confirmed, refused, returned, recovered }) =>
+      [confirmed, refused, returned, recovered].some((amount) => amount !== undefined && amount !== 'any'),
     );
-  if (total(entries).claimed === 0 && !expectsRefusals && !record.steps.some(({ verb }) => verb === 'expect')) {
+  const hasExpectation = record.steps.some((step) => step.verb === 'expect' || failureId(step) !== undefined);
+  if (total(entries).claimed === 0 && !expectsRefusals && !hasExpectation) {
     checks.push({
       id: 'substance',
       ...inconclusive('No message was confirmed and no step expects anything, so the run proves nothing.'),
@@ -48,8 +50,11 @@ const REFUSAL = /ACCESS_REFUSED|PRECONDITION_FAILED|NOT_ALLOWED|NOT_IMPLEMENTED|
 /** The drain would hide a `consume` step that never got going. Only an earlier fault is a good reason for that. */
 export function judgeConsumers(record: RunRecord): Check[] {
   const all = record.labels.queues.flatMap(({ label }) => record.queue(label).consumers);
-  return record.steps.flatMap(({ number, verb }) => {
-    const own = verb === 'consume' ? all.filter(({ step }) => step === number) : [];
+  return record.steps.flatMap(({ number, verb, as }) => {
+    const isMeantToFail = record.steps.some(
+      (step) => step.verb === 'expect' && 'closed' in step.args && step.args.closed === as,
+    );
+    const own = verb === 'consume' && !isMeantToFail ? all.filter(({ step }) => step === number) : [];
     const isAfterFault = record.timeline.faults.some(({ step }) => step !== null && step < number);
     const idle = own
       .filter(({ queue }) => !own.some((other) => other.queue === queue && other.hasSubscribed))

@@ -4,8 +4,10 @@ import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import type { Step } from '../scenario/steps.js';
 import { timeSpan } from '../words.js';
 import { type Entry, type OnMissing, settle } from './accounts.js';
+import { Doubts } from './doubts.js';
 import { subjectsOf } from './expect/assess.js';
 import type { Context } from './expect/context.js';
+import { failureChecks, failureId } from './failures.js';
 import { judgeConsumers, judgeMessages } from './general.js';
 import { outcomeChecks } from './outcomes.js';
 import { judgeProgram, type Program } from './programs.js';
@@ -20,6 +22,8 @@ interface StepInProgress {
   readonly via: readonly string[] | undefined;
   readonly goals: Map<string, number>;
   readonly firstClaims: Map<Program, number>;
+  /** What the broker answered, for a step that expects a failure. */
+  readonly answers: Event[];
   toolFailed?: true;
   reading?: EventOf<'reading'>;
 }
@@ -60,7 +64,7 @@ export class Judge {
   take(event: Event): void {
     this.#lastAt = event.t;
     if (event.type === 'start') {
-      this.#record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario);
+      this.#record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario, event.format);
       this.#start = event;
       this.observer?.event(event, this.#record);
       return;
@@ -71,13 +75,26 @@ export class Judge {
     this.observer?.event(event, record);
     switch (event.type) {
       case 'step': {
-        const step = record.steps[event.step - 1];
-        if (!step) throw new Error(`the scenario has no step ${event.step}`);
-        this.#current = { step, begunAt: event.t, via: event.nodes, goals: new Map(), firstClaims: new Map() };
+        const step = record.step(event.step);
+        this.#current = {
+          step,
+          begunAt: event.t,
+          via: event.nodes,
+          goals: new Map(),
+          firstClaims: new Map(),
+          answers: [],
+        };
         break;
       }
       case 'ctl':
-        if (this.#current && event.exitCode !== 0) this.#current.toolFailed = true;
+        this.#current?.answers.push(event);
+        if (this.#current && event.exitCode !== 0 && this.#current.step.refused === undefined)
+          this.#current.toolFailed = true;
+        break;
+      case 'begin':
+      case 'refusal':
+      case 'booted':
+        this.#current?.answers.push(event);
         break;
       case 'claim': {
         const program = record.programs.get(event.client);
@@ -98,7 +115,10 @@ export class Judge {
         if (record.timeline.faults.at(-1)?.effect === null || this.#current.toolFailed) {
           this.#mishaps.push(`Step ${event.step} (${describeStep(this.#current.step)}) did not take effect.`);
         }
-        if (this.#mishaps.length === 0) this.#stepChecks.set(event.step, this.#assess(event.t).checks);
+        if (this.#mishaps.length === 0) {
+          const { step, answers } = this.#current;
+          this.#stepChecks.set(event.step, [...this.#assess(event.t).checks, ...failureChecks(step, answers)]);
+        }
         this.#stepsDone++;
         this.#current = undefined;
         break;
@@ -110,6 +130,7 @@ export class Judge {
         break;
       }
       case 'crashed':
+        this.#current?.answers.push(event);
         if (!event.foreseen) this.#mishaps.push(`The broker on ${event.node} exited by itself: ${event.reason}.`);
         break;
       case 'end':
@@ -172,11 +193,9 @@ export class Judge {
   /** Call once, after the last event. `damage` is what the reader found wrong with the file. */
   result(dir: string, damage?: string): Result {
     const record = this.#record;
-    const inboxes = new Map(record?.labels.queues.map(({ label }) => [label, record.queue(label).inbox]));
-    const entries = new Map<string, Entry[]>([...inboxes.keys()].map((label) => [label, []]));
-    for (const outbox of record?.outboxes ?? []) {
-      for (const entry of settle(outbox, (record as RunRecord).labels, inboxes, this.observer?.missing))
-        entries.get(entry.queue)?.push(entry);
+    const entries = new Map<string, Entry[]>(record?.labels.queues.map(({ label }) => [label, []]));
+    for (const copies of record?.outboxes.map((outbox) => record.copiesOf(outbox)) ?? []) {
+      for (const entry of settle(copies, this.observer?.missing)) entries.get(entry.queue)?.push(entry);
     }
     const stalls = record?.stalls.finish(this.#lastAt) ?? [];
     const asWritten = this.#mishaps.length === 0 && this.#stepsDone === record?.steps.length;
@@ -184,7 +203,8 @@ export class Judge {
     let checks: Check[] = [];
     if (record) {
       checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
-      checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, { record, entries, stalls, asWritten })));
+      const ending = { record, entries, doubts: new Doubts(record, entries), asWritten };
+      checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, ending)));
       checks.push(...[...record.programs.values()].flatMap((each) => judgeProgram(each, record.timeline, asWritten)));
       checks.push(...judgeConsumers(record), ...judgeMessages(record, [...entries.values()].flat()));
     }
@@ -219,14 +239,12 @@ export class Judge {
   }
 
   #finalChecksOf(step: Step): readonly Check[] {
-    if (step.verb !== 'expect') return [];
+    const ids = step.verb === 'expect' ? subjectsOf(step.args).map(({ id }) => id) : [failureId(step) ?? []].flat();
+    if (ids.length === 0) return [];
     const unjudged = inconclusive(
       `Step ${step.number} (${describeStep(step)}) was not judged: the run broke off before.`,
     );
-    return (
-      this.#stepChecks.get(step.number) ??
-      subjectsOf(step.args).map(({ id }) => ({ id: `step-${step.number}:${id}`, ...unjudged }))
-    );
+    return this.#stepChecks.get(step.number) ?? ids.map((id) => ({ id: `step-${step.number}:${id}`, ...unjudged }));
   }
 
   #judgeRun(damage: string | undefined): Finding {

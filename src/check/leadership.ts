@@ -10,7 +10,7 @@ export interface Claim extends Leadership {
 export class Leaders {
   readonly elections: Election[] = [];
   lastSurvey: EventOf<'survey'> | undefined;
-  /** As read just before the latest harmful step began. */
+  /** As read just before the step that elections are counted from. */
   before: Readonly<Record<string, Leadership>> = {};
   readonly #current = new Map<string, Leadership>();
   /** Claims since then, each with the time it was first heard. */
@@ -46,7 +46,7 @@ export class Leaders {
     if (leader) this.#current.set(queue, leader);
   }
 
-  harmBegins(): void {
+  watchFromNow(): void {
     const surveyed = Object.entries(this.lastSurvey?.leaders ?? {});
     const latest = (queue: string, leader: Leadership): Leadership => {
       const { node, term } = this.#current.get(queue) ?? leader;

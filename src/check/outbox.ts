@@ -20,6 +20,8 @@ export class Outbox {
   stoppedAt: number | undefined;
   /** Messages attempted. Their sequence numbers run from 0 without a gap. */
   length = 0;
+  /** Those from here on were never sent. */
+  sentLength = 0;
   /** The node of each connection, in order. */
   readonly #connections: string[] = [];
   /** For a retried message: its latest connection, and when it was first tried on that. */
@@ -72,6 +74,7 @@ export class Outbox {
       return;
     }
     this.#flags.mark(seq, SENT);
+    this.sentLength = Math.max(this.sentLength, seq + 1);
     this.#sentAt.set(seq, t);
     this.#sum.set(seq, sum);
     this.#connection.set(seq, this.#connections.length);
@@ -90,9 +93,10 @@ export class Outbox {
     this.#flags.mark(seq, WRITTEN);
   }
 
-  refused({ seq, why }: EventOf<'refused'>): void {
+  refused({ seq, why, count = 1 }: EventOf<'refused'>): void {
     if (why === 'unsent') {
       this.#attempt(seq);
+      this.length = Math.max(this.length, seq + count);
       return;
     }
     this.#mustBeSent(seq);

@@ -1,9 +1,9 @@
 import type { QueueState } from '../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
-import { counted, figure, timeSpan } from '../words.js';
-import { deadLetterChain, type Entry, total } from './accounts.js';
+import { counted, figure } from '../words.js';
+import { type Entry, type LastSeen, total } from './accounts.js';
+import type { Doubts } from './doubts.js';
 import type { RunRecord } from './record.js';
-import type { Stall } from './result.js';
 import { judgeLatency, judgeStalls } from './timings.js';
 import { type Check, combine, type Finding, fail, inconclusive, pass } from './verdict.js';
 
@@ -11,7 +11,7 @@ export interface Ending {
   readonly record: RunRecord;
   /** By queue label. */
   readonly entries: ReadonlyMap<string, readonly Entry[]>;
-  readonly stalls: readonly Stall[];
+  readonly doubts: Doubts;
   /** Whether the experiment went as written. If not, harm that was expected of it proves nothing. */
   readonly asWritten: boolean;
 }
@@ -20,9 +20,9 @@ export function stateOf(record: RunRecord, queue: string): QueueState {
   return record.queue(queue).drained?.state ?? 'unknown';
 }
 
-/** A queue's losses can be counted only if it, and every queue its dead letters reach, was read to the end or is gone. */
+/** A queue's losses can be counted only if it, and every queue that its messages reach, was read to the end or is gone. */
 export function uncounted(record: RunRecord, queue: string, missing: number): string | undefined {
-  const needed = missing > 0 ? [queue, ...deadLetterChain(record.labels, queue)] : [queue];
+  const needed = missing > 0 ? record.routes.downstreamOf(queue) : [queue];
   const unread = needed.find((label) => !['present', 'gone'].includes(stateOf(record, label)));
   if (unread === undefined) return undefined;
   return `${unread} was not read to its end (${record.queue(unread).drained?.reason ?? 'the run ended first'})`;
@@ -41,27 +41,40 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
   };
   const named = Object.entries(outcome.from ?? {});
   const lostByDefault: Amount = (outcome.queue ?? 'present') === 'present' ? 'none' : 'any';
-  const entriesOf = (queue: string, keep: (name: string | undefined) => boolean): Entry[] =>
-    (ending.entries.get(queue) ?? []).filter(({ outbox }) => keep(outbox.step.as));
+  const booksOf = (
+    queue: string,
+    keep: (name: string | undefined) => boolean,
+  ): Pick<Question, 'entries' | 'upstream'> => {
+    const isKept = ({ outbox }: Entry): boolean => keep(outbox.step.as);
+    return {
+      entries: (ending.entries.get(queue) ?? []).filter(isKept),
+      upstream: ending.doubts.mayHaveReached(queue).filter(isKept),
+    };
+  };
 
-  add(`queue:${key}`, (queue) => judgeState(queue, outcome.queue ?? 'present', ending));
+  const { queue: state = 'present' } = outcome;
+  if (state !== 'any') add(`queue:${key}`, (queue) => judgeState(queue, state, ending));
   for (const what of COUNTED) {
     // Messages that are judged apart are left out of the queue's own figure.
     const apart = named.flatMap(([name, amounts]) => (amounts[what] === undefined ? [] : [name]));
     add(`${what}:${key}`, (queue) => {
-      const entries = entriesOf(queue, (name) => name === undefined || !apart.includes(name));
+      const { entries, upstream } = booksOf(queue, (name) => name === undefined || !apart.includes(name));
       const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
+      if (expected === 'any') return undefined;
       const isIdle = total(entries).attempted + total(entries).claimed === 0;
-      const mayBeIdle = apart.length > 0 || record.labels.queues.some(({ deadLetter }) => deadLetter === queue);
+      const mayBeIdle =
+        apart.length > 0 ||
+        record.routes.isFedByShovel(queue) ||
+        record.labels.queues.some(({ deadLetter }) => deadLetter === queue);
       if (isIdle && mayBeIdle && (outcome[what] === undefined || (apart.length > 0 && expected === 'none')))
         return undefined;
-      return judgeAmount({ what, expected, queue, subject: queue, entries }, ending);
+      return judgeAmount({ what, expected, queue, subject: queue, entries, upstream }, ending);
     });
     for (const [name, amounts] of named) {
       const expected = amounts[what] ?? 'any';
       add(`${what}:${key}:${name}`, (queue) => {
-        const entries = entriesOf(queue, (each) => each === name);
-        return judgeAmount({ what, expected, queue, subject: `${queue} (from ${name})`, entries }, ending);
+        const books = booksOf(queue, (each) => each === name);
+        return judgeAmount({ what, expected, queue, subject: `${queue} (from ${name})`, ...books }, ending);
       });
     }
   }
@@ -91,18 +104,25 @@ interface Question {
   readonly queue: string;
   readonly subject: string;
   readonly entries: readonly Entry[];
+  /** Other queues' entries whose lost copies may have come to this queue unseen. */
+  readonly upstream: readonly Entry[];
 }
 
 const OF_ATTEMPTS: readonly Counted[] = ['confirmed', 'refused', 'returned'];
 
-function judgeAmount({ what, expected, queue, subject, entries }: Question, ending: Ending): Finding | undefined {
+function judgeAmount(
+  { what, expected, queue, subject, entries, upstream }: Question,
+  ending: Ending,
+): Finding | undefined {
   if (expected === 'any') return undefined;
   const account = total(entries);
   const isShare = expected === 'all' && (what === 'discarded' || what === 'flagged');
   const count = isShare ? entries.reduce((sum, { ofClaimed }) => sum + ofClaimed[what], 0) : account[what];
   const ofAttempts = OF_ATTEMPTS.includes(what);
-  const base = ofAttempts ? account.attempted : account.claimed;
-  const noun = ofAttempts ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
+  const ofUnclaimed = what === 'recovered' ? Math.max(account.attempted, account.processed) : 0;
+  const base = Math.max(ofUnclaimed, ofAttempts ? account.attempted : account.claimed);
+  const noun =
+    ofAttempts || what === 'recovered' ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
   if (base === 0)
     return inconclusive(`No message to ${subject} was ${noun}, so "${what}: ${expected}" proves nothing.`);
   const unread = ofAttempts ? undefined : uncounted(ending.record, queue, account.lost);
@@ -114,11 +134,25 @@ function judgeAmount({ what, expected, queue, subject, entries }: Question, endi
   const share = count === 0 ? 'none' : count === base ? 'all' : figure(count);
   let said = `${subject}: ${share} of ${messages} ${what === 'flagged' ? 'flagged as redelivered' : what}`;
   if (what === 'duplicated') said = `${subject}: ${counted(count, 'duplicate')} of ${messages}`;
+  if (what === 'recovered') said = `${subject}: ${counted(count, 'message')} processed though never confirmed`;
   if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
 
-  const suspects = what === 'lost' && count > 0 ? [queue, ...deadLetterChain(ending.record.labels, queue)] : [];
-  const [excuse] = suspects.flatMap((each) => designedLoss(each, examples[0]?.sentAt ?? 0, ending) ?? []);
+  const [excuse] = what === 'lost' ? entries.flatMap((entry) => ending.doubts.excuseFor(entry) ?? []) : [];
   if (excuse) return inconclusive(`${said}, which ${excuse} could explain.`, evidence);
+  if (!ofAttempts && entries.some(({ isGuessed }) => isGuessed)) {
+    return inconclusive(
+      `${said}, but copies of one message that came by different ways could not be told apart.`,
+      evidence,
+    );
+  }
+  // A copy that went missing on its way from one queue to the next may have left the first and reached the second.
+  const left = what === 'discarded' ? entries.filter((entry) => ending.doubts.mayHaveLeft(entry)) : [];
+  const adrift = what === 'lost' ? upstream : left;
+  const most = count + total(adrift).lost;
+  if (most > count && couldTurn(what, expected, { count, most, base })) {
+    const missing = `${counted(most - count, 'message')} that went missing in ${adrift[0]?.queue}`;
+    return inconclusive(`${said}, but ${missing} may have been moved on before that.`, evidence);
+  }
   const mayHide = what === 'lost' && count === 0 && sharesIds(entries, ending.record);
   if (mayHide) return inconclusive(`${said}, but messages that share an id could hide a loss.`, evidence);
   if (!ending.asWritten && expected !== 'none' && expected !== 0) {
@@ -126,32 +160,34 @@ function judgeAmount({ what, expected, queue, subject, entries }: Question, endi
   }
   const isMet =
     expected === 'some' ? count > 0 : count === { none: 0, all: base }[expected as 'none'] || count === expected;
-  if (!isMet) return fail(`${said}; ${expected} expected.`, evidence);
+  const [example] = what === 'lost' ? examples : [];
+  const seen = example
+    ? ` The first, ${example.id}, was last seen ${LAST_SEEN[example.lastSeen]} ${example.queue}.`
+    : '';
+  if (!isMet) return fail(`${said}; ${expected} expected.${seen}`, evidence);
   return pass(what === 'lost' && count > 0 ? `${said}, as expected.` : `${said}.`, evidence);
+}
+
+const LAST_SEEN: Readonly<Record<LastSeen, string>> = {
+  confirmed: 'when it was confirmed for',
+  written: 'when it was sent to',
+  delivered: 'in a delivery from',
+  'dead-lettered': 'as a dead letter on its way to',
+  shovelled: 'when a shovel moved it to',
+};
+
+/** Whether a count that may be anything up to `most` leaves the expectation open. */
+function couldTurn(
+  what: Counted,
+  expected: Amount,
+  { count, most, base }: Record<'count' | 'most' | 'base', number>,
+): boolean {
+  if (expected === 'all') return what === 'discarded' && most >= base;
+  return typeof expected === 'number' ? count <= expected && expected <= most : count === 0;
 }
 
 function sharesIds(entries: readonly Entry[], { programs }: RunRecord): boolean {
   return entries.some(({ outbox }) => programs.get(outbox.client)?.overclaimed().length);
-}
-
-/** Names a setting under which the queue could have dropped a message by design. */
-function designedLoss(queue: string, earliestSentAt: number, { record, entries }: Ending): string | undefined {
-  const { limits, drained, inbox } = record.queue(queue);
-  if (inbox.anonymous > 0) return `${counted(inbox.anonymous, 'message')} with no message_id in ${queue}`;
-  const own = entries.get(queue) ?? [];
-  const mayRepeat = own.some(({ outbox }) => outbox.isForeign || outbox.step.args.retry !== undefined);
-  const most = mayRepeat ? Number.POSITIVE_INFINITY : own.reduce((sum, { outbox }) => sum + outbox.length, 0);
-  // A stream's limit counts each message's envelope too.
-  const envelope = record.labels.queue(queue).type === 'stream' ? 1000 : 0;
-  const largest = Math.max(...own.map(({ outbox }) => outbox.step.args.size)) + envelope;
-  if (limits.ttlMs !== undefined && (drained?.t ?? 0) - earliestSentAt >= limits.ttlMs) {
-    return `${queue}'s time to live of ${timeSpan(limits.ttlMs)}`;
-  }
-  if (limits.maxLength !== undefined && most > limits.maxLength)
-    return `${queue}'s limit of ${counted(limits.maxLength, 'message')}`;
-  if (limits.maxBytes !== undefined && most * Math.max(1, largest) > limits.maxBytes)
-    return `${queue}'s limit of ${counted(limits.maxBytes, 'byte')}`;
-  return undefined;
 }
 
 function judgeOrder(queue: string, isDemanded: boolean, record: RunRecord): Finding | undefined {

@@ -1,16 +1,20 @@
 import { type Event, type EventOf, FAULTS, type Limits } from '../history/events.js';
 import { Labels } from '../scenario/labels.js';
+import { effectiveLimits } from '../scenario/limits.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
-import { type Step, stepsOf, type Verb } from '../scenario/steps.js';
+import { shovelOf } from '../scenario/shovels.js';
+import { type Step, stepsOf } from '../scenario/steps.js';
+import { Copies } from './copies.js';
 import { Comeback, Pace } from './figures.js';
 import { ForeignClients } from './foreign.js';
 import { type Consumer, Inbox } from './inbox.js';
 import { Leaders } from './leadership.js';
 import { Outbox } from './outbox.js';
 import type { Program } from './programs.js';
+import { Routes } from './routes.js';
 import { Service } from './service.js';
 import { Stalls } from './stalls.js';
-import { Timeline } from './timeline.js';
+import { CHANGES, Timeline } from './timeline.js';
 
 /** What is known of one queue. */
 export interface QueueFacts {
@@ -30,10 +34,9 @@ export interface QueueFacts {
 
 interface Publisher {
   readonly outbox: Outbox;
+  readonly copies: Copies;
   readonly targets: readonly { facts: QueueFacts; pace: Pace }[];
 }
-
-const CHANGES: readonly (Verb | undefined)[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
 
 const OWN_ID = /^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,9})$/;
 
@@ -45,8 +48,9 @@ export class RunRecord {
   readonly stalls: Stalls;
   readonly leaders = new Leaders();
   readonly service = new Service();
-  /** For scenarios in which a step can change the broker after a fault. */
-  readonly serviceSinceChange: Service | undefined;
+  readonly routes: Routes;
+  /** How the broker has closed clients' channels since the latest fault or change began: the first of each reason. */
+  readonly closures = new Map<string, EventOf<'disconnected'> & { readonly step: number | null }>();
   readonly programs: ReadonlyMap<number, Program>;
   missedTicks = 0;
   readonly #foreign: ForeignClients;
@@ -54,29 +58,36 @@ export class RunRecord {
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
 
-  constructor(readonly scenario: Scenario) {
+  constructor(
+    readonly scenario: Scenario,
+    private readonly format: number,
+  ) {
     this.labels = new Labels(scenario);
     this.steps = stepsOf(scenario);
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
-    this.serviceSinceChange = this.steps.some(({ verb }) => CHANGES.includes(verb)) ? new Service() : undefined;
+    this.routes = new Routes(scenario, this.labels);
     this.stalls = new Stalls(this.timeline);
     this.#foreign = new ForeignClients({
       labels: this.labels,
       steps: this.steps,
+      routes: this.routes,
       stalls: this.stalls,
+      copiesOf: (outbox) => this.copiesOf(outbox),
       queue: (label) => this.queue(label),
       addOutbox: (outbox) => this.#addOutbox(outbox),
       delivered: (event, consumer) => this.#delivered(event, consumer),
     });
     this.programs = this.#foreign.programs;
-    for (const { label } of this.labels.queues) {
+    for (const { label, type, arguments: args = {} } of this.labels.queues) {
+      // Format 1 did not record the delivery limit, so that of RabbitMQ 4 stands in.
+      const deliveryLimit = format === 1 ? effectiveLimits(type, args, {}, '4').deliveryLimit : undefined;
       this.#queues.set(label, {
         inbox: new Inbox(label),
         comeback: new Comeback(),
         paces: new Map(),
         outboxes: [],
         consumers: [],
-        limits: {},
+        limits: deliveryLimit === undefined ? {} : { deliveryLimit },
         tally: { confirmed: 0, refused: 0, delivered: 0 },
       });
     }
@@ -88,6 +99,26 @@ export class RunRecord {
 
   outbox(client: number): Outbox | undefined {
     return this.#publishers.get(client)?.outbox;
+  }
+
+  copiesOf({ client }: Outbox): Copies {
+    return (this.#publishers.get(client) as Publisher).copies;
+  }
+
+  /** Whether the queue can dead-letter a message of this publisher with no reject that the lab would see. */
+  #sheds(queue: string, outbox: Outbox): boolean {
+    const { limits, tally } = this.queue(queue);
+    const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits;
+    return (
+      Object.keys(others).length > 0 ||
+      outbox.step.args.expiration !== undefined ||
+      this.hasForeignConsumer(queue) ||
+      tally.delivered > deliveryLimit
+    );
+  }
+
+  hasForeignConsumer(queue: string): boolean {
+    return [...this.programs.values()].some(({ step }) => step.args.from === queue);
   }
 
   queue(label: string): QueueFacts {
@@ -108,13 +139,19 @@ export class RunRecord {
       if (program) this.#foreign.take(event, program);
       else if (publisher) this.#publisherEvent(event, publisher);
       else this.#consumerEvent(event, this.#consumer(event.client));
+      if (event.type === 'disconnected' && event.closed) {
+        const step = publisher?.outbox.step.number ?? this.#consumer(event.client).step;
+        const key = `${step} ${event.reason}`;
+        if (!this.closures.has(key)) this.closures.set(key, { ...event, step });
+      }
     }
   }
 
   #clusterEvent(event: Event): void {
     switch (event.type) {
       case 'begin':
-        if (FAULTS[event.fault].harms && event.step !== this.timeline.lastHarm?.step) this.leaders.harmBegins();
+        if (FAULTS[event.fault].harms && event.step !== this.timeline.threat.step) this.leaders.watchFromNow();
+        this.closures.clear();
         this.timeline.begin(event);
         break;
       case 'effect':
@@ -122,16 +159,19 @@ export class RunRecord {
         this.service.reset(event.t);
         if (FAULTS[event.fault].repairs) this.#repaired(event.t);
         break;
+      case 'step':
+        this.#stepBegins(this.step(event.step), event.t);
+        break;
       case 'stepDone':
-        if (!CHANGES.includes(this.steps[event.step - 1]?.verb)) break;
-        // Until a fault gives service checks their starting point, the latest change to the broker does.
-        (this.timeline.lastEffect ? this.serviceSinceChange : this.service)?.reset(event.t);
+        if (!CHANGES.includes(this.step(event.step).verb)) break;
+        this.timeline.tookEffect(event.t);
+        this.service.reset(event.t);
         break;
       case 'ready':
         this.timeline.ready(event);
         break;
       case 'crashed':
-        this.timeline.states.set(event.node, 'down');
+        this.timeline.crashed(event.node);
         break;
       case 'lag':
         this.timeline.lag(event);
@@ -163,6 +203,21 @@ export class RunRecord {
     }
   }
 
+  #stepBegins(step: Step, t: number): void {
+    const shovel = step.verb === 'ctl' && shovelOf(step.args.run, this.scenario, this.labels);
+    if (shovel && step.refused === undefined) this.routes.addShovel(shovel);
+    if (!this.timeline.stepBegins(step, t)) return;
+    this.leaders.watchFromNow();
+    if (step.verb === 'expect') this.service.reset(t);
+    else this.closures.clear();
+  }
+
+  step(number: number): Step {
+    const step = this.steps[number - 1];
+    if (!step) throw new Error(`the scenario has no step ${number}`);
+    return step;
+  }
+
   #repaired(t: number): void {
     for (const { comeback, outboxes } of this.#queues.values()) {
       comeback.repaired(t);
@@ -185,7 +240,8 @@ export class RunRecord {
       facts.outboxes.push(outbox);
       return { facts, pace };
     });
-    this.#publishers.set(outbox.client, { outbox, targets });
+    const copies = new Copies(outbox, this.routes, (queue) => this.#sheds(queue, outbox));
+    this.#publishers.set(outbox.client, { outbox, copies, targets });
     this.stalls.start(outbox);
   }
 
@@ -196,7 +252,7 @@ export class RunRecord {
         break;
       case 'sent':
         outbox.sent(event);
-        this.stalls.attempt(outbox);
+        this.stalls.attempt(outbox, event.t);
         for (const { pace } of targets) pace.sent(event.t);
         break;
       case 'confirmed':
@@ -213,23 +269,22 @@ export class RunRecord {
         break;
       case 'refused':
         outbox.refused(event);
-        this.stalls.attempt(outbox);
-        for (const { facts } of targets) facts.tally.refused++;
+        this.stalls.attempt(outbox, event.t);
+        for (const { facts } of targets) facts.tally.refused += event.count ?? 1;
         break;
       case 'skipped':
-        if (event.why === 'full') this.stalls.attempt(outbox);
+        if (event.why === 'full') this.stalls.attempt(outbox, event.t);
         else this.missedTicks += event.ticks;
         for (const { pace } of targets) pace.skippedTicks += event.ticks;
         break;
       case 'stopped':
         outbox.stoppedAt = event.t;
-        if (this.service.connection(outbox).unanswered > 0) this.stalls.attempt(outbox);
+        if (this.service.connection(outbox).unanswered > 0) this.stalls.attempt(outbox, event.t);
         this.stalls.stop(outbox, event.t);
         break;
       default:
     }
     this.service.take(event, outbox);
-    this.serviceSinceChange?.take(event, outbox);
   }
 
   #addConsumer({ client, step, queue, via, t }: EventOf<'consumer'>): void {
@@ -284,7 +339,17 @@ export class RunRecord {
     }
     // Reading a stream removes nothing, so only what it still holds at the end counts.
     const isDrain = consumer.step === null;
-    if (!isDrain && this.labels.queue(consumer.queue).type === 'stream') return;
-    if (inbox.take(event, consumer, outbox, seq)) comeback.processed(event.t, outbox.sentAt(seq), isDrain);
+    const isStream = this.labels.queue(consumer.queue).type === 'stream';
+    if (!isDrain && isStream) return;
+    const { queue } = consumer;
+    const { deaths, redelivered, reply } = event;
+    // With no exchange to copy it, a message in another queue has come from its own, whatever its headers say.
+    const mayBeFresh =
+      outbox.step.args.exchange !== undefined || outbox.queues.includes(queue) || this.routes.isFedByShovel(queue);
+    const isTraced = deaths !== undefined || (this.format >= 2 && !consumer.isForeign && !isStream && mayBeFresh);
+    const stay = this.copiesOf(outbox).take(seq, { queue, deaths, redelivered, reply, isTraced });
+    const isDirect = stay.isOrigin && !this.routes.isFedByShovel(queue);
+    if (isDirect && stay.deliveries.get(seq) === 1) inbox.checkOrder(event, consumer, outbox, seq);
+    if (reply === 'ack' && stay.processings.get(seq) === 1) comeback.processed(event.t, outbox.sentAt(seq), isDrain);
   }
 }

@@ -35,6 +35,8 @@ export interface Election {
 
 export interface Stall {
   readonly step: number;
+  /** The fault, the change, or if neither came before, the step that published. */
+  readonly verb: string;
   readonly queue: string;
   /** Null for the gap between confirms through any node. */
   readonly via: string | null;

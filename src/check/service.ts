@@ -8,7 +8,7 @@ export interface Sighting {
   readonly via: string;
 }
 
-/** One publisher's dealings with one node since the latest effect. Only messages first sent since then count. */
+/** One publisher's dealings with one node since `Service.since`. Only messages first sent since then count. */
 export class Contact {
   sent = 0;
   /** Sent on a connection that is still open, and not answered. */
@@ -33,7 +33,7 @@ interface Connection {
   unanswered: number;
 }
 
-/** What clients have got from the cluster since the latest fault took effect. */
+/** What clients have got from the cluster since the time that checks count from. */
 export class Service {
   since = 0;
   #contacts = new Map<Outbox, Map<string, Contact>>();

@@ -1,9 +1,14 @@
+import { FAULTS } from '../history/events.js';
 import type { Outbox } from './outbox.js';
 import type { Stall } from './result.js';
-import type { Timeline } from './timeline.js';
+import type { Cause, Timeline } from './timeline.js';
 
 /** Publishers stop in the middle of some gap. A short one says nothing of the broker. */
 const STOPPING_MS = 1000;
+/** With no fault before it, a gap is listed as a stall only if it is this much longer than the time between publishes. */
+const NOTABLE_MS = 1000;
+
+type Owner = Pick<Cause, 'step' | 'verb'>;
 
 /** The gaps between confirms of one queue, through one node or through any. */
 class Gaps {
@@ -17,8 +22,13 @@ class Gaps {
   #publishers = 0;
   #since: number | undefined;
   #isWaiting = false;
+  /** The step that owns the gaps before any fault or change. */
+  #sender: Owner = { step: null, verb: 'publish' };
+  #hasConfirmed = false;
+  #firstAttemptAt: number | undefined;
+  everyMs = 0;
   /** Set when the publishers gave up in mid-gap. A late confirm may still end it. */
-  #stopped: { t: number; step: number | null | undefined } | undefined;
+  #stopped: { t: number; owner: Owner } | undefined;
 
   constructor(
     private readonly queue: string,
@@ -26,27 +36,38 @@ class Gaps {
     private readonly timeline: Timeline,
   ) {}
 
-  start(t: number): void {
+  start(outbox: Outbox, t: number): void {
+    this.everyMs = Math.max(this.everyMs, outbox.everyMs ?? 0);
     if (this.#publishers++ > 0) return;
     this.cutShort();
     this.#since = t;
     this.#isWaiting = false;
+    this.#sender = { step: outbox.step.number, verb: outbox.isForeign ? 'client' : 'publish' };
+    this.#hasConfirmed = false;
+    this.#firstAttemptAt = undefined;
   }
 
-  attempt(): void {
+  attempt(t: number): void {
     this.#isWaiting = true;
+    this.#firstAttemptAt ??= t;
+  }
+
+  get #owner(): Owner {
+    return this.timeline.causeOfGap(this.#since ?? 0) ?? this.#sender;
   }
 
   stop(t: number): void {
     if (--this.#publishers > 0) return;
-    if (this.#isWaiting) this.#stopped = { t, step: this.timeline.lastHarm?.step };
+    if (this.#isWaiting) this.#stopped = { t, owner: this.#owner };
     else this.#since = undefined;
   }
 
   confirm(t: number): void {
     // If it took another fault or a repair to bring this confirm, then the gap says nothing of how long it would have been.
-    if (this.#stopped && (this.timeline.lastEffect?.effect ?? 0) > this.#stopped.t) this.cutShort();
-    else this.#keep(this.#stopped ? this.#stopped.step : this.timeline.lastHarm?.step, t, true);
+    if (this.#stopped && this.timeline.since.kind !== 'start' && this.timeline.since.effect > this.#stopped.t)
+      this.cutShort();
+    else this.#keep(this.#stopped?.owner ?? this.#owner, t, true);
+    this.#hasConfirmed = true;
     this.#stopped = undefined;
     this.#since = this.#publishers > 0 ? t : undefined;
     this.#isWaiting = false;
@@ -54,18 +75,20 @@ class Gaps {
 
   cutShort(): void {
     if (!this.#stopped) return;
-    this.#keep(this.#stopped.step, this.#stopped.t, false);
+    this.#keep(this.#stopped.owner, this.#stopped.t, false);
     this.#stopped = undefined;
     this.#since = undefined;
   }
 
-  #keep(step: number | null | undefined, to: number, ended: boolean): void {
-    const from = this.#since;
-    if (from === undefined || typeof step !== 'number') return;
+  #keep({ step, verb }: Owner, to: number, ended: boolean): void {
+    // On a cluster that no fault has hit, the time that a publisher takes to start is its own.
+    const isStarting = !this.#hasConfirmed && !(verb in FAULTS);
+    const from = this.#since !== undefined && isStarting ? this.#firstAttemptAt : this.#since;
+    if (from === undefined || step === null) return;
     const known = this.#netMs.get(step) ?? -1;
     const isOpen = !ended && to - from > STOPPING_MS;
     if (to - from <= known && !isOpen) return;
-    const stall = { step, queue: this.queue, via: this.via, ms: Math.round(to - from), ended, from, to };
+    const stall = { step, verb, queue: this.queue, via: this.via, ms: Math.round(to - from), ended, from, to };
     if (isOpen) this.unended.push(stall);
     const widest = this.widest.get(step);
     if (!widest || widest.to - widest.from < to - from) this.widest.set(step, stall);
@@ -76,7 +99,7 @@ class Gaps {
   }
 }
 
-/** Each fault's longest gap between confirms while publishers were trying, for each node and pooled. */
+/** The longest gap between confirms that belongs to each step, while publishers were trying, for each node and pooled. */
 export class Stalls {
   readonly #all = new Map<string, Gaps>();
   readonly #byPublisher = new Map<Outbox, Gaps[]>();
@@ -89,15 +112,15 @@ export class Stalls {
       [null, outbox.via].map((via) => {
         const gaps = this.#all.get(`${via}\n${queue}`) ?? new Gaps(queue, via, this.timeline);
         this.#all.set(`${via}\n${queue}`, gaps);
-        gaps.start(t);
+        gaps.start(outbox, t);
         return gaps;
       }),
     );
     this.#byPublisher.set(outbox, watched);
   }
 
-  attempt(outbox: Outbox): void {
-    for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.attempt();
+  attempt(outbox: Outbox, t: number): void {
+    for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.attempt(t);
   }
 
   confirm(outbox: Outbox, t: number): void {
@@ -108,16 +131,20 @@ export class Stalls {
     for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.stop(t);
   }
 
-  /** Pooled gaps that are not a fault's longest, and could hide a longer stall. Call after `finish`. */
-  doubtful(queue: string): Stall[] {
+  /** Every pooled gap that could be the queue's longest, listed or not. Call after `finish`. */
+  pooled(queue: string): Stall[] {
     const gaps = this.#all.get(`null\n${queue}`);
-    return gaps ? [...gaps.widest.values(), ...gaps.unended] : [];
+    return gaps ? [...gaps.longest.values(), ...gaps.widest.values(), ...gaps.unended] : [];
   }
 
   finish(t: number): Stall[] {
     for (const outbox of this.#byPublisher.keys()) if (outbox.stoppedAt === undefined) this.stop(outbox, t);
     this.#byPublisher.clear();
     for (const gaps of this.#all.values()) gaps.cutShort();
-    return [...this.#all.values()].flatMap((gaps) => [...gaps.longest.values()]).sort((a, b) => a.step - b.step);
+    const listed = ({ longest, everyMs }: Gaps): Stall[] =>
+      [...longest.values()].filter(
+        ({ verb, from, to }) => verb in FAULTS || this.timeline.watchedBetween(from, to) > everyMs + NOTABLE_MS,
+      );
+    return [...this.#all.values()].flatMap(listed).sort((a, b) => a.step - b.step);
   }
 }

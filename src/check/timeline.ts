@@ -1,16 +1,52 @@
 import { type EventOf, FAULTS, type NodeState } from '../history/events.js';
+import { describeStep } from '../scenario/describe.js';
+import type { Step, Verb } from '../scenario/steps.js';
 import { listed } from '../words.js';
 import { type FaultRecord, lagWithin } from './result.js';
 
-/** The faults so far, the state they left each node in, and when the lab itself was not watching. */
+/** Steps that are no fault, and change the broker all the same. */
+export const CHANGES: readonly Verb[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
+
+/** A gap that opens this soon after a fault's effect is the fault's. */
+const AFTERMATH_MS = 1000;
+
+/** Something that a check can count from: a fault, a change, or the start of the check's own step. */
+export interface Cause {
+  readonly kind: 'harm' | 'repair' | 'change' | 'start';
+  readonly step: number | null;
+  readonly verb: Verb;
+  readonly nodes: readonly string[];
+  readonly begin: number;
+  effect: number | null;
+  /** Completes "after ...". */
+  readonly what: string;
+}
+
+/** The faults and changes so far, the state they left each node in, and when the lab itself was not watching. */
 export class Timeline {
   readonly faults: FaultRecord[] = [];
   readonly states = new Map<string, NodeState>();
   readonly cutOffFromClients = new Set<string>();
-  /** The latest fault that could begin an outage. */
-  lastHarm: FaultRecord | undefined;
+  readonly causes: Cause[] = [];
   lastRepair: FaultRecord | undefined;
-  lastEffect: FaultRecord | undefined;
+  /**
+   * The one answer to "since when": the latest fault, `ctl` or change of topology that has taken effect, or the start
+   * of the `expect` step if there has been none.
+   */
+  since: Cause & { effect: number } = {
+    kind: 'start',
+    step: null,
+    verb: 'expect',
+    nodes: [],
+    begin: 0,
+    effect: 0,
+    what: '',
+  };
+  /** The same for elections and stalls, which a repair does not cause. */
+  threat: Cause = this.since;
+  #lastHarm: Cause | undefined;
+  /** The nodes whose broker has exited since the latest fault began. */
+  readonly #exited = new Set<string>();
   readonly #unready = new Map<string, FaultRecord>();
   readonly lags: { from: number; to: number }[] = [];
 
@@ -21,7 +57,45 @@ export class Timeline {
   begin({ step, fault, nodes, t }: EventOf<'begin'>): void {
     const record: FaultRecord = { step, fault, nodes, begin: t, effect: null, proof: null, ready: null };
     this.faults.push(record);
-    if (FAULTS[fault].harms) this.lastHarm = record;
+    this.#exited.clear();
+    const kind = FAULTS[fault].harms ? 'harm' : 'repair';
+    this.#add({ kind, step, verb: fault, nodes, begin: t, effect: null, what: happened(record) });
+  }
+
+  /** Returns whether checks will count from this step. */
+  stepBegins(step: Step, t: number): boolean {
+    const cause = { step: step.number, verb: step.verb, nodes: [], begin: t };
+    if (CHANGES.includes(step.verb)) {
+      this.#add({ ...cause, kind: 'change', effect: null, what: nameOf(step) });
+    } else if (step.verb === 'expect' && this.causes.length === 0) {
+      this.since = { ...cause, kind: 'start', effect: t, what: 'the step began' };
+      this.threat = this.since;
+    } else return false;
+    return true;
+  }
+
+  #add(cause: Cause): void {
+    this.causes.push(cause);
+    if (cause.kind !== 'repair') this.threat = cause;
+    if (cause.kind === 'harm') this.#lastHarm = cause;
+  }
+
+  /** The latest fault or change is now complete. */
+  tookEffect(t: number): void {
+    this.since = Object.assign(this.causes.at(-1) as Cause, { effect: t });
+  }
+
+  /** What a gap in service that began then, and is open now, belongs to. A change does not take over a fault's outage. */
+  causeOfGap(from: number): Cause | undefined {
+    const { threat } = this;
+    const harm = this.#lastHarm;
+    if (threat.kind === 'start') return undefined;
+    return harm && from < threat.begin && from <= (harm.effect ?? from) + AFTERMATH_MS ? harm : threat;
+  }
+
+  crashed(node: string): void {
+    this.states.set(node, 'down');
+    this.#exited.add(node);
   }
 
   effect({ step, fault, nodes, t, proof }: EventOf<'effect'>): void {
@@ -30,12 +104,12 @@ export class Timeline {
     record.effect = t;
     record.proof = proof;
     if (fault === 'heal') this.cutOffFromClients.clear();
-    this.lastEffect = record;
+    this.tookEffect(t);
     const { leaves, repairs } = FAULTS[fault];
     if (repairs) this.lastRepair = record;
     for (const node of nodes) {
       if (fault === 'cutClients') this.cutOffFromClients.add(node);
-      if (leaves) this.states.set(node, leaves);
+      if (leaves && !(leaves === 'running' && this.#exited.has(node))) this.states.set(node, leaves);
       if (repairs) this.#unready.set(node, record);
     }
   }
@@ -63,14 +137,20 @@ export class Timeline {
     return to - from - this.lagBetween(from, to);
   }
 
-  /** The faults of the latest harmful step. `flap` has one for each round, and `upgrade` one for each node. */
-  get lastHarms(): FaultRecord[] {
-    return this.faults.filter(({ step, fault }) => step === this.lastHarm?.step && FAULTS[fault].harms);
+  /** All that the step of `threat` did. `flap` has one fault for each round, and `upgrade` one for each node. */
+  get threats(): Cause[] {
+    const all = this.causes.filter(({ step, kind }) => step === this.threat.step && kind !== 'repair');
+    return all.length > 0 ? all : [this.threat];
   }
 
   isRunning(node: string): boolean {
     return this.states.get(node) === 'running';
   }
+}
+
+/** `step 3 (rabbitmqctl stop_app)`, or `step 4 (policy)`. */
+export function nameOf(step: Step): string {
+  return `step ${step.number} (${step.verb === 'ctl' ? describeStep(step) : step.verb})`;
 }
 
 const PAST: Readonly<Record<FaultRecord['fault'], string>> = {

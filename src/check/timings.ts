@@ -7,15 +7,17 @@ import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
 
 interface Timed {
   readonly record: RunRecord;
-  readonly stalls: readonly Stall[];
   readonly asWritten: boolean;
 }
 
-export function judgeStalls(queue: string, maxStall: string, { record, stalls, asWritten }: Timed): Finding {
-  const own = stalls.filter((stall) => stall.queue === queue && stall.via === null);
-  const pooled = [...own, ...record.stalls.doubtful(queue)].sort((a, b) => b.ms - a.ms);
+export function judgeStalls(queue: string, maxStall: string, { record, asWritten }: Timed): Finding {
+  const pooled = record.stalls.pooled(queue).sort((a, b) => b.ms - a.ms);
   const [longest] = pooled;
-  if (!longest) return inconclusive(`No publisher was waiting for confirms of ${queue} during a fault.`);
+  const tests = record.timeline.causes.filter(({ kind }) => kind !== 'repair');
+  const harms = tests.filter(({ kind }) => kind === 'harm');
+  const during = tests.length === 0 ? '' : ` during a ${harms.length > 0 ? 'fault' : 'change'}`;
+  const idle = inconclusive(`No publisher was waiting for confirms of ${queue}${during}.`);
+  if (!longest) return idle;
   const allowed = milliseconds(maxStall);
   const said = ({ ms, ended, step }: Stall): string =>
     `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)} after step ${step}; ${maxStall} was allowed`;
@@ -34,6 +36,9 @@ export function judgeStalls(queue: string, maxStall: string, { record, stalls, a
   const endless = pooled.find(({ ended }) => !ended);
   if (endless)
     return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
+  // Short gaps from before the first fault say nothing of the faults.
+  const firstTest = (harms[0] ?? tests[0])?.step ?? 0;
+  if (!pooled.some(({ step }) => step >= firstTest)) return idle;
   if (!asWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
   return pass(`${said(longest)}.`, { ...longest });
 }

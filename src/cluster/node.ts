@@ -45,8 +45,10 @@ export class Node {
   mayListen = false;
   /** Why the broker exited by itself, if it did. */
   crash: string | undefined;
-  /** What a fault has left it short of. */
-  shortage: 'alarm' | 'disk full' | undefined;
+  /** A step expects its boot to fail, so its exit is a result. */
+  mayFailBoot = false;
+  /** What a fault has left it short of. An alarm is past once the broker whose limit was moved has exited. */
+  shortage: 'alarm' | 'past alarm' | 'disk full' | undefined;
   #log: Following | undefined;
   #isExitExpected = false;
 
@@ -130,6 +132,7 @@ export class Node {
     });
     this.state = 'down';
     this.isReady = false;
+    if (this.shortage === 'alarm') this.shortage = 'past alarm';
     return ExitCode;
   }
 

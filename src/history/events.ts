@@ -3,7 +3,7 @@ import type { QueueType } from '../scenario/topology.js';
 import type { Reading } from './readings.js';
 
 /** Raised whenever a reader of the previous format would misjudge a history. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 export interface Image {
   readonly ref: string;
@@ -82,8 +82,19 @@ export interface Leadership {
 /** Settings under which a queue drops messages by design, from its arguments and its policy. */
 export interface Limits {
   readonly ttlMs?: number;
+  /** The queue itself is deleted after this long unused. Format 1 has it in `ttlMs`. */
+  readonly expiresMs?: number;
   readonly maxLength?: number;
   readonly maxBytes?: number;
+  readonly deliveryLimit?: number;
+}
+
+/** A dead letter's past, from its `x-death` header. Queues go by label, and those that have none are left out. */
+export interface Deaths {
+  /** The queue in which it first died. */
+  readonly first: string | null;
+  /** How often it has died in each queue. */
+  readonly counts: Readonly<Record<string, number>>;
 }
 
 /** `ack` finished the message. `duplicate` was acked and not applied, because its id had been seen. */
@@ -110,7 +121,11 @@ export type Happening =
   | { type: 'begin'; step: number | null; fault: Fault; nodes: string[] }
   | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; proof: string }
   | { type: 'ready'; node: string }
-  /** `foreseen` if its disk was full, so that the exit is a result and not a mishap. */
+  /** A node whose boot was expected to fail takes connections. */
+  | { type: 'booted'; node: string }
+  /** The broker's answer to a step that expected to be refused. */
+  | { type: 'refusal'; step: number; error: string }
+  /** `foreseen` if its disk was full or its boot was expected to fail, so that the exit is a result and not a mishap. */
   | { type: 'crashed'; node: string; reason: string; foreseen?: boolean }
   /** Each running node was asked, from `asked` on, which quorum queues it leads. */
   | { type: 'survey'; asked: number; leaders: Record<string, Leadership>; silent: string[] }
@@ -123,12 +138,15 @@ export type Happening =
   /** `step` is null for the final drain. */
   | { type: 'consumer'; client: number; step: number | null; queue: string; via: string }
   | { type: 'connected' | 'subscribed' | 'unblocked'; client: number; node: string }
-  | { type: 'connectFailed' | 'disconnected' | 'blocked'; client: number; node: string; reason: string }
+  | { type: 'connectFailed' | 'blocked'; client: number; node: string; reason: string }
+  /** `closed` is what the broker closed, if it was the broker that ended the session with an error. */
+  | { type: 'disconnected'; client: number; node: string; reason: string; closed?: 'channel' | 'connection' }
   | { type: 'stopped'; client: number }
   /** `sum` is the CRC-32 of the body. A retry has the same `seq`. */
   | { type: 'sent'; client: number; seq: number; node: string; sum: number }
   | { type: 'confirmed' | 'written'; client: number; seq: number }
-  | { type: 'refused'; client: number; seq: number; why: 'nacked' | 'returned' | 'unsent' }
+  /** With `count`, that many messages from `seq` on were never sent. */
+  | { type: 'refused'; client: number; seq: number; why: 'nacked' | 'returned' | 'unsent'; count?: number }
   | { type: 'skipped'; client: number; ticks: number; why: 'full' | 'late' }
   | {
       type: 'delivered';
@@ -138,6 +156,8 @@ export type Happening =
       sum: number;
       redelivered: boolean;
       reply: Reply;
+      /** Only a dead letter has them. Format 1 did not record them. */
+      deaths?: Deaths;
     }
   /** A `client` step's program has started, or started again. */
   | { type: 'program'; client: number; step: number }

@@ -25,7 +25,7 @@ export async function readHistory(file: string, take: (event: Event) => void): P
       if (typeof event?.t !== 'number') throw new Error('it is not an event');
       if ((event.type === 'start') !== (lineNumber === 1))
         throw new Error('a history has one "start", on its first line');
-      if (event.type === 'start' && event.format !== FORMAT) refuseFormat(file, event.format);
+      if (event.type === 'start' && !isKnown(event.format)) refuseFormat(file, event.format);
       if (event.type === 'end')
         seal = sealOf(extend(sum, text.slice(0, start)), event) === event.sum ? 'intact' : 'broken';
       take(event);
@@ -52,9 +52,14 @@ function extend(sum: number, text: string): number {
   return text === '' ? sum : crc32(text, sum);
 }
 
+/** Each format only adds to the one before, so the judge takes them all as they are. */
+function isKnown(format: number): boolean {
+  return Number.isInteger(format) && format >= 1 && format <= FORMAT;
+}
+
 function refuseFormat(file: string, format: unknown): never {
   if (typeof format !== 'number' || format < FORMAT) throw new Error('it names no known format');
   throw new UsageError(
-    `${file} is in history format ${format}, and this quorum-lab reads format ${FORMAT}: upgrade it`,
+    `${file} is in history format ${format}, and this quorum-lab reads up to format ${FORMAT}: upgrade it`,
   );
 }

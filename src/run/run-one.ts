@@ -137,7 +137,7 @@ export class Run {
   async #experiment(cluster: Cluster): Promise<void> {
     const { scenario, seed } = this.planned;
     const history = this.#begin();
-    const workload = new Workload(history, seed);
+    const workload = new Workload(history, seed, this.#labels);
     this.#workload = workload;
     const shared = {
       scenario,
@@ -170,7 +170,8 @@ export class Run {
       },
       blind: (error) => this.#broken.abort(error),
       crash: (node, reason) => {
-        const foreseen = this.#known.cluster?.node(node).shortage === 'disk full';
+        const { shortage, mayFailBoot = false } = this.#known.cluster?.node(node) ?? {};
+        const foreseen = shortage === 'disk full' || mayFailBoot;
         this.#history?.record({ type: 'crashed', node, reason, foreseen });
         // Whatever the steps were waiting for, it no longer means what the scenario meant.
         if (this.#history && !foreseen) this.#broken.abort(new EnvironmentError(`${node} is down`));

@@ -1,4 +1,4 @@
-import { unknownName } from '../words.js';
+import { figure, unknownName } from '../words.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
@@ -6,10 +6,18 @@ import { NEED_OF } from './needs.js';
 import type { Path, Problem } from './problems.js';
 import { type NameKind, References } from './references.js';
 import type { Scenario } from './schema.js';
+import { shovelOf } from './shovels.js';
 import { type Step, stepsOf } from './steps.js';
+
+const MAX_QUEUES = 10_000;
 
 /** What the schema cannot see: names that lead nowhere, and parts that contradict each other. */
 export function inconsistencies(scenario: Scenario): Problem[] {
+  const queues = Object.values(scenario.queues).reduce((sum, { copies = 1 }) => sum + copies, 0);
+  if (queues > MAX_QUEUES) {
+    const message = `this makes ${figure(queues)} queues: the limit is ${figure(MAX_QUEUES)}, with their copies`;
+    return [{ path: ['queues'], message, atKey: true }];
+  }
   const refs = new References(scenario);
   for (const key of refs.labels.keys) checkQueue(refs, refs.labels.select(key));
   for (const [index, binding] of (scenario.bindings ?? []).entries()) refs.binding(['bindings', index], binding);
@@ -26,6 +34,9 @@ export function inconsistencies(scenario: Scenario): Problem[] {
     const path = ['steps', step.number - 1];
     const named = checkStep(refs, [...path, step.verb], step);
     checkLinks(refs, [...path, step.verb], step);
+    if (step.refused !== undefined && requestsOf(refs, step) > 1) {
+      refs.refuse([...path, 'refused'], 'the first refusal would end this step: name one queue or exchange', true);
+    }
     if (step.as === undefined) continue;
     if (named) refs.give([...path, 'as'], step.as, named);
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
@@ -35,6 +46,13 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   checkPrograms(refs, steps);
   checkOutcomes(refs, steps);
   return refs.problems;
+}
+
+function requestsOf({ labels }: References, step: Step): number {
+  if (step.verb === 'declare')
+    return 'queue' in step.args ? labels.select(...step.args.queue).length : step.args.exchange.length;
+  if (step.verb === 'delete') return labels.select(...step.args).length;
+  return step.verb === 'bind' || step.verb === 'unbind' ? labels.select(step.args.queue).length : 1;
 }
 
 /** Arguments that a key of the queue sets. Saying it twice would let the lab judge another queue than it declared. */
@@ -209,6 +227,8 @@ function checkExpectation(refs: References, path: Path, it: Expectation): void {
   else if ('unavailable' in it) refs.queues([...path, 'unavailable'], it.unavailable);
   else if ('shutOut' in it) refs.queues([...path, 'shutOut'], it.shutOut);
   else if ('working' in it) refs.given([...path, 'working'], '"client" step', it.working, ['program']);
+  else if ('closed' in it)
+    refs.given([...path, 'closed'], '"publish" or "consume" step', it.closed, ['publisher', 'consumer']);
   else if ('exists' in it) checkThings(refs, [...path, 'exists'], it.exists);
   else if ('absent' in it) checkThings(refs, [...path, 'absent'], it.absent);
   else if ('depth' in it) refs.queues([...path, 'depth'], it.depth, ['quorum', 'classic']);
@@ -270,11 +290,14 @@ function checkPrograms(refs: References, steps: readonly Step[]): void {
 
 function checkOutcomes(refs: References, steps: readonly Step[]): void {
   const publishers = steps.flatMap((step) => (step.verb === 'publish' || step.verb === 'client' ? [step] : []));
-  const receivesDeadLetters = (key: string): boolean => refs.labels.queues.some((queue) => queue.deadLetter === key);
+  const shovels = steps.flatMap(
+    (step) => (step.verb === 'ctl' && shovelOf(step.args.run, refs.scenario, refs.labels)) || [],
+  );
+  const fed = new Set([...refs.labels.queues.map(({ deadLetter }) => deadLetter), ...shovels.flatMap(({ to }) => to)]);
   for (const [key, outcome] of Object.entries(refs.scenario.outcome ?? {})) {
     if (!refs.queue(['outcome', key], key, undefined, true)) continue;
     const senders = publishers.flatMap(({ as, args }) =>
-      as !== undefined && args.to && (args.to.includes(key) || receivesDeadLetters(key)) ? [as] : [],
+      as !== undefined && args.to && (args.to.includes(key) || fed.has(key)) ? [as] : [],
     );
     for (const name of Object.keys(outcome.from ?? {}).filter((name) => !senders.includes(name))) {
       refs.refuse(['outcome', key, 'from', name], unknownName(`publisher to "${key}":`, name, senders), true);

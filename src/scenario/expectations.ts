@@ -21,6 +21,13 @@ const things = mapping({
 }).refine((value) => Object.keys(value).length > 0, 'name some queues, exchanges or bindings');
 export type Things = z.output<typeof things>;
 
+const errorHint = "expected a part of the broker's error, such as PRECONDITION_FAILED";
+export const errorText = z
+  .string(errorHint)
+  .trim()
+  .min(1, errorHint)
+  .max(500, 'this is too long: the limit is 500 characters');
+
 const soon = duration.default('10s');
 const eventually = duration.default('30s');
 
@@ -31,6 +38,7 @@ const expectations = {
   unavailable: mapping({ unavailable: names, for: duration.default('3s'), via: target.optional() }),
   shutOut: mapping({ shutOut: names, within: eventually, via: target }),
   working: mapping({ working: name, within: eventually }),
+  closed: mapping({ closed: name, with: errorText, within: eventually }),
   exists: mapping({ exists: things, within: soon }),
   absent: mapping({ absent: things, within: soon }),
   depth: mapping({ depth: names, is: wholeNumber(0, 1e9), within: soon }),

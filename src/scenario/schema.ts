@@ -11,7 +11,7 @@ const amount = z.union(
 );
 export type Amount = z.output<typeof amount>;
 
-const repeats = amount.refine((value) => value !== 'all', 'repeats have no "all": use some or a number');
+const repeats = amount.refine((value) => value !== 'all', 'this count has no "all": use some or a number');
 
 const amounts = {
   lost: amount.optional(),
@@ -22,6 +22,7 @@ const amounts = {
   flagged: amount.optional(),
   duplicated: repeats.optional(),
   redelivered: repeats.optional(),
+  recovered: repeats.optional(),
 };
 export type Counted = keyof typeof amounts;
 export const COUNTED = Object.keys(amounts) as Counted[];
@@ -32,7 +33,7 @@ const latency = mapping({ over: duration.optional(), under: duration.optional() 
 
 const outcomeSchema = mapping({
   ...amounts,
-  queue: z.enum(['present', 'gone', 'unreadable']).optional(),
+  queue: z.enum(['present', 'gone', 'unreadable', 'any']).optional(),
   order: z.enum(['kept', 'any']).optional(),
   maxStall: duration.optional(),
   medianLatency: latency,

@@ -1,11 +1,16 @@
 import { z } from 'zod';
 import { milliseconds } from './duration.js';
-import { expectationSchema } from './expectations.js';
+import { errorText, expectationSchema } from './expectations.js';
 import { bindingSchema, policySchema } from './topology.js';
-import { duration, keyed, line, mapping, name, names, target, version, wholeNumber } from './values.js';
+import { amqpTable, duration, keyed, line, mapping, name, names, target, version, wholeNumber } from './values.js';
 
 const MAX_MESSAGES = 100_000_000;
 const rateHint = 'expected messages per second, from 0.1 to 100000';
+
+const heartbeat = duration.refine(
+  (text) => milliseconds(text) % 1000 === 0 && milliseconds(text) <= 3_600_000,
+  'a heartbeat is a whole number of seconds, up to 1h',
+);
 
 const publish = mapping({
   to: names,
@@ -19,6 +24,9 @@ const publish = mapping({
   size: wholeNumber(32, 16_000_000).default(256),
   inFlight: wholeNumber(1, 100_000).default(1000),
   retry: duration.optional(),
+  expiration: duration.optional(),
+  priority: wholeNumber(0, 255).optional(),
+  heartbeat: heartbeat.optional(),
   via: target.optional(),
 })
   .refine((step) => (step.rate === undefined) !== (step.count === undefined), 'give either "rate" or "count"')
@@ -37,6 +45,8 @@ const consume = mapping({
   autoAck: z.boolean().default(false),
   dedupe: z.boolean().default(false),
   prefetch: wholeNumber(1, 65_535).default(200),
+  arguments: amqpTable.optional(),
+  heartbeat: heartbeat.optional(),
   count: wholeNumber(1, MAX_MESSAGES).optional(),
   via: target.optional(),
 })
@@ -151,17 +161,32 @@ const verbs = {
 export type Verb = keyof typeof verbs;
 export type Args<V extends Verb> = z.output<(typeof verbs)[V]>;
 
-/** A step as it is written: `{ kill: n1, as: victim }`. */
-export type WrittenStep = { [V in Verb]: { [Key in V]: Args<V> } & { as?: string } }[Verb];
+/** The keys by which a step expects to fail. Each takes a part of the broker's own words. */
+interface Failure {
+  readonly refused?: string | undefined;
+  readonly bootFails?: string | undefined;
+}
 
-const steps = Object.entries(verbs).map(([verb, args]) => [verb, mapping({ [verb]: args, as: name.optional() })]);
+const CAN_FAIL: Readonly<Record<keyof Failure, readonly string[]>> = {
+  refused: ['declare', 'delete', 'bind', 'unbind', 'policy', 'restore', 'ctl'] satisfies Verb[],
+  bootFails: ['start', 'restart', 'recreate', 'upgrade'] satisfies Verb[],
+};
+
+/** A step as it is written: `{ kill: n1, as: victim }`. */
+export type WrittenStep = { [V in Verb]: { [Key in V]: Args<V> } & { as?: string } & Failure }[Verb];
+
+const steps = Object.entries(verbs).map(([verb, args]) => {
+  const failures = Object.entries(CAN_FAIL).filter(([, fitting]) => fitting.includes(verb));
+  const keys = Object.fromEntries(failures.map(([key]) => [key, errorText.optional()]));
+  return [verb, mapping({ [verb]: args, as: name.optional(), ...keys })];
+});
 
 export const stepSchema = z.preprocess(
   (step) => (step === 'heal' ? { heal: null } : step),
   keyed('step', Object.fromEntries(steps)),
 ) as unknown as z.ZodType<WrittenStep>;
 
-export interface StepOf<V extends Verb> {
+export interface StepOf<V extends Verb> extends Failure {
   /** Counts from 1. */
   readonly number: number;
   readonly verb: V;
@@ -171,8 +196,8 @@ export interface StepOf<V extends Verb> {
 export type Step = { [V in Verb]: StepOf<V> }[Verb];
 
 export function stepsOf(scenario: { readonly steps: readonly WrittenStep[] }): Step[] {
-  return scenario.steps.map(({ as, ...rest }, index) => {
+  return scenario.steps.map(({ as, refused, bootFails, ...rest }, index) => {
     const [[verb, args]] = Object.entries(rest) as [[Verb, unknown]];
-    return { number: index + 1, verb, args, as } as Step;
+    return { number: index + 1, verb, args, as, refused, bootFails } as Step;
   });
 }

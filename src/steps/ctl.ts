@@ -1,5 +1,5 @@
+import { Refusal } from '../broker/refusal.js';
 import type { Node } from '../cluster/node.js';
-import { EnvironmentError } from '../errors.js';
 import { together } from '../wait.js';
 import type { Handlers, Lab } from './lab.js';
 import { survey } from './survey.js';
@@ -14,16 +14,19 @@ export async function runTool(lab: Lab, node: Node, command: readonly string[], 
   const output = `${stdout}${stderr}`.trim();
   lab.history.record({ type: 'ctl', step, node: node.name, exitCode, output: output.slice(0, KEPT_CHARACTERS) });
   if (exitCode !== 0) {
-    throw new EnvironmentError(
+    throw new Refusal(
       `${command[0]} exited with ${exitCode} on ${node.name}: ${output.replace(/\s+/g, ' ').slice(0, 300)}`,
     );
   }
 }
 
 export const tools: Handlers<'ctl'> = {
-  async ctl(lab, { number, args }) {
+  async ctl(lab, { number, args, refused }) {
     const nodes = await resolve(lab, args.node, ['running']);
-    await together(nodes.map((node) => runTool(lab, node, args.run, number)));
+    const tolerate = (error: unknown): void => {
+      if (refused === undefined || !(error instanceof Refusal)) throw error;
+    };
+    await together(nodes.map((node) => runTool(lab, node, args.run, number).catch(tolerate)));
     // The tool may have set a policy under which messages expire, or stopped a node's application.
     const { silent } = await survey(lab);
     for (const node of lab.cluster.running) {

@@ -73,7 +73,7 @@ async function declareOnOneSession(lab: Lab, queues: readonly Queue[]): Promise<
     for (const queue of queues) {
       await session.declareQueue(declarationOf(queue, labels, cluster.nodes.length)).catch((error: unknown) => {
         signal.throwIfAborted();
-        throw new EnvironmentError(`${node} would not declare ${queue.label}: ${messageOf(error)}`);
+        throw new EnvironmentError(`${node} would not declare ${queue.label}: ${messageOf(error)}`, { cause: error });
       });
     }
   } finally {

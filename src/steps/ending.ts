@@ -12,6 +12,9 @@ import { relieve } from './resources.js';
 import { liveDepths, type Sighting, type Survey, survey } from './survey.js';
 
 const LEADER_MS = 30_000;
+const SILENCE_MS = 20_000;
+/** From RabbitMQ 4.3 on, a quorum queue keeps what a vanished node's consumers had not acked for this long. */
+const HELD_FOR_CONSUMER_MS = 60_000;
 
 /** Stops sending, repairs what can be repaired, and reads every queue to its end. */
 export async function conclude(lab: Lab): Promise<void> {
@@ -39,7 +42,9 @@ async function repair(lab: Lab): Promise<void> {
   if (lab.cluster.network.impaired.length > 0) await heal(lab, null);
   const paused = those('paused');
   if (paused.length > 0) await injectEach(lab, { step: null, fault: 'resume', nodes: paused }, (node) => node.resume());
-  const short = lab.cluster.nodes.filter(({ shortage, state }) => shortage && state !== 'destroyed');
+  const short = lab.cluster.nodes.filter(
+    ({ shortage, state }) => shortage && shortage !== 'past alarm' && state !== 'destroyed',
+  );
   if (short.length > 0) await relieve(lab, null, short);
   const down = those('down');
   if (down.length > 0)
@@ -52,8 +57,20 @@ async function repair(lab: Lab): Promise<void> {
       return 'application started';
     });
   }
-  if (lab.cluster.running.length === 0) throw new Error('every node was destroyed');
-  if (lab.cluster.running.some(({ isReady }) => !isReady)) await lab.recovery.await();
+  await awaitSurvivors(lab);
+}
+
+/** A node whose last boot was expected to fail gets one more, and the drain goes on without it if that fails too. */
+async function awaitSurvivors(lab: Lab): Promise<void> {
+  const { running } = lab.cluster;
+  if (running.length === 0) throw new Error('no node is left running');
+  if (running.every(({ isReady }) => isReady)) return;
+  await lab.recovery.await().catch((error: unknown) => {
+    const dead = running.filter(({ crash }) => crash !== undefined);
+    if (dead.length === 0 || dead.some(({ mayFailBoot }) => !mayFailBoot)) throw error;
+    return awaitSurvivors(lab);
+  });
+  for (const node of lab.cluster.running) node.mayFailBoot = false;
 }
 
 /** Gives queues that have just come back the time to elect a leader. One that never does is still read, to hear its error. */
@@ -84,7 +101,9 @@ async function drainAll(lab: Lab): Promise<Map<string, Drained>> {
   const queues = labels.queues
     .filter(({ label }) => seen.has(label))
     .map((queue) => ({ queue, address: cluster.access(nodeFor(queue)) }));
-  const read = await drain(lab.workload, { queues, depths: () => liveDepths(lab), signal });
+  const mayMove = labels.queues.some(({ label }) => lab.judge.record?.routes.hopsFrom(label).length);
+  const silenceMs = SILENCE_MS + (cluster.running.length < cluster.nodes.length ? HELD_FOR_CONSUMER_MS : 0);
+  const read = await drain(lab.workload, { queues, depths: () => liveDepths(lab), mayMove, silenceMs, signal });
 
   const failed = [...read].filter(([, { state }]) => state === 'unreadable').map(([label]) => label);
   if (failed.length > 0) {

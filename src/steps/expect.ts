@@ -70,6 +70,7 @@ const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Ki
   },
   available: (watch, it) => watch.until(it.within, 20),
   shutOut: (watch, it) => watch.until(it.within, 20),
+  closed: (watch, it) => watch.until(it.within, 20),
   working: (watch, it) => watch.until(it.within, 20),
   async unavailable(watch, it) {
     await hold(milliseconds(it.for), watch.lab.signal);

@@ -2,6 +2,7 @@ import type { Node } from '../cluster/node.js';
 import { FAULTS, type Fault, type NodeState } from '../history/events.js';
 import type { Target } from '../scenario/values.js';
 import { together } from '../wait.js';
+import { watchBoots } from './failures.js';
 import type { Lab } from './lab.js';
 import { survey } from './survey.js';
 import { resolve } from './targets.js';
@@ -45,13 +46,16 @@ export function canBecomeReady({ cluster }: Pick<Lab, 'cluster'>): boolean {
 /** The usual fault: it takes the target's nodes, which must be in one of `states`, and after a repair waits for them. */
 export async function strike(
   lab: Lab,
-  step: { number: number; verb: Fault },
+  step: { number: number; verb: Fault; bootFails?: string | undefined },
   target: Target,
   states: readonly NodeState[],
   act: (node: Node) => Promise<string>,
 ): Promise<Node[]> {
   const nodes = await resolve(lab, target, states);
+  const { repairs } = FAULTS[step.verb];
+  if (repairs) for (const node of nodes) node.mayFailBoot = step.bootFails !== undefined;
   await injectEach(lab, { step: step.number, fault: step.verb, nodes }, act);
-  if (FAULTS[step.verb].repairs && canBecomeReady(lab)) await lab.recovery.await();
+  if (step.bootFails !== undefined) await watchBoots(lab, nodes);
+  if (repairs && canBecomeReady(lab)) await lab.recovery.await();
   return nodes;
 }

@@ -39,7 +39,7 @@ export const resourceFaults: Handlers<'alarm' | 'fillDisk' | 'relieve'> = {
   alarm: (lab, step) =>
     strike(lab, step, step.args.node, ['running'], async (node) => {
       const alarm = `${step.args.resource} rabbit@${node.hostname}`;
-      node.shortage ??= 'alarm';
+      if (node.shortage !== 'disk full') node.shortage = 'alarm';
       await raiseAlarm(node, step.args.resource, lab.signal);
       await awaitAlarms(lab, `alarm "${alarm}" on every node`, (alarms) => alarms.includes(alarm));
       return `every running node knows its ${step.args.resource} alarm`;

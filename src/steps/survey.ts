@@ -1,8 +1,8 @@
 import type { Node } from '../cluster/node.js';
 import { depths, type QueueView, queueViews } from '../cluster/probes.js';
 import type { Leadership, Limits } from '../history/events.js';
-import { milliseconds } from '../scenario/duration.js';
 import type { Queue } from '../scenario/labels.js';
+import { effectiveLimits } from '../scenario/limits.js';
 import type { Lab } from './lab.js';
 
 /** Asks every running node the same question. A node that does not answer is left out. */
@@ -44,6 +44,7 @@ export async function survey(lab: Lab): Promise<Survey> {
     }
   }
 
+  const versions = [cluster.plan.rabbitmq, ...Object.keys(cluster.plan.images.upgrades ?? {})];
   const queues = new Map<string, Sighting>();
   const leaders: Record<string, Leadership> = {};
   for (const [queue, views] of byQueue) {
@@ -55,37 +56,24 @@ export async function survey(lab: Lab): Promise<Survey> {
     const members = view.members.map((hostname) => cluster.nameOf(hostname));
     queues.set(queue.label, { leader: view.type === 'quorum' ? leading?.[0] : home, members, views });
 
-    const limits = limitsOf(queue, view.policy);
-    const known = lab.judge.record?.queue(queue.label).limits ?? {};
-    const isTighter = Object.entries(limits).some(([key, limit]) => limit < (known[key as keyof Limits] ?? Infinity));
-    if (isTighter) history.record({ type: 'limits', queue: queue.label, limits });
+    for (const version of versions) {
+      const limits = limitsOf(queue, view, version);
+      const known = lab.judge.record?.queue(queue.label).limits ?? {};
+      const isTighter = Object.entries(limits).some(([key, limit]) => limit < (known[key as keyof Limits] ?? Infinity));
+      if (isTighter) history.record({ type: 'limits', queue: queue.label, limits });
+    }
   }
   const silent = cluster.running.filter((node) => !answers.has(node)).map(({ name }) => name);
   history.record({ type: 'survey', asked, leaders, silent });
   return { queues, silent };
 }
 
-const AGE_UNITS: Readonly<Record<string, number>> = { Y: 365 * 24, M: 30 * 24, D: 24 };
-
-function limitsOf(queue: Queue, policy: Readonly<Record<string, unknown>>): Limits {
-  const values = (key: string): unknown[] =>
-    [queue.arguments?.[`x-${key}`], policy[key]].filter((value) => value !== undefined);
-  const ages = values('max-age').map((age) =>
-    milliseconds(String(age).replace(/(\d+)([YMD])/, (_, amount, unit) => `${amount * (AGE_UNITS[unit] ?? 1)}h`)),
-  );
-  const overflows = values('overflow');
+function limitsOf({ type, arguments: args = {} }: Queue, { policy }: QueueView, version: string): Limits {
+  const limits = effectiveLimits(type, args, policy, version);
+  const { messageTtlMs: ttlMs, expiresMs, deliveryLimit, maxLength, maxLengthBytes: maxBytes } = limits;
   // A full queue that refuses new messages drops none that it confirmed.
-  const dropsHead = overflows.length === 0 || overflows.includes('drop-head');
-  const candidates = {
-    ttlMs: [...values('message-ttl'), ...values('expires'), ...ages],
-    maxLength: dropsHead ? values('max-length') : [],
-    maxBytes: dropsHead ? values('max-length-bytes') : [],
-  };
-  return Object.fromEntries(
-    Object.entries(candidates).flatMap(([key, found]) =>
-      found.length > 0 ? [[key, Math.min(...found.map(Number))]] : [],
-    ),
-  );
+  const all = { ttlMs, expiresMs, deliveryLimit, ...(limits.overflow === 'drop-head' && { maxLength, maxBytes }) };
+  return Object.fromEntries(Object.entries(all).filter(([, limit]) => limit !== undefined));
 }
 
 /** The live count of each queue that can be counted now. A leader that was deposed and does not know it is ignored. */

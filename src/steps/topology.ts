@@ -23,7 +23,7 @@ async function overAmqp(
   const address = lab.cluster.access(await anyRunning(lab));
   await Session.with(address, { name: 'topology', vhost, signal: lab.signal }, work).catch((error: unknown) => {
     lab.signal.throwIfAborted();
-    throw new EnvironmentError(`${address.node} would not ${doing}: ${messageOf(error)}`);
+    throw new EnvironmentError(`${address.node} would not ${doing}: ${messageOf(error)}`, { cause: error });
   });
 }
 

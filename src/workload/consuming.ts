@@ -1,25 +1,35 @@
 import { crc32 } from 'node:zlib';
 import type { Delivery, Session } from '../broker/session.js';
 import { EnvironmentError } from '../errors.js';
-import type { Recorder, Reply } from '../history/events.js';
-import type { Queue } from '../scenario/labels.js';
+import type { Deaths, Reply } from '../history/events.js';
+import type { Labels, Queue } from '../scenario/labels.js';
 import type { StepOf } from '../scenario/steps.js';
 import { waitWhileMoving } from '../wait.js';
 import { type Bench, Link, type Route } from './link.js';
 
 const QUIET_MS = 15_000;
 
+function labelled({ first, each }: NonNullable<Delivery['deaths']>, vhost: string, labels: Labels): Deaths {
+  const counts = new Map<string, number>();
+  for (const { queue, count } of each) {
+    const label = labels.named(vhost, queue)?.label;
+    if (label !== undefined) counts.set(label, (counts.get(label) ?? 0) + count);
+  }
+  return { first: labels.named(vhost, first)?.label ?? null, counts: Object.fromEntries(counts) };
+}
+
 /** Replies to a delivery and records it with the reply that was really given. */
 export function receive(
-  history: Recorder,
-  { client, session, autoAck }: { client: number; session: Session; autoAck: boolean },
+  { history, labels }: Bench,
+  { client, session, autoAck, vhost }: { client: number; session: Session; autoAck: boolean; vhost: string },
   delivery: Delivery,
   wanted: Reply,
 ): Reply {
   const isGiven = wanted === 'never' || autoAck || session.reply(delivery.tag, wanted === 'duplicate' ? 'ack' : wanted);
   const reply = isGiven ? wanted : 'never';
   const { id, body, redelivered } = delivery;
-  history.record({ type: 'delivered', client, id, sum: crc32(body), redelivered, reply });
+  const past = delivery.deaths && { deaths: labelled(delivery.deaths, vhost, labels) };
+  history.record({ type: 'delivered', client, id, sum: crc32(body), redelivered, reply, ...past });
   return reply;
 }
 
@@ -45,21 +55,27 @@ export class Consuming {
 
   #add(queue: Queue, route: Route, applied: Set<string> | undefined): void {
     const { history } = this.bench;
-    const { autoAck, reply, count = Number.POSITIVE_INFINITY } = this.step.args;
+    const { autoAck, reply, heartbeat, count = Number.POSITIVE_INFINITY } = this.step.args;
     const prefetch = Math.min(this.step.args.prefetch, count);
     const client = this.bench.nextClient();
     history.record({ type: 'consumer', client, step: this.step.number, queue: queue.label, via: route.via });
     const opened = async (session: Session): Promise<void> => {
       await session.subscribe(
-        { queue: queue.name, prefetch, autoAck, isStream: queue.type === 'stream' },
+        {
+          queue: queue.name,
+          prefetch,
+          autoAck,
+          isStream: queue.type === 'stream',
+          arguments: this.step.args.arguments,
+        },
         (delivery) => {
           const received = (this.#deliveries.get(queue.label) ?? 0) + 1;
           this.#deliveries.set(queue.label, received);
           // What comes beyond the count is left unanswered, and goes back to the queue when the consumer disconnects.
           const usual = applied?.has(delivery.id) ? 'duplicate' : reply;
           const given = receive(
-            history,
-            { client, session, autoAck },
+            this.bench,
+            { client, session, autoAck, vhost: queue.vhost },
             delivery,
             received > count && !autoAck ? 'never' : usual,
           );
@@ -68,7 +84,10 @@ export class Consuming {
       );
       history.record({ type: 'subscribed', client, node: session.node });
     };
-    this.#links.set(client, new Link(this.bench, { client, route, vhost: queue.vhost, confirms: false, opened }));
+    this.#links.set(
+      client,
+      new Link(this.bench, { client, route, vhost: queue.vhost, confirms: false, heartbeat, opened }),
+    );
   }
 
   /** Returns once each consumer has tried to subscribe. With a count, once each queue has delivered that many. */

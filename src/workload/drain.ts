@@ -7,7 +7,6 @@ import { waitWhileMoving } from '../wait.js';
 import { receive } from './consuming.js';
 import type { Workload } from './workload.js';
 
-const SILENCE_MS = 20_000;
 const END_OF_STREAM = 'quorum-lab: end of stream';
 
 export interface Drained {
@@ -19,6 +18,10 @@ export interface DrainPlan {
   readonly queues: readonly { readonly queue: Queue; readonly address: Address }[];
   /** The live count of each queue that can be counted. */
   depths(): Promise<ReadonlyMap<string, number>>;
+  /** Messages can move from one queue to another, and be in neither for a moment. */
+  readonly mayMove: boolean;
+  /** How long a queue that still holds messages may deliver none. */
+  readonly silenceMs: number;
   readonly signal: AbortSignal;
 }
 
@@ -61,7 +64,7 @@ class Reader {
       await session.subscribe({ queue: name, prefetch: 1000, autoAck: false, isStream }, (delivery) => {
         this.deliveries++;
         if (isStream && delivery.id === END_OF_STREAM) this.isAtEnd = true;
-        else receive(history, { client, session, autoAck: false }, delivery, 'ack');
+        else receive(this.workload, { client, session, autoAck: false, vhost }, delivery, 'ack');
       });
       // Reading empties no stream, so a last message marks its end.
       const marker = { exchange: '', routingKey: name, messageId: END_OF_STREAM, durable: true, mandatory: false };
@@ -80,12 +83,12 @@ class Reader {
 
 /**
  * Reads all the queues at once, acking everything, until the broker itself counts none left in any. All at once,
- * because dead letters may still be moving from one to another.
+ * because messages may still be moving from one to another.
  */
 export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<string, Drained>> {
-  const { signal } = plan;
+  const { silenceMs, signal } = plan;
   const readers = plan.queues.map(({ queue }) => new Reader(workload, queue));
-  const readingsNeeded = readers.some(({ queue }) => queue.deadLetter !== undefined) ? 2 : 1;
+  const readingsNeeded = plan.mayMove ? 2 : 1;
   let depths: ReadonlyMap<string, number> = new Map();
   let emptyReadings = 0;
   const progress = (): number => readers.reduce((sum, reader) => sum + reader.deliveries, 0);
@@ -102,7 +105,7 @@ export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<st
 
   try {
     await Promise.all(plan.queues.map(({ address }, index) => readers[index]?.open(address, signal)));
-    await waitWhileMoving(isOver, { progress, quietMs: SILENCE_MS, every: 100, signal });
+    await waitWhileMoving(isOver, { progress, quietMs: silenceMs, every: 100, signal });
     return new Map(
       readers.map((reader): [string, Drained] => {
         const { label, type } = reader.queue;
@@ -113,7 +116,7 @@ export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<st
         if (left === undefined && type !== 'stream')
           return [label, { state: 'unknown', reason: 'it could not be counted' }];
         const holds = left === undefined ? 'before its end' : `with ${left} left in it`;
-        return [label, { state: 'unreadable', reason: `it fell silent for ${SILENCE_MS / 1000} s ${holds}` }];
+        return [label, { state: 'unreadable', reason: `it fell silent for ${silenceMs / 1000} s ${holds}` }];
       }),
     );
   } finally {

@@ -4,6 +4,8 @@ import { Session } from '../broker/session.js';
 import { messageOf } from '../errors.js';
 import type { Recorder } from '../history/events.js';
 import type { Random } from '../random.js';
+import { milliseconds } from '../scenario/duration.js';
+import type { Labels } from '../scenario/labels.js';
 import type { Bodies } from './bodies.js';
 
 const FIRST_RETRY_MS = 50;
@@ -12,6 +14,7 @@ const LONGEST_RETRY_MS = 400;
 /** What all of a run's clients share. */
 export interface Bench {
   readonly history: Recorder;
+  readonly labels: Labels;
   readonly bodies: Bodies;
   readonly jitter: Random;
   nextClient(): number;
@@ -28,6 +31,7 @@ export interface LinkOptions {
   readonly route: Route;
   readonly vhost: string;
   readonly confirms: boolean;
+  readonly heartbeat: string | undefined;
   /** Throwing gives the session up. */
   opened(session: Session): void | Promise<void>;
   lost?(): void;
@@ -62,12 +66,13 @@ export class Link {
   /** Lives through one session, and returns whether it came into use. */
   async #serve(address: Address): Promise<boolean> {
     const { history } = this.bench;
-    const { client, vhost, confirms } = this.options;
+    const { client, vhost, confirms, heartbeat } = this.options;
+    const heartbeatSeconds = heartbeat === undefined ? undefined : milliseconds(heartbeat) / 1000;
     const { signal } = this.#retrying;
     const { node } = address;
     let session: Session;
     try {
-      session = await Session.open(address, { name: `client ${client}`, vhost, confirms, signal });
+      session = await Session.open(address, { name: `client ${client}`, vhost, confirms, heartbeatSeconds, signal });
     } catch (error) {
       if (!signal.aborted) history.record({ type: 'connectFailed', client, node, reason: messageOf(error) });
       return false;
@@ -89,7 +94,7 @@ export class Link {
     }
     const reason = await session.ended;
     this.session = undefined;
-    history.record({ type: 'disconnected', client, node, reason });
+    history.record({ type: 'disconnected', client, node, reason, ...(session.closed && { closed: session.closed }) });
     this.options.lost?.();
     return wasUsed;
   }

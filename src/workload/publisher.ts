@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { Answer, Session } from '../broker/session.js';
+import type { Envelope } from '../broker/wire.js';
 import { messageId } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { StepOf } from '../scenario/steps.js';
@@ -19,6 +20,7 @@ export class Publisher {
   readonly link: Link;
   /** Answers so far, which show that the broker is still working. */
   answers = 0;
+  readonly #envelope: Omit<Envelope, 'messageId'>;
   #next = 0;
   /** Messages that are to be sent as fast as the window allows. */
   #backlog = 0;
@@ -32,15 +34,25 @@ export class Publisher {
   constructor(
     private readonly bench: Bench,
     private readonly step: StepOf<'publish'>,
-    private readonly destination: Destination,
+    destination: Destination,
     route: Route,
   ) {
+    const { persistent, mandatory, priority, expiration } = step.args;
+    this.#envelope = {
+      exchange: destination.exchange,
+      routingKey: destination.routingKey,
+      durable: persistent,
+      mandatory,
+      ...(priority !== undefined && { priority }),
+      ...(expiration !== undefined && { expiration: String(Math.round(milliseconds(expiration))) }),
+    };
     this.client = bench.nextClient();
     this.link = new Link(bench, {
       client: this.client,
       route,
       vhost: destination.vhost,
       confirms: step.args.confirms,
+      heartbeat: step.args.heartbeat,
       opened: (session) => this.#opened(session),
       lost: () => this.#lost(),
     });
@@ -107,14 +119,12 @@ export class Publisher {
 
   #send(session: Session, seq: number): void {
     const { history, bodies } = this.bench;
-    const { size, persistent, mandatory } = this.step.args;
-    const { exchange, routingKey } = this.destination;
     const id = messageId(this.client, seq);
-    const body = bodies.of(id, size);
+    const body = bodies.of(id, this.step.args.size);
     history.record({ type: 'sent', client: this.client, seq, node: session.node, sum: crc32(body) });
     this.#unanswered.set(seq, history.now());
     this.#inFlight++;
-    session.publish({ exchange, routingKey, messageId: id, durable: persistent, mandatory }, body, (answer) => {
+    session.publish({ ...this.#envelope, messageId: id }, body, (answer) => {
       if (session === this.link.session) this.#inFlight--;
       this.#unanswered.delete(seq);
       this.#answered(seq, answer);
@@ -142,8 +152,10 @@ export class Publisher {
 
   /** Records what could not be sent before the step's deadline. */
   giveUp(): void {
-    for (; this.#backlog > 0; this.#backlog--) {
-      this.bench.history.record({ type: 'refused', client: this.client, seq: this.#next++, why: 'unsent' });
-    }
+    const count = this.#backlog;
+    if (count <= 0) return;
+    this.bench.history.record({ type: 'refused', client: this.client, seq: this.#next, why: 'unsent', count });
+    this.#next += count;
+    this.#backlog = 0;
   }
 }

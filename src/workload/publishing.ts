@@ -1,5 +1,5 @@
 import type { StepOf } from '../scenario/steps.js';
-import { waitFor, waitWhileMoving } from '../wait.js';
+import { DeadlineError, waitWhileMoving } from '../wait.js';
 import type { Bench, Route } from './link.js';
 import { type Destination, Publisher } from './publisher.js';
 
@@ -46,12 +46,14 @@ export class Publishing {
   /** With a rate, returns once the schedule runs. With a count, once all is answered or the answers have dried up. */
   async run(signal: AbortSignal): Promise<void> {
     const { rate, count = 0, confirms } = this.step.args;
-    await waitFor(() => this.#all.every(({ link }) => link.hasTried), {
-      what: 'first connections',
-      ms: 60_000,
+    const tried = (): number => this.#all.filter(({ link }) => link.hasTried).length;
+    const haveTried = await waitWhileMoving(() => tried() === this.#all.length, {
+      progress: tried,
+      quietMs: 60_000,
       every: 5,
       signal,
     });
+    if (!haveTried) throw new DeadlineError('no first connections after 60 s');
     for (const team of this.#teams) {
       for (const [turn, publisher] of team.entries()) publisher.begin(Math.ceil((count - turn) / team.length));
     }

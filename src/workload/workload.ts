@@ -1,6 +1,7 @@
 import type { Session } from '../broker/session.js';
 import type { Recorder } from '../history/events.js';
 import { type Random, seeded } from '../random.js';
+import type { Labels } from '../scenario/labels.js';
 import { Bodies } from './bodies.js';
 import type { Consuming } from './consuming.js';
 import type { Bench } from './link.js';
@@ -21,6 +22,7 @@ export class Workload implements Bench {
   constructor(
     readonly history: Recorder,
     seed: number,
+    readonly labels: Labels,
   ) {
     this.bodies = new Bodies(seed);
     this.jitter = seeded(seed, 2);

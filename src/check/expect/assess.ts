@@ -1,5 +1,6 @@
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../../scenario/expectations.js';
 import { available } from './available.js';
+import { closed } from './closed.js';
 import { cluster, health } from './cluster.js';
 import type { Assessment, Context } from './context.js';
 import { newLeader, sameLeader } from './leader.js';
@@ -40,6 +41,7 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   onDisk: perQueue('onDisk', onDisk),
   redeclare: perQueue('redeclare', redeclare),
   working: (it) => [{ id: `working:${it.working}`, assess: (context) => [working(it, context)] }],
+  closed: (it) => [{ id: `closed:${it.closed}`, assess: (context) => [closed(it, context)] }],
   cluster: (it) => [{ id: 'cluster', assess: (context) => [cluster(it, context)] }],
   health: (it) => [{ id: 'health', assess: (context) => [health(it, context)] }],
   exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],

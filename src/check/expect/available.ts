@@ -2,37 +2,14 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { listed, timeSpan } from '../../words.js';
 import type { Outbox } from '../outbox.js';
-import type { Service, Sighting } from '../service.js';
-import { happened } from '../timeline.js';
+import type { Sighting } from '../service.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
-interface Window {
-  readonly service: Service;
-  readonly from: number;
-  readonly after: string;
-  readonly isTimed: boolean;
-}
-
 export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
-  const { service, serviceSinceChange: changed, timeline } = context.record;
-  const fault = timeline.lastEffect;
-  const window = fault
-    ? { service, from: service.since, after: `after ${happened(fault)}`, isTimed: true }
-    : { service, from: context.begunAt, after: 'after the step began', isTimed: false };
-  const sinceEffect = assessWindow(queue, it, window, context);
-  if (sinceEffect.verdict !== 'pass' || !changed || changed.since <= service.since) return sinceEffect;
-
-  // A confirm from before a later `ctl` or policy says nothing about the queue as it is now.
-  const later = { service: changed, from: changed.since, after: 'after the last change to the broker', isTimed: true };
-  const sinceChange = assessWindow(queue, it, later, context);
-  return sinceChange.verdict === 'pass' ? sinceEffect : sinceChange;
-}
-
-function assessWindow(queue: string, it: ExpectationOf<'available'>, window: Window, context: Context): Assessment {
   const { record, via } = context;
-  const { timeline } = record;
-  const { service, from, after, isTimed } = window;
+  const { service, timeline } = record;
+  const { effect: from, what, kind } = timeline.since;
   const publishers = record
     .queue(queue)
     .outboxes.filter(
@@ -52,7 +29,7 @@ function assessWindow(queue: string, it: ExpectationOf<'available'>, window: Win
       )
       .toSorted((a, b) => a.t - b.t)[0];
     const subject = `${queue} through ${route === 'any' ? 'a client that fails over' : route}`;
-    return { confirm, assessment: assessRoute({ ...window, subject, own, confirm, within: it.within }, context) };
+    return { confirm, assessment: assessRoute({ subject, own, confirm, within: it.within }, context) };
   });
 
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
@@ -61,7 +38,7 @@ function assessWindow(queue: string, it: ExpectationOf<'available'>, window: Win
   if (verdict === 'pass') {
     const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
     const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
-    const when = isTimed ? `, ${timeSpan(slowest)} ${after}` : '';
+    const when = kind === 'start' ? '' : `, ${timeSpan(slowest)} after ${what}`;
     return pass(`New publishes to ${queue} were confirmed through ${through}${when}.`, evidence);
   }
   const detail = found
@@ -70,7 +47,7 @@ function assessWindow(queue: string, it: ExpectationOf<'available'>, window: Win
   return { verdict, detail, evidence, isOpen: found.some(({ assessment }) => assessment.isOpen) };
 }
 
-interface Route extends Window {
+interface Route {
   readonly subject: string;
   readonly within: string;
   readonly own: readonly Outbox[];
@@ -79,14 +56,17 @@ interface Route extends Window {
 
 /** The broker is blamed only for time during which a publisher was asking it and the lab was listening. */
 function assessRoute(route: Route, { record, now }: Context): Assessment {
-  const { service, subject, after, from, within, own, confirm } = route;
+  const { subject, within, own, confirm } = route;
+  const { service, timeline } = record;
+  const from = timeline.since.effect;
+  const after = `after ${timeline.since.what}`;
   if (own.length === 0) return inconclusive(`No publisher sent to ${subject}.`);
   const allowed = milliseconds(within);
   if (confirm && confirm.t - from <= allowed) return pass('');
 
   const asking = Math.max(from, Math.min(...own.map((outbox) => outbox.startedAt)));
   const resolution = Math.min(...own.map((outbox) => outbox.everyMs ?? 0));
-  const brokersShare = (until: number): number => record.timeline.watchedBetween(asking, until) - resolution;
+  const brokersShare = (until: number): number => timeline.watchedBetween(asking, until) - resolution;
   if (confirm) {
     const late = `The first new confirm of ${subject} came ${timeSpan(confirm.t - from)} ${after}; ${within} was allowed.`;
     if (brokersShare(confirm.t) > allowed) return fail(late);

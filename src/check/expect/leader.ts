@@ -2,23 +2,23 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { listed, timeSpan } from '../../words.js';
 import { leaderIn } from '../leadership.js';
-import { happened } from '../timeline.js';
+import type { Cause } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
 export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { record }: Context): Assessment {
   const { leaders, timeline } = record;
   const before = leaderIn(leaders.before, queue);
-  const harms = timeline.lastHarms;
-  const fault = harms.find(({ nodes }) => before && nodes.includes(before.node)) ?? harms[0];
-  if (!fault || fault.effect === null) return inconclusive(`No fault came before the election expected of ${queue}.`);
-  if (!before) return inconclusive(`No node said that it led ${queue} before ${happened(fault)}.`);
+  const { threats } = timeline;
+  const fault = threats.find(({ nodes }) => before && nodes.includes(before.node)) ?? (threats[0] as Cause);
+  if (fault.effect === null) return inconclusive(`It is not known that ${fault.what}.`);
+  if (!before) return inconclusive(`No node said that it led ${queue} before ${fault.what}.`);
 
   const due = fault.effect + milliseconds(it.within);
   const winner = leaders.since(queue).find(({ node, term }) => node !== before.node && term > before.term);
   if (winner) {
     const evidence = { before, after: { node: winner.node, term: winner.term }, effect: fault.effect, seen: winner.t };
-    const story = `After ${happened(fault)}, ${winner.node} took over ${queue} from ${before.node} (term ${before.term} to ${winner.term})`;
+    const story = `After ${fault.what}, ${winner.node} took over ${queue} from ${before.node} (term ${before.term} to ${winner.term})`;
     if (winner.t <= due) return pass(`${story}.`, evidence);
     const late = `${story}, but only after ${timeSpan(winner.t - fault.effect)}; ${it.within} was allowed.`;
     // A log line is heard as it is written. A survey only shows that the election was over by then.
@@ -28,26 +28,36 @@ export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { recor
   }
 
   const survey = leaders.lastSurvey;
-  const noElection = `No other node took over ${queue} from ${before.node} (term ${before.term}) within ${it.within} after ${happened(fault)}`;
+  const noElection = `No other node took over ${queue} from ${before.node} (term ${before.term}) within ${it.within} after ${fault.what}`;
   if (!survey || survey.asked < due) return open(inconclusive(`${noElection}, as far as the lab watched.`));
   const silent = survey.silent.filter((node) => node !== before.node);
   if (silent.length > 0) return inconclusive(`${noElection}, but ${listed(silent)} did not say.`);
+  // The scenario may have meant the election of a fault that still lasts, which a `ctl` in between hides.
+  const harm = timeline.causes.findLast(({ kind }) => kind !== 'change');
+  if (
+    harm?.kind === 'harm' &&
+    fault.kind === 'change' &&
+    leaders.elections.some((e) => e.queue === queue && e.at > harm.begin)
+  ) {
+    return inconclusive(
+      `${noElection}. To judge the election after ${harm.what}, expect it before step ${fault.step}.`,
+    );
+  }
   return fail(`${noElection}.`, { before, effect: fault.effect, asked: survey.asked });
 }
 
 export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, context: Context): Assessment {
   const { leaders, timeline } = context.record;
-  const fault = timeline.lastHarm;
-  if (!fault) return inconclusive(`No fault came before, so nothing threatened the leader of ${queue}.`);
+  const fault = timeline.threat;
   const before = leaderIn(leaders.before, queue);
-  if (!before) return inconclusive(`No node said that it led ${queue} before ${happened(fault)}.`);
+  if (!before) return inconclusive(`No node said that it led ${queue} before ${fault.what}.`);
 
   const winner = leaders.since(queue).find(({ term }) => term > before.term);
   if (winner) {
     const evidence = { before, after: { node: winner.node, term: winner.term }, seen: winner.t };
-    const cause = timeline.lastHarms.findLast(({ begin }) => begin <= winner.t) ?? fault;
+    const cause = timeline.threats.findLast(({ begin }) => begin <= winner.t) ?? fault;
     return fail(
-      `After ${happened(cause)}, ${queue} had an election: ${winner.node} leads in term ${winner.term}.`,
+      `After ${cause.what}, ${queue} had an election: ${winner.node} leads in term ${winner.term}.`,
       evidence,
     );
   }
@@ -57,9 +67,9 @@ export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, conte
   }
   if (survey.silent.length > 0) return inconclusive(`${listed(survey.silent)} did not say who leads ${queue}.`);
   if (leaderIn(survey.leaders, queue)?.node !== before.node) {
-    return fail(`After ${happened(fault)}, ${before.node} no longer leads ${queue}, and no other node does.`, {
+    return fail(`After ${fault.what}, ${before.node} no longer leads ${queue}, and no other node does.`, {
       before,
     });
   }
-  return pass(`After ${happened(fault)}, ${before.node} still leads ${queue} in term ${before.term}.`, { before });
+  return pass(`After ${fault.what}, ${before.node} still leads ${queue} in term ${before.term}.`, { before });
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Reading, ReadingOf } from '../../history/readings.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf, Things } from '../../scenario/expectations.js';
@@ -44,15 +45,16 @@ function lookUp(things: Things, labels: Labels, topology: ReadingOf<'topology'>)
     const { vhost, name } = labels.exchange(label);
     return { what: `exchange ${label}`, isThere: topology.exchanges.some((x) => x.vhost === vhost && x.name === name) };
   });
-  const bindings = (things.bindings ?? []).flatMap(({ exchange, queue, routingKey }) =>
+  const bindings = (things.bindings ?? []).flatMap(({ exchange, queue, routingKey, arguments: args = {} }) =>
     labels.select(queue).map(({ label, vhost, name }) => ({
-      what: `binding ${exchange} -> ${label}`,
+      what: `binding ${exchange} -> ${label}${Object.keys(args).length > 0 ? ` with ${JSON.stringify(args)}` : ''}`,
       isThere: topology.bindings.some(
         (b) =>
           b.vhost === vhost &&
           b.exchange === labels.exchange(exchange).name &&
           b.queue === name &&
-          b.routingKey === routingKey,
+          b.routingKey === routingKey &&
+          isDeepStrictEqual(b.arguments ?? args, args),
       ),
     })),
   );

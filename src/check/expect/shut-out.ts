@@ -1,14 +1,12 @@
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { listed, timeSpan } from '../../words.js';
-import { happened } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
 export function shutOut(queue: string, it: ExpectationOf<'shutOut'>, { record, via = [], now }: Context): Assessment {
   const { service, timeline } = record;
-  const fault = timeline.lastEffect;
-  if (!fault) return inconclusive(`No fault came before, so nothing could shut the clients of ${queue} out.`);
+  const { what } = timeline.since;
   const publishers = record
     .queue(queue)
     .outboxes.filter((o) => o.stoppedAt === undefined && o.startedAt < service.since);
@@ -24,11 +22,11 @@ export function shutOut(queue: string, it: ExpectationOf<'shutOut'>, { record, v
   const due = service.since + milliseconds(it.within);
   const subject = `the clients of ${queue} at ${listed(via)}`;
   if (last <= due) {
-    return pass(`${timeSpan(last - service.since)} after ${happened(fault)}, ${subject} were turned away.`, {
+    return pass(`${timeSpan(last - service.since)} after ${what}, ${subject} were turned away.`, {
       at: last,
     });
   }
-  const never = `Within ${it.within} after ${happened(fault)}, ${subject} were not all turned away`;
+  const never = `Within ${it.within} after ${what}, ${subject} were not all turned away`;
   const until = Math.min(last, now);
   if (timeline.watchedBetween(service.since, until) > milliseconds(it.within)) return fail(`${never}.`);
   const unsure = inconclusive(`${never}, as far as the lab watched.`);

@@ -2,7 +2,6 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { counted, figure, listed, timeSpan } from '../../words.js';
 import { leaderIn } from '../leadership.js';
-import { happened } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
@@ -10,7 +9,7 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
   const { record, via, begunAt, now } = context;
   const { service, timeline } = record;
   const holdEnds = begunAt + milliseconds(it.for);
-  const after = timeline.lastEffect ? `after ${happened(timeline.lastEffect)}` : 'with no fault before it';
+  const after = `after ${timeline.since.what}`;
   const concerns = (node: string): boolean => via?.includes(node) ?? true;
 
   const confirms = record
@@ -62,7 +61,7 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
     .queue(queue)
     .consumers.find(
       ({ node, startedAt, hasSubscribed }) =>
-        !hasSubscribed && startedAt < (timeline.lastHarm?.begin ?? 0) && tried.some((at) => at.node === node),
+        !hasSubscribed && startedAt < timeline.threat.begin && tried.some((at) => at.node === node),
     );
   if (deaf) {
     return inconclusive(

@@ -17,11 +17,13 @@ test('a publish has the bytes that another client, amqplib, gives it', () => {
     messageId: text,
     durable: fc.boolean(),
     mandatory: fc.boolean(),
+    priority: fc.option(fc.nat(255), { nil: undefined }),
+    expiration: fc.option(fc.nat().map(String), { nil: undefined }),
   });
   const size = fc.oneof(fc.nat(13_000), fc.constantFrom(0, 4087, 4088, 4089, 8176));
   const property = fc.property(fc.integer({ min: 1, max: 65_535 }), envelope, size, (channel, fields, length) => {
     const body = Buffer.alloc(length, 'abcdefg');
-    const properties = { messageId: fields.messageId, deliveryMode: fields.durable ? 2 : 1 };
+    const properties = { ...fields, deliveryMode: fields.durable ? 2 : 1 };
     const pieces = Array.from({ length: Math.ceil(length / 4088) }, (_, n) => body.subarray(n * 4088, (n + 1) * 4088));
     const expected = Buffer.concat([
       encodeMethod(BasicPublish, channel, { ...fields, ticket: 0, immediate: false }),

@@ -258,26 +258,6 @@ describe('dead letters', () => {
     const result = h.finish({ dead: 'unknown' });
     expect([result.queues.orders.lost, verdictOf(result, 'lost:orders')]).toEqual([null, 'inconclusive']);
   });
-
-  describe('of two queues that share a dead-letter queue', () => {
-    const fannedOut = (outcome) => {
-      const h = new History({ queues: { a: { deadLetter: 'dead' }, b: { deadLetter: 'dead' }, dead: {} }, outcome });
-      const ids = h.publish({ to: ['a', 'b'], exchange: 'amq.fanout' }).confirmed();
-      h.consume('a').take(ids, 'reject');
-      return { h, ids };
-    };
-
-    test("one queue's dead letter does not excuse the other's loss", () => {
-      const { h, ids } = fannedOut();
-      expect(h.finish({ dead: ids }).verdict).not.toBe('pass');
-    });
-
-    test('a dead letter from each is no duplicate', () => {
-      const { h, ids } = fannedOut({ dead: { duplicated: 'none' } });
-      h.consume('b').take(ids, 'reject');
-      expect(verdictOf(h.finish({ dead: [...ids, ...ids] }), 'duplicated:dead')).not.toBe('fail');
-    });
-  });
 });
 
 describe('limits', () => {
@@ -311,6 +291,7 @@ describe('limits', () => {
     const h = new History({
       queues: { orders: { deadLetter: 'dead', arguments: { 'x-delivery-limit': 0 } }, dead: {} },
     });
+    h.add({ type: 'limits', queue: 'orders', limits: { deliveryLimit: 0 } });
     h.add({ type: 'limits', queue: 'dead', limits: { maxLength: 1 } });
     const ids = h.publish().confirmed(2);
     h.consume().take(ids, 'requeue');

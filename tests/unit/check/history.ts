@@ -15,7 +15,8 @@ export class History {
   #clients = 0;
   #publishers = [];
 
-  constructor(scenario = {}) {
+  constructor(scenario = {}, format = FORMAT) {
+    this.format = format;
     this.written = { queues: { orders: {} }, ...scenario };
     this.queues = Object.entries(this.written.queues).flatMap(([key, { copies, type = 'quorum' }]) =>
       Array.from({ length: copies ?? 1 }, (_, i) => ({ queue: copies ? `${key}-${i + 1}` : key, queueType: type })),
@@ -73,6 +74,14 @@ export class History {
     return this.fault('kill', target, during);
   }
 
+  /** A `ctl` step that succeeds. */
+  ctl(words = ['list_queues'], during = () => {}) {
+    return this.step({ ctl: { node: 'n1', run: ['rabbitmqctl', ...words] } }, (step) => {
+      during();
+      this.add({ type: 'ctl', step, node: 'n1', exitCode: 0, output: '' });
+    });
+  }
+
   /** Who leads `orders`, if anyone does. */
   survey(node, term, silent = []) {
     return this.add({ type: 'survey', asked: this.now, leaders: node ? { orders: { node, term } } : {}, silent });
@@ -113,9 +122,9 @@ export class History {
     return publisher;
   }
 
-  consume(queue = 'orders', via = 'n1') {
+  consume(queue = 'orders', via = 'n1', as = undefined) {
     const consumer = new Consumer(this, ++this.#clients);
-    this.step({ consume: { from: queue, via } }, (step) => {
+    this.step({ consume: { from: queue, via }, as }, (step) => {
       consumer.add('consumer', { step, queue, via });
       consumer.connect(via);
       consumer.add('subscribed', { node: via });
@@ -151,7 +160,15 @@ export class History {
   get events() {
     const scenario = parseScenario(stringify({ ...this.written, steps: this.#steps }), 'tiny.yaml');
     const environment = { rabbitmq: '4.2.5', nodes: ['n1', 'n2', 'n3'], command: 'quorum-lab run tiny.yaml' };
-    const start = { t: 0, type: 'start', format: FORMAT, date: '2026-01-01T00:00:00Z', seed: 7, scenario, environment };
+    const start = {
+      t: 0,
+      type: 'start',
+      format: this.format,
+      date: '2026-01-01T00:00:00Z',
+      seed: 7,
+      scenario,
+      environment,
+    };
     return [start, ...this.#events];
   }
 

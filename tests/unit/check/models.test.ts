@@ -42,7 +42,9 @@ test('the accounts and the lost verdict agree with a naive model', () => {
     const processings = (m) => sum(m.replies, (reply) => reply === 'ack') + m.isDrained;
     const repeats = (m) => Math.max(0, m.replies.length + m.isDrained - 1);
     const duplicates = (m) => Math.max(0, processings(m) - 1);
-    const isDiscarded = (m) => !processings(m) && (m.replies.includes('reject') || m.isDeadLetter);
+    // A message that comes again was not rejected after all.
+    const isRejected = (m) => m.replies.at(-1) === 'reject';
+    const isDiscarded = (m) => !processings(m) && (isRejected(m) || m.isDeadLetter);
     const model = {
       attempted: messages.length,
       confirmed: sum(messages, isConfirmed),
@@ -148,7 +150,9 @@ test('stalls agree with a naive model', () => {
     const gaps = [null, 'n1', 'n2'].flatMap((via) => {
       const edges = [0, ...confirms.filter((each) => via === null || each.via === via).map((each) => each.t), t + 50];
       return edges.slice(1).map((to, i) => ({
-        step: harms.findLast((harm) => harm.t < to)?.step,
+        // With no fault before it, only a gap of over a second is listed, under the step that published.
+        step:
+          harms.findLast((harm) => harm.t < to)?.step ?? (to - edges[i] > 1010 ? (via === 'n2' ? 2 : 1) : undefined),
         via,
         ms: to - edges[i],
         ended: to <= t,

@@ -138,9 +138,12 @@ describe('maxStall', () => {
     expect(verdictOf(h.finish(), 'maxStall:orders')).toBe('inconclusive');
   });
 
-  test('it proves nothing without a fault', () => {
+  test('short gaps from before a fault say nothing of it', () => {
     const h = new History({ outcome: { orders: { maxStall: '500ms' } } });
-    expect(verdictOf(h.finish({ orders: h.publish().confirmed(2) }), 'maxStall:orders')).toBe('inconclusive');
+    const p = h.publish();
+    const ids = p.confirmed(2);
+    p.stop();
+    expect(verdictOf(h.kill('n1').finish({ orders: ids }), 'maxStall:orders')).toBe('inconclusive');
   });
 
   test('it does not pass after an abandoned step', () => {

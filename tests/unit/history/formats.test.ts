@@ -18,7 +18,7 @@ describe.each(Array.from({ length: FORMAT }, (_, index) => index + 1))('a run sa
     const { dir: _, checks, ...figures } = saved;
     const { runs, error } = await judgeSaved(out);
     expect(error).toBeUndefined();
-    expect(runs).toMatchObject([{ ...figures, format, checks: checks.map(({ id, verdict }) => ({ id, verdict })) }]);
+    expect(runs).toMatchObject([{ ...figures, checks: checks.map(({ id, verdict }) => ({ id, verdict })) }]);
   });
 
   test('gets its reports, with the lost messages in them', async () => {

@@ -47,7 +47,7 @@ describe('a saved history', () => {
       .text.trimEnd()
       .split('\n')
       .map((line) => JSON.parse(line));
-    expect(events[0]).toMatchObject({ type: 'start', format: 1, scenario: { name: 'tiny' }, environment: {} });
+    expect(events[0]).toMatchObject({ type: 'start', format: FORMAT, scenario: { name: 'tiny' }, environment: {} });
     expect(events.at(-1).type).toBe('end');
     expect(events.filter(({ type }) => type === 'delivered')).toHaveLength(2);
     expect(events).toEqual(events.toSorted((a, b) => a.t - b.t));

@@ -63,11 +63,6 @@ describe('sameLeader for 2s after killing a follower of n1', () => {
     const h = new History().survey('n1', 3).kill('n3');
     expect(h.expect(it, () => during(h)).verdict).toBe(verdict);
   });
-
-  test('it proves nothing without a fault', () => {
-    const h = new History().survey('n1', 3);
-    expect(h.expect(it, () => h.wait(2001).survey('n1', 3)).verdict).toBe('inconclusive');
-  });
 });
 
 describe('a step with several rounds is judged whole', () => {

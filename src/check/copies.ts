@@ -1,0 +1,129 @@
+import type { Deaths, EventOf } from '../history/events.js';
+import { Copy, FLAGGED, REJECTED, SKIPPED, type Stay } from './copy.js';
+import type { Outbox } from './outbox.js';
+import type { Hop, Routes } from './routes.js';
+
+export interface Delivery extends Pick<EventOf<'delivered'>, 'redelivered' | 'reply'> {
+  readonly queue: string;
+  readonly deaths: Deaths | undefined;
+  /** Whether `deaths` tells its past. A user's program, a stream and a history of format 1 need not show it. */
+  readonly isTraced: boolean;
+}
+
+/** Follows each copy of one publisher's messages, and works out which copy each delivery was. */
+export class Copies {
+  /** By the queue that each began in. Those that began outside `to` were never claimed. */
+  readonly byOrigin = new Map<string, Copy>();
+  /** The queues in which a delivery could as well have been of another copy. */
+  readonly guessed = new Set<string>();
+
+  constructor(
+    readonly outbox: Outbox,
+    private readonly routes: Routes,
+    /** Whether the queue can dead-letter a message with no reject that the lab would see. */
+    private readonly sheds: (queue: string) => boolean,
+  ) {
+    for (const queue of outbox.queues) this.#copyFrom(queue);
+  }
+
+  #copyFrom(origin: string): Copy {
+    let copy = this.byOrigin.get(origin);
+    if (!copy) {
+      copy = new Copy(origin, this.routes);
+      this.byOrigin.set(origin, copy);
+    }
+    return copy;
+  }
+
+  /** Returns the stay in which it booked the delivery. */
+  take(seq: number, delivery: Delivery): Stay {
+    const { queue, deaths, isTraced, redelivered, reply } = delivery;
+    // A shovel leaves no trace in a message, so where there is one the way must be worked out too.
+    const isExact = isTraced && !this.routes.hasShovels;
+    const [copy, counts] = deaths ? this.#deadLetter(seq, delivery, deaths) : [this.#identify(seq, queue, delivery)];
+    const stay = copy.in(queue);
+    for (const [left, count] of counts ?? []) {
+      const { deaths: known } = copy.in(left);
+      if (count <= known.get(seq)) continue;
+      if (!isExact) this.#bring(copy, left, seq, delivery);
+      known.set(seq, count);
+    }
+    const wasDelivered = stay.deliveries.get(seq) > 0;
+    if (!isExact && !(redelivered && wasDelivered)) this.#bring(copy, queue, seq, delivery);
+
+    const round = isExact ? (counts?.get(queue) ?? 0) : Math.max(0, stay.arrivals(seq) - 1);
+    const before = stay.round.get(seq);
+    if (round > before && wasDelivered) stay.returns.increment(seq);
+    if (round > before) stay.round.set(seq, round);
+    // If it comes again in the same round, then the broker never heard the reject. A publisher's retry is another matter.
+    const isRejectVoid = round > before || redelivered || !this.outbox.wasRetried(seq);
+    if (round >= before && reply === 'reject') stay.flags.mark(seq, REJECTED);
+    else if (round >= before && wasDelivered && isRejectVoid) stay.flags.unmark(seq, REJECTED);
+    stay.deliveries.increment(seq);
+    if (reply === 'ack') stay.processings.increment(seq);
+    if (reply === 'duplicate' && this.#isProcessed(queue, seq)) stay.flags.mark(seq, SKIPPED);
+    if (redelivered) stay.flags.mark(seq, FLAGGED);
+    return stay;
+  }
+
+  #isProcessed(queue: string, seq: number): boolean {
+    return [...this.byOrigin.values()].some(({ stays }) => stays.get(queue)?.processings.get(seq));
+  }
+
+  #unseenHops({ isTraced }: Delivery): (hop: Hop) => boolean {
+    return ({ by }) => by === 'shovel' || !isTraced;
+  }
+
+  #bring(copy: Copy, queue: string, seq: number, delivery: Delivery): void {
+    if (!copy.in(queue).holds(seq)) copy.move(seq, copy.wayTo(queue, seq, this.#unseenHops(delivery)) ?? []);
+  }
+
+  /** The copy that a dead letter is, and its deaths since it became that copy. */
+  #deadLetter(seq: number, delivery: Delivery, { first, counts }: Deaths): [Copy, Map<string, number>] {
+    const deaths = new Map(Object.entries(counts));
+    const { queues, step } = this.outbox;
+    if (first !== null && this.#candidates(first, delivery).length > 0) {
+      return [this.#identify(seq, first, delivery), deaths];
+    }
+    // `to` may name a queue that its messages reach only as dead letters, as behind a delay queue.
+    const meant = queues.find(
+      (queue) => (queue === delivery.queue || deaths.has(queue)) && !this.routes.isBound(step.args, queue),
+    );
+    if (meant === undefined) return [this.#copyFrom(first ?? delivery.queue), deaths];
+    for (const { from } of (first !== null && this.routes.pathsFrom(first).get(meant)) || []) {
+      deaths.set(from, Math.max(0, (deaths.get(from) ?? 0) - 1));
+    }
+    return [this.#copyFrom(meant), deaths];
+  }
+
+  /** The claimed copies that can be in the queue with no death that the delivery shows. */
+  #candidates(queue: string, delivery: Delivery): Copy[] {
+    const isOpen = this.#unseenHops(delivery);
+    return this.outbox.queues
+      .filter((origin) => origin === queue || this.routes.pathsFrom(origin, isOpen).has(queue))
+      .map((origin) => this.#copyFrom(origin));
+  }
+
+  #identify(seq: number, queue: string, delivery: Delivery): Copy {
+    if (delivery.isTraced && !this.routes.isFedByShovel(queue)) return this.#copyFrom(queue);
+    const candidates = this.#candidates(queue, delivery);
+    if (candidates.length <= 1) return candidates[0] ?? this.#copyFrom(queue);
+
+    const here = candidates.filter((copy) => copy.in(queue).holds(seq));
+    const isOpen = ({ by, from }: Hop): boolean => by === 'shovel' || (!delivery.isTraced && this.sheds(from));
+    const coming = candidates.filter((copy) => !here.includes(copy) && copy.wayTo(queue, seq, isOpen));
+    const wasDelivered = (copy: Copy): boolean => copy.in(queue).deliveries.get(seq) > 0;
+    const chosen =
+      here.find((copy) => wasDelivered(copy) === delivery.redelivered) ??
+      here[0] ??
+      coming[0] ??
+      candidates.find(wasDelivered) ??
+      this.#copyFrom(queue);
+    const mayBeRepeat = delivery.redelivered || this.outbox.wasRetried(seq);
+    const mayHideLoss = mayBeRepeat && !wasDelivered(chosen) && candidates.some(wasDelivered);
+    if (mayHideLoss || delivery.deaths || (here.length === 0 && coming.length > 1)) {
+      for (const { origin } of candidates) for (const each of this.routes.downstreamOf(origin)) this.guessed.add(each);
+    }
+    return chosen;
+  }
+}

@@ -1,0 +1,66 @@
+// Steps that expect to fail: `refused` and `bootFails`.
+import type { Event } from '../history/events.js';
+import type { Step } from '../scenario/steps.js';
+import { nameOf } from './timeline.js';
+import { type Check, type Finding, fail, inconclusive, pass, worst } from './verdict.js';
+
+export function failureId({ refused, bootFails }: Step): 'refused' | 'bootFails' | undefined {
+  if (refused !== undefined) return 'refused';
+  return bootFails === undefined ? undefined : 'bootFails';
+}
+
+/** Tools and logs wrap their lines, so any white space matches any other. */
+export function says(error: string, text: string): boolean {
+  return oneLine(error).includes(oneLine(text));
+}
+
+function oneLine(text: string): string {
+  return text.replace(/\s+/g, ' ').trim();
+}
+
+function judgeError(happened: string, error: string, expected: string): Finding {
+  const shown = oneLine(error).replace(/^(.{299}).{2,}/u, '$1…');
+  if (says(error, expected)) return pass(`${happened}, as expected: ${shown}`, { error });
+  return fail(`${happened}, but not with "${expected}": ${shown}`, { error });
+}
+
+function judgeRefusal(step: Step, expected: string, answers: readonly Event[]): Finding[] {
+  const subject = nameOf(step).replace('step', 'Step');
+  const accepted = (where: string): Finding =>
+    fail(`${subject} was accepted${where}; a refusal with "${expected}" was expected.`);
+  if (step.verb === 'ctl') {
+    return answers.flatMap((answer) => {
+      if (answer.type !== 'ctl') return [];
+      const where = ` on ${answer.node}`;
+      return answer.exitCode === 0
+        ? accepted(where)
+        : judgeError(`${subject} was refused${where}`, answer.output, expected);
+    });
+  }
+  const refusal = answers.find((answer) => answer.type === 'refusal');
+  return [refusal ? judgeError(`${subject} was refused`, refusal.error, expected) : accepted('')];
+}
+
+function judgeBoots(expected: string, answers: readonly Event[]): Finding[] {
+  return answers
+    .flatMap((answer) => (answer.type === 'begin' ? answer.nodes : []))
+    .map((node) => {
+      const end = answers.find(
+        (answer) => (answer.type === 'booted' || answer.type === 'crashed') && answer.node === node,
+      );
+      if (end?.type === 'crashed') return judgeError(`${node} did not boot`, end.reason, expected);
+      if (end) return fail(`${node} booted; it was expected to fail with "${expected}".`);
+      return inconclusive(`${node} had neither booted nor given up when the lab stopped waiting.`);
+    });
+}
+
+/** Every node that the step hit must fail so. `answers` are the step's own events. */
+export function failureChecks(step: Step, answers: readonly Event[]): Check[] {
+  const id = failureId(step);
+  if (id === undefined) return [];
+  const expected = step[id] as string;
+  const findings = id === 'refused' ? judgeRefusal(step, expected, answers) : judgeBoots(expected, answers);
+  const verdict = worst(findings.map((finding) => finding.verdict));
+  const finding = findings.find((each) => each.verdict === verdict) ?? inconclusive('The step reached no node.');
+  return [{ id: `step-${step.number}:${id}`, ...finding }];
+}

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import type { Labels } from './labels.js';
+import type { Scenario } from './schema.js';
+import { stepsOf } from './steps.js';
+
+/** A shovel between the scenario's queues, by their labels. */
+export interface Shovel {
+  /** Undefined if it reads from an exchange, or from a queue that the scenario does not define. */
+  readonly from: string | undefined;
+  /** With an exchange as its destination, every queue that is bound to that. */
+  readonly to: readonly string[];
+}
+
+const uri = z.union([z.string(), z.array(z.string())]).optional();
+const definitionSchema = z.object({
+  'src-uri': uri,
+  'src-queue': z.string().optional(),
+  'dest-uri': uri,
+  'dest-queue': z.string().optional(),
+  'dest-exchange': z.string().optional(),
+});
+
+function vhostOf(uris: z.output<typeof uri>): string {
+  return decodeURIComponent(/^\w+:\/\/[^/?]*\/([^?]+)/.exec([uris].flat()[0] ?? '')?.[1] ?? '/');
+}
+
+function shovelIn(text: string, scenario: Scenario, labels: Labels): Shovel {
+  const definition = definitionSchema.parse(JSON.parse(text));
+  const vhost = vhostOf(definition['dest-uri']);
+  const bindings = [
+    ...(scenario.bindings ?? []),
+    ...stepsOf(scenario).flatMap((step) => (step.verb === 'bind' ? [step.args] : [])),
+  ];
+  const bound = bindings
+    .filter(({ exchange }) => labels.exchange(exchange).name === definition['dest-exchange'])
+    .flatMap(({ queue }) => labels.select(queue));
+  const named = labels.named(vhost, definition['dest-queue'] ?? '');
+  return {
+    from: labels.named(vhostOf(definition['src-uri']), definition['src-queue'] ?? '')?.label,
+    to: (named ? [named] : bound).filter((queue) => queue.vhost === vhost).map(({ label }) => label),
+  };
+}
+
+/** The shovel that these words of a `ctl` step define, if they define one. */
+export function shovelOf(words: readonly string[], scenario: Scenario, labels: Labels): Shovel | undefined {
+  const text = words.findLast((word) => word.trimStart().startsWith('{'));
+  if (!words.includes('set_parameter') || !words.includes('shovel') || text === undefined) return undefined;
+  try {
+    return shovelIn(text, scenario, labels);
+  } catch {
+    // The broker refuses such a definition too.
+    return undefined;
+  }
+}

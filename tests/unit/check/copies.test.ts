@@ -1,0 +1,210 @@
+import { describe, expect, test } from 'vitest';
+import { check, History, verdictOf } from './history.js';
+
+/** The fields of a dead letter's delivery. Its first death was in the first queue named. */
+const died = (counts) => ({ deaths: { first: Object.keys(counts)[0], counts } });
+const again = { redelivered: true };
+const limited = (h, queue, limits) => h.add({ type: 'limits', queue, limits });
+
+describe('two queues that share a dead-letter queue', () => {
+  const fannedOut = (outcome, format) => {
+    const h = new History(
+      { queues: { a: { deadLetter: 'dead' }, b: { deadLetter: 'dead' }, dead: {} }, outcome },
+      format,
+    );
+    const ids = h.publish({ to: ['a', 'b'], exchange: 'amq.fanout' }).confirmed();
+    h.consume('a').take(ids, 'reject');
+    return { h, ids };
+  };
+
+  test.each([
+    [2, died({ a: 1 })],
+    [1, {}],
+  ])("in format %i, one's dead letter does not stand in for the other's, however often it comes", (format, fields) => {
+    const { h, ids } = fannedOut(undefined, format);
+    h.consume('dead').take(ids, 'never', fields);
+    h.consume('dead').take(ids, 'ack', { ...fields, ...again });
+    expect(h.finish()).toMatchObject({
+      verdict: 'fail',
+      queues: { a: { lost: 0 }, b: { lost: 1, discarded: 0 }, dead: { claimed: 1, lost: 0, redelivered: 1 } },
+    });
+  });
+
+  test('a dead letter from each is two copies, and no duplicate', () => {
+    const { h, ids } = fannedOut({ dead: { duplicated: 'none', redelivered: 'none' } });
+    h.consume('b').take(ids, 'reject');
+    for (const queue of ['a', 'b']) h.consume('dead').take(ids, 'ack', died({ [queue]: 1 }));
+    expect(h.finish()).toMatchObject({ verdict: 'pass', queues: { dead: { claimed: 2, processed: 2 } } });
+  });
+
+  test('one copy processed twice does not make up for the other', () => {
+    const { h, ids } = fannedOut();
+    h.consume('b').take(ids, 'reject');
+    h.consume('dead').take([...ids, ...ids], 'ack', died({ a: 1 }));
+    expect(h.finish().queues.dead).toMatchObject({ claimed: 2, processed: 1, duplicated: 1, lost: 1 });
+  });
+
+  test('a consumer that de-duplicates loses nothing by skipping the second copy', () => {
+    const { h, ids } = fannedOut();
+    h.consume('b').take(ids, 'reject');
+    const consumer = h.consume('dead');
+    consumer.take(ids, 'ack', died({ a: 1 }));
+    consumer.take(ids, 'duplicate', died({ b: 1 }));
+    expect(h.finish().verdict).toBe('pass');
+  });
+
+  test('where no header tells the copies apart and a repeat could hide a loss, the lab says so', () => {
+    const { h, ids } = fannedOut(undefined, 1);
+    h.consume('b').take(ids, 'reject');
+    h.consume('dead').take(ids);
+    h.consume('dead').take(ids, 'ack', again);
+    expect(verdictOf(h.finish(), 'lost:dead')).toBe('inconclusive');
+  });
+});
+
+describe('a retry cycle', () => {
+  const rejectedTwice = (format = 2) => {
+    const h = new History({ queues: { orders: { deadLetter: 'retry' }, retry: { deadLetter: 'orders' } } }, format);
+    const ids = h.publish().confirmed();
+    h.consume().take(ids, 'reject');
+    h.consume('retry').take(ids, 'reject', format === 1 ? {} : died({ orders: 1 }));
+    return { h, ids };
+  };
+
+  test.each([1, 2])('in format %i, a reject does not discard a message for good', (format) => {
+    const result = rejectedTwice(format).h.finish();
+    expect(result.queues).toMatchObject({
+      orders: { claimed: 1, lost: 1, discarded: 0 },
+      retry: { discarded: 1, lost: 0 },
+    });
+    expect(check(result, 'lost:orders').evidence.first).toMatchObject([{ queue: 'orders', lastSeen: 'dead-lettered' }]);
+    expect(check(result, 'lost:orders').detail).toContain('last seen as a dead letter on its way to orders');
+  });
+
+  test('a second round is no redelivery', () => {
+    const { h, ids } = rejectedTwice();
+    h.consume().take(ids, 'ack', died({ orders: 1, retry: 1 }));
+    expect(h.finish()).toMatchObject({ verdict: 'pass', queues: { orders: { processed: 1, redelivered: 0 } } });
+  });
+
+  test('a cycle of limits alone drops messages by design', () => {
+    const h = new History({ queues: { orders: { deadLetter: 'retry' }, retry: { deadLetter: 'orders' } } });
+    for (const queue of ['orders', 'retry']) limited(h, queue, { ttlMs: 10 });
+    h.publish().confirmed();
+    expect(check(h.wait(100).finish(), 'lost:orders')).toMatchObject({ verdict: 'inconclusive', detail: /cycle/ });
+  });
+});
+
+test('a reject that the broker never heard discards nothing', () => {
+  const h = new History();
+  const ids = h.publish().confirmed();
+  h.consume().take(ids, 'reject');
+  h.consume().take(ids, 'never', again);
+  expect(check(h.finish(), 'lost:orders')).toMatchObject({
+    verdict: 'fail',
+    evidence: { first: [{ lastSeen: 'delivered' }] },
+  });
+});
+
+test('a copy that an exchange also sent to the dead-letter queue excuses no loss, though `to` leaves it out', () => {
+  const h = new History({ queues: { orders: { deadLetter: 'dead' }, dead: {} } });
+  const result = h.finish({ dead: h.publish({ exchange: 'amq.fanout' }).confirmed() });
+  expect(result.queues).toMatchObject({ orders: { lost: 1 }, dead: { claimed: 0, recovered: 1 } });
+});
+
+describe('expiry', () => {
+  const halfExpired = (outcome) => {
+    const h = new History({ queues: { orders: { deadLetter: 'due' }, due: {} }, outcome });
+    const [expired] = limited(h, 'orders', { ttlMs: 10 }).publish().confirmed(2);
+    h.wait(100)
+      .consume('due')
+      .take(expired, 'ack', died({ orders: 1 }));
+    return h.finish();
+  };
+
+  test('a time to live excuses no loss where expired messages can be followed', () => {
+    expect(verdictOf(halfExpired(), 'lost:orders')).toBe('fail');
+    expect(halfExpired({ orders: { lost: 1 }, due: { lost: 'any' } }).verdict).toBe('pass');
+  });
+
+  test('the queue that a lost copy may have reached unseen is not cleared of it', () => {
+    expect(verdictOf(halfExpired({ orders: { lost: 'any' } }), 'lost:due')).toBe('inconclusive');
+    expect(verdictOf(halfExpired({ orders: { discarded: 1 } }), 'discarded:orders')).toBe('inconclusive');
+  });
+
+  test.each([
+    ['10ms', 'inconclusive'],
+    ['1m', 'fail'],
+  ])('with no dead-letter queue, a missing message whose own expiration is %s is %s', (expiration, verdict) => {
+    const h = new History();
+    h.publish({ expiration }).confirmed();
+    expect(h.wait(100).finish().verdict).toBe(verdict);
+  });
+
+  test('a queue that `to` names may get its messages as dead letters of one that it does not', () => {
+    const h = new History({
+      queues: { delay: { deadLetter: 'orders' }, orders: {} },
+      outcome: { delay: { lost: 'any' } },
+    });
+    const ids = h.publish({ exchange: 'amq.direct' }).confirmed(2);
+    const consumer = h.consume();
+    consumer.take(ids[0], 'ack', died({ delay: 1 }));
+    consumer.take(ids[1], 'reject', died({ delay: 1 }));
+    expect(h.finish()).toMatchObject({ verdict: 'pass', queues: { orders: { processed: 1, discarded: 1 } } });
+  });
+});
+
+describe('a shovel', () => {
+  const definition = JSON.stringify({
+    'src-uri': 'amqp://',
+    'src-queue': 'orders',
+    'dest-uri': 'amqp://',
+    'dest-queue': 'out',
+  });
+  const shovelling = (outcome) =>
+    new History({ queues: { orders: {}, out: {} }, outcome }).ctl(['set_parameter', 'shovel', 'mover', definition]);
+
+  test('processes what it takes, and its destination then owes that', () => {
+    const h = shovelling();
+    const [kept, dropped] = h.publish().confirmed(2);
+    h.consume('out').take(dropped, 'never');
+    expect(h.finish({ out: [kept] }).queues).toMatchObject({
+      orders: { processed: 2, lost: 0 },
+      out: { claimed: 2, processed: 1, recovered: 0, lost: 1 },
+    });
+  });
+
+  test('clears neither queue of a message that turns up in none', () => {
+    const h = shovelling({ orders: { lost: 'any' } });
+    const result = h.finish({ out: h.publish().confirmed(2).slice(1) });
+    expect([result.queues.orders.lost, verdictOf(result, 'lost:out')]).toEqual([1, 'inconclusive']);
+  });
+
+  test('promises no order', () => {
+    const h = shovelling({ orders: { lost: 'any' } });
+    expect(h.finish({ out: h.publish({ to: 'out', exchange: 'amq.fanout' }).confirmed(2).reverse() }).verdict).toBe(
+      'pass',
+    );
+  });
+});
+
+test.each([
+  [1, 'pass'],
+  ['none', 'fail'],
+  ['some', 'pass'],
+])('with one message processed and never confirmed, "recovered: %s" is a %s', (recovered, verdict) => {
+  const h = new History({ outcome: { orders: { recovered } } });
+  expect(verdictOf(h.finish({ orders: h.publish().gets('confirmed', 'silence') }), 'recovered:orders')).toBe(verdict);
+});
+
+test('messages that were never sent take one event, however many they are', () => {
+  const h = new History();
+  const p = h.publish({ count: 100_000_000 });
+  const ids = p.confirmed();
+  p.add('refused', { seq: 1, why: 'unsent', count: 99_999_999 });
+  expect(h.finish({ orders: ids }).queues.orders).toMatchObject({
+    attempted: 100_000_000,
+    refused: 99_999_999,
+    lost: 0,
+  });
+});
