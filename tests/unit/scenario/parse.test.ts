@@ -250,3 +250,38 @@ test.each([
 ])('the pasted text %j is refused with its real cause', (text, cause) => {
   expect(refusalOf(text)).toContain(cause);
 });
+
+test.each([
+  [
+    'a total of queues beyond the limit',
+    `queues: { ${Array.from({ length: 11 }, (_, n) => `q${n}: { copies: 1000 }`)} }\nsteps: [sleep: 1s]`,
+    /11,000 queues: the limit is 10,000/,
+  ],
+  [
+    'a refusal of a step that cannot be refused',
+    'queues: { q: {} }\nsteps: [{ kill: n1, refused: x }]',
+    /unknown key "refused"/,
+  ],
+  [
+    'a refusal of several requests',
+    'queues: { q: { copies: 2 } }\nsteps: [{ delete: q, refused: x }]',
+    /name one queue/,
+  ],
+  [
+    'a failed boot with no reason',
+    'queues: { q: {} }\nsteps: [{ start: n1, bootFails: " " }]',
+    /part of the broker's error/,
+  ],
+  [
+    'a closed channel of no client',
+    'queues: { q: {} }\nsteps: [expect: { closed: c, with: x }]',
+    /unknown "publish" or "consume" step/,
+  ],
+  [
+    'a heartbeat that AMQP cannot carry',
+    'queues: { q: {} }\nsteps: [consume: { from: q, heartbeat: 1500ms }]',
+    /whole number of seconds/,
+  ],
+])('%s is refused', (_, text, message) => {
+  expect(() => parseScenario(text, 'x.yaml')).toThrow(message);
+});

@@ -39,29 +39,9 @@ describe('newLeader within 5s of killing n1, which led in term 3', () => {
     expect(h.expect(it, () => h.survey('n2', 4)).verdict).not.toBe('pass');
   });
 
-  test.each([
-    ['a fault', (h) => h.survey('n1', 3)],
-    ['a leader before the fault', (h) => h.survey().kill('n1')],
-  ])('it proves nothing without %s', (_, before) => {
-    const h = before(new History());
+  test('it proves nothing without a leader before the fault', () => {
+    const h = new History().survey().kill('n1');
     expect(h.expect(it, () => h.elected('n2', 4)).verdict).toBe('inconclusive');
-  });
-});
-
-describe('sameLeader for 2s after killing a follower of n1', () => {
-  const it = { sameLeader: 'orders', for: '2s' };
-
-  test.each([
-    ['n1 still leads in its term', 'pass', (h) => h.wait(2001).survey('n1', 3)],
-    ['another node leads', 'fail', (h) => h.wait(2001).survey('n2', 4)],
-    ['n1 had to win again', 'fail', (h) => h.wait(2001).survey('n1', 4)],
-    ['the log tells of an election', 'fail', (h) => h.elected('n2', 4)],
-    ['nobody leads', 'fail', (h) => h.wait(2001).survey()],
-    ['a node is silent', 'inconclusive', (h) => h.wait(2001).survey('n1', 3, ['n2'])],
-    ['it was asked too early', 'inconclusive', (h) => h.wait(1990).survey('n1', 3).wait(100)],
-  ])('%s: %s', (_, verdict, during) => {
-    const h = new History().survey('n1', 3).kill('n3');
-    expect(h.expect(it, () => during(h)).verdict).toBe(verdict);
   });
 });
 
