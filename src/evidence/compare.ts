@@ -13,6 +13,7 @@ import {
   type StallMeasure,
   stallKey,
   stallsOf,
+  unlistedStall,
 } from './measures.js';
 import { chanceOfRise } from './samples.js';
 
@@ -23,7 +24,7 @@ export interface Difference {
   readonly scenario: string;
   readonly rabbitmq: string;
   readonly topic: 'run' | 'verdict' | 'loss' | 'stall';
-  /** A check's id, a queue, or a queue and its fault. */
+  /** A check's id, a queue, or a queue and the step that stalled it. */
   readonly subject: string;
   readonly change: Change;
   readonly baseline: string;
@@ -44,8 +45,31 @@ type Found = Omit<Difference, 'scenario' | 'rabbitmq'>;
 const SIGNIFICANT = 0.005;
 const POLL_SETTING = 'raft.adaptive_failure_detector.poll_interval';
 const DEFAULT_POLL_MS = 5000;
-/** The peers hear of these at once. Any other fault they must find out for themselves. */
-const ANNOUNCED: readonly Fault[] = ['kill', 'stop', 'restart', 'recreate', 'upgrade', 'destroy', 'disconnect'];
+/** Whether the peers hear of a fault at once, or must wait for their failure detectors. */
+const ANNOUNCED: Readonly<Record<Fault, boolean>> = {
+  kill: true,
+  stop: true,
+  destroy: true,
+  disconnect: true,
+  restart: true,
+  recreate: true,
+  upgrade: true,
+  alarm: true,
+  start: true,
+  relieve: true,
+  pause: false,
+  resume: false,
+  loseMachine: false,
+  powerCut: false,
+  isolate: false,
+  partition: false,
+  cut: false,
+  packetLoss: false,
+  cutClients: false,
+  delay: false,
+  heal: false,
+  fillDisk: false,
+};
 
 function verdictChange(was: readonly Verdict[], is: readonly Verdict[]): Change | undefined {
   if (is.length === 0) return 'changed';
@@ -108,7 +132,8 @@ function longestOf(stalls: readonly StallMeasure[]): number {
 /** How much longer than the longest so far one more stall can be, with nothing changed. docs/nightly.md has the reasons. */
 function allowanceFor(old: readonly StallMeasure[], pollMs: number): number {
   const longest = longestOf(old);
-  const isAnnounced = old.every(({ fault }) => ANNOUNCED.includes(fault));
+  // A tool can do anything to a node, and tell nobody.
+  const isAnnounced = old.every(({ fault, verb }) => (fault === null ? verb !== 'ctl' : ANNOUNCED[fault]));
   return 1000 + Math.max(old.some(({ untilRepair }) => untilRepair) ? longest : longest / 2, isAnnounced ? 0 : pollMs);
 }
 
@@ -123,48 +148,78 @@ function rises(lower: readonly StallMeasure[], higher: readonly StallMeasure[], 
   return chanceOfRise(was, is) <= SIGNIFICANT && median(is) > 1.5 * median(was) + 100;
 }
 
+function told(some: readonly StallMeasure[]): string {
+  return `${some.every(({ ended }) => ended) ? '' : 'over '}${timeSpan(median(some.map(({ ms }) => ms)))}${some.length > 1 ? ` (median of ${some.length})` : ''}`;
+}
+
+function subjectOf({ queue, step, verb }: StallMeasure): string {
+  return `${queue} after step ${step} (${verb})`;
+}
+
+function pollOf([run]: readonly Result[]): number {
+  return Number(run?.environment.settings?.[POLL_SETTING] ?? DEFAULT_POLL_MS);
+}
+
+/** A stall after a step that is no fault. A run that lacks it counts as having stalled for as long as can go unlisted. */
+function faultlessDifference(like: StallMeasure, before: readonly Result[], now: readonly Result[]): Found[] {
+  const sideOf = (runs: readonly Result[]): { all: StallMeasure[]; isSeen: boolean; text: string } => {
+    const own = runs.map((run) => stallsOf(run).find((each) => stallKey(each) === stallKey(like)));
+    const seen = own.filter((each) => each !== undefined);
+    const share = seen.length < runs.length ? ` in ${seen.length} of ${runs.length} runs` : '';
+    return {
+      all: runs.flatMap((run, index) => own[index] ?? unlistedStall(run, like) ?? []),
+      isSeen: seen.length > 0,
+      text: seen.length > 0 ? told(seen) + share : 'none',
+    };
+  };
+  const [was, is] = [sideOf(before), sideOf(now)];
+  const found = (change: Change, detail: string): Found[] => [
+    { topic: 'stall', subject: subjectOf(like), change, baseline: was.text, current: is.text, detail },
+  ];
+  if (was.all.length === 0 || is.all.length === 0) return found('not compared', 'Only one side publishes at a rate.');
+  if (rises(was.all, is.all, pollOf(before))) return found('regression', 'That is longer than noise explains.');
+  if (rises(is.all, was.all, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
+  if (was.isSeen !== is.isSeen) return found('changed', 'Only one side stalled there.');
+  if (isOpen(was.all) !== isOpen(is.all)) return found('changed', 'Only one side saw it end.');
+  return found('noise', 'That is within noise.');
+}
+
+function isOpen(some: readonly StallMeasure[]): boolean {
+  return some.some(({ ended }) => !ended);
+}
+
 function stallDifferences(before: readonly Result[], now: readonly Result[]): Found[] {
   const fresh = now.flatMap(stallsOf);
-  if (fresh.length === 0 || before.length === 0) return [];
+  const earlier = before.flatMap(stallsOf);
+  const faultless = [...fresh, ...earlier].filter(({ fault }) => fault === null);
+  if (fresh.length + faultless.length === 0 || before.length === 0 || now.length === 0) return [];
   const machines = [before, now].map((runs) => [...new Set(runs.map(machineOf))]);
   if (new Set(machines.flat()).size > 1) {
     const [baseline = '', current = ''] = machines.map((each) => each.join('; '));
     const detail = 'Timings from different machines say nothing about the broker.';
     return [{ topic: 'stall', subject: 'every stall', change: 'not compared', baseline, current, detail }];
   }
-  const pollOf = ([run]: readonly Result[]): number =>
-    Number(run?.environment.settings?.[POLL_SETTING] ?? DEFAULT_POLL_MS);
-  const earlier = before.flatMap(stallsOf);
   // An earlier election can put the leader anywhere, and a follower's loss says nothing of a leader's.
   const kindOf = (stall: StallMeasure): string => `${stallKey(stall)} ${stall.isStream} ${stall.hitLeader}`;
-  return collect(fresh, kindOf).flatMap((is): Found[] => {
+  const ofFaults = collect(
+    fresh.filter(({ fault }) => fault !== null),
+    kindOf,
+  ).flatMap((is): Found[] => {
     const alike = earlier.filter((each) => kindOf(each) === kindOf(is[0]));
     const was = alike.length > 0 ? alike : earlier.filter((each) => stallKey(each) === stallKey(is[0]));
     if (was.length === 0) return [];
-    const told = (some: readonly StallMeasure[]): string =>
-      `${some.every(({ ended }) => ended) ? '' : 'over '}${timeSpan(median(some.map(({ ms }) => ms)))}${some.length > 1 ? ` (median of ${some.length})` : ''}`;
-    const found = (change: Change, detail: string): Found[] => {
-      const { queue, fault, step } = is[0];
-      return [
-        {
-          topic: 'stall',
-          subject: `${queue} after step ${step} (${fault})`,
-          change,
-          baseline: told(was),
-          current: told(is),
-          detail,
-        },
-      ];
-    };
+    const found = (change: Change, detail: string): Found[] => [
+      { topic: 'stall', subject: subjectOf(is[0]), change, baseline: told(was), current: told(is), detail },
+    ];
     if (alike.length === 0) return found('not compared', 'The fault hit the leader on one side only.');
     if (rises(was, is, pollOf(before))) return found('regression', 'That is longer than noise explains.');
     if (rises(is, was, pollOf(now))) return found('improvement', 'That is shorter than noise explains.');
-    const isOpen = (some: readonly StallMeasure[]): boolean => some.some(({ ended }) => !ended);
     if (isOpen(was) !== isOpen(is)) return found('changed', 'Only one side saw it end.');
     if (is[0].isStream && Math.abs(longestOf(is) - longestOf(was)) > allowanceFor(was, pollOf(before)))
       return found('changed', "A stream's stall varies widely: it takes five runs a side to call a regression.");
     return found('noise', 'That is within noise.');
   });
+  return [...ofFaults, ...collect(faultless, stallKey).flatMap(([like]) => faultlessDifference(like, before, now))];
 }
 
 /** The same version if the baseline has it. Otherwise the one version of each side, as before and after an upgrade. */

@@ -4,7 +4,8 @@ import { milliseconds } from '../scenario/duration.js';
 import type { Scenario } from '../scenario/schema.js';
 import { concealed } from '../secrets/conceal.js';
 import { STAND_IN } from '../secrets/hide.js';
-import { distinct } from './measures.js';
+import { timeSpan } from '../words.js';
+import { distinct, faultOf } from './measures.js';
 import type { Requirement, Requirements } from './requirements.js';
 import { faultTrial, placementOf, priceTrial, QUEUE, type Trial } from './trials.js';
 
@@ -106,7 +107,7 @@ function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement):
   }
 
   const lost = lostIn(run, account, trial);
-  const stalls = run.stalls.filter(({ via }) => via !== null);
+  const stalls = run.stalls.filter((each) => each.via !== null && faultOf(run, each));
   const longest = stalls.toSorted((a, b) => b.ms - a.ms)[0];
   const stall = longest ? { ms: longest.ms, ended: longest.ended } : null;
   const allowed = maxStall === undefined ? Number.POSITIVE_INFINITY : milliseconds(maxStall);
@@ -118,8 +119,11 @@ function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement):
 
   const isStallKnown =
     stalls.length > 0 && stalls.every((each) => each.ended && each.ms <= allowed && !mayHideLonger(run, each, allowed));
+  // It is not the fault's, so it breaks no requirement. But such a run cannot show that the limit is kept.
+  const unprovoked = run.stalls.find((each) => !faultOf(run, each) && each.ms > allowed);
   const flaw = [
     mildnessOf(run, trial),
+    unprovoked && `The queue stalled for ${timeSpan(unprovoked.ms)} before the fault.`,
     lost === null && 'The queue could not be read to its end.',
     maxStall !== undefined && !isStallKnown && "The stall's end was not seen, or the lab's own lag could decide it.",
   ].find((each) => typeof each === 'string');

@@ -38,10 +38,12 @@ export function groupsOf(runs: readonly Result[]): Group[] {
   }));
 }
 
-/** One run's stall of one queue after one fault. For `copies` it is the slowest's. */
+/** One run's stall of one queue after one step. For `copies` it is the slowest's. */
 export interface StallMeasure {
   readonly step: number;
-  readonly fault: Fault;
+  /** Null if the step is no fault. A result lists such a stall only if it is long: see `unlistedStall`. */
+  readonly fault: Fault | null;
+  readonly verb: string;
   readonly queue: string;
   readonly ms: number;
   readonly ended: boolean;
@@ -54,8 +56,13 @@ export interface StallMeasure {
   readonly hitLeader: boolean;
 }
 
-export function stallKey({ step, fault, queue }: Pick<StallMeasure, 'step' | 'fault' | 'queue'>): string {
-  return `${step} ${fault} ${queue}`;
+export function stallKey({ step, verb, queue }: StallMeasure): string {
+  return `${step} ${verb} ${queue}`;
+}
+
+/** Undefined for a stall after a `ctl` or a change of topology, or with nothing before it. */
+export function faultOf({ faults }: Result, { step }: Stall): FaultRecord | undefined {
+  return faults.find((each) => each.step === step);
 }
 
 /**
@@ -68,11 +75,11 @@ function openEnded({ faults }: Result, pooled: readonly Stall[]): Stall[] {
     ({ step }) => String(step),
   ).map(([first]) => first);
   return pooled.flatMap((stall) =>
-    harms.flatMap(({ step, begin }, index) => {
+    harms.flatMap(({ step, fault, begin }, index) => {
       const to = harms[index + 1]?.begin;
       const from = Math.max(stall.from, begin);
       if (step === null || to === undefined || step >= stall.step || from >= to) return [];
-      return [{ ...stall, step, from, to, ms: Math.round(to - from), ended: false }];
+      return [{ ...stall, step, verb: fault, from, to, ms: Math.round(to - from), ended: false }];
     }),
   );
 }
@@ -83,28 +90,43 @@ function hitsLeader({ environment, elections }: Result, queue: string, { nodes, 
   return nodes.some((node) => node === leader);
 }
 
+/** The time between publishes to these queues. Undefined if no publisher has a rate. */
+function resolutionOf({ traffic }: Result, labels: readonly string[]): number | undefined {
+  const each = traffic.flatMap(({ queue, resolutionMs }) => (labels.includes(queue) ? (resolutionMs ?? []) : []));
+  return each.length > 0 ? Math.min(...each) : undefined;
+}
+
+/** A stall of no fault is in a result only if it lasted this much longer than the time between publishes. */
+const LISTED_FROM_MS = 1000;
+
+/** The most that such a stall can have been in a run that does not list it. Undefined if the run could not have seen it. */
+export function unlistedStall(run: Result, like: StallMeasure): StallMeasure | undefined {
+  const resolution = resolutionOf(run, labelsByKey(run).get(like.queue) ?? []);
+  if (resolution === undefined) return undefined;
+  return { ...like, ms: LISTED_FROM_MS + resolution, ended: true, doubtMs: resolution, untilRepair: false };
+}
+
 /** Pooled stalls under a publish rate. The gaps of a publisher with a count are those of its own bursts. */
 export function stallsOf(run: Result): StallMeasure[] {
   return [...labelsByKey(run)].flatMap(([queue, labels]) => {
-    const resolutions = run.traffic.flatMap((each) => (labels.includes(each.queue) ? (each.resolutionMs ?? []) : []));
+    const resolution = resolutionOf(run, labels);
     const pooled = run.stalls.filter((stall) => stall.via === null && labels.includes(stall.queue));
-    if (resolutions.length === 0) return [];
-    const resolution = Math.min(...resolutions);
+    if (resolution === undefined) return [];
     const cutShort = openEnded(run, pooled).filter(({ ms }) => ms > 3 * resolution);
-    return collect([...pooled, ...cutShort], ({ step }) => String(step)).flatMap((alike) => {
+    return collect([...pooled, ...cutShort], ({ step }) => String(step)).map((alike) => {
       const longest = alike.reduce((a, b) => (b.ms > a.ms ? b : a));
       const { step, ms, from, to } = longest;
-      const own = run.faults.find((each) => each.step === step);
-      if (!own) return [];
+      const own = faultOf(run, longest);
       const ended = longest.ended && alike.every((stall) => stall.ended || cutShort.includes(stall));
-      const since = Math.max(from, own.begin);
+      const since = Math.max(from, own?.begin ?? from);
       const doubtMs = resolution + (since - from) + lagWithin(run.lag.spans, since, to);
       const untilRepair = run.faults.some(
         (each) => FAULTS[each.fault].repairs && (each.effect ?? each.begin) > from && (each.effect ?? each.begin) < to,
       );
       const isStream = run.environment.queues[longest.queue]?.type === 'stream';
-      const hitLeader = !isStream && hitsLeader(run, longest.queue, own);
-      return [{ step, fault: own.fault, queue, ms, ended, doubtMs, untilRepair, isStream, hitLeader }];
+      const hitLeader = !isStream && own !== undefined && hitsLeader(run, longest.queue, own);
+      const [fault, verb] = [own?.fault ?? null, own?.fault ?? longest.verb];
+      return { step, fault, verb, queue, ms, ended, doubtMs, untilRepair, isStream, hitLeader };
     });
   });
 }

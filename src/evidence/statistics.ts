@@ -5,7 +5,9 @@ import { boundAfterNone, type Spread, spreadOf } from './samples.js';
 
 export interface StallStatistics extends Spread {
   readonly step: number;
-  readonly fault: Fault;
+  /** Null if the step is no fault. Then only the runs with a long stall are counted. */
+  readonly fault: Fault | null;
+  readonly verb: string;
   readonly queue: string;
   readonly runs: number;
   /** If any never ended, the figures are lower bounds, and there is no interval and no percentile. */
@@ -45,17 +47,19 @@ export interface Statistics {
 function stallStatistics(runs: readonly Result[]): StallStatistics[] {
   return collect(runs.flatMap(stallsOf), stallKey)
     .map((alike) => {
-      const { step, fault, queue } = alike[0];
+      const { step, fault, verb, queue } = alike[0];
       const unended = alike.filter(({ ended }) => !ended).length;
+      const isOfLongest = fault === null && alike.length < runs.length;
       const spread = spreadOf(alike.map(({ ms }) => ms));
       return {
         step,
         fault,
+        verb,
         queue,
         runs: alike.length,
         unended,
         ...spread,
-        ...(unended > 0 && { interval: null, percentiles: {} }),
+        ...((unended > 0 || isOfLongest) && { interval: null, percentiles: {} }),
       };
     })
     .sort((a, b) => a.step - b.step);

@@ -36,12 +36,13 @@ export function repeatsTitle(statistics: Statistics): string {
 }
 
 /** The table has only its heading if nothing stalled. */
-export function repeatsTable({ stalls, losses, leftOut, machines, command }: Statistics): Table {
+export function repeatsTable({ stalls, losses, runs: all, leftOut, machines, command }: Statistics): Table {
   const ranks = [...new Set(stalls.flatMap(({ percentiles }) => Object.keys(percentiles)))];
   const row = ({
     queue,
     step,
     fault,
+    verb,
     runs,
     unended,
     median,
@@ -53,8 +54,8 @@ export function repeatsTable({ stalls, losses, leftOut, machines, command }: Sta
     const over = unended > 0 ? 'over ' : '';
     return [
       queue,
-      `${fault} (step ${step})`,
-      figure(runs),
+      `${verb} (step ${step})`,
+      fault === null ? `${figure(runs)} of ${figure(all - leftOut)}` : figure(runs),
       over + timeSpan(median),
       `${timeSpan(min)} to ${over}${timeSpan(max)}`,
       interval ? `${timeSpan(interval.low)} to ${timeSpan(interval.high)} (${percent(interval.confidence)})` : '-',
@@ -67,6 +68,8 @@ export function repeatsTable({ stalls, losses, leftOut, machines, command }: Sta
       'It takes 6 runs to place a median with 95 % confidence.',
     stalls.some(({ unended }) => unended > 0) &&
       'A stall that had not ended by the next fault, or by the end, is a lower bound and has no interval.',
+    stalls.some(({ fault }) => fault === null) &&
+      'A stall after a step that is no fault counts only from a second on, so its row is of the runs that had one.',
     leftOut > 0 &&
       `${counted(leftOut, 'run')} broke off, and ${leftOut === 1 ? 'is' : 'are'} in none of these figures, except for any loss.`,
     machines > 1 && `The runs are from ${machines} kinds of machine, whose differences are in these times.`,

@@ -1,4 +1,5 @@
 import { type Account, labelsByKey, type Result, type Stall } from '../check/result.js';
+import { collect, faultOf } from '../evidence/measures.js';
 import { byteSize, figure, timeSpan } from '../words.js';
 
 /** Plain text, for the terminal, Markdown and HTML to lay out each in its own way. */
@@ -93,7 +94,7 @@ function longest(stalls: readonly Stall[]): Stall | undefined {
   return stalls.toSorted((a, b) => b.ms - a.ms)[0];
 }
 
-/** For each fault, each queue's longest gap between confirms through any node. */
+/** For each fault, and each other step with a stall, each queue's longest gap between confirms through any node. */
 function stallsTable(result: Result): Table | undefined {
   // The gaps of a publisher with a count are those of its own bursts.
   const paced = new Set(
@@ -102,21 +103,24 @@ function stallsTable(result: Result): Table | undefined {
     ),
   );
   const pooled = result.stalls.filter(({ via, queue }) => via === null && paced.has(queue));
-  const faults = result.faults.filter(
-    ({ step }, index) => step !== result.faults[index - 1]?.step && pooled.some((stall) => stall.step === step),
-  );
-  if (faults.length === 0) return undefined;
+  const steps = collect(pooled, ({ step }) => String(step))
+    .map(([stall]) => ({ step: stall.step, verb: stall.verb, fault: faultOf(result, stall) }))
+    .sort((a, b) => a.step - b.step);
+  if (steps.length === 0) return undefined;
   const rows = groupsOf(result)
     .filter(({ labels }) => pooled.some(({ queue }) => labels.includes(queue)))
     .map(({ title, labels }) => {
       const own = pooled.filter(({ queue }) => labels.includes(queue));
-      const cells = faults.map(({ step, begin }, index) => {
+      const cells = steps.map(({ step, fault }, index) => {
         const stall = longest(own.filter((each) => each.step === step));
         // A gap is booked to the last fault within it. Say so under an earlier one, lest it look harmless.
-        const nextBegins = faults[index + 1]?.begin ?? Number.POSITIVE_INFINITY;
-        const runsOn = own.some(
-          (later) => later.step > (step ?? 0) && later.from < begin + (nextBegins - begin) / 2 && later.to > nextBegins,
-        );
+        const nextBegins =
+          steps.slice(index + 1).find((later) => later.fault)?.fault?.begin ?? Number.POSITIVE_INFINITY;
+        const runsOn =
+          fault &&
+          own.some(
+            (later) => later.step > step && later.from < (fault.begin + nextBegins) / 2 && later.to > nextBegins,
+          );
         if (runsOn) return 'into the next';
         return stall ? `${stall.ended ? '' : 'over '}${timeSpan(stall.ms)}` : '-';
       });
@@ -127,7 +131,9 @@ function stallsTable(result: Result): Table | undefined {
       );
       return [title, ...cells, Number.isFinite(resolution) ? `${resolution} ms` : '-'];
     });
-  const headings = faults.map(({ fault, nodes }) => `${fault} ${nodes.join(',')}`);
+  const headings = steps.map(({ step, verb, fault }) =>
+    fault ? `${fault.fault} ${fault.nodes.join(',')}` : `${verb} (step ${step})`,
+  );
   return { rows: [['stall', ...headings, 'resolution'], ...rows], textColumns: 1 };
 }
 

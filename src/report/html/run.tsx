@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { titleOf } from '../../check/result.js';
 import { counted, printable } from '../../words.js';
 import { findingsOf, groundOf, lagNoteOf } from '../findings.js';
-import { chapterOf, headlineOf } from '../story/narrative.js';
+import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { tablesOf } from '../tables.js';
 import { Checks, clueAnchor, Ground, Lead } from './details.js';
@@ -63,6 +63,11 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
               </li>
             ))}
           </ol>
+          {asidesOf(story).map(({ at, text }) => (
+            <p>
+              <time>{(at / 1000).toFixed(1)} s</time> {printable(text)}
+            </p>
+          ))}
         </>
       )}
       {clues.length > 0 && <h3>Where it went wrong</h3>}

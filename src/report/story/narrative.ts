@@ -1,6 +1,6 @@
 import { type FaultRecord, labelsByKey, type Result, ranAsWritten, type Stall } from '../../check/result.js';
 import { happened } from '../../check/timeline.js';
-import { collect, lossesOf } from '../../evidence/measures.js';
+import { collect, faultOf, lossesOf } from '../../evidence/measures.js';
 import { counted, figure, listed, timeSpan } from '../../words.js';
 import type { Trouble } from './lanes.js';
 import type { Story } from './story.js';
@@ -131,11 +131,25 @@ export function chapterOf(story: Story, fault: FaultRecord): string {
     onsetOf(story.result, stall) ?? faults.findLast(({ begin }) => begin <= stall.from) ?? faults[0];
   const stalls = story.flows.flatMap(({ key }) =>
     noticeableStalls(story, key)
-      .filter((stall) => toldWith(stall) === fault)
+      .filter((stall) => faultOf(story.result, stall) && toldWith(stall) === fault)
       .map((stall) => stallSentence(story, key, stall)),
   );
   const why = fault.step === null && fault.effect !== null ? ', so that the queues could be read' : '';
   return [`${eventOf(fault)}${why}.`, ...told, ...stalls, ...returnSentences(story, fault)].join(' ');
+}
+
+/** The stalls that belong to no fault, and so to no chapter, in the order of their beginnings. */
+export function asidesOf(story: Story): { at: number; text: string }[] {
+  return story.flows
+    .flatMap(({ key }) =>
+      noticeableStalls(story, key)
+        .filter((stall) => !faultOf(story.result, stall))
+        .map((stall) => ({
+          at: stall.from,
+          text: `After step ${stall.step} (${stall.verb}): ${stallSentence(story, key, stall)}`,
+        })),
+    )
+    .sort((a, b) => a.at - b.at);
 }
 
 /** What went wrong, and what became of the messages. */
