@@ -1,9 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { decide } from '../../../src/evidence/decision.js';
+import { parseRequirements } from '../../../src/evidence/requirements.js';
+import { faultTrial } from '../../../src/evidence/trials.js';
 import { readHistory } from '../../../src/history/reader.js';
 import { HistoryWriter } from '../../../src/history/writer.js';
 import { plan } from '../../../src/plan/plan.js';
+import { renderAdr } from '../../../src/report/adr.js';
 import { reserveFolders } from '../../../src/run/folder.js';
 import { select } from '../../../src/scenario/catalogue.js';
 import { loadScenario } from '../../../src/scenario/file.js';
@@ -14,6 +18,7 @@ import { isSecretName } from '../../../src/secrets/find.js';
 import { forget, hidden, remember, rememberVariables } from '../../../src/secrets/hide.js';
 import { commandLine } from '../../../src/words.js';
 import { Program } from '../../../src/workload/program.js';
+import { failover, judged, times } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
 
 function knowing(secret) {
@@ -173,4 +178,19 @@ test('a claim that holds a secret is not recorded, and the run does not count', 
   await expect.poll(() => events.at(-1).type, { timeout: 20_000 }).toBe('exited');
   expect(events.map(({ type }) => type)).toEqual(['program', 'claim', 'abandoned', 'exited']);
   expect(JSON.stringify(events) + readFileSync(join(folder, 'log'), 'utf8')).not.toContain(secret);
+});
+
+test('a decision reuses the runs of an option that has a secret, and its record does not show that', () => {
+  const options = { a: { type: 'quorum', config: { 'ssl_options.password': 'Hush-option' } } };
+  const file = parseRequirements(
+    JSON.stringify({ title: 'T', requirements: [{ survive: 'crash' }], options }),
+    'r.yaml',
+  );
+  const scenario = concealed(faultTrial(file, 'a', file.requirements[0]).scenario);
+  const decision = decide(
+    file,
+    times(3, () => ({ scenario, result: judged(failover()) })),
+  );
+  expect(decision.chosen).toBe('a');
+  expect(renderAdr(file, decision, 'decide')).not.toContain('Hush');
 });
