@@ -68,11 +68,11 @@ export function inert(lines: string): string {
   return lines.replace(CI_COMMAND, spelt);
 }
 
-/** JSON that is printable and inert, and has the same values. */
-export function printableJson(document: unknown): string {
+/** Makes JSON printable and inert, with the same values. So too YAML, if all that needs it is in double quotes. */
+export function escapedInQuotes(text: string): string {
   const escaped = (character: string): string =>
     character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  return spellUnseen(JSON.stringify(document, null, 2), escaped).replace(CI_COMMAND, escaped);
+  return spellUnseen(text, escaped).replace(CI_COMMAND, escaped);
 }
 
 /** Whatever a thing is called, this is one plain path segment. */

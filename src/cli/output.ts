@@ -4,7 +4,7 @@ import { messageOf } from '../errors.js';
 import { statisticsOf } from '../evidence/statistics.js';
 import { renderTotals, type Style } from '../report/terminal.js';
 import { concealed } from '../secrets/conceal.js';
-import { inert, printable, printableJson } from '../words.js';
+import { escapedInQuotes, inert, printable } from '../words.js';
 import { EXIT } from './exit.js';
 
 /** How this command was called, for hints that can be pasted. */
@@ -29,7 +29,7 @@ export function print(text: string): void {
 }
 
 export function printJson(document: unknown): void {
-  print(printableJson(document));
+  print(escapedInQuotes(JSON.stringify(document, null, 2)));
 }
 
 export function complain(text: string): void {

@@ -1,5 +1,14 @@
 import { expect, test } from 'vitest';
-import { byteSize, counted, inert, listed, printable, printableJson, timeSpan, unknownName } from '../../src/words.js';
+import {
+  byteSize,
+  counted,
+  escapedInQuotes,
+  inert,
+  listed,
+  printable,
+  timeSpan,
+  unknownName,
+} from '../../src/words.js';
 
 test.each([
   [counted(1, 'node'), '1 node'],
@@ -65,7 +74,7 @@ test.each([
 
 test('JSON is made printable and inert without a change to its values', () => {
   const document = { '##[error]': ['\\\u202e\x9b\x7f\u2028\u{e0041}\n::error::x', '\\##vso[a] 👩\u200d🔬'] };
-  const text = printableJson(document);
+  const text = escapedInQuotes(JSON.stringify(document, null, 2));
   expect(JSON.parse(text)).toEqual(document);
   expect(inert(printable(text))).toBe(text);
   expect(text).toContain('👩\u200d🔬');
