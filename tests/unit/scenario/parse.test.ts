@@ -98,7 +98,7 @@ test.each([
   ['a rate that is no number', steps('publish: { to: orders, rate: ».nan }'), 'messages per second'],
   ['a rate that is no number, by its own name', steps('publish: { to: orders, rate: ».inf }'), /per second(?!.*null)/],
   ['yes for true', steps('publish: { to: orders, count: 1, persistent: »yes }'), 'true or false'],
-  ['a bad version', top('cluster: { rabbitmq: »latest }'), 'a RabbitMQ version'],
+  ['a bad version', top('cluster: { rabbitmq: »newest }'), 'a RabbitMQ version'],
   ['a bad range', top('when: { rabbitmq: »newer }'), 'a version range'],
   ['a missing key', steps('publish: »{ count: 1 }'), '"to" is missing'],
   ['no steps', `»${QUEUES}`, '"steps" is missing'],
