@@ -18,8 +18,8 @@ export interface Entry {
   readonly missing: Cases<{ id: string; sentAt: number; via: string; queue: string; lastSeen: LastSeen }>;
   /** The most deliveries that a missing copy had here. */
   mostDeliveries: number;
-  /** Its copies could not all be told apart. */
-  readonly isGuessed: boolean;
+  /** Which counts are in doubt, because copies could not be told apart. If all turned up, `lost` need not be. */
+  unsure: 'all' | 'all but lost' | undefined;
 }
 
 function emptyAccount(): Account & { lost: number } {
@@ -54,7 +54,7 @@ export function total(entries: readonly Entry[]): Account & { lost: number } {
 export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
 
 /** Books each copy of a publisher's messages once in every queue that it came to, by how its stay there ended. */
-export function settle({ outbox, byOrigin, guessed }: Copies, onMissing?: OnMissing): Entry[] {
+export function settle({ outbox, byOrigin, mixed, mayHideLoss }: Copies, onMissing?: OnMissing): Entry[] {
   const entries = new Map<string, Entry>();
   const sent = answersTo(outbox);
   for (const { origin, stays } of byOrigin.values()) {
@@ -67,7 +67,7 @@ export function settle({ outbox, byOrigin, guessed }: Copies, onMissing?: OnMiss
         ofClaimed: { discarded: 0, flagged: 0 },
         missing: new Cases(),
         mostDeliveries: 0,
-        isGuessed: guessed.has(queue),
+        unsure: undefined,
       };
       entries.set(queue, entry);
       for (let seq = 0; seq < outbox.sentLength; seq++) {
@@ -75,6 +75,9 @@ export function settle({ outbox, byOrigin, guessed }: Copies, onMissing?: OnMiss
       }
     }
   }
+  const met = [...mixed].flatMap((queue) => entries.get(queue) ?? []);
+  const isAnyLost = total(met).lost > 0;
+  for (const entry of met) entry.unsure = isAnyLost || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';
   return [...entries.values()];
 }
 

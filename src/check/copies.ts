@@ -14,8 +14,11 @@ export interface Delivery extends Pick<EventOf<'delivered'>, 'redelivered' | 're
 export class Copies {
   /** By the queue that each began in. Those that began outside `to` were never claimed. */
   readonly byOrigin = new Map<string, Copy>();
-  /** The queues in which a delivery could as well have been of another copy. */
-  readonly guessed = new Set<string>();
+  /** The queues of copies that met with no header to tell them apart. All are counted, but perhaps as each other. */
+  readonly mixed = new Set<string>();
+  /** Those of them in which a repeat of one copy may have been taken for another. */
+  readonly mayHideLoss = new Set<string>();
+  #origins: readonly string[] | undefined;
 
   constructor(
     readonly outbox: Outbox,
@@ -70,8 +73,10 @@ export class Copies {
     return [...this.byOrigin.values()].some(({ stays }) => stays.get(queue)?.processings.get(seq));
   }
 
-  #unseenHops({ isTraced }: Delivery): (hop: Hop) => boolean {
-    return ({ by }) => by === 'shovel' || !isTraced;
+  /** The hops that the delivery's headers need not show. On RabbitMQ 4, the first death after a shovel begins them afresh. */
+  #unseenHops({ isTraced, deaths }: Delivery): (hop: Hop) => boolean {
+    const isWholePast = isTraced && !(deaths?.first && this.routes.isFedByShovel(deaths.first));
+    return ({ by }) => by === 'shovel' || !isWholePast;
   }
 
   #bring(copy: Copy, queue: string, seq: number, delivery: Delivery): void {
@@ -96,33 +101,42 @@ export class Copies {
     return [this.#copyFrom(meant), deaths];
   }
 
-  /** The claimed copies that can be in the queue with no death that the delivery shows. */
+  /** The copies that can be in the queue with no death that the delivery shows. */
   #candidates(queue: string, delivery: Delivery): Copy[] {
     const isOpen = this.#unseenHops(delivery);
-    return this.outbox.queues
+    this.#origins ??= this.routes.originsOf(this.outbox.step.args, this.outbox.queues);
+    return this.#origins
       .filter((origin) => origin === queue || this.routes.pathsFrom(origin, isOpen).has(queue))
       .map((origin) => this.#copyFrom(origin));
   }
 
   #identify(seq: number, queue: string, delivery: Delivery): Copy {
-    if (delivery.isTraced && !this.routes.isFedByShovel(queue)) return this.#copyFrom(queue);
-    const candidates = this.#candidates(queue, delivery);
-    if (candidates.length <= 1) return candidates[0] ?? this.#copyFrom(queue);
+    const { isTraced, deaths, redelivered } = delivery;
+    if (isTraced && !this.routes.isFedByShovel(queue)) return this.#copyFrom(queue);
+    const all = this.#candidates(queue, delivery);
+    const hasDied = ({ stays }: Copy): boolean => [...stays.values()].some((stay) => stay.deaths.get(seq) > 0);
+    const isDeadLetterHere = (copy: Copy): boolean => copy.in(queue).feeders.some((stay) => stay.discards(seq) > 0);
+    const candidates = all.filter((copy) => !isTraced || deaths || !(hasDied(copy) || isDeadLetterHere(copy)));
+    if (candidates.length <= 1) return candidates[0] ?? all[0] ?? this.#copyFrom(queue);
 
     const here = candidates.filter((copy) => copy.in(queue).holds(seq));
-    const isOpen = ({ by, from }: Hop): boolean => by === 'shovel' || (!delivery.isTraced && this.sheds(from));
+    const isUnseen = this.#unseenHops(delivery);
+    const isOpen = (hop: Hop): boolean => isUnseen(hop) && (hop.by === 'shovel' || this.sheds(hop.from));
     const coming = candidates.filter((copy) => !here.includes(copy) && copy.wayTo(queue, seq, isOpen));
     const wasDelivered = (copy: Copy): boolean => copy.in(queue).deliveries.get(seq) > 0;
-    const chosen =
-      here.find((copy) => wasDelivered(copy) === delivery.redelivered) ??
-      here[0] ??
-      coming[0] ??
-      candidates.find(wasDelivered) ??
-      this.#copyFrom(queue);
-    const mayBeRepeat = delivery.redelivered || this.outbox.wasRetried(seq);
-    const mayHideLoss = mayBeRepeat && !wasDelivered(chosen) && candidates.some(wasDelivered);
-    if (mayHideLoss || delivery.deaths || (here.length === 0 && coming.length > 1)) {
-      for (const { origin } of candidates) for (const each of this.routes.downstreamOf(origin)) this.guessed.add(each);
+    const fresh = [...here.filter((copy) => !wasDelivered(copy)), ...coming];
+    const repeated = here.filter(wasDelivered);
+    const [chosen = candidates.find(wasDelivered) ?? this.#copyFrom(queue)] = redelivered
+      ? [...repeated, ...fresh]
+      : [...fresh, ...repeated];
+
+    const mayBeRepeat = redelivered || this.outbox.wasRetried(seq);
+    const isRisky = mayBeRepeat && !wasDelivered(chosen) && candidates.some(wasDelivered);
+    if (isRisky || deaths || here.length + coming.length > 1) {
+      for (const each of candidates.flatMap(({ origin }) => this.routes.downstreamOf(origin))) {
+        this.mixed.add(each);
+        if (isRisky || deaths) this.mayHideLoss.add(each);
+      }
     }
     return chosen;
   }

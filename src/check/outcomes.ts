@@ -139,7 +139,7 @@ function judgeAmount(
 
   const [excuse] = what === 'lost' ? entries.flatMap((entry) => ending.doubts.excuseFor(entry) ?? []) : [];
   if (excuse) return inconclusive(`${said}, which ${excuse} could explain.`, evidence);
-  if (!ofAttempts && entries.some(({ isGuessed }) => isGuessed)) {
+  if (!ofAttempts && entries.some(({ unsure }) => unsure === 'all' || (unsure && what !== 'lost'))) {
     return inconclusive(
       `${said}, but copies of one message that came by different ways could not be told apart.`,
       evidence,

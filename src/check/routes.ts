@@ -64,6 +64,16 @@ export class Routes {
     return [...new Set([queue, ...this.pathsFrom(queue).keys()])];
   }
 
+  /**
+   * The queues in which such a publish can begin: those that it names, and the others that are bound too. If one that
+   * it names is not bound, then the others are only the way there.
+   */
+  originsOf(publish: Args<'publish'>, named: readonly string[]): string[] {
+    if (publish.exchange === undefined || !named.every((queue) => this.isBound(publish, queue))) return [...named];
+    const bound = this.labels.queues.filter(({ label }) => this.isBound(publish, label));
+    return [...new Set([...named, ...bound.map(({ label }) => label)])];
+  }
+
   /** Whether such a publish goes straight to the queue, as far as the scenario's own bindings show. */
   isBound({ exchange, routingKey = '' }: Args<'publish'>, queue: string): boolean {
     if (exchange === undefined) return true;

@@ -64,8 +64,10 @@ class Gaps {
 
   confirm(t: number): void {
     // If it took another fault or a repair to bring this confirm, then the gap says nothing of how long it would have been.
-    if (this.#stopped && this.timeline.since.kind !== 'start' && this.timeline.since.effect > this.#stopped.t)
-      this.cutShort();
+    const stoppedAt = this.#stopped?.t;
+    const next =
+      stoppedAt === undefined ? undefined : this.timeline.causes.find(({ effect }) => (effect ?? 0) > stoppedAt);
+    if (next) this.cutShort(next.begin);
     else this.#keep(this.#stopped?.owner ?? this.#owner, t, true);
     this.#hasConfirmed = true;
     this.#stopped = undefined;
@@ -73,20 +75,21 @@ class Gaps {
     this.#isWaiting = false;
   }
 
-  cutShort(): void {
+  /** `openUntil` is how long its publishes are known to have waited, if that is beyond their publisher's stop. */
+  cutShort(openUntil = 0): void {
     if (!this.#stopped) return;
-    this.#keep(this.#stopped.owner, this.#stopped.t, false);
+    this.#keep(this.#stopped.owner, this.#stopped.t, false, openUntil);
     this.#stopped = undefined;
     this.#since = undefined;
   }
 
-  #keep({ step, verb }: Owner, to: number, ended: boolean): void {
+  #keep({ step, verb }: Owner, to: number, ended: boolean, openUntil = 0): void {
     // On a cluster that no fault has hit, the time that a publisher takes to start is its own.
     const isStarting = !this.#hasConfirmed && !(verb in FAULTS);
     const from = this.#since !== undefined && isStarting ? this.#firstAttemptAt : this.#since;
     if (from === undefined || step === null) return;
     const known = this.#netMs.get(step) ?? -1;
-    const isOpen = !ended && to - from > STOPPING_MS;
+    const isOpen = !ended && Math.max(to, openUntil) - from > STOPPING_MS;
     if (to - from <= known && !isOpen) return;
     const stall = { step, verb, queue: this.queue, via: this.via, ms: Math.round(to - from), ended, from, to };
     if (isOpen) this.unended.push(stall);

@@ -180,6 +180,28 @@ describe('a shovel', () => {
     expect([result.queues.orders.lost, verdictOf(result, 'lost:out')]).toEqual([1, 'inconclusive']);
   });
 
+  test('does not hide a copy whose next death begins its headers afresh', () => {
+    const queues = { first: { deadLetter: 'orders' }, orders: {}, out: { deadLetter: 'dead' }, dead: {} };
+    const h = new History({ queues }).ctl(['set_parameter', 'shovel', 'mover', definition]);
+    const ids = h.publish({ to: 'first' }).confirmed();
+    h.consume('first').take(ids, 'reject');
+    h.consume('out').take(ids, 'reject', died({ first: 1 }));
+    h.consume('dead').take(ids, 'ack', died({ out: 1 }));
+    expect(h.finish()).toMatchObject({
+      verdict: 'pass',
+      queues: { out: { discarded: 1 }, dead: { claimed: 1, recovered: 0 } },
+    });
+  });
+
+  test.each([
+    [2, 'pass'],
+    [1, 'inconclusive'],
+  ])('that brings a copy to its twin, of which %i turn up, gives %s', (times, verdict) => {
+    const h = shovelling();
+    const [id] = h.publish({ to: ['orders', 'out'], exchange: 'amq.fanout' }).confirmed();
+    expect(h.finish({ out: Array(times).fill(id) }).verdict).toBe(verdict);
+  });
+
   test('promises no order', () => {
     const h = shovelling({ orders: { lost: 'any' } });
     expect(h.finish({ out: h.publish({ to: 'out', exchange: 'amq.fanout' }).confirmed(2).reverse() }).verdict).toBe(

@@ -106,3 +106,13 @@ test("a ctl hides a fault's election from newLeader, which says where to move th
   expect(found.verdict).toBe('inconclusive');
   expect(found.detail).toContain('expect it before step 2');
 });
+
+test('a stall is not over when its publisher is ended with publishes still waiting', () => {
+  const h = new History({ outcome: { orders: { maxStall: '1s' } } });
+  const p = h.publish();
+  const ids = [...p.confirmed(), ...(h.kill('n2').wait(50) && p.confirmed()), p.send()];
+  p.stop();
+  h.wait(1300).fault('start', 'n2');
+  p.answer(ids[2]);
+  expect(verdictOf(h.finish({ orders: ids }), 'maxStall:orders')).toBe('inconclusive');
+});
