@@ -10,7 +10,7 @@ import { nodesIn } from './model/settings.js';
 import { isFrom, NEWEST_KNOWN, OLDEST_KNOWN, seriesOf } from './model/versions.js';
 import { type Conf, NO_CONF } from './read/conf.js';
 import type { Definitions } from './read/definitions.js';
-import { fits, type Waiver } from './read/waivers.js';
+import { fitting, type Waiver } from './read/waivers.js';
 import {
   FINDING_IDS,
   type FindingId,
@@ -130,11 +130,13 @@ export function auditDefinitions(question: Question): Audited {
     }
   }
 
+  const tests = waivers.map((waiver) => ({ waiver, covers: coverOf(waiver) }));
+  const byFinding = grouped(tests, ({ waiver }) => waiver.finding);
   const used = new Set<Waiver>();
   const judged = found.map((each) => {
-    const covering = waivers.filter((waiver) => covers(waiver, each.hit));
-    for (const waiver of covering) used.add(waiver);
-    return { hit: each.hit, rabbitmq: each.rabbitmq, reason: covering[0]?.reason };
+    const covering = byFinding.get(each.hit.id)?.filter(({ covers }) => covers(each.hit)) ?? [];
+    for (const { waiver } of covering) used.add(waiver);
+    return { hit: each.hit, rabbitmq: each.rabbitmq, reason: covering[0]?.waiver.reason };
   });
   const groups = [...grouped(judged, ({ hit, rabbitmq, reason }) => `${hit.id} ${rabbitmq} ${reason ?? ''}`).values()]
     .map((group) => {
@@ -163,8 +165,9 @@ export function auditDefinitions(question: Question): Audited {
   return { audit, definitions, broker, upgraded, deadLetters };
 }
 
-function covers({ finding, name = '*', vhost = '*' }: Waiver, hit: Hit): boolean {
-  return finding === hit.id && fits(name, hit.name) && fits(vhost, hit.vhost ?? '');
+function coverOf({ name = '*', vhost = '*' }: Waiver): (hit: Hit) => boolean {
+  const [fitsName, fitsVhost] = [fitting(name), fitting(vhost)];
+  return (hit) => fitsName(hit.name) && fitsVhost(hit.vhost ?? '');
 }
 
 /** What the audit had to assume. */

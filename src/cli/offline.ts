@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { sweptSettingWarnings } from '../audit/scenario-settings.js';
 import { judgeSaved } from '../check/saved.js';
 import { packagePath } from '../package.js';
 import { hanging } from '../report/layout.js';
@@ -11,7 +12,7 @@ import { loadScenario } from '../scenario/file.js';
 import { createFile } from '../text-file.js';
 import { commandLine, counted, printable } from '../words.js';
 import { EXIT } from './exit.js';
-import { conclude, PROGRAM, print, printJson, styleOf } from './output.js';
+import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 
 export function list({ json }: { json?: true }): number {
   const scenarios = catalogue().map(({ suite, name, file }) => {
@@ -40,6 +41,7 @@ export function validate(words: readonly string[]): number {
       counted(steps.length, 'step'),
     ];
     print(printable(`${source}: valid (${size.join(', ')})`));
+    for (const warning of sweptSettingWarnings(scenario)) complain(`${source}: warning: ${warning}`);
   }
   return EXIT.pass;
 }

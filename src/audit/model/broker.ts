@@ -9,10 +9,11 @@ import {
 } from '../read/definitions.js';
 import type { FindingId, Hit, Subject } from '../rules/catalogue.js';
 import { isMirroring } from './keys.js';
-import { type ActivePolicy, compile, match, policyProblem, without } from './policies.js';
+import { compile, searchAll } from './patterns.js';
+import { type ActivePolicy, match, policyProblem, reaches, without } from './policies.js';
 import { type Cluster, type Queue, resolveQueue } from './queue.js';
 import { CORE_TYPES, type Exchange, grouped, Router } from './routing.js';
-import { defaultPolicies, isPermitted, settingOf } from './settings.js';
+import { defaultPolicies, denialOf, settingOf } from './settings.js';
 import { isFrom } from './versions.js';
 
 /** What a broker would hold after importing the definitions, if it skipped what it refuses and went on. */
@@ -45,6 +46,8 @@ const LATER_TYPES = new Map([
   ['x-modulus-hash', '4.3'],
 ]);
 
+const MAX_HASHES = 2;
+
 type Note = (id: FindingId, kind: Subject['kind'], thing: Named, detail?: string) => void;
 
 export function importInto(cluster: Cluster, definitions: Definitions): Broker {
@@ -61,17 +64,7 @@ export function importInto(cluster: Cluster, definitions: Definitions): Broker {
       note('vhost-undeclared', 'vhost', { vhost: name, name });
   }
 
-  const seeded = defaultPolicies(cluster.conf).flatMap((policy) => {
-    const regex = compile(policy.vhost);
-    return [...vhosts].flatMap((vhost) =>
-      typeof regex !== 'string' && regex.test(vhost) ? [{ ...policy, vhost }] : [],
-    );
-  });
-  // A policy replaces an earlier one of its name.
-  const latest = new Map([...seeded, ...definitions.policies].map((each) => [`${each.isOperator}${idOf(each)}`, each]));
-  const policies = [...latest.values()]
-    .flatMap((policy) => activate(policy, cluster, note) ?? [])
-    .sort((a, b) => b.priority - a.priority);
+  const policies = activePolicies(cluster, definitions, [...vhosts], note);
   const byVhost = grouped(policies, ({ vhost, isOperator }) => `${isOperator}${vhost}`);
   const policiesOf = (vhost: string): Record<'own' | 'operator', ActivePolicy[]> => ({
     own: byVhost.get(`false${vhost}`) ?? [],
@@ -109,13 +102,16 @@ export function importInto(cluster: Cluster, definitions: Definitions): Broker {
   }
 
   const bindings = definitions.bindings.filter((binding) => {
-    const { vhost, source, destination, to } = binding;
+    const { vhost, source, destination, to, routingKey } = binding;
     const thing = { vhost, name: bindingName(binding) };
     if (source === '') return false;
-    if (!exchanges.has(idOf({ vhost, name: source })))
-      note('dangling-binding', 'binding', thing, `there is no exchange ${source}`);
+    const type = exchanges.get(idOf({ vhost, name: source }))?.type;
+    const hashes = type === 'topic' ? routingKey.split('.').filter((word) => word === '#').length : 0;
+    if (type === undefined) note('dangling-binding', 'binding', thing, `there is no exchange ${source}`);
     else if (!(to === 'queue' ? queues : exchanges).has(idOf({ vhost, name: destination })))
       note('dangling-binding', 'binding', thing, `there is no ${to} ${destination}`);
+    else if (hashes > MAX_HASHES && isFrom(cluster.version, '4.3.5'))
+      note('binding-refused', 'binding', thing, `its key has ${hashes} "#" wildcards`);
     else return true;
     return false;
   });
@@ -137,11 +133,56 @@ function firstOfEach<T extends Named>(kind: 'queue' | 'exchange', things: readon
   });
 }
 
+/** The policies that the broker takes, highest priority first. */
+function activePolicies(
+  cluster: Cluster,
+  definitions: Definitions,
+  vhosts: readonly string[],
+  note: Note,
+): ActivePolicy[] {
+  const defaults = defaultPolicies(cluster.conf).flatMap((policy) => {
+    const regex = compile(policy.vhost);
+    if (typeof regex === 'string') note('not-audited', 'policy', policy, 'the audit cannot read its vhost_pattern');
+    const owner = `the default policy "${policy.name}" of rabbitmq.conf`;
+    return typeof regex === 'string' ? [] : [{ policy, regex, names: vhosts, owner }];
+  });
+  const seeded = searchAll(defaults).flatMap((matched, index) =>
+    [...matched].map((vhost) => ({ ...(defaults[index]?.policy as Policy), vhost })),
+  );
+  // A policy replaces an earlier one of its name.
+  const latest = new Map([...seeded, ...definitions.policies].map((each) => [`${each.isOperator}${idOf(each)}`, each]));
+
+  const namesIn = (things: readonly Named[], always: readonly string[]): Map<string, string[]> => {
+    const names = new Map(vhosts.map((vhost) => [vhost, [...always]]));
+    for (const { vhost, name } of things) names.get(vhost)?.push(name);
+    return names;
+  };
+  const queues = namesIn(definitions.queues, []);
+  const exchanges = namesIn(definitions.exchanges, Object.keys(BUILT_IN));
+  const both = namesIn([...definitions.queues, ...definitions.exchanges], Object.keys(BUILT_IN));
+  const searches = [...latest.values()].flatMap((written) => {
+    const accepted = accept(written, cluster, note);
+    if (!accepted) return [];
+    const { vhost, name, isOperator } = written;
+    const among = !reaches(written, 'exchange') ? queues : reaches(written, 'classic') ? both : exchanges;
+    const owner = `the ${isOperator ? 'operator ' : ''}policy "${name}" in vhost "${vhost}"`;
+    return [{ ...accepted, names: among.get(vhost) ?? [], owner }];
+  });
+  const found = searchAll(searches);
+  return searches
+    .map(({ policy }, index) => ({ ...policy, matched: found[index] as Set<string> }))
+    .sort((a, b) => b.priority - a.priority);
+}
+
 /** A policy that is refused for its mirroring alone stays in without it, since that is what its owner must do. */
-function activate(written: Policy, { version, conf }: Cluster, note: Note): ActivePolicy | undefined {
+function accept(
+  written: Policy,
+  { version, conf }: Cluster,
+  note: Note,
+): { policy: Omit<ActivePolicy, 'matched'>; regex: RegExp } | undefined {
   let policy = written;
   const mirrors = Object.keys(written.definition).some(isMirroring);
-  if (mirrors && (isFrom(version, '4.0') || !isPermitted(conf, 'classic_queue_mirroring', true))) {
+  if (mirrors && (isFrom(version, '4.0') || denialOf('classic_queue_mirroring', version, conf))) {
     note('mirroring-refused', 'policy', written);
     policy = { ...written, definition: without(written.definition, isMirroring) };
     if (Object.keys(policy.definition).length === 0) return undefined;
@@ -149,10 +190,11 @@ function activate(written: Policy, { version, conf }: Cluster, note: Note): Acti
 
   const { pattern = '' } = policy;
   const regex = compile(pattern);
-  const problem = policyProblem(policy, version) ?? (regex === 'invalid' && 'its "pattern" is no regular expression');
+  const problem =
+    policyProblem(policy, version, conf) ?? (regex === 'invalid' && 'its "pattern" is no regular expression');
   if (problem) note('policy-refused', 'policy', policy, problem);
   else if (typeof regex === 'string')
     note('not-audited', 'policy', policy, 'its pattern has syntax that only PCRE reads');
-  else return { ...policy, pattern, regex };
+  else return { policy: { ...policy, pattern }, regex };
   return undefined;
 }

@@ -1,12 +1,16 @@
 import { stricter } from '../../scenario/limits.js';
 import type { QueueType } from '../../scenario/topology.js';
-import { unknownName } from '../../words.js';
+import { figure, unknownName } from '../../words.js';
+import type { Conf } from '../read/conf.js';
 import type { Policy, Table } from '../read/definitions.js';
-import { isMirroring, keyOf, POLICY_KEYS } from './keys.js';
+import { isMirroring, keyOf, policyKeys } from './keys.js';
+import { denialOf } from './settings.js';
+import { hasChange } from './versions.js';
 
 export interface ActivePolicy extends Policy {
   readonly pattern: string;
-  readonly regex: RegExp;
+  /** The names in its vhost that the pattern matches. */
+  readonly matched: ReadonlySet<string>;
 }
 
 const REACH = new Map<string, readonly (QueueType | 'exchange')[]>([
@@ -18,43 +22,37 @@ const REACH = new Map<string, readonly (QueueType | 'exchange')[]>([
   ['exchanges', ['exchange']],
 ]);
 
-const POSIX = new Map(
-  Object.entries({ alpha: 'A-Za-z', digit: '0-9', alnum: 'A-Za-z0-9', lower: 'a-z', upper: 'A-Z', space: '\\s' }),
-);
-const ANCHORS = new Map(Object.entries({ '\\A': '^', '\\z': '$', '\\Z': '$' }));
+const MAX_PATTERN_BYTES = 1024;
 
-/** The broker's patterns are PCRE. `foreign` is one that JavaScript would refuse or, worse, read as something else. */
-export function compile(pattern: string): RegExp | 'foreign' | 'invalid' {
-  const [, flags = '', body = ''] = /^(?:\(\?([is]+)\))?(.*)$/s.exec(pattern) ?? [];
-  let isForeign = false;
-  const source = body.replace(/\\.|\[:(\w+):\]|\(\?[^:=!<]|\(\*|[*+?}]\+|\[\^?\]/gs, (piece, posix?: string) => {
-    const translated = ANCHORS.get(piece) ?? POSIX.get(posix ?? '');
-    if (translated === undefined && !/^\\([^A-Za-z]|[bBdDsSwWfnrt])$/s.test(piece)) isForeign = true;
-    return translated ?? piece;
-  });
-  if (isForeign) return 'foreign';
-  try {
-    return new RegExp(source, flags);
-  } catch {
-    return 'invalid';
-  }
+export function isTooLong(pattern: string, version: string): boolean {
+  return Buffer.byteLength(pattern) > MAX_PATTERN_BYTES && hasChange(version, ['4.2.8', '4.3.2']);
+}
+
+export function reaches({ applyTo }: Policy, type: QueueType | 'exchange'): boolean {
+  return REACH.get(applyTo)?.includes(type) ?? false;
 }
 
 /** Why the broker would refuse the policy, its pattern's syntax apart. It names keys and never their values. */
 export function policyProblem(
   { pattern, applyTo, definition, isOperator }: Policy,
   version: string,
+  conf: Conf,
 ): string | undefined {
   if (pattern === undefined) return 'it has no "pattern"';
+  if (isTooLong(pattern, version)) return `its "pattern" is longer than ${figure(MAX_PATTERN_BYTES)} bytes`;
   if (!REACH.has(applyTo)) return `"apply-to" takes one of ${[...REACH.keys()].join(', ')}`;
   if (Object.keys(definition).length === 0) return 'its "definition" is empty';
   for (const [name, value] of Object.entries(definition)) {
     const key = keyOf(name, version);
-    const known = POLICY_KEYS.filter((each) => each !== name);
-    if (!key?.policy) return unknownName('key', name, known).replace(/ \(choose from.*/s, '');
+    if (!key?.policy) return unknownName('key', name, policyKeys(version)).replace(/ \(choose from.*/s, '');
     if (isOperator && !key.operator) return `an operator policy cannot set "${name}"`;
     if (!key.values.accepts(value)) return `"${name}" takes ${key.values.wanted}`;
+    const denial = key.feature && denialOf(key.feature, version, conf);
+    if (denial) return `"${name}" ${denial}`;
   }
+  const { 'delayed-retry-type': retry = 'disabled', 'delayed-retry-min': min, 'delayed-retry-max': max } = definition;
+  if (retry !== 'disabled' && min === undefined) return '"delayed-retry-type" needs "delayed-retry-min" beside it';
+  if (Number(max) < Number(min)) return '"delayed-retry-max" is below "delayed-retry-min"';
   const { 'ha-mode': mode, 'ha-params': params } = definition;
   if (mode === undefined) return Object.keys(definition).some(isMirroring) ? 'mirroring needs "ha-mode"' : undefined;
   const needed = Array.isArray(params) ? 'nodes' : params === undefined ? 'all' : 'exactly';
@@ -83,7 +81,7 @@ export function match(
   const fitting: ActivePolicy[] = [];
   const passedOver: Match['passedOver'][number][] = [];
   for (const policy of policies) {
-    if (!policy.regex.test(name) || !REACH.get(policy.applyTo)?.includes(type)) continue;
+    if (!policy.matched.has(name) || !reaches(policy, type)) continue;
     const key = Object.keys(policy.definition).find(
       (each) => type !== 'exchange' && !keyOf(each, version)?.policy?.includes(type),
     );

@@ -4,8 +4,7 @@ import type { Conf } from '../read/conf.js';
 import type { Named, Table, Vhost, WrittenQueue } from '../read/definitions.js';
 import { keyOf } from './keys.js';
 import { type ActivePolicy, type Match, match, merge } from './policies.js';
-import { isPermitted, settingOf } from './settings.js';
-import { isFrom } from './versions.js';
+import { denialOf, settingOf } from './settings.js';
 
 export interface Cluster {
   readonly version: string;
@@ -68,16 +67,18 @@ function refusalOf(queue: WrittenQueue, type: QueueType, { version, conf }: Clus
   const kind = type === 'stream' ? 'a stream' : `a ${type} queue`;
   if (type !== 'classic' && !queue.durable) return `${kind} must be durable`;
   if (type !== 'classic' && queue.autoDelete) return `${kind} cannot be auto-delete`;
-  if (!queue.durable && !isPermitted(conf, 'transient_nonexcl_queues', !isFrom(version, '4.3')))
-    return 'a shared non-durable queue needs "deprecated_features.permit.transient_nonexcl_queues = true"';
+  if (settingOf(conf, `queue_types.${type}.enabled`) === 'false') return `rabbitmq.conf turns off its type, ${type}`;
+  const transient = !queue.durable && denialOf('transient_nonexcl_queues', version, conf);
+  if (transient) return `a shared non-durable queue ${transient}`;
   for (const [argument, value] of Object.entries(queue.arguments)) {
     if (value === null) return 'an argument is null';
     const key = argument.startsWith('x-') ? keyOf(argument.slice(2), version) : undefined;
-    if (!key?.argument) continue;
+    if (!key?.argument || (key.isIgnoredByOthers && !key.argument.includes(type))) continue;
     if (!key.argument.includes(type)) return `${kind} does not take "${argument}"`;
-    // The broker does not check these two, and goes without what it cannot use.
-    const isUnchecked = ['x-delivery-limit', 'x-queue-master-locator'].includes(argument);
-    if (!isUnchecked && !key.values.accepts(value)) return `"${argument}" takes ${key.values.wanted}`;
+    const { accepts, wanted } = key.argumentValues ?? key.values;
+    if (!accepts(value)) return `"${argument}" takes ${wanted}`;
+    const denial = key.feature && denialOf(key.feature, version, conf);
+    if (denial) return `"${argument}" ${denial}`;
   }
   if ('x-dead-letter-routing-key' in queue.arguments && !('x-dead-letter-exchange' in queue.arguments))
     return '"x-dead-letter-routing-key" needs "x-dead-letter-exchange" beside it';

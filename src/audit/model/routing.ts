@@ -1,3 +1,4 @@
+import { UsageError } from '../../errors.js';
 import { type Binding, idOf, type Named } from '../read/definitions.js';
 import type { Queue } from './queue.js';
 
@@ -19,36 +20,46 @@ export interface Route {
   readonly isCertain: boolean;
 }
 
+/** The steps that all topic matching may take, and what each key adds to them. A usual key takes about ten. */
+const TOPIC_STEPS = { atFirst: 500_000, eachKey: 200 };
+
 /** Topic bindings, word by word, so that a key is not tried against each of thousands. */
 class Topics {
   readonly #next = new Map<string, Topics>();
   readonly #bindings: Binding[] = [];
 
+  constructor(private readonly isHash = false) {}
+
   add(binding: Binding): void {
     let node: Topics = this;
     for (const word of wordsOf(binding.routingKey)) {
-      const next = node.#next.get(word) ?? new Topics();
+      const next = node.#next.get(word) ?? new Topics(word === '#');
       node.#next.set(word, next);
       node = next;
     }
     node.#bindings.push(binding);
   }
 
-  matching(key: string): Binding[] {
-    const words = wordsOf(key);
-    const found: Binding[] = [];
-    const seen = new Map<Topics, Set<number>>();
-    const visit = (node: Topics | undefined, at: number): void => {
-      if (!node || seen.get(node)?.has(at)) return;
-      seen.set(node, (seen.get(node) ?? new Set<number>()).add(at));
-      const any = node.#next.get('#');
-      if (any) for (let later = at; later <= words.length; later++) visit(any, later);
-      const word = words[at];
-      if (word === undefined) for (const binding of node.#bindings) found.push(binding);
-      else for (const next of [word, '*']) visit(node.#next.get(next), at + 1);
+  /** Keeps the set of places that the words so far can lead to, so no number of "#" makes it go back. */
+  matching(key: string, spend: (steps: number) => void): Binding[] {
+    const withEmptyHashes = (nodes: Set<Topics>): Set<Topics> => {
+      for (const node of nodes) {
+        const any = node.#next.get('#');
+        if (any) nodes.add(any);
+      }
+      spend(nodes.size);
+      return nodes;
     };
-    visit(this, 0);
-    return found;
+    let reached = withEmptyHashes(new Set([this]));
+    for (const word of wordsOf(key)) {
+      const onward = new Set<Topics>();
+      for (const node of reached) {
+        for (const next of [node.isHash ? node : undefined, node.#next.get(word), node.#next.get('*')])
+          if (next) onward.add(next);
+      }
+      reached = withEmptyHashes(onward);
+    }
+    return [...reached].flatMap((node) => node.#bindings);
   }
 }
 
@@ -76,7 +87,7 @@ export function hasConditions({ arguments: args }: Binding): boolean {
 
 type Matcher = (key: string | undefined) => { readonly taken: readonly Binding[]; readonly isCertain: boolean };
 
-function matcherOf(type: string, bindings: readonly Binding[]): Matcher {
+function matcherOf({ type, vhost, name }: Exchange, bindings: readonly Binding[], budget: { steps: number }): Matcher {
   if (type === 'direct') {
     const byKey = grouped(bindings, ({ routingKey }) => routingKey);
     return (key) => ({ taken: key === undefined ? bindings : (byKey.get(key) ?? []), isCertain: true });
@@ -84,7 +95,17 @@ function matcherOf(type: string, bindings: readonly Binding[]): Matcher {
   if (type === 'topic') {
     const topics = new Topics();
     for (const binding of bindings) topics.add(binding);
-    return (key) => ({ taken: key === undefined ? bindings : topics.matching(key), isCertain: true });
+    const spend = (steps: number): void => {
+      budget.steps -= steps;
+      if (budget.steps >= 0) return;
+      throw new UsageError(
+        `the topic bindings of the exchange "${name}" in vhost "${vhost}" take too long to match: give them fewer wildcards`,
+      );
+    };
+    return (key) => {
+      budget.steps += TOPIC_STEPS.eachKey;
+      return { taken: key === undefined ? bindings : topics.matching(key, spend), isCertain: true };
+    };
   }
   const always = type === 'fanout' ? bindings : bindings.filter((each) => type === 'headers' && !hasConditions(each));
   return () => ({ taken: always, isCertain: always.length === bindings.length });
@@ -93,6 +114,7 @@ function matcherOf(type: string, bindings: readonly Binding[]): Matcher {
 export class Router {
   readonly #bySource: ReadonlyMap<string, readonly Binding[]>;
   readonly #matchers = new Map<Exchange, Matcher>();
+  readonly #budget = { steps: TOPIC_STEPS.atFirst };
   readonly #routes = new Map<string, Route>();
 
   constructor(
@@ -124,7 +146,7 @@ export class Router {
       if (!exchange) continue;
       exchanges.push(exchange);
       const matcher =
-        this.#matchers.get(exchange) ?? matcherOf(exchange.type, this.#bySource.get(idOf(exchange)) ?? []);
+        this.#matchers.get(exchange) ?? matcherOf(exchange, this.#bySource.get(idOf(exchange)) ?? [], this.#budget);
       this.#matchers.set(exchange, matcher);
       const found = matcher(key);
       isCertain &&= found.isCertain;

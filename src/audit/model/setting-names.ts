@@ -2,11 +2,12 @@
 
 export const WHOLE_KEYS: readonly string[] = `
   anonymous_login_pass anonymous_login_user background_gc_enabled background_gc_target_interval channel_max
-  channel_max_per_node classic_queue.default_version cluster_exchange_limit cluster_keepalive_interval cluster_name
-  cluster_partition_handling cluster_partition_handling.pause_if_all_down.recover cluster_queue_limit
-  collect_statistics collect_statistics_interval connection_max consumer_disconnected_timeout consumer_max_per_channel
-  consumer_timeout default_pass default_queue_type default_user default_vhost default_worker_pool_size delegate_count
-  disk_free_limit.absolute disk_free_limit.relative frame_max handshake_timeout heartbeat hipe_compile
+  channel_max_per_node channel_tx_message_max classic_queue.default_version cluster_exchange_limit
+  cluster_keepalive_interval cluster_name cluster_partition_handling
+  cluster_partition_handling.pause_if_all_down.recover cluster_queue_limit collect_statistics
+  collect_statistics_interval connection_max consumer_disconnected_timeout consumer_max_per_channel consumer_timeout
+  default_pass default_queue_type default_user default_vhost default_worker_pool_size delegate_count
+  disk_free_limit.absolute disk_free_limit.relative erlang.K frame_max handshake_timeout heartbeat hipe_compile
   initial_frame_max link_max_per_session load_definitions loopback_users max_channels_per_connection max_connections
   max_message_size memory_monitor_interval message_store_shutdown_timeout mirroring_sync_batch_size
   mirroring_sync_max_throughput mnesia_table_loading_retry_limit mnesia_table_loading_retry_timeout motd_file
@@ -30,12 +31,13 @@ export const WHOLE_KEYS: readonly string[] = `
 /** Any key under one of these is taken to be known. */
 export const FAMILIES: readonly string[] = `
   amqp10_client amqp1_0 amqp_client auth_backends auth_cache auth_http auth_ldap auth_mechanisms auth_oauth2 aws
-  cluster_formation cluster_partition_handling.pause_if_all_down.nodes cluster_tags credential_validator
-  default_limits default_permissions default_policies default_user_tags default_users definitions deprecated_features
-  distribution erlang event_exchange exchange_types federation http_dispatch listeners log loopback_users management
-  management_agent message_interceptors metadata_store mqtt node_tags num_acceptors product prometheus queue_types
-  quorum_queue.continuous_membership_reconciliation runtime_parameters shovel socket_writer ssl_options stomp stream
-  sysmon_handler tcp_listen_options tracing trust_store web_mqtt web_stomp`
+  channel_interceptor cluster_formation cluster_partition_handling.pause_if_all_down.nodes cluster_tags
+  credential_validator credentials_obfuscation default_limits default_permissions default_policies default_user_tags
+  default_users definitions deprecated_features distribution event_exchange exchange_types federation http_dispatch
+  listeners log loopback_users management management_agent message_interceptors metadata_store mqtt node_tags
+  num_acceptors product prometheus queue_types quorum_queue.continuous_membership_reconciliation runtime_parameters
+  shovel socket_writer ssl_options stomp stream sysmon_handler tcp_listen_options tracing trust_store web_mqtt
+  web_stomp`
   .trim()
   .split(/\s+/);
 

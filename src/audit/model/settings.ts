@@ -2,30 +2,24 @@
 import type { Conf, Setting } from '../read/conf.js';
 import { redactor } from '../read/credentials.js';
 import type { Policy } from '../read/definitions.js';
+import { absenceOf } from './setting-history.js';
 import { isFrom } from './versions.js';
 
 export function sectionOf(key: string): string {
   return key.split('.')[0] ?? '';
 }
 
-const ADDED: readonly (readonly [version: string, keys: RegExp])[] = [
-  ['3.13', /^(deprecated_features|metadata_store|quorum_queue\.continuous_membership_reconciliation)\./],
-  ['3.13.3', /^default_queue_type$/],
-  ['4.0', /^(anonymous_login_(user|pass)|link_max_per_session|session_max_per_connection|(cluster|node)_tags\..*)$/],
-  ['4.1', /^(quorum_queue\.(initial_cluster_size|commands_soft_limit)|prevent_startup_if_node_was_reset)$/],
-  ['4.2', /^(cluster_exchange_limit$|queue_types\.)/],
-  ['4.3', /^(max_connections|max_channels_per_connection|consumer_disconnected_timeout)$/],
-  ['4.3', /^quorum_queue\.(wal_|segment_|snapshot_|compress_|max_append_)/],
-];
+type Values = readonly [pattern: Pick<RegExp, 'test'>, wanted: string];
 
-const REMOVED: readonly (readonly [version: string, keys: RegExp])[] = [
-  ['4.0', /^(amqp1_0\.|mqtt\.default_(user|pass)$|cluster_formation\.randomized_startup_delay_range\.)/],
-  ['4.1', /^cluster_formation\.etcd\.ssl_options\.(dh|dhfile|fail_if_no_peer_cert)$/],
-  ['4.2', /(^|\.)(ssl_options|ssl_opts|tls)\.cacerts\./],
-];
+function upTo(highest: number): Values {
+  return [
+    { test: (value) => POSITIVE[0].test(value) && Number(value) <= highest },
+    `a whole number from 1 to ${highest}`,
+  ];
+}
 
-type Values = readonly [pattern: RegExp, wanted: string];
 const WHOLE: Values = [/^\d{1,15}$/, 'a whole number'];
+const POSITIVE: Values = [/^0*[1-9]\d{0,14}$/, 'a whole number from 1'];
 const FLAG: Values = [/^(true|false)$/, 'true or false'];
 const SIZE: Values = [/^\d{1,15}([KMG]i?B?|[kmg]b)?$/, 'a size such as 4096 or 64MB'];
 
@@ -35,26 +29,33 @@ export const BEARING = new Map<string, Values>([
     'cluster_partition_handling',
     [/^(ignore|autoheal|pause_minority|pause_if_all_down)$/, 'ignore, autoheal, pause_minority or pause_if_all_down'],
   ],
-  ['classic_queue.default_version', WHOLE],
+  ['classic_queue.default_version', POSITIVE],
   ['cluster_keepalive_interval', WHOLE],
-  ['consumer_timeout', WHOLE],
+  ['consumer_disconnected_timeout', POSITIVE],
+  ['consumer_timeout', POSITIVE],
   ['deprecated_features.permit.transient_nonexcl_queues', FLAG],
   ['heartbeat', WHOLE],
   ['mnesia_table_loading_retry_limit', WHOLE],
   ['mnesia_table_loading_retry_timeout', WHOLE],
-  ['net_ticktime', WHOLE],
+  ['net_ticktime', POSITIVE],
   ['queue_index_embed_msgs_below', SIZE],
   ['quorum_queue.compute_checksums', FLAG],
-  ['quorum_queue.initial_cluster_size', WHOLE],
-  ['raft.adaptive_failure_detector.poll_interval', WHOLE],
-  ['raft.segment_max_entries', WHOLE],
-  ['raft.wal_max_batch_size', WHOLE],
-  ['raft.wal_max_entries', WHOLE],
-  ['raft.wal_max_size_bytes', WHOLE],
+  ['quorum_queue.initial_cluster_size', POSITIVE],
+  ['quorum_queue.segment_compute_checksums', FLAG],
+  ['quorum_queue.segment_max_entries', upTo(65_535)],
+  ['quorum_queue.wal_compute_checksums', FLAG],
+  ['quorum_queue.wal_max_batch_size', POSITIVE],
+  ['quorum_queue.wal_max_entries', POSITIVE],
+  ['quorum_queue.wal_max_size_bytes', POSITIVE],
+  ['raft.adaptive_failure_detector.poll_interval', POSITIVE],
+  ['raft.segment_max_entries', upTo(65_535)],
+  ['raft.wal_max_batch_size', POSITIVE],
+  ['raft.wal_max_entries', POSITIVE],
+  ['raft.wal_max_size_bytes', POSITIVE],
   ['vhost_restart_strategy', [/^(stop_node|continue|transient|persistent)$/, 'stop_node or continue']],
 ]);
 
-const FRACTION: Values = [/^\d+(\.\d+)?$/, 'a number such as 0.6'];
+const FRACTION: Values = [/^\d+\.\d+$/, 'a number such as 0.6 or 2.0, with a point'];
 const AMOUNT: Values = [/^\d[\d.]* ?[A-Za-z]{0,3}$/, 'a size such as 2GB'];
 const LIMIT: Values = [/^(\d+|infinity)$/, 'a whole number, or infinity'];
 
@@ -62,18 +63,22 @@ const LIMIT: Values = [/^(\d+|infinity)$/, 'a whole number, or infinity'];
 const CHECKED = new Map<string, Values>([
   ['channel_max', WHOLE],
   ['channel_max_per_node', LIMIT],
-  ['cluster_formation.target_cluster_size_hint', WHOLE],
+  ['cluster_exchange_limit', LIMIT],
+  ['cluster_formation.target_cluster_size_hint', POSITIVE],
   ['cluster_partition_handling.pause_if_all_down.recover', [/^(ignore|autoheal)$/, 'ignore or autoheal']],
   ['cluster_queue_limit', LIMIT],
   ['collect_statistics', [/^(none|coarse|fine)$/, 'none, coarse or fine']],
   ['collect_statistics_interval', WHOLE],
   ['connection_max', LIMIT],
   ['consumer_max_per_channel', LIMIT],
+  ['deprecated_features.permit.queue_master_locator', FLAG],
   ['disk_free_limit.absolute', AMOUNT],
   ['disk_free_limit.relative', FRACTION],
   ['frame_max', SIZE],
   ['log.console', FLAG],
-  ['max_message_size', SIZE],
+  ['max_channels_per_connection', WHOLE],
+  ['max_connections', LIMIT],
+  ['max_message_size', upTo(2 ** 29)],
   ['proxy_protocol', FLAG],
   ['vm_memory_calculation_strategy', [/^(rss|erlang|allocated|legacy)$/, 'rss, erlang, allocated or legacy']],
   ['vm_memory_high_watermark.absolute', AMOUNT],
@@ -87,13 +92,11 @@ export function isSubstituted({ value }: Setting): boolean {
 
 /** Why this version would not boot with the setting. */
 export function bootProblem(key: string, setting: Setting, version: string, conf: Conf): string | undefined {
-  const [added] = ADDED.find(([since, keys]) => keys.test(key) && !isFrom(version, since)) ?? [];
-  if (added) return `it is unknown before RabbitMQ ${added}`;
-  const [removed] = REMOVED.find(([since, keys]) => keys.test(key) && isFrom(version, since)) ?? [];
-  if (removed) return `it was removed in RabbitMQ ${removed}`;
+  const absence = absenceOf(key, version);
+  if (absence) return absence;
   if (key === 'classic_queue.default_version' && setting.value === '1' && isFrom(version, '4.0'))
     return 'version 1 of classic queues was removed in RabbitMQ 4.0';
-  if (key === 'cluster_partition_handling' && setting.value === 'pause_if_all_down' && !isFrom(version, '4.3')) {
+  if (key === 'cluster_partition_handling' && setting.value === 'pause_if_all_down') {
     const { settings, includes } = conf;
     const under = `${key}.pause_if_all_down`;
     const hasNodes = [...settings.keys()].some((each) => each.startsWith(`${under}.nodes.`));
@@ -109,8 +112,13 @@ export function settingOf({ settings }: Conf, key: string): string | undefined {
   return setting && !isSubstituted(setting) ? setting.value : undefined;
 }
 
-export function isPermitted(conf: Conf, feature: string, byDefault: boolean): boolean {
-  return (settingOf(conf, `deprecated_features.permit.${feature}`) ?? String(byDefault)) === 'true';
+const DENIED_FROM_4_3 = ['transient_nonexcl_queues', 'queue_master_locator'];
+
+/** What a use of this deprecated feature needs, if the broker denies it. */
+export function denialOf(feature: string, version: string, conf: Conf): string | undefined {
+  const key = `deprecated_features.permit.${feature}`;
+  const byDefault = !(DENIED_FROM_4_3.includes(feature) && isFrom(version, '4.3'));
+  return (settingOf(conf, key) ?? String(byDefault)) === 'true' ? undefined : `needs "${key} = true"`;
 }
 
 /** The size of the cluster, if peer discovery gives it away. */

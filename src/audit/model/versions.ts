@@ -10,6 +10,18 @@ export function isFrom(version: string, first: string): boolean {
   return (have[0] - need[0] || have[1] - need[1] || have[2] - need[2]) >= 0;
 }
 
+/** The first release with a change, in each series that got it in its own time. 4.3.0 is older than 4.2.7. */
+export type Since = readonly [string, ...string[]];
+
+/** The release that this version must reach to have the change. */
+export function firstFor(version: string, since: Since): string {
+  return since.findLast((first) => isFrom(version, seriesOf(first))) ?? since[0];
+}
+
+export function hasChange(version: string, since: Since): boolean {
+  return isFrom(version, firstFor(version, since));
+}
+
 export function seriesOf(version: string): string {
   return partsOf(version).slice(0, 2).join('.');
 }

@@ -1,3 +1,7 @@
+import { UsageError } from '../../errors.js';
+
+/** Each URI is searched to the end of the text. */
+const MOST_URIS = 100;
 /** The user and password of a URI. A password may hold spaces and "@", and the whole URI may be percent-encoded. */
 const USER_INFO = /(?<=:\/\/)(?:[^\s:/@]*:.*|\S*)(?=@)|(?<=%3A%2F%2F)\S*(?=%40)/gis;
 const SECRET_PARAMETER = /(?<=[?&;][\w.-]{0,40}(?:pass|pwd|secret|token|key|sig)\w{0,20}=)[^&;\s]+/gi;
@@ -13,6 +17,10 @@ export function redactor(): (text: string) => string {
     numbers.set(secret, number);
     return number === 1 ? 'redacted' : `redacted-${number}`;
   };
-  return (text) =>
-    /:\/\/|%3A%2F%2F/i.test(text) ? text.replace(USER_INFO, standIn).replace(SECRET_PARAMETER, standIn) : text;
+  return (text) => {
+    const uris = text.match(/:\/\/|%3A%2F%2F/gi)?.length ?? 0;
+    if (uris > MOST_URIS)
+      throw new UsageError(`a name, pattern or value holds ${uris} URIs: the limit is ${MOST_URIS}`);
+    return uris > 0 ? text.replace(USER_INFO, standIn).replace(SECRET_PARAMETER, standIn) : text;
+  };
 }

@@ -1,10 +1,10 @@
 import { Document, isCollection, isMap, isSeq, type YAMLMap } from 'yaml';
 import { UsageError } from '../../errors.js';
+import { refusalOf } from '../../plan/versions.js';
 import { MAX_NODES } from '../../scenario/values.js';
 import { counted, listed } from '../../words.js';
 import type { Audited } from '../audit.js';
 import type { Fault } from '../model/fates.js';
-import { isFrom } from '../model/versions.js';
 import { cast, type Omitted, type Part } from './cast.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
@@ -23,11 +23,10 @@ export interface Plan {
   readonly rejections: ReadonlyMap<Part, string>;
 }
 
-const OLDEST_REHEARSED = '3.13';
-
 /** What the audit's model of the broker leaves out, and so the rehearsal too. */
 const REFUSED = {
   'dangling-binding': 'binding',
+  'binding-refused': 'binding',
   'policy-refused': 'policy',
   'mirroring-refused': 'mirroring rule',
 } as const;
@@ -40,10 +39,8 @@ export function planRehearsal(audited: Audited, { powerCut = false }: { powerCut
   const { nodes, version } = broker;
   if (nodes > MAX_NODES)
     throw new UsageError(`the lab has at most ${MAX_NODES} nodes, not ${nodes}: choose fewer with --nodes`);
-  if (!isFrom(version, OLDEST_REHEARSED))
-    throw new UsageError(
-      `the lab runs RabbitMQ from ${OLDEST_REHEARSED} on, not ${version}: choose a version with --rabbitmq`,
-    );
+  const refusal = refusalOf(version);
+  if (refusal) throw new UsageError(`${refusal}. Choose a version with --rabbitmq`);
   const isSkipping = [...audited.audit.findings, ...audited.audit.waived].find(
     ({ id }) => id === 'upgrade-skips-series',
   );

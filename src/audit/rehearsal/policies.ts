@@ -2,7 +2,7 @@ import { type Policy, policySchema } from '../../scenario/topology.js';
 import { name as scenarioName } from '../../scenario/values.js';
 import type { Broker } from '../model/broker.js';
 import { keyOf } from '../model/keys.js';
-import { type ActivePolicy, type Match, match, without } from '../model/policies.js';
+import { type ActivePolicy, isTooLong, type Match, match, without } from '../model/policies.js';
 import type { Queue } from '../model/queue.js';
 import { grouped } from '../model/routing.js';
 import type { Table } from '../read/definitions.js';
@@ -31,13 +31,22 @@ function cleaned({ definition }: ActivePolicy, version: string, dropped: Dropped
   return Array.isArray(nodes) ? { ...kept, 'ha-mode': 'exactly', 'ha-params': Math.max(1, nodes.length) } : kept;
 }
 
+/** Patterns that match just these names between them, each short enough for the broker. */
+function patternsFor(names: readonly string[], version: string): string[] {
+  if (names.length === 0) return [];
+  const pattern = `^(${names.map((each) => each.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')).join('|')})$`;
+  if (names.length === 1 || !isTooLong(pattern, version)) return [pattern];
+  const half = names.length >> 1;
+  return [names.slice(0, half), names.slice(half)].flatMap((some) => patternsFor(some, version));
+}
+
 /**
  * The policies that match the rehearsed queues, as they were written, so that the broker chooses among them itself.
  * But dropping a key can change which one wins, and a tie can go either way: then each is narrowed to its own queues.
  */
 export function policiesOf(queues: readonly Queue[], { policies, version }: Broker, dropped: Dropped): Policy[] {
   const rivals = grouped(
-    policies.filter(({ vhost, regex }) => queues.some((queue) => queue.vhost === vhost && regex.test(queue.name))),
+    policies.filter(({ vhost, matched }) => queues.some((queue) => queue.vhost === vhost && matched.has(queue.name))),
     ({ vhost, isOperator }) => `${isOperator}${vhost}`,
   );
   return [...rivals.values()].flatMap((written) => {
@@ -61,9 +70,11 @@ export function policiesOf(queues: readonly Queue[], { policies, version }: Brok
 
     return loaded.flatMap((policy, index) => {
       const names = own.flatMap((queue) => (matchOf(queue).policy?.name === policy.name ? [queue.name] : []));
-      const pattern = `^(${names.map((each) => each.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')).join('|')})$`;
-      const name = scenarioName.safeParse(policy.name).data ?? `renamed-policy-${index + 1}`;
-      return names.length > 0 ? [policySchema.parse(entry({ ...policy, name, pattern, priority: 0 }))] : [];
+      return patternsFor(names, version).map((pattern, part) => {
+        const own = part === 0 ? scenarioName.safeParse(policy.name).data : undefined;
+        const name = own ?? `renamed-policy-${index + 1}${part === 0 ? '' : `-${part + 1}`}`;
+        return policySchema.parse(entry({ ...policy, name, pattern, priority: 0 }));
+      });
     });
   });
 }

@@ -77,6 +77,13 @@ export const RULES = {
     fix: 'Correct the policy, or remove it.',
     scenario: 'definitions-import',
   },
+  'binding-refused': {
+    severity: 'error',
+    summary:
+      'From 4.3.5 on the broker refuses a topic binding with more than two "#" wildcards. An import stops there.',
+    fix: 'Write its key with two "#" at most. The audit goes on without it.',
+    scenario: 'definitions-import',
+  },
   'malformed-entry': {
     severity: 'error',
     summary: 'The audit can tell what this entry means, but an import stops at it or misreads it.',

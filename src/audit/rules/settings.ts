@@ -7,7 +7,7 @@ import type { FindingId, Hit } from './catalogue.js';
 const DECIDING = /^(default_queue_type$|default_policies\.|quorum_queue\.)/;
 
 /** Made of known words alone, never of the key's own. */
-function hintFor(key: string): string | undefined {
+export function hintFor(key: string): string | undefined {
   const isClose = (a: string, b: string): boolean => distance(a, b) <= Math.max(2, a.length / 5);
   const whole = WHOLE_KEYS.find((each) => each.startsWith(`${key}.`)) ?? closest(key, WHOLE_KEYS);
   if (whole.startsWith(`${key}.`) || isClose(key, whole)) return `did you mean ${whole}?`;

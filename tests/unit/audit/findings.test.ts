@@ -56,6 +56,7 @@ const CASES = [
   ['queue-refused', one({}, { durable: false }), { rabbitmq: '4.3.0' }, /transient_nonexcl_queues/],
   ['policy-refused', { policies: [policy('p', '', { 'max-lenght': 1 })] }, {}, /did you mean "max-length"/],
   ['policy-refused', { policies: [policy('p', '*', { expires: 1 })] }, {}, /no regular expression/],
+  ['binding-refused', { ...one(), bindings: [binding('amq.topic', 'q', '#.#.#')] }, { rabbitmq: '4.3' }, /3 "#"/],
   ['malformed-entry', { exchanges: [exchange('x')] }, {}, /"type" is missing/],
   ['unreplicated-queue', one(), {}, /^q$/],
   ['too-few-members', one({ ...QUORUM, 'x-quorum-initial-group-size': 2 }), {}, /2 members/],

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { compile } from '../../../src/audit/model/policies.js';
+import { compile } from '../../../src/audit/model/patterns.js';
 import { audit, audited, binding, exchange, operatorPolicy, policy, QUORUM, queue, STREAM } from './definitions.js';
 
 const only = (file, options) => audit(file, options).queues[0];

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseConf } from '../../../src/audit/read/conf.js';
 import { parseDefinitions } from '../../../src/audit/read/definitions.js';
-import { fits, parseWaivers } from '../../../src/audit/read/waivers.js';
+import { fitting, parseWaivers } from '../../../src/audit/read/waivers.js';
 import { UsageError } from '../../../src/errors.js';
 import { audit, binding, found, queue } from './definitions.js';
 
@@ -147,7 +147,7 @@ test("a waiver's pattern fits just what the same regular expression would", () =
   fc.assert(
     fc.property(fc.stringMatching(/^[ab.*]{0,5}$/), fc.stringMatching(/^[ab.]{0,4}$/), (pattern, text) => {
       const regex = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`);
-      expect(fits(pattern, text)).toBe(regex.test(text));
+      expect(fitting(pattern)(text)).toBe(regex.test(text));
     }),
     { ...SEEDED, numRuns: 2000 },
   );

@@ -85,6 +85,16 @@ test('dropping a federation policy does not let the one that it shadowed apply',
   expect(scenario.policies).toMatchObject([{ name: 'ttl', pattern: '^(b\\.c)$' }]);
 });
 
+test('a narrowed pattern is split, so that 4.3 takes it', () => {
+  const names = Array.from({ length: 20 }, (_, index) => `${'q'.repeat(100)}${index}`);
+  const policies = [policy('a', '', { 'max-length': 1000 }), policy('b', '', { 'max-length': 2000 })];
+  const { scenario } = planned({ policies, queues: names.map((name) => queue(name)) }, { rabbitmq: '4.3' });
+  const patterns = scenario.policies.map(({ pattern }) => pattern);
+  expect(Math.max(...patterns.map(({ length }) => length))).toBeLessThanOrEqual(1024);
+  expect(patterns.flatMap((pattern) => pattern.slice(2, -2).split('|'))).toEqual(names);
+  expect(new Set(scenario.policies.map(({ name }) => name)).size).toBe(patterns.length);
+});
+
 test("a delay queue's messages come in with a key that leads on", () => {
   const queues = [
     queue('work', { 'x-dead-letter-exchange': 'amq.fanout', 'x-dead-letter-routing-key': 'work' }),
