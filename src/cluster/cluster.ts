@@ -12,6 +12,7 @@ import { together, waitFor } from '../wait.js';
 import { verifyReleased } from './capabilities.js';
 import { compose, type Project } from './compose.js';
 import { Disks } from './disks.js';
+import { onMisfit } from './evaluate.js';
 import { removeCluster } from './leftovers.js';
 import { Network } from './network.js';
 import { Node, type NodeListeners } from './node.js';
@@ -112,7 +113,9 @@ export class Cluster {
       const [amqp = 0, management = 0] = ports.slice(2 * index);
       const [host, broker] = [docker.getContainer(find(hostOf(name)).Id), docker.getContainer(find(name).Id)];
       const volume = `${this.id}_data${index + 1}`;
-      this.nodes.push(new Node({ name, docker, host, broker, volume, ports: { amqp, management } }, listeners));
+      const node = new Node({ name, docker, host, broker, volume, ports: { amqp, management } }, listeners);
+      onMisfit(node, (error) => listeners.blind(error));
+      this.nodes.push(node);
     }
   }
 

@@ -1,5 +1,5 @@
 import { EnvironmentError } from '../errors.js';
-import { DeadlineError } from '../wait.js';
+import { DeadlineError, Hopeless } from '../wait.js';
 import type { Node } from './node.js';
 
 /**
@@ -13,18 +13,49 @@ call=$(dirname "$(readlink -f "$(command -v erl)")")/erl_call
 [ -x "$call" ] || exec rabbitmqctl eval "$1"
 printf '%s\\n' "$1" | "$call" -sname rabbit -c "$QUORUM_LAB_COOKIE" -R -timeout "$2" -e`;
 
-/** Both tools print a term, so the JSON travels as base64, in strings short enough to be printed as strings. */
-function asJson(expression: string): string {
-  return `
-    Value = try [ok, (fun() -> ${expression} end)()]
-            catch Class:Reason -> [error, iolist_to_binary(io_lib:format("~w:~0P", [Class, Reason, 12]))] end,
+/**
+ * What every expression can use. `Try(Fun)` stands in for `catch`, which would take a function that this RabbitMQ lacks
+ * for a process that is down. `Changed("what")` says that something no longer has the shape that the lab knows.
+ */
+const PRELUDE = `
+  Changed = fun(What) -> error({misfit, ["has changed ", What]}) end,
+  Try = fun(Work) ->
+    try Work() catch
+      error:undef:Calls ->
+        [{Module, Function, Given, _} | _] = Calls,
+        Arity = if is_list(Given) -> length(Given); true -> Given end,
+        error({misfit, io_lib:format("has no function ~w:~w/~w", [Module, Function, Arity])});
+      error:{misfit, _} = Misfit -> error(Misfit);
+      Class:Reason -> {failed, Class, Reason}
+    end end`;
+
+/**
+ * Both tools print a term, so the answer travels as base64, in strings short enough to be printed as strings. Its first
+ * word says what the rest is.
+ */
+function wrapped(expression: string): string {
+  return `${PRELUDE},
+    Reply = try Try(fun() -> ["ok ", rabbit_json:encode((fun() -> ${expression} end)())] end) of
+              {failed, HowFailed, WhyFailed} -> io_lib:format("failed ~w:~0P", [HowFailed, WhyFailed, 12]);
+              Encoded -> Encoded
+            catch error:{misfit, WhyUnfit} -> ["misfit ", WhyUnfit] end,
     Pieces = fun Split(<<Piece:30000/binary, Rest/binary>>) -> [Piece | Split(Rest)]; Split(Last) -> [Last] end,
-    [[$@ | base64:encode_to_string(Each)] || Each <- Pieces(iolist_to_binary(rabbit_json:encode(Value)))].`;
+    [[$@ | base64:encode_to_string(Each)] || Each <- Pieces(iolist_to_binary(Reply))].`;
 }
 
-/** Asks a node about itself with an Erlang expression. This works when the management API, which asks its peers, does not. */
+const misfitListeners = new WeakMap<Node, (error: EnvironmentError) => void>();
+
+/** Many callers take an error for a node that is not answering, so whoever can end the run must be told as well. */
+export function onMisfit(node: Node, listener: (error: EnvironmentError) => void): void {
+  misfitListeners.set(node, listener);
+}
+
+/**
+ * Asks a node about itself with an Erlang expression. This works when the management API, which asks its peers, does not.
+ * An expression that does not fit the node's RabbitMQ never will, so that error ends any wait.
+ */
 export async function evaluate<T>(node: Node, expression: string, signal?: AbortSignal, seconds = 10): Promise<T> {
-  const command = ['sh', '-c', CALL, 'sh', asJson(expression), String(seconds)];
+  const command = ['sh', '-c', CALL, 'sh', wrapped(expression), String(seconds)];
   const askedAt = performance.now();
   const { stdout, stderr } = await node.exec(command, { ms: (seconds + 5) * 1000, signal });
   const pieces = [...stdout.matchAll(/"@([A-Za-z0-9+/=]*)"/g)].map(([, piece = '']) => Buffer.from(piece, 'base64'));
@@ -32,7 +63,12 @@ export async function evaluate<T>(node: Node, expression: string, signal?: Abort
     throw new DeadlineError(`${node.name} did not answer within ${seconds} s`);
   if (pieces.length === 0)
     throw new EnvironmentError(`${node.name} did not answer: ${(stderr || stdout).trim().slice(0, 200)}`);
-  const [status, value] = JSON.parse(Buffer.concat(pieces).toString()) as [string, T];
-  if (status !== 'ok') throw new EnvironmentError(`${node.name} could not answer: ${String(value)}`);
-  return value;
+  const [, kind, rest = ''] = /^(\w+) (.*)$/s.exec(Buffer.concat(pieces).toString()) ?? [];
+  if (kind === 'ok') return JSON.parse(rest) as T;
+  if (kind !== 'misfit') throw new EnvironmentError(`${node.name} could not answer: ${rest}`);
+  const error = new Hopeless(
+    `the RabbitMQ on ${node.name} ${rest}, which the lab relies on: this version needs a newer quorum-lab`,
+  );
+  misfitListeners.get(node)?.(error);
+  throw error;
 }

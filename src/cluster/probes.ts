@@ -13,7 +13,8 @@ const HOST = 'Host = fun(Node) -> lists:last(binary:split(atom_to_binary(Node), 
  * node is down is in the durable table alone.
  */
 const QUEUES = `true = rabbit:is_running(), Queues = maps:to_list(maps:from_list(
-  [{amqqueue:get_name(Each), Each} || Each <- rabbit_db_queue:get_all_durable() ++ rabbit_db_queue:get_all()]))`;
+  [{amqqueue:get_name(Each), Each} || Each <- rabbit_db_queue:get_all_durable() ++ rabbit_db_queue:get_all()])),
+  [case Key of {resource, _, queue, _} -> ok; _ -> Changed("the names of queues") end || {Key, _} <- Queues]`;
 
 export interface Health {
   readonly rabbitmq: string;
@@ -34,9 +35,10 @@ export function health(node: Node, signal?: AbortSignal): Promise<Health> {
   const expression = `${HOST}, true = rabbit:is_running(),
     Store = case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
     Running = rabbit_nodes:list_running(),
-    Suspects = case catch sys:get_state(aten_detector) of
+    Suspects = case Try(fun() -> sys:get_state(aten_detector) end) of
       {state, _, _, Threshold, #{} = Odds, _} -> [Host(Peer) || Peer <- Running -- [node()], maps:get(Peer, Odds, 1) >= Threshold];
-      _ -> null end,
+      {failed, _, _} -> null;
+      _ -> Changed("the state of aten_detector") end,
     #{rabbitmq => list_to_binary(rabbit_misc:version()),
       erlang => list_to_binary(rabbit_misc:otp_release()),
       metadataStore => Store,
@@ -54,11 +56,18 @@ export function health(node: Node, signal?: AbortSignal): Promise<Health> {
 export function isReadyForPeers(node: Node, signal?: AbortSignal): Promise<boolean> {
   const expression = `
     is_pid(whereis(rabbit_sup)) orelse
-      case catch process_info(whereis(mnesia_tm), current_stacktrace) of
+      case Try(fun() -> process_info(whereis(mnesia_tm), current_stacktrace) end) of
         {current_stacktrace, Calls} -> lists:keymember(wait_for_decision, 2, Calls);
         _ -> false
       end`;
   return evaluate(node, expression, signal);
+}
+
+/** The feature flags that are off, and whether a fresh node would have turned each on. */
+export function disabledFeatureFlags(node: Node, signal?: AbortSignal): Promise<{ name: string; isStable: boolean }[]> {
+  const expression = `[#{name => Name, isStable => rabbit_feature_flags:get_stability(Name) =:= stable}
+    || Name <- maps:keys(rabbit_feature_flags:list(disabled))]`;
+  return evaluate(node, expression, signal, 60);
 }
 
 export interface RaftView {
@@ -84,23 +93,26 @@ export interface QueueView {
 export function queueViews(node: Node, signal?: AbortSignal): Promise<QueueView[]> {
   const expression = `${HOST}, ${QUEUES},
     Raft = fun(Server) ->
-      case catch ra:key_metrics({Server, node()}) of
+      case Try(fun() -> ra:key_metrics({Server, node()}) end) of
         #{state := Role, term := Term, commit_index := Committed, last_applied := Applied} = Metrics when Role =/= noproc ->
           #{role => Role, term => Term, committed => Committed, applied => Applied,
             isVoter => maps:get(membership, Metrics, voter) =:= voter};
-        _ -> null
+        #{state := _} -> null;
+        {failed, _, _} -> null;
+        _ -> Changed("the answer of ra:key_metrics/1")
       end end,
     [begin
        {Home, Member} = case amqqueue:get_pid(Q) of
          {Server, Leader} -> {Host(Leader), Raft(Server)};
          Pid when is_pid(Pid) -> {Host(node(Pid)), null};
          _ -> {null, null} end,
-       #{vhost => VHost, name => Name, home => Home, raft => Member,
-         type => case amqqueue:get_type(Q) of rabbit_quorum_queue -> quorum; rabbit_stream_queue -> stream; _ -> classic end,
+       Type = case amqqueue:get_type(Q) of rabbit_quorum_queue -> quorum; rabbit_stream_queue -> stream; _ -> classic end,
+       #{vhost => VHost, name => Name, home => Home, raft => Member, type => Type,
          members => case amqqueue:get_type_state(Q) of
            #{nodes := Nodes} when is_map(Nodes) -> lists:sort(lists:map(Host, maps:keys(Nodes)));
            #{nodes := Nodes} -> lists:sort(lists:map(Host, Nodes));
-           _ -> [Home] end,
+           _ when Type =:= classic -> [Home];
+           _ -> Changed("the answer of amqqueue:get_type_state/1") end,
          policy => case rabbit_policy:effective_definition(Q) of
            Policy when is_list(Policy) -> maps:from_list(Policy); Policy when is_map(Policy) -> Policy; _ -> #{} end}
      end || {{resource, VHost, queue, Name}, Q} <- Queues]`;
@@ -122,16 +134,18 @@ export function depths(node: Node, signal?: AbortSignal): Promise<Depth[]> {
       (rabbit_quorum_queue, Q) ->
         Member = {element(1, amqqueue:get_pid(Q)), node()},
         #{state := leader} = ra:key_metrics(Member),
-        {ok, #{current_term := Term, last_applied := Applied, log := #{last_index := Last},
-               machine := #{num_messages := Messages}}, _} = ra:member_overview(Member, 2000),
-        {Term, case Applied >= Last of true -> Messages; false -> null end};
+        {ok, Overview, _} = ra:member_overview(Member, 2000),
+        case Overview of
+          #{current_term := Term, last_applied := Applied, log := #{last_index := Last}, machine := #{num_messages := Messages}} ->
+            {Term, case Applied >= Last of true -> Messages; false -> null end};
+          _ -> Changed("the answer of ra:member_overview/2") end;
       (rabbit_classic_queue, Q) ->
         true = node(amqqueue:get_pid(Q)) =:= node() andalso is_process_alive(amqqueue:get_pid(Q)),
         [{messages, Messages}] = rabbit_amqqueue:info(Q, [messages]),
         true = is_integer(Messages),
         {0, Messages} end,
     [#{vhost => VHost, name => Name, term => Term, messages => Messages}
-     || {{resource, VHost, queue, Name}, Q} <- Queues, {Term, Messages} <- [catch Count(amqqueue:get_type(Q), Q)], is_integer(Term)]`;
+     || {{resource, VHost, queue, Name}, Q} <- Queues, {Term, Messages} <- [Try(fun() -> Count(amqqueue:get_type(Q), Q) end)]]`;
   return evaluate(node, expression, signal);
 }
 
@@ -140,10 +154,12 @@ export type Topology = Omit<ReadingOf<'topology'>, 'kind'>;
 export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
   const expression = `${QUEUES},
     Named = fun({resource, VHost, _, Name}) -> #{vhost => VHost, name => Name} end,
+    Bindings = rabbit_db_binding:get_all(),
+    [case Binding of {binding, _, _, _, _} -> ok; _ -> Changed("the record of a binding") end || Binding <- Bindings],
     #{queues => lists:sort([Named(Name) || {Name, _} <- Queues]),
       exchanges => lists:sort([Named(element(2, X)) || X <- rabbit_db_exchange:get_all()]),
       bindings => lists:sort([#{vhost => VHost, exchange => X, queue => Q, routingKey => Key, arguments => rabbit_misc:amqp_table(Args)}
-        || {binding, {resource, VHost, exchange, X}, Key, {resource, _, queue, Q}, Args} <- rabbit_db_binding:get_all()])}`;
+        || {binding, {resource, VHost, exchange, X}, Key, {resource, _, queue, Q}, Args} <- Bindings])}`;
   return evaluate(node, expression, signal);
 }
 
@@ -152,18 +168,22 @@ export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
  * stuck on one, as a fresh channel is with no majority.
  */
 export function unconfirmed(node: Node, signal?: AbortSignal): Promise<{ connection: string; count: number }[]> {
-  const expression = `Ask = fun(Channel) ->
+  const expression = `
+    Aside = fun(Job) -> spawn_monitor(fun() -> exit(try Try(Job) catch error:Unfit -> Unfit end) end) end,
+    Checked = fun({misfit, _} = Unfit) -> error(Unfit); (Other) -> Other end,
+    Ask = fun(Channel) ->
+      ets:whereis(channel_created) =/= undefined orelse Changed("the table channel_created"),
       [{_, Created}] = ets:lookup(channel_created, Channel),
       [{client_properties, Properties}] = rabbit_reader:info(proplists:get_value(connection, Created), [client_properties]),
       {_, _, Name} = lists:keyfind(<<"connection_name">>, 1, Properties),
-      {_, Watch} = spawn_monitor(fun() -> exit(rabbit_channel:info(Channel, [messages_unconfirmed])) end),
-      Count = receive {'DOWN', Watch, _, _, Info} -> [{messages_unconfirmed, Held}] = Info, Held after 2000 -> 1 end,
+      {_, Watch} = Aside(fun() -> rabbit_channel:info(Channel, [messages_unconfirmed]) end),
+      Count = receive {'DOWN', Watch, _, _, Info} -> [{messages_unconfirmed, Held}] = Checked(Info), Held after 2000 -> 1 end,
       #{connection => Name, count => Count} end,
-    Asking = [spawn_monitor(fun() -> exit(catch Ask(Channel)) end) || Channel <- rabbit_channel:list_local()],
+    Asking = [Aside(fun() -> Ask(Channel) end) || Channel <- rabbit_channel:list_local()],
     Timers = [timer:kill_after(6000, Pid) || {Pid, _} <- Asking],
     Answers = [receive {'DOWN', Watch, _, _, Answer} -> Answer end || {_, Watch} <- Asking],
     [timer:cancel(Timer) || {ok, Timer} <- Timers],
-    lists:filter(fun erlang:is_map/1, Answers)`;
+    lists:filter(fun erlang:is_map/1, lists:map(Checked, Answers))`;
   return evaluate(node, expression, signal);
 }
 
@@ -171,7 +191,7 @@ export function unconfirmed(node: Node, signal?: AbortSignal): Promise<{ connect
 export function connectionNames(node: Node, signal?: AbortSignal): Promise<string[]> {
   const expression = `[case lists:keyfind(<<"connection_name">>, 1, Properties) of {_, longstr, Name} -> Name; _ -> <<>> end
     || Pid <- rabbit_networking:local_connections(),
-       [{client_properties, Properties}] <- [catch rabbit_reader:info(Pid, [client_properties])]]`;
+       [{client_properties, Properties}] <- [Try(fun() -> rabbit_reader:info(Pid, [client_properties]) end)]]`;
   return evaluate(node, expression, signal);
 }
 

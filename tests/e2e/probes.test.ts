@@ -1,12 +1,60 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { Session } from '../../src/broker/session.js';
+import { closeConnections } from '../../src/cluster/actions.js';
 import { evaluate } from '../../src/cluster/evaluate.js';
+import { connectionNames, depths, queueViews, unconfirmed } from '../../src/cluster/probes.js';
 import { quietProgress } from '../../src/library/quiet.js';
 import { standUp } from '../../src/run/up.js';
+import { awaitReady } from '../../src/steps/ready.js';
+import { checkOf, run, scenarioFile } from './lab.js';
 
-test('a node answers questions that overlap', async () => {
-  const { cluster } = await standUp({ nodes: 1 }, { image: undefined, keep: false }, quietProgress({}));
+/** Erlang that loads a module again with one function under another name, as a later RabbitMQ might have it. */
+function renaming(module, name) {
+  const [from, to] = [name, `${name.slice(0, -1)}Z`].map((atom) => `<<${atom.length}, "${atom}">>`);
+  return `{_, Stored, File} = code:get_object_code(${module}),
+    {ok, _, Chunks} = beam_lib:all_chunks(Stored),
+    Renamed = [{Id, case Id of "AtU8" -> binary:replace(Data, ${from}, ${to}, [global]); _ -> Data end} || {Id, Data} <- Chunks],
+    {ok, Beam} = beam_lib:build_module(Renamed),
+    {module, _} = code:load_binary(${module}, File, Beam), ok`;
+}
+
+test('a node answers questions that overlap, and names the function that a probe misses', async () => {
+  const progress = quietProgress({});
+  const { signal } = progress;
+  const { cluster } = await standUp({ nodes: 1 }, { image: undefined, keep: false }, progress);
   onTestFinished(() => cluster.remove());
+  const [node] = cluster.nodes;
   const numbers = [1, 2, 3, 4];
-  const asking = numbers.map((number) => evaluate(cluster.nodes[0], `timer:sleep(1500), ${number}`));
+  const asking = numbers.map((number) => evaluate(node, `timer:sleep(1500), ${number}`));
   expect(await Promise.all(asking)).toEqual(numbers);
+  await expect(evaluate(node, '1 = length([])')).rejects.toThrow('n1 could not answer: error:{badmatch,0}');
+
+  const session = await Session.open(cluster.access(node), { name: 'test', vhost: '/', signal });
+  onTestFinished(() => session.destroy('the test is over'));
+  await session.declareQueue({ queue: 'q', durable: true, arguments: { 'x-queue-type': 'quorum' } });
+  expect(await unconfirmed(node)).toMatchObject([{ count: 0 }]);
+
+  // Each of these calls is made where a process that is down is no error.
+  await evaluate(node, renaming('ra', 'key_metrics'));
+  for (const probe of [queueViews, depths]) await expect(probe(node)).rejects.toThrow('no function ra:key_metrics/1');
+  await evaluate(node, renaming('rabbit_nodes', 'list_running'));
+  await expect(awaitReady(cluster, signal, () => {})).rejects.toThrow(
+    /^the RabbitMQ on n1 has no function rabbit_nodes:list_running\/0/,
+  );
+  await evaluate(node, renaming('rabbit_channel', 'info'));
+  await expect(unconfirmed(node)).rejects.toThrow('no function rabbit_channel:info/2');
+  await evaluate(node, 'code:delete(rabbit_reader), code:del_path(rabbit), ok');
+  await expect(connectionNames(node)).rejects.toThrow('no function rabbit_reader:info/2');
+  await expect(closeConnections(node)).rejects.toThrow('no function rabbit_reader:shutdown/2');
+});
+
+test('a probe that no longer fits ends the run, though its caller takes errors for silence', async () => {
+  const steps = [
+    { ctl: { node: 'n1', run: ['rabbitmqctl', 'eval', `${renaming('ra', 'member_overview').replace(/\s+/g, ' ')}.`] } },
+    { expect: { depth: 'orders', is: 0, within: '10m' } },
+  ];
+  const queues = { orders: { type: 'quorum' } };
+  const { exitCode, result } = await run(scenarioFile(JSON.stringify({ cluster: { nodes: 1 }, queues, steps })));
+  expect(exitCode).toBe(3);
+  expect(checkOf(result, 'run').detail).toContain('has no function ra:member_overview/2');
 });
