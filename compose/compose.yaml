@@ -32,6 +32,7 @@ x-broker: &broker
     RABBITMQ_SCHEDULER_BIND_TYPE: u
     QUORUM_LAB_CONF:
     QUORUM_LAB_PLUGINS:
+    QUORUM_LAB_DEFINITIONS:
     # What the lab was asked for, so that a later run can tell whether this cluster will do.
     QUORUM_LAB_PLAN:
   # Settings travel in the environment, because an engine in a VM may not see this machine's files.
@@ -43,6 +44,9 @@ x-broker: &broker
       if [ -n "$${QUORUM_LAB_CONF:-}" ]; then
         printf '%s\n' "$$QUORUM_LAB_CONF" >/etc/rabbitmq/conf.d/90-quorum-lab.conf
         printf '%s\n' "$$QUORUM_LAB_PLUGINS" >/etc/rabbitmq/enabled_plugins
+      fi
+      if [ -n "$${QUORUM_LAB_DEFINITIONS:-}" ]; then
+        printf '%s\n' "$$QUORUM_LAB_DEFINITIONS" >/etc/rabbitmq/quorum-lab-definitions.json
       fi
       cookie=/var/lib/rabbitmq/.erlang.cookie
       if [ ! -s $$cookie ]; then (umask 077 && printf %s "$$QUORUM_LAB_COOKIE" >$$cookie); fi

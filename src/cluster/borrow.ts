@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ask, type Engine } from '../engine/engine.js';
 import { EnvironmentError, UsageError } from '../errors.js';
+import type { ClusterSettings } from '../scenario/cluster.js';
 import { needsOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { stepsOf, type Verb } from '../scenario/steps.js';
@@ -43,6 +44,9 @@ export function misfitOf({ plan, metadataStore, rabbitmq }: Cluster, scenario: S
   if (cluster.rabbitmq !== plan.rabbitmq && cluster.rabbitmq !== rabbitmq)
     return `it is for RabbitMQ ${cluster.rabbitmq}`;
   if (cluster.nodes !== plan.settings.nodes) return 'it has another number of nodes';
-  const isAlike = [settingsFor, pluginsFor].every((of) => isDeepStrictEqual(of(cluster), of(plan.settings)));
+  // Emptying a cluster undoes what it imported, and a restart would bring that back into the next run.
+  if ((cluster.definitions ?? plan.settings.definitions) !== undefined) return 'definitions are imported only at boot';
+  const flagsOff = ({ disabledFeatureFlags = [] }: ClusterSettings): Set<string> => new Set(disabledFeatureFlags);
+  const isAlike = [settingsFor, pluginsFor, flagsOff].every((of) => isDeepStrictEqual(of(cluster), of(plan.settings)));
   return isAlike && (cluster.metadataStore ?? metadataStore) === metadataStore ? undefined : 'it has other settings';
 }

@@ -2,13 +2,19 @@ import { readFileSync } from 'node:fs';
 import { packagePath } from '../package.js';
 import { featureFlagsVariable } from '../plan/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
+import { loadDefinitions } from '../scenario/definitions.js';
 import { nodeNames } from '../scenario/schema.js';
 
 const PEER = 'cluster_formation.classic_config.nodes.';
 const WATERMARK = 'vm_memory_high_watermark.';
+/** The path is where compose/compose.yaml writes them. */
+const IMPORTING = {
+  'definitions.import_backend': 'local_filesystem',
+  'definitions.local.path': '/etc/rabbitmq/quorum-lab-definitions.json',
+};
 
 /** Every node's rabbitmq.conf but for the password: cluster/rabbitmq.conf, this cluster's peers, the scenario's keys. */
-export function settingsFor({ nodes, config = {} }: ClusterSettings): Record<string, string> {
+export function settingsFor({ nodes, config = {}, definitions }: ClusterSettings): Record<string, string> {
   const base = [...readFileSync(packagePath('cluster', 'rabbitmq.conf'), 'utf8').matchAll(/^([\w.]+) = (.*?)\r?$/gm)];
   const ownWatermark = Object.keys(config).some((key) => key.startsWith(WATERMARK));
   // A single node has no peers to discover, which also lets it boot under another host name.
@@ -19,6 +25,7 @@ export function settingsFor({ nodes, config = {} }: ClusterSettings): Record<str
   return Object.fromEntries([
     ...base.map(([, key = '', value = '']) => [key, value]).filter(([key = '']) => !isReplaced(key)),
     ...(nodes === 1 ? [] : nodeNames(nodes).map((node, index) => [PEER + (index + 1), `rabbit@${node}`])),
+    ...(definitions === undefined ? [] : Object.entries(IMPORTING)),
     ...Object.entries(config).map(([key, value]) => [key, String(value)]),
   ]);
 }
@@ -28,14 +35,28 @@ export function pluginsFor({ plugins = [] }: ClusterSettings): string[] {
   return [...new Set([...base, ...plugins])];
 }
 
+/** A node with definitions to import makes no default user or vhost, so the lab's own go in with them. */
+function importedBy(source: NonNullable<ClusterSettings['definitions']>, password: string): object {
+  const { vhosts: given = [], ...topology } = loadDefinitions(source);
+  const vhosts = given.some(({ name }) => name === '/') ? given : [{ name: '/' }, ...given];
+  return {
+    ...topology,
+    vhosts,
+    users: [{ name: 'lab', password, tags: ['administrator'] }],
+    permissions: vhosts.map(({ name }) => ({ user: 'lab', vhost: name, configure: '.*', write: '.*', read: '.*' })),
+  };
+}
+
 /** The variables through which compose/compose.yaml hands these settings to each broker. */
 export function brokerEnvironment(cluster: ClusterSettings, version: string, password: string): Record<string, string> {
   const conf = Object.entries({ ...settingsFor(cluster), default_pass: password });
   const plugins = pluginsFor(cluster);
-  const flags = featureFlagsVariable(version, { store: cluster.metadataStore, off: [], plugins });
+  const { metadataStore: store, disabledFeatureFlags: off = [], definitions } = cluster;
+  const flags = featureFlagsVariable(version, { store, off, plugins });
   return {
     QUORUM_LAB_CONF: conf.map(([key, value]) => `${key} = ${value}`).join('\n'),
     QUORUM_LAB_PLUGINS: `[${plugins.join(',')}].`,
+    ...(definitions !== undefined && { QUORUM_LAB_DEFINITIONS: JSON.stringify(importedBy(definitions, password)) }),
     ...(flags !== undefined && { RABBITMQ_FEATURE_FLAGS: flags }),
   };
 }

@@ -3,6 +3,7 @@ import type { Shard } from '../check/index-file.js';
 import type { Skipped } from '../check/result.js';
 import { messageOf, UsageError } from '../errors.js';
 import type { Selected } from '../scenario/catalogue.js';
+import { withDefinitions } from '../scenario/file.js';
 import { upgradesOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { describeSetting, type Settings, variantsOf, withSettings } from '../scenario/sweep.js';
@@ -49,7 +50,7 @@ function expand({ scenario, source }: Selected, pinned: Settings): Variant[] {
   return variantsOf(scenario, pinned).map((variant) => {
     const settings = { ...pinned, ...variant };
     try {
-      return { source, variant, settings, scenario: withSettings(scenario, settings) };
+      return { source, variant, settings, scenario: withDefinitions(withSettings(scenario, settings)) };
     } catch (error) {
       throw new UsageError(`--set does not fit ${source}: ${messageOf(error)}`);
     }

@@ -62,7 +62,7 @@ const SERIES: readonly [Series, ...Series[]] = [
   },
 ];
 
-export const NEWEST_SERIES = SERIES[0].series;
+const NEWEST_SERIES = SERIES[0].series;
 const OLDEST_SERIES = (SERIES.at(-1) as Series).series;
 
 /** The default comes first. */
@@ -93,8 +93,8 @@ export function seriesOf(version: string): Series {
 }
 
 /** Why the lab cannot run this version at all, if it cannot. */
-export function refusalOf(version: string): string | undefined {
-  return isIn(version, `<${OLDEST_SERIES}`)
+function refusalOf(version: string): string | undefined {
+  return coerce(version) && isIn(version, `<${OLDEST_SERIES}`)
     ? `RabbitMQ ${version} is too old: the lab runs ${OLDEST_SERIES} and later`
     : undefined;
 }

@@ -1,18 +1,21 @@
 import { lackOf } from '../cluster/capabilities.js';
 import { Cluster } from '../cluster/cluster.js';
+import { requireOfficialLayout } from '../cluster/layout.js';
 import { clearLeftovers } from '../cluster/leftovers.js';
 import type { NodeListeners } from '../cluster/node.js';
-import type { Health } from '../cluster/probes.js';
+import { disabledFeatureFlags, type Health } from '../cluster/probes.js';
 import { type Engine, openEngine } from '../engine/engine.js';
 import { Images } from '../engine/images.js';
 import type { SetUp } from '../engine/set-up.js';
 import { EnvironmentError } from '../errors.js';
 import type { Image } from '../history/events.js';
-import { DEFAULT_VERSION, isVersion } from '../plan/versions.js';
+import { DEFAULT_VERSION, isVersion, reasonToSkip, requireRunnable, seriesOf } from '../plan/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import type { Need } from '../scenario/needs.js';
+import type { Scenario } from '../scenario/schema.js';
 import { awaitReady } from '../steps/ready.js';
-import { counted } from '../words.js';
+import { together } from '../wait.js';
+import { counted, listed } from '../words.js';
 import type { Known } from './environment.js';
 import type { Progress } from './progress.js';
 
@@ -49,21 +52,46 @@ export interface Wanted {
   readonly needs: readonly Need[];
   /** The versions that steps will upgrade to. */
   readonly upgrades: readonly string[];
+  readonly when?: Scenario['when'];
+}
+
+/** RabbitMQ turns on a flag that it requires, or that another needs, whatever it is told, and says nothing. */
+async function verifyFeatureFlags({ nodes, plan }: Cluster, signal: AbortSignal): Promise<void> {
+  const { disabledFeatureFlags: asked = [], metadataStore } = plan.settings;
+  if (asked.length === 0 && (metadataStore ?? seriesOf(plan.rabbitmq).stores[0]) === seriesOf(plan.rabbitmq).stores[0])
+    return;
+  for (const off of await together(nodes.map((node) => disabledFeatureFlags(node, signal)))) {
+    const on = asked.filter((flag) => !off.some(({ name }) => name === flag));
+    if (on.length > 0) {
+      throw new EnvironmentError(
+        `RabbitMQ ${plan.rabbitmq} did not leave ${listed(on)} disabled: it has no such feature flag, requires it, or needs it for a flag that is enabled`,
+      );
+    }
+    const extra = off.filter(({ name, isStable }) => isStable && name !== 'khepri_db' && !asked.includes(name));
+    if (extra.length > 0) {
+      throw new EnvironmentError(
+        `RabbitMQ ${plan.rabbitmq} left ${listed(extra.map(({ name }) => name))} disabled too, which was not asked for: name in "plugins" the plugin that brings it`,
+      );
+    }
+  }
 }
 
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   engine: Engine,
-  { settings, image, keep, isForLending, needs, upgrades }: Wanted,
+  { settings, image, keep, isForLending, needs, upgrades, when }: Wanted,
   context: { known: Known; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
   const { rabbitmq, nodes, metadataStore } = settings;
   const store = new Images(engine, progress);
   const imageOf = async (version: string): Promise<Image> => {
-    const named = image?.replaceAll('{version}', version);
-    const { ref, id, origin } = await (named === undefined ? store.broker(version) : store.named(named));
-    return { ref, id, origin };
+    requireRunnable([version]);
+    if (image === undefined) return store.broker(version);
+    const { rabbitmq: held, ...named } = await store.named(image.replaceAll('{version}', version));
+    requireRunnable([held], named.ref);
+    await requireOfficialLayout(engine, named);
+    return named;
   };
   const broker = await imageOf(rabbitmq);
   const later: Record<string, Image> = {};
@@ -72,6 +100,8 @@ export async function formCluster(
 
   signal.throwIfAborted();
   progress.phase(`Starting ${counted(nodes, 'node')} of RabbitMQ ${rabbitmq}`);
+  if (settings.definitions !== undefined)
+    progress.note('The nodes import the topology of the definitions: no users, permissions, shovels or federation');
   const cluster = new Cluster(engine, { settings, rabbitmq, images: known.images, keep, isForLending, needs });
   known.cluster = cluster;
   await cluster.up(listeners);
@@ -91,5 +121,12 @@ export async function formCluster(
       `RabbitMQ ${health.rabbitmq} booted on ${health.metadataStore}, not on ${metadataStore}`,
     );
   }
+  // The plan took a series for its newest release, and this may be an older one.
+  const unfit = reasonToSkip({ when, cluster: settings }, health.rabbitmq);
+  if (unfit)
+    throw new EnvironmentError(
+      `${broker.ref} holds RabbitMQ ${health.rabbitmq}, and the scenario does not apply: ${unfit}`,
+    );
+  await verifyFeatureFlags(cluster, signal);
   return cluster;
 }

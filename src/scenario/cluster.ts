@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { definitionsSchema } from './definitions.js';
 import { MAX_NODES, mapping, name, names, version, wholeNumber } from './values.js';
 
 /** The lab reaches, joins and reads its nodes through these settings. */
@@ -19,6 +20,14 @@ const settingValue = z.union(
   'expected text, a number, true or false: write a nested key with dots, as rabbitmq.conf does',
 );
 
+/** Each of these names a source of definitions, and a node has one. */
+const DEFINITIONS_SETTING = /^((management\.)?load_definitions|definitions\.(import_backend|local\..*|https\..*))$/;
+
+const featureFlag = z
+  .string()
+  .regex(/^[a-z][\w.]{0,99}$/, 'expected a feature flag, such as rabbitmq_4.2.0')
+  .refine((flag) => flag !== 'khepri_db', 'choose the store with "metadataStore"');
+
 export const clusterSchema = mapping({
   nodes: wholeNumber(1, MAX_NODES).default(3),
   rabbitmq: version.optional(),
@@ -26,5 +35,12 @@ export const clusterSchema = mapping({
   zones: z.record(name, names).optional(),
   config: z.record(settingKey, settingValue).optional(),
   plugins: z.array(z.string().regex(/^[a-z][a-z0-9_]*$/, 'expected a plugin, such as rabbitmq_stream')).optional(),
-});
+  /** A file, until the scenario is loaded. */
+  definitions: z.union([z.string().min(1, 'give a file'), definitionsSchema], 'expected a definitions file').optional(),
+  disabledFeatureFlags: z.array(featureFlag).max(100, 'too many feature flags: the limit is 100').optional(),
+}).refine(
+  ({ definitions, config = {} }) =>
+    definitions === undefined || !Object.keys(config).some((key) => DEFINITIONS_SETTING.test(key)),
+  { path: ['definitions'], error: '"config" names a source of definitions too: keep one' },
+);
 export type ClusterSettings = z.output<typeof clusterSchema>;

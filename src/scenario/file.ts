@@ -1,12 +1,25 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { UsageError } from '../errors.js';
+import { requireRunnable } from '../plan/versions.js';
 import { readText } from '../text-file.js';
+import { loadDefinitions } from './definitions.js';
+import { upgradesOf } from './needs.js';
 import { parseScenario } from './parse.js';
 import type { Scenario } from './schema.js';
+import { variantsOf, withSettings } from './sweep.js';
 import { MAX_YAML_MEGABYTES } from './yaml.js';
 
-/** A program's folder is made absolute here, so that the copy of the scenario in a run's folder still finds it. */
+const SWEPT_DEFINITIONS = 'cluster.definitions';
+
+/** Takes in the topology of the definitions file, so that the copy of the scenario in a run's folder needs no other. */
+export function withDefinitions(scenario: Scenario, folder = '.'): Scenario {
+  const { definitions } = scenario.cluster;
+  if (typeof definitions !== 'string') return scenario;
+  return { ...scenario, cluster: { ...scenario.cluster, definitions: loadDefinitions(resolve(folder, definitions)) } };
+}
+
+/** Paths count from the file, and are made absolute so that the copy of the scenario in a run's folder finds them. */
 export function loadScenario(file: string): Scenario {
   const scenario = parseScenario(readText(file, MAX_YAML_MEGABYTES), file);
   const steps = scenario.steps.map((step, index) => {
@@ -16,5 +29,14 @@ export function loadScenario(file: string): Scenario {
       throw new UsageError(`${file}: the "cwd" of step ${index + 1} is no folder: ${cwd}`);
     return { ...step, client: { ...step.client, cwd } };
   });
-  return { ...scenario, steps };
+  const swept = scenario.sweep?.[SWEPT_DEFINITIONS]?.map((each) =>
+    typeof each === 'string' ? resolve(dirname(file), each) : each,
+  );
+  const sweep = swept && { sweep: { ...scenario.sweep, [SWEPT_DEFINITIONS]: swept } };
+  const loaded = withDefinitions({ ...scenario, ...sweep, steps }, dirname(file));
+  for (const variant of variantsOf(loaded)) {
+    const each = loaded.sweep ? withDefinitions(withSettings(loaded, variant)) : loaded;
+    requireRunnable([each.cluster.rabbitmq, ...upgradesOf(each)], file);
+  }
+  return loaded;
 }
