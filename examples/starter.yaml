@@ -3,7 +3,7 @@ question: Does our queue outlive its leader?
 
 cluster:
   nodes: 3 # called n1, n2 and n3
-  # rabbitmq: 4.2.5
+  rabbitmq: 4.3 # its newest release. Without this line, --rabbitmq chooses
   # config: { net_ticktime: 30 } # keys of rabbitmq.conf
 
 queues:

@@ -16,13 +16,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
+        shard: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with: { node-version: 22, cache: npm }
       # The versions are one plan, so that the report misses a version whose runners all failed.
-      - run: npm start -s -- run all --rabbitmq 4.2.5,4.1.3,3.13.7 --shard ${{ matrix.shard }}/12 --out runs
+      - run: npm start -s -- run all --rabbitmq latest,4.2.5,4.1.3,3.13.7 --shard ${{ matrix.shard }}/16 --out runs
       - uses: actions/upload-artifact@v4
         if: ${{ always() }}
         with:
@@ -39,7 +39,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with: { node-version: 22, cache: npm }
-      - run: npm start -s -- soak --for 20m --seed "$GITHUB_RUN_NUMBER" --out soak
+      - run: npm start -s -- soak --rabbitmq latest --for 20m --seed "$GITHUB_RUN_NUMBER" --out soak
       - uses: actions/upload-artifact@v4
         if: ${{ always() }}
         with: { name: soak, path: soak, overwrite: true }

@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: npm ci
       - run: >-
-          npx --no quorum-lab run failover lab/*.yaml --rabbitmq 4.2.5,4.1.3 --repeat 3
+          npx --no quorum-lab run failover lab/*.yaml --rabbitmq latest,4.2.5 --repeat 3
           --shard ${{ matrix.shard }}/2 --out runs
       - uses: actions/upload-artifact@v4
         if: ${{ always() }}

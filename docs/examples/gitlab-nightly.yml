@@ -16,7 +16,7 @@ lab:
     - apk add --no-cache nodejs npm git && npm ci
     - timeout 60 sh -c 'until docker info >/dev/null 2>&1; do sleep 1; done'
     - >-
-      npx --no quorum-lab run failover lab/*.yaml --rabbitmq 4.2.5,4.1.3 --repeat 3
+      npx --no quorum-lab run failover lab/*.yaml --rabbitmq latest,4.2.5 --repeat 3
       --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "runs/$CI_NODE_INDEX"
   artifacts: { when: always, paths: [runs] }
 

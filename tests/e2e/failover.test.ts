@@ -56,6 +56,16 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
   expect([disputed.exitCode, orders.lost + legacy.lost]).toEqual([1, 1]);
 });
 
+test('failover passes on the newest series, and the result has the exact version', async (context) => {
+  if (process.env.LAB_TEST_NO_NEWEST) context.skip(process.env.LAB_TEST_NO_NEWEST);
+  const { result } = await runPassing('failover', '--rabbitmq', 'latest');
+  expect(result.environment).toMatchObject({
+    rabbitmq: expect.stringMatching(/^4\.3\.\d+$/),
+    queues: { orders: { members: ['n1', 'n2', 'n3'] } },
+  });
+  expect(result.elections[0]).toMatchObject({ queue: 'orders', from: 'n1' });
+});
+
 test('a lone follower serves nothing either, and two nodes come back together under Mnesia', async () => {
   const { result } = await runPassing('lone-follower', '--rabbitmq', '3.13.7');
   expect(result.environment).toMatchObject({ rabbitmq: '3.13.7', metadataStore: 'mnesia' });
