@@ -93,7 +93,7 @@ export function seriesOf(version: string): Series {
 }
 
 /** Why the lab cannot run this version at all, if it cannot. */
-function refusalOf(version: string): string | undefined {
+export function refusalOf(version: string): string | undefined {
   return coerce(version) && isIn(version, `<${OLDEST_SERIES}`)
     ? `RabbitMQ ${version} is too old: the lab runs ${OLDEST_SERIES} and later`
     : undefined;

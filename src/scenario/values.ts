@@ -81,7 +81,12 @@ export const duration = z
   .refine((text) => milliseconds(text) <= 86_400_000, 'this is too long: the limit is 24h');
 
 const versionHint = 'expected a RabbitMQ version, such as 4.2.5, 4.3 or latest';
-export const version = z.string(versionHint).regex(VERSION, versionHint).overwrite(resolveVersion);
+/** An editor reads a bare `4.3` as a number. The lab keeps it as it was written. */
+export const version = z
+  .string(versionHint)
+  .regex(VERSION, versionHint)
+  .overwrite(resolveVersion)
+  .meta({ type: ['string', 'number'] });
 
 const targetHint =
   'expected a node such as n1, a list of nodes, all, down, { leader: QUEUE }, { follower: QUEUE }, { zone: ZONE } or { except: TARGET }';
