@@ -1,13 +1,18 @@
 import { installPackages, missingPackages, permit, runProgram, type SetUp } from './set-up.js';
 
-/** Writes a minimal Debian with these packages to a tar archive. `what` is how it is announced. */
-export async function bootstrapDebian(
-  setUp: SetUp,
-  { suite, packages, archive, what }: { suite: string; packages: readonly string[]; archive: string; what: string },
-): Promise<void> {
-  const { signal } = setUp;
-  await installPackages(setUp, missingPackages({ mmdebstrap: 'mmdebstrap' }), 'to make an image with no registry');
+/** Gets the tool, and leave to make `what` with it. */
+export async function prepareBootstrap(setUp: SetUp, what: string): Promise<void> {
+  await installPackages(setUp, missingPackages({ mmdebstrap: 'mmdebstrap' }), 'to make a base image with no registry');
   await permit(setUp, what);
+}
+
+/** Writes a minimal Debian with these packages to a tar archive. */
+export async function bootstrapDebian(
+  suite: string,
+  packages: readonly string[],
+  archive: string,
+  signal: AbortSignal,
+): Promise<void> {
   // mmdebstrap does not read this machine's apt settings, which may allow for a mirror whose index is old.
   const own = await runProgram(['apt-config', 'dump', 'Acquire::Check-Valid-Until'], { ms: 20_000, signal });
   const options = ['--quiet', '--variant=essential', `--include=${packages.join(',')}`];

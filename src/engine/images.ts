@@ -4,10 +4,10 @@ import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { Image } from '../history/events.js';
 import { packagePath } from '../package.js';
-import { isSeries, seriesOf } from '../plan/versions.js';
+import { isSeries, isVersion, seriesOf } from '../plan/versions.js';
 import { cachePath, exclusively } from './cache.js';
 import { condaInstall, requireMicromamba } from './conda.js';
-import { bootstrapDebian, versionIn } from './debian.js';
+import { bootstrapDebian, prepareBootstrap, versionIn } from './debian.js';
 import type { Engine } from './engine.js';
 import { buildImage, findImage, importImage, pullImage } from './image-store.js';
 import { permit, type SetUp } from './set-up.js';
@@ -156,12 +156,8 @@ export class Images {
     await this.#provide(ref, 'built', async () => {
       const archive = cachePath('debian.tar');
       try {
-        await bootstrapDebian(this.setUp, {
-          suite: DEBIAN,
-          packages: [...packages.split(' '), 'procps', 'passwd'],
-          archive,
-          what: `a Debian ${DEBIAN} base image, from Debian's packages`,
-        });
+        await prepareBootstrap(this.setUp, `a Debian ${DEBIAN} base image, from Debian's packages`);
+        await bootstrapDebian(DEBIAN, [...packages.split(' '), 'procps', 'passwd'], archive, this.setUp.signal);
         await importImage(this.engine, archive, ref, this.setUp.signal);
       } finally {
         await rm(archive, { force: true });
@@ -179,9 +175,9 @@ export class Images {
     if (process.platform !== 'linux') throw new EnvironmentError(`${instead} cannot be pulled: ${otherwise}`);
     const inVain = (error: unknown): never => {
       signal.throwIfAborted();
-      const newest = isSeries(version) ? '' : `ask for ${series}, which is the newest that ${maker} has; or `;
+      const newest = isSeries(version) ? '' : `ask for ${series} to get the release that ${maker} has, `;
       throw new EnvironmentError(
-        `${instead} was sought on ${maker}${debian ? ` ${debian}` : ''}, in vain. ${messageOf(error)}\nInstead, ${newest}${otherwise}.`,
+        `${instead} was sought ${debian ? `in Debian ${debian}` : 'on conda-forge'}, in vain. ${messageOf(error)}\nInstead, ${newest}${otherwise}.`,
       );
     };
     const [context, archive] = [cachePath('build'), cachePath('debian.tar')];
@@ -200,11 +196,12 @@ export class Images {
         await condaInstall(spec, cachePath('build', 'rabbitmq'), '/opt/rabbitmq', signal).catch(inVain);
         base = await this.#bootstrapDebian();
       } else {
-        // A suite has one release at a time, and apt refuses before it downloads if that is another.
-        const packages = [`rabbitmq-server=${version}${isSeries(version) ? '.*' : '-*'}`, 'procps'];
-        const what = `RabbitMQ ${version} from Debian ${debian}, as an image`;
-        await bootstrapDebian(this.setUp, { suite: debian, packages, archive, what }).catch(inVain);
-        dockerfile += `ENV RABBITMQ_VERSION=${(await versionIn(archive, 'rabbitmq-server', signal)) ?? version}\n`;
+        await prepareBootstrap(this.setUp, `RabbitMQ ${version} from Debian ${debian}, as an image`);
+        await bootstrapDebian(debian, ['rabbitmq-server', 'procps'], archive, signal).catch(inVain);
+        // A suite has one release at a time.
+        const held = (await versionIn(archive, 'rabbitmq-server', signal)) ?? 'none';
+        if (!isVersion(held, version)) inVain(`It has ${held}.`);
+        dockerfile += `ENV RABBITMQ_VERSION=${held}\n`;
         base = `quorum-lab/debian-rabbitmq:${version}`;
         await importImage(this.engine, archive, base, signal);
       }
