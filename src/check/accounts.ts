@@ -54,7 +54,8 @@ export function total(entries: readonly Entry[]): Account & { lost: number } {
 export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
 
 /** Books each copy of a publisher's messages once in every queue that it came to, by how its stay there ended. */
-export function settle({ outbox, byOrigin, mixed, mayHideLoss }: Copies, onMissing?: OnMissing): Entry[] {
+export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
+  const { outbox, byOrigin, mayHideLoss } = copies;
   const entries = new Map<string, Entry>();
   const sent = answersTo(outbox);
   for (const { origin, stays } of byOrigin.values()) {
@@ -75,7 +76,7 @@ export function settle({ outbox, byOrigin, mixed, mayHideLoss }: Copies, onMissi
       }
     }
   }
-  const met = [...mixed].flatMap((queue) => entries.get(queue) ?? []);
+  const met = [...copies.mixed()].flatMap((queue) => entries.get(queue) ?? []);
   const isAnyLost = total(met).lost > 0;
   for (const entry of met) entry.unsure = isAnyLost || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';
   return [...entries.values()];
@@ -124,6 +125,6 @@ function book(entry: Entry, stay: Stay, seq: number, isClaimed: boolean, onMissi
 function lastSeenIn(stay: Stay, outbox: Outbox, seq: number): LastSeen {
   if (stay.deliveries.get(seq) > 0 && stay.round.get(seq) + 1 === stay.arrivals(seq)) return 'delivered';
   if (stay.shovelledIn.get(seq) > 0) return 'shovelled';
-  if (stay.feeders.some((feeder) => feeder.discards(seq) > 0)) return 'dead-lettered';
+  if (stay.deadLetters(seq) > 0) return 'dead-lettered';
   return outbox.answer(seq) === 'confirmed' ? 'confirmed' : 'written';
 }

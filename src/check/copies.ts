@@ -14,9 +14,8 @@ export interface Delivery extends Pick<EventOf<'delivered'>, 'redelivered' | 're
 export class Copies {
   /** By the queue that each began in. Those that began outside `to` were never claimed. */
   readonly byOrigin = new Map<string, Copy>();
-  /** The queues of copies that met with no header to tell them apart. All are counted, but perhaps as each other. */
-  readonly mixed = new Set<string>();
-  /** Those of them in which a repeat of one copy may have been taken for another. */
+  readonly #mixed = new Set<string>();
+  /** The queues in which a repeat of one copy may have been taken for another. */
   readonly mayHideLoss = new Set<string>();
   #origins: readonly string[] | undefined;
 
@@ -46,10 +45,12 @@ export class Copies {
     const [copy, counts] = deaths ? this.#deadLetter(seq, delivery, deaths) : [this.#identify(seq, queue, delivery)];
     const stay = copy.in(queue);
     for (const [left, count] of counts ?? []) {
-      const { deaths: known } = copy.in(left);
+      const { deaths: known, flags } = copy.in(left);
       if (count <= known.get(seq)) continue;
       if (!isExact) this.#bring(copy, left, seq, delivery);
       known.set(seq, count);
+      // It is not known when it died, so the routes must have stood since it was sent.
+      if (!flags.has(seq, REJECTED) && this.routes.changedAt < this.outbox.sentAt(seq)) this.#route(copy, left, seq);
     }
     const wasDelivered = stay.deliveries.get(seq) > 0;
     if (!isExact && !(redelivered && wasDelivered)) this.#bring(copy, queue, seq, delivery);
@@ -62,11 +63,41 @@ export class Copies {
     const isRejectVoid = round > before || redelivered || !this.outbox.wasRetried(seq);
     if (round >= before && reply === 'reject') stay.flags.mark(seq, REJECTED);
     else if (round >= before && wasDelivered && isRejectVoid) stay.flags.unmark(seq, REJECTED);
+    if (reply === 'reject' && Number.isFinite(this.routes.changedAt)) this.#route(copy, queue, seq);
     stay.deliveries.increment(seq);
     if (reply === 'ack') stay.processings.increment(seq);
     if (reply === 'duplicate' && this.#isProcessed(queue, seq)) stay.flags.mark(seq, SKIPPED);
     if (redelivered) stay.flags.mark(seq, FLAGGED);
     return stay;
+  }
+
+  #route(copy: Copy, from: string, seq: number): void {
+    // A shovel may give a message another key.
+    if (this.routes.isFedByShovel(from) && !this.routes.deadLetteringOf(from)?.routingKey) return;
+    copy.routeDeadLetter(copy.in(from), seq, this.routes.keyOf(this.outbox.step.args, copy.origin));
+  }
+
+  /**
+   * The queues of copies that no header tells apart, so that all are counted, but perhaps as each other. That is so
+   * wherever a message can come behind a shovel in two ways.
+   */
+  mixed(): Set<string> {
+    const { routes, outbox } = this;
+    if (!routes.hasShovels) return this.#mixed;
+    const origins = routes.originsOf(outbox.step.args, outbox.queues);
+    const reached = [...new Set(origins.flatMap((origin) => routes.downstreamOf(origin)))];
+    const hops = reached.flatMap((queue) => routes.hopsFrom(queue));
+    const isCycle = ({ from, to }: Hop): boolean => origins.length === 1 && routes.downstreamOf(to).includes(from);
+    const waysInto = (queue: string): number =>
+      Number(origins.includes(queue)) + hops.filter((hop) => hop.to === queue && !isCycle(hop)).length;
+    const isNearShovel = (queue: string): boolean =>
+      hops.some(
+        ({ from, to, by }) =>
+          by === 'shovel' && (routes.downstreamOf(to).includes(queue) || routes.downstreamOf(queue).includes(from)),
+      );
+    const meetings = reached.filter((queue) => waysInto(queue) > 1 && isNearShovel(queue));
+    const involved = origins.filter((origin) => routes.downstreamOf(origin).some((queue) => meetings.includes(queue)));
+    return new Set([...this.#mixed, ...involved.flatMap((origin) => routes.downstreamOf(origin))]);
   }
 
   #isProcessed(queue: string, seq: number): boolean {
@@ -115,7 +146,7 @@ export class Copies {
     if (isTraced && !this.routes.isFedByShovel(queue)) return this.#copyFrom(queue);
     const all = this.#candidates(queue, delivery);
     const hasDied = ({ stays }: Copy): boolean => [...stays.values()].some((stay) => stay.deaths.get(seq) > 0);
-    const isDeadLetterHere = (copy: Copy): boolean => copy.in(queue).feeders.some((stay) => stay.discards(seq) > 0);
+    const isDeadLetterHere = (copy: Copy): boolean => copy.in(queue).deadLetters(seq) > 0;
     const candidates = all.filter((copy) => !isTraced || deaths || !(hasDied(copy) || isDeadLetterHere(copy)));
     if (candidates.length <= 1) return candidates[0] ?? all[0] ?? this.#copyFrom(queue);
 
@@ -134,7 +165,7 @@ export class Copies {
     const isRisky = mayBeRepeat && !wasDelivered(chosen) && candidates.some(wasDelivered);
     if (isRisky || deaths || here.length + coming.length > 1) {
       for (const each of candidates.flatMap(({ origin }) => this.routes.downstreamOf(origin))) {
-        this.mixed.add(each);
+        this.#mixed.add(each);
         if (isRisky || deaths) this.mayHideLoss.add(each);
       }
     }

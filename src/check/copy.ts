@@ -21,8 +21,11 @@ export class Stay {
   readonly deaths = new Column(Uint32Array);
   readonly shovelledIn = new Column(Uint32Array);
   readonly shovelledOut = new Column(Uint32Array);
-  /** The stays in the queues that dead-letter into this one. */
-  readonly feeders: Stay[] = [];
+  /**
+   * The stays in the queues that dead-letter into this one. One that `deadLetter` names owes it every dead letter, and
+   * any other those that are marked as routed here.
+   */
+  readonly feeders = new Map<Stay, Column | 'always'>();
 
   constructor(
     readonly queue: string,
@@ -39,10 +42,17 @@ export class Stay {
     return this.discards(seq) + this.shovelledOut.get(seq);
   }
 
+  /** How often other queues have dead-lettered it to this one. */
+  deadLetters(seq: number): number {
+    let sum = 0;
+    for (const [feeder, routed] of this.feeders)
+      if (routed === 'always' || routed.get(seq)) sum += feeder.discards(seq);
+    return sum;
+  }
+
   /** How often it is known to have come into this queue: what one queue discards, its dead-letter queue owes. */
   arrivals(seq: number): number {
-    let owed = Number(this.isOrigin) + this.shovelledIn.get(seq);
-    for (const feeder of this.feeders) owed += feeder.discards(seq);
+    const owed = Number(this.isOrigin) + this.shovelledIn.get(seq) + this.deadLetters(seq);
     const seen = this.deliveries.get(seq) > 0 ? this.round.get(seq) + 1 : 0;
     return Math.max(owed, seen, this.deaths.get(seq));
   }
@@ -74,9 +84,28 @@ export class Copy {
       stay = new Stay(queue, queue === this.origin);
       this.stays.set(queue, stay);
       const next = this.routes.deadLetterOf(queue);
-      if (next !== undefined) this.in(next).feeders.push(stay);
+      if (next !== undefined) this.in(next).feeders.set(stay, 'always');
     }
     return stay;
+  }
+
+  /** Notes where the broker routes the copy now, as a dead letter of this stay. `firstKey` is the publisher's. */
+  routeDeadLetter(from: Stay, seq: number, firstKey: string): void {
+    for (const queue of this.routes.deadLettersOf(from.queue, this.#keyIn(from, seq, firstKey))) {
+      const { feeders } = this.in(queue);
+      const routed = feeders.get(from) ?? new Column(Uint8Array);
+      feeders.set(from, routed);
+      if (routed !== 'always') routed.set(seq, 1);
+    }
+  }
+
+  /** A dead letter keeps its routing key, unless the queue that it leaves sets another. */
+  #keyIn(stay: Stay, seq: number, firstKey: string, passed: readonly Stay[] = [stay]): string {
+    const feeder = [...stay.feeders.keys()].find((each) => each.discards(seq) > 0 && !passed.includes(each));
+    if (!feeder) return firstKey;
+    return (
+      this.routes.deadLetteringOf(feeder.queue)?.routingKey ?? this.#keyIn(feeder, seq, firstKey, [...passed, feeder])
+    );
   }
 
   /** How the copy could have come to the queue from one that still holds it, with no delivery on the way. */
@@ -88,12 +117,12 @@ export class Copy {
   }
 
   move(seq: number, way: readonly Hop[]): void {
-    for (const { from, to, by } of way) {
+    for (const { from, to, by, alongside = [] } of way) {
       const left = this.in(from);
       if (by === 'deadLetter') left.deaths.set(seq, left.discards(seq) + 1);
       else {
         left.shovelledOut.increment(seq);
-        this.in(to).shovelledIn.increment(seq);
+        for (const queue of [to, ...alongside]) this.in(queue).shovelledIn.increment(seq);
       }
     }
   }

@@ -63,7 +63,7 @@ export class Doubts {
     const { limits, drained, inbox } = this.record.queue(queue);
     if (inbox.anonymous > 0) return `${counted(inbox.anonymous, 'message')} with no message_id in ${queue}`;
     const limit = this.#limitOf(queue, entry);
-    if (routes.deadLetterOf(queue) === undefined) {
+    if (!routes.hopsFrom(queue).some(({ by }) => by === 'deadLetter')) {
       const hasExpired = limits.expiresMs !== undefined && drained?.state === 'gone';
       return limit ?? (hasExpired ? `${queue}'s expiry after ${timeSpan(limits.expiresMs)} unused` : undefined);
     }
@@ -91,8 +91,7 @@ export class Doubts {
     if (limits.maxLength === undefined && limits.maxBytes === undefined) return undefined;
 
     const senders = [...new Set([outbox, ...(this.entries.get(queue) ?? []).map((each) => each.outbox)])];
-    const mayRepeat =
-      routes.isFedByShovel(queue) || senders.some((each) => each.isForeign || each.step.args.retry !== undefined);
+    const mayRepeat = routes.hasShovels || senders.some((each) => each.isForeign || each.step.args.retry !== undefined);
     const copiesOf = (sender: Entry['outbox']): number =>
       [...this.record.copiesOf(sender).byOrigin.values()].filter(({ stays }) => stays.has(queue)).length *
       sender.sentLength;

@@ -62,10 +62,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
       const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
       if (expected === 'any') return undefined;
       const isIdle = total(entries).attempted + total(entries).claimed === 0;
-      const mayBeIdle =
-        apart.length > 0 ||
-        record.routes.isFedByShovel(queue) ||
-        record.labels.queues.some(({ deadLetter }) => deadLetter === queue);
+      const mayBeIdle = apart.length > 0 || record.routes.isFed(queue);
       if (isIdle && mayBeIdle && (outcome[what] === undefined || (apart.length > 0 && expected === 'none')))
         return undefined;
       return judgeAmount({ what, expected, queue, subject: queue, entries, upstream }, ending);

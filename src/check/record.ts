@@ -165,6 +165,7 @@ export class RunRecord {
       case 'stepDone':
         if (!CHANGES.includes(this.step(event.step).verb)) break;
         this.timeline.tookEffect(event.t);
+        this.routes.changeEnds(this.step(event.step), event.t);
         this.service.reset(event.t);
         break;
       case 'ready':
@@ -193,6 +194,9 @@ export class RunRecord {
         }
         break;
       }
+      case 'deadLettering':
+        this.routes.deadLettering(event);
+        break;
       case 'ending':
         this.#foreign.ending();
         break;
@@ -209,7 +213,10 @@ export class RunRecord {
     if (!this.timeline.stepBegins(step, t)) return;
     this.leaders.watchFromNow();
     if (step.verb === 'expect') this.service.reset(t);
-    else this.closures.clear();
+    else {
+      this.closures.clear();
+      this.routes.changeBegins();
+    }
   }
 
   step(number: number): Step {

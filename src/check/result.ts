@@ -12,7 +12,7 @@ export interface Account {
   claimed: number;
   processed: number;
   discarded: number;
-  /** Null when the queue could not be read to its end. */
+  /** Null when the queue could not be read to its end, or its copies could not be told apart. */
   lost: number | null;
   duplicated: number;
   redelivered: number;

@@ -1,13 +1,17 @@
+import type { EventOf } from '../history/events.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { Shovel } from '../scenario/shovels.js';
-import type { Args } from '../scenario/steps.js';
+import type { Args, Step } from '../scenario/steps.js';
+import { Bindings } from './bindings.js';
 
 /** One way in which a message leaves a queue for another. */
 export interface Hop {
   readonly from: string;
   readonly to: string;
   readonly by: 'deadLetter' | 'shovel';
+  /** The other queues that the same move puts a copy into. */
+  readonly alongside?: readonly string[];
 }
 
 /** How messages can move between the scenario's queues after they were published. */
@@ -15,20 +19,85 @@ export class Routes {
   readonly #hops = new Map<string, Hop[]>();
   readonly #shovelled = new Set<string>();
 
+  readonly #fed = new Set<string>();
+  readonly #bindings: Bindings;
+  readonly #deadLettering = new Map<string, EventOf<'deadLettering'>>();
+  /** When a binding or a dead-letter exchange last changed. It is infinite while a step may be changing one. */
+  changedAt = 0;
+  #lastChangeAt = 0;
+
   constructor(
-    private readonly scenario: Scenario,
+    scenario: Scenario,
     private readonly labels: Labels,
   ) {
+    this.#bindings = new Bindings(scenario, labels);
     for (const { label, deadLetter } of labels.queues) {
-      if (deadLetter !== undefined) this.#hops.set(label, [{ from: label, to: deadLetter, by: 'deadLetter' }]);
+      if (deadLetter !== undefined) this.#add({ from: label, to: deadLetter, by: 'deadLetter' });
     }
   }
 
-  /** A shovel counts from when it is made, and for good: what it moved can turn up after it is gone. */
-  addShovel({ from, to: destinations }: Shovel): void {
+  /** A hop counts for good: what took it can turn up after it is gone. */
+  #add(hop: Hop): void {
+    const known = this.hopsFrom(hop.from);
+    if (!known.some(({ to, by }) => to === hop.to && by === hop.by)) this.#hops.set(hop.from, [...known, hop]);
+    this.#fed.add(hop.to);
+  }
+
+  changeBegins(): void {
+    this.changedAt = Number.POSITIVE_INFINITY;
+  }
+
+  changeEnds(step: Step, t: number): void {
+    if (step.refused === undefined && this.#bindings.take(step)) {
+      this.#lastChangeAt = t;
+      for (const event of this.#deadLettering.values()) this.#addDeadLetterHops(event);
+    }
+    this.changedAt = this.#lastChangeAt;
+  }
+
+  deadLettering(event: EventOf<'deadLettering'>): void {
+    this.#deadLettering.set(event.queue, event);
+    this.#lastChangeAt = event.t;
+    this.changedAt = Math.max(this.changedAt, event.t);
+    this.#addDeadLetterHops(event);
+  }
+
+  #addDeadLetterHops({ queue: from }: EventOf<'deadLettering'>): void {
+    for (const to of this.deadLettersOf(from, undefined)) this.#add({ from, to, by: 'deadLetter' });
+  }
+
+  deadLetteringOf(queue: string): EventOf<'deadLettering'> | undefined {
+    return this.#deadLettering.get(queue);
+  }
+
+  /** The queues that the broker now routes this queue's dead letters to, if they came to it with this key. */
+  deadLettersOf(queue: string, key: string | undefined): readonly string[] {
+    const { exchange = null, routingKey = null } = this.#deadLettering.get(queue) ?? {};
+    return exchange === null
+      ? []
+      : this.#bindings.route(this.labels.queue(queue).vhost, exchange, routingKey ?? key).queues;
+  }
+
+  /** The routing key with which such a publish comes to the queue. */
+  keyOf({ exchange, routingKey = '' }: Args<'publish'>, queue: string): string {
+    return exchange === undefined ? this.labels.queue(queue).name : routingKey;
+  }
+
+  /** Whether messages can come to it from another queue. */
+  isFed(queue: string): boolean {
+    return this.#fed.has(queue) || this.#shovelled.has(queue);
+  }
+
+  addShovel({ from, to: destinations, exchange }: Shovel): void {
+    // Where a key of one word and one of many both lead, and no binding names either, every key does.
+    const keys = exchange?.key === undefined ? ['\0', '\0.'.repeat(100)] : [exchange.key];
+    const reached = keys.map((key) =>
+      exchange ? this.#bindings.route(exchange.vhost, exchange.name, key).queues : [],
+    );
+    const certain = destinations.filter((queue) => reached.every((queues) => queues.includes(queue)));
     for (const to of destinations) {
       this.#shovelled.add(to);
-      if (from !== undefined) this.#hops.set(from, [...this.hopsFrom(from), { from, to, by: 'shovel' }]);
+      if (from !== undefined) this.#add({ from, to, by: 'shovel', alongside: certain.filter((queue) => queue !== to) });
     }
   }
 
@@ -44,6 +113,7 @@ export class Routes {
     return this.#hops.get(queue) ?? [];
   }
 
+  /** The queue that the scenario says its dead letters must reach. */
   deadLetterOf(queue: string): string | undefined {
     return this.labels.queue(queue).deadLetter;
   }
@@ -75,14 +145,17 @@ export class Routes {
   }
 
   /** Whether such a publish goes straight to the queue, as far as the scenario's own bindings show. */
-  isBound({ exchange, routingKey = '' }: Args<'publish'>, queue: string): boolean {
-    if (exchange === undefined) return true;
-    const takesAll = this.labels.exchange(exchange).type === 'fanout';
-    return (this.scenario.bindings ?? []).some(
-      (binding) =>
-        binding.exchange === exchange &&
-        binding.queue === this.labels.queue(queue).key &&
-        (takesAll || binding.routingKey === routingKey),
-    );
+  isBound(publish: Args<'publish'>, queue: string): boolean {
+    return this.#routeOf(publish, queue)?.queues.includes(queue) ?? true;
+  }
+
+  /** The same, or the exchange is of a plugin whose routing the lab does not know. */
+  mayBeBound(publish: Args<'publish'>, queue: string): boolean {
+    return this.isBound(publish, queue) || !this.#routeOf(publish, queue)?.isCertain;
+  }
+
+  #routeOf({ exchange, routingKey = '' }: Args<'publish'>, queue: string): ReturnType<Bindings['route']> | undefined {
+    if (exchange === undefined) return undefined;
+    return this.#bindings.route(this.labels.queue(queue).vhost, this.labels.exchange(exchange).name, routingKey);
   }
 }

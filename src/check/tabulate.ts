@@ -16,7 +16,9 @@ export function tabulate(record: RunRecord | undefined, entries: ReadonlyMap<str
     const own = entries.get(label) ?? [];
     const accountOf = (some: readonly Entry[]): Account => {
       const account = total(some);
-      return uncounted(record, label, account.lost) === undefined ? account : { ...account, lost: null };
+      const isKnown =
+        some.every(({ unsure }) => unsure !== 'all') && uncounted(record, label, account.lost) === undefined;
+      return isKnown ? account : { ...account, lost: null };
     };
     tables.queues[label] = {
       state: stateOf(record, label),

@@ -7,7 +7,7 @@ import { type FaultRecord, lagWithin } from './result.js';
 /** Steps that are no fault, and change the broker all the same. */
 export const CHANGES: readonly Verb[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
 
-/** A gap that opens this soon after a fault's effect is the fault's. */
+/** A gap that opens this close to a fault or a change is taken to come from it. */
 const AFTERMATH_MS = 1000;
 
 /** Something that a check can count from: a fault, a change, or the start of the check's own step. */
@@ -85,12 +85,12 @@ export class Timeline {
     this.since = Object.assign(this.causes.at(-1) as Cause, { effect: t });
   }
 
-  /** What a gap in service that began then, and is open now, belongs to. A change does not take over a fault's outage. */
+  /** What a gap in service that began then, and is open now, belongs to. A change does not take over an older outage. */
   causeOfGap(from: number): Cause | undefined {
-    const { threat } = this;
     const harm = this.#lastHarm;
-    if (threat.kind === 'start') return undefined;
-    return harm && from < threat.begin && from <= (harm.effect ?? from) + AFTERMATH_MS ? harm : threat;
+    const isHarms = harm !== undefined && from <= (harm.effect ?? from) + AFTERMATH_MS;
+    const latest = isHarms ? from : from + AFTERMATH_MS;
+    return this.causes.findLast(({ kind, begin }) => kind === 'harm' || (kind === 'change' && begin <= latest));
   }
 
   crashed(node: string): void {

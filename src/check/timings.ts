@@ -19,8 +19,11 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const idle = inconclusive(`No publisher was waiting for confirms of ${queue}${during}.`);
   if (!longest) return idle;
   const allowed = milliseconds(maxStall);
-  const said = ({ ms, ended, step }: Stall): string =>
-    `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)} after step ${step}; ${maxStall} was allowed`;
+  const said = ({ ms, ended, step, from, to }: Stall): string => {
+    const begin = record.timeline.causes.find((cause) => cause.step === step)?.begin ?? from;
+    const when = begin - from > Math.max(1000, to - begin) ? ', until after' : ' after';
+    return `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)}${when} step ${step}; ${maxStall} was allowed`;
+  };
   // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
   const slack = (from: number, to: number): number => {
     const present = record.queue(queue).outboxes.filter((o) => o.startedAt < to && (o.stoppedAt ?? to) > from);

@@ -35,7 +35,7 @@ export function kindOf(result: Result, label: string): string {
 const COUNTS: readonly [heading: string, count: (account: Account) => number | null, isAlwaysShown?: true][] = [
   ['confirmed', (account) => account.confirmed, true],
   ['sent blind', (account) => account.written],
-  ['dead-lettered in', (account) => account.claimed - account.confirmed - account.written],
+  ['moved in', (account) => account.claimed - account.confirmed - account.written],
   ['refused', (account) => account.refused],
   ['unanswered', (account) => account.indeterminate - account.written],
   ['processed', (account) => account.processed, true],

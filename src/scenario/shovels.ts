@@ -9,6 +9,8 @@ export interface Shovel {
   readonly from: string | undefined;
   /** With an exchange as its destination, every queue that is bound to that. */
   readonly to: readonly string[];
+  /** With no `key`, each message keeps its own. */
+  readonly exchange?: { readonly vhost: string; readonly name: string; readonly key: string | undefined };
 }
 
 const uri = z.union([z.string(), z.array(z.string())]).optional();
@@ -18,6 +20,7 @@ const definitionSchema = z.object({
   'dest-uri': uri,
   'dest-queue': z.string().optional(),
   'dest-exchange': z.string().optional(),
+  'dest-exchange-key': z.string().optional(),
 });
 
 function vhostOf(uris: z.output<typeof uri>): string {
@@ -35,7 +38,9 @@ function shovelIn(text: string, scenario: Scenario, labels: Labels): Shovel {
     .filter(({ exchange }) => labels.exchange(exchange).name === definition['dest-exchange'])
     .flatMap(({ queue }) => labels.select(queue));
   const named = labels.named(vhost, definition['dest-queue'] ?? '');
+  const { 'dest-exchange': name, 'dest-exchange-key': key } = definition;
   return {
+    ...(name !== undefined && { exchange: { vhost, name, key } }),
     from: labels.named(vhostOf(definition['src-uri']), definition['src-queue'] ?? '')?.label,
     to: (named ? [named] : bound).filter((queue) => queue.vhost === vhost).map(({ label }) => label),
   };

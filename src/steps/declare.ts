@@ -1,37 +1,13 @@
 import { Session } from '../broker/session.js';
 import { EnvironmentError, messageOf } from '../errors.js';
-import type { Labels, Queue } from '../scenario/labels.js';
+import { declarationOf } from '../scenario/declaration.js';
+import type { Queue } from '../scenario/labels.js';
 import { together, waitFor } from '../wait.js';
 import { runTool } from './ctl.js';
 import type { Lab } from './lab.js';
 import { type Sighting, survey } from './survey.js';
 
 const SETTLE_MS = 60_000;
-
-/** What `queue.declare` is sent. A list of members starts as one, unless it is the whole cluster, and grows from there. */
-export function declarationOf(
-  queue: Queue,
-  labels: Labels,
-  clusterSize: number,
-): Parameters<Session['declareQueue']>[0] {
-  const { name, type, durable, exclusive = false, members, deadLetter } = queue;
-  const size = Array.isArray(members) ? (members.length === clusterSize ? clusterSize : 1) : members;
-  const isRouted = queue.arguments?.['x-dead-letter-exchange'] !== undefined;
-  return {
-    queue: name,
-    durable,
-    exclusive,
-    ...(queue.autoDelete && { autoDelete: true }),
-    arguments: {
-      'x-queue-type': type,
-      ...(size !== undefined && type === 'quorum' && { 'x-quorum-initial-group-size': size }),
-      ...(size !== undefined && type === 'stream' && { 'x-initial-cluster-size': size }),
-      ...(deadLetter !== undefined &&
-        !isRouted && { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': labels.queue(deadLetter).name }),
-      ...queue.arguments,
-    },
-  };
-}
 
 /** Declares the queues, waits until they are as the scenario says, and records their members. */
 export async function declareQueues(lab: Lab, queues: readonly Queue[]): Promise<void> {

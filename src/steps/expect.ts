@@ -68,7 +68,12 @@ const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Ki
     await hold(milliseconds(it.for), lab.signal);
     await survey(lab);
   },
-  available: (watch, it) => watch.until(it.within, 20),
+  async available(watch, it) {
+    await watch.until(it.within, 20);
+    const { labels, judge } = watch.lab;
+    const outboxes = labels.select(...it.available).flatMap(({ label }) => judge.record?.queue(label).outboxes ?? []);
+    if (outboxes.some(({ isLoose }) => isLoose)) await survey(watch.lab);
+  },
   shutOut: (watch, it) => watch.until(it.within, 20),
   closed: (watch, it) => watch.until(it.within, 20),
   working: (watch, it) => watch.until(it.within, 20),

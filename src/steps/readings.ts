@@ -5,10 +5,10 @@ import { filesHolding, type Health, health, unconfirmed } from '../cluster/probe
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { messageId } from '../history/events.js';
 import type { Reading, Replicas, View } from '../history/readings.js';
+import { declarationOf } from '../scenario/declaration.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
 import { DeadlineError, together } from '../wait.js';
 import { Bodies } from '../workload/bodies.js';
-import { declarationOf } from './declare.js';
 import type { Lab } from './lab.js';
 import { askAll, liveDepths, type Sighting, survey } from './survey.js';
 import { anyRunning, resolve } from './targets.js';

@@ -1,6 +1,7 @@
 import type { Node } from '../cluster/node.js';
 import { depths, type QueueView, queueViews } from '../cluster/probes.js';
 import type { Leadership, Limits } from '../history/events.js';
+import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
 import { effectiveLimits } from '../scenario/limits.js';
 import type { Lab } from './lab.js';
@@ -56,6 +57,7 @@ export async function survey(lab: Lab): Promise<Survey> {
     const members = view.members.map((hostname) => cluster.nameOf(hostname));
     queues.set(queue.label, { leader: view.type === 'quorum' ? leading?.[0] : home, members, views });
 
+    recordDeadLettering(lab, queue, view);
     for (const version of versions) {
       const limits = limitsOf(queue, view, version);
       const known = lab.judge.record?.queue(queue.label).limits ?? {};
@@ -64,8 +66,20 @@ export async function survey(lab: Lab): Promise<Survey> {
     }
   }
   const silent = cluster.running.filter((node) => !answers.has(node)).map(({ name }) => name);
-  history.record({ type: 'survey', asked, leaders, silent });
+  const missing = answers.size > 0 ? labels.queues.map(({ label }) => label).filter((label) => !queues.has(label)) : [];
+  history.record({ type: 'survey', asked, leaders, silent, ...(missing.length > 0 && { missing }) });
   return { queues, silent };
+}
+
+/** An argument beats a policy, key by key. */
+function recordDeadLettering({ labels, cluster, judge, history }: Lab, queue: Queue, { policy }: QueueView): void {
+  const args = declarationOf(queue, labels, cluster.nodes.length).arguments;
+  const [exchange = null, routingKey = null] = ['dead-letter-exchange', 'dead-letter-routing-key'].map(
+    (key) => (queue.type === 'stream' ? undefined : (args[`x-${key}`] ?? policy[key])) as string | undefined,
+  );
+  const known = judge.record?.routes.deadLetteringOf(queue.label);
+  if (exchange === (known?.exchange ?? null) && routingKey === (known?.routingKey ?? null)) return;
+  history.record({ type: 'deadLettering', queue: queue.label, exchange, routingKey });
 }
 
 function limitsOf({ type, arguments: args = {} }: Queue, { policy }: QueueView, version: string): Limits {

@@ -2,14 +2,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Address } from '../address.js';
 import { Session } from '../broker/session.js';
 import { messageOf } from '../errors.js';
-import type { Recorder } from '../history/events.js';
+import { LONGEST_RETRY_MS, type Recorder } from '../history/events.js';
 import type { Random } from '../random.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Bodies } from './bodies.js';
 
 const FIRST_RETRY_MS = 50;
-const LONGEST_RETRY_MS = 400;
 
 /** What all of a run's clients share. */
 export interface Bench {

@@ -17,7 +17,14 @@ queues:
   inbox: {}
   outbox: {}
   urgent: { type: classic, arguments: { x-max-priority: 5 } }
+  ruled: { type: classic }
+  eu: {}
+  us: {}
+policies:
+  - { name: dlx, pattern: ^ruled$, definition: { dead-letter-exchange: amq.topic, dead-letter-routing-key: dead.eu } }
 bindings:
+  - { exchange: amq.topic, queue: eu, routingKey: "*.eu" }
+  - { exchange: amq.topic, queue: us, routingKey: "*.us" }
   - { exchange: amq.fanout, queue: a }
   - { exchange: amq.fanout, queue: b }
   - { exchange: amq.fanout, queue: c }
@@ -50,7 +57,14 @@ steps:
   - publish: { to: urgent, count: 4, priority: 5 }
     as: high
   - consume: { from: urgent, reply: reject, count: 4 }
+
+  - publish: { to: ruled, count: 6 }
+  - consume: { from: ruled, reply: reject, count: 6 }
+  - expect: { depth: eu, is: 6 }
+  - delete: eu
 outcome:
+  eu: { queue: gone, lost: none }
+  us: { lost: any }
   dead: { duplicated: none }
   urgent: { discarded: none, from: { high: { discarded: all } } }
 `),
@@ -66,8 +80,10 @@ outcome:
     due: { processed: 5, lost: 0 },
     inbox: { processed: 9, lost: 0 },
     outbox: { claimed: 9, lost: 9 },
+    eu: { lost: 6 },
+    us: { claimed: 0 },
   });
   expect(Object.entries(verdicts(result)).filter(([, verdict]) => verdict !== 'pass')).toEqual(
-    ['b', 'work', 'delay', 'outbox'].map((queue) => [`lost:${queue}`, 'fail']),
+    ['b', 'work', 'delay', 'outbox', 'eu'].map((queue) => [`lost:${queue}`, 'fail']),
   );
 });

@@ -23,7 +23,7 @@ steps:
   - end: picky
   - { consume: { from: jobs, heartbeat: 7s }, as: fine }
   - expect: { closed: fine, with: PRECONDITION_FAILED, within: 300ms }
-  - { ctl: { node: n1, run: [rabbitmqctl, eval, "error([rabbit_reader:info(P, [timeout]) || P <- rabbit_networking:local_connections()])."] }, refused: "timeout, 7" }
+  - { ctl: { node: n1, run: [rabbitmqctl, eval, "error([rabbit_reader:info(P, [timeout]) || P <- rabbit_networking:local_connections()])."] }, refused: "timeout: 7" }
   - { restart: n1, bootFails: no_such_setting }
   - ctl: { node: n1, run: [rabbitmqctl, eval, 'ok = file:write_file("/etc/rabbitmq/conf.d/99.conf", "no_such_setting = 1").'] }
   - { restart: n1, bootFails: no_such_setting }

@@ -25,7 +25,7 @@ steps:
   - expect: { shutOut: q, via: n1 }
   - alarm: { node: n1 }
   - restart: n1
-  - expect: { available: q }
+  - expect: { available: q, within: 3m }
 outcome:
   q: { maxStall: 3s }
 `),

@@ -11,8 +11,8 @@ export interface Exchange extends Named {
 export const CORE_TYPES: readonly string[] = ['direct', 'fanout', 'topic', 'headers'];
 
 /** Where a message goes that has this routing key and no headers. */
-export interface Route {
-  readonly queues: readonly Queue[];
+export interface Route<Q = Queue> {
+  readonly queues: readonly Q[];
   /** What it passes on the way. */
   readonly exchanges: readonly Exchange[];
   readonly bindings: readonly Binding[];
@@ -111,14 +111,14 @@ function matcherOf({ type, vhost, name }: Exchange, bindings: readonly Binding[]
   return () => ({ taken: always, isCertain: always.length === bindings.length });
 }
 
-export class Router {
+export class Router<Q = Queue> {
   readonly #bySource: ReadonlyMap<string, readonly Binding[]>;
   readonly #matchers = new Map<Exchange, Matcher>();
   readonly #budget = { steps: TOPIC_STEPS.atFirst };
-  readonly #routes = new Map<string, Route>();
+  readonly #routes = new Map<string, Route<Q>>();
 
   constructor(
-    private readonly queues: ReadonlyMap<string, Queue>,
+    private readonly queues: ReadonlyMap<string, Q>,
     private readonly exchanges: ReadonlyMap<string, Exchange>,
     bindings: readonly Binding[],
   ) {
@@ -126,15 +126,15 @@ export class Router {
   }
 
   /** With no key, everywhere that some key leads. */
-  route(vhost: string, exchange: string, key: string | undefined): Route {
+  route(vhost: string, exchange: string, key: string | undefined): Route<Q> {
     const id = idOf({ vhost: idOf({ vhost, name: exchange }), name: key === undefined ? '' : `=${key}` });
     const route = this.#routes.get(id) ?? this.#follow(vhost, exchange, key);
     this.#routes.set(id, route);
     return route;
   }
 
-  #follow(vhost: string, first: string, key: string | undefined): Route {
-    const queues = new Set<Queue | undefined>();
+  #follow(vhost: string, first: string, key: string | undefined): Route<Q> {
+    const queues = new Set<Q | undefined>();
     const exchanges: Exchange[] = [];
     const bindings: Binding[] = [];
     let isCertain = true;

@@ -1,3 +1,4 @@
+import { LONGEST_RETRY_MS } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { listed, timeSpan } from '../../words.js';
@@ -35,6 +36,9 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
   const confirms = found.flatMap(({ confirm }) => confirm ?? []);
   const evidence = { effect: from, confirms };
+  const absence = verdict === 'pass' && absenceOf(queue, publishers, context);
+  if (absence)
+    return fail(`${absence}. Publishes were confirmed all the same, as those that no queue takes are.`, evidence);
   if (verdict === 'pass') {
     const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
     const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
@@ -45,6 +49,21 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
     .flatMap(({ assessment }) => (assessment.verdict === verdict ? [assessment.detail] : []))
     .join(' ');
   return { verdict, detail, evidence, isOpen: found.some(({ assessment }) => assessment.isOpen) };
+}
+
+/** Says why the confirms cannot have been the queue's own, if they cannot. */
+function absenceOf(queue: string, publishers: readonly Outbox[], { record, begunAt }: Context): string | undefined {
+  const { leaders, routes, timeline, labels } = record;
+  if (!publishers.every(({ isLoose }) => isLoose)) return undefined;
+  const survey = leaders.lastSurvey;
+  if (survey && survey.asked >= begunAt && survey.missing?.includes(queue)) return `${queue} does not exist`;
+  const { key } = labels.queue(queue);
+  const wasUnbound = timeline.causes.some(({ kind, step: number }) => {
+    const step = kind === 'change' ? record.step(number as number) : undefined;
+    return (step?.verb === 'unbind' && step.args.queue === key) || (step?.verb === 'delete' && step.args.includes(key));
+  });
+  const isReached = routes.isFed(queue) || publishers.some(({ step }) => routes.mayBeBound(step.args, queue));
+  return wasUnbound && !isReached ? `${queue} is no longer bound to its publishers' exchange` : undefined;
 }
 
 interface Route {
@@ -65,7 +84,10 @@ function assessRoute(route: Route, { record, now }: Context): Assessment {
   if (confirm && confirm.t - from <= allowed) return pass('');
 
   const asking = Math.max(from, Math.min(...own.map((outbox) => outbox.startedAt)));
-  const resolution = Math.min(...own.map((outbox) => outbox.everyMs ?? 0));
+  const hadToReconnect = own.some((outbox) =>
+    [...service.contacts(outbox).values()].some((c) => c.refusedConnections > 0),
+  );
+  const resolution = Math.min(...own.map((outbox) => outbox.everyMs ?? 0)) + (hadToReconnect ? LONGEST_RETRY_MS : 0);
   const brokersShare = (until: number): number => timeline.watchedBetween(asking, until) - resolution;
   if (confirm) {
     const late = `The first new confirm of ${subject} came ${timeSpan(confirm.t - from)} ${after}; ${within} was allowed.`;

@@ -202,6 +202,18 @@ describe('a shovel', () => {
     expect(h.finish({ out: Array(times).fill(id) }).verdict).toBe(verdict);
   });
 
+  test('into an exchange owes a copy to each queue that is sure to get one', () => {
+    const bindings = ['a', 'b'].map((queue) => ({ exchange: 'amq.fanout', queue }));
+    const words = [
+      'set_parameter',
+      'shovel',
+      'fan',
+      JSON.stringify({ 'src-queue': 'orders', 'dest-exchange': 'amq.fanout' }),
+    ];
+    const h = new History({ queues: { orders: {}, a: {}, b: {} }, bindings }).ctl(words);
+    expect(h.finish({ a: h.publish().confirmed() }).queues).toMatchObject({ a: { lost: 0 }, b: { lost: 1 } });
+  });
+
   test('promises no order', () => {
     const h = shovelling({ orders: { lost: 'any' } });
     expect(h.finish({ out: h.publish({ to: 'out', exchange: 'amq.fanout' }).confirmed(2).reverse() }).verdict).toBe(
@@ -228,5 +240,37 @@ test('messages that were never sent take one event, however many they are', () =
     attempted: 100_000_000,
     refused: 99_999_999,
     lost: 0,
+  });
+});
+
+describe('a dead-letter exchange that `deadLetter` does not describe', () => {
+  const routed = () =>
+    new History({
+      queues: { orders: {}, eu: {}, us: {} },
+      bindings: ['eu', 'us'].map((queue) => ({ exchange: 'amq.topic', queue, routingKey: `*.${queue}` })),
+      outcome: { us: { lost: 'any' } },
+    });
+  const dlx = (exchange, routingKey = null) => ({ type: 'deadLettering', queue: 'orders', exchange, routingKey });
+
+  test.each([
+    ['its own key', dlx('amq.topic', 'dead.eu'), {}],
+    ["the publisher's key", dlx('amq.topic'), { exchange: 'amq.direct', routingKey: 'order.eu' }],
+  ])('owes a reject to the queues that %s leads to', (_, event, publish) => {
+    const h = routed().add(event);
+    const ids = h.publish(publish).confirmed();
+    h.consume().take(ids, 'reject');
+    expect(h.finish()).toMatchObject({ verdict: 'fail', queues: { eu: { lost: 1 }, us: { claimed: 0 } } });
+  });
+
+  test('owes only what was rejected while it was set and bound', () => {
+    const h = routed();
+    const ids = h.publish().confirmed(3);
+    const consumer = h.consume();
+    consumer.take(ids[0], 'reject');
+    h.ctl(['set_policy'], () => h.add(dlx('amq.topic', 'dead.eu')));
+    consumer.take(ids[1], 'reject');
+    h.step({ unbind: { exchange: 'amq.topic', queue: 'eu', routingKey: '*.eu' } });
+    consumer.take(ids[2], 'reject');
+    expect(h.finish().queues.eu).toMatchObject({ claimed: 1, lost: 1 });
   });
 });

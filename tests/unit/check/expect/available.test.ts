@@ -101,3 +101,36 @@ describe('available', () => {
     expect(h.expect(it, () => p.gets('returned') && h.wait(5100)).verdict).not.toBe('pass');
   });
 });
+
+test.each([
+  [[], 'pass'],
+  [['orders'], 'fail'],
+])('a confirm of a publish that is not mandatory, with the queues %j missing, is a %s', (missing, verdict) => {
+  const h = new History();
+  const p = h.publish({ mandatory: false });
+  const during = () => p.confirmed() && h.add({ type: 'survey', asked: h.now, leaders: {}, silent: [], missing });
+  expect(h.expect({ available: 'orders' }, during).verdict).toBe(verdict);
+});
+
+test("one queue's confirms do not show that another, unbound from the same exchange, is available", () => {
+  const bindings = ['orders', 'other'].map((queue) => ({ exchange: 'amq.fanout', queue }));
+  const h = new History({ queues: { orders: {}, other: {} }, bindings });
+  const p = h.publish({ to: ['orders', 'other'], exchange: 'amq.fanout' });
+  h.step({ unbind: bindings[0] });
+  expect(h.expect({ available: 'orders' }, () => p.confirmed()).verdict).toBe('fail');
+  expect(h.expect({ available: 'other' }, () => p.confirmed()).verdict).toBe('pass');
+});
+
+test("a confirm that is late by no more than a client's pause between attempts does not fail", () => {
+  const h = new History();
+  const p = h.publish();
+  h.fault('restart', 'n1');
+  const during = () => {
+    h.wait(900);
+    p.add('connectFailed', { node: 'n1', reason: 'refused' });
+    h.wait(300);
+    p.connect('n1');
+    p.confirmed();
+  };
+  expect(h.expect({ available: 'orders', within: '1s' }, during).verdict).toBe('inconclusive');
+});
