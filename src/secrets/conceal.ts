@@ -1,4 +1,5 @@
 // Secrets in a scenario, an event or a result. Names, ids and keywords are left alone, because the judge goes by them.
+import { commandLine } from '../words.js';
 import { isSecretName, isSecretWord, type Span, secretsIn } from './find.js';
 import { hidden, knownIn, remember, replaced, STAND_IN, UNMISTAKABLE } from './hide.js';
 
@@ -78,10 +79,15 @@ function standInFor(secret: string, key: string): string {
   return number === 1 ? '<redacted>' : `<redacted-${number}>`;
 }
 
+/** A shell would take a stand-in outside quotes for a redirection. */
+function requoted(command: string): string {
+  return command.replace(/(?:'[^']*'|\\.|\S)+/g, (word) => (word.startsWith("'") ? word : commandLine([word])));
+}
+
 /** A copy with stand-ins for its secrets. A scenario stays valid. */
 export function concealed<T>(value: T): T {
   return walk(value, (text, place) => {
-    if (place.kind === 'prose') return hidden(text);
+    if (place.kind === 'prose') return place.path.at(-1) === 'command' ? requoted(hidden(text)) : hidden(text);
     const spans = [...shownIn(text, place), ...knownIn(text, place.kind === 'table' ? UNMISTAKABLE : undefined)];
     return replaced(text, spans, (secret) => standInFor(secret, place.path.at(-1) ?? ''));
   }) as T;

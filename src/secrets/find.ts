@@ -22,7 +22,7 @@ export function isSecretName(name: string): boolean {
 const NAME = String.raw`(?<![\w.-])(?<name>[\w.-]{3,200})`;
 /** JSON that is itself inside JSON has its quotes escaped. */
 const QUOTED = String.raw`(?:<<)?(?:\\"(?<inner>.{1,4000}?)\\"|"(?<double>(?:[^"\\\n]|\\.){1,4000})"|'(?<single>[^'\n]{1,4000})')`;
-const VALUE = String.raw`(?:${QUOTED}|(?<bare>[^\s"'&;\\]+))`;
+const VALUE = String.raw`(?:${QUOTED}|(?<bare>[^\s"'&;\\]*[^\s"'&;\\),]))`;
 const SETS_PASSWORD = 'add_user|change_password|authenticate_user';
 
 /** Each named group but `name` is a secret, provided that `name`, if there is one, is a secret's. */

@@ -25,7 +25,7 @@ test('a bad scenario is refused before Docker is touched or a folder is made', a
 test.each([
   [['run', 'failovre'], 'did you mean "failover"'],
   [['run', '--seed', '1.5'], 'whole number'],
-  [['run', '--rabbitmq', 'latest'], 'such as 4.2.5'],
+  [['run', '--rabbitmq', 'newest'], 'such as 4.2.5'],
   [['up', '--nodes', '8'], 'from 1 to 7'],
   [['check', '/nonexistent'], 'no such folder'],
   [['rnu'], 'Did you mean run'],

@@ -52,6 +52,7 @@ test.each([
   ["{ username: 'a', password: '§' }", 'pw'],
   ['[{default_pass,<<"§">>},{default_user,<<"lab">>}]', 'pw'],
   ['ssl_options.password = §', 'pw'],
+  ['Running x (a.password=§), seed 1', 'p,w'],
   ['it needs "psql --password § -h x" to succeed', 'pw'],
   ['rabbitmqctl add_user al §', 'pw'],
   ['rabbit_auth_backend_internal:add_user(<<"al">>, <<"§">>, <<"x">>).', 'pw'],
@@ -146,6 +147,12 @@ outcome: { orders: { refused: some } }`,
     expect(scenarioSchema.parse(concealed(scenario))).toEqual(scenario);
   },
 );
+
+test('the command that repeats a run can still be pasted into a shell', () => {
+  const commandWith = (secret) =>
+    commandLine(['run', "it's a.yaml", '--set', `a.password=${secret}`, '--set', `b.token="${secret}"`]);
+  expect(concealed({ command: commandWith('pw') }).command).toBe(commandWith('<redacted>'));
+});
 
 test('bindings that differ only in a secret still differ, and still match what the broker shows', () => {
   const [a, b, again] = ['a', 'b', 'a'].map((token) => concealed({ arguments: { token } }));
