@@ -1,5 +1,5 @@
 import type { Copies } from './copies.js';
-import { FLAGGED, type Stay } from './copy.js';
+import { FLAGGED, SKIPPED, type Stay } from './copy.js';
 import { Cases } from './inbox.js';
 import type { Outbox } from './outbox.js';
 import type { Account } from './result.js';
@@ -55,7 +55,8 @@ export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
 
 /** Books each copy of a publisher's messages once in every queue that it came to, by how its stay there ended. */
 export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
-  const { outbox, byOrigin, mayHideLoss } = copies;
+  const { outbox, byOrigin, mayHideLoss, routes } = copies;
+  const tangled = new Set<string>();
   const entries = new Map<string, Entry>();
   const sent = answersTo(outbox);
   for (const { origin, stays } of byOrigin.values()) {
@@ -71,15 +72,38 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
         unsure: undefined,
       };
       entries.set(queue, entry);
+      const isInCycle = routes.pathsFrom(queue).has(queue);
       for (let seq = 0; seq < outbox.sentLength; seq++) {
-        book(entry, stay, seq, isAddressed && outbox.isClaimed(seq), onMissing);
+        const twins = twinsIn(stay, seq, isInCycle);
+        if (twins > 1 && !canCount(stay, seq, copies)) tangled.add(queue);
+        book(entry, { stay, seq, twins, isClaimed: isAddressed && outbox.isClaimed(seq) }, onMissing);
       }
     }
   }
   const met = [...copies.mixed()].flatMap((queue) => entries.get(queue) ?? []);
   const isAnyLost = total(met).lost > 0;
   for (const entry of met) entry.unsure = isAnyLost || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';
+  for (const entry of [...tangled]
+    .flatMap((queue) => routes.downstreamOf(queue))
+    .flatMap((q) => entries.get(q) ?? [])) {
+    entry.unsure = 'all';
+  }
   return [...entries.values()];
+}
+
+/**
+ * How many copies have come to the queue, where a dead-letter exchange fans out and its arms meet again. In a cycle, a
+ * copy that comes again after it left is the same one.
+ */
+function twinsIn(stay: Stay, seq: number, isInCycle: boolean): number {
+  if (stay.feeders.size === 0) return 1;
+  return Math.max(1, Number(stay.isOrigin) + stay.deadLetters(seq) - (isInCycle ? stay.departures(seq) : 0));
+}
+
+/** Twins can be counted by their acks as long as none came twice or moved on. */
+function canCount(stay: Stay, seq: number, { outbox, routes }: Copies): boolean {
+  const mayRepeat = stay.flags.has(seq, FLAGGED | SKIPPED) || outbox.wasRetried(seq) || routes.hasShovels;
+  return !mayRepeat && stay.departures(seq) === 0;
 }
 
 function answersTo(outbox: Outbox): Partial<Record<keyof Account, number>> {
@@ -94,32 +118,43 @@ function answersTo(outbox: Outbox): Partial<Record<keyof Account, number>> {
   return answers;
 }
 
-function book(entry: Entry, stay: Stay, seq: number, isClaimed: boolean, onMissing: OnMissing | undefined): void {
+interface Booking {
+  readonly stay: Stay;
+  readonly seq: number;
+  readonly twins: number;
+  readonly isClaimed: boolean;
+}
+
+function book(entry: Entry, { stay, seq, twins, isClaimed }: Booking, onMissing: OnMissing | undefined): void {
   const { account, ofClaimed, outbox, queue } = entry;
   const deliveries = stay.deliveries.get(seq);
   if (deliveries === 0 && stay.arrivals(seq) === 0) return;
-  if (isClaimed) account.claimed++;
   const processings = stay.processings.get(seq);
-  if (deliveries > 1) account.redelivered += deliveries - Math.max(1 + stay.returns.get(seq), processings);
-  if (stay.flags.has(seq, FLAGGED)) {
-    account.flagged++;
-    if (isClaimed) ofClaimed.flagged++;
+  const isHeld = stay.holds(seq);
+  const isTaken = !isHeld && (stay.isAcked(seq) || stay.shovelledOut.get(seq) > 0);
+  const processed = isTaken ? Math.max(1, Math.min(twins, processings)) : 0;
+  const discarded = isTaken || isHeld ? 0 : twins;
+  const isFlagged = stay.flags.has(seq, FLAGGED);
+  account.processed += processed;
+  account.discarded += discarded;
+  account.duplicated += Math.max(0, processings - twins);
+  if (deliveries > 1)
+    account.redelivered += Math.max(0, deliveries - Math.max(twins + stay.returns.get(seq), processings));
+  if (isFlagged) account.flagged++;
+  if (!isClaimed) {
+    account.recovered += processed;
+    return;
   }
-  if (stay.holds(seq)) {
-    if (!isClaimed) return;
-    account.lost++;
-    entry.mostDeliveries = Math.max(entry.mostDeliveries, deliveries);
-    onMissing?.(queue, outbox, seq);
-    const lastSeen = lastSeenIn(stay, outbox, seq);
-    entry.missing.add({ id: outbox.idOf(seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq), queue, lastSeen });
-  } else if (stay.isAcked(seq) || stay.shovelledOut.get(seq) > 0) {
-    account.processed++;
-    account.duplicated += Math.max(0, processings - 1);
-    if (!isClaimed) account.recovered++;
-  } else {
-    account.discarded++;
-    if (isClaimed) ofClaimed.discarded++;
-  }
+  account.claimed += twins;
+  ofClaimed.discarded += discarded;
+  if (isFlagged) ofClaimed.flagged++;
+  const lost = twins - processed - discarded;
+  if (lost === 0) return;
+  account.lost += lost;
+  entry.mostDeliveries = Math.max(entry.mostDeliveries, deliveries);
+  onMissing?.(queue, outbox, seq);
+  const lastSeen = lastSeenIn(stay, outbox, seq);
+  entry.missing.add({ id: outbox.idOf(seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq), queue, lastSeen });
 }
 
 function lastSeenIn(stay: Stay, outbox: Outbox, seq: number): LastSeen {

@@ -21,7 +21,7 @@ export class Copies {
 
   constructor(
     readonly outbox: Outbox,
-    private readonly routes: Routes,
+    readonly routes: Routes,
     /** Whether the queue can dead-letter a message with no reject that the lab would see. */
     private readonly sheds: (queue: string) => boolean,
   ) {

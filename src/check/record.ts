@@ -117,6 +117,17 @@ export class RunRecord {
     );
   }
 
+  /** When steps began to delete or unbind the queue. */
+  unboundAt(queue: string): number[] {
+    const { key } = this.labels.queue(queue);
+    return this.timeline.causes.flatMap(({ kind, step: number, begin }) => {
+      const step = kind === 'change' ? this.step(number as number) : undefined;
+      const isMeant =
+        (step?.verb === 'unbind' && step.args.queue === key) || (step?.verb === 'delete' && step.args.includes(key));
+      return isMeant && step.refused === undefined ? [begin] : [];
+    });
+  }
+
   hasForeignConsumer(queue: string): boolean {
     return [...this.programs.values()].some(({ step }) => step.args.from === queue);
   }

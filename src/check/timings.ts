@@ -39,6 +39,15 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const endless = pooled.find(({ ended }) => !ended);
   if (endless)
     return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
+  const isGone = record.queue(queue).drained?.state === 'gone';
+  const loose = record
+    .queue(queue)
+    .outboxes.filter(({ isLoose, step }) => isLoose && (isGone || !record.routes.mayBeBound(step.args, queue)));
+  if (record.unboundAt(queue).some((t) => loose.some(({ stoppedAt = Infinity }) => stoppedAt > t))) {
+    return inconclusive(
+      `${said(longest)}, but publishes went on after it was deleted or unbound, and can be confirmed without it.`,
+    );
+  }
   // Short gaps from before the first fault say nothing of the faults.
   const firstTest = (harms[0] ?? tests[0])?.step ?? 0;
   if (!pooled.some(({ step }) => step >= firstTest)) return idle;

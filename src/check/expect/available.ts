@@ -53,15 +53,11 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
 
 /** Says why the confirms cannot have been the queue's own, if they cannot. */
 function absenceOf(queue: string, publishers: readonly Outbox[], { record, begunAt }: Context): string | undefined {
-  const { leaders, routes, timeline, labels } = record;
+  const { leaders, routes } = record;
   if (!publishers.every(({ isLoose }) => isLoose)) return undefined;
   const survey = leaders.lastSurvey;
   if (survey && survey.asked >= begunAt && survey.missing?.includes(queue)) return `${queue} does not exist`;
-  const { key } = labels.queue(queue);
-  const wasUnbound = timeline.causes.some(({ kind, step: number }) => {
-    const step = kind === 'change' ? record.step(number as number) : undefined;
-    return (step?.verb === 'unbind' && step.args.queue === key) || (step?.verb === 'delete' && step.args.includes(key));
-  });
+  const wasUnbound = record.unboundAt(queue).length > 0;
   const isReached = routes.isFed(queue) || publishers.some(({ step }) => routes.mayBeBound(step.args, queue));
   return wasUnbound && !isReached ? `${queue} is no longer bound to its publishers' exchange` : undefined;
 }

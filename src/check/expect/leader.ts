@@ -36,6 +36,9 @@ export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { recor
   const harm = timeline.causes.findLast(({ kind }) => kind !== 'change');
   if (
     harm?.kind === 'harm' &&
+    !record.steps
+      .slice(harm.step ?? 0, fault.step ?? 0)
+      .some((step) => step.verb === 'expect' && 'newLeader' in step.args) &&
     fault.kind === 'change' &&
     leaders.elections.some((e) => e.queue === queue && e.at > harm.begin)
   ) {

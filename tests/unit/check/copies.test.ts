@@ -274,3 +274,19 @@ describe('a dead-letter exchange that `deadLetter` does not describe', () => {
     expect(h.finish().queues.eu).toMatchObject({ claimed: 1, lost: 1 });
   });
 });
+
+test.each([
+  [['b', 'c'], {}, { claimed: 2, processed: 2, duplicated: 0, lost: 0 }],
+  [['c'], {}, { claimed: 2, processed: 1, lost: 1 }],
+  [['c', 'c'], again, { lost: null }],
+])('where two arms of a dead-letter exchange meet, and the copies of %j come', (arms, fields, counts) => {
+  const h = new History({
+    queues: { orders: {}, b: { deadLetter: 'd' }, c: { deadLetter: 'd' }, d: {} },
+    bindings: ['b', 'c'].map((queue) => ({ exchange: 'amq.fanout', queue })),
+  }).add({ type: 'deadLettering', queue: 'orders', exchange: 'amq.fanout', routingKey: null });
+  const ids = h.publish().confirmed();
+  h.consume().take(ids, 'reject');
+  for (const arm of ['b', 'c']) h.consume(arm).take(ids, 'reject', died({ orders: 1 }));
+  for (const arm of arms) h.consume('d').take(ids, 'ack', { ...died({ orders: 1, [arm]: 1 }), ...fields });
+  expect(h.finish().queues.d).toMatchObject(counts);
+});

@@ -116,3 +116,13 @@ test('a stall is not over when its publisher is ended with publishes still waiti
   p.answer(ids[2]);
   expect(verdictOf(h.finish({ orders: ids }), 'maxStall:orders')).toBe('inconclusive');
 });
+
+test("another queue's confirms do not show that a deleted one had no stall", () => {
+  const bindings = ['orders', 'other'].map((queue) => ({ exchange: 'amq.fanout', queue }));
+  const outcome = { orders: { queue: 'gone', maxStall: '1s' }, other: { maxStall: '1s' } };
+  const h = new History({ queues: { orders: {}, other: {} }, bindings, outcome });
+  const p = h.publish({ to: ['orders', 'other'], exchange: 'amq.fanout' });
+  const ids = [...p.confirmed(), ...(h.step({ delete: 'orders' }) && p.confirmed(2))];
+  const result = h.finish({ orders: 'gone', other: ids });
+  expect([verdictOf(result, 'maxStall:orders'), verdictOf(result, 'maxStall:other')]).toEqual(['inconclusive', 'pass']);
+});
