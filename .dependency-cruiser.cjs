@@ -1,4 +1,4 @@
-const PURE = 'scenario|history|check|plan|audit|evidence|report';
+const PURE = 'scenario|history|check|plan|audit|evidence|report|secrets';
 
 /** Each live part, and the live parts that it may import. Any of them may import a pure one. */
 const LIVE = {
