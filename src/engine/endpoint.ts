@@ -14,7 +14,7 @@ export interface Endpoint {
 
 export interface Search {
   readonly found: Endpoint | undefined;
-  /** Each place where no engine answered, and why. */
+  /** Each place where no Docker engine answered, and why. */
   readonly tried: readonly string[];
   /** DOCKER_HOST is set, so no other engine may stand in for it. */
   readonly isPinned: boolean;
@@ -35,7 +35,10 @@ export function clientFor({ host }: Endpoint): Docker {
   return new Docker({ ...address, protocol: 'https', ca: pem('ca.pem'), cert: pem('cert.pem'), key: pem('key.pem') });
 }
 
-/** Resolves to why the engine does not answer, or to undefined if it does. */
+/**
+ * Resolves to why no Docker engine answers there, or to undefined if one does. Podman speaks the same API, but a
+ * container that joins another's network does not get its host name, so each broker would be rabbit@<container id>.
+ */
 export async function silenceOf(endpoint: Endpoint): Promise<string | undefined> {
   const causes: Record<string, string> = {
     ENOENT: 'no such socket',
@@ -43,8 +46,9 @@ export async function silenceOf(endpoint: Endpoint): Promise<string | undefined>
     EACCES: 'permission denied (is this user in the docker group?)',
   };
   try {
-    await withDeadline(clientFor(endpoint).ping(), { what: 'answer', ms: 15_000 });
-    return undefined;
+    const { Components } = await withDeadline(clientFor(endpoint).version(), { what: 'answer', ms: 15_000 });
+    const podman = Components?.find(({ Name }) => Name === 'Podman Engine');
+    return podman && `it is Podman ${podman.Version}, and the lab runs only on Docker`;
   } catch (error) {
     return causes[codeOf(error) ?? ''] ?? messageOf(error);
   }
@@ -56,10 +60,12 @@ async function candidates(): Promise<Endpoint[]> {
   const runtime = process.env.XDG_RUNTIME_DIR;
   const sockets = [
     '/var/run/docker.sock',
-    ...(runtime ? [join(runtime, 'docker.sock'), join(runtime, 'podman', 'podman.sock')] : []),
+    ...(runtime ? [join(runtime, 'docker.sock')] : []),
     ...['.docker/run', '.docker/desktop', '.colima/default', '.orbstack/run', '.rd'].map((folder) =>
       join(homedir(), folder, 'docker.sock'),
     ),
+    // Only so that someone who has nothing else is told why it will not do.
+    ...(runtime ? [join(runtime, 'podman', 'podman.sock')] : []),
   ];
   const usual =
     process.platform === 'win32' ? ['npipe:////./pipe/docker_engine'] : sockets.map((path) => `unix://${path}`);
@@ -74,13 +80,18 @@ export function pinnedHost(): string | undefined {
   return process.env.DOCKER_HOST || undefined;
 }
 
-export async function searchForEngine(): Promise<Search> {
-  const pinned = pinnedHost();
+export async function firstDockerOf(endpoints: readonly Endpoint[]): Promise<Omit<Search, 'isPinned'>> {
   const tried: string[] = [];
-  for (const endpoint of pinned ? [{ host: pinned, source: 'DOCKER_HOST' }] : await candidates()) {
+  for (const endpoint of endpoints) {
     const silence = await silenceOf(endpoint);
-    if (silence === undefined) return { found: endpoint, tried, isPinned: Boolean(pinned) };
+    if (silence === undefined) return { found: endpoint, tried };
     tried.push(`${endpoint.host} (${endpoint.source}): ${silence}`);
   }
-  return { found: undefined, tried, isPinned: Boolean(pinned) };
+  return { found: undefined, tried };
+}
+
+export async function searchForEngine(): Promise<Search> {
+  const pinned = pinnedHost();
+  const endpoints = pinned ? [{ host: pinned, source: 'DOCKER_HOST' }] : await candidates();
+  return { ...(await firstDockerOf(endpoints)), isPinned: Boolean(pinned) };
 }

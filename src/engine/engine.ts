@@ -78,7 +78,7 @@ export async function factsOf(docker: Docker): Promise<EngineFacts> {
 
 /** Why a private engine cannot stand in, and what to do; undefined if it can. */
 export async function obstacleToPrivateEngine({ isPinned }: Search): Promise<string | undefined> {
-  if (isPinned) return 'Start the engine that DOCKER_HOST names, or unset it.';
+  if (isPinned) return 'Make DOCKER_HOST name a running Docker engine, or unset it.';
   if (!isDebianRoot()) {
     return 'Install and start Docker Desktop, or Docker Engine with its Compose plugin. (As root on Debian, the lab can set up a private engine by itself.)';
   }

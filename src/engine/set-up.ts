@@ -73,6 +73,7 @@ export async function installPackages(setUp: SetUp, packages: readonly string[],
   await runProgram(['apt-get', 'update', '-qq'], options).catch(() => undefined);
   setUp.signal.throwIfAborted();
   const install = ['apt-get', 'install', '-y', '-qq', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=120'];
-  await runProgram([...install, ...packages], options);
+  // docker.io conflicts with podman-docker, which apt would remove to make room.
+  await runProgram([...install, '--no-remove', ...packages], options);
   setUp.signal.throwIfAborted();
 }
