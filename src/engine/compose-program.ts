@@ -1,7 +1,9 @@
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { EnvironmentError } from '../errors.js';
+import { packagePath } from '../package.js';
 import { cachePath, exclusively } from './cache.js';
 import { condaInstall } from './conda.js';
+import type { Endpoint } from './endpoint.js';
 import { findProgram, permit, runProgram, type SetUp } from './set-up.js';
 
 export interface ComposeProgram {
@@ -41,5 +43,24 @@ export async function provideCompose(setUp: SetUp): Promise<ComposeProgram> {
     const installed = await findCompose();
     if (!installed) throw new EnvironmentError(`the Compose from conda-forge does not run here: ${COMPOSE_ADVICE}`);
     return installed;
+  });
+}
+
+/** Variables of the user's shell that would change the project, its file or its engine. */
+const FOREIGN = /^(COMPOSE_|QUORUM_LAB_|RABBITMQ_|DOCKER_CONTEXT$|DOCKER_DEFAULT_PLATFORM$)/;
+
+/** Runs Compose on the engine, with the named files of the folder `compose`. */
+export async function runCompose(
+  { compose, endpoint }: { readonly compose: ComposeProgram; readonly endpoint: Endpoint },
+  { name, files, variables }: { name: string; files: readonly string[]; variables: Record<string, string> },
+  args: readonly string[],
+  options: { ms: number; detached?: boolean; signal?: AbortSignal },
+): Promise<void> {
+  const inherited = Object.entries(process.env).filter(([variable]) => !FOREIGN.test(variable));
+  const paths = files.flatMap((file) => ['--file', packagePath('compose', `${file}.yaml`)]);
+  await runProgram([...compose.command, '--project-name', name, ...paths, ...args], {
+    ...options,
+    extendEnv: false,
+    env: { ...Object.fromEntries(inherited), ...variables, DOCKER_HOST: endpoint.host },
   });
 }

@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { hold, withDeadline } from '../wait.js';
+import { runCompose } from './compose-program.js';
 import { ask, type Engine, unlessMissing } from './engine.js';
 
 const SLOWEST_MS = 1_800_000;
@@ -21,27 +22,40 @@ export async function findImage({ docker }: Pick<Engine, 'docker'>, ref: string)
   return image && { id: image.Id, rabbitmq: setting?.split('=')[1] };
 }
 
-/** A pull or a build answers 200 at once, and reports its failure in the stream of progress. */
+/** A line of progress. Older engines fill both `error` and `errorDetail`, and the first is deprecated. */
+interface Report {
+  readonly stream?: string;
+  readonly error?: string;
+  readonly errorDetail?: { readonly message?: string };
+}
+
+/** A build or an import answers 200 at once, and reports its failure in the stream of progress. */
 async function follow(doing: string, call: Promise<NodeJS.ReadableStream>, signal: AbortSignal): Promise<void> {
   const read = async (): Promise<void> => {
     const output: string[] = [];
     for await (const line of createInterface({ input: await ask(doing, call, SLOWEST_MS) })) {
-      const { error, stream } = JSON.parse(line || '{}') as { error?: string; stream?: string };
+      const { stream, error, errorDetail } = JSON.parse(line || '{}') as Report;
       if (stream) output.push(stream);
-      if (error) throw new EnvironmentError(`Docker could not ${doing}: ${error}\n${output.slice(-5).join('')}`.trim());
+      if (!error && !errorDetail) continue;
+      const cause = errorDetail?.message || error || JSON.stringify(errorDetail);
+      throw new EnvironmentError(`Docker could not ${doing}: ${cause}\n${output.slice(-5).join('')}`.trim());
     }
   };
   await withDeadline(read(), { what: `end of the attempt to ${doing}`, ms: SLOWEST_MS, signal });
 }
 
-export async function pullImage({ docker }: Engine, ref: string, signal: AbortSignal): Promise<void> {
-  // With no tag, the API would pull every tag of the repository.
-  const tagged = /[:@][^/]*$/.test(ref) ? ref : `${ref}:latest`;
+/** Compose pulls as `docker pull` does, with the user's login and credential helpers, and is on every lab's machine. */
+export async function pullImage(engine: Engine, ref: string, signal: AbortSignal): Promise<void> {
+  const project = { name: 'quorum-lab-pull', files: ['pull'], variables: { QUORUM_LAB_IMAGE: ref } };
   for (let attempt = 1; ; attempt++) {
     try {
-      return await follow(`pull ${ref}`, docker.pull(tagged, { abortSignal: signal }), signal);
+      return await runCompose(engine, project, ['pull', '--quiet'], { ms: SLOWEST_MS, signal });
     } catch (error) {
-      if (attempt === PULL_ATTEMPTS || !PASSING.test(messageOf(error))) throw error;
+      signal.throwIfAborted();
+      // Compose says the engine's refusal twice, the first time amid its progress.
+      const cause = messageOf(error).replace(/^.*Error response from daemon: /s, '');
+      if (attempt === PULL_ATTEMPTS || !PASSING.test(cause))
+        throw new EnvironmentError(`Docker could not pull ${ref}: ${cause}`);
       await hold(randomInt(1000, 3000) * attempt, signal);
     }
   }
