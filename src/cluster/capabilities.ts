@@ -2,10 +2,11 @@ import { randomBytes } from 'node:crypto';
 import type Docker from 'dockerode';
 import { ask, DockerError, type Engine } from '../engine/engine.js';
 import { EnvironmentError } from '../errors.js';
-import type { Need } from '../scenario/needs.js';
+import type { Feature } from '../scenario/needs.js';
 import { waitFor } from '../wait.js';
 import { exec, runScript } from './exec.js';
 import { labelsFor } from './leftovers.js';
+import { APPLY_RULES, dropping, shareOf, talliesIn } from './nftables.js';
 
 /** Lends `work` a container of the host image that has no network, and removes it. */
 async function inThrowaway<T>(
@@ -25,7 +26,43 @@ async function inThrowaway<T>(
   }
 }
 
-const TRIALS: Readonly<Record<Need, { what: string; grants: Docker.HostConfig; script: string }>> = {
+interface Trial {
+  readonly what: string;
+  readonly grants: Docker.HostConfig;
+  readonly script: string;
+  readonly args?: readonly string[];
+  /** What is wrong with the output of a script that succeeded, if anything. */
+  flawIn?(output: string): string | undefined;
+}
+
+/** The margin is over six standard deviations, which chance exceeds less than once in ten billion trials. */
+const SAMPLE = { packets: 10_000, percent: 10, margin: 200 };
+
+/** Why the listing does not show the sample's share dropped, if it does not. */
+export function flawInShare(listing: string): string | undefined {
+  const { packets, percent, margin } = SAMPLE;
+  const [{ matched, dropped } = { matched: 0, dropped: 0 }] = talliesIn(listing);
+  // A busy kernel may shed packets before they reach the rule.
+  const isRight = matched >= packets / 2 && Math.abs(dropped - (matched * percent) / 100) <= margin;
+  return isRight ? undefined : `a rule for ${percent} % of ${packets} packets saw ${matched} and dropped ${dropped}`;
+}
+
+const TRIALS: Readonly<Record<Feature, Trial>> = {
+  nftables: {
+    what: "nftables in the engine's kernel",
+    grants: { CapAdd: ['NET_ADMIN'] },
+    script: APPLY_RULES,
+    args: [dropping('probe', ['ip saddr 192.0.2.1', 'tcp dport 9', 'iif != lo'], ['oif != lo'])],
+  },
+  randomMatch: {
+    what: "nftables' random match in the engine's kernel",
+    grants: { CapAdd: ['NET_ADMIN'] },
+    script: `${APPLY_RULES} || exit
+      for _ in {1..${SAMPLE.packets}}; do echo >/dev/udp/127.0.0.1/9; done
+      nft list table inet probe`,
+    args: [dropping('probe', [shareOf('udp dport 9', SAMPLE.percent)])],
+    flawIn: flawInShare,
+  },
   disks: {
     what: 'loop devices and a container with CAP_SYS_ADMIN',
     // As the helper has them in compose/disks.yaml.
@@ -38,21 +75,22 @@ const TRIALS: Readonly<Record<Need, { what: string; grants: Docker.HostConfig; s
     script: 'exec 3<>"$(losetup --find)"',
   },
   delay: {
-    what: '/dev/net/tun',
+    what: '/dev/net/tun and policy routing',
     grants: {
       CapAdd: ['NET_ADMIN'],
       Devices: [{ PathOnHost: '/dev/net/tun', PathInContainer: '/dev/net/tun', CgroupPermissions: 'rw' }],
     },
-    script: 'ip tuntap add probe mode tap',
+    script: 'ip tuntap add probe mode tap && ip rule add iif lo lookup 1000',
   },
 };
 
-/** Why this engine cannot meet the need, if it cannot. */
-export async function lackOf(engine: Engine, hostImage: string, need: Need): Promise<string | undefined> {
-  const { what, grants, script } = TRIALS[need];
+/** Why this engine lacks the feature, if it does. */
+export async function lackOf(engine: Engine, hostImage: string, feature: Feature): Promise<string | undefined> {
+  const { what, grants, script, args = [], flawIn } = TRIALS[feature];
   const refusal = await inThrowaway(engine, hostImage, grants, async (container) => {
-    const { exitCode, stderr } = await exec(container, ['bash', '-c', script], { ms: 60_000 });
-    return exitCode === 0 ? undefined : stderr.trim();
+    const { exitCode, stdout, stderr } = await exec(container, ['bash', '-c', script, 'bash', ...args], { ms: 60_000 });
+    // nft goes on to draw the rule, with a mark under its fault.
+    return exitCode === 0 ? flawIn?.(stdout) : stderr.trim().split('\n')[0] || `exit code ${exitCode}`;
   }).catch((error: unknown) => {
     // An engine that is slow or silent has failed. Only one that says no to these grants is a reason to skip.
     if (error instanceof DockerError && error.status !== undefined && /^(create|start) a probe$/.test(error.doing))

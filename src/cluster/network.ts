@@ -1,13 +1,15 @@
 import { ask } from '../engine/engine.js';
 import { EnvironmentError } from '../errors.js';
 import { together, waitFor } from '../wait.js';
-import { counted } from '../words.js';
+import { counted, figure } from '../words.js';
 import { helperScript, runScript } from './exec.js';
+import { APPLY_RULES, dropping, shareOf, type Tally, talliesIn } from './nftables.js';
 import type { Node } from './node.js';
 
-function droppedIn(counts: readonly number[]): string {
-  const total = counts.reduce((sum, count) => sum + count, 0);
-  return `dropped ${counted(total, 'packet')}`;
+function droppedIn(tallies: readonly Tally[]): string {
+  const total = (key: keyof Tally): number => tallies.reduce((sum, tally) => sum + tally[key], 0);
+  const among = total('matched') > total('dropped') ? ` of ${figure(total('matched'))}` : '';
+  return `dropped ${counted(total('dropped'), 'packet')}${among}`;
 }
 
 /** One direction of the link between two nodes. */
@@ -61,28 +63,25 @@ export class Network {
   }
 
   async #filter(node: Node, table: string, input: readonly string[], output: readonly string[] = []): Promise<void> {
-    const chain = (hook: string, matches: readonly string[]): string =>
-      `chain ${hook} { type filter hook ${hook} priority 0; ${matches.map((match) => `${match} counter drop;`).join(' ')} }`;
     this.#tables.set(node, (this.#tables.get(node) ?? new Set()).add(table));
-    const rules = `table inet ${table} {\n${chain('input', input)}\n${chain('output', output)}\n}`;
-    await runScript(node.host, `set ${node.name}'s firewall`, 'nft -f - <<<"$1"', rules);
+    await runScript(node.host, `set ${node.name}'s firewall`, APPLY_RULES, dropping(table, input, output));
   }
 
   /** The packets that each of the table's rules has dropped. */
-  async #dropped(node: Node, table: string): Promise<number[]> {
+  async #dropped(node: Node, table: string): Promise<Tally[]> {
     const listing = await runScript(node.host, `read ${node.name}'s firewall`, 'nft list table inet "$1"', table);
-    return [...listing.matchAll(/counter packets (\d+)/g)].map(([, packets]) => Number(packets));
+    return talliesIn(listing);
   }
 
   /** Drops every packet on these paths, or a share of them. */
   async drop(paths: readonly Path[], percent = 100): Promise<string> {
     const table = `fault${++this.#faults}`;
-    const share = percent === 100 ? '' : ` numgen random mod 100 < ${percent}`;
+    const narrowed = (match: string): string => (percent === 100 ? match : shareOf(match, percent));
     const receivers = [...new Set(paths.map(({ to }) => to))];
     const sendersTo = (node: Node): Node[] => paths.filter(({ to }) => to === node).map(({ from }) => from);
     const rules = await Promise.all(
       receivers.map((node) =>
-        Promise.all(sendersTo(node).map(async (from) => `ip saddr ${await this.#addressOf(from)}${share}`)),
+        Promise.all(sendersTo(node).map(async (from) => narrowed(`ip saddr ${await this.#addressOf(from)}`))),
       ),
     );
     await together(receivers.map((node, index) => this.#filter(node, table, rules[index] ?? [])));
@@ -91,7 +90,9 @@ export class Network {
       waitFor(
         async () => {
           const counts = await this.#dropped(node, table);
-          const quiet = sendersTo(node).filter((from, index) => !counts[index] && !this.#isCutAlready(from, node));
+          const quiet = sendersTo(node).filter(
+            (from, index) => !counts[index]?.dropped && !this.#isCutAlready(from, node),
+          );
           if (quiet.length === 0) return `${node.name} ${droppedIn(counts)}`;
           // A node whose broker is down sends nothing by itself.
           const knock = `for _ in {1..200}; do echo >/dev/udp/$1/${DISCARD_PORT}; done 2>/dev/null; true`;
@@ -130,7 +131,7 @@ export class Network {
     const probe = async (): Promise<string | undefined> => {
       knock();
       const counts = await this.#dropped(node, table);
-      return counts.some((count) => count > 0) ? droppedIn(counts) : undefined;
+      return counts.some(({ dropped }) => dropped > 0) ? droppedIn(counts) : undefined;
     };
     return waitFor(probe, { what: `packet dropped by ${node.name}'s new rules`, ms: 15_000, every: 10 });
   }
@@ -141,9 +142,11 @@ export class Network {
 
   /** nft applies a batch whole or fails, so its exit code is the proof. */
   async #remove(node: Node, tables: readonly string[]): Promise<void> {
+    // A node that is only delayed has none, and its kernel may have no nftables.
+    if (tables.length === 0) return;
     // Adding first makes the deletion good even if the table was never set.
     const batch = tables.map((table) => `add table inet ${table}\ndelete table inet ${table}`).join('\n');
-    await runScript(node.host, `clear ${node.name}'s firewall`, 'nft -f - <<<"$1"', batch);
+    await runScript(node.host, `clear ${node.name}'s firewall`, APPLY_RULES, batch);
     for (const table of tables) this.#tables.get(node)?.delete(table);
   }
 

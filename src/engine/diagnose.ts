@@ -32,7 +32,7 @@ export async function diagnose(versions: readonly string[]): Promise<Observation
   const docker = endpoint && clientFor(endpoint);
   const facts = docker && (await factsOf(docker));
 
-  const tried = ['No engine answers. Tried:', ...search.tried.map((line) => `  ${line}`)];
+  const tried = ['No Docker engine answers. Tried:', ...search.tried.map((line) => `  ${line}`)];
   if (facts && facts.osType !== 'linux')
     say('engine', 'problem', `It runs ${facts.osType} containers: switch it to Linux.`);
   else if (facts) say('engine', 'ok', `Docker ${facts.version} at ${endpoint.host} (${endpoint.source})`);
@@ -76,7 +76,7 @@ export async function diagnose(versions: readonly string[]): Promise<Observation
     say(
       'may run',
       'ok',
-      'Power cuts and full disks need loop devices, link delay /dev/net/tun. A run tries them, and skips what it cannot do.',
+      'Network faults need nftables, link delay /dev/net/tun, and power cuts and full disks loop devices. A run tries them, and skips what it cannot do.',
     );
   if (isPrivate)
     say('cannot run', 'ok', 'An --image that has not been loaded into it: a private engine reaches no registry.');

@@ -4,10 +4,11 @@ import { runProgram } from '../engine/set-up.js';
 import { messageOf, UsageError } from '../errors.js';
 import { type Plan, plan, type Request, skipping } from '../plan/plan.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
-import { needsOf } from '../scenario/needs.js';
+import { featuresOf } from '../scenario/needs.js';
 import { commandLine } from '../words.js';
 import { type RunFolder, requireWritable, reserveFolders } from './folder.js';
-import { defaultVersion, lacksOf, prepareEngine } from './form.js';
+import { defaultVersion, prepareEngine } from './form.js';
+import { lacksOf } from './lacks.js';
 import { Loan } from './loan.js';
 import type { Progress } from './progress.js';
 import { type Ran, Run } from './run-one.js';
@@ -31,7 +32,7 @@ async function fitToEngine(
   const planned = plan({ ...request, versions });
   const lacks = await lacksOf(
     engine,
-    planned.runs.flatMap(({ scenario }) => needsOf(scenario)),
+    planned.runs.flatMap(({ scenario }) => featuresOf(scenario)),
     progress,
   );
   const failures = new Map<string, string | undefined>();
@@ -47,7 +48,7 @@ async function fitToEngine(
   return skipping(
     planned,
     ({ scenario }) =>
-      needsOf(scenario).flatMap((need) => lacks.get(need) ?? [])[0] ??
+      featuresOf(scenario).flatMap((feature) => lacks.get(feature) ?? [])[0] ??
       failures.get(commandLine(scenario.when?.succeeds ?? [])),
   );
 }

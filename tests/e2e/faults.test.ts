@@ -1,25 +1,53 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { checkOf, clusterOf, run, runPassing, runWhereItCan, scenarioFile } from './lab.js';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { checkOf, clusterOf, lab, run, runPassing, runPassingOn, scenarioFile } from './lab.js';
 
 const proofOf = (result, fault) => result.faults.find((each) => each.fault === fault).proof;
+const repairsOf = (result) => result.faults.filter(({ step }) => step === null).map(({ fault }) => fault);
 
-test('each network fault takes effect, proves it, and is undone', async (context) => {
-  const { result } = await runWhereItCan(
-    scenarioFile(`
-cluster:
-  zones: { a: n1, b: n2, c: n3 }
+// Each of these tests needs something else of the kernel, and they share one boot.
+describe('on a standing cluster', () => {
+  let cluster = '';
+  beforeAll(async () => {
+    const { exitCode, stdout, stderr } = await lab(['up', '--json']);
+    expect(exitCode, stderr).toBe(0);
+    ({ cluster } = JSON.parse(stdout));
+  });
+  afterAll(() => cluster && lab(['down', cluster]));
+  const probing = (steps) =>
+    runPassingOn(
+      cluster,
+      scenarioFile(`
 queues:
   probe: { type: classic, node: n1 }
 steps:
-  - delay: { from: { zone: a }, to: { zone: b }, by: 25ms }
-  - publish: { to: probe, count: 20, inFlight: 1, via: n2 }
-    as: far
-  - heal
+  - publish: { to: probe, rate: 60 }${steps}`),
+    );
+
+  test('an alarm blocks publishers until it is relieved', async () => {
+    const { result } = await probing(`
+  - alarm: { node: n3 }
+  - expect: { unavailable: probe, for: 500ms }
+  - expect: { health: local-alarms, via: { except: n3 } }
+  - relieve: n3
+  - expect: { available: probe }
+  - alarm: { node: n1, resource: disk }
+`);
+    expect(repairsOf(result)).toEqual(['relieve']);
+  });
+
+  test('packet loss drops some packets and not all', async () => {
+    const { result } = await probing(`
   - packetLoss: { node: n3, percent: 10 }
   - heal
-  - publish: { to: probe, rate: 60 }
+  - expect: { available: probe }
+`);
+    expect(proofOf(result, 'packetLoss')).toMatch(/dropped [1-9][\d,]* packets? of [1-9]/);
+  });
+
+  test('each cut takes effect, proves it, and is undone', async () => {
+    const { result } = await probing(`
   - cut: { from: n2, to: n1, oneWay: true }
   - expect: { unavailable: probe, via: n2, for: 500ms }
   - expect: { available: probe, via: [n1, n3] }
@@ -38,39 +66,78 @@ steps:
   - heal
   - expect: { available: probe }
   - expect: { cluster: whole, rabbitmq: 4.2.5, metadataStore: khepri }
-  - alarm: { node: n3 }
-  - expect: { unavailable: probe, for: 500ms }
-  - expect: { health: local-alarms, via: { except: n3 } }
-  - relieve: n3
-  - expect: { available: probe }
   - isolate: n1
   - expect: { unavailable: probe, via: { except: n1 }, for: 500ms }
   - heal
   - expect: { available: probe }
-  - alarm: { node: n1, resource: disk }
   - isolate: n3
+`);
+    for (const fault of ['cut', 'partition', 'isolate', 'cutClients']) {
+      expect(proofOf(result, fault)).toMatch(/dropped [1-9][\d,]* packet/);
+    }
+    expect(repairsOf(result)).toEqual(['heal']);
+  });
+
+  test('a lost machine goes silent, and comes back with its messages', async () => {
+    const { result } = await runPassingOn(
+      cluster,
+      scenarioFile(`
+queues:
+  orders: { type: quorum }
+  legacy: { type: classic, node: n1 }
+steps:
+  - publish: { to: [orders, legacy], count: 100 }
+  - loseMachine: n1
+  - start: n1
+  - expect: { depth: [orders, legacy], is: 100 }
 `),
-    context,
+    );
+    expect(proofOf(result, 'loseMachine')).toMatch(/dropped [1-9][\d,]* packet/);
+  });
+});
+
+test('a delay slows the link, proves it, and is undone', async () => {
+  const { result } = await runPassing(
+    scenarioFile(`
+cluster:
+  nodes: 2
+  zones: { a: n1, b: n2 }
+queues:
+  probe: { type: classic, node: n1 }
+steps:
+  - delay: { from: { zone: a }, to: { zone: b }, by: 25ms }
+  - publish: { to: probe, count: 20, inFlight: 1, via: n2 }
+    as: far
+  - heal
+`),
   );
   expect(result.traffic.find(({ name }) => name === 'far').latencyMs.p50).toBeGreaterThanOrEqual(48);
   expect(proofOf(result, 'delay')).toMatch(/n1-n2 [\d.]+ ms/);
-  for (const fault of ['packetLoss', 'cut', 'partition', 'isolate', 'cutClients']) {
-    expect(proofOf(result, fault)).toMatch(/dropped [1-9][\d,]* packet/);
-  }
-  expect(result.faults.filter(({ step }) => step === null).map(({ fault }) => fault)).toEqual(['heal', 'relieve']);
 });
 
-test('a power cut loses what a lost machine and a full disk do not, and its loop device is released', async (context) => {
-  const { result } = await runWhereItCan(
-    scenarioFile(`
+const onDisk = (steps) =>
+  scenarioFile(`
 cluster: { nodes: 1 }
 queues:
   orders: { type: quorum }
   legacy: { type: classic }
 steps:
-  - publish: { to: [orders, legacy], count: 100 }
+  - publish: { to: [orders, legacy], count: 100 }${steps}`);
+
+test('a full disk loses nothing', async () => {
+  const { result } = await runPassing(
+    onDisk(`
   - fillDisk: n1
   - relieve: n1
+  - expect: { depth: [orders, legacy], is: 100 }
+`),
+  );
+  expect(proofOf(result, 'fillDisk')).toBe('n1: 0 bytes free');
+});
+
+test('a power cut loses what a lost machine does not, and its loop device is released', async () => {
+  const { result } = await runPassing(
+    onDisk(`
   - loseMachine: n1
   - start: n1
   - expect: { depth: [orders, legacy], is: 100 }
@@ -80,10 +147,8 @@ outcome:
   orders: { lost: none }
   legacy: { lost: some }
 `),
-    context,
   );
   expect(result.queues.orders).toMatchObject({ confirmed: 200, processed: 200 });
-  expect(proofOf(result, 'fillDisk')).toBe('n1: 0 bytes free');
   expect(proofOf(result, 'powerCut')).toContain('writes now fail');
   const backingFiles = (existsSync('/sys/block') ? readdirSync('/sys/block') : [])
     .map((device) => `/sys/block/${device}/loop/backing_file`)

@@ -2,14 +2,32 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { expect, onTestFinished } from 'vitest';
+import { beforeEach, expect, onTestFinished } from 'vitest';
+import { lackOf } from '../../src/cluster/capabilities.js';
 import { clientFor } from '../../src/engine/endpoint.js';
+import { Images } from '../../src/engine/images.js';
 import { packagePath } from '../../src/package.js';
 import { waitFor } from '../../src/wait.js';
 
 export const BIN = packagePath('dist', 'cli', 'bin.js');
 export const NO_DOCKER = { DOCKER_HOST: 'unix:///nonexistent/docker.sock' };
 export const docker = clientFor({ host: process.env.LAB_TEST_ENGINE, source: 'the tests' });
+
+let current = null;
+beforeEach((context) => {
+  current = context;
+});
+
+/** The set-up has built it. */
+export async function hostImage() {
+  return (await new Images({ docker }, {}).host()).ref;
+}
+
+/** For a test that causes a fault by other means than `run`. */
+export async function skipWithout(feature) {
+  const lack = await lackOf({ docker }, await hostImage(), feature);
+  if (lack !== undefined) current.skip(lack);
+}
 
 /** A folder for this test. It stays after a failure, with the evidence in it. */
 export function scratch() {
@@ -35,17 +53,15 @@ export function npmStart(args) {
   return execa('npm', ['start', '-s', '--', ...args], { cwd: packagePath(), reject: false, stdin: 'ignore' });
 }
 
+/** Runs one scenario. If the engine lacks what one of its faults needs, the test is skipped. */
 async function attempt(source, flags) {
   const out = scratch();
   const { exitCode, stdout, stderr } = await lab(['run', source, '--json', '--out', out, ...flags]);
   const results = JSON.parse(stdout);
+  const lack = results.skipped.find(({ reason }) => reason.startsWith('it needs '));
+  if (lack) current.skip(lack.reason);
+  expect(results.runs, stderr).toHaveLength(1);
   return { exitCode, results, result: results.runs[0], out, stderr };
-}
-
-async function cleanedUp(ran) {
-  expect(ran.results.runs, ran.stderr).toHaveLength(1);
-  expect(await remainsOf(clusterOf(ran.result))).toEqual([]);
-  return ran;
 }
 
 function passing(ran) {
@@ -56,19 +72,20 @@ function passing(ran) {
 
 /** Runs one scenario, and checks that nothing of its cluster is left. */
 export async function run(source, ...flags) {
-  return cleanedUp(await attempt(source, flags));
+  const ran = await attempt(source, flags);
+  expect(await remainsOf(clusterOf(ran.result))).toEqual([]);
+  return ran;
 }
 
 export async function runPassing(source, ...flags) {
   return passing(await run(source, ...flags));
 }
 
-/** For a scenario that must pass, unless the engine lacks what it needs. */
-export async function runWhereItCan(source, context) {
-  const ran = await attempt(source, []);
-  const [skipped] = ran.results.skipped;
-  if (skipped) context.skip(skipped.reason);
-  return passing(await cleanedUp(ran));
+/** For a scenario that must pass on a cluster that `up` left. */
+export async function runPassingOn(cluster, source) {
+  const ran = passing(await attempt(source, ['--cluster', cluster]));
+  expect(clusterOf(ran.result)).toBe(cluster);
+  return ran;
 }
 
 /** Starts a run, and resolves once its progress shows `sign`. */
