@@ -4,7 +4,7 @@ import { COMPOSE_ADVICE, canInstallCompose, findCompose } from './compose-progra
 import { clientFor, searchForEngine, silenceOf } from './endpoint.js';
 import { factsOf, obstacleToPrivateEngine } from './engine.js';
 import { findImage } from './image-store.js';
-import { condaRef, officialRef } from './images.js';
+import { buildOf, officialRef } from './images.js';
 import { ENGINE_PACKAGES, privateEndpoint } from './private-engine.js';
 import { findProgram, missingPackages } from './set-up.js';
 
@@ -51,12 +51,13 @@ export async function diagnose(versions: readonly string[]): Promise<Observation
 
   for (const [index, version] of versions.entries()) {
     const topic = `rabbitmq ${version}`;
+    const { ref, origin, maker } = buildOf(version);
     if (docker && (await findImage({ docker }, officialRef(version)))) say(topic, 'ok', officialRef(version));
-    else if (docker && (await findImage({ docker }, condaRef(version))))
-      say(topic, 'ok', "built from conda-forge's RabbitMQ");
+    else if (docker && (await findImage({ docker }, ref))) say(topic, 'ok', `built from ${maker}'s RabbitMQ`);
     else if (!isPrivate)
       say(topic, 'pending', `A run will pull ${officialRef(version)}, or build it if no registry answers.`);
-    else if (findProgram('micromamba')) say(topic, 'pending', "A run will build it from conda-forge's RabbitMQ.");
+    else if (origin === 'debian' || findProgram('micromamba'))
+      say(topic, 'pending', `A run will build it from ${maker}'s RabbitMQ.`);
     else
       say(
         topic,
