@@ -29,7 +29,7 @@ interface Report {
   readonly errorDetail?: { readonly message?: string };
 }
 
-/** A build or an import answers 200 at once, and reports its failure in the stream of progress. */
+/** A pull, a build or an import answers 200 at once, and reports its failure in the stream of progress. */
 async function follow(doing: string, call: Promise<NodeJS.ReadableStream>, signal: AbortSignal): Promise<void> {
   const read = async (): Promise<void> => {
     const output: string[] = [];
@@ -44,18 +44,32 @@ async function follow(doing: string, call: Promise<NodeJS.ReadableStream>, signa
   await withDeadline(read(), { what: `end of the attempt to ${doing}`, ms: SLOWEST_MS, signal });
 }
 
-/** Compose pulls as `docker pull` does, with the user's login and credential helpers, and is on every lab's machine. */
-export async function pullImage(engine: Engine, ref: string, signal: AbortSignal): Promise<void> {
+/** The API has no credentials. Compose sends the user's, from their login or credential helper, as `docker pull` does. */
+async function pullOnce(engine: Engine, ref: string, signal: AbortSignal): Promise<void> {
   const project = { name: 'quorum-lab-pull', files: ['pull'], variables: { QUORUM_LAB_IMAGE: ref } };
+  try {
+    await runCompose(engine, project, ['pull', '--quiet'], { ms: SLOWEST_MS, signal });
+  } catch (error) {
+    signal.throwIfAborted();
+    // A locked keychain or a missing helper stops Compose. `docker pull` goes on without, which does for a public image.
+    if (messageOf(error).includes('error getting credentials'))
+      return follow(
+        `pull ${ref} without credentials, since their helper failed`,
+        engine.docker.pull(ref, { abortSignal: signal }),
+        signal,
+      );
+    // Compose says the engine's refusal twice, the first time amid its progress.
+    const cause = messageOf(error).replace(/^.*Error response from daemon: /s, '');
+    throw new EnvironmentError(`Docker could not pull ${ref}: ${cause}`);
+  }
+}
+
+export async function pullImage(engine: Engine, ref: string, signal: AbortSignal): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await runCompose(engine, project, ['pull', '--quiet'], { ms: SLOWEST_MS, signal });
+      return await pullOnce(engine, ref, signal);
     } catch (error) {
-      signal.throwIfAborted();
-      // Compose says the engine's refusal twice, the first time amid its progress.
-      const cause = messageOf(error).replace(/^.*Error response from daemon: /s, '');
-      if (attempt === PULL_ATTEMPTS || !PASSING.test(cause))
-        throw new EnvironmentError(`Docker could not pull ${ref}: ${cause}`);
+      if (attempt === PULL_ATTEMPTS || !PASSING.test(messageOf(error))) throw error;
       await hold(randomInt(1000, 3000) * attempt, signal);
     }
   }

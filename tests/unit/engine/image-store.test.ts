@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { clientFor } from '../../../src/engine/endpoint.js';
-import { importImage } from '../../../src/engine/image-store.js';
+import { importImage, pullImage } from '../../../src/engine/image-store.js';
 import { scratch } from '../scratch.js';
 import { mockEngine } from './mock-engine.js';
 
@@ -23,4 +23,25 @@ test.each([
 
 test('progress with no error in it is a success', async () => {
   await expect(importing()).resolves.toBeUndefined();
+});
+
+async function pullingAfter(composeError, report) {
+  const endpoint = await mockEngine(report);
+  const compose = { command: ['sh', '-c', 'echo "$0" >&2; exit 1', composeError] };
+  return pullImage({ docker: clientFor(endpoint), endpoint, compose }, 'broker:1', new AbortController().signal);
+}
+
+test("a registry's refusal is quoted, and not tried again without credentials", async () => {
+  const output = ' image Pulling\n image Error unauthorized\nError response from daemon: unauthorized';
+  await expect(pullingAfter(output, { status: 'Done' })).rejects.toThrow(
+    /^Docker could not pull broker:1: unauthorized$/,
+  );
+});
+
+test('a credential helper that fails does not stop the pull of a public image', async () => {
+  const output = 'error getting credentials - err: exit status 1, out: `the keychain is locked`';
+  await expect(pullingAfter(output, { status: 'Done' })).resolves.toBeUndefined();
+  await expect(pullingAfter(output, { errorDetail: { message: 'denied' } })).rejects.toThrow(
+    'without credentials, since their helper failed: denied',
+  );
 });
