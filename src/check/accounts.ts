@@ -18,6 +18,8 @@ export interface Entry {
   readonly missing: Cases<{ id: string; sentAt: number; via: string; queue: string; lastSeen: LastSeen }>;
   /** The most deliveries that a missing copy had here. */
   mostDeliveries: number;
+  /** Claimed dead letters that may have been routed here, and turned up nowhere. */
+  adrift: number;
   /** Which counts are in doubt, because copies could not be told apart. If all turned up, `lost` need not be. */
   unsure: 'all' | 'all but lost' | undefined;
 }
@@ -57,6 +59,7 @@ export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
 export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
   const { outbox, byOrigin, mayHideLoss, routes } = copies;
   const tangled = new Set<string>();
+  const adrift = new Map<Stay, number>();
   const entries = new Map<string, Entry>();
   const sent = answersTo(outbox);
   for (const { origin, stays } of byOrigin.values()) {
@@ -69,6 +72,7 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
         ofClaimed: { discarded: 0, flagged: 0 },
         missing: new Cases(),
         mostDeliveries: 0,
+        adrift: 0,
         unsure: undefined,
       };
       entries.set(queue, entry);
@@ -76,10 +80,14 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
       for (let seq = 0; seq < outbox.sentLength; seq++) {
         const twins = twinsIn(stay, seq, isInCycle);
         if (twins > 1 && !canCount(stay, seq, copies)) tangled.add(queue);
-        book(entry, { stay, seq, twins, isClaimed: isAddressed && outbox.isClaimed(seq) }, onMissing);
+        const isClaimed = isAddressed && outbox.isClaimed(seq);
+        book(entry, { stay, seq, twins, isClaimed }, onMissing);
+        if (isClaimed && stay.isAdrift(seq)) adrift.set(stay, (adrift.get(stay) ?? 0) + 1);
       }
     }
   }
+  for (const [{ possible }, count] of adrift)
+    for (const { queue } of possible) (entries.get(queue) as Entry).adrift += count;
   const met = [...copies.mixed()].flatMap((queue) => entries.get(queue) ?? []);
   const isAnyLost = total(met).lost > 0;
   for (const entry of met) entry.unsure = isAnyLost || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';

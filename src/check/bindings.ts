@@ -8,12 +8,17 @@ import type { Binding } from '../scenario/topology.js';
 /** The scenario's bindings, as its steps have left them so far. */
 export class Bindings {
   readonly #links = new Map<string, Link>();
+  /** The exchanges that a policy makes another's alternate. Which other is not worked out. */
+  readonly #alternates: readonly { readonly vhost: string; readonly name: string }[];
   #router: Router<string> | undefined;
 
   constructor(
-    { bindings = [], exchanges = {} }: Scenario,
+    { bindings = [], exchanges = {}, policies = [], steps }: Scenario,
     private readonly labels: Labels,
   ) {
+    this.#alternates = [...policies, ...steps.flatMap((step) => ('policy' in step ? [step.policy] : []))].flatMap(
+      ({ vhost, definition: { 'alternate-exchange': name } }) => (typeof name === 'string' ? [{ vhost, name }] : []),
+    );
     for (const binding of bindings)
       for (const link of this.#linksOf(binding)) this.#links.set(JSON.stringify(link), link);
     for (const { vhost, name, boundTo = [] } of Object.keys(exchanges).map((label) => labels.exchange(label))) {
@@ -60,6 +65,20 @@ export class Bindings {
       const queues = new Map(labels.queues.map((queue) => [idOf(queue), queue.label]));
       this.#router = new Router(queues, new Map(described), [...this.#links.values()]);
     }
-    return this.#router.route(vhost, exchange, key);
+    const route = this.#router.route(vhost, exchange, key);
+    const mayBeCaught = route.queues.length === 0 && this.#alternates.some((each) => each.vhost === vhost);
+    return mayBeCaught ? { ...route, isCertain: false } : route;
+  }
+
+  /** Every queue that is bound to the exchange, however indirectly, or to an alternate exchange of a policy. */
+  reach(vhost: string, exchange: string): string[] {
+    const links = [...this.#links.values()].filter((link) => link.vhost === vhost);
+    const alternates = this.#alternates.filter((each) => each.vhost === vhost).map(({ name }) => name);
+    const names = new Set([...this.route(vhost, exchange, undefined).exchanges.map(({ name }) => name), ...alternates]);
+    for (const name of names) {
+      for (const { source, to, destination } of links) if (source === name && to === 'exchange') names.add(destination);
+    }
+    const bound = links.filter(({ source, to }) => names.has(source) && to === 'queue');
+    return [...new Set(bound.flatMap(({ destination }) => this.labels.named(vhost, destination)?.label ?? []))];
   }
 }

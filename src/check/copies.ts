@@ -61,6 +61,19 @@ export class Copies {
     if (round > before) stay.round.set(seq, round);
     // If it comes again in the same round, then the broker never heard the reject. A publisher's retry is another matter.
     const isRejectVoid = round > before || redelivered || !this.outbox.wasRetried(seq);
+    if (
+      redelivered &&
+      round === before &&
+      reply !== 'reject' &&
+      stay.flags.has(seq, REJECTED) &&
+      this.outbox.wasRetried(seq)
+    ) {
+      // This may as well be the retry's copy, and the reject was heard.
+      for (const next of this.routes.pathsFrom(queue).keys()) {
+        this.#mixed.add(next);
+        this.mayHideLoss.add(next);
+      }
+    }
     if (round >= before && reply === 'reject') stay.flags.mark(seq, REJECTED);
     else if (round >= before && wasDelivered && isRejectVoid) stay.flags.unmark(seq, REJECTED);
     if (reply === 'reject' && Number.isFinite(this.routes.changedAt)) this.#route(copy, queue, seq);
@@ -111,7 +124,16 @@ export class Copies {
   }
 
   #bring(copy: Copy, queue: string, seq: number, delivery: Delivery): void {
-    if (!copy.in(queue).holds(seq)) copy.move(seq, copy.wayTo(queue, seq, this.#unseenHops(delivery)) ?? []);
+    const stay = copy.in(queue);
+    if (stay.holds(seq)) return;
+    const byShovel = ({ by }: Hop): boolean => by === 'shovel';
+    // A shovel may have taken it before its ack was lost, and a consumer then had it too.
+    const isUnexplained = (from: Stay): boolean => stay.arrivals(seq) === 0 && from.arrivals(seq) > 0;
+    const way =
+      copy.wayTo(queue, seq, byShovel) ??
+      copy.wayTo(queue, seq, this.#unseenHops(delivery)) ??
+      copy.wayTo(queue, seq, byShovel, isUnexplained);
+    copy.move(seq, way ?? []);
   }
 
   /** The copy that a dead letter is, and its deaths since it became that copy. */

@@ -7,6 +7,8 @@ export const REJECTED = 1;
 export const FLAGGED = 2;
 /** A consumer that de-duplicates acked it without applying it. */
 export const SKIPPED = 4;
+/** As a dead letter of this queue, it may have been routed to any of `possible`. */
+const ADRIFT = 8;
 
 /** What is known of a copy in one queue. Each column has a value for every message of the publisher. */
 export class Stay {
@@ -26,6 +28,7 @@ export class Stay {
    * any other those that are marked as routed here.
    */
   readonly feeders = new Map<Stay, Column | 'always'>();
+  readonly possible = new Set<Stay>();
 
   constructor(
     readonly queue: string,
@@ -55,6 +58,15 @@ export class Stay {
     const owed = Number(this.isOrigin) + this.shovelledIn.get(seq) + this.deadLetters(seq);
     const seen = this.deliveries.get(seq) > 0 ? this.round.get(seq) + 1 : 0;
     return Math.max(owed, seen, this.deaths.get(seq));
+  }
+
+  /** It left as a dead letter for some of the `possible` queues, or for none, and turned up in none of them. */
+  isAdrift(seq: number): boolean {
+    return (
+      this.flags.has(seq, ADRIFT) &&
+      this.discards(seq) > 0 &&
+      [...this.possible].every((stay) => stay.arrivals(seq) === 0)
+    );
   }
 
   isAcked(seq: number): boolean {
@@ -91,7 +103,10 @@ export class Copy {
 
   /** Notes where the broker routes the copy now, as a dead letter of this stay. `firstKey` is the publisher's. */
   routeDeadLetter(from: Stay, seq: number, firstKey: string): void {
-    for (const queue of this.routes.deadLettersOf(from.queue, this.#keyIn(from, seq, firstKey))) {
+    const { certain, possible } = this.routes.deadLettersOf(from.queue, this.#keyIn(from, seq, firstKey));
+    if (possible.length > 0) from.flags.mark(seq, ADRIFT);
+    for (const queue of possible) from.possible.add(this.in(queue));
+    for (const queue of certain) {
       const { feeders } = this.in(queue);
       const routed = feeders.get(from) ?? new Column(Uint8Array);
       feeders.set(from, routed);
@@ -109,9 +124,14 @@ export class Copy {
   }
 
   /** How the copy could have come to the queue from one that still holds it, with no delivery on the way. */
-  wayTo(queue: string, seq: number, isOpen: (hop: Hop) => boolean): readonly Hop[] | undefined {
+  wayTo(
+    queue: string,
+    seq: number,
+    isOpen: (hop: Hop) => boolean,
+    isStart = (stay: Stay): boolean => stay.holds(seq),
+  ): readonly Hop[] | undefined {
     return [...this.stays.values()]
-      .filter((stay) => stay.holds(seq))
+      .filter(isStart)
       .map((stay) => this.routes.pathsFrom(stay.queue, isOpen).get(queue))
       .find((way) => way !== undefined);
   }

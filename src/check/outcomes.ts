@@ -1,6 +1,6 @@
 import type { QueueState } from '../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
-import { counted, figure } from '../words.js';
+import { counted, figure, listed } from '../words.js';
 import { type Entry, type LastSeen, total } from './accounts.js';
 import type { Doubts } from './doubts.js';
 import type { RunRecord } from './record.js';
@@ -61,11 +61,21 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
       const { entries, upstream } = booksOf(queue, (name) => name === undefined || !apart.includes(name));
       const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
       if (expected === 'any') return undefined;
-      const isIdle = total(entries).attempted + total(entries).claimed === 0;
+      const isIdle = total(entries).attempted + total(entries).claimed + adriftIn(entries) === 0;
       const mayBeIdle = apart.length > 0 || record.routes.isFed(queue);
       if (isIdle && mayBeIdle && (outcome[what] === undefined || (apart.length > 0 && expected === 'none')))
         return undefined;
-      return judgeAmount({ what, expected, queue, subject: queue, entries, upstream }, ending);
+      return judgeAmount(
+        {
+          what,
+          expected,
+          queue,
+          subject: apart.length > 0 ? `${queue} (apart from ${listed(apart)})` : queue,
+          entries,
+          upstream,
+        },
+        ending,
+      );
     });
     for (const [name, amounts] of named) {
       const expected = amounts[what] ?? 'any';
@@ -120,6 +130,12 @@ function judgeAmount(
   const base = Math.max(ofUnclaimed, ofAttempts ? account.attempted : account.claimed);
   const noun =
     ofAttempts || what === 'recovered' ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
+  const strays = what === 'lost' ? adriftIn(entries) : 0;
+  if (strays > 0 && couldTurn(what, expected, { count, most: count + strays, base })) {
+    return inconclusive(
+      `${counted(strays, 'dead letter')} turned up nowhere, and may have been routed to ${subject}. If they must reach it, name it in "deadLetter".`,
+    );
+  }
   if (base === 0)
     return inconclusive(`No message to ${subject} was ${noun}, so "${what}: ${expected}" proves nothing.`);
   const unread = ofAttempts ? undefined : uncounted(ending.record, queue, account.lost);
@@ -163,6 +179,10 @@ function judgeAmount(
     : '';
   if (!isMet) return fail(`${said}; ${expected} expected.${seen}`, evidence);
   return pass(what === 'lost' && count > 0 ? `${said}, as expected.` : `${said}.`, evidence);
+}
+
+function adriftIn(entries: readonly Entry[]): number {
+  return entries.reduce((sum, { adrift }) => sum + adrift, 0);
 }
 
 const LAST_SEEN: Readonly<Record<LastSeen, string>> = {

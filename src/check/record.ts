@@ -117,6 +117,15 @@ export class RunRecord {
     );
   }
 
+  /** Whether it is certain that this publisher's messages do not reach the queue now, though they may be confirmed. */
+  isOutOfReach(queue: string, { step }: Outbox): boolean {
+    if (this.routes.isFed(queue) || this.routes.mayBeBound(step.args, queue)) return false;
+    const mayBindUnseen =
+      this.scenario.cluster.definitions !== undefined ||
+      this.steps.some(({ verb }) => ['ctl', 'restore', 'client'].includes(verb));
+    return !mayBindUnseen || this.unboundAt(queue).length > 0;
+  }
+
   /** When steps began to delete or unbind the queue. */
   unboundAt(queue: string): number[] {
     const { key } = this.labels.queue(queue);

@@ -21,6 +21,8 @@ export class Routes {
 
   readonly #fed = new Set<string>();
   readonly #bindings: Bindings;
+  /** Every binding that there has been. */
+  readonly #pastBindings: Bindings;
   readonly #deadLettering = new Map<string, EventOf<'deadLettering'>>();
   /** When a binding or a dead-letter exchange last changed. It is infinite while a step may be changing one. */
   changedAt = 0;
@@ -31,6 +33,7 @@ export class Routes {
     private readonly labels: Labels,
   ) {
     this.#bindings = new Bindings(scenario, labels);
+    this.#pastBindings = new Bindings(scenario, labels);
     for (const { label, deadLetter } of labels.queues) {
       if (deadLetter !== undefined) this.#add({ from: label, to: deadLetter, by: 'deadLetter' });
     }
@@ -48,6 +51,7 @@ export class Routes {
   }
 
   changeEnds(step: Step, t: number): void {
+    if (step.verb === 'bind' && step.refused === undefined) this.#pastBindings.take(step);
     if (step.refused === undefined && this.#bindings.take(step)) {
       this.#lastChangeAt = t;
       for (const event of this.#deadLettering.values()) this.#addDeadLetterHops(event);
@@ -63,19 +67,25 @@ export class Routes {
   }
 
   #addDeadLetterHops({ queue: from }: EventOf<'deadLettering'>): void {
-    for (const to of this.deadLettersOf(from, undefined)) this.#add({ from, to, by: 'deadLetter' });
+    const { certain, possible } = this.deadLettersOf(from, undefined);
+    for (const to of [...certain, ...possible]) this.#add({ from, to, by: 'deadLetter' });
   }
 
   deadLetteringOf(queue: string): EventOf<'deadLettering'> | undefined {
     return this.#deadLettering.get(queue);
   }
 
-  /** The queues that the broker now routes this queue's dead letters to, if they came to it with this key. */
-  deadLettersOf(queue: string, key: string | undefined): readonly string[] {
+  /**
+   * The queues that the broker now routes this queue's dead letters to, if they came to it with this key. The `possible`
+   * ones depend on their headers, on a plugin or on an exchange's policy.
+   */
+  deadLettersOf(queue: string, key: string | undefined): Record<'certain' | 'possible', readonly string[]> {
     const { exchange = null, routingKey = null } = this.#deadLettering.get(queue) ?? {};
-    return exchange === null
-      ? []
-      : this.#bindings.route(this.labels.queue(queue).vhost, exchange, routingKey ?? key).queues;
+    if (exchange === null) return { certain: [], possible: [] };
+    const { vhost } = this.labels.queue(queue);
+    const { queues: certain, isCertain } = this.#bindings.route(vhost, exchange, routingKey ?? key);
+    const possible = isCertain ? [] : this.#bindings.reach(vhost, exchange).filter((each) => !certain.includes(each));
+    return { certain, possible };
   }
 
   /** The routing key with which such a publish comes to the queue. */
@@ -144,18 +154,23 @@ export class Routes {
     return [...new Set([...named, ...bound.map(({ label }) => label)])];
   }
 
-  /** Whether such a publish goes straight to the queue, as far as the scenario's own bindings show. */
+  /** Whether such a publish has at some time gone straight to the queue, as far as the scenario's own bindings show. */
   isBound(publish: Args<'publish'>, queue: string): boolean {
-    return this.#routeOf(publish, queue)?.queues.includes(queue) ?? true;
+    return this.#routeOf(publish, queue, this.#pastBindings)?.queues.includes(queue) ?? true;
   }
 
-  /** The same, or the exchange is of a plugin whose routing the lab does not know. */
+  /** False if it is certain that no binding now takes such a publish to the queue. */
   mayBeBound(publish: Args<'publish'>, queue: string): boolean {
-    return this.isBound(publish, queue) || !this.#routeOf(publish, queue)?.isCertain;
+    const route = this.#routeOf(publish, queue, this.#bindings);
+    return !route?.isCertain || route.queues.includes(queue);
   }
 
-  #routeOf({ exchange, routingKey = '' }: Args<'publish'>, queue: string): ReturnType<Bindings['route']> | undefined {
+  #routeOf(
+    { exchange, routingKey = '' }: Args<'publish'>,
+    queue: string,
+    by: Bindings,
+  ): ReturnType<Bindings['route']> | undefined {
     if (exchange === undefined) return undefined;
-    return this.#bindings.route(this.labels.queue(queue).vhost, this.labels.exchange(exchange).name, routingKey);
+    return by.route(this.labels.queue(queue).vhost, this.labels.exchange(exchange).name, routingKey);
   }
 }

@@ -1,6 +1,7 @@
 import { milliseconds } from '../scenario/duration.js';
 import type { Outcome } from '../scenario/schema.js';
 import { timeSpan } from '../words.js';
+import type { Outbox } from './outbox.js';
 import type { RunRecord } from './record.js';
 import type { Stall } from './result.js';
 import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
@@ -39,13 +40,13 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const endless = pooled.find(({ ended }) => !ended);
   if (endless)
     return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
-  const isGone = record.queue(queue).drained?.state === 'gone';
-  const loose = record
-    .queue(queue)
-    .outboxes.filter(({ isLoose, step }) => isLoose && (isGone || !record.routes.mayBeBound(step.args, queue)));
-  if (record.unboundAt(queue).some((t) => loose.some(({ stoppedAt = Infinity }) => stoppedAt > t))) {
+  const { drained, outboxes } = record.queue(queue);
+  const [unboundAt = 0] = record.unboundAt(queue);
+  const isCutOff = (outbox: Outbox): boolean =>
+    (drained?.state === 'gone' && unboundAt > 0) || record.isOutOfReach(queue, outbox);
+  if (outboxes.some((outbox) => outbox.isLoose && (outbox.stoppedAt ?? Infinity) > unboundAt && isCutOff(outbox))) {
     return inconclusive(
-      `${said(longest)}, but publishes went on after it was deleted or unbound, and can be confirmed without it.`,
+      `${said(longest)}, but publishes went on while it was gone or not bound, and can be confirmed without it.`,
     );
   }
   // Short gaps from before the first fault say nothing of the faults.

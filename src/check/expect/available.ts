@@ -53,13 +53,12 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
 
 /** Says why the confirms cannot have been the queue's own, if they cannot. */
 function absenceOf(queue: string, publishers: readonly Outbox[], { record, begunAt }: Context): string | undefined {
-  const { leaders, routes } = record;
+  const { leaders } = record;
   if (!publishers.every(({ isLoose }) => isLoose)) return undefined;
   const survey = leaders.lastSurvey;
   if (survey && survey.asked >= begunAt && survey.missing?.includes(queue)) return `${queue} does not exist`;
-  const wasUnbound = record.unboundAt(queue).length > 0;
-  const isReached = routes.isFed(queue) || publishers.some(({ step }) => routes.mayBeBound(step.args, queue));
-  return wasUnbound && !isReached ? `${queue} is no longer bound to its publishers' exchange` : undefined;
+  const isUnbound = publishers.every((outbox) => record.isOutOfReach(queue, outbox));
+  return isUnbound ? `${queue} is not bound to its publishers' exchange` : undefined;
 }
 
 interface Route {

@@ -290,3 +290,26 @@ test.each([
   for (const arm of arms) h.consume('d').take(ids, 'ack', { ...died({ orders: 1, [arm]: 1 }), ...fields });
   expect(h.finish().queues.d).toMatchObject(counts);
 });
+
+test.each([
+  ['their headers', { bindings: [{ exchange: 'amq.headers', queue: 'dead', arguments: { 'x-match': 'any', a: 1 } }] }],
+  [
+    "an exchange's policy",
+    {
+      bindings: [{ exchange: 'amq.fanout', queue: 'dead' }],
+      policies: [
+        { name: 'ae', pattern: '.', applyTo: 'exchanges', definition: { 'alternate-exchange': 'amq.fanout' } },
+      ],
+    },
+  ],
+])('a queue that dead letters may reach by %s is cleared only if they all turn up', (_, topology) => {
+  const verdictWith = (found) => {
+    const h = new History({ queues: { orders: {}, dead: {} }, ...topology });
+    h.add({ type: 'deadLettering', queue: 'orders', exchange: 'amq.headers', routingKey: null });
+    const ids = h.publish().confirmed(2);
+    h.consume().take(ids, 'reject');
+    h.consume('dead').take(ids.slice(0, found), 'ack', died({ orders: 1 }));
+    return h.finish().verdict;
+  };
+  expect([0, 1, 2].map(verdictWith)).toEqual(['inconclusive', 'inconclusive', 'pass']);
+});

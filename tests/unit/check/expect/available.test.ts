@@ -134,3 +134,9 @@ test("a confirm that is late by no more than a client's pause between attempts d
   };
   expect(h.expect({ available: 'orders', within: '1s' }, during).verdict).toBe('inconclusive');
 });
+
+test('a queue that was never bound is not available, whoever takes its messages', () => {
+  const h = new History();
+  const p = h.publish({ exchange: 'amq.direct' });
+  expect(h.expect({ available: 'orders' }, () => p.confirmed()).verdict).toBe('fail');
+});
