@@ -3,6 +3,8 @@ question: Do consumers carry on through a failover?
 description: >-
   The consumers of one queue are on the surviving nodes and stay subscribed. The other queue's consumer is on the node
   that dies, and reconnects to the next. Both queues run empty while that node is still down.
+  From 4.3 on the second would take a minute, as unacked-held shows.
+when: { rabbitmq: "<4.3" }
 queues:
   pinned: { type: quorum, node: n1 }
   roaming: { type: quorum, node: n1 }

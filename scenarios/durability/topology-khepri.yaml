@@ -2,7 +2,9 @@ name: topology-khepri
 question: Under Khepri, does a non-durable exchange outlive a restart?
 description: >-
   It does, with its bindings, whatever the tutorials say: Khepri stores every exchange alike, and the docs announce the
-  end of transient ones. A non-durable queue still goes.
+  end of transient ones. A non-durable queue still goes. Early releases of 4.0 fail at that: see
+  boot-fails-under-khepri.
+when: { rabbitmq: ">=4.1" }
 cluster:
   nodes: 1
   metadataStore: khepri
