@@ -1,0 +1,84 @@
+import { msOf } from './clock.js';
+import { longestStall, truthOfExpectation } from './service.js';
+
+const COUNTS = [
+  'attempted',
+  'confirmed',
+  'written',
+  'claimed',
+  'processed',
+  'discarded',
+  'lost',
+  'duplicated',
+  'recovered',
+];
+
+const exactly = (isTrue) => ({ mayPass: isTrue, mayFail: !isTrue });
+
+function holds(amount, count, all) {
+  if (typeof amount === 'number') return count === amount;
+  return { none: count === 0, some: count > 0, all: count === all && all > 0, any: true }[amount];
+}
+
+/** A verdict on `lost` must be true of what is booked here, with and without what was dropped or strayed here. */
+function truthOfLost(amount, { claimed, lost, dropped, strayed }) {
+  const readings = [
+    holds(amount, lost, claimed),
+    holds(amount, lost + dropped, claimed),
+    holds(amount, lost + strayed, claimed + strayed),
+  ];
+  return { mayPass: readings.every(Boolean), mayFail: !readings.some(Boolean) };
+}
+
+/** For each check's id, the verdicts that would be true. `isDue` if leaving the check out would hide something. */
+function truthsOf({ scenario, run, truth }) {
+  const truths = new Map([
+    ['run', { mayPass: !run.isAbandoned, mayFail: false, isDue: true }],
+    ['unexpected', exactly(true)],
+  ]);
+  const add = (id, verdicts, isDue = true) => truths.set(id, { ...verdicts, isDue });
+  for (const it of run.expectations) add(`step-${it.step}:${it.kind}:${it.queue}`, truthOfExpectation(run, it));
+  for (const [label, account] of Object.entries(truth.accounts)) {
+    const expected = scenario.outcome[label] ?? {};
+    const { queue = 'present', lost = queue === 'gone' ? 'any' : 'none', maxStall } = expected;
+    add(`queue:${label}`, exactly(run.broker.queues.get(label).isDeleted === (queue === 'gone')));
+    add(`lost:${label}`, truthOfLost(lost, account), lost !== 'any' && (account.claimed > 0 || 'lost' in expected));
+    add(`order:${label}`, exactly(true), false);
+    for (const key of COUNTS.filter((key) => key !== 'lost' && key in expected))
+      add(`${key}:${label}`, exactly(holds(expected[key], account[key])));
+    if (maxStall === undefined) continue;
+    const { least, most } = longestStall(run, label);
+    add(`maxStall:${label}`, { mayPass: least <= msOf(maxStall) + 1, mayFail: most >= msOf(maxStall) - 1 });
+  }
+  return truths;
+}
+
+/** The counts in a result that are not the true ones. A result's `lost` includes what a limit dropped. */
+export function wrongCounts({ accounts }, result) {
+  return Object.entries(accounts).flatMap(([label, account]) =>
+    COUNTS.flatMap((key) => {
+      const expected = key === 'lost' ? account.lost + account.dropped : account[key];
+      const actual = result.queues[label][key];
+      return actual === expected
+        ? []
+        : [{ kind: `count of ${key}`, text: `${label}.${key} is ${expected}, not ${actual}` }];
+    }),
+  );
+}
+
+/** Holds a result against the truth. Returns what is wrong, and each check with whether its expectation was false. */
+export function compare(drawn, result) {
+  const truths = truthsOf(drawn);
+  const wrong = wrongCounts(drawn.truth, result);
+  const checks = result.checks.map(({ id, verdict, detail }) => {
+    const kind = id.replace(/^step-\d+:/, '').split(':')[0];
+    const { mayPass, mayFail } = truths.get(id) ?? {};
+    if ((verdict === 'pass' && !mayPass) || (verdict === 'fail' && !mayFail))
+      wrong.push({ kind: `false ${verdict} of ${kind}`, text: `${id} must not ${verdict}: ${detail}` });
+    truths.delete(id);
+    return { kind, verdict, detail, isFalse: mayFail && !mayPass };
+  });
+  for (const [id, { isDue }] of truths)
+    if (isDue) wrong.push({ kind: 'missing check', text: `there is no check ${id}` });
+  return { wrong, checks };
+}
