@@ -25,9 +25,10 @@ export function trials(first, count, lab) {
       summary.wrong[kind].push({ seed, events: history.length, text });
     }
     for (const { kind, verdict, isFalse } of checks) {
-      summary.checks[kind] ??= { pass: 0, fail: 0, inconclusive: 0, false: 0 };
+      summary.checks[kind] ??= { pass: 0, fail: 0, inconclusive: 0, false: 0, caught: 0 };
       summary.checks[kind][verdict]++;
       if (isFalse) summary.checks[kind].false++;
+      if (isFalse && verdict === 'fail') summary.checks[kind].caught++;
     }
     for (const feature of featuresOf(drawn)) summary.features[feature] = (summary.features[feature] ?? 0) + 1;
   }

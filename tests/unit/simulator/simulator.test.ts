@@ -1,0 +1,79 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { Judge } from '../../../src/check/judge.js';
+import { inconsistencies } from '../../../src/scenario/consistency.js';
+import { scenarioSchema } from '../../../src/scenario/schema.js';
+import { drawCase } from './case.js';
+import { compare } from './compare.js';
+import { inconclusiveShare, trial, trials } from './trials.js';
+
+const lab = { Judge, scenarioSchema };
+const SEEDS = 1500;
+
+const TOPOLOGIES = [
+  ...['queues: 1', 'queues: 5', 'nodes: 1', 'nodes: 3', 'fan-out', 'unnamed queue', 'chain', 'cycle'],
+  ...['shared dead-letter queue', 'dead-letter queue that is published to'],
+  ...['rejected', 'expired', 'expiration', 'maxlen', 'deliveryLimit', 'shovelled'].map((how) => `move: ${how}`),
+];
+const LOSSES = [
+  ...['purged', 'droppedDeadLetter', 'vanished', 'deleted', 'transient', 'autoAcked', 'deliveryLimit'],
+  ...['neverArrived', 'refusedDeadLetter', 'endlessCycle'],
+].map((cause) => `loss: ${cause}`);
+const MISHAPS = [
+  ...['confirmed', 'written', 'nacked', 'returned'].map((answer) => `answer: ${answer}`),
+  ...['retry', 'lost confirm', 'lost ack', 'lost reject', 'dropped', 'strayed', 'duplicated', 'recovered'],
+  ...['fault: kill', 'fault: restart', 'fault: disconnect'],
+  ...['stall with no fault', 'stall after a fault', 'outage with no fault', 'outage after a fault'],
+];
+const CHECKS = ['lost', 'queue', 'confirmed', 'discarded', 'duplicated', 'maxStall', 'available', 'unavailable'];
+
+describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
+  let summary: ReturnType<typeof trials>;
+  beforeAll(() => {
+    summary = trials(1, SEEDS, lab);
+  }, 120_000);
+
+  // `node scripts/simulate.js SEED` shows a seed that is named here.
+  test('gives the true counts, and no wrong pass or fail', () => {
+    expect(Object.values(summary.wrong).map((seeds) => seeds[0])).toEqual([]);
+  });
+
+  test('leaves few checks inconclusive', () => {
+    expect(inconclusiveShare(Object.values(summary.checks))).toBeLessThan(0.1);
+  });
+
+  test.each(CHECKS)('passes true and fails false expectations of %s', (kind) => {
+    const tally = summary.checks[kind];
+    expect(tally.pass).toBeGreaterThan(20);
+    expect(tally.false).toBeGreaterThan(20);
+    expect(tally.caught / tally.false).toBeGreaterThan(0.7);
+    expect(inconclusiveShare([tally])).toBeLessThan(0.25);
+  });
+
+  test('meets every topology, loss and mishap', () => {
+    const rare = [...TOPOLOGIES, ...LOSSES, ...MISHAPS].filter((feature) => !(summary.features[feature] >= 10));
+    expect(rare).toEqual([]);
+  });
+});
+
+describe('the simulator', () => {
+  const seeds = Array.from({ length: 200 }, (_, index) => index + 1);
+
+  test('draws scenarios that the lab accepts', () => {
+    expect(seeds.flatMap((seed) => inconsistencies(scenarioSchema.parse(drawCase(seed).scenario)))).toEqual([]);
+  });
+
+  test('writes the same history for the same seed', () => {
+    expect(trial(7, lab).history).toEqual(trial(7, lab).history);
+  });
+
+  test('objects to each verdict that is turned round, and to a loss that is miscounted', () => {
+    const opposite = { pass: 'fail', fail: 'pass' };
+    for (const seed of seeds) {
+      const { drawn, result } = trial(seed, lab);
+      const decided = result.checks.filter(({ id, verdict }) => id.startsWith('lost:') && verdict in opposite);
+      const checks = result.checks.map((it) => (decided.includes(it) ? { ...it, verdict: opposite[it.verdict] } : it));
+      const queues = { ...result.queues, a: { ...result.queues.a, lost: result.queues.a.lost + 1 } };
+      expect(compare(drawn, { checks, queues }).wrong).toHaveLength(decided.length + 1);
+    }
+  });
+});
