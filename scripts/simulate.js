@@ -21,7 +21,7 @@ if (count === undefined) {
   for (const { text } of wrong) console.log(text);
   process.exitCode = wrong.length > 0 ? 1 : 0;
 } else {
-  const { events, wrongSeeds, undecidedSeeds, wrong, checks, features } = trials(first, count, {
+  const { events, wrongSeeds, undecidedSeeds, blurredSeeds, wrong, checks, features } = trials(first, count, {
     Judge,
     scenarioSchema,
   });
@@ -34,5 +34,6 @@ if (count === undefined) {
   const share = (100 * inconclusiveShare(Object.values(checks))).toFixed(1);
   console.log(`${count} seeds, ${events} events: ${wrongSeeds} seeds were judged wrongly.`);
   console.log(`${share} % of the checks were inconclusive, in ${undecidedSeeds} seeds.`);
+  console.log(`In ${blurredSeeds} seeds a shovel let two copies look alike, so their counts had some leeway.`);
   process.exitCode = wrongSeeds > 0 ? 1 : 0;
 }

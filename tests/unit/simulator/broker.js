@@ -4,6 +4,7 @@ import { Queue } from './queue.js';
 export class Broker {
   connections = new Set();
   stays = [];
+  shovels = [];
   /** Publishes that have arrived and that no queue has taken or refused yet. */
   waiting = [];
   isBlocked = false;

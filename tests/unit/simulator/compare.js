@@ -1,17 +1,6 @@
 import { msOf } from './clock.js';
 import { longestStall, truthOfExpectation } from './service.js';
-
-const COUNTS = [
-  'attempted',
-  'confirmed',
-  'written',
-  'claimed',
-  'processed',
-  'discarded',
-  'lost',
-  'duplicated',
-  'recovered',
-];
+import { COUNTS } from './truth.js';
 
 const exactly = (isTrue) => ({ mayPass: isTrue, mayFail: !isTrue });
 
@@ -54,16 +43,22 @@ function truthsOf({ scenario, run, truth }) {
 }
 
 /** The counts in a result that are not the true ones. A result's `lost` includes what a limit dropped. */
-export function wrongCounts({ accounts }, result) {
-  return Object.entries(accounts).flatMap(([label, account]) =>
-    COUNTS.flatMap((key) => {
-      const expected = key === 'lost' ? account.lost + account.dropped : account[key];
-      const actual = result.queues[label][key];
-      return actual === expected
-        ? []
-        : [{ kind: `count of ${key}`, text: `${label}.${key} is ${expected}, not ${actual}` }];
-    }),
-  );
+export function wrongCounts({ accounts, leeway }, result) {
+  const wrong = [];
+  const hold = (kind, name, expected, actual, margin = 0) => {
+    if (actual === null || !(Math.abs(actual - expected) <= margin))
+      wrong.push({ kind: `count of ${kind}`, text: `${name} is ${expected}, not ${actual}` });
+  };
+  const total = { expected: 0, actual: 0 };
+  for (const [label, { dropped, ...account }] of Object.entries(accounts)) {
+    account.lost += dropped;
+    for (const key of COUNTS)
+      hold(key, `${label}.${key}`, account[key], result.queues[label][key], leeway?.queues[label]);
+    total.expected += account.lost;
+    total.actual += result.queues[label].lost;
+  }
+  hold('all losses', 'the total of lost copies', total.expected, total.actual, leeway?.total);
+  return wrong;
 }
 
 /** Holds a result against the truth. Returns what is wrong, and each check with whether its expectation was false. */

@@ -81,7 +81,9 @@ class Moves {
       ...this.#maybe(0.15, { persistent: false }),
       ...this.#maybe(0.15, { mandatory: false }),
       ...this.#maybe(0.1, { inFlight: dice.between(2, 10) }),
-      ...this.#maybe(0.1, { expiration: ms(dice.pick([100, 500])) }),
+      ...this.#maybe(where.to.every((label) => queues[label].deadLetter) ? 0.25 : 0.03, {
+        expiration: ms(dice.pick([100, 500])),
+      }),
     };
   }
 

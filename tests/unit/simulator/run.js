@@ -178,8 +178,9 @@ export class Run {
       if (command === 'purge_queue') broker.queues.get(words[0]).lose('purged');
       if (command === 'set_vm_memory_high_watermark') broker.block(words[0] === '0');
       if (command === 'set_parameter') {
-        const shovel = JSON.parse(words[2]);
-        startShovel(broker, shovel['src-queue'], shovel['dest-queue']);
+        const { 'src-queue': from, 'dest-queue': to } = JSON.parse(words[2]);
+        broker.shovels.push({ from, to });
+        startShovel(broker, from, to);
       }
     });
     this.#record('ctl', { step, node, exitCode: 0, output: '' });

@@ -41,6 +41,10 @@ describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
     expect(inconclusiveShare(Object.values(summary.checks))).toBeLessThan(0.1);
   });
 
+  test('is held to exact counts in nearly every seed', () => {
+    expect(summary.blurredSeeds / SEEDS).toBeLessThan(0.03);
+  });
+
   test.each(CHECKS)('passes true and fails false expectations of %s', (kind) => {
     const tally = summary.checks[kind];
     expect(tally.pass).toBeGreaterThan(20);
@@ -73,7 +77,9 @@ describe('the simulator', () => {
       const decided = result.checks.filter(({ id, verdict }) => id.startsWith('lost:') && verdict in opposite);
       const checks = result.checks.map((it) => (decided.includes(it) ? { ...it, verdict: opposite[it.verdict] } : it));
       const queues = { ...result.queues, a: { ...result.queues.a, lost: result.queues.a.lost + 1 } };
-      expect(compare(drawn, { checks, queues }).wrong).toHaveLength(decided.length + 1);
+      const kinds = compare(drawn, { checks, queues }).wrong.map(({ kind }) => kind);
+      expect(kinds.filter((kind) => kind.startsWith('false'))).toHaveLength(decided.length);
+      if (drawn.truth.leeway.queues.a === 0) expect(kinds).toContain('count of lost');
     }
   });
 });

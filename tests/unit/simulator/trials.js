@@ -14,10 +14,11 @@ export function trial(seed, { Judge, scenarioSchema }) {
 
 /** Tries `count` seeds from `first` on. `wrong` has the seeds of each kind of mistake, with the shortest history first. */
 export function trials(first, count, lab) {
-  const summary = { events: 0, wrongSeeds: 0, undecidedSeeds: 0, wrong: {}, checks: {}, features: {} };
+  const summary = { events: 0, wrongSeeds: 0, undecidedSeeds: 0, blurredSeeds: 0, wrong: {}, checks: {}, features: {} };
   for (let seed = first; seed < first + count; seed++) {
     const { drawn, history, wrong, checks } = trial(seed, lab);
     summary.events += history.length;
+    if (Object.values(drawn.truth.leeway.queues).some(Boolean)) summary.blurredSeeds++;
     if (wrong.length > 0) summary.wrongSeeds++;
     if (checks.some(({ verdict }) => verdict === 'inconclusive')) summary.undecidedSeeds++;
     for (const [kind, text] of new Map(wrong.map(({ kind, text }) => [kind, text]))) {

@@ -1,11 +1,16 @@
 // The true counts, from the broker's ledger of where each physical message went. Nothing here reads the history.
 
+import { allowForLookAlikes } from './look-alikes.js';
+
+export const COUNTS = [
+  ...['attempted', 'confirmed', 'refused', 'written', 'claimed'],
+  ...['processed', 'discarded', 'lost', 'duplicated', 'recovered'],
+];
 const DEATHS = ['rejected', 'expired', 'maxlen', 'deliveryLimit'];
 /** Of the physical duplicates of one copy, the best fate in a queue counts. `dropped` is by a TTL or a length limit. */
 const FATES = ['lost', 'dropped', 'discarded', 'processed'];
 
 const acksIn = ({ replies }) => replies.filter(({ reply }) => reply === 'ack').length;
-const isClaimed = ({ tries }) => tries.some(({ answer }) => answer === 'confirmed' || answer === 'written');
 
 /** Each physical message's stays, from its publish to its last. */
 function journeysOf({ stays, queues }) {
@@ -44,10 +49,10 @@ function countAnswers(account, { tries }) {
   account.attempted++;
   if (answers.includes('confirmed')) account.confirmed++;
   else if (answers.includes('written')) account.written++;
+  else if (answers.length === 0 || answers.some(Boolean)) account.refused++;
 }
 
-function countCopy(truth, { message, origin }, journeys, queues) {
-  const claimed = isClaimed(message) && message.to.includes(origin);
+function countCopy(truth, { isClaimed, journeys }, queues) {
   const lastSeen = (journey) =>
     Math.max(
       0,
@@ -63,11 +68,11 @@ function countCopy(truth, { message, origin }, journeys, queues) {
     const acks = stays.reduce((sum, stay) => sum + (stay.queue === queue ? acksIn(stay) : 0), 0);
     const moves = [...shovelled].filter(({ previous }) => previous.queue === queue).length;
     account.duplicated += Math.max(0, acks + moves - 1);
-    if (claimed) account.claimed++;
-    if (fate === 'processed' && !claimed) account.recovered++;
-    if (claimed || fate === 'processed' || fate === 'discarded') account[fate]++;
+    if (isClaimed) account.claimed++;
+    if (fate === 'processed' && !isClaimed) account.recovered++;
+    if (isClaimed || fate === 'processed' || fate === 'discarded') account[fate]++;
   }
-  if (!claimed || ![...booked.values()].includes('lost')) return;
+  if (!isClaimed || ![...booked.values()].includes('lost')) return;
   for (const [queue, fate] of bestOf(journeys.map((journey) => fatesUpTo(journey, journey.length - 1, queues)))) {
     const isUnseen = (journey) => journey.at(-1).queue === queue && lastSeen(journey) < journey.length - 1;
     if (fate !== 'lost') continue;
@@ -81,21 +86,22 @@ function countCopy(truth, { message, origin }, journeys, queues) {
  * counts those that really were lost in this queue, but are booked to an earlier one, which they left unseen.
  */
 export function truthOf({ broker, publishers }) {
-  const blank = { attempted: 0, confirmed: 0, written: 0, claimed: 0, processed: 0, discarded: 0, lost: 0, dropped: 0 };
-  const accounts = Object.fromEntries(
-    [...broker.queues.keys()].map((queue) => [queue, { ...blank, duplicated: 0, recovered: 0, strayed: 0 }]),
-  );
-  const truth = { accounts, losses: new Set() };
+  const each = (keys, make) => Object.fromEntries([...keys].map((key) => [key, make()]));
+  const accounts = each(broker.queues.keys(), () => each([...COUNTS, 'dropped', 'strayed'], () => 0));
+  const truth = { accounts, losses: new Set(), leeway: { total: 0, queues: each(broker.queues.keys(), () => 0) } };
   const byCopy = new Map();
   for (const journey of journeysOf(broker))
     byCopy.set(journey[0].copy, [...(byCopy.get(journey[0].copy) ?? []), journey]);
   for (const message of publishers.flatMap(({ messages }) => messages)) {
-    for (const queue of message.to) {
-      countAnswers(accounts[queue], message);
-      if (!message.copies[queue])
-        byCopy.set({ message, origin: queue }, [[{ queue, replies: [], end: 'neverArrived' }]]);
-    }
+    const isSafe = message.tries.some(({ answer }) => answer === 'confirmed' || answer === 'written');
+    const copies = [...new Set([...(isSafe ? message.to : []), ...Object.keys(message.copies)])].map((origin) => ({
+      origin,
+      isClaimed: isSafe && message.to.includes(origin),
+      journeys: byCopy.get(message.copies[origin]) ?? [[{ queue: origin, replies: [], end: 'neverArrived' }]],
+    }));
+    for (const queue of message.to) countAnswers(accounts[queue], message);
+    for (const copy of copies) countCopy(truth, copy, broker.queues);
+    allowForLookAlikes(truth.leeway, copies, broker);
   }
-  for (const [copy, journeys] of byCopy) countCopy(truth, copy, journeys, broker.queues);
   return truth;
 }
