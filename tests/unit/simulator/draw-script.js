@@ -26,7 +26,9 @@ export function* drawScript(dice, run, { shovels, isCalm }) {
   if (dice.chance(0.5)) yield* moves.shovel();
   yield* !isCalm && dice.chance(0.75) ? moves.stream() : moves.batch();
   for (let left = dice.between(2, 9); left > 0; left--) yield* moves[dice.weighted(isCalm ? CALM : BUSY)]();
-  if (isCalm) yield { sleep: ms(1500) };
+  if (!isCalm && dice.chance(0.25)) return;
+  yield* moves.start();
+  yield { sleep: ms(isCalm ? 1500 : 800) };
 }
 
 /** Each move yields a few steps or plants, or nothing if it does not fit. */

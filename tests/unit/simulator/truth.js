@@ -49,7 +49,7 @@ function countAnswers(account, { tries }) {
   account.attempted++;
   if (answers.includes('confirmed')) account.confirmed++;
   else if (answers.includes('written')) account.written++;
-  else if (answers.length === 0 || answers.some(Boolean)) account.refused++;
+  else if (answers.every(Boolean)) account.refused++;
 }
 
 function countCopy(truth, { isClaimed, journeys }, queues) {
