@@ -7,7 +7,7 @@ export const COUNTS = [
   ...['processed', 'discarded', 'lost', 'duplicated', 'recovered'],
 ];
 const DEATHS = ['rejected', 'expired', 'maxlen', 'deliveryLimit'];
-/** Of the physical duplicates of one copy, the best fate in a queue counts. `dropped` is by a TTL or a length limit. */
+/** From the worst to the best. `dropped` is by a TTL or a length limit. */
 const FATES = ['lost', 'dropped', 'discarded', 'processed'];
 
 const acksIn = ({ replies }) => replies.filter(({ reply }) => reply === 'ack').length;
@@ -21,27 +21,26 @@ function journeysOf({ stays, queues }) {
   return stays.filter((stay) => !hasMovedOn(stay)).map(journeyTo);
 }
 
-/** One journey's fate in each queue, as far as its stay number `last`. */
-function fatesUpTo(journey, last, queues) {
-  const fates = new Map();
-  const book = (queue, fate) => fates.get(queue) === 'processed' || fates.set(queue, fate);
+/** How each stay of a journey ended, as far as its stay number `last`. A `lap` counts the stays in one queue. */
+function endsUpTo(journey, last, queues) {
+  const laps = new Map();
+  const end = (queue, fate) => ({ queue, fate, lap: laps.set(queue, (laps.get(queue) ?? 0) + 1).get(queue) });
   const absence = ['expired', 'maxlen'].includes(journey.at(-1).end) ? 'dropped' : 'lost';
-  for (const [index, stay] of journey.slice(0, last + 1).entries()) {
-    const isRejected = stay.replies.at(-1)?.reply === 'reject';
+  return journey.slice(0, last + 1).flatMap((stay, index) => {
     const { deadLetter } = queues.get(stay.queue);
-    if (acksIn(stay) > 0) book(stay.queue, 'processed');
-    if (index < last) book(stay.queue, journey[index + 1].came === 'shovelled' ? 'processed' : 'discarded');
-    else book(stay.queue, isRejected ? 'discarded' : absence);
-    if (index === last && isRejected && deadLetter) book(deadLetter, absence);
-  }
-  return fates;
+    const isProcessed = acksIn(stay) > 0 || (index < last && journey[index + 1].came === 'shovelled');
+    const isRejected = index === last && stay.replies.at(-1)?.reply === 'reject';
+    const own = end(stay.queue, isProcessed ? 'processed' : index < last || isRejected ? 'discarded' : absence);
+    return isRejected && deadLetter ? [own, end(deadLetter, absence)] : [own];
+  });
 }
 
-function bestOf(allFates) {
+/** A copy's fate in each queue: processed if it ever was, and else the best that a duplicate met on the last lap. */
+function fatesOf(ends) {
+  const rank = ({ fate, lap }) => (fate === 'processed' ? Infinity : lap * FATES.length + FATES.indexOf(fate));
   const best = new Map();
-  for (const [queue, fate] of allFates.flatMap((fates) => [...fates]))
-    if (FATES.indexOf(fate) > FATES.indexOf(best.get(queue))) best.set(queue, fate);
-  return best;
+  for (const end of ends) if (!best.has(end.queue) || rank(end) > rank(best.get(end.queue))) best.set(end.queue, end);
+  return new Map([...best].map(([queue, { fate }]) => [queue, fate]));
 }
 
 function countAnswers(account, { tries }) {
@@ -58,7 +57,7 @@ function countCopy(truth, { isClaimed, journeys }, queues) {
       0,
       journey.findLastIndex(({ replies }) => replies.length > 0),
     );
-  const booked = bestOf(journeys.map((journey) => fatesUpTo(journey, lastSeen(journey), queues)));
+  const booked = fatesOf(journeys.flatMap((journey) => endsUpTo(journey, lastSeen(journey), queues)));
   const stays = [...new Set(journeys.flat())];
   const shovelled = new Set(
     journeys.flatMap((journey) => journey.slice(0, lastSeen(journey) + 1)).filter(({ came }) => came === 'shovelled'),
@@ -73,7 +72,7 @@ function countCopy(truth, { isClaimed, journeys }, queues) {
     if (isClaimed || fate === 'processed' || fate === 'discarded') account[fate]++;
   }
   if (!isClaimed || ![...booked.values()].includes('lost')) return;
-  for (const [queue, fate] of bestOf(journeys.map((journey) => fatesUpTo(journey, journey.length - 1, queues)))) {
+  for (const [queue, fate] of fatesOf(journeys.flatMap((journey) => endsUpTo(journey, journey.length - 1, queues)))) {
     const isUnseen = (journey) => journey.at(-1).queue === queue && lastSeen(journey) < journey.length - 1;
     if (fate !== 'lost') continue;
     if (booked.get(queue) !== 'lost' && journeys.some(isUnseen)) truth.accounts[queue].strayed++;
