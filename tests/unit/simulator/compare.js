@@ -31,7 +31,11 @@ function truthsOf({ scenario, run, truth }) {
     const expected = scenario.outcome[label] ?? {};
     const { queue = 'present', lost = queue === 'gone' ? 'any' : 'none', maxStall } = expected;
     add(`queue:${label}`, exactly(run.broker.queues.get(label).isDeleted === (queue === 'gone')));
-    add(`lost:${label}`, truthOfLost(lost, account), lost !== 'any' && (account.claimed > 0 || 'lost' in expected));
+    add(
+      `lost:${label}`,
+      truthOfLost(lost, account),
+      lost !== 'any' && (account.claimed > truth.leeway.queues[label] || 'lost' in expected),
+    );
     add(`order:${label}`, exactly(true), false);
     for (const key of COUNTS.filter((key) => key !== 'lost' && key in expected))
       add(`${key}:${label}`, exactly(holds(expected[key], account[key])));

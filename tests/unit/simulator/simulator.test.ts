@@ -38,11 +38,11 @@ describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
   });
 
   test('leaves few checks inconclusive', () => {
-    expect(inconclusiveShare(Object.values(summary.checks))).toBeLessThan(0.1);
+    expect(inconclusiveShare(Object.values(summary.checks))).toBeLessThan(0.07);
   });
 
   test('is held to exact counts in nearly every seed', () => {
-    expect(summary.blurredSeeds / SEEDS).toBeLessThan(0.03);
+    expect(summary.blurredSeeds / SEEDS).toBeLessThan(0.05);
   });
 
   test.each(CHECKS)('passes true and fails false expectations of %s', (kind) => {

@@ -16,7 +16,9 @@ const acksIn = ({ replies }) => replies.filter(({ reply }) => reply === 'ack').l
 function journeysOf({ stays, queues }) {
   const followed = new Set(stays.map(({ previous }) => previous));
   const hasMovedOn = (stay) =>
-    DEATHS.includes(stay.end) ? queues.get(stay.queue).deadLetter : stay.end === 'acked' && followed.has(stay);
+    DEATHS.includes(stay.end)
+      ? queues.get(stay.queue).deadLetter
+      : stay.end === 'acked' && followed.has(stay) && acksIn(stay) === 0;
   const journeyTo = (stay) => (stay ? [...journeyTo(stay.previous), stay] : []);
   return stays.filter((stay) => !hasMovedOn(stay)).map(journeyTo);
 }
@@ -59,14 +61,10 @@ function countCopy(truth, { isClaimed, journeys }, queues) {
     );
   const booked = fatesOf(journeys.flatMap((journey) => endsUpTo(journey, lastSeen(journey), queues)));
   const stays = [...new Set(journeys.flat())];
-  const shovelled = new Set(
-    journeys.flatMap((journey) => journey.slice(0, lastSeen(journey) + 1)).filter(({ came }) => came === 'shovelled'),
-  );
   for (const [queue, fate] of booked) {
     const account = truth.accounts[queue];
     const acks = stays.reduce((sum, stay) => sum + (stay.queue === queue ? acksIn(stay) : 0), 0);
-    const moves = [...shovelled].filter(({ previous }) => previous.queue === queue).length;
-    account.duplicated += Math.max(0, acks + moves - 1);
+    account.duplicated += Math.max(0, acks - 1);
     if (isClaimed) account.claimed++;
     if (fate === 'processed' && !isClaimed) account.recovered++;
     if (isClaimed || fate === 'processed' || fate === 'discarded') account[fate]++;
