@@ -26,10 +26,13 @@ const out = join('quorum-lab-runs', `replay-${Date.now()}`);
 mkdirSync(out, { recursive: true });
 const { scenarios, features } = sample(first, count, CASES_PER_SCENARIO);
 console.table(Object.fromEntries(Object.entries(features).sort()));
+// An interrupted run removes its cluster before it rejects.
+const interrupt = new AbortController();
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort());
 for (const scenario of scenarios) {
   const file = join(out, `${scenario.name}.yaml`);
   writeFileSync(file, stringify(scenario, { aliasDuplicateObjects: false }));
-  const result = await runScenario(file, { out });
+  const result = await runScenario(file, { out, signal: interrupt.signal });
   const truth = settledTruth(scenario);
   const run = result.checks.find(({ id }) => id === 'run');
   const wrong = run.verdict === 'pass' ? wrongCounts(truth, result).map(({ text }) => text) : [run.detail];
@@ -39,7 +42,9 @@ for (const scenario of scenarios) {
     if (truth.replies[key] !== replies[key]) wrong.push(`${key}: ${truth.replies[key] ?? 0}, not ${replies[key] ?? 0}`);
   const sum = (key) => Object.values(truth.accounts).reduce((total, account) => total + account[key], 0);
   const size = `${Object.keys(scenario.queues).length} queues, ${sum('claimed')} copies, ${sum('lost') + sum('dropped')} lost`;
-  console.log(`${result.dir} (${size}): ${wrong.length === 0 ? 'every count agrees' : 'the simulator disagrees'}`);
+  console.log(
+    `${result.dir} (${size}): ${wrong.length === 0 ? 'every count agrees' : 'it differs from the simulator'}`,
+  );
   for (const text of wrong) console.log(`  ${text}`);
   if (wrong.length > 0) process.exitCode = 1;
 }

@@ -12,6 +12,8 @@ export function featuresOf({ run, truth }) {
     note('move: expiration', came === 'expired' && previous.expiration);
     note('chain', isDeadLetter && deaths.length > 1 && deaths[0].queue !== queue);
     note('cycle', replies.length > 0 && deaths.some((death) => death.queue === queue));
+    const isHeaderReplaced = isDeadLetter && previous.came === 'shovelled' && previous.header;
+    note('x-death replaced after a shovel', isHeaderReplaced && replies.length > 0);
     note('fan-out', Object.keys(copy.message.copies).length > 1);
     note('unnamed queue', !copy.message.to.includes(copy.origin));
     note('lost ack', said.slice(0, -1).includes('ack'));

@@ -56,7 +56,7 @@ function merge(cases) {
  */
 export function sample(first, count, size) {
   const candidates = Array.from({ length: 3000 }, (_, index) => drawCase(first + index, `s${first + index}`))
-    .filter(({ isCalm }) => isCalm)
+    .filter(({ isCalm, truth }) => isCalm && !Object.values(truth.leeway.queues).some(Boolean))
     .map((drawn) => ({ ...drawn, features: [...featuresOf(drawn)] }));
   const seen = {};
   const worth = ({ features }) => features.reduce((sum, feature) => sum + 4 ** -(seen[feature] ?? 0), 0);
