@@ -3,7 +3,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { wrongCounts } from '../tests/unit/simulator/compare.js';
+import { doubtedIn, wrongCounts } from '../tests/unit/simulator/compare.js';
 import { repliesIn, sample, settledTruth } from '../tests/unit/simulator/sample.js';
 
 const CASES_PER_SCENARIO = 6;
@@ -45,6 +45,8 @@ for (const scenario of scenarios) {
   console.log(
     `${result.dir} (${size}): ${wrong.length === 0 ? 'every count agrees' : 'it differs from the simulator'}`,
   );
+  for (const label of doubtedIn(result))
+    console.log(`  the judge is in doubt about ${label}, so only its replies were compared`);
   for (const text of wrong) console.log(`  ${text}`);
   if (wrong.length > 0) process.exitCode = 1;
 }

@@ -34,6 +34,8 @@ if (count === undefined) {
   const share = (100 * inconclusiveShare(Object.values(checks))).toFixed(1);
   console.log(`${count} seeds, ${events} events: ${wrongSeeds} seeds were judged wrongly.`);
   console.log(`${share} % of the checks were inconclusive, in ${undecidedSeeds} seeds.`);
-  console.log(`In ${blurredSeeds} seeds a shovel let two copies look alike, so their counts had some leeway.`);
+  console.log(
+    `In ${blurredSeeds} seeds some counts were in doubt, or had leeway for copies that a shovel made look alike.`,
+  );
   process.exitCode = wrongSeeds > 0 ? 1 : 0;
 }

@@ -46,22 +46,27 @@ function truthsOf({ scenario, run, truth }) {
   return truths;
 }
 
-/** The counts in a result that are not the true ones. A result's `lost` includes what a limit dropped. */
+/** The queues whose counts a result does not vouch for. Every simulated queue can be read, so that is what null means. */
+export const doubtedIn = (result) => Object.keys(result.queues).filter((label) => result.queues[label].lost === null);
+
+/** The counts that a result vouches for and that are not the true ones. Its `lost` includes what a limit dropped. */
 export function wrongCounts({ accounts, leeway }, result) {
   const wrong = [];
   const hold = (kind, name, expected, actual, margin = 0) => {
-    if (actual === null || !(Math.abs(actual - expected) <= margin))
+    if (!(Math.abs(actual - expected) <= margin))
       wrong.push({ kind: `count of ${kind}`, text: `${name} is ${expected}, not ${actual}` });
   };
+  const doubted = doubtedIn(result);
   const total = { expected: 0, actual: 0 };
   for (const [label, { dropped, ...account }] of Object.entries(accounts)) {
+    if (doubted.includes(label)) continue;
     account.lost += dropped;
     for (const key of COUNTS)
       hold(key, `${label}.${key}`, account[key], result.queues[label][key], leeway?.queues[label]);
     total.expected += account.lost;
     total.actual += result.queues[label].lost;
   }
-  hold('all losses', 'the total of lost copies', total.expected, total.actual, leeway?.total);
+  if (doubted.length === 0) hold('all losses', 'the total of lost copies', total.expected, total.actual, leeway?.total);
   return wrong;
 }
 

@@ -15,12 +15,15 @@ export function isServed({ messages }, since, deadline) {
 }
 
 function available(run, { queue, since, deadline, asked }) {
+  // The broker also confirms a publish that it routed elsewhere or nowhere, and that is no service of this queue.
+  const taken = ({ messages }) => ({ messages: messages.filter(({ copies }) => copies[queue]) });
   const served = publishersTo(run, queue)
+    .map(taken)
     .flatMap(triesOf)
     .filter((attempt) => attempt.sentAt > since && confirmedBy(deadline)(attempt));
   const isInTime = (at) => at > since && at < deadline;
   const wasLetDown = (publisher) =>
-    !isServed(publisher, since, deadline) &&
+    !isServed(taken(publisher), since, deadline) &&
     !publisher.misses.some(({ at, couldServe }) => couldServe && at > since && at < deadline - ROUND_TRIP_MS) &&
     (publisher.misses.some(({ at }) => isInTime(at)) || triesOf(publisher).some(({ sentAt }) => isInTime(sentAt)));
   return {

@@ -1,5 +1,5 @@
 import { drawCase, historyOf } from './case.js';
-import { compare } from './compare.js';
+import { compare, doubtedIn } from './compare.js';
 import { featuresOf } from './features.js';
 
 /** Judges one seed's history. The lab is passed in, as `{ Judge, scenarioSchema }`: the simulator imports none of it. */
@@ -16,9 +16,9 @@ export function trial(seed, { Judge, scenarioSchema }) {
 export function trials(first, count, lab) {
   const summary = { events: 0, wrongSeeds: 0, undecidedSeeds: 0, blurredSeeds: 0, wrong: {}, checks: {}, features: {} };
   for (let seed = first; seed < first + count; seed++) {
-    const { drawn, history, wrong, checks } = trial(seed, lab);
+    const { drawn, history, result, wrong, checks } = trial(seed, lab);
     summary.events += history.length;
-    if (Object.values(drawn.truth.leeway.queues).some(Boolean)) summary.blurredSeeds++;
+    if (doubtedIn(result).length > 0 || Object.values(drawn.truth.leeway.queues).some(Boolean)) summary.blurredSeeds++;
     if (wrong.length > 0) summary.wrongSeeds++;
     if (checks.some(({ verdict }) => verdict === 'inconclusive')) summary.undecidedSeeds++;
     for (const [kind, text] of new Map(wrong.map(({ kind, text }) => [kind, text]))) {
