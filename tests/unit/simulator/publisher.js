@@ -6,7 +6,7 @@ import { Link } from './link.js';
 export class Publisher {
   isPublisher = true;
   messages = [];
-  /** The times at which a message was due and could not be sent, and whether the broker would have taken it. */
+  /** The times at which a message was due and could not be sent, and the queues that would have confirmed it. */
   misses = [];
   inFlight = 0;
   stoppedAt;
@@ -71,7 +71,8 @@ export class Publisher {
 
   #miss(type, more) {
     const couldServe = this.link.nodes.some((node) => this.broker.wouldConfirm(node, this.destination));
-    this.misses.push({ at: this.#record(type, more), couldServe });
+    const willing = couldServe ? this.broker.route(this.destination).map(({ label }) => label) : [];
+    this.misses.push({ at: this.#record(type, more), willing });
   }
 
   #tick() {

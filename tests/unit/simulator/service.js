@@ -24,7 +24,9 @@ function available(run, { queue, since, deadline, asked }) {
   const isInTime = (at) => at > since && at < deadline;
   const wasLetDown = (publisher) =>
     !isServed(taken(publisher), since, deadline) &&
-    !publisher.misses.some(({ at, couldServe }) => couldServe && at > since && at < deadline - ROUND_TRIP_MS) &&
+    !publisher.misses.some(
+      ({ at, willing }) => willing.includes(queue) && at > since && at < deadline - ROUND_TRIP_MS,
+    ) &&
     (publisher.misses.some(({ at }) => isInTime(at)) || triesOf(publisher).some(({ sentAt }) => isInTime(sentAt)));
   return {
     mayPass: asked.length > 0 && asked.every(({ via }) => served.some(({ node }) => via === 'any' || via === node)),
