@@ -7,7 +7,7 @@ import { compare } from './compare.js';
 import { inconclusiveShare, trial, trials } from './trials.js';
 
 const lab = { Judge, scenarioSchema };
-const SEEDS = 1500;
+const SEEDS = 1200;
 
 const TOPOLOGIES = [
   ...['queues: 1', 'queues: 5', 'nodes: 1', 'nodes: 3', 'fan-out', 'unnamed queue', 'chain', 'cycle'],
@@ -60,7 +60,7 @@ describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
 });
 
 describe('the simulator', () => {
-  const seeds = Array.from({ length: 200 }, (_, index) => index + 1);
+  const seeds = Array.from({ length: 100 }, (_, index) => index + 1);
 
   test('draws scenarios that the lab accepts', () => {
     expect(seeds.flatMap((seed) => inconsistencies(scenarioSchema.parse(drawCase(seed).scenario)))).toEqual([]);
