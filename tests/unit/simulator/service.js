@@ -22,11 +22,16 @@ function available(run, { queue, since, deadline, asked }) {
     .flatMap(triesOf)
     .filter((attempt) => attempt.sentAt > since && confirmedBy(deadline)(attempt));
   const isInTime = (at) => at > since && at < deadline;
+  // The queue was willing in time, and still was when the publisher next asked.
+  const cameLate = (publisher) =>
+    publisher.misses.some(({ at, willing }) => {
+      if (!willing.includes(queue) || at <= since || at >= deadline - ROUND_TRIP_MS) return false;
+      const next = triesOf(publisher).find(({ sentAt }) => sentAt > at);
+      return !next || confirmedBy(next.sentAt + ROUND_TRIP_MS)(next);
+    });
   const wasLetDown = (publisher) =>
     !isServed(taken(publisher), since, deadline) &&
-    !publisher.misses.some(
-      ({ at, willing }) => willing.includes(queue) && at > since && at < deadline - ROUND_TRIP_MS,
-    ) &&
+    !cameLate(publisher) &&
     (publisher.misses.some(({ at }) => isInTime(at)) || triesOf(publisher).some(({ sentAt }) => isInTime(sentAt)));
   return {
     mayPass: asked.length > 0 && asked.every(({ via }) => served.some(({ node }) => via === 'any' || via === node)),
