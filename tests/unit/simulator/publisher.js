@@ -65,7 +65,16 @@ export class Publisher {
     const seq = this.messages.length;
     const id = `${this.client}.${seq}`;
     const { queues: to } = this.destination;
-    this.messages.push({ id, seq, to, sum: crc32(id), isPersistent: this.args.persistent, tries: [], copies: {} });
+    this.messages.push({
+      id,
+      seq,
+      to,
+      sum: crc32(id),
+      isPersistent: this.args.persistent,
+      tries: [],
+      routedTo: new Set(),
+      copies: {},
+    });
     return this.messages[seq];
   }
 
@@ -97,6 +106,7 @@ export class Publisher {
     const { seq, sum, copies } = message;
     const attempt = { node: connection.node, sentAt: this.#record('sent', { seq, node: connection.node, sum }) };
     message.tries.push(attempt);
+    for (const { label } of this.broker.route(this.destination)) message.routedTo.add(label);
     const hear = (answer) => {
       const isRefusal = answer === 'nacked' || answer === 'returned';
       attempt.answer = answer;

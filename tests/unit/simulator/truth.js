@@ -90,13 +90,14 @@ export function truthOf({ broker, publishers }) {
   for (const journey of journeysOf(broker))
     byCopy.set(journey[0].copy, [...(byCopy.get(journey[0].copy) ?? []), journey]);
   for (const message of publishers.flatMap(({ messages }) => messages)) {
+    for (const queue of message.to) countAnswers(accounts[queue], message);
+    if (message.tries.length === 0) continue;
     const isSafe = message.tries.some(({ answer }) => answer === 'confirmed' || answer === 'written');
-    const copies = [...new Set([...(isSafe ? message.to : []), ...Object.keys(message.copies)])].map((origin) => ({
+    const copies = [...new Set([...message.to, ...message.routedTo])].map((origin) => ({
       origin,
       isClaimed: isSafe && message.to.includes(origin),
       journeys: byCopy.get(message.copies[origin]) ?? [[{ queue: origin, replies: [], end: 'neverArrived' }]],
     }));
-    for (const queue of message.to) countAnswers(accounts[queue], message);
     for (const copy of copies) countCopy(truth, copy, broker.queues);
     allowForLookAlikes(truth.leeway, copies, broker);
   }
