@@ -22,7 +22,11 @@ export function allowForLookAlikes(leeway, copies, broker) {
   const lostReply = ({ replies, end }) =>
     replies.filter(settles).length > (['acked', 'autoAcked', 'rejected'].includes(end) ? 1 : 0);
   const isRepeated = alike.some(({ journeys }) => journeys.length > 1 || journeys[0].some(lostReply));
-  if (!isRepeated && alike.every(({ journeys }) => isSettled(journeys[0].at(-1)))) return;
+  const lasts = alike.map(({ journeys }) => journeys[0].at(-1));
+  const differ = (values) => new Set(values).size > 1;
+  // If only one of them was claimed, it matters which of them met which end.
+  const isLopsided = differ(alike.map(({ isClaimed }) => isClaimed)) && differ(lasts.map(({ end }) => end));
+  if (!isRepeated && !isLopsided && lasts.every(isSettled)) return;
   for (const queue of new Set(alike.flatMap((copy) => [...reach(copy)]))) leeway.queues[queue] += alike.length;
   if (isRepeated || alike.some(({ isClaimed }) => !isClaimed)) leeway.total += alike.length;
 }
