@@ -17,8 +17,12 @@ export function isServed({ messages }, since, deadline) {
 function available(run, { queue, since, deadline, asked }) {
   // The broker also confirms a publish that it routed elsewhere or nowhere, and that is no service of this queue.
   const taken = ({ messages }) => ({ messages: messages.filter(({ copies }) => copies[queue]) });
+  const shovelled = run.broker.stays.filter((stay) => stay.queue === queue && stay.came === 'shovelled');
+  const arrived = ({ messages }) => ({
+    messages: messages.filter((it) => it.copies[queue] || shovelled.some(({ copy }) => copy.message === it)),
+  });
   const served = publishersTo(run, queue)
-    .map(taken)
+    .map(arrived)
     .flatMap(triesOf)
     .filter((attempt) => attempt.sentAt > since && confirmedBy(deadline)(attempt));
   const isInTime = (at) => at > since && at < deadline;
