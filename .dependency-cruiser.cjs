@@ -1,15 +1,19 @@
-const PURE = 'scenario|history|check|plan|audit|evidence|report|secrets';
+/** They start nothing, and import no live part. */
+const PURE = 'scenario|history|check|plan|audit|evidence|report|secrets|store';
+/** The one pure file among the faults. */
+const TABLE = '^src/faults/table';
 
 /** Each live part, and the live parts that it may import. Any of them may import a pure one. */
 const LIVE = {
-  cli: ['run', 'engine'],
-  library: ['run', 'steps', 'cluster'],
-  run: ['steps', 'workload', 'cluster', 'engine'],
-  steps: ['workload', 'broker', 'cluster'],
-  workload: ['broker'],
-  broker: [],
-  cluster: ['engine'],
-  engine: [],
+  cli: ['run', 'runtime'],
+  library: ['run', 'faults', 'cluster'],
+  run: ['steps', 'workload', 'faults', 'cluster', 'runtime'],
+  steps: ['workload', 'faults', 'cluster', 'clients', 'runtime'],
+  workload: ['clients'],
+  faults: ['cluster', 'runtime'],
+  cluster: ['clients', 'runtime'],
+  clients: [],
+  runtime: [],
 };
 
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
@@ -21,27 +25,34 @@ module.exports = {
     forbid('resolvable', {}, { couldNotResolve: true }),
     forbid(
       'pure-stays-pure',
-      { path: `^src/((${PURE})/|[^/]+$)`, pathNot: '^src/index' },
-      { path: folders(Object.keys(LIVE)) },
+      { path: [`^src/((${PURE})/|[^/]+$)`, TABLE], pathNot: '^src/index' },
+      { path: folders(Object.keys(LIVE)), pathNot: TABLE },
     ),
     forbid(
       'pure-starts-nothing',
-      { path: `^src/(${PURE})/` },
+      { path: [`^src/(${PURE})/`, TABLE] },
       { path: '^(child_process|net|https?)$|node_modules/execa/' },
     ),
-    forbid('judging-is-not-reporting', { path: folders(['check']) }, { path: folders(['report']) }),
+    forbid('judging-is-not-reporting', { path: folders(['check']) }, { path: folders(['report', 'store']) }),
     ...Object.entries(LIVE).map(([part, allowed]) =>
       forbid(
         `${part}-imports-downwards`,
         { path: folders([part]) },
-        { path: folders(Object.keys(LIVE)), pathNot: folders([part, ...allowed]) },
+        { path: folders(Object.keys(LIVE)), pathNot: [folders([part, ...allowed]), TABLE] },
       ),
     ),
-    forbid('amqp-in-broker-only', { pathNot: folders(['broker']) }, { path: 'node_modules/rabbitmq-client/' }),
+    forbid('one-door-to-docker', { pathNot: '^src/runtime/(docker/|open)' }, { path: '^src/runtime/docker/' }),
     forbid(
-      'docker-in-engine-and-cluster-only',
-      { pathNot: folders(['engine', 'cluster']) },
+      'dockerode-in-its-runtime',
+      { pathNot: '^src/runtime/docker/' },
       { path: 'node_modules/(@types/)?dockerode/' },
+    ),
+    forbid('amqp-in-its-driver', { pathNot: '^src/clients/amqp091/' }, { path: 'node_modules/rabbitmq-client/' }),
+    forbid('workload-knows-no-protocol', { path: folders(['workload']) }, { path: '^src/clients/[^/]+/' }),
+    forbid(
+      'faults-go-through-the-injector',
+      { pathNot: folders(['faults']) },
+      { path: folders(['faults']), pathNot: '^src/faults/(table|injector|handler|status)\\.' },
     ),
   ],
   options: {

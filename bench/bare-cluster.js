@@ -2,7 +2,7 @@
 import { connect } from 'node:net';
 import { execa } from 'execa';
 import { brokerEnvironment } from '../dist/cluster/settings.js';
-import { relay } from '../dist/engine/relay.js';
+import { relay } from '../dist/runtime/docker/relay.js';
 import { waitFor } from '../dist/wait.js';
 import { here } from './measure.js';
 

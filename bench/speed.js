@@ -1,7 +1,7 @@
 // A run against the cluster that it needs, and a run on a standing cluster against one on a fresh one.
 import { median } from 'simple-statistics';
 import { quietProgress } from '../dist/library/quiet.js';
-import { prepareEngine } from '../dist/run/form.js';
+import { openEngine } from '../dist/runtime/docker/engine.js';
 import { bareCluster } from './bare-cluster.js';
 import { ROUNDS, ratio, run, timed, withStandingCluster } from './measure.js';
 
@@ -24,7 +24,7 @@ function phasesOf({ seconds, value: { progress } }) {
 }
 
 export async function speed() {
-  const engine = await prepareEngine(quietProgress({}));
+  const engine = await openEngine(quietProgress({}));
   // The first run builds the images if need be, and is not timed.
   const { images } = (await run('redeclare')).result.environment;
   const [bare, fresh, reused] = [[], [], []];

@@ -10,3 +10,8 @@ export function packagePath(...parts: string[]): string {
 export function packageVersion(): string {
   return (JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string }).version;
 }
+
+/** One of the scripts that run inside the lab's containers. */
+export function helperScript(name: string): string {
+  return readFileSync(packagePath('cluster', 'helper', name), 'utf8');
+}

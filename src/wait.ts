@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import pWaitFor from 'p-wait-for';
 import { EnvironmentError, messageOf } from './errors.js';
-import { timeSpan } from './words.js';
+import { timeSpan } from './formatting.js';
 
 export class DeadlineError extends EnvironmentError {
   override name = 'DeadlineError';
@@ -34,7 +34,7 @@ export function withDeadline<T>(work: Promise<T>, { what, ms, signal }: Deadline
 }
 
 /** Thrown by a probe to end a wait early: what it waits for can no longer happen. */
-export class Hopeless extends EnvironmentError {
+export class AbortError extends EnvironmentError {
   override name = 'Hopeless';
 }
 
@@ -57,7 +57,7 @@ export async function waitFor<T>(
       lastError = undefined;
       if (value !== undefined && value !== false) found = { value };
     } catch (error) {
-      if (error instanceof Hopeless) throw error;
+      if (error instanceof AbortError) throw error;
       lastError = error;
     }
     return found !== undefined;
@@ -103,7 +103,7 @@ export async function hold(ms: number, signal: AbortSignal): Promise<void> {
 }
 
 /** Like `Promise.all`, but nothing is still running when it rejects. */
-export async function together<T>(work: readonly Promise<T>[]): Promise<T[]> {
+export async function settleAll<T>(work: readonly Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(work);
   return Promise.all(work);
 }

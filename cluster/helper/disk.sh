@@ -1,10 +1,18 @@
-# Runs in the helper container: disk attach|fill|free|cut IMAGE [PERL]
+# Runs in the helper container: disk format|list|fill|free|freeze|thaw|cut IMAGE [PERL]
+# Files beside the image say what has been done to it, so that any process can tell without touching the file system.
 set -eu
 action=$1 image=$2
 
-if [ "$action" = attach ]; then
+format() { mkfs.ext4 -q -F -m 0 -E lazy_itable_init=0,lazy_journal_init=0 "$1"; }
+
+if [ "$action" = list ]; then
+  for mark in filled frozen; do [ ! -e "$image.$mark" ] || echo $mark; done
+  exit
+fi
+
+if [ "$action" = format ] && [ ! -e "$image" ]; then
   truncate --size 2G "$image"
-  mkfs.ext4 -q -m 0 -E lazy_itable_init=0,lazy_journal_init=0 "$image"
+  format "$image"
   device=$(losetup --find --show "$image")
   # A device that is detached while open goes away with its last user. So it cannot outlive this container and the
   # broker's, however the lab ends.
@@ -16,13 +24,21 @@ if [ "$action" = attach ]; then
 fi
 
 device=$(losetup --noheadings --output NAME --associated "$image")
+if [ "$action" = format ]; then
+  format "$device"
+  rm -f "$image.filled"
+  echo "$device"
+  exit
+fi
+
 folder=$(mktemp -d)
 mount -t ext4 "$device" "$folder"
-trap 'umount "$folder"' EXIT
+trap 'umount --lazy "$folder"' EXIT
 free() { df --block-size=1 --output=avail "$folder" | tail -n 1 | tr -d ' '; }
 
 case $action in
 fill)
+  touch "$image.filled"
   # fallocate keeps what it got before it ran out, and dd takes the last blocks.
   fallocate --length 2G "$folder/quorum-lab-filler" 2>/dev/null || true
   dd if=/dev/zero of="$folder/quorum-lab-filler-rest" bs=4096 conv=fsync 2>/dev/null || true
@@ -31,7 +47,28 @@ fill)
 free)
   rm -f "$folder"/quorum-lab-filler*
   sync --file-system "$folder"
+  rm -f "$image.filled"
   free
+  ;;
+freeze)
+  touch "$image.frozen"
+  fsfreeze --freeze "$folder"
+  touch "$folder" </dev/null >/dev/null 2>&1 &
+  # State D is a wait inside the kernel that no signal ends.
+  for _ in {1..200}; do
+    read -r _ name state _ <"/proc/$!/stat" || break
+    if [ "$name $state" = "(touch) D" ]; then echo "a write hangs" && exit; fi
+    sleep 0.05
+  done
+  echo "a write did not hang" >&2
+  exit 1
+  ;;
+thaw)
+  # It fails if the freeze never happened. The write that follows is the proof either way.
+  fsfreeze --unfreeze "$folder" || true
+  touch "$folder"
+  rm -f "$image.frozen"
+  echo "a write returns"
   ;;
 cut) perl -e "$3" "$folder" "$image" ;;
 esac

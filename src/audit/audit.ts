@@ -1,16 +1,17 @@
 import { UsageError } from '../errors.js';
+import { globMatcher } from '../glob.js';
 import { DEFAULT_VERSION, TESTED_VERSIONS } from '../plan/versions.js';
 import type { QueueType } from '../scenario/topology.js';
 import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
-import { FAULTS, type Fate, fateOf } from './model/fates.js';
+import { FAULTS, type Fate, predictionOf } from './model/fates.js';
 import type { Cluster, Queue } from './model/queue.js';
 import { grouped } from './model/routing.js';
 import { nodesIn } from './model/settings.js';
 import { isFrom, NEWEST_KNOWN, OLDEST_KNOWN, seriesOf } from './model/versions.js';
 import { type Conf, NO_CONF } from './read/conf.js';
 import type { Definitions } from './read/definitions.js';
-import { fitting, type Waiver } from './read/waivers.js';
+import type { Waiver } from './read/waivers.js';
 import {
   FINDING_IDS,
   type FindingId,
@@ -166,7 +167,7 @@ export function auditDefinitions(question: Question): Audited {
 }
 
 function coverOf({ name = '*', vhost = '*' }: Waiver): (hit: Hit) => boolean {
-  const [fitsName, fitsVhost] = [fitting(name), fitting(vhost)];
+  const [fitsName, fitsVhost] = [globMatcher(name), globMatcher(vhost)];
   return (hit) => fitsName(hit.name) && fitsVhost(hit.vhost ?? '');
 }
 
@@ -192,7 +193,7 @@ function describe(
   { broker, upgraded, deadLetters }: Omit<Audited, 'audit' | 'definitions'>,
 ): AuditedQueue {
   const { vhost, name, type, durable, autoDelete, typeFrom, members, overflow, deadLettering, refusal } = queue;
-  const faults = Object.fromEntries(FAULTS.map((fault) => [fault, fateOf(queue, fault, broker)]));
+  const faults = Object.fromEntries(FAULTS.map((fault) => [fault, predictionOf(queue, fault, broker)]));
   return {
     vhost,
     name,

@@ -1,7 +1,7 @@
 import type { Copies } from './copies.js';
 import { FLAGGED, SKIPPED, type Stay } from './copy.js';
-import { Cases } from './inbox.js';
-import type { Outbox } from './outbox.js';
+import { Cases } from './delivery-log.js';
+import type { PublishLog } from './publish-log.js';
 import type { Account } from './result.js';
 
 /** The last that the lab knew of a lost copy, in the queue that it is booked to. */
@@ -9,7 +9,7 @@ export type LastSeen = 'confirmed' | 'written' | 'delivered' | 'dead-lettered' |
 
 /** One publisher's copies in one queue, whether they were sent there or came from another queue. */
 export interface Entry {
-  readonly outbox: Outbox;
+  readonly publishLog: PublishLog;
   readonly queue: string;
   /** `lost` counts every claimed copy that has not turned up, however the drain went. */
   readonly account: Account & { lost: number };
@@ -53,22 +53,22 @@ export function total(entries: readonly Entry[]): Account & { lost: number } {
 }
 
 /** Hears of each claimed message that has not turned up. */
-export type OnMissing = (queue: string, outbox: Outbox, seq: number) => void;
+export type OnMissing = (queue: string, publishLog: PublishLog, seq: number) => void;
 
 /** Books each copy of a publisher's messages once in every queue that it came to, by how its stay there ended. */
 export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
-  const { outbox, byOrigin, mayHideLoss, routes } = copies;
+  const { publishLog, byOrigin, mayHideLoss, routes } = copies;
   const tangled = new Set<string>();
   const adrift = new Map<Stay, number>();
   const entries = new Map<string, Entry>();
-  const sent = answersTo(outbox);
+  const sent = answersTo(publishLog);
   for (const { origin, stays } of byOrigin.values()) {
-    const isAddressed = outbox.queues.includes(origin);
+    const isAddressed = publishLog.queues.includes(origin);
     for (const [queue, stay] of stays) {
       const entry = entries.get(queue) ?? {
-        outbox,
+        publishLog,
         queue,
-        account: { ...emptyAccount(), ...(outbox.queues.includes(queue) && sent) },
+        account: { ...emptyAccount(), ...(publishLog.queues.includes(queue) && sent) },
         ofClaimed: { discarded: 0, flagged: 0 },
         missing: new Cases(),
         mostDeliveries: 0,
@@ -77,10 +77,10 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
       };
       entries.set(queue, entry);
       const isInCycle = routes.pathsFrom(queue).has(queue);
-      for (let seq = 0; seq < outbox.sentLength; seq++) {
+      for (let seq = 0; seq < publishLog.sentLength; seq++) {
         const twins = twinsIn(stay, seq, isInCycle);
         if (twins > 1 && !canCount(stay, seq, copies)) tangled.add(queue);
-        const isClaimed = isAddressed && outbox.isClaimed(seq);
+        const isClaimed = isAddressed && publishLog.isClaimed(seq);
         book(entry, { stay, seq, twins, isClaimed }, onMissing);
         if (isClaimed && stay.isAdrift(seq)) adrift.set(stay, (adrift.get(stay) ?? 0) + 1);
       }
@@ -109,19 +109,19 @@ function twinsIn(stay: Stay, seq: number, isInCycle: boolean): number {
 }
 
 /** Twins can be counted by their acks as long as none came twice or moved on. */
-function canCount(stay: Stay, seq: number, { outbox, routes }: Copies): boolean {
-  const mayRepeat = stay.flags.has(seq, FLAGGED | SKIPPED) || outbox.wasRetried(seq) || routes.hasShovels;
+function canCount(stay: Stay, seq: number, { publishLog, routes }: Copies): boolean {
+  const mayRepeat = stay.flags.has(seq, FLAGGED | SKIPPED) || publishLog.wasRetried(seq) || routes.hasShovels;
   return !mayRepeat && stay.departures(seq) === 0;
 }
 
-function answersTo(outbox: Outbox): Partial<Record<keyof Account, number>> {
-  const refused = outbox.length - outbox.sentLength;
-  const answers = { attempted: outbox.length, confirmed: 0, refused, indeterminate: 0, written: 0, returned: 0 };
-  for (let seq = 0; seq < outbox.sentLength; seq++) {
-    const answer = outbox.answer(seq);
+function answersTo(publishLog: PublishLog): Partial<Record<keyof Account, number>> {
+  const refused = publishLog.length - publishLog.sentLength;
+  const answers = { attempted: publishLog.length, confirmed: 0, refused, indeterminate: 0, written: 0, returned: 0 };
+  for (let seq = 0; seq < publishLog.sentLength; seq++) {
+    const answer = publishLog.answer(seq);
     answers[answer]++;
-    if (answer !== 'confirmed' && outbox.isClaimed(seq)) answers.written++;
-    if (outbox.wasReturned(seq)) answers.returned++;
+    if (answer !== 'confirmed' && publishLog.isClaimed(seq)) answers.written++;
+    if (publishLog.wasReturned(seq)) answers.returned++;
   }
   return answers;
 }
@@ -134,7 +134,7 @@ interface Booking {
 }
 
 function book(entry: Entry, { stay, seq, twins, isClaimed }: Booking, onMissing: OnMissing | undefined): void {
-  const { account, ofClaimed, outbox, queue } = entry;
+  const { account, ofClaimed, publishLog, queue } = entry;
   const deliveries = stay.deliveries.get(seq);
   if (deliveries === 0 && stay.arrivals(seq) === 0) return;
   const processings = stay.processings.get(seq);
@@ -160,14 +160,20 @@ function book(entry: Entry, { stay, seq, twins, isClaimed }: Booking, onMissing:
   if (lost === 0) return;
   account.lost += lost;
   entry.mostDeliveries = Math.max(entry.mostDeliveries, deliveries);
-  onMissing?.(queue, outbox, seq);
-  const lastSeen = lastSeenIn(stay, outbox, seq);
-  entry.missing.add({ id: outbox.idOf(seq), sentAt: outbox.sentAt(seq), via: outbox.nodeOf(seq), queue, lastSeen });
+  onMissing?.(queue, publishLog, seq);
+  const lastSeen = lastSeenIn(stay, publishLog, seq);
+  entry.missing.add({
+    id: publishLog.idOf(seq),
+    sentAt: publishLog.sentAt(seq),
+    via: publishLog.nodeOf(seq),
+    queue,
+    lastSeen,
+  });
 }
 
-function lastSeenIn(stay: Stay, outbox: Outbox, seq: number): LastSeen {
+function lastSeenIn(stay: Stay, publishLog: PublishLog, seq: number): LastSeen {
   if (stay.deliveries.get(seq) > 0 && stay.round.get(seq) + 1 === stay.arrivals(seq)) return 'delivered';
   if (stay.shovelledIn.get(seq) > 0) return 'shovelled';
   if (stay.deadLetters(seq) > 0) return 'dead-lettered';
-  return outbox.answer(seq) === 'confirmed' ? 'confirmed' : 'written';
+  return publishLog.answer(seq) === 'confirmed' ? 'confirmed' : 'written';
 }

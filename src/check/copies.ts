@@ -1,6 +1,6 @@
 import type { Deaths, EventOf } from '../history/events.js';
 import { Copy, FLAGGED, REJECTED, SKIPPED, type Stay } from './copy.js';
-import type { Outbox } from './outbox.js';
+import type { PublishLog } from './publish-log.js';
 import type { Hop, Routes } from './routes.js';
 
 export interface Delivery extends Pick<EventOf<'delivered'>, 'redelivered' | 'reply'> {
@@ -20,12 +20,12 @@ export class Copies {
   #origins: readonly string[] | undefined;
 
   constructor(
-    readonly outbox: Outbox,
+    readonly publishLog: PublishLog,
     readonly routes: Routes,
     /** Whether the queue can dead-letter a message with no reject that the lab would see. */
     private readonly sheds: (queue: string) => boolean,
   ) {
-    for (const queue of outbox.queues) this.#copyFrom(queue);
+    for (const queue of publishLog.queues) this.#copyFrom(queue);
   }
 
   #copyFrom(origin: string): Copy {
@@ -50,7 +50,8 @@ export class Copies {
       if (!isExact) this.#bring(copy, left, seq, delivery);
       known.set(seq, count);
       // It is not known when it died, so the routes must have stood since it was sent.
-      if (!flags.has(seq, REJECTED) && this.routes.changedAt < this.outbox.sentAt(seq)) this.#route(copy, left, seq);
+      if (!flags.has(seq, REJECTED) && this.routes.changedAt < this.publishLog.sentAt(seq))
+        this.#route(copy, left, seq);
     }
     const wasDelivered = stay.deliveries.get(seq) > 0;
     if (!isExact && !(redelivered && wasDelivered)) this.#bring(copy, queue, seq, delivery);
@@ -60,13 +61,13 @@ export class Copies {
     if (round > before && wasDelivered) stay.returns.increment(seq);
     if (round > before) stay.round.set(seq, round);
     // If it comes again in the same round, then the broker never heard the reject. A publisher's retry is another matter.
-    const isRejectVoid = round > before || redelivered || !this.outbox.wasRetried(seq);
+    const isRejectVoid = round > before || redelivered || !this.publishLog.wasRetried(seq);
     if (
       redelivered &&
       round === before &&
       reply !== 'reject' &&
       stay.flags.has(seq, REJECTED) &&
-      this.outbox.wasRetried(seq)
+      this.publishLog.wasRetried(seq)
     ) {
       // This may as well be the retry's copy, and the reject was heard.
       for (const next of this.routes.pathsFrom(queue).keys()) {
@@ -87,7 +88,7 @@ export class Copies {
   #route(copy: Copy, from: string, seq: number): void {
     // A shovel may give a message another key.
     if (this.routes.isFedByShovel(from) && !this.routes.deadLetteringOf(from)?.routingKey) return;
-    copy.routeDeadLetter(copy.in(from), seq, this.routes.keyOf(this.outbox.step.args, copy.origin));
+    copy.routeDeadLetter(copy.in(from), seq, this.routes.keyOf(this.publishLog.step.args, copy.origin));
   }
 
   /**
@@ -95,9 +96,9 @@ export class Copies {
    * wherever a message can come behind a shovel in two ways.
    */
   mixed(): Set<string> {
-    const { routes, outbox } = this;
+    const { routes, publishLog } = this;
     if (!routes.hasShovels) return this.#mixed;
-    const origins = routes.originsOf(outbox.step.args, outbox.queues);
+    const origins = routes.originsOf(publishLog.step.args, publishLog.queues);
     const reached = [...new Set(origins.flatMap((origin) => routes.downstreamOf(origin)))];
     const hops = reached.flatMap((queue) => routes.hopsFrom(queue));
     const isCycle = ({ from, to }: Hop): boolean => origins.length === 1 && routes.downstreamOf(to).includes(from);
@@ -139,7 +140,7 @@ export class Copies {
   /** The copy that a dead letter is, and its deaths since it became that copy. */
   #deadLetter(seq: number, delivery: Delivery, { first, counts }: Deaths): [Copy, Map<string, number>] {
     const deaths = new Map(Object.entries(counts));
-    const { queues, step } = this.outbox;
+    const { queues, step } = this.publishLog;
     if (first !== null && this.#candidates(first, delivery).length > 0) {
       return [this.#identify(seq, first, delivery), deaths];
     }
@@ -157,7 +158,7 @@ export class Copies {
   /** The copies that can be in the queue with no death that the delivery shows. */
   #candidates(queue: string, delivery: Delivery): Copy[] {
     const isOpen = this.#unseenHops(delivery);
-    this.#origins ??= this.routes.originsOf(this.outbox.step.args, this.outbox.queues);
+    this.#origins ??= this.routes.originsOf(this.publishLog.step.args, this.publishLog.queues);
     return this.#origins
       .filter((origin) => origin === queue || this.routes.pathsFrom(origin, isOpen).has(queue))
       .map((origin) => this.#copyFrom(origin));
@@ -183,7 +184,7 @@ export class Copies {
       ? [...repeated, ...fresh]
       : [...fresh, ...repeated];
 
-    const mayBeRepeat = redelivered || this.outbox.wasRetried(seq);
+    const mayBeRepeat = redelivered || this.publishLog.wasRetried(seq);
     const isRisky = mayBeRepeat && !wasDelivered(chosen) && candidates.some(wasDelivered);
     if (isRisky || deaths || here.length + coming.length > 1) {
       for (const each of candidates.flatMap(({ origin }) => this.routes.downstreamOf(origin))) {

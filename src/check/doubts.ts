@@ -1,5 +1,5 @@
+import { counted, timeSpan } from '../formatting.js';
 import { milliseconds } from '../scenario/duration.js';
-import { counted, timeSpan } from '../words.js';
 import type { Entry } from './accounts.js';
 import type { RunRecord } from './record.js';
 import type { Hop } from './routes.js';
@@ -12,7 +12,7 @@ const STREAM_ENVELOPE_BYTES = 1000;
  * a shovel may have moved it on from there, and a limit with no dead-letter queue may have dropped it by design.
  */
 export class Doubts {
-  readonly #excuses = new Map<Entry, string>();
+  readonly #exemptions = new Map<Entry, string>();
   readonly #left = new Set<Entry>();
   readonly #reached = new Map<string, Entry[]>();
 
@@ -24,8 +24,8 @@ export class Doubts {
   }
 
   /** Names a setting under which the broker could have dropped the entry's lost copies by design. */
-  excuseFor(entry: Entry): string | undefined {
-    return this.#excuses.get(entry);
+  exemptionFor(entry: Entry): string | undefined {
+    return this.#exemptions.get(entry);
   }
 
   /** Whether its lost copies may have been dead-lettered first. */
@@ -46,22 +46,22 @@ export class Doubts {
       if (first?.by === 'deadLetter') this.#left.add(entry);
       if (queue !== entry.queue) this.#reached.set(queue, [...this.mayHaveReached(queue), entry]);
     }
-    const [excuse] = [entry.queue, ...paths.keys()].flatMap((queue) => this.#dropIn(queue, entry) ?? []);
-    if (excuse !== undefined) this.#excuses.set(entry, excuse);
+    const [exemption] = [entry.queue, ...paths.keys()].flatMap((queue) => this.#dropIn(queue, entry) ?? []);
+    if (exemption !== undefined) this.#exemptions.set(entry, exemption);
   }
 
   #sheds(queue: string, entry: Entry): boolean {
-    const { limits, inbox } = this.record.queue(queue);
+    const { limits, deliveryLog } = this.record.queue(queue);
     // A delivery to a consumer that was just dying counts towards the limit, and is not in the history.
-    const deliveries = (queue === entry.queue ? entry.mostDeliveries : 0) + inbox.connections;
+    const deliveries = (queue === entry.queue ? entry.mostDeliveries : 0) + deliveryLog.connections;
     const isOverLimit = deliveries > (limits.deliveryLimit ?? Number.POSITIVE_INFINITY);
-    return isOverLimit || this.record.hasForeignConsumer(queue) || this.#limitOf(queue, entry) !== undefined;
+    return isOverLimit || this.record.hasExternalConsumer(queue) || this.#limitOf(queue, entry) !== undefined;
   }
 
   #dropIn(queue: string, entry: Entry): string | undefined {
     const { routes } = this.record;
-    const { limits, drained, inbox } = this.record.queue(queue);
-    if (inbox.anonymous > 0) return `${counted(inbox.anonymous, 'message')} with no message_id in ${queue}`;
+    const { limits, drained, deliveryLog } = this.record.queue(queue);
+    if (deliveryLog.anonymous > 0) return `${counted(deliveryLog.anonymous, 'message')} with no message_id in ${queue}`;
     const limit = this.#limitOf(queue, entry);
     if (!routes.hopsFrom(queue).some(({ by }) => by === 'deadLetter')) {
       const hasExpired = limits.expiresMs !== undefined && drained?.state === 'gone';
@@ -75,7 +75,7 @@ export class Doubts {
   }
 
   /** Names a limit that the queue could have applied to the entry's lost copies. */
-  #limitOf(queue: string, { outbox, missing }: Entry): string | undefined {
+  #limitOf(queue: string, { publishLog, missing }: Entry): string | undefined {
     const { labels, routes } = this.record;
     const { limits, drained } = this.record.queue(queue);
     const isStream = labels.queue(queue).type === 'stream';
@@ -83,16 +83,17 @@ export class Doubts {
     if (limits.ttlMs !== undefined && age >= limits.ttlMs)
       return `${queue}'s time to live of ${timeSpan(limits.ttlMs)}`;
     // Dead-lettering removes a message's own expiration, and a shovel keeps it.
-    const { expiration } = outbox.step.args;
-    const keepsExpiration = !isStream && (outbox.queues.includes(queue) || routes.isFedByShovel(queue));
+    const { expiration } = publishLog.step.args;
+    const keepsExpiration = !isStream && (publishLog.queues.includes(queue) || routes.isFedByShovel(queue));
     if (expiration !== undefined && keepsExpiration && age >= milliseconds(expiration)) {
       return `their expiration of ${expiration}`;
     }
     if (limits.maxLength === undefined && limits.maxBytes === undefined) return undefined;
 
-    const senders = [...new Set([outbox, ...(this.entries.get(queue) ?? []).map((each) => each.outbox)])];
-    const mayRepeat = routes.hasShovels || senders.some((each) => each.isForeign || each.step.args.retry !== undefined);
-    const copiesOf = (sender: Entry['outbox']): number =>
+    const senders = [...new Set([publishLog, ...(this.entries.get(queue) ?? []).map((each) => each.publishLog)])];
+    const mayRepeat =
+      routes.hasShovels || senders.some((each) => each.isExternal || each.step.args.retry !== undefined);
+    const copiesOf = (sender: Entry['publishLog']): number =>
       [...this.record.copiesOf(sender).byOrigin.values()].filter(({ stays }) => stays.has(queue)).length *
       sender.sentLength;
     const most = mayRepeat ? Number.POSITIVE_INFINITY : senders.reduce((sum, sender) => sum + copiesOf(sender), 0);

@@ -1,5 +1,5 @@
 import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
-import type { Outbox } from './outbox.js';
+import type { PublishLog } from './publish-log.js';
 import type { Recovery, Traffic } from './result.js';
 import type { Timeline } from './timeline.js';
 
@@ -8,7 +8,7 @@ const HOUR_IN_MICROSECONDS = 3_600_000_000;
 const FEWEST_FOR_P99 = 100;
 
 /** The speed of one `publish` step on one queue. */
-export class Pace {
+export class Throughput {
   skippedTicks = 0;
   #first: number | undefined;
   #last = 0;
@@ -43,7 +43,7 @@ export class Pace {
 }
 
 /** How one queue came back after the latest repair. docs/verdicts.md defines the three figures. */
-export class Comeback {
+export class RecoveryTracker {
   #oldest: number | undefined;
   #repairedAt: number | undefined;
   #wasAsked = false;
@@ -62,8 +62,8 @@ export class Comeback {
     this.#wasAsked = true;
   }
 
-  confirmed(t: number, outbox: Outbox, seq: number): void {
-    if (this.#repairedAt !== undefined && outbox.sentAt(seq) > this.#repairedAt) this.#confirmedAt ??= t;
+  confirmed(t: number, publishLog: PublishLog, seq: number): void {
+    if (this.#repairedAt !== undefined && publishLog.sentAt(seq) > this.#repairedAt) this.#confirmedAt ??= t;
   }
 
   processed(t: number, sentAt: number, byDrain: boolean): void {

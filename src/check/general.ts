@@ -1,4 +1,4 @@
-import { counted, figure } from '../words.js';
+import { counted, figure } from '../formatting.js';
 import { type Entry, total } from './accounts.js';
 import { failureId } from './failures.js';
 import type { RunRecord } from './record.js';
@@ -6,14 +6,16 @@ import { type Check, fail, inconclusive, pass } from './verdict.js';
 
 /** The checks that hold for every scenario, whatever its `outcome` says. */
 export function judgeMessages(record: RunRecord, entries: readonly Entry[]): Check[] {
-  const inboxes = record.labels.queues.map(({ label }) => record.queue(label).inbox);
-  const strangers = inboxes.flatMap(({ queue, unexpected }) => unexpected.first.map((each) => ({ queue, ...each })));
+  const deliveryLogs = record.labels.queues.map(({ label }) => record.queue(label).deliveryLog);
+  const strangers = deliveryLogs.flatMap(({ queue, unexpected }) =>
+    unexpected.first.map((each) => ({ queue, ...each })),
+  );
   const deliveries = record.labels.queues.reduce((sum, { label }) => sum + record.queue(label).tally.delivered, 0);
   const checks: Check[] = [];
   const [first] = strangers;
   if (first) {
     const count = counted(
-      inboxes.reduce((sum, { unexpected }) => sum + unexpected.count, 0),
+      deliveryLogs.reduce((sum, { unexpected }) => sum + unexpected.count, 0),
       'unexpected delivery',
       'unexpected deliveries',
     );

@@ -1,16 +1,16 @@
+import { timeSpan } from '../formatting.js';
 import type { Event, EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import type { Step } from '../scenario/steps.js';
-import { timeSpan } from '../words.js';
 import { type Entry, type OnMissing, settle } from './accounts.js';
 import { Doubts } from './doubts.js';
 import { subjectsOf } from './expect/assess.js';
 import type { Context } from './expect/context.js';
+import { type ExternalClient, judgeExternalClient } from './external-client.js';
 import { failureChecks, failureId } from './failures.js';
 import { judgeConsumers, judgeMessages } from './general.js';
 import { outcomeChecks } from './outcomes.js';
-import { judgeProgram, type Program } from './programs.js';
 import { RunRecord } from './record.js';
 import { type Footprint, lagWithin, type Result } from './result.js';
 import { tabulate } from './tabulate.js';
@@ -21,7 +21,7 @@ interface StepInProgress {
   readonly begunAt: number;
   readonly via: readonly string[] | undefined;
   readonly goals: Map<string, number>;
-  readonly firstClaims: Map<Program, number>;
+  readonly firstClaims: Map<ExternalClient, number>;
   /** What the broker answered, for a step that expects a failure. */
   readonly answers: Event[];
   toolFailed?: true;
@@ -194,7 +194,7 @@ export class Judge {
   result(dir: string, damage?: string): Result {
     const record = this.#record;
     const entries = new Map<string, Entry[]>(record?.labels.queues.map(({ label }) => [label, []]));
-    for (const copies of record?.outboxes.map((outbox) => record.copiesOf(outbox)) ?? []) {
+    for (const copies of record?.publishLogs.map((publishLog) => record.copiesOf(publishLog)) ?? []) {
       for (const entry of settle(copies, this.observer?.missing)) entries.get(entry.queue)?.push(entry);
     }
     const stalls = record?.stalls.finish(this.#lastAt) ?? [];
@@ -205,7 +205,9 @@ export class Judge {
       checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
       const ending = { record, entries, doubts: new Doubts(record, entries), asWritten };
       checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, ending)));
-      checks.push(...[...record.programs.values()].flatMap((each) => judgeProgram(each, record.timeline, asWritten)));
+      checks.push(
+        ...[...record.programs.values()].flatMap((each) => judgeExternalClient(each, record.timeline, asWritten)),
+      );
       checks.push(...judgeConsumers(record), ...judgeMessages(record, [...entries.values()].flat()));
     }
     if (damage !== undefined) checks = checks.map(doubted);

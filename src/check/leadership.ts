@@ -9,15 +9,15 @@ export interface Claim extends Leadership {
 /** Who has said that it leads each quorum queue, and in which term. */
 export class Leaders {
   readonly elections: Election[] = [];
-  lastSurvey: EventOf<'survey'> | undefined;
+  lastPoll: EventOf<'survey'> | undefined;
   /** As read just before the step that elections are counted from. */
   before: Readonly<Record<string, Leadership>> = {};
   readonly #current = new Map<string, Leadership>();
   /** Claims since then, each with the time it was first heard. */
   #since = new Map<string, Claim[]>();
 
-  survey(event: EventOf<'survey'>): void {
-    this.lastSurvey = event;
+  poll(event: EventOf<'survey'>): void {
+    this.lastPoll = event;
     for (const [queue, leader] of Object.entries(event.leaders))
       this.claim(queue, { ...leader, t: event.t, source: 'survey' });
   }
@@ -42,17 +42,17 @@ export class Leaders {
 
   /** A queue that is declared again starts again from term 1. */
   restart(queue: string): void {
-    const leader = leaderIn(this.lastSurvey?.leaders ?? {}, queue);
+    const leader = leaderIn(this.lastPoll?.leaders ?? {}, queue);
     if (leader) this.#current.set(queue, leader);
   }
 
   watchFromNow(): void {
-    const surveyed = Object.entries(this.lastSurvey?.leaders ?? {});
+    const polled = Object.entries(this.lastPoll?.leaders ?? {});
     const latest = (queue: string, leader: Leadership): Leadership => {
       const { node, term } = this.#current.get(queue) ?? leader;
       return term > leader.term ? { node, term } : leader;
     };
-    this.before = Object.fromEntries(surveyed.map(([queue, leader]) => [queue, latest(queue, leader)]));
+    this.before = Object.fromEntries(polled.map(([queue, leader]) => [queue, latest(queue, leader)]));
     this.#since = new Map();
   }
 

@@ -1,6 +1,6 @@
+import { counted, figure, listed } from '../formatting.js';
 import type { QueueState } from '../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
-import { counted, figure, listed } from '../words.js';
 import { type Entry, type LastSeen, total } from './accounts.js';
 import type { Doubts } from './doubts.js';
 import type { RunRecord } from './record.js';
@@ -45,7 +45,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
     queue: string,
     keep: (name: string | undefined) => boolean,
   ): Pick<Question, 'entries' | 'upstream'> => {
-    const isKept = ({ outbox }: Entry): boolean => keep(outbox.step.as);
+    const isKept = ({ publishLog }: Entry): boolean => keep(publishLog.step.as);
     return {
       entries: (ending.entries.get(queue) ?? []).filter(isKept),
       upstream: ending.doubts.mayHaveReached(queue).filter(isKept),
@@ -150,8 +150,8 @@ function judgeAmount(
   if (what === 'recovered') said = `${subject}: ${counted(count, 'message')} processed though never confirmed`;
   if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
 
-  const [excuse] = what === 'lost' ? entries.flatMap((entry) => ending.doubts.excuseFor(entry) ?? []) : [];
-  if (excuse) return inconclusive(`${said}, which ${excuse} could explain.`, evidence);
+  const [exemption] = what === 'lost' ? entries.flatMap((entry) => ending.doubts.exemptionFor(entry) ?? []) : [];
+  if (exemption) return inconclusive(`${said}, which ${exemption} could explain.`, evidence);
   if (!ofAttempts && entries.some(({ unsure }) => unsure === 'all' || (unsure && what !== 'lost'))) {
     return inconclusive(
       `${said}, but copies of one message that came by different ways could not be told apart.`,
@@ -204,11 +204,11 @@ function couldTurn(
 }
 
 function sharesIds(entries: readonly Entry[], { programs }: RunRecord): boolean {
-  return entries.some(({ outbox }) => programs.get(outbox.client)?.overclaimed().length);
+  return entries.some(({ publishLog }) => programs.get(publishLog.client)?.overclaimed().length);
 }
 
 function judgeOrder(queue: string, isDemanded: boolean, record: RunRecord): Finding | undefined {
-  const { ordered, overtaken } = record.queue(queue).inbox;
+  const { ordered, overtaken } = record.queue(queue).deliveryLog;
   const [first] = overtaken.first;
   if (first) {
     const detail = `${queue}: ${counted(overtaken.count, 'message')} came out of order; ${first.id} came after ${first.after}.`;

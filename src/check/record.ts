@@ -1,16 +1,17 @@
-import { type Event, type EventOf, FAULTS, type Limits } from '../history/events.js';
+import { FAULTS } from '../faults/table.js';
+import type { Event, EventOf, Limits } from '../history/events.js';
 import { Labels } from '../scenario/labels.js';
 import { effectiveLimits } from '../scenario/limits.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { shovelOf } from '../scenario/shovels.js';
 import { type Step, stepsOf } from '../scenario/steps.js';
 import { Copies } from './copies.js';
-import { Comeback, Pace } from './figures.js';
-import { ForeignClients } from './foreign.js';
-import { type Consumer, Inbox } from './inbox.js';
+import { type Consumer, DeliveryLog } from './delivery-log.js';
+import type { ExternalClient } from './external-client.js';
+import { ExternalClients } from './external-clients.js';
+import { RecoveryTracker, Throughput } from './figures.js';
 import { Leaders } from './leadership.js';
-import { Outbox } from './outbox.js';
-import type { Program } from './programs.js';
+import { PublishLog } from './publish-log.js';
 import { Routes } from './routes.js';
 import { Service } from './service.js';
 import { Stalls } from './stalls.js';
@@ -18,11 +19,11 @@ import { CHANGES, Timeline } from './timeline.js';
 
 /** What is known of one queue. */
 export interface QueueFacts {
-  readonly inbox: Inbox;
-  readonly comeback: Comeback;
+  readonly deliveryLog: DeliveryLog;
+  readonly recovery: RecoveryTracker;
   /** By the number of the `publish` step. */
-  readonly paces: Map<number, Pace>;
-  readonly outboxes: Outbox[];
+  readonly throughputs: Map<number, Throughput>;
+  readonly publishLogs: PublishLog[];
   readonly consumers: Consumer[];
   declared?: EventOf<'declared'>;
   /** Every limit that applied at some time, at its tightest. */
@@ -33,9 +34,9 @@ export interface QueueFacts {
 }
 
 interface Publisher {
-  readonly outbox: Outbox;
+  readonly publishLog: PublishLog;
   readonly copies: Copies;
-  readonly targets: readonly { facts: QueueFacts; pace: Pace }[];
+  readonly targets: readonly { facts: QueueFacts; throughput: Throughput }[];
 }
 
 const OWN_ID = /^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,9})$/;
@@ -51,9 +52,9 @@ export class RunRecord {
   readonly routes: Routes;
   /** How the broker has closed clients' channels since the latest fault or change began: the first of each reason. */
   readonly closures = new Map<string, EventOf<'disconnected'> & { readonly step: number | null }>();
-  readonly programs: ReadonlyMap<number, Program>;
+  readonly programs: ReadonlyMap<number, ExternalClient>;
   missedTicks = 0;
-  readonly #foreign: ForeignClients;
+  readonly #external: ExternalClients;
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
@@ -67,25 +68,25 @@ export class RunRecord {
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
     this.routes = new Routes(scenario, this.labels);
     this.stalls = new Stalls(this.timeline);
-    this.#foreign = new ForeignClients({
+    this.#external = new ExternalClients({
       labels: this.labels,
       steps: this.steps,
       routes: this.routes,
       stalls: this.stalls,
-      copiesOf: (outbox) => this.copiesOf(outbox),
+      copiesOf: (publishLog) => this.copiesOf(publishLog),
       queue: (label) => this.queue(label),
-      addOutbox: (outbox) => this.#addOutbox(outbox),
+      addPublishLog: (publishLog) => this.#addPublishLog(publishLog),
       delivered: (event, consumer) => this.#delivered(event, consumer),
     });
-    this.programs = this.#foreign.programs;
+    this.programs = this.#external.programs;
     for (const { label, type, arguments: args = {} } of this.labels.queues) {
       // Format 1 did not record the delivery limit, so that of RabbitMQ 4 stands in.
       const deliveryLimit = format === 1 ? effectiveLimits(type, args, {}, '4').deliveryLimit : undefined;
       this.#queues.set(label, {
-        inbox: new Inbox(label),
-        comeback: new Comeback(),
-        paces: new Map(),
-        outboxes: [],
+        deliveryLog: new DeliveryLog(label),
+        recovery: new RecoveryTracker(),
+        throughputs: new Map(),
+        publishLogs: [],
         consumers: [],
         limits: deliveryLimit === undefined ? {} : { deliveryLimit },
         tally: { confirmed: 0, refused: 0, delivered: 0 },
@@ -93,32 +94,32 @@ export class RunRecord {
     }
   }
 
-  get outboxes(): Outbox[] {
-    return [...this.#publishers.values()].map(({ outbox }) => outbox);
+  get publishLogs(): PublishLog[] {
+    return [...this.#publishers.values()].map(({ publishLog }) => publishLog);
   }
 
-  outbox(client: number): Outbox | undefined {
-    return this.#publishers.get(client)?.outbox;
+  publishLog(client: number): PublishLog | undefined {
+    return this.#publishers.get(client)?.publishLog;
   }
 
-  copiesOf({ client }: Outbox): Copies {
+  copiesOf({ client }: PublishLog): Copies {
     return (this.#publishers.get(client) as Publisher).copies;
   }
 
   /** Whether the queue can dead-letter a message of this publisher with no reject that the lab would see. */
-  #sheds(queue: string, outbox: Outbox): boolean {
+  #sheds(queue: string, publishLog: PublishLog): boolean {
     const { limits, tally } = this.queue(queue);
     const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits;
     return (
       Object.keys(others).length > 0 ||
-      outbox.step.args.expiration !== undefined ||
-      this.hasForeignConsumer(queue) ||
+      publishLog.step.args.expiration !== undefined ||
+      this.hasExternalConsumer(queue) ||
       tally.delivered > deliveryLimit
     );
   }
 
   /** Whether it is certain that this publisher's messages do not reach the queue now, though they may be confirmed. */
-  isOutOfReach(queue: string, { step }: Outbox): boolean {
+  isOutOfReach(queue: string, { step }: PublishLog): boolean {
     if (this.routes.isFed(queue) || this.routes.mayBeBound(step.args, queue)) return false;
     const mayBindUnseen =
       this.scenario.cluster.definitions !== undefined ||
@@ -137,7 +138,7 @@ export class RunRecord {
     });
   }
 
-  hasForeignConsumer(queue: string): boolean {
+  hasExternalConsumer(queue: string): boolean {
     return [...this.programs.values()].some(({ step }) => step.args.from === queue);
   }
 
@@ -151,16 +152,16 @@ export class RunRecord {
     if (event.type === 'delivered') this.#delivered(event);
     else if (event.type === 'publisher') this.#addPublisher(event);
     else if (event.type === 'consumer') this.#addConsumer(event);
-    else if (event.type === 'program') this.#foreign.started(event);
+    else if (event.type === 'program') this.#external.started(event);
     else if (!('client' in event)) this.#clusterEvent(event);
     else {
       const publisher = this.#publishers.get(event.client);
-      const program = this.#foreign.programs.get(event.client);
-      if (program) this.#foreign.take(event, program);
+      const program = this.#external.programs.get(event.client);
+      if (program) this.#external.take(event, program);
       else if (publisher) this.#publisherEvent(event, publisher);
       else this.#consumerEvent(event, this.#consumer(event.client));
       if (event.type === 'disconnected' && event.closed) {
-        const step = publisher?.outbox.step.number ?? this.#consumer(event.client).step;
+        const step = publisher?.publishLog.step.number ?? this.#consumer(event.client).step;
         const key = `${step} ${event.reason}`;
         if (!this.closures.has(key)) this.closures.set(key, { ...event, step });
       }
@@ -198,7 +199,7 @@ export class RunRecord {
         this.timeline.lag(event);
         break;
       case 'survey':
-        this.leaders.survey(event);
+        this.leaders.poll(event);
         break;
       case 'elected':
         this.leaders.claim(event.queue, { ...event, source: 'log' });
@@ -218,7 +219,7 @@ export class RunRecord {
         this.routes.deadLettering(event);
         break;
       case 'ending':
-        this.#foreign.ending();
+        this.#external.ending();
         break;
       case 'drained':
         this.queue(event.queue).drained = event;
@@ -246,72 +247,73 @@ export class RunRecord {
   }
 
   #repaired(t: number): void {
-    for (const { comeback, outboxes } of this.#queues.values()) {
-      comeback.repaired(t);
-      if (outboxes.some((outbox) => outbox.step.args.confirms && outbox.stoppedAt === undefined)) comeback.asked();
+    for (const { recovery, publishLogs } of this.#queues.values()) {
+      recovery.repaired(t);
+      if (publishLogs.some((publishLog) => publishLog.step.args.confirms && publishLog.stoppedAt === undefined))
+        recovery.asked();
     }
   }
 
   #addPublisher(event: EventOf<'publisher'>): void {
     const step = this.steps[event.step - 1];
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
-    this.#addOutbox(new Outbox(event, step));
+    this.#addPublishLog(new PublishLog(event, step));
   }
 
-  #addOutbox(outbox: Outbox): void {
-    const { step } = outbox;
-    const targets = outbox.queues.map((label) => {
+  #addPublishLog(publishLog: PublishLog): void {
+    const { step } = publishLog;
+    const targets = publishLog.queues.map((label) => {
       const facts = this.queue(label);
-      const pace = facts.paces.get(step.number) ?? new Pace();
-      facts.paces.set(step.number, pace);
-      facts.outboxes.push(outbox);
-      return { facts, pace };
+      const throughput = facts.throughputs.get(step.number) ?? new Throughput();
+      facts.throughputs.set(step.number, throughput);
+      facts.publishLogs.push(publishLog);
+      return { facts, throughput };
     });
-    const copies = new Copies(outbox, this.routes, (queue) => this.#sheds(queue, outbox));
-    this.#publishers.set(outbox.client, { outbox, copies, targets });
-    this.stalls.start(outbox);
+    const copies = new Copies(publishLog, this.routes, (queue) => this.#sheds(queue, publishLog));
+    this.#publishers.set(publishLog.client, { publishLog, copies, targets });
+    this.stalls.start(publishLog);
   }
 
-  #publisherEvent(event: Event, { outbox, targets }: Publisher): void {
+  #publisherEvent(event: Event, { publishLog, targets }: Publisher): void {
     switch (event.type) {
       case 'connected':
-        outbox.connected(event.node);
+        publishLog.connected(event.node);
         break;
       case 'sent':
-        outbox.sent(event);
-        this.stalls.attempt(outbox, event.t);
-        for (const { pace } of targets) pace.sent(event.t);
+        publishLog.sent(event);
+        this.stalls.attempt(publishLog, event.t);
+        for (const { throughput } of targets) throughput.sent(event.t);
         break;
       case 'confirmed':
-        this.stalls.confirm(outbox, event.t);
-        if (!outbox.confirmed(event.seq)) break;
-        for (const { facts, pace } of targets) {
+        this.stalls.confirm(publishLog, event.t);
+        if (!publishLog.confirmed(event.seq)) break;
+        for (const { facts, throughput } of targets) {
           facts.tally.confirmed++;
-          facts.comeback.confirmed(event.t, outbox, event.seq);
-          pace.confirmed(event.t, outbox.sentAt(event.seq));
+          facts.recovery.confirmed(event.t, publishLog, event.seq);
+          throughput.confirmed(event.t, publishLog.sentAt(event.seq));
         }
         break;
       case 'written':
-        outbox.written(event.seq);
+        publishLog.written(event.seq);
         break;
       case 'refused':
-        outbox.refused(event);
-        this.stalls.attempt(outbox, event.t);
+        publishLog.refused(event);
+        this.stalls.attempt(publishLog, event.t);
         for (const { facts } of targets) facts.tally.refused += event.count ?? 1;
         break;
       case 'skipped':
-        if (event.why === 'full') this.stalls.attempt(outbox, event.t);
+        if (event.why === 'full') this.stalls.attempt(publishLog, event.t);
         else this.missedTicks += event.ticks;
-        for (const { pace } of targets) pace.skippedTicks += event.ticks;
+        for (const { throughput } of targets) throughput.skippedTicks += event.ticks;
         break;
       case 'stopped':
-        outbox.stoppedAt = event.t;
-        if (this.service.connection(outbox).unanswered > 0) this.stalls.attempt(outbox, event.t);
-        this.stalls.stop(outbox, event.t);
+        publishLog.stoppedAt = event.t;
+        if (this.service.connection(publishLog).unanswered > 0) this.stalls.attempt(publishLog, event.t);
+        this.stalls.stop(publishLog, event.t);
         break;
       default:
     }
-    this.service.take(event, outbox);
+    this.service.take(event, publishLog);
   }
 
   #addConsumer({ client, step, queue, via, t }: EventOf<'consumer'>): void {
@@ -337,7 +339,7 @@ export class RunRecord {
   #consumerEvent(event: Event, consumer: Consumer): void {
     if (event.type === 'connected') {
       consumer.node = event.node;
-      consumer.connection = ++this.queue(consumer.queue).inbox.connections;
+      consumer.connection = ++this.queue(consumer.queue).deliveryLog.connections;
     } else if (event.type === 'subscribed') {
       consumer.subscribed = true;
       consumer.hasSubscribed = true;
@@ -348,21 +350,25 @@ export class RunRecord {
   }
 
   #delivered(event: EventOf<'delivered'>, consumer = this.#consumer(event.client)): void {
-    const { inbox, comeback, tally } = this.queue(consumer.queue);
+    const { deliveryLog, recovery, tally } = this.queue(consumer.queue);
     tally.delivered++;
     const match = OWN_ID.exec(event.id);
-    let outbox = match ? this.#publishers.get(Number(match[1]))?.outbox : undefined;
+    let publishLog = match ? this.#publishers.get(Number(match[1]))?.publishLog : undefined;
     let seq = Number(match?.[2]);
     // A program says which message it processed, and not what its body was.
-    if (outbox && !outbox.isForeign && (consumer.isForeign ? outbox.wasSent(seq) : outbox.isIntact(seq, event.sum))) {
-      if (!consumer.isForeign) this.service.delivered(consumer.queue, consumer.node, outbox, seq, event.t);
+    if (
+      publishLog &&
+      !publishLog.isExternal &&
+      (consumer.isExternal ? publishLog.wasSent(seq) : publishLog.isIntact(seq, event.sum))
+    ) {
+      if (!consumer.isExternal) this.service.delivered(consumer.queue, consumer.node, publishLog, seq, event.t);
     } else {
-      const foreign = this.#foreign.senderOf(consumer.queue, event.id);
-      const why = outbox?.wasSent(seq) ? 'its body was changed' : 'it was never published in this run';
-      if (!foreign) inbox.unexpected.add({ id: event.id, t: event.t, why });
-      else if (event.id === '') inbox.anonymous++;
-      if (!foreign || event.id === '') return;
-      [outbox, seq] = [foreign, foreign.seqOf(event.id, event.t)];
+      const external = this.#external.senderOf(consumer.queue, event.id);
+      const why = publishLog?.wasSent(seq) ? 'its body was changed' : 'it was never published in this run';
+      if (!external) deliveryLog.unexpected.add({ id: event.id, t: event.t, why });
+      else if (event.id === '') deliveryLog.anonymous++;
+      if (!external || event.id === '') return;
+      [publishLog, seq] = [external, external.seqOf(event.id, event.t)];
     }
     // Reading a stream removes nothing, so only what it still holds at the end counts.
     const isDrain = consumer.step === null;
@@ -372,11 +378,14 @@ export class RunRecord {
     const { deaths, redelivered, reply } = event;
     // With no exchange to copy it, a message in another queue has come from its own, whatever its headers say.
     const mayBeFresh =
-      outbox.step.args.exchange !== undefined || outbox.queues.includes(queue) || this.routes.isFedByShovel(queue);
-    const isTraced = deaths !== undefined || (this.format >= 2 && !consumer.isForeign && !isStream && mayBeFresh);
-    const stay = this.copiesOf(outbox).take(seq, { queue, deaths, redelivered, reply, isTraced });
+      publishLog.step.args.exchange !== undefined ||
+      publishLog.queues.includes(queue) ||
+      this.routes.isFedByShovel(queue);
+    const isTraced = deaths !== undefined || (this.format >= 2 && !consumer.isExternal && !isStream && mayBeFresh);
+    const stay = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced });
     const isDirect = stay.isOrigin && !this.routes.isFedByShovel(queue);
-    if (isDirect && stay.deliveries.get(seq) === 1) inbox.checkOrder(event, consumer, outbox, seq);
-    if (reply === 'ack' && stay.processings.get(seq) === 1) comeback.processed(event.t, outbox.sentAt(seq), isDrain);
+    if (isDirect && stay.deliveries.get(seq) === 1) deliveryLog.checkOrder(event, consumer, publishLog, seq);
+    if (reply === 'ack' && stay.processings.get(seq) === 1)
+      recovery.processed(event.t, publishLog.sentAt(seq), isDrain);
   }
 }

@@ -1,7 +1,7 @@
 import { type Event, messageId } from '../history/events.js';
-import type { Outbox } from './outbox.js';
+import type { PublishLog } from './publish-log.js';
 
-export interface Sighting {
+export interface Observation {
   readonly id: string;
   readonly t: number;
   readonly sentAt: number;
@@ -18,7 +18,7 @@ export class Contact {
   firstRefusedAt: number | undefined;
   firstAttemptAt = Number.POSITIVE_INFINITY;
   lastAttemptAt = Number.NEGATIVE_INFINITY;
-  firstConfirm: Sighting | undefined;
+  firstConfirm: Observation | undefined;
 
   attempt(t: number): void {
     this.firstAttemptAt = Math.min(this.firstAttemptAt, t);
@@ -36,10 +36,10 @@ interface Connection {
 /** What clients have got from the cluster since the time that checks count from. */
 export class Service {
   since = 0;
-  #contacts = new Map<Outbox, Map<string, Contact>>();
+  #contacts = new Map<PublishLog, Map<string, Contact>>();
   /** The first delivery for each queue, node it was sent through, and node it was delivered at. */
-  #deliveries = new Map<string, Map<string, Sighting & { at: string }>>();
-  readonly #connections = new Map<Outbox, Connection>();
+  #deliveries = new Map<string, Map<string, Observation & { at: string }>>();
+  readonly #connections = new Map<PublishLog, Connection>();
 
   reset(t: number): void {
     this.since = t;
@@ -47,28 +47,28 @@ export class Service {
     this.#deliveries = new Map();
   }
 
-  contacts(outbox: Outbox): ReadonlyMap<string, Contact> {
-    return this.#contacts.get(outbox) ?? new Map();
+  contacts(publishLog: PublishLog): ReadonlyMap<string, Contact> {
+    return this.#contacts.get(publishLog) ?? new Map();
   }
 
-  deliveries(queue: string): (Sighting & { at: string })[] {
+  deliveries(queue: string): (Observation & { at: string })[] {
     return [...(this.#deliveries.get(queue)?.values() ?? [])];
   }
 
-  connection(outbox: Outbox): Connection {
-    let connection = this.#connections.get(outbox);
+  connection(publishLog: PublishLog): Connection {
+    let connection = this.#connections.get(publishLog);
     if (!connection) {
       connection = { node: undefined, isBlocked: false, unanswered: 0 };
-      this.#connections.set(outbox, connection);
+      this.#connections.set(publishLog, connection);
     }
     return connection;
   }
 
-  #contact(outbox: Outbox, node: string): Contact {
-    let contacts = this.#contacts.get(outbox);
+  #contact(publishLog: PublishLog, node: string): Contact {
+    let contacts = this.#contacts.get(publishLog);
     if (!contacts) {
       contacts = new Map();
-      this.#contacts.set(outbox, contacts);
+      this.#contacts.set(publishLog, contacts);
     }
     let contact = contacts.get(node);
     if (!contact) {
@@ -78,34 +78,34 @@ export class Service {
     return contact;
   }
 
-  #isFresh(outbox: Outbox, seq: number): boolean {
-    return outbox.answerableSince(seq) > this.since;
+  #isFresh(publishLog: PublishLog, seq: number): boolean {
+    return publishLog.answerableSince(seq) > this.since;
   }
 
-  take(event: Event, outbox: Outbox): void {
+  take(event: Event, publishLog: PublishLog): void {
     switch (event.type) {
       case 'connected':
       case 'disconnected': {
         const node = event.type === 'connected' ? event.node : undefined;
-        this.#connections.set(outbox, { node, isBlocked: false, unanswered: 0 });
-        this.#contact(outbox, event.node).unanswered = 0;
+        this.#connections.set(publishLog, { node, isBlocked: false, unanswered: 0 });
+        this.#contact(publishLog, event.node).unanswered = 0;
         break;
       }
       case 'blocked':
       case 'unblocked':
-        this.connection(outbox).isBlocked = event.type === 'blocked';
+        this.connection(publishLog).isBlocked = event.type === 'blocked';
         break;
       case 'connectFailed': {
-        const contact = this.#contact(outbox, event.node);
+        const contact = this.#contact(publishLog, event.node);
         contact.refusedConnections++;
         contact.firstRefusedAt ??= event.t;
         contact.attempt(event.t);
         break;
       }
       case 'sent': {
-        this.connection(outbox).unanswered++;
-        if (!this.#isFresh(outbox, event.seq)) break;
-        const contact = this.#contact(outbox, event.node);
+        this.connection(publishLog).unanswered++;
+        if (!this.#isFresh(publishLog, event.seq)) break;
+        const contact = this.#contact(publishLog, event.node);
         contact.sent++;
         contact.unanswered++;
         contact.attempt(event.t);
@@ -114,17 +114,22 @@ export class Service {
       case 'confirmed':
       case 'refused': {
         if (event.type === 'refused' && event.why === 'unsent') break;
-        const connection = this.connection(outbox);
+        const connection = this.connection(publishLog);
         connection.unanswered = Math.max(0, connection.unanswered - 1);
-        if (!this.#isFresh(outbox, event.seq)) break;
+        if (!this.#isFresh(publishLog, event.seq)) break;
         // An answer comes on the open connection, which for a retry need not be the first try's.
-        const via = connection.node ?? outbox.nodeOf(event.seq);
-        const contact = this.#contact(outbox, via);
+        const via = connection.node ?? publishLog.nodeOf(event.seq);
+        const contact = this.#contact(publishLog, via);
         contact.unanswered = Math.max(0, contact.unanswered - 1);
         if (event.type === 'refused') contact.refusals++;
         else {
           const { seq, t } = event;
-          contact.firstConfirm ??= { id: messageId(outbox.client, seq), t, sentAt: outbox.answerableSince(seq), via };
+          contact.firstConfirm ??= {
+            id: messageId(publishLog.client, seq),
+            t,
+            sentAt: publishLog.answerableSince(seq),
+            via,
+          };
         }
         break;
       }
@@ -132,15 +137,15 @@ export class Service {
     }
   }
 
-  delivered(queue: string, at: string, outbox: Outbox, seq: number, t: number): void {
-    if (outbox.sentAt(seq) <= this.since) return;
+  delivered(queue: string, at: string, publishLog: PublishLog, seq: number, t: number): void {
+    if (publishLog.sentAt(seq) <= this.since) return;
     let firsts = this.#deliveries.get(queue);
     if (!firsts) {
       firsts = new Map();
       this.#deliveries.set(queue, firsts);
     }
-    const via = outbox.nodeOf(seq);
+    const via = publishLog.nodeOf(seq);
     if (firsts.has(via + at)) return;
-    firsts.set(via + at, { id: messageId(outbox.client, seq), t, sentAt: outbox.sentAt(seq), via, at });
+    firsts.set(via + at, { id: messageId(publishLog.client, seq), t, sentAt: publishLog.sentAt(seq), via, at });
   }
 }

@@ -1,5 +1,5 @@
-import { FAULTS } from '../history/events.js';
-import type { Outbox } from './outbox.js';
+import { FAULTS } from '../faults/table.js';
+import type { PublishLog } from './publish-log.js';
 import type { Stall } from './result.js';
 import type { Cause, Timeline } from './timeline.js';
 
@@ -36,13 +36,13 @@ class Gaps {
     private readonly timeline: Timeline,
   ) {}
 
-  start(outbox: Outbox, t: number): void {
-    this.everyMs = Math.max(this.everyMs, outbox.everyMs ?? 0);
+  start(publishLog: PublishLog, t: number): void {
+    this.everyMs = Math.max(this.everyMs, publishLog.everyMs ?? 0);
     if (this.#publishers++ > 0) return;
     this.cutShort();
     this.#since = t;
     this.#isWaiting = false;
-    this.#sender = { step: outbox.step.number, verb: outbox.isForeign ? 'client' : 'publish' };
+    this.#sender = { step: publishLog.step.number, verb: publishLog.isExternal ? 'client' : 'publish' };
     this.#hasConfirmed = false;
     this.#firstAttemptAt = undefined;
   }
@@ -105,33 +105,33 @@ class Gaps {
 /** The longest gap between confirms that belongs to each step, while publishers were trying, for each node and pooled. */
 export class Stalls {
   readonly #all = new Map<string, Gaps>();
-  readonly #byPublisher = new Map<Outbox, Gaps[]>();
+  readonly #byPublisher = new Map<PublishLog, Gaps[]>();
 
   constructor(private readonly timeline: Timeline) {}
 
-  start(outbox: Outbox, t = outbox.startedAt): void {
-    if (!outbox.step.args.confirms && !outbox.isForeign) return;
-    const watched = outbox.queues.flatMap((queue) =>
-      [null, outbox.via].map((via) => {
+  start(publishLog: PublishLog, t = publishLog.startedAt): void {
+    if (!publishLog.step.args.confirms && !publishLog.isExternal) return;
+    const watched = publishLog.queues.flatMap((queue) =>
+      [null, publishLog.via].map((via) => {
         const gaps = this.#all.get(`${via}\n${queue}`) ?? new Gaps(queue, via, this.timeline);
         this.#all.set(`${via}\n${queue}`, gaps);
-        gaps.start(outbox, t);
+        gaps.start(publishLog, t);
         return gaps;
       }),
     );
-    this.#byPublisher.set(outbox, watched);
+    this.#byPublisher.set(publishLog, watched);
   }
 
-  attempt(outbox: Outbox, t: number): void {
-    for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.attempt(t);
+  attempt(publishLog: PublishLog, t: number): void {
+    for (const gaps of this.#byPublisher.get(publishLog) ?? []) gaps.attempt(t);
   }
 
-  confirm(outbox: Outbox, t: number): void {
-    for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.confirm(t);
+  confirm(publishLog: PublishLog, t: number): void {
+    for (const gaps of this.#byPublisher.get(publishLog) ?? []) gaps.confirm(t);
   }
 
-  stop(outbox: Outbox, t: number): void {
-    for (const gaps of this.#byPublisher.get(outbox) ?? []) gaps.stop(t);
+  stop(publishLog: PublishLog, t: number): void {
+    for (const gaps of this.#byPublisher.get(publishLog) ?? []) gaps.stop(t);
   }
 
   /** Every pooled gap that could be the queue's longest, listed or not. Call after `finish`. */
@@ -141,7 +141,7 @@ export class Stalls {
   }
 
   finish(t: number): Stall[] {
-    for (const outbox of this.#byPublisher.keys()) if (outbox.stoppedAt === undefined) this.stop(outbox, t);
+    for (const publishLog of this.#byPublisher.keys()) if (publishLog.stoppedAt === undefined) this.stop(publishLog, t);
     this.#byPublisher.clear();
     for (const gaps of this.#all.values()) gaps.cutShort();
     const listed = ({ longest, everyMs }: Gaps): Stall[] =>

@@ -23,13 +23,13 @@ export function tabulate(record: RunRecord | undefined, entries: ReadonlyMap<str
     tables.queues[label] = {
       state: stateOf(record, label),
       ...accountOf(own),
-      unexpected: facts.inbox.unexpected.count,
+      unexpected: facts.deliveryLog.unexpected.count,
     };
-    tables.recovery[label] = facts.comeback.figures(record.timeline);
+    tables.recovery[label] = facts.recovery.figures(record.timeline);
     const { members = [], leader = null } = facts.declared ?? {};
     tables.declared[label] = { key, type, durable, members, leader };
 
-    for (const step of new Set(own.map(({ outbox }) => outbox.step))) {
+    for (const step of new Set(own.map(({ publishLog }) => publishLog.step))) {
       const { persistent, confirms, size, rate } = step.args;
       traffic.push({
         step: step.number,
@@ -39,9 +39,13 @@ export function tabulate(record: RunRecord | undefined, entries: ReadonlyMap<str
         persistent,
         confirms,
         size,
-        account: accountOf(own.filter(({ outbox }) => outbox.step === step)),
+        account: accountOf(own.filter(({ publishLog }) => publishLog.step === step)),
         resolutionMs: rate === undefined ? null : Math.round(100_000 / rate) / 100,
-        ...(facts.paces.get(step.number)?.figures() ?? { skippedTicks: 0, confirmedPerSecond: null, latencyMs: null }),
+        ...(facts.throughputs.get(step.number)?.figures() ?? {
+          skippedTicks: 0,
+          confirmedPerSecond: null,
+          latencyMs: null,
+        }),
       });
     }
   }

@@ -1,7 +1,8 @@
-import { type EventOf, FAULTS, type NodeState } from '../history/events.js';
+import { FAULTS, type NodeState } from '../faults/table.js';
+import { listed } from '../formatting.js';
+import type { EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import type { Step, Verb } from '../scenario/steps.js';
-import { listed } from '../words.js';
 import { type FaultRecord, lagWithin } from './result.js';
 
 /** Steps that are no fault, and change the broker all the same. */
@@ -26,7 +27,8 @@ export interface Cause {
 export class Timeline {
   readonly faults: FaultRecord[] = [];
   readonly states = new Map<string, NodeState>();
-  readonly cutOffFromClients = new Set<string>();
+  /** The steps whose faults keep clients from each node. */
+  readonly #cutOff = new Map<string, Set<number | null>>();
   readonly causes: Cause[] = [];
   lastRepair: FaultRecord | undefined;
   /**
@@ -98,17 +100,18 @@ export class Timeline {
     this.#exited.add(node);
   }
 
-  effect({ step, fault, nodes, t, proof }: EventOf<'effect'>): void {
+  effect({ step, fault, nodes, of, t, proof }: EventOf<'effect'>): void {
     const record = this.faults.at(-1);
     if (record?.fault !== fault || record.step !== step) throw new Error(`a ${fault} takes effect and never began`);
     record.effect = t;
     record.proof = proof;
-    if (fault === 'heal') this.cutOffFromClients.clear();
+    if (fault === 'heal' && of === undefined) this.#cutOff.clear();
+    for (const steps of this.#cutOff.values()) steps.delete(of ?? -1);
     this.tookEffect(t);
     const { leaves, repairs } = FAULTS[fault];
     if (repairs) this.lastRepair = record;
     for (const node of nodes) {
-      if (fault === 'cutClients') this.cutOffFromClients.add(node);
+      if (fault === 'cutClients') this.#cutOff.set(node, (this.#cutOff.get(node) ?? new Set()).add(step));
       if (leaves && !(leaves === 'running' && this.#exited.has(node))) this.states.set(node, leaves);
       if (repairs) this.#unready.set(node, record);
     }
@@ -143,6 +146,10 @@ export class Timeline {
     return all.length > 0 ? all : [this.threat];
   }
 
+  isCutOffFromClients(node: string): boolean {
+    return Boolean(this.#cutOff.get(node)?.size);
+  }
+
   isRunning(node: string): boolean {
     return this.states.get(node) === 'running';
   }
@@ -153,32 +160,7 @@ export function nameOf(step: Step): string {
   return `step ${step.number} (${step.verb === 'ctl' ? describeStep(step) : step.verb})`;
 }
 
-const PAST: Readonly<Record<FaultRecord['fault'], string>> = {
-  kill: 'killed',
-  stop: 'stopped',
-  destroy: 'destroyed',
-  pause: 'paused',
-  disconnect: 'cleared of connections',
-  restart: 'restarted',
-  recreate: 're-created',
-  start: 'started',
-  resume: 'resumed',
-  loseMachine: 'lost',
-  powerCut: 'cut off from power',
-  upgrade: 'upgraded',
-  isolate: 'isolated',
-  partition: 'partitioned',
-  cut: 'cut apart',
-  packetLoss: 'made to lose packets',
-  cutClients: 'cut off from clients',
-  delay: 'moved apart',
-  heal: 'reconnected',
-  alarm: 'put in alarm',
-  fillDisk: 'left with no disk space',
-  relieve: 'relieved',
-};
-
 /** `n1 and n2 were killed` */
 export function happened({ fault, nodes }: FaultRecord): string {
-  return `${listed(nodes)} ${nodes.length === 1 ? 'was' : 'were'} ${PAST[fault]}`;
+  return `${listed(nodes)} ${nodes.length === 1 ? 'was' : 'were'} ${FAULTS[fault].past}`;
 }

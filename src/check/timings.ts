@@ -1,7 +1,7 @@
+import { timeSpan } from '../formatting.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Outcome } from '../scenario/schema.js';
-import { timeSpan } from '../words.js';
-import type { Outbox } from './outbox.js';
+import type { PublishLog } from './publish-log.js';
 import type { RunRecord } from './record.js';
 import type { Stall } from './result.js';
 import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
@@ -27,7 +27,7 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   };
   // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
   const slack = (from: number, to: number): number => {
-    const present = record.queue(queue).outboxes.filter((o) => o.startedAt < to && (o.stoppedAt ?? to) > from);
+    const present = record.queue(queue).publishLogs.filter((o) => o.startedAt < to && (o.stoppedAt ?? to) > from);
     const throughout = present.filter((o) => o.startedAt <= from && (o.stoppedAt ?? to) >= to);
     const intervals = (some: typeof present): number[] => some.map(({ everyMs }) => everyMs ?? 0);
     return throughout.length > 0 ? Math.min(...intervals(throughout)) : Math.max(0, ...intervals(present));
@@ -40,11 +40,15 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const endless = pooled.find(({ ended }) => !ended);
   if (endless)
     return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
-  const { drained, outboxes } = record.queue(queue);
+  const { drained, publishLogs } = record.queue(queue);
   const [unboundAt = 0] = record.unboundAt(queue);
-  const isCutOff = (outbox: Outbox): boolean =>
-    (drained?.state === 'gone' && unboundAt > 0) || record.isOutOfReach(queue, outbox);
-  if (outboxes.some((outbox) => outbox.isLoose && (outbox.stoppedAt ?? Infinity) > unboundAt && isCutOff(outbox))) {
+  const isCutOff = (publishLog: PublishLog): boolean =>
+    (drained?.state === 'gone' && unboundAt > 0) || record.isOutOfReach(queue, publishLog);
+  if (
+    publishLogs.some(
+      (publishLog) => publishLog.isLoose && (publishLog.stoppedAt ?? Infinity) > unboundAt && isCutOff(publishLog),
+    )
+  ) {
     return inconclusive(
       `${said(longest)}, but publishes went on while it was gone or not bound, and can be confirmed without it.`,
     );
@@ -64,18 +68,18 @@ export function judgeLatency(
   { record, asWritten }: Timed,
 ): Finding {
   const bounds = [over && `over ${over}`, under && `under ${under}`].filter(Boolean).join(' and ');
-  const paces = [...record.queue(queue).paces].filter(
+  const throughputs = [...record.queue(queue).throughputs].filter(
     ([step]) => sender === undefined || record.steps[step - 1]?.as === sender,
   );
-  const findings = paces.map(([step, pace]): Finding => {
+  const findings = throughputs.map(([step, throughput]): Finding => {
     const subject = `${queue} (from ${sender ?? `step ${step}`})`;
-    const median = pace.figures().latencyMs?.p50;
+    const median = throughput.figures().latencyMs?.p50;
     if (median === undefined) return inconclusive(`No message to ${subject} was confirmed, so it has no latency.`);
     const said = `${subject}: the median confirm took ${median.toFixed(1)} ms; ${bounds} was expected`;
     if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`);
     if (over !== undefined && median <= milliseconds(over)) return fail(`${said}.`, { median });
     const isUnder = under === undefined || median < milliseconds(under);
-    const [from, to] = pace.span;
+    const [from, to] = throughput.span;
     // A standstill delays only the confirms that are under way, so it takes a good share of the time to move the median.
     const mayBeLabsDoing = record.timeline.lagBetween(from, to) > (to - from) / 4;
     if (mayBeLabsDoing && (over !== undefined || !isUnder))

@@ -1,4 +1,4 @@
-import { counted } from '../words.js';
+import { counted } from '../formatting.js';
 
 export type Verdict = 'pass' | 'inconclusive' | 'fail';
 

@@ -1,11 +1,11 @@
 import { createInterface } from 'node:readline/promises';
 import { createLogUpdate } from 'log-update';
 import type { Check } from '../check/verdict.js';
+import { figure, inert, printable } from '../formatting.js';
 import { columns } from '../report/layout.js';
 import { checkLine } from '../report/terminal.js';
 import type { Progress, Snapshot } from '../run/progress.js';
 import { hidden } from '../secrets/hide.js';
-import { figure, inert, printable } from '../words.js';
 import { styleOf, write } from './output.js';
 
 const MOST_QUEUES_SHOWN = 8;

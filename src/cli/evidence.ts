@@ -1,13 +1,13 @@
 // The commands that make something of saved runs.
 import { dirname } from 'node:path';
-import { findSaved, judgeSaved } from '../check/saved.js';
 import { UsageError } from '../errors.js';
 import { compare as compareResults } from '../evidence/compare.js';
+import { printable } from '../formatting.js';
 import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
 import { renderSummary } from '../report/summary.js';
 import { reportOn } from '../report/write.js';
+import { findSaved, judgeSaved } from '../store/saved.js';
 import { statOf } from '../text-file.js';
-import { printable } from '../words.js';
 import { EXIT } from './exit.js';
 import { addToJobSummary, conclude, print, printJson, styleOf } from './output.js';
 

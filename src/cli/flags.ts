@@ -1,10 +1,10 @@
 import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { parseDocument } from 'yaml';
+import { unknownName } from '../formatting.js';
 import { DEFAULT_VERSION, resolveVersion } from '../plan/versions.js';
 import { DURATION, milliseconds } from '../scenario/duration.js';
 import type { Settings } from '../scenario/sweep.js';
 import { VERSION } from '../scenario/values.js';
-import { unknownName } from '../words.js';
 
 export function wholeNumber(lowest: number, highest: number): (text: string) => number {
   return (text) => {

@@ -1,26 +1,27 @@
 // The commands that talk to Docker.
 import { randomInt } from 'node:crypto';
-import { type Address, urlsOf } from '../address.js';
+import { sweptSettingWarnings } from '../audit/scenario-settings.js';
 import type { Result, Results } from '../check/result.js';
-import { diagnose } from '../engine/diagnose.js';
+import type { NodeUrls } from '../endpoint.js';
+import { printable } from '../formatting.js';
 import { requireRunnable, TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
-import { down as clear } from '../run/down.js';
-import { defaultOut } from '../run/folder.js';
+import { isLeased } from '../run/lease.js';
 import { runAll } from '../run/run-all.js';
 import { up as leaveStanding } from '../run/up.js';
+import { down as clear, diagnose } from '../runtime/open.js';
 import { type Selected, select } from '../scenario/catalogue.js';
 import type { Settings } from '../scenario/sweep.js';
-import { printable } from '../words.js';
+import { defaultOut } from '../store/folder.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
 import { addToJobSummary, complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 
-function urlTable(nodes: readonly Address[]): string {
+function urlTable(nodes: readonly NodeUrls[]): string {
   return columns(
-    nodes.map((node) => Object.values(urlsOf(node))),
+    nodes.map((node) => Object.values(node)),
     3,
   );
 }
@@ -59,6 +60,9 @@ export async function execute(
 
 export function run(words: readonly string[], flags: RunFlags): Promise<number> {
   const selected = select(words);
+  for (const { source, scenario } of flags.rabbitmq || flags.set ? [] : selected) {
+    for (const warning of sweptSettingWarnings(scenario)) complain(`${source}: warning: ${warning}`);
+  }
   return interruptible(async (signal) => {
     const results = await execute(selected, flags, signal);
     addToJobSummary(() => renderSummary(results));
@@ -72,7 +76,7 @@ export function up(
   requireRunnable([flags.rabbitmq]);
   return interruptible(async (signal) => {
     const { id, rabbitmq, dockerHost, nodes } = await leaveStanding(flags, new Display(signal, flags));
-    if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes: nodes.map(urlsOf) });
+    if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes });
     else {
       print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
       print(
@@ -86,7 +90,10 @@ export function up(
 export function down(only: readonly string[], { keepEngine }: { keepEngine?: true }): Promise<number> {
   return interruptible(async (signal) => {
     const display = new Display(signal, { install: false });
-    const { removed, spared, privateEngine } = await clear({ only, keepEngine: keepEngine ?? false }, display);
+    const { removed, spared, privateEngine } = await clear(
+      { only, keepEngine: keepEngine ?? false, isInUse: isLeased },
+      display,
+    );
     print(removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was no cluster to remove.');
     if (spared.length > 0) print(`Left ${spared.join(', ')}, which a lab is using or may be.`);
     if (privateEngine === 'stopped') print('Stopped the private engine.');

@@ -3,14 +3,14 @@ import { readFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { sweptSettingWarnings } from '../audit/scenario-settings.js';
-import { judgeSaved } from '../check/saved.js';
+import { commandLine, counted, printable } from '../formatting.js';
 import { packagePath } from '../package.js';
 import { hanging } from '../report/layout.js';
 import { renderResult } from '../report/terminal.js';
 import { catalogue, select } from '../scenario/catalogue.js';
 import { loadScenario } from '../scenario/file.js';
+import { judgeSaved } from '../store/saved.js';
 import { createFile } from '../text-file.js';
-import { commandLine, counted, printable } from '../words.js';
 import { EXIT } from './exit.js';
 import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 

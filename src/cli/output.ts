@@ -2,9 +2,9 @@ import { appendFileSync } from 'node:fs';
 import type { Results } from '../check/result.js';
 import { messageOf } from '../errors.js';
 import { statisticsOf } from '../evidence/statistics.js';
+import { escapedInQuotes, inert, printable } from '../formatting.js';
 import { renderTotals, type Style } from '../report/terminal.js';
 import { concealed } from '../secrets/conceal.js';
-import { escapedInQuotes, inert, printable } from '../words.js';
 import { EXIT } from './exit.js';
 
 /** How this command was called, for hints that can be pasted. */

@@ -7,12 +7,13 @@ import { type Page, toMarkdown, toTerminal } from '../audit/show/page.js';
 import { planSections, resultSections } from '../audit/show/rehearsal.js';
 import { gather, type Results } from '../check/result.js';
 import { codeOf, messageOf, UsageError } from '../errors.js';
-import { defaultOut, requireWritable } from '../run/folder.js';
+import { printableYaml } from '../report/yaml.js';
 import { parseScenario } from '../scenario/parse.js';
+import { defaultOut, requireWritable } from '../store/folder.js';
 import { auditFiles, type InputFlags, nameOf } from './audit.js';
 import type { Consent } from './display.js';
 import { EXIT, interruptible } from './exit.js';
-import { complain, PROGRAM, print, printJson, styleOf } from './output.js';
+import { complain, PROGRAM, print, printJson, styleOf, write } from './output.js';
 
 interface RehearseFlags extends InputFlags, Consent {
   readonly powerCut?: true;
@@ -77,7 +78,7 @@ export async function rehearse(file: string, flags: RehearseFlags): Promise<numb
   const showing = { file: nameOf(file), program: PROGRAM };
   const opening = planSections(audit, plan, showing);
   const show = (page: Page): void => print(markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
-  const warn = (page: Page): unknown => process.stderr.write(`${toTerminal(page, styleOf(process.stderr))}\n`);
+  const warn = (page: Page): unknown => write(process.stderr, `${toTerminal(page, styleOf(process.stderr))}\n`);
 
   if (plan.yaml === undefined) {
     const results = gather([], [], 'there is no queue to rehearse');
@@ -89,7 +90,7 @@ export async function rehearse(file: string, flags: RehearseFlags): Promise<numb
   const scenario = parseScenario(plan.yaml, 'the rehearsal');
   if (writeOnly === '-') {
     warn(opening);
-    process.stdout.write(plan.yaml);
+    process.stdout.write(printableYaml(plan.yaml));
     return EXIT.pass;
   }
   if (writeOnly !== undefined) {

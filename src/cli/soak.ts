@@ -1,12 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { join } from 'node:path';
 import { UsageError } from '../errors.js';
+import { printable } from '../formatting.js';
 import { SOAK_FAULTS, type SoakFault, soakScenario } from '../plan/soak.js';
-import { defaultOut, requireWritable } from '../run/folder.js';
 import { parseScenario } from '../scenario/parse.js';
 import { episodesText } from '../scenario/write.js';
+import { defaultOut, requireWritable } from '../store/folder.js';
 import { createFile } from '../text-file.js';
-import { printable } from '../words.js';
 import { EXIT } from './exit.js';
 import type { RunFlags } from './live.js';
 import { complain, print, printJson } from './output.js';

@@ -31,9 +31,14 @@ export async function raiseAlarm(node: Node, resource: Resource, signal: AbortSi
 /** Puts the limits back. Setting one also makes the broker look again, rather than at its next interval. */
 export async function restoreLimits(node: Node, signal: AbortSignal): Promise<void> {
   const each = Object.entries(LIMITS).map(
-    ([resource, { get, set }]) => `${set}(persistent_term:get({quorum_lab, ${resource}}, ${get}()))`,
+    ([resource, { get, set }]) =>
+      `${set}(persistent_term:get({quorum_lab, ${resource}}, ${get}())), persistent_term:erase({quorum_lab, ${resource}})`,
   );
   await evaluate(node, `${each.join(', ')}, ok`, signal);
+}
+
+export function hasMovedLimits(node: Node, signal: AbortSignal): Promise<boolean> {
+  return evaluate(node, '[Key || {{quorum_lab, _} = Key, _} <- persistent_term:get()] =/= []', signal);
 }
 
 /** The resource alarms that this node knows of, anywhere in the cluster, as `memory rabbit@n1`. */

@@ -1,20 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import type { Address } from '../address.js';
-import { ask, type Engine } from '../engine/engine.js';
-import { ownerToken } from '../engine/owner.js';
-import { relay } from '../engine/relay.js';
-import { EnvironmentError } from '../errors.js';
-import type { Environment } from '../history/events.js';
+import { type Endpoint, LOOPBACK, type NodeUrls, type Protocol, urlOf } from '../endpoint.js';
+import { EnvironmentError, UsageError } from '../errors.js';
+import type { Capability } from '../faults/table.js';
+import type { Environment, Image } from '../history/events.js';
+import type { Deployment, Runtime } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
-import type { Need } from '../scenario/needs.js';
 import { nodeNames } from '../scenario/schema.js';
-import { together, waitFor } from '../wait.js';
-import { verifyReleased } from './capabilities.js';
-import { compose, type Project } from './compose.js';
-import { Disks } from './disks.js';
-import { onMisfit } from './evaluate.js';
-import { removeCluster } from './leftovers.js';
-import { Network } from './network.js';
+import { settleAll, waitFor } from '../wait.js';
 import { Node, type NodeListeners } from './node.js';
 import { isReadyForPeers } from './probes.js';
 import { brokerEnvironment } from './settings.js';
@@ -23,107 +15,96 @@ export interface ClusterPlan {
   readonly settings: ClusterSettings;
   readonly rabbitmq: string;
   readonly images: NonNullable<Environment['images']>;
-  readonly needs: readonly Need[];
+  /** What the faults that may come will take of the runtime. */
+  readonly needs: readonly Capability[];
   /** It is to outlive this process. */
   readonly keep: boolean;
-  /** No scenario has had it to itself, so later runs may borrow it. */
+  /** No scenario has had it to itself, so later runs may lease it. */
   readonly isForLending?: boolean | undefined;
 }
 
-function hostOf(node: string): string {
-  return node.replace('n', 'host');
+/** What the running nodes said to one question. */
+export interface Answers<T> {
+  readonly answers: ReadonlyMap<Node, T>;
+  /** Why each of the others gave none. */
+  readonly silent: ReadonlyMap<Node, unknown>;
 }
 
-/** One Compose project with its own label, password, cookie and ports. Whoever calls `up` must call `remove`. */
+/** The RabbitMQ nodes of one deployment, with their own password. */
 export class Cluster {
   readonly id: string;
   readonly nodes: Node[] = [];
-  network = new Network();
-  readonly #password: string;
   /** As the nodes last reported it. */
   metadataStore: 'khepri' | 'mnesia' | undefined;
   /** The exact version, as the nodes last reported it. */
   rabbitmq: string | undefined;
   #lastToBoot: Promise<Node | undefined> = Promise.resolve(undefined);
-  readonly #project: Project;
-  #disks: Disks | undefined;
 
-  constructor(
-    readonly engine: Engine,
+  private constructor(
+    readonly runtime: Runtime,
+    private readonly deployment: Deployment,
     readonly plan: ClusterPlan,
-    identity = { id: `quorum-lab-${randomBytes(4).toString('hex')}`, password: randomBytes(12).toString('hex') },
+    private readonly password: string,
+    private readonly cookie: string,
   ) {
-    ({ id: this.id, password: this.#password } = identity);
-    const variables = {
-      ...brokerEnvironment(plan.settings, plan.rabbitmq, this.#password),
-      QUORUM_LAB_PLAN: JSON.stringify(plan),
-      QUORUM_LAB_CLUSTER: this.id,
-      QUORUM_LAB_OWNER: ownerToken(),
-      QUORUM_LAB_KEPT: String(plan.keep),
-      QUORUM_LAB_COOKIE: randomBytes(16).toString('hex'),
-      QUORUM_LAB_BROKER_IMAGE: plan.images.broker.ref,
-      QUORUM_LAB_HOST_IMAGE: plan.images.host.ref,
+    this.id = deployment.id;
+  }
+
+  /** `start` returns once the brokers run, which is long before they are ready. Whoever calls it must call `remove`. */
+  static create(
+    runtime: Runtime,
+    plan: ClusterPlan,
+    listeners: NodeListeners,
+  ): { cluster: Cluster; start(): Promise<void> } {
+    const [password, cookie] = [randomBytes(12).toString('hex'), randomBytes(16).toString('hex')];
+    const deployment = runtime.create(`quorum-lab-${randomBytes(4).toString('hex')}`, {
+      nodes: nodeNames(plan.settings.nodes),
+      images: plan.images,
+      capabilities: plan.needs,
+      keep: plan.keep,
+      variables: {
+        ...brokerEnvironment(plan.settings, plan.rabbitmq, password),
+        QUORUM_LAB_COOKIE: cookie,
+        QUORUM_LAB_PLAN: JSON.stringify(plan),
+      },
+    });
+    const cluster = new Cluster(runtime, deployment, plan, password, cookie);
+    const start = async (): Promise<void> => {
+      await deployment.start();
+      cluster.nodes.push(...deployment.machines.map((machine) => new Node(machine, listeners)));
+      await settleAll(cluster.nodes.map((node) => node.watch()));
     };
-    this.#project = { name: this.id, needs: plan.needs, variables };
+    return { cluster, start };
   }
 
-  get disks(): Disks {
-    if (!this.#disks) throw new EnvironmentError('this cluster has no disks of its own');
-    return this.#disks;
-  }
-
-  async #attachDisks(names: readonly string[]): Promise<void> {
-    await compose(this.engine, this.#project, ['up', '--detach', 'helper']);
-    this.#disks = new Disks(this.engine.docker.getContainer(`${this.id}-helper-1`), this.id);
-    for (const [index, name] of names.entries()) {
-      this.#project.variables[`QUORUM_LAB_DISK${index + 1}`] = await this.#disks.attach(name);
+  /** A cluster that another command left standing, as it is now. Nothing in it is changed. */
+  static async attach(runtime: Runtime, id: string, listeners: NodeListeners): Promise<Cluster> {
+    const standing = await runtime.standing();
+    if (!standing.includes(id)) {
+      throw new UsageError(`"up" has left no cluster ${id} (there are: ${standing.join(', ') || 'none'})`);
     }
+    const deployment = await runtime.attach(id);
+    const { QUORUM_LAB_CONF: conf = '', QUORUM_LAB_COOKIE: cookie = '', QUORUM_LAB_PLAN: plan } = deployment.variables;
+    const password = /^default_pass = (\w+)$/m.exec(conf)?.[1];
+    if (password === undefined || !plan) throw new EnvironmentError(`${id} does not say how it was made`);
+    const cluster = new Cluster(runtime, deployment, JSON.parse(plan) as ClusterPlan, password, cookie);
+    cluster.nodes.push(...deployment.machines.map((machine) => new Node(machine, listeners)));
+    await cluster.refresh();
+    return cluster;
   }
 
-  /** Returns once the containers run, which is long before the brokers are ready. */
-  async up(listeners: NodeListeners): Promise<void> {
-    const names = nodeNames(this.plan.settings.nodes);
-    if (this.plan.needs.includes('disks')) await this.#attachDisks(names);
-    await compose(this.engine, this.#project, ['up', '--detach', ...names.map(hostOf), ...names]);
-    await this.findNodes(listeners, 'removal');
-    await together(this.nodes.map((node) => node.watch()));
+  get secrets(): string[] {
+    return [this.password, this.cookie];
   }
 
-  /** Finds the containers, and the ports at which they can be reached until the cluster's removal or the lab's exit. */
-  async findNodes(listeners: NodeListeners, until: 'removal' | 'exit'): Promise<void> {
-    const { docker, isPrivate } = this.engine;
-    const names = nodeNames(this.plan.settings.nodes);
-    const filters = { label: [`com.docker.compose.project=${this.id}`] };
-    const containers = await ask('list the containers', docker.listContainers({ all: true, filters }));
-    const find = (service: string): (typeof containers)[number] => {
-      const container = containers.find(({ Labels }) => Labels['com.docker.compose.service'] === service);
-      if (!container) throw new EnvironmentError(`${this.id} has no container for ${service}`);
-      return container;
-    };
-    const published = names.flatMap((name) =>
-      [5672, 15672].map((port) => {
-        const outer = find(hostOf(name)).Ports.find(({ PrivatePort }) => PrivatePort === port)?.PublicPort;
-        if (!outer) throw new EnvironmentError(`the engine did not publish port ${port} of ${name}`);
-        return outer;
-      }),
-    );
-    const ports = isPrivate ? await relay(published, `${this.id}_default`, until) : published;
-
-    for (const [index, name] of names.entries()) {
-      const [amqp = 0, management = 0] = ports.slice(2 * index);
-      const [host, broker] = [docker.getContainer(find(hostOf(name)).Id), docker.getContainer(find(name).Id)];
-      const volume = `${this.id}_data${index + 1}`;
-      const node = new Node({ name, docker, host, broker, volume, ports: { amqp, management } }, listeners);
-      onMisfit(node, (error) => listeners.blind(error));
-      this.nodes.push(node);
-    }
+  /** Reads each node's state anew, since another process may have changed it. */
+  async refresh(): Promise<void> {
+    await settleAll(this.nodes.map((node) => node.refresh()));
   }
 
-  /** Undoes every fault that a run may have left, without knowing which there were. It does not wait for the brokers. */
-  async mend(signal: AbortSignal): Promise<void> {
-    this.network = new Network();
-    await together(this.nodes.map((node) => this.network.clear(node).then(() => node.adopt())));
-    await together(this.nodes.filter(({ state }) => state === 'down').map((node) => this.boot(node, signal)));
+  /** The image to upgrade to. A scenario has provided its own before the cluster was made. */
+  async imageOf(version: string): Promise<Image> {
+    return this.plan.images.upgrades?.[version] ?? this.runtime.brokerImage(version);
   }
 
   /**
@@ -132,7 +113,6 @@ export class Cluster {
    * into that, and the node dies with "Cannot create Mnesia dir" (see with_running_or_clean_mnesia in rabbit_mnesia).
    */
   async boot(node: Node, signal: AbortSignal): Promise<string> {
-    await this.network.revive(node);
     if (this.metadataStore === 'khepri') return node.start();
     const started = this.#lastToBoot.then(async (previous) => {
       const isPast = async (): Promise<boolean> =>
@@ -162,19 +142,31 @@ export class Cluster {
     return this.nodes.filter((node) => node.state === 'running');
   }
 
+  /** Asks every running node the same question. */
+  async askAll<T>(probe: (node: Node, signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<Answers<T>> {
+    const nodes = this.running;
+    const settled = await Promise.allSettled(nodes.map((node) => probe(node, signal)));
+    signal.throwIfAborted();
+    const [answers, silent] = [new Map<Node, T>(), new Map<Node, unknown>()];
+    for (const [index, each] of settled.entries()) {
+      if (each.status === 'fulfilled') answers.set(nodes[index] as Node, each.value);
+      else silent.set(nodes[index] as Node, each.reason);
+    }
+    return { answers, silent };
+  }
+
   /** The broker knows nodes by host name, which a scenario can change. */
   nameOf(hostname: string): string {
     return this.nodes.find((node) => node.hostname === hostname)?.name ?? hostname;
   }
 
-  access({ name, ports }: Node): Address {
-    return {
-      node: name,
-      amqpPort: ports.amqp,
-      managementPort: ports.management,
-      username: 'lab',
-      password: this.#password,
-    };
+  endpoint({ name, machine }: Node, protocol: Protocol = 'amqp091'): Endpoint {
+    const { password } = this;
+    return { name, protocol, host: LOOPBACK, port: machine.ports[protocol], nodes: [name], username: 'lab', password };
+  }
+
+  urls(node: Node): NodeUrls {
+    return { node: node.name, amqp: urlOf(this.endpoint(node)), management: urlOf(this.endpoint(node, 'management')) };
   }
 
   /** Lets go of a cluster that stays up. */
@@ -185,15 +177,7 @@ export class Cluster {
   async remove(): Promise<void> {
     for (const node of this.nodes) node.release();
     try {
-      // Killing is quicker than Compose's stop, one service after another, and ends the logs cleanly.
-      await Promise.allSettled(
-        this.nodes.flatMap(({ broker, host }) => [broker, host].map((each) => ask('kill', each.kill()))),
-      );
-      await Promise.all(this.nodes.map((node) => node.settleLog()));
-      // Whether it worked is decided by what is left, not by Compose's exit code.
-      await compose(this.engine, this.#project, ['down', '--volumes', '--timeout', '0']).catch(() => undefined);
-      await removeCluster(this.engine, this.id);
-      if (this.#disks) await verifyReleased(this.engine, this.plan.images.host.ref, this.id);
+      await this.deployment.remove(() => Promise.all(this.nodes.map((node) => node.settleLog())));
     } finally {
       this.leave();
     }

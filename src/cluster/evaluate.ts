@@ -1,5 +1,5 @@
 import { EnvironmentError } from '../errors.js';
-import { DeadlineError, Hopeless } from '../wait.js';
+import { AbortError, DeadlineError } from '../wait.js';
 import type { Node } from './node.js';
 
 /**
@@ -43,13 +43,6 @@ function wrapped(expression: string): string {
     [[$@ | base64:encode_to_string(Each)] || Each <- Pieces(iolist_to_binary(Reply))].`;
 }
 
-const misfitListeners = new WeakMap<Node, (error: EnvironmentError) => void>();
-
-/** Many callers take an error for a node that is not answering, so whoever can end the run must be told as well. */
-export function onMisfit(node: Node, listener: (error: EnvironmentError) => void): void {
-  misfitListeners.set(node, listener);
-}
-
 /**
  * Asks a node about itself with an Erlang expression. This works when the management API, which asks its peers, does not.
  * An expression that does not fit the node's RabbitMQ never will, so that error ends any wait.
@@ -66,9 +59,10 @@ export async function evaluate<T>(node: Node, expression: string, signal?: Abort
   const [, kind, rest = ''] = /^(\w+) (.*)$/s.exec(Buffer.concat(pieces).toString()) ?? [];
   if (kind === 'ok') return JSON.parse(rest) as T;
   if (kind !== 'misfit') throw new EnvironmentError(`${node.name} could not answer: ${rest}`);
-  const error = new Hopeless(
+  const error = new AbortError(
     `the RabbitMQ on ${node.name} ${rest}, which the lab relies on: this version needs a newer quorum-lab`,
   );
-  misfitListeners.get(node)?.(error);
+  // Many callers take an error for a node that is not answering, so whoever can end the run must be told as well.
+  node.listeners.blind(error);
   throw error;
 }

@@ -1,43 +1,25 @@
-import type Docker from 'dockerode';
-import { ask, type DockerError } from '../engine/engine.js';
+import { stripVTControlCharacters } from 'node:util';
 import { EnvironmentError } from '../errors.js';
-import type { NodeState } from '../history/events.js';
+import type { NodeState } from '../faults/table.js';
+import type { Changes, Disk, ExecOptions, Exited, LogStream, Machine } from '../runtime/runtime.js';
 import { waitFor, withDeadline } from '../wait.js';
-import { type ExecOptions, type Exited, exec } from './exec.js';
-import { type Following, followLog, lastWords } from './log.js';
+import { lastWords } from './log.js';
 
-export const DATA_FOLDER = '/var/lib/rabbitmq';
-const KILLED = 137;
+export const KILLED = 137;
 const GRACE_SECONDS = 90;
-const ENGINE_GONE = 'the Docker engine no longer answers';
+const TAIL_LINES = 2000;
 
 export interface NodeListeners {
   line(node: string, line: string): void;
-  /** The broker exited and nobody asked it to. */
+  /** The broker exited and this process did not ask it to. */
   crash(node: string, reason: string): void;
-  /** The lab can no longer see the broker, which may well run on. */
+  /** The lab can no longer see or understand the broker, which may well run on. */
   blind(error: EnvironmentError): void;
 }
 
-export interface NodeParts {
-  readonly name: string;
-  readonly docker: Docker;
-  readonly host: Docker.Container;
-  readonly broker: Docker.Container;
-  readonly volume: string;
-  /** On this machine's loopback. */
-  readonly ports: { readonly amqp: number; readonly management: number };
-}
-
-/** One node. Each fault returns once the engine shows that it took effect, with the proof; if it did not, it throws. */
+/** One RabbitMQ node. Each change returns once the runtime shows that it took effect, with the proof. */
 export class Node {
   readonly name: string;
-  readonly docker: Docker;
-  readonly volume: string;
-  readonly ports: NodeParts['ports'];
-  host: Docker.Container;
-  broker: Docker.Container;
-  hostname: string;
   state: NodeState = 'running';
   /** It has been seen to serve since it last started. */
   isReady = false;
@@ -47,69 +29,71 @@ export class Node {
   crash: string | undefined;
   /** A step expects its boot to fail, so its exit is a result. */
   mayFailBoot = false;
-  /** What a fault has left it short of. An alarm is past once the broker whose limit was moved has exited. */
-  shortage: 'alarm' | 'past alarm' | 'disk full' | undefined;
-  #log: Following | undefined;
+  /** The same, for a fault that a broker may not survive. */
+  mayCrash = false;
+  #log: LogStream | undefined;
   #isExitExpected = false;
 
   constructor(
-    parts: NodeParts,
-    private readonly listeners: NodeListeners,
+    readonly machine: Machine,
+    readonly listeners: NodeListeners,
   ) {
-    ({
-      name: this.name,
-      docker: this.docker,
-      host: this.host,
-      broker: this.broker,
-      volume: this.volume,
-      ports: this.ports,
-    } = parts);
-    this.hostname = parts.name;
+    this.name = machine.name;
   }
 
-  async #inspect(): Promise<Docker.ContainerInspectInfo['State']> {
-    return (await ask(`inspect ${this.name}`, this.broker.inspect())).State;
+  get hostname(): string {
+    return this.machine.hostname;
   }
 
-  async imageId(): Promise<string> {
-    return (await ask(`inspect ${this.name}`, this.broker.inspect())).Image;
+  get disk(): Disk {
+    if (!this.machine.disk) throw new EnvironmentError('this cluster has no disks of its own');
+    return this.machine.disk;
   }
 
-  /** Follows the log of a broker that has just started. The log's end is how a crash is noticed. */
+  /** Follows the broker's log. The log's end is how a crash is noticed. */
   async watch(from: 'its start' | 'now' = 'its start'): Promise<void> {
     this.#isExitExpected = false;
     this.crash = undefined;
-    const startedAt = from === 'now' ? undefined : (await this.#inspect()).StartedAt;
+    const since = from === 'now' ? 'now' : ((await this.machine.inspect()).startedAt ?? 0);
     this.mayListen = from === 'now';
-    const log = await followLog(this.broker, startedAt, (line) => {
+    const tail: string[] = [];
+    const log = await this.machine.readLog({ since, follow: true }, (coloured) => {
+      // The broker colours what it logs before it has read its settings.
+      const line = stripVTControlCharacters(coloured);
+      if (tail.push(line) > TAIL_LINES) tail.shift();
       this.mayListen ||= line.includes('started TCP listener');
       this.listeners.line(this.name, line);
     });
     this.#log = log;
     void log.ended.then(async () => {
       if (this.#isExitExpected || this.#log !== log) return;
-      const state = await this.#inspect().catch((error: DockerError) =>
-        error.status === undefined ? ENGINE_GONE : 'its container is gone',
-      );
+      const found = await this.machine.inspect().catch(() => undefined);
       if (this.#isExitExpected || this.#log !== log) return;
       this.state = 'down';
       this.isReady = false;
-      if (typeof state === 'string') this.crash = state;
-      else if (state.OOMKilled) this.crash = 'it ran out of memory';
-      else this.crash = state.ExitCode === KILLED ? 'it was killed from outside the lab' : lastWords(log.tail);
-      if (state === ENGINE_GONE) this.listeners.blind(new EnvironmentError(state));
-      else this.listeners.crash(this.name, this.crash);
+      if (!found) this.crash = 'the Docker engine no longer answers';
+      else if (found.state === 'destroyed') this.crash = 'its container is gone';
+      else if (found.isOutOfMemory) this.crash = 'it ran out of memory';
+      else this.crash = found.exitCode === KILLED ? 'it was killed from outside the lab' : lastWords(tail);
+      if (found) this.listeners.crash(this.name, this.crash);
+      else this.listeners.blind(new EnvironmentError(this.crash));
     });
   }
 
-  /** Takes over a node in whatever state another command left it, and thaws it if it is frozen. */
+  /** Reads the node's state anew, since another process may have changed it. One that it started is taken to serve. */
+  async refresh(): Promise<void> {
+    const { state } = await this.machine.inspect();
+    if (state === 'running' && (this.state !== state || !this.#log)) {
+      this.crash = undefined;
+      this.isReady = true;
+      this.mayListen = true;
+    } else if (state !== 'running') this.isReady = false;
+    this.state = state;
+  }
+
+  /** Follows the log of a broker that another process started. */
   async adopt(): Promise<void> {
-    const { Running, Paused } = await this.#inspect();
-    if (Paused) await this.resume();
-    this.unwatch();
-    this.#log = undefined;
-    this.state = Running ? 'running' : 'down';
-    if (Running) await this.watch('now');
+    if (this.state === 'running' && !this.#log) await this.watch('now');
   }
 
   /** From here on, the broker's exit is the lab's own doing. */
@@ -120,28 +104,28 @@ export class Node {
   unwatch(): void {
     this.release();
     this.#log?.stop();
+    this.#log = undefined;
   }
 
-  async #end(verb: string, call: () => Promise<unknown>): Promise<number> {
+  async #end(call: () => Promise<void>): Promise<number | undefined> {
     this.release();
-    await ask(`${verb} ${this.name}`, call(), (GRACE_SECONDS + 30) * 1000);
-    const { ExitCode } = await waitFor(() => this.#inspect().then((state) => !state.Running && state), {
+    await call();
+    const { exitCode } = await waitFor(() => this.machine.inspect().then((found) => found.state === 'down' && found), {
       what: `exit of ${this.name}`,
       ms: 30_000,
       every: 10,
     });
     this.state = 'down';
     this.isReady = false;
-    if (this.shortage === 'alarm') this.shortage = 'past alarm';
-    return ExitCode;
+    return exitCode;
   }
 
   async kill(): Promise<string> {
-    return `exited with code ${await this.#end('kill', () => this.broker.kill())}`;
+    return `exited with code ${await this.#end(() => this.machine.kill())}`;
   }
 
   async stop(): Promise<string> {
-    const code = await this.#end('stop', () => this.broker.stop({ t: GRACE_SECONDS }));
+    const code = await this.#end(() => this.machine.stop(GRACE_SECONDS));
     if (code === KILLED)
       throw new EnvironmentError(`${this.name} did not stop within ${GRACE_SECONDS} s, and was killed`);
     if (code !== 0) throw new EnvironmentError(`${this.name} did not stop cleanly: it exited with code ${code}`);
@@ -156,29 +140,45 @@ export class Node {
 
   async start(): Promise<string> {
     await this.settleLog();
-    await ask(`start ${this.name}`, this.broker.start());
+    await this.machine.start();
     this.state = 'running';
     await this.watch();
     return 'container running';
   }
 
   async pause(): Promise<string> {
-    await ask(`pause ${this.name}`, this.broker.pause());
+    await this.machine.pause();
     this.state = 'paused';
-    if (!(await this.#inspect()).Paused) throw new EnvironmentError(`${this.name} is not paused`);
+    if ((await this.machine.inspect()).state !== 'paused') throw new EnvironmentError(`${this.name} is not paused`);
     return 'container paused';
   }
 
   async resume(): Promise<string> {
-    await ask(`resume ${this.name}`, this.broker.unpause());
+    await this.machine.resume();
     this.state = 'running';
     this.isReady = false;
-    if ((await this.#inspect()).Paused) throw new EnvironmentError(`${this.name} is still paused`);
+    if ((await this.machine.inspect()).state === 'paused') throw new EnvironmentError(`${this.name} is still paused`);
     return 'container running';
+  }
+
+  async destroy(): Promise<string> {
+    if (this.state !== 'down') await this.kill();
+    await this.settleLog();
+    await this.machine.destroy();
+    this.state = 'destroyed';
+    return 'container and volume removed';
+  }
+
+  /** Gives a node that is down or destroyed a new broker, and leaves it down. */
+  async rebuild(changes: Changes): Promise<string> {
+    await this.settleLog();
+    const made = await this.machine.rebuild(changes);
+    this.state = 'down';
+    return `new ${made} as ${this.hostname}`;
   }
 
   /** As `rabbitmq` by default, so that a tool leaves no file that the broker cannot read. */
   exec(command: readonly string[], options: ExecOptions): Promise<Exited> {
-    return exec(this.broker, command, { user: 'rabbitmq', ...options });
+    return this.machine.exec(command, { user: 'rabbitmq', ...options });
   }
 }

@@ -2,9 +2,10 @@
 // silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.3.
 import { EnvironmentError } from '../errors.js';
 import type { ReadingOf } from '../history/readings.js';
+import { DATA_FOLDER } from '../runtime/runtime.js';
 import type { QueueType } from '../scenario/topology.js';
 import { evaluate } from './evaluate.js';
-import { DATA_FOLDER, type Node } from './node.js';
+import type { Node } from './node.js';
 
 const HOST = 'Host = fun(Node) -> lists:last(binary:split(atom_to_binary(Node), <<"@">>)) end';
 

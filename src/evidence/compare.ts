@@ -1,8 +1,8 @@
 import { median } from 'simple-statistics';
 import { type Result, type Results, ranAsWritten } from '../check/result.js';
 import { type Check, type Verdict, worst } from '../check/verdict.js';
-import type { Fault } from '../history/events.js';
-import { counted, figure, timeSpan } from '../words.js';
+import { FAULTS } from '../faults/table.js';
+import { counted, figure, timeSpan } from '../formatting.js';
 import {
   collect,
   distinct,
@@ -45,31 +45,6 @@ type Found = Omit<Difference, 'scenario' | 'rabbitmq'>;
 const SIGNIFICANT = 0.005;
 const POLL_SETTING = 'raft.adaptive_failure_detector.poll_interval';
 const DEFAULT_POLL_MS = 5000;
-/** Whether the peers hear of a fault at once, or must wait for their failure detectors. */
-const ANNOUNCED: Readonly<Record<Fault, boolean>> = {
-  kill: true,
-  stop: true,
-  destroy: true,
-  disconnect: true,
-  restart: true,
-  recreate: true,
-  upgrade: true,
-  alarm: true,
-  start: true,
-  relieve: true,
-  pause: false,
-  resume: false,
-  loseMachine: false,
-  powerCut: false,
-  isolate: false,
-  partition: false,
-  cut: false,
-  packetLoss: false,
-  cutClients: false,
-  delay: false,
-  heal: false,
-  fillDisk: false,
-};
 
 function verdictChange(was: readonly Verdict[], is: readonly Verdict[]): Change | undefined {
   if (is.length === 0) return 'changed';
@@ -133,7 +108,9 @@ function longestOf(stalls: readonly StallMeasure[]): number {
 function allowanceFor(old: readonly StallMeasure[], pollMs: number): number {
   const longest = longestOf(old);
   // A tool can do anything to a node, and tell nobody.
-  const isAnnounced = old.every(({ fault, verb }) => (fault === null ? verb !== 'ctl' : ANNOUNCED[fault]));
+  const isAnnounced = old.every(({ fault, verb }) =>
+    fault === null ? verb !== 'ctl' : FAULTS[fault].peers === 'told',
+  );
   return 1000 + Math.max(old.some(({ untilRepair }) => untilRepair) ? longest : longest / 2, isAnnounced ? 0 : pollMs);
 }
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { lagWithin, type Result, ranAsWritten, type Stall } from '../check/result.js';
+import { timeSpan } from '../formatting.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Scenario } from '../scenario/schema.js';
 import { concealed } from '../secrets/conceal.js';
 import { STAND_IN } from '../secrets/hide.js';
-import { timeSpan } from '../words.js';
 import { distinct, faultOf } from './measures.js';
 import type { Requirement, Requirements } from './requirements.js';
 import { faultTrial, placementOf, priceTrial, QUEUE, type Trial } from './trials.js';

@@ -1,5 +1,5 @@
 import { type FaultRecord, labelsByKey, lagWithin, type Result, type Stall, titleOf } from '../check/result.js';
-import { FAULTS, type Fault } from '../history/events.js';
+import { FAULTS, type Fault } from '../faults/table.js';
 
 /** Runs of the same scenario, with the same swept values, on the same version. */
 export interface Group {

@@ -1,5 +1,5 @@
 import { type Result, ranAsWritten } from '../check/result.js';
-import type { Fault } from '../history/events.js';
+import type { Fault } from '../faults/table.js';
 import { collect, distinct, groupsOf, lossesOf, machineOf, stallKey, stallsOf } from './measures.js';
 import { boundAfterNone, type Spread, spreadOf } from './samples.js';
 

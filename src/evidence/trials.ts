@@ -1,11 +1,11 @@
 // The scenarios that a decision needs. They only measure: what is tolerable is judged afterwards, so runs can be reused.
 import { UsageError } from '../errors.js';
+import { slugOf } from '../formatting.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
 import { milliseconds } from '../scenario/duration.js';
 import { parseScenario } from '../scenario/parse.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { scenarioText } from '../scenario/write.js';
-import { slugOf } from '../words.js';
 import type { Hazard, Option, Requirement, Requirements } from './requirements.js';
 
 export const QUEUE = 'orders';
@@ -14,14 +14,14 @@ const WATCH_SECONDS = 30;
 /** The kernel writes dirty pages back after about 30 s, so a shorter run would understate what a power cut loses. */
 const WRITE_BACK_SECONDS = 35;
 
-interface Blow {
+interface HazardSpec {
   /** Completes "must survive ...". */
   readonly words: string;
   readonly verb: string;
   readonly hits: 'leader' | 'two' | 'zone' | 'all';
 }
 
-export const BLOWS: Readonly<Record<Hazard, Blow>> = {
+export const FAULT_SPECS: Readonly<Record<Hazard, HazardSpec>> = {
   restart: { words: 'a graceful restart of a node', verb: 'restart', hits: 'leader' },
   crash: { words: 'the crash of a node', verb: 'kill', hits: 'leader' },
   freeze: { words: 'a frozen node', verb: 'pause', hits: 'leader' },
@@ -98,7 +98,7 @@ function trial(
 /** The fault hits the leader or the home, stays in place, and meets a queue that holds every message so far. */
 export function faultTrial(file: Requirements, key: string, { survive, maxLost, maxStall }: Requirement): Trial {
   const option = file.options[key] as Option;
-  const { words, verb, hits } = BLOWS[survive];
+  const { words, verb, hits } = FAULT_SPECS[survive];
   const all = nodeNames(option.nodes);
   const { members, worstZone } = placementOf(option);
   const ranked = [...new Set([...members, ...all])];

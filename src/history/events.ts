@@ -1,3 +1,4 @@
+import type { Fault } from '../faults/table.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { QueueType } from '../scenario/topology.js';
 import type { Reading } from './readings.js';
@@ -47,34 +48,6 @@ export interface Environment {
   readonly command: string;
 }
 
-/** What each fault does: whether it can begin an outage, whether it can end one, and the state it leaves nodes in. */
-export const FAULTS = {
-  kill: { harms: true, repairs: false, leaves: 'down' },
-  stop: { harms: true, repairs: false, leaves: 'down' },
-  destroy: { harms: true, repairs: false, leaves: 'destroyed' },
-  pause: { harms: true, repairs: false, leaves: 'paused' },
-  disconnect: { harms: true, repairs: false, leaves: undefined },
-  restart: { harms: true, repairs: true, leaves: 'running' },
-  recreate: { harms: true, repairs: true, leaves: 'running' },
-  start: { harms: false, repairs: true, leaves: 'running' },
-  resume: { harms: false, repairs: true, leaves: 'running' },
-  loseMachine: { harms: true, repairs: false, leaves: 'down' },
-  powerCut: { harms: true, repairs: false, leaves: 'down' },
-  upgrade: { harms: true, repairs: true, leaves: 'running' },
-  isolate: { harms: true, repairs: false, leaves: undefined },
-  partition: { harms: true, repairs: false, leaves: undefined },
-  cut: { harms: true, repairs: false, leaves: undefined },
-  packetLoss: { harms: true, repairs: false, leaves: undefined },
-  cutClients: { harms: true, repairs: false, leaves: undefined },
-  delay: { harms: true, repairs: false, leaves: undefined },
-  heal: { harms: false, repairs: true, leaves: undefined },
-  alarm: { harms: true, repairs: false, leaves: undefined },
-  fillDisk: { harms: true, repairs: false, leaves: undefined },
-  relieve: { harms: false, repairs: true, leaves: undefined },
-} as const satisfies Record<string, { harms: boolean; repairs: boolean; leaves: NodeState | undefined }>;
-
-export type Fault = keyof typeof FAULTS;
-export type NodeState = 'running' | 'paused' | 'down' | 'destroyed';
 export type QueueState = 'present' | 'gone' | 'unreadable' | 'unknown';
 
 export interface Leadership {
@@ -104,7 +77,7 @@ export interface Deaths {
 export type Reply = 'ack' | 'duplicate' | 'requeue' | 'reject' | 'never';
 
 /** `client` numbers a publisher or consumer. A message is its publisher's number and a `seq`, counted from 0. */
-export type Happening =
+export type EventData =
   | {
       type: 'start';
       format: number;
@@ -122,9 +95,9 @@ export type Happening =
   | { type: 'stepDone'; step: number }
   /** The experiment did not go as written. `step` is null outside the steps. */
   | { type: 'abandoned'; step: number | null; reason: string }
-  /** `step` is null for the repairs of the ending. */
-  | { type: 'begin'; step: number | null; fault: Fault; nodes: string[] }
-  | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; proof: string }
+  /** `step` is null for the repairs of the ending. A repair with `of` undoes only the fault of that step. */
+  | { type: 'begin'; step: number | null; fault: Fault; nodes: string[]; of?: number }
+  | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; of?: number; proof: string }
   | { type: 'ready'; node: string }
   /** A node whose boot was expected to fail takes connections. */
   | { type: 'booted'; node: string }
@@ -182,12 +155,12 @@ export type Happening =
   | { type: 'end'; how: 'finished' | 'interrupted' | 'failed'; reason?: string; sum: number };
 
 /** `t` is in milliseconds since `start`, on one monotonic clock. */
-export type Event = Happening & { t: number };
+export type Event = EventData & { t: number };
 export type EventOf<Type extends Event['type']> = Event & { type: Type };
 
 /** Where the live parts write what happens. */
 export interface Recorder {
-  record(happening: Happening): void;
+  record(data: EventData): void;
   now(): number;
 }
 

@@ -2,13 +2,13 @@ import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { concealed } from '../secrets/conceal.js';
-import type { Event, EventOf, Happening, Recorder } from './events.js';
+import type { Event, EventData, EventOf, Recorder } from './events.js';
 import { sealOf } from './seal.js';
 
 const FLUSH_CHARACTERS = 1 << 16;
 const FLUSH_MS = 100;
 /** These hold no free text, and there are millions of them. */
-const PER_MESSAGE = new Set<Happening['type']>(['sent', 'confirmed', 'written', 'refused', 'delivered', 'claim']);
+const PER_MESSAGE = new Set<EventData['type']>(['sent', 'confirmed', 'written', 'refused', 'delivered', 'claim']);
 
 export interface Listeners {
   event(event: Event): void;
@@ -47,9 +47,9 @@ export class HistoryWriter implements Recorder {
     return Math.round((performance.now() - this.#origin) * 1000) / 1000;
   }
 
-  record(happening: Happening): void {
+  record(data: EventData): void {
     if (this.#closed) return;
-    const event = { t: this.now(), ...(PER_MESSAGE.has(happening.type) ? happening : concealed(happening)) };
+    const event = { t: this.now(), ...(PER_MESSAGE.has(data.type) ? data : concealed(data)) };
     this.#unwritten += `${JSON.stringify(event)}\n`;
     if (this.#unwritten.length >= FLUSH_CHARACTERS) this.#flush();
     this.#listeners.event(event);

@@ -1,11 +1,11 @@
 import { randomInt } from 'node:crypto';
 import type { Result } from '../check/result.js';
 import { EnvironmentError, UsageError } from '../errors.js';
-import { defaultOut } from '../run/folder.js';
 import { runAll } from '../run/run-all.js';
 import { select } from '../scenario/catalogue.js';
 import { variantsOf } from '../scenario/sweep.js';
 import { VERSION } from '../scenario/values.js';
+import { defaultOut } from '../store/folder.js';
 import { quietProgress } from './quiet.js';
 import type { RunOptions } from './types.js';
 

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
-import type { Shard } from '../check/index-file.js';
 import type { Skipped } from '../check/result.js';
 import { messageOf, UsageError } from '../errors.js';
+import { commandLine, slugOf } from '../formatting.js';
 import type { Selected } from '../scenario/catalogue.js';
 import { withDefinitions } from '../scenario/file.js';
 import { upgradesOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { describeSetting, type Settings, variantsOf, withSettings } from '../scenario/sweep.js';
-import { commandLine, slugOf } from '../words.js';
+import type { Shard } from '../store/index-file.js';
 import { reasonToSkip, requireRunnable, resolveVersion } from './versions.js';
 
 export interface Request {

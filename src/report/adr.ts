@@ -4,10 +4,10 @@ import type { Candidate, Cell, Decision, Measurement, Standing } from '../eviden
 import { machineOf } from '../evidence/measures.js';
 import type { Option, Requirement, Requirements } from '../evidence/requirements.js';
 import { boundAfterNone } from '../evidence/samples.js';
-import { BLOWS, placementOf } from '../evidence/trials.js';
+import { FAULT_SPECS, placementOf } from '../evidence/trials.js';
+import { byteSize, counted, figure, listed } from '../formatting.js';
 import { milliseconds } from '../scenario/duration.js';
 import { concealed } from '../secrets/conceal.js';
-import { byteSize, counted, figure, listed } from '../words.js';
 import { FEWEST_RUNS, measuredIn, stallText } from './decision.js';
 import { groundOf } from './findings.js';
 import { fenced, plain, table } from './markdown.js';
@@ -17,7 +17,7 @@ const MARKS: Readonly<Record<Standing, string>> = { met: '✅ met', 'not met': '
 
 function demandOf({ survive, maxLost, maxStall }: Requirement): string {
   const loss = maxLost === 0 ? 'no confirmed message lost' : `at most ${counted(maxLost, 'confirmed message')} lost`;
-  return `${BLOWS[survive].words}, with ${loss}${maxStall === undefined ? '' : ` and a stall of at most ${maxStall}`}`;
+  return `${FAULT_SPECS[survive].words}, with ${loss}${maxStall === undefined ? '' : ` and a stall of at most ${maxStall}`}`;
 }
 
 function designOf(option: Option): string {
@@ -69,7 +69,7 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
       )
       .map(
         ({ requirement }) =>
-          `The margin is narrow: after ${BLOWS[requirement.survive].words}, "${plain(name)}" used over 80 % of the stall allowed.`,
+          `The margin is narrow: after ${FAULT_SPECS[requirement.survive].words}, "${plain(name)}" used over 80 % of the stall allowed.`,
       ),
   );
   return [
@@ -115,7 +115,7 @@ function prosAndCons({ name, cells }: Candidate): string {
       'not met': 'Bad, because it did not survive',
       'too thin': 'Neutral, because it is not shown to survive',
     }[cell.standing];
-    return `- ${opening} ${BLOWS[cell.requirement.survive].words}: ${measuredIn(cell)}.`;
+    return `- ${opening} ${FAULT_SPECS[cell.requirement.survive].words}: ${measuredIn(cell)}.`;
   });
   return `### ${plain(name)}\n\n${lines.join('\n')}`;
 }

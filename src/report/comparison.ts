@@ -1,5 +1,5 @@
 import type { Change, Comparison, Difference } from '../evidence/compare.js';
-import { counted } from '../words.js';
+import { counted } from '../formatting.js';
 import { plain, plainTable } from './markdown.js';
 import { MARKS } from './summary.js';
 import type { Table } from './tables.js';

@@ -1,7 +1,7 @@
 // What was measured for a decision, in words.
 import { median } from 'simple-statistics';
 import type { Cell, Decision, Measurement } from '../evidence/decision.js';
-import { counted, figure, timeSpan } from '../words.js';
+import { counted, figure, timeSpan } from '../formatting.js';
 
 export const FEWEST_RUNS = 3;
 

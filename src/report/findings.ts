@@ -1,6 +1,6 @@
 import type { Result, Results } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
-import { counted, figure, timeSpan } from '../words.js';
+import { counted, figure, timeSpan } from '../formatting.js';
 
 export type Sentence = Pick<Check, 'verdict' | 'detail'> & { readonly id?: string };
 

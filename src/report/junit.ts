@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import junit, { type Builder } from 'junit-report-builder';
 import { type Results, titleOf } from '../check/result.js';
 import { versionOf } from '../evidence/measures.js';
-import { printable } from '../words.js';
+import { printable } from '../formatting.js';
 
 /** XML 1.0 cannot hold these at all, escaped or not. */
 function legal(text: string): string {

@@ -1,4 +1,4 @@
-import { printable } from '../words.js';
+import { printable } from '../formatting.js';
 import type { Table } from './tables.js';
 
 /** Users' text as one line of Markdown that shows just that text: no markup, link, mention or table cell. */

@@ -1,6 +1,6 @@
 import { titleOf } from '../check/result.js';
 import type { LossStatistics, StallStatistics, Statistics } from '../evidence/statistics.js';
-import { counted, figure, timeSpan } from '../words.js';
+import { counted, figure, timeSpan } from '../formatting.js';
 import type { Table } from './tables.js';
 
 function percent(share: number): string {

@@ -1,6 +1,6 @@
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { statisticsOf } from '../evidence/statistics.js';
-import { counted } from '../words.js';
+import { counted } from '../formatting.js';
 import { findingsOf, groundOf, lagNoteOf, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';
 import { fenced, plain, plainTable, table } from './markdown.js';

@@ -1,6 +1,6 @@
 import { type Account, labelsByKey, type Result, type Stall } from '../check/result.js';
 import { collect, faultOf } from '../evidence/measures.js';
-import { byteSize, figure, timeSpan } from '../words.js';
+import { byteSize, figure, timeSpan } from '../formatting.js';
 
 /** Plain text, for the terminal, Markdown and HTML to lay out each in its own way. */
 export interface Table {

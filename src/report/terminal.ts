@@ -2,7 +2,7 @@ import { styleText } from 'node:util';
 import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { statisticsOf } from '../evidence/statistics.js';
-import { printable } from '../words.js';
+import { printable } from '../formatting.js';
 import { findingsOf, groundOf, lagNoteOf, totalsOf } from './findings.js';
 import { columns, fitted, hanging } from './layout.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';

@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import type { Results } from '../check/result.js';
-import { findSaved, type Saved } from '../check/saved.js';
 import { hidden } from '../secrets/hide.js';
+import { findSaved, type Saved } from '../store/saved.js';
 import { replaceFile } from '../text-file.js';
 import { renderHtml } from './html/page.js';
 import { renderJunit } from './junit.js';

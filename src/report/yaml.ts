@@ -1,5 +1,5 @@
 import { parseDocument, Scalar, visit } from 'yaml';
-import { escapedInQuotes } from '../words.js';
+import { escapedInQuotes } from '../formatting.js';
 
 /** YAML for stdout: printable and inert, with the same values and comments. */
 export function printableYaml(text: string): string {

@@ -2,10 +2,10 @@ import { cpus } from 'node:os';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Health } from '../cluster/probes.js';
 import { pluginsFor, settingsFor } from '../cluster/settings.js';
-import type { Engine } from '../engine/engine.js';
 import type { Environment } from '../history/events.js';
 import { packageVersion } from '../package.js';
 import type { PlannedRun } from '../plan/plan.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { nodeNames } from '../scenario/schema.js';
 
 /** As much as is known: a run can fail before it has images, and before its brokers say what they are. */
@@ -17,11 +17,10 @@ export interface Known {
 }
 
 export function environmentOf(
-  engine: Engine,
+  runtime: Runtime,
   run: PlannedRun,
   { images, cluster, health, isReused }: Known,
 ): Environment {
-  const { version, os, kernel, architecture, memoryBytes } = engine.facts;
   const settings = run.scenario.cluster;
   return {
     rabbitmq: health?.rabbitmq ?? settings.rabbitmq,
@@ -30,18 +29,10 @@ export function environmentOf(
     ...(images && { images }),
     settings: settingsFor(settings),
     plugins: pluginsFor(settings),
-    volumes: Object.fromEntries(cluster?.nodes.map(({ name, volume }) => [name, volume]) ?? []),
-    engine: {
-      version,
-      compose: engine.compose.version,
-      private: engine.isPrivate,
-      os,
-      kernel,
-      architecture,
-      memoryBytes,
-    },
+    volumes: Object.fromEntries(cluster?.nodes.map(({ name, machine }) => [name, machine.volume]) ?? []),
+    engine: runtime.facts,
     ...(isReused && { reused: true }),
-    cpus: engine.facts.cpus,
+    cpus: runtime.cpus,
     cpuModel: cpus()[0]?.model ?? 'unknown',
     lab: { version: packageVersion(), node: process.versions.node },
     command: run.command,

@@ -1,46 +1,23 @@
-import { lackOf } from '../cluster/capabilities.js';
 import { Cluster } from '../cluster/cluster.js';
-import { requireOfficialLayout } from '../cluster/layout.js';
-import { clearLeftovers } from '../cluster/leftovers.js';
 import type { NodeListeners } from '../cluster/node.js';
 import { disabledFeatureFlags, type Health } from '../cluster/probes.js';
-import { type Engine, openEngine } from '../engine/engine.js';
-import { Images } from '../engine/images.js';
-import type { SetUp } from '../engine/set-up.js';
+import { awaitReady } from '../cluster/ready.js';
 import { EnvironmentError } from '../errors.js';
+import type { Capability } from '../faults/table.js';
+import { counted, listed } from '../formatting.js';
 import type { Image } from '../history/events.js';
-import { DEFAULT_VERSION, isVersion, reasonToSkip, requireRunnable, seriesOf } from '../plan/versions.js';
+import { DEFAULT_VERSION, isVersion, reasonToSkip, seriesOf } from '../plan/versions.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
-import type { Need } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
-import { awaitReady } from '../steps/ready.js';
-import { together } from '../wait.js';
-import { counted, listed } from '../words.js';
+import { settleAll } from '../wait.js';
 import type { Known } from './environment.js';
 import type { Progress } from './progress.js';
 
-/** The engine, cleared of what dead labs left on it. */
-export async function prepareEngine(setUp: SetUp): Promise<Engine> {
-  const engine = await openEngine(setUp);
-  const cleared = await clearLeftovers(engine);
-  if (cleared.length > 0) setUp.note(`Removed what a lab that is no longer running left behind: ${cleared.join(', ')}`);
-  return engine;
-}
-
 /** With no version asked for, an image that says which RabbitMQ it holds decides. */
-export async function defaultVersion(engine: Engine, image: string | undefined, setUp: SetUp): Promise<string> {
+export async function defaultVersion(runtime: Runtime, image: string | undefined): Promise<string> {
   if (image === undefined || image.includes('{version}')) return DEFAULT_VERSION;
-  return (await new Images(engine, setUp).named(image)).rabbitmq ?? DEFAULT_VERSION;
-}
-
-/** Tries each need on the engine, and returns those it cannot meet. */
-export async function lacksOf(engine: Engine, needs: readonly Need[], setUp: SetUp): Promise<Map<Need, string>> {
-  const lacks = new Map<Need, string>();
-  for (const need of new Set(needs)) {
-    const lack = await lackOf(engine, (await new Images(engine, setUp).host()).ref, need);
-    if (lack !== undefined) lacks.set(need, lack);
-  }
-  return lacks;
+  return (await runtime.versionIn(image)) ?? DEFAULT_VERSION;
 }
 
 export interface Wanted {
@@ -49,7 +26,7 @@ export interface Wanted {
   readonly image: string | undefined;
   readonly keep: boolean;
   readonly isForLending?: boolean;
-  readonly needs: readonly Need[];
+  readonly needs: readonly Capability[];
   /** The versions that steps will upgrade to. */
   readonly upgrades: readonly string[];
   readonly when?: Scenario['when'];
@@ -60,7 +37,7 @@ async function verifyFeatureFlags({ nodes, plan }: Cluster, signal: AbortSignal)
   const { disabledFeatureFlags: asked = [], metadataStore } = plan.settings;
   if (asked.length === 0 && (metadataStore ?? seriesOf(plan.rabbitmq).stores[0]) === seriesOf(plan.rabbitmq).stores[0])
     return;
-  for (const off of await together(nodes.map((node) => disabledFeatureFlags(node, signal)))) {
+  for (const off of await settleAll(nodes.map((node) => disabledFeatureFlags(node, signal)))) {
     const on = asked.filter((flag) => !off.some(({ name }) => name === flag));
     if (on.length > 0) {
       throw new EnvironmentError(
@@ -78,33 +55,25 @@ async function verifyFeatureFlags({ nodes, plan }: Cluster, signal: AbortSignal)
 
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
-  engine: Engine,
+  runtime: Runtime,
   { settings, image, keep, isForLending, needs, upgrades, when }: Wanted,
   context: { known: Known; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
   const { rabbitmq, nodes, metadataStore } = settings;
-  const store = new Images(engine, progress);
-  const imageOf = async (version: string): Promise<Image> => {
-    requireRunnable([version]);
-    if (image === undefined) return store.broker(version);
-    const { rabbitmq: held, ...named } = await store.named(image.replaceAll('{version}', version));
-    requireRunnable([held], named.ref);
-    await requireOfficialLayout(engine, named);
-    return named;
-  };
-  const broker = await imageOf(rabbitmq);
+  const broker = await runtime.brokerImage(rabbitmq, image);
   const later: Record<string, Image> = {};
-  for (const version of upgrades) later[version] = await imageOf(version);
-  known.images = { broker, host: await store.host(), ...(upgrades.length > 0 && { upgrades: later }) };
+  for (const version of upgrades) later[version] = await runtime.brokerImage(version, image);
+  known.images = { broker, host: await runtime.hostImage(), ...(upgrades.length > 0 && { upgrades: later }) };
 
   signal.throwIfAborted();
   progress.phase(`Starting ${counted(nodes, 'node')} of RabbitMQ ${rabbitmq}`);
   if (settings.definitions !== undefined)
     progress.note('The nodes import the topology of the definitions: no users, permissions, shovels or federation');
-  const cluster = new Cluster(engine, { settings, rabbitmq, images: known.images, keep, isForLending, needs });
+  const plan = { settings, rabbitmq, images: known.images, keep, isForLending, needs };
+  const { cluster, start } = Cluster.create(runtime, plan, listeners);
   known.cluster = cluster;
-  await cluster.up(listeners);
+  await start();
   const health = (await awaitReady(cluster, signal, () => {}))[0] as Health | undefined;
   const dead = cluster.nodes.find(({ crash }) => crash !== undefined);
   if (dead || !health) throw new EnvironmentError(`${dead?.name} did not boot: ${dead?.crash}`);

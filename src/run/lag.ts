@@ -35,9 +35,9 @@ export function watchLag(history: Recorder): Recorder & { stop(): void } {
   const timer = setInterval(beat, BEAT_MS).unref();
   return {
     now,
-    record(happening) {
+    record(data) {
       now();
-      history.record(happening);
+      history.record(data);
     },
     stop: () => clearInterval(timer),
   };

@@ -1,5 +1,5 @@
 import type { Check } from '../check/verdict.js';
-import type { SetUp } from '../engine/set-up.js';
+import type { SetUp } from '../runtime/set-up.js';
 
 export interface Snapshot {
   readonly nodes: readonly { readonly name: string; readonly state: string }[];

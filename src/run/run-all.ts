@@ -1,15 +1,15 @@
 import { gather, type Result, type Results, titleOf } from '../check/result.js';
-import type { Engine } from '../engine/engine.js';
-import { runProgram } from '../engine/set-up.js';
 import { messageOf, UsageError } from '../errors.js';
+import { commandLine } from '../formatting.js';
 import { type Plan, plan, type Request, skipping } from '../plan/plan.js';
 import { DEFAULT_VERSION } from '../plan/versions.js';
-import { featuresOf } from '../scenario/needs.js';
-import { commandLine } from '../words.js';
-import { type RunFolder, requireWritable, reserveFolders } from './folder.js';
-import { defaultVersion, prepareEngine } from './form.js';
-import { lacksOf } from './lacks.js';
-import { Loan } from './loan.js';
+import { openRuntime } from '../runtime/open.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { runProgram } from '../runtime/set-up.js';
+import { needsOf } from '../scenario/needs.js';
+import { type RunFolder, requireWritable, reserveFolders } from '../store/folder.js';
+import { defaultVersion } from './form.js';
+import { Lease } from './lease.js';
 import type { Progress } from './progress.js';
 import { type Ran, Run } from './run-one.js';
 
@@ -22,19 +22,15 @@ export interface RunRequest extends Omit<Request, 'versions'> {
 }
 
 /** The plan as this machine can run it. */
-async function fitToEngine(
+async function fitToRuntime(
   request: RunRequest,
-  engine: Engine,
-  loan: Loan | undefined,
+  runtime: Runtime,
+  lease: Lease | undefined,
   progress: Progress,
 ): Promise<Plan> {
-  const versions = request.versions ?? [loan?.rabbitmq ?? (await defaultVersion(engine, request.image, progress))];
+  const versions = request.versions ?? [lease?.rabbitmq ?? (await defaultVersion(runtime, request.image))];
   const planned = plan({ ...request, versions });
-  const lacks = await lacksOf(
-    engine,
-    planned.runs.flatMap(({ scenario }) => featuresOf(scenario)),
-    progress,
-  );
+  const lacks = await runtime.lacks(planned.runs.flatMap(({ scenario }) => needsOf(scenario)));
   const failures = new Map<string, string | undefined>();
   for (const { succeeds: command } of planned.runs.map(({ scenario }) => scenario.when ?? {})) {
     if (!command || failures.has(commandLine(command))) continue;
@@ -48,7 +44,7 @@ async function fitToEngine(
   return skipping(
     planned,
     ({ scenario }) =>
-      featuresOf(scenario).flatMap((feature) => lacks.get(feature) ?? [])[0] ??
+      needsOf(scenario).flatMap((need) => lacks.get(need) ?? [])[0] ??
       failures.get(commandLine(scenario.when?.succeeds ?? [])),
   );
 }
@@ -67,12 +63,12 @@ export async function runAll(
   const troubles: string[] = [];
   let planned = plan({ ...request, versions: request.versions ?? [DEFAULT_VERSION] });
   let folders: RunFolder[] | undefined;
-  let loan: Loan | undefined;
+  let lease: Lease | undefined;
   try {
     const isVersionOpen = request.image !== undefined || request.cluster !== undefined;
-    const engine = planned.runs.length > 0 || isVersionOpen ? await prepareEngine(progress) : undefined;
-    if (engine && request.cluster !== undefined) loan = await Loan.of(engine, request.cluster, progress.signal);
-    if (engine) planned = await fitToEngine(request, engine, loan, progress);
+    const runtime = planned.runs.length > 0 || isVersionOpen ? await openRuntime(progress) : undefined;
+    if (runtime && request.cluster !== undefined) lease = await Lease.of(runtime, request.cluster, progress.signal);
+    if (runtime) planned = await fitToRuntime(request, runtime, lease, progress);
     if (planned.runs.length === 0) troubles.push('nothing could run');
     folders = reserveFolders(request.out, planned);
     for (const [index, run] of planned.runs.entries()) {
@@ -81,15 +77,15 @@ export async function runAll(
       progress.note(
         `Running ${titleOf({ scenario: run.scenario.name, variant: run.variant })}${place}, seed ${run.seed}`,
       );
-      const misfit = loan?.misfitOf(run.scenario);
-      if (misfit) progress.note(`${run.scenario.name} gets a cluster of its own: ${misfit}`);
+      const incompatibility = lease?.incompatibilityOf(run.scenario);
+      if (incompatibility) progress.note(`${run.scenario.name} gets a cluster of its own: ${incompatibility}`);
       try {
         const ran = await new Run(
-          engine as Engine,
+          runtime as Runtime,
           run,
           folders[index] as RunFolder,
           progress,
-          misfit ? undefined : loan,
+          incompatibility ? undefined : lease,
         ).execute(request.keep);
         results.push(ran.result);
         if (ran.trouble !== undefined) troubles.push(ran.trouble);
@@ -102,7 +98,7 @@ export async function runAll(
     if (error instanceof UsageError && !folders) throw error;
     troubles.push(progress.signal.aborted ? 'interrupted' : messageOf(error));
   } finally {
-    await loan?.end();
+    await lease?.end();
   }
   const trouble = (): string | undefined => [...new Set(troubles)].join('\n') || undefined;
   const html = await (folders && import('../report/write.js'))

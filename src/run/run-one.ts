@@ -1,36 +1,36 @@
 import { setMaxListeners } from 'node:events';
 import { rmSync } from 'node:fs';
 import { destination, type Logger, pino } from 'pino';
-import type { Address } from '../address.js';
 import { Judge } from '../check/judge.js';
 import type { Result } from '../check/result.js';
-import { HISTORY_FILE, judgeRun, LAB_LOG_FILE } from '../check/saved.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
-import type { Node, NodeListeners } from '../cluster/node.js';
-import type { Engine } from '../engine/engine.js';
+import type { NodeListeners } from '../cluster/node.js';
+import type { NodeUrls } from '../endpoint.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { type EventOf, FORMAT, type Recorder } from '../history/events.js';
 import { HistoryWriter } from '../history/writer.js';
 import type { PlannedRun } from '../plan/plan.js';
-import { seeded } from '../random.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { Labels } from '../scenario/labels.js';
 import { needsOf, upgradesOf } from '../scenario/needs.js';
 import { forget, hidden, remember } from '../secrets/hide.js';
-import { Recovery } from '../steps/recovery.js';
+import type { StepContext } from '../steps/context.js';
+import { stepContextFor } from '../steps/set-up.js';
+import type { RunFolder } from '../store/folder.js';
+import { HISTORY_FILE, judgeRun, LAB_LOG_FILE } from '../store/saved.js';
 import { Workload } from '../workload/workload.js';
 import { environmentOf, type Known } from './environment.js';
-import type { RunFolder } from './folder.js';
 import { formCluster } from './form.js';
 import { interpret } from './interpret.js';
 import { watchLag } from './lag.js';
-import type { Loan } from './loan.js';
+import type { Lease } from './lease.js';
 import type { Progress, Snapshot } from './progress.js';
 
 export interface Ran {
   readonly result: Result;
   /** A cluster that was left running. */
-  readonly kept?: { readonly id: string; readonly nodes: readonly Address[] };
+  readonly kept?: { readonly id: string; readonly nodes: readonly NodeUrls[] };
   /** What went wrong after the verdict: saving it, or cleaning up. */
   readonly trouble?: string;
 }
@@ -54,13 +54,13 @@ export class Run {
   #workload: Workload | undefined;
 
   constructor(
-    private readonly engine: Engine,
+    private readonly runtime: Runtime,
     private readonly planned: PlannedRun,
     private readonly folder: RunFolder,
     private readonly progress: Progress,
-    private readonly loan?: Loan,
+    private readonly lease?: Lease,
   ) {
-    this.#signal = AbortSignal.any([progress.signal, this.#broken.signal, ...(loan ? [loan.signal] : [])]);
+    this.#signal = AbortSignal.any([progress.signal, this.#broken.signal, ...(lease ? [lease.signal] : [])]);
     setMaxListeners(0, this.#signal);
     this.#labels = new Labels(planned.scenario);
     folder.saveScenario(planned.scenario);
@@ -81,10 +81,8 @@ export class Run {
     }
   }
 
-  /** Known from when the cluster has nodes, which is before any of them can speak. */
-  get #password(): string {
-    const { cluster } = this.#known;
-    return cluster?.nodes[0] ? cluster.access(cluster.nodes[0]).password : '';
+  #rememberSecrets(): void {
+    for (const secret of this.#known.cluster?.secrets ?? []) remember(secret);
   }
 
   async execute(keep: boolean): Promise<Ran> {
@@ -104,9 +102,10 @@ export class Run {
         keep,
         needs: needsOf(scenario),
         upgrades: upgradesOf(scenario),
+        when: scenario.when,
       };
       const cluster =
-        this.loan?.lend(this.#known, context.listeners, this.#signal) ?? formCluster(this.engine, wanted, context);
+        this.lease?.acquire(this.#known, context.listeners, this.#signal) ?? formCluster(this.runtime, wanted, context);
       await this.#experiment(await cluster);
       this.#signal.throwIfAborted();
     } catch (error) {
@@ -117,10 +116,10 @@ export class Run {
   }
 
   #begin(): Recorder {
-    remember(this.#password);
+    this.#rememberSecrets();
     const { scenario, variant, seed } = this.planned;
-    const environment = environmentOf(this.engine, this.planned, this.#known);
-    this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.engine.endpoint }, 'the history begins');
+    const environment = environmentOf(this.runtime, this.planned, this.#known);
+    this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.runtime.address }, 'the history begins');
     this.#writer.record({
       type: 'start',
       format: FORMAT,
@@ -137,32 +136,26 @@ export class Run {
   async #experiment(cluster: Cluster): Promise<void> {
     const { scenario, seed } = this.planned;
     const history = this.#begin();
-    const workload = new Workload(history, seed, this.#labels);
+    const workload: StepContext['workload'] = new Workload(history, seed, this.#labels);
     this.#workload = workload;
-    const shared = {
+    const context = stepContextFor({
       scenario,
+      seed,
       labels: this.#labels,
       cluster,
       workload,
       history,
       judge: this.#judge,
       signal: this.#signal,
-    };
-    const own = {
-      recovery: new Recovery(cluster, history, this.#signal),
-      choose: seeded(seed, 0),
-      namedNodes: new Map(),
-      stoppedByTool: new Set<Node>(),
-      backups: new Map(),
       scratch: this.folder.path('scratch'),
-    };
-    await interpret({ ...shared, ...own }, this.progress, this.#log);
+    });
+    await interpret(context, this.progress, this.#log);
   }
 
   #listeners(): NodeListeners {
     return {
       line: (node, line) => {
-        remember(this.#password);
+        this.#rememberSecrets();
         this.#guard(() => this.folder.appendLog(node, line));
         const election = electionIn(line);
         const queue = election && this.#labels.named(election.vhost, election.name);
@@ -170,8 +163,8 @@ export class Run {
       },
       blind: (error) => this.#broken.abort(error),
       crash: (node, reason) => {
-        const { shortage, mayFailBoot = false } = this.#known.cluster?.node(node) ?? {};
-        const foreseen = shortage === 'disk full' || mayFailBoot;
+        const { mayCrash = false, mayFailBoot = false } = this.#known.cluster?.node(node) ?? {};
+        const foreseen = mayCrash || mayFailBoot;
         this.#history?.record({ type: 'crashed', node, reason, foreseen });
         // Whatever the steps were waiting for, it no longer means what the scenario meant.
         if (this.#history && !foreseen) this.#broken.abort(new EnvironmentError(`${node} is down`));
@@ -211,7 +204,8 @@ export class Run {
     this.#history?.stop();
     this.#writer.close(end);
     this.progress.watch(undefined);
-    if (this.loan) await attempt('the cluster could not be mended', () => this.loan?.takeBack(end.how === 'finished'));
+    if (this.lease)
+      await attempt('the cluster could not be reset', () => this.lease?.giveBack(end.how === 'finished'));
     else if (keep) cluster?.leave();
     else if (cluster) {
       this.progress.phase('Removing the cluster');
@@ -227,10 +221,10 @@ export class Run {
     });
     this.#logFile.end();
     const trouble = hidden(troubles.join('; '));
-    if (!keep && !this.loan) forget(this.#password);
+    if (!keep && !this.lease) cluster?.secrets.forEach(forget);
     return {
       result,
-      ...(keep && cluster && { kept: { id: cluster.id, nodes: cluster.running.map((node) => cluster.access(node)) } }),
+      ...(keep && cluster && { kept: { id: cluster.id, nodes: cluster.running.map((node) => cluster.urls(node)) } }),
       ...(troubles.length > 0 && { trouble }),
     };
   }

@@ -1,8 +1,9 @@
-import type { Address } from '../address.js';
 import type { Cluster } from '../cluster/cluster.js';
+import type { NodeUrls } from '../endpoint.js';
+import { openRuntime } from '../runtime/open.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import type { Known } from './environment.js';
-import { defaultVersion, formCluster, prepareEngine } from './form.js';
+import { defaultVersion, formCluster } from './form.js';
 import type { Progress } from './progress.js';
 
 export interface Standing {
@@ -10,7 +11,7 @@ export interface Standing {
   readonly rabbitmq: string;
   /** For `docker -H`. */
   readonly dockerHost: string;
-  readonly nodes: readonly Address[];
+  readonly nodes: readonly NodeUrls[];
 }
 
 /** Forms a ready cluster with no scenario, or nothing at all. */
@@ -19,13 +20,13 @@ export async function standUp(
   { image, keep }: { image?: string | undefined; keep: boolean },
   progress: Progress,
 ): Promise<{ cluster: Cluster; rabbitmq: string }> {
-  const engine = await prepareEngine(progress);
-  const rabbitmq = settings.rabbitmq ?? (await defaultVersion(engine, image, progress));
+  const runtime = await openRuntime(progress);
+  const rabbitmq = settings.rabbitmq ?? (await defaultVersion(runtime, image));
   const wanted = { settings: { ...settings, rabbitmq }, image, needs: [], upgrades: [], keep, isForLending: keep };
   const known: Known = {};
   try {
     const listeners = { line: (): void => {}, crash: (): void => {}, blind: (): void => {} };
-    const cluster = await formCluster(engine, wanted, { known, listeners, progress, signal: progress.signal });
+    const cluster = await formCluster(runtime, wanted, { known, listeners, progress, signal: progress.signal });
     return { cluster, rabbitmq: known.health?.rabbitmq ?? rabbitmq };
   } catch (error) {
     await known.cluster?.remove();
@@ -40,6 +41,6 @@ export async function up(
 ): Promise<Standing> {
   const { cluster, ...stood } = await standUp({ nodes, rabbitmq }, { image, keep: true }, progress);
   cluster.leave();
-  const addresses = cluster.nodes.map((node) => cluster.access(node));
-  return { id: cluster.id, rabbitmq: stood.rabbitmq, dockerHost: cluster.engine.endpoint.host, nodes: addresses };
+  const urls = cluster.nodes.map((node) => cluster.urls(node));
+  return { id: cluster.id, rabbitmq: stood.rabbitmq, dockerHost: cluster.runtime.address, nodes: urls };
 }

@@ -1,8 +1,8 @@
 import { readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { UsageError } from '../errors.js';
+import { unknownName } from '../formatting.js';
 import { packagePath } from '../package.js';
-import { unknownName } from '../words.js';
 import { loadScenario } from './file.js';
 import type { Scenario } from './schema.js';
 

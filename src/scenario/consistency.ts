@@ -1,13 +1,13 @@
-import { figure, unknownName } from '../words.js';
+import { FAULTS, targetsOf } from '../faults/table.js';
+import { figure, unknownName } from '../formatting.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
-import { NEED_OF } from './needs.js';
 import type { Path, Problem } from './problems.js';
 import { type NameKind, References } from './references.js';
 import type { Scenario } from './schema.js';
 import { shovelOf } from './shovels.js';
-import { type Step, stepsOf } from './steps.js';
+import { type FaultStep, isFaultStep, type Step, stepsOf } from './steps.js';
 
 const MAX_QUEUES = 10_000;
 
@@ -33,7 +33,6 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   for (const step of steps) {
     const path = ['steps', step.number - 1];
     const named = checkStep(refs, [...path, step.verb], step);
-    checkLinks(refs, [...path, step.verb], step);
     if (step.refused !== undefined && requestsOf(refs, step) > 1) {
       refs.refuse([...path, 'refused'], 'the first refusal would end this step: name one queue or exchange', true);
     }
@@ -42,7 +41,6 @@ export function inconsistencies(scenario: Scenario): Problem[] {
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
   }
   checkZones(refs);
-  checkDisks(refs, steps);
   checkPrograms(refs, steps);
   checkOutcomes(refs, steps);
   return refs.problems;
@@ -109,6 +107,7 @@ function checkQueue(refs: References, copies: readonly Queue[]): void {
 
 /** Returns what `as` would name in this step. */
 function checkStep(refs: References, path: Path, step: Step): NameKind | undefined {
+  if (isFaultStep(step)) return checkFault(refs, path, step);
   switch (step.verb) {
     case 'publish': {
       const queues = refs.queues([...path, 'to'], step.args.to);
@@ -137,40 +136,6 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
     case 'restartClient':
       refs.given(path, '"client" step', step.args, ['program']);
       break;
-    case 'kill':
-    case 'stop':
-    case 'start':
-    case 'restart':
-    case 'pause':
-    case 'resume':
-    case 'disconnect':
-    case 'destroy':
-    case 'loseMachine':
-    case 'powerCut':
-    case 'isolate':
-    case 'cutClients':
-    case 'fillDisk':
-    case 'relieve':
-      refs.target(path, step.args);
-      return 'nodes';
-    case 'recreate':
-      if (step.args.hostname !== undefined && refs.nodes.length > 1) {
-        refs.refuse([...path, 'hostname'], 'peers know a node by its name: this needs "cluster: { nodes: 1 }"');
-      }
-      refs.target([...path, 'node'], step.args.node);
-      return 'nodes';
-    case 'partition':
-      for (const [index, group] of step.args.entries()) refs.target([...path, index], group);
-      return 'nodes';
-    case 'cut':
-    case 'delay':
-      refs.target([...path, 'from'], step.args.from);
-      refs.target([...path, 'to'], step.args.to);
-      return 'nodes';
-    case 'upgrade':
-    case 'packetLoss':
-    case 'flap':
-    case 'alarm':
     case 'ctl':
       refs.target([...path, 'node'], step.args.node);
       return 'nodes';
@@ -201,7 +166,6 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
     case 'expect':
       checkExpectation(refs, path, step.args);
       break;
-    case 'heal':
     case 'sleep':
     case 'policy':
       break;
@@ -255,16 +219,15 @@ function checkZones(refs: References): void {
     refs.refuse(['cluster', 'zones'], `add ${homeless.join(', ')} to a zone`, true);
 }
 
-/** A new volume would not be on the loop device, and a power cut would then spare it without anyone noticing. */
-function checkDisks(refs: References, steps: readonly Step[]): void {
-  const onDisks = steps.find(({ verb }) => NEED_OF[verb] === 'disks');
-  const replacing = steps.find(
-    ({ verb, args }) =>
-      verb === 'destroy' || (verb === 'recreate' && args.volume === 'new') || (verb === 'backup' && 'volume' in args),
-  );
-  if (!onDisks || !replacing) return;
-  const message = `"${onDisks.verb}" needs each node on its first volume: move this step to a scenario of its own`;
-  refs.refuse(['steps', replacing.number - 1, replacing.verb], message, true);
+function checkFault(refs: References, path: Path, step: FaultStep): NameKind | undefined {
+  for (const each of targetsOf(step.verb, step.args)) refs.target([...path, ...each.path], each.target);
+  checkLinks(refs, path, step);
+  if (step.verb === 'recreate' && step.args.hostname !== undefined && refs.nodes.length > 1) {
+    refs.refuse([...path, 'hostname'], 'peers know a node by its name: this needs "cluster: { nodes: 1 }"');
+  }
+  if (step.verb !== 'heal') return FAULTS[step.verb].undoneBy ? 'fault' : 'nodes';
+  if (step.args !== null) refs.given(path, 'fault that lasts', step.args, ['fault']);
+  return undefined;
 }
 
 function checkPrograms(refs: References, steps: readonly Step[]): void {

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { listed } from '../words.js';
+import { listed } from '../formatting.js';
 import type { Step } from './steps.js';
 
 function inline(value: unknown): string {
@@ -20,7 +20,7 @@ export function describeStep(step: Step): string {
     case 'consume':
       return `consume from ${listed(step.args.from)}${step.args.reply === 'ack' ? '' : ` (${step.args.reply})`}`;
     case 'heal':
-      return 'heal';
+      return step.args === null ? 'heal' : `heal ${step.args}`;
     case 'client':
     case 'ctl':
       return step.args.run

@@ -1,6 +1,7 @@
+import { FAULTS, targetsOf } from '../faults/table.js';
 import type { Path } from './problems.js';
 import type { References } from './references.js';
-import type { Step } from './steps.js';
+import type { FaultStep } from './steps.js';
 import type { Target } from './values.js';
 
 /** The nodes of a target, if the file alone decides them. */
@@ -31,20 +32,17 @@ function flawInEnds(refs: References, ends: readonly Target[]): string | undefin
   return isLoop ? 'a link needs two nodes: name another in "from" or "to"' : undefined;
 }
 
-const ON_LINKS: readonly Step['verb'][] = ['isolate', 'partition', 'flap', 'cut', 'delay', 'packetLoss'];
-
-function flawIn(refs: References, step: Step): string | undefined {
-  if (refs.nodes.length === 1 && ON_LINKS.includes(step.verb))
-    return 'a single node has no peers: raise "cluster.nodes", or use "cutClients"';
-  if (step.verb === 'isolate') return flawInGroups(refs, [step.args]);
-  if (step.verb === 'flap') return flawInGroups(refs, [step.args.node]);
-  if (step.verb === 'partition') return flawInGroups(refs, step.args);
-  if (step.verb === 'cut' || step.verb === 'delay') return flawInEnds(refs, [step.args.from, step.args.to]);
-  return undefined;
+function flawIn(refs: References, { verb, args }: FaultStep): string | undefined {
+  const { links } = FAULTS[verb];
+  if (links === undefined) return undefined;
+  if (refs.nodes.length === 1) return 'a single node has no peers: raise "cluster.nodes", or use "cutClients"';
+  const targets = targetsOf(verb, args).map(({ target }) => target);
+  if (links === 'between') return flawInEnds(refs, targets);
+  return links === 'around' ? flawInGroups(refs, targets) : undefined;
 }
 
 /** Refuses a network fault that could hit no link, before a cluster is started for it. */
-export function checkLinks(refs: References, path: Path, step: Step): void {
+export function checkLinks(refs: References, path: Path, step: FaultStep): void {
   const flaw = flawIn(refs, step);
   if (flaw) refs.refuse(path, flaw, true);
 }

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { listed, unknownName } from '../words.js';
+import { listed, unknownName } from '../formatting.js';
 
 export type Path = readonly PropertyKey[];
 

@@ -1,11 +1,11 @@
-import { unknownName } from '../words.js';
+import { unknownName } from '../formatting.js';
 import { Labels, type Queue } from './labels.js';
 import type { Path, Problem } from './problems.js';
 import { nodeNames, type Scenario } from './schema.js';
 import type { Binding, QueueType } from './topology.js';
 import type { Target } from './values.js';
 
-export type NameKind = 'nodes' | 'publisher' | 'consumer' | 'program' | 'backup';
+export type NameKind = 'nodes' | 'fault' | 'publisher' | 'consumer' | 'program' | 'backup';
 
 /** Collects the problems with the names that a scenario uses: its queues, exchanges, nodes and those from `as`. */
 export class References {
@@ -69,7 +69,7 @@ export class References {
   target(path: Path, target: Target | undefined, alternatives: readonly string[] = []): void {
     if (target === undefined) return;
     if (Array.isArray(target)) {
-      const words = ['all', 'down', ...this.#givenTo('nodes'), ...(target.length === 1 ? alternatives : [])];
+      const words = ['all', 'down', ...this.#givenTo('nodes', 'fault'), ...(target.length === 1 ? alternatives : [])];
       for (const [index, name] of target.entries()) this.node([...path, index], name, words);
     } else if ('leader' in target) this.queue([...path, 'leader'], target.leader);
     else if ('except' in target) this.target([...path, 'except'], target.except);

@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { FAULT_ARGS, type Fault, isFault } from '../faults/table.js';
 import { milliseconds } from './duration.js';
 import { errorText, expectationSchema } from './expectations.js';
 import { bindingSchema, policySchema } from './topology.js';
-import { amqpTable, duration, keyed, line, mapping, name, names, target, version, wholeNumber } from './values.js';
+import { amqpTable, duration, keyed, line, mapping, name, names, target, wholeNumber } from './values.js';
 
 const MAX_MESSAGES = 100_000_000;
 const rateHint = 'expected messages per second, from 0.1 to 100000';
@@ -56,18 +57,6 @@ const consume = mapping({
   })
   .refine((step) => !step.dedupe || step.reply === 'ack', { error: '"dedupe" needs "reply: ack"', path: ['dedupe'] });
 
-/** `[n1, n2]` reads as one target, and would be two groups. */
-const groups = z.preprocess(
-  (given, context) => {
-    if (Array.isArray(given) && given.length > 1 && given.every((group) => typeof group === 'string')) {
-      const message = 'say which nodes stay together: [[n1, n2], [n3]] makes two groups, and [[n1], [n2], [n3]] three';
-      context.addIssue({ code: 'custom', message });
-    }
-    return given;
-  },
-  z.array(target).min(1, 'give the groups, such as [[n1, n2], [n3]]'),
-);
-
 const RABBITMQ_TOOLS = [
   'rabbitmqctl',
   'rabbitmq-diagnostics',
@@ -110,45 +99,10 @@ const verbs = {
   sleep: duration,
   expect: expectationSchema,
 
-  kill: target,
-  stop: target,
-  start: target,
-  restart: target,
-  pause: target,
-  resume: target,
-  disconnect: target,
-  destroy: target,
-  recreate: mapping({
-    node: target,
-    volume: z.enum(['keep', 'new']).default('keep'),
-    hostname: z
-      .string()
-      .regex(/^[a-z][a-z0-9-]{0,30}[a-z0-9]$/, 'expected a host name of lower-case letters, digits and hyphens')
-      .optional(),
-  }),
+  ...FAULT_ARGS,
+
   backup: keyed('backup', { definitions: mapping({ definitions: target }), volume: mapping({ volume: target }) }),
   restore: name,
-  loseMachine: target,
-  powerCut: target,
-  upgrade: mapping({ node: target, to: version }),
-
-  isolate: target,
-  partition: groups,
-  cut: mapping({ from: target, to: target, oneWay: z.boolean().default(false) }),
-  packetLoss: mapping({ node: target, percent: wholeNumber(1, 99) }),
-  flap: mapping({ node: target, down: duration, up: duration, times: wholeNumber(1, 1000) }),
-  cutClients: target,
-  delay: mapping({
-    from: target,
-    to: target,
-    by: duration.refine((text) => milliseconds(text) <= 2000, 'this is too long: the limit is 2s each way'),
-  }),
-  heal: z.null('"heal" takes nothing: write "- heal"'),
-
-  alarm: mapping({ node: target, resource: z.enum(['memory', 'disk']).default('memory') }),
-  fillDisk: target,
-  relieve: target,
-
   declare: keyed('declaration', { queue: mapping({ queue: names }), exchange: mapping({ exchange: names }) }),
   delete: names,
   bind: bindingSchema,
@@ -194,6 +148,12 @@ export interface StepOf<V extends Verb> extends Failure {
   readonly as: string | undefined;
 }
 export type Step = { [V in Verb]: StepOf<V> }[Verb];
+
+export type FaultStep = Extract<Step, { verb: Fault }>;
+
+export function isFaultStep(step: Step): step is FaultStep {
+  return isFault(step.verb);
+}
 
 export function stepsOf(scenario: { readonly steps: readonly WrittenStep[] }): Step[] {
   return scenario.steps.map(({ as, refused, bootFails, ...rest }, index) => {

@@ -1,4 +1,4 @@
-import { unknownName } from '../words.js';
+import { unknownName } from '../formatting.js';
 import { inconsistencies } from './consistency.js';
 import { explain, type Problem } from './problems.js';
 import { type Scenario, scenarioSchema } from './schema.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { unknownName } from '../formatting.js';
 import { resolveVersion } from '../plan/versions.js';
-import { unknownName } from '../words.js';
 import { DURATION, milliseconds } from './duration.js';
 
 export const MAX_NODES = 7;

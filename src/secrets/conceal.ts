@@ -1,5 +1,5 @@
 // Secrets in a scenario, an event or a result. Names, ids and keywords are left alone, because the judge goes by them.
-import { commandLine } from '../words.js';
+import { commandLine } from '../formatting.js';
 import { isSecretName, isSecretWord, type Span, secretsIn } from './find.js';
 import { hidden, knownIn, remember, replaced, STAND_IN, UNMISTAKABLE } from './hide.js';
 

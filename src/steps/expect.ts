@@ -3,7 +3,8 @@ import type { Reading } from '../history/readings.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../scenario/expectations.js';
 import { hold, waitFor } from '../wait.js';
-import type { Handlers, Lab } from './lab.js';
+import type { Handlers, StepContext } from './context.js';
+import { poll } from './poll.js';
 import {
   readArrivals,
   readDepths,
@@ -15,7 +16,6 @@ import {
   readTopology,
   readViews,
 } from './readings.js';
-import { survey } from './survey.js';
 
 /** The judge closes every expectation soon after its `within`. This much later, the lab itself is stuck. */
 const GRACE_MS = 120_000;
@@ -23,18 +23,18 @@ const GRACE_MS = 120_000;
 /** Gathers evidence for one `expect` step. It records, and leaves both the verdict and when to stop to the judge. */
 class Watch {
   constructor(
-    readonly lab: Lab,
+    readonly context: StepContext,
     private readonly step: number,
   ) {}
 
   get isOpen(): boolean {
-    return this.lab.judge.isOpen(this.lab.history.now());
+    return this.context.judge.isOpen(this.context.history.now());
   }
 
-  async read(take: (lab: Lab) => Promise<Reading>): Promise<void> {
-    const { history, signal } = this.lab;
+  async read(take: (context: StepContext) => Promise<Reading>): Promise<void> {
+    const { history, signal } = this.context;
     const asked = history.now();
-    const reading = await take(this.lab).catch(
+    const reading = await take(this.context).catch(
       (error: unknown): Reading => ({ kind: 'unanswered', reason: messageOf(error) }),
     );
     signal.throwIfAborted();
@@ -46,55 +46,65 @@ class Watch {
       await look?.();
       return !this.isOpen;
     };
-    await waitFor(isClosed, { what: 'verdict', ms: milliseconds(within) + GRACE_MS, every, signal: this.lab.signal });
+    await waitFor(isClosed, {
+      what: 'verdict',
+      ms: milliseconds(within) + GRACE_MS,
+      every,
+      signal: this.context.signal,
+    });
   }
 
-  poll(within: string, take: (lab: Lab) => Promise<Reading>): Promise<void> {
+  poll(within: string, take: (context: StepContext) => Promise<Reading>): Promise<void> {
     return this.until(within, 200, () => this.read(take));
   }
 }
 
 const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Kind>) => Promise<void> } = {
-  // The log usually tells of the election. Surveys are rare, to leave the CPUs to the failover that is being timed.
+  // The log usually tells of the election. Polls are rare, to leave the CPUs to the failover that is being timed.
   newLeader(watch, it) {
-    let surveyedAt = watch.lab.history.now();
+    let polledAt = watch.context.history.now();
     return watch.until(it.within, 10, async () => {
-      if (watch.lab.history.now() - surveyedAt < 500 || !watch.isOpen) return;
-      await survey(watch.lab);
-      surveyedAt = watch.lab.history.now();
+      if (watch.context.history.now() - polledAt < 500 || !watch.isOpen) return;
+      await poll(watch.context);
+      polledAt = watch.context.history.now();
     });
   },
-  async sameLeader({ lab }, it) {
-    await hold(milliseconds(it.for), lab.signal);
-    await survey(lab);
+  async sameLeader({ context }, it) {
+    await hold(milliseconds(it.for), context.signal);
+    await poll(context);
   },
   async available(watch, it) {
     await watch.until(it.within, 20);
-    const { labels, judge } = watch.lab;
-    const outboxes = labels.select(...it.available).flatMap(({ label }) => judge.record?.queue(label).outboxes ?? []);
-    if (outboxes.some(({ isLoose }) => isLoose)) await survey(watch.lab);
+    const { labels, judge } = watch.context;
+    const publishLogs = labels
+      .select(...it.available)
+      .flatMap(({ label }) => judge.record?.queue(label).publishLogs ?? []);
+    if (publishLogs.some(({ isLoose }) => isLoose)) await poll(watch.context);
   },
   shutOut: (watch, it) => watch.until(it.within, 20),
   closed: (watch, it) => watch.until(it.within, 20),
   working: (watch, it) => watch.until(it.within, 20),
   async unavailable(watch, it) {
-    await hold(milliseconds(it.for), watch.lab.signal);
-    await watch.read((lab) => readArrivals(lab, it.unavailable));
+    await hold(milliseconds(it.for), watch.context.signal);
+    await watch.read((context) => readArrivals(context, it.unavailable));
   },
   exists: (watch, it) => watch.poll(it.within, readTopology),
   absent: (watch, it) => watch.poll(it.within, readTopology),
   depth: (watch, it) => watch.poll(it.within, readDepths),
   members: (watch, it) => watch.poll(it.within, readMembers),
   caughtUp: (watch, it) => watch.poll(it.within, readReplicas),
-  onDisk: (watch, it) => watch.poll(it.within, (lab) => readFiles(lab, it.onDisk)),
+  onDisk: (watch, it) => watch.poll(it.within, (context) => readFiles(context, it.onDisk)),
   cluster: (watch, it) => watch.poll(it.within, readViews),
-  health: (watch, it) => watch.poll(it.within, (lab) => readHealth(lab, it)),
-  redeclare: (watch, it) => watch.read((lab) => readRedeclaration(lab, it)),
+  health: (watch, it) => watch.poll(it.within, (context) => readHealth(context, it)),
+  redeclare: (watch, it) => watch.read((context) => readRedeclaration(context, it)),
 };
 
 export const expectations: Handlers<'expect'> = {
-  async expect(lab, { number, args }) {
-    await (WATCHERS[kindOf(args)] as (watch: Watch, it: Expectation) => Promise<void>)(new Watch(lab, number), args);
+  async expect(context, { number, args }) {
+    await (WATCHERS[kindOf(args)] as (watch: Watch, it: Expectation) => Promise<void>)(
+      new Watch(context, number),
+      args,
+    );
     return undefined;
   },
 };

@@ -1,28 +1,23 @@
 import { CHANGES } from '../check/timeline.js';
+import { refusalIn } from '../clients/refusal.js';
+import { resolve } from '../cluster/targets.js';
+import { EVERY_STATE } from '../faults/table.js';
 import { kindOf } from '../scenario/expectations.js';
 import type { Step, Verb } from '../scenario/steps.js';
+import type { Handler, Handlers, StepContext } from './context.js';
 import { tools } from './ctl.js';
 import { expectations } from './expect.js';
-import { recordRefusal } from './failures.js';
+import { programs } from './external-clients.js';
 import { faults } from './faults.js';
-import type { Handler, Handlers, Lab } from './lab.js';
-import { networkFaults } from './network.js';
-import { programs } from './programs.js';
-import { resourceFaults } from './resources.js';
+import { poll } from './poll.js';
 import { storage } from './storage.js';
-import { survey } from './survey.js';
-import { EVERY_STATE, resolve } from './targets.js';
 import { topologySteps } from './topology.js';
 import { traffic } from './traffic.js';
-import { upgrades } from './upgrade.js';
 
 const HANDLERS: Handlers<Verb> = {
   ...traffic,
   ...programs,
   ...faults,
-  ...networkFaults,
-  ...resourceFaults,
-  ...upgrades,
   ...expectations,
   ...topologySteps,
   ...storage,
@@ -34,25 +29,26 @@ function isAboutLeader(step: Step): boolean {
 }
 
 /** Whether elections will be counted from this step's start, so that the leaders must be known by then. */
-function needsLeaders({ judge: { record } }: Lab, step: Step): boolean {
+function needsLeaders({ judge: { record } }: StepContext, step: Step): boolean {
   if (CHANGES.includes(step.verb)) return record?.steps.slice(step.number).some(isAboutLeader) ?? false;
   return isAboutLeader(step) && record?.timeline.causes.length === 0;
 }
 
 /** Runs one step between its `step` and `stepDone` events. */
-export async function perform(lab: Lab, step: Step): Promise<void> {
+export async function perform(context: StepContext, step: Step): Promise<void> {
   const via = step.verb === 'expect' && 'via' in step.args ? step.args.via : undefined;
-  const nodes = via && (await resolve(lab, via, EVERY_STATE)).map(({ name }) => name);
-  if (needsLeaders(lab, step)) await survey(lab);
-  lab.history.record({ type: 'step', step: step.number, ...(nodes && { nodes }) });
-  const hit = await (HANDLERS[step.verb] as Handler<Verb>)(lab, step).catch((error: unknown) => {
-    if (step.refused === undefined) throw error;
-    return recordRefusal(lab, step.number, error);
+  const nodes = via && (await resolve(context, via, EVERY_STATE)).map(({ name }) => name);
+  if (needsLeaders(context, step)) await poll(context);
+  context.history.record({ type: 'step', step: step.number, ...(nodes && { nodes }) });
+  const hit = await (HANDLERS[step.verb] as Handler<Verb>)(context, step).catch((error: unknown) => {
+    const refusal = step.refused === undefined ? undefined : refusalIn(error);
+    if (refusal === undefined) throw error;
+    context.history.record({ type: 'refusal', step: step.number, error: refusal });
   });
   if (hit && step.as !== undefined)
-    lab.namedNodes.set(
+    context.namedNodes.set(
       step.as,
       hit.map(({ name }) => name),
     );
-  lab.history.record({ type: 'stepDone', step: step.number });
+  context.history.record({ type: 'stepDone', step: step.number });
 }

@@ -1,42 +1,43 @@
-import { Management } from '../broker/management.js';
-import { connectionName, Session } from '../broker/session.js';
-import type { Node } from '../cluster/node.js';
-import { filesHolding, type Health, health, unconfirmed } from '../cluster/probes.js';
+import { Session } from '../clients/amqp091/session.js';
+import { connectionName } from '../clients/driver.js';
+import { Management } from '../cluster/management.js';
+import { filesHolding, health, unconfirmed } from '../cluster/probes.js';
+import type { QueueStatus } from '../cluster/queues.js';
+import { anyRunning, resolve } from '../cluster/targets.js';
 import { codeOf, EnvironmentError, messageOf } from '../errors.js';
 import { messageId } from '../history/events.js';
 import type { Reading, Replicas, View } from '../history/readings.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
-import { DeadlineError, together } from '../wait.js';
+import { DeadlineError, settleAll } from '../wait.js';
 import { Bodies } from '../workload/bodies.js';
-import type { Lab } from './lab.js';
-import { askAll, liveDepths, type Sighting, survey } from './survey.js';
-import { anyRunning, resolve } from './targets.js';
+import type { StepContext } from './context.js';
+import { liveDepths, poll } from './poll.js';
 import { agreedTopology } from './topology.js';
 
-export async function readTopology(lab: Lab): Promise<Reading> {
-  return { kind: 'topology', ...(await agreedTopology(lab)) };
+export async function readTopology(context: StepContext): Promise<Reading> {
+  return { kind: 'topology', ...(await agreedTopology(context)) };
 }
 
-export async function readDepths(lab: Lab): Promise<Reading> {
-  return { kind: 'depths', depths: Object.fromEntries(await liveDepths(lab)) };
+export async function readDepths(context: StepContext): Promise<Reading> {
+  return { kind: 'depths', depths: Object.fromEntries(await liveDepths(context)) };
 }
 
-async function sightings(lab: Lab): Promise<[string, Sighting][]> {
-  const { queues, silent } = await survey(lab);
-  if (silent.length === lab.cluster.running.length) throw new EnvironmentError('no node answers');
+async function statuses(context: StepContext): Promise<[string, QueueStatus][]> {
+  const { queues, silent } = await poll(context);
+  if (silent.length === context.cluster.running.length) throw new EnvironmentError('no node answers');
   return [...queues];
 }
 
-export async function readMembers(lab: Lab): Promise<Reading> {
+export async function readMembers(context: StepContext): Promise<Reading> {
   return {
     kind: 'members',
-    members: Object.fromEntries((await sightings(lab)).map(([label, { members }]) => [label, [...members]])),
+    members: Object.fromEntries((await statuses(context)).map(([label, { members }]) => [label, [...members]])),
   };
 }
 
-export async function readReplicas(lab: Lab): Promise<Reading> {
-  const replicas = (await sightings(lab)).flatMap(([label, { leader, members, views }]): [string, Replicas][] => {
+export async function readReplicas(context: StepContext): Promise<Reading> {
+  const replicas = (await statuses(context)).flatMap(([label, { leader, members, views }]): [string, Replicas][] => {
     const committed = views.get(leader ?? '')?.raft?.committed;
     const applied = Object.fromEntries(members.map((member) => [member, views.get(member)?.raft?.applied ?? null]));
     return committed === undefined ? [] : [[label, { committed, applied }]];
@@ -44,10 +45,11 @@ export async function readReplicas(lab: Lab): Promise<Reading> {
   return { kind: 'replicas', replicas: Object.fromEntries(replicas) };
 }
 
-export async function readArrivals(lab: Lab, keys: readonly string[]): Promise<Reading> {
-  const answers = await askAll(lab, unconfirmed);
-  const perQueue = lab.labels.select(...keys).map(({ label }) => {
-    const own = lab.judge.record?.queue(label).outboxes.map(({ client }) => connectionName(`client ${client}`)) ?? [];
+export async function readArrivals(context: StepContext, keys: readonly string[]): Promise<Reading> {
+  const answers = (await context.cluster.askAll(unconfirmed, context.signal)).answers;
+  const perQueue = context.labels.select(...keys).map(({ label }) => {
+    const own =
+      context.judge.record?.queue(label).publishLogs.map(({ client }) => connectionName(`client ${client}`)) ?? [];
     const perNode = [...answers].flatMap(([node, channels]) => {
       const counts = channels.filter(({ connection }) => own.includes(connection)).map(({ count }) => count);
       return counts.length > 0 ? [[node.name, counts.reduce((sum, count) => sum + count)]] : [];
@@ -57,47 +59,50 @@ export async function readArrivals(lab: Lab, keys: readonly string[]): Promise<R
   return { kind: 'arrivals', arrivals: Object.fromEntries(perQueue) };
 }
 
-export async function readViews(lab: Lab): Promise<Reading> {
-  const { cluster } = lab;
+export async function readViews(context: StepContext): Promise<Reading> {
+  const { cluster } = context;
   const named = (hostnames: readonly string[]): string[] =>
     hostnames.map((hostname) => cluster.nameOf(hostname)).sort();
-  const silent: string[] = [];
-  const ask = (node: Node, signal: AbortSignal): Promise<Health> =>
-    health(node, signal).catch((error: Error) => {
-      // The cause, when it is the engine that did not answer.
-      if ((error.cause ?? error) instanceof DeadlineError) silent.push(node.name);
-      throw error;
-    });
-  const answers = [...(await askAll(lab, ask))];
-  const views = answers.map(([node, { rabbitmq, metadataStore, sees, partitionedFrom, suspects }]): [string, View] => {
-    cluster.metadataStore = metadataStore;
-    const peers = { sees: named(sees), partitionedFrom: named(partitionedFrom), suspects: suspects && named(suspects) };
-    return [node.name, { rabbitmq, metadataStore, ...peers }];
-  });
+  const { answers, silent: unheard } = await cluster.askAll(health, context.signal);
+  // The error's cause is the deadline when it is the runtime that did not answer.
+  const silent = [...unheard].flatMap(([{ name }, error]) =>
+    ((error as Error).cause ?? error) instanceof DeadlineError ? [name] : [],
+  );
+  const views = [...answers].map(
+    ([node, { rabbitmq, metadataStore, sees, partitionedFrom, suspects }]): [string, View] => {
+      cluster.metadataStore = metadataStore;
+      const peers = {
+        sees: named(sees),
+        partitionedFrom: named(partitionedFrom),
+        suspects: suspects && named(suspects),
+      };
+      return [node.name, { rabbitmq, metadataStore, ...peers }];
+    },
+  );
   return { kind: 'views', views: Object.fromEntries(views), silent: silent.sort() };
 }
 
-export async function readHealth(lab: Lab, it: ExpectationOf<'health'>): Promise<Reading> {
-  const nodes = await resolve(lab, it.via ?? ['all'], ['running']);
+export async function readHealth(context: StepContext, it: ExpectationOf<'health'>): Promise<Reading> {
+  const nodes = await resolve(context, it.via ?? ['all'], ['running']);
   const asking = nodes.flatMap((node) =>
     it.health.map(async (check) => {
-      const isOk = await new Management(lab.cluster.access(node), lab.signal).isHealthy(check);
+      const isOk = await new Management(context.cluster.endpoint(node, 'management'), context.signal).isHealthy(check);
       return { node: node.name, check, isOk };
     }),
   );
-  return { kind: 'health', answers: await together(asking) };
+  return { kind: 'health', answers: await settleAll(asking) };
 }
 
 /** Looks for the first message that the queue's publishers count as safe. */
-export async function readFiles(lab: Lab, queue: string): Promise<Reading> {
-  const outbox = lab.judge.record?.queue(queue).outboxes.find((each) => each.isClaimed(0));
-  if (!outbox) throw new EnvironmentError(`there is no confirmed first message of ${queue} to look for`);
-  const id = messageId(outbox.client, 0);
-  const { running } = lab.cluster;
+export async function readFiles(context: StepContext, queue: string): Promise<Reading> {
+  const publishLog = context.judge.record?.queue(queue).publishLogs.find((each) => each.isClaimed(0));
+  if (!publishLog) throw new EnvironmentError(`there is no confirmed first message of ${queue} to look for`);
+  const id = messageId(publishLog.client, 0);
+  const { running } = context.cluster;
   if (running.length === 0) throw new EnvironmentError('no node runs');
-  const found = await together(
+  const found = await settleAll(
     running.map(async (node) =>
-      (await filesHolding(node, Bodies.headOf(id), lab.signal)).map((path) => ({ node: node.name, path })),
+      (await filesHolding(node, Bodies.headOf(id), context.signal)).map((path) => ({ node: node.name, path })),
     ),
   );
   return { kind: 'files', id, files: found.flat() };
@@ -106,13 +111,13 @@ export async function readFiles(lab: Lab, queue: string): Promise<Reading> {
 /** The broker's refusals of a declaration. Any other error is the connection's, and answers nothing. */
 const REFUSALS = ['PRECONDITION_FAILED', 'RESOURCE_LOCKED', 'ACCESS_REFUSED', 'NOT_FOUND'];
 
-export async function readRedeclaration(lab: Lab, it: ExpectationOf<'redeclare'>): Promise<Reading> {
-  const { cluster, labels, signal } = lab;
+export async function readRedeclaration(context: StepContext, it: ExpectationOf<'redeclare'>): Promise<Reading> {
+  const { cluster, labels, signal } = context;
   const queue = labels.queue(it.redeclare);
   const { type = queue.type, durable = queue.durable } = it.with;
   const changed = { ...queue, type, durable, arguments: { ...queue.arguments, ...it.with.arguments } };
   const options = { name: 'redeclare', vhost: queue.vhost, signal };
-  return Session.with(cluster.access(await anyRunning(lab)), options, async (session) => {
+  return Session.with(cluster.endpoint(await anyRunning(context)), options, async (session) => {
     try {
       await session.declareQueue(declarationOf(changed, labels, cluster.nodes.length));
       return { kind: 'declare', answer: 'ok', text: '', channelOpen: session.isOpen };

@@ -1,33 +1,34 @@
+import { resolve } from '../cluster/targets.js';
+import { EVERY_STATE } from '../faults/table.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Args } from '../scenario/steps.js';
 import type { Target } from '../scenario/values.js';
 import { hold } from '../wait.js';
 import { Consuming } from '../workload/consuming.js';
-import type { Route } from '../workload/link.js';
 import type { Destination } from '../workload/publisher.js';
 import { Publishing } from '../workload/publishing.js';
-import type { Handlers, Lab } from './lab.js';
-import { EVERY_STATE, resolve } from './targets.js';
+import type { Route } from '../workload/reconnecting-client.js';
+import type { Handlers, StepContext } from './context.js';
 
 /** A client in the background also waits at nodes that are down. One with a count goes only where it can be served. */
 async function routesOf(
-  lab: Lab,
+  context: StepContext,
   { via, count }: { via?: Target | undefined; count?: number | undefined },
 ): Promise<Route[]> {
-  const { cluster } = lab;
+  const { cluster } = context;
   if (Array.isArray(via) && via[0] === 'any') {
     const runningFirst = new Set([...cluster.running, ...cluster.nodes]);
-    return [{ via: 'any', addresses: [...runningFirst].map((node) => cluster.access(node)) }];
+    return [{ via: 'any', endpoints: [...runningFirst].map((node) => cluster.endpoint(node)) }];
   }
   const nodes = await resolve(
-    lab,
+    context,
     via ?? ['all'],
     via === undefined && count !== undefined ? ['running'] : EVERY_STATE,
   );
-  return nodes.map((node) => ({ via: node.name, addresses: [cluster.access(node)] }));
+  return nodes.map((node) => ({ via: node.name, endpoints: [cluster.endpoint(node)] }));
 }
 
-function destinationsOf({ labels }: Lab, { to, exchange, routingKey = '' }: Args<'publish'>): Destination[] {
+function destinationsOf({ labels }: StepContext, { to, exchange, routingKey = '' }: Args<'publish'>): Destination[] {
   const queues = labels.select(...to);
   if (exchange === undefined)
     return queues.map(({ label, name, vhost }) => ({ vhost, exchange: '', routingKey: name, queues: [label] }));
@@ -36,33 +37,33 @@ function destinationsOf({ labels }: Lab, { to, exchange, routingKey = '' }: Args
 }
 
 export const traffic: Handlers<'publish' | 'consume' | 'end' | 'sleep'> = {
-  async publish(lab, step) {
-    const routes = await routesOf(lab, step.args);
-    await lab.workload.start(
-      new Publishing(lab.workload, step, destinationsOf(lab, step.args), routes),
+  async publish(context, step) {
+    const routes = await routesOf(context, step.args);
+    await context.workload.start(
+      new Publishing(context.workload, step, destinationsOf(context, step.args), routes),
       step.as,
-      lab.signal,
+      context.signal,
     );
     return undefined;
   },
 
-  async consume(lab, step) {
-    const routes = await routesOf(lab, step.args);
-    await lab.workload.start(
-      new Consuming(lab.workload, step, lab.labels.select(...step.args.from), routes),
+  async consume(context, step) {
+    const routes = await routesOf(context, step.args);
+    await context.workload.start(
+      new Consuming(context.workload, step, context.labels.select(...step.args.from), routes),
       step.as,
-      lab.signal,
+      context.signal,
     );
     return undefined;
   },
 
-  async end(lab, step) {
-    await lab.workload.end(step.args, lab.signal);
+  async end(context, step) {
+    await context.workload.end(step.args, context.signal);
     return undefined;
   },
 
-  async sleep(lab, step) {
-    await hold(milliseconds(step.args), lab.signal);
+  async sleep(context, step) {
+    await hold(milliseconds(step.args), context.signal);
     return undefined;
   },
 };

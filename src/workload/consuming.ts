@@ -1,11 +1,11 @@
 import { crc32 } from 'node:zlib';
-import type { Delivery, Session } from '../broker/session.js';
+import type { ClientSession, Delivery } from '../clients/driver.js';
 import { EnvironmentError } from '../errors.js';
 import type { Deaths, Reply } from '../history/events.js';
 import type { Labels, Queue } from '../scenario/labels.js';
 import type { StepOf } from '../scenario/steps.js';
 import { waitWhileMoving } from '../wait.js';
-import { type Bench, Link, type Route } from './link.js';
+import { type ClientContext, ReconnectingClient, type Route } from './reconnecting-client.js';
 
 const QUIET_MS = 15_000;
 
@@ -20,12 +20,13 @@ function labelled({ first, each }: NonNullable<Delivery['deaths']>, vhost: strin
 
 /** Replies to a delivery and records it with the reply that was really given. */
 export function receive(
-  { history, labels }: Bench,
-  { client, session, autoAck, vhost }: { client: number; session: Session; autoAck: boolean; vhost: string },
+  { history, labels }: ClientContext,
+  { client, session, autoAck, vhost }: { client: number; session: ClientSession; autoAck: boolean; vhost: string },
   delivery: Delivery,
   wanted: Reply,
 ): Reply {
-  const isGiven = wanted === 'never' || autoAck || session.reply(delivery.tag, wanted === 'duplicate' ? 'ack' : wanted);
+  const isGiven =
+    wanted === 'never' || autoAck || session.settle(delivery.tag, wanted === 'duplicate' ? 'ack' : wanted);
   const reply = isGiven ? wanted : 'never';
   const { id, body, redelivered } = delivery;
   const past = delivery.deaths && { deaths: labelled(delivery.deaths, vhost, labels) };
@@ -35,12 +36,12 @@ export function receive(
 
 /** The consumers of one `consume` step: for each queue, one on each route. */
 export class Consuming {
-  readonly #links = new Map<number, Link>();
+  readonly #connections = new Map<number, ReconnectingClient>();
   readonly #deliveries = new Map<string, number>();
   #isClosed = false;
 
   constructor(
-    private readonly bench: Bench,
+    private readonly context: ClientContext,
     private readonly step: StepOf<'consume'>,
     queues: readonly Queue[],
     routes: readonly Route[],
@@ -54,12 +55,12 @@ export class Consuming {
   }
 
   #add(queue: Queue, route: Route, applied: Set<string> | undefined): void {
-    const { history } = this.bench;
+    const { history } = this.context;
     const { autoAck, reply, heartbeat, count = Number.POSITIVE_INFINITY } = this.step.args;
     const prefetch = Math.min(this.step.args.prefetch, count);
-    const client = this.bench.nextClient();
+    const client = this.context.nextClient();
     history.record({ type: 'consumer', client, step: this.step.number, queue: queue.label, via: route.via });
-    const opened = async (session: Session): Promise<void> => {
+    const opened = async (session: ClientSession): Promise<void> => {
       await session.subscribe(
         {
           queue: queue.name,
@@ -74,7 +75,7 @@ export class Consuming {
           // What comes beyond the count is left unanswered, and goes back to the queue when the consumer disconnects.
           const usual = applied?.has(delivery.id) ? 'duplicate' : reply;
           const given = receive(
-            this.bench,
+            this.context,
             { client, session, autoAck, vhost: queue.vhost },
             delivery,
             received > count && !autoAck ? 'never' : usual,
@@ -84,18 +85,18 @@ export class Consuming {
       );
       history.record({ type: 'subscribed', client, node: session.node });
     };
-    this.#links.set(
+    this.#connections.set(
       client,
-      new Link(this.bench, { client, route, vhost: queue.vhost, confirms: false, heartbeat, opened }),
+      new ReconnectingClient(this.context, { client, route, vhost: queue.vhost, confirms: false, heartbeat, opened }),
     );
   }
 
   /** Returns once each consumer has tried to subscribe. With a count, once each queue has delivered that many. */
   async run(signal: AbortSignal): Promise<void> {
-    const links = [...this.#links.values()];
-    const tried = (): number => links.filter(({ hasTried }) => hasTried).length;
+    const connections = [...this.#connections.values()];
+    const tried = (): number => connections.filter(({ hasTried }) => hasTried).length;
     // A subscription to a queue with no majority hangs. That is for the checks to judge, so the steps go on.
-    await waitWhileMoving(() => tried() === links.length, { progress: tried, quietMs: 10_000, every: 5, signal });
+    await waitWhileMoving(() => tried() === connections.length, { progress: tried, quietMs: 10_000, every: 5, signal });
 
     const { count } = this.step.args;
     if (count === undefined) return;
@@ -112,7 +113,7 @@ export class Consuming {
   async close(isPolite: boolean): Promise<void> {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    await Promise.all([...this.#links.values()].map((link) => link.close(isPolite)));
-    for (const client of this.#links.keys()) this.bench.history.record({ type: 'stopped', client });
+    await Promise.all([...this.#connections.values()].map((connection) => connection.close(isPolite)));
+    for (const client of this.#connections.keys()) this.context.history.record({ type: 'stopped', client });
   }
 }

@@ -1,5 +1,6 @@
-import type { Address } from '../address.js';
-import { Session } from '../broker/session.js';
+import { connect } from '../clients/connect.js';
+import type { ClientSession } from '../clients/driver.js';
+import type { Endpoint } from '../endpoint.js';
 import { messageOf } from '../errors.js';
 import type { QueueState } from '../history/events.js';
 import type { Queue } from '../scenario/labels.js';
@@ -15,7 +16,7 @@ export interface Drained {
 }
 
 export interface DrainPlan {
-  readonly queues: readonly { readonly queue: Queue; readonly address: Address }[];
+  readonly queues: readonly { readonly queue: Queue; readonly endpoint: Endpoint }[];
   /** The live count of each queue that can be counted. */
   depths(): Promise<ReadonlyMap<string, number>>;
   /** Messages can move from one queue to another, and be in neither for a moment. */
@@ -33,24 +34,24 @@ class Reader {
   /** A failure that need not be the queue's: its node could not be reached. */
   obstacle: string | undefined;
   isAtEnd = false;
-  #session: Session | undefined;
+  #session: ClientSession | undefined;
 
   constructor(
     private readonly workload: Workload,
     readonly queue: Queue,
   ) {}
 
-  async open(address: Address, signal: AbortSignal): Promise<void> {
+  async open(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
     const { history, owners } = this.workload;
     const { label, name, vhost, type } = this.queue;
     const client = this.workload.nextClient();
     const isStream = type === 'stream';
-    history.record({ type: 'consumer', client, step: null, queue: label, via: address.node });
+    history.record({ type: 'consumer', client, step: null, queue: label, via: endpoint.name });
     try {
       const owner = owners.get(label);
       this.#session = owner?.isOpen
         ? owner
-        : await Session.open(address, { name: 'drain', vhost, confirms: isStream, signal });
+        : await connect(endpoint, { name: 'drain', vhost, confirms: isStream, signal });
     } catch (error) {
       this.obstacle = messageOf(error);
       return;
@@ -104,7 +105,7 @@ export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<st
   };
 
   try {
-    await Promise.all(plan.queues.map(({ address }, index) => readers[index]?.open(address, signal)));
+    await Promise.all(plan.queues.map(({ endpoint }, index) => readers[index]?.open(endpoint, signal)));
     await waitWhileMoving(isOver, { progress, quietMs: silenceMs, every: 100, signal });
     return new Map(
       readers.map((reader): [string, Drained] => {

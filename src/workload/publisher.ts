@@ -1,10 +1,9 @@
 import { crc32 } from 'node:zlib';
-import type { Answer, Session } from '../broker/session.js';
-import type { Envelope } from '../broker/wire.js';
+import type { ClientSession, Envelope, PublishOutcome } from '../clients/driver.js';
 import { messageId } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { StepOf } from '../scenario/steps.js';
-import { type Bench, Link, type Route } from './link.js';
+import { type ClientContext, ReconnectingClient, type Route } from './reconnecting-client.js';
 
 /** How messages travel, and the queues that they are owed to. */
 export interface Destination {
@@ -17,7 +16,7 @@ export interface Destination {
 /** One connection's worth of publishing. It keeps its own table of what is in flight: the library's can wait for ever. */
 export class Publisher {
   readonly client: number;
-  readonly link: Link;
+  readonly connection: ReconnectingClient;
   /** Answers so far, which show that the broker is still working. */
   answers = 0;
   readonly #envelope: Omit<Envelope, 'messageId'>;
@@ -32,7 +31,7 @@ export class Publisher {
   #retryTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly bench: Bench,
+    private readonly context: ClientContext,
     private readonly step: StepOf<'publish'>,
     destination: Destination,
     route: Route,
@@ -46,8 +45,8 @@ export class Publisher {
       ...(priority !== undefined && { priority }),
       ...(expiration !== undefined && { expiration: String(Math.round(milliseconds(expiration))) }),
     };
-    this.client = bench.nextClient();
-    this.link = new Link(bench, {
+    this.client = context.nextClient();
+    this.connection = new ReconnectingClient(context, {
       client: this.client,
       route,
       vhost: destination.vhost,
@@ -66,7 +65,7 @@ export class Publisher {
     return this.#backlog === 0 && this.#unanswered.size === 0;
   }
 
-  #opened(session: Session): void {
+  #opened(session: ClientSession): void {
     session.onReturned = (id) => this.#answered(Number(id.split('.')[1]), 'returned');
     this.#retry();
     this.#pump();
@@ -89,18 +88,18 @@ export class Publisher {
   /** One message is due now, whether or not the earlier ones were answered. */
   tick(): void {
     const { client } = this;
-    if (!this.link.session?.isOpen)
-      this.bench.history.record({ type: 'refused', client, seq: this.#next++, why: 'unsent' });
+    if (!this.connection.session?.isOpen)
+      this.context.history.record({ type: 'refused', client, seq: this.#next++, why: 'unsent' });
     else if (this.#inFlight >= this.step.args.inFlight) this.skip(1, 'full');
-    else this.#send(this.link.session, this.#next++);
+    else this.#send(this.connection.session, this.#next++);
   }
 
   skip(ticks: number, why: 'full' | 'late'): void {
-    this.bench.history.record({ type: 'skipped', client: this.client, ticks, why });
+    this.context.history.record({ type: 'skipped', client: this.client, ticks, why });
   }
 
   #pump(): void {
-    for (const { session } = this.link; this.#backlog > 0 && session?.isOpen; this.#backlog--) {
+    for (const { session } = this.connection; this.#backlog > 0 && session?.isOpen; this.#backlog--) {
       if (this.#inFlight >= this.step.args.inFlight) return;
       this.#send(session, this.#next++);
     }
@@ -108,35 +107,35 @@ export class Publisher {
 
   #retry(): void {
     const { retry, inFlight } = this.step.args;
-    const { session } = this.link;
+    const { session } = this.connection;
     if (retry === undefined || this.#isStopped) return;
-    const overdue = this.bench.history.now() - milliseconds(retry);
+    const overdue = this.context.history.now() - milliseconds(retry);
     for (const [seq, triedAt] of this.#unanswered) {
       if (!session?.isOpen || this.#inFlight >= inFlight) return;
       if (triedAt <= overdue) this.#send(session, seq);
     }
   }
 
-  #send(session: Session, seq: number): void {
-    const { history, bodies } = this.bench;
+  #send(session: ClientSession, seq: number): void {
+    const { history, bodies } = this.context;
     const id = messageId(this.client, seq);
     const body = bodies.of(id, this.step.args.size);
     history.record({ type: 'sent', client: this.client, seq, node: session.node, sum: crc32(body) });
     this.#unanswered.set(seq, history.now());
     this.#inFlight++;
     session.publish({ ...this.#envelope, messageId: id }, body, (answer) => {
-      if (session === this.link.session) this.#inFlight--;
+      if (session === this.connection.session) this.#inFlight--;
       this.#unanswered.delete(seq);
       this.#answered(seq, answer);
       this.#pump();
     });
   }
 
-  #answered(seq: number, answer: Answer): void {
+  #answered(seq: number, answer: PublishOutcome): void {
     const { client } = this;
     this.answers++;
     const isRefusal = answer === 'nacked' || answer === 'returned';
-    this.bench.history.record(
+    this.context.history.record(
       isRefusal ? { type: 'refused', client, seq, why: answer } : { type: answer, client, seq },
     );
   }
@@ -146,15 +145,15 @@ export class Publisher {
     if (this.#isStopped) return;
     this.#isStopped = true;
     clearInterval(this.#retryTimer);
-    this.link.stopRetrying();
-    this.bench.history.record({ type: 'stopped', client: this.client });
+    this.connection.stopRetrying();
+    this.context.history.record({ type: 'stopped', client: this.client });
   }
 
   /** Records what could not be sent before the step's deadline. */
   giveUp(): void {
     const count = this.#backlog;
     if (count <= 0) return;
-    this.bench.history.record({ type: 'refused', client: this.client, seq: this.#next, why: 'unsent', count });
+    this.context.history.record({ type: 'refused', client: this.client, seq: this.#next, why: 'unsent', count });
     this.#next += count;
     this.#backlog = 0;
   }

@@ -1,7 +1,7 @@
 import type { StepOf } from '../scenario/steps.js';
 import { DeadlineError, waitWhileMoving } from '../wait.js';
-import type { Bench, Route } from './link.js';
 import { type Destination, Publisher } from './publisher.js';
+import type { ClientContext, Route } from './reconnecting-client.js';
 
 /** Ticks that are overdue by more than this are skipped, not sent in a burst that the schedule never asked for. */
 const CATCH_UP_MS = 250;
@@ -14,7 +14,7 @@ export class Publishing {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
-    bench: Bench,
+    context: ClientContext,
     private readonly step: StepOf<'publish'>,
     destinations: readonly Destination[],
     routes: readonly Route[],
@@ -23,9 +23,9 @@ export class Publishing {
     const everyMs = rate === undefined ? null : (1000 * routes.length) / rate;
     this.#teams = destinations.map((destination) =>
       routes.map((route) => {
-        const publisher = new Publisher(bench, step, destination, route);
+        const publisher = new Publisher(context, step, destination, route);
         const queues = [...destination.queues];
-        bench.history.record({
+        context.history.record({
           type: 'publisher',
           client: publisher.client,
           step: step.number,
@@ -46,7 +46,7 @@ export class Publishing {
   /** With a rate, returns once the schedule runs. With a count, once all is answered or the answers have dried up. */
   async run(signal: AbortSignal): Promise<void> {
     const { rate, count = 0, confirms } = this.step.args;
-    const tried = (): number => this.#all.filter(({ link }) => link.hasTried).length;
+    const tried = (): number => this.#all.filter(({ connection }) => connection.hasTried).length;
     const haveTried = await waitWhileMoving(() => tried() === this.#all.length, {
       progress: tried,
       quietMs: 60_000,
@@ -72,7 +72,9 @@ export class Publishing {
     this.stop();
     // Without confirms a polite close would be a confirm in disguise: it returns once the broker has read everything.
     if (confirms)
-      await Promise.all(this.#all.filter(({ pending }) => pending === 0).map(({ link }) => link.close(true)));
+      await Promise.all(
+        this.#all.filter(({ pending }) => pending === 0).map(({ connection }) => connection.close(true)),
+      );
   }
 
   #schedule(rate: number): void {
@@ -104,6 +106,6 @@ export class Publishing {
 
   async close(isPolite: boolean): Promise<void> {
     this.stop();
-    await Promise.all(this.#all.map(({ link }) => link.close(isPolite)));
+    await Promise.all(this.#all.map(({ connection }) => connection.close(isPolite)));
   }
 }

@@ -1,21 +1,21 @@
-import type { Session } from '../broker/session.js';
+import type { ClientSession } from '../clients/driver.js';
 import type { Recorder } from '../history/events.js';
 import { type Random, seeded } from '../random.js';
 import type { Labels } from '../scenario/labels.js';
 import { Bodies } from './bodies.js';
 import type { Consuming } from './consuming.js';
-import type { Bench } from './link.js';
-import { Program } from './program.js';
+import { ExternalProcess } from './external-client.js';
 import { Publishing } from './publishing.js';
+import type { ClientContext } from './reconnecting-client.js';
 
-type Job = Publishing | Consuming | Program;
+type Job = Publishing | Consuming | ExternalProcess;
 
 /** Every client of a run. */
-export class Workload implements Bench {
+export class Workload<Owner extends ClientSession = ClientSession> implements ClientContext {
   readonly bodies: Bodies;
   readonly jitter: Random;
   /** An exclusive queue lives as long as the connection that declared it. By queue label. */
-  readonly owners = new Map<string, Session>();
+  readonly owners = new Map<string, Owner>();
   readonly #jobs = new Map<string | symbol, Job>();
   #clients = 0;
 
@@ -46,8 +46,8 @@ export class Workload implements Bench {
     } else await job?.close(true);
   }
 
-  get programs(): Program[] {
-    return [...this.#jobs.values()].filter((job) => job instanceof Program);
+  get programs(): ExternalProcess[] {
+    return [...this.#jobs.values()].filter((job) => job instanceof ExternalProcess);
   }
 
   get #publishing(): Publishing[] {

@@ -1,7 +1,19 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { checkOf, clusterOf, lab, run, runPassing, runPassingOn, scenarioFile } from './lab.js';
+import {
+  checkOf,
+  clusterOf,
+  eventsOf,
+  lab,
+  remainsOf,
+  run,
+  runPassing,
+  runPassingOn,
+  runUntil,
+  scenarioFile,
+  skipWithout,
+} from './lab.js';
 
 const proofOf = (result, fault) => result.faults.find((each) => each.fault === fault).proof;
 const repairsOf = (result) => result.faults.filter(({ step }) => step === null).map(({ fault }) => fault);
@@ -76,6 +88,21 @@ steps:
       expect(proofOf(result, fault)).toMatch(/dropped [1-9][\d,]* packet/);
     }
     expect(repairsOf(result)).toEqual(['heal']);
+  });
+
+  test('one cut can be healed while another stays, and a blip resets the links', async () => {
+    const { result } = await probing(`
+  - cutClients: n2
+    as: second
+  - cutClients: n3
+  - heal: second
+  - expect: { available: probe, via: n2 }
+  - expect: { unavailable: probe, via: n3, for: 500ms }
+  - heal
+  - blip: n3
+  - expect: { available: probe }
+`);
+    expect(proofOf(result, 'blip')).toBe('2 links reset');
   });
 
   test('a lost machine goes silent, and comes back with its messages', async () => {
@@ -243,4 +270,45 @@ steps:
   - pause: n2
 `),
   );
+});
+
+test('a stalled disk, a starved CPU and maintenance mode each take effect, and are undone one by one', async () => {
+  const { result } = await runPassing(
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues: { orders: { type: quorum } }
+steps:
+  - publish: { to: orders, rate: 20 }
+  - stallDisk: n1
+    as: stalled
+  - starveCpu: { node: n1, percent: 50 }
+    as: starved
+  - heal: starved
+  - expect: { unavailable: orders, for: 1s }
+  - heal: stalled
+  - expect: { available: orders }
+  - drain: n1
+  - expect: { shutOut: orders, via: n1 }
+  - relieve: n1
+  - expect: { available: orders }
+  - recreate: { node: n1, volume: new }
+  - declare: { queue: orders }
+  - stallDisk: n1
+outcome: { orders: { lost: some } }
+`),
+  );
+  expect(proofOf(result, 'stallDisk')).toBe('n1: a write hangs');
+  expect(proofOf(result, 'starveCpu')).toMatch(/limited to 50 % of a core, and held back [1-9]/);
+  expect(repairsOf(result)).toEqual(['relieve']);
+});
+
+test('Ctrl-C removes a cluster whose broker waits for a stalled disk', async () => {
+  await skipWithout('disks');
+  const { child, dir } = await runUntil(
+    onDisk('\n  - stallDisk: n1\n  - publish: { to: orders, count: 1 }\n  - sleep: 10m'),
+    /Step 3\/4/,
+  );
+  child.kill('SIGINT');
+  expect((await child).exitCode).toBe(130);
+  expect(await remainsOf(clusterOf(eventsOf(dir)[0]))).toEqual([]);
 });

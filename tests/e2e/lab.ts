@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { beforeEach, expect, onTestFinished } from 'vitest';
-import { lackOf } from '../../src/cluster/capabilities.js';
-import { clientFor } from '../../src/engine/endpoint.js';
-import { Images } from '../../src/engine/images.js';
 import { packagePath } from '../../src/package.js';
+import { lackOf } from '../../src/runtime/docker/capabilities.js';
+import { clientFor } from '../../src/runtime/docker/endpoint.js';
+import { Images } from '../../src/runtime/docker/images.js';
 import { waitFor } from '../../src/wait.js';
 
 export const BIN = packagePath('dist', 'cli', 'bin.js');

@@ -1,9 +1,10 @@
 import { Connection } from 'rabbitmq-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { runScenario, startCluster } from '../../dist/index.js';
-import { scratch } from './lab.js';
+import { scratch, skipWithout } from './lab.js';
 
 test('a cluster can be partitioned, healed, killed and started from a test, and then leaves nothing', async () => {
+  await skipWithout('nftables');
   const cluster = await startCluster({ config: { 'raft.adaptive_failure_detector.poll_interval': 500 } });
   onTestFinished(cluster.dispose, 60_000);
   const connection = new Connection(cluster.urls[0]).on('error', () => {});

@@ -17,9 +17,9 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { onTestFinished } from 'vitest';
-import { cachePath } from '../../src/engine/cache.js';
-import { clientFor, silenceOf } from '../../src/engine/endpoint.js';
 import { packagePath } from '../../src/package.js';
+import { cachePath } from '../../src/runtime/cache.js';
+import { clientFor, silenceOf } from '../../src/runtime/docker/endpoint.js';
 import { waitFor } from '../../src/wait.js';
 import { docker } from './lab.js';
 

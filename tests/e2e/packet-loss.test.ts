@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { lackOf } from '../../src/cluster/capabilities.js';
-import { exec, runScript } from '../../src/cluster/exec.js';
-import { labelsFor } from '../../src/cluster/leftovers.js';
-import { Network } from '../../src/cluster/network.js';
+import { HANDLERS } from '../../src/faults/handlers.js';
+import { lackOf } from '../../src/runtime/docker/capabilities.js';
+import { exec, runScript } from '../../src/runtime/docker/exec.js';
+import { labelsFor } from '../../src/runtime/docker/leftovers.js';
 import { docker, hostImage } from './lab.js';
 
 const SENT = 10_000;
@@ -12,7 +12,8 @@ async function bareHost(name, Image) {
   const host = await docker.createContainer({ Image, Labels, HostConfig: { CapAdd: ['NET_ADMIN'] } });
   onTestFinished(() => host.remove({ force: true }));
   await host.start();
-  return { name, host };
+  const { IPAddress } = Object.values((await host.inspect()).NetworkSettings.Networks)[0];
+  return { name, host, machine: { address: async () => IPAddress, runOnHost: (...args) => runScript(host, ...args) } };
 }
 
 /** The kernel's own count of the datagrams that got past the firewall to a closed port. */
@@ -29,16 +30,16 @@ test('packet loss drops the share that was asked for', async ({ skip }) => {
   skip(exitCode !== 0, stderr);
   for (const feature of ['nftables', 'randomMatch']) expect(await lackOf({ docker }, image, feature)).toBeUndefined();
 
-  const { IPAddress } = Object.values((await to.host.inspect()).NetworkSettings.Networks)[0];
+  const IPAddress = await to.machine.address();
+  const context = { cluster: { nodes: [from, to] } };
   for (const percent of [1, 10, 50, 99]) {
-    const network = new Network();
-    await network.drop([{ from, to }], percent);
+    await HANDLERS.packetLoss.inject({ fault: 'packetLoss', id: '1', nodes: [to], args: { percent } }, context);
     const before = await arrivals(to);
     await runScript(from.host, 'send', `for _ in {1..${SENT}}; do echo >/dev/udp/$1/9; done`, IPAddress);
     const lost = SENT - ((await arrivals(to)) - before);
     const share = percent / 100;
     const deviation = Math.sqrt(SENT * share * (1 - share));
     expect(Math.abs(lost - SENT * share), `${lost} lost at ${percent} %`).toBeLessThan(7 * deviation);
-    await network.heal();
+    for (const node of [from, to]) await HANDLERS.packetLoss.undo(node, context);
   }
 });

@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { Session } from '../../src/broker/session.js';
-import { closeConnections } from '../../src/cluster/actions.js';
+import { Session } from '../../src/clients/amqp091/session.js';
 import { evaluate } from '../../src/cluster/evaluate.js';
 import { connectionNames, depths, queueViews, unconfirmed } from '../../src/cluster/probes.js';
+import { awaitReady } from '../../src/cluster/ready.js';
+import { closeConnections } from '../../src/faults/broker.js';
 import { quietProgress } from '../../src/library/quiet.js';
 import { standUp } from '../../src/run/up.js';
-import { awaitReady } from '../../src/steps/ready.js';
 import { checkOf, run, scenarioFile } from './lab.js';
 
 /** Erlang that loads a module again with one function under another name, as a later RabbitMQ might have it. */
@@ -29,7 +29,7 @@ test('a node answers questions that overlap, and names the function that a probe
   expect(await Promise.all(asking)).toEqual(numbers);
   await expect(evaluate(node, '1 = length([])')).rejects.toThrow('n1 could not answer: error:{badmatch,0}');
 
-  const session = await Session.open(cluster.access(node), { name: 'test', vhost: '/', signal });
+  const session = await Session.open(cluster.endpoint(node), { name: 'test', vhost: '/', signal });
   onTestFinished(() => session.destroy('the test is over'));
   await session.declareQueue({ queue: 'q', durable: true, arguments: { 'x-queue-type': 'quorum' } });
   expect(await unconfirmed(node)).toMatchObject([{ count: 0 }]);

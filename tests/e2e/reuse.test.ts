@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { eventsOf, lab, NO_DOCKER, runUntil, scenarioFile, scratch } from './lab.js';
+import { eventsOf, lab, NO_DOCKER, runUntil, scenarioFile, scratch, skipWithout } from './lab.js';
 
 const MESSY = `
 cluster: { nodes: 1 }
@@ -31,6 +31,7 @@ outcome: { extra: { queue: gone } }
 `;
 
 test('a standing cluster carries nothing over, and its runs can be sharded, merged and compared', async () => {
+  await skipWithout('nftables');
   const { cluster } = JSON.parse((await lab(['up', '--nodes', '1', '--json'])).stdout);
   onTestFinished(() => lab(['down', cluster]));
   const onIt = (args, env) => lab([...args, '--cluster', cluster], env);
@@ -67,7 +68,7 @@ test('a standing cluster carries nothing over, and its runs can be sharded, merg
   expect(statistics).toMatchObject([{ runs: 3, stalls: [{ fault: 'pause', runs: 3 }] }]);
   for (const { dir, environment } of runs) {
     expect(environment.reused).toBe(true);
-    expect(eventsOf(dir).filter(({ type }) => type === 'limits')).toEqual([]);
+    expect(eventsOf(dir).filter(({ limits }) => limits?.maxLength)).toEqual([]);
   }
 
   const slower = join(scratch(), 'slower');

@@ -1,6 +1,6 @@
-import { openEngine } from '../../src/engine/engine.js';
-import { Images } from '../../src/engine/images.js';
-import { stopPrivateEngine } from '../../src/engine/private-engine.js';
+import { openEngine } from '../../src/runtime/docker/engine.js';
+import { Images } from '../../src/runtime/docker/images.js';
+import { stopPrivateEngine } from '../../src/runtime/docker/private-engine.js';
 
 /** Provides the engine and the images once, as a first run would, so that no test's deadline includes that. */
 export default async function setUp() {

@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
-import { DeadlineError, Hopeless, hold, together, waitFor, waitWhileMoving, withDeadline } from '../../src/wait.js';
+import { AbortError, DeadlineError, hold, settleAll, waitFor, waitWhileMoving, withDeadline } from '../../src/wait.js';
 
 const hang = () => new Promise(() => {});
 const soon = { what: 'leader', ms: 30, every: 1 };
@@ -49,7 +49,7 @@ describe('waitFor', () => {
   });
 
   test('a hopeless probe ends the wait', async () => {
-    await expect(waitFor(() => Promise.reject(new Hopeless('it exited')), patient)).rejects.toThrow('it exited');
+    await expect(waitFor(() => Promise.reject(new AbortError('it exited')), patient)).rejects.toThrow('it exited');
   });
 });
 
@@ -92,6 +92,6 @@ test('hold never ends early', async () => {
 
 test('together rejects only when nothing is still running', async () => {
   const finished = vi.fn();
-  await expect(together([Promise.reject(new Error('first')), delay(10).then(finished)])).rejects.toThrow('first');
+  await expect(settleAll([Promise.reject(new Error('first')), delay(10).then(finished)])).rejects.toThrow('first');
   expect(finished).toHaveBeenCalled();
 });

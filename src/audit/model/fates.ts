@@ -23,7 +23,7 @@ export function nodesHit(fault: Fault, nodes: number): number {
 }
 
 /** For an upgrade, give the queue as it will be afterwards: mirrors are given up before one to 4.x. */
-export function fateOf(queue: Queue, fault: Fault, { nodes, metadataStore, conf }: Cluster): Fate {
+export function predictionOf(queue: Queue, fault: Fault, { nodes, metadataStore, conf }: Cluster): Fate {
   const hit = nodesHit(fault, nodes);
   const pauses = metadataStore === 'mnesia' && settingOf(conf, 'cluster_partition_handling') === 'pause_minority';
   const isPaused = pauses && nodes - hit <= nodes / 2;

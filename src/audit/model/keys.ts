@@ -1,7 +1,8 @@
 // What a queue's arguments and a policy's definition may hold, from rabbit_amqqueue, rabbit_policies and the
 // capabilities of each queue type. An argument is its policy key with "x-" in front.
+
+import { listed } from '../../formatting.js';
 import type { QueueType } from '../../scenario/topology.js';
-import { listed } from '../../words.js';
 import { hasChange, type Since } from './versions.js';
 
 interface Values {

@@ -2,7 +2,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { createContext, Script } from 'node:vm';
 import { UsageError } from '../../errors.js';
-import { figure } from '../../words.js';
+import { figure } from '../../formatting.js';
 
 const POSIX = new Map(
   Object.entries({ alpha: 'A-Za-z', digit: '0-9', alnum: 'A-Za-z0-9', lower: 'a-z', upper: 'A-Z', space: '\\s' }),

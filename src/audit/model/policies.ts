@@ -1,6 +1,6 @@
+import { figure, unknownName } from '../../formatting.js';
 import { stricter } from '../../scenario/limits.js';
 import type { QueueType } from '../../scenario/topology.js';
-import { figure, unknownName } from '../../words.js';
 import type { Conf } from '../read/conf.js';
 import type { Policy, Table } from '../read/definitions.js';
 import { isMirroring, keyOf, policyKeys } from './keys.js';

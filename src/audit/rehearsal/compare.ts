@@ -1,12 +1,12 @@
 // What the run saw, beside what the audit predicted. A prediction chooses which check to read, and never what it says.
 import type { Account, Result, Results } from '../../check/result.js';
 import { type Check, type Verdict, worst } from '../../check/verdict.js';
-import { timeSpan } from '../../words.js';
+import { timeSpan } from '../../formatting.js';
 import type { Fate, Fault, MessageFate } from '../model/fates.js';
 import { kindOf } from '../model/queue.js';
 import type { Named } from '../read/definitions.js';
-import type { Part } from './cast.js';
 import type { Plan } from './plan.js';
+import type { SampledQueue } from './sample.js';
 import { type Act, type Cue, MODES, type Mode } from './script.js';
 
 /** `unjudged` is by the queue's design, and known beforehand. `unknown` is for want of evidence. */
@@ -47,7 +47,7 @@ export interface Rejection {
 
 export interface RehearsedQueue extends Named {
   readonly label: string;
-  readonly type: Part['queue']['type'];
+  readonly type: SampledQueue['queue']['type'];
   readonly durable: boolean;
   readonly kind: string;
   readonly standsFor: readonly Named[];
@@ -81,7 +81,7 @@ class Evidence {
     return this.#checks.get(`step-${step}:${id}`);
   }
 
-  account(publisher: string | undefined, { label }: Part): Account | undefined {
+  account(publisher: string | undefined, { label }: SampledQueue): Account | undefined {
     return this.#accounts.get(`${publisher}\n${label}`);
   }
 }
@@ -111,7 +111,7 @@ export function compare(plan: Plan, results: Results): Comparison {
   return { verdict: worst(hasSubstance ? verdicts : [...verdicts, 'inconclusive']), queues };
 }
 
-function trialOf(part: Part, act: Act, plan: Plan, evidence: Evidence): Trial {
+function trialOf(part: SampledQueue, act: Act, plan: Plan, evidence: Evidence): Trial {
   const cue = act.cues.get(part) as Cue;
   const { fate: predicted } = cue;
   const { fault } = act;
@@ -138,16 +138,19 @@ function trialOf(part: Part, act: Act, plan: Plan, evidence: Evidence): Trial {
   const [persistent = null, transient = null] = MODES.map((mode): Messages | null => {
     const account = evidence.account(cue.batches[mode], part);
     if (!account || account.claimed === 0) {
-      weigh(part.excuse === undefined ? 'unknown' : 'unjudged', 'it confirmed no message');
+      weigh(part.exemption === undefined ? 'unknown' : 'unjudged', 'it confirmed no message');
       return null;
     }
     const { confirmed, processed: kept, discarded: deadLettered, lost: missing } = account;
     const doubt = doubtOf(account, part, act, plan, evidence);
     if (doubt) weigh(...doubt);
     else if (bearsOut(predicted[mode], account)) weigh('agrees');
-    else if (part.excuse === undefined || !part.target) weigh('differs');
+    else if (part.exemption === undefined || !part.target) weigh('differs');
     else
-      weigh('unjudged', `${part.excuse} could have sent messages round through its dead-letter queue, past the fault`);
+      weigh(
+        'unjudged',
+        `${part.exemption} could have sent messages round through its dead-letter queue, past the fault`,
+      );
     return { confirmed, kept, deadLettered, missing, lost: doubt && missing !== 0 ? null : missing };
   });
   const agreement = RANK.findLast((each) => agreements.includes(each)) ?? 'unknown';
@@ -161,7 +164,7 @@ function bearsOut(fate: MessageFate, { lost, claimed }: Account): boolean {
 /** Why the fate of these messages cannot be put down to this fault. */
 function doubtOf(
   account: Account,
-  part: Part,
+  part: SampledQueue,
   act: Act,
   { acts }: Plan,
   evidence: Evidence,
@@ -169,7 +172,7 @@ function doubtOf(
   const { lost, discarded } = account;
   if (lost === null) return ['unknown', 'it could not be read to its end'];
   if (lost + discarded === 0) return undefined;
-  if (part.excuse !== undefined) return ['unjudged', `messages left it, which ${part.excuse} could explain`];
+  if (part.exemption !== undefined) return ['unjudged', `messages left it, which ${part.exemption} could explain`];
   if (discarded > 0) return ['unknown', 'messages were dead-lettered, for a reason that the audit did not foresee'];
   if (part.ttlMs <= evidence.lastedMs)
     return ['unknown', `messages left it, which its time to live of ${timeSpan(part.ttlMs)} could explain`];
@@ -184,7 +187,7 @@ function doubtOf(
   return isIsolated ? undefined : ['unknown', 'messages are missing, which a later fault could also have taken'];
 }
 
-function presenceOf({ label }: Part, { fate, presenceStep }: Cue, evidence: Evidence): Observed['queue'] {
+function presenceOf({ label }: SampledQueue, { fate, presenceStep }: Cue, evidence: Evidence): Observed['queue'] {
   const asked = fate.queue === 'gone' ? 'absent' : 'exists';
   const check = evidence.check(presenceStep, asked);
   const wrong = check?.verdict === 'pass' ? [] : check?.evidence?.wrong;
@@ -193,14 +196,14 @@ function presenceOf({ label }: Part, { fate, presenceStep }: Cue, evidence: Evid
   return isAsAsked === (asked === 'exists') ? 'kept' : 'gone';
 }
 
-function serviceOf({ label }: Part, { fate, serviceStep }: Cue, evidence: Evidence): Observed['service'] {
+function serviceOf({ label }: SampledQueue, { fate, serviceStep }: Cue, evidence: Evidence): Observed['service'] {
   const asked = fate.service === 'stops' ? 'unavailable' : 'available';
   const verdict = evidence.check(serviceStep, `${asked}:${label}`)?.verdict ?? 'inconclusive';
   if (verdict === 'inconclusive') return null;
   return (verdict === 'pass') === (asked === 'available') ? 'continues' : 'stops';
 }
 
-function rejectionOf(part: Part, { parts, rejections, acts }: Plan, evidence: Evidence): Rejection {
+function rejectionOf(part: SampledQueue, { parts, rejections, acts }: Plan, evidence: Evidence): Rejection {
   const publisher = rejections.get(part);
   const predicted = part.target?.name ?? null;
   const own = evidence.account(publisher, part);
@@ -219,5 +222,5 @@ function rejectionOf(part: Part, { parts, rejections, acts }: Plan, evidence: Ev
   if (arrived.some(({ name, count }) => name === predicted && count >= own.claimed))
     return { predicted, observed, agreement: 'agrees' };
   const isExposed = target.queue.type === 'stream' && acts.some(({ fault }) => fault === 'powerCut');
-  return { predicted, observed, agreement: target.excuse !== undefined || isExposed ? 'unjudged' : 'differs' };
+  return { predicted, observed, agreement: target.exemption !== undefined || isExposed ? 'unjudged' : 'differs' };
 }

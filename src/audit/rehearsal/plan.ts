@@ -1,26 +1,26 @@
 import { Document, isCollection, isMap, isSeq, type YAMLMap } from 'yaml';
 import { UsageError } from '../../errors.js';
+import { counted, listed } from '../../formatting.js';
 import { refusalOf } from '../../plan/versions.js';
 import { MAX_NODES } from '../../scenario/values.js';
-import { counted, listed } from '../../words.js';
 import type { Audited } from '../audit.js';
 import type { Fault } from '../model/fates.js';
-import { cast, type Omitted, type Part } from './cast.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
 import { policiesOf } from './policies.js';
+import { type Omitted, type SampledQueue, sample } from './sample.js';
 import { type Act, Script, TITLES } from './script.js';
 import { topologyOf } from './topology.js';
 
 export interface Plan {
   /** An ordinary scenario file. Undefined if no queue can be rehearsed. */
   readonly yaml: string | undefined;
-  readonly parts: readonly Part[];
+  readonly parts: readonly SampledQueue[];
   readonly isSample: boolean;
   readonly omitted: readonly Omitted[];
   readonly dropped: readonly Drop[];
   readonly acts: readonly Act[];
-  readonly rejections: ReadonlyMap<Part, string>;
+  readonly rejections: ReadonlyMap<SampledQueue, string>;
 }
 
 /** What the audit's model of the broker leaves out, and so the rehearsal too. */
@@ -53,7 +53,7 @@ export function planRehearsal(audited: Audited, { powerCut = false }: { powerCut
   for (const [what, count] of definitions.unread) dropped.add(what, 'private', count);
   for (const [id, what] of Object.entries(REFUSED))
     dropped.add(what, 'refused', broker.hits.filter((hit) => hit.id === id).length);
-  const { parts, omitted, isSample } = cast(audited);
+  const { parts, omitted, isSample } = sample(audited);
   const config = configOf(audited, dropped);
   const topology = topologyOf(parts, broker, dropped);
   const policies = policiesOf(

@@ -6,8 +6,8 @@ import { type ActivePolicy, isTooLong, type Match, match, without } from '../mod
 import type { Queue } from '../model/queue.js';
 import { grouped } from '../model/routing.js';
 import type { Table } from '../read/definitions.js';
-import { SHORT_MS } from './cast.js';
 import type { Dropped } from './dropped.js';
+import { SHORT_MS } from './sample.js';
 
 /** The scenario says these in its own way. */
 const RESTATED = ['queue-type', 'quorum-initial-group-size', 'initial-cluster-size', 'alternate-exchange'];

@@ -3,13 +3,13 @@
 import { type Amount, nodeNames } from '../../scenario/schema.js';
 import type { Policy } from '../../scenario/topology.js';
 import type { Audited } from '../audit.js';
-import { type Fate, type Fault, fateOf, type MessageFate, nodesHit } from '../model/fates.js';
+import { type Fate, type Fault, type MessageFate, nodesHit, predictionOf } from '../model/fates.js';
 import { isMirroring } from '../model/keys.js';
 import { without } from '../model/policies.js';
 import { grouped } from '../model/routing.js';
 import { isFrom } from '../model/versions.js';
 import { idOf } from '../read/definitions.js';
-import { MESSAGE_BYTES, type Part, SHORT_MS } from './cast.js';
+import { MESSAGE_BYTES, type SampledQueue, SHORT_MS } from './sample.js';
 import type { Topology } from './topology.js';
 
 export const MODES = ['persistent', 'transient'] as const;
@@ -34,7 +34,7 @@ export interface Cue {
 
 export interface Act {
   readonly fault: Fault;
-  readonly cues: ReadonlyMap<Part, Cue>;
+  readonly cues: ReadonlyMap<SampledQueue, Cue>;
   /** Passes once the fault has happened and the cluster is whole again. */
   readonly wholeStep: number;
   /** Passes for each queue that was read to its end before the next fault. */
@@ -56,11 +56,11 @@ export class Script {
   readonly outcome: ReadonlyMap<string, Judged>;
   readonly acts: Act[] = [];
   /** The name of the publisher whose messages are rejected, for each queue that has one. */
-  readonly rejections = new Map<Part, string>();
+  readonly rejections = new Map<SampledQueue, string>();
 
   constructor(
     private readonly audited: Audited,
-    private readonly parts: readonly Part[],
+    private readonly parts: readonly SampledQueue[],
     private readonly topology: Topology,
     private readonly policies: readonly Policy[],
     private readonly faults: readonly Fault[],
@@ -74,34 +74,34 @@ export class Script {
     return this.steps.push(step);
   }
 
-  #addFor(parts: readonly Part[], step: (labels: string[]) => object): number | undefined {
+  #addFor(parts: readonly SampledQueue[], step: (labels: string[]) => object): number | undefined {
     return parts.length > 0 ? this.#add(step(parts.map(({ label }) => label))) : undefined;
   }
 
-  #judge({ label }: Part): Judged {
+  #judge({ label }: SampledQueue): Judged {
     return this.outcome.get(label) as Judged;
   }
 
   /** The queue, its dead-letter queue, that one's, and so on. */
-  #chainOf(part: Part): Part[] {
+  #chainOf(part: SampledQueue): SampledQueue[] {
     const chain = new Set([part]);
     for (const { target } of chain) chain.add(this.parts.find(({ queue }) => queue === target) ?? part);
     return [...chain];
   }
 
   /** The judge cannot call a loss expected if any limit down the chain could explain it. Those are only reported. */
-  #expected(part: Part, fate: MessageFate): Amount {
-    if (part.excuse !== undefined || fate === 'at-risk') return 'any';
+  #expected(part: SampledQueue, fate: MessageFate): Amount {
+    if (part.exemption !== undefined || fate === 'at-risk') return 'any';
     if (fate === 'kept') return 'none';
     return this.#chainOf(part).some(({ ttlMs, capacity }) => ttlMs < SHORT_MS || capacity < Infinity) ? 'any' : 'all';
   }
 
-  #wayIn({ queue, entry: { exchange, routingKey } }: Part): object {
+  #wayIn({ queue, entry: { exchange, routingKey } }: SampledQueue): object {
     return exchange === '' ? {} : { exchange: this.topology.exchangeLabel(queue.vhost, exchange), routingKey };
   }
 
-  #publish(group: readonly Part[], mode: Mode, as: string): void {
-    const first = group[0] as Part;
+  #publish(group: readonly SampledQueue[], mode: Mode, as: string): void {
+    const first = group[0] as SampledQueue;
     const how = {
       count: first.batch,
       size: MESSAGE_BYTES,
@@ -115,7 +115,9 @@ export class Script {
   #read(name: string): number | undefined {
     const queues = this.parts.filter(({ queue }) => queue.type !== 'stream');
     // A dead letter that is owed at least once, and found its queue down, is tried again after three minutes.
-    const mayWait = queues.some(({ queue, excuse }) => excuse && queue.deadLettering?.strategy === 'at-least-once');
+    const mayWait = queues.some(
+      ({ queue, exemption }) => exemption && queue.deadLettering?.strategy === 'at-least-once',
+    );
     this.#addFor(queues, (from) => ({ consume: { from, via: 'n1' }, as: name }));
     const step = this.#addFor(queues, (depth) => ({ expect: { depth, is: 0, within: mayWait ? '4m' : '1m' } }));
     if (step !== undefined) this.#add({ end: name });
@@ -147,14 +149,14 @@ export class Script {
     const slug = TITLES[fault].replace(' ', '-');
     const modelled = (fault === 'upgrade' && upgraded ? upgraded : broker).queues;
     const fates = new Map(
-      this.parts.map((part) => [part, fateOf(modelled.get(idOf(part.queue)) ?? part.queue, fault, broker)]),
+      this.parts.map((part) => [part, predictionOf(modelled.get(idOf(part.queue)) ?? part.queue, fault, broker)]),
     );
-    const those = <Key extends keyof Fate>(key: Key, value: Fate[Key]): Part[] =>
+    const those = <Key extends keyof Fate>(key: Key, value: Fate[Key]): SampledQueue[] =>
       this.parts.filter((part) => fates.get(part)?.[key] === value);
     this.comments.set(this.steps.length, `The ${TITLES[fault]}.`);
     if (fault === 'upgrade') this.#prepareUpgrade();
 
-    const batches = new Map<Part, Record<Mode, string>>();
+    const batches = new Map<SampledQueue, Record<Mode, string>>();
     const groups = grouped(this.parts, (part) => (part.entry.exchange === '' ? `${part.batch}` : `own ${part.label}`));
     for (const [index, group] of [...groups.values()].entries()) {
       const suffix = index > 0 ? `-${index + 1}` : '';
@@ -175,7 +177,7 @@ export class Script {
       as: `${slug}-probe`,
     }));
     for (const part of serving) {
-      if (part.queue.type === 'quorum' && part.excuse === undefined) this.#judge(part).lost = 'none';
+      if (part.queue.type === 'quorum' && part.exemption === undefined) this.#judge(part).lost = 'none';
     }
     const hit = nodeNames(nodesHit(fault, broker.nodes));
     if (fault === 'upgrade') this.#add({ upgrade: { node: 'all', to: upgraded?.version } });
@@ -192,7 +194,7 @@ export class Script {
     const keptStep = this.#addFor(those('queue', 'kept'), (queues) => ({ expect: { exists: { queues } } }));
     const goneStep = this.#addFor(those('queue', 'gone'), (queues) => ({ expect: { absent: { queues } } }));
     this.#declareAgain([...those('queue', 'gone'), ...those('queue', 'at-risk')], fault);
-    const cues = [...fates].map(([part, fate]): [Part, Cue] => [
+    const cues = [...fates].map(([part, fate]): [SampledQueue, Cue] => [
       part,
       {
         fate,
@@ -205,7 +207,7 @@ export class Script {
   }
 
   /** Puts back what the fault took, as the applications would when they reconnect. */
-  #declareAgain(queues: readonly Part[], fault: Fault): void {
+  #declareAgain(queues: readonly SampledQueue[], fault: Fault): void {
     const all = Object.entries(this.topology.exchanges);
     const isMnesia = this.audited.broker.metadataStore === 'mnesia';
     const transient = all.flatMap(([label, { durable }]) => (durable === false ? [label] : []));

@@ -7,9 +7,9 @@ import { keyOf } from '../model/keys.js';
 import { without } from '../model/policies.js';
 import { type Exchange, grouped, hasConditions } from '../model/routing.js';
 import { type Binding, idOf } from '../read/definitions.js';
-import { isLoadable, labelled, type Part } from './cast.js';
 import type { Dropped } from './dropped.js';
 import { isDropped } from './policies.js';
+import { isLoadable, labelled, type SampledQueue } from './sample.js';
 
 /** Beside those that traced messages travel by. Each takes a connection to make. */
 const MOST_BINDINGS_OF_A_QUEUE = 5;
@@ -26,8 +26,8 @@ export interface Topology {
 }
 
 function queueOf(
-  part: Part,
-  parts: readonly Part[],
+  part: SampledQueue,
+  parts: readonly SampledQueue[],
   { version, nodes }: Broker,
   dropped: Dropped,
 ): Topology['queues'][string] {
@@ -58,7 +58,7 @@ function queueOf(
 }
 
 /** The rehearsed queues, with the exchanges and bindings that lead to them and from them. */
-export function topologyOf(parts: readonly Part[], broker: Broker, dropped: Dropped): Topology {
+export function topologyOf(parts: readonly SampledQueue[], broker: Broker, dropped: Dropped): Topology {
   const exchangeAt = (vhost: string, name: string): Exchange | undefined => broker.exchanges.get(idOf({ vhost, name }));
   const queueLabels = new Map(parts.map(({ queue, label }) => [idOf(queue), label]));
   const destinationOf = ({ vhost, destination }: Binding): string => idOf({ vhost, name: destination });

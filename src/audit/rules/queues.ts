@@ -1,4 +1,4 @@
-import { listed } from '../../words.js';
+import { listed } from '../../formatting.js';
 import type { Broker } from '../model/broker.js';
 import type { DeadLetterPaths } from '../model/dead-letters.js';
 import type { Match } from '../model/policies.js';

@@ -1,4 +1,4 @@
-import { figure, listed } from '../../words.js';
+import { figure, listed } from '../../formatting.js';
 import type { Broker } from '../model/broker.js';
 import { isMirrored, type Queue } from '../model/queue.js';
 import { isFrom, stopsBetween } from '../model/versions.js';

@@ -1,4 +1,4 @@
-import { counted, figure, listed, timeSpan } from '../../words.js';
+import { counted, figure, listed, timeSpan } from '../../formatting.js';
 import type { Audit, AuditedQueue, Finding } from '../audit.js';
 import { kindOf, tolerance } from '../model/queue.js';
 import { grouped } from '../model/routing.js';

@@ -1,8 +1,8 @@
 import { styleText } from 'node:util';
+import { figure, listed, printable } from '../../formatting.js';
 import { columns, hanging } from '../../report/layout.js';
 import { plain, table } from '../../report/markdown.js';
 import type { Style } from '../../report/terminal.js';
-import { figure, listed, printable } from '../../words.js';
 
 /** One report, which is laid out for a terminal or as Markdown. All of its text is plain. */
 export type Page = readonly Section[];

@@ -1,5 +1,5 @@
 import type { Results } from '../../check/result.js';
-import { counted, figure, listed } from '../../words.js';
+import { counted, figure, listed } from '../../formatting.js';
 import type { Audit } from '../audit.js';
 import type { Fate } from '../model/fates.js';
 import { grouped } from '../model/routing.js';

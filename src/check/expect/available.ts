@@ -1,9 +1,9 @@
+import { listed, timeSpan } from '../../formatting.js';
 import { LONGEST_RETRY_MS } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { listed, timeSpan } from '../../words.js';
-import type { Outbox } from '../outbox.js';
-import type { Sighting } from '../service.js';
+import type { PublishLog } from '../publish-log.js';
+import type { Observation } from '../service.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
@@ -13,18 +13,20 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   const { effect: from, what, kind } = timeline.since;
   const publishers = record
     .queue(queue)
-    .outboxes.filter(
+    .publishLogs.filter(
       ({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > service.since),
     );
   const routes =
     via ??
-    [...new Set(publishers.map((outbox) => outbox.via))].filter((node) => node === 'any' || timeline.isRunning(node));
+    [...new Set(publishers.map((publishLog) => publishLog.via))].filter(
+      (node) => node === 'any' || timeline.isRunning(node),
+    );
   if (routes.length === 0) return inconclusive(`No publisher asked a running node to confirm a message to ${queue}.`);
 
   const found = routes.map((route) => {
-    const own = publishers.filter((outbox) => outbox.via === route || service.contacts(outbox).has(route));
+    const own = publishers.filter((publishLog) => publishLog.via === route || service.contacts(publishLog).has(route));
     const confirm = own
-      .flatMap((outbox) => [...service.contacts(outbox)])
+      .flatMap((publishLog) => [...service.contacts(publishLog)])
       .flatMap(([node, { firstConfirm }]) =>
         firstConfirm && (route === 'any' || route === node) ? [firstConfirm] : [],
       )
@@ -52,20 +54,20 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
 }
 
 /** Says why the confirms cannot have been the queue's own, if they cannot. */
-function absenceOf(queue: string, publishers: readonly Outbox[], { record, begunAt }: Context): string | undefined {
+function absenceOf(queue: string, publishers: readonly PublishLog[], { record, begunAt }: Context): string | undefined {
   const { leaders } = record;
   if (!publishers.every(({ isLoose }) => isLoose)) return undefined;
-  const survey = leaders.lastSurvey;
-  if (survey && survey.asked >= begunAt && survey.missing?.includes(queue)) return `${queue} does not exist`;
-  const isUnbound = publishers.every((outbox) => record.isOutOfReach(queue, outbox));
+  const poll = leaders.lastPoll;
+  if (poll && poll.asked >= begunAt && poll.missing?.includes(queue)) return `${queue} does not exist`;
+  const isUnbound = publishers.every((publishLog) => record.isOutOfReach(queue, publishLog));
   return isUnbound ? `${queue} is not bound to its publishers' exchange` : undefined;
 }
 
 interface Route {
   readonly subject: string;
   readonly within: string;
-  readonly own: readonly Outbox[];
-  readonly confirm: Sighting | undefined;
+  readonly own: readonly PublishLog[];
+  readonly confirm: Observation | undefined;
 }
 
 /** The broker is blamed only for time during which a publisher was asking it and the lab was listening. */
@@ -78,11 +80,12 @@ function assessRoute(route: Route, { record, now }: Context): Assessment {
   const allowed = milliseconds(within);
   if (confirm && confirm.t - from <= allowed) return pass('');
 
-  const asking = Math.max(from, Math.min(...own.map((outbox) => outbox.startedAt)));
-  const hadToReconnect = own.some((outbox) =>
-    [...service.contacts(outbox).values()].some((c) => c.refusedConnections > 0),
+  const asking = Math.max(from, Math.min(...own.map((publishLog) => publishLog.startedAt)));
+  const hadToReconnect = own.some((publishLog) =>
+    [...service.contacts(publishLog).values()].some((c) => c.refusedConnections > 0),
   );
-  const resolution = Math.min(...own.map((outbox) => outbox.everyMs ?? 0)) + (hadToReconnect ? LONGEST_RETRY_MS : 0);
+  const resolution =
+    Math.min(...own.map((publishLog) => publishLog.everyMs ?? 0)) + (hadToReconnect ? LONGEST_RETRY_MS : 0);
   const brokersShare = (until: number): number => timeline.watchedBetween(asking, until) - resolution;
   if (confirm) {
     const late = `The first new confirm of ${subject} came ${timeSpan(confirm.t - from)} ${after}; ${within} was allowed.`;
@@ -91,9 +94,11 @@ function assessRoute(route: Route, { record, now }: Context): Assessment {
   }
 
   const none = `No new publish to ${subject} was confirmed within ${within} ${after}`;
-  const isUnanswered = own.some((outbox) => [...service.contacts(outbox).values()].some((c) => c.unanswered > 0));
-  const isAsking = isUnanswered || own.some((outbox) => outbox.stoppedAt === undefined);
-  if (brokersShare(isAsking ? now : Math.max(...own.map((outbox) => outbox.stoppedAt ?? now))) >= allowed) {
+  const isUnanswered = own.some((publishLog) =>
+    [...service.contacts(publishLog).values()].some((c) => c.unanswered > 0),
+  );
+  const isAsking = isUnanswered || own.some((publishLog) => publishLog.stoppedAt === undefined);
+  if (brokersShare(isAsking ? now : Math.max(...own.map((publishLog) => publishLog.stoppedAt ?? now))) >= allowed) {
     return fail(`${none}.`);
   }
   const gaveUp = inconclusive(`${none}, but its publishers did not keep trying for that long.`);

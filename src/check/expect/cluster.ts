@@ -1,6 +1,6 @@
+import { listed, timeSpan } from '../../formatting.js';
 import { isVersion } from '../../plan/versions.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { listed, timeSpan } from '../../words.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import type { Assessment, Context } from './context.js';
 import { within } from './readings.js';

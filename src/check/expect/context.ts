@@ -1,5 +1,5 @@
 import type { EventOf } from '../../history/events.js';
-import type { Program } from '../programs.js';
+import type { ExternalClient } from '../external-client.js';
 import type { RunRecord } from '../record.js';
 import type { Finding } from '../verdict.js';
 
@@ -13,7 +13,7 @@ export interface Context {
   /** Each quorum queue's commit index, as first read in this step. */
   readonly goals: ReadonlyMap<string, number>;
   /** When each program first reported a message in this step. */
-  readonly firstClaims: ReadonlyMap<Program, number>;
+  readonly firstClaims: ReadonlyMap<ExternalClient, number>;
   /** The latest reading taken for this step. */
   readonly reading: EventOf<'reading'> | undefined;
 }

@@ -1,6 +1,6 @@
+import { listed, timeSpan } from '../../formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { listed, timeSpan } from '../../words.js';
 import { leaderIn } from '../leadership.js';
 import type { Cause } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
@@ -21,16 +21,16 @@ export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { recor
     const story = `After ${fault.what}, ${winner.node} took over ${queue} from ${before.node} (term ${before.term} to ${winner.term})`;
     if (winner.t <= due) return pass(`${story}.`, evidence);
     const late = `${story}, but only after ${timeSpan(winner.t - fault.effect)}; ${it.within} was allowed.`;
-    // A log line is heard as it is written. A survey only shows that the election was over by then.
+    // A log line is heard as it is written. A poll only shows that the election was over by then.
     const isTimed =
       winner.source === 'log' && timeline.watchedBetween(fault.effect, winner.t) > milliseconds(it.within);
     return isTimed ? fail(late, evidence) : inconclusive(`${late} The lab may have seen it late.`, evidence);
   }
 
-  const survey = leaders.lastSurvey;
+  const poll = leaders.lastPoll;
   const noElection = `No other node took over ${queue} from ${before.node} (term ${before.term}) within ${it.within} after ${fault.what}`;
-  if (!survey || survey.asked < due) return open(inconclusive(`${noElection}, as far as the lab watched.`));
-  const silent = survey.silent.filter((node) => node !== before.node);
+  if (!poll || poll.asked < due) return open(inconclusive(`${noElection}, as far as the lab watched.`));
+  const silent = poll.silent.filter((node) => node !== before.node);
   if (silent.length > 0) return inconclusive(`${noElection}, but ${listed(silent)} did not say.`);
   // The scenario may have meant the election of a fault that still lasts, which a `ctl` in between hides.
   const harm = timeline.causes.findLast(({ kind }) => kind !== 'change');
@@ -46,7 +46,7 @@ export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { recor
       `${noElection}. To judge the election after ${harm.what}, expect it before step ${fault.step}.`,
     );
   }
-  return fail(`${noElection}.`, { before, effect: fault.effect, asked: survey.asked });
+  return fail(`${noElection}.`, { before, effect: fault.effect, asked: poll.asked });
 }
 
 export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, context: Context): Assessment {
@@ -64,12 +64,12 @@ export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, conte
       evidence,
     );
   }
-  const survey = leaders.lastSurvey;
-  if (!survey || survey.asked < context.begunAt + milliseconds(it.for)) {
+  const poll = leaders.lastPoll;
+  if (!poll || poll.asked < context.begunAt + milliseconds(it.for)) {
     return open(inconclusive(`The leader of ${queue} was not watched for ${it.for}.`));
   }
-  if (survey.silent.length > 0) return inconclusive(`${listed(survey.silent)} did not say who leads ${queue}.`);
-  if (leaderIn(survey.leaders, queue)?.node !== before.node) {
+  if (poll.silent.length > 0) return inconclusive(`${listed(poll.silent)} did not say who leads ${queue}.`);
+  if (leaderIn(poll.leaders, queue)?.node !== before.node) {
     return fail(`After ${fault.what}, ${before.node} no longer leads ${queue}, and no other node does.`, {
       before,
     });

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { counted, figure, listed, timeSpan } from '../../formatting.js';
+import { globMatcher } from '../../glob.js';
 import type { Reading, ReadingOf } from '../../history/readings.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf, Things } from '../../scenario/expectations.js';
 import type { Labels } from '../../scenario/labels.js';
-import { counted, figure, listed, timeSpan } from '../../words.js';
 import { type Finding, fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
@@ -118,8 +119,7 @@ export function caughtUp(queue: string, it: ExpectationOf<'caughtUp'>, context: 
 }
 
 function matches(pattern: string, path: string): boolean {
-  const parts = pattern.split('*').map((part) => part.replace(/[\\^$.|?+()[\]{}]/g, '\\$&'));
-  return new RegExp(`(^|/)${parts.join('.*')}$`).test(path);
+  return [pattern, `*/${pattern}`].some((glob) => globMatcher(glob)(path));
 }
 
 export function onDisk(queue: string, it: ExpectationOf<'onDisk'>, context: Context): Assessment {

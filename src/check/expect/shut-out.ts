@@ -1,6 +1,6 @@
+import { listed, timeSpan } from '../../formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { listed, timeSpan } from '../../words.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 
@@ -9,15 +9,17 @@ export function shutOut(queue: string, it: ExpectationOf<'shutOut'>, { record, v
   const { what } = timeline.since;
   const publishers = record
     .queue(queue)
-    .outboxes.filter((o) => o.stoppedAt === undefined && o.startedAt < service.since);
-  const untried = via.filter((node) => !timeline.isRunning(node) || !publishers.some((outbox) => outbox.via === node));
+    .publishLogs.filter((o) => o.stoppedAt === undefined && o.startedAt < service.since);
+  const untried = via.filter(
+    (node) => !timeline.isRunning(node) || !publishers.some((publishLog) => publishLog.via === node),
+  );
   if (untried.length > 0) return inconclusive(`No publisher of ${queue} was at a running ${listed(untried, 'or')}.`);
 
   // One failed attempt shows nothing while any client is still connected there, or is again.
   const refusedAt = (node: string): number =>
-    publishers.some((outbox) => service.connection(outbox).node === node)
+    publishers.some((publishLog) => service.connection(publishLog).node === node)
       ? Infinity
-      : Math.min(...publishers.map((outbox) => service.contacts(outbox).get(node)?.firstRefusedAt ?? Infinity));
+      : Math.min(...publishers.map((publishLog) => service.contacts(publishLog).get(node)?.firstRefusedAt ?? Infinity));
   const last = Math.max(...via.map(refusedAt));
   const due = service.since + milliseconds(it.within);
   const subject = `the clients of ${queue} at ${listed(via)}`;

@@ -1,6 +1,6 @@
+import { counted, figure, listed, timeSpan } from '../../formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { counted, figure, listed, timeSpan } from '../../words.js';
 import { leaderIn } from '../leadership.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
@@ -14,12 +14,12 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
 
   const confirms = record
     .queue(queue)
-    .outboxes.flatMap((outbox) => [...service.contacts(outbox).values()])
+    .publishLogs.flatMap((publishLog) => [...service.contacts(publishLog).values()])
     .flatMap(({ firstConfirm }) => (firstConfirm && concerns(firstConfirm.via) ? [firstConfirm] : []));
   const deliveries = service.deliveries(queue).filter((delivery) => concerns(delivery.via) || concerns(delivery.at));
   const [first] = [
-    ...confirms.map((sighting) => ({ ...sighting, how: `confirmed through ${sighting.via}` })),
-    ...deliveries.map((sighting) => ({ ...sighting, how: `delivered at ${sighting.at}` })),
+    ...confirms.map((observation) => ({ ...observation, how: `confirmed through ${observation.via}` })),
+    ...deliveries.map((observation) => ({ ...observation, how: `delivered at ${observation.at}` })),
   ].sort((a, b) => a.t - b.t);
   // What comes while the lab stands still is heard only afterwards.
   if (first && timeline.watchedBetween(begunAt, first.t) <= milliseconds(it.for)) {
@@ -50,7 +50,7 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
   const evidence = { effect: service.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
   const isUnreached = (at: Attempts): boolean =>
     !at.arrived && at.refusals + at.refusedConnections === 0 && !at.blocked;
-  if (tried.every((at) => isUnreached(at) && !timeline.cutOffFromClients.has(at.node))) {
+  if (tried.every((at) => isUnreached(at) && !timeline.isCutOffFromClients(at.node))) {
     const where = listed(
       tried.map(({ node }) => node),
       'or',
@@ -110,14 +110,14 @@ interface Attempts {
 /** Publishers that ask for no confirms would be silent whatever the queue did, so they are no attempt. */
 function attemptsAt(node: string, queue: string, holdEnds: number, { record, begunAt, reading }: Context): Attempts {
   const { service, leaders } = record;
-  const { outboxes, declared } = record.queue(queue);
-  const askers = outboxes.filter((outbox) => outbox.step.args.confirms);
-  const contacts = askers.flatMap((outbox) => service.contacts(outbox).get(node) ?? []);
+  const { publishLogs, declared } = record.queue(queue);
+  const askers = publishLogs.filter((publishLog) => publishLog.step.args.confirms);
+  const contacts = askers.flatMap((publishLog) => service.contacts(publishLog).get(node) ?? []);
   const sum = (key: 'sent' | 'unanswered' | 'refusals' | 'refusedConnections'): number =>
     contacts.reduce((n, c) => n + c[key], 0);
 
   const taken = reading?.reading.kind === 'arrivals' ? reading.reading.arrivals[queue]?.[node] : undefined;
-  const connections = askers.map((outbox) => service.connection(outbox)).filter(({ node: at }) => at === node);
+  const connections = askers.map((publishLog) => service.connection(publishLog)).filter(({ node: at }) => at === node);
   const earlier = connections.reduce((n, { unanswered }) => n + unanswered, 0) - sum('unanswered');
   const leader = leaderIn(leaders.before, queue)?.node;
   const isFollower = leader !== undefined && declared?.members.includes(node);

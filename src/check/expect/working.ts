@@ -1,7 +1,7 @@
+import { timeSpan } from '../../formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { timeSpan } from '../../words.js';
-import { crashOf } from '../programs.js';
+import { crashOf } from '../external-client.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, type Context, open } from './context.js';
 

@@ -3,22 +3,30 @@ import { basename } from 'node:path';
 import type { JSX } from 'preact';
 import type { Result } from '../../check/result.js';
 import { machineOf } from '../../evidence/measures.js';
-import { printable } from '../../words.js';
+import { printable } from '../../formatting.js';
 import { groundOf } from '../findings.js';
-import type { Clue } from '../story/clues.js';
+import type { Diagnostic } from '../story/diagnostics.js';
 import { eventOf } from '../story/narrative.js';
 import { Badge, seconds } from './parts.js';
 
 const LONGEST_EVIDENCE = 900;
 
-export function clueAnchor(run: string, check: string, { checks }: Result): string {
+export function diagnosticAnchor(run: string, check: string, { checks }: Result): string {
   return `${run}-check-${checks.findIndex(({ id }) => id === check) + 1}`;
 }
 
-export function Lead({ clue, result, anchor }: { clue: Clue; result: Result; anchor: string }): JSX.Element {
-  const { check, messages, at, log } = clue;
+export function Lead({
+  diagnostic,
+  result,
+  anchor,
+}: {
+  diagnostic: Diagnostic;
+  result: Result;
+  anchor: string;
+}): JSX.Element {
+  const { check, messages, at, log } = diagnostic;
   // The faults between a message's first and last moment, or the first after it, are part of its life.
-  const withFaults = (life: Clue['messages'][number]['life']): typeof life => {
+  const withFaults = (life: Diagnostic['messages'][number]['life']): typeof life => {
     const later = result.faults
       .filter(({ begin, effect }) => (effect ?? begin) >= (life[0]?.t ?? Infinity))
       .slice(0, 4);
@@ -95,7 +103,7 @@ export function Ground({ result }: { result: Result }): JSX.Element {
     Image: images && `${images.broker.ref} (${images.broker.id.slice(0, 19)})`,
     Machine: engine && machineOf(result),
     Engine: engine && `Docker ${engine.version} on ${engine.os}, Compose ${engine.compose}`,
-    Lab: lab && `quorum-lab ${lab.version} on Node ${lab.node}`,
+    StepContext: lab && `quorum-lab ${lab.version} on Node ${lab.node}`,
     Run: `${result.date ?? 'no date'}, seed ${result.seed ?? 'unknown'}, in the folder ${basename(result.dir)}`,
     Plugins: plugins?.join(', '),
     Settings: Object.entries(settings)

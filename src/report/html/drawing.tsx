@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { printable } from '../../words.js';
+import { printable } from '../../formatting.js';
 
 export const WIDTH = 1120;
 export const LEFT = 132;

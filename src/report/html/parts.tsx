@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { Verdict } from '../../check/verdict.js';
-import { printable } from '../../words.js';
+import { printable } from '../../formatting.js';
 import type { Table } from '../tables.js';
 
 export function seconds(t: number): string {

@@ -1,17 +1,17 @@
 import type { JSX } from 'preact';
 import { titleOf } from '../../check/result.js';
-import { counted, printable } from '../../words.js';
+import { counted, printable } from '../../formatting.js';
 import { findingsOf, groundOf, lagNoteOf } from '../findings.js';
 import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { tablesOf } from '../tables.js';
-import { Checks, clueAnchor, Ground, Lead } from './details.js';
+import { Checks, diagnosticAnchor, Ground, Lead } from './details.js';
 import { Badge, Figures } from './parts.js';
 import { Timeline } from './timeline.js';
 
 const MOST_PASSES_LISTED = 16;
 
-function Findings({ story: { result, clues }, anchor }: { story: Story; anchor: string }): JSX.Element {
+function Findings({ story: { result, diagnostics }, anchor }: { story: Story; anchor: string }): JSX.Element {
   const all = findingsOf(result);
   const passes = all.filter(({ verdict }) => verdict === 'pass');
   const shown = [...all.filter(({ verdict }) => verdict !== 'pass'), ...passes.slice(0, MOST_PASSES_LISTED)];
@@ -20,7 +20,9 @@ function Findings({ story: { result, clues }, anchor }: { story: Story; anchor: 
       {shown.map(({ id = '', verdict, detail }) => (
         <li class={verdict} aria-label={verdict}>
           {printable(detail)}{' '}
-          {clues.some(({ check }) => check === id) && <a href={`#${clueAnchor(anchor, id, result)}`}>Follow it</a>}
+          {diagnostics.some(({ check }) => check === id) && (
+            <a href={`#${diagnosticAnchor(anchor, id, result)}`}>Follow it</a>
+          )}
         </li>
       ))}
       {passes.length > MOST_PASSES_LISTED && (
@@ -32,7 +34,7 @@ function Findings({ story: { result, clues }, anchor }: { story: Story; anchor: 
 
 /** One run: the verdict and the findings, the picture, and then all that backs them. */
 export function RunSection({ story, anchor }: { story: Story; anchor: string }): JSX.Element {
-  const { result, description, clues, lanes, flowsLeftOut } = story;
+  const { result, description, diagnostics, lanes, flowsLeftOut } = story;
   const { command } = result.environment;
   const tables = tablesOf(result);
   const lagNote = lagNoteOf(result);
@@ -70,9 +72,9 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
           ))}
         </>
       )}
-      {clues.length > 0 && <h3>Where it went wrong</h3>}
-      {clues.map((clue) => (
-        <Lead clue={clue} result={result} anchor={clueAnchor(anchor, clue.check, result)} />
+      {diagnostics.length > 0 && <h3>Where it went wrong</h3>}
+      {diagnostics.map((diagnostic) => (
+        <Lead diagnostic={diagnostic} result={result} anchor={diagnosticAnchor(anchor, diagnostic.check, result)} />
       ))}
       <h3>Checks and their evidence</h3>
       <Checks result={result} />

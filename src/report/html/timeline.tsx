@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { FAULTS } from '../../history/events.js';
+import { FAULTS } from '../../faults/table.js';
 import { FATES, type Fate, LATE_MS } from '../story/flow.js';
 import { eventOf, noticeableStalls } from '../story/narrative.js';
 import type { Story } from '../story/story.js';

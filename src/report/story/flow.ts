@@ -1,5 +1,5 @@
 import { Column } from '../../check/column.js';
-import type { Outbox } from '../../check/outbox.js';
+import type { PublishLog } from '../../check/publish-log.js';
 import type { RunRecord } from '../../check/record.js';
 import type { Result } from '../../check/result.js';
 import type { Event } from '../../history/events.js';
@@ -24,24 +24,27 @@ interface Trace {
 
 /** Keeps what the judge does not: when each unsent publish was due, how long each confirm took, and which were lost. */
 export class Flows {
-  readonly #traces = new Map<Outbox, Trace>();
-  readonly #missing = new Map<string, Map<Outbox, Column>>();
+  readonly #traces = new Map<PublishLog, Trace>();
+  readonly #missing = new Map<string, Map<PublishLog, Column>>();
 
   take(event: Event, record: RunRecord): void {
     if (!('seq' in event) || (event.type !== 'confirmed' && event.type !== 'refused')) return;
-    const outbox = record.outbox(event.client);
-    if (!outbox) return;
-    const trace = this.#traces.get(outbox) ?? { triedAt: new Column(Float32Array), latency: new Column(Float32Array) };
-    this.#traces.set(outbox, trace);
-    if (!outbox.wasSent(event.seq)) trace.triedAt.set(event.seq, event.t);
+    const publishLog = record.publishLog(event.client);
+    if (!publishLog) return;
+    const trace = this.#traces.get(publishLog) ?? {
+      triedAt: new Column(Float32Array),
+      latency: new Column(Float32Array),
+    };
+    this.#traces.set(publishLog, trace);
+    if (!publishLog.wasSent(event.seq)) trace.triedAt.set(event.seq, event.t);
     else if (event.type === 'confirmed' && trace.latency.get(event.seq) === 0)
-      trace.latency.set(event.seq, Math.max(0.001, event.t - outbox.sentAt(event.seq)));
+      trace.latency.set(event.seq, Math.max(0.001, event.t - publishLog.sentAt(event.seq)));
   }
 
-  missing(queue: string, outbox: Outbox, seq: number): void {
-    const byOutbox = this.#missing.get(queue) ?? new Map<Outbox, Column>();
-    const flags = byOutbox.get(outbox) ?? new Column(Uint8Array);
-    this.#missing.set(queue, byOutbox.set(outbox, flags));
+  missing(queue: string, publishLog: PublishLog, seq: number): void {
+    const byPublishLog = this.#missing.get(queue) ?? new Map<PublishLog, Column>();
+    const flags = byPublishLog.get(publishLog) ?? new Column(Uint8Array);
+    this.#missing.set(queue, byPublishLog.set(publishLog, flags));
     flags.set(seq, 1);
   }
 
@@ -49,16 +52,16 @@ export class Flows {
     const counts = Object.fromEntries(FATES.map((fate) => [fate, new Uint32Array(axis.slices)])) as Flow['counts'];
     const slowestMs = new Float32Array(axis.slices);
     for (const { label } of record.labels.select(key)) {
-      for (const outbox of record.queue(label).outboxes) {
-        const trace = this.#traces.get(outbox);
+      for (const publishLog of record.queue(label).publishLogs) {
+        const trace = this.#traces.get(publishLog);
         // In a queue that could not be read, a message that did not turn up is not known to be lost.
-        const lost = result.queues[label]?.lost ? this.#missing.get(label)?.get(outbox) : undefined;
-        for (let seq = 0; seq < outbox.length; seq++) {
-          const t = outbox.wasSent(seq) ? outbox.sentAt(seq) : (trace?.triedAt.get(seq) ?? 0);
+        const lost = result.queues[label]?.lost ? this.#missing.get(label)?.get(publishLog) : undefined;
+        for (let seq = 0; seq < publishLog.length; seq++) {
+          const t = publishLog.wasSent(seq) ? publishLog.sentAt(seq) : (trace?.triedAt.get(seq) ?? 0);
           const share = (t - axis.from) / (axis.to - axis.from);
           const slice = Math.max(0, Math.min(axis.slices - 1, Math.floor(share * axis.slices)));
           const latency = trace?.latency.get(seq) ?? 0;
-          const row = counts[lost?.get(seq) ? 'lost' : fateOf(outbox, seq, latency)];
+          const row = counts[lost?.get(seq) ? 'lost' : outcomeOf(publishLog, seq, latency)];
           row[slice] = (row[slice] ?? 0) + 1;
           slowestMs[slice] = Math.max(slowestMs[slice] ?? 0, latency);
         }
@@ -68,9 +71,9 @@ export class Flows {
   }
 }
 
-function fateOf(outbox: Outbox, seq: number, latency: number): Fate {
-  const answer = outbox.answer(seq);
+function outcomeOf(publishLog: PublishLog, seq: number, latency: number): Fate {
+  const answer = publishLog.answer(seq);
   if (answer === 'confirmed') return latency > LATE_MS ? 'late' : 'confirmed';
-  if (answer === 'refused') return outbox.wasSent(seq) ? 'refused' : 'unsent';
-  return outbox.isClaimed(seq) ? 'claimed' : 'unanswered';
+  if (answer === 'refused') return publishLog.wasSent(seq) ? 'refused' : 'unsent';
+  return publishLog.isClaimed(seq) ? 'claimed' : 'unanswered';
 }

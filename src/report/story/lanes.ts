@@ -1,4 +1,5 @@
-import type { Event, Fault } from '../../history/events.js';
+import { FAULTS, type Fault, type FaultSpec } from '../../faults/table.js';
+import type { Event, EventOf } from '../../history/events.js';
 
 export interface Span<State> {
   readonly state: State;
@@ -7,45 +8,28 @@ export interface Span<State> {
 }
 
 export type Life = 'up' | 'starting' | 'down' | 'paused' | 'destroyed';
-export type Trouble =
-  'cut off' | 'partitioned' | 'link cut' | 'clients cut off' | 'losing packets' | 'delayed' | 'alarm' | 'disk full';
+/** A lasting fault's label in the table of faults. */
+export type Trouble = string;
 
 /** What happened to one node. */
 export interface Lane {
   readonly node: string;
   readonly life: Span<Life>[];
-  readonly troubles: Span<Trouble>[];
+  readonly troubles: (Span<Trouble> & { readonly fault: Fault; readonly step: number | null })[];
   readonly leads: Span<{ readonly queue: string; readonly term: number }>[];
 }
 
 const OPEN = Number.POSITIVE_INFINITY;
-const LIFE_AFTER: Partial<Record<Fault, Life>> = {
-  kill: 'down',
-  stop: 'down',
-  loseMachine: 'down',
-  powerCut: 'down',
-  destroy: 'destroyed',
-  pause: 'paused',
-  resume: 'up',
-  start: 'starting',
-  restart: 'starting',
-  recreate: 'starting',
-  upgrade: 'starting',
-};
-const TROUBLE_AFTER: Partial<Record<Fault, Trouble>> = {
-  isolate: 'cut off',
-  partition: 'partitioned',
-  cut: 'link cut',
-  cutClients: 'clients cut off',
-  packetLoss: 'losing packets',
-  delay: 'delayed',
-  alarm: 'alarm',
-  fillDisk: 'disk full',
-};
-const SHORTAGES: readonly Trouble[] = ['alarm', 'disk full'];
 
-function close<State>(spans: readonly Span<State>[], t: number, isMeant: (state: State) => boolean = () => true): void {
-  for (const span of spans) if (span.to === OPEN && isMeant(span.state)) span.to = Math.max(span.from, t);
+function close(spans: readonly Span<unknown>[], t: number): void {
+  for (const span of spans) if (span.to === OPEN) span.to = Math.max(span.from, t);
+}
+
+function end({ troubles }: Lane, t: number, isMeant: (spec: FaultSpec, step: number | null) => boolean): void {
+  close(
+    troubles.filter(({ fault, step }) => isMeant(FAULTS[fault], step)),
+    t,
+  );
 }
 
 /** Follows each node's state, and which quorum queues it leads. Spans that have not ended end at infinity. */
@@ -60,7 +44,7 @@ export class Lanes {
   take(event: Event): void {
     const named = (...nodes: string[]): Lane[] => this.all.filter(({ node }) => nodes.includes(node));
     if (event.type === 'begin') this.#begunAt = event.t;
-    else if (event.type === 'effect') for (const lane of named(...event.nodes)) this.#hit(lane, event.fault, event.t);
+    else if (event.type === 'effect') for (const lane of named(...event.nodes)) this.#hit(lane, event);
     else if (event.type === 'crashed') for (const lane of named(event.node)) this.#become(lane, 'down', event.t);
     else if (event.type === 'elected') this.#lead(event.queue, event.node, event.term, event.t);
     else if (event.type === 'survey') {
@@ -70,26 +54,23 @@ export class Lanes {
       for (const lane of named(event.node))
         if (lane.life.at(-1)?.state === 'starting') this.#become(lane, 'up', event.t);
     }
-    if (event.type === 'effect' && event.fault === 'heal') {
-      for (const { troubles } of this.all) close(troubles, event.t, (trouble) => !SHORTAGES.includes(trouble));
-    }
   }
 
   /** Harm is drawn from the fault's beginning, because clients feel it before Docker confirms it. */
-  #hit(lane: Lane, fault: Fault, t: number): void {
-    const [life, trouble] = [LIFE_AFTER[fault], TROUBLE_AFTER[fault]];
-    if (life === 'starting' && fault !== 'start') this.#become(lane, 'down', this.#begunAt);
-    if (life) this.#become(lane, life, life === 'starting' || life === 'up' ? t : this.#begunAt);
-    if (trouble && !lane.troubles.some(({ state, to }) => state === trouble && to === OPEN))
-      lane.troubles.push({ state: trouble, from: this.#begunAt, to: OPEN });
-    if (fault === 'relieve') close(lane.troubles, t, (each) => SHORTAGES.includes(each));
+  #hit(lane: Lane, { fault, step, of, t }: EventOf<'effect'>): void {
+    const { leaves, harms, label } = FAULTS[fault];
+    if (leaves === 'running' && harms) this.#become(lane, 'down', this.#begunAt);
+    if (leaves === 'running') this.#become(lane, fault === 'resume' ? 'up' : 'starting', t);
+    else if (leaves) this.#become(lane, leaves, this.#begunAt);
+    if (label) lane.troubles.push({ state: label, fault, step, from: this.#begunAt, to: OPEN });
+    end(lane, t, ({ undoneBy }, began) => undoneBy === fault && began === (of ?? began));
   }
 
   #become(lane: Lane, state: Life, t: number): void {
     close(lane.life, t);
     lane.life.push({ state, from: t, to: OPEN });
     // An alarm lives in the broker's memory.
-    if (state === 'down' || state === 'destroyed') close(lane.troubles, t, (trouble) => trouble === 'alarm');
+    if (state === 'down' || state === 'destroyed') end(lane, t, ({ diesWithBroker }) => diesWithBroker === true);
     // A successor can be elected before Docker has confirmed the fault.
     if (state !== 'up') for (const lead of lane.leads) if (lead.to > t) lead.to = Math.max(lead.from, t);
   }

@@ -1,9 +1,9 @@
 import type { RunRecord } from '../../check/record.js';
 import { gather, type Result, type Results } from '../../check/result.js';
-import { judgeRun, type Saved } from '../../check/saved.js';
 import type { Event } from '../../history/events.js';
 import { nodeNames } from '../../scenario/schema.js';
-import { type Clue, cluesOf } from './clues.js';
+import { judgeRun, type Saved } from '../../store/saved.js';
+import { type Diagnostic, diagnosticsOf } from './diagnostics.js';
 import { type Flow, Flows } from './flow.js';
 import { type Lane, Lanes } from './lanes.js';
 
@@ -26,12 +26,12 @@ export interface Story {
   readonly homes: ReadonlyMap<string, string>;
   /** The zone of each node, if there are zones. */
   readonly zones: ReadonlyMap<string, string>;
-  readonly clues: readonly Clue[];
+  readonly diagnostics: readonly Diagnostic[];
 }
 
 /** Slices hold a whole number of turns of the slowest publishers, or their steady rate would be drawn as a saw. */
 function sliceMsFor(span: number, record: RunRecord): number {
-  const turn = record.outboxes.reduce((slowest, { everyMs }) => Math.max(slowest, everyMs ?? 0), 0);
+  const turn = record.publishLogs.reduce((slowest, { everyMs }) => Math.max(slowest, everyMs ?? 0), 0);
   const finest = span / MOST_SLICES;
   return turn > 0 && turn < span / 10 ? Math.ceil(finest / turn) * turn : finest;
 }
@@ -50,11 +50,14 @@ export async function storyOf(dir: string): Promise<Story> {
     if (!seen.isEnding || each.type === 'effect' || each.type === 'ready') seen.last = each.t;
     if (each.type === 'ending') seen.isEnding = true;
   };
-  const result = await judgeRun(dir, { event, missing: (queue, outbox, seq) => flows.missing(queue, outbox, seq) });
+  const result = await judgeRun(dir, {
+    event,
+    missing: (queue, publishLog, seq) => flows.missing(queue, publishLog, seq),
+  });
   const { record, lanes } = seen;
   const from = steps.get(1) ?? 0;
   const end = result.stalls.reduce((latest, { to }) => Math.max(latest, to), Math.max(seen.last, from + 10));
-  const clues = await cluesOf(result, steps, seen.mishap ?? seen.last);
+  const diagnostics = await diagnosticsOf(result, steps, seen.mishap ?? seen.last);
   const bare = {
     result,
     description: record?.scenario.description,
@@ -69,7 +72,7 @@ export async function storyOf(dir: string): Promise<Story> {
         nodes.map((node) => [node, zone] as const),
       ),
     ),
-    clues,
+    diagnostics,
   };
   if (!record || !lanes || steps.size === 0) return bare;
 

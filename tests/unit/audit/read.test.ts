@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseConf } from '../../../src/audit/read/conf.js';
 import { parseDefinitions } from '../../../src/audit/read/definitions.js';
-import { fitting, parseWaivers } from '../../../src/audit/read/waivers.js';
+import { parseWaivers } from '../../../src/audit/read/waivers.js';
 import { UsageError } from '../../../src/errors.js';
+import { globMatcher } from '../../../src/glob.js';
 import { audit, binding, found, queue } from './definitions.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
@@ -147,7 +148,7 @@ test("a waiver's pattern fits just what the same regular expression would", () =
   fc.assert(
     fc.property(fc.stringMatching(/^[ab.*]{0,5}$/), fc.stringMatching(/^[ab.]{0,4}$/), (pattern, text) => {
       const regex = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`);
-      expect(fitting(pattern)(text)).toBe(regex.test(text));
+      expect(globMatcher(pattern)(text)).toBe(regex.test(text));
     }),
     { ...SEEDED, numRuns: 2000 },
   );

@@ -24,9 +24,9 @@ export class History {
     for (const each of this.queues) this.add({ type: 'declared', ...each, leader: 'n1', members: ['n1', 'n2', 'n3'] });
   }
 
-  add(happening) {
+  add(data) {
     this.now += TICK;
-    this.#events.push({ t: this.now, ...happening });
+    this.#events.push({ t: this.now, ...data });
     return this;
   }
 

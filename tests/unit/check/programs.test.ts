@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { claimIn } from '../../../src/workload/program.js';
+import { claimIn } from '../../../src/workload/external-client.js';
 import { check, History, verdictOf } from './history.js';
 
 const CLIENT = 90;

@@ -1,9 +1,9 @@
 import { cpSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { indexFileOf } from '../../../src/check/index-file.js';
-import { findSaved, judgeSaved } from '../../../src/check/saved.js';
 import { writeReports } from '../../../src/report/write.js';
+import { indexFileOf } from '../../../src/store/index-file.js';
+import { findSaved, judgeSaved } from '../../../src/store/saved.js';
 import { failover, save } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
 

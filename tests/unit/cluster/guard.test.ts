@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execaSync } from 'execa';
 import { afterAll, describe, expect, test } from 'vitest';
-import { findProgram } from '../../../src/engine/set-up.js';
 import { packagePath } from '../../../src/package.js';
+import { findProgram } from '../../../src/runtime/set-up.js';
 
 const guard = readFileSync(packagePath('cluster', 'helper', 'guard.pl'), 'utf8');
 const OWN = '/disks/quorum-lab-0123abcd-n1.img';

@@ -2,11 +2,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { judgeSaved } from '../../../src/check/saved.js';
 import { FORMAT } from '../../../src/history/events.js';
 import { packagePath } from '../../../src/package.js';
 import { writeReports } from '../../../src/report/write.js';
 import { loadScenario } from '../../../src/scenario/file.js';
+import { judgeSaved } from '../../../src/store/saved.js';
 import { scratch } from '../scratch.js';
 
 describe.each(Array.from({ length: FORMAT }, (_, index) => index + 1))('a run saved in format %i', (format) => {

@@ -2,11 +2,11 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Judge } from '../../../src/check/judge.js';
-import { judgeSaved } from '../../../src/check/saved.js';
 import { UsageError } from '../../../src/errors.js';
 import { FORMAT } from '../../../src/history/events.js';
 import { readHistory } from '../../../src/history/reader.js';
 import { HistoryWriter } from '../../../src/history/writer.js';
+import { judgeSaved } from '../../../src/store/saved.js';
 import { check, History } from '../check/history.js';
 import { scratch } from '../scratch.js';
 
@@ -22,7 +22,7 @@ function record({ dir = scratch(), how = 'finished', count = 2, lose = 0, descri
     event: (event) => judge.take(event),
     failure: (error) => expect.unreachable(error.message),
   });
-  for (const { t: _, ...happening } of h.events) writer.record(happening);
+  for (const { t: _, ...data } of h.events) writer.record(data);
   writer.close({ how });
   const rejudge = async (content) => {
     writeFileSync(file, content);

@@ -137,9 +137,9 @@ test('a failed check leads to the first messages, their lives, and the log lines
     ['15.5', 'warning', 'too late'],
   ].map(([second, level, text]) => `2026-01-01 00:00:${second}00000+00:00 [${level}] <0.1.0> ${text}\n`);
   writeFileSync(join(dir, 'n2.log'), log.join(''));
-  const { clues } = await storyOf(dir);
+  const { diagnostics } = await storyOf(dir);
   const life = [{ text: 'sent through n1' }, { text: 'confirmed' }];
-  expect(clues).toMatchObject([
+  expect(diagnostics).toMatchObject([
     {
       check: 'lost:orders',
       messages: ids.slice(2, 5).map((id) => ({ id, life })),
@@ -147,7 +147,7 @@ test('a failed check leads to the first messages, their lives, and the log lines
     },
   ]);
   expect((await reportsOf(dir)).html).toMatch(/Follow it.*Message 1\.2.*\(n1 was killed\).*node rabbit@n1 down/s);
-  expect((await told(failover())).clues).toEqual([]);
+  expect((await told(failover())).diagnostics).toEqual([]);
 });
 
 test("a message's life tells what programs said of it", async () => {
@@ -160,8 +160,8 @@ test("a message's life tells what programs said of it", async () => {
   history.add({ type: 'claim', client: 90, id: 'a' });
   history.add({ type: 'claim', client: 90, id: 'b' });
   history.add({ type: 'claim', client: 91, id: 'b', receipt: 'row-1' });
-  const { clues } = await told(history.drain());
-  expect(clues).toMatchObject([
+  const { diagnostics } = await told(history.drain());
+  expect(diagnostics).toMatchObject([
     { check: 'lost:orders', messages: [{ id: 'a', life: [{ text: 'reported as sent by shop' }] }] },
   ]);
 });
@@ -172,9 +172,9 @@ test("a message's life tells who claimed to have processed it", async () => {
     history.add({ type: 'program', client: 91, step }),
   );
   history.add({ type: 'claim', client: 91, id: 'b', receipt: 'row-1' });
-  const { clues } = await told(history.drain());
+  const { diagnostics } = await told(history.drain());
   const life = [{ text: 'reported as processed by the program of step 1, from orders, with the receipt row-1' }];
-  expect(clues).toMatchObject([{ check: 'unexpected', messages: [{ id: 'b', life }] }]);
+  expect(diagnostics).toMatchObject([{ check: 'unexpected', messages: [{ id: 'b', life }] }]);
 });
 
 test('the picture names zones', async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { inert, printable } from '../../../src/formatting.js';
 import { printableYaml } from '../../../src/report/yaml.js';
-import { inert, printable } from '../../../src/words.js';
 
 test('YAML is made printable and inert, and keeps its values and comments', () => {
   const document = { 'a\u202eb': ['x##[error]y', 'one\n::error::two', '\u{e0041}'], '::error::key': '👩\u200d🔬' };

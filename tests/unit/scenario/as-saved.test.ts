@@ -4,10 +4,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { brokerEnvironment } from '../../../src/cluster/settings.js';
 import { UsageError } from '../../../src/errors.js';
+import { slugOf } from '../../../src/formatting.js';
 import { loadScenario } from '../../../src/scenario/file.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 import { decodeText } from '../../../src/text-file.js';
-import { slugOf } from '../../../src/words.js';
 import { scratch } from '../scratch.js';
 
 const REST = 'queues: { q: {} }\nsteps: [heal]\n';

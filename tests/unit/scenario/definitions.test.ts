@@ -2,9 +2,9 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { misfitOf } from '../../../src/cluster/borrow.js';
 import { brokerEnvironment } from '../../../src/cluster/settings.js';
 import { plan } from '../../../src/plan/plan.js';
+import { incompatibilityOf } from '../../../src/run/compatibility.js';
 import { loadScenario } from '../../../src/scenario/file.js';
 import { scratch } from '../scratch.js';
 
@@ -93,5 +93,5 @@ test.each([
   [{ definitions: 'export.json' }, 'definitions are imported only at boot'],
 ])('a standing cluster of 4.3 and a scenario with %j: %s', (cluster, misfit) => {
   const standing = { plan: { rabbitmq: '4.3', settings: { nodes: 3 } }, rabbitmq: '4.3.6', metadataStore: 'khepri' };
-  expect(misfitOf(standing, written({ rabbitmq: '4.3', ...cluster }).load())).toBe(misfit);
+  expect(incompatibilityOf(standing, written({ rabbitmq: '4.3', ...cluster }).load())).toBe(misfit);
 });

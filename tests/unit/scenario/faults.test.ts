@@ -24,8 +24,9 @@ test.each([
   ['[cut: { from: n1, to: n1 }]', '{}', 'a link needs two nodes'],
   ['[delay: { from: n1, to: { except: [n2, n3] }, by: 5ms }]', '{}', 'a link needs two nodes'],
   ['[expect: { cluster: split }]', '{ metadataStore: khepri }', 'only Mnesia reports a split'],
-  ['[heal: n1]', '{}', '"heal" takes nothing'],
-  ['[destroy: n1, powerCut: all]', '{}', '"powerCut" needs each node on its first volume'],
+  ['[heal: n1]', '{}', 'unknown fault that lasts "n1"'],
+  ['[{ restart: n1, as: once }, heal: once]', '{}', 'unknown fault that lasts "once"'],
+  ['[blip: n1]', '{ nodes: 1 }', 'a single node has no peers'],
 ])('%s on %s is refused', (steps, cluster, cause) => {
   expect(() => parsed(steps, cluster)).toThrow(cause);
 });
@@ -64,7 +65,7 @@ test.each([
 });
 
 test.each([
-  ['[powerCut: all]', ['disks']],
+  ['[powerCut: all]', ['disks', 'nftables']],
   ['[kill: all]', []],
 ])('%s asks the engine for %j', (steps, needs) => {
   expect(needsOf(parsed(steps))).toEqual(needs);

@@ -4,11 +4,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import { decide } from '../../../src/evidence/decision.js';
 import { parseRequirements } from '../../../src/evidence/requirements.js';
 import { faultTrial } from '../../../src/evidence/trials.js';
+import { commandLine } from '../../../src/formatting.js';
 import { readHistory } from '../../../src/history/reader.js';
 import { HistoryWriter } from '../../../src/history/writer.js';
 import { plan } from '../../../src/plan/plan.js';
 import { renderAdr } from '../../../src/report/adr.js';
-import { reserveFolders } from '../../../src/run/folder.js';
 import { select } from '../../../src/scenario/catalogue.js';
 import { loadScenario } from '../../../src/scenario/file.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
@@ -16,8 +16,8 @@ import { scenarioSchema } from '../../../src/scenario/schema.js';
 import { concealed, standInsOf } from '../../../src/secrets/conceal.js';
 import { isSecretName } from '../../../src/secrets/find.js';
 import { forget, hidden, remember, rememberVariables } from '../../../src/secrets/hide.js';
-import { commandLine } from '../../../src/words.js';
-import { Program } from '../../../src/workload/program.js';
+import { reserveFolders } from '../../../src/store/folder.js';
+import { ExternalProcess } from '../../../src/workload/external-client.js';
 import { failover, judged, times } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
 
@@ -178,10 +178,10 @@ test('the history is sealed without its secrets, the judge hears the same, and i
 test('a claim that holds a secret is not recorded, and the run does not count', async () => {
   const secret = knowing('0123456789abcdef01234567');
   const [events, folder] = [[], scratch()];
-  const bench = { nextClient: () => 1, history: { record: (event) => events.push(event) } };
+  const context = { nextClient: () => 1, history: { record: (event) => events.push(event) } };
   const script = `console.log('sent a\\nsent to amqp://lab:${secret}@h\\nsent ${secret}')`;
   const step = { number: 1, args: { run: [process.execPath, '-e', script], to: ['q'] } };
-  await new Program(bench, step, { env: {}, state: folder, log: join(folder, 'log') }).run();
+  await new ExternalProcess(context, step, { env: {}, state: folder, log: join(folder, 'log') }).run();
   await expect.poll(() => events.at(-1).type, { timeout: 20_000 }).toBe('exited');
   expect(events.map(({ type }) => type)).toEqual(['program', 'claim', 'abandoned', 'exited']);
   expect(JSON.stringify(events) + readFileSync(join(folder, 'log'), 'utf8')).not.toContain(secret);

@@ -1,0 +1,64 @@
+import { type EventOf, messageId } from '../history/events.js';
+import type { PublishLog } from './publish-log.js';
+
+const EXAMPLES = 10;
+const MOST_CONNECTIONS = 2 ** 24;
+
+export interface Consumer {
+  readonly queue: string;
+  /** Null for the final drain. */
+  readonly step: number | null;
+  readonly startedAt: number;
+  /** A user's own program, whose channels the lab cannot see. */
+  readonly isExternal?: true;
+  node: string;
+  /** Counts the connections of all this queue's consumers. */
+  connection: number;
+  subscribed: boolean;
+  hasSubscribed: boolean;
+  /** Why it first lost its connection. */
+  trouble?: string;
+}
+
+/** Counts something, and keeps its first few cases as evidence. */
+export class Cases<Example> {
+  count = 0;
+  readonly first: Example[] = [];
+
+  add(example: Example): void {
+    if (this.count++ < EXAMPLES) this.first.push(example);
+  }
+}
+
+/** What is checked of every delivery from one queue: that it was published, and that it came in order. */
+export class DeliveryLog {
+  readonly unexpected = new Cases<{ id: string; t: number; why: string }>();
+  readonly overtaken = new Cases<{ id: string; after: string; t: number }>();
+  /** Pairs of deliveries whose order RabbitMQ promises. */
+  ordered = 0;
+  connections = 0;
+  /** Deliveries with no message id, which may be what a user's own publisher claimed. */
+  anonymous = 0;
+
+  /** The last first-time delivery from each publisher connection to each consumer connection. */
+  readonly #lastSeqs = new Map<PublishLog, Map<number, number>>();
+
+  constructor(readonly queue: string) {}
+
+  /**
+   * Takes a copy's first delivery. Order is promised from one publishing channel to one consuming channel, for messages
+   * that were neither sent twice, dead-lettered nor requeued. A restarted classic queue flags all it holds, so the flag
+   * means a requeue only once the queue has had another consumer.
+   */
+  checkOrder(event: EventOf<'delivered'>, consumer: Consumer, publishLog: PublishLog, seq: number): void {
+    if (publishLog.wasRetried(seq) || event.deaths || (event.redelivered && this.connections > 1)) return;
+    if (!publishLog.queues.includes(this.queue) || publishLog.isExternal || consumer.isExternal) return;
+    const pair = consumer.connection * MOST_CONNECTIONS + publishLog.connectionOf(seq);
+    const lastSeqs = this.#lastSeqs.get(publishLog) ?? new Map<number, number>();
+    const last = lastSeqs.get(pair);
+    this.#lastSeqs.set(publishLog, lastSeqs.set(pair, seq));
+    if (last === undefined) return;
+    this.ordered++;
+    if (seq < last) this.overtaken.add({ id: event.id, after: messageId(publishLog.client, last), t: event.t });
+  }
+}

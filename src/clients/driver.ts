@@ -1,0 +1,73 @@
+// What the workload asks of a protocol. A driver neither reconnects nor retries: that is the workload's job, which
+// records every attempt.
+import type { Endpoint } from '../endpoint.js';
+
+export interface SessionOptions {
+  /** Shown in the broker's log and management UI. */
+  readonly name: string;
+  readonly vhost: string;
+  readonly confirms?: boolean;
+  readonly heartbeatSeconds?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface Envelope {
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly messageId: string;
+  readonly durable: boolean;
+  readonly mandatory: boolean;
+  readonly priority?: number;
+  /** In milliseconds. */
+  readonly expiration?: string;
+}
+
+/** `written` is all that a publish without confirms gets. One whose session ends first gets no answer at all. */
+export type PublishOutcome = 'confirmed' | 'written' | 'nacked' | 'returned';
+
+export interface Delivery {
+  readonly id: string;
+  readonly body: Buffer;
+  readonly redelivered: boolean;
+  readonly tag: number;
+  /** For a dead letter: each queue and reason of its deaths, and the queue of the first. */
+  readonly deaths?: { readonly first: string; readonly each: readonly { queue: string; count: number }[] };
+}
+
+export interface Subscription {
+  readonly queue: string;
+  readonly prefetch: number;
+  readonly autoAck: boolean;
+  readonly isStream: boolean;
+  readonly arguments?: object | undefined;
+}
+
+/** One connection, which is thrown away after any failure. */
+export interface ClientSession {
+  /** The node that it reached. */
+  readonly node: string;
+  readonly isOpen: boolean;
+  /** Resolves with the reason, once the session is of no more use. */
+  readonly ended: Promise<string>;
+  /** What the broker closed, if it ended the session with an error. */
+  readonly closed: 'channel' | 'connection' | undefined;
+  onBlocked: (reason: string | undefined) => void;
+  /** Only without confirms: with them, a return is the publish's answer. */
+  onReturned: (id: string) => void;
+  /** Call only while `isOpen`. */
+  publish(envelope: Envelope, body: Buffer, answer: (outcome: PublishOutcome) => void): void;
+  subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<void>;
+  /** Returns false if the session ended before the reply could be sent. */
+  settle(tag: number, reply: 'ack' | 'requeue' | 'reject'): boolean;
+  /** Says goodbye if the broker still listens, so that the replies already given reach it. */
+  close(): Promise<void>;
+  destroy(reason: string): void;
+}
+
+export interface ClientDriver {
+  connect(endpoint: Endpoint, options: SessionOptions): Promise<ClientSession>;
+}
+
+export function connectionName(name: string): string {
+  return `quorum-lab ${name}`;
+}

@@ -1,0 +1,44 @@
+import type { QueueType } from '../scenario/topology.js';
+import type { Cluster } from './cluster.js';
+import { type QueueView, queueViews } from './probes.js';
+
+/** One queue, as all the nodes that answered see it. */
+export interface QueueStatus {
+  readonly vhost: string;
+  readonly name: string;
+  readonly type: QueueType;
+  /** A classic queue's home. For a quorum queue, the node that says it leads in the highest term that any node knows. */
+  readonly leader: string | undefined;
+  /** That term, for a quorum queue. */
+  readonly term: number;
+  readonly members: readonly string[];
+  readonly policy: QueueView['policy'];
+  /** By node. */
+  readonly views: ReadonlyMap<string, QueueView>;
+}
+
+export interface QueuePoll {
+  readonly queues: readonly QueueStatus[];
+  /** The running nodes that did not answer. */
+  readonly silent: readonly string[];
+}
+
+/** Asks each running node about every queue that it knows. */
+export async function pollQueues(cluster: Cluster, signal: AbortSignal): Promise<QueuePoll> {
+  const { answers, silent } = await cluster.askAll(queueViews, signal);
+  const byQueue = new Map<string, Map<string, QueueView>>();
+  for (const [node, views] of answers) {
+    for (const view of views) {
+      const key = JSON.stringify([view.vhost, view.name]);
+      byQueue.set(key, (byQueue.get(key) ?? new Map()).set(node.name, view));
+    }
+  }
+  const queues = [...byQueue.values()].map((views): QueueStatus => {
+    const term = Math.max(...[...views.values()].map(({ raft }) => raft?.term ?? 0));
+    const leading = [...views].find(([, { raft }]) => raft?.role === 'leader' && raft.term === term);
+    const { vhost, name, type, policy, home, members } = leading?.[1] ?? ([...views.values()][0] as QueueView);
+    const leader = type === 'quorum' ? leading?.[0] : home === null ? undefined : cluster.nameOf(home);
+    return { vhost, name, type, policy, term, leader, members: members.map((each) => cluster.nameOf(each)), views };
+  });
+  return { queues, silent: [...silent.keys()].map(({ name }) => name) };
+}

@@ -1,0 +1,55 @@
+import { DeadlineError, waitFor } from '../wait.js';
+import type { Cluster } from './cluster.js';
+import type { Node } from './node.js';
+import { type Health, health } from './probes.js';
+import { awaitReady, BOOT_MS, flawIn } from './ready.js';
+
+/** Says when the nodes serve again after a repair, which is where the recovery time ends. */
+export class Recovery {
+  #watching: AbortController | undefined;
+  /** The deadline that has already passed for the cluster as it is now. */
+  #missed: DeadlineError | undefined;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly signal: AbortSignal,
+    private readonly onReady: (node: Node) => void,
+  ) {}
+
+  async await(): Promise<Health[]> {
+    if (this.#missed) throw this.#missed;
+    this.#watching?.abort();
+    try {
+      return await awaitReady(this.cluster, this.signal, this.onReady);
+    } catch (error) {
+      if (error instanceof DeadlineError) this.#missed = error;
+      throw error;
+    }
+  }
+
+  /**
+   * For a repair after which the steps go on at once. It marks no node as ready, because partition handling may yet
+   * restart some, and so the ending must look again.
+   */
+  watch(): void {
+    this.#watching = new AbortController();
+    const signal = AbortSignal.any([this.signal, this.#watching.signal]);
+    const nodes = this.cluster.running;
+    const isWhole = async (): Promise<boolean> => {
+      for (const node of nodes) if (flawIn(node, await health(node, signal), nodes)) return false;
+      return true;
+    };
+    waitFor(isWhole, { what: 'whole cluster', ms: BOOT_MS, every: 500, signal }).then(
+      () => {
+        for (const node of nodes) if (!node.isReady) this.onReady(node);
+      },
+      () => undefined,
+    );
+  }
+
+  /** A new fault or repair makes what was watched or missed a thing of the past. */
+  reset(): void {
+    this.#watching?.abort();
+    this.#missed = undefined;
+  }
+}

@@ -1,0 +1,45 @@
+// Faults that the broker is told to bring on itself.
+import { evaluate } from '../cluster/evaluate.js';
+import type { Node } from '../cluster/node.js';
+import { EnvironmentError } from '../errors.js';
+import { settleAll } from '../wait.js';
+import { type Handlers, onEach } from './handler.js';
+
+/** Closes every client connection of the node from the broker's side, and returns how many it saw go. */
+export function closeConnections(node: Node, signal?: AbortSignal): Promise<number> {
+  const expression = `Watches = [{Pid, monitor(process, Pid)} || Pid <- rabbit_networking:local_connections()],
+    [Try(fun() -> rabbit_reader:shutdown(Pid, "closed by a quorum-lab scenario") end) || {Pid, _} <- Watches],
+    length([receive {'DOWN', Watch, _, _, _} -> gone after 35000 -> error(still_open) end || {_, Watch} <- Watches])`;
+  return evaluate(node, expression, signal, 60);
+}
+
+const IS_DRAINED = 'rabbit_maintenance:is_being_drained_local_read(node())';
+/** A node hands over each queue that it leads before it is drained. */
+const DRAIN_SECONDS = 180;
+
+export const brokerFaults: Handlers<'disconnect' | 'drain'> = {
+  disconnect: {
+    async inject({ nodes }, { signal }) {
+      const counts = await settleAll(nodes.map((node) => closeConnections(node, signal)));
+      const closed = counts.reduce((sum, count) => sum + count, 0);
+      if (closed === 0) throw new EnvironmentError('there was no connection to close');
+      return `${closed} connections closed`;
+    },
+  },
+
+  // What "rabbitmq-upgrade drain" and "revive" call.
+  drain: {
+    inject: onEach(async (node, { signal }) => {
+      const isDrained = await evaluate(node, `ok = rabbit_maintenance:drain(), ${IS_DRAINED}`, signal, DRAIN_SECONDS);
+      if (!isDrained) throw new EnvironmentError(`${node.name} is not in maintenance mode`);
+      return 'in maintenance mode';
+    }),
+    isActive: async (node, { signal }) =>
+      node.state === 'running' && evaluate<boolean>(node, IS_DRAINED, signal).catch(() => false),
+    async undo(node, { signal }) {
+      const isDrained = await evaluate(node, `ok = rabbit_maintenance:revive(), ${IS_DRAINED}`, signal, DRAIN_SECONDS);
+      if (isDrained) throw new EnvironmentError(`${node.name} is still in maintenance mode`);
+      return 'out of maintenance mode';
+    },
+  },
+};

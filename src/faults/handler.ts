@@ -1,0 +1,65 @@
+import type { Cluster } from '../cluster/cluster.js';
+import type { Node } from '../cluster/node.js';
+import { settleAll } from '../wait.js';
+import type { Fault, FaultArgs } from './table.js';
+
+/** What shows that a fault took effect: a container's state, a rule's counters, a measured round trip. */
+export type Proof = string;
+
+/** One use of a fault, with its targets resolved. */
+export interface Injection<F extends Fault = Fault> {
+  readonly fault: F;
+  readonly args: FaultArgs<F>;
+  /** Tells what it leaves on the nodes from what another use of the same fault does. */
+  readonly id: string;
+  /** Null for a repair that no step asked for. */
+  readonly step: number | null;
+  /** The nodes of each target, and of all together. */
+  readonly groups: readonly (readonly Node[])[];
+  readonly nodes: readonly Node[];
+  /** Its nodes are expected to give up their boot. */
+  readonly bootFails: boolean;
+}
+
+export interface FaultContext {
+  readonly cluster: Cluster;
+  readonly signal: AbortSignal;
+}
+
+/** Does one fault. Each method returns once its effect is seen, and throws if it is not. */
+export interface FaultHandler<F extends Fault = Fault> {
+  inject(injection: Injection<F>, context: FaultContext): Promise<Proof>;
+  /** It is read from the node, so that any process can tell. */
+  isActive?(node: Node, context: FaultContext): Promise<boolean>;
+  /** Undoes every use of the fault on this node, or `only` one. */
+  undo?(node: Node, context: FaultContext, only?: Injection<F>): Promise<Proof>;
+}
+
+/** What the injector lends to a fault that is made of several. */
+export interface Conductor extends FaultContext {
+  /** Does `work` between a recorded beginning and effect. */
+  act(fault: Fault, injection: Pick<Injection, 'step' | 'nodes'>, work: () => Promise<Proof>): Promise<void>;
+  apply(injection: Injection): Promise<unknown>;
+  heal(injection: Injection): Promise<unknown>;
+  /** Waits for nodes that have just been started. Returns false if the cluster cannot become whole yet. */
+  awaitBoot(injection: Pick<Injection, 'nodes' | 'bootFails'>): Promise<boolean>;
+}
+
+/** A fault that is recorded as several. It returns the nodes that it hit. */
+export interface CompoundHandler<F extends Fault = Fault> {
+  conduct(injection: Injection<F>, conductor: Conductor): Promise<readonly Node[]>;
+}
+
+export type Handlers<F extends Fault> = { readonly [Each in F]: FaultHandler<Each> | CompoundHandler<Each> };
+
+/** Hits the nodes together. */
+export async function onAll(nodes: readonly Node[], act: (node: Node) => Promise<Proof>): Promise<Proof> {
+  return (await settleAll(nodes.map(async (node) => `${node.name}: ${await act(node)}`))).join('; ');
+}
+
+/** The `inject` of a fault that does the same to each of its nodes. */
+export function onEach<F extends Fault>(
+  act: (node: Node, context: FaultContext, injection: Injection<F>) => Promise<Proof>,
+): FaultHandler<F>['inject'] {
+  return (injection, context) => onAll(injection.nodes, (node) => act(node, context, injection));
+}

@@ -1,0 +1,264 @@
+import { randomBytes } from 'node:crypto';
+import { saveRegistry } from '../cluster/actions.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { awaitDetectors } from '../cluster/detectors.js';
+import type { Node } from '../cluster/node.js';
+import { watchBoots } from '../cluster/ready.js';
+import { Recovery } from '../cluster/recovery.js';
+import { resolve, type TargetScope } from '../cluster/targets.js';
+import { EnvironmentError } from '../errors.js';
+import type { EventData } from '../history/events.js';
+import { settleAll } from '../wait.js';
+import { type Conductor, type FaultHandler, type Injection, onAll, type Proof } from './handler.js';
+import { HANDLERS } from './handlers.js';
+import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from './table.js';
+
+/** A fault as a scenario writes it. */
+export interface FaultRequest<F extends Fault = Fault> {
+  readonly fault: F;
+  readonly args: FaultArgs<F>;
+  readonly step: number | null;
+  readonly bootFails?: boolean;
+}
+
+export interface InjectorOptions {
+  /** Hears each fault begin and take effect, and each node serve again. */
+  record?(event: EventData): void;
+  /** Called just before each fault that can begin an outage. */
+  beforeHarm?(): Promise<unknown>;
+  /**
+   * A scenario has the cluster to itself, and readies it once, before its first step. Otherwise a fault may come at any
+   * moment and from any process, so the injector looks at the nodes and readies them before each.
+   */
+  readonly isScenario: boolean;
+}
+
+/** The order in which a node's faults are undone: a broker that is short of CPU or disk cannot answer about the rest. */
+const UNDO_ORDER = Object.keys(HANDLERS) as Fault[];
+
+function handlerOf(fault: Fault): Partial<FaultHandler> {
+  return (HANDLERS as Partial<Record<Fault, object>>)[fault] ?? {};
+}
+
+/** The one way in which scenarios, the library and the commands do a fault, and undo it. */
+export class Injector {
+  readonly recovery: Recovery;
+  readonly #cluster: Cluster;
+  readonly #conductor: Conductor;
+  /** The faults that the nodes are asked about. In a scenario only those that it has done can be there. */
+  readonly #possible: Set<Fault>;
+  /** The nodes that `relieve` may name with nothing to undo, because their fault may have died with their broker. */
+  readonly #unrelieved = new Set<Node>();
+
+  constructor(
+    private readonly scope: TargetScope,
+    private readonly options: InjectorOptions,
+  ) {
+    const { cluster, signal } = scope;
+    this.#cluster = cluster;
+    this.#possible = new Set(options.isScenario ? [] : FAULT_NAMES);
+    this.recovery = new Recovery(cluster, signal, ({ name }) => options.record?.({ type: 'ready', node: name }));
+    this.#conductor = {
+      cluster,
+      signal,
+      act: (fault, injection, work) => this.act(fault, injection, work),
+      apply: (injection) => this.apply(injection),
+      heal: (injection) => this.healNetwork(injection.step, options.isScenario ? undefined : injection),
+      awaitBoot: (injection) => this.#awaitBoot(injection),
+    };
+  }
+
+  /** Resolves the targets, does the fault, and returns what `undo` takes. */
+  async inject(request: FaultRequest): Promise<Injection> {
+    const injection = await this.resolve(request);
+    return { ...injection, nodes: await this.apply(injection) };
+  }
+
+  /** Says which nodes the fault would hit now, and changes nothing. */
+  async resolve({ fault, args, step, bootFails = false }: FaultRequest): Promise<Injection> {
+    if (!this.options.isScenario) await this.#cluster.refresh();
+    const groups: Node[][] = [];
+    for (const { target } of targetsOf(fault, args)) groups.push(await resolve(this.scope, target, FAULTS[fault].hits));
+    return {
+      fault,
+      args,
+      step,
+      bootFails,
+      groups,
+      nodes: [...new Set(groups.flat())],
+      id: randomBytes(4).toString('hex'),
+    };
+  }
+
+  /** Returns the nodes that it hit. After a repair that lets every node rejoin, it waits until they have. */
+  async apply(injection: Injection): Promise<readonly Node[]> {
+    const { fault, nodes, step, bootFails } = injection;
+    if (fault === 'heal') {
+      if (await this.healNetwork(step)) return [];
+      throw new EnvironmentError('the network has no fault to heal');
+    }
+    if (fault === 'relieve') return this.#relieveNamed(injection);
+    const spec = FAULTS[fault];
+    await this.#prepare(spec, nodes);
+    this.#possible.add(fault);
+    if (spec.repairs) for (const node of nodes) node.mayFailBoot = bootFails;
+    if (spec.diesWithBroker) for (const node of nodes) this.#unrelieved.add(node);
+    const handler = HANDLERS[fault] as
+      | FaultHandler
+      | { conduct(it: Injection, by: Conductor): Promise<readonly Node[]> };
+    if ('conduct' in handler) return handler.conduct(injection, this.#conductor);
+    await this.act(fault, injection, () => handler.inject(injection, this.#conductor));
+    if (spec.repairs) await this.#awaitBoot(injection);
+    return nodes;
+  }
+
+  async #prepare({ harms, peers, leaves }: FaultSpec, nodes: readonly Node[]): Promise<void> {
+    const { signal } = this.scope;
+    for (const node of leaves === undefined ? [] : nodes) {
+      const [pin] = await this.faultsOn(node, ({ blocks }) => blocks === 'exit');
+      if (pin)
+        throw new EnvironmentError(
+          `${node.name}'s broker can neither exit nor be paused during ${pin}: relieve it first`,
+        );
+    }
+    if (this.options.isScenario || !harms) return;
+    if (peers === 'detect' && (await this.#canBecomeWhole())) await awaitDetectors(this.#cluster, signal);
+    // A queue may have been declared a moment ago, and Ra has then not saved its members yet.
+    const doomed = leaves === undefined ? [] : nodes.filter(({ state }) => state === 'running');
+    await settleAll(doomed.map((node) => saveRegistry(node, signal).catch(() => undefined)));
+  }
+
+  /** Does `work` between a `begin` and an `effect`: the runtime's call can take as long as a whole failover. */
+  async act(
+    fault: Fault,
+    { step, nodes, of }: Pick<Injection, 'step' | 'nodes'> & { of?: Injection | undefined },
+    work: () => Promise<Proof>,
+  ): Promise<void> {
+    if (FAULTS[fault].harms) await this.options.beforeHarm?.();
+    this.recovery.reset();
+    const about = { step, fault, nodes: nodes.map(({ name }) => name), ...(of?.step && { of: of.step }) };
+    this.options.record?.({ type: 'begin', ...about });
+    const proof = await work();
+    this.options.record?.({ type: 'effect', ...about, proof });
+  }
+
+  /** The faults that last on the node now, as the node itself shows them. */
+  async faultsOn(node: Node, isMeant: (spec: FaultSpec, fault: Fault) => boolean = () => true): Promise<Fault[]> {
+    const faults = UNDO_ORDER.filter((fault) => this.#possible.has(fault) && isMeant(FAULTS[fault], fault));
+    const found = await settleAll(faults.map(async (fault) => handlerOf(fault).isActive?.(node, this.#conductor)));
+    return faults.filter((_, index) => found[index]);
+  }
+
+  /** Undoes one fault and leaves the others. Returns false if nothing of it was left. */
+  async undo(injection: Injection, step: number | null): Promise<boolean> {
+    if (!this.options.isScenario) await this.#cluster.refresh();
+    const { undoneBy } = FAULTS[injection.fault];
+    if (undoneBy === 'heal') return this.healNetwork(step, injection);
+    if (undoneBy === 'relieve')
+      return this.#relieve(step, await this.#shortagesOf(injection.nodes, injection), injection);
+    if (undoneBy === undefined) return false;
+    const nodes = injection.nodes.filter(({ state }) => FAULTS[undoneBy].hits.includes(state));
+    if (!(await this.#revive(undoneBy, step, nodes))) return false;
+    await this.awaitWhole();
+    return true;
+  }
+
+  /** Undoes every fault that can be undone, and starts every node that is down. It does not wait for the brokers. */
+  async undoAll(step: number | null = null): Promise<boolean> {
+    if (!this.options.isScenario) await this.#cluster.refresh();
+    const those = (state: Node['state']): Node[] => this.#cluster.nodes.filter((node) => node.state === state);
+    const done = [await this.healNetwork(step), await this.#revive('resume', step, those('paused'))];
+    done.push(await this.#relieve(step, await this.#shortagesOf([...those('running'), ...those('down')])));
+    done.push(await this.#revive('start', step, those('down')));
+    return done.includes(true);
+  }
+
+  async #revive(fault: 'start' | 'resume', step: number | null, nodes: readonly Node[]): Promise<boolean> {
+    if (nodes.length === 0) return false;
+    const undo = handlerOf(fault === 'start' ? 'kill' : 'pause').undo as NonNullable<FaultHandler['undo']>;
+    await this.act(fault, { step, nodes }, () => onAll(nodes, (node) => undo(node, this.#conductor)));
+    return true;
+  }
+
+  async #activeOn(nodes: readonly Node[], repair: 'heal' | 'relieve', only?: Injection): Promise<Map<Node, Fault[]>> {
+    const isMeant = ({ undoneBy }: FaultSpec, fault: Fault): boolean =>
+      undoneBy === repair && fault === (only?.fault ?? fault);
+    const found = await settleAll(nodes.map(async (node) => [node, await this.faultsOn(node, isMeant)] as const));
+    return new Map(found.filter(([, faults]) => faults.length > 0));
+  }
+
+  #shortagesOf(nodes: readonly Node[], only?: Injection): Promise<Map<Node, Fault[]>> {
+    return this.#activeOn(nodes, 'relieve', only);
+  }
+
+  /** It does not wait for the cluster to be whole, which is for a check to judge: under Mnesia it may never be. */
+  async healNetwork(step: number | null, only?: Injection): Promise<boolean> {
+    const active = await this.#activeOn(only?.nodes ?? this.#cluster.nodes, 'heal', only);
+    // The rules that cut a node off are on its peers too.
+    const around = [...active.values()]
+      .flat()
+      .filter((fault) => ['around', 'each'].includes(FAULTS[fault].links ?? ''));
+    const work = this.#cluster.nodes.map(
+      (node) => [node, [...new Set([...(active.get(node) ?? []), ...around])]] as const,
+    );
+    return this.#repair('heal', step, new Map(work.filter(([, faults]) => faults.length > 0)), only);
+  }
+
+  #relieve(step: number | null, active: ReadonlyMap<Node, readonly Fault[]>, only?: Injection): Promise<boolean> {
+    for (const node of active.keys()) this.#unrelieved.delete(node);
+    return this.#repair('relieve', step, active, only);
+  }
+
+  async #relieveNamed({ args, nodes, step }: Injection): Promise<Node[]> {
+    const active = await this.#shortagesOf(nodes);
+    const short = nodes.filter((node) => active.has(node) || this.#unrelieved.has(node));
+    const idle = nodes.find((node) => !short.includes(node));
+    const isEveryone = Array.isArray(args) && args.includes('all' as never) && short.length > 0;
+    if (idle && !isEveryone) throw new EnvironmentError(`${idle.name} has no fault that "relieve" undoes`);
+    await this.#relieve(step, new Map(short.map((node) => [node, active.get(node) ?? []])));
+    return short;
+  }
+
+  async #repair(
+    repair: 'heal' | 'relieve',
+    step: number | null,
+    active: ReadonlyMap<Node, readonly Fault[]>,
+    only: Injection | undefined,
+  ): Promise<boolean> {
+    const nodes = [...active.keys()];
+    if (nodes.length === 0) return false;
+    const undoOn = async (node: Node): Promise<Proof> => {
+      const proofs = new Set<Proof | undefined>();
+      for (const fault of active.get(node) ?? [])
+        proofs.add(await handlerOf(fault).undo?.(node, this.#conductor, only));
+      node.isReady = false;
+      return [...proofs].join(', ') || 'its fault ended with its broker';
+    };
+    await this.act(repair, { step, nodes, of: only }, () => onAll(nodes, undoOn));
+    if (step !== null) this.recovery.watch();
+    return true;
+  }
+
+  async #awaitBoot({ nodes, bootFails }: Pick<Injection, 'nodes' | 'bootFails'>): Promise<boolean> {
+    const booted = ({ name }: Node): void => this.options.record?.({ type: 'booted', node: name });
+    if (bootFails) await watchBoots(this.#cluster, nodes, this.scope.signal, booted);
+    return this.awaitWhole();
+  }
+
+  /** Nodes wait for each other at boot. So if too few have been started, only a later repair can wait for them. */
+  async #canBecomeWhole(): Promise<boolean> {
+    const { nodes, running } = this.#cluster;
+    if (nodes.some(({ state }) => state === 'paused')) return false;
+    const hasEnough = running.length > nodes.length / 2 && running.some(({ isReady }) => isReady);
+    if (!hasEnough && nodes.some(({ state }) => state === 'down')) return false;
+    const blocking = await settleAll(nodes.map((node) => this.faultsOn(node, ({ blocks }) => blocks !== undefined)));
+    return blocking.flat().length === 0;
+  }
+
+  /** Waits until the running nodes serve and see each other, unless a fault keeps them from that. Returns whether it did. */
+  async awaitWhole(): Promise<boolean> {
+    if (!(await this.#canBecomeWhole())) return false;
+    await this.recovery.await();
+    return true;
+  }
+}

@@ -1,0 +1,105 @@
+// Faults of a node's process, container and machine.
+import { KILLED, type Node } from '../cluster/node.js';
+import { health } from '../cluster/probes.js';
+import { EnvironmentError } from '../errors.js';
+import { isVersion } from '../plan/versions.js';
+import { settleAll } from '../wait.js';
+import { blockClients, isSilenced, isTargetOf, removeRules } from './firewall.js';
+import { type FaultContext, type Handlers, type Injection, onAll, onEach, type Proof } from './handler.js';
+import { FAULTS } from './table.js';
+
+/** The machine drops every packet until it is started, so its peers get no reset when its broker dies. */
+function silence(node: Node, injection: Injection): Promise<Proof> {
+  return blockClients(node, injection, ['iif != lo'], ['oif != lo']);
+}
+
+async function boot(node: Node, { cluster, signal }: FaultContext): Promise<Proof> {
+  await removeRules(node, ({ fault }) => FAULTS[fault].undoneBy === 'start');
+  return cluster.boot(node, signal);
+}
+
+async function hasExitedWith(code: number, node: Node): Promise<boolean> {
+  if (node.state !== 'down' || (await isSilenced(node))) return false;
+  const { exitCode, isOutOfMemory } = await node.machine.inspect();
+  return exitCode === code && !isOutOfMemory;
+}
+
+function resume(node: Node): Promise<Proof> {
+  return node.resume();
+}
+
+export const machineFaults: Handlers<
+  | 'kill'
+  | 'stop'
+  | 'start'
+  | 'restart'
+  | 'pause'
+  | 'resume'
+  | 'destroy'
+  | 'recreate'
+  | 'upgrade'
+  | 'loseMachine'
+  | 'powerCut'
+> = {
+  kill: { inject: onEach((node) => node.kill()), isActive: (node) => hasExitedWith(KILLED, node), undo: boot },
+  stop: { inject: onEach((node) => node.stop()), isActive: (node) => hasExitedWith(0, node), undo: boot },
+  start: { inject: onEach(boot) },
+  restart: {
+    inject: onEach(async (node, { cluster, signal }) => `${await node.stop()}, ${await cluster.boot(node, signal)}`),
+  },
+  pause: { inject: onEach((node) => node.pause()), isActive: async ({ state }) => state === 'paused', undo: resume },
+  resume: { inject: onEach(resume) },
+  destroy: { inject: onEach((node) => node.destroy()), isActive: async ({ state }) => state === 'destroyed' },
+
+  recreate: {
+    inject: onEach(async (node, context, { args }) => {
+      if (node.state === 'destroyed' && args.volume === 'keep') {
+        throw new EnvironmentError(`${node.name} was destroyed and has no volume to keep: say "volume: new"`);
+      }
+      if (node.state === 'running') await node.stop();
+      return `${await node.rebuild(args)}, ${await boot(node, context)}`;
+    }),
+  },
+
+  upgrade: {
+    async conduct({ args: { to }, step, nodes: named, bootFails }, conductor) {
+      const { cluster, signal } = conductor;
+      const { ref: image, id } = await cluster.imageOf(to);
+      const states = await settleAll(named.map(({ machine }) => machine.inspect()));
+      const nodes = named.filter((_, index) => states[index]?.imageId !== id);
+      if (nodes.length === 0) throw new EnvironmentError(`there is nothing to upgrade: RabbitMQ is already ${to}`);
+      for (const node of nodes) {
+        const replace = async (): Promise<Proof> => {
+          if (node.state === 'running') await node.stop();
+          await node.rebuild({ volume: 'keep', image });
+          return `${await boot(node, conductor)} from ${image}`;
+        };
+        await conductor.act('upgrade', { step, nodes: [node] }, () => onAll([node], replace));
+        const isWhole = await conductor.awaitBoot({ nodes: [node], bootFails });
+        if (bootFails && node.state === 'down') continue;
+        if (!isWhole) throw new EnvironmentError(`${node.name} cannot come back while its peers are away`);
+        const { rabbitmq } = await health(node, signal);
+        if (!isVersion(rabbitmq, to))
+          throw new EnvironmentError(`${node.name} runs ${rabbitmq} after its upgrade to ${to}`);
+      }
+      return nodes;
+    },
+  },
+
+  loseMachine: {
+    inject: onEach(async (node, _, it) => `${await silence(node, it)}, ${await node.kill()}`),
+    isActive: (node) => isTargetOf('loseMachine', node),
+    undo: boot,
+  },
+
+  powerCut: {
+    // Frozen first, so that the broker neither sees its disk fail nor tells anyone.
+    inject: onEach(async (node, _, it) => {
+      const { disk } = node;
+      if (node.state === 'running') await node.pause();
+      return `${await silence(node, it)}, ${await disk.cutPower()}, ${await node.kill()}`;
+    }),
+    isActive: (node) => isTargetOf('powerCut', node),
+    undo: boot,
+  },
+};

@@ -1,0 +1,33 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Cluster } from '../cluster/cluster.js';
+import { pluginsFor, settingsFor } from '../cluster/settings.js';
+import { FAULTS } from '../faults/table.js';
+import type { ClusterSettings } from '../scenario/cluster.js';
+import { needsOf } from '../scenario/needs.js';
+import type { Scenario } from '../scenario/schema.js';
+import { isFaultStep, stepsOf, type Verb } from '../scenario/steps.js';
+
+/** What these do is not undone by emptying the cluster, or what they read is not emptied. */
+const LASTING: readonly Verb[] = ['ctl', 'backup', 'restore', 'measure', 'client'];
+
+/** Why the scenario needs a cluster of its own, if it does. */
+export function incompatibilityOf({ plan, metadataStore, rabbitmq }: Cluster, scenario: Scenario): string | undefined {
+  const { cluster } = scenario;
+  const steps = stepsOf(scenario);
+  const lasting = steps.find(
+    (step) =>
+      (isFaultStep(step) ? FAULTS[step.verb].isPermanent : LASTING.includes(step.verb)) ||
+      (step.verb === 'expect' && 'onDisk' in step.args),
+  );
+  if (lasting) return `step ${lasting.number} would leave or find traces of another run`;
+  if (needsOf(scenario).some((need) => need === 'disks' || need === 'delay'))
+    return 'it needs containers with more rights';
+  if (cluster.rabbitmq !== plan.rabbitmq && cluster.rabbitmq !== rabbitmq)
+    return `it is for RabbitMQ ${cluster.rabbitmq}`;
+  if (cluster.nodes !== plan.settings.nodes) return 'it has another number of nodes';
+  // Emptying a cluster undoes what it imported, and a restart would bring that back into the next run.
+  if ((cluster.definitions ?? plan.settings.definitions) !== undefined) return 'definitions are imported only at boot';
+  const flagsOff = ({ disabledFeatureFlags = [] }: ClusterSettings): Set<string> => new Set(disabledFeatureFlags);
+  const isAlike = [settingsFor, pluginsFor, flagsOff].every((of) => isDeepStrictEqual(of(cluster), of(plan.settings)));
+  return isAlike && (cluster.metadataStore ?? metadataStore) === metadataStore ? undefined : 'it has other settings';
+}

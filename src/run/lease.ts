@@ -1,0 +1,115 @@
+import { mkdirSync } from 'node:fs';
+import { check, lock } from 'proper-lockfile';
+import { Cluster } from '../cluster/cluster.js';
+import { emptyCluster } from '../cluster/empty.js';
+import type { NodeListeners } from '../cluster/node.js';
+import type { Health } from '../cluster/probes.js';
+import { awaitReady } from '../cluster/ready.js';
+import { codeOf, EnvironmentError, UsageError } from '../errors.js';
+import { cachePath } from '../runtime/cache.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Scenario } from '../scenario/schema.js';
+import { settleAll } from '../wait.js';
+import { incompatibilityOf } from './compatibility.js';
+import type { Known } from './environment.js';
+import { injectorFor } from './standing.js';
+
+function lockOf(id: string): { lockfilePath: string; realpath: false; stale: number } {
+  return { lockfilePath: cachePath(`${id}.lock`), realpath: false, stale: 20_000 };
+}
+
+export function isLeased(id: string): Promise<boolean> {
+  return check(cachePath(id), lockOf(id));
+}
+
+async function requireUnchanged({ id, plan, nodes }: Cluster): Promise<void> {
+  if (!plan.isForLending)
+    throw new UsageError(`${id} was kept from a run, which may have changed it for good: use one from "up"`);
+  for (const { name, machine } of nodes) {
+    if ((await machine.inspect()).imageId === plan.images.broker.id) continue;
+    throw new UsageError(
+      `${name} of ${id} was destroyed or upgraded, so it is no longer the cluster that "up" made: use a new one`,
+    );
+  }
+}
+
+/** A cluster that `up` left, in this command's hands alone until `end`. Each run gets it repaired and emptied. */
+export class Lease {
+  #listeners: NodeListeners | undefined;
+
+  private constructor(
+    private readonly cluster: Cluster,
+    private readonly unlock: () => Promise<void>,
+    /** Aborts if the cluster is no longer this command's alone. */
+    readonly signal: AbortSignal,
+  ) {}
+
+  static async of(runtime: Runtime, id: string, signal: AbortSignal): Promise<Lease> {
+    const listeners: NodeListeners = {
+      line: (node, line) => lease.#listeners?.line(node, line),
+      crash: (node, reason) => lease.#listeners?.crash(node, reason),
+      blind: (error) => lease.#listeners?.blind(error),
+    };
+    const cluster = await Cluster.attach(runtime, id, listeners);
+    await requireUnchanged(cluster);
+    mkdirSync(cachePath(), { recursive: true });
+    const hold = new AbortController();
+    const onCompromised = (): void =>
+      hold.abort(new EnvironmentError(`this lab stood still for so long that another may have taken ${id}`));
+    const options = { ...lockOf(id), update: 2000, onCompromised };
+    const unlock = await lock(cachePath(id), options).catch((error: unknown) => {
+      throw codeOf(error) === 'ELOCKED'
+        ? new EnvironmentError(`another lab is running on ${id}, or was in the last 20 s`)
+        : error;
+    });
+    const lease: Lease = new Lease(cluster, unlock, hold.signal);
+    try {
+      await lease.#reset(signal);
+      return lease;
+    } catch (error) {
+      await lease.end();
+      throw error;
+    }
+  }
+
+  get rabbitmq(): string {
+    return this.cluster.plan.rabbitmq;
+  }
+
+  incompatibilityOf(scenario: Scenario): string | undefined {
+    return incompatibilityOf(this.cluster, scenario);
+  }
+
+  #health: Health | undefined;
+
+  async #reset(signal: AbortSignal): Promise<void> {
+    await injectorFor(this.cluster, signal).undoAll();
+    await settleAll(this.cluster.nodes.map((node) => node.adopt()));
+    [this.#health] = await awaitReady(this.cluster, signal, () => {});
+  }
+
+  /** Fills `known` as forming a cluster would. */
+  async acquire(known: Known, listeners: NodeListeners, signal: AbortSignal): Promise<Cluster> {
+    signal.throwIfAborted();
+    const { cluster } = this;
+    Object.assign(known, { images: cluster.plan.images, cluster, isReused: true });
+    if (!this.#health) await this.#reset(signal);
+    known.health = this.#health as Health;
+    this.#health = undefined;
+    await emptyCluster(cluster, signal);
+    this.#listeners = listeners;
+    return cluster;
+  }
+
+  /** After a run that did not come to its own ending, the faults are undone here. */
+  async giveBack(isRepaired: boolean): Promise<void> {
+    this.#listeners = undefined;
+    if (isRepaired || this.signal.aborted) return;
+    await injectorFor(this.cluster, AbortSignal.timeout(60_000)).undoAll();
+  }
+
+  async end(): Promise<void> {
+    this.cluster.leave();
+    await this.unlock().catch(() => undefined);
+  }
+}

@@ -1,0 +1,59 @@
+import { Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import type Docker from 'dockerode';
+import { EnvironmentError } from '../../errors.js';
+import { waitFor, withDeadline } from '../../wait.js';
+import type { ExecOptions, Exited } from '../runtime.js';
+import { dockerCall } from './engine.js';
+
+function collector(chunks: Buffer[]): Writable {
+  return new Writable({
+    write(chunk: Buffer, _, done): void {
+      chunks.push(chunk);
+      done();
+    },
+  });
+}
+
+/** Runs a command in a container. A command that fails does not throw: look at its exit code. */
+export async function exec(
+  container: Docker.Container,
+  command: readonly string[],
+  options: ExecOptions,
+): Promise<Exited> {
+  const { user = 'root', ms, signal } = options;
+  const doing = `run ${command[0]}`;
+  const created = await dockerCall(
+    doing,
+    container.exec({ Cmd: [...command], User: user, AttachStdout: true, AttachStderr: true }),
+  );
+  const stream = await dockerCall(doing, created.start({}));
+  const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
+  try {
+    container.modem.demuxStream(stream, collector(stdout), collector(stderr));
+    await withDeadline(finished(stream, { writable: false }), { what: `end of ${command[0]}`, ms, signal });
+  } finally {
+    stream.destroy();
+  }
+  // The engine closes the output a moment before it records the exit.
+  const exitCode = await waitFor(
+    async () => {
+      const { Running, ExitCode } = await dockerCall(doing, created.inspect());
+      return Running ? undefined : (ExitCode ?? undefined);
+    },
+    { what: `exit code of ${command[0]}`, ms: 10_000, every: 10 },
+  );
+  return { exitCode, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
+}
+
+/** Runs a shell script with its arguments as words, and returns its output. It throws if the script fails. */
+export async function runScript(
+  container: Docker.Container,
+  doing: string,
+  script: string,
+  ...args: string[]
+): Promise<string> {
+  const { exitCode, stdout, stderr } = await exec(container, ['bash', '-c', script, 'bash', ...args], { ms: 60_000 });
+  if (exitCode !== 0) throw new EnvironmentError(`could not ${doing}: ${(stderr || stdout).trim().slice(0, 400)}`);
+  return stdout.trim();
+}

@@ -1,0 +1,214 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
+import { EnvironmentError, messageOf } from '../../errors.js';
+import type { Image } from '../../history/events.js';
+import { packagePath } from '../../package.js';
+import { isSeries, isVersion, seriesOf } from '../../plan/versions.js';
+import { cachePath, exclusively } from '../cache.js';
+import { permit, type SetUp } from '../set-up.js';
+import { condaInstall, requireMicromamba } from './conda.js';
+import { bootstrapDebian, prepareBootstrap, versionIn } from './debian.js';
+import type { Engine } from './engine.js';
+import { buildImage, findImage, importImage, pullImage } from './image-store.js';
+
+const DEBIAN = 'bookworm';
+const DEFAULT_BASE = `debian:${DEBIAN}-slim`;
+
+function recipe(name: 'host' | 'broker', ...file: string[]): string {
+  return packagePath('cluster', 'images', name, ...file);
+}
+
+/** Built images are tagged by what went into them, so a changed recipe is built again and an unchanged one never. */
+function digest(name: 'host' | 'broker', extra = ''): string {
+  const hash = createHash('sha256').update(extra);
+  for (const file of readdirSync(recipe(name)).sort()) hash.update(readFileSync(recipe(name, file)));
+  return hash.digest('hex').slice(0, 12);
+}
+
+export function officialRef(version: string): string {
+  return `rabbitmq:${version}-management`;
+}
+
+export function condaRef(version: string): string {
+  return `quorum-lab/rabbitmq:${version}-conda-${digest('broker')}`;
+}
+
+function debianRef(version: string): string {
+  return `quorum-lab/rabbitmq:${version}-debian-${digest('broker')}`;
+}
+
+/** How a version is had when no registry can be reached. */
+export function buildOf(version: string): { ref: string; origin: 'debian' | 'conda-forge'; maker: string } {
+  return seriesOf(version).debian === undefined
+    ? { ref: condaRef(version), origin: 'conda-forge', maker: 'conda-forge' }
+    : { ref: debianRef(version), origin: 'debian', maker: 'Debian' };
+}
+
+/** The tags of a series that this process has pulled afresh. Once is enough, and keeps one command on one release. */
+const refreshed = new Set<string>();
+
+/** A registry that says no was reached. Only one that cannot be heard at all is a reason to build instead. */
+function wasRegistryReached(error: unknown): boolean {
+  return /manifest(?!s\/)|not found|does not exist|toomanyrequests|rate limit|unauthorized|denied|no basic auth|HTTP status|unexpected status/i.test(
+    messageOf(error),
+  );
+}
+
+/** Provides the images of a cluster: what is there already, else by pulling, else by building. */
+export class Images {
+  constructor(
+    private readonly engine: Engine,
+    private readonly setUp: SetUp,
+  ) {}
+
+  async #provide(ref: string, origin: Image['origin'], make: () => Promise<void>): Promise<Image> {
+    if (!(await findImage(this.engine, ref))) await make();
+    const image = await findImage(this.engine, ref);
+    if (!image) throw new EnvironmentError(`the engine does not have ${ref}, though making it raised no error`);
+    return { ref, id: image.id, origin };
+  }
+
+  #pulled(ref: string, origin: Image['origin']): Promise<Image> {
+    return this.#provide(ref, origin, () => {
+      this.setUp.note(`Pulling ${ref}`);
+      return pullImage(this.engine, ref, this.setUp.signal);
+    });
+  }
+
+  #built(ref: string, origin: Image['origin'], build: () => Promise<void>): Promise<Image> {
+    return this.#provide(ref, origin, () =>
+      exclusively(this.setUp, async () => {
+        if (!(await findImage(this.engine, ref))) await build();
+      }),
+    );
+  }
+
+  /** Undefined if no registry can be reached. From the private engine none ever can. */
+  async #fromRegistry(ref: string): Promise<Image | undefined> {
+    if (this.engine.isPrivate && !(await findImage(this.engine, ref))) return undefined;
+    try {
+      return await this.#pulled(ref, 'official');
+    } catch (error) {
+      this.setUp.signal.throwIfAborted();
+      if (wasRegistryReached(error)) {
+        throw new EnvironmentError(
+          `${messageOf(error)}\nThe lab pulls with your Docker credentials: if the registry wants a login or limits your rate, "docker login" first.`,
+        );
+      }
+      this.setUp.note(`No registry could be reached: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  async host(): Promise<Image> {
+    const chosenBase = process.env.QUORUM_LAB_HOST_BASE;
+    const ref = `quorum-lab/host:${digest('host', chosenBase)}`;
+    return this.#built(ref, 'built', async () => {
+      const pulled = await (chosenBase ? this.#pulled(chosenBase, 'named') : this.#fromRegistry(DEFAULT_BASE));
+      const base = pulled?.ref ?? (await this.#bootstrapDebian());
+      this.setUp.note('Building the host image, once');
+      await buildImage(this.engine, { context: recipe('host'), ref, base, signal: this.setUp.signal });
+    });
+  }
+
+  /** An image that the user named is used or the run stops: nothing stands in for it. */
+  async named(ref: string): Promise<Image & { rabbitmq: string | undefined }> {
+    const image = await this.#pulled(ref, 'named').catch((error: unknown) => {
+      this.setUp.signal.throwIfAborted();
+      const advice = this.engine.isPrivate
+        ? `The private engine has no route out: load the image with "docker -H ${this.engine.endpoint.host} load".`
+        : 'If it needs credentials, "docker login" first.';
+      throw new EnvironmentError(`${messageOf(error)}\n${advice}`);
+    });
+    return { ...image, rabbitmq: (await findImage(this.engine, ref))?.rabbitmq };
+  }
+
+  /** The registry moves a series' tag to each new release, so the one that the engine has may be out of date. */
+  async #refresh(ref: string): Promise<void> {
+    if (this.engine.isPrivate || refreshed.has(ref)) return;
+    refreshed.add(ref);
+    if (!(await findImage(this.engine, ref))) return;
+    this.setUp.note(`Looking for a newer ${ref}`);
+    await pullImage(this.engine, ref, this.setUp.signal).catch((error: unknown) => {
+      this.setUp.signal.throwIfAborted();
+      this.setUp.note(`Using the ${ref} that is here: ${messageOf(error)}`);
+    });
+  }
+
+  async broker(version: string): Promise<Image> {
+    if (isSeries(version)) await this.#refresh(officialRef(version));
+    const official = await this.#fromRegistry(officialRef(version));
+    if (official) return official;
+    const { ref, origin, maker } = buildOf(version);
+    // A result names the release that its series turned out to be, and asking for that must find the same image.
+    const ofSeries = buildOf(seriesOf(version).series).ref;
+    const isOfSeries = (await findImage(this.engine, ofSeries))?.rabbitmq === version;
+    const image = await this.#built(isOfSeries ? ofSeries : ref, origin, () => this.#buildBroker(version));
+    this.setUp.note(`No registry can be reached, so RabbitMQ ${version} is ${maker}'s build, not the official image`);
+    return image;
+  }
+
+  /** Makes a Debian base with the host's packages in it, without a registry. The caller holds the lock. */
+  async #bootstrapDebian(): Promise<string> {
+    const packages = /^ARG PACKAGES="(.*)"/m.exec(readFileSync(recipe('host', 'Dockerfile'), 'utf8'))?.[1] ?? '';
+    const ref = `quorum-lab/debian:${digest('host')}`;
+    await this.#provide(ref, 'built', async () => {
+      const archive = cachePath('debian.tar');
+      try {
+        await prepareBootstrap(this.setUp, `a Debian ${DEBIAN} base image, from Debian's packages`);
+        await bootstrapDebian(DEBIAN, [...packages.split(' '), 'procps', 'passwd'], archive, this.setUp.signal);
+        await importImage(this.engine, archive, ref, this.setUp.signal);
+      } finally {
+        await rm(archive, { force: true });
+      }
+    });
+    return ref;
+  }
+
+  async #buildBroker(version: string): Promise<void> {
+    const { signal } = this.setUp;
+    const { ref, origin, maker } = buildOf(version);
+    const { series, debian } = seriesOf(version);
+    const instead = `No registry can be reached, so RabbitMQ ${version}`;
+    const otherwise = `"docker load" ${officialRef(version)}, or name a mirror with --image`;
+    if (process.platform !== 'linux') throw new EnvironmentError(`${instead} cannot be pulled: ${otherwise}`);
+    const inVain = (error: unknown): never => {
+      signal.throwIfAborted();
+      const newest = isSeries(version) ? '' : `ask for ${series} to get the release that ${maker} has, `;
+      throw new EnvironmentError(
+        `${instead} was sought ${debian ? `in Debian ${debian}` : 'on conda-forge'}, in vain. ${messageOf(error)}\nInstead, ${newest}${otherwise}.`,
+      );
+    };
+    const [context, archive] = [cachePath('build'), cachePath('debian.tar')];
+    const clear = (): Promise<unknown> =>
+      Promise.all([context, archive].map((path) => rm(path, { recursive: true, force: true })));
+    try {
+      await clear();
+      await mkdir(context);
+      await cp(recipe('broker', 'docker-entrypoint.sh'), cachePath('build', 'docker-entrypoint.sh'));
+      let dockerfile = readFileSync(recipe('broker', `${origin}.Dockerfile`), 'utf8');
+      let base: string;
+      if (debian === undefined) {
+        requireMicromamba(instead);
+        await permit(this.setUp, `RabbitMQ ${version} from conda-forge, as an image`);
+        const spec = `rabbitmq-server=${version}`;
+        await condaInstall(spec, cachePath('build', 'rabbitmq'), '/opt/rabbitmq', signal).catch(inVain);
+        base = await this.#bootstrapDebian();
+      } else {
+        await prepareBootstrap(this.setUp, `RabbitMQ ${version} from Debian ${debian}, as an image`);
+        await bootstrapDebian(debian, ['rabbitmq-server', 'procps'], archive, signal).catch(inVain);
+        // A suite has one release at a time.
+        const held = (await versionIn(archive, 'rabbitmq-server', signal)) ?? 'none';
+        if (!isVersion(held, version)) inVain(`It has ${held}.`);
+        dockerfile += `ENV RABBITMQ_VERSION=${held}\n`;
+        base = `quorum-lab/debian-rabbitmq:${version}`;
+        await importImage(this.engine, archive, base, signal);
+      }
+      await writeFile(cachePath('build', 'Dockerfile'), dockerfile);
+      await buildImage(this.engine, { context, ref, base, signal });
+    } finally {
+      await clear();
+    }
+  }
+}

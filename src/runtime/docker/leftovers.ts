@@ -1,0 +1,91 @@
+import { waitFor } from '../../wait.js';
+import { thawAll } from './disk.js';
+import { DockerError, dockerCall, type Engine, unlessMissing } from './engine.js';
+import { livenessOf, ownerToken } from './owner.js';
+
+const CLUSTER = 'quorum-lab.cluster';
+const OWNER = 'quorum-lab.owner';
+const KEPT = 'quorum-lab.kept';
+
+type Labels = Readonly<Record<string, string>>;
+
+/** For what the lab makes without Compose. */
+export function labelsFor(id: string): Record<string, string> {
+  return { [CLUSTER]: id, [OWNER]: ownerToken(), [KEPT]: 'false' };
+}
+
+interface Resource {
+  readonly labels: Labels;
+  remove(): Promise<unknown>;
+}
+
+/** What carries the label, in the order in which it can be removed. The lab touches nothing else. */
+async function labelled({ docker }: Pick<Engine, 'docker'>, label: string): Promise<Resource[][]> {
+  const filters = { label: [label] };
+  const [containers, networks, volumes] = await dockerCall(
+    'list what the lab made',
+    Promise.all([
+      docker.listContainers({ all: true, filters }),
+      docker.listNetworks({ filters }),
+      docker.listVolumes({ filters }),
+    ]),
+  );
+  return [
+    containers.map(({ Id, Labels }) => ({
+      labels: Labels,
+      remove: () => docker.getContainer(Id).remove({ force: true, v: true }),
+    })),
+    networks.map(({ Id, Labels }) => ({ labels: Labels ?? {}, remove: () => docker.getNetwork(Id).remove() })),
+    (volumes.Volumes ?? []).map(({ Name, Labels }) => ({
+      labels: Labels,
+      remove: () => docker.getVolume(Name).remove(),
+    })),
+  ];
+}
+
+/** Removes every container, network and volume of a cluster, and returns once the engine lists none. */
+export async function removeCluster(engine: Pick<Engine, 'docker'>, id: string): Promise<void> {
+  let fatal: unknown;
+  // Most clusters have no helper, and so no disk to thaw.
+  await thawAll(engine.docker.getContainer(`${id}-helper-1`)).catch(() => undefined);
+  const isGone = async (): Promise<boolean> => {
+    const groups = await labelled(engine, `${CLUSTER}=${id}`).catch((error: unknown) => {
+      // An engine that is gone will not come back within the deadline. Its refusals, such as "in use", may pass.
+      if (error instanceof DockerError && error.status === undefined) fatal = error;
+      else throw error;
+      return [];
+    });
+    for (const group of groups)
+      await Promise.all(group.map((each) => dockerCall(`remove ${id}`, each.remove()).catch(unlessMissing)));
+    return groups.flat().length === 0;
+  };
+  await waitFor(isGone, { what: `end of cluster ${id}`, ms: 90_000 });
+  if (fatal) throw fatal;
+}
+
+export interface Standing {
+  readonly id: string;
+  /** It is meant to outlive the command that made it. */
+  readonly isKept: boolean;
+  /** Whether that command still runs. */
+  readonly owner: ReturnType<typeof livenessOf>;
+}
+
+/** The clusters that a lab has made on this engine. One started by hand with Compose has no owner, and is not listed. */
+export async function standingClusters(engine: Pick<Engine, 'docker'>): Promise<Standing[]> {
+  const all = (await labelled(engine, CLUSTER)).flat().filter(({ labels }) => labels[OWNER]);
+  return [...new Map(all.map(({ labels }) => [labels[CLUSTER] ?? '', labels]))].map(([id, labels]) => ({
+    id,
+    isKept: labels[KEPT] === 'true',
+    owner: livenessOf(labels[OWNER] ?? ''),
+  }));
+}
+
+/** Removes what labs that died left behind. Returns the clusters' ids. */
+export async function clearLeftovers(engine: Engine): Promise<string[]> {
+  const dead = (await standingClusters(engine)).filter(
+    ({ isKept, owner }) => owner === 'dead' && (!isKept || engine.isFresh),
+  );
+  await Promise.all(dead.map(({ id }) => removeCluster(engine, id)));
+  return dead.map(({ id }) => id);
+}

@@ -1,0 +1,73 @@
+import type { Capability } from '../../faults/table.js';
+import { requireRunnable } from '../../plan/versions.js';
+import { settleAll } from '../../wait.js';
+import type { Runtime } from '../runtime.js';
+import type { SetUp } from '../set-up.js';
+import { lackOf } from './capabilities.js';
+import { ComposeDeployment } from './deployment.js';
+import { type Engine, openEngine } from './engine.js';
+import { Images } from './images.js';
+import { requireOfficialLayout } from './layout.js';
+import { clearLeftovers, standingClusters } from './leftovers.js';
+
+function runtimeOn(engine: Engine, setUp: SetUp): Runtime {
+  const images = new Images(engine, setUp);
+  const { version, os, kernel, architecture, memoryBytes, cpus } = engine.facts;
+  return {
+    facts: {
+      version,
+      compose: engine.compose.version,
+      private: engine.isPrivate,
+      os,
+      kernel,
+      architecture,
+      memoryBytes,
+    },
+    cpus,
+    address: engine.endpoint.host,
+
+    async lacks(capabilities) {
+      if (capabilities.length === 0) return new Map();
+      const { ref } = await images.host();
+      const tried = [...new Set(capabilities)].map(async (capability): Promise<[Capability, string][]> => {
+        const lack = await lackOf(engine, ref, capability);
+        return lack === undefined ? [] : [[capability, lack]];
+      });
+      return new Map((await settleAll(tried)).flat());
+    },
+
+    hostImage: () => images.host(),
+    versionIn: async (image) => (await images.named(image)).rabbitmq,
+
+    async brokerImage(rabbitmq, image) {
+      requireRunnable([rabbitmq]);
+      if (image === undefined) return images.broker(rabbitmq);
+      const { rabbitmq: held, ...named } = await images.named(image.replaceAll('{version}', rabbitmq));
+      requireRunnable([held], named.ref);
+      await requireOfficialLayout(engine, named);
+      return named;
+    },
+
+    create(id, plan) {
+      const deployment = new ComposeDeployment(engine, id);
+      return Object.assign(deployment, { start: () => deployment.up(plan) });
+    },
+
+    standing: async () =>
+      (await standingClusters(engine)).filter(({ isKept, owner }) => isKept && owner === 'dead').map(({ id }) => id),
+
+    async attach(id) {
+      const deployment = new ComposeDeployment(engine, id);
+      await deployment.attach();
+      return deployment;
+    },
+  };
+}
+
+/** Docker with Compose, cleared of what dead labs left on it. */
+export async function openDocker(setUp: SetUp): Promise<Runtime> {
+  const engine = await openEngine(setUp);
+  const cleared = await clearLeftovers(engine);
+  if (cleared.length > 0) setUp.note(`Removed what a lab that is no longer running left behind: ${cleared.join(', ')}`);
+  return runtimeOn(engine, setUp);
+}

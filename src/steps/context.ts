@@ -1,0 +1,41 @@
+import type { Judge } from '../check/judge.js';
+import type { Session } from '../clients/amqp091/session.js';
+import type { Node } from '../cluster/node.js';
+import type { TargetScope } from '../cluster/targets.js';
+import type { Injection } from '../faults/handler.js';
+import type { Injector } from '../faults/injector.js';
+import type { Recorder } from '../history/events.js';
+import type { Labels } from '../scenario/labels.js';
+import type { Scenario } from '../scenario/schema.js';
+import type { StepOf, Verb } from '../scenario/steps.js';
+import type { Workload } from '../workload/workload.js';
+
+export type Backup =
+  | { readonly kind: 'definitions'; readonly json: string }
+  | { readonly kind: 'volumes'; readonly files: ReadonlyMap<string, string> };
+
+/** What a step works with. */
+export interface StepContext extends TargetScope {
+  readonly scenario: Scenario;
+  readonly labels: Labels;
+  readonly workload: Workload<Session>;
+  readonly history: Recorder;
+  readonly injector: Injector;
+  /** Fed by `history` as the run goes. Steps ask it only whether to go on waiting. */
+  readonly judge: Judge;
+  readonly namedNodes: Map<string, readonly string[]>;
+  /** The faults that `as` has named. */
+  readonly injections: Map<string, Injection>;
+  /** Their containers run, and a `ctl` has left their application stopped. */
+  readonly stoppedByTool: Set<Node>;
+  readonly backups: Map<string, Backup>;
+  /** A folder in the run's own, which is removed with the cluster. */
+  readonly scratch: string;
+}
+
+/** A handler that throws abandons the steps. It returns the nodes that it hit, if any, for `as`. */
+export type Handler<V extends Verb> = (
+  context: StepContext,
+  step: StepOf<V>,
+) => Promise<readonly { name: string }[] | undefined>;
+export type Handlers<V extends Verb> = { readonly [Each in V]: Handler<Each> };

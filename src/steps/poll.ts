@@ -1,0 +1,86 @@
+import { depths } from '../cluster/probes.js';
+import { pollQueues, type QueueStatus } from '../cluster/queues.js';
+import type { Leadership, Limits } from '../history/events.js';
+import { declarationOf } from '../scenario/declaration.js';
+import type { Queue } from '../scenario/labels.js';
+import { effectiveLimits } from '../scenario/limits.js';
+import type { StepContext } from './context.js';
+
+export interface Poll {
+  /** By label. */
+  readonly queues: ReadonlyMap<string, QueueStatus>;
+  readonly silent: readonly string[];
+}
+
+/** Asks each running node about the scenario's queues, and records who leads and which settings apply. */
+export async function poll(context: StepContext): Promise<Poll> {
+  const { cluster, history, labels } = context;
+  const asked = history.now();
+  const { queues: found, silent } = await pollQueues(cluster, context.signal);
+  const queues = new Map<string, QueueStatus>();
+  const leaders: Record<string, Leadership> = {};
+  for (const status of found) {
+    const queue = labels.named(status.vhost, status.name);
+    if (!queue) continue;
+    queues.set(queue.label, status);
+    if (status.type === 'quorum' && status.leader) leaders[queue.label] = { node: status.leader, term: status.term };
+    recordDeadLettering(context, queue, status);
+    recordLimits(context, queue, status);
+  }
+  const unseen = labels.queues.map(({ label }) => label).filter((label) => !queues.has(label));
+  const isAnswered = silent.length < cluster.running.length;
+  history.record({
+    type: 'survey',
+    asked,
+    leaders,
+    silent: [...silent],
+    ...(isAnswered && unseen.length > 0 && { missing: unseen }),
+  });
+  return { queues, silent };
+}
+
+function recordLimits({ cluster: { plan }, judge, history }: StepContext, queue: Queue, status: QueueStatus): void {
+  for (const version of [plan.rabbitmq, ...Object.keys(plan.images.upgrades ?? {})]) {
+    const limits = limitsOf(queue, status, version);
+    const known = judge.record?.queue(queue.label).limits ?? {};
+    const isTighter = Object.entries(limits).some(([key, limit]) => limit < (known[key as keyof Limits] ?? Infinity));
+    if (isTighter) history.record({ type: 'limits', queue: queue.label, limits });
+  }
+}
+
+/** An argument beats a policy, key by key. */
+function recordDeadLettering(
+  { labels, cluster, judge, history }: StepContext,
+  queue: Queue,
+  { policy }: QueueStatus,
+): void {
+  const args = declarationOf(queue, labels, cluster.nodes.length).arguments;
+  const [exchange = null, routingKey = null] = ['dead-letter-exchange', 'dead-letter-routing-key'].map(
+    (key) => (queue.type === 'stream' ? undefined : (args[`x-${key}`] ?? policy[key])) as string | undefined,
+  );
+  const known = judge.record?.routes.deadLetteringOf(queue.label);
+  if (exchange === (known?.exchange ?? null) && routingKey === (known?.routingKey ?? null)) return;
+  history.record({ type: 'deadLettering', queue: queue.label, exchange, routingKey });
+}
+
+function limitsOf({ type, arguments: args = {} }: Queue, { policy }: QueueStatus, version: string): Limits {
+  const limits = effectiveLimits(type, args, policy, version);
+  const { messageTtlMs: ttlMs, expiresMs, deliveryLimit, maxLength, maxLengthBytes: maxBytes } = limits;
+  // A full queue that refuses new messages drops none that it confirmed.
+  const all = { ttlMs, expiresMs, deliveryLimit, ...(limits.overflow === 'drop-head' && { maxLength, maxBytes }) };
+  return Object.fromEntries(Object.entries(all).filter(([, limit]) => limit !== undefined));
+}
+
+/** The live count of each queue that can be counted now. A leader that was deposed and does not know it is ignored. */
+export async function liveDepths(context: StepContext): Promise<Map<string, number>> {
+  const all = [...(await context.cluster.askAll(depths, context.signal)).answers.values()]
+    .flat()
+    .sort((a, b) => a.term - b.term);
+  const counts = new Map<string, number>();
+  for (const { vhost, name, messages } of all) {
+    const label = context.labels.named(vhost, name)?.label;
+    if (label !== undefined && messages !== null) counts.set(label, messages);
+    else if (label !== undefined) counts.delete(label);
+  }
+  return counts;
+}

@@ -1,0 +1,38 @@
+import type { QueueStatus } from '../cluster/queues.js';
+import { Injector } from '../faults/injector.js';
+import { seeded } from '../random.js';
+import type { StepContext } from './context.js';
+import { poll } from './poll.js';
+
+/** A poll of the queues that is no older than this will do as the state just before a fault. */
+const FRESH_MS = 50;
+
+type Given = Pick<
+  StepContext,
+  'scenario' | 'labels' | 'cluster' | 'workload' | 'history' | 'judge' | 'signal' | 'scratch'
+>;
+
+/** The history listens to the injector, and has the leaders from just before each fault. */
+export function stepContextFor({ seed, ...given }: Given & { seed: number }): StepContext {
+  const { history, judge, labels } = given;
+  const findQueues = async (key: string): Promise<(QueueStatus | undefined)[]> => {
+    const { queues } = await poll(context);
+    return labels.select(key).map(({ label }) => queues.get(label));
+  };
+  const scope = { ...given, findQueues, choose: seeded(seed, 0), namedNodes: new Map() };
+  const injector = new Injector(scope, {
+    isScenario: true,
+    record: (event) => history.record(event),
+    async beforeHarm() {
+      if (history.now() - (judge.record?.leaders.lastPoll?.t ?? -Infinity) > FRESH_MS) await poll(context);
+    },
+  });
+  const context: StepContext = {
+    ...scope,
+    injector,
+    injections: new Map(),
+    stoppedByTool: new Set(),
+    backups: new Map(),
+  };
+  return context;
+}

@@ -1,0 +1,113 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { connect } from '../clients/connect.js';
+import type { ClientSession } from '../clients/driver.js';
+import type { Endpoint } from '../endpoint.js';
+import { messageOf } from '../errors.js';
+import { LONGEST_RETRY_MS, type Recorder } from '../history/events.js';
+import type { Random } from '../random.js';
+import { milliseconds } from '../scenario/duration.js';
+import type { Labels } from '../scenario/labels.js';
+import type { Bodies } from './bodies.js';
+
+const FIRST_RETRY_MS = 50;
+
+/** What all of a run's clients share. */
+export interface ClientContext {
+  readonly history: Recorder;
+  readonly labels: Labels;
+  readonly bodies: Bodies;
+  readonly jitter: Random;
+  nextClient(): number;
+}
+
+/** One node for a pinned client. Several for one that fails over, in the order it tries them. */
+export interface Route {
+  readonly via: string;
+  readonly endpoints: readonly Endpoint[];
+}
+
+export interface ReconnectingOptions {
+  readonly client: number;
+  readonly route: Route;
+  readonly vhost: string;
+  readonly confirms: boolean;
+  readonly heartbeat: string | undefined;
+  /** Throwing gives the session up. */
+  opened(session: ClientSession): void | Promise<void>;
+  lost?(): void;
+}
+
+/** Keeps a client connected, as an application would, and records every attempt. It tries until it is closed. */
+export class ReconnectingClient {
+  session: ClientSession | undefined;
+  /** The first attempt has succeeded or failed. */
+  hasTried = false;
+  readonly #retrying = new AbortController();
+  readonly #loop: Promise<void>;
+
+  constructor(
+    private readonly context: ClientContext,
+    private readonly options: ReconnectingOptions,
+  ) {
+    this.#loop = this.#keepConnected();
+  }
+
+  async #keepConnected(): Promise<void> {
+    const { signal } = this.#retrying;
+    const { endpoints } = this.options.route;
+    for (let attempt = 0, failures = 0; !signal.aborted; attempt++) {
+      failures = (await this.#serve(endpoints[attempt % endpoints.length] as Endpoint)) ? 0 : failures + 1;
+      this.hasTried = true;
+      const longest = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** failures);
+      await delay(this.context.jitter(longest / 2, longest), undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  /** Lives through one session, and returns whether it came into use. */
+  async #serve(endpoint: Endpoint): Promise<boolean> {
+    const { history } = this.context;
+    const { client, vhost, confirms, heartbeat } = this.options;
+    const heartbeatSeconds = heartbeat === undefined ? undefined : milliseconds(heartbeat) / 1000;
+    const { signal } = this.#retrying;
+    const node = endpoint.name;
+    let session: ClientSession;
+    try {
+      session = await connect(endpoint, { name: `client ${client}`, vhost, confirms, heartbeatSeconds, signal });
+    } catch (error) {
+      if (!signal.aborted) history.record({ type: 'connectFailed', client, node, reason: messageOf(error) });
+      return false;
+    }
+    this.session = session;
+    history.record({ type: 'connected', client, node });
+    session.onBlocked = (reason) =>
+      history.record(
+        reason === undefined ? { type: 'unblocked', client, node } : { type: 'blocked', client, node, reason },
+      );
+    let wasUsed = false;
+    try {
+      signal.throwIfAborted();
+      await this.options.opened(session);
+      this.hasTried = true;
+      wasUsed = true;
+    } catch (error) {
+      session.destroy(messageOf(error));
+    }
+    const reason = await session.ended;
+    this.session = undefined;
+    history.record({ type: 'disconnected', client, node, reason, ...(session.closed && { closed: session.closed }) });
+    this.options.lost?.();
+    return wasUsed;
+  }
+
+  /** Keeps the present session, and opens no other. */
+  stopRetrying(): void {
+    this.#retrying.abort();
+  }
+
+  async close(isPolite: boolean): Promise<void> {
+    this.stopRetrying();
+    if (isPolite) await this.session?.close();
+    else this.session?.destroy('the run was cut short');
+    await this.#loop;
+  }
+}

@@ -1,0 +1,37 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { expect, test } from 'vitest';
+import { livenessOf, ownerToken } from '../../../src/runtime/docker/owner.js';
+
+const ownWith = (changes) => JSON.stringify({ ...JSON.parse(ownerToken()), ...changes });
+
+test('an owner is alive until its process exits', async () => {
+  const child = spawn(process.execPath, ['-e', 'process.stdin.resume()']);
+  const token = ownerToken(child.pid);
+  const before = livenessOf(token);
+  child.stdin.end();
+  await once(child, 'exit');
+  expect([before, livenessOf(token)]).toEqual(['alive', 'dead']);
+});
+
+test.each([
+  '',
+  '{',
+  'null',
+  '7',
+  '{}',
+  ownWith({ pid: 0 }),
+  ownWith({ pid: '1' }),
+  ownWith({ host: 'elsewhere' }),
+  ownWith({ pids: 'other' }),
+])('an owner that cannot be seen from here is never taken for dead (%#)', (token) => {
+  expect(livenessOf(token)).toBe('unknown');
+});
+
+test.runIf(process.platform === 'linux').each([
+  ['a reused process id', { started: '1' }, 'dead'],
+  ['an earlier boot', { boot: 'earlier' }, 'dead'],
+  ['the Windows side of this machine', { boot: '', pids: '' }, 'unknown'],
+])('an owner with %s', (_, changes, fate) => {
+  expect(livenessOf(ownWith(changes))).toBe(fate);
+});
