@@ -45,6 +45,7 @@ export class Queue {
     const { clock } = this.broker;
     const life = Math.min(this.ttl ?? Infinity, letter.expiration ?? Infinity);
     const stay = this.broker.begin(this.label, letter);
+    stay.arrivedAt = clock.now;
     stay.place = this.#arrivals++;
     stay.expires = clock.now + life;
     if (life < Infinity) clock.at(stay.expires, () => this.work());

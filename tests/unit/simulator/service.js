@@ -17,7 +17,9 @@ export function isServed({ messages }, since, deadline) {
 function available(run, { queue, since, deadline, asked }) {
   // The broker also confirms a publish that it routed elsewhere or nowhere, and that is no service of this queue.
   const taken = ({ messages }) => ({ messages: messages.filter(({ copies }) => copies[queue]) });
-  const shovelled = run.broker.stays.filter((stay) => stay.queue === queue && stay.came === 'shovelled');
+  const shovelled = run.broker.stays.filter(
+    (stay) => stay.queue === queue && stay.came === 'shovelled' && stay.arrivedAt <= deadline,
+  );
   const arrived = ({ messages }) => ({
     messages: messages.filter((it) => it.copies[queue] || shovelled.some(({ copy }) => copy.message === it)),
   });

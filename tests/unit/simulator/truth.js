@@ -33,7 +33,8 @@ function endsUpTo(journey, last, queues) {
     const isProcessed = acksIn(stay) > 0 || (index < last && journey[index + 1].came === 'shovelled');
     const isRejected = index === last && stay.replies.at(-1)?.reply === 'reject';
     const own = end(stay.queue, isProcessed ? 'processed' : index < last || isRejected ? 'discarded' : absence);
-    return isRejected && deadLetter ? [own, end(deadLetter, absence)] : [own];
+    // A reject that the broker never heard still books the copy to the dead-letter queue, wherever it went instead.
+    return isRejected && deadLetter ? [own, end(deadLetter, stay.end === 'rejected' ? absence : 'lost')] : [own];
   });
 }
 
