@@ -49,9 +49,7 @@ export class Copies {
       if (count <= known.get(seq)) continue;
       if (!isExact) this.#bring(copy, left, seq, delivery);
       known.set(seq, count);
-      // It is not known when it died, so the routes must have stood since it was sent.
-      if (!flags.has(seq, REJECTED) && this.routes.changedAt < this.publishLog.sentAt(seq))
-        this.#route(copy, left, seq);
+      if (!flags.has(seq, REJECTED)) this.#route(copy, left, seq, this.publishLog.sentAt(seq));
     }
     const wasDelivered = stay.deliveries.get(seq) > 0;
     if (!isExact && !(redelivered && wasDelivered)) this.#bring(copy, queue, seq, delivery);
@@ -77,7 +75,7 @@ export class Copies {
     }
     if (round >= before && reply === 'reject') stay.flags.mark(seq, REJECTED);
     else if (round >= before && wasDelivered && isRejectVoid) stay.flags.unmark(seq, REJECTED);
-    if (reply === 'reject' && Number.isFinite(this.routes.changedAt)) this.#route(copy, queue, seq);
+    if (reply === 'reject') this.#route(copy, queue, seq);
     stay.deliveries.increment(seq);
     if (reply === 'ack') stay.processings.increment(seq);
     if (reply === 'duplicate' && this.#isProcessed(queue, seq)) stay.flags.mark(seq, SKIPPED);
@@ -85,10 +83,10 @@ export class Copies {
     return stay;
   }
 
-  #route(copy: Copy, from: string, seq: number): void {
+  #route(copy: Copy, from: string, seq: number, since?: number): void {
     // A shovel may give a message another key.
     if (this.routes.isFedByShovel(from) && !this.routes.deadLetteringOf(from)?.routingKey) return;
-    copy.routeDeadLetter(copy.in(from), seq, this.routes.keyOf(this.publishLog.step.args, copy.origin));
+    copy.routeDeadLetter(copy.in(from), seq, this.routes.keyOf(this.publishLog.step.args, copy.origin), since);
   }
 
   /**

@@ -101,9 +101,9 @@ export class Copy {
     return stay;
   }
 
-  /** Notes where the broker routes the copy now, as a dead letter of this stay. `firstKey` is the publisher's. */
-  routeDeadLetter(from: Stay, seq: number, firstKey: string): void {
-    const { certain, possible } = this.routes.deadLettersOf(from.queue, this.#keyIn(from, seq, firstKey));
+  /** Notes where the broker routes the copy as a dead letter of this stay, now or `since`. `firstKey` is the publisher's. */
+  routeDeadLetter(from: Stay, seq: number, firstKey: string, since?: number): void {
+    const { certain, possible } = this.routes.deadLettersOf(from.queue, this.#keyIn(from, seq, firstKey), since);
     if (possible.length > 0) from.flags.mark(seq, ADRIFT);
     for (const queue of possible) from.possible.add(this.in(queue));
     for (const queue of certain) {

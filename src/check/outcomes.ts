@@ -61,7 +61,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
       const { entries, upstream } = booksOf(queue, (name) => name === undefined || !apart.includes(name));
       const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
       if (expected === 'any') return undefined;
-      const isIdle = total(entries).attempted + total(entries).claimed + adriftIn(entries) === 0;
+      const isIdle = total(entries).attempted + total(entries).claimed + adriftIn(entries) + upstream.length === 0;
       const mayBeIdle = apart.length > 0 || record.routes.isFed(queue);
       if (isIdle && mayBeIdle && (outcome[what] === undefined || (apart.length > 0 && expected === 'none')))
         return undefined;
@@ -131,6 +131,11 @@ function judgeAmount(
   const noun =
     ofAttempts || what === 'recovered' ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
   const strays = what === 'lost' ? adriftIn(entries) : 0;
+  if (what === 'lost' && base === 0 && upstream[0]) {
+    return inconclusive(
+      `Messages that went missing in ${upstream[0].queue} may have come to ${subject} first. If that does not matter, say "lost: any" for it.`,
+    );
+  }
   if (strays > 0 && couldTurn(what, expected, { count, most: count + strays, base })) {
     return inconclusive(
       `${counted(strays, 'dead letter')} turned up nowhere, and may have been routed to ${subject}. If they must reach it, name it in "deadLetter".`,

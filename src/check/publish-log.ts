@@ -48,11 +48,6 @@ export class PublishLog {
     return false;
   }
 
-  /** A confirm may then come for a message that did not reach one of its queues. */
-  get isLoose(): boolean {
-    return !this.step.args.mandatory || this.step.args.exchange !== undefined;
-  }
-
   idOf(seq: number): string {
     return messageId(this.client, seq);
   }

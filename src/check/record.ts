@@ -29,6 +29,8 @@ export interface QueueFacts {
   /** Every limit that applied at some time, at its tightest. */
   limits: Limits;
   drained?: EventOf<'drained'>;
+  /** At some time, a publisher of it was confirmed or could have been, while its messages did not come here. */
+  wasOutOfReach?: boolean;
   /** Running counts for the progress display. They do not judge. */
   readonly tally: { confirmed: number; refused: number; delivered: number };
 }
@@ -118,24 +120,12 @@ export class RunRecord {
     );
   }
 
-  /** Whether it is certain that this publisher's messages do not reach the queue now, though they may be confirmed. */
-  isOutOfReach(queue: string, { step }: PublishLog): boolean {
-    if (this.routes.isFed(queue) || this.routes.mayBeBound(step.args, queue)) return false;
-    const mayBindUnseen =
-      this.scenario.cluster.definitions !== undefined ||
-      this.steps.some(({ verb }) => ['ctl', 'restore', 'client'].includes(verb));
-    return !mayBindUnseen || this.unboundAt(queue).length > 0;
-  }
-
-  /** When steps began to delete or unbind the queue. */
-  unboundAt(queue: string): number[] {
-    const { key } = this.labels.queue(queue);
-    return this.timeline.causes.flatMap(({ kind, step: number, begin }) => {
-      const step = kind === 'change' ? this.step(number as number) : undefined;
-      const isMeant =
-        (step?.verb === 'unbind' && step.args.queue === key) || (step?.verb === 'delete' && step.args.includes(key));
-      return isMeant && step.refused === undefined ? [begin] : [];
-    });
+  /** Notes the queues whose publishers are at work and can be confirmed without them. */
+  #noteReach(): void {
+    for (const [queue, facts] of this.#queues) {
+      const atWork = facts.publishLogs.filter(({ stoppedAt, isExternal }) => stoppedAt === undefined && !isExternal);
+      facts.wasOutOfReach ||= atWork.some(({ step }) => this.routes.isOutOfReach(step.args, queue));
+    }
   }
 
   hasExternalConsumer(queue: string): boolean {
@@ -187,6 +177,7 @@ export class RunRecord {
         if (!CHANGES.includes(this.step(event.step).verb)) break;
         this.timeline.tookEffect(event.t);
         this.routes.changeEnds(this.step(event.step), event.t);
+        this.#noteReach();
         this.service.reset(event.t);
         break;
       case 'ready':
@@ -215,6 +206,10 @@ export class RunRecord {
         }
         break;
       }
+      case 'routing':
+        this.routes.routing(event);
+        this.#noteReach();
+        break;
       case 'deadLettering':
         this.routes.deadLettering(event);
         break;
@@ -229,7 +224,7 @@ export class RunRecord {
   }
 
   #stepBegins(step: Step, t: number): void {
-    const shovel = step.verb === 'ctl' && shovelOf(step.args.run, this.scenario, this.labels);
+    const shovel = step.verb === 'ctl' && shovelOf(step.args.run, this.labels);
     if (shovel && step.refused === undefined) this.routes.addShovel(shovel);
     if (!this.timeline.stepBegins(step, t)) return;
     this.leaders.watchFromNow();
@@ -258,6 +253,7 @@ export class RunRecord {
     const step = this.steps[event.step - 1];
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
     this.#addPublishLog(new PublishLog(event, step));
+    for (const queue of event.queues) this.queue(queue).wasOutOfReach ||= this.routes.isOutOfReach(step.args, queue);
   }
 
   #addPublishLog(publishLog: PublishLog): void {

@@ -1,9 +1,11 @@
 import type { EventOf } from '../history/events.js';
+import type { Routing } from '../history/readings.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { Shovel } from '../scenario/shovels.js';
 import type { Args, Step } from '../scenario/steps.js';
-import { Bindings } from './bindings.js';
+import { Bindings, type Destinations, whichever } from './bindings.js';
+import { routingAfter, routingAtStart } from './written-routing.js';
 
 /** One way in which a message leaves a queue for another. */
 export interface Hop {
@@ -14,78 +16,105 @@ export interface Hop {
   readonly alongside?: readonly string[];
 }
 
+const NOWHERE: Destinations = { certain: [], possible: [] };
+
+/** Of states in the order of their beginnings, the one that held at `since` and all after it. */
+function inForce<State>(states: readonly State[], beginning: (state: State) => number, since: number): State[] {
+  return states.slice(
+    Math.max(
+      0,
+      states.findLastIndex((state) => beginning(state) <= since),
+    ),
+  );
+}
+
 /** How messages can move between the scenario's queues after they were published. */
 export class Routes {
   readonly #hops = new Map<string, Hop[]>();
-  readonly #shovelled = new Set<string>();
-
   readonly #fed = new Set<string>();
-  readonly #bindings: Bindings;
-  /** Every binding that there has been. */
-  readonly #pastBindings: Bindings;
-  readonly #deadLettering = new Map<string, EventOf<'deadLettering'>>();
-  /** When a binding or a dead-letter exchange last changed. It is infinite while a step may be changing one. */
-  changedAt = 0;
-  #lastChangeAt = 0;
+  readonly #shovelled = new Set<string>();
+  readonly #shovels: Shovel[] = [];
+  /** As they have been, oldest first. */
+  #bindings: Bindings[];
+  readonly #deadLettering = new Map<string, EventOf<'deadLettering'>[]>();
+  /** The routing as the broker last gave it. */
+  recorded: Routing | undefined;
+  /** A step is under way that may be changing it. */
+  #isChanging = false;
 
   constructor(
     scenario: Scenario,
     private readonly labels: Labels,
   ) {
-    this.#bindings = new Bindings(scenario, labels);
-    this.#pastBindings = new Bindings(scenario, labels);
+    this.#bindings = [new Bindings(routingAtStart(scenario, labels), 0, labels)];
     for (const { label, deadLetter } of labels.queues) {
       if (deadLetter !== undefined) this.#add({ from: label, to: deadLetter, by: 'deadLetter' });
     }
   }
 
+  get #now(): Bindings {
+    return this.#bindings.at(-1) as Bindings;
+  }
+
   /** A hop counts for good: what took it can turn up after it is gone. */
   #add(hop: Hop): void {
-    const known = this.hopsFrom(hop.from);
-    if (!known.some(({ to, by }) => to === hop.to && by === hop.by)) this.#hops.set(hop.from, [...known, hop]);
+    const others = this.hopsFrom(hop.from).filter(({ to, by }) => to !== hop.to || by !== hop.by);
+    this.#hops.set(hop.from, [...others, hop]);
     this.#fed.add(hop.to);
   }
 
   changeBegins(): void {
-    this.changedAt = Number.POSITIVE_INFINITY;
+    this.#isChanging = true;
   }
 
   changeEnds(step: Step, t: number): void {
-    if (step.verb === 'bind' && step.refused === undefined) this.#pastBindings.take(step);
-    if (step.refused === undefined && this.#bindings.take(step)) {
-      this.#lastChangeAt = t;
-      for (const event of this.#deadLettering.values()) this.#addDeadLetterHops(event);
-    }
-    this.changedAt = this.#lastChangeAt;
+    this.#isChanging = false;
+    const written = this.recorded ? undefined : routingAfter(step, this.#now.routing, this.labels);
+    if (written) this.#rebind(written, t);
+  }
+
+  routing({ routing, t }: EventOf<'routing'>): void {
+    if (!this.recorded) this.#bindings = [];
+    this.recorded = routing;
+    this.#rebind(routing, t);
+  }
+
+  #rebind(routing: Routing, t: number): void {
+    this.#bindings.push(new Bindings(routing, t, this.labels));
+    for (const queue of this.#deadLettering.keys()) this.#addDeadLetterHops(queue);
+    for (const shovel of this.#shovels) this.#addShovelHops(shovel);
   }
 
   deadLettering(event: EventOf<'deadLettering'>): void {
-    this.#deadLettering.set(event.queue, event);
-    this.#lastChangeAt = event.t;
-    this.changedAt = Math.max(this.changedAt, event.t);
-    this.#addDeadLetterHops(event);
+    this.#deadLettering.set(event.queue, [...(this.#deadLettering.get(event.queue) ?? []), event]);
+    this.#addDeadLetterHops(event.queue);
   }
 
-  #addDeadLetterHops({ queue: from }: EventOf<'deadLettering'>): void {
+  #addDeadLetterHops(from: string): void {
     const { certain, possible } = this.deadLettersOf(from, undefined);
     for (const to of [...certain, ...possible]) this.#add({ from, to, by: 'deadLetter' });
   }
 
   deadLetteringOf(queue: string): EventOf<'deadLettering'> | undefined {
-    return this.#deadLettering.get(queue);
+    return this.#deadLettering.get(queue)?.at(-1);
   }
 
   /**
-   * The queues that the broker now routes this queue's dead letters to, if they came to it with this key. The `possible`
-   * ones depend on their headers, on a plugin or on an exchange's policy.
+   * Where the broker routes a dead letter of this queue, which came to it with this key. That is now, or for one that is
+   * known to have been routed somewhere, at any time `since` then.
    */
-  deadLettersOf(queue: string, key: string | undefined): Record<'certain' | 'possible', readonly string[]> {
-    const { exchange = null, routingKey = null } = this.#deadLettering.get(queue) ?? {};
-    if (exchange === null) return { certain: [], possible: [] };
+  deadLettersOf(queue: string, key: string | undefined, since = Number.POSITIVE_INFINITY): Destinations {
     const { vhost } = this.labels.queue(queue);
-    const { queues: certain, isCertain } = this.#bindings.route(vhost, exchange, routingKey ?? key);
-    const possible = isCertain ? [] : this.#bindings.reach(vhost, exchange).filter((each) => !certain.includes(each));
-    return { certain, possible };
+    const routes = inForce(this.#deadLettering.get(queue) ?? [], ({ t }) => t, since).flatMap(
+      ({ exchange, routingKey }) =>
+        exchange === null
+          ? []
+          : inForce(this.#bindings, (each) => each.since, since).map((each) =>
+              each.route(vhost, exchange, routingKey ?? key),
+            ),
+    );
+    const taken = routes.filter(({ certain, possible }) => certain.length + possible.length > 0);
+    return whichever(this.#isChanging ? [...taken, NOWHERE] : taken);
   }
 
   /** The routing key with which such a publish comes to the queue. */
@@ -98,16 +127,20 @@ export class Routes {
     return this.#fed.has(queue) || this.#shovelled.has(queue);
   }
 
-  addShovel({ from, to: destinations, exchange }: Shovel): void {
+  addShovel(shovel: Shovel): void {
+    this.#shovels.push(shovel);
+    this.#addShovelHops(shovel);
+  }
+
+  #addShovelHops({ from, to: queue, exchange }: Shovel): void {
     // Where a key of one word and one of many both lead, and no binding names either, every key does.
-    const keys = exchange?.key === undefined ? ['\0', '\0.'.repeat(100)] : [exchange.key];
-    const reached = keys.map((key) =>
-      exchange ? this.#bindings.route(exchange.vhost, exchange.name, key).queues : [],
-    );
-    const certain = destinations.filter((queue) => reached.every((queues) => queues.includes(queue)));
-    for (const to of destinations) {
+    const keys = exchange?.key === undefined ? [undefined, '\0', '\0.'.repeat(100)] : [exchange.key];
+    const { certain, possible } = exchange
+      ? whichever(keys.map((key) => this.#now.route(exchange.vhost, exchange.name, key)))
+      : { certain: queue === undefined ? [] : [queue], possible: [] };
+    for (const to of [...certain, ...possible]) {
       this.#shovelled.add(to);
-      if (from !== undefined) this.#add({ from, to, by: 'shovel', alongside: certain.filter((queue) => queue !== to) });
+      if (from !== undefined) this.#add({ from, to, by: 'shovel', alongside: certain.filter((each) => each !== to) });
     }
   }
 
@@ -154,23 +187,25 @@ export class Routes {
     return [...new Set([...named, ...bound.map(({ label }) => label)])];
   }
 
-  /** Whether such a publish has at some time gone straight to the queue, as far as the scenario's own bindings show. */
+  /** Whether such a publish has at some time gone straight to the queue. */
   isBound(publish: Args<'publish'>, queue: string): boolean {
-    return this.#routeOf(publish, queue, this.#pastBindings)?.queues.includes(queue) ?? true;
+    return (
+      publish.exchange === undefined ||
+      this.#bindings.some((each) => this.#routeOf(publish, queue, each).certain.includes(queue))
+    );
   }
 
-  /** False if it is certain that no binding now takes such a publish to the queue. */
-  mayBeBound(publish: Args<'publish'>, queue: string): boolean {
-    const route = this.#routeOf(publish, queue, this.#bindings);
-    return !route?.isCertain || route.queues.includes(queue);
+  /** Whether such a publish can be confirmed now, though it is certain not to come to the queue by any way. */
+  isOutOfReach(publish: Args<'publish'>, queue: string): boolean {
+    const { certain, possible } = this.#routeOf(publish, queue, this.#now);
+    const first = [...certain, ...possible];
+    const isReturned = publish.mandatory && publish.exchange === undefined;
+    const isShovelledInto = this.#shovels.some(({ from }) => from === undefined) && this.isFedByShovel(queue);
+    return !isReturned && !isShovelledInto && !first.some((each) => this.downstreamOf(each).includes(queue));
   }
 
-  #routeOf(
-    { exchange, routingKey = '' }: Args<'publish'>,
-    queue: string,
-    by: Bindings,
-  ): ReturnType<Bindings['route']> | undefined {
-    if (exchange === undefined) return undefined;
-    return by.route(this.labels.queue(queue).vhost, this.labels.exchange(exchange).name, routingKey);
+  #routeOf(publish: Args<'publish'>, queue: string, bindings: Bindings): Destinations {
+    const exchange = publish.exchange === undefined ? '' : this.labels.exchange(publish.exchange).name;
+    return bindings.route(this.labels.queue(queue).vhost, exchange, this.keyOf(publish, queue));
   }
 }

@@ -1,7 +1,6 @@
 import { timeSpan } from '../formatting.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Outcome } from '../scenario/schema.js';
-import type { PublishLog } from './publish-log.js';
 import type { RunRecord } from './record.js';
 import type { Stall } from './result.js';
 import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
@@ -40,15 +39,7 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const endless = pooled.find(({ ended }) => !ended);
   if (endless)
     return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
-  const { drained, publishLogs } = record.queue(queue);
-  const [unboundAt = 0] = record.unboundAt(queue);
-  const isCutOff = (publishLog: PublishLog): boolean =>
-    (drained?.state === 'gone' && unboundAt > 0) || record.isOutOfReach(queue, publishLog);
-  if (
-    publishLogs.some(
-      (publishLog) => publishLog.isLoose && (publishLog.stoppedAt ?? Infinity) > unboundAt && isCutOff(publishLog),
-    )
-  ) {
+  if (record.queue(queue).wasOutOfReach) {
     return inconclusive(
       `${said(longest)}, but publishes went on while it was gone or not bound, and can be confirmed without it.`,
     );

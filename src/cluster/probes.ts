@@ -1,7 +1,7 @@
 // What a node is asked. But for `health`, each question is answered from the node's own memory, so that a dead or
 // silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.3.
 import { EnvironmentError } from '../errors.js';
-import type { ReadingOf } from '../history/readings.js';
+import type { ReadingOf, Routing } from '../history/readings.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';
 import type { QueueType } from '../scenario/topology.js';
 import { evaluate } from './evaluate.js';
@@ -161,6 +161,18 @@ export function topology(node: Node, signal?: AbortSignal): Promise<Topology> {
       exchanges => lists:sort([Named(element(2, X)) || X <- rabbit_db_exchange:get_all()]),
       bindings => lists:sort([#{vhost => VHost, exchange => X, queue => Q, routingKey => Key, arguments => rabbit_misc:amqp_table(Args)}
         || {binding, {resource, VHost, exchange, X}, Key, {resource, _, queue, Q}, Args} <- Bindings])}`;
+  return evaluate(node, expression, signal);
+}
+
+export function routing(node: Node, signal?: AbortSignal): Promise<Routing> {
+  const expression = `${QUEUES},
+    #{queues => lists:sort([#{vhost => VHost, name => Name} || {{resource, VHost, _, Name}, _} <- Queues]),
+      exchanges => lists:sort([#{vhost => VHost, name => Name, type => element(3, X),
+          alternate => case rabbit_policy:get_arg(<<"alternate-exchange">>, <<"alternate-exchange">>, X) of undefined -> null; Other -> Other end}
+        || X <- rabbit_db_exchange:get_all(), {resource, VHost, _, Name} <- [element(2, X)], Name =/= <<>>]),
+      bindings => lists:sort([#{vhost => VHost, source => Source, destination => Destination, to => Kind, routingKey => Key,
+          arguments => rabbit_misc:amqp_table(Args)}
+        || {binding, {resource, VHost, exchange, Source}, Key, {resource, _, Kind, Destination}, Args} <- rabbit_db_binding:get_all()])}`;
   return evaluate(node, expression, signal);
 }
 

@@ -1,9 +1,12 @@
 // Faults that leave a node short of memory, disk or CPU.
 import { alarmsKnownTo, hasMovedLimits, raiseAlarm, restoreLimits } from '../cluster/alarms.js';
 import type { Node } from '../cluster/node.js';
-import { counted } from '../formatting.js';
+import { EnvironmentError } from '../errors.js';
 import { waitFor } from '../wait.js';
 import { type FaultContext, type Handlers, onEach, type Proof } from './handler.js';
+
+/** The quota and its period, in either version of control groups. */
+const READ_CPU_QUOTA = 'cd /sys/fs/cgroup && cat cpu.max || cat cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us';
 
 /** An alarm blocks publishers only on the nodes that have heard of it. */
 async function awaitAlarms(
@@ -29,15 +32,12 @@ async function endAlarms(node: Node, context: FaultContext): Promise<Proof> {
 export const resourceFaults: Handlers<'fillDisk' | 'stallDisk' | 'starveCpu' | 'alarm'> = {
   starveCpu: {
     inject: onEach(async ({ name, machine }, { signal }, { args: { percent } }) => {
-      const before = await machine.throttledPeriods();
       await machine.limitCpu(percent);
-      // An idle broker may stay within its share, so the proof brings some work of its own.
-      const probe = async (): Promise<number | false> => {
-        await machine.exec(['sh', '-c', 'i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done'], { ms: 60_000, signal });
-        return (await machine.throttledPeriods()) - before || false;
-      };
-      const periods = await waitFor(probe, { what: `throttling of ${name}`, ms: 90_000, every: 10, signal });
-      return `limited to ${percent} % of a core, and held back ${counted(periods, 'time')}`;
+      const { stdout } = await machine.exec(['sh', '-c', READ_CPU_QUOTA], { ms: 60_000, signal });
+      const [quota = 0, period = 1] = stdout.trim().split(/\s+/).map(Number);
+      if (Math.round((100 * quota) / period) !== percent)
+        throw new EnvironmentError(`the kernel does not limit ${name}'s CPU`);
+      return `its control group allows ${percent} % of a core`;
     }),
     isActive: async ({ machine }) => (await machine.inspect()).cpuPercent !== undefined,
     async undo({ machine }) {

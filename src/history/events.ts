@@ -1,7 +1,7 @@
 import type { Fault } from '../faults/table.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { QueueType } from '../scenario/topology.js';
-import type { Reading } from './readings.js';
+import type { Reading, Routing } from './readings.js';
 
 /** Raised whenever a reader of the previous format would misjudge a history. */
 export const FORMAT = 2;
@@ -91,6 +91,7 @@ export type EventData =
   | { type: 'limits'; queue: string; limits: Limits }
   /** Where the queue sends its dead letters from now on, by its arguments or its policy. The names are the broker's. */
   | { type: 'deadLettering'; queue: string; exchange: string | null; routingKey: string | null }
+  | { type: 'routing'; routing: Routing }
   | { type: 'step'; step: number; nodes?: string[] }
   | { type: 'stepDone'; step: number }
   /** The experiment did not go as written. `step` is null outside the steps. */
@@ -105,8 +106,8 @@ export type EventData =
   | { type: 'refusal'; step: number; error: string }
   /** `foreseen` if its disk was full or its boot was expected to fail, so that the exit is a result and not a mishap. */
   | { type: 'crashed'; node: string; reason: string; foreseen?: boolean }
-  /** Each running node was asked, from `asked` on, which quorum queues it leads. No node knows the `missing` ones. */
-  | { type: 'survey'; asked: number; leaders: Record<string, Leadership>; silent: string[]; missing?: string[] }
+  /** Each running node was asked, from `asked` on, which quorum queues it leads. */
+  | { type: 'survey'; asked: number; leaders: Record<string, Leadership>; silent: string[] }
   /** A node's log says that it won an election. */
   | { type: 'elected'; queue: string; node: string; term: number }
   | { type: 'reading'; step: number; asked: number; reading: Reading }

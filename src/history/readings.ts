@@ -32,6 +32,21 @@ export interface NamedBinding {
   arguments?: Record<string, unknown>;
 }
 
+/** What decides where the broker routes a message, by the broker's own names. */
+export interface Routing {
+  readonly queues: readonly Named[];
+  /** `alternate` is from its arguments or its policy. */
+  readonly exchanges: readonly (Named & { readonly type: string; readonly alternate: string | null })[];
+  readonly bindings: readonly {
+    readonly vhost: string;
+    readonly source: string;
+    readonly destination: string;
+    readonly to: 'queue' | 'exchange';
+    readonly routingKey: string;
+    readonly arguments: Readonly<Record<string, unknown>>;
+  }[];
+}
+
 export interface Replicas {
   /** The leader's commit index in the Raft log. */
   committed: number;

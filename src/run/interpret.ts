@@ -7,6 +7,7 @@ import { isFaultStep, stepsOf } from '../scenario/steps.js';
 import type { StepContext } from '../steps/context.js';
 import { conclude } from '../steps/ending.js';
 import { perform } from '../steps/perform.js';
+import { recordRouting } from '../steps/routing.js';
 import { recordFootprint, settleStorage } from '../steps/storage.js';
 import { declareAtStart } from '../steps/topology.js';
 import type { Progress } from './progress.js';
@@ -18,6 +19,7 @@ export async function interpret(context: StepContext, progress: Progress, log: L
   try {
     progress.phase('Declaring the queues');
     await declareAtStart(context);
+    await recordRouting(context);
     if (steps.some((step) => isFaultStep(step) && FAULTS[step.verb].peers === 'detect')) {
       progress.phase('Waiting for the failure detectors');
       await awaitDetectors(context.cluster, context.signal);
@@ -33,6 +35,7 @@ export async function interpret(context: StepContext, progress: Progress, log: L
       await perform(context, step);
       for (const check of context.judge.checksOf(step.number)) progress.check(check);
     }
+    await recordRouting(context);
   } catch (error) {
     context.signal.throwIfAborted();
     log.error({ err: error, step: current }, 'the steps were abandoned');

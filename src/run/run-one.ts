@@ -204,8 +204,7 @@ export class Run {
     this.#history?.stop();
     this.#writer.close(end);
     this.progress.watch(undefined);
-    if (this.lease)
-      await attempt('the cluster could not be reset', () => this.lease?.giveBack(end.how === 'finished'));
+    if (this.lease) await attempt('the cluster could not be reset', () => this.lease?.giveBack(end.how === 'finished'));
     else if (keep) cluster?.leave();
     else if (cluster) {
       this.progress.phase('Removing the cluster');

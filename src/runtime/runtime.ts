@@ -105,8 +105,6 @@ export interface Machine {
   /** Replaces a broker that is down or destroyed, and leaves the new one down. Returns what the runtime calls it. */
   rebuild(changes: Changes): Promise<string>;
   limitCpu(percentOfCore: number | undefined): Promise<void>;
-  /** How often the broker has been held back by its limit. */
-  throttledPeriods(): Promise<number>;
   saveVolume(file: string): Promise<void>;
   /** Unpacks a saved volume into the new one of a broker that is down. */
   loadVolume(file: string): Promise<void>;

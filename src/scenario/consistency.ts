@@ -253,14 +253,15 @@ function checkPrograms(refs: References, steps: readonly Step[]): void {
 
 function checkOutcomes(refs: References, steps: readonly Step[]): void {
   const publishers = steps.flatMap((step) => (step.verb === 'publish' || step.verb === 'client' ? [step] : []));
-  const shovels = steps.flatMap(
-    (step) => (step.verb === 'ctl' && shovelOf(step.args.run, refs.scenario, refs.labels)) || [],
-  );
+  const shovels = steps.flatMap((step) => (step.verb === 'ctl' && shovelOf(step.args.run, refs.labels)) || []);
+  // Where an exchange leads dead letters or a shovel is known only in the run.
+  const hasExchanges =
+    shovels.some(({ exchange }) => exchange) || JSON.stringify(refs.scenario).includes('dead-letter-exchange');
   const fed = new Set([...refs.labels.queues.map(({ deadLetter }) => deadLetter), ...shovels.flatMap(({ to }) => to)]);
   for (const [key, outcome] of Object.entries(refs.scenario.outcome ?? {})) {
     if (!refs.queue(['outcome', key], key, undefined, true)) continue;
     const senders = publishers.flatMap(({ as, args }) =>
-      as !== undefined && args.to && (args.to.includes(key) || fed.has(key)) ? [as] : [],
+      as !== undefined && args.to && (args.to.includes(key) || fed.has(key) || hasExchanges) ? [as] : [],
     );
     for (const name of Object.keys(outcome.from ?? {}).filter((name) => !senders.includes(name))) {
       refs.refuse(['outcome', key, 'from', name], unknownName(`publisher to "${key}":`, name, senders), true);

@@ -1,15 +1,12 @@
 import { z } from 'zod';
 import type { Labels } from './labels.js';
-import type { Scenario } from './schema.js';
-import { stepsOf } from './steps.js';
 
 /** A shovel between the scenario's queues, by their labels. */
 export interface Shovel {
   /** Undefined if it reads from an exchange, or from a queue that the scenario does not define. */
   readonly from: string | undefined;
-  /** With an exchange as its destination, every queue that is bound to that. */
-  readonly to: readonly string[];
-  /** With no `key`, each message keeps its own. */
+  readonly to: string | undefined;
+  /** Its destination, if that is no queue. With no `key`, each message keeps its own. */
   readonly exchange?: { readonly vhost: string; readonly name: string; readonly key: string | undefined };
 }
 
@@ -27,31 +24,23 @@ function vhostOf(uris: z.output<typeof uri>): string {
   return decodeURIComponent(/^\w+:\/\/[^/?]*\/([^?]+)/.exec([uris].flat()[0] ?? '')?.[1] ?? '/');
 }
 
-function shovelIn(text: string, scenario: Scenario, labels: Labels): Shovel {
+function shovelIn(text: string, labels: Labels): Shovel {
   const definition = definitionSchema.parse(JSON.parse(text));
   const vhost = vhostOf(definition['dest-uri']);
-  const bindings = [
-    ...(scenario.bindings ?? []),
-    ...stepsOf(scenario).flatMap((step) => (step.verb === 'bind' ? [step.args] : [])),
-  ];
-  const bound = bindings
-    .filter(({ exchange }) => labels.exchange(exchange).name === definition['dest-exchange'])
-    .flatMap(({ queue }) => labels.select(queue));
-  const named = labels.named(vhost, definition['dest-queue'] ?? '');
   const { 'dest-exchange': name, 'dest-exchange-key': key } = definition;
   return {
-    ...(name !== undefined && { exchange: { vhost, name, key } }),
     from: labels.named(vhostOf(definition['src-uri']), definition['src-queue'] ?? '')?.label,
-    to: (named ? [named] : bound).filter((queue) => queue.vhost === vhost).map(({ label }) => label),
+    to: labels.named(vhost, definition['dest-queue'] ?? '')?.label,
+    ...(name !== undefined && { exchange: { vhost, name, key } }),
   };
 }
 
 /** The shovel that these words of a `ctl` step define, if they define one. */
-export function shovelOf(words: readonly string[], scenario: Scenario, labels: Labels): Shovel | undefined {
+export function shovelOf(words: readonly string[], labels: Labels): Shovel | undefined {
   const text = words.findLast((word) => word.trimStart().startsWith('{'));
   if (!words.includes('set_parameter') || !words.includes('shovel') || text === undefined) return undefined;
   try {
-    return shovelIn(text, scenario, labels);
+    return shovelIn(text, labels);
   } catch {
     // The broker refuses such a definition too.
     return undefined;

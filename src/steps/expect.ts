@@ -16,6 +16,7 @@ import {
   readTopology,
   readViews,
 } from './readings.js';
+import { recordRouting } from './routing.js';
 
 /** The judge closes every expectation soon after its `within`. This much later, the lab itself is stuck. */
 const GRACE_MS = 120_000;
@@ -75,11 +76,7 @@ const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Ki
   },
   async available(watch, it) {
     await watch.until(it.within, 20);
-    const { labels, judge } = watch.context;
-    const publishLogs = labels
-      .select(...it.available)
-      .flatMap(({ label }) => judge.record?.queue(label).publishLogs ?? []);
-    if (publishLogs.some(({ isLoose }) => isLoose)) await poll(watch.context);
+    await recordRouting(watch.context);
   },
   shutOut: (watch, it) => watch.until(it.within, 20),
   closed: (watch, it) => watch.until(it.within, 20),

@@ -1,15 +1,16 @@
 import { CHANGES } from '../check/timeline.js';
 import { refusalIn } from '../clients/refusal.js';
 import { resolve } from '../cluster/targets.js';
-import { EVERY_STATE } from '../faults/table.js';
+import { EVERY_STATE, FAULTS } from '../faults/table.js';
 import { kindOf } from '../scenario/expectations.js';
-import type { Step, Verb } from '../scenario/steps.js';
+import { isFaultStep, type Step, type Verb } from '../scenario/steps.js';
 import type { Handler, Handlers, StepContext } from './context.js';
 import { tools } from './ctl.js';
 import { expectations } from './expect.js';
 import { programs } from './external-clients.js';
 import { faults } from './faults.js';
 import { poll } from './poll.js';
+import { recordRouting } from './routing.js';
 import { storage } from './storage.js';
 import { topologySteps } from './topology.js';
 import { traffic } from './traffic.js';
@@ -50,5 +51,7 @@ export async function perform(context: StepContext, step: Step): Promise<void> {
       step.as,
       hit.map(({ name }) => name),
     );
+  if (CHANGES.includes(step.verb) || (isFaultStep(step) && FAULTS[step.verb].leaves === 'running'))
+    await recordRouting(context);
   context.history.record({ type: 'stepDone', step: step.number });
 }

@@ -27,15 +27,7 @@ export async function poll(context: StepContext): Promise<Poll> {
     recordDeadLettering(context, queue, status);
     recordLimits(context, queue, status);
   }
-  const unseen = labels.queues.map(({ label }) => label).filter((label) => !queues.has(label));
-  const isAnswered = silent.length < cluster.running.length;
-  history.record({
-    type: 'survey',
-    asked,
-    leaders,
-    silent: [...silent],
-    ...(isAnswered && unseen.length > 0 && { missing: unseen }),
-  });
+  history.record({ type: 'survey', asked, leaders, silent: [...silent] });
   return { queues, silent };
 }
 

@@ -298,7 +298,7 @@ outcome: { orders: { lost: some } }
 `),
   );
   expect(proofOf(result, 'stallDisk')).toBe('n1: a write hangs');
-  expect(proofOf(result, 'starveCpu')).toMatch(/limited to 50 % of a core, and held back [1-9]/);
+  expect(proofOf(result, 'starveCpu')).toBe('n1: its control group allows 50 % of a core');
   expect(repairsOf(result)).toEqual(['relieve']);
 });
 

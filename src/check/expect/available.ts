@@ -38,9 +38,12 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
   const confirms = found.flatMap(({ confirm }) => confirm ?? []);
   const evidence = { effect: from, confirms };
-  const absence = verdict === 'pass' && absenceOf(queue, publishers, context);
-  if (absence)
-    return fail(`${absence}. Publishes were confirmed all the same, as those that no queue takes are.`, evidence);
+  const served = publishers.filter((each) =>
+    [...service.contacts(each).values()].some(({ firstConfirm }) => firstConfirm),
+  );
+  if (verdict === 'pass' && served.every(({ step }) => record.routes.isOutOfReach(step.args, queue))) {
+    return fail(`${queue} is gone or not bound, so the publishes that were confirmed did not reach it.`, evidence);
+  }
   if (verdict === 'pass') {
     const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
     const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
@@ -51,16 +54,6 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
     .flatMap(({ assessment }) => (assessment.verdict === verdict ? [assessment.detail] : []))
     .join(' ');
   return { verdict, detail, evidence, isOpen: found.some(({ assessment }) => assessment.isOpen) };
-}
-
-/** Says why the confirms cannot have been the queue's own, if they cannot. */
-function absenceOf(queue: string, publishers: readonly PublishLog[], { record, begunAt }: Context): string | undefined {
-  const { leaders } = record;
-  if (!publishers.every(({ isLoose }) => isLoose)) return undefined;
-  const poll = leaders.lastPoll;
-  if (poll && poll.asked >= begunAt && poll.missing?.includes(queue)) return `${queue} does not exist`;
-  const isUnbound = publishers.every((publishLog) => record.isOutOfReach(queue, publishLog));
-  return isUnbound ? `${queue} is not bound to its publishers' exchange` : undefined;
 }
 
 interface Route {

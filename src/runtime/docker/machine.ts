@@ -120,14 +120,6 @@ export class DockerMachine implements Machine {
     await dockerCall(`limit ${this.name}'s CPU`, this.#broker.update({ CpuPeriod: CPU_PERIOD_MICROSECONDS, CpuQuota }));
   }
 
-  async throttledPeriods(): Promise<number> {
-    const stats = await dockerCall(
-      `read ${this.name}'s statistics`,
-      this.#broker.stats({ stream: false, 'one-shot': true }),
-    );
-    return stats.cpu_stats.throttling_data.throttled_periods;
-  }
-
   async #removeBroker(): Promise<void> {
     await this.parts.pattern();
     const found = await this.#describe();

@@ -291,20 +291,10 @@ test.each([
   expect(h.finish().queues.d).toMatchObject(counts);
 });
 
-test.each([
-  ['their headers', { bindings: [{ exchange: 'amq.headers', queue: 'dead', arguments: { 'x-match': 'any', a: 1 } }] }],
-  [
-    "an exchange's policy",
-    {
-      bindings: [{ exchange: 'amq.fanout', queue: 'dead' }],
-      policies: [
-        { name: 'ae', pattern: '.', applyTo: 'exchanges', definition: { 'alternate-exchange': 'amq.fanout' } },
-      ],
-    },
-  ],
-])('a queue that dead letters may reach by %s is cleared only if they all turn up', (_, topology) => {
+test('a queue that dead letters may reach by their headers is cleared only if they all turn up', () => {
   const verdictWith = (found) => {
-    const h = new History({ queues: { orders: {}, dead: {} }, ...topology });
+    const bindings = [{ exchange: 'amq.headers', queue: 'dead', arguments: { 'x-match': 'any', a: 1 } }];
+    const h = new History({ queues: { orders: {}, dead: {} }, bindings });
     h.add({ type: 'deadLettering', queue: 'orders', exchange: 'amq.headers', routingKey: null });
     const ids = h.publish().confirmed(2);
     h.consume().take(ids, 'reject');
@@ -312,4 +302,37 @@ test.each([
     return h.finish().verdict;
   };
   expect([0, 1, 2].map(verdictWith)).toEqual(['inconclusive', 'inconclusive', 'pass']);
+});
+
+test("the broker's own routing counts, whatever made it", () => {
+  const named = (name) => ({ vhost: '/', name });
+  const routing = {
+    queues: ['orders', 'dead'].map(named),
+    exchanges: [
+      { ...named('dlx'), type: 'direct', alternate: 'rest' },
+      { ...named('rest'), type: 'fanout', alternate: null },
+    ],
+    bindings: [{ vhost: '/', source: 'rest', destination: 'dead', to: 'queue', routingKey: '', arguments: {} }],
+  };
+  const h = new History({ queues: { orders: {}, dead: {} } }).add({ type: 'routing', routing });
+  h.add({ type: 'deadLettering', queue: 'orders', exchange: 'dlx', routingKey: null });
+  const ids = h.publish().confirmed();
+  h.consume().take(ids, 'reject');
+  expect(h.finish().queues.dead.lost).toBe(1);
+});
+
+test('a queue that was bound for only a part of the time in which a message may have expired is not cleared', () => {
+  const bindings = ['a', 'b'].map((queue) => ({ exchange: 'amq.fanout', queue }));
+  const h = new History({ queues: { orders: {}, a: {}, b: {} }, bindings });
+  h.add({ type: 'deadLettering', queue: 'orders', exchange: 'amq.fanout', routingKey: null });
+  const ids = h.publish().confirmed();
+  h.step({ unbind: bindings[1] });
+  h.consume('a').take(ids, 'ack', died({ orders: 1 }));
+  expect(verdictOf(h.finish(), 'lost:b')).toBe('inconclusive');
+});
+
+test('a dead-letter queue that showed nothing is not cleared of what expired into it', () => {
+  const h = new History({ queues: { orders: { deadLetter: 'due' }, due: {} }, outcome: { orders: { lost: 'any' } } });
+  limited(h, 'orders', { ttlMs: 10 }).publish().confirmed();
+  expect(verdictOf(h.wait(100).finish(), 'lost:due')).toBe('inconclusive');
 });

@@ -126,3 +126,11 @@ test("another queue's confirms do not show that a deleted one had no stall", () 
   const result = h.finish({ orders: 'gone', other: ids });
   expect([verdictOf(result, 'maxStall:orders'), verdictOf(result, 'maxStall:other')]).toEqual(['inconclusive', 'pass']);
 });
+
+test('nor do they for a queue that was unbound for a while', () => {
+  const bindings = ['orders', 'other'].map((queue) => ({ exchange: 'amq.fanout', queue }));
+  const h = new History({ queues: { orders: {}, other: {} }, bindings, outcome: { orders: { maxStall: '1s' } } });
+  const p = h.publish({ to: ['orders', 'other'], exchange: 'amq.fanout' });
+  for (const verb of ['unbind', 'bind']) h.step({ [verb]: bindings[0] }) && p.confirmed(2);
+  expect(verdictOf(h.finish(), 'maxStall:orders')).toBe('inconclusive');
+});

@@ -103,12 +103,12 @@ describe('available', () => {
 });
 
 test.each([
-  [[], 'pass'],
-  [['orders'], 'fail'],
-])('a confirm of a publish that is not mandatory, with the queues %j missing, is a %s', (missing, verdict) => {
+  [[{ vhost: '/', name: 'orders' }], 'pass'],
+  [[], 'fail'],
+])('a confirm of a publish that is not mandatory, where the broker has the queues %j, is a %s', (queues, verdict) => {
   const h = new History();
   const p = h.publish({ mandatory: false });
-  const during = () => p.confirmed() && h.add({ type: 'survey', asked: h.now, leaders: {}, silent: [], missing });
+  const during = () => p.confirmed() && h.add({ type: 'routing', routing: { queues, exchanges: [], bindings: [] } });
   expect(h.expect({ available: 'orders' }, during).verdict).toBe(verdict);
 });
 
