@@ -1,9 +1,19 @@
-# Runs in the helper container: disk format|list|fill|free|freeze|thaw|cut IMAGE [PERL]
+# Runs in the helper container: disk list|fill|free|freeze|thaw IMAGE, disk format IMAGE small|large, disk cut IMAGE PERL
 # Files beside the image say what has been done to it, so that any process can tell without touching the file system.
 set -eu
 action=$1 image=$2
 
-format() { mkfs.ext4 -q -F -m 0 -E lazy_itable_init=0,lazy_journal_init=0 "$1"; }
+small=$((2 << 30))
+size() { stat --format %s "$image"; }
+
+format() {
+  local large=
+  # Tables in proportion would take long to write.
+  [ "$(size)" -eq $small ] || large='-N 524288 -J size=64'
+  mkfs.ext4 -q -F -m 0 -E lazy_itable_init=0,lazy_journal_init=0 $large "$1"
+  # The image is sparse, and with "discard" it gives back the room of what the broker deletes.
+  [ -z "$large" ] || tune2fs -o discard "$1" >/dev/null
+}
 
 if [ "$action" = list ]; then
   for mark in filled frozen; do [ ! -e "$image.$mark" ] || echo $mark; done
@@ -11,7 +21,9 @@ if [ "$action" = list ]; then
 fi
 
 if [ "$action" = format ] && [ ! -e "$image" ]; then
-  truncate --size 2G "$image"
+  room=0
+  [ "$3" = small ] || room=$(df --block-size=1G --output=avail /disks | tail -n 1)
+  truncate --size "$((room < 2 ? 2 : room > 256 ? 256 : room))G" "$image"
   format "$image"
   device=$(losetup --find --show "$image")
   # A device that is detached while open goes away with its last user. So it cannot outlive this container and the
@@ -40,7 +52,7 @@ case $action in
 fill)
   touch "$image.filled"
   # fallocate keeps what it got before it ran out, and dd takes the last blocks.
-  fallocate --length 2G "$folder/quorum-lab-filler" 2>/dev/null || true
+  fallocate --length "$(size)" "$folder/quorum-lab-filler" 2>/dev/null || true
   dd if=/dev/zero of="$folder/quorum-lab-filler-rest" bs=4096 conv=fsync 2>/dev/null || true
   free
   ;;

@@ -8,7 +8,7 @@ import { requireRunnable, TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
-import { isLeased } from '../run/lease.js';
+import { isLeased } from '../run/locks.js';
 import { runAll } from '../run/run-all.js';
 import { up as leaveStanding } from '../run/up.js';
 import { down as clear, diagnose } from '../runtime/open.js';

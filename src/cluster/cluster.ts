@@ -10,6 +10,7 @@ import { settleAll, waitFor } from '../wait.js';
 import { Node, type NodeListeners } from './node.js';
 import { isReadyForPeers } from './probes.js';
 import { brokerEnvironment } from './settings.js';
+import { within } from './within.js';
 
 export interface ClusterPlan {
   readonly settings: ClusterSettings;
@@ -21,6 +22,7 @@ export interface ClusterPlan {
   readonly keep: boolean;
   /** No scenario has had it to itself, so later runs may lease it. */
   readonly isForLending?: boolean | undefined;
+  readonly hasLargeDisks?: boolean | undefined;
 }
 
 /** What the running nodes said to one question. */
@@ -62,6 +64,7 @@ export class Cluster {
       images: plan.images,
       capabilities: plan.needs,
       keep: plan.keep,
+      hasLargeDisks: plan.hasLargeDisks ?? false,
       variables: {
         ...brokerEnvironment(plan.settings, plan.rabbitmq, password),
         QUORUM_LAB_COOKIE: cookie,
@@ -142,10 +145,16 @@ export class Cluster {
     return this.nodes.filter((node) => node.state === 'running');
   }
 
-  /** Asks every running node the same question. */
-  async askAll<T>(probe: (node: Node, signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<Answers<T>> {
+  /** Asks every running node the same question. One that takes longer than `ms` counts as silent. */
+  async askAll<T>(
+    probe: (node: Node, signal: AbortSignal) => Promise<T>,
+    signal: AbortSignal,
+    ms?: number,
+  ): Promise<Answers<T>> {
     const nodes = this.running;
-    const settled = await Promise.allSettled(nodes.map((node) => probe(node, signal)));
+    const ask = (each: AbortSignal): Promise<PromiseSettledResult<T>[]> =>
+      Promise.allSettled(nodes.map((node) => probe(node, each)));
+    const settled = await (ms === undefined ? ask(signal) : within(ms, signal, ask));
     signal.throwIfAborted();
     const [answers, silent] = [new Map<Node, T>(), new Map<Node, unknown>()];
     for (const [index, each] of settled.entries()) {

@@ -19,3 +19,8 @@ export function electionIn(line: string): { name: string; vhost: string; term: n
   const [, name, vhost, term] = ELECTED.exec(line) ?? [];
   return name === undefined || vhost === undefined ? undefined : { name, vhost, term: Number(term) };
 }
+
+/** When the broker wrote a line, in milliseconds since 1970. */
+export function timeOf(line: string): number {
+  return Date.parse(line.split(' ', 2).join('T'));
+}

@@ -24,8 +24,8 @@ export interface QueuePoll {
 }
 
 /** Asks each running node about every queue that it knows. */
-export async function pollQueues(cluster: Cluster, signal: AbortSignal): Promise<QueuePoll> {
-  const { answers, silent } = await cluster.askAll(queueViews, signal);
+export async function pollQueues(cluster: Cluster, signal: AbortSignal, ms?: number): Promise<QueuePoll> {
+  const { answers, silent } = await cluster.askAll(queueViews, signal, ms);
   const byQueue = new Map<string, Map<string, QueueView>>();
   for (const [node, views] of answers) {
     for (const view of views) {

@@ -41,6 +41,8 @@ export interface Conductor extends FaultContext {
   act(fault: Fault, injection: Pick<Injection, 'step' | 'nodes'>, work: () => Promise<Proof>): Promise<void>;
   apply(injection: Injection): Promise<unknown>;
   heal(injection: Injection): Promise<unknown>;
+  /** Returns false if the fault is to end early. */
+  hold(ms: number): Promise<boolean>;
   /** Waits for nodes that have just been started. Returns false if the cluster cannot become whole yet. */
   awaitBoot(injection: Pick<Injection, 'nodes' | 'bootFails'>): Promise<boolean>;
 }

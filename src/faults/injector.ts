@@ -6,9 +6,10 @@ import type { Node } from '../cluster/node.js';
 import { watchBoots } from '../cluster/ready.js';
 import { Recovery } from '../cluster/recovery.js';
 import { resolve, type TargetScope } from '../cluster/targets.js';
-import { EnvironmentError } from '../errors.js';
+import { EnvironmentError, UsageError } from '../errors.js';
 import type { EventData } from '../history/events.js';
-import { settleAll } from '../wait.js';
+import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
+import { hold, settleAll } from '../wait.js';
 import { type Conductor, type FaultHandler, type Injection, onAll, type Proof } from './handler.js';
 import { HANDLERS } from './handlers.js';
 import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from './table.js';
@@ -24,6 +25,10 @@ export interface FaultRequest<F extends Fault = Fault> {
 export interface InjectorOptions {
   /** Hears each fault begin and take effect, and each node serve again. */
   record?(event: EventData): void;
+  /** Hears each fault that is about to be done, once nothing speaks against it. One that is made of several is heard once. */
+  onApply?(injection: Injection): void;
+  /** Lets the time pass between the parts of a fault. It returns false if the rest is not to be done. */
+  hold?(ms: number): Promise<boolean>;
   /** Called just before each fault that can begin an outage. */
   beforeHarm?(): Promise<unknown>;
   /**
@@ -62,7 +67,8 @@ export class Injector {
       cluster,
       signal,
       act: (fault, injection, work) => this.act(fault, injection, work),
-      apply: (injection) => this.apply(injection),
+      apply: (injection) => this.#apply(injection, () => {}),
+      hold: options.hold ?? ((ms) => hold(ms, signal).then(() => true)),
       heal: (injection) => this.healNetwork(injection.step, options.isScenario ? undefined : injection),
       awaitBoot: (injection) => this.#awaitBoot(injection),
     };
@@ -92,6 +98,27 @@ export class Injector {
 
   /** Returns the nodes that it hit. After a repair that lets every node rejoin, it waits until they have. */
   async apply(injection: Injection): Promise<readonly Node[]> {
+    if (!this.options.isScenario) await this.#requirePossible(injection);
+    return this.#apply(injection, () => this.options.onApply?.(injection));
+  }
+
+  /** A scenario is checked before it runs. Any other fault is checked when it is asked for. */
+  async #requirePossible({ fault, nodes }: Injection): Promise<void> {
+    const { needs = [], links, undoneBy } = FAULTS[fault];
+    const { plan, runtime } = this.#cluster;
+    const unknown = needs.filter((need) => !plan.needs.includes(need));
+    const [lack] = (await runtime.lacks(unknown)).values();
+    if (lack) throw new EnvironmentError(`${fault} cannot be done on this engine: ${lack}`);
+    const absent = unknown.find((need) => GIVEN_AT_CREATION.includes(need));
+    if (absent) throw new EnvironmentError(`${fault} needs "${absent}", and this cluster was made without that`);
+    // Two uses of such a fault on one node could not be undone one at a time.
+    for (const node of links === undefined && undoneBy !== undefined ? nodes : []) {
+      const [active] = await this.faultsOn(node, (_, each) => each === fault);
+      if (active) throw new UsageError(`${fault} is already active on ${node.name}: undo it first`);
+    }
+  }
+
+  async #apply(injection: Injection, onPrepared: () => void): Promise<readonly Node[]> {
     const { fault, nodes, step, bootFails } = injection;
     if (fault === 'heal') {
       if (await this.healNetwork(step)) return [];
@@ -100,6 +127,7 @@ export class Injector {
     if (fault === 'relieve') return this.#relieveNamed(injection);
     const spec = FAULTS[fault];
     await this.#prepare(spec, nodes);
+    onPrepared();
     this.#possible.add(fault);
     if (spec.repairs) for (const node of nodes) node.mayFailBoot = bootFails;
     if (spec.diesWithBroker) for (const node of nodes) this.#unrelieved.add(node);
@@ -168,7 +196,11 @@ export class Injector {
     if (!this.options.isScenario) await this.#cluster.refresh();
     const those = (state: Node['state']): Node[] => this.#cluster.nodes.filter((node) => node.state === state);
     const done = [await this.healNetwork(step), await this.#revive('resume', step, those('paused'))];
-    done.push(await this.#relieve(step, await this.#shortagesOf([...those('running'), ...those('down')])));
+    const relieveAll = async (): Promise<boolean> =>
+      this.#relieve(step, await this.#shortagesOf([...those('running'), ...those('down')]));
+    done.push(await relieveAll());
+    // A broker that was short of CPU may have been too slow to tell of its other faults.
+    if (done.at(-1) && !this.options.isScenario) await relieveAll();
     done.push(await this.#revive('start', step, those('down')));
     return done.includes(true);
   }

@@ -8,7 +8,7 @@ import { counted } from '../formatting.js';
 import { helperScript } from '../package.js';
 import { shareOf } from '../runtime/nftables.js';
 import { milliseconds } from '../scenario/duration.js';
-import { hold, settleAll, waitFor } from '../wait.js';
+import { settleAll, waitFor } from '../wait.js';
 import {
   addRules,
   blockClients,
@@ -143,13 +143,13 @@ export const networkFaults: Handlers<
   ),
 
   flap: {
-    async conduct({ args: { down, up, times }, ...it }, { apply, heal, signal }) {
+    async conduct({ args: { down, up, times }, ...it }, { apply, heal, hold }) {
       const round: Injection = { ...it, fault: 'isolate', args: it.nodes.map(({ name }) => name) };
       for (let count = 1; count <= times; count++) {
         await apply(round);
-        await hold(milliseconds(down), signal);
+        const goesOn = await hold(milliseconds(down));
         await heal(round);
-        if (count < times) await hold(milliseconds(up), signal);
+        if (!goesOn || count === times || !(await hold(milliseconds(up)))) break;
       }
       return it.nodes;
     },

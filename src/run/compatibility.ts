@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Cluster } from '../cluster/cluster.js';
 import { pluginsFor, settingsFor } from '../cluster/settings.js';
 import { FAULTS } from '../faults/table.js';
+import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { needsOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
@@ -20,8 +21,7 @@ export function incompatibilityOf({ plan, metadataStore, rabbitmq }: Cluster, sc
       (step.verb === 'expect' && 'onDisk' in step.args),
   );
   if (lasting) return `step ${lasting.number} would leave or find traces of another run`;
-  if (needsOf(scenario).some((need) => need === 'disks' || need === 'delay'))
-    return 'it needs containers with more rights';
+  if (needsOf(scenario).some((need) => GIVEN_AT_CREATION.includes(need))) return 'it needs disks or links of its own';
   if (cluster.rabbitmq !== plan.rabbitmq && cluster.rabbitmq !== rabbitmq)
     return `it is for RabbitMQ ${cluster.rabbitmq}`;
   if (cluster.nodes !== plan.settings.nodes) return 'it has another number of nodes';

@@ -26,6 +26,7 @@ export interface Wanted {
   readonly image: string | undefined;
   readonly keep: boolean;
   readonly isForLending?: boolean;
+  readonly hasLargeDisks?: boolean;
   readonly needs: readonly Capability[];
   /** The versions that steps will upgrade to. */
   readonly upgrades: readonly string[];
@@ -56,7 +57,7 @@ async function verifyFeatureFlags({ nodes, plan }: Cluster, signal: AbortSignal)
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   runtime: Runtime,
-  { settings, image, keep, isForLending, needs, upgrades, when }: Wanted,
+  { settings, image, keep, isForLending, hasLargeDisks, needs, upgrades, when }: Wanted,
   context: { known: Known; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
@@ -70,7 +71,7 @@ export async function formCluster(
   progress.phase(`Starting ${counted(nodes, 'node')} of RabbitMQ ${rabbitmq}`);
   if (settings.definitions !== undefined)
     progress.note('The nodes import the topology of the definitions: no users, permissions, shovels or federation');
-  const plan = { settings, rabbitmq, images: known.images, keep, isForLending, needs };
+  const plan = { settings, rabbitmq, images: known.images, keep, isForLending, hasLargeDisks, needs };
   const { cluster, start } = Cluster.create(runtime, plan, listeners);
   known.cluster = cluster;
   await start();

@@ -1,26 +1,16 @@
-import { mkdirSync } from 'node:fs';
-import { check, lock } from 'proper-lockfile';
 import { Cluster } from '../cluster/cluster.js';
 import { emptyCluster } from '../cluster/empty.js';
 import type { NodeListeners } from '../cluster/node.js';
 import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
-import { codeOf, EnvironmentError, UsageError } from '../errors.js';
-import { cachePath } from '../runtime/cache.js';
+import { EnvironmentError, UsageError } from '../errors.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scenario } from '../scenario/schema.js';
 import { settleAll } from '../wait.js';
 import { incompatibilityOf } from './compatibility.js';
 import type { Known } from './environment.js';
+import { takeLease } from './locks.js';
 import { injectorFor } from './standing.js';
-
-function lockOf(id: string): { lockfilePath: string; realpath: false; stale: number } {
-  return { lockfilePath: cachePath(`${id}.lock`), realpath: false, stale: 20_000 };
-}
-
-export function isLeased(id: string): Promise<boolean> {
-  return check(cachePath(id), lockOf(id));
-}
 
 async function requireUnchanged({ id, plan, nodes }: Cluster): Promise<void> {
   if (!plan.isForLending)
@@ -52,16 +42,10 @@ export class Lease {
     };
     const cluster = await Cluster.attach(runtime, id, listeners);
     await requireUnchanged(cluster);
-    mkdirSync(cachePath(), { recursive: true });
     const hold = new AbortController();
     const onCompromised = (): void =>
       hold.abort(new EnvironmentError(`this lab stood still for so long that another may have taken ${id}`));
-    const options = { ...lockOf(id), update: 2000, onCompromised };
-    const unlock = await lock(cachePath(id), options).catch((error: unknown) => {
-      throw codeOf(error) === 'ELOCKED'
-        ? new EnvironmentError(`another lab is running on ${id}, or was in the last 20 s`)
-        : error;
-    });
+    const unlock = await takeLease(id, signal, onCompromised);
     const lease: Lease = new Lease(cluster, unlock, hold.signal);
     try {
       await lease.#reset(signal);

@@ -1,9 +1,15 @@
+import type { Drop } from '../audit/rehearsal/dropped.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { NodeUrls } from '../endpoint.js';
+import { CAPABILITIES, type Capability, FAULT_NAMES, FAULTS, type Fault } from '../faults/table.js';
+import { counted } from '../formatting.js';
+import { DEFAULT_VERSION } from '../plan/versions.js';
 import { openRuntime } from '../runtime/open.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
+import { DayRecord } from './day-record.js';
 import type { Known } from './environment.js';
 import { defaultVersion, formCluster } from './form.js';
+import { importLike, readLike } from './like.js';
 import type { Progress } from './progress.js';
 
 export interface Standing {
@@ -12,35 +18,81 @@ export interface Standing {
   /** For `docker -H`. */
   readonly dockerHost: string;
   readonly nodes: readonly NodeUrls[];
+  /** The folder of the day's record. */
+  readonly record: string;
+  /** What `--like` left out. */
+  readonly dropped: readonly Drop[];
+  /** The faults that this engine does not allow. */
+  readonly unavailable: readonly { readonly fault: Fault; readonly reason: string }[];
+}
+
+export interface StandOptions {
+  readonly image?: string | undefined;
+  readonly keep: boolean;
+  /** Definitions and a rabbitmq.conf. The settings' own `config` wins over the file's. */
+  readonly like?: readonly string[] | undefined;
+  /** The cluster gets those of them that the runtime has. */
+  readonly capabilities?: readonly Capability[];
 }
 
 /** Forms a ready cluster with no scenario, or nothing at all. */
 export async function standUp(
-  settings: ClusterSettings,
-  { image, keep }: { image?: string | undefined; keep: boolean },
+  asked: Omit<ClusterSettings, 'nodes'> & { nodes?: number | undefined },
+  { image, keep, like: files = [], capabilities = [] }: StandOptions,
   progress: Progress,
-): Promise<{ cluster: Cluster; rabbitmq: string }> {
+): Promise<{ cluster: Cluster; rabbitmq: string; dropped: readonly Drop[]; lacks: ReadonlyMap<Capability, string> }> {
+  // A bad file is refused before anything is installed or started.
+  const assumed = asked.rabbitmq ?? DEFAULT_VERSION;
+  const early = readLike(files, { ...asked, rabbitmq: assumed });
   const runtime = await openRuntime(progress);
-  const rabbitmq = settings.rabbitmq ?? (await defaultVersion(runtime, image));
-  const wanted = { settings: { ...settings, rabbitmq }, image, needs: [], upgrades: [], keep, isForLending: keep };
+  const rabbitmq = asked.rabbitmq ?? (await defaultVersion(runtime, image));
+  const like = rabbitmq === assumed ? early : readLike(files, { ...asked, rabbitmq });
+  const config = { ...like.config, ...asked.config };
+  const settings = { ...asked, rabbitmq, nodes: like.nodes, ...(Object.keys(config).length > 0 && { config }) };
+  const lacks = await runtime.lacks(capabilities);
+  const needs = capabilities.filter((each) => !lacks.has(each));
+  const wanted = { settings, image, needs, upgrades: [], keep, isForLending: keep, hasLargeDisks: true };
   const known: Known = {};
   try {
     const listeners = { line: (): void => {}, crash: (): void => {}, blind: (): void => {} };
     const cluster = await formCluster(runtime, wanted, { known, listeners, progress, signal: progress.signal });
-    return { cluster, rabbitmq: known.health?.rabbitmq ?? rabbitmq };
+    if (files.length > 0) {
+      progress.phase(`Importing ${counted(like.topology.queues.length, 'queue')}`);
+      await importLike(cluster, like, progress.signal);
+    }
+    return { cluster, rabbitmq: known.health?.rabbitmq ?? rabbitmq, dropped: like.dropped, lacks };
   } catch (error) {
     await known.cluster?.remove();
     throw error;
   }
 }
 
-/** Leaves a ready cluster running. */
-export async function up(
-  { nodes, rabbitmq, image }: { nodes: number; rabbitmq?: string | undefined; image?: string | undefined },
-  progress: Progress,
-): Promise<Standing> {
-  const { cluster, ...stood } = await standUp({ nodes, rabbitmq }, { image, keep: true }, progress);
+export interface UpRequest extends Pick<StandOptions, 'image' | 'like'> {
+  readonly nodes?: number | undefined;
+  readonly rabbitmq?: string | undefined;
+  readonly plugins?: string[] | undefined;
+}
+
+/** Leaves a ready cluster running, which can suffer every fault that the runtime allows. */
+export async function up({ nodes, rabbitmq, plugins, image, like }: UpRequest, progress: Progress): Promise<Standing> {
+  const options = { image, like, keep: true, capabilities: CAPABILITIES };
+  const { cluster, lacks, ...stood } = await standUp({ nodes, rabbitmq, plugins }, options, progress);
+  const record = new DayRecord(cluster);
+  // No other command can attach until this one has ended, so it needs no turn.
+  await record.look(progress.signal).catch(async (error: unknown) => {
+    await cluster.remove();
+    throw error;
+  });
   cluster.leave();
-  const urls = cluster.nodes.map((node) => cluster.urls(node));
-  return { id: cluster.id, rabbitmq: stood.rabbitmq, dockerHost: cluster.runtime.address, nodes: urls };
+  return {
+    ...stood,
+    id: cluster.id,
+    dockerHost: cluster.runtime.address,
+    nodes: cluster.nodes.map((node) => cluster.urls(node)),
+    record: record.folder,
+    unavailable: FAULT_NAMES.flatMap((fault) => {
+      const [reason] = (FAULTS[fault].needs ?? []).flatMap((need) => lacks.get(need) ?? []);
+      return reason === undefined ? [] : [{ fault, reason }];
+    }),
+  };
 }

@@ -5,6 +5,9 @@ import type { Environment, Image } from '../history/events.js';
 
 export const DATA_FOLDER = '/var/lib/rabbitmq';
 
+/** A deployment has these only if its plan asked for them. It has the others if its runtime does. */
+export const GIVEN_AT_CREATION: readonly Capability[] = ['disks', 'delay'];
+
 export interface Runtime {
   readonly facts: Environment['engine'];
   readonly cpus: number;
@@ -32,6 +35,8 @@ export interface DeploymentPlan {
   readonly capabilities: readonly Capability[];
   /** It is to outlive this process. */
   readonly keep: boolean;
+  /** Its `disks` are as large as the room that the runtime has, since nobody knows yet what will be put on them. */
+  readonly hasLargeDisks: boolean;
   /** Each broker's environment. */
   readonly variables: Readonly<Record<string, string>>;
 }

@@ -1,7 +1,7 @@
 import type Docker from 'dockerode';
 import { PORTS, type Protocol } from '../../endpoint.js';
 import { EnvironmentError } from '../../errors.js';
-import type { Deployment, DeploymentPlan } from '../runtime.js';
+import { type Deployment, type DeploymentPlan, GIVEN_AT_CREATION } from '../runtime.js';
 import { verifyReleased } from './capabilities.js';
 import { runCompose } from './compose-program.js';
 import { LoopDisk, thawAll } from './disk.js';
@@ -12,8 +12,6 @@ import { ownerToken } from './owner.js';
 import { relay } from './relay.js';
 
 const SERVICE = 'com.docker.compose.service';
-/** The capabilities that give the containers more rights. Each adds the file of its name to compose.yaml. */
-const WITH_FILE = ['disks', 'delay'];
 
 /** One Compose project, with its own label and ports. */
 export class ComposeDeployment implements Deployment {
@@ -29,7 +27,7 @@ export class ComposeDeployment implements Deployment {
   ) {}
 
   /** Returns once the containers run, which is long before the brokers are ready. */
-  async up({ nodes, images, capabilities, keep, variables: given }: DeploymentPlan): Promise<void> {
+  async up({ nodes, images, capabilities, keep, hasLargeDisks, variables: given }: DeploymentPlan): Promise<void> {
     this.variables = given;
     this.#hostImage = images.host.ref;
     const variables: Record<string, string> = {
@@ -40,7 +38,8 @@ export class ComposeDeployment implements Deployment {
       QUORUM_LAB_BROKER_IMAGE: images.broker.ref,
       QUORUM_LAB_HOST_IMAGE: images.host.ref,
     };
-    const files = ['compose', ...WITH_FILE.filter((file) => capabilities.some((each) => each === file))];
+    // These give the containers more rights. Each adds the file of its name to compose.yaml.
+    const files = ['compose', ...GIVEN_AT_CREATION.filter((file) => capabilities.includes(file))];
     // Compose is detached from the terminal: Ctrl-C would leave it creating what the lab is removing.
     const start = (...services: string[]): Promise<void> =>
       runCompose(
@@ -56,7 +55,9 @@ export class ComposeDeployment implements Deployment {
       await start('helper');
       this.#helper = this.engine.docker.getContainer(`${this.id}-helper-1`);
       for (const [index, node] of nodes.entries()) {
-        variables[`QUORUM_LAB_DISK${index + 1}`] = await new LoopDisk(this.#helper, this.id, node).format();
+        variables[`QUORUM_LAB_DISK${index + 1}`] = await new LoopDisk(this.#helper, this.id, node).format(
+          hasLargeDisks,
+        );
       }
     }
     await start(...nodes.map(hostOf), ...nodes);

@@ -18,8 +18,8 @@ export class LoopDisk implements Disk {
   }
 
   /** Makes an empty file system, on a new device or on the one that it has. Returns the device. */
-  async format(): Promise<string> {
-    const device = await this.#run('format');
+  async format(isLarge = false): Promise<string> {
+    const device = await this.#run('format', isLarge ? 'large' : 'small');
     if (!/^\/dev\/loop\d+$/.test(device))
       throw new EnvironmentError(`${this.node}'s disk is on "${device}", which is no loop device`);
     return device;

@@ -11,7 +11,7 @@ import {
   provideCompose,
 } from './compose-program.js';
 import { clientFor, type Endpoint, type Search, searchForEngine } from './endpoint.js';
-import { ENGINE_PACKAGES, privateEndpoint, startPrivateEngine } from './private-engine.js';
+import { ENGINE_PACKAGES, privateEndpoint, privateEnginePid, startPrivateEngine } from './private-engine.js';
 
 export interface EngineFacts {
   readonly version: string;
@@ -113,4 +113,20 @@ export async function openEngine(setUp: SetUp): Promise<Engine> {
   if (facts.osType !== 'linux')
     throw new EnvironmentError(`the engine runs ${facts.osType} containers: switch it to Linux`);
   return { docker, endpoint, isPrivate, isFresh, compose, facts };
+}
+
+/** The engine that `openEngine` would use, if it runs already. Nothing is installed, started or waited for. */
+export async function findEngine(): Promise<Engine> {
+  const [search, compose] = await Promise.all([searchForEngine(), findCompose()]);
+  const endpoint = search.found ?? (!search.isPinned && privateEnginePid() !== undefined && privateEndpoint());
+  if (!endpoint) {
+    const tried = search.tried.map((line) => `  ${line}`);
+    throw new EnvironmentError(
+      ['no Docker engine answers, so no cluster of "up" is running. Tried:', ...tried].join('\n'),
+    );
+  }
+  if (!compose) throw new EnvironmentError('there is no Compose here, so no cluster of "up" is running');
+  const docker = clientFor(endpoint);
+  const isPrivate = endpoint.host === privateEndpoint().host;
+  return { docker, endpoint, isPrivate, isFresh: false, compose, facts: await factsOf(docker) };
 }

@@ -23,11 +23,16 @@ export async function exec(
 ): Promise<Exited> {
   const { user = 'root', ms, signal } = options;
   const doing = `run ${command[0]}`;
+  // In a container that is short of CPU, even starting a command can take long.
+  const abortable = signal ? { abortSignal: signal } : {};
   const created = await dockerCall(
     doing,
     container.exec({ Cmd: [...command], User: user, AttachStdout: true, AttachStderr: true }),
   );
-  const stream = await dockerCall(doing, created.start({}));
+  const stream = await dockerCall(doing, created.start(abortable)).catch((error: unknown) => {
+    signal?.throwIfAborted();
+    throw error;
+  });
   const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
   try {
     container.modem.demuxStream(stream, collector(stdout), collector(stderr));

@@ -5,7 +5,7 @@ import type { Runtime } from '../runtime.js';
 import type { SetUp } from '../set-up.js';
 import { lackOf } from './capabilities.js';
 import { ComposeDeployment } from './deployment.js';
-import { type Engine, openEngine } from './engine.js';
+import { type Engine, findEngine, openEngine } from './engine.js';
 import { Images } from './images.js';
 import { requireOfficialLayout } from './layout.js';
 import { clearLeftovers, standingClusters } from './leftovers.js';
@@ -70,4 +70,9 @@ export async function openDocker(setUp: SetUp): Promise<Runtime> {
   const cleared = await clearLeftovers(engine);
   if (cleared.length > 0) setUp.note(`Removed what a lab that is no longer running left behind: ${cleared.join(', ')}`);
   return runtimeOn(engine, setUp);
+}
+
+/** The Docker that runs already, left just as it is. */
+export async function findDocker(setUp: SetUp): Promise<Runtime> {
+  return runtimeOn(await findEngine(), setUp);
 }

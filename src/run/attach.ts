@@ -1,0 +1,87 @@
+import { Cluster } from '../cluster/cluster.js';
+import { UsageError } from '../errors.js';
+import type { Injector } from '../faults/injector.js';
+import { listed } from '../formatting.js';
+import { findRuntime } from '../runtime/open.js';
+import type { SetUp } from '../runtime/set-up.js';
+import { hold } from '../wait.js';
+import { DayRecord } from './day-record.js';
+import { type Release, takeTurn } from './locks.js';
+import { injectorFor } from './standing.js';
+
+const NEVER = new AbortController().signal;
+
+/** A standing cluster that other commands may be using too. What its injectors do goes into the day's record. */
+export class Attached {
+  readonly record: DayRecord;
+  readonly #injectors: Injector[] = [];
+  #endTurn: Release | undefined;
+
+  private constructor(
+    readonly cluster: Cluster,
+    private readonly setUp: SetUp,
+  ) {
+    this.record = new DayRecord(cluster);
+  }
+
+  /** With no name, the only one that there is. It starts nothing, and changes nothing. */
+  static async to(name: string | undefined, setUp: SetUp): Promise<Attached> {
+    const runtime = await findRuntime(setUp);
+    const [id, ...others] = name === undefined ? (await runtime.standing()).sort() : [name];
+    if (id === undefined) throw new UsageError('no cluster is up: start one with "up"');
+    if (others.length > 0)
+      throw new UsageError(`several clusters are up: choose ${listed([id, ...others], 'or')} with --cluster`);
+    const listeners = { line: (): void => {}, crash: (): void => {}, blind: (): void => {} };
+    return new Attached(await Cluster.attach(runtime, id, listeners), setUp);
+  }
+
+  /** To be used only within `inTurn`. Its targets name queues of `vhost`. */
+  injector(signal: AbortSignal, vhost?: string): Injector {
+    const injector = injectorFor(this.cluster, signal, {
+      vhost,
+      ...this.record.listeners(vhost),
+      hold: (ms) => this.#holdOutOfTurn(ms),
+    });
+    this.#injectors.push(injector);
+    return injector;
+  }
+
+  async #takeTurn(signal: AbortSignal): Promise<void> {
+    const { id } = this.cluster;
+    this.#endTurn = await takeTurn(id, signal, () => this.setUp.note(`Waiting for another command on ${id}`));
+  }
+
+  async #giveUpTurn(): Promise<void> {
+    const endTurn = this.#endTurn;
+    this.#endTurn = undefined;
+    await endTurn?.();
+  }
+
+  async #holdOutOfTurn(ms: number): Promise<boolean> {
+    await this.#giveUpTurn();
+    await hold(ms, this.setUp.signal).catch(() => undefined);
+    await this.#takeTurn(NEVER);
+    await this.cluster.refresh();
+    return !this.setUp.signal.aborted;
+  }
+
+  /**
+   * Does `work` while no other command changes the cluster, and gives it the number for its `step`. A cluster that
+   * `run --cluster` has is refused. `signal` ends only the wait for the turn.
+   */
+  async inTurn<T>(work: (step: number) => Promise<T>, signal = this.setUp.signal): Promise<T> {
+    await this.#takeTurn(signal);
+    try {
+      return await work(this.record.nextStep());
+    } finally {
+      // Whatever still watches for a recovery would write to the record out of turn.
+      for (const { recovery } of this.#injectors) recovery.reset();
+      await this.#giveUpTurn();
+    }
+  }
+
+  /** The cluster stays up. */
+  leave(): void {
+    this.cluster.leave();
+  }
+}

@@ -1,0 +1,106 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { Cluster } from '../cluster/cluster.js';
+import { electionIn, timeOf } from '../cluster/log.js';
+import { pollQueues } from '../cluster/queues.js';
+import type { InjectorOptions } from '../faults/injector.js';
+import { cachePath } from '../runtime/cache.js';
+import { concealed } from '../secrets/conceal.js';
+import {
+  appendToDay,
+  DAY_FORMAT,
+  type Day,
+  type DayEvent,
+  type DayEventData,
+  eventsOf,
+  isDayFolder,
+  queueId,
+  readDay,
+} from '../store/day.js';
+import { settleAll } from '../wait.js';
+
+/** A node that takes longer to answer is passed over, so that it holds up no command. */
+export const ANSWER_MS = 4000;
+/** The logs are read again from this long before the last look, since the engine may have another clock. */
+const OVERLAP_MS = 60_000;
+
+/** It outlives the cluster. */
+export function dayFolder(id: string): string {
+  return cachePath('days', id);
+}
+
+/** Writes what is done to a cluster, and what is seen of it. Only the command whose turn it is may write. */
+export class DayRecord {
+  readonly folder: string;
+
+  constructor(private readonly cluster: Cluster) {
+    this.folder = dayFolder(cluster.id);
+  }
+
+  #opening(): Day[0] {
+    const { id, plan, rabbitmq = plan.rabbitmq } = this.cluster;
+    const { definitions: _, ...settings } = plan.settings;
+    const { cluster } = concealed({ cluster: { ...settings, rabbitmq } });
+    return { type: 'day', at: Date.now(), format: DAY_FORMAT, cluster: id, settings: cluster };
+  }
+
+  read(): Day {
+    return isDayFolder(this.folder) ? readDay(this.folder).day : [this.#opening()];
+  }
+
+  #append(events: readonly DayEvent[]): void {
+    appendToDay(this.folder, isDayFolder(this.folder) ? events : [this.#opening(), ...events]);
+  }
+
+  add(event: DayEventData): void {
+    this.#append([{ ...event, at: Date.now() }]);
+  }
+
+  nextStep(): number {
+    return 1 + this.read().reduce((last, event) => Math.max(last, ('step' in event && event.step) || 0), 0);
+  }
+
+  listeners(vhost?: string): Pick<InjectorOptions, 'record' | 'onApply'> {
+    return {
+      record: (event) => {
+        if (event.type === 'begin' || event.type === 'effect' || event.type === 'ready') this.add(event);
+      },
+      onApply: ({ step, fault, args, groups }) =>
+        this.add({ type: 'fault', step, fault, args, vhost, groups: groups.map((all) => all.map(({ name }) => name)) }),
+    };
+  }
+
+  /** The elections in the brokers' logs that the day does not have. So none is missed while no command runs. */
+  async electionsAfter(day: Day): Promise<DayEvent[]> {
+    const since = (eventsOf(day, 'seen').at(-1)?.at ?? day[0].at) - OVERLAP_MS;
+    const known = new Set(eventsOf(day, 'elected').map((each) => `${each.term} ${each.node} ${queueId(each)}`));
+    const found: DayEvent[] = [];
+    const withLogs = this.cluster.nodes.filter(({ state }) => state !== 'destroyed');
+    await settleAll(
+      withLogs.map(async ({ name: node, machine }) => {
+        const log = await machine.readLog({ since, follow: false }, (coloured) => {
+          const line = stripVTControlCharacters(coloured);
+          const won = electionIn(line);
+          if (won && !known.has(`${won.term} ${node} ${queueId(won)}`))
+            found.push({ type: 'elected', at: timeOf(line), node, ...won });
+        });
+        await log.ended;
+      }),
+    );
+    return found;
+  }
+
+  /** Records the nodes, queues and leaders as they are, and the elections since the last look. */
+  async look(signal: AbortSignal): Promise<void> {
+    const { cluster } = this;
+    await cluster.refresh();
+    const [day, at] = [this.read(), Date.now()];
+    const [elections, poll] = await Promise.all([this.electionsAfter(day), pollQueues(cluster, signal, ANSWER_MS)]);
+    const last = new Map(eventsOf(day, 'seen').flatMap(({ queues }) => queues.map((each) => [queueId(each), each])));
+    const queues = poll.queues
+      .map(({ vhost, name, type, members, leader = null, term }) => ({ vhost, name, type, members, leader, term }))
+      .filter((queue) => JSON.stringify(queue) !== JSON.stringify(last.get(queueId(queue))));
+    const states = Object.fromEntries(cluster.nodes.map(({ name, state }) => [name, state]));
+    const serving = cluster.running.map(({ name }) => name).filter((name) => !poll.silent.includes(name));
+    this.#append([...elections, { type: 'seen', at, states, serving, queues }]);
+  }
+}

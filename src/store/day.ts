@@ -1,0 +1,88 @@
+// The record of a game day: what was done to a standing cluster, by any number of commands, one event a line.
+import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { causeOf, EnvironmentError, UsageError } from '../errors.js';
+import { type Fault, isFault, type NodeState } from '../faults/table.js';
+import type { EventData } from '../history/events.js';
+import type { ClusterSettings } from '../scenario/cluster.js';
+import type { QueueType } from '../scenario/topology.js';
+import { readText } from '../text-file.js';
+
+export const DAY_FORMAT = 1;
+const FILE = 'day.jsonl';
+const MAX_MEGABYTES = 200;
+
+export interface QueueName {
+  readonly vhost: string;
+  readonly name: string;
+}
+
+export interface SeenQueue extends QueueName {
+  readonly type: QueueType;
+  readonly members: readonly string[];
+  readonly leader: string | null;
+  readonly term: number;
+}
+
+export type DayEventData =
+  | { type: 'day'; format: number; cluster: string; settings: ClusterSettings & { rabbitmq: string } }
+  /** A fault as it was asked for, with the nodes of each of its targets. `vhost` is that of the queues that they name. */
+  | { type: 'fault'; step: number | null; fault: Fault; args: unknown; groups: string[][]; vhost?: string | undefined }
+  | Extract<EventData, { type: 'begin' | 'effect' | 'ready' }>
+  /** The nodes were looked at, and their logs read. `serving` answered, and `queues` are those that had changed. */
+  | { type: 'seen'; states: Record<string, NodeState>; serving: string[]; queues: SeenQueue[] }
+  | ({ type: 'elected'; node: string; term: number } & QueueName)
+  | { type: 'down' };
+
+/** `at` is in milliseconds since 1970, because processes share no other clock. */
+export type DayEvent = DayEventData & { at: number };
+export type DayEventOf<Type extends DayEvent['type']> = Extract<DayEvent, { type: Type }>;
+
+/** In the order of time. */
+export type Day = readonly [DayEventOf<'day'>, ...DayEvent[]];
+
+export function isDayFolder(folder: string): boolean {
+  return existsSync(join(folder, FILE));
+}
+
+/** Each write begins a line, so one that a crash cut short spoils no other. */
+export function appendToDay(folder: string, events: readonly DayEvent[]): void {
+  try {
+    mkdirSync(folder, { recursive: true });
+    appendFileSync(join(folder, FILE), events.map((event) => `\n${JSON.stringify(event)}`).join(''));
+  } catch (error) {
+    throw new EnvironmentError(`cannot write ${join(folder, FILE)}: ${causeOf(error)}`);
+  }
+}
+
+function eventIn(line: string): DayEvent[] {
+  try {
+    const event = JSON.parse(line) as DayEvent;
+    return Number.isFinite(event.at) && (!('fault' in event) || isFault(event.fault)) ? [event] : [];
+  } catch {
+    return [];
+  }
+}
+
+/** The day with more events in it, each in its place. */
+export function merged([first, ...rest]: Day, more: readonly DayEvent[]): Day {
+  return [first, ...[...rest, ...more].sort((a, b) => a.at - b.at)];
+}
+
+/** `unreadable` counts the lines that hold no event. */
+export function readDay(folder: string): { day: Day; unreadable: number } {
+  const file = join(folder, FILE);
+  const lines = readText(file, MAX_MEGABYTES).split('\n').filter(Boolean);
+  const [first, ...rest] = lines.flatMap(eventIn);
+  if (first?.type !== 'day') throw new UsageError(`${file} is not the record of a game day`);
+  if (first.format !== DAY_FORMAT) throw new UsageError(`${file} is in format ${first.format}: upgrade quorum-lab`);
+  return { day: merged([first], rest), unreadable: lines.length - rest.length - 1 };
+}
+
+export function eventsOf<Type extends DayEvent['type']>(day: readonly DayEvent[], type: Type): DayEventOf<Type>[] {
+  return day.filter((event): event is DayEventOf<Type> => event.type === type);
+}
+
+export function queueId({ vhost, name }: QueueName): string {
+  return JSON.stringify([vhost, name]);
+}
