@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import {
   closeSync,
   existsSync,
@@ -12,6 +13,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { atPath, causeOf, codeOf, EnvironmentError, UsageError } from './errors.js';
 
 /** What is at a path of the user's, if anything. */
@@ -47,19 +49,16 @@ export function readText(file: string, megabytes: number): string {
   return decodeText(bytes, file);
 }
 
-/** Takes UTF-8, and the UTF-16 that PowerShell writes, with or without a byte-order mark. */
+/** Takes UTF-8, or the UTF-16 that a byte-order mark announces. */
 export function decodeText(bytes: Uint8Array, file: string): string {
-  const [first, second] = bytes;
-  let encoding = 'utf-8';
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) encoding = 'utf-16le';
-  else if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) encoding = 'utf-16be';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
-  } catch {
-    const lines = (new TextDecoder(encoding).decode(bytes).split('\ufffd')[0] ?? '').split('\n');
-    const place = `${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
-    throw new UsageError(`${file}:${place}: this is not ${encoding.toUpperCase()} text: save the file as UTF-8`);
-  }
+  const text = legacyHookDecode(bytes).replace(/\r\n?/g, '\n');
+  // The decoder puts U+FFFD for what it cannot read, but valid UTF-8 may hold that character itself.
+  const at = text.search(isUtf8(bytes) ? /\0/ : /[\0\ufffd]/);
+  if (at < 0) return text;
+  const lines = text.slice(0, at).split('\n');
+  const place = `${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+  const cause = text[at] === '\0' ? ' (it has a zero byte, as UTF-16 with no byte-order mark does)' : '';
+  throw new UsageError(`${file}:${place}: this is not UTF-8 text${cause}: save the file as UTF-8`);
 }
 
 /** Writes the file whole or not at all, and makes its folder. */

@@ -59,11 +59,16 @@ test('text reads the same in every encoding and with every line end', () => {
     fc.constantFrom('', '\ufeff'),
     (rest, end, mark) => {
       const text = mark + ['name: é', ...rest].join(end);
-      const encoded = [Buffer.from(text), Buffer.from(text, 'utf16le'), Buffer.from(text, 'utf16le').swap16()];
+      const encoded = [Buffer.from(text)];
+      if (mark) encoded.push(Buffer.from(text, 'utf16le'), Buffer.from(text, 'utf16le').swap16());
       for (const bytes of encoded) expect(decodeText(bytes, 'my.yaml')).toBe(['name: é', ...rest].join('\n'));
     },
   );
   fc.assert(property, RUNS);
+});
+
+test('a replacement character that the file really holds is text', () => {
+  expect(decodeText(Buffer.from('name: \ufffd'), 'my.yaml')).toBe('name: \ufffd');
 });
 
 const hostile = fc.string({

@@ -231,13 +231,15 @@ describe('a file', () => {
   test.each([
     ['UTF-8 with a mark and CRLF', Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`)],
     ['UTF-16LE with a mark', Buffer.from(`\ufeff${text}`, 'utf16le')],
-    ['UTF-16BE without one', Buffer.from(text, 'utf16le').swap16()],
+    ['UTF-16BE with a mark', Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
   ])('may be in %s', (_, bytes) => {
     expect(load(bytes)).toEqual(parse(text));
   });
 
   test('that cannot be read is refused with the reason', () => {
     expect(() => load(Buffer.from(text, 'latin1'))).toThrow(/my\.yaml:1:16: .*UTF-8/);
+    expect(() => load(Buffer.from(text, 'utf16le'))).toThrow(/my\.yaml:1:2: .*UTF-16 with no byte-order mark/);
+    expect(() => load(Buffer.from(text, 'utf16le').swap16())).toThrow(/my\.yaml:1:1: .*UTF-16 with no byte-order mark/);
     expect(() => loadScenario(scratch())).toThrow(/a folder/);
     expect(() => loadScenario(join(scratch(), 'x.yaml'))).toThrow(/x\.yaml.*no such file/);
   });
