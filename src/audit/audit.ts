@@ -1,30 +1,30 @@
+import { type Conf, NO_CONF } from '../conf.js';
 import { UsageError } from '../errors.js';
 import { globMatcher } from '../glob.js';
-import { DEFAULT_VERSION, TESTED_VERSIONS } from '../plan/versions.js';
+import { DEFAULT_VERSION, isFrom, TESTED_VERSIONS } from '../plan/versions.js';
 import type { QueueType } from '../scenario/topology.js';
 import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
-import { FAULTS, type Fate, predictionOf } from './model/fates.js';
-import type { Cluster, Queue } from './model/queue.js';
+import { PREDICTED_FAULTS, type Prediction, predictionOf } from './model/predictions.js';
+import type { AuditedCluster, Queue } from './model/queue.js';
 import { grouped } from './model/routing.js';
 import { nodesIn } from './model/settings.js';
-import { isFrom, NEWEST_KNOWN, OLDEST_KNOWN, seriesOf } from './model/versions.js';
-import { type Conf, NO_CONF } from './read/conf.js';
+import { NEWEST_KNOWN, OLDEST_KNOWN, seriesNameOf } from './model/versions.js';
 import type { Definitions } from './read/definitions.js';
 import type { Waiver } from './read/waivers.js';
 import {
   FINDING_IDS,
   type FindingId,
+  type FindingSubject,
   type Hit,
   RULES,
   type Rule,
   SEVERITIES,
   type Severity,
-  type Subject,
 } from './rules/catalogue.js';
 import { checkTopology } from './rules/queues.js';
 import { checkSettings } from './rules/settings.js';
-import { type Change, changesOf, checkUpgrade } from './rules/upgrade.js';
+import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
 
 export interface Question {
   readonly definitions: Definitions;
@@ -36,11 +36,11 @@ export interface Question {
   readonly failOn?: Severity | 'never' | undefined;
 }
 
-export interface Finding extends Rule {
+export interface AuditFinding extends Rule {
   readonly id: FindingId;
   /** The version on which it holds. */
   readonly rabbitmq: string;
-  readonly subjects: readonly Subject[];
+  readonly subjects: readonly FindingSubject[];
 }
 
 export interface AuditedQueue {
@@ -67,8 +67,8 @@ export interface AuditedQueue {
   } | null;
   readonly refused: string | null;
   /** Null for a queue that the broker refuses. */
-  readonly faults: Readonly<Record<(typeof FAULTS)[number], Fate>> | null;
-  readonly upgrade: readonly Change[] | null;
+  readonly faults: Readonly<Record<(typeof PREDICTED_FAULTS)[number], Prediction>> | null;
+  readonly upgrade: readonly UpgradeChange[] | null;
 }
 
 /** What `audit --json` prints. docs/audit.md defines the keys. */
@@ -81,8 +81,8 @@ export interface Audit {
   readonly exportedFrom: string | null;
   readonly nodes: number;
   readonly notes: readonly string[];
-  readonly findings: readonly Finding[];
-  readonly waived: readonly (Finding & { readonly reason: string })[];
+  readonly findings: readonly AuditFinding[];
+  readonly waived: readonly (AuditFinding & { readonly reason: string })[];
   readonly unusedWaivers: readonly Waiver[];
   readonly queues: readonly AuditedQueue[];
 }
@@ -103,8 +103,8 @@ const LAST_OF_3 = '3.13.7';
 function versionOf({ rabbitmq, upgradeTo, definitions: { exportedFrom } }: Question): string {
   if (rabbitmq !== undefined || upgradeTo === undefined) return rabbitmq ?? DEFAULT_VERSION;
   if (exportedFrom === undefined || !isFrom(exportedFrom, '4.0')) return LAST_OF_3;
-  const tested = TESTED_VERSIONS.find((each) => seriesOf(each) === seriesOf(exportedFrom));
-  return seriesOf(exportedFrom) === seriesOf(upgradeTo) ? exportedFrom : (tested ?? exportedFrom);
+  const tested = TESTED_VERSIONS.find((each) => seriesNameOf(each) === seriesNameOf(exportedFrom));
+  return seriesNameOf(exportedFrom) === seriesNameOf(upgradeTo) ? exportedFrom : (tested ?? exportedFrom);
 }
 
 export function auditDefinitions(question: Question): Audited {
@@ -113,7 +113,7 @@ export function auditDefinitions(question: Question): Audited {
   if (upgradeTo !== undefined && isFrom(version, `${upgradeTo}.9999`))
     throw new UsageError(`${upgradeTo} is no upgrade from ${version}: give the version that runs now with --rabbitmq`);
   const nodes = question.nodes ?? nodesIn(conf) ?? USUAL_NODES;
-  const cluster: Cluster = { version, nodes, conf, metadataStore: isFrom(version, '4.2') ? 'khepri' : 'mnesia' };
+  const cluster: AuditedCluster = { version, nodes, conf, metadataStore: isFrom(version, '4.2') ? 'khepri' : 'mnesia' };
   const broker = importInto(cluster, definitions);
   const deadLetters = followDeadLetters(broker);
   const hits = [...broker.hits, ...checkSettings(broker), ...checkTopology(broker, deadLetters)];
@@ -174,10 +174,14 @@ function coverOf({ name = '*', vhost = '*' }: Waiver): (hit: Hit) => boolean {
 /** What the audit had to assume. */
 function* notesOn(question: Question, { version, queues, nodes, conf }: Broker): Generator<string> {
   const { exportedFrom } = question.definitions;
-  if (question.rabbitmq === undefined && exportedFrom !== undefined && seriesOf(exportedFrom) !== seriesOf(version))
+  if (
+    question.rabbitmq === undefined &&
+    exportedFrom !== undefined &&
+    seriesNameOf(exportedFrom) !== seriesNameOf(version)
+  )
     yield `The file was exported from ${exportedFrom}, and is judged on ${version}. --rabbitmq chooses another version.`;
   for (const each of [version, question.upgradeTo ?? OLDEST_KNOWN]) {
-    if (!isFrom(each, OLDEST_KNOWN) || !isFrom(NEWEST_KNOWN, seriesOf(each)))
+    if (!isFrom(each, OLDEST_KNOWN) || !isFrom(NEWEST_KNOWN, seriesNameOf(each)))
       yield `The audit knows the rules of ${OLDEST_KNOWN} to ${NEWEST_KNOWN}, and judges ${each} by the nearest.`;
   }
   if (question.nodes === undefined && nodesIn(conf) === undefined)
@@ -193,7 +197,7 @@ function describe(
   { broker, upgraded, deadLetters }: Omit<Audited, 'audit' | 'definitions'>,
 ): AuditedQueue {
   const { vhost, name, type, durable, autoDelete, typeFrom, members, overflow, deadLettering, refusal } = queue;
-  const faults = Object.fromEntries(FAULTS.map((fault) => [fault, predictionOf(queue, fault, broker)]));
+  const faults = Object.fromEntries(PREDICTED_FAULTS.map((fault) => [fault, predictionOf(queue, fault, broker)]));
   return {
     vhost,
     name,

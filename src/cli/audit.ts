@@ -1,12 +1,12 @@
 import { buffer } from 'node:stream/consumers';
 import { type Audited, auditDefinitions } from '../audit/audit.js';
-import { parseConf } from '../audit/read/conf.js';
 import { parseDefinitions } from '../audit/read/definitions.js';
 import { parseWaivers } from '../audit/read/waivers.js';
 import type { Severity } from '../audit/rules/catalogue.js';
-import { auditPage } from '../audit/show/audit.js';
-import { toMarkdown, toTerminal } from '../audit/show/page.js';
+import { parseConf } from '../conf.js';
 import { UsageError } from '../errors.js';
+import { auditPage } from '../report/audit.js';
+import { toMarkdown, toTerminal } from '../report/document.js';
 import { MAX_YAML_MEGABYTES } from '../scenario/yaml.js';
 import { decodeText, readText } from '../text-file.js';
 import { EXIT } from './exit.js';
@@ -26,7 +26,7 @@ export interface InputFlags {
   readonly markdown?: true;
 }
 
-export function nameOf(file: string): string {
+export function inputName(file: string): string {
   return file === '-' ? 'standard input' : file;
 }
 
@@ -42,7 +42,7 @@ async function* upTo(megabytes: number, chunks: AsyncIterable<Buffer>): AsyncGen
 async function read<T>(file: string, megabytes: number, parse: (text: string, file: string) => T): Promise<T> {
   if (file !== '-') return parse(readText(file, megabytes), file);
   if (process.stdin.isTTY) throw new UsageError('"-" is standard input, which is a terminal here: pipe the file in');
-  return parse(decodeText(await buffer(upTo(megabytes, process.stdin)), nameOf(file)), nameOf(file));
+  return parse(decodeText(await buffer(upTo(megabytes, process.stdin)), inputName(file)), inputName(file));
 }
 
 export async function auditFiles(file: string, flags: InputFlags): Promise<Audited> {
@@ -61,7 +61,7 @@ export async function audit(file: string, flags: InputFlags & { readonly all?: t
   const { audit } = await auditFiles(file, flags);
   if (flags.json) printJson(audit);
   else {
-    const page = auditPage(audit, { file: nameOf(file), program: PROGRAM, all: flags.all });
+    const page = auditPage(audit, { file: inputName(file), program: PROGRAM, all: flags.all });
     print(flags.markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
   }
   return EXIT[audit.verdict];

@@ -1,7 +1,7 @@
 // The commands that make something of saved runs.
 import { dirname } from 'node:path';
 import { UsageError } from '../errors.js';
-import { compare as compareResults } from '../evidence/compare.js';
+import { compareRuns } from '../evidence/compare.js';
 import { printable } from '../formatting.js';
 import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
 import { renderSummary } from '../report/summary.js';
@@ -28,7 +28,7 @@ export async function report(
 }
 
 export async function compare(baseline: string, current: string, { json }: { json?: true }): Promise<number> {
-  const comparison = compareResults(await judgeSaved(baseline), await judgeSaved(current));
+  const comparison = compareRuns(await judgeSaved(baseline), await judgeSaved(current));
   addToJobSummary(() => comparisonMarkdown(comparison));
   if (json) printJson(comparison);
   else print(renderComparison(comparison, styleOf(process.stdout)));

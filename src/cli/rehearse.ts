@@ -1,16 +1,16 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Audit } from '../audit/audit.js';
-import { type Comparison, compare } from '../audit/rehearsal/compare.js';
-import { type Plan, planRehearsal } from '../audit/rehearsal/plan.js';
-import { type Page, toMarkdown, toTerminal } from '../audit/show/page.js';
-import { planSections, resultSections } from '../audit/show/rehearsal.js';
+import { compareWithPredictions, type RehearsalResult } from '../audit/rehearsal/compare.js';
+import { planRehearsal, type RehearsalPlan } from '../audit/rehearsal/plan.js';
 import { gather, type Results } from '../check/result.js';
 import { codeOf, messageOf, UsageError } from '../errors.js';
+import { type Document, toMarkdown, toTerminal } from '../report/document.js';
+import { planSections, resultSections } from '../report/rehearsal.js';
 import { printableYaml } from '../report/yaml.js';
 import { parseScenario } from '../scenario/parse.js';
 import { defaultOut, requireWritable } from '../store/folder.js';
-import { auditFiles, type InputFlags, nameOf } from './audit.js';
+import { auditFiles, type InputFlags, inputName } from './audit.js';
 import type { Consent } from './display.js';
 import { EXIT, interruptible } from './exit.js';
 import { complain, PROGRAM, print, printJson, styleOf, write } from './output.js';
@@ -45,11 +45,11 @@ function saveInto(out: string, yaml: string): string {
 }
 
 /** What `rehearse --json` prints: what `run --json` does, and the comparison. docs/audit.md defines the keys. */
-function documentOf(
+function asJson(
   audit: Audit,
-  plan: Plan,
+  plan: RehearsalPlan,
   results: Results,
-  { verdict, queues }: Comparison,
+  { verdict, queues }: RehearsalResult,
   scenario: string | null,
 ): object {
   const { rabbitmq, upgradeTo, nodes, findings } = audit;
@@ -75,14 +75,14 @@ export async function rehearse(file: string, flags: RehearseFlags): Promise<numb
   const audited = await auditFiles(file, flags);
   const { audit } = audited;
   const plan = planRehearsal(audited, flags);
-  const showing = { file: nameOf(file), program: PROGRAM };
+  const showing = { file: inputName(file), program: PROGRAM };
   const opening = planSections(audit, plan, showing);
-  const show = (page: Page): void => print(markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
-  const warn = (page: Page): unknown => write(process.stderr, `${toTerminal(page, styleOf(process.stderr))}\n`);
+  const show = (page: Document): void => print(markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
+  const warn = (page: Document): unknown => write(process.stderr, `${toTerminal(page, styleOf(process.stderr))}\n`);
 
   if (plan.yaml === undefined) {
     const results = gather([], [], 'there is no queue to rehearse');
-    if (json) printJson(documentOf(audit, plan, results, compare(plan, results), null));
+    if (json) printJson(asJson(audit, plan, results, compareWithPredictions(plan, results), null));
     else (writeOnly === '-' ? warn : show)(opening);
     complain(`quorum-lab: ${results.error}`);
     return EXIT.inconclusive;
@@ -108,13 +108,13 @@ export async function rehearse(file: string, flags: RehearseFlags): Promise<numb
     // Stdout is for the comparison alone, in whichever format, and `json` keeps the run's own words off it.
     const runFlags = { out, image, seed, install, yes, rabbitmq: [audit.rabbitmq], json: true as const };
     const results = await execute([{ scenario, source }], runFlags, signal);
-    const comparison = compare(plan, results);
-    const document = documentOf(audit, plan, results, comparison, source);
+    const comparison = compareWithPredictions(plan, results);
+    const saved = asJson(audit, plan, results, comparison, source);
     const page = [...opening, ...resultSections(comparison, results, source, showing)];
-    if (json) printJson(document);
+    if (json) printJson(saved);
     else show(page);
     if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
-    writeFileSync(`${stem}.json`, `${JSON.stringify(document, null, 2)}\n`);
+    writeFileSync(`${stem}.json`, `${JSON.stringify(saved, null, 2)}\n`);
     writeFileSync(`${stem}.md`, `${toMarkdown(page)}\n`);
     return EXIT[comparison.verdict];
   });

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { parseConf } from '../conf.js';
 import { type Endpoint, LOOPBACK, type NodeUrls, type Protocol, urlOf } from '../endpoint.js';
 import { EnvironmentError, UsageError } from '../errors.js';
 import type { Capability } from '../faults/table.js';
@@ -88,7 +89,7 @@ export class Cluster {
     }
     const deployment = await runtime.attach(id);
     const { QUORUM_LAB_CONF: conf = '', QUORUM_LAB_COOKIE: cookie = '', QUORUM_LAB_PLAN: plan } = deployment.variables;
-    const password = /^default_pass = (\w+)$/m.exec(conf)?.[1];
+    const password = parseConf(conf, id).settings.get('default_pass')?.value;
     if (password === undefined || !plan) throw new EnvironmentError(`${id} does not say how it was made`);
     const cluster = new Cluster(runtime, deployment, JSON.parse(plan) as ClusterPlan, password, cookie);
     cluster.nodes.push(...deployment.machines.map((machine) => new Node(machine, listeners)));

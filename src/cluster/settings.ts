@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { parseConf } from '../conf.js';
 import { packagePath } from '../package.js';
 import { featureFlagsVariable } from '../plan/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
@@ -15,7 +16,8 @@ const IMPORTING = {
 
 /** Every node's rabbitmq.conf but for the password: cluster/rabbitmq.conf, this cluster's peers, the scenario's keys. */
 export function settingsFor({ nodes, config = {}, definitions }: ClusterSettings): Record<string, string> {
-  const base = [...readFileSync(packagePath('cluster', 'rabbitmq.conf'), 'utf8').matchAll(/^([\w.]+) = (.*?)\r?$/gm)];
+  const file = packagePath('cluster', 'rabbitmq.conf');
+  const base = parseConf(readFileSync(file, 'utf8'), file).settings;
   const ownWatermark = Object.keys(config).some((key) => key.startsWith(WATERMARK));
   // A single node has no peers to discover, which also lets it boot under another host name.
   const isReplaced = (key: string): boolean =>
@@ -23,7 +25,7 @@ export function settingsFor({ nodes, config = {}, definitions }: ClusterSettings
     key.startsWith(nodes === 1 ? 'cluster_formation.' : PEER) ||
     (ownWatermark && key.startsWith(WATERMARK));
   return Object.fromEntries([
-    ...base.map(([, key = '', value = '']) => [key, value]).filter(([key = '']) => !isReplaced(key)),
+    ...[...base].filter(([key]) => !isReplaced(key)).map(([key, { value }]) => [key, value]),
     ...(nodes === 1 ? [] : nodeNames(nodes).map((node, index) => [PEER + (index + 1), `rabbit@${node}`])),
     ...(definitions === undefined ? [] : Object.entries(IMPORTING)),
     ...Object.entries(config).map(([key, value]) => [key, String(value)]),

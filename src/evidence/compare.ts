@@ -206,7 +206,7 @@ function counterpart(group: Group, own: readonly Group[], others: readonly Group
   return namesakes.find(({ rabbitmq }) => rabbitmq === group.rabbitmq) ?? (isOnly ? namesakes[0] : undefined);
 }
 
-export function compare(baseline: Results, current: Results): Comparison {
+export function compareRuns(baseline: Results, current: Results): Comparison {
   const [earlier, later] = [groupsOf(distinct(baseline.runs)), groupsOf(distinct(current.runs))];
   const differences: Difference[] = [];
   const verdictIn = ({ runs }: Group): Verdict => worst(runs.map(({ verdict }) => verdict));

@@ -15,12 +15,12 @@ export interface Evidence {
   readonly result: Result;
 }
 
-export type Standing = 'met' | 'not met' | 'too thin';
+export type Compliance = 'met' | 'not met' | 'too thin';
 
 /** What one run says about one requirement. */
 export interface Measurement {
   readonly run: Result;
-  readonly standing: Standing;
+  readonly standing: Compliance;
   readonly confirmed: number;
   /** A message that cannot be read is as good as lost. Null if the run cannot say. */
   readonly lost: number | null;
@@ -32,19 +32,19 @@ export interface Measurement {
   readonly flaw?: string;
 }
 
-export interface Cell {
+export interface Assessment {
   readonly requirement: Requirement;
   readonly trial: Trial;
-  readonly standing: Standing;
+  readonly standing: Compliance;
   readonly measurements: readonly Measurement[];
 }
 
 export interface Candidate {
   readonly name: string;
-  readonly standing: Standing;
+  readonly standing: Compliance;
   readonly nodes: number;
   readonly copies: number;
-  readonly cells: readonly Cell[];
+  readonly cells: readonly Assessment[];
   readonly price: { readonly trial: Trial; readonly run: Result | undefined };
 }
 
@@ -130,18 +130,18 @@ function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement):
   return flaw === undefined ? { ...found, standing: 'met' } : { ...found, standing: 'too thin', flaw };
 }
 
-function cellOf(file: Requirements, name: string, requirement: Requirement, evidence: readonly Evidence[]): Cell {
+function assess(file: Requirements, name: string, requirement: Requirement, evidence: readonly Evidence[]): Assessment {
   const trial = faultTrial(file, name, requirement);
   const measurements = runsOf(trial, evidence).map((run) => measure(run, trial, requirement));
-  const count = (wanted: Standing): number => measurements.filter(({ standing }) => standing === wanted).length;
+  const count = (wanted: Compliance): number => measurements.filter(({ standing }) => standing === wanted).length;
   // One run that breaks a requirement shows that it can be broken. No number of runs shows the opposite.
   const standing = count('not met') > 0 ? 'not met' : count('met') >= file.runs ? 'met' : 'too thin';
   return { requirement, trial, standing, measurements };
 }
 
-export function decide(file: Requirements, evidence: readonly Evidence[]): Decision {
+export function weighOptions(file: Requirements, evidence: readonly Evidence[]): Decision {
   const candidates = Object.entries(file.options).map(([name, option]): Candidate => {
-    const cells = file.requirements.map((requirement) => cellOf(file, name, requirement, evidence));
+    const cells = file.requirements.map((requirement) => assess(file, name, requirement, evidence));
     const standing =
       (['not met', 'too thin'] as const).find((each) => cells.some((cell) => cell.standing === each)) ?? 'met';
     const trial = priceTrial(file, name);

@@ -87,9 +87,14 @@ function isIn(version: string, range: string): boolean {
   return satisfies(coerce(isSeries(version) ? `${version}.9999` : version) ?? '0.0.0', range);
 }
 
+/** Whether `version` is `first` or later. A `version` of `4.1` is the newest 4.1.x, and a `first` of `4.1` is 4.1.0. */
+export function isFrom(version: string, first: string): boolean {
+  return isIn(version, `>=${coerce(first)}`);
+}
+
 /** A series that the lab has never seen is taken to be like the newest one before it. */
 export function seriesOf(version: string): Series {
-  return SERIES.find(({ series }) => isIn(version, `>=${series}`)) ?? (SERIES.at(-1) as Series);
+  return SERIES.find(({ series }) => isFrom(version, series)) ?? (SERIES.at(-1) as Series);
 }
 
 /** Why the lab cannot run this version at all, if it cannot. */

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Result } from '../check/result.js';
-import type { Candidate, Cell, Decision, Measurement, Standing } from '../evidence/decision.js';
+import type { Assessment, Candidate, Compliance, Decision, Measurement } from '../evidence/decision.js';
 import { machineOf } from '../evidence/measures.js';
 import type { Option, Requirement, Requirements } from '../evidence/requirements.js';
 import { boundAfterNone } from '../evidence/samples.js';
@@ -9,11 +9,25 @@ import { byteSize, counted, figure, listed } from '../formatting.js';
 import { milliseconds } from '../scenario/duration.js';
 import { concealed } from '../secrets/conceal.js';
 import { FEWEST_RUNS, measuredIn, stallText } from './decision.js';
+import { type Document, type Section, type Text, toMarkdown } from './document.js';
 import { groundOf } from './findings.js';
-import { fenced, plain, table } from './markdown.js';
 import { latency } from './tables.js';
 
-const MARKS: Readonly<Record<Standing, string>> = { met: '✅ met', 'not met': '❌ not met', 'too thin': '⚠️ too thin' };
+const MARKS: Readonly<Record<Compliance, string>> = {
+  met: '✅ met',
+  'not met': '❌ not met',
+  'too thin': '⚠️ too thin',
+};
+
+const ABOUT_FOLDERS: Text = [
+  "Each run's folder holds its ",
+  { code: 'scenario.yaml' },
+  ', which ',
+  { code: 'quorum-lab run' },
+  ' repeats, and its history, which ',
+  { code: 'quorum-lab check' },
+  ' judges again.',
+];
 
 function demandOf({ survive, maxLost, maxStall }: Requirement): string {
   const loss = maxLost === 0 ? 'no confirmed message lost' : `at most ${counted(maxLost, 'confirmed message')} lost`;
@@ -46,15 +60,17 @@ function designOf(option: Option): string {
   return `${queue}${place} on ${counted(option.nodes, 'node')}${zones ?? ''}${rest.length > 0 ? `, with ${listed(rest)}` : ''}.`;
 }
 
-function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision): string[] {
-  const named = (wanted: Standing): string[] =>
-    candidates.filter(({ standing }) => standing === wanted).map(({ name }) => `"${plain(name)}"`);
+function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision): Text[] {
+  const named = (wanted: Compliance): string[] =>
+    candidates.filter(({ standing }) => standing === wanted).map(({ name }) => `"${name}"`);
   const [qualified, thin] = [named('met'), named('too thin')];
   const verdict = {
-    decided: `Chosen option: "${plain(chosen ?? '')}", because it ${qualified.length === 1 ? 'is the only one that met every requirement' : 'met every requirement with the fewest nodes, and then the fewest copies'}.`,
-    'none qualifies':
-      '**No option qualifies.** Each broke at least one requirement, so change the requirements or the designs.',
-    open: '**The evidence is too thin to decide.**',
+    decided: `Chosen option: "${chosen}", because it ${qualified.length === 1 ? 'is the only one that met every requirement' : 'met every requirement with the fewest nodes, and then the fewest copies'}.`,
+    'none qualifies': [
+      { strong: 'No option qualifies.' },
+      ' Each broke at least one requirement, so change the requirements or the designs.',
+    ],
+    open: [{ strong: 'The evidence is too thin to decide.' }],
   }[outcome];
   const discounted = candidates
     .find(({ name }) => name === chosen)
@@ -69,7 +85,7 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
       )
       .map(
         ({ requirement }) =>
-          `The margin is narrow: after ${FAULT_SPECS[requirement.survive].words}, "${plain(name)}" used over 80 % of the stall allowed.`,
+          `The margin is narrow: after ${FAULT_SPECS[requirement.survive].words}, "${name}" used over 80 % of the stall allowed.`,
       ),
   );
   return [
@@ -80,7 +96,10 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
       : []),
     ...(qualified.length > 0 && file.runs < FEWEST_RUNS
       ? [
-          `**The evidence is thin:** each requirement was met in as few as ${counted(file.runs, 'run')}, and stalls vary severalfold between runs.`,
+          [
+            { strong: 'The evidence is thin:' },
+            ` each requirement was met in as few as ${counted(file.runs, 'run')}, and stalls vary severalfold between runs.`,
+          ],
         ]
       : []),
     ...(discounted
@@ -92,7 +111,7 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
   ];
 }
 
-function priceRow({ name, nodes, copies, price: { run } }: Candidate, cite: (run: Result) => string): string[] {
+function priceRow({ name, nodes, copies, price: { run } }: Candidate, cite: (run: Result) => string): Text[] {
   const traffic = (wanted: string): Result['traffic'][number] | undefined =>
     run?.traffic.find((each) => each.name === wanted);
   const [burst, footprint] = [traffic('flat-out'), run?.footprints[0]];
@@ -105,19 +124,19 @@ function priceRow({ name, nodes, copies, price: { run } }: Candidate, cite: (run
           cite(run),
         ]
       : ['-', '-', '-', 'not measured'];
-  return [plain(name), figure(nodes), figure(copies), ...measured];
+  return [name, figure(nodes), figure(copies), ...measured.map((verbatim) => [{ verbatim }])];
 }
 
-function prosAndCons({ name, cells }: Candidate): string {
-  const lines = cells.map((cell) => {
+function prosAndCons({ name, cells }: Candidate): Section {
+  const items = cells.map((cell) => {
     const opening = {
       met: 'Good, because it survived',
       'not met': 'Bad, because it did not survive',
       'too thin': 'Neutral, because it is not shown to survive',
     }[cell.standing];
-    return `- ${opening} ${FAULT_SPECS[cell.requirement.survive].words}: ${measuredIn(cell)}.`;
+    return `${opening} ${FAULT_SPECS[cell.requirement.survive].words}: ${measuredIn(cell)}.`;
   });
-  return `### ${plain(name)}\n\n${lines.join('\n')}`;
+  return { level: 3, heading: name, body: [{ items }] };
 }
 
 function limitsOf({ runs, workload }: Requirements): string[] {
@@ -143,7 +162,7 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
     ),
   ];
   const cite = (run: Result): string => `R${runs.indexOf(run) + 1}`;
-  const cited = ({ measurements }: Cell): string =>
+  const cited = ({ measurements }: Assessment): string =>
     measurements
       .filter(({ flaw }) => flaw === undefined)
       .map(({ run }) => cite(run))
@@ -158,78 +177,85 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
       confirmed === undefined
         ? 'price'
         : `${lost === null ? '?' : figure(lost ?? 0)} of ${figure(confirmed)} lost, stall ${stallText(stall ?? null)}`;
-    return [
-      cite(run),
-      plain(basename(run.dir)),
-      String(run.seed),
-      flaw === undefined ? found : `does not count: ${plain(flaw)}`,
-    ];
+    return [cite(run), basename(run.dir), String(run.seed), flaw === undefined ? found : `does not count: ${flaw}`];
   });
   const date = runs
     .flatMap((run) => run.date?.slice(0, 10) ?? [])
     .sort()
     .at(-1);
-  const bullets = (lines: readonly string[]): string => lines.map((line) => `- ${line}`).join('\n');
   const chosen = candidates.find(({ name }) => name === decision.chosen);
-  const sections = [
-    `---\nstatus: proposed${/^[\d-]+$/.test(date ?? '') ? `\ndate: ${date}` : ''}\n---`,
-    `# ${plain(file.title)}`,
-    '## Context and Problem Statement',
-    ...(file.context ?? 'Which design survives the faults that matter to us, and at what price?')
-      .trim()
-      .split(/\n\s*\n/)
-      .map(plain),
-    '## Decision Drivers',
-    bullets(file.requirements.map((requirement) => `It must survive ${demandOf(requirement)}.`)),
-    '## Considered Options',
-    bullets(
-      Object.entries(file.options).map(
-        ([name, option]) => `**${plain(name)}**: ${plain(`${designOf(option)} ${option.description ?? ''}`)}`,
-      ),
-    ),
-    '## Decision Outcome',
-    ...outcomeOf(file, decision),
-    table([
-      ['Requirement', ...candidates.map(({ name }) => plain(name))],
-      ...file.requirements.map((requirement, index) => [
-        `Survive ${demandOf(requirement)}`,
-        ...candidates
-          .map(({ cells }) => cells[index] as Cell)
-          .map((cell) => `${MARKS[cell.standing]}: ${measuredIn(cell)}${cited(cell) && ` (${cited(cell)})`}`),
-      ]),
+  const context = file.context ?? 'Which design survives the faults that matter to us, and at what price?';
+  const options = Object.entries(file.options).map(
+    ([name, option]): Text => [{ strong: name }, `: ${designOf(option)} ${option.description ?? ''}`],
+  );
+  const standings = [
+    ['Requirement', ...candidates.map(({ name }) => name)],
+    ...file.requirements.map((requirement, index) => [
+      `Survive ${demandOf(requirement)}`,
+      ...candidates
+        .map(({ cells }) => cells[index] as Assessment)
+        .map((cell) => `${MARKS[cell.standing]}: ${measuredIn(cell)}${cited(cell) && ` (${cited(cell)})`}`),
     ]),
-    '### Consequences',
-    chosen
-      ? `"${plain(chosen.name)}" takes ${counted(chosen.nodes, 'node')}, and keeps ${counted(chosen.copies, 'copy', 'copies')} of each message. The price of each option:`
-      : 'The price of each option:',
-    table([
-      [
-        'Option',
-        'Nodes',
-        'Copies',
-        `Median confirm at ${figure(file.workload.rate)}/s`,
-        'Confirms a second, flat out',
-        'Disk for a message, all nodes',
-        'Run',
-      ],
-      ...candidates.map((candidate) => priceRow(candidate, cite)),
-    ]),
-    '### Confirmation',
-    'This command runs what is missing, reuses the runs that it finds, and writes this record again:',
-    fenced(command, 'sh'),
-    "Each run's folder holds its `scenario.yaml`, which `quorum-lab run` repeats, and its history, which `quorum-lab check` judges again.",
-    '## Pros and Cons of the Options',
-    ...candidates.map(prosAndCons),
-    '## More Information',
-    '### Limits of this evidence',
-    bullets(limitsOf(file)),
-    '### The runs',
-    ...(runs.length === 0
-      ? ['There are none yet.']
-      : [
-          `Measured with ${plain(listed([...new Set(runs.map((run) => groundOf(run).replace(/, \d+ nodes?$/, '')))]))}, on ${plain(listed([...new Set(runs.map(machineOf))]))}.`,
-          table([['Run', 'Folder', 'Seed', 'Measured'], ...evidence]),
-        ]),
   ];
-  return `${sections.join('\n\n')}\n`;
+  const takes = chosen
+    ? `"${chosen.name}" takes ${counted(chosen.nodes, 'node')}, and keeps ${counted(chosen.copies, 'copy', 'copies')} of each message. `
+    : '';
+  const prices = [
+    [
+      'Option',
+      'Nodes',
+      'Copies',
+      `Median confirm at ${figure(file.workload.rate)}/s`,
+      'Confirms a second, flat out',
+      'Disk for a message, all nodes',
+      'Run',
+    ],
+    ...candidates.map((candidate) => priceRow(candidate, cite)),
+  ];
+  const grounds = listed([...new Set(runs.map((run) => groundOf(run).replace(/, \d+ nodes?$/, '')))]);
+  const document: Document = [
+    { heading: file.title },
+    { heading: 'Context and Problem Statement', body: [{ paragraphs: context.trim().split(/\n\s*\n/) }] },
+    {
+      heading: 'Decision Drivers',
+      body: [{ items: file.requirements.map((requirement) => `It must survive ${demandOf(requirement)}.`) }],
+    },
+    { heading: 'Considered Options', body: [{ items: options }] },
+    { heading: 'Decision Outcome', body: [{ paragraphs: outcomeOf(file, decision) }, { table: standings }] },
+    {
+      level: 3,
+      heading: 'Consequences',
+      body: [{ paragraphs: [`${takes}The price of each option:`] }, { table: prices }],
+    },
+    {
+      level: 3,
+      heading: 'Confirmation',
+      body: [
+        {
+          paragraphs: [
+            'This command runs what is missing, reuses the runs that it finds, and writes this record again:',
+          ],
+        },
+        { command },
+        { paragraphs: [ABOUT_FOLDERS] },
+      ],
+    },
+    { heading: 'Pros and Cons of the Options' },
+    ...candidates.map(prosAndCons),
+    { heading: 'More Information' },
+    { level: 3, heading: 'Limits of this evidence', body: [{ items: limitsOf(file) }] },
+    {
+      level: 3,
+      heading: 'The runs',
+      body:
+        runs.length === 0
+          ? [{ paragraphs: ['There are none yet.'] }]
+          : [
+              { paragraphs: [`Measured with ${grounds}, on ${listed([...new Set(runs.map(machineOf))])}.`] },
+              { table: [['Run', 'Folder', 'Seed', 'Measured'], ...evidence] },
+            ],
+    },
+  ];
+  const frontMatter = `---\nstatus: proposed${/^[\d-]+$/.test(date ?? '') ? `\ndate: ${date}` : ''}\n---`;
+  return `${frontMatter}\n\n${toMarkdown(document, { isProse: true })}\n`;
 }

@@ -1,6 +1,6 @@
 import type { Change, Comparison, Difference } from '../evidence/compare.js';
 import { counted } from '../formatting.js';
-import { plain, plainTable } from './markdown.js';
+import { tableBlocks, toMarkdown } from './document.js';
 import { MARKS } from './summary.js';
 import type { Table } from './tables.js';
 import { renderTable, type Style, verdictLine } from './terminal.js';
@@ -61,6 +61,7 @@ export function renderComparison(comparison: Comparison, style: Style): string {
 }
 
 export function comparisonMarkdown(comparison: Comparison): string {
-  const heading = `## ${MARKS[comparison.verdict]} Against the baseline`;
-  return `${[heading, `${plain(conclusionOf(comparison))}.`, plainTable(tableOf(comparison))].join('\n\n').trim()}\n`;
+  const heading = `${MARKS[comparison.verdict]} Against the baseline`;
+  const body = [{ paragraphs: [`${conclusionOf(comparison)}.`] }, ...tableBlocks(tableOf(comparison))];
+  return `${toMarkdown([{ level: 2, heading, body }], { isProse: true })}\n`;
 }

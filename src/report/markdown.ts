@@ -1,5 +1,4 @@
 import { printable } from '../formatting.js';
-import type { Table } from './tables.js';
 
 /** Users' text as one line of Markdown that shows just that text: no markup, link, mention or table cell. */
 export function plain(text: string): string {
@@ -19,9 +18,4 @@ export function fenced(text: string, language = ''): string {
 /** The first row is the heading. The cells are Markdown already: pass users' text through `plain`. */
 export function table([heading = [], ...rows]: readonly (readonly string[])[]): string {
   return [heading, heading.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
-}
-
-/** A table of plain text, with its notes under it. */
-export function plainTable({ rows, notes = [] }: Table): string {
-  return [...(rows.length > 1 ? [table(rows.map((row) => row.map(plain)))] : []), ...notes.map(plain)].join('\n\n');
 }

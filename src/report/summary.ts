@@ -1,9 +1,9 @@
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { statisticsOf } from '../evidence/statistics.js';
 import { counted } from '../formatting.js';
+import { type Document, markdownSections, type Section, tableBlocks } from './document.js';
 import { findingsOf, groundOf, lagNoteOf, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';
-import { fenced, plain, plainTable, table } from './markdown.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
 import { tablesOf } from './tables.js';
 
@@ -11,19 +11,19 @@ import { tablesOf } from './tables.js';
 const MOST_BYTES = 900_000;
 export const MARKS = { pass: '✅', fail: '❌', inconclusive: '⚠️', skipped: '➖' } as const;
 
-function section(result: Result, isAlone: boolean): string {
+function section(result: Result, isAlone: boolean): Section {
   const { command } = result.environment;
   const findings = findingsOf(result).filter(({ verdict }) => isAlone || verdict !== 'pass');
-  return [
-    `## ${MARKS[result.verdict]} ${plain(titleOf(result))}: ${result.verdict}`,
-    ...[result.question, groundOf(result)].map((text) => text && plain(text)),
-    findings.map(({ verdict, detail }) => `- ${MARKS[verdict]} ${plain(detail)}`).join('\n'),
-    ...(isAlone ? tablesOf(result).map(plainTable) : []),
-    plain(lagNoteOf(result) ?? ''),
-    command && fenced(command, 'sh'),
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+  return {
+    heading: `${MARKS[result.verdict]} ${titleOf(result)}: ${result.verdict}`,
+    body: [
+      { paragraphs: [result.question ?? '', groundOf(result)] },
+      { items: findings.map(({ verdict, detail }) => `${MARKS[verdict]} ${detail}`) },
+      ...(isAlone ? tablesOf(result).flatMap(tableBlocks) : []),
+      { paragraphs: [lagNoteOf(result) ?? ''] },
+      ...(command ? [{ command }] : []),
+    ],
+  };
 }
 
 /** For a CI page or a pull request: what went wrong first, then the grid. */
@@ -31,25 +31,28 @@ export function renderSummary(results: Results): string {
   const { runs, verdict, error } = results;
   const { versions, rows } = gridOf(results);
   const grid = rows.map(({ title, cells }) => [
-    plain(title),
+    title,
     ...cells.map(({ verdict, text, reason }) =>
-      verdict ? `${MARKS[verdict]} ${text}${reason ? `: ${plain(reason)}` : ''}` : '',
+      verdict ? `${MARKS[verdict]} ${text}${reason ? `: ${reason}` : ''}` : '',
     ),
   ]);
   const troubled = [
     ...runs.filter((run) => run.verdict === 'fail'),
     ...runs.filter((run) => run.verdict === 'inconclusive'),
   ];
-  const parts = [
-    `# ${MARKS[verdict]} quorum-lab: ${verdict}`,
-    `${totalsOf(results)}.`,
-    ...(error === undefined ? [] : [`**Not everything ran:** ${plain(error)}`]),
+  const failure = error === undefined ? [] : [[{ strong: 'Not everything ran:' }, ` ${error}`]];
+  const document: Document = [
+    {
+      heading: `${MARKS[verdict]} quorum-lab: ${verdict}`,
+      body: [{ paragraphs: [`${totalsOf(results)}.`, ...failure] }],
+    },
     ...(runs.length === 1 ? runs : troubled).map((run) => section(run, runs.length === 1)),
     ...(runs.length + results.skipped.length > 1 || runs.length === 0
-      ? ['## Scenarios', table([['Scenario', ...versions.map(plain)], ...grid])]
+      ? [{ heading: 'Scenarios', body: [{ table: [['Scenario', ...versions], ...grid] }] }]
       : []),
-    ...statisticsOf(runs).map((each) => `## ${plain(repeatsTitle(each))}\n\n${plainTable(repeatsTable(each))}`),
+    ...statisticsOf(runs).map((each) => ({ heading: repeatsTitle(each), body: tableBlocks(repeatsTable(each)) })),
   ];
+  const parts = markdownSections(document, { isProse: true });
   let bytes = 0;
   const kept = parts.filter((part) => {
     bytes += Buffer.byteLength(part) + 2;

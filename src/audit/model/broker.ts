@@ -1,23 +1,23 @@
+import { isFrom } from '../../plan/versions.js';
 import {
   type Binding,
   bindingName,
   type Definitions,
   idOf,
   type Named,
-  type Policy,
   type WrittenExchange,
+  type WrittenPolicy,
 } from '../read/definitions.js';
-import type { FindingId, Hit, Subject } from '../rules/catalogue.js';
+import type { FindingId, FindingSubject, Hit } from '../rules/catalogue.js';
 import { isMirroring } from './keys.js';
 import { compile, searchAll } from './patterns.js';
 import { type ActivePolicy, match, policyProblem, reaches, without } from './policies.js';
-import { type Cluster, type Queue, resolveQueue } from './queue.js';
+import { type AuditedCluster, type Queue, resolveQueue } from './queue.js';
 import { CORE_TYPES, type Exchange, grouped, Router } from './routing.js';
 import { defaultPolicies, denialOf, settingOf } from './settings.js';
-import { isFrom } from './versions.js';
 
 /** What a broker would hold after importing the definitions, if it skipped what it refuses and went on. */
-export interface Broker extends Cluster {
+export interface Broker extends AuditedCluster {
   readonly queues: ReadonlyMap<string, Queue>;
   /** With the built-in ones of each vhost. */
   readonly exchanges: ReadonlyMap<string, Exchange>;
@@ -48,9 +48,9 @@ const LATER_TYPES = new Map([
 
 const MAX_HASHES = 2;
 
-type Note = (id: FindingId, kind: Subject['kind'], thing: Named, detail?: string) => void;
+type Note = (id: FindingId, kind: FindingSubject['kind'], thing: Named, detail?: string) => void;
 
-export function importInto(cluster: Cluster, definitions: Definitions): Broker {
+export function importInto(cluster: AuditedCluster, definitions: Definitions): Broker {
   const hits: Hit[] = [];
   const note: Note = (id, kind, { vhost, name }, detail) => hits.push({ id, kind, vhost, name, detail });
   for (const slip of definitions.slips) note('malformed-entry', slip.kind, slip, slip.detail);
@@ -135,7 +135,7 @@ function firstOfEach<T extends Named>(kind: 'queue' | 'exchange', things: readon
 
 /** The policies that the broker takes, highest priority first. */
 function activePolicies(
-  cluster: Cluster,
+  cluster: AuditedCluster,
   definitions: Definitions,
   vhosts: readonly string[],
   note: Note,
@@ -147,7 +147,7 @@ function activePolicies(
     return typeof regex === 'string' ? [] : [{ policy, regex, names: vhosts, owner }];
   });
   const seeded = searchAll(defaults).flatMap((matched, index) =>
-    [...matched].map((vhost) => ({ ...(defaults[index]?.policy as Policy), vhost })),
+    [...matched].map((vhost) => ({ ...(defaults[index]?.policy as WrittenPolicy), vhost })),
   );
   // A policy replaces an earlier one of its name.
   const latest = new Map([...seeded, ...definitions.policies].map((each) => [`${each.isOperator}${idOf(each)}`, each]));
@@ -176,8 +176,8 @@ function activePolicies(
 
 /** A policy that is refused for its mirroring alone stays in without it, since that is what its owner must do. */
 function accept(
-  written: Policy,
-  { version, conf }: Cluster,
+  written: WrittenPolicy,
+  { version, conf }: AuditedCluster,
   note: Note,
 ): { policy: Omit<ActivePolicy, 'matched'>; regex: RegExp } | undefined {
   let policy = written;

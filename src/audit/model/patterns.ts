@@ -27,7 +27,7 @@ export function compile(pattern: string): RegExp | 'foreign' | 'invalid' {
   }
 }
 
-export interface Search {
+export interface PatternSearch {
   readonly regex: RegExp;
   readonly names: readonly string[];
   /** Whose pattern it is, such as `the policy "ttl"`. */
@@ -56,7 +56,7 @@ function processorMs(): number {
  * would give an answer, but not the broker's, which is "no match" once PCRE has reached its limit of steps.
  * The time counted is the processor's, so a busy machine refuses nothing that an idle one takes.
  */
-export function searchAll(searches: readonly Search[]): Set<string>[] {
+export function searchAll(searches: readonly PatternSearch[]): Set<string>[] {
   for (const { regex, owner } of searches) {
     if (regex.source.length > MOST.characters || regex.source.split(/[(*+?{]/).length - 1 > MOST.groupsAndRepeats)
       throw new UsageError(
@@ -68,7 +68,7 @@ export function searchAll(searches: readonly Search[]): Set<string>[] {
   let [current, next, earnedMs] = [0, 0, 0];
   const work = (): void => {
     while (current < searches.length) {
-      const { regex, names } = searches[current] as Search;
+      const { regex, names } = searches[current] as PatternSearch;
       for (; next < names.length; next++) {
         const name = names[next] as string;
         if (regex.test(name)) found[current]?.add(name);
@@ -81,7 +81,7 @@ export function searchAll(searches: readonly Search[]): Set<string>[] {
   };
   const context = createContext({ work });
   for (let debtMs = 0; current < searches.length; earnedMs = 0) {
-    if (debtMs > OVERDRAFT_MS) throw tooCostly(searches[current] as Search, next);
+    if (debtMs > OVERDRAFT_MS) throw tooCostly(searches[current] as PatternSearch, next);
     const before = processorMs();
     // V8's optimiser cannot be stopped either, and takes exponential time over a pattern such as (a?|b?)(a?|b?)...
     setFlagsFromString('--no-regexp-optimization');
@@ -90,7 +90,7 @@ export function searchAll(searches: readonly Search[]): Set<string>[] {
     } catch (error) {
       // V8 finds out at the first match that a pattern is too large for it.
       if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT')
-        throw tooCostly(searches[current] as Search, next);
+        throw tooCostly(searches[current] as PatternSearch, next);
     } finally {
       setFlagsFromString('--regexp-optimization');
     }
@@ -99,7 +99,7 @@ export function searchAll(searches: readonly Search[]): Set<string>[] {
   return found;
 }
 
-function tooCostly({ owner, names }: Search, at: number): UsageError {
+function tooCostly({ owner, names }: PatternSearch, at: number): UsageError {
   return new UsageError(
     `the pattern of ${owner} takes too long to match against "${names[at] ?? names.at(-1)}". RabbitMQ gives up on a match that takes too many steps, and counts it as no match. Shorten the pattern, or write it with no repeat inside a repeat: "[a-z.]+" for "([a-z]+\\.?)+"`,
   );

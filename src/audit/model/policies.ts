@@ -1,13 +1,13 @@
+import type { Conf } from '../../conf.js';
 import { figure, unknownName } from '../../formatting.js';
 import { stricter } from '../../scenario/limits.js';
 import type { QueueType } from '../../scenario/topology.js';
-import type { Conf } from '../read/conf.js';
-import type { Policy, Table } from '../read/definitions.js';
+import type { FieldTable, WrittenPolicy } from '../read/definitions.js';
 import { isMirroring, keyOf, policyKeys } from './keys.js';
 import { denialOf } from './settings.js';
 import { hasChange } from './versions.js';
 
-export interface ActivePolicy extends Policy {
+export interface ActivePolicy extends WrittenPolicy {
   readonly pattern: string;
   /** The names in its vhost that the pattern matches. */
   readonly matched: ReadonlySet<string>;
@@ -28,13 +28,13 @@ export function isTooLong(pattern: string, version: string): boolean {
   return Buffer.byteLength(pattern) > MAX_PATTERN_BYTES && hasChange(version, ['4.2.8', '4.3.2']);
 }
 
-export function reaches({ applyTo }: Policy, type: QueueType | 'exchange'): boolean {
+export function reaches({ applyTo }: WrittenPolicy, type: QueueType | 'exchange'): boolean {
   return REACH.get(applyTo)?.includes(type) ?? false;
 }
 
 /** Why the broker would refuse the policy, its pattern's syntax apart. It names keys and never their values. */
 export function policyProblem(
-  { pattern, applyTo, definition, isOperator }: Policy,
+  { pattern, applyTo, definition, isOperator }: WrittenPolicy,
   version: string,
   conf: Conf,
 ): string | undefined {
@@ -59,7 +59,7 @@ export function policyProblem(
   return mode === needed ? undefined : '"ha-params" does not go with this "ha-mode"';
 }
 
-export function without(table: Table, isDropped: (key: string) => boolean): Table {
+export function without(table: FieldTable, isDropped: (key: string) => boolean): FieldTable {
   return Object.fromEntries(Object.entries(table).filter(([key]) => !isDropped(key)));
 }
 
@@ -94,7 +94,7 @@ export function match(
 const MIRRORING_RANK: readonly unknown[] = ['nodes', 'exactly', 'all'];
 
 /** An operator policy caps the limits of the other, and raises its replication. */
-export function merge(policy: Table = {}, operator: Table = {}): Table {
+export function merge(policy: FieldTable = {}, operator: FieldTable = {}): FieldTable {
   const merged: Record<string, unknown> = { ...policy, ...operator };
   for (const [key, cap] of Object.entries(operator)) {
     const own = policy[key];

@@ -1,12 +1,12 @@
+import type { Conf } from '../../conf.js';
 import { effectiveLimits, type QueueLimits } from '../../scenario/limits.js';
 import type { QueueType } from '../../scenario/topology.js';
-import type { Conf } from '../read/conf.js';
-import type { Named, Table, Vhost, WrittenQueue } from '../read/definitions.js';
+import type { FieldTable, Named, Vhost, WrittenQueue } from '../read/definitions.js';
 import { keyOf } from './keys.js';
 import { type ActivePolicy, type Match, match, merge } from './policies.js';
 import { denialOf, settingOf } from './settings.js';
 
-export interface Cluster {
+export interface AuditedCluster {
   readonly version: string;
   readonly nodes: number;
   readonly metadataStore: 'khepri' | 'mnesia';
@@ -32,7 +32,7 @@ export interface Queue extends Named, QueueLimits {
   readonly autoDelete: boolean;
   /** How many nodes hold it. */
   readonly members: number;
-  readonly arguments: Table;
+  readonly arguments: FieldTable;
   readonly policy: Match;
   readonly operatorPolicy: Match;
   readonly isLazy: boolean;
@@ -63,7 +63,7 @@ function resolveType(queue: WrittenQueue, vhost: Vhost | undefined, conf: Conf):
   return own === undefined ? ['classic', 'default'] : [own, 'node'];
 }
 
-function refusalOf(queue: WrittenQueue, type: QueueType, { version, conf }: Cluster): string | undefined {
+function refusalOf(queue: WrittenQueue, type: QueueType, { version, conf }: AuditedCluster): string | undefined {
   const kind = type === 'stream' ? 'a stream' : `a ${type} queue`;
   if (type !== 'classic' && !queue.durable) return `${kind} must be durable`;
   if (type !== 'classic' && queue.autoDelete) return `${kind} cannot be auto-delete`;
@@ -85,7 +85,7 @@ function refusalOf(queue: WrittenQueue, type: QueueType, { version, conf }: Clus
   return undefined;
 }
 
-function membersOf(type: QueueType, args: Table, policy: Table, { conf, nodes }: Cluster): number {
+function membersOf(type: QueueType, args: FieldTable, policy: FieldTable, { conf, nodes }: AuditedCluster): number {
   const count = (value: unknown): number | undefined => (Number(value) >= 1 ? Math.floor(Number(value)) : undefined);
   if (type === 'stream') return count(policy['initial-cluster-size'] ?? args['x-initial-cluster-size']) ?? nodes;
   if (type === 'classic') {
@@ -103,7 +103,7 @@ export function resolveQueue(
   written: WrittenQueue,
   vhost: Vhost | undefined,
   policies: { readonly own: readonly ActivePolicy[]; readonly operator: readonly ActivePolicy[] },
-  cluster: Cluster,
+  cluster: AuditedCluster,
 ): Queue {
   const { version } = cluster;
   const { name, durable, autoDelete, arguments: args } = written;
@@ -159,7 +159,7 @@ export function tolerance({ type, members }: Pick<Queue, 'type' | 'members'>): n
 }
 
 /** Such as "quorum queue of 3 members". */
-export function kindOf(queue: Pick<Queue, 'type' | 'members' | 'durable' | 'autoDelete'>): string {
+export function queueKindOf(queue: Pick<Queue, 'type' | 'members' | 'durable' | 'autoDelete'>): string {
   const { type, members, durable, autoDelete } = queue;
   if (type !== 'classic')
     return `${type === 'quorum' ? 'quorum queue' : 'stream'} of ${members} member${members === 1 ? '' : 's'}`;

@@ -1,9 +1,9 @@
 // What is known of rabbitmq.conf, from the schemas of the broker and its bundled plugins.
-import type { Conf, Setting } from '../read/conf.js';
+import type { Conf, Setting } from '../../conf.js';
+import { isFrom } from '../../plan/versions.js';
 import { redactor } from '../read/credentials.js';
-import type { Policy } from '../read/definitions.js';
+import type { WrittenPolicy } from '../read/definitions.js';
 import { absenceOf } from './setting-history.js';
-import { isFrom } from './versions.js';
 
 export function sectionOf(key: string): string {
   return key.split('.')[0] ?? '';
@@ -129,7 +129,7 @@ export function nodesIn(conf: Conf): number | undefined {
 }
 
 /** The operator policies that `default_policies` gives each new vhost, with a pattern of vhosts as their vhost. */
-export function defaultPolicies({ settings }: Conf): Policy[] {
+export function defaultPolicies({ settings }: Conf): WrittenPolicy[] {
   const redact = redactor();
   const byName = new Map<string, Record<string, string>>();
   for (const [key, { value }] of settings) {

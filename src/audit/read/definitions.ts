@@ -3,7 +3,7 @@ import type { UsageError } from '../../errors.js';
 import { redactor } from './credentials.js';
 import { parseJson, refusalAt } from './json.js';
 
-export type Table = Readonly<Record<string, unknown>>;
+export type FieldTable = Readonly<Record<string, unknown>>;
 
 export interface Named {
   readonly vhost: string;
@@ -14,7 +14,7 @@ interface Declared extends Named {
   readonly durable: boolean;
   readonly autoDelete: boolean;
   readonly exclusive: boolean;
-  readonly arguments: Table;
+  readonly arguments: FieldTable;
   /** The top-level `type`. An import ignores a queue's. */
   readonly type: string | undefined;
 }
@@ -28,15 +28,15 @@ export interface Binding {
   readonly destination: string;
   readonly to: 'queue' | 'exchange';
   readonly routingKey: string;
-  readonly arguments: Table;
+  readonly arguments: FieldTable;
 }
 
-export interface Policy extends Named {
+export interface WrittenPolicy extends Named {
   readonly isOperator: boolean;
   readonly pattern: string | undefined;
   readonly applyTo: string;
   readonly priority: number;
-  readonly definition: Table;
+  readonly definition: FieldTable;
 }
 
 export interface Vhost {
@@ -59,7 +59,7 @@ export interface Definitions {
   readonly queues: readonly WrittenQueue[];
   readonly exchanges: readonly WrittenExchange[];
   readonly bindings: readonly Binding[];
-  readonly policies: readonly Policy[];
+  readonly policies: readonly WrittenPolicy[];
   /** The vhost that was assumed for entries that name none, if there are any. */
   readonly assumedVhost: string | undefined;
   readonly slips: readonly Slip[];
@@ -88,7 +88,7 @@ export type Unread =
 
 const LISTS = ['vhosts', 'queues', 'exchanges', 'bindings', 'policies', 'parameters', ...Object.keys(UNREAD_LISTS)];
 
-function isTable(value: unknown): value is Table {
+function isTable(value: unknown): value is FieldTable {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
@@ -103,7 +103,7 @@ class Entry {
   readonly slips: string[] = [];
 
   constructor(
-    readonly fields: Table,
+    readonly fields: FieldTable,
     private readonly path: JSONPath,
     private readonly source: Source,
   ) {}
@@ -156,7 +156,7 @@ class Entry {
     return new Entry(fields, [...this.path, key], this.source);
   }
 
-  table(key: string): Table {
+  table(key: string): FieldTable {
     if (this.fields[key] === null) this.slips.push(`"${key}" is null, and is read as {}`);
     return Object.fromEntries(
       Object.entries(this.child(key).fields).map(([name, value]) => [
@@ -211,7 +211,7 @@ export function parseDefinitions(text: string, file: string): Definitions {
     arguments: entry.table('arguments'),
     type: entry.text('type'),
   });
-  const policy = (entry: Entry, body: Entry, isOperator: boolean): Policy =>
+  const policy = (entry: Entry, body: Entry, isOperator: boolean): WrittenPolicy =>
     noting('policy', body, {
       ...named(entry),
       isOperator,

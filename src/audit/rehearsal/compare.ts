@@ -2,12 +2,12 @@
 import type { Account, Result, Results } from '../../check/result.js';
 import { type Check, type Verdict, worst } from '../../check/verdict.js';
 import { timeSpan } from '../../formatting.js';
-import type { Fate, Fault, MessageFate } from '../model/fates.js';
-import { kindOf } from '../model/queue.js';
+import type { MessagePrediction, PredictedFault, Prediction } from '../model/predictions.js';
+import { queueKindOf } from '../model/queue.js';
 import type { Named } from '../read/definitions.js';
-import type { Plan } from './plan.js';
+import type { RehearsalPlan } from './plan.js';
 import type { SampledQueue } from './sample.js';
-import { type Act, type Cue, MODES, type Mode } from './script.js';
+import { MODES, type Mode, type Phase, type QueueExpectation } from './steps.js';
 
 /** `unjudged` is by the queue's design, and known beforehand. `unknown` is for want of evidence. */
 export type Agreement = 'agrees' | 'differs' | 'unjudged' | 'unknown';
@@ -29,9 +29,9 @@ export interface Observed extends Record<Mode, Messages | null> {
   readonly service: 'continues' | 'stops' | null;
 }
 
-export interface Trial {
-  readonly fault: Fault;
-  readonly predicted: Fate;
+export interface FaultOutcome {
+  readonly fault: PredictedFault;
+  readonly predicted: Prediction;
   readonly observed: Observed;
   readonly agreement: Agreement;
   /** Why something was not observed. */
@@ -52,10 +52,10 @@ export interface RehearsedQueue extends Named {
   readonly kind: string;
   readonly standsFor: readonly Named[];
   readonly deadLetters: Rejection | null;
-  readonly faults: readonly Trial[];
+  readonly faults: readonly FaultOutcome[];
 }
 
-export interface Comparison {
+export interface RehearsalResult {
   readonly verdict: Verdict;
   readonly queues: readonly RehearsedQueue[];
 }
@@ -86,36 +86,36 @@ class Evidence {
   }
 }
 
-export function compare(plan: Plan, results: Results): Comparison {
+export function compareWithPredictions(plan: RehearsalPlan, results: Results): RehearsalResult {
   const evidence = new Evidence(results.runs[0]);
-  const queues = plan.parts.map(
-    (part): RehearsedQueue => ({
-      vhost: part.queue.vhost,
-      name: part.queue.name,
-      label: part.label,
-      type: part.queue.type,
-      durable: part.queue.durable,
-      kind: kindOf(part.queue),
-      standsFor: part.standsFor.map(({ vhost, name }) => ({ vhost, name })),
-      deadLetters: part.rejects ? rejectionOf(part, plan, evidence) : null,
-      faults: plan.acts.map((act) => trialOf(part, act, plan, evidence)),
+  const queues = plan.sampledQueues.map(
+    (sampled): RehearsedQueue => ({
+      vhost: sampled.queue.vhost,
+      name: sampled.queue.name,
+      label: sampled.label,
+      type: sampled.queue.type,
+      durable: sampled.queue.durable,
+      kind: queueKindOf(sampled.queue),
+      standsFor: sampled.standsFor.map(({ vhost, name }) => ({ vhost, name })),
+      deadLetters: sampled.rejects ? rejectionOf(sampled, plan, evidence) : null,
+      faults: plan.phases.map((phase) => outcomeOf(sampled, phase, plan, evidence)),
     }),
   );
-  const trials = queues.flatMap(({ faults }) => faults);
-  const agreements = [...trials, ...queues.flatMap(({ deadLetters }) => deadLetters ?? [])].map(
+  const outcomes = queues.flatMap(({ faults }) => faults);
+  const agreements = [...outcomes, ...queues.flatMap(({ deadLetters }) => deadLetters ?? [])].map(
     (each) => each.agreement,
   );
   // If limits hid every message's fate, nothing was shown.
-  const hasSubstance = trials.some(({ observed }) => typeof observed.persistent?.lost === 'number');
+  const hasSubstance = outcomes.some(({ observed }) => typeof observed.persistent?.lost === 'number');
   const verdicts = [results.verdict, ...agreements.map((each) => VERDICTS[each])];
   return { verdict: worst(hasSubstance ? verdicts : [...verdicts, 'inconclusive']), queues };
 }
 
-function trialOf(part: SampledQueue, act: Act, plan: Plan, evidence: Evidence): Trial {
-  const cue = act.cues.get(part) as Cue;
-  const { fate: predicted } = cue;
-  const { fault } = act;
-  if (evidence.check(act.wholeStep, 'cluster')?.verdict !== 'pass') {
+function outcomeOf(sampled: SampledQueue, phase: Phase, plan: RehearsalPlan, evidence: Evidence): FaultOutcome {
+  const expectation = phase.expectations.get(sampled) as QueueExpectation;
+  const { prediction: predicted } = expectation;
+  const { fault } = phase;
+  if (evidence.check(phase.wholeStep, 'cluster')?.verdict !== 'pass') {
     const observed = { queue: null, service: null, persistent: null, transient: null };
     return { fault, predicted, observed, agreement: 'unknown', notes: ['the run did not get through this fault'] };
   }
@@ -126,30 +126,30 @@ function trialOf(part: SampledQueue, act: Act, plan: Plan, evidence: Evidence): 
     if (note !== undefined) notes.add(note);
   };
 
-  const queue = presenceOf(part, cue, evidence);
+  const queue = presenceOf(sampled, expectation, evidence);
   if (queue !== null) weigh(queue === predicted.queue ? 'agrees' : 'differs');
-  else if (cue.presenceStep !== undefined) weigh('unknown', 'the cluster did not say whether it exists');
-  const service = serviceOf(part, cue, evidence);
+  else if (expectation.presenceStep !== undefined) weigh('unknown', 'the cluster did not say whether it exists');
+  const service = serviceOf(sampled, expectation, evidence);
   if (service !== null) weigh(service === predicted.service ? 'agrees' : 'differs');
-  else if (cue.serviceStep !== undefined) weigh('unknown', 'the run could not tell whether it served');
-  else if (predicted.service !== null && !part.isProbed)
+  else if (expectation.serviceStep !== undefined) weigh('unknown', 'the run could not tell whether it served');
+  else if (predicted.service !== null && !sampled.isProbed)
     notes.add('its length limit leaves no room to try whether it serves');
 
   const [persistent = null, transient = null] = MODES.map((mode): Messages | null => {
-    const account = evidence.account(cue.batches[mode], part);
+    const account = evidence.account(expectation.batches[mode], sampled);
     if (!account || account.claimed === 0) {
-      weigh(part.exemption === undefined ? 'unknown' : 'unjudged', 'it confirmed no message');
+      weigh(sampled.exemption === undefined ? 'unknown' : 'unjudged', 'it confirmed no message');
       return null;
     }
     const { confirmed, processed: kept, discarded: deadLettered, lost: missing } = account;
-    const doubt = doubtOf(account, part, act, plan, evidence);
+    const doubt = doubtOf(account, sampled, phase, plan, evidence);
     if (doubt) weigh(...doubt);
     else if (bearsOut(predicted[mode], account)) weigh('agrees');
-    else if (part.exemption === undefined || !part.target) weigh('differs');
+    else if (sampled.exemption === undefined || !sampled.target) weigh('differs');
     else
       weigh(
         'unjudged',
-        `${part.exemption} could have sent messages round through its dead-letter queue, past the fault`,
+        `${sampled.exemption} could have sent messages round through its dead-letter queue, past the fault`,
       );
     return { confirmed, kept, deadLettered, missing, lost: doubt && missing !== 0 ? null : missing };
   });
@@ -157,38 +157,43 @@ function trialOf(part: SampledQueue, act: Act, plan: Plan, evidence: Evidence): 
   return { fault, predicted, observed: { queue, service, persistent, transient }, agreement, notes: [...notes] };
 }
 
-function bearsOut(fate: MessageFate, { lost, claimed }: Account): boolean {
-  return fate === 'at-risk' || lost === (fate === 'kept' ? 0 : claimed);
+function bearsOut(prediction: MessagePrediction, { lost, claimed }: Account): boolean {
+  return prediction === 'at-risk' || lost === (prediction === 'kept' ? 0 : claimed);
 }
 
 /** Why the fate of these messages cannot be put down to this fault. */
 function doubtOf(
   account: Account,
-  part: SampledQueue,
-  act: Act,
-  { acts }: Plan,
+  sampled: SampledQueue,
+  phase: Phase,
+  { phases }: RehearsalPlan,
   evidence: Evidence,
 ): [Agreement, string] | undefined {
   const { lost, discarded } = account;
   if (lost === null) return ['unknown', 'it could not be read to its end'];
   if (lost + discarded === 0) return undefined;
-  if (part.exemption !== undefined) return ['unjudged', `messages left it, which ${part.exemption} could explain`];
+  if (sampled.exemption !== undefined)
+    return ['unjudged', `messages left it, which ${sampled.exemption} could explain`];
   if (discarded > 0) return ['unknown', 'messages were dead-lettered, for a reason that the audit did not foresee'];
-  if (part.ttlMs <= evidence.lastedMs)
-    return ['unknown', `messages left it, which its time to live of ${timeSpan(part.ttlMs)} could explain`];
+  if (sampled.ttlMs <= evidence.lastedMs)
+    return ['unknown', `messages left it, which its time to live of ${timeSpan(sampled.ttlMs)} could explain`];
 
-  const later = acts.slice(acts.indexOf(act) + 1);
-  const lostNothing = (each: Act): boolean =>
-    MODES.every((mode) => evidence.account(each.cues.get(part)?.batches[mode], part)?.lost === 0);
+  const later = phases.slice(phases.indexOf(phase) + 1);
+  const lostNothing = (each: Phase): boolean =>
+    MODES.every((mode) => evidence.account(each.expectations.get(sampled)?.batches[mode], sampled)?.lost === 0);
   const isIsolated =
-    part.queue.type === 'stream'
+    sampled.queue.type === 'stream'
       ? later.every(lostNothing)
-      : later.length === 0 || evidence.check(act.readStep, `depth:${part.label}`)?.verdict === 'pass';
+      : later.length === 0 || evidence.check(phase.readStep, `depth:${sampled.label}`)?.verdict === 'pass';
   return isIsolated ? undefined : ['unknown', 'messages are missing, which a later fault could also have taken'];
 }
 
-function presenceOf({ label }: SampledQueue, { fate, presenceStep }: Cue, evidence: Evidence): Observed['queue'] {
-  const asked = fate.queue === 'gone' ? 'absent' : 'exists';
+function presenceOf(
+  { label }: SampledQueue,
+  { prediction, presenceStep }: QueueExpectation,
+  evidence: Evidence,
+): Observed['queue'] {
+  const asked = prediction.queue === 'gone' ? 'absent' : 'exists';
   const check = evidence.check(presenceStep, asked);
   const wrong = check?.verdict === 'pass' ? [] : check?.evidence?.wrong;
   if (check?.verdict === 'inconclusive' || !Array.isArray(wrong)) return null;
@@ -196,31 +201,39 @@ function presenceOf({ label }: SampledQueue, { fate, presenceStep }: Cue, eviden
   return isAsAsked === (asked === 'exists') ? 'kept' : 'gone';
 }
 
-function serviceOf({ label }: SampledQueue, { fate, serviceStep }: Cue, evidence: Evidence): Observed['service'] {
-  const asked = fate.service === 'stops' ? 'unavailable' : 'available';
+function serviceOf(
+  { label }: SampledQueue,
+  { prediction, serviceStep }: QueueExpectation,
+  evidence: Evidence,
+): Observed['service'] {
+  const asked = prediction.service === 'stops' ? 'unavailable' : 'available';
   const verdict = evidence.check(serviceStep, `${asked}:${label}`)?.verdict ?? 'inconclusive';
   if (verdict === 'inconclusive') return null;
   return (verdict === 'pass') === (asked === 'available') ? 'continues' : 'stops';
 }
 
-function rejectionOf(part: SampledQueue, { parts, rejections, acts }: Plan, evidence: Evidence): Rejection {
-  const publisher = rejections.get(part);
-  const predicted = part.target?.name ?? null;
-  const own = evidence.account(publisher, part);
-  const isRead = parts.every((each) => evidence.account(publisher, each)?.lost !== null);
-  const hasRun = evidence.check(acts[0]?.wholeStep, 'cluster')?.verdict === 'pass';
+function rejectionOf(
+  sampled: SampledQueue,
+  { sampledQueues, rejections, phases }: RehearsalPlan,
+  evidence: Evidence,
+): Rejection {
+  const publisher = rejections.get(sampled);
+  const predicted = sampled.target?.name ?? null;
+  const own = evidence.account(publisher, sampled);
+  const isRead = sampledQueues.every((each) => evidence.account(publisher, each)?.lost !== null);
+  const hasRun = evidence.check(phases[0]?.wholeStep, 'cluster')?.verdict === 'pass';
   if (!own || own.claimed === 0 || !isRead || !hasRun) return { predicted, observed: null, agreement: 'unknown' };
 
-  const arrived = parts.flatMap((each) => {
+  const arrived = sampledQueues.flatMap((each) => {
     const { processed = 0, discarded = 0 } = evidence.account(publisher, each) ?? {};
-    const count = each === part ? processed : processed + discarded;
+    const count = each === sampled ? processed : processed + discarded;
     return count > 0 ? [{ name: each.queue.name, count }] : [];
   });
   const observed = { rejected: own.claimed, arrived };
-  const target = parts.find(({ queue }) => queue === part.target);
+  const target = sampledQueues.find(({ queue }) => queue === sampled.target);
   if (!target) return { predicted, observed, agreement: arrived.length === 0 ? 'agrees' : 'differs' };
   if (arrived.some(({ name, count }) => name === predicted && count >= own.claimed))
     return { predicted, observed, agreement: 'agrees' };
-  const isExposed = target.queue.type === 'stream' && acts.some(({ fault }) => fault === 'powerCut');
+  const isExposed = target.queue.type === 'stream' && phases.some(({ fault }) => fault === 'powerCut');
   return { predicted, observed, agreement: target.exemption !== undefined || isExposed ? 'unjudged' : 'differs' };
 }

@@ -4,22 +4,22 @@ import { counted, listed } from '../../formatting.js';
 import { refusalOf } from '../../plan/versions.js';
 import { MAX_NODES } from '../../scenario/values.js';
 import type { Audited } from '../audit.js';
-import type { Fault } from '../model/fates.js';
+import type { PredictedFault } from '../model/predictions.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
 import { policiesOf } from './policies.js';
 import { type Omitted, type SampledQueue, sample } from './sample.js';
-import { type Act, Script, TITLES } from './script.js';
+import { type Phase, RehearsalSteps, TITLES } from './steps.js';
 import { topologyOf } from './topology.js';
 
-export interface Plan {
+export interface RehearsalPlan {
   /** An ordinary scenario file. Undefined if no queue can be rehearsed. */
   readonly yaml: string | undefined;
-  readonly parts: readonly SampledQueue[];
+  readonly sampledQueues: readonly SampledQueue[];
   readonly isSample: boolean;
   readonly omitted: readonly Omitted[];
   readonly dropped: readonly Drop[];
-  readonly acts: readonly Act[];
+  readonly phases: readonly Phase[];
   readonly rejections: ReadonlyMap<SampledQueue, string>;
 }
 
@@ -34,7 +34,10 @@ const REFUSED = {
 const HEADER = ` Written by "quorum-lab rehearse". Edit it as you like, and run it with "quorum-lab run FILE".
  "outcome" holds the audit's predictions. "lost: any" is only reported: timing, a time to live or a length limit decides.`;
 
-export function planRehearsal(audited: Audited, { powerCut = false }: { powerCut?: boolean | undefined }): Plan {
+export function planRehearsal(
+  audited: Audited,
+  { powerCut = false }: { powerCut?: boolean | undefined },
+): RehearsalPlan {
   const { broker, upgraded, definitions } = audited;
   const { nodes, version } = broker;
   if (nodes > MAX_NODES)
@@ -53,38 +56,46 @@ export function planRehearsal(audited: Audited, { powerCut = false }: { powerCut
   for (const [what, count] of definitions.unread) dropped.add(what, 'private', count);
   for (const [id, what] of Object.entries(REFUSED))
     dropped.add(what, 'refused', broker.hits.filter((hit) => hit.id === id).length);
-  const { parts, omitted, isSample } = sample(audited);
+  const { sampledQueues, omitted, isSample } = sample(audited);
   const config = configOf(audited, dropped);
-  const topology = topologyOf(parts, broker, dropped);
+  const topology = topologyOf(sampledQueues, broker, dropped);
   const policies = policiesOf(
-    parts.map(({ queue }) => queue),
+    sampledQueues.map(({ queue }) => queue),
     broker,
     dropped,
   );
   // The power cut comes first: it could take an earlier fault's messages from a stream, which is read only at the end.
-  const faults: Fault[] = [
+  const faults: PredictedFault[] = [
     ...(powerCut ? ['powerCut' as const] : []),
     'nodeLoss',
     ...(nodes >= 3 ? ['majorityLoss' as const] : []),
     'restart',
     ...(upgraded ? ['upgrade' as const] : []),
   ];
-  const script = new Script(audited, parts, topology, policies, faults);
+  const written = new RehearsalSteps(audited, sampledQueues, topology, policies, faults);
 
   const { queues, exchanges, bindings } = topology;
   const filled = Object.entries({ exchanges, bindings, policies }).filter(([, value]) => Object.keys(value).length > 0);
   const scenario = {
     name: 'rehearsal',
     question: `Do these queues come through ${listed(faults.map((fault) => TITLES[fault]))} as the audit predicts?`,
-    description: `${counted(parts.length, 'queue')} of ${broker.queues.size}${isSample ? ': one of each shape, and their dead-letter queues' : ''}.`,
+    description: `${counted(sampledQueues.length, 'queue')} of ${broker.queues.size}${isSample ? ': one of each shape, and their dead-letter queues' : ''}.`,
     cluster: { nodes, rabbitmq: version, ...(Object.keys(config).length > 0 && { config }) },
     queues,
     ...Object.fromEntries(filled),
-    steps: script.steps,
-    outcome: Object.fromEntries(script.outcome),
+    steps: written.steps,
+    outcome: Object.fromEntries(written.outcome),
   };
-  const yaml = parts.length > 0 ? toYaml(scenario, script.comments) : undefined;
-  return { yaml, parts, isSample, omitted, dropped: dropped.list, acts: script.acts, rejections: script.rejections };
+  const yaml = sampledQueues.length > 0 ? toYaml(scenario, written.comments) : undefined;
+  return {
+    yaml,
+    sampledQueues,
+    isSample,
+    omitted,
+    dropped: dropped.list,
+    phases: written.phases,
+    rejections: written.rejections,
+  };
 }
 
 /** Lays the scenario out as the built-in ones are: each queue, binding and step on a line, where it fits. */

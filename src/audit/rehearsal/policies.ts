@@ -5,7 +5,7 @@ import { keyOf } from '../model/keys.js';
 import { type ActivePolicy, isTooLong, type Match, match, without } from '../model/policies.js';
 import type { Queue } from '../model/queue.js';
 import { grouped } from '../model/routing.js';
-import type { Table } from '../read/definitions.js';
+import type { FieldTable } from '../read/definitions.js';
 import type { Dropped } from './dropped.js';
 import { SHORT_MS } from './sample.js';
 
@@ -25,7 +25,7 @@ export function isDropped(key: string, value: unknown, version: string, dropped:
   return true;
 }
 
-function cleaned({ definition }: ActivePolicy, version: string, dropped: Dropped): Table {
+function cleaned({ definition }: ActivePolicy, version: string, dropped: Dropped): FieldTable {
   const kept = without(definition, (key) => isDropped(key, definition[key], version, dropped));
   const nodes = kept['ha-params'];
   return Array.isArray(nodes) ? { ...kept, 'ha-mode': 'exactly', 'ha-params': Math.max(1, nodes.length) } : kept;

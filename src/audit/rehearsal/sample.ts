@@ -4,7 +4,7 @@ import { counted, timeSpan } from '../../formatting.js';
 import { line, name } from '../../scenario/values.js';
 import type { Audited } from '../audit.js';
 import { type Arrival, deadLetterRoute, isOnlyTo } from '../model/dead-letters.js';
-import { kindOf, type Queue } from '../model/queue.js';
+import { type Queue, queueKindOf } from '../model/queue.js';
 import { CORE_TYPES, type Exchange, grouped, type Route } from '../model/routing.js';
 import { idOf, type Named } from '../read/definitions.js';
 
@@ -103,7 +103,7 @@ function limitsOf(queue: Queue, { upgraded }: Audited): Pick<SampledQueue, 'ttlM
 function shapeOf(queue: Queue, audited: Audited): string {
   const own = (each: Queue): unknown[] => {
     const { ttlMs, capacity } = limitsOf(each, audited);
-    return [kindOf(each), ttlMs < SHORT_MS, capacity < LOAD];
+    return [queueKindOf(each), ttlMs < SHORT_MS, capacity < LOAD];
   };
   const { overflow, deliveryLimit, isLazy, deadLettering, arguments: args } = queue;
   const paths = audited.deadLetters.get(queue);
@@ -122,7 +122,7 @@ function entryOf(queue: Queue, { broker, deadLetters }: Audited): Arrival {
   return deadLetters.get(queue)?.arrivals.find(leadsOn) ?? { exchange: '', routingKey: queue.name, isExact: true };
 }
 
-export function sample(audited: Audited): { parts: SampledQueue[]; omitted: Omitted[]; isSample: boolean } {
+export function sample(audited: Audited): { sampledQueues: SampledQueue[]; omitted: Omitted[]; isSample: boolean } {
   const { broker, deadLetters } = audited;
   const omitted: Omitted[] = [];
   const omit = ({ vhost, name }: Queue, reason: string): unknown => omitted.push({ vhost, name, reason });
@@ -160,7 +160,7 @@ export function sample(audited: Audited): { parts: SampledQueue[]; omitted: Omit
     return limitsOf(queue, audited).capacity < (feeders > 0 ? (feeders + 1) * LOAD : 2);
   };
   const labels = labelled([...chosen]);
-  const parts = [...ways].map(([queue, { entry, wayOut, target }]): SampledQueue => {
+  const sampledQueues = [...ways].map(([queue, { entry, wayOut, target }]): SampledQueue => {
     const { ttlMs, capacity } = limitsOf(queue, audited);
     let exemption: string | undefined;
     if (ttlMs < SHORT_MS) exemption = `its time to live of ${timeSpan(ttlMs)}`;
@@ -189,5 +189,5 @@ export function sample(audited: Audited): { parts: SampledQueue[]; omitted: Omit
       exemption,
     };
   });
-  return { parts, omitted, isSample };
+  return { sampledQueues, omitted, isSample };
 }

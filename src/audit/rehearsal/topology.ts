@@ -16,7 +16,7 @@ const MOST_BINDINGS_OF_A_QUEUE = 5;
 
 type WrittenBinding = z.input<typeof bindingSchema>;
 
-export interface Topology {
+export interface RehearsedTopology {
   readonly queues: Record<string, z.input<typeof queueSchema>>;
   readonly exchanges: Record<string, z.input<typeof exchangeSchema>>;
   readonly bindings: WrittenBinding[];
@@ -26,12 +26,12 @@ export interface Topology {
 }
 
 function queueOf(
-  part: SampledQueue,
-  parts: readonly SampledQueue[],
+  sampled: SampledQueue,
+  sampledQueues: readonly SampledQueue[],
   { version, nodes }: Broker,
   dropped: Dropped,
-): Topology['queues'][string] {
-  const { queue, label, target, wouldClog } = part;
+): RehearsedTopology['queues'][string] {
+  const { queue, label, target, wouldClog } = sampled;
   const { name, vhost, type, durable, members, deadLettering } = queue;
   const isArgument = (argument: string): boolean =>
     argument.startsWith('x-') && keyOf(argument.slice(2), version)?.argument !== undefined;
@@ -53,14 +53,18 @@ function queueOf(
     ...(!durable && { durable }),
     ...(type !== 'classic' && { members: members === nodes || members === 1 ? members : nodeNames(members) }),
     ...(Object.keys(args).length > 0 && { arguments: args as AmqpTable }),
-    ...(target && { deadLetter: parts.find((each) => each.queue === target)?.label }),
+    ...(target && { deadLetter: sampledQueues.find((each) => each.queue === target)?.label }),
   };
 }
 
 /** The rehearsed queues, with the exchanges and bindings that lead to them and from them. */
-export function topologyOf(parts: readonly SampledQueue[], broker: Broker, dropped: Dropped): Topology {
+export function topologyOf(
+  sampledQueues: readonly SampledQueue[],
+  broker: Broker,
+  dropped: Dropped,
+): RehearsedTopology {
   const exchangeAt = (vhost: string, name: string): Exchange | undefined => broker.exchanges.get(idOf({ vhost, name }));
-  const queueLabels = new Map(parts.map(({ queue, label }) => [idOf(queue), label]));
+  const queueLabels = new Map(sampledQueues.map(({ queue, label }) => [idOf(queue), label]));
   const destinationOf = ({ vhost, destination }: Binding): string => idOf({ vhost, name: destination });
   const canLoad = (binding: Binding): boolean => {
     const source = exchangeAt(binding.vhost, binding.source) as Exchange;
@@ -69,7 +73,7 @@ export function topologyOf(parts: readonly SampledQueue[], broker: Broker, dropp
     return isLoadable(source) && isLoadable(onward) && !needsHeaders && line.safeParse(binding.routingKey).success;
   };
 
-  const routes = parts.flatMap((part) => part.routes);
+  const routes = sampledQueues.flatMap((sampled) => sampled.routes);
   const travelled = new Set(routes.flatMap((route) => route.bindings));
   const incoming = broker.bindings.filter((each) => each.to === 'queue' && queueLabels.has(destinationOf(each)));
   const relevant = [...incoming, ...[...travelled].filter(({ to }) => to === 'exchange')];
@@ -119,7 +123,9 @@ export function topologyOf(parts: readonly SampledQueue[], broker: Broker, dropp
     return [label, entry] as const;
   });
   return {
-    queues: Object.fromEntries(parts.map((part) => [part.label, queueOf(part, parts, broker, dropped)])),
+    queues: Object.fromEntries(
+      sampledQueues.map((sampled) => [sampled.label, queueOf(sampled, sampledQueues, broker, dropped)]),
+    ),
     exchanges: Object.fromEntries(exchanges),
     bindings: bindings.flatMap(written),
     travelled: bindings.filter((each) => travelled.has(each)).flatMap(written),

@@ -212,7 +212,7 @@ export const RULES = {
 export type FindingId = keyof typeof RULES;
 export const FINDING_IDS = Object.keys(RULES) as [FindingId, ...FindingId[]];
 
-export interface Subject {
+export interface FindingSubject {
   readonly kind: 'queue' | 'exchange' | 'binding' | 'policy' | 'vhost' | 'setting' | 'upgrade';
   /** Null for what is in no vhost. */
   readonly vhost: string | null;
@@ -221,6 +221,6 @@ export interface Subject {
 }
 
 /** One rule, broken by one thing. */
-export interface Hit extends Subject {
+export interface Hit extends FindingSubject {
   readonly id: FindingId;
 }

@@ -2,7 +2,7 @@ import { listed } from '../../formatting.js';
 import type { Broker } from '../model/broker.js';
 import type { DeadLetterPaths } from '../model/dead-letters.js';
 import type { Match } from '../model/policies.js';
-import { kindOf, type Queue, tolerance } from '../model/queue.js';
+import { type Queue, queueKindOf, tolerance } from '../model/queue.js';
 import type { FindingId, Hit } from './catalogue.js';
 
 type Found = readonly [id: FindingId, detail?: string];
@@ -33,7 +33,7 @@ function* checkKind(queue: Queue, { nodes }: Broker): Generator<Found> {
   if (queue.autoDelete) yield ['auto-delete-queue'];
   if (queue.isLazy) yield ['lazy-mode'];
   if (type === 'classic') return;
-  const size = `${kindOf(queue)}${members === nodes ? ', one on every node' : ''}`;
+  const size = `${queueKindOf(queue)}${members === nodes ? ', one on every node' : ''}`;
   if (members < 3) yield ['too-few-members', size];
   else if (members % 2 === 0) yield ['even-members', size];
 }
@@ -53,7 +53,7 @@ function* checkDeadLetters(queue: Queue, paths: DeadLetterPaths | undefined): Ge
   }
   if (paths.deadEnd !== undefined) yield ['dead-letter-nowhere', paths.deadEnd];
   const weaker = paths.targets.find((target) => isWeaker(target, queue));
-  if (weaker) yield ['dead-letter-weaker', `to ${weaker.name}, a ${kindOf(weaker)}`];
+  if (weaker) yield ['dead-letter-weaker', `to ${weaker.name}, a ${queueKindOf(weaker)}`];
   if (deadLettering.strategy === 'at-least-once') return;
   if (deadLettering.hasFallenBack)
     yield ['dead-letter-at-most-once', 'at-least-once is set, and has no effect unless overflow is reject-publish'];

@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import type { Cluster } from '../model/queue.js';
+import type { AuditedCluster } from '../model/queue.js';
 import { FAMILIES, isKnown, WHOLE_KEYS } from '../model/setting-names.js';
 import { bootProblem, isSubstituted, sectionOf } from '../model/settings.js';
 import type { FindingId, Hit } from './catalogue.js';
@@ -15,7 +15,7 @@ export function hintFor(key: string): string | undefined {
   return isClose(sectionOf(key), family) ? `did you mean a key that begins with "${family}."?` : undefined;
 }
 
-export function checkSettings({ conf, version }: Cluster): Hit[] {
+export function checkSettings({ conf, version }: AuditedCluster): Hit[] {
   const hit = (id: FindingId, name: string, detail?: string): Hit => ({
     id,
     kind: 'setting',

@@ -1,11 +1,12 @@
 import { figure, listed } from '../../formatting.js';
+import { isFrom } from '../../plan/versions.js';
 import type { Broker } from '../model/broker.js';
 import { isMirrored, type Queue } from '../model/queue.js';
-import { isFrom, stopsBetween } from '../model/versions.js';
+import { stopsBetween } from '../model/versions.js';
 import { idOf } from '../read/definitions.js';
 import type { Hit } from './catalogue.js';
 
-export interface Change {
+export interface UpgradeChange {
   readonly id: 'mirroring' | 'policy' | 'delivery-limit' | 'lazy-mode' | 'fsync' | 'refused' | 'restart';
   readonly detail: string;
 }
@@ -19,7 +20,7 @@ export function checkUpgrade(from: string, to: string): Hit[] {
 }
 
 /** What the upgrade changes for one queue. */
-export function* changesOf(before: Queue, from: Broker, to: Broker): Generator<Change> {
+export function* changesOf(before: Queue, from: Broker, to: Broker): Generator<UpgradeChange> {
   const after = to.queues.get(idOf(before)) ?? before;
   const crosses = (version: string): boolean => !isFrom(from.version, version) && isFrom(to.version, version);
   if (isMirrored(before) && !isMirrored(after))

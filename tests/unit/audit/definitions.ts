@@ -1,6 +1,6 @@
 import { auditDefinitions } from '../../../src/audit/audit.js';
-import { parseConf } from '../../../src/audit/read/conf.js';
 import { parseDefinitions } from '../../../src/audit/read/definitions.js';
+import { parseConf } from '../../../src/conf.js';
 import { packagePath } from '../../../src/package.js';
 
 export const fixture = (name) => packagePath('tests', 'fixtures', 'definitions', name);

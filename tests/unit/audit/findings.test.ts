@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { RULES, SEVERITIES } from '../../../src/audit/rules/catalogue.js';
-import { auditPage } from '../../../src/audit/show/audit.js';
-import { toMarkdown, toTerminal } from '../../../src/audit/show/page.js';
 import { packagePath } from '../../../src/package.js';
+import { auditPage } from '../../../src/report/audit.js';
+import { toMarkdown, toTerminal } from '../../../src/report/document.js';
 import { catalogue } from '../../../src/scenario/catalogue.js';
 import { audit, binding, exchange, found, policy, QUORUM, queue, STREAM } from './definitions.js';
 

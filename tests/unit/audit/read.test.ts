@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseConf } from '../../../src/audit/read/conf.js';
 import { parseDefinitions } from '../../../src/audit/read/definitions.js';
 import { parseWaivers } from '../../../src/audit/read/waivers.js';
+import { parseConf } from '../../../src/conf.js';
 import { UsageError } from '../../../src/errors.js';
 import { globMatcher } from '../../../src/glob.js';
 import { audit, binding, found, queue } from './definitions.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { compare } from '../../../src/audit/rehearsal/compare.js';
+import { compareWithPredictions } from '../../../src/audit/rehearsal/compare.js';
 import { planRehearsal } from '../../../src/audit/rehearsal/plan.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 import { audited, binding, exchange, fixture, policy, QUORUM, queue, STREAM } from './definitions.js';
@@ -66,9 +66,9 @@ test('of many queues one of each shape is rehearsed, with its own dead-letter qu
     queue(`dead-${99 - index}`),
     queue(`work-${index}`, { ...QUORUM, 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': `dead-${index}` }),
   ]).flat();
-  const { parts, isSample, scenario } = planned({ queues });
+  const { sampledQueues, isSample, scenario } = planned({ queues });
   expect(isSample).toBe(true);
-  expect(parts.map(({ label, standsFor }) => [label, standsFor.length])).toEqual([
+  expect(sampledQueues.map(({ label, standsFor }) => [label, standsFor.length])).toEqual([
     ['dead-99', 98],
     ['work-0', 99],
     ['dead-0', 0],
@@ -111,8 +111,8 @@ test('mirroring is given up before an upgrade, and a power cut comes first', () 
     policies: [policy('ha', '', { 'ha-mode': 'nodes', 'ha-params': ['rabbit@a', 'rabbit@b'] })],
     queues: [queue('q')],
   };
-  const { scenario, acts } = planned(file, { upgradeTo: '4.2.5', powerCut: true });
-  expect(acts.map(({ fault }) => fault)).toEqual(['powerCut', 'nodeLoss', 'majorityLoss', 'restart', 'upgrade']);
+  const { scenario, phases } = planned(file, { upgradeTo: '4.2.5', powerCut: true });
+  expect(phases.map(({ fault }) => fault)).toEqual(['powerCut', 'nodeLoss', 'majorityLoss', 'restart', 'upgrade']);
   expect(scenario.policies[0].definition).toEqual({ 'ha-mode': 'exactly', 'ha-params': 2 });
   const order = scenario.steps.flatMap(({ ctl, upgrade }) => ctl?.run[1] ?? upgrade?.to ?? []);
   expect(order).toEqual(['enable_feature_flag', 'clear_policy', '4.2.5']);
@@ -134,7 +134,11 @@ function compared(written, { accounts = {}, checks = {}, verdict = 'pass' } = {}
     const id = ['cluster', 'exists', 'absent'].includes(kind) ? kind : `${kind}:q`;
     return it ? [{ id: `step-${index + 1}:${id}`, verdict: 'pass', ...checks[kind] }] : [];
   });
-  const comparison = compare(plan, { verdict, runs: [{ traffic, checks: judged, faults: [] }], skipped: [] });
+  const comparison = compareWithPredictions(plan, {
+    verdict,
+    runs: [{ traffic, checks: judged, faults: [] }],
+    skipped: [],
+  });
   const faults = Object.fromEntries(comparison.queues[0].faults.map((trial) => [trial.fault, trial]));
   return { verdict: comparison.verdict, ...faults };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { auditPage } from '../../../src/audit/show/audit.js';
+import { auditPage } from '../../../src/report/audit.js';
 import { audit, QUORUM, queue } from './definitions.js';
 
 test('a queue that is said to keep every message is named if a limit drops some', () => {
@@ -11,6 +11,8 @@ test('a queue that is said to keep every message is named if a limit drops some'
     retry: { 'x-message-ttl': 5, ...dead },
     idle: { 'x-expires': 5, ...dead },
   }).map(([name, args]) => queue(name, { ...QUORUM, ...args }));
-  const facts = auditPage(audit({ queues }), { file: 'f', program: 'p' }).flatMap((section) => section.facts ?? []);
+  const facts = auditPage(audit({ queues }), { file: 'f', program: 'p' }).flatMap(({ body = [] }) =>
+    body.flatMap((block) => block.facts ?? []),
+  );
   expect(new Map(facts).get('Limits')).toMatch(/^In short and idle, /);
 });

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { gather } from '../../../src/check/result.js';
-import { compare } from '../../../src/evidence/compare.js';
+import { compareRuns } from '../../../src/evidence/compare.js';
 import { failover, judged, times, twoKills } from './runs.js';
 
 const run = (written, options) => judged(failover(written), options);
-const compared = (before, now, error) => compare(gather([before].flat(), []), gather([now].flat(), [], error));
+const compared = (before, now, error) => compareRuns(gather([before].flat(), []), gather([now].flat(), [], error));
 const changes = ({ differences }, wanted) =>
   differences.filter(({ topic }) => topic === wanted).map(({ change }) => change);
 const polled = (ms) => ({ settings: { 'raft.adaptive_failure_detector.poll_interval': String(ms) } });

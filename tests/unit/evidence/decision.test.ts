@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { decide as command } from '../../../src/cli/decide.js';
-import { decide, wantedTrials } from '../../../src/evidence/decision.js';
+import { wantedTrials, weighOptions } from '../../../src/evidence/decision.js';
 import { HAZARDS, parseRequirements } from '../../../src/evidence/requirements.js';
 import { faultTrial, priceTrial } from '../../../src/evidence/trials.js';
 import { renderAdr } from '../../../src/report/adr.js';
@@ -23,7 +23,7 @@ function evidence(file, option, count, history = {}, changes = {}) {
 }
 
 function standing(runs, file = fileOf()) {
-  return decide(file, runs).candidates[0].standing;
+  return weighOptions(file, runs).candidates[0].standing;
 }
 
 describe('a requirement', () => {
@@ -106,7 +106,7 @@ describe('the decision', () => {
     ['broken', 'thin', 'open', null, 'too thin to decide'],
     ['broken', 'broken', 'none qualifies', null, 'No option qualifies'],
   ])('with the cheaper option %s and the dearer %s is %s', (three, five, outcome, chosen, sentence) => {
-    const decision = decide(file, [
+    const decision = weighOptions(file, [
       ...evidence(file, 'three', ...runs[three]),
       ...evidence(file, 'five', ...runs[five]),
     ]);
@@ -115,13 +115,17 @@ describe('the decision', () => {
   });
 
   test('asks only for runs that could change the record', () => {
-    const names = wantedTrials(decide(file, evidence(file, 'three', 3))).map(({ scenario }) => scenario.name);
+    const names = wantedTrials(weighOptions(file, evidence(file, 'three', 3))).map(({ scenario }) => scenario.name);
     expect(names).toEqual(['three-price', 'five-crash', 'five-price']);
   });
 
   test('gives the worst run, cites each, and owns up to those that did not count', () => {
     const sound = [300, 4500, 400].flatMap((stall) => evidence(file, 'three', 1, { stall }));
-    const adr = renderAdr(file, decide(file, [...sound, ...evidence(file, 'three', 1, {}, { checks: [] })]), 'decide');
+    const adr = renderAdr(
+      file,
+      weighOptions(file, [...sound, ...evidence(file, 'three', 1, {}, { checks: [] })]),
+      'decide',
+    );
     expect(adr).toContain('stall 4,500 ms at worst, median 400 ms; 3 runs, and 1 that did not count (R1, R2, R3)');
     expect(adr).toContain(`| R2 | ${sound[1].result.dir} | ${sound[1].result.seed} | 0 of 20 lost, stall 4,500 ms |`);
     expect(adr).toMatch(/The margin is narrow/);
@@ -131,7 +135,7 @@ describe('the decision', () => {
   test("keeps the user's text as text", () => {
     const text = '<b>x</b> | [a](b) `c`\n# d';
     const hostile = fileOf({ title: text, context: text, options: { '<b>|[a](b)': { description: text } } });
-    const adr = renderAdr(hostile, decide(hostile, []), 'decide ```');
+    const adr = renderAdr(hostile, weighOptions(hostile, []), 'decide ```');
     expect(adr).not.toMatch(/(?<!\\)<b|(?<!\\)\[a|^# d/m);
     expect(adr).toContain('| Requirement | \\<b\\>\\|\\[a\\](b) |');
     expect(adr).toContain('````sh\ndecide ```\n````');

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gather } from '../../../src/check/result.js';
-import { compare } from '../../../src/evidence/compare.js';
-import { decide } from '../../../src/evidence/decision.js';
+import { compareRuns } from '../../../src/evidence/compare.js';
+import { weighOptions } from '../../../src/evidence/decision.js';
 import { parseRequirements } from '../../../src/evidence/requirements.js';
 import { statisticsOf } from '../../../src/evidence/statistics.js';
 import { faultTrial } from '../../../src/evidence/trials.js';
@@ -41,7 +41,7 @@ function stallChanges(before, now) {
       [],
     ),
   );
-  return compare(baseline, current).differences.filter(({ topic }) => topic === 'stall');
+  return compareRuns(baseline, current).differences.filter(({ topic }) => topic === 'stall');
 }
 
 test.each([
@@ -109,6 +109,6 @@ test.each([
   const file = parseRequirements(JSON.stringify(written), 'needs.yaml');
   const { scenario } = faultTrial(file, 'q', file.requirements[0]);
   const evidence = times(3, () => ({ scenario, result: judged(stalling(ms, { kill: true })) }));
-  const [cell] = decide(file, evidence).candidates[0].cells;
+  const [cell] = weighOptions(file, evidence).candidates[0].cells;
   expect([cell.standing, cell.measurements[0].stall.ms, cell.measurements[0].flaw]).toEqual([standing, 300, flaw]);
 });

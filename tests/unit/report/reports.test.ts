@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { gather } from '../../../src/check/result.js';
-import { compare } from '../../../src/evidence/compare.js';
+import { compareRuns } from '../../../src/evidence/compare.js';
 import { comparisonMarkdown } from '../../../src/report/comparison.js';
 import { plain } from '../../../src/report/markdown.js';
 import { renderSummary } from '../../../src/report/summary.js';
@@ -56,7 +56,7 @@ describe("users' text", () => {
   test('stays text in Markdown', async () => {
     const { markdown } = await hostile();
     const runs = (lose) => gather([judged(failover({ name: EVIL, queues: { [EVIL]: {} }, lose }))], []);
-    for (const text of [markdown, comparisonMarkdown(compare(runs(0), runs(1)))]) {
+    for (const text of [markdown, comparisonMarkdown(compareRuns(runs(0), runs(1)))]) {
       expect(text).toContain('\\<evil');
       const unescaped = text.replace(/^```sh\n.*\n```$/gm, '').replace(/\\./g, '');
       expect(unescaped).not.toMatch(/[<[`&]|^# heading/m);

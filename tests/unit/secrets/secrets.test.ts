@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { decide } from '../../../src/evidence/decision.js';
+import { weighOptions } from '../../../src/evidence/decision.js';
 import { parseRequirements } from '../../../src/evidence/requirements.js';
 import { faultTrial } from '../../../src/evidence/trials.js';
 import { commandLine } from '../../../src/formatting.js';
@@ -194,7 +194,7 @@ test('a decision reuses the runs of an option that has a secret, and its record 
     'r.yaml',
   );
   const scenario = concealed(faultTrial(file, 'a', file.requirements[0]).scenario);
-  const decision = decide(
+  const decision = weighOptions(
     file,
     times(3, () => ({ scenario, result: judged(failover()) })),
   );

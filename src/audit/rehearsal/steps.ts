@@ -1,21 +1,28 @@
 // The steps of a rehearsal. Each fault gets messages of its own, which are read before the next fault begins, so that
 // a loss can only be that fault's.
+
+import { isFrom } from '../../plan/versions.js';
 import { type Amount, nodeNames } from '../../scenario/schema.js';
 import type { Policy } from '../../scenario/topology.js';
 import type { Audited } from '../audit.js';
-import { type Fate, type Fault, type MessageFate, nodesHit, predictionOf } from '../model/fates.js';
 import { isMirroring } from '../model/keys.js';
 import { without } from '../model/policies.js';
+import {
+  type MessagePrediction,
+  nodesHit,
+  type PredictedFault,
+  type Prediction,
+  predictionOf,
+} from '../model/predictions.js';
 import { grouped } from '../model/routing.js';
-import { isFrom } from '../model/versions.js';
 import { idOf } from '../read/definitions.js';
 import { MESSAGE_BYTES, type SampledQueue, SHORT_MS } from './sample.js';
-import type { Topology } from './topology.js';
+import type { RehearsedTopology } from './topology.js';
 
 export const MODES = ['persistent', 'transient'] as const;
 export type Mode = (typeof MODES)[number];
 
-export const TITLES: Readonly<Record<Fault, string>> = {
+export const TITLES: Readonly<Record<PredictedFault, string>> = {
   powerCut: 'power cut',
   nodeLoss: 'node loss',
   majorityLoss: 'majority loss',
@@ -24,17 +31,17 @@ export const TITLES: Readonly<Record<Fault, string>> = {
 };
 
 /** What is predicted of one queue in one fault, and where the result will say what happened. Steps count from 1. */
-export interface Cue {
-  readonly fate: Fate;
+export interface QueueExpectation {
+  readonly prediction: Prediction;
   /** The names of its publishers. */
   readonly batches: Readonly<Record<Mode, string>>;
   readonly serviceStep: number | undefined;
   readonly presenceStep: number | undefined;
 }
 
-export interface Act {
-  readonly fault: Fault;
-  readonly cues: ReadonlyMap<SampledQueue, Cue>;
+export interface Phase {
+  readonly fault: PredictedFault;
+  readonly expectations: ReadonlyMap<SampledQueue, QueueExpectation>;
   /** Passes once the fault has happened and the cluster is whole again. */
   readonly wholeStep: number;
   /** Passes for each queue that was read to its end before the next fault. */
@@ -49,23 +56,23 @@ interface Judged {
 
 const PROBES_A_SECOND = 4;
 
-export class Script {
+export class RehearsalSteps {
   readonly steps: object[] = [];
   /** What to say above a step, by its index. */
   readonly comments = new Map<number, string>();
   readonly outcome: ReadonlyMap<string, Judged>;
-  readonly acts: Act[] = [];
+  readonly phases: Phase[] = [];
   /** The name of the publisher whose messages are rejected, for each queue that has one. */
   readonly rejections = new Map<SampledQueue, string>();
 
   constructor(
     private readonly audited: Audited,
-    private readonly parts: readonly SampledQueue[],
-    private readonly topology: Topology,
+    private readonly sampledQueues: readonly SampledQueue[],
+    private readonly topology: RehearsedTopology,
     private readonly policies: readonly Policy[],
-    private readonly faults: readonly Fault[],
+    private readonly faults: readonly PredictedFault[],
   ) {
-    this.outcome = new Map(parts.map(({ label }) => [label, { lost: 'any', order: 'any', from: {} }]));
+    this.outcome = new Map(sampledQueues.map(({ label }) => [label, { lost: 'any', order: 'any', from: {} }]));
     this.#rejectSome();
     for (const fault of faults) this.#rehearse(fault);
   }
@@ -74,8 +81,8 @@ export class Script {
     return this.steps.push(step);
   }
 
-  #addFor(parts: readonly SampledQueue[], step: (labels: string[]) => object): number | undefined {
-    return parts.length > 0 ? this.#add(step(parts.map(({ label }) => label))) : undefined;
+  #addFor(sampledQueues: readonly SampledQueue[], step: (labels: string[]) => object): number | undefined {
+    return sampledQueues.length > 0 ? this.#add(step(sampledQueues.map(({ label }) => label))) : undefined;
   }
 
   #judge({ label }: SampledQueue): Judged {
@@ -83,17 +90,19 @@ export class Script {
   }
 
   /** The queue, its dead-letter queue, that one's, and so on. */
-  #chainOf(part: SampledQueue): SampledQueue[] {
-    const chain = new Set([part]);
-    for (const { target } of chain) chain.add(this.parts.find(({ queue }) => queue === target) ?? part);
+  #chainOf(sampled: SampledQueue): SampledQueue[] {
+    const chain = new Set([sampled]);
+    for (const { target } of chain) chain.add(this.sampledQueues.find(({ queue }) => queue === target) ?? sampled);
     return [...chain];
   }
 
   /** The judge cannot call a loss expected if any limit down the chain could explain it. Those are only reported. */
-  #expected(part: SampledQueue, fate: MessageFate): Amount {
-    if (part.exemption !== undefined || fate === 'at-risk') return 'any';
-    if (fate === 'kept') return 'none';
-    return this.#chainOf(part).some(({ ttlMs, capacity }) => ttlMs < SHORT_MS || capacity < Infinity) ? 'any' : 'all';
+  #expected(sampled: SampledQueue, prediction: MessagePrediction): Amount {
+    if (sampled.exemption !== undefined || prediction === 'at-risk') return 'any';
+    if (prediction === 'kept') return 'none';
+    return this.#chainOf(sampled).some(({ ttlMs, capacity }) => ttlMs < SHORT_MS || capacity < Infinity)
+      ? 'any'
+      : 'all';
   }
 
   #wayIn({ queue, entry: { exchange, routingKey } }: SampledQueue): object {
@@ -113,7 +122,7 @@ export class Script {
 
   /** A stream keeps what is read, so only the final drain counts its messages. */
   #read(name: string): number | undefined {
-    const queues = this.parts.filter(({ queue }) => queue.type !== 'stream');
+    const queues = this.sampledQueues.filter(({ queue }) => queue.type !== 'stream');
     // A dead letter that is owed at least once, and found its queue down, is tried again after three minutes.
     const mayWait = queues.some(
       ({ queue, exemption }) => exemption && queue.deadLettering?.strategy === 'at-least-once',
@@ -125,17 +134,17 @@ export class Script {
   }
 
   #rejectSome(): void {
-    const sources = this.parts.filter(({ rejects }) => rejects);
+    const sources = this.sampledQueues.filter(({ rejects }) => rejects);
     if (sources.length === 0) return;
     this.comments.set(this.steps.length, 'No fault yet: where do rejected messages go?');
-    for (const [index, part] of sources.entries()) {
+    for (const [index, sampled] of sources.entries()) {
       const name = `rejected-${index + 1}`;
-      const target = this.#chainOf(part)[1];
-      this.rejections.set(part, name);
-      this.#publish([part], 'persistent', name);
+      const target = this.#chainOf(sampled)[1];
+      this.rejections.set(sampled, name);
+      this.#publish([sampled], 'persistent', name);
       const isExposed = target?.queue.type === 'stream' && this.faults.includes('powerCut');
       if (target) this.#judge(target).from[name] = { lost: this.#expected(target, isExposed ? 'at-risk' : 'kept') };
-      else this.#judge(part).from[name] = { lost: 'none', discarded: 'all' };
+      else this.#judge(sampled).from[name] = { lost: 'none', discarded: 'all' };
     }
     for (const alike of grouped(sources, ({ batch }) => String(batch)).values()) {
       this.#addFor(alike, (from) => ({ consume: { from, reply: 'reject', count: alike[0]?.batch, via: 'n1' } }));
@@ -144,28 +153,35 @@ export class Script {
     this.#read('dead-letter-reader');
   }
 
-  #rehearse(fault: Fault): void {
+  #rehearse(fault: PredictedFault): void {
     const { broker, upgraded } = this.audited;
     const slug = TITLES[fault].replace(' ', '-');
     const modelled = (fault === 'upgrade' && upgraded ? upgraded : broker).queues;
-    const fates = new Map(
-      this.parts.map((part) => [part, predictionOf(modelled.get(idOf(part.queue)) ?? part.queue, fault, broker)]),
+    const predictions = new Map(
+      this.sampledQueues.map((sampled) => [
+        sampled,
+        predictionOf(modelled.get(idOf(sampled.queue)) ?? sampled.queue, fault, broker),
+      ]),
     );
-    const those = <Key extends keyof Fate>(key: Key, value: Fate[Key]): SampledQueue[] =>
-      this.parts.filter((part) => fates.get(part)?.[key] === value);
+    const those = <Key extends keyof Prediction>(key: Key, value: Prediction[Key]): SampledQueue[] =>
+      this.sampledQueues.filter((sampled) => predictions.get(sampled)?.[key] === value);
     this.comments.set(this.steps.length, `The ${TITLES[fault]}.`);
     if (fault === 'upgrade') this.#prepareUpgrade();
 
     const batches = new Map<SampledQueue, Record<Mode, string>>();
-    const groups = grouped(this.parts, (part) => (part.entry.exchange === '' ? `${part.batch}` : `own ${part.label}`));
+    const groups = grouped(this.sampledQueues, (sampled) =>
+      sampled.entry.exchange === '' ? `${sampled.batch}` : `own ${sampled.label}`,
+    );
     for (const [index, group] of [...groups.values()].entries()) {
       const suffix = index > 0 ? `-${index + 1}` : '';
       const names = { persistent: `${slug}-persistent${suffix}`, transient: `${slug}-transient${suffix}` };
       for (const mode of MODES) this.#publish(group, mode, names[mode]);
-      for (const part of group) {
-        batches.set(part, names);
+      for (const sampled of group) {
+        batches.set(sampled, names);
         for (const mode of MODES)
-          this.#judge(part).from[names[mode]] = { lost: this.#expected(part, (fates.get(part) as Fate)[mode]) };
+          this.#judge(sampled).from[names[mode]] = {
+            lost: this.#expected(sampled, (predictions.get(sampled) as Prediction)[mode]),
+          };
       }
     }
 
@@ -176,8 +192,8 @@ export class Script {
       publish: { to, ...probe },
       as: `${slug}-probe`,
     }));
-    for (const part of serving) {
-      if (part.queue.type === 'quorum' && part.exemption === undefined) this.#judge(part).lost = 'none';
+    for (const sampled of serving) {
+      if (sampled.queue.type === 'quorum' && sampled.exemption === undefined) this.#judge(sampled).lost = 'none';
     }
     const hit = nodeNames(nodesHit(fault, broker.nodes));
     if (fault === 'upgrade') this.#add({ upgrade: { node: 'all', to: upgraded?.version } });
@@ -194,20 +210,20 @@ export class Script {
     const keptStep = this.#addFor(those('queue', 'kept'), (queues) => ({ expect: { exists: { queues } } }));
     const goneStep = this.#addFor(those('queue', 'gone'), (queues) => ({ expect: { absent: { queues } } }));
     this.#declareAgain([...those('queue', 'gone'), ...those('queue', 'at-risk')], fault);
-    const cues = [...fates].map(([part, fate]): [SampledQueue, Cue] => [
-      part,
+    const expectations = [...predictions].map(([sampled, prediction]): [SampledQueue, QueueExpectation] => [
+      sampled,
       {
-        fate,
-        batches: batches.get(part) as Cue['batches'],
-        serviceStep: stopping.includes(part) ? stopsStep : serving.includes(part) ? servesStep : undefined,
-        presenceStep: { kept: keptStep, gone: goneStep, 'at-risk': undefined }[fate.queue],
+        prediction,
+        batches: batches.get(sampled) as QueueExpectation['batches'],
+        serviceStep: stopping.includes(sampled) ? stopsStep : serving.includes(sampled) ? servesStep : undefined,
+        presenceStep: { kept: keptStep, gone: goneStep, 'at-risk': undefined }[prediction.queue],
       },
     ]);
-    this.acts.push({ fault, cues: new Map(cues), wholeStep, readStep: this.#read(`${slug}-reader`) });
+    this.phases.push({ fault, expectations: new Map(expectations), wholeStep, readStep: this.#read(`${slug}-reader`) });
   }
 
   /** Puts back what the fault took, as the applications would when they reconnect. */
-  #declareAgain(queues: readonly SampledQueue[], fault: Fault): void {
+  #declareAgain(queues: readonly SampledQueue[], fault: PredictedFault): void {
     const all = Object.entries(this.topology.exchanges);
     const isMnesia = this.audited.broker.metadataStore === 'mnesia';
     const transient = all.flatMap(([label, { durable }]) => (durable === false ? [label] : []));

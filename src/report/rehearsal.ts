@@ -1,14 +1,22 @@
-import type { Results } from '../../check/result.js';
-import { counted, figure, listed } from '../../formatting.js';
-import type { Audit } from '../audit.js';
-import type { Fate } from '../model/fates.js';
-import { grouped } from '../model/routing.js';
-import type { Agreement, Comparison, Messages, Observed, RehearsedQueue, Rejection } from '../rehearsal/compare.js';
-import type { Plan } from '../rehearsal/plan.js';
-import { MODES, TITLES } from '../rehearsal/script.js';
-import type { FindingId } from '../rules/catalogue.js';
-import { findingSection, type Showing, tally } from './audit.js';
-import { namesOf, type Page, type Section } from './page.js';
+import type { Audit } from '../audit/audit.js';
+import type { Prediction } from '../audit/model/predictions.js';
+import { grouped } from '../audit/model/routing.js';
+import type {
+  Agreement,
+  Messages,
+  Observed,
+  RehearsalResult,
+  RehearsedQueue,
+  Rejection,
+} from '../audit/rehearsal/compare.js';
+import type { RehearsalPlan } from '../audit/rehearsal/plan.js';
+import { MODES, TITLES } from '../audit/rehearsal/steps.js';
+import type { FindingId } from '../audit/rules/catalogue.js';
+import type { Results } from '../check/result.js';
+import { counted, figure, listed } from '../formatting.js';
+import { findingSection, listSections, type Showing, tally } from './audit.js';
+import type { Document, Section } from './document.js';
+import { namesOf } from './names.js';
 
 const MOST_NAMES = 8;
 const MOST_CHECKS = 10;
@@ -36,8 +44,12 @@ const REFUSALS: readonly FindingId[] = [
 ];
 
 /** What is known before anything runs. */
-export function planSections(audit: Audit, { parts, isSample, omitted, dropped }: Plan, showing: Showing): Section[] {
-  const size = `${figure(parts.length)} of ${counted(audit.queues.length, 'queue')}`;
+export function planSections(
+  audit: Audit,
+  { sampledQueues, isSample, omitted, dropped }: RehearsalPlan,
+  showing: Showing,
+): Section[] {
+  const size = `${figure(sampledQueues.length)} of ${counted(audit.queues.length, 'queue')}`;
   const version = `RabbitMQ ${audit.rabbitmq}${audit.upgradeTo === null ? '' : `, upgraded to ${audit.upgradeTo}`}`;
   const lists = [
     {
@@ -56,22 +68,26 @@ export function planSections(audit: Audit, { parts, isSample, omitted, dropped }
   return [
     {
       heading: `Rehearsal of ${showing.file}: ${size} on ${counted(audit.nodes, 'node')} of ${version}`,
-      text: [
-        ...(isSample
-          ? ['There are many queues, so one of each distinct shape is rehearsed, with its dead-letter queue.']
-          : []),
-        ...audit.notes,
-        `The audit found ${tally(audit)}. "${showing.program} audit" shows them all.`,
+      body: [
+        {
+          paragraphs: [
+            ...(isSample
+              ? ['There are many queues, so one of each distinct shape is rehearsed, with its dead-letter queue.']
+              : []),
+            ...audit.notes,
+            `The audit found ${tally(audit)}. "${showing.program} audit" shows them all.`,
+          ],
+        },
       ],
     },
     ...audit.findings
       .filter(({ id }) => REFUSALS.includes(id))
       .map((finding) => findingSection(finding, audit, showing)),
-    ...lists.filter(({ items }) => items.length > 0),
+    ...listSections(lists),
   ];
 }
 
-function predictedText({ queue, service, persistent, transient }: Fate): string {
+function predictedText({ queue, service, persistent, transient }: Prediction): string {
   let messages = { kept: 'keeps all', lost: 'loses all', 'at-risk': 'may lose any' }[persistent];
   if (persistent !== transient) messages = persistent === 'kept' ? 'loses transient' : 'may lose persistent too';
   return [service && SERVICE[service], queue === 'gone' && 'gone', messages].filter(Boolean).join(', ');
@@ -118,23 +134,27 @@ function queueSections(queues: readonly RehearsedQueue[]): Section[] {
       const others = alike.flatMap(({ standsFor }) => standsFor);
       return {
         heading: `${namesOf(alike, MOST_NAMES)}: ${first.kind}`,
-        text:
-          others.length > 0
-            ? [`Stands for ${counted(others.length, 'more queue')} of its shape: ${namesOf(others, 3)}`]
-            : [],
-        table: [['', 'predicted', 'observed', ''], ...rowsOf(first)],
-        facts: notesOf(first).map((note) => ['Note', note] as const),
+        body: [
+          {
+            paragraphs:
+              others.length > 0
+                ? [`Stands for ${counted(others.length, 'more queue')} of its shape: ${namesOf(others, 3)}`]
+                : [],
+          },
+          { table: [['', 'predicted', 'observed', ''], ...rowsOf(first)] },
+          { facts: notesOf(first).map((note) => ['Note', note] as const) },
+        ],
       };
     });
 }
 
 /** Predicted beside observed, the run's own complaints, and the verdict. */
 export function resultSections(
-  { verdict, queues }: Comparison,
+  { verdict, queues }: RehearsalResult,
   results: Results,
   scenario: string,
   { program }: Showing,
-): Page {
+): Document {
   const [run] = results.runs;
   const unpassed = (run?.checks ?? []).filter((check) => check.verdict !== 'pass');
   const brokeOff = unpassed.find(({ id }) => id === 'run');
@@ -151,16 +171,24 @@ export function resultSections(
   const repeat = run?.environment.command?.replace(/^quorum-lab/, program);
   return [
     ...(run ? queueSections(queues) : []),
-    ...(troubles.length > 0 ? [{ heading: 'What the run could not confirm', items: troubles }] : []),
+    ...listSections([{ heading: 'What the run could not confirm', items: troubles }]),
     {
       mark: [verdict.toUpperCase(), COLOURS[verdict]],
       heading: `Of ${counted(all.length, 'prediction')}, ${count('agrees')} held, ${count('differs')} did not, ${count('unjudged')} were hidden by a limit and ${count('unknown')} are unknown`,
-      text:
-        losing.length > 0 ? [`A fault took persistent, confirmed messages from ${namesOf(losing, MOST_NAMES)}.`] : [],
-      facts: [
-        ['Scenario', scenario],
-        ...(run ? [['Run folder', run.dir] as const] : []),
-        ...(repeat ? [['Repeat it', repeat] as const] : []),
+      body: [
+        {
+          paragraphs:
+            losing.length > 0
+              ? [`A fault took persistent, confirmed messages from ${namesOf(losing, MOST_NAMES)}.`]
+              : [],
+        },
+        {
+          facts: [
+            ['Scenario', scenario],
+            ...(run ? [['Run folder', run.dir] as const] : []),
+            ...(repeat ? [['Repeat it', repeat] as const] : []),
+          ],
+        },
       ],
     },
   ];

@@ -1,9 +1,10 @@
-import { counted, figure, listed, timeSpan } from '../../formatting.js';
-import type { Audit, AuditedQueue, Finding } from '../audit.js';
-import { kindOf, tolerance } from '../model/queue.js';
-import { grouped } from '../model/routing.js';
-import { SEVERITIES, type Severity } from '../rules/catalogue.js';
-import { namesOf, type Page, type Section } from './page.js';
+import type { Audit, AuditedQueue, AuditFinding } from '../audit/audit.js';
+import { queueKindOf, tolerance } from '../audit/model/queue.js';
+import { grouped } from '../audit/model/routing.js';
+import { SEVERITIES, type Severity } from '../audit/rules/catalogue.js';
+import { counted, figure, listed, timeSpan } from '../formatting.js';
+import type { Document, Section } from './document.js';
+import { namesOf } from './names.js';
 
 export interface Showing {
   readonly file: string;
@@ -18,17 +19,17 @@ const MOST_LINES = 6;
 const COLOURS = { error: 'red', warning: 'yellow', info: 'cyan' } as const;
 const PLURALS: Readonly<Record<string, string>> = { policy: 'policies' };
 
-export function auditPage(audit: Audit, showing: Showing): Page {
+export function auditPage(audit: Audit, showing: Showing): Document {
   const { rabbitmq, upgradeTo, nodes, queues, findings } = audit;
   const most = showing.all ? Infinity : MOST_NAMES;
   const version = `RabbitMQ ${rabbitmq}${upgradeTo === null ? '' : `, upgraded to ${upgradeTo}`}`;
   return [
     {
       heading: `Audit of ${showing.file}: ${counted(queues.length, 'queue')} on ${counted(nodes, 'node')} of ${version}`,
-      text: audit.notes,
+      body: [{ paragraphs: audit.notes }],
     },
     ...findings.map((finding) => findingSection(finding, audit, showing)),
-    ...[...grouped(queues, (queue) => `${kindOf(queue)}${queue.refused === null}`).values()]
+    ...[...grouped(queues, (queue) => `${queueKindOf(queue)}${queue.refused === null}`).values()]
       .sort((a, b) => b.length - a.length)
       .map((alike) => queueSection(alike, nodes, most)),
     ...upgradeSections(audit, most),
@@ -37,7 +38,7 @@ export function auditPage(audit: Audit, showing: Showing): Page {
   ];
 }
 
-export function findingSection(finding: Finding, audit: Audit, { program, all }: Showing): Section {
+export function findingSection(finding: AuditFinding, audit: Audit, { program, all }: Showing): Section {
   const { id, severity, subjects } = finding;
   const kinds = [...grouped(subjects, ({ kind }) => kind)].map(([kind, { length }]) =>
     counted(length, kind, PLURALS[kind]),
@@ -53,11 +54,15 @@ export function findingSection(finding: Finding, audit: Audit, { program, all }:
   return {
     mark: [severity.toUpperCase(), COLOURS[severity]],
     heading: `${id}: ${listed(kinds)}${finding.rabbitmq === audit.rabbitmq ? '' : `, on ${finding.rabbitmq}`}`,
-    text: [finding.summary],
-    items: rest > 0 ? [...items, `and ${figure(rest)} more, which "audit --all" names`] : items,
-    facts: [
-      ['Fix', finding.fix],
-      ['See it', `${program} run ${finding.scenario}`],
+    body: [
+      { paragraphs: [finding.summary] },
+      { items: rest > 0 ? [...items, `and ${figure(rest)} more, which "audit --all" names`] : items },
+      {
+        facts: [
+          ['Fix', finding.fix],
+          ['See it', `${program} run ${finding.scenario}`],
+        ],
+      },
     ],
   };
 }
@@ -101,9 +106,9 @@ function dropsByDesign(queue: AuditedQueue): boolean {
 
 function queueSection(alike: readonly AuditedQueue[], nodes: number, most: number): Section {
   const queue = alike[0] as AuditedQueue;
-  const heading = `${counted(alike.length, 'queue')}: ${kindOf(queue)}`;
-  const names = most === Infinity ? { items: alike.map(particularsOf) } : { text: [namesOf(alike, most)] };
-  if (!queue.faults) return { heading: `${heading}, which the broker refuses`, ...names };
+  const heading = `${counted(alike.length, 'queue')}: ${queueKindOf(queue)}`;
+  const names = most === Infinity ? { items: alike.map(particularsOf) } : { paragraphs: [namesOf(alike, most)] };
+  if (!queue.faults) return { heading: `${heading}, which the broker refuses`, body: [names] };
   const { restart, nodeLoss, powerCut } = queue.faults;
   const gone = 'Gone, with every message.';
   const kept =
@@ -136,7 +141,7 @@ function queueSection(alike: readonly AuditedQueue[], nodes: number, most: numbe
     facts.push(['Fix', 'A quorum queue of three members keeps every confirmed message through all three.']);
   else if (queue.members < 3) facts.push(['Fix', 'With three members it serves through the loss of a node.']);
   else if (queue.type === 'stream') facts.push(['Fix', 'Give its nodes separate power, or use a quorum queue.']);
-  return { heading, ...names, facts };
+  return { heading, body: [names, { facts }] };
 }
 
 function upgradeSections({ queues, upgradeTo }: Audit, most: number): Section[] {
@@ -145,7 +150,7 @@ function upgradeSections({ queues, upgradeTo }: Audit, most: number): Section[] 
     const changes = alike[0]?.upgrade?.map(({ detail }) => detail);
     if (!changes) return [];
     const heading = `The upgrade to ${upgradeTo} ${changes.length > 0 ? 'changes' : 'changes nothing known for'} ${counted(alike.length, 'queue')}`;
-    return [{ heading, text: [namesOf(alike, most)], items: changes }];
+    return [{ heading, body: [{ paragraphs: [namesOf(alike, most)] }, { items: changes }] }];
   });
 }
 
@@ -162,7 +167,12 @@ function waiverSections({ waived, unusedWaivers }: Audit, most: number): Section
       ),
     },
   ];
-  return sections.filter(({ items }) => items.length > 0);
+  return listSections(sections);
+}
+
+/** A section for each list that has anything in it. */
+export function listSections(lists: readonly { heading: string; items: readonly string[] }[]): Section[] {
+  return lists.filter(({ items }) => items.length > 0).map(({ heading, items }) => ({ heading, body: [{ items }] }));
 }
 
 export function tally({ findings }: Pick<Audit, 'findings'>): string {

@@ -1,0 +1,81 @@
+// Gets the runs that a decision rests on: those that are saved, and then those that are still wanted.
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import type { Results } from '../check/result.js';
+import type { Selected } from '../scenario/catalogue.js';
+import type { Scenario } from '../scenario/schema.js';
+import { scenarioText } from '../scenario/write.js';
+import { concealed } from '../secrets/conceal.js';
+import { findSaved, judgeRun } from '../store/saved.js';
+import { createFile } from '../text-file.js';
+import { type Evidence, wantedTrials, weighOptions } from './decision.js';
+import type { Requirements } from './requirements.js';
+import type { Trial } from './trials.js';
+
+/** Runs each of the scenarios once. Rounds count from 1. */
+export type TrialRunner = (selected: Selected[], round: number) => Promise<Results>;
+
+async function evidenceIn(dirs: readonly string[]): Promise<Evidence[]> {
+  const evidence: Evidence[] = [];
+  for (const dir of dirs) {
+    const seen: { scenario?: Scenario } = {};
+    const result = await judgeRun(dir, {
+      event(_, record) {
+        seen.scenario = record.scenario;
+      },
+      missing() {},
+    });
+    if (seen.scenario) evidence.push({ scenario: seen.scenario, result });
+  }
+  return evidence;
+}
+
+/** A run on another image says nothing of the one that was asked for. */
+function isOf(image: string | undefined, { scenario, result }: Evidence): boolean {
+  const asked = image?.replaceAll('{version}', scenario.cluster.rabbitmq ?? '');
+  return asked === undefined || result.environment.images?.broker.ref === asked;
+}
+
+/** The runs in `from`, and those that an earlier decision left in `out`. */
+export async function savedEvidence(
+  from: readonly string[],
+  out: string,
+  image: string | undefined,
+): Promise<Evidence[]> {
+  const hasRuns = existsSync(out) && readdirSync(out).some((name) => /^index.*\.json$/.test(name));
+  const paths = [...from, ...(hasRuns ? [out] : [])];
+  const saved = await evidenceIn(paths.length > 0 ? findSaved(paths).dirs : []);
+  return saved.filter((each) => isOf(image, each));
+}
+
+function saveTrial({ scenario, text: whole }: Trial, out: string): Selected {
+  const text = scenarioText(concealed(parse(whole) as object));
+  const digest = createHash('sha256').update(text).digest('hex').slice(0, 6);
+  const source = join(out, 'scenarios', `${scenario.name}-${digest}.yaml`);
+  createFile(source, text);
+  return { scenario, source };
+}
+
+/**
+ * Runs each trial that is still wanted, round after round, and returns the saved evidence with the new. A run that does
+ * not count is not made up for.
+ */
+export async function runTrials(
+  file: Requirements,
+  saved: readonly Evidence[],
+  out: string,
+  run: TrialRunner,
+  signal: AbortSignal,
+): Promise<Evidence[]> {
+  const evidence = [...saved];
+  for (let round = 1; round <= file.runs && !signal.aborted; round++) {
+    const selected = wantedTrials(weighOptions(file, evidence)).map((trial) => saveTrial(trial, out));
+    if (selected.length === 0) break;
+    const { runs, error } = await run(selected, round);
+    evidence.push(...(await evidenceIn(runs.map(({ dir }) => dir))));
+    if (error !== undefined) break;
+  }
+  return evidence;
+}
