@@ -4,8 +4,7 @@ import { keyOf } from '../audit/model/keys.js';
 import { without } from '../audit/model/policies.js';
 import { type Exchange, hasConditions } from '../audit/model/routing.js';
 import { settingOf } from '../audit/model/settings.js';
-import { type Conf, parseConf } from '../audit/read/conf.js';
-import { type Definitions, idOf, parseDefinitions, type Table } from '../audit/read/definitions.js';
+import { type Definitions, type FieldTable, idOf, parseDefinitions } from '../audit/read/definitions.js';
 import { configOf } from '../audit/rehearsal/config.js';
 import { type Drop, Dropped } from '../audit/rehearsal/dropped.js';
 import { isLoadable } from '../audit/rehearsal/sample.js';
@@ -13,6 +12,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { topology } from '../cluster/probes.js';
+import { type Conf, parseConf } from '../conf.js';
 import { UsageError } from '../errors.js';
 import { figure } from '../formatting.js';
 import { queueType } from '../scenario/topology.js';
@@ -32,7 +32,7 @@ const PLUGIN_OF_EXCHANGE = new Map([
 ]);
 
 /** The lists of a definitions file. */
-type Topology = Readonly<Record<keyof typeof LIMITS, readonly Table[]>>;
+type Topology = Readonly<Record<keyof typeof LIMITS, readonly FieldTable[]>>;
 
 export interface Like {
   /** As asked for, or else as rabbitmq.conf gives it away, or else 3. */
@@ -58,7 +58,7 @@ function readFiles(files: readonly string[]): { definitions: Definitions; conf: 
 }
 
 /** The team's services will declare their queues again, so each key stays that the broker knows and that is harmless. */
-function harmless(table: Table, prefix: string, version: string, dropped: Dropped): Table {
+function harmless(table: FieldTable, prefix: string, version: string, dropped: Dropped): FieldTable {
   return without(table, (key) => {
     const known = key.startsWith(prefix) ? keyOf(key.slice(prefix.length), version) : undefined;
     if (key === 'x-queue-type') return true;
