@@ -59,6 +59,9 @@ export type OnMissing = (queue: string, publishLog: PublishLog, seq: number) => 
 export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
   const { publishLog, byOrigin, mayHideLoss, routes } = copies;
   const tangled = new Set<string>();
+  /** Where a copy of a claimed message did not turn up, even one that was not itself claimed. */
+  const unfinished = new Set<string>();
+  const mixed = copies.mixed();
   const adrift = new Map<Stay, number>();
   const entries = new Map<string, Entry>();
   const sent = answersTo(publishLog);
@@ -82,14 +85,15 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
         if (twins > 1 && !canCount(stay, seq, copies)) tangled.add(queue);
         const isClaimed = isAddressed && publishLog.isClaimed(seq);
         book(entry, { stay, seq, twins, isClaimed }, onMissing);
+        if (mixed.size > 0 && publishLog.isClaimed(seq) && stay.holds(seq)) unfinished.add(queue);
         if (isClaimed && stay.isAdrift(seq)) adrift.set(stay, (adrift.get(stay) ?? 0) + 1);
       }
     }
   }
   for (const [{ possible }, count] of adrift)
     for (const { queue } of possible) (entries.get(queue) as Entry).adrift += count;
-  const met = [...copies.mixed()].flatMap((queue) => entries.get(queue) ?? []);
-  const isAnyLost = total(met).lost > 0;
+  const met = [...mixed].flatMap((queue) => entries.get(queue) ?? []);
+  const isAnyLost = met.some(({ queue }) => unfinished.has(queue));
   for (const entry of met) entry.unsure = isAnyLost || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';
   for (const entry of [...tangled]
     .flatMap((queue) => routes.downstreamOf(queue))

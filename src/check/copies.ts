@@ -58,29 +58,25 @@ export class Copies {
     const before = stay.round.get(seq);
     if (round > before && wasDelivered) stay.returns.increment(seq);
     if (round > before) stay.round.set(seq, round);
-    // If it comes again in the same round, then the broker never heard the reject. A publisher's retry is another matter.
-    const isRejectVoid = round > before || redelivered || !this.publishLog.wasRetried(seq);
-    if (
-      redelivered &&
-      round === before &&
-      reply !== 'reject' &&
-      stay.flags.has(seq, REJECTED) &&
-      this.publishLog.wasRetried(seq)
-    ) {
-      // This may as well be the retry's copy, and the reject was heard.
-      for (const next of this.routes.pathsFrom(queue).keys()) {
-        this.#mixed.add(next);
-        this.mayHideLoss.add(next);
-      }
-    }
-    if (round >= before && reply === 'reject') stay.flags.mark(seq, REJECTED);
-    else if (round >= before && wasDelivered && isRejectVoid) stay.flags.unmark(seq, REJECTED);
+    if (round >= before) this.#noteReply(stay, seq, delivery, round > before);
     if (reply === 'reject') this.#route(copy, queue, seq);
     stay.deliveries.increment(seq);
     if (reply === 'ack') stay.processings.increment(seq);
     if (reply === 'duplicate' && this.#isProcessed(queue, seq)) stay.flags.mark(seq, SKIPPED);
     if (redelivered) stay.flags.mark(seq, FLAGGED);
     return stay;
+  }
+
+  /** If a rejected copy comes again in the same round, then the broker never heard the reject. */
+  #noteReply({ flags, queue }: Stay, seq: number, { reply, redelivered }: Delivery, isNewRound: boolean): void {
+    if (reply === 'reject') flags.mark(seq, REJECTED);
+    if (reply === 'reject' || !flags.has(seq, REJECTED)) return;
+    // A publisher's retry or a shovel's can put it there twice, and then this may be the other one.
+    const mayBeDuplicate = !isNewRound && (this.publishLog.wasRetried(seq) || this.routes.hasShovels);
+    if (!mayBeDuplicate || redelivered) flags.unmark(seq, REJECTED);
+    if (!mayBeDuplicate || !redelivered) return;
+    for (const each of this.routes.downstreamOf(queue)) this.#mixed.add(each);
+    for (const next of this.routes.pathsFrom(queue).keys()) this.mayHideLoss.add(next);
   }
 
   #route(copy: Copy, from: string, seq: number, since?: number): void {
@@ -124,15 +120,21 @@ export class Copies {
 
   #bring(copy: Copy, queue: string, seq: number, delivery: Delivery): void {
     const stay = copy.in(queue);
-    if (stay.holds(seq)) return;
+    // With no death in its headers, it is not the dead letter that a reject has promised.
+    const isOther = delivery.isTraced && !delivery.deaths && !stay.isOrigin && stay.shovelledIn.get(seq) === 0;
+    if (stay.holds(seq) && !isOther) return;
     const byShovel = ({ by }: Hop): boolean => by === 'shovel';
     // A shovel may have taken it before its ack was lost, and a consumer then had it too.
-    const isUnexplained = (from: Stay): boolean => stay.arrivals(seq) === 0 && from.arrivals(seq) > 0;
-    const way =
-      copy.wayTo(queue, seq, byShovel) ??
-      copy.wayTo(queue, seq, this.#unseenHops(delivery)) ??
-      copy.wayTo(queue, seq, byShovel, isUnexplained);
-    copy.move(seq, way ?? []);
+    const isUnexplained = (from: Stay): boolean => (isOther || stay.arrivals(seq) === 0) && from.arrivals(seq) > 0;
+    const way = copy.wayTo(queue, seq, byShovel) ?? copy.wayTo(queue, seq, this.#unseenHops(delivery));
+    const second = way ? undefined : copy.wayTo(queue, seq, byShovel, isUnexplained);
+    copy.move(seq, way ?? second ?? []);
+    const from = second?.[0]?.from;
+    if (from === undefined || !copy.in(from).flags.has(seq, REJECTED)) return;
+    for (const next of this.routes.pathsFrom(from, ({ by }) => by === 'deadLetter').keys()) {
+      this.#mixed.add(next);
+      this.mayHideLoss.add(next);
+    }
   }
 
   /** The copy that a dead letter is, and its deaths since it became that copy. */

@@ -379,7 +379,8 @@ export class RunRecord {
       this.routes.isFedByShovel(queue);
     const isTraced = deaths !== undefined || (this.format >= 2 && !consumer.isExternal && !isStream && mayBeFresh);
     const stay = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced });
-    const isDirect = stay.isOrigin && !this.routes.isFedByShovel(queue);
+    const mayBeRequeued = redelivered && (this.routes.hasShovels || this.hasExternalConsumer(queue));
+    const isDirect = stay.isOrigin && !this.routes.isFedByShovel(queue) && !mayBeRequeued;
     if (isDirect && stay.deliveries.get(seq) === 1) deliveryLog.checkOrder(event, consumer, publishLog, seq);
     if (reply === 'ack' && stay.processings.get(seq) === 1)
       recovery.processed(event.t, publishLog.sentAt(seq), isDrain);

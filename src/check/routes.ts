@@ -200,8 +200,10 @@ export class Routes {
     const { certain, possible } = this.#routeOf(publish, queue, this.#now);
     const first = [...certain, ...possible];
     const isReturned = publish.mandatory && publish.exchange === undefined;
+    // Other queues feed one that has lost its own binding only by chance.
+    if (this.isBound(publish, queue)) return !isReturned && !first.includes(queue);
     const isShovelledInto = this.#shovels.some(({ from }) => from === undefined) && this.isFedByShovel(queue);
-    return !isReturned && !isShovelledInto && !first.some((each) => this.downstreamOf(each).includes(queue));
+    return !isShovelledInto && !first.some((each) => this.downstreamOf(each).includes(queue));
   }
 
   #routeOf(publish: Args<'publish'>, queue: string, bindings: Bindings): Destinations {

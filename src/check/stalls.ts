@@ -8,7 +8,10 @@ const STOPPING_MS = 1000;
 /** With no fault before it, a gap is listed as a stall only if it is this much longer than the time between publishes. */
 const NOTABLE_MS = 1000;
 
-type Owner = Pick<Cause, 'step' | 'verb'>;
+/** A confirm this soon after a fault may have been on its way already. */
+const IN_FLIGHT_MS = 20;
+
+type Owner = Pick<Cause, 'step' | 'verb'> & Partial<Cause>;
 
 /** The gaps between confirms of one queue, through one node or through any. */
 class Gaps {
@@ -78,7 +81,10 @@ class Gaps {
   /** `openUntil` is how long its publishes are known to have waited, if that is beyond their publisher's stop. */
   cutShort(openUntil = 0): void {
     if (!this.#stopped) return;
-    this.#keep(this.#stopped.owner, this.#stopped.t, false, openUntil);
+    const { owner, t } = this.#stopped;
+    // Nothing has shown that the queue came through this fault.
+    const isUntried = owner.kind === 'harm' && (this.#since ?? t) <= (owner.effect ?? t) + IN_FLIGHT_MS;
+    this.#keep(owner, t, false, isUntried ? Number.POSITIVE_INFINITY : openUntil);
     this.#stopped = undefined;
     this.#since = undefined;
   }

@@ -134,3 +134,12 @@ test('nor do they for a queue that was unbound for a while', () => {
   for (const verb of ['unbind', 'bind']) h.step({ [verb]: bindings[0] }) && p.confirmed(2);
   expect(verdictOf(h.finish(), 'maxStall:orders')).toBe('inconclusive');
 });
+
+test('a scenario that ends with its fault has not shown how long the stall is', () => {
+  const h = new History({ outcome: { orders: { maxStall: '1s' } } });
+  const p = h.publish();
+  const ids = [...p.confirmed(), p.send()];
+  h.kill(['n2', 'n3']).stopSending().fault('start', 'n2').wait(1500);
+  p.answer(ids[1]);
+  expect(verdictOf(h.finish({ orders: ids }), 'maxStall:orders')).toBe('inconclusive');
+});

@@ -39,9 +39,14 @@ function available(run, { queue, since, deadline, asked }) {
     !isServed(taken(publisher), since, deadline) &&
     !cameLate(publisher) &&
     (publisher.misses.some(({ at }) => isInTime(at)) || triesOf(publisher).some(({ sentAt }) => isInTime(sentAt)));
+  // One that began after the deadline cannot pass, and fails if it then asked for as long in vain.
+  const askedInVain = (publisher) => {
+    const began = Math.min(...triesOf(publisher).map(({ sentAt }) => sentAt));
+    return began > since && began < Infinity && !isServed(publisher, since, began + deadline - since - ROUND_TRIP_MS);
+  };
   return {
     mayPass: asked.length > 0 && asked.every(({ via }) => served.some(({ node }) => via === 'any' || via === node)),
-    mayFail: asked.some(wasLetDown),
+    mayFail: asked.some(wasLetDown) || publishersTo(run, queue).some(askedInVain),
   };
 }
 
