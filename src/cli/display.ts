@@ -81,7 +81,7 @@ export class Display implements Progress {
   #redraw({ nodes, queues }: Snapshot): void {
     if (nodes.length === 0) return;
     if (!this.#panel) {
-      this.#write(this.#stamped(this.#withCounts(`${this.#phase} (still)`)));
+      this.#write(this.#stamped(this.#withCounts(`${this.#phase} (still going on)`)));
       return;
     }
     const rows = queues

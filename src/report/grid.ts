@@ -1,6 +1,7 @@
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { type Verdict, worst } from '../check/verdict.js';
 import { collect, versionOf } from '../evidence/measures.js';
+import { isVersion } from '../plan/versions.js';
 
 export interface Cell {
   readonly verdict: Verdict | 'skipped' | undefined;
@@ -18,12 +19,13 @@ export interface Grid {
 
 /** Scenario by version. */
 export function gridOf({ runs, skipped }: Results): Grid {
-  const versions = [...new Set([...runs.map(versionOf), ...skipped.map(({ rabbitmq }) => rabbitmq)])].sort((a, b) =>
-    b.localeCompare(a, 'en', { numeric: true }),
-  );
+  const ran = runs.map(versionOf);
+  // A skip has the series that was asked for, and belongs under the release that this turned out to be.
+  const unrun = skipped.map(({ rabbitmq }) => rabbitmq).filter((asked) => !ran.some((each) => isVersion(each, asked)));
+  const versions = [...new Set([...ran, ...unrun])].sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
   const cellOf = (scenario: string, all: readonly Result[], version: string): Cell => {
     const own = all.filter((run) => versionOf(run) === version);
-    const skip = skipped.find((each) => each.scenario === scenario && each.rabbitmq === version);
+    const skip = skipped.find((each) => each.scenario === scenario && isVersion(version, each.rabbitmq));
     if (own.length === 0)
       return skip ? { verdict: 'skipped', text: 'skipped', reason: skip.reason } : { verdict: undefined, text: '' };
     const verdict = worst(own.map((run) => run.verdict));

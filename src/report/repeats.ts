@@ -69,7 +69,7 @@ export function repeatsTable({ stalls, losses, runs: all, leftOut, machines, com
     stalls.some(({ unended }) => unended > 0) &&
       'A stall that had not ended by the next fault, or by the end, is a lower bound and has no interval.',
     stalls.some(({ fault }) => fault === null) &&
-      'A stall after a step that is no fault counts only from a second on, so its row is of the runs that had one.',
+      'A stall after a step that is not a fault counts only if it lasts over a second. Its row covers only the runs that had one.',
     leftOut > 0 &&
       `${counted(leftOut, 'run')} broke off, and ${leftOut === 1 ? 'is' : 'are'} in none of these figures, except for any loss.`,
     machines > 1 && `The runs are from ${machines} kinds of machine, whose differences are in these times.`,

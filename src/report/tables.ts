@@ -1,9 +1,14 @@
-import { type Account, labelsByKey, type Result, type Stall } from '../check/result.js';
+import { type Account, type FaultRecord, labelsByKey, type Result, type Stall } from '../check/result.js';
 import { collect, faultOf } from '../evidence/measures.js';
+import { FAULTS } from '../faults/table.js';
 import { byteSize, figure, timeSpan } from '../formatting.js';
 
 /** Plain text, for the terminal, Markdown and HTML to lay out each in its own way. */
 export interface Table {
+  /** With `legend`, it is shown only where there is room, as in HTML. */
+  readonly title?: string;
+  /** How to read the table. */
+  readonly legend?: string;
   /** The first is the heading. */
   readonly rows: readonly (readonly string[])[];
   /** The columns after these hold figures. */
@@ -14,7 +19,25 @@ export interface Table {
 /** The tables that a result has something to put in. */
 export function tablesOf(result: Result): Table[] {
   if (result.traffic.length === 0) return [];
-  return [accountsTable, stallsTable, recoveryTable, latencyTable, costTable].flatMap((table) => table(result) ?? []);
+  return [accountsTable, stallsTable, recoveryTable, latencyTable, costTable]
+    .flatMap((table) => table(result) ?? [])
+    .map(withoutEmptyColumns);
+}
+
+/** A column of nothing but `-` says nothing about this run. */
+export function withoutEmptyColumns(table: Table): Table {
+  const [heading = [], ...body] = table.rows;
+  const isKept = heading.map((_, index) => index === 0 || body.some((row) => row[index] !== '-'));
+  return {
+    ...table,
+    rows: table.rows.map((row) => row.filter((_, index) => isKept[index])),
+    textColumns: isKept.slice(0, table.textColumns).filter(Boolean).length,
+  };
+}
+
+function faultName({ fault, nodes }: FaultRecord): string {
+  // A heal is booked to every node that had a rule, which says nothing of who was cut off.
+  return fault === 'heal' ? fault : `${fault} ${nodes.join(',')}`;
 }
 
 /** The copies of a queue are shown as one. */
@@ -32,18 +55,36 @@ export function kindOf(result: Result, label: string): string {
   return members.length > 0 ? `${type} of ${members.length}` : type;
 }
 
-const COUNTS: readonly [heading: string, count: (account: Account) => number | null, isAlwaysShown?: true][] = [
-  ['confirmed', (account) => account.confirmed, true],
-  ['sent blind', (account) => account.written],
-  ['moved in', (account) => account.claimed - account.confirmed - account.written],
-  ['refused', (account) => account.refused],
-  ['unanswered', (account) => account.indeterminate - account.written],
-  ['processed', (account) => account.processed, true],
-  ['discarded', (account) => account.discarded],
-  ['lost', (account) => account.lost, true],
-  ['duplicated', (account) => account.duplicated, true],
-  ['never confirmed', (account) => account.recovered, true],
-  ['unexpected', (account) => account.unexpected],
+interface Count {
+  /** The JSON's key, which is the column's heading too. */
+  readonly key: keyof Account;
+  /** Whether an account makes the column worth showing. By default it does if its count is not zero. */
+  readonly isTelling?: (account: Account) => boolean;
+  /** For a word that does not explain itself. */
+  readonly meaning?: string;
+}
+
+const always = (): boolean => true;
+const COUNTS: readonly Count[] = [
+  { key: 'confirmed', isTelling: always },
+  { key: 'refused' },
+  {
+    key: 'indeterminate',
+    isTelling: ({ indeterminate, written }) => indeterminate > written,
+    meaning: 'sent, and never answered',
+  },
+  { key: 'written', meaning: 'taken as safe by a publisher, though the lab saw no confirm' },
+  {
+    key: 'claimed',
+    isTelling: ({ claimed, confirmed, written }) => claimed !== confirmed + written,
+    meaning: 'what the queue must deliver, with the messages that came from other queues',
+  },
+  { key: 'processed', isTelling: always },
+  { key: 'discarded' },
+  { key: 'lost', isTelling: always },
+  { key: 'duplicated', isTelling: ({ processed }) => processed > 0 },
+  { key: 'recovered', meaning: 'processed, though never confirmed' },
+  { key: 'unexpected' },
 ];
 
 /** What became of each queue and its messages, with a row for each publisher that has a name or its own persistence. */
@@ -66,27 +107,26 @@ function accountsTable(result: Result): Table {
       accounts: traffic.filter(({ step }) => step === sender.step).map(({ account }) => account),
     }));
   });
-  const shown = COUNTS.filter(
-    ([, count, always]) => always || rows.some(({ accounts }) => accounts.some((each) => count(each))),
-  );
+  const all = rows.flatMap(({ accounts }) => accounts);
+  const shown = COUNTS.filter(({ key, isTelling }) => all.some(isTelling ?? ((account) => account[key])));
   const cell = (counts: (number | null)[]): string =>
     counts.includes(null) ? '?' : figure(counts.reduce<number>((sum, each) => sum + (each ?? 0), 0));
   const showsMessages = rows.some(({ text }) => text[3] !== 'persistent' && text[3] !== '');
   const width = showsMessages ? 4 : 3;
   return {
+    title: 'Messages',
     rows: [
-      [
-        ...['queue', 'type', 'state', 'messages'].slice(0, width),
-        ...shown.map(([heading]) =>
-          heading === 'sent blind' && result.traffic.some(({ isProgram }) => isProgram) ? 'said safe' : heading,
-        ),
-      ],
+      [...['queue', 'type', 'state', 'messages'].slice(0, width), ...shown.map(({ key }) => key)],
       ...rows.map(({ text, accounts }) => [
         ...text.slice(0, width),
-        ...shown.map(([, count]) => cell(accounts.map(count))),
+        ...shown.map(({ key }) => cell(accounts.map((account) => account[key]))),
       ]),
     ],
     textColumns: width,
+    notes: [
+      ...shown.flatMap(({ key, meaning }) => (meaning ? [`(${key}: ${meaning})`] : [])),
+      ...(all.some(({ lost }) => lost === null) ? ['(?: the lab could not count what was lost)'] : []),
+    ],
   };
 }
 
@@ -121,7 +161,7 @@ function stallsTable(result: Result): Table | undefined {
           own.some(
             (later) => later.step > step && later.from < (fault.begin + nextBegins) / 2 && later.to > nextBegins,
           );
-        if (runsOn) return 'into the next';
+        if (runsOn) return 'until after the next fault';
         return stall ? `${stall.ended ? '' : 'over '}${timeSpan(stall.ms)}` : '-';
       });
       const resolution = Math.min(
@@ -131,31 +171,46 @@ function stallsTable(result: Result): Table | undefined {
       );
       return [title, ...cells, Number.isFinite(resolution) ? `${resolution} ms` : '-'];
     });
-  const headings = steps.map(({ step, verb, fault }) =>
-    fault ? `${fault.fault} ${fault.nodes.join(',')}` : `${verb} (step ${step})`,
-  );
-  return { rows: [['stall', ...headings, 'resolution'], ...rows], textColumns: 1 };
+  const headings = steps.map(({ step, verb, fault }) => (fault ? faultName(fault) : `${verb} (step ${step})`));
+  return {
+    title: 'Stalls',
+    legend:
+      'A stall is the longest time with no confirm after that step. The resolution is the time between publishes, so no shorter stall can be seen.',
+    rows: [['stall', ...headings, 'resolution'], ...rows],
+    textColumns: 1,
+  };
 }
 
+/** The figures count from the last repair. If that is the lab's own tidying up, or there is none, they mean nothing. */
 function recoveryTable(result: Result): Table | undefined {
+  const repair = result.faults.findLast(({ fault, effect }) => FAULTS[fault].repairs && effect !== null);
+  if (!repair || repair.step === null) return undefined;
   const rows = groupsOf(result).flatMap(({ title, labels }) => {
     const own = labels.flatMap((label) => result.recovery[label] ?? []);
     const worst = (times: (number | null)[]): string =>
       times.includes(null) ? '-' : timeSpan(Math.max(...(times as number[])));
     if (own.every(({ oldestMessageMs }) => oldestMessageMs === null)) return [];
     const backlog = own.reduce((sum, each) => sum + each.backlog, 0);
+    // If nothing was read before the repair, the oldest message is simply as old as the run.
+    const wasRead = labels.reduce((sum, label) => sum + (result.queues[label]?.processed ?? 0), 0) > backlog;
     return [
       [
         title,
         worst(own.map(({ recoveryMs }) => recoveryMs)),
-        worst(own.flatMap(({ oldestMessageMs }) => oldestMessageMs ?? [])),
+        wasRead ? worst(own.flatMap(({ oldestMessageMs }) => oldestMessageMs ?? [])) : '-',
         figure(backlog),
         backlog > 0 ? worst(own.flatMap(({ backlogMs }) => backlogMs ?? [])) : '-',
       ],
     ];
   });
-  if (rows.length === 0 || result.faults.length === 0) return undefined;
-  return { rows: [['recovery', 'back after', 'oldest message', 'backlog', 'worked off in'], ...rows], textColumns: 1 };
+  if (rows.length === 0) return undefined;
+  return {
+    title: 'Recovery',
+    legend:
+      'The recovery time runs from the beginning of that step until the queue serves again. The backlog is the messages that were sent before the step and processed after it.',
+    rows: [[`after ${faultName(repair)}`, 'recovery time', 'oldest message', 'backlog', 'backlog time'], ...rows],
+    textColumns: 1,
+  };
 }
 
 /** Confirm latency is shown where the network was slowed, one row for each `publish` step and queue. */
@@ -164,14 +219,19 @@ function latencyTable({ faults, traffic }: Result): Table | undefined {
   if (slowed.length === 0) return undefined;
   const rows = traffic
     .toSorted((a, b) => a.step - b.step)
-    .map(({ step, name, queue, latencyMs }) => [
-      name ?? `step ${step}`,
+    .map(({ step, name, queue, latencyMs, isProgram }) => [
+      name ?? `${isProgram ? 'client' : 'publish'} (step ${step})`,
       queue,
       latency(latencyMs?.p50),
       latency(latencyMs?.p99),
     ]);
-  const notes = slowed.map(({ step, proof }) => `Step ${step}: ${proof}`);
-  return { rows: [['confirm latency', 'queue', 'p50', 'p99'], ...rows], textColumns: 2, notes };
+  const notes = slowed.flatMap((each) => (each.proof ? [`${faultName(each)} (step ${each.step}): ${each.proof}`] : []));
+  return {
+    title: 'Confirm latency',
+    rows: [['confirm latency', 'queue', 'p50', 'p99'], ...rows],
+    textColumns: 2,
+    notes,
+  };
 }
 
 export function latency(ms: number | null | undefined): string {
@@ -193,5 +253,9 @@ function costTable(result: Result): Table | undefined {
       byteSize(memoryBytes),
     ];
   });
-  return { rows: [['cost', 'backlog', 'confirmed/s', 'p50', 'p99', 'disk', 'memory'], ...rows], textColumns: 1 };
+  return {
+    title: 'Cost',
+    rows: [['cost', 'messages', 'confirmed/s', 'p50', 'p99', 'disk', 'memory'], ...rows],
+    textColumns: 1,
+  };
 }

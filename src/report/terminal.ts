@@ -1,8 +1,9 @@
 import { styleText } from 'node:util';
 import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
+import { collect } from '../evidence/measures.js';
 import { statisticsOf } from '../evidence/statistics.js';
-import { printable } from '../formatting.js';
+import { counted, printable } from '../formatting.js';
 import { findingsOf, groundOf, lagNoteOf, totalsOf } from './findings.js';
 import { columns, fitted, hanging } from './layout.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
@@ -64,12 +65,18 @@ export function renderResult(result: Result, style: Style): string {
     .join('\n\n');
 }
 
-/** The closing lines of several runs. One run alone needs none. */
+/** The closing lines of several runs, with the worst first and one line for repeats that ended alike. One run alone needs none. */
 export function renderTotals(results: Results, style: Style): string | undefined {
   const { runs, skipped, verdict } = results;
   if (runs.length <= 1 && skipped.length === 0) return undefined;
+  const lines = (['fail', 'inconclusive', 'pass'] as const).flatMap((wanted) =>
+    runs.filter((run) => run.verdict === wanted).map((run) => [wanted, titleOf(run), run.environment.rabbitmq ?? '']),
+  );
   const rows = [
-    ...runs.map((run) => [run.verdict, titleOf(run), run.environment.rabbitmq ?? '', '']),
+    ...collect(lines, (line) => JSON.stringify(line)).map((alike) => [
+      ...alike[0],
+      alike.length > 1 ? counted(alike.length, 'run') : '',
+    ]),
     ...skipped.map(({ scenario, rabbitmq, reason }) => ['skipped', scenario, rabbitmq, reason]),
   ];
   const repeats = statisticsOf(runs).map(

@@ -1,29 +1,19 @@
-// What a reader looks up after the picture: the clues to a failure, each check's evidence, and what the run stood on.
+// What a reader looks up after the picture: the messages and logs behind a failure, and what the run stood on.
 import { basename } from 'node:path';
 import type { JSX } from 'preact';
 import type { Result } from '../../check/result.js';
 import { machineOf } from '../../evidence/measures.js';
 import { printable } from '../../formatting.js';
+import { seconds } from '../check-evidence.js';
 import { groundOf } from '../findings.js';
 import type { Diagnostic } from '../story/diagnostics.js';
 import { eventOf } from '../story/narrative.js';
-import { Badge, seconds } from './parts.js';
 
-const LONGEST_EVIDENCE = 900;
-
-export function diagnosticAnchor(run: string, check: string, { checks }: Result): string {
+export function checkAnchor(run: string, check: string, { checks }: Result): string {
   return `${run}-check-${checks.findIndex(({ id }) => id === check) + 1}`;
 }
 
-export function Lead({
-  diagnostic,
-  result,
-  anchor,
-}: {
-  diagnostic: Diagnostic;
-  result: Result;
-  anchor: string;
-}): JSX.Element {
+export function Diagnosis({ diagnostic, result }: { diagnostic: Diagnostic; result: Result }): JSX.Element {
   const { check, messages, at, log } = diagnostic;
   // The faults between a message's first and last moment, or the first after it, are part of its life.
   const withFaults = (life: Diagnostic['messages'][number]['life']): typeof life => {
@@ -35,8 +25,7 @@ export function Lead({
     );
   };
   return (
-    <div class="clue" id={anchor}>
-      <h4>{printable(result.checks.find(({ id }) => id === check)?.detail ?? check)}</h4>
+    <>
       <div class="lives">
         {messages.map(({ id, life }) => (
           <div>
@@ -48,7 +37,7 @@ export function Lead({
                 </li>
               ))}
               {check.startsWith('lost:') && (
-                <li class="bad">It was never processed, and its queue did not have it at the end.</li>
+                <li class="bad">It was never processed from this queue, and was not there at the end.</li>
               )}
             </ol>
           </div>
@@ -59,40 +48,7 @@ export function Lead({
         {log.map(({ t, node, text }) => printable(`${seconds(t).padStart(10)}  ${node}  ${text}`)).join('\n') ||
           'No line was saved, leaving aside routine ones about connections.'}
       </pre>
-    </div>
-  );
-}
-
-function evidenceText(evidence: object): string {
-  const text = JSON.stringify(
-    evidence,
-    (_, value) => (typeof value === 'number' ? Math.round(value * 1000) / 1000 : value),
-    1,
-  );
-  const line = printable(text.replace(/\n */g, ' ').replace(/"(\w+)":/g, '$1:'));
-  return line.length > LONGEST_EVIDENCE ? `${line.slice(0, LONGEST_EVIDENCE)} … (the rest is in result.json)` : line;
-}
-
-export function Checks({ result }: { result: Result }): JSX.Element {
-  return (
-    <table class="checks">
-      <tbody>
-        {result.checks.map(({ id, verdict, detail, evidence }) => (
-          <tr>
-            <td>
-              <Badge verdict={verdict} />
-            </td>
-            <td>
-              <code>{printable(id)}</code>
-            </td>
-            <td>
-              {printable(detail)}
-              {evidence && <div class="evidence">{evidenceText(evidence)}</div>}
-            </td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
+    </>
   );
 }
 
@@ -103,7 +59,7 @@ export function Ground({ result }: { result: Result }): JSX.Element {
     Image: images && `${images.broker.ref} (${images.broker.id.slice(0, 19)})`,
     Machine: engine && machineOf(result),
     Engine: engine && `Docker ${engine.version} on ${engine.os}, Compose ${engine.compose}`,
-    StepContext: lab && `quorum-lab ${lab.version} on Node ${lab.node}`,
+    Lab: lab && `quorum-lab ${lab.version} on Node ${lab.node}`,
     Run: `${result.date ?? 'no date'}, seed ${result.seed ?? 'unknown'}, in the folder ${basename(result.dir)}`,
     Plugins: plugins?.join(', '),
     Settings: Object.entries(settings)

@@ -93,8 +93,8 @@ function Index({
       ))}
       {untold > 0 && (
         <p class="note">
-          {counted(untold, 'repeat')} had the verdict of a run that is told below. <code>quorum-lab report FOLDER</code>{' '}
-          tells any one run.
+          {counted(untold, 'repeat')} had the same verdict as a run that is shown below. To see any one run, use{' '}
+          <code>quorum-lab report FOLDER</code>.
         </p>
       )}
     </section>

@@ -3,19 +3,17 @@ import type { Verdict } from '../../check/verdict.js';
 import { printable } from '../../formatting.js';
 import type { Table } from '../tables.js';
 
-export function seconds(t: number): string {
-  return `${(t / 1000).toFixed(3)} s`;
-}
-
 export function Badge({ verdict, text = verdict }: { verdict: Verdict | 'skipped'; text?: string }): JSX.Element {
   return <span class={`badge ${verdict}`}>{text}</span>;
 }
 
-export function Figures({ table: { rows, textColumns, notes = [] } }: { table: Table }): JSX.Element {
+export function Figures({ table: { title, legend, rows, textColumns, notes = [] } }: { table: Table }): JSX.Element {
   const [heading = [], ...body] = rows;
   const kind = (index: number): string | undefined => (index < textColumns ? undefined : 'n');
   return (
     <div class="figures">
+      {title && <h5>{printable(title)}</h5>}
+      {legend && <p class="note">{legend}</p>}
       {body.length > 0 && (
         <table>
           <thead>

@@ -5,28 +5,29 @@ import { findingsOf, groundOf, lagNoteOf } from '../findings.js';
 import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { tablesOf } from '../tables.js';
-import { Checks, diagnosticAnchor, Ground, Lead } from './details.js';
+import { OtherChecks, Troubles } from './checks.js';
+import { checkAnchor, Ground } from './details.js';
 import { Badge, Figures } from './parts.js';
 import { Timeline } from './timeline.js';
 
 const MOST_PASSES_LISTED = 16;
 
-function Findings({ story: { result, diagnostics }, anchor }: { story: Story; anchor: string }): JSX.Element {
+function Findings({ story: { result }, anchor }: { story: Story; anchor: string }): JSX.Element {
   const all = findingsOf(result);
   const passes = all.filter(({ verdict }) => verdict === 'pass');
   const shown = [...all.filter(({ verdict }) => verdict !== 'pass'), ...passes.slice(0, MOST_PASSES_LISTED)];
   return (
     <ul class="findings">
-      {shown.map(({ id = '', verdict, detail }) => (
+      {shown.map(({ id, verdict, detail }) => (
         <li class={verdict} aria-label={verdict}>
           {printable(detail)}{' '}
-          {diagnostics.some(({ check }) => check === id) && (
-            <a href={`#${diagnosticAnchor(anchor, id, result)}`}>Follow it</a>
+          {id !== undefined && verdict !== 'pass' && (
+            <a href={`#${checkAnchor(anchor, id, result)}`}>See the evidence</a>
           )}
         </li>
       ))}
       {passes.length > MOST_PASSES_LISTED && (
-        <li class="pass">{counted(passes.length - MOST_PASSES_LISTED, 'more check')} passed.</li>
+        <li class="pass">More checks passed. They are all listed below, with their evidence.</li>
       )}
     </ul>
   );
@@ -34,7 +35,7 @@ function Findings({ story: { result, diagnostics }, anchor }: { story: Story; an
 
 /** One run: the verdict and the findings, the picture, and then all that backs them. */
 export function RunSection({ story, anchor }: { story: Story; anchor: string }): JSX.Element {
-  const { result, description, diagnostics, lanes, flowsLeftOut } = story;
+  const { result, description, lanes, flowsLeftOut } = story;
   const { command } = result.environment;
   const tables = tablesOf(result);
   const lagNote = lagNoteOf(result);
@@ -72,16 +73,12 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
           ))}
         </>
       )}
-      {diagnostics.length > 0 && <h3>Where it went wrong</h3>}
-      {diagnostics.map((diagnostic) => (
-        <Lead diagnostic={diagnostic} result={result} anchor={diagnosticAnchor(anchor, diagnostic.check, result)} />
-      ))}
-      <h3>Checks and their evidence</h3>
-      <Checks result={result} />
-      {tables.length > 0 && <h3>Messages</h3>}
+      <Troubles story={story} anchor={anchor} />
+      {tables.length > 0 && <h3>Figures</h3>}
       {tables.map((table) => (
         <Figures table={table} />
       ))}
+      <OtherChecks story={story} />
       <h3>Environment</h3>
       <Ground result={result} />
       {command && (

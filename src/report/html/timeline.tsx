@@ -12,11 +12,11 @@ const LEGEND_ROW = 21;
 const LEGEND: Readonly<Record<Fate, string>> = {
   confirmed: 'confirmed',
   late: `confirmed after over ${LATE_MS / 1000} s`,
-  claimed: 'taken as safe, no confirm seen',
+  claimed: 'written: no confirm seen',
   lost: 'lost',
-  unanswered: 'never answered',
+  unanswered: 'indeterminate: no answer',
   refused: 'refused by the broker',
-  unsent: "client's node unreachable",
+  unsent: 'refused: no connection',
 };
 
 function heading(text: string): Band {
@@ -72,9 +72,7 @@ function legends(story: Story): Band[] {
   const ofPublishes = fates.map((fate) => [fate, LEGEND[fate]] as const);
   const stalls = flows.flatMap(({ key }) => noticeableStalls(story, key));
   const ofStalls = [
-    ...(stalls.some(({ nodes }) => !nodes)
-      ? [['stall', "a fault's longest time with no confirm for any client"] as const]
-      : []),
+    ...(stalls.some(({ nodes }) => !nodes) ? [['stall', 'a time with no confirm for any client'] as const] : []),
     ...(stalls.some(({ nodes }) => nodes) ? [['stall local', 'the same, for the clients of some nodes'] as const] : []),
   ];
   return Object.entries({ Node: ofNodes, 'Publish, when sent': ofPublishes, Stall: ofStalls })
@@ -99,7 +97,7 @@ function axis({ from, to, result }: Story, x: Scale): Band {
       <path class="rule" d={`M${LEFT} 0H${RIGHT}${ticks.map((t) => `M${x(t)} 0v5`).join('')}`} />
       {lags.map((lag) => (
         <rect class="lag" x={x(lag.from)} y={-4} width={Math.ceil(x(lag.to) - x(lag.from))} height={4}>
-          <title>The lab stood still</title>
+          <title>The lab's own process was blocked</title>
         </rect>
       ))}
       {ticks.map((t) => (

@@ -20,6 +20,8 @@ export interface Flow {
 interface Trace {
   readonly triedAt: Column;
   readonly latency: Column;
+  /** The last publish that found no connection. One event stands for it and for all that were given up with it. */
+  lastUnsent: number;
 }
 
 /** Keeps what the judge does not: when each unsent publish was due, how long each confirm took, and which were lost. */
@@ -34,10 +36,13 @@ export class Flows {
     const trace = this.#traces.get(publishLog) ?? {
       triedAt: new Column(Float32Array),
       latency: new Column(Float32Array),
+      lastUnsent: -1,
     };
     this.#traces.set(publishLog, trace);
-    if (!publishLog.wasSent(event.seq)) trace.triedAt.set(event.seq, event.t);
-    else if (event.type === 'confirmed' && trace.latency.get(event.seq) === 0)
+    if (!publishLog.wasSent(event.seq)) {
+      trace.triedAt.set(event.seq, event.t);
+      trace.lastUnsent = Math.max(trace.lastUnsent, event.seq);
+    } else if (event.type === 'confirmed' && trace.latency.get(event.seq) === 0)
       trace.latency.set(event.seq, Math.max(0.001, event.t - publishLog.sentAt(event.seq)));
   }
 
@@ -51,20 +56,25 @@ export class Flows {
   slice(key: string, record: RunRecord, result: Result, axis: { from: number; to: number; slices: number }): Flow {
     const counts = Object.fromEntries(FATES.map((fate) => [fate, new Uint32Array(axis.slices)])) as Flow['counts'];
     const slowestMs = new Float32Array(axis.slices);
+    const sliceAt = (t: number): number =>
+      Math.max(0, Math.min(axis.slices - 1, Math.floor(((t - axis.from) / (axis.to - axis.from)) * axis.slices)));
     for (const { label } of record.labels.select(key)) {
       for (const publishLog of record.queue(label).publishLogs) {
         const trace = this.#traces.get(publishLog);
         // In a queue that could not be read, a message that did not turn up is not known to be lost.
         const lost = result.queues[label]?.lost ? this.#missing.get(label)?.get(publishLog) : undefined;
-        for (let seq = 0; seq < publishLog.length; seq++) {
+        const end = Math.max(publishLog.sentLength, (trace?.lastUnsent ?? -1) + 1);
+        for (let seq = 0; seq < end; seq++) {
           const t = publishLog.wasSent(seq) ? publishLog.sentAt(seq) : (trace?.triedAt.get(seq) ?? 0);
-          const share = (t - axis.from) / (axis.to - axis.from);
-          const slice = Math.max(0, Math.min(axis.slices - 1, Math.floor(share * axis.slices)));
+          const slice = sliceAt(t);
           const latency = trace?.latency.get(seq) ?? 0;
           const row = counts[lost?.get(seq) ? 'lost' : outcomeOf(publishLog, seq, latency)];
           row[slice] = (row[slice] ?? 0) + 1;
           slowestMs[slice] = Math.max(slowestMs[slice] ?? 0, latency);
         }
+        if (!trace || end === publishLog.length) continue;
+        const givenUp = sliceAt(trace.triedAt.get(trace.lastUnsent));
+        counts.unsent[givenUp] = (counts.unsent[givenUp] ?? 0) + publishLog.length - end;
       }
     }
     return { key, counts, slowestMs };

@@ -138,6 +138,11 @@ export function chapterOf(story: Story, fault: FaultRecord): string {
   return [`${eventOf(fault)}${why}.`, ...told, ...stalls, ...returnSentences(story, fault)].join(' ');
 }
 
+/** `step 3 (rabbitmqctl stop_app)`. */
+export function stepName({ steps }: Story, step: number): string {
+  return `step ${step} (${steps[step - 1]})`;
+}
+
 /** The stalls that belong to no fault, and so to no chapter, in the order of their beginnings. */
 export function asidesOf(story: Story): { at: number; text: string }[] {
   return story.flows
@@ -146,7 +151,7 @@ export function asidesOf(story: Story): { at: number; text: string }[] {
         .filter((stall) => !faultOf(story.result, stall))
         .map((stall) => ({
           at: stall.from,
-          text: `After step ${stall.step} (${stall.verb}): ${stallSentence(story, key, stall)}`,
+          text: `After ${stepName(story, stall.step)}: ${stallSentence(story, key, stall)}`,
         })),
     )
     .sort((a, b) => a.at - b.at);

@@ -56,7 +56,7 @@ test('the reports tell it with its own step, and not with a later fault', async 
   const dir = scratch();
   save(join(dir, 'run'), stalling(4000, { step: POLICY, kill: true }));
   const { html, markdown } = await reportsOf(dir);
-  expect(html).toContain('After step 2 (policy): orders confirmed nothing for 4,000 ms');
+  expect(html).toMatch(/After step 2 \(policy name: [^<]+\): orders confirmed nothing for 4,000 ms/);
   expect(/<ol class="chapters">.*?<\/ol>/s.exec(html)[0]).not.toContain('4,000 ms');
   expect(markdown).toContain('| stall | policy (step 2) | kill n1 |');
 });

@@ -111,6 +111,18 @@ test('each publish is drawn once, as what became of it', async () => {
   });
 });
 
+test('publishes that were given up together are drawn when that happened, however many they are', async () => {
+  const history = new History();
+  const publisher = history.publish();
+  const ids = publisher.confirmed(2);
+  const client = Number(ids[0].split('.')[0]);
+  history.wait(5000).add({ type: 'refused', client, seq: 2, why: 'unsent', count: 99_999_998 });
+  const { flows } = await told(history.drain({ orders: ids }));
+  const { unsent } = flows[0].counts;
+  expect([...unsent.filter(Boolean)]).toEqual([99_999_998]);
+  expect(unsent.findIndex(Boolean)).toBeGreaterThan(unsent.length / 2);
+});
+
 test('the headline never calls an unread queue, or a broken run, sound', () => {
   const history = new History();
   history.publish().confirmed(3);
@@ -146,7 +158,9 @@ test('a failed check leads to the first messages, their lives, and the log lines
       log: [{ t: 10_200, node: 'n2', text: '[error] node rabbit@n1 down' }],
     },
   ]);
-  expect((await reportsOf(dir)).html).toMatch(/Follow it.*Message 1\.2.*\(n1 was killed\).*node rabbit@n1 down/s);
+  expect((await reportsOf(dir)).html).toMatch(
+    /See the evidence.*Message 1\.2.*\(n1 was killed\).*node rabbit@n1 down/s,
+  );
   expect((await told(failover())).diagnostics).toEqual([]);
 });
 

@@ -44,6 +44,27 @@ test('a report gives the verdict, what the run stood on, every failure and the f
   expect(text).not.toMatch(/undefined|NaN|null|Infinity/);
 });
 
+test('each count is shown under its key in the JSON, with the value that it has there', () => {
+  const result = lossy();
+  const [headings, row] = tablesOf(result)[0].rows.map((cells) => cells.slice(3));
+  expect(headings).toEqual(['confirmed', 'indeterminate', 'processed', 'lost', 'duplicated']);
+  expect(row).toEqual(headings.map((key) => result.queues.orders[key].toLocaleString('en-US')));
+});
+
+test('a run that no step repaired has no figures of recovery', () => {
+  expect(tablesOf(lossy()).map(({ title }) => title)).toEqual(['Messages', 'Stalls']);
+});
+
+test.each([
+  ['debian', "RabbitMQ 4.2.5 (Debian's build),"],
+  ['conda-forge', "RabbitMQ 4.2.5 (conda-forge's build),"],
+  ['official', 'RabbitMQ 4.2.5,'],
+])('a broker from %s is called %s', (origin, text) => {
+  const result = lossy();
+  const environment = { ...result.environment, images: { broker: { origin } } };
+  expect(renderResult({ ...result, environment }, PLAIN)).toContain(text);
+});
+
 test('a stall that never ended is shown as a lower bound, with the resolution', () => {
   expect(stallsTable(lossy())).toMatch(/(over|at least) 876 ms.*10 ms/);
 });
@@ -54,10 +75,12 @@ test('a loss that could not be counted is not shown as a number', () => {
   expect(cell(accountsTable(h.finish({ orders: 'unreadable' })), 'orders', 'lost')).toMatch(/^\D+$/);
 });
 
-test('dead letters in a queue that has its own publisher are not shown as blind sends, nor as a negative count', () => {
+test('dead letters in a queue that has its own publisher are shown as claimed, and not as written', () => {
   const h = new History({ queues: { orders: { deadLetter: 'dead' }, dead: {} } });
   const dead = [...h.publish().confirmed(3), ...h.publish({ to: 'dead' }).confirmed()];
-  expect(accountsTable(h.finish({ dead }))).not.toMatch(/blind|-\d/);
+  const table = accountsTable(h.finish({ dead }));
+  expect(['confirmed', 'claimed'].map((heading) => cell(table, 'dead', heading))).toEqual(['1', '4']);
+  expect(table).not.toContain('written');
 });
 
 test('a run that broke off says why, and so does an empty one', () => {
@@ -94,6 +117,7 @@ test('the totals count runs and skips, and give the reason for each skip', () =>
   const runs = ['pass', 'pass', 'fail'].map((verdict) => ({ ...new Judge().result('run'), verdict }));
   const text = renderTotals(gather(runs, [{ scenario: 'old', rabbitmq: '4.2.5', reason: 'only for 3.13' }]), PLAIN);
   for (const part of ['FAIL', '2 passed', '1 failed', '1 skipped', 'only for 3.13']) expect(text).toContain(part);
+  expect(text).toMatch(/^fail +unknown\npass +unknown +2 runs\nskipped/);
 });
 
 test('wrapping keeps every word, within the width wherever a word fits', () => {
