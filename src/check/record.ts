@@ -228,11 +228,23 @@ export class RunRecord {
     if (shovel && step.refused === undefined) this.routes.addShovel(shovel);
     if (!this.timeline.stepBegins(step, t)) return;
     this.leaders.watchFromNow();
-    if (step.verb === 'expect') this.service.reset(t);
+    if (step.verb === 'expect') this.#countFromStep(t);
     else {
       this.closures.clear();
       this.routes.changeBegins();
     }
+  }
+
+  /**
+   * A run in format 1 took any earlier confirm for evidence, and so stopped watching at once. Its publishers keep that
+   * evidence if they were still being served when the step began.
+   */
+  #countFromStep(t: number): void {
+    const isServed = (log: PublishLog): boolean =>
+      [...this.service.contacts(log).values()].some(({ lastServedAt }) => t - lastServedAt < 1000 + (log.everyMs ?? 0));
+    const isStarting = (log: PublishLog): boolean => t - log.startedAt < 1000;
+    if (this.format === 1) this.service.keepOnly((log) => isServed(log) || isStarting(log));
+    else this.service.reset(t);
   }
 
   step(number: number): Step {

@@ -19,6 +19,8 @@ export class Contact {
   firstAttemptAt = Number.POSITIVE_INFINITY;
   lastAttemptAt = Number.NEGATIVE_INFINITY;
   firstConfirm: Observation | undefined;
+  /** When the latest confirm came. */
+  lastServedAt = Number.NEGATIVE_INFINITY;
 
   attempt(t: number): void {
     this.firstAttemptAt = Math.min(this.firstAttemptAt, t);
@@ -45,6 +47,10 @@ export class Service {
     this.since = t;
     this.#contacts = new Map();
     this.#deliveries = new Map();
+  }
+
+  keepOnly(isKept: (publishLog: PublishLog) => boolean): void {
+    this.#contacts = new Map([...this.#contacts].filter(([publishLog]) => isKept(publishLog)));
   }
 
   contacts(publishLog: PublishLog): ReadonlyMap<string, Contact> {
@@ -124,6 +130,7 @@ export class Service {
         if (event.type === 'refused') contact.refusals++;
         else {
           const { seq, t } = event;
+          contact.lastServedAt = t;
           contact.firstConfirm ??= {
             id: messageId(publishLog.client, seq),
             t,

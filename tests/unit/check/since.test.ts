@@ -143,3 +143,12 @@ test('a scenario that ends with its fault has not shown how long the stall is', 
   p.answer(ids[1]);
   expect(verdictOf(h.finish({ orders: ids }), 'maxStall:orders')).toBe('inconclusive');
 });
+
+test.each([
+  [100, 'pass'],
+  [5000, 'inconclusive'],
+])('a run in format 1, which stopped watching at a confirm from %i ms before the step, is a %s', (age, verdict) => {
+  const h = new History({}, 1);
+  h.publish().confirmed();
+  expect(h.wait(age).expect({ available: 'orders' }).verdict).toBe(verdict);
+});
