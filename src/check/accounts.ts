@@ -93,8 +93,10 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
   for (const [{ possible }, count] of adrift)
     for (const { queue } of possible) (entries.get(queue) as Entry).adrift += count;
   const met = [...mixed].flatMap((queue) => entries.get(queue) ?? []);
+  const mayRepeat = routes.hasShovels && routes.wasInterrupted;
   const isAnyLost = met.some(({ queue }) => unfinished.has(queue));
-  for (const entry of met) entry.unsure = isAnyLost || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';
+  for (const entry of met)
+    entry.unsure = isAnyLost || mayRepeat || mayHideLoss.has(entry.queue) ? 'all' : 'all but lost';
   for (const entry of [...tangled]
     .flatMap((queue) => routes.downstreamOf(queue))
     .flatMap((q) => entries.get(q) ?? [])) {

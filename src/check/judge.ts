@@ -46,6 +46,8 @@ export class Judge {
   #start: EventOf<'start'> | undefined;
   #record: RunRecord | undefined;
   #current: StepInProgress | undefined;
+  /** Format 1 could end an `expect` step on old evidence. What came after it, before the next fault, may still decide it. */
+  #endedEarly: StepInProgress[] = [];
   #end: EventOf<'end'> | undefined;
   #lastAt = 0;
   #stepsDone = 0;
@@ -73,6 +75,7 @@ export class Judge {
     if (!record) throw new Error('the history does not begin with "start"');
     record.take(event);
     this.observer?.event(event, record);
+    if (this.#endedEarly.length > 0) this.#reassess(event, record);
     switch (event.type) {
       case 'step': {
         const step = record.step(event.step);
@@ -119,6 +122,8 @@ export class Judge {
           const { step, answers } = this.#current;
           this.#stepChecks.set(event.step, [...this.#assess(event.t).checks, ...failureChecks(step, answers)]);
         }
+        if (record.format === 1 && this.#mishaps.length === 0 && this.isOpen(event.t))
+          this.#endedEarly.push(this.#current);
         this.#stepsDone++;
         this.#current = undefined;
         break;
@@ -169,8 +174,18 @@ export class Judge {
     return this.#assess(now).isOpen;
   }
 
-  #assess(now: number): { checks: Check[]; isOpen: boolean } {
-    const current = this.#current;
+  #reassess({ type, t }: Event, { timeline }: RunRecord): void {
+    if (timeline.since.kind !== 'start') this.#endedEarly = [];
+    if (type !== 'confirmed') return;
+    this.#endedEarly = this.#endedEarly.filter((ended) => {
+      const { checks } = this.#assess(t, ended);
+      const hasPassed = checks.every(({ verdict }) => verdict === 'pass');
+      if (hasPassed) this.#stepChecks.set(ended.step.number, checks);
+      return !hasPassed;
+    });
+  }
+
+  #assess(now: number, current = this.#current): { checks: Check[]; isOpen: boolean } {
     if (!this.#record || current?.step.verb !== 'expect') return { checks: [], isOpen: false };
     const { step, begunAt, via, goals, firstClaims, reading } = current;
     const context: Context = { record: this.#record, begunAt, now, via, goals, firstClaims, reading };
@@ -226,6 +241,7 @@ export class Judge {
       dir,
       date: start?.date ?? null,
       environment: { ...start?.environment, queues: declared },
+      steps: record?.steps.map(describeStep) ?? [],
       checks,
       ...tables,
       elections: record?.leaders.elections ?? [],

@@ -152,7 +152,8 @@ function judgeAmount(
   const share = count === 0 ? 'none' : count === base ? 'all' : figure(count);
   let said = `${subject}: ${share} of ${messages} ${what === 'flagged' ? 'flagged as redelivered' : what}`;
   if (what === 'duplicated') said = `${subject}: ${counted(count, 'duplicate')} of ${messages}`;
-  if (what === 'recovered') said = `${subject}: ${counted(count, 'message')} processed though never confirmed`;
+  if (what === 'recovered')
+    said = `${subject}: ${counted(count, 'message')} recovered (processed, though never confirmed)`;
   if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
 
   const [exemption] = what === 'lost' ? entries.flatMap((entry) => ending.doubts.exemptionFor(entry) ?? []) : [];

@@ -63,7 +63,7 @@ export class RunRecord {
 
   constructor(
     readonly scenario: Scenario,
-    private readonly format: number,
+    readonly format: number,
   ) {
     this.labels = new Labels(scenario);
     this.steps = stepsOf(scenario);
@@ -163,6 +163,7 @@ export class RunRecord {
       case 'begin':
         if (FAULTS[event.fault].harms && event.step !== this.timeline.threat.step) this.leaders.watchFromNow();
         this.closures.clear();
+        this.routes.wasInterrupted ||= FAULTS[event.fault].harms;
         this.timeline.begin(event);
         break;
       case 'effect':
@@ -235,15 +236,9 @@ export class RunRecord {
     }
   }
 
-  /**
-   * A run in format 1 took any earlier confirm for evidence, and so stopped watching at once. Its publishers keep that
-   * evidence if they were still being served when the step began.
-   */
+  /** A run in format 1 did not wait for a new publish, so any confirm that came after the step began must do. */
   #countFromStep(t: number): void {
-    const isServed = (log: PublishLog): boolean =>
-      [...this.service.contacts(log).values()].some(({ lastServedAt }) => t - lastServedAt < 1000 + (log.everyMs ?? 0));
-    const isStarting = (log: PublishLog): boolean => t - log.startedAt < 1000;
-    if (this.format === 1) this.service.keepOnly((log) => isServed(log) || isStarting(log));
+    if (this.format === 1) this.service.forgetConfirms();
     else this.service.reset(t);
   }
 

@@ -123,6 +123,8 @@ export interface Result {
   readonly dir: string;
   readonly date: string | null;
   readonly environment: Partial<Environment> & { readonly queues: Record<string, DeclaredQueue> };
+  /** What each step does, in one line. Step 1 is the first. */
+  readonly steps: readonly string[];
   readonly checks: readonly Check[];
   readonly queues: Record<string, { readonly state: QueueState } & Account>;
   readonly elections: readonly Election[];

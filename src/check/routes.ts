@@ -39,6 +39,8 @@ export class Routes {
   readonly #deadLettering = new Map<string, EventOf<'deadLettering'>[]>();
   /** The routing as the broker last gave it. */
   recorded: Routing | undefined;
+  /** There has been a fault, after which a shovel may move a message a second time. */
+  wasInterrupted = false;
   /** A step is under way that may be changing it. */
   #isChanging = false;
 

@@ -19,8 +19,6 @@ export class Contact {
   firstAttemptAt = Number.POSITIVE_INFINITY;
   lastAttemptAt = Number.NEGATIVE_INFINITY;
   firstConfirm: Observation | undefined;
-  /** When the latest confirm came. */
-  lastServedAt = Number.NEGATIVE_INFINITY;
 
   attempt(t: number): void {
     this.firstAttemptAt = Math.min(this.firstAttemptAt, t);
@@ -49,8 +47,9 @@ export class Service {
     this.#deliveries = new Map();
   }
 
-  keepOnly(isKept: (publishLog: PublishLog) => boolean): void {
-    this.#contacts = new Map([...this.#contacts].filter(([publishLog]) => isKept(publishLog)));
+  forgetConfirms(): void {
+    for (const contacts of this.#contacts.values())
+      for (const contact of contacts.values()) contact.firstConfirm = undefined;
   }
 
   contacts(publishLog: PublishLog): ReadonlyMap<string, Contact> {
@@ -130,7 +129,6 @@ export class Service {
         if (event.type === 'refused') contact.refusals++;
         else {
           const { seq, t } = event;
-          contact.lastServedAt = t;
           contact.firstConfirm ??= {
             id: messageId(publishLog.client, seq),
             t,

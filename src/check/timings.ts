@@ -3,6 +3,7 @@ import { milliseconds } from '../scenario/duration.js';
 import type { Outcome } from '../scenario/schema.js';
 import type { RunRecord } from './record.js';
 import type { Stall } from './result.js';
+import { nameOf } from './timeline.js';
 import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
 
 interface Timed {
@@ -22,7 +23,7 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const said = ({ ms, ended, step, from, to }: Stall): string => {
     const begin = record.timeline.causes.find((cause) => cause.step === step)?.begin ?? from;
     const when = begin - from > Math.max(1000, to - begin) ? ', until after' : ' after';
-    return `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)}${when} step ${step}; ${maxStall} was allowed`;
+    return `${queue} stalled for ${ended ? '' : 'at least '}${timeSpan(ms)}${when} ${nameOf(record.step(step))}; ${maxStall} was allowed`;
   };
   // Publishers take turns, so a gap can be as long as the time between one publisher's messages with nothing wrong.
   const slack = (from: number, to: number): number => {
@@ -63,7 +64,7 @@ export function judgeLatency(
     ([step]) => sender === undefined || record.steps[step - 1]?.as === sender,
   );
   const findings = throughputs.map(([step, throughput]): Finding => {
-    const subject = `${queue} (from ${sender ?? `step ${step}`})`;
+    const subject = `${queue} (from ${sender ?? `the publisher of step ${step}`})`;
     const median = throughput.figures().latencyMs?.p50;
     if (median === undefined) return inconclusive(`No message to ${subject} was confirmed, so it has no latency.`);
     const said = `${subject}: the median confirm took ${median.toFixed(1)} ms; ${bounds} was expected`;

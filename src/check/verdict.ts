@@ -36,5 +36,5 @@ export function combine(id: string, findings: readonly Finding[]): Check {
   const first = alike[0] ?? inconclusive('There was nothing to judge.');
   if (findings.length <= 1) return { id, ...first };
   const share = alike.length === findings.length ? 'All' : `${alike.length} of`;
-  return { id, ...first, detail: `${share} ${counted(findings.length, 'queue')}. The first: ${first.detail}` };
+  return { id, ...first, detail: `${first.detail} ${share} ${counted(findings.length, 'queue')} got this verdict.` };
 }

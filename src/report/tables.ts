@@ -171,7 +171,11 @@ function stallsTable(result: Result): Table | undefined {
       );
       return [title, ...cells, Number.isFinite(resolution) ? `${resolution} ms` : '-'];
     });
-  const headings = steps.map(({ step, verb, fault }) => (fault ? faultName(fault) : `${verb} (step ${step})`));
+  const headings = steps.map(({ step, verb, fault }) =>
+    fault
+      ? faultName(fault)
+      : `${verb === 'ctl' ? result.steps[step - 1]?.split(' ', 2).join(' ') : verb} (step ${step})`,
+  );
   return {
     title: 'Stalls',
     legend:

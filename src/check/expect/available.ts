@@ -13,9 +13,7 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   const { effect: from, what, kind } = timeline.since;
   const publishers = record
     .queue(queue)
-    .publishLogs.filter(
-      ({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > service.since),
-    );
+    .publishLogs.filter(({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > from));
   const routes =
     via ??
     [...new Set(publishers.map((publishLog) => publishLog.via))].filter(

@@ -67,7 +67,12 @@ export function presence(things: Things, wanted: boolean, allowed: string, conte
     const found = lookUp(things, context.record.labels, topology);
     const wrong = found.filter(({ isThere }) => isThere !== wanted).map(({ what }) => what);
     if (wrong.length > 0) return fail(`${wanted ? 'Missing' : 'Still there'}: ${listed(wrong)}.`, { wrong });
-    return pass(`${wanted ? 'There' : 'Not there'}: ${listed(found.map(({ what }) => what))}.`);
+    return pass(
+      `The broker ${wanted ? 'has' : 'does not have'} ${listed(
+        found.map(({ what }) => what),
+        wanted ? 'and' : 'or',
+      )}.`,
+    );
   });
 }
 

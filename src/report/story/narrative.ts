@@ -139,7 +139,7 @@ export function chapterOf(story: Story, fault: FaultRecord): string {
 }
 
 /** `step 3 (rabbitmqctl stop_app)`. */
-export function stepName({ steps }: Story, step: number): string {
+export function stepName({ result: { steps } }: Story, step: number): string {
   return `step ${step} (${steps[step - 1]})`;
 }
 

@@ -1,7 +1,6 @@
 import type { RunRecord } from '../../check/record.js';
 import { gather, type Result, type Results } from '../../check/result.js';
 import type { Event } from '../../history/events.js';
-import { describeStep } from '../../scenario/describe.js';
 import { nodeNames } from '../../scenario/schema.js';
 import { judgeRun, type Saved } from '../../store/saved.js';
 import { type Diagnostic, diagnosticsOf } from './diagnostics.js';
@@ -16,8 +15,6 @@ const MOST_FLOWS = 8;
 export interface Story {
   readonly result: Result;
   readonly description: string | undefined;
-  /** What each step does, in one line. */
-  readonly steps: readonly string[];
   /** From the first step until the last repair, on the history's clock. */
   readonly from: number;
   readonly to: number;
@@ -64,7 +61,6 @@ export async function storyOf(dir: string): Promise<Story> {
   const bare = {
     result,
     description: record?.scenario.description,
-    steps: record?.steps.map(describeStep) ?? [],
     from,
     to: end,
     lanes: [],

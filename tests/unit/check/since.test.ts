@@ -145,10 +145,13 @@ test('a scenario that ends with its fault has not shown how long the stall is', 
 });
 
 test.each([
-  [100, 'pass'],
-  [5000, 'inconclusive'],
-])('a run in format 1, which stopped watching at a confirm from %i ms before the step, is a %s', (age, verdict) => {
+  ['confirmed', 'pass'],
+  ['nacked', 'inconclusive'],
+])('a run in format 1, which stopped watching at an old confirm and was then %s, is a %s', (answer, verdict) => {
   const h = new History({}, 1);
-  h.publish().confirmed();
-  expect(h.wait(age).expect({ available: 'orders' }).verdict).toBe(verdict);
+  const p = h.publish();
+  p.confirmed();
+  h.wait(5000).expect({ available: 'orders' });
+  p.gets(answer);
+  expect(verdictOf(h.finish(), 'step-2:available:orders')).toBe(verdict);
 });
