@@ -14,7 +14,7 @@ export function addEvidenceCommands(
   program
     .command('report')
     .description('write report.html, junit.xml and summary.md of saved runs, or merge shards, without Docker')
-    .argument('<dir...>', 'run folders, --out folders, or folders of those')
+    .argument('<dir...>', 'run folders, --out folders, or folders of those; or a cluster of "up", for its game day')
     .option('--out <dir>', 'where the reports go (default: into the folder, if there is one)', flags.folder)
     .addOption(flags.jsonFlag)
     .addHelpText(

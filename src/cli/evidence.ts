@@ -6,10 +6,13 @@ import { printable } from '../formatting.js';
 import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
 import { renderSummary } from '../report/summary.js';
 import { reportOn } from '../report/write.js';
+import { isDayFolder } from '../store/day.js';
 import { findSaved, judgeSaved } from '../store/saved.js';
 import { statOf } from '../text-file.js';
 import { EXIT } from './exit.js';
 import { addToJobSummary, conclude, print, printJson, styleOf } from './output.js';
+
+const CLUSTER_NAME = /^quorum-lab-[0-9a-f]{8}$/;
 
 export async function report(
   paths: readonly [string, ...string[]],
@@ -19,6 +22,8 @@ export async function report(
     throw new UsageError('say with --out where the report of these folders goes');
   if (out !== undefined && statOf(out)?.isDirectory() === false)
     throw new UsageError(`${out} is a file: name a folder with --out`);
+  if (paths.length === 1 && (isDayFolder(paths[0]) || (CLUSTER_NAME.test(paths[0]) && !statOf(paths[0]))))
+    return (await import('./day-report.js')).reportDay(paths[0], { out, json });
   const own = statOf(paths[0])?.isFile() ? dirname(paths[0]) : paths[0];
   const { results, html } = await reportOn(findSaved(paths), out ?? own);
   addToJobSummary(() => renderSummary(results));

@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { parseDocument } from 'yaml';
 import { unknownName } from '../formatting.js';
 import { DEFAULT_VERSION, resolveVersion } from '../plan/versions.js';
+import { clusterSchema } from '../scenario/cluster.js';
 import { DURATION, milliseconds } from '../scenario/duration.js';
 import type { Settings } from '../scenario/sweep.js';
 import { VERSION } from '../scenario/values.js';
@@ -21,6 +22,12 @@ export function version(text: string): string {
 /** Adds to the versions of an earlier use of the flag. */
 export function versions(text: string, earlier: string[] | undefined): string[] {
   return [...new Set([...(earlier ?? []), ...text.split(',').map(version)])];
+}
+
+export function plugins(text: string, earlier: string[] | undefined): string[] {
+  const names = text.split(',').map((name) => name.trim());
+  if (clusterSchema.safeParse({ plugins: names }).success) return [...new Set([...(earlier ?? []), ...names])];
+  throw new InvalidArgumentError('Give plugins with commas between them, such as rabbitmq_shovel,rabbitmq_stream.');
 }
 
 export function folder(text: string): string {

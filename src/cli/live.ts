@@ -1,20 +1,23 @@
 // The commands that talk to Docker.
 import { randomInt } from 'node:crypto';
+import { grouped } from '../audit/model/routing.js';
 import { sweptSettingWarnings } from '../audit/scenario-settings.js';
 import type { Result, Results } from '../check/result.js';
 import type { NodeUrls } from '../endpoint.js';
-import { printable } from '../formatting.js';
+import { figure, listed, printable } from '../formatting.js';
 import { requireRunnable, TESTED_VERSIONS } from '../plan/versions.js';
 import { columns, hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
+import { closeDay, hasDay } from '../run/day.js';
 import { isLeased } from '../run/locks.js';
 import { runAll } from '../run/run-all.js';
-import { up as leaveStanding } from '../run/up.js';
+import { up as leaveStanding, type Standing, type UpRequest } from '../run/up.js';
 import { down as clear, diagnose } from '../runtime/open.js';
 import { type Selected, select } from '../scenario/catalogue.js';
 import type { Settings } from '../scenario/sweep.js';
 import { defaultOut } from '../store/folder.js';
+import { confirm } from './confirm.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
 import { addToJobSummary, complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
@@ -49,11 +52,19 @@ export async function execute(
   const { out = defaultOut(), rabbitmq, image, seed = randomInt(1_000_000), keep = false, json } = flags;
   const { set: settings, repeat, shard, cluster } = flags;
   const request = { selected, versions: rabbitmq, image, seed, settings, repeat, shard, cluster, out, keep };
-  const { html, ...results } = await runAll(request, new Display(signal, flags), ({ result, kept }) => {
-    if (!json) show(result);
-    if (!kept) return;
-    (json ? complain : print)(`The cluster is still up, until "${PROGRAM} down ${kept.id}":\n${urlTable(kept.nodes)}`);
-  });
+  const mayAsk = !flags.yes && process.stdin.isTTY && process.stderr.isTTY;
+  const asking = mayAsk ? { confirm: (question: string) => confirm(question, signal) } : {};
+  const { html, ...results } = await runAll(
+    { ...request, ...asking },
+    new Display(signal, flags),
+    ({ result, kept }) => {
+      if (!json) show(result);
+      if (!kept) return;
+      (json ? complain : print)(
+        `The cluster is still up, until "${PROGRAM} down ${kept.id}":\n${urlTable(kept.nodes)}`,
+      );
+    },
+  );
   if (html !== undefined) (json ? complain : print)(printable(`Report: ${html}`));
   return results;
 }
@@ -70,17 +81,41 @@ export function run(words: readonly string[], flags: RunFlags): Promise<number> 
   });
 }
 
-export function up(
-  flags: Consent & { nodes: number; rabbitmq?: string; image?: string; json?: true },
-): Promise<number> {
+function leftOut({ dropped, unavailable }: Standing): string[] {
+  const drops = [...grouped(dropped, ({ why }) => why)].map(
+    ([why, alike]) => `Left out ${alike.map(({ what, count }) => `${what} (${figure(count)})`).join(', ')}: ${why}.`,
+  );
+  const faults = [...grouped(unavailable, ({ reason }) => reason)].map(
+    ([reason, alike]) =>
+      `This engine does not allow ${listed(
+        alike.map(({ fault }) => fault),
+        'or',
+      )}: ${reason}.`,
+  );
+  return [...drops, ...faults];
+}
+
+export function up(flags: Consent & UpRequest & { json?: true }): Promise<number> {
   requireRunnable([flags.rabbitmq]);
   return interruptible(async (signal) => {
-    const { id, rabbitmq, dockerHost, nodes } = await leaveStanding(flags, new Display(signal, flags));
-    if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes });
+    const standing = await leaveStanding(flags, new Display(signal, flags));
+    const { id, rabbitmq, dockerHost, nodes, record, dropped, unavailable } = standing;
+    if (flags.json) printJson({ cluster: id, rabbitmq, dockerHost, nodes, record, dropped, unavailable });
     else {
       print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
+      for (const line of leftOut(standing)) print(`${hanging('', line, styleOf(process.stdout).width)}\n`);
+      const hints = {
+        'Break it:': `fault kill n1 --for 30s --cluster ${id}`,
+        'Watch it:': `watch --cluster ${id}`,
+        'Run on it:': `run --cluster ${id}`,
+        'Report on it:': `report ${id}`,
+        'Remove it:': `down ${id}`,
+      };
       print(
-        `Kill a node:  docker -H ${dockerHost} kill ${id}-n1-1\nRun on it:    ${PROGRAM} run --cluster ${id}\nRemove it:    ${PROGRAM} down ${id}`,
+        columns(
+          Object.entries(hints).map(([what, words]) => [what, `${PROGRAM} ${words}`]),
+          2,
+        ),
       );
     }
     return EXIT.pass;
@@ -91,10 +126,11 @@ export function down(only: readonly string[], { keepEngine }: { keepEngine?: tru
   return interruptible(async (signal) => {
     const display = new Display(signal, { install: false });
     const { removed, spared, privateEngine } = await clear(
-      { only, keepEngine: keepEngine ?? false, isInUse: isLeased },
+      { only, keepEngine: keepEngine ?? false, isInUse: isLeased, beforeRemoval: (id) => closeDay(id, display) },
       display,
     );
     print(removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was no cluster to remove.');
+    for (const id of removed.filter(hasDay)) print(`Report on its day: ${PROGRAM} report ${id}`);
     if (spared.length > 0) print(`Left ${spared.join(', ')}, which a lab is using or may be.`);
     if (privateEngine === 'stopped') print('Stopped the private engine.');
     if (privateEngine === 'in use') print('Left the private engine running: another lab is using it.');

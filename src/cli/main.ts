@@ -8,6 +8,7 @@ import { addDefinitionsCommands } from './definitions.js';
 import { addEvidenceCommands } from './evidence-commands.js';
 import { EXIT } from './exit.js';
 import * as flags from './flags.js';
+import { addGameDayCommands } from './game-day-commands.js';
 import { complain, write } from './output.js';
 
 const EXIT_CODES = `
@@ -127,13 +128,17 @@ export async function main(argv: readonly string[]): Promise<number> {
   program
     .command('up')
     .description('leave a cluster running to try things by hand, and print its URLs')
-    .option('--nodes <n>', `from 1 to ${MAX_NODES}`, flags.wholeNumber(1, MAX_NODES), 3)
+    .option('--nodes <n>', `from 1 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(1, MAX_NODES))
+    .option('--like <file...>', 'your definitions and rabbitmq.conf, without their secrets')
+    .option('--plugins <names>', 'more plugins to enable, with commas', flags.plugins)
     .option('--rabbitmq <version>', `the broker's version (default: ${DEFAULT_VERSION})`, flags.version)
     .addOption(flags.imageFlag)
     .addOption(flags.jsonFlag)
     .addOption(flags.yesFlag)
     .addOption(flags.noInstallFlag)
     .action(async (options) => exitWith((await live()).up(options)));
+
+  addGameDayCommands(program, exitWith);
 
   program
     .command('down')

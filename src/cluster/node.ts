@@ -33,6 +33,7 @@ export class Node {
   mayCrash = false;
   #log: LogStream | undefined;
   #isExitExpected = false;
+  #wasRefreshed = false;
 
   constructor(
     readonly machine: Machine,
@@ -83,12 +84,13 @@ export class Node {
   /** Reads the node's state anew, since another process may have changed it. One that it started is taken to serve. */
   async refresh(): Promise<void> {
     const { state } = await this.machine.inspect();
-    if (state === 'running' && (this.state !== state || !this.#log)) {
+    if (state === 'running' && (this.state !== state || !(this.#log || this.#wasRefreshed))) {
       this.crash = undefined;
       this.isReady = true;
       this.mayListen = true;
     } else if (state !== 'running') this.isReady = false;
     this.state = state;
+    this.#wasRefreshed = true;
   }
 
   /** Follows the log of a broker that another process started. */

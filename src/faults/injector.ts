@@ -171,9 +171,14 @@ export class Injector {
   }
 
   /** The faults that last on the node now, as the node itself shows them. */
-  async faultsOn(node: Node, isMeant: (spec: FaultSpec, fault: Fault) => boolean = () => true): Promise<Fault[]> {
+  async faultsOn(
+    node: Node,
+    isMeant: (spec: FaultSpec, fault: Fault) => boolean = () => true,
+    signal = this.scope.signal,
+  ): Promise<Fault[]> {
+    const context = { cluster: this.#cluster, signal };
     const faults = UNDO_ORDER.filter((fault) => this.#possible.has(fault) && isMeant(FAULTS[fault], fault));
-    const found = await settleAll(faults.map(async (fault) => handlerOf(fault).isActive?.(node, this.#conductor)));
+    const found = await settleAll(faults.map(async (fault) => handlerOf(fault).isActive?.(node, context)));
     return faults.filter((_, index) => found[index]);
   }
 

@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
+import { ANSWER_MS, within } from '../cluster/within.js';
 import type { QueueType } from '../scenario/topology.js';
 import { settleAll } from '../wait.js';
 import { isCut } from './firewall.js';
@@ -12,13 +13,24 @@ export interface QueueLeader {
   readonly type: QueueType;
   /** The node that says it leads, or a classic queue's node. Null if no running node says so. */
   readonly leader: string | null;
+  /** A quorum queue's Raft term, or 0. */
+  readonly term: number;
+  readonly members: readonly string[];
   /** Whether that node runs and reaches a majority of the queue's members. One that is cut off still calls itself leader. */
   readonly hasMajority: boolean;
 }
 
+export interface NodeStatus {
+  readonly node: string;
+  readonly state: NodeState;
+  readonly faults: readonly Fault[];
+  /** Its broker has booted, and answered in time. Otherwise the faults that live in the broker are not known. */
+  readonly answers: boolean;
+}
+
 export interface ClusterStatus {
   readonly cluster: string;
-  readonly nodes: readonly { readonly node: string; readonly state: NodeState; readonly faults: readonly Fault[] }[];
+  readonly nodes: readonly NodeStatus[];
   readonly queues: readonly QueueLeader[];
 }
 
@@ -35,29 +47,34 @@ async function hasMajority(cluster: Cluster, { leader, members, views }: QueueSt
   return 1 + cuts.filter((ways) => !ways.includes(true)).length > members.length / 2;
 }
 
-/** Each queue that a running node knows. Every node is asked about itself, so this needs no majority. */
-export async function leadersOf(cluster: Cluster, signal: AbortSignal): Promise<QueueLeader[]> {
-  const { queues } = await pollQueues(cluster, signal);
+function leadersAmong(cluster: Cluster, queues: readonly QueueStatus[]): Promise<QueueLeader[]> {
   return settleAll(
     queues.map(async (queue) => {
-      const { vhost, name, type, leader = null } = queue;
-      return { vhost, name, type, leader, hasMajority: await hasMajority(cluster, queue) };
+      const { vhost, name, type, leader = null, term, members } = queue;
+      return { vhost, name, type, leader, term, members, hasMajority: await hasMajority(cluster, queue) };
     }),
   );
+}
+
+/** Each queue that a running node knows. Every node is asked about itself, so this needs no majority. */
+export async function leadersOf(cluster: Cluster, signal: AbortSignal): Promise<QueueLeader[]> {
+  return leadersAmong(cluster, (await pollQueues(cluster, signal)).queues);
 }
 
 /** The cluster as it is now, whichever process made it so. */
 export async function statusOf(cluster: Cluster, injector: Injector, signal: AbortSignal): Promise<ClusterStatus> {
   await cluster.refresh();
-  const [nodes, queues] = await Promise.all([
-    settleAll(
-      cluster.nodes.map(async (node) => ({
-        node: node.name,
-        state: node.state,
-        faults: await injector.faultsOn(node),
-      })),
+  const [faults, { queues, silent }] = await Promise.all([
+    within(ANSWER_MS, signal, (soon) =>
+      settleAll(cluster.nodes.map((node) => injector.faultsOn(node, undefined, soon))),
     ),
-    leadersOf(cluster, signal),
+    pollQueues(cluster, signal, ANSWER_MS),
   ]);
-  return { cluster: cluster.id, nodes, queues };
+  const nodes = cluster.nodes.map(({ name, state }, index) => ({
+    node: name,
+    state,
+    faults: faults[index] ?? [],
+    answers: state === 'running' && !silent.includes(name),
+  }));
+  return { cluster: cluster.id, nodes, queues: await leadersAmong(cluster, queues) };
 }

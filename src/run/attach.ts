@@ -9,7 +9,8 @@ import { DayRecord } from './day-record.js';
 import { type Release, takeTurn } from './locks.js';
 import { injectorFor } from './standing.js';
 
-const NEVER = new AbortController().signal;
+/** For work that an interrupt must not cut short. */
+export const NEVER = new AbortController().signal;
 
 /** A standing cluster that other commands may be using too. What its injectors do goes into the day's record. */
 export class Attached {

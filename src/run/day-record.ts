@@ -1,7 +1,8 @@
-import { stripVTControlCharacters } from 'node:util';
+import { isDeepStrictEqual, stripVTControlCharacters } from 'node:util';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn, timeOf } from '../cluster/log.js';
 import { pollQueues } from '../cluster/queues.js';
+import { ANSWER_MS } from '../cluster/within.js';
 import type { InjectorOptions } from '../faults/injector.js';
 import { cachePath } from '../runtime/cache.js';
 import { concealed } from '../secrets/conceal.js';
@@ -11,17 +12,20 @@ import {
   type Day,
   type DayEvent,
   type DayEventData,
+  type DayEventOf,
   eventsOf,
   isDayFolder,
+  latestQueues,
   queueId,
   readDay,
+  type SeenQueue,
 } from '../store/day.js';
 import { settleAll } from '../wait.js';
 
-/** A node that takes longer to answer is passed over, so that it holds up no command. */
-export const ANSWER_MS = 4000;
 /** The logs are read again from this long before the last look, since the engine may have another clock. */
 const OVERLAP_MS = 60_000;
+
+export type Effect = Pick<DayEventOf<'effect'>, 'fault' | 'nodes' | 'proof'>;
 
 /** It outlives the cluster. */
 export function dayFolder(id: string): string {
@@ -31,6 +35,8 @@ export function dayFolder(id: string): string {
 /** Writes what is done to a cluster, and what is seen of it. Only the command whose turn it is may write. */
 export class DayRecord {
   readonly folder: string;
+  /** Hears each fault and repair of this process take effect. */
+  onEffect: ((effect: Effect) => void) | undefined;
 
   constructor(private readonly cluster: Cluster) {
     this.folder = dayFolder(cluster.id);
@@ -63,6 +69,7 @@ export class DayRecord {
     return {
       record: (event) => {
         if (event.type === 'begin' || event.type === 'effect' || event.type === 'ready') this.add(event);
+        if (event.type === 'effect') this.onEffect?.(event);
       },
       onApply: ({ step, fault, args, groups }) =>
         this.add({ type: 'fault', step, fault, args, vhost, groups: groups.map((all) => all.map(({ name }) => name)) }),
@@ -70,7 +77,7 @@ export class DayRecord {
   }
 
   /** The elections in the brokers' logs that the day does not have. So none is missed while no command runs. */
-  async electionsAfter(day: Day): Promise<DayEvent[]> {
+  async #electionsAfter(day: Day): Promise<DayEvent[]> {
     const since = (eventsOf(day, 'seen').at(-1)?.at ?? day[0].at) - OVERLAP_MS;
     const known = new Set(eventsOf(day, 'elected').map((each) => `${each.term} ${each.node} ${queueId(each)}`));
     const found: DayEvent[] = [];
@@ -89,18 +96,34 @@ export class DayRecord {
     return found;
   }
 
-  /** Records the nodes, queues and leaders as they are, and the elections since the last look. */
-  async look(signal: AbortSignal): Promise<void> {
+  /** What there is to add to the day, given the queues as they are now and the nodes that told of them. */
+  async newsOf(day: Day, now: readonly SeenQueue[], serving: string[]): Promise<DayEvent[]> {
+    const last = latestQueues(day);
+    const queues = now
+      .map(({ vhost, name, type, members, leader, term }) => ({ vhost, name, type, members, leader, term }))
+      .filter((queue) => !isDeepStrictEqual(queue, last.get(queueId(queue))));
+    const states = Object.fromEntries(this.cluster.nodes.map(({ name, state }) => [name, state]));
+    const seen: DayEvent = { type: 'seen', at: Date.now(), states, serving, queues };
+    return [...(await this.#electionsAfter(day)), seen];
+  }
+
+  /** Looks at the cluster, and writes nothing. */
+  async observe(day: Day, signal: AbortSignal): Promise<DayEvent[]> {
     const { cluster } = this;
     await cluster.refresh();
-    const [day, at] = [this.read(), Date.now()];
-    const [elections, poll] = await Promise.all([this.electionsAfter(day), pollQueues(cluster, signal, ANSWER_MS)]);
-    const last = new Map(eventsOf(day, 'seen').flatMap(({ queues }) => queues.map((each) => [queueId(each), each])));
-    const queues = poll.queues
-      .map(({ vhost, name, type, members, leader = null, term }) => ({ vhost, name, type, members, leader, term }))
-      .filter((queue) => JSON.stringify(queue) !== JSON.stringify(last.get(queueId(queue))));
-    const states = Object.fromEntries(cluster.nodes.map(({ name, state }) => [name, state]));
-    const serving = cluster.running.map(({ name }) => name).filter((name) => !poll.silent.includes(name));
-    this.#append([...elections, { type: 'seen', at, states, serving, queues }]);
+    const { queues, silent } = await pollQueues(cluster, signal, ANSWER_MS);
+    // A node that another command started may still be waiting for its peers.
+    for (const name of silent) cluster.node(name).isReady = false;
+    const serving = cluster.running.map(({ name }) => name).filter((name) => !silent.includes(name));
+    return this.newsOf(
+      day,
+      queues.map(({ leader = null, ...queue }) => ({ ...queue, leader })),
+      serving,
+    );
+  }
+
+  /** Records the nodes, queues and leaders as they are, and the elections since the last look. */
+  async look(signal: AbortSignal): Promise<void> {
+    this.#append(await this.observe(this.read(), signal));
   }
 }

@@ -1,13 +1,17 @@
 import { Cluster } from '../cluster/cluster.js';
 import { emptyCluster } from '../cluster/empty.js';
 import type { NodeListeners } from '../cluster/node.js';
-import type { Health } from '../cluster/probes.js';
+import { connectionNames, type Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
+import { ANSWER_MS } from '../cluster/within.js';
 import { EnvironmentError, UsageError } from '../errors.js';
+import type { InjectorOptions } from '../faults/injector.js';
+import { counted } from '../formatting.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scenario } from '../scenario/schema.js';
 import { settleAll } from '../wait.js';
 import { incompatibilityOf } from './compatibility.js';
+import { DayRecord } from './day-record.js';
 import type { Known } from './environment.js';
 import { takeLease } from './locks.js';
 import { injectorFor } from './standing.js';
@@ -23,6 +27,16 @@ async function requireUnchanged({ id, plan, nodes }: Cluster): Promise<void> {
   }
 }
 
+/** Asks the user a question, and resolves to whether they agree. */
+export type Confirm = (question: string) => Promise<boolean>;
+
+async function requireConsent(cluster: Cluster, confirm: Confirm, signal: AbortSignal): Promise<void> {
+  const { answers } = await cluster.askAll(connectionNames, signal, ANSWER_MS);
+  const count = [...answers.values()].flat().length;
+  const question = `${cluster.id} has ${counted(count, 'client connection')}. Undo its faults, and delete every vhost with its queues and messages?`;
+  if (count > 0 && !(await confirm(question))) throw new UsageError(`nothing was run, and ${cluster.id} is as it was`);
+}
+
 /** A cluster that `up` left, in this command's hands alone until `end`. Each run gets it repaired and emptied. */
 export class Lease {
   #listeners: NodeListeners | undefined;
@@ -34,7 +48,7 @@ export class Lease {
     readonly signal: AbortSignal,
   ) {}
 
-  static async of(runtime: Runtime, id: string, signal: AbortSignal): Promise<Lease> {
+  static async of(runtime: Runtime, id: string, signal: AbortSignal, confirm?: Confirm): Promise<Lease> {
     const listeners: NodeListeners = {
       line: (node, line) => lease.#listeners?.line(node, line),
       crash: (node, reason) => lease.#listeners?.crash(node, reason),
@@ -48,7 +62,9 @@ export class Lease {
     const unlock = await takeLease(id, signal, onCompromised);
     const lease: Lease = new Lease(cluster, unlock, hold.signal);
     try {
-      await lease.#reset(signal);
+      if (confirm) await requireConsent(cluster, confirm, signal);
+      // The faults that this undoes are a game day's, so its record must hear of it.
+      await lease.#reset(signal, new DayRecord(cluster).listeners());
       return lease;
     } catch (error) {
       await lease.end();
@@ -66,8 +82,8 @@ export class Lease {
 
   #health: Health | undefined;
 
-  async #reset(signal: AbortSignal): Promise<void> {
-    await injectorFor(this.cluster, signal).undoAll();
+  async #reset(signal: AbortSignal, listeners: Pick<InjectorOptions, 'record'> = {}): Promise<void> {
+    await injectorFor(this.cluster, signal, listeners).undoAll();
     await settleAll(this.cluster.nodes.map((node) => node.adopt()));
     [this.#health] = await awaitReady(this.cluster, signal, () => {});
   }

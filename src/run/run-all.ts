@@ -9,7 +9,7 @@ import { runProgram } from '../runtime/set-up.js';
 import { needsOf } from '../scenario/needs.js';
 import { type RunFolder, requireWritable, reserveFolders } from '../store/folder.js';
 import { defaultVersion } from './form.js';
-import { Lease } from './lease.js';
+import { type Confirm, Lease } from './lease.js';
 import type { Progress } from './progress.js';
 import { type Ran, Run } from './run-one.js';
 
@@ -19,6 +19,8 @@ export interface RunRequest extends Omit<Request, 'versions'> {
   readonly keep: boolean;
   /** One that `up` left, for the scenarios that it fits. */
   readonly cluster?: string | undefined;
+  /** Asked before that cluster is touched, if clients are connected to it. */
+  readonly confirm?: Confirm | undefined;
 }
 
 /** The plan as this machine can run it. */
@@ -67,7 +69,8 @@ export async function runAll(
   try {
     const isVersionOpen = request.image !== undefined || request.cluster !== undefined;
     const runtime = planned.runs.length > 0 || isVersionOpen ? await openRuntime(progress) : undefined;
-    if (runtime && request.cluster !== undefined) lease = await Lease.of(runtime, request.cluster, progress.signal);
+    if (runtime && request.cluster !== undefined)
+      lease = await Lease.of(runtime, request.cluster, progress.signal, request.confirm);
     if (runtime) planned = await fitToRuntime(request, runtime, lease, progress);
     if (planned.runs.length === 0) troubles.push('nothing could run');
     folders = reserveFolders(request.out, planned);
@@ -79,6 +82,7 @@ export async function runAll(
       );
       const incompatibility = lease?.incompatibilityOf(run.scenario);
       if (incompatibility) progress.note(`${run.scenario.name} gets a cluster of its own: ${incompatibility}`);
+      else if (lease) progress.note(`Deleting every vhost of ${request.cluster}, with its queues and messages`);
       try {
         const ran = await new Run(
           runtime as Runtime,

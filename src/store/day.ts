@@ -86,3 +86,8 @@ export function eventsOf<Type extends DayEvent['type']>(day: readonly DayEvent[]
 export function queueId({ vhost, name }: QueueName): string {
   return JSON.stringify([vhost, name]);
 }
+
+/** Each queue that the day has met, as it was last seen. */
+export function latestQueues(day: readonly DayEvent[]): Map<string, SeenQueue> {
+  return new Map(eventsOf(day, 'seen').flatMap(({ queues }) => queues.map((queue) => [queueId(queue), queue])));
+}

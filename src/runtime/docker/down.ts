@@ -19,7 +19,12 @@ export interface Cleared {
 
 /** Removes the clusters that were left standing or left behind. It installs nothing. */
 export async function down(
-  request: { only: readonly string[]; keepEngine: boolean; isInUse(id: string): Promise<boolean> },
+  request: {
+    only: readonly string[];
+    keepEngine: boolean;
+    isInUse(id: string): Promise<boolean>;
+    beforeRemoval?(id: string): Promise<void>;
+  },
   progress: SetUp,
 ): Promise<Cleared> {
   // Only the engine can remove the containers that outlived it.
@@ -51,6 +56,7 @@ export async function down(
   const doomed = chosen.filter(
     ({ id, owner }, at) => !inUse[at] && (owner === 'dead' || (owner === 'unknown' && only.includes(id))),
   );
+  await Promise.all(doomed.map(({ id }) => request.beforeRemoval?.(id)));
   await Promise.all(doomed.map(({ engine, id }) => removeCluster(engine, id)));
 
   let privateEngine: Cleared['privateEngine'] = ownRuns ? 'kept' : 'not running';

@@ -1,0 +1,48 @@
+import { join, resolve } from 'node:path';
+import { UsageError } from '../errors.js';
+import { counted } from '../formatting.js';
+import { renderDayReport } from '../report/day/pages.js';
+import { SCENARIO_HEADER, scenarioOfDay } from '../report/day/scenario.js';
+import { storyOfDay } from '../report/day/story.js';
+import { dayUntilNow, hasDay } from '../run/day.js';
+import { dayFolder } from '../run/day-record.js';
+import { isDayFolder, readDay } from '../store/day.js';
+import { readText, replaceFile, statOf } from '../text-file.js';
+import { Display } from './display.js';
+import { EXIT, interruptible } from './exit.js';
+import { complain, PROGRAM, print, printJson } from './output.js';
+
+/** `source` is the name of a cluster, or the folder of its record. Nothing is judged, so there is no verdict. */
+export function reportDay(
+  source: string,
+  { out, json }: { out: string | undefined; json: true | undefined },
+): Promise<number> {
+  const isFolder = isDayFolder(source);
+  if (!isFolder && !hasDay(source)) throw new UsageError(`there is no record of ${source} in ${dayFolder('')}`);
+  const folder = isFolder ? source : dayFolder(source);
+  const [html, yaml] = ['report.html', 'scenario.yaml'].map((name) => resolve(join(out ?? folder, name))) as [
+    string,
+    string,
+  ];
+  if (statOf(yaml) && !readText(yaml, 100).startsWith(SCENARIO_HEADER))
+    throw new UsageError(`${yaml} was not written by "report": choose another folder with --out`);
+  return interruptible(async (signal) => {
+    const { day: saved, unreadable } = readDay(folder);
+    if (unreadable > 0) complain(`warning: ${counted(unreadable, 'line')} of the record could not be read`);
+    const day = isFolder ? saved : await dayUntilNow(saved, new Display(signal, { install: false }));
+    const story = storyOfDay(day);
+    replaceFile(html, renderDayReport(story));
+    const scenario = scenarioOfDay(day);
+    if (scenario !== undefined) replaceFile(yaml, scenario);
+    const { cluster, date, faults, elections } = story;
+    if (json)
+      printJson({ cluster, date, faults, elections, report: html, scenario: scenario === undefined ? null : yaml });
+    else {
+      const done = `${counted(faults.length, 'fault or repair', 'faults and repairs')}, and ${counted(elections.length, 'election')}`;
+      print(`The day of ${cluster} had ${done}. No messages were counted, so it has no verdict.\nReport: ${html}`);
+      if (scenario !== undefined)
+        print(`Scenario: ${yaml}\nRun it with "${PROGRAM} run" to have the same faults judged.`);
+    }
+    return EXIT.pass;
+  });
+}

@@ -1,0 +1,60 @@
+import { type Command, Option } from '@commander-js/extra-typings';
+import { FAULT_NAMES } from '../faults/table.js';
+import { faultOptions, usageOf } from './fault-words.js';
+import * as flags from './flags.js';
+
+const clusterFlag = new Option('--cluster <name>', 'the cluster of "up", if there are several');
+
+const FAULT_HELP = `
+A target is n1, n1,n2, all, leader:QUEUE, follower:QUEUE or zone:ZONE.
+
+Faults:
+${FAULT_NAMES.map((fault) => `  ${usageOf(fault)}`).join('\n')}
+
+Examples:
+  quorum-lab fault isolate leader:orders --for 30s
+  quorum-lab fault partition n1,n2 n3
+  quorum-lab fault delay n1 n2,n3 --by 50ms`;
+
+function gameDay(): Promise<typeof import('./game-day.js')> {
+  return import('./game-day.js');
+}
+
+export function addGameDayCommands(program: Command, exitWith: (work: Promise<number>) => Promise<void>): void {
+  const fault = program
+    .command('fault')
+    .description('break the cluster of "up" with any fault of the scenario language')
+    .argument('<verb>', 'one of the faults below')
+    .argument('[target...]', 'the nodes to hit')
+    .option('--for <duration>', 'undo it after this long, or at Ctrl-C', flags.duration)
+    .option('--vhost <name>', "the vhost of the target's queue, if several have one of that name")
+    .addOption(clusterFlag)
+    .addOption(flags.jsonFlag)
+    .addOption(flags.yesFlag)
+    .addOption(flags.noInstallFlag)
+    .addHelpText('after', FAULT_HELP)
+    .action(async (verb, targets, options) => exitWith((await gameDay()).fault(verb, targets, options)));
+  for (const option of faultOptions()) fault.addOption(option);
+
+  program
+    .command('heal')
+    .description('undo every fault on the cluster of "up", and start the nodes that are down')
+    .addOption(clusterFlag)
+    .addOption(flags.jsonFlag)
+    .action(async (options) => exitWith((await gameDay()).heal(options)));
+
+  program
+    .command('status')
+    .description("show each node's state and faults, and each queue's leader")
+    .addOption(clusterFlag)
+    .addOption(flags.jsonFlag)
+    .action(async (options) => exitWith((await gameDay()).status(options)));
+
+  program
+    .command('watch')
+    .description('serve a live, read-only page of the cluster on loopback, until Ctrl-C')
+    .option('--port <n>', 'the port to serve on (default: a free one)', flags.wholeNumber(1, 65_535))
+    .addOption(clusterFlag)
+    .addOption(flags.jsonFlag)
+    .action(async (options) => exitWith((await gameDay()).watch(options)));
+}

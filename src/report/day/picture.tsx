@@ -1,0 +1,58 @@
+import type { JSX } from 'preact';
+import { counted } from '../../formatting.js';
+import { queueId } from '../../store/day.js';
+import { Bar, Caption, LEFT, RIGHT, scaleOf, WIDTH } from '../html/drawing.js';
+import { Timeline } from '../html/timeline.js';
+import type { Story } from '../story/story.js';
+import { type DayStory, queueLabel } from './story.js';
+
+const ROW = 24;
+
+/** The day as a run in which the lab had no client, with no more of a result than the timeline reads. */
+function asRun({ to, lanes, faults }: DayStory): Story {
+  const result = { faults, stalls: [], traffic: [], lag: { spans: [] }, environment: { queues: {} } };
+  const nodes = lanes.map((lane) => ({ ...lane, leads: [] }));
+  return { result, from: 0, to, lanes: nodes, flows: [], homes: new Map(), zones: new Map() } as unknown as Story;
+}
+
+/** A row for each queue, on the timeline's scale. */
+function Leaders({ story: { to, lanes, queues } }: { story: DayStory }): JSX.Element {
+  const x = scaleOf({ from: 0, to });
+  return (
+    <svg viewBox={`0 0 ${WIDTH} ${20 + ROW * queues.length}`} role="img" aria-label="The leader of each quorum queue">
+      <text class="heading" x={0} y={12}>
+        LEADERS
+      </text>
+      {queues.map((queue, row) => (
+        <g transform={`translate(0 ${20 + ROW * row})`}>
+          <Caption y={15} title={queueLabel(queue)} lines={[]} />
+          <path class="grid" d={`M${LEFT} 10H${RIGHT}`} />
+          {lanes.flatMap(({ node, leads }) =>
+            leads
+              .filter(({ state }) => state.queue === queueId(queue))
+              .map(({ from, to: until, state }) => (
+                <Bar
+                  left={x(from)}
+                  right={x(until) - 1}
+                  y={0}
+                  height={ROW - 4}
+                  kind="leads"
+                  labels={[`${node}, term ${state.term}`, node]}
+                />
+              )),
+          )}
+        </g>
+      ))}
+    </svg>
+  );
+}
+
+export function DayPicture({ story }: { story: DayStory }): JSX.Element {
+  return (
+    <figure>
+      <Timeline story={asRun(story)} />
+      {story.queues.length > 0 && <Leaders story={story} />}
+      {story.queuesLeftOut > 0 && <p class="note">Not drawn: {counted(story.queuesLeftOut, 'more quorum queue')}.</p>}
+    </figure>
+  );
+}
