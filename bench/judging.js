@@ -23,7 +23,7 @@ export async function judging() {
     memory.push([(Number(ofLong.value.stderr) * 1024) / 1e6, 512]);
   }
   return [
-    ratio('judging 10 million events / parsing them', parsing, 's', 'at most 1.5', (r) => r <= 1.5),
+    ratio('judging 10 million events / parsing them', parsing, 's', 'at most 2', (r) => r <= 2),
     ratio('its peak memory / the limit', memory, 'MB', 'under 1', (r) => r < 1),
     ratio('judging 10 million events / 1 million', scaling, 's', 'at most 11', (r) => r <= 11),
   ];

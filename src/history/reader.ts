@@ -2,7 +2,6 @@ import { createReadStream } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { messageOf, UsageError } from '../errors.js';
 import { type Event, FORMAT } from './events.js';
-import { parseLine } from './lines.js';
 import { sealOf } from './seal.js';
 
 /**
@@ -21,7 +20,7 @@ export async function readHistory(file: string, take: (event: Event) => void): P
       lineNumber++;
       if (stop === start && seal !== 'none') continue;
       if (seal !== 'none') throw new Error('it comes after the end');
-      const event = parseLine(text, start, stop);
+      const event = JSON.parse(text.slice(start, stop)) as Event;
       if (typeof event?.t !== 'number') throw new Error('it is not an event');
       if ((event.type === 'start') !== (lineNumber === 1))
         throw new Error('a history has one "start", on its first line');
