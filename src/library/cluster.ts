@@ -1,73 +1,65 @@
-import type { Cluster } from '../cluster/cluster.js';
-import { UsageError } from '../errors.js';
-import { leadersOf } from '../faults/status.js';
-import type { Fault, FaultArgs } from '../faults/table.js';
-import { injectorFor, queueNamed } from '../run/standing.js';
+import pLimit from 'p-limit';
+import { EnvironmentError } from '../errors.js';
+import { FAULTS } from '../faults/table.js';
+import { Attached } from '../run/attach.js';
+import { injectorFor } from '../run/standing.js';
 import { standUp } from '../run/up.js';
-import { clusterSchema } from '../scenario/cluster.js';
-import { explain } from '../scenario/problems.js';
-import { waitFor } from '../wait.js';
+import { handleOf } from './handle.js';
+import { parseClusterOptions } from './input.js';
 import { quietProgress } from './quiet.js';
-import type { ClusterOptions, LabCluster } from './types.js';
+import type { ClusterOptions, LabCluster, Options } from './types.js';
 
-/** Long enough for the peers of a silent leader to notice. */
-const ELECTION_MS = 60_000;
-
-function handleOf(cluster: Cluster, signal: AbortSignal): LabCluster {
-  const nodes = cluster.nodes.map((node) => cluster.urls(node));
-  const injector = injectorFor(cluster, signal);
-  const inject = async <F extends Fault>(fault: F, args: FaultArgs<F> & unknown[]): Promise<void> => {
-    if (args.length === 0) throw new UsageError('name at least one node');
-    await injector.inject({ fault, args, step: null });
-  };
-  let disposal: Promise<void> | undefined;
-  const handle: LabCluster = {
-    nodes,
-    urls: nodes.map(({ amqp }) => amqp),
-    leader(name, vhost = '/') {
-      const find = async (): Promise<string | false> => {
-        const { type, leader, hasMajority } = queueNamed(await leadersOf(cluster, signal), name, vhost);
-        return leader !== null && (hasMajority || type === 'classic') && leader;
-      };
-      return waitFor(find, { what: `leader of ${name}`, ms: ELECTION_MS, every: 200, signal });
-    },
-    async killLeader(queue, vhost) {
-      const leader = await handle.leader(queue, vhost);
-      await handle.kill(leader);
-      return leader;
-    },
-    kill: (...names) => inject('kill', names),
-    start: (...names) => inject('start', names),
-    partition: (...groups) =>
-      inject(
-        'partition',
-        groups.map((group) => [group].flat()),
-      ),
-    async heal() {
-      await injector.healNetwork(null);
-      await injector.awaitWhole();
-    },
-    dispose() {
-      injector.recovery.reset();
-      disposal ??= cluster.remove();
-      return disposal;
-    },
-    [Symbol.asyncDispose]: () => handle.dispose(),
-  };
-  return handle;
+function suggestPreparing(error: unknown): never {
+  if (error instanceof EnvironmentError && error.message.includes('this cluster was made without'))
+    throw new EnvironmentError(`${error.message}: name the fault in "prepareFor" of startCluster`);
+  throw error;
 }
 
 /** Resolves once every node serves. If this process dies first, the next lab on this machine removes the cluster. */
 export async function startCluster(options: ClusterOptions = {}): Promise<LabCluster> {
   const { image, install: _install, signal: _signal, ...given } = options;
-  const parsed = clusterSchema.safeParse(given, { reportInput: true });
-  if (!parsed.success)
-    throw new UsageError(
-      explain(parsed.error.issues)
-        .map(({ path, message }) => `${path.join('.')}: ${message}`)
-        .join('\n'),
-    );
+  const { like, prepareFor, ...settings } = parseClusterOptions(given);
+  const capabilities = [...new Set(prepareFor.flatMap((fault) => FAULTS[fault].needs ?? []))];
   const progress = quietProgress(options);
-  const { cluster } = await standUp(parsed.data, { image, keep: false }, progress);
-  return handleOf(cluster, progress.signal);
+  const { signal } = progress;
+  // With no number given, the team's rabbitmq.conf may say it.
+  const asked = { ...settings, nodes: given.nodes };
+  const { cluster } = await standUp(asked, { image, keep: false, like, capabilities }, progress);
+  return handleOf(
+    {
+      cluster,
+      injector: (vhost) => injectorFor(cluster, signal, { vhost }),
+      change: (work) => work(null).catch(suggestPreparing),
+      refresh: async () => {},
+      end: () => cluster.remove(),
+    },
+    signal,
+  );
+}
+
+/** A cluster that `quorum-lab up` left standing; with no name, the only one. Attaching starts and changes nothing. */
+export async function attachCluster(name?: string, options: Pick<Options, 'signal'> = {}): Promise<LabCluster> {
+  const progress = quietProgress({ ...options, install: false });
+  const { signal } = progress;
+  const attached = await Attached.to(name, progress);
+  const { cluster } = attached;
+  // One attachment holds one turn at a time.
+  const oneByOne = pLimit(1);
+  return handleOf(
+    {
+      cluster,
+      injector: (vhost) => attached.injector(signal, vhost),
+      change: (work) =>
+        oneByOne(() =>
+          attached.inTurn(async (step) => {
+            // The day's timeline needs the queues that the test has declared since the last look.
+            await attached.record.look(signal);
+            return work(step);
+          }),
+        ),
+      refresh: () => cluster.refresh(),
+      end: () => oneByOne(() => attached.leave()),
+    },
+    signal,
+  );
 }

@@ -1,3 +1,5 @@
+import type { FaultName, FaultStep } from './fault-step.js';
+
 /** What the library's calls share. */
 export interface Options {
   /** The broker's version. The default is that of `quorum-lab run`. */
@@ -11,11 +13,17 @@ export interface Options {
 }
 
 export interface ClusterOptions extends Options {
-  /** From 1 to 7; 3 by default. They are called n1, n2 and so on. */
+  /** From 1 to 7; by default as many as the rabbitmq.conf in `like` lists, or else 3. They are called n1, n2 and so on. */
   readonly nodes?: number;
   /** Keys of rabbitmq.conf. */
   readonly config?: Readonly<Record<string, string | number | boolean>>;
   readonly plugins?: readonly string[];
+  /** The nodes of each zone, for a target such as `{ zone: 'a' }`. */
+  readonly zones?: Readonly<Record<string, string | readonly string[]>>;
+  /** A definitions file, a rabbitmq.conf or both, filtered as for `up --like`. `config` wins over the file. */
+  readonly like?: string | readonly string[];
+  /** `powerCut`, `fillDisk`, `stallDisk` and `delay` need a cluster that was made for them, which takes longer. */
+  readonly prepareFor?: readonly FaultName[];
 }
 
 export interface RunOptions extends Options {
@@ -28,6 +36,32 @@ export interface NodeUrls {
   readonly node: string;
   readonly amqp: string;
   readonly management: string;
+}
+
+export interface InjectedFault {
+  /** The nodes that it hit. */
+  readonly nodes: readonly string[];
+  /** Undoes this fault and leaves the others. Resolves to false if nothing was left to undo, or nothing can undo it. */
+  undo(): Promise<boolean>;
+}
+
+export interface LabStatus {
+  readonly cluster: string;
+  readonly nodes: readonly {
+    readonly node: string;
+    readonly state: 'running' | 'paused' | 'down' | 'destroyed';
+    /** Those that last on it now. */
+    readonly faults: readonly FaultName[];
+  }[];
+  readonly queues: readonly {
+    readonly vhost: string;
+    readonly name: string;
+    readonly type: 'quorum' | 'classic' | 'stream';
+    /** The node that says it leads, or a classic queue's node. Null if no running node says so. */
+    readonly leader: string | null;
+    /** Whether that node reaches a majority of the members. One that is cut off still calls itself leader. */
+    readonly hasMajority: boolean;
+  }[];
 }
 
 /** A running cluster. Each fault resolves once it is seen to have taken effect, and rejects if it did not. */
@@ -47,6 +81,12 @@ export interface LabCluster extends AsyncDisposable {
   partition(...groups: readonly (string | readonly string[])[]): Promise<void>;
   /** Ends every partition, and waits until the running nodes see each other. */
   heal(): Promise<void>;
-  /** Removes the cluster and all that is in it. */
+  /** Does any fault or repair, written as a scenario's step. `vhost` is that of the queues that its targets name. */
+  fault(step: FaultStep, vhost?: string): Promise<InjectedFault>;
+  /** The nodes and queues as they are now. It needs no majority. */
+  status(): Promise<LabStatus>;
+  /** The last 10,000 lines of each broker's log, or of one's. Each line begins with its node's name. */
+  logs(node?: string): Promise<string>;
+  /** Removes the cluster and all that is in it. A cluster from `attachCluster` is only let go, and stays as it is. */
   dispose(): Promise<void>;
 }

@@ -1,0 +1,45 @@
+// The faults as a test writes them. They are spelled out so that a user's compiler needs no schema library, and
+// input.ts does not compile if they differ from the table of faults.
+
+type OneOrMore = string | readonly string[];
+type PlainTarget =
+  OneOrMore | { readonly leader: string } | { readonly follower: string } | { readonly zone: OneOrMore };
+/** Node names, `all` or `down`; a role in a queue; a zone; or every node but those. */
+type Target = PlainTarget | { readonly except: PlainTarget };
+/** Such as `500ms`, `5s` or `1m30s`. */
+type Duration = string;
+
+export interface WrittenArgs {
+  kill: Target;
+  stop: Target;
+  start: Target;
+  restart: Target;
+  pause: Target;
+  resume: Target;
+  disconnect: Target;
+  drain: Target;
+  destroy: Target;
+  recreate: { node: Target; volume?: 'keep' | 'new'; hostname?: string };
+  upgrade: { node: Target; to: string };
+  loseMachine: Target;
+  powerCut: Target;
+  isolate: Target;
+  partition: readonly Target[];
+  cut: { from: Target; to: Target; oneWay?: boolean };
+  flap: { node: Target; down: Duration; up: Duration; times: number };
+  blip: Target;
+  packetLoss: { node: Target; percent: number };
+  cutClients: Target;
+  delay: { from: Target; to: Target; by: Duration };
+  alarm: { node: Target; resource?: 'memory' | 'disk' };
+  fillDisk: Target;
+  stallDisk: Target;
+  starveCpu: { node: Target; percent?: number };
+  relieve: Target;
+}
+
+export type FaultName = keyof WrittenArgs | 'heal';
+
+/** Such as `{ isolate: { leader: 'orders' } }`. */
+export type FaultStep =
+  'heal' | { [F in keyof WrittenArgs]: { readonly [Key in F]: WrittenArgs[F] } }[keyof WrittenArgs];

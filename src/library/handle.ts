@@ -1,0 +1,101 @@
+import type { Cluster } from '../cluster/cluster.js';
+import { UsageError } from '../errors.js';
+import type { Injector } from '../faults/injector.js';
+import { leadersOf, statusOf } from '../faults/status.js';
+import type { Fault, FaultArgs } from '../faults/table.js';
+import { queueNamed } from '../run/standing.js';
+import { waitFor } from '../wait.js';
+import { parseFaultStep } from './input.js';
+import { logsOf } from './logs.js';
+import type { InjectedFault, LabCluster } from './types.js';
+
+/** Long enough for the peers of a silent leader to notice. */
+const ELECTION_MS = 60_000;
+
+/** What differs between a test's own cluster and one that it shares. */
+export interface Access {
+  readonly cluster: Cluster;
+  /** Its targets name queues of `vhost`. */
+  injector(vhost: string | undefined): Injector;
+  /** Does work that changes the cluster. `step` numbers it in the cluster's record, if there is one. */
+  change<T>(work: (step: number | null) => Promise<T>): Promise<T>;
+  /** Reads what others may have changed. */
+  refresh(): Promise<void>;
+  end(): Promise<void>;
+}
+
+export function handleOf(access: Access, signal: AbortSignal): LabCluster {
+  const { cluster } = access;
+  const nodes = cluster.nodes.map((node) => cluster.urls(node));
+  const injectors = new Map<string | undefined, Injector>();
+  const injectorOf = (vhost?: string): Injector => {
+    const injector = injectors.get(vhost) ?? access.injector(vhost);
+    injectors.set(vhost, injector);
+    return injector;
+  };
+  const inject = async (fault: Fault, args: FaultArgs<Fault>, vhost?: string): Promise<InjectedFault> => {
+    const injector = injectorOf(vhost);
+    const injection = await access.change((step) => injector.inject({ fault, args, step }));
+    let undoing: Promise<boolean> | undefined;
+    return {
+      nodes: injection.nodes.map(({ name }) => name),
+      // A second undo could end a later fault of the same kind.
+      async undo() {
+        if (undoing) return undoing.then(() => false);
+        undoing = access.change((step) => injector.undo(injection, step));
+        return undoing.catch((error: unknown) => {
+          undoing = undefined;
+          throw error;
+        });
+      },
+    };
+  };
+  const injectNamed = async <F extends Fault>(fault: F, args: FaultArgs<F> & unknown[]): Promise<void> => {
+    if (args.length === 0) throw new UsageError('name at least one node');
+    await inject(fault, args);
+  };
+  let disposal: Promise<void> | undefined;
+  const handle: LabCluster = {
+    nodes,
+    urls: nodes.map(({ amqp }) => amqp),
+    leader(name, vhost = '/') {
+      const find = async (): Promise<string | false> => {
+        await access.refresh();
+        const { type, leader, hasMajority } = queueNamed(await leadersOf(cluster, signal), name, vhost);
+        return leader !== null && (hasMajority || type === 'classic') && leader;
+      };
+      return waitFor(find, { what: `leader of ${name}`, ms: ELECTION_MS, every: 200, signal });
+    },
+    async killLeader(queue, vhost) {
+      const leader = await handle.leader(queue, vhost);
+      await handle.kill(leader);
+      return leader;
+    },
+    kill: (...names) => injectNamed('kill', names),
+    start: (...names) => injectNamed('start', names),
+    partition: (...groups) =>
+      injectNamed(
+        'partition',
+        groups.map((group) => [group].flat()),
+      ),
+    heal: () =>
+      access.change(async (step) => {
+        await access.refresh();
+        await injectorOf().healNetwork(step);
+        await injectorOf().awaitWhole();
+      }),
+    async fault(step, vhost) {
+      const { fault, args } = parseFaultStep(step);
+      return inject(fault, args, vhost);
+    },
+    status: () => statusOf(cluster, injectorOf(), signal),
+    logs: async (node) => logsOf(node === undefined ? cluster.nodes : [cluster.node(node)]),
+    dispose() {
+      for (const { recovery } of injectors.values()) recovery.reset();
+      disposal ??= access.end();
+      return disposal;
+    },
+    [Symbol.asyncDispose]: () => handle.dispose(),
+  };
+  return handle;
+}
