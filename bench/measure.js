@@ -60,7 +60,6 @@ export function ratio(what, pairs, unit, target, isMet) {
     own,
     other,
     `${median(ratios).toFixed(2)} (${range})`,
-    target,
-    isMet(median(ratios)) ? 'met' : 'MISSED',
+    ...(isMet ? [target, isMet(median(ratios)) ? 'met' : 'MISSED'] : ['none', '']),
   ];
 }

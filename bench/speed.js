@@ -1,15 +1,16 @@
-// A run against the cluster that it needs, and a run on a standing cluster against one on a fresh one.
+// A run against the cluster that it needs and against its floor, and a run on a standing cluster against one on a fresh one.
 import { median } from 'simple-statistics';
 import { quietProgress } from '../dist/library/quiet.js';
 import { openEngine } from '../dist/runtime/docker/engine.js';
 import { bareCluster } from './bare-cluster.js';
+import { floorOf } from './floor.js';
 import { ROUNDS, ratio, run, timed, withStandingCluster } from './measure.js';
 
 /** The progress lines say when each phase began. */
 function phasesOf({ seconds, value: { progress } }) {
   const marks = [
     ...progress.matchAll(
-      /^ *([\d.]+) s {2}(Starting|Declaring|Step \d+|Reading|Removing)\S*(?!.*\(still\)) ?(.*?)(?: {2}\[.*)?$/gm,
+      /^ *([\d.]+) s {2}(Starting|Declaring|Step \d+|Reading|Removing)\S*(?!.*\(still) ?(.*?)(?: {2}\[.*)?$/gm,
     ),
   ];
   const last = Number(marks.at(-1)[1]);
@@ -46,9 +47,15 @@ export async function speed() {
         .padStart(6)} s  ${phase}`,
     );
   }
+  const floors = fresh.map(({ value }, round) =>
+    floorOf(value.result, phases[round].find(([phase]) => /^Starting \d/.test(phase))[1]),
+  );
+  const overFloor = (kind) => fresh.map(({ seconds }, round) => [seconds, floors[round][kind]]);
   const paired = (own, other) => own.map(({ seconds }, round) => [seconds, other[round].seconds]);
   return [
     ratio('failover / a bare cluster', paired(fresh, bare), 's', 'at most 2.2', (r) => r <= 2.2),
+    ratio('failover / its boots and holds', overFloor('byEvents'), 's', 'at most 1.08', (r) => r <= 1.08),
+    ratio("the same, with the boots as the brokers' logs time them", overFloor('byLogs'), 's'),
     ratio('failover with --cluster / without', paired(reused, fresh), 's', 'at most 0.6', (r) => r <= 0.6),
   ];
 }
