@@ -1,8 +1,12 @@
+import { setMaxListeners } from 'node:events';
 import type { Progress } from '../run/progress.js';
 import type { Options } from './types.js';
 
 /** Inside someone else's tests, the lab speaks only of what it installs. */
-export function quietProgress({ install = true, signal = new AbortController().signal }: Options): Progress {
+export function quietProgress({ install = true, signal: given }: Options): Progress {
+  // Every call to every node listens to it. It is a copy, so that the limit on the test's own signal stays.
+  const signal = AbortSignal.any(given ? [given] : []);
+  setMaxListeners(0, signal);
   const ignore = (): void => {};
   const mayInstall = async (what: string): Promise<boolean> => {
     if (install) process.stderr.write(`quorum-lab: installing ${what}\n`);
