@@ -3,7 +3,7 @@ import { Option } from '@commander-js/extra-typings';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
 import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, isFault } from '../faults/table.js';
-import { counted, listed, unknownName } from '../formatting.js';
+import { counted, unknownName } from '../formatting.js';
 import { explain } from '../scenario/problems.js';
 import { target } from '../scenario/values.js';
 
@@ -105,7 +105,7 @@ export function parseFault(
   if (flags.for !== undefined && FAULTS[verb].undoneBy === undefined) {
     const lasting = FAULT_NAMES.filter((fault) => FAULTS[fault].undoneBy !== undefined);
     throw new UsageError(
-      `--for is for a fault that lasts and can be undone, and ${verb} is not: choose ${listed(lasting, 'or')}`,
+      `--for is for a fault that lasts and can be undone, and ${verb} is not: choose from ${lasting.join(', ')}`,
     );
   }
   return { fault: verb, args: parsed.data as FaultArgs<Fault> };

@@ -3,7 +3,7 @@ import { timeSpan } from '../formatting.js';
 import { DeadlineError } from '../wait.js';
 
 /** A node that takes longer to answer is passed over by whoever only looks at the cluster. */
-export const ANSWER_MS = 8000;
+export const ANSWER_MS = 5000;
 
 /** Gives `work` a signal that also aborts after that long. */
 export async function within<T>(

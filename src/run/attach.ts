@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Cluster } from '../cluster/cluster.js';
 import { UsageError } from '../errors.js';
 import type { Injector } from '../faults/injector.js';
@@ -38,6 +39,8 @@ export class Attached {
 
   /** To be used only within `inTurn`. Its targets name queues of `vhost`. */
   injector(signal: AbortSignal, vhost?: string): Injector {
+    // Each question to a node listens to it.
+    setMaxListeners(0, signal);
     const injector = injectorFor(this.cluster, signal, {
       vhost,
       ...this.record.listeners(vhost),
