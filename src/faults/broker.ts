@@ -14,6 +14,11 @@ export function closeConnections(node: Node, signal?: AbortSignal): Promise<numb
 }
 
 const IS_DRAINED = 'rabbit_maintenance:is_being_drained_local_read(node())';
+/**
+ * Without a majority a node cannot write down that it is drained, and yet turns its clients away. So it also keeps a mark
+ * in its own memory.
+ */
+const MARK = 'quorum_lab_drained';
 /** A node hands over each queue that it leads before it is drained. */
 const DRAIN_SECONDS = 180;
 
@@ -30,14 +35,25 @@ export const brokerFaults: Handlers<'disconnect' | 'drain'> = {
   // What "rabbitmq-upgrade drain" and "revive" call.
   drain: {
     inject: onEach(async (node, { signal }) => {
-      const isDrained = await evaluate(node, `ok = rabbit_maintenance:drain(), ${IS_DRAINED}`, signal, DRAIN_SECONDS);
+      const isDrained = await evaluate(
+        node,
+        `persistent_term:put(${MARK}, true), ok = rabbit_maintenance:drain(), ${IS_DRAINED}`,
+        signal,
+        DRAIN_SECONDS,
+      );
       if (!isDrained) throw new EnvironmentError(`${node.name} is not in maintenance mode`);
       return 'in maintenance mode';
     }),
     isActive: async (node, { signal }) =>
-      node.state === 'running' && evaluate<boolean>(node, IS_DRAINED, signal).catch(() => false),
+      node.state === 'running' &&
+      evaluate<boolean>(node, `persistent_term:get(${MARK}, false) orelse ${IS_DRAINED}`, signal).catch(() => false),
     async undo(node, { signal }) {
-      const isDrained = await evaluate(node, `ok = rabbit_maintenance:revive(), ${IS_DRAINED}`, signal, DRAIN_SECONDS);
+      const isDrained = await evaluate(
+        node,
+        `ok = rabbit_maintenance:revive(), persistent_term:erase(${MARK}), ${IS_DRAINED}`,
+        signal,
+        DRAIN_SECONDS,
+      );
       if (isDrained) throw new EnvironmentError(`${node.name} is still in maintenance mode`);
       return 'out of maintenance mode';
     },

@@ -167,11 +167,12 @@ test('two commands at once both take effect, status needs no majority, and heal 
 });
 
 test('on a terminal, run --cluster asks before it deletes what clients are using', async ({ skip }) => {
-  if (process.platform !== 'linux' || !findProgram('script')) skip('it needs "script" from util-linux');
+  const script = process.platform === 'linux' && findProgram('script');
+  if (!script) skip('it needs "script" from util-linux');
   await client('checkout');
   const file = scenarioFile('queues: { q: {} }\nsteps: [{ publish: { to: q, count: 1 } }]');
   const command = commandLine([process.execPath, BIN, 'run', file, '--cluster', up.cluster, '--out', scratch()]);
-  const asked = await execa('script', ['-qec', command, '/dev/null'], { input: 'n\n', reject: false });
+  const asked = await execa(script, ['-qec', command, '/dev/null'], { input: 'n\n', reject: false });
   expect(asked).toMatchObject({ exitCode: 2, stdout: expect.stringMatching(/has 1 client connection.*\[y\/N\]/) });
   expect((await json('status')).queues).toHaveLength(3);
 });
