@@ -68,8 +68,16 @@ export class Copies {
   }
 
   /** If a rejected copy comes again in the same round, then the broker never heard the reject. */
-  #noteReply({ flags, queue }: Stay, seq: number, { reply, redelivered }: Delivery, isNewRound: boolean): void {
-    if (reply === 'reject') flags.mark(seq, REJECTED);
+  #noteReply(
+    { flags, queue, rejects, round, shovelledOut }: Stay,
+    seq: number,
+    { reply, redelivered }: Delivery,
+    isNewRound: boolean,
+  ): void {
+    if (reply === 'reject') {
+      flags.mark(seq, REJECTED);
+      rejects.set(seq, Math.max(1, round.get(seq) + 1 - shovelledOut.get(seq)));
+    }
     if (reply === 'reject' || !flags.has(seq, REJECTED)) return;
     // A publisher's retry or a shovel's can put it there twice, and then this may be the other one.
     const mayBeDuplicate = !isNewRound && (this.publishLog.wasRetried(seq) || this.routes.hasShovels);
@@ -131,6 +139,7 @@ export class Copies {
     copy.move(seq, way ?? second ?? []);
     const from = second?.[0]?.from;
     if (from === undefined || !copy.in(from).flags.has(seq, REJECTED)) return;
+    copy.in(from).flags.unmark(seq, REJECTED);
     for (const next of this.routes.pathsFrom(from, ({ by }) => by === 'deadLetter').keys()) {
       this.#mixed.add(next);
       this.mayHideLoss.add(next);

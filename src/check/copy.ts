@@ -21,6 +21,8 @@ export class Stay {
   readonly returns = new Column(Uint32Array);
   /** How often it is known to have been dead-lettered from here. */
   readonly deaths = new Column(Uint32Array);
+  /** The same, if its latest reject was heard. */
+  readonly rejects = new Column(Uint32Array);
   readonly shovelledIn = new Column(Uint32Array);
   readonly shovelledOut = new Column(Uint32Array);
   /**
@@ -37,8 +39,7 @@ export class Stay {
 
   /** How often it was dead-lettered or rejected. */
   discards(seq: number): number {
-    const rejected = this.flags.has(seq, REJECTED) ? this.round.get(seq) + 1 - this.shovelledOut.get(seq) : 0;
-    return Math.max(this.deaths.get(seq), rejected);
+    return Math.max(this.deaths.get(seq), this.flags.has(seq, REJECTED) ? this.rejects.get(seq) : 0);
   }
 
   departures(seq: number): number {

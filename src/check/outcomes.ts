@@ -153,7 +153,7 @@ function judgeAmount(
   let said = `${subject}: ${share} of ${messages} ${what === 'flagged' ? 'flagged as redelivered' : what}`;
   if (what === 'duplicated') said = `${subject}: ${counted(count, 'duplicate')} of ${messages}`;
   if (what === 'recovered')
-    said = `${subject}: ${counted(count, 'message')} recovered (processed, though never confirmed)`;
+    said = `${subject}: ${counted(count, 'message')} recovered (processed, though never claimed)`;
   if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
 
   const [exemption] = what === 'lost' ? entries.flatMap((entry) => ending.doubts.exemptionFor(entry) ?? []) : [];

@@ -83,7 +83,7 @@ const COUNTS: readonly Count[] = [
   { key: 'discarded' },
   { key: 'lost', isTelling: always },
   { key: 'duplicated', isTelling: ({ processed }) => processed > 0 },
-  { key: 'recovered', meaning: 'processed, though never confirmed' },
+  { key: 'recovered', meaning: 'processed, though never claimed' },
   { key: 'unexpected' },
 ];
 
