@@ -1,5 +1,5 @@
 export type { Result } from './check/result.js';
 export { attachCluster, startCluster } from './library/cluster.js';
-export type { FaultStep } from './library/fault-step.js';
+export type { LabFault } from './library/fault-step.js';
 export { runScenario } from './library/run.js';
 export type { ClusterOptions, InjectedFault, LabCluster, LabStatus, NodeUrls, RunOptions } from './library/types.js';

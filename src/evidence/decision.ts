@@ -10,7 +10,7 @@ import type { Requirement, Requirements } from './requirements.js';
 import { faultTrial, placementOf, priceTrial, QUEUE, type Trial } from './trials.js';
 
 /** A saved run, with the scenario that it really ran. */
-export interface Evidence {
+export interface TrialRun {
   readonly scenario: Scenario;
   readonly result: Result;
 }
@@ -32,7 +32,7 @@ export interface Measurement {
   readonly flaw?: string;
 }
 
-export interface Assessment {
+export interface RequirementResult {
   readonly requirement: Requirement;
   readonly trial: Trial;
   readonly standing: Compliance;
@@ -44,7 +44,7 @@ export interface Candidate {
   readonly standing: Compliance;
   readonly nodes: number;
   readonly copies: number;
-  readonly cells: readonly Assessment[];
+  readonly cells: readonly RequirementResult[];
   readonly price: { readonly trial: Trial; readonly run: Result | undefined };
 }
 
@@ -56,7 +56,7 @@ export interface Decision {
   readonly outcome: 'decided' | 'none qualifies' | 'open';
 }
 
-function runsOf({ scenario }: Trial, evidence: readonly Evidence[]): Result[] {
+function runsOf({ scenario }: Trial, evidence: readonly TrialRun[]): Result[] {
   // A history holds no secret, so runs that differ only in one are runs of the same trial.
   const essence = ({ name: _, question: _question, description: _description, ...rest }: Scenario): unknown =>
     JSON.parse(JSON.stringify(concealed(rest)).replace(new RegExp(STAND_IN, 'g'), ''));
@@ -130,7 +130,12 @@ function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement):
   return flaw === undefined ? { ...found, standing: 'met' } : { ...found, standing: 'too thin', flaw };
 }
 
-function assess(file: Requirements, name: string, requirement: Requirement, evidence: readonly Evidence[]): Assessment {
+function assess(
+  file: Requirements,
+  name: string,
+  requirement: Requirement,
+  evidence: readonly TrialRun[],
+): RequirementResult {
   const trial = faultTrial(file, name, requirement);
   const measurements = runsOf(trial, evidence).map((run) => measure(run, trial, requirement));
   const count = (wanted: Compliance): number => measurements.filter(({ standing }) => standing === wanted).length;
@@ -139,7 +144,7 @@ function assess(file: Requirements, name: string, requirement: Requirement, evid
   return { requirement, trial, standing, measurements };
 }
 
-export function weighOptions(file: Requirements, evidence: readonly Evidence[]): Decision {
+export function weighOptions(file: Requirements, evidence: readonly TrialRun[]): Decision {
   const candidates = Object.entries(file.options).map(([name, option]): Candidate => {
     const cells = file.requirements.map((requirement) => assess(file, name, requirement, evidence));
     const standing =

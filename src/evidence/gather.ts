@@ -10,15 +10,15 @@ import { scenarioText } from '../scenario/write.js';
 import { concealed } from '../secrets/conceal.js';
 import { findSaved, judgeRun } from '../store/saved.js';
 import { createFile } from '../text-file.js';
-import { type Evidence, wantedTrials, weighOptions } from './decision.js';
+import { type TrialRun, wantedTrials, weighOptions } from './decision.js';
 import type { Requirements } from './requirements.js';
 import type { Trial } from './trials.js';
 
 /** Runs each of the scenarios once. Rounds count from 1. */
 export type TrialRunner = (selected: Selected[], round: number) => Promise<Results>;
 
-async function evidenceIn(dirs: readonly string[]): Promise<Evidence[]> {
-  const evidence: Evidence[] = [];
+async function evidenceIn(dirs: readonly string[]): Promise<TrialRun[]> {
+  const evidence: TrialRun[] = [];
   for (const dir of dirs) {
     const seen: { scenario?: Scenario } = {};
     const result = await judgeRun(dir, {
@@ -33,7 +33,7 @@ async function evidenceIn(dirs: readonly string[]): Promise<Evidence[]> {
 }
 
 /** A run on another image says nothing of the one that was asked for. */
-function isOf(image: string | undefined, { scenario, result }: Evidence): boolean {
+function isOf(image: string | undefined, { scenario, result }: TrialRun): boolean {
   const asked = image?.replaceAll('{version}', scenario.cluster.rabbitmq ?? '');
   return asked === undefined || result.environment.images?.broker.ref === asked;
 }
@@ -43,7 +43,7 @@ export async function savedEvidence(
   from: readonly string[],
   out: string,
   image: string | undefined,
-): Promise<Evidence[]> {
+): Promise<TrialRun[]> {
   const hasRuns = existsSync(out) && readdirSync(out).some((name) => /^index.*\.json$/.test(name));
   const paths = [...from, ...(hasRuns ? [out] : [])];
   const saved = await evidenceIn(paths.length > 0 ? findSaved(paths).dirs : []);
@@ -64,11 +64,11 @@ function saveTrial({ scenario, text: whole }: Trial, out: string): Selected {
  */
 export async function runTrials(
   file: Requirements,
-  saved: readonly Evidence[],
+  saved: readonly TrialRun[],
   out: string,
   run: TrialRunner,
   signal: AbortSignal,
-): Promise<Evidence[]> {
+): Promise<TrialRun[]> {
   const evidence = [...saved];
   for (let round = 1; round <= file.runs && !signal.aborted; round++) {
     const selected = wantedTrials(weighOptions(file, evidence)).map((trial) => saveTrial(trial, out));

@@ -41,5 +41,5 @@ export interface WrittenArgs {
 export type FaultName = keyof WrittenArgs | 'heal';
 
 /** Such as `{ isolate: { leader: 'orders' } }`. */
-export type FaultStep =
+export type LabFault =
   'heal' | { [F in keyof WrittenArgs]: { readonly [Key in F]: WrittenArgs[F] } }[keyof WrittenArgs];

@@ -1,4 +1,4 @@
-import type { FaultName, FaultStep } from './fault-step.js';
+import type { FaultName, LabFault } from './fault-step.js';
 
 /** What the library's calls share. */
 export interface Options {
@@ -82,7 +82,7 @@ export interface LabCluster extends AsyncDisposable {
   /** Ends every partition, and waits until the running nodes see each other. */
   heal(): Promise<void>;
   /** Does any fault or repair, written as a scenario's step. `vhost` is that of the queues that its targets name. */
-  fault(step: FaultStep, vhost?: string): Promise<InjectedFault>;
+  fault(step: LabFault, vhost?: string): Promise<InjectedFault>;
   /** The nodes and queues as they are now. It needs no majority. */
   status(): Promise<LabStatus>;
   /** The last 10,000 lines of each broker's log, or of one's. Each line begins with its node's name. */

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Result } from '../check/result.js';
-import type { Assessment, Candidate, Compliance, Decision, Measurement } from '../evidence/decision.js';
+import type { Candidate, Compliance, Decision, Measurement, RequirementResult } from '../evidence/decision.js';
 import { machineOf } from '../evidence/measures.js';
 import type { Option, Requirement, Requirements } from '../evidence/requirements.js';
 import { boundAfterNone } from '../evidence/samples.js';
@@ -162,7 +162,7 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
     ),
   ];
   const cite = (run: Result): string => `R${runs.indexOf(run) + 1}`;
-  const cited = ({ measurements }: Assessment): string =>
+  const cited = ({ measurements }: RequirementResult): string =>
     measurements
       .filter(({ flaw }) => flaw === undefined)
       .map(({ run }) => cite(run))
@@ -193,7 +193,7 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
     ...file.requirements.map((requirement, index) => [
       `Survive ${demandOf(requirement)}`,
       ...candidates
-        .map(({ cells }) => cells[index] as Assessment)
+        .map(({ cells }) => cells[index] as RequirementResult)
         .map((cell) => `${MARKS[cell.standing]}: ${measuredIn(cell)}${cited(cell) && ` (${cited(cell)})`}`),
     ]),
   ];

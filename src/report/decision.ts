@@ -1,6 +1,6 @@
 // What was measured for a decision, in words.
 import { median } from 'simple-statistics';
-import type { Assessment, Decision, Measurement } from '../evidence/decision.js';
+import type { Decision, Measurement, RequirementResult } from '../evidence/decision.js';
 import { counted, figure, timeSpan } from '../formatting.js';
 
 export const FEWEST_RUNS = 3;
@@ -10,7 +10,7 @@ export function stallText(stall: Measurement['stall']): string {
 }
 
 /** The worst of the runs that count, since a requirement is about every time. */
-export function measuredIn({ measurements, requirement }: Assessment): string {
+export function measuredIn({ measurements, requirement }: RequirementResult): string {
   const sound = measurements.filter(({ flaw }) => flaw === undefined);
   const lossiest = sound.toSorted((a, b) => (b.lost ?? 0) - (a.lost ?? 0)).find(({ lost }) => lost !== 0) ?? sound[0];
   if (!lossiest) return 'no run that counts';
