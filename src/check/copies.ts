@@ -10,6 +10,12 @@ export interface Delivery extends Pick<EventOf<'delivered'>, 'redelivered' | 're
   readonly isTraced: boolean;
 }
 
+/** The copy that a dead letter is, and its deaths in each queue since it became that copy. */
+interface DeadLetter {
+  readonly copy: Copy;
+  readonly counts: ReadonlyMap<string, number>;
+}
+
 /** Follows each copy of one publisher's messages, and works out which copy each delivery was. */
 export class Copies {
   /** By the queue that each began in. Those that began outside `to` were never claimed. */
@@ -42,19 +48,14 @@ export class Copies {
     const { queue, deaths, isTraced, redelivered, reply } = delivery;
     // A shovel leaves no trace in a message, so where there is one the way must be worked out too.
     const isExact = isTraced && !this.routes.hasShovels;
-    const [copy, counts] = deaths ? this.#deadLetter(seq, delivery, deaths) : [this.#identify(seq, queue, delivery)];
+    const dead = deaths && this.#deadLetter(seq, delivery, deaths);
+    const copy = dead?.copy ?? this.#identify(seq, queue, delivery);
     const stay = copy.in(queue);
-    for (const [left, count] of counts ?? []) {
-      const { deaths: known, flags } = copy.in(left);
-      if (count <= known.get(seq)) continue;
-      if (!isExact) this.#bring(copy, left, seq, delivery);
-      known.set(seq, count);
-      if (!flags.has(seq, REJECTED)) this.#route(copy, left, seq, this.publishLog.sentAt(seq));
-    }
+    if (dead) this.#noteDeaths(dead, seq, delivery, isExact);
     const wasDelivered = stay.deliveries.get(seq) > 0;
     if (!isExact && !(redelivered && wasDelivered)) this.#bring(copy, queue, seq, delivery);
 
-    const round = isExact ? (counts?.get(queue) ?? 0) : Math.max(0, stay.arrivals(seq) - 1);
+    const round = isExact ? (dead?.counts.get(queue) ?? 0) : Math.max(0, stay.arrivals(seq) - 1);
     const before = stay.round.get(seq);
     if (round > before && wasDelivered) stay.returns.increment(seq);
     if (round > before) stay.round.set(seq, round);
@@ -65,6 +66,16 @@ export class Copies {
     if (reply === 'duplicate' && this.#isProcessed(queue, seq)) stay.flags.mark(seq, SKIPPED);
     if (redelivered) stay.flags.mark(seq, FLAGGED);
     return stay;
+  }
+
+  #noteDeaths({ copy, counts }: DeadLetter, seq: number, delivery: Delivery, isExact: boolean): void {
+    for (const [left, count] of counts) {
+      const { deaths, flags } = copy.in(left);
+      if (count <= deaths.get(seq)) continue;
+      if (!isExact) this.#bring(copy, left, seq, delivery);
+      deaths.set(seq, count);
+      if (!flags.has(seq, REJECTED)) this.#route(copy, left, seq, this.publishLog.sentAt(seq));
+    }
   }
 
   /** If a rejected copy comes again in the same round, then the broker never heard the reject. */
@@ -146,22 +157,21 @@ export class Copies {
     }
   }
 
-  /** The copy that a dead letter is, and its deaths since it became that copy. */
-  #deadLetter(seq: number, delivery: Delivery, { first, counts }: Deaths): [Copy, Map<string, number>] {
+  #deadLetter(seq: number, delivery: Delivery, { first, counts }: Deaths): DeadLetter {
     const deaths = new Map(Object.entries(counts));
     const { queues, step } = this.publishLog;
     if (first !== null && this.#candidates(first, delivery).length > 0) {
-      return [this.#identify(seq, first, delivery), deaths];
+      return { copy: this.#identify(seq, first, delivery), counts: deaths };
     }
     // `to` may name a queue that its messages reach only as dead letters, as behind a delay queue.
     const meant = queues.find(
       (queue) => (queue === delivery.queue || deaths.has(queue)) && !this.routes.isBound(step.args, queue),
     );
-    if (meant === undefined) return [this.#copyFrom(first ?? delivery.queue), deaths];
+    if (meant === undefined) return { copy: this.#copyFrom(first ?? delivery.queue), counts: deaths };
     for (const { from } of (first !== null && this.routes.pathsFrom(first).get(meant)) || []) {
       deaths.set(from, Math.max(0, (deaths.get(from) ?? 0) - 1));
     }
-    return [this.#copyFrom(meant), deaths];
+    return { copy: this.#copyFrom(meant), counts: deaths };
   }
 
   /** The copies that can be in the queue with no death that the delivery shows. */

@@ -352,6 +352,13 @@ export class RunRecord {
     }
   }
 
+  /** Whether a delivery with no `x-death` header was surely never a dead letter. */
+  #showsPast({ queue, isExternal }: Consumer, { step, queues }: PublishLog): boolean {
+    // With no exchange to copy it, a message in another queue has come from its own, whatever its headers say.
+    const mayBeFresh = step.args.exchange !== undefined || queues.includes(queue) || this.routes.isFedByShovel(queue);
+    return this.format >= 2 && !isExternal && this.labels.queue(queue).type !== 'stream' && mayBeFresh;
+  }
+
   #delivered(event: EventOf<'delivered'>, consumer = this.#consumer(event.client)): void {
     const { deliveryLog, recovery, tally } = this.queue(consumer.queue);
     tally.delivered++;
@@ -379,12 +386,7 @@ export class RunRecord {
     if (!isDrain && isStream) return;
     const { queue } = consumer;
     const { deaths, redelivered, reply } = event;
-    // With no exchange to copy it, a message in another queue has come from its own, whatever its headers say.
-    const mayBeFresh =
-      publishLog.step.args.exchange !== undefined ||
-      publishLog.queues.includes(queue) ||
-      this.routes.isFedByShovel(queue);
-    const isTraced = deaths !== undefined || (this.format >= 2 && !consumer.isExternal && !isStream && mayBeFresh);
+    const isTraced = deaths !== undefined || !this.routes.isFed(queue) || this.#showsPast(consumer, publishLog);
     const stay = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced });
     const mayBeRequeued = redelivered && (this.routes.hasShovels || this.hasExternalConsumer(queue));
     const isDirect = stay.isOrigin && !this.routes.isFedByShovel(queue) && !mayBeRequeued;

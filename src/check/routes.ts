@@ -126,7 +126,7 @@ export class Routes {
 
   /** Whether messages can come to it from another queue. */
   isFed(queue: string): boolean {
-    return this.#fed.has(queue) || this.#shovelled.has(queue);
+    return this.#fed.has(queue);
   }
 
   addShovel(shovel: Shovel): void {
@@ -142,6 +142,7 @@ export class Routes {
       : { certain: queue === undefined ? [] : [queue], possible: [] };
     for (const to of [...certain, ...possible]) {
       this.#shovelled.add(to);
+      this.#fed.add(to);
       if (from !== undefined) this.#add({ from, to, by: 'shovel', alongside: certain.filter((each) => each !== to) });
     }
   }

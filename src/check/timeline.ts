@@ -89,6 +89,9 @@ export class Timeline {
 
   /** What a gap in service that began then, and is open now, belongs to. A change does not take over an older outage. */
   causeOfGap(from: number): Cause | undefined {
+    const { threat } = this;
+    if (threat.kind === 'start') return undefined;
+    if (threat.begin <= from) return threat;
     const harm = this.#lastHarm;
     const isHarms = harm !== undefined && from <= (harm.effect ?? from) + AFTERMATH_MS;
     const latest = isHarms ? from : from + AFTERMATH_MS;

@@ -2,6 +2,7 @@
 import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
 import { EnvironmentError } from '../errors.js';
+import { counted } from '../formatting.js';
 import { settleAll } from '../wait.js';
 import { type Handlers, onEach } from './handler.js';
 
@@ -28,7 +29,7 @@ export const brokerFaults: Handlers<'disconnect' | 'drain'> = {
       const counts = await settleAll(nodes.map((node) => closeConnections(node, signal)));
       const closed = counts.reduce((sum, count) => sum + count, 0);
       if (closed === 0) throw new EnvironmentError('there was no connection to close');
-      return `${closed} connections closed`;
+      return `${counted(closed, 'connection')} closed`;
     },
   },
 

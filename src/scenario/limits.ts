@@ -1,5 +1,6 @@
 // Which of a queue's arguments and its policy the broker obeys, from rabbit_amqqueue_process, rabbit_quorum_queue and
 // rabbit_stream_queue.
+import { isFrom } from '../plan/versions.js';
 import type { QueueType } from './topology.js';
 
 type Table = Readonly<Record<string, unknown>>;
@@ -61,7 +62,7 @@ export function effectiveLimits(type: QueueType, args: Table, policy: Table, ver
   }
   // A quorum queue accepts `reject-publish-dlx`, and then drops its head.
   const overflow = given('overflow').at(-1) === 'reject-publish' ? 'reject-publish' : 'drop-head';
-  if (Number.parseInt(version, 10) < 4) {
+  if (!isFrom(version, '4.0')) {
     // A negative limit does not yet mean none: the first return exceeds it.
     const limit = lowest('delivery-limit');
     return { ...limits, expiresMs: numbers('expires').at(-1), overflow, deliveryLimit: limit && Math.max(limit, 0) };
