@@ -1,5 +1,6 @@
 import type { Drop } from '../audit/rehearsal/dropped.js';
 import type { Cluster } from '../cluster/cluster.js';
+import { verifyPlugins } from '../cluster/plugins.js';
 import type { NodeUrls } from '../endpoint.js';
 import { CAPABILITIES, type Capability, FAULT_NAMES, FAULTS, type Fault } from '../faults/table.js';
 import { counted } from '../formatting.js';
@@ -56,6 +57,7 @@ export async function standUp(
   try {
     const listeners = { line: (): void => {}, crash: (): void => {}, blind: (): void => {} };
     const cluster = await formCluster(runtime, wanted, { known, listeners, progress, signal: progress.signal });
+    await verifyPlugins(cluster, progress.signal);
     if (files.length > 0) {
       progress.phase(`Importing ${counted(like.topology.queues.length, 'queue')}`);
       await importLike(cluster, like, progress.signal);
