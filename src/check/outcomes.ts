@@ -151,6 +151,8 @@ function judgeAmount(
   const evidence = { [what]: count, of: base, ...(what === 'lost' && count > 0 && { first: examples.slice(0, 10) }) };
   const share = count === 0 ? 'none' : count === base ? 'all' : figure(count);
   let said = `${subject}: ${share} of ${messages} ${what === 'flagged' ? 'flagged as redelivered' : what}`;
+  // A queue can also discard messages that it refused.
+  if (count > base) said = `${subject}: ${figure(count)} ${what}, beside ${messages}`;
   if (what === 'duplicated') said = `${subject}: ${counted(count, 'duplicate')} of ${messages}`;
   if (what === 'recovered')
     said = `${subject}: ${counted(count, 'message')} recovered (processed, though never claimed)`;

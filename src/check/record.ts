@@ -30,7 +30,7 @@ export interface QueueFacts {
   limits: Limits;
   drained?: EventOf<'drained'>;
   /** At some time, a publisher of it was confirmed or could have been, while its messages did not come here. */
-  wasOutOfReach?: boolean;
+  wasBypassed?: boolean;
   /** Running counts for the progress display. They do not judge. */
   readonly tally: { confirmed: number; refused: number; delivered: number };
 }
@@ -124,7 +124,7 @@ export class RunRecord {
   #noteReach(): void {
     for (const [queue, facts] of this.#queues) {
       const atWork = facts.publishLogs.filter(({ stoppedAt, isExternal }) => stoppedAt === undefined && !isExternal);
-      facts.wasOutOfReach ||= atWork.some(({ step }) => this.routes.isOutOfReach(step.args, queue));
+      facts.wasBypassed ||= atWork.some(({ step }) => this.routes.mayBypass(step.args, queue));
     }
   }
 
@@ -260,7 +260,7 @@ export class RunRecord {
     const step = this.steps[event.step - 1];
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
     this.#addPublishLog(new PublishLog(event, step));
-    for (const queue of event.queues) this.queue(queue).wasOutOfReach ||= this.routes.isOutOfReach(step.args, queue);
+    for (const queue of event.queues) this.queue(queue).wasBypassed ||= this.routes.mayBypass(step.args, queue);
   }
 
   #addPublishLog(publishLog: PublishLog): void {

@@ -209,6 +209,14 @@ export class Routes {
     return !isShovelledInto && !first.some((each) => this.downstreamOf(each).includes(queue));
   }
 
+  /** Whether such a publish can be confirmed now without the queue, as by a header, a hash or a queue on the way there. */
+  mayBypass(publish: Args<'publish'>, queue: string): boolean {
+    if (publish.exchange === undefined) return this.isOutOfReach(publish, queue);
+    const { certain, possible } = this.#routeOf(publish, queue, this.#now);
+    const isOnlyWay = publish.mandatory && certain.length === 0 && possible.length === 1 && possible[0] === queue;
+    return !certain.includes(queue) && !isOnlyWay;
+  }
+
   #routeOf(publish: Args<'publish'>, queue: string, bindings: Bindings): Destinations {
     const exchange = publish.exchange === undefined ? '' : this.labels.exchange(publish.exchange).name;
     return bindings.route(this.labels.queue(queue).vhost, exchange, this.keyOf(publish, queue));

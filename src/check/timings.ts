@@ -40,9 +40,9 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const endless = pooled.find(({ ended }) => !ended);
   if (endless)
     return inconclusive(`${said(endless)}, and the stall had not ended when publishing did.`, { ...endless });
-  if (record.queue(queue).wasOutOfReach) {
+  if (record.queue(queue).wasBypassed) {
     return inconclusive(
-      `${said(longest)}, but publishes went on while it was gone or not bound, and can be confirmed without it.`,
+      `${said(longest)}, but publishes went on while it was gone or not bound for certain, and can be confirmed without it.`,
     );
   }
   // Short gaps from before the first fault say nothing of the faults.

@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline/promises';
 import { createLogUpdate } from 'log-update';
 import type { Check } from '../check/verdict.js';
 import { figure, inert, printable } from '../formatting.js';
@@ -6,6 +5,7 @@ import { columns } from '../report/layout.js';
 import { checkLine } from '../report/terminal.js';
 import type { Progress, Snapshot } from '../run/progress.js';
 import { hidden } from '../secrets/hide.js';
+import { confirm } from './confirm.js';
 import { styleOf, write } from './output.js';
 
 const MOST_QUEUES_SHOWN = 8;
@@ -97,15 +97,8 @@ export class Display implements Progress {
   async mayInstall(what: string): Promise<boolean> {
     if (!this.consent.install) return false;
     if (!this.#isAllowed) {
-      const terminal = createInterface({ input: process.stdin, output: process.stderr });
-      terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
-      const question = `quorum-lab needs ${what}.\nInstall that, and the Compose and images that it may need next? [y/N] `;
-      const closed = new Promise<string>((resolve) => terminal.on('close', () => resolve('')));
-      const answer = await Promise.race([
-        terminal.question(inert(printable(question)), { signal: this.signal }),
-        closed,
-      ]).finally(() => terminal.close());
-      this.#isAllowed = /^y(es)?$/i.test(answer.trim());
+      const question = `quorum-lab needs ${what}.\nInstall that, and the Compose and images that it may need next?`;
+      this.#isAllowed = await confirm(question, this.signal);
     }
     if (this.#isAllowed) this.note(`Installing ${what}`);
     return this.#isAllowed;

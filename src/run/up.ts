@@ -4,7 +4,7 @@ import { verifyPlugins } from '../cluster/plugins.js';
 import type { NodeUrls } from '../endpoint.js';
 import { CAPABILITIES, type Capability, FAULT_NAMES, FAULTS, type Fault } from '../faults/table.js';
 import { counted } from '../formatting.js';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { DEFAULT_VERSION, requireRunnable } from '../plan/versions.js';
 import { openRuntime } from '../runtime/open.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { DayRecord } from './day-record.js';
@@ -42,7 +42,8 @@ export async function standUp(
   { image, keep, like: files = [], capabilities = [] }: StandOptions,
   progress: Progress,
 ): Promise<{ cluster: Cluster; rabbitmq: string; dropped: readonly Drop[]; lacks: ReadonlyMap<Capability, string> }> {
-  // A bad file is refused before anything is installed or started.
+  // A bad file or version is refused before anything is installed or started.
+  requireRunnable([asked.rabbitmq]);
   const assumed = asked.rabbitmq ?? DEFAULT_VERSION;
   const early = readLike(files, { ...asked, rabbitmq: assumed });
   const runtime = await openRuntime(progress);

@@ -40,7 +40,11 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
     [...service.contacts(each).values()].some(({ firstConfirm }) => firstConfirm),
   );
   if (verdict === 'pass' && served.every(({ step }) => record.routes.isOutOfReach(step.args, queue))) {
-    return fail(`${queue} is gone or not bound, so the publishes that were confirmed did not reach it.`, evidence);
+    const why = 'is gone or not bound for their routing key';
+    return fail(`${queue} ${why}, so the publishes that were confirmed did not reach it.`, evidence);
+  }
+  if (verdict === 'pass' && served.every(({ step }) => record.routes.mayBypass(step.args, queue))) {
+    return inconclusive(`Publishes were confirmed, but the exchange need not have routed them to ${queue}.`, evidence);
   }
   if (verdict === 'pass') {
     const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));

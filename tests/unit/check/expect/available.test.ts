@@ -140,3 +140,27 @@ test('a queue that was never bound is not available, whoever takes its messages'
   const p = h.publish({ exchange: 'amq.direct' });
   expect(h.expect({ available: 'orders' }, () => p.confirmed()).verdict).toBe('fail');
 });
+
+describe('a queue that an exchange may or may not choose', () => {
+  const byHeader = { exchange: 'amq.headers', queue: 'orders', arguments: { 'x-match': 'all', region: 'eu' } };
+  const always = { exchange: 'amq.headers', queue: 'other', arguments: { 'x-match': 'all' } };
+
+  test.each([
+    ['beside a queue that takes everything', [byHeader, always], true, 'inconclusive'],
+    ['alone, where nothing is returned', [byHeader], false, 'inconclusive'],
+    ['alone, where a message that misses it is returned', [byHeader], true, 'pass'],
+  ])('%s', (_, bindings, mandatory, verdict) => {
+    const h = new History({ queues: { orders: {}, other: {} }, bindings });
+    const p = h.publish({ to: 'orders', exchange: 'amq.headers', mandatory });
+    expect(h.expect({ available: 'orders' }, () => p.confirmed()).verdict).toBe(verdict);
+  });
+});
+
+test('the confirms of a delay queue do not show that the queue behind it is available', () => {
+  const h = new History({
+    queues: { wait: { arguments: { 'x-message-ttl': 100 }, deadLetter: 'orders' }, orders: {} },
+    bindings: [{ exchange: 'amq.fanout', queue: 'wait' }],
+  });
+  const p = h.publish({ to: 'orders', exchange: 'amq.fanout' });
+  expect(h.expect({ available: 'orders' }, () => p.confirmed()).verdict).toBe('inconclusive');
+});
