@@ -14,7 +14,7 @@ import { servePages } from './serve.js';
 /** Between two looks. Each takes CPU from the brokers. */
 const REST_MS = 1500;
 
-/** Looks at a cluster again and again. It takes no turn, so what it sees stays in its memory. */
+/** Looks at a cluster again and again. What it sees stays in its memory. */
 class Watcher {
   view: LiveView | undefined;
   #seen: readonly DayEvent[] = [];
@@ -34,10 +34,7 @@ class Watcher {
     const news = await record.newsOf(merged(saved, this.#seen), status.queues, serving);
     // A look that found no queue changed is of use only until the next one.
     const kept = this.#seen.filter((event) => event.type !== 'seen' || event.queues.length > 0);
-    // What was seen while a fault was half done is true of no moment.
-    const change = saved.findLast(({ type }) => type === 'begin' || type === 'effect');
-    const isTorn = change !== undefined && (change.type === 'begin' || change.at >= at);
-    this.#seen = [...kept, ...news.filter(({ type }) => type !== 'seen' || !isTorn)];
+    this.#seen = [...kept, ...news];
     const messages = new Map(
       [...counts.answers].flatMap(([{ name }, all]) => all.map((each) => [name + queueId(each), each.messages])),
     );
@@ -73,7 +70,8 @@ export async function watchCluster(
     for (;;) {
       try {
         if (!(await runtime.standing()).includes(id)) return;
-        await watcher.look(signal);
+        // Docker can hang for good if it pauses a container in which a probe is just starting.
+        await attached.inTurn(() => watcher.look(signal), signal);
         trouble = undefined;
       } catch (error) {
         trouble = hidden(messageOf(error));
