@@ -108,7 +108,7 @@ test.each([0o000, 0o444])('a folder of mode %i, which could hide a failed run, i
   mkdirSync(join(top, 'closed'), { mode });
   // Root may read anything, so it loads the code and then becomes nobody.
   const script = `
-    const { findSaved } = await import(${JSON.stringify(packagePath('dist', 'check', 'saved.js'))});
+    const { findSaved } = await import(${JSON.stringify(packagePath('dist', 'store', 'saved.js'))});
     if (process.getuid() === 0) process.setuid(65534);
     try { findSaved([process.argv[1]]); } catch (error) { console.log(String(error)); }`;
   const { stdout } = await execa(process.execPath, ['--input-type=module', '-e', script, top]);

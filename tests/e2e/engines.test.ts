@@ -77,7 +77,8 @@ function cuttableWayTo({ host }, path) {
   return { host: `unix://${path}`, cut };
 }
 
-test.runIf(isPrivate)(
+// It builds a Debian and fills two registries, which is too slow for every change.
+test.runIf(isPrivate && process.env.LAB_TEST_ENGINES === 'all')(
   "an ordinary user pulls with their login, builds the host image with apt-get and runs, and the engine's death blames no broker",
   async () => {
     const machine = await ownMachine();
