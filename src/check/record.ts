@@ -120,6 +120,13 @@ export class RunRecord {
     );
   }
 
+  /** A queue that is declared again may have been deleted unseen, and a publish that is not mandatory is then confirmed. */
+  #noteDeclaration(event: EventOf<'declared'>): void {
+    const facts = this.queue(event.queue);
+    if (facts.declared) facts.wasBypassed ||= facts.publishLogs.some(({ step }) => !step.args.mandatory);
+    facts.declared = event;
+  }
+
   /** Notes the queues whose publishers are at work and can be confirmed without them. */
   #noteReach(): void {
     for (const [queue, facts] of this.#queues) {
@@ -197,7 +204,7 @@ export class RunRecord {
         this.leaders.claim(event.queue, { ...event, source: 'log' });
         break;
       case 'declared':
-        this.queue(event.queue).declared = event;
+        this.#noteDeclaration(event);
         this.leaders.restart(event.queue);
         break;
       case 'limits': {

@@ -217,6 +217,13 @@ export class Routes {
     return !certain.includes(queue) && !isOnlyWay;
   }
 
+  /** Whether an exchange may now route such a publish straight to the queue. */
+  mayReach(publish: Args<'publish'>, queue: string): boolean {
+    if (publish.exchange === undefined) return false;
+    const { certain, possible } = this.#routeOf(publish, queue, this.#now);
+    return [...certain, ...possible].includes(queue);
+  }
+
   #routeOf(publish: Args<'publish'>, queue: string, bindings: Bindings): Destinations {
     const exchange = publish.exchange === undefined ? '' : this.labels.exchange(publish.exchange).name;
     return bindings.route(this.labels.queue(queue).vhost, exchange, this.keyOf(publish, queue));

@@ -119,6 +119,8 @@ export async function readRedeclaration(context: StepContext, it: ExpectationOf<
   const options = { name: 'redeclare', vhost: queue.vhost, signal };
   return Session.with(cluster.endpoint(await anyRunning(context)), options, async (session) => {
     try {
+      // A declaration would make a missing queue anew, and hide that it was gone.
+      await session.requireQueue(queue.name);
       await session.declareQueue(declarationOf(changed, labels, cluster.nodes.length));
       return { kind: 'declare', answer: 'ok', text: '', channelOpen: session.isOpen };
     } catch (error) {

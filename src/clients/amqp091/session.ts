@@ -194,6 +194,10 @@ export class Session implements ClientSession {
     await this.#request('queue.declare', this.#channel.queueDeclare(queue));
   }
 
+  async requireQueue(queue: string): Promise<void> {
+    await this.#request('queue.declare', this.#channel.queueDeclare({ queue, passive: true }));
+  }
+
   async deleteQueue(queue: string): Promise<void> {
     await this.#request('queue.delete', this.#channel.queueDelete({ queue }));
   }

@@ -198,3 +198,20 @@ test('a gap that never ended is not hidden by a longer one that did', () => {
   const result = h.wait(2000).finish({ orders });
   expect(verdictOf(result, 'maxStall:orders')).toBe('inconclusive');
 });
+
+test.each([
+  [false, 'inconclusive'],
+  [true, 'pass'],
+])(
+  'with mandatory: %s, maxStall is %s for a queue that was declared again, and so may have been gone',
+  (mandatory, verdict) => {
+    const h = new History({ outcome: { orders: { maxStall: '10s' } } });
+    const declared = { type: 'declared', queue: 'orders', queueType: 'classic', leader: 'n1', members: ['n1'] };
+    h.add(declared);
+    const p = h.publish({ mandatory });
+    const orders = p.confirmed();
+    h.add(declared).wait(100);
+    orders.push(...p.confirmed());
+    expect(verdictOf(h.finish({ orders }), 'maxStall:orders')).toBe(verdict);
+  },
+);

@@ -122,3 +122,32 @@ describe('unavailable', () => {
     expect(h.expect(it, () => p.send() && h.wait(3001)).verdict).not.toBe('fail');
   });
 });
+
+describe('behind an exchange', () => {
+  const bound = (...queues) =>
+    new History({
+      queues: { orders: {}, other: {} },
+      bindings: queues.map((queue) => ({ exchange: 'amq.fanout', queue })),
+    });
+  const refusing = (h, p, also = () => {}) =>
+    h.expect({ unavailable: 'orders', for: '1s' }, () => {
+      p.gets('nacked');
+      also();
+      h.wait(1100);
+    }).verdict;
+
+  test.each([
+    [['orders'], 'pass'],
+    [['orders', 'other'], 'inconclusive'],
+    [['other'], 'inconclusive'],
+  ])('a nack, where %j are bound, is %s', (queues, verdict) => {
+    const h = bound(...queues);
+    expect(refusing(h, h.publish({ to: 'orders', exchange: 'amq.fanout' }))).toBe(verdict);
+  });
+
+  test("a queue that takes another publisher's confirmed messages is not unavailable", () => {
+    const h = bound('orders', 'other');
+    const [p, other] = [h.publish({ to: 'orders' }), h.publish({ to: 'other', exchange: 'amq.fanout' })];
+    expect(refusing(h, p, () => other.confirmed())).toBe('inconclusive');
+  });
+});
