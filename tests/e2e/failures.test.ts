@@ -64,5 +64,5 @@ outcome: { jobs: { queue: any } }
     verdict: 'fail',
     evidence: { answer: 'NOT_FOUND' },
   });
-  expect(result.queues.jobs.state).toBe('absent');
+  expect(result.queues.jobs.state).toBe('gone');
 });

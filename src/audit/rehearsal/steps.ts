@@ -193,7 +193,9 @@ export class RehearsalSteps {
       as: `${slug}-probe`,
     }));
     for (const sampled of serving) {
-      if (sampled.queue.type === 'quorum' && sampled.exemption === undefined) this.#judge(sampled).lost = 'none';
+      // A probe that a limit sends on during the fault can go missing on the way, and no one can say in which queue.
+      const isExempt = this.sampledQueues.some((each) => each.exemption && this.#chainOf(each).includes(sampled));
+      if (sampled.queue.type === 'quorum' && !isExempt) this.#judge(sampled).lost = 'none';
     }
     const hit = nodeNames(nodesHit(fault, broker.nodes));
     if (fault === 'upgrade') this.#add({ upgrade: { node: 'all', to: upgraded?.version } });
