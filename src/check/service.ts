@@ -56,6 +56,10 @@ export class Service {
     return this.#contacts.get(publishLog) ?? new Map();
   }
 
+  isConfirmed(publishLog: PublishLog): boolean {
+    return [...this.contacts(publishLog).values()].some(({ firstConfirm }) => firstConfirm);
+  }
+
   deliveries(queue: string): (Observation & { at: string })[] {
     return [...(this.#deliveries.get(queue)?.values() ?? [])];
   }

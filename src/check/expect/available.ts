@@ -36,9 +36,7 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
   const confirms = found.flatMap(({ confirm }) => confirm ?? []);
   const evidence = { effect: from, confirms };
-  const served = publishers.filter((each) =>
-    [...service.contacts(each).values()].some(({ firstConfirm }) => firstConfirm),
-  );
+  const served = publishers.filter((each) => service.isConfirmed(each));
   if (verdict === 'pass' && served.every(({ step }) => record.routes.isOutOfReach(step.args, queue))) {
     const why = 'is gone or not bound for their routing key';
     return fail(`${queue} ${why}, so the publishes that were confirmed did not reach it.`, evidence);

@@ -102,10 +102,12 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
 function routingDoubt(queue: string, { record }: Context): string | undefined {
   const { routes, service, labels } = record;
   const { publishLogs } = record.queue(queue);
-  const isConfirmed = (each: PublishLog): boolean =>
-    [...service.contacts(each).values()].some(({ firstConfirm }) => firstConfirm);
   const others = labels.queues.flatMap(({ label }) => record.queue(label).publishLogs);
-  if (others.some((each) => !publishLogs.includes(each) && isConfirmed(each) && routes.mayReach(each.step.args, queue)))
+  if (
+    others.some(
+      (each) => !publishLogs.includes(each) && service.isConfirmed(each) && routes.mayReach(each.step.args, queue),
+    )
+  )
     return 'publishes to other queues were, and the exchange may have routed them there too';
   const goesAlone = ({ step: { args } }: PublishLog): boolean =>
     args.exchange === undefined ||
