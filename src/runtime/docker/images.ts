@@ -24,18 +24,22 @@ function recipe(name: OnDebian | 'broker', ...file: string[]): string {
 }
 
 /** Built images are tagged by what went into them, so a changed recipe is built again and an unchanged one never. */
-function digest(name: OnDebian | 'broker', extra = ''): string {
+function digest(name: OnDebian | 'broker', extra = '', files = readdirSync(recipe(name))): string {
   const hash = createHash('sha256').update(extra);
-  for (const file of readdirSync(recipe(name)).sort()) hash.update(readFileSync(recipe(name, file)));
+  for (const file of files.sort()) hash.update(readFileSync(recipe(name, file)));
   return hash.digest('hex').slice(0, 12);
 }
 
+function brokerDigest(origin: 'debian' | 'conda-forge'): string {
+  return digest('broker', '', [`${origin}.Dockerfile`, 'docker-entrypoint.sh']);
+}
+
 export function condaRef(version: string): string {
-  return `quorum-lab/rabbitmq:${version}-conda-${digest('broker')}`;
+  return `quorum-lab/rabbitmq:${version}-conda-${brokerDigest('conda-forge')}`;
 }
 
 function debianRef(version: string): string {
-  return `quorum-lab/rabbitmq:${version}-debian-${digest('broker')}`;
+  return `quorum-lab/rabbitmq:${version}-debian-${brokerDigest('debian')}`;
 }
 
 /** How a version is had when no registry can be reached. */
