@@ -11,6 +11,12 @@ RUN chmod 755 /usr/local/bin/docker-entrypoint.sh \
  && echo '[rabbitmq_management].' >/etc/rabbitmq/enabled_plugins \
  && chown rabbitmq:rabbitmq /etc/rabbitmq/enabled_plugins
 
+# RabbitMQ denies non-durable shared queues from 4.3 on, and Debian patches it to permit them.
+# The lab's own file of settings is read later, so a scenario can still permit them.
+RUN if dpkg --compare-versions "$(dpkg-query -W -f '${Version}' rabbitmq-server)" ge 4.3; then \
+      echo 'deprecated_features.permit.transient_nonexcl_queues = false' >/etc/rabbitmq/conf.d/00-as-released.conf; \
+    fi
+
 # RabbitMQ's own scripts come first: Debian's wrappers in /usr/sbin send the log to files.
 # With RUNNING_UNDER_SYSTEMD the VM is PID 1, and no shell stands between it and a signal.
 ENV PATH=/usr/lib/rabbitmq/bin:/usr/local/bin:/usr/sbin:/usr/bin \
