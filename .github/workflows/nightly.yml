@@ -70,19 +70,6 @@ jobs:
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with: { name: evidence, path: runs, overwrite: true }
-      - name: Fetch the last night's runs, if there are any
-        if: ${{ !cancelled() }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          ids=$(gh run list --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_REF_NAME" --status completed \
-            --limit 5 --json databaseId --jq '.[].databaseId')
-          for id in $ids; do
-            if gh run download "$id" --name evidence --dir baseline; then break; fi
-          done
-      - name: Compare
-        if: ${{ !cancelled() && hashFiles('baseline/report.html') != '' }}
-        run: npm start -s -- compare baseline runs
       # If there is a history and it cannot be fetched, this fails, so that a new one does not take its place.
       - name: Fetch the figures of the earlier nights
         id: history
@@ -95,10 +82,10 @@ jobs:
             | map(select(.head_branch == env.GITHUB_REF_NAME and .head_repository_id == .repository_id))
             | last | .id // empty')
           if [ -n "$id" ]; then gh run download "$id" --name trend-history --dir history; fi
-      - name: Look for drift
+      - name: Compare with the earlier nights on a like machine
         if: ${{ !cancelled() && steps.history.outcome == 'success' }}
         run: |
-          # The first night has nothing to be held against, and exits with 3.
+          # The first night has nothing to be compared with, and exits with 3.
           if [ -d history ]; then excused=0; else excused=3; fi
           npm start -s -- trend runs --history history --out trend || [ $? -eq "$excused" ]
       - uses: actions/upload-artifact@v7

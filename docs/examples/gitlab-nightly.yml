@@ -25,17 +25,15 @@ report:
   needs: [lab]
   when: always
   image: node:22
-  # The cache carries each night's runs to the next, and the figures of the nights before.
-  cache: { key: quorum-lab-baseline, paths: [baseline, history], when: always }
+  # The cache carries the figures of the earlier nights.
+  cache: { key: quorum-lab-baseline, paths: [history], when: always }
   script:
     - npm ci
     - status=0
     - npx --no quorum-lab report runs || status=$?
-    - if [ -d baseline ]; then npx --no quorum-lab compare baseline runs || status=$?; fi
-    # The first night has nothing to be held against, and exits with 3.
+    # The first night has nothing to be compared with, and exits with 3.
     - if [ -d history ]; then excused=0; else excused=3; fi
     - npx --no quorum-lab trend runs --history history --out trend || { code=$?; [ "$code" -eq "$excused" ] || status=$code; }
-    - rm -rf baseline && cp -r runs baseline
     - exit "$status"
   artifacts:
     when: always

@@ -54,7 +54,7 @@ const POLL_SETTING = 'raft.adaptive_failure_detector.poll_interval';
 const DEFAULT_POLL_MS = 5000;
 
 function verdictChange(was: readonly Verdict[], is: readonly Verdict[]): Change | undefined {
-  if (is.length === 0) return 'changed';
+  if (is.length === 0) return 'unknown';
   const [then, now] = [was.length > 0 ? worst(was) : 'pass', worst(is)];
   if (then !== now) return ({ fail: 'regression', inconclusive: 'unknown', pass: 'improvement' } as const)[now];
   // One bad run in the baseline must not excuse any number of them now.
@@ -195,7 +195,8 @@ function stallDifferences(before: readonly Result[], now: readonly Result[]): Fo
   const machines = [before, now].map((runs) => [...new Set(runs.map(machineOf))]);
   if (new Set(machines.flat()).size > 1) {
     const [baseline = '', current = ''] = machines.map((each) => each.join('; '));
-    const detail = 'Timings from different machines say nothing about the broker.';
+    const detail =
+      'Timings from different machines say nothing about the broker. Run both sides on one machine, or use "trend --history".';
     return [{ topic: 'stall', subject: EVERY_STALL, change: 'not compared', baseline, current, detail }];
   }
   // An earlier election can put the leader anywhere, and a follower's loss says nothing of a leader's.
@@ -322,6 +323,10 @@ export function compareRuns(baseline: Results, current: Results): Comparison {
     });
   }
   const has = (change: Change): boolean => differences.some((each) => each.change === change);
-  const verdict = has('regression') ? 'fail' : has('unknown') || compared === 0 ? 'inconclusive' : 'pass';
+  const verdict = has('regression')
+    ? 'fail'
+    : has('unknown') || has('not compared') || compared === 0
+      ? 'inconclusive'
+      : 'pass';
   return { verdict, compared, differences };
 }

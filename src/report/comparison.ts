@@ -53,7 +53,8 @@ function tableOf({ differences }: Comparison): Table {
 
 function conclusionOf({ differences, compared }: Comparison): string {
   const count = (change: Change): number => differences.filter((each) => each.change === change).length;
-  const unknown = count('unknown') > 0 ? `; ${counted(count('unknown'), 'thing')} could not be judged` : '';
+  const open = count('unknown') + count('not compared');
+  const unknown = open > 0 ? `; ${counted(open, 'thing')} could not be judged` : '';
   if (compared === 0 && count('regression') === 0) return 'No scenario ran to its end on both sides';
   return `${count('regression') > 0 ? counted(count('regression'), 'regression') : 'No regression'} in ${counted(compared, 'scenario')}${unknown}`;
 }

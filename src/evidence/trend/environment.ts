@@ -72,6 +72,12 @@ export function factsOf({ environment }: Result, scenario: Scenario | undefined)
   );
 }
 
+/** What a stall's length depends on, other than software. A new kernel is a change to be named, like a new Erlang. */
+export function machineOf(facts: Readonly<Facts>): string {
+  const { CPU = 'unknown CPU', 'number of CPUs': cpus = '?', memory, architecture, runtime, jobs = '1' } = facts;
+  return [`${cpus} x ${CPU}`, memory, architecture, runtime, jobs !== '1' && `${jobs} jobs`].filter(Boolean).join(', ');
+}
+
 function parsed(text: string | null): unknown {
   try {
     return JSON.parse(text ?? '');

@@ -1,6 +1,7 @@
 // Follows each scenario, and each of its figures, from night to night.
 import { median } from 'simple-statistics';
 import { collect } from '../measures.js';
+import { machineOf } from './environment.js';
 import type { Night, NightRun, NightStall } from './night.js';
 import type { Reading } from './rule.js';
 
@@ -108,24 +109,30 @@ function stallPoint(night: number, stalls: readonly Measured[]): Point {
   };
 }
 
-/** A leader's loss says nothing of a follower's, nor a shared machine of one that is not. */
+/** A leader's loss says nothing of a follower's, nor one kind of machine of another. */
 function stallSeries({ visits }: Track): Series[] {
   const seen = visits.flatMap(({ night, runs }) =>
-    runs.flatMap(({ stalls, jobs }) => stalls.map((stall) => ({ night, jobs, stall }))),
+    runs.flatMap(({ stalls, facts }) => stalls.map((stall) => ({ night, machine: machineOf(facts), stall }))),
   );
-  const kinds = collect(seen, ({ jobs, stall }) => `${stall.key} ${stall.isStream} ${stall.hitLeader} ${jobs}`);
+  const kinds = collect(seen, ({ machine, stall }) => `${stall.key} ${stall.isStream} ${stall.hitLeader} ${machine}`);
   return kinds.map((alike) => {
-    const { jobs, stall } = alike.at(-1) ?? alike[0];
+    const { machine, stall } = alike.at(-1) ?? alike[0];
     const orUnlisted = (run: NightRun): Measured[] => {
       const own = run.stalls.find(({ key }) => key === stall.key);
       const bounds = run.unlisted.filter(({ queue }) => queue === stall.queue);
       return own ? [own] : bounds.map(({ ms }) => ({ ms, doubtMs: ms, ended: true, isUnlisted: true }));
     };
     const nights: [number, Measured[]][] = stall.isFaultless
-      ? visits.map(({ night, runs }) => [night, runs.filter((run) => run.jobs === jobs).flatMap(orUnlisted)])
+      ? visits.map(({ night, runs }) => [
+          night,
+          runs.filter((run) => machineOf(run.facts) === machine).flatMap(orUnlisted),
+        ])
       : collect(alike, ({ night }) => String(night)).map((each) => [each[0].night, each.map((one) => one.stall)]);
     const isMixed = kinds.some(([other]) => other.stall.key === stall.key && other.stall.hitLeader !== stall.hitLeader);
-    const marks = [isMixed && (stall.hitLeader ? 'leader hit' : 'leader spared'), jobs > 1 && `${jobs} jobs`];
+    const marks = [
+      isMixed && (stall.hitLeader ? 'leader hit' : 'leader spared'),
+      seen.some((other) => other.machine !== machine) && `on ${machine}`,
+    ];
     return {
       topic: 'stall',
       subject: [stall.subject, ...marks].filter(Boolean).join(', '),

@@ -155,17 +155,21 @@ function remarksOn(track: JudgedTrack, calendar: Calendar): Remarks {
       .map(({ detail }) => `${name}: ${detail}`),
   );
   if (!earlier.some(hasWhole))
-    return { unjudged, notes: nights.length - from > 1 ? [`${name} has no earlier night to be held against.`] : [] };
+    return {
+      unjudged: [
+        ...unjudged,
+        ...(nights.length - from > 1 ? [`${name} has no earlier night to be compared with.`] : []),
+      ],
+      notes: [],
+    };
 
   const judged = track.series.map((each) => ({ ...each, points: each.points.filter(({ night }) => night >= from) }));
   const current = judged.filter(({ points }) => points.at(-1)?.night === latest.night);
   const stalls = current.filter(({ topic }) => topic === 'stall');
-  const hadStalls = earlier.findLast(hasWhole)?.runs.some((run) => run.stalls.some(({ isFaultless }) => !isFaultless));
-  if (hadStalls && hasWhole(latest) && !stalls.some(({ points }) => points.length > 1)) {
+  for (const { topic, subject } of current.filter(({ topic, points }) => topic !== 'verdict' && points.length === 1))
     unjudged.push(
-      `${name}: no stall of the latest night has an earlier one with the same fault, on the leader or not, and the same number of jobs.`,
+      `${name}: the ${topic} of ${subject} has no earlier night like it. The next such night is compared with this one.`,
     );
-  }
   for (const { subject, points, findings } of stalls) {
     const [isOpen, ...were] = points.map(({ most }) => !Number.isFinite(most)).reverse();
     if (isOpen && were.length > 0 && !were.includes(true) && findings.length === 0)
@@ -181,7 +185,7 @@ function remarksOn(track: JudgedTrack, calendar: Calendar): Remarks {
   const notes = current.flatMap((each) => {
     const { topic, subject, points, findings, isErratic } = each;
     if (findings.length > 0) return [];
-    if (points.length === 1) return [`${name}: the ${topic} of ${subject} has no earlier night like it.`];
+    if (points.length === 1) return [];
     if (topic === 'verdict' && points.every(({ value }) => value > 0))
       return [`${name}: ${subject} has failed on every night.`];
     if (topic === 'stall' && pinned > 0 && (points[0] as Point).night >= from + pinned)

@@ -59,7 +59,7 @@ describe('a stall', () => {
   test('is not compared across machines, though verdicts are', () => {
     const slow = (lose) => compared(run(), run({ stall: 60_000, lose }, { cpuModel: 'B' }));
     expect(changes(slow(0), 'stall')).toEqual(['not compared']);
-    expect([slow(0).verdict, slow(1).verdict]).toEqual(['pass', 'fail']);
+    expect([slow(0).verdict, slow(1).verdict]).toEqual(['inconclusive', 'fail']);
   });
 
   test('is compared only with those of the same number of jobs', () => {
@@ -136,12 +136,12 @@ describe('a loss that the scenario only reports', () => {
 });
 
 describe('what is missing', () => {
-  test('now is never a pass, and what is new is no regression', () => {
+  test('now is never a pass, and nor is what is new', () => {
     const both = () => [run(), run({ name: 'other' })];
     expect(compared(both(), run()).verdict).toBe('inconclusive');
     expect(compared(run(), run(), 'shard 2/2 did not deliver').verdict).toBe('inconclusive');
     expect(compared(run(), run({ name: 'other' }))).toMatchObject({ verdict: 'inconclusive', compared: 0 });
-    expect(compared(run(), both())).toMatchObject({ verdict: 'pass', compared: 1 });
+    expect(compared(run(), both())).toMatchObject({ verdict: 'inconclusive', compared: 1 });
   });
 
   test('is not made up for by another version, unless each side has just one', () => {

@@ -73,7 +73,7 @@ describe('a stall', () => {
   });
 
   test('is told with what changed on its night, and on no other', async () => {
-    const after = { rabbitmq: '4.2.6', erlang: '28', settings: { [POLL]: '9000' }, cpuModel: 'B' };
+    const after = { rabbitmq: '4.2.6', erlang: '28', settings: { [POLL]: '9000' } };
     const { top } = nights([
       { on: { plugins: ['a'] } },
       {},
@@ -87,7 +87,6 @@ describe('a stall', () => {
       ['Erlang', '28'],
       [`setting ${POLL}`, '9000'],
       ['scenario queues.orders.members', '2'],
-      ['CPU', 'B'],
     ]);
   });
 
@@ -111,6 +110,13 @@ describe('a stall', () => {
     ['is long in one repeat of three', [stalls(300, 300, 300), stalls(300, 9000, 300)], 0],
     ["is a leader's after a follower's", [{ victim: 'n3' }, { stall: 9000 }], 3],
     ['shared the machine for the first time', [{}, {}, { stall: 9000, on: { jobs: 2 } }], 3],
+    ['is on a new CPU', [{}, {}, { on: { cpuModel: 'B' } }], 3],
+    [
+      'is as it was on that CPU',
+      [{ stall: 9000, on: { cpuModel: 'B' } }, {}, { stall: 9000, on: { cpuModel: 'B' } }],
+      0,
+    ],
+    ['grew on that CPU', [{}, { stall: 9000, on: { cpuModel: 'B' } }, { stall: 9000 }], 1],
     ['is as it was with two jobs', [{ stall: 9000, on: { jobs: 2 } }, {}, { stall: 9000, on: { jobs: 2 } }], 0],
     ['grew with two jobs', [{ on: { jobs: 2 } }, { stall: 9000 }, { stall: 9000, on: { jobs: 2 } }], 1],
   ])('that %s', async (_, each, code) => {
@@ -192,9 +198,9 @@ describe('the nights', () => {
     expect(await trend(paths)).toMatchObject({ compared: 1, nights: [{ runs: 1 }, { runs: 1 }] });
   });
 
-  test('may gain a scenario, but one that is gone is not judged', async () => {
+  test('are inconclusive once when a scenario comes or goes', async () => {
     const both = [{}, { name: 'other' }];
-    expect(await trend(nights([{}, both]).top)).toMatchObject({ code: 0, compared: 1, notes: { length: 1 } });
+    expect(await trend(nights([{}, both]).top)).toMatchObject({ code: 3, compared: 1, unjudged: { length: 1 } });
     const { top } = nights([both, both]);
     night(
       join(top, 'night-3'),
