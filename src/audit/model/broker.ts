@@ -27,7 +27,7 @@ export interface Broker extends AuditedCluster {
   readonly bindings: readonly Binding[];
   /** Highest priority first. */
   readonly policies: readonly ActivePolicy[];
-  readonly router: Router;
+  readonly router: Router<Queue>;
   /** What the import itself ran into. */
   readonly hits: readonly Hit[];
 }

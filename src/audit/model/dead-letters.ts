@@ -34,7 +34,7 @@ export function followDeadLetters(broker: Broker): Map<Queue, DeadLetterPaths> {
     const isExact = (type === 'direct' || type === 'topic') && sample === routingKey;
     comings.push({ to: idOf({ vhost, name: destination }), exchange: source, routingKey: sample, isExact });
   }
-  const followed = new Set<Route>();
+  const followed = new Set<Route<Queue>>();
   for (const { vhost, deadLettering } of sources) {
     if (deadLettering?.routingKey === undefined) continue;
     const { exchange, routingKey } = deadLettering;
@@ -48,7 +48,11 @@ export function followDeadLetters(broker: Broker): Map<Queue, DeadLetterPaths> {
 }
 
 /** Where the queue sends a dead letter that came with this key. */
-export function deadLetterRoute({ vhost, deadLettering }: Queue, key: string | undefined, { router }: Broker): Route {
+export function deadLetterRoute(
+  { vhost, deadLettering }: Queue,
+  key: string | undefined,
+  { router }: Broker,
+): Route<Queue> {
   return router.route(vhost, deadLettering?.exchange ?? '', deadLettering?.routingKey ?? key);
 }
 
@@ -62,7 +66,7 @@ function pathsOf(queue: Queue, bound: readonly Arrival[], broker: Broker): DeadL
   // Any queue can be reached by its name, but that is taken to be how it is used only if it has no other way in.
   const usual = routingKey === undefined && bound.length > 0 ? bound : [byName];
   const routed = usual.map((arrival) => ({ arrival, route: deadLetterRoute(queue, arrival.routingKey, broker) }));
-  const isEmpty = ({ queues, isCertain }: Route): boolean => isCertain && queues.length === 0;
+  const isEmpty = ({ queues, isCertain }: Route<Queue>): boolean => isCertain && queues.length === 0;
   const targets = [...new Set(routed.flatMap(({ route }) => route.queues))];
   const stuck = routed.find(({ arrival, route }) => arrival.isExact && isEmpty(route));
   const through = exchange === '' ? 'the default exchange' : exchange;
@@ -92,6 +96,6 @@ function lossInLoop(queue: Queue): string | undefined {
   return `${cause}they lead back to it, and the broker drops what goes over its ${listed(limits, 'or')}`;
 }
 
-export function isOnlyTo(queue: Queue, { queues, isCertain }: Route): boolean {
+export function isOnlyTo(queue: Queue, { queues, isCertain }: Route<Queue>): boolean {
   return isCertain && queues.length === 1 && queues[0] === queue;
 }

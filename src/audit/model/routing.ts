@@ -1,6 +1,5 @@
 import { UsageError } from '../../errors.js';
 import { type Binding, idOf, type Named, type Written } from '../read/definitions.js';
-import type { Queue } from './queue.js';
 
 export interface Exchange extends Named, Written {
   readonly type: string;
@@ -11,7 +10,7 @@ export interface Exchange extends Named, Written {
 export const CORE_TYPES: readonly string[] = ['direct', 'fanout', 'topic', 'headers'];
 
 /** Where a message goes that has this routing key and no headers. */
-export interface Route<Q = Queue> {
+export interface Route<Q> {
   readonly queues: readonly Q[];
   /** What it passes on the way. */
   readonly exchanges: readonly Exchange[];
@@ -111,7 +110,7 @@ function matcherOf({ type, vhost, name }: Exchange, bindings: readonly Binding[]
   return () => ({ taken: always, isCertain: always.length === bindings.length });
 }
 
-export class Router<Q = Queue> {
+export class Router<Q> {
   readonly #bySource: ReadonlyMap<string, readonly Binding[]>;
   readonly #matchers = new Map<Exchange, Matcher>();
   readonly #budget = { steps: TOPIC_STEPS.atFirst };

@@ -27,7 +27,7 @@ export interface SampledQueue {
   readonly standsFor: readonly Queue[];
   readonly entry: Arrival;
   /** The way in, and the way of its dead letters. */
-  readonly routes: readonly Route[];
+  readonly routes: readonly Route<Queue>[];
   /** The rehearsed queue that its dead letters reach. */
   readonly target: Queue | undefined;
   /** Whether a consumer rejects some messages, to see where they go. */
@@ -73,7 +73,7 @@ export function isLoadable(exchange: Exchange): boolean {
 }
 
 /** Whether the lab's copy of the route goes where the real one does. */
-function canFollow({ isCertain, exchanges, bindings }: Route): boolean {
+function canFollow({ isCertain, exchanges, bindings }: Route<Queue>): boolean {
   // A built-in exchange gets an alternate from a policy alone, and the lab loads policies for queues.
   const isAsReal = (each: Exchange): boolean => isLoadable(each) && !(each.name.startsWith('amq.') && each.alternate);
   return (
@@ -138,7 +138,7 @@ export function sample(audited: Audited): { sampledQueues: SampledQueue[]; omitt
   shapes.sort((a, b) => b.length - a.length);
 
   const chosen = new Set(shapes.slice(0, MOST_SHAPES).flatMap((alike) => alike.slice(0, 1)));
-  const ways = new Map<Queue, { entry: Arrival; wayOut: Route | undefined; target: Queue | undefined }>();
+  const ways = new Map<Queue, { entry: Arrival; wayOut: Route<Queue> | undefined; target: Queue | undefined }>();
   for (const queue of chosen) {
     const entry = entryOf(queue, audited);
     const wayOut = queue.deadLettering && deadLetterRoute(queue, entry.routingKey, broker);
