@@ -12,6 +12,7 @@ import { perform } from '../steps/perform.js';
 import { recordRouting } from '../steps/routing.js';
 import { recordFootprint, settleStorage } from '../steps/storage.js';
 import { declareAtStart } from '../steps/topology.js';
+import { heldBackNote } from '../workload/inherited.js';
 import type { Progress } from './progress.js';
 
 /** Alerts are counted from such a step, so those from before it must be known. */
@@ -50,6 +51,11 @@ export async function interpret(context: StepContext, progress: Progress, log: L
       progress.phase(`Step ${step.number}/${steps.length}: ${describeStep(step)}`);
       log.info({ step: step.number, verb: step.verb }, 'step');
       if (measures && (step.verb === 'publish' || step.number === 1)) await recordFootprint(context, step.number);
+      if (step.verb === 'client' || step.verb === 'service') {
+        const note = heldBackNote(step.args.run[0] ?? '', step.args.env ?? {}, 'Give one on purpose with "env".');
+        if (note) progress.note(note);
+        if (note) log.info({ step: step.number }, note);
+      }
       await perform(context, step);
       for (const check of context.judge.checksOf(step.number)) progress.check(check);
     }

@@ -18,6 +18,7 @@ import { type StepOf, stepSchema, stepsOf } from '../scenario/steps.js';
 import { remember } from '../secrets/hide.js';
 import { statOf } from '../text-file.js';
 import { DeadlineError, waitFor } from '../wait.js';
+import { heldBackNote } from '../workload/inherited.js';
 import { Publishing } from '../workload/publishing.js';
 import { ServiceProcess } from '../workload/service.js';
 import { Workload } from '../workload/workload.js';
@@ -198,6 +199,9 @@ export async function survey(
   { sample, image, like, ...settings }: Omit<ClusterSettings, 'nodes'> & { sample: Sample; image: string | undefined },
   progress: Progress,
 ): Promise<Survey> {
+  const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';
+  const note = heldBackNote(step.args.run[0] ?? '', step.args.env ?? {}, remedy);
+  if (note) progress.note(note);
   const { cluster, rabbitmq } = await standUp({ ...settings, nodes: 1 }, { image, like, keep: false }, progress);
   try {
     cluster.secrets.forEach(remember);

@@ -9,6 +9,7 @@ import type { StepOf } from '../scenario/steps.js';
 import { expand, type Variables } from '../scenario/variables.js';
 import { hidden, knownIn, UNMISTAKABLE } from '../secrets/hide.js';
 import { withDeadline } from '../wait.js';
+import { inherited } from './inherited.js';
 import type { ClientContext } from './reconnecting-client.js';
 
 const GRACE_MS = 5000;
@@ -123,7 +124,7 @@ export class ExternalProcess<Verb extends 'client' | 'service' = 'client'> {
     const given = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, expand(value, own)]));
     const child = spawn(program, args, {
       cwd,
-      env: { ...process.env, ...own, PYTHONUNBUFFERED: '1', ...given },
+      env: { ...inherited(), ...own, PYTHONUNBUFFERED: '1', ...given },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });

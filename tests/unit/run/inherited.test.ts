@@ -1,0 +1,87 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { ExternalProcess } from '../../../src/workload/external-client.js';
+import { heldBackNote, inherited } from '../../../src/workload/inherited.js';
+import { scratch } from '../scratch.js';
+
+afterEach(() => vi.unstubAllEnvs());
+
+test.each([
+  ['JOBS', 'amqp://other.example/'],
+  ['JOBS', 'AMQPS://u:p@other.example'],
+  ['JOBS', 'pyamqp://other.example//'],
+  ['JOBS', 'redis://cache.example;mqtts://other.example'],
+  ['JOBS', 'rabbitmq-stream+tls://other.example'],
+  ['JOBS', '{"url":"amqp:\\/\\/other.example"}'],
+  ['JOBS', 'https://a.example/?to=amqp%3A%2F%2Fother.example'],
+  ['PEERS', 'a.example:5671,b.example:5671'],
+  ['ADMIN', 'http://other.example:15672/api'],
+  ['JAVA_TOOL_OPTIONS', '-Xmx1g -Dspring.rabbitmq.host=other.example'],
+  ['ARGS', '--verbose --broker other.example'],
+  ['SPRING_APPLICATION_JSON', '{"spring":{"rabbitmq":{"host":"other.example"}}}'],
+  ['CELERY_BROKER_URL', 'redis://other.example'],
+  ['ConnectionStrings__RabbitMq', 'host=other.example'],
+  ['RABBITMQ_PORT', '5673'],
+  ...[
+    ...['RABBITMQ_HOST', 'SPRING_RABBITMQ_ADDRESSES', 'RabbitMq__HostName', 'RabbitMQ:Hosts:0', 'RMQ_SERVER', 'BROKER'],
+    ...['RABBITMQ_SERVICE_HOST', 'RABBIT_HOST_PROD', 'MQTT_BROKER', 'MQ_HOST_2', 'amqp.host', 'RABBITMQ_NODENAME'],
+    ...['MessageBus__ConnectionString', 'RABBITMQHOST'],
+  ].map((name) => [name, 'other.example']),
+])('%s=%s is held back', (name, value) => {
+  expect(inherited({ [name]: value })).toEqual({});
+});
+
+test.each([
+  ['PATH', '/opt/rabbitmq/sbin:/opt/rabbitmq-server:/usr/bin'],
+  ['PWD', '/home/me/amqp-server'],
+  ['DATABASE_URL', 'postgres://db.example:5432/rabbitmq'],
+  ['KAFKA_BROKERS', 'kafka.example:9092'],
+  ['RABBITMQ_QUEUE', 'jobs'],
+  ['RABBITMQ_PREFETCH', '10'],
+  ['RABBITMQ_VHOST', 'shop'],
+  ['SPRING_RABBITMQ_VIRTUAL_HOST', 'shop'],
+  ['RABBITMQ_CONNECTION_TIMEOUT', '30'],
+  ['RABBITMQ_CONNECTION_NAME', 'shop'],
+  ['USE_RABBITMQ', 'true'],
+  ['TRANSPORT', 'rabbitmq'],
+  ['JAVA_TOOL_OPTIONS', '-Dspring.rabbitmq.listener.simple.prefetch=5'],
+])('%s=%s is passed on', (name, value) => {
+  expect(inherited({ [name]: value })).toEqual({ [name]: value });
+});
+
+test('the note has the names of what was held back, and no value', () => {
+  for (const name of ['A_JOBS', 'A_GIVEN', 'QUORUM_LAB_URL']) vi.stubEnv(name, 'amqp://other.example');
+  const note = heldBackNote('node', { A_GIVEN: 'x' }, '');
+  expect(note).toContain('A_JOBS');
+  expect(note).not.toMatch(/A_GIVEN|QUORUM_LAB_URL|other\.example/);
+});
+
+test.each([
+  ['client', false],
+  ['service', false],
+  ['service', true],
+])('the program of a %s step reaches another broker only if that is given on purpose (%s)', async (verb, isGiven) => {
+  let calls = 0;
+  const other = createServer((socket) => {
+    calls++;
+    socket.end();
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => other.close());
+  await once(other, 'listening');
+  const url = `amqp://127.0.0.1:${other.address().port}`;
+  vi.stubEnv('JOBS', url);
+  const script = `if (process.env.JOBS) require('net').connect(new URL(process.env.JOBS).port, '127.0.0.1').resume()`;
+  const step = { number: 1, verb, args: { run: [process.execPath, '-e', script], env: isGiven ? { JOBS: url } : {} } };
+  const [events, state] = [[], scratch()];
+  const node = { name: 'n1', host: '127.0.0.1', port: 1, username: 'lab', password: 'x' };
+  const program = new ExternalProcess({ nextClient: () => 1, history: { record: (each) => events.push(each) } }, step, {
+    ...{ endpoints: [node], others: [], management: node, vhost: '/', queue: 'q' },
+    ...{ state, log: join(state, 'log') },
+  });
+  await program.run();
+  await program.ended;
+  expect(events.at(-1)).toMatchObject({ type: 'exited', how: 'code 0' });
+  expect(calls).toBe(isGiven ? 1 : 0);
+});
