@@ -2,12 +2,12 @@ import { join, resolve } from 'node:path';
 import { UsageError } from '../errors.js';
 import { counted } from '../formatting.js';
 import { renderDayReport } from '../report/day/pages.js';
-import { SCENARIO_HEADER, scenarioOfDay } from '../report/day/scenario.js';
+import { scenarioOfDay } from '../report/day/scenario.js';
 import { storyOfDay } from '../report/day/story.js';
 import { dayUntilNow, hasDay } from '../run/day.js';
 import { dayFolder } from '../run/day-record.js';
 import { isDayFolder, readDay } from '../store/day.js';
-import { readText, replaceFile, statOf } from '../text-file.js';
+import { requireReplaceable, writeOutputs } from '../store/outputs.js';
 import { type Consent, Display } from './display.js';
 import { EXIT, interruptible } from './exit.js';
 import { complain, PROGRAM, print, printJson } from './output.js';
@@ -24,16 +24,14 @@ export function reportDay(
     string,
     string,
   ];
-  if (statOf(yaml) && !readText(yaml, 100).startsWith(SCENARIO_HEADER))
-    throw new UsageError(`${yaml} was not written by "report": choose another folder with --out`);
+  requireReplaceable([html, yaml]);
   return interruptible(async (signal) => {
     const { day: saved, unreadable } = readDay(folder);
     if (unreadable > 0) complain(`warning: ${counted(unreadable, 'line')} of the record could not be read`);
     const day = isFolder ? saved : await dayUntilNow(saved, new Display(signal, { install: false, kubernetes }));
     const story = storyOfDay(day);
-    replaceFile(html, renderDayReport(story));
     const scenario = scenarioOfDay(day);
-    if (scenario !== undefined) replaceFile(yaml, scenario);
+    writeOutputs({ [html]: renderDayReport(story), ...(scenario !== undefined && { [yaml]: scenario }) });
     const { cluster, date, faults, elections } = story;
     if (json)
       printJson({ cluster, date, faults, elections, report: html, scenario: scenario === undefined ? null : yaml });

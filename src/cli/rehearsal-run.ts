@@ -8,6 +8,7 @@ import { type Document, toMarkdown, toTerminal } from '../report/document.js';
 import { printableYaml } from '../report/yaml.js';
 import { parseScenario } from '../scenario/parse.js';
 import { defaultOut, requireWritable } from '../store/folder.js';
+import { createFile, statOf } from '../text-file.js';
 import type { InputFlags } from './audit.js';
 import type { Consent } from './display.js';
 import { EXIT, interruptible } from './exit.js';
@@ -35,12 +36,16 @@ function writeNew(file: string, text: string): boolean {
   }
 }
 
-/** Saves the scenario as rehearsal.yaml, or the first name like it that is free. Returns that path, without ".yaml". */
+/**
+ * Saves the scenario as rehearsal.yaml, or the first name like it that is free for its reports too. Returns that path,
+ * without ".yaml".
+ */
 function saveInto(out: string, yaml: string): string {
   requireWritable(out);
   for (let count = 1; ; count++) {
     const stem = join(out, count === 1 ? 'rehearsal' : `rehearsal-${count}`);
-    if (writeNew(`${stem}.yaml`, yaml)) return stem;
+    const isFree = !statOf(`${stem}.json`) && !statOf(`${stem}.md`);
+    if (isFree && writeNew(`${stem}.yaml`, yaml)) return stem;
   }
 }
 
@@ -97,8 +102,8 @@ export async function runRehearsal(
     const report = await finish(results, source);
     show(report, flags);
     if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
-    writeFileSync(`${stem}.json`, `${JSON.stringify(report.json, null, 2)}\n`);
-    writeFileSync(`${stem}.md`, `${toMarkdown(report.page)}\n`);
+    createFile(`${stem}.json`, `${JSON.stringify(report.json, null, 2)}\n`);
+    createFile(`${stem}.md`, `${toMarkdown(report.page)}\n`);
     return EXIT[report.verdict];
   });
 }

@@ -13,7 +13,7 @@ import { type Settings, withSettings } from '../scenario/sweep.js';
 import { tersely } from '../scenario/terse.js';
 import { scenarioText } from '../scenario/write.js';
 import { concealed, learn } from '../secrets/conceal.js';
-import { defaultOut, requireSecrets, requireWritable } from '../store/folder.js';
+import { defaultOut, requireAccess, requireSecrets } from '../store/folder.js';
 import { findSaved, judgeWithScenario } from '../store/saved.js';
 import { createFile, replaceFile, statOf } from '../text-file.js';
 import { type Consent, Display } from './display.js';
@@ -49,20 +49,22 @@ async function failedRunIn(folder: string): Promise<{ scenario: Scenario; result
   return { scenario, result };
 }
 
-/** Each round has a folder of its own, with the scenarios that it tried. */
+/** Each round has a new folder of its own, with the scenarios that it tried. */
 function runnerFor(flags: ShrinkFlags, original: Result, folder: string, display: Display): Lab['run'] {
   const { broker } = original.environment.images ?? {};
   const image = flags.image ?? (broker?.origin === 'named' ? broker.ref : undefined);
   let round = 0;
   return async (scenarios, ms) => {
-    const out = join(folder, `try-${++round}`);
+    let out: string;
+    do out = join(folder, `try-${++round}`);
+    while (statOf(out));
     const selected = scenarios.map((each, index) => {
       const scenario = {
         ...each,
         name: `${each.name.slice(0, 50)}-try-${round}${scenarios.length > 1 ? `-${index + 1}` : ''}`,
       };
       const source = join(out, `${slugOf(scenario.name)}.yaml`);
-      replaceFile(source, scenarioText(concealed(tersely(scenario))));
+      createFile(source, scenarioText(concealed(tersely(scenario))));
       return { scenario, source };
     });
     const signal = AbortSignal.any([display.signal, AbortSignal.timeout(Math.ceil(ms))]);
@@ -117,7 +119,7 @@ export async function shrink(folder: string, flags: ShrinkFlags): Promise<number
   }
   requireSecrets({ scenario });
   learn(scenario);
-  requireWritable(runs);
+  requireAccess(runs, '--runs');
   if (statOf(out)) throw new UsageError(`cannot write ${out}: it exists, so remove it or choose another name`);
 
   return interruptible(async (signal) => {

@@ -9,7 +9,8 @@ import { trendHtml } from '../report/trend/page.js';
 import { renderTrend, trendMarkdown } from '../report/trend/text.js';
 import { keepNights } from '../store/kept-nights.js';
 import { findNights, requireFew, TREND_CSV, TREND_PAGE } from '../store/nights.js';
-import { replaceFile, statOf } from '../text-file.js';
+import { requireReplaceable, writeOutputs } from '../store/outputs.js';
+import { statOf } from '../text-file.js';
 import { EXIT } from './exit.js';
 import { addToJobSummary, complain, print, printJson, styleOf } from './output.js';
 
@@ -42,6 +43,7 @@ export async function trend(paths: readonly string[], { baseline, history, out, 
     if (folder !== undefined && statOf(folder)?.isDirectory() === false)
       throw new UsageError(`${folder} is a file: name a folder with --${flag}`);
   }
+  if (out !== undefined) requireReplaceable([join(out, TREND_PAGE), join(out, TREND_CSV)]);
   const pinned = await baselineAt(baseline);
   const given = await findNights(paths);
   const isOwn = ({ source, runs }: Night): boolean =>
@@ -54,10 +56,8 @@ export async function trend(paths: readonly string[], { baseline, history, out, 
 
   const judged = trendOf(calendarOf(nights, pinned));
   if (history !== undefined) keepNights(history, nights, earlier, pinned);
-  if (out !== undefined) {
-    replaceFile(join(out, TREND_PAGE), trendHtml(judged));
-    replaceFile(join(out, TREND_CSV), trendCsv(judged));
-  }
+  if (out !== undefined)
+    writeOutputs({ [join(out, TREND_PAGE)]: trendHtml(judged), [join(out, TREND_CSV)]: trendCsv(judged) });
   addToJobSummary(() => trendMarkdown(judged));
   if (json) printJson(trendJson(judged));
   else {

@@ -1,8 +1,8 @@
 import { join, resolve } from 'node:path';
 import type { Results } from '../check/result.js';
 import { hidden } from '../secrets/hide.js';
+import { REPORTS, writeOutputs } from '../store/outputs.js';
 import { findSaved, type Saved } from '../store/saved.js';
-import { replaceFile } from '../text-file.js';
 import { renderHtml } from './html/page.js';
 import { renderJunit } from './junit.js';
 import { storiesOf } from './story/story.js';
@@ -25,11 +25,10 @@ export async function writeReports(paths: readonly string[], out: string, troubl
 /** Judges the saved runs, and writes their reports into `out`. */
 export async function reportOn(saved: Saved, out: string): Promise<Reported> {
   const { results, stories } = await storiesOf(saved);
-  const files = {
-    'report.html': renderHtml(results, stories),
-    'junit.xml': renderJunit(results),
-    'summary.md': renderSummary(results),
-  };
-  for (const [name, text] of Object.entries(files)) replaceFile(join(out, name), text);
-  return { results, html: resolve(out, 'report.html') };
+  writeOutputs({
+    [join(out, REPORTS.html)]: renderHtml(results, stories),
+    [join(out, REPORTS.junit)]: renderJunit(results),
+    [join(out, REPORTS.summary)]: renderSummary(results),
+  });
+  return { results, html: resolve(out, REPORTS.html) };
 }

@@ -12,6 +12,7 @@ import { concealed, learn, standInsOf } from '../secrets/conceal.js';
 import { hidden, rememberVariables } from '../secrets/hide.js';
 import { replaceFile, statOf } from '../text-file.js';
 import { type Index, indexFileOf, readIndexes } from './index-file.js';
+import { REPORTS, requireReplaceable } from './outputs.js';
 import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from './saved.js';
 
 export function defaultOut(): string {
@@ -21,19 +22,25 @@ export function defaultOut(): string {
 }
 
 /** Refuses a folder that cannot be written, before anything is started and without creating it. */
-export function requireWritable(out: string): void {
+export function requireAccess(out: string, flag: string): void {
   let existing = resolve(out);
   while (!existsSync(existing)) existing = dirname(existing);
   try {
     accessSync(join(existing, '/'), constants.W_OK | constants.X_OK);
   } catch (error) {
     const cause = codeOf(error) === 'ENOTDIR' ? `${existing} is a file` : causeOf(error);
-    throw new UsageError(`cannot write to ${out}: ${cause}. Choose another folder with --out`);
+    throw new UsageError(`cannot write to ${out}: ${cause}. Choose another folder with ${flag}`);
   }
+}
+
+/** Refuses a folder that cannot take runs and their reports. */
+export function requireWritable(out: string): void {
+  requireAccess(out, '--out');
   if (existsSync(join(out, HISTORY_FILE))) {
     throw new UsageError(`${out} is the folder of one run: name the folder above it, or a new one, with --out`);
   }
   if (statOf(out)) readIndexes(out);
+  requireReplaceable(Object.values(REPORTS).map((name) => join(out, name)));
 }
 
 function asJson(content: unknown): string {
