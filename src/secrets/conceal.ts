@@ -16,10 +16,15 @@ const KINDS = new Map<string, Kind>([
   ...['config', 'settings', 'env', 'run', 'succeeds', 'variant', 'url', 'headers', 'body'].map(
     (key) => [key, 'given'] as const,
   ),
-  ...['arguments', 'definition'].map((key) => [key, 'table'] as const),
+  ...['arguments', 'definition', 'labels', 'expr'].map((key) => [key, 'table'] as const),
 ]);
 /** The keys of these are a user's labels, which mean nothing even if they are among the above. */
 const BY_LABEL = new Set(['queues', 'exchanges', 'zones', 'leaders', 'members', 'replicas']);
+
+function kindAt(path: readonly string[], key: string): Kind | undefined {
+  // These are the labels of an alert's event, into which a template can copy any other.
+  return path.length === 0 && key === 'labels' ? 'given' : KINDS.get(key);
+}
 
 /** It only says where the lab is to put a value of its own. */
 const PLACEHOLDER = /^\$\{(QUORUM_LAB_\w+|ID)\}$/;
@@ -54,7 +59,7 @@ function walk(value: unknown, visit: Visit, place: Place = { path: [], kind: und
   const isOpen = kind === 'given' || kind === 'table';
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => {
-      const named = BY_LABEL.has(path.at(-1) ?? '') || path[0] === 'outcome' ? undefined : KINDS.get(key);
+      const named = BY_LABEL.has(path.at(-1) ?? '') || path[0] === 'outcome' ? undefined : kindAt(path, key);
       const own = { path: [...path, key], kind: isOpen ? kind : named, isSecret: isOpen && isSecretName(key) };
       return [key, walk(item, visit, own)];
     }),

@@ -34,7 +34,9 @@ const PLACES = [
   String.raw`%3A%2F%2F[\w.~-]{0,200}%3A(?<password>[\w.~%!*()-]{1,500})%40`,
   String.raw`[?&](?:key|sig|signature|pwd)=(?<bare>[^\s"'&;\\]+)`,
   String.raw`\b(?:Basic|Bearer) (?<token>[\w.~+/=-]{16,})`,
-  `${NAME}(?= ?=(?![=>]) ?${VALUE})`,
+  String.raw`${NAME}(?= ?=(?![=>]|~?\s*\x60|~\s*\\?["']) ?${VALUE})`,
+  // A label's matcher in PromQL.
+  String.raw`${NAME}(?=\s{0,9}(?:=~?|![=~])\s{0,9}(?:${QUOTED}|\x60(?<raw>[^\x60]{1,4000})\x60))`,
   String.raw`${NAME}(?=\\?["']?(?:>>)? ?(?::|=>) ?${QUOTED})`,
   String.raw`\{(?:<<")?${NAME}(?=(?:">>)?,\s{0,200}${QUOTED})`,
   String.raw`(?<![\w.-])--(?<name>[\w-]{3,200})(?= (?!-)${VALUE})`,

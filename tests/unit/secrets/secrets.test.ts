@@ -203,3 +203,21 @@ test('a decision reuses the runs of an option that has a secret, and its record 
   expect(decision.chosen).toBe('a');
   expect(renderAdr(file, decision, 'decide')).not.toContain('Hush');
 });
+
+test("alert rules and alerts are saved without their labels' secrets, and the rules stay PromQL", () => {
+  const expr = 'x{api_token=~"Hush-a.*", password!="Hush-b", secret=`Hush-c`, job="rabbitmq"} > 0';
+  const rule = { alert: 'A', expr, labels: { api_token: 'Hush-label', severity: 'page' } };
+  const { alerts } = concealed({ alerts: { labels: { db_password: 'Hush-all' }, groups: [{ rules: [rule] }] } });
+  expect(JSON.stringify(alerts)).not.toContain('Hush');
+  expect(alerts.groups[0].rules[0].labels.severity).toBe('page');
+  expect(alerts.groups[0].rules[0].expr.replace(/<redacted(-\d+)?>/g, '')).toBe(
+    'x{api_token=~"", password!="", secret=``, job="rabbitmq"} > 0',
+  );
+  const copy = `is ${knowing('Hush-label')}`;
+  const [one, other] = ['Hush-1', 'Hush-2'].map(
+    (token) => concealed({ type: 'alert', labels: { token, copy, instance: 'n1:15692' } }).labels,
+  );
+  expect(JSON.stringify([one, other])).not.toContain('Hush');
+  expect(one.instance).toBe('n1:15692');
+  expect(one).not.toEqual(other);
+});
