@@ -14,6 +14,14 @@ const METRICS_PORT = 15692;
 const SCRAPE_TIMEOUT_MS = 10_000;
 /** The families that the cluster operator's ServiceMonitor asks for, and the one that shows elections. */
 const FAMILIES = ['queue_coarse_metrics', 'queue_metrics', 'ra_metrics'];
+/** What a ServiceMonitor's targets get, for a cluster called rabbitmq. Both paths have the same, `job` included. */
+const TARGET_LABELS = {
+  job: 'rabbitmq',
+  namespace: 'default',
+  service: 'rabbitmq',
+  container: 'rabbitmq',
+  endpoint: 'prometheus',
+};
 
 const WRITE = 'printf %s "$2" >"/tmp/$1"';
 const START = `setsid sh -c 'prometheus --config.file=/tmp/prometheus.yml --storage.tsdb.path=/tmp/data; touch /tmp/exited' \\
@@ -24,11 +32,13 @@ const WARM_UP = `for node; do
 done >/dev/null 2>&1; wait`;
 const LAST_WORDS = '[ ! -e /tmp/exited ] || { grep level=error /tmp/log || tail -n 1 /tmp/log; } | head -c 600';
 
-/** JSON is YAML too. */
+/** It scrapes as the cluster operator's ServiceMonitor does, which drops no series. JSON is YAML too. */
 function configOf({ scrapeInterval, labels }: AlertSettings, nodes: readonly string[]): string {
   const ms = milliseconds(scrapeInterval);
-  const targets = nodes.map((node) => `${node}:${METRICS_PORT}`);
-  const { job: _, ...others } = labels;
+  const targets = nodes.map((node) => ({
+    targets: [`${node}:${METRICS_PORT}`],
+    labels: { ...TARGET_LABELS, pod: node, ...labels },
+  }));
   return JSON.stringify({
     global: {
       scrape_interval: `${ms}ms`,
@@ -37,14 +47,12 @@ function configOf({ scrapeInterval, labels }: AlertSettings, nodes: readonly str
     },
     rule_files: ['/tmp/rules.yml'],
     scrape_configs: [
-      { job_name: 'rabbitmq', static_configs: [{ targets, labels }] },
+      { job_name: 'aggregated', static_configs: targets },
       {
-        job_name: `${labels.job ?? 'rabbitmq'}-detailed`,
+        job_name: 'detailed',
         metrics_path: '/metrics/detailed',
         params: { family: FAMILIES },
-        static_configs: [{ targets, labels: others }],
-        // Both paths say which node they are, and a join on `instance` must find that only once.
-        metric_relabel_configs: [{ source_labels: ['__name__'], regex: 'rabbitmq_detailed_.*', action: 'keep' }],
+        static_configs: targets,
       },
     ],
   });

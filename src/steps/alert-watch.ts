@@ -3,8 +3,11 @@ import { Prometheus, type RuleState, type Target } from '../cluster/prometheus.j
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { EventOf, Recorder } from '../history/events.js';
 import type { Sidecar } from '../runtime/runtime.js';
+import { lookBacksOf } from '../scenario/alerts/look-back.js';
 import { narrowedBy, selectorsOf } from '../scenario/alerts/promql.js';
-import { type AlertSettings, reactionMsOf } from '../scenario/alerts/schema.js';
+import { type AlertSettings, DEFAULT_WARM_UP, reactionMsOf } from '../scenario/alerts/schema.js';
+import { milliseconds } from '../scenario/duration.js';
+import { concealed } from '../secrets/conceal.js';
 import { hold, waitFor } from '../wait.js';
 
 const LOOK_MS = 500;
@@ -30,6 +33,9 @@ export class AlertWatch {
   #watching: Promise<void> | undefined;
   #failure: unknown;
   #hasBaseline = false;
+  #version = '';
+  /** From when Prometheus has data of every node. */
+  #dataSince: number | undefined;
 
   constructor(
     machine: Sidecar,
@@ -53,8 +59,7 @@ export class AlertWatch {
   }
 
   async start(nodes: readonly string[]): Promise<void> {
-    const version = await this.#prometheus.start(this.settings, nodes);
-    this.history.record({ type: 'prometheus', version });
+    this.#version = await this.#prometheus.start(this.settings, nodes);
     const over = AbortSignal.any([this.signal, this.#over.signal]);
     const watch = async (): Promise<never> => {
       for (;;) await hold(LOOK_MS, over).then(() => this.look());
@@ -73,6 +78,7 @@ export class AlertWatch {
   look(): Promise<RuleState[]> {
     return this.#inTurn(async () => {
       this.#requireWhole();
+      if (this.#dataSince === undefined) await this.#recordFirstData();
       const rules = await this.#prometheus.rules();
       const found = rules.flatMap(({ alerts }, rule) =>
         alerts.map(({ labels, state }): Alert => ({ rule, labels, state })),
@@ -92,12 +98,20 @@ export class AlertWatch {
     });
   }
 
+  async #recordFirstData(): Promise<void> {
+    const targets = await this.#prometheus.targets();
+    if (targets.length === 0 || targets.some(({ health }) => health === 'unknown')) return;
+    this.history.record({ type: 'prometheus', version: this.#version });
+    this.#dataSince = this.history.now();
+  }
+
   /** A series may come only with a fault, so these selectors are looked for again. */
   async #recordFlaws(selectors: Iterable<string>): Promise<void> {
     for (const selector of new Set([...selectors].flatMap((each) => this.#withWhole(each))))
       if (this.#unmatched.has(selector) && (await this.#prometheus.has(selector))) this.#unmatched.delete(selector);
     for (const [rule, own] of this.#hasBaseline ? this.#selectors.entries() : []) {
-      const flaws = { missing: own.filter((each) => this.#isMissing(each)), error: this.#errors.get(rule) ?? null };
+      const missing = own.filter((each) => this.#isMissing(each)).map((expr) => concealed({ expr }).expr);
+      const flaws = { missing, error: this.#errors.get(rule) ?? null };
       if (this.#flaws.get(rule) !== JSON.stringify(flaws)) this.history.record({ type: 'alertRule', rule, ...flaws });
       this.#flaws.set(rule, JSON.stringify(flaws));
     }
@@ -135,6 +149,17 @@ export class AlertWatch {
     const isFirst = !this.#hasBaseline;
     const down = (await this.catchUp(2)).find(({ health }) => health !== 'up');
     if (down && isFirst) throw new EnvironmentError(`Prometheus cannot scrape ${down.scrapeUrl}: ${down.lastError}`);
+    await this.#warmUp();
+  }
+
+  /** Waits for the data that the rules look back on. Those that need more than `warmUp` are not waited for. */
+  async #warmUp(): Promise<void> {
+    const { groups = [], warmUp = DEFAULT_WARM_UP } = this.settings;
+    const needed = Math.max(0, ...lookBacksOf(groups).filter((ms) => ms <= milliseconds(warmUp)));
+    const left = (this.#dataSince ?? 0) + needed - this.history.now();
+    if (left <= 0) return;
+    await hold(left, this.signal);
+    await this.catchUp(1);
   }
 
   get hasBaseline(): boolean {

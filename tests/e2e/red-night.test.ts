@@ -25,6 +25,10 @@ spec:
         - { alert: DownForLong, expr: "node:down", for: 10m }
         - { alert: Always, expr: rabbitmq_identity_info }
         - { alert: NoPods, expr: absent(kube_pod_info) }
+        - { alert: Hourly, expr: "avg_over_time(up[1h]) < 1" }
+        - alert: Joined
+          expr: rabbitmq_detailed_queue_messages{job="prod"} * on(job, pod) group_left max by (job, pod) (rabbitmq_identity_info)
+          labels: { api_token: Hush-label }
 `,
   );
   const { exitCode, result, out } = await run(
@@ -80,8 +84,14 @@ steps:
       { step: 7, outageMs: expect.any(Number) },
       { step: 12, seen: 'yes' },
     ],
-    unjudged: [{ name: 'NoPods', missing: ['kube_pod_info'] }],
+    unjudged: [
+      { name: 'NoPods', missing: ['kube_pod_info'] },
+      { name: 'Hourly', reason: expect.stringContaining('looks back') },
+    ],
+    withoutFault: expect.arrayContaining(['Joined']),
   });
+  for (const name of ['history.jsonl', 'scenario.yaml', 'result.json'])
+    expect(readFileSync(join(result.dir, name), 'utf8')).not.toContain('Hush');
   expect(result.alerts.faults[0].alerts).toEqual([]);
   expect(exitCode).toBe(1);
   expect(readFileSync(join(out, 'report.html'), 'utf8')).toMatch(/>ALERTS<.*UNSEEN.*is longer than the fault/s);

@@ -5,7 +5,7 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { RunRecord } from '../record.js';
 import type { AlertedFault, AlertSpan, Alerts, RaisedAlert, Result } from '../result.js';
 import type { Cause } from '../timeline.js';
-import { type Activation, type AlertLog, flawOf, isAbout } from './log.js';
+import { type Activation, type AlertLog, isAbout } from './log.js';
 
 /** A shorter time without confirms is a failover at work, and no outage. */
 const OUTAGE_MS = 1000;
@@ -121,8 +121,10 @@ function spansOf(activations: readonly Activation[], end: number): AlertSpan[] {
 export function alertsOf(record: RunRecord, figures: Figures): Alerts | undefined {
   const { alerts: log } = record;
   if (log?.watchedUntil === undefined) return undefined;
-  const { activations, watchedUntil: end } = log;
+  const { watchedUntil: end } = log;
   const incidents = incidentsOf(record, log, figures, end);
+  const firstAt = incidents[0]?.begin ?? end;
+  const activations = log.activationsFor(firstAt);
   const suspects = new Map(activations.map((each) => [each, suspectsOf(each, incidents)]));
   const strays = [...suspects].filter(([{ firedAt }, some]) => firedAt !== undefined && some.length === 0);
   const noisy = strays.filter(([{ from }]) => from < (incidents[0]?.begin ?? 0)).map(([{ rule }]) => rule.name);
@@ -137,7 +139,7 @@ export function alertsOf(record: RunRecord, figures: Figures): Alerts | undefine
     }),
     withoutFault: [...new Set(strays.map(([{ rule }]) => rule.name))],
     unjudged: log.rules.flatMap((rule) => {
-      const reason = flawOf(rule);
+      const reason = log.flawOf(rule, firstAt);
       return reason === undefined ? [] : [{ name: rule.name, missing: rule.missing ?? [], reason }];
     }),
     spans: spansOf(activations, end),

@@ -2,7 +2,7 @@ import { timeSpan } from '../../formatting.js';
 import { reactionMsOf } from '../../scenario/alerts/schema.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
-import { type Activation, type AlertLog, flawOf, isAbout } from '../alerts/log.js';
+import { type Activation, type AlertLog, isAbout } from '../alerts/log.js';
 import type { Timeline } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, open } from './assessment.js';
@@ -40,7 +40,7 @@ export function alert(it: ExpectationOf<'alert'>, { record, reading }: Context):
   const { timeline, alerts } = record;
   const { begin, effect, what } = timeline.threat;
   const rules = alerts?.rules.filter(({ name }) => name === it.alert) ?? [];
-  const own = alerts?.activations.filter(({ rule }) => rules.includes(rule)) ?? [];
+  const own = alerts?.activationsFor(begin).filter(({ rule }) => rules.includes(rule)) ?? [];
   const later = own
     .filter(({ from }) => from >= begin)
     .map((each) => ({ ...each, doubt: alerts && doubtOf(each, own, timeline, alerts) }));
@@ -68,7 +68,8 @@ export function alert(it: ExpectationOf<'alert'>, { record, reading }: Context):
       : inconclusive(`${said} The lab may have heard of it late.`);
   }
   if (!isLate) return open(inconclusive(`${it.alert} has not fired since ${what}, as far as the lab watched.`));
-  const [flaw] = rules.length === 0 ? ['no rule has that name'] : rules.flatMap((rule) => flawOf(rule) ?? []);
+  const [flaw] =
+    rules.length === 0 ? ['no rule has that name'] : rules.flatMap((rule) => alerts?.flawOf(rule, begin) ?? []);
   if (flaw) return inconclusive(`${it.alert} cannot be judged: ${flaw}.`);
   if (doubted) return doubted;
   if (own.some((each) => wasActive(each, begin)))

@@ -57,6 +57,8 @@ export const alertsSchema = z.preprocess(
     scrapeInterval: duration
       .refine((text) => milliseconds(text) >= 1000 && milliseconds(text) <= MAX_INTERVAL_MS, 'expected 1s to 5m')
       .default('5s'),
+    /** The longest that the first fault waits for the data that the rules look back on. */
+    warmUp: duration.optional(),
     /** For every series, as the team's own Prometheus would add them. */
     labels: labels.default({}),
   }),
@@ -69,6 +71,8 @@ export function alertRulesOf({ groups = [] }: Pick<AlertSettings, 'groups'>): (R
     rules.filter((rule): rule is Rule & { alert: string } => rule.alert !== undefined),
   );
 }
+
+export const DEFAULT_WARM_UP = '1m';
 
 /** A group without an interval of its own is evaluated this often. */
 export const EVALUATION_MS = 1000;

@@ -129,3 +129,38 @@ describe('expect: alert', () => {
     expect(judged(watched({}, { error: 'many-to-many matching' }), (h) => look(h, 12_000))).toBe('inconclusive');
   });
 });
+
+describe('a rule that looks back', () => {
+  const HOURLY = { expr: 'avg_over_time(up[1h]) < 0.5' };
+  const withData = (ms, rule) => watched(rule).add({ type: 'prometheus', version: '2.42' }).wait(ms);
+  const judged = (history, state) =>
+    history.kill('n1').expect({ alert: 'Down', within: '10s' }, () => {
+      if (state) history.wait(1000).alert(state);
+      history.wait(12_000).read({ kind: 'alerts' });
+    });
+
+  test.each([
+    [3_599_000, 'firing', 'inconclusive'],
+    [3_599_000, undefined, 'inconclusive'],
+    [3_600_000, 'firing', 'pass'],
+    [3_600_000, undefined, 'fail'],
+  ])('an hour, with %i ms of data and the state %s: %s', (ms, state, verdict) => {
+    expect(judged(withData(ms, HOURLY), state).verdict).toBe(verdict);
+  });
+
+  test('further than the data is named, and sees no outage', () => {
+    const result = finished(outage(withData(20_000, HOURLY), 'n1', (h) => h.alert('firing')));
+    expect(result.alerts).toMatchObject({ faults: [{ alerts: [] }], unjudged: [{ name: 'Down' }] });
+    expect(told(result)).toMatch(/Down was not judged: it looks back .* had only 20/);
+  });
+
+  test('is not blamed for what it did before it had its data', () => {
+    const history = withData(1000, HOURLY).alert('firing').wait(1000).alert('inactive').wait(3_600_000);
+    expect(judged(history, 'firing').verdict).toBe('pass');
+  });
+
+  test('through its "for" does not fail if it was pending from the start', () => {
+    const check = judged(withData(1000, { for: '1h' }).alert('pending').wait(10_000));
+    expect(check).toMatchObject({ verdict: 'inconclusive', detail: expect.stringContaining('pending already') });
+  });
+});
