@@ -32,6 +32,55 @@ test.each([
   expect(lastWords(tail)).toMatch(new RegExp(`^(it logged )?${words}$`));
 });
 
+const failedBoot = (cause) => [
+  'BOOT FAILED',
+  '===========',
+  'Error during startup: {error,',
+  '                       {{shutdown,',
+  '                         {failed_to_start_child,ra_log_sup,',
+  '                          {shutdown,',
+  '                           {failed_to_start_child,ra_log_wal_sup,',
+  '                            {shutdown,',
+  '                             {failed_to_start_child,ra_log_wal,',
+  `                              ${cause}}}}}}},`,
+  '                        {child,undefined,quorum_queues,',
+  '                         {ra_system_sup,start_link,',
+];
+const asErrors = (lines) => lines.map((text) => logged('error', text));
+const ofAnother = (text) => `2026-01-01 10:00:00.100000+00:00 [error] <0.515.0> ${text}`;
+
+// The first two shapes are those of 4.2.5 and 4.3.6 with a damaged write-ahead log.
+test.each([
+  [
+    'the log comes first',
+    '{unknown_wal_file_format,<<"ÿ},ÿ">>,255}',
+    (lines) => [...asErrors(lines), ...lines, ofAnother('  crasher:')],
+  ],
+  [
+    'stderr cuts into an earlier report',
+    'wal_checksum_validation_failure',
+    (lines) => [
+      ...lines.slice(0, 2),
+      ofAnother('       compress_mem_tables => true,'),
+      ...asErrors(lines),
+      ...lines.slice(2),
+    ],
+  ],
+  ['only stderr tells of it', 'enospc', (lines) => lines],
+])('a failed boot is put down to its innermost error when %s', (_, cause, shape) => {
+  expect(lastWords(shape(failedBoot(cause)))).toBe(`Error during startup: ra_log_wal did not start: ${cause}`);
+});
+
+test('an error that no supervisor has wrapped is given whole', () => {
+  const lines = [
+    'BOOT FAILED',
+    'Error during startup: {error,',
+    ...'abcdef'.split('').map((each) => `   {${each},`),
+    '   cause}',
+  ];
+  expect(lastWords(asErrors(lines))).toBe('Error during startup: {error, {a, {b, {c, {d, {e, {f, cause}');
+});
+
 test('last words are kept short', () => {
   expect(lastWords([logged('error', 'x'.repeat(100_000))]).length).toBeLessThan(2000);
 });
