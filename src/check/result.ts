@@ -119,6 +119,8 @@ export interface FaultRecord {
   readonly step: number | null;
   readonly fault: Fault;
   readonly nodes: readonly string[];
+  /** For a repair that undoes one fault and leaves the others: the step of that fault. */
+  readonly of?: number;
   readonly begin: number;
   effect: number | null;
   /** What showed that it took effect: a container's state, a rule's counters, a measured round trip. */

@@ -1,4 +1,5 @@
-import { FAULTS, type FaultSpec, isFault, type NodeState } from '../faults/table.js';
+import { ends, type Lasting, lastingAfter } from '../faults/lasting.js';
+import { FAULTS, isFault, type NodeState } from '../faults/table.js';
 import { listed } from '../formatting.js';
 import type { EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
@@ -27,8 +28,7 @@ export interface Cause {
 export class Timeline {
   readonly faults: FaultRecord[] = [];
   readonly states = new Map<string, NodeState>();
-  /** The steps whose faults keep clients from each node. */
-  readonly #cutOff = new Map<string, Set<number | null>>();
+  #lasting: readonly Lasting[] = [];
   readonly causes: Cause[] = [];
   lastRepair: FaultRecord | undefined;
   /**
@@ -56,8 +56,17 @@ export class Timeline {
     for (const node of nodes) this.states.set(node, 'running');
   }
 
-  begin({ step, fault, nodes, t }: EventOf<'begin'>): void {
-    const record: FaultRecord = { step, fault, nodes, begin: t, effect: null, proof: null, ready: null };
+  begin({ step, fault, nodes, of, t }: EventOf<'begin'>): void {
+    const record: FaultRecord = {
+      step,
+      fault,
+      nodes,
+      ...(of !== undefined && { of }),
+      begin: t,
+      effect: null,
+      proof: null,
+      ready: null,
+    };
     this.faults.push(record);
     this.#exited.clear();
     const kind = FAULTS[fault].harms ? 'harm' : 'repair';
@@ -103,18 +112,17 @@ export class Timeline {
     this.#exited.add(node);
   }
 
-  effect({ step, fault, nodes, of, t, proof }: EventOf<'effect'>): void {
+  effect(event: EventOf<'effect'>): void {
+    const { step, fault, nodes, t, proof } = event;
     const record = this.faults.at(-1);
     if (record?.fault !== fault || record.step !== step) throw new Error(`a ${fault} takes effect and never began`);
     record.effect = t;
     record.proof = proof;
-    if (fault === 'heal' && of === undefined) this.#cutOff.clear();
-    for (const steps of this.#cutOff.values()) steps.delete(of ?? -1);
+    this.#lasting = lastingAfter([event], this.#lasting);
     this.tookEffect(t);
     const { leaves, repairs } = FAULTS[fault];
     if (repairs) this.lastRepair = record;
     for (const node of nodes) {
-      if (fault === 'cutClients') this.#cutOff.set(node, (this.#cutOff.get(node) ?? new Set()).add(step));
       if (leaves && !(leaves === 'running' && this.#exited.has(node))) this.states.set(node, leaves);
       if (repairs) this.#unready.set(node, record);
     }
@@ -151,11 +159,14 @@ export class Timeline {
   }
 
   /** When the fault was undone on the last of its nodes, or when a change or a fault that does not last was complete. */
-  endOf({ verb, nodes, begin, effect }: Cause): number {
-    const { undoneBy, leaves } = isFault(verb) ? FAULTS[verb] : ({} as Partial<FaultSpec>);
+  endOf({ step, verb, nodes, begin, effect }: Cause): number {
+    if (!isFault(verb)) return effect ?? Number.POSITIVE_INFINITY;
+    const { undoneBy, leaves } = FAULTS[verb];
     if (undoneBy === undefined && leaves !== 'destroyed') return effect ?? Number.POSITIVE_INFINITY;
+    // A node that is paused and then killed is away until it is started.
     const repairs = this.faults.filter(
-      (later) => later.begin > begin && (leaves ? FAULTS[later.fault].leaves === 'running' : later.fault === undoneBy),
+      (later) =>
+        later.begin > begin && (leaves ? FAULTS[later.fault].leaves === 'running' : ends(later, { fault: verb, step })),
     );
     return Math.max(
       ...nodes.map((node) => repairs.find((repair) => repair.nodes.includes(node))?.effect ?? Number.POSITIVE_INFINITY),
@@ -172,7 +183,7 @@ export class Timeline {
   }
 
   isCutOffFromClients(node: string): boolean {
-    return Boolean(this.#cutOff.get(node)?.size);
+    return this.#lasting.some(({ fault, nodes }) => fault === 'cutClients' && nodes.includes(node));
   }
 
   isRunning(node: string): boolean {

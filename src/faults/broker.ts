@@ -4,7 +4,7 @@ import type { Node } from '../cluster/node.js';
 import { EnvironmentError } from '../errors.js';
 import { counted } from '../formatting.js';
 import { settleAll } from '../wait.js';
-import { type Handlers, onEach } from './handler.js';
+import { type Handlers, onOrOff } from './handler.js';
 
 /** Closes every client connection of the node from the broker's side, and returns how many it saw go. */
 export function closeConnections(node: Node, signal?: AbortSignal): Promise<number> {
@@ -40,28 +40,32 @@ export const brokerFaults: Handlers<'disconnect' | 'drain'> = {
 
   // What "rabbitmq-upgrade drain" and "revive" call.
   drain: {
-    inject: onEach(async (node, { signal }) => {
-      const isDrained = await evaluate(
-        node,
-        `persistent_term:put(${MARK}, true), ok = rabbit_maintenance:drain(), ${IS_DRAINED}`,
-        signal,
-        DRAIN_SECONDS,
-      );
-      if (!isDrained)
-        throw new EnvironmentError(`${node.name} reported success, but did not record that it is in maintenance mode`);
-      return 'in maintenance mode';
-    }),
     isActive: async (node, { signal }) =>
       node.state === 'running' && evaluate<boolean>(node, HAS_BEEN_DRAINED, signal).catch(() => false),
-    async undo(node, { signal }) {
-      const isDrained = await evaluate(
-        node,
-        `ok = rabbit_maintenance:revive(), persistent_term:erase(${MARK}), ${IS_DRAINED}`,
-        signal,
-        DRAIN_SECONDS,
-      );
-      if (isDrained) throw new EnvironmentError(`${node.name} is still in maintenance mode`);
-      return 'out of maintenance mode';
-    },
+    ...onOrOff({
+      async on(node, { signal }) {
+        const isDrained = await evaluate(
+          node,
+          `persistent_term:put(${MARK}, true), ok = rabbit_maintenance:drain(), ${IS_DRAINED}`,
+          signal,
+          DRAIN_SECONDS,
+        );
+        if (!isDrained)
+          throw new EnvironmentError(
+            `${node.name} reported success, but did not record that it is in maintenance mode`,
+          );
+        return 'in maintenance mode';
+      },
+      async off(node, { signal }) {
+        const isDrained = await evaluate(
+          node,
+          `ok = rabbit_maintenance:revive(), persistent_term:erase(${MARK}), ${IS_DRAINED}`,
+          signal,
+          DRAIN_SECONDS,
+        );
+        if (isDrained) throw new EnvironmentError(`${node.name} is still in maintenance mode`);
+        return 'out of maintenance mode';
+      },
+    }),
   },
 };

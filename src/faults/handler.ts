@@ -19,7 +19,19 @@ export interface Injection<F extends Fault = Fault> {
   readonly nodes: readonly Node[];
   /** Its nodes are expected to give up their boot. */
   readonly bootFails: boolean;
+  /** The other uses of this fault that are in force, oldest first. The injector adds them when it calls a handler. */
+  readonly others?: readonly Use<F>[];
 }
+
+/** A use of a fault that is in force on `nodes`. */
+export type Use<F extends Fault = Fault> = Pick<Injection<F>, 'args' | 'groups' | 'nodes'>;
+
+/** The other uses that hold the node, oldest first. */
+export function othersOn<F extends Fault>(node: Node, injection: Injection<F> | undefined): Use<F>[] {
+  return injection?.others?.filter(({ nodes }) => nodes.includes(node)) ?? [];
+}
+
+export const HELD_BY_ANOTHER: Proof = 'another use of the fault is still in force';
 
 export interface FaultContext {
   readonly cluster: Cluster;
@@ -31,7 +43,7 @@ export interface FaultHandler<F extends Fault = Fault> {
   inject(injection: Injection<F>, context: FaultContext): Promise<Proof>;
   /** It is read from the node, so that any process can tell. With `only`, it tells of that use alone where it can. */
   isActive?(node: Node, context: FaultContext, only?: Injection<F>): Promise<boolean>;
-  /** Undoes every use of the fault on this node, or `only` one. */
+  /** Undoes every use of the fault on this node, or `only` one, which leaves the node as its `others` ask. */
   undo?(node: Node, context: FaultContext, only?: Injection<F>): Promise<Proof>;
 }
 
@@ -64,4 +76,18 @@ export function onEach<F extends Fault>(
   act: (node: Node, context: FaultContext, injection: Injection<F>) => Promise<Proof>,
 ): FaultHandler<F>['inject'] {
   return (injection, context) => onAll(injection.nodes, (node) => act(node, context, injection));
+}
+
+/** A fault that a node either has or has not. It begins with the first use, and ends with the last. */
+export function onOrOff<F extends Fault>(switches: {
+  on(node: Node, context: FaultContext): Promise<Proof>;
+  off(node: Node, context: FaultContext): Promise<Proof>;
+}): Required<Pick<FaultHandler<F>, 'inject' | 'undo'>> {
+  return {
+    inject: onEach(async (node, context, it) =>
+      othersOn(node, it).length > 0 ? 'it shows the fault already' : switches.on(node, context),
+    ),
+    undo: async (node, context, only) =>
+      othersOn(node, only).length > 0 ? HELD_BY_ANOTHER : switches.off(node, context),
+  };
 }

@@ -7,12 +7,13 @@ import { withoutProbes } from '../cluster/pausing.js';
 import { watchBoots } from '../cluster/ready.js';
 import { Recovery } from '../cluster/recovery.js';
 import { resolve, type TargetScope } from '../cluster/targets.js';
-import { EnvironmentError, UsageError } from '../errors.js';
+import { EnvironmentError } from '../errors.js';
 import type { EventData } from '../history/events.js';
 import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
 import { hold, settleAll } from '../wait.js';
-import { type Conductor, type FaultHandler, type Injection, onAll, type Proof } from './handler.js';
+import { type Conductor, type FaultHandler, type Injection, onAll, type Proof, type Use } from './handler.js';
 import { HANDLERS } from './handlers.js';
+import { isAsked, isEffect, type Lasting, type Ledger, lastingAfter, ledgerInMemory } from './lasting.js';
 import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from './table.js';
 
 /** A fault as a scenario writes it. */
@@ -26,8 +27,8 @@ export interface FaultRequest<F extends Fault = Fault> {
 export interface InjectorOptions {
   /** Hears each fault begin and take effect, and each node serve again. */
   record?(event: EventData): void;
-  /** Hears each fault that is about to be done, once nothing speaks against it. One that is made of several is heard once. */
-  onApply?(injection: Injection): void;
+  /** Shared by all who do faults to the cluster. By default the injector is alone, and keeps its own. */
+  readonly ledger?: Ledger;
   /** Lets the time pass between the parts of a fault. It returns false if the rest is not to be done. */
   hold?(ms: number): Promise<boolean>;
   /** Called just before each fault that can begin an outage. */
@@ -42,6 +43,10 @@ export interface InjectorOptions {
 /** The order in which a node's faults are undone: a broker that is short of CPU or disk cannot answer about the rest. */
 const UNDO_ORDER = Object.keys(HANDLERS) as Fault[];
 
+function namesOf(nodes: readonly Node[]): string[] {
+  return nodes.map(({ name }) => name);
+}
+
 function handlerOf(fault: Fault): Partial<FaultHandler> {
   return (HANDLERS as Partial<Record<Fault, object>>)[fault] ?? {};
 }
@@ -51,6 +56,7 @@ export class Injector {
   readonly recovery: Recovery;
   readonly #cluster: Cluster;
   readonly #conductor: Conductor;
+  readonly #ledger: Ledger;
   /** The faults that the nodes are asked about. In a scenario only those that it has done can be there. */
   readonly #possible: Set<Fault>;
   /** The nodes that `relieve` may name with nothing to undo, because their fault may have died with their broker. */
@@ -62,17 +68,23 @@ export class Injector {
   ) {
     const { cluster, signal } = scope;
     this.#cluster = cluster;
+    this.#ledger = options.ledger ?? ledgerInMemory();
     this.#possible = new Set(options.isScenario ? [] : FAULT_NAMES);
     this.recovery = new Recovery(cluster, signal, ({ name }) => options.record?.({ type: 'ready', node: name }));
     this.#conductor = {
       cluster,
       signal,
       act: (fault, injection, work) => this.act(fault, injection, work),
-      apply: (injection) => this.#apply(injection, () => {}),
+      apply: (injection) => this.#apply(injection, async () => {}),
       hold: options.hold ?? ((ms) => hold(ms, signal).then(() => true)),
-      heal: (injection) => this.healNetwork(injection.step, options.isScenario ? undefined : injection),
+      heal: (injection) => this.healNetwork(injection.step, injection),
       awaitBoot: (injection) => this.#awaitBoot(injection),
     };
+  }
+
+  /** The faults in force, by the ledger. */
+  get lasting(): readonly Lasting[] {
+    return lastingAfter(this.#ledger.read());
   }
 
   /** Resolves the targets, does the fault, and returns what `undo` takes. */
@@ -100,12 +112,42 @@ export class Injector {
   /** Returns the nodes that it hit. After a repair that lets every node rejoin, it waits until they have. */
   async apply(injection: Injection): Promise<readonly Node[]> {
     if (!this.options.isScenario) await this.#requirePossible(injection);
-    return this.#apply(injection, () => this.options.onApply?.(injection));
+    return this.#apply(injection, () => this.#enter(injection));
+  }
+
+  /** Enters a fault that is about to be done in the ledger. One that is made of several is entered once. */
+  async #enter({ step, fault, args, groups, nodes }: Injection): Promise<void> {
+    const held = nodes.filter((node) => this.#usesOf(fault).some((use) => use.nodes.includes(node)));
+    const shown = await settleAll(held.map((node) => this.faultsOn(node, (_, each) => each === fault)));
+    const lapsedOn = namesOf(held.filter((_, index) => shown[index]?.length === 0));
+    this.#ledger.add({
+      type: 'fault',
+      step,
+      fault,
+      args,
+      groups: groups.map(namesOf),
+      ...(lapsedOn.length > 0 && { lapsedOn }),
+    });
+  }
+
+  /** The uses of the fault that are in force, oldest first. */
+  #usesOf(fault: Fault): (Use & Pick<Injection, 'step'>)[] {
+    const events = this.#ledger.read();
+    const nodesOf = (names: readonly string[]): Node[] => names.map((name) => this.#cluster.node(name));
+    return lastingAfter(events).flatMap(({ step, fault: lasting, nodes }) => {
+      const asked = lasting === fault && events.filter(isAsked).findLast((each) => each.step === step);
+      if (!asked || asked.fault !== fault) return [];
+      return { step, args: asked.args as FaultArgs<Fault>, groups: asked.groups.map(nodesOf), nodes: nodesOf(nodes) };
+    });
+  }
+
+  #withOthers(injection: Injection): Injection {
+    return { ...injection, others: this.#usesOf(injection.fault).filter(({ step }) => step !== injection.step) };
   }
 
   /** A scenario is checked before it runs. Any other fault is checked when it is asked for. */
-  async #requirePossible({ fault, nodes }: Injection): Promise<void> {
-    const { needs = [], links, undoneBy } = FAULTS[fault];
+  async #requirePossible({ fault }: Injection): Promise<void> {
+    const { needs = [] } = FAULTS[fault];
     const { plan, runtime } = this.#cluster;
     const unknown = needs.filter((need) => !plan.needs.includes(need));
     const [lack] = (await runtime.lacks(unknown)).values();
@@ -115,14 +157,9 @@ export class Injector {
       );
     const absent = unknown.find((need) => GIVEN_AT_CREATION.includes(need));
     if (absent) throw new EnvironmentError(`${fault} needs "${absent}", and this cluster was made without that`);
-    // Two uses of such a fault on one node could not be undone one at a time.
-    for (const node of links === undefined && undoneBy !== undefined ? nodes : []) {
-      const [active] = await this.faultsOn(node, (_, each) => each === fault);
-      if (active) throw new UsageError(`${fault} is already active on ${node.name}: undo it first`);
-    }
   }
 
-  async #apply(injection: Injection, onPrepared: () => void): Promise<readonly Node[]> {
+  async #apply(injection: Injection, onPrepared: () => Promise<void>): Promise<readonly Node[]> {
     const { fault, nodes, step, bootFails } = injection;
     if (fault === 'heal') {
       if (await this.healNetwork(step)) return [];
@@ -131,7 +168,7 @@ export class Injector {
     if (fault === 'relieve') return this.#relieveNamed(injection);
     const spec = FAULTS[fault];
     await this.#prepare(spec, nodes);
-    onPrepared();
+    await onPrepared();
     this.#possible.add(fault);
     if (spec.repairs) for (const node of nodes) node.mayFailBoot = bootFails;
     if (spec.diesWithBroker) for (const node of nodes) this.#unrelieved.add(node);
@@ -139,7 +176,7 @@ export class Injector {
       | FaultHandler
       | { conduct(it: Injection, by: Conductor): Promise<readonly Node[]> };
     if ('conduct' in handler) return handler.conduct(injection, this.#conductor);
-    await this.act(fault, injection, () => handler.inject(injection, this.#conductor));
+    await this.act(fault, injection, () => handler.inject(this.#withOthers(injection), this.#conductor));
     if (spec.repairs) await this.#awaitBoot(injection);
     return nodes;
   }
@@ -168,10 +205,11 @@ export class Injector {
   ): Promise<void> {
     if (FAULTS[fault].harms) await this.options.beforeHarm?.();
     this.recovery.reset();
-    const about = { step, fault, nodes: nodes.map(({ name }) => name), ...(of?.step && { of: of.step }) };
+    const about = { step, fault, nodes: namesOf(nodes), ...(of?.step && { of: of.step }) };
     const recorded = async (): Promise<void> => {
       this.options.record?.({ type: 'begin', ...about });
       const proof = await work();
+      this.#ledger.add({ type: 'effect', ...about, proof });
       this.options.record?.({ type: 'effect', ...about, proof });
     };
     await (FAULTS[fault].pauses ? withoutProbes(this.#cluster, nodes, this.scope.signal, recorded) : recorded());
@@ -189,10 +227,22 @@ export class Injector {
     return faults.filter((_, index) => found[index]);
   }
 
-  /** Undoes one fault and leaves the others. Returns false if nothing of it was left. */
-  async undo(injection: Injection, step: number | null): Promise<boolean> {
+  /** The nodes that it has not ended on. They may have the same fault again by now, and that one is not its own. */
+  #leftOf({ fault, step, nodes }: Injection): readonly Node[] {
+    const hasFailed = !this.#ledger.read().some((each) => isEffect(each) && each.step === step && each.fault === fault);
+    return hasFailed ? nodes : (this.#usesOf(fault).find((use) => use.step === step)?.nodes ?? []);
+  }
+
+  /** Undoes one fault, or what a failed one has left, and leaves the others. Returns false if nothing of it was left. */
+  async undo(whole: Injection, step: number | null): Promise<boolean> {
     if (!this.options.isScenario) await this.#cluster.refresh();
-    const { undoneBy } = FAULTS[injection.fault];
+    const injection = { ...this.#withOthers(whole), nodes: this.#leftOf(whole) };
+    const { undoneBy, diesWithBroker } = FAULTS[injection.fault];
+    const paused = diesWithBroker && injection.nodes.find(({ state }) => state === 'paused');
+    if (paused)
+      throw new EnvironmentError(
+        `${paused.name} is paused, so its ${injection.fault} cannot be undone: resume it first`,
+      );
     if (undoneBy === 'heal') return this.healNetwork(step, injection);
     if (undoneBy === 'relieve')
       return this.#relieve(step, await this.#shortagesOf(injection.nodes, injection), injection);
@@ -250,9 +300,11 @@ export class Injector {
     return this.#repair('heal', step, new Map(work.filter(([, faults]) => faults.length > 0)), only);
   }
 
-  #relieve(step: number | null, active: ReadonlyMap<Node, readonly Fault[]>, only?: Injection): Promise<boolean> {
-    for (const node of active.keys()) this.#unrelieved.delete(node);
-    return this.#repair('relieve', step, active, only);
+  async #relieve(step: number | null, active: ReadonlyMap<Node, readonly Fault[]>, only?: Injection): Promise<boolean> {
+    const isDone = await this.#repair('relieve', step, active, only);
+    const held = this.lasting.flatMap(({ fault, nodes }) => (FAULTS[fault].diesWithBroker ? nodes : []));
+    for (const node of active.keys()) if (!held.includes(node.name)) this.#unrelieved.delete(node);
+    return isDone;
   }
 
   async #relieveNamed({ args, nodes, step }: Injection): Promise<Node[]> {
@@ -281,7 +333,7 @@ export class Injector {
       return [...proofs].join(', ') || 'its fault ended with its broker';
     };
     await this.act(repair, { step, nodes, of: only }, () => onAll(nodes, undoOn));
-    if (step !== null) this.recovery.watch();
+    if (step !== null && this.options.record) this.recovery.watch();
     return true;
   }
 

@@ -4,7 +4,7 @@ import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
 import { PORTS } from '../endpoint.js';
 import { EnvironmentError } from '../errors.js';
-import { counted } from '../formatting.js';
+import { counted, listed } from '../formatting.js';
 import { helperScript } from '../package.js';
 import { shareOf } from '../runtime/nftables.js';
 import { milliseconds } from '../scenario/duration.js';
@@ -21,7 +21,7 @@ import {
   removeRules,
   talliesOf,
 } from './firewall.js';
-import { type FaultHandler, type Handlers, type Injection, onEach, type Proof } from './handler.js';
+import { type FaultHandler, type Handlers, type Injection, onEach, othersOn, type Proof, type Use } from './handler.js';
 import type { Fault } from './table.js';
 
 const DISCARD_PORT = 9;
@@ -113,15 +113,40 @@ async function roundTrip({ from, to }: Path, delayMs: number): Promise<string> {
   return `${from.name}-${to.name} ${median} ms`;
 }
 
-function delayedPeers(node: Node, { groups: [from = [], to = []] }: Injection): Promise<string[]> {
+function delayedPeers(node: Node, { groups: [from = [], to = []] }: Use<'delay'>): Promise<string[]> {
   const paths = bothWays(from, to).filter((path) => path.from === node);
   return settleAll(paths.map((path) => path.to.machine.address()));
+}
+
+async function delayTo(node: Node, peers: readonly string[], { args }: Use<'delay'>): Promise<void> {
+  const ms = String(milliseconds(args.by));
+  await node.machine.runOnHost(`delay ${node.name}'s packets`, helperScript('delay.sh'), ms, ...peers);
+}
+
+/** Each of its links goes back to the latest other delay that is in force on it, or to none. */
+async function undoDelay(node: Node, only: Injection<'delay'>): Promise<Proof> {
+  let peers = await delayedPeers(node, only);
+  const kept: string[] = [];
+  for (const other of othersOn(node, only).toReversed()) {
+    const shared = (await delayedPeers(node, other)).filter((peer) => peers.includes(peer));
+    if (shared.length === 0) continue;
+    await delayTo(node, shared, other);
+    kept.push(other.args.by);
+    peers = peers.filter((peer) => !shared.includes(peer));
+  }
+  if (peers.length > 0) await removeDetours(node, peers);
+  return kept.length > 0 ? `another delay of ${listed(kept)} is in force` : 'delay removed';
 }
 
 /** The rules that cluster/helper/delay.sh adds. */
 const DETOURS = 'ip rule show priority 100';
 const REMOVE_DETOURS = `[ $# -gt 0 ] || set -- $(${DETOURS} | sed 's/.* to \\([^ ]*\\).*/\\1/')
   for peer; do ip rule del iif lo to "$peer" priority 100; [ -z "$(${DETOURS} to "$peer")" ] || exit; done`;
+
+/** With no peers, it removes all. */
+async function removeDetours(node: Node, peers: readonly string[]): Promise<void> {
+  await node.machine.runOnHost(`remove ${node.name}'s delay`, REMOVE_DETOURS, ...peers);
+}
 
 function detoursOn(node: Node): Promise<string> {
   return node.machine.runOnHost(`read ${node.name}'s routes`, `${DETOURS} 2>/dev/null; true`);
@@ -191,12 +216,7 @@ export const networkFaults: Handlers<
       const [from = [], to = []] = it.groups;
       const ms = milliseconds(it.args.by);
       const pairs = pathsFrom(from, to);
-      await settleAll(
-        it.nodes.map(async (node) => {
-          const peers = await delayedPeers(node, it);
-          await node.machine.runOnHost(`delay ${node.name}'s packets`, helperScript('delay.sh'), String(ms), ...peers);
-        }),
-      );
+      await settleAll(it.nodes.map(async (node) => delayTo(node, await delayedPeers(node, it), it)));
       return `round trips: ${(await settleAll(pairs.map((pair) => roundTrip(pair, ms)))).join(', ')}`;
     },
     async isActive(node, _, only) {
@@ -204,8 +224,8 @@ export const networkFaults: Handlers<
       return only ? (await delayedPeers(node, only)).some((peer) => rules.split(/\s/).includes(peer)) : rules !== '';
     },
     async undo(node, _, only) {
-      const peers = only ? await delayedPeers(node, only) : [];
-      await node.machine.runOnHost(`remove ${node.name}'s delay`, REMOVE_DETOURS, ...peers);
+      if (only) return undoDelay(node, only);
+      await removeDetours(node, []);
       return 'delay removed';
     },
   },

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { EnvironmentError } from '../errors.js';
+import { ledgerInMemory } from '../faults/lasting.js';
 import { FAULTS } from '../faults/table.js';
 import { Attached } from '../run/attach.js';
 import { RUNTIME_OPTIONS } from '../run/runtime-choice.js';
@@ -28,11 +29,13 @@ export async function startCluster(options: ClusterOptions = {}): Promise<LabClu
   const asked = { ...settings, nodes: options.nodes };
   const image = options.image ?? progress.kubernetes?.pods.image;
   const { cluster } = await standUp(asked, { image, keep: false, like, capabilities }, progress);
+  const ledger = ledgerInMemory();
+  let steps = 0;
   return handleOf(
     {
       cluster,
-      injector: (vhost) => injectorFor(cluster, signal, { vhost }),
-      change: (work) => work(null).catch(suggestPreparing),
+      injector: (vhost) => injectorFor(cluster, signal, { vhost, ledger }),
+      change: (work) => work(++steps).catch(suggestPreparing),
       refresh: async () => {},
       end: () => cluster.remove(),
     },

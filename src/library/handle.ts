@@ -17,8 +17,8 @@ export interface Access {
   readonly cluster: Cluster;
   /** Its targets name queues of `vhost`. */
   injector(vhost: string | undefined): Injector;
-  /** Does work that changes the cluster. `step` numbers it in the cluster's record, if there is one. */
-  change<T>(work: (step: number | null) => Promise<T>): Promise<T>;
+  /** Does work that changes the cluster. `step` numbers it in the cluster's ledger. */
+  change<T>(work: (step: number) => Promise<T>): Promise<T>;
   /** Reads what others may have changed. */
   refresh(): Promise<void>;
   end(): Promise<void>;
@@ -39,7 +39,7 @@ export function handleOf(access: Access, signal: AbortSignal): LabCluster {
     let undoing: Promise<boolean> | undefined;
     return {
       nodes: injection.nodes.map(({ name }) => name),
-      // A second undo could end a later fault of the same kind.
+      // Two calls at once would both find the fault in force.
       async undo() {
         if (undoing) return undoing.then(() => false);
         undoing = access.change((step) => injector.undo(injection, step));

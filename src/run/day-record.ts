@@ -4,6 +4,7 @@ import { electionIn, timeOf } from '../cluster/log.js';
 import { pollQueues } from '../cluster/queues.js';
 import { ANSWER_MS } from '../cluster/within.js';
 import type { InjectorOptions } from '../faults/injector.js';
+import { lastingAfter } from '../faults/lasting.js';
 import { FAULTS } from '../faults/table.js';
 import { cachePath } from '../runtime/cache.js';
 import { concealed } from '../secrets/conceal.js';
@@ -21,7 +22,6 @@ import {
   readDay,
   type SeenQueue,
 } from '../store/day.js';
-import { lastingAfter } from '../store/day-faults.js';
 import { settleAll } from '../wait.js';
 
 /** The logs are read again from this long before the last look, since the engine may have another clock. */
@@ -82,14 +82,16 @@ export class DayRecord {
     return 1 + this.read().reduce((last, event) => Math.max(last, ('step' in event && event.step) || 0), 0);
   }
 
-  listeners(vhost?: string): Pick<InjectorOptions, 'record' | 'onApply'> {
+  listeners(vhost?: string): Pick<InjectorOptions, 'record' | 'ledger'> {
     return {
       record: (event) => {
-        if (event.type === 'begin' || event.type === 'effect' || event.type === 'ready') this.add(event);
+        if (event.type === 'begin' || event.type === 'ready') this.add(event);
         if (event.type === 'effect') this.onEffect?.(event);
       },
-      onApply: ({ step, fault, args, groups }) =>
-        this.add({ type: 'fault', step, fault, args, vhost, groups: groups.map((all) => all.map(({ name }) => name)) }),
+      ledger: {
+        add: (event) => this.add(event.type === 'fault' ? { ...event, vhost } : event),
+        read: () => this.read(),
+      },
     };
   }
 

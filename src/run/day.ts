@@ -3,6 +3,7 @@ import { undisturbed } from '../cluster/pausing.js';
 import { messageOf, UsageError } from '../errors.js';
 import type { Injection } from '../faults/handler.js';
 import type { FaultRequest } from '../faults/injector.js';
+import { lastingAfter } from '../faults/lasting.js';
 import { type ClusterStatus, statusOf } from '../faults/status.js';
 import type { SetUp } from '../runtime/set-up.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
@@ -10,7 +11,7 @@ import { inconsistencies } from '../scenario/consistency.js';
 import { stepSchema } from '../scenario/steps.js';
 import { queueSchema } from '../scenario/topology.js';
 import { appendToDay, type Day, eventsOf, isDayFolder, merged } from '../store/day.js';
-import { lastingAfter, queuesNamedBy } from '../store/day-faults.js';
+import { queuesNamedBy } from '../store/day-faults.js';
 import { AbortError } from '../wait.js';
 import { Attached, NEVER } from './attach.js';
 import { dayFolder } from './day-record.js';
@@ -50,19 +51,10 @@ export function injectFault(attached: Attached, asked: Asked, signal: AbortSigna
   });
 }
 
-/** Returns false if it has ended. The same fault may be on its nodes again by now, and that one is another command's. */
-export function undoFault(attached: Attached, injection: Injection): Promise<boolean> {
-  const { record } = attached;
-  const remaining = (): Injection['nodes'] => {
-    const left = lastingAfter(record.read()).find(({ step }) => step === injection.step);
-    return injection.nodes.filter(({ name }) => left?.nodes.includes(name));
-  };
-  if (remaining().length === 0) return Promise.resolve(false);
-  return attached.inTurn(async (step) => {
-    const nodes = remaining();
-    if (nodes.length === 0) return false;
-    return attached.injector(NEVER).undo({ ...injection, nodes }, step);
-  }, NEVER);
+/** Returns false if it has ended, and then waits for no turn. */
+export async function undoFault(attached: Attached, injection: Injection): Promise<boolean> {
+  if (!lastingAfter(attached.record.read()).some(({ step }) => step === injection.step)) return false;
+  return attached.inTurn((step) => attached.injector(NEVER).undo(injection, step), NEVER);
 }
 
 /** Undoes every fault, and waits until the cluster serves. `signal` ends only the waiting. */

@@ -2,7 +2,8 @@
 import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { causeOf, EnvironmentError, UsageError } from '../errors.js';
-import { type Fault, isFault, type NodeState } from '../faults/table.js';
+import type { Asked } from '../faults/lasting.js';
+import { isFault, type NodeState } from '../faults/table.js';
 import type { EventData } from '../history/events.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import type { QueueType } from '../scenario/topology.js';
@@ -26,8 +27,8 @@ export interface SeenQueue extends QueueName {
 
 export type DayEventData =
   | { type: 'day'; format: number; cluster: string; settings: ClusterSettings & { rabbitmq: string } }
-  /** A fault as it was asked for, with the nodes of each of its targets. `vhost` is that of the queues that they name. */
-  | { type: 'fault'; step: number | null; fault: Fault; args: unknown; groups: string[][]; vhost?: string | undefined }
+  /** `vhost` is that of the queues that its targets name. */
+  | (Asked & { vhost?: string | undefined })
   | Extract<EventData, { type: 'begin' | 'effect' | 'ready' }>
   /** The nodes were looked at, and their logs read. `serving` answered, and `queues` are those that had changed. */
   | { type: 'seen'; states: Record<string, NodeState>; serving: string[]; queues: SeenQueue[] }

@@ -1,3 +1,4 @@
+import { type Lasting, lastingAfter } from '../../faults/lasting.js';
 import { FAULTS } from '../../faults/table.js';
 import { figure, listed } from '../../formatting.js';
 import { labelled } from '../../history/deaths.js';
@@ -52,7 +53,7 @@ export class TappedService {
   #startedAt = 0;
   #faultBeganAt = 0;
   #isStopping = false;
-  #isAlarmed = false;
+  #lasting: readonly Lasting[] = [];
   #lastWorkAt = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -127,7 +128,6 @@ export class TappedService {
     const { fault, step, t } = event;
     this.#faultBeganAt = t;
     this.recovery.disturbed();
-    if (fault === 'relieve') this.#isAlarmed = false;
     if (!FAULTS[fault].harms || step === this.#episode?.step) {
       this.#episode?.begins(event);
       return;
@@ -138,10 +138,11 @@ export class TappedService {
     this.recovery.faultBegins(t);
   }
 
-  faultTakesEffect({ fault, nodes, t }: EventOf<'effect'>): void {
+  faultTakesEffect(event: EventOf<'effect'>): void {
+    const { fault, nodes, t } = event;
     const { harms, leaves } = FAULTS[fault];
     if (this.#episode) this.#episode.settledAt = t;
-    if (fault === 'alarm') this.#isAlarmed = true;
+    this.#lasting = lastingAfter([event], this.#lasting);
     if (!harms || leaves === undefined || leaves === 'paused') return;
     // A node that the fault has started again may already have taken its new connection.
     const until = leaves === 'running' ? this.#faultBeganAt : t;
@@ -286,7 +287,7 @@ export class TappedService {
     if (!log) return;
     const isKnown = log.seqOf(event.id) !== undefined;
     const attempt = log.publish(event, connection, this.episodes.length);
-    this.habits.wasBlockedConsuming ||= this.#isAlarmed && connection.owesAcks;
+    this.habits.wasBlockedConsuming ||= connection.owesAcks && this.#lasting.some(({ fault }) => fault === 'alarm');
     if (!log.isIgnored) for (const request of requests) this.requests.published(request, attempt);
     if (confirms) this.#waiting.set(connection, (this.#waiting.get(connection) ?? new Map()).set(n, attempt));
     if (log.queues.length === 0) return;

@@ -1,9 +1,10 @@
 // A game day as a scenario: its faults and repairs in their order, with the lab's own traffic, so that they are judged.
+import { ends, type Lasting, lastingAfter } from '../../faults/lasting.js';
 import { FAULTS, targetsOf } from '../../faults/table.js';
 import { name as validName } from '../../scenario/values.js';
 import { scenarioText } from '../../scenario/write.js';
 import { type Day, type DayEventOf, eventsOf, type SeenQueue } from '../../store/day.js';
-import { ends, type Lasting, lastingAfter, queuesNamedBy } from '../../store/day-faults.js';
+import { queuesNamedBy } from '../../store/day-faults.js';
 import { queuesOfDay } from './story.js';
 
 export const SCENARIO_HEADER = '# "quorum-lab report" wrote this file, and will replace it. Edit a copy.\n';
@@ -49,12 +50,8 @@ function actionsOf(day: Day): Action[] {
       lasting = lastingAfter([event], lasting);
       actions.push({ effect: event, asked: undefined, pauseMs, before, after: lasting, rounds: 0 });
     } else if (asked) {
-      // In a scenario, the repair within a flap heals every link.
-      const isFlap = asked.fault !== event.fault;
-      lasting = lastingAfter(
-        [isFlap ? { ...event, fault: 'heal', nodes: before.flatMap(({ nodes }) => nodes) } : event],
-        lasting,
-      );
+      // A flap leaves nothing behind.
+      if (asked.fault === event.fault) lasting = lastingAfter([asked, event], lasting);
       const action = { effect: event, asked, pauseMs, before, after: lasting, rounds: 1 };
       actions.push(action);
       if (event.step !== null) compound.set(event.step, action);
@@ -106,7 +103,10 @@ function repairStep({ effect, before, after }: Action): Step | undefined {
   if (!only) return undefined;
   if (!second && only.step !== null && !after.some(({ step }) => step === only.step)) return { heal: nameOf(only) };
   if (effect.fault === 'heal') return 'heal';
-  return { [effect.fault]: effect.nodes.filter((node) => ended.some(({ nodes }) => nodes.includes(node))) };
+  // The start of a broker that crashed ends its alarms, and in the scenario that broker still runs.
+  const repair =
+    FAULTS[only.fault].diesWithBroker && ended.every(({ fault }) => !FAULTS[fault].leaves) ? 'relieve' : effect.fault;
+  return { [repair]: effect.nodes.filter((node) => ended.some(({ nodes }) => nodes.includes(node))) };
 }
 
 /** By label. A day with no queue gets one. */

@@ -74,8 +74,17 @@ export function storyOfDay(day: Day, now = 0): DayStory {
     to = Math.max(to, t);
     const last = faults.at(-1);
     if (event.type === 'begin') {
-      const { step, fault, nodes } = event;
-      faults.push({ step, fault, nodes, begin: t, effect: null, proof: null, ready: null });
+      const { step, fault, nodes, of } = event;
+      faults.push({
+        step,
+        fault,
+        nodes,
+        ...(of !== undefined && { of }),
+        begin: t,
+        effect: null,
+        proof: null,
+        ready: null,
+      });
     } else if (event.type === 'effect' && last) Object.assign(last, { effect: t, proof: event.proof });
     else if (event.type === 'ready' && last?.nodes.includes(event.node)) last.ready = t;
     if (event.type === 'begin' || event.type === 'effect' || event.type === 'ready') lanes.take({ ...event, t });

@@ -3,13 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { lastingAfter } from '../../../src/faults/lasting.js';
 import { renderDayReport, renderLiveView } from '../../../src/report/day/pages.js';
 import { scenarioOfDay } from '../../../src/report/day/scenario.js';
 import { storyOfDay } from '../../../src/report/day/story.js';
 import { unrecordedRepairs } from '../../../src/run/day-record.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 import { appendToDay, readDay } from '../../../src/store/day.js';
-import { lastingAfter } from '../../../src/store/day-faults.js';
 
 const NODES = ['n1', 'n2', 'n3'];
 const ORDERS = { vhost: '/', name: 'orders', type: 'quorum', members: NODES, leader: 'n1', term: 1 };
@@ -87,6 +87,23 @@ test('a flap is one step, with the rounds that it had', () => {
   expect(stepsOf(flap, round(1), round(3))).toEqual([
     { flap: { node: ['n2'], down: '1s', up: '1s', times: 2 } },
     'available',
+  ]);
+});
+
+test('a fault outlasts a flap, and keeps its own repair', () => {
+  const [flap] = asked(1, 2, 'flap', { node: ['n2'], down: '1s', up: '1s', times: 1 }, ['n2']);
+  const round = [...did(1, 2, 'isolate', ['n2']), ...did(1, 2, 'heal', NODES, 2)];
+  expect(stepsOf(asked(1, 1, 'isolate', ['n3'], ['n3']), flap, round, did(1, 3, 'heal', NODES))).toEqual([
+    { isolate: 'n3', as: 'isolate-1' },
+    { flap: { node: ['n2'], down: '1s', up: '1s', times: 1 } },
+    { heal: 'isolate-1' },
+    'available',
+  ]);
+});
+
+test('an alarm has ended if its broker had to be started', () => {
+  expect(lastingAfter([did(1, 1, 'alarm', ['n1', 'n2']), did(2, 2, 'start', ['n1'])].flat())).toEqual([
+    { step: 1, fault: 'alarm', nodes: ['n2'] },
   ]);
 });
 

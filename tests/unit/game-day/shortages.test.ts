@@ -6,7 +6,7 @@ vi.mock('../../../src/cluster/alarms.js', async (original) => ({
   movedLimits: async (node) => node.moved,
   restoreLimits: async (node, resources) =>
     Object.assign(node, { moved: node.moved.filter((each) => !resources.includes(each)) }),
-  alarmsKnownTo: (node) => [...node.moved, ...(node.isFull ? ['disk'] : [])].map((each) => `${each} rabbit@n1`),
+  alarmsKnownTo: async (node) => [...node.moved, ...(node.isFull ? ['disk'] : [])].map((each) => `${each} rabbit@n1`),
 }));
 
 function short(moved, isFull) {
@@ -16,7 +16,7 @@ function short(moved, isFull) {
     free: async () => Object.assign(node, { isFull: false }) && 'freed',
   };
   node.machine = { disk: node.disk };
-  const cluster = { askAll: async (probe) => ({ answers: new Map([[node, probe(node)]]), silent: new Map() }) };
+  const cluster = { peersOf: () => [node] };
   return [node, { cluster, signal: AbortSignal.timeout(2000) }];
 }
 
