@@ -1,5 +1,6 @@
 import type { QueueType } from '../scenario/topology.js';
 import type { Cluster } from './cluster.js';
+import type { Node } from './node.js';
 import { type QueueView, queueViews } from './probes.js';
 
 /** One queue, as all the nodes that answered see it. */
@@ -34,11 +35,17 @@ function writerOf(cluster: Cluster, views: ReadonlyMap<string, QueueView>): stri
   return node !== undefined && views.get(node)?.isWriter !== false ? node : undefined;
 }
 
-/** Asks each running node about every queue that it knows. */
-export async function pollQueues(cluster: Cluster, signal: AbortSignal, ms?: number): Promise<QueuePoll> {
+/** Asks each running node about every queue that it knows. With `among`, only those nodes are heard. */
+export async function pollQueues(
+  cluster: Cluster,
+  signal: AbortSignal,
+  ms?: number,
+  among?: readonly Node[],
+): Promise<QueuePoll> {
   const { answers, silent } = await cluster.askAll(queueViews, signal, ms);
   const byQueue = new Map<string, Map<string, QueueView>>();
   for (const [node, views] of answers) {
+    if (among && !among.includes(node)) continue;
     for (const view of views) {
       const key = JSON.stringify([view.vhost, view.name]);
       byQueue.set(key, (byQueue.get(key) ?? new Map()).set(node.name, view));
@@ -47,7 +54,12 @@ export async function pollQueues(cluster: Cluster, signal: AbortSignal, ms?: num
   const queues = [...byQueue.values()].map((views): QueueStatus => {
     const term = Math.max(...[...views.values()].map(({ raft }) => raft?.term ?? 0));
     const leading = [...views].find(([, { raft }]) => raft?.role === 'leader' && raft.term === term);
-    const { vhost, name, type, policy, home, members } = leading?.[1] ?? ([...views.values()][0] as QueueView);
+    // A policy counts where the queue runs, and a node that is cut off may not have heard of it.
+    const atHome = [...views].find(
+      ([node, { type, home }]) => type === 'classic' && home !== null && cluster.nameOf(home) === node,
+    );
+    const { vhost, name, type, policy, home, members } =
+      (leading ?? atHome)?.[1] ?? ([...views.values()][0] as QueueView);
     const leader = {
       quorum: leading?.[0],
       stream: writerOf(cluster, views),

@@ -1,9 +1,12 @@
 import { Session } from '../clients/amqp091/session.js';
+import type { Node } from '../cluster/node.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
+import { type Site, siteOf } from '../scenario/sites.js';
 import { settleAll, waitFor } from '../wait.js';
+import { agreeingNodes, awaitStore } from './agreeing.js';
 import type { StepContext } from './context.js';
 import { runTool } from './ctl.js';
 import { poll } from './poll.js';
@@ -13,6 +16,17 @@ const SETTLE_MS = 60_000;
 /** Declares the queues, waits until they are as the scenario says, and records their members. */
 export async function declareQueues(context: StepContext, queues: readonly Queue[]): Promise<void> {
   if (queues.length === 0) return;
+  const { cluster } = context;
+  const away = queues.find(({ node }) => cluster.node(node).state !== 'running');
+  if (away) {
+    const { state } = cluster.node(away.node);
+    throw new EnvironmentError(
+      `${away.label} is to be declared on ${away.node}, which is ${state}: give it another "node"`,
+    );
+  }
+  const homes = [...new Set(queues.map(({ node }) => cluster.node(node)))];
+  const siteOfNode = ({ name }: Node): Site => siteOf(cluster.plan.settings, name);
+  await settleAll(homes.map((home) => awaitStore(context, siteOfNode(home), home)));
   const batches = new Map<string, Queue[]>();
   for (const queue of queues) {
     const key = queue.exclusive ? `own ${queue.label}` : `${queue.node} ${queue.vhost}`;
@@ -23,9 +37,12 @@ export async function declareQueues(context: StepContext, queues: readonly Queue
 
   const statuses = await waitFor(
     async () => {
-      const seen = (await poll(context)).queues;
+      const sides = await settleAll(homes.map((home) => agreeingNodes(context, siteOfNode(home), home)));
+      // A node that is cut off may still know an earlier queue of the same name.
+      const seen = (await poll(context, sides.flat())).queues;
       for (const queue of queues) {
-        const flaw = flawOf(context, queue, seen.get(queue.label));
+        const side = sides[homes.indexOf(cluster.node(queue.node))] ?? [];
+        const flaw = flawOf(queue, seen.get(queue.label), side);
         if (flaw) throw new Error(`${queue.label} ${flaw}`);
       }
       return seen;
@@ -69,9 +86,8 @@ async function addMembers(context: StepContext, { members, node, type, vhost, na
 }
 
 /** A fault that came before every member had joined would test a smaller queue than the scenario names. */
-function flawOf(context: StepContext, queue: Queue, status: QueueStatus | undefined): string | undefined {
-  const running = context.cluster.peersOf({ name: queue.node }, context.cluster.running);
-  if (!status || status.views.size < running.length) return 'is not known to every node';
+function flawOf(queue: Queue, status: QueueStatus | undefined, agreeing: readonly Node[]): string | undefined {
+  if (!status || agreeing.some(({ name }) => !status.views.has(name))) return 'is not known to every node';
   if (status.leader === undefined) return 'has no leader';
   const wanted = Array.isArray(queue.members) ? queue.members.length : queue.members;
   if (wanted !== undefined && status.members.length !== wanted)

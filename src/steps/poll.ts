@@ -1,3 +1,4 @@
+import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
 import type { Leadership, Limits } from '../history/events.js';
@@ -12,11 +13,11 @@ export interface Poll {
   readonly silent: readonly string[];
 }
 
-/** Asks each running node about the scenario's queues, and records who leads and which settings apply. */
-export async function poll(context: StepContext): Promise<Poll> {
+/** Asks each running node about the scenario's queues, and records who leads and which settings apply. With `among`, only those nodes are heard. */
+export async function poll(context: StepContext, among?: readonly Node[]): Promise<Poll> {
   const { cluster, history, labels } = context;
   const asked = history.now();
-  const { queues: found, silent } = await pollQueues(cluster, context.signal);
+  const { queues: found, silent } = await pollQueues(cluster, context.signal, undefined, among);
   const queues = new Map<string, QueueStatus>();
   const leaders: Record<string, Leadership> = {};
   for (const status of found) {

@@ -9,7 +9,7 @@ import { EnvironmentError } from '../errors.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';
 import { settleAll } from '../wait.js';
 import type { Handlers, StepContext } from './context.js';
-import { management } from './topology.js';
+import { change, management } from './topology.js';
 
 /** A `measure` step reports the growth since the reading before it: an earlier `measure`'s, or that before a `publish`. */
 export async function recordFootprint(context: StepContext, step: number): Promise<void> {
@@ -54,7 +54,8 @@ export const storage: Handlers<'backup' | 'restore' | 'measure'> = {
 
   async restore(context, { args }) {
     const backup = context.backups.get(args);
-    if (backup?.kind === 'definitions') await (await management(context)).importDefinitions(backup.json);
+    if (backup?.kind === 'definitions')
+      await change(context, async () => (await management(context)).importDefinitions(backup.json));
     else if (backup) {
       const nodes = await resolve(context, [...backup.files.keys()], ['down', 'destroyed']);
       await settleAll(

@@ -1,18 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Session } from '../clients/amqp091/session.js';
 import { Management } from '../cluster/management.js';
-import { type Topology, topology } from '../cluster/probes.js';
-import { anyRunning } from '../cluster/targets.js';
+import type { Node } from '../cluster/node.js';
+import { queueViews, routing, type Topology, topology } from '../cluster/probes.js';
 import { EnvironmentError, messageOf } from '../errors.js';
 import type { Site } from '../scenario/sites.js';
 import type { Binding, Policy } from '../scenario/topology.js';
-import { waitFor } from '../wait.js';
+import { settleAll, waitFor } from '../wait.js';
+import { agreeingNodes, awaitStore, entryNode } from './agreeing.js';
 import type { Handlers, StepContext } from './context.js';
 import { declareQueues } from './declare.js';
 import { poll } from './poll.js';
 
 export async function management(context: StepContext, site?: Site): Promise<Management> {
-  return new Management(context.cluster.endpoint(await anyRunning(context, site), 'management'), context.signal);
+  return new Management(context.cluster.endpoint(await entryNode(context, site), 'management'), context.signal);
 }
 
 async function overAmqp(
@@ -21,36 +22,60 @@ async function overAmqp(
   doing: string,
   work: (session: Session) => Promise<void>,
 ): Promise<void> {
-  const endpoint = context.cluster.endpoint(await anyRunning(context));
+  const endpoint = context.cluster.endpoint(await entryNode(context));
   await Session.with(endpoint, { name: 'topology', vhost, signal: context.signal }, work).catch((error: unknown) => {
     context.signal.throwIfAborted();
     throw new EnvironmentError(`${endpoint.name} would not ${doing}: ${messageOf(error)}`, { cause: error });
   });
 }
 
-/** The queues, exchanges and bindings, if every running node of the first site lists the same ones. */
-export async function agreedTopology(context: StepContext): Promise<Topology> {
-  const running = context.cluster.runningIn('first');
-  const all = (await context.cluster.askAll(topology, context.signal)).answers;
-  const answers = running.flatMap((node) => all.get(node) ?? []);
+type Probe<T> = (node: Node, signal: AbortSignal) => Promise<T>;
+
+/** What the nodes say, if each says the same. */
+async function agreed<T extends object>({ signal }: StepContext, nodes: readonly Node[], probe: Probe<T>): Promise<T> {
+  const answers = await settleAll(nodes.map((node) => probe(node, signal).catch(() => undefined)));
+  signal.throwIfAborted();
   const [first] = answers;
-  if (!first || answers.length < running.length) throw new EnvironmentError('not every running node answers');
+  if (!first || answers.includes(undefined)) throw new EnvironmentError('not every running node answers');
   // Each Erlang VM orders a map's keys in its own way, so the answers cannot be compared as text.
-  const disputed = (['queues', 'exchanges', 'bindings'] as const).find((kind) =>
-    answers.some((each) => !isDeepStrictEqual(each[kind], first[kind])),
-  );
+  const disputed = (Object.keys(first) as (keyof T & string)[])
+    .sort()
+    .find((kind) => answers.some((each) => !isDeepStrictEqual(each?.[kind], first[kind])));
   if (disputed) throw new EnvironmentError(`the nodes disagree on the ${disputed}`);
   return first;
 }
 
-/** Under Khepri a change may not have reached every node when its request returns, and a publish there would be dropped. */
-async function propagate(context: StepContext): Promise<void> {
-  if (context.cluster.running.length === 1) return;
-  await waitFor(() => agreedTopology(context), {
-    what: 'agreement on the topology',
-    ms: 30_000,
-    signal: context.signal,
-  });
+/** The queues, exchanges and bindings, if every running node of the first site lists the same ones. */
+export function agreedTopology(context: StepContext): Promise<Topology> {
+  return agreed(context, context.cluster.runningIn('first'), topology);
+}
+
+/** What policies have made of the queues and exchanges. */
+const appliedPolicies: Probe<object> = async (node, signal) => {
+  const [queues, { exchanges }] = await Promise.all([queueViews(node, signal), routing(node, signal)]);
+  return {
+    exchanges,
+    policies: new Map(queues.map(({ vhost, name, policy }) => [JSON.stringify([vhost, name]), policy])),
+  };
+};
+
+/**
+ * Under Khepri a change may not have reached every node when its request returns, and a publish there would be dropped.
+ * The nodes that a fault keeps from hearing of it are not waited for.
+ */
+async function propagate(context: StepContext, probe: Probe<object> = topology, site: Site = 'first'): Promise<void> {
+  const isAgreed = async (): Promise<unknown> => {
+    const nodes = await agreeingNodes(context, site);
+    return nodes.length < 2 || agreed(context, nodes, probe);
+  };
+  await waitFor(isAgreed, { what: 'agreement on the topology', ms: 30_000, signal: context.signal });
+}
+
+/** Does a change once the metadata store can take it, and returns when every node that can know of it does. */
+export async function change(context: StepContext, work: () => Promise<void>): Promise<undefined> {
+  await awaitStore(context);
+  await work();
+  await propagate(context);
 }
 
 async function declareExchanges(context: StepContext, labels: readonly string[]): Promise<void> {
@@ -126,35 +151,27 @@ export async function declareAtStart(context: StepContext): Promise<void> {
 export const topologySteps: Handlers<'declare' | 'delete' | 'bind' | 'unbind' | 'policy'> = {
   async declare(context, { args }) {
     if ('queue' in args) await declareQueues(context, context.labels.select(...args.queue));
-    else await declareExchanges(context, args.exchange).then(() => propagate(context));
+    else await change(context, () => declareExchanges(context, args.exchange));
     return undefined;
   },
 
-  async delete(context, { args }) {
-    for (const { label, name, vhost } of context.labels.select(...args)) {
-      const owner = context.workload.owners.get(label);
-      await (owner?.isOpen
-        ? owner.deleteQueue(name)
-        : overAmqp(context, vhost, `delete ${label}`, (session) => session.deleteQueue(name)));
-    }
-    await propagate(context);
-    return undefined;
-  },
+  delete: (context, { args }) =>
+    change(context, async () => {
+      for (const { label, name, vhost } of context.labels.select(...args)) {
+        const owner = context.workload.owners.get(label);
+        await (owner?.isOpen
+          ? owner.deleteQueue(name)
+          : overAmqp(context, vhost, `delete ${label}`, (session) => session.deleteQueue(name)));
+      }
+    }),
 
-  async bind(context, { args }) {
-    await bind(context, true, args);
-    await propagate(context);
-    return undefined;
-  },
-
-  async unbind(context, { args }) {
-    await bind(context, false, args);
-    await propagate(context);
-    return undefined;
-  },
+  bind: (context, { args }) => change(context, () => bind(context, true, args)),
+  unbind: (context, { args }) => change(context, () => bind(context, false, args)),
 
   async policy(context, { args }) {
+    for (const site of sitesOf(context)) await awaitStore(context, site);
     await setPolicy(context, args);
+    for (const site of sitesOf(context)) await propagate(context, appliedPolicies, site);
     await poll(context);
     return undefined;
   },
