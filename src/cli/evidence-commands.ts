@@ -30,10 +30,7 @@ export function addEvidenceCommands(
     .argument('<baseline>', 'a folder of runs')
     .argument('<current>', 'another')
     .addOption(flags.jsonFlag)
-    .addHelpText(
-      'after',
-      exitCodes('no regression', 'a regression beyond noise', 'the current runs show less than the baseline'),
-    )
+    .addHelpText('after', exitCodes('no regression', 'a regression', 'something could not be compared'))
     .action(async (baseline, current, options) =>
       exitWith((await import('./evidence.js')).compare(baseline, current, options)),
     );

@@ -1,13 +1,14 @@
 // The commands that make something of saved runs.
 import { dirname } from 'node:path';
 import { UsageError } from '../errors.js';
-import { compareRuns } from '../evidence/compare.js';
+import { compareNights } from '../evidence/trend/trend.js';
 import { printable } from '../formatting.js';
-import { comparisonMarkdown, renderComparison } from '../report/comparison.js';
+import { comparisonMarkdown, comparisonOf, renderComparison } from '../report/comparison.js';
 import { renderSummary } from '../report/summary.js';
 import { reportOn } from '../report/write.js';
 import { isDayFolder } from '../store/day.js';
-import { findSaved, judgeSaved } from '../store/saved.js';
+import { readAsOneNight } from '../store/nights.js';
+import { findSaved } from '../store/saved.js';
 import { statOf } from '../text-file.js';
 import type { Consent } from './display.js';
 import { EXIT } from './exit.js';
@@ -34,7 +35,7 @@ export async function report(
 }
 
 export async function compare(baseline: string, current: string, { json }: { json?: true }): Promise<number> {
-  const comparison = compareRuns(await judgeSaved(baseline), await judgeSaved(current));
+  const comparison = comparisonOf(compareNights(await readAsOneNight(baseline), await readAsOneNight(current)));
   addToJobSummary(() => comparisonMarkdown(comparison));
   if (json) printJson(comparison);
   else print(renderComparison(comparison, styleOf(process.stdout)));

@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import { UsageError } from '../errors.js';
 import { calendarOf, inOrder } from '../evidence/trend/calendar.js';
 import type { Night } from '../evidence/trend/night.js';
-import { trendOf } from '../evidence/trend/trend.js';
+import { judgeNights } from '../evidence/trend/trend.js';
 import { listed, printable } from '../formatting.js';
 import { trendCsv, trendJson } from '../report/trend/data.js';
 import { trendHtml } from '../report/trend/page.js';
@@ -16,6 +16,7 @@ import { addToJobSummary, complain, print, printJson, styleOf } from './output.j
 
 interface TrendFlags {
   readonly baseline?: string;
+  readonly since?: Date;
   readonly history?: string;
   readonly out?: string;
   readonly json?: true;
@@ -38,7 +39,10 @@ async function baselineAt(path: string | undefined): Promise<Night[]> {
   return inOrder(nights);
 }
 
-export async function trend(paths: readonly string[], { baseline, history, out, json }: TrendFlags): Promise<number> {
+export async function trend(
+  paths: readonly string[],
+  { baseline, since, history, out, json }: TrendFlags,
+): Promise<number> {
   for (const [flag, folder] of Object.entries({ history, out })) {
     if (folder !== undefined && statOf(folder)?.isDirectory() === false)
       throw new UsageError(`${folder} is a file: name a folder with --${flag}`);
@@ -54,7 +58,7 @@ export async function trend(paths: readonly string[], { baseline, history, out, 
   requireFew(nights.length);
   if (given.passedOver.length > 0) complain(`Passed over, as files and not nights: ${listed(given.passedOver)}`);
 
-  const judged = trendOf(calendarOf(nights, pinned));
+  const judged = judgeNights(calendarOf(nights, pinned, since));
   if (history !== undefined) keepNights(history, nights, earlier, pinned);
   if (out !== undefined)
     writeOutputs({ [join(out, TREND_PAGE)]: trendHtml(judged), [join(out, TREND_CSV)]: trendCsv(judged) });

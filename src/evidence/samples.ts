@@ -62,17 +62,3 @@ export function chanceOfRise(earlier: readonly number[], later: readonly number[
   }
   return Number((ways.reduce((sum, count) => sum + count) * 10n ** 12n) / orderings) / 1e12;
 }
-
-/** If the values came in no order, the chance that at most `against` of their pairs would fail to rise (Mann-Kendall). */
-export function chanceOfClimb(count: number, against: number): number {
-  // Each value lands in any of the places among those before it, and is against one more for each place back.
-  let chances = Array.from({ length: against + 1 }, (_, index) => Number(index === 0));
-  for (let places = 2; places <= count; places++) {
-    let window = 0;
-    chances = chances.map((chance, index, before) => {
-      window += chance - (before[index - places] ?? 0);
-      return window / places;
-    });
-  }
-  return chances.reduce((sum, chance) => sum + chance);
-}

@@ -26,7 +26,7 @@ interface Part {
   /** Why some of it cannot be read. */
   readonly damage?: string;
   /** Later nights went into the same folder, so what the folder lacks is not held against this one. */
-  readonly isOutlived?: true;
+  readonly isFolderReused?: true;
 }
 
 interface Contents {
@@ -36,9 +36,13 @@ interface Contents {
   readonly holdsNights: boolean;
 }
 
-async function runIn(dir: string): Promise<NightRun> {
-  const { result, scenario } = await judgeWithScenario(dir);
-  return nightRunOf(result, scenario);
+async function runsUnder(path: string): Promise<NightRun[]> {
+  const runs: NightRun[] = [];
+  for (const dir of findSaved([path]).dirs) {
+    const { result, scenario } = await judgeWithScenario(dir);
+    runs.push(nightRunOf(result, scenario));
+  }
+  return runs;
 }
 
 function timesOf({ runs }: Pick<Part, 'runs'>): number[] {
@@ -64,7 +68,7 @@ function areShardsOfOne(one: Part, other: Part): boolean {
   );
 }
 
-function repeats(one: Pick<Part, 'runs'>, other: Pick<Part, 'runs'>): boolean {
+function shareScenario(one: Pick<Part, 'runs'>, other: Pick<Part, 'runs'>): boolean {
   const made = new Set(one.runs.map(({ scenario, rabbitmq }) => `${rabbitmq} ${scenario}`));
   return other.runs.some(({ scenario, rabbitmq }) => made.has(`${rabbitmq} ${scenario}`));
 }
@@ -81,7 +85,7 @@ function joined(parts: readonly Part[], source: string): Part {
 }
 
 /** Joins each part to the one before it wherever `belongs` says so. */
-function gathered(parts: readonly Part[], belongs: (night: Part, next: Part) => boolean): Part[] {
+function joinAdjacent(parts: readonly Part[], belongs: (night: Part, next: Part) => boolean): Part[] {
   const nights: Part[] = [];
   for (const part of parts.toSorted(byDate)) {
     const last = nights.at(-1);
@@ -93,15 +97,18 @@ function gathered(parts: readonly Part[], belongs: (night: Part, next: Part) => 
 
 /** An `--out` folder, or one run's. It is one night, unless it was used again night after night. */
 async function partsOfOut(folder: string, shards: readonly Shard[]): Promise<Part[]> {
-  const runs: NightRun[] = [];
-  for (const dir of findSaved([folder]).dirs) runs.push(await runIn(dir));
+  const runs = await runsUnder(folder);
   const whole = { source: folder, paths: [folder], runs, shards };
   const each = runs.map((run) => ({ ...whole, runs: [run] }));
-  const spells = gathered(each, (night, next) => !areApart(night, next));
-  const nights = gathered(spells, (night, next) => !repeats(night, next));
+  const sessions = joinAdjacent(each, (night, next) => !areApart(night, next));
+  const nights = joinAdjacent(sessions, (night, next) => !shareScenario(night, next));
   // A shard that failed may be run again a day later.
   if (nights.length < 2 || shards.length > 1) return [whole];
-  return nights.map((night) => ({ ...whole, runs: night.runs, ...(night !== nights.at(-1) && { isOutlived: true }) }));
+  return nights.map((night) => ({
+    ...whole,
+    runs: night.runs,
+    ...(night !== nights.at(-1) && { isFolderReused: true }),
+  }));
 }
 
 function namesIn(folder: string): string[] {
@@ -141,13 +148,13 @@ async function contentsOf(folder: string, seen: Set<string>): Promise<Contents> 
   const parts = children.flatMap((child) => child.parts).sort(byDate);
   const isDated = parts.some((part, index) => index > 0 && areApart(parts[index - 1] as Part, part));
   const isOneNight = (night: Part, next: Part): boolean =>
-    areShardsOfOne(night, next) || !(repeats(night, next) || areApart(night, next));
+    areShardsOfOne(night, next) || !(shareScenario(night, next) || areApart(night, next));
   const holdsNights = children.some((child) => child.holdsNights);
   if (parts.length === 0) return { parts, kept, holdsNights };
-  if (!holdsNights && gathered(parts, isOneNight).length === 1)
+  if (!holdsNights && joinAdjacent(parts, isOneNight).length === 1)
     return { parts: [joined(parts, folder)], kept, holdsNights };
 
-  const nights = gathered(parts, (night, next) =>
+  const nights = joinAdjacent(parts, (night, next) =>
     isDated && timesOf(next).length > 0 ? isOneNight(night, next) : areShardsOfOne(night, next),
   );
   // A night on which nothing ran may have left a folder all the same.
@@ -158,13 +165,18 @@ async function contentsOf(folder: string, seen: Set<string>): Promise<Contents> 
   return { parts: [...nights, ...idle.map(({ path }) => nothingIn(path))], kept, holdsNights: holdsNights || isDated };
 }
 
-function nightOf({ source, paths, runs: all, damage, isOutlived }: Part): Night {
+function nightOf({ source, paths, runs: all, damage, isFolderReused }: Part): Night {
   const { skipped, error: gaps } = findSaved(paths);
-  const error = [damage, !isOutlived && gaps].filter(Boolean).join('; ');
+  const error = [damage, !isFolderReused && gaps].filter(Boolean).join('; ');
   const runs = collect(all.entries(), ([index, run]) => identityOfRun(run) ?? String(index)).map(
     (copies) => (copies.find(([, run]) => run.isWhole) ?? copies[0])[1],
   );
   return { source, date: dateOf(runs), isKept: false, runs, skipped, ...(error && { error }) };
+}
+
+/** All the runs at or under a path as one night, whatever their dates. */
+export async function readAsOneNight(path: string): Promise<Night> {
+  return nightOf({ source: path, paths: [path], runs: await runsUnder(path), shards: [] });
 }
 
 export interface FoundNights {

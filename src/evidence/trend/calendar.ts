@@ -45,10 +45,14 @@ export function inOrder(given: readonly Night[]): Night[] {
   );
 }
 
-/** A baseline that is one of the nights ends those before it. Any other comes first, whatever its date. */
-export function calendarOf(nights: readonly Night[], baseline: readonly Night[]): Calendar {
+/**
+ * The nights before `since` are only drawn, and so are those before a baseline that is one of them. Any other baseline
+ * comes first, whatever its date.
+ */
+export function calendarOf(nights: readonly Night[], baseline: readonly Night[], since?: Date): Calendar {
   const isPinned = (night: Night): boolean => baseline.some((each) => areOneNight(each, night));
-  const past = nights.slice(0, nights.findLastIndex(isPinned) + 1);
+  const isOld = ({ date }: Night): boolean => since !== undefined && date !== null && new Date(date) < since;
+  const past = nights.slice(0, nights.findLastIndex((night) => isPinned(night) || isOld(night)) + 1);
   const before = past.filter((night) => !isPinned(night));
   return {
     nights: [...before, ...baseline, ...nights.slice(past.length)],

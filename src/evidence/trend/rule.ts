@@ -1,20 +1,23 @@
-// Tells a rise from noise, in one figure for each night. docs/nightly.md has the reasons, and the rate of false alarms.
+// The one rule for a regression, over one figure for each night. docs/nightly.md states it, with its error rates.
 import { median } from 'simple-statistics';
-import { chanceOfClimb, chanceOfRise } from '../samples.js';
+import { chanceOfRise } from '../samples.js';
 
-/** A night is taken at `most` where it sets the level, and at `least` where it is held against one. */
-export interface Reading {
+/** The true figure lies between the two. It is taken at `most` where it sets a limit, and at `least` against one. */
+export interface Bounds {
   readonly most: number;
   readonly least: number;
+}
+
+/** One night's figure. */
+export interface Reading extends Bounds {
+  readonly repeats: readonly Bounds[];
 }
 
 export interface Scale {
   /** What chance can add however small the figure is: for a stall, the second within which an election is timed. */
   readonly unit: number;
-  /** It has modes far apart, so that no limit holds and only ranks can show a rise. */
-  readonly isErratic: boolean;
-  /** This many of the first nights are a pinned baseline. */
-  readonly pinned: number;
+  /** It has modes far apart, so that only the rank test can show a rise. */
+  readonly isNoisy: boolean;
 }
 
 export interface Rise {
@@ -25,144 +28,73 @@ export interface Rise {
   readonly basis: { readonly limit: number } | { readonly chance: number };
 }
 
-/** So many nights show how far a figure varies. */
-const KNOWN = 5;
-/** So many nights in a row are no mishap. */
-const LASTING = 3;
-/** So many nights make a new level, from which a return to an older one is a rise. */
-const SETTLED = 7;
-/** A history has hundreds of figures, and each is tested every night. */
-const SIGNIFICANT = 0.0001;
+/** With all earlier nights, an old bad period would hide a return to it. */
+const USUAL_NIGHTS = 7;
+/** Five runs a side reach it. */
+const SIGNIFICANCE = 0.005;
+
+const most = (bounds: Bounds): number => bounds.most;
+const least = (bounds: Bounds): number => bounds.least;
 
 /** The lower median, so that of two nights a high one cannot hide a rise. */
-function levelOf(nights: readonly Reading[]): number {
-  return nights.map(({ most }) => most).sort((a, b) => a - b)[(nights.length - 1) >> 1] as number;
+function usualLevel(before: readonly Bounds[]): number {
+  const recent = before.slice(-USUAL_NIGHTS).map(most);
+  return recent.sort((a, b) => a - b)[(recent.length - 1) >> 1] as number;
 }
 
-function longestOf(nights: readonly Reading[]): number {
-  return Math.max(...nights.map(({ most }) => most));
+/** A silent fault takes one to two intervals of the failure detector to notice, so chance alone can double a stall. */
+export function limitAbove(level: number, { unit }: Scale): number {
+  return 2 * level + unit;
 }
 
-/** How many of the latest nights are like that, in a row. */
-export function streakOf<T>(nights: readonly T[], isSo: (night: T) => boolean): number {
-  return nights.length - 1 - nights.findLastIndex((night) => !isSo(night));
+/** How cleanly the figures part into lower and higher ones: the Mann-Whitney statistic, scaled for the sizes. */
+function separation(before: readonly Bounds[], after: readonly Bounds[]): number {
+  let sum = 0;
+  for (const earlier of before) for (const later of after) sum += Math.sign(later.least - earlier.least);
+  return sum / Math.sqrt(before.length * after.length);
 }
 
-/** Whether the latest nights have been so for longer than any were before. What came and went can do so again. */
-export function isRecord<T>(nights: readonly T[], isSo: (night: T) => boolean): boolean {
-  let [streak, longest] = [0, 0];
-  for (const night of nights) {
-    if (!isSo(night)) longest = Math.max(longest, streak);
-    streak = isSo(night) ? streak + 1 : 0;
-  }
-  return streak > longest;
+/** Nights or repeats, but never the repeats of several nights pooled: those of one night share its machine's load. */
+function chanceOfRanks(before: readonly Bounds[], after: readonly Bounds[]): number {
+  return chanceOfRise(before.map(most), after.map(least));
 }
 
-/** The more nights there are on each side, the closer the limit. Each comes with the nights in a row that it takes. */
-function limitsOf(reference: readonly Reading[], unit: number): { limit: number; nights: number }[] {
-  return [
-    { limit: 2 * levelOf(reference) + 2 * unit, nights: 1 },
-    { limit: 2 * longestOf(reference) + unit, nights: reference.length >= KNOWN ? 1 : LASTING },
-  ];
-}
-
-/** The first nights set a limit, however many of them are taken. So small rises add up, and a step stays a step. */
-function overLimit(nights: readonly Reading[], { unit, pinned }: Scale): Rise | undefined {
-  const first = Math.max(1, pinned);
-  const rises: Rise[] = [];
-  // An earlier spike excuses only one of about its own size.
-  const [latest = 0, ...earlier] = leastOf(nights).reverse();
-  const isUnheardOf = latest > 3 * Math.max(...earlier) + 2 * unit;
-  const over =
-    (limit: number) =>
-    ({ least }: Reading): boolean =>
-      least > limit;
-  const add = (reference: readonly Reading[], limit: number, onset: number): void => {
-    rises.push({ onset, level: levelOf(reference), basis: { limit } });
-  };
-  for (let to = nights.length - 1; to >= first; to--) {
-    const [reference, later] = [nights.slice(0, to), nights.slice(to)];
-    for (const { limit, nights: fewest } of limitsOf(reference, unit)) {
-      const streak = streakOf(later, over(limit));
-      // A few lucky nights at the start must not set the limit for ever.
-      const isStale =
-        to < KNOWN && later.length - streak >= LASTING && !later.slice(-1).every(over(3 * levelOf(reference)));
-      if (streak >= fewest && (to === pinned || isUnheardOf || (!isStale && isRecord(nights, over(limit)))))
-        add(reference, limit, nights.length - streak);
-    }
-    if (later.length < LASTING || to < KNOWN) continue;
-    const close = 1.5 * longestOf(reference) + unit / 4;
-    if (later.every(over(close))) add(reference, close, to);
-    const recent = reference.slice(-SETTLED);
-    const far = 2 * longestOf(recent) + unit;
-    if (to > SETTLED && later.every(over(far))) add(recent, far, to);
-  }
-  const [found] = rises.sort((a, b) => a.onset - b.onset);
-  if (!found) return undefined;
-  // The nights that led up to it belong to it.
-  return {
-    ...found,
-    onset: found.onset - streakOf(nights.slice(first, found.onset), over(1.5 * found.level + unit / 4)),
-  };
-}
-
-function leastOf(nights: readonly Reading[]): number[] {
-  return nights.map(({ least }) => least);
-}
-
-function failsToRise(earlier: Reading, later: Reading): number {
-  return Number(later.least <= earlier.most);
-}
-
-/** Pettitt's way: the rank test, at the night that parts the figures best. */
-function shift(nights: readonly Reading[], { unit }: Scale): Rise | undefined {
-  let best = { onset: 0, score: 0 };
-  let against = 0;
-  for (const [index, night] of nights.slice(0, -1).entries()) {
-    for (const [at, other] of nights.entries())
-      against += at > index ? failsToRise(night, other) : at < index ? -failsToRise(other, night) : 0;
-    const pairs = (index + 1) * (nights.length - index - 1);
-    const score = (pairs / 2 - against) / Math.sqrt(pairs);
-    if (score > best.score) best = { onset: index + 1, score };
-  }
-  if (best.onset === 0) return undefined;
-  const [earlier, later] = [nights.slice(0, best.onset), leastOf(nights.slice(best.onset))];
-  const level = levelOf(earlier);
-  if (Math.min(median(later), median(later.slice(-LASTING))) <= 1.5 * level + unit / 10) return undefined;
-  const chance = chanceOfRise(
-    earlier.map(({ most }) => most),
-    later,
-  );
-  return chance <= SIGNIFICANT ? { onset: best.onset, level, basis: { chance } } : undefined;
-}
-
-/** The Mann-Kendall test, which asks whether later nights are higher, by however little each. */
-function climb(nights: readonly Reading[], { unit }: Scale): Rise | undefined {
-  const first = nights.slice(0, Math.min(KNOWN, Math.ceil(nights.length / 4)));
-  const level = levelOf(first);
-  if (median(leastOf(nights.slice(-LASTING))) <= 1.25 * level + unit / 10) return undefined;
-  let against = 0;
-  for (const [index, night] of nights.entries())
-    for (const later of nights.slice(index + 1)) against += failsToRise(night, later);
-  const chance = chanceOfClimb(nights.length, against);
-  if (chance > SIGNIFICANT) return undefined;
-  const highest = longestOf(first);
-  const above = streakOf(nights, ({ least }) => least > highest);
-  return { onset: above >= LASTING ? nights.length - above : first.length, level, basis: { chance } };
-}
-
-/** A rise that still lasts on the latest night. */
-export function riseIn(nights: readonly Reading[], scale: Scale): Rise | undefined {
+/** A rise that still lasts on the latest night. Every night is tried as its onset, so a step stays a step. */
+export function findRise(nights: readonly Reading[], scale: Scale): Rise | undefined {
   const latest = nights.at(-1)?.least ?? 0;
-  const lowest = Math.min(...nights.map(({ most }) => most));
-  if (latest <= lowest) return undefined;
-  const mayBeOver = !scale.isErratic && latest > 1.5 * lowest + scale.unit / 4;
-  const ranked = (): Rise | undefined =>
-    [shift(nights, scale), climb(nights, scale)].find((rise) => rise && latest > rise.level);
-  return (mayBeOver ? overLimit(nights, scale) : undefined) ?? ranked();
+  const splits = nights
+    .flatMap((first, onset) => {
+      if (onset === 0) return [];
+      const [before, after] = [nights.slice(0, onset), nights.slice(onset)];
+      const level = usualLevel(before);
+      const isHigh = (value: number): boolean => value > 1.5 * level + scale.unit / 10;
+      if (!isHigh(latest)) return [];
+      const now = Math.min(median(after.map(least)), latest);
+      const isCrossing = isHigh(first.least) && !isHigh((before.at(-1) as Reading).least);
+      return isHigh(now) ? [{ onset, level, now, isCrossing, score: separation(before, after) }] : [];
+    })
+    .sort((a, b) => b.score - a.score);
+  const overLimit = splits.filter(({ level, now }) => !scale.isNoisy && now > limitAbove(level, scale));
+  // The night on which it went up is the one whose changes matter.
+  const large = overLimit.find(({ isCrossing }) => isCrossing) ?? overLimit[0];
+  if (large) return { onset: large.onset, level: large.level, basis: { limit: limitAbove(large.level, scale) } };
+  for (const [index, { onset, level }] of splits.entries()) {
+    const [last, first] = [nights[onset - 1], nights[onset]] as [Reading, Reading];
+    // The best split was picked from all the nights, which multiplies its chance.
+    const ofNights = index > 0 ? 1 : chanceOfRanks(nights.slice(0, onset), nights.slice(onset)) * (nights.length - 1);
+    const chance = Math.min(ofNights, chanceOfRanks(last.repeats, first.repeats));
+    if (chance <= SIGNIFICANCE) return { onset, level, basis: { chance } };
+  }
+  return undefined;
 }
 
-/** The latest night is far above the level, whether or not that shows a rise. */
-export function isHigh(nights: readonly Reading[], { unit }: Scale): boolean {
-  return nights.length > 1 && (nights.at(-1)?.least ?? 0) > 2 * levelOf(nights.slice(0, -1)) + 2 * unit;
+/** Where no rise is shown: a limit that the latest nights may be over all the same. */
+export function limitInDoubt(nights: readonly Reading[], scale: Scale): number | undefined {
+  for (let onset = nights.length - 1; onset > 0; onset--) {
+    const before = nights.slice(0, onset);
+    const level = scale.isNoisy ? Math.max(...before.flatMap(({ repeats }) => repeats.map(most))) : usualLevel(before);
+    const limit = limitAbove(level, scale);
+    if (nights.slice(onset).every((night) => night.most > limit)) return limit;
+  }
+  return undefined;
 }

@@ -37,14 +37,14 @@ function dateBand({ dates, slot, x }: Axis): Band {
   return { height: 20, content };
 }
 
-function verdictBand({ visits }: JudgedTrack, { dates, slot, x }: Axis): Band {
+function verdictBand({ batches }: JudgedTrack, { dates, slot, x }: Axis): Band {
   const width = rounded(Math.min(28, slot * 0.85));
   const content = (
     <>
       <text class="tick end" x={LEFT - 8} y={13}>
         verdict
       </text>
-      {visits.map(({ night, verdict, rabbitmq }) => (
+      {batches.map(({ night, verdict, rabbitmq }) => (
         <g class={`night ${verdict}`}>
           <title>{printable(`${dates[night]}: ${verdict} on ${rabbitmq}`)}</title>
           <rect x={rounded(x(night) - width / 2)} width={width} height={18} rx={2} />
@@ -60,8 +60,8 @@ function verdictBand({ visits }: JudgedTrack, { dates, slot, x }: Axis): Band {
   return { height: 22, content };
 }
 
-function changeBand({ visits }: JudgedTrack, { dates, x }: Axis): Band[] {
-  const changed = visits.filter(({ changes }) => changes.length > 0);
+function changeBand({ batches }: JudgedTrack, { dates, x }: Axis): Band[] {
+  const changed = batches.filter(({ changes }) => changes.length > 0);
   const content = (
     <>
       <text class="tick end" x={LEFT - 8} y={12}>

@@ -3,7 +3,7 @@ import { worst } from '../../check/verdict.js';
 import type { Night } from '../../evidence/trend/night.js';
 import type { Trend } from '../../evidence/trend/trend.js';
 import { printable } from '../../formatting.js';
-import { changeText, findingsOf, sentenceOf } from './text.js';
+import { changeText, findingsOf, sentenceOf, unjudgedText } from './text.js';
 
 export function trendJson(trend: Trend): object {
   const { verdict, compared, nights, from, pinned, tracks, unjudged, notes } = trend;
@@ -36,7 +36,7 @@ export function trendJson(trend: Trend): object {
         detail: sentenceOf(located),
       };
     }),
-    unjudged,
+    unjudged: unjudged.map(unjudgedText),
     notes,
     series: tracks.flatMap(({ scenario, rabbitmq, series }) =>
       series.map(({ topic, subject, points }) => ({
@@ -44,7 +44,7 @@ export function trendJson(trend: Trend): object {
         rabbitmq,
         topic,
         subject,
-        points: points.map(({ most: _most, least: _least, ...point }) => point),
+        points: points.map(({ most: _most, least: _least, repeats: _repeats, ...point }) => point),
       })),
     ),
   };
@@ -87,13 +87,13 @@ function cellOf(row: Row, column: keyof Row): string {
 /** One row for each figure of each night, in the order of the nights. */
 export function trendCsv({ nights, tracks }: Trend): string {
   const rows = nights.map((): Row[] => []);
-  for (const { scenario, visits, series } of tracks) {
-    const versions = new Map(visits.map(({ night, rabbitmq }) => [night, rabbitmq]));
+  for (const { scenario, batches, series } of tracks) {
+    const versions = new Map(batches.map(({ night, rabbitmq }) => [night, rabbitmq]));
     const add = (night: number, row: Row): void => {
       const { date, source } = nights[night] as Night;
       rows[night]?.push({ date: date ?? '', night: source, scenario, rabbitmq: versions.get(night), ...row });
     };
-    for (const { night, runs, verdict, changes } of visits)
+    for (const { night, runs, verdict, changes } of batches)
       add(night, { topic: 'run', runs: runs.length, verdict, changed: changes.map(changeText).join('; ') });
     for (const { topic, subject, points, findings } of series) {
       for (const { night, runs, value, low, high, bound, count, of } of points) {

@@ -9,7 +9,7 @@ import { packagePath } from '../../package.js';
 import { Badge, Figures } from '../html/parts.js';
 import type { Table } from '../table.js';
 import { Chart } from './chart.js';
-import { changeText, conclusionOf, datesOf, episodesOf } from './text.js';
+import { adviceOn, changeText, conclusionOf, datesOf, findingGroups, unjudgedText } from './text.js';
 
 /** With more scenarios than this, those with no finding are folded away. */
 const MOST_OPEN = 8;
@@ -38,8 +38,8 @@ function nightsTable({ nights, from, pinned }: Trend, dates: readonly string[]):
 }
 
 function changesTable({ tracks }: Trend, dates: readonly string[]): Table {
-  const all = tracks.flatMap(({ scenario, visits }) =>
-    visits.flatMap(({ night, changes }) => changes.map((change) => ({ night, scenario, text: changeText(change) }))),
+  const all = tracks.flatMap(({ scenario, batches }) =>
+    batches.flatMap(({ night, changes }) => changes.map((change) => ({ night, scenario, text: changeText(change) }))),
   );
   const rows = collect(all, ({ night, text }) => `${night} ${text}`)
     .sort((a, b) => b[0].night - a[0].night)
@@ -85,7 +85,7 @@ export function trendHtml(trend: Trend): string {
           <Badge verdict={verdict} /> The trend
         </h1>
         <p class="question">{printable(conclusionOf(trend))}.</p>
-        {episodesOf(trend).map(({ track, kind, heading, sentences, changes }) => (
+        {findingGroups(trend).map(({ track, kind, heading, sentences, changes }) => (
           <div class="trouble-of fail">
             <h4>
               <Badge verdict="fail" text={kind} /> <a href={`#${anchorOf(track)}`}>{printable(heading)}</a>
@@ -96,7 +96,7 @@ export function trendHtml(trend: Trend): string {
             <Lines lines={changes} kind="changes" />
           </div>
         ))}
-        {unjudged.map((line) => (
+        {[...unjudged.map(unjudgedText), ...adviceOn(trend)].map((line) => (
           <p class="warning">{printable(line)}</p>
         ))}
         {notes.length > 0 && <Lines lines={notes} kind="note" />}
@@ -112,7 +112,7 @@ export function trendHtml(trend: Trend): string {
             <details class="track" id={anchorOf(track)} open={isOpen}>
               <summary>
                 {printable(track.scenario)}
-                <small>{printable(listed([...new Set(track.visits.map(({ rabbitmq }) => rabbitmq))]))}</small>
+                <small>{printable(listed([...new Set(track.batches.map(({ rabbitmq }) => rabbitmq))]))}</small>
               </summary>
               <Chart track={track} trend={trend} dates={dates} isDetailed={isOpen} />
             </details>

@@ -5,6 +5,7 @@ import type { Change } from '../../evidence/trend/environment.js';
 import type { Night } from '../../evidence/trend/night.js';
 import type { Point, Series } from '../../evidence/trend/series.js';
 import type { Finding, JudgedSeries, JudgedTrack, Trend } from '../../evidence/trend/trend.js';
+import type { Unjudged } from '../../evidence/trend/unjudged.js';
 import { counted, figure, timeSpan } from '../../formatting.js';
 import { type Document, type Section, toMarkdown, toTerminal } from '../document.js';
 import { clipped } from '../html/drawing.js';
@@ -12,7 +13,7 @@ import { MARKS } from '../summary.js';
 import { type Style, verdictLine } from '../terminal.js';
 
 /** Of findings, changes and notes, the summary has this many each. The page and the JSON have all. */
-const MOST_TOLD = 10;
+const MOST_SHOWN = 10;
 
 export interface Located {
   readonly track: JudgedTrack;
@@ -52,19 +53,32 @@ export function sentenceOf({ track, series: { topic, subject, points }, finding:
     basis &&
     ('limit' in basis
       ? `The limit is ${amountOf(topic, basis.limit)}.`
-      : `The chance that noise puts the nights in such an order is under 1 in ${figure(10 ** Math.min(9, Math.floor(-Math.log10(Math.max(0, basis.chance)))))}.`);
+      : `The chance that noise puts the figures in such an order is under 1 in ${figure(10 ** Math.min(9, Math.floor(-Math.log10(Math.max(0, basis.chance)))))}.`);
   const was = amountOf(topic, level);
   if (topic === 'stall') return `The stall of ${subject} grew from ${was} to ${now}. ${why}`;
-  if (topic === 'loss')
-    return `${subject} lost ${now} on the latest night, and ${why ? `${was} before. ${why}` : 'none before.'}`;
-  const failure = track.visits
+  if (topic === 'loss') return `${subject} lost ${now}, and ${why ? `${was} before. ${why}` : 'none before.'}`;
+  const failure = track.batches
     .at(-1)
     ?.runs.flatMap(({ troubles }) => troubles)
     .find(({ id, verdict }) => id === subject && verdict === 'fail');
   return `The check ${subject} fails in ${now}, and ${why ? `failed in ${was} of them` : 'did not fail'} before: ${failure?.detail}`;
 }
 
-export interface Episode {
+export function unjudgedText({ track, why }: Unjudged): string {
+  return track ? `${track.scenario} ${track.rabbitmq}: ${why}` : why;
+}
+
+/** What to do about the things that have no earlier night like them. */
+export function adviceOn({ unjudged, pinned }: Trend): string[] {
+  if (!unjudged.some(({ track, lacks }) => track && lacks === 'earlier')) return [];
+  return [
+    pinned > 0
+      ? 'Give a baseline that has these scenarios on every kind of machine that you use: it can be a folder of several nights. To accept a step, use --since in place of --baseline.'
+      : 'Keep this night, as --history does: later nights on a like machine are compared with it. To accept a step, use --since.',
+  ];
+}
+
+export interface FindingGroup {
   readonly track: JudgedTrack;
   readonly kind: Finding['kind'];
   readonly heading: string;
@@ -73,7 +87,7 @@ export interface Episode {
 }
 
 /** What began in one scenario on one night. */
-export function episodesOf(trend: Trend): Episode[] {
+export function findingGroups(trend: Trend): FindingGroup[] {
   const dates = datesOf(trend.nights);
   const keyOf = ({ track, finding }: Located): string =>
     JSON.stringify([track.scenario, track.rabbitmq, finding.night, finding.kind]);
@@ -107,25 +121,25 @@ export function conclusionOf(trend: Trend): string {
   const over = `${counted(nights.length - from - pinned, 'night')}${pinned > 0 ? ` and the baseline of ${dates[from]}` : ''}`;
   const span = `${over}, up to ${nights.at(-1)?.date === null ? nights.at(-1)?.source : dates.at(-1)}`;
   if (verdict !== 'fail' && compared === 0) return `Nothing could be judged in ${span}`;
-  const found = [...count('step'), ...count('drift')].join(' and ') || 'No drift';
+  const found = [...count('step'), ...count('drift')].join(' and ') || 'No regression';
   const open = unjudged.length > 0 ? `; ${counted(unjudged.length, 'thing')} could not be judged` : '';
   return `${found} in ${counted(compared, 'scenario')} over ${span}${open}`;
 }
 
 function some(lines: readonly string[]): string[] {
-  const rest = lines.length - MOST_TOLD;
-  return [...lines.slice(0, MOST_TOLD), ...(rest > 0 ? [`The page and the JSON have ${figure(rest)} more.`] : [])];
+  const rest = lines.length - MOST_SHOWN;
+  return [...lines.slice(0, MOST_SHOWN), ...(rest > 0 ? [`The page and the JSON have ${figure(rest)} more.`] : [])];
 }
 
 function sectionsOf(trend: Trend): Section[] {
-  const episodes = episodesOf(trend);
-  const untold = episodes.length - MOST_TOLD;
+  const groups = findingGroups(trend);
+  const hidden = groups.length - MOST_SHOWN;
   const notes = [
-    ...(untold > 0 ? [`The page and the JSON have ${figure(untold)} more findings.`] : []),
+    ...(hidden > 0 ? [`The page and the JSON have ${figure(hidden)} more findings.`] : []),
     ...some(trend.notes),
   ];
   return [
-    ...episodes.slice(0, MOST_TOLD).map(
+    ...groups.slice(0, MOST_SHOWN).map(
       ({ kind, heading, sentences, changes }): Section => ({
         level: 3,
         mark: [kind.toUpperCase(), 'red'],
@@ -133,7 +147,7 @@ function sectionsOf(trend: Trend): Section[] {
         body: [{ paragraphs: some(sentences) }, { items: some(changes) }],
       }),
     ),
-    ...Object.entries({ 'Not judged': some(trend.unjudged), Notes: notes })
+    ...Object.entries({ 'Not judged': [...some(trend.unjudged.map(unjudgedText)), ...adviceOn(trend)], Notes: notes })
       .filter(([, items]) => items.length > 0)
       .map(([heading, items]): Section => ({ level: 3, heading, body: [{ items }] })),
   ];

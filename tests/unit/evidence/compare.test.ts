@@ -1,11 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { gather } from '../../../src/check/result.js';
-import { compareRuns } from '../../../src/evidence/compare.js';
 import { comparisonMarkdown, renderComparison } from '../../../src/report/comparison.js';
-import { failover, judged, times, twoKills } from './runs.js';
+import { compared, failover, judged, times, twoKills } from './runs.js';
 
 const run = (written, options) => judged(failover(written), options);
-const compared = (before, now, error) => compareRuns(gather([before].flat(), []), gather([now].flat(), [], error));
 const changes = ({ differences }, wanted) =>
   differences.filter(({ topic }) => topic === wanted).map(({ change }) => change);
 const polled = (ms) => ({ settings: { 'raft.adaptive_failure_detector.poll_interval': String(ms) } });
@@ -16,7 +13,8 @@ describe('a stall', () => {
     ['a kill that waits for the detector', 'kill', 5000, 300, 5000, 5000, 'regression'],
     ['a freeze that is noticed a poll later', 'pause', 5000, 5400, 5000, 10_700, 'noise'],
     ['a detector slowed from 500 ms to 5 s', 'pause', 500, 1500, 5000, 5000, 'regression'],
-    ['a detector slowed from 5 s to 20 s', 'pause', 5000, 10_700, 20_000, 20_000, 'regression'],
+    ['a detector slowed from 5 s to 20 s', 'pause', 5000, 6700, 20_000, 20_000, 'regression'],
+    ['one that is less than doubled, which takes repeats', 'pause', 5000, 10_700, 20_000, 20_000, 'noise'],
     ['a detector sped up', 'pause', 5000, 5400, 500, 1000, 'improvement'],
   ])('%s', (_, fault, pollBefore, before, pollNow, now, change) => {
     const comparison = compared(
@@ -27,8 +25,8 @@ describe('a stall', () => {
     expect(comparison.verdict).toBe(change === 'regression' ? 'fail' : 'pass');
   });
 
-  test("is not held against the broker where it was the lab's lag", () => {
-    expect(changes(compared(run(), run({ stall: 5000, lag: 4600 })), 'stall')).toEqual(['noise']);
+  test("is inconclusive where only the lab's lag could excuse it", () => {
+    expect(changes(compared(run(), run({ stall: 5000, lag: 4600 })), 'stall')).toEqual(['unknown']);
   });
 
   test('that doubles is seen in five runs a side, and not in four', () => {
@@ -47,18 +45,16 @@ describe('a stall', () => {
   test('of a stream is a regression only in repeats', () => {
     const side = (count, stall) =>
       times(count, (n) => run({ stall: stall + n, queues: { events: { type: 'stream' } } }));
-    expect(changes(compared(side(1, 6000), side(1, 27_000)), 'stall')).toEqual(['changed']);
+    expect(changes(compared(side(1, 6000), side(1, 27_000)), 'stall')).toEqual(['unknown']);
     expect(changes(compared(side(5, 6000), side(5, 27_000)), 'stall')).toEqual(['regression']);
-  });
-
-  test('is not made significant by copies of one run', () => {
-    const [short, long] = [run(), run({ stall: 700 })];
-    expect(compared(Array(5).fill(short), Array(5).fill(long)).verdict).toBe('pass');
   });
 
   test('is not compared across machines, though verdicts are', () => {
     const slow = (lose) => compared(run(), run({ stall: 60_000, lose }, { cpuModel: 'B' }));
     expect(changes(slow(0), 'stall')).toEqual(['not compared']);
+    expect(renderComparison(slow(0), { width: 300 })).toMatch(
+      /on 2 x B, .* measured only on 2 x A, .*trend --history/s,
+    );
     expect([slow(0).verdict, slow(1).verdict]).toEqual(['inconclusive', 'fail']);
   });
 
@@ -66,7 +62,7 @@ describe('a stall', () => {
     const shared = (stall, jobs = 2) => run({ stall }, { jobs });
     const apart = compared(run(), shared(9000));
     expect(changes(apart, 'stall')).toEqual(['not compared']);
-    expect(renderComparison(apart, { width: 300 })).toContain('Current: shared the machine (2 jobs)');
+    expect(renderComparison(apart, { width: 300 })).toContain('2 jobs has nothing like it in the baseline');
     expect(changes(compared(shared(300), shared(9000, 3)), 'stall')).toEqual(['not compared']);
     expect(changes(compared(shared(300), shared(9000)), 'stall')).toEqual(['regression']);
     expect(changes(compared([run(), shared(9000)], [run({ stall: 8000 }), shared(9000)]), 'stall')).toEqual([
@@ -76,10 +72,10 @@ describe('a stall', () => {
   });
 
   test.each([
-    ['kill', 1100, 2600, 'noise', 1550],
-    ['kill', 1100, 2700, 'regression', 1550],
-    ['kill', 9000, 400, 'improvement', 1200],
-    ['pause', 1100, 5200, 'noise', 6000],
+    ['kill', 1100, 3100, 'noise', 2100],
+    ['kill', 1100, 3300, 'regression', 2100],
+    ['kill', 8000, 400, 'improvement', 9000],
+    ['pause', 1100, 5200, 'regression', 2100],
   ])('after a %s, of %i and then %i ms, is %s by an allowance that is shown', (fault, was, is, change, allowanceMs) => {
     const comparison = compared(run({ fault, stall: was }), run({ fault, stall: is }));
     expect(comparison.differences).toMatchObject([{ change, allowanceMs }]);
@@ -139,9 +135,22 @@ describe('what is missing', () => {
   test('now is never a pass, and nor is what is new', () => {
     const both = () => [run(), run({ name: 'other' })];
     expect(compared(both(), run()).verdict).toBe('inconclusive');
-    expect(compared(run(), run(), 'shard 2/2 did not deliver').verdict).toBe('inconclusive');
+    expect(compared(run(), run(), [undefined, 'shard 2/2 did not deliver']).verdict).toBe('inconclusive');
+    expect(compared(run(), run(), ['shard 2/2 did not deliver']).verdict).toBe('inconclusive');
     expect(compared(run(), run({ name: 'other' }))).toMatchObject({ verdict: 'inconclusive', compared: 0 });
     expect(compared(run(), both())).toMatchObject({ verdict: 'inconclusive', compared: 1 });
+  });
+
+  test('may be a check or a stall', () => {
+    const whole = run();
+    const without = (part) => compared(whole, { ...run(), ...part });
+    expect(without({})).toMatchObject({ verdict: 'pass' });
+    expect(changes(without({ stalls: [] }), 'stall')).toEqual(['unknown']);
+    expect(without({ checks: whole.checks.filter(({ id }) => id !== 'lost:orders') })).toMatchObject({
+      verdict: 'inconclusive',
+      differences: expect.arrayContaining([expect.objectContaining({ subject: 'lost:orders', current: 'absent' })]),
+    });
+    expect(compared({ ...whole, stalls: [] }, run()).verdict).toBe('inconclusive');
   });
 
   test('is not made up for by another version, unless each side has just one', () => {

@@ -1,7 +1,5 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { gather } from '../../../src/check/result.js';
-import { compareRuns } from '../../../src/evidence/compare.js';
 import { weighOptions } from '../../../src/evidence/decision.js';
 import { parseRequirements } from '../../../src/evidence/requirements.js';
 import { statisticsOf } from '../../../src/evidence/statistics.js';
@@ -11,7 +9,7 @@ import { tablesOf } from '../../../src/report/tables.js';
 import { History } from '../check/history.js';
 import { reportsOf } from '../report/written.js';
 import { scratch } from '../scratch.js';
-import { judged, save, times } from './runs.js';
+import { compared, judged, save, times } from './runs.js';
 
 const POLICY = { policy: { name: 'p', pattern: '.*', definition: {} } };
 
@@ -35,13 +33,8 @@ function stalling(ms, { step, kill = false, during = undefined } = {}) {
 }
 
 function stallChanges(before, now) {
-  const [baseline, current] = [before, now].map((side) =>
-    gather(
-      side.map((each) => judged(each)),
-      [],
-    ),
-  );
-  return compareRuns(baseline, current).differences.filter(({ topic }) => topic === 'stall');
+  const [baseline, current] = [before, now].map((side) => side.map((each) => judged(each)));
+  return compared(baseline, current).differences.filter(({ topic }) => topic === 'stall');
 }
 
 test.each([
@@ -72,12 +65,12 @@ test('the statistics say how many runs had it, and give no interval from those a
 });
 
 test.each([
-  [[10], [8000], 'regression', 'none', '8,000 ms'],
-  [[10], [1500], 'changed', 'none', '1,500 ms'],
-  [[1500], [10], 'changed', '1,500 ms', 'none'],
-  [[8000], [10], 'improvement', '8,000 ms', 'none'],
+  [[10], [8000], 'regression', 'under 1,010 ms', '8,000 ms'],
+  [[10], [1500], 'changed', 'under 1,010 ms', '1,500 ms'],
+  [[1500], [10], 'changed', '1,500 ms', 'under 1,010 ms'],
+  [[8000], [10], 'improvement', '8,000 ms', 'under 1,010 ms'],
   [[3000], [3500], 'noise', '3,000 ms', '3,500 ms'],
-  [[10, 10, 10], [10, 8000, 10], 'changed', 'none', '8,000 ms in 1 of 3 runs'],
+  [[10, 10, 10], [10, 8000, 10], 'changed', 'under 1,010 ms (median of 3)', '1,010 ms (median of 3)'],
 ])('from %j to %j is %s', (before, now, change, baseline, current) => {
   const sides = [before, now].map((lengths) => lengths.map((ms) => stalling(ms, { step: POLICY })));
   expect(stallChanges(...sides)).toMatchObject([
@@ -85,7 +78,7 @@ test.each([
   ]);
 });
 
-test('an alarm is announced, so no failure detector excuses a longer stall after it', () => {
+test('a longer stall after an alarm is a regression', () => {
   const alarmed = (ms) =>
     stalling(ms, {
       step: { alarm: { node: 'n1' } },

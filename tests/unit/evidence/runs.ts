@@ -2,10 +2,13 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { Judge } from '../../../src/check/judge.js';
+import { dateOf, nightRunOf } from '../../../src/evidence/trend/night.js';
+import { compareNights } from '../../../src/evidence/trend/trend.js';
 import { sealOf } from '../../../src/history/seal.js';
+import { comparisonOf } from '../../../src/report/comparison.js';
 import { History } from '../check/history.js';
 
-const ENGINE = {
+export const ENGINE = {
   version: '27',
   compose: '2',
   os: 'Linux',
@@ -66,6 +69,15 @@ export function twoKills(between, after) {
   const waiting = publisher.send();
   history.wait(between).kill('n2').wait(after);
   return history.drain({ orders: [...ids, publisher.answer(waiting)] });
+}
+
+/** What `compare` makes of two sides, each one result or a list. `errors` say what each side lacks. */
+export function compared(before, now, errors = []) {
+  const [baseline, current] = [before, now].map((side, index) => {
+    const runs = [side].flat().map((result) => nightRunOf(result, undefined));
+    return { source: `side-${index}`, date: dateOf(runs), isKept: false, runs, skipped: [], error: errors[index] };
+  });
+  return comparisonOf(compareNights(baseline, current));
 }
 
 export function times(count, make) {

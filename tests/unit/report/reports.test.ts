@@ -2,12 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { gather } from '../../../src/check/result.js';
-import { compareRuns } from '../../../src/evidence/compare.js';
 import { comparisonMarkdown } from '../../../src/report/comparison.js';
 import { plain } from '../../../src/report/markdown.js';
 import { renderSummary } from '../../../src/report/summary.js';
 import { History } from '../check/history.js';
-import { failover, judged, save, times } from '../evidence/runs.js';
+import { compared, failover, judged, save, times } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
 import { reportsOf } from './written.js';
 
@@ -55,8 +54,8 @@ describe("users' text", () => {
 
   test('stays text in Markdown', async () => {
     const { markdown } = await hostile();
-    const runs = (lose) => gather([judged(failover({ name: EVIL, queues: { [EVIL]: {} }, lose }))], []);
-    for (const text of [markdown, comparisonMarkdown(compareRuns(runs(0), runs(1)))]) {
+    const runs = (lose) => judged(failover({ name: EVIL, queues: { [EVIL]: {} }, lose }));
+    for (const text of [markdown, comparisonMarkdown(compared(runs(0), runs(1)))]) {
       expect(text).toContain('\\<evil');
       const unescaped = text.replace(/^```sh\n.*\n```$/gm, '').replace(/\\./g, '');
       expect(unescaped).not.toMatch(/[<[`&]|^# heading/m);

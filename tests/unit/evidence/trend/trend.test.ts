@@ -10,10 +10,11 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { compare } from '../../../../src/cli/evidence.js';
 import { trend as command } from '../../../../src/cli/trend.js';
 import { packagePath } from '../../../../src/package.js';
 import { scratch } from '../../scratch.js';
-import { failover, save, times } from '../runs.js';
+import { ENGINE, failover, save, times } from '../runs.js';
 
 const DAY = 86_400_000;
 const MINUTE = 60_000;
@@ -40,18 +41,20 @@ function nights(each, apart = DAY, top = scratch()) {
 const stalls = (...all) => all.map((stall) => ({ stall }));
 const shard = (index) => ({ shard: { index, count: 2, plan: 'abcd' } });
 
-async function printed(paths, flags = {}) {
+async function captured(work) {
   const chunks = [];
   const spies = [
     vi.spyOn(process.stdout, 'write').mockImplementation((chunk) => chunks.push(chunk) > 0),
     vi.spyOn(process.stderr, 'write').mockImplementation(() => true),
   ];
   try {
-    return { code: await command([paths].flat(), flags), text: chunks.join('') };
+    return { code: await work(), text: chunks.join('') };
   } finally {
     for (const spy of spies) spy.mockRestore();
   }
 }
+
+const printed = (paths, flags = {}) => captured(() => command([paths].flat(), flags));
 
 async function trend(paths, flags = {}) {
   const { code, text } = await printed(paths, { ...flags, json: true });
@@ -106,7 +109,7 @@ describe('a stall', () => {
   });
 
   test.each([
-    ["is the lab's own lag", [{}, {}, { stall: 6000, lag: 5500 }], 0],
+    ["may be the lab's own lag", [{}, {}, { stall: 6000, lag: 5500 }], 3],
     ['is long in one repeat of three', [stalls(300, 300, 300), stalls(300, 9000, 300)], 0],
     ["is a leader's after a follower's", [{ victim: 'n3' }, { stall: 9000 }], 3],
     ['shared the machine for the first time', [{}, {}, { stall: 9000, on: { jobs: 2 } }], 3],
@@ -117,6 +120,18 @@ describe('a stall', () => {
       0,
     ],
     ['grew on that CPU', [{}, { stall: 9000, on: { cpuModel: 'B' } }, { stall: 9000 }], 1],
+    [
+      'grew, and is since on a new CPU',
+      [{}, { stall: 9000 }, ...times(2, () => ({ stall: 9000, on: { cpuModel: 'B' } }))],
+      3,
+    ],
+    [
+      'grew, and came down on another CPU',
+      [{ on: { cpuModel: 'B' } }, {}, { stall: 9000 }, { on: { cpuModel: 'B' } }],
+      0,
+    ],
+    ['grew, and the leader was then spared', [{ victim: 'n3' }, {}, { stall: 9000 }, { victim: 'n3' }], 3],
+    ['grew with a new kernel', [{}, { stall: 9000, on: { engine: { ...ENGINE, kernel: '7.0' } } }], 1],
     ['is as it was with two jobs', [{ stall: 9000, on: { jobs: 2 } }, {}, { stall: 9000, on: { jobs: 2 } }], 0],
     ['grew with two jobs', [{ on: { jobs: 2 } }, { stall: 9000 }, { stall: 9000, on: { jobs: 2 } }], 1],
   ])('that %s', async (_, each, code) => {
@@ -135,16 +150,44 @@ describe('a stall', () => {
   });
 });
 
+describe('compare and trend', () => {
+  const five = (stall) => times(5, (index) => ({ stall: stall + index }));
+
+  test.each([
+    ['300 and 2,000 ms', {}, { stall: 2000 }, 1],
+    ['300 and 1,500 ms', {}, { stall: 1500 }, 0],
+    ['five runs of 300 and of 700 ms', five(300), five(700), 1],
+    ['another CPU', {}, { on: { cpuModel: 'B' } }, 3],
+    ['a new scenario', {}, [{}, { name: 'other' }], 3],
+    ['a new loss', {}, { lose: 1 }, 1],
+  ])('agree on %s', async (_, before, now, code) => {
+    const { dirs } = nights([before, now]);
+    expect([(await captured(() => compare(...dirs, {}))).code, (await trend(dirs)).code]).toEqual([code, code]);
+  });
+
+  test('do not lose a small rise in repeats among more nights', async () => {
+    const { top } = nights([five(300), five(300), five(700), five(700)]);
+    expect(await trend(top)).toMatchObject({ code: 1, findings: [{ kind: 'step', night: 2 }] });
+  });
+
+  test('take copies of a run for one', async () => {
+    const { dirs } = nights(stalls(300, 700));
+    for (const dir of dirs)
+      for (const copy of [1, 2, 3, 4]) cpSync(join(dir, 'run-0'), join(dir, `copy-${copy}`), { recursive: true });
+    expect([(await captured(() => compare(...dirs, {}))).code, (await trend(dirs)).code]).toEqual([0, 0]);
+  });
+});
+
 describe('a loss or a failure', () => {
   const lossy = (...all) => all.map((lose) => ({ lose, outcome: { orders: { lost: 'any' } } }));
 
   test.each([
     ['a check that begins to fail', [{}, { lose: 1 }, { lose: 1 }], ['loss', 'verdict']],
-    ['a check that fails again', [{ lose: 1 }, {}, { lose: 1 }], ['verdict']],
+    ['a check that fails again', [{ lose: 1 }, {}, { lose: 1 }], ['loss', 'verdict']],
     ['a check that always failed', [{ lose: 1 }, { lose: 1 }], []],
     ['a check that was mended', [{}, { lose: 1 }, {}], []],
     ['a new loss that no check forbids', lossy(0, 0, 1), ['loss']],
-    ['a loss that comes and goes', lossy(0, 2, 0, 1), []],
+    ['a loss that comes back', lossy(0, 2, 0, 1), ['loss']],
     ['a loss that grows tenfold', lossy(1, 2, 1, 15), ['loss']],
   ])('%s', async (_, each, topics) => {
     const { code, findings } = await trend(nights(each).top);
@@ -268,6 +311,15 @@ describe('a baseline', () => {
     expect((await trend(top, { baseline: slow })).code).toBe(1);
   });
 
+  test('from another machine is no pass, and --since accepts a step on any', async () => {
+    const onB = { stall: 5200, on: { cpuModel: 'B' } };
+    const { top, dirs } = nights([{ on: onB.on }, { stall: 5200 }, onB, onB]);
+    expect((await trend(top)).code).toBe(1);
+    expect((await trend(top, { baseline: dirs[1] })).code).toBe(3);
+    expect((await trend(top, { since: new Date('2026-01-02') })).code).toBe(0);
+    expect((await trend(top, { since: new Date('2027-01-01') })).code).toBe(3);
+  });
+
   test('of something else is no pass', async () => {
     expect((await trend(nights([{}, {}]).top, { baseline: night(scratch(), -DAY, { name: 'other' }) })).code).toBe(3);
   });
@@ -287,6 +339,18 @@ describe('a history', () => {
     expect([codes, readdirSync(history).length]).toEqual([[3, 0, 1], 3]);
     expect(await trend(history)).toMatchObject({ findings, series, nights: times(3, () => ({ kept: true })) });
     expect((await trend(scratch(), { history })).code).toBe(3);
+  });
+
+  test('that the release kept opens whole, and tonight is compared with it', async () => {
+    const history = scratch();
+    cpSync(packagePath('tests', 'fixtures', 'kept-nights'), history, { recursive: true });
+    const released = JSON.parse(readFileSync(join(history, 'trend.json'), 'utf8'));
+    const { nights: read, series } = await trend(history);
+    expect(read.map(({ source, ...rest }) => rest)).toEqual(released.nights.map(({ source, ...rest }) => rest));
+    expect(series).toEqual(released.series);
+    const tonight = packagePath('tests', 'fixtures', 'format-2');
+    rmSync(join(history, readdirSync(history).sort()[1]));
+    expect(await trend(tonight, { history })).toMatchObject({ compared: 1, nights: [{ kept: true }, { kept: false }] });
   });
 
   test('with a damaged latest night is inconclusive', async () => {
