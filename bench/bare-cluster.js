@@ -2,6 +2,7 @@
 import { connect } from 'node:net';
 import { execa } from 'execa';
 import { brokerEnvironment } from '../dist/cluster/settings.js';
+import { NEWEST_SERIES } from '../dist/plan/versions.js';
 import { relay } from '../dist/runtime/docker/relay.js';
 import { waitFor } from '../dist/wait.js';
 import { here } from './measure.js';
@@ -23,7 +24,7 @@ function greets(port) {
 export async function bareCluster(engine, images) {
   const name = `quorum-lab-bare-${process.pid}-${Date.now()}`;
   const env = {
-    ...brokerEnvironment({ nodes: 3 }, '4.2.5', 'lab'),
+    ...brokerEnvironment({ nodes: 3 }, NEWEST_SERIES, 'lab'),
     DOCKER_HOST: engine.endpoint.host,
     QUORUM_LAB_BROKER_IMAGE: images.broker.ref,
     QUORUM_LAB_HOST_IMAGE: images.host.ref,

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { NO_CONF } from '../conf.js';
 import { UsageError } from '../errors.js';
 import { placeName } from '../place.js';
-import { DEFAULT_VERSION, isFrom, TESTED_VERSIONS } from '../plan/versions.js';
+import { isFrom, NEWEST_SERIES } from '../plan/versions.js';
 import type { QueueType } from '../scenario/topology.js';
 import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
@@ -91,13 +91,11 @@ export interface Audited {
 const USUAL_NODES = 3;
 const LAST_OF_3 = '3.13.7';
 
-/** An upgrade starts from the series that made the export, or else from the last that has mirroring. */
-function versionOf({ stated, rabbitmq = stated?.rabbitmq, upgradeTo, definitions }: Question): string {
-  const { exportedFrom } = definitions;
-  if (rabbitmq !== undefined || upgradeTo === undefined) return rabbitmq ?? DEFAULT_VERSION;
-  if (exportedFrom === undefined || !isFrom(exportedFrom, '4.0')) return LAST_OF_3;
-  const tested = TESTED_VERSIONS.find((each) => seriesNameOf(each) === seriesNameOf(exportedFrom));
-  return seriesNameOf(exportedFrom) === seriesNameOf(upgradeTo) ? exportedFrom : (tested ?? exportedFrom);
+/** With no word of a version anywhere, an upgrade starts from the last series that has mirroring. */
+function versionOf({ rabbitmq, stated, definitions, upgradeTo }: Question): string {
+  return (
+    rabbitmq ?? stated?.rabbitmq ?? definitions.exportedFrom ?? (upgradeTo === undefined ? NEWEST_SERIES : LAST_OF_3)
+  );
 }
 
 export function auditDefinitions(question: Question): Audited {
@@ -174,17 +172,12 @@ function checkBroker(broker: Broker, deadLetters: ReadonlyMap<Queue, DeadLetterP
 function* notesOn(question: Question, { version, queues, nodes, conf }: Broker): Generator<string> {
   const { exportedFrom } = question.definitions;
   const { deployment, notes = [] } = question.reading ?? {};
-  if (deployment) {
-    const lack = (question.rabbitmq ?? deployment.rabbitmq) ? '' : ' It names no version: --rabbitmq gives one.';
-    yield `The cluster is read from ${placeName(deployment.at)}, as ${deployment.kind}.${lack}`;
-  }
+  if (deployment) yield `The cluster is read from ${placeName(deployment.at)}, as ${deployment.kind}.`;
   yield* notes;
-  if (
-    (question.rabbitmq ?? question.stated?.rabbitmq) === undefined &&
-    exportedFrom !== undefined &&
-    seriesNameOf(exportedFrom) !== seriesNameOf(version)
-  )
+  if (exportedFrom !== undefined && seriesNameOf(exportedFrom) !== seriesNameOf(version))
     yield `The file was exported from ${exportedFrom}, and is judged on ${version}. --rabbitmq chooses another version.`;
+  if ((question.rabbitmq ?? question.stated?.rabbitmq ?? exportedFrom) === undefined)
+    yield `The files do not give the version, so ${version} is assumed. --rabbitmq chooses another.`;
   for (const each of [version, question.upgradeTo ?? OLDEST_KNOWN]) {
     if (!isFrom(each, OLDEST_KNOWN) || !isFrom(NEWEST_KNOWN, seriesNameOf(each)))
       yield `The audit knows the rules of ${OLDEST_KNOWN} to ${NEWEST_KNOWN}, and judges ${each} by the nearest.`;

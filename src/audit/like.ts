@@ -2,6 +2,7 @@
 
 import { UsageError } from '../errors.js';
 import { counted, figure, listed } from '../formatting.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import { queueType } from '../scenario/topology.js';
 import { MAX_NODES } from '../scenario/values.js';
 import { type Audited, auditDefinitions } from './audit.js';
@@ -137,8 +138,9 @@ function topologyOf(
   };
 }
 
-function differencesOf({ stated, reading }: Estate, { broker }: Audited): string[] {
+function differencesOf({ stated, reading, definitions }: Estate, { broker }: Audited): string[] {
   const { nodes, version, hits, queues } = broker;
+  const theirs = stated.rabbitmq ?? definitions.exportedFrom;
   const count = (wanted: string): number => hits.filter(({ id }) => id === wanted).length;
   const refused = [
     [[...queues.values()].filter(({ refusal }) => refusal !== undefined).length, 'queue', 'queues'],
@@ -150,9 +152,9 @@ function differencesOf({ stated, reading }: Estate, { broker }: Audited): string
     stated.nodes !== undefined &&
       stated.nodes !== nodes &&
       `Your files are for ${counted(stated.nodes, 'node')}, and this cluster has ${nodes}`,
-    stated.rabbitmq !== undefined &&
-      seriesNameOf(stated.rabbitmq) !== seriesNameOf(version) &&
-      `Your files are for RabbitMQ ${stated.rabbitmq}, and this cluster runs ${version}`,
+    theirs !== undefined &&
+      seriesNameOf(theirs) !== seriesNameOf(version) &&
+      `Your files are for RabbitMQ ${theirs}, and this cluster runs ${version}`,
     lacks.length > 0 &&
       `Of your files, RabbitMQ ${version} refuses ${listed(lacks)}: the cluster goes without, and "audit" says more`,
     reading.deployment?.volatile !== undefined &&
@@ -167,7 +169,8 @@ export function readLike(
   cluster: { rabbitmq?: string | undefined; nodes?: number | undefined; plugins?: readonly string[] | undefined },
 ): Like {
   const estate = readEstate(files);
-  const audited = auditDefinitions({ ...estate, rabbitmq: cluster.rabbitmq, nodes: cluster.nodes });
+  const rabbitmq = cluster.rabbitmq ?? estate.stated.rabbitmq ?? NEWEST_SERIES;
+  const audited = auditDefinitions({ ...estate, rabbitmq, nodes: cluster.nodes });
   const { nodes } = audited.broker;
   if (nodes > MAX_NODES)
     throw new UsageError(`the files are for ${nodes} nodes, and the limit is ${MAX_NODES}: choose a number of nodes`);

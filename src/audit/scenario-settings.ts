@@ -1,4 +1,4 @@
-import { DEFAULT_VERSION, reasonToSkip, TESTED_VERSIONS } from '../plan/versions.js';
+import { NEWEST_SERIES, reasonToSkip, TESTED_VERSIONS } from '../plan/versions.js';
 import { upgradesOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { variantsOf, withSettings } from '../scenario/sweep.js';
@@ -26,7 +26,7 @@ export function sweptSettingWarnings(scenario: Scenario): string[] {
   const warnings = variantsOf(scenario).flatMap((settings) => {
     const variant = withSettings(scenario, settings);
     const suited = TESTED_VERSIONS.find((version) => !reasonToSkip(variant, version));
-    return settingWarnings(variant, variant.cluster.rabbitmq ?? suited ?? DEFAULT_VERSION);
+    return settingWarnings(variant, variant.cluster.rabbitmq ?? suited ?? NEWEST_SERIES);
   });
   return [...new Set(warnings)];
 }

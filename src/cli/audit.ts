@@ -1,5 +1,5 @@
 import { buffer } from 'node:stream/consumers';
-import { type Audited, auditDefinitions } from '../audit/audit.js';
+import { auditDefinitions, type Question } from '../audit/audit.js';
 import { readEstate } from '../audit/read/estate.js';
 import { MAX_CONF_MEGABYTES, MAX_FILE_MEGABYTES } from '../audit/read/parts.js';
 import type { Text } from '../audit/read/text.js';
@@ -48,7 +48,7 @@ async function read(file: string, megabytes: number): Promise<Text> {
   return { file: inputName(file), text: decodeText(await buffer(upTo(megabytes, process.stdin)), inputName(file)) };
 }
 
-export async function auditFiles(files: readonly string[], flags: InputFlags): Promise<Audited> {
+export async function readQuestion(files: readonly string[], flags: InputFlags): Promise<Question> {
   const { conf, waivers } = flags;
   if ([...files, conf, waivers].filter((each) => each === '-').length > 1)
     throw new UsageError('only one file can come from standard input');
@@ -56,7 +56,7 @@ export async function auditFiles(files: readonly string[], flags: InputFlags): P
   if (conf !== undefined) inputs.push({ ...(await read(conf, MAX_CONF_MEGABYTES)), isConf: true });
   const estate = readEstate(inputs);
   const waived = waivers === undefined ? undefined : await read(waivers, MAX_YAML_MEGABYTES);
-  return auditDefinitions({ ...flags, ...estate, waivers: waived && parseWaivers(waived.text, waived.file) });
+  return { ...flags, ...estate, waivers: waived && parseWaivers(waived.text, waived.file) };
 }
 
 interface AuditFlags extends InputFlags {
@@ -67,7 +67,7 @@ interface AuditFlags extends InputFlags {
 export async function audit(files: readonly string[], flags: AuditFlags): Promise<number> {
   if (flags.plan !== undefined && flags.upgradeTo === undefined)
     throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
-  const audited = await auditFiles(files, flags);
+  const audited = auditDefinitions(await readQuestion(files, flags));
   const { audit } = audited;
   if (flags.json) printJson(audit);
   else {

@@ -3,7 +3,7 @@ import { statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { messageOf, UsageError } from '../errors.js';
 import { configurationOf } from '../evidence/configuration.js';
-import { type Decision, weighOptions } from '../evidence/decision.js';
+import { type Decision, wantedTrials, weighOptions } from '../evidence/decision.js';
 import { runTrials, savedEvidence, type TrialRunner } from '../evidence/gather.js';
 import { loadRequirements } from '../evidence/requirements.js';
 import type { Requirements } from '../evidence/requirements-schema.js';
@@ -97,16 +97,20 @@ function asJson(file: Requirements, { outcome, chosen, candidates }: Decision): 
 }
 
 export async function decide(source: string, flags: DecideFlags): Promise<number> {
-  const file = loadRequirements(source, flags.like);
+  const asWritten = loadRequirements(source, flags.like);
   const { out = join('quorum-lab-runs', slugOf(basename(source, extname(source)))), from = [] } = flags;
   const adr = flags.adr ?? join(out, 'decision.md');
   // An option that cannot be run is bad input, and must be refused before anything starts.
-  weighOptions(file, []);
+  weighOptions(asWritten, []);
   requireWritable(out);
   requireReplaceable(adr, source);
   const saved = await savedEvidence(from, out, flags.image, flags.jobs, flags.kubernetes && 'kubernetes');
+  const isVersionOpen = Object.values(asWritten.options).some(({ rabbitmq }) => !(rabbitmq ?? asWritten.rabbitmq));
+  const needsDefault = flags.run && isVersionOpen && wantedTrials(weighOptions(asWritten, saved)).length > 0;
 
   return interruptible(async (signal) => {
+    const usual = needsDefault ? await (await import('./default-version.js')).machineDefault(flags, signal) : undefined;
+    const file = usual === undefined ? asWritten : loadRequirements(source, flags.like, usual);
     const evidence = flags.run ? await runTrials(file, saved, out, runnerFor(flags, out, signal), signal) : saved;
     const decision = weighOptions(file, evidence);
     const given = [

@@ -1,7 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import { MAX_AUDITED_NODES } from '../audit/read/parts.js';
 import { SEVERITIES } from '../audit/rules/catalogue.js';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import * as flags from './flags.js';
 
 const AUDIT_HELP = `
@@ -29,7 +29,7 @@ export function estateCommand(program: Command, name: string, description: strin
     .option('--conf <file>', "the cluster's rabbitmq.conf")
     .option(
       '--rabbitmq <version>',
-      `the version that the cluster runs (default: from the files, or ${DEFAULT_VERSION})`,
+      `the version that the cluster runs (default: from the files, or ${NEWEST_SERIES})`,
       flags.version,
     )
     .option('--upgrade-to <version>', 'also an upgrade to this version', flags.version)

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { parseDocument } from 'yaml';
 import { unknownName } from '../formatting.js';
-import { DEFAULT_VERSION, resolveVersion } from '../plan/versions.js';
+import { NEWEST_SERIES, resolveVersion } from '../plan/versions.js';
 import { clusterSchema } from '../scenario/cluster.js';
 import { DURATION, milliseconds } from '../scenario/duration.js';
 import type { Settings } from '../scenario/sweep.js';
@@ -97,7 +97,7 @@ export const outFlag = new Option(
 ).argParser(folder);
 export const versionsFlag = new Option(
   '--rabbitmq <versions>',
-  `one or more, with commas, such as 4.2.5, 4.3 or latest (default: ${DEFAULT_VERSION})`,
+  `one or more, with commas, such as 4.2.5, 4.3 or latest (default: ${NEWEST_SERIES}, or the newest that can be had)`,
 ).argParser(versions);
 export const jobsFlag = new Option('--jobs <n>', 'run up to n clusters at once (default: 1)').argParser(
   wholeNumber(1, 16),

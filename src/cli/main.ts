@@ -1,7 +1,7 @@
 import { Command, CommanderError, Option } from '@commander-js/extra-typings';
 import { causeOf, EnvironmentError, messageOf, UsageError } from '../errors.js';
 import { packageVersion } from '../package.js';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
 import { hidden } from '../secrets/hide.js';
 import { addAuditCommand } from './definitions.js';
@@ -145,7 +145,11 @@ export async function main(argv: readonly string[]): Promise<number> {
     .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
     .option('--plugins <names>', 'more plugins to enable, with commas', flags.plugins)
     .option('--balancer', 'put HAProxy in front of the nodes')
-    .option('--rabbitmq <version>', `the broker's version (default: ${DEFAULT_VERSION})`, flags.version)
+    .option(
+      '--rabbitmq <version>',
+      `the broker's version (default: ${NEWEST_SERIES}, or the newest that can be had)`,
+      flags.version,
+    )
     .addOption(flags.imageFlag)
     .addOption(flags.jsonFlag)
     .addOption(flags.yesFlag)

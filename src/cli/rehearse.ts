@@ -1,11 +1,12 @@
-import type { Audit } from '../audit/audit.js';
+import { type Audit, auditDefinitions, type Question } from '../audit/audit.js';
 import { compareWithPredictions, type RehearsalResult } from '../audit/rehearsal/compare.js';
 import { planRehearsal, type RehearsalPlan } from '../audit/rehearsal/plan.js';
 import { gather, type Results } from '../check/result.js';
 import { UsageError } from '../errors.js';
+import { seriesOf } from '../plan/versions.js';
 import { planSections, resultSections } from '../report/rehearsal.js';
-import { auditFiles, inputName } from './audit.js';
-import { EXIT } from './exit.js';
+import { inputName, readQuestion } from './audit.js';
+import { EXIT, interruptible } from './exit.js';
 import { complain, PROGRAM } from './output.js';
 import { type RehearseFlags, runRehearsal, show, writeOnly } from './rehearsal-run.js';
 import { rehearsePlan } from './rehearse-plan.js';
@@ -44,7 +45,21 @@ export async function rehearse(files: readonly string[], flags: RehearseFlags): 
     return rehearsePlan(flags.plan, flags);
   }
   if (files.length === 0) throw new UsageError('name the files that describe your cluster, or a plan with --plan DIR');
-  const audited = await auditFiles(files, flags);
+  const question = await readQuestion(files, flags);
+  const { exportedFrom } = question.definitions;
+  // An export names its exact release, which may be too old to run or not to be had, so its series stands for it.
+  const rabbitmq = flags.rabbitmq ?? question.stated?.rabbitmq ?? (exportedFrom && seriesOf(exportedFrom).tested);
+  const isVersionOpen = rabbitmq === undefined && flags.upgradeTo === undefined && flags.writeOnly === undefined;
+  if (!isVersionOpen || planRehearsal(auditDefinitions(question), flags).yaml === undefined)
+    return rehearseOn({ ...question, rabbitmq }, files, flags);
+  const { machineDefault } = await import('./default-version.js');
+  return interruptible(async (signal) =>
+    rehearseOn({ ...question, rabbitmq: await machineDefault(flags, signal) }, files, flags),
+  );
+}
+
+async function rehearseOn(question: Question, files: readonly string[], flags: RehearseFlags): Promise<number> {
+  const audited = auditDefinitions(question);
   const { audit } = audited;
   const plan = planRehearsal(audited, flags);
   const showing = { file: inputName(files), program: PROGRAM, all: flags.all };

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from '@commander-js/extra-typings';
 import { TRY_FAULTS } from '../plan/try/faults.js';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
 import * as flags from './flags.js';
 
@@ -40,7 +40,11 @@ export function addTryCommand(program: Command, exitWith: (work: number | Promis
     .option('--faults <list>', `only some of ${TRY_FAULTS.join(',')}`, flags.choices('fault', TRY_FAULTS))
     .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', flags.duration)
     .option('--nodes <n>', `from 3 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(3, MAX_NODES))
-    .option('--rabbitmq <version>', `the broker's version (default: ${DEFAULT_VERSION})`, flags.version)
+    .option(
+      '--rabbitmq <version>',
+      `the broker's version (default: ${NEWEST_SERIES}, or the newest that can be had)`,
+      flags.version,
+    )
     .option('--write <file>', 'find its queues, write the scenario to this new file, and run no fault', flags.file)
     .addOption(flags.outFlag)
     .addOption(flags.imageFlag)

@@ -1,10 +1,10 @@
 // What an option's keys come to: its version, its policy and where its copies are.
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import { nodeNames } from '../scenario/schema.js';
 import type { Option, Requirements } from './requirements-schema.js';
 
 export function releaseOf(file: Requirements, option: Option): string {
-  return option.rabbitmq ?? file.rabbitmq ?? DEFAULT_VERSION;
+  return option.rabbitmq ?? file.rabbitmq ?? NEWEST_SERIES;
 }
 
 export function isMirrored({ policy }: Option): boolean {

@@ -132,15 +132,17 @@ function optionProblems(file: Requirements): Problem[] {
   });
 }
 
-/** `like` replaces the file's own. */
-export function parseRequirements(text: string, file: string, like?: readonly string[]): Requirements {
+/** `like` replaces the file's own. `usual` is the version of the options that have none. */
+export function parseRequirements(text: string, file: string, like?: readonly string[], usual?: string): Requirements {
   return parseYaml(text, file, {
-    schema: requirementsSchema.transform((written) => settle(written, dirname(file), like)),
+    schema: requirementsSchema.transform((written) =>
+      settle({ ...(usual && { rabbitmq: usual }), ...written }, dirname(file), like),
+    ),
     needs: 'a title, requirements and options',
     inconsistencies: (file) => [...workloadProblems(file), ...requirementProblems(file), ...optionProblems(file)],
   });
 }
 
-export function loadRequirements(file: string, like?: readonly string[]): Requirements {
-  return parseRequirements(readText(file, MAX_YAML_MEGABYTES), file, like);
+export function loadRequirements(file: string, like?: readonly string[], usual?: string): Requirements {
+  return parseRequirements(readText(file, MAX_YAML_MEGABYTES), file, like, usual);
 }

@@ -4,7 +4,7 @@ import { BEARING, bootProblem } from '../audit/model/settings.js';
 import type { Conf } from '../conf.js';
 import { UsageError } from '../errors.js';
 import { placeName } from '../place.js';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import { TeamFiles } from './own-files.js';
 import type { Option, Requirements, Written, WrittenOption } from './requirements-schema.js';
 
@@ -36,7 +36,7 @@ function requireSettings(key: string, conf: Conf, version: string, taken: object
 /** Paths count from `folder`. `like` replaces the file's own, and counts from the working directory. */
 export function settle(written: Written, folder: string, like?: readonly string[]): Requirements {
   const { like: shared = [], workload, options, ...rest } = written;
-  const usualVersion = written.rabbitmq ?? DEFAULT_VERSION;
+  const usualVersion = written.rabbitmq ?? NEWEST_SERIES;
   const entries = Object.entries(options);
   const [, current] = entries.find(([, option]) => option.current) ?? [];
   const read = new Map<string, TeamFiles>();

@@ -63,6 +63,15 @@ function expand({ scenario, source }: Selected, pinned: Settings): Variant[] {
   });
 }
 
+/** Whether any of the runs leaves its version open. */
+export function usesDefaultVersion({ selected, settings = {} }: Pick<Request, 'selected' | 'settings'>): boolean {
+  return selected.some(({ scenario }) =>
+    variantsOf(scenario, settings).some(
+      (variant) => withSettings(scenario, { ...settings, ...variant }).cluster.rabbitmq === undefined,
+    ),
+  );
+}
+
 function runOf(
   { scenario, source, variant, settings }: Variant,
   asked: string,

@@ -11,8 +11,8 @@ export interface Series {
   readonly tested: string;
   /** The metadata stores that it supports, with a fresh node's first. */
   readonly stores: readonly [Store, ...Store[]];
-  /** The Debian suite that packages it. With no registry, the other series come from conda-forge. */
-  readonly debian?: string;
+  /** The Debian suites that may package it. With no registry, the other series come from conda-forge. */
+  readonly debian?: readonly string[];
   /**
    * Before 4.1, RABBITMQ_FEATURE_FLAGS takes no "-flag" or "+flag", only the whole list. So these are the flags that a
    * fresh node turns on and could do without, by the application that brings them.
@@ -20,18 +20,16 @@ export interface Series {
   readonly optionalFlags?: Readonly<Record<string, readonly string[]>>;
 }
 
-export const DEFAULT_VERSION = '4.2.5';
-
 /** Newest first. */
 const SERIES: readonly [Series, ...Series[]] = [
-  { series: '4.3', tested: '4.3', stores: ['khepri'], debian: 'sid' },
-  { series: '4.2', tested: DEFAULT_VERSION, stores: ['khepri', 'mnesia'] },
+  { series: '4.3', tested: '4.3', stores: ['khepri'], debian: ['sid', 'testing', 'stable'] },
+  { series: '4.2', tested: '4.2.5', stores: ['khepri', 'mnesia'] },
   { series: '4.1', tested: '4.1.3', stores: ['mnesia', 'khepri'] },
   {
     series: '4.0',
     tested: '4.0',
     stores: ['mnesia', 'khepri'],
-    debian: 'trixie',
+    debian: ['trixie'],
     optionalFlags: {
       rabbit: [
         'message_containers_deaths_v2',
@@ -62,11 +60,12 @@ const SERIES: readonly [Series, ...Series[]] = [
   },
 ];
 
-const NEWEST_SERIES = SERIES[0].series;
+/** The default, unless the machine cannot get it. */
+export const NEWEST_SERIES = SERIES[0].series;
 const OLDEST_SERIES = (SERIES.at(-1) as Series).series;
 
-/** The default comes first. */
-export const TESTED_VERSIONS = [...new Set([DEFAULT_VERSION, ...SERIES.map(({ tested }) => tested)])];
+/** Newest first. */
+export const TESTED_VERSIONS = SERIES.map(({ tested }) => tested);
 
 /** `latest` is the newest series that the lab knows, so that a plan is the same on every machine. */
 export function resolveVersion(asked: string): string {
@@ -95,6 +94,13 @@ export function isFrom(version: string, first: string): boolean {
 /** A series that the lab has never seen is taken to be like the newest one before it. */
 export function seriesOf(version: string): Series {
   return SERIES.find(({ series }) => isFrom(version, series)) ?? (SERIES.at(-1) as Series);
+}
+
+/** What to tell a user who runs a series that is newer than any the lab knows. */
+export function unknownSeriesNote(version: string): string | undefined {
+  return isIn(version, `>${NEWEST_SERIES}`)
+    ? `The lab has not been tested on RabbitMQ ${version}, and treats it as it does ${NEWEST_SERIES}`
+    : undefined;
 }
 
 /** Why the lab cannot run this version at all, if it cannot. */

@@ -9,7 +9,7 @@ import { EnvironmentError } from '../errors.js';
 import type { Capability } from '../faults/table.js';
 import { counted, listed } from '../formatting.js';
 import type { Image } from '../history/events.js';
-import { DEFAULT_VERSION, isVersion, reasonToSkip, seriesOf } from '../plan/versions.js';
+import { isVersion, NEWEST_SERIES, reasonToSkip, seriesOf, unknownSeriesNote } from '../plan/versions.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
@@ -18,10 +18,10 @@ import type { Known } from './environment.js';
 import { importLike } from './like.js';
 import type { Progress } from './progress.js';
 
-/** With no version asked for, an image that says which RabbitMQ it holds decides. */
+/** With no version asked for, an image that says which RabbitMQ it holds decides, and otherwise the machine. */
 export async function defaultVersion(runtime: Runtime, image: string | undefined): Promise<string> {
-  if (image === undefined || image.includes('{version}')) return DEFAULT_VERSION;
-  return (await runtime.versionIn(image)) ?? DEFAULT_VERSION;
+  if (image === undefined) return runtime.newestVersion();
+  return (image.includes('{version}') ? undefined : await runtime.versionIn(image)) ?? NEWEST_SERIES;
 }
 
 export interface Wanted {
@@ -78,6 +78,8 @@ export async function formCluster(
   const more = [...(wanted.plugins ?? []), ...(wanted.hasPrometheus ? [PROMETHEUS_PLUGIN] : [])];
   const settings = more.length > 0 ? { ...merged, plugins: [...(merged.plugins ?? []), ...more] } : merged;
   const { rabbitmq, nodes, metadataStore } = settings;
+  for (const note of [rabbitmq, ...upgrades].flatMap((version) => unknownSeriesNote(version) ?? []))
+    progress.note(note);
   const broker = await runtime.brokerImage(rabbitmq, image);
   const later: Record<string, Image> = {};
   for (const version of upgrades) later[version] = await runtime.brokerImage(version, image);

@@ -3,8 +3,8 @@ import pLimit from 'p-limit';
 import { gather, type Result, type Results, titleOf } from '../check/result.js';
 import { messageOf, UsageError } from '../errors.js';
 import { commandLine } from '../formatting.js';
-import { type Plan, type PlannedRun, plan, type Request, skipping } from '../plan/plan.js';
-import { DEFAULT_VERSION } from '../plan/versions.js';
+import { type Plan, type PlannedRun, plan, type Request, skipping, usesDefaultVersion } from '../plan/plan.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
 import { openRuntime } from '../runtime/open.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { runProgram } from '../runtime/set-up.js';
@@ -36,8 +36,10 @@ async function fitToRuntime(
   lease: Lease | undefined,
   progress: Progress,
 ): Promise<Plan> {
-  const versions = request.versions ?? [lease?.rabbitmq ?? (await defaultVersion(runtime, request.image))];
-  const planned = plan({ ...request, versions });
+  // Finding the default gets its image, which scenarios that name their own version have no use for.
+  const isDefaultUsed = request.image !== undefined || usesDefaultVersion(request);
+  const usual = async (): Promise<string> => (isDefaultUsed ? defaultVersion(runtime, request.image) : NEWEST_SERIES);
+  const planned = plan({ ...request, versions: request.versions ?? [lease?.rabbitmq ?? (await usual())] });
   const lacks = await runtime.lacks(planned.runs.flatMap(({ scenario }) => needsOf(scenario)));
   const failures = new Map<string, string | undefined>();
   for (const { succeeds: command } of planned.runs.map(({ scenario }) => scenario.when ?? {})) {
@@ -71,7 +73,7 @@ export async function runAll(
   /** In the plan's order, with a gap for each run that has no result. */
   const results: Result[] = [];
   const troubles: string[] = [];
-  let planned = plan({ ...request, versions: request.versions ?? [DEFAULT_VERSION] });
+  let planned = plan({ ...request, versions: request.versions ?? [NEWEST_SERIES] });
   let folders: RunFolder[] | undefined;
   let lease: Lease | undefined;
   let reports: Promise<typeof import('../report/write.js')> | undefined;

@@ -5,7 +5,7 @@ import { verifyPlugins } from '../cluster/plugins.js';
 import { type NodeUrls, urlOf } from '../endpoint.js';
 import { CAPABILITIES, type Capability, FAULT_NAMES, FAULTS, type Fault } from '../faults/table.js';
 import { listed } from '../formatting.js';
-import { DEFAULT_VERSION, requireRunnable } from '../plan/versions.js';
+import { NEWEST_SERIES, requireRunnable } from '../plan/versions.js';
 import { openRuntime } from '../runtime/open.js';
 import { balancerSchema, type ClusterSettings } from '../scenario/cluster.js';
 import { DayRecord } from './day-record.js';
@@ -52,7 +52,7 @@ export async function standUp(
   requireRunnable([named], listed(files));
   const runtime = await openRuntime(progress);
   const rabbitmq = named ?? (await defaultVersion(runtime, image));
-  const like = rabbitmq === (named ?? DEFAULT_VERSION) ? early : readLike(files, { ...asked, rabbitmq });
+  const like = rabbitmq === (named ?? NEWEST_SERIES) ? early : readLike(files, { ...asked, rabbitmq });
   const settings = { ...asked, rabbitmq, nodes: like.nodes, like: [...files] };
   const lacks = await runtime.lacks(capabilities);
   const needs = capabilities.filter((each) => !lacks.has(each));

@@ -28,6 +28,8 @@ export interface Runtime {
   lacks(capabilities: readonly Capability[]): Promise<Map<Capability, string>>;
   /** The image of a version, or the one that the user named, which may hold `{version}`. */
   brokerImage(version: string, named?: string): Promise<Image>;
+  /** The newest of the supported versions whose image can be had. */
+  newestVersion(): Promise<string>;
   /** The version that an image says it holds. */
   versionIn(image: string): Promise<string | undefined>;
   /** Undefined if the nodes get no host of their own, and so no firewall. */

@@ -40,10 +40,10 @@ export function findProgram(name: string): string | undefined {
     });
 }
 
-/** Runs a program to its end, and quotes its last words if it fails. */
+/** Runs a program to its end, and quotes its last words if it fails. With `all`, it returns stderr too. */
 export async function runProgram(
   [program = '', ...args]: readonly string[],
-  options: Pick<Options, 'env' | 'extendEnv' | 'detached'> & { ms: number; signal?: AbortSignal },
+  options: Pick<Options, 'env' | 'extendEnv' | 'detached' | 'all'> & { ms: number; signal?: AbortSignal },
 ): Promise<string> {
   const { ms, signal, ...rest } = options;
   const result = await execa(program, args, {
@@ -54,7 +54,7 @@ export async function runProgram(
     reject: false,
   });
   signal?.throwIfAborted();
-  if (!result.failed) return result.stdout;
+  if (!result.failed) return result.all ?? result.stdout;
   const output = (result.stderr || result.stdout || result.shortMessage || '').trim().split('\n').slice(-8).join('\n');
   throw new EnvironmentError(
     `${[program, ...args].slice(0, 2).join(' ')} ${result.timedOut ? 'timed out' : 'failed'}: ${output}`,

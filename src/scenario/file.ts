@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { readLike } from '../audit/like.js';
 import { UsageError } from '../errors.js';
-import { DEFAULT_VERSION, requireRunnable } from '../plan/versions.js';
+import { NEWEST_SERIES, requireRunnable } from '../plan/versions.js';
 import { readText } from '../text-file.js';
 import { requireRules, withRules } from './alerts/read.js';
 import { loadDefinitions } from './definitions.js';
@@ -39,7 +39,7 @@ export function loadScenario(file: string): Scenario {
   const sweep = swept && { sweep: { ...scenario.sweep, [SWEPT_DEFINITIONS]: swept } };
   const like = scenario.cluster.like?.map((each) => resolve(dirname(file), each));
   const cluster = { ...scenario.cluster, ...(like && { like }) };
-  if (like) readLike(like, { ...cluster, rabbitmq: cluster.rabbitmq ?? DEFAULT_VERSION });
+  if (like) readLike(like, { ...cluster, rabbitmq: cluster.rabbitmq ?? NEWEST_SERIES });
   const loaded = withRules(withDefinitions({ ...scenario, ...sweep, cluster, steps }, dirname(file)), dirname(file));
   if (loaded.alerts?.groups) requireRules(loaded, file);
   for (const variant of variantsOf(loaded)) {

@@ -66,7 +66,7 @@ test('a run in which everything is skipped is not a pass', async () => {
   const { exitCode, stdout } = await lab(['run', 'no-delivery-limit', '--json', '--out', scratch()], NO_DOCKER);
   expect(exitCode).toBe(3);
   expect(JSON.parse(stdout).skipped).toEqual([
-    { scenario: 'no-delivery-limit', rabbitmq: '4.2.5', reason: 'it is for RabbitMQ <4.0' },
+    { scenario: 'no-delivery-limit', rabbitmq: '4.3', reason: 'it is for RabbitMQ <4.0' },
   ]);
 });
 

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { cachePath } from '../../src/runtime/cache.js';
 import { lackOf } from '../../src/runtime/docker/capabilities.js';
-import { condaRef } from '../../src/runtime/docker/images.js';
+import { buildOf } from '../../src/runtime/docker/broker-build.js';
 import { privateEndpoint } from '../../src/runtime/docker/private-engine.js';
 import { waitFor } from '../../src/wait.js';
 import { checkOf, clusterOf, docker, hostImage, lab, scenarioFile, scratch } from './lab.js';
@@ -85,7 +85,7 @@ test.runIf(isPrivate && process.env.LAB_TEST_ENGINES === 'all')(
     const login = { Username: 'tester', Secret: 'a test password' };
     await startRegistries(machine, login);
     const { endpoint, engine } = await startEngine(machine, { 'registry-mirrors': ['http://127.0.0.1:5000'] });
-    const broker = await docker.getImage(condaRef('4.2.5')).inspect();
+    const broker = await docker.getImage(buildOf('4.2.5').ref).inspect();
     await text(await engine.importImage(await plainDebian(machine), { repo: 'plain' }));
     await copyImage(broker.Id, engine);
     for (const [image, repo, tag] of [
@@ -104,7 +104,7 @@ test.runIf(isPrivate && process.env.LAB_TEST_ENGINES === 'all')(
     expect((await user.execute(['sh', '-c', writable])).stdout).toBe('54321\n.cache\nquorum-lab-runs');
     const runThrough = (host, steps, ...flags) => {
       const file = user.write('scenario.yaml', TINY.replace('}]', `}, ${steps}]`));
-      return user.lab(host, 'run', file, '--json', '--no-install', ...flags);
+      return user.lab(host, 'run', file, '--rabbitmq', '4.2.5', '--json', '--no-install', ...flags);
     };
     const { exitCode, stdout, stderr } = await runThrough(endpoint.host, '{ kill: n1 }');
     expect(exitCode, stdout + stderr).toBe(0);

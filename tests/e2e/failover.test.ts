@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkOf, eventsOf, lab, NO_DOCKER, nightly, runPassing } from './lab.js';
+import { checkOf, eventsOf, lab, NO_DOCKER, nightly, run, runPassing, scenarioFile } from './lab.js';
 
 test('failover proves the election, the contrast, the silence of a lone leader, and preservation', async () => {
   const { result, results, out } = await runPassing('failover', '--seed', '7');
@@ -29,13 +29,14 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
   }
 
   expect(result.environment).toMatchObject({
-    rabbitmq: '4.2.5',
+    rabbitmq: expect.stringMatching(/^\d+\.\d+\.\d+$/),
     erlang: expect.stringMatching(/^\d+/),
     metadataStore: 'khepri',
     images: { broker: { id: expect.stringMatching(/^sha256:/) }, host: { id: expect.stringMatching(/^sha256:/) } },
     queues: { orders: { members: ['n1', 'n2', 'n3'] }, legacy: { members: ['n1'] } },
-    command: 'quorum-lab run failover --rabbitmq 4.2.5 --seed 7',
+    command: `quorum-lab run failover --rabbitmq ${process.env.LAB_TEST_DEFAULT} --seed 7`,
   });
+  expect(result.environment.rabbitmq).toContain(process.env.LAB_TEST_DEFAULT);
   expect(readdirSync(result.dir).sort()).toEqual(
     ['history.jsonl', 'lab.log', 'n1.log', 'n2.log', 'n3.log', 'result.json', 'scenario.yaml'].sort(),
   );
@@ -56,14 +57,17 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
   expect([disputed.exitCode, orders.lost + legacy.lost]).toEqual([1, 1]);
 });
 
-test('failover passes on the newest series, and the result has the exact version', async (context) => {
-  if (process.env.LAB_TEST_NO_NEWEST) context.skip(process.env.LAB_TEST_NO_NEWEST);
-  const { result } = await runPassing('failover', '--rabbitmq', 'latest');
-  expect(result.environment).toMatchObject({
-    rabbitmq: expect.stringMatching(/^4\.3\.\d+$/),
-    queues: { orders: { members: ['n1', 'n2', 'n3'] } },
-  });
-  expect(result.elections[0]).toMatchObject({ queue: 'orders', from: 'n1' });
+test('4.3 refuses a non-durable shared queue, whoever built its image, unless a setting permits it', async (context) => {
+  if (process.env.LAB_TEST_DEFAULT !== '4.3') context.skip('this machine cannot get RabbitMQ 4.3');
+  const scenario = (config) =>
+    scenarioFile(`
+cluster: { nodes: 1, config: ${config} }
+queues: { replies: { type: classic, durable: false } }
+steps: [{ publish: { to: replies, count: 5 } }]
+`);
+  const { exitCode, result } = await run(scenario('{}'));
+  expect([exitCode, checkOf(result, 'run').detail]).toEqual([3, expect.stringContaining('transient_nonexcl_queues')]);
+  await runPassing(scenario('{ deprecated_features.permit.transient_nonexcl_queues: true }'));
 });
 
 nightly('a lone follower serves nothing either, and two nodes come back together under Mnesia', async () => {

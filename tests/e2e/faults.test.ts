@@ -78,7 +78,7 @@ steps:
   - expect: { available: probe, via: [n1, n3] }
   - heal
   - expect: { available: probe }
-  - expect: { cluster: whole, rabbitmq: 4.2.5, metadataStore: khepri }
+  - expect: { cluster: whole, metadataStore: khepri }
   - isolate: n1
   - expect: { unavailable: probe, via: { except: n1 }, for: 500ms }
   - heal
@@ -227,7 +227,7 @@ nightly("a node that will not boot after its upgrade is reported in the broker's
 nightly('a node that cannot boot until its peers say how a transaction ended does not hold them back', async () => {
   const { result } = await runPassing(
     scenarioFile(`
-cluster: { metadataStore: mnesia }
+cluster: { rabbitmq: 4.2.5, metadataStore: mnesia }
 queues:
   orders: { type: quorum }
 steps:

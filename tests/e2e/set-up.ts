@@ -16,11 +16,7 @@ export default async function setUp() {
   const images = new Images(engine, progress);
   for (const name of ['host', 'balancer', 'prometheus']) await images.onDebian(name);
   for (const version of ['4.2.5', '3.13.7']) await images.broker(version);
-  // Only an image that its source does not have, or that this system cannot build, is a reason to skip its test.
-  await images.broker('4.3').catch((error) => {
-    if (!/was sought .* in vain|cannot be pulled/.test(error.message)) throw error;
-    process.env.LAB_TEST_NO_NEWEST = error.message;
-  });
+  process.env.LAB_TEST_DEFAULT = await images.newestVersion();
   process.env.LAB_TEST_ENGINE = engine.endpoint.host;
 
   return async () => {

@@ -3,11 +3,11 @@ import { officialRef } from '../../plan/versions.js';
 import { MAX_NODES } from '../../scenario/values.js';
 import type { Observation } from '../runtime.js';
 import { findProgram, missingPackages } from '../set-up.js';
+import { buildOf } from './broker-build.js';
 import { COMPOSE_ADVICE, canInstallCompose, findCompose } from './compose-program.js';
 import { clientFor, searchForEngine, silenceOf } from './endpoint.js';
 import { factsOf, obstacleToPrivateEngine } from './engine.js';
 import { findImage } from './image-store.js';
-import { buildOf } from './images.js';
 import { ENGINE_PACKAGES, privateEndpoint } from './private-engine.js';
 
 /** A node's memory alarm is set at 1 GB. */

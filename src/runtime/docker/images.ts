@@ -1,53 +1,18 @@
-import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
-import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { EnvironmentError, messageOf } from '../../errors.js';
 import type { Image } from '../../history/events.js';
-import { packagePath } from '../../package.js';
-import { isSeries, isVersion, officialRef, seriesOf } from '../../plan/versions.js';
+import { isSeries, NEWEST_SERIES, officialRef, seriesOf, TESTED_VERSIONS } from '../../plan/versions.js';
 import { cachePath, exclusively } from '../cache.js';
-import type { SidecarName } from '../runtime.js';
 import { permit, type SetUp } from '../set-up.js';
-import { condaInstall, requireMicromamba } from './conda.js';
-import { bootstrapDebian, prepareBootstrap, versionIn } from './debian.js';
+import { buildBroker, buildOf, UnobtainableError } from './broker-build.js';
+import { bootstrapDebian, installBootstrap } from './debian.js';
 import type { Engine } from './engine.js';
 import { buildImage, findImage, importImage, pullImage } from './image-store.js';
+import { digest, type OnDebian, recipe } from './recipes.js';
 
 const DEBIAN = 'bookworm';
 const DEFAULT_BASE = `debian:${DEBIAN}-slim`;
-
-/** The images that are Debian with a few packages. */
-type OnDebian = 'host' | SidecarName;
-
-function recipe(name: OnDebian | 'broker', ...file: string[]): string {
-  return packagePath('cluster', 'images', name, ...file);
-}
-
-/** Built images are tagged by what went into them, so a changed recipe is built again and an unchanged one never. */
-function digest(name: OnDebian | 'broker', extra = '', files = readdirSync(recipe(name))): string {
-  const hash = createHash('sha256').update(extra);
-  for (const file of files.sort()) hash.update(readFileSync(recipe(name, file)));
-  return hash.digest('hex').slice(0, 12);
-}
-
-function brokerDigest(origin: 'debian' | 'conda-forge'): string {
-  return digest('broker', '', [`${origin}.Dockerfile`, 'docker-entrypoint.sh']);
-}
-
-export function condaRef(version: string): string {
-  return `quorum-lab/rabbitmq:${version}-conda-${brokerDigest('conda-forge')}`;
-}
-
-function debianRef(version: string): string {
-  return `quorum-lab/rabbitmq:${version}-debian-${brokerDigest('debian')}`;
-}
-
-/** How a version is had when no registry can be reached. */
-export function buildOf(version: string): { ref: string; origin: 'debian' | 'conda-forge'; maker: string } {
-  return seriesOf(version).debian === undefined
-    ? { ref: condaRef(version), origin: 'conda-forge', maker: 'conda-forge' }
-    : { ref: debianRef(version), origin: 'debian', maker: 'Debian' };
-}
 
 /** The tags of a series that this process has pulled afresh. Once is enough, and keeps one command on one release. */
 const refreshed = new Set<string>();
@@ -148,9 +113,31 @@ export class Images {
     // A result names the release that its series turned out to be, and asking for that must find the same image.
     const ofSeries = buildOf(seriesOf(version).series).ref;
     const isOfSeries = (await findImage(this.engine, ofSeries))?.rabbitmq === version;
-    const image = await this.#built(isOfSeries ? ofSeries : ref, origin, () => this.#buildBroker(version));
+    const image = await this.#built(isOfSeries ? ofSeries : ref, origin, () =>
+      buildBroker(this.engine, this.setUp, version, () => this.#bootstrapDebian('host')),
+    );
     this.setUp.note(`No registry can be reached, so RabbitMQ ${version} is ${maker}'s build, not the official image`);
     return image;
+  }
+
+  /** The newest of the supported versions whose image this machine has or can get. */
+  async newestVersion(): Promise<string> {
+    let first: UnobtainableError | undefined;
+    for (const version of TESTED_VERSIONS) {
+      try {
+        await this.broker(version);
+      } catch (error) {
+        if (!(error instanceof UnobtainableError)) throw error;
+        first ??= error;
+        continue;
+      }
+      if (first)
+        this.setUp.note(
+          `This machine cannot get RabbitMQ ${NEWEST_SERIES}, so the default is the older ${version}. No registry can be reached, and it cannot be built: ${first.reason}`,
+        );
+      return version;
+    }
+    throw first;
   }
 
   /** Makes a Debian base with that image's packages in it, without a registry. The caller holds the lock. */
@@ -160,7 +147,8 @@ export class Images {
     await this.#provide(ref, 'built', async () => {
       const archive = cachePath('debian.tar');
       try {
-        await prepareBootstrap(this.setUp, `a Debian ${DEBIAN} base image, from Debian's packages`);
+        await installBootstrap(this.setUp);
+        await permit(this.setUp, `a Debian ${DEBIAN} base image, from Debian's packages`);
         await bootstrapDebian(DEBIAN, [...packages.split(' '), 'procps', 'passwd'], archive, this.setUp.signal);
         await importImage(this.engine, archive, ref, this.setUp.signal);
       } finally {
@@ -168,51 +156,5 @@ export class Images {
       }
     });
     return ref;
-  }
-
-  async #buildBroker(version: string): Promise<void> {
-    const { signal } = this.setUp;
-    const { ref, origin, maker } = buildOf(version);
-    const { series, debian } = seriesOf(version);
-    const instead = `No registry can be reached, so RabbitMQ ${version}`;
-    const otherwise = `"docker load" ${officialRef(version)}, or name a mirror with --image`;
-    if (process.platform !== 'linux') throw new EnvironmentError(`${instead} cannot be pulled: ${otherwise}`);
-    const inVain = (error: unknown): never => {
-      signal.throwIfAborted();
-      const newest = isSeries(version) ? '' : `ask for ${series} to get the release that ${maker} has, `;
-      throw new EnvironmentError(
-        `${instead} was sought ${debian ? `in Debian ${debian}` : 'on conda-forge'}, in vain. ${messageOf(error)}\nInstead, ${newest}${otherwise}.`,
-      );
-    };
-    const [context, archive] = [cachePath('build'), cachePath('debian.tar')];
-    const clear = (): Promise<unknown> =>
-      Promise.all([context, archive].map((path) => rm(path, { recursive: true, force: true })));
-    try {
-      await clear();
-      await mkdir(context);
-      await cp(recipe('broker', 'docker-entrypoint.sh'), cachePath('build', 'docker-entrypoint.sh'));
-      let dockerfile = readFileSync(recipe('broker', `${origin}.Dockerfile`), 'utf8');
-      let base: string;
-      if (debian === undefined) {
-        requireMicromamba(instead);
-        await permit(this.setUp, `RabbitMQ ${version} from conda-forge, as an image`);
-        const spec = `rabbitmq-server=${version}`;
-        await condaInstall(spec, cachePath('build', 'rabbitmq'), '/opt/rabbitmq', signal).catch(inVain);
-        base = await this.#bootstrapDebian('host');
-      } else {
-        await prepareBootstrap(this.setUp, `RabbitMQ ${version} from Debian ${debian}, as an image`);
-        await bootstrapDebian(debian, ['rabbitmq-server', 'procps'], archive, signal).catch(inVain);
-        // A suite has one release at a time.
-        const held = (await versionIn(archive, 'rabbitmq-server', signal)) ?? 'none';
-        if (!isVersion(held, version)) inVain(`It has ${held}.`);
-        dockerfile += `ENV RABBITMQ_VERSION=${held}\n`;
-        base = `quorum-lab/debian-rabbitmq:${version}`;
-        await importImage(this.engine, archive, base, signal);
-      }
-      await writeFile(cachePath('build', 'Dockerfile'), dockerfile);
-      await buildImage(this.engine, { context, ref, base, signal });
-    } finally {
-      await clear();
-    }
   }
 }

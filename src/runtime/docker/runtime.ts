@@ -38,6 +38,7 @@ function runtimeOn(engine: Engine, setUp: SetUp): Runtime {
 
     hostImage: () => images.onDebian('host'),
     sidecarImage: (name) => images.onDebian(name),
+    newestVersion: () => images.newestVersion(),
     versionIn: async (image) => (await images.named(image)).rabbitmq,
 
     async brokerImage(rabbitmq, image) {

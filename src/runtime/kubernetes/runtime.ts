@@ -2,7 +2,7 @@ import coerce from 'semver/functions/coerce.js';
 import { versionOfImage } from '../../audit/read/images.js';
 import { EnvironmentError } from '../../errors.js';
 import type { Image } from '../../history/events.js';
-import { officialRef, requireRunnable } from '../../plan/versions.js';
+import { NEWEST_SERIES, officialRef, requireRunnable } from '../../plan/versions.js';
 import type { Runtime } from '../runtime.js';
 import type { KubernetesChoice, SetUp } from '../set-up.js';
 import type { Api } from './api.js';
@@ -38,6 +38,7 @@ export async function runtimeOn(api: Api, choice: KubernetesChoice, { signal }: 
     cpus: 0,
     address: api.server,
     lacks: lacksOn(api, choice, signal),
+    newestVersion: async () => NEWEST_SERIES,
     versionIn: async (image) => versionOfImage(image),
     hostImage: async () => host,
 

@@ -20,9 +20,11 @@ export function operatorPolicy(name, pattern, definition) {
   return { component: 'operator_policy', vhost: '/', name, value: { pattern, definition } };
 }
 
+/** On 4.2.5, which still takes every kind of queue, unless the file or the options decide the version. */
 export function audited(file, { conf, ...options } = {}) {
   const definitions = parseDefinitions(JSON.stringify(file), 'definitions.json');
-  return auditDefinitions({ definitions, conf: conf && parseConf(conf, 'rabbitmq.conf'), ...options });
+  const rabbitmq = definitions.exportedFrom || options.upgradeTo ? undefined : '4.2.5';
+  return auditDefinitions({ definitions, conf: conf && parseConf(conf, 'rabbitmq.conf'), rabbitmq, ...options });
 }
 
 export const audit = (file, options) => audited(file, options).audit;

@@ -400,7 +400,7 @@ test.each([
   [[], { 'compose.yaml': COMPOSE, 'compose.override.yaml': COMPOSE, 'pg/conf.d/a.conf': 'work_mem = 4MB' }],
 ])("nothing in a folder that is the broker's is passed over in silence: %j (%#)", (findings, files) => {
   const folder = folderOf(files);
-  expect(placed(auditOf([folder]), folder)).toEqual(findings);
+  expect(placed(auditOf([folder], { rabbitmq: '4.2.5' }), folder)).toEqual(findings);
 });
 
 const ARGUMENTS = [{ name: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS', value: '-kernel net_ticktime 5' }];

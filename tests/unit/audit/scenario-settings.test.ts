@@ -15,7 +15,10 @@ function warnings(more, steps = []) {
 test.each([
   [{ cluster: { config: { channel_tick_interval: 1 } } }, /knows channel_tick_interval/],
   [{ cluster: { config: { net_tiktime: 1 } } }, /did you mean net_ticktime/],
-  [{ cluster: { config: { max_connections: 1 } } }, /4\.2\.5 .* unknown before RabbitMQ 4\.2\.7/],
+  [
+    { when: { rabbitmq: '<4.3' }, cluster: { config: { max_connections: 1 } } },
+    /4\.2\.5 .* unknown before RabbitMQ 4\.2\.7/,
+  ],
   [{ sweep: { 'cluster.config.net_tiktime': [1, 2] } }, /knows net_tiktime/],
   [{ sweep: { 'cluster.config.net_ticktime': [0, 8] } }, /a whole number from 1/],
   [

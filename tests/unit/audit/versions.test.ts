@@ -79,3 +79,15 @@ test('a third "#" is refused from 4.3.5 on, by a topic exchange alone', () => {
   expect(bound('amq.topic', '#.a#.#')).toEqual([]);
   expect(bound('amq.direct', '#.#.#')).toEqual([]);
 });
+
+test.each([
+  ['a flag', { rabbitmq_version: '3.13.2' }, { rabbitmq: '4.1.3' }, '4.1.3'],
+  ['an image', { rabbitmq_version: '3.13.2' }, { stated: { rabbitmq: '4.2.5' } }, '4.2.5'],
+  ['an export', { rabbitmq_version: '3.13.2' }, {}, '3.13.2'],
+  ['an old export, before an upgrade', { rabbit_version: '3.11.9' }, { upgradeTo: '4.3' }, '3.11.9'],
+  ['nothing', {}, { rabbitmq: undefined }, '4.3'],
+])('the version comes from %s', (source, file, options, version) => {
+  const { rabbitmq, notes } = audit({ ...file, queues: [queue('q')] }, options);
+  expect(rabbitmq).toBe(version);
+  expect(notes.some((note) => note.includes(`${version} is assumed`))).toBe(source === 'nothing');
+});

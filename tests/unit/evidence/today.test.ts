@@ -33,7 +33,7 @@ test('the trials of a released requirements file are as they were, so its saved 
   const released = readFileSync(new URL('../../fixtures/released-trials.yaml', import.meta.url), 'utf8');
   const hazards = 'restart crash freeze partition machineLoss twoMachines zoneLoss diskLoss powerCut powerCutAll';
   const requirements = hazards.split(' ').map((survive) => ({ survive }));
-  const file = fileOf({ requirements, option: { zones: { a: 'n1', b: 'n2', c: 'n3' } } });
+  const file = fileOf({ rabbitmq: '4.2.5', requirements, option: { zones: { a: 'n1', b: 'n2', c: 'n3' } } });
   const trials = [...file.requirements.map((each) => faultTrial(file, 'it', each)), priceTrial(file, 'it')];
   expect(trials.map(({ text }) => text).join('---\n')).toBe(released);
 });
@@ -331,11 +331,11 @@ describe('the configuration to apply', () => {
   test.each([
     [
       { nodes: 5, members: 5, policy: { 'delivery-limit': 7 } },
-      '4.2.5',
+      '4.3',
       { type: 'quorum', members: 5, deliveryLimit: 7 },
     ],
-    [{ nodes: 5, arguments: { 'x-max-length': 9 } }, '4.2.5', { type: 'quorum', members: 3, maxLength: 9 }],
-    [{ nodes: 5, type: 'stream', members: 3 }, '4.2.5', { type: 'stream', members: 3 }],
+    [{ nodes: 5, arguments: { 'x-max-length': 9 } }, '4.3', { type: 'quorum', members: 3, maxLength: 9 }],
+    [{ nodes: 5, type: 'stream', members: 3 }, '4.3', { type: 'stream', members: 3 }],
     [{ ...MIRRORED, nodes: 5 }, '3.13.7', { type: 'classic', members: 5 }],
   ])('of %j gives the queue that was measured', (option, rabbitmq, queue) => {
     const end = endOf({ ...option, config: { net_ticktime: 8 } });

@@ -6,7 +6,7 @@ import { up } from '../../../src/cli/live.js';
 import { packagePath } from '../../../src/package.js';
 import { plan } from '../../../src/plan/plan.js';
 import { featureFlagsVariable, officialRef, resolveVersion } from '../../../src/plan/versions.js';
-import { buildOf } from '../../../src/runtime/docker/images.js';
+import { buildOf } from '../../../src/runtime/docker/broker-build.js';
 import { loadScenario } from '../../../src/scenario/file.js';
 import { scratch } from '../scratch.js';
 
