@@ -26,7 +26,7 @@ export function instrument() {
   return withStandingCluster(async ({ cluster, nodes }) => {
     const bare = async () =>
       Number((await execa(process.execPath, [here('bare-publisher.js'), nodes[0].amqp, String(COUNT)])).stdout);
-    const own = async () => (await run(flatOut, '--cluster', cluster)).result.traffic[0].confirmedPerSecond;
+    const own = async () => (await run(flatOut, '--cluster', cluster, '--yes')).result.traffic[0].confirmedPerSecond;
     const [rates, stalls] = [[], []];
     await bare();
     for (let round = 0; round < PAIRS; round++) {

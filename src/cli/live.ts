@@ -69,10 +69,10 @@ export async function execute(
     out,
     keep,
   };
-  const mayAsk = !flags.yes && process.stdin.isTTY && process.stderr.isTTY;
-  const asking = mayAsk ? { confirm: (question: string) => confirm(question, signal) } : {};
+  const mayAsk = process.stdin.isTTY && process.stderr.isTTY;
+  const ask = mayAsk ? (question: string) => confirm(question, signal) : undefined;
   const { html, ...results } = await runAll(
-    { ...request, ...asking },
+    { ...request, confirm: flags.yes || ask },
     new Display(signal, flags),
     ({ result, kept }) => {
       if (!json) show(result);

@@ -2,18 +2,17 @@ import { Cluster } from '../cluster/cluster.js';
 import { emptyCluster } from '../cluster/empty.js';
 import type { NodeListeners } from '../cluster/node.js';
 import { measurePlacement } from '../cluster/placement.js';
-import { connectionNames, type Health } from '../cluster/probes.js';
+import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
-import { ANSWER_MS } from '../cluster/within.js';
 import { EnvironmentError, UsageError } from '../errors.js';
 import type { InjectorOptions } from '../faults/injector.js';
-import { counted } from '../formatting.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scenario } from '../scenario/schema.js';
 import { settleAll } from '../wait.js';
 import { incompatibilityOf } from './compatibility.js';
 import { DayRecord } from './day-record.js';
 import type { Known } from './environment.js';
+import { noteLeftovers, objectionToEmptying } from './leftovers.js';
 import { takeLease } from './locks.js';
 import { injectorFor } from './standing.js';
 
@@ -29,18 +28,25 @@ async function requireUnchanged({ id, plan, nodes }: Cluster): Promise<void> {
 }
 
 /** Asks the user a question, and resolves to whether they agree. */
-export type Confirm = (question: string) => Promise<boolean>;
+type Ask = (question: string) => Promise<boolean>;
+/** `true` is a yes that was given in advance. */
+export type Confirm = Ask | true;
 
-async function requireConsent(cluster: Cluster, confirm: Confirm, signal: AbortSignal): Promise<void> {
-  const { answers } = await cluster.askAll(connectionNames, signal, ANSWER_MS);
-  const count = [...answers.values()].flat().length;
-  const question = `${cluster.id} has ${counted(count, 'client connection')}. Undo its faults, and delete every vhost with its queues and messages?`;
-  if (count > 0 && !(await confirm(question))) throw new UsageError(`nothing was run, and ${cluster.id} is as it was`);
+/** Resolves to whether the user has said yes. It throws if that is needed, and they have not or cannot be asked. */
+async function requireConsent(cluster: Cluster, signal: AbortSignal, confirm?: Ask): Promise<boolean> {
+  const objection = await objectionToEmptying(cluster, signal);
+  if (objection === undefined) return false;
+  const harm = 'its faults, and delete every vhost with its queues and messages';
+  if (!confirm) throw new UsageError(`${objection}. Nothing of that was touched: give --yes to undo ${harm}`);
+  if (await confirm(`${objection}.\nUndo ${harm}?`)) return true;
+  throw new UsageError(`nothing was run, and ${cluster.id} is as it was`);
 }
 
 /** A cluster that `up` left, in this command's hands alone until `end`. Each run gets it repaired and emptied. */
 export class Lease {
   #listeners: NodeListeners | undefined;
+  /** The user has said that whatever the cluster holds may go. */
+  #hasConsent = false;
 
   private constructor(
     private readonly cluster: Cluster,
@@ -49,7 +55,7 @@ export class Lease {
     readonly signal: AbortSignal,
   ) {}
 
-  static async of(runtime: Runtime, id: string, signal: AbortSignal, confirm?: Confirm): Promise<Lease> {
+  static async of(runtime: Runtime, id: string, signal: AbortSignal, consent?: Confirm): Promise<Lease> {
     const listeners: NodeListeners = {
       line: (node, line) => lease.#listeners?.line(node, line),
       crash: (...exit) => lease.#listeners?.crash(...exit),
@@ -64,7 +70,7 @@ export class Lease {
     const unlock = await takeLease(id, signal, onCompromised);
     const lease: Lease = new Lease(cluster, unlock, hold.signal);
     try {
-      if (confirm) await requireConsent(cluster, confirm, signal);
+      lease.#hasConsent = consent === true || (await requireConsent(cluster, signal, consent));
       // The faults that this undoes are a game day's, so its record must hear of it.
       await lease.#reset(signal, new DayRecord(cluster).listeners());
       return lease;
@@ -100,7 +106,11 @@ export class Lease {
     signal.throwIfAborted();
     const { cluster } = this;
     Object.assign(known, { images: cluster.plan.images, cluster, isReused: true });
-    if (!this.#health) await this.#reset(signal);
+    if (!this.#health) {
+      await this.#reset(signal);
+      // Somebody may have begun to use the cluster during the run before this one.
+      if (!this.#hasConsent) await requireConsent(cluster, signal);
+    }
     known.health = this.#health as Health;
     this.#health = undefined;
     await emptyCluster(cluster, signal);
@@ -110,10 +120,13 @@ export class Lease {
   }
 
   /** After a run that did not come to its own ending, the faults are undone here. */
-  async giveBack(isRepaired: boolean): Promise<void> {
+  async giveBack(scenario: Scenario, isRepaired: boolean): Promise<void> {
+    const wasEmptied = this.#listeners !== undefined;
     this.#listeners = undefined;
-    if (isRepaired || this.signal.aborted) return;
-    await injectorFor(this.cluster, AbortSignal.timeout(60_000)).undoAll();
+    if (this.signal.aborted) return;
+    if (!isRepaired) await injectorFor(this.cluster, AbortSignal.timeout(60_000)).undoAll();
+    // If the cluster cannot be read, nothing is noted, and the next run asks.
+    if (wasEmptied) await noteLeftovers(this.cluster, scenario, this.signal).catch(() => undefined);
   }
 
   async end(): Promise<void> {

@@ -227,7 +227,9 @@ export class Run {
     this.#writer.close(end);
     this.progress.watch(undefined);
     if (this.#lease)
-      await attempt('the cluster could not be reset', () => this.#lease?.giveBack(end.how === 'finished'));
+      await attempt('the cluster could not be reset', () =>
+        this.#lease?.giveBack(this.planned.scenario, end.how === 'finished'),
+      );
     else if (keep) cluster?.leave();
     else if (cluster) {
       this.progress.phase('Removing the cluster');

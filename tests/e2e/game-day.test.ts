@@ -175,6 +175,15 @@ nightly('heal brings back a cluster whose nodes are all down, and watch shows th
   expect((await healing).faults).toMatchObject([{ fault: 'start', nodes: ['n1', 'n2', 'n3'] }]);
 });
 
+test('without a terminal, run --cluster leaves alone what no run has made', async () => {
+  const file = scenarioFile('queues: { q: {} }\nsteps: [{ publish: { to: q, count: 1 } }]');
+  expect(await onIt('run', file, '--out', scratch())).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringMatching(/1 vhost \("billing"\), 3 queues.*1 policy.*--yes/s),
+  });
+  expect((await json('status')).queues).toHaveLength(3);
+});
+
 test('on a terminal, run --cluster asks before it deletes what clients are using', async ({ skip }) => {
   const script = process.platform === 'linux' && findProgram('script');
   if (!script) skip('it needs "script" from util-linux');
@@ -182,7 +191,7 @@ test('on a terminal, run --cluster asks before it deletes what clients are using
   const file = scenarioFile('queues: { q: {} }\nsteps: [{ publish: { to: q, count: 1 } }]');
   const command = commandLine([process.execPath, BIN, 'run', file, '--cluster', up.cluster, '--out', scratch()]);
   const asked = await execa(script, ['-qec', command, '/dev/null'], { input: 'n\n', reject: false });
-  expect(asked).toMatchObject({ exitCode: 2, stdout: expect.stringMatching(/has 1 client connection.*\[y\/N\]/) });
+  expect(asked).toMatchObject({ exitCode: 2, stdout: expect.stringMatching(/has 1 client connection.*\[y\/N\]/s) });
   expect((await json('status')).queues).toHaveLength(3);
 });
 
@@ -196,7 +205,7 @@ test('the day is reported with no verdict, and its scenario passes', async () =>
 
   // The pauses are as long as this machine took, and a shorter day has the same steps.
   const brief = scenarioFile(readFileSync(report.scenario, 'utf8').replace(/sleep: \d+s/g, 'sleep: 500ms'));
-  const { child, said } = await until(/Step 1\//, 'run', brief, '--out', scratch());
+  const { child, said } = await until(/Step 1\//, 'run', brief, '--yes', '--out', scratch());
   expect(said).toContain(`Deleting every vhost of ${up.cluster}`);
   expect(await onIt('fault', 'kill', 'n1')).toMatchObject({
     exitCode: 3,

@@ -32,7 +32,7 @@ outcome: { extra: { queue: gone } }
 
 nightly('a standing cluster carries nothing over, and its runs can be sharded, merged and compared', async () => {
   await skipWithout('nftables');
-  const { cluster } = JSON.parse((await lab(['up', '--nodes', '1', '--json'])).stdout);
+  const { cluster, nodes } = JSON.parse((await lab(['up', '--nodes', '1', '--json'])).stdout);
   onTestFinished(() => lab(['down', cluster]));
   const onIt = (args, env) => lab([...args, '--cluster', cluster], env);
   const [clean, night] = [scenarioFile(CLEAN), scratch()];
@@ -73,6 +73,17 @@ nightly('a standing cluster carries nothing over, and its runs can be sharded, m
 
   const slower = join(scratch(), 'slower');
   await onIt(['run', clean, '--set', 'steps.5.sleep=12s', '--out', slower]);
+  // A message in a queue that a run made is not that run's.
+  const { origin, username, password } = new URL(nodes[0].management);
+  await fetch(`${origin}/api/exchanges/%2F/amq.default/publish`, {
+    method: 'POST',
+    headers: { authorization: `Basic ${btoa(`${username}:${password}`)}`, 'content-type': 'application/json' },
+    body: JSON.stringify({ properties: {}, routing_key: 'orders', payload: 'mine', payload_encoding: 'string' }),
+  });
+  const refusal = (words) => ({ exitCode: 2, stderr: expect.stringContaining(words) });
+  expect(await onIt(['run', clean, '--out', scratch()])).toMatchObject(refusal('has 1 queue that may hold messages'));
+  await onIt(['fault', 'pause', 'n1']);
+  expect(await onIt(['run', clean, '--out', scratch()])).toMatchObject(refusal('cannot tell'));
   expect((await lab(['compare', runs[0].dir, runs[1].dir], NO_DOCKER)).exitCode).toBe(0);
   expect(await lab(['compare', night, slower], NO_DOCKER)).toMatchObject({
     exitCode: 1,
