@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
-import { messageOf, UsageError } from '../errors.js';
+import { UsageError } from '../errors.js';
 import { configurationOf } from '../evidence/configuration.js';
 import { type Decision, wantedTrials, weighOptions } from '../evidence/decision.js';
 import { runTrials, savedEvidence, type TrialRunner } from '../evidence/gather.js';
@@ -14,8 +14,9 @@ import { columns, hanging } from '../report/layout.js';
 import { unmeasuredOf } from '../report/own-files.js';
 import { verdictLine } from '../report/terminal.js';
 import { hidden } from '../secrets/hide.js';
-import { requireWritable } from '../store/folder.js';
-import { replaceFile, statOf } from '../text-file.js';
+import { requireAccess, requireWritable } from '../store/folder.js';
+import { requireReplaceable, writeOutputs } from '../store/outputs.js';
+import { statOf } from '../text-file.js';
 import type { Consent } from './display.js';
 import { EXIT, interruptible } from './exit.js';
 import { complain, print, printJson, styleOf } from './output.js';
@@ -33,16 +34,13 @@ interface DecideFlags extends Consent {
 
 const VERDICTS = { decided: 'pass', 'none qualifies': 'fail', open: 'inconclusive' } as const;
 
-function requireReplaceable(adr: string, source: string): void {
-  try {
-    requireWritable(dirname(adr));
-  } catch (error) {
-    throw new UsageError(messageOf(error).replace(/--out$/, '--adr'));
-  }
+function requirePlaceFor(adr: string, source: string): void {
+  requireAccess(dirname(adr), '--adr');
   const [there, own] = [statOf(adr), statSync(source)];
   if (there?.isDirectory()) throw new UsageError(`${adr} is a folder: name a file with --adr`);
   if (there?.ino === own.ino && there.dev === own.dev)
     throw new UsageError(`${adr} holds the requirements, and would be replaced: name another file with --adr`);
+  requireReplaceable([adr], '--adr');
 }
 
 /** Runs one round of trials, and says on the terminal what could not run. */
@@ -103,7 +101,7 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
   // An option that cannot be run is bad input, and must be refused before anything starts.
   weighOptions(asWritten, []);
   requireWritable(out);
-  requireReplaceable(adr, source);
+  requirePlaceFor(adr, source);
   const saved = await savedEvidence(from, out, flags.image, flags.jobs, flags.kubernetes && 'kubernetes');
   const isVersionOpen = Object.values(asWritten.options).some(({ rabbitmq }) => !(rabbitmq ?? asWritten.rabbitmq));
   const needsDefault = flags.run && isVersionOpen && wantedTrials(weighOptions(asWritten, saved)).length > 0;
@@ -122,7 +120,10 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
       ...(flags.kubernetes?.words.making ?? []),
       ...(flags.like ? ['--like', ...flags.like] : []),
     ];
-    replaceFile(adr, renderAdr(file, decision, commandLine(['quorum-lab', 'decide', source, ...given])));
+    writeOutputs(
+      { [adr]: renderAdr(file, decision, commandLine(['quorum-lab', 'decide', source, ...given])) },
+      '--adr',
+    );
     const verdict = VERDICTS[decision.outcome];
     const conclusion = {
       pass: `Chosen: ${decision.chosen}`,

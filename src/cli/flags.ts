@@ -45,7 +45,7 @@ export const imageFlag = new Option(
   'use this broker image and no other; it may hold {version}',
 ).argParser(imageRef);
 export const jsonFlag = new Option('--json', 'print one JSON document, and nothing else, on stdout');
-export const yesFlag = new Option('-y, --yes', 'install what is missing without asking');
+export const yesFlag = new Option('-y, --yes', 'agree in advance to whatever the lab would ask');
 export const noInstallFlag = new Option(
   '--no-install',
   'install nothing: exit 3 if an engine, Compose or a tool is missing',

@@ -11,6 +11,7 @@ import { runProgram } from '../runtime/set-up.js';
 import { needsOf } from '../scenario/needs.js';
 import { type RunFolder, requireWritable, reserveFolders } from '../store/folder.js';
 import { settleAll } from '../wait.js';
+import { heldBackNote, inherited } from '../workload/inherited.js';
 import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
 import { type Confirm, Lease } from './lease.js';
@@ -25,7 +26,7 @@ export interface RunRequest extends Omit<Request, 'versions'> {
   readonly jobs?: number | undefined;
   /** One that `up` left, for the scenarios that it fits. */
   readonly cluster?: string | undefined;
-  /** Asked before that cluster is touched, if clients are connected to it. */
+  /** Needed if that cluster holds anything that no run left there. */
   readonly confirm?: Confirm | undefined;
 }
 
@@ -44,7 +45,10 @@ async function fitToRuntime(
   const failures = new Map<string, string | undefined>();
   for (const { succeeds: command } of planned.runs.map(({ scenario }) => scenario.when ?? {})) {
     if (!command || failures.has(commandLine(command))) continue;
-    const works = await runProgram(command, { ms: 60_000, signal: progress.signal }).then(
+    const note = heldBackNote(command[0] ?? '', {}, 'To give one on purpose, begin the command with "env NAME=VALUE".');
+    if (note) progress.note(note);
+    const options = { ms: 60_000, signal: progress.signal, env: inherited(), extendEnv: false };
+    const works = await runProgram(command, options).then(
       () => true,
       () => false,
     );

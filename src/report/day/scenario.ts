@@ -7,7 +7,7 @@ import { type Day, type DayEventOf, eventsOf, type SeenQueue } from '../../store
 import { queuesNamedBy } from '../../store/day-faults.js';
 import { queuesOfDay } from './story.js';
 
-export const SCENARIO_HEADER = '# "quorum-lab report" wrote this file, and will replace it. Edit a copy.\n';
+const SCENARIO_HEADER = '# "quorum-lab report" wrote this file, and will replace it. Edit a copy.\n';
 
 const MOST_QUEUES = 8;
 /** The time that the room spent talking is cut to this, in seconds. */

@@ -1,6 +1,7 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { decide } from '../../../src/cli/decide.js';
 import { report } from '../../../src/cli/evidence.js';
 import { trend } from '../../../src/cli/trend.js';
 import { packagePath } from '../../../src/package.js';
@@ -19,6 +20,7 @@ const RUNS = packagePath('tests', 'fixtures', 'format-2');
 const COMMANDS = {
   report: (out) => report([RUNS], { out }),
   trend: (out) => trend([RUNS], { out, history: join(out, 'history') }),
+  decide: (out) => decide(packagePath('docs', 'examples', 'orders.yaml'), { out, run: false }),
   run: async (out) => requireWritable(out),
 };
 
@@ -28,6 +30,7 @@ test.each([
   ['report', 'summary.md', '# What quorum-lab told us\n'],
   ['trend', 'trend.html', '<p>Sales</p>'],
   ['trend', 'trend.csv', 'date,sales\n'],
+  ['decide', 'decision.md', '# We chose Kafka\n'],
   ['run', 'summary.md', '# Ours\n'],
 ])("%s writes nothing into a folder with somebody else's %s", async (command, name, text) => {
   const out = scratch();
