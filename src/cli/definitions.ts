@@ -2,6 +2,7 @@ import { type Command, Option } from '@commander-js/extra-typings';
 import { MAX_AUDITED_NODES } from '../audit/read/parts.js';
 import { SEVERITIES } from '../audit/rules/catalogue.js';
 import { NEWEST_SERIES } from '../plan/versions.js';
+import type { ExitWith } from './exit.js';
 import * as flags from './flags.js';
 
 const AUDIT_HELP = `
@@ -43,7 +44,7 @@ export function estateCommand(program: Command, name: string, description: strin
     .addOption(new Option('--markdown', 'print the report as Markdown').conflicts('json'));
 }
 
-export function addAuditCommand(program: Command, exitWith: (work: number | Promise<number>) => Promise<void>): void {
+export function addAuditCommand(program: Command, exitWith: ExitWith): void {
   estateCommand(
     program,
     'audit',

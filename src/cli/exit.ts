@@ -7,6 +7,9 @@ export const EXIT = { pass: 0, fail: 1, usage: 2, inconclusive: 3 } as const sat
   number
 >;
 
+/** Takes a command's work, whose result becomes the exit code. */
+export type ExitWith = (work: number | Promise<number>) => Promise<void>;
+
 const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 
 /** Turns Ctrl-C and SIGTERM into an abort, so that the command cleans up before it exits. */
@@ -43,3 +46,15 @@ export async function interruptible(work: (signal: AbortSignal) => Promise<numbe
     for (const { signal, listener } of listeners) process.off(signal, listener);
   }
 }
+
+export function exitCodes(pass: string, fail: string, inconclusive: string): string {
+  return `\nExit codes:\n  0  ${pass}\n  1  ${fail}\n  2  bad input or usage\n  3  ${inconclusive}`;
+}
+
+export const EXIT_CODES = `
+Exit codes:
+  0         every check passed
+  1         a check failed
+  2         bad input or usage; nothing was started
+  3         inconclusive, the environment failed, or nothing could run
+  130, 143  interrupted, after cleaning up`;

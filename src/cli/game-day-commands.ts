@@ -1,5 +1,9 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import { FAULT_NAMES } from '../faults/table.js';
+import { NEWEST_SERIES } from '../plan/versions.js';
+import { MAX_NODES } from '../scenario/values.js';
+import type { ReportDay } from './evidence.js';
+import type { ExitWith } from './exit.js';
 import { faultOptions, usageOf } from './fault-words.js';
 import * as flags from './flags.js';
 
@@ -20,7 +24,28 @@ function gameDay(): Promise<typeof import('./game-day.js')> {
   return import('./game-day.js');
 }
 
-export function addGameDayCommands(program: Command, exitWith: (work: Promise<number>) => Promise<void>): void {
+export const reportDay: ReportDay = async (source, options) =>
+  (await import('./day-report.js')).reportDay(source, options);
+
+export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
+  program
+    .command('up')
+    .description('leave a cluster running to try things by hand, and print its URLs')
+    .option('--nodes <n>', `from 1 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(1, MAX_NODES))
+    .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
+    .option('--plugins <names>', 'more plugins to enable, with commas', flags.plugins)
+    .option('--balancer', 'put HAProxy in front of the nodes')
+    .option(
+      '--rabbitmq <version>',
+      `the broker's version (default: ${NEWEST_SERIES}, or the newest that can be had)`,
+      flags.version,
+    )
+    .addOption(flags.imageFlag)
+    .addOption(flags.jsonFlag)
+    .addOption(flags.yesFlag)
+    .addOption(flags.noInstallFlag)
+    .action(async (options) => exitWith((await import('./up-down.js')).up(options)));
+
   const fault = program
     .command('fault')
     .description('break the cluster of "up" with any fault of the scenario language')
@@ -57,4 +82,11 @@ export function addGameDayCommands(program: Command, exitWith: (work: Promise<nu
     .addOption(clusterFlag)
     .addOption(flags.jsonFlag)
     .action(async (options) => exitWith((await gameDay()).watch(options)));
+
+  program
+    .command('down')
+    .description('remove what "up", --keep and dead labs left, and stop the private engine; running labs are spared')
+    .argument('[cluster...]', 'only these, by the names that "up" printed')
+    .option('--keep-engine', 'leave the private engine running')
+    .action(async (only, options) => exitWith((await import('./up-down.js')).down(only, options)));
 }

@@ -1,19 +1,15 @@
 // The commands that talk to a runtime.
+
 import { randomInt } from 'node:crypto';
-import { grouped } from '../audit/model/routing.js';
 import { sweptSettingWarnings } from '../audit/scenario-settings.js';
 import type { Result, Results } from '../check/result.js';
-import type { NodeUrls } from '../endpoint.js';
-import { figure, listed, printable } from '../formatting.js';
-import { requireRunnable, TESTED_VERSIONS } from '../plan/versions.js';
-import { columns, hanging } from '../report/layout.js';
+import { printable } from '../formatting.js';
+import { TESTED_VERSIONS } from '../plan/versions.js';
+import { hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
-import { closeDay, hasDay } from '../run/day.js';
-import { isLeased } from '../run/locks.js';
 import { runAll } from '../run/run-all.js';
-import { up as leaveStanding, type Standing, type UpRequest } from '../run/up.js';
-import { down as clear, diagnose } from '../runtime/open.js';
+import { diagnose } from '../runtime/open.js';
 import type { Observation } from '../runtime/runtime.js';
 import { type Selected, select } from '../scenario/catalogue.js';
 import type { Settings } from '../scenario/sweep.js';
@@ -21,15 +17,9 @@ import { defaultOut } from '../store/folder.js';
 import { confirm } from './confirm.js';
 import { type Consent, Display, type DisplayFlags } from './display.js';
 import { EXIT, interruptible } from './exit.js';
-import { addToJobSummary, complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
+import { addToJobSummary, complain, conclude, print, printJson, styleOf } from './output.js';
 import { commandFor } from './runtime-flags.js';
-
-function urlTable(nodes: readonly NodeUrls[]): string {
-  return columns(
-    nodes.map((node) => Object.values(node)),
-    3,
-  );
-}
+import { urlTable } from './url-table.js';
 
 export interface RunFlags extends DisplayFlags {
   readonly out?: string;
@@ -95,68 +85,6 @@ export function run(words: readonly string[], flags: RunFlags): Promise<number> 
     const results = await execute(selected, flags, signal);
     addToJobSummary(() => renderSummary(results));
     return conclude(results, flags.json);
-  });
-}
-
-function leftOut({ dropped, unavailable, namespace }: Standing): string[] {
-  const drops = [...grouped(dropped, ({ why }) => why)].map(
-    ([why, alike]) => `Left out ${alike.map(({ what, count }) => `${what} (${figure(count)})`).join(', ')}: ${why}.`,
-  );
-  const faults = [...grouped(unavailable, ({ reason }) => reason)].map(
-    ([reason, alike]) =>
-      `This ${namespace ? 'Kubernetes' : 'engine'} does not allow ${listed(
-        alike.map(({ fault }) => fault),
-        'or',
-      )}: ${reason}.`,
-  );
-  return [...drops, ...faults];
-}
-
-export function up(flags: Consent & UpRequest & { json?: true }): Promise<number> {
-  requireRunnable([flags.rabbitmq]);
-  return interruptible(async (signal) => {
-    const standing = await leaveStanding(flags, new Display(signal, flags));
-    const { id, rabbitmq, dockerHost, namespace, nodes, balancer, record, dropped, unavailable } = standing;
-    if (flags.json)
-      printJson({ cluster: id, rabbitmq, dockerHost, namespace, nodes, balancer, record, dropped, unavailable });
-    else {
-      print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
-      if (balancer) print(`Through the balancer: ${balancer.amqp}\n`);
-      for (const line of leftOut(standing)) print(`${hanging('', line, styleOf(process.stdout).width)}\n`);
-      const hints = {
-        'Break it:': `fault kill n1 --for 30s --cluster ${id}`,
-        'Watch it:': `watch --cluster ${id}`,
-        'Run on it:': `run --cluster ${id}`,
-        'Report on it:': `report ${id}`,
-        'Remove it:': `down ${id}`,
-      };
-      print(
-        columns(
-          Object.entries(hints).map(([what, words]) => [what, commandFor(words, flags)]),
-          2,
-        ),
-      );
-    }
-    return EXIT.pass;
-  });
-}
-
-export function down(
-  only: readonly string[],
-  { keepEngine, kubernetes }: Partial<Consent> & { keepEngine?: true },
-): Promise<number> {
-  return interruptible(async (signal) => {
-    const display = new Display(signal, { install: false, kubernetes });
-    const { removed, spared, privateEngine } = await clear(
-      { only, keepEngine: keepEngine ?? false, isInUse: isLeased, beforeRemoval: (id) => closeDay(id, display) },
-      display,
-    );
-    print(removed.length > 0 ? `Removed ${removed.join(', ')}.` : 'There was no cluster to remove.');
-    for (const id of removed.filter(hasDay)) print(`Report on its day: ${PROGRAM} report ${id}`);
-    if (spared.length > 0) print(`Left ${spared.join(', ')}, which a lab is using or may be.`);
-    if (privateEngine === 'stopped') print('Stopped the private engine.');
-    if (privateEngine === 'in use') print('Left the private engine running: another lab is using it.');
-    return EXIT.pass;
   });
 }
 

@@ -1,5 +1,6 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import { estateCommand } from './definitions.js';
+import type { ExitWith } from './exit.js';
 import * as flags from './flags.js';
 
 const REHEARSE_HELP = `
@@ -16,10 +17,7 @@ Exit codes:
   3         inconclusive, the environment failed, or there is nothing to rehearse
   130, 143  interrupted, after cleaning up`;
 
-export function addRehearseCommand(
-  program: Command,
-  exitWith: (work: number | Promise<number>) => Promise<void>,
-): void {
+export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
   const command = estateCommand(
     program,
     'rehearse',

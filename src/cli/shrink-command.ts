@@ -1,4 +1,5 @@
 import type { Command } from '@commander-js/extra-typings';
+import type { ExitWith } from './exit.js';
 import * as flags from './flags.js';
 
 const HELP = `
@@ -8,7 +9,7 @@ Exit codes:
   3         the failure did not come again, or the environment failed
   130, 143  interrupted; the smallest so far is in the file`;
 
-export function addShrinkCommand(program: Command, exitWith: (work: Promise<number>) => Promise<void>): void {
+export function addShrinkCommand(program: Command, exitWith: ExitWith): void {
   program
     .command('shrink')
     .description('cut a failed run down to the smallest scenario that fails the same check')

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from '@commander-js/extra-typings';
-import { exitCodes } from './evidence-commands.js';
+import type { ExitWith } from './exit.js';
+import { exitCodes } from './exit.js';
 import * as flags from './flags.js';
 
 const EXAMPLES = `
@@ -14,7 +15,7 @@ function day(text: string): Date {
   throw new InvalidArgumentError('Give a day such as 2026-03-14.');
 }
 
-export function addTrendCommand(program: Command, exitWith: (work: number | Promise<number>) => Promise<void>): void {
+export function addTrendCommand(program: Command, exitWith: ExitWith): void {
   program
     .command('trend')
     .description('draw many nights of saved runs, and find a step or a slow drift, without Docker')

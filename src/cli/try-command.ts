@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from '@commander-js/extra-typings'
 import { TRY_FAULTS } from '../plan/try/faults.js';
 import { NEWEST_SERIES } from '../plan/versions.js';
 import { MAX_NODES } from '../scenario/values.js';
+import type { ExitWith } from './exit.js';
 import * as flags from './flags.js';
 
 const TRY_HELP = `
@@ -25,7 +26,7 @@ function variable(text: string, earlier: Record<string, string | null> | undefin
   return { ...earlier, [name]: value };
 }
 
-export function addTryCommand(program: Command, exitWith: (work: number | Promise<number>) => Promise<void>): void {
+export function addTryCommand(program: Command, exitWith: ExitWith): void {
   program
     .command('try')
     .description('put your own service through a failover, with no change to its code')

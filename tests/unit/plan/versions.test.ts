@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { versions } from '../../../src/cli/flags.js';
-import { up } from '../../../src/cli/live.js';
+import { up } from '../../../src/cli/up-down.js';
 import { packagePath } from '../../../src/package.js';
 import { plan } from '../../../src/plan/plan.js';
 import { featureFlagsVariable, officialRef, resolveVersion } from '../../../src/plan/versions.js';

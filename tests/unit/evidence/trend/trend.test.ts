@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { compare } from '../../../../src/cli/evidence.js';
+import { compare } from '../../../../src/cli/compare.js';
 import { trend as command } from '../../../../src/cli/trend.js';
 import { packagePath } from '../../../../src/package.js';
 import { scratch } from '../../scratch.js';

@@ -1,0 +1,13 @@
+import { compareNights } from '../evidence/trend/trend.js';
+import { comparisonMarkdown, comparisonOf, renderComparison } from '../report/comparison.js';
+import { readAsOneNight } from '../store/nights.js';
+import { EXIT } from './exit.js';
+import { addToJobSummary, print, printJson, styleOf } from './output.js';
+
+export async function compare(baseline: string, current: string, { json }: { json?: true }): Promise<number> {
+  const comparison = comparisonOf(compareNights(await readAsOneNight(baseline), await readAsOneNight(current)));
+  addToJobSummary(() => comparisonMarkdown(comparison));
+  if (json) printJson(comparison);
+  else print(renderComparison(comparison, styleOf(process.stdout)));
+  return EXIT[comparison.verdict];
+}

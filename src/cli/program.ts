@@ -1,0 +1,53 @@
+import { Command, CommanderError } from '@commander-js/extra-typings';
+import { causeOf, EnvironmentError, messageOf, UsageError } from '../errors.js';
+import { packageVersion } from '../package.js';
+import { hidden } from '../secrets/hide.js';
+import { EXIT, EXIT_CODES, type ExitWith } from './exit.js';
+import { complain, write } from './output.js';
+import { addRuntimeFlags } from './runtime-flags.js';
+
+export type AddCommands = (program: Command, exitWith: ExitWith) => void;
+
+/** Says why the command ended, and returns its exit code. Only a bug in the lab gets a stack trace. */
+function explain(error: unknown, argv: readonly string[]): number {
+  if (error instanceof UsageError) {
+    complain(hidden(error.message));
+    return EXIT.usage;
+  }
+  if (error instanceof Error && 'syscall' in error && 'path' in error) {
+    complain(`${error.path}: ${causeOf(error)}`);
+    return argv.includes(String(error.path)) ? EXIT.usage : EXIT.inconclusive;
+  }
+  const isBug = error instanceof Error && !(error instanceof EnvironmentError);
+  complain(hidden(`quorum-lab: ${isBug ? error.stack : messageOf(error)}`));
+  return EXIT.inconclusive;
+}
+
+/** Runs the command that `argv` names, and returns its exit code. */
+export async function runProgram(commands: readonly AddCommands[], argv: readonly string[]): Promise<number> {
+  let code: number = EXIT.pass;
+  const exitWith: ExitWith = async (work) => {
+    code = await work;
+  };
+  const program = new Command('quorum-lab')
+    .description('Breaks a real RabbitMQ cluster on purpose, and judges what its clients saw.')
+    .version(packageVersion())
+    .showHelpAfterError('(add --help for the usage)')
+    .addHelpText('after', EXIT_CODES)
+    .configureOutput({
+      writeOut: (text) => write(process.stdout, text),
+      writeErr: (text) => write(process.stderr, hidden(text)),
+    })
+    .exitOverride();
+
+  for (const add of commands) add(program, exitWith);
+  addRuntimeFlags(program);
+
+  try {
+    await program.parseAsync(argv);
+    return code;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.usage;
+    return explain(error, argv);
+  }
+}
