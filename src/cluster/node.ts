@@ -76,7 +76,8 @@ export class Node {
   async watch(from: 'its start' | 'now' = 'its start'): Promise<void> {
     this.#isExitExpected = false;
     this.crash = undefined;
-    const since = from === 'now' ? 'now' : ((await this.machine.inspect()).startedAt ?? 0);
+    const { startedAt } = await this.machine.inspect();
+    const since = from === 'now' ? 'now' : (startedAt ?? 0);
     this.mayListen = from === 'now';
     const tail: string[] = [];
     const log = await this.machine.readLog({ since, follow: true }, (coloured) => {
@@ -91,6 +92,11 @@ export class Node {
       if (this.#isExitExpected || this.#log !== log) return;
       const found = await this.machine.inspect().catch(() => undefined);
       if (this.#isExitExpected || this.#log !== log) return;
+      const runsOn = found && ['running', 'paused'].includes(found.state) && found.startedAt === startedAt;
+      if (runsOn && !found.isPodEnding) {
+        const why = `${this.machine.provider} no longer gives the log of ${this.name}, which still runs`;
+        return this.listeners.blind(new EnvironmentError(why));
+      }
       this.state = 'down';
       this.isReady = false;
       if (this.#mayLosePod && found?.isPodEnding) return;

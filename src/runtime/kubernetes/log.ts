@@ -1,7 +1,7 @@
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
-import { finished, PassThrough, type Readable } from 'node:stream';
+import { addAbortSignal, finished, PassThrough, type Readable } from 'node:stream';
 import { Log } from '@kubernetes/client-node';
+import { EnvironmentError } from '../../errors.js';
+import { type Entry, entryIn, NANOSECONDS_PER_MS, readEntries } from '../log.js';
 import type { LogStream } from '../runtime.js';
 import { call } from './api.js';
 import type { Container } from './exec.js';
@@ -18,54 +18,52 @@ export interface LogRequest {
   livesOn(): Promise<boolean>;
 }
 
-/** Kubernetes keeps nanoseconds, which tell the lines that have been read from the rest. */
-function instantOf(stamp: string): bigint {
-  const [, seconds = '', fraction = '', zone = ''] = /^(.*?)(?:\.(\d+))?(Z|[+-][\d:]+)$/.exec(stamp) ?? [];
-  return BigInt(Date.parse(seconds + zone) || 0) * 1_000_000n + BigInt(fraction.padEnd(9, '0'));
+async function entriesOf(
+  { config, namespace, pod, name }: Container,
+  since: bigint,
+  follow: boolean,
+  signal: AbortSignal,
+): Promise<AsyncIterable<Entry>> {
+  let isBroken = false;
+  const output = new PassThrough({ encoding: 'utf8' }).on('error', () => {});
+  output.on('pipe', (source: Readable) =>
+    finished(source, (error) => {
+      isBroken = Boolean(error);
+      output.end();
+    }),
+  );
+  const sinceTime = new Date(Math.max(1000, Number(since / NANOSECONDS_PER_MS))).toISOString();
+  const options = { follow, timestamps: true, sinceTime };
+  const request = await call(`read the log of ${pod}`, new Log(config).log(namespace, pod, name, output, options));
+  addAbortSignal(signal, output).on('close', () => request.abort());
+  return (async function* (): AsyncGenerator<Entry> {
+    // A line without its end was cut short, and the next stream has all of it.
+    let unfinished = '';
+    for await (const chunk of output) {
+      const lines = `${unfinished}${chunk}`.split(/\r?\n/);
+      unfinished = lines.pop() ?? '';
+      yield* lines.flatMap((line) => entryIn(line) ?? []);
+    }
+    if (isBroken) throw new EnvironmentError(`Kubernetes broke off the log of ${pod}`);
+  })();
 }
 
 /** The broker's output. `exitCode` resolves with the log, and is undefined if the whole container ended first. */
 export async function readLog(
-  { config, namespace, pod, name }: Container,
+  container: Container,
   { since, life, livesOn }: LogRequest,
   onLine: (line: string) => void,
 ): Promise<LogStream & { readonly exitCode: Promise<number | undefined> }> {
-  let last = BigInt(Math.floor(since)) * 1_000_000n - 1n;
   let exitCode: number | undefined;
-  const over = new AbortController();
-
-  const open = async (): Promise<{ closed: Promise<unknown> }> => {
-    const seen = last;
-    const output = new PassThrough().on('pipe', (source: Readable) => finished(source, () => output.end()));
-    const lines = createInterface({ input: output }).on('line', (stamped) => {
-      const [stamp = ''] = stamped.split(' ', 1);
-      const [instant, line] = [instantOf(stamp), stamped.slice(stamp.length + 1)];
-      if (instant <= seen || over.signal.aborted) return;
-      if (instant > last) last = instant;
-      const [, started, code] = EXITED.exec(line) ?? [];
-      if (started === undefined) onLine(line);
-      else if (Number(started) === life) {
-        exitCode = Number(code);
-        over.abort();
-      }
-    });
-    const closed = once(lines, 'close');
-    const sinceTime = new Date(Math.max(1000, Number(seen / 1_000_000n))).toISOString();
-    const options = { follow: life !== undefined, timestamps: true, sinceTime };
-    const request = await call(`read the log of ${pod}`, new Log(config).log(namespace, pod, name, output, options));
-    const end = (): void => {
-      request.abort();
-      lines.close();
-    };
-    if (over.signal.aborted) end();
-    over.signal.addEventListener('abort', end);
-    return { closed: closed.finally(() => over.signal.removeEventListener('abort', end)) };
-  };
-
-  const follow = async ({ closed }: { closed: Promise<unknown> }): Promise<void> => {
-    await closed;
-    if (life !== undefined && !over.signal.aborted && (await livesOn())) await follow(await open());
-  };
-  const ended = follow(await open()).catch(() => undefined);
-  return { ended, exitCode: ended.then(() => exitCode), stop: () => over.abort() };
+  const log = await readEntries(
+    { open: (...given) => entriesOf(container, ...given), livesOn: life === undefined ? undefined : livesOn },
+    BigInt(Math.floor(since)) * NANOSECONDS_PER_MS,
+    ({ text }) => {
+      const [, started, code] = EXITED.exec(text) ?? [];
+      if (started === undefined) onLine(text);
+      else if (Number(started) === life) exitCode = Number(code);
+      return exitCode === undefined ? undefined : 'last';
+    },
+  );
+  return { ...log, exitCode: log.ended.then(() => exitCode) };
 }
