@@ -8,7 +8,7 @@ services:
       quorum-lab.cluster: ${QUORUM_LAB_CLUSTER:?}
       quorum-lab.owner: ${QUORUM_LAB_OWNER:?}
       quorum-lab.kept: ${QUORUM_LAB_KEPT:?}
-    ports: ["127.0.0.1::5672"]
+    ports: ["127.0.0.1:${QUORUM_LAB_BALANCER_5672:-}:5672"]
     environment:
       QUORUM_LAB_BALANCER:
     entrypoint:

@@ -18,7 +18,6 @@ x-host: &host
   init: true
   cap_add: [NET_ADMIN]
   labels: *labels
-  ports: ["127.0.0.1::5672", "127.0.0.1::15672"]
 
 x-broker: &broker
   image: ${QUORUM_LAB_BROKER_IMAGE:-rabbitmq:4.2.5-management}
@@ -68,13 +67,46 @@ x-broker: &broker
       exec docker-entrypoint.sh rabbitmq-server
 
 services:
-  host1: { <<: *host, hostname: n1, networks: { default: { aliases: [n1] } } }
-  host2: { <<: *host, hostname: n2, networks: { default: { aliases: [n2] } } }
-  host3: { <<: *host, hostname: n3, networks: { default: { aliases: [n3] } } }
-  host4: { <<: *host, hostname: n4, networks: { default: { aliases: [n4] } }, profiles: [large] }
-  host5: { <<: *host, hostname: n5, networks: { default: { aliases: [n5] } }, profiles: [large] }
-  host6: { <<: *host, hostname: n6, networks: { default: { aliases: [n6] } }, profiles: [large] }
-  host7: { <<: *host, hostname: n7, networks: { default: { aliases: [n7] } }, profiles: [large] }
+  # The lab names each port. By hand, the engine chooses them.
+  host1:
+    <<: *host
+    hostname: n1
+    networks: { default: { aliases: [n1] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST1_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST1_15672:-}:15672"]
+  host2:
+    <<: *host
+    hostname: n2
+    networks: { default: { aliases: [n2] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST2_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST2_15672:-}:15672"]
+  host3:
+    <<: *host
+    hostname: n3
+    networks: { default: { aliases: [n3] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST3_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST3_15672:-}:15672"]
+  host4:
+    <<: *host
+    hostname: n4
+    networks: { default: { aliases: [n4] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST4_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST4_15672:-}:15672"]
+    profiles: [large]
+  host5:
+    <<: *host
+    hostname: n5
+    networks: { default: { aliases: [n5] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST5_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST5_15672:-}:15672"]
+    profiles: [large]
+  host6:
+    <<: *host
+    hostname: n6
+    networks: { default: { aliases: [n6] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST6_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST6_15672:-}:15672"]
+    profiles: [large]
+  host7:
+    <<: *host
+    hostname: n7
+    networks: { default: { aliases: [n7] } }
+    ports: ["127.0.0.1:${QUORUM_LAB_HOST7_5672:-}:5672", "127.0.0.1:${QUORUM_LAB_HOST7_15672:-}:15672"]
+    profiles: [large]
   n1: { <<: *broker, network_mode: "service:host1", volumes: ["data1:/var/lib/rabbitmq"] }
   n2: { <<: *broker, network_mode: "service:host2", volumes: ["data2:/var/lib/rabbitmq"] }
   n3: { <<: *broker, network_mode: "service:host3", volumes: ["data3:/var/lib/rabbitmq"] }

@@ -1,10 +1,9 @@
 # Added to compose.yaml for a cluster with the plugin for MQTT or for streams.
 services:
-  host1: &host
-    ports: ["127.0.0.1::1883", "127.0.0.1::5552"]
-  host2: *host
-  host3: *host
-  host4: *host
-  host5: *host
-  host6: *host
-  host7: *host
+  host1: { ports: ["127.0.0.1:${QUORUM_LAB_HOST1_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST1_5552:-}:5552"] }
+  host2: { ports: ["127.0.0.1:${QUORUM_LAB_HOST2_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST2_5552:-}:5552"] }
+  host3: { ports: ["127.0.0.1:${QUORUM_LAB_HOST3_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST3_5552:-}:5552"] }
+  host4: { ports: ["127.0.0.1:${QUORUM_LAB_HOST4_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST4_5552:-}:5552"] }
+  host5: { ports: ["127.0.0.1:${QUORUM_LAB_HOST5_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST5_5552:-}:5552"] }
+  host6: { ports: ["127.0.0.1:${QUORUM_LAB_HOST6_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST6_5552:-}:5552"] }
+  host7: { ports: ["127.0.0.1:${QUORUM_LAB_HOST7_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST7_5552:-}:5552"] }

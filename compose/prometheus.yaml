@@ -8,5 +8,5 @@ services:
       quorum-lab.cluster: ${QUORUM_LAB_CLUSTER:?}
       quorum-lab.owner: ${QUORUM_LAB_OWNER:?}
       quorum-lab.kept: ${QUORUM_LAB_KEPT:?}
-    ports: ["127.0.0.1::9090"]
+    ports: ["127.0.0.1:${QUORUM_LAB_PROMETHEUS_9090:-}:9090"]
     entrypoint: [sleep, infinity]

@@ -1,6 +1,7 @@
 import type Docker from 'dockerode';
 import { BASIC_LISTENERS, LISTENERS, PORTS } from '../../endpoint.js';
-import { EnvironmentError } from '../../errors.js';
+import { EnvironmentError, messageOf } from '../../errors.js';
+import { settleAll } from '../../wait.js';
 import { ownerToken } from '../owner.js';
 import {
   advertising,
@@ -18,6 +19,7 @@ import { dockerCall, type Engine } from './engine.js';
 import { runScript } from './exec.js';
 import { removeCluster } from './leftovers.js';
 import { DockerMachine, hostOf, OWN_VARIABLE, type Pattern } from './machine.js';
+import { type Published, publishedPorts, startPublishing } from './ports.js';
 import { relay } from './relay.js';
 
 const SIDECAR_NAMES = Object.keys(SIDECARS) as SidecarName[];
@@ -86,9 +88,22 @@ export class ComposeDeployment implements Deployment {
         );
       }
     }
-    // A broker that advertises its port can start only once the engine has chosen that.
-    await start(...nodes.map(hostOf), ...(hasPluginPorts ? [] : nodes));
-    if (sidecars.length > 0) await start(...sidecars);
+    const publish = (services: readonly string[], portsOf: (service: string) => number[]): Promise<void> =>
+      startPublishing(
+        services.map((service) => ({
+          service,
+          container: this.engine.docker.getContainer(`${this.id}-${service}-1`),
+          ports: portsOf(service),
+        })),
+        (ports) => {
+          Object.assign(variables, ports);
+          return start(...services);
+        },
+      );
+    await publish(nodes.map(hostOf), () => (hasPluginPorts ? LISTENERS : BASIC_LISTENERS).map((each) => PORTS[each]));
+    // A broker that advertises its port can start only once the way to that is known.
+    if (!hasPluginPorts) await start(...nodes);
+    if (sidecars.length > 0) await publish(sidecars, (name) => [SIDECARS[name as SidecarName]]);
     await this.#findMachines('removal');
     if (!hasPluginPorts) return;
     Object.assign(variables, advertising(this.machines));
@@ -136,19 +151,23 @@ export class ComposeDeployment implements Deployment {
       .filter((each) => serviceOf(each).startsWith('host'))
       .sort((a, b) => serviceOf(a).localeCompare(serviceOf(b)));
     this.#hostImage ||= hosts[0]?.Image ?? '';
-    const protocols = hosts[0]?.Ports.some(({ PrivatePort, PublicPort }) => PrivatePort === PORTS.stream && PublicPort)
-      ? LISTENERS
-      : BASIC_LISTENERS;
-    const publicPort = (container: Docker.ContainerInfo, inner: number): number => {
-      const port = container.Ports.find(({ PrivatePort }) => PrivatePort === inner)?.PublicPort;
-      if (port) return port;
-      throw new EnvironmentError(`the engine did not publish port ${inner} of ${serviceOf(container)}`);
-    };
-    const published = hosts.flatMap((host) => protocols.map((protocol) => publicPort(host, PORTS[protocol])));
     const sidecars = SIDECAR_NAMES.flatMap((name) =>
       containers.filter((each) => serviceOf(each) === name).map((container) => ({ name, container })),
     );
-    published.unshift(...sidecars.map(({ name, container }) => publicPort(container, SIDECARS[name])));
+    const portsOf = (container: Docker.ContainerInfo): Promise<Published> =>
+      publishedPorts(docker.getContainer(container.Id), serviceOf(container)).catch((error: unknown) => {
+        if (until === 'removal') throw error;
+        throw new EnvironmentError(
+          `${this.id} cannot be reached: ${messageOf(error)}. Remove it with "down ${this.id}", and start another with "up"`,
+        );
+      });
+    const ofSidecars = await settleAll(sidecars.map(({ container }) => portsOf(container)));
+    const ofHosts = await settleAll(hosts.map(portsOf));
+    const protocols = LISTENERS.filter((protocol) => ofHosts.every((ports) => ports.has(PORTS[protocol])));
+    const published = [
+      ...sidecars.map(({ name }, index) => ofSidecars[index]?.get(SIDECARS[name]) ?? 0),
+      ...ofHosts.flatMap((ports) => protocols.map((protocol) => ports.get(PORTS[protocol]) ?? 0)),
+    ];
     const outer = isPrivate ? await relay(published, `${this.id}_default`, until) : published;
     for (const { name, container } of sidecars) {
       const run: Sidecar['run'] = (...args) => runScript(docker.getContainer(container.Id), ...args);
