@@ -22,12 +22,12 @@ export interface Standing {
 }
 
 /** The clusters that these things belong to. One that was started by hand has no owner, and is not listed. */
-export function standingAmong(things: readonly Marks[]): Standing[] {
+export function standingAmong(things: readonly Marks[], isFromOwnVm = false): Standing[] {
   const owned = things.filter((marks) => marks[OWNER]);
   return [...new Map(owned.map((marks) => [marks[CLUSTER] ?? '', marks]))].map(([id, marks]) => ({
     id,
     isKept: marks[KEPT] === 'true',
-    owner: livenessOf(marks[OWNER] ?? ''),
+    owner: livenessOf(marks[OWNER] ?? '', isFromOwnVm),
   }));
 }
 

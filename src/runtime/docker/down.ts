@@ -24,7 +24,7 @@ export async function down(request: Clearing, progress: SetUp): Promise<Cleared>
   const ownAnswers = ownRuns && !search.isPinned && (await silenceOf(privateEndpoint())) === undefined;
   const engines = [search.found ?? [], ownAnswers ? privateEndpoint() : []]
     .flat()
-    .map((each) => ({ docker: clientFor(each) }));
+    .map((each) => ({ docker: clientFor(each), endpoint: each }));
   const standing = (
     await Promise.all(
       engines.map(async (engine) => (await standingClusters(engine)).map((each) => ({ engine, ...each }))),

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import Docker from 'dockerode';
@@ -54,6 +54,20 @@ export async function silenceOf(endpoint: Endpoint): Promise<string | undefined>
   }
 }
 
+/** Where Docker Desktop, Colima, OrbStack and Rancher Desktop put the sockets of their VMs. */
+function vmSockets(): string[] {
+  return ['.docker/run', '.docker/desktop', '.colima/default', '.orbstack/run', '.rd'].map((folder) =>
+    join(homedir(), folder, 'docker.sock'),
+  );
+}
+
+/** Any other socket, or a port, may be a tunnel to another machine. */
+export function isOwnVm({ host }: Endpoint): boolean {
+  if (host.startsWith('npipe:////./')) return true;
+  const path = host.replace(/^unix:\/\//, '');
+  return existsSync(path) && vmSockets().some((each) => existsSync(each) && realpathSync(each) === realpathSync(path));
+}
+
 async function candidates(): Promise<Endpoint[]> {
   const inspect = ['docker', 'context', 'inspect', '--format', '{{.Endpoints.docker.Host}}'];
   const context = findProgram('docker') ? await runProgram(inspect, { ms: 10_000 }).catch(() => '') : '';
@@ -61,9 +75,7 @@ async function candidates(): Promise<Endpoint[]> {
   const sockets = [
     '/var/run/docker.sock',
     ...(runtime ? [join(runtime, 'docker.sock')] : []),
-    ...['.docker/run', '.docker/desktop', '.colima/default', '.orbstack/run', '.rd'].map((folder) =>
-      join(homedir(), folder, 'docker.sock'),
-    ),
+    ...vmSockets(),
     // Only so that someone who has nothing else is told why it will not do.
     ...(runtime ? [join(runtime, 'podman', 'podman.sock')] : []),
   ];

@@ -1,6 +1,7 @@
 import { waitFor } from '../../wait.js';
 import { CLUSTER, type Marks, type Standing, standingAmong } from '../standing.js';
 import { thawAll } from './disk.js';
+import { isOwnVm } from './endpoint.js';
 import { DockerError, dockerCall, type Engine, unlessMissing } from './engine.js';
 
 interface Resource {
@@ -52,8 +53,11 @@ export async function removeCluster(engine: Pick<Engine, 'docker'>, id: string):
   if (fatal) throw fatal;
 }
 
-export async function standingClusters(engine: Pick<Engine, 'docker'>): Promise<Standing[]> {
-  return standingAmong((await labelled(engine, CLUSTER)).flat().map(({ labels }) => labels));
+export async function standingClusters(engine: Pick<Engine, 'docker' | 'endpoint'>): Promise<Standing[]> {
+  return standingAmong(
+    (await labelled(engine, CLUSTER)).flat().map(({ labels }) => labels),
+    isOwnVm(engine.endpoint),
+  );
 }
 
 /** Removes what labs that died left behind. Returns the clusters' ids. */
