@@ -16,10 +16,36 @@ export interface StoredImage {
   readonly rabbitmq: string | undefined;
 }
 
-export async function findImage({ docker }: Pick<Engine, 'docker'>, ref: string): Promise<StoredImage | undefined> {
-  const image = await dockerCall(`inspect ${ref}`, docker.getImage(ref).inspect()).catch(unlessMissing);
-  const setting = image?.Config?.Env?.find((each) => each.startsWith('RABBITMQ_VERSION='));
-  return image && { id: image.Id, rabbitmq: setting?.split('=')[1] };
+/** Images are meant to have Go's names, as the engine does. */
+const ARCHITECTURES: Readonly<Record<string, string>> = { x86_64: 'amd64', aarch64: 'arm64' };
+
+async function inspectImage(
+  { docker }: Pick<Engine, 'docker'>,
+  ref: string,
+): Promise<{ image?: StoredImage; mismatch?: string }> {
+  const found = await dockerCall(`inspect ${ref}`, docker.getImage(ref).inspect()).catch(unlessMissing);
+  if (!found) return {};
+  const built = ARCHITECTURES[found.Architecture] ?? found.Architecture;
+  const own = built === undefined ? built : (await dockerCall('give its version', docker.version())).Arch;
+  // The containerd image store gives an empty one for an image that it has only for other platforms.
+  if (built !== own)
+    return { mismatch: `${ref} is built for ${built || 'another architecture'}, and the engine runs on ${own}` };
+  const setting = found.Config?.Env?.find((each) => each.startsWith('RABBITMQ_VERSION='));
+  return { image: { id: found.Id, rabbitmq: setting?.split('=')[1] } };
+}
+
+/** An image of another architecture is not found: it would fail to start, or be emulated and give false times. */
+export async function findImage(engine: Pick<Engine, 'docker'>, ref: string): Promise<StoredImage | undefined> {
+  return (await inspectImage(engine, ref)).image;
+}
+
+/** Throws if the engine has that image for another architecture only. */
+export async function refuseForeign(engine: Pick<Engine, 'docker'>, ref: string): Promise<void> {
+  const { mismatch } = await inspectImage(engine, ref);
+  if (mismatch)
+    throw new EnvironmentError(
+      `${mismatch}. An emulated broker gives false times, so pull or build the image for the engine's architecture.`,
+    );
 }
 
 /** A line of progress. Older engines fill both `error` and `errorDetail`, and the first is deprecated. */
@@ -67,7 +93,8 @@ async function pullOnce(engine: Engine, ref: string, signal: AbortSignal): Promi
 export async function pullImage(engine: Engine, ref: string, signal: AbortSignal): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await pullOnce(engine, ref, signal);
+      await pullOnce(engine, ref, signal);
+      return await refuseForeign(engine, ref);
     } catch (error) {
       if (attempt === PULL_ATTEMPTS || !PASSING.test(messageOf(error))) throw error;
       await hold(randomInt(1000, 3000) * attempt, signal);

@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { clientFor } from '../../../src/runtime/docker/endpoint.js';
-import { importImage, pullImage } from '../../../src/runtime/docker/image-store.js';
+import { findImage, importImage, pullImage } from '../../../src/runtime/docker/image-store.js';
 import { scratch } from '../scratch.js';
-import { mockEngine } from './mock-engine.js';
+import { engineAnswering, mockEngine } from './mock-engine.js';
 
 async function importing(...reports) {
   const archive = join(scratch(), 'image.tar');
@@ -43,5 +43,27 @@ test('a credential helper that fails does not stop the pull of a public image', 
   await expect(pullingAfter(output, { status: 'Done' })).resolves.toBeUndefined();
   await expect(pullingAfter(output, { errorDetail: { message: 'denied' } })).rejects.toThrow(
     'without credentials, since their helper failed: denied',
+  );
+});
+
+async function armEngineWith(Architecture) {
+  const endpoint = await engineAnswering(({ pathname }, response) =>
+    response.end(JSON.stringify(pathname === '/version' ? { Arch: 'arm64' } : { Id: 'cached', Architecture })),
+  );
+  return { docker: clientFor(endpoint), endpoint, compose: { command: ['true'] } };
+}
+
+test.each([
+  ['arm64', 'cached'],
+  ['aarch64', 'cached'],
+  ['amd64', undefined],
+  ['', undefined],
+])('on Arm, the image for "%s" that is found is %s', async (architecture, id) => {
+  expect((await findImage(await armEngineWith(architecture), 'broker:1'))?.id).toBe(id);
+});
+
+test('an image that the registry has only for another architecture is refused', async () => {
+  await expect(pullImage(await armEngineWith('amd64'), 'broker:1', new AbortController().signal)).rejects.toThrow(
+    'broker:1 is built for amd64, and the engine runs on arm64',
   );
 });
