@@ -5,16 +5,16 @@ import {
   type Configuration,
   CoreV1Api,
   createConfiguration,
-  KubeConfig,
+  type KubeConfig,
   PolicyV1Api,
   type RequestContext,
   type ResponseContext,
   ServerConfiguration,
   VersionApi,
 } from '@kubernetes/client-node';
-import { EnvironmentError, messageOf, UsageError } from '../../errors.js';
-import { unknownName } from '../../formatting.js';
+import { EnvironmentError, messageOf } from '../../errors.js';
 import { withDeadline } from '../../wait.js';
+import { configFor } from './kubeconfig.js';
 
 const CALL_MS = 30_000;
 const FIRST_CALL_MS = 10_000;
@@ -61,24 +61,6 @@ export function unlessMissing(error: unknown): undefined {
   throw error;
 }
 
-/** The user's kubeconfig, with that context in place of the current one. */
-export function configFor(context: string): KubeConfig {
-  const config = new KubeConfig();
-  try {
-    config.loadFromDefault({ onInvalidEntry: 'filter' });
-  } catch (error) {
-    // A YAML error goes on to quote the file, which holds credentials.
-    throw new UsageError(`the kubeconfig cannot be read: ${messageOf(error).split('\n')[0]}`);
-  }
-  // With no kubeconfig, the library makes up a context for a server on this machine.
-  const known = config.contexts.map(({ name }) => name).filter((name) => name !== 'loaded-context');
-  if (known.length === 0) throw new UsageError('there is no kubeconfig with a context: name one in KUBECONFIG');
-  if (!known.includes(context)) throw new UsageError(unknownName('context', context, known));
-  config.setCurrentContext(context);
-  if (!config.getCurrentCluster()) throw new UsageError(`the kubeconfig lacks the cluster of the context "${context}"`);
-  return config;
-}
-
 /** The clients of one context. */
 export class Api {
   readonly config: KubeConfig;
@@ -116,8 +98,10 @@ export class Api {
     const { gitVersion, platform } = await call('', asked, FIRST_CALL_MS).catch(
       ({ reason, status }: KubernetesError) => {
         const how = status === undefined ? 'cannot be reached' : 'turns the lab away';
+        const proxy = this.config.getCurrentCluster()?.proxyUrl ?? '';
+        const way = URL.canParse(proxy) ? `, through the proxy ${new URL(proxy).host},` : '';
         throw new EnvironmentError(
-          `the Kubernetes API of the context "${this.context}" at ${this.server} ${how}: ${reason}`,
+          `the Kubernetes API of the context "${this.context}" at ${this.server}${way} ${how}: ${reason}`,
         );
       },
     );
