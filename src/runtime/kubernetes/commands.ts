@@ -10,6 +10,7 @@ import { Api } from './api.js';
 import { lonePod, sidecarContainer } from './manifests.js';
 import { requirePermissions } from './permissions.js';
 import { runtimeOn } from './runtime.js';
+import { tryStorage } from './storage.js';
 import { requireEmpty, standingIn, Workspace } from './workspace.js';
 
 export function find(choice: KubernetesChoice, setUp: SetUp): Promise<Runtime> {
@@ -78,11 +79,9 @@ export async function diagnose(choice: KubernetesChoice, setUp: SetUp): Promise<
     }
     const detail = choice.namespace ? `The lab may work in ${choice.namespace}.` : 'The lab may make namespaces.';
     found.push({ topic, status: 'ok', detail });
-    found.push({
-      topic: 'not tried',
-      status: 'ok',
-      detail: "The broker's image, its storage, and room for it on a machine.",
-    });
+    topic = 'storage';
+    found.push({ topic, status: 'ok', detail: await tryStorage(api, choice, setUp.signal) });
+    found.push({ topic: 'not tried', status: 'ok', detail: "The broker's image, and room for it on a machine." });
     topic = 'pods';
     return [...found, ...(await faultsOn(runtime))];
   } catch (error) {

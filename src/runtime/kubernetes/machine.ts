@@ -43,6 +43,11 @@ function brokerIn(pod: V1Pod | undefined): V1ContainerStatus | undefined {
   return pod?.status?.containerStatuses?.find(({ name }) => name === BROKER);
 }
 
+/** A service mesh may have put its own container first. */
+function imageIn(pod: V1Pod | undefined): string {
+  return pod?.spec?.containers.find(({ name }) => name === BROKER)?.image ?? '';
+}
+
 /** One pod of the StatefulSet. Its containers outlive the broker, so its address and its firewall do too. */
 export class PodMachine implements Machine {
   readonly name: string;
@@ -78,7 +83,7 @@ export class PodMachine implements Machine {
       throw new AbortError(messageOf(error));
     });
     const broker = brokerIn(pod);
-    const imageId = pod?.spec?.containers[0]?.image ?? '';
+    const imageId = imageIn(pod);
     const isPodEnding = !pod || pod.metadata?.deletionTimestamp !== undefined || this.pod.isStranger(pod);
     const death = broker?.state?.terminated ?? broker?.lastState?.terminated;
     const dead = {
@@ -161,7 +166,7 @@ export class PodMachine implements Machine {
       const change = { namespace, name: SECRET, body: { stringData: { [this.name]: file } } };
       await call(`change the settings of ${this.name}`, api.core.patchNamespacedSecret(change, AS_MERGE));
     }
-    if (image === undefined || image === before.spec?.containers[0]?.image) return `broker in ${name}`;
+    if (image === undefined || image === imageIn(before)) return `broker in ${name}`;
     const body = { spec: { containers: [{ name: BROKER, image }] } };
     await call(`change the image of ${name}`, api.core.patchNamespacedPod({ namespace, name, body }, AS_MERGE));
     const isNew = (pod: V1Pod): boolean =>

@@ -2,6 +2,7 @@
 import type {
   V1Container,
   V1ObjectMeta,
+  V1PersistentVolumeClaimSpec,
   V1Pod,
   V1PodDisruptionBudget,
   V1PodSpec,
@@ -150,6 +151,26 @@ export function lonePod(name: string, marks: Marks, choice: KubernetesChoice, co
   };
 }
 
+function claimSpec({ pods: { storageClass, storage = '2Gi' } }: KubernetesChoice): V1PersistentVolumeClaimSpec {
+  return {
+    accessModes: ['ReadWriteOnce'],
+    resources: { requests: { storage } },
+    ...(storageClass !== undefined && { storageClassName: storageClass }),
+  };
+}
+
+/** Kubernetes makes its claim, so the lab needs no right to. It need not start, so its image is not pulled. */
+export function claimingPod(name: string, marks: Marks, choice: KubernetesChoice): V1Pod {
+  const { metadata = {}, spec } = lonePod(name, marks, choice, {
+    ...sidecarContainer(choice.pods.image?.replaceAll('{version}', 'latest') ?? 'rabbitmq'),
+    imagePullPolicy: 'Never',
+    volumeMounts: [{ name: CLAIM, mountPath: DATA_FOLDER }],
+  });
+  const { name: _, ...marked } = metadata;
+  const volumes = [{ name: CLAIM, ephemeral: { volumeClaimTemplate: { metadata: marked, spec: claimSpec(choice) } } }];
+  return { metadata, spec: { containers: [], ...spec, volumes } };
+}
+
 /** The operator's hook waits until every quorum queue and mirror can spare the node, and then drains it. */
 function preStop(seconds: number): string {
   const upgrade = (what: string): string => `rabbitmq-upgrade ${what} -t ${seconds}`;
@@ -204,7 +225,6 @@ export function statefulSet(
   hasHost: boolean,
 ): V1StatefulSet {
   const labels = brokerLabels(marks);
-  const { storageClass, storage = '2Gi' } = choice.pods;
   const spread = { maxSkew: 1, labelSelector: { matchLabels: labels }, nodeTaintsPolicy: 'Honor' };
   const hosts = hasHost ? [hostContainer(plan.images.host.ref)] : [];
   return {
@@ -234,16 +254,7 @@ export function statefulSet(
           ],
         },
       },
-      volumeClaimTemplates: [
-        {
-          metadata: metadataOf(CLAIM, marks),
-          spec: {
-            accessModes: ['ReadWriteOnce'],
-            resources: { requests: { storage } },
-            ...(storageClass !== undefined && { storageClassName: storageClass }),
-          },
-        },
-      ],
+      volumeClaimTemplates: [{ metadata: metadataOf(CLAIM, marks), spec: claimSpec(choice) }],
     },
   };
 }
