@@ -52,7 +52,8 @@ export function publishedPorts(container: Docker.Container, service: string): Pr
       },
     );
     if (!State.Running) throw new AbortError(`the container ${service} is not running, so it has no ports`);
-    const ports = Object.keys(HostConfig.PortBindings ?? {}).map((key): [number, number] => [
+    const asked = Object.entries<unknown[] | null>(HostConfig.PortBindings ?? {}).filter(([, where]) => where?.length);
+    const ports = asked.map(([key]): [number, number] => [
       Number.parseInt(key, 10),
       Number(NetworkSettings.Ports?.[key]?.[0]?.HostPort ?? 0),
     ]);
