@@ -40,11 +40,14 @@ async function desktop() {
     far.on('error', () => {});
     if (/\/logs.*follow=true/.test(path)) {
       response.writeHead(far.statusCode).flushHeaders();
-      // It ends in the middle of whatever comes after the first moment.
-      const cutAt = performance.now() + 100;
+      // Each stream ends somewhere within a line, and carries a little more than the last.
+      let room = 3000 * (seen.cuts + 1);
       for await (const chunk of far) {
-        if (performance.now() < cutAt) response.write(chunk);
-        else if (++seen.cuts) return response.end(chunk.subarray(0, chunk.length >> 1));
+        response.write(chunk.subarray(0, room));
+        room -= chunk.length;
+        if (room > 0) continue;
+        seen.cuts++;
+        break;
       }
       return response.end();
     }
@@ -71,7 +74,8 @@ test.runIf(SOCKET)('ports that are late, never chosen or taken, and a log that k
   try {
     // Prometheus's container only idles, so any image will do.
     const plan = { nodes: ['n1'], images: { host, broker, prometheus: host }, capabilities: [], keep: false };
-    await made.up({ ...plan, hasPluginPorts: true, variables: { QUORUM_LAB_PLUGINS: '' } });
+    const variables = { QUORUM_LAB_CONF: 'log.console = true', QUORUM_LAB_PLUGINS: '[rabbitmq_management].' };
+    await made.up({ ...plan, hasPluginPorts: true, variables });
     expect(seen.refusals).toContainEqual(expect.stringMatching(/port is already allocated|address already in use/));
 
     const [machine] = made.machines;
