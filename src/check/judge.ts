@@ -241,7 +241,7 @@ export class Judge {
       checks.push(
         ...[...record.programs.values()].flatMap((each) => judgeExternalClient(each, record.timeline, asWritten)),
       );
-      checks.push(...judgeConsumers(record), ...judgeMessages(record, all));
+      checks.push(...judgeConsumers(record), ...record.ownErrors.checks(), ...judgeMessages(record, all));
       checks.push(...services.flatMap((service) => judgeService(service, record, asWritten)));
       checks = unlessUnread(checks, record);
     }

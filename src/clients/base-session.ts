@@ -11,6 +11,7 @@ export const HEARTBEAT_SECONDS = 60;
 export abstract class BaseSession {
   readonly ended: Promise<string>;
   closed: 'channel' | 'connection' | undefined;
+  isOwnError = false;
   /** None of these protocols tells a client that it is blocked, or returns a message that asked for no answer. */
   onBlocked = (): void => {};
   onReturned = (): void => {};
@@ -50,6 +51,12 @@ export abstract class BaseSession {
   /** The broker has ended a link or the connection, and said why. */
   protected refused(what: 'channel' | 'connection', reason: string): void {
     if (this.isOpen) this.closed = what;
+    this.destroy(reason);
+  }
+
+  /** The client could not decode what came, or failed in another way of its own. */
+  protected broke(reason: string): void {
+    if (this.isOpen) this.isOwnError = true;
     this.destroy(reason);
   }
 

@@ -73,6 +73,8 @@ export interface ClientSession {
   readonly ended: Promise<string>;
   /** What the broker closed, if it ended the session with an error. */
   readonly closed: 'channel' | 'connection' | undefined;
+  /** The lab's client ended the session by an error of its own, as when it could not decode what came. */
+  readonly isOwnError: boolean;
   onBlocked: (reason: string | undefined) => void;
   /** Only without confirms: with them, a return is the publish's answer. */
   onReturned: (id: string) => void;

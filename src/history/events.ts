@@ -68,7 +68,8 @@ export interface Environment {
   readonly command: string;
 }
 
-export type QueueState = 'present' | 'gone' | 'unreadable' | 'unknown';
+/** `unwritable` is a stream that delivered without an error, and did not take the message that marks its end. */
+export type QueueState = 'present' | 'gone' | 'unreadable' | 'unwritable' | 'unknown';
 
 export interface Leadership {
   readonly node: string;
@@ -161,8 +162,15 @@ export type EventData =
   | { type: 'consumer'; client: number; step: number | null; queue: string; via: string }
   | { type: 'connected' | 'subscribed' | 'unblocked'; client: number; node: string }
   | { type: 'connectFailed' | 'blocked'; client: number; node: string; reason: string }
-  /** `closed` is what the broker closed, if it was the broker that ended the session with an error. */
-  | { type: 'disconnected'; client: number; node: string; reason: string; closed?: 'channel' | 'connection' }
+  /** `closed` is what the broker closed, if it was the broker that ended the session with an error. `isOwnError` if the lab's client failed. */
+  | {
+      type: 'disconnected';
+      client: number;
+      node: string;
+      reason: string;
+      closed?: 'channel' | 'connection';
+      isOwnError?: true;
+    }
   | { type: 'stopped'; client: number }
   /** `sum` is the CRC-32 of the body. A retry has the same `seq`. */
   | { type: 'sent'; client: number; seq: number; node: string; sum: number }

@@ -29,12 +29,11 @@ function* flawsOfPublish({ args }: StepOf<'publish'>, traffic: readonly Traffic[
     yield ['body', 'MQTT has no message id, so the lab\'s own bodies must carry it: use "size"'];
   if (protocol === 'stream' && args.size > MOST_STREAM_BYTES)
     yield ['size', 'a stream frame holds 1 MiB: the limit is 900000'];
-  const streamed = traffic.flatMap((step) =>
-    step.verb === 'consume' && step.args.protocol === 'stream' ? step.args.from : [],
-  );
-  const meetsStreamClient = protocol === 'stream' || args.to.some((key) => streamed.includes(key));
-  if (meetsStreamClient && Object.values(args.headers ?? {}).some((value) => typeof value !== 'string' || value === ''))
-    yield ['headers', "the lab's stream client takes only text in a header, and no empty text"];
+  if (
+    protocol === 'stream' &&
+    Object.values(args.headers ?? {}).some((value) => typeof value !== 'string' || value === '')
+  )
+    yield ['headers', "the lab's stream client sends only text in a header, and no empty text"];
   if (protocol !== 'mqtt') return;
   if (exchange !== 'amq.topic' || routingKey === '')
     yield [

@@ -109,7 +109,15 @@ export class ReconnectingClient {
     }
     const reason = await session.ended;
     this.session = undefined;
-    history.record({ type: 'disconnected', client, node, reason, ...(session.closed && { closed: session.closed }) });
+    const { closed, isOwnError } = session;
+    history.record({
+      type: 'disconnected',
+      client,
+      node,
+      reason,
+      ...(closed && { closed }),
+      ...(isOwnError && { isOwnError }),
+    });
     this.options.lost?.();
     return wasUsed;
   }

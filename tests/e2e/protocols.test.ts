@@ -22,6 +22,8 @@ queues:
   mqtt5: { mqttSession: qos1 }
   mqtt3: { type: classic }
   stream: { type: stream }
+  work: { deadLetter: log }
+  log: { type: stream }
   full: { type: classic, arguments: { x-max-length: 0, x-overflow: reject-publish } }
 bindings:
   - { exchange: amq.topic, queue: mqtt5, routingKey: by.five }
@@ -48,7 +50,11 @@ steps:${publishes(30)}
   - heal
   - expect: { available: [amqp10, mqtt5, stream] }
   - expect: { unavailable: [amqp10, mqtt5, stream], for: 1s }
+  - publish: { to: work, count: 5, headers: { n: 1, empty: '' } }
+  - consume: { from: work, reply: reject, count: 5 }
+  - consume: { from: log, protocol: stream, count: 5 }
 outcome:
+  log: { skipped: none, reread: none }
   full: { lost: any, refused: 20, returned: 10 }
 `),
   );
@@ -58,6 +64,8 @@ outcome:
     ['mqtt5', 30, 'purged'],
     ['mqtt3', 30, 'purged'],
     ['stream', 30, 'queue-gone'],
+    ['work', 0, undefined],
+    ['log', 0, undefined],
     ['full', 0, undefined],
   ]);
   const failed = Object.entries(verdictsOf(result)).filter(([, verdict]) => verdict !== 'pass');

@@ -25,6 +25,16 @@ const HANDSHAKES_AT_ONCE = 32;
 /** By the node's port, so that a silent node holds up no other's clients. */
 const handshakes = new Map<number, LimitFunction>();
 
+/** The codes of what the library's codec throws. It gives some errors none, unlike those of a socket or the broker. */
+const CODEC_ERRORS = [
+  undefined,
+  'CODEC',
+  'FRAME_ERROR',
+  'UNEXPECTED_FRAME',
+  'ERR_OUT_OF_RANGE',
+  'ERR_BUFFER_OUT_OF_BOUNDS',
+];
+
 /** The library has decoded plain text and JSON: see `comparable`. */
 function bodyOf({ body, contentType }: AsyncMessage): Buffer {
   if (Buffer.isBuffer(body)) return body;
@@ -39,6 +49,7 @@ export class Session implements ClientSession {
   node: string;
   readonly ended: Promise<string>;
   closed: 'channel' | 'connection' | undefined;
+  isOwnError = false;
   onBlocked: (reason: string | undefined) => void = () => {};
   onReturned: (id: string) => void = () => {};
   readonly #connection: Connection;
@@ -133,6 +144,7 @@ export class Session implements ClientSession {
     if (this.#reason === undefined && isBrokersError(error)) {
       this.closed = error.name === 'AMQPConnectionError' ? 'connection' : 'channel';
     }
+    if (this.#reason === undefined) this.isOwnError = CODEC_ERRORS.includes(codeOf(error));
     this.#reason ??= messageOf(error);
     return this.#reason;
   }

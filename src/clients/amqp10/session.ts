@@ -14,7 +14,7 @@ import {
   type SessionOptions,
   type Subscription,
 } from '../driver.js';
-import { comparable } from '../identity.js';
+import { identify } from './message.js';
 
 const SUBSCRIBE_MS = 30_000;
 const SETTLE_MODE = { unsettled: 0, settled: 1 } as const;
@@ -35,11 +35,6 @@ function wordsOf(error: Error | AmqpError | undefined): string {
   return error ? messageOf(error) : 'the connection was closed';
 }
 
-function bodyOf(body: { content?: unknown } | Buffer | undefined): Buffer {
-  const content = Buffer.isBuffer(body) ? body : body?.content;
-  return Buffer.isBuffer(content) ? content : Buffer.from(String(content ?? body ?? ''));
-}
-
 /** One connection with one session and one link. */
 export class Session extends BaseSession implements ClientSession {
   readonly #connection: Connection;
@@ -58,8 +53,9 @@ export class Session extends BaseSession implements ClientSession {
       return this.#socket;
     };
     const container = rhea.create_container({ id: connectionName(options.name) });
-    // With no listener, the library would throw.
-    container.on('error', (error: Error) => this.destroy(messageOf(error)));
+    // What the library throws while it decodes or encodes comes here.
+    container.on('error', (error: Error) => this.broke(messageOf(error)));
+    container.on('protocol_error', (error: Error) => this.broke(messageOf(error)));
     this.#connection = container.connect({
       ...{ host, port, username, password },
       hostname: `vhost:${options.vhost}`,
@@ -72,7 +68,7 @@ export class Session extends BaseSession implements ClientSession {
       this.#connection.on(`${part}_close`, (context: EventContext) =>
         this.refused(what, wordsOf(context[part]?.error)),
       );
-    for (const event of ['disconnected', 'connection_error', 'protocol_error'])
+    for (const event of ['disconnected', 'connection_error'])
       this.#connection.on(event, (context: EventContext) => {
         if (!context.connection?.error) this.destroy(wordsOf(context.error));
       });
@@ -144,9 +140,7 @@ export class Session extends BaseSession implements ClientSession {
       if (!autoAck) this.#unsettled.set(delivery.id, delivery);
       else delivery.update(true);
       deliver({
-        id: String(message.message_id ?? ''),
-        correlationId: message.correlation_id?.toString(),
-        body: comparable({ body: bodyOf(message.body), contentType: message.content_type }),
+        ...identify(message),
         redelivered: !isStream && !message.first_acquirer,
         tag: delivery.id,
       });

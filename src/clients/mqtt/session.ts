@@ -17,6 +17,7 @@ import {
 
 const NO_MATCHING_SUBSCRIBERS = 16;
 const FIRST_ERROR = 128;
+const MALFORMED_PACKET = 129;
 const NEVER_EXPIRES = 0xffffffff;
 
 /** RabbitMQ turns each slash into a dot. */
@@ -53,7 +54,11 @@ export class Session extends BaseSession implements ClientSession {
       ...(source !== undefined && mqttVersion === '5' && { properties: { sessionExpiryInterval: NEVER_EXPIRES } }),
     });
     this.#client
-      .on('error', (error) => this.destroy(messageOf(error)))
+      .on('error', (error) =>
+        'code' in error && error.code === MALFORMED_PACKET
+          ? this.broke(messageOf(error))
+          : this.destroy(messageOf(error)),
+      )
       .on('close', () => this.destroy('the connection was closed'))
       .on('disconnect', ({ reasonCode }) => this.refused('connection', `DISCONNECT with the reason code ${reasonCode}`))
       .on('packetreceive', (packet) => {

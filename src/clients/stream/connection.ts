@@ -8,6 +8,7 @@ import type { Endpoint } from '../../endpoint.js';
 import { messageOf } from '../../errors.js';
 import { HEARTBEAT_SECONDS } from '../base-session.js';
 import { connectionName, type SessionOptions } from '../driver.js';
+import { FrameSplitter, isDelivery, messagesIn, type StreamMessage } from './frames.js';
 
 /** The library allocates this much for each request, and more as it needs it. */
 const FIRST_BUFFER_BYTES = 1024;
@@ -18,11 +19,16 @@ export interface Dialled {
   cut(): void;
 }
 
-/** `onEnd` hears whatever goes wrong, until `cut`. */
+interface Listeners {
+  onChunk(messages: readonly StreamMessage[]): void;
+  /** Hears whatever goes wrong, until `cut`. */
+  onEnd(reason: string, isOwnError: boolean): void;
+}
+
 export function dial(
   { host, port, username, password }: Pick<Endpoint, 'host' | 'port' | 'username' | 'password'>,
   { name, vhost, heartbeatSeconds = HEARTBEAT_SECONDS }: SessionOptions,
-  onEnd: (reason: string) => void,
+  { onChunk, onEnd }: Listeners,
 ): Dialled {
   const params = { hostname: host, port, username, password, vhost, heartbeat: heartbeatSeconds };
   const naming = { connectionId: name, connectionName: connectionName(name) };
@@ -32,16 +38,27 @@ export function dial(
   );
   const { socket, heartbeat } = connection as unknown as { socket: Socket; heartbeat: { start(): void } };
   let isCut = false;
-  const end = (error: unknown): void => {
-    if (!isCut) onEnd(typeof error === 'number' ? `the broker answered with the code ${error}` : messageOf(error));
+  const end = (error: unknown, isOwnError = false): void => {
+    if (!isCut)
+      onEnd(typeof error === 'number' ? `the broker answered with the code ${error}` : messageOf(error), isOwnError);
   };
   // Its own heartbeat never gives up on a silent peer while messages are being sent.
   heartbeat.start = (): void => {};
   const opened = connection.start();
-  for (const event of ['connect', 'data']) {
-    const [listener] = socket.listeners(event) as ((data: unknown) => unknown)[];
-    socket.removeAllListeners(event).on(event, (data) => void (async () => listener?.(data))().catch(end));
-  }
+  const [greet] = socket.listeners('connect') as [() => Promise<unknown>];
+  const [decode] = socket.listeners('data') as [(data: Buffer) => void];
+  const frames = new FrameSplitter();
+  socket.removeAllListeners('connect').on('connect', () => void (async () => greet())().catch(end));
+  socket.removeAllListeners('data').on('data', (data: Buffer) => {
+    try {
+      for (const frame of frames.take(data)) {
+        if (isDelivery(frame)) onChunk(messagesIn(frame));
+        else decode(frame);
+      }
+    } catch (error) {
+      end(error, true);
+    }
+  });
   const silence = setTimeout(() => end('no heartbeat came'), heartbeatSeconds * 2000);
   const beats = setInterval(() => connection.send(new HeartbeatRequest()).catch(end), heartbeatSeconds * 500);
   socket.setNoDelay().on('data', () => silence.refresh());

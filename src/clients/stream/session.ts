@@ -1,5 +1,4 @@
 import { errorMessageOf } from 'rabbitmq-stream-js-client/dist/connection.js';
-import type { Message } from 'rabbitmq-stream-js-client/dist/publisher.js';
 import { CreditRequest } from 'rabbitmq-stream-js-client/dist/requests/credit_request.js';
 import { DeclarePublisherRequest } from 'rabbitmq-stream-js-client/dist/requests/declare_publisher_request.js';
 import { MetadataRequest } from 'rabbitmq-stream-js-client/dist/requests/metadata_request.js';
@@ -22,8 +21,8 @@ import {
   type SessionOptions,
   type Subscription,
 } from '../driver.js';
-import { comparable } from '../identity.js';
 import { type Dialled, dial } from './connection.js';
+import type { StreamMessage } from './frames.js';
 
 /** A frame holds 1 MiB. */
 const BATCH_BYTES = 500_000;
@@ -46,6 +45,7 @@ export class Session extends BaseSession implements ClientSession {
   #batch: PublishRequestMessage[] = [];
   #batchBytes = 0;
   #lastId = 0n;
+  #onChunk: ((messages: readonly StreamMessage[]) => void) | undefined;
   /** A retry with the same id can be under way beside the first try. */
   readonly #answers = new Map<bigint, Answer[]>();
 
@@ -67,7 +67,10 @@ export class Session extends BaseSession implements ClientSession {
   }
 
   async #connect(endpoint: Endpoint): Promise<void> {
-    this.#dialled = dial(endpoint, this.options, (reason) => this.destroy(reason));
+    this.#dialled = dial(endpoint, this.options, {
+      onChunk: (messages) => this.#onChunk?.(messages),
+      onEnd: (reason, isOwnError) => (isOwnError ? this.broke(reason) : this.destroy(reason)),
+    });
     await this.answerTo('stream connection', this.#dialled.opened);
   }
 
@@ -151,11 +154,11 @@ export class Session extends BaseSession implements ClientSession {
     const { queue: stream, position = { resume: 'first' } } = subscription;
     const { connection } = this.#dialled;
     const last = await this.#lastRead(subscription);
-    const take = ({ messages }: { messages: Message[] }): void => {
+    this.#onChunk = (messages): void => {
       // A chunk comes whole, with what lies before the offset that was asked for.
-      for (const { content, messageProperties: { messageId = '', contentType } = {}, offset = 0n } of messages) {
+      for (const { offset, ...message } of messages) {
         if (offset <= (last ?? -1n) || !this.isOpen) continue;
-        deliver({ id: messageId, body: comparable({ body: content, contentType }), redelivered: false, tag: 0 });
+        deliver({ ...message, redelivered: false, tag: 0 });
         position.offset = offset;
         if (position.resume !== 'stored' || offset % STORE_EVERY !== STORE_EVERY - 1n) continue;
         const stored = { stream, reference: connectionName(this.options.name), offsetValue: offset };
@@ -163,8 +166,6 @@ export class Session extends BaseSession implements ClientSession {
       }
       void this.#tell(new CreditRequest({ subscriptionId: ID, credit: 1 }));
     };
-    connection.on('deliverV1', take);
-    connection.on('deliverV2', take);
     const start = position.resume === 'next' ? Offset.next() : Offset.first();
     const offset = last === undefined ? start : Offset.offset(last + 1n);
     await this.#ask('subscribing', new SubscribeRequest({ subscriptionId: ID, stream, credit: CHUNKS_AHEAD, offset }));

@@ -26,7 +26,7 @@ test.each([
   ['consume: { from: m, protocol: mqtt, reply: reject }', 'can only acknowledge'],
   ['consume: { from: m, protocol: mqtt, via: all }', 'one client at a time'],
   ['{ consume: { from: m, protocol: mqtt } }, { consume: { from: m, protocol: mqtt } }', 'is still connected'],
-  ['{ publish: { to: s, count: 1, headers: { a: 1 } } }, { consume: { from: s, protocol: stream } }', 'only text'],
+  ['{ publish: { to: s, protocol: stream, count: 1, headers: { a: 1 } } }', 'only text'],
   ['consume: { from: s, resume: next }', '"resume" does not go with the protocol amqp091'],
 ])('%s is refused', (step, message) => {
   expect(() => withStep(step)).toThrow(message);
