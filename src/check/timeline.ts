@@ -3,11 +3,8 @@ import { FAULTS, isFault, type NodeState } from '../faults/table.js';
 import { listed } from '../formatting.js';
 import type { EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
-import type { Step, Verb } from '../scenario/steps.js';
+import { CHANGES, type Step, type Verb } from '../scenario/steps.js';
 import { type FaultRecord, lagWithin } from './result.js';
-
-/** Steps that are no fault, and change the broker all the same. */
-export const CHANGES: readonly Verb[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
 
 /** A gap that opens this close to a fault or a change is taken to come from it. */
 const AFTERMATH_MS = 1000;

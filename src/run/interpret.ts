@@ -1,10 +1,9 @@
 import type { Logger } from 'pino';
-import { CHANGES } from '../check/timeline.js';
 import { awaitDetectors } from '../cluster/detectors.js';
 import { messageOf } from '../errors.js';
 import { FAULTS } from '../faults/table.js';
 import { describeStep } from '../scenario/describe.js';
-import { isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
+import { CHANGES, isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
 import type { StepContext } from '../steps/context.js';
 import { conclude } from '../steps/ending.js';
 import { startLinks } from '../steps/links.js';

@@ -1,4 +1,5 @@
 import { basename, extname } from 'node:path';
+import { unaskedExpectations } from './askers.js';
 import { inconsistencies } from './consistency.js';
 import type { Problem } from './problems.js';
 import { type Scenario, scenarioSchema } from './schema.js';
@@ -10,7 +11,9 @@ export function parseScenario(text: string, file: string): Scenario {
   const schema = scenarioSchema.transform((written): Scenario => ({ name: basename(file, extname(file)), ...written }));
   const problemsOf = (scenario: Scenario): Problem[] => {
     const own = inconsistencies(scenario);
-    return own.length > 0 ? own : sweepProblems(scenario);
+    if (own.length > 0) return own;
+    const unasked = unaskedExpectations(scenario);
+    return unasked.length > 0 ? unasked : sweepProblems(scenario);
   };
   return parseYaml(text, file, { schema, needs: 'queues and steps', inconsistencies: problemsOf });
 }

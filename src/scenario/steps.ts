@@ -141,6 +141,9 @@ export type Step = { [V in Verb]: StepOf<V> }[Verb];
 
 export type FaultStep = Extract<Step, { verb: Fault }>;
 
+/** Steps that are no fault, and change the broker all the same. */
+export const CHANGES: readonly Verb[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
+
 export function isFaultStep(step: Step): step is FaultStep {
   return isFault(step.verb);
 }

@@ -1,4 +1,5 @@
 import { unknownName } from '../formatting.js';
+import { unaskedExpectations } from './askers.js';
 import { inconsistencies } from './consistency.js';
 import { explain, type Problem } from './problems.js';
 import { type Scenario, scenarioSchema } from './schema.js';
@@ -40,6 +41,9 @@ export function withSettings({ sweep: _, ...scenario }: Scenario, settings: Sett
   const parsed = scenarioSchema.safeParse(changed, { reportInput: true });
   const [problem] = parsed.success ? inconsistencies(parsed.data as Scenario) : explain(parsed.error.issues);
   if (problem) throw new Error(problem.message);
+  // The scenario of a stored run may have had one before.
+  const [unasked] = unaskedExpectations(parsed.data as Scenario);
+  if (unasked && unaskedExpectations(scenario).length === 0) throw new Error(unasked.message);
   if (parsed.data?.sweep) throw new Error('a sweep belongs in the file');
   return parsed.data as Scenario;
 }

@@ -1,9 +1,8 @@
-import { CHANGES } from '../check/timeline.js';
 import { refusalIn } from '../clients/refusal.js';
 import { resolve } from '../cluster/targets.js';
 import { EVERY_STATE, FAULTS } from '../faults/table.js';
 import { kindOf } from '../scenario/expectations.js';
-import { isFaultStep, type Step, type Verb } from '../scenario/steps.js';
+import { CHANGES, isFaultStep, type Step, type Verb } from '../scenario/steps.js';
 import type { Handler, Handlers, StepContext } from './context.js';
 import { tools } from './ctl.js';
 import { expectations } from './expect.js';

@@ -1,6 +1,7 @@
 // A scenario on its way to being smaller. It stays valid, and each of its faults keeps its repair.
 import { FAULTS, isFault, targetsOf } from '../../faults/table.js';
 import { counted } from '../../formatting.js';
+import { unaskedExpectations } from '../../scenario/askers.js';
 import { inconsistencies } from '../../scenario/consistency.js';
 import { milliseconds } from '../../scenario/duration.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
@@ -91,7 +92,8 @@ export function without(draft: Draft, dropped: ReadonlySet<number> = new Set()):
   if (!parsed.success) return undefined;
   const scenario = parsed.data as Scenario;
   for (;;) {
-    const problems = inconsistencies(scenario);
+    const own = inconsistencies(scenario);
+    const problems = own.length > 0 ? own : unaskedExpectations(scenario);
     if (problems.length === 0) return { scenario, origins, cuts };
     // The last goes first, so that the paths of the others stay true. Only one is taken from each step at a time.
     const apart = new Map(problems.map(({ path }) => [path.slice(0, 2).join(), path]));

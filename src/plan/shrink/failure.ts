@@ -1,11 +1,10 @@
 // The one failure that shrinking must keep.
 import { type Loss, type LossCause, labelsByKey, type Result, ranAsWritten } from '../../check/result.js';
-import { CHANGES } from '../../check/timeline.js';
 import type { Check } from '../../check/verdict.js';
 import { UsageError } from '../../errors.js';
 import { unknownName } from '../../formatting.js';
 import type { Scenario } from '../../scenario/schema.js';
-import { isFaultStep, stepsOf } from '../../scenario/steps.js';
+import { CHANGES, isFaultStep, stepsOf } from '../../scenario/steps.js';
 import { type Draft, isHarm } from './draft.js';
 
 function lossesIn(result: Result, key: string | undefined): Loss[] {

@@ -1,7 +1,7 @@
-import { stringify } from 'yaml';
 import { Judge } from '../../../src/check/judge.js';
 import { FORMAT } from '../../../src/history/events.js';
-import { parseScenario } from '../../../src/scenario/parse.js';
+import { inconsistencies } from '../../../src/scenario/consistency.js';
+import { scenarioSchema } from '../../../src/scenario/schema.js';
 
 /** Events are this far apart unless `wait` says otherwise, so that "after" is never a tie. */
 const TICK = 0.001;
@@ -122,9 +122,9 @@ export class History {
     return publisher;
   }
 
-  consume(queue = 'orders', via = 'n1', as = undefined) {
+  consume(queue = 'orders', via = 'n1', as = undefined, args = {}) {
     const consumer = new Consumer(this, ++this.#clients);
-    this.step({ consume: { from: queue, via }, as }, (step) => {
+    this.step({ consume: { from: queue, via, ...args }, as }, (step) => {
       consumer.add('consumer', { step, queue, via });
       consumer.connect(via);
       consumer.add('subscribed', { node: via });
@@ -137,8 +137,8 @@ export class History {
     return this;
   }
 
-  /** Drains each queue of the ids given for it, or finds it in the state given for it. */
-  drain(found = {}) {
+  /** Drains each queue of the ids given for it, or finds it in the state given for it. `states` are those after such ids. */
+  drain(found = {}, states = {}) {
     this.add({ type: 'ending' }).stopSending();
     for (const { queue } of this.queues) {
       const held = Object.hasOwn(found, queue) ? found[queue] : [];
@@ -148,17 +148,25 @@ export class History {
         drain.connect('n1');
         drain.take(held);
       }
-      this.add({ type: 'drained', queue, state: Array.isArray(held) ? 'present' : held });
+      this.add({
+        type: 'drained',
+        queue,
+        state: Array.isArray(held) ? (new Map(Object.entries(states)).get(queue) ?? 'present') : held,
+      });
     }
     return this;
   }
 
-  finish(found = {}) {
-    return this.drain(found).add({ type: 'end', how: 'finished', sum: 0 }).result();
+  finish(found = {}, states = {}) {
+    return this.drain(found, states).add({ type: 'end', how: 'finished', sum: 0 }).result();
   }
 
   get events() {
-    const scenario = parseScenario(stringify({ ...this.written, steps: this.#steps }), 'tiny.yaml');
+    // As in a stored run, an expectation may lack the publisher that `validate` would ask for.
+    const written = JSON.parse(JSON.stringify({ name: 'tiny', ...this.written, steps: this.#steps }));
+    const scenario = scenarioSchema.parse(written);
+    const [problem] = inconsistencies(scenario);
+    if (problem) throw new Error(problem.message);
     const environment = { rabbitmq: '4.2.5', nodes: ['n1', 'n2', 'n3'], command: 'quorum-lab run tiny.yaml' };
     const start = {
       t: 0,
