@@ -11,7 +11,7 @@ const NOTABLE_MS = 1000;
 /** A confirm this soon after a fault may have been on its way already. */
 const IN_FLIGHT_MS = 20;
 
-type Owner = Pick<Cause, 'step' | 'verb'> & Partial<Cause>;
+type Owner = Pick<Cause, 'step' | 'verb'> & Partial<Cause> & { isUnwatched?: true };
 
 /** The gaps between confirms of one queue, through one node or through any. */
 class Gaps {
@@ -27,6 +27,10 @@ class Gaps {
   #isWaiting = false;
   /** The step that owns the gaps before any fault or change. */
   #sender: Owner = { step: null, verb: 'publish' };
+  /** Publishers have been at work without a break since then. */
+  #watchedSince = 0;
+  /** The steps whose faults struck while one was. After any other, a short gap says nothing of how long the queue was away. */
+  readonly watched = new Set<number>();
   #hasConfirmed = false;
   #firstAttemptAt: number | undefined;
   everyMs = 0;
@@ -44,6 +48,7 @@ class Gaps {
     if (this.#publishers++ > 0) return;
     this.cutShort();
     this.#since = t;
+    this.#watchedSince = t;
     this.#isWaiting = false;
     this.#sender = { step: publishLog.step.number, verb: publishLog.isExternal ? 'client' : 'publish' };
     this.#hasConfirmed = false;
@@ -56,7 +61,10 @@ class Gaps {
   }
 
   get #owner(): Owner {
-    return this.timeline.causeOfGap(this.#since ?? 0) ?? this.#sender;
+    const cause = this.timeline.causeOfGap(this.#since ?? 0);
+    if (!cause) return this.#sender;
+    const isLate = cause.kind === 'harm' && (cause.effect ?? Number.POSITIVE_INFINITY) < this.#watchedSince;
+    return isLate ? { ...cause, isUnwatched: true } : cause;
   }
 
   stop(t: number): void {
@@ -89,11 +97,12 @@ class Gaps {
     this.#since = undefined;
   }
 
-  #keep({ step, verb }: Owner, to: number, ended: boolean, openUntil = 0): void {
+  #keep({ step, verb, isUnwatched }: Owner, to: number, ended: boolean, openUntil = 0): void {
     // On a cluster that no fault has hit, the time that a publisher takes to start is its own.
     const isStarting = !this.#hasConfirmed && !(verb in FAULTS);
     const from = this.#since !== undefined && isStarting ? this.#firstAttemptAt : this.#since;
     if (from === undefined || step === null) return;
+    if (!isUnwatched) this.watched.add(step);
     const known = this.#netMs.get(step) ?? -1;
     const isOpen = !ended && Math.max(to, openUntil) - from > STOPPING_MS;
     if (to - from <= known && !isOpen) return;
@@ -150,9 +159,11 @@ export class Stalls {
     for (const publishLog of this.#byPublisher.keys()) if (publishLog.stoppedAt === undefined) this.stop(publishLog, t);
     this.#byPublisher.clear();
     for (const gaps of this.#all.values()) gaps.cutShort();
-    const listed = ({ longest, everyMs }: Gaps): Stall[] =>
+    const listed = ({ longest, everyMs, watched }: Gaps): Stall[] =>
       [...longest.values()].filter(
-        ({ verb, from, to }) => verb in FAULTS || this.timeline.watchedBetween(from, to) > everyMs + NOTABLE_MS,
+        ({ step, verb, ended, from, to }) =>
+          (verb in FAULTS && (watched.has(step) || !ended)) ||
+          this.timeline.watchedBetween(from, to) > everyMs + NOTABLE_MS,
       );
     return [...this.#all.values()].flatMap(listed).sort((a, b) => a.step - b.step);
   }

@@ -4,6 +4,7 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import type { PublishLog } from '../publish-log.js';
 import type { Observation } from '../service.js';
+import type { Timeline } from '../timeline.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
 import { type Assessment, open } from './assessment.js';
 import type { Context } from './context.js';
@@ -11,13 +12,21 @@ import type { Context } from './context.js';
 /** Publishes that have had no confirm for this long outweigh the confirms before them. */
 const LAPSE_MS = 250;
 
+/** A node that was started serves nobody until it has booted, and its step waits for that. So `within` counts from then. */
+function clockOf({ since, lastRepair }: Timeline): { from: number; what: string } {
+  const ready = since.verb === 'start' && lastRepair?.begin === since.begin ? lastRepair.ready : null;
+  if (ready === null) return { from: since.effect, what: since.what };
+  return { from: ready, what: `${listed(since.nodes)} had booted` };
+}
+
 export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
   const { record, via } = context;
   const { service, timeline } = record;
-  const { effect: from, what, kind } = timeline.since;
+  const { effect, kind } = timeline.since;
+  const { from, what } = clockOf(timeline);
   const publishers = record
     .queue(queue)
-    .publishLogs.filter(({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > from));
+    .publishLogs.filter(({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > effect));
   const routes =
     via ??
     [...new Set(publishers.map((publishLog) => publishLog.via))].filter(
@@ -32,7 +41,7 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
 
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
   const confirms = found.flatMap(({ confirm }) => confirm ?? []);
-  const evidence = { effect: from, confirms };
+  const evidence = { effect, ...(from !== effect && { booted: from }), confirms };
   if (verdict === 'pass') {
     const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
     const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
@@ -106,7 +115,7 @@ function lapseOf({ subject, route, own, within }: Route, { record, begunAt, now 
   // A run in format 1 did not wait for the next confirm.
   if (format === 1 || last >= begunAt || lapsed.length === 0) return undefined;
   const doubt = inconclusive(
-    `Publishes to ${subject} were confirmed in time after ${timeline.since.what}, but none has been for the last ${timeSpan(now - last)}.`,
+    `Publishes to ${subject} were confirmed in time after ${clockOf(timeline).what}, but none has been for the last ${timeSpan(now - last)}.`,
   );
   const mayResume = lapsed.some(({ stoppedAt, unanswered }) => stoppedAt === undefined || unanswered > 0);
   return mayResume && timeline.watchedBetween(begunAt, now) < milliseconds(within) ? open(doubt) : doubt;
@@ -117,8 +126,8 @@ function assessRoute(route: Route, context: Context): Assessment {
   const { record, now } = context;
   const { subject, within, own, confirm } = route;
   const { service, timeline } = record;
-  const from = timeline.since.effect;
-  const after = `after ${timeline.since.what}`;
+  const { from, what } = clockOf(timeline);
+  const after = `after ${what}`;
   if (own.length === 0) return inconclusive(`No publisher sent to ${subject}.`);
   const allowed = milliseconds(within);
   if (confirm && confirm.t - from <= allowed) return lapseOf(route, context) ?? pass('');
@@ -133,6 +142,10 @@ function assessRoute(route: Route, context: Context): Assessment {
   if (confirm) {
     const late = `The first new confirm of ${subject} came ${timeSpan(confirm.t - from)} ${after}; ${within} was allowed.`;
     if (brokersShare(confirm.t) > allowed) return fail(late);
+    if (asking - from > allowed)
+      return inconclusive(
+        `${late} No publisher was at work for the first ${timeSpan(asking - from)}: start one earlier.`,
+      );
     return inconclusive(`${late} A late or slow publisher, or a lag in the lab, could explain that.`);
   }
 

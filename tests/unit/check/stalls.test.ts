@@ -72,12 +72,15 @@ describe('stalls', () => {
     ]);
   });
 
-  test('time with no publisher is no stall', () => {
+  test.each([
+    [30, []],
+    [2000, [[2, 2000, true]]],
+  ])('time with no publisher is no stall, and a later gap of %d ms gives %j', (ms, stalls) => {
     const h = new History();
     h.publish().confirmed();
     h.kill('n2').stopSending().wait(9000);
-    slowConfirm(h, h.publish(), 30);
-    expect(brief(h.finish())).toEqual([[2, 30, true]]);
+    slowConfirm(h, h.publish(), ms);
+    expect(brief(h.finish())).toEqual(stalls);
   });
 
   test('a publisher that asks for no confirms cannot stall', () => {

@@ -14,7 +14,15 @@ export function isServed({ messages }, since, deadline) {
   return messages.some(({ tries }) => tries[0]?.sentAt > since && tries.some(confirmedBy(deadline)));
 }
 
-function available(run, { queue, since, deadline, asked }) {
+/** The manual does not count the boot after `start`. */
+function bootAfter({ clock: { events } }, since) {
+  const start = events.find(({ type, fault, t }) => type === 'effect' && fault === 'start' && t === since);
+  const readyAt = (name) => events.find(({ type, node, t }) => type === 'ready' && node === name && t > since).t;
+  return start ? Math.max(since, ...start.nodes.map(readyAt)) - since : 0;
+}
+
+function available(run, { queue, since, deadline: unmoved, asked }) {
+  const deadline = unmoved + bootAfter(run, since);
   // The broker also confirms a publish that it routed elsewhere or nowhere, and that is no service of this queue.
   const taken = ({ messages }) => ({ messages: messages.filter(({ copies }) => copies[queue]) });
   const shovelled = run.broker.stays.filter(
@@ -42,7 +50,7 @@ function available(run, { queue, since, deadline, asked }) {
   // One that began after the deadline cannot pass, and fails if it then asked for as long in vain.
   const askedInVain = (publisher) => {
     const began = Math.min(...triesOf(publisher).map(({ sentAt }) => sentAt));
-    return began > since && began < Infinity && !isServed(publisher, since, began + deadline - since - ROUND_TRIP_MS);
+    return began > since && began < Infinity && !isServed(publisher, since, began + unmoved - since - ROUND_TRIP_MS);
   };
   return {
     mayPass: asked.length > 0 && asked.every(({ via }) => served.some(({ node }) => via === 'any' || via === node)),

@@ -225,3 +225,34 @@ describe('a queue that confirmed in time after a change, and then stopped', () =
     expect([4900, 5100].map((ms) => judge.isOpen(h.now + ms))).toEqual([true, false]);
   });
 });
+
+describe('a boot of 8 s', () => {
+  function confirmedAfter(fault, ms, { isEarly = false } = {}) {
+    const h = new History();
+    const early = isEarly && h.publish();
+    if (fault === 'start') h.kill('n1');
+    h.fault(fault, 'n1').wait(8000).add({ type: 'ready', node: 'n1' });
+    const p = early || h.publish();
+    const id = p.send();
+    return h.expect({ available: 'orders', within: '2s' }, () => {
+      h.wait(ms);
+      p.answer(id);
+    });
+  }
+
+  test.each([
+    [100, false, 'pass'],
+    [100, true, 'pass'],
+    [2500, false, 'fail'],
+    [2500, true, 'fail'],
+  ])('does not count after "start": a confirm %d ms later (early publisher: %s) is a %s', (ms, isEarly, verdict) => {
+    const detail = expect.stringContaining('after n1 had booted');
+    expect(confirmedAfter('start', ms, { isEarly })).toMatchObject({ verdict, detail });
+  });
+
+  test('is the outage of a "restart", which only a publisher that was at work can measure', () => {
+    expect(confirmedAfter('restart', 100, { isEarly: true }).verdict).toBe('fail');
+    const detail = expect.stringContaining('No publisher was at work');
+    expect(confirmedAfter('restart', 100)).toMatchObject({ verdict: 'inconclusive', detail });
+  });
+});
