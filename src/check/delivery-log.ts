@@ -64,7 +64,7 @@ export class DeliveryLog {
   checkOrder(event: EventOf<'delivered'>, consumer: Consumer, publishLog: PublishLog, seq: number): void {
     if (publishLog.wasRetried(seq) || event.deaths || (event.redelivered && this.connections > 1)) return;
     if (consumer.hidesDeaths && this.mayGetDeadLetters()) return;
-    if (!publishLog.queues.includes(this.queue) || publishLog.isExternal || consumer.isExternal) return;
+    if (publishLog.isExternal || consumer.isExternal) return;
     const pair = consumer.connection * MOST_CONNECTIONS + publishLog.connectionOf(seq);
     const lastSeqs = this.#lastSeqs.get(publishLog) ?? new Map<number, number>();
     const last = lastSeqs.get(pair);

@@ -5,6 +5,7 @@ import { type Entry, type LastSeen, total } from './accounts.js';
 import type { Doubts } from './doubts.js';
 import type { RunRecord } from './record.js';
 import { judgeReads } from './stream-reads.js';
+import { hasOtherSources, readsOf } from './stream-sources.js';
 import { judgeLatency, judgeOutage, judgeStalls } from './timings.js';
 import { type Check, combine, type Finding, fail, inconclusive, pass } from './verdict.js';
 
@@ -17,8 +18,10 @@ export interface Ending {
   readonly asWritten: boolean;
 }
 
-export function stateOf(record: RunRecord, queue: string): QueueState {
-  return record.queue(queue).drained?.state ?? 'unknown';
+/** The end of a stream that takes no writes cannot be found, so it is known to be readable only if nothing is `missing`. */
+export function stateOf(record: RunRecord, queue: string, missing: number): QueueState {
+  const state = record.queue(queue).drained?.state ?? 'unknown';
+  return state === 'unwritable' && missing > 0 ? 'unreadable' : state;
 }
 
 /** The queues that may still hold what was rejected into this one: the reject went unheard, or they wait for it to be taken. */
@@ -33,7 +36,7 @@ function rejectingInto(record: RunRecord, queue: string): string[] {
 /** A queue's losses can be counted only if it, and every queue in which they could be, was read to the end or is gone. */
 export function uncounted(record: RunRecord, queue: string, missing: number): string | undefined {
   const needed = missing > 0 ? [...record.routes.downstreamOf(queue), ...rejectingInto(record, queue)] : [queue];
-  const unread = needed.find((label) => !['present', 'gone'].includes(stateOf(record, label)));
+  const unread = needed.find((label) => !['present', 'unwritable', 'gone'].includes(stateOf(record, label, missing)));
   if (unread === undefined) return undefined;
   return `${unread} was not read to its end (${record.queue(unread).drained?.reason ?? 'the run ended first'})`;
 }
@@ -50,7 +53,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
     if (findings.length > 0) checks.push(combine(id, findings));
   };
   const named = Object.entries(outcome.from ?? {});
-  const lostByDefault: Amount = (outcome.queue ?? 'present') === 'present' ? 'none' : 'any';
+  const lostByDefault: Amount = ['present', 'unwritable'].includes(outcome.queue ?? 'present') ? 'none' : 'any';
   const booksOf = (
     queue: string,
     keep: (name: string | undefined) => boolean,
@@ -100,9 +103,11 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
     const expected = outcome[what] ?? 'any';
     if (expected === 'any') continue;
     add(`${what}:${key}`, (queue) => {
-      const { reads, consumers, publishLogs } = record.queue(queue);
+      const { consumers, drained } = record.queue(queue);
+      const isBlind = hasOtherSources(record, queue) && drained?.state !== 'present';
       return judgeReads(queue, what, expected, {
-        counts: reads.count(consumers, publishLogs),
+        counts: readsOf(record, queue),
+        blindSpot: isBlind ? 'it was not read to its end, and may hold more that came by other ways' : undefined,
         asWritten: ending.asWritten,
         trouble: consumers.find(({ step, trouble }) => step !== null && trouble)?.trouble,
       });
@@ -118,14 +123,18 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
   return checks;
 }
 
-function judgeState(queue: string, expected: QueueState, { record, asWritten }: Ending): Finding {
+function judgeState(queue: string, expected: QueueState, { record, entries, asWritten }: Ending): Finding {
   const { drained } = record.queue(queue);
   if (!drained || drained.state === 'unknown') return inconclusive(`${uncounted(record, queue, 0)}.`);
-  const is = `${queue} is ${drained.state}${drained.reason ? ` (${drained.reason})` : ''}`;
+  const missing = total(entries.get(queue) ?? []).lost;
+  const state = stateOf(record, queue, missing);
+  const reasons = [state !== drained.state && `it did not deliver ${counted(missing, 'message')}`, drained.reason];
+  const why = reasons.filter(Boolean).join(', and ');
+  const is = `${queue} is ${state}${why && ` (${why})`}`;
   if (!asWritten && (expected !== 'present' || !record.queue(queue).declared)) {
     return inconclusive(`${is}, but the scenario did not run as written.`);
   }
-  return drained.state === expected ? pass(`${is}.`) : fail(`${is}; it should be ${expected}.`);
+  return state === expected ? pass(`${is}.`) : fail(`${is}; it should be ${expected}.`);
 }
 
 interface Question {

@@ -5,7 +5,7 @@ import { Labels } from '../scenario/labels.js';
 import { effectiveLimits } from '../scenario/limits.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { shovelOf } from '../scenario/shovels.js';
-import { type Step, stepsOf } from '../scenario/steps.js';
+import { CHANGES, type Step, stepsOf } from '../scenario/steps.js';
 import { AlertLog } from './alerts/log.js';
 import { Copies } from './copies.js';
 import { AUTO_ACKED } from './copy.js';
@@ -15,13 +15,14 @@ import { type Books, ExternalClients } from './external-clients.js';
 import { RecoveryTracker, Throughput } from './figures.js';
 import { Leaders } from './leadership.js';
 import { LossEvidence } from './losses/evidence.js';
+import { OwnErrors } from './own-errors.js';
 import { PublishLog } from './publish-log.js';
 import { Routes } from './routes.js';
 import { Service } from './service.js';
 import { Services } from './services/services.js';
 import { Stalls } from './stalls.js';
 import { StreamReads } from './stream-reads.js';
-import { CHANGES, Timeline } from './timeline.js';
+import { Timeline } from './timeline.js';
 
 /** What is known of one queue. */
 export interface QueueFacts {
@@ -59,6 +60,7 @@ export class RunRecord {
   readonly leaders = new Leaders();
   readonly service = new Service();
   readonly lossEvidence = new LossEvidence();
+  readonly ownErrors = new OwnErrors();
   readonly alerts: AlertLog | undefined;
   readonly routes: Routes;
   /** How the broker has closed clients' channels since the latest fault or change began: the first of each reason. */
@@ -178,12 +180,15 @@ export class RunRecord {
       else if (program) this.#external.take(event, program);
       else if (publisher) this.#publisherEvent(event, publisher);
       else this.#consumerEvent(event, this.#consumer(event.client));
-      if (event.type === 'disconnected' && event.closed) {
-        const step = publisher?.publishLog.step.number ?? this.#consumer(event.client).step;
-        const key = `${step} ${event.reason}`;
-        if (!this.closures.has(key)) this.closures.set(key, { ...event, step });
-      }
+      if (event.type === 'disconnected')
+        this.#disconnected(event, publisher?.publishLog.step.number ?? this.#consumer(event.client).step);
     }
+  }
+
+  #disconnected(event: EventOf<'disconnected'>, step: number | null): void {
+    const key = `${step} ${event.reason}`;
+    if (event.closed && !this.closures.has(key)) this.closures.set(key, { ...event, step });
+    if (step !== null) this.ownErrors.take(event, step, this.timeline.causes.length === 0);
   }
 
   #programStarted(event: EventOf<'program'>): void {
@@ -431,10 +436,8 @@ export class RunRecord {
     // Reading a stream removes nothing, so only what it still holds at the end counts.
     const isDrain = consumer.step === null;
     const isStream = this.labels.queue(consumer.queue).type === 'stream';
-    if (!isDrain && isStream) {
-      reads.take(consumer, publishLog, seq);
-      return;
-    }
+    if (isStream) reads.take(consumer, publishLog, seq);
+    if (isStream && !isDrain) return;
     const { queue } = consumer;
     const { deaths, redelivered, reply, t } = event;
     const isTraced = deaths !== undefined || !this.routes.isFed(queue) || this.#showsPast(consumer, publishLog);
@@ -443,7 +446,11 @@ export class RunRecord {
     const mayBeRequeued = redelivered && (this.routes.hasShovels || this.hasExternalConsumer(queue));
     const isDirect =
       stay.isOrigin && !this.routes.isFedByShovel(queue) && !this.routes.isFederated(queue) && !mayBeRequeued;
-    if (isDirect && stay.deliveries.get(seq) === 1) deliveryLog.checkOrder(event, consumer, publishLog, seq);
+    const { args } = publishLog.step;
+    const isRouted =
+      publishLog.queues.includes(queue) || (args.exchange !== undefined && this.routes.isBound(args, queue));
+    if (isDirect && isRouted && stay.deliveries.get(seq) === 1)
+      deliveryLog.checkOrder(event, consumer, publishLog, seq);
     if (reply === 'ack' && stay.processings.get(seq) === 1)
       recovery.processed(event.t, publishLog.sentAt(seq), isDrain);
   }

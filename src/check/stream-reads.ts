@@ -6,80 +6,153 @@ import type { Consumer } from './delivery-log.js';
 import type { PublishLog } from './publish-log.js';
 import { type Finding, fail, inconclusive, pass } from './verdict.js';
 
-interface Reading {
-  readonly times: Column;
-  lowest: number;
-  highest: number;
+/** One publisher's messages, as far as they concern the stream. */
+export interface Source {
+  readonly publishLog: PublishLog;
+  /** It names the stream in `to`. Other messages come as dead letters, by a shovel or by another binding. */
+  readonly isDirect: boolean;
+  /** When a consumer of another queue last rejected the message into the stream, if one did. */
+  rejectedAt(seq: number): number | undefined;
 }
 
-/** A consumer is owed what was sent after this. With an offset or a time of its own, only its first message tells where that was. */
+export interface ReadCounts {
+  read: number;
+  reread: number;
+  /** Owed to a consumer, which read past them. */
+  skipped: number;
+  /** Owed to a consumer, which stopped before them. */
+  unread: number;
+  /** They came by another queue at an unknown time, which may have been while a consumer was away. */
+  unsure: number;
+}
+
+interface Reading {
+  readonly times: Map<PublishLog, Column>;
+  /** It had lost its connection before its first message. */
+  readonly wasAway: boolean;
+}
+
+/** Where the final drain found each message of a publisher first and last, counted from 1. */
+interface Places {
+  readonly first: Column;
+  readonly last: Column;
+}
+
+/** A consumer is owed what came after this. With an offset or a time of its own, only its first message tells where that was. */
 function owedSince({ start = 'first', subscribedAt, startedAt }: Consumer, hasRead: boolean): number {
   if (start === 'first') return Number.NEGATIVE_INFINITY;
   return start === 'next' || start === 'last' || !hasRead ? (subscribedAt ?? startedAt) : Number.POSITIVE_INFINITY;
 }
 
+/** The least and greatest of the values that it has been shown. */
+class Range {
+  least = Number.POSITIVE_INFINITY;
+  most = Number.NEGATIVE_INFINITY;
+
+  show(low: number, high: number): void {
+    this.least = Math.min(this.least, low);
+    this.most = Math.max(this.most, high);
+  }
+}
+
 export class StreamReads {
-  readonly #readings = new Map<Consumer, Map<PublishLog, Reading>>();
+  readonly #readings = new Map<Consumer, Reading>();
+  readonly #places = new Map<PublishLog, Places>();
+  #drained = 0;
 
   take(consumer: Consumer, publishLog: PublishLog, seq: number): void {
-    const own = this.#readings.get(consumer) ?? new Map<PublishLog, Reading>();
-    const reading = own.get(publishLog) ?? { times: new Column(Uint32Array), lowest: seq, highest: seq };
-    this.#readings.set(consumer, own.set(publishLog, reading));
-    reading.times.increment(seq);
-    reading.lowest = Math.min(reading.lowest, seq);
-    reading.highest = Math.max(reading.highest, seq);
+    if (consumer.step === null) {
+      const places = this.#places.get(publishLog) ?? { first: new Column(Uint32Array), last: new Column(Uint32Array) };
+      this.#places.set(publishLog, places);
+      places.last.set(seq, ++this.#drained);
+      if (places.first.get(seq) === 0) places.first.set(seq, this.#drained);
+      return;
+    }
+    const reading = this.#readings.get(consumer) ?? { times: new Map(), wasAway: consumer.trouble !== undefined };
+    const times = reading.times.get(publishLog) ?? new Column(Uint32Array);
+    this.#readings.set(consumer, reading);
+    reading.times.set(publishLog, times);
+    times.increment(seq);
   }
 
-  /**
-   * Added up over these consumers. Of the confirmed messages that a consumer was owed and never got, `skipped` are those
-   * before its last of the same publisher, and `unread` the others.
-   */
-  count(
-    consumers: readonly Consumer[],
-    publishLogs: readonly PublishLog[],
-  ): Record<'read' | 'reread' | 'skipped' | 'unread', number> {
-    const counts = { read: 0, reread: 0, skipped: 0, unread: 0 };
+  /** Added up over these consumers. */
+  count(consumers: readonly Consumer[], sources: readonly Source[]): ReadCounts {
+    const counts = { read: 0, reread: 0, skipped: 0, unread: 0, unsure: 0 };
     for (const consumer of consumers.filter(({ step }) => step !== null)) {
-      for (const publishLog of publishLogs) {
-        const { times, lowest = Infinity, highest = -1 } = this.#readings.get(consumer)?.get(publishLog) ?? {};
-        const since = owedSince(consumer, times !== undefined);
-        for (let seq = 0; seq < publishLog.sentLength; seq++) {
-          const got = times?.get(seq) ?? 0;
-          counts.read += Math.min(1, got);
-          counts.reread += Math.max(0, got - 1);
-          const isOwed = publishLog.isClaimed(seq) && (seq > lowest || publishLog.sentAt(seq) > since);
-          if (got === 0 && isOwed) counts[seq < highest ? 'skipped' : 'unread']++;
+      const reading = this.#readings.get(consumer);
+      const inStream = new Range();
+      const ranges = sources.map(({ publishLog }) => {
+        const [times, places, seqs] = [reading?.times.get(publishLog), this.#places.get(publishLog), new Range()];
+        for (let seq = 0; times && seq < publishLog.sentLength; seq++) {
+          if (times.get(seq) === 0) continue;
+          counts.read++;
+          counts.reread += times.get(seq) - 1;
+          seqs.show(seq, seq);
+          // Of a message that is there twice, it may have read either.
+          if (places?.first.get(seq)) inStream.show(places.last.get(seq), places.first.get(seq));
         }
-      }
+        return seqs;
+      });
+      for (const [index, source] of sources.entries())
+        this.#countMissed(counts, consumer, source, { inStream, seqs: ranges[index] as Range });
     }
     return counts;
+  }
+
+  /** Only direct messages are sure to lie in their publisher's order. The drain's order holds for all. */
+  #countMissed(
+    counts: ReadCounts,
+    consumer: Consumer,
+    { publishLog, isDirect, rejectedAt }: Source,
+    { inStream, seqs }: Record<'inStream' | 'seqs', Range>,
+  ): void {
+    const reading = this.#readings.get(consumer);
+    const [times, places] = [reading?.times.get(publishLog), this.#places.get(publishLog)];
+    const since = owedSince(consumer, (isDirect ? times : reading) !== undefined);
+    for (let seq = 0; seq < publishLog.sentLength; seq++) {
+      if (times?.get(seq) || !publishLog.isClaimed(seq)) continue;
+      const place = places?.first.get(seq) || undefined;
+      const rejected = isDirect ? undefined : rejectedAt(seq);
+      if (!isDirect && place === undefined && rejected === undefined) continue;
+      const isAfterStart = (isDirect && seq > seqs.least) || (places?.last.get(seq) ?? 0) > inStream.least;
+      const isBeforeEnd = (isDirect && seq < seqs.most) || (place !== undefined && place < inStream.most);
+      if (isAfterStart || (rejected ?? publishLog.sentAt(seq)) > since) counts[isBeforeEnd ? 'skipped' : 'unread']++;
+      else if (!isDirect && rejected === undefined && reading?.wasAway && Number.isFinite(since)) counts.unsure++;
+    }
   }
 }
 
 interface Evidence {
-  readonly counts: ReturnType<StreamReads['count']>;
+  readonly counts: ReadCounts;
   readonly asWritten: boolean;
   /** Why a consumer first lost its connection. */
   readonly trouble?: string | undefined;
+  /** Why the lab does not know all that came to the stream by other ways than `to`. */
+  readonly blindSpot?: string | undefined;
 }
 
 export function judgeReads(
   queue: string,
   what: 'skipped' | 'reread',
   expected: Amount,
-  { counts, asWritten, trouble }: Evidence,
+  { counts, asWritten, trouble, blindSpot }: Evidence,
 ): Finding {
-  const { read, unread, [what]: count } = counts;
+  const { read, unread, unsure, [what]: count } = counts;
   if (read === 0) return inconclusive(`No consumer read anything from ${queue}${trouble ? `: ${trouble}` : ''}.`);
   const did = what === 'skipped' ? `skipped ${figure(count)}` : `read ${figure(count)} again`;
   const said = `The consumers of ${queue} read ${counted(read, 'message')}, and ${did}`;
   const wanted = expected === 'some' ? expected : Number(expected) || 0;
-  if (wanted !== 'some' && count > wanted) return fail(`${said}; ${expected} expected.`, counts);
-  // A consumer that never came back has neither skipped nor repeated anything.
-  if (unread > 0 && !(wanted === 'some' && count > 0))
-    return inconclusive(`${said}, but they stopped ${counted(unread, 'message')} short of the end.`, counts);
-  if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`, counts);
+  const evidence = { ...counts };
+  if (wanted !== 'some' && count > wanted) return fail(`${said}; ${expected} expected.`, evidence);
+  const doubt = [
+    // A consumer that never came back has neither skipped nor repeated anything.
+    unread > 0 && `they stopped ${counted(unread, 'message')} short of the end`,
+    what === 'skipped' && unsure > 0 && `${figure(unsure)} more may have come while they were away`,
+    blindSpot,
+  ].find(Boolean);
+  if (doubt && !(wanted === 'some' && count > 0)) return inconclusive(`${said}, but ${doubt}.`, evidence);
+  if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
   return (wanted === 'some' ? count > 0 : count === wanted)
-    ? pass(`${said}.`, counts)
-    : fail(`${said}; ${expected} expected.`, counts);
+    ? pass(`${said}.`, evidence)
+    : fail(`${said}; ${expected} expected.`, evidence);
 }

@@ -27,7 +27,7 @@ export function tabulate(
     };
     const account = accountOf(own);
     tables.queues[label] = {
-      state: stateOf(record, label),
+      state: stateOf(record, label, total(own).lost),
       ...account,
       unexpected: facts.deliveryLog.unexpected.count,
       losses: account.lost === null ? [] : losses.of(label),

@@ -36,7 +36,7 @@ const latency = mapping({ over: duration.optional(), under: duration.optional() 
 
 const outcomeSchema = mapping({
   ...amounts,
-  queue: z.enum(['present', 'gone', 'unreadable', 'any']).optional(),
+  queue: z.enum(['present', 'gone', 'unreadable', 'unwritable', 'any']).optional(),
   order: z.enum(['kept', 'any']).optional(),
   skipped: repeats.optional(),
   reread: repeats.optional(),

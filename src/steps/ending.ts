@@ -1,3 +1,4 @@
+import { hasOtherSources, readsOf } from '../check/stream-sources.js';
 import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
@@ -17,6 +18,8 @@ import { finishServices, watchServices } from './services.js';
 
 const LEADER_MS = 30_000;
 const SILENCE_MS = 20_000;
+/** Nothing tells what a shovel or a limit is still moving into a stream, so its consumers must fall quiet. */
+const MOVING_MS = 2000;
 /** From RabbitMQ 4.3 on, a quorum queue keeps what a vanished node's consumers had not acked for this long. */
 const HELD_FOR_CONSUMER_MS = 60_000;
 
@@ -55,11 +58,17 @@ async function awaitStreamReaders({ scenario, labels, judge, signal }: StepConte
   const judged = Object.entries(scenario.outcome ?? {}).filter(
     ([, outcome]) => 'skipped' in outcome || 'reread' in outcome,
   );
-  const streams = labels.select(...judged.map(([key]) => key)).flatMap(({ label }) => judge.record?.queue(label) ?? []);
-  const haveRead = (): boolean =>
-    streams.every(({ reads, consumers, publishLogs }) => reads.count(consumers, publishLogs).unread === 0);
-  const progress = (): number => streams.reduce((sum, { tally }) => sum + tally.delivered, 0);
+  const { record } = judge;
+  if (!record) return;
+  const streams = labels.select(...judged.map(([key]) => key)).map(({ label }) => label);
+  const haveRead = (): boolean => streams.every((label) => readsOf(record, label).unread === 0);
+  const progress = (): number => streams.reduce((sum, label) => sum + record.queue(label).tally.delivered, 0);
   await waitWhileMoving(haveRead, { progress, quietMs: SILENCE_MS, every: 200, signal });
+  if (streams.some((label) => hasOtherSources(record, label))) {
+    // A cycle of dead letters never falls quiet.
+    const until = performance.now() + SILENCE_MS;
+    await waitWhileMoving(() => performance.now() > until, { progress, quietMs: MOVING_MS, every: 200, signal });
+  }
 }
 
 async function repair(context: StepContext): Promise<void> {
@@ -143,9 +152,11 @@ async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
     signal,
   });
 
-  const failed = [...read].filter(([, { state }]) => state === 'unreadable').map(([label]) => label);
+  const failed = [...read]
+    .filter(([, { state }]) => state === 'unreadable' || state === 'unwritable')
+    .map(([label]) => label);
   if (failed.length > 0) {
-    // "Unreadable" accuses the queue, so it must still exist, on a cluster that is still in good health.
+    // Either state accuses the queue, so it must still exist, on a cluster that is still in good health.
     const after = await poll(context);
     const isHealthy = after.silent.length === 0 && cluster.nodes.every(({ crash }) => crash === undefined);
     const waiting = await waitingForDeadLetters(context);

@@ -1,3 +1,4 @@
+import type { PublishLog } from '../check/publish-log.js';
 import { Session } from '../clients/amqp091/session.js';
 import { connectionName } from '../clients/driver.js';
 import { arrivals } from '../cluster/arrivals.js';
@@ -137,9 +138,13 @@ export async function readHealth(context: StepContext, it: ExpectationOf<'health
   return { kind: 'health', answers: await settleAll(asking) };
 }
 
-/** Looks for the first message that the queue's publishers count as safe. */
+/** Looks for the first message that the queue's publishers count as safe, or else one that is known to have come to it. */
 export async function readFiles(context: StepContext, queue: string): Promise<Reading> {
-  const publishLog = context.judge.record?.queue(queue).publishLogs.find((each) => each.isClaimed(0));
+  const { record } = context.judge;
+  const hasCome = (each: PublishLog): boolean =>
+    [...(record?.copiesOf(each).byOrigin.values() ?? [])].some((copy) => copy.stays.get(queue)?.arrivals(0));
+  const candidates = [...(record?.queue(queue).publishLogs ?? []), ...(record?.publishLogs.filter(hasCome) ?? [])];
+  const publishLog = candidates.find((each) => each.isClaimed(0));
   if (!publishLog) throw new EnvironmentError(`there is no confirmed first message of ${queue} to look for`);
   const id = messageId(publishLog.client, 0);
   const { running } = context.cluster;

@@ -45,12 +45,15 @@ class Reader {
   deliveries = 0;
   /** The broker's error. */
   failure: string | undefined;
-  /** A failure that need not be the queue's: its node could not be reached. */
+  /** A failure that need not be the queue's: its node could not be reached, or the lab's client broke. */
   obstacle: string | undefined;
   isAtEnd = false;
+  /** Why a stream has not taken the message that marks its end. */
+  refusal: string | undefined;
   /** The ids of the links' last messages that it has had. */
   readonly marks = new Set<string>();
   #session: ClientSession | undefined;
+  #writer: ClientSession | undefined;
 
   constructor(
     private readonly workload: Workload,
@@ -65,9 +68,7 @@ class Reader {
     history.record({ type: 'consumer', client, step: null, queue: label, via: endpoint.name });
     try {
       const owner = owners.get(label);
-      this.#session = owner?.isOpen
-        ? owner
-        : await connect(endpoint, { name: 'drain', vhost, confirms: isStream, signal });
+      this.#session = owner?.isOpen ? owner : await connect(endpoint, { name: 'drain', vhost, signal });
     } catch (error) {
       this.obstacle = messageOf(error);
       return;
@@ -75,7 +76,9 @@ class Reader {
     const session = this.#session;
     history.record({ type: 'connected', client, node: session.node });
     void session.ended.then((reason) => {
-      if (this.#session) this.failure ??= reason;
+      if (!this.#session) return;
+      if (session.isOwnError) this.obstacle ??= `the lab's own client failed: ${reason}`;
+      else this.failure ??= reason;
     });
     try {
       await session.subscribe({ queue: name, prefetch: 1000, autoAck: false, isStream }, (delivery) => {
@@ -94,18 +97,43 @@ class Reader {
             'ack',
           );
       });
-      // Reading empties no stream, so a last message marks its end.
-      const marker = { exchange: '', routingKey: name, messageId: END_OF_STREAM, durable: true, mandatory: false };
-      if (isStream) session.publish(marker, Buffer.from(END_OF_STREAM), () => {});
     } catch (error) {
       this.failure = messageOf(error);
+      return;
     }
+    if (isStream) await this.#markEnd(endpoint, signal);
+  }
+
+  /**
+   * Reading empties no stream, so a last message marks its end. It goes on a connection of its own, since the broker
+   * stops reading the acks of one that it blocks, and closes the channel of one that it refuses.
+   */
+  async #markEnd(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+    const { name, vhost } = this.queue;
+    try {
+      this.#writer = await connect(endpoint, { name: 'drain', vhost, confirms: true, signal });
+    } catch (error) {
+      this.obstacle = messageOf(error);
+      return;
+    }
+    const writer = this.#writer;
+    const refuse = (why: string): void => {
+      if (this.refusal !== undefined) this.refusal = why;
+    };
+    this.refusal = 'a publish to it got no answer';
+    writer.onBlocked = (reason) => refuse(`a publish to it was blocked: ${reason}`);
+    void writer.ended.then((reason) => refuse(`a publish to it failed: ${reason}`));
+    const marker = { exchange: '', routingKey: name, messageId: END_OF_STREAM, durable: true, mandatory: false };
+    writer.publish(marker, Buffer.from(END_OF_STREAM), (outcome) => {
+      this.refusal = outcome === 'confirmed' ? undefined : `a publish to it was ${outcome}`;
+    });
   }
 
   async close(): Promise<void> {
     const session = this.#session;
     this.#session = undefined;
-    await session?.close();
+    if (this.refusal !== undefined) this.#writer?.destroy('closed by the lab');
+    await Promise.all([session?.close(), this.#writer?.close()]);
   }
 }
 
@@ -191,6 +219,7 @@ export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<st
         if (reader.obstacle !== undefined) return [label, { state: 'unknown', reason: reader.obstacle }];
         if (reader.failure !== undefined) return [label, { state: 'unreadable', reason: reader.failure }];
         if (isEmpty(reader)) return [label, { state: 'present' }];
+        if (reader.refusal !== undefined) return [label, { state: 'unwritable', reason: reader.refusal }];
         if (left === undefined && type !== 'stream')
           return [label, { state: 'unknown', reason: 'it could not be counted' }];
         const holds = left === undefined ? 'before its end' : `with ${left} left in it`;

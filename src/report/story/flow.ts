@@ -59,6 +59,14 @@ export class Flows {
     const sliceAt = (t: number): number =>
       Math.max(0, Math.min(axis.slices - 1, Math.floor(((t - axis.from) / (axis.to - axis.from)) * axis.slices)));
     for (const { label } of record.labels.select(key)) {
+      // What came from another queue was no publish to this one, and shows here only if it was lost here.
+      for (const [publishLog, lost] of (result.queues[label]?.lost && this.#missing.get(label)) || []) {
+        if (publishLog.queues.includes(label)) continue;
+        for (let seq = 0; seq < publishLog.sentLength; seq++) {
+          const slice = sliceAt(publishLog.sentAt(seq));
+          counts.lost[slice] = (counts.lost[slice] ?? 0) + lost.get(seq);
+        }
+      }
       for (const publishLog of record.queue(label).publishLogs) {
         const trace = this.#traces.get(publishLog);
         // In a queue that could not be read, a message that did not turn up is not known to be lost.

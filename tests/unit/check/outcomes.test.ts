@@ -237,3 +237,31 @@ test.each([
   });
   expect(verdictOf(h.finish({ orders: [...near, ...far] }), 'medianLatency:orders:far')).toBe(verdict);
 });
+
+describe('a stream that takes no writes', () => {
+  test.each([
+    [3, 'unwritable', 'unwritable', 0, 'pass'],
+    [3, 'present', 'unwritable', 0, 'fail'],
+    [3, 'unreadable', 'unwritable', 0, 'fail'],
+    [2, 'unwritable', 'unreadable', null, 'fail'],
+    [2, 'unreadable', 'unreadable', null, 'pass'],
+  ])('and delivers %d of 3, where it should be %s, is %s', (read, queue, state, lost, verdict) => {
+    const h = new History({ queues: { orders: { type: 'stream' } }, outcome: { orders: { queue } } });
+    const ids = h.publish().confirmed(3);
+    const result = h.finish({ orders: ids.slice(0, read) }, { orders: 'unwritable' });
+    expect(result).toMatchObject({ verdict, queues: { orders: { state, lost } } });
+  });
+});
+
+test.each([
+  [[0, 1], 'pass'],
+  [[1, 0], 'fail'],
+])('a queue that is bound, and that "to" does not name, delivers %j: its order is a %s', (order, verdict) => {
+  const h = new History({
+    queues: { orders: {}, copy: {} },
+    exchanges: { all: { type: 'fanout' } },
+    bindings: ['orders', 'copy'].map((queue) => ({ exchange: 'all', queue })),
+  });
+  const ids = h.publish({ exchange: 'all' }).confirmed(2);
+  expect(verdictOf(h.finish({ orders: ids, copy: order.map((seq) => ids[seq]) }), 'order:copy')).toBe(verdict);
+});

@@ -1,12 +1,13 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { judgeReads, StreamReads } from '../../../src/check/stream-reads.js';
+import { check, History } from './history.js';
 
 /** Five messages, of which the one numbered 3 was never confirmed. */
 function verdictOf(read, what, expected, start = {}) {
   const [reads, consumer] = [new StreamReads(), { step: 1, ...start }];
   const publishLog = { sentLength: 5, isClaimed: (seq) => seq !== 3, sentAt: (seq) => seq };
   for (const seq of read) reads.take(consumer, publishLog, seq);
-  const counts = reads.count([consumer, { step: null }], [publishLog]);
+  const counts = reads.count([consumer, { step: null }], [{ publishLog, isDirect: true }]);
   return judgeReads('events', what, expected, { counts, asWritten: true }).verdict;
 }
 
@@ -34,4 +35,66 @@ test.each([
 
 test('a consumer with an offset of its own is owed nothing before its first message', () => {
   expect(verdictOf([2, 4], 'skipped', 'none', { start: 2, subscribedAt: -1 })).toBe('pass');
+});
+
+describe('messages that come by another queue', () => {
+  const NEXT = { arguments: { 'x-stream-offset': 'next' } };
+  function start(work = {}) {
+    const queues = { work: { deadLetter: 'log', ...work }, log: { type: 'stream' } };
+    const h = new History({ queues, outcome: { log: { skipped: 'none', reread: 'none' } } });
+    return { h, ids: h.publish({ to: 'work' }).confirmed(3) };
+  }
+  const expiring = () => start({ arguments: { 'x-message-ttl': 1 } });
+
+  test.each([
+    [[2, 0, 1], 'pass', { skipped: 0, unread: 0 }],
+    [[0, 1], 'fail', { skipped: 1, unread: 0 }],
+    [[2], 'inconclusive', { skipped: 0, unread: 2 }],
+  ])('lie in the order of their rejects: reading %j of [2, 0, 1] is a %s', (read, verdict, evidence) => {
+    const { h, ids } = start();
+    const rejected = [2, 0, 1].map((seq) => ids[seq]);
+    h.consume('work').take(rejected, 'reject');
+    h.consume('log').take(read.map((seq) => ids[seq]));
+    expect(check(h.finish({ log: rejected }), 'skipped:log')).toMatchObject({ verdict, evidence });
+  });
+
+  test('are not owed if they never came', () => {
+    const { h, ids } = start();
+    const worker = h.consume('work');
+    worker.take(ids.slice(0, 2));
+    worker.take(ids[2], 'reject');
+    h.consume('log').take(ids[2]);
+    expect(h.finish({ log: [ids[2]] }).verdict).toBe('pass');
+  });
+
+  test.each([
+    ['before', 'pass'],
+    ['after', 'fail'],
+  ])('rejected %s a consumer asked for the next, and never read by it, are a %s', (when, verdict) => {
+    const { h, ids } = start();
+    const reject = () => h.wait(10).consume('work').take(ids, 'reject');
+    if (when === 'before') reject();
+    const reader = h.wait(10).consume('log', 'n1', undefined, NEXT);
+    if (when === 'after') reject();
+    const direct = h.publish({ to: 'log' }).confirmed();
+    reader.take(direct);
+    expect(check(h.finish({ log: [...ids, ...direct] }), 'skipped:log').verdict).toBe(verdict);
+  });
+
+  test.each([
+    [false, 'pass'],
+    [true, 'inconclusive'],
+  ])('that expired unseen, before the first that a consumer got (it was away: %s), are %s', (wasAway, verdict) => {
+    const { h, ids } = expiring();
+    const reader = h.consume('log', 'n1', undefined, NEXT);
+    if (wasAway) reader.disconnect();
+    reader.take(ids[2]);
+    expect(check(h.finish({ log: ids }), 'skipped:log').verdict).toBe(verdict);
+  });
+
+  test('are not all known without the final drain', () => {
+    const { h, ids } = expiring();
+    h.consume('log').take([ids[0], ids[2]]);
+    expect(check(h.finish({ log: 'unreadable' }), 'skipped:log').verdict).toBe('inconclusive');
+  });
 });

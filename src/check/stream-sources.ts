@@ -1,0 +1,35 @@
+import type { PublishLog } from './publish-log.js';
+import type { RunRecord } from './record.js';
+import type { ReadCounts, Source } from './stream-reads.js';
+
+function sourceOf(record: RunRecord, queue: string, publishLog: PublishLog): Source {
+  const stays = [...record.copiesOf(publishLog).byOrigin.values()].flatMap((copy) => copy.stays.get(queue) ?? []);
+  const rejectedAt = (seq: number): number | undefined => {
+    const feeders = stays.flatMap((stay) => (stay.deadLetters(seq) > 0 ? [...stay.feeders.keys()] : []));
+    return Math.max(0, ...feeders.map((feeder) => feeder.rejectedAt.get(seq))) || undefined;
+  };
+  return { publishLog, isDirect: publishLog.queues.includes(queue), rejectedAt };
+}
+
+/** What the stream's consumers have read and missed, of every publisher's messages. */
+export function readsOf(record: RunRecord, queue: string): ReadCounts {
+  const { reads, consumers } = record.queue(queue);
+  return reads.count(
+    consumers,
+    record.publishLogs.map((publishLog) => sourceOf(record, queue, publishLog)),
+  );
+}
+
+/** Whether it can hold messages whose publishers do not name it, of which only the final drain tells for sure. */
+export function hasOtherSources({ routes, publishLogs }: RunRecord, queue: string): boolean {
+  return (
+    routes.isFed(queue) ||
+    routes.isFederated(queue) ||
+    publishLogs.some(
+      ({ queues, step: { args } }) =>
+        !queues.includes(queue) &&
+        args.exchange !== undefined &&
+        (routes.isBound(args, queue) || routes.reachOf(args, queues).includes(queue)),
+    )
+  );
+}
