@@ -41,9 +41,9 @@ export class Episode {
   }
 
   /** A further fault of the same step, or a repair. */
-  begins({ fault, t }: EventOf<'begin'>): void {
+  begins({ fault, of, t }: EventOf<'begin'>): void {
     this.settledAt = Number.POSITIVE_INFINITY;
-    if (!FAULTS[fault].harms) this.repairedAt ??= t;
+    if (!FAULTS[fault].harms && (of ?? this.step) === this.step) this.repairedAt ??= t;
     for (const paces of Object.values(this.paces)) for (const pace of paces.values()) pace.isFresh = false;
   }
 
