@@ -41,6 +41,9 @@ steps:
   test('an alarm blocks publishers until it is relieved', async () => {
     const { result } = await probing(`
   - alarm: { node: n3 }
+    as: first
+  - alarm: { node: n3 }
+  - heal: first
   - expect: { unavailable: probe, for: 500ms }
   - expect: { health: local-alarms, via: { except: n3 } }
   - relieve: n3
@@ -97,6 +100,7 @@ steps:
     as: second
   - cutClients: n3
   - heal: second
+  - flap: { node: n2, down: 200ms, up: 200ms, times: 1 }
   - expect: { available: probe, via: n2 }
   - expect: { unavailable: probe, via: n3, for: 500ms }
   - heal
@@ -104,6 +108,23 @@ steps:
   - expect: { available: probe }
 `);
     expect(proofOf(result, 'blip')).toBe('2 links reset');
+  });
+
+  test('a change of topology does not wait for a node that is cut off', async () => {
+    const { result } = await runPassingOn(
+      cluster,
+      scenarioFile(`
+exchanges: { events: { type: direct, atStart: false } }
+queues: { late: { type: classic, node: n2, atStart: false } }
+steps:
+  - isolate: n1
+  - declare: { exchange: events }
+  - declare: { queue: late }
+  - bind: { exchange: events, queue: late, routingKey: k }
+  - publish: { to: late, exchange: events, routingKey: k, count: 10, via: n3 }
+`),
+    );
+    expect(result.queues.late).toMatchObject({ confirmed: 10, processed: 10 });
   });
 
   test('a lost machine goes silent, and comes back with its messages', async () => {
