@@ -194,6 +194,8 @@ export function nameOf(step: Step): string {
 }
 
 /** `n1 and n2 were killed` */
-export function happened({ fault, nodes }: Pick<FaultRecord, 'fault' | 'nodes'>): string {
+export function happened({ fault, nodes, of }: Pick<FaultRecord, 'fault' | 'nodes' | 'of'>): string {
+  // Its nodes may well be cut off or in alarm still, by another fault.
+  if (of !== undefined) return `the fault of step ${of} was undone`;
   return `${listed(nodes)} ${nodes.length === 1 ? 'was' : 'were'} ${FAULTS[fault].past}`;
 }

@@ -98,8 +98,8 @@ export function stallLength({ ms, ended, nodes = [] }: ToldStall): string {
 /** A heal is booked to every node that had a rule, which says nothing of who was cut off. */
 export function eventOf(fault: FaultRecord): string {
   if (fault.effect === null) return `The lab tried to ${fault.fault} ${listed(fault.nodes)}, and saw no effect`;
-  if (fault.fault !== 'heal') return happened(fault);
-  return fault.of === undefined ? 'The network was healed' : `The network fault of step ${fault.of} was healed`;
+  if (fault.of !== undefined) return `The fault of step ${fault.of} was undone`;
+  return fault.fault === 'heal' ? 'The network was healed' : happened(fault);
 }
 
 function stallSentence(story: Story, key: string, stall: ToldStall): string {

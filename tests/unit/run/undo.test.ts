@@ -85,7 +85,7 @@ function rig(isScenario) {
     const cause = timeline.causes.at(-1);
     return { undo: () => injector().undo(injection, ++step), lasts: () => timeline.endOf(cause) === Infinity };
   };
-  return { nodes, inject };
+  return { nodes, inject, timeline };
 }
 
 const delay = (by, to = ['n2']) => ['delay', { from: ['n1'], to, by }];
@@ -138,11 +138,12 @@ describe.each([
   });
 
   test('a flap leaves the other faults of the network', async () => {
-    const { nodes, inject } = rig(isScenario);
+    const { nodes, inject, timeline } = rig(isScenario);
     const others = [await inject(...delay('5ms')), await inject('isolate', ['n3'])];
     await inject('flap', { node: ['n2'], down: '1ms', up: '1ms', times: 2 });
     expect([deaf(nodes), delays(nodes)]).toEqual(['n3', 'n1-n2 5,n2-n1 5']);
     expect(others.map(({ lasts }) => lasts())).toEqual([true, true]);
+    expect(timeline.since.what).toBe('the fault of step 3 was undone');
   });
 
   test.each([
