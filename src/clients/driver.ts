@@ -17,6 +17,8 @@ export interface SessionOptions {
   readonly confirms?: boolean;
   readonly heartbeatSeconds?: number | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** How long a request of AMQP 0-9-1 may take, if not the usual time. */
+  readonly requestMs?: number;
   /** Where it will publish, or the queue that it will read. All but AMQP 0-9-1 need to know that as they connect. */
   readonly target?: Address | undefined;
   readonly source?: string | undefined;

@@ -5,11 +5,14 @@ import { type Endpoint, PORTS } from '../endpoint.js';
 import type { Policy } from '../scenario/topology.js';
 import { withDeadline } from '../wait.js';
 
+const ANSWER_MS = 60_000;
+
 /** One node's HTTP API. It asks the node's peers, so it serves for setting things up and not for watching a fault. */
 export class Management {
   constructor(
     private readonly endpoint: Endpoint,
     private readonly signal: AbortSignal,
+    private readonly changeMs = ANSWER_MS,
   ) {}
 
   /** Plain node:http with no shared agent, which no proxy setting can send elsewhere. */
@@ -38,7 +41,7 @@ export class Management {
     });
     return withDeadline(answer, {
       what: `answer from ${node} to ${method} ${path}`,
-      ms: 60_000,
+      ms: method === 'GET' ? ANSWER_MS : this.changeMs,
       signal: this.signal,
     }).finally(() => call.destroy());
   }

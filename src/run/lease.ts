@@ -90,7 +90,7 @@ export class Lease {
 
   #health: Health | undefined;
 
-  async #reset(signal: AbortSignal, listeners: Pick<InjectorOptions, 'record'> = {}): Promise<void> {
+  async #reset(signal: AbortSignal, listeners: Pick<InjectorOptions, 'record' | 'ledger'> = {}): Promise<void> {
     await injectorFor(this.cluster, signal, listeners).undoAll();
     await settleAll(this.cluster.nodes.map((node) => node.adopt()));
     [this.#health] = await awaitReady(this.cluster, signal, () => {});

@@ -10,6 +10,11 @@ import { DeadlineError, settleAll, waitFor } from '../wait.js';
 import type { StepContext } from './context.js';
 
 const ELECTION_MS = 30_000;
+/**
+ * How long the broker may take over a change. It calls the nodes of a queue's members, and waits for a silent one until
+ * Erlang gives that node up, which by default takes up to 75 s.
+ */
+export const CHANGE_MS = 150_000;
 
 /** Khepri sends every change from its leader. Mnesia writes to the hosts that it takes to run, and a split outlasts the cut. */
 type StoreView =

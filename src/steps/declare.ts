@@ -6,7 +6,7 @@ import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
 import { type Site, siteOf } from '../scenario/sites.js';
 import { settleAll, waitFor } from '../wait.js';
-import { agreeingNodes, awaitStore } from './agreeing.js';
+import { agreeingNodes, awaitStore, CHANGE_MS } from './agreeing.js';
 import type { StepContext } from './context.js';
 import { runTool } from './ctl.js';
 import { poll } from './poll.js';
@@ -58,7 +58,12 @@ export async function declareQueues(context: StepContext, queues: readonly Queue
 async function declareOnOneSession(context: StepContext, queues: readonly Queue[]): Promise<void> {
   const { cluster, labels, signal } = context;
   const { node, vhost, exclusive, label } = queues[0] as Queue;
-  const session = await Session.open(cluster.endpoint(cluster.node(node)), { name: 'declare', vhost, signal });
+  const session = await Session.open(cluster.endpoint(cluster.node(node)), {
+    name: 'declare',
+    vhost,
+    signal,
+    requestMs: CHANGE_MS,
+  });
   if (exclusive) {
     context.workload.owners.get(label)?.destroy('declared again');
     context.workload.owners.set(label, session);

@@ -7,13 +7,17 @@ import { EnvironmentError, messageOf } from '../errors.js';
 import type { Site } from '../scenario/sites.js';
 import type { Binding, Policy } from '../scenario/topology.js';
 import { settleAll, waitFor } from '../wait.js';
-import { agreeingNodes, awaitStore, entryNode } from './agreeing.js';
+import { agreeingNodes, awaitStore, CHANGE_MS, entryNode } from './agreeing.js';
 import type { Handlers, StepContext } from './context.js';
 import { declareQueues } from './declare.js';
 import { poll } from './poll.js';
 
 export async function management(context: StepContext, site?: Site): Promise<Management> {
-  return new Management(context.cluster.endpoint(await entryNode(context, site), 'management'), context.signal);
+  return new Management(
+    context.cluster.endpoint(await entryNode(context, site), 'management'),
+    context.signal,
+    CHANGE_MS,
+  );
 }
 
 async function overAmqp(
@@ -23,10 +27,12 @@ async function overAmqp(
   work: (session: Session) => Promise<void>,
 ): Promise<void> {
   const endpoint = context.cluster.endpoint(await entryNode(context));
-  await Session.with(endpoint, { name: 'topology', vhost, signal: context.signal }, work).catch((error: unknown) => {
-    context.signal.throwIfAborted();
-    throw new EnvironmentError(`${endpoint.name} would not ${doing}: ${messageOf(error)}`, { cause: error });
-  });
+  await Session.with(endpoint, { name: 'topology', vhost, signal: context.signal, requestMs: CHANGE_MS }, work).catch(
+    (error: unknown) => {
+      context.signal.throwIfAborted();
+      throw new EnvironmentError(`${endpoint.name} would not ${doing}: ${messageOf(error)}`, { cause: error });
+    },
+  );
 }
 
 type Probe<T> = (node: Node, signal: AbortSignal) => Promise<T>;

@@ -54,6 +54,7 @@ export class Session implements ClientSession {
   onReturned: (id: string) => void = () => {};
   readonly #connection: Connection;
   readonly #confirms: boolean;
+  readonly #requestMs: number;
   readonly #signal: AbortSignal | undefined;
   /** Returns whose ack is still to come, by message id. */
   readonly #returns = new Map<string, number>();
@@ -63,10 +64,14 @@ export class Session implements ClientSession {
   #isClosing = false;
   #end!: (reason: string) => void;
 
-  private constructor(endpoint: Endpoint, { name, vhost, confirms = false, heartbeatSeconds, signal }: SessionOptions) {
+  private constructor(
+    endpoint: Endpoint,
+    { name, vhost, confirms = false, heartbeatSeconds, signal, requestMs = REQUEST_MS }: SessionOptions,
+  ) {
     this.node = endpoint.name;
     this.#confirms = confirms;
     this.#signal = signal;
+    this.#requestMs = requestMs;
     this.ended = new Promise((resolve) => {
       this.#end = resolve;
     });
@@ -242,7 +247,7 @@ export class Session implements ClientSession {
   /** A request that timed out may still happen, so the session does not outlive one. */
   async #request<T>(method: string, call: Promise<T>): Promise<T> {
     try {
-      return await withDeadline(call, { what: `answer to ${method}`, ms: REQUEST_MS, signal: this.#signal });
+      return await withDeadline(call, { what: `answer to ${method}`, ms: this.#requestMs, signal: this.#signal });
     } catch (error) {
       if (codeOf(error) === undefined) this.destroy(messageOf(error));
       else if (!this.#channel.active) this.#fail(error);
