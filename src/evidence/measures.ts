@@ -41,7 +41,7 @@ export function groupsOf(runs: readonly Result[]): Group[] {
 /** One run's stall of one queue after one step. For `copies` it is the slowest's. */
 export interface StallMeasure {
   readonly step: number;
-  /** Null if the step is no fault. A result lists such a stall only if it is long: see `unlistedStall`. */
+  /** Null if the step is no fault. A result lists such a stall only if it is long: see `unlistedMs`. */
   readonly fault: Fault | null;
   readonly verb: string;
   readonly queue: string;
@@ -49,8 +49,6 @@ export interface StallMeasure {
   readonly ended: boolean;
   /** How much of it could be the lab's own lag, the time between publishes, or an earlier fault's. */
   readonly doubtMs: number;
-  /** It lasted until a repair had begun, so it measures the scenario's holds and a boot, and not a failover. */
-  readonly untilRepair: boolean;
   readonly isStream: boolean;
   /** Whether the fault hit the leader or the home. Never for a stream, whose writer and coordinator the lab does not follow. */
   readonly hitLeader: boolean;
@@ -105,11 +103,6 @@ export function unlistedMs(run: Result, queue: string): number | undefined {
   return resolution === undefined ? undefined : LISTED_FROM_MS + resolution;
 }
 
-export function unlistedStall(run: Result, like: StallMeasure): StallMeasure | undefined {
-  const ms = unlistedMs(run, like.queue);
-  return ms === undefined ? undefined : { ...like, ms, ended: true, doubtMs: ms - LISTED_FROM_MS, untilRepair: false };
-}
-
 /** Pooled stalls under a publish rate. The gaps of a publisher with a count are those of its own bursts. */
 export function stallsOf(run: Result): StallMeasure[] {
   return [...labelsByKey(run)].flatMap(([queue, labels]) => {
@@ -124,13 +117,10 @@ export function stallsOf(run: Result): StallMeasure[] {
       const ended = longest.ended && alike.every((stall) => stall.ended || cutShort.includes(stall));
       const since = Math.max(from, own?.begin ?? from);
       const doubtMs = resolution + (since - from) + lagWithin(run.lag.spans, since, to);
-      const untilRepair = run.faults.some(
-        (each) => FAULTS[each.fault].repairs && (each.effect ?? each.begin) > from && (each.effect ?? each.begin) < to,
-      );
       const isStream = run.environment.queues[longest.queue]?.type === 'stream';
       const hitLeader = !isStream && own !== undefined && hitsLeader(run, longest.queue, own);
       const [fault, verb] = [own?.fault ?? null, own?.fault ?? longest.verb];
-      return { step, fault, verb, queue, ms, ended, doubtMs, untilRepair, isStream, hitLeader };
+      return { step, fault, verb, queue, ms, ended, doubtMs, isStream, hitLeader };
     });
   });
 }

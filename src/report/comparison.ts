@@ -1,8 +1,9 @@
 // A trend of two nights, as a table of what differs between them.
 import { worst } from '../check/verdict.js';
+import { findRegression, type JudgedSeries, type JudgedTrack } from '../evidence/trend/findings.js';
 import { limitAbove } from '../evidence/trend/rule.js';
 import type { Point } from '../evidence/trend/series.js';
-import { findRegression, type JudgedSeries, type JudgedTrack, type Trend } from '../evidence/trend/trend.js';
+import type { Trend } from '../evidence/trend/trend.js';
 import type { Unjudged } from '../evidence/trend/unjudged.js';
 import { counted, timeSpan } from '../formatting.js';
 import { tableBlocks, toMarkdown } from './document.js';

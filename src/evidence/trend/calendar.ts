@@ -1,6 +1,14 @@
 // Puts nights in order, each once.
 import { areOneNight, type Night } from './night.js';
-import type { Calendar } from './trend.js';
+
+/** The nights in order, and which of them are judged. */
+export interface Calendar {
+  readonly nights: readonly Night[];
+  /** The nights before this one are only drawn. */
+  readonly from: number;
+  /** This many from there on are the pinned baseline. */
+  readonly pinned: number;
+}
 
 /** Of the copies of a night, the one that shows most. At a tie the histories win, because they were judged today. */
 function fullestFirst(a: Night, b: Night): number {

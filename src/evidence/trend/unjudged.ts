@@ -1,10 +1,11 @@
 // All that was given and could not be compared, each with its reason.
 import { timeSpan } from '../../formatting.js';
 import { collect } from '../measures.js';
+import type { Calendar } from './calendar.js';
+import type { JudgedSeries, JudgedTrack } from './findings.js';
 import type { NightRun } from './night.js';
 import { findRise, limitInDoubt } from './rule.js';
 import type { Batch, Point, Series } from './series.js';
-import type { Calendar, JudgedSeries, JudgedTrack } from './trend.js';
 
 export interface Unjudged {
   /** Undefined if it is about a night as a whole. */

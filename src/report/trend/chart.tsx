@@ -1,7 +1,8 @@
 // One scenario's nights: its verdicts, and under them each figure, over the same dates.
 import type { JSX } from 'preact';
+import type { JudgedSeries, JudgedTrack } from '../../evidence/trend/findings.js';
 import type { Point } from '../../evidence/trend/series.js';
-import type { JudgedSeries, JudgedTrack, Trend } from '../../evidence/trend/trend.js';
+import type { Trend } from '../../evidence/trend/trend.js';
 import { printable } from '../../formatting.js';
 import { type Band, clipped, rounded, WIDTH, widthOf } from '../html/drawing.js';
 import { amountOf, changeText, pointText } from './text.js';

@@ -2,9 +2,10 @@
 
 import { collect } from '../../evidence/measures.js';
 import type { Change } from '../../evidence/trend/environment.js';
+import type { Finding, JudgedSeries, JudgedTrack } from '../../evidence/trend/findings.js';
 import type { Night } from '../../evidence/trend/night.js';
 import type { Point, Series } from '../../evidence/trend/series.js';
-import type { Finding, JudgedSeries, JudgedTrack, Trend } from '../../evidence/trend/trend.js';
+import type { Trend } from '../../evidence/trend/trend.js';
 import type { Unjudged } from '../../evidence/trend/unjudged.js';
 import { counted, figure, timeSpan } from '../../formatting.js';
 import { type Document, type Section, toMarkdown, toTerminal } from '../document.js';
