@@ -80,7 +80,7 @@ export async function storyOf(dir: string): Promise<Story> {
   const slices = Math.ceil((end - from) / sliceMs);
   const axis = { from, to: from + slices * sliceMs, slices };
   const busy = record.labels.keys.filter((key) =>
-    record.labels.select(key).some(({ label }) => result.queues[label]?.attempted),
+    record.labels.select(key).some(({ label }) => result.queues[label]?.attempted || result.queues[label]?.lost),
   );
   const isNotable = (key: string): boolean =>
     result.checks.some(({ id, verdict }) => verdict === 'fail' && id.split(':').includes(key)) ||

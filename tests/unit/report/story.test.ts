@@ -229,3 +229,12 @@ test('labels that would overlap go to another row, or are left out', () => {
   const labels = [0, 50, 60, 200].map((left) => ({ left, width: 100 }));
   expect(stagger(labels, 2)).toEqual([0, 1, undefined, 0]);
 });
+
+test('a dead letter that is lost is drawn in the queue that lost it', async () => {
+  const history = new History({ queues: { orders: { deadLetter: 'dead' }, dead: {} } });
+  const ids = history.publish().confirmed(3);
+  history.consume().take(ids, 'reject');
+  const { flows } = await told(history.drain({ dead: [ids[0]] }));
+  const lost = flows.map(({ key, counts }) => [key, counts.lost.reduce((sum, count) => sum + count)]);
+  expect(Object.fromEntries(lost)).toEqual({ orders: 0, dead: 2 });
+});
