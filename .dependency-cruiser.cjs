@@ -61,7 +61,7 @@ module.exports = {
     forbid(
       'faults-go-through-the-injector',
       { pathNot: folders(['faults']) },
-      { path: folders(['faults']), pathNot: '^src/faults/(table|injector|handler|status)\\.' },
+      { path: folders(['faults']), pathNot: '^src/faults/(table|injector|handler|status|reach)\\.' },
     ),
   ],
   options: {

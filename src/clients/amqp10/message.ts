@@ -1,3 +1,4 @@
+import rhea from 'rhea';
 import type { Delivery } from '../driver.js';
 import { comparable } from '../identity.js';
 
@@ -25,4 +26,8 @@ export function identify(message: Decoded): Identified {
     correlationId: message.correlation_id?.toString(),
     body: comparable({ body: bodyOf(message.body), contentType: message.content_type }),
   };
+}
+
+export function identifyEncoded(encoded: Buffer): Identified {
+  return identify(rhea.message.decode(encoded) as Decoded);
 }

@@ -1,8 +1,7 @@
 // The stream library knows only some of AMQP 1.0's types, and not the arrays in a dead letter's annotations. So the lab
 // takes the deliveries out of what comes, and has rhea decode them. The layout of a chunk is that of osiris_log.erl.
 import { gunzipSync } from 'node:zlib';
-import rhea from 'rhea';
-import { type Decoded, type Identified, identify } from '../amqp10/message.js';
+import { type Identified, identifyEncoded } from '../amqp10/message.js';
 
 const SIZE_BYTES = 4;
 const DELIVER = 0x0008;
@@ -72,7 +71,7 @@ export function messagesIn(frame: Buffer): StreamMessage[] {
   if (chunk.readUInt8(CHUNK.type) !== USER_CHUNK) return [];
   const first = chunk.readBigUInt64BE(CHUNK.firstOffset);
   return [...recordsIn(chunk.subarray(CHUNK.data), chunk.readUInt16BE(CHUNK.entries))].map((record, index) => ({
-    ...identify(rhea.message.decode(record) as Decoded),
+    ...identifyEncoded(record),
     offset: first + BigInt(index),
   }));
 }

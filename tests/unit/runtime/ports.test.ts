@@ -41,7 +41,7 @@ test('a port that never comes is given up for another', async () => {
   let passing = null;
   const container = containerWith(() => {
     if (start.mock.calls.length > 1) return BOTH;
-    passing ??= setImmediate(() => vi.advanceTimersByTime(60_000));
+    if (passing === null) passing = setImmediate(() => vi.advanceTimersByTime(60_000));
     return { ...BOTH, '5672/tcp': [] };
   });
   await publishing(container, start);
