@@ -8,6 +8,14 @@ import type { Account } from './result.js';
 /** The last that the lab knew of a lost copy, in the queue that it is booked to. */
 export type LastSeen = 'confirmed' | 'written' | 'delivered' | 'dead-lettered' | 'shovelled';
 
+interface Example {
+  id: string;
+  sentAt: number;
+  via: string;
+  queue: string;
+  lastSeen: LastSeen;
+}
+
 /** One publisher's copies in one queue, whether they were sent there or came from another queue. */
 export interface Entry {
   readonly publishLog: PublishLog;
@@ -16,9 +24,8 @@ export interface Entry {
   readonly account: Account & { lost: number };
   /** The same counts, of claimed copies alone. */
   readonly ofClaimed: { discarded: number; flagged: number };
-  readonly missing: Cases<{ id: string; sentAt: number; via: string; queue: string; lastSeen: LastSeen }>;
-  /** The most deliveries that a missing copy had here. */
-  mostDeliveries: number;
+  /** The missing copies that are surely lost, and those that a limit may have dropped by design. */
+  readonly missing: Record<'lost' | 'excused', Cases<Example>>;
   /** Claimed dead letters that may have been routed here, and turned up nowhere. */
   adrift: number;
   /** Which counts are in doubt, because copies could not be told apart. If all turned up, `lost` need not be. */
@@ -53,11 +60,11 @@ export function total(entries: readonly Entry[]): Account & { lost: number } {
   return sum;
 }
 
-/** Hears of each claimed message that has not turned up, and of how many of its copies the queue lost. */
-export type OnMissing = (copy: LostCopy, count: number) => void;
+/** Hears of each claimed message that has not turned up, and of how many of its copies the queue lost. Returns whether that may be by design. */
+export type OnMissing = (entry: Entry, copy: LostCopy, count: number) => boolean;
 
 /** Books each copy of a publisher's messages once in every queue that it came to, by how its stay there ended. */
-export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
+export function settle(copies: Copies, onMissing: OnMissing): Entry[] {
   const { publishLog, byOrigin, mayHideLoss, routes } = copies;
   const tangled = new Set<string>();
   /** Where a copy of a claimed message did not turn up, even one that was not itself claimed. */
@@ -74,8 +81,7 @@ export function settle(copies: Copies, onMissing?: OnMissing): Entry[] {
         queue,
         account: { ...emptyAccount(), ...(publishLog.queues.includes(queue) && sent) },
         ofClaimed: { discarded: 0, flagged: 0 },
-        missing: new Cases(),
-        mostDeliveries: 0,
+        missing: { lost: new Cases(), excused: new Cases() },
         adrift: 0,
         unsure: undefined,
       };
@@ -140,8 +146,8 @@ interface Booking {
   readonly isClaimed: boolean;
 }
 
-function book(entry: Entry, { stay, seq, twins, isClaimed }: Booking, onMissing: OnMissing | undefined): void {
-  const { account, ofClaimed, publishLog, queue } = entry;
+function book(entry: Entry, { stay, seq, twins, isClaimed }: Booking, onMissing: OnMissing): void {
+  const { account, ofClaimed, publishLog } = entry;
   const deliveries = stay.deliveries.get(seq);
   if (deliveries === 0 && stay.arrivals(seq) === 0) return;
   const processings = stay.processings.get(seq);
@@ -165,16 +171,19 @@ function book(entry: Entry, { stay, seq, twins, isClaimed }: Booking, onMissing:
   if (isFlagged) ofClaimed.flagged++;
   const lost = twins - processed - discarded;
   if (lost === 0) return;
-  account.lost += lost;
-  entry.mostDeliveries = Math.max(entry.mostDeliveries, deliveries);
-  onMissing?.({ stay, publishLog, seq }, lost);
-  const lastSeen = lastSeenIn(stay, publishLog, seq);
-  entry.missing.add({
+  bookLost(entry, { stay, publishLog, seq }, lost, onMissing);
+}
+
+export function bookLost(entry: Entry, copy: LostCopy, count: number, onMissing: OnMissing): void {
+  const { stay, publishLog, seq } = copy;
+  entry.account.lost += count;
+  const sent = publishLog.asksForConfirms ? 'confirmed' : 'written';
+  entry.missing[onMissing(entry, copy, count) ? 'excused' : 'lost'].add({
     id: publishLog.idOf(seq),
     sentAt: publishLog.sentAt(seq),
     via: publishLog.nodeOf(seq),
-    queue,
-    lastSeen,
+    queue: entry.queue,
+    lastSeen: copy.isRepeat ? sent : lastSeenIn(stay, publishLog, seq),
   });
 }
 

@@ -5,7 +5,6 @@ import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import { type Step, toleratesFailure } from '../scenario/steps.js';
 import { type Entry, type OnMissing, settle } from './accounts.js';
 import { alertsOf } from './alerts/coverage.js';
-import { Doubts } from './doubts.js';
 import { subjectsOf } from './expect/assess.js';
 import type { Context } from './expect/context.js';
 import { type ExternalClient, judgeExternalClient } from './external-client.js';
@@ -218,25 +217,26 @@ export class Judge {
     const services = record?.services.all ?? [];
     const missing: Missing[] = [];
     const losses = record && new Losses(record);
-    const onMissing: OnMissing = (copy, count) => {
-      const { publishLog, seq } = copy;
-      const { queue } = copy.stay;
-      losses?.add(copy, count);
-      if (services.length > 0) missing.push({ queue, publishLog, seq });
-      this.observer?.missing(queue, publishLog, seq);
+    const onMissing: OnMissing = (entry, copy, count) => {
+      const { publishLog, queue } = entry;
+      if (!copy.isRepeat) {
+        if (services.length > 0) missing.push({ queue, publishLog, seq: copy.seq });
+        this.observer?.missing(queue, publishLog, copy.seq);
+      }
+      return losses?.add(entry, copy, count) ?? false;
     };
     for (const copies of record?.publishLogs.map((publishLog) => record.copiesOf(publishLog)) ?? []) {
       for (const entry of settle(copies, onMissing)) entries.get(entry.queue)?.push(entry);
     }
     const all = [...entries.values()].flat();
-    if (record) for (const entry of all) bookRepeats(entry, record);
+    if (record) for (const entry of all) bookRepeats(entry, record, onMissing);
     const stalls = record?.stalls.finish(this.#lastAt) ?? [];
     const asWritten = this.#mishaps.length === 0 && this.#stepsDone === record?.steps.length;
 
     let checks: Check[] = [];
-    if (record) {
+    if (record && losses) {
       checks.push(...record.steps.flatMap((step) => this.#finalChecksOf(step)));
-      const ending = { record, entries, doubts: new Doubts(record, entries), asWritten };
+      const ending = { record, entries, losses, asWritten };
       checks.push(...record.labels.keys.flatMap((key) => outcomeChecks(key, ending)));
       checks.push(
         ...[...record.programs.values()].flatMap((each) => judgeExternalClient(each, record.timeline, asWritten)),

@@ -2,7 +2,8 @@ import { counted, figure, listed } from '../formatting.js';
 import type { QueueState } from '../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
 import { type Entry, type LastSeen, total } from './accounts.js';
-import type { Doubts } from './doubts.js';
+import { type Count, type Doubt, meets } from './count.js';
+import type { Losses } from './losses/losses.js';
 import type { RunRecord } from './record.js';
 import { judgeReads } from './stream-reads.js';
 import { hasOtherSources, readsOf } from './stream-sources.js';
@@ -13,7 +14,7 @@ export interface Ending {
   readonly record: RunRecord;
   /** By queue label. */
   readonly entries: ReadonlyMap<string, readonly Entry[]>;
-  readonly doubts: Doubts;
+  readonly losses: Losses;
   /** Whether the experiment went as written. If not, harm that was expected of it proves nothing. */
   readonly asWritten: boolean;
 }
@@ -61,7 +62,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
     const isKept = ({ publishLog }: Entry): boolean => keep(publishLog.step.as);
     return {
       entries: (ending.entries.get(queue) ?? []).filter(isKept),
-      upstream: ending.doubts.mayHaveReached(queue).filter(isKept),
+      upstream: ending.losses.mayHaveReached(queue, isKept),
     };
   };
 
@@ -74,7 +75,7 @@ export function outcomeChecks(key: string, ending: Ending): Check[] {
       const { entries, upstream } = booksOf(queue, (name) => name === undefined || !apart.includes(name));
       const expected = outcome[what] ?? (what === 'lost' ? lostByDefault : 'any');
       if (expected === 'any') return undefined;
-      const isIdle = total(entries).attempted + total(entries).claimed + adriftIn(entries) + upstream.length === 0;
+      const isIdle = total(entries).attempted + total(entries).claimed + adriftIn(entries) === 0 && !upstream;
       const mayBeIdle = apart.length > 0 || record.routes.isFed(queue);
       if (isIdle && mayBeIdle && (outcome[what] === undefined || (apart.length > 0 && expected === 'none')))
         return undefined;
@@ -143,16 +144,31 @@ interface Question {
   readonly queue: string;
   readonly subject: string;
   readonly entries: readonly Entry[];
-  /** Other queues' entries whose lost copies may have come to this queue unseen. */
-  readonly upstream: readonly Entry[];
+  /** The missing copies of other queues that may have come to this one unseen. */
+  readonly upstream: Doubt | undefined;
 }
 
 const OF_ATTEMPTS: readonly Counted[] = ['confirmed', 'refused', 'returned'];
 
-function judgeAmount(
-  { what, expected, queue, subject, entries, upstream }: Question,
-  ending: Ending,
-): Finding | undefined {
+/** What the count can really be, given what the lab could not see of the copies that went missing. */
+function intervalOf(count: number, { what, expected, entries, upstream }: Question, { losses }: Ending): Count {
+  const excused = what === 'lost' ? losses.excused(entries) : undefined;
+  // A copy that went missing on its way from one queue to the next may have left the first and reached the second.
+  // There it would be one more claimed copy as well, so it cannot change whether all were lost.
+  const arrived = what === 'lost' && expected !== 'all' ? upstream : undefined;
+  const moved = what === 'discarded' ? losses.mayHaveLeft(entries) : arrived;
+  const reasons: Doubt[] = [];
+  if (excused?.count === count) reasons.push({ count, why: `which ${excused.why} could explain` });
+  else if (excused) reasons.push({ ...excused, why: `of which ${excused.why} could explain ${figure(excused.count)}` });
+  if (moved) {
+    const why = `but ${counted(moved.count, 'message')} that ${moved.why} may have been moved on before that`;
+    reasons.push({ ...moved, why });
+  }
+  return { least: count - (excused?.count ?? 0), most: count + (moved?.count ?? 0), reasons };
+}
+
+function judgeAmount(question: Question, ending: Ending): Finding | undefined {
+  const { what, expected, queue, subject, entries, upstream } = question;
   if (expected === 'any') return undefined;
   const account = total(entries);
   const isShare = expected === 'all' && (what === 'discarded' || what === 'flagged');
@@ -163,12 +179,14 @@ function judgeAmount(
   const noun =
     ofAttempts || what === 'recovered' ? 'attempted' : account.claimed === account.confirmed ? 'confirmed' : 'claimed';
   const strays = what === 'lost' ? adriftIn(entries) : 0;
-  if (what === 'lost' && base === 0 && upstream[0]) {
+  if (what === 'lost' && base === 0 && upstream) {
     return inconclusive(
-      `Messages that went missing in ${upstream[0].queue} may have come to ${subject} first. If that does not matter, say "lost: any" for it.`,
+      `Messages that ${upstream.why} may have come to ${subject} first. If that does not matter, say "lost: any" for it.`,
     );
   }
-  if (strays > 0 && couldTurn(what, expected, { count, most: count + strays, base })) {
+  const interval = intervalOf(count, question, ending);
+  const withStrays = { ...interval, most: interval.most + strays };
+  if (strays > 0 && expected !== 'all' && meets(withStrays, expected, base) === undefined) {
     return inconclusive(
       `${counted(strays, 'dead letter')} turned up nowhere, and may have been routed to ${subject}. If they must reach it, name it in "deadLetter".`,
     );
@@ -179,12 +197,9 @@ function judgeAmount(
   if (unread) return inconclusive(`"${what}: ${expected}" cannot be judged for ${subject}: ${unread}.`);
 
   const messages = counted(base, `${noun} message`);
-  const exempt = what === 'lost' ? entries.filter((entry) => ending.doubts.exemptionFor(entry)) : [];
-  const unexplained = count - total(exempt).lost;
-  const examples = entries
-    .filter((entry) => unexplained === 0 || !exempt.includes(entry))
-    .flatMap(({ missing }) => missing.first)
-    .sort((a, b) => a.sentAt - b.sentAt);
+  const [examples = []] = (['lost', 'excused'] as const)
+    .map((kind) => entries.flatMap(({ missing }) => missing[kind].first).sort((a, b) => a.sentAt - b.sentAt))
+    .filter((each) => each.length > 0);
   const evidence = { [what]: count, of: base, ...(what === 'lost' && count > 0 && { first: examples.slice(0, 10) }) };
   const share = count === 0 ? 'none' : count === base ? 'all' : figure(count);
   let said = `${subject}: ${share} of ${messages} ${what === 'flagged' ? 'flagged as redelivered' : what}`;
@@ -195,34 +210,21 @@ function judgeAmount(
     said = `${subject}: ${counted(count, 'message')} recovered (processed, though never claimed)`;
   if (what === 'redelivered') said = `${subject}: ${counted(count, 'redelivery', 'redeliveries')} of ${messages}`;
 
-  if (exempt[0]) {
-    const exemption = ending.doubts.exemptionFor(exempt[0]);
-    if (unexplained === 0) return inconclusive(`${said}, which ${exemption} could explain.`, evidence);
-    said += `, of which ${exemption} could explain ${figure(count - unexplained)}`;
-    const isOpen = expected === 'all' || (typeof expected === 'number' && expected >= unexplained);
-    if (isOpen) return inconclusive(`${said}.`, evidence);
-  }
+  const isMet = meets(interval, expected, base);
+  if (isMet === undefined)
+    return inconclusive(`${said}${interval.reasons.map(({ why }) => `, ${why}`).join('')}.`, evidence);
+  if (interval.least < count) said += `, ${interval.reasons[0]?.why}`;
   if (!ofAttempts && entries.some(({ unsure }) => unsure === 'all' || (unsure && what !== 'lost'))) {
     return inconclusive(
       `${said}, but copies of one message that came by different ways could not be told apart.`,
       evidence,
     );
   }
-  // A copy that went missing on its way from one queue to the next may have left the first and reached the second.
-  const left = what === 'discarded' ? entries.filter((entry) => ending.doubts.mayHaveLeft(entry)) : [];
-  const adrift = what === 'lost' ? upstream : left;
-  const most = count + total(adrift).lost;
-  if (most > count && couldTurn(what, expected, { count, most, base })) {
-    const missing = `${counted(most - count, 'message')} that went missing in ${adrift[0]?.queue}`;
-    return inconclusive(`${said}, but ${missing} may have been moved on before that.`, evidence);
-  }
   const mayHide = what === 'lost' && count === 0 && sharesIds(entries, ending.record);
   if (mayHide) return inconclusive(`${said}, but messages that share an id could hide a loss.`, evidence);
   if (!ending.asWritten && expected !== 'none' && expected !== 0) {
     return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
   }
-  const isMet =
-    expected === 'some' ? count > 0 : count === { none: 0, all: base }[expected as 'none'] || count === expected;
   const [example] = what === 'lost' ? examples : [];
   const seen = example
     ? ` The first, ${example.id}, was last seen ${LAST_SEEN[example.lastSeen]} ${example.queue}.`
@@ -242,16 +244,6 @@ const LAST_SEEN: Readonly<Record<LastSeen, string>> = {
   'dead-lettered': 'as a dead letter on its way to',
   shovelled: 'when a shovel moved it to',
 };
-
-/** Whether a count that may be anything up to `most` leaves the expectation open. */
-function couldTurn(
-  what: Counted,
-  expected: Amount,
-  { count, most, base }: Record<'count' | 'most' | 'base', number>,
-): boolean {
-  if (expected === 'all') return what === 'discarded' && most >= base;
-  return typeof expected === 'number' ? count <= expected && expected <= most : count === 0;
-}
 
 function sharesIds(entries: readonly Entry[], { programs }: RunRecord): boolean {
   return entries.some(

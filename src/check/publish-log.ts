@@ -8,6 +8,9 @@ const CONFIRMED = 4;
 const WRITTEN = 8;
 const RETURNED = 16;
 
+/** Keeps a time from getting earlier when it is stored in 32 bits. */
+const ROUND_UP = 1 + 2 ** -23;
+
 export type Answer = 'confirmed' | 'refused' | 'indeterminate';
 
 /** Everything that one publisher sent, and the answers it got. */
@@ -28,6 +31,7 @@ export class PublishLog {
   readonly #retries = new Map<number, { connection: number; t: number }>();
   readonly #flags = new Column(Uint8Array);
   readonly #sentAt = new Column(Float64Array);
+  readonly #confirmedAt = new Column(Float32Array);
   readonly #sum = new Column(Uint32Array);
   readonly #connection = new Column(Uint32Array);
   readonly #unrefused = new Column(Uint32Array);
@@ -90,10 +94,11 @@ export class PublishLog {
   }
 
   /** Returns whether this is the message's first confirm. */
-  confirmed(seq: number): boolean {
+  confirmed(seq: number, t?: number): boolean {
     this.#mustBeSent(seq);
     const isFirst = !this.#flags.has(seq, CONFIRMED);
     this.#flags.mark(seq, CONFIRMED);
+    if (isFirst && t !== undefined) this.#confirmedAt.set(seq, t * ROUND_UP);
     return isFirst;
   }
 
@@ -146,6 +151,11 @@ export class PublishLog {
   /** The time, connection and node of a message are those of its first try. */
   sentAt(seq: number): number {
     return this.#sentAt.get(seq);
+  }
+
+  /** A time by which the message had come to its queues. Infinity if the lab knows of none. */
+  confirmedAt(seq: number): number {
+    return this.#confirmedAt.get(seq) || Number.POSITIVE_INFINITY;
   }
 
   /** The earliest try that an answer coming now could be for: one on a connection that has closed gets none. */

@@ -328,7 +328,7 @@ export class RunRecord {
         break;
       case 'confirmed':
         this.stalls.confirm(publishLog, event.t);
-        if (!publishLog.confirmed(event.seq)) break;
+        if (!publishLog.confirmed(event.seq, event.t)) break;
         for (const { facts, throughput } of targets) {
           facts.tally.confirmed++;
           facts.recovery.confirmed(event.t, publishLog, event.seq);

@@ -19,6 +19,29 @@ export const CTL_OPTIONS = {
   until: mapping({ lines: wholeNumber(0, 1e6), are: line.optional(), within: duration.default('1m') }).optional(),
 };
 
+const READS =
+  /^(list_\w+|check_\w+|\w*status|\w+_stats|\w+_breakdown|\w*version|is_\w+|list|alarms|environment|export_definitions|listeners|log_location|log_tail|peek|ping|report)$/;
+const HARMLESS = /^((purge|delete)_queue|(set|clear)_(operator_)?policy|(set|clear)_parameter)$/;
+
+/** The options that take a value, and may stand before the command. */
+const WITH_VALUE = ['-n', '--node', '-p', '--vhost', '-t', '--timeout', '--formatter'];
+
+function commandOf(run: readonly string[]): string {
+  return (
+    run.find((word, index) => index > 0 && !word.startsWith('-') && !WITH_VALUE.includes(run[index - 1] ?? '')) ?? ''
+  );
+}
+
+/** Whether the command is known to change nothing. */
+export function onlyReads(run: readonly string[]): boolean {
+  return READS.test(commandOf(run));
+}
+
+/** Whether the command is known to stop no broker and to move no leader. */
+export function leavesBrokerRunning(run: readonly string[]): boolean {
+  return onlyReads(run) || HARMLESS.test(commandOf(run));
+}
+
 export type Until = Omit<NonNullable<z.output<typeof CTL_OPTIONS.until>>, 'within'>;
 
 /** The tools part their columns with tabs, so any white space matches any other. */

@@ -1,4 +1,4 @@
-import type { Counters, DropReason, Event } from '../../history/events.js';
+import type { Counters, DropReason, Event, EventOf } from '../../history/events.js';
 import type { QueueType } from '../../scenario/topology.js';
 
 interface AutoAckCut {
@@ -7,7 +7,10 @@ interface AutoAckCut {
   readonly takesAll: boolean;
 }
 
-/** What a history says that no check needs, and that the cause of a loss may. */
+/** A run of one of RabbitMQ's tools that succeeded. */
+export type ToolCall = Pick<EventOf<'ctl'>, 'node' | 'output' | 'each'>;
+
+/** What a history says about why messages went missing. */
 export class LossEvidence {
   /** The brokers' exits that no fault stands for. */
   readonly crashes: { readonly node: string; readonly t: number }[] = [];
@@ -16,14 +19,18 @@ export class LossEvidence {
   readonly mirrored = new Set<string>();
   /** The queues that keep a dead letter until the next queue has confirmed it. */
   readonly atLeastOnce = new Set<string>();
+  readonly everAtLeastOnce = new Set<string>();
+  /** The nodes whose counters were read after the last step. */
+  readonly countedAtEnd = new Set<string>();
   /** The `overflow` that each queue was given, whatever it makes of that. */
   readonly overflows = new Map<string, string>();
-  /** By step: when it began and ended, and the nodes on which its tool ran. */
-  readonly steps = new Map<number, { readonly begin: number; end: number; readonly nodes: string[] }>();
+  /** By step: when it began and ended, and the calls of its tool. */
+  readonly steps = new Map<number, { readonly begin: number; end: number; readonly calls: ToolCall[] }>();
   /** By queue: when a consumer with automatic acks lost its connection, and with it what was on the way. */
   readonly autoAckCuts = new Map<string, AutoAckCut[]>();
   /** The latest reading of each life of each broker. A restart begins the counters afresh. */
   readonly #counters = new Map<string, Counters>();
+  #isEnding = false;
 
   take(event: Event): void {
     switch (event.type) {
@@ -37,16 +44,21 @@ export class LossEvidence {
         if (event.isMirrored) this.mirrored.add(event.queue);
         if (event.isAtLeastOnce) this.atLeastOnce.add(event.queue);
         else this.atLeastOnce.delete(event.queue);
+        if (event.isAtLeastOnce) this.everAtLeastOnce.add(event.queue);
         if (event.overflow !== null) this.overflows.set(event.queue, event.overflow);
         break;
       case 'counters':
         this.#counters.set(`${event.node} ${event.counters.life}`, event.counters);
+        if (this.#isEnding) this.countedAtEnd.add(event.node);
+        break;
+      case 'ending':
+        this.#isEnding = true;
         break;
       case 'step':
-        this.steps.set(event.step, { begin: event.t, end: Number.POSITIVE_INFINITY, nodes: [] });
+        this.steps.set(event.step, { begin: event.t, end: Number.POSITIVE_INFINITY, calls: [] });
         break;
       case 'ctl':
-        if (event.exitCode === 0) this.steps.get(event.step)?.nodes.push(event.node);
+        if (event.exitCode === 0) this.steps.get(event.step)?.calls.push(event);
         break;
       case 'stepDone':
         Object.assign(this.steps.get(event.step) ?? {}, { end: event.t });

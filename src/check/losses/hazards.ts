@@ -6,6 +6,7 @@ import type { RunRecord } from '../record.js';
 import type { FaultRecord } from '../result.js';
 import { happened, nameOf } from '../timeline.js';
 import type { Reason } from './reason.js';
+import { removalsFrom } from './removals.js';
 
 /** Linux writes a dirty page back after about 35 s. An older message was on disk, and a power cut does not explain it. */
 const WRITE_BACK_MS = 60_000;
@@ -20,6 +21,8 @@ export interface Span {
 /** It takes the messages that came to the queue in that span. */
 export interface Hazard extends Reason, Span {
   readonly takesOnly?: 'transient';
+  /** It also takes what consumers hold, which its quota leaves out. */
+  readonly takesUnacked?: true;
 }
 
 interface Blow {
@@ -101,37 +104,30 @@ export class Hazards {
   }
 
   /** The `ctl` steps that ran this command of rabbitmqctl, and succeeded. */
-  #commands(command: string): { words: readonly string[]; nodes: readonly string[]; blow: Blow }[] {
+  #commands(command: string): { nodes: readonly string[]; blow: Blow }[] {
     return this.record.steps.flatMap((step) => {
       const ran = this.record.lossEvidence.steps.get(step.number);
-      if (step.verb !== 'ctl' || !step.args.run.includes(command) || !ran?.nodes.length) return [];
-      const blow = { t: ran.end, step: step.number, what: nameOf(step) };
-      return [{ words: [...step.args.run, ...(step.args.each ?? [])], nodes: ran.nodes, blow }];
+      if (step.verb !== 'ctl' || !step.args.run.includes(command) || !ran?.calls.length) return [];
+      return [
+        { nodes: ran.calls.map(({ node }) => node), blow: { t: ran.end, step: step.number, what: nameOf(step) } },
+      ];
     });
   }
 
   /** What the scenario itself told the broker to do to the queue. */
   #orders(): Hazard[] {
-    const { name, vhost, key } = this.#queue;
-    const isMeant = ({ words }: { words: readonly string[] }): boolean => {
-      const given = /(?:^|\n)(?:-p\n|--vhost[\n=])(.*)/.exec(words.join('\n'))?.[1] ?? '/';
-      return words.slice(2).includes(name) && given === vhost;
-    };
-    const deletions = this.record.steps.flatMap((step): Blow[] => {
-      const ran = this.record.lossEvidence.steps.get(step.number);
-      const isDone = step.verb === 'delete' && step.args.includes(key) && step.refused === undefined;
-      return isDone && ran && Number.isFinite(ran.end) ? [{ t: ran.end, step: step.number, what: nameOf(step) }] : [];
+    const { timeline } = this.record;
+    const { label } = this.#queue;
+    return removalsFrom(this.record, label).map(({ how, step, what, begin, end, ready }) => {
+      if (how === 'purge') return upTo({ t: end, step, what }, 'purged', `purged by ${what}`);
+      const hazard = upTo({ t: end, step, what }, 'queue-gone', `went with the queue when ${what} deleted it`);
+      // A queue that cannot be reached is said to have no ready messages.
+      const isHarmed = timeline.causes.some(
+        (cause) => cause.kind === 'harm' && cause.begin <= end && timeline.endOf(cause) >= begin,
+      );
+      if (ready === undefined || isHarmed) return hazard;
+      return { ...hazard, quota: { key: `ready in ${label} at step ${step}`, most: ready }, takesUnacked: true };
     });
-    const byTool = (command: string): Blow[] =>
-      this.#commands(command)
-        .filter(isMeant)
-        .map(({ blow }) => blow);
-    return [
-      ...[...deletions, ...byTool('delete_queue')].map((blow) =>
-        upTo(blow, 'queue-gone', `went with the queue when ${blow.what} deleted it`),
-      ),
-      ...byTool('purge_queue').map((blow) => upTo(blow, 'purged', `purged by ${blow.what}`)),
-    ];
   }
 
   #restarts(): Hazard[] {

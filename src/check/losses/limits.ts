@@ -1,109 +1,188 @@
-// The settings under which a queue lets messages go by design.
+// Which limits could have taken one copy from one queue. The verdict on a loss and its cause both rest on this.
 import { counted, figure, timeSpan } from '../../formatting.js';
 import type { DropReason } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
+import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
-import type { LossCause } from '../result.js';
+import type { DropCount } from './drop-counts.js';
+import { dropCounts } from './drop-counts.js';
 import type { LostCopy } from './reason.js';
+import { removalsFrom } from './removals.js';
+import { type SegmentSize, segmentSize } from './segments.js';
+import { Traffic } from './traffic.js';
 
-/** The most that a queue's limit of bytes may count for a message's envelope, or for a body that the lab never saw. */
-const ENVELOPE_BYTES = 1000;
-
-const CAUSES = { delivery_limit: 'delivery-limit', maxlen: 'length-limit', expired: 'expired' } as const;
+const NEVER = Number.POSITIVE_INFINITY;
+/** The final drain appends a marker to a stream, which can close a segment. */
+const MARKER = { messages: 1, bytes: 1000 };
 
 export interface Limit {
-  readonly cause: LossCause;
-  /** What the queue did, and its setting. */
+  readonly reason: DropReason;
+  /** `orders's limit of 10 messages` */
+  readonly setting: string;
+  /** What the queue did. Completes "5 ...". */
   readonly did: string;
+  /** Otherwise the history only fails to rule it out, and it is a cause only if the brokers counted such drops. */
+  readonly isShown: boolean;
+  readonly counted: DropCount | undefined;
 }
 
-/**
- * A setting explains a lost copy only if it could have applied to that copy, and the brokers' own counters have a drop
- * left to stand for it. So a queue with a limit can still show a loss that the limit did not cause.
- */
+type Found = Omit<Limit, 'reason' | 'counted'> | undefined;
+
+/** The limits of one queue. */
 export class Limits {
-  /** How many of the counted drops have been given to a copy. */
-  readonly #spent = new Map<string, number>();
-  readonly #overfilled = new Map<string, string | undefined>();
+  readonly #counts: Record<DropReason, DropCount | undefined>;
+  readonly #segment: SegmentSize | undefined;
+  /** The steps that left nothing in the queue. */
+  readonly #clearings: readonly { begin: number; end: number }[];
+  readonly #hasConsumers: boolean;
+  #firstKept: { publishLog: PublishLog; seq: number }[] | undefined;
+  #traffic: Traffic | undefined;
 
-  constructor(private readonly record: RunRecord) {}
-
-  /** The limit that took the copy from this queue. With `isFinal`, a counted drop is used up for it. */
-  find(queue: string, copy: LostCopy, isFinal: boolean): Limit | undefined {
-    const { labels, routes, lossEvidence } = this.record;
-    const { type } = labels.queue(queue);
-    const hasExchange = routes.deadLetteringOf(queue) !== undefined;
-    for (const [reason, did] of this.possible(queue, copy)) {
-      // Drops that went to a dead-letter exchange say nothing of a queue that has none.
-      const counts = [true, ...(hasExchange ? [] : [false])].map((isAny) => {
-        const key = `${type} ${reason} ${isAny}`;
-        return { key, spent: this.#spent.get(key) ?? 0, counted: lossEvidence.dropped(type, reason, isAny) };
-      });
-      if (counts.some(({ spent, counted = Number.POSITIVE_INFINITY }) => spent >= counted)) continue;
-      for (const { key, spent } of isFinal ? counts : []) this.#spent.set(key, spent + 1);
-      return { cause: CAUSES[reason], did };
-    }
-    return undefined;
+  constructor(
+    private readonly record: RunRecord,
+    private readonly queue: string,
+  ) {
+    const { labels, routes, services, lossEvidence } = record;
+    const isShared =
+      record.hasExternalConsumer(queue) || services.all.length > 0 || routes.shovels.some(({ from }) => from === queue);
+    const consumers = record.queue(queue).consumers.filter(({ step }) => step !== null);
+    const consumedFrom = isShared ? 0 : Math.min(...consumers.map(({ startedAt }) => startedAt));
+    this.#hasConsumers = consumedFrom < NEVER;
+    this.#counts = dropCounts(record, queue);
+    this.#segment = labels.queue(queue).type === 'stream' ? segmentSize(record, queue) : undefined;
+    // A purge spares what a consumer holds. A message can come back from another queue, or from a mirror that was cut off.
+    this.#clearings =
+      routes.isFed(queue) || routes.isFederated(queue) || lossEvidence.mirrored.has(queue)
+        ? []
+        : removalsFrom(record, queue).filter(({ how, end }) => how === 'delete' || end < consumedFrom);
   }
 
-  /** The limits that could have applied, by the queue's settings and the message's life. */
-  possible(queue: string, copy: LostCopy): [DropReason, string][] {
-    const all: [DropReason, string | undefined][] = [
-      ['delivery_limit', queue === copy.stay.queue ? this.#overDelivered(queue, copy) : undefined],
-      ['maxlen', this.#overLength(queue)],
-      ['expired', this.#overAge(queue, copy)],
+  /** Those that could have applied, by the queue's settings and the life of this copy. */
+  on(copy: LostCopy): Limit[] {
+    const until = this.clearedAt(copy);
+    const found: [DropReason, Found][] = [
+      ['delivery_limit', this.#overDelivered(copy)],
+      ['maxlen', this.#segment ? this.#overRetained(copy, until, this.#segment) : this.#overLength(copy, until)],
+      ['expired', this.#overAge(copy, until)],
     ];
-    return all.filter((each): each is [DropReason, string] => each[1] !== undefined);
+    return found.flatMap(([reason, limit]) => (limit ? [{ ...limit, reason, counted: this.#counts[reason] }] : []));
   }
 
-  #overDelivered(queue: string, { stay, seq }: LostCopy): string | undefined {
-    const { limits, deliveryLog } = this.record.queue(queue);
-    const { deliveryLimit = Number.POSITIVE_INFINITY } = limits;
-    const deliveries = stay.deliveries.get(seq);
-    const limit = `the limit is ${figure(deliveryLimit)}`;
-    if (deliveries > deliveryLimit) return `dropped after ${counted(deliveries, 'delivery', 'deliveries')}; ${limit}`;
+  /** When a step surely took the copy, if nothing had before. No limit can act on it later. */
+  clearedAt({ publishLog, seq, isRepeat }: LostCopy): number {
+    if (this.#clearings.length === 0 || isRepeat || publishLog.wasRetried(seq)) return NEVER;
+    return this.#clearings.find(({ begin }) => publishLog.confirmedAt(seq) < begin)?.end ?? NEVER;
+  }
+
+  get #sent(): Traffic {
+    this.#traffic ??= new Traffic(this.record, this.queue);
+    return this.#traffic;
+  }
+
+  #overDelivered({ stay, seq }: LostCopy): Found {
+    const { limits, deliveryLog } = this.record.queue(this.queue);
+    const { deliveryLimit = NEVER } = limits;
+    const seen = stay.queue === this.queue ? stay.deliveries.get(seq) : 0;
     // A delivery to a consumer that was just dying, or to a user's program, is not in the history. The last
     // connection is the final drain's, which misses none.
-    const unseen = this.record.hasExternalConsumer(queue) ? Number.POSITIVE_INFINITY : deliveryLog.connections - 1;
-    const isCounted = this.record.lossEvidence.dropped('quorum', 'delivery_limit') !== undefined;
-    return isCounted && deliveries + unseen > deliveryLimit
-      ? `dropped after too many deliveries, not all of which the lab saw; ${limit}`
-      : undefined;
+    const unseen = this.record.hasExternalConsumer(this.queue) ? NEVER : Math.max(0, deliveryLog.connections - 1);
+    if (seen + unseen <= deliveryLimit) return undefined;
+    const isShown = seen > deliveryLimit;
+    const after = isShown
+      ? counted(seen, 'delivery', 'deliveries')
+      : 'too many deliveries, not all of which the lab saw';
+    return {
+      setting: `${this.queue}'s delivery limit of ${figure(deliveryLimit)}`,
+      did: `dropped after ${after}; the limit is ${figure(deliveryLimit)}`,
+      isShown,
+    };
   }
 
-  #overLength(queue: string): string | undefined {
-    if (this.#overfilled.has(queue)) return this.#overfilled.get(queue);
-    const { labels, routes, lossEvidence, publishLogs } = this.record;
-    const { maxLength = Number.POSITIVE_INFINITY, maxBytes = Number.POSITIVE_INFINITY } =
-      this.record.queue(queue).limits;
-    const senders = publishLogs.filter(
-      ({ queues, step }) => queues.includes(queue) || routes.isFed(queue) || step.args.exchange !== undefined,
-    );
-    const messages = senders.reduce((sum, { sentLength }) => sum + sentLength, 0);
-    const bytes = senders.reduce(
-      (sum, { sentLength, step }) => sum + sentLength * (step.args.size + ENVELOPE_BYTES),
-      0,
-    );
-    const limit = messages > maxLength ? counted(maxLength, 'message') : bytes > maxBytes && counted(maxBytes, 'byte');
+  /** A full queue drops its head, so it takes enough messages behind a copy to push that out. */
+  #overLength({ publishLog, seq }: LostCopy, until: number): Found {
+    const { maxLength = NEVER, maxBytes = NEVER } = this.record.queue(this.queue).limits;
+    if (Math.min(maxLength, maxBytes) === NEVER) return undefined;
+    const sent = this.#sent;
+    // A quorum queue can put a message that a consumer gives back behind newer ones.
+    const { messages, bytes } =
+      sent.keepsOrder && !this.#hasConsumers
+        ? sent.between(publishLog.sentAt(seq), until, publishLog)
+        : sent.upTo(until);
+    const isShown = messages > maxLength || bytes > maxBytes;
+    if (!isShown && !sent.isOpenEnded) return undefined;
+    const isByCount = messages > maxLength || (!isShown && maxLength < NEVER);
+    return this.#pushedOut(isByCount ? counted(maxLength, 'message') : counted(maxBytes, 'byte'), isShown);
+  }
+
+  /** The copy goes when its segment and the later ones are too large together. Less than a segment of that is older. */
+  #overRetained(copy: LostCopy, until: number, segment: SegmentSize): Found {
+    const { maxBytes } = this.record.queue(this.queue).limits;
+    if (maxBytes === undefined) return undefined;
+    const sent = this.#sent;
+    const all = sent.upTo(until).bytes;
+    const newer = sent.keepsOrder ? sent.between(copy.publishLog.sentAt(copy.seq), until).bytes : all;
+    const isOver = this.#hasClosed(segment, until) && Math.min(all, newer + segment.bytes) + MARKER.bytes > maxBytes;
+    if (!isOver && !sent.isOpenEnded) return undefined;
+    return this.#pushedOut(counted(maxBytes, 'byte'), isOver && !this.#followsKept(copy));
+  }
+
+  #pushedOut(limit: string, isShown: boolean): Found {
+    const { labels, lossEvidence } = this.record;
     const isMisread =
-      labels.queue(queue).type === 'quorum' && lossEvidence.overflows.get(queue) === 'reject-publish-dlx';
+      labels.queue(this.queue).type === 'quorum' && lossEvidence.overflows.get(this.queue) === 'reject-publish-dlx';
     const aside = isMisread ? ' (a quorum queue takes reject-publish-dlx for drop-head)' : '';
-    this.#overfilled.set(
-      queue,
-      limit ? `pushed out by newer messages; the length limit is ${limit}${aside}` : undefined,
-    );
-    return this.#overfilled.get(queue);
+    return {
+      setting: `${this.queue}'s limit of ${limit}`,
+      did: `pushed out by newer messages; the length limit is ${limit}${aside}`,
+      isShown,
+    };
   }
 
-  #overAge(queue: string, { publishLog, seq }: LostCopy): string | undefined {
-    const { limits, drained } = this.record.queue(queue);
-    const age = (drained?.t ?? Number.POSITIVE_INFINITY) - publishLog.sentAt(seq);
+  #overAge(copy: LostCopy, until: number): Found {
+    const { queue, record } = this;
+    const { stay, publishLog, seq } = copy;
+    const { limits, drained } = record.queue(queue);
     const { expiration } = publishLog.step.args;
-    // Dead-lettering removes a message's own expiration, and a stream pays it no heed.
-    const isOwn = publishLog.queues.includes(queue) && this.record.labels.queue(queue).type !== 'stream';
-    const own = expiration !== undefined && isOwn ? milliseconds(expiration) : Number.POSITIVE_INFINITY;
-    const ttl = Math.min(own, limits.ttlMs ?? Number.POSITIVE_INFINITY);
-    if (age < ttl || !Number.isFinite(ttl)) return undefined;
-    return `expired; ${ttl === own ? "each message's expiration" : "the queue's time to live"} is ${timeSpan(ttl)}`;
+    // Dead-lettering removes a message's own expiration, a shovel keeps it, and a stream pays it no heed.
+    const keepsOwn =
+      expiration !== undefined &&
+      !this.#segment &&
+      ((stay.isOrigin && stay.queue === queue) || record.routes.isFedByShovel(queue));
+    const own = keepsOwn ? milliseconds(expiration) : NEVER;
+    const ttl = Math.min(own, limits.ttlMs ?? NEVER);
+    if (ttl === NEVER || Math.min(until, drained?.t ?? NEVER) - publishLog.sentAt(seq) < ttl) return undefined;
+    const isClosed = !this.#segment || this.#hasClosed(this.#segment, until);
+    if (!isClosed && !this.#sent.isOpenEnded) return undefined;
+    return {
+      setting: ttl === own ? `their expiration of ${expiration}` : `${queue}'s time to live of ${timeSpan(ttl)}`,
+      did: `expired; ${ttl === own ? "each message's expiration" : "the queue's time to live"} is ${timeSpan(ttl)}`,
+      isShown: isClosed && !(this.#segment && this.#followsKept(copy)),
+    };
+  }
+
+  /** Whether the stream can have filled a segment. Each message, and each offset that a consumer stores, can be a chunk. */
+  #hasClosed(segment: SegmentSize, until: number): boolean {
+    const { messages, bytes } = this.#sent.upTo(until);
+    const offsets = this.#hasConsumers ? this.record.queue(this.queue).tally.delivered : 0;
+    return (
+      bytes + (1 + offsets) * MARKER.bytes >= segment.bytes || messages + MARKER.messages + offsets >= segment.chunks
+    );
+  }
+
+  /** Retention takes the oldest first. It leaves a gap only where it overtakes the final drain. */
+  #followsKept({ stay, publishLog, seq }: LostCopy): boolean {
+    const { record, queue } = this;
+    this.#firstKept ??= record.queue(queue).publishLogs.flatMap((each) => {
+      const deliveries = record.copiesOf(each).byOrigin.get(queue)?.stays.get(queue)?.deliveries;
+      for (let kept = 0; kept < each.sentLength; kept++)
+        if (deliveries?.get(kept) && !each.wasRetried(kept)) return [{ publishLog: each, seq: kept }];
+      return [];
+    });
+    const isDirect = stay.isOrigin && stay.queue === queue && !publishLog.isExternal;
+    return this.#firstKept.some((kept) =>
+      isDirect && kept.publishLog === publishLog
+        ? kept.seq < seq
+        : kept.publishLog.confirmedAt(kept.seq) < publishLog.sentAt(seq),
+    );
   }
 }

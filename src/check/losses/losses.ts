@@ -1,9 +1,13 @@
 import { figure } from '../../formatting.js';
+import { onlyReads } from '../../scenario/ctl.js';
+import type { Entry } from '../accounts.js';
+import type { Doubt } from '../count.js';
 import type { RunRecord } from '../record.js';
 import type { Loss, LossCause } from '../result.js';
-import type { Timeline } from '../timeline.js';
+import { type Claim, shareOut } from './quotas.js';
 import type { LostCopy } from './reason.js';
 import { Reasons } from './reasons.js';
+import { type Excuse, Trails } from './trails.js';
 
 const MOST_SENTENCES = 3;
 
@@ -19,42 +23,135 @@ interface Tally {
 /** The causes that come from a fault without naming one. */
 const OF_ANY_FAULT: readonly LossCause[] = ['unknown', 'unconfirmed'];
 
-/** The faults that lasted while these messages were sent, the changes made during those, and the next thing that was done. */
-function stepsAround(timeline: Timeline, { from, to }: Tally): number[] {
-  const lasting = timeline.causes.filter(
-    (cause) => cause.kind === 'harm' && cause.begin <= to && timeline.endOf(cause) >= from,
-  );
+/**
+ * The faults that lasted while these messages were sent, the changes made during those, the last thing that was done
+ * before the first of them, and the next thing after the last. A `ctl` step that only reads has done nothing.
+ */
+function stepsAround({ timeline, steps }: RunRecord, { from, to }: Tally): number[] {
+  const causes = timeline.causes.filter(({ step }) => {
+    const written = steps[(step ?? 0) - 1];
+    return written?.verb !== 'ctl' || !onlyReads(written.args.run);
+  });
+  const lasting = causes.filter((cause) => cause.kind === 'harm' && cause.begin <= to && timeline.endOf(cause) >= from);
   const since = Math.min(from, ...lasting.map(({ begin }) => begin));
-  const changes = timeline.causes.filter(({ kind, begin }) => kind === 'change' && since <= begin && begin <= to);
-  const next = timeline.causes.find(({ begin, step }) => begin > to && step !== null);
-  return [...lasting, ...changes, ...(next ? [next] : [])].flatMap(({ step }) => step ?? []);
+  const changes = causes.filter(({ kind, begin }) => kind === 'change' && since <= begin && begin <= to);
+  const last = causes.findLast(({ begin }) => begin <= from);
+  const next = causes.find(({ begin, step }) => begin > to && step !== null);
+  return [...lasting, ...changes, last, next].flatMap((cause) => cause?.step ?? []);
 }
 
-/** Gives each lost copy a cause, and adds them up by queue. */
+/** Lost copies of one publisher in one queue, of which the same is known. */
+interface Group extends Claim {
+  readonly entry: Entry;
+  readonly excuses: readonly Excuse[];
+  readonly mayBeDeadLettered: boolean;
+  /** The other queues that they may have come to. */
+  readonly reached: readonly string[];
+  /** Once for each copy. */
+  readonly seqs: number[];
+  count: number;
+}
+
+const countOf = (groups: readonly Group[]): number => groups.reduce((sum, { count }) => sum + count, 0);
+
+function missingIn(groups: readonly Group[]): Doubt | undefined {
+  return groups[0] && { count: countOf(groups), why: `went missing in ${groups[0].queue}` };
+}
+
+/** Follows each lost copy once, and answers from that both what a verdict asks and what its cause was. */
 export class Losses {
+  readonly #trails: Trails;
   readonly #reasons: Reasons;
-  readonly #tallies = new Map<string, Map<LossCause, Tally>>();
+  readonly #groups = new Map<Entry, Map<string, Group>>();
+  #tallies: Map<string, Map<LossCause, Tally>> | undefined;
 
   constructor(private readonly record: RunRecord) {
+    this.#trails = new Trails(record);
     this.#reasons = new Reasons(record);
   }
 
-  /** `count` is more than one where several copies of the message came to the queue. */
-  add(copy: LostCopy, count: number): void {
-    const { stay, publishLog, seq } = copy;
-    const { cause, why, steps } = this.#reasons.of(copy);
-    const t = publishLog.sentAt(seq);
-    const tallies = this.#tallies.get(stay.queue) ?? new Map<LossCause, Tally>();
-    const tally = tallies.get(cause) ?? { whys: new Map(), steps: new Set(), first: '', from: Infinity, to: 0 };
-    this.#tallies.set(stay.queue, tallies.set(cause, tally));
-    tally.whys.set(why, (tally.whys.get(why) ?? 0) + count);
-    for (const step of steps) tally.steps.add(step);
-    if (t < tally.from) [tally.first, tally.from] = [publishLog.idOf(seq), t];
-    tally.to = Math.max(tally.to, t);
+  /** `count` is more than one where several copies of the message came to the queue. Returns whether it has an excuse. */
+  add(entry: Entry, copy: LostCopy, count: number): boolean {
+    const trail = this.#trails.of(copy);
+    const { excuses, mayBeDeadLettered } = trail;
+    const reasons = this.#reasons.of(copy, trail);
+    const reached = trail.stops.slice(1).map(({ queue }) => queue);
+    const key = [
+      mayBeDeadLettered,
+      ...reached,
+      ...excuses.map(({ why }) => why),
+      ...reasons.map(({ why, steps }) => `${why} ${steps}`),
+    ].join('\n');
+    const groups = this.#groups.get(entry) ?? new Map<string, Group>();
+    const group = groups.get(key) ?? {
+      entry,
+      queue: entry.queue,
+      reasons,
+      excuses,
+      mayBeDeadLettered,
+      reached,
+      seqs: [],
+      count: 0,
+    };
+    this.#groups.set(entry, groups.set(key, group));
+    group.count += count;
+    for (let added = 0; added < count; added++) group.seqs.push(copy.seq);
+    return excuses.length > 0;
   }
 
-  /** The largest first. */
+  #groupsOf(entries: Iterable<Entry>): Group[] {
+    return [...entries].flatMap((entry) => [...(this.#groups.get(entry)?.values() ?? [])]);
+  }
+
+  /** The most of these entries' missing copies that can be no loss, as when a limit dropped them by design. */
+  excused(entries: readonly Entry[]): Doubt | undefined {
+    const groups = this.#groupsOf(entries).filter(({ excuses }) => excuses.length > 0);
+    const capped = groups.filter(({ excuses }) => excuses.every(({ counted }) => counted?.isComplete));
+    const counts = new Map(
+      capped.flatMap(({ excuses }) => excuses.map(({ counted }) => [counted?.key, counted?.most ?? 0])),
+    );
+    const drops = [...counts.values()].reduce((sum, each) => sum + each, 0);
+    const why = groups[0]?.excuses[0]?.why;
+    return why === undefined ? undefined : { count: countOf(groups) - Math.max(0, countOf(capped) - drops), why };
+  }
+
+  /** Those of these entries' missing copies that may have been dead-lettered first. */
+  mayHaveLeft(entries: readonly Entry[]): Doubt | undefined {
+    return missingIn(this.#groupsOf(entries).filter(({ mayBeDeadLettered }) => mayBeDeadLettered));
+  }
+
+  /** The missing copies of other queues that may have come to this one. */
+  mayHaveReached(queue: string, isMeant: (entry: Entry) => boolean): Doubt | undefined {
+    const groups = this.#groupsOf([...this.#groups.keys()].filter(isMeant));
+    return missingIn(groups.filter(({ reached }) => reached.includes(queue)));
+  }
+
+  #tally(): Map<string, Map<LossCause, Tally>> {
+    const byQueue = new Map<string, Map<LossCause, Tally>>();
+    for (const [{ entry, seqs }, shares] of shareOut(this.#groupsOf(this.#groups.keys()))) {
+      const { queue, publishLog } = entry;
+      const tallies = byQueue.get(queue) ?? new Map<LossCause, Tally>();
+      byQueue.set(queue, tallies);
+      let taken = 0;
+      for (const [{ cause, why, steps }, count] of shares) {
+        const tally = tallies.get(cause) ?? { whys: new Map(), steps: new Set(), first: '', from: Infinity, to: 0 };
+        tallies.set(cause, tally);
+        tally.whys.set(why, (tally.whys.get(why) ?? 0) + count);
+        for (const step of steps) tally.steps.add(step);
+        for (const seq of seqs.slice(taken, taken + count)) {
+          const t = publishLog.sentAt(seq);
+          if (t < tally.from) [tally.first, tally.from] = [publishLog.idOf(seq), t];
+          tally.to = Math.max(tally.to, t);
+        }
+        taken += count;
+      }
+    }
+    return byQueue;
+  }
+
+  /** The largest first. Call it once every copy has been added. */
   of(queue: string): Loss[] {
+    this.#tallies ??= this.#tally();
     const losses = [...(this.#tallies.get(queue) ?? [])].map(([cause, tally]): Loss => {
       const whys = [...tally.whys].sort((a, b) => b[1] - a[1]);
       const sum = (some: typeof whys): number => some.reduce((all, [, count]) => all + count, 0);
@@ -62,7 +159,7 @@ export class Losses {
       if (whys.length > MOST_SENTENCES)
         sentences.push(`${figure(sum(whys.slice(MOST_SENTENCES)))} more went in the same way.`);
       if (cause === 'not-crossed') sentences.push(this.#reasons.crossings.recoveryPoint(tally.from));
-      const steps = OF_ANY_FAULT.includes(cause) ? stepsAround(this.record.timeline, tally) : tally.steps;
+      const steps = OF_ANY_FAULT.includes(cause) ? stepsAround(this.record, tally) : tally.steps;
       const { first, from, to } = tally;
       return {
         cause,

@@ -7,6 +7,16 @@ export interface LostCopy {
   readonly stay: Stay;
   readonly publishLog: PublishLog;
   readonly seq: number;
+  /** A later message that a service sent under the same id. When it was sent is not known. */
+  readonly isRepeat?: true;
+}
+
+/** A number that the brokers gave. All the reasons with its `key` stand for no more copies than that, together. */
+export interface Quota {
+  readonly key: string;
+  readonly most: number;
+  /** The key of a larger number that includes this one. */
+  readonly partOf?: string;
 }
 
 export interface Reason {
@@ -15,6 +25,9 @@ export interface Reason {
   readonly why: string;
   /** The steps that bear on it. */
   readonly steps: readonly number[];
+  readonly quota?: Quota | undefined;
+  /** Nothing but its quota speaks for it. */
+  readonly isWeak?: boolean;
 }
 
 export function reason(cause: LossCause, why: string, ...steps: (number | null)[]): Reason {

@@ -4,40 +4,61 @@ import { timeSpan } from '../../formatting.js';
 import { AUTO_ACKED, UNROUTED } from '../copy.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
+import type { Hop } from '../routes.js';
 import { Crossings } from './crossing.js';
 import { type Hazard, Hazards } from './hazards.js';
-import { Limits } from './limits.js';
+import type { Limit } from './limits.js';
 import { type LostCopy, type Reason, reason } from './reason.js';
+import { removalsFrom } from './removals.js';
+import type { Stop, Trail } from './trails.js';
 
 const FEW = 10;
+const CAUSES = { delivery_limit: 'delivery-limit', maxlen: 'length-limit', expired: 'expired' } as const;
+
+type Found = Iterable<Reason | undefined>;
+
+const isBorneOut = ({ isShown, counted }: Limit): boolean => (counted ? counted.most > 0 : isShown);
+
+function* after(prefix: string, reasons: Found): Found {
+  for (const each of reasons) yield each && { ...each, why: `${prefix}, and there ${each.why}` };
+}
 
 export class Reasons {
   readonly crossings: Crossings;
-  readonly #limits: Limits;
+  readonly #endings = new Map<string, Reason | undefined>();
   readonly #hazards = new Map<string, Pick<Hazards, 'all' | 'outages'>>();
   readonly #next = new Map<string, readonly string[]>();
 
   constructor(private readonly record: RunRecord) {
     this.crossings = new Crossings(record);
-    this.#limits = new Limits(record);
+  }
+
+  /** The best first. One with a quota holds only as far as that goes, and the last has none. */
+  of(copy: LostCopy, trail: Trail): Reason[] {
+    const reasons: Reason[] = [];
+    for (const each of this.#all(copy, trail)) {
+      if (!each || each.quota?.most === 0) continue;
+      if (!each.quota) return [...reasons.filter(({ isWeak }) => !isWeak || each.cause === 'unknown'), each];
+      reasons.push(each);
+    }
+    return [...reasons, this.#unknown(copy, trail)];
   }
 
   /** What is known of the copy itself comes first, and then what is known of its queue. */
-  of(copy: LostCopy): Reason {
-    const { queue } = copy.stay;
-    const isEndOfLine = this.#deadLettersOf(queue, copy.publishLog).length === 0;
-    return (
-      this.#takenUnacked(copy) ??
-      this.#neverArrived(copy) ??
-      this.#onLink(copy) ??
-      (isEndOfLine ? this.#dropped([queue], copy) : undefined) ??
-      this.#hazard(queue, copy) ??
-      this.#gone(queue) ??
-      (isEndOfLine ? undefined : this.#dropped([queue], copy)) ??
-      this.#onItsWayOut(copy) ??
-      this.#unconfirmed(copy) ??
-      this.#unknown(copy)
-    );
+  *#all(copy: LostCopy, trail: Trail): Found {
+    const [here, ...later] = trail.stops;
+    if (copy.isRepeat) return yield* this.#dropped(here, copy, trail);
+    const isEndOfLine = this.#deadLettersOf(here.queue, copy.publishLog).length === 0;
+    yield this.#takenUnacked(copy);
+    yield this.#neverArrived(copy);
+    yield* this.#onLink(copy, trail);
+    if (isEndOfLine) yield* this.#dropped(here, copy, trail);
+    yield* this.#struck(here.queue, copy);
+    yield this.#gone(here.queue);
+    if (!isEndOfLine) yield* this.#dropped(here, copy, trail);
+    for (const stop of later) yield* this.#furtherOn(stop, copy, trail);
+    yield this.#onItsWayOut(copy);
+    yield this.#unconfirmed(copy);
   }
 
   #hazardsOf(queue: string): Pick<Hazards, 'all' | 'outages'> {
@@ -71,7 +92,8 @@ export class Reasons {
     return reason('auto-ack', 'delivered to a consumer with automatic acks, which did not finish them');
   }
 
-  #neverArrived({ stay, publishLog, seq }: LostCopy): Reason | undefined {
+  #neverArrived(copy: LostCopy): Reason | undefined {
+    const { stay, publishLog, seq } = copy;
     const { queue } = stay;
     if (stay.deliveries.get(seq) > 0) return undefined;
     const feeder = [...stay.feeders.keys()].find((each) => each.discards(seq) > 0);
@@ -80,7 +102,8 @@ export class Reasons {
     const rejectedAt = feeder && this.#mayDrop(feeder.queue) && feeder.rejectedAt.get(seq);
     const outage =
       rejectedAt && this.#hazardsOf(queue).outages.find(({ from, to }) => from <= rejectedAt && rejectedAt <= to);
-    if (outage)
+    // One that was rejected just before the outage had time to come if a step purged the queue in between.
+    if (outage && !this.#struck(queue, copy).some(({ to }) => to < outage.t))
       return reason(
         'dead-letter-dropped',
         `dead-lettered by ${feeder?.queue} after ${outage.what}, and not offered again`,
@@ -97,31 +120,51 @@ export class Reasons {
   }
 
   /** What happened to the queues at a link's two ends comes before the link itself. */
-  #onLink(copy: LostCopy): Reason | undefined {
+  *#onLink(copy: LostCopy, trail: Trail): Found {
     const link = this.crossings.linkOf(copy);
-    if (!link) return undefined;
-    const { queue } = copy.stay;
-    const isFar = link.to === queue;
-    const hazard = isFar ? undefined : this.#hazard(queue, copy);
-    if (hazard && hazard.to < (this.crossings.lossOfSite?.begin ?? Number.POSITIVE_INFINITY)) return hazard;
-    const here = isFar ? undefined : this.#dropped([queue], copy);
-    if (here) return here;
-    const there = this.#dropped([link.to], copy) ?? this.#hazard(link.to, copy) ?? this.#gone(link.to);
-    if (there) return isFar ? there : { ...there, why: `shovelled to ${link.to}, and there ${there.why}` };
-    return this.crossings.reasonOn(link, copy);
+    if (!link) return;
+    const [here] = trail.stops;
+    const far = trail.stops.find(({ queue }) => queue === link.to);
+    const there = [
+      ...(far ? this.#dropped(far, copy, trail) : []),
+      ...this.#struck(link.to, copy),
+      this.#gone(link.to),
+    ];
+    if (far === here) yield* there;
+    else {
+      const lostAt = this.crossings.lossOfSite?.begin ?? Number.POSITIVE_INFINITY;
+      yield* this.#struck(here.queue, copy).filter(({ to }) => to < lostAt);
+      yield* this.#dropped(here, copy, trail);
+      yield* after(`shovelled to ${link.to}`, there);
+    }
+    yield this.crossings.reasonOn(link, copy);
   }
 
-  #hazard(queue: string, { stay, publishLog, seq }: LostCopy): Hazard | undefined {
+  /** The hazards that would have taken the copy from the queue, the earliest first. */
+  #struck(queue: string, { stay, publishLog, seq }: LostCopy): Hazard[] {
     const rejections = [...stay.feeders.keys()].map(({ rejectedAt }) => rejectedAt.get(seq));
     const t = Math.max(publishLog.sentAt(seq), ...rejections);
-    return this.#hazardsOf(queue).all.find(
-      ({ from, to, takesOnly }) => from <= t && t <= to && !(takesOnly && publishLog.step.args.persistent),
-    );
+    const mayBeUnacked =
+      (stay.queue === queue && stay.deliveries.get(seq) > 0) ||
+      this.record.hasExternalConsumer(queue) ||
+      this.record.services.all.length > 0;
+    return this.#hazardsOf(queue)
+      .all.filter(({ from, to, takesOnly }) => from <= t && t <= to && !(takesOnly && publishLog.step.args.persistent))
+      .map((hazard) => (hazard.takesUnacked && mayBeUnacked ? { ...hazard, quota: undefined } : hazard));
   }
 
   #gone(queue: string): Reason | undefined {
+    if (!this.#endings.has(queue)) this.#endings.set(queue, this.#whyGone(queue));
+    return this.#endings.get(queue);
+  }
+
+  #whyGone(queue: string): Reason | undefined {
     const { drained, limits } = this.record.queue(queue);
     if (drained?.state !== 'gone') return undefined;
+    // What a step's deletion took is among the hazards.
+    const { declared } = this.record.queue(queue);
+    if (removalsFrom(this.record, queue).some(({ how, begin }) => how === 'delete' && begin > (declared?.t ?? 0)))
+      return undefined;
     const { exclusive, autoDelete, node } = this.record.labels.queue(queue);
     const [why] = [
       exclusive && 'which is exclusive, when its connection closed',
@@ -134,36 +177,48 @@ export class Reasons {
     return reason('queue-gone', `went with the queue, ${why}`, cut ? cut.step : null);
   }
 
-  /** Follows the copy from queue to queue, for as long as a limit could have dead-lettered it unseen. */
-  #dropped(way: readonly string[], copy: LostCopy): Reason | undefined {
-    const queue = way.at(-1) as string;
+  /** The limits of this stop after which the copy would be in no queue. */
+  *#dropped({ queue, way, limits, isInCycle }: Stop, copy: LostCopy, { wasCleared }: Trail): Found {
+    if (limits.length === 0) return;
+    const { routes, labels } = this.record;
     const next = this.#deadLettersOf(queue, copy.publishLog);
-    const isLast = next.every((each) => way.includes(each));
-    const limit = this.#limits.find(queue, copy, isLast);
-    if (!limit) return undefined;
-    if (next.length === 0) {
-      const hasExchange = Boolean(this.record.routes.deadLetteringOf(queue)?.exchange);
-      const end = hasExchange
-        ? 'the dead-letter exchange leads to no queue of the scenario'
-        : 'there is no dead-letter exchange';
-      return reason(
-        limit.cause,
-        this.record.labels.queue(queue).type === 'stream' ? limit.did : `${limit.did}, and ${end}`,
-      );
+    const isEndOfLine = next.length === 0;
+    const comesRound = isInCycle && next.some((each) => way.some(({ from }) => from === each) || each === queue);
+    if (!isEndOfLine && !comesRound) return;
+    let end = ', and there is no dead-letter exchange';
+    if (routes.deadLetteringOf(queue)?.exchange)
+      end = ', and the dead-letter exchange leads to no queue of the scenario';
+    if (!isEndOfLine) end = ', and RabbitMQ drops a dead letter that comes round to the same queue';
+    // Nothing tells which of a stream's two limits removed a segment.
+    if (labels.queue(queue).type === 'stream')
+      end = limits[1]?.isShown && limits[0]?.isShown ? `, or ${limits[1].did}` : '';
+    for (const { reason: kind, did, isShown, counted } of limits) {
+      // With no count to go by, a step that is sure to have taken the copy comes before a limit that may have.
+      if (counted ? isShown || way.length === 0 : isShown && !wasCleared)
+        yield { ...reason(CAUSES[kind], `${did}${end}`), quota: counted, isWeak: !isShown };
     }
-    if (isLast)
-      return reason(limit.cause, `${limit.did}, and RabbitMQ drops a dead letter that comes round to the same queue`);
-    for (const each of next.filter((one) => !way.includes(one))) {
-      const sentAt = copy.publishLog.sentAt(copy.seq);
-      const outage = this.#hazardsOf(each).outages.find(({ to }) => sentAt <= to && this.#mayDrop(queue));
-      const there =
-        this.#dropped([...way, each], copy) ??
-        this.#hazard(each, copy) ??
-        this.#gone(each) ??
-        (outage && reason('dead-letter-dropped', `not taken after ${outage.what}`, outage.step));
-      if (there) return { ...there, why: `dead-lettered by a limit to ${each}, and there ${there.why}` };
-    }
-    return undefined;
+  }
+
+  /** What may have become of the copy in a queue that it reached unseen. */
+  *#furtherOn(stop: Stop, copy: LostCopy, trail: Trail): Found {
+    const { queue, way } = stop;
+    const isTaken = ({ by, from, to }: Hop): boolean =>
+      by === 'shovel' ||
+      (this.#deadLettersOf(from, copy.publishLog).includes(to) &&
+        trail.stops.some((each) => each.queue === from && each.limits.some(isBorneOut)));
+    if (!way.every(isTaken)) return;
+    const last = way.at(-1) as Hop;
+    const prefix = `${last.by === 'shovel' ? 'shovelled' : 'dead-lettered by a limit'} to ${queue}`;
+    yield* after(prefix, this.#dropped(stop, copy, trail));
+    // Nothing shows that a shovel took it, so only a counted drop is evidence that it came here.
+    if (way.some(({ by }) => by === 'shovel')) return;
+    const sentAt = copy.publishLog.sentAt(copy.seq);
+    const outage = this.#hazardsOf(queue).outages.find(({ to }) => sentAt <= to && this.#mayDrop(last.from));
+    yield* after(prefix, [
+      ...this.#struck(queue, copy),
+      this.#gone(queue),
+      outage && reason('dead-letter-dropped', `not taken after ${outage.what}`, outage.step),
+    ]);
   }
 
   #onItsWayOut({ stay: { queue }, publishLog, seq }: LostCopy): Reason | undefined {
@@ -198,10 +253,11 @@ export class Reasons {
       : undefined;
   }
 
-  #unknown(copy: LostCopy): Reason {
-    const { queue } = copy.stay;
-    const [limit] = this.#limits.possible(queue, copy);
-    const isUncounted = limit && !this.#limits.find(queue, copy, false);
+  #unknown(copy: LostCopy, { stops: [{ queue, limits }], hasUnusedLimit }: Trail): Reason {
+    const isEndOfLine = this.#deadLettersOf(queue, copy.publishLog).length === 0;
+    const isUncounted =
+      hasUnusedLimit ||
+      limits.some(({ isShown, counted }) => isShown && counted && (isEndOfLine || counted.most === 0));
     const link = this.crossings.linkOf(copy);
     const hasOneCopy = link && 'queueType' in link && link.queueType === 'classic';
     const asides = [

@@ -296,8 +296,8 @@ describe('limits', () => {
   test('an expected loss is not proved by what a limit could explain, even one since lifted', () => {
     const h = new History({ outcome: { orders: { lost: 'some' } } });
     for (const maxLength of [1, 100]) h.add({ type: 'limits', queue: 'orders', limits: { maxLength } });
-    h.publish().confirmed(3);
-    expect(h.finish().verdict).toBe('inconclusive');
+    const ids = h.publish().confirmed(3);
+    expect(h.finish({ orders: ids.slice(2) }).verdict).toBe('inconclusive');
   });
 
   test.each([
