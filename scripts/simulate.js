@@ -21,12 +21,13 @@ if (count === undefined) {
   for (const { text } of wrong) console.log(text);
   process.exitCode = wrong.length > 0 ? 1 : 0;
 } else {
-  const { events, wrongSeeds, undecidedSeeds, blurredSeeds, wrong, checks, features } = trials(first, count, {
+  const { events, wrongSeeds, undecidedSeeds, blurredSeeds, wrong, checks, causes, features } = trials(first, count, {
     Judge,
     scenarioSchema,
   });
   console.table(Object.fromEntries(Object.entries(features).sort()));
   console.table(checks);
+  console.table(causes);
   for (const [kind, seeds] of Object.entries(wrong)) {
     console.log(`${kind}: ${seeds.length} seeds`);
     for (const { seed, events, text } of seeds.slice(0, 3)) console.log(`  seed ${seed}, ${events} events: ${text}`);

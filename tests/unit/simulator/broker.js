@@ -1,10 +1,16 @@
 import { Queue } from './queue.js';
+import { Stream } from './stream.js';
 
 /** The cluster: its nodes, its routing, and a ledger of every stay of every physical message. */
 export class Broker {
   connections = new Set();
   stays = [];
   shovels = [];
+  /** Each time that a queue was rid of messages, as by a purge, or could take no dead letter. */
+  sweeps = [];
+  /** By node: what it has counted since it started. */
+  counters = new Map();
+  #lives = 0;
   /** Publishes that have arrived and that no queue has taken or refused yet. */
   waiting = [];
   isBlocked = false;
@@ -14,7 +20,30 @@ export class Broker {
     this.latency = () => dice.between(100, slowestMs * 100) / 100;
     this.nodes = Array.from({ length: cluster.nodes }, (_, index) => `n${index + 1}`);
     this.running = new Set(this.nodes);
-    this.queues = new Map(Object.entries(queues).map(([label, queue]) => [label, new Queue(this, label, queue)]));
+    this.queues = new Map(
+      Object.entries(queues).map(([label, queue]) => [
+        label,
+        new (queue.type === 'stream' ? Stream : Queue)(this, label, queue),
+      ]),
+    );
+    for (const node of this.nodes) this.#resetCounters(node);
+  }
+
+  #resetCounters(node) {
+    const none = () => ({ maxlen: 0, expired: 0, delivery_limit: 0 });
+    const byType = () => ({ classic: none(), quorum: none() });
+    this.counters.set(node, { life: ++this.#lives, dropped: byType(), withoutExchange: byType(), withoutConfirms: 0 });
+  }
+
+  sweep({ label }, end) {
+    this.sweeps.push({ queue: label, end, at: this.clock.now });
+  }
+
+  /** A drop is counted on the queue's node, together with those of all queues of its type. */
+  count({ node, type, deadLetter }, reason) {
+    const { dropped, withoutExchange } = this.counters.get(node);
+    for (const counts of deadLetter ? [dropped] : [dropped, withoutExchange])
+      counts[type][reason === 'deliveryLimit' ? 'delivery_limit' : reason]++;
   }
 
   get hasMajority() {
@@ -44,7 +73,7 @@ export class Broker {
   }
 
   #holds(destination) {
-    const isStuck = (queue) => queue.stalls > 0 || (queue.type === 'quorum' && !queue.isServing);
+    const isStuck = (queue) => queue.stalls > 0 || (queue.type !== 'classic' && !queue.isServing);
     return this.isBlocked || this.route(destination).some(isStuck);
   }
 
@@ -97,7 +126,7 @@ export class Broker {
     this.running.delete(node);
     this.waiting = this.waiting.filter(({ connection }) => connection.node !== node);
     const homed = [...this.queues.values()].filter((queue) => queue.node === node);
-    for (const queue of homed) if (queue.type === 'quorum' && this.hasMajority) this.#elect(queue);
+    for (const queue of homed) if (queue.type !== 'classic' && this.hasMajority) this.#elect(queue);
     this.disconnect(node);
     for (const queue of homed.filter(({ type }) => type === 'classic')) {
       queue.cancelConsumers();
@@ -106,10 +135,12 @@ export class Broker {
   }
 
   start(node) {
+    for (const queue of this.queues.values()) if (!queue.isServing && !queue.isDeleted) this.sweep(queue, 'down');
     this.change(() => {
       this.running.add(node);
+      this.#resetCounters(node);
       for (const queue of this.queues.values())
-        if (queue.type === 'quorum' && !this.running.has(queue.node)) queue.node = node;
+        if (queue.type !== 'classic' && !this.running.has(queue.node)) queue.node = node;
     });
   }
 

@@ -1,7 +1,7 @@
 import { diceOf } from './dice.js';
 import { drawOutcome } from './draw-outcome.js';
 import { drawScript } from './draw-script.js';
-import { drawTopology } from './draw-topology.js';
+import { drawStreams, drawTopology } from './draw-topology.js';
 import { Run } from './run.js';
 import { truthOf } from './truth.js';
 
@@ -10,6 +10,8 @@ export function drawCase(seed, prefix = '') {
   const dice = diceOf(seed, 0);
   const isCalm = dice.chance(0.3);
   const { topology, shovels } = drawTopology(dice, { prefix, nodes: isCalm || dice.chance(0.6) ? 1 : 3 });
+  // What retention takes depends on each message's exact size, so a calm case, which a real broker may run, has no stream.
+  if (!isCalm) drawStreams(diceOf(seed, 1), topology, shovels);
   const run = new Run(topology, dice, { latencyMs: dice.pick([3, 15, 40]), stepMs: dice.pick([5, 30, 200]) });
   run.play(drawScript(dice, run, { shovels, isCalm }));
   const truth = truthOf(run);

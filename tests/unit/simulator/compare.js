@@ -1,3 +1,4 @@
+import { namedCauses, spareDrops, wrongCauses } from './causes.js';
 import { msOf } from './clock.js';
 import { longestStall, truthOfExpectation } from './service.js';
 import { COUNTS } from './truth.js';
@@ -76,6 +77,13 @@ export function wrongCounts({ accounts, leeway }, result) {
 export function compare(drawn, result) {
   const truths = truthsOf(drawn);
   const wrong = wrongCounts(drawn.truth, result);
+  const { lost, leeway } = drawn.truth;
+  const spare = spareDrops(drawn.run.broker, Object.values(lost).flat());
+  const vouched = Object.entries(result.queues).filter(([, queue]) => queue.lost !== null);
+  wrong.push(
+    ...vouched.flatMap(([label, queue]) => wrongCauses(label, lost[label], queue, leeway.queues[label], spare)),
+  );
+  const causes = vouched.flatMap(([label, queue]) => namedCauses(lost[label], queue));
   const checks = result.checks.map(({ id, verdict, detail }) => {
     const kind = id.replace(/^step-\d+:/, '').split(':')[0];
     const { mayPass, mayFail } = truths.get(id) ?? {};
@@ -86,5 +94,5 @@ export function compare(drawn, result) {
   });
   for (const [id, { isDue }] of truths)
     if (isDue) wrong.push({ kind: 'missing check', text: `there is no check ${id}` });
-  return { wrong, checks };
+  return { wrong, checks, causes };
 }

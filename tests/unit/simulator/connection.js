@@ -30,7 +30,7 @@ export class Connection {
     if (!this.isOpen) return;
     this.isOpen = false;
     broker.connections.delete(this);
-    for (const queue of broker.queues.values()) queue.unsubscribe(this);
+    for (const queue of broker.queues.values()) queue.unsubscribe(this, reason === 'closed by the lab');
     broker.clock.after(broker.latency(), () => {
       this.#isHeard = false;
       this.client.lost(reason);

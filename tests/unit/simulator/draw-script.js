@@ -26,6 +26,7 @@ export function* drawScript(dice, run, { shovels, isCalm }) {
   if (dice.chance(0.5)) yield* moves.shovel();
   yield* !isCalm && dice.chance(0.75) ? moves.stream() : moves.batch();
   for (let left = dice.between(2, 9); left > 0; left--) yield* moves[dice.weighted(isCalm ? CALM : BUSY)]();
+  yield* moves.vanishFromStream();
   if (!isCalm && dice.chance(0.25)) return;
   yield* moves.start();
   yield { sleep: ms(isCalm ? 1500 : 800) };
@@ -149,7 +150,8 @@ class Moves {
     if (!this.#isUp) return;
     const publish = this.#publish({ rate: 50 });
     const from = dice.pick(publish.to);
-    if (this.broker.queues.get(from).isDeleted) return;
+    const { isDeleted, type } = this.broker.queues.get(from);
+    if (isDeleted || type === 'stream') return;
     yield this.#named({ consume: { from, reply: dice.pick(['ack', 'reject']), ...this.#via() } });
     yield this.#named({ publish });
     yield { sleep: ms(dice.between(40, 150)) };
@@ -161,7 +163,7 @@ class Moves {
 
   *listen() {
     const { dice } = this;
-    const from = this.#queue(({ isServing }) => isServing);
+    const from = this.#queue(({ isServing, type }) => isServing && type !== 'stream');
     if (!from) return;
     const reply = dice.weighted({ ack: 4, reject: 4, never: 1 });
     const autoAck = reply !== 'reject' && this.#maybe(0.25, { autoAck: true });
@@ -210,7 +212,8 @@ class Moves {
   /** A shovel would declare its queues again. */
   *delete() {
     const queue = this.#queue(({ label }) => !this.shovels.some(({ from, to }) => label === from || label === to));
-    if (queue && this.#isUp && this.dice.chance(0.6)) yield { delete: queue };
+    if (!queue || !this.#isUp || !this.dice.chance(0.6)) return;
+    yield this.run.script.length % 2 === 0 ? { delete: queue } : this.#ctl('delete_queue', queue);
   }
 
   *unbind() {
@@ -253,8 +256,14 @@ class Moves {
   }
 
   *vanish() {
-    const queue = this.#queue(({ ready }) => ready.length > 0);
+    const queue = this.#queue(({ held }) => held.length > 0);
     if (queue) yield { plant: 'vanish', queue, amount: this.dice.between(0, 99) };
+  }
+
+  /** No consumer and no purge takes from a stream, so it would seldom lose anything otherwise. */
+  *vanishFromStream() {
+    const queue = this.#queue(({ type, held }) => type === 'stream' && held.length > 0);
+    if (queue && this.dice.chance(0.3)) yield { plant: 'vanish', queue, amount: this.dice.between(0, 99) };
   }
 
   *dropDeadLetters() {

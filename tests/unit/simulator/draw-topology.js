@@ -27,6 +27,25 @@ export function drawTopology(dice, { prefix, nodes }) {
   return { topology: { cluster, queues, ...fanOut }, shovels };
 }
 
+/** Makes streams of some queues that pass nothing on. Most have a retention, and segments small enough for it to act. */
+export function drawStreams(dice, { queues, bindings = [] }, shovels) {
+  for (const [label, queue] of Object.entries(queues)) {
+    if (queue.deadLetter || shovels.some(({ from }) => from === label) || !dice.chance(0.3)) continue;
+    // The lab does not rely on a stream to show a message's past, so copies that meet in one cannot be counted.
+    const isFed = [
+      ...Object.values(queues).map(({ deadLetter }) => deadLetter),
+      ...shovels.map(({ to }) => to),
+    ].includes(label);
+    if (isFed && bindings.length > 0) continue;
+    queue.type = 'stream';
+    queue.arguments = {
+      ...(dice.chance(0.4) && { 'x-max-length-bytes': dice.pick([1000, 4000, 100_000]) }),
+      ...(dice.chance(0.6) && { 'x-max-age': dice.pick(['1s', '1s', '60s']) }),
+      ...(dice.chance(0.6) && { 'x-stream-max-segment-size-bytes': dice.pick([1000, 3000]) }),
+    };
+  }
+}
+
 function drawQueue(dice, nodes) {
   const type = dice.pick(['quorum', 'classic']);
   const full = dice.chance(0.1) && { 'x-max-length': dice.between(2, 12), 'x-overflow': 'reject-publish' };

@@ -14,6 +14,9 @@ export function featuresOf({ run, truth }) {
     note('cycle', replies.length > 0 && deaths.some((death) => death.queue === queue));
     const isHeaderReplaced = isDeadLetter && previous.came === 'shovelled' && previous.header;
     note('x-death replaced after a shovel', isHeaderReplaced && replies.length > 0);
+    const { type, segmentBytes, ttl, maxBytes } = queues.get(queue);
+    note(`stream: ${end}`, type === 'stream' && end !== 'acked');
+    note('stream: a loss that retention cannot explain', segmentBytes > 1e6 && (ttl || maxBytes) && end !== 'acked');
     note('fan-out', Object.keys(copy.message.copies).length > 1);
     note('unnamed queue', !copy.message.to.includes(copy.origin));
     note('lost ack', said.slice(0, -1).includes('ack'));

@@ -2,7 +2,7 @@
 // twice, no history shows which it was. The counts may then be off by those copies. The verdicts may not.
 
 /** The queues that a copy in this one may ever be in. */
-function reachOf(label, broker, reach = new Set()) {
+export function reachOf(label, broker, reach = new Set()) {
   if (label === undefined || reach.has(label)) return reach;
   reach.add(label);
   const onward = broker.shovels.filter(({ from }) => from === label).map(({ to }) => to);

@@ -37,6 +37,10 @@ export class Queue {
     return this.rejectsPublishes && this.ready.length >= this.maxLength + this.overshoot;
   }
 
+  get held() {
+    return this.ready;
+  }
+
   get depth() {
     return this.subscriptions.reduce((sum, { unacked }) => sum + unacked.size, this.ready.length);
   }
@@ -73,9 +77,10 @@ export class Queue {
     this.work();
   }
 
-  unsubscribe(connection) {
+  unsubscribe(connection, isClean) {
     const gone = this.subscriptions.find((each) => each.connection === connection);
     if (!gone) return;
+    if (gone.autoAck && !isClean) this.broker.sweep(this, 'autoAcked');
     this.subscriptions = this.subscriptions.filter((each) => each !== gone);
     for (const stay of gone.unacked) this.#takeBack(stay);
     this.work();
@@ -104,6 +109,7 @@ export class Queue {
   /** Dead-lettering is at most once: nobody hears of a dead letter that its target does not take. */
   #die(stay, reason) {
     stay.end = reason;
+    if (reason !== 'rejected') this.broker.count(this, reason);
     const target = this.broker.queues.get(this.deadLetter);
     if (!target) return;
     const deaths = [...stay.deaths, { queue: this.label, reason }];
@@ -112,15 +118,17 @@ export class Queue {
     for (const { queue } of deaths) counts[queue] = (counts[queue] ?? 0) + 1;
     const header = { first: deaths[0].queue, counts };
     const letter = { copy: stay.copy, previous: stay, came: reason, deaths, header };
-    const drop = (end) => Object.assign(this.broker.begin(target.label, letter), { end });
+    const drop = (end, whyRefused) => Object.assign(this.broker.begin(target.label, letter), { end, whyRefused });
     if (this.lettersToDrop-- > 0) drop('droppedDeadLetter');
     else if (lap >= 0 && deaths.slice(lap).every((death) => death.reason !== 'rejected')) drop('endlessCycle');
-    else if (target.isDeleted || target.refuses) drop('refusedDeadLetter');
+    else if (target.isDeleted) drop('refusedDeadLetter', 'queue-gone');
+    else if (target.refuses) drop('refusedDeadLetter', target.isServing ? 'unknown' : 'dead-letter-dropped');
     else target.enqueue(letter);
   }
 
   /** Removes ready messages without a trace. */
   lose(end, isHit = () => true) {
+    this.broker.sweep(this, end);
     for (const stay of this.ready.filter(isHit)) stay.end = end;
     this.ready = this.ready.filter((stay) => stay.end === undefined);
     this.work();
@@ -132,6 +140,7 @@ export class Queue {
 
   delete() {
     this.isDeleted = true;
+    this.deletedAt = this.broker.clock.now;
     this.cancelConsumers();
     this.lose('deleted');
   }

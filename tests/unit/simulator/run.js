@@ -56,21 +56,51 @@ export class Run {
       node,
       ttl,
       maxLength,
+      maxBytes,
+      deadLetter,
       rejectsPublishes,
       deliveryLimit,
     } of this.broker.queues.values()) {
-      const limits = { ttlMs: ttl, maxLength: rejectsPublishes ? undefined : maxLength, deliveryLimit };
+      const limits = { ttlMs: ttl, maxLength: rejectsPublishes ? undefined : maxLength, maxBytes, deliveryLimit };
       const given = Object.entries(limits).filter(([, limit]) => limit !== undefined);
       if (given.length > 0) this.#record('limits', { queue, limits: Object.fromEntries(given) });
-      const members = type === 'quorum' ? this.broker.nodes : [node];
+      if (deadLetter) this.#record('deadLettering', { queue, exchange: '', routingKey: deadLetter });
+      const members = type === 'classic' ? [node] : this.broker.nodes;
       this.#record('declared', { queue, queueType: type, leader: node, members });
     }
+    this.#readRouting();
+  }
+
+  #readRouting() {
+    const named = (name) => ({ vhost: '/', name });
+    const queues = [...this.broker.queues.values()].flatMap(({ label, isDeleted }) => (isDeleted ? [] : [label]));
+    const exchanges = Object.entries(this.topology.exchanges ?? {}).map(([name, { type }]) => ({
+      ...named(name),
+      type,
+      alternate: null,
+    }));
+    const bindings = this.broker.bindings
+      .filter(({ queue }) => queues.includes(queue))
+      .map(({ exchange, queue }) => ({
+        vhost: '/',
+        source: exchange,
+        destination: queue,
+        to: 'queue',
+        routingKey: '',
+        arguments: {},
+      }));
+    this.#record('routing', { routing: { queues: queues.map(named), exchanges, bindings } });
+  }
+
+  #readCounters() {
+    for (const node of this.broker.running)
+      this.#record('counters', { node, counters: structuredClone(this.broker.counters.get(node)) });
   }
 
   #plant({ plant, queue: label, amount }) {
     const { broker } = this;
     const queue = broker.queues.get(label);
-    if (plant === 'vanish') queue.lose('vanished', (_, index) => index === amount % queue.ready.length);
+    if (plant === 'vanish') queue.lose('vanished', (_, index) => index === amount % queue.held.length);
     else if (plant === 'dropDeadLetters') queue.lettersToDrop = amount;
     else {
       const key = plant === 'stall' ? 'stalls' : 'outages';
@@ -83,8 +113,13 @@ export class Run {
     const [[verb, args]] = Object.entries(written);
     const step = ++this.#steps;
     this.#record('step', { step });
+    const swept = this.broker.sweeps.length;
     const end = this[verb](args, step);
+    // A history does not show when, within its step, a change or a fault came.
+    for (const sweep of verb === 'sleep' || verb === 'expect' ? [] : this.broker.sweeps.slice(swept))
+      sweep.at = this.clock.now;
     if (this.isAbandoned) return;
+    if (['ctl', 'delete', 'unbind'].includes(verb)) this.#readRouting();
     if (as) this.#named.set(as, end);
     const doneAt = this.#record('stepDone', { step });
     if (['ctl', 'delete', 'unbind', 'policy'].includes(verb)) this.#changedAt = doneAt;
@@ -174,7 +209,13 @@ export class Run {
 
   ctl({ node, run: [, command, ...words] }, step) {
     const { broker } = this;
+    let output = '';
     this.#change(() => {
+      if (command === 'delete_queue') {
+        const queue = broker.queues.get(words[0]);
+        output = `Queue was successfully deleted with ${queue.ready.length} ready messages`;
+        queue.delete();
+      }
       if (command === 'purge_queue') broker.queues.get(words[0]).lose('purged');
       if (command === 'set_vm_memory_high_watermark') broker.block(words[0] === '0');
       if (command === 'set_parameter') {
@@ -183,7 +224,7 @@ export class Run {
         startShovel(broker, from, to);
       }
     });
-    this.#record('ctl', { step, node, exitCode: 0, output: '' });
+    this.#record('ctl', { step, node, exitCode: 0, output });
     this.#dawdle();
   }
 
@@ -204,6 +245,7 @@ export class Run {
   }
 
   #inject(step, fault, nodes, act) {
+    this.#readCounters();
     this.#record('begin', { step, fault, nodes });
     this.#change(act);
     this.#changedAt = this.#record('effect', { step, fault, nodes, proof: 'simulated' });
@@ -277,6 +319,7 @@ export class Run {
     const isEmpty = () => broker.waiting.length === 0 && present.every(({ depth }) => depth === 0);
     if (!clock.until(isEmpty, 60_000)) throw new Error('the simulated drain did not finish');
     clock.pass(100);
+    this.#readCounters();
     for (const { label: queue, isDeleted } of broker.queues.values())
       this.#record('drained', { queue, state: isDeleted ? 'gone' : 'present' });
     this.#record('end', { how: 'finished', sum: 0 });

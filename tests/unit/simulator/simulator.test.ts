@@ -24,6 +24,9 @@ const MISHAPS = [
   ...['fault: kill', 'fault: restart', 'fault: disconnect'],
   ...['stall with no fault', 'stall after a fault', 'outage with no fault', 'outage after a fault'],
 ];
+const STREAMS = ['maxlen', 'expired', 'vanished', 'a loss that retention cannot explain'].map(
+  (end) => `stream: ${end}`,
+);
 const CHECKS = ['lost', 'queue', 'confirmed', 'discarded', 'duplicated', 'maxStall', 'available', 'unavailable'];
 
 describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
@@ -33,7 +36,7 @@ describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
   }, 120_000);
 
   // `node scripts/simulate.js SEED` shows a seed that is named here.
-  test('gives the true counts, and no wrong pass or fail', () => {
+  test('gives the true counts, no wrong pass or fail, and no wrong cause', () => {
     expect(Object.values(summary.wrong).map((seeds) => seeds[0])).toEqual([]);
   });
 
@@ -53,8 +56,24 @@ describe(`the judge, on ${SEEDS} histories of a simulated broker`, () => {
     expect(inconclusiveShare([tally])).toBeLessThan(0.25);
   });
 
+  // The rest are unknown, or get a cause that could have taken them too.
+  test.each([
+    ...['purged', 'not-persistent', 'auto-ack', 'unconfirmed', 'delivery-limit', 'length-limit', 'expired'].map(
+      (cause) => [cause, 0.8],
+    ),
+    ['queue-gone', 0.6],
+    ['unknown', 0.5],
+    ['unroutable', 0.4],
+  ])('names the cause %s for over %d of the copies that have it', (cause, share) => {
+    const { copies, named } = summary.causes[cause];
+    expect(copies).toBeGreaterThan(50);
+    expect(named / copies).toBeGreaterThan(share);
+  });
+
   test('meets every topology, loss and mishap', () => {
-    const rare = [...TOPOLOGIES, ...LOSSES, ...MISHAPS].filter((feature) => !(summary.features[feature] >= 10));
+    const rare = [...TOPOLOGIES, ...LOSSES, ...MISHAPS, ...STREAMS].filter(
+      (feature) => !(summary.features[feature] >= 10),
+    );
     expect(rare).toEqual([]);
   });
 });
@@ -74,6 +93,22 @@ describe('the simulator', () => {
   test('writes the same history for the same seed', () => {
     expect(trial(7, lab).history).toEqual(trial(7, lab).history);
   });
+
+  test.each(['purged', 'expired', 'length-limit', 'queue-gone'])(
+    'objects if every loss is called %s',
+    (cause) => {
+      const trialsWithLoss = seeds.map((seed) => trial(seed, lab)).filter(({ result }) => result.queues.a.lost > 0);
+      const others = trialsWithLoss.filter(({ result }) => result.queues.a.losses.some((loss) => loss.cause !== cause));
+      const caught = others.filter(({ drawn, result }) => {
+        const a = { ...result.queues.a, losses: [{ cause, count: result.queues.a.lost }] };
+        return compare(drawn, { ...result, queues: { ...result.queues, a } }).wrong.some(
+          ({ kind }) => kind === `cause ${cause}`,
+        );
+      });
+      expect(caught.length).toBeGreaterThan(0.7 * others.length);
+    },
+    60_000,
+  );
 
   test('objects to each verdict that is turned round, and to a loss that is miscounted', () => {
     const opposite = { pass: 'fail', fail: 'pass' };

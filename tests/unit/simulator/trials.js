@@ -14,9 +14,18 @@ export function trial(seed, { Judge, scenarioSchema }) {
 
 /** Tries `count` seeds from `first` on. `wrong` has the seeds of each kind of mistake, with the shortest history first. */
 export function trials(first, count, lab) {
-  const summary = { events: 0, wrongSeeds: 0, undecidedSeeds: 0, blurredSeeds: 0, wrong: {}, checks: {}, features: {} };
+  const summary = {
+    events: 0,
+    wrongSeeds: 0,
+    undecidedSeeds: 0,
+    blurredSeeds: 0,
+    wrong: {},
+    checks: {},
+    causes: {},
+    features: {},
+  };
   for (let seed = first; seed < first + count; seed++) {
-    const { drawn, history, result, wrong, checks } = trial(seed, lab);
+    const { drawn, history, result, wrong, checks, causes } = trial(seed, lab);
     summary.events += history.length;
     if (doubtedIn(result).length > 0 || Object.values(drawn.truth.leeway.queues).some(Boolean)) summary.blurredSeeds++;
     if (wrong.length > 0) summary.wrongSeeds++;
@@ -30,6 +39,11 @@ export function trials(first, count, lab) {
       summary.checks[kind][verdict]++;
       if (isFalse) summary.checks[kind].false++;
       if (isFalse && verdict === 'fail') summary.checks[kind].caught++;
+    }
+    for (const { cause, copies, named } of causes) {
+      summary.causes[cause] ??= { copies: 0, named: 0 };
+      summary.causes[cause].copies += copies;
+      summary.causes[cause].named += named;
     }
     for (const feature of featuresOf(drawn)) summary.features[feature] = (summary.features[feature] ?? 0) + 1;
   }

@@ -1,5 +1,6 @@
 // The true counts, from the broker's ledger of where each physical message went. Nothing here reads the history.
 
+import { lossOf } from './causes.js';
 import { allowForLookAlikes } from './look-alikes.js';
 
 export const COUNTS = [
@@ -54,7 +55,9 @@ function countAnswers(account, { tries }) {
   else if (answers.every(Boolean)) account.refused++;
 }
 
-function countCopy(truth, { isClaimed, journeys }, queues) {
+function countCopy(truth, copy, broker) {
+  const { isClaimed, journeys } = copy;
+  const { queues } = broker;
   const lastSeen = (journey) =>
     Math.max(
       0,
@@ -69,6 +72,7 @@ function countCopy(truth, { isClaimed, journeys }, queues) {
     if (isClaimed) account.claimed++;
     if (fate === 'processed' && !isClaimed) account.recovered++;
     if (isClaimed || fate === 'processed' || fate === 'discarded') account[fate]++;
+    if (isClaimed && (fate === 'lost' || fate === 'dropped')) truth.lost[queue].push(lossOf(copy, broker));
   }
   if (!isClaimed || ![...booked.values()].includes('lost')) return;
   for (const [queue, fate] of fatesOf(journeys.flatMap((journey) => endsUpTo(journey, journey.length - 1, queues)))) {
@@ -86,7 +90,12 @@ function countCopy(truth, { isClaimed, journeys }, queues) {
 export function truthOf({ broker, publishers }) {
   const each = (keys, make) => Object.fromEntries([...keys].map((key) => [key, make()]));
   const accounts = each(broker.queues.keys(), () => each([...COUNTS, 'dropped', 'strayed'], () => 0));
-  const truth = { accounts, losses: new Set(), leeway: { total: 0, queues: each(broker.queues.keys(), () => 0) } };
+  const truth = {
+    accounts,
+    lost: each(broker.queues.keys(), () => []),
+    losses: new Set(),
+    leeway: { total: 0, queues: each(broker.queues.keys(), () => 0) },
+  };
   const byCopy = new Map();
   for (const journey of journeysOf(broker))
     byCopy.set(journey[0].copy, [...(byCopy.get(journey[0].copy) ?? []), journey]);
@@ -96,10 +105,11 @@ export function truthOf({ broker, publishers }) {
     const isSafe = message.tries.some(({ answer }) => answer === 'confirmed' || answer === 'written');
     const copies = [...new Set([...message.to, ...message.routedTo])].map((origin) => ({
       origin,
+      message,
       isClaimed: isSafe && message.to.includes(origin),
       journeys: byCopy.get(message.copies[origin]) ?? [[{ queue: origin, replies: [], end: 'neverArrived' }]],
     }));
-    for (const copy of copies) countCopy(truth, copy, broker.queues);
+    for (const copy of copies) countCopy(truth, copy, broker);
     allowForLookAlikes(truth.leeway, copies, broker);
   }
   return truth;
