@@ -8,7 +8,7 @@ import { permit, type SetUp } from '../set-up.js';
 import { buildBroker, buildOf, UnobtainableError } from './broker-build.js';
 import { bootstrapDebian, installBootstrap } from './debian.js';
 import type { Engine } from './engine.js';
-import { buildImage, findImage, importImage, pullImage } from './image-store.js';
+import { buildImage, findImage, importImage, pullImage, refuseForeign } from './image-store.js';
 import { digest, type OnDebian, recipe } from './recipes.js';
 
 const DEBIAN = 'bookworm';
@@ -74,6 +74,7 @@ export class Images {
     const chosenBase = process.env.QUORUM_LAB_HOST_BASE;
     const ref = `quorum-lab/${name}:${digest(name, chosenBase)}`;
     return this.#built(ref, 'built', async () => {
+      if (chosenBase) await refuseForeign(this.engine, chosenBase);
       const pulled = await (chosenBase ? this.#pulled(chosenBase, 'named') : this.#fromRegistry(DEFAULT_BASE));
       const base = pulled?.ref ?? (await this.#bootstrapDebian(name));
       this.setUp.note(`Building the ${name} image, once`);
@@ -83,6 +84,8 @@ export class Images {
 
   /** An image that the user named is used or the run stops: nothing stands in for it. */
   async named(ref: string): Promise<Image & { rabbitmq: string | undefined }> {
+    // A pull would put the registry's image in the place of the user's.
+    await refuseForeign(this.engine, ref);
     const image = await this.#pulled(ref, 'named').catch((error: unknown) => {
       this.setUp.signal.throwIfAborted();
       const advice = this.engine.isPrivate

@@ -36,3 +36,19 @@ test('the release that is here serves when no newer one can be pulled', async ()
   expect(await images.broker('4.1')).toMatchObject({ id: 'old' });
   expect(pulled).toEqual(['rabbitmq:4.1-management']);
 });
+
+test("on Arm, the official image for amd64 is pulled again, and the user's own is refused and left alone", async () => {
+  const pulled = [];
+  const docker = {
+    version: async () => ({ Arch: 'arm64' }),
+    getImage: (ref) => ({
+      inspect: async () =>
+        pulled.includes(ref) ? { Id: 'native', Architecture: 'arm64' } : { Id: 'emulated', Architecture: 'amd64' },
+    }),
+    pull: async (ref) => pulled.push(ref),
+  };
+  const images = new Images({ docker, isPrivate: false }, { signal: new AbortController().signal, note() {} });
+  expect(await images.broker('4.2.5')).toMatchObject({ id: 'native' });
+  await expect(images.named('own:1')).rejects.toThrow('own:1 is built for amd64, and the engine runs on arm64');
+  expect(pulled).toEqual(['rabbitmq:4.2.5-management']);
+});
