@@ -5,17 +5,25 @@ const MOST_URIS = 100;
 /** The user and password of a URI. A password may hold spaces and "@", and the whole URI may be percent-encoded. */
 const USER_INFO = /(?<=:\/\/)(?:[^\s:/@]*:.*|\S*)(?=@)|(?<=%3A%2F%2F)\S*(?=%40)/gis;
 const SECRET_PARAMETER = /(?<=[?&;][\w.-]{0,40}(?:pass|pwd|secret|token|key|sig)\w{0,20}=)[^&;\s]+/gi;
+const STAND_IN = /^redacted(-\d{1,6})?$/;
 
 /**
  * Takes the credentials out of any URI in a text, since names are shown and loaded, and some tools name things after a
- * URI. Each different credential gets a different stand-in, so that two names never become one.
+ * URI. Each different credential gets a different stand-in, so that two names never become one. A
+ * stand-in stays as it is, so that the names in what the lab has written are the same when it reads them back.
  */
 export function redactor(): (text: string) => string {
-  const numbers = new Map<string, number>();
+  const standIns = new Map<string, string>();
+  const given = new Set<string>();
+  let count = 0;
   const standIn = (secret: string): string => {
-    const number = numbers.get(secret) ?? numbers.size + 1;
-    numbers.set(secret, number);
-    return number === 1 ? 'redacted' : `redacted-${number}`;
+    const known = standIns.get(secret);
+    if (known !== undefined) return known;
+    let word = STAND_IN.test(secret) ? secret : undefined;
+    while (word === undefined || given.has(word)) word = ++count === 1 ? 'redacted' : `redacted-${count}`;
+    standIns.set(secret, word);
+    given.add(word);
+    return word;
   };
   return (text) => {
     const uris = text.match(/:\/\/|%3A%2F%2F/gi)?.length ?? 0;
