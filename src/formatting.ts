@@ -86,7 +86,9 @@ export function slugOf(name: string): string {
   );
 }
 
-/** A command that can be pasted into a POSIX shell. */
+/** A command that can be pasted into a POSIX shell, or into zsh, where `=name` stands for the path of a program. */
 export function commandLine(words: readonly string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
+  return words
+    .map((word) => (/^(?!=)[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
+    .join(' ');
 }

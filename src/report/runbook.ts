@@ -26,9 +26,11 @@ function where(on: Nodes): string {
 function lineOf(action: Action): string {
   switch (action.kind) {
     case 'command': {
-      const { lines, are } = action.until ?? {};
+      const { lines, are = '' } = action.until ?? {};
       const count = lines === 0 ? 'no line is' : lines === 1 ? '1 line is' : `${lines} lines are`;
-      return commandLine(action.words) + (action.until ? `  # until ${count}: ${are}` : '');
+      // An interactive zsh has no comments, so the text is quoted as the words of a command are.
+      const text = commandLine(/^\w+ \w+$/.test(are) ? are.split(' ') : [are]);
+      return commandLine(action.words) + (action.until ? `  # until ${count}: ${text}` : '');
     }
     case 'install':
       return `install ${action.file} ${where(action.on)}`;
@@ -106,7 +108,7 @@ function cautionsOf({ sorted, hops }: Migration): string[] {
   return [
     'Only the queues in the audited files are moved. Any other mirrored queue just loses its mirrors, so write the plan from a fresh export of the running cluster.',
     'Definitions do not show which queues an application declares in its code. Search for them: each declaration of a queue that moves needs "x-queue-type": "quorum". A quorum queue also refuses a consumer whose channel has a global prefetch.',
-    "A message that is moved keeps its body, properties and headers, but arrives through the default exchange, with its queue's name as its routing key. Its time to live starts again. If its own expiration runs out while it is held, it is dropped and not dead-lettered.",
+    'A message that is moved keeps its routing key, body, properties and headers, but names a temporary exchange as the one that it came through. Its time to live starts again. No shovel sees the keys of a BCC header, so let a queue run empty first if its dead letters are routed by those.',
     `${limit}, a quorum queue drops or dead-letters a message that has been returned to it more than 20 times, which a classic queue never does. If your consumers requeue, set "delivery-limit" in a policy.`,
   ];
 }
@@ -197,9 +199,13 @@ export function renderRunbook(migration: Migration): string {
         'the block names one. Stop if a command fails.',
       ],
       [
-        ...['Repeat a command that ends in ', { code: '# until' }, ' until its output is as that says. Add '],
-        ...[{ code: '| sort | uniq -c' }, ' to count its lines. The counts are those of the files that were audited.'],
+        ...['Repeat a command that ends in ', { code: '# until' }, ' until its output is as that says. Put '],
+        ...[
+          { code: '| sort | uniq -c' },
+          ' in place of the comment to count its lines. The counts are those of the files that were audited.',
+        ],
       ],
+      ['In zsh, first run ', { code: 'setopt interactive_comments' }, ', or it takes a comment for more words.'],
       ['A ', { code: 'manual' }, ' block is a step that you do with your own tools.'],
       [
         { code: 'quorum-lab rehearse --plan' },

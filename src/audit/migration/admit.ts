@@ -9,6 +9,7 @@ import { without } from '../model/policies.js';
 import { CORE_TYPES } from '../model/routing.js';
 import { redactor } from '../read/credentials.js';
 import { type FieldTable, idOf, parseDefinitions } from '../read/definitions.js';
+import { callIn } from './erlang.js';
 import { NEUTRAL } from './policies.js';
 
 export type Refuse = (cause: string) => never;
@@ -41,7 +42,7 @@ const localShovel = z.strictObject({
   ...Object.fromEntries(['src-protocol', 'dest-protocol'].map((key) => [key, z.literal('amqp091').optional()])),
   ...Object.fromEntries(
     `src-queue src-queue-args src-prefetch-count src-delete-after dest-queue dest-queue-args dest-exchange
-      dest-exchange-key dest-add-forward-headers ack-mode reconnect-delay`
+      dest-exchange-key dest-add-forward-headers dest-publish-properties ack-mode reconnect-delay`
       .split(/\s+/)
       .map((key) => [key, z.json().optional()]),
   ),
@@ -77,9 +78,9 @@ export interface Admitted {
   readonly imports?: string;
 }
 
-/** The vhost from which a shovel that was admitted reads. */
-export function sourceOf(shovel: FieldTable): string {
-  return decoded(String(shovel['src-uri']).replace(/^amqp:\/\/\/?/, '')) || '/';
+/** The vhost at one end of a shovel that was admitted. */
+export function vhostAt(end: 'src' | 'dest', shovel: FieldTable): string {
+  return decoded(String(shovel[`${end}-uri`]).replace(/^amqp:\/\/\/?/, '')) || '/';
 }
 
 export function admitCommand(words: readonly string[], refuse: Refuse): Admitted {
@@ -99,7 +100,8 @@ export function admitCommand(words: readonly string[], refuse: Refuse): Admitted
       vhost = word === option ? (words[at] as string) : word.slice(option.length + 1);
   }
   const [subcommand = '', ...operands] = places.map((at) => words[at] as string);
-  if (!known.test(subcommand))
+  const isOwnCall = tool === 'rabbitmqctl' && subcommand === 'eval' && callIn(operands) !== undefined;
+  if (!known.test(subcommand) && !isOwnCall)
     refuse(`a rehearsal does not run "${tool} ${subcommand}". Put it in a block marked "text", and try it by hand`);
   const [first = ''] = operands;
   const asWritten = { run: [...words], subcommand, operands, vhost };

@@ -1,17 +1,38 @@
 // The mistakes in a runbook that a run would not show: the lab's nodes have few settings, every feature flag, and no backlog.
 import type { Conf } from '../../conf.js';
+import { listed } from '../../formatting.js';
 import { isFrom } from '../../plan/versions.js';
 import type { Until } from '../../scenario/ctl.js';
+import type { Audited } from '../audit.js';
+import { deadLetterRoute } from '../model/dead-letters.js';
 import { isMirroring } from '../model/keys.js';
 import { isKnown } from '../model/setting-names.js';
 import { bootProblem, settingOf } from '../model/settings.js';
-import type { FieldTable } from '../read/definitions.js';
-import { type Admitted, sourceOf } from './admit.js';
+import { type FieldTable, idOf } from '../read/definitions.js';
+import { type Admitted, vhostAt } from './admit.js';
+import { callIn } from './erlang.js';
 import type { Production } from './production.js';
 import { FILES } from './runbook.js';
 import { IMPORTS_AT_BOOT, PERMITS } from './settings.js';
 
 const DESTROYS = /^(delete_(vhost|queue|shovel)|purge_queue|clear_parameter)$/;
+
+/** The queue of this shovel whose dead letters would go elsewhere, because the shovel replaces their routing key. */
+function rekeyedBy(shovel: FieldTable, { broker, deadLetters }: Audited): string | undefined {
+  const key = shovel['dest-queue'] ?? shovel['dest-exchange-key'];
+  if (key === undefined) return undefined;
+  return (['src', 'dest'] as const)
+    .flatMap(
+      (end) => broker.queues.get(idOf({ vhost: vhostAt(end, shovel), name: String(shovel[`${end}-queue`]) })) ?? [],
+    )
+    .find((queue) => {
+      const replaced = deadLetterRoute(queue, String(key), broker);
+      return deadLetters.get(queue)?.arrivals.some(({ routingKey, isExact }) => {
+        const { queues, isCertain } = deadLetterRoute(queue, isExact ? routingKey : undefined, broker);
+        return (replaced.isCertain && !isCertain) || queues.some((each) => !replaced.queues.includes(each));
+      });
+    })?.name;
+}
 
 /** Is told of each action of a runbook, in order. */
 export class Flaws {
@@ -19,6 +40,8 @@ export class Flaws {
   readonly #installed = new Set<string>();
   /** The vhosts that shovels are emptying: the line that began that, and the number of queues. */
   readonly #emptying = new Map<string, { since: number; queues: number }>();
+  /** The team's own shovels that are stopped, with the line that stopped each. */
+  readonly #stopped = new Map<string, { line: number; name: string }>();
   /** The series of the latest upgrade, and whether the flags were enabled after it. */
   #series: string | undefined;
   #hasFlags = false;
@@ -26,6 +49,7 @@ export class Flaws {
   /** `removed` has the settings that the nodes have until `conf` is installed. */
   constructor(
     private readonly production: Production,
+    private readonly corrected: Audited,
     private readonly conf: Conf,
     private readonly removed: Conf,
   ) {}
@@ -64,10 +88,26 @@ export class Flaws {
     if (subcommand === 'purge_queue') this.#add(line, 'purge_queue throws confirmed messages away');
     if (shovels.some((shovel) => (shovel['ack-mode'] ?? 'on-confirm') !== 'on-confirm'))
       this.#add(line, 'a shovel whose "ack-mode" is not "on-confirm" loses messages if a node fails meanwhile');
-    for (const from of shovels.map(sourceOf)) {
+    const rekeyed = shovels.flatMap((shovel) => rekeyedBy(shovel, this.corrected) ?? []);
+    if (rekeyed.length > 0)
+      this.#add(
+        line,
+        `the shovels replace each message's routing key, by which the dead letters of ${listed(rekeyed)} are routed, so what waits there would be lost. Write the plan again, or shovel to a fanout exchange with no "dest-exchange-key"`,
+      );
+    if (subcommand === 'eval') {
+      const [, home = '', name = ''] = operands;
+      if (callIn(operands) === 'stopShovel') this.#stopped.set(idOf({ vhost: home, name }), { line, name });
+      if (callIn(operands) === 'startShovel') this.#stopped.delete(idOf({ vhost: home, name }));
+    }
+    for (const from of shovels.map((shovel) => vhostAt('src', shovel))) {
       const { since = line, queues = 0 } = this.#emptying.get(from) ?? {};
       this.#emptying.set(from, { since, queues: queues + 1 });
     }
+  }
+
+  end(): void {
+    for (const { line, name } of this.#stopped.values())
+      this.#add(line, `the shovel ${name} is stopped, and never started again`);
   }
 
   upgrade(line: number, node: string, to: string): void {

@@ -42,6 +42,10 @@ export function planMigration(audited: Audited): Migration {
     throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
   if (!isFrom(upgraded.version, '3.13'))
     throw new UsageError(`a plan leads to RabbitMQ 3.13 or later, not to ${upgraded.version}: change --upgrade-to`);
+  if (broker.queues.size === 0)
+    throw new UsageError(
+      'the files define no queue, so a plan would move nothing and still end the mirroring of the queues that you have: add an export of the running cluster, from "rabbitmqctl export_definitions"',
+    );
   if (broker.queues.size > MOST_QUEUES)
     throw new UsageError(`a plan is for at most ${MOST_QUEUES} queues, and there are ${broker.queues.size}`);
   requireKnownMirrors(audited);
@@ -59,7 +63,7 @@ export function planMigration(audited: Audited): Migration {
   const odd = words.find((word) => !canBeWritten(word));
   if (odd !== undefined)
     throw new UsageError(
-      `a runbook cannot show ${JSON.stringify(odd.slice(0, 100))}, which a command needs: rename that policy or vhost first`,
+      `a runbook cannot show ${JSON.stringify(odd.slice(0, 100))}, which a command needs: rename that policy, shovel or vhost first`,
     );
   const json = Object.entries({ [FILES.definitions]: asDefinitions(corrected.topology), ...imported });
   const files = {

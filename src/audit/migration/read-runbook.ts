@@ -50,12 +50,18 @@ function nodesIn(text: string): Nodes | undefined {
   return all === undefined ? undefined : number === undefined ? 'every' : Number(number);
 }
 
+/** A word of a check's text that is in quotes, because an interactive zsh reads a comment as more of the command. */
+const QUOTED = /(?<=^| )'((?:[^']|'\\'')*)'(?= |$)/g;
+
 function untilIn(comment: string, refuse: Refuse): Command['until'] {
   if (!/^until\b/i.test(comment)) return undefined;
-  const [, count, are] =
+  const [, count, are = ''] =
     /^until (\d{1,6}|no) lines? (?:is|are): (\S.*)$/.exec(comment) ??
     refuse('write a check as "# until 3 lines are: TEXT" or "# until no line is: TEXT"');
-  return { lines: count === 'no' ? 0 : Number(count), are };
+  return {
+    lines: count === 'no' ? 0 : Number(count),
+    are: are.replace(QUOTED, (_, word: string) => word.replaceAll(`'\\''`, "'")),
+  };
 }
 
 function manualStep(words: readonly string[], refuse: Refuse): Manual {

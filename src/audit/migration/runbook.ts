@@ -40,6 +40,11 @@ export function command(words: readonly string[], more: Pick<Command, 'on' | 'un
   return { kind: 'command', words, ...more };
 }
 
+/** A check, which is repeated until just this many lines of a list read as `are`. */
+export function listing(words: readonly string[], lines: number, are: string): Command {
+  return command(['rabbitmqctl', ...words, '--silent'], { until: { lines, are } });
+}
+
 /** Words that are a user's names, which a tool must not take for its options. */
 export function operands(...words: string[]): string[] {
   return words.some((word) => word.startsWith('-')) ? ['--', ...words] : words;

@@ -28,6 +28,15 @@ export function canBeWritten(name: string): boolean {
   return printable(name) === name && !/[\n\t]|:\/\/.*redacted/.test(name);
 }
 
+function hasPlainName({ name, vhost }: Queue): boolean {
+  return [name, vhost].every((each) => canBeWritten(each) && scenarioName.safeParse(each).success);
+}
+
+/** Whether a queue that stays is sure to be there, when a shovel has emptied it, to take its messages back. */
+export function canBeHeld({ queue, arguments: args }: SortedQueue): boolean {
+  return args !== undefined && (queue.expiresMs ?? Infinity) >= TEMPORARY_MS && hasPlainName(queue);
+}
+
 function quoted(keys: readonly string[]): string {
   return listed(keys.map((key) => `"${key}"`));
 }
@@ -42,14 +51,15 @@ function unfitArguments({ arguments: args }: Queue, type: Queue['type'], version
   });
 }
 
-function obstacleTo({ name, vhost, arguments: args, overflow, expiresMs }: Queue): string | undefined {
+function obstacleTo(queue: Queue): string | undefined {
+  const { arguments: args, overflow, expiresMs } = queue;
   if ('x-max-priority' in args)
     return 'A quorum queue does not take "x-max-priority". Use a quorum queue for each priority, or the priorities that quorum queues have of their own from 4.0 on.';
   if (overflow === 'reject-publish-dlx')
     return 'A quorum queue has no "reject-publish-dlx". Use "reject-publish", and have the publisher send a refused message elsewhere.';
   if ((expiresMs ?? Infinity) < TEMPORARY_MS)
     return 'It expires within an hour of its last use, so it could vanish in the middle of a move. Have its application declare it as a quorum queue, if it must be replicated.';
-  if (![name, vhost].every((each) => canBeWritten(each) && scenarioName.safeParse(each).success))
+  if (!hasPlainName(queue))
     return 'Its name, or that of its vhost, cannot be written in a command. Move its application to a quorum queue with a plain name.';
   return undefined;
 }

@@ -1,10 +1,11 @@
 // The stages of a migration, after RabbitMQ's guides "Upgrading RabbitMQ" and "Rolling (in-place) Upgrade".
 import { isFrom } from '../../plan/versions.js';
 import type { Audited } from '../audit.js';
+import { isMirroring } from '../model/keys.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { moveOf } from './move.js';
 import type { PolicyChanges } from './policies.js';
-import { type Action, type Command, command, FILES, operands, type Stage } from './runbook.js';
+import { type Action, type Command, command, FILES, listing, operands, type Stage } from './runbook.js';
 import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
 import { asDefinitions } from './topology.js';
 
@@ -59,6 +60,15 @@ function preparation({ broker: { nodes, version } }: Audited, hasMoves: boolean)
   };
 }
 
+/** Files may have a vhost's policies and not its queues, which would then lose their mirrors and never be moved. */
+function checksOfEmptyVhosts({ broker: { policies, queues } }: Audited): Command[] {
+  const known = new Set([...queues.values()].flatMap(({ vhost, refusal }) => (refusal ? [] : vhost)));
+  const mirroring = policies.filter(({ definition }) => Object.keys(definition).some(isMirroring));
+  return [...new Set(mirroring.map(({ vhost }) => vhost))]
+    .filter((vhost) => !known.has(vhost))
+    .map((vhost) => listing(['list_queues', `--vhost=${vhost}`, 'type'], 0, 'classic'));
+}
+
 function installation({ broker: { conf } }: Audited, { changes }: CorrectedSettings): Stage['parts'] {
   const definitions = {
     text: `Your nodes import definitions at every boot, which would bring the old policies back, or stop the boot. Put the topology of ${FILES.definitions} into that file, and keep its vhosts, users, permissions and parameters.`,
@@ -100,11 +110,7 @@ function upgrade(audited: Audited, to: string, installs: Stage['parts']): Stage[
   };
   const khepri = {
     text: 'From 4.2 on, the stable flags include khepri_db, which moves the metadata from Mnesia to Khepri. The cluster then needs a majority of its nodes to work at all, and 4.3 has no other store. Check that it is enabled.',
-    actions: [
-      command(['rabbitmqctl', 'list_feature_flags', 'name', 'state', '--silent'], {
-        until: { lines: 1, are: 'khepri_db enabled' },
-      }),
-    ],
+    actions: [listing(['list_feature_flags', 'name', 'state'], 1, 'khepri_db enabled')],
   };
   return [
     {
@@ -147,6 +153,10 @@ export function stagesOf(
   const policies: Stage = {
     title: mayMirror ? 'End all mirroring' : 'Correct the policies',
     parts: [
+      {
+        text: 'The files have a mirroring policy for these vhosts, but no queue. If one has a classic queue, stop here, and write the plan again from a fresh export.',
+        actions: mayMirror ? checksOfEmptyVhosts(audited) : [],
+      },
       { text: 'Take out of the remaining policies what 4.x refuses or ignores.', actions: others },
       {
         text: 'Check that no policy mirrors any more. A 4.x node does not boot beside its peers while one does.',

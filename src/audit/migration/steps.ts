@@ -12,6 +12,7 @@ import { MESSAGE_BYTES } from '../rehearsal/sample.js';
 import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
 import { Flaws } from './flaws.js';
 import { goalSteps } from './goal.js';
+import { TEMPORARY } from './holding.js';
 import type { Production } from './production.js';
 import { type ReadAction, type ReadStage, readRunbook } from './read-runbook.js';
 import { type Command, FILES, type Nodes } from './runbook.js';
@@ -54,6 +55,8 @@ export class RunbookSteps {
   readonly #corrected;
   readonly #flaws: Flaws;
   readonly #madeVhosts = new Set<string>();
+  /** By vhost: the key of the bindings of its temporary exchanges. */
+  readonly #temporaryKeys = new Map<string, string>();
   /** By vhost: the names of the clients at work, and the step at which they were stopped. */
   readonly #publishers = new Map<string, string>();
   readonly #consumers = new Map<string, string>();
@@ -70,10 +73,10 @@ export class RunbookSteps {
     const { stages: runbook, notRun } = read(FILES.runbook, readRunbook);
     const conf = read(FILES.conf, parseConf);
     this.notRun = notRun;
-    this.#flaws = new Flaws(production, conf, read(FILES.removed, parseConf));
-    this.flaws = this.#flaws.found;
     const definitions = read(FILES.definitions, parseDefinitions);
     this.#corrected = auditDefinitions({ definitions, conf, rabbitmq: target });
+    this.#flaws = new Flaws(production, this.#corrected, conf, read(FILES.removed, parseConf));
+    this.flaws = this.#flaws.found;
     this.foreign = [...this.#corrected.broker.exchanges.values()].flatMap(({ vhost, name, type }) =>
       CORE_TYPES.includes(type) ? [] : { vhost, name },
     );
@@ -84,6 +87,7 @@ export class RunbookSteps {
     for (const stage of runbook) this.#stage(stage);
     for (const vhost of this.#stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
+    this.#flaws.end();
     this.#checkTheEnd();
   }
 
@@ -201,6 +205,12 @@ export class RunbookSteps {
     ];
     this.#flaws.command(line, admitted, until, shovels);
     for (const { name } of imported.vhosts ?? []) this.#madeVhosts.add(String(name));
+    for (const { vhost, source, routing_key: key } of imported.bindings ?? [])
+      if (
+        String(key).startsWith(TEMPORARY) &&
+        !this.#corrected.broker.exchanges.has(idOf({ vhost: String(vhost), name: String(source) }))
+      )
+        this.#temporaryKeys.set(String(vhost), String(key));
     if (subcommand === 'add_vhost') for (const name of operands) this.#madeVhosts.add(name);
     if (!until && run[1] === 'delete_queue' && !run.at(-1)?.startsWith('-')) {
       // No deletion depends on another, and each call of the tool boots an Erlang VM.
@@ -239,7 +249,12 @@ export class RunbookSteps {
     const admitted = this.#admit(FILES.definitions, (cause) => {
       throw new UsageError(cause);
     });
-    const goal = { corrected: this.#corrected, admitted, vhosts: [...this.#madeVhosts] };
+    const goal = {
+      corrected: this.#corrected,
+      admitted,
+      vhosts: [...this.#madeVhosts],
+      temporaryKeys: this.#temporaryKeys,
+    };
     for (const [step, meaning] of goalSteps(goal, this.production, this.traffic)) {
       const number = this.#add(step);
       if (meaning !== undefined) this.meanings.set(number, meaning);

@@ -1,3 +1,4 @@
+import { unescape as decoded } from 'node:querystring';
 import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../errors.js';
 import type { Place } from '../../place.js';
@@ -58,11 +59,13 @@ export interface Slip extends Named, Written {
   readonly detail: string;
 }
 
-/** A shovel, or an upstream of federation. Nothing is kept of where it leads. */
+/** A shovel, or an upstream of federation. Nothing can be read of where it leads. */
 export interface Link extends Named, Written {
   readonly kind: 'shovel' | 'upstream';
   /** Its ack mode, if that lets go of a message before the destination has confirmed it. */
   readonly unsafeAckMode: (typeof UNSAFE_ACK_MODES)[number] | undefined;
+  /** False only if it is defined in another vhost, and each URI of a shovel plainly names another. */
+  readonly mayUse: (vhost: string) => boolean;
 }
 
 const UNSAFE_ACK_MODES = ['no-ack', 'on-publish'] as const;
@@ -119,6 +122,17 @@ export const LISTS = [
 
 export function isTable(value: unknown): value is FieldTable {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Of each URI of a shovel, which may have several for each end. Undefined where a URI does not show its vhost. */
+function vhostsOfShovel(value: unknown): (string | undefined)[] {
+  const shovel = isTable(value) ? value : {};
+  return ['src', 'dest'].flatMap((end) =>
+    [shovel[`${end}-uri`]].flat().map((uri) => {
+      const [, path] = /^amqps?:\/\/[^/?]*(?:\/([^/?@]+))?(?:\?[^@]*)?$/.exec(String(uri)) ?? [undefined, ''];
+      return path === '' || shovel[`${end}-protocol`] === 'amqp10' ? undefined : decoded(path ?? '/');
+    }),
+  );
 }
 
 /** What the entries of one file share. */
@@ -310,9 +324,12 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
     if (kind && typeof name === 'string') {
       // A set of upstreams is a list, and each of its members can override the mode.
       const modes = [value].flat().map((each) => isTable(each) && each['ack-mode']);
+      const vhost = typeof home === 'string' ? source.redact(home) : ownVhost;
+      const used = [vhost, ...vhostsOfShovel(value)];
       links.push({
         kind,
-        vhost: typeof home === 'string' ? source.redact(home) : ownVhost,
+        vhost,
+        mayUse: (other) => used.some((each) => each === undefined || each === other),
         name: source.redact(name),
         unsafeAckMode: UNSAFE_ACK_MODES.find((mode) => modes.includes(mode)),
         at: entry.at,

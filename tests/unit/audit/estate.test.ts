@@ -6,6 +6,7 @@ import { stringify } from 'yaml';
 import { auditDefinitions } from '../../../src/audit/audit.js';
 import { readLike } from '../../../src/audit/like.js';
 import { planMigration } from '../../../src/audit/migration/plan.js';
+import { parseDefinitions } from '../../../src/audit/read/definitions.js';
 import { readEstate } from '../../../src/audit/read/estate.js';
 import { UsageError } from '../../../src/errors.js';
 import { packagePath } from '../../../src/package.js';
@@ -282,7 +283,10 @@ test.each([
 
 test('a plan warns that the upgrade would empty brokers that have no volume', () => {
   const estate = readEstate(text(stringify({ replicaCount: 3, persistence: OFF })));
-  expect(renderRunbook(planMigration(auditDefinitions({ ...estate, upgradeTo: '4.3' })))).toContain('starts empty');
+  const definitions = parseDefinitions('{"queues": [{"name": "orders"}]}', 'definitions.json');
+  expect(renderRunbook(planMigration(auditDefinitions({ ...estate, definitions, upgradeTo: '4.3' })))).toContain(
+    'starts empty',
+  );
 });
 
 test.each([

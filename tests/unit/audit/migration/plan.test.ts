@@ -214,10 +214,14 @@ const options = fc.record({
     .map((lines) => lines.join('\n') || undefined),
 });
 
+/** An import skips the queues whose names are reserved. */
+const hasQueue = ({ queues }) => queues.some(({ name }) => !name.startsWith('amq.'));
+
 test('the corrected files of any estate audit with no error, and no queue is forgotten or gets other limits', () => {
   const seen = { errors: 0, moved: 0, kept: 0, all: 0 };
   fc.assert(
     fc.property(estates, options, (file, given) => {
+      fc.pre(hasQueue(file));
       const migration = migrationOf(file, given);
       const { audit, broker } = reaudited(migration);
       expect(audit.findings.filter(({ severity }) => severity === 'error')).toEqual([]);
@@ -260,6 +264,7 @@ test('the corrected files of any estate audit with no error, and no queue is for
 test('the runbook of any estate reads back as the commands that were written, in a valid scenario', () => {
   fc.assert(
     fc.property(estates, options, (file, given) => {
+      fc.pre(hasQueue(file));
       const { stages, sorted } = migrationOf(file, given);
       fc.pre(sorted.some(({ queue }) => queue.refusal === undefined));
       const files = filesOf(file, given);
