@@ -47,11 +47,12 @@ function itemOf(kind: Item['kind'], name: string, facts: unknown): Item {
   return { kind, name, digest: createHash('sha256').update(text).digest('hex') };
 }
 
-/** What a new cluster has is left out: the vhost "/", and the lab's own rights. */
+/** What a new cluster has is left out: the vhost "/", the lab's own rights, and the broker's own exchanges. */
 function definedIn(exported: Partial<Record<string, Defined[]>>, labUser: string): Item[] {
   return Object.entries(KINDS).flatMap(([key, kind]) =>
     (exported[key] ?? [])
       .filter(({ name, user }) => !(key === 'vhosts' && name === '/') && !(key === 'permissions' && user === labUser))
+      .filter(({ name }) => !(key === 'exchanges' && name?.startsWith('amq.')))
       .map((each) => itemOf(kind, each.name ?? each.destination ?? each.user ?? '', each)),
   );
 }
