@@ -33,7 +33,8 @@ spec:
   );
   const { exitCode, result, out } = await run(
     scenarioFile(`
-cluster: { nodes: 1 }
+# From 4.3 on, a nack does not count towards the delivery limit.
+cluster: { nodes: 1, rabbitmq: 4.2.5 }
 alerts: { files: ${JSON.stringify(rules)}, scrapeInterval: 4s, labels: { job: prod } }
 queues:
   search: { type: quorum, arguments: { x-max-length: 10, x-overflow: reject-publish-dlx } }
