@@ -37,6 +37,8 @@ export class Limits {
   readonly #hasConsumers: boolean;
   #firstKept: { publishLog: PublishLog; seq: number }[] | undefined;
   #traffic: Traffic | undefined;
+  /** The length limits in words, which take long to write for each of millions of copies. */
+  readonly #lengths: { message?: string; byte?: string } = {};
 
   constructor(
     private readonly record: RunRecord,
@@ -65,7 +67,13 @@ export class Limits {
       ['maxlen', this.#segment ? this.#overRetained(copy, until, this.#segment) : this.#overLength(copy, until)],
       ['expired', this.#overAge(copy, until)],
     ];
-    return found.flatMap(([reason, limit]) => (limit ? [{ ...limit, reason, counted: this.#counts[reason] }] : []));
+    const limits: Limit[] = [];
+    for (const [reason, limit] of found) {
+      if (!limit) continue;
+      const { setting, did, isShown } = limit;
+      limits.push({ reason, setting, did, isShown, counted: this.#counts[reason] });
+    }
+    return limits;
   }
 
   /** When a step surely took the copy, if nothing had before. No limit can act on it later. */
@@ -111,7 +119,7 @@ export class Limits {
     const isShown = messages > maxLength || bytes > maxBytes;
     if (!isShown && !sent.isOpenEnded) return undefined;
     const isByCount = messages > maxLength || (!isShown && maxLength < NEVER);
-    return this.#pushedOut(isByCount ? counted(maxLength, 'message') : counted(maxBytes, 'byte'), isShown);
+    return isByCount ? this.#pushedOut(maxLength, 'message', isShown) : this.#pushedOut(maxBytes, 'byte', isShown);
   }
 
   /** The copy goes when its segment and the later ones are too large together. Less than a segment of that is older. */
@@ -123,10 +131,12 @@ export class Limits {
     const newer = sent.keepsOrder ? sent.between(copy.publishLog.sentAt(copy.seq), until).bytes : all;
     const isOver = this.#hasClosed(segment, until) && Math.min(all, newer + segment.bytes) + MARKER.bytes > maxBytes;
     if (!isOver && !sent.isOpenEnded) return undefined;
-    return this.#pushedOut(counted(maxBytes, 'byte'), isOver && !this.#followsKept(copy));
+    return this.#pushedOut(maxBytes, 'byte', isOver && !this.#followsKept(copy));
   }
 
-  #pushedOut(limit: string, isShown: boolean): Found {
+  #pushedOut(most: number, unit: 'message' | 'byte', isShown: boolean): Found {
+    this.#lengths[unit] ??= counted(most, unit);
+    const limit = this.#lengths[unit];
     const { labels, lossEvidence } = this.record;
     const isMisread =
       labels.queue(this.queue).type === 'quorum' && lossEvidence.overflows.get(this.queue) === 'reject-publish-dlx';

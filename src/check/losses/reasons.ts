@@ -9,7 +9,7 @@ import { Crossings } from './crossing.js';
 import { type Hazard, Hazards } from './hazards.js';
 import type { Limit } from './limits.js';
 import { type LostCopy, type Reason, reason } from './reason.js';
-import { removalsFrom } from './removals.js';
+import { type Removal, removalsFrom } from './removals.js';
 import type { Stop, Trail } from './trails.js';
 
 const FEW = 10;
@@ -25,7 +25,7 @@ function* after(prefix: string, reasons: Found): Found {
 
 export class Reasons {
   readonly crossings: Crossings;
-  readonly #endings = new Map<string, Reason | undefined>();
+  readonly #deletions = new Map<string, Removal | undefined>();
   readonly #hazards = new Map<string, Pick<Hazards, 'all' | 'outages'>>();
   readonly #next = new Map<string, readonly string[]>();
 
@@ -54,7 +54,7 @@ export class Reasons {
     yield* this.#onLink(copy, trail);
     if (isEndOfLine) yield* this.#dropped(here, copy, trail);
     yield* this.#struck(here.queue, copy);
-    yield this.#gone(here.queue);
+    yield this.#gone(here.queue, copy);
     if (!isEndOfLine) yield* this.#dropped(here, copy, trail);
     for (const stop of later) yield* this.#furtherOn(stop, copy, trail);
     yield this.#onItsWayOut(copy);
@@ -128,7 +128,7 @@ export class Reasons {
     const there = [
       ...(far ? this.#dropped(far, copy, trail) : []),
       ...this.#struck(link.to, copy),
-      this.#gone(link.to),
+      this.#gone(link.to, copy),
     ];
     if (far === here) yield* there;
     else {
@@ -153,18 +153,30 @@ export class Reasons {
       .map((hazard) => (hazard.takesUnacked && mayBeUnacked ? { ...hazard, quota: undefined } : hazard));
   }
 
-  #gone(queue: string): Reason | undefined {
-    if (!this.#endings.has(queue)) this.#endings.set(queue, this.#whyGone(queue));
-    return this.#endings.get(queue);
+  /** The step that deleted the queue after the lab last declared it. */
+  #deletionOf(queue: string): Removal | undefined {
+    if (!this.#deletions.has(queue)) {
+      const since = this.record.queue(queue).declared?.t ?? 0;
+      const removals = removalsFrom(this.record, queue);
+      this.#deletions.set(
+        queue,
+        removals.findLast(({ how, begin }) => how === 'delete' && begin > since),
+      );
+    }
+    return this.#deletions.get(queue);
   }
 
-  #whyGone(queue: string): Reason | undefined {
+  #gone(queue: string, { stay, publishLog, seq }: LostCopy): Reason | undefined {
     const { drained, limits } = this.record.queue(queue);
     if (drained?.state !== 'gone') return undefined;
-    // What a step's deletion took is among the hazards.
-    const { declared } = this.record.queue(queue);
-    if (removalsFrom(this.record, queue).some(({ how, begin }) => how === 'delete' && begin > (declared?.t ?? 0)))
-      return undefined;
+    const deletion = this.#deletionOf(queue);
+    if (deletion) {
+      // What it took is among the hazards. A mandatory publish to the queue's own name should have come back.
+      const { mandatory, exchange } = publishLog.step.args;
+      const isOwedReturn = stay.isOrigin && stay.queue === queue && mandatory && exchange === undefined;
+      if (isOwedReturn || publishLog.sentAt(seq) <= deletion.end) return undefined;
+      return reason('queue-gone', `sent after ${deletion.what} had deleted the queue`, deletion.step);
+    }
     const { exclusive, autoDelete, node } = this.record.labels.queue(queue);
     const [why] = [
       exclusive && 'which is exclusive, when its connection closed',
@@ -195,7 +207,7 @@ export class Reasons {
     for (const { reason: kind, did, isShown, counted } of limits) {
       // With no count to go by, a step that is sure to have taken the copy comes before a limit that may have.
       if (counted ? isShown || way.length === 0 : isShown && !wasCleared)
-        yield { ...reason(CAUSES[kind], `${did}${end}`), quota: counted, isWeak: !isShown };
+        yield { cause: CAUSES[kind], why: `${did}${end}`, steps: [], quota: counted, isWeak: !isShown };
     }
   }
 
@@ -214,11 +226,17 @@ export class Reasons {
     if (way.some(({ by }) => by === 'shovel')) return;
     const sentAt = copy.publishLog.sentAt(copy.seq);
     const outage = this.#hazardsOf(queue).outages.find(({ to }) => sentAt <= to && this.#mayDrop(last.from));
-    yield* after(prefix, [
+    const there = after(prefix, [
       ...this.#struck(queue, copy),
-      this.#gone(queue),
+      this.#gone(queue, copy),
       outage && reason('dead-letter-dropped', `not taken after ${outage.what}`, outage.step),
     ]);
+    // No more can have come this way than the brokers counted leaving.
+    const leaving = trail.stops[0].limits.filter(isBorneOut);
+    for (const each of there) {
+      if (each?.quota || leaving.length === 0) yield each;
+      else for (const { counted } of leaving) yield each && { ...each, quota: counted };
+    }
   }
 
   #onItsWayOut({ stay: { queue }, publishLog, seq }: LostCopy): Reason | undefined {

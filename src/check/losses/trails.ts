@@ -66,10 +66,12 @@ export class Trails {
     });
     const later = [...paths].flatMap(([queue, way]) => (queue === first ? [] : [stopAt(queue, way)]));
     const stops: Trail['stops'] = [stopAt(first, []), ...later];
+    const excuses: Excuse[] = [];
+    for (const stop of stops) excuses.push(...this.#excusesAt(stop));
     return {
       stops,
       mayBeDeadLettered: routes.hopsFrom(first).some((hop) => hop.by === 'deadLetter' && isOpen(hop)),
-      excuses: stops.flatMap((stop) => this.#excusesAt(stop)),
+      excuses,
       hasUnusedLimit: fitting.get(first)?.some((limit) => limit.isShown && isUnused(limit)) ?? false,
       wasCleared: Number.isFinite(this.#limitsOf(first).clearedAt(copy)),
     };

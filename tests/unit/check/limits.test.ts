@@ -189,6 +189,15 @@ describe('delete_queue', () => {
     expect(judged(deleted(h, words, output).finish({ orders: 'gone' }))).toEqual(['fail', causes]);
   });
 
+  test.each([
+    [false, 'queue-gone'],
+    [true, 'unknown'],
+  ])('before a publish that is confirmed, with mandatory %j: %s', (mandatory, cause) => {
+    const h = deleted(new History(), [], said(0));
+    h.publish({ mandatory }).confirmed(3);
+    expect(judged(h.finish({ orders: 'gone' }))[1]).toEqual({ [cause]: 3 });
+  });
+
   test('also takes what a consumer holds, which is not ready', () => {
     const h = new History();
     h.consume().take(h.publish().confirmed(3).slice(1), 'never');

@@ -42,6 +42,7 @@ function limitsInCycles(reach, { queues, stays }) {
 function causesOf({ end, came, queue, whyRefused }, message, broker) {
   const { deletedAt = Infinity } = broker.queues.get(queue);
   if (end === 'endlessCycle') return [BY_END[came]];
+  if (end === 'droppedDeadLetter' && deletedAt < Infinity) return ['unknown', 'unroutable'];
   if (end === 'refusedDeadLetter') return whyRefused === 'queue-gone' ? [whyRefused, 'unroutable'] : [whyRefused];
   if (end === 'neverArrived') {
     const isConfirmed = message.tries.some(({ answer }) => answer === 'confirmed');
