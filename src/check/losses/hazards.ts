@@ -80,7 +80,10 @@ export class Hazards {
     return this.#together(isDeath).flatMap(({ fault, hit }) => {
       if (hit.length < this.#holders.length / 2) return [];
       const back = this.record.timeline.faults.find(
-        (later) => later.begin > fault.begin && FAULTS[later.fault].repairs && later.nodes.some((n) => hit.includes(n)),
+        (later) =>
+          later.begin > fault.begin &&
+          FAULTS[later.fault].leaves === 'running' &&
+          later.nodes.some((n) => hit.includes(n)),
       );
       return [{ ...blowOf(fault), from: fault.begin - IN_FLIGHT_MS, to: back?.ready ?? Number.POSITIVE_INFINITY }];
     });

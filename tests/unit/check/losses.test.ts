@@ -199,4 +199,14 @@ describe('dead letters', () => {
     h.kill(node).consume().take(ids, 'reject');
     expect(causes(h.finish(), 'dead')).toEqual({ [cause]: 2 });
   });
+
+  test('an outage ends when its node is back, whatever else was repaired meanwhile', () => {
+    const h = new History({ queues: { orders: { deadLetter: 'dead' }, dead: { type: 'classic' } } });
+    h.add({ type: 'deadLettering', queue: 'orders', exchange: '', routingKey: 'dead' });
+    h.kill('n1').fault('relieve', 'n1').fault('start', 'n1');
+    h.add({ type: 'ready', node: 'n1' }).wait(60_000);
+    const ids = h.publish().confirmed(2);
+    h.consume().take(ids, 'reject');
+    expect(causes(h.finish(), 'dead')).toEqual({ unknown: 2 });
+  });
 });
