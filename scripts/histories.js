@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { brotliCompressSync, crc32 } from 'node:zlib';
 import { expectedFile, factsOf, packedFile, recordedNames, unpack } from '../tests/unit/check/recorded.js';
 
-/** The folders of a path on the machine that recorded the run. Those in containers begin otherwise. */
+/** The folders of a path that may be on the machine that recorded the run. */
 const LOCAL_FOLDERS = /(?<![\w./-])(file:\/\/)?\/(home|Users|root|tmp|work|private)\/([\w.@+-]+\/)*/g;
 
 const [verb, ...words] = process.argv.slice(2);
