@@ -29,4 +29,4 @@ outcome:
       replicated: { lost: none }
       missed: { confirmed: all, lost: all }
       afterwards: { confirmed: all, lost: none }
-  events: { queue: unwritable }
+  events: { queue: unreadable }
