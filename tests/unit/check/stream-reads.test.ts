@@ -1,6 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { judgeReads, StreamReads } from '../../../src/check/stream-reads.js';
+import { readsOf } from '../../../src/check/stream-sources.js';
+import { judgeRun } from '../../../src/store/saved.js';
+import { scratch } from '../scratch.js';
 import { check, History } from './history.js';
+import { unpack } from './recorded.js';
 
 /** Five messages, of which the one numbered 3 was never confirmed. */
 function verdictOf(read, what, expected, start = {}) {
@@ -96,5 +100,33 @@ describe('messages that come by another queue', () => {
     const { h, ids } = expiring();
     h.consume('log').take([ids[0], ids[2]]);
     expect(check(h.finish({ log: 'unreadable' }), 'skipped:log').verdict).toBe('inconclusive');
+  });
+});
+
+describe('on a real broker', () => {
+  const judged = (name, observer) => judgeRun(unpack(name, scratch()), observer);
+
+  test('five dead letters are read again after a disconnect', async () => {
+    expect(check(await judged('reread-dead-letters'), 'reread:log').evidence).toMatchObject({ read: 8, reread: 5 });
+  });
+
+  // Seven come by each way. One consumer reads two and is ended, and each other reads all seven twice.
+  test('rejected, expired, shovelled and routed messages all count', async () => {
+    const result = await judged('four-ways-into-streams');
+    for (const [queue, others] of Object.entries({ rejected: 2, expired: 1, shovelled: 1, routed: 1 })) {
+      const counts = { read: 2 + 7 * others, reread: 7 * others, skipped: 0, unread: 5, unsure: 0 };
+      expect(check(result, `reread:${queue}`).evidence).toEqual(counts);
+    }
+  });
+
+  test('a client of the stream protocol reads five dead letters', async () => {
+    const records = new Set();
+    await judged('stream-reads-dead-letter', {
+      event(_, record) {
+        records.add(record);
+      },
+      missing() {},
+    });
+    expect(readsOf([...records][0], 'log')).toMatchObject({ read: 5, reread: 0, unread: 0 });
   });
 });
