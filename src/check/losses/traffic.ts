@@ -33,15 +33,15 @@ class Sender {
     readonly log: PublishLog,
     /** How many copies of each message can come to the queue. */
     readonly copies: number,
-    isStream: boolean,
+    isClassic: boolean,
   ) {
     const seqs = Array.from({ length: log.sentLength }, (_, seq) => seq).filter((seq) => log.wasSent(seq));
     const { size, body = '', headers = {}, protocol = 'amqp091' } = log.step.args;
     this.sent = Float64Array.from(seqs, (seq) => log.sentAt(seq)).sort();
     this.confirmed = Float64Array.from(seqs, (seq) => log.confirmedAt(seq)).sort();
-    // A queue counts bodies alone. A stream counts all that it stores, and other protocols keep more beside the body.
+    // A classic queue counts bodies alone. A stream counts more, as does a quorum queue on 4.3, and so may other protocols.
     const envelope =
-      isStream || protocol !== 'amqp091' ? Buffer.byteLength(JSON.stringify(headers)) + ENVELOPE_BYTES : 0;
+      !isClassic || protocol !== 'amqp091' ? Buffer.byteLength(JSON.stringify(headers)) + ENVELOPE_BYTES : 0;
     this.bytes = size + Buffer.byteLength(body) + envelope;
     this.hasRetried = seqs.some((seq) => log.wasRetried(seq));
     this.isOrdered = !log.isExternal && seqs.every((seq) => log.connectionOf(seq) === log.connectionOf(seqs[0] ?? 0));
@@ -62,7 +62,7 @@ export class Traffic {
       const { args } = log.step;
       const origins = [...record.copiesOf(log).byOrigin.keys(), ...routes.originsOf(args, log.queues)];
       const copies = [...new Set([...origins, ...routes.reachOf(args, log.queues)])].filter(leadsHere).length;
-      return copies > 0 ? [new Sender(log, copies, labels.queue(queue).type === 'stream')] : [];
+      return copies > 0 ? [new Sender(log, copies, labels.queue(queue).type === 'classic')] : [];
     });
     const upstream = labels.queues.map(({ label }) => label).filter(leadsHere);
     const isLinked = upstream.some((each) => routes.isFedByShovel(each) || routes.isFederated(each));

@@ -24,7 +24,7 @@ function finishCounted(history, found, quorum, nodes = ['n1', 'n2', 'n3']) {
   return history.add({ type: 'end', how: 'finished', sum: 0 }).result();
 }
 
-describe('runs that were recorded on RabbitMQ 4.2.5', () => {
+describe('runs that were recorded on a broker', () => {
   function recorded(name) {
     const judge = new Judge();
     const file = new URL(`../../fixtures/losses/${name}.jsonl.gz`, import.meta.url);
@@ -43,6 +43,11 @@ describe('runs that were recorded on RabbitMQ 4.2.5', () => {
     // An `eval` emptied it, before `delete_queue --if-empty`.
     ['retention', 'emptied', undefined, { unknown: 40 }],
     ['retention', 'full', undefined, { 'queue-gone': 40 }],
+    // This one is from 4.3, where a quorum queue keeps 8 messages of 100 bytes under a limit of 1,000.
+    ['counts', 'qbytes', 'inconclusive', { 'length-limit': 32 }],
+    ['counts', 'cbytes', 'inconclusive', { 'length-limit': 30 }],
+    ['counts', 'qlate', 'inconclusive', { 'length-limit': 38 }],
+    ['counts', 'qzero', 'inconclusive', { expired: 40 }],
   ])('%s, in %s: %s, %j', (name, queue, verdict, causes) => {
     expect(judged(recorded(name), queue)).toEqual([verdict, causes]);
   });
