@@ -1,10 +1,10 @@
 // The floor: Compose forms three nodes, each is heard to take an AMQP connection, and Compose removes them.
 import { connect } from 'node:net';
 import { execa } from 'execa';
+import { waitFor } from '../dist/base/wait.js';
 import { brokerEnvironment } from '../dist/cluster/settings.js';
-import { NEWEST_SERIES } from '../dist/plan/versions.js';
+import { NEWEST_SERIES } from '../dist/rabbitmq/versions.js';
 import { relay } from '../dist/runtime/docker/relay.js';
-import { waitFor } from '../dist/wait.js';
 import { here } from './measure.js';
 
 function greets(port) {

@@ -1,6 +1,6 @@
-import { type Exchange, type Route, Router } from '../audit/model/routing.js';
-import { idOf } from '../audit/read/definitions.js';
+import { idOf } from '../definitions/read/definitions.js';
 import type { Routing } from '../history/readings.js';
+import { type Exchange, type Route, Router } from '../rabbitmq/routing.js';
 import type { Labels } from '../scenario/labels.js';
 
 /** Where the broker routes a message, from one moment on. Queues go by label, and those that have none are left out. */

@@ -1,6 +1,6 @@
 // A user's own clients: what they claimed, and whether they kept working.
 
-import { counted } from '../formatting.js';
+import { counted } from '../base/formatting.js';
 import type { EventOf } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { StepOf } from '../scenario/steps.js';

@@ -1,4 +1,4 @@
-import { counted, figure } from '../formatting.js';
+import { counted, figure } from '../base/formatting.js';
 import { type Entry, total } from './accounts.js';
 import { failureId } from './failures.js';
 import type { RunRecord } from './record.js';

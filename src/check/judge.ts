@@ -1,4 +1,4 @@
-import { timeSpan } from '../formatting.js';
+import { timeSpan } from '../base/formatting.js';
 import type { Event, EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import { type Scenario, scenarioSchema } from '../scenario/schema.js';

@@ -1,4 +1,4 @@
-import { counted, figure, listed } from '../formatting.js';
+import { counted, figure, listed } from '../base/formatting.js';
 import type { QueueState } from '../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../scenario/schema.js';
 import { type Entry, type LastSeen, total } from './accounts.js';

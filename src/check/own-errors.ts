@@ -1,5 +1,5 @@
 // A client of the lab that fails by itself does not do what its step says, whatever the broker does.
-import { counted } from '../formatting.js';
+import { counted } from '../base/formatting.js';
 import type { EventOf } from '../history/events.js';
 import { type Check, inconclusive } from './verdict.js';
 

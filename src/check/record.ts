@@ -1,8 +1,8 @@
-import { FAULTS } from '../faults/table.js';
 import type { Event, EventOf, Limits } from '../history/events.js';
 import { BY_CONTENT } from '../history/wire.js';
+import { effectiveLimits } from '../rabbitmq/limits.js';
+import { FAULTS } from '../scenario/faults.js';
 import { Labels } from '../scenario/labels.js';
-import { effectiveLimits } from '../scenario/limits.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { shovelOf } from '../scenario/shovels.js';
 import { CHANGES, type Step, stepsOf } from '../scenario/steps.js';

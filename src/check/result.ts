@@ -1,5 +1,5 @@
-import type { Fault } from '../faults/table.js';
 import type { Environment, QueueState } from '../history/events.js';
+import type { Fault } from '../scenario/faults.js';
 import { describeSetting } from '../scenario/sweep.js';
 import type { QueueType } from '../scenario/topology.js';
 import { type Check, type Verdict, worst } from './verdict.js';

@@ -1,4 +1,4 @@
-import { FAULTS } from '../faults/table.js';
+import { FAULTS } from '../scenario/faults.js';
 import type { PublishLog } from './publish-log.js';
 import type { Stall } from './result.js';
 import type { Cause, Timeline } from './timeline.js';

@@ -1,5 +1,5 @@
 // What the consumers of a stream read. Reading removes nothing, so this is no part of the stream's own account.
-import { counted, figure } from '../formatting.js';
+import { counted, figure } from '../base/formatting.js';
 import type { Amount } from '../scenario/schema.js';
 import { Column } from './column.js';
 import type { Consumer } from './delivery-log.js';

@@ -1,8 +1,8 @@
-import { ends, type Lasting, lastingAfter } from '../faults/lasting.js';
-import { FAULTS, isFault, type NodeState } from '../faults/table.js';
-import { listed } from '../formatting.js';
+import { listed } from '../base/formatting.js';
 import type { EventOf } from '../history/events.js';
+import { ends, type Lasting, lastingAfter } from '../history/lasting.js';
 import { describeStep } from '../scenario/describe.js';
+import { FAULTS, isFault, type NodeState } from '../scenario/faults.js';
 import { CHANGES, type Step, type Verb } from '../scenario/steps.js';
 import { type FaultRecord, lagWithin } from './result.js';
 

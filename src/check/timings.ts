@@ -1,4 +1,4 @@
-import { timeSpan } from '../formatting.js';
+import { timeSpan } from '../base/formatting.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Outcome } from '../scenario/schema.js';
 import type { RunRecord } from './record.js';

@@ -1,4 +1,4 @@
-import { counted } from '../formatting.js';
+import { counted } from '../base/formatting.js';
 
 export type Verdict = 'pass' | 'inconclusive' | 'fail';
 

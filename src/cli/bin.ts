@@ -3,7 +3,7 @@
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 try {
-  const { main } = await import('./main.js');
+  const { main } = await import('../main.js');
   process.exitCode = await main(process.argv);
 } catch (error) {
   // Left alone, Node would exit with 1, which means that a check failed.

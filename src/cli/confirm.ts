@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises';
-import { inert, printable } from '../formatting.js';
+import { inert, printable } from '../base/formatting.js';
 
 /** Asks on the terminal. Anything but a yes is a no. */
 export async function confirm(question: string, signal: AbortSignal): Promise<boolean> {

@@ -1,11 +1,11 @@
 import { createLogUpdate } from 'log-update';
+import { figure, inert, printable } from '../base/formatting.js';
+import { hidden } from '../base/secrets/hide.js';
 import type { Check } from '../check/verdict.js';
-import { figure, inert, printable } from '../formatting.js';
 import { columns } from '../report/layout.js';
 import { checkLine } from '../report/terminal.js';
 import type { Progress, Snapshot } from '../run/progress.js';
 import type { KubernetesChoice } from '../runtime/set-up.js';
-import { hidden } from '../secrets/hide.js';
 import { confirm } from './confirm.js';
 import { styleOf, write } from './output.js';
 

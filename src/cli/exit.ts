@@ -1,6 +1,6 @@
+import { inert, printable } from '../base/formatting.js';
+import { hidden } from '../base/secrets/hide.js';
 import type { Verdict } from '../check/verdict.js';
-import { inert, printable } from '../formatting.js';
-import { hidden } from '../secrets/hide.js';
 
 export const EXIT = { pass: 0, fail: 1, usage: 2, inconclusive: 3 } as const satisfies Record<
   Verdict | 'usage',

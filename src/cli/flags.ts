@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { parseDocument } from 'yaml';
-import { unknownName } from '../formatting.js';
-import { NEWEST_SERIES, resolveVersion } from '../plan/versions.js';
+import { unknownName } from '../base/formatting.js';
+import { NEWEST_SERIES, resolveVersion } from '../rabbitmq/versions.js';
 import { clusterSchema } from '../scenario/cluster.js';
 import { DURATION, milliseconds } from '../scenario/duration.js';
 import type { Settings } from '../scenario/sweep.js';

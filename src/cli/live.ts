@@ -1,17 +1,17 @@
 // The commands that talk to a runtime.
 
 import { randomInt } from 'node:crypto';
-import { sweptSettingWarnings } from '../audit/scenario-settings.js';
+import { printable } from '../base/formatting.js';
 import type { Result, Results } from '../check/result.js';
-import { printable } from '../formatting.js';
-import { TESTED_VERSIONS } from '../plan/versions.js';
+import { sweptSettingWarnings } from '../definitions/scenario-settings.js';
+import { type Selected, select } from '../load/catalogue.js';
+import { TESTED_VERSIONS } from '../rabbitmq/versions.js';
 import { hanging } from '../report/layout.js';
 import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
 import { runAll } from '../run/run-all.js';
 import { diagnose } from '../runtime/open.js';
 import type { Observation } from '../runtime/runtime.js';
-import { type Selected, select } from '../scenario/catalogue.js';
 import type { Settings } from '../scenario/sweep.js';
 import { defaultOut } from '../store/folder.js';
 import { confirm } from './confirm.js';

@@ -2,15 +2,15 @@
 import { readFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { sweptSettingWarnings } from '../audit/scenario-settings.js';
-import { commandLine, counted, printable } from '../formatting.js';
-import { packagePath } from '../package.js';
+import { commandLine, counted, printable } from '../base/formatting.js';
+import { packagePath } from '../base/package.js';
+import { createFile } from '../base/text-file.js';
+import { sweptSettingWarnings } from '../definitions/scenario-settings.js';
+import { catalogue, select } from '../load/catalogue.js';
+import { loadScenario } from '../load/file.js';
 import { hanging } from '../report/layout.js';
 import { renderResult } from '../report/terminal.js';
-import { catalogue, select } from '../scenario/catalogue.js';
-import { loadScenario } from '../scenario/file.js';
 import { judgeSaved } from '../store/saved.js';
-import { createFile } from '../text-file.js';
 import { EXIT } from './exit.js';
 import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
 

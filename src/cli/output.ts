@@ -1,10 +1,10 @@
 import { appendFileSync } from 'node:fs';
+import { messageOf } from '../base/errors.js';
+import { escapedInQuotes, inert, printable } from '../base/formatting.js';
+import { concealed } from '../base/secrets/conceal.js';
 import type { Results } from '../check/result.js';
-import { messageOf } from '../errors.js';
-import { statisticsOf } from '../evidence/statistics.js';
-import { escapedInQuotes, inert, printable } from '../formatting.js';
 import { renderTotals, type Style } from '../report/terminal.js';
-import { concealed } from '../secrets/conceal.js';
+import { statisticsOf } from '../stats/statistics.js';
 import { EXIT } from './exit.js';
 
 /** How this command was called, for hints that can be pasted. */

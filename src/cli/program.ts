@@ -1,7 +1,7 @@
 import { Command, CommanderError } from '@commander-js/extra-typings';
-import { causeOf, EnvironmentError, messageOf, UsageError } from '../errors.js';
-import { packageVersion } from '../package.js';
-import { hidden } from '../secrets/hide.js';
+import { causeOf, EnvironmentError, messageOf, UsageError } from '../base/errors.js';
+import { packageVersion } from '../base/package.js';
+import { hidden } from '../base/secrets/hide.js';
 import { EXIT, EXIT_CODES, type ExitWith } from './exit.js';
 import { complain, write } from './output.js';
 import { addRuntimeFlags } from './runtime-flags.js';

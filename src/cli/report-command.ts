@@ -1,7 +1,7 @@
 import type { Command } from '@commander-js/extra-typings';
-import type { ReportDay } from './evidence.js';
 import { type ExitWith, exitCodes } from './exit.js';
 import * as flags from './flags.js';
+import type { ReportDay } from './report.js';
 
 export function addReportCommand(program: Command, exitWith: ExitWith, reportDay: ReportDay): void {
   program
@@ -15,6 +15,6 @@ export function addReportCommand(program: Command, exitWith: ExitWith, reportDay
       exitCodes('every check passed', 'a check failed', 'inconclusive, or a run or shard is missing'),
     )
     .action(async (dirs, options) =>
-      exitWith((await import('./evidence.js')).report(dirs as [string], options, reportDay)),
+      exitWith((await import('./report.js')).report(dirs as [string], options, reportDay)),
     );
 }

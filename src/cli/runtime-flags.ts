@@ -1,7 +1,7 @@
 // The flags that choose a runtime. They are the same on every command that makes or finds a cluster.
 
 import { type CommandUnknownOpts, InvalidArgumentError, Option } from '@commander-js/extra-typings';
-import { commandLine } from '../formatting.js';
+import { commandLine } from '../base/formatting.js';
 import type { Consent } from './display.js';
 import { file, imageRef } from './flags.js';
 import { PROGRAM } from './output.js';

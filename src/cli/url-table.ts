@@ -1,4 +1,4 @@
-import type { NodeUrls } from '../endpoint.js';
+import type { NodeUrls } from '../base/endpoint.js';
 import { columns } from '../report/layout.js';
 
 export function urlTable(nodes: readonly NodeUrls[]): string {

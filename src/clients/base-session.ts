@@ -1,5 +1,5 @@
-import { EnvironmentError, messageOf } from '../errors.js';
-import { withDeadline } from '../wait.js';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { withDeadline } from '../base/wait.js';
 import type { SessionOptions } from './driver.js';
 
 const CONNECT_MS = 10_000;

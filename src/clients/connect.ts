@@ -1,4 +1,4 @@
-import type { Endpoint, Protocol } from '../endpoint.js';
+import type { Endpoint, Protocol } from '../base/endpoint.js';
 import { Session } from './amqp091/session.js';
 import type { ClientDriver, ClientSession, SessionOptions } from './driver.js';
 

@@ -1,7 +1,7 @@
 // What the workload asks of a protocol. A driver neither reconnects nor retries: that is the workload's job, which
 // records every attempt.
 
-import type { Endpoint } from '../endpoint.js';
+import type { Endpoint } from '../base/endpoint.js';
 import type { NamedDeaths } from '../history/wire.js';
 import type { Resume } from '../scenario/protocols.js';
 

@@ -1,8 +1,8 @@
 // How the lab knows a message that it did not make, without keeping its body.
 import { createHash, randomBytes } from 'node:crypto';
 import { crc32 } from 'node:zlib';
+import { knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
 import { BY_CONTENT } from '../history/wire.js';
-import { knownIn, UNMISTAKABLE } from '../secrets/hide.js';
 
 export interface Content {
   readonly body: Buffer;

@@ -1,4 +1,4 @@
-import { codeOf, EnvironmentError } from '../errors.js';
+import { codeOf, EnvironmentError } from '../base/errors.js';
 
 /** The broker's own answer, as opposed to a connection that broke or an answer that never came. */
 export class Refusal extends EnvironmentError {

@@ -1,4 +1,4 @@
-import { type Endpoint, LOOPBACK } from '../endpoint.js';
+import { type Endpoint, LOOPBACK } from '../base/endpoint.js';
 import type { WireEvent } from '../history/wire.js';
 import { Tap } from './amqp091/tap.js';
 import type { Listener } from './amqp091/tapped-channel.js';

@@ -1,10 +1,10 @@
 // HAProxy in front of the nodes: its settings, and what it is asked through its runtime API.
-import { PORTS } from '../endpoint.js';
-import { EnvironmentError } from '../errors.js';
+import { PORTS } from '../base/endpoint.js';
+import { EnvironmentError } from '../base/errors.js';
+import { waitFor } from '../base/wait.js';
 import type { Sidecar } from '../runtime/runtime.js';
 import type { BalancerSettings } from '../scenario/cluster.js';
 import { milliseconds } from '../scenario/duration.js';
-import { waitFor } from '../wait.js';
 
 /** On the balancer's own loopback. */
 const API_PORT = 9999;

@@ -1,8 +1,8 @@
 // All that deleting every vhost would take from a cluster.
 import { createHash } from 'node:crypto';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { settleAll } from '../base/wait.js';
 import { connectionName } from '../clients/driver.js';
-import { EnvironmentError, messageOf } from '../errors.js';
-import { settleAll } from '../wait.js';
 import type { Cluster } from './cluster.js';
 import { evaluate } from './evaluate.js';
 import { Management } from './management.js';

@@ -1,5 +1,5 @@
-import { listed } from '../formatting.js';
-import { settleAll, waitFor } from '../wait.js';
+import { listed } from '../base/formatting.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import type { Cluster } from './cluster.js';
 import { health } from './probes.js';
 import { BOOT_MS } from './ready.js';

@@ -1,4 +1,4 @@
-import { settleAll, waitFor } from '../wait.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import { deleteVhosts } from './actions.js';
 import type { Cluster } from './cluster.js';
 import { Management } from './management.js';

@@ -1,5 +1,5 @@
-import { EnvironmentError } from '../errors.js';
-import { AbortError, DeadlineError } from '../wait.js';
+import { EnvironmentError } from '../base/errors.js';
+import { AbortError, DeadlineError } from '../base/wait.js';
 import type { Node } from './node.js';
 import { execProbe } from './pausing.js';
 

@@ -1,9 +1,9 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { type Endpoint, PORTS } from '../base/endpoint.js';
+import { withDeadline } from '../base/wait.js';
 import { Refusal } from '../clients/refusal.js';
-import { type Endpoint, PORTS } from '../endpoint.js';
 import type { Policy } from '../scenario/topology.js';
-import { withDeadline } from '../wait.js';
 
 const ANSWER_MS = 60_000;
 

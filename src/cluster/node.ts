@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
-import { EnvironmentError } from '../errors.js';
-import type { NodeState } from '../faults/table.js';
+import { EnvironmentError } from '../base/errors.js';
+import { waitFor, withDeadline } from '../base/wait.js';
 import {
   type Changes,
   type Disk,
@@ -13,7 +13,7 @@ import {
   type Pod,
   type PodEnding,
 } from '../runtime/runtime.js';
-import { waitFor, withDeadline } from '../wait.js';
+import type { NodeState } from '../scenario/faults.js';
 import { lastOutput, lastWords } from './log.js';
 
 const GRACE_SECONDS = 90;

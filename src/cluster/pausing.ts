@@ -1,8 +1,9 @@
 // Docker 20.10 can hang for good if it pauses a container in which a command is just starting. So probes and pauses are
 // kept apart: within a process by waiting for each other, and between processes by a lock.
+
+import { withDeadline } from '../base/wait.js';
 import { awaitLock, type Release } from '../runtime/lock.js';
 import type { Exited } from '../runtime/runtime.js';
-import { withDeadline } from '../wait.js';
 import type { Node } from './node.js';
 
 /** The engine does not say when a command has started. One that has not ended after this long is taken to have. */

@@ -1,5 +1,5 @@
-import { EnvironmentError } from '../errors.js';
-import { unknownName } from '../formatting.js';
+import { EnvironmentError } from '../base/errors.js';
+import { unknownName } from '../base/formatting.js';
 import type { Cluster } from './cluster.js';
 import { evaluate } from './evaluate.js';
 import type { Node } from './node.js';

@@ -1,6 +1,6 @@
 // What a node is asked. But for `health`, each question is answered from the node's own memory, so that a dead or
 // silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.3.
-import { EnvironmentError } from '../errors.js';
+import { EnvironmentError } from '../base/errors.js';
 import type { Counters } from '../history/events.js';
 import type { ReadingOf, Routing } from '../history/readings.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
+import { AbortError, DeadlineError, settleAll, waitFor } from '../base/wait.js';
 import { connect } from '../clients/connect.js';
-import { AbortError, DeadlineError, settleAll, waitFor } from '../wait.js';
 import type { Cluster } from './cluster.js';
 import type { Node } from './node.js';
 import { type Health, health } from './probes.js';

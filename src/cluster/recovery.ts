@@ -1,4 +1,4 @@
-import { DeadlineError, waitFor } from '../wait.js';
+import { DeadlineError, waitFor } from '../base/wait.js';
 import type { Cluster } from './cluster.js';
 import type { Node } from './node.js';
 import { type Health, health } from './probes.js';

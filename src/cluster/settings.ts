@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { parseConf } from '../conf.js';
-import { packagePath } from '../package.js';
-import { featureFlagsVariable } from '../plan/versions.js';
+import { parseConf } from '../base/conf.js';
+import { packagePath } from '../base/package.js';
+import { featureFlagsVariable } from '../rabbitmq/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { loadDefinitions } from '../scenario/definitions.js';
 import { nodeNames } from '../scenario/schema.js';

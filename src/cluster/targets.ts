@@ -1,12 +1,12 @@
-import { BALANCER } from '../endpoint.js';
-import { UsageError } from '../errors.js';
-import { EVERY_STATE, type NodeState } from '../faults/table.js';
-import { listed } from '../formatting.js';
-import type { Random } from '../random.js';
+import { BALANCER } from '../base/endpoint.js';
+import { UsageError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
+import type { Random } from '../base/random.js';
+import { waitFor } from '../base/wait.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
+import { EVERY_STATE, type NodeState } from '../scenario/faults.js';
 import { type Site, siteOf } from '../scenario/sites.js';
 import type { Target } from '../scenario/values.js';
-import { waitFor } from '../wait.js';
 import type { Cluster } from './cluster.js';
 import type { Node } from './node.js';
 import type { QueueStatus } from './queues.js';

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { timeSpan } from '../formatting.js';
-import { DeadlineError } from '../wait.js';
+import { timeSpan } from '../base/formatting.js';
+import { DeadlineError } from '../base/wait.js';
 
 /** A node that takes longer to answer is passed over by whoever only looks at the cluster. */
 export const ANSWER_MS = 5000;

@@ -1,9 +1,10 @@
 // Faults that the broker is told to bring on itself.
+
+import { EnvironmentError } from '../base/errors.js';
+import { counted } from '../base/formatting.js';
+import { settleAll } from '../base/wait.js';
 import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
-import { EnvironmentError } from '../errors.js';
-import { counted } from '../formatting.js';
-import { settleAll } from '../wait.js';
 import { type Handlers, onOrOff } from './handler.js';
 
 /** Closes every client connection of the node from the broker's side, and returns how many it saw go. */

@@ -1,7 +1,7 @@
+import { settleAll } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
-import { settleAll } from '../wait.js';
-import type { Fault, FaultArgs } from './table.js';
+import type { Fault, FaultArgs } from '../scenario/faults.js';
 
 /** What shows that a fault took effect: a container's state, a rule's counters, a measured round trip. */
 export type Proof = string;

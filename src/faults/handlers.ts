@@ -1,10 +1,10 @@
+import type { Fault } from '../scenario/faults.js';
 import { brokerFaults } from './broker.js';
 import type { Handlers } from './handler.js';
 import { machineFaults } from './machine.js';
 import { networkFaults } from './network.js';
 import { podFaults } from './pods.js';
 import { resourceFaults } from './resources.js';
-import type { Fault } from './table.js';
 
 /** `heal` and `relieve` have none: the injector does them with the other faults' `undo`. */
 export const HANDLERS: Handlers<Exclude<Fault, 'heal' | 'relieve'>> = {

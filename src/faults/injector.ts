@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { EnvironmentError } from '../base/errors.js';
+import { hold, settleAll } from '../base/wait.js';
 import { saveRegistry } from '../cluster/actions.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { awaitDetectors } from '../cluster/detectors.js';
@@ -7,14 +9,12 @@ import { withoutProbes } from '../cluster/pausing.js';
 import { watchBoots } from '../cluster/ready.js';
 import { Recovery } from '../cluster/recovery.js';
 import { resolve, type TargetScope } from '../cluster/targets.js';
-import { EnvironmentError } from '../errors.js';
 import type { EventData } from '../history/events.js';
+import { isAsked, isEffect, type Lasting, type Ledger, lastingAfter, ledgerInMemory } from '../history/lasting.js';
 import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
-import { hold, settleAll } from '../wait.js';
+import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from '../scenario/faults.js';
 import { type Conductor, type FaultHandler, type Injection, onAll, type Proof, type Use } from './handler.js';
 import { HANDLERS } from './handlers.js';
-import { isAsked, isEffect, type Lasting, type Ledger, lastingAfter, ledgerInMemory } from './lasting.js';
-import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from './table.js';
 
 /** A fault as a scenario writes it. */
 export interface FaultRequest<F extends Fault = Fault> {

@@ -1,14 +1,15 @@
 // Faults of a node's process, container and machine.
+
+import { PORTS } from '../base/endpoint.js';
+import { EnvironmentError } from '../base/errors.js';
+import { settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
 import { health } from '../cluster/probes.js';
-import { PORTS } from '../endpoint.js';
-import { EnvironmentError } from '../errors.js';
-import { isVersion } from '../plan/versions.js';
+import { isVersion } from '../rabbitmq/versions.js';
 import { KILLED } from '../runtime/runtime.js';
-import { settleAll } from '../wait.js';
+import { FAULTS } from '../scenario/faults.js';
 import { blockClients, isSilenced, isTargetOf, removeRules } from './firewall.js';
 import { type FaultContext, type Handlers, type Injection, onAll, onEach, type Proof } from './handler.js';
-import { FAULTS } from './table.js';
 
 /**
  * The machine drops every packet until it is started, so its peers get no reset when its broker dies.

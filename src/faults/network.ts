@@ -1,14 +1,16 @@
 // Faults on the links between nodes, and between nodes and clients.
+
+import { PORTS } from '../base/endpoint.js';
+import { EnvironmentError } from '../base/errors.js';
+import { counted, listed } from '../base/formatting.js';
+import { helperScript } from '../base/package.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
-import { PORTS } from '../endpoint.js';
-import { EnvironmentError } from '../errors.js';
-import { counted, listed } from '../formatting.js';
-import { helperScript } from '../package.js';
 import { shareOf } from '../runtime/nftables.js';
 import { milliseconds } from '../scenario/duration.js';
-import { settleAll, waitFor } from '../wait.js';
+import type { Fault } from '../scenario/faults.js';
 import {
   addRules,
   blockClients,
@@ -22,7 +24,6 @@ import {
   talliesOf,
 } from './firewall.js';
 import { type FaultHandler, type Handlers, type Injection, onEach, othersOn, type Proof, type Use } from './handler.js';
-import type { Fault } from './table.js';
 
 const DISCARD_PORT = 9;
 const CLIENT_PORTS = `{ ${PORTS.amqp091}, ${PORTS.mqtt}, ${PORTS.stream} }`;

@@ -1,8 +1,9 @@
 // Faults by which Kubernetes replaces a node's pod.
+
+import { EnvironmentError } from '../base/errors.js';
+import { AbortError, settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
-import { EnvironmentError } from '../errors.js';
 import type { PodEnding } from '../runtime/runtime.js';
-import { AbortError, settleAll } from '../wait.js';
 import { tablesOn } from './firewall.js';
 import { type FaultContext, type Handlers, type Injection, onAll, type Proof } from './handler.js';
 import { hasDetours } from './network.js';

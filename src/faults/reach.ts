@@ -1,7 +1,8 @@
 // Who can hear whom, given the faults that are in force.
+
+import { settleAll } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
-import { settleAll } from '../wait.js';
 import { isCut } from './firewall.js';
 
 /** The node itself, and the running peers that it can talk to. A cut in one direction stops TCP in both. */

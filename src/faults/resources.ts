@@ -1,8 +1,9 @@
 // Faults that leave a node short of memory, disk or CPU.
+
+import { EnvironmentError } from '../base/errors.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import { alarmsKnownTo, movedLimits, RESOURCES, type Resource, raiseAlarm, restoreLimits } from '../cluster/alarms.js';
 import type { Node } from '../cluster/node.js';
-import { EnvironmentError } from '../errors.js';
-import { settleAll, waitFor } from '../wait.js';
 import {
   type FaultContext,
   type Handlers,

@@ -1,12 +1,12 @@
+import { settleAll } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { undisturbed } from '../cluster/pausing.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
 import { ANSWER_MS, within } from '../cluster/within.js';
+import type { Fault, NodeState } from '../scenario/faults.js';
 import type { QueueType } from '../scenario/topology.js';
-import { settleAll } from '../wait.js';
 import { isCut } from './firewall.js';
 import type { Injector } from './injector.js';
-import type { Fault, NodeState } from './table.js';
 
 export interface QueueLeader {
   readonly vhost: string;

@@ -1,4 +1,4 @@
-import type { Fault } from '../faults/table.js';
+import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { QueueType } from '../scenario/topology.js';
 import type { Reading, Routing } from './readings.js';

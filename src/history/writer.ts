@@ -1,7 +1,7 @@
 import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
-import { EnvironmentError, messageOf } from '../errors.js';
-import { concealed } from '../secrets/conceal.js';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { concealed } from '../base/secrets/conceal.js';
 import type { Event, EventData, EventOf, Recorder } from './events.js';
 import { sealOf } from './seal.js';
 

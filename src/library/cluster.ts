@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
-import { EnvironmentError } from '../errors.js';
-import { ledgerInMemory } from '../faults/lasting.js';
-import { FAULTS } from '../faults/table.js';
+import { EnvironmentError } from '../base/errors.js';
+import { ledgerInMemory } from '../history/lasting.js';
 import { Attached } from '../run/attach.js';
 import { RUNTIME_OPTIONS } from '../run/runtime-choice.js';
 import { injectorFor } from '../run/standing.js';
 import { standUp } from '../run/up.js';
+import { FAULTS } from '../scenario/faults.js';
 import { handleOf } from './handle.js';
 import { parseClusterOptions } from './input.js';
 import { quietProgress } from './quiet.js';

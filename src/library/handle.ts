@@ -1,10 +1,10 @@
+import { UsageError } from '../base/errors.js';
+import { waitFor } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
-import { UsageError } from '../errors.js';
 import type { Injector } from '../faults/injector.js';
 import { leadersOf, statusOf } from '../faults/status.js';
-import type { Fault, FaultArgs } from '../faults/table.js';
 import { queueNamed } from '../run/standing.js';
-import { waitFor } from '../wait.js';
+import type { Fault, FaultArgs } from '../scenario/faults.js';
 import { parseFaultStep } from './input.js';
 import { logsOf } from './logs.js';
 import type { InjectedFault, LabCluster } from './types.js';

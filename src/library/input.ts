@@ -1,8 +1,8 @@
 // Checks what a test hands to the library, with the schemas and the words that a scenario file gets.
 import { z } from 'zod';
-import { UsageError } from '../errors.js';
-import { FAULT_ARGS, FAULT_NAMES, type Fault, type FaultArgs } from '../faults/table.js';
+import { UsageError } from '../base/errors.js';
 import { clusterSchema } from '../scenario/cluster.js';
+import { FAULT_ARGS, FAULT_NAMES, type Fault, type FaultArgs } from '../scenario/faults.js';
 import { explain } from '../scenario/problems.js';
 import { keyed, mapping } from '../scenario/values.js';
 import type { WrittenArgs } from './fault-step.js';

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
+import { hidden } from '../base/secrets/hide.js';
+import { settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
-import { hidden } from '../secrets/hide.js';
-import { settleAll } from '../wait.js';
 
 const MOST_LINES = 10_000;
 

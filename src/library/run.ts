@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
+import { EnvironmentError, UsageError } from '../base/errors.js';
 import type { Result } from '../check/result.js';
-import { EnvironmentError, UsageError } from '../errors.js';
+import { select } from '../load/catalogue.js';
 import { runAll } from '../run/run-all.js';
-import { select } from '../scenario/catalogue.js';
 import { variantsOf } from '../scenario/sweep.js';
 import { VERSION } from '../scenario/values.js';
 import { defaultOut } from '../store/folder.js';

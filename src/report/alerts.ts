@@ -1,5 +1,5 @@
+import { counted, listed, timeSpan } from '../base/formatting.js';
 import type { AlertedFault, Alerts, RaisedAlert, Result } from '../check/result.js';
-import { counted, listed, timeSpan } from '../formatting.js';
 import type { Table } from './table.js';
 
 const MOST_UNJUDGED = 20;

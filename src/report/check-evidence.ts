@@ -1,6 +1,7 @@
 // Turns the `evidence` of a check into labelled facts and tables. A key that has no label here is shown under its own name.
+
+import { figure, listed, timeSpan } from '../base/formatting.js';
 import type { Check } from '../check/verdict.js';
-import { figure, listed, timeSpan } from '../formatting.js';
 import { type Table, withoutEmptyColumns } from './table.js';
 
 const MOST_ROWS = 10;

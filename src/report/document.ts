@@ -1,6 +1,6 @@
 // What a report says, apart from how it is laid out. No text in it is markup: each renderer escapes it.
 import { styleText } from 'node:util';
-import { printable } from '../formatting.js';
+import { printable } from '../base/formatting.js';
 import { columns, hanging } from './layout.js';
 import { fenced, plain, table } from './markdown.js';
 import type { Table } from './table.js';

@@ -1,7 +1,7 @@
+import { counted, figure, listed, timeSpan } from '../base/formatting.js';
 import type { Result, Results } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
-import { sharingOf } from '../evidence/measures.js';
-import { counted, figure, listed, timeSpan } from '../formatting.js';
+import { sharingOf } from '../stats/measures.js';
 import { foldPasses } from './fold.js';
 
 export type Sentence = Pick<Check, 'verdict' | 'detail'> & { readonly id?: string };

@@ -1,7 +1,8 @@
 // Shortens a list of passed checks, so that what a run shows is not buried in what it shows again and again.
+
+import { counted, listed } from '../base/formatting.js';
 import type { Check } from '../check/verdict.js';
-import { collect } from '../evidence/measures.js';
-import { counted, listed } from '../formatting.js';
+import { collect } from '../stats/measures.js';
 
 /** Up to this many passes of one expectation are the story of the run. More are a loop, as in a soak. */
 const MOST_REPEATS = 4;

@@ -1,7 +1,7 @@
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { type Verdict, worst } from '../check/verdict.js';
-import { collect, versionOf } from '../evidence/measures.js';
-import { isVersion } from '../plan/versions.js';
+import { isVersion } from '../rabbitmq/versions.js';
+import { collect, versionOf } from '../stats/measures.js';
 
 export interface Cell {
   readonly verdict: Verdict | 'skipped' | undefined;

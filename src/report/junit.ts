@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import junit, { type Builder } from 'junit-report-builder';
+import { printable } from '../base/formatting.js';
 import { type Results, titleOf } from '../check/result.js';
-import { versionOf } from '../evidence/measures.js';
-import { printable } from '../formatting.js';
+import { versionOf } from '../stats/measures.js';
 
 /** XML 1.0 cannot hold these at all, escaped or not. */
 function legal(text: string): string {

@@ -1,5 +1,5 @@
 import Table from 'cli-table3';
-import { inert, printable } from '../formatting.js';
+import { inert, printable } from '../base/formatting.js';
 
 const NO_BORDERS = Object.fromEntries(
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid'

@@ -1,6 +1,6 @@
+import { counted, figure } from '../base/formatting.js';
 import { labelsByKey, type Result } from '../check/result.js';
-import { collect } from '../evidence/measures.js';
-import { counted, figure } from '../formatting.js';
+import { collect } from '../stats/measures.js';
 import type { Table } from './table.js';
 
 /** A sentence for each queue and cause. Of a queue's copies, the first speaks for all that lost messages in that way. */

@@ -1,4 +1,4 @@
-import { printable } from '../formatting.js';
+import { printable } from '../base/formatting.js';
 
 /** Users' text as one line of Markdown that shows just that text: no markup, link, mention or table cell. */
 export function plain(text: string): string {

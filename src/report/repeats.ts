@@ -1,7 +1,7 @@
+import { counted, figure, timeSpan } from '../base/formatting.js';
 import { titleOf } from '../check/result.js';
-import { sharingOf } from '../evidence/measures.js';
-import type { LossStatistics, StallStatistics, Statistics } from '../evidence/statistics.js';
-import { counted, figure, timeSpan } from '../formatting.js';
+import { sharingOf } from '../stats/measures.js';
+import type { LossStatistics, StallStatistics, Statistics } from '../stats/statistics.js';
 import type { Table } from './table.js';
 
 function percent(share: number): string {

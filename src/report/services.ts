@@ -1,6 +1,7 @@
 // What a run showed of each service: a row for each fault, and then the causes.
+
+import { counted, figure, listed, timeSpan } from '../base/formatting.js';
 import type { Result, ServiceFault, ServiceResult } from '../check/result.js';
-import { counted, figure, listed, timeSpan } from '../formatting.js';
 import { type Table, withoutEmptyColumns } from './table.js';
 
 function time(ms: number | null | undefined): string {

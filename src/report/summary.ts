@@ -1,6 +1,6 @@
+import { counted } from '../base/formatting.js';
 import { type Result, type Results, titleOf } from '../check/result.js';
-import { statisticsOf } from '../evidence/statistics.js';
-import { counted } from '../formatting.js';
+import { statisticsOf } from '../stats/statistics.js';
 import { type Document, markdownSections, type Section, tableBlocks } from './document.js';
 import { findingsOf, groundOf, lagNoteOf, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';

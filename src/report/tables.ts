@@ -1,7 +1,7 @@
+import { byteSize, figure, timeSpan } from '../base/formatting.js';
 import { type Account, type FaultRecord, labelsByKey, type Result, type Stall } from '../check/result.js';
-import { collect, faultOf } from '../evidence/measures.js';
-import { FAULTS } from '../faults/table.js';
-import { byteSize, figure, timeSpan } from '../formatting.js';
+import { FAULTS } from '../scenario/faults.js';
+import { collect, faultOf } from '../stats/measures.js';
 import { alertsTable } from './alerts.js';
 import { lossesTable } from './losses.js';
 import { serviceTables } from './services.js';

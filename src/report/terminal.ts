@@ -1,9 +1,9 @@
 import { styleText } from 'node:util';
+import { counted, printable } from '../base/formatting.js';
 import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
-import { collect } from '../evidence/measures.js';
-import { statisticsOf } from '../evidence/statistics.js';
-import { counted, printable } from '../formatting.js';
+import { collect } from '../stats/measures.js';
+import { statisticsOf } from '../stats/statistics.js';
 import { findingsOf, groundOf, lagNoteOf, placementNoteOf, type Sentence, totalsOf } from './findings.js';
 import { columns, fitted, hanging } from './layout.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';

@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
+import { hidden } from '../base/secrets/hide.js';
 import type { Results } from '../check/result.js';
-import { hidden } from '../secrets/hide.js';
 import { REPORTS, writeOutputs } from '../store/outputs.js';
 import { findSaved, type Saved } from '../store/saved.js';
 import { renderHtml } from './html/page.js';

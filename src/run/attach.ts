@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
+import { UsageError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
+import { hold } from '../base/wait.js';
 import { Cluster } from '../cluster/cluster.js';
 import { probesStarted } from '../cluster/pausing.js';
-import { UsageError } from '../errors.js';
 import type { Injector } from '../faults/injector.js';
-import { listed } from '../formatting.js';
 import type { Release } from '../runtime/lock.js';
 import { findRuntime } from '../runtime/open.js';
 import type { SetUp } from '../runtime/set-up.js';
-import { hold } from '../wait.js';
 import { DayRecord } from './day-record.js';
 import { takeTurn } from './locks.js';
 import { injectorFor } from './standing.js';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cluster } from '../cluster/cluster.js';
 import { pluginsFor, settingsFor } from '../cluster/settings.js';
-import { FAULTS } from '../faults/table.js';
 import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
+import { FAULTS } from '../scenario/faults.js';
 import { needsOf, pluginsNeededBy } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { isFaultStep, stepsOf, type Verb } from '../scenario/steps.js';

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual, stripVTControlCharacters } from 'node:util';
+import { concealed } from '../base/secrets/conceal.js';
+import { settleAll } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn, timeOf } from '../cluster/log.js';
 import { pollQueues } from '../cluster/queues.js';
 import { ANSWER_MS } from '../cluster/within.js';
 import type { InjectorOptions } from '../faults/injector.js';
-import { lastingAfter } from '../faults/lasting.js';
-import { FAULTS } from '../faults/table.js';
+import { lastingAfter } from '../history/lasting.js';
 import { cachePath } from '../runtime/cache.js';
-import { concealed } from '../secrets/conceal.js';
+import { FAULTS } from '../scenario/faults.js';
 import {
   appendToDay,
   DAY_FORMAT,
@@ -22,7 +23,6 @@ import {
   readDay,
   type SeenQueue,
 } from '../store/day.js';
-import { settleAll } from '../wait.js';
 
 /** The logs are read again from this long before the last look, since the engine may have another clock. */
 const OVERLAP_MS = 60_000;

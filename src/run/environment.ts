@@ -1,11 +1,11 @@
 import { cpus } from 'node:os';
+import { packageVersion } from '../base/package.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { MeasuredPlacement } from '../cluster/placement.js';
 import type { Health } from '../cluster/probes.js';
 import { pluginsFor, settingsFor } from '../cluster/settings.js';
 import type { Environment } from '../history/events.js';
-import { packageVersion } from '../package.js';
-import type { PlannedRun } from '../plan/plan.js';
+import type { PlannedRun } from '../load/plan.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { nodeNames } from '../scenario/schema.js';
 

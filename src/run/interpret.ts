@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
+import { messageOf } from '../base/errors.js';
 import { awaitDetectors } from '../cluster/detectors.js';
-import { messageOf } from '../errors.js';
-import { FAULTS } from '../faults/table.js';
 import { describeStep } from '../scenario/describe.js';
+import { FAULTS } from '../scenario/faults.js';
 import { CHANGES, isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
 import type { StepContext } from '../steps/context.js';
 import { conclude } from '../steps/ending.js';

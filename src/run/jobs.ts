@@ -1,5 +1,5 @@
 // Several runs at once, each on a cluster of its own.
-import type { PlannedRun } from '../plan/plan.js';
+import type { PlannedRun } from '../load/plan.js';
 import { stepsOf, type Verb } from '../scenario/steps.js';
 import type { Progress } from './progress.js';
 

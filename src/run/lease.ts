@@ -1,14 +1,14 @@
+import { EnvironmentError, UsageError } from '../base/errors.js';
+import { settleAll } from '../base/wait.js';
 import { Cluster } from '../cluster/cluster.js';
 import { emptyCluster } from '../cluster/empty.js';
 import type { NodeListeners } from '../cluster/node.js';
 import { measurePlacement } from '../cluster/placement.js';
 import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
-import { EnvironmentError, UsageError } from '../errors.js';
 import type { InjectorOptions } from '../faults/injector.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scenario } from '../scenario/schema.js';
-import { settleAll } from '../wait.js';
 import { incompatibilityOf } from './compatibility.js';
 import { DayRecord } from './day-record.js';
 import type { Known } from './environment.js';

@@ -1,13 +1,13 @@
 // What the latest run left in a standing cluster. That alone may be deleted without a yes.
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { messageOf } from '../base/errors.js';
+import { counted, listed } from '../base/formatting.js';
+import { replaceFile } from '../base/text-file.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { contentsOf, type Item } from '../cluster/contents.js';
-import { messageOf } from '../errors.js';
-import { counted, listed } from '../formatting.js';
 import { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
-import { replaceFile } from '../text-file.js';
 import { dayFolder } from './day-record.js';
 
 const NOUNS: Readonly<Record<Item['kind'], readonly [one: string, many?: string]>> = {

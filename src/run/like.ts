@@ -1,9 +1,9 @@
-import { LIKE_KINDS, type Like } from '../audit/like.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { topology } from '../cluster/probes.js';
-import { settleAll, waitFor } from '../wait.js';
+import { LIKE_KINDS, type Like } from '../definitions/like.js';
 
 /** One request must be answered within a minute, and each quorum queue takes an election. */
 const BATCH = 50;

@@ -1,5 +1,5 @@
 // Who may change a standing cluster: one command at a time for its turn, or one `run --cluster` until it ends.
-import { EnvironmentError } from '../errors.js';
+import { EnvironmentError } from '../base/errors.js';
 import { awaitLock, isLocked, type Release, tryLock } from '../runtime/lock.js';
 
 /** A turn can include the boot of every node. */

@@ -1,7 +1,7 @@
 // Checks the flags, or the library's options, that choose a runtime.
 import { z } from 'zod';
-import { type PodChoice, readPods } from '../audit/read/pods.js';
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
+import { type PodChoice, readPods } from '../definitions/read/pods.js';
 import type { KubernetesChoice } from '../runtime/set-up.js';
 
 const text = z.string('give text').min(1, 'give a name');

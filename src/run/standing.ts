@@ -1,10 +1,10 @@
 // A cluster that no scenario runs on: one of `up`, or of the library.
 import { randomInt } from 'node:crypto';
+import { listed } from '../base/formatting.js';
+import { AbortError } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
 import { Injector, type InjectorOptions } from '../faults/injector.js';
-import { listed } from '../formatting.js';
-import { AbortError } from '../wait.js';
 
 /** With no `vhost`, the name must be in "/" or in only one other. */
 export function queueNamed<Queue extends Pick<QueueStatus, 'vhost' | 'name'>>(

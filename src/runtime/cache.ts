@@ -2,8 +2,8 @@ import { mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { lock } from 'proper-lockfile';
-import { codeOf, EnvironmentError, messageOf } from '../errors.js';
-import { AbortError, waitFor } from '../wait.js';
+import { codeOf, EnvironmentError, messageOf } from '../base/errors.js';
+import { AbortError, waitFor } from '../base/wait.js';
 import type { SetUp } from './set-up.js';
 
 /** Holds what the lab installs for itself: Compose, build contexts, and the private engine's data. */

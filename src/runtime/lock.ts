@@ -1,8 +1,8 @@
 // Locks between the processes of one user, each a folder in the lab's cache.
 import { mkdirSync } from 'node:fs';
 import { check, type LockOptions, lock } from 'proper-lockfile';
-import { codeOf, messageOf } from '../errors.js';
-import { AbortError, type Deadline, waitFor } from '../wait.js';
+import { codeOf, messageOf } from '../base/errors.js';
+import { AbortError, type Deadline, waitFor } from '../base/wait.js';
 import { cachePath } from './cache.js';
 
 export type Release = () => Promise<void>;

@@ -1,6 +1,6 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { codeOf } from '../errors.js';
+import { codeOf } from '../base/errors.js';
 import { machineId } from './machine-id.js';
 
 /** Enough to tell later, from another process, whether this one still lives. A process id alone gets reused. */

@@ -1,10 +1,10 @@
 // What the lab asks of whatever runs its nodes. Nothing above this folder knows which runtime that is.
 
-import { type Listener, LOOPBACK, PORTS } from '../endpoint.js';
-import type { EnvironmentError } from '../errors.js';
-import type { Capability, NodeState } from '../faults/table.js';
+import { type Listener, LOOPBACK, PORTS } from '../base/endpoint.js';
+import type { EnvironmentError } from '../base/errors.js';
 import type { Environment, Image, KubernetesFacts } from '../history/events.js';
 import type { PodSettings } from '../scenario/cluster.js';
+import type { Capability, NodeState } from '../scenario/faults.js';
 
 export const DATA_FOLDER = '/var/lib/rabbitmq';
 /** The exit code after SIGKILL. */

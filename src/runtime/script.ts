@@ -1,4 +1,4 @@
-import { EnvironmentError } from '../errors.js';
+import { EnvironmentError } from '../base/errors.js';
 import type { ExecOptions, Exited } from './runtime.js';
 
 export type Exec = (command: readonly string[], options: ExecOptions) => Promise<Exited>;

@@ -1,9 +1,9 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { execa, type Options } from 'execa';
-import type { PodChoice } from '../audit/read/pods.js';
-import { EnvironmentError } from '../errors.js';
-import { listed } from '../formatting.js';
+import { EnvironmentError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
+import type { PodChoice } from '../definitions/read/pods.js';
 
 export interface KubernetesChoice {
   readonly context: string;

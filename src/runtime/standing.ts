@@ -1,5 +1,5 @@
 // What every runtime writes on the things that it makes, and which of them may be removed.
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import { livenessOf, ownerToken } from './owner.js';
 import type { Clearing } from './runtime.js';
 

@@ -1,6 +1,6 @@
-import { FAULTS, targetsOf } from '../faults/table.js';
-import { figure, unknownName } from '../formatting.js';
+import { figure, unknownName } from '../base/formatting.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
+import { FAULTS, targetsOf } from './faults.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
 import type { Path, Problem } from './problems.js';

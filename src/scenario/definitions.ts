@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { redactor } from '../audit/read/credentials.js';
-import { parseDefinitions } from '../audit/read/definitions.js';
-import { UsageError } from '../errors.js';
-import { readText } from '../text-file.js';
+import { UsageError } from '../base/errors.js';
+import { redactor } from '../base/read/credentials.js';
+import { readText } from '../base/text-file.js';
+import { parseDefinitions } from '../definitions/read/definitions.js';
 import { mapping } from './values.js';
 
 const MAX_FILE_MEGABYTES = 10;

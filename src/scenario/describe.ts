@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { listed } from '../formatting.js';
+import { listed } from '../base/formatting.js';
 import type { Step, StepOf } from './steps.js';
 
 function inline(value: unknown): string {

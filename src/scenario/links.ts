@@ -1,4 +1,4 @@
-import { FAULTS, targetsOf } from '../faults/table.js';
+import { FAULTS, targetsOf } from './faults.js';
 import type { Path } from './problems.js';
 import type { References } from './references.js';
 import { nodesOf } from './sites.js';

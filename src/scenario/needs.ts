@@ -1,4 +1,4 @@
-import { type Capability, FAULTS } from '../faults/table.js';
+import { type Capability, FAULTS } from './faults.js';
 import { type ClientProtocol, PLUGIN_OF } from './protocols.js';
 import type { Scenario } from './schema.js';
 import { isFaultStep, stepsOf } from './steps.js';

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { listed, unknownName } from '../formatting.js';
+import { listed, unknownName } from '../base/formatting.js';
 
 export type Path = readonly PropertyKey[];
 

@@ -1,6 +1,6 @@
 // The steps that run a team's own program.
 import { z } from 'zod';
-import { unknownName } from '../formatting.js';
+import { unknownName } from '../base/formatting.js';
 import { duration, line, mapping, name, names, target, text, word } from './values.js';
 import { ID, VARIABLES, variablesIn, withId } from './variables.js';
 

@@ -1,5 +1,5 @@
 // Refuses what a protocol cannot do, or the lab's client of it.
-import { BALANCER } from '../endpoint.js';
+import { BALANCER } from '../base/endpoint.js';
 import type { Queue } from './labels.js';
 import { settledBy } from './protocols.js';
 import type { References } from './references.js';

@@ -1,5 +1,5 @@
-import { BALANCER } from '../endpoint.js';
-import { unknownName } from '../formatting.js';
+import { BALANCER } from '../base/endpoint.js';
+import { unknownName } from '../base/formatting.js';
 import { Labels, type Queue } from './labels.js';
 import type { Path, Problem } from './problems.js';
 import { nodeNames, type Scenario } from './schema.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { FAULT_ARGS, type Fault, isFault } from '../faults/table.js';
 import { CTL_OPTIONS } from './ctl.js';
 import { milliseconds } from './duration.js';
 import { errorText, expectationSchema } from './expectations.js';
+import { FAULT_ARGS, type Fault, isFault } from './faults.js';
 import { clientSchema, serviceSchema } from './programs.js';
 import { PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
 import { bindingSchema, policySchema } from './topology.js';

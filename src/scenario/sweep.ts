@@ -1,4 +1,4 @@
-import { unknownName } from '../formatting.js';
+import { unknownName } from '../base/formatting.js';
 import { unaskedExpectations } from './askers.js';
 import { inconsistencies } from './consistency.js';
 import { explain, type Problem } from './problems.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { unknownName } from '../formatting.js';
-import { resolveVersion } from '../plan/versions.js';
+import { unknownName } from '../base/formatting.js';
+import { resolveVersion } from '../rabbitmq/versions.js';
 import { DURATION, milliseconds } from './duration.js';
 
 export const MAX_NODES = 7;

@@ -1,12 +1,13 @@
 // Which nodes a change of topology can reach while faults are in force, and so which are asked for it and waited for.
+
+import { DeadlineError, settleAll, waitFor } from '../base/wait.js';
 import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
 import { resolve } from '../cluster/targets.js';
 import { ANSWER_MS } from '../cluster/within.js';
 import { reachOf } from '../faults/reach.js';
-import { FAULTS, type FaultSpec } from '../faults/table.js';
+import { FAULTS, type FaultSpec } from '../scenario/faults.js';
 import type { Site } from '../scenario/sites.js';
-import { DeadlineError, settleAll, waitFor } from '../wait.js';
 import type { StepContext } from './context.js';
 
 const ELECTION_MS = 30_000;

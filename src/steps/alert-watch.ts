@@ -1,14 +1,14 @@
 import pLimit from 'p-limit';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { concealed } from '../base/secrets/conceal.js';
+import { hold, waitFor } from '../base/wait.js';
 import { Prometheus, type RuleState, type Target } from '../cluster/prometheus.js';
-import { EnvironmentError, messageOf } from '../errors.js';
 import type { EventOf, Recorder } from '../history/events.js';
 import type { Sidecar } from '../runtime/runtime.js';
 import { lookBacksOf } from '../scenario/alerts/look-back.js';
 import { narrowedBy, selectorsOf } from '../scenario/alerts/promql.js';
 import { type AlertSettings, DEFAULT_WARM_UP, reactionMsOf } from '../scenario/alerts/schema.js';
 import { milliseconds } from '../scenario/duration.js';
-import { concealed } from '../secrets/conceal.js';
-import { hold, waitFor } from '../wait.js';
 
 const LOOK_MS = 500;
 const PATIENCE_MS = 120_000;

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
+import { EnvironmentError } from '../base/errors.js';
+import { counted, figure } from '../base/formatting.js';
+import { hold, settleAll } from '../base/wait.js';
 import { Refusal } from '../clients/refusal.js';
 import type { Node } from '../cluster/node.js';
 import { resolve } from '../cluster/targets.js';
-import { EnvironmentError } from '../errors.js';
-import { counted, figure } from '../formatting.js';
 import { countLines, NEVER_PRINTED } from '../scenario/ctl.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type StepOf, toleratesFailure } from '../scenario/steps.js';
-import { hold, settleAll } from '../wait.js';
 import type { Handlers, StepContext } from './context.js';
 import { poll } from './poll.js';
 

@@ -1,11 +1,11 @@
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
 import type { Node } from '../cluster/node.js';
 import type { QueueStatus } from '../cluster/queues.js';
-import { EnvironmentError, messageOf } from '../errors.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
 import { type Site, siteOf } from '../scenario/sites.js';
-import { settleAll, waitFor } from '../wait.js';
 import { agreeingNodes, awaitStore, CHANGE_MS } from './agreeing.js';
 import type { StepContext } from './context.js';
 import { runTool } from './ctl.js';

@@ -1,12 +1,12 @@
+import { messageOf } from '../base/errors.js';
+import { counted } from '../base/formatting.js';
+import { DeadlineError, waitFor, waitWhileMoving } from '../base/wait.js';
 import { hasOtherSources, readsOf } from '../check/stream-sources.js';
 import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
-import { messageOf } from '../errors.js';
 import { onAll } from '../faults/handler.js';
-import { counted } from '../formatting.js';
 import type { Queue } from '../scenario/labels.js';
-import { DeadlineError, waitFor, waitWhileMoving } from '../wait.js';
 import { type Drained, drain } from '../workload/drain.js';
 import type { StepContext } from './context.js';
 import { recordCounters } from './counters.js';

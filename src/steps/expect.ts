@@ -1,8 +1,8 @@
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
+import { hold, waitFor } from '../base/wait.js';
 import type { Reading } from '../history/readings.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../scenario/expectations.js';
-import { hold, waitFor } from '../wait.js';
 import type { Handlers, StepContext } from './context.js';
 import { poll } from './poll.js';
 import {

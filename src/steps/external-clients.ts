@@ -1,8 +1,8 @@
+import { EnvironmentError } from '../base/errors.js';
+import { DeadlineError, settleAll, waitFor } from '../base/wait.js';
 import { connectionName } from '../clients/driver.js';
 import { connectionNames } from '../cluster/probes.js';
-import { EnvironmentError } from '../errors.js';
 import { milliseconds } from '../scenario/duration.js';
-import { DeadlineError, settleAll, waitFor } from '../wait.js';
 import { ExternalProcess } from '../workload/external-client.js';
 import type { ServiceProcess } from '../workload/service.js';
 import type { Handlers, StepContext } from './context.js';

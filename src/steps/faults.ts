@@ -1,6 +1,6 @@
-import { EnvironmentError } from '../errors.js';
+import { EnvironmentError } from '../base/errors.js';
 import type { Injection } from '../faults/handler.js';
-import { FAULT_NAMES, type Fault } from '../faults/table.js';
+import { FAULT_NAMES, type Fault } from '../scenario/faults.js';
 import type { Handler, Handlers } from './context.js';
 
 const inject: Handler<Fault> = async ({ injector, injections }, { verb: fault, args, number, as, bootFails }) => {

@@ -1,14 +1,15 @@
 // Sets up the shovels and federation links between the two sites.
+
+import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
 import { evaluate } from '../cluster/evaluate.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { health, routing } from '../cluster/probes.js';
-import { isFrom } from '../plan/versions.js';
+import { isFrom } from '../rabbitmq/versions.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Queue } from '../scenario/labels.js';
 import { type FederationLink, nodesOf, type ShovelLink, type Site } from '../scenario/sites.js';
-import { settleAll, waitFor } from '../wait.js';
 import type { Crossing } from '../workload/drain.js';
 import type { StepContext } from './context.js';
 

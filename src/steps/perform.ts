@@ -1,7 +1,7 @@
 import { refusalIn } from '../clients/refusal.js';
 import { resolve } from '../cluster/targets.js';
-import { EVERY_STATE, FAULTS } from '../faults/table.js';
 import { kindOf } from '../scenario/expectations.js';
+import { EVERY_STATE, FAULTS } from '../scenario/faults.js';
 import { CHANGES, isFaultStep, type Step, type Verb } from '../scenario/steps.js';
 import type { Handler, Handlers, StepContext } from './context.js';
 import { tools } from './ctl.js';

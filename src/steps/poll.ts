@@ -2,9 +2,9 @@ import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
 import type { Leadership, Limits } from '../history/events.js';
+import { effectiveLimits } from '../rabbitmq/limits.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
-import { effectiveLimits } from '../scenario/limits.js';
 import type { StepContext } from './context.js';
 
 export interface Poll {

@@ -1,9 +1,10 @@
 // Starts a team's service, and gives it the time to show that it is at work. What it showed is for the judge to say.
+
+import { EnvironmentError } from '../base/errors.js';
+import { DeadlineError, settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
 import type { TappedService } from '../check/services/service.js';
-import { EnvironmentError } from '../errors.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Step } from '../scenario/steps.js';
-import { DeadlineError, settleAll, waitFor, waitWhileMoving } from '../wait.js';
 import { ServiceProcess } from '../workload/service.js';
 import type { Handlers, StepContext } from './context.js';
 import { recordRouting } from './routing.js';

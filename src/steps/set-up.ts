@@ -1,6 +1,6 @@
+import { seeded } from '../base/random.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { Injector } from '../faults/injector.js';
-import { seeded } from '../random.js';
 import { AlertWatch } from './alert-watch.js';
 import type { StepContext } from './context.js';
 import { recordCounters } from './counters.js';

@@ -1,13 +1,13 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { EnvironmentError } from '../base/errors.js';
+import { settleAll } from '../base/wait.js';
 import { saveRegistry } from '../cluster/actions.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { footprint } from '../cluster/probes.js';
 import { resolve } from '../cluster/targets.js';
-import { EnvironmentError } from '../errors.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';
-import { settleAll } from '../wait.js';
 import type { Handlers, StepContext } from './context.js';
 import { change, management } from './topology.js';
 

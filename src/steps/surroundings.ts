@@ -1,8 +1,8 @@
 import { dirname, join } from 'node:path';
+import { BALANCER } from '../base/endpoint.js';
 import type { Node } from '../cluster/node.js';
 import { isBalancer, resolve } from '../cluster/targets.js';
-import { BALANCER } from '../endpoint.js';
-import { EVERY_STATE } from '../faults/table.js';
+import { EVERY_STATE } from '../scenario/faults.js';
 import type { StepOf } from '../scenario/steps.js';
 import type { Surroundings } from '../workload/external-client.js';
 import type { StepContext } from './context.js';

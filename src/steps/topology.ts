@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { queueViews, routing, type Topology, topology } from '../cluster/probes.js';
-import { EnvironmentError, messageOf } from '../errors.js';
 import type { Site } from '../scenario/sites.js';
 import type { Binding, Policy } from '../scenario/topology.js';
-import { settleAll, waitFor } from '../wait.js';
 import { agreeingNodes, awaitStore, CHANGE_MS, entryNode } from './agreeing.js';
 import type { Handlers, StepContext } from './context.js';
 import { declareQueues } from './declare.js';

@@ -1,14 +1,14 @@
+import { EnvironmentError } from '../base/errors.js';
+import { hold } from '../base/wait.js';
 import { loadDriver } from '../clients/connect.js';
 import type { Node } from '../cluster/node.js';
 import { isBalancer, resolve } from '../cluster/targets.js';
-import { EnvironmentError } from '../errors.js';
-import { EVERY_STATE } from '../faults/table.js';
 import { milliseconds } from '../scenario/duration.js';
+import { EVERY_STATE } from '../scenario/faults.js';
 import { protocolsOf } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { type Site, siteOf } from '../scenario/sites.js';
 import type { Args } from '../scenario/steps.js';
-import { hold } from '../wait.js';
 import { Consuming } from '../workload/consuming.js';
 import type { Destination } from '../workload/publisher.js';
 import { Publishing } from '../workload/publishing.js';

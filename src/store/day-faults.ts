@@ -1,4 +1,4 @@
-import { type Fault, targetsOf } from '../faults/table.js';
+import { type Fault, targetsOf } from '../scenario/faults.js';
 
 /** The queues whose leader or follower the fault is aimed at. */
 export function queuesNamedBy(fault: Fault, args: unknown): string[] {

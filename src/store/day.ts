@@ -1,13 +1,13 @@
 // The record of a game day: what was done to a standing cluster, by any number of commands, one event a line.
 import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { causeOf, EnvironmentError, UsageError } from '../errors.js';
-import type { Asked } from '../faults/lasting.js';
-import { isFault, type NodeState } from '../faults/table.js';
+import { causeOf, EnvironmentError, UsageError } from '../base/errors.js';
+import { readText } from '../base/text-file.js';
 import type { EventData } from '../history/events.js';
+import type { Asked } from '../history/lasting.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
+import { isFault, type NodeState } from '../scenario/faults.js';
 import type { QueueType } from '../scenario/topology.js';
-import { readText } from '../text-file.js';
 
 export const DAY_FORMAT = 1;
 const FILE = 'day.jsonl';

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { atPath, causeOf, UsageError } from '../errors.js';
-import { listed } from '../formatting.js';
+import { atPath, causeOf, UsageError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
 
 /** `plan` is the same in all the shards of one piece of work. */
 const shardSchema = z.object({ index: z.int().min(1), count: z.int().min(1).max(1000), plan: z.string() });

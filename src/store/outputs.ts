@@ -1,8 +1,8 @@
 // Reports have fixed names, in a folder that the user chose. One replaces only a file that shows that the lab wrote it.
 import { closeSync, lstatSync, openSync, readSync } from 'node:fs';
-import { atPath, UsageError } from '../errors.js';
-import { listed } from '../formatting.js';
-import { replaceFile } from '../text-file.js';
+import { atPath, UsageError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
+import { replaceFile } from '../base/text-file.js';
 
 export const REPORTS = { html: 'report.html', junit: 'junit.xml', summary: 'summary.md' } as const;
 

@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { atPath, codeOf, UsageError } from '../base/errors.js';
+import { readText, statOf } from '../base/text-file.js';
 import { Judge, type Observer } from '../check/judge.js';
 import { gather, type Result, type Results, type Skipped } from '../check/result.js';
-import { atPath, codeOf, UsageError } from '../errors.js';
 import { readHistory } from '../history/reader.js';
 import type { Scenario } from '../scenario/schema.js';
-import { readText, statOf } from '../text-file.js';
 import { type Index, missingShards, readIndexes } from './index-file.js';
 
 export const HISTORY_FILE = 'history.jsonl';

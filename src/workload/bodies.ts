@@ -1,4 +1,4 @@
-import { seeded } from '../random.js';
+import { seeded } from '../base/random.js';
 
 const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
 const FILLER_BYTES = 65_536;

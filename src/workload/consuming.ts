@@ -1,11 +1,11 @@
 import { crc32 } from 'node:zlib';
+import { EnvironmentError } from '../base/errors.js';
+import { waitWhileMoving } from '../base/wait.js';
 import type { ClientSession, Delivery } from '../clients/driver.js';
-import { EnvironmentError } from '../errors.js';
 import { labelled } from '../history/deaths.js';
 import type { Reply } from '../history/events.js';
 import type { Queue } from '../scenario/labels.js';
 import type { StepOf } from '../scenario/steps.js';
-import { waitWhileMoving } from '../wait.js';
 import { Bodies } from './bodies.js';
 import { type ClientContext, ReconnectingClient, type Route } from './reconnecting-client.js';
 

@@ -1,10 +1,10 @@
+import type { Endpoint } from '../base/endpoint.js';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { settleAll, waitWhileMoving } from '../base/wait.js';
 import { connect } from '../clients/connect.js';
 import type { Address, ClientSession } from '../clients/driver.js';
-import type { Endpoint } from '../endpoint.js';
-import { EnvironmentError, messageOf } from '../errors.js';
 import type { QueueState } from '../history/events.js';
 import type { Queue } from '../scenario/labels.js';
-import { settleAll, waitWhileMoving } from '../wait.js';
 import { identified, receive } from './consuming.js';
 import type { Workload } from './workload.js';
 

@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import { appendFileSync, mkdirSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
-import { type Endpoint, type NodeUrls, urlOf } from '../endpoint.js';
-import { EnvironmentError, messageOf } from '../errors.js';
+import { type Endpoint, type NodeUrls, urlOf } from '../base/endpoint.js';
+import { EnvironmentError, messageOf } from '../base/errors.js';
+import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
+import { withDeadline } from '../base/wait.js';
 import type { StepOf } from '../scenario/steps.js';
 import { expand, type Variables } from '../scenario/variables.js';
-import { hidden, knownIn, UNMISTAKABLE } from '../secrets/hide.js';
-import { withDeadline } from '../wait.js';
 import { inherited } from './inherited.js';
 import type { ClientContext } from './reconnecting-client.js';
 

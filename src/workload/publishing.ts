@@ -1,5 +1,5 @@
+import { DeadlineError, waitWhileMoving } from '../base/wait.js';
 import type { StepOf } from '../scenario/steps.js';
-import { DeadlineError, waitWhileMoving } from '../wait.js';
 import { type Destination, Publisher } from './publisher.js';
 import type { ClientContext, Route } from './reconnecting-client.js';
 

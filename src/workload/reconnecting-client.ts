@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import type { Endpoint } from '../base/endpoint.js';
+import { messageOf } from '../base/errors.js';
+import type { Random } from '../base/random.js';
 import { connect } from '../clients/connect.js';
 import type { ClientSession, SessionOptions } from '../clients/driver.js';
 import type { Identities } from '../clients/identity.js';
-import type { Endpoint } from '../endpoint.js';
-import { messageOf } from '../errors.js';
 import { LONGEST_RETRY_MS, type Recorder } from '../history/events.js';
-import type { Random } from '../random.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Labels } from '../scenario/labels.js';
 import type { ClientProtocol } from '../scenario/protocols.js';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { request } from 'node:http';
 import { connect } from 'node:net';
-import { codeOf, messageOf } from '../errors.js';
+import { codeOf, messageOf } from '../base/errors.js';
 import type { Recorder } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Args } from '../scenario/steps.js';

@@ -1,9 +1,9 @@
+import type { Endpoint } from '../base/endpoint.js';
+import { EnvironmentError } from '../base/errors.js';
+import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
+import { waitFor } from '../base/wait.js';
 import { type OpenTap, openTap } from '../clients/tap.js';
-import type { Endpoint } from '../endpoint.js';
-import { EnvironmentError } from '../errors.js';
 import type { StepOf } from '../scenario/steps.js';
-import { hidden, knownIn, UNMISTAKABLE } from '../secrets/hide.js';
-import { waitFor } from '../wait.js';
 import { ExternalProcess, type Surroundings } from './external-client.js';
 import type { ClientContext } from './reconnecting-client.js';
 import { Requests } from './requests.js';

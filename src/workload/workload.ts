@@ -1,7 +1,7 @@
+import { type Random, seeded } from '../base/random.js';
 import type { ClientSession } from '../clients/driver.js';
 import { Identities } from '../clients/identity.js';
 import type { Recorder } from '../history/events.js';
-import { type Random, seeded } from '../random.js';
 import type { Labels } from '../scenario/labels.js';
 import type { ClientProtocol } from '../scenario/protocols.js';
 import { Bodies } from './bodies.js';

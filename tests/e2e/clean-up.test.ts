@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Connection } from 'rabbitmq-client';
 import { expect, onTestFinished, test } from 'vitest';
-import { waitFor } from '../../src/wait.js';
+import { waitFor } from '../../src/base/wait.js';
 import {
   checkOf,
   clusterOf,

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { checkOf, lab, nightly, run, runPassing, scenarioFile, scratch, verdicts } from './lab.js';
 
 const EXAMPLES = packagePath('examples', 'clients');

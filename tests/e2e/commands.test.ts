@@ -2,8 +2,8 @@ import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, wri
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package.js';
-import { failover, save } from '../unit/evidence/runs.js';
+import { packagePath } from '../../src/base/package.js';
+import { failover, save } from '../unit/stats/runs.js';
 import { lab, NO_DOCKER, scenarioFile, scratch } from './lab.js';
 
 test('a bad scenario is refused before Docker is touched or a folder is made', async () => {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { lab, NO_DOCKER, nightly, scratch } from './lab.js';
 
 const FILES = packagePath('tests', 'fixtures', 'estates', 'helm', 'values.yaml');

@@ -5,11 +5,11 @@ import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { waitFor } from '../../src/base/wait.js';
 import { ComposeDeployment } from '../../src/runtime/docker/deployment.js';
 import { clientFor } from '../../src/runtime/docker/endpoint.js';
 import { findEngine } from '../../src/runtime/docker/engine.js';
 import { Images } from '../../src/runtime/docker/images.js';
-import { waitFor } from '../../src/wait.js';
 import { docker, remainsOf, scratch } from './lab.js';
 
 const SOCKET = /^unix:\/\/(.+)/.exec(process.env.LAB_TEST_ENGINE)?.[1];

@@ -4,11 +4,11 @@ import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { waitFor } from '../../src/base/wait.js';
 import { cachePath } from '../../src/runtime/cache.js';
-import { lackOf } from '../../src/runtime/docker/capabilities.js';
 import { buildOf } from '../../src/runtime/docker/broker-build.js';
+import { lackOf } from '../../src/runtime/docker/capabilities.js';
 import { privateEndpoint } from '../../src/runtime/docker/private-engine.js';
-import { waitFor } from '../../src/wait.js';
 import { checkOf, clusterOf, docker, hostImage, lab, scenarioFile, scratch } from './lab.js';
 import { copyImage, ordinaryUser, ownMachine, plainDebian, startEngine, startRegistries } from './own-engine.js';
 

@@ -5,10 +5,10 @@ import { execa } from 'execa';
 import { chromium } from 'playwright-core';
 import { Connection } from 'rabbitmq-client';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { commandLine } from '../../src/formatting.js';
-import { packagePath } from '../../src/package.js';
+import { commandLine } from '../../src/base/formatting.js';
+import { packagePath } from '../../src/base/package.js';
+import { waitFor } from '../../src/base/wait.js';
 import { findProgram } from '../../src/runtime/set-up.js';
-import { waitFor } from '../../src/wait.js';
 import { BIN, lab, NO_DOCKER, nightly, remainsOf, scenarioFile, scratch, skipWithout } from './lab.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { waitFor } from '../../src/base/wait.js';
 import { startCluster } from '../../src/index.js';
-import { waitFor } from '../../src/wait.js';
 import { lab, nightly, runUntil, scenarioFile, scratch } from './lab.js';
 import { BROKER_IMAGE, canHaveKubernetes, HOST_IMAGE, kubectl, startKubernetes } from './own-kubernetes.js';
 

@@ -3,11 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
+import { waitFor } from '../../src/base/wait.js';
 import { lackOf } from '../../src/runtime/docker/capabilities.js';
 import { clientFor } from '../../src/runtime/docker/endpoint.js';
 import { Images } from '../../src/runtime/docker/images.js';
-import { waitFor } from '../../src/wait.js';
 
 export const BIN = packagePath('dist', 'cli', 'bin.js');
 export const NO_DOCKER = { DOCKER_HOST: 'unix:///nonexistent/docker.sock' };

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Connection } from 'rabbitmq-client';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { attachCluster, runScenario, startCluster } from '../../dist/index.js';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { lab, nightly, scratch, skipWithout } from './lab.js';
 
 const faultsOf = async (cluster) => (await cluster.status()).nodes.map(({ faults }) => faults);

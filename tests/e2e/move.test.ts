@@ -5,7 +5,7 @@ import { PassThrough } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import amqp from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
-import { readRunbook } from '../../src/audit/migration/read-runbook.js';
+import { readRunbook } from '../../src/features/audit/migration/read-runbook.js';
 import { startCluster } from '../../src/index.js';
 import { countLines } from '../../src/scenario/ctl.js';
 import { docker, lab, NO_DOCKER, scratch } from './lab.js';

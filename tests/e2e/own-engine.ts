@@ -17,10 +17,10 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { onTestFinished } from 'vitest';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
+import { waitFor } from '../../src/base/wait.js';
 import { cachePath } from '../../src/runtime/cache.js';
 import { clientFor, silenceOf } from '../../src/runtime/docker/endpoint.js';
-import { waitFor } from '../../src/wait.js';
 import { docker } from './lab.js';
 
 /** Both the user and the group. */

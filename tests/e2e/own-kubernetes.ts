@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { execa } from 'execa';
 import { parse, stringify } from 'yaml';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { Images } from '../../src/runtime/docker/images.js';
 import { findProgram, isDebianRoot } from '../../src/runtime/set-up.js';
 import { docker, hostImage } from './lab.js';

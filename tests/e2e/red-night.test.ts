@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { eventsOf, lab, nightly, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const causesOf = ({ queues }) =>

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { BIN, clusterOf, lab, NO_DOCKER, nightly, remainsOf, scratch } from './lab.js';
 
 const [DEFINITIONS, CONF, WAIVERS] = ['shop.json', 'shop.conf', 'waivers.yaml'].map((name) =>

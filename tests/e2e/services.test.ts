@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package.js';
+import { packagePath } from '../../src/base/package.js';
 import { eventsOf, lab, NO_DOCKER, nightly, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const SERVICE = packagePath('tests', 'e2e', 'service.js');

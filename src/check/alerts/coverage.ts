@@ -1,7 +1,8 @@
 // Which alerts each fault raised, and which outages none saw.
-import { FAULTS, isFault } from '../../faults/table.js';
+
 import { reactionMsOf } from '../../scenario/alerts/schema.js';
 import { milliseconds } from '../../scenario/duration.js';
+import { FAULTS, isFault } from '../../scenario/faults.js';
 import type { RunRecord } from '../record.js';
 import type { AlertedFault, AlertSpan, Alerts, RaisedAlert, Result } from '../result.js';
 import type { Cause } from '../timeline.js';

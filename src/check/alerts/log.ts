@@ -1,8 +1,8 @@
-import { FAULTS, isFault } from '../../faults/table.js';
-import { timeSpan } from '../../formatting.js';
+import { timeSpan } from '../../base/formatting.js';
 import type { Event } from '../../history/events.js';
 import { lookBacksOf } from '../../scenario/alerts/look-back.js';
 import { type AlertSettings, alertRulesOf, prometheusMs } from '../../scenario/alerts/schema.js';
+import { FAULTS, isFault } from '../../scenario/faults.js';
 import type { Cause } from '../timeline.js';
 
 export interface RuleFacts {

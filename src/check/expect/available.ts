@@ -1,4 +1,4 @@
-import { listed, timeSpan } from '../../formatting.js';
+import { listed, timeSpan } from '../../base/formatting.js';
 import { LONGEST_RETRY_MS } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';

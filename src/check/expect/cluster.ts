@@ -1,5 +1,5 @@
-import { listed, timeSpan } from '../../formatting.js';
-import { isVersion } from '../../plan/versions.js';
+import { listed, timeSpan } from '../../base/formatting.js';
+import { isVersion } from '../../rabbitmq/versions.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';

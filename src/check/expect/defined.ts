@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { counted, figure, listed } from '../../formatting.js';
+import { counted, figure, listed } from '../../base/formatting.js';
 import type { Defined, ExpectationOf } from '../../scenario/expectations.js';
 import { fail, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { counted, figure, listed, timeSpan } from '../../formatting.js';
-import { globMatcher } from '../../glob.js';
+import { counted, figure, listed, timeSpan } from '../../base/formatting.js';
+import { globMatcher } from '../../base/glob.js';
 import type { Reading, ReadingOf } from '../../history/readings.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf, Things } from '../../scenario/expectations.js';

@@ -1,4 +1,4 @@
-import { counted, figure, listed, timeSpan } from '../../formatting.js';
+import { counted, figure, listed, timeSpan } from '../../base/formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { leaderIn } from '../leadership.js';

@@ -1,4 +1,4 @@
-import { timeSpan } from '../../formatting.js';
+import { timeSpan } from '../../base/formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { crashOf } from '../external-client.js';

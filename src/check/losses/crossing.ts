@@ -1,5 +1,5 @@
 // Why a message did not get from the first site to the second.
-import { timeSpan } from '../../formatting.js';
+import { timeSpan } from '../../base/formatting.js';
 import { type FederationLink, nodesOf, type ShovelLink } from '../../scenario/sites.js';
 import type { Stay } from '../copy.js';
 import type { RunRecord } from '../record.js';

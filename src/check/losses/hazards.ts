@@ -1,6 +1,7 @@
 // The events of a run that are known to take messages from a queue, each with the time whose messages it takes.
-import { FAULTS, type Fault } from '../../faults/table.js';
-import { listed } from '../../formatting.js';
+
+import { listed } from '../../base/formatting.js';
+import { FAULTS, type Fault } from '../../scenario/faults.js';
 import type { Queue } from '../../scenario/labels.js';
 import type { RunRecord } from '../record.js';
 import type { FaultRecord } from '../result.js';

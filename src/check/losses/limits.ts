@@ -1,5 +1,5 @@
 // Which limits could have taken one copy from one queue. The verdict on a loss and its cause both rest on this.
-import { counted, figure, timeSpan } from '../../formatting.js';
+import { counted, figure, timeSpan } from '../../base/formatting.js';
 import type { DropReason } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { PublishLog } from '../publish-log.js';

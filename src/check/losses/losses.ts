@@ -1,4 +1,4 @@
-import { figure } from '../../formatting.js';
+import { figure } from '../../base/formatting.js';
 import { onlyReads } from '../../scenario/ctl.js';
 import type { Entry } from '../accounts.js';
 import type { Doubt } from '../count.js';

@@ -1,6 +1,6 @@
 // Why one copy was lost. A cause is given only on evidence, since a wrong one would explain a broker's bug away.
 
-import { timeSpan } from '../../formatting.js';
+import { timeSpan } from '../../base/formatting.js';
 import { AUTO_ACKED, UNROUTED } from '../copy.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';

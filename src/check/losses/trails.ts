@@ -1,5 +1,5 @@
 // Follows a lost copy from the queue in which it was last known to be, through every queue that it may have reached unseen.
-import { counted, timeSpan } from '../../formatting.js';
+import { counted, timeSpan } from '../../base/formatting.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
 import type { DropCount } from './drop-counts.js';

@@ -1,5 +1,5 @@
 // The checks that each service gets, beside those of its queues.
-import { counted, figure, listed } from '../../formatting.js';
+import { counted, figure, listed } from '../../base/formatting.js';
 import { BY_CONTENT } from '../../history/wire.js';
 import { uncounted } from '../outcomes.js';
 import type { RunRecord } from '../record.js';

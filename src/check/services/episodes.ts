@@ -1,6 +1,7 @@
 // Each fault as a service lived through it, from its beginning until the next.
-import { FAULTS, type Fault } from '../../faults/table.js';
+
 import type { EventOf } from '../../history/events.js';
+import { FAULTS, type Fault } from '../../scenario/faults.js';
 
 /** What a service did this soon before a fault shows that it was at work when the fault came. */
 export const JUST_BEFORE_MS = 2000;

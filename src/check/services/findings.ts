@@ -1,6 +1,7 @@
 // What a run showed of a service's habits, each with its fix.
-import { FAULTS } from '../../faults/table.js';
-import { counted, figure, listed } from '../../formatting.js';
+
+import { counted, figure, listed } from '../../base/formatting.js';
+import { FAULTS } from '../../scenario/faults.js';
 import type { ServiceFinding } from '../result.js';
 import type { Cause } from './recovery.js';
 import type { TappedService } from './service.js';

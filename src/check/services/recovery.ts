@@ -1,5 +1,5 @@
 // Whether a service is at work again, and if not, why.
-import { counted, listed, timeSpan } from '../../formatting.js';
+import { counted, listed, timeSpan } from '../../base/formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { StepOf } from '../../scenario/steps.js';
 import { type Assessment, open } from '../expect/assessment.js';

@@ -1,9 +1,9 @@
-import { type Lasting, lastingAfter } from '../../faults/lasting.js';
-import { FAULTS } from '../../faults/table.js';
-import { figure, listed } from '../../formatting.js';
+import { figure, listed } from '../../base/formatting.js';
 import { labelled } from '../../history/deaths.js';
 import type { Event, EventOf } from '../../history/events.js';
+import { type Lasting, lastingAfter } from '../../history/lasting.js';
 import type { WireEventOf } from '../../history/wire.js';
+import { FAULTS } from '../../scenario/faults.js';
 import type { StepOf } from '../../scenario/steps.js';
 import type { Consumer } from '../delivery-log.js';
 import type { Books } from '../external-clients.js';

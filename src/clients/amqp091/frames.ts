@@ -1,5 +1,5 @@
 // Reads the frames and fields of AMQP 0-9-1, with RabbitMQ's errata for the types in a table.
-import { byteSize } from '../../formatting.js';
+import { byteSize } from '../../base/formatting.js';
 
 const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
 const FRAME_HEAD = 7;

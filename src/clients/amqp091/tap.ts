@@ -1,6 +1,6 @@
 // Reads a connection's AMQP 0-9-1 as it passes. It keeps no body, and never looks into the frames that hold credentials.
-import { messageOf } from '../../errors.js';
-import { hidden } from '../../secrets/hide.js';
+import { messageOf } from '../../base/errors.js';
+import { hidden } from '../../base/secrets/hide.js';
 import type { Side, Watcher } from '../interpose.js';
 import { Fields, FRAME, FrameReader, Unreadable } from './frames.js';
 import { nodeIn } from './greeting.js';

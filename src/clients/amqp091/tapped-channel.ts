@@ -1,5 +1,5 @@
 // One channel of a tapped connection: which publish a confirm answers, and which delivery an ack settles.
-import { byteSize, figure } from '../../formatting.js';
+import { byteSize, figure } from '../../base/formatting.js';
 import type { WireEvent, WireEventOf } from '../../history/wire.js';
 import { comparable, type Identities } from '../identity.js';
 import type { Side } from '../interpose.js';

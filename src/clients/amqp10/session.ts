@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import rhea, { type AmqpError, type Connection, type EventContext, type Receiver, type Sender } from 'rhea';
-import type { Endpoint } from '../../endpoint.js';
-import { messageOf } from '../../errors.js';
+import type { Endpoint } from '../../base/endpoint.js';
+import { messageOf } from '../../base/errors.js';
 import { BaseSession, HEARTBEAT_SECONDS } from '../base-session.js';
 import {
   type Address,

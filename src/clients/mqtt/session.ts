@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { type IPublishPacket, MqttClient } from 'mqtt';
-import type { Endpoint } from '../../endpoint.js';
-import { EnvironmentError, messageOf } from '../../errors.js';
+import type { Endpoint } from '../../base/endpoint.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
 import { mqttClientOf } from '../../scenario/protocols.js';
 import { BaseSession, HEARTBEAT_SECONDS } from '../base-session.js';
 import {

@@ -9,8 +9,8 @@ import { Offset, SubscribeRequest } from 'rabbitmq-stream-js-client/dist/request
 import type { MetadataResponse } from 'rabbitmq-stream-js-client/dist/responses/metadata_response.js';
 import type { QueryOffsetResponse } from 'rabbitmq-stream-js-client/dist/responses/query_offset_response.js';
 import type { Response } from 'rabbitmq-stream-js-client/dist/responses/response.js';
-import type { Endpoint } from '../../endpoint.js';
-import { messageOf } from '../../errors.js';
+import type { Endpoint } from '../../base/endpoint.js';
+import { messageOf } from '../../base/errors.js';
 import { BaseSession } from '../base-session.js';
 import {
   type ClientSession,

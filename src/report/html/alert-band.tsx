@@ -1,5 +1,5 @@
+import { printable } from '../../base/formatting.js';
 import type { AlertSpan } from '../../check/result.js';
-import { printable } from '../../formatting.js';
 import { type Band, Bar, clipped, LEFT, RIGHT, type Scale } from './drawing.js';
 
 const ROW = 19;

@@ -1,7 +1,7 @@
 // Each check with its step and its evidence.
 import type { JSX } from 'preact';
+import { counted, printable } from '../../base/formatting.js';
 import type { Check } from '../../check/verdict.js';
-import { counted, printable } from '../../formatting.js';
 import { evidenceOf } from '../check-evidence.js';
 import { troublesOf } from '../findings.js';
 import { stepOf } from '../fold.js';

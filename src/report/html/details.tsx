@@ -1,9 +1,9 @@
 // What a reader looks up after the picture: the messages and logs behind a failure, and what the run stood on.
 import { basename } from 'node:path';
 import type { JSX } from 'preact';
+import { printable } from '../../base/formatting.js';
 import type { Result } from '../../check/result.js';
-import { machineOf } from '../../evidence/measures.js';
-import { printable } from '../../formatting.js';
+import { machineOf } from '../../stats/measures.js';
 import { seconds } from '../check-evidence.js';
 import { groundOf, placementNoteOf } from '../findings.js';
 import type { Diagnostic } from '../story/diagnostics.js';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { printable } from '../../formatting.js';
+import { printable } from '../../base/formatting.js';
 
 export const WIDTH = 1120;
 export const LEFT = 132;

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import type { JSX } from 'preact';
 import { renderToString } from 'preact-render-to-string';
+import { counted, printable } from '../../base/formatting.js';
+import { packagePath } from '../../base/package.js';
 import { type Result, type Results, titleOf } from '../../check/result.js';
-import { groupsOf, hadSeparateMachines } from '../../evidence/measures.js';
-import { statisticsOf } from '../../evidence/statistics.js';
-import { counted, printable } from '../../formatting.js';
-import { packagePath } from '../../package.js';
+import { groupsOf, hadSeparateMachines } from '../../stats/measures.js';
+import { statisticsOf } from '../../stats/statistics.js';
 import { findingsOf, totalsOf } from '../findings.js';
 import { gridOf } from '../grid.js';
 import { repeatsTable, repeatsTitle } from '../repeats.js';

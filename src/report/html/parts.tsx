@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
+import { printable } from '../../base/formatting.js';
 import type { Verdict } from '../../check/verdict.js';
-import { printable } from '../../formatting.js';
 import type { Table } from '../table.js';
 
 export function Badge({ verdict, text = verdict }: { verdict: Verdict | 'skipped'; text?: string }): JSX.Element {

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
+import { figure, listed } from '../../base/formatting.js';
 import { labelsByKey } from '../../check/result.js';
-import { lossesOf } from '../../evidence/measures.js';
-import { figure, listed } from '../../formatting.js';
+import { lossesOf } from '../../stats/measures.js';
 import { FATES, type Flow } from '../story/flow.js';
 import { causeOf, noticeableStalls, stallLength } from '../story/narrative.js';
 import type { Story } from '../story/story.js';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
+import { counted, printable } from '../../base/formatting.js';
 import { titleOf } from '../../check/result.js';
-import { counted, printable } from '../../formatting.js';
 import { findingsOf, groundOf, lagNoteOf } from '../findings.js';
 import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { FAULTS } from '../../faults/table.js';
+import { FAULTS } from '../../scenario/faults.js';
 import { FATES, type Fate, LATE_MS } from '../story/flow.js';
 import { eventOf, noticeableStalls } from '../story/narrative.js';
 import type { Story } from '../story/story.js';

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Loss, Result } from '../../check/result.js';
 import type { Check } from '../../check/verdict.js';
-import { FAULTS } from '../../faults/table.js';
 import { type Event, type EventOf, messageId } from '../../history/events.js';
 import { readHistory } from '../../history/reader.js';
+import { FAULTS } from '../../scenario/faults.js';
 import type { Labels, Queue } from '../../scenario/labels.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import { type Step, stepsOf } from '../../scenario/steps.js';

@@ -2,8 +2,8 @@
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { codeOf } from '../../base/errors.js';
 import type { Result } from '../../check/result.js';
-import { codeOf } from '../../errors.js';
 
 const MOST_LINES = 24;
 const LONGEST_LINE = 300;

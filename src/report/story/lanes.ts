@@ -1,5 +1,5 @@
-import { FAULTS, type Fault, type FaultSpec } from '../../faults/table.js';
 import type { Event, EventOf } from '../../history/events.js';
+import { FAULTS, type Fault, type FaultSpec } from '../../scenario/faults.js';
 
 export interface Span<State> {
   readonly state: State;

@@ -1,7 +1,7 @@
+import { counted, figure, listed, timeSpan } from '../../base/formatting.js';
 import { type FaultRecord, labelsByKey, type Result, ranAsWritten, type Stall } from '../../check/result.js';
 import { happened } from '../../check/timeline.js';
-import { collect, faultOf, lossesOf } from '../../evidence/measures.js';
-import { counted, figure, listed, timeSpan } from '../../formatting.js';
+import { collect, faultOf, lossesOf } from '../../stats/measures.js';
 import type { Trouble } from './lanes.js';
 import type { Story } from './story.js';
 

@@ -1,8 +1,8 @@
 // Builds a broker's image from Debian's or conda-forge's packages, for a machine that reaches no registry.
 import { readFileSync } from 'node:fs';
 import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { isSeries, isVersion, officialRef, seriesOf } from '../../plan/versions.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { isSeries, isVersion, officialRef, seriesOf } from '../../rabbitmq/versions.js';
 import { cachePath } from '../cache.js';
 import { findProgram, isDebianRoot, permit, type SetUp } from '../set-up.js';
 import { condaInstall } from './conda.js';

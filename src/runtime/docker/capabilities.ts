@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type Docker from 'dockerode';
-import { EnvironmentError } from '../../errors.js';
-import type { Capability } from '../../faults/table.js';
-import { waitFor } from '../../wait.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { waitFor } from '../../base/wait.js';
+import type { Capability } from '../../scenario/faults.js';
 import { marksFor } from '../standing.js';
 import { flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
 import { DockerError, dockerCall, type Engine } from './engine.js';

@@ -1,6 +1,6 @@
 import { mkdir, rename, rm } from 'node:fs/promises';
-import { EnvironmentError } from '../../errors.js';
-import { packagePath } from '../../package.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { packagePath } from '../../base/package.js';
 import { cachePath, exclusively } from '../cache.js';
 import { findProgram, permit, runProgram, type SetUp } from '../set-up.js';
 import { condaInstall } from './conda.js';

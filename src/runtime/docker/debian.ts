@@ -1,4 +1,4 @@
-import { EnvironmentError } from '../../errors.js';
+import { EnvironmentError } from '../../base/errors.js';
 import { installPackages, missingPackages, runProgram, type SetUp } from '../set-up.js';
 
 export function installBootstrap(setUp: SetUp): Promise<void> {

@@ -1,7 +1,7 @@
 import type Docker from 'dockerode';
-import { BASIC_LISTENERS, LISTENERS, PORTS } from '../../endpoint.js';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { settleAll } from '../../wait.js';
+import { BASIC_LISTENERS, LISTENERS, PORTS } from '../../base/endpoint.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { settleAll } from '../../base/wait.js';
 import { ownerToken } from '../owner.js';
 import {
   advertising,

@@ -1,5 +1,5 @@
-import { counted, listed } from '../../formatting.js';
-import { officialRef } from '../../plan/versions.js';
+import { counted, listed } from '../../base/formatting.js';
+import { officialRef } from '../../rabbitmq/versions.js';
 import { MAX_NODES } from '../../scenario/values.js';
 import type { Observation } from '../runtime.js';
 import { findProgram, missingPackages } from '../set-up.js';

@@ -1,6 +1,6 @@
 import type Docker from 'dockerode';
-import { EnvironmentError } from '../../errors.js';
-import { helperScript } from '../../package.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { helperScript } from '../../base/package.js';
 import type { Disk } from '../runtime.js';
 import { runScript } from './exec.js';
 

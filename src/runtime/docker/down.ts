@@ -1,4 +1,4 @@
-import { EnvironmentError } from '../../errors.js';
+import { EnvironmentError } from '../../base/errors.js';
 import type { Cleared, Clearing } from '../runtime.js';
 import type { SetUp } from '../set-up.js';
 import { clear } from '../standing.js';

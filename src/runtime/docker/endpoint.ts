@@ -2,8 +2,8 @@ import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import Docker from 'dockerode';
-import { codeOf, messageOf } from '../../errors.js';
-import { withDeadline } from '../../wait.js';
+import { codeOf, messageOf } from '../../base/errors.js';
+import { withDeadline } from '../../base/wait.js';
 import { findProgram, runProgram } from '../set-up.js';
 
 export interface Endpoint {

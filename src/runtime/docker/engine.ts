@@ -1,6 +1,6 @@
 import type Docker from 'dockerode';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { withDeadline } from '../../wait.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { withDeadline } from '../../base/wait.js';
 import { exclusively } from '../cache.js';
 import { installPackages, isDebianRoot, missingPackages, type SetUp } from '../set-up.js';
 import {

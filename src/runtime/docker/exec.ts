@@ -1,7 +1,7 @@
 import { Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type Docker from 'dockerode';
-import { waitFor, withDeadline } from '../../wait.js';
+import { waitFor, withDeadline } from '../../base/wait.js';
 import type { ExecOptions, Exited } from '../runtime.js';
 import { runScriptWith } from '../script.js';
 import { dockerCall } from './engine.js';

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { hold, withDeadline } from '../../wait.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { hold, withDeadline } from '../../base/wait.js';
 import { runCompose } from './compose-program.js';
 import { dockerCall, type Engine, unlessMissing } from './engine.js';
 

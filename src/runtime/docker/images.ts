@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { EnvironmentError, messageOf } from '../../errors.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
 import type { Image } from '../../history/events.js';
-import { isSeries, NEWEST_SERIES, officialRef, seriesOf, TESTED_VERSIONS } from '../../plan/versions.js';
+import { isSeries, NEWEST_SERIES, officialRef, seriesOf, TESTED_VERSIONS } from '../../rabbitmq/versions.js';
 import { cachePath, exclusively } from '../cache.js';
 import { permit, type SetUp } from '../set-up.js';
 import { buildBroker, buildOf, UnobtainableError } from './broker-build.js';

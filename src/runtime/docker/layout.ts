@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { EnvironmentError } from '../../errors.js';
-import { listed } from '../../formatting.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { listed } from '../../base/formatting.js';
 import type { Image } from '../../history/events.js';
 import { DATA_FOLDER } from '../runtime.js';
 import { marksFor } from '../standing.js';

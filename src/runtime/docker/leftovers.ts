@@ -1,4 +1,4 @@
-import { waitFor } from '../../wait.js';
+import { waitFor } from '../../base/wait.js';
 import { CLUSTER, type Marks, type Standing, standingAmong } from '../standing.js';
 import { thawAll } from './disk.js';
 import { isOwnVm } from './endpoint.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
-import { packagePath } from '../../package.js';
+import { packagePath } from '../../base/package.js';
 import type { SidecarName } from '../runtime.js';
 
 /** The images that are Debian with a few packages. */

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
-import { packagePath } from '../../package.js';
-import { withDeadline } from '../../wait.js';
+import { packagePath } from '../../base/package.js';
+import { withDeadline } from '../../base/wait.js';
 import { privateEndpoint, privateNamespace } from './private-engine.js';
 
 /**

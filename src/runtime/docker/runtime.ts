@@ -1,6 +1,6 @@
-import type { Capability } from '../../faults/table.js';
-import { requireRunnable } from '../../plan/versions.js';
-import { settleAll } from '../../wait.js';
+import { settleAll } from '../../base/wait.js';
+import { requireRunnable } from '../../rabbitmq/versions.js';
+import type { Capability } from '../../scenario/faults.js';
 import type { Runtime } from '../runtime.js';
 import type { SetUp } from '../set-up.js';
 import { hasTrial, lackOf } from './capabilities.js';

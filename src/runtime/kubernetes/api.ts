@@ -12,8 +12,8 @@ import {
   ServerConfiguration,
   VersionApi,
 } from '@kubernetes/client-node';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { withDeadline } from '../../wait.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { withDeadline } from '../../base/wait.js';
 import { configFor } from './kubeconfig.js';
 
 const CALL_MS = 30_000;

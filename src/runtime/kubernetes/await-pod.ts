@@ -1,6 +1,6 @@
 // Waits for a pod, and gives up early, with Kubernetes' own reason, on one that will not come.
 import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
-import { AbortError, waitFor } from '../../wait.js';
+import { AbortError, waitFor } from '../../base/wait.js';
 import { call, KubernetesError } from './api.js';
 import { claimsOf, isBound, whyUnbound } from './claims.js';
 import type { Workspace } from './workspace.js';

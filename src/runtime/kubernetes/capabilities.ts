@@ -1,7 +1,7 @@
 // What a Kubernetes cluster lets the lab do. Where only a pod can tell, one is started for a moment.
 import { randomBytes } from 'node:crypto';
 import type { V1Container } from '@kubernetes/client-node';
-import type { Capability } from '../../faults/table.js';
+import type { Capability } from '../../scenario/faults.js';
 import type { KubernetesChoice } from '../set-up.js';
 import { flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
 import type { Api } from './api.js';

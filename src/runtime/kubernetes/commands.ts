@@ -1,8 +1,8 @@
 // What open.ts asks of Kubernetes.
 
-import { EnvironmentError } from '../../errors.js';
-import { CAPABILITIES, FAULT_NAMES, FAULTS } from '../../faults/table.js';
-import { settleAll } from '../../wait.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { settleAll } from '../../base/wait.js';
+import { CAPABILITIES, FAULT_NAMES, FAULTS } from '../../scenario/faults.js';
 import type { Cleared, Clearing, Observation, Runtime } from '../runtime.js';
 import type { KubernetesChoice, SetUp } from '../set-up.js';
 import { clear } from '../standing.js';

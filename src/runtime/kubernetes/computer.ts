@@ -1,7 +1,7 @@
 // On a shared cluster, two computers can have one host name, and a process id means nothing on the other.
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import { createFile } from '../../text-file.js';
+import { createFile } from '../../base/text-file.js';
 import { cachePath } from '../cache.js';
 import { CLUSTER, type Marks, marksFor, type Standing, standingAmong } from '../standing.js';
 

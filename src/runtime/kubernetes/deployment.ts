@@ -1,7 +1,7 @@
-import { LISTENERS, PORTS } from '../../endpoint.js';
-import { EnvironmentError } from '../../errors.js';
+import { LISTENERS, PORTS } from '../../base/endpoint.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { settleAll } from '../../base/wait.js';
 import { nodeNames } from '../../scenario/schema.js';
-import { settleAll } from '../../wait.js';
 import {
   advertising,
   type Deployment,

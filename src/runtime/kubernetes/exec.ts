@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { Exec, type KubeConfig, type V1Status } from '@kubernetes/client-node';
-import { withDeadline } from '../../wait.js';
+import { withDeadline } from '../../base/wait.js';
 import type { ExecOptions, Exited } from '../runtime.js';
 import { call, KubernetesError } from './api.js';
 

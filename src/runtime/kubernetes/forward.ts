@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { EnvironmentError } from '../../errors.js';
-import { packagePath } from '../../package.js';
-import { withDeadline } from '../../wait.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { packagePath } from '../../base/package.js';
+import { withDeadline } from '../../base/wait.js';
 import type { PathListeners } from '../runtime.js';
 import type { Workspace } from './workspace.js';
 

@@ -3,9 +3,9 @@ import { delimiter, dirname, resolve } from 'node:path';
 import { findHomeDir, KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { messageOf, UsageError } from '../../errors.js';
-import { unknownName } from '../../formatting.js';
-import { readText, statOf } from '../../text-file.js';
+import { messageOf, UsageError } from '../../base/errors.js';
+import { unknownName } from '../../base/formatting.js';
+import { readText, statOf } from '../../base/text-file.js';
 import { proxyFor } from './proxy.js';
 
 const settings = z.record(z.string(), z.unknown()).nullish();

@@ -1,6 +1,6 @@
 import { addAbortSignal, finished, PassThrough, type Readable } from 'node:stream';
 import { Log } from '@kubernetes/client-node';
-import { EnvironmentError } from '../../errors.js';
+import { EnvironmentError } from '../../base/errors.js';
 import { type Entry, entryIn, NANOSECONDS_PER_MS, readEntries } from '../log.js';
 import type { LogStream } from '../runtime.js';
 import { call } from './api.js';

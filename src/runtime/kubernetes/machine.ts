@@ -2,8 +2,8 @@ import { createReadStream, createWriteStream, statSync } from 'node:fs';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { AbortError, DeadlineError, waitFor } from '../../wait.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { AbortError, DeadlineError, waitFor } from '../../base/wait.js';
 import {
   type Changes,
   DATA_FOLDER,

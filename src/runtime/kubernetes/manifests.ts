@@ -10,8 +10,8 @@ import type {
   V1Service,
   V1StatefulSet,
 } from '@kubernetes/client-node';
-import { PORTS } from '../../endpoint.js';
-import { helperScript } from '../../package.js';
+import { PORTS } from '../../base/endpoint.js';
+import { helperScript } from '../../base/package.js';
 import type { PodSettings } from '../../scenario/cluster.js';
 import { milliseconds } from '../../scenario/duration.js';
 import { DATA_FOLDER, type DeploymentPlan, type SidecarName } from '../runtime.js';

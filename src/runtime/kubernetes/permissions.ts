@@ -2,10 +2,10 @@
 import { readFileSync } from 'node:fs';
 import type { V1PolicyRule, V1ResourceAttributes } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
-import { EnvironmentError } from '../../errors.js';
-import { listed } from '../../formatting.js';
-import { packagePath } from '../../package.js';
-import { settleAll } from '../../wait.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { listed } from '../../base/formatting.js';
+import { packagePath } from '../../base/package.js';
+import { settleAll } from '../../base/wait.js';
 import type { KubernetesChoice } from '../set-up.js';
 import { type Api, call } from './api.js';
 

@@ -1,4 +1,4 @@
-import { settleAll } from '../../wait.js';
+import { settleAll } from '../../base/wait.js';
 import type { Placement } from '../runtime.js';
 import { call, hasStatus } from './api.js';
 import type { PodMachine } from './machine.js';

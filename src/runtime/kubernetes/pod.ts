@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { EnvironmentError, messageOf } from '../../errors.js';
-import { timeSpan } from '../../formatting.js';
-import { AbortError, waitFor } from '../../wait.js';
+import { EnvironmentError, messageOf } from '../../base/errors.js';
+import { timeSpan } from '../../base/formatting.js';
+import { AbortError, waitFor } from '../../base/wait.js';
 import type { LogStream, Pod, PodEnding } from '../runtime.js';
 import { call, hasStatus } from './api.js';
 import { type Awaited, awaitPod } from './await-pod.js';

@@ -1,6 +1,6 @@
 // Which proxy kubectl would take from the environment. Go's rules for that differ from curl's and from npm's.
 import { BlockList, isIP } from 'node:net';
-import { UsageError } from '../../errors.js';
+import { UsageError } from '../../base/errors.js';
 
 const LOOPBACKS = ['127.0.0.0/8', '::1'];
 

@@ -1,8 +1,8 @@
 import coerce from 'semver/functions/coerce.js';
-import { versionOfImage } from '../../audit/read/images.js';
-import { EnvironmentError } from '../../errors.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { versionOfImage } from '../../definitions/read/images.js';
 import type { Image } from '../../history/events.js';
-import { NEWEST_SERIES, officialRef, requireRunnable } from '../../plan/versions.js';
+import { NEWEST_SERIES, officialRef, requireRunnable } from '../../rabbitmq/versions.js';
 import type { Runtime } from '../runtime.js';
 import type { KubernetesChoice, SetUp } from '../set-up.js';
 import type { Api } from './api.js';

@@ -1,7 +1,7 @@
 import { PatchStrategy, setHeaderOptions, type V1StatefulSet } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
-import { EnvironmentError } from '../../errors.js';
-import { waitFor } from '../../wait.js';
+import { EnvironmentError } from '../../base/errors.js';
+import { waitFor } from '../../base/wait.js';
 import { CLUSTER } from '../standing.js';
 import { call, unlessMissing } from './api.js';
 import { BROKER, STATEFUL_SET } from './manifests.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { V1Pod } from '@kubernetes/client-node';
-import { EnvironmentError } from '../../errors.js';
+import { EnvironmentError } from '../../base/errors.js';
 import type { KubernetesChoice } from '../set-up.js';
 import type { Api } from './api.js';
 import { awaitPod } from './await-pod.js';

@@ -1,8 +1,8 @@
 // The namespace that a cluster lives in: one that the lab makes for it, or an empty one that it was given.
 import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
-import { EnvironmentError, UsageError } from '../../errors.js';
-import { listed } from '../../formatting.js';
-import { AbortError, settleAll, waitFor } from '../../wait.js';
+import { EnvironmentError, UsageError } from '../../base/errors.js';
+import { listed } from '../../base/formatting.js';
+import { AbortError, settleAll, waitFor } from '../../base/wait.js';
 import type { KubernetesChoice } from '../set-up.js';
 import { CLUSTER, type Marks, type Standing } from '../standing.js';
 import { type Api, call, hasStatus, KubernetesError, unlessMissing } from './api.js';

@@ -1,12 +1,12 @@
 // Reads Prometheus rule files and PrometheusRule resources.
 import { extname, resolve } from 'node:path';
 import type { z } from 'zod';
-import { filesUnder } from '../../audit/read/folders.js';
-import { type Field, parseDocuments } from '../../audit/read/yaml.js';
-import { UsageError } from '../../errors.js';
-import { listed, unknownName } from '../../formatting.js';
-import { placeName } from '../../place.js';
-import { readText, statOf } from '../../text-file.js';
+import { UsageError } from '../../base/errors.js';
+import { listed, unknownName } from '../../base/formatting.js';
+import { placeName } from '../../base/place.js';
+import { filesUnder } from '../../base/read/folders.js';
+import { type Field, parseDocuments } from '../../base/read/yaml.js';
+import { readText, statOf } from '../../base/text-file.js';
 import { explain } from '../problems.js';
 import type { Scenario } from '../schema.js';
 import { stepsOf } from '../steps.js';

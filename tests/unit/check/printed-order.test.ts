@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { check } from '../../../src/cli/offline.js';
 import { print } from '../../../src/cli/output.js';
-import { failover, save } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
+import { failover, save } from '../stats/runs.js';
 
 vi.mock('../../../src/cli/output.js', async (real) => ({ ...(await real()), print: vi.fn(), conclude: vi.fn() }));
 

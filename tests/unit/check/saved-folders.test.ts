@@ -4,8 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { writeReports } from '../../../src/report/write.js';
 import { indexFileOf } from '../../../src/store/index-file.js';
 import { findSaved, judgeSaved } from '../../../src/store/saved.js';
-import { failover, save } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
+import { failover, save } from '../stats/runs.js';
 
 function deliver(out, index, { plan = 'abc', count = 3, name = `run-${plan}-${index}`, lose = 0 } = {}) {
   const shard = { index, count, plan };

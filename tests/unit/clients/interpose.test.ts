@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { waitFor, waitWhileMoving } from '../../../src/base/wait.js';
 import { interpose } from '../../../src/clients/interpose.js';
-import { waitFor, waitWhileMoving } from '../../../src/wait.js';
 
 async function joined() {
   const server = createServer({ allowHalfOpen: true }).listen(0, '127.0.0.1');

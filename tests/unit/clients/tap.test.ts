@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
+import { packagePath } from '../../../src/base/package.js';
 import { Tap } from '../../../src/clients/amqp091/tap.js';
 import { Identities } from '../../../src/clients/identity.js';
-import { packagePath } from '../../../src/package.js';
 
 // The frames come from amqplib's encoder, which shares nothing with the tap.
 const load = (name) => createRequire(import.meta.url)(packagePath('node_modules', 'amqplib', 'lib', name));

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execaSync } from 'execa';
 import { afterAll, describe, expect, test } from 'vitest';
-import { packagePath } from '../../../src/package.js';
+import { packagePath } from '../../../src/base/package.js';
 import { findProgram } from '../../../src/runtime/set-up.js';
 
 const guard = readFileSync(packagePath('cluster', 'helper', 'guard.pl'), 'utf8');

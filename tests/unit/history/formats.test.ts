@@ -2,10 +2,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { packagePath } from '../../../src/base/package.js';
 import { FORMAT } from '../../../src/history/events.js';
-import { packagePath } from '../../../src/package.js';
+import { loadScenario } from '../../../src/load/file.js';
 import { writeReports } from '../../../src/report/write.js';
-import { loadScenario } from '../../../src/scenario/file.js';
 import { judgeSaved } from '../../../src/store/saved.js';
 import { scratch } from '../scratch.js';
 

@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { UsageError } from '../../../src/base/errors.js';
 import { Judge } from '../../../src/check/judge.js';
-import { UsageError } from '../../../src/errors.js';
 import { FORMAT } from '../../../src/history/events.js';
 import { readHistory } from '../../../src/history/reader.js';
 import { HistoryWriter } from '../../../src/history/writer.js';

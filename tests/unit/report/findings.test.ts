@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { evidenceOf } from '../../../src/report/check-evidence.js';
 import { findingsOf } from '../../../src/report/findings.js';
-import { failover, save } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
+import { failover, save } from '../stats/runs.js';
 import { reportsOf } from './written.js';
 
 const told = (...checks) =>

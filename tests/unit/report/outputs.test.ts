@@ -1,10 +1,10 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { decide } from '../../../src/cli/decide.js';
-import { report } from '../../../src/cli/evidence.js';
-import { trend } from '../../../src/cli/trend.js';
-import { packagePath } from '../../../src/package.js';
+import { packagePath } from '../../../src/base/package.js';
+import { report } from '../../../src/cli/report.js';
+import { decide } from '../../../src/features/decide/cli/decide.js';
+import { trend } from '../../../src/features/nightly/cli/trend.js';
 import { requireWritable } from '../../../src/store/folder.js';
 import { requireReplaceable } from '../../../src/store/outputs.js';
 import { scratch } from '../scratch.js';

@@ -2,12 +2,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { gather } from '../../../src/check/result.js';
-import { comparisonMarkdown } from '../../../src/report/comparison.js';
+import { comparisonMarkdown } from '../../../src/features/nightly/report/comparison.js';
 import { plain } from '../../../src/report/markdown.js';
 import { renderSummary } from '../../../src/report/summary.js';
 import { History } from '../check/history.js';
-import { compared, failover, judged, save, times } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
+import { compared, failover, judged, save, times } from '../stats/runs.js';
 import { reportsOf } from './written.js';
 
 describe("users' text", () => {

@@ -5,8 +5,8 @@ import { stagger } from '../../../src/report/html/drawing.js';
 import { chapterOf, headlineOf } from '../../../src/report/story/narrative.js';
 import { storyOf } from '../../../src/report/story/story.js';
 import { History } from '../check/history.js';
-import { failover, judged, save } from '../evidence/runs.js';
 import { scratch } from '../scratch.js';
+import { failover, judged, save } from '../stats/runs.js';
 import { reportsOf } from './written.js';
 
 const told = (history) => storyOf(save(scratch(), history));

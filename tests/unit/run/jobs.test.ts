@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { plan } from '../../../src/plan/plan.js';
+import { select } from '../../../src/load/catalogue.js';
+import { plan } from '../../../src/load/plan.js';
 import { batchesOf } from '../../../src/run/jobs.js';
-import { select } from '../../../src/scenario/catalogue.js';
 
 const batches = (names, jobs) =>
   batchesOf(plan({ selected: select(names), versions: ['4.2.5'], seed: 1 }).runs, jobs).map((batch) => [

@@ -2,7 +2,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { Timeline } from '../../../src/check/timeline.js';
 import { Injector } from '../../../src/faults/injector.js';
-import { ledgerInMemory } from '../../../src/faults/lasting.js';
+import { ledgerInMemory } from '../../../src/history/lasting.js';
 
 vi.mock('../../../src/cluster/alarms.js', async (original) => ({
   ...(await original()),

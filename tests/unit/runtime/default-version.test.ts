@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { unknownSeriesNote } from '../../../src/plan/versions.js';
+import { unknownSeriesNote } from '../../../src/rabbitmq/versions.js';
 import { buildOf } from '../../../src/runtime/docker/broker-build.js';
 import { Images } from '../../../src/runtime/docker/images.js';
 import { scratch } from '../scratch.js';

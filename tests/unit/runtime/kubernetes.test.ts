@@ -6,14 +6,14 @@ import { join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { hadSeparateMachines } from '../../../src/evidence/measures.js';
-import { packagePath } from '../../../src/package.js';
+import { packagePath } from '../../../src/base/package.js';
 import { kubernetesChoice } from '../../../src/run/runtime-choice.js';
 import { sharedMarksFor, standingOnShared } from '../../../src/runtime/kubernetes/computer.js';
 import { configFor } from '../../../src/runtime/kubernetes/kubeconfig.js';
 import { readLog } from '../../../src/runtime/kubernetes/log.js';
 import { variablesFile } from '../../../src/runtime/kubernetes/manifests.js';
 import { ownerToken } from '../../../src/runtime/owner.js';
+import { hadSeparateMachines } from '../../../src/stats/measures.js';
 
 function saved(text) {
   const file = join(mkdtempSync(join(tmpdir(), 'quorum-lab-test-')), 'file.yaml');

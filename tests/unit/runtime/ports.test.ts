@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { EnvironmentError } from '../../../src/errors.js';
+import { EnvironmentError } from '../../../src/base/errors.js';
 import { publishedPorts, startPublishing } from '../../../src/runtime/docker/ports.js';
 
 /** A container that asks for two ports, and has what `published` gives at each look. */

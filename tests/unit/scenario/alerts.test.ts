@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../../src/package.js';
-import { plan } from '../../../src/plan/plan.js';
+import { packagePath } from '../../../src/base/package.js';
+import { plan } from '../../../src/load/plan.js';
 import { selectorsOf } from '../../../src/scenario/alerts/promql.js';
 import { readRules } from '../../../src/scenario/alerts/read.js';
 import { parseScenario } from '../../../src/scenario/parse.js';

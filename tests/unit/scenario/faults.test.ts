@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { plan } from '../../../src/plan/plan.js';
+import { plan } from '../../../src/load/plan.js';
 import { needsOf } from '../../../src/scenario/needs.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import Ajv from 'ajv';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../../src/package.js';
-import { catalogue } from '../../../src/scenario/catalogue.js';
+import { packagePath } from '../../../src/base/package.js';
+import { catalogue } from '../../../src/load/catalogue.js';
 import { jsonSchema } from '../../../src/scenario/json-schema.js';
 
 const published = JSON.parse(readFileSync(packagePath('scenario.schema.json'), 'utf8'));

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { UsageError } from '../../../src/errors.js';
-import { loadScenario } from '../../../src/scenario/file.js';
+import { UsageError } from '../../../src/base/errors.js';
+import { loadScenario } from '../../../src/load/file.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 import { scratch } from '../scratch.js';
 

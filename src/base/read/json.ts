@@ -1,0 +1,95 @@
+import {
+  createScanner,
+  findNodeAtLocation,
+  type JSONPath,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from 'jsonc-parser';
+import { UsageError } from '../errors.js';
+
+const CAUSES: Readonly<Record<string, string>> = {
+  InvalidSymbol: 'this is not JSON: text needs double quotes, and the only bare words are true, false and null',
+  InvalidNumberFormat: 'this is not a number',
+  PropertyNameExpected: 'a key in double quotes is missing here',
+  ValueExpected: 'a value is missing here',
+  ColonExpected: 'a colon is missing before this',
+  CommaExpected: 'a comma is missing before this',
+  CloseBraceExpected: 'a "}" is missing here',
+  CloseBracketExpected: 'a "]" is missing here',
+  EndOfFileExpected: 'the JSON has ended, and more follows: remove this',
+  InvalidCommentToken: 'JSON has no comments: remove this one',
+  UnexpectedEndOfComment: 'JSON has no comments: remove this one',
+  UnexpectedEndOfString: 'this text has no closing quote on its line',
+  UnexpectedEndOfNumber: 'this number is cut short',
+  InvalidUnicode: 'this text has a "\\u" without four hexadecimal digits',
+  InvalidEscapeCharacter: 'this text has a backslash that escapes nothing: write "\\\\" for one',
+  InvalidCharacter: 'this text has a tab or another control character: escape it',
+};
+
+function refusal(text: string, file: string, offset: number, cause: string): UsageError {
+  const lines = text.slice(0, offset).split('\n');
+  return new UsageError(`${file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}: ${cause}`);
+}
+
+function diagnose(text: string): [offset: number, cause: string] {
+  const errors: ParseError[] = [];
+  try {
+    parseTree(text, errors, { disallowComments: true });
+  } catch {
+    return [0, 'this is nested too deeply to be definitions'];
+  }
+  const { offset = 0, error } = errors[0] ?? {};
+  const before = text.slice(0, offset).trimEnd();
+  const rest = text.slice(offset);
+  if (text.trim() === '')
+    return [0, 'the file is empty: leave it out, or export definitions with "rabbitmqctl export_definitions"'];
+  if (rest.trim() === '') return [before.length, 'the file ends before the JSON does: was it cut short?'];
+  if (before.endsWith(',') && /^[}\]]/.test(rest)) return [before.length - 1, 'nothing follows this comma: remove it'];
+  if (rest.startsWith('```')) return [offset, 'this is a Markdown fence: remove it, and the one that closes it'];
+  if (/^[“”‘’]/.test(rest)) return [offset, 'this is a curly quote: type a straight one'];
+  if (rest.startsWith('\u00a0')) return [offset, 'this is a no-break space: type an ordinary one'];
+  if (/^(\{\{|\$\{|\{%|<%)/.test(rest) || (before.endsWith('{') && /^[{%]/.test(rest)))
+    return [offset, 'this looks like a template: fill it in first'];
+  return [offset, (error !== undefined && CAUSES[printParseErrorCode(error)]) || 'this is not JSON'];
+}
+
+/** A refusal gives the place and the cause and never the text, which may be a password. V8's own message quotes it. */
+export function parseJson(text: string, file: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw refusal(text, file, ...diagnose(text));
+  }
+}
+
+/** The line of each object in each list of a valid JSON object. It builds no tree, since an export can be large. */
+export function linesOfEntries(text: string): Map<unknown, number[]> {
+  const lists = new Map<unknown, number[]>();
+  const scanner = createScanner(text, true);
+  let depth = 0;
+  let key = '';
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const sign = text[scanner.getTokenOffset()];
+    if (sign === '"' && depth === 1) key = scanner.getTokenValue();
+    else if (sign === '[' && depth === 1) lists.set(key, []);
+    else if (sign === '{' && depth === 2) lists.get(key)?.push(scanner.getTokenStartLine() + 1);
+    if (sign === '{' || sign === '[') depth++;
+    else if (sign === '}' || sign === ']') depth--;
+  }
+  return lists;
+}
+
+/** Refuses valid JSON, at as much of the path as the file has. */
+export function refusalAt(text: string, file: string, path: JSONPath, cause: string): UsageError {
+  let offset = 0;
+  try {
+    const root = parseTree(text);
+    for (let length = 0; root && length <= path.length; length++) {
+      offset = findNodeAtLocation(root, path.slice(0, length))?.offset ?? offset;
+    }
+  } catch {
+    // JSON.parse takes deeper nesting than this parser, and the cause is worth more than its place.
+  }
+  return refusal(text, file, offset, cause);
+}

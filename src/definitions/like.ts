@@ -1,0 +1,199 @@
+// What `--like` takes from a team's own files. It is built from the audit's model, which holds no user and no URI.
+
+import { UsageError } from '../base/errors.js';
+import { counted, figure, listed } from '../base/formatting.js';
+import { isLoadable } from '../features/audit/rehearsal/sample.js';
+import { seriesNameOf } from '../rabbitmq/changes.js';
+import { type Exchange, hasConditions } from '../rabbitmq/routing.js';
+import { NEWEST_SERIES } from '../rabbitmq/versions.js';
+import { queueType } from '../scenario/topology.js';
+import { MAX_NODES } from '../scenario/values.js';
+import { type Audited, auditDefinitions } from './audit.js';
+import { configOf } from './config.js';
+import { type Drop, Dropped } from './dropped.js';
+import { keyOf } from './model/keys.js';
+import { ROUTING_PLUGINS } from './model/plugins.js';
+import { without } from './model/policies.js';
+import type { Queue } from './model/queue.js';
+import { settingOf } from './model/settings.js';
+import { type FieldTable, idOf } from './read/definitions.js';
+import { type Estate, readEstate } from './read/estate.js';
+
+/** In the order in which a broker must get them. */
+const LIMITS = { vhosts: 50, policies: 2000, parameters: 2000, exchanges: 10_000, queues: 1000, bindings: 50_000 };
+export const LIKE_KINDS = Object.keys(LIMITS) as (keyof typeof LIMITS)[];
+
+/** The lists of a definitions file. */
+type Topology = Readonly<Record<keyof typeof LIMITS, readonly FieldTable[]>>;
+
+/** What the audit makes of a queue, with only the arguments that the lab loads and only the name of its policy. */
+export type LikeQueue = Omit<Queue, 'policy' | 'operatorPolicy'> & { readonly policy: string | undefined };
+
+export interface Like {
+  /** The version that a deployment's file names, if there is one. */
+  readonly stated: string | undefined;
+  /** As asked for, or else as the files give it away, or else 3. */
+  readonly nodes: number;
+  readonly config: Readonly<Record<string, string>>;
+  /** Those asked for, and those of the team's that bring a type of exchange. Others could reach out. */
+  readonly plugins: string[];
+  readonly topology: Topology;
+  readonly queues: readonly LikeQueue[];
+  /** What was left out, by kind and count. */
+  readonly dropped: readonly Drop[];
+  /** Where the cluster is not what the files describe, in ways that can change a verdict. */
+  readonly differences: readonly string[];
+}
+
+/** The team's services will declare their queues again, so each key stays that the broker knows and that is harmless. */
+function harmless(table: FieldTable, prefix: string, version: string, dropped: Dropped): FieldTable {
+  return without(table, (key) => {
+    const known = key.startsWith(prefix) ? keyOf(key.slice(prefix.length), version) : undefined;
+    if (key === 'x-queue-type') return true;
+    if (known?.plugin) dropped.add('federation or sharding key of a policy', 'private');
+    else if (!known?.[prefix ? 'argument' : 'policy'] || !known.values.accepts(table[key]))
+      dropped.add('other queue argument', 'private');
+    else return false;
+    return true;
+  });
+}
+
+function policiesOf({ broker }: Audited, dropped: Dropped): Pick<Topology, 'policies' | 'parameters'> {
+  const kept = broker.policies.flatMap(({ vhost, name, isOperator, pattern, applyTo, priority, ...policy }) => {
+    const keys = harmless(policy.definition, '', broker.version, dropped);
+    // Mirrors that are named are on nodes that the lab does not have.
+    const nodes = keys['ha-params'];
+    const definition = Array.isArray(nodes) ? { ...keys, 'ha-mode': 'exactly', 'ha-params': nodes.length || 1 } : keys;
+    const value = { pattern, 'apply-to': applyTo, priority, definition };
+    return Object.keys(definition).length > 0 ? [{ vhost, name, isOperator, value }] : [];
+  });
+  return {
+    policies: kept.filter((each) => !each.isOperator).map(({ vhost, name, value }) => ({ vhost, name, ...value })),
+    parameters: kept
+      .filter((each) => each.isOperator)
+      .map(({ vhost, name, value }) => ({ component: 'operator_policy', vhost, name, value })),
+  };
+}
+
+function topologyOf(
+  audited: Audited,
+  queues: readonly Queue[],
+  plugins: readonly string[],
+  dropped: Dropped,
+): Topology {
+  const { broker, definitions } = audited;
+  dropped.add('queue', 'refused', broker.queues.size - queues.length);
+
+  const canLoad = (exchange: Exchange): boolean =>
+    isLoadable(exchange) || plugins.includes(ROUTING_PLUGINS.get(exchange.type) ?? '');
+  const own = [...broker.exchanges.values()].filter(({ name }) => !name.startsWith('amq.'));
+  const exchanges = own.filter(canLoad);
+  dropped.add('exchange', 'unroutable', own.length - exchanges.length);
+
+  const queueIds = new Set(queues.map(idOf));
+  const bindings = broker.bindings.filter((binding) => {
+    const { vhost, source, destination, to } = binding;
+    const from = broker.exchanges.get(idOf({ vhost, name: source })) as Exchange;
+    const id = idOf({ vhost, name: destination });
+    const arrives = to === 'queue' ? queueIds.has(id) : canLoad(broker.exchanges.get(id) as Exchange);
+    const isRoutable = arrives && canLoad(from);
+    const hasHeaders = from.type === 'headers' && hasConditions(binding);
+    if (!isRoutable) dropped.add('binding', 'unroutable');
+    else if (hasHeaders) dropped.add('binding by headers', 'private');
+    else dropped.add('argument of a binding', 'private', Object.keys(binding.arguments).length);
+    return isRoutable && !hasHeaders;
+  });
+  dropped.add(
+    'binding',
+    'refused',
+    definitions.bindings.filter(({ source }) => source).length - broker.bindings.length,
+  );
+  dropped.add('policy', 'refused', broker.hits.filter(({ id }) => id === 'policy-refused').length);
+  dropped.add('mirroring of a policy', 'refused', broker.hits.filter(({ id }) => id === 'mirroring-refused').length);
+
+  const written = new Map(definitions.exchanges.toReversed().map((each) => [idOf(each), each]));
+  const used = [queues, exchanges, bindings, broker.policies].flatMap((list) => list.map(({ vhost }) => vhost));
+  return {
+    vhosts: [...new Set(['/', ...definitions.vhosts.map(({ name }) => name), ...used])].map((name) => {
+      const stated = definitions.vhosts.find((each) => each.name === name)?.defaultQueueType;
+      const type = queueType.safeParse(stated ?? settingOf(broker.conf, 'default_queue_type')).data;
+      return { name, ...(type && { metadata: { default_queue_type: type } }) };
+    }),
+    ...policiesOf(audited, dropped),
+    exchanges: exchanges.map((exchange) => {
+      const { vhost, name, type, durable } = exchange;
+      const { autoDelete = false, arguments: given = {} } = written.get(idOf(exchange)) ?? {};
+      const args = without(given, (key) => key !== 'alternate-exchange' || typeof given[key] !== 'string');
+      dropped.add('argument of an exchange', 'private', Object.keys(given).length - Object.keys(args).length);
+      return { vhost, name, type, durable, auto_delete: autoDelete, internal: false, arguments: args };
+    }),
+    queues: queues.map(({ vhost, name, type, typeFrom, durable, autoDelete, arguments: given }) => {
+      const args = harmless(given, 'x-', broker.version, dropped);
+      const stated = typeFrom === 'default' ? {} : { 'x-queue-type': type };
+      return { vhost, name, durable, auto_delete: autoDelete, arguments: { ...args, ...stated } };
+    }),
+    bindings: bindings.map(({ vhost, source, destination, to, routingKey }) => ({
+      ...{ vhost, source, destination, destination_type: to, routing_key: routingKey, arguments: {} },
+    })),
+  };
+}
+
+function differencesOf({ stated, reading, definitions }: Estate, { broker }: Audited): string[] {
+  const { nodes, version, hits, queues } = broker;
+  const theirs = stated.rabbitmq ?? definitions.exportedFrom;
+  const count = (wanted: string): number => hits.filter(({ id }) => id === wanted).length;
+  const refused = [
+    [[...queues.values()].filter(({ refusal }) => refusal !== undefined).length, 'queue', 'queues'],
+    [count('policy-refused'), 'policy', 'policies'],
+    [count('mirroring-refused'), "policy's mirroring", "policies' mirroring"],
+  ] as const;
+  const lacks = refused.flatMap(([many, one, several]) => (many > 0 ? counted(many, one, several) : []));
+  return [
+    stated.nodes !== undefined &&
+      stated.nodes !== nodes &&
+      `Your files are for ${counted(stated.nodes, 'node')}, and this cluster has ${nodes}`,
+    theirs !== undefined &&
+      seriesNameOf(theirs) !== seriesNameOf(version) &&
+      `Your files are for RabbitMQ ${theirs}, and this cluster runs ${version}`,
+    lacks.length > 0 &&
+      `Of your files, RabbitMQ ${version} refuses ${listed(lacks)}: the cluster goes without, and "audit" says more`,
+    reading.deployment?.volatile !== undefined &&
+      'Your brokers start empty in a new container, and those of this cluster keep their data',
+    reading.unreadable.length > 0 && 'Some of your files cannot be read: "audit" names them',
+  ].filter((each) => each !== false);
+}
+
+/** Reads a team's files for a cluster of that version, or else of the one that they name, or else of the default. */
+export function readLike(
+  files: readonly string[],
+  cluster: { rabbitmq?: string | undefined; nodes?: number | undefined; plugins?: readonly string[] | undefined },
+): Like {
+  const estate = readEstate(files);
+  const rabbitmq = cluster.rabbitmq ?? estate.stated.rabbitmq ?? NEWEST_SERIES;
+  const audited = auditDefinitions({ ...estate, rabbitmq, nodes: cluster.nodes });
+  const { nodes } = audited.broker;
+  if (nodes > MAX_NODES)
+    throw new UsageError(`the files are for ${nodes} nodes, and the limit is ${MAX_NODES}: choose a number of nodes`);
+  const dropped = new Dropped();
+  for (const [what, count] of audited.definitions.unread) dropped.add(what, 'private', count);
+  dropped.add('part of the files', 'unreadable', estate.reading.unreadable.length);
+  const config = configOf(audited, dropped);
+  const routing = [...ROUTING_PLUGINS.values()].filter((plugin) => estate.plugins?.includes(plugin));
+  const plugins = [...new Set([...(cluster.plugins ?? []), ...routing])];
+  const queues = [...audited.broker.queues.values()].filter(({ refusal }) => refusal === undefined);
+  const loaded = topologyOf(audited, queues, plugins, dropped);
+  for (const [kind, limit] of Object.entries(LIMITS)) {
+    const { length } = loaded[kind as keyof Topology];
+    if (length > limit)
+      throw new UsageError(`the definitions have ${figure(length)} ${kind}: the limit is ${figure(limit)}`);
+  }
+  return {
+    ...{ stated: estate.stated.rabbitmq, nodes, config, plugins, topology: loaded, dropped: dropped.list },
+    differences: differencesOf(estate, audited),
+    queues: queues.map(({ policy, operatorPolicy: _, ...queue }, index) => ({
+      ...queue,
+      arguments: loaded.queues[index]?.arguments as FieldTable,
+      policy: policy.policy?.name,
+    })),
+  };
+}

@@ -1,0 +1,219 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CORE_TYPES, type Exchange, grouped, Router } from '../../rabbitmq/routing.js';
+import { isFrom } from '../../rabbitmq/versions.js';
+import {
+  type Binding,
+  bindingName,
+  type Definitions,
+  idOf,
+  type Named,
+  type Written,
+  type WrittenExchange,
+  type WrittenPolicy,
+} from '../read/definitions.js';
+import type { FindingId, FindingSubject, Hit } from '../rules/catalogue.js';
+import { isMirroring } from './keys.js';
+import { compile, searchAll } from './patterns.js';
+import { PLUGIN_OF_EXCHANGE } from './plugins.js';
+import { type ActivePolicy, match, policyProblem, reaches, without } from './policies.js';
+import { type AuditedCluster, type Queue, resolveQueue } from './queue.js';
+import { defaultPolicies, denialOf, settingOf } from './settings.js';
+
+/** What a broker would hold after importing the definitions, if it skipped what it refuses and went on. */
+export interface Broker extends AuditedCluster {
+  readonly queues: ReadonlyMap<string, Queue>;
+  /** With the built-in ones of each vhost. */
+  readonly exchanges: ReadonlyMap<string, Exchange>;
+  readonly bindings: readonly Binding[];
+  /** Highest priority first. */
+  readonly policies: readonly ActivePolicy[];
+  readonly router: Router<Queue>;
+  /** What the import itself ran into. */
+  readonly hits: readonly Hit[];
+}
+
+const BUILT_IN = {
+  'amq.direct': 'direct',
+  'amq.fanout': 'fanout',
+  'amq.topic': 'topic',
+  'amq.headers': 'headers',
+  'amq.match': 'headers',
+  'amq.rabbitmq.trace': 'topic',
+  'amq.rabbitmq.log': 'topic',
+  'amq.rabbitmq.event': 'topic',
+};
+
+/** Exchange types that the broker has gained, beside the four of AMQP. */
+const LATER_TYPES = new Map([
+  ['x-local-random', '4.0'],
+  ['x-modulus-hash', '4.3'],
+]);
+
+const MAX_HASHES = 2;
+
+type Note = (id: FindingId, kind: FindingSubject['kind'], thing: Named & Written, detail?: string) => void;
+
+export function importInto(cluster: AuditedCluster, definitions: Definitions): Broker {
+  const hits: Hit[] = [];
+  const note: Note = (id, kind, { vhost, name, at }, detail) => hits.push({ id, kind, vhost, name, detail, at });
+  for (const slip of definitions.slips) note('malformed-entry', slip.kind, slip, slip.detail);
+
+  const declared = new Map(definitions.vhosts.map((vhost) => [vhost.name, vhost]));
+  const lists = [definitions.queues, definitions.exchanges, definitions.bindings, definitions.policies];
+  const uses = grouped(lists.flat(), ({ vhost }) => vhost);
+  const vhosts = [...uses.keys()];
+  for (const [name, [first]] of uses) {
+    const vhost = { vhost: name, name, at: first?.at };
+    if (name === definitions.assumedVhost) note('vhost-assumed', 'vhost', vhost);
+    else if (!declared.has(name) && name !== (settingOf(cluster.conf, 'default_vhost') ?? '/'))
+      note('vhost-undeclared', 'vhost', vhost);
+  }
+
+  const policies = activePolicies(cluster, definitions, vhosts, note);
+  const byVhost = grouped(policies, ({ vhost, isOperator }) => `${isOperator}${vhost}`);
+  const policiesOf = (vhost: string): Record<'own' | 'operator', ActivePolicy[]> => ({
+    own: byVhost.get(`false${vhost}`) ?? [],
+    operator: byVhost.get(`true${vhost}`) ?? [],
+  });
+
+  const queues = new Map<string, Queue>();
+  for (const queue of firstOfEach('queue', definitions.queues, note)) {
+    queues.set(idOf(queue), resolveQueue(queue, declared.get(queue.vhost), policiesOf(queue.vhost), cluster));
+  }
+
+  const exchanges = new Map<string, Exchange>();
+  const builtIn = vhosts.flatMap((vhost) =>
+    Object.entries(BUILT_IN).map(
+      ([name, type]): WrittenExchange => ({
+        vhost,
+        name,
+        type,
+        durable: true,
+        autoDelete: false,
+        exclusive: false,
+        arguments: {},
+      }),
+    ),
+  );
+  for (const written of [...firstOfEach('exchange', definitions.exchanges, note), ...builtIn]) {
+    const { vhost, name, type = 'direct', durable, at } = written;
+    const { policy } = match(policiesOf(vhost).own, name, 'exchange', cluster.version);
+    const alternate = [written.arguments, policy?.definition].map((table) => table?.['alternate-exchange']);
+    const exchange = { vhost, name, type, durable, at, alternate: alternate.find((each) => typeof each === 'string') };
+    exchanges.set(idOf(exchange), exchange);
+    const since = LATER_TYPES.get(type);
+    const plugin = PLUGIN_OF_EXCHANGE.get(type);
+    const isThere = (since && isFrom(cluster.version, since)) || (plugin && cluster.plugins?.includes(plugin));
+    const lack = plugin && cluster.plugins ? `, and the files do not enable ${plugin}` : '';
+    if (!CORE_TYPES.includes(type) && !isThere)
+      note('plugin-exchange', 'exchange', exchange, `its type is ${type}${lack}`);
+  }
+
+  const bindings = definitions.bindings.filter((binding) => {
+    const { vhost, source, destination, to, routingKey } = binding;
+    const thing = { vhost, name: bindingName(binding), at: binding.at };
+    if (source === '') return false;
+    const type = exchanges.get(idOf({ vhost, name: source }))?.type;
+    const hashes = type === 'topic' ? routingKey.split('.').filter((word) => word === '#').length : 0;
+    if (type === undefined) note('dangling-binding', 'binding', thing, `there is no exchange ${source}`);
+    else if (!(to === 'queue' ? queues : exchanges).has(idOf({ vhost, name: destination })))
+      note('dangling-binding', 'binding', thing, `there is no ${to} ${destination}`);
+    else if (hashes > MAX_HASHES && isFrom(cluster.version, '4.3.5'))
+      note('binding-refused', 'binding', thing, `its key has ${hashes} "#" wildcards`);
+    else return true;
+    return false;
+  });
+  return { ...cluster, queues, exchanges, bindings, policies, router: new Router(queues, exchanges, bindings), hits };
+}
+
+function differs(a: Written, b: Written): boolean {
+  return !isDeepStrictEqual({ ...a, at: undefined }, { ...b, at: undefined });
+}
+
+/** An import skips the broker's own names, and what exists already. */
+function firstOfEach<T extends Named & Written>(kind: 'queue' | 'exchange', things: readonly T[], note: Note): T[] {
+  return [...grouped(things, idOf).values()].flatMap(([first, ...again]) => {
+    if (!first) return [];
+    if (first.name === '' || first.name.startsWith('amq.')) {
+      if (kind === 'queue' && first.name.startsWith('amq.gen-'))
+        note('framework-queues', kind, first, 'named by the broker');
+      else if (kind === 'queue' || !(first.name === '' || Object.hasOwn(BUILT_IN, first.name)))
+        note('entry-skipped', kind, first, 'its name is one that only the broker may give');
+      return [];
+    }
+    const other = again.find((each) => differs(each, first));
+    if (other) note('entry-skipped', kind, other, 'it is defined again, differently; the audit goes by the first');
+    return [first];
+  });
+}
+
+/** The policies that the broker takes, highest priority first. */
+function activePolicies(
+  cluster: AuditedCluster,
+  definitions: Definitions,
+  vhosts: readonly string[],
+  note: Note,
+): ActivePolicy[] {
+  const defaults = defaultPolicies(cluster.conf).flatMap((policy) => {
+    const regex = compile(policy.vhost);
+    if (typeof regex === 'string') note('not-audited', 'policy', policy, 'the audit cannot read its vhost_pattern');
+    const owner = `the default policy "${policy.name}" of rabbitmq.conf`;
+    return typeof regex === 'string' ? [] : [{ policy, regex, names: vhosts, owner }];
+  });
+  const seeded = searchAll(defaults).flatMap((matched, index) =>
+    [...matched].map((vhost) => ({ ...(defaults[index]?.policy as WrittenPolicy), vhost })),
+  );
+  // A policy replaces an earlier one of its name.
+  const keyOf = (policy: WrittenPolicy): string => `${policy.isOperator}${idOf(policy)}`;
+  const latest = new Map([...seeded, ...definitions.policies].map((each) => [keyOf(each), each]));
+  for (const policy of definitions.policies) {
+    if (differs(policy, latest.get(keyOf(policy)) ?? policy))
+      note('entry-skipped', 'policy', policy, 'a later policy of the same name replaces it');
+  }
+
+  const namesIn = (things: readonly Named[], always: readonly string[]): Map<string, string[]> => {
+    const names = new Map(vhosts.map((vhost) => [vhost, [...always]]));
+    for (const { vhost, name } of things) names.get(vhost)?.push(name);
+    return names;
+  };
+  const queues = namesIn(definitions.queues, []);
+  const exchanges = namesIn(definitions.exchanges, Object.keys(BUILT_IN));
+  const both = namesIn([...definitions.queues, ...definitions.exchanges], Object.keys(BUILT_IN));
+  const searches = [...latest.values()].flatMap((written) => {
+    const accepted = accept(written, cluster, note);
+    if (!accepted) return [];
+    const { vhost, name, isOperator } = written;
+    const among = !reaches(written, 'exchange') ? queues : reaches(written, 'classic') ? both : exchanges;
+    const owner = `the ${isOperator ? 'operator ' : ''}policy "${name}" in vhost "${vhost}"`;
+    return [{ ...accepted, names: among.get(vhost) ?? [], owner }];
+  });
+  const found = searchAll(searches);
+  return searches
+    .map(({ policy }, index) => ({ ...policy, matched: found[index] as Set<string> }))
+    .sort((a, b) => b.priority - a.priority);
+}
+
+/** A policy that is refused for its mirroring alone stays in without it, since that is what its owner must do. */
+function accept(
+  written: WrittenPolicy,
+  { version, conf }: AuditedCluster,
+  note: Note,
+): { policy: Omit<ActivePolicy, 'matched'>; regex: RegExp } | undefined {
+  let policy = written;
+  const mirrors = Object.keys(written.definition).some(isMirroring);
+  if (mirrors && (isFrom(version, '4.0') || denialOf('classic_queue_mirroring', version, conf))) {
+    note('mirroring-refused', 'policy', written);
+    policy = { ...written, definition: without(written.definition, isMirroring) };
+    if (Object.keys(policy.definition).length === 0) return undefined;
+  } else if (mirrors) note('mirroring-deprecated', 'policy', written);
+
+  const { pattern = '' } = policy;
+  const regex = compile(pattern);
+  const problem =
+    policyProblem(policy, version, conf) ?? (regex === 'invalid' && 'its "pattern" is no regular expression');
+  if (problem) note('policy-refused', 'policy', policy, problem);
+  else if (typeof regex === 'string')
+    note('not-audited', 'policy', policy, 'its pattern has syntax that only PCRE reads: write it more plainly');
+  else return { policy: { ...policy, pattern }, regex };
+  return undefined;
+}

@@ -1,0 +1,101 @@
+import { listed } from '../../base/formatting.js';
+import { grouped, type Route } from '../../rabbitmq/routing.js';
+import { idOf } from '../read/definitions.js';
+import type { Broker } from './broker.js';
+import type { Queue } from './queue.js';
+
+/** One way for a message to come into a queue. */
+export interface Arrival {
+  readonly exchange: string;
+  readonly routingKey: string;
+  /** False if the key is only one of many that would do. */
+  readonly isExact: boolean;
+}
+
+export interface DeadLetterPaths {
+  /** The queues that the file shows them to reach. */
+  readonly targets: readonly Queue[];
+  /** Why some or all of them reach no queue. */
+  readonly deadEnd: string | undefined;
+  /** They reach no queue but the one that they left. */
+  readonly isLoop: boolean;
+  readonly arrivals: readonly Arrival[];
+}
+
+/** Follows the dead letters of each queue that has a dead-letter exchange. */
+export function followDeadLetters(broker: Broker): Map<Queue, DeadLetterPaths> {
+  const { router, exchanges } = broker;
+  const sources = [...broker.queues.values()].filter(({ deadLettering }) => deadLettering);
+  const comings: (Arrival & { readonly to: string })[] = [];
+  for (const { vhost, source, destination, to, routingKey } of broker.bindings) {
+    if (to !== 'queue') continue;
+    const type = exchanges.get(idOf({ vhost, name: source }))?.type;
+    const sample = type === 'topic' ? routingKey.replace(/(?<=^|\.)[*#](?=\.|$)/g, 'any') : routingKey;
+    const isExact = (type === 'direct' || type === 'topic') && sample === routingKey;
+    comings.push({ to: idOf({ vhost, name: destination }), exchange: source, routingKey: sample, isExact });
+  }
+  const followed = new Set<Route<Queue>>();
+  for (const { vhost, deadLettering } of sources) {
+    if (deadLettering?.routingKey === undefined) continue;
+    const { exchange, routingKey } = deadLettering;
+    const route = router.route(vhost, exchange, routingKey);
+    if (followed.has(route)) continue;
+    followed.add(route);
+    for (const queue of route.queues) comings.push({ to: idOf(queue), exchange, routingKey, isExact: true });
+  }
+  const byQueue = grouped(comings, ({ to }) => to);
+  return new Map(sources.map((queue) => [queue, pathsOf(queue, byQueue.get(idOf(queue)) ?? [], broker)]));
+}
+
+/** Where the queue sends a dead letter that came with this key. */
+export function deadLetterRoute(
+  { vhost, deadLettering }: Queue,
+  key: string | undefined,
+  { router }: Broker,
+): Route<Queue> {
+  return router.route(vhost, deadLettering?.exchange ?? '', deadLettering?.routingKey ?? key);
+}
+
+function pathsOf(queue: Queue, bound: readonly Arrival[], broker: Broker): DeadLetterPaths {
+  const { exchange = '', routingKey } = queue.deadLettering ?? {};
+  const byName: Arrival = { exchange: '', routingKey: queue.name, isExact: true };
+  const arrivals = [byName, ...bound];
+  if (exchange !== '' && !broker.exchanges.has(idOf({ vhost: queue.vhost, name: exchange })))
+    return { targets: [], deadEnd: `there is no exchange ${exchange}`, isLoop: false, arrivals };
+
+  // Any queue can be reached by its name, but that is taken to be how it is used only if it has no other way in.
+  const usual = routingKey === undefined && bound.length > 0 ? bound : [byName];
+  const routed = usual.map((arrival) => ({ arrival, route: deadLetterRoute(queue, arrival.routingKey, broker) }));
+  const isEmpty = ({ queues, isCertain }: Route<Queue>): boolean => isCertain && queues.length === 0;
+  const targets = [...new Set(routed.flatMap(({ route }) => route.queues))];
+  const stuck = routed.find(({ arrival, route }) => arrival.isExact && isEmpty(route));
+  const through = exchange === '' ? 'the default exchange' : exchange;
+
+  const isLoop = routed.every(({ route }) => isOnlyTo(queue, route));
+
+  let deadEnd: string | undefined;
+  if (isEmpty(deadLetterRoute(queue, undefined, broker)) && routingKey === undefined)
+    deadEnd = `${through} reaches no queue`;
+  else if (stuck) deadEnd = `${through} has no route for the key "${routingKey ?? stuck.arrival.routingKey}"`;
+  else if (isLoop) deadEnd = lossInLoop(queue);
+  return { targets, deadEnd, isLoop, arrivals };
+}
+
+/** The broker lets a message go round only if a consumer rejected it. A queue may ask for that, to retry it later. */
+function lossInLoop(queue: Queue): string | undefined {
+  const { arguments: args, messageTtlMs, maxLength, maxLengthBytes, overflow, deliveryLimit, policy } = queue;
+  const isOwn = 'x-dead-letter-exchange' in args;
+  const isLimitAsked = 'x-delivery-limit' in args || 'delivery-limit' in (policy.policy?.definition ?? {});
+  const limits = [
+    messageTtlMs !== undefined && 'time to live',
+    (maxLength ?? maxLengthBytes) !== undefined && overflow === 'drop-head' && 'length limit',
+    deliveryLimit !== undefined && (isLimitAsked || !isOwn) && 'delivery limit',
+  ].filter((each) => each !== false);
+  if (limits.length === 0) return undefined;
+  const cause = isOwn ? '' : `the policy ${policy.policy?.name} matches it too, so `;
+  return `${cause}they lead back to it, and the broker drops what goes over its ${listed(limits, 'or')}`;
+}
+
+export function isOnlyTo(queue: Queue, { queues, isCertain }: Route<Queue>): boolean {
+  return isCertain && queues.length === 1 && queues[0] === queue;
+}

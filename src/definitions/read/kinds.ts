@@ -1,0 +1,69 @@
+// Tells a team's files apart by their content.
+import { basename } from 'node:path';
+import { linesOfEntries } from '../../base/read/json.js';
+import type { Text } from '../../base/read/text.js';
+import { isKnown, isNearlyKnown } from '../model/setting-names.js';
+import { LISTS } from './definitions.js';
+import { HELM_WORDS } from './helm.js';
+
+export type Kind = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'environment' | 'yaml';
+
+/** Enough to tell any kind, however long the file is. */
+const HEAD = 100_000;
+const LIST_KEY =
+  /"(queues|exchanges|bindings|policies|vhosts)"\s*:\s*\[\s*(\]|\{.{0,2000}?"(name|source|vhost)")|"rabbit(mq)?_version"/s;
+const ABOUT_RABBITMQ = new RegExp(['rabbit', ...HELM_WORDS].join('|'), 'i');
+
+/** A dashboard or a schema can have the same words, further in. */
+function hasLists(text: string): boolean {
+  return LIST_KEY.test(text) && [...linesOfEntries(text).keys()].some((key) => LISTS.includes(String(key)));
+}
+
+function linesOf(text: string, comment: RegExp): string[] {
+  return text
+    .trimStart()
+    .slice(0, HEAD)
+    .split('\n')
+    .map((line) => line.replace(comment, '').trim())
+    .filter(Boolean);
+}
+
+/**
+ * A file that the user named is taken for the nearest kind, so that its mistakes are shown. One that was only found, in
+ * a folder or in another file, must show that it is RabbitMQ's.
+ */
+export function kindOf({ text, file, name = basename(file), isConf }: Text, isNamed: boolean): Kind | undefined {
+  if (isConf) return 'conf';
+  const terms = linesOf(text, /%.*/).join(' ');
+  if (/^\[[\s\w,']*\]\s*\.$/.test(terms))
+    return isNamed || /rabbit/.test(terms) || name === 'enabled_plugins' ? 'plugins' : undefined;
+  if (/^\[\s*\{\s*[a-z']/.test(terms))
+    return isNamed || /\{\s*(rabbit|ra\b|aten\b)/.test(terms) || /^(advanced|rabbitmq)\.config$/.test(name)
+      ? 'erlang'
+      : undefined;
+
+  const lines = linesOf(text, /^\s*(#|\{[{%].*[}%]\}\s*$).*/);
+  const [first = ''] = lines;
+  const keys = lines.flatMap((line) => /^(?:export +)?([\w.\\-]+)\s*=/.exec(line)?.[1] ?? []);
+  // Most lines of a ConfigMap or of a chart's values can be those of the settings in it.
+  const holdsText = lines.some((line) => /^(- +)?[\w."'-]+: +[|>][-+\d]*( +#.*)?$/.test(line));
+  if (/^(export +)?[\w.\\-]+\s*=|^include\s/.test(first) || (!holdsText && keys.length * 2 > lines.length)) {
+    const isBrokers = /^rabbitmq/.test(name);
+    if (keys.length > 0 && keys.every((key) => /^[A-Z_\d]+$/.test(key)))
+      return isNamed || name === 'rabbitmq-env.conf' ? 'environment' : undefined;
+    // Any program can have a key under `log.` or `management.`.
+    const known = keys.filter((key) => isKnown(key) || (name.endsWith('.conf') && isNearlyKnown(key)));
+    const isOwn = known.length * 2 > lines.length && known.some((key) => !/^(log|management|aws|stream)\./.test(key));
+    return isNamed || isOwn || (isBrokers && name.endsWith('.conf')) ? 'conf' : undefined;
+  }
+  if (first === '')
+    return !isNamed ? undefined : text.trim() === '' && !file.endsWith('.conf') ? 'definitions' : 'conf';
+  const isJson = /^([{[]|\/[/*]|```(json)?$)/.test(first);
+  if (isJson && !/"(apiVersion|services|replicaCount)"\s*:/.test(text.slice(0, HEAD)))
+    return isNamed || hasLists(text) ? 'definitions' : undefined;
+  if (isJson && hasLists(text) && !/"apiVersion"\s*:/.test(text)) return 'definitions';
+  if (isNamed && name.endsWith('.conf') && !/^(---|[\w-]+:)/.test(first)) return 'conf';
+  return isNamed || ABOUT_RABBITMQ.test(text) || /^kind: *(Secret|ConfigMap)|^services:/m.test(text)
+    ? 'yaml'
+    : undefined;
+}

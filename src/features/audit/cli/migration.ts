@@ -1,0 +1,41 @@
+// `audit --plan`, which writes a plan into a folder.
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { UsageError } from '../../../base/errors.js';
+import { createFile, statOf } from '../../../base/text-file.js';
+import { complain, PROGRAM, print, styleOf } from '../../../cli/output.js';
+import type { Audited } from '../../../definitions/audit.js';
+import { toMarkdown, toTerminal } from '../../../report/document.js';
+import { planMigration } from '../migration/plan.js';
+import { obstacleTo } from '../migration/production.js';
+import { FILES } from '../migration/runbook.js';
+import { firstScenario } from '../migration/scenario.js';
+import { writtenPlanPage } from '../report/migration.js';
+import { renderRunbook } from '../report/runbook.js';
+
+/** Says what it wrote, after the audit's own report, or on stderr under `--json`. It replaces no file. */
+export function writePlan(
+  audited: Audited,
+  dir: string,
+  flags: { readonly json?: true; readonly markdown?: true },
+): void {
+  const migration = planMigration(audited);
+  const found = statOf(dir);
+  if (found && (!found.isDirectory() || readdirSync(dir).length > 0))
+    throw new UsageError(`${dir} is not an empty folder, and a plan replaces no file: remove it, or choose another`);
+
+  const files: Record<string, string> = { ...migration.files, [FILES.runbook]: renderRunbook(migration) };
+  const obstacle = obstacleTo(audited);
+  const folder = {
+    pathOf: (name: string): string => join(dir, name),
+    read: (name: string): string => files[name] ?? '',
+  };
+  if (obstacle === undefined)
+    files[FILES.scenario] = firstScenario(audited, migration.hops.at(-1) as string, folder).yaml;
+  for (const [name, text] of Object.entries(files)) createFile(folder.pathOf(name), text);
+
+  const page = writtenPlanPage(migration, dir, PROGRAM, obstacle);
+  if (flags.json) complain(toTerminal(page, styleOf(process.stderr)));
+  else if (flags.markdown) print(`\n${toMarkdown(page.map((section) => ({ ...section, level: 2 })))}`);
+  else print(`\n${toTerminal(page, styleOf(process.stdout))}`);
+}

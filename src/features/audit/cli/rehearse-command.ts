@@ -1,0 +1,48 @@
+import { type Command, Option } from '@commander-js/extra-typings';
+import type { ExitWith } from '../../../cli/exit.js';
+import * as flags from '../../../cli/flags.js';
+import { estateCommand } from './audit-command.js';
+
+const REHEARSE_HELP = `
+Examples:
+  quorum-lab rehearse definitions.json --conf rabbitmq.conf
+  quorum-lab rehearse definitions.json --rabbitmq 3.13.7 --upgrade-to 4.2.5
+  quorum-lab audit definitions.json --upgrade-to 4.3 --plan plan; quorum-lab rehearse --plan plan
+  quorum-lab rehearse definitions.json --write-only ours.yaml && quorum-lab run ours.yaml
+
+Exit codes:
+  0         what was observed is what was predicted, which may be a loss; with --plan, nothing was lost
+  1         it is not; with --plan, a message was lost, a step failed or the goal was not reached
+  2         bad input or usage; nothing was started
+  3         inconclusive, the environment failed, or there is nothing to rehearse
+  130, 143  interrupted, after cleaning up`;
+
+export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
+  const command = estateCommand(
+    program,
+    'rehearse',
+    'load your definitions into a lab cluster, break it, and show what was not as predicted',
+  )
+    .addOption(
+      new Option('--plan <dir>', 'run the runbook that "audit --plan" wrote, and report loss and stall for each stage')
+        .argParser(flags.folder)
+        .conflicts(['conf', 'rabbitmq', 'upgradeTo', 'nodes', 'waivers', 'powerCut', 'all']),
+    )
+    .option('--all', 'also show the predictions that held')
+    .option('--power-cut', 'also cut the power of every node')
+    .addOption(
+      new Option(
+        '--write-only <file>',
+        'write the scenario to this new file, or - for stdout, and run nothing',
+      ).conflicts(['out', 'json', 'markdown']),
+    )
+    .option('--out <dir>', 'gets the scenario, the run and the reports (default: quorum-lab-runs/<time>)', flags.folder)
+    .addOption(flags.imageFlag)
+    .option('--seed <n>', 'repeats the random choices of an earlier run', flags.wholeNumber(0, 2 ** 32 - 1))
+    .addOption(flags.yesFlag)
+    .addOption(flags.noInstallFlag)
+    .addHelpText('after', REHEARSE_HELP)
+    .action(async (files, options) => exitWith((await import('./rehearse.js')).rehearse(files, options)));
+  // A plan takes the place of the files.
+  for (const argument of command.registeredArguments) argument.argOptional();
+}

@@ -1,0 +1,68 @@
+// `rehearse --plan`, which runs a plan's runbook as it now stands in its folder.
+import { join } from 'node:path';
+import { UsageError } from '../../../base/errors.js';
+import { readText, statOf } from '../../../base/text-file.js';
+import { gather } from '../../../check/result.js';
+import { EXIT } from '../../../cli/exit.js';
+import { PROGRAM } from '../../../cli/output.js';
+import { readHistory } from '../../../history/reader.js';
+import { HISTORY_FILE } from '../../../store/saved.js';
+import { Course, outcomeOf } from '../migration/outcome.js';
+import { FILES } from '../migration/runbook.js';
+import { currentScenario } from '../migration/scenario.js';
+import { rehearsedPlanPage } from '../report/migration.js';
+import { type Finished, type RehearseFlags, runRehearsal, show, writeOnly } from './rehearsal-run.js';
+
+const MAX_MEGABYTES = 20;
+
+export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<number> {
+  if (!statOf(dir)?.isDirectory() || !statOf(join(dir, FILES.runbook)))
+    throw new UsageError(
+      `${dir} has no ${FILES.runbook}: write a plan with "${PROGRAM} audit FILE --upgrade-to 4.3 --plan DIR"`,
+    );
+  if (!statOf(join(dir, FILES.scenario)))
+    throw new UsageError(
+      `${dir} has no ${FILES.scenario}, which "audit --plan" writes for a cluster that the lab can stand in for`,
+    );
+  const pathOf = (name: string): string => join(dir, name);
+  const plan = currentScenario({ pathOf, read: (name) => readText(pathOf(name), MAX_MEGABYTES) });
+  const { production, runbook, yaml, removed, open } = plan;
+
+  const finish: Finished = async (results, scenario) => {
+    const [run] = results.runs;
+    const course = new Course();
+    if (run) await readHistory(join(run.dir, HISTORY_FILE), (event) => course.take(event));
+    const outcome = outcomeOf(runbook, results, course);
+    const facts = [
+      ...(scenario === null ? [] : [['Scenario', scenario] as const]),
+      ...(run ? [['Run folder', run.dir] as const] : []),
+    ];
+    const notJudged = runbook.traffic.flatMap(({ label, vhost, name, reason = null }) =>
+      runbook.used.has(label) ? [] : { vhost, name, reason },
+    );
+    const { rabbitmq, nodes } = production.cluster;
+    const about = { plan: dir, scenario, rabbitmq, upgradeTo: runbook.target, nodes };
+    return {
+      verdict: outcome.verdict,
+      json: {
+        format: 1,
+        ...results,
+        ...about,
+        ...outcome,
+        notJudged,
+        removed,
+        open,
+        notRun: runbook.notRun,
+        notLoaded: runbook.foreign,
+      },
+      page: rehearsedPlanPage(dir, plan, outcome, facts),
+    };
+  };
+  if (runbook.flaws.length > 0) {
+    const report = await finish(gather([], []), null);
+    show(report, flags);
+    return EXIT[report.verdict];
+  }
+  if (flags.writeOnly !== undefined) return writeOnly(yaml, flags.writeOnly, [], flags);
+  return runRehearsal(yaml, production.cluster.rabbitmq, flags, finish);
+}

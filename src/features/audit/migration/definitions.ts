@@ -1,0 +1,178 @@
+// The corrected definitions. The audit itself is asked what is still wrong with them, until nothing is.
+import type { Conf } from '../../../base/conf.js';
+import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
+import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
+import type { Broker } from '../../../definitions/model/broker.js';
+import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
+import { without } from '../../../definitions/model/policies.js';
+import {
+  bindingName,
+  type FieldTable,
+  idOf,
+  type Named,
+  parseDefinitions,
+} from '../../../definitions/read/definitions.js';
+import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
+import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
+import { queueType } from '../../../scenario/topology.js';
+import { type Parking, parkDeadLetters } from './dead-letters.js';
+import { correctPolicies, type PolicyChanges } from './policies.js';
+import { type SortedQueue, sortQueues } from './sort.js';
+import { asDefinitions, type Topology } from './topology.js';
+
+export interface LeftOut extends Pick<FindingSubject, 'kind' | 'vhost' | 'name'> {
+  readonly reason: string;
+}
+
+export interface CorrectedDefinitions {
+  readonly sorted: readonly SortedQueue[];
+  readonly topology: Topology;
+  readonly policyChanges: PolicyChanges;
+  readonly parking: Parking;
+  /** Apart from queues, of which `sorted` tells. */
+  readonly leftOut: readonly LeftOut[];
+  /** The errors that the corrected files still have, since no change to them could mend these. */
+  readonly unresolved: readonly LeftOut[];
+}
+
+type Flaw = FindingSubject & { readonly id: string; readonly reason: string };
+
+const ENTRIES: readonly string[] = ['queue', 'exchange', 'binding', 'policy'];
+
+function keyOf({ kind, vhost, name }: Pick<FindingSubject, 'kind' | 'vhost' | 'name'>): string {
+  return JSON.stringify([kind, vhost, name]);
+}
+
+/** The errors that are not waived. */
+function errorsOf({ audit }: Audited, original: Audited): Flaw[] {
+  const waived = new Set(original.audit.waived.flatMap(({ id, subjects }) => subjects.map((each) => id + keyOf(each))));
+  return audit.findings
+    .filter(({ severity }) => severity === 'error')
+    .flatMap(({ id, summary, subjects }) =>
+      subjects.map((each) => ({ ...each, id, reason: `${id}: ${each.detail ?? summary.replace(/\.$/, '')}.` })),
+    )
+    .filter((each) => !waived.has(each.id + keyOf(each)));
+}
+
+/** By its name, or by what it holds at any depth. What the broker routes by has to stay. */
+function isSecretIn(args: FieldTable): (key: string) => boolean {
+  const isBrokers = (key: string): boolean => brokersKey(key.replace(/^x-/, ''), NEWEST_KNOWN) !== undefined;
+  return (key) => isSecretName(key) || (!isBrokers(key) && secretsIn(JSON.stringify(args[key] ?? null)).length > 0);
+}
+
+/** The broker ignores an argument that it does not know, so a queue or an exchange works the same without it. */
+function withoutSecrets<T extends { readonly arguments: FieldTable }>(thing: T): T {
+  return { ...thing, arguments: without(thing.arguments, isSecretIn(thing.arguments)) };
+}
+
+function secretArguments({ definitions }: Audited): LeftOut[] {
+  return (['queue', 'exchange'] as const).flatMap((kind) =>
+    definitions[`${kind}s`].flatMap(({ vhost, name, arguments: args }) =>
+      Object.keys(args)
+        .filter(isSecretIn(args))
+        .map((key) => ({ kind, vhost, name, reason: `only its argument "${key}", which could be a secret.` })),
+    ),
+  );
+}
+
+function assemble(
+  { broker, definitions }: Audited,
+  { sorted, policyChanges, parking }: Pick<CorrectedDefinitions, 'sorted' | 'policyChanges' | 'parking'>,
+  isIn: (kind: FindingSubject['kind'], thing: Named) => boolean,
+): Topology {
+  const kept = sorted.flatMap(({ queue: { vhost, name }, arguments: args }) =>
+    args ? [{ vhost, name, arguments: args }] : [],
+  );
+  const queues = [...kept, ...parking.queues.filter((each) => isIn('queue', each))];
+  const firsts = new Map(definitions.exchanges.toReversed().map((each) => [idOf(each), each]));
+  const own = definitions.exchanges.filter((each) => firsts.get(idOf(each)) === each && !/^(amq\.|$)/.test(each.name));
+  const exchanges = [...own, ...parking.exchanges].filter((each) => isIn('exchange', each));
+  const queueIds = new Set(queues.map(idOf));
+  const bindings = [...broker.bindings, ...parking.bindings].filter((binding) => {
+    const { vhost, source, destination, to } = binding;
+    const end = { vhost, name: destination };
+    const arrives = to === 'queue' ? queueIds.has(idOf(end)) : isIn('exchange', end);
+    return (
+      arrives && isIn('exchange', { vhost, name: source }) && isIn('binding', { vhost, name: bindingName(binding) })
+    );
+  });
+  const unreadable = new Set(broker.hits.filter(({ id }) => id === 'not-audited').map(keyOf));
+  const asWritten = definitions.policies.filter((each) => unreadable.has(keyOf({ ...each, kind: 'policy' })));
+  const policies = [...policyChanges.policies, ...asWritten, ...parking.policies].filter((each) =>
+    isIn('policy', each),
+  );
+
+  const used = [queues, exchanges, bindings, policies].flatMap((list) => list.map(({ vhost }) => vhost));
+  const stated = new Map(definitions.vhosts.map(({ name, defaultQueueType }) => [name, defaultQueueType]));
+  const vhosts = [...new Set([...stated.keys(), ...used])].map((name) => ({
+    name,
+    defaultQueueType: queueType.safeParse(stated.get(name)?.replace(/^rabbit_|_queue$/g, '')).data,
+  }));
+  return { vhosts, queues: queues.map(withoutSecrets), exchanges: exchanges.map(withoutSecrets), bindings, policies };
+}
+
+export function correctDefinitions(audited: Audited, target: Broker, conf: Conf): CorrectedDefinitions {
+  const { broker } = audited;
+  const { version, nodes } = target;
+  const unfit = new Map<string, LeftOut>();
+  const isIn = (kind: FindingSubject['kind'], thing: Named): boolean => !unfit.has(keyOf({ ...thing, kind }));
+  const tried = new Set<string>();
+  let sorted = sortQueues(audited, target);
+  let parking: Parking = { queues: [], exchanges: [], bindings: [], policies: [] };
+  for (;;) {
+    const policyChanges = correctPolicies(broker, sorted, version);
+    const topology = assemble(audited, { sorted, policyChanges, parking }, isIn);
+    const definitions = parseDefinitions(JSON.stringify(asDefinitions(topology)), 'the corrected definitions');
+    const again = auditDefinitions({ definitions, conf, rabbitmq: version, nodes });
+    const unresolved = errorsOf(again, audited);
+    const errors = unresolved.filter((each) => ENTRIES.includes(each.kind) && !unfit.has(keyOf(each)));
+    if (errors.length === 0) {
+      const refused = broker.hits.flatMap(({ id, kind, vhost, name, detail }) =>
+        ['policy-refused', 'dangling-binding', 'binding-refused', 'entry-skipped'].includes(id)
+          ? [{ kind, vhost, name, reason: `${id}: ${detail}.` }]
+          : [],
+      );
+      const leftOut = [
+        ...refused,
+        ...[...unfit.values()].filter(({ kind }) => kind !== 'queue'),
+        ...secretArguments(audited),
+      ];
+      const isFit = (policy: Named): boolean => isIn('policy', policy);
+      const { policies, set, cleared } = policyChanges;
+      const dropped = broker.policies.filter((each) => !isFit(each) && !cleared.includes(each));
+      return {
+        ...{ sorted, topology, leftOut, unresolved },
+        policyChanges: { policies: policies.filter(isFit), set: set.filter(isFit), cleared: [...cleared, ...dropped] },
+        parking: {
+          queues: parking.queues.filter((each) => isIn('queue', each)),
+          exchanges: parking.exchanges.filter((each) => isIn('exchange', each)),
+          bindings: parking.bindings.filter((each) => topology.bindings.includes(each)),
+          policies: parking.policies.filter(isFit),
+        },
+      };
+    }
+
+    const stranded = errors.filter((each) => each.id === 'dead-letter-nowhere' && !tried.has(keyOf(each)));
+    for (const each of stranded) tried.add(keyOf(each));
+    const sources = stranded.flatMap(
+      ({ vhost, name }) => again.broker.queues.get(idOf({ vhost: vhost ?? '', name })) ?? [],
+    );
+    const more = parkDeadLetters(
+      sources.filter((queue) => broker.queues.has(idOf(queue))),
+      again,
+      (kind, thing) => [broker, again.broker].some((each) => each[`${kind}s`].has(idOf(thing))) || !isIn(kind, thing),
+    );
+    parking = {
+      queues: [...parking.queues, ...more.queues],
+      exchanges: [...parking.exchanges, ...more.exchanges],
+      bindings: [...parking.bindings, ...more.bindings],
+      policies: [...parking.policies, ...more.policies],
+    };
+    for (const each of errors) if (!stranded.includes(each)) unfit.set(keyOf(each), each);
+    sorted = sorted.map((each): SortedQueue => {
+      const flaw = unfit.get(keyOf({ ...each.queue, kind: 'queue' }));
+      const reason = `Only its application can mend what the audit finds. ${flaw?.reason}`;
+      return flaw ? { queue: each.queue, group: 'change', moves: false, reason, arguments: undefined } : each;
+    });
+  }
+}

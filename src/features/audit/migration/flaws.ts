@@ -1,0 +1,149 @@
+// The mistakes in a runbook that a run would not show: the lab's nodes have few settings, every feature flag, and no backlog.
+import type { Conf } from '../../../base/conf.js';
+import { listed } from '../../../base/formatting.js';
+import type { Audited } from '../../../definitions/audit.js';
+import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
+import { isMirroring } from '../../../definitions/model/keys.js';
+import { isKnown } from '../../../definitions/model/setting-names.js';
+import { bootProblem, settingOf } from '../../../definitions/model/settings.js';
+import { type FieldTable, idOf } from '../../../definitions/read/definitions.js';
+import { isFrom } from '../../../rabbitmq/versions.js';
+import type { Until } from '../../../scenario/ctl.js';
+import { type Admitted, vhostAt } from './admit.js';
+import { callIn } from './erlang.js';
+import type { Production } from './production.js';
+import { FILES } from './runbook.js';
+import { IMPORTS_AT_BOOT, PERMITS } from './settings.js';
+
+const DESTROYS = /^(delete_(vhost|queue|shovel)|purge_queue|clear_parameter)$/;
+
+/** The queue of this shovel whose dead letters would go elsewhere, because the shovel replaces their routing key. */
+function rekeyedBy(shovel: FieldTable, { broker, deadLetters }: Audited): string | undefined {
+  const key = shovel['dest-queue'] ?? shovel['dest-exchange-key'];
+  if (key === undefined) return undefined;
+  return (['src', 'dest'] as const)
+    .flatMap(
+      (end) => broker.queues.get(idOf({ vhost: vhostAt(end, shovel), name: String(shovel[`${end}-queue`]) })) ?? [],
+    )
+    .find((queue) => {
+      const replaced = deadLetterRoute(queue, String(key), broker);
+      return deadLetters.get(queue)?.arrivals.some(({ routingKey, isExact }) => {
+        const { queues, isCertain } = deadLetterRoute(queue, isExact ? routingKey : undefined, broker);
+        return (replaced.isCertain && !isCertain) || queues.some((each) => !replaced.queues.includes(each));
+      });
+    })?.name;
+}
+
+/** Is told of each action of a runbook, in order. */
+export class Flaws {
+  readonly found: string[] = [];
+  readonly #installed = new Set<string>();
+  /** The vhosts that shovels are emptying: the line that began that, and the number of queues. */
+  readonly #emptying = new Map<string, { since: number; queues: number }>();
+  /** The team's own shovels that are stopped, with the line that stopped each. */
+  readonly #stopped = new Map<string, { line: number; name: string }>();
+  /** The series of the latest upgrade, and whether the flags were enabled after it. */
+  #series: string | undefined;
+  #hasFlags = false;
+
+  /** `removed` has the settings that the nodes have until `conf` is installed. */
+  constructor(
+    private readonly production: Production,
+    private readonly corrected: Audited,
+    private readonly conf: Conf,
+    private readonly removed: Conf,
+  ) {}
+
+  #add(line: number, cause: string): void {
+    this.found.push(`${FILES.runbook}:${line}: ${cause}.`);
+  }
+
+  install(node: string, file: string): void {
+    this.#installed.add(`${node} ${file}`);
+  }
+
+  has(node: string, file: string): boolean {
+    return this.#installed.has(`${node} ${file}`);
+  }
+
+  /** `shovels` are those that the command starts. */
+  command(
+    line: number,
+    { subcommand, operands, vhost }: Admitted,
+    until: Until | undefined,
+    shovels: readonly FieldTable[],
+  ): void {
+    if (subcommand === 'enable_feature_flag' && operands.includes('all')) this.#hasFlags = true;
+    const isEmptyOf = (queues: number): boolean =>
+      until !== undefined && until.lines >= queues && until.are?.split(/\s+/)[operands.indexOf('messages')] === '0';
+    if (subcommand === 'list_queues' && isEmptyOf(this.#emptying.get(vhost)?.queues ?? 0)) this.#emptying.delete(vhost);
+    if (DESTROYS.test(subcommand)) {
+      for (const [from, { since }] of this.#emptying)
+        this.#add(
+          line,
+          `${subcommand} comes before a check that the shovels of line ${since} have emptied the vhost ${from}. The lab's few messages might be through by then, and a real backlog would not. Put a "list_queues" before it that is repeated until each of their queues has 0 "messages"`,
+        );
+      this.#emptying.clear();
+    }
+    if (subcommand === 'purge_queue') this.#add(line, 'purge_queue throws confirmed messages away');
+    if (shovels.some((shovel) => (shovel['ack-mode'] ?? 'on-confirm') !== 'on-confirm'))
+      this.#add(line, 'a shovel whose "ack-mode" is not "on-confirm" loses messages if a node fails meanwhile');
+    const rekeyed = shovels.flatMap((shovel) => rekeyedBy(shovel, this.corrected) ?? []);
+    if (rekeyed.length > 0)
+      this.#add(
+        line,
+        `the shovels replace each message's routing key, by which the dead letters of ${listed(rekeyed)} are routed, so what waits there would be lost. Write the plan again, or shovel to a fanout exchange with no "dest-exchange-key"`,
+      );
+    if (subcommand === 'eval') {
+      const [, home = '', name = ''] = operands;
+      if (callIn(operands) === 'stopShovel') this.#stopped.set(idOf({ vhost: home, name }), { line, name });
+      if (callIn(operands) === 'startShovel') this.#stopped.delete(idOf({ vhost: home, name }));
+    }
+    for (const from of shovels.map((shovel) => vhostAt('src', shovel))) {
+      const { since = line, queues = 0 } = this.#emptying.get(from) ?? {};
+      this.#emptying.set(from, { since, queues: queues + 1 });
+    }
+  }
+
+  end(): void {
+    for (const { line, name } of this.#stopped.values())
+      this.#add(line, `the shovel ${name} is stopped, and never started again`);
+  }
+
+  upgrade(line: number, node: string, to: string): void {
+    const who = `node ${node.slice(1)}`;
+    const series = to.split('.', 2).join('.');
+    if (!this.#hasFlags && series !== this.#series)
+      this.#add(
+        line,
+        this.#series === undefined
+          ? `no "rabbitmqctl enable_feature_flag all" comes before the first upgrade. The lab's nodes have every stable flag from the start, but ${who} of a cluster that lacks one may not boot on ${to}`
+          : `no "rabbitmqctl enable_feature_flag all" comes between the last upgrade to ${this.#series} and this one. RabbitMQ requires the flags of ${this.#series} before an upgrade to ${to}, even where a node would boot without them`,
+      );
+    [this.#series, this.#hasFlags] = [series, false];
+
+    const stops = (cause: string): void => this.#add(line, `${who} would not boot on ${to}, since ${cause}`);
+    const isInstalled = this.has(node, FILES.conf);
+    const [name, conf] = isInstalled ? [FILES.conf, this.conf] : [FILES.removed, this.removed];
+    for (const [key, setting] of conf.settings) {
+      const problem = bootProblem(key, setting, to, conf);
+      if (problem)
+        stops(`${isInstalled ? `${name} has` : `${FILES.conf} is not installed, and it still has`} ${key}: ${problem}`);
+      else if (!isKnown(key)) stops(`no version knows the setting on line ${setting.line} of ${name}`);
+    }
+    const { cluster, policies = [] } = this.production;
+    const importsMirrors =
+      [...this.conf.settings.keys()].some((key) => IMPORTS_AT_BOOT.test(key)) &&
+      !this.has(node, FILES.definitions) &&
+      policies.some(({ definition }) => Object.keys(definition).some(isMirroring));
+    if (importsMirrors && isFrom(to, '4.0'))
+      stops(`${FILES.definitions} is not installed, and the definitions that it imports at boot still mirror`);
+    for (const [key, use] of isInstalled || !isFrom(to, '4.3') ? [] : Object.entries(PERMITS)) {
+      if (settingOf(this.conf, key) === 'true' && String(cluster.config?.[key]) !== 'true')
+        this.#add(
+          line,
+          `${who} would refuse ${use} on ${to}, since ${FILES.conf} is not installed, and it lacks ${key}`,
+        );
+    }
+  }
+}

@@ -1,0 +1,159 @@
+// What the run of a runbook showed, stage by stage.
+
+import { counted } from '../../../base/formatting.js';
+import type { Result, Results, Stall } from '../../../check/result.js';
+import { type Verdict, worst } from '../../../check/verdict.js';
+import type { Event } from '../../../history/events.js';
+import { NEVER_PRINTED } from '../../../scenario/ctl.js';
+import { FILES } from './runbook.js';
+import type { RunbookSteps, StageSteps } from './steps.js';
+
+export interface StageOutcome {
+  readonly title: string;
+  /** Null for a stage that was never reached. */
+  readonly verdict: Verdict | null;
+  readonly ms: number | null;
+  readonly confirmed: number;
+  readonly refused: number;
+  /** Null if the run cannot say. */
+  readonly lost: number | null;
+  /** The longest that any one queue confirmed nothing while it had a publisher. */
+  readonly stall: Pick<Stall, 'queue' | 'ms' | 'ended'> | null;
+  /** How long the runbook had applications stopped. */
+  readonly stoppedMs: number | null;
+}
+
+export interface PlanOutcome {
+  readonly verdict: Verdict;
+  readonly stages: readonly StageOutcome[];
+  readonly confirmed: number;
+  readonly lost: number | null;
+  /** What is wrong with the plan, or what kept the run from showing it. */
+  readonly problems: readonly string[];
+}
+
+/** The few events of a history that say when each step ran, and what ended the steps. */
+export class Course {
+  readonly begins = new Map<number, number>();
+  readonly ends = new Map<number, number>();
+  /** `isPlans` if the broker refused what the runbook asked. Anything else may be the lab's own failure. */
+  breakdown: { step: number; t: number; reason: string; isPlans: boolean; each: number } | undefined;
+  #failed: number | undefined;
+  #isRefused = false;
+
+  take(event: Event): void {
+    if (event.type === 'step') {
+      this.begins.set(event.step, event.t);
+      [this.#failed, this.#isRefused] = [undefined, false];
+    } else if (event.type === 'stepDone') this.ends.set(event.step, event.t);
+    else if (event.type === 'ctl') {
+      if (event.exitCode !== 0) this.#failed = Math.min(this.#failed ?? Infinity, event.each ?? 0);
+      // From 126 on, the tool could not be started, or was killed.
+      this.#isRefused ||= event.exitCode > 0 && event.exitCode < 126;
+    } else if (event.type === 'crashed') {
+      this.#isRefused ||= !/^(it ran out of memory|it was killed from outside|its container is gone)/.test(
+        event.reason,
+      );
+    } else if (event.type === 'abandoned') {
+      const { step, reason, t } = event;
+      const isPlans = step !== null && (this.#isRefused || reason.includes(NEVER_PRINTED));
+      this.breakdown = { step: step ?? 0, t, reason, isPlans, each: this.#failed ?? 0 };
+    }
+  }
+}
+
+function sum(counts: readonly (number | null)[]): number | null {
+  return counts.includes(null) ? null : (counts as number[]).reduce((all, count) => all + count, 0);
+}
+
+function stepOf(checkId: string): number {
+  return Number(/^step-(\d+):/.exec(checkId)?.[1]);
+}
+
+function stagesOf({ stages }: RunbookSteps, run: Result, { begins, ends, breakdown }: Course): StageOutcome[] {
+  const lastReached = stages.findLast(({ first }) => begins.has(first));
+  const stageAt = (step: number): StageSteps | undefined =>
+    stages.find(({ first, last }) => first <= step && step <= last);
+  const shortfalls = run.checks.filter(({ id, verdict }) => id.includes(':depth:') && verdict !== 'pass');
+  // A batch from before the first stage was lost in the first one after which its queue's count was wrong.
+  const blamed = ({ step, queue }: Result['traffic'][number]): StageSteps | undefined => {
+    const short = shortfalls.find(({ id }) => id === `step-${stepOf(id)}:depth:${queue}` && begins.has(stepOf(id)));
+    return stageAt(step) ?? (short && stageAt(stepOf(short.id))) ?? lastReached;
+  };
+  const losses = run.traffic.filter(({ account }) => account.lost !== 0).map((each) => ({ each, stage: blamed(each) }));
+  return stages.map((stage) => {
+    const { title, first, last, pauses } = stage;
+    const isIn = (step: number): boolean => first <= step && step <= last;
+    const [begin, end = breakdown?.t] = [begins.get(first), ends.get(last)];
+    const accounts = run.traffic.filter(({ step }) => isIn(step)).map(({ account }) => account);
+    const lost = sum(losses.filter((loss) => loss.stage === stage).map(({ each }) => each.account.lost));
+    const [stall] = run.stalls.filter(({ step, via }) => isIn(step) && via === null).sort((a, b) => b.ms - a.ms);
+    const stopped = pauses.map(([from, to]) => (begins.get(to) ?? Number.NaN) - (begins.get(from) ?? Number.NaN));
+    const stoppedMs = Math.round(Math.max(...stopped));
+    const verdicts: Verdict[] = [
+      ...run.checks.filter(({ id }) => isIn(stepOf(id))).map(({ verdict }) => verdict),
+      ends.has(last) || last < first ? 'pass' : breakdown?.isPlans ? 'fail' : 'inconclusive',
+      accounts.some(({ returned }) => returned > 0) ? 'fail' : 'pass',
+      lost === 0 ? 'pass' : lost !== null && run.verdict === 'fail' ? 'fail' : 'inconclusive',
+    ];
+    return {
+      title,
+      verdict: begin === undefined ? null : worst(verdicts),
+      ms: begin === undefined || end === undefined ? null : Math.round(end - begin),
+      confirmed: sum(accounts.map(({ confirmed }) => confirmed)) ?? 0,
+      refused: sum(accounts.map(({ refused }) => refused)) ?? 0,
+      lost: begin === undefined ? null : lost,
+      stall: stall ? { queue: stall.queue, ms: stall.ms, ended: stall.ended } : null,
+      stoppedMs: Number.isFinite(stoppedMs) ? stoppedMs : null,
+    };
+  });
+}
+
+function problemsOf({ lines, meanings }: RunbookSteps, run: Result, { breakdown }: Course): string[] {
+  // A run that broke off leaves many checks open, all for that one cause.
+  const unpassed = run.checks.filter(({ verdict }) => verdict !== 'pass');
+  const cause = unpassed.find(({ id }) => id === 'run');
+  const open = breakdown || cause ? unpassed.filter(({ verdict }) => verdict === 'fail') : unpassed;
+  // The checks after each stage find a shortfall again and again.
+  const details = [...new Set([...(cause && !breakdown ? [cause] : []), ...open].map(({ detail }) => detail))];
+  if (!breakdown) return details;
+  const { step, each, reason, isPlans } = breakdown;
+  const line = lines.get(step)?.[each];
+  const labs = (isPlans && meanings.get(step)) || `The lab's own step ${step}`;
+  const place = line === undefined ? labs : `${FILES.runbook}:${line}`;
+  return [step === 0 ? reason : `${place}: ${run.steps[step - 1]}: ${reason}`, ...details];
+}
+
+export function outcomeOf(runbook: RunbookSteps, results: Results, course: Course): PlanOutcome {
+  const [run] = results.runs;
+  if (!run) {
+    const problems = [...runbook.flaws, ...results.skipped.map(({ reason }) => `Skipped: ${reason}.`)];
+    return {
+      verdict: runbook.flaws.length > 0 ? 'fail' : 'inconclusive',
+      stages: [],
+      confirmed: 0,
+      lost: null,
+      problems,
+    };
+  }
+  const accounts = Object.values(run.queues);
+  const confirmed = sum(accounts.map((each) => each.confirmed)) ?? 0;
+  const isEmpty = confirmed === 0 && !course.breakdown;
+  const returns = Object.entries(run.queues).flatMap(([queue, { returned }]) =>
+    returned > 0
+      ? `The broker returned ${counted(returned, 'message')} for ${queue} as unroutable, while the applications ran. A publisher that does not set "mandatory" would have had them confirmed, and lost them.`
+      : [],
+  );
+  const isFaulty = course.breakdown?.isPlans || returns.length > 0;
+  return {
+    verdict: worst([results.verdict, isFaulty ? 'fail' : isEmpty ? 'inconclusive' : 'pass']),
+    stages: stagesOf(runbook, run, course),
+    confirmed,
+    lost: sum(accounts.map(({ lost }) => lost)),
+    problems: [
+      ...problemsOf(runbook, run, course),
+      ...returns,
+      ...(isEmpty ? ['No queue could be given a message.'] : []),
+    ],
+  };
+}

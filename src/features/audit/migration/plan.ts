@@ -1,0 +1,75 @@
+import { parseConf } from '../../../base/conf.js';
+import { UsageError } from '../../../base/errors.js';
+import type { Audited } from '../../../definitions/audit.js';
+import { isMirroring } from '../../../definitions/model/keys.js';
+import { stopsBetween } from '../../../rabbitmq/changes.js';
+import { isFrom } from '../../../rabbitmq/versions.js';
+import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
+import { FILES, type Stage } from './runbook.js';
+import { type CorrectedSettings, correctSettings } from './settings.js';
+import { canBeWritten } from './sort.js';
+import { stagesOf } from './stages.js';
+import { asDefinitions } from './topology.js';
+
+export interface Migration extends CorrectedDefinitions {
+  readonly audited: Audited;
+  /** The versions to upgrade to, in order. The last is the target. */
+  readonly hops: readonly string[];
+  readonly settings: CorrectedSettings;
+  readonly stages: readonly Stage[];
+  /** The text of each file but the runbook and the scenario, by its name. */
+  readonly files: Readonly<Record<string, string>>;
+}
+
+/** Its runbook has a line for each queue that moves. */
+const MOST_QUEUES = 10_000;
+
+function requireKnownMirrors({ broker, definitions }: Audited): void {
+  const unread = definitions.policies.find(
+    ({ vhost, name, definition }) =>
+      Object.keys(definition).some(isMirroring) &&
+      broker.hits.some((hit) => hit.id === 'not-audited' && hit.vhost === vhost && hit.name === name),
+  );
+  if (unread)
+    throw new UsageError(
+      `the audit cannot read the pattern of the policy "${unread.name}", so it does not know which queues are mirrored: write the pattern without the syntax that only PCRE has`,
+    );
+}
+
+export function planMigration(audited: Audited): Migration {
+  const { broker, upgraded } = audited;
+  if (!upgraded)
+    throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
+  if (!isFrom(upgraded.version, '3.13'))
+    throw new UsageError(`a plan leads to RabbitMQ 3.13 or later, not to ${upgraded.version}: change --upgrade-to`);
+  if (broker.queues.size === 0)
+    throw new UsageError(
+      'the files define no queue, so a plan would move nothing and still end the mirroring of the queues that you have: add an export of the running cluster, from "rabbitmqctl export_definitions"',
+    );
+  if (broker.queues.size > MOST_QUEUES)
+    throw new UsageError(`a plan is for at most ${MOST_QUEUES} queues, and there are ${broker.queues.size}`);
+  requireKnownMirrors(audited);
+
+  const hops = [...stopsBetween(broker.version, upgraded.version), upgraded.version];
+  const settings = correctSettings(
+    broker,
+    hops.filter((to) => isFrom(to, '3.13')),
+  );
+  const corrected = correctDefinitions(audited, upgraded, parseConf(settings.text, FILES.conf));
+  const { stages, files: imported } = stagesOf(audited, corrected, settings, hops);
+  const words = stages.flatMap(({ parts }) =>
+    parts.flatMap(({ actions }) => actions.flatMap((action) => (action.kind === 'command' ? action.words : []))),
+  );
+  const odd = words.find((word) => !canBeWritten(word));
+  if (odd !== undefined)
+    throw new UsageError(
+      `a runbook cannot show ${JSON.stringify(odd.slice(0, 100))}, which a command needs: rename that policy, shovel or vhost first`,
+    );
+  const json = Object.entries({ [FILES.definitions]: asDefinitions(corrected.topology), ...imported });
+  const files = {
+    ...Object.fromEntries(json.map(([name, content]) => [name, `${JSON.stringify(content, null, 2)}\n`])),
+    [FILES.conf]: settings.text,
+    [FILES.removed]: settings.removedText,
+  };
+  return { ...corrected, audited, hops, settings, stages, files };
+}

@@ -1,0 +1,93 @@
+// Takes mirroring out of the policies, and changes nothing else that any queue gets from them.
+import { isDeepStrictEqual } from 'node:util';
+import type { Broker } from '../../../definitions/model/broker.js';
+import { isMirroring, keyOf } from '../../../definitions/model/keys.js';
+import { type ActivePolicy, match, reaches, without } from '../../../definitions/model/policies.js';
+import type { FieldTable, WrittenPolicy } from '../../../definitions/read/definitions.js';
+import { grouped } from '../../../rabbitmq/routing.js';
+import { patternsFor } from '../rehearsal/policies.js';
+import { canBeWritten, type SortedQueue } from './sort.js';
+
+/** A policy cannot be empty. This key suits every type of queue, and says what is so anyway from 4.0 on. */
+export const NEUTRAL: FieldTable = { 'queue-version': 2 };
+
+export interface PolicyChanges {
+  /** All that there are afterwards. */
+  readonly policies: readonly WrittenPolicy[];
+  /** The new ones come first, so that no queue is ever under a policy that is not meant for it. */
+  readonly set: readonly WrittenPolicy[];
+  readonly cleared: readonly WrittenPolicy[];
+}
+
+/** Each of these is gone or ignored in 4.x, and would keep the whole policy from applying to a quorum queue. */
+function modernised(definition: FieldTable): FieldTable {
+  const isOutdated = (key: string): boolean =>
+    isMirroring(key) ||
+    ['queue-mode', 'queue-master-locator'].includes(key) ||
+    (key === 'queue-version' && definition[key] === 1);
+  return without(definition, isOutdated);
+}
+
+export function freeName(wanted: string, isTaken: (name: string) => boolean): string {
+  let name = wanted;
+  for (let count = 2; isTaken(name); count++) name = `${wanted}-${count}`;
+  return name;
+}
+
+/** Only one policy applies to a queue, so changing or clearing one can put the queue under another. */
+function pinsFor(
+  rivals: readonly ActivePolicy[],
+  kept: readonly ActivePolicy[],
+  queues: readonly SortedQueue[],
+  version: string,
+): WrittenPolicy[] {
+  const { vhost, isOperator, priority } = rivals[0] as ActivePolicy;
+  const displaced = queues.flatMap(({ queue, moves }) => {
+    const had = modernised((isOperator ? queue.operatorPolicy : queue.policy).policy?.definition ?? {});
+    const gets = match(kept, queue.name, moves ? 'quorum' : queue.type, version).policy?.definition ?? {};
+    // What a team has set for its quorum queues alone is meant for the new ones too.
+    const bearing = (table: FieldTable): FieldTable =>
+      without(table, (key) => key in NEUTRAL || !keyOf(key, version)?.policy?.includes(queue.type));
+    const isSame = isDeepStrictEqual(bearing(had), bearing(gets));
+    return isSame || !canBeWritten(queue.name) ? [] : [{ name: queue.name, had }];
+  });
+  const taken = new Set(rivals.map(({ name }) => name));
+  return [...grouped(displaced, ({ had }) => JSON.stringify(had)).values()].flatMap((alike) => {
+    const had = alike[0]?.had ?? {};
+    const names = alike.map(({ name }) => name);
+    return patternsFor(names, version).map((pattern) => {
+      const name = freeName('as-before-migration', (each) => taken.has(each));
+      taken.add(name);
+      const definition = Object.keys(had).length > 0 ? had : NEUTRAL;
+      return { vhost, name, isOperator, pattern, applyTo: 'queues', priority: priority + 1, definition };
+    });
+  });
+}
+
+export function correctPolicies(from: Broker, sorted: readonly SortedQueue[], version: string): PolicyChanges {
+  const queuesIn = grouped(sorted, ({ queue }) => queue.vhost);
+  const changes = [...grouped(from.policies, ({ vhost, isOperator }) => `${isOperator}${vhost}`).values()].map(
+    (rivals): PolicyChanges => {
+      const kept = rivals.flatMap((policy, index): ActivePolicy[] => {
+        const definition = modernised(policy.definition);
+        if (isDeepStrictEqual(definition, policy.definition)) return [policy];
+        if (Object.keys(definition).length > 0) return [{ ...policy, definition }];
+        const isForExchanges = (each: ActivePolicy): boolean =>
+          reaches(each, 'exchange') && Object.keys(each.definition).some((key) => /^(alternate|federation)-/.test(key));
+        const shadows = reaches(policy, 'exchange') && rivals.slice(index + 1).some(isForExchanges);
+        return shadows ? [{ ...policy, applyTo: 'exchanges', definition: NEUTRAL }] : [];
+      });
+      const pins = pinsFor(rivals, kept, queuesIn.get(rivals[0]?.vhost ?? '') ?? [], version);
+      return {
+        policies: [...pins, ...kept],
+        set: [...pins, ...kept.filter((policy) => !rivals.includes(policy))],
+        cleared: rivals.filter(({ name }) => !kept.some((each) => each.name === name)),
+      };
+    },
+  );
+  return {
+    policies: changes.flatMap(({ policies }) => policies),
+    set: changes.flatMap(({ set }) => set),
+    cleared: changes.flatMap(({ cleared }) => cleared),
+  };
+}

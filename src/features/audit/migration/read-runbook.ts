@@ -1,0 +1,145 @@
+// Reads the stages and actions out of a runbook that its user may have edited. No shell ever sees it.
+import { UsageError } from '../../../base/errors.js';
+import { VERSION } from '../../../scenario/values.js';
+import { type Action, type Command, FILES, type Manual, type Nodes } from './runbook.js';
+
+export type ReadAction = Action & { readonly line: number };
+
+export interface ReadStage {
+  readonly title: string;
+  readonly actions: ReadAction[];
+}
+
+type Refuse = (cause: string) => never;
+
+const MOST_STAGES = 200;
+const SHELLS = ['sh', 'bash', 'shell'];
+const MANUAL_STEPS =
+  '"stop the applications of vhost NAME", "start the applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N" or "upgrade node N to VERSION"';
+
+/** A line of prose that begins with a command or a fence, also after the marks of a list, a quotation or a prompt. */
+const STRAY =
+  /^([\s>*+$-]|\d+[.)]|\[[ x]\])*(`?(sudo )?rabbitmq(ctl|-(diagnostics|plugins|queues|streams|upgrade)) |`{3}|~{3})/;
+
+/** A piece of a word that means in a POSIX shell just what it says: quoted, escaped or plain. */
+const PIECE = /'([^']*)'|"((?:[^"\\$`]|\\["\\$`]|\\(?=[^"\\$`]))*)"|\\(.)|([^\s'"\\$`|&;<>()*?[\]{}~]+)/y;
+
+function wordsOf(text: string, refuse: Refuse): { words: string[]; comment: string } {
+  const words: string[] = [];
+  let at = text.search(/\S|$/);
+  while (at < text.length && text[at] !== '#') {
+    let word = '';
+    while (/\S/.test(text[at] ?? '')) {
+      PIECE.lastIndex = at;
+      const [, single, double, escaped, plain] =
+        PIECE.exec(text) ??
+        refuse(
+          `${JSON.stringify(text[at])} needs a shell, or a quote is not closed. A rehearsal runs one plain command a line: put a word with such a sign in single quotes`,
+        );
+      word += single ?? double?.replace(/\\(["\\$`])/g, '$1') ?? escaped ?? plain;
+      at = PIECE.lastIndex;
+    }
+    words.push(word);
+    at += text.slice(at).search(/\S|$/);
+  }
+  return { words, comment: text.slice(at + 1).trim() };
+}
+
+function nodesIn(text: string): Nodes | undefined {
+  const [all, number] = /^on (?:every node|node ([1-9]\d?))$/.exec(text) ?? [];
+  return all === undefined ? undefined : number === undefined ? 'every' : Number(number);
+}
+
+/** A word of a check's text that is in quotes, because an interactive zsh reads a comment as more of the command. */
+const QUOTED = /(?<=^| )'((?:[^']|'\\'')*)'(?= |$)/g;
+
+function untilIn(comment: string, refuse: Refuse): Command['until'] {
+  if (!/^until\b/i.test(comment)) return undefined;
+  const [, count, are = ''] =
+    /^until (\d{1,6}|no) lines? (?:is|are): (\S.*)$/.exec(comment) ??
+    refuse('write a check as "# until 3 lines are: TEXT" or "# until no line is: TEXT"');
+  return {
+    lines: count === 'no' ? 0 : Number(count),
+    are: are.replace(QUOTED, (_, word: string) => word.replaceAll(`'\\''`, "'")),
+  };
+}
+
+function manualStep(words: readonly string[], refuse: Refuse): Manual {
+  const [verb, object] = words;
+  const text = words.join(' ');
+  if ((verb === 'stop' || verb === 'start') && words.slice(1, -1).join(' ') === 'the applications of vhost')
+    return { kind: verb, vhost: words.at(-1) as string };
+  const on = nodesIn(words.slice(2).join(' '));
+  if (verb === 'install' && on && (object === FILES.conf || object === FILES.definitions))
+    return { kind: verb, file: object, on };
+  const [, node, to = ''] = /^upgrade node ([1-9]\d?) to (\d\S*)$/.exec(text) ?? [];
+  return VERSION.test(to)
+    ? { kind: 'upgrade', node: Number(node), to }
+    : refuse(`a rehearsal cannot play this step. It knows ${MANUAL_STEPS}`);
+}
+
+interface Block {
+  readonly fence: string;
+  readonly language: string;
+  readonly line: number;
+  on?: Nodes;
+}
+
+function actionIn(text: string, block: Block, refuse: Refuse): Action | undefined {
+  const { words, comment } = wordsOf(text, refuse);
+  if (words.length === 0) {
+    if (/^until\b/i.test(comment)) refuse('put the check on the line of its command');
+    if (/^on (node|every|all|each)\b/i.test(comment))
+      block.on = nodesIn(comment) ?? refuse('write "# on node 2" or "# on every node"');
+    return undefined;
+  }
+  if (/^on (node|every|all|each)\b/i.test(comment)) refuse('put the node on a line of its own, above the command');
+  if (block.language === 'manual') return manualStep(words, refuse);
+  return { kind: 'command', words, on: block.on, until: untilIn(comment, refuse) };
+}
+
+/** Each `##` heading begins a stage. What a reader of the page takes for a step is run or refused, and never skipped. */
+export function readRunbook(text: string, file: string): { stages: ReadStage[]; notRun: number[] } {
+  const stages: ReadStage[] = [{ title: 'Before the first heading', actions: [] }];
+  let block: Block | undefined;
+  let commentLine: number | undefined;
+  const notRun: number[] = [];
+  for (const [index, written] of text.split('\n').entries()) {
+    const line = index + 1;
+    const refuse: Refuse = (cause) => {
+      throw new UsageError(`${file}:${line}: ${cause}`);
+    };
+    const [, fence, language = ''] = /^\s*(`{3,}(?!.*`)|~{3,})\s*(\S*)/.exec(written) ?? [];
+    if (block && fence?.startsWith(block.fence) && language === '') block = undefined;
+    else if (block) {
+      const action = block.language === 'text' ? undefined : actionIn(written, block, refuse);
+      if (action) stages.at(-1)?.actions.push({ ...action, line });
+    } else if (commentLine !== undefined || written.trimStart().startsWith('<!--')) {
+      commentLine = written.includes('-->') ? undefined : (commentLine ?? line);
+    } else if (fence !== undefined) {
+      if (![...SHELLS, 'manual', 'text'].includes(language.toLowerCase()))
+        refuse('mark this block as "sh" for commands, "manual" for manual steps, or "text" for what is not to be run');
+      block = { fence, language: language.toLowerCase(), line };
+      if (block.language === 'text') notRun.push(line);
+    } else if (STRAY.test(written))
+      refuse('put this command in a block that begins with ```sh on a line of its own, outside any quotation');
+    else if (/^ {0,3}##\s/.test(written))
+      stages.push({
+        title: written
+          .trim()
+          .slice(3)
+          .trim()
+          .replace(/\\(\p{P}|\p{S})/gu, '$1'),
+        actions: [],
+      });
+  }
+  if (block) throw new UsageError(`${file}:${block.line}: this block is never closed: end it with ${block.fence}`);
+  if (commentLine !== undefined)
+    throw new UsageError(`${file}:${commentLine}: this comment is never closed: end it with -->`);
+  const filled = stages.filter(({ actions }) => actions.length > 0);
+  if (filled.length === 0)
+    throw new UsageError(`${file}: it has no commands, which go in blocks that begin with \`\`\`sh`);
+  if (filled.length > MOST_STAGES)
+    throw new UsageError(`${file}: it has ${filled.length} stages: the limit is ${MOST_STAGES}`);
+  return { stages: filled, notRun };
+}

@@ -1,0 +1,88 @@
+// The scenario of a plan: production as it is, and then its runbook.
+import { UsageError } from '../../../base/errors.js';
+import { commandLine } from '../../../base/formatting.js';
+import type { Audited } from '../../../definitions/audit.js';
+import { parseScenario } from '../../../scenario/parse.js';
+import { type Scenario, scenarioSchema } from '../../../scenario/schema.js';
+import { toYaml } from '../rehearsal/layout.js';
+import { flawsAmong, openLinesIn, openLinesOf } from './open.js';
+import { type Production, productionIn, productionOf } from './production.js';
+import { FILES } from './runbook.js';
+import { type Folder, RunbookSteps } from './steps.js';
+
+export interface PlanScenario {
+  readonly yaml: string;
+  readonly production: Production;
+  readonly runbook: RunbookSteps;
+  /** What the audit found that no run can show. */
+  readonly open: readonly string[];
+}
+
+export interface RehearsedPlan extends PlanScenario {
+  /** The commands that the plan was written with, and no longer has in that form. */
+  readonly removed: readonly string[];
+}
+
+const HEADER = ` The cluster as it is today, and the steps of ${FILES.runbook}. "quorum-lab rehearse --plan" writes the steps anew from
+ ${FILES.runbook} each time, so edit that. From here it takes the cluster, its topology and the version to reach.`;
+
+function scenarioOf(production: Production, target: string, open: readonly string[], folder: Folder): PlanScenario {
+  const runbook = new RunbookSteps(production, target, folder);
+  runbook.flaws.push(...flawsAmong(open));
+  const outcome = runbook.traffic.map(({ label, lasts }) => [
+    label,
+    { ...(!lasts && { queue: 'any' }), lost: runbook.used.has(label) ? 'none' : 'any', order: 'any' },
+  ]);
+  const scenario = {
+    name: 'migration',
+    question: `Does the runbook take this cluster from ${production.cluster.rabbitmq} to ${target} with nothing lost?`,
+    ...(open.length > 0 && { description: ['The audit found what no run can show:', ...open].join('\n') }),
+    ...production,
+    steps: runbook.steps,
+    outcome: Object.fromEntries(outcome),
+  };
+  const comments = new Map(runbook.stages.map(({ first, title }) => [first - 1, title.replace(/\p{Cc}/gu, ' ')]));
+  // Folded and indented, the files that the steps import would be too large for a scenario.
+  return { yaml: toYaml(scenario, HEADER, comments, 0), production, runbook, open };
+}
+
+/** For a plan that is being written. */
+export function firstScenario(audited: Audited, target: string, folder: Folder): PlanScenario {
+  const head = scenarioSchema.omit({ steps: true }).parse(productionOf(audited));
+  return scenarioOf(productionIn(head, FILES.scenario), target, openLinesOf(audited), folder);
+}
+
+/** Those of the runbook, which end where the lab begins to check the goal. */
+function commandsOf({ steps }: Scenario): string[] {
+  const goal = steps.findLastIndex((step) => 'expect' in step && 'cluster' in step.expect);
+  return steps.slice(0, goal).flatMap((step) => {
+    if (!('ctl' in step)) return [];
+    const { node, run, each, until } = step.ctl;
+    const where = [node].flat().join() === 'n1' ? '' : ` on ${[node].flat().join(', ')}`;
+    const check = until ? `, until ${until.lines} × "${until.are}"` : '';
+    return (each?.map((word) => [...run, word]) ?? [run]).map((words) => commandLine(words) + where + check);
+  });
+}
+
+/** For a plan as it now stands in its folder. */
+export function currentScenario(folder: Folder): RehearsedPlan {
+  const file = folder.pathOf(FILES.scenario);
+  const saved = parseScenario(folder.read(FILES.scenario), file);
+  const goals = saved.steps.map((step) =>
+    'expect' in step && 'cluster' in step.expect ? step.expect.rabbitmq : undefined,
+  );
+  const target = goals.findLast((version) => version !== undefined);
+  if (target === undefined)
+    throw new UsageError(
+      `${file}: no step expects "cluster: whole" with the "rabbitmq" to reach: write the plan again`,
+    );
+  const plan = scenarioOf(productionIn(saved, file), target, openLinesIn(saved.description), folder);
+  const scenario = parseScenario(plan.yaml, 'the rehearsal');
+  const current = commandsOf(scenario);
+  const removed = commandsOf(saved).filter((each) => {
+    const at = current.indexOf(each);
+    if (at >= 0) current.splice(at, 1);
+    return at < 0;
+  });
+  return { ...plan, removed };
+}

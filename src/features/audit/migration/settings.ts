@@ -1,0 +1,95 @@
+// The corrected rabbitmq.conf. It is written from the settings that were read, so it has none of the comments.
+import type { Conf } from '../../../base/conf.js';
+import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
+import type { Broker } from '../../../definitions/model/broker.js';
+import { isMirroring } from '../../../definitions/model/keys.js';
+import { policyProblem, without } from '../../../definitions/model/policies.js';
+import { isKnown } from '../../../definitions/model/setting-names.js';
+import { BEARING, bootProblem, defaultPolicies } from '../../../definitions/model/settings.js';
+import { isFrom } from '../../../rabbitmq/versions.js';
+
+export interface CorrectedSettings {
+  readonly text: string;
+  /** The settings that a newer version does not boot with, as a rabbitmq.conf with no value that could be a secret. */
+  readonly removedText: string;
+  /** Each says what was done, to which setting, and why. */
+  readonly changes: readonly string[];
+  /** What its owner must put back before the file is used. */
+  readonly withheld: readonly string[];
+}
+
+/** A node imports the file that this names at every boot. */
+export const IMPORTS_AT_BOOT = /^((management\.)?load_definitions|definitions\.(local\.path|https\.url))$/;
+
+const [TRANSIENT, LOCATOR] = ['transient_nonexcl_queues', 'queue_master_locator'].map(
+  (feature) => `deprecated_features.permit.${feature}`,
+) as [string, string];
+
+/** The settings for the deprecated features that 4.3 denies by default, and what asks for each. */
+export const PERMITS = {
+  [TRANSIENT]: 'a shared non-durable queue',
+  [LOCATOR]: 'a queue with "x-queue-master-locator"',
+};
+
+function permitsFor({ queues }: Broker, version: string): string[] {
+  const all = isFrom(version, '4.3') ? [...queues.values()] : [];
+  return [
+    ...(all.some(({ durable }) => !durable) ? [TRANSIENT] : []),
+    ...(all.some((queue) => 'x-queue-master-locator' in queue.arguments) ? [LOCATOR] : []),
+  ];
+}
+
+/** A default policy that has nothing left without its mirroring must go as a whole. */
+function defaultPolicyProblem(key: string, conf: Conf, version: string): string | undefined {
+  const [, name] = /^default_policies\.operator\.([^.]+)\./.exec(key) ?? [];
+  const policy = name === undefined ? undefined : defaultPolicies(conf).find((each) => each.name === name);
+  if (!policy) return undefined;
+  if (/\.ha_\w+$/.test(key)) return 'mirroring is gone from 4.0 on';
+  const problem = policyProblem({ ...policy, definition: without(policy.definition, isMirroring) }, version, conf);
+  return problem && `its policy would be refused, since ${problem}`;
+}
+
+/** It errs towards withholding, which costs one copied line. Only a value that is all variable is sure to be none. */
+function mayBeSecret(key: string, value: string): boolean {
+  if (/^(true|false|none|\$\(\w+\))$/.test(value)) return false;
+  if (isSecretName(key) || secretsIn(value).length > 0 || /:\/\/.*[@?]/.test(value)) return true;
+  return (
+    /(^|[._])(keys?|authorization|assertion)([._]|$)|_params\./.test(key) && !/^(\/[\w./-]+\.\w+$|https?:)/.test(value)
+  );
+}
+
+/** `versions` are those on which the file must boot, with the target last. */
+export function correctSettings(from: Broker, versions: readonly string[]): CorrectedSettings {
+  const { conf } = from;
+  const target = versions.at(-1) as string;
+  const lines = [`# The settings for RabbitMQ ${target}. runbook.md says when to install them.`];
+  const removed = ['# What the plan took out of rabbitmq.conf. A rehearsal takes the nodes to have these at first.'];
+  const changes: string[] = [];
+  const withheld = conf.includes.map(({ line }) => `the "include" on line ${line}`);
+  for (const [key, setting] of conf.settings) {
+    const { value, line } = setting;
+    const problem = versions.map((version) => bootProblem(key, setting, version, conf)).find(Boolean);
+    const outdated = defaultPolicyProblem(key, conf, target);
+    if (problem ?? outdated) {
+      changes.push(`${key} is removed: ${problem ?? outdated}.`);
+      lines.push(`# ${key} is removed: ${problem ?? outdated}.`);
+      // A setting that stops a boot today cannot be among those that production runs with.
+      if (problem && !bootProblem(key, setting, from.version, conf))
+        removed.push(`${key} = ${BEARING.has(key) ? value : 'withheld'}`);
+    } else if (!isKnown(key)) {
+      // A stray line of a key or a password can look like a setting, so the line is named and never quoted.
+      changes.push(
+        `Line ${line} is removed: no version knows that setting. Put it back if it is a third party's plugin's.`,
+      );
+    } else if (mayBeSecret(key, value)) {
+      withheld.push(key);
+      lines.push(`# ${key} is withheld, since it could hold a secret: copy line ${line} of your own file here.`);
+    } else lines.push(`${key} = ${/#|^[\s']|\s$|^$/.test(value) ? `'${value}'` : value}`);
+  }
+  for (const key of permitsFor(from, target)) {
+    if (conf.settings.has(key)) continue;
+    lines.push(`${key} = true`);
+    changes.push(`${key} = true is added. Remove it when no application declares ${PERMITS[key]} any more.`);
+  }
+  return { text: `${lines.join('\n')}\n`, removedText: `${removed.join('\n')}\n`, changes, withheld };
+}

@@ -1,0 +1,206 @@
+// The stages of a migration, after RabbitMQ's guides "Upgrading RabbitMQ" and "Rolling (in-place) Upgrade".
+
+import type { Audited } from '../../../definitions/audit.js';
+import { isMirroring } from '../../../definitions/model/keys.js';
+import { isFrom } from '../../../rabbitmq/versions.js';
+import type { CorrectedDefinitions } from './definitions.js';
+import { moveOf } from './move.js';
+import type { PolicyChanges } from './policies.js';
+import { type Action, type Command, command, FILES, listing, operands, type Stage } from './runbook.js';
+import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
+import { asDefinitions } from './topology.js';
+
+const ENABLE_FLAGS = command(['rabbitmqctl', 'enable_feature_flag', 'all']);
+const NO_ALARMS = command(['rabbitmq-diagnostics', 'check_alarms']);
+
+function policyCommands({ set, cleared }: PolicyChanges, isWanted: (vhost: string) => boolean): Command[] {
+  const verb = (what: string, isOperator: boolean): string => `${what}_${isOperator ? 'operator_' : ''}policy`;
+  return [
+    ...set
+      .filter(({ vhost }) => isWanted(vhost))
+      .map(({ vhost, name, isOperator, pattern = '', applyTo, priority, definition }) =>
+        command([
+          ...['rabbitmqctl', verb('set', isOperator), `--vhost=${vhost}`, `--priority=${priority}`],
+          ...[`--apply-to=${applyTo}`, ...operands(name, pattern, JSON.stringify(definition))],
+        ]),
+      ),
+    ...cleared
+      .filter(({ vhost }) => isWanted(vhost))
+      .map(({ vhost, name, isOperator }) =>
+        command(['rabbitmqctl', verb('clear', isOperator), `--vhost=${vhost}`, ...operands(name)]),
+      ),
+  ];
+}
+
+function preparation({ broker: { nodes, version } }: Audited, hasMoves: boolean): Stage {
+  const khepri = version.startsWith('3.13')
+    ? ' A 3.13 cluster on which khepri_db is enabled cannot be upgraded in place at all, so this plan is not for it.'
+    : '';
+  const shovels = {
+    text: 'Enable the plugin that moves the messages.',
+    actions: [command(['rabbitmq-plugins', 'enable', 'rabbitmq_shovel'], { on: 'every' })],
+  };
+  return {
+    title: 'Check the cluster and back it up',
+    parts: [
+      {
+        text: 'Check that every node runs and that there is no alarm. Export the definitions, and keep that file safe: it holds the hashes of the passwords.',
+        actions: [
+          command(['rabbitmqctl', 'await_online_nodes', String(nodes)]),
+          NO_ALARMS,
+          command(['rabbitmqctl', 'export_definitions', 'backup.json']),
+        ],
+      },
+      {
+        text: `Enable the stable feature flags. A newer node does not boot without those that it requires.${khepri}`,
+        actions: [ENABLE_FLAGS],
+      },
+      ...(hasMoves ? [shovels] : []),
+    ],
+    wayBack: 'A feature flag cannot be disabled again. Nothing else has changed.',
+  };
+}
+
+/** Files may have a vhost's policies and not its queues, which would then lose their mirrors and never be moved. */
+function checksOfEmptyVhosts({ broker: { policies, queues } }: Audited): Command[] {
+  const known = new Set([...queues.values()].flatMap(({ vhost, refusal }) => (refusal ? [] : vhost)));
+  const mirroring = policies.filter(({ definition }) => Object.keys(definition).some(isMirroring));
+  return [...new Set(mirroring.map(({ vhost }) => vhost))]
+    .filter((vhost) => !known.has(vhost))
+    .map((vhost) => listing(['list_queues', `--vhost=${vhost}`, 'type'], 0, 'classic'));
+}
+
+function installation({ broker: { conf } }: Audited, { changes }: CorrectedSettings): Stage['parts'] {
+  const definitions = {
+    text: `Your nodes import definitions at every boot, which would bring the old policies back, or stop the boot. Put the topology of ${FILES.definitions} into that file, and keep its vhosts, users, permissions and parameters.`,
+    actions: [{ kind: 'install', file: FILES.definitions, on: 'every' } as const],
+  };
+  const settings = {
+    text:
+      conf.settings.size === 0
+        ? `Add the lines of ${FILES.conf} to the settings of each node. Do not replace its file, which the audit was not given. A node reads its settings when it next starts.`
+        : `Give each node the corrected settings, with whatever the plan withheld put back. Or make the changes that are listed above in your own file. A node reads its settings when it next starts.`,
+    actions: [{ kind: 'install', file: FILES.conf, on: 'every' } as const],
+  };
+  return [
+    ...(changes.length > 0 ? [settings] : []),
+    ...([...conf.settings.keys()].some((key) => IMPORTS_AT_BOOT.test(key)) ? [definitions] : []),
+  ];
+}
+
+function upgrade(audited: Audited, to: string, installs: Stage['parts']): Stage[] {
+  const { nodes, queues } = audited.broker;
+  // With fewer than three members, no node can stop without taking the majority along, and the wait would never end.
+  const canSpareOne =
+    nodes >= 3 && [...queues.values()].every(({ type, members }) => type === 'classic' || members >= 3);
+  const turn = (node: number): Stage['parts'][number] => {
+    const on = (...words: string[]): Action => command(words, { on: node });
+    const before = canSpareOne
+      ? 'Wait until every quorum queue can do without this node.'
+      : 'A queue of one or two members is down while one of their nodes is.';
+    return {
+      text: `Node ${node}. ${before} Stop the node, give it the new RabbitMQ with an Erlang that suits it, start it on the same data, and check that it has joined the others.`,
+      actions: [
+        ...(canSpareOne ? [on('rabbitmq-upgrade', 'await_online_quorum_plus_one')] : []),
+        ...(nodes > 1 ? [on('rabbitmq-upgrade', 'drain')] : []),
+        { kind: 'upgrade', node, to },
+        on('rabbitmqctl', 'await_online_nodes', String(nodes)),
+        on('rabbitmq-diagnostics', 'check_virtual_hosts'),
+      ],
+    };
+  };
+  const khepri = {
+    text: 'From 4.2 on, the stable flags include khepri_db, which moves the metadata from Mnesia to Khepri. The cluster then needs a majority of its nodes to work at all, and 4.3 has no other store. Check that it is enabled.',
+    actions: [listing(['list_feature_flags', 'name', 'state'], 1, 'khepri_db enabled')],
+  };
+  return [
+    {
+      title: `Upgrade to ${to}`,
+      parts: [...installs, ...Array.from({ length: nodes }, (_, index) => turn(index + 1))],
+      wayBack: `It ends when the first node starts on ${to}, since RabbitMQ supports no downgrade. After that you can only restore a copy of every node's data folder, and lose what has come in since.`,
+    },
+    {
+      title: `Enable the feature flags of ${to}`,
+      parts: [
+        { text: `Do this only when every node runs ${to}.`, actions: [ENABLE_FLAGS, NO_ALARMS] },
+        ...(isFrom(to, '4.2') && !isFrom(to, '4.3') ? [khepri] : []),
+      ],
+      wayBack: 'There is none: a feature flag cannot be disabled again.',
+    },
+  ];
+}
+
+/** `hops` are the versions to upgrade to, in order. */
+export function stagesOf(
+  audited: Audited,
+  corrected: CorrectedDefinitions,
+  settings: CorrectedSettings,
+  hops: readonly string[],
+): { stages: Stage[]; files: Record<string, object> } {
+  const { sorted, policyChanges, parking } = corrected;
+  const vhosts = [...new Set(sorted.filter(({ moves }) => moves).map(({ queue }) => queue.vhost))];
+  const moves = vhosts.map((vhost, index) =>
+    moveOf(
+      vhost,
+      index + 1,
+      audited,
+      corrected,
+      policyCommands(policyChanges, (each) => each === vhost),
+    ),
+  );
+  const mayMirror = !isFrom(audited.broker.version, '4.0') && isFrom(hops.at(-1) as string, '3.13');
+  const others = policyCommands(policyChanges, (vhost) => !vhosts.includes(vhost));
+  const noMirrors = command(['rabbitmq-diagnostics', 'check_if_cluster_has_classic_queue_mirroring_policy']);
+  const policies: Stage = {
+    title: mayMirror ? 'End all mirroring' : 'Correct the policies',
+    parts: [
+      {
+        text: 'The files have a mirroring policy for these vhosts, but no queue. If one has a classic queue, stop here, and write the plan again from a fresh export.',
+        actions: mayMirror ? checksOfEmptyVhosts(audited) : [],
+      },
+      { text: 'Take out of the remaining policies what 4.x refuses or ignores.', actions: others },
+      {
+        text: 'Check that no policy mirrors any more. A 4.x node does not boot beside its peers while one does.',
+        actions: mayMirror ? [noMirrors] : [],
+      },
+    ].filter(({ actions }) => actions.length > 0),
+    wayBack: 'Import backup.json, which brings back the old policies.',
+  };
+  // Importing the whole of the corrected definitions would wipe the descriptions and tags of the vhosts.
+  const hasAdditions = parking.policies.length > 0;
+  const additions = {
+    text: 'Add the queues and policies that keep the dead letters which are dropped today.',
+    actions: [command(['rabbitmqctl', 'import_definitions', FILES.additions])],
+  };
+  const finish: Stage = {
+    title: 'Finish',
+    parts: [
+      ...(hasAdditions ? [additions] : []),
+      {
+        text: `Spread the leaders over the nodes again, and check that there is no alarm. From now on, deploy from ${FILES.definitions} or a new export: an older file would bring the old policies back.`,
+        actions: [command(['rabbitmq-queues', 'rebalance', 'quorum']), NO_ALARMS],
+      },
+    ],
+    wayBack: 'There is none.',
+  };
+  const installsAt = hops.find((to) => isFrom(to, '3.13')) ?? hops.at(-1);
+  const upgrades = (isLate: boolean): Stage[] =>
+    hops
+      .filter((to) => isFrom(to, '4.0') === isLate)
+      .flatMap((to) => upgrade(audited, to, to === installsAt ? installation(audited, settings) : []));
+  const stages = [
+    preparation(audited, moves.length > 0),
+    ...upgrades(false),
+    ...moves.map(({ stage }) => stage),
+    ...(policies.parts.length > 0 ? [policies] : []),
+    ...upgrades(true),
+    finish,
+  ];
+  return {
+    stages,
+    files: Object.assign(
+      hasAdditions ? { [FILES.additions]: asDefinitions(parking) } : {},
+      ...moves.map(({ files }) => files),
+    ),
+  };
+}

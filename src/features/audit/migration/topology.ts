@@ -1,0 +1,59 @@
+// A topology, and the JSON in which a broker imports it.
+import type {
+  Binding,
+  FieldTable,
+  Named,
+  Vhost,
+  WrittenExchange,
+  WrittenPolicy,
+} from '../../../definitions/read/definitions.js';
+
+export interface DurableQueue extends Named {
+  readonly arguments: FieldTable;
+}
+
+export interface Topology {
+  readonly vhosts: readonly Pick<Vhost, 'name' | 'defaultQueueType'>[];
+  readonly queues: readonly DurableQueue[];
+  readonly exchanges: readonly Pick<
+    WrittenExchange,
+    keyof Named | 'type' | 'durable' | 'autoDelete' | 'isInternal' | 'arguments'
+  >[];
+  readonly bindings: readonly Binding[];
+  readonly policies: readonly WrittenPolicy[];
+  readonly shovels?: readonly (Named & { readonly value: FieldTable })[];
+}
+
+export function asDefinitions(topology: Partial<Topology>): Record<string, FieldTable[]> {
+  const { vhosts = [], queues = [], exchanges = [], bindings = [], policies = [], shovels = [] } = topology;
+  const rule = ({ pattern, applyTo, priority, definition }: WrittenPolicy): FieldTable => ({
+    pattern,
+    'apply-to': applyTo,
+    priority,
+    definition,
+  });
+  return {
+    vhosts: vhosts.map(({ name, defaultQueueType: type }) => ({
+      name,
+      ...(type !== undefined && { metadata: { default_queue_type: type } }),
+    })),
+    policies: policies.flatMap((each) =>
+      each.isOperator ? [] : { vhost: each.vhost, name: each.name, ...rule(each) },
+    ),
+    parameters: [
+      ...policies.flatMap((each) =>
+        each.isOperator ? { component: 'operator_policy', vhost: each.vhost, name: each.name, value: rule(each) } : [],
+      ),
+      ...shovels.map((shovel) => ({ component: 'shovel', ...shovel })),
+    ],
+    exchanges: exchanges.map(({ vhost, name, type, durable, autoDelete, isInternal = false, arguments: args }) => ({
+      ...{ vhost, name, type, durable, auto_delete: autoDelete, internal: isInternal, arguments: args },
+    })),
+    queues: queues.map(({ vhost, name, arguments: args }) => ({
+      ...{ vhost, name, durable: true, auto_delete: false, arguments: args },
+    })),
+    bindings: bindings.map(({ vhost, source, destination, to, routingKey, arguments: args }) => ({
+      ...{ vhost, source, destination, destination_type: to, routing_key: routingKey, arguments: args },
+    })),
+  };
+}

@@ -1,0 +1,172 @@
+import { counted, figure, listed } from '../../../base/formatting.js';
+import { placeName } from '../../../base/place.js';
+import type { Audit } from '../../../definitions/audit.js';
+import { type FindingSubject, SEVERITIES, type Severity } from '../../../definitions/rules/catalogue.js';
+import { type AuditFinding, subjectKey } from '../../../definitions/rules/judge.js';
+import { grouped } from '../../../rabbitmq/routing.js';
+import { type Document, type Section, toTerminal } from '../../../report/document.js';
+import { queueSections, queueSummary } from './audit-queues.js';
+import { namesOf } from './names.js';
+
+export interface Showing {
+  readonly file: string;
+  /** What to type for `quorum-lab`. */
+  readonly program: string;
+  /** Name everything, however much there is. */
+  readonly all?: boolean | undefined;
+}
+
+const MOST_NAMES = 6;
+const MOST_PLACED = 2;
+const MOST_LINES = 3;
+const COLOURS = { error: 'red', warning: 'yellow', info: 'cyan' } as const;
+const PLURALS: Readonly<Record<string, string>> = { policy: 'policies' };
+
+/** Two screens. */
+const PAGE = { lines: 80, style: { width: 120, colour: false, program: '' } };
+
+function fits(page: Document): boolean {
+  return toTerminal(page, PAGE.style).split('\n').length <= PAGE.lines;
+}
+
+/** One for each id. What an upgrade adds to a finding of today is marked in its own line. */
+function merged({ findings, rabbitmq }: Audit): AuditFinding[] {
+  return [...grouped(findings, ({ id }) => id).values()].map((alike) => {
+    const marked = ({ subjects, rabbitmq: on }: AuditFinding): FindingSubject[] =>
+      subjects.map((each) =>
+        on === rabbitmq ? each : { ...each, detail: [each.detail, `on ${on}`].filter(Boolean).join(', ') },
+      );
+    const first = alike[0] as AuditFinding;
+    return alike.length === 1 ? first : { ...first, subjects: alike.flatMap(marked) };
+  });
+}
+
+/** As much as fits. The queues become a table first, and then the mildest findings become a line each. */
+export function auditPage(audit: Audit, showing: Showing): Document {
+  const { rabbitmq, upgradeTo, nodes, queues } = audit;
+  const { all = false } = showing;
+  const version = `RabbitMQ ${rabbitmq}${upgradeTo === null ? '' : `, upgraded to ${upgradeTo}`}`;
+  const title = {
+    heading: `Audit of ${showing.file}: ${counted(queues.length, 'queue')} on ${counted(nodes, 'node')} of ${version}`,
+    body: [
+      { paragraphs: audit.notes },
+      { facts: all && audit.files.length > 1 ? [['Read', audit.files.join(', ')] as const] : [] },
+    ],
+  };
+  const findings = merged(audit);
+  const told = findings.filter(({ id }) => all || id !== 'framework-queues');
+  const sections = told.map((finding) => findingSection(finding, audit, showing));
+  const pageOf = (count: number, ofQueues: readonly Section[], isShort: boolean): Document => [
+    title,
+    ...sections.slice(0, count),
+    ...listSections([
+      {
+        heading: 'In brief',
+        items: findings.filter((each) => !told.slice(0, count).includes(each)).map((each) => briefly(each, audit)),
+      },
+    ]),
+    ...ofQueues,
+    ...waiverSections(audit, all ? Infinity : isShort ? MOST_PLACED : MOST_NAMES, isShort ? MOST_LINES : Infinity),
+    {
+      ...verdictSection(audit),
+      body: [{ paragraphs: isShort ? ['This is the short form. "--all" shows the rest.'] : [] }],
+    },
+  ];
+  const whole = pageOf(told.length, queueSections(audit, all), false);
+  if (all || fits(whole)) return whole;
+  const summary = queueSummary(audit);
+  let count = told.length;
+  while (count > 1 && !fits(pageOf(count, summary, true))) count--;
+  return pageOf(count, summary, true);
+}
+
+function headingOf({ id, subjects, rabbitmq }: AuditFinding, audit: Audit): string {
+  const kinds = [...grouped(subjects, ({ kind }) => kind)].map(([kind, alike]) =>
+    counted(kind === 'binding' ? alike.length : new Set(alike.map(subjectKey)).size, kind, PLURALS[kind]),
+  );
+  return `${id}: ${listed(kinds)}${rabbitmq === audit.rabbitmq ? '' : `, on ${rabbitmq}`}`;
+}
+
+function briefly(finding: AuditFinding, audit: Audit): string {
+  const { id, severity, subjects } = finding;
+  const owners = [...new Set(subjects.map(({ detail = '' }) => detail))];
+  const example =
+    id === 'framework-queues'
+      ? `, temporary on purpose (${listed(owners)})`
+      : `${new Set(subjects.map(subjectKey)).size > 1 ? ', such as' : ':'} ${placedNames(subjects.slice(0, 1), 1)}`;
+  return `${severity.toUpperCase()} ${headingOf(finding, audit)}${example}`;
+}
+
+/** The first `most` of them, each with its file and line. */
+function placedNames(subjects: readonly FindingSubject[], most: number): string {
+  const placed = ({ kind, name, at }: FindingSubject): string =>
+    !at ? name : kind === 'file' || name === `line ${at.line}` ? placeName(at) : `${name} at ${placeName(at)}`;
+  return namesOf(
+    subjects.map((subject) => ({ vhost: subject.kind === 'vhost' ? null : subject.vhost, name: placed(subject) })),
+    most,
+  );
+}
+
+export function findingSection(finding: AuditFinding, audit: Audit, { program, all }: Showing): Section {
+  const { severity, subjects } = finding;
+  const byDetail = [...grouped(subjects, ({ detail }) => detail ?? '')].sort(([, a], [, b]) => b.length - a.length);
+  // A line that says that there is one more would take that one's room.
+  const shown = all || byDetail.length <= MOST_LINES + 1 ? byDetail : byDetail.slice(0, MOST_LINES);
+  const items = shown.map(([detail, alike]) => {
+    // Bindings that differ only in their keys have one name.
+    const distinct = [...new Map(alike.map((each) => [`${each.vhost}\n${each.name}`, each])).values()];
+    return `${placedNames(distinct, all ? Infinity : MOST_PLACED)}${detail && `: ${detail}`}`;
+  });
+  const rest = byDetail.slice(shown.length).reduce((sum, [, { length }]) => sum + length, 0);
+  return {
+    mark: [severity.toUpperCase(), COLOURS[severity]],
+    heading: headingOf(finding, audit),
+    body: [
+      { paragraphs: [finding.summary] },
+      { items: rest > 0 ? [...items, `and ${figure(rest)} more, which "audit --all" names`] : items },
+      {
+        facts: [
+          ['Fix', finding.fix],
+          ['See it', `${program} run ${finding.scenario}`],
+        ],
+      },
+    ],
+  };
+}
+
+function waiverSections({ waived, unusedWaivers }: Audit, most: number, lines: number): Section[] {
+  const sections = [
+    {
+      heading: 'Waived',
+      items: waived.map(({ id, subjects, reason }) => `${id} for ${namesOf(subjects, most)}: ${reason}`),
+    },
+    {
+      heading: 'Waivers that match nothing, and can go',
+      items: unusedWaivers.map(
+        ({ finding, name = '*', vhost }) => `${finding} for ${name}${vhost ? ` (in ${vhost})` : ''}`,
+      ),
+    },
+  ];
+  const cut = (items: string[]): string[] =>
+    items.length > lines + 1 ? [...items.slice(0, lines), `and ${figure(items.length - lines)} more`] : items;
+  return listSections(sections.map(({ heading, items }) => ({ heading, items: cut(items) })));
+}
+
+/** A section for each list that has anything in it. */
+export function listSections(lists: readonly { heading: string; items: readonly string[] }[]): Section[] {
+  return lists.filter(({ items }) => items.length > 0).map(({ heading, items }) => ({ heading, body: [{ items }] }));
+}
+
+export function tally({ findings }: Pick<Audit, 'findings'>): string {
+  const count = (wanted: Severity): number =>
+    new Set(findings.flatMap(({ id, severity }) => (severity === wanted ? id : []))).size;
+  return SEVERITIES.map((each) => counted(count(each), each, each === 'info' ? each : undefined)).join(', ');
+}
+
+function verdictSection(audit: Audit): Section {
+  const { verdict, failOn } = audit;
+  return {
+    mark: [verdict.toUpperCase(), verdict === 'pass' ? 'green' : 'red'],
+    heading: `${tally(audit)} (--fail-on ${failOn})`,
+  };
+}

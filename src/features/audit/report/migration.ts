@@ -1,0 +1,117 @@
+// What the commands say of a plan that was written, and of its rehearsal.
+
+import { commandLine, counted, figure, listed, timeSpan } from '../../../base/formatting.js';
+import { grouped } from '../../../rabbitmq/routing.js';
+import type { Document } from '../../../report/document.js';
+import type { PlanOutcome, StageOutcome } from '../migration/outcome.js';
+import type { Migration } from '../migration/plan.js';
+import { FILES } from '../migration/runbook.js';
+import type { RehearsedPlan } from '../migration/scenario.js';
+import { listSections } from './audit.js';
+import { namesOf } from './names.js';
+import { COLOURS } from './rehearsal.js';
+import { leftOutOf, pathOf, unresolvedOf } from './runbook.js';
+
+const MOST_PROBLEMS = 8;
+const MOST_LEFT_OUT = 6;
+
+function atMost(most: number, items: readonly string[], rest: string): string[] {
+  return items.length > most
+    ? [...items.slice(0, most), `and ${figure(items.length - most)} more, in ${rest}`]
+    : [...items];
+}
+
+/** `obstacle` is why the plan cannot be rehearsed. */
+export function writtenPlanPage(migration: Migration, dir: string, program: string, obstacle?: string): Document {
+  const count = (group: string): string => figure(migration.sorted.filter((each) => each.group === group).length);
+  const next = obstacle ? `It cannot be rehearsed: ${obstacle}.` : `${program} rehearse --plan ${commandLine([dir])}`;
+  const facts = [
+    ['Path', `${pathOf(migration)}, in ${counted(migration.stages.length, 'stage')}`],
+    [
+      'Queues',
+      `${count('convert')} to convert as they are, ${count('change')} for a change in the application, ${count('leave')} to leave alone`,
+    ],
+    ...atMost(MOST_LEFT_OUT, leftOutOf(migration), 'runbook.md').map((each) => ['Left out', each] as const),
+    ...atMost(MOST_LEFT_OUT, unresolvedOf(migration), 'runbook.md').map((each) => ['To do', each] as const),
+    ['Rehearse', next],
+  ] as const;
+  return [{ heading: `Wrote the plan to ${dir}: begin with runbook.md`, body: [{ facts }] }];
+}
+
+function stageRow({ title, verdict, ms, confirmed, refused, lost, stall, stoppedMs }: StageOutcome): string[] {
+  if (verdict === null) return [title, 'not reached', '', '', '', '', '', ''];
+  const span = (value: number | null): string => (value === null ? '-' : timeSpan(value));
+  return [
+    ...[title, verdict === 'fail' ? 'FAIL' : verdict, span(ms), figure(confirmed), figure(refused)],
+    lost === null ? '?' : figure(lost),
+    stall ? `${stall.ended ? '' : 'over '}${timeSpan(stall.ms)} (${stall.queue})` : '-',
+    span(stoppedMs),
+  ];
+}
+
+export function rehearsedPlanPage(
+  dir: string,
+  { production: { cluster }, runbook: { traffic, used, target, flaws, notRun, foreign }, removed, open }: RehearsedPlan,
+  { verdict, stages, confirmed, lost, problems }: PlanOutcome,
+  facts: readonly (readonly [string, string])[],
+): Document {
+  const idle = traffic.filter(({ label }) => !used.has(label));
+  const busy = traffic.filter(({ role }) => role === 'busy').length;
+  const heading = ['', '', 'took', 'confirmed', 'refused', 'lost', 'longest stall', 'applications stopped'];
+  const loss = `${lost === null ? 'an unknown number' : lost === 0 ? 'none' : figure(lost)} of ${counted(confirmed, 'confirmed message')} lost`;
+  const path = `from ${cluster.rabbitmq} to ${target}`;
+  const doubts = [
+    ...(removed.length > 0 ? [`lacks ${counted(removed.length, 'command')} of the plan as it was written`] : []),
+    ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
+    ...(foreign.length > 0 ? [`was tried without the plugins of ${counted(foreign.length, 'exchange')}`] : []),
+    ...(open.length > 0 ? [`leaves ${counted(open.length, 'finding')} open that could still stop the upgrade`] : []),
+  ];
+  const failed = stages.find((stage) => stage.verdict === 'fail');
+  const how = failed ? `. It fails in "${failed.title}", with ${loss}` : `, with ${loss}`;
+  const headline = {
+    pass: `The runbook took the cluster ${path}, with ${loss}${doubts.length > 0 ? `. It ${listed(doubts)}` : ''}`,
+    fail: `The runbook does not take the cluster safely ${path}${flaws.length > 0 ? ', so no cluster was started' : how}`,
+    inconclusive: `The run does not show whether the runbook takes the cluster ${path}`,
+  };
+  const brokeOff = stages.some((stage) => stage.verdict === null);
+  const notes = [
+    `${counted(busy, 'queue')} had a publisher whenever the applications ran, and ${figure(used.size - busy)} more held a batch of messages.`,
+    ...(brokeOff && lost ? ['The run broke off, so a message that was still in a holding queue counts as lost.'] : []),
+  ];
+  return [
+    {
+      heading: `Rehearsal of the plan in ${dir}: ${counted(traffic.length, 'queue')} on ${counted(cluster.nodes, 'node')}`,
+      body: stages.length > 0 ? [{ table: [heading, ...stages.map(stageRow)] }, { paragraphs: notes }] : [],
+    },
+    ...listSections([
+      {
+        heading: 'Given no messages, so not judged for loss',
+        items: [...grouped(stages.length > 0 ? idle : [], ({ reason }) => reason ?? 'no stage moves it')].map(
+          ([reason, alike]) => `${namesOf(alike, 5)}: ${reason}`,
+        ),
+      },
+      {
+        heading: 'Removed or changed since the plan was written. One run cannot show that a precaution is needless',
+        items: atMost(MOST_PROBLEMS, removed, 'the JSON'),
+      },
+      {
+        heading: 'Marked as text, so not run',
+        items: atMost(
+          MOST_PROBLEMS,
+          notRun.map((line) => `The block at ${FILES.runbook}:${line}`),
+          'the JSON',
+        ),
+      },
+      {
+        heading: 'Not loaded, so check yourself that each version on the way has their plugin',
+        items: foreign.length > 0 ? [`Exchanges: ${namesOf(foreign, 5)}`] : [],
+      },
+      {
+        heading: 'Found by the audit, and not shown by any run',
+        items: flaws.length > 0 ? [] : atMost(MOST_PROBLEMS, open, 'the JSON'),
+      },
+      { heading: 'What went wrong', items: atMost(MOST_PROBLEMS, problems, 'the JSON') },
+    ]),
+    { mark: [verdict.toUpperCase(), COLOURS[verdict]], heading: headline[verdict], body: [{ facts }] },
+  ];
+}

@@ -1,0 +1,229 @@
+// runbook.md. A rehearsal reads its blocks back, so their form is that of features/audit/migration/read-runbook.ts.
+
+import { commandLine, counted, figure, listed } from '../../../base/formatting.js';
+import { placeName } from '../../../base/place.js';
+import { isMirrored } from '../../../definitions/model/queue.js';
+import { grouped } from '../../../rabbitmq/routing.js';
+import { isFrom } from '../../../rabbitmq/versions.js';
+import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
+import { fenced, plain } from '../../../report/markdown.js';
+import { MOST_PARKED } from '../migration/dead-letters.js';
+import { openFindingsOf } from '../migration/open.js';
+import type { Migration } from '../migration/plan.js';
+import { type Action, FILES, type Nodes, type Stage } from '../migration/runbook.js';
+import type { SortedQueue } from '../migration/sort.js';
+import { namesOf } from './names.js';
+
+const GROUPS: Readonly<Record<SortedQueue['group'], string>> = {
+  convert: 'Convert as they are',
+  change: 'Need a change in the application',
+  leave: 'Leave alone',
+};
+
+function where(on: Nodes): string {
+  return on === 'every' ? 'on every node' : `on node ${on}`;
+}
+
+function lineOf(action: Action): string {
+  switch (action.kind) {
+    case 'command': {
+      const { lines, are = '' } = action.until ?? {};
+      const count = lines === 0 ? 'no line is' : lines === 1 ? '1 line is' : `${lines} lines are`;
+      // An interactive zsh has no comments, so the text is quoted as the words of a command are.
+      const text = commandLine(/^\w+ \w+$/.test(are) ? are.split(' ') : [are]);
+      return commandLine(action.words) + (action.until ? `  # until ${count}: ${text}` : '');
+    }
+    case 'install':
+      return `install ${action.file} ${where(action.on)}`;
+    case 'upgrade':
+      return `upgrade node ${action.node} to ${action.to}`;
+    default:
+      return `${action.kind} the applications of vhost ${commandLine([action.vhost])}`;
+  }
+}
+
+/** A shell takes "# until" for a comment, so a check ends its block: what follows must not be pasted along with it. */
+function blocksOf(actions: readonly Action[]): string[] {
+  const blocks: { language: string; on: Nodes | undefined; lines: string[]; isCheck?: boolean }[] = [];
+  for (const action of actions) {
+    const [language, on] = action.kind === 'command' ? ['sh', action.on] : ['manual', undefined];
+    const isCheck = action.kind === 'command' && action.until !== undefined;
+    const last = blocks.at(-1);
+    if (last?.language === language && last.on === on && !last.isCheck && !isCheck) last.lines.push(lineOf(action));
+    else
+      blocks.push({ language, on, isCheck, lines: [...(on === undefined ? [] : [`# ${where(on)}`]), lineOf(action)] });
+  }
+  return blocks.flatMap(({ language, lines, isCheck }) => [
+    fenced(lines.join('\n'), language),
+    ...(isCheck ? ['**Repeat that command, and go on only when its output is as its comment says.**'] : []),
+  ]);
+}
+
+function stageText({ title, parts, wayBack }: Stage, index: number): string {
+  return [
+    `## Stage ${index + 1}: ${plain(title)}`,
+    ...parts.flatMap(({ text, actions }) => [plain(text), ...blocksOf(actions)]),
+    `**The way back:** ${plain(wayBack)}`,
+  ].join('\n\n');
+}
+
+function fateOf({ queue, moves, group, arguments: args }: SortedQueue): string {
+  if (group === 'convert') return '';
+  if (moves) return ' The runbook moves it to a quorum queue, so make the change while its applications are stopped.';
+  const unmirrored = isMirrored(queue) ? ' It stays a classic queue, and is no longer replicated.' : '';
+  return unmirrored + (args ? '' : ` It is left out of ${FILES.definitions}.`);
+}
+
+function queueSections({ sorted }: Migration): Section[] {
+  return Object.entries(GROUPS).flatMap(([group, heading]) => {
+    const own = sorted.filter((each) => each.group === group);
+    const items = [...grouped(own, (each) => each.reason + fateOf(each))].map(
+      ([reason, alike]) =>
+        `${reason} ${alike.length === 1 ? 'Queue' : 'Queues'}: ${namesOf(
+          alike.map(({ queue }) => queue),
+          Infinity,
+        )}.`,
+    );
+    return own.length > 0
+      ? [{ level: 3, heading: `${heading}: ${counted(own.length, 'queue')}`, body: [{ items }] }]
+      : [];
+  });
+}
+
+/** A default applies only to queues that are declared after it is set, and a file does not show when that was. */
+function doubtfulTypesOf({ sorted }: Migration): string[] {
+  const queues = sorted
+    .map(({ queue }) => queue)
+    .filter(({ type, typeFrom }) => type !== 'classic' && typeFrom !== 'argument')
+    .filter(({ policy }) => policy.passedOver.some((each) => 'ha-mode' in each.policy.definition));
+  return queues.length === 0
+    ? []
+    : [
+        `These queues have their type only from a "default_queue_type", and a mirroring policy matches them: ${namesOf(queues, Infinity)}. One that is older than that default is still a mirrored classic queue, and would lose its mirrors without being moved. Check with "rabbitmqctl list_queues name type". Give each classic one "x-queue-type": "classic" in your file, and write the plan again.`,
+      ];
+}
+
+function cautionsOf({ sorted, hops }: Migration): string[] {
+  if (!sorted.some(({ moves }) => moves)) return [];
+  const limit = isFrom(hops.at(-1) as string, '4.0') ? 'From 4.0 on' : 'After a later upgrade to 4.0';
+  return [
+    'Only the queues in the audited files are moved. Any other mirrored queue just loses its mirrors, so write the plan from a fresh export of the running cluster.',
+    'Definitions do not show which queues an application declares in its code. Search for them: each declaration of a queue that moves needs "x-queue-type": "quorum". A quorum queue also refuses a consumer whose channel has a global prefetch.',
+    'A message that is moved keeps its routing key, body, properties and headers, but names a temporary exchange as the one that it came through. Its time to live starts again. No shovel sees the keys of a BCC header, so let a queue run empty first if its dead letters are routed by those.',
+    `${limit}, a quorum queue drops or dead-letters a message that has been returned to it more than 20 times, which a classic queue never does. If your consumers requeue, set "delivery-limit" in a policy.`,
+  ];
+}
+
+function changesOf({ policyChanges: { set, cleared }, parking, settings, audited }: Migration): string[] {
+  const isNew = ({ vhost, name }: (typeof set)[number]): boolean =>
+    !audited.broker.policies.some((each) => each.vhost === vhost && each.name === name);
+  const about = (things: readonly { vhost: string; name: string }[], text: string): string[] =>
+    things.length > 0 ? [`${text}: ${namesOf(things, Infinity)}.`] : [];
+  return [
+    ...about(
+      set.filter((each) => !isNew(each)),
+      'These policies lose their keys for mirroring, lazy mode, version 1 and the master locator',
+    ),
+    ...about(
+      cleared,
+      'These policies are removed, since they had no other keys, or have an error that is listed below',
+    ),
+    ...about(set.filter(isNew), 'These policies are new, and keep queues under the settings that they have today'),
+    ...about(
+      parking.queues,
+      `These queues are new. Each keeps the latest ${figure(MOST_PARKED)} of the dead letters that reach no queue today`,
+    ),
+    ...about(
+      parking.policies.filter(({ definition }) => 'overflow' in definition),
+      'These policies are new. Each ends the dead-lettering of a queue whose dead letters lead back to it today',
+    ),
+    ...about(
+      parking.exchanges,
+      'These dead-letter exchanges were missing, and are added as fanout exchanges. Change the type if an application declares them',
+    ),
+    ...settings.changes,
+  ];
+}
+
+/** What the plan's files lack, of all that the user's had. */
+export function leftOutOf({ audited, leftOut, settings, sorted }: Migration): string[] {
+  const unread = [...audited.definitions.unread].map(([what, count]) => counted(count, what));
+  const queues = sorted.filter((each) => !each.arguments).length;
+  // Bindings that differ only in their routing keys read the same.
+  const entries = grouped(
+    leftOut,
+    ({ kind, reason, ...thing }) => `The ${kind} ${namesOf([thing], 1)} (${reason.replace(/\.$/, '')})`,
+  );
+  return [
+    unread.length > 0 &&
+      `${listed(unread)}, which could hold secrets. The cluster keeps them, and a new cluster needs them from your own export.`,
+    queues > 0 && `${counted(queues, 'queue')}, with any bindings. The runbook's lists of queues say which, and why.`,
+    ...[...entries].map(([text, { length }]) => `${text}${length > 1 ? `, ${figure(length)} times` : ''}.`),
+    settings.withheld.length > 0 && `From ${FILES.conf}, to be put back by you: ${settings.withheld.join(', ')}.`,
+    audited.deployment !== undefined &&
+      `What the image, the chart or the operator sets by itself, such as peer discovery. So do not replace their file with ${FILES.conf}: make its changes where ${placeName(audited.deployment.at)} has your settings.`,
+    audited.broker.conf.settings.size > 0 && `The comments of ${FILES.conf}.`,
+    'The descriptions and tags of vhosts, which the cluster keeps.',
+  ].filter((each) => each !== false);
+}
+
+/** What can spoil the upgrade, and no change to the files can mend. */
+export function unresolvedOf(migration: Migration): string[] {
+  const { unresolved, audited } = migration;
+  const open = openFindingsOf(audited);
+  return [
+    ...doubtfulTypesOf(migration),
+    ...unresolved.map(
+      ({ kind, reason, ...thing }) => `The plan cannot correct the ${kind} ${namesOf([thing], 1)}. ${reason}`,
+    ),
+    ...open.flatMap(({ summary, fix, subjects }) =>
+      subjects.map(
+        ({ kind, detail, ...thing }) =>
+          `The ${kind} ${namesOf([thing], 1)}${detail ? ` (${detail})` : ''}: ${summary} ${fix}`,
+      ),
+    ),
+  ];
+}
+
+export function pathOf({ audited, hops }: Migration): string {
+  return [audited.broker.version, ...hops].join(' to ');
+}
+
+export function renderRunbook(migration: Migration): string {
+  const { audited, stages } = migration;
+  const list = (heading: string, items: readonly string[]): Section[] =>
+    items.length > 0 ? [{ heading, body: [{ items }] }] : [];
+  const howToRead: Block = {
+    items: [
+      [
+        ...['Run the commands of each ', { code: 'sh' }, ' block from this folder, in order, on any one node unless '],
+        'the block names one. Stop if a command fails.',
+      ],
+      [
+        ...['Repeat a command that ends in ', { code: '# until' }, ' until its output is as that says. Put '],
+        ...[
+          { code: '| sort | uniq -c' },
+          ' in place of the comment to count its lines. The counts are those of the files that were audited.',
+        ],
+      ],
+      ['In zsh, first run ', { code: 'setopt interactive_comments' }, ', or it takes a comment for more words.'],
+      ['A ', { code: 'manual' }, ' block is a step that you do with your own tools.'],
+      [
+        { code: 'quorum-lab rehearse --plan' },
+        ' runs the blocks of this file on a lab cluster. Edit them as you like, and rehearse again.',
+      ],
+    ],
+  };
+  const opening: Document = [
+    {
+      heading: `Runbook: RabbitMQ ${pathOf(migration)}, on ${counted(audited.broker.nodes, 'node')}`,
+      body: [howToRead],
+    },
+    { heading: 'The queues' },
+    ...queueSections(migration),
+    ...list('Before you begin', [...audited.audit.notes, ...unresolvedOf(migration), ...cautionsOf(migration)]),
+    ...list('What the plan changes in your files', changesOf(migration)),
+    ...list('What the plan leaves out of your files', leftOutOf(migration)),
+  ];
+  return `${[toMarkdown(opening), ...stages.map(stageText)].join('\n\n')}\n`;
+}

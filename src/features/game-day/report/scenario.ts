@@ -1,0 +1,176 @@
+// A game day as a scenario: its faults and repairs in their order, with the lab's own traffic, so that they are judged.
+import { ends, type Lasting, lastingAfter } from '../../../history/lasting.js';
+import { FAULTS, targetsOf } from '../../../scenario/faults.js';
+import { name as validName } from '../../../scenario/values.js';
+import { scenarioText } from '../../../scenario/write.js';
+import { type Day, type DayEventOf, eventsOf, type SeenQueue } from '../../../store/day.js';
+import { queuesNamedBy } from '../../../store/day-faults.js';
+import { queuesOfDay } from './story.js';
+
+const SCENARIO_HEADER = '# "quorum-lab report" wrote this file, and will replace it. Edit a copy.\n';
+
+const MOST_QUEUES = 8;
+/** The time that the room spent talking is cut to this, in seconds. */
+const LONGEST_PAUSE = { broken: 300, whole: 10 };
+/** Long enough for a node that boots on a busy runner. */
+const PATIENCE = '3m';
+
+type Step = Readonly<Record<string, unknown>> | 'heal';
+
+/** A fault or a repair that took effect. */
+interface Action {
+  readonly effect: DayEventOf<'effect'>;
+  /** Only a fault has it. */
+  readonly asked: DayEventOf<'fault'> | undefined;
+  /** Since the action before it was over. */
+  readonly pauseMs: number;
+  readonly before: readonly Lasting[];
+  after: readonly Lasting[];
+  /** How often it began to do harm. */
+  rounds: number;
+}
+
+function actionsOf(day: Day): Action[] {
+  const actions: Action[] = [];
+  let lasting: readonly Lasting[] = [];
+  let [asked, overAt, pauseMs]: [DayEventOf<'fault'> | undefined, number, number] = [undefined, day[0].at, 0];
+  /** The faults that are recorded as several effects, by their step. */
+  const compound = new Map<number | null, Action>();
+  for (const event of day) {
+    if (event.type === 'fault') asked = event;
+    else if (event.type === 'begin') pauseMs = event.at - overAt;
+    else if (event.type === 'ready') overAt = event.at;
+    if (event.type !== 'effect') continue;
+    const { harms } = FAULTS[event.fault];
+    const whole = compound.get(event.step);
+    const before = lasting;
+    overAt = event.at;
+    if (whole) whole.rounds += Number(harms);
+    else if (!harms) {
+      lasting = lastingAfter([event], lasting);
+      actions.push({ effect: event, asked: undefined, pauseMs, before, after: lasting, rounds: 0 });
+    } else if (asked) {
+      // A flap leaves nothing behind.
+      if (asked.fault === event.fault) lasting = lastingAfter([asked, event], lasting);
+      const action = { effect: event, asked, pauseMs, before, after: lasting, rounds: 1 };
+      actions.push(action);
+      if (event.step !== null) compound.set(event.step, action);
+      asked = undefined;
+    }
+  }
+  return actions;
+}
+
+function nameOf({ fault, step }: Pick<Lasting, 'fault' | 'step'>): string {
+  return `${fault}-${step}`;
+}
+
+/**
+ * Another run has other leaders. So a fault keeps its role as its target only if it was alone: beside another one, it
+ * could hit a node that is down already.
+ */
+function roleOf(
+  { asked, before, after }: Action,
+  next: Action | undefined,
+  queues: ReadonlyMap<string, SeenQueue>,
+): unknown {
+  if (asked?.groups.length !== 1 || asked.step === null || FAULTS[asked.fault].isPermanent) return undefined;
+  const isAlone = before.length === 0 && (after.length === 0 || !next || (!next.asked && next.after.length === 0));
+  const [name] = queuesNamedBy(asked.fault, asked.args);
+  const alike = [...queues].filter(([, queue]) => queue.name === name);
+  const [label] =
+    alike.find(([, { vhost }]) => vhost === (asked.vhost ?? '/')) ?? (asked.vhost ? [] : (alike[0] ?? []));
+  const [role = ''] = Object.keys(targetsOf(asked.fault, asked.args)[0]?.target ?? {});
+  return isAlone && label !== undefined ? { [role]: label } : undefined;
+}
+
+function faultStep({ fault, args, groups, step }: DayEventOf<'fault'>, rounds: number, role: unknown): Step {
+  let written = structuredClone(args) as Record<string | number, unknown>;
+  for (const [index, { path }] of targetsOf(fault, args).entries()) {
+    const target = role ?? groups[index];
+    if (path[0] === undefined) written = target as typeof written;
+    else written[path[0]] = target;
+  }
+  // A flap may have been interrupted.
+  if ('times' in written) written.times = rounds;
+  return { [fault]: written, ...(FAULTS[fault].undoneBy && step !== null && { as: nameOf({ fault, step }) }) };
+}
+
+/** A repair of what no fault did, such as the start of a broker that crashed, is left out. */
+function repairStep({ effect, before, after }: Action): Step | undefined {
+  const ended = before.filter((each) => ends(effect, each) && each.nodes.some((node) => effect.nodes.includes(node)));
+  const [only, second] = ended;
+  if (!only) return undefined;
+  if (!second && only.step !== null && !after.some(({ step }) => step === only.step)) return { heal: nameOf(only) };
+  if (effect.fault === 'heal') return 'heal';
+  // The start of a broker that crashed ends its alarms, and in the scenario that broker still runs.
+  const repair =
+    FAULTS[only.fault].diesWithBroker && ended.every(({ fault }) => !FAULTS[fault].leaves) ? 'relieve' : effect.fault;
+  return { [repair]: effect.nodes.filter((node) => ended.some(({ nodes }) => nodes.includes(node))) };
+}
+
+/** By label. A day with no queue gets one. */
+function queuesFor(day: Day): Map<string, SeenQueue> {
+  const fit = queuesOfDay(day).filter(
+    ({ name, vhost }) => !name.startsWith('amq.') && [name, vhost].every((each) => validName.safeParse(each).success),
+  );
+  const standIn: SeenQueue = { vhost: '/', name: 'orders', type: 'quorum', members: [], leader: null, term: 0 };
+  const queues = new Map<string, SeenQueue>();
+  for (const [index, queue] of (fit.length > 0 ? fit.slice(0, MOST_QUEUES) : [standIn]).entries()) {
+    const isPlain = /^[a-z][\w.-]*$/i.test(queue.name) && !/^queue-\d$/.test(queue.name) && !queues.has(queue.name);
+    queues.set(isPlain ? queue.name : `queue-${index + 1}`, queue);
+  }
+  return queues;
+}
+
+function declarationOf(label: string, { name, vhost, type, members, leader }: SeenQueue): object {
+  const node = leader ?? members[0];
+  return {
+    ...(name !== label && { name }),
+    ...(vhost !== '/' && { vhost }),
+    type,
+    ...(node !== undefined && { node }),
+    ...(type !== 'classic' && members.length > 0 && { members }),
+  };
+}
+
+/** The text of the scenario, unless the day had no fault. */
+export function scenarioOfDay(day: Day): string | undefined {
+  const actions = actionsOf(day);
+  if (!actions.some(({ asked }) => asked)) return undefined;
+  const queues = queuesFor(day);
+  const labels = [...queues.keys()];
+  const consumed = labels.filter((label) => queues.get(label)?.type !== 'stream');
+  const steps: Step[] = [
+    { publish: { to: labels, rate: 60 } },
+    ...(consumed.length > 0 ? [{ consume: { from: consumed } }] : []),
+  ];
+  const pause = (ms: number, lasting: readonly Lasting[]): void => {
+    const seconds = Math.min(Math.round(ms / 1000), LONGEST_PAUSE[lasting.length > 0 ? 'broken' : 'whole']);
+    if (seconds > 0) steps.push({ sleep: `${seconds}s` });
+  };
+  for (const [index, action] of actions.entries()) {
+    const { asked, rounds, before, after, pauseMs } = action;
+    const step = asked ? faultStep(asked, rounds, roleOf(action, actions[index + 1], queues)) : repairStep(action);
+    if (step === undefined) continue;
+    pause(index === 0 ? 2000 : pauseMs, before);
+    steps.push(step);
+    if (after.length === 0) steps.push({ expect: { available: labels, within: PATIENCE } });
+  }
+  const last = actions.at(-1) as Action;
+  if (last.after.length > 0) pause((eventsOf(day, 'seen').at(-1)?.at ?? 0) - last.effect.at, last.after);
+  const [{ at, settings }] = day;
+  // The scenario declares its own queues, and must run where the team's files are not. `config` has their settings.
+  const { like: _, ...cluster } = settings;
+  return (
+    SCENARIO_HEADER +
+    scenarioText({
+      name: `game-day-${new Date(at).toISOString().slice(0, 10)}`,
+      question:
+        "Does every confirmed message outlive the game day's faults, and does the cluster serve again after them?",
+      cluster,
+      queues: Object.fromEntries([...queues].map(([label, queue]) => [label, declarationOf(label, queue)])),
+      steps,
+    })
+  );
+}

@@ -1,0 +1,52 @@
+// Which of a team's own queues a soak sends its messages through.
+
+import type { Like, LikeQueue } from '../../definitions/like.js';
+import { queueKindOf } from '../../definitions/model/queue.js';
+import { grouped } from '../../rabbitmq/routing.js';
+import { name as scenarioName } from '../../scenario/values.js';
+import { labelled } from '../audit/rehearsal/sample.js';
+import { SOAK_RATE, type Traffic } from './schedule.js';
+
+const MOST_QUEUES = 6;
+/** A message with its envelope, at most. */
+const MESSAGE_BYTES = 1500;
+/** A fault gives back what a consumer holds, which counts towards the limit. The broker's default has room for that. */
+const ROOMY_DELIVERY_LIMIT = 20;
+
+/** Whether it is meant to keep every message for that long, so that a loss is the cluster's doing. */
+function keepsAll(queue: LikeQueue, ms: number): boolean {
+  const { messageTtlMs, expiresMs, maxLength, maxLengthBytes } = queue;
+  const messages = (ms / 1000) * SOAK_RATE;
+  return (
+    queue.durable &&
+    !queue.autoDelete &&
+    Math.min(messageTtlMs ?? Infinity, expiresMs ?? Infinity) > ms &&
+    Math.min(maxLength ?? Infinity, (maxLengthBytes ?? Infinity) / MESSAGE_BYTES) > messages
+  );
+}
+
+/** One queue of each kind and policy, the commonest first. Undefined if none is fit for a soak of that length. */
+export function trafficLike({ queues }: Like, ms: number): Traffic | undefined {
+  // The length of a soak is an estimate, and the queues are read after it.
+  const longest = 2 * ms + 300_000;
+  const fit = queues.filter(
+    (queue) =>
+      keepsAll(queue, longest) && [queue.name, queue.vhost].every((each) => scenarioName.safeParse(each).success),
+  );
+  const chosen = [...grouped(fit, (queue) => `${queueKindOf(queue)} ${queue.policy}`).values()]
+    .sort((a, b) => b.length - a.length)
+    .slice(0, MOST_QUEUES)
+    .flatMap((alike) => alike.slice(0, 1));
+  if (chosen.length === 0) return undefined;
+  const labels = [...labelled(chosen)];
+  const written = ({ type, vhost, name, arguments: { 'x-queue-type': _, ...args } }: LikeQueue): object => ({
+    ...{ type, vhost, name },
+    ...(Object.keys(args).length > 0 && { arguments: args }),
+  });
+  return {
+    queues: Object.fromEntries(labels.map(([queue, label]) => [label, written(queue)])),
+    consumed: labels.flatMap(([{ type, deliveryLimit = Infinity }, label]) =>
+      type !== 'stream' && deliveryLimit >= ROOMY_DELIVERY_LIMIT ? label : [],
+    ),
+  };
+}

@@ -1,0 +1,58 @@
+import { type Command, InvalidArgumentError } from '@commander-js/extra-typings';
+import type { ExitWith } from '../../../cli/exit.js';
+import * as flags from '../../../cli/flags.js';
+import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
+import { MAX_NODES } from '../../../scenario/values.js';
+import { TRY_FAULTS } from '../faults.js';
+
+const TRY_HELP = `
+Examples:
+  quorum-lab try -- node server.js
+  quorum-lab try --http http://127.0.0.1:3000/orders -- node server.js
+  quorum-lab try --env CELERY_BROKER_URL --sample task.json -- celery -A tasks worker
+  quorum-lab try --write ours.yaml -- node server.js && quorum-lab run ours.yaml
+
+Exit codes:
+  0         it worked again after each fault, and nothing was lost; there may still be findings
+  1         it crashed, did not work again, or a message was lost
+  2         bad input or usage; nothing was started
+  3         inconclusive, the environment failed, or the service did not get to work
+  130, 143  interrupted, after cleaning up`;
+
+/** With no value, the variable gets the URL. */
+function variable(text: string, earlier: Record<string, string | null> | undefined): Record<string, string | null> {
+  const [, name, value = null] = /^([A-Za-z_]\w*)(?:=(.*))?$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Give the name of a variable, or NAME=VALUE.');
+  return { ...earlier, [name]: value };
+}
+
+export function addTryCommand(program: Command, exitWith: ExitWith): void {
+  program
+    .command('try')
+    .description('put your own service through a failover, with no change to its code')
+    .usage('[options] -- <command...>')
+    .argument('<command...>', 'what starts the service; it gets the URL of the cluster in AMQP_URL')
+    .option('--env <name[=value]>', 'another variable for the URL, or one with a value; may be given again', variable)
+    .option('--http <url>', 'call this endpoint of the service, on loopback, with an id in each request')
+    .option('--request <file>', 'the body of those requests', flags.file)
+    .option('--sample <file>', 'the message to feed it, if it consumes', flags.file)
+    .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
+    .option('--vhost <name>', 'the vhost in its URL (default: /)')
+    .option('--faults <list>', `only some of ${TRY_FAULTS.join(',')}`, flags.choices('fault', TRY_FAULTS))
+    .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', flags.duration)
+    .option('--nodes <n>', `from 3 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(3, MAX_NODES))
+    .option(
+      '--rabbitmq <version>',
+      `the broker's version (default: ${NEWEST_SERIES}, or the newest that can be had)`,
+      flags.version,
+    )
+    .option('--write <file>', 'find its queues, write the scenario to this new file, and run no fault', flags.file)
+    .addOption(flags.outFlag)
+    .addOption(flags.imageFlag)
+    .addOption(flags.seedFlag)
+    .addOption(flags.jsonFlag)
+    .addOption(flags.yesFlag)
+    .addOption(flags.noInstallFlag)
+    .addHelpText('after', TRY_HELP)
+    .action(async (command, options) => exitWith((await import('./try.js')).tryService(command, options)));
+}

@@ -1,0 +1,213 @@
+// Runs a service on one healthy node, to find the queues that it uses.
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { EnvironmentError } from '../../../base/errors.js';
+import { remember } from '../../../base/secrets/hide.js';
+import { statOf } from '../../../base/text-file.js';
+import { DeadlineError, waitFor } from '../../../base/wait.js';
+import type { Cluster } from '../../../cluster/cluster.js';
+import { Management } from '../../../cluster/management.js';
+import type { Node } from '../../../cluster/node.js';
+import { routing } from '../../../cluster/probes.js';
+import { idOf, type Named, parseDefinitions } from '../../../definitions/read/definitions.js';
+import type { EventData, Recorder } from '../../../history/events.js';
+import type { Progress } from '../../../run/progress.js';
+import { standUp } from '../../../run/up.js';
+import type { ClusterSettings } from '../../../scenario/cluster.js';
+import { milliseconds } from '../../../scenario/duration.js';
+import { Labels } from '../../../scenario/labels.js';
+import { type StepOf, stepSchema, stepsOf } from '../../../scenario/steps.js';
+import { heldBackNote } from '../../../workload/inherited.js';
+import { Publishing } from '../../../workload/publishing.js';
+import { ServiceProcess } from '../../../workload/service.js';
+import { Workload } from '../../../workload/workload.js';
+import type { Sample } from '../scenario.js';
+import { type Address, addressOf, routerOf, type Survey } from '../survey.js';
+
+/** It has shown what it uses when nothing new has come for this long, or at the latest after the other. */
+const QUIET_MS = 2500;
+const LONGEST_MS = 10_000;
+const MOST_ADDRESSES = 1000;
+const LAST_LINES = 10;
+
+/** Keeps of a service's events only what it used, and what went wrong. */
+class Uses implements Recorder {
+  readonly published = new Map<string, Address>();
+  readonly consumed = new Map<string, Named>();
+  readonly #vhosts = new Map<number, string>();
+  heartbeat = 0;
+  lastNewAt = 0;
+  /** The broker's latest error, or why the traffic cannot be read. */
+  trouble: string | undefined;
+  exit: string | undefined;
+  /** What its endpoint answered last, until it has accepted a request. */
+  answer: string | undefined;
+  hasAccepted = false;
+  /** What it has done with deliveries. */
+  readonly replies = new Set<string>();
+
+  now(): number {
+    return performance.now();
+  }
+
+  get hasConnected(): boolean {
+    return this.#vhosts.size > 0;
+  }
+
+  #add<T>(things: Map<string, T>, key: string, thing: T): void {
+    if (things.has(key) || things.size === MOST_ADDRESSES) return;
+    things.set(key, thing);
+    this.lastNewAt = this.now();
+  }
+
+  record(event: EventData): void {
+    if (event.type === 'exited' && !event.isAsked) this.exit = event.how;
+    if (event.type === 'responded') {
+      this.hasAccepted ||= event.status !== null && event.status >= 200 && event.status < 300;
+      this.answer = event.reason ?? `status ${event.status}`;
+    }
+    if (event.type !== 'wire') return;
+    const vhost = this.#vhosts.get(event.connection) ?? '/';
+    if (event.kind === 'opened') {
+      this.#vhosts.set(event.connection, event.vhost);
+      this.heartbeat = Math.max(this.heartbeat, event.heartbeat);
+    } else if (event.kind === 'refused') this.trouble = `The broker said: ${event.reason}`;
+    else if (event.kind === 'unreadable') this.trouble = `The lab cannot read its traffic: ${event.reason}`;
+    else if (event.kind === 'delivered') this.replies.add(event.reply);
+    else if (event.kind === 'subscribed')
+      this.#add(this.consumed, idOf({ vhost, name: event.queue }), { vhost, name: event.queue });
+    else if (event.kind === 'published') {
+      const { exchange, routingKey } = event;
+      this.#add(this.published, [vhost, exchange, routingKey].join('\n'), { vhost, exchange, routingKey });
+    }
+  }
+}
+
+/** What it has yet to do, and what would help. */
+function lackOf(uses: Uses, { args: { http } }: StepOf<'service'>): string | undefined {
+  if (uses.exit !== undefined) return `it exited with ${uses.exit}`;
+  if (http && !uses.hasAccepted)
+    return `it accepted no request at ${http.url} (${uses.answer ?? 'nothing listens there'})`;
+  if (!uses.hasConnected)
+    return 'it never connected to the URL in AMQP_URL. If it reads another variable, name that with --env';
+  if (!uses.replies.has('ack') && (uses.replies.has('reject') || uses.replies.has('requeue')))
+    return 'it rejected each message that it got';
+  if (uses.published.size + uses.consumed.size > 0) return undefined;
+  return `it connected, and neither published nor subscribed${http ? '' : '. If it publishes when it is called, give its URL with --http'}`;
+}
+
+function refusal(lack: string, { trouble }: Uses, log: string): EnvironmentError {
+  const lines = statOf(log) ? readFileSync(log, 'utf8').trimEnd().split('\n').slice(-LAST_LINES) : [];
+  return new EnvironmentError(
+    [
+      `the service did not get to work on a healthy broker: ${lack}.`,
+      ...(trouble ? [trouble] : []),
+      ...(trouble?.includes('NOT_FOUND')
+        ? ['If it does not declare its own queues, give your definitions with --like.']
+        : []),
+      ...(lines.length > 0 ? ['Its last output:', ...lines.map((line) => `  ${line.slice(0, 300)}`)] : []),
+    ].join('\n'),
+  );
+}
+
+async function watch(
+  cluster: Cluster,
+  step: StepOf<'service'>,
+  sample: Sample,
+  signal: AbortSignal,
+): Promise<Omit<Survey, 'rabbitmq'>> {
+  const node = cluster.nodes[0] as Node;
+  const [endpoint, management] = [cluster.endpoint(node), cluster.endpoint(node, 'management')];
+  const api = new Management(management, signal);
+  const { vhost = '/', patience } = step.args;
+  await api.createVhost(vhost);
+  const folder = mkdtempSync(join(tmpdir(), 'quorum-lab-'));
+  const log = join(folder, 'service.log');
+  const uses = new Uses();
+  const workload = new Workload(uses, 0, new Labels({ queues: {} }));
+  const settle = async (): Promise<void> => {
+    const begun = uses.now();
+    const isSettled = (): boolean =>
+      uses.exit !== undefined ||
+      uses.now() - Math.max(begun, uses.lastNewAt) > QUIET_MS ||
+      uses.now() - begun > LONGEST_MS;
+    await waitFor(isSettled, { what: 'end of the survey', ms: 60_000, every: 50, signal });
+    const lack = lackOf(uses, step);
+    if (lack !== undefined) throw refusal(lack, uses, log);
+  };
+  try {
+    const surroundings = { management, others: [], vhost, queue: '', state: join(folder, 'state'), log };
+    const service = new ServiceProcess(workload, step, endpoint, (tapped) => ({
+      ...surroundings,
+      endpoints: [tapped],
+    }));
+    await workload.start(service, undefined, signal);
+    const deadline = { what: 'start', ms: milliseconds(patience), every: 50, signal };
+    await waitFor(() => uses.exit !== undefined || lackOf(uses, step) === undefined, deadline).catch(
+      (error: unknown) => {
+        if (!(error instanceof DeadlineError)) throw error;
+      },
+    );
+    await settle();
+
+    // What it does with a message shows only when it gets one.
+    const early = await routing(node, signal);
+    const router = routerOf(early);
+    const filled = new Set(
+      [...uses.published.values()].flatMap((each) =>
+        router.route(each.vhost, each.exchange, each.routingKey).queues.map(idOf),
+      ),
+    );
+    const exported = async (): Promise<Survey['definitions']> =>
+      parseDefinitions(await api.exportDefinitions(), "the broker's definitions");
+    const fed = (await exported()).queues.filter(
+      (queue) => uses.consumed.has(idOf(queue)) && !filled.has(idOf(queue)) && !queue.autoDelete,
+    );
+    if (fed.length > 0) {
+      const [feed] = stepsOf({ steps: [stepSchema.parse({ publish: { to: 'any', count: 3, ...sample } })] });
+      const destinations = fed.map((queue) => ({ ...addressOf(queue, early), queues: [] }));
+      const routes = [{ via: node.name, endpoints: [endpoint] }];
+      await workload.start(
+        new Publishing(workload, feed as StepOf<'publish'>, destinations, routes),
+        undefined,
+        signal,
+      );
+      await settle().catch((error: unknown) => {
+        if (error instanceof EnvironmentError)
+          error.message += '\nThat was after its first message. Give one that it understands with --sample.';
+        throw error;
+      });
+    }
+    const [published, consumed] = [[...uses.published.values()], [...uses.consumed.values()]];
+    return {
+      definitions: await exported(),
+      routing: await routing(node, signal),
+      published,
+      consumed,
+      fed,
+      heartbeat: uses.heartbeat,
+    };
+  } finally {
+    await workload.dispose();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+export async function survey(
+  step: StepOf<'service'>,
+  { sample, image, like, ...settings }: Omit<ClusterSettings, 'nodes'> & { sample: Sample; image: string | undefined },
+  progress: Progress,
+): Promise<Survey> {
+  const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';
+  const note = heldBackNote(step.args.run[0] ?? '', step.args.env ?? {}, remedy);
+  if (note) progress.note(note);
+  const { cluster, rabbitmq } = await standUp({ ...settings, nodes: 1 }, { image, like, keep: false }, progress);
+  try {
+    cluster.secrets.forEach(remember);
+    progress.phase('Watching which queues the service uses');
+    return { ...(await watch(cluster, step, sample, progress.signal)), rabbitmq };
+  } finally {
+    await cluster.remove();
+  }
+}

@@ -1,0 +1,173 @@
+// The queues and exchanges of `try`'s scenario, from what the service was seen to use.
+import type { z } from 'zod';
+import { EnvironmentError } from '../../base/errors.js';
+import { figure, listed } from '../../base/formatting.js';
+import { auditDefinitions } from '../../definitions/audit.js';
+import type { Queue } from '../../definitions/model/queue.js';
+import { idOf, type Named } from '../../definitions/read/definitions.js';
+import type { scenarioSchema } from '../../scenario/schema.js';
+import type { AmqpTable } from '../../scenario/values.js';
+import { labelled } from '../audit/rehearsal/sample.js';
+import { type Address, addressOf, routerOf, type Survey, withSinks } from './survey.js';
+
+const MOST_QUEUES = 100;
+
+type Written = z.input<typeof scenarioSchema>;
+
+/** A way into one queue. With no exchange, it is the default one. */
+export interface Feed {
+  readonly to: string;
+  readonly exchange?: string;
+  readonly routingKey?: string;
+}
+
+export interface TriedTopology {
+  readonly head: Pick<Written, 'queues' | 'exchanges' | 'bindings' | 'policies'>;
+  /** By label: what the service publishes to, and what it reads. */
+  readonly to: string[];
+  readonly from: string[];
+  readonly feeds: readonly Feed[];
+  /** Those that it publishes to, and that nothing else empties. */
+  readonly drained: string[];
+  /** Those of `from` in which a rejected message is gone for good. */
+  readonly withoutDeadLetters: string[];
+  readonly ignore: string[];
+  /** What the lab added or left out. */
+  readonly notes: readonly string[];
+}
+
+function placed({ vhost, name }: Named, label = name): { name?: string; vhost?: string } {
+  return { ...(label !== name && { name }), ...(vhost !== '/' && { vhost }) };
+}
+
+function withArguments(table: object): { arguments?: AmqpTable } {
+  const kept = Object.entries(table).filter(([key]) => key !== 'x-queue-type');
+  return kept.length > 0 ? { arguments: Object.fromEntries(kept) } : {};
+}
+
+export function triedTopology(given: Survey): TriedTopology {
+  const { survey, notes } = withSinks(given);
+  const { definitions, routing, rabbitmq } = survey;
+  const { broker, deadLetters } = auditDefinitions({ definitions, rabbitmq });
+  const router = routerOf(routing);
+  // A queue that goes with its consumer loses its messages by design.
+  const lasting = (queues: readonly Named[]): Queue[] =>
+    [...new Set(queues.map((each) => broker.queues.get(idOf(each))))].filter(
+      (each): each is Queue => each !== undefined && !each.autoDelete,
+    );
+  const reached = ({ vhost, exchange, routingKey }: Address): readonly Named[] =>
+    router.route(vhost, exchange, routingKey).queues;
+  const [to, from] = [lasting(survey.published.flatMap(reached)), lasting(survey.consumed)];
+  // Headers or a plugin decide where these go. Each must then turn up in one of the queues that are bound there.
+  const isUncertain = ({ vhost, exchange, routingKey }: Address): boolean =>
+    !router.route(vhost, exchange, routingKey).isCertain;
+  const uncertain = survey.published.filter(isUncertain);
+  const passed = new Set(
+    uncertain.flatMap((each) => router.route(each.vhost, each.exchange, undefined).exchanges).map(idOf),
+  );
+  const possible = routing.bindings
+    .filter(({ to: kind, vhost, source }) => kind === 'queue' && passed.has(idOf({ vhost, name: source })))
+    .map(({ vhost, destination }) => ({ vhost, name: destination }));
+  if (uncertain[0] && from.length + to.length === 0)
+    throw new EnvironmentError(
+      `the service publishes only where headers or a plugin choose the queue, as at the exchange ${uncertain[0].exchange}, so the lab cannot tell which queue is owed a message`,
+    );
+  const all = new Set([...from, ...to, ...lasting(possible)]);
+  // The judge knows replies by itself. To ignore the default exchange for their sake would hide every other queue.
+  const unowed = survey.published.filter(
+    (each) => lasting(reached(each)).length === 0 && !isUncertain(each) && each.exchange !== '',
+  );
+  const temporary = [
+    ...new Set(
+      [...survey.consumed, ...survey.published.flatMap(reached)]
+        .filter((each) => lasting([each]).length === 0)
+        .map(({ name }) => name),
+    ),
+  ];
+  if (all.size === 0) {
+    throw new EnvironmentError(
+      `the service uses only exclusive or auto-delete queues, which lose their messages with each connection, so there is nothing to judge`,
+    );
+  }
+  if (temporary.length > 0)
+    notes.push(
+      `The lab does not follow its exclusive or auto-delete queues, such as ${listed(temporary.slice(0, 2))}.`,
+    );
+  for (const queue of all) for (const target of lasting(deadLetters.get(queue)?.targets ?? [])) all.add(target);
+  if (all.size > MOST_QUEUES)
+    throw new EnvironmentError(
+      `the service uses ${figure(all.size)} queues, and the limit is ${MOST_QUEUES}: write a scenario for some of them`,
+    );
+
+  const labels = labelled([...all]);
+  const labelOf = (queue: Queue): string => labels.get(queue) as string;
+  const feeds = lasting(survey.fed).map((queue) => ({ queue, address: addressOf(queue, routing) }));
+  const followed = [
+    ...survey.published.filter((each) => lasting(reached(each)).length > 0),
+    ...feeds.map(({ address }) => address),
+  ];
+  const entries = new Set(followed.map(({ vhost, exchange }) => idOf({ vhost, name: exchange })));
+  const exchanges = labelled(definitions.exchanges.filter((each) => entries.has(idOf(each))));
+  const exchangeLabel = (vhost: string, name: string): string =>
+    [...exchanges].find(([each]) => each.vhost === vhost && each.name === name)?.[1] ?? name;
+  const bindings = routing.bindings.flatMap(({ vhost, source, destination, to: kind, routingKey, arguments: args }) => {
+    const queue = labels.get(broker.queues.get(idOf({ vhost, name: destination })) as Queue);
+    if (kind !== 'queue' || queue === undefined || source === '' || !entries.has(idOf({ vhost, name: source })))
+      return [];
+    return [{ exchange: exchangeLabel(vhost, source), queue, routingKey, ...withArguments(args) }];
+  });
+  const policies = [
+    ...new Set(
+      [...all].flatMap(({ policy, operatorPolicy }) => [policy.policy ?? [], operatorPolicy.policy ?? []].flat()),
+    ),
+  ];
+  const head = {
+    queues: Object.fromEntries(
+      [...labels].map(([queue, label]) => [
+        label,
+        {
+          ...placed(queue, label),
+          type: queue.type,
+          ...(!queue.durable && { durable: false }),
+          ...withArguments(queue.arguments),
+        },
+      ]),
+    ),
+    ...(exchanges.size > 0 && {
+      exchanges: Object.fromEntries(
+        [...exchanges].map(([{ type, durable, autoDelete, ...exchange }, label]) => [
+          label,
+          {
+            ...placed(exchange, label),
+            type,
+            ...(!durable && { durable }),
+            ...(autoDelete && { autoDelete }),
+            ...withArguments(exchange.arguments),
+          },
+        ]),
+      ),
+    }),
+    ...(bindings.length > 0 && { bindings }),
+    ...(policies.length > 0 && {
+      policies: policies.map(({ name, vhost, pattern, applyTo, priority, definition, isOperator }) => ({
+        ...{ name, vhost, pattern, applyTo, priority, definition },
+        ...(isOperator && { operator: true }),
+      })),
+    }),
+  } as TriedTopology['head'];
+  // A queue that only delays its messages passes them on by itself.
+  const isDelay = (queue: Queue): boolean => queue.deadLettering !== undefined && queue.messageTtlMs !== undefined;
+  return {
+    head,
+    to: to.map(labelOf),
+    from: from.map(labelOf),
+    feeds: feeds.map(({ queue, address: { vhost, exchange, routingKey } }) => ({
+      to: labelOf(queue),
+      ...(exchange !== '' && { exchange: exchangeLabel(vhost, exchange), routingKey }),
+    })),
+    drained: to.filter((queue) => !from.includes(queue) && !isDelay(queue)).map(labelOf),
+    withoutDeadLetters: from.filter(({ deadLettering }) => !deadLettering).map(labelOf),
+    ignore: [...new Set(unowed.map(({ exchange }) => exchange))],
+    notes,
+  };
+}

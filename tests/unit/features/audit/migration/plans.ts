@@ -1,0 +1,37 @@
+import { planMigration } from '../../../../../src/features/audit/migration/plan.js';
+import { currentScenario, firstScenario } from '../../../../../src/features/audit/migration/scenario.js';
+import { renderRunbook } from '../../../../../src/features/audit/report/runbook.js';
+import { parseScenario } from '../../../../../src/scenario/parse.js';
+import { audited, binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
+
+export const MIRRORED = { 'ha-mode': 'all', 'ha-sync-mode': 'automatic' };
+
+export const SHOP = {
+  policies: [policy('ha', '^(orders|invoices)', MIRRORED)],
+  exchanges: [exchange('shop', 'topic')],
+  queues: [queue('orders'), queue('invoices'), queue('ledger', QUORUM)],
+  bindings: [binding('shop', 'orders', 'order.#')],
+};
+
+export const migrationOf = (file, options = {}) => planMigration(audited(file, { upgradeTo: '4.3', ...options }));
+
+const folderOf = (files) => ({ pathOf: (name) => name, read: (name) => files[name] });
+
+/** The files that "audit --plan" writes. */
+export function filesOf(file, options) {
+  const migration = migrationOf(file, options);
+  const files = { ...migration.files, 'runbook.md': renderRunbook(migration) };
+  const { yaml } = firstScenario(migration.audited, migration.hops.at(-1), folderOf(files));
+  return { ...files, 'scenario.yaml': yaml };
+}
+
+/** What "rehearse --plan" would run, after these edits to the files. */
+export function rehearsalOf(files, edits = {}) {
+  const edited = Object.entries(edits).map(([name, edit]) => [name, edit(files[name])]);
+  const plan = currentScenario(folderOf({ ...files, ...Object.fromEntries(edited) }));
+  const scenario = parseScenario(plan.yaml, 'rehearsal.yaml');
+  const commands = scenario.steps.flatMap(({ ctl }) =>
+    ctl ? (ctl.each?.map((word) => [...ctl.run, word]) ?? [ctl.run]) : [],
+  );
+  return { ...plan, scenario, commands, lines: commands.map((words) => words.join(' ')) };
+}

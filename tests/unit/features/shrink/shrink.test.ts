@@ -1,0 +1,141 @@
+// The search against a planted truth. Real brokers are in tests/e2e/red-night.test.ts.
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { seeded } from '../../../../src/base/random.js';
+import { sizeOf } from '../../../../src/features/shrink/draft.js';
+import { Failure } from '../../../../src/features/shrink/failure.js';
+import { Search } from '../../../../src/features/shrink/search.js';
+import { SOAK_FAULTS, soakScenario } from '../../../../src/features/soak/schedule.js';
+import { select } from '../../../../src/load/catalogue.js';
+import { parseScenario } from '../../../../src/scenario/parse.js';
+import { tersely } from '../../../../src/scenario/terse.js';
+import { episodesText, scenarioText } from '../../../../src/scenario/write.js';
+
+const RUN_MS = 1000;
+
+function resultOf(id, verdict, cause = undefined) {
+  return {
+    dir: 'run',
+    checks: [
+      { id, verdict, detail: '' },
+      { id: 'run', verdict: 'pass' },
+    ],
+    environment: { queues: { orders: { key: 'orders' } } },
+    queues: { orders: { losses: cause ? [{ cause, count: 1, steps: [] }] : [] } },
+  };
+}
+
+const lossIf = (isLost, cause = 'unknown') => resultOf('lost:orders', isLost ? 'fail' : 'pass', isLost && cause);
+
+/** Every scenario that is tried must be valid as it would be saved, and must leave no node down that the first did not. */
+async function shrunk(scenario, truth, { budget = Infinity, jobs = 1, first = truth(scenario) } = {}) {
+  let spent = 0;
+  const lab = {
+    jobs,
+    async run(scenarios, ms) {
+      spent += Math.min(ms, RUN_MS);
+      return ms < RUN_MS ? [] : scenarios.map((each) => truth(parseScenario(scenarioText(tersely(each)), 'try.yaml')));
+    },
+    msLeft: () => Math.min(budget, 1e9) - spent,
+    onTry() {},
+    onResult() {},
+    onSmaller() {},
+  };
+  const search = new Search(scenario, first, new Failure(scenario, first), lab, 5);
+  await search.run();
+  return search;
+}
+
+/** A soak of 20 faults, in which these two are the only ones of their kinds. */
+function planted(seed, at) {
+  const { head, episodes } = soakScenario({ seed, ms: 1_000_000, nodes: 3, faults: SOAK_FAULTS });
+  const all = episodes.slice(0, 19);
+  all.splice(at[0], 0, [{ powerCut: 'n1' }, { sleep: '9s' }, { start: 'n1' }, { sleep: '1s' }]);
+  all.splice(at[1], 0, [{ drain: 'n2' }, { relieve: 'n2' }, { sleep: '1s' }]);
+  return parseScenario(episodesText(head, all), 'soak.yaml');
+}
+
+const has = ({ steps }, verb) => steps.some((step) => verb in step);
+const needsBoth = (scenario) => has(scenario, 'powerCut') && has(scenario, 'drain');
+
+test('two planted faults among twenty are all that is left, with their repairs, one queue and one client', async () => {
+  const place = fc.integer({ min: 1, max: 19 });
+  await fc.assert(
+    fc.asyncProperty(fc.nat(), fc.tuple(place, place), fc.constantFrom(1, 3), async (seed, at, jobs) => {
+      const scenario = planted(seed, at);
+      expect(sizeOf(scenario).faults).toBe(20);
+      const search = await shrunk(scenario, (each) => lossIf(needsBoth(each)), { jobs });
+      expect(sizeOf(search.best.scenario)).toEqual({ faults: 2, queues: 1, clients: 1, steps: 5, waitMs: 0 });
+      expect(search).toMatchObject({ isComplete: true, reproduced: { times: 5, of: 5 } });
+      expect(search.runs).toBeLessThan(40 * jobs);
+    }),
+    { seed: 1, numRuns: 4 },
+  );
+});
+
+test('a failure that comes in two runs of five is tried more than once, and is not called certain', async () => {
+  const searches = [];
+  for (let seed = 0; seed < 3; seed++) {
+    const random = seeded(seed, 0);
+    const truth = (each) => lossIf(needsBoth(each) && random(1, 5) <= 2);
+    searches.push(await shrunk(planted(1, [4, 15]), truth, { first: lossIf(true) }));
+  }
+  for (const search of searches) {
+    expect(search.tries).toBeGreaterThan(1);
+    expect(sizeOf(search.best.scenario).faults).toBe(2);
+    expect(search.reproduced.times).toBeLessThan(search.reproduced.of);
+  }
+});
+
+test('a scenario that loses messages for another cause is not the same failure', async () => {
+  const truth = (each) => lossIf(true, has(each, 'powerCut') ? 'unknown' : 'purged');
+  expect(has((await shrunk(planted(1, [4, 15]), truth)).best.scenario, 'powerCut')).toBe(true);
+});
+
+test('a failure that never comes again is given up, with nothing cut', async () => {
+  const search = await shrunk(planted(1, [4, 15]), () => lossIf(false), { first: lossIf(true) });
+  expect(search).toMatchObject({ isHopeless: true, reproduced: { times: 0, of: 5 } });
+  expect(search.best.cuts.size).toBe(0);
+  expect(search.runs).toBeLessThan(10);
+});
+
+test('the budget ends the search, and some of it is kept for measuring the result', async () => {
+  const search = await shrunk(planted(1, [4, 5]), (each) => lossIf(needsBoth(each)), { budget: 9 * RUN_MS });
+  expect(search.isComplete).toBe(false);
+  expect(search.runs).toBeLessThanOrEqual(9);
+  expect(sizeOf(search.best.scenario).faults).toBeLessThan(20);
+  expect(search.reproduced.of).toBeGreaterThanOrEqual(3);
+});
+
+test('an expectation keeps the fault that it counts from, and a wait is only as long as it must be', async () => {
+  const steps = `
+  - publish: { to: orders, rate: 10 }
+  - kill: n2
+  - stop: n3
+  - sleep: 30s
+  - start: [n2, n3]
+  - pause: n1
+  - expect: { newLeader: orders }
+  - resume: n1`;
+  const truth = (each) => {
+    const isLong = each.steps.some(({ sleep = '0s' }) => Number.parseInt(sleep, 10) >= 6) && has(each, 'stop');
+    return resultOf(
+      `step-${each.steps.findIndex((step) => step.expect) + 1}:newLeader:orders`,
+      isLong ? 'fail' : 'pass',
+    );
+  };
+  const search = await shrunk(parseScenario(`queues: { orders: {} }\nsteps:${steps}`, 'a.yaml'), truth);
+  expect(tersely(search.best.scenario).steps.slice(1)).toEqual([
+    { stop: 'n3' },
+    { sleep: '8s' },
+    { start: 'n3' },
+    { pause: 'n1' },
+    { expect: { newLeader: 'orders' } },
+    { resume: 'n1' },
+  ]);
+});
+
+test('a built-in scenario means the same when it is written tersely', () => {
+  for (const { scenario } of select(['cluster', 'network', 'clients']))
+    expect(parseScenario(scenarioText(tersely(scenario)), 'a.yaml')).toEqual(scenario);
+});

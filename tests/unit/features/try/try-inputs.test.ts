@@ -1,0 +1,26 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { sampleIn, serviceOf } from '../../../../src/features/try/cli/inputs.js';
+import { ID } from '../../../../src/scenario/variables.js';
+import { scratch } from '../../scratch.js';
+
+function saved(text) {
+  const folder = scratch();
+  writeFileSync(join(folder, 'body.json'), text);
+  return join(folder, 'body.json');
+}
+
+test("a message's id can stand as a number, and a request's cannot", () => {
+  const file = saved(`{"id": ${ID}}`);
+  expect(sampleIn(file).contentType).toBe('application/json');
+  expect(() => serviceOf(['node'], { http: 'http://127.0.0.1:1/', request: file })).toThrow(/check its quotes/);
+});
+
+test('a long patience also holds for the start, and a short one does not', () => {
+  expect([90_000, 5000].map((patience) => serviceOf(['node'], { patience }).patience)).toEqual(['90s', undefined]);
+});
+
+test('a .json file that begins with a comment is not sent as plain text', () => {
+  expect(() => sampleIn(saved('// an order\n{}'))).toThrow(/body\.json.*not valid JSON/);
+});

@@ -1,0 +1,151 @@
+import { expect, test } from 'vitest';
+import { parseDefinitions } from '../../../../src/definitions/read/definitions.js';
+import { TRY_FAULTS } from '../../../../src/features/try/faults.js';
+import { tryScenario } from '../../../../src/features/try/scenario.js';
+import { parseScenario } from '../../../../src/scenario/parse.js';
+import { episodesText } from '../../../../src/scenario/write.js';
+
+const here = (each) => ({ vhost: '/', ...each });
+
+/** `bindings` are `[exchange, key, queue, arguments]`. An exclusive queue is in no export. */
+function written({
+  queues = {},
+  exchanges = {},
+  bindings = [],
+  published = [],
+  consumed = [],
+  fed = consumed,
+  heartbeat = 10,
+  faults = TRY_FAULTS,
+}) {
+  const all = Object.entries(queues).map(([name, more]) =>
+    here({ name, durable: true, auto_delete: false, arguments: {}, ...more }),
+  );
+  const own = Object.entries(exchanges).map(([name, type]) =>
+    here({ name, type, durable: true, auto_delete: false, arguments: {} }),
+  );
+  const bound = bindings.map(([source, key, destination, args = {}]) =>
+    here({ source, destination, routing_key: key, destination_type: 'queue', arguments: args }),
+  );
+  const survey = {
+    rabbitmq: '4.2.5',
+    definitions: parseDefinitions(
+      JSON.stringify({ queues: all.filter(({ exclusive }) => !exclusive), exchanges: own, bindings: bound }),
+      'export',
+    ),
+    routing: {
+      queues: all,
+      exchanges: own.map((each) => ({ ...each, alternate: null })),
+      bindings: bound.map((each) => ({ ...each, to: 'queue', routingKey: each.routing_key })),
+    },
+    published: published.map(([exchange, routingKey]) => here({ exchange, routingKey })),
+    consumed: consumed.map((name) => here({ name })),
+    fed: fed.map((name) => here({ name })),
+    heartbeat,
+  };
+  const trial = {
+    service: { run: ['node', 'a b.js'] },
+    cluster: {},
+    sample: { body: 'a: b\n# c' },
+    faults,
+    patienceMs: 20_000,
+  };
+  const { head, episodes } = tryScenario(survey, trial);
+  const scenario = parseScenario(episodesText(head, episodes), 'try.yaml');
+  const first = (verb) => scenario.steps.find((step) => verb in step)?.[verb];
+  return { ...scenario, service: first('service'), feed: first('publish'), drain: first('consume') };
+}
+
+test('a consumer is fed the way its senders would reach it, and must not reject into nothing', () => {
+  const { feed, drain, service, outcome } = written({
+    queues: { orders: {} },
+    exchanges: { shop: 'topic' },
+    bindings: [['shop', 'orders.*', 'orders']],
+    consumed: ['orders'],
+  });
+  expect(feed).toMatchObject({ to: ['orders'], exchange: 'shop', routingKey: 'orders.sample', body: 'a: b\n# c' });
+  expect([drain, service.to, service.from, outcome.orders.discarded]).toEqual([
+    undefined,
+    undefined,
+    ['orders'],
+    'none',
+  ]);
+});
+
+test("a Celery worker's monitoring events are owed to no queue", () => {
+  const { queues, service } = written({
+    queues: { celery: {} },
+    exchanges: { celeryev: 'topic' },
+    published: [['celeryev', 'worker.heartbeat']],
+    consumed: ['celery'],
+  });
+  expect([Object.keys(queues), service.ignore]).toEqual([['celery'], ['celeryev']]);
+});
+
+test('a publisher whose messages reach no queue gets one, which is drained', () => {
+  const { queues, bindings, drain } = written({
+    exchanges: { shop: 'direct' },
+    published: [
+      ['shop', 'a'],
+      ['shop', 'b'],
+    ],
+  });
+  expect(queues).toMatchObject({ 'sink.shop': { type: 'quorum' } });
+  expect([bindings.map(({ routingKey }) => routingKey), drain.from]).toEqual([['a', 'b'], ['sink.shop']]);
+});
+
+test('dead-letter queues are followed, and temporary and unused ones are not', () => {
+  const { queues, service, outcome } = written({
+    queues: {
+      orders: { arguments: { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'dead' } },
+      dead: {},
+      unused: {},
+      gossip: { auto_delete: true },
+      'amq.gen-1': { exclusive: true },
+    },
+    exchanges: { events: 'fanout' },
+    bindings: [['events', '', 'gossip']],
+    published: [['events', 'beat']],
+    consumed: ['orders', 'gossip', 'amq.gen-1'],
+  });
+  expect([Object.keys(queues), service.ignore, outcome.orders.discarded]).toEqual([
+    ['orders', 'dead'],
+    ['events'],
+    undefined,
+  ]);
+});
+
+test('a service with only temporary queues is refused', () => {
+  expect(() => written({ queues: { mine: { exclusive: true } }, consumed: ['mine'] })).toThrow(/nothing to judge/);
+});
+
+test('after a silent loss, it gets the time that its own heartbeat needs', () => {
+  const { steps } = written({ queues: { orders: {} }, consumed: ['orders'], heartbeat: 60 });
+  expect(steps.flatMap(({ expect: it }) => it?.within ?? [])).toEqual(['20s', '20s', '140s', '20s', '20s', '20s']);
+});
+
+test('what goes by its headers is not ignored, and the queues that it may reach are followed', () => {
+  const survey = {
+    queues: { orders: {}, bills: {} },
+    exchanges: { sorted: 'headers' },
+    bindings: [['sorted', '', 'bills', { kind: 'bill' }]],
+    published: [['sorted', '']],
+  };
+  const { queues, service } = written({ ...survey, consumed: ['orders'] });
+  expect([Object.keys(queues), service.ignore]).toEqual([['orders', 'bills'], undefined]);
+  expect(() => written(survey)).toThrow(/headers or a plugin choose the queue, as at the exchange sorted/);
+});
+
+test('replies do not make the lab ignore all else that goes by the default exchange', () => {
+  const { service } = written({
+    queues: { orders: {}, mine: { exclusive: true } },
+    published: ['amq.gen-1', 'mine', ''].map((key) => ['', key]),
+    consumed: ['orders'],
+  });
+  expect(service.ignore).toBeUndefined();
+});
+
+test('a fault that is named twice runs once', () => {
+  const { steps } = written({ queues: { orders: {} }, consumed: ['orders'], faults: ['alarm', 'alarm'] });
+  expect(steps.filter((step) => 'alarm' in step)).toHaveLength(1);
+});
