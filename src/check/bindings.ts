@@ -1,5 +1,5 @@
-import { idOf } from '../definitions/read/definitions.js';
 import type { Routing } from '../history/readings.js';
+import { idOf } from '../rabbitmq/resources.js';
 import { type Exchange, type Route, Router } from '../rabbitmq/routing.js';
 import type { Labels } from '../scenario/labels.js';
 

@@ -1,7 +1,7 @@
 import type { Environment, QueueState } from '../history/events.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
 import { describeSetting } from '../scenario/sweep.js';
-import type { QueueType } from '../scenario/topology.js';
 import { type Check, type Verdict, worst } from './verdict.js';
 
 /** The words are defined in docs/verdicts.md. */

@@ -3,8 +3,8 @@
 import { EnvironmentError } from '../base/errors.js';
 import type { Counters } from '../history/events.js';
 import type { ReadingOf, Routing } from '../history/readings.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';
-import type { QueueType } from '../scenario/topology.js';
 import { evaluate } from './evaluate.js';
 import type { Node } from './node.js';
 import { execProbe } from './pausing.js';

@@ -1,4 +1,4 @@
-import type { QueueType } from '../scenario/topology.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Cluster } from './cluster.js';
 import type { Node } from './node.js';
 import { type QueueView, queueViews } from './probes.js';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { parseConf } from '../base/conf.js';
 import { packagePath } from '../base/package.js';
+import { loadDefinitions } from '../load/definitions.js';
 import { featureFlagsVariable } from '../rabbitmq/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
-import { loadDefinitions } from '../scenario/definitions.js';
 import { nodeNames } from '../scenario/schema.js';
 import { peersOf } from '../scenario/sites.js';
 import { haproxyConfig } from './balancer.js';

@@ -1,22 +1,23 @@
 // What `--like` takes from a team's own files. It is built from the audit's model, which holds no user and no URI.
 
 import { UsageError } from '../base/errors.js';
+import type { FieldTable } from '../base/field-table.js';
 import { counted, figure, listed } from '../base/formatting.js';
-import { isLoadable } from '../features/audit/rehearsal/sample.js';
 import { seriesNameOf } from '../rabbitmq/changes.js';
+import { queueType } from '../rabbitmq/queue-type.js';
+import { idOf } from '../rabbitmq/resources.js';
 import { type Exchange, hasConditions } from '../rabbitmq/routing.js';
 import { NEWEST_SERIES } from '../rabbitmq/versions.js';
-import { queueType } from '../scenario/topology.js';
 import { MAX_NODES } from '../scenario/values.js';
 import { type Audited, auditDefinitions } from './audit.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
+import { isLoadable } from './loadable.js';
 import { keyOf } from './model/keys.js';
 import { ROUTING_PLUGINS } from './model/plugins.js';
 import { without } from './model/policies.js';
 import type { Queue } from './model/queue.js';
 import { settingOf } from './model/settings.js';
-import { type FieldTable, idOf } from './read/definitions.js';
 import { type Estate, readEstate } from './read/estate.js';
 
 /** In the order in which a broker must get them. */

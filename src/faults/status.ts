@@ -3,8 +3,8 @@ import type { Cluster } from '../cluster/cluster.js';
 import { undisturbed } from '../cluster/pausing.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
 import { ANSWER_MS, within } from '../cluster/within.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault, NodeState } from '../scenario/faults.js';
-import type { QueueType } from '../scenario/topology.js';
 import { isCut } from './firewall.js';
 import type { Injector } from './injector.js';
 

@@ -1,6 +1,6 @@
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
-import type { QueueType } from '../scenario/topology.js';
 import type { Reading, Routing } from './readings.js';
 import type { WireEvent } from './wire.js';
 

@@ -5,12 +5,12 @@ import { readText } from '../base/text-file.js';
 import { readLike } from '../definitions/like.js';
 import { NEWEST_SERIES, requireRunnable } from '../rabbitmq/versions.js';
 import { requireRules, withRules } from '../scenario/alerts/read.js';
-import { loadDefinitions } from '../scenario/definitions.js';
 import { upgradesOf } from '../scenario/needs.js';
 import { parseScenario } from '../scenario/parse.js';
 import type { Scenario } from '../scenario/schema.js';
 import { variantsOf, withSettings } from '../scenario/sweep.js';
 import { MAX_YAML_MEGABYTES } from '../scenario/yaml.js';
+import { loadDefinitions } from './definitions.js';
 
 const SWEPT_DEFINITIONS = 'cluster.definitions';
 

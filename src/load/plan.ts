@@ -1,14 +1,13 @@
 import { createHash } from 'node:crypto';
 import { messageOf, UsageError } from '../base/errors.js';
 import { commandLine, slugOf } from '../base/formatting.js';
-import type { Skipped } from '../check/result.js';
 import { reasonToSkip, requireRunnable, resolveVersion } from '../rabbitmq/versions.js';
 import { readRules, requireRules, withRules } from '../scenario/alerts/read.js';
 import { alertsSchema } from '../scenario/alerts/schema.js';
 import { protocolsOf, upgradesOf } from '../scenario/needs.js';
-import type { Scenario } from '../scenario/schema.js';
 import { describeSetting, type Settings, variantsOf, withSettings } from '../scenario/sweep.js';
 import type { Shard } from '../store/index-file.js';
+import type { Plan, PlannedRun } from '../store/plan.js';
 import type { Selected } from './catalogue.js';
 import { withDefinitions } from './file.js';
 
@@ -25,26 +24,6 @@ export interface Request {
   readonly alerts?: readonly string[] | undefined;
   readonly repeat?: number | undefined;
   readonly shard?: Omit<Shard, 'plan'> | undefined;
-}
-
-export interface PlannedRun {
-  /** With its version filled in. */
-  readonly scenario: Scenario & { readonly cluster: { readonly rabbitmq: string } };
-  /** The values of what the scenario sweeps. */
-  readonly variant: Settings;
-  readonly seed: number;
-  /** May hold `{version}`. */
-  readonly image: string | undefined;
-  /** What to call its folder, unless that is taken. */
-  readonly slug: string;
-  /** The command that repeats this run alone. */
-  readonly command: string;
-}
-
-export interface Plan {
-  readonly runs: readonly PlannedRun[];
-  readonly skipped: readonly Skipped[];
-  readonly shard?: Shard;
 }
 
 interface Variant extends Selected {

@@ -1,7 +1,7 @@
 // Which of a queue's arguments and its policy the broker obeys, from rabbit_amqqueue_process, rabbit_quorum_queue and
 // rabbit_stream_queue.
 
-import type { QueueType } from '../scenario/topology.js';
+import type { QueueType } from './queue-type.js';
 import { isFrom } from './versions.js';
 
 type Table = Readonly<Record<string, unknown>>;

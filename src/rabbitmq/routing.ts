@@ -1,5 +1,6 @@
 import { UsageError } from '../base/errors.js';
-import { type Binding, idOf, type Named, type Written } from '../definitions/read/definitions.js';
+import { grouped } from '../base/grouped.js';
+import { type Binding, idOf, type Named, type Written } from './resources.js';
 
 export interface Exchange extends Named, Written {
   readonly type: string;
@@ -64,17 +65,6 @@ class Topics {
 
 function wordsOf(key: string): string[] {
   return key === '' ? [] : key.split('.');
-}
-
-export function grouped<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** Whether a headers exchange looks at the message before it takes this binding. */

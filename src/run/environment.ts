@@ -5,9 +5,9 @@ import type { MeasuredPlacement } from '../cluster/placement.js';
 import type { Health } from '../cluster/probes.js';
 import { pluginsFor, settingsFor } from '../cluster/settings.js';
 import type { Environment } from '../history/events.js';
-import type { PlannedRun } from '../load/plan.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { nodeNames } from '../scenario/schema.js';
+import type { PlannedRun } from '../store/plan.js';
 
 /** As much as is known: a run can fail before it has images, and before its brokers say what they are. */
 export interface Known {

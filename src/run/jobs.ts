@@ -1,6 +1,7 @@
 // Several runs at once, each on a cluster of its own.
-import type { PlannedRun } from '../load/plan.js';
+
 import { stepsOf, type Verb } from '../scenario/steps.js';
+import type { PlannedRun } from '../store/plan.js';
 import type { Progress } from './progress.js';
 
 /** A price means nothing beside another cluster, and two copies of a user's program may want the same port or file. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { bindingSchema, policySchema, queueType } from './topology.js';
+import { queueType } from '../rabbitmq/queue-type.js';
+import { bindingSchema, policySchema } from './topology.js';
 import {
   amqpTable,
   duration,

@@ -1,9 +1,10 @@
 import { BALANCER } from '../base/endpoint.js';
 import { unknownName } from '../base/formatting.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import { Labels, type Queue } from './labels.js';
 import type { Path, Problem } from './problems.js';
 import { nodeNames, type Scenario } from './schema.js';
-import type { Binding, QueueType } from './topology.js';
+import type { Binding } from './topology.js';
 import type { Target } from './values.js';
 
 export type NameKind = 'nodes' | 'fault' | 'publisher' | 'consumer' | 'program' | 'service' | 'backup';

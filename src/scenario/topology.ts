@@ -1,8 +1,6 @@
 import { z } from 'zod';
+import { queueType } from '../rabbitmq/queue-type.js';
 import { amqpTable, line, MAX_NODES, mapping, name, names, wholeNumber } from './values.js';
-
-export const queueType = z.enum(['quorum', 'classic', 'stream']);
-export type QueueType = z.output<typeof queueType>;
 
 /** It becomes a segment of a path in the management API. */
 const segment = name.refine((text) => !/^\.\.?$/.test(text), 'this cannot be a name in the management API');

@@ -5,9 +5,9 @@ import { causeOf, EnvironmentError, UsageError } from '../base/errors.js';
 import { readText } from '../base/text-file.js';
 import type { EventData } from '../history/events.js';
 import type { Asked } from '../history/lasting.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { isFault, type NodeState } from '../scenario/faults.js';
-import type { QueueType } from '../scenario/topology.js';
 
 export const DAY_FORMAT = 1;
 const FILE = 'day.jsonl';

@@ -9,10 +9,10 @@ import { concealed, learn, standInsOf } from '../base/secrets/conceal.js';
 import { hidden, rememberVariables } from '../base/secrets/hide.js';
 import { replaceFile, statOf } from '../base/text-file.js';
 import type { Result } from '../check/result.js';
-import type { Plan, PlannedRun } from '../load/plan.js';
 import type { Scenario } from '../scenario/schema.js';
 import { type Index, indexFileOf, readIndexes } from './index-file.js';
 import { REPORTS, requireReplaceable } from './outputs.js';
+import type { Plan, PlannedRun } from './plan.js';
 import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from './saved.js';
 
 export function defaultOut(): string {

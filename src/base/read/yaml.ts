@@ -1,7 +1,7 @@
 // Other tools' YAML, read as leniently as they read it. Its values can be secrets, so no refusal quotes one.
 import { type Document, isCollection, isNode, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
-import { type FieldTable, isTable } from '../../definitions/read/definitions.js';
 import { UsageError } from '../errors.js';
+import { type FieldTable, isTable } from '../field-table.js';
 import { type Place, placeName } from '../place.js';
 import type { Text } from './text.js';
 

@@ -1,5 +1,5 @@
 import type { Counters, DropReason, Event, EventOf } from '../../history/events.js';
-import type { QueueType } from '../../scenario/topology.js';
+import type { QueueType } from '../../rabbitmq/queue-type.js';
 
 interface AutoAckCut {
   readonly t: number;

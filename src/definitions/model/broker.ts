@@ -1,16 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CORE_TYPES, type Exchange, grouped, Router } from '../../rabbitmq/routing.js';
+import { grouped } from '../../base/grouped.js';
+import { type Binding, idOf, type Named, type Written } from '../../rabbitmq/resources.js';
+import { CORE_TYPES, type Exchange, Router } from '../../rabbitmq/routing.js';
 import { isFrom } from '../../rabbitmq/versions.js';
-import {
-  type Binding,
-  bindingName,
-  type Definitions,
-  idOf,
-  type Named,
-  type Written,
-  type WrittenExchange,
-  type WrittenPolicy,
-} from '../read/definitions.js';
+import { bindingName, type Definitions, type WrittenExchange, type WrittenPolicy } from '../read/definitions.js';
 import type { FindingId, FindingSubject, Hit } from '../rules/catalogue.js';
 import { isMirroring } from './keys.js';
 import { compile, searchAll } from './patterns.js';

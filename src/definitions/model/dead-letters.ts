@@ -1,6 +1,7 @@
 import { listed } from '../../base/formatting.js';
-import { grouped, type Route } from '../../rabbitmq/routing.js';
-import { idOf } from '../read/definitions.js';
+import { grouped } from '../../base/grouped.js';
+import { idOf } from '../../rabbitmq/resources.js';
+import type { Route } from '../../rabbitmq/routing.js';
 import type { Broker } from './broker.js';
 import type { Queue } from './queue.js';
 

@@ -3,7 +3,7 @@
 
 import { listed } from '../../base/formatting.js';
 import { hasChange, type Since } from '../../rabbitmq/changes.js';
-import type { QueueType } from '../../scenario/topology.js';
+import type { QueueType } from '../../rabbitmq/queue-type.js';
 
 interface Values {
   readonly wanted: string;

@@ -1,9 +1,10 @@
 import type { Conf } from '../../base/conf.js';
+import type { FieldTable } from '../../base/field-table.js';
 import { figure, unknownName } from '../../base/formatting.js';
 import { hasChange } from '../../rabbitmq/changes.js';
 import { stricter } from '../../rabbitmq/limits.js';
-import type { QueueType } from '../../scenario/topology.js';
-import type { FieldTable, WrittenPolicy } from '../read/definitions.js';
+import type { QueueType } from '../../rabbitmq/queue-type.js';
+import type { WrittenPolicy } from '../read/definitions.js';
 import { isMirroring, keyOf, policyKeys } from './keys.js';
 import { denialOf } from './settings.js';
 

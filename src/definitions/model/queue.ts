@@ -1,7 +1,9 @@
 import type { Conf } from '../../base/conf.js';
+import type { FieldTable } from '../../base/field-table.js';
 import { effectiveLimits, type QueueLimits } from '../../rabbitmq/limits.js';
-import type { QueueType } from '../../scenario/topology.js';
-import type { FieldTable, Named, Vhost, Written, WrittenQueue } from '../read/definitions.js';
+import type { QueueType } from '../../rabbitmq/queue-type.js';
+import type { Named, Written } from '../../rabbitmq/resources.js';
+import type { Vhost, WrittenQueue } from '../read/definitions.js';
 import { keyOf } from './keys.js';
 import { type ActivePolicy, type Match, match, merge } from './policies.js';
 import { denialOf, settingOf } from './settings.js';

@@ -1,21 +1,11 @@
 import { unescape as decoded } from 'node:querystring';
 import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../base/errors.js';
+import { type FieldTable, isTable } from '../../base/field-table.js';
 import type { Place } from '../../base/place.js';
 import { redactor } from '../../base/read/credentials.js';
 import { linesOfEntries, parseJson, refusalAt } from '../../base/read/json.js';
-
-export type FieldTable = Readonly<Record<string, unknown>>;
-
-export interface Named {
-  readonly vhost: string;
-  readonly name: string;
-}
-
-export interface Written {
-  /** Absent from what the lab made up itself. */
-  readonly at?: Place | undefined;
-}
+import type { Binding, Named, Written } from '../../rabbitmq/resources.js';
 
 interface Declared extends Named, Written {
   readonly durable: boolean;
@@ -28,15 +18,6 @@ interface Declared extends Named, Written {
 
 export type WrittenQueue = Declared;
 export type WrittenExchange = Declared & { readonly isInternal?: true };
-
-export interface Binding extends Written {
-  readonly vhost: string;
-  readonly source: string;
-  readonly destination: string;
-  readonly to: 'queue' | 'exchange';
-  readonly routingKey: string;
-  readonly arguments: FieldTable;
-}
 
 export interface WrittenPolicy extends Named, Written {
   readonly isOperator: boolean;
@@ -119,10 +100,6 @@ export const LISTS = [
   'parameters',
   ...Object.keys(UNREAD_LISTS),
 ];
-
-export function isTable(value: unknown): value is FieldTable {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /** Of each URI of a shovel, which may have several for each end. Undefined where a URI does not show its vhost. */
 function vhostsOfShovel(value: unknown): (string | undefined)[] {
@@ -373,9 +350,4 @@ export function joinDefinitions(all: readonly Definitions[]): Definitions {
 
 export function bindingName({ source, destination }: Pick<Binding, 'source' | 'destination'>): string {
   return `${source} -> ${destination}`;
-}
-
-/** A key for maps. No name can make two things share one. */
-export function idOf({ vhost, name }: Named): string {
-  return `${vhost.length}:${vhost}${name}`;
 }

@@ -1,8 +1,9 @@
 // The resources of the Messaging Topology Operator, as the definitions that it would make. The defaults are its own.
 import { UsageError } from '../../base/errors.js';
+import type { FieldTable } from '../../base/field-table.js';
 import { placeName } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
-import { definitionsFrom, type FieldTable } from './definitions.js';
+import { definitionsFrom } from './definitions.js';
 import { CAUSES, type Part, type Reading } from './parts.js';
 
 const MAX_PARTITIONS = 1000;

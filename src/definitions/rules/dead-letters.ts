@@ -1,9 +1,9 @@
 import { timeSpan } from '../../base/formatting.js';
-import { grouped } from '../../rabbitmq/routing.js';
+import { grouped } from '../../base/grouped.js';
+import { idOf } from '../../rabbitmq/resources.js';
 import type { Broker } from '../model/broker.js';
 import type { DeadLetterPaths } from '../model/dead-letters.js';
 import { type Queue, queueKindOf, tolerance } from '../model/queue.js';
-import { idOf } from '../read/definitions.js';
 import type { Found } from './catalogue.js';
 
 const DEAD_WORD = /(?<![a-z])(dlq|dead([._ -]?letters?)?)(?![a-z])|Dlq|DLQ|DeadLetter/;

@@ -1,6 +1,6 @@
 // From what the rules hit to the findings of a report: waived, grouped, and with nothing said twice.
 import { globMatcher } from '../../base/glob.js';
-import { grouped } from '../../rabbitmq/routing.js';
+import { grouped } from '../../base/grouped.js';
 import type { Waiver } from '../read/waivers.js';
 import { FINDING_IDS, type FindingId, type FindingSubject, type Hit, REPLACES, RULES, type Rule } from './catalogue.js';
 

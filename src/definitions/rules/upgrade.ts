@@ -1,10 +1,10 @@
 import { figure, listed } from '../../base/formatting.js';
 import { seriesNameOf, stopsBetween } from '../../rabbitmq/changes.js';
+import { idOf, type Written } from '../../rabbitmq/resources.js';
 import { isFrom } from '../../rabbitmq/versions.js';
 import type { Broker } from '../model/broker.js';
 import { DELAYED_MESSAGES, isBundled, PLUGIN_OF_EXCHANGE } from '../model/plugins.js';
 import { isMirrored, type Queue } from '../model/queue.js';
-import { idOf, type Written } from '../read/definitions.js';
 import type { Plugin } from '../read/parts.js';
 import type { Hit } from './catalogue.js';
 

@@ -1,9 +1,10 @@
 // The keys of a requirements file.
 import { z } from 'zod';
+import { type QueueType, queueType } from '../../rabbitmq/queue-type.js';
 import { refusalOf } from '../../rabbitmq/versions.js';
 import { clusterSchema } from '../../scenario/cluster.js';
 import { milliseconds } from '../../scenario/duration.js';
-import { type QueueType, queueSchema, queueType } from '../../scenario/topology.js';
+import { queueSchema } from '../../scenario/topology.js';
 import { amqpTable, duration, mapping, name, version, wholeNumber } from '../../scenario/values.js';
 import type { OwnFiles } from './own-files.js';
 

@@ -1,10 +1,10 @@
 // Which of a team's own queues a soak sends its messages through.
 
+import { grouped } from '../../base/grouped.js';
+import { labelled } from '../../definitions/labels.js';
 import type { Like, LikeQueue } from '../../definitions/like.js';
 import { queueKindOf } from '../../definitions/model/queue.js';
-import { grouped } from '../../rabbitmq/routing.js';
 import { name as scenarioName } from '../../scenario/values.js';
-import { labelled } from '../audit/rehearsal/sample.js';
 import { SOAK_RATE, type Traffic } from './schedule.js';
 
 const MOST_QUEUES = 6;

@@ -3,11 +3,11 @@ import type { z } from 'zod';
 import { EnvironmentError } from '../../base/errors.js';
 import { figure, listed } from '../../base/formatting.js';
 import { auditDefinitions } from '../../definitions/audit.js';
+import { labelled } from '../../definitions/labels.js';
 import type { Queue } from '../../definitions/model/queue.js';
-import { idOf, type Named } from '../../definitions/read/definitions.js';
+import { idOf, type Named } from '../../rabbitmq/resources.js';
 import type { scenarioSchema } from '../../scenario/schema.js';
 import type { AmqpTable } from '../../scenario/values.js';
-import { labelled } from '../audit/rehearsal/sample.js';
 import { type Address, addressOf, routerOf, type Survey, withSinks } from './survey.js';
 
 const MOST_QUEUES = 100;

@@ -2,11 +2,13 @@
 // "rabbitmqctl eval" runs any program, and a shovel, an upstream or "--node" can reach another machine.
 import { unescape as decoded } from 'node:querystring';
 import { z } from 'zod';
+import type { FieldTable } from '../../../base/field-table.js';
 import { listed } from '../../../base/formatting.js';
 import { redactor } from '../../../base/read/credentials.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
-import { type FieldTable, idOf, parseDefinitions } from '../../../definitions/read/definitions.js';
+import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { FILE_NAME } from '../../../scenario/ctl.js';
 import { callIn } from './erlang.js';

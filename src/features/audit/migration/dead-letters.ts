@@ -1,11 +1,12 @@
 // Gives dead letters that reach no queue somewhere to go, without changing the queue that they come from.
 
+import type { FieldTable } from '../../../base/field-table.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import { without } from '../../../definitions/model/policies.js';
 import type { Queue } from '../../../definitions/model/queue.js';
-import { type Binding, type FieldTable, idOf, type Named } from '../../../definitions/read/definitions.js';
-import { grouped } from '../../../rabbitmq/routing.js';
+import { type Binding, idOf, type Named } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { patternsFor } from '../rehearsal/policies.js';
 import { freeName } from './policies.js';

@@ -1,20 +1,16 @@
 // The corrected definitions. The audit itself is asked what is still wrong with them, until nothing is.
 import type { Conf } from '../../../base/conf.js';
+import type { FieldTable } from '../../../base/field-table.js';
 import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
-import {
-  bindingName,
-  type FieldTable,
-  idOf,
-  type Named,
-  parseDefinitions,
-} from '../../../definitions/read/definitions.js';
+import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
-import { queueType } from '../../../scenario/topology.js';
+import { queueType } from '../../../rabbitmq/queue-type.js';
+import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { type Parking, parkDeadLetters } from './dead-letters.js';
 import { correctPolicies, type PolicyChanges } from './policies.js';
 import { type SortedQueue, sortQueues } from './sort.js';

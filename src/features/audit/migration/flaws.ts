@@ -1,12 +1,13 @@
 // The mistakes in a runbook that a run would not show: the lab's nodes have few settings, every feature flag, and no backlog.
 import type { Conf } from '../../../base/conf.js';
+import type { FieldTable } from '../../../base/field-table.js';
 import { listed } from '../../../base/formatting.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
 import { bootProblem, settingOf } from '../../../definitions/model/settings.js';
-import { type FieldTable, idOf } from '../../../definitions/read/definitions.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import type { Until } from '../../../scenario/ctl.js';
 import { type Admitted, vhostAt } from './admit.js';

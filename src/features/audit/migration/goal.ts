@@ -1,8 +1,10 @@
 // The steps that follow a runbook. They come from the plan's goal, so that no edit of the runbook can take them away.
 
+import type { FieldTable } from '../../../base/field-table.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
-import { type FieldTable, idOf, parseDefinitions } from '../../../definitions/read/definitions.js';
-import { grouped } from '../../../rabbitmq/routing.js';
+import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import type { Defined } from '../../../scenario/expectations.js';
 import { Labels } from '../../../scenario/labels.js';
 import { name as scenarioName } from '../../../scenario/values.js';

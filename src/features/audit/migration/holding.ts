@@ -3,10 +3,11 @@
 // A shovel to a queue replaces the routing key, by which dead letters are routed, and sends a copy to each queue that a
 // CC header names. So every shovel here leads to a fanout exchange with one queue. Such an exchange confirms and drops
 // what comes before its binding, and an import starts shovels before it binds, so the two are never in one file.
+
+import type { FieldTable } from '../../../base/field-table.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import type { Queue } from '../../../definitions/model/queue.js';
-import type { FieldTable } from '../../../definitions/read/definitions.js';
 import { freeName } from './policies.js';
 import { asDefinitions, type Topology } from './topology.js';
 

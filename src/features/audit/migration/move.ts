@@ -3,7 +3,7 @@
 import { counted } from '../../../base/formatting.js';
 import type { Audited } from '../../../definitions/audit.js';
 import type { Queue } from '../../../definitions/model/queue.js';
-import { idOf } from '../../../definitions/read/definitions.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { evaluate } from './erlang.js';
 import { feedersOf, holdingOf } from './holding.js';

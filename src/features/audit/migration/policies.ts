@@ -1,10 +1,11 @@
 // Takes mirroring out of the policies, and changes nothing else that any queue gets from them.
 import { isDeepStrictEqual } from 'node:util';
+import type { FieldTable } from '../../../base/field-table.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { isMirroring, keyOf } from '../../../definitions/model/keys.js';
 import { type ActivePolicy, match, reaches, without } from '../../../definitions/model/policies.js';
-import type { FieldTable, WrittenPolicy } from '../../../definitions/read/definitions.js';
-import { grouped } from '../../../rabbitmq/routing.js';
+import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { patternsFor } from '../rehearsal/policies.js';
 import { canBeWritten, type SortedQueue } from './sort.js';
 

@@ -1,4 +1,6 @@
 // What becomes of each queue, after RabbitMQ's guide "Migrate your Mirrored Classic Queues to Quorum Queues".
+
+import type { FieldTable } from '../../../base/field-table.js';
 import { listed, printable } from '../../../base/formatting.js';
 import type { Audited } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
@@ -6,7 +8,7 @@ import { ownerOf } from '../../../definitions/model/frameworks.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
 import { isMirrored, type Queue } from '../../../definitions/model/queue.js';
-import { type FieldTable, idOf } from '../../../definitions/read/definitions.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import { name as scenarioName } from '../../../scenario/values.js';
 
 export interface SortedQueue {

@@ -2,11 +2,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseConf } from '../../../base/conf.js';
 import { UsageError } from '../../../base/errors.js';
+import type { FieldTable } from '../../../base/field-table.js';
 import { commandLine } from '../../../base/formatting.js';
 import { auditDefinitions } from '../../../definitions/audit.js';
 import { configOf } from '../../../definitions/config.js';
 import { Dropped } from '../../../definitions/dropped.js';
-import { type FieldTable, idOf, type Named, parseDefinitions } from '../../../definitions/read/definitions.js';
+import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { MESSAGE_BYTES } from '../rehearsal/sample.js';
 import { admitCommand, admitDefinitions, type Refuse } from './admit.js';

@@ -1,12 +1,8 @@
 // A topology, and the JSON in which a broker imports it.
-import type {
-  Binding,
-  FieldTable,
-  Named,
-  Vhost,
-  WrittenExchange,
-  WrittenPolicy,
-} from '../../../definitions/read/definitions.js';
+
+import type { FieldTable } from '../../../base/field-table.js';
+import type { Vhost, WrittenExchange, WrittenPolicy } from '../../../definitions/read/definitions.js';
+import type { Binding, Named } from '../../../rabbitmq/resources.js';
 
 export interface DurableQueue extends Named {
   readonly arguments: FieldTable;

@@ -1,9 +1,9 @@
 // Which messages each queue gets in the rehearsal of a plan.
 import { timeSpan } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import { type Queue, queueKindOf } from '../../../definitions/model/queue.js';
-import { idOf, type Named } from '../../../definitions/read/definitions.js';
-import { grouped } from '../../../rabbitmq/routing.js';
+import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { Labels } from '../../../scenario/labels.js';
 import { MESSAGE_BYTES, SHORT_MS } from '../rehearsal/sample.js';
 import { modelOf, type Production } from './production.js';

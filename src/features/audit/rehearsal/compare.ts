@@ -5,7 +5,7 @@ import type { Account, Result, Results } from '../../../check/result.js';
 import { type Check, type Verdict, worst } from '../../../check/verdict.js';
 import type { MessagePrediction, PredictedFault, Prediction } from '../../../definitions/model/predictions.js';
 import { queueKindOf } from '../../../definitions/model/queue.js';
-import type { Named } from '../../../definitions/read/definitions.js';
+import type { Named } from '../../../rabbitmq/resources.js';
 import type { RehearsalPlan } from './plan.js';
 import type { SampledQueue } from './sample.js';
 import { MODES, type Mode, type Phase, type QueueExpectation } from './steps.js';

@@ -1,10 +1,10 @@
+import type { FieldTable } from '../../../base/field-table.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Dropped } from '../../../definitions/dropped.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { type ActivePolicy, isTooLong, type Match, match, without } from '../../../definitions/model/policies.js';
 import type { Queue } from '../../../definitions/model/queue.js';
-import type { FieldTable } from '../../../definitions/read/definitions.js';
-import { grouped } from '../../../rabbitmq/routing.js';
 import { type Policy, policySchema } from '../../../scenario/topology.js';
 import { name as scenarioName } from '../../../scenario/values.js';
 import { SHORT_MS } from './sample.js';

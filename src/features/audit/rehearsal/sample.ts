@@ -1,11 +1,14 @@
 // Which queues are rehearsed, and what each one's limits leave room for.
 
 import { counted, timeSpan } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
+import { labelled } from '../../../definitions/labels.js';
+import { isLoadable } from '../../../definitions/loadable.js';
 import { type Arrival, deadLetterRoute, isOnlyTo } from '../../../definitions/model/dead-letters.js';
 import { type Queue, queueKindOf } from '../../../definitions/model/queue.js';
-import { idOf, type Named } from '../../../definitions/read/definitions.js';
-import { CORE_TYPES, type Exchange, grouped, type Route } from '../../../rabbitmq/routing.js';
+import { idOf, type Named } from '../../../rabbitmq/resources.js';
+import type { Exchange, Route } from '../../../rabbitmq/routing.js';
 import { line, name } from '../../../scenario/values.js';
 
 /** Up to this many queues are all rehearsed. Of more, one of each shape is. */
@@ -46,30 +49,6 @@ export interface SampledQueue {
 
 export interface Omitted extends Named {
   readonly reason: string;
-}
-
-/** Gives each thing its name as its label, and tells apart those that share a name. */
-export function labelled<T extends Named>(things: readonly T[]): Map<T, string> {
-  const sharing = grouped(things, (thing) => thing.name);
-  const taken = new Set(['__proto__', '<<']);
-  return new Map(
-    things.map((thing) => {
-      const whole = sharing.get(thing.name)?.length === 1 ? thing.name : `${thing.name} in ${thing.vhost}`;
-      let label = whole;
-      for (let count = 2; taken.has(label) || !name.safeParse(label).success; count++)
-        label = `${[...whole].slice(0, 50).join('')} ${count}`;
-      taken.add(label);
-      return [thing, label];
-    }),
-  );
-}
-
-export function isLoadable(exchange: Exchange): boolean {
-  return (
-    CORE_TYPES.includes(exchange.type) &&
-    name.safeParse(exchange.name).success &&
-    !exchange.name.startsWith('amq.rabbitmq.')
-  );
 }
 
 /** Whether the lab's copy of the route goes where the real one does. */

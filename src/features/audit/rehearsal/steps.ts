@@ -1,6 +1,7 @@
 // The steps of a rehearsal. Each fault gets messages of its own, which are read before the next fault begins, so that
 // a loss can only be that fault's.
 
+import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
@@ -11,8 +12,7 @@ import {
   type Prediction,
   predictionOf,
 } from '../../../definitions/model/predictions.js';
-import { idOf } from '../../../definitions/read/definitions.js';
-import { grouped } from '../../../rabbitmq/routing.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type Amount, nodeNames } from '../../../scenario/schema.js';
 import type { Policy } from '../../../scenario/topology.js';

@@ -1,15 +1,18 @@
 import type { z } from 'zod';
+import { grouped } from '../../../base/grouped.js';
 import type { Dropped } from '../../../definitions/dropped.js';
+import { labelled } from '../../../definitions/labels.js';
+import { isLoadable } from '../../../definitions/loadable.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
-import { type Binding, idOf } from '../../../definitions/read/definitions.js';
-import { type Exchange, grouped, hasConditions } from '../../../rabbitmq/routing.js';
+import { type Binding, idOf } from '../../../rabbitmq/resources.js';
+import { type Exchange, hasConditions } from '../../../rabbitmq/routing.js';
 import { nodeNames } from '../../../scenario/schema.js';
 import type { bindingSchema, exchangeSchema, queueSchema } from '../../../scenario/topology.js';
 import { type AmqpTable, line } from '../../../scenario/values.js';
 import { isDropped } from './policies.js';
-import { isLoadable, labelled, type SampledQueue } from './sample.js';
+import type { SampledQueue } from './sample.js';
 
 /** Beside those that traced messages travel by. Each takes a connection to make. */
 const MOST_BINDINGS_OF_A_QUEUE = 5;

@@ -1,10 +1,10 @@
 // What the audit's report says of each kind of queue: in sentences, or in a table where there are many.
 
 import { counted, figure, listed, timeSpan } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Audit, AuditedQueue } from '../../../definitions/audit.js';
 import type { Prediction } from '../../../definitions/model/predictions.js';
 import { queueKindOf, tolerance } from '../../../definitions/model/queue.js';
-import { grouped } from '../../../rabbitmq/routing.js';
 import type { Section } from '../../../report/document.js';
 import { namesOf } from './names.js';
 

@@ -1,9 +1,9 @@
 import { counted, figure, listed } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import type { Audit } from '../../../definitions/audit.js';
 import { type FindingSubject, SEVERITIES, type Severity } from '../../../definitions/rules/catalogue.js';
 import { type AuditFinding, subjectKey } from '../../../definitions/rules/judge.js';
-import { grouped } from '../../../rabbitmq/routing.js';
 import { type Document, type Section, toTerminal } from '../../../report/document.js';
 import { queueSections, queueSummary } from './audit-queues.js';
 import { namesOf } from './names.js';

@@ -1,7 +1,7 @@
 // What the commands say of a plan that was written, and of its rehearsal.
 
 import { commandLine, counted, figure, listed, timeSpan } from '../../../base/formatting.js';
-import { grouped } from '../../../rabbitmq/routing.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Document } from '../../../report/document.js';
 import type { PlanOutcome, StageOutcome } from '../migration/outcome.js';
 import type { Migration } from '../migration/plan.js';

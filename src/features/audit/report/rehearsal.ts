@@ -1,9 +1,9 @@
 import { counted, figure, listed } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Results } from '../../../check/result.js';
 import type { Audit } from '../../../definitions/audit.js';
 import type { Prediction } from '../../../definitions/model/predictions.js';
 import type { FindingId } from '../../../definitions/rules/catalogue.js';
-import { grouped } from '../../../rabbitmq/routing.js';
 import type { Document, Section } from '../../../report/document.js';
 import type {
   Agreement,

@@ -1,9 +1,9 @@
 // runbook.md. A rehearsal reads its blocks back, so their form is that of features/audit/migration/read-runbook.ts.
 
 import { commandLine, counted, figure, listed } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
-import { grouped } from '../../../rabbitmq/routing.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
 import { fenced, plain } from '../../../report/markdown.js';

@@ -1,12 +1,12 @@
 // The commands that leave a cluster standing, and remove it.
 
 import { figure, listed } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import { type Consent, Display } from '../../../cli/display.js';
 import { EXIT, interruptible } from '../../../cli/exit.js';
 import { PROGRAM, print, printJson, styleOf } from '../../../cli/output.js';
 import { commandFor } from '../../../cli/runtime-flags.js';
 import { urlTable } from '../../../cli/url-table.js';
-import { grouped } from '../../../rabbitmq/routing.js';
 import { requireRunnable } from '../../../rabbitmq/versions.js';
 import { columns, hanging } from '../../../report/layout.js';
 import { isLeased } from '../../../run/locks.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { idOf } from '../../../../../src/definitions/read/definitions.js';
+import { idOf } from '../../../../../src/rabbitmq/resources.js';
 import {
   audited,
   binding,
