@@ -1,20 +1,34 @@
-/** They start nothing, and import no live part. */
-const PURE = 'scenario|history|check|plan|audit|evidence|report|secrets|store';
-/** The one pure file among the faults. */
-const TABLE = '^src/faults/table';
-
-/** Each live part, and the live parts that it may import. Any of them may import a pure one. */
-const LIVE = {
-  cli: ['run', 'runtime'],
-  library: ['run', 'faults', 'cluster'],
-  run: ['steps', 'workload', 'faults', 'cluster', 'runtime'],
-  steps: ['workload', 'faults', 'cluster', 'clients', 'runtime'],
-  workload: ['clients'],
-  faults: ['cluster', 'runtime'],
-  cluster: ['clients', 'runtime'],
-  clients: [],
-  runtime: [],
-};
+/** Each folder of src imports only those before it. */
+const ORDER = [
+  'base',
+  'rabbitmq',
+  'scenario',
+  'history',
+  'definitions',
+  'check',
+  'stats',
+  'store',
+  'load',
+  'report',
+  'runtime',
+  'clients',
+  'cluster',
+  'faults',
+  'workload',
+  'steps',
+  'run',
+  'cli',
+  'library',
+  'features',
+];
+/** The folders before these are pure: they start nothing. */
+const LIVE = ORDER.slice(ORDER.indexOf('runtime'), -1);
+const PURE = ORDER.slice(0, ORDER.indexOf('runtime'));
+/** The rest of a feature is pure. */
+const LIVE_IN_FEATURE = '^src/features/[^/]+/(cli|run)/';
+/** It only loads main.ts. Users' scripts name its path. */
+const BIN = '^src/cli/bin\\.ts$';
+const ENTRIES = '^src/(main|index)\\.ts$';
 
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 const folders = (names) => `^src/(${names.join('|')})/`;
@@ -23,23 +37,36 @@ module.exports = {
   forbidden: [
     forbid('no-cycles', {}, { circular: true }),
     forbid('resolvable', {}, { couldNotResolve: true }),
+    forbid('every-folder-has-a-place', { pathNot: [folders(ORDER), ENTRIES], path: '^src/' }, {}),
+    forbid('every-import-has-a-place', {}, { path: '^src/', pathNot: [folders(ORDER), ENTRIES] }),
+    ...ORDER.slice(0, -1).map((folder, index) =>
+      forbid(
+        `${folder}-imports-only-earlier-folders`,
+        { path: folders([folder]) },
+        { path: folders(ORDER.slice(index + 1)) },
+      ),
+    ),
+    forbid(
+      'no-feature-imports-another',
+      { path: '^src/features/([^/]+)/' },
+      { path: '^src/features/', pathNot: '^src/features/$1/' },
+    ),
+    forbid('only-main-imports-a-feature', { pathNot: '^src/(features/|main\\.ts$)' }, { path: '^src/features/' }),
+    forbid('nothing-imports-an-entry', { pathNot: BIN }, { path: ENTRIES }),
     forbid(
       'pure-stays-pure',
-      { path: [`^src/((${PURE})/|[^/]+$)`, TABLE], pathNot: '^src/index' },
-      { path: folders(Object.keys(LIVE)), pathNot: TABLE },
+      { path: folders(['features']), pathNot: LIVE_IN_FEATURE },
+      { path: [folders(LIVE), LIVE_IN_FEATURE] },
     ),
     forbid(
       'pure-starts-nothing',
-      { path: [`^src/(${PURE})/`, TABLE] },
+      { path: folders([...PURE, 'features']), pathNot: LIVE_IN_FEATURE },
       { path: '^(child_process|net|https?)$|node_modules/execa/' },
     ),
-    forbid('judging-is-not-reporting', { path: folders(['check']) }, { path: folders(['report', 'store']) }),
-    ...Object.entries(LIVE).map(([part, allowed]) =>
-      forbid(
-        `${part}-imports-downwards`,
-        { path: folders([part]) },
-        { path: folders(Object.keys(LIVE)), pathNot: [folders([part, ...allowed]), TABLE] },
-      ),
+    forbid(
+      'clients-know-no-cluster',
+      { path: folders(['clients', 'workload']) },
+      { path: folders(['runtime', 'cluster', 'faults']) },
     ),
     forbid('one-door-to-docker', { pathNot: '^src/runtime/(docker/|open)' }, { path: '^src/runtime/docker/' }),
     forbid(
@@ -61,7 +88,7 @@ module.exports = {
     forbid(
       'faults-go-through-the-injector',
       { pathNot: folders(['faults']) },
-      { path: folders(['faults']), pathNot: '^src/faults/(table|injector|handler|status|reach)\\.' },
+      { path: folders(['faults']), pathNot: '^src/faults/(injector|handler|status|reach)\\.' },
     ),
   ],
   options: {
