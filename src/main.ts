@@ -1,5 +1,5 @@
 import { addDoctorCommand, addOfflineCommands, addRunCommand } from './cli/commands.js';
-import { type AddCommands, runProgram } from './cli/program.js';
+import { type Job, runProgram } from './cli/program.js';
 import { addReportCommand } from './cli/report-command.js';
 import { addAuditCommand } from './features/audit/cli/audit-command.js';
 import { addRehearseCommand } from './features/audit/cli/rehearse-command.js';
@@ -11,23 +11,25 @@ import { addShrinkCommand } from './features/shrink/cli/command.js';
 import { addSoakCommand } from './features/soak/cli/command.js';
 import { addTryCommand } from './features/try/cli/command.js';
 
-/** In the order of `--help`. */
-const COMMANDS: readonly AddCommands[] = [
-  addRunCommand,
-  addTryCommand,
-  addOfflineCommands,
-  (program, exitWith) => addReportCommand(program, exitWith, reportDay),
-  addCompareCommand,
-  addSoakCommand,
-  addDecideCommand,
-  addTrendCommand,
-  addShrinkCommand,
-  addAuditCommand,
-  addRehearseCommand,
-  addDoctorCommand,
-  addGameDayCommands,
+/** The groups of `--help`. The first five are the guides of the manual. */
+export const JOBS: readonly Job[] = [
+  { heading: 'See a failover', commands: [addRunCommand, addOfflineCommands, addDoctorCommand] },
+  { heading: 'Test your service', commands: [addTryCommand] },
+  { heading: 'Check your set-up and upgrade it', commands: [addAuditCommand, addRehearseCommand] },
+  {
+    heading: 'Run it every night',
+    commands: [
+      (program, exitWith) => addReportCommand(program, exitWith, reportDay),
+      addTrendCommand,
+      addCompareCommand,
+      addSoakCommand,
+      addShrinkCommand,
+    ],
+  },
+  { heading: 'Decide between designs', commands: [addDecideCommand] },
+  { heading: 'Break a cluster by hand', commands: [addGameDayCommands] },
 ];
 
 export function main(argv: readonly string[]): Promise<number> {
-  return runProgram(COMMANDS, argv);
+  return runProgram(JOBS, argv);
 }

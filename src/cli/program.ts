@@ -6,7 +6,13 @@ import { EXIT, EXIT_CODES, type ExitWith } from './exit.js';
 import { complain, write } from './output.js';
 import { addRuntimeFlags } from './runtime-flags.js';
 
-export type AddCommands = (program: Command, exitWith: ExitWith) => void;
+type AddCommands = (program: Command, exitWith: ExitWith) => void;
+
+/** What a user comes to do, and the commands for it. */
+export interface Job {
+  readonly heading: string;
+  readonly commands: readonly AddCommands[];
+}
 
 /** Says why the command ended, and returns its exit code. Only a bug in the lab gets a stack trace. */
 function explain(error: unknown, argv: readonly string[]): number {
@@ -23,12 +29,7 @@ function explain(error: unknown, argv: readonly string[]): number {
   return EXIT.inconclusive;
 }
 
-/** Runs the command that `argv` names, and returns its exit code. */
-export async function runProgram(commands: readonly AddCommands[], argv: readonly string[]): Promise<number> {
-  let code: number = EXIT.pass;
-  const exitWith: ExitWith = async (work) => {
-    code = await work;
-  };
+export function createProgram(jobs: readonly Job[], exitWith: ExitWith): Command {
   const program = new Command('quorum-lab')
     .description('Breaks a real RabbitMQ cluster on purpose, and judges what its clients saw.')
     .version(packageVersion())
@@ -40,8 +41,20 @@ export async function runProgram(commands: readonly AddCommands[], argv: readonl
     })
     .exitOverride();
 
-  for (const add of commands) add(program, exitWith);
+  for (const { heading, commands } of jobs) {
+    program.commandsGroup(`${heading}:`);
+    for (const add of commands) add(program, exitWith);
+  }
   addRuntimeFlags(program);
+  return program.commandsGroup('Help:').helpCommand(true);
+}
+
+/** Runs the command that `argv` names, and returns its exit code. */
+export async function runProgram(jobs: readonly Job[], argv: readonly string[]): Promise<number> {
+  let code: number = EXIT.pass;
+  const program = createProgram(jobs, async (work) => {
+    code = await work;
+  });
 
   try {
     await program.parseAsync(argv);

@@ -48,7 +48,7 @@ export function addAuditCommand(program: Command, exitWith: ExitWith): void {
   estateCommand(
     program,
     'audit',
-    'say what each queue of your definitions is and what a fault does to it, without Docker',
+    'find the risks in your own files, and plan an upgrade or a migration to quorum queues, without Docker',
   )
     .addOption(
       new Option('--fail-on <severity>', 'exit 1 on a finding this severe, or more')

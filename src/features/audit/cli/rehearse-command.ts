@@ -21,7 +21,7 @@ export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
   const command = estateCommand(
     program,
     'rehearse',
-    'load your definitions into a lab cluster, break it, and show what was not as predicted',
+    "test the audit's predictions, or its plan of an upgrade or a migration, on a lab cluster",
   )
     .addOption(
       new Option('--plan <dir>', 'run the runbook that "audit --plan" wrote, and report loss and stall for each stage')
