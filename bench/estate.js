@@ -1,4 +1,4 @@
-// Prints the definitions of a 3.13.7 cluster with 400 queues in two vhosts, most of them mirrored. docs/migration.md
+// Prints the definitions of a 3.13.7 cluster with 400 queues in two vhosts, most of them mirrored. docs/reference/migration.md
 // has the figures of its migration.
 const SERVICES = 40;
 const MIRRORED = { 'ha-mode': 'exactly', 'ha-params': 2, 'ha-sync-mode': 'automatic' };

@@ -42,7 +42,7 @@ export class Throughput {
   }
 }
 
-/** How one queue came back after the latest repair. docs/verdicts.md defines the three figures. */
+/** How one queue came back after the latest repair. docs/reference/verdicts.md defines the three figures. */
 export class RecoveryTracker {
   #oldest: number | undefined;
   #repairedAt: number | undefined;

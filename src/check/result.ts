@@ -4,7 +4,7 @@ import type { Fault } from '../scenario/faults.js';
 import { describeSetting } from '../scenario/sweep.js';
 import { type Check, type Verdict, worst } from './verdict.js';
 
-/** The words are defined in docs/verdicts.md. */
+/** The words are defined in docs/reference/verdicts.md. */
 export interface Account {
   attempted: number;
   confirmed: number;
@@ -24,7 +24,7 @@ export interface Account {
   written: number;
 }
 
-/** docs/causes.md defines them. */
+/** docs/reference/causes.md defines them. */
 export type LossCause =
   | 'delivery-limit'
   | 'length-limit'
@@ -166,7 +166,7 @@ export interface ServiceFault extends Pick<FaultRecord, 'step' | 'fault' | 'node
   readonly requests?: { readonly failed: number; readonly slow: number };
 }
 
-/** docs/service.md defines the keys. */
+/** docs/reference/programs.md defines the keys. */
 export interface ServiceResult {
   readonly published: number;
   readonly confirmed: number;
@@ -215,7 +215,7 @@ export interface AlertSpan {
   readonly to: number;
 }
 
-/** docs/alerts.md defines the keys. */
+/** docs/reference/alerts.md defines the keys. */
 export interface Alerts {
   readonly prometheus: string;
   readonly scrapeIntervalMs: number;

@@ -62,7 +62,7 @@ export interface AuditedQueue {
   readonly upgrade: readonly UpgradeChange[] | null;
 }
 
-/** What `audit --json` prints. docs/audit.md defines the keys. */
+/** What `audit --json` prints. docs/reference/audit.md defines the keys. */
 export interface Audit extends Judged {
   readonly format: 1;
   readonly verdict: 'pass' | 'fail';

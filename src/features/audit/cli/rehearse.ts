@@ -11,7 +11,7 @@ import { inputName, readQuestion } from './audit.js';
 import { type RehearseFlags, runRehearsal, show, writeOnly } from './rehearsal-run.js';
 import { rehearsePlan } from './rehearse-plan.js';
 
-/** What `rehearse --json` prints: what `run --json` does, and the comparison. docs/migration.md defines the keys. */
+/** What `rehearse --json` prints: what `run --json` does, and the comparison. docs/reference/migration.md defines the keys. */
 function asJson(
   audit: Audit,
   plan: RehearsalPlan,

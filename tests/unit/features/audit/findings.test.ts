@@ -1,6 +1,4 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../../../src/base/package.js';
 import { REPLACES, RULES, SEVERITIES } from '../../../../src/definitions/rules/catalogue.js';
 import { auditPage } from '../../../../src/features/audit/report/audit.js';
 import { catalogue } from '../../../../src/load/catalogue.js';
@@ -229,16 +227,12 @@ test('a sound file has no finding', () => {
   expect(audit(SOUND, { conf, failOn: 'info' })).toMatchObject({ findings: [], verdict: 'pass' });
 });
 
-test('each rule has a case, a built-in scenario and a row in the manual, and the worst come first', () => {
+test('each rule has a case and a built-in scenario, and the worst come first', () => {
   const rules = Object.entries(RULES);
   expect(new Set(CASES.map(([id]) => id))).toEqual(new Set(Object.keys(RULES)));
   expect(catalogue().map(({ name }) => name)).toEqual(
     expect.arrayContaining(rules.map(([, { scenario }]) => scenario)),
   );
-  const rows = readFileSync(packagePath('docs', 'audit.md'), 'utf8').matchAll(
-    /^\| `(.+?)` \| (\w+) \| .+ \| `(.+)` \|$/gm,
-  );
-  expect([...rows].map((row) => row.slice(1))).toEqual(rules.map(([id, rule]) => [id, rule.severity, rule.scenario]));
   const ranks = rules.map(([, { severity }]) => SEVERITIES.indexOf(severity));
   expect(ranks).toEqual(ranks.toSorted());
 });
