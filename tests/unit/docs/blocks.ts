@@ -13,7 +13,7 @@ export const NO_NOTE = 'WRITE A NOTE HERE';
 
 /** A line's id is its first code span. Its note follows a colon, or a question in italics. */
 function notesIn(block: string): Map<string, string> {
-  const lines = block.matchAll(/^- \[?`(.+?)`.*?(?::|\?\*) (.+)$/gm);
+  const lines = block.matchAll(/^- \[?`(.+?)`(?:\].*?\?\*|.*?:) (.+)$/gm);
   return new Map([...lines].map(([, id, note]) => [id, note]));
 }
 
