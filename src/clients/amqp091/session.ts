@@ -14,6 +14,7 @@ import {
   type Subscription,
 } from '../driver.js';
 import { isBrokersError } from '../refusal.js';
+import { BatchedWrites } from './batched-writes.js';
 import { deathsIn } from './deaths.js';
 import { overhearNode } from './greeting.js';
 
@@ -58,6 +59,7 @@ export class Session implements ClientSession {
   readonly #signal: AbortSignal | undefined;
   /** Returns whose ack is still to come, by message id. */
   readonly #returns = new Map<string, number>();
+  readonly #writes = new BatchedWrites();
   #channel!: Channel;
   #consumerTag: string | undefined;
   #reason: string | undefined;
@@ -75,18 +77,21 @@ export class Session implements ClientSession {
     this.ended = new Promise((resolve) => {
       this.#end = resolve;
     });
-    this.#connection = new Connection({
-      hostname: endpoint.host,
-      port: endpoint.port,
-      username: endpoint.username,
-      password: endpoint.password,
-      vhost,
-      connectionName: connectionName(name),
-      connectionTimeout: CONNECT_MS,
-      frameMax: 131_072,
-      noDelay: true,
-      ...(heartbeatSeconds !== undefined && { heartbeat: heartbeatSeconds }),
-    });
+    this.#connection = this.#writes.of(
+      () =>
+        new Connection({
+          hostname: endpoint.host,
+          port: endpoint.port,
+          username: endpoint.username,
+          password: endpoint.password,
+          vhost,
+          connectionName: connectionName(name),
+          connectionTimeout: CONNECT_MS,
+          frameMax: 131_072,
+          noDelay: true,
+          ...(heartbeatSeconds !== undefined && { heartbeat: heartbeatSeconds }),
+        }),
+    );
     // Left alone, the connection would reconnect for ever.
     this.#connection.on('error', (error) => this.destroy(this.#fail(error)));
     this.#connection.on('connection.blocked', (reason) => this.onBlocked(reason));
@@ -171,6 +176,8 @@ export class Session implements ClientSession {
     // The library reports the ack of an unroutable publish first, and its return one turn later.
     const resolve = (): unknown =>
       setImmediate(() => answer(this.#takeReturn(envelope.messageId) ? 'returned' : 'confirmed'));
+    // Without confirms a message counts as written at once, so it must not wait in the lab.
+    if (this.#confirms) this.#writes.hold(body.length);
     this.#channel.basicPublish(envelope, body).then(this.#confirms ? resolve : () => answer('written'), reject);
   }
 
