@@ -82,14 +82,15 @@ export class Display implements Progress {
   }
 
   #withCounts(text: string): string {
-    const { nodes = [], queues = [] } = this.#snapshot?.() ?? {};
+    const { nodes = [], queues = [], count } = this.#snapshot?.() ?? {};
     if (nodes.length === 0) return text;
     const sum = (what: 'confirmed' | 'delivered'): string =>
       figure(queues.reduce((all, queue) => all + queue[what], 0));
-    return `${text}  [${nodes.map(({ name, state }) => `${name} ${state}`).join(', ')}; ${sum('confirmed')} confirmed, ${sum('delivered')} delivered]`;
+    const counts = count ?? `${sum('confirmed')} confirmed, ${sum('delivered')} delivered`;
+    return `${text}  [${nodes.map(({ name, state }) => `${name} ${state}`).join(', ')}; ${counts}]`;
   }
 
-  #redraw({ nodes, queues }: Snapshot): void {
+  #redraw({ nodes, queues, count }: Snapshot): void {
     if (nodes.length === 0) return;
     if (!this.#panel) {
       this.#write(this.#stamped(this.#withCounts(`${this.#phase} (still going on)`)));
@@ -98,7 +99,7 @@ export class Display implements Progress {
     const rows = queues
       .slice(0, MOST_QUEUES_SHOWN)
       .map(({ key, confirmed, refused, delivered }) => [key, ...[confirmed, refused, delivered].map(figure)]);
-    const counts = rows.length > 0 ? columns([['', 'confirmed', 'refused', 'delivered'], ...rows], 1) : '';
+    const counts = count ?? (rows.length > 0 ? columns([['', 'confirmed', 'refused', 'delivered'], ...rows], 1) : '');
     this.#panel(
       `\n${this.#stamped(nodes.map(({ name, state }) => `${name} ${state}`).join('   '))}\n${inert(counts).replace(/^/gm, ' '.repeat(10))}`,
     );

@@ -4,6 +4,8 @@ import type { SetUp } from '../runtime/set-up.js';
 export interface Snapshot {
   readonly nodes: readonly { readonly name: string; readonly state: string }[];
   readonly queues: readonly { readonly key: string; confirmed: number; refused: number; delivered: number }[];
+  /** How far a long step has come, such as "300 of 2,000 queues declared". */
+  readonly count?: string | undefined;
 }
 
 /** How a run tells whoever watches what it is doing. */

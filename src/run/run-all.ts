@@ -110,10 +110,11 @@ export async function runAll(
       try {
         const own = jobs > 1 ? progressOf(basename(folder.dir), progress) : progress;
         const company = { lease: incompatibility ? undefined : lease, jobs, boot };
-        const ran = await new Run(runtime as Runtime, run, folder, own, company).execute(request.keep);
-        results[index] = ran.result;
-        if (ran.trouble !== undefined) troubles.push(ran.trouble);
-        onRan(ran);
+        const trouble = await new Run(runtime as Runtime, run, folder, own, company).execute(request.keep, (ran) => {
+          results[index] = ran.result;
+          onRan(ran);
+        });
+        if (trouble !== undefined) troubles.push(trouble);
       } catch (error) {
         troubles.push(`${run.scenario.name} could not run: ${messageOf(error)}`);
       }

@@ -32,9 +32,9 @@ export interface Ran {
   readonly result: Result;
   /** A cluster that was left running. */
   readonly kept?: { readonly id: string; readonly nodes: readonly NodeUrls[] };
-  /** What went wrong after the verdict: saving it, or cleaning up. */
-  readonly trouble?: string;
 }
+
+type End = Pick<EventOf<'end'>, 'how' | 'reason'>;
 
 /** What a run shares with others. */
 export interface Company {
@@ -50,7 +50,7 @@ function streamWrite(line: string): string {
   return `${JSON.stringify(JSON.parse(line), (_, value: unknown) => (typeof value === 'string' ? hidden(value) : value))}\n`;
 }
 
-/** One scenario on one cluster. However it goes, `finish` seals the history, and removes the cluster or gives it back. */
+/** One scenario on one cluster. However it goes, the history is sealed and the cluster is removed or given back. */
 export class Run {
   readonly #judge = new Judge();
   readonly #known: Known = {};
@@ -64,6 +64,9 @@ export class Run {
   /** Set once the history has begun. */
   #history: (Recorder & { stop(): void }) | undefined;
   #workload: Workload | undefined;
+  readonly #troubles: string[] = [];
+  /** How far a long step has come. */
+  #count: Snapshot['count'];
 
   constructor(
     private readonly runtime: Runtime,
@@ -99,8 +102,9 @@ export class Run {
     for (const secret of this.#known.cluster?.secrets ?? []) remember(secret);
   }
 
-  async execute(keep: boolean): Promise<Ran> {
-    let end: Pick<EventOf<'end'>, 'how' | 'reason'> = { how: 'finished' };
+  /** `onJudged` is called before the cluster is removed. Resolves to what went wrong in saving or cleaning up, if anything. */
+  async execute(keep: boolean, onJudged: (ran: Ran) => void): Promise<string | undefined> {
+    let end: End = { how: 'finished' };
     try {
       const { scenario, image } = this.planned;
       const context = {
@@ -129,7 +133,18 @@ export class Run {
       this.#log.error({ err: error }, 'the run broke off');
       end = this.progress.signal.aborted ? { how: 'interrupted' } : { how: 'failed', reason: messageOf(error) };
     }
-    return this.#finish(end, keep && this.#known.health !== undefined && end.how !== 'interrupted');
+    const isKept = keep && this.#known.health !== undefined && end.how !== 'interrupted';
+    const { cluster } = this.#known;
+    try {
+      const result = await this.#conclude(end);
+      const kept = isKept && cluster && { id: cluster.id, nodes: cluster.running.map((node) => cluster.urls(node)) };
+      onJudged({ result, ...(kept && { kept }) });
+    } finally {
+      await this.#release(end, isKept);
+    }
+    const trouble = hidden(this.#troubles.join('; '));
+    if (!isKept && !this.#lease) cluster?.secrets.forEach(forget);
+    return trouble || undefined;
   }
 
   #begin(): Recorder {
@@ -167,6 +182,9 @@ export class Run {
       judge: this.#judge,
       signal: this.#signal,
       scratch: this.folder.path('scratch'),
+      showCount: (count) => {
+        this.#count = count;
+      },
     });
     await interpret(context, this.progress, this.#log);
   }
@@ -206,50 +224,48 @@ export class Run {
         tallies.reduce((all, tally) => all + tally[what], 0);
       return { key, confirmed: sum('confirmed'), refused: sum('refused'), delivered: sum('delivered') };
     });
-    return { nodes, queues };
+    return { nodes, queues, count: this.#count };
   }
 
-  async #finish(end: Pick<EventOf<'end'>, 'how' | 'reason'>, keep: boolean): Promise<Ran> {
-    const { cluster } = this.#known;
-    const troubles: string[] = [];
-    const attempt = async (what: string, work: () => unknown): Promise<void> => {
-      try {
-        await work();
-      } catch (error) {
-        this.#log.error({ err: error }, what);
-        troubles.push(`${what}: ${messageOf(error)}`);
-      }
-    };
+  async #attempt(failure: string, work: () => unknown): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      this.#log.error({ err: error }, failure);
+      this.#troubles.push(`${failure}: ${messageOf(error)}`);
+    }
+  }
 
-    await attempt('the clients could not be closed', () => this.#workload?.dispose());
+  /** Seals the history, judges it and saves the result. */
+  async #conclude(end: End): Promise<Result> {
+    await this.#attempt('the clients could not be closed', () => this.#workload?.dispose());
     if (!this.#history) this.#begin();
     this.#history?.stop();
     this.#writer.close(end);
     this.progress.watch(undefined);
+    // If the run broke from within, the file may hold less than the judge was told, and the file is the evidence.
+    const result = this.#broken.signal.aborted ? await judgeRun(this.folder.dir) : this.#judge.result(this.folder.dir);
+    if (!this.#writer.isWhole) this.#troubles.push(messageOf(this.#broken.signal.reason));
+    await this.#attempt('the result could not be saved', () => {
+      rmSync(this.folder.path('scratch'), { recursive: true, force: true });
+      this.folder.saveResult(result);
+    });
+    return result;
+  }
+
+  async #release(end: End, keep: boolean): Promise<void> {
+    const { cluster } = this.#known;
     if (this.#lease)
-      await attempt('the cluster could not be reset', () =>
+      await this.#attempt('the cluster could not be reset', () =>
         this.#lease?.giveBack(this.planned.scenario, end.how === 'finished'),
       );
     else if (keep) cluster?.leave();
     else if (cluster) {
       this.progress.phase('Removing the cluster');
-      await attempt('the cluster could not be removed ("quorum-lab down" will try again)', () => cluster.remove());
+      await this.#attempt('the cluster could not be removed ("quorum-lab down" will try again)', () =>
+        cluster.remove(),
+      );
     }
-
-    // If the run broke from within, the file may hold less than the judge was told, and the file is the evidence.
-    const result = this.#broken.signal.aborted ? await judgeRun(this.folder.dir) : this.#judge.result(this.folder.dir);
-    if (!this.#writer.isWhole) troubles.push(messageOf(this.#broken.signal.reason));
-    await attempt('the result could not be saved', () => {
-      rmSync(this.folder.path('scratch'), { recursive: true, force: true });
-      this.folder.saveResult(result);
-    });
     this.#logFile.end();
-    const trouble = hidden(troubles.join('; '));
-    if (!keep && !this.#lease) cluster?.secrets.forEach(forget);
-    return {
-      result,
-      ...(keep && cluster && { kept: { id: cluster.id, nodes: cluster.running.map((node) => cluster.urls(node)) } }),
-      ...(troubles.length > 0 && { trouble }),
-    };
   }
 }

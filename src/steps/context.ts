@@ -34,6 +34,8 @@ export interface StepContext extends TargetScope {
   readonly backups: Map<string, Backup>;
   /** A folder in the run's own, which is removed with the cluster. */
   readonly scratch: string;
+  /** Tells whoever watches how far a long step has come, until it is called with undefined. */
+  showCount(count: string | undefined): void;
 }
 
 /** A handler that throws abandons the steps. It returns the nodes that it hit, if any, for `as`. */

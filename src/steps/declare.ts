@@ -1,4 +1,5 @@
 import { EnvironmentError, messageOf } from '../base/errors.js';
+import { figure } from '../base/formatting.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
 import type { Node } from '../cluster/node.js';
@@ -12,6 +13,10 @@ import { runTool } from './ctl.js';
 import { poll } from './poll.js';
 
 const SETTLE_MS = 60_000;
+/** A declaration mostly waits for disks and peers, so a node takes several at once, as it does in an import. */
+const MOST_SESSIONS = 8;
+/** Up to this many are declared one after another, which keeps a `balanced` choice of leaders exact. */
+const QUEUES_A_SESSION = 25;
 
 /** Declares the queues, waits until they are as the scenario says, and records their members. */
 export async function declareQueues(context: StepContext, queues: readonly Queue[]): Promise<void> {
@@ -27,12 +32,11 @@ export async function declareQueues(context: StepContext, queues: readonly Queue
   const homes = [...new Set(queues.map(({ node }) => cluster.node(node)))];
   const siteOfNode = ({ name }: Node): Site => siteOf(cluster.plan.settings, name);
   await settleAll(homes.map((home) => awaitStore(context, siteOfNode(home), home)));
-  const batches = new Map<string, Queue[]>();
-  for (const queue of queues) {
-    const key = queue.exclusive ? `own ${queue.label}` : `${queue.node} ${queue.vhost}`;
-    batches.set(key, [...(batches.get(key) ?? []), queue]);
-  }
-  await settleAll([...batches.values()].map((batch) => declareOnOneSession(context, batch)));
+  let declared = 0;
+  const onDeclared = (): void => context.showCount(`${figure(++declared)} of ${figure(queues.length)} queues declared`);
+  await settleAll(batchesOf(queues).map((batch) => declareOnOneSession(context, batch, onDeclared))).finally(() =>
+    context.showCount(undefined),
+  );
   for (const queue of queues) await addMembers(context, queue);
 
   const statuses = await waitFor(
@@ -55,7 +59,26 @@ export async function declareQueues(context: StepContext, queues: readonly Queue
   }
 }
 
-async function declareOnOneSession(context: StepContext, queues: readonly Queue[]): Promise<void> {
+/** What each session declares. An exclusive queue lives as long as its session, so it has one to itself. */
+function batchesOf(queues: readonly Queue[]): Queue[][] {
+  const groups = new Map<string, Queue[]>();
+  for (const queue of queues) {
+    const key = queue.exclusive ? `own ${queue.label}` : `${queue.node} ${queue.vhost}`;
+    const group = groups.get(key) ?? [];
+    group.push(queue);
+    groups.set(key, group);
+  }
+  return [...groups.values()].flatMap((group) => {
+    const length = Math.min(MOST_SESSIONS, Math.ceil(group.length / QUEUES_A_SESSION));
+    return Array.from({ length }, (_, session) => group.filter((_, index) => index % length === session));
+  });
+}
+
+async function declareOnOneSession(
+  context: StepContext,
+  queues: readonly Queue[],
+  onDeclared: () => void,
+): Promise<void> {
   const { cluster, labels, signal } = context;
   const { node, vhost, exclusive, label } = queues[0] as Queue;
   const session = await Session.open(cluster.endpoint(cluster.node(node)), {
@@ -76,6 +99,7 @@ async function declareOnOneSession(context: StepContext, queues: readonly Queue[
           signal.throwIfAborted();
           throw new EnvironmentError(`${node} would not declare ${queue.label}: ${messageOf(error)}`, { cause: error });
         });
+      onDeclared();
     }
   } finally {
     if (!exclusive) await session.close();

@@ -11,7 +11,7 @@ const FRESH_MS = 50;
 
 type Given = Pick<
   StepContext,
-  'scenario' | 'labels' | 'cluster' | 'workload' | 'history' | 'judge' | 'signal' | 'scratch'
+  'scenario' | 'labels' | 'cluster' | 'workload' | 'history' | 'judge' | 'signal' | 'scratch' | 'showCount'
 >;
 
 /** The history listens to the injector, and has the leaders from just before each fault. */

@@ -89,7 +89,7 @@ export async function obstacleToPrivateEngine({ isPinned }: Search): Promise<str
 
 /** Uses the engine that answers. Failing that, as root on Debian, installs and starts a private one. */
 export async function openEngine(setUp: SetUp): Promise<Engine> {
-  let search = await searchForEngine();
+  let [search, foundCompose] = await Promise.all([searchForEngine(), findCompose()]);
   if (!search.found) {
     const obstacle = await obstacleToPrivateEngine(search);
     if (obstacle) {
@@ -106,7 +106,7 @@ export async function openEngine(setUp: SetUp): Promise<Engine> {
   }
   const endpoint = search.found ?? privateEndpoint();
   const isPrivate = endpoint.host === privateEndpoint().host;
-  const compose = await provideCompose(setUp);
+  const compose = foundCompose ?? (await provideCompose(setUp));
   const isFresh = isPrivate && (await startPrivateEngine(setUp));
   const docker = clientFor(endpoint);
   const facts = await factsOf(docker);
