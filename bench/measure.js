@@ -38,7 +38,7 @@ export async function withStandingCluster(work, ...flags) {
   try {
     return await work(standing);
   } finally {
-    await lab('down', standing.cluster);
+    await lab('down', standing.cluster, '--keep-engine');
   }
 }
 
