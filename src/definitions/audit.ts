@@ -9,21 +9,21 @@ import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
 import { ownerOf } from './model/frameworks.js';
 import { PREDICTED_FAULTS, type Prediction, predictionOf } from './model/predictions.js';
-import type { AuditedCluster, Queue } from './model/queue.js';
+import type { AuditedCluster, ResolvedQueue } from './model/queue.js';
 import { nodesIn } from './model/settings.js';
+import type { ClusterFiles } from './read/cluster-files.js';
 import type { Definitions } from './read/definitions.js';
-import type { Estate } from './read/estate.js';
-import type { Deployment } from './read/parts.js';
+import type { StatedDeployment } from './read/parts.js';
 import type { Waiver } from './read/waivers.js';
 import { type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
 import { bootImportOf, checkCluster, checkDeployment } from './rules/cluster.js';
 import { type Judged, judge, subjectKey } from './rules/judge.js';
-import { checkLinks } from './rules/links.js';
+import { auditLinks } from './rules/links.js';
 import { checkTopology } from './rules/queues.js';
 import { checkSettings } from './rules/settings.js';
 import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
 
-export interface Question extends Partial<Estate> {
+export interface Question extends Partial<ClusterFiles> {
   readonly definitions: Definitions;
   readonly waivers?: readonly Waiver[] | undefined;
   readonly rabbitmq?: string | undefined;
@@ -38,7 +38,7 @@ export interface AuditedQueue {
   readonly type: QueueType;
   readonly durable: boolean;
   readonly autoDelete: boolean;
-  readonly typeFrom: Queue['typeFrom'];
+  readonly typeFrom: ResolvedQueue['typeFrom'];
   readonly members: number;
   readonly policy: string | null;
   readonly operatorPolicy: string | null;
@@ -82,10 +82,10 @@ export interface Audited {
   readonly audit: Audit;
   readonly definitions: Definitions;
   /** What runs the brokers, if a file says. */
-  readonly deployment: Deployment | undefined;
+  readonly deployment: StatedDeployment | undefined;
   readonly broker: Broker;
   readonly upgraded: Broker | undefined;
-  readonly deadLetters: ReadonlyMap<Queue, DeadLetterPaths>;
+  readonly deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>;
 }
 
 const USUAL_NODES = 3;
@@ -127,7 +127,7 @@ export function auditDefinitions(question: Question): Audited {
   const hits = [
     unreadable,
     checkDeployment(deployment),
-    checkLinks(cluster, definitions),
+    auditLinks(cluster, definitions),
     checkBroker(broker, deadLetters),
   ].flat();
   const found = hits.map((hit) => ({ ...hit, rabbitmq: version }));
@@ -164,7 +164,7 @@ export function auditDefinitions(question: Question): Audited {
   return { audit, definitions, deployment, broker, upgraded, deadLetters };
 }
 
-function checkBroker(broker: Broker, deadLetters: ReadonlyMap<Queue, DeadLetterPaths>): Hit[] {
+function checkBroker(broker: Broker, deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Hit[] {
   return [broker.hits, checkSettings(broker), checkCluster(broker), checkTopology(broker, deadLetters)].flat();
 }
 
@@ -193,7 +193,7 @@ function* notesOn(question: Question, { version, queues, nodes, conf }: Broker):
 }
 
 function describe(
-  queue: Queue,
+  queue: ResolvedQueue,
   { broker, upgraded, deadLetters }: Omit<Audited, 'audit' | 'definitions' | 'deployment'>,
 ): AuditedQueue {
   const { vhost, name, type, durable, autoDelete, typeFrom, members, overflow, deadLettering, refusal } = queue;

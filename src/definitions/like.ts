@@ -12,13 +12,13 @@ import { MAX_NODES } from '../scenario/values.js';
 import { type Audited, auditDefinitions } from './audit.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
-import { isLoadable } from './loadable.js';
 import { keyOf } from './model/keys.js';
 import { ROUTING_PLUGINS } from './model/plugins.js';
 import { without } from './model/policies.js';
-import type { Queue } from './model/queue.js';
+import type { ResolvedQueue } from './model/queue.js';
 import { settingOf } from './model/settings.js';
-import { type Estate, readEstate } from './read/estate.js';
+import { type ClusterFiles, readClusterFiles } from './read/cluster-files.js';
+import { isLoadable } from './topology/loadable.js';
 
 /** In the order in which a broker must get them. */
 const LIMITS = { vhosts: 50, policies: 2000, parameters: 2000, exchanges: 10_000, queues: 1000, bindings: 50_000 };
@@ -28,15 +28,15 @@ export const LIKE_KINDS = Object.keys(LIMITS) as (keyof typeof LIMITS)[];
 type Topology = Readonly<Record<keyof typeof LIMITS, readonly FieldTable[]>>;
 
 /** What the audit makes of a queue, with only the arguments that the lab loads and only the name of its policy. */
-export type LikeQueue = Omit<Queue, 'policy' | 'operatorPolicy'> & { readonly policy: string | undefined };
+export type LikeQueue = Omit<ResolvedQueue, 'policy' | 'operatorPolicy'> & { readonly policy: string | undefined };
 
 export interface Like {
   /** The version that a deployment's file names, if there is one. */
   readonly stated: string | undefined;
-  /** As asked for, or else as the files give it away, or else 3. */
+  /** The number that was asked for, or else the one that the files imply, or else 3. */
   readonly nodes: number;
   readonly config: Readonly<Record<string, string>>;
-  /** Those asked for, and those of the team's that bring a type of exchange. Others could reach out. */
+  /** The plugins that were asked for, and those of the files that add a type of exchange. Others could connect out. */
   readonly plugins: string[];
   readonly topology: Topology;
   readonly queues: readonly LikeQueue[];
@@ -78,7 +78,7 @@ function policiesOf({ broker }: Audited, dropped: Dropped): Pick<Topology, 'poli
 
 function topologyOf(
   audited: Audited,
-  queues: readonly Queue[],
+  queues: readonly ResolvedQueue[],
   plugins: readonly string[],
   dropped: Dropped,
 ): Topology {
@@ -139,7 +139,7 @@ function topologyOf(
   };
 }
 
-function differencesOf({ stated, reading, definitions }: Estate, { broker }: Audited): string[] {
+function differencesOf({ stated, reading, definitions }: ClusterFiles, { broker }: Audited): string[] {
   const { nodes, version, hits, queues } = broker;
   const theirs = stated.rabbitmq ?? definitions.exportedFrom;
   const count = (wanted: string): number => hits.filter(({ id }) => id === wanted).length;
@@ -169,17 +169,17 @@ export function readLike(
   files: readonly string[],
   cluster: { rabbitmq?: string | undefined; nodes?: number | undefined; plugins?: readonly string[] | undefined },
 ): Like {
-  const estate = readEstate(files);
-  const rabbitmq = cluster.rabbitmq ?? estate.stated.rabbitmq ?? NEWEST_SERIES;
-  const audited = auditDefinitions({ ...estate, rabbitmq, nodes: cluster.nodes });
+  const given = readClusterFiles(files);
+  const rabbitmq = cluster.rabbitmq ?? given.stated.rabbitmq ?? NEWEST_SERIES;
+  const audited = auditDefinitions({ ...given, rabbitmq, nodes: cluster.nodes });
   const { nodes } = audited.broker;
   if (nodes > MAX_NODES)
     throw new UsageError(`the files are for ${nodes} nodes, and the limit is ${MAX_NODES}: choose a number of nodes`);
   const dropped = new Dropped();
   for (const [what, count] of audited.definitions.unread) dropped.add(what, 'private', count);
-  dropped.add('part of the files', 'unreadable', estate.reading.unreadable.length);
+  dropped.add('part of the files', 'unreadable', given.reading.unreadable.length);
   const config = configOf(audited, dropped);
-  const routing = [...ROUTING_PLUGINS.values()].filter((plugin) => estate.plugins?.includes(plugin));
+  const routing = [...ROUTING_PLUGINS.values()].filter((plugin) => given.plugins?.includes(plugin));
   const plugins = [...new Set([...(cluster.plugins ?? []), ...routing])];
   const queues = [...audited.broker.queues.values()].filter(({ refusal }) => refusal === undefined);
   const loaded = topologyOf(audited, queues, plugins, dropped);
@@ -189,8 +189,8 @@ export function readLike(
       throw new UsageError(`the definitions have ${figure(length)} ${kind}: the limit is ${figure(limit)}`);
   }
   return {
-    ...{ stated: estate.stated.rabbitmq, nodes, config, plugins, topology: loaded, dropped: dropped.list },
-    differences: differencesOf(estate, audited),
+    ...{ stated: given.stated.rabbitmq, nodes, config, plugins, topology: loaded, dropped: dropped.list },
+    differences: differencesOf(given, audited),
     queues: queues.map(({ policy, operatorPolicy: _, ...queue }, index) => ({
       ...queue,
       arguments: loaded.queues[index]?.arguments as FieldTable,

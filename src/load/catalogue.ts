@@ -6,14 +6,14 @@ import { packagePath } from '../base/package.js';
 import type { Scenario } from '../scenario/schema.js';
 import { loadScenario } from './file.js';
 
-export interface Entry {
+export interface CatalogueEntry {
   readonly suite: string;
   readonly name: string;
   readonly file: string;
 }
 
 /** The built-in scenarios: a folder for each suite, and a file named after each scenario. */
-export function catalogue(): Entry[] {
+export function catalogue(): CatalogueEntry[] {
   const root = packagePath('scenarios');
   return readdirSync(root, { withFileTypes: true })
     .filter((entry) => entry.isDirectory())

@@ -11,7 +11,7 @@ import type { Plan, PlannedRun } from '../store/plan.js';
 import type { Selected } from './catalogue.js';
 import { withDefinitions } from './file.js';
 
-export interface Request {
+export interface PlanRequest {
   readonly selected: readonly Selected[];
   readonly versions: readonly string[];
   readonly seed: number;
@@ -43,7 +43,7 @@ function expand({ scenario, source }: Selected, pinned: Settings): Variant[] {
 }
 
 /** Whether any of the runs leaves its version open. */
-export function usesDefaultVersion({ selected, settings = {} }: Pick<Request, 'selected' | 'settings'>): boolean {
+export function usesDefaultVersion({ selected, settings = {} }: Pick<PlanRequest, 'selected' | 'settings'>): boolean {
   return selected.some(({ scenario }) =>
     variantsOf(scenario, settings).some(
       (variant) => withSettings(scenario, { ...settings, ...variant }).cluster.rabbitmq === undefined,
@@ -55,7 +55,7 @@ function runOf(
   { scenario, source, variant, settings }: Variant,
   asked: string,
   round: number,
-  request: Request,
+  request: PlanRequest,
 ): PlannedRun {
   const { image, repeat = 1, alerts = [] } = request;
   const rabbitmq = scenario.cluster.rabbitmq ?? asked;
@@ -109,7 +109,7 @@ export function skipping(planned: Plan, reasonFor: (run: PlannedRun) => string |
  * Each variant of each scenario on each version; one that names its own version runs on that alone. Repeats go round
  * the whole list, so that a drift in the machine's speed falls on all alike.
  */
-export function plan(request: Request): Plan {
+export function plan(request: PlanRequest): Plan {
   const { image, settings = {}, repeat = 1, shard } = request;
   const versions = [...new Set(request.versions.map(resolveVersion))];
   requireRunnable(versions);

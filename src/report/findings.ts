@@ -19,7 +19,7 @@ export function troublesOf({ checks }: Result): Check[] {
 }
 
 /** The checks that are worth a reader's time: what went wrong, and then what passed, in the order of the steps. */
-export function findingsOf(result: Result): Sentence[] {
+export function findingSentences(result: Result): Sentence[] {
   const { checks } = result;
   const findings: Sentence[] = troublesOf(result);
   const passes = checks.filter(({ verdict }) => verdict === 'pass');

@@ -6,7 +6,7 @@ import { collect } from '../stats/measures.js';
 
 /** Up to this many passes of one expectation are the story of the run. More are a loop, as in a soak. */
 const MOST_REPEATS = 4;
-/** These ask the same of a queue or program each time. Any other is a repeat only if its sentence is the same too. */
+/** Checks of these kinds are folded by their subject. Other checks are folded only if their sentences match too. */
 const ALWAYS_ALIKE = /^(available|newLeader|sameLeader|caughtUp|working):/;
 
 /** The number of the step that made this check. The checks of the outcome have none. */

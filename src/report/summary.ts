@@ -2,7 +2,7 @@ import { counted } from '../base/formatting.js';
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { statisticsOf } from '../stats/statistics.js';
 import { type Document, markdownSections, type Section, tableBlocks } from './document.js';
-import { findingsOf, groundOf, lagNoteOf, totalsOf } from './findings.js';
+import { findingSentences, groundOf, lagNoteOf, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';
 import { lossesTable } from './losses.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
@@ -14,7 +14,7 @@ export const MARKS = { pass: '✅', fail: '❌', inconclusive: '⚠️', skipped
 
 function section(result: Result, isAlone: boolean): Section {
   const { command } = result.environment;
-  const findings = findingsOf(result).filter(({ verdict }) => isAlone || verdict !== 'pass');
+  const findings = findingSentences(result).filter(({ verdict }) => isAlone || verdict !== 'pass');
   return {
     heading: `${MARKS[result.verdict]} ${titleOf(result)}: ${result.verdict}`,
     body: [

@@ -34,7 +34,7 @@ function groupsOf(result: Result): { key: string; title: string; labels: string[
   }));
 }
 
-export function kindOf(result: Result, label: string): string {
+export function describeQueue(result: Result, label: string): string {
   const { type, durable, members } = result.environment.queues[label] ?? { type: 'quorum', durable: true, members: [] };
   if (type === 'classic') return durable ? 'classic' : 'classic, not durable';
   return members.length > 0 ? `${type} of ${members.length}` : type;
@@ -68,7 +68,7 @@ const COUNTS: readonly Count[] = [
   { key: 'discarded' },
   { key: 'lost', isTelling: always },
   { key: 'duplicated', isTelling: ({ processed }) => processed > 0 },
-  { key: 'recovered', meaning: 'processed, though never claimed' },
+  { key: 'recovered', meaning: 'processed, though neither confirmed nor written' },
   { key: 'unexpected' },
 ];
 
@@ -76,7 +76,11 @@ const COUNTS: readonly Count[] = [
 function accountsTable(result: Result): Table {
   const rows = groupsOf(result).flatMap(({ title, labels }) => {
     const own = labels.flatMap((label) => result.queues[label] ?? []);
-    const text = [title, kindOf(result, labels[0] ?? ''), [...new Set(own.map(({ state }) => state))].join(', ')];
+    const text = [
+      title,
+      describeQueue(result, labels[0] ?? ''),
+      [...new Set(own.map(({ state }) => state))].join(', '),
+    ];
     const traffic = result.traffic.filter(({ queue }) => labels.includes(queue));
     const steps = [...new Map(traffic.map((each) => [each.step, each])).values()];
     const isSplit =

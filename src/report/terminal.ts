@@ -4,7 +4,7 @@ import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { collect } from '../stats/measures.js';
 import { statisticsOf } from '../stats/statistics.js';
-import { findingsOf, groundOf, lagNoteOf, placementNoteOf, type Sentence, totalsOf } from './findings.js';
+import { findingSentences, groundOf, lagNoteOf, placementNoteOf, type Sentence, totalsOf } from './findings.js';
 import { columns, fitted, hanging } from './layout.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
 import type { Table } from './table.js';
@@ -44,7 +44,7 @@ export function verdictLine(verdict: Verdict, text: string, style: Style): strin
 export function renderResult(
   result: Result,
   style: Style,
-  { checks = findingsOf(result), tables = tablesOf(result) }: { checks?: Sentence[]; tables?: Table[] } = {},
+  { checks = findingSentences(result), tables = tablesOf(result) }: { checks?: Sentence[]; tables?: Table[] } = {},
 ): string {
   const { command } = result.environment;
   const wrapped = (text: string | null | undefined): string[] => (text ? [hanging('', text, style.width)] : []);

@@ -4,7 +4,7 @@ import { messageOf, UsageError } from '../base/errors.js';
 import { commandLine } from '../base/formatting.js';
 import { settleAll } from '../base/wait.js';
 import { gather, type Result, type Results, titleOf } from '../check/result.js';
-import { plan, type Request, skipping, usesDefaultVersion } from '../load/plan.js';
+import { type PlanRequest, plan, skipping, usesDefaultVersion } from '../load/plan.js';
 import { NEWEST_SERIES } from '../rabbitmq/versions.js';
 import { openRuntime } from '../runtime/open.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -19,7 +19,7 @@ import { type Confirm, Lease } from './lease.js';
 import type { Progress } from './progress.js';
 import { type Ran, Run } from './run-one.js';
 
-export interface RunRequest extends Omit<Request, 'versions'> {
+export interface RunRequest extends Omit<PlanRequest, 'versions'> {
   readonly versions: readonly string[] | undefined;
   readonly out: string;
   readonly keep: boolean;

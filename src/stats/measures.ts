@@ -2,7 +2,7 @@ import { type FaultRecord, labelsByKey, lagWithin, type Result, type Stall, titl
 import { FAULTS, type Fault } from '../scenario/faults.js';
 
 /** Runs of the same scenario, with the same swept values, on the same version. */
-export interface Group {
+export interface RunGroup {
   readonly title: string;
   readonly rabbitmq: string;
   readonly runs: readonly Result[];
@@ -30,7 +30,7 @@ export function distinct(runs: readonly Result[]): Result[] {
   return collect(runs, identity).map(([first]) => first);
 }
 
-export function groupsOf(runs: readonly Result[]): Group[] {
+export function groupsOf(runs: readonly Result[]): RunGroup[] {
   return collect(runs, (run) => `${versionOf(run)} ${titleOf(run)}`).map((alike) => ({
     title: titleOf(alike[0]),
     rabbitmq: versionOf(alike[0]),
@@ -38,7 +38,7 @@ export function groupsOf(runs: readonly Result[]): Group[] {
   }));
 }
 
-/** One run's stall of one queue after one step. For `copies` it is the slowest's. */
+/** The stall of a queue after a step, in one run. For a queue with `copies`, it is the longest among them. */
 export interface StallMeasure {
   readonly step: number;
   /** Null if the step is no fault. A result lists such a stall only if it is long: see `unlistedMs`. */

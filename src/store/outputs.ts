@@ -1,4 +1,4 @@
-// Reports have fixed names, in a folder that the user chose. One replaces only a file that shows that the lab wrote it.
+// Reports have fixed names in a folder that the user chose, so a report replaces only a file that the lab wrote.
 import { closeSync, lstatSync, openSync, readSync } from 'node:fs';
 import { atPath, UsageError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';

@@ -4,20 +4,20 @@ import { expect, test } from 'vitest';
 import { lab, NO_DOCKER, nightly, scratch } from './lab.js';
 
 const VHOSTS = ['/', 'b é'];
-const ESTATE = JSON.stringify({
+const DEFINITIONS = JSON.stringify({
   vhosts: VHOSTS.map((name) => ({ name })),
   queues: VHOSTS.map((vhost, index) => ({ vhost, name: ["-it's", 'invoices'][index] })),
   policies: VHOSTS.map((vhost) => ({ vhost, name: 'ha', pattern: '', definition: { 'ha-mode': 'all' } })),
 });
 
 async function planned() {
-  const [file, conf, dir] = ['estate.json', 'rabbitmq.conf', 'plan'].map((name) => join(scratch(), name));
-  writeFileSync(file, ESTATE);
+  const [file, conf, dir] = ['production.json', 'rabbitmq.conf', 'plan'].map((name) => join(scratch(), name));
+  writeFileSync(file, DEFINITIONS);
   writeFileSync(conf, 'classic_queue.default_version = 1\n');
   const write = () => lab(['audit', file, conf, '--upgrade-to', '4.3', '--nodes', '2', '--plan', dir], NO_DOCKER);
   const { stdout, stderr } = await write();
   expect(stdout, stderr).toContain('Wrote the plan');
-  expect(readFileSync(file, 'utf8')).toBe(ESTATE);
+  expect(readFileSync(file, 'utf8')).toBe(DEFINITIONS);
   const edit = (name, change) => writeFileSync(join(dir, name), change(readFileSync(join(dir, name), 'utf8')));
   return { dir, edit, write };
 }

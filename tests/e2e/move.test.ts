@@ -17,7 +17,7 @@ const uri = `amqp:///${encodeURIComponent(vhost)}`;
 const toEvents = { 'x-dead-letter-exchange': 'events' };
 
 /** `delay` is the time to live of the queue "wait". */
-const estate = (delay) => ({
+const production = (delay) => ({
   rabbit_version: '3.13.7',
   vhosts: [{ name: vhost }],
   policies: [{ vhost, name: 'ha', pattern: '^[a-z]', 'apply-to': 'queues', definition: { 'ha-mode': 'all' } }],
@@ -75,9 +75,9 @@ async function shellIn(cluster) {
 }
 
 test('what waits in a delay queue during a move reaches its work queue afterwards', { timeout: 600_000 }, async () => {
-  const [file, dir] = ['estate.json', 'plan'].map((name) => join(scratch(), name));
+  const [file, dir] = ['production.json', 'plan'].map((name) => join(scratch(), name));
   // The broker's old queue delays for a day, so that the time which the move takes decides nothing.
-  writeFileSync(file, JSON.stringify(estate(1000)));
+  writeFileSync(file, JSON.stringify(production(1000)));
   const { stdout, stderr } = await lab(['audit', file, '--upgrade-to', '4.3', '--plan', dir], NO_DOCKER);
   expect(stdout, stderr).toContain('Wrote the plan');
 
@@ -93,7 +93,7 @@ test('what waits in a delay queue during a move reaches its work queue afterward
   const url = new URL(cluster.urls[0]);
   url.pathname = encodeURIComponent(vhost);
   const permissions = [{ vhost, user: url.username, configure: '.*', write: '.*', read: '.*' }];
-  await put('today.json', JSON.stringify({ ...estate(DAY), permissions }));
+  await put('today.json', JSON.stringify({ ...production(DAY), permissions }));
   await sh('rabbitmqctl import_definitions today.json');
 
   const using = async (work) => {

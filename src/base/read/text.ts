@@ -1,7 +1,7 @@
 import type { Place } from '../place.js';
 
 /** A file that has been read already, such as standard input, or one that another holds. */
-export interface Text {
+export interface SourceText {
   readonly file: string;
   readonly text: string;
   /** What the file that holds it calls it. */

@@ -3,7 +3,7 @@ import { type Document, isCollection, isNode, isScalar, LineCounter, parseAllDoc
 import { UsageError } from '../errors.js';
 import { type FieldTable, isTable } from '../field-table.js';
 import { type Place, placeName } from '../place.js';
-import type { Text } from './text.js';
+import type { SourceText } from './text.js';
 
 const MAX_MEGABYTES = 20;
 const MAX_ALIASES = 10_000;
@@ -26,7 +26,7 @@ interface Layer {
   readonly value: unknown;
   readonly path: readonly (string | number)[];
   readonly document: Document;
-  readonly source: Text;
+  readonly source: SourceText;
   readonly lines: LineCounter;
 }
 
@@ -128,7 +128,7 @@ export class Field {
   }
 
   /** The file that this value holds. A literal block keeps its lines and columns, and any other is all at one place. */
-  embedded(): Text {
+  embedded(): SourceText {
     const { source } = this.#top;
     const node = this.#node;
     const { at } = this;
@@ -139,7 +139,7 @@ export class Field {
   }
 }
 
-export function heldAt(at: Place, text: string): Text {
+export function heldAt(at: Place, text: string): SourceText {
   return { file: `${placeName(at)}, in its text`, text, at };
 }
 
@@ -160,7 +160,7 @@ function placeholderIn(document: Document): number | undefined {
  * Each document that is not empty, or else the place that shows the text to be a template. `isStrict` is for a kind of file whose reader
  * refuses a key that is given twice, and which has `{{` in its ordinary values.
  */
-export function parseDocuments(source: Text, isStrict = false): Field[] | { readonly template: Place } {
+export function parseDocuments(source: SourceText, isStrict = false): Field[] | { readonly template: Place } {
   const { text, file } = source;
   if (text.length > MAX_MEGABYTES * 1e6)
     throw new UsageError(`${file}: it is larger than the limit of ${MAX_MEGABYTES} MB for YAML`);

@@ -1,6 +1,6 @@
 // Secrets in a scenario, an event or a result. Names, ids and keywords are left alone, because the judge goes by them.
 import { commandLine } from '../formatting.js';
-import { isSecretName, isSecretWord, type Span, secretsIn } from './find.js';
+import { isSecretName, isSecretWord, secretsIn, type TextSpan } from './find.js';
 import { hidden, knownIn, remember, replaced, STAND_IN, UNMISTAKABLE } from './hide.js';
 
 /** `given` is what a user hands to a broker or a program. A `table` is that too, and may hold names that the judge reads. */
@@ -37,12 +37,16 @@ interface Place {
   readonly isSecret: boolean;
 }
 
-type Visit = (text: string, place: Place) => string;
+type Rewrite = (text: string, place: Place) => string;
 
-function walk(value: unknown, visit: Visit, place: Place = { path: [], kind: undefined, isSecret: false }): unknown {
+function walk(
+  value: unknown,
+  rewrite: Rewrite,
+  place: Place = { path: [], kind: undefined, isSecret: false },
+): unknown {
   const { path, kind, isSecret } = place;
   if (typeof value === 'string' || (typeof value === 'number' && (isSecret || kind === 'given'))) {
-    const text = kind === undefined ? value : visit(String(value), place);
+    const text = kind === undefined ? value : rewrite(String(value), place);
     return text === String(value) ? value : text;
   }
   if (typeof value !== 'object' || value === null) return value;
@@ -53,7 +57,7 @@ function walk(value: unknown, visit: Visit, place: Place = { path: [], kind: und
     return value.map((item, index) => {
       const isTool = index === 0 && path.at(-2) === 'ctl';
       const own = { path: [...path, String(index + 1)], kind: inner, isSecret: isSecret || isSecretWord(words, index) };
-      return isTool ? item : walk(item, visit, own);
+      return isTool ? item : walk(item, rewrite, own);
     });
   }
   const isOpen = kind === 'given' || kind === 'table';
@@ -61,13 +65,13 @@ function walk(value: unknown, visit: Visit, place: Place = { path: [], kind: und
     Object.entries(value).map(([key, item]) => {
       const named = BY_LABEL.has(path.at(-1) ?? '') || path[0] === 'outcome' ? undefined : kindAt(path, key);
       const own = { path: [...path, key], kind: isOpen ? kind : named, isSecret: isOpen && isSecretName(key) };
-      return [key, walk(item, visit, own)];
+      return [key, walk(item, rewrite, own)];
     }),
   );
 }
 
-function shownIn(text: string, { isSecret }: Place): Span[] {
-  const spans: Span[] = isSecret && !/^(true|false|none)$/.test(text) ? [[0, text.length]] : secretsIn(text);
+function shownIn(text: string, { isSecret }: Place): TextSpan[] {
+  const spans: TextSpan[] = isSecret && !/^(true|false|none)$/.test(text) ? [[0, text.length]] : secretsIn(text);
   return spans.filter((span) => !PLACEHOLDER.test(text.slice(...span)));
 }
 

@@ -1,6 +1,6 @@
 // What makes a secret known for one: the name that it goes under, or its place in a URL or a command.
 
-export type Span = readonly [from: number, to: number];
+export type TextSpan = readonly [from: number, to: number];
 
 const SECRET_WORD =
   /(^|_)(pass|credentials|cookie)(_|$)|passw(or)?d|passphrase|_pwd$|(secret|token)s?(_|$)|credential$|(api|access|private|signing|account)_?key/;
@@ -44,7 +44,7 @@ const PLACES = [
 ].map((source) => new RegExp(source, 'dgi'));
 
 /** Where a text shows by its form that it holds a secret. */
-export function secretsIn(text: string): Span[] {
+export function secretsIn(text: string): TextSpan[] {
   return PLACES.flatMap((place) =>
     [...text.matchAll(place)].flatMap(({ groups, indices }) => {
       if (groups?.name !== undefined && !isSecretName(groups.name)) return [];

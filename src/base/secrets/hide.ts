@@ -1,5 +1,5 @@
-// The secrets that this process has met. One that a run has learnt stays a secret in whatever else the process says.
-import { isSecretName, type Span, secretsIn } from './find.js';
+// The secrets that this process has met. A secret from one run is hidden in all later output too.
+import { isSecretName, secretsIn, type TextSpan } from './find.js';
 
 export const STAND_IN = /<redacted(-\d+)?>/;
 /** A secret of this length is not met by chance in a name or a message's id. */
@@ -53,8 +53,8 @@ export function rememberVariables(variables: NodeJS.ProcessEnv): void {
 }
 
 /** Where the remembered secrets of at least this length are. */
-export function knownIn(text: string, shortest = SHORTEST): Span[] {
-  const spans: Span[] = [];
+export function knownIn(text: string, shortest = SHORTEST): TextSpan[] {
+  const spans: TextSpan[] = [];
   for (const [secret, forms] of known) {
     for (const form of secret.length >= shortest ? forms : []) {
       for (let at = text.indexOf(form); at >= 0; at = text.indexOf(form, at + form.length)) {
@@ -67,11 +67,11 @@ export function knownIn(text: string, shortest = SHORTEST): Span[] {
 }
 
 /** A text that was cut short, by the lab or by Erlang, may end in the first part of a secret. */
-function cutIn(text: string): Span[] {
+function cutIn(text: string): TextSpan[] {
   const cuts = [...text.matchAll(/…|"?\.\.\./g)].map(({ index }) => index);
   if (text.length >= SHORTEST_CUT) cuts.push(text.length);
   return cuts.flatMap((cut) =>
-    [...known.values()].flat().flatMap((form): Span[] => {
+    [...known.values()].flat().flatMap((form): TextSpan[] => {
       const from = Math.max(0, cut - form.length);
       const [tail, head] = [text.slice(from, cut), form.slice(0, SHORTEST)];
       for (let at = tail.indexOf(head); at >= 0; at = tail.indexOf(head, at + 1))
@@ -82,7 +82,7 @@ function cutIn(text: string): Span[] {
 }
 
 /** Puts a stand-in for each span. Spans that overlap get one between them. */
-export function replaced(text: string, spans: readonly Span[], standIn: (secret: string) => string): string {
+export function replaced(text: string, spans: readonly TextSpan[], standIn: (secret: string) => string): string {
   const merged: [number, number][] = [];
   for (const [from, to] of spans.toSorted((a, b) => a[0] - b[0])) {
     const last = merged.at(-1);

@@ -9,18 +9,18 @@ import { isMirroring } from './keys.js';
 import { compile, searchAll } from './patterns.js';
 import { PLUGIN_OF_EXCHANGE } from './plugins.js';
 import { type ActivePolicy, match, policyProblem, reaches, without } from './policies.js';
-import { type AuditedCluster, type Queue, resolveQueue } from './queue.js';
+import { type AuditedCluster, type ResolvedQueue, resolveQueue } from './queue.js';
 import { defaultPolicies, denialOf, settingOf } from './settings.js';
 
 /** What a broker would hold after importing the definitions, if it skipped what it refuses and went on. */
 export interface Broker extends AuditedCluster {
-  readonly queues: ReadonlyMap<string, Queue>;
+  readonly queues: ReadonlyMap<string, ResolvedQueue>;
   /** With the built-in ones of each vhost. */
   readonly exchanges: ReadonlyMap<string, Exchange>;
   readonly bindings: readonly Binding[];
   /** Highest priority first. */
   readonly policies: readonly ActivePolicy[];
-  readonly router: Router<Queue>;
+  readonly router: Router<ResolvedQueue>;
   /** What the import itself ran into. */
   readonly hits: readonly Hit[];
 }
@@ -69,7 +69,7 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
     operator: byVhost.get(`true${vhost}`) ?? [],
   });
 
-  const queues = new Map<string, Queue>();
+  const queues = new Map<string, ResolvedQueue>();
   for (const queue of firstOfEach('queue', definitions.queues, note)) {
     queues.set(idOf(queue), resolveQueue(queue, declared.get(queue.vhost), policiesOf(queue.vhost), cluster));
   }

@@ -3,7 +3,7 @@ import { grouped } from '../../base/grouped.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import type { Route } from '../../rabbitmq/routing.js';
 import type { Broker } from './broker.js';
-import type { Queue } from './queue.js';
+import type { ResolvedQueue } from './queue.js';
 
 /** One way for a message to come into a queue. */
 export interface Arrival {
@@ -15,7 +15,7 @@ export interface Arrival {
 
 export interface DeadLetterPaths {
   /** The queues that the file shows them to reach. */
-  readonly targets: readonly Queue[];
+  readonly targets: readonly ResolvedQueue[];
   /** Why some or all of them reach no queue. */
   readonly deadEnd: string | undefined;
   /** They reach no queue but the one that they left. */
@@ -24,7 +24,7 @@ export interface DeadLetterPaths {
 }
 
 /** Follows the dead letters of each queue that has a dead-letter exchange. */
-export function followDeadLetters(broker: Broker): Map<Queue, DeadLetterPaths> {
+export function followDeadLetters(broker: Broker): Map<ResolvedQueue, DeadLetterPaths> {
   const { router, exchanges } = broker;
   const sources = [...broker.queues.values()].filter(({ deadLettering }) => deadLettering);
   const comings: (Arrival & { readonly to: string })[] = [];
@@ -35,7 +35,7 @@ export function followDeadLetters(broker: Broker): Map<Queue, DeadLetterPaths> {
     const isExact = (type === 'direct' || type === 'topic') && sample === routingKey;
     comings.push({ to: idOf({ vhost, name: destination }), exchange: source, routingKey: sample, isExact });
   }
-  const followed = new Set<Route<Queue>>();
+  const followed = new Set<Route<ResolvedQueue>>();
   for (const { vhost, deadLettering } of sources) {
     if (deadLettering?.routingKey === undefined) continue;
     const { exchange, routingKey } = deadLettering;
@@ -50,14 +50,14 @@ export function followDeadLetters(broker: Broker): Map<Queue, DeadLetterPaths> {
 
 /** Where the queue sends a dead letter that came with this key. */
 export function deadLetterRoute(
-  { vhost, deadLettering }: Queue,
+  { vhost, deadLettering }: ResolvedQueue,
   key: string | undefined,
   { router }: Broker,
-): Route<Queue> {
+): Route<ResolvedQueue> {
   return router.route(vhost, deadLettering?.exchange ?? '', deadLettering?.routingKey ?? key);
 }
 
-function pathsOf(queue: Queue, bound: readonly Arrival[], broker: Broker): DeadLetterPaths {
+function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker): DeadLetterPaths {
   const { exchange = '', routingKey } = queue.deadLettering ?? {};
   const byName: Arrival = { exchange: '', routingKey: queue.name, isExact: true };
   const arrivals = [byName, ...bound];
@@ -67,7 +67,7 @@ function pathsOf(queue: Queue, bound: readonly Arrival[], broker: Broker): DeadL
   // Any queue can be reached by its name, but that is taken to be how it is used only if it has no other way in.
   const usual = routingKey === undefined && bound.length > 0 ? bound : [byName];
   const routed = usual.map((arrival) => ({ arrival, route: deadLetterRoute(queue, arrival.routingKey, broker) }));
-  const isEmpty = ({ queues, isCertain }: Route<Queue>): boolean => isCertain && queues.length === 0;
+  const isEmpty = ({ queues, isCertain }: Route<ResolvedQueue>): boolean => isCertain && queues.length === 0;
   const targets = [...new Set(routed.flatMap(({ route }) => route.queues))];
   const stuck = routed.find(({ arrival, route }) => arrival.isExact && isEmpty(route));
   const through = exchange === '' ? 'the default exchange' : exchange;
@@ -83,7 +83,7 @@ function pathsOf(queue: Queue, bound: readonly Arrival[], broker: Broker): DeadL
 }
 
 /** The broker lets a message go round only if a consumer rejected it. A queue may ask for that, to retry it later. */
-function lossInLoop(queue: Queue): string | undefined {
+function lossInLoop(queue: ResolvedQueue): string | undefined {
   const { arguments: args, messageTtlMs, maxLength, maxLengthBytes, overflow, deliveryLimit, policy } = queue;
   const isOwn = 'x-dead-letter-exchange' in args;
   const isLimitAsked = 'x-delivery-limit' in args || 'delivery-limit' in (policy.policy?.definition ?? {});
@@ -97,6 +97,6 @@ function lossInLoop(queue: Queue): string | undefined {
   return `${cause}they lead back to it, and the broker drops what goes over its ${listed(limits, 'or')}`;
 }
 
-export function isOnlyTo(queue: Queue, { queues, isCertain }: Route<Queue>): boolean {
+export function isOnlyTo(queue: ResolvedQueue, { queues, isCertain }: Route<ResolvedQueue>): boolean {
   return isCertain && queues.length === 1 && queues[0] === queue;
 }

@@ -1,5 +1,5 @@
 // Queues that a library declares for one of its own processes, and declares again when that reconnects.
-import type { Queue } from './queue.js';
+import type { ResolvedQueue } from './queue.js';
 
 const CELERY = /\.pidbox$|^celeryev(\.|$)/;
 const UUID = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/;
@@ -20,7 +20,7 @@ export function ownerOf({
   durable,
   autoDelete,
   arguments: args,
-}: Pick<Queue, 'name' | 'durable' | 'autoDelete' | 'arguments'>): string | undefined {
+}: Pick<ResolvedQueue, 'name' | 'durable' | 'autoDelete' | 'arguments'>): string | undefined {
   const isFleeting = autoDelete || 'x-expires' in args;
   if (durable && !isFleeting) return undefined;
   const [owner] = OWNERS.find(([, pattern]) => pattern.test(name)) ?? [];

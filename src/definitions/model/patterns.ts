@@ -37,7 +37,7 @@ export interface PatternSearch {
 const SLICE_MS = 50;
 /** How much processor time the matching may take beyond its allowances. */
 const OVERDRAFT_MS = 200;
-/** These keep a file from being refused for its size alone. `.*a` takes time by the square of a name's length. */
+/** These grow with the input, so that no file is refused for its size. `.*a` takes time by the square of the length. */
 const ALLOWANCE_MS = { pattern: 0.5, name: 0.005, lengthSquared: 0.000_01 };
 const LONGEST_NAME = 255;
 /** No timeout stops V8 while it compiles, which takes time by the cube of a pattern's groups and repeats. */

@@ -1,4 +1,4 @@
-import { type AuditedCluster, isMirrored, type Queue, tolerance } from './queue.js';
+import { type AuditedCluster, isMirrored, type ResolvedQueue, tolerance } from './queue.js';
 import { settingOf } from './settings.js';
 
 export const PREDICTED_FAULTS = ['restart', 'nodeLoss', 'majorityLoss', 'powerCut'] as const;
@@ -24,7 +24,7 @@ export function nodesHit(fault: PredictedFault, nodes: number): number {
 
 /** For an upgrade, give the queue as it will be afterwards: mirrors are given up before one to 4.x. */
 export function predictionOf(
-  queue: Queue,
+  queue: ResolvedQueue,
   fault: PredictedFault,
   { nodes, metadataStore, conf }: AuditedCluster,
 ): Prediction {

@@ -27,7 +27,7 @@ export interface DeadLettering {
 }
 
 /** A queue as the broker would make it. */
-export interface Queue extends Named, Written, QueueLimits {
+export interface ResolvedQueue extends Named, Written, QueueLimits {
   readonly type: QueueType;
   readonly typeFrom: 'argument' | 'vhost' | 'node' | 'default';
   /** A type that the file states where an import does not look. */
@@ -59,7 +59,7 @@ function typeNamed(name: unknown): QueueType | undefined {
   return (['classic', 'quorum', 'stream'] as const).find((type) => name === type || name === `rabbit_${type}_queue`);
 }
 
-function resolveType(queue: WrittenQueue, vhost: Vhost | undefined, conf: Conf): [unknown, Queue['typeFrom']] {
+function resolveType(queue: WrittenQueue, vhost: Vhost | undefined, conf: Conf): [unknown, ResolvedQueue['typeFrom']] {
   const argument = queue.arguments['x-queue-type'];
   if (argument !== undefined && argument !== 'undefined') return [argument, 'argument'];
   // A default gives way to a queue that it cannot fit.
@@ -110,7 +110,7 @@ export function resolveQueue(
   vhost: Vhost | undefined,
   policies: { readonly own: readonly ActivePolicy[]; readonly operator: readonly ActivePolicy[] },
   cluster: AuditedCluster,
-): Queue {
+): ResolvedQueue {
   const { version } = cluster;
   const { name, durable, autoDelete, arguments: args } = written;
   const [asked, typeFrom] = resolveType(written, vhost, cluster.conf);
@@ -157,17 +157,17 @@ export function resolveQueue(
   };
 }
 
-export function isMirrored({ type, members }: Pick<Queue, 'type' | 'members'>): boolean {
+export function isMirrored({ type, members }: Pick<ResolvedQueue, 'type' | 'members'>): boolean {
   return type === 'classic' && members > 1;
 }
 
 /** How many of its members can be lost while it goes on serving. */
-export function tolerance({ type, members }: Pick<Queue, 'type' | 'members'>): number {
+export function tolerance({ type, members }: Pick<ResolvedQueue, 'type' | 'members'>): number {
   return type === 'classic' ? members - 1 : Math.ceil(members / 2) - 1;
 }
 
 /** Such as "quorum queue of 3 members". */
-export function queueKindOf(queue: Pick<Queue, 'type' | 'members' | 'durable' | 'autoDelete'>): string {
+export function queueKindOf(queue: Pick<ResolvedQueue, 'type' | 'members' | 'durable' | 'autoDelete'>): string {
   const { type, members, durable, autoDelete } = queue;
   if (type !== 'classic')
     return `${type === 'quorum' ? 'quorum queue' : 'stream'} of ${members} member${members === 1 ? '' : 's'}`;

@@ -46,7 +46,7 @@ export function isClose(a: string, b: string): boolean {
   return distance(a, b) <= Math.max(2, a.length / 5);
 }
 
-/** It is a known key, but for a slip of the hand. */
+/** The key looks like a misspelling of a known one. */
 export function isNearlyKnown(key: string): boolean {
   return key.length <= 100 && WHOLE_KEYS.some((each) => isClose(key, each));
 }

@@ -4,14 +4,14 @@ import type { Field } from '../../base/read/yaml.js';
 import { isBrokerImage, isNamedAfterHost, versionOfImage } from './images.js';
 import {
   CAUSES,
-  DATA_FOLDER,
+  DATA_PATH,
   defaultsAt,
   MAX_AUDITED_NODES,
   noHostname,
   noStorage,
   type Part,
   pluginsAt,
-  type Reading,
+  type ReadContext,
   SETTING_ARGUMENT,
   type Volatility,
 } from './parts.js';
@@ -112,7 +112,7 @@ function volatilityOf(service: Field): Volatility | undefined {
   const sets = (...names: string[]): boolean => names.some((name) => variableOf(service, `RABBITMQ_${name}`));
   if (service.has('extends', 'volumes_from') || sets('MNESIA_BASE', 'MNESIA_DIR')) return undefined;
   const volumes = volumesOf(service);
-  if (!volumes.some(({ source, target }) => source !== '' && (DATA_FOLDER.test(target) || target.includes('$'))))
+  if (!volumes.some(({ source, target }) => source !== '' && (DATA_PATH.test(target) || target.includes('$'))))
     return noStorage(
       service.at,
       'no named volume or folder is mounted for its data, so "docker compose down" loses it',
@@ -124,7 +124,7 @@ function volatilityOf(service: Field): Volatility | undefined {
   return isNamedAfterHost(filledIn(service.get('image'))) && !mayBeNamed ? noHostname(service.at) : undefined;
 }
 
-export function* readCompose(document: Field, reading: Reading): Generator<Part> {
+export function* readCompose(document: Field, reading: ReadContext): Generator<Part> {
   const brokers = brokersOf(document);
   const [first, ...others] = brokers;
   if (!first) return;

@@ -16,7 +16,7 @@ import {
   noStorage,
   type Part,
   pluginsAt,
-  type Reading,
+  type ReadContext,
   settingArgumentsIn,
   type Volatility,
 } from './parts.js';
@@ -33,7 +33,7 @@ interface Chart {
   /** The key for a team's own settings, which can also make a cluster. */
   readonly settings: string;
   volatility(values: Field): Volatility | undefined;
-  read(values: Field, nodes: number, reading: Reading): Iterable<Part>;
+  read(values: Field, nodes: number, reading: ReadContext): Iterable<Part>;
 }
 
 /** Keys of the retired stable/rabbitmq-ha and stable/rabbitmq. They share others with the charts here, with other meanings. */
@@ -226,7 +226,7 @@ export function valuesIn(document: Field): { values: Field; isCertain: boolean }
   return chartOf(values) || values.has('replicaCount', 'image', 'auth') ? { values, isCertain: false } : undefined;
 }
 
-export function readHelmValues(values: Field, reading: Reading): Part[] {
+export function readHelmValues(values: Field, reading: ReadContext): Part[] {
   if (values.has(...RETIRED)) return [{ unreadable: { at: values.at, cause: CAUSES.values } }];
   const chart = chartOf(values) ?? (values.has('customConfig') ? GROUNDHOG : BITNAMI);
   const replicas = values.get('replicaCount').count(MAX_AUDITED_NODES) ?? 1;

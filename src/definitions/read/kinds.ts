@@ -1,12 +1,12 @@
 // Tells a team's files apart by their content.
 import { basename } from 'node:path';
 import { linesOfEntries } from '../../base/read/json.js';
-import type { Text } from '../../base/read/text.js';
+import type { SourceText } from '../../base/read/text.js';
 import { isKnown, isNearlyKnown } from '../model/setting-names.js';
 import { LISTS } from './definitions.js';
 import { HELM_WORDS } from './helm.js';
 
-export type Kind = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'environment' | 'yaml';
+export type FileFormat = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'environment' | 'yaml';
 
 /** Enough to tell any kind, however long the file is. */
 const HEAD = 100_000;
@@ -32,7 +32,10 @@ function linesOf(text: string, comment: RegExp): string[] {
  * A file that the user named is taken for the nearest kind, so that its mistakes are shown. One that was only found, in
  * a folder or in another file, must show that it is RabbitMQ's.
  */
-export function kindOf({ text, file, name = basename(file), isConf }: Text, isNamed: boolean): Kind | undefined {
+export function detectFormat(
+  { text, file, name = basename(file), isConf }: SourceText,
+  isNamed: boolean,
+): FileFormat | undefined {
   if (isConf) return 'conf';
   const terms = linesOf(text, /%.*/).join(' ');
   if (/^\[[\s\w,']*\]\s*\.$/.test(terms))

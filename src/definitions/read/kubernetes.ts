@@ -5,14 +5,14 @@ import { readHelmValues } from './helm.js';
 import { isBrokerImage, isNamedAfterHost, versionOfImage } from './images.js';
 import {
   CAUSES,
-  DATA_FOLDER,
+  DATA_PATH,
   defaultsAt,
   MAX_AUDITED_NODES,
   noHostname,
   noStorage,
   type Part,
   pluginsAt,
-  type Reading,
+  type ReadContext,
   SETTING_ARGUMENT,
   settingArgumentsIn,
   type Volatility,
@@ -80,7 +80,7 @@ function fleetingDataOf(container: Field, pod: Field, claims: readonly Field[]):
   const pathOf = (mount: Field): string => mount.get('mountPath').text() ?? '';
   const mounts = container.get('volumeMounts').items();
   const [data] = mounts
-    .filter((each) => DATA_FOLDER.test(pathOf(each)))
+    .filter((each) => DATA_PATH.test(pathOf(each)))
     .sort((a, b) => pathOf(b).length - pathOf(a).length);
   if (!data || /MNESIA_(BASE|DIR)/.test(JSON.stringify(container.value))) return undefined;
   const isIt = (named: Field): boolean => named.get('name').value === data.get('name').value;
@@ -131,7 +131,7 @@ function readWorkload(resource: Field): Part[] {
 }
 
 /** The files in a ConfigMap or a Secret. Those of other kinds, such as passwords, are let go at once. */
-function readData(resource: Field, { held }: Reading): Part[] {
+function readData(resource: Field, { held }: ReadContext): Part[] {
   const isSecret = resource.get('kind').value === 'Secret';
   return ['data', 'stringData'].flatMap((key) =>
     resource
@@ -150,13 +150,13 @@ function isBrokersChart(name: Field): boolean {
   return typeof name.value === 'string' && /(^|\/)rabbitmq(-ha)?$/.test(name.value);
 }
 
-function* readFluxRelease(spec: Field, reading: Reading): Generator<Part> {
+function* readFluxRelease(spec: Field, reading: ReadContext): Generator<Part> {
   if (!isBrokersChart(spec.get('chart', 'spec', 'chart')) && !isBrokersChart(spec.get('chartRef', 'name'))) return;
   yield* readHelmValues(spec.get('values'), reading);
   if (spec.has('valuesFrom')) yield { unreadable: { at: spec.get('valuesFrom').at, cause: CAUSES.values } };
 }
 
-function* readArgoSource(source: Field, reading: Reading): Generator<Part> {
+function* readArgoSource(source: Field, reading: ReadContext): Generator<Part> {
   if (!isBrokersChart(source.get('chart'))) return;
   const helm = source.get('helm');
   const written = parseDocuments(helm.get('values').embedded());
@@ -166,7 +166,7 @@ function* readArgoSource(source: Field, reading: Reading): Generator<Part> {
     yield { unreadable: { at: helm.get(key).at, cause: CAUSES.values } };
 }
 
-export function readResource(resource: Field, reading: Reading): Part[] {
+export function readResource(resource: Field, reading: ReadContext): Part[] {
   const [group] = String(resource.get('apiVersion').value).split('/');
   const kind = String(resource.get('kind').value);
   const spec = resource.get('spec');

@@ -1,7 +1,7 @@
 // Files in a folder that gave nothing, although their names say that they are the broker's.
 import { basename, dirname, resolve } from 'node:path';
-import type { Text } from '../../base/read/text.js';
-import type { Unreadable } from './parts.js';
+import type { SourceText } from '../../base/read/text.js';
+import type { UnreadablePart } from './parts.js';
 
 function isJson(text: string): boolean {
   try {
@@ -12,7 +12,7 @@ function isJson(text: string): boolean {
   }
 }
 
-function causeOf({ file, text }: Text, isBesideDeployment: boolean, isBesideConf: boolean): string | undefined {
+function causeOf({ file, text }: SourceText, isBesideDeployment: boolean, isBesideConf: boolean): string | undefined {
   const name = basename(file);
   const title = `${basename(dirname(resolve(file)))}/${name}`;
   const isBrokers = /rabbit/i.test(title) && !/operator|exporter/i.test(title);
@@ -26,8 +26,12 @@ function causeOf({ file, text }: Text, isBesideDeployment: boolean, isBesideConf
 }
 
 /** `layers` are the files of Helm values and Compose that were read, and `confs` those of settings. */
-export function nearMisses(silent: readonly Text[], layers: readonly string[], confs: readonly string[]): Unreadable[] {
-  const isBeside = (files: readonly string[], { file }: Text): boolean =>
+export function nearMisses(
+  silent: readonly SourceText[],
+  layers: readonly string[],
+  confs: readonly string[],
+): UnreadablePart[] {
+  const isBeside = (files: readonly string[], { file }: SourceText): boolean =>
     files.some((each) => dirname(each) === dirname(file));
   return silent.flatMap((text) => {
     const cause = layers.includes(text.file) ? undefined : causeOf(text, isBeside(layers, text), isBeside(confs, text));

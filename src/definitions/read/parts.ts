@@ -1,7 +1,7 @@
-// What the reader of each kind of file gives. An estate is these, joined.
+// What the reader of each kind of file gives. `readClusterFiles` joins these parts.
 import type { Conf, Setting } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
-import type { Text } from '../../base/read/text.js';
+import type { SourceText } from '../../base/read/text.js';
 import type { Field } from '../../base/read/yaml.js';
 import type { Definitions } from './definitions.js';
 
@@ -10,7 +10,7 @@ export const MAX_FILE_MEGABYTES = 200;
 export const MAX_CONF_MEGABYTES = 2;
 
 /** What runs the brokers. */
-export interface Deployment {
+export interface StatedDeployment {
   readonly at: Place;
   /** Such as "a RabbitmqCluster". */
   readonly kind: string;
@@ -33,7 +33,7 @@ export interface Plugin {
 }
 
 /** Something that bears on the broker, and that the lab cannot read. */
-export interface Unreadable {
+export interface UnreadablePart {
   readonly at: Place;
   /** What it is, and what to do next. */
   readonly cause: string;
@@ -47,18 +47,18 @@ export type Part =
   | { readonly defaults: Conf }
   | { readonly conf: Conf; readonly file?: string }
   | { readonly plugins: readonly Plugin[] }
-  | { readonly deployment: Deployment }
+  | { readonly deployment: StatedDeployment }
   /** The cluster that a resource of the topology operator is for. */
   | { readonly reference: { readonly name: string; readonly at: Place } }
-  | { readonly unreadable: Unreadable }
+  | { readonly unreadable: UnreadablePart }
   | { readonly note: string };
 
 /** What a reader needs for the files that its own file holds or names. */
-export interface Reading {
-  /** One for all files, so that different credentials get different stand-ins. */
+export interface ReadContext {
+  /** All files share one redactor, so that different credentials get different stand-ins. */
   redact(text: string): string;
   /** Reads it if it is of a kind that the lab knows. */
-  held(text: Text): Part[];
+  held(text: SourceText): Part[];
   /** The same for a file or a folder, once. Undefined if there is none. */
   mounted(path: string): Part[] | undefined;
   /** Keeps a file or a folder from being read. */
@@ -81,7 +81,7 @@ export const CAUSES = {
 export const SETTING_ARGUMENT = /-(rabbit|kernel)/;
 
 /** The data folder of the official image or of Bitnami's, or a folder that holds it. */
-export const DATA_FOLDER = /^\/(var\/lib(\/rabbitmq)?|bitnami(\/rabbitmq)?)\/*$|\/mnesia(\/|$)/;
+export const DATA_PATH = /^\/(var\/lib(\/rabbitmq)?|bitnami(\/rabbitmq)?)\/*$|\/mnesia(\/|$)/;
 
 /** Of a list of variables as Kubernetes writes it, those that the lab cannot read. */
 export function settingArgumentsIn(variables: Field): Part[] {

@@ -6,16 +6,16 @@ import { atPath, UsageError } from '../../base/errors.js';
 import { placeName } from '../../base/place.js';
 import { redactor } from '../../base/read/credentials.js';
 import { filesUnder } from '../../base/read/folders.js';
-import type { Text } from '../../base/read/text.js';
+import type { SourceText } from '../../base/read/text.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
 import { readText, statOf } from '../../base/text-file.js';
 import { hasBroker, isCompose, readCompose } from './compose.js';
 import { parseDefinitions } from './definitions.js';
 import { readHelmValues, valuesIn } from './helm.js';
-import { kindOf } from './kinds.js';
+import { detectFormat } from './kinds.js';
 import { isResource, readResource, withoutOtherResources } from './kubernetes.js';
 import { nearMisses } from './near-misses.js';
-import { CAUSES, MAX_CONF_MEGABYTES, MAX_FILE_MEGABYTES, type Part, pluginsAt, type Reading } from './parts.js';
+import { CAUSES, MAX_CONF_MEGABYTES, MAX_FILE_MEGABYTES, type Part, pluginsAt, type ReadContext } from './parts.js';
 
 const MAX_TOTAL_MEGABYTES = 500;
 
@@ -38,19 +38,20 @@ interface Layer {
   readonly isCertain: boolean;
 }
 
-class Reader implements Reading {
+class Reader implements ReadContext {
   readonly redact = redactor();
   readonly #seen = new Set<string>();
   readonly #values: Layer[] = [];
   readonly #compose: Layer[] = [];
   #length = 0;
 
-  readonly held = (text: Text): Part[] => (kindOf(text, false) === 'yaml' ? [] : this.#text(text, 'found', true));
+  readonly held = (text: SourceText): Part[] =>
+    detectFormat(text, false) === 'yaml' ? [] : this.#text(text, 'found', true);
 
   mounted(path: string): Part[] | undefined {
     const stat = statOf(path);
     // The broker reads every .conf file of such a folder, whatever is in it.
-    const read = (text: Text): Part[] =>
+    const read = (text: SourceText): Part[] =>
       text.file.endsWith('.conf') ? this.#text(text, 'mounted', true) : this.held(text);
     if (stat?.isDirectory()) return filesUnder(path).flatMap((file) => this.#texts(file, 'found').flatMap(read));
     return stat?.isFile() ? this.#texts(path, 'mounted').flatMap((text) => this.#text(text, 'mounted')) : undefined;
@@ -61,15 +62,17 @@ class Reader implements Reading {
     for (const file of stat?.isDirectory() ? filesUnder(path) : stat ? [path] : []) this.#seen.add(identityOf(file));
   }
 
-  all(inputs: readonly (string | Text)[]): Part[] {
-    const files = inputs.flatMap((input): [Text, Origin][] => {
+  all(inputs: readonly (string | SourceText)[]): Part[] {
+    const files = inputs.flatMap((input): [SourceText, Origin][] => {
       if (typeof input !== 'string') return [[input, 'named']];
       if (!statOf(input)?.isDirectory()) return [[this.#load(input), 'named']];
-      return filesUnder(input).flatMap((file) => this.#found(file).map((text): [Text, Origin] => [text, 'found']));
+      return filesUnder(input).flatMap((file) =>
+        this.#found(file).map((text): [SourceText, Origin] => [text, 'found']),
+      );
     });
-    const isYaml = ([text, origin]: [Text, Origin]): boolean => kindOf(text, origin === 'named') === 'yaml';
-    const silent: Text[] = [];
-    const read = ([text, origin]: [Text, Origin]): Part[] => {
+    const isYaml = ([text, origin]: [SourceText, Origin]): boolean => detectFormat(text, origin === 'named') === 'yaml';
+    const silent: SourceText[] = [];
+    const read = ([text, origin]: [SourceText, Origin]): Part[] => {
       if (!this.#isNew(text.file) && !text.isConf) return [];
       const parts = this.#text(text, origin);
       if (parts.length === 0 && origin === 'found') silent.push(text);
@@ -94,7 +97,7 @@ class Reader implements Reading {
     return !this.#seen.has(identity) && Boolean(this.#seen.add(identity));
   }
 
-  #load(file: string): Text {
+  #load(file: string): SourceText {
     const text = readText(file, MAX_FILE_MEGABYTES);
     this.#length += text.length;
     if (this.#length > MAX_TOTAL_MEGABYTES * 1e6)
@@ -103,7 +106,7 @@ class Reader implements Reading {
   }
 
   /** A file with no extension can be a program, and is let be if it is no text. */
-  #found(file: string): Text[] {
+  #found(file: string): SourceText[] {
     try {
       return [this.#load(file)];
     } catch (error) {
@@ -112,16 +115,16 @@ class Reader implements Reading {
     }
   }
 
-  #texts(file: string, origin: Origin): Text[] {
+  #texts(file: string, origin: Origin): SourceText[] {
     return !this.#isNew(file) ? [] : origin === 'found' ? this.#found(file) : [this.#load(file)];
   }
 
-  #text(source: Text, origin: Origin, isHeld = false): Part[] {
+  #text(source: SourceText, origin: Origin, isHeld = false): Part[] {
     const { file, text, at: pinned } = source;
     const lineOf = (sign: RegExp) =>
       pinned ?? { file, line: text.slice(0, Math.max(0, text.search(sign))).split('\n').length };
     const isSure = origin === 'named' || (origin === 'mounted' && !file.endsWith('.json'));
-    const kind = kindOf(source, isSure);
+    const kind = detectFormat(source, isSure);
     if (kind === undefined || (kind === 'definitions' && origin === 'mounted' && text.trim() === '')) return [];
     if (kind === 'erlang') return [{ unreadable: { at: lineOf(/\S/), cause: CAUSES.erlang } }];
     if (kind === 'environment')
@@ -161,7 +164,7 @@ class Reader implements Reading {
     }
   }
 
-  #yaml(whole: Text, origin: Origin): Part[] {
+  #yaml(whole: SourceText, origin: Origin): Part[] {
     const source = { ...whole, text: withoutOtherResources(whole.text) };
     const matters = origin === 'named' || (extname(source.file) !== '' && BROKERS_YAML.test(source.text));
     let documents: ReturnType<typeof parseDocuments>;
@@ -219,6 +222,6 @@ function identityOf(file: string): string {
   return statOf(file)?.isFile() ? atPath(file, () => realpathSync(file)) : file;
 }
 
-export function readParts(inputs: readonly (string | Text)[]): Part[] {
+export function readParts(inputs: readonly (string | SourceText)[]): Part[] {
   return new Reader().all(inputs);
 }

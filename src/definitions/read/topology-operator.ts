@@ -4,7 +4,7 @@ import type { FieldTable } from '../../base/field-table.js';
 import { placeName } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
 import { definitionsFrom } from './definitions.js';
-import { CAUSES, type Part, type Reading } from './parts.js';
+import { CAUSES, type Part, type ReadContext } from './parts.js';
 
 const MAX_PARTITIONS = 1000;
 const REPLICATED = ['quorum', 'stream'];
@@ -97,7 +97,7 @@ const KINDS = new Map<unknown, (spec: Spec) => FieldTable>(
   } satisfies Record<string, (spec: Spec) => FieldTable>),
 );
 
-export function readTopologyResource(resource: Field, { redact }: Reading): Part[] {
+export function readTopologyResource(resource: Field, { redact }: ReadContext): Part[] {
   const { at } = resource;
   const spec = resource.get('spec');
   const convert = KINDS.get(resource.get('kind').value);

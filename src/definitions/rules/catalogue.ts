@@ -3,7 +3,7 @@ import type { Place } from '../../base/place.js';
 export const SEVERITIES = ['error', 'warning', 'info'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
-export interface Rule {
+export interface AuditRule {
   readonly severity: Severity;
   readonly summary: string;
   readonly fix: string;
@@ -287,7 +287,7 @@ export const RULES = {
     fix: 'Import it with POST /api/definitions/VHOST, or add "vhost" to each entry.',
     scenario: 'definitions-import',
   },
-} as const satisfies Record<string, Rule>;
+} as const satisfies Record<string, AuditRule>;
 
 export type FindingId = keyof typeof RULES;
 export const FINDING_IDS = Object.keys(RULES) as [FindingId, ...FindingId[]];

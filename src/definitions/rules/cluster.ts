@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import type { Conf, Setting } from '../../base/conf.js';
 import type { Broker } from '../model/broker.js';
 import { isMirrored } from '../model/queue.js';
-import type { Deployment } from '../read/parts.js';
+import type { StatedDeployment } from '../read/parts.js';
 import type { FindingId, Hit } from './catalogue.js';
 
 const HINT = 'cluster_formation.target_cluster_size_hint';
@@ -47,7 +47,7 @@ function checkPartitions({ conf, queues }: Broker): Hit[] {
   );
 }
 
-export function checkDeployment(deployment: Deployment | undefined): Hit[] {
+export function checkDeployment(deployment: StatedDeployment | undefined): Hit[] {
   if (!deployment?.volatile) return [];
   const { loses, at, detail } = deployment.volatile;
   const id = loses === 'storage' ? 'storage-not-kept' : 'hostname-not-kept';

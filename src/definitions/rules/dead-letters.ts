@@ -3,7 +3,7 @@ import { grouped } from '../../base/grouped.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import type { Broker } from '../model/broker.js';
 import type { DeadLetterPaths } from '../model/dead-letters.js';
-import { type Queue, queueKindOf, tolerance } from '../model/queue.js';
+import { queueKindOf, type ResolvedQueue, tolerance } from '../model/queue.js';
 import type { Found } from './catalogue.js';
 
 const DEAD_WORD = /(?<![a-z])(dlq|dead([._ -]?letters?)?)(?![a-z])|Dlq|DLQ|DeadLetter/;
@@ -13,20 +13,23 @@ function stemOf(name: string): string {
 }
 
 /** The names after which its dead-letter queue may be called, the likeliest first: `a.work` can have `a.dlq`. */
-function namesakesOf({ name, deadLettering }: Queue): string[] {
+function namesakesOf({ name, deadLettering }: ResolvedQueue): string[] {
   const beginnings = [...name.matchAll(/(?<=.)[^\p{L}\d]/gu)].map(({ index }) => name.slice(0, index));
   return [name, deadLettering?.routingKey ?? name, ...beginnings.reverse()];
 }
 
 /** Orders queues by what they survive: a restart, then a power cut, and apart from those the loss of nodes. */
-function isWeaker(target: Queue, source: Queue): boolean {
-  const rank = ({ type, durable, autoDelete }: Queue): number =>
+function isWeaker(target: ResolvedQueue, source: ResolvedQueue): boolean {
+  const rank = ({ type, durable, autoDelete }: ResolvedQueue): number =>
     !durable || autoDelete ? 0 : type === 'quorum' ? 2 : 1;
   return rank(target) < rank(source) || Math.min(1, tolerance(target)) < Math.min(1, tolerance(source));
 }
 
 /** The queues that are named as dead-letter queues are, and that neither a binding nor a dead letter leads to. */
-function unboundIn({ queues, bindings }: Broker, deadLetters: ReadonlyMap<Queue, DeadLetterPaths>): Queue[] {
+function unboundIn(
+  { queues, bindings }: Broker,
+  deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>,
+): ResolvedQueue[] {
   const reached = new Set([
     ...bindings.flatMap(({ vhost, destination: name, to }) => (to === 'queue' ? idOf({ vhost, name }) : [])),
     ...[...new Set([...deadLetters.values()].flatMap(({ targets }) => targets))].map(idOf),
@@ -38,12 +41,12 @@ function unboundIn({ queues, bindings }: Broker, deadLetters: ReadonlyMap<Queue,
 /** The check of each queue. A missing binding is one finding, which names both its ends if the names show them. */
 export function deadLetterCheck(
   broker: Broker,
-  deadLetters: ReadonlyMap<Queue, DeadLetterPaths>,
-): (queue: Queue) => Iterable<Found> {
+  deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>,
+): (queue: ResolvedQueue) => Iterable<Found> {
   const unbound = new Set(unboundIn(broker, deadLetters));
   const byStem = new Map([...unbound].map((each) => [idOf({ ...each, name: stemOf(each.name) }), each]));
   const byVhost = grouped(unbound, ({ vhost }) => vhost);
-  const meantFor = new Map<Queue, Queue>();
+  const meantFor = new Map<ResolvedQueue, ResolvedQueue>();
   for (const [queue, { deadEnd, targets }] of deadLetters) {
     if (deadEnd === undefined || targets.length > 0) continue;
     const [only, another] = byVhost.get(queue.vhost) ?? [];
@@ -62,7 +65,7 @@ export function deadLetterCheck(
 }
 
 /** A publish is no use of a queue, so however long its expiry is, a message can come just before the end. */
-function* checkExpiry({ expiresMs, messageTtlMs, deadLettering }: Queue): Generator<Found> {
+function* checkExpiry({ expiresMs, messageTtlMs, deadLettering }: ResolvedQueue): Generator<Found> {
   if (expiresMs === undefined || messageTtlMs === undefined) return;
   if (deadLettering || expiresMs < messageTtlMs)
     yield [
@@ -71,7 +74,11 @@ function* checkExpiry({ expiresMs, messageTtlMs, deadLettering }: Queue): Genera
     ];
 }
 
-function* checkRoute(queue: Queue, paths: DeadLetterPaths | undefined, meant: Queue | undefined): Generator<Found> {
+function* checkRoute(
+  queue: ResolvedQueue,
+  paths: DeadLetterPaths | undefined,
+  meant: ResolvedQueue | undefined,
+): Generator<Found> {
   const { deadLettering, deliveryLimit, type } = queue;
   if (!deadLettering || !paths) {
     if (deliveryLimit !== undefined) yield ['delivery-limit-drops', `the limit is ${deliveryLimit}`];

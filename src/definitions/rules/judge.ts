@@ -2,9 +2,17 @@
 import { globMatcher } from '../../base/glob.js';
 import { grouped } from '../../base/grouped.js';
 import type { Waiver } from '../read/waivers.js';
-import { FINDING_IDS, type FindingId, type FindingSubject, type Hit, REPLACES, RULES, type Rule } from './catalogue.js';
+import {
+  type AuditRule,
+  FINDING_IDS,
+  type FindingId,
+  type FindingSubject,
+  type Hit,
+  REPLACES,
+  RULES,
+} from './catalogue.js';
 
-export interface AuditFinding extends Rule {
+export interface AuditFinding extends AuditRule {
   readonly id: FindingId;
   /** The version on which it holds. */
   readonly rabbitmq: string;

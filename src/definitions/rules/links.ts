@@ -5,7 +5,7 @@ import type { Hit } from './catalogue.js';
 /** Each is also enabled by those that depend on it, such as its management plugin. */
 const PLUGINS = { shovel: 'shovel', upstream: 'federation' } as const;
 
-export function checkLinks({ plugins }: AuditedCluster, { links }: Definitions): Hit[] {
+export function auditLinks({ plugins }: AuditedCluster, { links }: Definitions): Hit[] {
   return links.flatMap(({ kind, vhost, name, at, unsafeAckMode }): Hit[] => {
     const subject = { kind, vhost, name, at };
     const isMissing = plugins?.every((plugin) => !plugin.includes(`_${PLUGINS[kind]}`));

@@ -3,14 +3,14 @@ import type { Broker } from '../model/broker.js';
 import type { DeadLetterPaths } from '../model/dead-letters.js';
 import { isFrameworksExchange, ownerOf } from '../model/frameworks.js';
 import type { Match } from '../model/policies.js';
-import { type Queue, queueKindOf } from '../model/queue.js';
+import { queueKindOf, type ResolvedQueue } from '../model/queue.js';
 import type { Found, Hit } from './catalogue.js';
 import { deadLetterCheck } from './dead-letters.js';
 
-export function checkTopology(broker: Broker, deadLetters: ReadonlyMap<Queue, DeadLetterPaths>): Hit[] {
+export function checkTopology(broker: Broker, deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Hit[] {
   const hits: Hit[] = [];
   const checkDeadLetters = deadLetterCheck(broker, deadLetters);
-  function* check(queue: Queue): Generator<Found> {
+  function* check(queue: ResolvedQueue): Generator<Found> {
     // A framework whose queues the broker refuses does not start, so that is an error even for those.
     const owner = ownerOf(queue);
     if (queue.refusal !== undefined) yield ['queue-refused', owner ? `${queue.refusal} (${owner})` : queue.refusal];
@@ -31,7 +31,7 @@ export function checkTopology(broker: Broker, deadLetters: ReadonlyMap<Queue, De
   return hits;
 }
 
-function* checkKind(queue: Queue, { nodes }: Broker): Generator<Found> {
+function* checkKind(queue: ResolvedQueue, { nodes }: Broker): Generator<Found> {
   const { type, members, statedType } = queue;
   if (statedType !== undefined && statedType !== type) yield ['queue-type-ignored', `${statedType} becomes ${type}`];
   if (!queue.durable) yield ['non-durable-queue'];

@@ -4,7 +4,7 @@ import { idOf, type Written } from '../../rabbitmq/resources.js';
 import { isFrom } from '../../rabbitmq/versions.js';
 import type { Broker } from '../model/broker.js';
 import { DELAYED_MESSAGES, isBundled, PLUGIN_OF_EXCHANGE } from '../model/plugins.js';
-import { isMirrored, type Queue } from '../model/queue.js';
+import { isMirrored, type ResolvedQueue } from '../model/queue.js';
 import type { Plugin } from '../read/parts.js';
 import type { Hit } from './catalogue.js';
 
@@ -24,7 +24,7 @@ const REQUIRED_FLAGS: readonly (readonly [series: string, need: string])[] = [
   ['4.3', 'requires khepri_db, which moves the metadata out of Mnesia, and every other stable flag of 4.2'],
 ];
 
-/** Those that the files enable, and those that an exchange gives away. */
+/** The plugins that the files enable, and those that the type of an exchange needs. */
 export function thirdPartyPlugins({ exchanges }: Broker, enabled: readonly Plugin[]): (Written & { name: string })[] {
   const used = [...exchanges.values()].flatMap(({ type, at }) => {
     const name = PLUGIN_OF_EXCHANGE.get(type);
@@ -53,7 +53,7 @@ export function* checkUpgrade(from: Broker, to: string, plugins: readonly Plugin
 }
 
 /** What the upgrade changes for one queue. */
-export function* changesOf(before: Queue, from: Broker, to: Broker): Generator<UpgradeChange> {
+export function* changesOf(before: ResolvedQueue, from: Broker, to: Broker): Generator<UpgradeChange> {
   const after = to.queues.get(idOf(before)) ?? before;
   const crosses = (version: string): boolean => !isFrom(from.version, version) && isFrom(to.version, version);
   if (isMirrored(before) && !isMirrored(after))

@@ -4,7 +4,7 @@ import { concealed } from '../../base/secrets/conceal.js';
 import { declarationOf } from '../../scenario/declaration.js';
 import { Labels } from '../../scenario/labels.js';
 import { queueSchema } from '../../scenario/topology.js';
-import { placementOf, releaseOf } from './design.js';
+import { memberPlacement, releaseOf } from './design.js';
 import type { Option, Requirements } from './requirements-schema.js';
 
 /** Stands for the team's own queues. */
@@ -31,7 +31,7 @@ export function configurationOf(file: Requirements, key: string): Configuration 
   const option = file.options[key] as Option;
   const { config = {}, arguments: own, definition } = concealed({ ...option, definition: option.policy });
   const { type, nodes, members: asked } = option;
-  const members = type === 'classic' ? undefined : placementOf(option).members.length;
+  const members = type === 'classic' ? undefined : memberPlacement(option).members.length;
   const labels = new Labels({ queues: { [SAMPLE_QUEUE]: queueSchema.parse({ type, members, arguments: own }) } });
   const { durable, arguments: args } = declarationOf(labels.queue(SAMPLE_QUEUE), labels, nodes);
   const named = { vhost: '/', name: SAMPLE_QUEUE };

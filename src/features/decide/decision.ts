@@ -5,10 +5,10 @@ import { STAND_IN } from '../../base/secrets/hide.js';
 import { type Result, ranAsWritten } from '../../check/result.js';
 import type { Scenario } from '../../scenario/schema.js';
 import { distinct } from '../../stats/measures.js';
-import { placementOf } from './design.js';
+import { memberPlacement } from './design.js';
 import { type Compliance, type Measurement, measure } from './measurement.js';
 import type { Requirement, Requirements } from './requirements-schema.js';
-import { faultTrial, priceTrial, type Trial } from './trials.js';
+import { faultTrial, priceTrial, type TrialScenario } from './trials.js';
 
 /** A saved run, with the scenario that it really ran. */
 export interface TrialRun {
@@ -20,7 +20,7 @@ export interface TrialRun {
 
 export interface RequirementResult {
   readonly requirement: Requirement;
-  readonly trial: Trial;
+  readonly trial: TrialScenario;
   readonly standing: Compliance;
   readonly measurements: readonly Measurement[];
 }
@@ -33,7 +33,7 @@ export interface Candidate {
   readonly nodes: number;
   readonly copies: number;
   readonly cells: readonly RequirementResult[];
-  readonly price: { readonly trial: Trial; readonly run: Result | undefined };
+  readonly price: { readonly trial: TrialScenario; readonly run: Result | undefined };
 }
 
 export interface Decision {
@@ -44,7 +44,7 @@ export interface Decision {
   readonly outcome: 'decided' | 'none qualifies' | 'open';
 }
 
-function runsOf({ scenario }: Trial, all: readonly TrialRun[], { areUnlike = false } = {}): Result[] {
+function runsOf({ scenario }: TrialScenario, all: readonly TrialRun[], { areUnlike = false } = {}): Result[] {
   const evidence = all.filter(({ isUnlike = false }) => isUnlike === areUnlike);
   // A history holds no secret, so runs that differ only in one are runs of the same trial.
   const essence = ({ name: _, question: _question, description: _description, ...rest }: Scenario): unknown => {
@@ -89,7 +89,7 @@ export function weighOptions(file: Requirements, evidence: readonly TrialRun[]):
       current: option.current,
       standing,
       nodes: option.nodes,
-      copies: placementOf(option).members.length,
+      copies: memberPlacement(option).members.length,
       cells,
       price: { trial, run },
     };
@@ -110,7 +110,7 @@ export function weighOptions(file: Requirements, evidence: readonly TrialRun[]):
 }
 
 /** The trials of which one more run could change the record, each once. */
-export function wantedTrials({ candidates }: Decision): Trial[] {
+export function wantedTrials({ candidates }: Decision): TrialScenario[] {
   const wanted = candidates.flatMap(({ cells, price }) => [
     ...cells.filter(({ standing }) => standing === 'too thin').map(({ trial }) => trial),
     ...(price.run ? [] : [price.trial]),

@@ -7,7 +7,7 @@ export function releaseOf(file: Requirements, option: Option): string {
   return option.rabbitmq ?? file.rabbitmq ?? NEWEST_SERIES;
 }
 
-export function isMirrored({ policy }: Option): boolean {
+export function hasMirrorPolicy({ policy }: Option): boolean {
   return policy?.['ha-mode'] !== undefined;
 }
 
@@ -26,7 +26,7 @@ function copiesOf({ nodes, type, members, policy = {} }: Option): number {
  * The members, or the home and the mirrors, with the leader first. Where the broker would choose them, the worst choice
  * is taken: as few zones as can be.
  */
-export function placementOf(option: Option): { members: string[]; worstZone: string[] } {
+export function memberPlacement(option: Option): { members: string[]; worstZone: string[] } {
   const { nodes, zones, members } = option;
   const groups = zones ? Object.values(zones) : [nodeNames(nodes)];
   const chosen = Array.isArray(members)

@@ -12,7 +12,7 @@ import { jobsOf } from '../../stats/measures.js';
 import { findSaved, judgeWithScenario } from '../../store/saved.js';
 import { type TrialRun, wantedTrials, weighOptions } from './decision.js';
 import type { Requirements } from './requirements-schema.js';
-import type { Trial } from './trials.js';
+import type { TrialScenario } from './trials.js';
 
 /** Runs each of the scenarios once. Rounds count from 1. */
 export type TrialRunner = (selected: Selected[], round: number) => Promise<Results>;
@@ -50,7 +50,7 @@ export async function savedEvidence(
     );
 }
 
-function saveTrial({ scenario, text: whole, own }: Trial, out: string): Selected {
+function saveTrial({ scenario, text: whole, own }: TrialScenario, out: string): Selected {
   const text = scenarioText(concealed(parse(whole) as object));
   const digest = createHash('sha256').update(text).digest('hex').slice(0, 6);
   const source = join(out, 'scenarios', `${scenario.name}-${digest}.yaml`);

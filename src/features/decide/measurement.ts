@@ -7,7 +7,7 @@ import { milliseconds } from '../../scenario/duration.js';
 import { collect, faultOf } from '../../stats/measures.js';
 import { BACKLOG, QUEUE } from './load.js';
 import type { Requirement } from './requirements-schema.js';
-import type { Trial } from './trials.js';
+import type { TrialScenario } from './trials.js';
 
 export type Compliance = 'met' | 'not met' | 'too thin';
 
@@ -30,7 +30,7 @@ export interface Measurement {
 }
 
 /** Why a run that kept within the limits does not show that they hold. */
-function mildnessOf(run: Result, { victims, backlog }: Trial): string | undefined {
+function mildnessOf(run: Result, { victims, backlog }: TrialScenario): string | undefined {
   const hit = run.faults.find(({ nodes }) => nodes.some((node) => victims.includes(node)))?.begin ?? 0;
   const elected = run.elections.findLast(({ queue, at }) => queue === QUEUE && at < hit)?.to;
   const leader = elected ?? run.environment.queues[QUEUE]?.leader ?? '';
@@ -42,7 +42,7 @@ function mildnessOf(run: Result, { victims, backlog }: Trial): string | undefine
 }
 
 /** What is known to be lost, and whether that is all. */
-function lossIn({ faults, queues }: Result, { scenario }: Trial): { count: number; isWhole: boolean } {
+function lossIn({ faults, queues }: Result, { scenario }: TrialScenario): { count: number; isWhole: boolean } {
   const isWipedOut = faults.some(({ fault, nodes }) => fault === 'destroy' && nodes.length === scenario.cluster.nodes);
   const each = Object.values(queues).map(
     ({ state, lost, claimed, processed, recovered }) =>
@@ -60,7 +60,7 @@ function isProvoked(run: Result, stall: Stall): boolean {
  * A client that is tied to a node cannot be served while that node is being upgraded, or before it tries again. What is
  * left of its gap counts. With one node there is nowhere else to go, so all of it does.
  */
-function whileUp(stall: Stall, { faults }: Result, { scenario }: Trial): Stall {
+function whileUp(stall: Stall, { faults }: Result, { scenario }: TrialScenario): Stall {
   const turns = faults.filter(({ fault, nodes }) => fault === 'upgrade' && nodes.includes(stall.via ?? ''));
   const turn = turns.findLast(({ begin }) => begin < stall.to);
   const back = (turn?.ready ?? stall.to) + LONGEST_RETRY_MS;
@@ -103,7 +103,7 @@ interface Timing {
   readonly doubt: string | undefined;
 }
 
-function timeStalls(run: Result, trial: Trial, allowed: number): Timing & Pick<Measurement, 'stall'> {
+function timeStalls(run: Result, trial: TrialScenario, allowed: number): Timing & Pick<Measurement, 'stall'> {
   const stalls = run.stalls
     .filter((each) => each.via !== null && each.via !== trial.cutOff && isProvoked(run, each))
     .map((each) => whileUp(each, run, trial));
@@ -128,7 +128,11 @@ function timeStalls(run: Result, trial: Trial, allowed: number): Timing & Pick<M
   };
 }
 
-function timeConsumers(run: Result, { scenario }: Trial, allowed: number): Timing & Pick<Measurement, 'waitMs'> {
+function timeConsumers(
+  run: Result,
+  { scenario }: TrialScenario,
+  allowed: number,
+): Timing & Pick<Measurement, 'waitMs'> {
   if (!scenario.steps.some((step) => 'consume' in step)) return { isTooLong: false, doubt: undefined };
   const waits = Object.entries(run.recovery).map(([queue, each]) =>
     queue === QUEUE ? 0 : (each.oldestMessageMs ?? 0),
@@ -139,7 +143,7 @@ function timeConsumers(run: Result, { scenario }: Trial, allowed: number): Timin
   return { waitMs, isTooLong: !idle && waitMs - run.lag.totalMs > allowed, doubt: idle?.detail ?? late };
 }
 
-export function measure(run: Result, trial: Trial, { maxLost, maxStall }: Requirement): Measurement {
+export function measure(run: Result, trial: TrialScenario, { maxLost, maxStall }: Requirement): Measurement {
   const accounts = Object.values(run.queues);
   const confirmed = accounts.reduce((sum, each) => sum + each.confirmed, 0);
   const unexpected = accounts.reduce((sum, each) => sum + each.unexpected, 0);

@@ -9,9 +9,9 @@ import type { Drop } from '../../definitions/dropped.js';
 import { type Like, readLike } from '../../definitions/like.js';
 import { isMirroring } from '../../definitions/model/keys.js';
 import { merge, without } from '../../definitions/model/policies.js';
-import { type Queue, queueKindOf } from '../../definitions/model/queue.js';
+import { queueKindOf, type ResolvedQueue } from '../../definitions/model/queue.js';
 import { defaultPolicies } from '../../definitions/model/settings.js';
-import { type Estate, readEstate } from '../../definitions/read/estate.js';
+import { type ClusterFiles, readClusterFiles } from '../../definitions/read/cluster-files.js';
 import type { Volatility } from '../../definitions/read/parts.js';
 import { thirdPartyPlugins } from '../../definitions/rules/upgrade.js';
 import type { QueueType } from '../../rabbitmq/queue-type.js';
@@ -25,10 +25,10 @@ export const OWN_VHOST = 'quorum-lab-workload';
 const LAST_WITH_MIRRORS = '3.13';
 
 /** The commonest kind of durable queue. */
-export interface Kind {
+export interface CommonQueueKind {
   readonly design: { readonly type: QueueType; readonly members?: number; readonly policy?: AmqpTable };
   readonly words: string;
-  readonly queues: readonly Queue[];
+  readonly queues: readonly ResolvedQueue[];
   /** How many durable queues are of another kind. */
   readonly others: number;
 }
@@ -40,7 +40,7 @@ export interface Today {
   /** The release of that series which the lab runs. */
   readonly rabbitmq: string | undefined;
   readonly nodes: number;
-  readonly kind: Kind | undefined;
+  readonly kind: CommonQueueKind | undefined;
   /** Those that do not come with the broker, so that no run has them. */
   readonly thirdPartyPlugins: readonly string[];
   /** The names of the files that could not be read, wholly or in part. */
@@ -65,7 +65,7 @@ export interface OwnFiles {
 }
 
 /** Only how it is copied and stored. A limit would drop the backlog that the lab needs. */
-function designOf({ type, members, policy, operatorPolicy }: Queue): Kind['design'] {
+function designOf({ type, members, policy, operatorPolicy }: ResolvedQueue): CommonQueueKind['design'] {
   if (type !== 'classic') return { type, members };
   const whole = merge(policy.policy?.definition, operatorPolicy.policy?.definition);
   const { 'ha-params': _, ...kept } = without(whole, (key) => !isMirroring(key) && key !== 'queue-version');
@@ -74,7 +74,7 @@ function designOf({ type, members, policy, operatorPolicy }: Queue): Kind['desig
   return { type, ...(sorted.length > 0 && { policy: Object.fromEntries(sorted) as AmqpTable }) };
 }
 
-function kindIn(queues: Iterable<Queue>, type: QueueType | undefined): Kind | undefined {
+function kindIn(queues: Iterable<ResolvedQueue>, type: QueueType | undefined): CommonQueueKind | undefined {
   const lasting = [...queues].filter(({ durable, autoDelete, refusal }) => durable && !autoDelete && !refusal);
   const [most] = collect(
     lasting.filter((each) => type === undefined || each.type === type),
@@ -100,21 +100,21 @@ interface Said {
   readonly type?: QueueType | undefined;
 }
 
-function todayIn(estate: Estate, said: Said, usual: string): Today {
-  const stated = estate.stated.rabbitmq ?? estate.definitions.exportedFrom;
-  const policies = [...estate.definitions.policies, ...defaultPolicies(estate.conf ?? NO_CONF)];
+function todayIn(files: ClusterFiles, said: Said, usual: string): Today {
+  const stated = files.stated.rabbitmq ?? files.definitions.exportedFrom;
+  const policies = [...files.definitions.policies, ...defaultPolicies(files.conf ?? NO_CONF)];
   const hasMirrors = policies.some(({ definition }) => mirrors(definition));
   const series = stated ?? (hasMirrors ? LAST_WITH_MIRRORS : undefined);
   const rabbitmq = said.rabbitmq ?? (series && seriesOf(series).tested);
-  const { broker } = auditDefinitions({ ...estate, rabbitmq: rabbitmq ?? usual, nodes: said.nodes });
+  const { broker } = auditDefinitions({ ...files, rabbitmq: rabbitmq ?? usual, nodes: said.nodes });
   return {
     stated,
     rabbitmq,
     nodes: broker.nodes,
     kind: kindIn(broker.queues.values(), said.type),
-    thirdPartyPlugins: thirdPartyPlugins(broker, estate.reading.plugins ?? []).map(({ name }) => name),
-    unreadable: [...new Set(estate.reading.unreadable.map(({ at }) => basename(at.file)))],
-    volatile: estate.reading.deployment?.volatile,
+    thirdPartyPlugins: thirdPartyPlugins(broker, files.reading.plugins ?? []).map(({ name }) => name),
+    unreadable: [...new Set(files.reading.unreadable.map(({ at }) => basename(at.file)))],
+    volatile: files.reading.deployment?.volatile,
   };
 }
 
@@ -128,9 +128,9 @@ export class TeamFiles {
     said: Said,
     usualVersion: string,
   ) {
-    const estate = readEstate(paths);
-    this.today = todayIn(estate, said, usualVersion);
-    this.#conf = estate.conf ?? NO_CONF;
+    const files = readClusterFiles(paths);
+    this.today = todayIn(files, said, usualVersion);
+    this.#conf = files.conf ?? NO_CONF;
   }
 
   /** The workload's queues take the place of as many of the team's, so that each option gives them its own design. */

@@ -22,7 +22,7 @@ export const HAZARDS = [
   'powerCutAll',
   'rollingUpgrade',
 ] as const;
-export type Hazard = (typeof HAZARDS)[number];
+export type RequiredFault = (typeof HAZARDS)[number];
 
 const runnable = version.superRefine((asked, context) => {
   const message = refusalOf(asked);
@@ -81,10 +81,10 @@ export const requirementsSchema = mapping({
     .refine((options) => Object.keys(options).length > 0, 'give at least one option')
     .refine((options) => Object.keys(options).length <= 20, 'too many options: the limit is 20'),
 });
-export type Written = z.output<typeof requirementsSchema>;
+export type WrittenRequirements = z.output<typeof requirementsSchema>;
 
 /** With nothing left open. */
-export interface Requirements extends Omit<Written, 'like' | 'workload' | 'options'> {
-  readonly workload: Written['workload'] & { queues: number };
+export interface Requirements extends Omit<WrittenRequirements, 'like' | 'workload' | 'options'> {
+  readonly workload: WrittenRequirements['workload'] & { queues: number };
   readonly options: Readonly<Record<string, Option>>;
 }

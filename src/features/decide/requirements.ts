@@ -13,7 +13,7 @@ import { MAX_YAML_MEGABYTES, parseYaml } from '../../scenario/yaml.js';
 import { releaseOf } from './design.js';
 import { loadOf } from './load.js';
 import { type Option, type Requirements, requirementsSchema } from './requirements-schema.js';
-import { settle } from './settle.js';
+import { resolveRequirements } from './resolve.js';
 import { upgradePath } from './upgrade.js';
 
 const MAX_BACKLOG_BYTES = 2e9;
@@ -136,7 +136,7 @@ function optionProblems(file: Requirements): Problem[] {
 export function parseRequirements(text: string, file: string, like?: readonly string[], usual?: string): Requirements {
   return parseYaml(text, file, {
     schema: requirementsSchema.transform((written) =>
-      settle({ ...(usual && { rabbitmq: usual }), ...written }, dirname(file), like),
+      resolveRequirements({ ...(usual && { rabbitmq: usual }), ...written }, dirname(file), like),
     ),
     needs: 'a title, requirements and options',
     inconsistencies: (file) => [...workloadProblems(file), ...requirementProblems(file), ...optionProblems(file)],

@@ -5,10 +5,10 @@ import { milliseconds } from '../../scenario/duration.js';
 import { parseScenario } from '../../scenario/parse.js';
 import { nodeNames, type Scenario } from '../../scenario/schema.js';
 import { scenarioText } from '../../scenario/write.js';
-import { isMirrored, placementOf, releaseOf, tickSecondsOf } from './design.js';
+import { hasMirrorPolicy, memberPlacement, releaseOf, tickSecondsOf } from './design.js';
 import { awaitConsumers, loadOf, OTHERS, QUEUE, startLoad } from './load.js';
 import { OWN_VHOST, type OwnFiles } from './own-files.js';
-import type { Hazard, Option, Requirement, Requirements } from './requirements-schema.js';
+import type { Option, RequiredFault, Requirement, Requirements } from './requirements-schema.js';
 import { type Obstacle, type UpgradePath, upgradePath, upgradeSteps } from './upgrade.js';
 
 /** How long a fault is left in place for a queue that does not come back, unless a longer stall is tolerable. */
@@ -23,7 +23,7 @@ interface HazardSpec {
   readonly hits: 'leader' | 'two' | 'zone' | 'all';
 }
 
-export const FAULT_SPECS: Readonly<Record<Hazard, HazardSpec>> = {
+export const FAULT_SPECS: Readonly<Record<RequiredFault, HazardSpec>> = {
   restart: { words: 'a graceful restart of a node', verb: 'restart', hits: 'leader' },
   crash: { words: 'the crash of a node', verb: 'kill', hits: 'leader' },
   freeze: { words: 'a frozen node', verb: 'pause', hits: 'leader' },
@@ -43,7 +43,7 @@ export const FAULT_SPECS: Readonly<Record<Hazard, HazardSpec>> = {
 };
 
 /** A scenario for `decide`, as text and as it will run. */
-export interface Trial {
+export interface TrialScenario {
   readonly text: string;
   readonly scenario: Scenario;
   /** The nodes that the fault hits, among them the queue's leader or home. */
@@ -58,7 +58,7 @@ export interface Trial {
   readonly obstacle?: Obstacle | undefined;
 }
 
-interface Experiment extends Omit<Trial, 'text' | 'scenario'> {
+interface Experiment extends Omit<TrialScenario, 'text' | 'scenario'> {
   readonly purpose: string;
   readonly question: string;
   /** How many queues there are beside the watched one. */
@@ -71,13 +71,17 @@ function policiesOf(option: Option, place: object): { policies?: object[]; first
   const { policy: definition, nodes } = option;
   if (!definition) return { first: [] };
   const policy = { name: 'option', ...place, pattern: '.*', definition };
-  const { members } = placementOf(option);
+  const { members } = memberPlacement(option);
   if (definition['ha-mode'] !== 'exactly' || members.length === nodes) return { policies: [policy], first: [] };
   const placed = { ...definition, 'ha-mode': 'nodes', 'ha-params': members.map((node) => `rabbit@${node}`) };
   return { policies: [{ ...policy, definition: placed }], first: [{ policy }] };
 }
 
-function trial(file: Requirements, key: string, { purpose, question, others, steps, ...facts }: Experiment): Trial {
+function trial(
+  file: Requirements,
+  key: string,
+  { purpose, question, others, steps, ...facts }: Experiment,
+): TrialScenario {
   const option = file.options[key] as Option;
   const {
     description: _,
@@ -90,7 +94,7 @@ function trial(file: Requirements, key: string, { purpose, question, others, ste
     own: _own,
     ...cluster
   } = option;
-  const { members } = placementOf(option);
+  const { members } = memberPlacement(option);
   const place = facts.own ? { vhost: OWN_VHOST } : {};
   const { policies, first } = policiesOf(option, place);
   const queue = (which: readonly string[] | number): object => ({
@@ -121,11 +125,15 @@ function trial(file: Requirements, key: string, { purpose, question, others, ste
 }
 
 /** The fault hits the leader or the home, stays in place, and meets a queue that holds every message so far. */
-export function faultTrial(file: Requirements, key: string, { survive, to, maxLost, maxStall }: Requirement): Trial {
+export function faultTrial(
+  file: Requirements,
+  key: string,
+  { survive, to, maxLost, maxStall }: Requirement,
+): TrialScenario {
   const option = file.options[key] as Option;
   const { words, verb, hits } = FAULT_SPECS[survive];
   const all = nodeNames(option.nodes);
-  const { members, worstZone } = placementOf(option);
+  const { members, worstZone } = memberPlacement(option);
   const ranked = [...new Set([...members, ...all])];
   const victims = { leader: ranked.slice(0, 1), two: ranked.slice(0, 2), zone: worstZone, all }[hits];
   const serviced = survive === 'machineLossDuringMaintenance' ? ranked.slice(1, 2) : [];
@@ -140,16 +148,20 @@ export function faultTrial(file: Requirements, key: string, { survive, to, maxLo
   const twoMessagesEach = others > 0 ? Math.ceil(2 / otherRate) : 0;
   const lead = Math.max(twoMessagesEach, maxLost === 0 ? 3 : Math.max(WRITE_BACK_SECONDS, filling));
   // Mirrors lose messages when one takes over, and after a silent fault that waits for the nodes' ticks.
-  const awaitsTicks = isMirrored(option) && survive !== 'rollingUpgrade';
+  const awaitsTicks = hasMirrorPolicy(option) && survive !== 'rollingUpgrade';
   const takeOver = awaitsTicks ? Math.ceil(1.25 * tickSecondsOf(option)) + 15 : 0;
   const tolerated = maxStall === undefined ? takeOver : Math.ceil(milliseconds(maxStall) / 1000) + 5;
   const watch = `${Math.max(WATCH_SECONDS, tolerated)}s`;
   // A leader of mirrors can go on confirming when it is alone, and one side's messages are then thrown away.
-  const cutOff = survive === 'partition' && isMirrored(option) && survivors.length > 0 ? victims[0] : undefined;
+  const cutOff = survive === 'partition' && hasMirrorPolicy(option) && survivors.length > 0 ? victims[0] : undefined;
   const served = (within: string): object => ({ expect: { available: queues, within } });
   const pause = { sleep: `${Math.max(2, twoMessagesEach)}s` };
   const afterwards = [pause, ...awaitConsumers(file, option, watch)];
-  const made = (routes: readonly string[], steps: readonly object[], more: Partial<Trial> = {}): Trial =>
+  const made = (
+    routes: readonly string[],
+    steps: readonly object[],
+    more: Partial<TrialScenario> = {},
+  ): TrialScenario =>
     trial(file, key, {
       purpose: slugOf(survive.replace(/[A-Z]/g, '-$&')),
       question: `What does ${words} cost ${key}?`,
@@ -180,10 +192,10 @@ export function faultTrial(file: Requirements, key: string, { survive, to, maxLo
 }
 
 /** Of one queue alone, whatever the workload and the team's own definitions. */
-export function priceTrial(file: Requirements, key: string): Trial {
+export function priceTrial(file: Requirements, key: string): TrialScenario {
   const option = file.options[key] as Option;
   const { size, rate } = file.workload;
-  const publish = { to: QUEUE, size, persistent: option.persistent, via: placementOf(option).members.slice(0, 1) };
+  const publish = { to: QUEUE, size, persistent: option.persistent, via: memberPlacement(option).members.slice(0, 1) };
   const steps = [
     { publish: { ...publish, count: Math.min(20_000, Math.ceil(40e6 / size)), inFlight: 500 }, as: 'flat-out' },
     { measure: QUEUE },

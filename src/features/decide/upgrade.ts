@@ -5,7 +5,7 @@ import { DELAYED_MESSAGES } from '../../definitions/model/plugins.js';
 import { bootProblem } from '../../definitions/model/settings.js';
 import { seriesNameOf, stopsBetween } from '../../rabbitmq/changes.js';
 import { isFrom, resolveVersion, seriesOf, TESTED_VERSIONS } from '../../rabbitmq/versions.js';
-import { isMirrored } from './design.js';
+import { hasMirrorPolicy } from './design.js';
 import type { Option } from './requirements-schema.js';
 
 export interface UpgradePath {
@@ -52,7 +52,7 @@ function obstacleTo(version: string, release: string, option: Option): Obstacle 
   const words = `a node does not boot on RabbitMQ ${version}`;
   if (key !== undefined) return { error: 'failed_to_prepare_configuration', words: `${words} with the setting ${key}` };
   // A node with no peers boots, and has no mirror to lose.
-  if ((isMirrored(option) || option.own?.hasMirroring) && option.nodes > 1 && isFrom(version, '4.0'))
+  if ((hasMirrorPolicy(option) || option.own?.hasMirroring) && option.nodes > 1 && isFrom(version, '4.0'))
     return { error: 'failed_to_deny_deprecated_features', words: `${words} while a policy mirrors queues` };
   // What the option's own version refuses is no part of the option.
   const delays = option.own?.today.thirdPartyPlugins.includes(DELAYED_MESSAGES);

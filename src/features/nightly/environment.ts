@@ -35,7 +35,7 @@ function scenarioFacts(scenario: Scenario, settings: Readonly<Facts>): [string, 
 }
 
 /** Leaves out what differs in every run, such as the seed and the names of volumes. */
-export function factsOf({ environment }: Result, scenario: Scenario | undefined): Facts {
+export function environmentFacts({ environment }: Result, scenario: Scenario | undefined): Facts {
   const { images, settings = {}, engine, lab } = environment;
   const facts: [string, unknown][] = [
     ['RabbitMQ', environment.rabbitmq],
@@ -73,7 +73,7 @@ export function factsOf({ environment }: Result, scenario: Scenario | undefined)
 }
 
 /** What a stall's length depends on, other than software. A new kernel is a change to be named, like a new Erlang. */
-export function machineOf(facts: Readonly<Facts>): string {
+export function describeMachine(facts: Readonly<Facts>): string {
   const { CPU = 'unknown CPU', 'number of CPUs': cpus = '?', memory, architecture, runtime, jobs = '1' } = facts;
   return [`${cpus} x ${CPU}`, memory, architecture, runtime, jobs !== '1' && `${jobs} jobs`].filter(Boolean).join(', ');
 }

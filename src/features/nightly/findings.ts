@@ -3,9 +3,9 @@ import { type Verdict, worst } from '../../check/verdict.js';
 import type { Calendar } from './calendar.js';
 import { type Change, changesBetween } from './environment.js';
 import { findRise, type Rise } from './rule.js';
-import { type Batch, lastBatch, type Point, type Series, seriesOf, type Track } from './series.js';
+import { type Batch, lastBatch, type NightlySeries, nightlySeries, type Point, type Track } from './series.js';
 
-export interface Finding {
+export interface TrendFinding {
   /** A step made most of its rise in one night. */
   readonly kind: 'step' | 'drift';
   /** The first night of the rise. */
@@ -17,8 +17,8 @@ export interface Finding {
   readonly changes: readonly (Change & { readonly night: number })[];
 }
 
-export interface JudgedSeries extends Series {
-  readonly findings: readonly Finding[];
+export interface JudgedSeries extends NightlySeries {
+  readonly findings: readonly TrendFinding[];
 }
 
 export interface JudgedTrack {
@@ -32,13 +32,13 @@ export interface JudgedTrack {
 type Regression = Pick<Rise, 'onset' | 'level'> & Partial<Pick<Rise, 'basis'>>;
 
 /** A failed check, or a loss of confirmed messages, needs no limit if an earlier night had none. */
-export function findRegression(series: Series, points: readonly Point[]): Regression | undefined {
+export function findRegression(series: NightlySeries, points: readonly Point[]): Regression | undefined {
   const onset = points.findLastIndex(({ value }) => value === 0) + 1;
   const isNew = series.topic !== 'stall' && !series.isNoisy && onset > 0 && onset < points.length;
   return isNew ? { onset, level: 0 } : findRise(points, series);
 }
 
-function findingsIn(series: Series, points: readonly Point[], batches: JudgedTrack['batches']): Finding[] {
+function findingsIn(series: NightlySeries, points: readonly Point[], batches: JudgedTrack['batches']): TrendFinding[] {
   const found = findRegression(series, points);
   if (!found) return [];
   const { onset, level, basis } = found;
@@ -53,7 +53,7 @@ function findingsIn(series: Series, points: readonly Point[], batches: JudgedTra
   const changes = batches
     .filter(({ night }) => night > lastNormal.night && night <= (isStep ? first : until).night)
     .flatMap(({ night, changes }) => changes.map((change) => ({ night, ...change })));
-  const finding: Finding = { kind: isStep ? 'step' : 'drift', night: first.night, level, basis, changes };
+  const finding: TrendFinding = { kind: isStep ? 'step' : 'drift', night: first.night, level, basis, changes };
   if (isStep || further[0]?.kind !== 'drift') return [finding, ...further];
   return [
     { ...finding, changes: [...changes, ...further[0].changes.filter(({ night }) => night > until.night)] },
@@ -61,7 +61,11 @@ function findingsIn(series: Series, points: readonly Point[], batches: JudgedTra
   ];
 }
 
-function judgeSeries(series: Series, batches: JudgedTrack['batches'], { nights, from, pinned }: Calendar): Finding[] {
+function judgeSeries(
+  series: NightlySeries,
+  batches: JudgedTrack['batches'],
+  { nights, from, pinned }: Calendar,
+): TrendFinding[] {
   const points = series.points.filter(({ night }) => night >= from);
   if (points.at(-1)?.night !== nights.length - 1) return [];
   const baseline = points.filter(({ night }) => night < from + pinned);
@@ -83,6 +87,6 @@ export function judgeTrack(track: Track, calendar: Calendar): JudgedTrack {
     if (facts.length > 0) previous = facts;
     return { ...batch, verdict: worst(batch.runs.map(({ verdict }) => verdict)), changes };
   });
-  const series = seriesOf(track).map((each) => ({ ...each, findings: judgeSeries(each, batches, calendar) }));
+  const series = nightlySeries(track).map((each) => ({ ...each, findings: judgeSeries(each, batches, calendar) }));
   return { scenario: track.scenario, rabbitmq: lastBatch(track).rabbitmq, batches, series };
 }

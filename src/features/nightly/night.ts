@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { labelsByKey, type Result, ranAsWritten, titleOf } from '../../check/result.js';
 import type { Scenario } from '../../scenario/schema.js';
 import { jobsOf, lossesOf, type StallMeasure, stallsOf, unlistedMs, versionOf } from '../../stats/measures.js';
-import { factsOf } from './environment.js';
+import { environmentFacts } from './environment.js';
 
 const verdict = z.enum(['pass', 'inconclusive', 'fail']);
 const amount = z.number().min(0);
@@ -98,7 +98,7 @@ export function nightRunOf(run: Result, scenario: Scenario | undefined): NightRu
       return isWhole && ms !== undefined ? [{ queue, ms }] : [];
     }),
     losses: isWhole ? lossesOf(run) : [],
-    facts: factsOf(run, scenario),
+    facts: environmentFacts(run, scenario),
   };
 }
 

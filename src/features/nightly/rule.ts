@@ -9,7 +9,7 @@ export interface Bounds {
 }
 
 /** One night's figure. */
-export interface Reading extends Bounds {
+export interface NightFigure extends Bounds {
   readonly repeats: readonly Bounds[];
 }
 
@@ -60,7 +60,7 @@ function chanceOfRanks(before: readonly Bounds[], after: readonly Bounds[]): num
 }
 
 /** A rise that still lasts on the latest night. Every night is tried as its onset, so a step stays a step. */
-export function findRise(nights: readonly Reading[], scale: Scale): Rise | undefined {
+export function findRise(nights: readonly NightFigure[], scale: Scale): Rise | undefined {
   const latest = nights.at(-1)?.least ?? 0;
   const splits = nights
     .flatMap((first, onset) => {
@@ -70,7 +70,7 @@ export function findRise(nights: readonly Reading[], scale: Scale): Rise | undef
       const isHigh = (value: number): boolean => value > 1.5 * level + scale.unit / 10;
       if (!isHigh(latest)) return [];
       const now = Math.min(median(after.map(least)), latest);
-      const isCrossing = isHigh(first.least) && !isHigh((before.at(-1) as Reading).least);
+      const isCrossing = isHigh(first.least) && !isHigh((before.at(-1) as NightFigure).least);
       return isHigh(now) ? [{ onset, level, now, isCrossing, score: separation(before, after) }] : [];
     })
     .sort((a, b) => b.score - a.score);
@@ -79,7 +79,7 @@ export function findRise(nights: readonly Reading[], scale: Scale): Rise | undef
   const large = overLimit.find(({ isCrossing }) => isCrossing) ?? overLimit[0];
   if (large) return { onset: large.onset, level: large.level, basis: { limit: limitAbove(large.level, scale) } };
   for (const [index, { onset, level }] of splits.entries()) {
-    const [last, first] = [nights[onset - 1], nights[onset]] as [Reading, Reading];
+    const [last, first] = [nights[onset - 1], nights[onset]] as [NightFigure, NightFigure];
     // The best split was picked from all the nights, which multiplies its chance.
     const ofNights = index > 0 ? 1 : chanceOfRanks(nights.slice(0, onset), nights.slice(onset)) * (nights.length - 1);
     const chance = Math.min(ofNights, chanceOfRanks(last.repeats, first.repeats));
@@ -89,7 +89,7 @@ export function findRise(nights: readonly Reading[], scale: Scale): Rise | undef
 }
 
 /** Where no rise is shown: a limit that the latest nights may be over all the same. */
-export function limitInDoubt(nights: readonly Reading[], scale: Scale): number | undefined {
+export function limitInDoubt(nights: readonly NightFigure[], scale: Scale): number | undefined {
   for (let onset = nights.length - 1; onset > 0; onset--) {
     const before = nights.slice(0, onset);
     const level = scale.isNoisy ? Math.max(...before.flatMap(({ repeats }) => repeats.map(most))) : usualLevel(before);

@@ -1,9 +1,9 @@
 // Follows each scenario, and each of its figures, from night to night.
 import { median } from 'simple-statistics';
 import { collect } from '../../stats/measures.js';
-import { machineOf } from './environment.js';
+import { describeMachine } from './environment.js';
 import type { Night, NightRun, NightStall } from './night.js';
-import type { Reading, Scale } from './rule.js';
+import type { NightFigure, Scale } from './rule.js';
 
 /** A scenario's runs on one version in one night. `night` is a place among the nights, from 0. */
 export interface Batch {
@@ -19,7 +19,7 @@ export interface Track {
 }
 
 /** One night's figure: the median of its repeats for a stall, and a share of them all otherwise. */
-export interface Point extends Reading {
+export interface Point extends NightFigure {
   readonly night: number;
   readonly value: number;
   readonly low: number;
@@ -32,7 +32,7 @@ export interface Point extends Reading {
   readonly of?: number;
 }
 
-export interface Series extends Scale {
+export interface NightlySeries extends Scale {
   readonly topic: 'stall' | 'loss' | 'verdict';
   readonly subject: string;
   /** What is measured. A stall has one series for each machine, with the leader hit and spared, and all share a key. */
@@ -123,8 +123,10 @@ function stallPoint(night: number, stalls: readonly Measured[]): Point {
 }
 
 /** A leader's loss says nothing of a follower's, nor one kind of machine of another. */
-function stallSeries({ batches }: Track): Series[] {
-  const runs = batches.flatMap(({ night, runs }) => runs.map((run) => ({ night, run, machine: machineOf(run.facts) })));
+function stallSeries({ batches }: Track): NightlySeries[] {
+  const runs = batches.flatMap(({ night, runs }) =>
+    runs.map((run) => ({ night, run, machine: describeMachine(run.facts) })),
+  );
   const seen = runs.flatMap(({ night, run, machine }) => run.stalls.map((stall) => ({ night, machine, stall })));
   return collect(seen, ({ stall }) => stall.key).flatMap((listed) => {
     const { stall: latest } = listed.at(-1) ?? listed[0];
@@ -138,7 +140,7 @@ function stallSeries({ batches }: Track): Series[] {
       );
     const all = [...listed, ...unlisted].sort((a, b) => a.night - b.night);
     return collect(all, ({ machine, stall }) => `${stall.isStream} ${stall.hitLeader} ${machine}`).map(
-      (alike): Series => {
+      (alike): NightlySeries => {
         const { machine, stall } = alike.at(-1) ?? alike[0];
         const { key, isStream, hitLeader } = stall;
         const marks = [
@@ -175,7 +177,7 @@ function sharePoint(night: number, parts: readonly { count: number; of: number }
   return { night, value, low, high, runs: parts.length, most: value, least: value, repeats, count, of };
 }
 
-function lossSeries({ batches }: Track): Series[] {
+function lossSeries({ batches }: Track): NightlySeries[] {
   const seen = batches.flatMap(({ night, runs }) =>
     runs.flatMap(({ losses }) =>
       losses.flatMap(({ queue, lost, claimed, isBlind }) =>
@@ -194,7 +196,7 @@ function lossSeries({ batches }: Track): Series[] {
 }
 
 /** The checks that have ever failed. A run that broke off before a check says nothing of it. */
-function checkSeries({ batches }: Track): Series[] {
+function checkSeries({ batches }: Track): NightlySeries[] {
   const failuresOf = ({ troubles }: NightRun): string[] =>
     troubles.filter(({ verdict }) => verdict === 'fail').map(({ id }) => id);
   return [...new Set(batches.flatMap(({ runs }) => runs.flatMap(failuresOf)))].map((id) => ({
@@ -213,6 +215,6 @@ function checkSeries({ batches }: Track): Series[] {
   }));
 }
 
-export function seriesOf(track: Track): Series[] {
+export function nightlySeries(track: Track): NightlySeries[] {
   return [...stallSeries(track), ...lossSeries(track), ...checkSeries(track)];
 }

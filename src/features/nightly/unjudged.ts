@@ -5,12 +5,12 @@ import type { Calendar } from './calendar.js';
 import type { JudgedSeries, JudgedTrack } from './findings.js';
 import type { NightRun } from './night.js';
 import { findRise, limitInDoubt } from './rule.js';
-import type { Batch, Point, Series } from './series.js';
+import type { Batch, NightlySeries, Point } from './series.js';
 
 export interface Unjudged {
   /** Undefined if it is about a night as a whole. */
   readonly track?: JudgedTrack;
-  readonly topic: Series['topic'] | 'run';
+  readonly topic: NightlySeries['topic'] | 'run';
   readonly subject: string;
   /** What is lacking: an earlier night like it, or something in the latest night. */
   readonly lacks: 'earlier' | 'latest';
@@ -27,7 +27,7 @@ function checkIds(runs: readonly NightRun[]): Set<string> {
   return new Set(runs.flatMap(({ passed, troubles }) => [...passed, ...troubles.map(({ id }) => id)]));
 }
 
-function nameOf({ topic, subject }: Series): string {
+function nameOf({ topic, subject }: NightlySeries): string {
   return topic === 'verdict' ? `The check ${subject}` : `The ${topic} of ${subject}`;
 }
 
@@ -56,10 +56,11 @@ function inconclusiveChecks({ runs }: Batch): Unjudged[] {
 }
 
 /** The checks, stalls and losses that `earlier` has and `latest` lacks, on whatever machine. */
-function missingFigures(series: readonly Series[], earlier: Batch, latest: Batch): Unjudged[] {
+function missingFigures(series: readonly NightlySeries[], earlier: Batch, latest: Batch): Unjudged[] {
   const made = checkIds(latest.runs);
   const checks = [...checkIds(earlier.runs.filter(({ isWhole }) => isWhole))].filter((id) => !made.has(id));
-  const on = ({ night }: Batch): Series[] => series.filter(({ points }) => points.some((each) => each.night === night));
+  const on = ({ night }: Batch): NightlySeries[] =>
+    series.filter(({ points }) => points.some((each) => each.night === night));
   const measured = new Set(on(latest).map(({ key }) => key));
   const figures = on(earlier).filter(({ topic, key }) => topic !== 'verdict' && !measured.has(key));
   return [
@@ -73,7 +74,7 @@ function missingFigures(series: readonly Series[], earlier: Batch, latest: Batch
 }
 
 /** `others` are the series of the same stall, under other conditions, that do have such a night. */
-function whyUnlike(series: Series, others: readonly Series[], where: string): string {
+function whyUnlike(series: NightlySeries, others: readonly NightlySeries[], where: string): string {
   const start = `${nameOf(series)} has nothing like it in ${where}`;
   const elsewhere = others.filter(({ hitLeader }) => hitLeader === series.hitLeader).map(({ machine }) => machine);
   if (elsewhere.length > 0) return `${start}, where it was measured only on ${elsewhere.join(' and on ')}.`;
@@ -81,7 +82,7 @@ function whyUnlike(series: Series, others: readonly Series[], where: string): st
   return `${start}.`;
 }
 
-function whyInDoubt(series: Series, { bound }: Point, limit: number): string {
+function whyInDoubt(series: NightlySeries, { bound }: Point, limit: number): string {
   if (bound === 'over') return `${nameOf(series)} did not end, so it may be over its limit of ${timeSpan(limit)}.`;
   if (series.isNoisy)
     return `${nameOf(series)} is far higher than before, but varies so widely that it takes more runs to tell.`;
@@ -89,12 +90,12 @@ function whyInDoubt(series: Series, { bound }: Point, limit: number): string {
 }
 
 /** `series` has a point on the latest night. `all` are those of its scenario. Only judged nights are left in either. */
-function uncomparedFigure(series: JudgedSeries, all: readonly Series[], calendar: Calendar): Unjudged[] {
+function uncomparedFigure(series: JudgedSeries, all: readonly NightlySeries[], calendar: Calendar): Unjudged[] {
   const { nights, from, pinned } = calendar;
   const { topic, subject, key, points, findings } = series;
   if (findings.length > 0) return [];
   const others = all.filter((each) => each !== series && each.key === key);
-  const startsBefore = (night: number, { points: [first] }: Series): boolean =>
+  const startsBefore = (night: number, { points: [first] }: NightlySeries): boolean =>
     first !== undefined && first.night < night;
   const end = pinned > 0 ? from + pinned : nights.length - 1;
   if (!startsBefore(end, series)) {
@@ -103,7 +104,7 @@ function uncomparedFigure(series: JudgedSeries, all: readonly Series[], calendar
     return [{ topic, subject, lacks: 'earlier', why }];
   }
   // Only the same kind of stall, on a machine that was seen before a rise, can show that the rise is over.
-  const isCurrent = ({ points }: Series): boolean => points.at(-1)?.night === nights.length - 1;
+  const isCurrent = ({ points }: NightlySeries): boolean => points.at(-1)?.night === nights.length - 1;
   const risen = others.find((other) => {
     const rise = isCurrent(other) ? undefined : findRise(other.points, other);
     const alike = [series, ...others].filter((each) => isCurrent(each) && each.hitLeader === other.hitLeader);

@@ -82,7 +82,7 @@ function remove(scenario: Scenario, path: readonly PropertyKey[]): boolean {
 }
 
 /** The draft without those steps, and without whatever then names something that is gone. Undefined if nothing valid is left. */
-export function without(draft: Draft, dropped: ReadonlySet<number> = new Set()): Draft | undefined {
+export function withoutSteps(draft: Draft, dropped: ReadonlySet<number> = new Set()): Draft | undefined {
   const kept = keptSteps(draft, (origin) => dropped.has(origin));
   const origins = draft.origins.filter((_, index) => kept[index]);
   const cuts = new Set([
@@ -104,7 +104,7 @@ export function without(draft: Draft, dropped: ReadonlySet<number> = new Set()):
     const broken = new Set(stuck.map(([, index]) => origins[Number(index)] as number));
     const rest = { scenario, origins, cuts };
     // A repair that is broken cannot be taken out while its fault stays.
-    return keptSteps(rest, (origin) => broken.has(origin)).every(Boolean) ? undefined : without(rest, broken);
+    return keptSteps(rest, (origin) => broken.has(origin)).every(Boolean) ? undefined : withoutSteps(rest, broken);
   }
 }
 

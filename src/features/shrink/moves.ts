@@ -5,14 +5,14 @@ import { describeStep } from '../../scenario/describe.js';
 import { milliseconds } from '../../scenario/duration.js';
 import { nodeNames, type Scenario } from '../../scenario/schema.js';
 import { type Step, stepsOf, type WrittenStep } from '../../scenario/steps.js';
-import { type Draft, isClient, isHarm, namedNodes, undoneBy, without } from './draft.js';
+import { type Draft, isClient, isHarm, namedNodes, undoneBy, withoutSteps } from './draft.js';
 import type { Failure } from './failure.js';
 
 /** Shorter runs of steps are not worth a try of their own, since each step gets one. */
 const SHORTEST_RUN = 6;
 const SHORTEST_WAIT_MS = 1000;
 
-export interface Move {
+export interface Reduction {
   /** Completes "Trying it ...". */
   readonly what: string;
   readonly draft: Draft;
@@ -64,14 +64,15 @@ class Moves {
     const some = faults > 0 ? counted(faults, 'fault') : counted(dropped.length, 'step');
     return {
       what: `without ${what ?? (dropped.length === 1 ? `"${describeStep(dropped[0] as Step)}"` : some)}`,
-      draft: dropped.length > 0 ? without(this.best, new Set(dropped.map((step) => this.#originOf(step)))) : undefined,
+      draft:
+        dropped.length > 0 ? withoutSteps(this.best, new Set(dropped.map((step) => this.#originOf(step)))) : undefined,
     };
   }
 
   #change(what: string, cuts: readonly string[], changes: Partial<Scenario>): Sketch {
     const { scenario, origins } = this.best;
     const draft = { scenario: { ...scenario, ...changes }, origins, cuts: new Set([...this.best.cuts, ...cuts]) };
-    return { what, draft: without(draft) };
+    return { what, draft: withoutSteps(draft) };
   }
 
   /** `changes` gives a step's new arguments. The same change to two steps is two cuts. */
@@ -181,7 +182,7 @@ function isWorthRunning(best: Draft, draft: Draft, { pinned, queue }: Failure): 
   );
 }
 
-export function* movesFrom(best: Draft, failure: Failure): Generator<Move> {
+export function* movesFrom(best: Draft, failure: Failure): Generator<Reduction> {
   const moves = new Moves(best, failure);
   for (const kind of [moves.faults(), moves.queues(), moves.steps(), moves.clients(), moves.waits(), moves.settings()])
     for (const { what, draft } of kind) if (draft && isWorthRunning(best, draft, failure)) yield { what, draft };

@@ -4,7 +4,7 @@ import type { Check } from '../../check/verdict.js';
 import type { Scenario } from '../../scenario/schema.js';
 import { type Draft, draftOf, sizeOf } from './draft.js';
 import type { Failure } from './failure.js';
-import { type Move, movesFrom } from './moves.js';
+import { movesFrom, type Reduction } from './moves.js';
 
 /** After this many tries in a row that did not fail, the best so far is run again, to see whether it always does. */
 const MISSES_BEFORE_CONTROL = 4;
@@ -21,12 +21,12 @@ export interface Lab {
   run(scenarios: readonly Scenario[], ms: number): Promise<readonly (Result | undefined)[]>;
   /** What is left of the budget. It is nothing once the user has had enough. */
   msLeft(): number;
-  onTry(move: Move, isRepeat: boolean): void;
-  onResult(move: Move, hasFailed: boolean): void;
+  onTry(move: Reduction, isRepeat: boolean): void;
+  onResult(move: Reduction, hasFailed: boolean): void;
   onSmaller(): void;
 }
 
-export class Search {
+export class ShrinkSearch {
   best: Draft;
   /** The check as it last failed in a run of `best`. */
   check: Check;
@@ -93,9 +93,9 @@ export class Search {
   }
 
   /** If the failure needs one of some things, then it is no use to take away all of those and more. */
-  #nextMoves(): Move[] {
+  #nextMoves(): Reduction[] {
     const closed = [...this.#misses.values()].filter(({ count }) => count >= this.tries);
-    const moves = new Map<string, Move>();
+    const moves = new Map<string, Reduction>();
     for (const move of movesFrom(this.best, this.failure)) {
       if (!closed.some(({ cuts }) => [...cuts].every((cut) => move.draft.cuts.has(cut)))) moves.set(keyOf(move), move);
       if (moves.size === this.lab.jobs) break;
@@ -105,7 +105,7 @@ export class Search {
 
   /** Undefined for a run that was cut short, and null for one that did not fail so. */
   async #run(
-    moves: readonly Move[],
+    moves: readonly Reduction[],
     ms: number,
   ): Promise<({ check: Check; dir: string; ms: number } | null | undefined)[]> {
     for (const move of moves) this.lab.onTry(move, this.#misses.has(keyOf(move)));
@@ -138,7 +138,7 @@ export class Search {
     }
   }
 
-  async #attempt(moves: readonly Move[], ms: number): Promise<void> {
+  async #attempt(moves: readonly Reduction[], ms: number): Promise<void> {
     const outcomes = await this.#run(moves, ms);
     for (const [index, move] of moves.entries()) {
       if (outcomes[index] !== null) continue;
@@ -157,6 +157,6 @@ export class Search {
   }
 }
 
-function keyOf({ draft }: Move): string {
+function keyOf({ draft }: Reduction): string {
   return JSON.stringify([...draft.cuts].sort());
 }

@@ -17,7 +17,7 @@ export interface Occasion {
   readonly random: Random;
 }
 
-export interface Action {
+export interface PlannedAction {
   /** Seconds that it usually takes. */
   readonly overhead: number;
   /** Queues of its own, which must also serve once the fault is over. */
@@ -50,7 +50,7 @@ function attempt(node: string, run: readonly string[]): SoakStep {
  * The queue is emptied first, so that its deletion takes no message with it. The steps `delete` and `declare` wait for every
  * running node to hear of the change, which one that is cut off cannot, so this uses RabbitMQ's own tools.
  */
-function redeclare({ number, spared, random }: Occasion): Action {
+function redeclare({ number, spared, random }: Occasion): PlannedAction {
   const name = `jobs-${number}`;
   const type = pick(['quorum', 'quorum', 'quorum', 'stream'], random);
   const declared = { name, vhost: OWN_VHOST, durable: true, auto_delete: false, arguments: { 'x-queue-type': type } };
@@ -69,7 +69,7 @@ function redeclare({ number, spared, random }: Occasion): Action {
 }
 
 /** Takes the victim out of every quorum queue or out of one stream, and puts it back afterwards. */
-function resize({ nodes, victim, spared, queues, random }: Occasion): Action {
+function resize({ nodes, victim, spared, queues, random }: Occasion): PlannedAction {
   const member = `rabbit@${victim}`;
   const [label, stream] = Object.entries(queues).find(([, { type }]) => type === 'stream') ?? [];
   if (label !== undefined && stream && random(1, 4) === 1) {
@@ -97,7 +97,7 @@ function resize({ nodes, victim, spared, queues, random }: Occasion): Action {
 }
 
 /** An operator policy is merged with a queue's own policy, and does not take its place. */
-function policy({ spared, queues, random }: Occasion): Action {
+function policy({ spared, queues, random }: Occasion): PlannedAction {
   const { vhost = '/' } = pick(Object.values(queues), random);
   const limit = JSON.stringify(pick(ROOMY_LIMITS, random));
   const set = attempt(spared, ['rabbitmqctl', 'set_operator_policy', '--vhost', vhost, POLICY, '.*', limit]);
@@ -108,7 +108,7 @@ function policy({ spared, queues, random }: Occasion): Action {
 }
 
 /** In a fault RabbitMQ can fail to record either change and still report success, which the step `drain` would not accept. */
-function drain({ spared, random }: Occasion): Action {
+function drain({ spared, random }: Occasion): PlannedAction {
   const revive = ['rabbitmq-upgrade', 'revive'];
   return {
     overhead: 12,
@@ -117,12 +117,15 @@ function drain({ spared, random }: Occasion): Action {
   };
 }
 
-export const ACTIONS = { redeclare, resize, policy, drain } as const satisfies Record<string, (at: Occasion) => Action>;
+export const ACTIONS = { redeclare, resize, policy, drain } as const satisfies Record<
+  string,
+  (at: Occasion) => PlannedAction
+>;
 export type SoakAction = keyof typeof ACTIONS;
 export const SOAK_ACTIONS = Object.keys(ACTIONS) as SoakAction[];
 
 /** The last node's upgrade is followed by the feature flags, as RabbitMQ's guide says. */
-export function upgrade(node: string, to: string, isLast: boolean): Action {
+export function upgrade(node: string, to: string, isLast: boolean): PlannedAction {
   return {
     overhead: 20,
     during: [{ upgrade: { node, to } }],

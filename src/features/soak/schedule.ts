@@ -2,8 +2,8 @@ import { type Random, seeded } from '../../base/random.js';
 import { nodeNames } from '../../scenario/schema.js';
 import {
   ACTIONS,
-  type Action,
   type Occasion,
+  type PlannedAction,
   SOAK_ACTIONS,
   type SoakAction,
   type SoakStep as Step,
@@ -60,10 +60,10 @@ export interface Soak {
   readonly upgradeTo?: string | undefined;
   /** More keys of the scenario's `cluster`. */
   readonly cluster?: object;
-  readonly traffic?: Traffic;
+  readonly traffic?: SoakTraffic;
 }
 
-export interface Traffic {
+export interface SoakTraffic {
   /** As a scenario's `queues`. Each gets messages. */
   readonly queues: Occasion['queues'];
   /** The labels of those that are read during the faults. The others are read at the end. */
@@ -71,7 +71,7 @@ export interface Traffic {
 }
 
 /** A queue of each type. */
-export function labTraffic(nodes: number, vhost?: string): Traffic {
+export function labTraffic(nodes: number, vhost?: string): SoakTraffic {
   const home = vhost === undefined ? {} : { vhost };
   return {
     queues: {
@@ -105,7 +105,7 @@ class Operator {
   }
 
   /** `share` is how much of the soak has been planned. */
-  choose(occasion: Omit<Occasion, 'random'>, others: readonly string[], share: number): Action | undefined {
+  choose(occasion: Omit<Occasion, 'random'>, others: readonly string[], share: number): PlannedAction | undefined {
     const { nodes, upgradeTo } = this.soak;
     const isDue = share >= (nodes - this.#toUpgrade.length + 1) / (nodes + 2);
     const node = this.#toUpgrade.find((each) => others.includes(each));

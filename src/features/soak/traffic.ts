@@ -1,11 +1,11 @@
 // Which of a team's own queues a soak sends its messages through.
 
 import { grouped } from '../../base/grouped.js';
-import { labelled } from '../../definitions/labels.js';
 import type { Like, LikeQueue } from '../../definitions/like.js';
 import { queueKindOf } from '../../definitions/model/queue.js';
+import { assignLabels } from '../../definitions/topology/labels.js';
 import { name as scenarioName } from '../../scenario/values.js';
-import { SOAK_RATE, type Traffic } from './schedule.js';
+import { SOAK_RATE, type SoakTraffic } from './schedule.js';
 
 const MOST_QUEUES = 6;
 /** A message with its envelope, at most. */
@@ -26,7 +26,7 @@ function keepsAll(queue: LikeQueue, ms: number): boolean {
 }
 
 /** One queue of each kind and policy, the commonest first. Undefined if none is fit for a soak of that length. */
-export function trafficLike({ queues }: Like, ms: number): Traffic | undefined {
+export function trafficLike({ queues }: Like, ms: number): SoakTraffic | undefined {
   // The length of a soak is an estimate, and the queues are read after it.
   const longest = 2 * ms + 300_000;
   const fit = queues.filter(
@@ -38,7 +38,7 @@ export function trafficLike({ queues }: Like, ms: number): Traffic | undefined {
     .slice(0, MOST_QUEUES)
     .flatMap((alike) => alike.slice(0, 1));
   if (chosen.length === 0) return undefined;
-  const labels = [...labelled(chosen)];
+  const labels = [...assignLabels(chosen)];
   const written = ({ type, vhost, name, arguments: { 'x-queue-type': _, ...args } }: LikeQueue): object => ({
     ...{ type, vhost, name },
     ...(Object.keys(args).length > 0 && { arguments: args }),

@@ -1,12 +1,12 @@
 // The ordinary scenario that `try` writes and runs.
 import type { z } from 'zod';
 import type { serviceSchema } from '../../scenario/programs.js';
+import type { Discovery } from './discovery.js';
 import { SERVICE, stepsOfFault, type TryFault } from './faults.js';
-import type { Survey } from './survey.js';
 import { triedTopology } from './topology.js';
 
 /** RabbitMQ proposes 60 s, with which a client may take two minutes to give up a silent node. */
-export const HEARTBEAT_SECONDS = 10;
+export const SERVICE_HEARTBEAT_SECONDS = 10;
 /** In messages a second: for each queue, and for all together. */
 const FEED = { each: 20, most: 200 };
 
@@ -15,7 +15,7 @@ export interface Sample {
   readonly contentType?: string;
 }
 
-export interface Trial {
+export interface TryOptions {
   readonly service: z.input<typeof serviceSchema>;
   readonly cluster: object;
   readonly sample: Sample;
@@ -25,10 +25,10 @@ export interface Trial {
 }
 
 export function tryScenario(
-  survey: Survey,
-  trial: Trial,
+  discovery: Discovery,
+  trial: TryOptions,
 ): { head: object; episodes: object[][]; notes: readonly string[] } {
-  const { head, to, from, feeds, drained, withoutDeadLetters, ignore, notes } = triedTopology(survey);
+  const { head, to, from, feeds, drained, withoutDeadLetters, ignore, notes } = triedTopology(discovery);
   const rate = Math.min(FEED.each, Math.floor(FEED.most / feeds.length));
   const service = {
     ...trial.service,
@@ -45,7 +45,7 @@ export function tryScenario(
   ];
   const episodes = [...new Set(trial.faults)].map((fault) => {
     // A silent node is given up only after two heartbeat timeouts.
-    const waited = fault === 'loseMachine' ? Math.min(2 * survey.heartbeat, 600) : 0;
+    const waited = fault === 'loseMachine' ? Math.min(2 * discovery.heartbeat, 600) : 0;
     const within = `${Math.ceil(trial.patienceMs / 1000) + waited}s`;
     return [
       ...stepsOfFault(fault, [...from, ...to][0] as string),

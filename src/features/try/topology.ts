@@ -3,12 +3,12 @@ import type { z } from 'zod';
 import { EnvironmentError } from '../../base/errors.js';
 import { figure, listed } from '../../base/formatting.js';
 import { auditDefinitions } from '../../definitions/audit.js';
-import { labelled } from '../../definitions/labels.js';
-import type { Queue } from '../../definitions/model/queue.js';
+import type { ResolvedQueue } from '../../definitions/model/queue.js';
+import { assignLabels } from '../../definitions/topology/labels.js';
 import { idOf, type Named } from '../../rabbitmq/resources.js';
 import type { scenarioSchema } from '../../scenario/schema.js';
 import type { AmqpTable } from '../../scenario/values.js';
-import { type Address, addressOf, routerOf, type Survey, withSinks } from './survey.js';
+import { addressOf, type Discovery, type PublishAddress, routerOf, withSinks } from './discovery.js';
 
 const MOST_QUEUES = 100;
 
@@ -45,23 +45,23 @@ function withArguments(table: object): { arguments?: AmqpTable } {
   return kept.length > 0 ? { arguments: Object.fromEntries(kept) } : {};
 }
 
-export function triedTopology(given: Survey): TriedTopology {
-  const { survey, notes } = withSinks(given);
-  const { definitions, routing, rabbitmq } = survey;
+export function triedTopology(given: Discovery): TriedTopology {
+  const { discovery, notes } = withSinks(given);
+  const { definitions, routing, rabbitmq } = discovery;
   const { broker, deadLetters } = auditDefinitions({ definitions, rabbitmq });
   const router = routerOf(routing);
   // A queue that goes with its consumer loses its messages by design.
-  const lasting = (queues: readonly Named[]): Queue[] =>
+  const lasting = (queues: readonly Named[]): ResolvedQueue[] =>
     [...new Set(queues.map((each) => broker.queues.get(idOf(each))))].filter(
-      (each): each is Queue => each !== undefined && !each.autoDelete,
+      (each): each is ResolvedQueue => each !== undefined && !each.autoDelete,
     );
-  const reached = ({ vhost, exchange, routingKey }: Address): readonly Named[] =>
+  const reached = ({ vhost, exchange, routingKey }: PublishAddress): readonly Named[] =>
     router.route(vhost, exchange, routingKey).queues;
-  const [to, from] = [lasting(survey.published.flatMap(reached)), lasting(survey.consumed)];
+  const [to, from] = [lasting(discovery.published.flatMap(reached)), lasting(discovery.consumed)];
   // Headers or a plugin decide where these go. Each must then turn up in one of the queues that are bound there.
-  const isUncertain = ({ vhost, exchange, routingKey }: Address): boolean =>
+  const isUncertain = ({ vhost, exchange, routingKey }: PublishAddress): boolean =>
     !router.route(vhost, exchange, routingKey).isCertain;
-  const uncertain = survey.published.filter(isUncertain);
+  const uncertain = discovery.published.filter(isUncertain);
   const passed = new Set(
     uncertain.flatMap((each) => router.route(each.vhost, each.exchange, undefined).exchanges).map(idOf),
   );
@@ -74,12 +74,12 @@ export function triedTopology(given: Survey): TriedTopology {
     );
   const all = new Set([...from, ...to, ...lasting(possible)]);
   // The judge knows replies by itself. To ignore the default exchange for their sake would hide every other queue.
-  const unowed = survey.published.filter(
+  const unowed = discovery.published.filter(
     (each) => lasting(reached(each)).length === 0 && !isUncertain(each) && each.exchange !== '',
   );
   const temporary = [
     ...new Set(
-      [...survey.consumed, ...survey.published.flatMap(reached)]
+      [...discovery.consumed, ...discovery.published.flatMap(reached)]
         .filter((each) => lasting([each]).length === 0)
         .map(({ name }) => name),
     ),
@@ -99,19 +99,19 @@ export function triedTopology(given: Survey): TriedTopology {
       `the service uses ${figure(all.size)} queues, and the limit is ${MOST_QUEUES}: write a scenario for some of them`,
     );
 
-  const labels = labelled([...all]);
-  const labelOf = (queue: Queue): string => labels.get(queue) as string;
-  const feeds = lasting(survey.fed).map((queue) => ({ queue, address: addressOf(queue, routing) }));
+  const labels = assignLabels([...all]);
+  const labelOf = (queue: ResolvedQueue): string => labels.get(queue) as string;
+  const feeds = lasting(discovery.fed).map((queue) => ({ queue, address: addressOf(queue, routing) }));
   const followed = [
-    ...survey.published.filter((each) => lasting(reached(each)).length > 0),
+    ...discovery.published.filter((each) => lasting(reached(each)).length > 0),
     ...feeds.map(({ address }) => address),
   ];
   const entries = new Set(followed.map(({ vhost, exchange }) => idOf({ vhost, name: exchange })));
-  const exchanges = labelled(definitions.exchanges.filter((each) => entries.has(idOf(each))));
+  const exchanges = assignLabels(definitions.exchanges.filter((each) => entries.has(idOf(each))));
   const exchangeLabel = (vhost: string, name: string): string =>
     [...exchanges].find(([each]) => each.vhost === vhost && each.name === name)?.[1] ?? name;
   const bindings = routing.bindings.flatMap(({ vhost, source, destination, to: kind, routingKey, arguments: args }) => {
-    const queue = labels.get(broker.queues.get(idOf({ vhost, name: destination })) as Queue);
+    const queue = labels.get(broker.queues.get(idOf({ vhost, name: destination })) as ResolvedQueue);
     if (kind !== 'queue' || queue === undefined || source === '' || !entries.has(idOf({ vhost, name: source })))
       return [];
     return [{ exchange: exchangeLabel(vhost, source), queue, routingKey, ...withArguments(args) }];
@@ -156,7 +156,8 @@ export function triedTopology(given: Survey): TriedTopology {
     }),
   } as TriedTopology['head'];
   // A queue that only delays its messages passes them on by itself.
-  const isDelay = (queue: Queue): boolean => queue.deadLettering !== undefined && queue.messageTtlMs !== undefined;
+  const isDelay = (queue: ResolvedQueue): boolean =>
+    queue.deadLettering !== undefined && queue.messageTtlMs !== undefined;
   return {
     head,
     to: to.map(labelOf),

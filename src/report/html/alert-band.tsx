@@ -1,12 +1,12 @@
 import { printable } from '../../base/formatting.js';
 import type { AlertSpan } from '../../check/result.js';
-import { type Band, Bar, clipped, LEFT, RIGHT, type Scale } from './drawing.js';
+import { type Band, Bar, clipped, LEFT, RIGHT, type TimeScale } from './drawing.js';
 
 const ROW = 19;
 const MOST_ROWS = 12;
 
 /** A row for each alert that was pending or firing at some time, with those that fired first. */
-export function alertBand(spans: readonly AlertSpan[], x: Scale): Band {
+export function alertBand(spans: readonly AlertSpan[], x: TimeScale): Band {
   const firing = spans.filter(({ state }) => state === 'firing');
   const all = [...new Set([...firing, ...spans].map(({ name }) => name))];
   const names = all.slice(0, MOST_ROWS);

@@ -8,7 +8,7 @@ export const RIGHT = WIDTH - 12;
 const CHARACTER = 6.6;
 
 /** From the history's clock to the picture. */
-export type Scale = (t: number) => number;
+export type TimeScale = (t: number) => number;
 
 /** A band of the picture, drawn from its own top. */
 export interface Band {
@@ -16,7 +16,7 @@ export interface Band {
   readonly content: JSX.Element;
 }
 
-export function scaleOf({ from, to }: { from: number; to: number }): Scale {
+export function scaleOf({ from, to }: { from: number; to: number }): TimeScale {
   return (t) => rounded(LEFT + (RIGHT - LEFT) * Math.max(0, Math.min(1, (t - from) / (to - from))));
 }
 

@@ -1,6 +1,6 @@
 import type { Lane } from '../story/lanes.js';
 import type { Story } from '../story/story.js';
-import { type Band, Bar, Caption, clipped, LEFT, type Scale } from './drawing.js';
+import { type Band, Bar, Caption, clipped, LEFT, type TimeScale } from './drawing.js';
 
 const ROW = 19;
 const MOST_QUEUES_LED = 3;
@@ -13,7 +13,7 @@ function ledQueues({ result, flows }: Story): string[] {
 }
 
 /** One node: whether it runs, what it leads, and what ails its links or its resources. */
-export function nodeBand(story: Story, { node, life, troubles, leads }: Lane, x: Scale): Band {
+export function nodeBand(story: Story, { node, life, troubles, leads }: Lane, x: TimeScale): Band {
   const led = ledQueues(story);
   const ailments = [...new Set(troubles.map(({ state }) => state))];
   const rows = Math.max(1, led.length) + ailments.length;

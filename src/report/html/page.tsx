@@ -6,7 +6,7 @@ import { packagePath } from '../../base/package.js';
 import { type Result, type Results, titleOf } from '../../check/result.js';
 import { groupsOf, hadSeparateMachines } from '../../stats/measures.js';
 import { statisticsOf } from '../../stats/statistics.js';
-import { findingsOf, totalsOf } from '../findings.js';
+import { findingSentences, totalsOf } from '../findings.js';
 import { gridOf } from '../grid.js';
 import { repeatsTable, repeatsTitle } from '../repeats.js';
 import type { Story } from '../story/story.js';
@@ -50,7 +50,7 @@ function Index({
               <a href={`#${anchorOf(run)}`}>
                 {printable(`${titleOf(run)} on ${run.environment.rabbitmq ?? 'an unknown version'}`)}
               </a>
-              : {printable(findingsOf(run).find(({ verdict }) => verdict === run.verdict)?.detail ?? '')}
+              : {printable(findingSentences(run).find(({ verdict }) => verdict === run.verdict)?.detail ?? '')}
             </li>
           ))}
       </ul>

@@ -3,10 +3,10 @@ import { figure, listed } from '../../base/formatting.js';
 import { labelsByKey } from '../../check/result.js';
 import { lossesOf } from '../../stats/measures.js';
 import { FATES, type Flow } from '../story/flow.js';
-import { causeOf, noticeableStalls, stallLength } from '../story/narrative.js';
+import { explainStall, noticeableStalls, stallLength } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
-import { kindOf } from '../tables.js';
-import { type Band, boldWidthOf, Caption, LEFT, RIGHT, rounded, type Scale, stagger } from './drawing.js';
+import { describeQueue } from '../tables.js';
+import { type Band, boldWidthOf, Caption, LEFT, RIGHT, rounded, stagger, type TimeScale } from './drawing.js';
 
 const STALL_ROW = 17;
 const PUBLISHES = 58;
@@ -75,11 +75,11 @@ function Latency({ slowestMs }: Pick<Flow, 'slowestMs'>): JSX.Element {
 }
 
 /** One queue: its stalls, what became of its publishes, and how long their confirms took. */
-export function queueBand(story: Story, { key, counts, slowestMs }: Flow, x: Scale): Band {
+export function queueBand(story: Story, { key, counts, slowestMs }: Flow, x: TimeScale): Band {
   const { result } = story;
   const labels = labelsByKey(result).get(key) ?? [];
   const stalls = noticeableStalls(story, key).map((stall) => {
-    const cause = causeOf(story, stall);
+    const cause = explainStall(story, stall);
     const text = stall.nodes
       ? `clients of ${listed(stall.nodes)} stalled ${stallLength(stall)}`
       : `stalled ${stallLength(stall)}${cause ? `: ${cause}` : ''}`;
@@ -92,7 +92,7 @@ export function queueBand(story: Story, { key, counts, slowestMs }: Flow, x: Sca
   // Which nodes a queue is on decides what it survives, unless it is on all of them.
   const isPlaced =
     type !== 'classic' && labels.length === 1 && members.length > 0 && members.length < Math.min(4, story.lanes.length);
-  const kind = isPlaced ? `${type}: ${members.toSorted().join(' ')}` : kindOf(result, labels[0] ?? '');
+  const kind = isPlaced ? `${type}: ${members.toSorted().join(' ')}` : describeQueue(result, labels[0] ?? '');
   const lines = [
     `${labels.length > 1 ? `${labels.length} x ` : ''}${kind}`,
     ...(lost === undefined

@@ -1,19 +1,19 @@
 import type { JSX } from 'preact';
 import { counted, printable } from '../../base/formatting.js';
 import { titleOf } from '../../check/result.js';
-import { findingsOf, groundOf, lagNoteOf } from '../findings.js';
+import { findingSentences, groundOf, lagNoteOf } from '../findings.js';
 import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { tablesOf } from '../tables.js';
 import { OtherChecks, Troubles } from './checks.js';
 import { checkAnchor, Ground } from './details.js';
 import { Badge, Figures } from './parts.js';
-import { Timeline } from './timeline.js';
+import { TimelineChart } from './timeline.js';
 
 const MOST_PASSES_LISTED = 16;
 
 function Findings({ story: { result }, anchor }: { story: Story; anchor: string }): JSX.Element {
-  const all = findingsOf(result);
+  const all = findingSentences(result);
   const passes = all.filter(({ verdict }) => verdict === 'pass');
   const shown = [...all.filter(({ verdict }) => verdict !== 'pass'), ...passes.slice(0, MOST_PASSES_LISTED)];
   return (
@@ -53,7 +53,7 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
         <>
           <h3>What happened</h3>
           <figure>
-            <Timeline story={story} />
+            <TimelineChart story={story} />
           </figure>
           {flowsLeftOut > 0 && (
             <p class="note">The picture leaves out {counted(flowsLeftOut, 'more queue')}. The tables have them all.</p>

@@ -4,7 +4,7 @@ import { FATES, type Fate, LATE_MS } from '../story/flow.js';
 import { eventOf, noticeableStalls } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { alertBand } from './alert-band.js';
-import { type Band, boldWidthOf, LEFT, RIGHT, type Scale, scaleOf, stagger, WIDTH, widthOf } from './drawing.js';
+import { type Band, boldWidthOf, LEFT, RIGHT, scaleOf, stagger, type TimeScale, WIDTH, widthOf } from './drawing.js';
 import { nodeBand } from './node-band.js';
 import { queueBand } from './queue-band.js';
 
@@ -81,7 +81,7 @@ function legends(story: Story): Band[] {
     .map(([title, entries]) => legend(title, entries));
 }
 
-function axis({ from, to, result }: Story, x: Scale): Band {
+function axis({ from, to, result }: Story, x: TimeScale): Band {
   const rough = (to - from) / 10;
   const power = 10 ** Math.floor(Math.log10(rough));
   const nice =
@@ -121,7 +121,7 @@ function stacked(bands: readonly Band[], top: number): { elements: JSX.Element[]
 }
 
 /** The whole run in one picture. The faults have the numbers of the list that follows it. */
-export function Timeline({ story }: { story: Story }): JSX.Element {
+export function TimelineChart({ story }: { story: Story }): JSX.Element {
   const x = scaleOf(story);
   const { faults, alerts } = story.result;
   const flags = faults.map((fault) => {

@@ -107,7 +107,7 @@ async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string,
 }
 
 /** What a run's history adds to its result for a diagnosis. */
-export interface Setting {
+export interface DiagnosisContext {
   readonly labels: Labels | undefined;
   /** When each step began. */
   readonly steps: ReadonlyMap<number, number>;
@@ -119,13 +119,17 @@ interface Bearing extends Pick<Diagnostic, 'from' | 'to' | 'steps'> {
   readonly isQueuesOwn?: boolean;
 }
 
-function queuesOf({ id }: Check, { labels }: Setting): readonly Queue[] {
+function queuesOf({ id }: Check, { labels }: DiagnosisContext): readonly Queue[] {
   const key = labels?.keys.find((each) => `${id}:`.replace(/^(step-\d+:)?\w+:/, '').startsWith(`${each}:`));
   return key === undefined ? [] : (labels?.select(key) ?? []);
 }
 
 /** The steps that the causes name, and the time from the first of those to the last. */
-function bearingOfLosses(losses: readonly Loss[], { faults }: Result, { steps: begins, end }: Setting): Bearing {
+function bearingOfLosses(
+  losses: readonly Loss[],
+  { faults }: Result,
+  { steps: begins, end }: DiagnosisContext,
+): Bearing {
   const steps = [...new Set(losses.flatMap((loss) => loss.steps))];
   const times = steps.flatMap((step) => faults.find((fault) => fault.step === step)?.begin ?? begins.get(step) ?? []);
   const sent = losses.flatMap(({ from, to, cause }) => (cause === 'unknown' || times.length === 0 ? [from, to] : []));
@@ -139,7 +143,7 @@ function bearingOf(
   { id, evidence = {} }: Check,
   life: readonly Moment[],
   { faults }: Result,
-  setting: Setting,
+  setting: DiagnosisContext,
 ): Bearing {
   const step = Number(/^step-(\d+)/.exec(id)?.[1]);
   const begun = setting.steps.get(step);
@@ -153,7 +157,7 @@ function bearingOf(
   return { from, to: Math.max(from, to), steps: within.flatMap((fault) => fault.step ?? []) };
 }
 
-export async function diagnosticsOf(result: Result, setting: Setting): Promise<Diagnostic[]> {
+export async function diagnosticsOf(result: Result, setting: DiagnosisContext): Promise<Diagnostic[]> {
   const lossesOf = (check: Check): Loss[] =>
     check.id.startsWith('lost:')
       ? queuesOf(check, setting).flatMap(({ label }) => result.queues[label]?.losses ?? [])

@@ -1,7 +1,7 @@
 import type { Event, EventOf } from '../../history/events.js';
 import { FAULTS, type Fault, type FaultSpec } from '../../scenario/faults.js';
 
-export interface Span<State> {
+export interface LaneSpan<State> {
   readonly state: State;
   readonly from: number;
   to: number;
@@ -14,14 +14,14 @@ export type Trouble = string;
 /** What happened to one node. */
 export interface Lane {
   readonly node: string;
-  readonly life: Span<Life>[];
-  readonly troubles: (Span<Trouble> & { readonly fault: Fault; readonly step: number | null })[];
-  readonly leads: Span<{ readonly queue: string; readonly term: number }>[];
+  readonly life: LaneSpan<Life>[];
+  readonly troubles: (LaneSpan<Trouble> & { readonly fault: Fault; readonly step: number | null })[];
+  readonly leads: LaneSpan<{ readonly queue: string; readonly term: number }>[];
 }
 
 const OPEN = Number.POSITIVE_INFINITY;
 
-function close(spans: readonly Span<unknown>[], t: number): void {
+function close(spans: readonly LaneSpan<unknown>[], t: number): void {
   for (const span of spans) if (span.to === OPEN) span.to = Math.max(span.from, t);
 }
 

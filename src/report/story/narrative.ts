@@ -63,7 +63,7 @@ export function noticeableStalls(story: Story, key: string): ToldStall[] {
 }
 
 /** What the record shows of the queue's nodes in the middle of the stall, if that explains it. */
-export function causeOf(story: Story, stall: ToldStall): string | undefined {
+export function explainStall(story: Story, stall: ToldStall): string | undefined {
   const { result, lanes, homes } = story;
   const { queue, from, to } = stall;
   if (stall.nodes) return undefined;
@@ -103,7 +103,7 @@ export function eventOf(fault: FaultRecord): string {
 }
 
 function stallSentence(story: Story, key: string, stall: ToldStall): string {
-  const cause = causeOf(story, stall);
+  const cause = explainStall(story, stall);
   const subject = stall.nodes ? `Through ${listed(stall.nodes)}, ${key}` : key;
   return `${subject} confirmed nothing for ${stallLength(stall)}${cause ? ` (${cause})` : ''}.`;
 }
@@ -162,7 +162,7 @@ export function asidesOf(story: Story): { at: number; text: string }[] {
 export function headlineOf(result: Result): string {
   const losses = lossesOf(result);
   const isConfirmed = Object.values(result.queues).every(({ claimed, confirmed }) => claimed === confirmed);
-  const noun = isConfirmed ? 'confirmed message' : 'claimed message';
+  const noun = isConfirmed ? 'confirmed message' : 'confirmed or written message';
   const safe = losses.filter(({ lost }) => lost === 0);
   const unread = losses.filter(({ lost }) => lost === null).map(({ queue }) => queue);
   const lossy = losses.flatMap(({ queue, lost, claimed }) =>

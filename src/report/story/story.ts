@@ -39,14 +39,14 @@ function sliceMsFor(span: number, record: RunRecord): number {
 export async function storyOf(dir: string): Promise<Story> {
   const flows = new Flows();
   const steps = new Map<number, number>();
-  const seen: { record?: RunRecord; lanes?: Lanes; last: number; mishap?: number; isEnding?: true } = { last: 0 };
+  const seen: { record?: RunRecord; lanes?: Lanes; last: number; failedAt?: number; isEnding?: true } = { last: 0 };
   const event = (each: Event, record: RunRecord): void => {
     seen.record = record;
     seen.lanes ??= new Lanes(nodeNames(record.scenario.cluster.nodes));
     seen.lanes.take(each);
     flows.take(each, record);
     if (each.type === 'step') steps.set(each.step, each.t);
-    if (each.type === 'abandoned' || each.type === 'crashed') seen.mishap ??= each.t;
+    if (each.type === 'abandoned' || each.type === 'crashed') seen.failedAt ??= each.t;
     if (!seen.isEnding || each.type === 'effect' || each.type === 'ready') seen.last = each.t;
     if (each.type === 'ending') seen.isEnding = true;
   };
@@ -57,7 +57,7 @@ export async function storyOf(dir: string): Promise<Story> {
   const { record, lanes } = seen;
   const from = steps.get(1) ?? 0;
   const end = result.stalls.reduce((latest, { to }) => Math.max(latest, to), Math.max(seen.last, from + 10));
-  const diagnostics = await diagnosticsOf(result, { labels: record?.labels, steps, end: seen.mishap ?? seen.last });
+  const diagnostics = await diagnosticsOf(result, { labels: record?.labels, steps, end: seen.failedAt ?? seen.last });
   const bare = {
     result,
     description: record?.scenario.description,

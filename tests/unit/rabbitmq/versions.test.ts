@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../../src/base/package.js';
 import { versions } from '../../../src/cli/flags.js';
-import { up } from '../../../src/features/game-day/cli/up-down.js';
+import { upCommand } from '../../../src/features/game-day/cli/up-down.js';
 import { loadScenario } from '../../../src/load/file.js';
 import { plan } from '../../../src/load/plan.js';
 import { featureFlagsVariable, officialRef, resolveVersion } from '../../../src/rabbitmq/versions.js';
@@ -37,7 +37,7 @@ test('the starter scenario is on the newest series', () => {
 test.each([
   ['--rabbitmq', () => planned({}, { versions: ['4.2.5', '3.12'] })],
   ['--set', () => planned({}, { settings: { 'cluster.rabbitmq': '3.12.14' } })],
-  ['up', () => up({ nodes: 1, rabbitmq: '3.12.13' })],
+  ['up', () => upCommand({ nodes: 1, rabbitmq: '3.12.13' })],
   ['cluster.rabbitmq', () => loaded({ cluster: { rabbitmq: '3.12.13' } })],
   ['a sweep', () => loaded({ sweep: { 'cluster.rabbitmq': ['4.3', '3.9'] } })],
   ['an upgrade', () => loaded(upgrading('3.12'))],

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { evidenceOf } from '../../../src/report/check-evidence.js';
-import { findingsOf } from '../../../src/report/findings.js';
+import { findingSentences } from '../../../src/report/findings.js';
 import { scratch } from '../scratch.js';
 import { failover, save } from '../stats/runs.js';
 import { reportsOf } from './written.js';
 
 const told = (...checks) =>
-  findingsOf({ checks: checks.map(([id, detail, verdict = 'pass']) => ({ id, detail, verdict })) }).map(
+  findingSentences({ checks: checks.map(([id, detail, verdict = 'pass']) => ({ id, detail, verdict })) }).map(
     ({ detail }) => detail,
   );
 const holds = (step, queue, count = 5, verdict = 'pass') => [

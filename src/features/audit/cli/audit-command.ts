@@ -19,7 +19,7 @@ Exit codes:
   2  bad input or usage`;
 
 /** A command that takes a team's own files, with the flags that say how to read them. */
-export function estateCommand(program: Command, name: string, description: string) {
+export function commandWithFiles(program: Command, name: string, description: string) {
   return program
     .command(name)
     .description(description)
@@ -45,7 +45,7 @@ export function estateCommand(program: Command, name: string, description: strin
 }
 
 export function addAuditCommand(program: Command, exitWith: ExitWith): void {
-  estateCommand(
+  commandWithFiles(
     program,
     'audit',
     'find the risks in your own files, and plan an upgrade or a migration to quorum queues, without Docker',

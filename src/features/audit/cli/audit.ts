@@ -1,12 +1,12 @@
 import { buffer } from 'node:stream/consumers';
 import { UsageError } from '../../../base/errors.js';
 import { listed } from '../../../base/formatting.js';
-import type { Text } from '../../../base/read/text.js';
+import type { SourceText } from '../../../base/read/text.js';
 import { decodeText, readText } from '../../../base/text-file.js';
 import { EXIT } from '../../../cli/exit.js';
 import { PROGRAM, print, printJson, styleOf } from '../../../cli/output.js';
 import { auditDefinitions, type Question } from '../../../definitions/audit.js';
-import { readEstate } from '../../../definitions/read/estate.js';
+import { readClusterFiles } from '../../../definitions/read/cluster-files.js';
 import { MAX_CONF_MEGABYTES, MAX_FILE_MEGABYTES } from '../../../definitions/read/parts.js';
 import { parseWaivers } from '../../../definitions/read/waivers.js';
 import type { Severity } from '../../../definitions/rules/catalogue.js';
@@ -42,7 +42,7 @@ async function* upTo(megabytes: number, chunks: AsyncIterable<Buffer>): AsyncGen
   }
 }
 
-async function read(file: string, megabytes: number): Promise<Text> {
+async function read(file: string, megabytes: number): Promise<SourceText> {
   if (file !== '-') return { file, text: readText(file, megabytes) };
   if (process.stdin.isTTY) throw new UsageError('"-" is standard input, which is a terminal here: pipe the file in');
   return { file: inputName(file), text: decodeText(await buffer(upTo(megabytes, process.stdin)), inputName(file)) };
@@ -54,9 +54,9 @@ export async function readQuestion(files: readonly string[], flags: InputFlags):
     throw new UsageError('only one file can come from standard input');
   const inputs = await Promise.all(files.map((file) => (file === '-' ? read(file, MAX_FILE_MEGABYTES) : file)));
   if (conf !== undefined) inputs.push({ ...(await read(conf, MAX_CONF_MEGABYTES)), isConf: true });
-  const estate = readEstate(inputs);
+  const given = readClusterFiles(inputs);
   const waived = waivers === undefined ? undefined : await read(waivers, MAX_YAML_MEGABYTES);
-  return { ...flags, ...estate, waivers: waived && parseWaivers(waived.text, waived.file) };
+  return { ...flags, ...given, waivers: waived && parseWaivers(waived.text, waived.file) };
 }
 
 interface AuditFlags extends InputFlags {

@@ -1,7 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
-import { estateCommand } from './audit-command.js';
+import { commandWithFiles } from './audit-command.js';
 
 const REHEARSE_HELP = `
 Examples:
@@ -18,7 +18,7 @@ Exit codes:
   130, 143  interrupted, after cleaning up`;
 
 export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
-  const command = estateCommand(
+  const command = commandWithFiles(
     program,
     'rehearse',
     "test the audit's predictions, or its plan of an upgrade or a migration, on a lab cluster",

@@ -5,27 +5,27 @@ import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import { without } from '../../../definitions/model/policies.js';
-import type { Queue } from '../../../definitions/model/queue.js';
+import type { ResolvedQueue } from '../../../definitions/model/queue.js';
+import type { BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { type Binding, idOf, type Named } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { patternsFor } from '../rehearsal/policies.js';
 import { freeName } from './policies.js';
-import type { Topology } from './topology.js';
 
 /** Nothing reads such a queue at first, so it must not grow until the disk is full. */
 export const MOST_PARKED = 100_000;
 
-export type Parking = Pick<Topology, 'queues' | 'exchanges' | 'bindings' | 'policies'>;
+export type Parking = Pick<BrokerTopology, 'queues' | 'exchanges' | 'bindings' | 'policies'>;
 
 /** The last queue of a chain keeps its limits, but for the one that would drop what its reader gives back. */
-function withoutDeadLettering({ policy, type, overflow }: Queue, version: string): FieldTable {
+function withoutDeadLettering({ policy, type, overflow }: ResolvedQueue, version: string): FieldTable {
   const own = without(policy.policy?.definition ?? {}, (key) => /^(dead-letter-|delivery-limit$)/.test(key));
   return { ...own, overflow, ...(type === 'quorum' && isFrom(version, '4.0') && { 'delivery-limit': -1 }) };
 }
 
 /** `isTaken` also knows of the queues and exchanges that production has, and the corrected definitions do not. */
 export function parkDeadLetters(
-  sources: readonly Queue[],
+  sources: readonly ResolvedQueue[],
   { broker, deadLetters }: Audited,
   isTaken: (kind: 'queue' | 'exchange', thing: Named) => boolean,
 ): Parking {
@@ -36,7 +36,7 @@ export function parkDeadLetters(
   const isFree = (kind: 'queue' | 'exchange', thing: Named): boolean =>
     !/^(amq\.|$)/.test(thing.name) && !isTaken(kind, thing) && !(kind === 'queue' && added.has(idOf(thing)));
   const parts = [...ways.values()].flatMap((alike) => {
-    const { vhost, deadLettering: { exchange = '', routingKey = '' } = {} } = alike[0] as Queue;
+    const { vhost, deadLettering: { exchange = '', routingKey = '' } = {} } = alike[0] as ResolvedQueue;
     const stem = `unrouted.${exchange.slice(0, 50)}`;
     const name = exchange === '' ? routingKey : freeName(stem, (each) => !isFree('queue', { vhost, name: each }));
     const isMissing = exchange !== '' && !broker.exchanges.has(idOf({ vhost, name: exchange }));

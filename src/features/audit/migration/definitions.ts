@@ -8,13 +8,13 @@ import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
 import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
+import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
 import { queueType } from '../../../rabbitmq/queue-type.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { type Parking, parkDeadLetters } from './dead-letters.js';
 import { correctPolicies, type PolicyChanges } from './policies.js';
 import { type SortedQueue, sortQueues } from './sort.js';
-import { asDefinitions, type Topology } from './topology.js';
 
 export interface LeftOut extends Pick<FindingSubject, 'kind' | 'vhost' | 'name'> {
   readonly reason: string;
@@ -22,7 +22,7 @@ export interface LeftOut extends Pick<FindingSubject, 'kind' | 'vhost' | 'name'>
 
 export interface CorrectedDefinitions {
   readonly sorted: readonly SortedQueue[];
-  readonly topology: Topology;
+  readonly topology: BrokerTopology;
   readonly policyChanges: PolicyChanges;
   readonly parking: Parking;
   /** Apart from queues, of which `sorted` tells. */
@@ -75,7 +75,7 @@ function assemble(
   { broker, definitions }: Audited,
   { sorted, policyChanges, parking }: Pick<CorrectedDefinitions, 'sorted' | 'policyChanges' | 'parking'>,
   isIn: (kind: FindingSubject['kind'], thing: Named) => boolean,
-): Topology {
+): BrokerTopology {
   const kept = sorted.flatMap(({ queue: { vhost, name }, arguments: args }) =>
     args ? [{ vhost, name, arguments: args }] : [],
   );

@@ -14,7 +14,7 @@ const EXPRESSIONS = {
 
 type Call = keyof typeof EXPRESSIONS;
 
-export function evaluate(call: Call, vhost: string, name: string): Command {
+export function evalCommand(call: Call, vhost: string, name: string): Command {
   return command(['rabbitmqctl', 'eval', ...operands(EXPRESSIONS[call], vhost, name)]);
 }
 

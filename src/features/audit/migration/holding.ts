@@ -7,9 +7,9 @@
 import type { FieldTable } from '../../../base/field-table.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
-import type { Queue } from '../../../definitions/model/queue.js';
+import type { ResolvedQueue } from '../../../definitions/model/queue.js';
+import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { freeName } from './policies.js';
-import { asDefinitions, type Topology } from './topology.js';
 
 /** Begins the name of each temporary exchange, and the key of its binding. */
 export const TEMPORARY = 'quorum-lab-move';
@@ -28,8 +28,12 @@ export interface Holding {
 }
 
 /** The queues that stay, and whose dead letters can reach one that moves, also through each other. */
-export function feedersOf(moving: readonly Queue[], staying: readonly Queue[], broker: Broker): Queue[] {
-  const sources = new Map<Queue, Queue[]>();
+export function feedersOf(
+  moving: readonly ResolvedQueue[],
+  staying: readonly ResolvedQueue[],
+  broker: Broker,
+): ResolvedQueue[] {
+  const sources = new Map<ResolvedQueue, ResolvedQueue[]>();
   const reached = new Set(moving);
   for (const queue of staying.filter(({ deadLettering }) => deadLettering)) {
     const { queues, isCertain } = deadLetterRoute(queue, undefined, broker);
@@ -41,7 +45,12 @@ export function feedersOf(moving: readonly Queue[], staying: readonly Queue[], b
 }
 
 /** `held` are queues of `vhost`. */
-export function holdingOf(vhost: string, held: readonly Queue[], broker: Broker, after: Topology): Holding {
+export function holdingOf(
+  vhost: string,
+  held: readonly ResolvedQueue[],
+  broker: Broker,
+  after: BrokerTopology,
+): Holding {
   const freeVhost = (wanted: string): string =>
     freeName(wanted, (name) => after.vhosts.some((each) => each.name === name));
   const vhosts = { queues: freeVhost('migration-holding'), shovels: freeVhost('migration-shovels') };
@@ -58,7 +67,7 @@ export function holdingOf(vhost: string, held: readonly Queue[], broker: Broker,
     return { queue: name, exchange, expired: deadLettering && `${exchange}.expired` };
   });
   const expiring = lanes.flatMap(({ exchange, expired }) => (expired ? { queue: expired, exchange } : []));
-  const fanouts = (where: string, ends: readonly { exchange: string; queue: string }[]): Partial<Topology> => ({
+  const fanouts = (where: string, ends: readonly { exchange: string; queue: string }[]): Partial<BrokerTopology> => ({
     exchanges: ends.map(({ exchange: name }) => ({
       ...{ vhost: where, name, type: 'fanout', durable: true, autoDelete: false, arguments: {} },
     })),

@@ -2,14 +2,14 @@
 // its messages wait in another queue while it is deleted and declared again.
 import { counted } from '../../../base/formatting.js';
 import type { Audited } from '../../../definitions/audit.js';
-import type { Queue } from '../../../definitions/model/queue.js';
+import type { ResolvedQueue } from '../../../definitions/model/queue.js';
+import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import type { CorrectedDefinitions } from './definitions.js';
-import { evaluate } from './erlang.js';
+import { evalCommand } from './erlang.js';
 import { feedersOf, holdingOf } from './holding.js';
 import { type Command, command, listing, operands, type Stage } from './runbook.js';
 import { canBeHeld } from './sort.js';
-import { asDefinitions } from './topology.js';
 
 export interface Move {
   readonly stage: Stage;
@@ -17,7 +17,7 @@ export interface Move {
   readonly files: Readonly<Record<string, object>>;
 }
 
-const namesOf = (queues: readonly Queue[]): string => queues.map(({ name }) => name).join(', ');
+const namesOf = (queues: readonly ResolvedQueue[]): string => queues.map(({ name }) => name).join(', ');
 
 export function moveOf(
   vhost: string,
@@ -79,7 +79,7 @@ export function moveOf(
     },
     {
       text: 'Stop your own shovels that may use this vhost. The cluster keeps their definitions, and a node that restarts would start them again.',
-      actions: ownShovels.map((shovel) => evaluate('stopShovel', shovel.vhost, shovel.name)),
+      actions: ownShovels.map((shovel) => evalCommand('stopShovel', shovel.vhost, shovel.name)),
     },
     {
       text: 'Check that no client comes back.',
@@ -133,7 +133,7 @@ export function moveOf(
     },
     {
       text: 'Start your own shovels again.',
-      actions: ownShovels.map((shovel) => evaluate('startShovel', shovel.vhost, shovel.name)),
+      actions: ownShovels.map((shovel) => evalCommand('startShovel', shovel.vhost, shovel.name)),
     },
     {
       text: 'Start the applications. One that declares a moved queue itself must now do so with "x-queue-type": "quorum", or the broker closes its channel with PRECONDITION_FAILED.',
@@ -141,7 +141,7 @@ export function moveOf(
     },
     {
       text: 'Delete the temporary exchanges. If a consumer retries a message by publishing it to the exchange that it came through, first let it work off the messages that were moved.',
-      actions: [evaluate('deleteExchanges', vhost, prefix), bound(vhost, 0)],
+      actions: [evalCommand('deleteExchanges', vhost, prefix), bound(vhost, 0)],
     },
   ];
   const wayBack = `Until you declare the quorum queues, you can delete the vhost ${vhosts.shovels} if it is there, and import backup.json, which brings back the old queues and policies and starts your own shovels. Then go on from the import of move-${number}-routes.json. After that, going back is a move like this one in the other direction.`;

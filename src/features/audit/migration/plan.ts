@@ -2,6 +2,7 @@ import { parseConf } from '../../../base/conf.js';
 import { UsageError } from '../../../base/errors.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
+import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
@@ -9,7 +10,6 @@ import { FILES, type Stage } from './runbook.js';
 import { type CorrectedSettings, correctSettings } from './settings.js';
 import { canBeWritten } from './sort.js';
 import { stagesOf } from './stages.js';
-import { asDefinitions } from './topology.js';
 
 export interface Migration extends CorrectedDefinitions {
   readonly audited: Audited;

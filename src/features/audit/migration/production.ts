@@ -4,9 +4,10 @@ import { figure } from '../../../base/formatting.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
 import { configOf } from '../../../definitions/config.js';
 import { Dropped } from '../../../definitions/dropped.js';
-import { labelled } from '../../../definitions/labels.js';
 import { BEARING } from '../../../definitions/model/settings.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { asDefinitions } from '../../../definitions/topology/definitions.js';
+import { assignLabels } from '../../../definitions/topology/labels.js';
 import { refusalOf } from '../../../rabbitmq/versions.js';
 import { Labels } from '../../../scenario/labels.js';
 import { nodeNames, type Scenario } from '../../../scenario/schema.js';
@@ -14,7 +15,6 @@ import { policySchema } from '../../../scenario/topology.js';
 import { MAX_NODES, name as scenarioName } from '../../../scenario/values.js';
 import { topologyOf } from '../rehearsal/topology.js';
 import { labPolicy } from './admit.js';
-import { asDefinitions } from './topology.js';
 
 export const MOST_REHEARSED_QUEUES = 1000;
 
@@ -40,7 +40,7 @@ export function productionOf(audited: Audited): object {
   const onward = broker.bindings.filter(({ to }) => to === 'exchange');
   const exchanges = [...broker.exchanges.values()].filter(({ vhost }) => scenarioName.safeParse(vhost).success);
   const routes = [{ queues: [], exchanges, bindings: onward, isCertain: true }];
-  const loaded = [...labelled(queues)].map(([queue, label], index) => ({
+  const loaded = [...assignLabels(queues)].map(([queue, label], index) => ({
     ...{ queue, label, target: undefined, wouldClog: false },
     routes: index === 0 ? routes : [],
   }));
@@ -67,9 +67,9 @@ export function productionOf(audited: Audited): object {
 /** Takes the cluster and the topology out of a plan's scenario. Nothing else in it is run. */
 export function productionIn(scenario: Omit<Scenario, 'steps' | 'name'>, file: string): Production {
   const { nodes, rabbitmq, config = {}, ...others } = scenario.cluster;
-  const [stranger] = [...Object.keys(others), ...Object.keys(config).filter((key) => !BEARING.has(key))];
-  if (stranger !== undefined)
-    throw new UsageError(`${file}: a rehearsal of a plan does not take "${stranger}" in "cluster": remove it`);
+  const [unsupported] = [...Object.keys(others), ...Object.keys(config).filter((key) => !BEARING.has(key))];
+  if (unsupported !== undefined)
+    throw new UsageError(`${file}: a rehearsal of a plan does not take "${unsupported}" in "cluster": remove it`);
   if (rabbitmq === undefined) throw new UsageError(`${file}: say in "cluster.rabbitmq" which version runs today`);
   const { queues, exchanges = {}, bindings = [], policies = [] } = scenario;
   if (Object.values(queues).some(({ copies, atStart }) => copies !== undefined || atStart === false))

@@ -7,12 +7,12 @@ import type { Broker } from '../../../definitions/model/broker.js';
 import { ownerOf } from '../../../definitions/model/frameworks.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
-import { isMirrored, type Queue } from '../../../definitions/model/queue.js';
+import { isMirrored, type ResolvedQueue } from '../../../definitions/model/queue.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { name as scenarioName } from '../../../scenario/values.js';
 
 export interface SortedQueue {
-  readonly queue: Queue;
+  readonly queue: ResolvedQueue;
   readonly group: 'convert' | 'change' | 'leave';
   /** The runbook makes a quorum queue of it, and moves its messages. */
   readonly moves: boolean;
@@ -30,7 +30,7 @@ export function canBeWritten(name: string): boolean {
   return printable(name) === name && !/[\n\t]|:\/\/.*redacted/.test(name);
 }
 
-function hasPlainName({ name, vhost }: Queue): boolean {
+function hasPlainName({ name, vhost }: ResolvedQueue): boolean {
   return [name, vhost].every((each) => canBeWritten(each) && scenarioName.safeParse(each).success);
 }
 
@@ -44,7 +44,7 @@ function quoted(keys: readonly string[]): string {
 }
 
 /** The arguments that a queue of this type does not take on this version, or takes only as a deprecated feature. */
-function unfitArguments({ arguments: args }: Queue, type: Queue['type'], version: string): string[] {
+function unfitArguments({ arguments: args }: ResolvedQueue, type: ResolvedQueue['type'], version: string): string[] {
   return Object.keys(args).filter((argument) => {
     const key = argument.startsWith('x-') ? keyOf(argument.slice(2), version) : undefined;
     if (!key?.argument) return false;
@@ -53,7 +53,7 @@ function unfitArguments({ arguments: args }: Queue, type: Queue['type'], version
   });
 }
 
-function obstacleTo(queue: Queue): string | undefined {
+function obstacleTo(queue: ResolvedQueue): string | undefined {
   const { arguments: args, overflow, expiresMs } = queue;
   if ('x-max-priority' in args)
     return 'A quorum queue does not take "x-max-priority". Use a quorum queue for each priority, or the priorities that quorum queues have of their own from 4.0 on.';
@@ -66,7 +66,7 @@ function obstacleTo(queue: Queue): string | undefined {
   return undefined;
 }
 
-function sortOne(queue: Queue, isExclusive: boolean, from: Broker, to: Broker): Omit<SortedQueue, 'queue'> {
+function sortOne(queue: ResolvedQueue, isExclusive: boolean, from: Broker, to: Broker): Omit<SortedQueue, 'queue'> {
   const leftOut = (group: SortedQueue['group'], reason: string): Omit<SortedQueue, 'queue'> => ({
     group,
     moves: false,

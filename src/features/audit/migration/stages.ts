@@ -2,13 +2,13 @@
 
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
+import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { moveOf } from './move.js';
 import type { PolicyChanges } from './policies.js';
 import { type Action, type Command, command, FILES, listing, operands, type Stage } from './runbook.js';
 import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
-import { asDefinitions } from './topology.js';
 
 const ENABLE_FLAGS = command(['rabbitmqctl', 'enable_feature_flag', 'all']);
 const NO_ALARMS = command(['rabbitmq-diagnostics', 'check_alarms']);

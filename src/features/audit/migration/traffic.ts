@@ -2,7 +2,7 @@
 import { timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
-import { type Queue, queueKindOf } from '../../../definitions/model/queue.js';
+import { queueKindOf, type ResolvedQueue } from '../../../definitions/model/queue.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { Labels } from '../../../scenario/labels.js';
 import { MESSAGE_BYTES, SHORT_MS } from '../rehearsal/sample.js';
@@ -31,27 +31,35 @@ export interface TrafficQueue extends Named {
 }
 
 /** `after` has the queues of the corrected definitions, by id. */
-export function trafficOf(production: Production, after: ReadonlyMap<string, Pick<Queue, 'type'>>): TrafficQueue[] {
+export function trafficOf(
+  production: Production,
+  after: ReadonlyMap<string, Pick<ResolvedQueue, 'type'>>,
+): TrafficQueue[] {
   const { broker } = modelOf(production);
   const labels = new Labels(production);
-  const modelled = labels.queues.map((written) => ({ written, queue: broker.queues.get(idOf(written)) as Queue }));
-  const moves = (queue: Queue): boolean => queue.type === 'classic' && after.get(idOf(queue))?.type === 'quorum';
+  const modelled = labels.queues.map((written) => ({
+    written,
+    queue: broker.queues.get(idOf(written)) as ResolvedQueue,
+  }));
+  const moves = (queue: ResolvedQueue): boolean =>
+    queue.type === 'classic' && after.get(idOf(queue))?.type === 'quorum';
   const lasting = new Set(
     modelled.flatMap(({ written: { durable, exclusive, autoDelete }, queue }) =>
       (durable || moves(queue)) && !exclusive && !autoDelete && (queue.expiresMs ?? Infinity) >= LONG_MS ? [queue] : [],
     ),
   );
-  const ttlOf = ({ messageTtlMs }: Queue): number => messageTtlMs ?? Infinity;
-  const roomOf = ({ type, maxLength = Infinity, maxLengthBytes = Infinity }: Queue): number =>
+  const ttlOf = ({ messageTtlMs }: ResolvedQueue): number => messageTtlMs ?? Infinity;
+  const roomOf = ({ type, maxLength = Infinity, maxLengthBytes = Infinity }: ResolvedQueue): number =>
     Math.min(maxLength, maxLengthBytes / (MESSAGE_BYTES + (type === 'stream' ? 1000 : 0)));
-  const targetsOf = (queue: Queue): readonly Queue[] =>
+  const targetsOf = (queue: ResolvedQueue): readonly ResolvedQueue[] =>
     queue.deadLettering && ttlOf(queue) < LONG_MS ? deadLetterRoute(queue, queue.name, broker).queues : [];
-  const keeps = (queue: Queue): boolean => lasting.has(queue) && ttlOf(queue) >= LONG_MS && roomOf(queue) >= ROOM;
-  const handsOn = (queue: Queue): boolean => targetsOf(queue).length > 0 && targetsOf(queue).every(keeps);
+  const keeps = (queue: ResolvedQueue): boolean =>
+    lasting.has(queue) && ttlOf(queue) >= LONG_MS && roomOf(queue) >= ROOM;
+  const handsOn = (queue: ResolvedQueue): boolean => targetsOf(queue).length > 0 && targetsOf(queue).every(keeps);
   const fed = new Set(modelled.flatMap(({ queue }) => targetsOf(queue)));
 
   // A stream is read only at the end, so it needs room for everything. Of each kind, some queues are left to rest.
-  const canBeBusy = (queue: Queue): boolean =>
+  const canBeBusy = (queue: ResolvedQueue): boolean =>
     lasting.has(queue) &&
     (queue.type === 'stream' ? keeps(queue) && roomOf(queue) >= 50 * ROOM : roomOf(queue) >= ROOM) &&
     (ttlOf(queue) >= LONG_MS || (moves(queue) && ttlOf(queue) >= SHORT_MS));
@@ -65,7 +73,7 @@ export function trafficOf(production: Production, after: ReadonlyMap<string, Pic
   const chosen = ranked.sort((a, b) => a.rank - b.rank).slice(0, MOST_BUSY);
   const busy = new Set(chosen.map(({ queue }) => queue));
 
-  const roleOf = (queue: Queue): Pick<TrafficQueue, 'role' | 'reason'> => {
+  const roleOf = (queue: ResolvedQueue): Pick<TrafficQueue, 'role' | 'reason'> => {
     if (!lasting.has(queue)) return { role: 'idle', reason: 'it is not meant to outlast a restart or a pause' };
     if (busy.has(queue)) return { role: 'busy' };
     if (roomOf(queue) < BATCH) return { role: 'idle', reason: 'its length limit would drop messages by design' };

@@ -4,7 +4,7 @@ import type { Dropped } from '../../../definitions/dropped.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { type ActivePolicy, isTooLong, type Match, match, without } from '../../../definitions/model/policies.js';
-import type { Queue } from '../../../definitions/model/queue.js';
+import type { ResolvedQueue } from '../../../definitions/model/queue.js';
 import { type Policy, policySchema } from '../../../scenario/topology.js';
 import { name as scenarioName } from '../../../scenario/values.js';
 import { SHORT_MS } from './sample.js';
@@ -44,7 +44,11 @@ export function patternsFor(names: readonly string[], version: string): string[]
  * The policies that match the rehearsed queues, as they were written, so that the broker chooses among them itself.
  * But dropping a key can change which one wins, and a tie can go either way: then each is narrowed to its own queues.
  */
-export function policiesOf(queues: readonly Queue[], { policies, version }: Broker, dropped: Dropped): Policy[] {
+export function policiesOf(
+  queues: readonly ResolvedQueue[],
+  { policies, version }: Broker,
+  dropped: Dropped,
+): Policy[] {
   const rivals = grouped(
     policies.filter(({ vhost, matched }) => queues.some((queue) => queue.vhost === vhost && matched.has(queue.name))),
     ({ vhost, isOperator }) => `${isOperator}${vhost}`,
@@ -52,11 +56,11 @@ export function policiesOf(queues: readonly Queue[], { policies, version }: Brok
   return [...rivals.values()].flatMap((written) => {
     const { vhost, isOperator } = written[0] as ActivePolicy;
     const own = queues.filter((queue) => queue.vhost === vhost);
-    const matchOf = (queue: Queue): Match => (isOperator ? queue.operatorPolicy : queue.policy);
+    const matchOf = (queue: ResolvedQueue): Match => (isOperator ? queue.operatorPolicy : queue.policy);
     const loaded = written
       .map((policy) => ({ ...policy, definition: cleaned(policy, version, dropped) }))
       .filter(({ definition }) => Object.keys(definition).length > 0);
-    const isSettled = (queue: Queue): boolean => {
+    const isSettled = (queue: ResolvedQueue): boolean => {
       const { policy, losers } = match(loaded, queue.name, queue.type, version);
       const wanted = loaded.find(({ name }) => name === matchOf(queue).policy?.name);
       return policy === wanted && !losers.some(({ priority }) => priority === policy?.priority);

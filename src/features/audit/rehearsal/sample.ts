@@ -3,10 +3,10 @@
 import { counted, timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
-import { labelled } from '../../../definitions/labels.js';
-import { isLoadable } from '../../../definitions/loadable.js';
 import { type Arrival, deadLetterRoute, isOnlyTo } from '../../../definitions/model/dead-letters.js';
-import { type Queue, queueKindOf } from '../../../definitions/model/queue.js';
+import { queueKindOf, type ResolvedQueue } from '../../../definitions/model/queue.js';
+import { assignLabels } from '../../../definitions/topology/labels.js';
+import { isLoadable } from '../../../definitions/topology/loadable.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import type { Exchange, Route } from '../../../rabbitmq/routing.js';
 import { line, name } from '../../../scenario/values.js';
@@ -24,15 +24,15 @@ const LOAD = 300;
 export const SHORT_MS = 600_000;
 
 export interface SampledQueue {
-  readonly queue: Queue;
+  readonly queue: ResolvedQueue;
   readonly label: string;
   /** The queues of its shape that are not rehearsed themselves. */
-  readonly standsFor: readonly Queue[];
+  readonly standsFor: readonly ResolvedQueue[];
   readonly entry: Arrival;
   /** The way in, and the way of its dead letters. */
-  readonly routes: readonly Route<Queue>[];
+  readonly routes: readonly Route<ResolvedQueue>[];
   /** The rehearsed queue that its dead letters reach. */
-  readonly target: Queue | undefined;
+  readonly target: ResolvedQueue | undefined;
   /** Whether a consumer rejects some messages, to see where they go. */
   readonly rejects: boolean;
   /** It would hold dead letters that have nowhere to go for ever, and could not be read to its end. */
@@ -52,7 +52,7 @@ export interface Omitted extends Named {
 }
 
 /** Whether the lab's copy of the route goes where the real one does. */
-function canFollow({ isCertain, exchanges, bindings }: Route<Queue>): boolean {
+function canFollow({ isCertain, exchanges, bindings }: Route<ResolvedQueue>): boolean {
   // A built-in exchange gets an alternate from a policy alone, and the lab loads policies for queues.
   const isAsReal = (each: Exchange): boolean => isLoadable(each) && !(each.name.startsWith('amq.') && each.alternate);
   return (
@@ -60,14 +60,14 @@ function canFollow({ isCertain, exchanges, bindings }: Route<Queue>): boolean {
   );
 }
 
-function obstacleTo(queue: Queue, { upgraded }: Audited): string | undefined {
+function obstacleTo(queue: ResolvedQueue, { upgraded }: Audited): string | undefined {
   const refusal = queue.refusal ?? upgraded?.queues.get(idOf(queue))?.refusal;
   if (refusal !== undefined) return `the broker refuses it: ${refusal}`;
   const isNamed = [queue.name, queue.vhost].every((each) => name.safeParse(each).success);
   return isNamed ? undefined : "a scenario cannot hold its name or its vhost's, for its length or a control character";
 }
 
-function limitsOf(queue: Queue, { upgraded }: Audited): Pick<SampledQueue, 'ttlMs' | 'capacity'> {
+function limitsOf(queue: ResolvedQueue, { upgraded }: Audited): Pick<SampledQueue, 'ttlMs' | 'capacity'> {
   const both = [queue, upgraded?.queues.get(idOf(queue)) ?? queue];
   // A stream counts each message's envelope too.
   const bytes = MESSAGE_BYTES + (queue.type === 'stream' ? 1000 : 0);
@@ -79,8 +79,8 @@ function limitsOf(queue: Queue, { upgraded }: Audited): Pick<SampledQueue, 'ttlM
 }
 
 /** All that a fault's outcome could depend on. Names and the exact figures of limits are left out. */
-function shapeOf(queue: Queue, audited: Audited): string {
-  const own = (each: Queue): unknown[] => {
+function shapeOf(queue: ResolvedQueue, audited: Audited): string {
+  const own = (each: ResolvedQueue): unknown[] => {
     const { ttlMs, capacity } = limitsOf(each, audited);
     return [queueKindOf(each), ttlMs < SHORT_MS, capacity < LOAD];
   };
@@ -91,7 +91,7 @@ function shapeOf(queue: Queue, audited: Audited): string {
 }
 
 /** A dead letter keeps its routing key unless its queue sets one, so the way in can decide the way out. */
-function entryOf(queue: Queue, { broker, deadLetters }: Audited): Arrival {
+function entryOf(queue: ResolvedQueue, { broker, deadLetters }: Audited): Arrival {
   const leadsOn = ({ exchange, routingKey }: Arrival): boolean => {
     const wayIn = broker.router.route(queue.vhost, exchange, routingKey);
     const wayOut = deadLetterRoute(queue, routingKey, broker);
@@ -104,7 +104,7 @@ function entryOf(queue: Queue, { broker, deadLetters }: Audited): Arrival {
 export function sample(audited: Audited): { sampledQueues: SampledQueue[]; omitted: Omitted[]; isSample: boolean } {
   const { broker, deadLetters } = audited;
   const omitted: Omitted[] = [];
-  const omit = ({ vhost, name }: Queue, reason: string): unknown => omitted.push({ vhost, name, reason });
+  const omit = ({ vhost, name }: ResolvedQueue, reason: string): unknown => omitted.push({ vhost, name, reason });
   const fit = [...broker.queues.values()].filter((queue) => {
     const obstacle = obstacleTo(queue, audited);
     if (obstacle !== undefined) omit(queue, obstacle);
@@ -117,7 +117,10 @@ export function sample(audited: Audited): { sampledQueues: SampledQueue[]; omitt
   shapes.sort((a, b) => b.length - a.length);
 
   const chosen = new Set(shapes.slice(0, MOST_SHAPES).flatMap((alike) => alike.slice(0, 1)));
-  const ways = new Map<Queue, { entry: Arrival; wayOut: Route<Queue> | undefined; target: Queue | undefined }>();
+  const ways = new Map<
+    ResolvedQueue,
+    { entry: Arrival; wayOut: Route<ResolvedQueue> | undefined; target: ResolvedQueue | undefined }
+  >();
   for (const queue of chosen) {
     const entry = entryOf(queue, audited);
     const wayOut = queue.deadLettering && deadLetterRoute(queue, entry.routingKey, broker);
@@ -132,13 +135,13 @@ export function sample(audited: Audited): { sampledQueues: SampledQueue[]; omitt
     if (first && !chosen.has(first)) for (const each of rest) omit(each, `only ${MOST_SHAPES} shapes are rehearsed`);
   }
 
-  const feedersOf = (queue: Queue): number =>
+  const feedersOf = (queue: ResolvedQueue): number =>
     [...ways.values()].filter(({ wayOut }) => wayOut?.queues.includes(queue)).length;
-  const isCrowded = (queue: Queue): boolean => {
+  const isCrowded = (queue: ResolvedQueue): boolean => {
     const feeders = feedersOf(queue);
     return limitsOf(queue, audited).capacity < (feeders > 0 ? (feeders + 1) * LOAD : 2);
   };
-  const labels = labelled([...chosen]);
+  const labels = assignLabels([...chosen]);
   const sampledQueues = [...ways].map(([queue, { entry, wayOut, target }]): SampledQueue => {
     const { ttlMs, capacity } = limitsOf(queue, audited);
     let exemption: string | undefined;

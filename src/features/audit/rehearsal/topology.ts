@@ -1,11 +1,11 @@
 import type { z } from 'zod';
 import { grouped } from '../../../base/grouped.js';
 import type { Dropped } from '../../../definitions/dropped.js';
-import { labelled } from '../../../definitions/labels.js';
-import { isLoadable } from '../../../definitions/loadable.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
+import { assignLabels } from '../../../definitions/topology/labels.js';
+import { isLoadable } from '../../../definitions/topology/loadable.js';
 import { type Binding, idOf } from '../../../rabbitmq/resources.js';
 import { type Exchange, hasConditions } from '../../../rabbitmq/routing.js';
 import { nodeNames } from '../../../scenario/schema.js';
@@ -97,7 +97,7 @@ export function topologyOf(sampledQueues: readonly LoadedQueue[], broker: Broker
   const declared = [...new Set(touched)].filter(
     (each) => isLoadable(each) && (!each.name.startsWith('amq.') || onward.has(idOf(each))),
   );
-  const labels = labelled(declared.filter(({ name }) => !name.startsWith('amq.')));
+  const labels = assignLabels(declared.filter(({ name }) => !name.startsWith('amq.')));
   for (const each of declared) if (!labels.has(each)) labels.set(each, `${each.name} ${labels.size + 1}`);
   const exchangeLabel = (vhost: string, name: string): string =>
     labels.get(exchangeAt(vhost, name) as Exchange) ?? name;

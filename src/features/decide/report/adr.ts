@@ -9,7 +9,7 @@ import { milliseconds } from '../../../scenario/duration.js';
 import { hadSeparateMachines, machineOf } from '../../../stats/measures.js';
 import { boundAfterNone } from '../../../stats/samples.js';
 import type { Candidate, Decision, RequirementResult } from '../decision.js';
-import { isMirrored, placementOf } from '../design.js';
+import { hasMirrorPolicy, memberPlacement } from '../design.js';
 import { loadOf } from '../load.js';
 import type { Compliance, Measurement } from '../measurement.js';
 import type { Option, Requirement, Requirements } from '../requirements-schema.js';
@@ -45,10 +45,10 @@ function demandOf(requirement: Requirement): string {
 }
 
 function designOf(option: Option): string {
-  const { members } = placementOf(option);
+  const { members } = memberPlacement(option);
   const queue =
     option.type === 'classic'
-      ? `A durable classic queue${isMirrored(option) ? `, mirrored to ${counted(members.length, 'copy', 'copies')},` : ''}`
+      ? `A durable classic queue${hasMirrorPolicy(option) ? `, mirrored to ${counted(members.length, 'copy', 'copies')},` : ''}`
       : `A ${option.type === 'quorum' ? 'quorum queue' : 'stream'} of ${counted(members.length, 'member')}`;
   const zones =
     option.zones &&

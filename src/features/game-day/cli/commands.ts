@@ -25,7 +25,7 @@ function gameDay(): Promise<typeof import('./game-day.js')> {
 }
 
 export const reportDay: ReportDay = async (source, options) =>
-  (await import('./day-report.js')).reportDay(source, options);
+  (await import('./day-report.js')).writeDayReport(source, options);
 
 export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
   program
@@ -44,7 +44,7 @@ export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
     .addOption(flags.jsonFlag)
     .addOption(flags.yesFlag)
     .addOption(flags.noInstallFlag)
-    .action(async (options) => exitWith((await import('./up-down.js')).up(options)));
+    .action(async (options) => exitWith((await import('./up-down.js')).upCommand(options)));
 
   const fault = program
     .command('fault')
@@ -88,5 +88,5 @@ export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
     .description('remove what "up", --keep and dead labs left, and stop the private engine; running labs are spared')
     .argument('[cluster...]', 'only these, by the names that "up" printed')
     .option('--keep-engine', 'leave the private engine running')
-    .action(async (only, options) => exitWith((await import('./up-down.js')).down(only, options)));
+    .action(async (only, options) => exitWith((await import('./up-down.js')).downCommand(only, options)));
 }

@@ -13,7 +13,7 @@ import { storyOfDay } from '../report/story.js';
 import { dayUntilNow, hasDay } from '../run/day.js';
 
 /** `source` is the name of a cluster, or the folder of its record. Nothing is judged, so there is no verdict. */
-export function reportDay(
+export function writeDayReport(
   source: string,
   { out, json, kubernetes }: Partial<Consent> & { out: string | undefined; json: true | undefined },
 ): Promise<number> {

@@ -28,7 +28,7 @@ function leftOut({ dropped, unavailable, namespace }: Standing): string[] {
   return [...drops, ...faults];
 }
 
-export function up(flags: Consent & UpRequest & { json?: true }): Promise<number> {
+export function upCommand(flags: Consent & UpRequest & { json?: true }): Promise<number> {
   requireRunnable([flags.rabbitmq]);
   return interruptible(async (signal) => {
     const standing = await leaveStanding(flags, new Display(signal, flags));
@@ -57,7 +57,7 @@ export function up(flags: Consent & UpRequest & { json?: true }): Promise<number
   });
 }
 
-export function down(
+export function downCommand(
   only: readonly string[],
   { keepEngine, kubernetes }: Partial<Consent> & { keepEngine?: true },
 ): Promise<number> {

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { counted } from '../../../base/formatting.js';
 import type { Result } from '../../../check/result.js';
 import { Bar, Caption, LEFT, RIGHT, scaleOf, WIDTH } from '../../../report/html/drawing.js';
-import { Timeline } from '../../../report/html/timeline.js';
+import { TimelineChart } from '../../../report/html/timeline.js';
 import type { Story } from '../../../report/story/story.js';
 import { queueId } from '../../../store/day.js';
 import { type DayStory, queueLabel } from './story.js';
@@ -81,7 +81,7 @@ function Leaders({ story: { to, lanes, queues } }: { story: DayStory }): JSX.Ele
 export function DayPicture({ story }: { story: DayStory }): JSX.Element {
   return (
     <figure>
-      <Timeline story={asRun(story)} />
+      <TimelineChart story={asRun(story)} />
       {story.queues.length > 0 && <Leaders story={story} />}
       {story.queuesLeftOut > 0 && <p class="note">Not drawn: {counted(story.queuesLeftOut, 'more quorum queue')}.</p>}
     </figure>

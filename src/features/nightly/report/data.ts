@@ -4,7 +4,7 @@ import { printable } from '../../../base/formatting.js';
 import { worst } from '../../../check/verdict.js';
 import type { Night } from '../night.js';
 import type { Trend } from '../trend.js';
-import { changeText, findingsOf, sentenceOf, unjudgedText } from './text.js';
+import { changeText, locatedFindings, sentenceOf, unjudgedText } from './text.js';
 
 export function trendJson(trend: Trend): object {
   const { verdict, compared, nights, from, pinned, tracks, unjudged, notes } = trend;
@@ -20,7 +20,7 @@ export function trendJson(trend: Trend): object {
       verdict: worst([...runs.map((run) => run.verdict), ...(error === undefined ? [] : ['inconclusive' as const])]),
       error,
     })),
-    findings: findingsOf(trend).map((located) => {
+    findings: locatedFindings(trend).map((located) => {
       const { track, series, finding } = located;
       return {
         scenario: track.scenario,

@@ -7,9 +7,9 @@ import { MARKS } from '../../../report/summary.js';
 import { type Style, verdictLine } from '../../../report/terminal.js';
 import { collect } from '../../../stats/measures.js';
 import type { Change } from '../environment.js';
-import type { Finding, JudgedSeries, JudgedTrack } from '../findings.js';
+import type { JudgedSeries, JudgedTrack, TrendFinding } from '../findings.js';
 import type { Night } from '../night.js';
-import type { Point, Series } from '../series.js';
+import type { NightlySeries, Point } from '../series.js';
 import type { Trend } from '../trend.js';
 import type { Unjudged } from '../unjudged.js';
 
@@ -19,10 +19,10 @@ const MOST_SHOWN = 10;
 export interface Located {
   readonly track: JudgedTrack;
   readonly series: JudgedSeries;
-  readonly finding: Finding;
+  readonly finding: TrendFinding;
 }
 
-export function findingsOf({ tracks }: Trend): Located[] {
+export function locatedFindings({ tracks }: Trend): Located[] {
   return tracks.flatMap((track) =>
     track.series.flatMap((series) => series.findings.map((finding) => ({ track, series, finding }))),
   );
@@ -35,11 +35,11 @@ export function datesOf(nights: readonly Night[]): string[] {
   return nights.map(({ date }) => date?.slice(0, length).replace('T', ' ') ?? 'no date');
 }
 
-export function amountOf(topic: Series['topic'], value: number): string {
+export function amountOf(topic: NightlySeries['topic'], value: number): string {
   return topic === 'stall' ? timeSpan(value) : `${Number((value * 100).toPrecision(2))} %`;
 }
 
-export function pointText(topic: Series['topic'], { value, bound, count = 0, of = 0, runs }: Point): string {
+export function pointText(topic: NightlySeries['topic'], { value, bound, count = 0, of = 0, runs }: Point): string {
   if (topic !== 'stall') return `${figure(count)} of ${counted(of, topic === 'loss' ? 'message' : 'run')}`;
   return `${bound ? `${bound} ` : ''}${timeSpan(value)}${runs > 1 ? ` (median of ${runs})` : ''}`;
 }
@@ -81,7 +81,7 @@ export function adviceOn({ unjudged, pinned }: Trend): string[] {
 
 export interface FindingGroup {
   readonly track: JudgedTrack;
-  readonly kind: Finding['kind'];
+  readonly kind: TrendFinding['kind'];
   readonly heading: string;
   readonly sentences: readonly string[];
   readonly changes: readonly string[];
@@ -92,7 +92,7 @@ export function findingGroups(trend: Trend): FindingGroup[] {
   const dates = datesOf(trend.nights);
   const keyOf = ({ track, finding }: Located): string =>
     JSON.stringify([track.scenario, track.rabbitmq, finding.night, finding.kind]);
-  return collect(findingsOf(trend), keyOf).map((alike) => {
+  return collect(locatedFindings(trend), keyOf).map((alike) => {
     const [{ track, finding }] = alike;
     const { kind, night } = finding;
     const { source, isKept } = trend.nights[night] as Night;
@@ -113,8 +113,8 @@ export function findingGroups(trend: Trend): FindingGroup[] {
 
 export function conclusionOf(trend: Trend): string {
   const { nights, from, pinned, compared, unjudged, verdict } = trend;
-  const findings = findingsOf(trend);
-  const count = (kind: Finding['kind']): string[] => {
+  const findings = locatedFindings(trend);
+  const count = (kind: TrendFinding['kind']): string[] => {
     const alike = findings.filter(({ finding }) => finding.kind === kind);
     return alike.length > 0 ? [counted(alike.length, kind)] : [];
   };

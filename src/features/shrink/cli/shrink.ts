@@ -18,7 +18,7 @@ import { defaultOut, requireAccess, requireSecrets } from '../../../store/folder
 import { findSaved, judgeWithScenario } from '../../../store/saved.js';
 import { describeSize, sizeOf } from '../draft.js';
 import { Failure } from '../failure.js';
-import { type Lab, Search } from '../search.js';
+import { type Lab, ShrinkSearch } from '../search.js';
 
 interface ShrinkFlags extends Consent {
   readonly out: string;
@@ -90,7 +90,7 @@ function runnerFor(flags: ShrinkFlags, original: Result, folder: string, display
   };
 }
 
-function summaryOf({ best, reproduced, check, isComplete, isHopeless }: Search): string[] {
+function summaryOf({ best, reproduced, check, isComplete, isHopeless }: ShrinkSearch): string[] {
   const often = `It failed in ${reproduced.times} of ${counted(reproduced.of, 'further run')}.`;
   if (best.cuts.size === 0 && reproduced.times === 0)
     return [
@@ -142,7 +142,7 @@ export async function shrink(folder: string, flags: ShrinkFlags): Promise<number
         display.phase(`Down to ${describeSize(sizeOf(search.best.scenario))}`);
       },
     };
-    const search = new Search(scenario, result, failure, lab, repeat);
+    const search = new ShrinkSearch(scenario, result, failure, lab, repeat);
     createFile(out, text());
     const cause = failure.cause === undefined ? '' : `, with the cause ${failure.cause},`;
     display.note(`Keeping ${failure.check.id} failing${cause} in ${describeSize(sizeOf(scenario))}`);

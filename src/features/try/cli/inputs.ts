@@ -5,7 +5,7 @@ import { explain } from '../../../scenario/problems.js';
 import { serviceSchema } from '../../../scenario/programs.js';
 import { text as shortText } from '../../../scenario/values.js';
 import { ID, withId } from '../../../scenario/variables.js';
-import type { Sample, Trial } from '../scenario.js';
+import type { Sample, TryOptions } from '../scenario.js';
 
 export interface ServiceFlags {
   readonly env?: Record<string, string | null>;
@@ -48,7 +48,7 @@ export function sampleIn(file: string | undefined, id = '0'): Sample {
 export function serviceOf(
   run: string[],
   { env = {}, http, request, vhost, patience = 0 }: ServiceFlags,
-): Trial['service'] {
+): TryOptions['service'] {
   if (request !== undefined && http === undefined) throw new UsageError('--request needs --http');
   const { body, contentType } = request === undefined ? {} : sampleIn(request, 'a-uuid');
   const values = Object.entries({ AMQP_URL: null, ...env }).map(([name, value]) => [name, value ?? URL_VALUE]);

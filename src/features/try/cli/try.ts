@@ -20,8 +20,8 @@ import { serviceSchema } from '../../../scenario/programs.js';
 import { episodesText } from '../../../scenario/write.js';
 import { defaultOut, requireWritable } from '../../../store/folder.js';
 import { TRY_FAULTS, type TryFault } from '../faults.js';
-import { survey } from '../run/survey.js';
-import { HEARTBEAT_SECONDS, tryScenario } from '../scenario.js';
+import { discover } from '../run/discover.js';
+import { SERVICE_HEARTBEAT_SECONDS, tryScenario } from '../scenario.js';
 import { type ServiceFlags, sampleIn, serviceOf } from './inputs.js';
 
 interface TryFlags extends Omit<RunFlags, 'rabbitmq'>, ServiceFlags {
@@ -59,13 +59,13 @@ export function tryService(command: string[], flags: TryFlags): Promise<number> 
     throw new UsageError('these files are for a cluster that has no majority to fail over to: give --nodes 3');
   if (write === undefined) requireWritable(out);
   else if (statOf(write)) throw new UsageError(`${write} exists already: remove it, or choose another name`);
-  const config = 'heartbeat' in own ? undefined : { heartbeat: HEARTBEAT_SECONDS };
+  const config = 'heartbeat' in own ? undefined : { heartbeat: SERVICE_HEARTBEAT_SECONDS };
   rememberVariables(process.env);
   learn({ service, sample });
 
   return interruptible(async (signal) => {
     const step = { number: 1, verb: 'service', as: undefined, args: serviceSchema.parse(service) } as const;
-    const seen = await survey(
+    const seen = await discover(
       step,
       { sample, image, like, config, rabbitmq: flags.rabbitmq },
       new Display(signal, flags),

@@ -66,12 +66,12 @@ test.each([
   ['operator', { type: 'quorum', nodes: 5, members: 3, rabbitmq: '4.1.3' }],
   ['helm/values.yaml', { type: 'classic', nodes: 3, rabbitmq: '3.13.7', policy: { 'ha-mode': 'all' } }],
 ])('the current option can come from %s', (path, option) => {
-  expect(load({ flag: [packagePath('tests', 'fixtures', 'estates', path)] }).options.today).toMatchObject(option);
+  expect(load({ flag: [packagePath('tests', 'fixtures', 'deployments', path)] }).options.today).toMatchObject(option);
 });
 
 test('the current option can come from a Compose file whose brokers keep their data', () => {
   const folder = scratch();
-  cpSync(packagePath('tests', 'fixtures', 'estates', 'compose'), folder, { recursive: true });
+  cpSync(packagePath('tests', 'fixtures', 'deployments', 'compose'), folder, { recursive: true });
   const kept = (hostname) => ({ hostname, volumes: [`${hostname}:/var/lib/rabbitmq`] });
   const services = Object.fromEntries(['broker-a', 'broker-b', 'broker-c'].map((name) => [name, kept(name)]));
   writeFileSync(join(folder, 'compose.override.yaml'), JSON.stringify({ services }));

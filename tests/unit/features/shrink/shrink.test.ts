@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { seeded } from '../../../../src/base/random.js';
 import { sizeOf } from '../../../../src/features/shrink/draft.js';
 import { Failure } from '../../../../src/features/shrink/failure.js';
-import { Search } from '../../../../src/features/shrink/search.js';
+import { ShrinkSearch } from '../../../../src/features/shrink/search.js';
 import { SOAK_FAULTS, soakScenario } from '../../../../src/features/soak/schedule.js';
 import { select } from '../../../../src/load/catalogue.js';
 import { parseScenario } from '../../../../src/scenario/parse.js';
@@ -41,7 +41,7 @@ async function shrunk(scenario, truth, { budget = Infinity, jobs = 1, first = tr
     onResult() {},
     onSmaller() {},
   };
-  const search = new Search(scenario, first, new Failure(scenario, first), lab, 5);
+  const search = new ShrinkSearch(scenario, first, new Failure(scenario, first), lab, 5);
   await search.run();
   return search;
 }

@@ -27,7 +27,7 @@ function written({
   const bound = bindings.map(([source, key, destination, args = {}]) =>
     here({ source, destination, routing_key: key, destination_type: 'queue', arguments: args }),
   );
-  const survey = {
+  const discovery = {
     rabbitmq: '4.2.5',
     definitions: parseDefinitions(
       JSON.stringify({ queues: all.filter(({ exclusive }) => !exclusive), exchanges: own, bindings: bound }),
@@ -50,7 +50,7 @@ function written({
     faults,
     patienceMs: 20_000,
   };
-  const { head, episodes } = tryScenario(survey, trial);
+  const { head, episodes } = tryScenario(discovery, trial);
   const scenario = parseScenario(episodesText(head, episodes), 'try.yaml');
   const first = (verb) => scenario.steps.find((step) => verb in step)?.[verb];
   return { ...scenario, service: first('service'), feed: first('publish'), drain: first('consume') };
@@ -125,15 +125,15 @@ test('after a silent loss, it gets the time that its own heartbeat needs', () =>
 });
 
 test('what goes by its headers is not ignored, and the queues that it may reach are followed', () => {
-  const survey = {
+  const discovery = {
     queues: { orders: {}, bills: {} },
     exchanges: { sorted: 'headers' },
     bindings: [['sorted', '', 'bills', { kind: 'bill' }]],
     published: [['sorted', '']],
   };
-  const { queues, service } = written({ ...survey, consumed: ['orders'] });
+  const { queues, service } = written({ ...discovery, consumed: ['orders'] });
   expect([Object.keys(queues), service.ignore]).toEqual([['orders', 'bills'], undefined]);
-  expect(() => written(survey)).toThrow(/headers or a plugin choose the queue, as at the exchange sorted/);
+  expect(() => written(discovery)).toThrow(/headers or a plugin choose the queue, as at the exchange sorted/);
 });
 
 test('replies do not make the lab ignore all else that goes by the default exchange', () => {

@@ -160,7 +160,7 @@ const definition = fc
   .tuple(one(MIRRORED, MIRRORED, {}), few(shared))
   .map(([ha, pairs]) => ({ ...ha, ...Object.fromEntries(pairs) }));
 const rarely = one(false, false, false, false, true);
-const estates = fc.record({
+const definitionFiles = fc.record({
   vhosts: fc.array(fc.record({ name: vhost, metadata: some({ default_queue_type: one('quorum', 'classic') }) }), {
     maxLength: 1,
   }),
@@ -227,10 +227,10 @@ const options = fc.record({
 /** An import skips the queues whose names are reserved. */
 const hasQueue = ({ queues }) => queues.some(({ name }) => !name.startsWith('amq.'));
 
-test('the corrected files of any estate audit with no error, and no queue is forgotten or gets other limits', () => {
+test('the corrected files of any definitions audit with no error, and no queue is forgotten or gets other limits', () => {
   const seen = { errors: 0, moved: 0, kept: 0, all: 0 };
   fc.assert(
-    fc.property(estates, options, (file, given) => {
+    fc.property(definitionFiles, options, (file, given) => {
       fc.pre(hasQueue(file));
       const migration = migrationOf(file, given);
       const { audit, broker } = reaudited(migration);
@@ -271,9 +271,9 @@ test('the corrected files of any estate audit with no error, and no queue is for
   expect(seen.errors).toBeGreaterThan(200);
 });
 
-test('the runbook of any estate reads back as the commands that were written, in a valid scenario', () => {
+test('the runbook of any definitions reads back as the commands that were written, in a valid scenario', () => {
   fc.assert(
-    fc.property(estates, options, (file, given) => {
+    fc.property(definitionFiles, options, (file, given) => {
       fc.pre(hasQueue(file));
       const { stages, sorted } = migrationOf(file, given);
       fc.pre(sorted.some(({ queue }) => queue.refusal === undefined));

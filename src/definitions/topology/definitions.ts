@@ -1,14 +1,14 @@
 // A topology, and the JSON in which a broker imports it.
 
-import type { FieldTable } from '../../../base/field-table.js';
-import type { Vhost, WrittenExchange, WrittenPolicy } from '../../../definitions/read/definitions.js';
-import type { Binding, Named } from '../../../rabbitmq/resources.js';
+import type { FieldTable } from '../../base/field-table.js';
+import type { Binding, Named } from '../../rabbitmq/resources.js';
+import type { Vhost, WrittenExchange, WrittenPolicy } from '../read/definitions.js';
 
 export interface DurableQueue extends Named {
   readonly arguments: FieldTable;
 }
 
-export interface Topology {
+export interface BrokerTopology {
   readonly vhosts: readonly Pick<Vhost, 'name' | 'defaultQueueType'>[];
   readonly queues: readonly DurableQueue[];
   readonly exchanges: readonly Pick<
@@ -20,7 +20,7 @@ export interface Topology {
   readonly shovels?: readonly (Named & { readonly value: FieldTable })[];
 }
 
-export function asDefinitions(topology: Partial<Topology>): Record<string, FieldTable[]> {
+export function asDefinitions(topology: Partial<BrokerTopology>): Record<string, FieldTable[]> {
   const { vhosts = [], queues = [], exchanges = [], bindings = [], policies = [], shovels = [] } = topology;
   const rule = ({ pattern, applyTo, priority, definition }: WrittenPolicy): FieldTable => ({
     pattern,

@@ -1,9 +1,9 @@
-import { grouped } from '../base/grouped.js';
-import type { Named } from '../rabbitmq/resources.js';
-import { name } from '../scenario/values.js';
+import { grouped } from '../../base/grouped.js';
+import type { Named } from '../../rabbitmq/resources.js';
+import { name } from '../../scenario/values.js';
 
 /** Gives each thing its name as its label, and tells apart those that share a name. */
-export function labelled<T extends Named>(things: readonly T[]): Map<T, string> {
+export function assignLabels<T extends Named>(things: readonly T[]): Map<T, string> {
   const sharing = grouped(things, (thing) => thing.name);
   const taken = new Set(['__proto__', '<<']);
   return new Map(

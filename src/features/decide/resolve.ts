@@ -6,7 +6,7 @@ import { placeName } from '../../base/place.js';
 import { BEARING, bootProblem } from '../../definitions/model/settings.js';
 import { NEWEST_SERIES } from '../../rabbitmq/versions.js';
 import { TeamFiles } from './own-files.js';
-import type { Option, Requirements, Written, WrittenOption } from './requirements-schema.js';
+import type { Option, Requirements, WrittenOption, WrittenRequirements } from './requirements-schema.js';
 
 const USUAL = { nodes: 3, type: 'quorum' } as const;
 
@@ -34,7 +34,11 @@ function requireSettings(key: string, conf: Conf, version: string, taken: object
 }
 
 /** Paths count from `folder`. `like` replaces the file's own, and counts from the working directory. */
-export function settle(written: Written, folder: string, like?: readonly string[]): Requirements {
+export function resolveRequirements(
+  written: WrittenRequirements,
+  folder: string,
+  like?: readonly string[],
+): Requirements {
   const { like: shared = [], workload, options, ...rest } = written;
   const usualVersion = written.rabbitmq ?? NEWEST_SERIES;
   const entries = Object.entries(options);

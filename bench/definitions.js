@@ -30,5 +30,5 @@ const policies = vhosts.flatMap((vhost) => [
     definition: { ...MIRRORED, 'queue-mode': 'lazy', 'max-length': 1_000_000 },
   },
 ]);
-const estate = { rabbitmq_version: '3.13.7', vhosts: vhosts.map((name) => ({ name })) };
-console.log(JSON.stringify({ ...estate, policies, exchanges, queues, bindings }, null, 2));
+const header = { rabbitmq_version: '3.13.7', vhosts: vhosts.map((name) => ({ name })) };
+console.log(JSON.stringify({ ...header, policies, exchanges, queues, bindings }, null, 2));

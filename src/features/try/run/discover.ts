@@ -23,8 +23,8 @@ import { heldBackNote } from '../../../workload/inherited.js';
 import { Publishing } from '../../../workload/publishing.js';
 import { ServiceProcess } from '../../../workload/service.js';
 import { Workload } from '../../../workload/workload.js';
+import { addressOf, type Discovery, type PublishAddress, routerOf } from '../discovery.js';
 import type { Sample } from '../scenario.js';
-import { type Address, addressOf, routerOf, type Survey } from '../survey.js';
 
 /** It has shown what it uses when nothing new has come for this long, or at the latest after the other. */
 const QUIET_MS = 2500;
@@ -34,7 +34,7 @@ const LAST_LINES = 10;
 
 /** Keeps of a service's events only what it used, and what went wrong. */
 class Uses implements Recorder {
-  readonly published = new Map<string, Address>();
+  readonly published = new Map<string, PublishAddress>();
   readonly consumed = new Map<string, Named>();
   readonly #vhosts = new Map<number, string>();
   heartbeat = 0;
@@ -117,7 +117,7 @@ async function watch(
   step: StepOf<'service'>,
   sample: Sample,
   signal: AbortSignal,
-): Promise<Omit<Survey, 'rabbitmq'>> {
+): Promise<Omit<Discovery, 'rabbitmq'>> {
   const node = cluster.nodes[0] as Node;
   const [endpoint, management] = [cluster.endpoint(node), cluster.endpoint(node, 'management')];
   const api = new Management(management, signal);
@@ -133,7 +133,7 @@ async function watch(
       uses.exit !== undefined ||
       uses.now() - Math.max(begun, uses.lastNewAt) > QUIET_MS ||
       uses.now() - begun > LONGEST_MS;
-    await waitFor(isSettled, { what: 'end of the survey', ms: 60_000, every: 50, signal });
+    await waitFor(isSettled, { what: "end of the service's first run", ms: 60_000, every: 50, signal });
     const lack = lackOf(uses, step);
     if (lack !== undefined) throw refusal(lack, uses, log);
   };
@@ -160,7 +160,7 @@ async function watch(
         router.route(each.vhost, each.exchange, each.routingKey).queues.map(idOf),
       ),
     );
-    const exported = async (): Promise<Survey['definitions']> =>
+    const exported = async (): Promise<Discovery['definitions']> =>
       parseDefinitions(await api.exportDefinitions(), "the broker's definitions");
     const fed = (await exported()).queues.filter(
       (queue) => uses.consumed.has(idOf(queue)) && !filled.has(idOf(queue)) && !queue.autoDelete,
@@ -195,11 +195,11 @@ async function watch(
   }
 }
 
-export async function survey(
+export async function discover(
   step: StepOf<'service'>,
   { sample, image, like, ...settings }: Omit<ClusterSettings, 'nodes'> & { sample: Sample; image: string | undefined },
   progress: Progress,
-): Promise<Survey> {
+): Promise<Discovery> {
   const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';
   const note = heldBackNote(step.args.run[0] ?? '', step.args.env ?? {}, remedy);
   if (note) progress.note(note);

@@ -7,15 +7,15 @@ import { UsageError } from '../../../src/base/errors.js';
 import { packagePath } from '../../../src/base/package.js';
 import { auditDefinitions } from '../../../src/definitions/audit.js';
 import { readLike } from '../../../src/definitions/like.js';
+import { readClusterFiles } from '../../../src/definitions/read/cluster-files.js';
 import { parseDefinitions } from '../../../src/definitions/read/definitions.js';
-import { readEstate } from '../../../src/definitions/read/estate.js';
 import { planMigration } from '../../../src/features/audit/migration/plan.js';
 import { renderRunbook } from '../../../src/features/audit/report/runbook.js';
 import { scratch } from '../scratch.js';
 import { queue } from './definitions.js';
 
-const ESTATES = packagePath('tests', 'fixtures', 'estates');
-const auditOf = (paths, options) => auditDefinitions({ ...readEstate(paths), ...options }).audit;
+const DEPLOYMENTS = packagePath('tests', 'fixtures', 'deployments');
+const auditOf = (paths, options) => auditDefinitions({ ...readClusterFiles(paths), ...options }).audit;
 
 /** Each subject of each finding, as "id name file:line". */
 function placed({ findings }, root) {
@@ -70,10 +70,10 @@ test.each([
     ],
   ]),
 ])('%s gives its cluster, a file and line for each finding, and no secret', (path, cluster, findings) => {
-  const paths = [join(ESTATES, path)];
+  const paths = [join(DEPLOYMENTS, path)];
   const audit = auditOf(paths);
   expect(audit).toMatchObject(cluster);
-  expect(placed(audit, ESTATES)).toEqual(findings);
+  expect(placed(audit, DEPLOYMENTS)).toEqual(findings);
   const like = readLike(paths, {});
   expect(like).toMatchObject({
     nodes: cluster.nodes,
@@ -81,7 +81,7 @@ test.each([
     config: { consumer_timeout: '900000' },
   });
   expect(like.topology.queues.map(({ name }) => name)).toEqual(['parcels', 'labels']);
-  const upgraded = auditDefinitions({ ...readEstate(paths), upgradeTo: '4.3' });
+  const upgraded = auditDefinitions({ ...readClusterFiles(paths), upgradeTo: '4.3' });
   const migration = planMigration(upgraded);
   const runbook = renderRunbook(migration);
   expect(runbook).toContain('do not replace their file');
@@ -89,9 +89,9 @@ test.each([
 });
 
 test('a cluster that is not what the files describe says so', () => {
-  const paths = [join(ESTATES, 'helm', 'values.yaml')];
+  const paths = [join(DEPLOYMENTS, 'helm', 'values.yaml')];
   expect(readLike(paths, {}).differences).toEqual([]);
-  expect(readLike([join(ESTATES, 'compose')], {}).differences).toEqual([expect.stringContaining('start empty')]);
+  expect(readLike([join(DEPLOYMENTS, 'compose')], {}).differences).toEqual([expect.stringContaining('start empty')]);
   expect(readLike(paths, { nodes: 1, rabbitmq: '4.3' }).differences).toEqual([
     'Your files are for 3 nodes, and this cluster has 1',
     'Your files are for RabbitMQ 3.13.7, and this cluster runs 4.3',
@@ -100,15 +100,15 @@ test('a cluster that is not what the files describe says so', () => {
 });
 
 test('a flag overrides what the files say', () => {
-  expect(auditOf([join(ESTATES, 'operator')], { nodes: 3, rabbitmq: '4.3' })).toMatchObject({
+  expect(auditOf([join(DEPLOYMENTS, 'operator')], { nodes: 3, rabbitmq: '4.3' })).toMatchObject({
     nodes: 3,
     rabbitmq: '4.3',
   });
 });
 
 test("of a team's plugins the lab gets only those that route", () => {
-  expect(readLike([join(ESTATES, 'compose')], {}).plugins).toEqual(['rabbitmq_consistent_hash_exchange']);
-  expect(readLike([join(ESTATES, 'operator')], {}).plugins).toEqual([]);
+  expect(readLike([join(DEPLOYMENTS, 'compose')], {}).plugins).toEqual(['rabbitmq_consistent_hash_exchange']);
+  expect(readLike([join(DEPLOYMENTS, 'operator')], {}).plugins).toEqual([]);
 });
 
 test('a Queue that does not say whether it is durable is read so that no loss is hidden, and a note says so', () => {
@@ -126,10 +126,10 @@ test('the content decides what a file is, and not its name', () => {
     'c.txt': '[rabbitmq_shovel].',
     d: resource('Queue', { name: 'r', durable: true }),
   });
-  const estate = readEstate(['a.json', 'b.conf', 'c.txt', 'd'].map((name) => join(folder, name)));
-  expect(estate.definitions.queues.map(({ name }) => name).sort()).toEqual(['q', 'r']);
-  expect(estate.conf.settings.get('net_ticktime').value).toBe('30');
-  expect(estate.plugins).toEqual(['rabbitmq_shovel']);
+  const given = readClusterFiles(['a.json', 'b.conf', 'c.txt', 'd'].map((name) => join(folder, name)));
+  expect(given.definitions.queues.map(({ name }) => name).sort()).toEqual(['q', 'r']);
+  expect(given.conf.settings.get('net_ticktime').value).toBe('30');
+  expect(given.plugins).toEqual(['rabbitmq_shovel']);
 });
 
 test("a folder's other files are let be, and what is RabbitMQ's and cannot be read is a finding", () => {
@@ -173,13 +173,13 @@ test.each([
   [resource('RabbitmqCluster', { replicas: 1000 }), /^f:4: "spec.replicas" takes a whole number up to 99/],
   [[3, 5].map((replicas) => resource('RabbitmqCluster', { replicas })).join('---\n'), /more than one cluster/],
 ])('what cannot be read is named, with what to do next, and is not quoted (%#)', (content, message) => {
-  expect(() => readEstate(text(content))).toThrow(message);
-  expect(() => readEstate(text(content))).not.toThrow(/PLANTED/);
+  expect(() => readClusterFiles(text(content))).toThrow(message);
+  expect(() => readClusterFiles(text(content))).not.toThrow(/PLANTED/);
 });
 
 test('a rabbitmq.conf of each of two environments is not taken for one cluster', () => {
   const folder = folderOf({ 'dev/rabbitmq.conf': 'heartbeat = 5', 'prod/rabbitmq.conf': 'heartbeat = 60' });
-  expect(() => readEstate([folder])).toThrow(/more than one cluster/);
+  expect(() => readClusterFiles([folder])).toThrow(/more than one cluster/);
 });
 
 test('Helm values are laid over each other in the order given', () => {
@@ -187,7 +187,7 @@ test('Helm values are laid over each other in the order given', () => {
     folderOf({ 'prod.yaml': 'replicaCount: 5\nclustering:\n  partitionHandling: pause_minority\n' }),
     'prod.yaml',
   );
-  const audit = auditOf([join(ESTATES, 'helm', 'values.yaml'), over]);
+  const audit = auditOf([join(DEPLOYMENTS, 'helm', 'values.yaml'), over]);
   expect(audit).toMatchObject({ nodes: 5, rabbitmq: '3.13.7', queues: [{ members: 5 }, {}] });
   expect(audit.findings.map(({ id }) => id)).not.toContain('mirrors-split');
 });
@@ -243,7 +243,7 @@ test.each([
   ],
 ])('the size and the settings are read from %s, as YAML and as JSON', (_, document) => {
   for (const content of [stringify(document), JSON.stringify(document)]) {
-    const { stated, conf } = readEstate(text(content));
+    const { stated, conf } = readClusterFiles(text(content));
     expect([stated.nodes, conf.settings.get('heartbeat').value]).toEqual([2, '7']);
   }
 });
@@ -282,9 +282,9 @@ test.each([
 });
 
 test('a plan warns that the upgrade would empty brokers that have no volume', () => {
-  const estate = readEstate(text(stringify({ replicaCount: 3, persistence: OFF })));
+  const given = readClusterFiles(text(stringify({ replicaCount: 3, persistence: OFF })));
   const definitions = parseDefinitions('{"queues": [{"name": "orders"}]}', 'definitions.json');
-  expect(renderRunbook(planMigration(auditDefinitions({ ...estate, definitions, upgradeTo: '4.3' })))).toContain(
+  expect(renderRunbook(planMigration(auditDefinitions({ ...given, definitions, upgradeTo: '4.3' })))).toContain(
     'starts empty',
   );
 });
@@ -303,7 +303,7 @@ test('YAML that is mostly the lines of a rabbitmq.conf is still YAML', () => {
   const settings = ['heartbeat', 'net_ticktime', 'channel_max', 'consumer_timeout']
     .map((key) => `${key} = 7\n`)
     .join('');
-  const { stated, conf } = readEstate(text(stringify({ replicaCount: 2, extraConfiguration: settings })));
+  const { stated, conf } = readClusterFiles(text(stringify({ replicaCount: 2, extraConfiguration: settings })));
   expect([stated.nodes, conf.settings.get('channel_max')]).toEqual([2, { value: '7', file: 'f', line: 5 }]);
 });
 
@@ -336,7 +336,7 @@ test('a mount that is not there is a finding, until its file is given', () => {
 test.each(['operator/cluster.yaml', 'operator/topology/parcels.yaml', 'helm/values.yaml', 'compose/compose.yaml'])(
   'however %s is damaged, it is audited or refused, and no secret is quoted',
   (path) => {
-    const whole = readFileSync(join(ESTATES, path), 'utf8');
+    const whole = readFileSync(join(DEPLOYMENTS, path), 'utf8');
     const signs = fc.constantFrom('', '"', ':', ': ', '\n', '- ', '[', '{', '{{', '\t', '*', '&', '#', '|', '=');
     fc.assert(
       fc.property(fc.nat(whole.length), fc.nat(6), signs, (at, cut, added) => {
@@ -435,5 +435,5 @@ test.each([
 
 test("the operator's override decides the size and the version", () => {
   const document = overridden({ name: 'rabbitmq', image: 'rabbitmq:3.13.7' }, { replicas: 5 });
-  expect(readEstate(text(stringify(document))).stated).toEqual({ nodes: 5, rabbitmq: '3.13.7' });
+  expect(readClusterFiles(text(stringify(document))).stated).toEqual({ nodes: 5, rabbitmq: '3.13.7' });
 });

@@ -1,17 +1,17 @@
-// The one door for a team's own files, wherever a cluster is described.
+// Reads a team's own files. Every command that takes a description of a cluster goes through here.
 import { basename } from 'node:path';
 import type { Conf } from '../../base/conf.js';
 import { UsageError } from '../../base/errors.js';
 import { listed } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import { placeName } from '../../base/place.js';
-import type { Text } from '../../base/read/text.js';
+import type { SourceText } from '../../base/read/text.js';
 import { type Definitions, joinDefinitions } from './definitions.js';
-import { CAUSES, type Deployment, type Part, type Plugin, type Unreadable } from './parts.js';
+import { CAUSES, type Part, type Plugin, type StatedDeployment, type UnreadablePart } from './parts.js';
 import { KINDS_READ, readParts } from './reader.js';
 
 /** What a team's files say of its cluster. It can be spread into the question of an audit. */
-export interface Estate {
+export interface ClusterFiles {
   /** Empty if no file has any. */
   readonly definitions: Definitions;
   /** With the settings that an operator or a chart makes. */
@@ -22,10 +22,10 @@ export interface Estate {
   readonly stated: { readonly nodes?: number | undefined; readonly rabbitmq?: string | undefined };
   /** How the files were read. */
   readonly reading: {
-    readonly deployment: Deployment | undefined;
+    readonly deployment: StatedDeployment | undefined;
     readonly files: readonly string[];
     readonly notes: readonly string[];
-    readonly unreadable: readonly Unreadable[];
+    readonly unreadable: readonly UnreadablePart[];
     readonly plugins: readonly Plugin[];
   };
 }
@@ -67,7 +67,7 @@ function joinConfs(confs: readonly Conf[]): Conf | undefined {
 }
 
 /** JSON with placeholders inside its strings is still JSON. The first of each file stands for the rest. */
-function placeholdersIn({ queues, exchanges, bindings, policies }: Definitions): Unreadable[] {
+function placeholdersIn({ queues, exchanges, bindings, policies }: Definitions): UnreadablePart[] {
   // No text of JSON's own has two opening braces in a row.
   const places = [queues, exchanges, bindings, policies]
     .flat()
@@ -78,7 +78,7 @@ function placeholdersIn({ queues, exchanges, bindings, policies }: Definitions):
 }
 
 /** Reads files and folders, and tells them apart by their content. It keeps no user and no URI, and uses no network. */
-export function readEstate(paths: readonly (string | Text)[]): Estate {
+export function readClusterFiles(paths: readonly (string | SourceText)[]): ClusterFiles {
   const parts = readParts(paths);
   const names = paths.map((each) => (typeof each === 'string' ? each : each.file));
   const unreadable = partsWith(parts, 'unreadable')

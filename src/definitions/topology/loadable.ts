@@ -1,5 +1,5 @@
-import { CORE_TYPES, type Exchange } from '../rabbitmq/routing.js';
-import { name } from '../scenario/values.js';
+import { CORE_TYPES, type Exchange } from '../../rabbitmq/routing.js';
+import { name } from '../../scenario/values.js';
 
 export function isLoadable(exchange: Exchange): boolean {
   return (

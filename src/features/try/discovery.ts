@@ -8,19 +8,19 @@ import { idOf, type Named } from '../../rabbitmq/resources.js';
 import { type Exchange, Router } from '../../rabbitmq/routing.js';
 
 /** Where a service has published. */
-export interface Address {
+export interface PublishAddress {
   readonly vhost: string;
   readonly exchange: string;
   readonly routingKey: string;
 }
 
 /** What a service did on a healthy node, and what the node then held. */
-export interface Survey {
+export interface Discovery {
   readonly rabbitmq: string;
   /** An export, which has no exclusive queues. The routing has them. */
   readonly definitions: Definitions;
   readonly routing: Routing;
-  readonly published: readonly Address[];
+  readonly published: readonly PublishAddress[];
   readonly consumed: readonly Named[];
   /** Those that it reads and did not fill by itself. */
   readonly fed: readonly Named[];
@@ -38,7 +38,7 @@ export function routerOf({ queues, exchanges, bindings }: Routing): Router<Named
 }
 
 /** The way by which the service's own senders would reach the queue, if it leads nowhere else. */
-export function addressOf(queue: Named, routing: Routing): Address {
+export function addressOf(queue: Named, routing: Routing): PublishAddress {
   const { vhost, name } = queue;
   const router = routerOf(routing);
   const ways = routing.bindings
@@ -48,7 +48,7 @@ export function addressOf(queue: Named, routing: Routing): Address {
       exchange: source,
       routingKey: routingKey.replace(/(?<=^|\.)[*#](?=\.|$)/g, 'sample'),
     }));
-  const isItsAlone = ({ exchange, routingKey }: Address): boolean => {
+  const isItsAlone = ({ exchange, routingKey }: PublishAddress): boolean => {
     const { queues, isCertain } = router.route(vhost, exchange, routingKey);
     return isCertain && queues.length === 1 && queues[0]?.name === name;
   };
@@ -56,18 +56,19 @@ export function addressOf(queue: Named, routing: Routing): Address {
 }
 
 /** Makes a quorum queue for each place at which the service's messages reach no queue, but for replies and events. */
-export function withSinks(survey: Survey): { survey: Survey; notes: string[] } {
-  const { definitions, routing, published } = survey;
+export function withSinks(discovery: Discovery): { discovery: Discovery; notes: string[] } {
+  const { definitions, routing, published } = discovery;
   const router = routerOf(routing);
   const unrouted = published.filter(({ vhost, exchange, routingKey }) => {
     const { queues, isCertain } = router.route(vhost, exchange, routingKey);
     const isOwed = exchange === '' ? !/^(amq\.|$)/.test(routingKey) : !isFrameworksExchange(exchange);
     return queues.length === 0 && isCertain && isOwed;
   });
-  const nameOf = ({ exchange, routingKey }: Address): string => (exchange === '' ? routingKey : `sink.${exchange}`);
+  const nameOf = ({ exchange, routingKey }: PublishAddress): string =>
+    exchange === '' ? routingKey : `sink.${exchange}`;
   const sinks = [...grouped(unrouted, (each) => idOf({ ...each, name: nameOf(each) })).values()].map((alike) => {
-    const { vhost, exchange } = alike[0] as Address;
-    const name = nameOf(alike[0] as Address);
+    const { vhost, exchange } = alike[0] as PublishAddress;
+    const name = nameOf(alike[0] as PublishAddress);
     const type = routing.exchanges.find((each) => each.vhost === vhost && each.name === exchange)?.type;
     const keys = type === 'direct' ? alike.map(({ routingKey }) => routingKey) : [type === 'topic' ? '#' : ''];
     const bindings = (exchange === '' ? [] : keys).map((routingKey) => {
@@ -79,8 +80,8 @@ export function withSinks(survey: Survey): { survey: Survey; notes: string[] } {
   });
   const [queues, bindings] = [sinks.map(({ queue }) => queue), sinks.flatMap((sink) => sink.bindings)];
   return {
-    survey: {
-      ...survey,
+    discovery: {
+      ...discovery,
       definitions: {
         ...definitions,
         queues: [...definitions.queues, ...queues],
