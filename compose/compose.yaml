@@ -20,7 +20,7 @@ x-host: &host
   labels: *labels
 
 x-broker: &broker
-  image: ${QUORUM_LAB_BROKER_IMAGE:-rabbitmq:4.2.5-management}
+  image: ${QUORUM_LAB_BROKER_IMAGE:-rabbitmq:4.3-management}
   labels: *labels
   # A log driver that can be read back, whatever the engine's default.
   logging: { driver: json-file }

@@ -1,4 +1,4 @@
-# Added to compose.yaml for a cluster with the plugin for MQTT or for streams.
+# Added to compose.yaml for a cluster with the plugin of a protocol. `npm run docs` writes it from the table of protocols.
 services:
   host1: { ports: ["127.0.0.1:${QUORUM_LAB_HOST1_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST1_5552:-}:5552"] }
   host2: { ports: ["127.0.0.1:${QUORUM_LAB_HOST2_1883:-}:1883", "127.0.0.1:${QUORUM_LAB_HOST2_5552:-}:5552"] }

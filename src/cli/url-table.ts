@@ -1,7 +1,7 @@
-import type { NodeUrls } from '../base/endpoint.js';
 import { columns } from '../report/layout.js';
+import type { ConnectionUrls } from '../scenario/endpoint.js';
 
-export function urlTable(nodes: readonly NodeUrls[]): string {
+export function urlTable(nodes: readonly ConnectionUrls[]): string {
   return columns(
     nodes.map((node) => Object.values(node)),
     3,

@@ -1,8 +1,8 @@
 // What the workload asks of a protocol. A driver neither reconnects nor retries: that is the workload's job, which
 // records every attempt.
 
-import type { Endpoint } from '../base/endpoint.js';
 import type { NamedDeaths } from '../history/wire.js';
+import type { Endpoint } from '../scenario/endpoint.js';
 import type { Resume } from '../scenario/protocols.js';
 
 export interface Address {
@@ -92,6 +92,11 @@ export interface ClientSession {
 
 export interface ClientDriver {
   open(endpoint: Endpoint, options: SessionOptions): Promise<ClientSession>;
+  /**
+   * For a protocol that has no channels: Erlang that asks a node for the publishes that it has not answered. `all` lists
+   * the protocol's processes. `each` gives `{ConnectionName, Count, IsHeldBack}` for one of them, `Pid`.
+   */
+  readonly arrivals?: { readonly all: string; readonly each: string };
 }
 
 export function connectionName(name: string): string {

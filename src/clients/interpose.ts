@@ -1,8 +1,8 @@
 // A place on loopback from which to watch a client's traffic. It changes no byte.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { LOOPBACK } from '../base/endpoint.js';
 import { withDeadline } from '../base/wait.js';
+import { LOOPBACK } from '../scenario/endpoint.js';
 
 /** What a client has written by the time its broker is gone gets this long to be read, so that it is not missed. */
 const LAST_BYTES_MS = 10;

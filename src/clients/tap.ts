@@ -1,5 +1,5 @@
-import { type Endpoint, LOOPBACK } from '../base/endpoint.js';
 import type { WireEvent } from '../history/wire.js';
+import { type Endpoint, LOOPBACK } from '../scenario/endpoint.js';
 import { Tap } from './amqp091/tap.js';
 import type { Listener } from './amqp091/tapped-channel.js';
 import { type Interposed, interpose } from './interpose.js';

@@ -1,10 +1,11 @@
 // HAProxy in front of the nodes: its settings, and what it is asked through its runtime API.
-import { PORTS } from '../base/endpoint.js';
+
 import { EnvironmentError } from '../base/errors.js';
 import { waitFor } from '../base/wait.js';
 import type { Sidecar } from '../runtime/runtime.js';
 import type { BalancerSettings } from '../scenario/cluster.js';
 import { milliseconds } from '../scenario/duration.js';
+import { portOf } from '../scenario/endpoint.js';
 
 /** On the balancer's own loopback. */
 const API_PORT = 9999;
@@ -22,13 +23,15 @@ export function haproxyConfig(
     `  stats socket ipv4@127.0.0.1:${API_PORT} level admin`,
     `listen ${PROXY}`,
     '  mode tcp',
-    `  bind :${PORTS.amqp091}`,
+    `  bind :${portOf('amqp091')}`,
     `  balance ${algorithm}`,
     '  timeout connect 2s',
     '  retries 3',
     '  option redispatch 1',
     ...['client', 'server'].map((side) => `  timeout ${side} ${milliseconds(idleTimeout)}ms`),
-    ...nodes.map((node) => `  server ${node} ${node}:${PORTS.amqp091} check inter ${milliseconds(checkInterval)}ms`),
+    ...nodes.map(
+      (node) => `  server ${node} ${node}:${portOf('amqp091')} check inter ${milliseconds(checkInterval)}ms`,
+    ),
   ].join('\n');
 }
 

@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { parseConf } from '../base/conf.js';
-import { BALANCER, type Endpoint, LOOPBACK, type NodeUrls, type Protocol, urlOf } from '../base/endpoint.js';
 import { EnvironmentError, UsageError } from '../base/errors.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import type { Environment, Image } from '../history/events.js';
 import type { Deployment, Placement, Runtime } from '../runtime/runtime.js';
 import { type ClusterSettings, DEFAULT_PODS } from '../scenario/cluster.js';
+import { BALANCER, type ConnectionUrls, type Endpoint, LOOPBACK, type Protocol, urlOf } from '../scenario/endpoint.js';
 import type { Capability } from '../scenario/faults.js';
-import { PLUGIN_OF } from '../scenario/protocols.js';
+import { DEFAULT_PROTOCOL, protocolsEnabledBy } from '../scenario/protocols.js';
 import { nodeNames } from '../scenario/schema.js';
 import { type Site, siteOf } from '../scenario/sites.js';
 import { Balancer } from './balancer.js';
@@ -34,11 +34,6 @@ export interface Answers<T> {
   readonly answers: ReadonlyMap<Node, T>;
   /** Why each of the others gave none. */
   readonly silent: ReadonlyMap<Node, unknown>;
-}
-
-/** A plugin such as rabbitmq_stream_management enables the one that it builds on. */
-function bringsIn(enabled: string, plugin: string): boolean {
-  return enabled.replace('_web_', '_').startsWith(plugin);
 }
 
 /** The RabbitMQ nodes of one deployment, with their own password. */
@@ -74,9 +69,7 @@ export class Cluster {
       capabilities: plan.needs,
       keep: plan.keep,
       hasLargeDisks: plan.hasLargeDisks ?? false,
-      hasPluginPorts: Object.values(PLUGIN_OF).some((plugin) =>
-        pluginsFor(plan.settings).some((each) => bringsIn(each, plugin)),
-      ),
+      hasPluginPorts: protocolsEnabledBy(pluginsFor(plan.settings)).length > 0,
       pods: plan.settings.pods ?? DEFAULT_PODS,
       variables: {
         ...brokerEnvironment(plan.settings, plan.rabbitmq, password),
@@ -199,9 +192,9 @@ export class Cluster {
     return this.nodes.find((node) => node.hostname === hostname)?.name ?? hostname;
   }
 
-  endpoint({ name, machine }: Node, protocol: Protocol = 'amqp091'): Endpoint {
+  endpoint({ name, machine }: Node, protocol: Protocol = DEFAULT_PROTOCOL): Endpoint {
     const { password } = this;
-    const port = machine.ports[protocol === 'amqp10' ? 'amqp091' : protocol];
+    const port = machine.ports[protocol];
     if (port === undefined) throw new EnvironmentError(`${this.id} was made without the plugin for ${protocol}`);
     return { name, protocol, host: LOOPBACK, port, nodes: [name], username: 'lab', password };
   }
@@ -226,15 +219,12 @@ export class Cluster {
     return { ...this.endpoint(this.nodes[0] as Node), name: BALANCER, port: this.balancer.machine.port, nodes };
   }
 
-  urls(node: Node): NodeUrls {
-    const enabled = pluginsFor(this.plan.settings);
-    const others = (['mqtt', 'stream'] as const).filter(
-      (each) => node.machine.ports[each] && enabled.some((plugin) => bringsIn(plugin, PLUGIN_OF[each])),
-    );
+  urls(node: Node): ConnectionUrls {
+    const others = protocolsEnabledBy(pluginsFor(this.plan.settings)).filter((each) => node.machine.ports[each]);
     const url = (protocol: Protocol): string => urlOf(this.endpoint(node, protocol));
     return {
       node: node.name,
-      amqp: url('amqp091'),
+      amqp: url(DEFAULT_PROTOCOL),
       management: url('management'),
       ...Object.fromEntries(others.map((each) => [each, url(each)])),
     };

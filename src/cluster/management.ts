@@ -1,8 +1,8 @@
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { type Endpoint, PORTS } from '../base/endpoint.js';
 import { withDeadline } from '../base/wait.js';
 import { Refusal } from '../clients/refusal.js';
+import { type Endpoint, portOf } from '../scenario/endpoint.js';
 import type { Policy } from '../scenario/topology.js';
 
 const ANSWER_MS = 60_000;
@@ -73,7 +73,7 @@ export class Management {
   }
 
   async isHealthy(check: string): Promise<boolean> {
-    const path = ['health', 'checks', check, ...(check === 'port-listener' ? [String(PORTS.amqp091)] : [])];
+    const path = ['health', 'checks', check, ...(check === 'port-listener' ? [String(portOf('amqp091'))] : [])];
     return (JSON.parse(await this.#call('GET', path, undefined, 503)) as { status: string }).status === 'ok';
   }
 

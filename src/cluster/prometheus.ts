@@ -1,12 +1,12 @@
 // A Prometheus beside the nodes: its settings, and what it is asked through its HTTP API.
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { LOOPBACK } from '../base/endpoint.js';
 import { EnvironmentError } from '../base/errors.js';
 import { AbortError, waitFor, withDeadline } from '../base/wait.js';
 import type { Sidecar } from '../runtime/runtime.js';
 import { type AlertSettings, EVALUATION_MS } from '../scenario/alerts/schema.js';
 import { milliseconds } from '../scenario/duration.js';
+import { LOOPBACK } from '../scenario/endpoint.js';
 
 export const PROMETHEUS_PLUGIN = 'rabbitmq_prometheus';
 const METRICS_PORT = 15692;

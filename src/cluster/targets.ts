@@ -1,9 +1,9 @@
-import { BALANCER } from '../base/endpoint.js';
 import { UsageError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
 import type { Random } from '../base/random.js';
 import { waitFor } from '../base/wait.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
+import { BALANCER } from '../scenario/endpoint.js';
 import { EVERY_STATE, type NodeState } from '../scenario/faults.js';
 import { type Site, siteOf } from '../scenario/sites.js';
 import type { Target } from '../scenario/values.js';

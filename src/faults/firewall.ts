@@ -1,11 +1,11 @@
 // The rules of the network faults. They live in each node's own network namespace, so none touches the machine's
 // network or outlives the cluster. A table's name says which fault made it, so any process can find and remove it.
 import { connect } from 'node:net';
-import { LOOPBACK } from '../base/endpoint.js';
 import { counted, figure } from '../base/formatting.js';
 import { waitFor } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
 import { APPLY_RULES, dropping, type Tally, talliesIn } from '../runtime/nftables.js';
+import { LOOPBACK } from '../scenario/endpoint.js';
 import { FAULTS, type Fault, isFault } from '../scenario/faults.js';
 import type { Injection, Proof } from './handler.js';
 

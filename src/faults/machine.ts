@@ -1,12 +1,13 @@
 // Faults of a node's process, container and machine.
 
-import { PORTS } from '../base/endpoint.js';
 import { EnvironmentError } from '../base/errors.js';
 import { settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
 import { health } from '../cluster/probes.js';
 import { isVersion } from '../rabbitmq/versions.js';
+import { fromPorts, toPorts } from '../runtime/nftables.js';
 import { KILLED } from '../runtime/runtime.js';
+import { NODE_PORTS } from '../scenario/endpoint.js';
 import { FAULTS } from '../scenario/faults.js';
 import { blockClients, isSilenced, isTargetOf, removeRules } from './firewall.js';
 import { type FaultContext, type Handlers, type Injection, onAll, onEach, type Proof } from './handler.js';
@@ -16,8 +17,7 @@ import { type FaultContext, type Handlers, type Injection, onAll, onEach, type P
  * Kubernetes forwards a port from within the pod, so those packets cross only its loopback.
  */
 function silence(node: Node, injection: Injection): Promise<Proof> {
-  const ports = `{ ${Object.values(PORTS).join(', ')} }`;
-  return blockClients(node, injection, ['iif != lo', `tcp dport ${ports}`], ['oif != lo', `tcp sport ${ports}`]);
+  return blockClients(node, injection, ['iif != lo', toPorts(NODE_PORTS)], ['oif != lo', fromPorts(NODE_PORTS)]);
 }
 
 /**

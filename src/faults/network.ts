@@ -1,6 +1,5 @@
 // Faults on the links between nodes, and between nodes and clients.
 
-import { PORTS } from '../base/endpoint.js';
 import { EnvironmentError } from '../base/errors.js';
 import { counted, listed } from '../base/formatting.js';
 import { helperScript } from '../base/package.js';
@@ -8,8 +7,9 @@ import { settleAll, waitFor } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
-import { shareOf } from '../runtime/nftables.js';
+import { fromPorts, shareOf, toPorts } from '../runtime/nftables.js';
 import { milliseconds } from '../scenario/duration.js';
+import { CLIENT_PORTS } from '../scenario/endpoint.js';
 import type { Fault } from '../scenario/faults.js';
 import {
   addRules,
@@ -26,7 +26,6 @@ import {
 import { type FaultHandler, type Handlers, type Injection, onEach, othersOn, type Proof, type Use } from './handler.js';
 
 const DISCARD_PORT = 9;
-const CLIENT_PORTS = `{ ${PORTS.amqp091}, ${PORTS.mqtt}, ${PORTS.stream} }`;
 
 /** One direction of the link between two nodes. */
 interface Path {
@@ -175,7 +174,7 @@ export const networkFaults: Handlers<
 
   cutClients: byRules(
     'cutClients',
-    onEach((node, _, it) => blockClients(node, it, [`tcp dport ${CLIENT_PORTS}`], [`tcp sport ${CLIENT_PORTS}`])),
+    onEach((node, _, it) => blockClients(node, it, [toPorts(CLIENT_PORTS)], [fromPorts(CLIENT_PORTS)])),
   ),
 
   dropConnections: {

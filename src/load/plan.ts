@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { messageOf, UsageError } from '../base/errors.js';
 import { commandLine, slugOf } from '../base/formatting.js';
-import { reasonToSkip, requireRunnable, resolveVersion } from '../rabbitmq/versions.js';
+import { isFrom, reasonToSkip, requireRunnable, resolveVersion } from '../rabbitmq/versions.js';
 import { readRules, requireRules, withRules } from '../scenario/alerts/read.js';
 import { alertsSchema } from '../scenario/alerts/schema.js';
 import { protocolsOf, upgradesOf } from '../scenario/needs.js';
+import { type ClientProtocol, PROTOCOLS } from '../scenario/protocols.js';
 import { describeSetting, type Settings, variantsOf, withSettings } from '../scenario/sweep.js';
 import type { Shard } from '../store/index-file.js';
 import type { Plan, PlannedRun } from '../store/plan.js';
@@ -105,6 +106,11 @@ export function skipping(planned: Plan, reasonFor: (run: PlannedRun) => string |
   return { ...planned, runs, skipped: [...skips.values()] };
 }
 
+function protocolTooNewFor(version: string, protocols: readonly ClientProtocol[]): string | undefined {
+  const spec = protocols.map((name) => PROTOCOLS[name]).find(({ since }) => since && !isFrom(version, since));
+  return spec && `the lab speaks ${spec.title} to RabbitMQ ${spec.since} and later`;
+}
+
 /**
  * Each variant of each scenario on each version; one that names its own version runs on that alone. Repeats go round
  * the whole list, so that a drift in the machine's speed falls on all alike.
@@ -134,9 +140,7 @@ export function plan(request: PlanRequest): Plan {
     { runs: namedApart(runs), skipped: [] },
     ({ scenario }) =>
       reasonToSkip(scenario, scenario.cluster.rabbitmq) ??
-      (protocolsOf(scenario).includes('amqp10') && scenario.cluster.rabbitmq.startsWith('3.')
-        ? 'the lab speaks AMQP 1.0 to RabbitMQ 4.0 and later'
-        : undefined) ??
+      protocolTooNewFor(scenario.cluster.rabbitmq, protocolsOf(scenario)) ??
       (upgradesOf(scenario)[0] === scenario.cluster.rabbitmq
         ? 'it upgrades to the version that it would start on: choose an older one with cluster.rabbitmq or --rabbitmq'
         : undefined) ??

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { rmSync } from 'node:fs';
 import { destination, type Logger, pino } from 'pino';
-import type { NodeUrls } from '../base/endpoint.js';
 import { EnvironmentError, messageOf } from '../base/errors.js';
 import { forget, hidden, remember } from '../base/secrets/hide.js';
 import { Judge } from '../check/judge.js';
@@ -12,6 +11,7 @@ import type { NodeListeners } from '../cluster/node.js';
 import { type EventOf, FORMAT, type Recorder } from '../history/events.js';
 import { HistoryWriter } from '../history/writer.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { ConnectionUrls } from '../scenario/endpoint.js';
 import { Labels } from '../scenario/labels.js';
 import { needsOf, pluginsNeededBy, protocolsOf, upgradesOf } from '../scenario/needs.js';
 import type { StepContext } from '../steps/context.js';
@@ -31,7 +31,7 @@ import type { Progress, Snapshot } from './progress.js';
 export interface Ran {
   readonly result: Result;
   /** A cluster that was left running. */
-  readonly kept?: { readonly id: string; readonly nodes: readonly NodeUrls[] };
+  readonly kept?: { readonly id: string; readonly nodes: readonly ConnectionUrls[] };
 }
 
 type End = Pick<EventOf<'end'>, 'how' | 'reason'>;

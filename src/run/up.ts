@@ -1,4 +1,3 @@
-import { type NodeUrls, urlOf } from '../base/endpoint.js';
 import { listed } from '../base/formatting.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { verifyPlugins } from '../cluster/plugins.js';
@@ -7,6 +6,7 @@ import { readLike } from '../definitions/like.js';
 import { NEWEST_SERIES, requireRunnable } from '../rabbitmq/versions.js';
 import { openRuntime } from '../runtime/open.js';
 import { balancerSchema, type ClusterSettings } from '../scenario/cluster.js';
+import { type ConnectionUrls, urlOf } from '../scenario/endpoint.js';
 import { CAPABILITIES, type Capability, FAULT_NAMES, FAULTS, type Fault } from '../scenario/faults.js';
 import { DayRecord } from './day-record.js';
 import type { Known } from './environment.js';
@@ -20,7 +20,7 @@ export interface Standing {
   readonly dockerHost: string | undefined;
   /** On Kubernetes. */
   readonly namespace: string | undefined;
-  readonly nodes: readonly NodeUrls[];
+  readonly nodes: readonly ConnectionUrls[];
   readonly balancer: { readonly amqp: string } | undefined;
   /** The folder of the day's record. */
   readonly record: string;

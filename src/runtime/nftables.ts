@@ -8,6 +8,14 @@ export function dropping(table: string, input: readonly string[], output: readon
   return `table inet ${table} {\n${chain('input', input)}\n${chain('output', output)}\n}`;
 }
 
+export function toPorts(ports: readonly number[]): string {
+  return `tcp dport { ${ports.join(', ')} }`;
+}
+
+export function fromPorts(ports: readonly number[]): string {
+  return `tcp sport { ${ports.join(', ')} }`;
+}
+
 /**
  * Narrows a match to a random share of its packets, and counts them all first. `meta random` is 32 random bits and part
  * of nftables itself, whereas `numgen` is an option that linuxkit's kernel, and so Docker Desktop's, leaves out.

@@ -1,9 +1,9 @@
 // What the lab asks of whatever runs its nodes. Nothing above this folder knows which runtime that is.
 
-import { type Listener, LOOPBACK, PORTS } from '../base/endpoint.js';
 import type { EnvironmentError } from '../base/errors.js';
 import type { Environment, Image, KubernetesFacts } from '../history/events.js';
 import type { PodSettings } from '../scenario/cluster.js';
+import { LOOPBACK, type PublishedPorts, portOf } from '../scenario/endpoint.js';
 import type { Capability, NodeState } from '../scenario/faults.js';
 
 export const DATA_FOLDER = '/var/lib/rabbitmq';
@@ -14,7 +14,7 @@ export const KILLED = 137;
 export const GIVEN_AT_CREATION: readonly Capability[] = ['disks', 'delay'];
 
 /** What may run beside the nodes, and the port that each serves on. */
-export const SIDECARS = { balancer: PORTS.amqp091, prometheus: 9090 } as const;
+export const SIDECARS = { balancer: portOf('amqp091'), prometheus: 9090 } as const;
 export type SidecarName = keyof typeof SIDECARS;
 
 export interface Runtime {
@@ -53,7 +53,7 @@ export interface DeploymentPlan {
   /** Its `disks` are as large as the room that the runtime has, since nobody knows yet what will be put on them. */
   readonly hasLargeDisks: boolean;
   readonly pods: PodSettings;
-  /** The ports of MQTT and of streams are published too. */
+  /** The ports of the protocols that plugins bring are published too. */
   readonly hasPluginPorts: boolean;
   /** Each broker's environment. With an image for a balancer, `QUORUM_LAB_BALANCER` is its haproxy.cfg. */
   readonly variables: Readonly<Record<string, string>>;
@@ -138,7 +138,7 @@ export interface Machine {
   readonly name: string;
   readonly hostname: string;
   /** On this machine's loopback. They stay the same through every fault. */
-  readonly ports: Readonly<Partial<Record<Listener, number>>> & { readonly amqp091: number };
+  readonly ports: PublishedPorts;
   readonly volume: string;
   /** Only with the capability `disks`. */
   readonly disk: Disk | undefined;

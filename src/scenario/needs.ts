@@ -1,5 +1,5 @@
 import { type Capability, FAULTS } from './faults.js';
-import { type ClientProtocol, PLUGIN_OF } from './protocols.js';
+import { type ClientProtocol, DEFAULT_PROTOCOL, PROTOCOLS } from './protocols.js';
 import type { Scenario } from './schema.js';
 import { isFaultStep, stepsOf } from './steps.js';
 
@@ -24,15 +24,13 @@ export function upgradesOf(scenario: Pick<Scenario, 'steps'>): string[] {
 
 export function protocolsOf(scenario: Pick<Scenario, 'steps'>): ClientProtocol[] {
   const traffic = stepsOf(scenario).filter((step) => step.verb === 'publish' || step.verb === 'consume');
-  return [...new Set(traffic.map(({ args }) => args.protocol ?? 'amqp091'))];
+  return [...new Set(traffic.map(({ args }) => args.protocol ?? DEFAULT_PROTOCOL))];
 }
 
 /** Those that its protocols and links take, whether or not it names them. */
 export function pluginsNeededBy(scenario: Scenario): string[] {
   return [
-    ...protocolsOf(scenario).flatMap((protocol) =>
-      protocol === 'mqtt' || protocol === 'stream' ? PLUGIN_OF[protocol] : [],
-    ),
+    ...protocolsOf(scenario).flatMap((protocol) => PROTOCOLS[protocol].plugin ?? []),
     ...(scenario.shovels ? ['rabbitmq_shovel'] : []),
     ...(scenario.federation ? ['rabbitmq_federation'] : []),
   ];

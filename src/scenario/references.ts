@@ -1,6 +1,6 @@
-import { BALANCER } from '../base/endpoint.js';
 import { unknownName } from '../base/formatting.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
+import { BALANCER } from './endpoint.js';
 import { Labels, type Queue } from './labels.js';
 import type { Path, Problem } from './problems.js';
 import { nodeNames, type Scenario } from './schema.js';

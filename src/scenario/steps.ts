@@ -4,7 +4,7 @@ import { milliseconds } from './duration.js';
 import { errorText, expectationSchema } from './expectations.js';
 import { FAULT_ARGS, type Fault, isFault } from './faults.js';
 import { clientSchema, serviceSchema } from './programs.js';
-import { PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
+import { DEFAULT_PREFETCH, PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
 import { bindingSchema, policySchema } from './topology.js';
 import { amqpTable, duration, keyed, line, mapping, name, names, target, text, wholeNumber, word } from './values.js';
 
@@ -57,7 +57,7 @@ const consume = mapping({
   reply: z.enum(['ack', 'requeue', 'reject', 'never']).default('ack'),
   autoAck: z.boolean().default(false),
   dedupe: z.boolean().default(false),
-  prefetch: wholeNumber(1, 65_535).default(200),
+  prefetch: wholeNumber(1, 65_535).default(DEFAULT_PREFETCH),
   arguments: amqpTable.optional(),
   heartbeat: heartbeat.optional(),
   count: wholeNumber(1, MAX_MESSAGES).optional(),

@@ -1,4 +1,10 @@
 // The lab's own values, which a program gets as variables and which its `env` can use as `${NAME}`.
+import { PLUGIN_PROTOCOLS, type PluginProtocol } from './protocols.js';
+
+/** The variable that lists each node's URL for the protocol. */
+export function urlsVariable(protocol: PluginProtocol): `QUORUM_LAB_${Uppercase<PluginProtocol>}_URLS` {
+  return `QUORUM_LAB_${protocol.toUpperCase() as Uppercase<PluginProtocol>}_URLS`;
+}
 
 export const VARIABLES = [
   'QUORUM_LAB_URL',
@@ -10,8 +16,7 @@ export const VARIABLES = [
   'QUORUM_LAB_VHOST',
   'QUORUM_LAB_QUEUE',
   'QUORUM_LAB_MANAGEMENT_URL',
-  'QUORUM_LAB_MQTT_URLS',
-  'QUORUM_LAB_STREAM_URLS',
+  ...PLUGIN_PROTOCOLS.map(urlsVariable),
   'QUORUM_LAB_STATE',
   'QUORUM_LAB_LIFE',
 ] as const;

@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
-import { BALANCER } from '../base/endpoint.js';
 import type { Node } from '../cluster/node.js';
 import { isBalancer, resolve } from '../cluster/targets.js';
+import { BALANCER } from '../scenario/endpoint.js';
 import { EVERY_STATE } from '../scenario/faults.js';
 import type { StepOf } from '../scenario/steps.js';
 import type { Surroundings } from '../workload/external-client.js';

@@ -5,15 +5,17 @@ import type { ClientSession, Delivery } from '../clients/driver.js';
 import { labelled } from '../history/deaths.js';
 import type { Reply } from '../history/events.js';
 import type { Queue } from '../scenario/labels.js';
+import { PROTOCOLS } from '../scenario/protocols.js';
 import type { StepOf } from '../scenario/steps.js';
 import { Bodies } from './bodies.js';
 import { type ClientContext, ReconnectingClient, type Route } from './reconnecting-client.js';
 
 const QUIET_MS = 15_000;
 
-/** MQTT carries no message id, so where it is spoken the body tells that. */
+/** Where a protocol with no message id is spoken, the body tells the id. */
 export function identified({ protocols }: ClientContext, delivery: Delivery): Delivery {
-  return delivery.id === '' && protocols.includes('mqtt') ? { ...delivery, id: Bodies.idIn(delivery.body) } : delivery;
+  const isInBody = delivery.id === '' && protocols.some((protocol) => PROTOCOLS[protocol].hasNoMessageId);
+  return isInBody ? { ...delivery, id: Bodies.idIn(delivery.body) } : delivery;
 }
 
 /** Replies to a delivery and records it with the reply that was really given. */

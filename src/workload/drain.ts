@@ -1,9 +1,9 @@
-import type { Endpoint } from '../base/endpoint.js';
 import { EnvironmentError, messageOf } from '../base/errors.js';
 import { settleAll, waitWhileMoving } from '../base/wait.js';
 import { connect } from '../clients/connect.js';
 import type { Address, ClientSession } from '../clients/driver.js';
 import type { QueueState } from '../history/events.js';
+import type { Endpoint } from '../scenario/endpoint.js';
 import type { Queue } from '../scenario/labels.js';
 import { identified, receive } from './consuming.js';
 import type { Workload } from './workload.js';

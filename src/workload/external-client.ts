@@ -3,12 +3,13 @@ import { once } from 'node:events';
 import { appendFileSync, mkdirSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
-import { type Endpoint, type NodeUrls, urlOf } from '../base/endpoint.js';
 import { EnvironmentError, messageOf } from '../base/errors.js';
 import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
 import { withDeadline } from '../base/wait.js';
+import { type ConnectionUrls, type Endpoint, urlOf } from '../scenario/endpoint.js';
+import { PLUGIN_PROTOCOLS } from '../scenario/protocols.js';
 import type { StepOf } from '../scenario/steps.js';
-import { expand, type Variables } from '../scenario/variables.js';
+import { expand, urlsVariable, type Variables } from '../scenario/variables.js';
 import { inherited } from './inherited.js';
 import type { ClientContext } from './reconnecting-client.js';
 
@@ -20,7 +21,7 @@ export interface Surroundings {
   readonly endpoints: readonly Endpoint[];
   readonly management: Endpoint;
   /** For the protocols of plugins, which go straight to each node. */
-  readonly others: readonly NodeUrls[];
+  readonly others: readonly ConnectionUrls[];
   readonly vhost: string;
   readonly queue: string;
   /** A folder of its own, which outlives its restarts. */
@@ -31,6 +32,10 @@ export interface Surroundings {
 function variablesOf({ endpoints, management, others, vhost, queue, state }: Surroundings, life: number): Variables {
   const urls = endpoints.map((endpoint) => `${urlOf(endpoint)}/${encodeURIComponent(vhost)}`);
   const { host, port, username, password } = endpoints[0] as Endpoint;
+  const ofPlugins = PLUGIN_PROTOCOLS.map((protocol) => [
+    urlsVariable(protocol),
+    others.flatMap((node) => node[protocol] ?? []).join(','),
+  ]);
   return {
     QUORUM_LAB_URL: urls[0] ?? '',
     QUORUM_LAB_URLS: urls.join(','),
@@ -41,8 +46,7 @@ function variablesOf({ endpoints, management, others, vhost, queue, state }: Sur
     QUORUM_LAB_VHOST: vhost,
     QUORUM_LAB_QUEUE: queue,
     QUORUM_LAB_MANAGEMENT_URL: urlOf(management),
-    QUORUM_LAB_MQTT_URLS: others.flatMap(({ mqtt }) => mqtt ?? []).join(','),
-    QUORUM_LAB_STREAM_URLS: others.flatMap(({ stream }) => stream ?? []).join(','),
+    ...(Object.fromEntries(ofPlugins) as Record<ReturnType<typeof urlsVariable>, string>),
     QUORUM_LAB_STATE: state,
     QUORUM_LAB_LIFE: String(life),
   };

@@ -1,5 +1,4 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Endpoint } from '../base/endpoint.js';
 import { messageOf } from '../base/errors.js';
 import type { Random } from '../base/random.js';
 import { connect } from '../clients/connect.js';
@@ -7,6 +6,7 @@ import type { ClientSession, SessionOptions } from '../clients/driver.js';
 import type { Identities } from '../clients/identity.js';
 import { LONGEST_RETRY_MS, type Recorder } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
+import type { Endpoint } from '../scenario/endpoint.js';
 import type { Labels } from '../scenario/labels.js';
 import type { ClientProtocol } from '../scenario/protocols.js';
 import type { Bodies } from './bodies.js';

@@ -1,8 +1,8 @@
-import type { Endpoint } from '../base/endpoint.js';
 import { EnvironmentError } from '../base/errors.js';
 import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
 import { waitFor } from '../base/wait.js';
 import { type OpenTap, openTap } from '../clients/tap.js';
+import type { Endpoint } from '../scenario/endpoint.js';
 import type { StepOf } from '../scenario/steps.js';
 import { ExternalProcess, type Surroundings } from './external-client.js';
 import type { ClientContext } from './reconnecting-client.js';

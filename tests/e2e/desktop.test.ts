@@ -87,7 +87,7 @@ test.runIf(SOCKET)('ports that are late, never chosen or taken, and a log that k
     const attached = new ComposeDeployment(engine, id);
     await attached.attach();
     for (const { machines, sidecars } of [made, attached]) {
-      expect(Object.keys(machines[0].ports)).toEqual(['amqp091', 'management', 'mqtt', 'stream']);
+      expect(Object.keys(machines[0].ports)).toEqual(['amqp091', 'amqp10', 'mqtt', 'stream', 'management']);
       expect(sidecars.prometheus.port).toBeGreaterThan(0);
       const page = await fetch(`http://127.0.0.1:${machines[0].ports.management}/`);
       expect(await page.text()).toContain('RabbitMQ');

@@ -1,5 +1,5 @@
 // Which node a connection reached. Behind a balancer, compose/compose.yaml has each node say so in `connection.start`.
-import type { Endpoint } from '../../base/endpoint.js';
+import type { Endpoint } from '../../scenario/endpoint.js';
 import { type Interposed, interpose } from '../interpose.js';
 import { Fields, FrameReader } from './frames.js';
 

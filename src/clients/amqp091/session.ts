@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
-import { BALANCER, type Endpoint, LOOPBACK } from '../../base/endpoint.js';
 import { codeOf, EnvironmentError, messageOf } from '../../base/errors.js';
 import { withDeadline } from '../../base/wait.js';
+import { BALANCER, type Endpoint, LOOPBACK } from '../../scenario/endpoint.js';
 import {
   type ClientSession,
   connectionName,

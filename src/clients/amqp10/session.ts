@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import rhea, { type AmqpError, type Connection, type EventContext, type Receiver, type Sender } from 'rhea';
-import type { Endpoint } from '../../base/endpoint.js';
 import { messageOf } from '../../base/errors.js';
+import type { Endpoint } from '../../scenario/endpoint.js';
 import { BaseSession, HEARTBEAT_SECONDS } from '../base-session.js';
 import {
   type Address,
@@ -36,7 +36,7 @@ function wordsOf(error: Error | AmqpError | undefined): string {
 }
 
 /** One connection with one session and one link. */
-export class Session extends BaseSession implements ClientSession {
+export class Amqp10Session extends BaseSession implements ClientSession {
   readonly #connection: Connection;
   #socket: Socket | undefined;
   #sender: Sender | undefined;
@@ -74,8 +74,8 @@ export class Session extends BaseSession implements ClientSession {
       });
   }
 
-  static async open(endpoint: Endpoint, options: SessionOptions): Promise<Session> {
-    const session = new Session(endpoint, options);
+  static async open(endpoint: Endpoint, options: SessionOptions): Promise<Amqp10Session> {
+    const session = new Amqp10Session(endpoint, options);
     await session.answerTo('AMQP 1.0 connection', once(session.#connection, 'connection_open'));
     if (options.target) await session.#attachSender(options.target);
     return session;

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { type IPublishPacket, MqttClient } from 'mqtt';
-import type { Endpoint } from '../../base/endpoint.js';
 import { EnvironmentError, messageOf } from '../../base/errors.js';
+import type { Endpoint } from '../../scenario/endpoint.js';
 import { mqttClientOf } from '../../scenario/protocols.js';
 import { BaseSession, HEARTBEAT_SECONDS } from '../base-session.js';
 import {
@@ -29,7 +29,7 @@ function topicOf(routingKey: string): string {
  * A publisher has a clean session. A consumer takes up a lasting one, and sends no SUBSCRIBE, since that would make a
  * lost queue anew, empty.
  */
-export class Session extends BaseSession implements ClientSession {
+export class MqttSession extends BaseSession implements ClientSession {
   readonly #client: MqttClient;
   #hasSession = false;
   /** The packets that the broker has answered with "no matching subscribers". */
@@ -74,8 +74,8 @@ export class Session extends BaseSession implements ClientSession {
       void subscribed.then((deliver) => this.#take(packet, done, deliver));
   }
 
-  static async open(endpoint: Endpoint, options: SessionOptions): Promise<Session> {
-    const session = new Session(endpoint, options);
+  static async open(endpoint: Endpoint, options: SessionOptions): Promise<MqttSession> {
+    const session = new MqttSession(endpoint, options);
     await session.answerTo('MQTT connection', once(session.#client as never, 'connect'));
     return session;
   }

@@ -9,8 +9,8 @@ import { Offset, SubscribeRequest } from 'rabbitmq-stream-js-client/dist/request
 import type { MetadataResponse } from 'rabbitmq-stream-js-client/dist/responses/metadata_response.js';
 import type { QueryOffsetResponse } from 'rabbitmq-stream-js-client/dist/responses/query_offset_response.js';
 import type { Response } from 'rabbitmq-stream-js-client/dist/responses/response.js';
-import type { Endpoint } from '../../base/endpoint.js';
 import { messageOf } from '../../base/errors.js';
+import type { Endpoint } from '../../scenario/endpoint.js';
 import { BaseSession } from '../base-session.js';
 import {
   type ClientSession,
@@ -40,7 +40,7 @@ type Answer = (outcome: PublishOutcome) => void;
  * Asks the node that it is given where the stream is, and connects to the address that the broker advertises for its
  * writer, or for a consumer, for a replica.
  */
-export class Session extends BaseSession implements ClientSession {
+export class StreamSession extends BaseSession implements ClientSession {
   #dialled!: Dialled;
   #batch: PublishRequestMessage[] = [];
   #batchBytes = 0;
@@ -49,8 +49,8 @@ export class Session extends BaseSession implements ClientSession {
   /** A retry with the same id can be under way beside the first try. */
   readonly #answers = new Map<bigint, Answer[]>();
 
-  static async open(endpoint: Endpoint, options: SessionOptions): Promise<Session> {
-    const session = new Session(endpoint.name, options);
+  static async open(endpoint: Endpoint, options: SessionOptions): Promise<StreamSession> {
+    const session = new StreamSession(endpoint.name, options);
     const stream = options.source ?? options.target?.routingKey ?? '';
     await session.#connect(endpoint);
     const own = await session.answerTo('address of the stream', session.#locate(stream));

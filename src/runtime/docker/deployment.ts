@@ -1,7 +1,7 @@
 import type Docker from 'dockerode';
-import { BASIC_LISTENERS, LISTENERS, PORTS } from '../../base/endpoint.js';
 import { EnvironmentError, messageOf } from '../../base/errors.js';
 import { settleAll } from '../../base/wait.js';
+import { BASIC_PORTS, NODE_PORTS, publishedAs } from '../../scenario/endpoint.js';
 import { ownerToken } from '../owner.js';
 import {
   advertising,
@@ -100,7 +100,7 @@ export class ComposeDeployment implements Deployment {
           return start(...services);
         },
       );
-    await publish(nodes.map(hostOf), () => (hasPluginPorts ? LISTENERS : BASIC_LISTENERS).map((each) => PORTS[each]));
+    await publish(nodes.map(hostOf), () => (hasPluginPorts ? NODE_PORTS : BASIC_PORTS));
     // A broker that advertises its port can start only once the way to that is known.
     if (!hasPluginPorts) await start(...nodes);
     if (sidecars.length > 0) await publish(sidecars, (name) => [SIDECARS[name as SidecarName]]);
@@ -163,10 +163,10 @@ export class ComposeDeployment implements Deployment {
       });
     const ofSidecars = await settleAll(sidecars.map(({ container }) => portsOf(container)));
     const ofHosts = await settleAll(hosts.map(portsOf));
-    const protocols = LISTENERS.filter((protocol) => ofHosts.every((ports) => ports.has(PORTS[protocol])));
+    const inner = NODE_PORTS.filter((port) => ofHosts.every((ports) => ports.has(port)));
     const published = [
       ...sidecars.map(({ name }, index) => ofSidecars[index]?.get(SIDECARS[name]) ?? 0),
-      ...ofHosts.flatMap((ports) => protocols.map((protocol) => ports.get(PORTS[protocol]) ?? 0)),
+      ...ofHosts.flatMap((ports) => inner.map((port) => ports.get(port) ?? 0)),
     ];
     const outer = isPrivate ? await relay(published, `${this.id}_default`, until) : published;
     for (const { name, container } of sidecars) {
@@ -176,9 +176,7 @@ export class ComposeDeployment implements Deployment {
 
     for (const host of hosts) {
       const name = serviceOf(host).replace('host', 'n');
-      const ports = Object.fromEntries(
-        protocols.map((protocol) => [protocol, outer.shift()]),
-      ) as DockerMachine['ports'];
+      const ports = publishedAs(inner, outer.splice(0, inner.length));
       const found =
         until === 'exit'
           ? await dockerCall(`inspect ${name}'s host`, docker.getContainer(host.Id).inspect())

@@ -3,10 +3,10 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import type Docker from 'dockerode';
-import { LOOPBACK } from '../../base/endpoint.js';
 import { EnvironmentError, messageOf } from '../../base/errors.js';
 import { listed } from '../../base/formatting.js';
 import { AbortError, DeadlineError, settleAll, waitFor } from '../../base/wait.js';
+import { LOOPBACK } from '../../scenario/endpoint.js';
 import { dockerCall, unlessMissing } from './engine.js';
 
 /** Below the ports that Linux, macOS and Windows hand out by themselves, and below Kubernetes' node ports. */

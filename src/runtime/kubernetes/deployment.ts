@@ -1,6 +1,6 @@
-import { LISTENERS, PORTS } from '../../base/endpoint.js';
 import { EnvironmentError } from '../../base/errors.js';
 import { settleAll } from '../../base/wait.js';
+import { NODE_PORTS, publishedAs } from '../../scenario/endpoint.js';
 import { nodeNames } from '../../scenario/schema.js';
 import {
   advertising,
@@ -119,7 +119,7 @@ export class StatefulSetDeployment implements Deployment {
     const { workspace } = this;
     const targets = [
       ...sidecars.map((pod) => ({ pod, port: SIDECARS[pod] })),
-      ...nodes.flatMap((node) => LISTENERS.map((protocol) => ({ pod: manifests.podOf(node), port: PORTS[protocol] }))),
+      ...nodes.flatMap((node) => NODE_PORTS.map((port) => ({ pod: manifests.podOf(node), port }))),
     ];
     const { ports: outer, stop } = await forward(workspace, targets, outlives, {
       blind: (error) => this.#listeners?.blind(error),
@@ -133,7 +133,7 @@ export class StatefulSetDeployment implements Deployment {
       this.sidecars = { ...this.sidecars, [name]: { port: outer.shift(), run } };
     }
     for (const name of nodes) {
-      const ports = Object.fromEntries(LISTENERS.map((protocol) => [protocol, outer.shift()])) as PodMachine['ports'];
+      const ports = publishedAs(NODE_PORTS, outer.splice(0, NODE_PORTS.length));
       this.machines.push(new PodMachine({ name, ports, workspace, statefulSet: this.#statefulSet, isSole }));
     }
   }

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { PortForward } from '@kubernetes/client-node';
-import { LOOPBACK } from '../../base/endpoint.js';
+import { LOOPBACK } from '../../scenario/endpoint.js';
 import { CLUSTER } from '../standing.js';
 import { Api, call, type KubernetesError, unlessMissing } from './api.js';
 import { BEAT_MS, type Forwarding, type Word } from './forward.js';

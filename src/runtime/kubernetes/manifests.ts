@@ -10,10 +10,10 @@ import type {
   V1Service,
   V1StatefulSet,
 } from '@kubernetes/client-node';
-import { PORTS } from '../../base/endpoint.js';
 import { helperScript } from '../../base/package.js';
 import type { PodSettings } from '../../scenario/cluster.js';
 import { milliseconds } from '../../scenario/duration.js';
+import { portOf } from '../../scenario/endpoint.js';
 import { DATA_FOLDER, type DeploymentPlan, type SidecarName } from '../runtime.js';
 import type { KubernetesChoice } from '../set-up.js';
 import { CLUSTER, type Marks } from '../standing.js';
@@ -203,7 +203,7 @@ function brokerContainer({ pods: chosen }: KubernetesChoice, { images, pods }: D
     resources: chosen.resources ?? {},
     securityContext: RESTRICTED,
     readinessProbe: {
-      tcpSocket: { port: PORTS.amqp091 },
+      tcpSocket: { port: portOf('amqp091') },
       initialDelaySeconds: 10,
       periodSeconds: 10,
       timeoutSeconds: 5,

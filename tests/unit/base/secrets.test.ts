@@ -181,7 +181,7 @@ test('a claim that holds a secret is not recorded, and the run does not count', 
   const context = { nextClient: () => 1, history: { record: (event) => events.push(event) } };
   const script = `console.log('sent a\\nsent to amqp://lab:${secret}@h\\nsent ${secret}')`;
   const step = { number: 1, verb: 'client', args: { run: [process.execPath, '-e', script], to: ['q'] } };
-  const node = { name: 'n1', host: '127.0.0.1', port: 1, username: 'lab', password: secret };
+  const node = { name: 'n1', protocol: 'amqp091', host: '127.0.0.1', port: 1, username: 'lab', password: secret };
   const surroundings = { endpoints: [node], others: [], management: node, vhost: '/', queue: 'q' };
   await new ExternalProcess(context, step, { ...surroundings, state: folder, log: join(folder, 'log') }).run();
   await expect.poll(() => events.at(-1).type, { timeout: 20_000 }).toBe('exited');

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import rhea from 'rhea';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Session as Amqp10 } from '../../../src/clients/amqp10/session.js';
+import { Amqp10Session as Amqp10 } from '../../../src/clients/amqp10/session.js';
 import { Session as Amqp091 } from '../../../src/clients/amqp091/session.js';
-import { Session as Mqtt } from '../../../src/clients/mqtt/session.js';
+import { MqttSession as Mqtt } from '../../../src/clients/mqtt/session.js';
 import { dial } from '../../../src/clients/stream/connection.js';
 
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');

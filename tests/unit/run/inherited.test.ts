@@ -75,7 +75,7 @@ test.each([
   const script = `if (process.env.JOBS) require('net').connect(new URL(process.env.JOBS).port, '127.0.0.1').resume()`;
   const step = { number: 1, verb, args: { run: [process.execPath, '-e', script], env: isGiven ? { JOBS: url } : {} } };
   const [events, state] = [[], scratch()];
-  const node = { name: 'n1', host: '127.0.0.1', port: 1, username: 'lab', password: 'x' };
+  const node = { name: 'n1', protocol: 'amqp091', host: '127.0.0.1', port: 1, username: 'lab', password: 'x' };
   const program = new ExternalProcess({ nextClient: () => 1, history: { record: (each) => events.push(each) } }, step, {
     ...{ endpoints: [node], others: [], management: node, vhost: '/', queue: 'q' },
     ...{ state, log: join(state, 'log') },

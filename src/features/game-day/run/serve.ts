@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { LOOPBACK } from '../../../base/endpoint.js';
 import { codeOf, messageOf, UsageError } from '../../../base/errors.js';
+import { LOOPBACK } from '../../../scenario/endpoint.js';
 
 /** A site whose name has been pointed at loopback reaches the port too, but under its own name. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
