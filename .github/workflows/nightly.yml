@@ -44,7 +44,7 @@ jobs:
         if: ${{ always() }}
         with: { name: soak, path: soak, overwrite: true }
 
-  # With the tests that take too long for every change.
+  # The runners pull the official images, which change by themselves.
   tests:
     runs-on: ubuntu-latest
     timeout-minutes: 90
@@ -52,7 +52,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
         with: { node-version: 22, cache: npm }
-      - run: npm run test:all
+      - run: npm test
 
   report:
     needs: catalogue

@@ -1,67 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkOf, nightly, run, scenarioFile, verdicts } from './lab.js';
-
-test("purging a queue behind the lab's back loses exactly that many messages", async () => {
-  const { exitCode, result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1 }
-queues:
-  orders: { type: quorum }
-  untouched: { type: quorum }
-steps:
-  - publish: { to: [orders, untouched], count: 137 }
-  - ctl: { node: n1, run: [rabbitmqctl, purge_queue, orders] }
-  - publish: { to: orders, count: 50 }
-`),
-  );
-  expect(exitCode).toBe(1);
-  expect(result.queues.orders).toMatchObject({ confirmed: 187, processed: 50, lost: 137 });
-  expect(result.queues.orders.losses).toMatchObject([{ cause: 'purged', count: 137 }]);
-  expect(verdicts(result)).toMatchObject({ 'lost:orders': 'fail', 'lost:untouched': 'pass', run: 'pass' });
-  expect(checkOf(result, 'lost:orders').evidence.first[0].id).toBe('1.0');
-});
-
-test('each expectation about a cluster fails when it is false', async () => {
-  const { exitCode, result } = await run(
-    scenarioFile(`
-queues:
-  orders: { type: quorum, node: n1 }
-  moved: { type: quorum, node: n3 }
-  legacy: { type: classic, node: n3 }
-steps:
-  - publish: { to: [orders, legacy], rate: 100 }
-  - publish: { to: moved, count: 10 }
-  - kill: n3
-  - expect: { unavailable: orders, for: 2s }
-  - expect: { newLeader: orders, within: 2s }
-  - expect: { newLeader: moved }
-  - expect: { sameLeader: moved, for: 100ms }
-  - expect: { available: legacy, within: 1s }
-  - expect: { caughtUp: orders, within: 500ms }
-  - expect: { members: orders, are: 2, within: 500ms }
-  - expect: { cluster: whole, within: 500ms }
-  - expect: { cluster: split, within: 500ms }
-  - expect: { health: port-listener, is: red, within: 500ms }
-outcome:
-  legacy: { maxStall: 500ms }
-`),
-  );
-  expect(exitCode).toBe(1);
-  expect(
-    result.checks.filter(({ verdict }) => verdict !== 'pass').map(({ id, verdict }) => `${id} ${verdict}`),
-  ).toEqual([
-    'step-4:unavailable:orders fail',
-    'step-5:newLeader:orders fail',
-    'step-7:sameLeader:moved fail',
-    'step-8:available:legacy fail',
-    'step-9:caughtUp:orders fail',
-    'step-10:members:orders fail',
-    'step-11:cluster fail',
-    'step-12:cluster fail',
-    'step-13:health fail',
-    'maxStall:legacy fail',
-  ]);
-});
+import { run, scenarioFile, verdicts } from './lab.js';
 
 test('each expectation about queues and messages fails when it is false', async () => {
   const { exitCode, result } = await run(
@@ -112,48 +50,6 @@ outcome:
   ]);
 });
 
-test('a run with nothing confirmed is not a pass', async () => {
-  const { exitCode, result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1 }
-queues:
-  full: { type: classic, arguments: { x-max-length: 0, x-overflow: reject-publish } }
-steps:
-  - publish: { to: full, count: 20 }
-`),
-  );
-  expect(exitCode).toBe(3);
-  expect(result.queues.full).toMatchObject({ attempted: 20, refused: 20, confirmed: 0 });
-  expect(verdicts(result)['lost:full']).toBe('inconclusive');
-});
-
-test('no loss is blamed on a fault that a limit could explain, or that did not happen', async () => {
-  const { exitCode, result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1 }
-queues:
-  capped: { type: classic }
-  jobs: { type: classic }
-policies:
-  - { name: cap, pattern: ^capped$, definition: { max-length: 5 } }
-steps:
-  - publish: { to: [capped, jobs], count: 20 }
-  - start: n1
-  - expect: { depth: jobs, is: 20 }
-outcome:
-  jobs: { lost: all }
-`),
-  );
-  expect(exitCode).toBe(3);
-  expect(result.queues.capped.lost).toBe(15);
-  expect(checkOf(result, 'lost:capped')).toMatchObject({
-    verdict: 'inconclusive',
-    detail: expect.stringContaining('5 messages'),
-  });
-  expect(verdicts(result)).toMatchObject({ 'step-3:depth:jobs': 'inconclusive', 'lost:jobs': 'inconclusive' });
-  expect(checkOf(result, 'run').detail).toContain('n1 is running');
-});
-
 test('a stopped application is neither available nor empty, and a refused consumer is no consumer', async () => {
   const { result } = await run(
     scenarioFile(`
@@ -183,16 +79,17 @@ steps:
   });
 });
 
-nightly('a healed cluster is not whole until its failure detectors have found every peer again', async () => {
+test('a healed cluster is not whole until its failure detectors have found every peer again', async () => {
   const { result } = await run(
     scenarioFile(`
 cluster:
+  nodes: 2
   config: { raft.adaptive_failure_detector.poll_interval: 500 }
 queues:
   orders: { type: quorum, node: n1 }
 steps:
   - publish: { to: orders, count: 10 }
-  - isolate: n3
+  - isolate: n2
   - sleep: 2s
   - ctl: { node: n1, run: [rabbitmqctl, eval, "sys:suspend(aten_detector)."] }
   - heal
@@ -203,5 +100,5 @@ steps:
   );
   const unmet = result.checks.filter(({ verdict }) => verdict !== 'pass');
   expect(unmet).toMatchObject([{ id: 'step-6:cluster', verdict: 'fail' }]);
-  expect(unmet[0].detail).toContain("n1's failure detector suspects n3");
+  expect(unmet[0].detail).toContain("n1's failure detector suspects n2");
 });

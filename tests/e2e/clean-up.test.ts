@@ -10,7 +10,6 @@ import {
   eventsOf,
   lab,
   NO_DOCKER,
-  nightly,
   npmStart,
   remainsOf,
   run,
@@ -43,45 +42,48 @@ test('Ctrl-C during the boot leaves nothing behind', async () => {
   expect(await remainsOf(clusterOf(events[0]))).toEqual([]);
 });
 
-nightly(
-  "the next command clears a killed lab's leftovers and spares a living lab, which SIGTERM to npm then ends cleanly",
-  async () => {
-    const [living, killed] = await Promise.all([endlessRun(npmStart), endlessRun()]);
-    expect(await remainsOf(killed.cluster)).toHaveLength(4);
-    killed.child.kill('SIGKILL');
-    await killed.child;
+test("the next command clears a killed lab's leftovers and spares a living lab, which SIGTERM to npm then ends cleanly", async () => {
+  const [living, killed] = await Promise.all([endlessRun(npmStart), endlessRun()]);
+  expect(await remainsOf(killed.cluster)).toHaveLength(4);
+  killed.child.kill('SIGKILL');
+  await killed.child;
 
-    const { stdout } = await lab(['up', '--nodes', '1', '--json']);
-    const standing = JSON.parse(stdout);
-    onTestFinished(() => lab(['down', standing.cluster]));
-    expect(await remainsOf(killed.cluster)).toEqual([]);
-    expect((await lab(['down', living.cluster])).stdout).toContain(`Left ${living.cluster}`);
-    expect(await remainsOf(living.cluster)).toHaveLength(4);
+  const { stdout } = await lab(['up', '--nodes', '1', '--plugins', 'rabbitmq_stream', '--json']);
+  const standing = JSON.parse(stdout);
+  onTestFinished(() => lab(['down', standing.cluster]));
+  expect(await remainsOf(killed.cluster)).toEqual([]);
+  expect((await lab(['down', living.cluster])).stdout).toContain(`Left ${living.cluster}`);
+  expect(await remainsOf(living.cluster)).toHaveLength(4);
 
-    living.child.kill('SIGTERM');
-    expect((await living.child).exitCode).toBe(143);
-    expect(await remainsOf(living.cluster)).toEqual([]);
-    for (const { dir } of [living, killed]) {
-      expect(readFileSync(join(dir, 'n1.log'), 'utf8')).toContain('Server startup complete');
-      const judged = await lab(['check', dir, '--json'], NO_DOCKER);
-      expect(judged.exitCode).toBe(3);
-      expect(JSON.parse(judged.stdout).runs[0].queues.orders.confirmed).toBeGreaterThan(0);
-    }
+  living.child.kill('SIGTERM');
+  expect((await living.child).exitCode).toBe(143);
+  expect(await remainsOf(living.cluster)).toEqual([]);
+  for (const { dir } of [living, killed]) {
+    expect(readFileSync(join(dir, 'n1.log'), 'utf8')).toContain('Server startup complete');
+    const judged = await lab(['check', dir, '--json'], NO_DOCKER);
+    expect(judged.exitCode).toBe(3);
+    expect(JSON.parse(judged.stdout).runs[0].queues.orders.confirmed).toBeGreaterThan(0);
+  }
 
-    // What `up` left is usable at the URLs it printed, until `down`.
-    const [{ amqp, management }] = standing.nodes;
-    const connection = new Connection(amqp);
-    await connection.queueDeclare({ queue: 'by-hand', durable: true });
-    await connection.close();
-    const { origin, username, password } = new URL(management);
-    const answer = await fetch(`${origin}/api/queues/%2F/by-hand`, {
-      headers: { authorization: `Basic ${btoa(`${username}:${password}`)}` },
-    });
-    expect(answer.status).toBe(200);
-    expect((await lab(['down', standing.cluster])).exitCode).toBe(0);
-    expect(await remainsOf(standing.cluster)).toEqual([]);
-  },
-);
+  // `up` prints a URL for each protocol that is enabled, and the cluster is usable there until `down`.
+  expect(standing.nodes[0]).toEqual({
+    node: 'n1',
+    amqp: expect.any(String),
+    management: expect.any(String),
+    stream: expect.stringMatching(/^rabbitmq-stream:\/\/lab:\w+@127\.0\.0\.1:\d+$/),
+  });
+  const [{ amqp, management }] = standing.nodes;
+  const connection = new Connection(amqp);
+  await connection.queueDeclare({ queue: 'by-hand', durable: true });
+  await connection.close();
+  const { origin, username, password } = new URL(management);
+  const answer = await fetch(`${origin}/api/queues/%2F/by-hand`, {
+    headers: { authorization: `Basic ${btoa(`${username}:${password}`)}` },
+  });
+  expect(answer.status).toBe(200);
+  expect((await lab(['down', standing.cluster])).exitCode).toBe(0);
+  expect(await remainsOf(standing.cluster)).toEqual([]);
+});
 
 test('a broker that dies by itself ends the run at once, inconclusive', async () => {
   const { child, cluster, dir } = await endlessRun();

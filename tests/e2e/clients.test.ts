@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.js';
-import { checkOf, lab, nightly, run, runPassing, scenarioFile, scratch, verdicts } from './lab.js';
+import { checkOf, lab, run, runPassing, scenarioFile, scratch, verdicts } from './lab.js';
 
 const EXAMPLES = packagePath('examples', 'clients');
 
@@ -27,10 +27,8 @@ await publisher.send({ routingKey: queue, messageId: 'only', durable: true }, 'x
 process.stdout.write('sent only\\nsent cut-sho');
 `;
 
-nightly(
-  'a careful publisher loses nothing, a naive one does, and one that crashes or stays away is reported',
-  async () => {
-    const file = scenarioFile(`
+test('a careful publisher loses nothing, a naive one does, and one that crashes or stays away is reported', async () => {
+  const file = scenarioFile(`
 cluster: { nodes: 1 }
 queues: { naive: {}, careful: {}, crashing: {}, absent: {} }
 steps:
@@ -53,23 +51,22 @@ steps:
 outcome:
   careful: { duplicated: some }
 `);
-    writeFileSync(join(dirname(file), 'brittle.mjs'), BRITTLE);
-    const { exitCode, result } = await run(file);
-    const unmet = Object.entries(verdicts(result)).filter(([, verdict]) => verdict !== 'pass');
-    expect(Object.fromEntries(unmet)).toEqual({
-      'lost:naive': 'fail',
-      'client:crashing': 'fail',
-      'client:absent': 'fail',
-    });
-    expect(exitCode).toBe(1);
-    expect(checkOf(result, 'client:crashing').detail).toContain('code 1: Error: the broker went away');
-    expect(checkOf(result, 'client:absent').detail).toContain('never reconnected');
-    expect(result.queues.absent).toMatchObject({ claimed: 1, processed: 1 });
-    expect(readFileSync(join(result.dir, 'client-4.log'), 'utf8')).toContain('sent cut-sho');
-  },
-);
+  writeFileSync(join(dirname(file), 'brittle.mjs'), BRITTLE);
+  const { exitCode, result } = await run(file);
+  const unmet = Object.entries(verdicts(result)).filter(([, verdict]) => verdict !== 'pass');
+  expect(Object.fromEntries(unmet)).toEqual({
+    'lost:naive': 'fail',
+    'client:crashing': 'fail',
+    'client:absent': 'fail',
+  });
+  expect(exitCode).toBe(1);
+  expect(checkOf(result, 'client:crashing').detail).toContain('code 1: Error: the broker went away');
+  expect(checkOf(result, 'client:absent').detail).toContain('never reconnected');
+  expect(result.queues.absent).toMatchObject({ claimed: 1, processed: 1 });
+  expect(readFileSync(join(result.dir, 'client-4.log'), 'utf8')).toContain('sent cut-sho');
+});
 
-nightly('no secret reaches a file or the terminal, and a repeat says which it lacks', async () => {
+test('no secret reaches a file or the terminal, and a repeat says which it lacks', async () => {
   const file = scenarioFile(`
 sweep: { cluster.config.default_users.bob.password: [Hush-swept] }
 cluster: { nodes: 1, config: { ssl_options.password: "Hush'config" } }

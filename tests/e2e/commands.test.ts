@@ -74,6 +74,12 @@ test('list gives each scenario with its question', async () => {
   expect((await lab(['list'], NO_DOCKER)).stdout).toMatch(/^ {2}restart-matrix +Which queues and messages outlive/m);
 });
 
+test('init writes a scenario that validates', async () => {
+  const file = join(scratch(), 'first.yaml');
+  expect((await lab(['init', file], NO_DOCKER)).exitCode).toBe(0);
+  expect((await lab(['validate', file], NO_DOCKER)).exitCode).toBe(0);
+});
+
 const SAVED = packagePath('tests', 'fixtures', 'format-1');
 const DEFINITIONS = packagePath('tests', 'fixtures', 'definitions', 'shop.json');
 const REQUIREMENTS = packagePath('docs', 'examples', 'orders.yaml');

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.js';
-import { lab, NO_DOCKER, nightly, scratch } from './lab.js';
+import { lab, NO_DOCKER, scratch } from './lab.js';
 
 const FILES = packagePath('tests', 'fixtures', 'deployments', 'helm', 'values.yaml');
 
@@ -15,7 +15,7 @@ options:
   today: { current: true, nodes: 1, config: { classic_queue.default_version: 2 } }
 `;
 
-nightly("one run of an upgrade on a team's files meets a limit on loss, and breaks one on the stall", async () => {
+test("one run of an upgrade on a team's files meets a limit on loss, and breaks one on the stall", async () => {
   const out = scratch();
   const decided = async (limit, flags, env) => {
     writeFileSync(join(out, 'needs.yaml'), needs(limit));

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { checkOf, nightly, runPassing, scenarioFile } from './lab.js';
+import { checkOf, runPassing, scenarioFile } from './lab.js';
 
-nightly('the restart matrix tells each publisher of a mixed queue apart', async () => {
+test('the restart matrix tells each publisher of a mixed queue apart', async () => {
   const { result } = await runPassing('restart-matrix');
   const mixed = result.traffic.filter(({ queue }) => queue === 'durable-mixed');
   expect(mixed.map(({ name, account }) => [name, account.lost])).toEqual([
@@ -10,7 +10,7 @@ nightly('the restart matrix tells each publisher of a mixed queue apart', async 
   ]);
 });
 
-nightly('both kinds of backup restore what they hold, and a new host name hides it', async () => {
+test('both kinds of backup restore what they hold, and a new host name hides it', async () => {
   const { result } = await runPassing(
     scenarioFile(`
 cluster: { nodes: 1 }
@@ -36,11 +36,6 @@ outcome:
 `),
   );
   expect(result.queues.orders).toMatchObject({ state: 'present', lost: 25 });
-});
-
-test('retries make duplicates, which de-duplication absorbs', async () => {
-  const { result } = await runPassing('publisher-retries');
-  expect(result.queues.deduplicated.processed).toBe(result.queues.deduplicated.confirmed);
 });
 
 test('topology can change in mid-run, and streams, dead letters and costs are accounted for', async () => {

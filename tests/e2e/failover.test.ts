@@ -1,10 +1,14 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkOf, eventsOf, lab, NO_DOCKER, nightly, run, runPassing, scenarioFile } from './lab.js';
+import { commandLine } from '../../src/base/formatting.js';
+import { packagePath } from '../../src/base/package.js';
+import { checkOf, eventsOf, lab, NO_DOCKER, run, runPassing, scenarioFile } from './lab.js';
+
+const RULES = packagePath('examples', 'alerts.yaml');
 
 test('failover proves the election, the contrast, the silence of a lone leader, and preservation', async () => {
-  const { result, results, out } = await runPassing('failover', '--seed', '7');
+  const { result, results, out } = await runPassing('failover', '--seed', '7', '--alerts', RULES);
 
   const [election] = result.elections;
   expect(election).toMatchObject({ queue: 'orders', from: 'n1', to: expect.stringMatching(/^n[23]$/) });
@@ -16,6 +20,10 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
   expect(attempts).toEqual([expect.objectContaining({ role: 'leader' })]);
   expect(attempts[0].arrived).toBeGreaterThan(0);
   expect(consumers).toEqual([attempts[0].node]);
+
+  // The lab's own rules see both outages.
+  expect(result.alerts.unjudged).toEqual([]);
+  expect(result.alerts.faults.map(({ seen }) => seen)).toEqual(['yes', 'yes']);
 
   // Counted again from the raw events, with none of the judge's code.
   const events = eventsOf(result.dir);
@@ -34,7 +42,7 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
     metadataStore: 'khepri',
     images: { broker: { id: expect.stringMatching(/^sha256:/) }, host: { id: expect.stringMatching(/^sha256:/) } },
     queues: { orders: { members: ['n1', 'n2', 'n3'] }, legacy: { members: ['n1'] } },
-    command: `quorum-lab run failover --rabbitmq ${process.env.LAB_TEST_DEFAULT} --seed 7`,
+    command: `quorum-lab run failover --rabbitmq ${process.env.LAB_TEST_DEFAULT} --seed 7 --alerts ${commandLine([RULES])}`,
   });
   expect(result.environment.rabbitmq).toContain(process.env.LAB_TEST_DEFAULT);
   expect(readdirSync(result.dir).sort()).toEqual(
@@ -57,20 +65,20 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
   expect([disputed.exitCode, orders.lost + legacy.lost]).toEqual([1, 1]);
 });
 
-test('4.3 refuses a non-durable shared queue, whoever built its image, unless a setting permits it', async (context) => {
+// The restart matrix has the setting that permits it.
+test('4.3 refuses a non-durable shared queue, whoever built its image', async (context) => {
   if (process.env.LAB_TEST_DEFAULT !== '4.3') context.skip('this machine cannot get RabbitMQ 4.3');
-  const scenario = (config) =>
+  const { exitCode, result } = await run(
     scenarioFile(`
-cluster: { nodes: 1, config: ${config} }
+cluster: { nodes: 1 }
 queues: { replies: { type: classic, durable: false } }
 steps: [{ publish: { to: replies, count: 5 } }]
-`);
-  const { exitCode, result } = await run(scenario('{}'));
+`),
+  );
   expect([exitCode, checkOf(result, 'run').detail]).toEqual([3, expect.stringContaining('transient_nonexcl_queues')]);
-  await runPassing(scenario('{ deprecated_features.permit.transient_nonexcl_queues: true }'));
 });
 
-nightly('a lone follower serves nothing either, and two nodes come back together under Mnesia', async () => {
+test('a lone follower serves nothing either, and two nodes come back together under Mnesia', async () => {
   const { result } = await runPassing('lone-follower', '--rabbitmq', '3.13.7');
   expect(result.environment).toMatchObject({ rabbitmq: '3.13.7', metadataStore: 'mnesia' });
   const { attempts, consumers } = checkOf(result, 'step-9:unavailable:orders').evidence;

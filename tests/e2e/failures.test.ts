@@ -51,21 +51,3 @@ outcome:
   expect(checkOf(result, 'step-9:closed:picky').detail).toContain('x-priority');
   expect(checkOf(result, 'step-14:refused').detail).toContain('was accepted');
 });
-
-test('redeclare fails for a queue that is gone, and does not make it anew', async () => {
-  const { result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1 }
-queues: { jobs: {} }
-steps:
-  - delete: jobs
-  - expect: { redeclare: jobs, with: {}, gives: ok }
-outcome: { jobs: { queue: any } }
-`),
-  );
-  expect(checkOf(result, 'step-2:redeclare:jobs')).toMatchObject({
-    verdict: 'fail',
-    evidence: { answer: 'NOT_FOUND' },
-  });
-  expect(result.queues.jobs.state).toBe('gone');
-});

@@ -1,19 +1,20 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import {
   checkOf,
   clusterOf,
   eventsOf,
-  lab,
-  nightly,
   remainsOf,
   run,
+  runOn,
   runPassing,
   runPassingOn,
   runUntil,
   scenarioFile,
   skipWithout,
+  standingCluster,
+  verdicts,
 } from './lab.js';
 
 const proofOf = (result, fault) => result.faults.find((each) => each.fault === fault).proof;
@@ -21,13 +22,7 @@ const repairsOf = (result) => result.faults.filter(({ step }) => step === null).
 
 // Each of these tests needs something else of the kernel, and they share one boot.
 describe('on a standing cluster', () => {
-  let cluster = '';
-  beforeAll(async () => {
-    const { exitCode, stdout, stderr } = await lab(['up', '--json']);
-    expect(exitCode, stderr).toBe(0);
-    ({ cluster } = JSON.parse(stdout));
-  });
-  afterAll(() => cluster && lab(['down', cluster]));
+  const cluster = standingCluster();
   const probing = (steps) =>
     runPassingOn(
       cluster,
@@ -143,21 +138,68 @@ steps:
     );
     expect(proofOf(result, 'loseMachine')).toMatch(/dropped [1-9][\d,]* packet/);
   });
+
+  test('each expectation about a cluster fails when it is false', async () => {
+    const { exitCode, result } = await runOn(
+      cluster,
+      scenarioFile(`
+queues:
+  orders: { type: quorum, node: n1 }
+  moved: { type: quorum, node: n3 }
+  legacy: { type: classic, node: n3 }
+steps:
+  - publish: { to: [orders, legacy], rate: 100 }
+  - publish: { to: moved, count: 10 }
+  - kill: n3
+  - expect: { unavailable: orders, for: 2s }
+  - expect: { newLeader: orders, within: 2s }
+  - expect: { newLeader: moved }
+  - expect: { sameLeader: moved, for: 100ms }
+  - expect: { available: legacy, within: 1s }
+  - expect: { caughtUp: orders, within: 500ms }
+  - expect: { members: orders, are: 2, within: 500ms }
+  - expect: { cluster: whole, within: 500ms }
+  - expect: { cluster: split, within: 500ms }
+  - expect: { health: port-listener, is: red, within: 500ms }
+outcome:
+  legacy: { maxStall: 500ms }
+`),
+    );
+    expect(exitCode).toBe(1);
+    expect(
+      result.checks.filter(({ verdict }) => verdict !== 'pass').map(({ id, verdict }) => `${id} ${verdict}`),
+    ).toEqual([
+      'step-4:unavailable:orders fail',
+      'step-5:newLeader:orders fail',
+      'step-7:sameLeader:moved fail',
+      'step-8:available:legacy fail',
+      'step-9:caughtUp:orders fail',
+      'step-10:members:orders fail',
+      'step-11:cluster fail',
+      'step-12:cluster fail',
+      'step-13:health fail',
+      'maxStall:legacy fail',
+    ]);
+  });
 });
 
-nightly('a delay slows the link, proves it, and is undone', async () => {
+// The first poll of the detectors comes well after the nodes serve, and the pause is the silent fault.
+test('a scenario with a silent fault waits for the failure detectors, and a delay slows a link and proves it', async () => {
   const { result } = await runPassing(
     scenarioFile(`
 cluster:
   nodes: 2
   zones: { a: n1, b: n2 }
+  config: { raft.adaptive_failure_detector.poll_interval: 25000 }
 queues:
   probe: { type: classic, node: n1 }
 steps:
+  - expect: { cluster: whole, within: 5s }
   - delay: { from: { zone: a }, to: { zone: b }, by: 25ms }
   - publish: { to: probe, count: 20, inFlight: 1, via: n2 }
     as: far
   - heal
+  - pause: n2
 `),
   );
   expect(result.traffic.find(({ name }) => name === 'far').latencyMs.p50).toBeGreaterThanOrEqual(48);
@@ -173,20 +215,12 @@ queues:
 steps:
   - publish: { to: [orders, legacy], count: 100 }${steps}`);
 
-nightly('a full disk loses nothing', async () => {
+test('a power cut loses what a full disk and a lost machine do not, and its loop device is released', async () => {
   const { result } = await runPassing(
     onDisk(`
   - fillDisk: n1
   - relieve: n1
   - expect: { depth: [orders, legacy], is: 100 }
-`),
-  );
-  expect(proofOf(result, 'fillDisk')).toBe('n1: 0 bytes free');
-});
-
-nightly('a power cut loses what a lost machine does not, and its loop device is released', async () => {
-  const { result } = await runPassing(
-    onDisk(`
   - loseMachine: n1
   - start: n1
   - expect: { depth: [orders, legacy], is: 100 }
@@ -198,6 +232,7 @@ outcome:
 `),
   );
   expect(result.queues.orders).toMatchObject({ confirmed: 200, processed: 200 });
+  expect(proofOf(result, 'fillDisk')).toBe('n1: 0 bytes free');
   expect(proofOf(result, 'powerCut')).toContain('writes now fail');
   const backingFiles = (existsSync('/sys/block') ? readdirSync('/sys/block') : [])
     .map((device) => `/sys/block/${device}/loop/backing_file`)
@@ -214,38 +249,29 @@ steps:
   - publish: { to: orders, count: 50 }
   - upgrade: { node: n1, to: 4.2.5 }
   - expect: { cluster: whole, rabbitmq: 4.2.5, metadataStore: mnesia }
+  - consume: { from: orders, count: 50 }
+  - upgrade: { node: all, to: 4.2.5 }
 `);
 
-nightly('an upgrade keeps the messages and the metadata store', async () => {
-  const { result } = await runPassing(upgrading('{}'));
+test('an upgrade keeps the messages and the metadata store, and one that would change nothing is no upgrade', async () => {
+  const { exitCode, result } = await run(upgrading('{}'));
   expect(result.queues.orders).toMatchObject({ confirmed: 50, processed: 50 });
+  expect(verdicts(result)['step-3:cluster']).toBe('pass');
+  expect(result.environment).toMatchObject({ rabbitmq: '3.13.7', metadataStore: 'mnesia' });
   expect(result.environment.images.upgrades['4.2.5'].id).not.toBe(result.environment.images.broker.id);
-});
-
-nightly('an upgrade that would change nothing is no upgrade', async () => {
-  const { exitCode, result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1, rabbitmq: 3.13.7 }
-queues: { orders: { type: quorum } }
-steps:
-  - publish: { to: orders, count: 50 }
-  - upgrade: { node: n1, to: 4.2.5 }
-  - upgrade: { node: all, to: 4.2.5 }
-`),
-  );
   expect(exitCode).toBe(3);
   expect(checkOf(result, 'run').detail).toContain('there is nothing to upgrade');
   expect(result.faults.map(({ step }) => step)).toEqual([2]);
 });
 
-nightly("a node that will not boot after its upgrade is reported in the broker's words", async () => {
+test("a node that will not boot after its upgrade is reported in the broker's words", async () => {
   const { exitCode, result } = await run(upgrading('{ classic_queue.default_version: 1 }'));
   expect(exitCode).toBe(3);
   expect(checkOf(result, 'run').detail).toMatch(/n1 exited by itself: .*Classic queues v1 are no longer supported/);
 });
 
 // A power cut leaves such a record by chance. Here it is written into Mnesia's log on purpose.
-nightly('a node that cannot boot until its peers say how a transaction ended does not hold them back', async () => {
+test('a node that cannot boot until its peers say how a transaction ended does not hold them back', async () => {
   const { result } = await runPassing(
     scenarioFile(`
 cluster: { rabbitmq: 4.2.5, metadataStore: mnesia }
@@ -278,23 +304,7 @@ outcome:
   expect(lastTime('n1', 'Starting RabbitMQ') > firstPeerAt, 'n1 waited for a peer').toBe(true);
 });
 
-// The first poll comes well after the nodes serve.
-nightly('a scenario with a silent fault starts only when the failure detectors have found every peer', async () => {
-  await runPassing(
-    scenarioFile(`
-cluster:
-  nodes: 2
-  config: { raft.adaptive_failure_detector.poll_interval: 25000 }
-queues: { legacy: { type: classic } }
-steps:
-  - expect: { cluster: whole, within: 5s }
-  - publish: { to: legacy, count: 10 }
-  - pause: n2
-`),
-  );
-});
-
-nightly('a stalled disk, a starved CPU and maintenance mode each take effect, and are undone one by one', async () => {
+test('a stalled disk, a starved CPU and maintenance mode each take effect, and are undone one by one', async () => {
   const { result } = await runPassing(
     scenarioFile(`
 cluster: { nodes: 1 }
@@ -324,7 +334,7 @@ outcome: { orders: { lost: some } }
   expect(repairsOf(result)).toEqual(['relieve']);
 });
 
-nightly('Ctrl-C removes a cluster whose broker waits for a stalled disk', async () => {
+test('Ctrl-C removes a cluster whose broker waits for a stalled disk', async () => {
   await skipWithout('disks');
   const { child, dir } = await runUntil(
     onDisk('\n  - stallDisk: n1\n  - publish: { to: orders, count: 1 }\n  - sleep: 10m'),

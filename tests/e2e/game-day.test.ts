@@ -4,23 +4,17 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { chromium } from 'playwright-core';
 import { Connection } from 'rabbitmq-client';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { commandLine } from '../../src/base/formatting.js';
 import { packagePath } from '../../src/base/package.js';
 import { waitFor } from '../../src/base/wait.js';
 import { findProgram } from '../../src/runtime/set-up.js';
-import { BIN, lab, NO_DOCKER, nightly, remainsOf, scenarioFile, scratch, skipWithout } from './lab.js';
+import { BIN, lab, NO_DOCKER, remainsOf, scenarioFile, scratch, skipWithout, standingCluster } from './lab.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const FILES = ['rabbitmq.conf', 'definitions.json'].map((name) => packagePath('tests', 'fixtures', 'game-day', name));
 
-let up = null;
-beforeAll(async () => {
-  const { exitCode, stdout, stderr } = await lab(['up', '--like', ...FILES, '--plugins', 'rabbitmq_shovel', '--json']);
-  expect(exitCode, stderr).toBe(0);
-  up = JSON.parse(stdout);
-});
-afterAll(() => up && lab(['down', up.cluster]));
+const up = standingCluster('--like', ...FILES, '--plugins', 'rabbitmq_shovel');
 
 const onIt = (...args) => lab([...args, '--cluster', up.cluster]);
 
@@ -127,7 +121,7 @@ test('the room sees the cluster change, and sees when the page is no longer live
   expect(errors).toEqual([]);
 });
 
-nightly('Ctrl-C undoes the fault that --for holds, after its queue has found another leader', async () => {
+test('Ctrl-C undoes the fault that --for holds, after its queue has found another leader', async () => {
   await skipWithout('nftables');
   const { leader } = ordersIn(await json('status'));
   const { child } = await until(/will be undone/, 'fault', 'isolate', 'leader:orders', '--for', '1h');
@@ -166,7 +160,7 @@ test('two commands at once both take effect, status needs no majority, and heal 
   expect(after.queues).toHaveLength(3);
 });
 
-nightly('heal brings back a cluster whose nodes are all down, and watch shows them boot', async () => {
+test('heal brings back a cluster whose nodes are all down, and watch shows them boot', async () => {
   await json('fault', 'kill', 'all');
   const [url] = /http:\S+/.exec((await until(/http:\S+/, 'watch')).said);
   const healing = json('heal');
@@ -215,17 +209,14 @@ test('the day is reported with no verdict, and its scenario passes', async () =>
   expect(exitCode, stdout).toBe(0);
 });
 
-nightly(
-  'status answers with a destroyed node and a stalled disk, down removes them, and the record stays',
-  async () => {
-    await skipWithout('disks');
-    await json('fault', 'stallDisk', 'n2');
-    await json('fault', 'destroy', 'n3');
-    expect(await faultsByNode()).toEqual({ n1: [], n2: ['stallDisk'], n3: ['destroy'] });
-    expect((await lab(['down', up.cluster])).stdout).toContain(`report ${up.cluster}`);
-    expect(await remainsOf(up.cluster)).toEqual([]);
+test('status answers with a destroyed node and a stalled disk, down removes them, and the record stays', async () => {
+  await skipWithout('disks');
+  await json('fault', 'stallDisk', 'n2');
+  await json('fault', 'destroy', 'n3');
+  expect(await faultsByNode()).toEqual({ n1: [], n2: ['stallDisk'], n3: ['destroy'] });
+  expect((await lab(['down', up.cluster])).stdout).toContain(`report ${up.cluster}`);
+  expect(await remainsOf(up.cluster)).toEqual([]);
 
-    const { stdout } = await lab(['report', up.cluster, '--out', scratch(), '--json'], NO_DOCKER);
-    expect(JSON.parse(stdout).faults.at(-1)).toMatchObject({ fault: 'destroy', nodes: ['n3'] });
-  },
-);
+  const { stdout } = await lab(['report', up.cluster, '--out', scratch(), '--json'], NO_DOCKER);
+  expect(JSON.parse(stdout).faults.at(-1)).toMatchObject({ fault: 'destroy', nodes: ['n3'] });
+});

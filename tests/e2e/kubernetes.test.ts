@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { waitFor } from '../../src/base/wait.js';
 import { startCluster } from '../../src/index.js';
-import { lab, nightly, runUntil, scenarioFile, scratch } from './lab.js';
+import { lab, runUntil, scenarioFile, scratch } from './lab.js';
 import { BROKER_IMAGE, canHaveKubernetes, HOST_IMAGE, kubectl, startKubernetes } from './own-kubernetes.js';
 
 const LEAST = ['--runtime', 'kubernetes', '--context', 'least', '--namespace', 'quorum-lab'];
@@ -62,13 +62,13 @@ describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
     expect([exitCode, stderr]).toEqual([2, expect.stringContaining('it holds the Service kubernetes')]);
   });
 
-  nightly('a pod that cannot be scheduled ends the run with the reason', async () => {
+  test('a pod that cannot be scheduled ends the run with the reason', async () => {
     const { exitCode, stdout } = await run('failover', ...ADMIN, ...IMAGES, '--node-selector', 'pool=none');
     expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/cannot be scheduled.*node affinity\/selector/)]);
     expect(await remains()).toBe('');
   });
 
-  nightly('under the standard "restricted", a network fault is skipped and a real loss is found', async () => {
+  test('under the standard "restricted", a network fault is skipped, and a loss is found across new pods', async () => {
     await kubectl('create', 'namespace', 'strict');
     await kubectl('label', 'namespace', 'strict', 'pod-security.kubernetes.io/enforce=restricted');
     const purge = scenarioFile(`
@@ -77,20 +77,24 @@ queues: { orders: { type: quorum } }
 steps:
   - publish: { to: orders, count: 25 }
   - ctl: { node: n1, run: [rabbitmqctl, purge_queue, orders] }
-  - evict: n1
+  - publish: { to: orders, count: 10 }
+  - deletePod: { node: n1 }
+  - rollout: all
 `);
     const { results } = await run(purge, 'isolated-leader', ...ADMIN, '--namespace', 'strict', ...IMAGES);
     expect(results.skipped[0].reason).toMatch(/NET_ADMIN.*violates PodSecurity/);
-    expect([results.verdict, results.runs[0].queues.orders.lost]).toEqual(['fail', 25]);
+    const [{ queues, checks }] = results.runs;
+    expect(queues.orders).toMatchObject({ lost: 25, processed: 10 });
+    expect(checks.filter(({ verdict }) => verdict !== 'pass')).toMatchObject([{ id: 'lost:orders', verdict: 'fail' }]);
     await kubectl('delete', 'namespace', 'strict');
   });
 
-  nightly('two evictions show no outage when there is a budget', async () => {
+  test('two evictions show no outage when there is a budget', async () => {
     const ran = await run('evict-two', ...LEAST, ...IMAGES, '--set', 'cluster.pods.disruptionBudget=true');
     expect(verdictsOf(ran)).toMatchObject({ 'minStall:orders': 'fail', 'lost:orders': 'pass' });
   });
 
-  nightly('a pod that something else replaces makes the run inconclusive', async () => {
+  test('a pod that something else replaces makes the run inconclusive', async () => {
     const waiting = scenarioFile(
       'cluster: { nodes: 1 }\nqueues: { orders: {} }\nsteps: [{ publish: { to: orders, count: 5 } }, { sleep: 3m }]',
     );
@@ -100,7 +104,7 @@ steps:
     expect(await remains()).toBe('');
   });
 
-  nightly.each(['SIGINT', 'SIGKILL'])('nothing is left after %s and "down"', async (signal) => {
+  test.each(['SIGINT', 'SIGKILL'])('nothing is left after %s and "down"', async (signal) => {
     const { child } = await runUntil('failover', /Starting 3 nodes/, (args) => lab([...args, ...ADMIN, ...IMAGES]));
     await waitFor(async () => (await remains()).includes('pod/'), { what: 'pod', ms: 60_000 });
     child.kill(signal);
@@ -110,7 +114,7 @@ steps:
     expect(await remains()).toBe('');
   });
 
-  nightly("the library's URLs outlive an eviction", async () => {
+  test("the library's URLs outlive an eviction", async () => {
     const options = { runtime: 'kubernetes', context: 'least', namespace: 'quorum-lab', image: BROKER_IMAGE, nodes: 1 };
     const cluster = await startCluster(options);
     const uid = () => kubectl('-n', 'quorum-lab', 'get', 'pod', 'rabbitmq-1', '-o', 'jsonpath={.metadata.uid}');

@@ -2,19 +2,17 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { beforeEach, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
 import { packagePath } from '../../src/base/package.js';
 import { waitFor } from '../../src/base/wait.js';
 import { lackOf } from '../../src/runtime/docker/capabilities.js';
 import { clientFor } from '../../src/runtime/docker/endpoint.js';
 import { Images } from '../../src/runtime/docker/images.js';
+import { noteExercised } from './exercised.js';
 
 export const BIN = packagePath('dist', 'cli', 'bin.js');
 export const NO_DOCKER = { DOCKER_HOST: 'unix:///nonexistent/docker.sock' };
 export const docker = clientFor({ host: process.env.LAB_TEST_ENGINE, source: 'the tests' });
-
-/** For a test that takes too long for every change. `npm run test:all` runs it, and so does the nightly workflow. */
-export const nightly = test.runIf(process.env.LAB_TESTS === 'all');
 
 let current = null;
 beforeEach((context) => {
@@ -49,7 +47,9 @@ export function scenarioFile(yaml) {
 
 /** Spawns the built command, as a user would. */
 export function lab(args, env = {}) {
-  return execa(process.execPath, [BIN, ...args], { env, reject: false, stdin: 'ignore' });
+  const child = execa(process.execPath, [BIN, ...args], { env, reject: false, stdin: 'ignore' });
+  child.once('exit', (exitCode) => noteExercised(args, exitCode, env.DOCKER_HOST !== NO_DOCKER.DOCKER_HOST));
+  return child;
 }
 
 export function npmStart(args) {
@@ -84,11 +84,27 @@ export async function runPassing(source, ...flags) {
   return passing(await run(source, ...flags));
 }
 
-/** For a scenario that must pass on a cluster that `up` left. */
-export async function runPassingOn(cluster, source) {
-  const ran = passing(await attempt(source, ['--cluster', cluster]));
-  expect(clusterOf(ran.result)).toBe(cluster);
+/** One boot for the tests of a file or a `describe`. The object gets what `up` printed before the first of them. */
+export function standingCluster(...flags) {
+  const up = {};
+  beforeAll(async () => {
+    const { exitCode, stdout, stderr } = await lab(['up', ...flags, '--json']);
+    expect(exitCode, stderr).toBe(0);
+    Object.assign(up, JSON.parse(stdout));
+  });
+  afterAll(() => up.cluster && lab(['down', up.cluster]));
+  return up;
+}
+
+/** Runs a scenario on a standing cluster, and checks that it did not get a fresh one. */
+export async function runOn({ cluster }, source, ...flags) {
+  const ran = await attempt(source, ['--cluster', cluster, ...flags]);
+  expect(clusterOf(ran.result), ran.stderr).toBe(cluster);
   return ran;
+}
+
+export async function runPassingOn(up, source, ...flags) {
+  return passing(await runOn(up, source, ...flags));
 }
 
 /** Starts a run, and resolves once its progress shows `sign`. */

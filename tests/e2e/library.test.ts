@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Connection } from 'rabbitmq-client';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { attachCluster, runScenario, startCluster } from '../../dist/index.js';
+import { runScenario, startCluster } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
-import { lab, nightly, scratch, skipWithout } from './lab.js';
+import { scratch, skipWithout } from './lab.js';
 
 const faultsOf = async (cluster) => (await cluster.status()).nodes.map(({ faults }) => faults);
 
@@ -75,31 +75,6 @@ describe("a test's own cluster", () => {
     await cluster[Symbol.asyncDispose]();
     await expect(fetch(`${origin}/api/whoami`)).rejects.toThrow();
   });
-});
-
-nightly('two tests can share a cluster of "up", and letting go of it changes nothing', async () => {
-  const up = await lab(['up', '--nodes', '1', '--json']);
-  expect(up.exitCode, up.stderr).toBe(0);
-  const name = JSON.parse(up.stdout).cluster;
-  onTestFinished(() => lab(['down', name]), 60_000);
-  await expect(attachCluster('quorum-lab-none')).rejects.toThrow('no cluster quorum-lab-none');
-
-  const [one, other] = [await attachCluster(name), await attachCluster(name)];
-  const connection = new Connection(one.urls[0]).on('error', () => {});
-  onTestFinished(() => connection.unsafeDestroy());
-  await connection.queueDeclare({ queue: 'orders', durable: true });
-  await one.fault({ pause: 'n1' });
-  await one.dispose();
-  expect((await other.status()).nodes).toMatchObject([{ node: 'n1', state: 'paused' }]);
-  await other.fault({ resume: 'down' });
-  expect(await other.leader('orders')).toBe('n1');
-
-  const alarm = await other.fault({ alarm: { node: 'n1' } });
-  expect(await faultsOf(other)).toEqual([['alarm']]);
-  expect(await alarm.undo()).toBe(true);
-  expect(await faultsOf(other)).toEqual([[]]);
-  expect(await other.logs()).toMatch(/^n1 \| .*memory resource limit alarm set/m);
-  await other.dispose();
 });
 
 test('bad options and skipped scenarios are errors, and never a result', async () => {

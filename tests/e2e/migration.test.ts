@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { lab, NO_DOCKER, nightly, scratch } from './lab.js';
+import { lab, NO_DOCKER, scratch } from './lab.js';
 
 const VHOSTS = ['/', 'b é'];
 const DEFINITIONS = JSON.stringify({
@@ -32,7 +32,7 @@ test('a plan replaces no file, and a runbook under which a node cannot boot fail
   expect(JSON.parse(stdout).problems[0]).toMatch(/node 1 would not boot on 4.2.*classic_queue.default_version/);
 });
 
-nightly('a move keeps every message, and the same move loses them when its way back is removed', async () => {
+test('a move keeps every message, and the same move loses them when its way back is removed', async () => {
   const { dir, edit } = await planned();
   // The upgrades take minutes, so the goal becomes the version that runs already.
   edit('scenario.yaml', (text) => text.replace('rabbitmq: "4.3"', 'rabbitmq: 3.13.7'));

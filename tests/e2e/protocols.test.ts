@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { lab, nightly, run, runPassing, scenarioFile } from './lab.js';
+import { run, scenarioFile } from './lab.js';
 
 const TOPIC = 'exchange: amq.topic, routingKey';
 
@@ -108,7 +108,7 @@ steps:
   expect(result.verdict).toBe('fail');
 });
 
-nightly('a loss at the far end of a link is not put down to the link, and a marker pushes nothing out', async () => {
+test('a loss at the far end of a link is not put down to the link, a backlog behind a cut is waited for, and a marker pushes nothing out', async () => {
   const { result } = await run(
     scenarioFile(`
 cluster: { nodes: 2, secondSite: n2 }
@@ -117,30 +117,43 @@ queues:
   shovelled: { node: n2 }
   federated: { node: n2 }
   bounded: { type: classic, arguments: { x-max-length: 20 } }
-exchanges: { events: { type: fanout } }
+  backlog: { arguments: { x-max-length: 3000 } }
+  pulled: { node: n2 }
+  relayed: { node: n2 }
+exchanges: { events: { type: fanout }, late: { type: fanout } }
 bindings: [{ exchange: events, queue: bounded }]
-shovels: { push: { from: orders, to: shovelled, ackMode: no-ack } }
-federation: { pull: { from: events, to: federated, ackMode: no-ack } }
+shovels:
+  push: { from: orders, to: shovelled, ackMode: no-ack }
+  fetch: { from: backlog, to: pulled, runsAt: destination }
+federation:
+  pull: { from: events, to: federated, ackMode: no-ack }
+  relay: { from: late, to: relayed }
 steps:
   - publish: { to: orders, count: 20 }
   - publish: { to: [federated, bounded], exchange: events, count: 20 }
   - expect: { depth: [shovelled, federated], is: 20 }
   - ctl: { node: n2, run: [rabbitmqctl, purge_queue], each: [shovelled, federated] }
+  - isolate: n2
+  - publish: { to: backlog, count: 3000 }
+  - publish: { to: relayed, exchange: late, count: 3000 }
+  - sleep: 5s
 `),
   );
   expect(Object.entries(result.queues).map(([queue, { lost, losses }]) => [queue, lost, losses[0]?.cause])).toEqual([
     ['orders', 20, 'purged'],
     ['shovelled', 0, undefined],
     ['federated', 20, 'purged'],
-    ['bounded', 0, undefined],
+    ...['bounded', 'backlog', 'pulled', 'relayed'].map((queue) => [queue, 0, undefined]),
+  ]);
+  expect(result.checks.filter(({ verdict }) => verdict !== 'pass').map(({ id }) => id)).toEqual([
+    'lost:orders',
+    'lost:federated',
   ]);
 });
 
-nightly(
-  'a transient message, which MQTT delivers with no ack, is not lost when it comes beyond the count',
-  async () => {
-    const { result } = await run(
-      scenarioFile(`
+test('a transient message, which MQTT delivers with no ack, is not lost when it comes beyond the count', async () => {
+  const { result } = await run(
+    scenarioFile(`
 cluster: { nodes: 1 }
 queues: { phone: { type: classic, mqttSession: qos1 } }
 bindings: [{ exchange: amq.topic, queue: phone, routingKey: k }]
@@ -148,39 +161,8 @@ steps:
   - publish: { to: phone, ${TOPIC}: k, persistent: false, count: 20 }
   - consume: { from: phone, protocol: mqtt, count: 5 }
 `),
-    );
-    const [{ processed, lost, losses }] = Object.values(result.queues);
-    expect(processed).toBeGreaterThan(5);
-    expect(losses.map(({ cause }) => cause)).toEqual(lost > 0 ? ['auto-ack'] : []);
-  },
-);
-
-nightly('a backlog behind a link that was cut until the end is waited for, and is not lost', async () => {
-  await runPassing(
-    scenarioFile(`
-cluster: { nodes: 2, secondSite: n2 }
-queues: { orders: { arguments: { x-max-length: 3000 } }, shovelled: { node: n2 }, federated: { node: n2 } }
-exchanges: { events: { type: fanout } }
-shovels: { pull: { from: orders, to: shovelled, runsAt: destination } }
-federation: { pull: { from: events, to: federated } }
-steps:
-  - isolate: n2
-  - publish: { to: orders, count: 3000 }
-  - publish: { to: federated, exchange: events, count: 3000 }
-  - sleep: 5s
-`),
   );
-});
-
-nightly('"up" gives the URL of each protocol that is enabled', async () => {
-  const { cluster, nodes } = JSON.parse(
-    (await lab(['up', '--nodes', '1', '--plugins', 'rabbitmq_stream', '--json'])).stdout,
-  );
-  await lab(['down', cluster]);
-  expect(nodes[0]).toEqual({
-    node: 'n1',
-    amqp: expect.any(String),
-    management: expect.any(String),
-    stream: expect.stringMatching(/^rabbitmq-stream:\/\/lab:\w+@127\.0\.0\.1:\d+$/),
-  });
+  const [{ processed, lost, losses }] = Object.values(result.queues);
+  expect(processed).toBeGreaterThan(5);
+  expect(losses.map(({ cause }) => cause)).toEqual(lost > 0 ? ['auto-ack'] : []);
 });

@@ -2,8 +2,18 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../src/base/package.js';
-import { eventsOf, lab, nightly, run, scenarioFile, scratch, verdicts } from './lab.js';
+import {
+  checkOf,
+  clusterOf,
+  eventsOf,
+  lab,
+  NO_DOCKER,
+  remainsOf,
+  run,
+  scenarioFile,
+  scratch,
+  verdicts,
+} from './lab.js';
 
 const causesOf = ({ queues }) =>
   Object.fromEntries(
@@ -98,15 +108,20 @@ steps:
   expect(readFileSync(join(out, 'report.html'), 'utf8')).toMatch(/>ALERTS<.*UNSEEN.*is longer than the fault/s);
 });
 
-nightly('runs that share the machine say so, and shrink keeps only what a loss needs', async () => {
+test("a purge behind the lab's back loses exactly that many, and shrink keeps only what the loss needs", async () => {
   const file = scenarioFile(`
 cluster: { nodes: 1 }
 queues: { orders: {}, other: {} }
 steps:
-  - publish: { to: [orders, other], count: 5 }
+  - publish: { to: [orders, other], count: 137 }
   - ctl: { node: n1, run: [rabbitmqctl, purge_queue, orders] }
 `);
-  const { result } = await run(file);
+  const { exitCode, result } = await run(file);
+  expect(exitCode).toBe(1);
+  expect(result.queues.orders).toMatchObject({ confirmed: 137, lost: 137, losses: [{ cause: 'purged', count: 137 }] });
+  expect(verdicts(result)).toMatchObject({ 'lost:orders': 'fail', 'lost:other': 'pass', run: 'pass' });
+  expect(checkOf(result, 'lost:orders').evidence.first[0].id).toBe('1.0');
+
   const [small, runs] = [join(scratch(), 'small.yaml'), scratch()];
   const shrunk = await lab([
     'shrink',
@@ -128,13 +143,28 @@ steps:
     reproduced: { times: 2, of: 2 },
   });
   expect(shrunk.exitCode).toBe(0);
-  expect(parse(readFileSync(small, 'utf8')).steps[0]).toEqual({ publish: { to: 'orders', count: 5 } });
+  expect(parse(readFileSync(small, 'utf8')).steps[0]).toEqual({ publish: { to: 'orders', count: 137 } });
+  // Runs that share the machine say so.
   expect(result.environment).not.toHaveProperty('jobs');
   expect(eventsOf(said.dir)[0].environment.jobs).toBe(2);
 });
 
-nightly("the lab's own rules see both outages of failover", async () => {
-  const { result } = await run('failover', '--alerts', packagePath('examples', 'alerts.yaml'));
-  expect(result.alerts.unjudged).toEqual([]);
-  expect(result.alerts.faults.map(({ seen }) => seen)).toEqual(['yes', 'yes']);
+test('a soak does the faults and the actions that it drew, and every type of queue keeps its messages', async () => {
+  const flags = ['--for', '1s', '--faults', 'pause', '--actions', 'policy', '--seed', '1'];
+  const [drawn, out] = [join(scratch(), 'drawn.yaml'), scratch()];
+  expect((await lab(['soak', ...flags, '--write', drawn], NO_DOCKER)).exitCode).toBe(0);
+  const { steps } = parse(readFileSync(drawn, 'utf8'));
+  const victims = [steps.find((step) => step.pause).pause];
+  expect(JSON.stringify(steps)).toContain('set_operator_policy');
+
+  const { exitCode, stdout, stderr } = await lab(['soak', ...flags, '--out', out, '--json']);
+  expect(exitCode, stdout + stderr).toBe(0);
+  const [result] = JSON.parse(stdout).runs;
+  expect(result.faults).toMatchObject([
+    { fault: 'pause', nodes: victims },
+    { fault: 'resume', nodes: victims },
+  ]);
+  expect(eventsOf(result.dir).filter(({ type }) => type === 'stepDone')).toHaveLength(steps.length);
+  expect(verdicts(result)).toMatchObject({ 'lost:orders': 'pass', 'lost:legacy': 'pass', 'lost:events': 'pass' });
+  expect(await remainsOf(clusterOf(result))).toEqual([]);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.js';
-import { BIN, clusterOf, lab, NO_DOCKER, nightly, remainsOf, scratch } from './lab.js';
+import { BIN, clusterOf, lab, NO_DOCKER, remainsOf, scratch } from './lab.js';
 
 const [DEFINITIONS, CONF, WAIVERS] = ['shop.json', 'shop.conf', 'waivers.yaml'].map((name) =>
   packagePath('tests', 'fixtures', 'definitions', name),
@@ -33,7 +33,7 @@ test('--write-only needs no Docker, writes a valid scenario, and spares one that
   expect(readFileSync(file, 'utf8')).toBe('edited');
 });
 
-nightly('a rehearsal sees what was predicted, blames no fault for a limit, and lets no secret out', async () => {
+test('a rehearsal sees what was predicted, blames no fault for a limit, and lets no secret out', async () => {
   const out = scratch();
   const { exitCode, stdout, stderr } = await lab(['rehearse', DEFINITIONS, '--conf', CONF, '--json', '--out', out]);
   const { runs, queues, notRehearsed } = JSON.parse(stdout);

@@ -1,7 +1,23 @@
+// These tests share one node, and run in their order: the last two leave things on it that no run has made.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
-import { eventsOf, lab, NO_DOCKER, nightly, runUntil, scenarioFile, scratch, skipWithout } from './lab.js';
+import { Connection } from 'rabbitmq-client';
+import { expect, onTestFinished, test } from 'vitest';
+import { attachCluster } from '../../dist/index.js';
+import {
+  checkOf,
+  eventsOf,
+  lab,
+  NO_DOCKER,
+  runOn,
+  runPassingOn,
+  runUntil,
+  scenarioFile,
+  scratch,
+  skipWithout,
+  standingCluster,
+  verdicts,
+} from './lab.js';
 
 const MESSY = `
 cluster: { nodes: 1 }
@@ -30,10 +46,79 @@ steps:
 outcome: { extra: { queue: gone } }
 `;
 
-nightly('a standing cluster carries nothing over, and its runs can be sharded, merged and compared', async () => {
+const up = standingCluster('--nodes', '1');
+
+test('a run with nothing confirmed is not a pass', async () => {
+  const { exitCode, result } = await runOn(
+    up,
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues:
+  full: { type: classic, arguments: { x-max-length: 0, x-overflow: reject-publish } }
+steps:
+  - publish: { to: full, count: 20 }
+`),
+  );
+  expect(exitCode).toBe(3);
+  expect(result.queues.full).toMatchObject({ attempted: 20, refused: 20, confirmed: 0 });
+  expect(verdicts(result)['lost:full']).toBe('inconclusive');
+});
+
+test('no loss is blamed on a fault that a limit could explain, or that did not happen', async () => {
+  const { exitCode, result } = await runOn(
+    up,
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues:
+  capped: { type: classic }
+  jobs: { type: classic }
+policies:
+  - { name: cap, pattern: ^capped$, definition: { max-length: 5 } }
+steps:
+  - publish: { to: [capped, jobs], count: 20 }
+  - start: n1
+  - expect: { depth: jobs, is: 20 }
+outcome:
+  jobs: { lost: all }
+`),
+  );
+  expect(exitCode).toBe(3);
+  expect(result.queues.capped.lost).toBe(15);
+  expect(checkOf(result, 'lost:capped')).toMatchObject({
+    verdict: 'inconclusive',
+    detail: expect.stringContaining('5 messages'),
+  });
+  expect(verdicts(result)).toMatchObject({ 'step-3:depth:jobs': 'inconclusive', 'lost:jobs': 'inconclusive' });
+  expect(checkOf(result, 'run').detail).toContain('n1 is running');
+});
+
+test('redeclare fails for a queue that is gone, and does not make it anew', async () => {
+  const { result } = await runOn(
+    up,
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues: { jobs: {} }
+steps:
+  - delete: jobs
+  - expect: { redeclare: jobs, with: {}, gives: ok }
+outcome: { jobs: { queue: any } }
+`),
+  );
+  expect(checkOf(result, 'step-2:redeclare:jobs')).toMatchObject({
+    verdict: 'fail',
+    evidence: { answer: 'NOT_FOUND' },
+  });
+  expect(result.queues.jobs.state).toBe('gone');
+});
+
+test('retries make duplicates, which de-duplication absorbs', async () => {
+  const { result } = await runPassingOn(up, 'publisher-retries');
+  expect(result.queues.deduplicated.processed).toBe(result.queues.deduplicated.confirmed);
+});
+
+test('a standing cluster carries nothing over, and its runs can be sharded, merged and compared', async () => {
   await skipWithout('nftables');
-  const { cluster, nodes } = JSON.parse((await lab(['up', '--nodes', '1', '--json'])).stdout);
-  onTestFinished(() => lab(['down', cluster]));
+  const { cluster, nodes } = up;
   const onIt = (args, env) => lab([...args, '--cluster', cluster], env);
   const [clean, night] = [scenarioFile(CLEAN), scratch()];
 
@@ -89,4 +174,33 @@ nightly('a standing cluster carries nothing over, and its runs can be sharded, m
     exitCode: 1,
     stdout: expect.stringContaining('regression'),
   });
+  const charts = scratch();
+  expect(await lab(['trend', night, slower, '--out', charts], NO_DOCKER)).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining('pause'),
+  });
+  expect(readdirSync(charts).sort()).toEqual(['trend.csv', 'trend.html']);
+});
+
+test('two tests can share a cluster of "up", and letting go of it changes nothing', async () => {
+  const name = up.cluster;
+  expect((await lab(['heal', '--cluster', name])).exitCode).toBe(0);
+  await expect(attachCluster('quorum-lab-none')).rejects.toThrow('no cluster quorum-lab-none');
+
+  const [one, other] = [await attachCluster(name), await attachCluster(name)];
+  const connection = new Connection(one.urls[0]).on('error', () => {});
+  onTestFinished(() => connection.unsafeDestroy());
+  await connection.queueDeclare({ queue: 'invoices', durable: true });
+  await one.fault({ pause: 'n1' });
+  await one.dispose();
+  expect((await other.status()).nodes).toMatchObject([{ node: 'n1', state: 'paused' }]);
+  await other.fault({ resume: 'down' });
+  expect(await other.leader('invoices')).toBe('n1');
+
+  const alarm = await other.fault({ alarm: { node: 'n1' } });
+  expect(await faultsOf(other)).toEqual([['alarm']]);
+  expect(await alarm.undo()).toBe(true);
+  expect(await faultsOf(other)).toEqual([[]]);
+  expect(await other.logs()).toMatch(/^n1 \| .*memory resource limit alarm set/m);
+  await other.dispose();
 });

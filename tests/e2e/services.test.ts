@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.js';
-import { eventsOf, lab, NO_DOCKER, nightly, run, scenarioFile, scratch, verdicts } from './lab.js';
+import { eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const SERVICE = packagePath('tests', 'e2e', 'service.js');
 
@@ -114,7 +114,7 @@ test('the tap and a service\'s own "sent" lines give the same counts', async () 
   expect(result.queues).toMatchObject({ tapped: counts, told: counts });
 });
 
-nightly('try finds the queues of a service, feeds it, drains it, and leaves a scenario that validates', async () => {
+test('try finds the queues of a service, feeds it, drains it, and leaves a scenario that validates', async () => {
   const folder = scratch();
   const [relay, sample, out] = ['relay.mjs', 'sample.json', 'out'].map((name) => join(folder, name));
   writeFileSync(sample, '\ufeff{ "order": 7 }\r\n');

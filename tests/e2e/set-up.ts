@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { openEngine } from '../../src/runtime/docker/engine.js';
 import { Images } from '../../src/runtime/docker/images.js';
 import { stopPrivateEngine } from '../../src/runtime/docker/private-engine.js';
@@ -18,8 +21,11 @@ export default async function setUp() {
   for (const version of ['4.2.5', '3.13.7']) await images.broker(version);
   process.env.LAB_TEST_DEFAULT = await images.newestVersion();
   process.env.LAB_TEST_ENGINE = engine.endpoint.host;
+  const notes = mkdtempSync(join(tmpdir(), 'quorum-lab-exercised-'));
+  process.env.LAB_TEST_EXERCISED = join(notes, 'exercised');
 
   return async () => {
+    rmSync(notes, { recursive: true });
     if (engine.isFresh) await stopPrivateEngine(progress);
   };
 }
