@@ -8,10 +8,10 @@ import type { QueueStatus } from '../cluster/queues.js';
 import { onAll } from '../faults/handler.js';
 import type { Queue } from '../scenario/labels.js';
 import { type Drained, drain } from '../workload/drain.js';
+import { watchClients } from './clients.js';
 import type { StepContext } from './context.js';
 import { recordCounters } from './counters.js';
 import { runTool } from './ctl.js';
-import { awaitPrograms } from './external-clients.js';
 import { crossingsOf } from './links.js';
 import { liveDepths, type Poll, poll } from './poll.js';
 import { finishServices, watchServices } from './services.js';
@@ -38,7 +38,7 @@ export async function conclude(context: StepContext): Promise<void> {
     await workload.awaitAnswers(signal);
     await finishServices(context);
     await awaitStreamReaders(context);
-    if (workload.programs.length > 0) await awaitLeaders(context).then(() => awaitPrograms(context));
+    if (workload.clientPrograms.length > 0) await awaitLeaders(context).then(() => watchClients(context));
     // A request that timed out can still run later and hold a message unacked, so the drain must be the only client.
     await workload.closeClients(true);
     drained = await drainAll(context);

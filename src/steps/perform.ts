@@ -3,12 +3,13 @@ import { resolve } from '../cluster/targets.js';
 import { kindOf } from '../scenario/expectations.js';
 import { EVERY_STATE, FAULTS } from '../scenario/faults.js';
 import { CHANGES, isFaultStep, type Step, type Verb } from '../scenario/steps.js';
+import { clients } from './clients.js';
 import type { Handler, Handlers, StepContext } from './context.js';
 import { tools } from './ctl.js';
 import { expectations } from './expect.js';
-import { programs } from './external-clients.js';
 import { faults } from './faults.js';
 import { poll } from './poll.js';
+import { programs } from './programs.js';
 import { recordRouting } from './routing.js';
 import { restartIfFailed, services } from './services.js';
 import { storage } from './storage.js';
@@ -18,6 +19,7 @@ import { traffic } from './traffic.js';
 const HANDLERS: Handlers<Verb> = {
   ...traffic,
   ...programs,
+  ...clients,
   ...services,
   ...faults,
   ...expectations,

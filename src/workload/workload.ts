@@ -5,13 +5,14 @@ import type { Recorder } from '../history/events.js';
 import type { Labels } from '../scenario/labels.js';
 import type { ClientProtocol } from '../scenario/protocols.js';
 import { Bodies } from './bodies.js';
+import { ClientProgram } from './client-program.js';
 import type { Consuming } from './consuming.js';
-import { ExternalProcess } from './external-client.js';
+import { UserProgram } from './program.js';
 import { Publishing } from './publishing.js';
 import type { ClientContext } from './reconnecting-client.js';
-import { ServiceProcess } from './service.js';
+import { ServiceProgram } from './service-program.js';
 
-type Job = Publishing | Consuming | ExternalProcess | ServiceProcess;
+type Job = Publishing | Consuming | UserProgram;
 
 /** Every client of a run. */
 export class Workload<Owner extends ClientSession = ClientSession> implements ClientContext {
@@ -51,25 +52,32 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     } else await job?.close(true);
   }
 
-  get programs(): ExternalProcess[] {
-    return [...this.#jobs.values()].filter((job) => job instanceof ExternalProcess);
+  #all<Kind>(kind: abstract new (...args: never[]) => Kind): Kind[] {
+    return [...this.#jobs.values()].filter((job): job is Job & Kind => job instanceof kind);
   }
 
-  get services(): ServiceProcess[] {
-    return [...this.#jobs.values()].filter((job) => job instanceof ServiceProcess);
+  get clientPrograms(): ClientProgram[] {
+    return this.#all(ClientProgram);
   }
 
-  get #publishing(): Publishing[] {
-    return [...this.#jobs.values()].filter((job) => job instanceof Publishing);
+  get services(): ServiceProgram[] {
+    return this.#all(ServiceProgram);
+  }
+
+  /** A `client` or a `service`, by the `as` of its step. */
+  program(name: string): UserProgram {
+    const job = this.#jobs.get(name);
+    if (job instanceof UserProgram) return job;
+    throw new Error(`no program is called ${name}`);
   }
 
   stopSending(): void {
-    for (const job of this.#publishing) job.stop();
+    for (const job of this.#all(Publishing)) job.stop();
     for (const { requests } of this.services) requests?.stop();
   }
 
   async awaitAnswers(signal: AbortSignal): Promise<void> {
-    await Promise.all(this.#publishing.map((job) => job.settle(20_000, signal)));
+    await Promise.all(this.#all(Publishing).map((job) => job.settle(20_000, signal)));
   }
 
   async closeClients(isPolite: boolean): Promise<void> {

@@ -17,7 +17,7 @@ import { plan } from '../../../src/load/plan.js';
 import { parseScenario } from '../../../src/scenario/parse.js';
 import { scenarioSchema } from '../../../src/scenario/schema.js';
 import { reserveFolders } from '../../../src/store/folder.js';
-import { ExternalProcess } from '../../../src/workload/external-client.js';
+import { ClientProgram } from '../../../src/workload/client-program.js';
 import { scratch } from '../scratch.js';
 import { failover, judged, times } from '../stats/runs.js';
 
@@ -182,8 +182,8 @@ test('a claim that holds a secret is not recorded, and the run does not count', 
   const script = `console.log('sent a\\nsent to amqp://lab:${secret}@h\\nsent ${secret}')`;
   const step = { number: 1, verb: 'client', args: { run: [process.execPath, '-e', script], to: ['q'] } };
   const node = { name: 'n1', protocol: 'amqp091', host: '127.0.0.1', port: 1, username: 'lab', password: secret };
-  const surroundings = { endpoints: [node], others: [], management: node, vhost: '/', queue: 'q' };
-  await new ExternalProcess(context, step, { ...surroundings, state: folder, log: join(folder, 'log') }).run();
+  const setUp = { endpoints: [node], others: [], management: node, vhost: '/', queue: 'q' };
+  await new ClientProgram(context, step, { ...setUp, state: folder, log: join(folder, 'log') }).run();
   await expect.poll(() => events.at(-1).type, { timeout: 20_000 }).toBe('exited');
   expect(events.map(({ type }) => type)).toEqual(['program', 'claim', 'abandoned', 'exited']);
   expect(JSON.stringify(events) + readFileSync(join(folder, 'log'), 'utf8')).not.toContain(secret);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { claimIn, lastWordsIn } from '../../../src/workload/external-client.js';
+import { claimIn } from '../../../src/workload/client-program.js';
+import { exitReasonIn } from '../../../src/workload/program.js';
 import { check, History, verdictOf } from './history.js';
 
 const CLIENT = 90;
@@ -207,5 +208,5 @@ test.each([
   [['an error came', 'bye'], 0],
   [['hello', 'bye'], 1],
 ])('the last words of %j are line %i', (lines, index) => {
-  expect(lastWordsIn(lines)).toBe(lines[index]);
+  expect(exitReasonIn(lines)).toBe(lines[index]);
 });

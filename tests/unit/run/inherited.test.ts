@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { ExternalProcess } from '../../../src/workload/external-client.js';
+import { ClientProgram } from '../../../src/workload/client-program.js';
 import { heldBackNote, inherited } from '../../../src/workload/inherited.js';
+import { ServiceProgram } from '../../../src/workload/service-program.js';
 import { scratch } from '../scratch.js';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -76,12 +77,14 @@ test.each([
   const step = { number: 1, verb, args: { run: [process.execPath, '-e', script], env: isGiven ? { JOBS: url } : {} } };
   const [events, state] = [[], scratch()];
   const node = { name: 'n1', protocol: 'amqp091', host: '127.0.0.1', port: 1, username: 'lab', password: 'x' };
-  const program = new ExternalProcess({ nextClient: () => 1, history: { record: (each) => events.push(each) } }, step, {
+  const Program = verb === 'client' ? ClientProgram : ServiceProgram;
+  const program = new Program({ nextClient: () => 1, history: { record: (each) => events.push(each) } }, step, {
     ...{ endpoints: [node], others: [], management: node, vhost: '/', queue: 'q' },
     ...{ state, log: join(state, 'log') },
   });
   await program.run();
   await program.ended;
+  await program.dispose?.();
   expect(events.at(-1)).toMatchObject({ type: 'exited', how: 'code 0' });
   expect(calls).toBe(isGiven ? 1 : 0);
 });

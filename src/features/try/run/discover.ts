@@ -21,7 +21,7 @@ import { Labels } from '../../../scenario/labels.js';
 import { type StepOf, stepSchema, stepsOf } from '../../../scenario/steps.js';
 import { heldBackNote } from '../../../workload/inherited.js';
 import { Publishing } from '../../../workload/publishing.js';
-import { ServiceProcess } from '../../../workload/service.js';
+import { ServiceProgram } from '../../../workload/service-program.js';
 import { Workload } from '../../../workload/workload.js';
 import { addressOf, type Discovery, type PublishAddress, routerOf } from '../discovery.js';
 import type { Sample } from '../scenario.js';
@@ -138,11 +138,16 @@ async function watch(
     if (lack !== undefined) throw refusal(lack, uses, log);
   };
   try {
-    const surroundings = { management, others: [], vhost, queue: '', state: join(folder, 'state'), log };
-    const service = new ServiceProcess(workload, step, endpoint, (tapped) => ({
-      ...surroundings,
-      endpoints: [tapped],
-    }));
+    const setUp = {
+      endpoints: [endpoint],
+      management,
+      others: [],
+      vhost,
+      queue: '',
+      state: join(folder, 'state'),
+      log,
+    };
+    const service = new ServiceProgram(workload, step, setUp);
     await workload.start(service, undefined, signal);
     const deadline = { what: 'start', ms: milliseconds(patience), every: 50, signal };
     await waitFor(() => uses.exit !== undefined || lackOf(uses, step) === undefined, deadline).catch(

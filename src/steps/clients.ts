@@ -1,45 +1,28 @@
-import { EnvironmentError } from '../base/errors.js';
-import { DeadlineError, settleAll, waitFor } from '../base/wait.js';
+import { settleAll } from '../base/wait.js';
 import { connectionName } from '../clients/driver.js';
 import { connectionNames } from '../cluster/probes.js';
 import { milliseconds } from '../scenario/duration.js';
-import { ExternalProcess } from '../workload/external-client.js';
-import type { ServiceProcess } from '../workload/service.js';
+import { ClientProgram } from '../workload/client-program.js';
 import type { Handlers, StepContext } from './context.js';
 import { liveDepths } from './poll.js';
-import { surroundingsOf } from './surroundings.js';
+import { programSetUp, watchProgram } from './programs.js';
 
-function named({ workload }: StepContext, name: string): ExternalProcess | ServiceProcess {
-  return [...workload.programs, ...workload.services].find(({ step }) => step.as === name) as ExternalProcess;
-}
-
-/** Returns false if its patience ran out. Whether that is its fault is for the judge to say. */
-function awaitClaim(context: StepContext, program: ExternalProcess, isIdle?: () => Promise<boolean>): Promise<boolean> {
+/** Returns false if its patience ran out. */
+function awaitClaim(context: StepContext, program: ClientProgram, isIdle?: () => Promise<boolean>): Promise<boolean> {
   const since = context.history.now();
   const isOver = async (): Promise<boolean> =>
-    !program.isRunning ||
-    (context.judge.record?.programs.get(program.client)?.lastClaimAt ?? 0) > since ||
-    ((await isIdle?.()) ?? false);
-  const deadline = {
-    what: 'claim',
-    ms: milliseconds(program.step.args.patience),
-    every: isIdle ? 250 : 20,
-    signal: context.signal,
-  };
-  return waitFor(isOver, deadline).catch((error: unknown) => {
-    if (error instanceof DeadlineError) return false;
-    throw error;
-  });
+    (context.judge.record?.programs.get(program.client)?.lastClaimAt ?? 0) > since || ((await isIdle?.()) ?? false);
+  return watchProgram(program, isOver, { signal: context.signal, every: isIdle ? 250 : 20 });
 }
 
-async function recordSilence(context: StepContext, { client }: ExternalProcess, since: number): Promise<void> {
+async function recordSilence(context: StepContext, { client }: ClientProgram, since: number): Promise<void> {
   const answers = [...(await context.cluster.askAll(connectionNames, context.signal)).answers.values()];
   const others = answers.flat().filter((name) => !name.startsWith(connectionName('')));
   const connections = answers.length === context.cluster.running.length ? others.length : null;
   context.history.record({ type: 'awaited', client, since, connections });
 }
 
-async function watchPublisher(context: StepContext, program: ExternalProcess): Promise<void> {
+async function watchPublisher(context: StepContext, program: ClientProgram): Promise<void> {
   const since = context.history.now();
   if (!(await awaitClaim(context, program))) await recordSilence(context, program, since);
 }
@@ -48,7 +31,7 @@ async function watchPublisher(context: StepContext, program: ExternalProcess): P
  * It gets its patience to empty the queue. Ended in the midst of its work, it would leave a message that it has
  * processed for the drain to count again.
  */
-async function watchConsumer(context: StepContext, program: ExternalProcess, queue: string): Promise<void> {
+async function watchConsumer(context: StepContext, program: ClientProgram, queue: string): Promise<void> {
   const until = context.history.now() + milliseconds(program.step.args.patience);
   let depth: number | undefined;
   // A queue can be too busy to be counted, which is not to be empty. One that never can is gone or has no leader, and
@@ -71,8 +54,8 @@ async function watchConsumer(context: StepContext, program: ExternalProcess, que
  * On a cluster that is whole again, each program that still runs must show that it is at work, if it has any. The
  * publishers are ended first, so that the consumers can catch up.
  */
-export async function awaitPrograms(context: StepContext): Promise<void> {
-  const running = context.workload.programs.filter(({ isRunning }) => isRunning);
+export async function watchClients(context: StepContext): Promise<void> {
+  const running = context.workload.clientPrograms.filter(({ isRunning }) => isRunning);
   const publishers = running.filter(({ step }) => step.args.from === undefined);
   await settleAll(publishers.map((program) => watchPublisher(context, program).then(() => program.close(true))));
   await settleAll(
@@ -89,25 +72,13 @@ function isUntouched({ judge: { record } }: StepContext, before: number): boolea
   return record?.timeline.faults.length === 0 && !hasTool;
 }
 
-export const programs: Handlers<'client' | 'killClient' | 'restartClient'> = {
+export const clients: Handlers<'client'> = {
   async client(context, step) {
     const { from } = step.args;
-    const program = new ExternalProcess(context.workload, step, await surroundingsOf(context, step));
+    const program = new ClientProgram(context.workload, step, await programSetUp(context, step));
     await context.workload.start(program, step.as, context.signal);
     // A fault that came before the publisher had begun would test nothing. A consumer may have nothing to do yet.
     if (from === undefined) await (isUntouched(context, step.number) ? watchPublisher : awaitClaim)(context, program);
-    return undefined;
-  },
-
-  async killClient(context, { args }) {
-    if (!named(context, args).isRunning) throw new EnvironmentError(`${args} is not running`);
-    await named(context, args).close(false);
-    return undefined;
-  },
-
-  async restartClient(context, { args }) {
-    await named(context, args).close(false);
-    await named(context, args).run();
     return undefined;
   },
 };

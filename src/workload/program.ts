@@ -1,10 +1,10 @@
+// What a `client` and a `service` share: how a user's program is started, logged and ended.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, mkdirSync } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { stripVTControlCharacters } from 'node:util';
 import { EnvironmentError, messageOf } from '../base/errors.js';
-import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
+import { hidden } from '../base/secrets/hide.js';
 import { withDeadline } from '../base/wait.js';
 import { type ConnectionUrls, type Endpoint, urlOf } from '../scenario/endpoint.js';
 import { PLUGIN_PROTOCOLS } from '../scenario/protocols.js';
@@ -16,7 +16,8 @@ import type { ClientContext } from './reconnecting-client.js';
 const GRACE_MS = 5000;
 const LONGEST_LINE = 10_000;
 
-export interface Surroundings {
+/** What a program is told, and where its files go. */
+export interface ProgramSetUp {
   /** Where it is to connect. */
   readonly endpoints: readonly Endpoint[];
   readonly management: Endpoint;
@@ -29,7 +30,7 @@ export interface Surroundings {
   readonly log: string;
 }
 
-function variablesOf({ endpoints, management, others, vhost, queue, state }: Surroundings, life: number): Variables {
+function variablesOf({ endpoints, management, others, vhost, queue, state }: ProgramSetUp, start: number): Variables {
   const urls = endpoints.map((endpoint) => `${urlOf(endpoint)}/${encodeURIComponent(vhost)}`);
   const { host, port, username, password } = endpoints[0] as Endpoint;
   const ofPlugins = PLUGIN_PROTOCOLS.map((protocol) => [
@@ -48,26 +49,15 @@ function variablesOf({ endpoints, management, others, vhost, queue, state }: Sur
     QUORUM_LAB_MANAGEMENT_URL: urlOf(management),
     ...(Object.fromEntries(ofPlugins) as Record<ReturnType<typeof urlsVariable>, string>),
     QUORUM_LAB_STATE: state,
-    QUORUM_LAB_LIFE: String(life),
+    QUORUM_LAB_LIFE: String(start),
   };
 }
 
 /** The line that best says why a program ended. A stack trace has its message among other lines that speak of errors. */
-export function lastWordsIn(lines: readonly string[]): string {
+export function exitReasonIn(lines: readonly string[]): string {
   const patterns = [/^\S*(error|exception)\S*( \[\w+\])?: /i, /error|exception/i, /./];
   const line = patterns.map((pattern) => lines.findLast((each) => pattern.test(each))).find(Boolean);
   return (line ?? '').slice(0, 300);
-}
-
-/**
- * Every line that begins with the verb is a claim, whatever follows. One that was passed over for its form would be a
- * message whose loss nobody looks for.
- */
-export function claimIn(line: string, verb: 'sent' | 'processed'): { id: string; receipt?: string } | undefined {
-  const [, said, rest] = /^(\S+)\s+(.+)$/s.exec(stripVTControlCharacters(line).trim()) ?? [];
-  if (said !== verb || rest === undefined) return undefined;
-  const [, id, receipt] = (verb === 'processed' && /^(\S+)\s+(\S+)$/.exec(rest)) || [];
-  return id !== undefined && receipt !== undefined ? { id, receipt } : { id: rest };
 }
 
 /** A last line with no end may have been cut short by a kill, and "sent 12" is not "sent 123". */
@@ -90,41 +80,55 @@ function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
   }
 }
 
-/** A user's own program. The lab starts it, ends it, and records what it says. */
-export class ExternalProcess<Verb extends 'client' | 'service' = 'client'> {
+interface Running {
+  readonly child: ChildProcess;
+  readonly ended: Promise<void>;
+  /** The lab has begun to end it. */
+  isAsked: boolean;
+}
+
+/** A user's own program. The lab starts it, logs what it prints, and records how it ends. */
+export abstract class UserProgram<Verb extends 'client' | 'service' = 'client' | 'service'> {
   readonly client: number;
-  #lives = 0;
-  #life: { readonly child: ChildProcess; readonly ended: Promise<void>; isAsked: boolean } | undefined;
+  /** It has said, since it last started, that it has done all its work. */
+  protected isDone = false;
+  #starts = 0;
+  #running: Running | undefined;
 
   constructor(
-    private readonly context: Pick<ClientContext, 'history' | 'nextClient'>,
+    protected readonly context: Pick<ClientContext, 'history' | 'identities' | 'nextClient'>,
     readonly step: StepOf<Verb>,
-    private readonly surroundings: Surroundings,
+    protected readonly setUp: ProgramSetUp,
   ) {
     this.client = context.nextClient();
   }
 
   get isRunning(): boolean {
-    return this.#life !== undefined;
+    return this.#running !== undefined;
   }
 
-  /** Resolves when the life that is under way is over. */
+  /** Resolves when the process that runs now has exited. */
   get ended(): Promise<void> {
-    return this.#life?.ended ?? Promise.resolve();
+    return this.#running?.ended ?? Promise.resolve();
   }
 
-  async run(): Promise<void> {
+  /** Starts it, or starts it again. */
+  abstract run(): Promise<void>;
+
+  /** `takes` hears each line of its standard output, and returns true for one that is not for the log. */
+  protected async spawn(
+    endpoints: readonly Endpoint[],
+    takes?: (line: string, isWhole: boolean) => boolean,
+  ): Promise<void> {
     const {
       run: [program = '', ...args],
       cwd,
       env = {},
-      to,
     } = this.step.args;
-    const reports = this.step.verb === 'client' && (to ? 'sent' : 'processed');
-    const { client, surroundings } = this;
+    const { client, setUp } = this;
     const { history } = this.context;
-    mkdirSync(surroundings.state, { recursive: true });
-    const own = variablesOf(surroundings, ++this.#lives);
+    mkdirSync(setUp.state, { recursive: true });
+    const own = variablesOf({ ...setUp, endpoints }, ++this.#starts);
     const given = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, expand(value, own)]));
     const child = spawn(program, args, {
       cwd,
@@ -143,65 +147,55 @@ export class ExternalProcess<Verb extends 'client' | 'service' = 'client'> {
     keeper.on('error', () => {});
     history.record({ type: 'program', client, step: this.step.number });
 
-    let isDone = false;
-    let hasBadId = false;
-    const said: string[] = [];
-    const note = (printed: string): void => {
+    this.isDone = false;
+    const lastLines: string[] = [];
+    const log = (printed: string): void => {
       const line = hidden(printed);
-      if (line.trim() !== '' && said.push(line.trim()) > 50) said.shift();
+      if (line.trim() !== '' && lastLines.push(line.trim()) > 50) lastLines.shift();
       try {
-        appendFileSync(surroundings.log, `${line}\n`);
+        appendFileSync(setUp.log, `${line}\n`);
       } catch {
         // The history is in the same folder, and ends the run when it cannot be written either.
       }
     };
-    eachLine(child.stderr, note);
+    eachLine(child.stderr, log);
     eachLine(child.stdout, (line, isWhole) => {
-      const claim = isWhole && reports && claimIn(line, reports);
-      if (!claim) note(line);
-      else if (knownIn(line, UNMISTAKABLE).length === 0) history.record({ type: 'claim', client, ...claim });
-      else {
-        // Such an id can be neither recorded nor changed, and without it a loss could go unseen.
-        const reason = `its program said "${hidden(line).slice(0, 300)}", and a message's id cannot hold a secret`;
-        if (!hasBadId) history.record({ type: 'abandoned', step: this.step.number, reason });
-        hasBadId = true;
-        note(line);
-      }
-      isDone ||= reports !== false && line === 'done';
+      if (!takes?.(line, isWhole)) log(line);
     });
     let wasAsked = false;
     child.on('exit', () => {
-      wasAsked = this.#life?.isAsked ?? false;
+      wasAsked = this.#running?.isAsked ?? false;
       signalGroup(child, 'SIGKILL');
       keeper.kill('SIGKILL');
       // Something that left the group may hold the pipes open for ever.
       setTimeout(() => [child.stdout.destroy(), child.stderr.destroy()], GRACE_MS).unref();
     });
     const ended = once(child, 'close').then(([code, signal]) => {
-      this.#life = undefined;
+      this.#running = undefined;
       history.record({
         type: 'exited',
         client,
         how: signal ?? `code ${code}`,
         isAsked: wasAsked,
-        isDone: isDone && code === 0,
-        lastWords: lastWordsIn(said),
+        isDone: this.isDone && code === 0,
+        lastWords: exitReasonIn(lastLines),
       });
     });
-    this.#life = { child, ended, isAsked: false };
+    this.#running = { child, ended, isAsked: false };
   }
 
   /** Returns once it is gone and all that it printed is recorded. Politely, it gets SIGTERM and a few seconds first. */
   async close(isPolite: boolean): Promise<void> {
-    const life = this.#life;
-    if (!life) return;
-    life.isAsked = true;
-    const hasExited = (): boolean => life.child.exitCode !== null || life.child.signalCode !== null;
+    const running = this.#running;
+    if (!running) return;
+    running.isAsked = true;
+    const { child, ended } = running;
+    const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
     if (isPolite && !hasExited()) {
-      signalGroup(life.child, 'SIGTERM');
-      await withDeadline(life.ended, { what: 'exit', ms: GRACE_MS }).catch(() => undefined);
+      signalGroup(child, 'SIGTERM');
+      await withDeadline(ended, { what: 'exit', ms: GRACE_MS }).catch(() => undefined);
     }
-    if (!hasExited()) signalGroup(life.child, 'SIGKILL');
-    await withDeadline(life.ended, { what: `end of ${this.step.args.run[0]}`, ms: 30_000 });
+    if (!hasExited()) signalGroup(child, 'SIGKILL');
+    await withDeadline(ended, { what: `end of ${this.step.args.run[0]}`, ms: 30_000 });
   }
 }
