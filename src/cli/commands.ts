@@ -1,7 +1,9 @@
 // The commands that belong to no feature. Like every command, each loads what it needs only when it runs.
+
 import { type Command, Option } from '@commander-js/extra-typings';
 import { EXIT_CODES, type ExitWith } from './exit.js';
 import * as flags from './flags.js';
+import { addRuntimeFlags } from './runtime-flags.js';
 
 const RUN_EXAMPLES = `
 Examples:
@@ -11,7 +13,7 @@ Examples:
   quorum-lab run orders.yaml --out runs --json      your own scenario, for a script`;
 
 export function addRunCommand(program: Command, exitWith: ExitWith): void {
-  program
+  const command = program
     .command('run')
     .description('run scenarios, each on a fresh cluster, and judge them')
     .argument('[scenario...]', 'built-in names, suites, "all", or YAML files', ['failover'])
@@ -37,6 +39,7 @@ export function addRunCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', `${RUN_EXAMPLES}\n${EXIT_CODES}`)
     .action(async (words, options) => exitWith((await import('./live.js')).run(words, options)));
+  addRuntimeFlags(command, 'makes');
 }
 
 export function addOfflineCommands(program: Command, exitWith: ExitWith): void {
@@ -68,9 +71,10 @@ export function addOfflineCommands(program: Command, exitWith: ExitWith): void {
 }
 
 export function addDoctorCommand(program: Command, exitWith: ExitWith): void {
-  program
+  const command = program
     .command('doctor')
     .description('say what a run would find and install here, leaving nothing changed')
     .addOption(flags.jsonFlag)
     .action(async (options) => exitWith((await import('./live.js')).doctor(options)));
+  addRuntimeFlags(command, 'makes');
 }

@@ -5,7 +5,7 @@ import type { Check } from '../check/verdict.js';
 import { columns } from '../report/layout.js';
 import { checkLine } from '../report/terminal.js';
 import type { Progress, Snapshot } from '../run/progress.js';
-import type { KubernetesChoice } from '../runtime/set-up.js';
+import type { RuntimeChoice } from '../runtime/set-up.js';
 import { confirm } from './confirm.js';
 import { styleOf, write } from './output.js';
 
@@ -17,7 +17,7 @@ export interface Consent {
   readonly install: boolean;
   readonly yes?: boolean | undefined;
   /** What the flags of runtime-flags.ts come to. */
-  readonly kubernetes?: KubernetesChoice | undefined;
+  readonly runtimeChoice?: RuntimeChoice | undefined;
 }
 
 export interface DisplayFlags extends Consent {
@@ -31,7 +31,7 @@ export class Display implements Progress {
     process.stderr.isTTY && process.env.TERM !== 'dumb'
       ? createLogUpdate(process.stderr, { showCursor: true })
       : undefined;
-  readonly kubernetes: KubernetesChoice | undefined;
+  readonly runtimeChoice: RuntimeChoice | undefined;
   readonly #started = performance.now();
   readonly #said = new Set<string>();
   #snapshot: (() => Snapshot) | undefined;
@@ -43,7 +43,7 @@ export class Display implements Progress {
     readonly signal: AbortSignal,
     private readonly consent: DisplayFlags,
   ) {
-    this.kubernetes = consent.kubernetes;
+    this.runtimeChoice = consent.runtimeChoice;
     this.#isAllowed = consent.yes === true || !(process.stdin.isTTY && process.stderr.isTTY);
     signal.addEventListener('abort', () => this.note('Interrupted: cleaning up'));
   }

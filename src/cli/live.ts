@@ -88,9 +88,9 @@ export function run(words: readonly string[], flags: RunFlags): Promise<number> 
   });
 }
 
-export function doctor({ json, kubernetes }: Partial<Consent> & { json?: true }): Promise<number> {
+export function doctor({ json, runtimeChoice }: Partial<Consent> & { json?: true }): Promise<number> {
   return interruptible(async (signal) =>
-    tell(await diagnose(TESTED_VERSIONS, new Display(signal, { install: false, kubernetes })), json),
+    tell(await diagnose(TESTED_VERSIONS, new Display(signal, { install: false, runtimeChoice })), json),
   );
 }
 

@@ -4,7 +4,6 @@ import { packageVersion } from '../base/package.js';
 import { hidden } from '../base/secrets/hide.js';
 import { EXIT, EXIT_CODES, type ExitWith } from './exit.js';
 import { complain, write } from './output.js';
-import { addRuntimeFlags } from './runtime-flags.js';
 
 type AddCommands = (program: Command, exitWith: ExitWith) => void;
 
@@ -45,7 +44,6 @@ export function createProgram(jobs: readonly Job[], exitWith: ExitWith): Command
     program.commandsGroup(`${heading}:`);
     for (const add of commands) add(program, exitWith);
   }
-  addRuntimeFlags(program);
   return program.commandsGroup('Help:').helpCommand(true);
 }
 

@@ -2,9 +2,10 @@ import type { Command } from '@commander-js/extra-typings';
 import { type ExitWith, exitCodes } from './exit.js';
 import * as flags from './flags.js';
 import type { ReportDay } from './report.js';
+import { addRuntimeFlags } from './runtime-flags.js';
 
 export function addReportCommand(program: Command, exitWith: ExitWith, reportDay: ReportDay): void {
-  program
+  const command = program
     .command('report')
     .description('write report.html, junit.xml and summary.md of saved runs, or merge shards, without Docker')
     .argument('<dir...>', 'run folders, --out folders, or folders of those; or a cluster of "up", for its game day')
@@ -17,4 +18,5 @@ export function addReportCommand(program: Command, exitWith: ExitWith, reportDay
     .action(async (dirs, options) =>
       exitWith((await import('./report.js')).report(dirs as [string], options, reportDay)),
     );
+  addRuntimeFlags(command, 'finds');
 }

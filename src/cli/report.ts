@@ -19,7 +19,7 @@ export type ReportDay = (
 
 export async function report(
   paths: readonly [string, ...string[]],
-  { out, json, kubernetes }: Partial<Consent> & { out?: string; json?: true },
+  { out, json, runtimeChoice }: Partial<Consent> & { out?: string; json?: true },
   reportDay: ReportDay,
 ): Promise<number> {
   if (out === undefined && paths.length > 1)
@@ -27,7 +27,7 @@ export async function report(
   if (out !== undefined && statOf(out)?.isDirectory() === false)
     throw new UsageError(`${out} is a file: name a folder with --out`);
   if (paths.length === 1 && (isDayFolder(paths[0]) || (CLUSTER_NAME.test(paths[0]) && !statOf(paths[0]))))
-    return reportDay(paths[0], { out, json, kubernetes });
+    return reportDay(paths[0], { out, json, runtimeChoice });
   const own = statOf(paths[0])?.isFile() ? dirname(paths[0]) : paths[0];
   const { results, html } = await reportOn(findSaved(paths), out ?? own);
   addToJobSummary(() => renderSummary(results));

@@ -199,7 +199,7 @@ export class Cluster {
     return { name, protocol, host: LOOPBACK, port, nodes: [name], username: 'lab', password };
   }
 
-  /** Undefined on Compose. */
+  /** Undefined where all brokers share the runtime's machine. */
   placement(): Promise<Placement> | undefined {
     return this.deployment.placement?.();
   }

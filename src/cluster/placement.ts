@@ -18,7 +18,7 @@ async function timePings(session: Session): Promise<number> {
   return Number(median(times).toFixed(2));
 }
 
-/** Where the brokers run, and how far they are from the lab's clients. Undefined on Compose. */
+/** Where the brokers run, and how far they are from the lab's clients. Undefined if the runtime does not say. */
 export async function measurePlacement(cluster: Cluster, signal: AbortSignal): Promise<MeasuredPlacement | undefined> {
   const placement = await cluster.placement();
   if (!placement) return undefined;

@@ -151,10 +151,7 @@ export class Injector {
     const { plan, runtime } = this.#cluster;
     const unknown = needs.filter((need) => !plan.needs.includes(need));
     const [lack] = (await runtime.lacks(unknown)).values();
-    if (lack)
-      throw new EnvironmentError(
-        `${fault} cannot be done on ${runtime.name === 'compose' ? 'this engine' : 'this Kubernetes'}: ${lack}`,
-      );
+    if (lack) throw new EnvironmentError(`${fault} cannot be done on this ${runtime.noun}: ${lack}`);
     const absent = unknown.find((need) => GIVEN_AT_CREATION.includes(need));
     if (absent) throw new EnvironmentError(`${fault} needs "${absent}", and this cluster was made without that`);
   }

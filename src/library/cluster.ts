@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import { EnvironmentError } from '../base/errors.js';
 import { ledgerInMemory } from '../history/lasting.js';
 import { Attached } from '../run/attach.js';
-import { RUNTIME_OPTIONS } from '../run/runtime-choice.js';
 import { injectorFor } from '../run/standing.js';
 import { standUp } from '../run/up.js';
+import { RUNTIME_OPTIONS } from '../runtime/open.js';
 import { FAULTS } from '../scenario/faults.js';
 import { handleOf } from './handle.js';
 import { parseClusterOptions } from './input.js';
@@ -23,11 +23,11 @@ export async function startCluster(options: ClusterOptions = {}): Promise<LabClu
   const given = Object.fromEntries(Object.entries(options).filter(([key]) => !notOfCluster.includes(key)));
   const { like, prepareFor, ...settings } = parseClusterOptions(given);
   const capabilities = [...new Set(prepareFor.flatMap((fault) => FAULTS[fault].needs ?? []))];
-  const progress = quietProgress(options);
+  const progress = await quietProgress(options);
   const { signal } = progress;
   // With no number given, the team's rabbitmq.conf may say it.
   const asked = { ...settings, nodes: options.nodes };
-  const image = options.image ?? progress.kubernetes?.pods.image;
+  const image = options.image ?? progress.runtimeChoice?.image;
   const { cluster } = await standUp(asked, { image, keep: false, like, capabilities }, progress);
   const ledger = ledgerInMemory();
   let steps = 0;
@@ -48,7 +48,7 @@ export async function attachCluster(
   name?: string,
   options: Pick<Options, 'signal' | 'runtime' | 'context' | 'namespace'> = {},
 ): Promise<LabCluster> {
-  const progress = quietProgress({ ...options, install: false });
+  const progress = await quietProgress({ ...options, install: false });
   const { signal } = progress;
   const attached = await Attached.to(name, progress);
   const { cluster } = attached;

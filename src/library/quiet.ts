@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Progress } from '../run/progress.js';
-import { kubernetesChoice } from '../run/runtime-choice.js';
+import { chooseRuntime } from '../runtime/open.js';
 import type { Options } from './types.js';
 
 /** Inside someone else's tests, the lab speaks only of what it installs. */
-export function quietProgress({ install = true, signal: given, ...options }: Options): Progress {
+export async function quietProgress({ install = true, signal: given, ...options }: Options): Promise<Progress> {
   // Every call to every node listens to it. It is a copy, so that the limit on the test's own signal stays.
   const signal = AbortSignal.any(given ? [given] : []);
   setMaxListeners(0, signal);
@@ -13,6 +13,6 @@ export function quietProgress({ install = true, signal: given, ...options }: Opt
     if (install) process.stderr.write(`quorum-lab: installing ${what}\n`);
     return install;
   };
-  const kubernetes = kubernetesChoice(options);
-  return { signal, kubernetes, mayInstall, note: ignore, phase: ignore, check: ignore, watch: ignore };
+  const runtimeChoice = await chooseRuntime(options);
+  return { signal, runtimeChoice, mayInstall, note: ignore, phase: ignore, check: ignore, watch: ignore };
 }

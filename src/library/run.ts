@@ -23,11 +23,11 @@ export async function runScenario(scenario: string, options: RunOptions = {}): P
   if (selected.flatMap((each) => variantsOf(each.scenario)).length > 1) {
     throw new UsageError(`${scenario} is more than one run: name one scenario with no sweep, or use "quorum-lab run"`);
   }
-  const progress = quietProgress(options);
+  const progress = await quietProgress(options);
   const request = {
     selected,
     versions: rabbitmq === undefined ? undefined : [rabbitmq],
-    image: image ?? progress.kubernetes?.pods.image,
+    image: image ?? progress.runtimeChoice?.image,
     seed,
     out,
     keep: false,

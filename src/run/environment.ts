@@ -25,9 +25,9 @@ export function environmentOf(
 ): Environment {
   const settings = run.scenario.cluster;
   const formed = cluster?.plan.settings ?? settings;
-  const { hardware, ...kubernetes } = placement ?? {};
-  const isRemote = runtime.name === 'kubernetes';
-  const { cpus: count = runtime.cpus, cpuModel = isRemote ? undefined : cpus()[0]?.model, ...machine } = hardware ?? {};
+  const { hardware, ...spread } = placement ?? {};
+  const ownModel = runtime.cpus === undefined ? undefined : cpus()[0]?.model;
+  const { cpus: count = runtime.cpus ?? 0, cpuModel = ownModel, ...machine } = hardware ?? {};
   return {
     rabbitmq: health?.rabbitmq ?? settings.rabbitmq,
     ...(health && { erlang: health.erlang, metadataStore: health.metadataStore }),
@@ -36,9 +36,9 @@ export function environmentOf(
     settings: settingsFor(formed),
     plugins: pluginsFor(formed),
     volumes: Object.fromEntries(cluster?.nodes.map(({ name, machine }) => [name, machine.volume]) ?? []),
-    engine: { ...runtime.facts, ...machine },
-    ...(isRemote && { runtime: 'kubernetes' }),
-    ...('brokers' in kubernetes && { kubernetes }),
+    ...runtime.facts,
+    engine: { ...runtime.facts.engine, ...machine },
+    ...('brokers' in spread && { kubernetes: spread }),
     ...(isReused && { reused: true }),
     cpus: count,
     cpuModel: cpuModel ?? 'unknown',

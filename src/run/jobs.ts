@@ -26,7 +26,7 @@ export function bootsAtOnce(cpus: number): number {
 export function progressOf(name: string, progress: Progress): Progress {
   return {
     signal: progress.signal,
-    kubernetes: progress.kubernetes,
+    runtimeChoice: progress.runtimeChoice,
     note: (text) => progress.note(text),
     mayInstall: (what) => progress.mayInstall(what),
     phase: (text) => progress.phase(`${name}: ${text}`),

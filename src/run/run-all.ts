@@ -73,7 +73,7 @@ export async function runAll(
   progress: Progress,
   onRan: (ran: Ran) => void,
 ): Promise<Results & { html?: string }> {
-  const request = { ...asked, runtimeWords: progress.kubernetes?.words.making };
+  const request = { ...asked, runtimeWords: progress.runtimeChoice?.words.making };
   requireWritable(request.out);
   /** In the plan's order, with a gap for each run that has no result. */
   const results: Result[] = [];
@@ -94,7 +94,7 @@ export async function runAll(
     reports = import('../report/write.js');
     reports.catch(() => undefined);
     const places = new Map(planned.runs.map((run, index) => [run, index]));
-    const boot = pLimit(runtime?.name === 'kubernetes' ? (request.jobs ?? 1) : bootsAtOnce(runtime?.cpus ?? 1));
+    const boot = pLimit(runtime?.cpus === undefined ? (request.jobs ?? 1) : bootsAtOnce(runtime.cpus));
     let begun = 0;
     const runOne = async (run: PlannedRun, jobs: number): Promise<void> => {
       progress.signal.throwIfAborted();

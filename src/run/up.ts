@@ -16,17 +16,16 @@ import type { Progress } from './progress.js';
 export interface Standing {
   readonly id: string;
   readonly rabbitmq: string;
-  /** For `docker -H`. */
-  readonly dockerHost: string | undefined;
-  /** On Kubernetes. */
-  readonly namespace: string | undefined;
+  /** What its runtime is called, and where that runtime's own tools find it. */
+  readonly runtimeNoun: string;
+  readonly location: Readonly<Record<string, string>>;
   readonly nodes: readonly ConnectionUrls[];
   readonly balancer: { readonly amqp: string } | undefined;
   /** The folder of the day's record. */
   readonly record: string;
   /** What `--like` left out. */
   readonly dropped: readonly Drop[];
-  /** The faults that this engine does not allow. */
+  /** The faults that its runtime does not allow. */
   readonly unavailable: readonly { readonly fault: Fault; readonly reason: string }[];
 }
 
@@ -94,14 +93,14 @@ export async function up(
   return {
     ...stood,
     id: cluster.id,
-    dockerHost: progress.kubernetes ? undefined : cluster.runtime.address,
-    namespace: progress.kubernetes && (progress.kubernetes.namespace ?? cluster.id),
+    runtimeNoun: cluster.runtime.noun,
+    location: cluster.runtime.locate(cluster.id),
     nodes: cluster.nodes.map((node) => cluster.urls(node)),
     balancer: balancer && { amqp: urlOf(cluster.balancerEndpoint) },
     record: record.folder,
     unavailable: FAULT_NAMES.flatMap((fault) => {
       const [reason] = (FAULTS[fault].needs ?? []).flatMap((need) => lacks.get(need) ?? []);
-      // That Compose has no pods goes without saying.
+      // Nobody expects faults of pods from a runtime that has none.
       return reason === undefined || FAULTS[fault].needs?.includes('pods') ? [] : [{ fault, reason }];
     }),
   };

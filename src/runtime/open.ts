@@ -1,28 +1,58 @@
-// The only door from the rest of the lab to a runtime's own code. Kubernetes and its client load only when asked for.
-import { diagnose as diagnoseDocker } from './docker/diagnose.js';
-import { down as downDocker } from './docker/down.js';
-import { findDocker, openDocker } from './docker/runtime.js';
+// The list of runtimes, and the only door from the rest of the lab to their code.
+import { UsageError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
+import { COMPOSE } from './docker/kind.js';
+import { KUBERNETES } from './kubernetes/kind.js';
+import { wordsOf } from './options.js';
 import type { Cleared, Clearing, Observation, Runtime } from './runtime.js';
-import type { SetUp } from './set-up.js';
+import type { RuntimeChoice, RuntimeKind, RuntimeOption, SetUp } from './set-up.js';
 
-function kubernetes(): Promise<typeof import('./kubernetes/commands.js')> {
-  return import('./kubernetes/commands.js');
+/** The first is the default. */
+export const RUNTIMES: readonly [RuntimeKind, ...RuntimeKind[]] = [COMPOSE, KUBERNETES];
+
+/** The options that `chooseRuntime` takes for itself. */
+export const RUNTIME_OPTIONS = ['runtime', ...RUNTIMES.flatMap(({ options }) => options.map(({ name }) => name))];
+
+/** Checks a command's flags, or the library's options. It starts nothing. */
+export async function chooseRuntime(flags: object): Promise<RuntimeChoice> {
+  const given = flags as Readonly<Record<string, unknown>>;
+  const { runtime = RUNTIMES[0].name } = given;
+  const kind = RUNTIMES.find(({ name }) => name === runtime);
+  if (!kind) {
+    const names = RUNTIMES.map(({ name }) => name);
+    throw new UsageError(`--runtime: give ${listed(names, 'or')}`);
+  }
+  const wordsFor = (options: readonly RuntimeOption[]): string[] =>
+    wordsOf(Object.fromEntries(options.map(({ name }) => [name, given[name] ?? undefined])));
+  for (const other of RUNTIMES.filter((each) => each !== kind)) {
+    const [flag] = wordsFor(other.options);
+    if (flag) throw new UsageError(`${flag} goes with --runtime ${other.name}`);
+  }
+  const access = await kind.access(given);
+  const named = kind === RUNTIMES[0] ? [] : wordsOf({ runtime });
+  const words = {
+    finding: [...named, ...wordsFor(kind.options.filter(({ finds }) => finds))],
+    making: [...named, ...wordsFor(kind.options)],
+  };
+  return { ...access, recordedAs: kind.recordedAs, words };
 }
 
-/** The runtime, cleared of what dead labs left on it. */
+async function choiceIn({ runtimeChoice }: SetUp): Promise<RuntimeChoice> {
+  return runtimeChoice ?? chooseRuntime({});
+}
+
 export async function openRuntime(setUp: SetUp): Promise<Runtime> {
-  return setUp.kubernetes ? (await kubernetes()).open(setUp.kubernetes, setUp) : openDocker(setUp);
+  return (await choiceIn(setUp)).open(setUp);
 }
 
-/** The runtime that runs already, left just as it is. */
 export async function findRuntime(setUp: SetUp): Promise<Runtime> {
-  return setUp.kubernetes ? (await kubernetes()).find(setUp.kubernetes, setUp) : findDocker(setUp);
+  return (await choiceIn(setUp)).find(setUp);
 }
 
-export async function down(request: Clearing, setUp: SetUp): Promise<Cleared> {
-  return setUp.kubernetes ? (await kubernetes()).down(setUp.kubernetes, request) : downDocker(request, setUp);
+export async function clearRuntime(request: Clearing, setUp: SetUp): Promise<Cleared> {
+  return (await choiceIn(setUp)).clear(request, setUp);
 }
 
 export async function diagnose(versions: readonly string[], setUp: SetUp): Promise<Observation[]> {
-  return setUp.kubernetes ? (await kubernetes()).diagnose(setUp.kubernetes, setUp) : diagnoseDocker(versions);
+  return (await choiceIn(setUp)).diagnose(versions, setUp);
 }

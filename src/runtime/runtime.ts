@@ -1,4 +1,4 @@
-// What the lab asks of whatever runs its nodes. Nothing above this folder knows which runtime that is.
+// What the lab asks of whatever runs its nodes. The rest of the lab asks what a runtime can do, and never which it is.
 
 import type { EnvironmentError } from '../base/errors.js';
 import type { Environment, Image, KubernetesFacts } from '../history/events.js';
@@ -18,13 +18,17 @@ export const SIDECARS = { balancer: portOf('amqp091'), prometheus: 9090 } as con
 export type SidecarName = keyof typeof SIDECARS;
 
 export interface Runtime {
-  readonly name: 'compose' | 'kubernetes';
-  /** On Kubernetes, a deployment's `placement` has the rest. */
-  readonly facts: Environment['engine'];
-  readonly cpus: number;
+  /** Completes "on this ...". */
+  readonly noun: string;
+  /** What a history says of it. A deployment's `placement` may add to that. */
+  readonly facts: Pick<Environment, 'engine' | 'runtime'>;
+  /** The cores that all its brokers share. Undefined if it spreads them over machines. */
+  readonly cpus: number | undefined;
   /** Where the runtime's own tools reach it. */
   readonly address: string;
-  /** Tries each capability, and returns the reason for each one that is lacking. */
+  /** Where those tools find a deployment, as `up --json` says it. */
+  locate(id: string): Readonly<Record<string, string>>;
+  /** Returns the reason for each capability that is lacking. One that the runtime does not list is always lacking. */
   lacks(capabilities: readonly Capability[]): Promise<Map<Capability, string>>;
   /** The image of a version, or the one that the user named, which may hold `{version}`. */
   brokerImage(version: string, named?: string): Promise<Image>;
@@ -41,6 +45,11 @@ export interface Runtime {
   standing(named?: string): Promise<string[]>;
   /** Finds a standing deployment, and changes nothing. */
   attach(id: string): Promise<Deployment>;
+}
+
+/** Why a runtime lacks a capability that it does not list. */
+export function unlisted(capability: Capability, reasons: Readonly<Partial<Record<Capability, string>>>): string {
+  return reasons[capability] ?? `it needs "${capability}", which this runtime does not have`;
 }
 
 export interface DeploymentPlan {

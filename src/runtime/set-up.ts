@@ -3,14 +3,44 @@ import { delimiter, join } from 'node:path';
 import { execa, type Options } from 'execa';
 import { EnvironmentError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
-import type { PodChoice } from '../definitions/read/pods.js';
+import type { Environment } from '../history/events.js';
+import type { Cleared, Clearing, Observation, Runtime } from './runtime.js';
 
-export interface KubernetesChoice {
-  readonly context: string;
-  /** Without one, each cluster gets a namespace of its own. */
-  readonly namespace: string | undefined;
-  readonly hostImage: string | undefined;
-  readonly pods: PodChoice;
+/** A runtime whose options have been checked. Nothing has been asked of it yet. */
+export interface RuntimeAccess {
+  /** The broker's image, if the options name one. */
+  readonly image?: string | undefined;
+  /** The runtime, cleared of what dead labs left on it. */
+  open(setUp: SetUp): Promise<Runtime>;
+  /** The runtime that runs already, left just as it is. */
+  find(setUp: SetUp): Promise<Runtime>;
+  clear(request: Clearing, setUp: SetUp): Promise<Cleared>;
+  diagnose(versions: readonly string[], setUp: SetUp): Promise<Observation[]>;
+}
+
+/** A flag of the commands, and the library's option of the same name. */
+export interface RuntimeOption {
+  /** In camel case. */
+  readonly name: string;
+  readonly value: 'name' | 'ref' | 'file' | 'list';
+  readonly help: string;
+  /** It is needed to find a cluster again, and not only to make one. */
+  readonly finds?: true;
+}
+
+/** An entry in the list of runtimes. */
+export interface RuntimeKind {
+  /** What `--runtime` takes. */
+  readonly name: string;
+  readonly title: string;
+  /** A history's `environment.runtime`. */
+  readonly recordedAs: Environment['runtime'];
+  readonly options: readonly RuntimeOption[];
+  /** Checks its own options among those of a command. The runtime's code loads only now. */
+  access(given: Readonly<Record<string, unknown>>): Promise<RuntimeAccess>;
+}
+
+export interface RuntimeChoice extends RuntimeAccess, Pick<RuntimeKind, 'recordedAs'> {
   /** The flags that find a cluster again, and all the flags that make another like it. */
   readonly words: { readonly finding: readonly string[]; readonly making: readonly string[] };
 }
@@ -18,8 +48,8 @@ export interface KubernetesChoice {
 /** How setting up talks to whoever asked for it. */
 export interface SetUp {
   readonly signal: AbortSignal;
-  /** Without it, the runtime is Docker with Compose. */
-  readonly kubernetes?: KubernetesChoice | undefined;
+  /** Without it, the runtime is the default one. */
+  readonly runtimeChoice?: RuntimeChoice | undefined;
   note(text: string): void;
   /** Says what is about to be installed, and resolves to whether that is allowed. */
   mayInstall(what: string): Promise<boolean>;

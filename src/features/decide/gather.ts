@@ -1,4 +1,5 @@
 // Gets the runs that a decision rests on: those that are saved, and then those that are still wanted.
+
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -6,6 +7,7 @@ import { parse } from 'yaml';
 import { concealed } from '../../base/secrets/conceal.js';
 import { createFile } from '../../base/text-file.js';
 import type { Results } from '../../check/result.js';
+import type { Environment } from '../../history/events.js';
 import type { Selected } from '../../load/catalogue.js';
 import { scenarioText } from '../../scenario/write.js';
 import { jobsOf } from '../../stats/measures.js';
@@ -38,7 +40,7 @@ export async function savedEvidence(
   out: string,
   image: string | undefined,
   jobs = 1,
-  runtime?: 'kubernetes',
+  runtime?: Environment['runtime'],
 ): Promise<TrialRun[]> {
   const hasRuns = existsSync(out) && readdirSync(out).some((name) => /^index.*\.json$/.test(name));
   const paths = [...from, ...(hasRuns ? [out] : [])];

@@ -3,6 +3,7 @@ import type Docker from 'dockerode';
 import { EnvironmentError } from '../../base/errors.js';
 import { waitFor } from '../../base/wait.js';
 import type { Capability } from '../../scenario/faults.js';
+import { unlisted } from '../runtime.js';
 import { marksFor } from '../standing.js';
 import { flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
 import { DockerError, dockerCall, type Engine } from './engine.js';
@@ -26,9 +27,11 @@ async function inThrowaway<T>(
   }
 }
 
-const NEVER: Readonly<Partial<Record<Capability, string>>> = { pods: 'it needs --runtime kubernetes' };
+/** What every engine can do. It has the capabilities in `TRIALS` if it passes them, and no others. */
+const ALWAYS: readonly Capability[] = ['hostname', 'balancer', 'prometheus'];
 
-/** What has no trial, every engine can do. */
+const WHY_NOT: Readonly<Partial<Record<Capability, string>>> = { pods: 'it needs --runtime kubernetes' };
+
 const TRIALS: Readonly<Partial<Record<Capability, Trial & { readonly grants: Docker.HostConfig }>>> = {
   nftables: { ...NETWORK_TRIALS.nftables, grants: { CapAdd: ['NET_ADMIN'] } },
   randomMatch: { ...NETWORK_TRIALS.randomMatch, grants: { CapAdd: ['NET_ADMIN'] } },
@@ -66,7 +69,7 @@ export function hasTrial(capability: Capability): boolean {
 /** Why this engine lacks the capability, if it does. */
 export async function lackOf(engine: Engine, hostImage: string, capability: Capability): Promise<string | undefined> {
   const trial = TRIALS[capability];
-  if (!trial) return NEVER[capability];
+  if (!trial) return ALWAYS.includes(capability) ? undefined : unlisted(capability, WHY_NOT);
   const { what, grants } = trial;
   const refusal = await inThrowaway(engine, hostImage, grants, (container) =>
     flawOf(trial, (command) => exec(container, command, { ms: 60_000 })),

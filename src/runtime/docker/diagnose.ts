@@ -14,7 +14,7 @@ import { ENGINE_PACKAGES, privateEndpoint } from './private-engine.js';
 const BYTES_PER_NODE = 1e9;
 
 /** Says what a run would find and do. It starts, installs and removes nothing. */
-export async function diagnose(versions: readonly string[]): Promise<Observation[]> {
+export async function diagnoseDocker(versions: readonly string[]): Promise<Observation[]> {
   const found: Observation[] = [];
   const say = (topic: string, status: Observation['status'], detail: string): number =>
     found.push({ topic, status, detail });

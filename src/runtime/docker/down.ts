@@ -13,7 +13,7 @@ import {
 } from './private-engine.js';
 
 /** Removes the clusters that were left standing or left behind. It installs nothing. */
-export async function down(request: Clearing, progress: SetUp): Promise<Cleared> {
+export async function clearDocker(request: Clearing, progress: SetUp): Promise<Cleared> {
   // Only the engine can remove the containers that outlived it.
   const isOwnMeant = [undefined, privateEndpoint().host].includes(pinnedHost());
   if (isOwnMeant && wasPrivateEngineKilled()) await startPrivateEngine(progress);

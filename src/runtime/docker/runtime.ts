@@ -14,18 +14,21 @@ function runtimeOn(engine: Engine, setUp: SetUp): Runtime {
   const images = new Images(engine, setUp);
   const { version, os, kernel, architecture, memoryBytes, cpus } = engine.facts;
   return {
-    name: 'compose',
+    noun: 'engine',
     facts: {
-      version,
-      compose: engine.compose.version,
-      private: engine.isPrivate,
-      os,
-      kernel,
-      architecture,
-      memoryBytes,
+      engine: {
+        version,
+        compose: engine.compose.version,
+        private: engine.isPrivate,
+        os,
+        kernel,
+        architecture,
+        memoryBytes,
+      },
     },
     cpus,
     address: engine.endpoint.host,
+    locate: () => ({ dockerHost: engine.endpoint.host }),
 
     async lacks(capabilities) {
       const ref = capabilities.some(hasTrial) ? (await images.onDebian('host')).ref : '';

@@ -1,17 +1,22 @@
 // What a Kubernetes cluster lets the lab do. Where only a pod can tell, one is started for a moment.
+
 import { randomBytes } from 'node:crypto';
 import type { V1Container } from '@kubernetes/client-node';
 import type { Capability } from '../../scenario/faults.js';
-import type { KubernetesChoice } from '../set-up.js';
+import { unlisted } from '../runtime.js';
 import { flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
 import type { Api } from './api.js';
 import { awaitPod } from './await-pod.js';
+import type { KubernetesChoice } from './choice.js';
 import { sharedMarksFor } from './computer.js';
 import { exec } from './exec.js';
 import { HOST, hostContainer, lonePod, sidecarContainer } from './manifests.js';
 import { Workspace } from './workspace.js';
 
-const NEVER: Readonly<Partial<Record<Capability, string>>> = {
+/** What every Kubernetes can do. It has those of the host and the sidecars if it passes their trials, and no others. */
+const ALWAYS: readonly Capability[] = ['pods'];
+
+const WHY_NOT: Readonly<Partial<Record<Capability, string>>> = {
   disks: 'it needs a disk that the lab can break, and on Kubernetes that would take a privileged pod',
   cpuQuota: "it needs to change a running broker's CPU limit, which the lab does not do to a pod",
   hostname: "it needs another host name, and a StatefulSet's pod keeps its own",
@@ -66,7 +71,8 @@ export function lacksOn(
 ): (capabilities: readonly Capability[]) => Promise<Map<Capability, string>> {
   let tried: Promise<Map<Capability, string>> | undefined;
   const lackOf = async (capability: Capability): Promise<string | undefined> => {
-    if (!(capability in OF_HOST || capability in OF_SIDECARS)) return NEVER[capability];
+    if (ALWAYS.includes(capability)) return undefined;
+    if (!(capability in OF_HOST || capability in OF_SIDECARS)) return unlisted(capability, WHY_NOT);
     if (choice.hostImage === undefined) return NO_HOST_IMAGE;
     const workspace = new Workspace(api, choice, `quorum-lab-probe-${randomBytes(4).toString('hex')}`);
     tried ??= tryHostImage(workspace, choice.hostImage, signal).finally(() => workspace.remove());

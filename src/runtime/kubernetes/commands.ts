@@ -1,19 +1,20 @@
-// What open.ts asks of Kubernetes.
+// What the commands ask of Kubernetes.
 
 import { EnvironmentError } from '../../base/errors.js';
 import { settleAll } from '../../base/wait.js';
 import { CAPABILITIES, FAULT_NAMES, FAULTS } from '../../scenario/faults.js';
 import type { Cleared, Clearing, Observation, Runtime } from '../runtime.js';
-import type { KubernetesChoice, SetUp } from '../set-up.js';
+import type { SetUp } from '../set-up.js';
 import { clear } from '../standing.js';
 import { Api } from './api.js';
+import type { KubernetesChoice } from './choice.js';
 import { lonePod, sidecarContainer } from './manifests.js';
 import { requirePermissions } from './permissions.js';
 import { runtimeOn } from './runtime.js';
 import { tryStorage } from './storage.js';
 import { requireEmpty, standingIn, Workspace } from './workspace.js';
 
-export function find(choice: KubernetesChoice, setUp: SetUp): Promise<Runtime> {
+export function findKubernetes(choice: KubernetesChoice, setUp: SetUp): Promise<Runtime> {
   return runtimeOn(new Api(choice.context), choice, setUp);
 }
 
@@ -22,7 +23,7 @@ async function requireFit(api: Api, choice: KubernetesChoice): Promise<void> {
   if (choice.namespace !== undefined) await requireEmpty(api, choice.namespace);
 }
 
-export async function open(choice: KubernetesChoice, setUp: SetUp): Promise<Runtime> {
+export async function openKubernetes(choice: KubernetesChoice, setUp: SetUp): Promise<Runtime> {
   const api = new Api(choice.context);
   const runtime = await runtimeOn(api, choice, setUp);
   await requireFit(api, choice);
@@ -34,7 +35,7 @@ export async function open(choice: KubernetesChoice, setUp: SetUp): Promise<Runt
   return runtime;
 }
 
-export async function down(choice: KubernetesChoice, request: Clearing): Promise<Cleared> {
+export async function clearKubernetes(choice: KubernetesChoice, request: Clearing): Promise<Cleared> {
   const api = new Api(choice.context);
   await api.version();
   const cleared = await clear(await standingIn(api, choice), request, ({ id }) =>
@@ -63,13 +64,13 @@ async function faultsOn(runtime: Runtime): Promise<Observation[]> {
 }
 
 /** It stops at the first problem, since each later question needs the earlier answers. */
-export async function diagnose(choice: KubernetesChoice, setUp: SetUp): Promise<Observation[]> {
+export async function diagnoseKubernetes(choice: KubernetesChoice, setUp: SetUp): Promise<Observation[]> {
   const api = new Api(choice.context);
   const found: Observation[] = [];
   let topic = 'kubernetes';
   try {
     const runtime = await runtimeOn(api, choice, setUp);
-    found.push({ topic, status: 'ok', detail: `${runtime.facts.version} at ${api.server}` });
+    found.push({ topic, status: 'ok', detail: `${runtime.facts.engine.version} at ${api.server}` });
     topic = 'rights';
     await requireFit(api, choice);
     if (choice.namespace !== undefined) {

@@ -15,8 +15,8 @@ import type { PodSettings } from '../../scenario/cluster.js';
 import { milliseconds } from '../../scenario/duration.js';
 import { portOf } from '../../scenario/endpoint.js';
 import { DATA_FOLDER, type DeploymentPlan, type SidecarName } from '../runtime.js';
-import type { KubernetesChoice } from '../set-up.js';
 import { CLUSTER, type Marks } from '../standing.js';
+import type { KubernetesChoice } from './choice.js';
 import { quoted } from './exec.js';
 
 export const STATEFUL_SET = 'rabbitmq';

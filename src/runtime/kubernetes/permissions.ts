@@ -6,8 +6,8 @@ import { EnvironmentError } from '../../base/errors.js';
 import { listed } from '../../base/formatting.js';
 import { packagePath } from '../../base/package.js';
 import { settleAll } from '../../base/wait.js';
-import type { KubernetesChoice } from '../set-up.js';
 import { type Api, call } from './api.js';
+import type { KubernetesChoice } from './choice.js';
 
 const RBAC = ['examples', 'kubernetes-rbac.yaml'];
 const FOR_OWN_NAMESPACES: V1PolicyRule = { resources: ['namespaces'], verbs: ['create', 'get', 'list', 'delete'] };

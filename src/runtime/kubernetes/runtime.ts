@@ -4,9 +4,10 @@ import { versionOfImage } from '../../definitions/read/images.js';
 import type { Image } from '../../history/events.js';
 import { NEWEST_SERIES, officialRef, requireRunnable } from '../../rabbitmq/versions.js';
 import type { Runtime } from '../runtime.js';
-import type { KubernetesChoice, SetUp } from '../set-up.js';
+import type { SetUp } from '../set-up.js';
 import type { Api } from './api.js';
 import { lacksOn } from './capabilities.js';
+import type { KubernetesChoice } from './choice.js';
 import { StatefulSetDeployment } from './deployment.js';
 import { standingIn, Workspace } from './workspace.js';
 
@@ -25,18 +26,22 @@ export async function runtimeOn(api: Api, choice: KubernetesChoice, { signal }: 
   const host = choice.hostImage === undefined ? undefined : imageNamed(choice.hostImage, 'named');
   const deployment = (id: string): StatefulSetDeployment => new StatefulSetDeployment(new Workspace(api, choice, id));
   return {
-    name: 'kubernetes',
+    noun: 'Kubernetes',
     facts: {
-      version,
-      compose: '',
-      private: false,
-      os: 'Kubernetes',
-      kernel: '',
-      architecture: platform,
-      memoryBytes: 0,
+      engine: {
+        version,
+        compose: '',
+        private: false,
+        os: 'Kubernetes',
+        kernel: '',
+        architecture: platform,
+        memoryBytes: 0,
+      },
+      runtime: 'kubernetes',
     },
-    cpus: 0,
+    cpus: undefined,
     address: api.server,
+    locate: (id) => ({ namespace: choice.namespace ?? id }),
     lacks: lacksOn(api, choice, signal),
     newestVersion: async () => NEWEST_SERIES,
     versionIn: async (image) => versionOfImage(image),

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { V1Pod } from '@kubernetes/client-node';
 import { EnvironmentError } from '../../base/errors.js';
-import type { KubernetesChoice } from '../set-up.js';
 import type { Api } from './api.js';
 import { awaitPod } from './await-pod.js';
+import type { KubernetesChoice } from './choice.js';
 import { claimsOf, isBound } from './claims.js';
 import { sharedMarksFor } from './computer.js';
 import { claimingPod } from './manifests.js';

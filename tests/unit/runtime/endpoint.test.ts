@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { diagnose } from '../../../src/runtime/docker/diagnose.js';
+import { diagnoseDocker } from '../../../src/runtime/docker/diagnose.js';
 import { firstDockerOf } from '../../../src/runtime/docker/endpoint.js';
 import { openEngine } from '../../../src/runtime/docker/engine.js';
 import { mockEngine } from './mock-engine.js';
@@ -27,7 +27,7 @@ test('a Podman that DOCKER_HOST names is refused by name, and the doctor says so
   vi.stubEnv('DOCKER_HOST', (await mockEngine(PODMAN)).host);
   onTestFinished(() => void vi.unstubAllEnvs());
   await expect(openEngine({})).rejects.toThrow(REFUSAL);
-  expect(await diagnose([])).toContainEqual({
+  expect(await diagnoseDocker([])).toContainEqual({
     topic: 'engine',
     status: 'problem',
     detail: expect.stringContaining(REFUSAL),

@@ -7,11 +7,12 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { packagePath } from '../../../src/base/package.js';
-import { kubernetesChoice } from '../../../src/run/runtime-choice.js';
+import { kubernetesChoice } from '../../../src/runtime/kubernetes/choice.js';
 import { sharedMarksFor, standingOnShared } from '../../../src/runtime/kubernetes/computer.js';
 import { configFor } from '../../../src/runtime/kubernetes/kubeconfig.js';
 import { readLog } from '../../../src/runtime/kubernetes/log.js';
 import { variablesFile } from '../../../src/runtime/kubernetes/manifests.js';
+import { chooseRuntime } from '../../../src/runtime/open.js';
 import { ownerToken } from '../../../src/runtime/owner.js';
 import { hadSeparateMachines } from '../../../src/stats/measures.js';
 
@@ -51,7 +52,7 @@ describe('the choice of a runtime', () => {
     [{ ...ON, podsLike: saved(`${CLUSTER}---\n${CLUSTER}`) }, 'a second RabbitmqCluster'],
     [{ ...ON, podsLike: saved(CLUSTER.replace('20Gi', '0')) }, 'always have a claim'],
   ])('%j is refused', (given, message) => {
-    expect(() => kubernetesChoice(given)).toThrow(message);
+    return expect(chooseRuntime(given)).rejects.toThrow(message);
   });
 
   test("the pods are like the team's, and the flags win", () => {
@@ -85,7 +86,8 @@ describe('the choice of a runtime', () => {
     const args = [packagePath('dist', 'cli', 'bin.js'), 'run', '--out', join(saved(''), '..', 'out')];
     const { stderr } = await execa(process.execPath, args, { env, reject: false });
     expect(stderr).toContain('runtime/docker/runtime.js');
-    expect(stderr).not.toMatch(/runtime\/kubernetes\/|@kubernetes/);
+    // kind.js only lists the flags.
+    expect(stderr).not.toMatch(/runtime\/kubernetes\/(?!kind\.js)|@kubernetes/);
   });
 });
 

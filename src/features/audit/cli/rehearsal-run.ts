@@ -81,7 +81,7 @@ export async function runRehearsal(
   finish: Finished,
 ): Promise<number> {
   const scenario = parseScenario(yaml, 'the rehearsal');
-  const { out = defaultOut(), image, seed, install, yes, kubernetes } = flags;
+  const { out = defaultOut(), image, seed, install, yes, runtimeChoice } = flags;
   const stem = saveInto(out, yaml);
   const source = `${stem}.yaml`;
   const { execute } = await import('../../../cli/live.js');
@@ -93,7 +93,7 @@ export async function runRehearsal(
       seed,
       install,
       yes,
-      kubernetes,
+      runtimeChoice,
       rabbitmq: [version],
       json: true as const,
       hidesPasses: true,

@@ -1,6 +1,7 @@
 import { type Command, Option } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
+import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 import { commandWithFiles } from './audit-command.js';
 
 const REHEARSE_HELP = `
@@ -43,6 +44,7 @@ export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', REHEARSE_HELP)
     .action(async (files, options) => exitWith((await import('./rehearse.js')).rehearse(files, options)));
+  addRuntimeFlags(command, 'makes');
   // A plan takes the place of the files.
   for (const argument of command.registeredArguments) argument.argOptional();
 }

@@ -1,9 +1,10 @@
 import type { Command } from '@commander-js/extra-typings';
 import { type ExitWith, exitCodes } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
+import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 
 export function addDecideCommand(program: Command, exitWith: ExitWith): void {
-  program
+  const command = program
     .command('decide')
     .description('measure candidate designs against requirements, and write a decision record')
     .argument('<requirements>', 'a YAML file')
@@ -23,4 +24,5 @@ export function addDecideCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', exitCodes('an option was chosen', 'no option qualifies', 'the evidence is too thin'))
     .action(async (file, options) => exitWith((await import('./decide.js')).decide(file, options)));
+  addRuntimeFlags(command, 'makes');
 }

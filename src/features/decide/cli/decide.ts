@@ -45,7 +45,7 @@ function requirePlaceFor(adr: string, source: string): void {
 
 /** Runs one round of trials, and says on the terminal what could not run. */
 function runnerFor(
-  { install, yes, kubernetes, image, jobs = 1 }: DecideFlags,
+  { install, yes, runtimeChoice, image, jobs = 1 }: DecideFlags,
   out: string,
   signal: AbortSignal,
 ): TrialRunner {
@@ -54,7 +54,7 @@ function runnerFor(
     const flags = {
       install,
       yes,
-      kubernetes,
+      runtimeChoice,
       out,
       jobs,
       json: true as const,
@@ -102,7 +102,7 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
   weighOptions(asWritten, []);
   requireWritable(out);
   requirePlaceFor(adr, source);
-  const saved = await savedEvidence(from, out, flags.image, flags.jobs, flags.kubernetes && 'kubernetes');
+  const saved = await savedEvidence(from, out, flags.image, flags.jobs, flags.runtimeChoice?.recordedAs);
   const isVersionOpen = Object.values(asWritten.options).some(({ rabbitmq }) => !(rabbitmq ?? asWritten.rabbitmq));
   const needsDefault = flags.run && isVersionOpen && wantedTrials(weighOptions(asWritten, saved)).length > 0;
 
@@ -119,7 +119,7 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
       ...(flags.adr ? ['--adr', adr] : []),
       ...(flags.image ? ['--image', flags.image] : []),
       ...(flags.jobs ? ['--jobs', String(flags.jobs)] : []),
-      ...(flags.kubernetes?.words.making ?? []),
+      ...(flags.runtimeChoice?.words.making ?? []),
       ...(flags.like ? ['--like', ...flags.like] : []),
     ];
     writeOutputs(

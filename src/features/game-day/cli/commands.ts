@@ -2,6 +2,7 @@ import { type Command, Option } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
 import type { ReportDay } from '../../../cli/report.js';
+import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
 import { FAULT_NAMES } from '../../../scenario/faults.js';
 import { MAX_NODES } from '../../../scenario/values.js';
@@ -28,7 +29,7 @@ export const reportDay: ReportDay = async (source, options) =>
   (await import('./day-report.js')).writeDayReport(source, options);
 
 export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
-  program
+  const up = program
     .command('up')
     .description('leave a cluster running to try things by hand, and print its URLs')
     .option('--nodes <n>', `from 1 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(1, MAX_NODES))
@@ -45,6 +46,7 @@ export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
     .addOption(flags.yesFlag)
     .addOption(flags.noInstallFlag)
     .action(async (options) => exitWith((await import('./up-down.js')).upCommand(options)));
+  addRuntimeFlags(up, 'makes');
 
   const fault = program
     .command('fault')
@@ -60,33 +62,38 @@ export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
     .addHelpText('after', FAULT_HELP)
     .action(async (verb, targets, options) => exitWith((await gameDay()).fault(verb, targets, options)));
   for (const option of faultOptions()) fault.addOption(option);
+  addRuntimeFlags(fault, 'finds');
 
-  program
+  const heal = program
     .command('heal')
     .description('undo every fault on the cluster of "up", and start the nodes that are down')
     .addOption(clusterFlag)
     .addOption(flags.jsonFlag)
     .action(async (options) => exitWith((await gameDay()).heal(options)));
+  addRuntimeFlags(heal, 'finds');
 
-  program
+  const status = program
     .command('status')
     .description("show each node's state and faults, and each queue's leader")
     .addOption(clusterFlag)
     .addOption(flags.jsonFlag)
     .action(async (options) => exitWith((await gameDay()).status(options)));
+  addRuntimeFlags(status, 'finds');
 
-  program
+  const watch = program
     .command('watch')
     .description('serve a live, read-only page of the cluster on loopback, until Ctrl-C')
     .option('--port <n>', 'the port to serve on (default: a free one)', flags.wholeNumber(1, 65_535))
     .addOption(clusterFlag)
     .addOption(flags.jsonFlag)
     .action(async (options) => exitWith((await gameDay()).watch(options)));
+  addRuntimeFlags(watch, 'finds');
 
-  program
+  const down = program
     .command('down')
     .description('remove what "up", --keep and dead labs left, and stop the private engine; running labs are spared')
     .argument('[cluster...]', 'only these, by the names that "up" printed')
     .option('--keep-engine', 'leave the private engine running')
     .action(async (only, options) => exitWith((await import('./up-down.js')).downCommand(only, options)));
+  addRuntimeFlags(down, 'finds');
 }

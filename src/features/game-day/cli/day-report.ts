@@ -15,7 +15,7 @@ import { dayUntilNow, hasDay } from '../run/day.js';
 /** `source` is the name of a cluster, or the folder of its record. Nothing is judged, so there is no verdict. */
 export function writeDayReport(
   source: string,
-  { out, json, kubernetes }: Partial<Consent> & { out: string | undefined; json: true | undefined },
+  { out, json, runtimeChoice }: Partial<Consent> & { out: string | undefined; json: true | undefined },
 ): Promise<number> {
   const isFolder = isDayFolder(source);
   if (!isFolder && !hasDay(source)) throw new UsageError(`there is no record of ${source} in ${dayFolder('')}`);
@@ -28,7 +28,7 @@ export function writeDayReport(
   return interruptible(async (signal) => {
     const { day: saved, unreadable } = readDay(folder);
     if (unreadable > 0) complain(`warning: ${counted(unreadable, 'line')} of the record could not be read`);
-    const day = isFolder ? saved : await dayUntilNow(saved, new Display(signal, { install: false, kubernetes }));
+    const day = isFolder ? saved : await dayUntilNow(saved, new Display(signal, { install: false, runtimeChoice }));
     const story = storyOfDay(day);
     const scenario = scenarioOfDay(day);
     writeOutputs({ [html]: renderDayReport(story), ...(scenario !== undefined && { [yaml]: scenario }) });

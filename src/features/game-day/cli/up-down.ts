@@ -11,16 +11,16 @@ import { requireRunnable } from '../../../rabbitmq/versions.js';
 import { columns, hanging } from '../../../report/layout.js';
 import { isLeased } from '../../../run/locks.js';
 import { up as leaveStanding, type Standing, type UpRequest } from '../../../run/up.js';
-import { down as clear } from '../../../runtime/open.js';
+import { clearRuntime } from '../../../runtime/open.js';
 import { closeDay, hasDay } from '../run/day.js';
 
-function leftOut({ dropped, unavailable, namespace }: Standing): string[] {
+function leftOut({ dropped, unavailable, runtimeNoun }: Standing): string[] {
   const drops = [...grouped(dropped, ({ why }) => why)].map(
     ([why, alike]) => `Left out ${alike.map(({ what, count }) => `${what} (${figure(count)})`).join(', ')}: ${why}.`,
   );
   const faults = [...grouped(unavailable, ({ reason }) => reason)].map(
     ([reason, alike]) =>
-      `This ${namespace ? 'Kubernetes' : 'engine'} does not allow ${listed(
+      `This ${runtimeNoun} does not allow ${listed(
         alike.map(({ fault }) => fault),
         'or',
       )}: ${reason}.`,
@@ -32,9 +32,8 @@ export function upCommand(flags: Consent & UpRequest & { json?: true }): Promise
   requireRunnable([flags.rabbitmq]);
   return interruptible(async (signal) => {
     const standing = await leaveStanding(flags, new Display(signal, flags));
-    const { id, rabbitmq, dockerHost, namespace, nodes, balancer, record, dropped, unavailable } = standing;
-    if (flags.json)
-      printJson({ cluster: id, rabbitmq, dockerHost, namespace, nodes, balancer, record, dropped, unavailable });
+    const { id, rabbitmq, location, nodes, balancer, record, dropped, unavailable } = standing;
+    if (flags.json) printJson({ cluster: id, rabbitmq, ...location, nodes, balancer, record, dropped, unavailable });
     else {
       print(`Cluster ${id} is up, on RabbitMQ ${rabbitmq}.\n\n${urlTable(nodes)}\n`);
       if (balancer) print(`Through the balancer: ${balancer.amqp}\n`);
@@ -59,11 +58,11 @@ export function upCommand(flags: Consent & UpRequest & { json?: true }): Promise
 
 export function downCommand(
   only: readonly string[],
-  { keepEngine, kubernetes }: Partial<Consent> & { keepEngine?: true },
+  { keepEngine, runtimeChoice }: Partial<Consent> & { keepEngine?: true },
 ): Promise<number> {
   return interruptible(async (signal) => {
-    const display = new Display(signal, { install: false, kubernetes });
-    const { removed, spared, privateEngine } = await clear(
+    const display = new Display(signal, { install: false, runtimeChoice });
+    const { removed, spared, privateEngine } = await clearRuntime(
       { only, keepEngine: keepEngine ?? false, isInUse: isLeased, beforeRemoval: (id) => closeDay(id, display) },
       display,
     );

@@ -1,6 +1,7 @@
 import type { Command } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
+import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 
 const HELP = `
 Exit codes:
@@ -10,7 +11,7 @@ Exit codes:
   130, 143  interrupted; the smallest so far is in the file`;
 
 export function addShrinkCommand(program: Command, exitWith: ExitWith): void {
-  program
+  const command = program
     .command('shrink')
     .description('cut a failed run down to the smallest scenario that fails the same check')
     .argument('<run>', 'the folder of a run that failed')
@@ -31,4 +32,5 @@ export function addShrinkCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', HELP)
     .action(async (run, options) => exitWith((await import('./shrink.js')).shrink(run, options)));
+  addRuntimeFlags(command, 'makes');
 }

@@ -70,7 +70,7 @@ function runnerFor(flags: ShrinkFlags, original: Result, folder: string, display
     const signal = AbortSignal.any([display.signal, AbortSignal.timeout(Math.ceil(ms))]);
     const ignore = (): void => {};
     const progress: Progress = {
-      ...{ signal, kubernetes: display.kubernetes, phase: ignore, check: ignore, watch: ignore },
+      ...{ signal, runtimeChoice: display.runtimeChoice, phase: ignore, check: ignore, watch: ignore },
       note: (text) => (text.startsWith('Running ') ? undefined : display.note(text)),
       mayInstall: (what) => display.mayInstall(what),
     };

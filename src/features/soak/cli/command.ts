@@ -1,12 +1,13 @@
 import type { Command } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
+import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 import { MAX_NODES } from '../../../scenario/values.js';
 import { SOAK_ACTIONS } from '../actions.js';
 import { FEWEST_SOAKED_NODES, SOAK_FAULTS } from '../schedule.js';
 
 export function addSoakCommand(program: Command, exitWith: ExitWith): void {
-  program
+  const command = program
     .command('soak')
     .description('draw a random schedule of faults, save it as a scenario, and run it')
     .option('--for <duration>', 'about how long the faults go on (default: 10m)', flags.duration)
@@ -34,4 +35,5 @@ export function addSoakCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.yesFlag)
     .addOption(flags.noInstallFlag)
     .action(async (options) => exitWith((await import('./soak.js')).soak(options)));
+  addRuntimeFlags(command, 'makes');
 }

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
+import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
 import { MAX_NODES } from '../../../scenario/values.js';
 import { TRY_FAULTS } from '../faults.js';
@@ -27,7 +28,7 @@ function variable(text: string, earlier: Record<string, string | null> | undefin
 }
 
 export function addTryCommand(program: Command, exitWith: ExitWith): void {
-  program
+  const command = program
     .command('try')
     .description('put your own service through a failover, with no change to its code')
     .usage('[options] -- <command...>')
@@ -55,4 +56,5 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', TRY_HELP)
     .action(async (command, options) => exitWith((await import('./try.js')).tryService(command, options)));
+  addRuntimeFlags(command, 'makes');
 }

@@ -1,14 +1,21 @@
-// Checks the flags, or the library's options, that choose a runtime.
+// Checks the flags, or the library's options, that are for Kubernetes.
 import { z } from 'zod';
-import { UsageError } from '../base/errors.js';
-import { type PodChoice, readPods } from '../definitions/read/pods.js';
-import type { KubernetesChoice } from '../runtime/set-up.js';
+import { UsageError } from '../../base/errors.js';
+import { type PodChoice, readPods } from '../../definitions/read/pods.js';
+import { flagOf } from '../options.js';
+
+export interface KubernetesChoice {
+  readonly context: string;
+  /** Without one, each cluster gets a namespace of its own. */
+  readonly namespace: string | undefined;
+  readonly hostImage: string | undefined;
+  readonly pods: PodChoice;
+}
 
 const text = z.string('give text').min(1, 'give a name');
 const quantity = z.string().regex(/^\d+(\.\d+)?(m|[kMGT]|[KMGT]i)?$/, 'give quantities such as cpu=500m,memory=4Gi');
 
 const schema = z.object({
-  runtime: z.enum(['compose', 'kubernetes'], 'give compose or kubernetes').optional(),
   context: text.optional(),
   namespace: text
     .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'a namespace has lower-case letters, digits and hyphens')
@@ -21,8 +28,6 @@ const schema = z.object({
     .optional(),
   nodeSelector: z.record(text, z.string('give each value as text')).optional(),
 });
-
-export const RUNTIME_OPTIONS = Object.keys(schema.shape);
 
 const DEFAULT_RESOURCES: NonNullable<PodChoice['resources']> = {
   requests: { cpu: '250m', memory: '2Gi' },
@@ -40,37 +45,16 @@ function requireRoom(limit: string | undefined): void {
     );
 }
 
-function flagOf(key: string): string {
-  return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
-
-function wordsOf(options: object): string[] {
-  const written = (value: string | object): string =>
-    typeof value === 'string'
-      ? value
-      : Object.entries(value)
-          .map((pair) => pair.join('='))
-          .join(',');
-  return Object.entries(options).flatMap(([key, value]) => (value === undefined ? [] : [flagOf(key), written(value)]));
-}
-
-/** Undefined for Compose. */
-export function kubernetesChoice(given: object & { readonly jobs?: number }): KubernetesChoice | undefined {
+export function kubernetesChoice(given: Readonly<Record<string, unknown>>): KubernetesChoice {
   const { data: options, error } = schema.safeParse(given);
   if (!options)
     throw new UsageError(error.issues.map(({ path, message }) => `${flagOf(String(path[0]))}: ${message}`).join('\n'));
-  const { runtime, ...others } = options;
-  const { context, namespace, hostImage, podsLike, storageClass, resources, nodeSelector } = others;
-  if (runtime !== 'kubernetes') {
-    const [stray] = wordsOf(others);
-    if (stray) throw new UsageError(`${stray} goes with --runtime kubernetes`);
-    return undefined;
-  }
+  const { context, namespace, hostImage, podsLike, storageClass, resources, nodeSelector } = options;
   if (context === undefined)
     throw new UsageError(
       '--runtime kubernetes needs --context: the lab never takes the current one, which may be production',
     );
-  if (namespace !== undefined && (given.jobs ?? 1) > 1)
+  if (namespace !== undefined && Number(given.jobs ?? 1) > 1)
     throw new UsageError('a namespace holds one cluster at a time: leave out --jobs or --namespace');
   const like = podsLike === undefined ? {} : readPods(podsLike);
   const base = like.resources ?? DEFAULT_RESOURCES;
@@ -82,6 +66,5 @@ export function kubernetesChoice(given: object & { readonly jobs?: number }): Ku
     resources: { requests: { ...base.requests, ...asked }, limits: { ...base.limits, ...asked } },
   };
   requireRoom(pods.resources.limits.memory);
-  const words = { finding: wordsOf({ runtime, context, namespace }), making: wordsOf(options) };
-  return { context, namespace, hostImage, pods, words };
+  return { context, namespace, hostImage, pods };
 }
