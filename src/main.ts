@@ -1,5 +1,5 @@
 import { addDoctorCommand, addOfflineCommands, addRunCommand } from './cli/commands.js';
-import { type Job, runProgram } from './cli/program.js';
+import { type Job, runCli } from './cli/program.js';
 import { addReportCommand } from './cli/report-command.js';
 import { addAuditCommand } from './features/audit/cli/audit-command.js';
 import { addRehearseCommand } from './features/audit/cli/rehearse-command.js';
@@ -31,5 +31,5 @@ export const JOBS: readonly Job[] = [
 ];
 
 export function main(argv: readonly string[]): Promise<number> {
-  return runProgram(JOBS, argv);
+  return runCli(JOBS, argv);
 }

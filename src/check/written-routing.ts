@@ -4,10 +4,10 @@ import type { Routing } from '../history/readings.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { Step } from '../scenario/steps.js';
-import type { Binding } from '../scenario/topology.js';
+import type { ScenarioBinding } from '../scenario/topology.js';
 
 function bindingsOf(
-  { exchange, queue, routingKey, arguments: args = {} }: Binding,
+  { exchange, queue, routingKey, arguments: args = {} }: ScenarioBinding,
   labels: Labels,
 ): Routing['bindings'] {
   const source = labels.exchange(exchange).name;

@@ -11,7 +11,7 @@ import { renderSummary } from '../report/summary.js';
 import { renderResult } from '../report/terminal.js';
 import { runAll } from '../run/run-all.js';
 import { diagnose } from '../runtime/open.js';
-import type { Observation } from '../runtime/runtime.js';
+import type { Diagnosis } from '../runtime/runtime.js';
 import type { Settings } from '../scenario/sweep.js';
 import { defaultOut } from '../store/folder.js';
 import { confirm } from './confirm.js';
@@ -94,7 +94,7 @@ export function doctor({ json, runtimeChoice }: Partial<Consent> & { json?: true
   );
 }
 
-function tell(observations: readonly Observation[], json: true | undefined): number {
+function tell(observations: readonly Diagnosis[], json: true | undefined): number {
   const canRun = observations.every(({ status }) => status !== 'problem');
   if (json) printJson({ canRun, observations });
   else {

@@ -48,7 +48,7 @@ export function createProgram(jobs: readonly Job[], exitWith: ExitWith): Command
 }
 
 /** Runs the command that `argv` names, and returns its exit code. */
-export async function runProgram(jobs: readonly Job[], argv: readonly string[]): Promise<number> {
+export async function runCli(jobs: readonly Job[], argv: readonly string[]): Promise<number> {
   let code: number = EXIT.pass;
   const program = createProgram(jobs, async (work) => {
     code = await work;

@@ -45,7 +45,7 @@ export interface Envelope extends Address {
 /** `written` is all that a publish without confirms gets. One whose session ends first gets no answer at all. */
 export type PublishOutcome = 'confirmed' | 'written' | 'nacked' | 'returned';
 
-export interface Delivery {
+export interface ReceivedMessage {
   readonly id: string;
   readonly correlationId?: string | undefined;
   readonly body: Buffer;
@@ -82,7 +82,7 @@ export interface ClientSession {
   onReturned: (id: string) => void;
   /** Call only while `isOpen`. */
   publish(envelope: Envelope, body: Buffer, answer: (outcome: PublishOutcome) => void): void;
-  subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<void>;
+  subscribe(subscription: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void>;
   /** Returns false if the session ended before the reply could be sent. */
   settle(tag: number, reply: 'ack' | 'requeue' | 'reject'): boolean;
   /** Says goodbye if the broker still listens, so that the replies already given reach it. */

@@ -14,7 +14,7 @@ import { Balancer } from './balancer.js';
 import { Node, type NodeListeners } from './node.js';
 import { isReadyForPeers } from './probes.js';
 import { brokerEnvironment, pluginsFor } from './settings.js';
-import { within } from './within.js';
+import { withTimeLimit } from './within.js';
 
 export interface ClusterPlan {
   readonly settings: ClusterSettings;
@@ -177,7 +177,7 @@ export class Cluster {
     const nodes = this.running;
     const ask = (each: AbortSignal): Promise<PromiseSettledResult<T>[]> =>
       Promise.allSettled(nodes.map((node) => probe(node, each)));
-    const settled = await (ms === undefined ? ask(signal) : within(ms, signal, ask));
+    const settled = await (ms === undefined ? ask(signal) : withTimeLimit(ms, signal, ask));
     signal.throwIfAborted();
     const [answers, silent] = [new Map<Node, T>(), new Map<Node, unknown>()];
     for (const [index, each] of settled.entries()) {

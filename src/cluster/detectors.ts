@@ -1,7 +1,7 @@
 import { listed } from '../base/formatting.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import type { Cluster } from './cluster.js';
-import { health } from './probes.js';
+import { probeHealth } from './probes.js';
 import { BOOT_MS } from './ready.js';
 
 /**
@@ -12,7 +12,7 @@ export async function awaitDetectors(cluster: Cluster, signal: AbortSignal): Pro
   await settleAll(
     cluster.running.map((node) => {
       const hasFoundAll = async (): Promise<true> => {
-        const { suspects } = await health(node, signal);
+        const { suspects } = await probeHealth(node, signal);
         if (suspects?.length) throw new Error(`it suspects ${listed(suspects)}`);
         return true;
       };

@@ -19,14 +19,14 @@ printf '%s\\n' "$1" | "$call" -sname "\${QUORUM_LAB_NODE:+rabbit@}\${QUORUM_LAB_
  * for a process that is down. `Changed("what")` says that something no longer has the shape that the lab knows.
  */
 const PRELUDE = `
-  Changed = fun(What) -> error({misfit, ["has changed ", What]}) end,
+  Changed = fun(What) -> error({unsupported, ["has changed ", What]}) end,
   Try = fun(Work) ->
     try Work() catch
       error:undef:Calls ->
         [{Module, Function, Given, _} | _] = Calls,
         Arity = if is_list(Given) -> length(Given); true -> Given end,
-        error({misfit, io_lib:format("has no function ~w:~w/~w", [Module, Function, Arity])});
-      error:{misfit, _} = Misfit -> error(Misfit);
+        error({unsupported, io_lib:format("has no function ~w:~w/~w", [Module, Function, Arity])});
+      error:{unsupported, _} = Unsupported -> error(Unsupported);
       Class:Reason -> {failed, Class, Reason}
     end end`;
 
@@ -39,7 +39,7 @@ function wrapped(expression: string): string {
     Reply = try Try(fun() -> ["ok ", rabbit_json:encode((fun() -> ${expression} end)())] end) of
               {failed, HowFailed, WhyFailed} -> io_lib:format("failed ~w:~0P", [HowFailed, WhyFailed, 12]);
               Encoded -> Encoded
-            catch error:{misfit, WhyUnfit} -> ["misfit ", WhyUnfit] end,
+            catch error:{unsupported, WhyUnsupported} -> ["unsupported ", WhyUnsupported] end,
     Pieces = fun Split(<<Piece:30000/binary, Rest/binary>>) -> [Piece | Split(Rest)]; Split(Last) -> [Last] end,
     [[$@ | base64:encode_to_string(Each)] || Each <- Pieces(iolist_to_binary(Reply))].`;
 }
@@ -59,7 +59,7 @@ export async function evaluate<T>(node: Node, expression: string, signal?: Abort
     throw new EnvironmentError(`${node.name} did not answer: ${(stderr || stdout).trim().slice(0, 200)}`);
   const [, kind, rest = ''] = /^(\w+) (.*)$/s.exec(Buffer.concat(pieces).toString()) ?? [];
   if (kind === 'ok') return JSON.parse(rest) as T;
-  if (kind !== 'misfit') throw new EnvironmentError(`${node.name} could not answer: ${rest}`);
+  if (kind !== 'unsupported') throw new EnvironmentError(`${node.name} could not answer: ${rest}`);
   const error = new AbortError(
     `the RabbitMQ on ${node.name} ${rest}, which the lab relies on: this version needs a newer quorum-lab`,
   );

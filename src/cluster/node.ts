@@ -179,7 +179,7 @@ export class Node {
     }
   }
 
-  /** Waits for the last lines of a broker that has exited, so that they are neither lost nor mixed with the next life's. */
+  /** Waits for the last lines of a broker that has exited, so that they are neither lost nor mixed with those of its next start. */
   async settleLog(): Promise<void> {
     if (this.#log)
       await withDeadline(this.#log.ended, { what: 'end of the log', ms: 5000 }).catch(() => this.#log?.stop());

@@ -1,4 +1,4 @@
-// What a node is asked. But for `health`, each question is answered from the node's own memory, so that a dead or
+// What a node is asked. Except in `probeHealth`, each question is answered from the node's own memory, so that a dead or
 // silent peer cannot delay it. The functions are RabbitMQ's internals, as they are from 3.13 to 4.3.
 import { EnvironmentError } from '../base/errors.js';
 import type { Counters } from '../history/events.js';
@@ -34,7 +34,7 @@ export interface Health {
   readonly suspects: readonly string[] | null;
 }
 
-export function health(node: Node, signal?: AbortSignal): Promise<Health> {
+export function probeHealth(node: Node, signal?: AbortSignal): Promise<Health> {
   const expression = `${HOST}, true = rabbit:is_running(),
     Store = case rabbit_khepri:is_enabled() of true -> khepri; _ -> mnesia end,
     Running = rabbit_nodes:list_running(),
@@ -193,8 +193,8 @@ export function routing(node: Node, signal?: AbortSignal): Promise<Routing> {
  */
 export function unconfirmed(node: Node, signal?: AbortSignal): Promise<{ connection: string; count: number }[]> {
   const expression = `
-    Aside = fun(Job) -> spawn_monitor(fun() -> exit(try Try(Job) catch error:Unfit -> Unfit end) end) end,
-    Checked = fun({misfit, _} = Unfit) -> error(Unfit); (Other) -> Other end,
+    Aside = fun(Job) -> spawn_monitor(fun() -> exit(try Try(Job) catch error:Unsupported -> Unsupported end) end) end,
+    Checked = fun({unsupported, _} = Unsupported) -> error(Unsupported); (Other) -> Other end,
     Ask = fun(Channel) ->
       ets:whereis(channel_created) =/= undefined orelse Changed("the table channel_created"),
       [{_, Created}] = ets:lookup(channel_created, Channel),

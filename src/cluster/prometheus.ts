@@ -65,7 +65,7 @@ export interface RuleState {
   readonly alerts: readonly { readonly state: 'pending' | 'firing'; readonly labels: Record<string, string> }[];
 }
 
-export interface Target {
+export interface ScrapeTarget {
   readonly scrapeUrl: string;
   readonly health: 'up' | 'down' | 'unknown';
   readonly lastError: string;
@@ -118,8 +118,8 @@ export class Prometheus {
     return groups.sort((a, b) => Number(a.name) - Number(b.name)).flatMap(({ rules }) => rules);
   }
 
-  async targets(): Promise<Target[]> {
-    return (await this.#ask<{ activeTargets: Target[] }>('targets')).activeTargets;
+  async targets(): Promise<ScrapeTarget[]> {
+    return (await this.#ask<{ activeTargets: ScrapeTarget[] }>('targets')).activeTargets;
   }
 
   /** In milliseconds since 1970. An engine in a VM has a clock of its own. */

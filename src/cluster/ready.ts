@@ -3,7 +3,7 @@ import { AbortError, DeadlineError, settleAll, waitFor } from '../base/wait.js';
 import { connect } from '../clients/connect.js';
 import type { Cluster } from './cluster.js';
 import type { Node } from './node.js';
-import { type Health, health } from './probes.js';
+import { type Health, probeHealth } from './probes.js';
 
 export const BOOT_MS = 180_000;
 /** By default a node waits five minutes for its peers before it gives up. */
@@ -38,7 +38,7 @@ export async function awaitReady(
   const probe = async (node: Node): Promise<Health> => {
     const dead = nodes.find(({ crash }) => crash !== undefined);
     if (dead) throw new AbortError(`${dead.name} did not boot: ${dead.crash}`);
-    // Each refused connection takes CPU from the boot, so until the log gives hope they are rare.
+    // Each refused connection takes CPU from the boot, so they are rare until the log shows a listener.
     if (!serving.has(node)) {
       const last = attempts.get(node);
       const isDue = !last || node.mayListen || performance.now() - last.at >= 1000;
@@ -50,7 +50,7 @@ export async function awaitReady(
     // Asking costs CPU that the others need to boot, and until they serve the answer is known.
     if (serving.size < nodes.length)
       throw new Error(`${nodes.find((each) => !serving.has(each))?.name} takes no connection`);
-    const state = await health(node, either);
+    const state = await probeHealth(node, either);
     const flaw = flawIn(node, state, cluster.peersOf(node, nodes));
     if (flaw) throw new Error(flaw);
     return state;

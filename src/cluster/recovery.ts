@@ -1,11 +1,11 @@
 import { DeadlineError, waitFor } from '../base/wait.js';
 import type { Cluster } from './cluster.js';
 import type { Node } from './node.js';
-import { type Health, health } from './probes.js';
+import { type Health, probeHealth } from './probes.js';
 import { awaitReady, BOOT_MS, flawIn } from './ready.js';
 
 /** Says when the nodes serve again after a repair, which is where the recovery time ends. */
-export class Recovery {
+export class RecoveryWatch {
   #watching: AbortController | undefined;
   /** The deadline that has already passed for the cluster as it is now. */
   #missed: DeadlineError | undefined;
@@ -37,7 +37,7 @@ export class Recovery {
     const nodes = this.cluster.running;
     const isWhole = async (): Promise<boolean> => {
       for (const node of nodes)
-        if (flawIn(node, await health(node, signal), this.cluster.peersOf(node, nodes))) return false;
+        if (flawIn(node, await probeHealth(node, signal), this.cluster.peersOf(node, nodes))) return false;
       return true;
     };
     waitFor(isWhole, { what: 'whole cluster', ms: BOOT_MS, every: 500, signal }).then(
@@ -48,7 +48,7 @@ export class Recovery {
     );
   }
 
-  /** A new fault or repair makes what was watched or missed a thing of the past. */
+  /** After a new fault or repair, the earlier watch and its missed deadline no longer apply. */
   reset(): void {
     this.#watching?.abort();
     this.#missed = undefined;

@@ -6,7 +6,7 @@ import { DeadlineError } from '../base/wait.js';
 export const ANSWER_MS = 5000;
 
 /** Gives `work` a signal that also aborts after that long. */
-export async function within<T>(
+export async function withTimeLimit<T>(
   ms: number,
   signal: AbortSignal,
   work: (signal: AbortSignal) => Promise<T>,

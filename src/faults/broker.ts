@@ -5,7 +5,7 @@ import { counted } from '../base/formatting.js';
 import { settleAll } from '../base/wait.js';
 import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
-import { type Handlers, onOrOff } from './handler.js';
+import { type FaultHandlers, onOrOff } from './handler.js';
 
 /** Closes every client connection of the node from the broker's side, and returns how many it saw go. */
 export function closeConnections(node: Node, signal?: AbortSignal): Promise<number> {
@@ -29,7 +29,7 @@ const HAS_BEEN_DRAINED = `persistent_term:get(${MARK}, false) orelse (rabbit:is_
 /** A node hands over each queue that it leads before it is drained. */
 const DRAIN_SECONDS = 180;
 
-export const brokerFaults: Handlers<'disconnect' | 'drain'> = {
+export const brokerFaults: FaultHandlers<'disconnect' | 'drain'> = {
   disconnect: {
     async inject({ nodes }, { signal }) {
       const counts = await settleAll(nodes.map((node) => closeConnections(node, signal)));

@@ -10,7 +10,7 @@ export type Proof = string;
 export interface Injection<F extends Fault = Fault> {
   readonly fault: F;
   readonly args: FaultArgs<F>;
-  /** Tells what it leaves on the nodes from what another use of the same fault does. */
+  /** Marks its rules on the nodes, so that they differ from those of another use of the same fault. */
   readonly id: string;
   /** Null for a repair that no step asked for. */
   readonly step: number | null;
@@ -64,7 +64,7 @@ export interface CompoundHandler<F extends Fault = Fault> {
   conduct(injection: Injection<F>, conductor: Conductor): Promise<readonly Node[]>;
 }
 
-export type Handlers<F extends Fault> = { readonly [Each in F]: FaultHandler<Each> | CompoundHandler<Each> };
+export type FaultHandlers<F extends Fault> = { readonly [Each in F]: FaultHandler<Each> | CompoundHandler<Each> };
 
 /** Hits the nodes together. */
 export async function onAll(nodes: readonly Node[], act: (node: Node) => Promise<Proof>): Promise<Proof> {

@@ -1,13 +1,13 @@
 import type { Fault } from '../scenario/faults.js';
 import { brokerFaults } from './broker.js';
-import type { Handlers } from './handler.js';
+import type { FaultHandlers } from './handler.js';
 import { machineFaults } from './machine.js';
 import { networkFaults } from './network.js';
 import { podFaults } from './pods.js';
 import { resourceFaults } from './resources.js';
 
 /** `heal` and `relieve` have none: the injector does them with the other faults' `undo`. */
-export const HANDLERS: Handlers<Exclude<Fault, 'heal' | 'relieve'>> = {
+export const HANDLERS: FaultHandlers<Exclude<Fault, 'heal' | 'relieve'>> = {
   ...machineFaults,
   ...podFaults,
   ...networkFaults,

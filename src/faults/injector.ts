@@ -7,7 +7,7 @@ import { awaitDetectors } from '../cluster/detectors.js';
 import type { Node } from '../cluster/node.js';
 import { withoutProbes } from '../cluster/pausing.js';
 import { watchBoots } from '../cluster/ready.js';
-import { Recovery } from '../cluster/recovery.js';
+import { RecoveryWatch } from '../cluster/recovery.js';
 import { resolve, type TargetScope } from '../cluster/targets.js';
 import type { EventData } from '../history/events.js';
 import { isAsked, isEffect, type Lasting, type Ledger, lastingAfter, ledgerInMemory } from '../history/lasting.js';
@@ -53,7 +53,7 @@ function handlerOf(fault: Fault): Partial<FaultHandler> {
 
 /** The one way in which scenarios, the library and the commands do a fault, and undo it. */
 export class Injector {
-  readonly recovery: Recovery;
+  readonly recovery: RecoveryWatch;
   readonly #cluster: Cluster;
   readonly #conductor: Conductor;
   readonly #ledger: Ledger;
@@ -70,7 +70,7 @@ export class Injector {
     this.#cluster = cluster;
     this.#ledger = options.ledger ?? ledgerInMemory();
     this.#possible = new Set(options.isScenario ? [] : FAULT_NAMES);
-    this.recovery = new Recovery(cluster, signal, ({ name }) => options.record?.({ type: 'ready', node: name }));
+    this.recovery = new RecoveryWatch(cluster, signal, ({ name }) => options.record?.({ type: 'ready', node: name }));
     this.#conductor = {
       cluster,
       signal,
@@ -190,8 +190,8 @@ export class Injector {
     if (this.options.isScenario || !harms) return;
     if (peers === 'detect' && (await this.#canBecomeWhole())) await awaitDetectors(this.#cluster, signal);
     // A queue may have been declared a moment ago, and Ra has then not saved its members yet.
-    const doomed = leaves === undefined ? [] : nodes.filter(({ state }) => state === 'running');
-    await settleAll(doomed.map((node) => saveRegistry(node, signal).catch(() => undefined)));
+    const affected = leaves === undefined ? [] : nodes.filter(({ state }) => state === 'running');
+    await settleAll(affected.map((node) => saveRegistry(node, signal).catch(() => undefined)));
   }
 
   /** Does `work` between a `begin` and an `effect`: the runtime's call can take as long as a whole failover. */
@@ -224,7 +224,7 @@ export class Injector {
     return faults.filter((_, index) => found[index]);
   }
 
-  /** The nodes that it has not ended on. They may have the same fault again by now, and that one is not its own. */
+  /** The nodes on which this use is still in force. A later use of the same fault does not count. */
   #leftOf({ fault, step, nodes }: Injection): readonly Node[] {
     const hasFailed = !this.#ledger.read().some((each) => isEffect(each) && each.step === step && each.fault === fault);
     return hasFailed ? nodes : (this.#usesOf(fault).find((use) => use.step === step)?.nodes ?? []);

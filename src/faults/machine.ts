@@ -3,14 +3,14 @@
 import { EnvironmentError } from '../base/errors.js';
 import { settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
-import { health } from '../cluster/probes.js';
+import { probeHealth } from '../cluster/probes.js';
 import { isVersion } from '../rabbitmq/versions.js';
 import { fromPorts, toPorts } from '../runtime/nftables.js';
 import { KILLED } from '../runtime/runtime.js';
 import { NODE_PORTS } from '../scenario/endpoint.js';
 import { FAULTS } from '../scenario/faults.js';
 import { blockClients, isSilenced, isTargetOf, removeRules } from './firewall.js';
-import { type FaultContext, type Handlers, type Injection, onAll, onEach, type Proof } from './handler.js';
+import { type FaultContext, type FaultHandlers, type Injection, onAll, onEach, type Proof } from './handler.js';
 
 /**
  * The machine drops every packet until it is started, so its peers get no reset when its broker dies.
@@ -46,7 +46,7 @@ function resume(node: Node): Promise<Proof> {
   return node.resume();
 }
 
-export const machineFaults: Handlers<
+export const machineFaults: FaultHandlers<
   | 'kill'
   | 'stop'
   | 'start'
@@ -99,7 +99,7 @@ export const machineFaults: Handlers<
         const isWhole = await conductor.awaitBoot({ nodes: [node], bootFails });
         if (bootFails && node.state === 'down') continue;
         if (!isWhole) throw new EnvironmentError(`${node.name} cannot come back while its peers are away`);
-        const { rabbitmq } = await health(node, signal);
+        const { rabbitmq } = await probeHealth(node, signal);
         if (!isVersion(rabbitmq, to))
           throw new EnvironmentError(`${node.name} runs ${rabbitmq} after its upgrade to ${to}`);
       }

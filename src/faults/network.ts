@@ -23,7 +23,15 @@ import {
   removeRules,
   talliesOf,
 } from './firewall.js';
-import { type FaultHandler, type Handlers, type Injection, onEach, othersOn, type Proof, type Use } from './handler.js';
+import {
+  type FaultHandler,
+  type FaultHandlers,
+  type Injection,
+  onEach,
+  othersOn,
+  type Proof,
+  type Use,
+} from './handler.js';
 
 const DISCARD_PORT = 9;
 
@@ -156,7 +164,7 @@ export async function hasDetours(node: Node): Promise<boolean> {
   return (await detoursOn(node)) !== '';
 }
 
-export const networkFaults: Handlers<
+export const networkFaults: FaultHandlers<
   'isolate' | 'partition' | 'cut' | 'packetLoss' | 'flap' | 'blip' | 'cutClients' | 'dropConnections' | 'delay'
 > = {
   isolate: byRules('isolate', (it, { cluster }) => drop(it, pathsAcross(cluster, it.groups))),

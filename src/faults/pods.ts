@@ -5,7 +5,7 @@ import { AbortError, settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
 import type { PodEnding } from '../runtime/runtime.js';
 import { tablesOn } from './firewall.js';
-import { type FaultContext, type Handlers, type Injection, onAll, type Proof } from './handler.js';
+import { type FaultContext, type FaultHandlers, type Injection, onAll, type Proof } from './handler.js';
 import { hasDetours } from './network.js';
 
 class HeldBack extends AbortError {}
@@ -55,7 +55,7 @@ async function replaceAll(ending: PodEnding, injection: Injection, context: Faul
   return onAll(injection.nodes, (node) => replace(node, ending, injection, context));
 }
 
-export const podFaults: Handlers<'evict' | 'deletePod' | 'rollout'> = {
+export const podFaults: FaultHandlers<'evict' | 'deletePod' | 'rollout'> = {
   evict: { inject: (it, context) => replaceAll({ by: 'eviction' }, it, context) },
   deletePod: {
     inject: (it, context) => replaceAll({ by: 'deletion', withClaim: it.args.volume === 'new' }, it, context),

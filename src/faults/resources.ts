@@ -6,7 +6,7 @@ import { alarmsKnownTo, movedLimits, RESOURCES, type Resource, raiseAlarm, resto
 import type { Node } from '../cluster/node.js';
 import {
   type FaultContext,
-  type Handlers,
+  type FaultHandlers,
   HELD_BY_ANOTHER,
   type Injection,
   onEach,
@@ -61,7 +61,7 @@ async function limitCpu({ name, machine }: Node, percent: number, signal: AbortS
   return `its control group allows ${percent} % of a core`;
 }
 
-export const resourceFaults: Handlers<'fillDisk' | 'stallDisk' | 'starveCpu' | 'alarm'> = {
+export const resourceFaults: FaultHandlers<'fillDisk' | 'stallDisk' | 'starveCpu' | 'alarm'> = {
   // The latest use that is in force sets the limit.
   starveCpu: {
     inject: onEach((node, { signal }, { args }) => limitCpu(node, args.percent, signal)),

@@ -2,7 +2,7 @@ import { settleAll } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { undisturbed } from '../cluster/pausing.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
-import { ANSWER_MS, within } from '../cluster/within.js';
+import { ANSWER_MS, withTimeLimit } from '../cluster/within.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault, NodeState } from '../scenario/faults.js';
 import { isCut } from './firewall.js';
@@ -71,7 +71,7 @@ export function statusOf(cluster: Cluster, injector: Injector, signal: AbortSign
 async function readStatus(cluster: Cluster, injector: Injector, signal: AbortSignal): Promise<ClusterStatus> {
   await cluster.refresh();
   const [faults, { queues, silent }] = await Promise.all([
-    within(ANSWER_MS, signal, (soon) =>
+    withTimeLimit(ANSWER_MS, signal, (soon) =>
       settleAll(cluster.nodes.map((node) => injector.faultsOn(node, undefined, { signal: soon }))),
     ),
     pollQueues(cluster, signal, ANSWER_MS),

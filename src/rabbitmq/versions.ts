@@ -1,4 +1,4 @@
-// What differs from one RabbitMQ to the next, as far as running it goes. A new series begins here.
+// The series that the lab can run, with their metadata stores and feature flags. A new series begins here.
 import coerce from 'semver/functions/coerce.js';
 import satisfies from 'semver/functions/satisfies.js';
 import { UsageError } from '../base/errors.js';

@@ -8,7 +8,7 @@ import { needsOf, pluginsNeededBy } from '../scenario/needs.js';
 import type { Scenario } from '../scenario/schema.js';
 import { isFaultStep, stepsOf, type Verb } from '../scenario/steps.js';
 
-/** What these do is not undone by emptying the cluster, or what they read is not emptied. */
+/** Emptying the cluster does not undo what these steps do, or does not reset what they read. */
 const LASTING: readonly Verb[] = ['ctl', 'backup', 'restore', 'measure', 'client', 'service'];
 
 /** Why the scenario needs a cluster of its own, if it does. */

@@ -27,7 +27,7 @@ import {
 /** The logs are read again from this long before the last look, since the engine may have another clock. */
 const OVERLAP_MS = 60_000;
 
-export type Effect = Pick<DayEventOf<'effect'>, 'fault' | 'nodes' | 'proof'>;
+export type FaultEffect = Pick<DayEventOf<'effect'>, 'fault' | 'nodes' | 'proof'>;
 
 /** It outlives the cluster. */
 export function dayFolder(id: string): string {
@@ -53,7 +53,7 @@ export function unrecordedRepairs(day: Day, running: readonly string[], at: numb
 export class DayRecord {
   readonly folder: string;
   /** Hears each fault and repair of this process take effect. */
-  onEffect: ((effect: Effect) => void) | undefined;
+  onEffect: ((effect: FaultEffect) => void) | undefined;
 
   constructor(private readonly cluster: Cluster) {
     this.folder = dayFolder(cluster.id);

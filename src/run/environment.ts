@@ -10,7 +10,7 @@ import { nodeNames } from '../scenario/schema.js';
 import type { PlannedRun } from '../store/plan.js';
 
 /** As much as is known: a run can fail before it has images, and before its brokers say what they are. */
-export interface Known {
+export interface KnownEnvironment {
   images?: NonNullable<Environment['images']>;
   cluster?: Cluster;
   health?: Health;
@@ -21,7 +21,7 @@ export interface Known {
 export function environmentOf(
   runtime: Runtime,
   run: PlannedRun,
-  { images, cluster, health, placement, isReused }: Known,
+  { images, cluster, health, placement, isReused }: KnownEnvironment,
 ): Environment {
   const settings = run.scenario.cluster;
   const formed = cluster?.plan.settings ?? settings;

@@ -14,7 +14,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import type { Capability } from '../scenario/faults.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
-import type { Known } from './environment.js';
+import type { KnownEnvironment } from './environment.js';
 import { importLike } from './like.js';
 import type { Progress } from './progress.js';
 
@@ -24,7 +24,7 @@ export async function defaultVersion(runtime: Runtime, image: string | undefined
   return (image.includes('{version}') ? undefined : await runtime.versionIn(image)) ?? NEWEST_SERIES;
 }
 
-export interface Wanted {
+export interface ClusterRequest {
   readonly settings: ClusterSettings & { readonly rabbitmq: string };
   /** May hold `{version}`. */
   readonly image: string | undefined;
@@ -66,8 +66,8 @@ async function verifyFeatureFlags({ nodes, plan }: Cluster, signal: AbortSignal)
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   runtime: Runtime,
-  { settings: asked, image, keep, isForLending, hasLargeDisks, needs, upgrades, when, ...wanted }: Wanted,
-  context: { known: Known; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
+  { settings: asked, image, keep, isForLending, hasLargeDisks, needs, upgrades, when, ...wanted }: ClusterRequest,
+  context: { known: KnownEnvironment; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
   signal.throwIfAborted();

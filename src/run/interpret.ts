@@ -5,7 +5,7 @@ import { describeStep } from '../scenario/describe.js';
 import { FAULTS } from '../scenario/faults.js';
 import { CHANGES, isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
 import type { StepContext } from '../steps/context.js';
-import { conclude } from '../steps/ending.js';
+import { runEnding } from '../steps/ending.js';
 import { startLinks } from '../steps/links.js';
 import { perform } from '../steps/perform.js';
 import { recordRouting } from '../steps/routing.js';
@@ -72,5 +72,5 @@ export async function interpret(context: StepContext, progress: Progress, log: L
     await alertWatch?.stop();
   }
   progress.phase('Reading every queue to its end');
-  await conclude(context);
+  await runEnding(context);
 }

@@ -4,7 +4,7 @@ import { stepsOf, type Verb } from '../scenario/steps.js';
 import type { PlannedRun } from '../store/plan.js';
 import type { Progress } from './progress.js';
 
-/** A price means nothing beside another cluster, and two copies of a user's program may want the same port or file. */
+/** A `measure` step's figures mean nothing beside another cluster, and two copies of a user's program may want the same port or file. */
 const ALONE: readonly Verb[] = ['measure', 'client', 'service'];
 
 /** The runs that share the machine with one another, and then those that have it to themselves. */

@@ -11,7 +11,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { Scenario } from '../scenario/schema.js';
 import { incompatibilityOf } from './compatibility.js';
 import { DayRecord } from './day-record.js';
-import type { Known } from './environment.js';
+import type { KnownEnvironment } from './environment.js';
 import { noteLeftovers, objectionToEmptying } from './leftovers.js';
 import { takeLease } from './locks.js';
 import { injectorFor } from './standing.js';
@@ -102,7 +102,7 @@ export class Lease {
   }
 
   /** Fills `known` as forming a cluster would. */
-  async acquire(known: Known, listeners: NodeListeners, signal: AbortSignal): Promise<Cluster> {
+  async acquire(known: KnownEnvironment, listeners: NodeListeners, signal: AbortSignal): Promise<Cluster> {
     signal.throwIfAborted();
     const { cluster } = this;
     Object.assign(known, { images: cluster.plan.images, cluster, isReused: true });

@@ -17,7 +17,7 @@ import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
 import { type Confirm, Lease } from './lease.js';
 import type { Progress } from './progress.js';
-import { type Ran, Run } from './run-one.js';
+import { type FinishedRun, Run } from './run-one.js';
 
 export interface RunRequest extends Omit<PlanRequest, 'versions'> {
   readonly versions: readonly string[] | undefined;
@@ -71,7 +71,7 @@ async function fitToRuntime(
 export async function runAll(
   asked: RunRequest,
   progress: Progress,
-  onRan: (ran: Ran) => void,
+  onRan: (ran: FinishedRun) => void,
 ): Promise<Results & { html?: string }> {
   const request = { ...asked, runtimeWords: progress.runtimeChoice?.words.making };
   requireWritable(request.out);
@@ -109,8 +109,8 @@ export async function runAll(
       else if (lease) progress.note(`Deleting every vhost of ${request.cluster}, with its queues and messages`);
       try {
         const own = jobs > 1 ? progressOf(basename(folder.dir), progress) : progress;
-        const company = { lease: incompatibility ? undefined : lease, jobs, boot };
-        const trouble = await new Run(runtime as Runtime, run, folder, own, company).execute(request.keep, (ran) => {
+        const sharing = { lease: incompatibility ? undefined : lease, jobs, boot };
+        const trouble = await new Run(runtime as Runtime, run, folder, own, sharing).execute(request.keep, (ran) => {
           results[index] = ran.result;
           onRan(ran);
         });

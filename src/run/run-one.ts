@@ -21,14 +21,14 @@ import type { RunFolder } from '../store/folder.js';
 import type { PlannedRun } from '../store/plan.js';
 import { HISTORY_FILE, judgeRun, LAB_LOG_FILE } from '../store/saved.js';
 import { Workload } from '../workload/workload.js';
-import { environmentOf, type Known } from './environment.js';
+import { environmentOf, type KnownEnvironment } from './environment.js';
 import { formCluster } from './form.js';
 import { interpret } from './interpret.js';
 import { watchLag } from './lag.js';
 import type { Lease } from './lease.js';
 import type { Progress, Snapshot } from './progress.js';
 
-export interface Ran {
+export interface FinishedRun {
   readonly result: Result;
   /** A cluster that was left running. */
   readonly kept?: { readonly id: string; readonly nodes: readonly ConnectionUrls[] };
@@ -37,7 +37,7 @@ export interface Ran {
 type End = Pick<EventOf<'end'>, 'how' | 'reason'>;
 
 /** What a run shares with others. */
-export interface Company {
+export interface RunSharing {
   /** A standing cluster to run on, in place of a fresh one. */
   readonly lease: Lease | undefined;
   /** How many runs are going on at once. */
@@ -53,7 +53,7 @@ function streamWrite(line: string): string {
 /** One scenario on one cluster. However it goes, the history is sealed and the cluster is removed or given back. */
 export class Run {
   readonly #judge = new Judge();
-  readonly #known: Known = {};
+  readonly #known: KnownEnvironment = {};
   readonly #broken = new AbortController();
   readonly #signal: AbortSignal;
   readonly #labels: Labels;
@@ -73,9 +73,9 @@ export class Run {
     private readonly planned: PlannedRun,
     private readonly folder: RunFolder,
     private readonly progress: Progress,
-    private readonly company: Company,
+    private readonly sharing: RunSharing,
   ) {
-    const { lease } = company;
+    const { lease } = sharing;
     this.#lease = lease;
     this.#signal = AbortSignal.any([progress.signal, this.#broken.signal, ...(lease ? [lease.signal] : [])]);
     setMaxListeners(0, this.#signal);
@@ -103,7 +103,7 @@ export class Run {
   }
 
   /** `onJudged` is called before the cluster is removed. Resolves to what went wrong in saving or cleaning up, if anything. */
-  async execute(keep: boolean, onJudged: (ran: Ran) => void): Promise<string | undefined> {
+  async execute(keep: boolean, onJudged: (ran: FinishedRun) => void): Promise<string | undefined> {
     let end: End = { how: 'finished' };
     try {
       const { scenario, image } = this.planned;
@@ -126,7 +126,7 @@ export class Run {
       };
       const cluster =
         this.#lease?.acquire(this.#known, context.listeners, this.#signal) ??
-        this.company.boot(() => formCluster(this.runtime, wanted, context));
+        this.sharing.boot(() => formCluster(this.runtime, wanted, context));
       await this.#experiment(await cluster);
       this.#signal.throwIfAborted();
     } catch (error) {
@@ -150,7 +150,7 @@ export class Run {
   #begin(): Recorder {
     this.#rememberSecrets();
     const { scenario, variant, seed } = this.planned;
-    const { jobs } = this.company;
+    const { jobs } = this.sharing;
     const environment = { ...environmentOf(this.runtime, this.planned, this.#known), ...(jobs > 1 && { jobs }) };
     this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.runtime.address }, 'the history begins');
     this.#writer.record({

@@ -9,11 +9,11 @@ import { balancerSchema, type ClusterSettings } from '../scenario/cluster.js';
 import { type ConnectionUrls, urlOf } from '../scenario/endpoint.js';
 import { CAPABILITIES, type Capability, FAULT_NAMES, FAULTS, type Fault } from '../scenario/faults.js';
 import { DayRecord } from './day-record.js';
-import type { Known } from './environment.js';
+import type { KnownEnvironment } from './environment.js';
 import { defaultVersion, formCluster } from './form.js';
 import type { Progress } from './progress.js';
 
-export interface Standing {
+export interface StandingCluster {
   readonly id: string;
   readonly rabbitmq: string;
   /** What its runtime is called, and where that runtime's own tools find it. */
@@ -56,7 +56,7 @@ export async function standUp(
   const lacks = await runtime.lacks(capabilities);
   const needs = capabilities.filter((each) => !lacks.has(each));
   const wanted = { settings, like, image, needs, upgrades: [], keep, isForLending: keep, hasLargeDisks: true };
-  const known: Known = {};
+  const known: KnownEnvironment = {};
   try {
     const listeners = { line: (): void => {}, crash: (): void => {}, blind: (): void => {} };
     const cluster = await formCluster(runtime, wanted, { known, listeners, progress, signal: progress.signal });
@@ -79,7 +79,7 @@ export interface UpRequest extends Pick<StandOptions, 'image' | 'like'> {
 export async function up(
   { nodes, rabbitmq, plugins, image, like, ...request }: UpRequest,
   progress: Progress,
-): Promise<Standing> {
+): Promise<StandingCluster> {
   const balancer = request.balancer && balancerSchema.parse(true);
   const options = { image, like, keep: true, capabilities: CAPABILITIES };
   const { cluster, lacks, ...stood } = await standUp({ nodes, rabbitmq, plugins, balancer }, options, progress);

@@ -10,14 +10,14 @@ const LEAST_MS_BETWEEN_STREAMS = 250;
 const PATIENCE_MS = 30_000;
 const TRIES_TO_THE_END = 3;
 
-/** What the runtime stamped as one. */
-export interface Entry {
+/** The text under one of the runtime's timestamps. */
+export interface LogEntry {
   /** In nanoseconds since 1970, by the runtime's clock. */
   readonly instant: bigint;
   readonly text: string;
 }
 
-export interface LogSource<Item extends Entry> {
+export interface LogSource<Item extends LogEntry> {
   /** Whole entries, from that instant or earlier. They throw if the stream breaks, and end when `signal` aborts. */
   open(since: bigint, follow: boolean, signal: AbortSignal): Promise<AsyncIterable<Item>>;
   /** Whether the broker that is followed still runs. Without it, the log is read as far as it goes now. */
@@ -30,21 +30,21 @@ export function instantOf(stamp: string): bigint {
 }
 
 /** Both runtimes put the stamp first. What has none is their own complaint, and no part of the log. */
-export function entryIn(stamped: string): Entry | undefined {
+export function entryIn(stamped: string): LogEntry | undefined {
   const [, stamp, text = ''] = /^(\d{4}-\S+) (.*)$/s.exec(stamped) ?? [];
   return stamp === undefined ? undefined : { instant: instantOf(stamp), text };
 }
 
 /** How far a log has been read. */
 class Position {
-  readonly #recent = new Set<Entry>();
+  readonly #recent = new Set<LogEntry>();
 
   /** The next stream must begin at `since` or earlier. */
   constructor(public since: bigint) {}
 
-  /** Returns the test of whether an entry of a new stream is new. A log only grows, so all after the first are. */
-  resume(): (entry: Entry) => boolean {
-    const keyOf = ({ instant, text }: Entry): string => `${instant} ${text}`;
+  /** For a reopened stream, tells which entries have not been read yet. After the first such entry, none has. */
+  resume(): (entry: LogEntry) => boolean {
+    const keyOf = ({ instant, text }: LogEntry): string => `${instant} ${text}`;
     const known = new Map<string, number>();
     for (const key of [...this.#recent].map(keyOf)) known.set(key, (known.get(key) ?? 0) + 1);
     let isPast = false;
@@ -60,7 +60,7 @@ class Position {
     };
   }
 
-  #add(entry: Entry): void {
+  #add(entry: LogEntry): void {
     this.#recent.add(entry);
     if (entry.instant - OVERLAP > this.since) this.since = entry.instant - OVERLAP;
     for (const each of this.#recent) {
@@ -71,7 +71,7 @@ class Position {
 }
 
 /** Gives each entry from `since` on to `onEntry` once, until the broker has exited or that returns 'last'. */
-export async function readEntries<Item extends Entry>(
+export async function readEntries<Item extends LogEntry>(
   { open, livesOn }: LogSource<Item>,
   since: bigint,
   onEntry: (entry: Item) => 'last' | undefined,

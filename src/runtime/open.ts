@@ -4,7 +4,7 @@ import { listed } from '../base/formatting.js';
 import { COMPOSE } from './docker/kind.js';
 import { KUBERNETES } from './kubernetes/kind.js';
 import { wordsOf } from './options.js';
-import type { Cleared, Clearing, Observation, Runtime } from './runtime.js';
+import type { Diagnosis, RemovalRequest, RemovalResult, Runtime } from './runtime.js';
 import type { RuntimeChoice, RuntimeKind, RuntimeOption, SetUp } from './set-up.js';
 
 /** The first is the default. */
@@ -49,10 +49,10 @@ export async function findRuntime(setUp: SetUp): Promise<Runtime> {
   return (await choiceIn(setUp)).find(setUp);
 }
 
-export async function clearRuntime(request: Clearing, setUp: SetUp): Promise<Cleared> {
+export async function clearRuntime(request: RemovalRequest, setUp: SetUp): Promise<RemovalResult> {
   return (await choiceIn(setUp)).clear(request, setUp);
 }
 
-export async function diagnose(versions: readonly string[], setUp: SetUp): Promise<Observation[]> {
+export async function diagnose(versions: readonly string[], setUp: SetUp): Promise<Diagnosis[]> {
   return (await choiceIn(setUp)).diagnose(versions, setUp);
 }

@@ -86,7 +86,7 @@ export interface Deployment {
 export interface PathListeners {
   /** A client could not get through, and the broker had no part in that. */
   blind(error: EnvironmentError): void;
-  /** Nothing is known to have got through for this long, until now. */
+  /** No traffic is known to have reached the brokers in the last `ms`. */
   late?(ms: number): void;
 }
 
@@ -212,14 +212,14 @@ export interface Disk {
 }
 
 /** What `down` is asked to remove. */
-export interface Clearing {
+export interface RemovalRequest {
   readonly only: readonly string[];
   readonly keepEngine: boolean;
   isInUse(id: string): Promise<boolean>;
   beforeRemoval?(id: string): Promise<void>;
 }
 
-export interface Cleared {
+export interface RemovalResult {
   readonly removed: readonly string[];
   /** Clusters of labs that are still running, or that cannot be seen from here. */
   readonly spared: readonly string[];
@@ -227,7 +227,7 @@ export interface Cleared {
 }
 
 /** One line of what `doctor` says. */
-export interface Observation {
+export interface Diagnosis {
   readonly topic: string;
   /** `pending` is missing now, and the first run will see to it. */
   readonly status: 'ok' | 'pending' | 'problem';

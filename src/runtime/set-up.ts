@@ -4,7 +4,7 @@ import { execa, type Options } from 'execa';
 import { EnvironmentError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
 import type { Environment } from '../history/events.js';
-import type { Cleared, Clearing, Observation, Runtime } from './runtime.js';
+import type { Diagnosis, RemovalRequest, RemovalResult, Runtime } from './runtime.js';
 
 /** A runtime whose options have been checked. Nothing has been asked of it yet. */
 export interface RuntimeAccess {
@@ -14,8 +14,8 @@ export interface RuntimeAccess {
   open(setUp: SetUp): Promise<Runtime>;
   /** The runtime that runs already, left just as it is. */
   find(setUp: SetUp): Promise<Runtime>;
-  clear(request: Clearing, setUp: SetUp): Promise<Cleared>;
-  diagnose(versions: readonly string[], setUp: SetUp): Promise<Observation[]>;
+  clear(request: RemovalRequest, setUp: SetUp): Promise<RemovalResult>;
+  diagnose(versions: readonly string[], setUp: SetUp): Promise<Diagnosis[]>;
 }
 
 /** A flag of the commands, and the library's option of the same name. */

@@ -18,7 +18,7 @@ const SAMPLE = { packets: 10_000, percent: 10, margin: 200 };
 export function flawInShare(listing: string): string | undefined {
   const { packets, percent, margin } = SAMPLE;
   const [{ matched, dropped } = { matched: 0, dropped: 0 }] = talliesIn(listing);
-  // A busy kernel may shed packets before they reach the rule.
+  // A busy kernel may drop packets before they reach the rule.
   const isRight = matched >= packets / 2 && Math.abs(dropped - (matched * percent) / 100) <= margin;
   return isRight ? undefined : `a rule for ${percent} % of ${packets} packets saw ${matched} and dropped ${dropped}`;
 }

@@ -72,9 +72,9 @@ function checkQueue(refs: References, copies: readonly Queue[]): void {
   refs.node([...path, 'node'], queue.node);
 
   for (const copy of copies) {
-    const twin = [refs.labels.named(copy.vhost, copy.name), refs.labels.queue(copy.label)].find((q) => q !== copy);
-    if (!twin) continue;
-    refs.refuse(path, `"${queue.key}" and "${twin.key}" both define "${copy.name}": rename one`, true);
+    const duplicate = [refs.labels.named(copy.vhost, copy.name), refs.labels.queue(copy.label)].find((q) => q !== copy);
+    if (!duplicate) continue;
+    refs.refuse(path, `"${queue.key}" and "${duplicate.key}" both define "${copy.name}": rename one`, true);
     break;
   }
   if (queue.name.startsWith('amq.')) refs.refuse(path, 'names that begin with "amq." are the broker\'s own', true);
@@ -258,7 +258,7 @@ function checkPrograms(refs: References, steps: readonly Step[]): void {
   for (const step of steps) {
     const path = ['steps', step.number - 1, step.verb];
     for (const key of step.verb === 'publish' ? step.args.to : []) published.add(key);
-    // A message that no program has claimed yet can only be told to be one program's by the queue that it is in.
+    // Until a program prints a message's id, only the queue shows which program sent it.
     for (const key of step.verb === 'client' ? (step.args.to ?? []) : []) {
       const message = `an earlier "client" step publishes to "${key}": give each its own queue, or use "restartClient"`;
       if (fed.has(key)) refs.refuse([...path, 'to'], message);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { duration, line, mapping, wholeNumber } from './values.js';
 
 export const FILE_NAME = /^\w[\w.-]{0,99}$/;
-/** In the reason for giving up a step whose `until` was not met, which tells that from a failure of the lab. */
+/** Marks the error of a step whose `until` was not met, so that it is not taken for a failure of the lab. */
 export const NEVER_PRINTED = 'never printed';
 
 export const CTL_OPTIONS = {

@@ -10,7 +10,7 @@ export interface Queue extends z.output<typeof queueSchema> {
   readonly key: string;
 }
 
-export interface Exchange extends z.output<typeof exchangeSchema> {
+export interface ScenarioExchange extends z.output<typeof exchangeSchema> {
   readonly name: string;
 }
 
@@ -67,7 +67,7 @@ export class Labels {
   }
 
   /** A built-in exchange is in every vhost, so it is taken from `vhost`. */
-  exchange(label: string, vhost = '/'): Exchange {
+  exchange(label: string, vhost = '/'): ScenarioExchange {
     const exchange = this.#exchanges.get(label) ?? { type: label.slice('amq.'.length), vhost, durable: true };
     return { ...exchange, name: exchange.name ?? label };
   }

@@ -4,7 +4,7 @@ import { BALANCER } from './endpoint.js';
 import { Labels, type Queue } from './labels.js';
 import type { Path, Problem } from './problems.js';
 import { nodeNames, type Scenario } from './schema.js';
-import type { Binding } from './topology.js';
+import type { ScenarioBinding } from './topology.js';
 import type { Target } from './values.js';
 
 export type NameKind = 'nodes' | 'fault' | 'publisher' | 'consumer' | 'program' | 'service' | 'backup';
@@ -59,11 +59,11 @@ export class References {
   exchange(path: Path, label: string, queues: readonly Queue[] = []): void {
     if (!this.#known(path, 'exchange', label, this.labels.exchangeLabels)) return;
     const { vhost } = this.labels.exchange(label, queues[0]?.vhost);
-    const stranger = queues.find((queue) => queue.vhost !== vhost);
-    if (stranger) this.refuse(path, `exchange "${label}" and queue "${stranger.key}" must be in the same vhost`);
+    const elsewhere = queues.find((queue) => queue.vhost !== vhost);
+    if (elsewhere) this.refuse(path, `exchange "${label}" and queue "${elsewhere.key}" must be in the same vhost`);
   }
 
-  binding(path: Path, binding: Binding): void {
+  binding(path: Path, binding: ScenarioBinding): void {
     const queue = this.queue([...path, 'queue'], binding.queue);
     this.exchange([...path, 'exchange'], binding.exchange, queue ? [queue] : []);
   }

@@ -41,7 +41,7 @@ export const bindingSchema = mapping({
   routingKey: line.default(''),
   arguments: amqpTable.optional(),
 });
-export type Binding = z.output<typeof bindingSchema>;
+export type ScenarioBinding = z.output<typeof bindingSchema>;
 
 export const policySchema = mapping({
   name: segment,

@@ -27,10 +27,10 @@ export function keyed<Variants extends Record<string, z.ZodObject>>(
     const [name, second] = keys.filter((key) => names.includes(key));
     if (name === undefined) {
       const shared = Object.values(variants).flatMap((variant) => Object.keys(variant.shape));
-      const stranger = keys.find((key) => !shared.includes(key));
+      const unknownKey = keys.find((key) => !shared.includes(key));
       if (typeof value === 'string' && names.includes(value)) refuse(`"${value}" needs a value: write "${value}: ..."`);
       else if (typeof value === 'string') refuse(unknownName(noun, value, names));
-      else if (stranger !== undefined) refuse(unknownName(noun, stranger, names), stranger);
+      else if (unknownKey !== undefined) refuse(unknownName(noun, unknownKey, names), unknownKey);
       else refuse(`this ${noun} needs one of ${names.join(', ')}`);
     } else if (second !== undefined) {
       refuse(`"${name}" and "${second}" are in one ${noun}: give each its own`, second);

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { EnvironmentError, messageOf } from '../base/errors.js';
 import { concealed } from '../base/secrets/conceal.js';
 import { hold, waitFor } from '../base/wait.js';
-import { Prometheus, type RuleState, type Target } from '../cluster/prometheus.js';
+import { Prometheus, type RuleState, type ScrapeTarget } from '../cluster/prometheus.js';
 import type { EventOf, Recorder } from '../history/events.js';
 import type { Sidecar } from '../runtime/runtime.js';
 import { lookBacksOf } from '../scenario/alerts/look-back.js';
@@ -15,7 +15,7 @@ const PATIENCE_MS = 120_000;
 
 type Alert = Pick<EventOf<'alert'>, 'rule' | 'labels' | 'state'>;
 
-function endOf({ lastScrape, lastScrapeDuration }: Target): number {
+function endOf({ lastScrape, lastScrapeDuration }: ScrapeTarget): number {
   return Date.parse(lastScrape) + 1000 * lastScrapeDuration;
 }
 
@@ -52,7 +52,7 @@ export class AlertWatch {
     return [selector, ...[narrowedBy(selector, this.settings.groups ?? []) ?? []].flat()];
   }
 
-  /** A part of a recorded series is missing only if the whole has something in it. */
+  /** A selector on a recorded series counts as unmatched only if that series has some data. */
   #isMissing(selector: string): boolean {
     const [, whole] = this.#withWhole(selector);
     return this.#unmatched.has(selector) && (whole === undefined || !this.#unmatched.has(whole));
@@ -69,7 +69,7 @@ export class AlertWatch {
     });
   }
 
-  /** A gap in the watch could hide an alert, so one look that fails is the end of it. */
+  /** A gap in the watch could hide an alert, so one failed poll ends the watch. */
   #requireWhole(): void {
     if (this.#failure) throw new EnvironmentError(`the lab lost sight of Prometheus: ${messageOf(this.#failure)}`);
   }
@@ -122,7 +122,7 @@ export class AlertWatch {
   }
 
   /** Waits until every node has been scraped afresh, or has failed to be. */
-  async #scraped(since: number): Promise<Target[]> {
+  async #scraped(since: number): Promise<ScrapeTarget[]> {
     return this.#await('new scrape of every node', async () => {
       const targets = await this.#prometheus.targets();
       return targets.length > 0 && targets.every(({ lastScrape }) => Date.parse(lastScrape) > since) && targets;
@@ -130,7 +130,7 @@ export class AlertWatch {
   }
 
   /** Waits until the rules have been evaluated on metrics that were taken from now on. A rate needs two scrapes. */
-  async catchUp(scrapes: 1 | 2): Promise<Target[]> {
+  async catchUp(scrapes: 1 | 2): Promise<ScrapeTarget[]> {
     this.#requireWhole();
     let targets = await this.#scraped(await this.#prometheus.now());
     if (scrapes === 2)

@@ -3,7 +3,7 @@ import { connectionName } from '../clients/driver.js';
 import { connectionNames } from '../cluster/probes.js';
 import { milliseconds } from '../scenario/duration.js';
 import { ClientProgram } from '../workload/client-program.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 import { liveDepths } from './poll.js';
 import { programSetUp, watchProgram } from './programs.js';
 
@@ -34,8 +34,8 @@ async function watchPublisher(context: StepContext, program: ClientProgram): Pro
 async function watchConsumer(context: StepContext, program: ClientProgram, queue: string): Promise<void> {
   const until = context.history.now() + milliseconds(program.step.args.patience);
   let depth: number | undefined;
-  // A queue can be too busy to be counted, which is not to be empty. One that never can is gone or has no leader, and
-  // its consumer is not to blame.
+  // A queue that is too busy to be counted need not be empty. One that can never be counted is gone or has no leader,
+  // and its consumer is not to blame.
   const isIdle = async (): Promise<boolean> => {
     depth = (await liveDepths(context)).get(queue) ?? depth;
     return depth === 0;
@@ -72,7 +72,7 @@ function isUntouched({ judge: { record } }: StepContext, before: number): boolea
   return record?.timeline.faults.length === 0 && !hasTool;
 }
 
-export const clients: Handlers<'client'> = {
+export const clients: StepHandlers<'client'> = {
   async client(context, step) {
     const { from } = step.args;
     const program = new ClientProgram(context.workload, step, await programSetUp(context, step));

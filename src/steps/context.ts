@@ -39,8 +39,8 @@ export interface StepContext extends TargetScope {
 }
 
 /** A handler that throws abandons the steps. It returns the nodes that it hit, if any, for `as`. */
-export type Handler<V extends Verb> = (
+export type StepHandler<V extends Verb> = (
   context: StepContext,
   step: StepOf<V>,
 ) => Promise<readonly { name: string }[] | undefined>;
-export type Handlers<V extends Verb> = { readonly [Each in V]: Handler<Each> };
+export type StepHandlers<V extends Verb> = { readonly [Each in V]: StepHandler<Each> };

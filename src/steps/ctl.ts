@@ -8,7 +8,7 @@ import { resolve } from '../cluster/targets.js';
 import { countLines, NEVER_PRINTED } from '../scenario/ctl.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type StepOf, toleratesFailure } from '../scenario/steps.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 import { poll } from './poll.js';
 
 /** An import takes an election for each quorum queue. */
@@ -104,7 +104,7 @@ async function runOn(context: StepContext, node: Node, step: StepOf<'ctl'>): Pro
   await settleAll(each.map((word, index) => limit(runOne, word, index)));
 }
 
-export const tools: Handlers<'ctl'> = {
+export const tools: StepHandlers<'ctl'> = {
   async ctl(context, step) {
     const nodes = await resolve(context, step.args.node, ['running']);
     await settleAll(nodes.map((node) => runOn(context, node, step)));

@@ -24,7 +24,7 @@ const MOVING_MS = 2000;
 const HELD_FOR_CONSUMER_MS = 60_000;
 
 /** Stops sending, repairs what can be repaired, and reads every queue to its end. */
-export async function conclude(context: StepContext): Promise<void> {
+export async function runEnding(context: StepContext): Promise<void> {
   const { history, workload, signal } = context;
   history.record({ type: 'ending' });
   // A service can show that it has recovered only while it is given work.
@@ -156,7 +156,7 @@ async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
     .filter(([, { state }]) => state === 'unreadable' || state === 'unwritable')
     .map(([label]) => label);
   if (failed.length > 0) {
-    // Either state accuses the queue, so it must still exist, on a cluster that is still in good health.
+    // Both states blame the queue, so they hold only if it still exists and the cluster is healthy.
     const after = await poll(context);
     const isHealthy = after.silent.length === 0 && cluster.nodes.every(({ crash }) => crash === undefined);
     const waiting = await waitingForDeadLetters(context);

@@ -3,7 +3,7 @@ import { hold, waitFor } from '../base/wait.js';
 import type { Reading } from '../history/readings.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../scenario/expectations.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 import { poll } from './poll.js';
 import {
   readArrivals,
@@ -105,7 +105,7 @@ const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Ki
   redeclare: (watch, it) => watch.read((context) => readRedeclaration(context, it)),
 };
 
-export const expectations: Handlers<'expect'> = {
+export const expectations: StepHandlers<'expect'> = {
   async expect(context, { number, args }) {
     await (WATCHERS[kindOf(args)] as (watch: Watch, it: Expectation) => Promise<void>)(
       new Watch(context, number),

@@ -1,9 +1,9 @@
 import { EnvironmentError } from '../base/errors.js';
 import type { Injection } from '../faults/handler.js';
 import { FAULT_NAMES, type Fault } from '../scenario/faults.js';
-import type { Handler, Handlers } from './context.js';
+import type { StepHandler, StepHandlers } from './context.js';
 
-const inject: Handler<Fault> = async ({ injector, injections }, { verb: fault, args, number, as, bootFails }) => {
+const inject: StepHandler<Fault> = async ({ injector, injections }, { verb: fault, args, number, as, bootFails }) => {
   if (fault === 'heal' && typeof args === 'string') {
     if (await injector.undo(injections.get(args) as Injection, number)) return undefined;
     throw new EnvironmentError(`nothing is left of the fault "${args}"`);
@@ -13,4 +13,4 @@ const inject: Handler<Fault> = async ({ injector, injections }, { verb: fault, a
   return injection.nodes;
 };
 
-export const faults = Object.fromEntries(FAULT_NAMES.map((fault) => [fault, inject])) as Handlers<Fault>;
+export const faults = Object.fromEntries(FAULT_NAMES.map((fault) => [fault, inject])) as StepHandlers<Fault>;

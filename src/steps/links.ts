@@ -5,7 +5,7 @@ import { Session } from '../clients/amqp091/session.js';
 import { evaluate } from '../cluster/evaluate.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
-import { health, routing } from '../cluster/probes.js';
+import { probeHealth, routing } from '../cluster/probes.js';
 import { isFrom } from '../rabbitmq/versions.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Queue } from '../scenario/labels.js';
@@ -38,7 +38,7 @@ async function startShovel(context: StepContext, name: string, link: ShovelLink)
   const node = cluster.node(home.node);
   // A URI with no host is a connection inside the broker.
   const local = `amqp:///${encodeURIComponent(home.vhost)}`;
-  const { rabbitmq } = await health(node, signal);
+  const { rabbitmq } = await probeHealth(node, signal);
   await managementOf(context, node).setParameter('shovel', home.vhost, name, {
     'src-uri': home === from ? local : urisOf(context, 'first', from, link.heartbeat),
     'src-queue': from.name,

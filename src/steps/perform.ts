@@ -4,7 +4,7 @@ import { kindOf } from '../scenario/expectations.js';
 import { EVERY_STATE, FAULTS } from '../scenario/faults.js';
 import { CHANGES, isFaultStep, type Step, type Verb } from '../scenario/steps.js';
 import { clients } from './clients.js';
-import type { Handler, Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandler, StepHandlers } from './context.js';
 import { tools } from './ctl.js';
 import { expectations } from './expect.js';
 import { faults } from './faults.js';
@@ -16,7 +16,7 @@ import { storage } from './storage.js';
 import { topologySteps } from './topology.js';
 import { traffic } from './traffic.js';
 
-const HANDLERS: Handlers<Verb> = {
+const HANDLERS: StepHandlers<Verb> = {
   ...traffic,
   ...programs,
   ...clients,
@@ -44,7 +44,7 @@ export async function perform(context: StepContext, step: Step): Promise<void> {
   const nodes = via && (await resolve(context, via, EVERY_STATE)).map(({ name }) => name);
   if (needsLeaders(context, step)) await poll(context);
   context.history.record({ type: 'step', step: step.number, ...(nodes && { nodes }) });
-  const hit = await (HANDLERS[step.verb] as Handler<Verb>)(context, step).catch((error: unknown) => {
+  const hit = await (HANDLERS[step.verb] as StepHandler<Verb>)(context, step).catch((error: unknown) => {
     const refusal = step.refused === undefined ? undefined : refusalIn(error);
     if (refusal === undefined) throw error;
     context.history.record({ type: 'refusal', step: step.number, error: refusal });

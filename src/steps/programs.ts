@@ -9,7 +9,7 @@ import { BALANCER } from '../scenario/endpoint.js';
 import { EVERY_STATE } from '../scenario/faults.js';
 import type { StepOf } from '../scenario/steps.js';
 import type { ProgramSetUp, UserProgram } from '../workload/program.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 
 export async function programSetUp(
   context: StepContext,
@@ -46,7 +46,7 @@ export function watchProgram(
   });
 }
 
-export const programs: Handlers<'killClient' | 'restartClient'> = {
+export const programs: StepHandlers<'killClient' | 'restartClient'> = {
   async killClient({ workload }, { args }) {
     const program = workload.program(args);
     if (!program.isRunning) throw new EnvironmentError(`${args} is not running`);

@@ -6,7 +6,7 @@ import { connectionName } from '../clients/driver.js';
 import { arrivals } from '../cluster/arrivals.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
-import { filesHolding, health } from '../cluster/probes.js';
+import { filesHolding, probeHealth } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { anyRunning, resolve } from '../cluster/targets.js';
 import { messageId } from '../history/events.js';
@@ -108,7 +108,7 @@ export async function readViews(context: StepContext): Promise<Reading> {
   const { cluster } = context;
   const named = (hostnames: readonly string[]): string[] =>
     hostnames.map((hostname) => cluster.nameOf(hostname)).sort();
-  const { answers, silent: unheard } = await cluster.askAll(health, context.signal);
+  const { answers, silent: unheard } = await cluster.askAll(probeHealth, context.signal);
   // The error's cause is the deadline when it is the runtime that did not answer.
   const silent = [...unheard].flatMap(([{ name }, error]) =>
     ((error as Error).cause ?? error) instanceof DeadlineError ? [name] : [],

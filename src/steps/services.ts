@@ -6,7 +6,7 @@ import type { TappedService } from '../check/services/service.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Step } from '../scenario/steps.js';
 import { ServiceProgram } from '../workload/service-program.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 import { programSetUp, watchProgram } from './programs.js';
 import { recordRouting } from './routing.js';
 
@@ -41,7 +41,7 @@ async function awaitStart(context: StepContext, service: ServiceProgram): Promis
   return record.notStarted();
 }
 
-export const services: Handlers<'service'> = {
+export const services: StepHandlers<'service'> = {
   async service(context, step) {
     const service = new ServiceProgram(context.workload, step, await programSetUp(context, step));
     await context.workload.start(service, step.as, context.signal);

@@ -8,7 +8,7 @@ import type { Node } from '../cluster/node.js';
 import { footprint } from '../cluster/probes.js';
 import { resolve } from '../cluster/targets.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 import { change, management } from './topology.js';
 
 /** A `measure` step reports the growth since the reading before it: an earlier `measure`'s, or that before a `publish`. */
@@ -32,7 +32,7 @@ export async function settleStorage({ cluster, signal }: StepContext): Promise<v
   );
 }
 
-export const storage: Handlers<'backup' | 'restore' | 'measure'> = {
+export const storage: StepHandlers<'backup' | 'restore' | 'measure'> = {
   async backup(context, { number, args, as = '' }) {
     if ('definitions' in args) {
       const [node] = await resolve(context, args.definitions, ['running']);

@@ -6,9 +6,9 @@ import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { queueViews, routing, type Topology, topology } from '../cluster/probes.js';
 import type { Site } from '../scenario/sites.js';
-import type { Binding, Policy } from '../scenario/topology.js';
+import type { Policy, ScenarioBinding } from '../scenario/topology.js';
 import { agreeingNodes, awaitStore, CHANGE_MS, entryNode } from './agreeing.js';
-import type { Handlers, StepContext } from './context.js';
+import type { StepContext, StepHandlers } from './context.js';
 import { declareQueues } from './declare.js';
 import { poll } from './poll.js';
 
@@ -107,7 +107,7 @@ async function declareExchanges(context: StepContext, labels: readonly string[])
 async function bind(
   context: StepContext,
   isBound: boolean,
-  { exchange, queue, routingKey, arguments: args = {} }: Binding,
+  { exchange, queue, routingKey, arguments: args = {} }: ScenarioBinding,
 ): Promise<void> {
   const queues = context.labels.select(queue);
   const { name, vhost } = context.labels.exchange(exchange, queues[0]?.vhost);
@@ -154,7 +154,7 @@ export async function declareAtStart(context: StepContext): Promise<void> {
   if (bindings.length + Object.keys(exchanges).length > 0) await propagate(context);
 }
 
-export const topologySteps: Handlers<'declare' | 'delete' | 'bind' | 'unbind' | 'policy'> = {
+export const topologySteps: StepHandlers<'declare' | 'delete' | 'bind' | 'unbind' | 'policy'> = {
   async declare(context, { args }) {
     if ('queue' in args) await declareQueues(context, context.labels.select(...args.queue));
     else await change(context, () => declareExchanges(context, args.exchange));

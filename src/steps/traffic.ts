@@ -12,15 +12,15 @@ import type { Args } from '../scenario/steps.js';
 import { Consuming } from '../workload/consuming.js';
 import type { Destination } from '../workload/publisher.js';
 import { Publishing } from '../workload/publishing.js';
-import type { Route } from '../workload/reconnecting-client.js';
-import type { Handlers, StepContext } from './context.js';
+import type { ClientRoute } from '../workload/reconnecting-client.js';
+import type { StepContext, StepHandlers } from './context.js';
 
 /** A client in the background also waits at nodes that are down. One with a count goes only where it can be served. */
 async function routesOf(
   context: StepContext,
   { via, count, protocol }: Args<'publish' | 'consume'>,
   site: Site,
-): Promise<Route[]> {
+): Promise<ClientRoute[]> {
   const { cluster } = context;
   if (isBalancer(cluster, via)) return [{ via: 'any', endpoints: [cluster.balancerEndpoint] }];
   const isInSite = ({ name }: Node): boolean => siteOf(cluster.plan.settings, name) === site;
@@ -50,7 +50,7 @@ function destinationsOf({ labels }: StepContext, { to, exchange, routingKey = ''
   return [{ vhost, exchange: name, routingKey, queues: queues.map(({ label }) => label) }];
 }
 
-export const traffic: Handlers<'publish' | 'consume' | 'end' | 'sleep'> = {
+export const traffic: StepHandlers<'publish' | 'consume' | 'end' | 'sleep'> = {
   async publish(context, step) {
     const routes = await routesOf(context, step.args, 'first');
     await context.workload.start(

@@ -1,19 +1,19 @@
 import { crc32 } from 'node:zlib';
 import { EnvironmentError } from '../base/errors.js';
 import { waitWhileMoving } from '../base/wait.js';
-import type { ClientSession, Delivery } from '../clients/driver.js';
+import type { ClientSession, ReceivedMessage } from '../clients/driver.js';
 import { labelled } from '../history/deaths.js';
 import type { Reply } from '../history/events.js';
 import type { Queue } from '../scenario/labels.js';
 import { PROTOCOLS } from '../scenario/protocols.js';
 import type { StepOf } from '../scenario/steps.js';
 import { Bodies } from './bodies.js';
-import { type ClientContext, ReconnectingClient, type Route } from './reconnecting-client.js';
+import { type ClientContext, type ClientRoute, ReconnectingClient } from './reconnecting-client.js';
 
 const QUIET_MS = 15_000;
 
 /** Where a protocol with no message id is spoken, the body tells the id. */
-export function identified({ protocols }: ClientContext, delivery: Delivery): Delivery {
+export function identified({ protocols }: ClientContext, delivery: ReceivedMessage): ReceivedMessage {
   const isInBody = delivery.id === '' && protocols.some((protocol) => PROTOCOLS[protocol].hasNoMessageId);
   return isInBody ? { ...delivery, id: Bodies.idIn(delivery.body) } : delivery;
 }
@@ -22,7 +22,7 @@ export function identified({ protocols }: ClientContext, delivery: Delivery): De
 export function receive(
   { history, labels, identities }: ClientContext,
   { client, session, autoAck, vhost }: { client: number; session: ClientSession; autoAck: boolean; vhost: string },
-  delivery: Delivery,
+  delivery: ReceivedMessage,
   wanted: Reply,
 ): Reply {
   const isGiven =
@@ -45,7 +45,7 @@ export class Consuming {
     private readonly context: ClientContext,
     private readonly step: StepOf<'consume'>,
     queues: readonly Queue[],
-    routes: readonly Route[],
+    routes: readonly ClientRoute[],
   ) {
     for (const queue of queues) {
       this.#deliveries.set(queue.label, 0);
@@ -55,7 +55,7 @@ export class Consuming {
     }
   }
 
-  #add(queue: Queue, route: Route, applied: Set<string> | undefined): void {
+  #add(queue: Queue, route: ClientRoute, applied: Set<string> | undefined): void {
     const { history } = this.context;
     const {
       autoAck,

@@ -5,7 +5,7 @@ import { messageId } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { StepOf } from '../scenario/steps.js';
 import { withId } from '../scenario/variables.js';
-import { type ClientContext, ReconnectingClient, type Route } from './reconnecting-client.js';
+import { type ClientContext, type ClientRoute, ReconnectingClient } from './reconnecting-client.js';
 
 /** How messages travel, and the queues that they are owed to. */
 export interface Destination {
@@ -42,7 +42,7 @@ export class Publisher {
     private readonly context: ClientContext,
     private readonly step: StepOf<'publish'>,
     destination: Destination,
-    route: Route,
+    route: ClientRoute,
   ) {
     const { persistent, mandatory, priority, expiration, contentType } = step.args;
     this.#envelope = {

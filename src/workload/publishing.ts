@@ -1,7 +1,7 @@
 import { DeadlineError, waitWhileMoving } from '../base/wait.js';
 import type { StepOf } from '../scenario/steps.js';
 import { type Destination, Publisher } from './publisher.js';
-import type { ClientContext, Route } from './reconnecting-client.js';
+import type { ClientContext, ClientRoute } from './reconnecting-client.js';
 
 /** Ticks that are overdue by more than this are skipped, not sent in a burst that the schedule never asked for. */
 const CATCH_UP_MS = 250;
@@ -17,7 +17,7 @@ export class Publishing {
     context: ClientContext,
     private readonly step: StepOf<'publish'>,
     destinations: readonly Destination[],
-    routes: readonly Route[],
+    routes: readonly ClientRoute[],
   ) {
     const { rate } = step.args;
     const everyMs = rate === undefined ? null : (1000 * routes.length) / rate;
@@ -43,7 +43,7 @@ export class Publishing {
     return this.#all.reduce((sum, publisher) => sum + publisher.pending, 0);
   }
 
-  /** With a rate, returns once the schedule runs. With a count, once all is answered or the answers have dried up. */
+  /** With a rate, returns once the schedule runs. With a count, once all is answered or no more answers come. */
   async run(signal: AbortSignal): Promise<void> {
     const { rate, count = 0, confirms } = this.step.args;
     const tried = (): number => this.#all.filter(({ connection }) => connection.hasTried).length;

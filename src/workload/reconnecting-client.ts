@@ -26,14 +26,14 @@ export interface ClientContext {
 }
 
 /** One node for a pinned client. Several for one that fails over, in the order it tries them. */
-export interface Route {
+export interface ClientRoute {
   readonly via: string;
   readonly endpoints: readonly Endpoint[];
 }
 
 export interface ReconnectingOptions {
   readonly client: number;
-  readonly route: Route;
+  readonly route: ClientRoute;
   readonly vhost: string;
   readonly confirms: boolean;
   readonly heartbeat: string | undefined;
@@ -69,7 +69,7 @@ export class ReconnectingClient {
     }
   }
 
-  /** Lives through one session, and returns whether it came into use. */
+  /** Runs one session to its end, and returns whether it was ever ready for use. */
   async #serve(endpoint: Endpoint): Promise<boolean> {
     const { history } = this.context;
     const { client, vhost, confirms, heartbeat } = this.options;

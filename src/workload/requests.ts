@@ -13,7 +13,7 @@ const DIGITS = 12;
 
 type Http = NonNullable<Args<'service'>['http']>;
 
-export class Requests {
+export class HttpCaller {
   /** Each id is a UUID whose last digits count the requests. */
   readonly #prefix = randomUUID().slice(0, -DIGITS);
   readonly #waiting = new Set<AbortController>();

@@ -4,11 +4,11 @@ import { waitFor } from '../base/wait.js';
 import { type OpenTap, openTap } from '../clients/tap.js';
 import type { Endpoint } from '../scenario/endpoint.js';
 import { UserProgram } from './program.js';
-import { Requests } from './requests.js';
+import { HttpCaller } from './requests.js';
 
 /** A team's service, which knows nothing of the lab: its process, the tap that it connects through, and its callers. */
 export class ServiceProgram extends UserProgram<'service'> {
-  readonly requests = this.step.args.http && new Requests(this.step.args.http, this.client, this.context.history);
+  readonly requests = this.step.args.http && new HttpCaller(this.step.args.http, this.client, this.context.history);
   #tap: OpenTap | undefined;
   /** Ends the wait for its HTTP endpoint. */
   #listening = new AbortController();

@@ -19,7 +19,7 @@ test('every command has done its work, with an engine unless it works without Do
 });
 
 test('every fault that this machine allows has been done to a broker', async () => {
-  const lacks = await (await findRuntime(quietProgress({}))).lacks(CAPABILITIES);
+  const lacks = await (await findRuntime(await quietProgress({}))).lacks(CAPABILITIES);
   if (canHaveKubernetes) lacks.delete('pods');
   const allowed = FAULT_NAMES.filter((fault) => !FAULTS[fault].needs?.some((need) => lacks.has(need)));
   expect(allowed.filter((fault) => !done.has(fault))).toEqual([]);

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { HANDLERS } from '../../src/faults/handlers.js';
 import { lackOf } from '../../src/runtime/docker/capabilities.js';
-import { exec, runScript } from '../../src/runtime/docker/exec.js';
+import { execInContainer, runScript } from '../../src/runtime/docker/exec.js';
 import { marksFor } from '../../src/runtime/standing.js';
 import { docker, hostImage } from './lab.js';
 
@@ -26,7 +26,7 @@ test('packet loss drops the share that was asked for', async ({ skip }) => {
   const image = await hostImage();
   const [from, to] = [await bareHost('n1', image), await bareHost('n2', image)];
   // Not decided by the lab's own trials: if those broke, they would skip every test of the firewall unnoticed.
-  const { exitCode, stderr } = await exec(to.host, ['nft', 'list', 'tables', 'inet'], { ms: 60_000 });
+  const { exitCode, stderr } = await execInContainer(to.host, ['nft', 'list', 'tables', 'inet'], { ms: 60_000 });
   skip(exitCode !== 0, stderr);
   for (const feature of ['nftables', 'randomMatch']) expect(await lackOf({ docker }, image, feature)).toBeUndefined();
 

@@ -19,7 +19,7 @@ function renaming(module, name) {
 }
 
 test('a node answers questions that overlap, and names the function that a probe misses', async () => {
-  const progress = quietProgress({});
+  const progress = await quietProgress({});
   const { signal } = progress;
   const { cluster } = await standUp({ nodes: 1 }, { image: undefined, keep: false }, progress);
   onTestFinished(() => cluster.remove());

@@ -7,9 +7,9 @@ import { BALANCER, type Endpoint, LOOPBACK } from '../../scenario/endpoint.js';
 import {
   type ClientSession,
   connectionName,
-  type Delivery,
   type Envelope,
   type PublishOutcome,
+  type ReceivedMessage,
   type SessionOptions,
   type Subscription,
 } from '../driver.js';
@@ -190,7 +190,7 @@ export class Session implements ClientSession {
 
   async subscribe(
     { queue, prefetch, autoAck, isStream, arguments: args }: Subscription,
-    deliver: (delivery: Delivery) => void,
+    deliver: (delivery: ReceivedMessage) => void,
   ): Promise<void> {
     const take = (message: AsyncMessage): void => {
       const { messageId = '', correlationId, redelivered, deliveryTag } = message;

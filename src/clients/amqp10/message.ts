@@ -1,5 +1,5 @@
 import rhea from 'rhea';
-import type { Delivery } from '../driver.js';
+import type { ReceivedMessage } from '../driver.js';
 import { comparable } from '../identity.js';
 
 /** The fields of rhea's decoded message that the lab reads. */
@@ -17,7 +17,7 @@ function bodyOf(body: Decoded['body']): Buffer {
   return bytes.length === 1 ? (bytes[0] as Buffer) : Buffer.concat(bytes);
 }
 
-export type Identified = Pick<Delivery, 'id' | 'correlationId' | 'body'>;
+export type Identified = Pick<ReceivedMessage, 'id' | 'correlationId' | 'body'>;
 
 /** What tells an AMQP 1.0 message from others. A stream stores every message in that encoding. */
 export function identify(message: Decoded): Identified {

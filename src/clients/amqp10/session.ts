@@ -8,9 +8,9 @@ import {
   type Address,
   type ClientSession,
   connectionName,
-  type Delivery,
   type Envelope,
   type PublishOutcome,
+  type ReceivedMessage,
   type SessionOptions,
   type Subscription,
 } from '../driver.js';
@@ -125,7 +125,7 @@ export class Amqp10Session extends BaseSession implements ClientSession {
 
   async subscribe(
     { queue, prefetch, autoAck, isStream }: Subscription,
-    deliver: (delivery: Delivery) => void,
+    deliver: (delivery: ReceivedMessage) => void,
   ): Promise<void> {
     const first = { 'rabbitmq:stream-offset-spec': rhea.types.wrap_described('first', 'rabbitmq:stream-offset-spec') };
     const receiver = this.#connection.open_receiver({

@@ -8,9 +8,9 @@ import { BaseSession, HEARTBEAT_SECONDS } from '../base-session.js';
 import {
   type ClientSession,
   connectionName,
-  type Delivery,
   type Envelope,
   type PublishOutcome,
+  type ReceivedMessage,
   type SessionOptions,
   type Subscription,
 } from '../driver.js';
@@ -34,7 +34,7 @@ export class MqttSession extends BaseSession implements ClientSession {
   #hasSession = false;
   /** The packets that the broker has answered with "no matching subscribers". */
   readonly #unrouted = new Set<number | undefined>();
-  #onSubscribed!: (deliver: (delivery: Delivery) => void) => void;
+  #onSubscribed!: (deliver: (delivery: ReceivedMessage) => void) => void;
   /** Sends the PUBACK of the latest delivery. The library reads no further until then. */
   #acknowledge: (() => void) | undefined;
 
@@ -67,7 +67,7 @@ export class MqttSession extends BaseSession implements ClientSession {
           this.#unrouted.add(packet.messageId);
       });
     // A lasting session delivers from the moment at which it connects.
-    const subscribed = new Promise<(delivery: Delivery) => void>((resolve) => {
+    const subscribed = new Promise<(delivery: ReceivedMessage) => void>((resolve) => {
       this.#onSubscribed = resolve;
     });
     this.#client.handleMessage = (packet, done): void =>
@@ -83,7 +83,7 @@ export class MqttSession extends BaseSession implements ClientSession {
   #take(
     { qos, payload, dup, messageId = 0 }: IPublishPacket,
     done: () => void,
-    deliver: (delivery: Delivery) => void,
+    deliver: (delivery: ReceivedMessage) => void,
   ): void {
     this.#acknowledge = qos === 0 ? undefined : done;
     deliver({ id: '', body: Buffer.from(payload), redelivered: dup, tag: messageId, isSettled: qos === 0 });
@@ -103,7 +103,7 @@ export class MqttSession extends BaseSession implements ClientSession {
     });
   }
 
-  async subscribe(_: Subscription, deliver: (delivery: Delivery) => void): Promise<void> {
+  async subscribe(_: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void> {
     if (!this.#hasSession) throw new EnvironmentError('the broker no longer has the session');
     this.#onSubscribed(deliver);
   }

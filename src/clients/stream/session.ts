@@ -15,9 +15,9 @@ import { BaseSession } from '../base-session.js';
 import {
   type ClientSession,
   connectionName,
-  type Delivery,
   type Envelope,
   type PublishOutcome,
+  type ReceivedMessage,
   type SessionOptions,
   type Subscription,
 } from '../driver.js';
@@ -150,7 +150,7 @@ export class StreamSession extends BaseSession implements ClientSession {
     return stored.ok ? stored.offsetValue : undefined;
   }
 
-  async subscribe(subscription: Subscription, deliver: (delivery: Delivery) => void): Promise<void> {
+  async subscribe(subscription: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void> {
     const { queue: stream, position = { resume: 'first' } } = subscription;
     const { connection } = this.#dialled;
     const last = await this.#lastRead(subscription);

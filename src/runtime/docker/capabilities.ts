@@ -7,7 +7,7 @@ import { unlisted } from '../runtime.js';
 import { marksFor } from '../standing.js';
 import { flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
 import { DockerError, dockerCall, type Engine } from './engine.js';
-import { exec, runScript } from './exec.js';
+import { execInContainer, runScript } from './exec.js';
 
 /** Lends `work` a container of the host image that has no network, and removes it. */
 async function inThrowaway<T>(
@@ -72,7 +72,7 @@ export async function lackOf(engine: Engine, hostImage: string, capability: Capa
   if (!trial) return ALWAYS.includes(capability) ? undefined : unlisted(capability, WHY_NOT);
   const { what, grants } = trial;
   const refusal = await inThrowaway(engine, hostImage, grants, (container) =>
-    flawOf(trial, (command) => exec(container, command, { ms: 60_000 })),
+    flawOf(trial, (command) => execInContainer(container, command, { ms: 60_000 })),
   ).catch((error: unknown) => {
     // An engine that is slow or silent has failed. Only one that says no to these grants is a reason to skip.
     if (error instanceof DockerError && error.status !== undefined && /^(create|start) a probe$/.test(error.doing))

@@ -4,7 +4,7 @@ import { packagePath } from '../../base/package.js';
 import { cachePath, exclusively } from '../cache.js';
 import { findProgram, permit, runProgram, type SetUp } from '../set-up.js';
 import { condaInstall } from './conda.js';
-import type { Endpoint } from './endpoint.js';
+import type { EngineEndpoint } from './endpoint.js';
 
 export interface ComposeProgram {
   readonly command: readonly string[];
@@ -51,7 +51,7 @@ const FOREIGN = /^(COMPOSE_|QUORUM_LAB_|RABBITMQ_|DOCKER_CONTEXT$|DOCKER_DEFAULT
 
 /** Runs Compose on the engine, with the named files of the folder `compose`. */
 export async function runCompose(
-  { compose, endpoint }: { readonly compose: ComposeProgram; readonly endpoint: Endpoint },
+  { compose, endpoint }: { readonly compose: ComposeProgram; readonly endpoint: EngineEndpoint },
   { name, files, variables }: { name: string; files: readonly string[]; variables: Record<string, string> },
   args: readonly string[],
   options: { ms: number; detached?: boolean; signal?: AbortSignal },

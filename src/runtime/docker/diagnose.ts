@@ -1,7 +1,7 @@
 import { counted, listed } from '../../base/formatting.js';
 import { officialRef } from '../../rabbitmq/versions.js';
 import { MAX_NODES } from '../../scenario/values.js';
-import type { Observation } from '../runtime.js';
+import type { Diagnosis } from '../runtime.js';
 import { findProgram, missingPackages } from '../set-up.js';
 import { buildOf } from './broker-build.js';
 import { COMPOSE_ADVICE, canInstallCompose, findCompose } from './compose-program.js';
@@ -14,9 +14,9 @@ import { ENGINE_PACKAGES, privateEndpoint } from './private-engine.js';
 const BYTES_PER_NODE = 1e9;
 
 /** Says what a run would find and do. It starts, installs and removes nothing. */
-export async function diagnoseDocker(versions: readonly string[]): Promise<Observation[]> {
-  const found: Observation[] = [];
-  const say = (topic: string, status: Observation['status'], detail: string): number =>
+export async function diagnoseDocker(versions: readonly string[]): Promise<Diagnosis[]> {
+  const found: Diagnosis[] = [];
+  const say = (topic: string, status: Diagnosis['status'], detail: string): number =>
     found.push({ topic, status, detail });
 
   const search = await searchForEngine();

@@ -1,5 +1,5 @@
 import { EnvironmentError } from '../../base/errors.js';
-import type { Cleared, Clearing } from '../runtime.js';
+import type { RemovalRequest, RemovalResult } from '../runtime.js';
 import type { SetUp } from '../set-up.js';
 import { clear } from '../standing.js';
 import { clientFor, pinnedHost, searchForEngine, silenceOf } from './endpoint.js';
@@ -13,7 +13,7 @@ import {
 } from './private-engine.js';
 
 /** Removes the clusters that were left standing or left behind. It installs nothing. */
-export async function clearDocker(request: Clearing, progress: SetUp): Promise<Cleared> {
+export async function clearDocker(request: RemovalRequest, progress: SetUp): Promise<RemovalResult> {
   // Only the engine can remove the containers that outlived it.
   const isOwnMeant = [undefined, privateEndpoint().host].includes(pinnedHost());
   if (isOwnMeant && wasPrivateEngineKilled()) await startPrivateEngine(progress);
@@ -33,7 +33,7 @@ export async function clearDocker(request: Clearing, progress: SetUp): Promise<C
 
   const cleared = await clear(standing, request, ({ engine, id }) => removeCluster(engine, id));
 
-  let privateEngine: Cleared['privateEngine'] = ownRuns ? 'kept' : 'not running';
+  let privateEngine: RemovalResult['privateEngine'] = ownRuns ? 'kept' : 'not running';
   if (ownRuns && !request.keepEngine && request.only.length === 0) privateEngine = await stopPrivateEngine(progress);
   return {
     ...cleared,

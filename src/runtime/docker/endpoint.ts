@@ -6,14 +6,14 @@ import { codeOf, messageOf } from '../../base/errors.js';
 import { withDeadline } from '../../base/wait.js';
 import { findProgram, runProgram } from '../set-up.js';
 
-export interface Endpoint {
+export interface EngineEndpoint {
   /** As DOCKER_HOST would have it. */
   readonly host: string;
   readonly source: string;
 }
 
 export interface Search {
-  readonly found: Endpoint | undefined;
+  readonly found: EngineEndpoint | undefined;
   /** Each place where no Docker engine answered, and why. */
   readonly tried: readonly string[];
   /** DOCKER_HOST is set, so no other engine may stand in for it. */
@@ -21,7 +21,7 @@ export interface Search {
 }
 
 /** dockerode reads DOCKER_HOST by itself and knows no contexts, so it is told exactly what Compose will be told. */
-export function clientFor({ host }: Endpoint): Docker {
+export function clientFor({ host }: EngineEndpoint): Docker {
   const socketPath = /^(?:unix|npipe):\/\/(.+)/.exec(host)?.[1];
   if (socketPath) return new Docker({ socketPath, host: undefined, protocol: 'http' });
   const url = new URL(host.includes('://') ? host : `tcp://${host}`);
@@ -39,7 +39,7 @@ export function clientFor({ host }: Endpoint): Docker {
  * Resolves to why no Docker engine answers there, or to undefined if one does. Podman speaks the same API, but a
  * container that joins another's network does not get its host name, so each broker would be rabbit@<container id>.
  */
-export async function silenceOf(endpoint: Endpoint): Promise<string | undefined> {
+export async function silenceOf(endpoint: EngineEndpoint): Promise<string | undefined> {
   const causes: Record<string, string> = {
     ENOENT: 'no such socket',
     ECONNREFUSED: 'nothing listens there',
@@ -62,13 +62,13 @@ function vmSockets(): string[] {
 }
 
 /** Any other socket, or a port, may be a tunnel to another machine. */
-export function isOwnVm({ host }: Endpoint): boolean {
+export function isOwnVm({ host }: EngineEndpoint): boolean {
   if (host.startsWith('npipe:////./')) return true;
   const path = host.replace(/^unix:\/\//, '');
   return existsSync(path) && vmSockets().some((each) => existsSync(each) && realpathSync(each) === realpathSync(path));
 }
 
-async function candidates(): Promise<Endpoint[]> {
+async function candidates(): Promise<EngineEndpoint[]> {
   const inspect = ['docker', 'context', 'inspect', '--format', '{{.Endpoints.docker.Host}}'];
   const context = findProgram('docker') ? await runProgram(inspect, { ms: 10_000 }).catch(() => '') : '';
   const runtime = process.env.XDG_RUNTIME_DIR;
@@ -92,7 +92,7 @@ export function pinnedHost(): string | undefined {
   return process.env.DOCKER_HOST || undefined;
 }
 
-export async function firstDockerOf(endpoints: readonly Endpoint[]): Promise<Omit<Search, 'isPinned'>> {
+export async function firstDockerOf(endpoints: readonly EngineEndpoint[]): Promise<Omit<Search, 'isPinned'>> {
   const tried: string[] = [];
   for (const endpoint of endpoints) {
     const silence = await silenceOf(endpoint);

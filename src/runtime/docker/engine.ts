@@ -10,7 +10,7 @@ import {
   findCompose,
   provideCompose,
 } from './compose-program.js';
-import { clientFor, type Endpoint, type Search, searchForEngine } from './endpoint.js';
+import { clientFor, type EngineEndpoint, type Search, searchForEngine } from './endpoint.js';
 import { ENGINE_PACKAGES, privateEndpoint, privateEnginePid, startPrivateEngine } from './private-engine.js';
 
 export interface EngineFacts {
@@ -27,7 +27,7 @@ export interface EngineFacts {
 /** One engine, which dockerode and Compose both use. */
 export interface Engine {
   readonly docker: Docker;
-  readonly endpoint: Endpoint;
+  readonly endpoint: EngineEndpoint;
   readonly isPrivate: boolean;
   /** It was started just now, so whatever containers it holds are dead. */
   readonly isFresh: boolean;

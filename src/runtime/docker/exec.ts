@@ -16,7 +16,7 @@ function collector(chunks: Buffer[]): Writable {
 }
 
 /** Runs a command in a container. A command that fails does not throw: look at its exit code. */
-export async function exec(
+export async function execInContainer(
   container: Docker.Container,
   command: readonly string[],
   options: ExecOptions,
@@ -57,5 +57,5 @@ export function runScript(
   script: string,
   ...args: string[]
 ): Promise<string> {
-  return runScriptWith((...given) => exec(container, ...given), doing, script, args);
+  return runScriptWith((...given) => execInContainer(container, ...given), doing, script, args);
 }

@@ -1,5 +1,5 @@
 import { waitFor } from '../../base/wait.js';
-import { CLUSTER, type Marks, type Standing, standingAmong } from '../standing.js';
+import { CLUSTER, type LabelledCluster, type Marks, standingAmong } from '../standing.js';
 import { thawAll } from './disk.js';
 import { isOwnVm } from './endpoint.js';
 import { DockerError, dockerCall, type Engine, unlessMissing } from './engine.js';
@@ -53,7 +53,7 @@ export async function removeCluster(engine: Pick<Engine, 'docker'>, id: string):
   if (fatal) throw fatal;
 }
 
-export async function standingClusters(engine: Pick<Engine, 'docker' | 'endpoint'>): Promise<Standing[]> {
+export async function standingClusters(engine: Pick<Engine, 'docker' | 'endpoint'>): Promise<LabelledCluster[]> {
   return standingAmong(
     (await labelled(engine, CLUSTER)).flat().map(({ labels }) => labels),
     isOwnVm(engine.endpoint),

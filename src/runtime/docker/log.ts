@@ -1,6 +1,6 @@
 import { addAbortSignal, Readable } from 'node:stream';
 import type Docker from 'dockerode';
-import { type Entry, entryIn, instantOf, NANOSECONDS_PER_MS, readEntries } from '../log.js';
+import { entryIn, instantOf, type LogEntry, NANOSECONDS_PER_MS, readEntries } from '../log.js';
 import type { LogStream } from '../runtime.js';
 import { dockerCall } from './engine.js';
 
@@ -8,7 +8,7 @@ const HEADER_BYTES = 8;
 const OUTPUTS = { stdout: true, stderr: true, timestamps: true };
 
 /** A line, or a piece of one that is over 16 kB. */
-interface Frame extends Entry {
+interface Frame extends LogEntry {
   readonly output: number;
 }
 
@@ -42,7 +42,7 @@ async function endOf(container: Docker.Container): Promise<bigint> {
   return end;
 }
 
-export async function readLog(
+export async function readContainerLog(
   container: Docker.Container,
   { since, follow }: { since: number | 'now'; follow: boolean },
   onLine: (line: string) => void,

@@ -14,15 +14,15 @@ import {
 } from '../runtime.js';
 import type { LoopDisk } from './disk.js';
 import { dockerCall, unlessMissing } from './engine.js';
-import { exec, runScript } from './exec.js';
-import { readLog } from './log.js';
+import { execInContainer, runScript } from './exec.js';
+import { readContainerLog } from './log.js';
 
 /** The variables that are the lab's and not the image's. */
 export const OWN_VARIABLE = /^(QUORUM_LAB_\w+|RABBITMQ_(FEATURE_FLAGS|SCHEDULER_BIND_TYPE))=/;
 const COPY_MS = 600_000;
 const CPU_PERIOD_MICROSECONDS = 100_000;
 
-export interface MachineParts extends Pick<Machine, 'name' | 'hostname' | 'ports'> {
+export interface DockerMachineParts extends Pick<Machine, 'name' | 'hostname' | 'ports'> {
   readonly docker: Docker;
   readonly project: string;
   readonly disk: LoopDisk | undefined;
@@ -54,7 +54,7 @@ export class DockerMachine implements Machine {
   /** The broker's container as it last was, once this process has removed it. */
   #removed: Docker.ContainerInspectInfo | undefined;
 
-  constructor(private readonly parts: MachineParts) {
+  constructor(private readonly parts: DockerMachineParts) {
     const { docker, project, name } = parts;
     ({ name: this.name, hostname: this.hostname, ports: this.ports, disk: this.disk, docker: this.#docker } = parts);
     this.volume = `${project}_${name.replace('n', 'data')}`;
@@ -198,7 +198,7 @@ export class DockerMachine implements Machine {
   }
 
   exec(command: readonly string[], options: ExecOptions): Promise<Exited> {
-    return exec(this.#broker, command, options);
+    return execInContainer(this.#broker, command, options);
   }
 
   runOnHost(doing: string, script: string, ...args: string[]): Promise<string> {
@@ -206,6 +206,6 @@ export class DockerMachine implements Machine {
   }
 
   readLog(options: { since: number | 'now'; follow: boolean }, onLine: (line: string) => void): Promise<LogStream> {
-    return readLog(this.#broker, options, onLine);
+    return readContainerLog(this.#broker, options, onLine);
   }
 }

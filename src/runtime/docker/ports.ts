@@ -64,7 +64,7 @@ export function publishedPorts(container: Docker.Container, service: string): Pr
   return waitFor(probe, { what: `ports of ${service}`, ms: PUBLISHING_MS });
 }
 
-export interface Publisher {
+export interface PortPublisher {
   readonly service: string;
   readonly container: Docker.Container;
   /** The ports inside it. */
@@ -76,7 +76,7 @@ export interface Publisher {
  * here may be taken where the engine runs, or by the time that it gets there, so they are then made again on others.
  */
 export async function startPublishing(
-  publishers: readonly Publisher[],
+  publishers: readonly PortPublisher[],
   start: (variables: Record<string, string>) => Promise<void>,
 ): Promise<void> {
   for (let attempt = 1; ; attempt++) {

@@ -7,7 +7,7 @@ import { AbortError, waitFor } from '../../base/wait.js';
 import { cachePath, exclusively } from '../cache.js';
 import { livenessOf, ownerToken } from '../owner.js';
 import type { SetUp } from '../set-up.js';
-import { type Endpoint, silenceOf } from './endpoint.js';
+import { type EngineEndpoint, silenceOf } from './endpoint.js';
 
 /** The programs that a private engine takes, each with its Debian package. */
 export const ENGINE_PACKAGES = {
@@ -23,7 +23,7 @@ function runPath(...parts: string[]): string {
   return join('/run/quorum-lab', createHash('sha256').update(cachePath()).digest('hex').slice(0, 8), ...parts);
 }
 
-export function privateEndpoint(): Endpoint {
+export function privateEndpoint(): EngineEndpoint {
   return { host: `unix://${runPath('docker.sock')}`, source: "the lab's private engine" };
 }
 

@@ -56,7 +56,7 @@ export function hasStatus(error: unknown, status: number): error is KubernetesEr
   return error instanceof KubernetesError && error.status === status;
 }
 
-export function unlessMissing(error: unknown): undefined {
+export function unlessNotFound(error: unknown): undefined {
   if (hasStatus(error, 404)) return undefined;
   throw error;
 }

@@ -9,7 +9,7 @@ import type { Api } from './api.js';
 import { awaitPod } from './await-pod.js';
 import type { KubernetesChoice } from './choice.js';
 import { sharedMarksFor } from './computer.js';
-import { exec } from './exec.js';
+import { execInPod } from './exec.js';
 import { HOST, hostContainer, lonePod, sidecarContainer } from './manifests.js';
 import { Workspace } from './workspace.js';
 
@@ -57,7 +57,9 @@ async function tryHostImage(
   else await awaitPod(workspace, id, { signal });
   for (const [capability, trial] of Object.entries({ ...OF_HOST, ...OF_SIDECARS }) as [Capability, Trial][]) {
     if (lacks.has(capability)) continue;
-    const flaw = await flawOf(trial, (command) => exec(workspace.container(id, HOST), command, { ms: 60_000, signal }));
+    const flaw = await flawOf(trial, (command) =>
+      execInPod(workspace.container(id, HOST), command, { ms: 60_000, signal }),
+    );
     if (flaw) lacks.set(capability, `it needs ${trial.what} (${flaw})`);
   }
   return lacks;

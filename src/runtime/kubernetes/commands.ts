@@ -3,7 +3,7 @@
 import { EnvironmentError } from '../../base/errors.js';
 import { settleAll } from '../../base/wait.js';
 import { CAPABILITIES, FAULT_NAMES, FAULTS } from '../../scenario/faults.js';
-import type { Cleared, Clearing, Observation, Runtime } from '../runtime.js';
+import type { Diagnosis, RemovalRequest, RemovalResult, Runtime } from '../runtime.js';
 import type { SetUp } from '../set-up.js';
 import { clear } from '../standing.js';
 import { Api } from './api.js';
@@ -35,7 +35,7 @@ export async function openKubernetes(choice: KubernetesChoice, setUp: SetUp): Pr
   return runtime;
 }
 
-export async function clearKubernetes(choice: KubernetesChoice, request: Clearing): Promise<Cleared> {
+export async function clearKubernetes(choice: KubernetesChoice, request: RemovalRequest): Promise<RemovalResult> {
   const api = new Api(choice.context);
   await api.version();
   const cleared = await clear(await standingIn(api, choice), request, ({ id }) =>
@@ -44,7 +44,7 @@ export async function clearKubernetes(choice: KubernetesChoice, request: Clearin
   return { ...cleared, privateEngine: 'not running' };
 }
 
-async function faultsOn(runtime: Runtime): Promise<Observation[]> {
+async function faultsOn(runtime: Runtime): Promise<Diagnosis[]> {
   const lacks = await runtime.lacks(CAPABILITIES);
   const features = [
     ...FAULT_NAMES.filter((fault) => FAULTS[fault].harms).map((fault) => [fault, FAULTS[fault].needs ?? []] as const),
@@ -64,9 +64,9 @@ async function faultsOn(runtime: Runtime): Promise<Observation[]> {
 }
 
 /** It stops at the first problem, since each later question needs the earlier answers. */
-export async function diagnoseKubernetes(choice: KubernetesChoice, setUp: SetUp): Promise<Observation[]> {
+export async function diagnoseKubernetes(choice: KubernetesChoice, setUp: SetUp): Promise<Diagnosis[]> {
   const api = new Api(choice.context);
-  const found: Observation[] = [];
+  const found: Diagnosis[] = [];
   let topic = 'kubernetes';
   try {
     const runtime = await runtimeOn(api, choice, setUp);

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { createFile } from '../../base/text-file.js';
 import { cachePath } from '../cache.js';
-import { CLUSTER, type Marks, marksFor, type Standing, standingAmong } from '../standing.js';
+import { CLUSTER, type LabelledCluster, type Marks, marksFor, standingAmong } from '../standing.js';
 
 const COMPUTER = 'quorum-lab.computer';
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
@@ -23,7 +23,7 @@ export function sharedMarksFor(id: string, isKept = false): Marks {
 }
 
 /** Only a process of this computer, since its last boot, can be known to be dead. */
-export function standingOnShared(things: readonly Marks[]): Standing[] {
+export function standingOnShared(things: readonly Marks[]): LabelledCluster[] {
   const own = thisComputer();
   const isOwn = (id: string): boolean => things.some((marks) => marks[CLUSTER] === id && marks[COMPUTER] === own);
   return standingAmong(things).map((each) => (isOwn(each.id) ? each : { ...each, owner: 'unknown' }));

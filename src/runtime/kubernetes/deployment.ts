@@ -17,7 +17,7 @@ import { CLUSTER, type Marks } from '../standing.js';
 import { call, hasStatus } from './api.js';
 import { awaitPod } from './await-pod.js';
 import { sharedMarksFor } from './computer.js';
-import { exec } from './exec.js';
+import { execInPod } from './exec.js';
 import { forward } from './forward.js';
 import { PodMachine } from './machine.js';
 import * as manifests from './manifests.js';
@@ -129,7 +129,7 @@ export class StatefulSetDeployment implements Deployment {
     for (const name of sidecars) {
       const container = workspace.container(name, manifests.HOST);
       const run: Sidecar['run'] = (doing, script, ...args) =>
-        runScriptWith((...given) => exec(container, ...given), doing, script, args);
+        runScriptWith((...given) => execInPod(container, ...given), doing, script, args);
       this.sidecars = { ...this.sidecars, [name]: { port: outer.shift(), run } };
     }
     for (const name of nodes) {

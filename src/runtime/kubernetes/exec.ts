@@ -57,7 +57,11 @@ export async function execStreaming(
  * A command that fails does not throw: look at its exit code. The command travels as input, since its own words would
  * be part of a URL, which has a limit and goes into the cluster's audit log.
  */
-export async function exec(container: Container, command: readonly string[], options: ExecOptions): Promise<Exited> {
+export async function execInPod(
+  container: Container,
+  command: readonly string[],
+  options: ExecOptions,
+): Promise<Exited> {
   const line = Buffer.from(`exec ${command.map(quoted).join(' ')} </dev/null`);
   const [input, output] = [new PassThrough().end(line), new PassThrough()];
   const stdout = text(output);

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { PortForward } from '@kubernetes/client-node';
 import { LOOPBACK } from '../../scenario/endpoint.js';
 import { CLUSTER } from '../standing.js';
-import { Api, call, type KubernetesError, unlessMissing } from './api.js';
+import { Api, call, type KubernetesError, unlessNotFound } from './api.js';
 import { BEAT_MS, type Forwarding, type Word } from './forward.js';
 import { HEADLESS_SERVICE } from './manifests.js';
 
@@ -22,7 +22,7 @@ async function isPodsFault(name: string, reason: string): Promise<boolean> {
   if (/server response: (400|404)$/.test(reason)) return true;
   // A proxy on the way gives these answers too.
   if (!/server response: (500|503)$/.test(reason)) return false;
-  const pod = await call('read a pod', api.core.readNamespacedPod({ namespace, name })).catch(unlessMissing);
+  const pod = await call('read a pod', api.core.readNamespacedPod({ namespace, name })).catch(unlessNotFound);
   return pod?.status?.phase !== 'Running' || pod.metadata?.deletionTimestamp !== undefined;
 }
 
@@ -67,7 +67,7 @@ void beat();
 let silentLooks = 0;
 async function look(): Promise<void> {
   const asked = api.core.readNamespacedService({ namespace, name: HEADLESS_SERVICE });
-  const service = await call('look for the cluster', asked).catch(unlessMissing);
+  const service = await call('look for the cluster', asked).catch(unlessNotFound);
   if (service?.metadata?.labels?.[CLUSTER] !== cluster) process.exit();
   silentLooks = 0;
 }

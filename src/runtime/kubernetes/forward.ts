@@ -19,7 +19,7 @@ export interface Forwarding {
 export type Word = { ports: number[] } | { beat: true } | { failure: string };
 
 export const BEAT_MS = 1000;
-/** A beat that is later than this shows that the way was blocked. */
+/** A heartbeat that is later than this shows that the path to the API server was blocked. */
 const LATE_MS = 2 * BEAT_MS;
 
 /**
@@ -47,7 +47,7 @@ export async function forward(
       listeners.blind(new EnvironmentError(`the lab's clients lost their way through the Kubernetes API: ${why}`));
     let lastBeat = performance.now();
     let toldUntil = lastBeat;
-    // A silence is told while it lasts, since a step may be judged before it ends.
+    // A gap in the heartbeats is reported while it lasts, since a step may be judged before it ends.
     const tellSilence = (): void => {
       const now = performance.now();
       if (now - lastBeat <= LATE_MS) return;

@@ -1,7 +1,7 @@
 import { addAbortSignal, finished, PassThrough, type Readable } from 'node:stream';
 import { Log } from '@kubernetes/client-node';
 import { EnvironmentError } from '../../base/errors.js';
-import { type Entry, entryIn, NANOSECONDS_PER_MS, readEntries } from '../log.js';
+import { entryIn, type LogEntry, NANOSECONDS_PER_MS, readEntries } from '../log.js';
 import type { LogStream } from '../runtime.js';
 import { call } from './api.js';
 import type { Container } from './exec.js';
@@ -23,7 +23,7 @@ async function entriesOf(
   since: bigint,
   follow: boolean,
   signal: AbortSignal,
-): Promise<AsyncIterable<Entry>> {
+): Promise<AsyncIterable<LogEntry>> {
   let isBroken = false;
   const output = new PassThrough({ encoding: 'utf8' }).on('error', () => {});
   output.on('pipe', (source: Readable) =>
@@ -36,7 +36,7 @@ async function entriesOf(
   const options = { follow, timestamps: true, sinceTime };
   const request = await call(`read the log of ${pod}`, new Log(config).log(namespace, pod, name, output, options));
   addAbortSignal(signal, output).on('close', () => request.abort());
-  return (async function* (): AsyncGenerator<Entry> {
+  return (async function* (): AsyncGenerator<LogEntry> {
     // A line without its end was cut short, and the next stream has all of it.
     let unfinished = '';
     for await (const chunk of output) {
@@ -49,7 +49,7 @@ async function entriesOf(
 }
 
 /** The broker's output. `exitCode` resolves with the log, and is undefined if the whole container ended first. */
-export async function readLog(
+export async function readPodLog(
   container: Container,
   { since, life, livesOn }: LogRequest,
   onLine: (line: string) => void,

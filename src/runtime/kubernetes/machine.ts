@@ -16,8 +16,8 @@ import {
 import { runScriptWith } from '../script.js';
 import { call } from './api.js';
 import { awaitPod } from './await-pod.js';
-import { type Container, exec, execStreaming } from './exec.js';
-import { readLog } from './log.js';
+import { type Container, execInPod, execStreaming } from './exec.js';
+import { readPodLog } from './log.js';
 import { BROKER, claimOf, HOST, podOf, SECRET, STATE_FOLDER, variablesFile } from './manifests.js';
 import { BrokerPod } from './pod.js';
 import { AS_MERGE, type StatefulSet } from './stateful-set.js';
@@ -32,7 +32,7 @@ const PRELUDE = `cd ${STATE_FOLDER} && read -r state pid started <state || exit
   `;
 const EMPTY = `find ${DATA_FOLDER} -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf {} +`;
 
-export interface MachineParts extends Pick<Machine, 'name' | 'ports'> {
+export interface PodMachineParts extends Pick<Machine, 'name' | 'ports'> {
   readonly workspace: Workspace;
   readonly statefulSet: StatefulSet;
   /** No other process of the lab replaces its pod. */
@@ -60,7 +60,7 @@ export class PodMachine implements Machine {
   readonly #workspace: Workspace;
   readonly #broker: Container;
 
-  constructor(parts: MachineParts) {
+  constructor(parts: PodMachineParts) {
     ({ name: this.name, name: this.hostname, ports: this.ports, workspace: this.#workspace } = parts);
     this.volume = `${this.#workspace.namespace}/${claimOf(this.name)}`;
     this.#broker = this.#workspace.container(podOf(this.name), BROKER);
@@ -198,7 +198,7 @@ export class PodMachine implements Machine {
 
   /** Everything in the container runs as the broker's user. */
   exec(command: readonly string[], options: ExecOptions): Promise<Exited> {
-    return exec(this.#broker, command, options);
+    return execInPod(this.#broker, command, options);
   }
 
   /** A pod with no host container has no firewall, and neither has one that is leaving. A fault then finds no proof. */
@@ -206,18 +206,18 @@ export class PodMachine implements Machine {
     const pod = await this.pod.read();
     const host = pod?.status?.containerStatuses?.find(({ name }) => name === HOST);
     if (!host || pod?.metadata?.deletionTimestamp) return '';
-    return runScriptWith((...given) => exec({ ...this.#broker, name: HOST }, ...given), doing, script, args);
+    return runScriptWith((...given) => execInPod({ ...this.#broker, name: HOST }, ...given), doing, script, args);
   }
 
   async readLog(
     { since, follow }: { since: number | 'now'; follow: boolean },
     onLine: (line: string) => void,
-  ): ReturnType<typeof readLog> {
+  ): ReturnType<typeof readPodLog> {
     const [now, started] = (await this.#control('read the log of', 'echo $(date +%s%3N) $started')).split(' ');
     // A broker that has exited already is still read to its last line.
     const life = follow && started ? Number(started) : undefined;
     const livesOn = (): Promise<boolean> =>
       this.inspect().then(({ state, startedAt }) => state !== 'down' && startedAt === life);
-    return readLog(this.#broker, { since: since === 'now' ? Number(now) : since, life, livesOn }, onLine);
+    return readPodLog(this.#broker, { since: since === 'now' ? Number(now) : since, life, livesOn }, onLine);
   }
 }

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { EnvironmentError } from '../../base/errors.js';
 import { waitFor } from '../../base/wait.js';
 import { CLUSTER } from '../standing.js';
-import { call, unlessMissing } from './api.js';
+import { call, unlessNotFound } from './api.js';
 import { BROKER, STATEFUL_SET } from './manifests.js';
 import type { Workspace } from './workspace.js';
 
@@ -64,7 +64,7 @@ export class StatefulSet {
       if (!spec || spec.podManagementPolicy === podManagementPolicy) return;
       const removal = { ...this.#where, body: { propagationPolicy: 'Orphan' } };
       await call('replace the StatefulSet', this.workspace.api.apps.deleteNamespacedStatefulSet(removal));
-      const isGone = async (): Promise<boolean> => (await this.read().catch(unlessMissing)) === undefined;
+      const isGone = async (): Promise<boolean> => (await this.read().catch(unlessNotFound)) === undefined;
       await waitFor(isGone, { what: 'end of the old StatefulSet', ms: 60_000, every: 250 });
       await this.create({
         metadata: { name: STATEFUL_SET, labels, annotations },

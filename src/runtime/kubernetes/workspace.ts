@@ -3,8 +3,8 @@ import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 import { EnvironmentError, UsageError } from '../../base/errors.js';
 import { listed } from '../../base/formatting.js';
 import { AbortError, settleAll, waitFor } from '../../base/wait.js';
-import { CLUSTER, type Marks, type Standing } from '../standing.js';
-import { type Api, call, hasStatus, KubernetesError, unlessMissing } from './api.js';
+import { CLUSTER, type LabelledCluster, type Marks } from '../standing.js';
+import { type Api, call, hasStatus, KubernetesError, unlessNotFound } from './api.js';
 import type { KubernetesChoice } from './choice.js';
 import { standingOnShared } from './computer.js';
 import type { Container } from './exec.js';
@@ -46,7 +46,7 @@ export async function requireEmpty(api: Api, namespace: string): Promise<void> {
 }
 
 /** The clusters that labs have made there. The label and the marks must agree, and so must a namespace's name. */
-export async function standingIn(api: Api, { namespace }: KubernetesChoice): Promise<Standing[]> {
+export async function standingIn(api: Api, { namespace }: KubernetesChoice): Promise<LabelledCluster[]> {
   const made = async (): Promise<V1ObjectMeta[]> => {
     const { items } = await call("list the lab's namespaces", api.core.listNamespace({ labelSelector: CLUSTER }));
     return items.flatMap(({ metadata = {} }) => (metadata.name === metadata.labels?.[CLUSTER] ? metadata : []));
@@ -83,7 +83,7 @@ export class Workspace {
 
   readPod(name: string): Promise<V1Pod | undefined> {
     const { api, namespace } = this;
-    return call(`read the pod ${name}`, api.core.readNamespacedPod({ namespace, name })).catch(unlessMissing);
+    return call(`read the pod ${name}`, api.core.readNamespacedPod({ namespace, name })).catch(unlessNotFound);
   }
 
   /** Resolves to Kubernetes' reason, if it does not admit such a pod. */
@@ -108,7 +108,7 @@ export class Workspace {
     const { core, apps, policy } = this.api;
     const { namespace, id } = this;
     const own = { namespace, labelSelector: `${CLUSTER}=${id}` };
-    const remove = (work: Promise<unknown>): Promise<unknown> => call(`remove ${id}`, work).catch(unlessMissing);
+    const remove = (work: Promise<unknown>): Promise<unknown> => call(`remove ${id}`, work).catch(unlessNotFound);
     await remove(apps.deleteCollectionNamespacedStatefulSet(own));
     await settleAll([
       remove(core.deleteCollectionNamespacedPod({ ...own, body: { gracePeriodSeconds: 1 } })),
@@ -116,7 +116,7 @@ export class Workspace {
       remove(policy.deleteCollectionNamespacedPodDisruptionBudget(own)),
     ]);
     const secret = { namespace, name: SECRET };
-    const found = await call(`remove ${id}`, core.readNamespacedSecret(secret)).catch(unlessMissing);
+    const found = await call(`remove ${id}`, core.readNamespacedSecret(secret)).catch(unlessNotFound);
     if (found?.metadata?.labels?.[CLUSTER] === id) await remove(core.deleteNamespacedSecret(secret));
     // While a Service is left, `down` finds the cluster, and no other lab takes the namespace.
     const left = (await thingsIn(this.api, namespace, own.labelSelector)).filter(({ kind }) => kind !== 'Service');
@@ -127,12 +127,12 @@ export class Workspace {
 
   async #removeNamespace(): Promise<boolean> {
     const { api, id: name } = this;
-    const found = await call(`remove ${name}`, api.core.readNamespace({ name })).catch(unlessMissing);
+    const found = await call(`remove ${name}`, api.core.readNamespace({ name })).catch(unlessNotFound);
     if (found?.metadata?.labels?.[CLUSTER] !== name) return true;
     if (found.metadata.deletionTimestamp) return false;
     // Deleting the namespace alone would give each pod its whole grace period.
     await this.#removeThings();
-    await call(`remove ${name}`, api.core.deleteNamespace({ name })).catch(unlessMissing);
+    await call(`remove ${name}`, api.core.deleteNamespace({ name })).catch(unlessNotFound);
     return false;
   }
 

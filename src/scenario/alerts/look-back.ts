@@ -79,7 +79,7 @@ export function lookBacksOf(groups: readonly Group[]): number[] {
     ofRule(rule) + (prometheusMs(rule.for ?? '0') ?? 0) + (prometheusMs(rule.keep_firing_for ?? '0') ?? 0);
   const ofRule = (rule: Rule): number => {
     if (!known.has(rule)) {
-      // This is what a rule finds that comes round to itself.
+      // A rule that depends on itself reads this value.
       known.set(rule, rule.record === undefined ? 0 : UNBOUNDED);
       const ofSelector = (selector: string): number =>
         Math.max(0, ...rules.filter((each) => isMadeBy(selector, each)).map(ofSource));

@@ -91,7 +91,7 @@ test.each([
   [{ rabbitmq: '4.3.5' }, 'it is for RabbitMQ 4.3.5'],
   [{ disabledFeatureFlags: ['rabbitmq_4.3.0'] }, 'it has other settings'],
   [{ definitions: 'export.json' }, 'definitions are imported only at boot'],
-])('a standing cluster of 4.3 and a scenario with %j: %s', (cluster, misfit) => {
+])('a standing cluster of 4.3 and a scenario with %j: %s', (cluster, incompatibility) => {
   const standing = { plan: { rabbitmq: '4.3', settings: { nodes: 3 } }, rabbitmq: '4.3.6', metadataStore: 'khepri' };
-  expect(incompatibilityOf(standing, written({ rabbitmq: '4.3', ...cluster }).load())).toBe(misfit);
+  expect(incompatibilityOf(standing, written({ rabbitmq: '4.3', ...cluster }).load())).toBe(incompatibility);
 });

@@ -15,7 +15,7 @@ vi.mock('../../../src/cluster/alarms.js', async (original) => ({
       .flatMap(({ name, alarms }) => [...alarms].map((each) => `${each} rabbit@${name}`)),
 }));
 vi.mock('../../../src/cluster/recovery.js', () => ({
-  Recovery: class {
+  RecoveryWatch: class {
     reset() {}
     watch() {}
     async await() {}

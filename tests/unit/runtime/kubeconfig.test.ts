@@ -7,7 +7,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Api } from '../../../src/runtime/kubernetes/api.js';
-import { exec } from '../../../src/runtime/kubernetes/exec.js';
+import { execInPod } from '../../../src/runtime/kubernetes/exec.js';
 import { configFor } from '../../../src/runtime/kubernetes/kubeconfig.js';
 import { proxyFor } from '../../../src/runtime/kubernetes/proxy.js';
 import { scratch } from '../scratch.js';
@@ -128,7 +128,7 @@ test("calls and WebSockets go through HTTPS_PROXY, and trust the kubeconfig's au
   const api = new Api('dev');
   expect((await api.version()).version).toBe('v1.34.0');
   const container = { config: api.config, namespace: 'lab', pod: 'rabbitmq-1', name: 'rabbitmq' };
-  await expect(exec(container, ['true'], { ms: 20_000 })).rejects.toThrow('418');
+  await expect(execInPod(container, ['true'], { ms: 20_000 })).rejects.toThrow('418');
   expect(asked).toEqual(['api.invalid:6443', 'api.invalid:6443']);
 
   vi.stubEnv('HTTPS_PROXY', `http://me:wrong@${address}`);

@@ -10,7 +10,7 @@ import { packagePath } from '../../../src/base/package.js';
 import { kubernetesChoice } from '../../../src/runtime/kubernetes/choice.js';
 import { sharedMarksFor, standingOnShared } from '../../../src/runtime/kubernetes/computer.js';
 import { configFor } from '../../../src/runtime/kubernetes/kubeconfig.js';
-import { readLog } from '../../../src/runtime/kubernetes/log.js';
+import { readPodLog } from '../../../src/runtime/kubernetes/log.js';
 import { variablesFile } from '../../../src/runtime/kubernetes/manifests.js';
 import { chooseRuntime } from '../../../src/runtime/open.js';
 import { ownerToken } from '../../../src/runtime/owner.js';
@@ -130,7 +130,7 @@ test("a log that a proxy cuts off is taken up again with no line lost or repeate
   );
   const read = [];
   const request = { since: Date.parse('2030-01-01T00:00:01Z'), life: 7, livesOn: async () => true };
-  const log = await readLog({ config, namespace: 'lab', pod: 'rabbitmq-1', name: 'rabbitmq' }, request, (line) =>
+  const log = await readPodLog({ config, namespace: 'lab', pod: 'rabbitmq-1', name: 'rabbitmq' }, request, (line) =>
     read.push(line),
   );
   expect([await log.exitCode, read]).toEqual([137, ['first', 'second']]);

@@ -4,8 +4,8 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Node } from '../../../src/cluster/node.js';
 import { clientFor } from '../../../src/runtime/docker/endpoint.js';
-import { readLog as readFromDocker } from '../../../src/runtime/docker/log.js';
-import { readLog as readFromKubernetes } from '../../../src/runtime/kubernetes/log.js';
+import { readContainerLog as readFromDocker } from '../../../src/runtime/docker/log.js';
+import { readPodLog as readFromKubernetes } from '../../../src/runtime/kubernetes/log.js';
 import { engineAnswering } from './mock-engine.js';
 
 const at = (seconds) => `2030-01-01T00:00:${seconds}Z`;

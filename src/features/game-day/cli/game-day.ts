@@ -8,7 +8,7 @@ import { complain, print, printJson } from '../../../cli/output.js';
 import { commandFor } from '../../../cli/runtime-flags.js';
 import { columns } from '../../../report/layout.js';
 import { Attached } from '../../../run/attach.js';
-import type { Effect } from '../../../run/day-record.js';
+import type { FaultEffect } from '../../../run/day-record.js';
 import { FAULTS } from '../../../scenario/faults.js';
 import { leaderText, nodeText } from '../report/view.js';
 import { healAll, injectFault, lookAt, undoFault } from '../run/day.js';
@@ -33,8 +33,8 @@ function say({ json }: Flags, text: string): void {
 }
 
 /** Says each effect as it happens, and collects them. */
-function tellEffects({ record }: Attached, flags: Flags): Effect[] {
-  const effects: Effect[] = [];
+function tellEffects({ record }: Attached, flags: Flags): FaultEffect[] {
+  const effects: FaultEffect[] = [];
   record.onEffect = ({ fault, nodes, proof }) => {
     effects.push({ fault, nodes, proof });
     say(flags, `${listed(nodes)} ${nodes.length > 1 ? 'were' : 'was'} ${FAULTS[fault].past} (${proof}).`);

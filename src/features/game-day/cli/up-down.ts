@@ -10,11 +10,11 @@ import { urlTable } from '../../../cli/url-table.js';
 import { requireRunnable } from '../../../rabbitmq/versions.js';
 import { columns, hanging } from '../../../report/layout.js';
 import { isLeased } from '../../../run/locks.js';
-import { up as leaveStanding, type Standing, type UpRequest } from '../../../run/up.js';
+import { up as leaveStanding, type StandingCluster, type UpRequest } from '../../../run/up.js';
 import { clearRuntime } from '../../../runtime/open.js';
 import { closeDay, hasDay } from '../run/day.js';
 
-function leftOut({ dropped, unavailable, runtimeNoun }: Standing): string[] {
+function leftOut({ dropped, unavailable, runtimeNoun }: StandingCluster): string[] {
   const drops = [...grouped(dropped, ({ why }) => why)].map(
     ([why, alike]) => `Left out ${alike.map(({ what, count }) => `${what} (${figure(count)})`).join(', ')}: ${why}.`,
   );
