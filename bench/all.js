@@ -20,7 +20,13 @@ if (!chosen.every((name) => Object.hasOwn(PARTS, name))) {
 const rows = [];
 for (const name of chosen) {
   console.error(`Measuring ${name}...`);
-  rows.push(...(await PARTS[name]()));
+  // A part that breaks must not take the figures of the others with it.
+  try {
+    rows.push(...(await PARTS[name]()));
+  } catch (error) {
+    console.error(error.shortMessage ? `${error.shortMessage}\n${error.stderr}` : error);
+    process.exitCode = 1;
+  }
 }
 console.log(`\nMedians, on ${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}\n`);
 console.log(columns([['what / against', 'this', 'that', 'ratio (range)', 'target', ''], ...rows], 1));

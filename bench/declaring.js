@@ -24,7 +24,7 @@ async function byImport({ nodes: [{ management }] }) {
 async function byLab() {
   const file = scenarioFile('many', {
     queues: { orders: { type: 'quorum', node: 'n1', copies: QUEUES } },
-    steps: [{ sleep: '1ms' }],
+    steps: [{ expect: { cluster: 'whole' } }],
   });
   const { progress } = await run(file);
   const [from, to] = ['Declaring', 'Step 1/'].map((phase) => new RegExp(`([\\d.]+) s {2}${phase}`).exec(progress)[1]);
