@@ -1,12 +1,12 @@
 import type { Deaths, EventOf } from '../history/events.js';
-import { Copy, FLAGGED, REJECTED, SKIPPED, type Stay } from './copy.js';
+import { Copy, FLAGGED, type QueueCopy, REJECTED, SKIPPED } from './copy.js';
 import type { PublishLog } from './publish-log.js';
 import type { Hop, Routes } from './routes.js';
 
-export interface Delivery extends Pick<EventOf<'delivered'>, 'redelivered' | 'reply' | 't'> {
+export interface CopyDelivery extends Pick<EventOf<'delivered'>, 'redelivered' | 'reply' | 't'> {
   readonly queue: string;
   readonly deaths: Deaths | undefined;
-  /** Whether `deaths` tells its past. A user's program, a stream and a history of format 1 need not show it. */
+  /** Whether `deaths` tells its past. A user's program, a stream and some protocols need not show it. */
   readonly isTraced: boolean;
 }
 
@@ -18,7 +18,7 @@ interface DeadLetter {
 
 /** Follows each copy of one publisher's messages, and works out which copy each delivery was. */
 export class Copies {
-  /** By the queue that each began in. Those that began outside `to` were never claimed. */
+  /** By the queue that each began in. No queue owes those that began outside `to`. */
   readonly byOrigin = new Map<string, Copy>();
   readonly #mixed = new Set<string>();
   /** The queues in which a repeat of one copy may have been taken for another. */
@@ -29,7 +29,7 @@ export class Copies {
     readonly publishLog: PublishLog,
     readonly routes: Routes,
     /** Whether the queue can dead-letter a message with no reject that the lab would see. */
-    private readonly sheds: (queue: string) => boolean,
+    private readonly deadLettersUnseen: (queue: string) => boolean,
   ) {
     for (const queue of publishLog.queues) this.#copyFrom(queue);
   }
@@ -43,35 +43,35 @@ export class Copies {
     return copy;
   }
 
-  /** Returns the stay in which it booked the delivery. */
-  take(seq: number, delivery: Delivery): Stay {
+  /** Returns the copy that it took the delivery for. */
+  take(seq: number, delivery: CopyDelivery): QueueCopy {
     const { queue, deaths, isTraced, redelivered, reply } = delivery;
     // A shovel leaves no trace in a message, so where there is one the way must be worked out too.
     const isExact = isTraced && !this.routes.hasShovels;
     const dead = deaths && this.#deadLetter(seq, delivery, deaths);
     const copy = dead?.copy ?? this.#identify(seq, queue, delivery);
-    const stay = copy.in(queue);
+    const inQueue = copy.in(queue);
     if (dead) this.#noteDeaths(dead, seq, delivery, isExact);
-    const wasDelivered = stay.deliveries.get(seq) > 0;
+    const wasDelivered = inQueue.deliveries.get(seq) > 0;
     if (!isExact && !(redelivered && wasDelivered)) this.#bring(copy, queue, seq, delivery);
 
-    const round = isExact ? (dead?.counts.get(queue) ?? 0) : Math.max(0, stay.arrivals(seq) - 1);
-    const before = stay.round.get(seq);
-    if (round > before && wasDelivered) stay.returns.increment(seq);
-    if (round > before) stay.round.set(seq, round);
-    if (round >= before) this.#noteReply(stay, seq, delivery, round > before);
+    const round = isExact ? (dead?.counts.get(queue) ?? 0) : Math.max(0, inQueue.arrivals(seq) - 1);
+    const before = inQueue.round.get(seq);
+    if (round > before && wasDelivered) inQueue.returns.increment(seq);
+    if (round > before) inQueue.round.set(seq, round);
+    if (round >= before) this.#noteReply(inQueue, seq, delivery, round > before);
     if (reply === 'reject') {
-      stay.rejectedAt.set(seq, delivery.t);
+      inQueue.rejectedAt.set(seq, delivery.t);
       this.#route(copy, queue, seq);
     }
-    stay.deliveries.increment(seq);
-    if (reply === 'ack') stay.processings.increment(seq);
-    if (reply === 'duplicate' && this.#isProcessed(queue, seq)) stay.flags.mark(seq, SKIPPED);
-    if (redelivered) stay.flags.mark(seq, FLAGGED);
-    return stay;
+    inQueue.deliveries.increment(seq);
+    if (reply === 'ack') inQueue.processings.increment(seq);
+    if (reply === 'duplicate' && this.#isProcessed(queue, seq)) inQueue.flags.mark(seq, SKIPPED);
+    if (redelivered) inQueue.flags.mark(seq, FLAGGED);
+    return inQueue;
   }
 
-  #noteDeaths({ copy, counts }: DeadLetter, seq: number, delivery: Delivery, isExact: boolean): void {
+  #noteDeaths({ copy, counts }: DeadLetter, seq: number, delivery: CopyDelivery, isExact: boolean): void {
     for (const [left, count] of counts) {
       const { deaths, flags } = copy.in(left);
       if (count <= deaths.get(seq)) continue;
@@ -83,9 +83,9 @@ export class Copies {
 
   /** If a rejected copy comes again in the same round, then the broker never heard the reject. */
   #noteReply(
-    { flags, queue, rejects, round, shovelledOut }: Stay,
+    { flags, queue, rejects, round, shovelledOut }: QueueCopy,
     seq: number,
-    { reply, redelivered }: Delivery,
+    { reply, redelivered }: CopyDelivery,
     isNewRound: boolean,
   ): void {
     if (reply === 'reject') {
@@ -131,23 +131,24 @@ export class Copies {
   }
 
   #isProcessed(queue: string, seq: number): boolean {
-    return [...this.byOrigin.values()].some(({ stays }) => stays.get(queue)?.processings.get(seq));
+    return [...this.byOrigin.values()].some(({ byQueue }) => byQueue.get(queue)?.processings.get(seq));
   }
 
   /** The hops that the delivery's headers need not show. On RabbitMQ 4, the first death after a shovel begins them afresh. */
-  #unseenHops({ isTraced, deaths }: Delivery): (hop: Hop) => boolean {
+  #unseenHops({ isTraced, deaths }: CopyDelivery): (hop: Hop) => boolean {
     const isWholePast = isTraced && !(deaths?.first && this.routes.isFedByShovel(deaths.first));
     return ({ by }) => by === 'shovel' || !isWholePast;
   }
 
-  #bring(copy: Copy, queue: string, seq: number, delivery: Delivery): void {
-    const stay = copy.in(queue);
+  #bring(copy: Copy, queue: string, seq: number, delivery: CopyDelivery): void {
+    const inQueue = copy.in(queue);
     // With no death in its headers, it is not the dead letter that a reject has promised.
-    const isOther = delivery.isTraced && !delivery.deaths && !stay.isOrigin && stay.shovelledIn.get(seq) === 0;
-    if (stay.holds(seq) && !isOther) return;
+    const isOther = delivery.isTraced && !delivery.deaths && !inQueue.isOrigin && inQueue.shovelledIn.get(seq) === 0;
+    if (inQueue.holds(seq) && !isOther) return;
     const byShovel = ({ by }: Hop): boolean => by === 'shovel';
     // A shovel may have taken it before its ack was lost, and a consumer then had it too.
-    const isUnexplained = (from: Stay): boolean => (isOther || stay.arrivals(seq) === 0) && from.arrivals(seq) > 0;
+    const isUnexplained = (from: QueueCopy): boolean =>
+      (isOther || inQueue.arrivals(seq) === 0) && from.arrivals(seq) > 0;
     const way = copy.wayTo(queue, seq, byShovel) ?? copy.wayTo(queue, seq, this.#unseenHops(delivery));
     const second = way ? undefined : copy.wayTo(queue, seq, byShovel, isUnexplained);
     copy.move(seq, way ?? second ?? []);
@@ -160,7 +161,7 @@ export class Copies {
     }
   }
 
-  #deadLetter(seq: number, delivery: Delivery, { first, counts }: Deaths): DeadLetter {
+  #deadLetter(seq: number, delivery: CopyDelivery, { first, counts }: Deaths): DeadLetter {
     const deaths = new Map(Object.entries(counts));
     const { queues, step } = this.publishLog;
     if (first !== null && this.#candidates(first, delivery).length > 0) {
@@ -178,7 +179,7 @@ export class Copies {
   }
 
   /** The copies that can be in the queue with no death that the delivery shows. */
-  #candidates(queue: string, delivery: Delivery): Copy[] {
+  #candidates(queue: string, delivery: CopyDelivery): Copy[] {
     const isOpen = this.#unseenHops(delivery);
     this.#origins ??= this.routes.originsOf(this.publishLog.step.args, this.publishLog.queues);
     return this.#origins
@@ -186,18 +187,19 @@ export class Copies {
       .map((origin) => this.#copyFrom(origin));
   }
 
-  #identify(seq: number, queue: string, delivery: Delivery): Copy {
+  #identify(seq: number, queue: string, delivery: CopyDelivery): Copy {
     const { isTraced, deaths, redelivered } = delivery;
     if (isTraced && !this.routes.isFedByShovel(queue)) return this.#copyFrom(queue);
     const all = this.#candidates(queue, delivery);
-    const hasDied = ({ stays }: Copy): boolean => [...stays.values()].some((stay) => stay.deaths.get(seq) > 0);
+    const hasDied = ({ byQueue }: Copy): boolean =>
+      [...byQueue.values()].some((inQueue) => inQueue.deaths.get(seq) > 0);
     const isDeadLetterHere = (copy: Copy): boolean => copy.in(queue).deadLetters(seq) > 0;
     const candidates = all.filter((copy) => !isTraced || deaths || !(hasDied(copy) || isDeadLetterHere(copy)));
     if (candidates.length <= 1) return candidates[0] ?? all[0] ?? this.#copyFrom(queue);
 
     const here = candidates.filter((copy) => copy.in(queue).holds(seq));
     const isUnseen = this.#unseenHops(delivery);
-    const isOpen = (hop: Hop): boolean => isUnseen(hop) && (hop.by === 'shovel' || this.sheds(hop.from));
+    const isOpen = (hop: Hop): boolean => isUnseen(hop) && (hop.by === 'shovel' || this.deadLettersUnseen(hop.from));
     const coming = candidates.filter((copy) => !here.includes(copy) && copy.wayTo(queue, seq, isOpen));
     const wasDelivered = (copy: Copy): boolean => copy.in(queue).deliveries.get(seq) > 0;
     const fresh = [...here.filter((copy) => !wasDelivered(copy)), ...coming];

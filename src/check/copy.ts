@@ -1,21 +1,21 @@
 import { Column } from './column.js';
 import type { Hop, Routes } from './routes.js';
 
-/** Its latest stay ended in a reject, which the broker may or may not have heard. */
+/** Its latest delivery here was rejected, which the broker may or may not have heard. */
 export const REJECTED = 1;
 /** A delivery carried the broker's `redelivered` flag. */
 export const FLAGGED = 2;
 /** A consumer that de-duplicates acked it without applying it. */
 export const SKIPPED = 4;
 /** As a dead letter of this queue, it may have been routed to any of `possible`. */
-const ADRIFT = 8;
+const ROUTE_UNKNOWN = 8;
 /** It was delivered with an automatic ack. */
 export const AUTO_ACKED = 16;
 /** As a dead letter of this queue, it had no route to the queue that `deadLetter` names. */
 export const UNROUTED = 32;
 
-/** What is known of a copy in one queue. Each column has a value for every message of the publisher. */
-export class Stay {
+/** What is known of one copy in one queue. Each column has a value for every message of the publisher. */
+export class QueueCopy {
   readonly deliveries = new Column(Uint32Array);
   readonly processings = new Column(Uint32Array);
   readonly flags = new Column(Uint8Array);
@@ -32,11 +32,11 @@ export class Stay {
   readonly shovelledIn = new Column(Uint32Array);
   readonly shovelledOut = new Column(Uint32Array);
   /**
-   * The stays in the queues that dead-letter into this one. One that `deadLetter` names owes it every dead letter, and
+   * The same copy in the queues that dead-letter into this one. One that `deadLetter` names owes it every dead letter, and
    * any other those that are marked as routed here.
    */
-  readonly feeders = new Map<Stay, Column | 'always'>();
-  readonly possible = new Set<Stay>();
+  readonly feeders = new Map<QueueCopy, Column | 'always'>();
+  readonly possible = new Set<QueueCopy>();
 
   constructor(
     readonly queue: string,
@@ -68,11 +68,11 @@ export class Stay {
   }
 
   /** It left as a dead letter for some of the `possible` queues, or for none, and turned up in none of them. */
-  isAdrift(seq: number): boolean {
+  isUntraced(seq: number): boolean {
     return (
-      this.flags.has(seq, ADRIFT) &&
+      this.flags.has(seq, ROUTE_UNKNOWN) &&
       this.discards(seq) > 0 &&
-      [...this.possible].every((stay) => stay.arrivals(seq) === 0)
+      [...this.possible].every((inQueue) => inQueue.arrivals(seq) === 0)
     );
   }
 
@@ -88,7 +88,7 @@ export class Stay {
 
 /** The copy of each of a publisher's messages that an exchange put into one queue, wherever it went from there. */
 export class Copy {
-  readonly stays = new Map<string, Stay>();
+  readonly byQueue = new Map<string, QueueCopy>();
 
   constructor(
     readonly origin: string,
@@ -97,23 +97,23 @@ export class Copy {
     this.in(origin);
   }
 
-  in(queue: string): Stay {
-    let stay = this.stays.get(queue);
-    if (!stay) {
-      stay = new Stay(queue, queue === this.origin);
-      this.stays.set(queue, stay);
+  in(queue: string): QueueCopy {
+    let inQueue = this.byQueue.get(queue);
+    if (!inQueue) {
+      inQueue = new QueueCopy(queue, queue === this.origin);
+      this.byQueue.set(queue, inQueue);
       const next = this.routes.deadLetterOf(queue);
-      if (next !== undefined) this.in(next).feeders.set(stay, 'always');
+      if (next !== undefined) this.in(next).feeders.set(inQueue, 'always');
     }
-    return stay;
+    return inQueue;
   }
 
-  /** Notes where the broker routes the copy as a dead letter of this stay, now or `since`. `firstKey` is the publisher's. */
-  routeDeadLetter(from: Stay, seq: number, firstKey: string, since?: number): void {
+  /** Notes where the broker routes the copy as a dead letter of this queue, now or `since`. `firstKey` is the publisher's. */
+  routeDeadLetter(from: QueueCopy, seq: number, firstKey: string, since?: number): void {
     const { certain, possible } = this.routes.deadLettersOf(from.queue, this.#keyIn(from, seq, firstKey), since);
     const named = this.routes.deadLetteringOf(from.queue) && this.routes.deadLetterOf(from.queue);
     if (named !== undefined && ![...certain, ...possible].includes(named)) from.flags.mark(seq, UNROUTED);
-    if (possible.length > 0) from.flags.mark(seq, ADRIFT);
+    if (possible.length > 0) from.flags.mark(seq, ROUTE_UNKNOWN);
     for (const queue of possible) from.possible.add(this.in(queue));
     for (const queue of certain) {
       const { feeders } = this.in(queue);
@@ -124,8 +124,8 @@ export class Copy {
   }
 
   /** A dead letter keeps its routing key, unless the queue that it leaves sets another. */
-  #keyIn(stay: Stay, seq: number, firstKey: string, passed: readonly Stay[] = [stay]): string {
-    const feeder = [...stay.feeders.keys()].find((each) => each.discards(seq) > 0 && !passed.includes(each));
+  #keyIn(inQueue: QueueCopy, seq: number, firstKey: string, passed: readonly QueueCopy[] = [inQueue]): string {
+    const feeder = [...inQueue.feeders.keys()].find((each) => each.discards(seq) > 0 && !passed.includes(each));
     if (!feeder) return firstKey;
     return (
       this.routes.deadLetteringOf(feeder.queue)?.routingKey ?? this.#keyIn(feeder, seq, firstKey, [...passed, feeder])
@@ -137,11 +137,11 @@ export class Copy {
     queue: string,
     seq: number,
     isOpen: (hop: Hop) => boolean,
-    isStart = (stay: Stay): boolean => stay.holds(seq),
+    isStart = (inQueue: QueueCopy): boolean => inQueue.holds(seq),
   ): readonly Hop[] | undefined {
-    return [...this.stays.values()]
+    return [...this.byQueue.values()]
       .filter(isStart)
-      .map((stay) => this.routes.pathsFrom(stay.queue, isOpen).get(queue))
+      .map((inQueue) => this.routes.pathsFrom(inQueue.queue, isOpen).get(queue))
       .find((way) => way !== undefined);
   }
 

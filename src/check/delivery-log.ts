@@ -1,4 +1,6 @@
 import { type EventOf, messageId } from '../history/events.js';
+import { DEFAULT_PROTOCOL, PROTOCOLS } from '../scenario/protocols.js';
+import type { Step } from '../scenario/steps.js';
 import type { PublishLog } from './publish-log.js';
 
 const EXAMPLES = 10;
@@ -12,8 +14,10 @@ export interface Consumer {
   /** A user's own program, whose channels the lab cannot see. */
   readonly isExternal?: true;
   readonly autoAck?: boolean;
-  /** Only the lab's client of AMQP 0-9-1 reads a dead letter's past. */
+  /** Its deliveries do not show a dead letter's past. */
   readonly hidesDeaths?: boolean;
+  /** It takes all that is on its way before it closes. */
+  readonly closesCleanly?: boolean;
   /** MQTT delivers a transient message at QoS 0, which nobody acks. */
   readonly autoAcksTransient?: boolean;
   /** Where it begins to read a stream: `first`, `last`, `next`, an offset or a time. */
@@ -28,10 +32,35 @@ export interface Consumer {
   trouble?: string;
 }
 
+export function consumerOf(
+  { step, queue, via, hidesDeaths, t }: EventOf<'consumer'>,
+  written: Step | undefined,
+): Consumer {
+  const args = written?.verb === 'consume' ? written.args : undefined;
+  const protocol = PROTOCOLS[args?.protocol ?? DEFAULT_PROTOCOL];
+  return {
+    queue,
+    step,
+    autoAck: args?.autoAck ?? false,
+    autoAcksTransient: protocol.autoAcksTransient ?? false,
+    start: args?.resume === 'next' ? 'next' : args?.arguments?.['x-stream-offset'],
+    hidesDeaths: hidesDeaths ?? !protocol.showsDeaths,
+    closesCleanly: protocol.closesCleanly ?? false,
+    startedAt: t,
+    node: via,
+    connection: 0,
+    subscribed: false,
+  };
+}
+
 /** Counts something, and keeps its first few cases as evidence. */
 export class Cases<Example> {
   count = 0;
   readonly first: Example[] = [];
+
+  get isFull(): boolean {
+    return this.count >= EXAMPLES;
+  }
 
   add(example: Example): void {
     if (this.count++ < EXAMPLES) this.first.push(example);
@@ -45,7 +74,7 @@ export class DeliveryLog {
   /** Pairs of deliveries whose order RabbitMQ promises. */
   ordered = 0;
   connections = 0;
-  /** Deliveries with no message id, which may be what a user's own publisher claimed. */
+  /** Deliveries with no message id, which may be what a user's own publisher says it sent. */
   anonymous = 0;
 
   /** The last first-time delivery from each publisher connection to each consumer connection. */

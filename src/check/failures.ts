@@ -1,6 +1,8 @@
 // Steps that expect to fail: `refused` and `bootFails`.
+
 import type { Event } from '../history/events.js';
 import type { Step } from '../scenario/steps.js';
+import { checkId } from './id.js';
 import { nameOf } from './timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass, worst } from './verdict.js';
 
@@ -62,5 +64,5 @@ export function failureChecks(step: Step, answers: readonly Event[]): Check[] {
   const findings = id === 'refused' ? judgeRefusal(step, expected, answers) : judgeBoots(expected, answers);
   const verdict = worst(findings.map((finding) => finding.verdict));
   const finding = findings.find((each) => each.verdict === verdict) ?? inconclusive('The step reached no node.');
-  return [{ id: `step-${step.number}:${id}`, ...finding }];
+  return [{ id: checkId({ step: step.number, kind: id }), ...finding }];
 }

@@ -1,6 +1,6 @@
 import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
 import type { PublishLog } from './publish-log.js';
-import type { Recovery, Traffic } from './result.js';
+import type { PublishFigures, QueueRecovery } from './result.js';
 import type { Timeline } from './timeline.js';
 
 const HOUR_IN_MICROSECONDS = 3_600_000_000;
@@ -29,7 +29,7 @@ export class Throughput {
     return [this.#first ?? 0, this.#last];
   }
 
-  figures(): Pick<Traffic, 'skippedTicks' | 'confirmedPerSecond' | 'latencyMs'> {
+  figures(): Pick<PublishFigures, 'skippedTicks' | 'confirmedPerSecond' | 'latencyMs'> {
     const latencies = this.#latencies;
     const elapsed = this.#last - (this.#first ?? 0);
     if (!latencies) return { skippedTicks: this.skippedTicks, confirmedPerSecond: null, latencyMs: null };
@@ -73,7 +73,7 @@ export class RecoveryTracker {
     this.#backlog.last = t;
   }
 
-  figures({ lastRepair }: Timeline): Recovery {
+  figures({ lastRepair }: Timeline): QueueRecovery {
     const { count, first, last } = this.#backlog;
     const confirmedAt = this.#wasAsked ? this.#confirmedAt : 0;
     const isBack = lastRepair !== undefined && lastRepair.ready !== null && confirmedAt !== undefined;

@@ -1,8 +1,8 @@
 import type { EventOf, Leadership } from '../history/events.js';
 import type { Election } from './result.js';
 
-export interface Claim extends Leadership {
-  readonly source: 'log' | 'survey';
+export interface LeaderReport extends Leadership {
+  readonly source: 'log' | 'poll';
   readonly t: number;
 }
 
@@ -13,29 +13,29 @@ export class Leaders {
   /** As read just before the step that elections are counted from. */
   before: Readonly<Record<string, Leadership>> = {};
   readonly #current = new Map<string, Leadership>();
-  /** Claims since then, each with the time it was first heard. */
-  #since = new Map<string, Claim[]>();
+  /** Reports since then, each with the time it was first heard. */
+  #since = new Map<string, LeaderReport[]>();
 
   poll(event: EventOf<'survey'>): void {
     this.lastPoll = event;
     for (const [queue, leader] of Object.entries(event.leaders))
-      this.claim(queue, { ...leader, t: event.t, source: 'survey' });
+      this.report(queue, { ...leader, t: event.t, source: 'poll' });
   }
 
-  claim(queue: string, claim: Claim): void {
+  report(queue: string, report: LeaderReport): void {
     const heard = this.#since.get(queue) ?? [];
-    if (!heard.some(({ term }) => term === claim.term)) this.#since.set(queue, [...heard, claim]);
+    if (!heard.some(({ term }) => term === report.term)) this.#since.set(queue, [...heard, report]);
     const current = this.#current.get(queue);
-    if (current && claim.term <= current.term) return;
-    this.#current.set(queue, claim);
+    if (current && report.term <= current.term) return;
+    this.#current.set(queue, report);
     if (current) {
       this.elections.push({
         queue,
         from: current.node,
-        to: claim.node,
+        to: report.node,
         fromTerm: current.term,
-        toTerm: claim.term,
-        at: claim.t,
+        toTerm: report.term,
+        at: report.t,
       });
     }
   }
@@ -56,7 +56,7 @@ export class Leaders {
     this.#since = new Map();
   }
 
-  since(queue: string): readonly Claim[] {
+  since(queue: string): readonly LeaderReport[] {
     return this.#since.get(queue) ?? [];
   }
 }

@@ -1,6 +1,9 @@
 // A client of the lab that fails by itself does not do what its step says, whatever the broker does.
+
 import { counted } from '../base/formatting.js';
 import type { EventOf } from '../history/events.js';
+import { checkId } from './id.js';
+import type { NotJudged } from './result.js';
 import { type Check, inconclusive } from './verdict.js';
 
 /** A session that ends this often for one reason, on a cluster that nothing has touched, does not end by chance. */
@@ -30,6 +33,15 @@ export class OwnErrors {
     failure.isSure ||= isOwnError ?? failure.times >= AGAIN_AND_AGAIN;
   }
 
+  /** Such as a batch that a consumer could not decode. The step's check is inconclusive for it. */
+  notJudged(): NotJudged[] {
+    const sure = [...this.#failures.values()].filter(({ isSure }) => isSure);
+    return [...new Map(sure.toReversed().map(({ step, reason }) => [step, reason]))].map(([step, reason]) => ({
+      what: `The messages that the client of step ${step} could not send or read`,
+      why: `it failed: ${reason}`,
+    }));
+  }
+
   checks(): Check[] {
     const sure = [...this.#failures.values()].filter(({ isSure }) => isSure);
     return [...new Set(sure.map(({ step }) => step))].map((step) => {
@@ -37,7 +49,7 @@ export class OwnErrors {
       const { reason, firstAt } = own[0] as Failure;
       const times = own.reduce((sum, each) => sum + each.times, 0);
       const detail = `The lab's own client of step ${step} failed ${counted(times, 'time')}, so the step did not do what it says: ${reason}.`;
-      return { id: `step-${step}:own-error`, ...inconclusive(detail, { times, firstAt }) };
+      return { id: checkId({ step, kind: 'own-error' }), ...inconclusive(detail, { times, firstAt }) };
     });
   }
 }

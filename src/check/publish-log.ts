@@ -1,6 +1,7 @@
 import { type EventOf, messageId } from '../history/events.js';
 import type { StepOf } from '../scenario/steps.js';
 import { Column } from './column.js';
+import type { Account } from './result.js';
 
 const SENT = 1;
 const RETRIED = 2;
@@ -25,6 +26,8 @@ export class PublishLog {
   length = 0;
   /** Those from here on were never sent. */
   sentLength = 0;
+  /** By message, how many others were confirmed or written under its id. Only a user's own program has any. */
+  readonly sameId = new Map<number, number>();
   /** The node of each connection, in order. */
   readonly #connections: string[] = [];
   /** For a retried message: its latest connection, and when it was first tried on that. */
@@ -58,7 +61,7 @@ export class PublishLog {
 
   /** Some of its messages cannot be told apart. */
   get sharesIds(): boolean {
-    return false;
+    return this.sameId.size > 0;
   }
 
   idOf(seq: number): string {
@@ -144,6 +147,25 @@ export class PublishLog {
     return this.#unrefused.get(seq) === 0 ? 'refused' : 'indeterminate';
   }
 
+  /** How many messages got each answer. */
+  answers(): Pick<Account, 'attempted' | Answer | 'written' | 'returned'> {
+    const refused = this.length - this.sentLength;
+    const answers = { attempted: this.length, confirmed: 0, refused, indeterminate: 0, written: 0, returned: 0 };
+    for (let seq = 0; seq < this.sentLength; seq++) {
+      const answer = this.answer(seq);
+      if (answer === 'confirmed') answers.confirmed++;
+      else answers[answer]++;
+      if (answer !== 'confirmed' && this.isClaimed(seq)) answers.written++;
+      if (this.wasReturned(seq)) answers.returned++;
+    }
+    const others = [...this.sameId.values()].reduce((sum, count) => sum + count, 0);
+    answers.attempted += others;
+    answers[this.asksForConfirms ? 'confirmed' : 'indeterminate'] += others;
+    if (!this.asksForConfirms) answers.written += others;
+    return answers;
+  }
+
+  /** Its publisher takes it to be safe, so its queues owe it. */
   isClaimed(seq: number): boolean {
     return this.#flags.has(seq, CONFIRMED) || (this.#flags.has(seq, WRITTEN) && this.#unrefused.get(seq) > 0);
   }

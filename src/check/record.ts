@@ -1,25 +1,20 @@
 import type { Event, EventOf, Limits } from '../history/events.js';
 import { BY_CONTENT } from '../history/wire.js';
-import { effectiveLimits } from '../rabbitmq/limits.js';
 import { FAULTS } from '../scenario/faults.js';
 import { Labels } from '../scenario/labels.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
 import { shovelOf } from '../scenario/shovels.js';
 import { CHANGES, type Step, stepsOf } from '../scenario/steps.js';
-import { AlertLog } from './alerts/log.js';
+import { Availability } from './availability.js';
 import { Copies } from './copies.js';
 import { AUTO_ACKED } from './copy.js';
-import { type Consumer, DeliveryLog } from './delivery-log.js';
-import type { ExternalClient } from './external-client.js';
-import { type Books, ExternalClients } from './external-clients.js';
+import { type Consumer, consumerOf, DeliveryLog } from './delivery-log.js';
+import type { Execution } from './execution.js';
 import { RecoveryTracker, Throughput } from './figures.js';
 import { Leaders } from './leadership.js';
 import { LossEvidence } from './losses/evidence.js';
-import { OwnErrors } from './own-errors.js';
 import { PublishLog } from './publish-log.js';
 import { Routes } from './routes.js';
-import { Service } from './service.js';
-import { Services } from './services/services.js';
 import { Stalls } from './stalls.js';
 import { StreamReads } from './stream-reads.js';
 import { Timeline } from './timeline.js';
@@ -39,15 +34,30 @@ export interface QueueFacts {
   drained?: EventOf<'drained'>;
   /** At some time, a publisher of it was confirmed or could have been, while its messages did not come here. */
   wasBypassed?: boolean;
-  /** Running counts for the progress display. They do not judge. */
+  /** A consumer that is not the lab's reads it, and only says what it has processed. */
+  hasUnseenConsumer: boolean;
+  /** Running counts of events, in which a message can count more than once. */
   readonly tally: { confirmed: number; refused: number; delivered: number };
 }
 
 interface Publisher {
   readonly publishLog: PublishLog;
-  readonly copies: Copies;
+
   readonly targets: readonly { facts: QueueFacts; throughput: Throughput }[];
 }
+
+interface Message {
+  readonly publishLog: PublishLog;
+  readonly seq: number;
+}
+
+/** Gives the message that a delivery is, if it saw that sent. `isOwn` if the lab has published the same id. */
+type KnownSender = (queue: string, id: string, isOwn: boolean, t: number) => Message | undefined;
+/** Gives a publisher that may have sent any message in the queue, and numbers each when it first hears of it. */
+type PresumedSender = (
+  queue: string,
+  id: string,
+) => (PublishLog & { seqOf(id: string, t: number): number }) | undefined;
 
 const OWN_ID = /^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,9})$/;
 
@@ -58,48 +68,36 @@ export class RunRecord {
   readonly timeline: Timeline;
   readonly stalls: Stalls;
   readonly leaders = new Leaders();
-  readonly service = new Service();
+  readonly availability = new Availability();
   readonly lossEvidence = new LossEvidence();
-  readonly ownErrors = new OwnErrors();
-  readonly alerts: AlertLog | undefined;
   readonly routes: Routes;
   /** How the broker has closed clients' channels since the latest fault or change began: the first of each reason. */
   readonly closures = new Map<string, EventOf<'disconnected'> & { readonly step: number | null }>();
-  readonly programs: ReadonlyMap<number, ExternalClient>;
-  readonly services: Services;
+  /** Checkers that follow clients other than the lab's tell the record about them through these four. */
+  readonly knownSenders: KnownSender[] = [];
+  readonly presumedSenders: PresumedSender[] = [];
+  /** Such a client may publish to any queue, and consume from any. */
+  areQueuesShared = false;
+  /** Why some of the run's traffic went unseen. Completes "But ...". */
+  blindSpot: string | undefined;
   missedTicks = 0;
-  readonly #external: ExternalClients;
+  readonly #externalClients = new Set<number>();
+  readonly #copies = new Map<PublishLog, Copies>();
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
   readonly #consumers = new Map<number, Consumer>();
 
   constructor(
     readonly scenario: Scenario,
-    readonly format: number,
+    readonly execution: Execution,
   ) {
     this.labels = new Labels(scenario);
     this.steps = stepsOf(scenario);
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
     this.routes = new Routes(scenario, this.labels);
-    this.alerts = scenario.alerts && new AlertLog(scenario.alerts);
+
     this.stalls = new Stalls(this.timeline);
-    const books: Books = {
-      timeline: this.timeline,
-      labels: this.labels,
-      steps: this.steps,
-      routes: this.routes,
-      stalls: this.stalls,
-      copiesOf: (publishLog) => this.copiesOf(publishLog),
-      queue: (label) => this.queue(label),
-      addPublishLog: (publishLog) => this.#addPublishLog(publishLog),
-      delivered: (event, consumer) => this.#delivered(event, consumer),
-    };
-    this.#external = new ExternalClients(books);
-    this.services = new Services(scenario, books);
-    this.programs = this.#external.programs;
-    for (const { label, type, arguments: args = {} } of this.labels.queues) {
-      // Format 1 did not record the delivery limit, so that of RabbitMQ 4 stands in.
-      const deliveryLimit = format === 1 ? effectiveLimits(type, args, {}, '4').deliveryLimit : undefined;
+    for (const { label } of this.labels.queues) {
       this.#queues.set(label, {
         deliveryLog: new DeliveryLog(label, () => this.routes.isFed(label)),
         recovery: new RecoveryTracker(),
@@ -107,32 +105,48 @@ export class RunRecord {
         throughputs: new Map(),
         publishLogs: [],
         consumers: [],
-        limits: deliveryLimit === undefined ? {} : { deliveryLimit },
+        limits: {},
+        hasUnseenConsumer: false,
         tally: { confirmed: 0, refused: 0, delivered: 0 },
       });
     }
   }
 
-  get publishLogs(): PublishLog[] {
-    return [...this.#publishers.values()].map(({ publishLog }) => publishLog);
+  /** Every step ran, and nothing happened that the scenario does not say. */
+  get ranAsWritten(): boolean {
+    return this.execution.deviations.length === 0 && this.execution.stepsDone === this.steps.length;
   }
 
+  get hasExternalClients(): boolean {
+    return this.#externalClients.size > 0;
+  }
+
+  get publishLogs(): PublishLog[] {
+    return [...this.#copies.keys()];
+  }
+
+  /** Of one of the lab's own publishers. */
   publishLog(client: number): PublishLog | undefined {
     return this.#publishers.get(client)?.publishLog;
   }
 
-  copiesOf({ client }: PublishLog): Copies {
-    return (this.#publishers.get(client) as Publisher).copies;
+  /** Null for the final drain. */
+  stepOfClient(client: number): number | null {
+    return this.publishLog(client)?.step.number ?? this.#consumer(client).step;
+  }
+
+  copiesOf(publishLog: PublishLog): Copies {
+    return this.#copies.get(publishLog) as Copies;
   }
 
   /** Whether the queue can dead-letter a message of this publisher with no reject that the lab would see. */
-  #sheds(queue: string, publishLog: PublishLog): boolean {
+  #deadLettersUnseen(queue: string, publishLog: PublishLog): boolean {
     const { limits, tally } = this.queue(queue);
     const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits;
     return (
       Object.keys(others).length > 0 ||
       publishLog.step.args.expiration !== undefined ||
-      this.hasExternalConsumer(queue) ||
+      this.queue(queue).hasUnseenConsumer ||
       tally.delivered > deliveryLimit
     );
   }
@@ -152,10 +166,6 @@ export class RunRecord {
     }
   }
 
-  hasExternalConsumer(queue: string): boolean {
-    return [...this.programs.values()].some(({ step }) => step.args.from === queue);
-  }
-
   queue(label: string): QueueFacts {
     const facts = this.#queues.get(label);
     if (!facts) throw new Error(`the scenario has no queue ${JSON.stringify(label)}`);
@@ -163,38 +173,28 @@ export class RunRecord {
   }
 
   take(event: Event): void {
-    if (event.type === 'delivered') this.#delivered(event);
-    else if (event.type === 'publisher') this.#addPublisher(event);
-    else if (event.type === 'consumer') this.#addConsumer(event);
-    else if (event.type === 'program') this.#programStarted(event);
+    this.execution.lastAt = event.t;
+    const { type } = event;
+    if (type === 'delivered') this.delivered(event, this.#consumer(event.client));
+    else if (type === 'publisher') this.#addPublisher(event);
+    else if (type === 'consumer') this.#addConsumer(event);
+    else if (type === 'program') this.#externalClients.add(event.client);
     else if (!('client' in event)) {
       this.#clusterEvent(event);
-      this.services.take(event);
       this.lossEvidence.take(event);
-      this.alerts?.take(event);
+      this.execution.take(event, this.steps, this.timeline);
     } else {
       const publisher = this.#publishers.get(event.client);
-      const program = this.#external.programs.get(event.client);
-      const service = publisher ? undefined : this.services.get(event.client);
-      if (service) service.take(event);
-      else if (program) this.#external.take(event, program);
-      else if (publisher) this.#publisherEvent(event, publisher);
-      else this.#consumerEvent(event, this.#consumer(event.client));
-      if (event.type === 'disconnected')
-        this.#disconnected(event, publisher?.publishLog.step.number ?? this.#consumer(event.client).step);
+      if (publisher) this.#publisherEvent(event, publisher);
+      else if (!this.#externalClients.has(event.client)) this.#consumerEvent(event, this.#consumer(event.client));
+      if (type === 'disconnected' && event.closed) this.#noteClosure(event);
     }
   }
 
-  #disconnected(event: EventOf<'disconnected'>, step: number | null): void {
+  #noteClosure(event: EventOf<'disconnected'>): void {
+    const step = this.stepOfClient(event.client);
     const key = `${step} ${event.reason}`;
-    if (event.closed && !this.closures.has(key)) this.closures.set(key, { ...event, step });
-    if (step !== null) this.ownErrors.take(event, step, this.timeline.causes.length === 0);
-  }
-
-  #programStarted(event: EventOf<'program'>): void {
-    const step = this.step(event.step);
-    if (step.verb === 'service') this.services.started(event, step);
-    else this.#external.started(event);
+    if (!this.closures.has(key)) this.closures.set(key, { ...event, step });
   }
 
   #clusterEvent(event: Event): void {
@@ -207,7 +207,7 @@ export class RunRecord {
         break;
       case 'effect':
         this.timeline.effect(event);
-        this.service.reset(event.t);
+        this.availability.reset(event.t);
         if (FAULTS[event.fault].repairs) this.#repaired(event.t);
         break;
       case 'step':
@@ -218,7 +218,7 @@ export class RunRecord {
         this.timeline.tookEffect(event.t);
         this.routes.changeEnds(this.step(event.step), event.t);
         this.#noteReach();
-        this.service.reset(event.t);
+        this.availability.reset(event.t);
         break;
       case 'ready':
         this.timeline.ready(event);
@@ -233,7 +233,7 @@ export class RunRecord {
         this.leaders.poll(event);
         break;
       case 'elected':
-        this.leaders.claim(event.queue, { ...event, source: 'log' });
+        this.leaders.report(event.queue, { ...event, source: 'log' });
         break;
       case 'declared':
         this.#noteDeclaration(event);
@@ -253,9 +253,6 @@ export class RunRecord {
       case 'deadLettering':
         this.routes.deadLettering(event);
         break;
-      case 'ending':
-        this.#external.ending();
-        break;
       case 'drained':
         this.queue(event.queue).drained = event;
         break;
@@ -268,17 +265,11 @@ export class RunRecord {
     if (shovel && step.refused === undefined) this.routes.addShovel(shovel);
     if (!this.timeline.stepBegins(step, t)) return;
     this.leaders.watchFromNow();
-    if (step.verb === 'expect') this.#countFromStep(t);
+    if (step.verb === 'expect') this.availability.reset(t);
     else {
       this.closures.clear();
       this.routes.changeBegins(t);
     }
-  }
-
-  /** A run in format 1 did not wait for a new publish, so any confirm that came after the step began must do. */
-  #countFromStep(t: number): void {
-    if (this.format === 1) this.service.forgetConfirms();
-    else this.service.reset(t);
   }
 
   step(number: number): Step {
@@ -298,11 +289,12 @@ export class RunRecord {
   #addPublisher(event: EventOf<'publisher'>): void {
     const step = this.steps[event.step - 1];
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
-    this.#addPublishLog(new PublishLog(event, step));
+    const publishLog = new PublishLog(event, step);
+    this.#publishers.set(event.client, { publishLog, targets: this.addPublishLog(publishLog) });
     for (const queue of event.queues) this.queue(queue).wasBypassed ||= this.routes.mayBypass(step.args, queue);
   }
 
-  #addPublishLog(publishLog: PublishLog): void {
+  addPublishLog(publishLog: PublishLog): Publisher['targets'] {
     const { step } = publishLog;
     const targets = publishLog.queues.map((label) => {
       const facts = this.queue(label);
@@ -311,9 +303,10 @@ export class RunRecord {
       facts.publishLogs.push(publishLog);
       return { facts, throughput };
     });
-    const copies = new Copies(publishLog, this.routes, (queue) => this.#sheds(queue, publishLog));
-    this.#publishers.set(publishLog.client, { publishLog, copies, targets });
+    const copies = new Copies(publishLog, this.routes, (queue) => this.#deadLettersUnseen(queue, publishLog));
+    this.#copies.set(publishLog, copies);
     this.stalls.start(publishLog);
+    return targets;
   }
 
   #publisherEvent(event: Event, { publishLog, targets }: Publisher): void {
@@ -350,31 +343,18 @@ export class RunRecord {
         break;
       case 'stopped':
         publishLog.stoppedAt = event.t;
-        if (this.service.connection(publishLog).unanswered > 0) this.stalls.attempt(publishLog, event.t);
+        if (this.availability.connection(publishLog).unanswered > 0) this.stalls.attempt(publishLog, event.t);
         this.stalls.stop(publishLog, event.t);
         break;
       default:
     }
-    this.service.take(event, publishLog);
+    this.availability.take(event, publishLog);
   }
 
-  #addConsumer({ client, step, queue, via, t }: EventOf<'consumer'>): void {
-    const written = this.steps[(step ?? 0) - 1];
-    const args = written?.verb === 'consume' ? written.args : undefined;
-    const consumer: Consumer = {
-      queue,
-      step,
-      autoAck: args?.autoAck ?? false,
-      autoAcksTransient: args?.protocol === 'mqtt',
-      start: args?.resume === 'next' ? 'next' : args?.arguments?.['x-stream-offset'],
-      hidesDeaths: (args?.protocol ?? 'amqp091') !== 'amqp091',
-      startedAt: t,
-      node: via,
-      connection: 0,
-      subscribed: false,
-    };
-    this.queue(queue).consumers.push(consumer);
-    this.#consumers.set(client, consumer);
+  #addConsumer(event: EventOf<'consumer'>): void {
+    const consumer = consumerOf(event, this.steps[(event.step ?? 0) - 1]);
+    this.queue(event.queue).consumers.push(consumer);
+    this.#consumers.set(event.client, consumer);
   }
 
   #consumer(client: number): Consumer {
@@ -391,8 +371,7 @@ export class RunRecord {
       consumer.subscribed = true;
       consumer.subscribedAt ??= event.t;
     } else if (event.type === 'disconnected' || event.type === 'stopped') {
-      // The lab's client of AMQP 0-9-1 takes all that is on its way before it closes.
-      const isClean = !consumer.hidesDeaths && (event.type === 'stopped' || event.reason === 'closed by the lab');
+      const isClean = consumer.closesCleanly && (event.type === 'stopped' || event.reason === 'closed by the lab');
       if ((consumer.autoAck || consumer.autoAcksTransient) && consumer.subscribed && !isClean)
         this.lossEvidence.autoAckCut(consumer.queue, { t: event.t, takesAll: Boolean(consumer.autoAck) });
       consumer.subscribed = false;
@@ -404,35 +383,41 @@ export class RunRecord {
   #showsPast({ queue, isExternal, hidesDeaths }: Consumer, { step, queues }: PublishLog): boolean {
     // With no exchange to copy it, a message in another queue has come from its own, whatever its headers say.
     const mayBeFresh = step.args.exchange !== undefined || queues.includes(queue) || this.routes.isFedByShovel(queue);
-    return this.format >= 2 && !isExternal && !hidesDeaths && this.labels.queue(queue).type !== 'stream' && mayBeFresh;
+    return !isExternal && !hidesDeaths && this.labels.queue(queue).type !== 'stream' && mayBeFresh;
   }
 
-  #delivered(event: EventOf<'delivered'>, consumer = this.#consumer(event.client)): void {
+  /** The message that a delivery is. One that is nobody's goes into the queue's log of such deliveries. */
+  #identify({ id, sum, t }: EventOf<'delivered'>, { queue, node, isExternal }: Consumer): Message | undefined {
+    const match = OWN_ID.exec(id);
+    const own = match ? this.publishLog(Number(match[1])) : undefined;
+    const seq = Number(match?.[2]);
+    const wasSent = own?.wasSent(seq) ?? false;
+    // Another client may pass one of the lab's messages on under the same id.
+    for (const sender of this.knownSenders) {
+      const message = sender(queue, id, wasSent, t);
+      if (message) return message;
+    }
+    // Of another client's delivery the lab knows the id, and not the body.
+    if (own && (isExternal ? wasSent : own.isIntact(seq, sum))) {
+      if (!isExternal) this.availability.delivered(queue, node, own, seq, t);
+      return { publishLog: own, seq };
+    }
+    const { deliveryLog } = this.queue(queue);
+    const name = id.startsWith(BY_CONTENT) ? '' : id;
+    const [publishLog] = this.presumedSenders.flatMap((sender) => sender(queue, name) ?? []);
+    if (publishLog && name !== '') return { publishLog, seq: publishLog.seqOf(id, t) };
+    const why = wasSent ? 'its body was changed' : 'it was never published in this run';
+    if (publishLog) deliveryLog.anonymous++;
+    else deliveryLog.unexpected.add({ id: name, t, why });
+    return undefined;
+  }
+
+  delivered(event: EventOf<'delivered'>, consumer: Consumer): void {
     const { deliveryLog, recovery, reads, tally } = this.queue(consumer.queue);
     tally.delivered++;
-    const match = OWN_ID.exec(event.id);
-    let publishLog = match ? this.#publishers.get(Number(match[1]))?.publishLog : undefined;
-    let seq = Number(match?.[2]);
-    // A service may pass one of the lab's messages on under the same id.
-    const isOwn = this.services.all.length > 0 && (publishLog?.wasSent(seq) ?? false);
-    const tapped = this.services.all.length > 0 && this.services.arrived(consumer.queue, event.id, isOwn, event.t);
-    if (tapped) ({ publishLog, seq } = tapped);
-    // A program says which message it processed, and not what its body was.
-    else if (
-      publishLog &&
-      !publishLog.isExternal &&
-      (consumer.isExternal ? publishLog.wasSent(seq) : publishLog.isIntact(seq, event.sum))
-    ) {
-      if (!consumer.isExternal) this.service.delivered(consumer.queue, consumer.node, publishLog, seq, event.t);
-    } else {
-      const id = event.id.startsWith(BY_CONTENT) ? '' : event.id;
-      const external = this.#external.senderOf(consumer.queue, id);
-      const why = publishLog?.wasSent(seq) ? 'its body was changed' : 'it was never published in this run';
-      if (!external) deliveryLog.unexpected.add({ id, t: event.t, why });
-      else if (id === '') deliveryLog.anonymous++;
-      if (!external || id === '') return;
-      [publishLog, seq] = [external, external.seqOf(event.id, event.t)];
-    }
+    const message = this.#identify(event, consumer);
+    if (!message) return;
+    const { publishLog, seq } = message;
     // Reading a stream removes nothing, so only what it still holds at the end counts.
     const isDrain = consumer.step === null;
     const isStream = this.labels.queue(consumer.queue).type === 'stream';
@@ -441,17 +426,17 @@ export class RunRecord {
     const { queue } = consumer;
     const { deaths, redelivered, reply, t } = event;
     const isTraced = deaths !== undefined || !this.routes.isFed(queue) || this.#showsPast(consumer, publishLog);
-    const stay = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced, t });
-    if (consumer.autoAck) stay.flags.mark(seq, AUTO_ACKED);
-    const mayBeRequeued = redelivered && (this.routes.hasShovels || this.hasExternalConsumer(queue));
+    const inQueue = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced, t });
+    if (consumer.autoAck) inQueue.flags.mark(seq, AUTO_ACKED);
+    const mayBeRequeued = redelivered && (this.routes.hasShovels || this.queue(queue).hasUnseenConsumer);
     const isDirect =
-      stay.isOrigin && !this.routes.isFedByShovel(queue) && !this.routes.isFederated(queue) && !mayBeRequeued;
+      inQueue.isOrigin && !this.routes.isFedByShovel(queue) && !this.routes.isFederated(queue) && !mayBeRequeued;
     const { args } = publishLog.step;
     const isRouted =
       publishLog.queues.includes(queue) || (args.exchange !== undefined && this.routes.isBound(args, queue));
-    if (isDirect && isRouted && stay.deliveries.get(seq) === 1)
+    if (isDirect && isRouted && inQueue.deliveries.get(seq) === 1)
       deliveryLog.checkOrder(event, consumer, publishLog, seq);
-    if (reply === 'ack' && stay.processings.get(seq) === 1)
+    if (reply === 'ack' && inQueue.processings.get(seq) === 1)
       recovery.processed(event.t, publishLog.sentAt(seq), isDrain);
   }
 }

@@ -82,7 +82,7 @@ export interface Stall {
   readonly to: number;
 }
 
-export interface Recovery {
+export interface QueueRecovery {
   readonly recoveryMs: number | null;
   readonly oldestMessageMs: number | null;
   readonly backlog: number;
@@ -90,7 +90,7 @@ export interface Recovery {
 }
 
 /** One `publish` step's messages to one queue. */
-export interface Traffic {
+export interface PublishFigures {
   readonly step: number;
   readonly name: string | null;
   readonly queue: string;
@@ -226,6 +226,12 @@ export interface Alerts {
   readonly spans: readonly AlertSpan[];
 }
 
+/** Something that the lab was given or saw, and that no check speaks for. */
+export interface NotJudged {
+  readonly what: string;
+  readonly why: string;
+}
+
 export interface Result {
   readonly format: 1;
   readonly scenario: string;
@@ -240,12 +246,13 @@ export interface Result {
   /** What each step does, in one line. Step 1 is the first. */
   readonly steps: readonly string[];
   readonly checks: readonly Check[];
+  readonly notJudged: readonly NotJudged[];
   readonly queues: Record<string, { readonly state: QueueState; readonly losses: readonly Loss[] } & Account>;
   readonly elections: readonly Election[];
   readonly stalls: readonly Stall[];
   readonly faults: readonly FaultRecord[];
-  readonly recovery: Record<string, Recovery>;
-  readonly traffic: readonly Traffic[];
+  readonly recovery: Record<string, QueueRecovery>;
+  readonly traffic: readonly PublishFigures[];
   readonly footprints: readonly Footprint[];
   readonly lag: Lag;
   /** Only if the scenario has `service` steps. */

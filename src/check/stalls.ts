@@ -155,10 +155,14 @@ export class Stalls {
     return gaps ? [...gaps.longest.values(), ...gaps.widest.values(), ...gaps.unended] : [];
   }
 
-  finish(t: number): Stall[] {
+  finish(t: number): void {
     for (const publishLog of this.#byPublisher.keys()) if (publishLog.stoppedAt === undefined) this.stop(publishLog, t);
     this.#byPublisher.clear();
     for (const gaps of this.#all.values()) gaps.cutShort();
+  }
+
+  /** Those that a result shows. Call after `finish`. */
+  get listed(): Stall[] {
     const listed = ({ longest, everyMs, watched }: Gaps): Stall[] =>
       [...longest.values()].filter(
         ({ step, verb, ended, from, to }) =>

@@ -3,9 +3,9 @@ import type { RunRecord } from './record.js';
 import type { ReadCounts, Source } from './stream-reads.js';
 
 function sourceOf(record: RunRecord, queue: string, publishLog: PublishLog): Source {
-  const stays = [...record.copiesOf(publishLog).byOrigin.values()].flatMap((copy) => copy.stays.get(queue) ?? []);
+  const byQueue = [...record.copiesOf(publishLog).byOrigin.values()].flatMap((copy) => copy.byQueue.get(queue) ?? []);
   const rejectedAt = (seq: number): number | undefined => {
-    const feeders = stays.flatMap((stay) => (stay.deadLetters(seq) > 0 ? [...stay.feeders.keys()] : []));
+    const feeders = byQueue.flatMap((inQueue) => (inQueue.deadLetters(seq) > 0 ? [...inQueue.feeders.keys()] : []));
     return Math.max(0, ...feeders.map((feeder) => feeder.rejectedAt.get(seq))) || undefined;
   };
   return { publishLog, isDirect: publishLog.queues.includes(queue), rejectedAt };

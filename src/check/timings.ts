@@ -6,12 +6,7 @@ import type { Stall } from './result.js';
 import { type Cause, nameOf } from './timeline.js';
 import { type Finding, fail, inconclusive, pass, worst } from './verdict.js';
 
-interface Timed {
-  readonly record: RunRecord;
-  readonly asWritten: boolean;
-}
-
-export function judgeStalls(queue: string, maxStall: string, { record, asWritten }: Timed): Finding {
+export function judgeStalls(queue: string, maxStall: string, record: RunRecord): Finding {
   const pooled = record.stalls.pooled(queue).sort((a, b) => b.ms - a.ms);
   const [longest] = pooled;
   const tests = record.timeline.causes.filter(({ kind }) => kind !== 'repair');
@@ -49,20 +44,28 @@ export function judgeStalls(queue: string, maxStall: string, { record, asWritten
   const firstTest = (harms[0] ?? tests[0])?.step ?? 0;
   if (!pooled.some(({ step }) => step >= firstTest)) return idle;
   // Nor do those of a publisher that began when they were over.
-  const askers = record.queue(queue).publishLogs.filter(({ step, isExternal }) => step.args.confirms || isExternal);
-  const wasMet = (test: Cause): boolean =>
-    (test.step ?? 0) >= firstTest &&
-    askers.some((o) => o.startedAt < record.timeline.endOf(test) && (o.stoppedAt ?? test.begin) >= test.begin);
-  if (harms.length > 0 && !tests.some(wasMet)) return idle;
-  if (!asWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
+  if (harms.length > 0 && !tests.some((test) => (test.step ?? 0) >= firstTest && wasMet(test, queue, record)))
+    return idle;
+  if (!record.ranAsWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
   return pass(`${said(longest)}.`, { ...longest });
 }
 
+/** The steps whose faults came and went with no publisher of the queue waiting for confirms. */
+export function unwatchedFaults(queue: string, record: RunRecord): number[] {
+  const harms = record.timeline.causes.filter(({ kind }) => kind === 'harm');
+  return harms.flatMap((harm) => (wasMet(harm, queue, record) ? [] : (harm.step ?? [])));
+}
+
+function wasMet(cause: Cause, queue: string, record: RunRecord): boolean {
+  const askers = record.queue(queue).publishLogs.filter(({ step, isExternal }) => step.args.confirms || isExternal);
+  return askers.some((o) => o.startedAt < record.timeline.endOf(cause) && (o.stoppedAt ?? cause.begin) >= cause.begin);
+}
+
 /** It passes on just the evidence that would fail a `maxStall` of the same length, and fails where that would pass. */
-export function judgeOutage(queue: string, minStall: string, timed: Timed): Finding {
-  const found = judgeStalls(queue, minStall, timed);
+export function judgeOutage(queue: string, minStall: string, record: RunRecord): Finding {
+  const found = judgeStalls(queue, minStall, record);
   const detail = found.detail.replace(`; ${minStall} was allowed`, `; over ${minStall} was expected`);
-  if (found.verdict === 'fail' && !timed.asWritten)
+  if (found.verdict === 'fail' && !record.ranAsWritten)
     return inconclusive(`${detail} But the scenario did not run as written.`);
   return {
     ...found,
@@ -76,7 +79,7 @@ export function judgeLatency(
   queue: string,
   sender: string | undefined,
   { over, under }: NonNullable<Outcome['medianLatency']>,
-  { record, asWritten }: Timed,
+  record: RunRecord,
 ): Finding {
   const bounds = [over && `over ${over}`, under && `under ${under}`].filter(Boolean).join(' and ');
   const throughputs = [...record.queue(queue).throughputs].filter(
@@ -87,7 +90,7 @@ export function judgeLatency(
     const median = throughput.figures().latencyMs?.p50;
     if (median === undefined) return inconclusive(`No message to ${subject} was confirmed, so it has no latency.`);
     const said = `${subject}: the median confirm took ${median.toFixed(1)} ms; ${bounds} was expected`;
-    if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`);
+    if (!record.ranAsWritten) return inconclusive(`${said}, but the scenario did not run as written.`);
     if (over !== undefined && median <= milliseconds(over)) return fail(`${said}.`, { median });
     const isUnder = under === undefined || median < milliseconds(under);
     const [from, to] = throughput.span;

@@ -38,3 +38,12 @@ export function combine(id: string, findings: readonly Finding[]): Check {
   const share = alike.length === findings.length ? 'All' : `${alike.length} of`;
   return { id, ...first, detail: `${first.detail} ${share} ${counted(findings.length, 'queue')} got this verdict.` };
 }
+
+/** Checks that rest on the run's traffic have no verdict if some of it went unseen. `blindSpot` completes "But ...". */
+export function unlessUnseen(checks: readonly Check[], blindSpot: string | undefined): Check[] {
+  return checks.map((check) =>
+    blindSpot === undefined || check.verdict === 'inconclusive'
+      ? check
+      : { id: check.id, ...inconclusive(`${check.detail} But ${blindSpot}.`) },
+  );
+}

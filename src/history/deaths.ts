@@ -2,7 +2,7 @@ import type { Labels } from '../scenario/labels.js';
 import type { Deaths } from './events.js';
 import type { NamedDeaths } from './wire.js';
 
-export function labelled({ first, each }: NamedDeaths, vhost: string, labels: Labels): Deaths {
+export function labelDeaths({ first, each }: NamedDeaths, vhost: string, labels: Labels): Deaths {
   const counts = new Map<string, number>();
   for (const { queue, count } of each) {
     const label = labels.named(vhost, queue)?.label;

@@ -145,7 +145,7 @@ export type EventData =
   /** The broker's answer to a step that expected to be refused. */
   | { type: 'refusal'; step: number; error: string }
   /**
-   * `foreseen` if its disk was full or its boot was expected to fail, so that the exit is a result and not a mishap. Such a
+   * `foreseen` if its disk was full or its boot was expected to fail, so that the exit is a result and not an accident. Such a
    * boot has its last `output` too.
    */
   | { type: 'crashed'; node: string; reason: string; foreseen?: boolean; output?: string }
@@ -158,8 +158,8 @@ export type EventData =
   | { type: 'ctl'; step: number; node: string; exitCode: number; output: string; each?: number }
   /** `via` is a node or `any`. `everyMs` is the time between this client's publishes, if it has a rate. */
   | { type: 'publisher'; client: number; step: number; queues: string[]; via: string; everyMs: number | null }
-  /** `step` is null for the final drain. */
-  | { type: 'consumer'; client: number; step: number | null; queue: string; via: string }
+  /** `step` is null for the final drain. `hidesDeaths` if its deliveries were recorded without `deaths`. */
+  | { type: 'consumer'; client: number; step: number | null; queue: string; via: string; hidesDeaths?: true }
   | { type: 'connected' | 'subscribed' | 'unblocked'; client: number; node: string }
   | { type: 'connectFailed' | 'blocked'; client: number; node: string; reason: string }
   /** `closed` is what the broker closed, if it was the broker that ended the session with an error. `isOwnError` if the lab's client failed. */
@@ -186,7 +186,7 @@ export type EventData =
       sum: number;
       redelivered: boolean;
       reply: Reply;
-      /** Only a dead letter has them. Format 1 did not record them. */
+      /** Only a dead letter has them. */
       deaths?: Deaths;
     }
   /** The program of a `client` or `service` step has started, or started again. */

@@ -3,12 +3,14 @@ import { crc32 } from 'node:zlib';
 import { messageOf, UsageError } from '../base/errors.js';
 import { type Event, FORMAT } from './events.js';
 import { sealOf } from './seal.js';
+import { upgrading } from './upgrade.js';
 
 /**
- * Streams a history into `take`, and returns what is wrong with the file, if anything. Reading stops at the first line
+ * Streams a history into `take` in the current format, and returns what is wrong with the file, if anything. Reading stops at the first line
  * that makes no sense, because what follows a hole cannot be judged.
  */
 export async function readHistory(file: string, take: (event: Event) => void): Promise<string | undefined> {
+  const takeUpgraded = upgrading(take);
   let lineNumber = 0;
   let sum = 0;
   let rest = '';
@@ -27,7 +29,7 @@ export async function readHistory(file: string, take: (event: Event) => void): P
       if (event.type === 'start' && !isKnown(event.format)) refuseFormat(file, event.format);
       if (event.type === 'end')
         seal = sealOf(extend(sum, text.slice(0, start)), event) === event.sum ? 'intact' : 'broken';
-      take(event);
+      takeUpgraded(event);
     }
     sum = extend(sum, text.slice(0, start));
     rest = text.slice(start);
@@ -51,7 +53,6 @@ function extend(sum: number, text: string): number {
   return text === '' ? sum : crc32(text, sum);
 }
 
-/** Each format only adds to the one before, so the judge takes them all as they are. */
 function isKnown(format: number): boolean {
   return Number.isInteger(format) && format >= 1 && format <= FORMAT;
 }

@@ -1,3 +1,4 @@
+import type { Named } from '../rabbitmq/resources.js';
 import type { Defined } from '../scenario/expectations.js';
 
 /** What a node was asked on behalf of one step. Queues go by label; the topology goes by the broker's own names. */
@@ -28,18 +29,12 @@ export type Reading =
 
 export type ReadingOf<Kind extends Reading['kind']> = Extract<Reading, { kind: Kind }>;
 
-export interface Named {
-  vhost: string;
-  name: string;
-}
-
 export interface NamedBinding {
   vhost: string;
   exchange: string;
   queue: string;
   routingKey: string;
-  /** Format 1 did not record them. */
-  arguments?: Record<string, unknown>;
+  arguments: Record<string, unknown>;
 }
 
 /** What decides where the broker routes a message, by the broker's own names. */

@@ -1,4 +1,5 @@
 import { counted, figure, listed, timeSpan } from '../base/formatting.js';
+import { parseCheckId } from '../check/id.js';
 import type { Result, Results } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { sharingOf } from '../stats/measures.js';
@@ -7,7 +8,7 @@ import { foldPasses } from './fold.js';
 export type Sentence = Pick<Check, 'verdict' | 'detail'> & { readonly id?: string };
 
 /** Checks that every run has, and that say nothing new when they pass. */
-const ROUTINE = /^(run$|queue:|order:)/;
+const ROUTINE = ['run', 'queue', 'order'];
 /** Less than this in all is the ordinary jitter of a busy machine. */
 const NOTABLE_LAG_MS = 500;
 
@@ -26,14 +27,21 @@ export function findingSentences(result: Result): Sentence[] {
   const unjudged = checks.length - passes.length - findings.length;
   if (unjudged > 0)
     findings.push({ verdict: 'inconclusive', detail: `That left ${counted(unjudged, 'check')} without a verdict.` });
-  findings.push(...foldPasses(passes.filter(({ id }) => !ROUTINE.test(id))));
-  const ordered = checks.filter(({ id }) => id.startsWith('order:'));
+  findings.push(...foldPasses(passes.filter(({ id }) => !ROUTINE.includes(parseCheckId(id).kind))));
+  const ordered = checks.filter(({ id }) => parseCheckId(id).kind === 'order');
   if (ordered.length > 0 && ordered.every(({ verdict }) => verdict === 'pass'))
     findings.push({
       verdict: 'pass',
       detail: "Each publisher's messages came in order, wherever RabbitMQ promises that.",
     });
   return findings;
+}
+
+/** What no check speaks for, a sentence each. A result that an earlier release saved has no such list. */
+export function notJudgedLines({ notJudged = [] }: Partial<Pick<Result, 'notJudged'>>): string[] {
+  return notJudged.map(
+    ({ what, why }) => `Not judged: ${what.charAt(0).toLowerCase()}${what.slice(1)}, because ${why}.`,
+  );
 }
 
 const BUILDS: Readonly<Record<string, string>> = {

@@ -1,36 +1,37 @@
 // Shortens a list of passed checks, so that what a run shows is not buried in what it shows again and again.
 
 import { counted, listed } from '../base/formatting.js';
+import { checkId, parseCheckId } from '../check/id.js';
 import type { Check } from '../check/verdict.js';
 import { collect } from '../stats/measures.js';
 
 /** Up to this many passes of one expectation are the story of the run. More are a loop, as in a soak. */
 const MOST_REPEATS = 4;
 /** Checks of these kinds are folded by their subject. Other checks are folded only if their sentences match too. */
-const ALWAYS_ALIKE = /^(available|newLeader|sameLeader|caughtUp|working):/;
+const ALWAYS_ALIKE = ['available', 'newLeader', 'sameLeader', 'caughtUp', 'working'];
 
 /** The number of the step that made this check. The checks of the outcome have none. */
 export function stepOf({ id }: Pick<Check, 'id'>): number | undefined {
-  const [, step] = /^step-(\d+):/.exec(id) ?? [];
-  return step === undefined ? undefined : Number(step);
-}
-
-function withoutStep({ id }: Check): string {
-  return id.replace(/^step-\d+:/, '');
+  return parseCheckId(id).step;
 }
 
 /** What the check is about, as its sentence names that, and the sentence without it. */
 function split(check: Check): { subject: string; rest: string } {
-  const about = withoutStep(check).replace(/^[^:]*:?/, '');
+  const about = parseCheckId(check.id).subject;
   const words = ` ${check.detail.replace(/[:,.](?= |$)/g, ' $&')}`;
-  const subject = [about, about.replace(/:([^:]*)$/, ' (from $1)')].find((name) => words.includes(` ${name} `));
+  const colon = about.lastIndexOf(':');
+  const subject = [about, `${about.slice(0, colon)} (from ${about.slice(colon + 1)})`].find((name) =>
+    words.includes(` ${name} `),
+  );
   return subject ? { subject, rest: words.replace(` ${subject} `, ' \0 ') } : { subject: '', rest: check.id };
 }
 
 function foldSteps(passes: readonly Check[]): Check[] {
   const kept = new Map<Check, Check>();
-  const keyOf = (check: Check): string =>
-    `${withoutStep(check)} ${ALWAYS_ALIKE.test(withoutStep(check)) || check.detail}`;
+  const keyOf = ({ id, detail }: Check): string => {
+    const { kind, subject } = parseCheckId(id);
+    return `${checkId({ kind, subject })} ${ALWAYS_ALIKE.includes(kind) || detail}`;
+  };
   for (const alike of collect(passes, keyOf)) {
     const [first] = alike;
     const more = `The same check passed in ${counted(alike.length - 1, 'later step')}.`;

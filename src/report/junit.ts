@@ -3,6 +3,7 @@ import junit, { type Builder } from 'junit-report-builder';
 import { printable } from '../base/formatting.js';
 import { type Results, titleOf } from '../check/result.js';
 import { versionOf } from '../stats/measures.js';
+import { notJudgedLines } from './findings.js';
 
 /** XML 1.0 cannot hold these at all, escaped or not. */
 function legal(text: string): string {
@@ -38,6 +39,8 @@ export function renderJunit({ runs, skipped, error }: Results): string {
       else if (verdict === 'inconclusive') test.error(legal(detail), 'inconclusive', text);
       else test.standardOutput(body(detail));
     }
+    const unjudged = notJudgedLines(run).join('\n');
+    if (unjudged) suite.testCase().className(name).name('not judged').skipped().standardOutput(body(unjudged));
   }
   for (const { scenario, rabbitmq, reason } of skipped) {
     const name = legal(`${scenario} on ${rabbitmq}`);

@@ -2,7 +2,7 @@ import { counted } from '../base/formatting.js';
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { statisticsOf } from '../stats/statistics.js';
 import { type Document, markdownSections, type Section, tableBlocks } from './document.js';
-import { findingSentences, groundOf, lagNoteOf, totalsOf } from './findings.js';
+import { findingSentences, groundOf, lagNoteOf, notJudgedLines, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';
 import { lossesTable } from './losses.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
@@ -20,6 +20,7 @@ function section(result: Result, isAlone: boolean): Section {
     body: [
       { paragraphs: [result.question ?? '', groundOf(result)] },
       { items: findings.map(({ verdict, detail }) => `${MARKS[verdict]} ${detail}`) },
+      { paragraphs: notJudgedLines(result) },
       ...(isAlone ? tablesOf(result) : [lossesTable(result) ?? []].flat()).flatMap(tableBlocks),
       { paragraphs: [lagNoteOf(result) ?? ''] },
       ...(command ? [{ command }] : []),
@@ -37,9 +38,10 @@ export function renderSummary(results: Results): string {
       verdict ? `${MARKS[verdict]} ${text}${reason ? `: ${reason}` : ''}` : '',
     ),
   ]);
-  const troubled = [
+  const noted = [
     ...runs.filter((run) => run.verdict === 'fail'),
     ...runs.filter((run) => run.verdict === 'inconclusive'),
+    ...runs.filter((run) => run.verdict === 'pass' && notJudgedLines(run).length > 0),
   ];
   const failure = error === undefined ? [] : [[{ strong: 'Not everything ran:' }, ` ${error}`]];
   const document: Document = [
@@ -47,7 +49,7 @@ export function renderSummary(results: Results): string {
       heading: `${MARKS[verdict]} quorum-lab: ${verdict}`,
       body: [{ paragraphs: [`${totalsOf(results)}.`, ...failure] }],
     },
-    ...(runs.length === 1 ? runs : troubled).map((run) => section(run, runs.length === 1)),
+    ...(runs.length === 1 ? runs : noted).map((run) => section(run, runs.length === 1)),
     ...(runs.length + results.skipped.length > 1 || runs.length === 0
       ? [{ heading: 'Scenarios', body: [{ table: [['Scenario', ...versions], ...grid] }] }]
       : []),

@@ -4,7 +4,15 @@ import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { collect } from '../stats/measures.js';
 import { statisticsOf } from '../stats/statistics.js';
-import { findingSentences, groundOf, lagNoteOf, placementNoteOf, type Sentence, totalsOf } from './findings.js';
+import {
+  findingSentences,
+  groundOf,
+  lagNoteOf,
+  notJudgedLines,
+  placementNoteOf,
+  type Sentence,
+  totalsOf,
+} from './findings.js';
 import { columns, fitted, hanging } from './layout.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
 import type { Table } from './table.js';
@@ -60,6 +68,9 @@ export function renderResult(
   return [
     heading.join('\n'),
     checks.map((check) => checkLine(check, style)).join('\n'),
+    notJudgedLines(result)
+      .map((line) => hanging('  ', line, style.width, 4))
+      .join('\n'),
     ...tables.map((table) => renderTable(table, style)),
     ...wrapped(placementNoteOf(result)),
     ...wrapped(lagNoteOf(result)),

@@ -56,6 +56,12 @@ interface ProtocolSpec {
   readonly lacks?: readonly string[];
   /** Its messages have no id, so the lab's bodies carry that. */
   readonly hasNoMessageId?: true;
+  /** The lab's consumer reads a dead letter's past. */
+  readonly showsDeaths?: true;
+  /** It takes all that is on its way before it closes. */
+  readonly closesCleanly?: true;
+  /** Nobody acks a transient message. */
+  readonly autoAcksTransient?: true;
   /** The steps that are one client for the whole cluster, and not one for each node. */
   readonly oneClientFor?: readonly ('publish' | 'consume')[];
   settles?(step: WrittenPublish): Settled;
@@ -71,7 +77,7 @@ function* flawsOfStreamClient({ args, queues }: Use<object>): Generator<Flaw> {
 }
 
 const TABLE = {
-  amqp091: { title: 'AMQP 0-9-1', port: 5672, scheme: 'amqp' },
+  amqp091: { title: 'AMQP 0-9-1', port: 5672, scheme: 'amqp', showsDeaths: true, closesCleanly: true },
 
   amqp10: {
     title: 'AMQP 1.0',
@@ -92,6 +98,7 @@ const TABLE = {
     ownKeys: ['mqttVersion'],
     lacks: ['arguments', 'priority', 'expiration', 'contentType', 'headers'],
     hasNoMessageId: true,
+    autoAcksTransient: true,
     oneClientFor: ['consume'],
     settles: ({ confirms, mqttVersion }) => ({
       persistent: [confirms !== false, 'a message is persistent at QoS 1, and transient at QoS 0'],

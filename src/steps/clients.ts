@@ -1,4 +1,5 @@
 import { settleAll } from '../base/wait.js';
+import { ProgramChecker } from '../check/checkers/programs.js';
 import { connectionName } from '../clients/driver.js';
 import { connectionNames } from '../cluster/probes.js';
 import { milliseconds } from '../scenario/duration.js';
@@ -11,7 +12,8 @@ import { programSetUp, watchProgram } from './programs.js';
 function awaitClaim(context: StepContext, program: ClientProgram, isIdle?: () => Promise<boolean>): Promise<boolean> {
   const since = context.history.now();
   const isOver = async (): Promise<boolean> =>
-    (context.judge.record?.programs.get(program.client)?.lastClaimAt ?? 0) > since || ((await isIdle?.()) ?? false);
+    (context.judge.checker(ProgramChecker).programs.get(program.client)?.lastReportAt ?? 0) > since ||
+    ((await isIdle?.()) ?? false);
   return watchProgram(program, isOver, { signal: context.signal, every: isIdle ? 250 : 20 });
 }
 

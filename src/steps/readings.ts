@@ -10,7 +10,8 @@ import { filesHolding, probeHealth } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { anyRunning, resolve } from '../cluster/targets.js';
 import { messageId } from '../history/events.js';
-import type { Named, Reading, Replicas, View } from '../history/readings.js';
+import type { Reading, Replicas, View } from '../history/readings.js';
+import type { Named } from '../rabbitmq/resources.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
 import { protocolsOf } from '../scenario/needs.js';
@@ -142,7 +143,7 @@ export async function readHealth(context: StepContext, it: ExpectationOf<'health
 export async function readFiles(context: StepContext, queue: string): Promise<Reading> {
   const { record } = context.judge;
   const hasCome = (each: PublishLog): boolean =>
-    [...(record?.copiesOf(each).byOrigin.values() ?? [])].some((copy) => copy.stays.get(queue)?.arrivals(0));
+    [...(record?.copiesOf(each).byOrigin.values() ?? [])].some((copy) => copy.byQueue.get(queue)?.arrivals(0));
   const candidates = [...(record?.queue(queue).publishLogs ?? []), ...(record?.publishLogs.filter(hasCome) ?? [])];
   const publishLog = candidates.find((each) => each.isClaimed(0));
   if (!publishLog) throw new EnvironmentError(`there is no confirmed first message of ${queue} to look for`);

@@ -2,6 +2,7 @@
 
 import { EnvironmentError } from '../base/errors.js';
 import { settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
+import { ServiceChecker } from '../check/checkers/services.js';
 import type { TappedService } from '../check/services/service.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Step } from '../scenario/steps.js';
@@ -19,7 +20,7 @@ const STILL_MS = 300;
 const ROUTING_EVERY_MS = 1000;
 
 function recordOf({ judge }: StepContext, { client }: ServiceProgram): TappedService {
-  return judge.record?.services.get(client) as TappedService;
+  return judge.checker(ServiceChecker).get(client) as TappedService;
 }
 
 /** Returns what it has still not done when its patience is over. */

@@ -1,4 +1,5 @@
 import { seeded } from '../base/random.js';
+import { ServiceChecker } from '../check/checkers/services.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { Injector } from '../faults/injector.js';
 import { AlertWatch } from './alert-watch.js';
@@ -21,7 +22,7 @@ export function stepContextFor({ seed, ...given }: Given & { seed: number }): St
     const { queues } = await poll(context);
     return labels.select(key).map(({ label }) => queues.get(label));
   };
-  const nodeOf = (name: string): string | undefined => judge.record?.services.named(name)?.connections.node;
+  const nodeOf = (name: string): string | undefined => judge.checker(ServiceChecker).named(name)?.connections.node;
   const { zones } = given.scenario.cluster;
   const scope = { ...given, findQueues, nodeOf, zones, choose: seeded(seed, 0), namedNodes: new Map() };
   const injector = new Injector(scope, {

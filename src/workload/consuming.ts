@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { EnvironmentError } from '../base/errors.js';
 import { waitWhileMoving } from '../base/wait.js';
 import type { ClientSession, ReceivedMessage } from '../clients/driver.js';
-import { labelled } from '../history/deaths.js';
+import { labelDeaths } from '../history/deaths.js';
 import type { Reply } from '../history/events.js';
 import type { Queue } from '../scenario/labels.js';
 import { PROTOCOLS } from '../scenario/protocols.js';
@@ -30,7 +30,7 @@ export function receive(
   const reply = isGiven ? wanted : 'never';
   const { body, redelivered } = delivery;
   const id = identities.of(delivery.id, delivery.correlationId, () => body);
-  const past = delivery.deaths && { deaths: labelled(delivery.deaths, vhost, labels) };
+  const past = delivery.deaths && { deaths: labelDeaths(delivery.deaths, vhost, labels) };
   history.record({ type: 'delivered', client, id, sum: crc32(body), redelivered, reply, ...past });
   return reply;
 }

@@ -119,16 +119,15 @@ function spansOf(activations: readonly Activation[], end: number): AlertSpan[] {
 }
 
 /** Undefined unless Prometheus watched the whole of the steps: a silence proves nothing otherwise. */
-export function alertsOf(record: RunRecord, figures: Figures): Alerts | undefined {
-  const { alerts: log } = record;
-  if (log?.watchedUntil === undefined) return undefined;
+export function alertsOf(record: RunRecord, log: AlertLog, figures: Figures): Alerts | undefined {
+  if (log.watchedUntil === undefined) return undefined;
   const { watchedUntil: end } = log;
   const incidents = incidentsOf(record, log, figures, end);
   const firstAt = incidents[0]?.begin ?? end;
   const activations = log.activationsFor(firstAt);
   const suspects = new Map(activations.map((each) => [each, suspectsOf(each, incidents)]));
-  const strays = [...suspects].filter(([{ firedAt }, some]) => firedAt !== undefined && some.length === 0);
-  const noisy = strays.filter(([{ from }]) => from < (incidents[0]?.begin ?? 0)).map(([{ rule }]) => rule.name);
+  const unprompted = [...suspects].filter(([{ firedAt }, some]) => firedAt !== undefined && some.length === 0);
+  const noisy = unprompted.filter(([{ from }]) => from < (incidents[0]?.begin ?? 0)).map(([{ rule }]) => rule.name);
   return {
     prometheus: log.version ?? 'unknown',
     scrapeIntervalMs: milliseconds(log.settings.scrapeInterval),
@@ -138,7 +137,7 @@ export function alertsOf(record: RunRecord, figures: Figures): Alerts | undefine
       const alerts = raisedBy(incident, suspects, end);
       return { ...fault, seen: seenBy(alerts, noisy), alerts };
     }),
-    withoutFault: [...new Set(strays.map(([{ rule }]) => rule.name))],
+    withoutFault: [...new Set(unprompted.map(([{ rule }]) => rule.name))],
     unjudged: log.rules.flatMap((rule) => {
       const reason = log.flawOf(rule, firstAt);
       return reason === undefined ? [] : [{ name: rule.name, missing: rule.missing ?? [], reason }];

@@ -3,9 +3,10 @@ import { reactionMsOf } from '../../scenario/alerts/schema.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { type Activation, type AlertLog, isAbout } from '../alerts/log.js';
+import { AlertChecker } from '../checkers/alerts.js';
 import type { Timeline } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
-import { type Assessment, open } from './assessment.js';
+import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
 
 /** The lab asks Prometheus twice a second, so it hears of an alert up to this much later. */
@@ -36,8 +37,9 @@ function wasActive({ from, firedAt, to = Number.POSITIVE_INFINITY }: Activation,
   return from < t && firedAt !== undefined && to > t;
 }
 
-export function alert(it: ExpectationOf<'alert'>, { record, reading }: Context): Assessment {
-  const { timeline, alerts } = record;
+export function alert(it: ExpectationOf<'alert'>, { record, find, reading }: Context): Assessment {
+  const { timeline } = record;
+  const alerts = find(AlertChecker).log;
   const { begin, effect, what } = timeline.threat;
   const rules = alerts?.rules.filter(({ name }) => name === it.alert) ?? [];
   const own = alerts?.activationsFor(begin).filter(({ rule }) => rules.includes(rule)) ?? [];
@@ -67,14 +69,14 @@ export function alert(it: ExpectationOf<'alert'>, { record, reading }: Context):
       ? fail(said, { effect: from, at: firedAt })
       : inconclusive(`${said} The lab may have heard of it late.`);
   }
-  if (!isLate) return open(inconclusive(`${it.alert} has not fired since ${what}, as far as the lab watched.`));
+  if (!isLate) return pending(inconclusive(`${it.alert} has not fired since ${what}, as far as the lab watched.`));
   const [flaw] =
     rules.length === 0 ? ['no rule has that name'] : rules.flatMap((rule) => alerts?.flawOf(rule, begin) ?? []);
   if (flaw) return inconclusive(`${it.alert} cannot be judged: ${flaw}.`);
   if (doubted) return doubted;
   if (own.some((each) => wasActive(each, begin)))
     return inconclusive(`${it.alert} was active already before ${what}, so it says nothing of that.`);
-  const [pending] = raised;
-  const why = pending ? ` It was pending, and its "for" is ${pending.rule.wait}.` : '';
+  const [waiting] = raised;
+  const why = waiting ? ` It was pending, and its "for" is ${waiting.rule.wait}.` : '';
   return fail(`${it.alert} did not fire within ${it.within} after ${what}.${why}`, { effect: from });
 }

@@ -3,7 +3,7 @@ import { alert } from './alert.js';
 import type { Assessment } from './assessment.js';
 import { available } from './available.js';
 import { closed } from './closed.js';
-import { cluster, health } from './cluster.js';
+import { cluster, healthChecks } from './cluster.js';
 import type { Context } from './context.js';
 import { defined } from './defined.js';
 import { newLeader, sameLeader } from './leader.js';
@@ -47,7 +47,7 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   closed: (it) => [{ id: `closed:${it.closed}`, assess: (context) => [closed(it, context)] }],
   alert: (it) => [{ id: `alert:${it.alert}`, assess: (context) => [alert(it, context)] }],
   cluster: (it) => [{ id: 'cluster', assess: (context) => [cluster(it, context)] }],
-  health: (it) => [{ id: 'health', assess: (context) => [health(it, context)] }],
+  health: (it) => [{ id: 'health', assess: (context) => [healthChecks(it, context)] }],
   defined: (it) => [{ id: 'defined', assess: (context) => [defined(it, context)] }],
   exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],
   absent: (it) => [{ id: 'absent', assess: (context) => [presence(it.absent, false, it.within, context)] }],

@@ -5,6 +5,6 @@ export interface Assessment extends Finding {
   readonly isOpen?: boolean;
 }
 
-export function open(finding: Finding): Assessment {
+export function pending(finding: Finding): Assessment {
   return { ...finding, isOpen: true };
 }

@@ -2,11 +2,11 @@ import { listed, timeSpan } from '../../base/formatting.js';
 import { LONGEST_RETRY_MS } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
+import type { ServedMessage } from '../availability.js';
 import type { PublishLog } from '../publish-log.js';
-import type { Observation } from '../service.js';
 import type { Timeline } from '../timeline.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
-import { type Assessment, open } from './assessment.js';
+import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
 
 /** Publishes that have had no confirm for this long outweigh the confirms before them. */
@@ -21,7 +21,7 @@ function clockOf({ since, lastRepair }: Timeline): { from: number; what: string 
 
 export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
   const { record, via } = context;
-  const { service, timeline } = record;
+  const { availability, timeline } = record;
   const { effect, kind } = timeline.since;
   const { from, what } = clockOf(timeline);
   const publishers = record
@@ -35,7 +35,9 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
   if (routes.length === 0) return inconclusive(`No publisher asked a running node to confirm a message to ${queue}.`);
 
   const found = routes.map((route) => {
-    const own = publishers.filter((publishLog) => publishLog.via === route || service.contacts(publishLog).has(route));
+    const own = publishers.filter(
+      (publishLog) => publishLog.via === route || availability.contacts(publishLog).has(route),
+    );
     return assessVia(queue, { route, own, within: it.within }, context);
   });
 
@@ -62,12 +64,12 @@ function assessVia(
   queue: string,
   { route, own, within }: Pick<Route, 'route' | 'own' | 'within'>,
   context: Context,
-): { confirm: Observation | undefined; assessment: Assessment } {
-  const { service, routes } = context.record;
+): { confirm: ServedMessage | undefined; assessment: Assessment } {
+  const { availability, routes } = context.record;
   const subject = `${queue} through ${route === 'any' ? 'a client that fails over' : route}`;
   const assess = (some: readonly PublishLog[]): ReturnType<typeof assessVia> => {
     const confirm = some
-      .flatMap((publishLog) => [...service.contacts(publishLog)])
+      .flatMap((publishLog) => [...availability.contacts(publishLog)])
       .flatMap(([node, { firstConfirm }]) =>
         firstConfirm && (route === 'any' || route === node) ? [firstConfirm] : [],
       )
@@ -86,7 +88,7 @@ function assessVia(
   const all = assess(reaching);
   if (all.assessment.verdict !== 'pass') return all;
   const doubt = inconclusive(`Publishes were confirmed, but the exchange need not have routed them to ${queue}.`);
-  return { ...all, assessment: sure.assessment.isOpen ? open(doubt) : doubt };
+  return { ...all, assessment: sure.assessment.isOpen ? pending(doubt) : doubt };
 }
 
 interface Route {
@@ -95,14 +97,14 @@ interface Route {
   readonly route: string;
   readonly within: string;
   readonly own: readonly PublishLog[];
-  readonly confirm: Observation | undefined;
+  readonly confirm: ServedMessage | undefined;
 }
 
 /** Objects if the queue had stopped confirming again when the step began, and has not confirmed since. */
 function lapseOf({ subject, route, own, within }: Route, { record, begunAt, now }: Context): Assessment | undefined {
-  const { service, timeline, format } = record;
+  const { availability, timeline } = record;
   const contacts = own.flatMap((publishLog) =>
-    [...service.contacts(publishLog)].flatMap(([node, contact]) =>
+    [...availability.contacts(publishLog)].flatMap(([node, contact]) =>
       route === 'any' || route === node ? [{ ...contact, stoppedAt: publishLog.stoppedAt }] : [],
     ),
   );
@@ -112,20 +114,19 @@ function lapseOf({ subject, route, own, within }: Route, { record, begunAt, now 
       lastAttemptAt > last &&
       timeline.watchedBetween(Math.max(last, waitingSince), Math.min(begunAt, stoppedAt)) > LAPSE_MS,
   );
-  // A run in format 1 did not wait for the next confirm.
-  if (format === 1 || last >= begunAt || lapsed.length === 0) return undefined;
+  if (last >= begunAt || lapsed.length === 0) return undefined;
   const doubt = inconclusive(
     `Publishes to ${subject} were confirmed in time after ${clockOf(timeline).what}, but none has been for the last ${timeSpan(now - last)}.`,
   );
   const mayResume = lapsed.some(({ stoppedAt, unanswered }) => stoppedAt === undefined || unanswered > 0);
-  return mayResume && timeline.watchedBetween(begunAt, now) < milliseconds(within) ? open(doubt) : doubt;
+  return mayResume && timeline.watchedBetween(begunAt, now) < milliseconds(within) ? pending(doubt) : doubt;
 }
 
 /** The broker is blamed only for time during which a publisher was asking it and the lab was listening. */
 function assessRoute(route: Route, context: Context): Assessment {
   const { record, now } = context;
   const { subject, within, own, confirm } = route;
-  const { service, timeline } = record;
+  const { availability, timeline } = record;
   const { from, what } = clockOf(timeline);
   const after = `after ${what}`;
   if (own.length === 0) return inconclusive(`No publisher sent to ${subject}.`);
@@ -134,7 +135,7 @@ function assessRoute(route: Route, context: Context): Assessment {
 
   const asking = Math.max(from, Math.min(...own.map((publishLog) => publishLog.startedAt)));
   const hadToReconnect = own.some((publishLog) =>
-    [...service.contacts(publishLog).values()].some((c) => c.refusedConnections > 0),
+    [...availability.contacts(publishLog).values()].some((c) => c.refusedConnections > 0),
   );
   const resolution =
     Math.min(...own.map((publishLog) => publishLog.everyMs ?? 0)) + (hadToReconnect ? LONGEST_RETRY_MS : 0);
@@ -151,12 +152,12 @@ function assessRoute(route: Route, context: Context): Assessment {
 
   const none = `No new publish to ${subject} was confirmed within ${within} ${after}`;
   const isUnanswered = own.some((publishLog) =>
-    [...service.contacts(publishLog).values()].some((c) => c.unanswered > 0),
+    [...availability.contacts(publishLog).values()].some((c) => c.unanswered > 0),
   );
   const isAsking = isUnanswered || own.some((publishLog) => publishLog.stoppedAt === undefined);
   if (brokersShare(isAsking ? now : Math.max(...own.map((publishLog) => publishLog.stoppedAt ?? now))) >= allowed) {
     return fail(`${none}.`);
   }
   const gaveUp = inconclusive(`${none}, but its publishers did not keep trying for that long.`);
-  return isAsking ? open(gaveUp) : gaveUp;
+  return isAsking ? pending(gaveUp) : gaveUp;
 }

@@ -2,7 +2,7 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { says } from '../failures.js';
 import { fail, inconclusive, pass } from '../verdict.js';
-import { type Assessment, open } from './assessment.js';
+import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
 
 export function closed(it: ExpectationOf<'closed'>, { record, begunAt, now }: Context): Assessment {
@@ -22,5 +22,5 @@ export function closed(it: ExpectationOf<'closed'>, { record, begunAt, now }: Co
     return fail(`${none}, within ${it.within}.${other ? ` It closed one with: ${other.reason}` : ''}`);
   }
   const unsure = inconclusive(`${none}, as far as the lab watched.`);
-  return found ? unsure : open(unsure);
+  return found ? unsure : pending(unsure);
 }

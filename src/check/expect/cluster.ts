@@ -4,11 +4,11 @@ import type { ExpectationOf } from '../../scenario/expectations.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';
 import type { Context } from './context.js';
-import { within } from './readings.js';
+import { byDeadline } from './readings.js';
 
 export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessment {
   const nodes = [...context.record.timeline.states].filter(([, state]) => state !== 'destroyed').map(([node]) => node);
-  return within('views', it.within, context, ({ views, silent = [] }, elapsed) => {
+  return byDeadline('views', it.within, context, ({ views, silent = [] }, elapsed) => {
     const unheard = inconclusive(`${listed(silent)} did not say in time whether the cluster is whole.`, { views });
     const partitioned = nodes.filter((node) => (views[node]?.partitionedFrom.length ?? 0) > 0);
     const split = partitioned.map(
@@ -44,8 +44,8 @@ export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessm
   });
 }
 
-export function health(it: ExpectationOf<'health'>, context: Context): Assessment {
-  return within('health', it.within, context, ({ answers }) => {
+export function healthChecks(it: ExpectationOf<'health'>, context: Context): Assessment {
+  return byDeadline('health', it.within, context, ({ answers }) => {
     if (answers.length === 0) return inconclusive('No running node was asked for its health.');
     const wrong = answers
       .filter(({ isOk }) => isOk !== (it.is === 'green'))

@@ -4,7 +4,7 @@ import type { Defined, ExpectationOf } from '../../scenario/expectations.js';
 import { fail, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';
 import type { Context } from './context.js';
-import { within } from './readings.js';
+import { byDeadline } from './readings.js';
 
 const MOST_NAMED = 5;
 
@@ -24,7 +24,7 @@ function entriesOf({ queues = [], bindings = [], policies = [] }: Defined): Map<
 
 /** Applications add queues and bindings, so the broker may have more of those. One more policy can displace another. */
 export function defined({ defined: wanted, within: allowed }: ExpectationOf<'defined'>, context: Context): Assessment {
-  return within('definitions', allowed, context, (reading) => {
+  return byDeadline('definitions', allowed, context, (reading) => {
     const [expected, actual] = [entriesOf(wanted), entriesOf(reading)];
     const lacking = [...expected].flatMap(([what, entries]) => {
       const found = actual.get(what) ?? [];

@@ -4,7 +4,7 @@ import type { ExpectationOf } from '../../scenario/expectations.js';
 import { leaderIn } from '../leadership.js';
 import type { Cause } from '../timeline.js';
 import { fail, inconclusive, pass } from '../verdict.js';
-import { type Assessment, open } from './assessment.js';
+import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
 
 export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { record }: Context): Assessment {
@@ -30,7 +30,7 @@ export function newLeader(queue: string, it: ExpectationOf<'newLeader'>, { recor
 
   const poll = leaders.lastPoll;
   const noElection = `No other node took over ${queue} from ${before.node} (term ${before.term}) within ${it.within} after ${fault.what}`;
-  if (!poll || poll.asked < due) return open(inconclusive(`${noElection}, as far as the lab watched.`));
+  if (!poll || poll.asked < due) return pending(inconclusive(`${noElection}, as far as the lab watched.`));
   const silent = poll.silent.filter((node) => node !== before.node);
   if (silent.length > 0) return inconclusive(`${noElection}, but ${listed(silent)} did not say.`);
   // The scenario may have meant the election of a fault that still lasts, which a `ctl` in between hides.
@@ -67,7 +67,7 @@ export function sameLeader(queue: string, it: ExpectationOf<'sameLeader'>, conte
   }
   const poll = leaders.lastPoll;
   if (!poll || poll.asked < context.begunAt + milliseconds(it.for)) {
-    return open(inconclusive(`The leader of ${queue} was not watched for ${it.for}.`));
+    return pending(inconclusive(`The leader of ${queue} was not watched for ${it.for}.`));
   }
   if (poll.silent.length > 0) return inconclusive(`${listed(poll.silent)} did not say who leads ${queue}.`);
   if (leaderIn(poll.leaders, queue)?.node !== before.node) {

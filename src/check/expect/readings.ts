@@ -6,20 +6,20 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf, Things } from '../../scenario/expectations.js';
 import type { Labels } from '../../scenario/labels.js';
 import { type Finding, fail, inconclusive, pass } from '../verdict.js';
-import { type Assessment, open } from './assessment.js';
+import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
 
 /**
  * Judges the step's latest reading against a deadline. It fails only on a reading that was asked for after the
  * deadline, and passes only on one that came before it: anything between is the lab's slowness, not the broker's.
  */
-export function within<Kind extends Reading['kind']>(
+export function byDeadline<Kind extends Reading['kind']>(
   kind: Kind,
   allowed: string,
   { reading: latest, begunAt, now, record }: Context,
   judge: (reading: ReadingOf<Kind>, elapsed: number) => Finding,
 ): Assessment {
-  if (!latest) return open(inconclusive('No node was asked.'));
+  if (!latest) return pending(inconclusive('No node was asked.'));
   const due = begunAt + milliseconds(allowed);
   const finding =
     latest.reading.kind === kind
@@ -31,7 +31,9 @@ export function within<Kind extends Reading['kind']>(
   }
   // What is awaited may be the work of the lab's own clients, which stand still when it does.
   if (record.timeline.watchedBetween(begunAt, latest.asked) >= milliseconds(allowed)) return finding;
-  return open(inconclusive(`${finding.detail} It was watched for only ${timeSpan(now - begunAt)}.`, finding.evidence));
+  return pending(
+    inconclusive(`${finding.detail} It was watched for only ${timeSpan(now - begunAt)}.`, finding.evidence),
+  );
 }
 
 function unanswered(reading: Reading): Finding {
@@ -56,7 +58,7 @@ function lookUp(things: Things, labels: Labels, topology: ReadingOf<'topology'>)
           b.exchange === labels.exchange(exchange).name &&
           b.queue === name &&
           b.routingKey === routingKey &&
-          isDeepStrictEqual(b.arguments ?? args, args),
+          isDeepStrictEqual(b.arguments, args),
       ),
     })),
   );
@@ -64,7 +66,7 @@ function lookUp(things: Things, labels: Labels, topology: ReadingOf<'topology'>)
 }
 
 export function presence(things: Things, wanted: boolean, allowed: string, context: Context): Assessment {
-  return within('topology', allowed, context, (topology) => {
+  return byDeadline('topology', allowed, context, (topology) => {
     const found = lookUp(things, context.record.labels, topology);
     const wrong = found.filter(({ isThere }) => isThere !== wanted).map(({ what }) => what);
     if (wrong.length > 0) return fail(`${wanted ? 'Missing' : 'Still there'}: ${listed(wrong)}.`, { wrong });
@@ -78,7 +80,7 @@ export function presence(things: Things, wanted: boolean, allowed: string, conte
 }
 
 export function depth(queue: string, it: ExpectationOf<'depth'>, context: Context): Assessment {
-  return within('depths', it.within, context, ({ depths }) => {
+  return byDeadline('depths', it.within, context, ({ depths }) => {
     const held = Object.hasOwn(depths, queue) ? depths[queue] : undefined;
     if (held === undefined)
       return inconclusive(`${queue} could not be counted: it is gone, or no node that answered leads it.`);
@@ -90,7 +92,7 @@ export function depth(queue: string, it: ExpectationOf<'depth'>, context: Contex
 }
 
 export function members(queue: string, it: ExpectationOf<'members'>, context: Context): Assessment {
-  return within('members', it.within, context, (reading) => {
+  return byDeadline('members', it.within, context, (reading) => {
     const nodes = Object.hasOwn(reading.members, queue) ? reading.members[queue] : undefined;
     if (!nodes) return fail(`${queue} does not exist.`);
     const has = `${queue} has ${counted(nodes.length, 'member')} (${nodes.join(', ')})`;
@@ -103,7 +105,7 @@ export function members(queue: string, it: ExpectationOf<'members'>, context: Co
 /** The goal is what was committed at the step's first reading, so that it can be reached under traffic. */
 export function caughtUp(queue: string, it: ExpectationOf<'caughtUp'>, context: Context): Assessment {
   const { goals, record, now } = context;
-  return within('replicas', it.within, context, ({ replicas }) => {
+  return byDeadline('replicas', it.within, context, ({ replicas }) => {
     const state = Object.hasOwn(replicas, queue) ? replicas[queue] : undefined;
     if (!state) return fail(`${queue} has no leader.`);
     const goal = goals.get(queue) ?? state.committed;
@@ -130,7 +132,7 @@ function matches(pattern: string, path: string): boolean {
 }
 
 export function onDisk(queue: string, it: ExpectationOf<'onDisk'>, context: Context): Assessment {
-  return within('files', it.within, context, ({ id, files }) => {
+  return byDeadline('files', it.within, context, ({ id, files }) => {
     const subject = `The bytes of message ${id} of ${queue} are`;
     if (files.length === 0) return fail(`${subject} in no file of any node's data folder.`, { id });
     const where = `${subject} in ${listed(files.map(({ node, path }) => `${node}:${path}`))}`;
@@ -141,7 +143,7 @@ export function onDisk(queue: string, it: ExpectationOf<'onDisk'>, context: Cont
 }
 
 export function redeclare(queue: string, it: ExpectationOf<'redeclare'>, { reading: latest }: Context): Assessment {
-  if (!latest) return open(inconclusive(`${queue} was not declared again.`));
+  if (!latest) return pending(inconclusive(`${queue} was not declared again.`));
   if (latest.reading.kind !== 'declare') return unanswered(latest.reading);
   const { answer, text, channelOpen } = latest.reading;
   const changes = Object.entries(it.with).map(([key, value]) => `${key} ${JSON.stringify(value)}`);

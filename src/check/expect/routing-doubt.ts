@@ -16,7 +16,7 @@ const reaches = new WeakMap<Context, Reach>();
 
 /** The broker has not refused all that it has sent since the time that checks count from. */
 function mayBeTaken(publishLog: PublishLog, { record }: Context): boolean {
-  return [...record.service.contacts(publishLog).values()].some(({ sent, refusals }) => sent > refusals);
+  return [...record.availability.contacts(publishLog).values()].some(({ sent, refusals }) => sent > refusals);
 }
 
 function reachIn(context: Context): Reach {
@@ -36,15 +36,16 @@ function reachIn(context: Context): Reach {
 
 /** Why the lack of a confirm through these nodes need not mean that the queue took nothing. */
 export function routingDoubt(queue: string, nodes: readonly string[], context: Context): string | undefined {
-  const { routes, service } = context.record;
+  const { routes, availability } = context.record;
   const { publishLogs } = context.record.queue(queue);
   const { of, into, fed } = reachIn(context);
   const senders = into.get(queue) ?? [];
-  if (senders.some((each) => !publishLogs.includes(each) && service.isConfirmed(each)))
+  if (senders.some((each) => !publishLogs.includes(each) && availability.isConfirmed(each)))
     return 'publishes to other queues were, and the exchange may have routed them there too';
 
   const isAsking = (each: PublishLog): boolean =>
-    each.step.args.confirms && nodes.some((node) => Number.isFinite(service.contacts(each).get(node)?.firstAttemptAt));
+    each.step.args.confirms &&
+    nodes.some((node) => Number.isFinite(availability.contacts(each).get(node)?.firstAttemptAt));
   const goesAlone = (each: PublishLog): boolean =>
     each.step.args.exchange === undefined ||
     (of.get(each)?.every((label) => label === queue) === true && routes.isBound(each.step.args, queue));

@@ -3,22 +3,24 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
 import { leaderIn } from '../leadership.js';
 import { fail, inconclusive, pass } from '../verdict.js';
-import { type Assessment, open } from './assessment.js';
+import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
 import { routingDoubt } from './routing-doubt.js';
 
 export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, context: Context): Assessment {
   const { record, via, begunAt, now } = context;
-  const { service, timeline } = record;
+  const { availability, timeline } = record;
   const holdEnds = begunAt + milliseconds(it.for);
   const after = `after ${timeline.since.what}`;
   const concerns = (node: string): boolean => via?.includes(node) ?? true;
 
   const confirms = record
     .queue(queue)
-    .publishLogs.flatMap((publishLog) => [...service.contacts(publishLog).values()])
+    .publishLogs.flatMap((publishLog) => [...availability.contacts(publishLog).values()])
     .flatMap(({ firstConfirm }) => (firstConfirm && concerns(firstConfirm.via) ? [firstConfirm] : []));
-  const deliveries = service.deliveries(queue).filter((delivery) => concerns(delivery.via) || concerns(delivery.at));
+  const deliveries = availability
+    .deliveries(queue)
+    .filter((delivery) => concerns(delivery.via) || concerns(delivery.at));
   const [first] = [
     ...confirms.map((observation) => ({ ...observation, how: `confirmed through ${observation.via}` })),
     ...deliveries.map((observation) => ({ ...observation, how: `delivered at ${observation.at}` })),
@@ -26,11 +28,11 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
   // What comes while the lab stands still is heard only afterwards.
   if (first && timeline.watchedBetween(begunAt, first.t) <= milliseconds(it.for)) {
     const story = `message ${first.id}, sent ${after}, was ${first.how}`;
-    const evidence = { effect: service.since, holdEnds, served: first };
+    const evidence = { effect: availability.since, holdEnds, served: first };
     if (first.t <= holdEnds) return fail(`${queue} was still served: ${story}.`, evidence);
     return inconclusive(`A lag in the lab hides whether ${queue} was served within the ${it.for}: ${story}.`, evidence);
   }
-  if (now < holdEnds) return open(inconclusive(`${queue} was not watched for ${it.for}.`));
+  if (now < holdEnds) return pending(inconclusive(`${queue} was not watched for ${it.for}.`));
   const lag = timeline.lagBetween(begunAt, holdEnds);
   if (lag > milliseconds(it.for) / 2) {
     return inconclusive(
@@ -49,7 +51,7 @@ export function unavailable(queue: string, it: ExpectationOf<'unavailable'>, con
       `No publish to ${queue} was waiting for a confirm at ${where} ${after}, so the silence proves nothing.`,
     );
   }
-  const evidence = { effect: service.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
+  const evidence = { effect: availability.since, holdEnds, attempts: tried.map(({ isDuringHold, ...rest }) => rest) };
   const isUnreached = (at: Attempts): boolean =>
     !at.arrived && at.refusals + at.refusedConnections === 0 && !at.blocked;
   if (tried.every((at) => isUnreached(at) && !timeline.isCutOffFromClients(at.node))) {
@@ -118,16 +120,18 @@ interface Attempts {
 
 /** Publishers that ask for no confirms would be silent whatever the queue did, so they are no attempt. */
 function attemptsAt(node: string, queue: string, holdEnds: number, { record, begunAt, reading }: Context): Attempts {
-  const { service, leaders } = record;
+  const { availability, leaders } = record;
   const { publishLogs, declared } = record.queue(queue);
   const askers = publishLogs.filter((publishLog) => publishLog.step.args.confirms);
-  const contacts = askers.flatMap((publishLog) => service.contacts(publishLog).get(node) ?? []);
+  const contacts = askers.flatMap((publishLog) => availability.contacts(publishLog).get(node) ?? []);
   const sum = (key: 'sent' | 'unanswered' | 'refusals' | 'refusedConnections'): number =>
     contacts.reduce((n, c) => n + c[key], 0);
 
   const said = reading?.reading.kind === 'arrivals' ? reading.reading : undefined;
   const taken = said?.arrivals[queue]?.[node];
-  const connections = askers.map((publishLog) => service.connection(publishLog)).filter(({ node: at }) => at === node);
+  const connections = askers
+    .map((publishLog) => availability.connection(publishLog))
+    .filter(({ node: at }) => at === node);
   const earlier = connections.reduce((n, { unanswered }) => n + unanswered, 0) - sum('unanswered');
   const leader = leaderIn(leaders.before, queue)?.node;
   const isFollower = leader !== undefined && declared?.members.includes(node);

@@ -1,7 +1,7 @@
 // Why a message did not get from the first site to the second.
 import { timeSpan } from '../../base/formatting.js';
 import { type FederationLink, nodesOf, type ShovelLink } from '../../scenario/sites.js';
-import type { Stay } from '../copy.js';
+import type { QueueCopy } from '../copy.js';
 import type { RunRecord } from '../record.js';
 import type { FaultRecord } from '../result.js';
 import { takesData } from './hazards.js';
@@ -23,28 +23,28 @@ function lossOfSite(record: RunRecord): FaultRecord | undefined {
 
 export class Crossings {
   readonly lossOfSite: FaultRecord | undefined;
-  readonly #lastCrossed = new Map<Stay, number>();
+  readonly #lastCrossed = new Map<QueueCopy, number>();
 
   constructor(private readonly record: RunRecord) {
     this.lossOfSite = lossOfSite(record);
   }
 
   /** The link that was to carry the copy, unless a consumer had it. A federated copy is owed to the far queue at once. */
-  linkOf({ stay, seq }: LostCopy): ShovelLink | FederationLink | undefined {
+  linkOf({ inQueue, seq }: LostCopy): ShovelLink | FederationLink | undefined {
     const { shovels = {}, federation = {} } = this.record.scenario;
-    if (stay.deliveries.get(seq) > 0) return undefined;
+    if (inQueue.deliveries.get(seq) > 0) return undefined;
     return (
-      Object.values(federation).find(({ to }) => to === stay.queue) ??
-      Object.values(shovels).find(({ from }) => from === stay.queue)
+      Object.values(federation).find(({ to }) => to === inQueue.queue) ??
+      Object.values(shovels).find(({ from }) => from === inQueue.queue)
     );
   }
 
   /** A link keeps the order, so a message was not just waiting if a later one of its publisher has crossed. */
-  #isOvertaken({ stay, publishLog, seq }: LostCopy): boolean {
-    const crossed = this.record.routes.isFederated(stay.queue) ? stay.deliveries : stay.shovelledOut;
-    let last = this.#lastCrossed.get(stay) ?? publishLog.sentLength - 1;
+  #isOvertaken({ inQueue, publishLog, seq }: LostCopy): boolean {
+    const crossed = this.record.routes.isFederated(inQueue.queue) ? inQueue.deliveries : inQueue.shovelledOut;
+    let last = this.#lastCrossed.get(inQueue) ?? publishLog.sentLength - 1;
     while (last >= 0 && crossed.get(last) === 0) last--;
-    this.#lastCrossed.set(stay, last);
+    this.#lastCrossed.set(inQueue, last);
     return seq < last;
   }
 

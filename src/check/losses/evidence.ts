@@ -28,6 +28,8 @@ export class LossEvidence {
   readonly steps = new Map<number, { readonly begin: number; end: number; readonly calls: ToolCall[] }>();
   /** By queue: when a consumer with automatic acks lost its connection, and with it what was on the way. */
   readonly autoAckCuts = new Map<string, AutoAckCut[]>();
+  /** The queues that a client other than the lab's reads with automatic acks. */
+  readonly autoAckedUnseen = new Set<string>();
   /** The latest reading of each life of each broker. A restart begins the counters afresh. */
   readonly #counters = new Map<string, Counters>();
   #isEnding = false;

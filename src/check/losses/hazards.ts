@@ -14,30 +14,30 @@ const WRITE_BACK_MS = 60_000;
 /** A message that was sent this long before a fault may have been on its way still. */
 const IN_FLIGHT_MS = 1000;
 
-export interface Span {
+interface Span {
   readonly from: number;
   readonly to: number;
 }
 
 /** It takes the messages that came to the queue in that span. */
-export interface Hazard extends Reason, Span {
+export interface LossHazard extends Reason, Span {
   readonly takesOnly?: 'transient';
   /** It also takes what consumers hold, which its quota leaves out. */
   readonly takesUnacked?: true;
 }
 
-interface Blow {
+interface Trigger {
   readonly t: number;
   readonly step: number | null;
   /** Completes "when ...". */
   readonly what: string;
 }
 
-function blowOf(fault: FaultRecord): Blow {
+function triggerOf(fault: FaultRecord): Trigger {
   return { t: fault.effect ?? fault.begin, step: fault.step, what: happened(fault) };
 }
 
-function upTo({ t, step }: Blow, cause: Reason['cause'], why: string, from = 0): Hazard {
+function upTo({ t, step }: Trigger, cause: Reason['cause'], why: string, from = 0): LossHazard {
   return { from, to: t, cause, why, steps: step === null ? [] : [step] };
 }
 
@@ -66,7 +66,7 @@ export class Hazards {
   }
 
   /** The earliest first. */
-  get all(): Hazard[] {
+  get all(): LossHazard[] {
     const classic = this.#isMirrored ? this.#splits() : [...this.#restarts(), ...this.#fullDisks()];
     const onDisks = this.#isMirrored ? [] : [...this.#lostVolumes(), ...this.#powerCuts()];
     return [...this.#orders(), ...(this.#queue.type === 'classic' ? classic : []), ...onDisks].sort(
@@ -75,7 +75,7 @@ export class Hazards {
   }
 
   /** The times at which too many of its nodes were down for it to take a message. */
-  get outages(): (Span & Blow)[] {
+  get outages(): (Span & Trigger)[] {
     if (this.#isMirrored) return [];
     const isDeath = ({ fault }: FaultRecord): boolean => ['down', 'destroyed'].includes(FAULTS[fault].leaves ?? '');
     return this.#together(isDeath).flatMap(({ fault, hit }) => {
@@ -86,7 +86,7 @@ export class Hazards {
           FAULTS[later.fault].leaves === 'running' &&
           later.nodes.some((n) => hit.includes(n)),
       );
-      return [{ ...blowOf(fault), from: fault.begin - IN_FLIGHT_MS, to: back?.ready ?? Number.POSITIVE_INFINITY }];
+      return [{ ...triggerOf(fault), from: fault.begin - IN_FLIGHT_MS, to: back?.ready ?? Number.POSITIVE_INFINITY }];
     });
   }
 
@@ -108,18 +108,18 @@ export class Hazards {
   }
 
   /** The `ctl` steps that ran this command of rabbitmqctl, and succeeded. */
-  #commands(command: string): { nodes: readonly string[]; blow: Blow }[] {
+  #commands(command: string): { nodes: readonly string[]; trigger: Trigger }[] {
     return this.record.steps.flatMap((step) => {
       const ran = this.record.lossEvidence.steps.get(step.number);
       if (step.verb !== 'ctl' || !step.args.run.includes(command) || !ran?.calls.length) return [];
       return [
-        { nodes: ran.calls.map(({ node }) => node), blow: { t: ran.end, step: step.number, what: nameOf(step) } },
+        { nodes: ran.calls.map(({ node }) => node), trigger: { t: ran.end, step: step.number, what: nameOf(step) } },
       ];
     });
   }
 
   /** What the scenario itself told the broker to do to the queue. */
-  #orders(): Hazard[] {
+  #orders(): LossHazard[] {
     const { timeline } = this.record;
     const { label } = this.#queue;
     return removalsFrom(this.record, label).map(({ how, step, what, begin, end, ready }) => {
@@ -134,30 +134,34 @@ export class Hazards {
     });
   }
 
-  #restarts(): Hazard[] {
+  #restarts(): LossHazard[] {
     const [home = ''] = this.#holders;
-    const exits: Blow[] = [
+    const exits: Trigger[] = [
       ...this.#together(({ fault }) => FAULTS[fault].harms && (FAULTS[fault].leaves ?? 'paused') !== 'paused').map(
-        ({ fault }) => blowOf(fault),
+        ({ fault }) => triggerOf(fault),
       ),
       ...this.record.lossEvidence.crashes.flatMap(({ node, t }) =>
         node === home ? [{ t, step: null, what: `${home} exited` }] : [],
       ),
-      ...this.#commands('stop_app').flatMap(({ nodes, blow }) =>
-        nodes.includes(home) ? [{ ...blow, what: `${blow.what} stopped ${home}` }] : [],
+      ...this.#commands('stop_app').flatMap(({ nodes, trigger }) =>
+        nodes.includes(home) ? [{ ...trigger, what: `${trigger.what} stopped ${home}` }] : [],
       ),
     ];
-    return exits.map((blow) =>
+    return exits.map((trigger) =>
       this.#queue.durable
         ? {
-            ...upTo(blow, 'not-persistent', `not persistent, and so forgotten by this classic queue when ${blow.what}`),
+            ...upTo(
+              trigger,
+              'not-persistent',
+              `not persistent, and so forgotten by this classic queue when ${trigger.what}`,
+            ),
             takesOnly: 'transient',
           }
-        : upTo(blow, 'queue-gone', `went with the queue, which is not durable, when ${blow.what}`),
+        : upTo(trigger, 'queue-gone', `went with the queue, which is not durable, when ${trigger.what}`),
     );
   }
 
-  #lostVolumes(): Hazard[] {
+  #lostVolumes(): LossHazard[] {
     const { steps, lossEvidence } = this.record;
     return this.#together((fault) => takesData(this.record, fault)).flatMap(({ fault, hit }) => {
       if (hit.length <= this.#holders.length / 2) return [];
@@ -169,25 +173,29 @@ export class Hazards {
           steps.slice(fault.step ?? 0).some((later) => later.verb === 'restore' && later.args === step.as),
       );
       const from = (backup && lossEvidence.steps.get(backup.number)?.begin) ?? 0;
-      const blow = blowOf(fault);
+      const trigger = triggerOf(fault);
       const written = steps[(fault.step ?? 0) - 1];
       const isRenamed = written?.verb === 'recreate' && written.args.volume === 'keep';
       const how = isRenamed ? 'under another host name, which hides the old data' : 'and the data went too';
       if (hit.length === this.#holders.length)
-        return [upTo(blow, 'queue-gone', `went with the queue when ${blow.what}${isRenamed ? '' : ','} ${how}`, from)];
+        return [
+          upTo(trigger, 'queue-gone', `went with the queue when ${trigger.what}${isRenamed ? '' : ','} ${how}`, from),
+        ];
       const why = `not on the surviving members when the data of ${listed(hit)}, a majority, was lost for good`;
-      return [upTo(blow, 'majority-lost', why, from)];
+      return [upTo(trigger, 'majority-lost', why, from)];
     });
   }
 
   /** A quorum queue confirms only what a majority has fsynced, so a power cut is no excuse for it. */
-  #powerCuts(): Hazard[] {
+  #powerCuts(): LossHazard[] {
     const { type } = this.#queue;
     if (type === 'quorum') return [];
     return this.#together(({ fault }) => fault === 'powerCut').flatMap(({ fault, hit }) => {
-      const blow = blowOf(fault);
-      const why = `not yet on disk when ${blow.what}: a ${type === 'stream' ? type : 'classic queue'} confirms before it fsyncs`;
-      return hit.length > this.#holders.length / 2 ? [upTo(blow, 'not-synced', why, fault.begin - WRITE_BACK_MS)] : [];
+      const trigger = triggerOf(fault);
+      const why = `not yet on disk when ${trigger.what}: a ${type === 'stream' ? type : 'classic queue'} confirms before it fsyncs`;
+      return hit.length > this.#holders.length / 2
+        ? [upTo(trigger, 'not-synced', why, fault.begin - WRITE_BACK_MS)]
+        : [];
     });
   }
 
@@ -198,26 +206,26 @@ export class Hazards {
   }
 
   /** A classic queue writes late, so a full disk can take messages that were confirmed before it filled. */
-  #fullDisks(): Hazard[] {
+  #fullDisks(): LossHazard[] {
     const [home = ''] = this.#holders;
     if (!this.record.lossEvidence.outOfSpace.has(home)) return [];
     return this.#faults('fillDisk').map((fault) => {
       const why = `confirmed and never written, since the disk of ${home} was full: its log says "enospc"`;
-      return upTo({ ...blowOf(fault), t: this.#endOf(fault) }, 'disk-full', why, fault.begin - WRITE_BACK_MS);
+      return upTo({ ...triggerOf(fault), t: this.#endOf(fault) }, 'disk-full', why, fault.begin - WRITE_BACK_MS);
     });
   }
 
   /** The two sides stay apart after the network is healed, until the nodes of one have been restarted. */
-  #splits(): Hazard[] {
+  #splits(): LossHazard[] {
     const { faults } = this.record.timeline;
     return faults
       .filter(({ fault }) => FAULTS[fault].blocks === 'peers')
       .map((fault) => {
         const healed = this.#endOf(fault);
         const restart = faults.find(({ begin, fault: later }) => begin > healed && FAULTS[later].leaves !== undefined);
-        const blow = { ...blowOf(fault), t: restart?.effect ?? healed };
-        const why = `confirmed by one side of this mirrored queue after ${blow.what}, and only the other side's copy was kept`;
-        return upTo(blow, 'split-brain', why, fault.begin - IN_FLIGHT_MS);
+        const trigger = { ...triggerOf(fault), t: restart?.effect ?? healed };
+        const why = `confirmed by one side of this mirrored queue after ${trigger.what}, and only the other side's copy was kept`;
+        return upTo(trigger, 'split-brain', why, fault.begin - IN_FLIGHT_MS);
       });
   }
 }

@@ -9,7 +9,7 @@ import { dropCounts } from './drop-counts.js';
 import type { LostCopy } from './reason.js';
 import { removalsFrom } from './removals.js';
 import { type SegmentSize, segmentSize } from './segments.js';
-import { Traffic } from './traffic.js';
+import { Inflow } from './traffic.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 /** The final drain appends a marker to a stream, which can close a segment. */
@@ -29,14 +29,14 @@ export interface Limit {
 type Found = Omit<Limit, 'reason' | 'counted'> | undefined;
 
 /** The limits of one queue. */
-export class Limits {
+export class QueueLimits {
   readonly #counts: Record<DropReason, DropCount | undefined>;
   readonly #segment: SegmentSize | undefined;
   /** The steps that left nothing in the queue. */
   readonly #clearings: readonly { begin: number; end: number }[];
   readonly #hasConsumers: boolean;
   #firstKept: { publishLog: PublishLog; seq: number }[] | undefined;
-  #traffic: Traffic | undefined;
+  #traffic: Inflow | undefined;
   /** The length limits in words, which take long to write for each of millions of copies. */
   readonly #lengths: { message?: string; byte?: string } = {};
 
@@ -44,9 +44,11 @@ export class Limits {
     private readonly record: RunRecord,
     private readonly queue: string,
   ) {
-    const { labels, routes, services, lossEvidence } = record;
+    const { labels, routes, lossEvidence } = record;
     const isShared =
-      record.hasExternalConsumer(queue) || services.all.length > 0 || routes.shovels.some(({ from }) => from === queue);
+      record.queue(queue).hasUnseenConsumer ||
+      record.areQueuesShared ||
+      routes.shovels.some(({ from }) => from === queue);
     const consumers = record.queue(queue).consumers.filter(({ step }) => step !== null);
     const consumedFrom = isShared ? 0 : Math.min(...consumers.map(({ startedAt }) => startedAt));
     this.#hasConsumers = consumedFrom < NEVER;
@@ -82,18 +84,18 @@ export class Limits {
     return this.#clearings.find(({ begin }) => publishLog.confirmedAt(seq) < begin)?.end ?? NEVER;
   }
 
-  get #sent(): Traffic {
-    this.#traffic ??= new Traffic(this.record, this.queue);
+  get #sent(): Inflow {
+    this.#traffic ??= new Inflow(this.record, this.queue);
     return this.#traffic;
   }
 
-  #overDelivered({ stay, seq }: LostCopy): Found {
+  #overDelivered({ inQueue, seq }: LostCopy): Found {
     const { limits, deliveryLog } = this.record.queue(this.queue);
     const { deliveryLimit = NEVER } = limits;
-    const seen = stay.queue === this.queue ? stay.deliveries.get(seq) : 0;
+    const seen = inQueue.queue === this.queue ? inQueue.deliveries.get(seq) : 0;
     // A delivery to a consumer that was just dying, or to a user's program, is not in the history. The last
     // connection is the final drain's, which misses none.
-    const unseen = this.record.hasExternalConsumer(this.queue) ? NEVER : Math.max(0, deliveryLog.connections - 1);
+    const unseen = this.record.queue(this.queue).hasUnseenConsumer ? NEVER : Math.max(0, deliveryLog.connections - 1);
     if (seen + unseen <= deliveryLimit) return undefined;
     const isShown = seen > deliveryLimit;
     const after = isShown
@@ -150,14 +152,14 @@ export class Limits {
 
   #overAge(copy: LostCopy, until: number): Found {
     const { queue, record } = this;
-    const { stay, publishLog, seq } = copy;
+    const { inQueue, publishLog, seq } = copy;
     const { limits, drained } = record.queue(queue);
     const { expiration } = publishLog.step.args;
     // Dead-lettering removes a message's own expiration, a shovel keeps it, and a stream pays it no heed.
     const keepsOwn =
       expiration !== undefined &&
       !this.#segment &&
-      ((stay.isOrigin && stay.queue === queue) || record.routes.isFedByShovel(queue));
+      ((inQueue.isOrigin && inQueue.queue === queue) || record.routes.isFedByShovel(queue));
     const own = keepsOwn ? milliseconds(expiration) : NEVER;
     const ttl = Math.min(own, limits.ttlMs ?? NEVER);
     if (ttl === NEVER || Math.min(until, drained?.t ?? NEVER) - publishLog.sentAt(seq) < ttl) return undefined;
@@ -180,15 +182,15 @@ export class Limits {
   }
 
   /** Retention takes the oldest first. It leaves a gap only where it overtakes the final drain. */
-  #followsKept({ stay, publishLog, seq }: LostCopy): boolean {
+  #followsKept({ inQueue, publishLog, seq }: LostCopy): boolean {
     const { record, queue } = this;
     this.#firstKept ??= record.queue(queue).publishLogs.flatMap((each) => {
-      const deliveries = record.copiesOf(each).byOrigin.get(queue)?.stays.get(queue)?.deliveries;
+      const deliveries = record.copiesOf(each).byOrigin.get(queue)?.byQueue.get(queue)?.deliveries;
       for (let kept = 0; kept < each.sentLength; kept++)
         if (deliveries?.get(kept) && !each.wasRetried(kept)) return [{ publishLog: each, seq: kept }];
       return [];
     });
-    const isDirect = stay.isOrigin && stay.queue === queue && !publishLog.isExternal;
+    const isDirect = inQueue.isOrigin && inQueue.queue === queue && !publishLog.isExternal;
     return this.#firstKept.some((kept) =>
       isDirect && kept.publishLog === publishLog
         ? kept.seq < seq

@@ -1,10 +1,10 @@
 import { figure } from '../../base/formatting.js';
 import { onlyReads } from '../../scenario/ctl.js';
-import type { Entry } from '../accounts.js';
-import type { Doubt } from '../count.js';
+import type { AccountEntry } from '../accounts.js';
+import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Loss, LossCause } from '../result.js';
-import { type Claim, shareOut } from './quotas.js';
+import { type LossGroup, shareOut } from './quotas.js';
 import type { LostCopy } from './reason.js';
 import { Reasons } from './reasons.js';
 import { type Excuse, Trails } from './trails.js';
@@ -41,8 +41,8 @@ function stepsAround({ timeline, steps }: RunRecord, { from, to }: Tally): numbe
 }
 
 /** Lost copies of one publisher in one queue, of which the same is known. */
-interface Group extends Claim {
-  readonly entry: Entry;
+interface Group extends LossGroup {
+  readonly entry: AccountEntry;
   readonly excuses: readonly Excuse[];
   readonly mayBeDeadLettered: boolean;
   /** The other queues that they may have come to. */
@@ -52,9 +52,15 @@ interface Group extends Claim {
   count: number;
 }
 
+export interface SomeCopies {
+  readonly count: number;
+  /** What they have in common, in a few words. */
+  readonly why: string;
+}
+
 const countOf = (groups: readonly Group[]): number => groups.reduce((sum, { count }) => sum + count, 0);
 
-function missingIn(groups: readonly Group[]): Doubt | undefined {
+function missingIn(groups: readonly Group[]): SomeCopies | undefined {
   return groups[0] && { count: countOf(groups), why: `went missing in ${groups[0].queue}` };
 }
 
@@ -62,7 +68,7 @@ function missingIn(groups: readonly Group[]): Doubt | undefined {
 export class Losses {
   readonly #trails: Trails;
   readonly #reasons: Reasons;
-  readonly #groups = new Map<Entry, Map<string, Group>>();
+  readonly #groups = new Map<AccountEntry, Map<string, Group>>();
   #tallies: Map<string, Map<LossCause, Tally>> | undefined;
 
   constructor(private readonly record: RunRecord) {
@@ -71,7 +77,7 @@ export class Losses {
   }
 
   /** `count` is more than one where several copies of the message came to the queue. Returns whether it has an excuse. */
-  add(entry: Entry, copy: LostCopy, count: number): boolean {
+  add(entry: AccountEntry, copy: LostCopy, count: number): boolean {
     const trail = this.#trails.of(copy);
     const { excuses, mayBeDeadLettered } = trail;
     const reasons = this.#reasons.of(copy, trail);
@@ -99,12 +105,12 @@ export class Losses {
     return excuses.length > 0;
   }
 
-  #groupsOf(entries: Iterable<Entry>): Group[] {
+  #groupsOf(entries: Iterable<AccountEntry>): Group[] {
     return [...entries].flatMap((entry) => [...(this.#groups.get(entry)?.values() ?? [])]);
   }
 
   /** The most of these entries' missing copies that can be no loss, as when a limit dropped them by design. */
-  excused(entries: readonly Entry[]): Doubt | undefined {
+  excused(entries: readonly AccountEntry[]): SomeCopies | undefined {
     const groups = this.#groupsOf(entries).filter(({ excuses }) => excuses.length > 0);
     const capped = groups.filter(({ excuses }) => excuses.every(({ counted }) => counted?.isComplete));
     const counts = new Map(
@@ -116,13 +122,14 @@ export class Losses {
   }
 
   /** Those of these entries' missing copies that may have been dead-lettered first. */
-  mayHaveLeft(entries: readonly Entry[]): Doubt | undefined {
+  mayHaveLeft(entries: readonly AccountEntry[]): SomeCopies | undefined {
     return missingIn(this.#groupsOf(entries).filter(({ mayBeDeadLettered }) => mayBeDeadLettered));
   }
 
   /** The missing copies of other queues that may have come to this one. */
-  mayHaveReached(queue: string, isMeant: (entry: Entry) => boolean): Doubt | undefined {
-    const groups = this.#groupsOf([...this.#groups.keys()].filter(isMeant));
+  mayHaveReached(queue: string, isMeant: (publishLog: PublishLog) => boolean): SomeCopies | undefined {
+    if (!this.record.routes.isFed(queue)) return undefined;
+    const groups = this.#groupsOf([...this.#groups.keys()].filter(({ publishLog }) => isMeant(publishLog)));
     return missingIn(groups.filter(({ reached }) => reached.includes(queue)));
   }
 

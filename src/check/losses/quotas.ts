@@ -2,7 +2,7 @@
 import type { Reason } from './reason.js';
 
 /** Lost copies of one queue of which the same is known. */
-export interface Claim {
+export interface LossGroup {
   readonly queue: string;
   readonly count: number;
   /** The best first. Each but the last has a quota. */
@@ -16,7 +16,7 @@ const sum = (numbers: readonly number[]): number => numbers.reduce((all, each) =
  * those the ones with the least choice. Where a quota is too small for several queues, each gets only what the others
  * cannot have used.
  */
-export function shareOut<Each extends Claim>(claims: readonly Each[]): Map<Each, Map<Reason, number>> {
+export function shareOut<Each extends LossGroup>(claims: readonly Each[]): Map<Each, Map<Reason, number>> {
   const shares = new Map(claims.map((claim) => [claim, new Map<Reason, number>()]));
   const wants = (claim: Each): number => claim.count - sum([...(shares.get(claim)?.values() ?? [])]);
   const spent = new Map<string, number>();

@@ -1,13 +1,13 @@
-import type { Stay } from '../copy.js';
+import type { QueueCopy } from '../copy.js';
 import type { PublishLog } from '../publish-log.js';
 import type { LossCause } from '../result.js';
 
-/** One claimed message that did not turn up, in the queue where it was last known to be. */
+/** One message that was owed and did not turn up, in the queue where it was last known to be. */
 export interface LostCopy {
-  readonly stay: Stay;
+  readonly inQueue: QueueCopy;
   readonly publishLog: PublishLog;
   readonly seq: number;
-  /** A later message that a service sent under the same id. When it was sent is not known. */
+  /** A later message that was sent under the same id. When it was sent is not known. */
   readonly isRepeat?: true;
 }
 

@@ -6,7 +6,7 @@ import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
 import { Crossings } from './crossing.js';
-import { type Hazard, Hazards } from './hazards.js';
+import { Hazards, type LossHazard } from './hazards.js';
 import type { Limit } from './limits.js';
 import { type LostCopy, type Reason, reason } from './reason.js';
 import { type Removal, removalsFrom } from './removals.js';
@@ -27,7 +27,7 @@ export class Reasons {
   readonly crossings: Crossings;
   readonly #deletions = new Map<string, Removal | undefined>();
   readonly #hazards = new Map<string, Pick<Hazards, 'all' | 'outages'>>();
-  readonly #next = new Map<string, readonly string[]>();
+  readonly #next = new Map<PublishLog, Map<string, readonly string[]>>();
 
   constructor(private readonly record: RunRecord) {
     this.crossings = new Crossings(record);
@@ -69,17 +69,16 @@ export class Reasons {
     return this.#hazards.get(queue) as Pick<Hazards, 'all' | 'outages'>;
   }
 
-  /** The queues that the broker has ever routed this publisher's dead letters to. Format 1 has only the scenario's word. */
-  #deadLettersOf(queue: string, { client, queues, step }: PublishLog): readonly string[] {
-    const { routes, format } = this.record;
-    const key = `${client} ${step.number} ${queue}`;
-    if (!this.#next.has(key)) {
-      const routingKey = queues.includes(queue) ? routes.keyOf(step.args, queue) : undefined;
-      const { certain, possible } = routes.deadLettersOf(queue, routingKey, 0);
-      const named = routes.deadLetterOf(queue);
-      this.#next.set(key, format === 1 && named !== undefined ? [named] : [...certain, ...possible]);
-    }
-    return this.#next.get(key) as readonly string[];
+  /** The queues that the broker has ever routed this publisher's dead letters to. */
+  #deadLettersOf(queue: string, publishLog: PublishLog): readonly string[] {
+    const known = this.#next.get(publishLog)?.get(queue);
+    if (known) return known;
+    const { routes } = this.record;
+    const routingKey = publishLog.queues.includes(queue) ? routes.keyOf(publishLog.step.args, queue) : undefined;
+    const { certain, possible } = routes.deadLettersOf(queue, routingKey, 0);
+    const next = [...certain, ...possible];
+    this.#next.set(publishLog, (this.#next.get(publishLog) ?? new Map()).set(queue, next));
+    return next;
   }
 
   /** Whether a dead letter of this queue is gone if the next queue does not take it. */
@@ -87,16 +86,16 @@ export class Reasons {
     return !this.record.lossEvidence.atLeastOnce.has(queue);
   }
 
-  #takenUnacked({ stay, seq }: LostCopy): Reason | undefined {
-    if (!stay.flags.has(seq, AUTO_ACKED)) return undefined;
+  #takenUnacked({ inQueue, seq }: LostCopy): Reason | undefined {
+    if (!inQueue.flags.has(seq, AUTO_ACKED)) return undefined;
     return reason('auto-ack', 'delivered to a consumer with automatic acks, which did not finish them');
   }
 
   #neverArrived(copy: LostCopy): Reason | undefined {
-    const { stay, publishLog, seq } = copy;
-    const { queue } = stay;
-    if (stay.deliveries.get(seq) > 0) return undefined;
-    const feeder = [...stay.feeders.keys()].find((each) => each.discards(seq) > 0);
+    const { inQueue, publishLog, seq } = copy;
+    const { queue } = inQueue;
+    if (inQueue.deliveries.get(seq) > 0) return undefined;
+    const feeder = [...inQueue.feeders.keys()].find((each) => each.discards(seq) > 0);
     if (feeder?.flags.has(seq, UNROUTED))
       return reason('unroutable', `dead-lettered by ${feeder.queue}, whose dead-letter exchange does not lead here`);
     const rejectedAt = feeder && this.#mayDrop(feeder.queue) && feeder.rejectedAt.get(seq);
@@ -109,7 +108,7 @@ export class Reasons {
         `dead-lettered by ${feeder?.queue} after ${outage.what}, and not offered again`,
         outage.step,
       );
-    if (feeder || !stay.isOrigin) return undefined;
+    if (feeder || !inQueue.isOrigin) return undefined;
     const miss = this.record.routes.missAt(publishLog.step.args, queue, publishLog.sentAt(seq));
     if (miss === 'no queue')
       return reason(
@@ -141,13 +140,13 @@ export class Reasons {
   }
 
   /** The hazards that would have taken the copy from the queue, the earliest first. */
-  #struck(queue: string, { stay, publishLog, seq }: LostCopy): Hazard[] {
-    const rejections = [...stay.feeders.keys()].map(({ rejectedAt }) => rejectedAt.get(seq));
+  #struck(queue: string, { inQueue, publishLog, seq }: LostCopy): LossHazard[] {
+    const rejections = [...inQueue.feeders.keys()].map(({ rejectedAt }) => rejectedAt.get(seq));
     const t = Math.max(publishLog.sentAt(seq), ...rejections);
     const mayBeUnacked =
-      (stay.queue === queue && stay.deliveries.get(seq) > 0) ||
-      this.record.hasExternalConsumer(queue) ||
-      this.record.services.all.length > 0;
+      (inQueue.queue === queue && inQueue.deliveries.get(seq) > 0) ||
+      this.record.queue(queue).hasUnseenConsumer ||
+      this.record.areQueuesShared;
     return this.#hazardsOf(queue)
       .all.filter(({ from, to, takesOnly }) => from <= t && t <= to && !(takesOnly && publishLog.step.args.persistent))
       .map((hazard) => (hazard.takesUnacked && mayBeUnacked ? { ...hazard, quota: undefined } : hazard));
@@ -166,14 +165,14 @@ export class Reasons {
     return this.#deletions.get(queue);
   }
 
-  #gone(queue: string, { stay, publishLog, seq }: LostCopy): Reason | undefined {
+  #gone(queue: string, { inQueue, publishLog, seq }: LostCopy): Reason | undefined {
     const { drained, limits } = this.record.queue(queue);
     if (drained?.state !== 'gone') return undefined;
     const deletion = this.#deletionOf(queue);
     if (deletion) {
       // What it took is among the hazards. A mandatory publish to the queue's own name should have come back.
       const { mandatory, exchange } = publishLog.step.args;
-      const isOwedReturn = stay.isOrigin && stay.queue === queue && mandatory && exchange === undefined;
+      const isOwedReturn = inQueue.isOrigin && inQueue.queue === queue && mandatory && exchange === undefined;
       if (isOwedReturn || publishLog.sentAt(seq) <= deletion.end) return undefined;
       return reason('queue-gone', `sent after ${deletion.what} had deleted the queue`, deletion.step);
     }
@@ -239,8 +238,8 @@ export class Reasons {
     }
   }
 
-  #onItsWayOut({ stay: { queue }, publishLog, seq }: LostCopy): Reason | undefined {
-    const { routes, lossEvidence, services } = this.record;
+  #onItsWayOut({ inQueue: { queue }, publishLog, seq }: LostCopy): Reason | undefined {
+    const { routes, lossEvidence } = this.record;
     const shovel = routes.shovels.find(({ from, ackMode }) => from === queue && ackMode !== 'on-confirm');
     if (shovel && !this.record.scenario.shovels)
       return reason(
@@ -250,7 +249,7 @@ export class Reasons {
     const isCut = lossEvidence.autoAckCuts
       .get(queue)
       ?.some(({ t, takesAll }) => t >= publishLog.sentAt(seq) && (takesAll || !publishLog.step.args.persistent));
-    if (!isCut && !services.all.some(({ habits }) => habits.autoAck.has(queue))) return undefined;
+    if (!isCut && !lossEvidence.autoAckedUnseen.has(queue)) return undefined;
     return reason(
       'auto-ack',
       'sent to a consumer with automatic acks, whose connection broke before they were processed',
@@ -281,7 +280,9 @@ export class Reasons {
     const asides = [
       ...(hasOneCopy ? ['the link kept them in a classic queue, on one node of the first site'] : []),
       ...(isUncounted ? ['the queue has a limit, but the brokers counted too few drops for that'] : []),
-      ...(this.record.hasExternalConsumer(queue) ? ['your consumer may have acked them and not finished them'] : []),
+      ...(this.record.queue(queue).hasUnseenConsumer
+        ? ['your consumer may have acked them and not finished them']
+        : []),
     ];
     return reason('unknown', ['lost for no reason that the lab can find', ...asides].join('; '));
   }

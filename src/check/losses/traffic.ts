@@ -48,7 +48,7 @@ class Sender {
   }
 }
 
-export class Traffic {
+export class Inflow {
   readonly #senders: Sender[];
   /** More may have come than the lab can count: a program's messages, retries, or repeats on the way from another queue. */
   readonly isOpenEnded: boolean;
@@ -70,7 +70,7 @@ export class Traffic {
     this.isOpenEnded =
       isLinked ||
       fansOut ||
-      record.services.all.length > 0 ||
+      record.areQueuesShared ||
       this.#senders.some(({ log, hasRetried }) => log.isExternal || hasRetried);
     this.keepsOrder =
       !routes.isFed(queue) && !isLinked && this.#senders.every(({ log }) => log.step.args.priority === undefined);

@@ -3,13 +3,13 @@ import { counted, timeSpan } from '../../base/formatting.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
 import type { DropCount } from './drop-counts.js';
-import { type Limit, Limits } from './limits.js';
+import { type Limit, QueueLimits } from './limits.js';
 import type { LostCopy } from './reason.js';
 
 /** A queue that the copy may have been in. */
 export interface Stop {
   readonly queue: string;
-  /** How it would have come here. Empty for the queue that it is booked to. */
+  /** How it would have come here. Empty for the queue where it counts as lost. */
   readonly way: readonly Hop[];
   /** Those that could have taken it from here. */
   readonly limits: readonly Limit[];
@@ -30,7 +30,7 @@ export interface Trail {
   readonly excuses: readonly Excuse[];
   /** A limit fits the copy, but the brokers counted no drop by it. */
   readonly hasUnusedLimit: boolean;
-  /** A step purged or deleted the queue that it is booked to, and would have taken it if it was still there. */
+  /** A step purged or deleted the queue where it counts as lost, and would have taken it if it was still there. */
   readonly wasCleared: boolean;
 }
 
@@ -40,13 +40,13 @@ const isUnused = ({ counted }: Limit): boolean => counted?.isComplete === true &
 const isMeantToDrop = ({ reason }: Limit): boolean => reason !== 'delivery_limit';
 
 export class Trails {
-  readonly #limits = new Map<string, Limits>();
+  readonly #limits = new Map<string, QueueLimits>();
 
   constructor(private readonly record: RunRecord) {}
 
   of(copy: LostCopy): Trail {
     const { routes } = this.record;
-    const first = copy.stay.queue;
+    const first = copy.inQueue.queue;
     const fitting = new Map<string, Limit[]>();
     const limitsIn = (queue: string): Limit[] => {
       const limits = fitting.get(queue) ?? this.#limitsOf(queue).on(copy);
@@ -55,7 +55,7 @@ export class Trails {
     };
     // The lab does not see a user's own consumer reject a message.
     const isOpen = ({ by, from }: Hop): boolean =>
-      by === 'shovel' || limitsIn(from).length > 0 || this.record.hasExternalConsumer(from);
+      by === 'shovel' || limitsIn(from).length > 0 || this.record.queue(from).hasUnseenConsumer;
     const byLimits = ({ by, from }: Hop): boolean => by === 'deadLetter' && limitsIn(from).some(isMeantToDrop);
     const paths = routes.pathsFrom(first, isOpen);
     const stopAt = (queue: string, way: readonly Hop[]): Stop => ({
@@ -77,8 +77,8 @@ export class Trails {
     };
   }
 
-  #limitsOf(queue: string): Limits {
-    const limits = this.#limits.get(queue) ?? new Limits(this.record, queue);
+  #limitsOf(queue: string): QueueLimits {
+    const limits = this.#limits.get(queue) ?? new QueueLimits(this.record, queue);
     this.#limits.set(queue, limits);
     return limits;
   }

@@ -1,15 +1,18 @@
 // The checks that each service gets, beside those of its queues.
+
 import { counted, figure, listed } from '../../base/formatting.js';
 import { BY_CONTENT } from '../../history/wire.js';
-import { uncounted } from '../outcomes.js';
-import type { RunRecord } from '../record.js';
+import type { Accounts } from '../accounts.js';
+import { notJudgedFor } from '../not-judged.js';
+import type { NotJudged } from '../result.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
 import { abandonedBy, ackedWithoutSending, followed } from './findings.js';
 import { isAccounted } from './requests.js';
 import type { TappedService } from './service.js';
+import type { ServiceLog } from './service-log.js';
 
-type Judge = (service: TappedService, record: RunRecord) => Finding | undefined;
+type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined;
 
 const conduct: Judge = ({ name, crashes, recovery }) => {
   const crash = crashes.find(({ after }) => after) ?? crashes[0];
@@ -31,15 +34,23 @@ const faults: Judge = ({ name, episodes }) => {
     : undefined;
 };
 
-const tap: Judge = ({ name, unreadable, logs, unfollowed: [unfollowed] }) => {
+/** What it sent that leads to none of the scenario's queues, and did not all turn up in one. */
+function unfollowedLogs({ logs }: TappedService): ServiceLog[] {
+  return [...logs.values()].filter((log) => log.queues.length === 0 && log.arrived.size < log.length);
+}
+
+const tap: Judge = (service) => {
+  const {
+    name,
+    unreadable,
+    unfollowed: [unfollowed],
+  } = service;
   if (unreadable) return inconclusive(`The tap could not read all the traffic of ${name}: ${unreadable}.`);
   if (unfollowed !== undefined)
     return inconclusive(
       `${name} reads the queue ${JSON.stringify(unfollowed)}, which the lab does not follow. Add it to the scenario and to "from", or name it in "ignore".`,
     );
-  const astray = [...logs.values()].filter(
-    (log) => log.queues.length === 0 && !log.isIgnored && log.arrived.size < log.length,
-  );
+  const astray = unfollowedLogs(service).filter(({ isIgnored }) => !isIgnored);
   const [log] = astray;
   if (!log) return undefined;
   const count = astray.reduce((sum, { length, arrived }) => sum + length - arrived.size, 0);
@@ -51,7 +62,7 @@ const tap: Judge = ({ name, unreadable, logs, unfollowed: [unfollowed] }) => {
 };
 
 const ids: Judge = (service) => {
-  const shared = followed(service).flatMap((log) => [...log.repeats.keys()].map((seq) => log.idOf(seq)));
+  const shared = followed(service).flatMap((log) => [...log.sameId.keys()].map((seq) => log.idOf(seq)));
   const [id] = shared;
   if (id === undefined) return undefined;
   const alike = id.startsWith(BY_CONTENT)
@@ -82,7 +93,7 @@ const relay: Judge = (service) => {
 };
 
 /** Where `outcome` speaks of a queue's discarded messages, that decides. */
-const rejected: Judge = ({ name, rejected: all }, { labels, routes, scenario }) => {
+const rejected: Judge = ({ name, rejected: all, record: { labels, routes, scenario } }) => {
   const queues = [...all.values()]
     .map(({ queue }) => queue)
     .filter((queue) => scenario.outcome?.[labels.queue(queue).key]?.discarded === undefined);
@@ -93,7 +104,7 @@ const rejected: Judge = ({ name, rejected: all }, { labels, routes, scenario }) 
     : inconclusive(`${said}, whose dead letters reach none of the scenario's queues.`);
 };
 
-const requests: Judge = (service, record) => {
+const requests: Judge = (service, accounts) => {
   const {
     name,
     step,
@@ -111,7 +122,7 @@ const requests: Judge = (service, record) => {
   const said = `${figure(dropped.length)} ${of} reached no queue${dropped.some(({ tries }) => tries.some(isAccounted)) ? ', or not all of their queues' : ''}`;
   const [unread] = dropped
     .flatMap(({ tries }) => tries.flatMap(({ log }) => log.queues))
-    .flatMap((queue) => uncounted(record, queue, 1) ?? []);
+    .flatMap((queue) => accounts.whyUnread(queue, 1) ?? []);
   if (unread && dropped.every(({ tries }) => tries.length > 0)) return inconclusive(`${said}, but ${unread}.`);
   return fail(`${said}.`, {
     lost: dropped.length,
@@ -131,29 +142,45 @@ const JUDGES = {
   ':requests': requests,
 };
 
-export function judgeService(service: TappedService, record: RunRecord, asWritten: boolean): Check[] {
+export function judgeService(service: TappedService, accounts: Accounts): Check[] {
   return Object.entries(JUDGES).flatMap(([suffix, judge]) => {
-    const finding = judge(service, record);
+    const finding = judge(service, accounts);
     if (!finding) return [];
     const unsure = inconclusive(`${finding.detail} But the scenario did not run as written.`);
     return [
       {
         id: `service:${service.name}${suffix}`,
-        ...(asWritten || finding.verdict === 'inconclusive' ? finding : unsure),
+        ...(service.record.ranAsWritten || finding.verdict === 'inconclusive' ? finding : unsure),
       },
     ];
   });
 }
 
-/** What depends on the traffic of a service cannot be judged if some of it went unread. */
-export function unlessUnread(checks: readonly Check[], { services }: RunRecord): Check[] {
-  const blind = services.all.find(({ unreadable }) => unreadable);
-  return checks.map((check) => {
-    const isOfMessages = !/^(queue:|step-\d+:(?!working:))/.test(check.id);
-    if (!blind || !isOfMessages || check.verdict === 'inconclusive') return check;
-    return {
-      id: check.id,
-      ...inconclusive(`${check.detail} But the tap could not read all the traffic of ${blind.name}.`),
-    };
-  });
+export function notJudgedOf(service: TappedService): NotJudged[] {
+  const { name, consumed, unreadable, unfollowed, ignoredQueues } = service;
+  const targets = (isIgnored: boolean): string[] =>
+    unfollowedLogs(service)
+      .filter((log) => log.isIgnored === isIgnored)
+      .map(({ first: { exchange, routingKey } }) => JSON.stringify(exchange || routingKey));
+  const quoted = (queues: ReadonlySet<string>): string[] => [...queues].map((queue) => JSON.stringify(queue));
+  const unconfirmed = followed(service).flatMap((log) => (log.asksForConfirms ? [] : log.queues));
+  const acked = {
+    what: `What ${name} did with the ${counted(consumed, 'message')} that it acked`,
+    why: 'the lab sees the ack, and not the work or the data behind it',
+  };
+  return [
+    ...(consumed > 0 ? [acked] : []),
+    ...(unreadable
+      ? [{ what: `Some of the traffic of ${name}`, why: `the tap could not read it: ${unreadable}` }]
+      : []),
+    ...notJudgedFor(`What ${name} read from`, quoted(unfollowed), 'the scenario has no such queue'),
+    ...notJudgedFor(`What ${name} read from`, quoted(ignoredQueues), 'the queue is temporary, or named in "ignore"'),
+    ...notJudgedFor(`What ${name} sent to`, targets(false), "it leads to none of the scenario's queues"),
+    ...notJudgedFor(
+      `What ${name} sent to`,
+      targets(true),
+      'it is a reply, or goes to what is temporary or named in "ignore"',
+    ),
+    ...notJudgedFor(`The stalls of ${name} in sending to`, unconfirmed, 'it asks for no confirms'),
+  ];
 }

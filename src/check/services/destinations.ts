@@ -6,7 +6,7 @@ import { Bindings } from '../bindings.js';
 import { routingAtStart } from '../written-routing.js';
 
 /** The queues to which a service's publishes are owed. */
-export class Destinations {
+export class ServiceRoutes {
   readonly #bindings: Bindings[];
 
   constructor(

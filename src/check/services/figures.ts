@@ -1,50 +1,38 @@
 import { milliseconds } from '../../scenario/duration.js';
-import type { Entry } from '../accounts.js';
-import { uncounted } from '../outcomes.js';
+import type { Accounts } from '../accounts.js';
 import type { PublishLog } from '../publish-log.js';
-import type { RunRecord } from '../record.js';
 import type { ServiceFault, ServiceResult } from '../result.js';
-import { findingsOf, followed } from './findings.js';
-import type { Request } from './requests.js';
+import { followed, serviceFindings } from './findings.js';
+import type { HttpRequest } from './requests.js';
 import type { TappedService } from './service.js';
 
-/** A claimed copy that never turned up. */
-export interface Missing {
-  readonly queue: string;
-  readonly publishLog: PublishLog;
-  readonly seq: number;
-}
-
 /** When it first sent each message that it sent again, and that was then processed twice. */
-function sentTwice(service: TappedService, record: RunRecord): number[] {
+function sentTwice(service: TappedService): number[] {
   return followed(service).flatMap((log) => {
-    const stays = log.queues.flatMap((queue) => record.copiesOf(log).byOrigin.get(queue)?.in(queue) ?? []);
+    const copies = log.queues.flatMap((queue) => service.record.copiesOf(log).byOrigin.get(queue)?.in(queue) ?? []);
     const isDouble = (seq: number): boolean =>
-      log.wasRetried(seq) && !log.repeats.has(seq) && stays.some(({ processings }) => processings.get(seq) > 1);
+      log.wasRetried(seq) && !log.sameId.has(seq) && copies.some(({ processings }) => processings.get(seq) > 1);
     return log.tries.flatMap(({ seq }) => (isDouble(seq) ? [log.sentAt(seq)] : []));
   });
 }
 
-export function figuresOf(
-  service: TappedService,
-  record: RunRecord,
-  entries: readonly Entry[],
-  missing: readonly Missing[],
-): ServiceResult {
+export function figuresOf(service: TappedService, accounts: Accounts): ServiceResult {
   const { episodes, roles, requests, step, rejected, consumers } = service;
   const logs = [...service.logs.values()].filter((log) => !log.isIgnored);
   const own = new Set<PublishLog>(logs);
-  const isIts = ({ queue, publishLog }: Omit<Missing, 'seq'>): boolean => own.has(publishLog) || consumers.has(queue);
-  const its = entries.filter(isIts);
+  const its = accounts.all.filter(({ queue, publishLog }) => own.has(publishLog) || consumers.has(queue));
   const isKnown =
     !service.unreadable &&
     !service.relay.shortfall &&
-    its.every(({ queue, unsure, account }) => unsure !== 'all' && !uncounted(record, queue, account.lost));
+    its.every(({ queue, publishLog }) => !accounts.select(queue, (each) => each === publishLog).unknown.lost);
   const dropped = [...requests.dropped.map(({ sentAt }) => sentAt), ...[...rejected.values()].map(({ t }) => t)];
-  const lostAt = [...missing.filter(isIts).map(({ publishLog, seq }) => publishLog.sentAt(seq)), ...dropped];
-  const twiceAt = [...service.receivedTwice, ...sentTwice(service, record)];
+  const lostAt = [
+    ...its.flatMap(({ publishLog, missing }) => missing.map((seq) => publishLog.sentAt(seq))),
+    ...dropped,
+  ];
+  const twiceAt = [...service.receivedTwice, ...sentTwice(service)];
   const { http } = step.args;
-  const told = (some: readonly Request[]): { failed: number; slow: number } => ({
+  const told = (some: readonly HttpRequest[]): { failed: number; slow: number } => ({
     failed: some.filter(({ outcome }) => outcome === 'failed').length,
     slow: some.filter(({ outcome, ms }) => outcome === 'accepted' && ms > milliseconds(http?.slow ?? '1s')).length,
   });
@@ -83,6 +71,6 @@ export function figuresOf(
     duplicated: twiceAt.length,
     ...(http && { requests: { sent: requests.all.length, accepted, ...told(requests.all) } }),
     faults,
-    findings: findingsOf(service),
+    findings: serviceFindings(service),
   };
 }

@@ -3,7 +3,7 @@
 import { counted, figure, listed } from '../../base/formatting.js';
 import { FAULTS } from '../../scenario/faults.js';
 import type { ServiceFinding } from '../result.js';
-import type { Cause } from './recovery.js';
+import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog } from './service-log.js';
 
@@ -25,12 +25,12 @@ function sentIn(logs: readonly ServiceLog[], queues = logs.flatMap((log) => log.
 
 /** Its messages that got no confirm and were not sent again, but for those whose callers were told. */
 export function abandonedBy(service: TappedService): { log: ServiceLog; seq: number; wasAccepted: boolean }[] {
-  const outcomes = new Map<string, string>();
+  const outcomes = new Map(followed(service).map((log) => [log, new Map<number, string>()]));
   for (const { outcome, tries } of service.requests.all)
-    for (const { log, seq } of tries) outcomes.set(`${log.client} ${seq}`, outcome);
+    for (const { log, seq } of tries) outcomes.get(log)?.set(seq, outcome);
   return followed(service).flatMap((log) =>
     log.abandoned.flatMap((seq) => {
-      const outcome = outcomes.get(`${log.client} ${seq}`);
+      const outcome = outcomes.get(log)?.get(seq);
       return outcome === 'failed' || outcome === 'waiting' ? [] : [{ log, seq, wasAccepted: outcome === 'accepted' }];
     }),
   );
@@ -43,7 +43,7 @@ export function ackedWithoutSending({ name, relay: { shortfall } }: TappedServic
   );
 }
 
-function failedFor(cause: Cause, did: string): Rule['evidence'] {
+function failedFor(cause: FailureCause, did: string): Rule['evidence'] {
   return ({ recovery }) => {
     const faults = recovery.verdicts.flatMap(({ causes, after }) =>
       causes?.includes(cause) ? [after ?? 'it started'] : [],
@@ -121,7 +121,7 @@ const RULES: Readonly<Record<string, Rule>> = {
   },
   'transient-queue': {
     evidence: (service) => {
-      const queues = queuesOf(service).filter((queue) => !service.books.labels.queue(queue).durable);
+      const queues = queuesOf(service).filter((queue) => !service.record.labels.queue(queue).durable);
       return queues.length > 0 && `It uses ${listed(queues)}, which a node's death deletes with all that is in it.`;
     },
     fix: 'Declare the queue as durable.',
@@ -130,7 +130,7 @@ const RULES: Readonly<Record<string, Rule>> = {
     evidence: (service) => {
       // Quorum queues and streams write every message to disk.
       const isAtRisk = (label: string): boolean => {
-        const { type, durable } = service.books.labels.queue(label);
+        const { type, durable } = service.record.labels.queue(label);
         return type === 'classic' && durable;
       };
       const logs = followed(service).filter(({ first, queues }) => !first.persistent && queues.some(isAtRisk));
@@ -151,7 +151,7 @@ const RULES: Readonly<Record<string, Rule>> = {
   'single-node-queue': {
     evidence: (service) => {
       const queues = queuesOf(service).filter((queue) => {
-        const { type, durable, node } = service.books.labels.queue(queue);
+        const { type, durable, node } = service.record.labels.queue(queue);
         const waited = service.episodes.some(({ fault, nodes, repairedAt, paces }) => {
           const own = Object.values(paces).flatMap((each) => each.get(queue) ?? []);
           const isDown = FAULTS[fault].leaves === 'down' && nodes.includes(node) && repairedAt !== undefined;
@@ -179,7 +179,7 @@ const RULES: Readonly<Record<string, Rule>> = {
   },
 };
 
-export function findingsOf(service: TappedService): ServiceFinding[] {
+export function serviceFindings(service: TappedService): ServiceFinding[] {
   return Object.entries(RULES).flatMap(([id, { evidence, fix }]) => {
     const detail = evidence(service);
     return detail ? [{ id, detail, fix }] : [];

@@ -1,23 +1,24 @@
 // Whether a service is at work again, and if not, why.
+
 import { counted, listed, timeSpan } from '../../base/formatting.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { StepOf } from '../../scenario/steps.js';
-import { type Assessment, open } from '../expect/assessment.js';
-import type { Books } from '../external-clients.js';
+import { type Assessment, pending } from '../expect/assessment.js';
+import type { RunRecord } from '../record.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import type { Connections } from './connections.js';
 import { type Episode, JUST_BEFORE_MS, type Work } from './episodes.js';
-import type { Requests } from './requests.js';
+import type { RequestLog } from './requests.js';
 import type { Try } from './service-log.js';
 
 /** What is known of the service so far. */
 interface Watched {
   readonly name: string;
   readonly step: StepOf<'service'>;
-  readonly books: Books;
+  readonly record: RunRecord;
   readonly roles: Record<Work, string[]>;
   readonly connections: Connections;
-  readonly requests: Requests;
+  readonly requests: RequestLog;
   readonly episodes: readonly Episode[];
   readonly sending: ReadonlyMap<string, { count: number; firstAt: number; latest: Try }>;
   readonly isRunning: boolean;
@@ -25,14 +26,14 @@ interface Watched {
   readonly after: string | undefined;
 }
 
-export type Cause =
+export type FailureCause =
   'never-reconnects' | 'never-resubscribes' | 'stops-publishing' | 'stops-consuming' | 'stops-answering';
-export type Verdict = Assessment & { readonly causes?: readonly Cause[] };
+export type WatchResult = Assessment & { readonly causes?: readonly FailureCause[] };
 
 /** Why one kind of work on one queue is missing. With no cause, the service may just have had nothing to do. */
 interface Lack {
   readonly what: string;
-  readonly cause?: Cause;
+  readonly cause?: FailureCause;
 }
 
 interface Watch {
@@ -50,11 +51,11 @@ function halfwayThrough({ since, within }: Watch): number {
   return since + milliseconds(within) / 2;
 }
 
-export class Recovery {
+export class ServiceRecovery {
   /** Each watch that has ended, with the step that it belongs to. */
-  readonly verdicts: (Verdict & { readonly step: number | null; readonly after: string | undefined })[] = [];
+  readonly verdicts: (WatchResult & { readonly step: number | null; readonly after: string | undefined })[] = [];
   /** What a watch has found, for as long as that holds. */
-  #standing: Verdict['verdict'] | undefined;
+  #standing: WatchResult['verdict'] | undefined;
   /** No watch has ended since the latest fault began, so what it lacks now may be that fault's doing. */
   #isUnwatched = false;
   /** The queues from which it has ever acked a message. */
@@ -98,8 +99,8 @@ export class Recovery {
   }
 
   watch(since: number, within: string): void {
-    const { books, requests } = this.service;
-    const confirmed = new Map(books.labels.queues.map(({ label }) => [label, books.queue(label).tally.confirmed]));
+    const { record, requests } = this.service;
+    const confirmed = new Map(record.labels.queues.map(({ label }) => [label, record.queue(label).tally.confirmed]));
     const done = { published: new Map(), consumed: new Map() };
     this.#watch = { since, within, done, backlog: new Map(), confirmed, requests: requests.all.length };
   }
@@ -121,14 +122,14 @@ export class Recovery {
   }
 
   /** Of the watch that is under way, or else of the last. */
-  assess(now: number): Verdict {
+  assess(now: number): WatchResult {
     const watch = this.#watch;
-    const { name, roles, books, crash, isRunning, episodes } = this.service;
+    const { name, roles, record, crash, isRunning, episodes } = this.service;
     if (!watch) return this.verdicts.at(-1) ?? inconclusive(`${name} was never watched.`);
     if (!isRunning) {
       if (!crash) return fail(`${name} is not running.`);
       const { hasLostConnection, reconnectedAt } = episodes.at(-1) ?? {};
-      const causes: Cause[] = hasLostConnection && reconnectedAt === undefined ? ['never-reconnects'] : [];
+      const causes: FailureCause[] = hasLostConnection && reconnectedAt === undefined ? ['never-reconnects'] : [];
       return { ...(episodes.length > 0 ? fail : inconclusive)(`${crash}.`), causes };
     }
     const lacks = [
@@ -143,7 +144,7 @@ export class Recovery {
     const allowed = milliseconds(watch.within);
     if (lacks.length === 0) {
       const last = Math.max(watch.since, ...watch.done.published.values(), ...watch.done.consumed.values());
-      if (books.timeline.watchedBetween(watch.since, last) > allowed)
+      if (record.timeline.watchedBetween(watch.since, last) > allowed)
         return fail(
           `${name} took ${timeSpan(last - watch.since)} to get to work${after}; ${watch.within} was allowed.`,
         );
@@ -153,7 +154,7 @@ export class Recovery {
     const certain = lacks.filter(({ cause }) => cause);
     const said = (some: readonly Lack[]): string => [...new Set(some.map(({ what }) => what))].join('; ');
     const unsure = inconclusive(`${name} was not seen at work within ${watch.within}${after}: ${said(lacks)}.`);
-    if (books.timeline.watchedBetween(watch.since, now) <= allowed) return open(unsure);
+    if (record.timeline.watchedBetween(watch.since, now) <= allowed) return pending(unsure);
     if (certain.length === 0) return unsure;
     const causes = [...new Set(certain.flatMap(({ cause }) => cause ?? []))];
     return { ...fail(`${name} was not at work within ${watch.within}${after}: ${said(certain)}.`), causes };
@@ -167,7 +168,7 @@ export class Recovery {
   }
 
   #noDelivery(queue: string, watch: Watch): Lack {
-    const { connections, books } = this.service;
+    const { connections, record } = this.service;
     if (connections.consumersOf(queue) === 0)
       return (
         this.#noConnection() ?? {
@@ -181,13 +182,13 @@ export class Recovery {
       return {
         what: `it is still busy with earlier messages of ${queue}, so feed it more slowly or give it a prefetch`,
       };
-    if (books.queue(queue).tally.confirmed > (watch.confirmed.get(queue) ?? 0))
+    if (record.queue(queue).tally.confirmed > (watch.confirmed.get(queue) ?? 0))
       return { what: `it is subscribed to ${queue}, and acked no new delivery`, cause: 'stops-consuming' };
     return { what: `no new message came to ${queue}` };
   }
 
   #noPublish(queue: string, watch: Watch): Lack {
-    const { sending, requests, episodes, books, connections } = this.service;
+    const { sending, requests, episodes, record, connections } = this.service;
     const stopped = (what: string): Lack =>
       (episodes.at(-1)?.hasLostConnection && episodes.at(-1)?.reconnectedAt === undefined && this.#noConnection()) || {
         what,
@@ -196,7 +197,7 @@ export class Recovery {
     const { count = 0, firstAt = 0, latest } = sending.get(queue) ?? {};
     if (latest && latest.t >= watch.since) {
       const isRead =
-        connections.consumersOf(queue) > 0 || books.queue(queue).consumers.some(({ subscribed }) => subscribed);
+        connections.consumersOf(queue) > 0 || record.queue(queue).consumers.some(({ subscribed }) => subscribed);
       if (latest.log.asksForConfirms) return stopped(`none of its new publishes to ${queue} was confirmed`);
       if (isRead || latest.connection.wasHit) return stopped(`none of its new publishes to ${queue} arrived`);
       return { what: `it asks for no confirms, and nothing reads ${queue} to show that its messages arrive` };

@@ -1,7 +1,7 @@
 import type { EventOf } from '../../history/events.js';
 import type { Try } from './service-log.js';
 
-export interface Request {
+export interface HttpRequest {
   readonly n: number;
   readonly sentAt: number;
   /** `waiting` if the run ended first. */
@@ -24,8 +24,8 @@ function isMadeGood(attempt: Try, index: number, tries: readonly Try[]): boolean
 }
 
 /** What a service's callers were told, and what it then published for them. */
-export class Requests {
-  readonly all: Request[] = [];
+export class RequestLog {
+  readonly all: HttpRequest[] = [];
   /** When the latest request that got a 2xx was made. */
   lastAcceptedAt = Number.NEGATIVE_INFINITY;
   /** The latest error, in a few words. */
@@ -36,7 +36,7 @@ export class Requests {
     this.all.push({ n, sentAt: t, outcome: 'waiting', ms: 0, tries: [] });
   }
 
-  #get(n: number): Request {
+  #get(n: number): HttpRequest {
     const request = this.all[n];
     if (!request) throw new Error(`request ${n} was never made`);
     return request;
@@ -60,7 +60,7 @@ export class Requests {
   }
 
   /** The requests that got a 2xx, and led to no message, or to one that reached no queue. */
-  get dropped(): Request[] {
+  get dropped(): HttpRequest[] {
     return this.areTraceable
       ? this.all.filter(
           ({ outcome, tries }) => outcome === 'accepted' && (tries.length === 0 || !tries.every(isMadeGood)),

@@ -42,8 +42,6 @@ export class ServiceLog extends PublishLog {
   readonly tries: Try[] = [];
   /** The messages that some queue has delivered. */
   readonly arrived = new Set<number>();
-  /** How many more messages were claimed under each one's id. */
-  readonly repeats = new Map<number, number>();
 
   constructor(
     client: number,
@@ -82,10 +80,6 @@ export class ServiceLog extends PublishLog {
     return this.first.confirms;
   }
 
-  override get sharesIds(): boolean {
-    return this.repeats.size > 0;
-  }
-
   override idOf(seq: number): string {
     return this.#ids[seq] ?? '';
   }
@@ -100,7 +94,7 @@ export class ServiceLog extends PublishLog {
 
   /** How many messages it stands for, with those that share an id. */
   get messages(): number {
-    return this.length + [...this.repeats.values()].reduce((sum, count) => sum + count, 0);
+    return this.length + [...this.sameId.values()].reduce((sum, count) => sum + count, 0);
   }
 
   /** `faults` is how many the service has been through. */
@@ -113,7 +107,7 @@ export class ServiceLog extends PublishLog {
     const isRepeat = earlier !== undefined && (earlier.isRepeat || (isNeedless && !isRedone(earlier, event, faults)));
     const needless = (earlier?.needless ?? 0) + Number(isNeedless);
     const attempt: Try = { log: this, seq, t, connection, sum, isRepeat, needless, state: 'waiting' };
-    if (isRepeat && !this.repeats.has(seq)) this.repeats.set(seq, 0);
+    if (isRepeat && !this.sameId.has(seq)) this.sameId.set(seq, 0);
     this.tries[seq] = attempt;
     this.sent({ type: 'sent', t, client: this.client, seq, node: connection.node, sum: 0 });
     if (!confirms) this.settle(attempt, 'written');
@@ -126,7 +120,7 @@ export class ServiceLog extends PublishLog {
     if (state === 'nacked' || state === 'returned')
       this.refused({ type: 'refused', t, client: this.client, seq, why: state });
     if (state !== 'confirmed' && state !== 'written') return;
-    if (isRepeat) this.repeats.set(seq, (this.repeats.get(seq) ?? 0) + Number(this.isClaimed(seq)));
+    if (isRepeat) this.sameId.set(seq, (this.sameId.get(seq) ?? 0) + Number(this.isClaimed(seq)));
     if (state === 'confirmed') this.confirmed(seq);
     else this.written(seq);
   }

@@ -1,19 +1,19 @@
 import { figure, listed } from '../../base/formatting.js';
-import { labelled } from '../../history/deaths.js';
+import { labelDeaths } from '../../history/deaths.js';
 import type { Event, EventOf } from '../../history/events.js';
 import { type Lasting, lastingAfter } from '../../history/lasting.js';
 import type { WireEventOf } from '../../history/wire.js';
 import { FAULTS } from '../../scenario/faults.js';
 import type { StepOf } from '../../scenario/steps.js';
 import type { Consumer } from '../delivery-log.js';
-import type { Books } from '../external-clients.js';
+import type { RunRecord } from '../record.js';
 import { happened } from '../timeline.js';
 import { type Connection, Connections } from './connections.js';
-import type { Destinations } from './destinations.js';
+import type { ServiceRoutes } from './destinations.js';
 import { Episode, JUST_BEFORE_MS, type Work } from './episodes.js';
-import { Recovery } from './recovery.js';
+import { ServiceRecovery } from './recovery.js';
 import { Relay } from './relay.js';
-import { Requests } from './requests.js';
+import { RequestLog } from './requests.js';
 import { ServiceLog, type Try } from './service-log.js';
 
 const MOST_DESTINATIONS = 1000;
@@ -24,8 +24,8 @@ type Wire<Kind extends EventOf<'wire'>['kind']> = WireEventOf<Kind> & { readonly
 export class TappedService {
   readonly name: string;
   readonly connections: Connections;
-  readonly requests = new Requests();
-  readonly recovery: Recovery = new Recovery(this);
+  readonly requests = new RequestLog();
+  readonly recovery: ServiceRecovery = new ServiceRecovery(this);
   readonly relay = new Relay();
   readonly episodes: Episode[] = [];
   readonly logs = new Map<string, ServiceLog>();
@@ -47,6 +47,8 @@ export class TappedService {
   readonly rejected = new Map<string, { readonly queue: string; readonly t: number }>();
   /** The lasting queues that it reads, and that are not the scenario's. */
   readonly unfollowed = new Set<string>();
+  /** The temporary and ignored queues that it reads. */
+  readonly ignoredQueues = new Set<string>();
   readonly #temporary = new Set<string>();
   readonly #received = new Map<string, { at: number; isOwed: boolean; isFlagged: boolean; wasAcked: boolean }>();
   readonly #waiting = new Map<Connection, Map<number, Try>>();
@@ -59,18 +61,18 @@ export class TappedService {
   constructor(
     readonly client: number,
     readonly step: StepOf<'service'>,
-    readonly books: Books,
-    private readonly destinations: Destinations,
+    readonly record: RunRecord,
+    private readonly destinations: ServiceRoutes,
   ) {
     this.name = step.as ?? `step-${step.number}`;
-    this.connections = new Connections(books.timeline);
+    this.connections = new Connections(record.timeline);
   }
 
   /** The queues on which it must be seen at work: those that its step names, or else all that it has used. */
   get roles(): Record<Work, string[]> {
     const { to, from } = this.step.args;
     const named = (keys: readonly string[] = []): string[] =>
-      this.books.labels.select(...keys).map(({ label }) => label);
+      this.record.labels.select(...keys).map(({ label }) => label);
     if (to || from) return { published: named(to), consumed: named(from) };
     return { published: [...this.sending.keys()], consumed: [...this.consumers.keys()] };
   }
@@ -191,14 +193,19 @@ export class TappedService {
 
   #stopLogs(t: number): void {
     for (const log of this.logs.values()) {
-      if (log.stoppedAt === undefined) this.books.stalls.stop(log, t);
+      if (log.stoppedAt === undefined) this.record.stalls.stop(log, t);
       log.stoppedAt ??= t;
     }
   }
 
+  #cannotRead(why: string): void {
+    this.unreadable ??= why;
+    this.record.blindSpot ??= `the tap could not read all the traffic of ${this.name}`;
+  }
+
   #wire(event: EventOf<'wire'>): void {
     const connection = this.connections.get(event.connection);
-    if (event.kind === 'unreadable') this.unreadable ??= event.reason;
+    if (event.kind === 'unreadable') this.#cannotRead(event.reason);
     else if (event.kind === 'refused') {
       this.connections.refusal = event.reason;
       this.recovery.disturbed();
@@ -212,7 +219,7 @@ export class TappedService {
       if (connection && event.by === 'broker' && !connection.wasHit && !this.#isStopping) this.#hit(connection);
       if (connection) this.#waiting.delete(connection);
       this.connections.close(event.connection);
-    } else if (!connection) this.unreadable ??= 'it sent messages on a connection that the broker had not opened';
+    } else if (!connection) this.#cannotRead('it sent messages on a connection that the broker had not opened');
     else if (event.kind === 'published') this.#published(event, connection);
     else if (event.kind === 'answered') this.#answered(event, connection);
     else if (event.kind === 'returned') this.#returned(event, connection);
@@ -229,7 +236,7 @@ export class TappedService {
   }
 
   #logFor(event: Wire<'published'>, { vhost }: Connection): ServiceLog | undefined {
-    const { labels, routes, stalls } = this.books;
+    const { labels, routes, stalls } = this.record;
     const { exchange, routingKey, confirms, persistent, expirationMs, t } = event;
     const queues = this.destinations.of(vhost, event);
     // A dead letter goes by its own routing key, unless its queue gives it another.
@@ -256,7 +263,7 @@ export class TappedService {
     }
     if (log) return log;
     if (this.logs.size === MOST_DESTINATIONS) {
-      this.unreadable ??= `it publishes in more than the limit of ${figure(MOST_DESTINATIONS)} different ways`;
+      this.#cannotRead(`it publishes in more than the limit of ${figure(MOST_DESTINATIONS)} different ways`);
       return undefined;
     }
     const label = labels.exchangeLabels.find((each) => labels.exchange(each).name === exchange) ?? exchange;
@@ -264,17 +271,9 @@ export class TappedService {
       to: [...new Set(queues.map((queue) => labels.queue(queue).key))],
       ...(exchange && { exchange: label }),
     };
-    log = new ServiceLog(
-      -this.client * MOST_DESTINATIONS - this.logs.size,
-      t,
-      this.step,
-      queues,
-      event,
-      args,
-      isIgnored,
-    );
+    log = new ServiceLog(this.client, t, this.step, queues, event, args, isIgnored);
     this.logs.set(key, log);
-    this.books.addPublishLog(log);
+    this.record.addPublishLog(log);
     // Without confirms the wire shows no stall.
     if (!confirms) stalls.stop(log, t);
     if (!confirms) log.stoppedAt = t;
@@ -293,11 +292,11 @@ export class TappedService {
     if (log.queues.length === 0) return;
     this.#worked(t);
     connection.lastPublishAt = t;
-    if (confirms) this.books.stalls.attempt(log, t);
+    if (confirms) this.record.stalls.attempt(log, t);
     for (const queue of log.queues) {
       const { count = 0, firstAt = t } = this.sending.get(queue) ?? {};
       this.sending.set(queue, { count: count + 1, firstAt, latest: attempt });
-      if (!confirms) this.books.queue(queue).tally.confirmed++;
+      if (!confirms) this.record.queue(queue).tally.confirmed++;
       if ((!isKnown || attempt.isRepeat) && !this.step.args.http && !this.consumers.has(queue)) this.relay.sent(queue);
     }
   }
@@ -309,9 +308,9 @@ export class TappedService {
     const { log } = attempt;
     log.settle(attempt, answer === 'never' && this.#isStopping && !connection.wasHit ? 'cut short' : answer);
     if (answer !== 'confirmed') return;
-    if (log.stoppedAt === undefined) this.books.stalls.confirm(log, t);
+    if (log.stoppedAt === undefined) this.record.stalls.confirm(log, t);
     for (const queue of log.queues) {
-      this.books.queue(queue).tally.confirmed++;
+      this.record.queue(queue).tally.confirmed++;
       this.progress('published', queue, attempt.t, t);
     }
   }
@@ -325,9 +324,9 @@ export class TappedService {
   }
 
   #subscription(event: Wire<'subscribed' | 'unsubscribed'>, connection: Connection): void {
-    const queue = this.books.labels.named(connection.vhost, event.queue)?.label;
+    const queue = this.record.labels.named(connection.vhost, event.queue)?.label;
     if (queue === undefined) {
-      if (!this.#isUnowed(connection.vhost, event.queue)) this.unfollowed.add(event.queue);
+      (this.#isUnowed(connection.vhost, event.queue) ? this.ignoredQueues : this.unfollowed).add(event.queue);
       return;
     }
     const count = (connection.consumers.get(queue) ?? 0) + (event.kind === 'subscribed' ? 1 : -1);
@@ -336,10 +335,11 @@ export class TappedService {
       this.recovery.disturbed();
       return;
     }
+    if (event.autoAck) this.record.lossEvidence.autoAckedUnseen.add(queue);
     if (event.autoAck) this.habits.autoAck.add(queue);
     else connection.owesAcks = true;
     const seen = {
-      connection: ++this.books.queue(queue).deliveryLog.connections,
+      connection: ++this.record.queue(queue).deliveryLog.connections,
       subscribed: true,
       subscribedAt: event.t,
     };
@@ -354,7 +354,7 @@ export class TappedService {
   }
 
   #delivered(event: Wire<'delivered'>, { vhost }: Connection): void {
-    const { labels, routes } = this.books;
+    const { labels, routes } = this.record;
     const { id, redelivered, reply, heldMs, t } = event;
     const consumer = this.consumers.get(labels.named(vhost, event.queue)?.label ?? '');
     if (!consumer) return;
@@ -367,8 +367,8 @@ export class TappedService {
     // A connection that hung says only much later that it held the message, which has been settled on another since.
     if (other && other.at > at && reply === 'never') return;
     this.#received.set(key, { at, isOwed, isFlagged: redelivered, wasAcked: other?.wasAcked || reply === 'ack' });
-    const past = event.deaths && { deaths: labelled(event.deaths, vhost, labels) };
-    this.books.delivered(
+    const past = event.deaths && { deaths: labelDeaths(event.deaths, vhost, labels) };
+    this.record.delivered(
       { type: 'delivered', t, client: this.client, id, sum: 0, redelivered, reply, ...past },
       consumer,
     );

@@ -1,6 +1,7 @@
 // What one run says about one requirement.
 
 import { figure, timeSpan } from '../../base/formatting.js';
+import { parseCheckId } from '../../check/id.js';
 import { lagWithin, type Result, ranAsWritten, type Stall } from '../../check/result.js';
 import { LONGEST_RETRY_MS } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
@@ -138,7 +139,7 @@ function timeConsumers(
     queue === QUEUE ? 0 : (each.oldestMessageMs ?? 0),
   );
   const waitMs = Math.max(...waits);
-  const idle = run.checks.find(({ id }) => /^step-\d+:consume$/.test(id));
+  const idle = run.checks.find(({ id }) => parseCheckId(id).kind === 'consume');
   const late = waitMs > allowed ? "The lab's own lag could decide whether a message waited too long." : undefined;
   return { waitMs, isTooLong: !idle && waitMs - run.lag.totalMs > allowed, doubt: idle?.detail ?? late };
 }
@@ -153,7 +154,8 @@ export function measure(run: Result, trial: TrialScenario, { maxLost, maxStall }
     return { ...unmeasured, standing: 'too thin', flaw };
   }
   if (trial.obstacle) {
-    const { verdict, detail = 'No node was upgraded.' } = run.checks.find(({ id }) => id.endsWith(':bootFails')) ?? {};
+    const { verdict, detail = 'No node was upgraded.' } =
+      run.checks.find(({ id }) => parseCheckId(id).kind === 'bootFails') ?? {};
     return verdict === 'pass'
       ? { ...unmeasured, standing: 'not met', blocked: trial.obstacle.words }
       : { ...unmeasured, standing: 'too thin', flaw: detail };
@@ -170,7 +172,10 @@ export function measure(run: Result, trial: TrialScenario, { maxLost, maxStall }
   };
   // The next node went down all the same, and the ending may have cured it, but no operator could have gone on.
   const stuck =
-    trial.upgrade && run.checks.find(({ id, verdict }) => /:(available|caughtUp)\b/.test(id) && verdict === 'fail');
+    trial.upgrade &&
+    run.checks.find(
+      ({ id, verdict }) => ['available', 'caughtUp'].includes(parseCheckId(id).kind) && verdict === 'fail',
+    );
   if (stuck) return { ...found, standing: 'not met', blocked: stuck.detail.replace(/\.$/, '') };
   // What a milder fault breaks is broken too.
   if (count > maxLost || confirms.isTooLong || deliveries.isTooLong || unexpected > 0)

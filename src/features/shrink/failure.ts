@@ -2,6 +2,7 @@
 
 import { UsageError } from '../../base/errors.js';
 import { unknownName } from '../../base/formatting.js';
+import { type CheckIdParts, checkId, parseCheckId, queueKeyOf } from '../../check/id.js';
 import { type Loss, type LossCause, labelsByKey, type Result, ranAsWritten } from '../../check/result.js';
 import type { Check } from '../../check/verdict.js';
 import type { Scenario } from '../../scenario/schema.js';
@@ -15,7 +16,7 @@ function lossesIn(result: Result, key: string | undefined): Loss[] {
 function chosenIn({ checks, dir }: Result, id: string | undefined): Check {
   const failed = checks.filter(({ verdict }) => verdict === 'fail');
   if (failed.length === 0) throw new UsageError(`no check failed in ${dir}, so there is nothing to shrink`);
-  const found = failed.find((check) => (id === undefined ? check.id.startsWith('lost:') : check.id === id));
+  const found = failed.find((check) => (id === undefined ? parseCheckId(check.id).kind === 'lost' : check.id === id));
   if (id === undefined || found) return found ?? (failed[0] as Check);
   throw new UsageError(
     unknownName(
@@ -36,39 +37,37 @@ export class Failure {
   readonly pinned: ReadonlySet<number>;
   /** The steps that the evidence points at. */
   readonly suspects: readonly number[];
-  readonly #step: number | undefined;
-  readonly #kind: string;
+  readonly #id: CheckIdParts;
   readonly #ranAsWritten: boolean;
 
   /** With no `id`, it is the first loss, or else the first check that failed. */
   constructor(scenario: Scenario, result: Result, id?: string) {
     this.check = chosenIn(result, id);
-    const [, step, kind = ''] = /^(?:step-(\d+):)?(.*)$/s.exec(this.check.id) ?? [];
-    this.#step = step === undefined ? undefined : Number(step);
-    this.#kind = kind;
+    this.#id = parseCheckId(this.check.id);
+    const { step, kind, subject } = this.#id;
     this.#ranAsWritten = ranAsWritten(result);
-    const subject = `${kind.replace(/^\w+:?/, '')}:`;
-    this.queue = Object.keys(scenario.queues).find((key) => subject.startsWith(`${key}:`));
-    const losses = kind.startsWith('lost:') ? lossesIn(result, this.queue) : [];
+    this.queue = queueKeyOf(this.check.id, Object.keys(scenario.queues));
+    const losses = kind === 'lost' ? lossesIn(result, this.queue) : [];
     const loss = losses.find(({ cause }) => cause === 'unknown') ?? losses[0];
     this.cause = loss?.cause;
 
     const steps = stepsOf(scenario);
-    const before = steps[(this.#step ?? 0) - 1]?.verb === 'expect' ? steps.slice(0, this.#step) : [];
+    const before = steps[(step ?? 0) - 1]?.verb === 'expect' ? steps.slice(0, step) : [];
     const since = before.findLast((each) => isFaultStep(each) || CHANGES.includes(each.verb));
     const threat = before.findLast((each) => isHarm(each) || CHANGES.includes(each.verb));
-    const named = steps.find(({ as }) => as !== undefined && `:${subject}`.endsWith(`:${as}:`));
-    this.pinned = new Set([this.#step, since?.number, threat?.number, named?.number].flatMap((each) => each ?? []));
+    const named = steps.find(({ as }) => as !== undefined && `:${subject}`.endsWith(`:${as}`));
+    this.pinned = new Set([step, since?.number, threat?.number, named?.number].flatMap((each) => each ?? []));
     const blamed = this.check.evidence?.step;
     this.suspects = [...(loss?.steps ?? []), ...(typeof blamed === 'number' ? [blamed] : []), ...this.pinned];
   }
 
   /** The same check in a run of the draft, if it failed there in the same way. */
   in({ origins }: Draft, result: Result): Check | undefined {
-    const id = this.#step === undefined ? this.#kind : `step-${origins.indexOf(this.#step) + 1}:${this.#kind}`;
+    const { step, kind } = this.#id;
+    const id = checkId({ ...this.#id, step: step && origins.indexOf(step) + 1 });
     const check = result.checks.find((each) => each.id === id && each.verdict === 'fail');
     if (this.#ranAsWritten && !ranAsWritten(result)) return undefined;
-    if (!this.#kind.startsWith('lost:')) return check;
+    if (kind !== 'lost') return check;
     const causes = lossesIn(result, this.queue).map(({ cause }) => cause);
     return (this.cause === undefined ? causes.length === 0 : causes.includes(this.cause)) ? check : undefined;
   }

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { counted, printable } from '../../base/formatting.js';
 import { titleOf } from '../../check/result.js';
-import { findingSentences, groundOf, lagNoteOf } from '../findings.js';
+import { findingSentences, groundOf, lagNoteOf, notJudgedLines } from '../findings.js';
 import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { tablesOf } from '../tables.js';
@@ -48,6 +48,9 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
       {description && <p class="note">{printable(description)}</p>}
       <p class="headline">{printable(headlineOf(result))}</p>
       <Findings story={story} anchor={anchor} />
+      {notJudgedLines(result).map((line) => (
+        <p class="note">{printable(line)}</p>
+      ))}
       {lagNote && <p class="warning">{lagNote}</p>}
       {lanes.length > 0 && (
         <>

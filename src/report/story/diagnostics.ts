@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { parseCheckId, queueKeyOf } from '../../check/id.js';
 import type { Loss, Result } from '../../check/result.js';
 import type { Check } from '../../check/verdict.js';
 import { type Event, type EventOf, messageId } from '../../history/events.js';
@@ -120,7 +121,7 @@ interface Bearing extends Pick<Diagnostic, 'from' | 'to' | 'steps'> {
 }
 
 function queuesOf({ id }: Check, { labels }: DiagnosisContext): readonly Queue[] {
-  const key = labels?.keys.find((each) => `${id}:`.replace(/^(step-\d+:)?\w+:/, '').startsWith(`${each}:`));
+  const key = queueKeyOf(id, labels?.keys ?? []);
   return key === undefined ? [] : (labels?.select(key) ?? []);
 }
 
@@ -145,7 +146,7 @@ function bearingOf(
   { faults }: Result,
   setting: DiagnosisContext,
 ): Bearing {
-  const step = Number(/^step-(\d+)/.exec(id)?.[1]);
+  const { step = 0 } = parseCheckId(id);
   const begun = setting.steps.get(step);
   const harms = faults.filter(({ fault }) => id !== 'run' && FAULTS[fault].harms);
   const harm = harms.findLast(({ begin }) => begin <= (begun ?? Number.POSITIVE_INFINITY))?.begin;
@@ -159,7 +160,7 @@ function bearingOf(
 
 export async function diagnosticsOf(result: Result, setting: DiagnosisContext): Promise<Diagnostic[]> {
   const lossesOf = (check: Check): Loss[] =>
-    check.id.startsWith('lost:')
+    parseCheckId(check.id).kind === 'lost'
       ? queuesOf(check, setting).flatMap(({ label }) => result.queues[label]?.losses ?? [])
       : [];
   const checks = result.checks

@@ -1,3 +1,4 @@
+import { queueKeyOf } from '../../check/id.js';
 import type { RunRecord } from '../../check/record.js';
 import { gather, type Result, type Results } from '../../check/result.js';
 import type { Event } from '../../history/events.js';
@@ -83,7 +84,7 @@ export async function storyOf(dir: string): Promise<Story> {
     record.labels.select(key).some(({ label }) => result.queues[label]?.attempted || result.queues[label]?.lost),
   );
   const isNotable = (key: string): boolean =>
-    result.checks.some(({ id, verdict }) => verdict === 'fail' && id.split(':').includes(key)) ||
+    result.checks.some(({ id, verdict }) => verdict === 'fail' && queueKeyOf(id, record.labels.keys) === key) ||
     record.labels.select(key).some(({ label }) => result.queues[label]?.lost !== 0);
   const shown = [...new Set([...busy.filter(isNotable), ...busy])].slice(0, MOST_FLOWS);
   const classic = record.labels.queues.filter(({ type, copies }) => type === 'classic' && copies === undefined);

@@ -1,5 +1,6 @@
 import { Judge } from '../../../src/check/judge.js';
 import { FORMAT } from '../../../src/history/events.js';
+import { upgrading } from '../../../src/history/upgrade.js';
 import { inconsistencies } from '../../../src/scenario/consistency.js';
 import { scenarioSchema } from '../../../src/scenario/schema.js';
 
@@ -182,7 +183,7 @@ export class History {
 
   result() {
     const judge = new Judge();
-    for (const event of this.events) judge.take(event);
+    this.events.forEach(upgrading((event) => judge.take(event)));
     return judge.result('run');
   }
 }

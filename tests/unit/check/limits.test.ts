@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { meets } from '../../../src/check/count.js';
+import { verdictOn } from '../../../src/check/count.js';
 import { Judge } from '../../../src/check/judge.js';
 import { check, History, verdictOf } from './history.js';
 
@@ -54,20 +54,20 @@ describe('runs that were recorded on a broker', () => {
 });
 
 test.each([
-  [0, 0, 'none', true],
-  [0, 3, 'none', undefined],
-  [1, 3, 'none', false],
-  [0, 0, 'some', false],
-  [0, 3, 'some', undefined],
-  [1, 3, 'some', true],
-  [2, 2, 2, true],
-  [2, 3, 2, undefined],
-  [2, 3, 4, false],
-  [5, 5, 'all', true],
-  [4, 5, 'all', undefined],
-  [0, 4, 'all', false],
-])('a count from %i to %i of 5 is %j: %j', (least, most, expected, isMet) => {
-  expect(meets({ least, most, reasons: [] }, expected, 5)).toBe(isMet);
+  [0, 0, 'none', 'pass'],
+  [0, 3, 'none', 'inconclusive'],
+  [1, 3, 'none', 'fail'],
+  [0, 0, 'some', 'fail'],
+  [0, 3, 'some', 'inconclusive'],
+  [1, 3, 'some', 'pass'],
+  [2, 2, 2, 'pass'],
+  [2, 3, 2, 'inconclusive'],
+  [2, 3, 4, 'fail'],
+  [5, 5, 'all', 'pass'],
+  [4, 5, 'all', 'inconclusive'],
+  [0, 4, 'all', 'fail'],
+])('a count from %i to %i of 5 is %j: %j', (least, most, expected, verdict) => {
+  expect(verdictOn({ least, most }, expected, 5)).toBe(verdict);
 });
 
 describe('a time to live', () => {
@@ -79,7 +79,9 @@ describe('a time to live', () => {
     const [fresh] = publisher.confirmed(99);
     const result = h.finish();
     expect(judged(result)).toEqual(['fail', { expired: 1, unknown: 99 }]);
-    expect(check(result, 'lost:orders').detail).toContain(`could explain 1; none expected. The first, ${fresh},`);
+    expect(check(result, 'lost:orders').detail).toContain(
+      `could explain 1; none expected. The first lost message has the id "${fresh}",`,
+    );
   });
 
   test.each([

@@ -144,14 +144,12 @@ test('a scenario that ends with its fault has not shown how long the stall is', 
   expect(verdictOf(h.finish({ orders: ids }), 'maxStall:orders')).toBe('inconclusive');
 });
 
-test.each([
-  ['confirmed', 'pass'],
-  ['nacked', 'inconclusive'],
-])('a run in format 1, which stopped watching at an old confirm and was then %s, is a %s', (answer, verdict) => {
+test('a run in format 1, which stopped watching at an old confirm, lacks the evidence for `available`', () => {
   const h = new History({}, 1);
   const p = h.publish();
-  p.confirmed();
+  const ids = p.confirmed();
   h.wait(5000).expect({ available: 'orders' });
-  p.gets(answer);
-  expect(verdictOf(h.finish(), 'step-2:available:orders')).toBe(verdict);
+  const result = h.finish({ orders: [...ids, ...p.confirmed()] });
+  expect(verdictOf(result, 'step-2:available:orders')).toBe('inconclusive');
+  expect(result.queues.orders).toMatchObject({ confirmed: 2, lost: 0 });
 });

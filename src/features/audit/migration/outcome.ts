@@ -1,6 +1,7 @@
 // What the run of a runbook showed, stage by stage.
 
 import { counted } from '../../../base/formatting.js';
+import { parseCheckId } from '../../../check/id.js';
 import type { Result, Results, Stall } from '../../../check/result.js';
 import { type Verdict, worst } from '../../../check/verdict.js';
 import type { Event } from '../../../history/events.js';
@@ -67,17 +68,17 @@ function sum(counts: readonly (number | null)[]): number | null {
 }
 
 function stepOf(checkId: string): number {
-  return Number(/^step-(\d+):/.exec(checkId)?.[1]);
+  return parseCheckId(checkId).step ?? Number.NaN;
 }
 
 function stagesOf({ stages }: RunbookSteps, run: Result, { begins, ends, breakdown }: Course): StageOutcome[] {
   const lastReached = stages.findLast(({ first }) => begins.has(first));
   const stageAt = (step: number): StageSteps | undefined =>
     stages.find(({ first, last }) => first <= step && step <= last);
-  const shortfalls = run.checks.filter(({ id, verdict }) => id.includes(':depth:') && verdict !== 'pass');
+  const shortfalls = run.checks.filter(({ id, verdict }) => parseCheckId(id).kind === 'depth' && verdict !== 'pass');
   // A batch from before the first stage was lost in the first one after which its queue's count was wrong.
   const blamed = ({ step, queue }: Result['traffic'][number]): StageSteps | undefined => {
-    const short = shortfalls.find(({ id }) => id === `step-${stepOf(id)}:depth:${queue}` && begins.has(stepOf(id)));
+    const short = shortfalls.find(({ id }) => parseCheckId(id).subject === queue && begins.has(stepOf(id)));
     return stageAt(step) ?? (short && stageAt(stepOf(short.id))) ?? lastReached;
   };
   const losses = run.traffic.filter(({ account }) => account.lost !== 0).map((each) => ({ each, stage: blamed(each) }));

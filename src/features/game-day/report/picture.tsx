@@ -23,6 +23,7 @@ function asRun({ cluster, date, to, lanes, faults }: DayStory): Story {
     environment: { queues: {} },
     steps: [],
     checks: [],
+    notJudged: [],
     queues: {},
     elections: [],
     stalls: [],

@@ -5,7 +5,13 @@ const scenario = { queues: { orders: { name: 'real', vhost: 'v' } }, exchanges: 
 const queue = { vhost: 'v', name: 'real' };
 const binding = { vhost: 'v', exchange: 'events', queue: 'real', routingKey: 'k' };
 const bound = { bindings: [{ exchange: 'events', queue: 'orders', routingKey: 'k' }] };
-const topology = (parts) => ({ kind: 'topology', queues: [], exchanges: [], bindings: [], ...parts });
+const topology = (parts) => ({
+  kind: 'topology',
+  queues: [],
+  exchanges: [],
+  ...parts,
+  bindings: (parts?.bindings ?? []).map((each) => ({ ...each, arguments: {} })),
+});
 const replicas = (committed, applied) => ({ kind: 'replicas', replicas: { orders: { committed, applied } } });
 const files = (...paths) => ({ kind: 'files', id: '1.0', files: paths.map((path) => ({ node: 'n1', path })) });
 const unanswered = { kind: 'unanswered', reason: 'no node answers' };

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { ServiceChecker } from '../../../../src/check/checkers/services.js';
 import { Judge } from '../../../../src/check/judge.js';
 import { History, verdictOf } from '../history.js';
 import { HTTP, Service } from './service.js';
@@ -109,7 +110,7 @@ test.each([
   disturb(service);
   const judge = new Judge();
   for (const event of history.events) judge.take(event);
-  expect(judge.record.services.named('shop').recovery.isJudged).toBe(stands);
+  expect(judge.checker(ServiceChecker).named('shop').recovery.isJudged).toBe(stands);
 });
 
 test('a service that crashed did not reconnect, although its next life does', () => {

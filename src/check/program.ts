@@ -1,4 +1,4 @@
-// A user's own clients: what they claimed, and whether they kept working.
+// A user's own clients: what they reported, and whether they kept working.
 
 import { counted } from '../base/formatting.js';
 import type { EventOf } from '../history/events.js';
@@ -10,14 +10,16 @@ import type { Timeline } from './timeline.js';
 import { type Check, fail, inconclusive, pass } from './verdict.js';
 
 /** One `client` step, over all its program's lives. */
-export class ExternalClient<Role extends PublishLog | Consumer = PublishLog | Consumer> {
-  claims = 0;
-  lastClaimAt = Number.NEGATIVE_INFINITY;
+export class Program<Role extends PublishLog | Consumer = PublishLog | Consumer> {
+  reports = 0;
+  lastReportAt = Number.NEGATIVE_INFINITY;
+  /** When it first reported a message in the step that is in progress. */
+  firstReportInStep: number | undefined;
   isRunning = true;
   /** The first exit that nobody asked for and that it had not announced. */
   crash: EventOf<'exited'> | undefined;
   /** The first wait in which it reported nothing. What it says later, as when it is ended, does not undo that. */
-  stall: (EventOf<'awaited'> & { readonly hadClaimed: boolean }) | undefined;
+  stall: (EventOf<'awaited'> & { readonly hadReported: boolean }) | undefined;
   /** A step ended it, so the ending could not see whether it was still at work. */
   wasEndedEarly = false;
   readonly #receipts = new Set<string>();
@@ -25,8 +27,8 @@ export class ExternalClient<Role extends PublishLog | Consumer = PublishLog | Co
   constructor(
     readonly step: StepOf<'client'>,
     readonly role: Role,
-    /** The ids that it claimed more often than they turned up. */
-    readonly overclaimed: () => string[] = () => [],
+    /** The ids that it reported more often than they turned up. */
+    readonly overreported: () => string[] = () => [],
   ) {}
 
   get name(): string {
@@ -34,16 +36,17 @@ export class ExternalClient<Role extends PublishLog | Consumer = PublishLog | Co
   }
 
   /** Returns false if it has said this before, with the same receipt. Saying it again is then no sign of life either. */
-  claim({ id, receipt, t }: EventOf<'claim'>): boolean {
+  report({ id, receipt, t }: EventOf<'claim'>): boolean {
     if (receipt !== undefined && this.#receipts.has(`${id} ${receipt}`)) return false;
     if (receipt !== undefined) this.#receipts.add(`${id} ${receipt}`);
-    this.claims++;
-    this.lastClaimAt = t;
+    this.reports++;
+    this.lastReportAt = t;
+    this.firstReportInStep ??= t;
     return true;
   }
 
   awaited(event: EventOf<'awaited'>): void {
-    if (this.lastClaimAt <= event.since) this.stall ??= { ...event, hadClaimed: this.claims > 0 };
+    if (this.lastReportAt <= event.since) this.stall ??= { ...event, hadReported: this.reports > 0 };
   }
 
   exited(event: EventOf<'exited'>, isEnding: boolean): void {
@@ -58,16 +61,16 @@ export class ExternalClient<Role extends PublishLog | Consumer = PublishLog | Co
   }
 }
 
-export function crashOf({ name, crash }: ExternalClient): string {
+export function crashOf({ name, crash }: Program): string {
   const unfinished = crash?.how === 'code 0' ? ', without saying "done"' : '';
   return `${name} exited by itself with ${crash?.how}${unfinished}${crash?.lastWords ? `: ${crash.lastWords}` : ''}`;
 }
 
 function conductOf(
-  program: ExternalClient,
+  program: Program,
   timeline: Timeline,
 ): { did: 'work' | 'crash' | 'stall' | undefined; told: string } {
-  const { name, claims, crash, stall, wasEndedEarly, step } = program;
+  const { name, reports, crash, stall, wasEndedEarly, step } = program;
   const verb = step.args.to ? 'sent' : 'processed';
   if (crash) return { did: 'crash', told: crashOf(program) };
   if (stall) {
@@ -76,20 +79,20 @@ function conductOf(
       return { did: undefined, told: `The lab did not watch ${name} for long enough` };
     let cause = 'it hangs, or never reconnected';
     if (stall.connections === 0)
-      cause = `it has no connection, so it never ${stall.hadClaimed ? 'reconnected' : 'connected'}`;
+      cause = `it has no connection, so it never ${stall.hadReported ? 'reconnected' : 'connected'}`;
     return {
       did: 'stall',
       told: `${name} printed no "${verb}" line for ${step.args.patience} on a whole cluster: ${cause}`,
     };
   }
-  if (claims === 0) return { did: undefined, told: `${name} never printed a "${verb}" line, so it proves nothing` };
+  if (reports === 0) return { did: undefined, told: `${name} never printed a "${verb}" line, so it proves nothing` };
   const conduct = wasEndedEarly ? 'did not crash before a step ended it' : 'neither crashed nor stalled';
-  return { did: 'work', told: `${name} said that it ${verb} ${counted(claims, 'message')}, and ${conduct}` };
+  return { did: 'work', told: `${name} said that it ${verb} ${counted(reports, 'message')}, and ${conduct}` };
 }
 
 /** Messages that share an id cannot be told apart, so the one that arrived would hide the loss of the others. */
-function judgeIds(program: ExternalClient): Check[] {
-  const ids = program.overclaimed();
+function judgeIds(program: Program): Check[] {
+  const ids = program.overreported();
   if (ids.length === 0) return [];
   const detail =
     `${program.name} said "sent" more often than a message came, for ${counted(ids.length, 'id')} such as ` +
@@ -99,11 +102,11 @@ function judgeIds(program: ExternalClient): Check[] {
   ];
 }
 
-export function judgeExternalClient(program: ExternalClient, timeline: Timeline, asWritten: boolean): Check[] {
+export function judgeProgram(program: Program, timeline: Timeline, asWritten: boolean): Check[] {
   return [...judgeConduct(program, timeline, asWritten), ...judgeIds(program)];
 }
 
-function judgeConduct(program: ExternalClient, timeline: Timeline, asWritten: boolean): Check[] {
+function judgeConduct(program: Program, timeline: Timeline, asWritten: boolean): Check[] {
   const { should } = program.step.args;
   if (should === 'any') return [];
   const id = `client:${program.name}`;

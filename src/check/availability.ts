@@ -1,14 +1,14 @@
 import { type Event, messageId } from '../history/events.js';
 import type { PublishLog } from './publish-log.js';
 
-export interface Observation {
+export interface ServedMessage {
   readonly id: string;
   readonly t: number;
   readonly sentAt: number;
   readonly via: string;
 }
 
-/** One publisher's dealings with one node since `Service.since`. Only messages first sent since then count. */
+/** One publisher's dealings with one node since `Availability.since`. Only messages first sent since then count. */
 export class Contact {
   sent = 0;
   /** Sent on a connection that is still open, and not answered. */
@@ -18,7 +18,7 @@ export class Contact {
   firstRefusedAt: number | undefined;
   firstAttemptAt = Number.POSITIVE_INFINITY;
   lastAttemptAt = Number.NEGATIVE_INFINITY;
-  firstConfirm: Observation | undefined;
+  firstConfirm: ServedMessage | undefined;
   lastConfirmAt = Number.NEGATIVE_INFINITY;
   /** The first attempt since its last confirm. */
   waitingSince: number | undefined;
@@ -38,11 +38,11 @@ interface Connection {
 }
 
 /** What clients have got from the cluster since the time that checks count from. */
-export class Service {
+export class Availability {
   since = 0;
   #contacts = new Map<PublishLog, Map<string, Contact>>();
   /** The first delivery for each queue, node it was sent through, and node it was delivered at. */
-  #deliveries = new Map<string, Map<string, Observation & { at: string }>>();
+  #deliveries = new Map<string, Map<string, ServedMessage & { at: string }>>();
   readonly #connections = new Map<PublishLog, Connection>();
 
   reset(t: number): void {
@@ -64,7 +64,7 @@ export class Service {
     return [...this.contacts(publishLog).values()].some(({ firstConfirm }) => firstConfirm);
   }
 
-  deliveries(queue: string): (Observation & { at: string })[] {
+  deliveries(queue: string): (ServedMessage & { at: string })[] {
     return [...(this.#deliveries.get(queue)?.values() ?? [])];
   }
 

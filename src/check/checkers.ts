@@ -1,0 +1,21 @@
+import type { CheckerClass } from './checker.js';
+import { AlertChecker } from './checkers/alerts.js';
+import { ExpectationChecker } from './checkers/expectations.js';
+import { FigureChecker } from './checkers/figures.js';
+import { OutcomeChecker } from './checkers/outcomes.js';
+import { ProgramChecker } from './checkers/programs.js';
+import { RunChecker } from './checkers/run.js';
+import { ServiceChecker } from './checkers/services.js';
+import { WorkloadChecker } from './checkers/workload.js';
+
+/** They take each event in this order, and a result lists their checks in it. */
+export const CHECKERS: readonly CheckerClass[] = [
+  FigureChecker,
+  ExpectationChecker,
+  OutcomeChecker,
+  ProgramChecker,
+  WorkloadChecker,
+  ServiceChecker,
+  AlertChecker,
+  RunChecker,
+];

@@ -1,0 +1,24 @@
+import type { Checker, Judgement } from '../checker.js';
+import type { Execution } from '../execution.js';
+import type { RunRecord } from '../record.js';
+import { type Check, inconclusive, pass } from '../verdict.js';
+
+/** Whether the run went as its scenario says, and its history is whole. */
+export class RunChecker implements Checker {
+  constructor(private readonly record: RunRecord) {}
+
+  finish(): Judgement {
+    return { checks: [judgeExecution(this.record.execution, this.record.steps.length)] };
+  }
+}
+
+export function judgeExecution({ deviations, damage, end, stepsDone }: Execution, steps: number): Check {
+  const flaws = [...deviations];
+  if (damage !== undefined) flaws.push(`The history is damaged: ${damage}.`);
+  else if (!end) flaws.push('The history has no end: the lab died, or the file was cut short.');
+  else if (end.how === 'interrupted') flaws.push('The run was interrupted.');
+  else if (end.how !== 'finished') flaws.push(`The run broke off: ${end.reason}.`);
+  else if (flaws.length === 0 && stepsDone !== steps) flaws.push(`Only ${stepsDone} of ${steps} steps ran.`);
+  const whole = 'Every step ran, every fault took effect, and the history is whole.';
+  return { id: 'run', ...(flaws.length > 0 ? inconclusive(flaws.join(' ')) : pass(whole)) };
+}
