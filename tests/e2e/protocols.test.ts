@@ -145,9 +145,11 @@ steps:
     ['federated', 20, 'purged'],
     ...['bounded', 'backlog', 'pulled', 'relayed'].map((queue) => [queue, 0, undefined]),
   ]);
-  expect(result.checks.filter(({ verdict }) => verdict !== 'pass').map(({ id }) => id)).toEqual([
-    'lost:orders',
-    'lost:federated',
+  // A shovel without acks leaves no word of what it passed on, so its far end cannot be judged.
+  expect(Object.entries(verdictsOf(result)).filter(([, verdict]) => verdict !== 'pass')).toEqual([
+    ['lost:orders', 'fail'],
+    ['lost:shovelled', 'inconclusive'],
+    ['lost:federated', 'fail'],
   ]);
 });
 
