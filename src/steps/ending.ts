@@ -6,6 +6,7 @@ import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { onAll } from '../faults/handler.js';
+import type { Endpoint } from '../scenario/endpoint.js';
 import type { Queue } from '../scenario/labels.js';
 import { type Drained, drain } from '../workload/drain.js';
 import { watchClients } from './clients.js';
@@ -130,6 +131,16 @@ async function waitingForDeadLetters({ cluster, labels, signal }: StepContext): 
   );
 }
 
+/** A user's program may have published compressed batches, which the broker skips in silence for any other protocol. */
+function streamPeersOf({ cluster, workload, labels }: StepContext, { type, label }: Queue): Endpoint[] | undefined {
+  const targets = workload.clientPrograms.flatMap(({ step }) => step.args.to ?? []);
+  const mayHaveBatches =
+    type === 'stream' &&
+    labels.select(...targets).some((each) => each.label === label) &&
+    cluster.running.every((node) => cluster.urls(node).stream !== undefined);
+  return mayHaveBatches ? cluster.running.map((node) => cluster.endpoint(node, 'stream')) : undefined;
+}
+
 async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
   const { cluster, labels, signal } = context;
   const { queues: seen } = await awaitLeaders(context);
@@ -139,7 +150,11 @@ async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
     (cluster.running[0] as Node);
   const queues = labels.queues
     .filter(({ label }) => seen.has(label))
-    .map((queue) => ({ queue, endpoint: cluster.endpoint(nodeFor(queue)) }));
+    .map((queue) => ({
+      queue,
+      endpoint: cluster.endpoint(nodeFor(queue)),
+      streamPeers: streamPeersOf(context, queue),
+    }));
   const mayMove = labels.queues.some(({ label }) => context.judge.record?.routes.hopsFrom(label).length);
   const silenceMs = SILENCE_MS + (cluster.running.length < cluster.nodes.length ? HELD_FOR_CONSUMER_MS : 0);
   const crossings = crossingsOf(context, (label) => seen.has(label));

@@ -28,9 +28,16 @@ export interface Crossing extends Address {
   readonly to: string;
 }
 
+export interface Source {
+  readonly queue: Queue;
+  readonly endpoint: Endpoint;
+  /** For a stream that is to be read by the stream protocol: each node's address for that. */
+  readonly streamPeers?: readonly Endpoint[] | undefined;
+}
+
 export interface DrainPlan {
   readonly crossings?: readonly Crossing[];
-  readonly queues: readonly { readonly queue: Queue; readonly endpoint: Endpoint }[];
+  readonly queues: readonly Source[];
   /** The live count of each queue that can be counted. */
   depths(): Promise<ReadonlyMap<string, number>>;
   /** Messages can move from one queue to another, and be in neither for a moment. */
@@ -60,7 +67,7 @@ class Reader {
     readonly queue: Queue,
   ) {}
 
-  async open(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+  async open({ endpoint, streamPeers: peers }: Source, signal: AbortSignal): Promise<void> {
     const { history, owners } = this.workload;
     const { label, name, vhost, type } = this.queue;
     const client = this.workload.nextClient();
@@ -68,7 +75,9 @@ class Reader {
     history.record({ type: 'consumer', client, step: null, queue: label, via: endpoint.name });
     try {
       const owner = owners.get(label);
-      this.#session = owner?.isOpen ? owner : await connect(endpoint, { name: 'drain', vhost, signal });
+      const entry = peers?.find((each) => each.name === endpoint.name) ?? endpoint;
+      const options = { name: 'drain', vhost, signal, ...(peers && { peers, source: name }) };
+      this.#session = owner?.isOpen ? owner : await connect(entry, options);
     } catch (error) {
       this.obstacle = messageOf(error);
       return;
@@ -194,7 +203,7 @@ export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<st
       const endOf = (label: string): typeof end =>
         (['from', 'to'] as const).find((side) => crossings.some((each) => each[side] === label));
       const own = plan.queues.filter(({ queue }) => endOf(queue.label) === end);
-      await Promise.all(own.map(({ queue, endpoint }) => readerOf(queue.label).open(endpoint, signal)));
+      await Promise.all(own.map((source) => readerOf(source.queue.label).open(source, signal)));
       return own.map(({ queue }) => readerOf(queue.label));
     };
     const empty = async (some: readonly Reader[]): Promise<void> => {

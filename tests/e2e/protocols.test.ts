@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { packagePath } from '../../src/base/package.js';
 import { run, scenarioFile } from './lab.js';
 
 const TOPIC = 'exchange: amq.topic, routingKey';
@@ -167,4 +168,22 @@ steps:
   const [{ processed, lost, losses }] = Object.values(result.queues);
   expect(processed).toBeGreaterThan(5);
   expect(losses.map(({ cause }) => cause)).toEqual(lost > 0 ? ['auto-ack'] : []);
+});
+
+test('a compressed batch is read or named as not judged, and is never taken for lost', async () => {
+  const streams = ['plain', 'gzip', 'snappy', 'lz4', 'zstd'];
+  const program = packagePath('tests', 'fixtures', 'batch-publisher.js');
+  const { result, exitCode } = await run(
+    scenarioFile(
+      JSON.stringify({
+        cluster: { nodes: 1, plugins: ['rabbitmq_stream'] },
+        queues: Object.fromEntries(streams.map((name) => [name, { type: 'stream' }])),
+        steps: streams.map((to, code) => ({ client: { run: [process.execPath, program, String(code)], to } })),
+      }),
+    ),
+  );
+  const verdicts = verdictsOf(result);
+  expect(streams.map((name) => verdicts[`lost:${name}`])).toEqual(['pass', 'pass', ...Array(3).fill('inconclusive')]);
+  expect(result.checks.find(({ id }) => id === 'lost:lz4').detail).toContain('compressed with LZ4');
+  expect(exitCode).toBe(3);
 });
