@@ -81,7 +81,11 @@ test('what waits in a delay queue during a move reaches its work queue afterward
   const { stdout, stderr } = await lab(['audit', file, '--upgrade-to', '4.3', '--plan', dir], NO_DOCKER);
   expect(stdout, stderr).toContain('Wrote the plan');
 
-  const cluster = await startCluster({ nodes: 1, rabbitmq: '3.13.7', plugins: ['rabbitmq_shovel'] });
+  const cluster = await startCluster({
+    nodes: 1,
+    rabbitmq: '3.13.7',
+    plugins: ['rabbitmq_shovel', 'rabbitmq_federation'],
+  });
   onTestFinished(async ({ task }) => {
     if (task.result?.state === 'fail') console.error(await cluster.logs());
     await cluster.dispose();
@@ -95,6 +99,11 @@ test('what waits in a delay queue during a move reaches its work queue afterward
   const permissions = [{ vhost, user: url.username, configure: '.*', write: '.*', read: '.*' }];
   await put('today.json', JSON.stringify({ ...production(DAY), permissions }));
   await sh('rabbitmqctl import_definitions today.json');
+  await sh(`rabbitmqctl set_parameter --vhost="$0" federation-upstream up '{"uri":"amqp:///%2F"}'`, vhost);
+  const federated = `--apply-to exchanges linked '^amq.fanout$' '{"federation-upstream":"up"}'`;
+  await sh(`rabbitmqctl set_policy --vhost="$0" ${federated}`, vhost);
+  await expect.poll(() => sh('rabbitmqctl federation_status'), { timeout: 30_000 }).toContain('running');
+  let isLinked = true;
 
   const using = async (work) => {
     const connection = await amqp.connect(url.href);
@@ -128,6 +137,13 @@ test('what waits in a delay queue during a move reaches its work queue afterward
   for (const { kind, line, until } of actions) {
     if (kind !== 'command') continue;
     const text = runbook.split('\n')[line - 1];
+    // The link would go on confirming messages while their queues are gone, so a check must hold the move up.
+    if (isLinked && until && countLines(await sh(text), until) !== until.lines) {
+      expect(text).toContain('list_channels');
+      await sh('rabbitmqctl clear_policy --vhost="$0" linked', vhost);
+      isLinked = false;
+    }
+    if (text.includes('hold.json')) expect(isLinked, 'no check saw the federation link').toBe(false);
     if (until)
       await expect
         .poll(async () => countLines(await sh(text), until), { timeout: 90_000, message: text })

@@ -82,10 +82,11 @@ export function moveOf(
       actions: ownShovels.map((shovel) => evalCommand('stopShovel', shovel.vhost, shovel.name)),
     },
     {
-      text: 'Check that no client comes back.',
+      text: 'Check that no client comes back. A federation link or a shovel inside the broker has no connection to list, so check the channels too.',
       actions: [
         command(['rabbitmqctl', 'close_all_connections', `--vhost=${vhost}`, 'migration'], { on: 'every' }),
         listing(['list_connections', 'vhost'], 0, vhost),
+        listing(['list_channels', 'vhost'], 0, vhost),
       ],
     },
     {

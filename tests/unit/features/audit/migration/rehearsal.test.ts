@@ -66,7 +66,7 @@ test('a check that waits for too little, a shovel that waits for no confirm and 
 });
 
 test('no block has a command after a check, which a shell would run without waiting', () => {
-  expect(files['runbook.md'].match(/(?<= {2}# until .*\n).*/g)).toEqual(Array(8).fill('```'));
+  expect(files['runbook.md'].match(/(?<= {2}# until .*\n).*/g)).toEqual(Array(9).fill('```'));
 });
 
 test('what only production would miss is a flaw: the first feature flags, and a permit', () => {
