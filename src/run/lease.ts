@@ -106,11 +106,9 @@ export class Lease {
     signal.throwIfAborted();
     const { cluster } = this;
     Object.assign(known, { images: cluster.plan.images, cluster, isReused: true });
-    if (!this.#health) {
-      await this.#reset(signal);
-      // Somebody may have begun to use the cluster during the run before this one.
-      if (!this.#hasConsent) await requireConsent(cluster, signal);
-    }
+    if (!this.#health) await this.#reset(signal);
+    // Somebody may have begun to use the cluster during an earlier run, also one on a cluster of its own.
+    if (!this.#hasConsent) await requireConsent(cluster, signal);
     known.health = this.#health as Health;
     this.#health = undefined;
     await emptyCluster(cluster, signal);
