@@ -3,7 +3,8 @@ import { gather, type Results } from '../../../check/result.js';
 import { EXIT, interruptible } from '../../../cli/exit.js';
 import { complain, PROGRAM } from '../../../cli/output.js';
 import { type Audit, auditDefinitions, type Question } from '../../../definitions/audit.js';
-import { seriesOf } from '../../../rabbitmq/versions.js';
+import { seriesNameOf } from '../../../rabbitmq/changes.js';
+import { isVersion, seriesOf, unknownSeriesNote } from '../../../rabbitmq/versions.js';
 import { compareWithPredictions, type RehearsalResult } from '../rehearsal/compare.js';
 import { planRehearsal, type RehearsalPlan } from '../rehearsal/plan.js';
 import { planSections, resultSections } from '../report/rehearsal.js';
@@ -38,6 +39,15 @@ function asJson(
   };
 }
 
+/** An export names its exact release, which may be too old to run or not to be had, so one of its series stands for it. */
+function standInFor(exported: string | undefined): string | undefined {
+  if (exported === undefined) return undefined;
+  const version = unknownSeriesNote(exported) ? seriesNameOf(exported) : seriesOf(exported).tested;
+  if (!isVersion(exported, version))
+    complain(`The export is of RabbitMQ ${exported}, and is rehearsed on ${version}. Choose another with --rabbitmq.`);
+  return version;
+}
+
 export async function rehearse(files: readonly string[], flags: RehearseFlags): Promise<number> {
   if (flags.plan !== undefined) {
     if (files.length > 0)
@@ -46,9 +56,7 @@ export async function rehearse(files: readonly string[], flags: RehearseFlags): 
   }
   if (files.length === 0) throw new UsageError('name the files that describe your cluster, or a plan with --plan DIR');
   const question = await readQuestion(files, flags);
-  const { exportedFrom } = question.definitions;
-  // An export names its exact release, which may be too old to run or not to be had, so its series stands for it.
-  const rabbitmq = flags.rabbitmq ?? question.stated?.rabbitmq ?? (exportedFrom && seriesOf(exportedFrom).tested);
+  const rabbitmq = flags.rabbitmq ?? question.stated?.rabbitmq ?? standInFor(question.definitions.exportedFrom);
   const isVersionOpen = rabbitmq === undefined && flags.upgradeTo === undefined && flags.writeOnly === undefined;
   if (!isVersionOpen || planRehearsal(auditDefinitions(question), flags).yaml === undefined)
     return rehearseOn({ ...question, rabbitmq }, files, flags);
