@@ -105,11 +105,13 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
   const saved = await savedEvidence(from, out, flags.image, flags.jobs, flags.runtimeChoice?.recordedAs);
   const isVersionOpen = Object.values(asWritten.options).some(({ rabbitmq }) => !(rabbitmq ?? asWritten.rabbitmq));
   const needsDefault = flags.run && isVersionOpen && wantedTrials(weighOptions(asWritten, saved)).length > 0;
+  // Without an engine, only an image's saved runs can say which RabbitMQ it holds.
+  const ofImage = flags.image?.includes('{version}') === false ? saved.at(-1)?.scenario.cluster.rabbitmq : undefined;
 
   return interruptible(async (signal) => {
     const usual = needsDefault
       ? await (await import('../../../cli/default-version.js')).machineDefault(flags, signal)
-      : undefined;
+      : ofImage;
     const file = usual === undefined ? asWritten : loadRequirements(source, flags.like, usual);
     const evidence = flags.run ? await runTrials(file, saved, out, runnerFor(flags, out, signal), signal) : saved;
     const decision = weighOptions(file, evidence);
