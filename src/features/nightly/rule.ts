@@ -32,6 +32,8 @@ export interface Rise {
 const USUAL_NIGHTS = 7;
 /** Five runs a side reach it. */
 const SIGNIFICANCE = 0.005;
+/** The failure detector's default interval, in seconds. */
+const DETECTOR_UNITS = 5;
 
 const most = (bounds: Bounds): number => bounds.most;
 const least = (bounds: Bounds): number => bounds.least;
@@ -97,4 +99,13 @@ export function limitInDoubt(nights: readonly NightFigure[], scale: Scale): numb
     if (nights.slice(onset).every((night) => night.most > limit)) return limit;
   }
   return undefined;
+}
+
+/**
+ * Whether a figure that is within its limit is too high to pass all the same. Chance is known to double only a short
+ * stall. To a longer one it adds an interval of the failure detector, or half its length.
+ */
+export function isFarAbove(before: readonly NightFigure[], latest: NightFigure, { unit, isNoisy }: Scale): boolean {
+  const peak = Math.max(...before.flatMap(({ repeats }) => repeats.map(most)));
+  return !isNoisy && latest.least > peak + Math.max(peak / 2, DETECTOR_UNITS * unit) + unit;
 }

@@ -4,7 +4,7 @@ import { collect } from '../../stats/measures.js';
 import type { Calendar } from './calendar.js';
 import type { JudgedSeries, JudgedTrack } from './findings.js';
 import type { NightRun } from './night.js';
-import { findRise, limitInDoubt } from './rule.js';
+import { findRise, isFarAbove, limitInDoubt } from './rule.js';
 import type { Batch, NightlySeries, Point } from './series.js';
 
 export interface Unjudged {
@@ -115,8 +115,13 @@ function uncomparedFigure(series: JudgedSeries, all: readonly NightlySeries[], c
     return [{ topic, subject, lacks: 'earlier', why }];
   }
   const limit = limitInDoubt(points, series);
-  if (limit === undefined) return [];
-  return [{ topic, subject, lacks: 'latest', why: whyInDoubt(series, points.at(-1) as Point, limit) }];
+  if (limit !== undefined)
+    return [{ topic, subject, lacks: 'latest', why: whyInDoubt(series, points.at(-1) as Point, limit) }];
+  // A night between must not hide how far it is above a baseline.
+  const earlier = points.filter(({ night }) => night < end);
+  if (!isFarAbove(earlier, points.at(-1) as Point, series)) return [];
+  const why = `${nameOf(series)} is far higher than before, though not doubled. Run both sides with --repeat 5 to tell.`;
+  return [{ topic, subject, lacks: 'latest', why }];
 }
 
 function unjudgedInTrack(track: JudgedTrack, calendar: Calendar): Unjudged[] {

@@ -14,7 +14,8 @@ describe('a stall', () => {
     ['a freeze that is noticed a poll later', 'pause', 5000, 5400, 5000, 10_700, 'noise'],
     ['a detector slowed from 500 ms to 5 s', 'pause', 500, 1500, 5000, 5000, 'regression'],
     ['a detector slowed from 5 s to 20 s', 'pause', 5000, 6700, 20_000, 20_000, 'regression'],
-    ['one that is less than doubled, which takes repeats', 'pause', 5000, 10_700, 20_000, 20_000, 'noise'],
+    ['one that is less than doubled, which takes repeats', 'pause', 5000, 10_700, 20_000, 20_000, 'unknown'],
+    ['a long one that varies by a third', 'pause', 5000, 45_000, 5000, 60_000, 'noise'],
     ['a detector sped up', 'pause', 5000, 5400, 500, 1000, 'improvement'],
   ])('%s', (_, fault, pollBefore, before, pollNow, now, change) => {
     const comparison = compared(
@@ -22,7 +23,12 @@ describe('a stall', () => {
       run({ fault, stall: now }, polled(pollNow)),
     );
     expect(changes(comparison, 'stall')).toEqual([change]);
-    expect(comparison.verdict).toBe(change === 'regression' ? 'fail' : 'pass');
+    expect(comparison.verdict).toBe({ regression: 'fail', unknown: 'inconclusive' }[change] ?? 'pass');
+  });
+
+  test('that is less than doubled fails in five runs a side', () => {
+    const side = (stall) => times(5, (index) => run({ fault: 'pause', stall: stall + index }));
+    expect(compared(side(10_700), side(20_000)).verdict).toBe('fail');
   });
 
   test("is inconclusive where only the lab's lag could excuse it", () => {
