@@ -51,7 +51,7 @@ export async function interpret(context: StepContext, progress: Progress, log: L
       log.info({ step: step.number, verb: step.verb }, 'step');
       if (measures && (step.verb === 'publish' || step.number === 1)) await recordFootprint(context, step.number);
       if (step.verb === 'client' || step.verb === 'service') {
-        const note = heldBackNote(step.args.run[0] ?? '', step.args.env ?? {}, 'Give one on purpose with "env".');
+        const note = heldBackNote(step.args, 'Give one on purpose with "env".');
         if (note) progress.note(note);
         if (note) log.info({ step: step.number }, note);
       }

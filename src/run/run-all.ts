@@ -12,7 +12,7 @@ import { runProgram } from '../runtime/set-up.js';
 import { needsOf } from '../scenario/needs.js';
 import { type RunFolder, requireWritable, reserveFolders } from '../store/folder.js';
 import type { Plan, PlannedRun } from '../store/plan.js';
-import { heldBackNote, inherited } from '../workload/inherited.js';
+import { environmentOf, heldBackNote } from '../workload/inherited.js';
 import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
 import { type Confirm, Lease } from './lease.js';
@@ -46,9 +46,9 @@ async function fitToRuntime(
   const failures = new Map<string, string | undefined>();
   for (const { succeeds: command } of planned.runs.map(({ scenario }) => scenario.when ?? {})) {
     if (!command || failures.has(commandLine(command))) continue;
-    const note = heldBackNote(command[0] ?? '', {}, 'To give one on purpose, begin the command with "env NAME=VALUE".');
+    const note = heldBackNote({ run: command }, 'To give one on purpose, begin the command with "env NAME=VALUE".');
     if (note) progress.note(note);
-    const options = { ms: 60_000, signal: progress.signal, env: inherited(), extendEnv: false };
+    const options = { ms: 60_000, signal: progress.signal, env: environmentOf({ run: command }), extendEnv: false };
     const works = await runProgram(command, options).then(
       () => true,
       () => false,

@@ -1,5 +1,6 @@
 // What a user's program gets of the lab's own environment: everything but the address of another broker.
 import { VARIABLES } from '../scenario/variables.js';
+import { type FileVariable, fileVariables } from './env-files.js';
 
 const SCHEME = /(?:amqp|mqtt|stomp|rabbit)[\w+.-]{0,20}(?::|%3A)(?:\\*\/|%2F){2}/i;
 /** Those of AMQP, management, streams, MQTT and STOMP, with and without TLS. */
@@ -7,7 +8,7 @@ const PORT = /[\w\]]:(?:1?567[12]|555[12]|[18]883|6161[34])(?![\w.-])/;
 /** Inside a longer value: `-Dspring.rabbitmq.host=`, `--broker-url x`, or `"AmqpHost":`. */
 const SETTING = /(?<![\w.:/-])(?:--([\w.-]{1,200}) |([\w.:-]{1,200}?)\\?["']? ?(?:=|:\s|(?<=["']):))/g;
 
-const BROKER = /rabbit|amqp|mqtt|stomp|broker|masstransit|message_?(?:bus|queue)|(?:^|_)r?mq(?:_|$)/;
+const BROKER = /rabbit|amqp|mqtt|stomp|broker|masstransit|message_?(?:bus|queue)|event_?bus|(?:^|_)r?mq(?:_|$)/;
 /** The lab does not stand in for these, any more than for a database. */
 const OTHER_SYSTEM = /kafka|pulsar|(?:^|_)pact_/;
 const ADDRESS =
@@ -16,6 +17,9 @@ const ONLY_A_BROKER = /(?:^|_)(?:rabbit(?:_?mq)?|amqps?|mqtts?|r?mq|brokers?)$/;
 /** A name that ends so only says something about a connection. */
 const ABOUT_AN_ADDRESS =
   /_(?:(?<!host_|node_)name|timeout|ms|seconds|retry|retries|attempts|delay|interval|count|size|limit|max|enabled|startup|heartbeat|user(?:name)?|pass(?:word)?|args)$/;
+/** A variable of any other name, such as QUEUE_HOST, can show by its value what it points to. */
+const OTHER_HOST = /_(?:host(?:name)?|addr(?:ess)?|server)s?$/i;
+const BROKER_HOST = /^[\w.,-]*(?:rabbit|amqp)[\w.,:-]*$/i;
 const SWITCH = /^(?:|true|false|yes|no|on|off|[01])$/i;
 
 function isAddressName(name: string): boolean {
@@ -43,6 +47,7 @@ function pathsIn(text: string): string[] {
 
 function isAddress(name: string, value: string): boolean {
   if (SWITCH.test(value)) return false;
+  if (OTHER_HOST.test(name) && BROKER_HOST.test(value)) return true;
   const settings = [...value.matchAll(SETTING)].map(([, flag, key]) => flag ?? key ?? '');
   return SCHEME.test(value) || PORT.test(value) || [name, ...settings, ...pathsIn(value)].some(isAddressName);
 }
@@ -51,10 +56,36 @@ export function inherited(environment: NodeJS.ProcessEnv = process.env): NodeJS.
   return Object.fromEntries(Object.entries(environment).filter(([name, value = '']) => !isAddress(name, value)));
 }
 
-/** Names the variables that a program does not get, if there are any. It gets those that it is `given` all the same. */
-export function heldBackNote(program: string, given: object, remedy: string): string | undefined {
-  const passed = new Set([...Object.keys(inherited()), ...Object.keys(given), ...VARIABLES]);
-  const names = Object.keys(process.env).filter((name) => !passed.has(name));
+interface Command {
+  readonly run: readonly string[];
+  readonly cwd?: string | undefined;
+  /** What it is given on purpose. */
+  readonly env?: object | undefined;
+}
+
+function addressesInFiles({ run, cwd = '.' }: Command): FileVariable[] {
+  return fileVariables(run, cwd).filter(({ name, value }) => isAddress(name, value));
+}
+
+/** Some loaders take an empty variable for one that is not set, so this has the address's form, and leads nowhere. */
+function deadEnd(address: string): string {
+  return /^\d+$/.test(address) ? '0' : `${/^[\w+.-]+:\/\//.exec(address)?.[0] ?? ''}held-back.invalid`;
+}
+
+/** A loader leaves a variable that is set alone, so an address in a file is held back by setting its name. */
+export function environmentOf(command: Command): NodeJS.ProcessEnv {
+  const masks = addressesInFiles(command).map(({ name, value }) => [name, deadEnd(value)]);
+  return { ...Object.fromEntries(masks), ...inherited() };
+}
+
+/** Names the variables that a program does not get, if there are any. */
+export function heldBackNote(command: Command, remedy: string): string | undefined {
+  const passed = new Set([...Object.keys(inherited()), ...Object.keys(command.env ?? {}), ...VARIABLES]);
+  const places = new Map([
+    ...Object.keys(process.env).map((name) => [name, ''] as const),
+    ...addressesInFiles(command).map(({ name, file }) => [name, ` (in ${file})`] as const),
+  ]);
+  const names = [...places].flatMap(([name, place]) => (passed.has(name) ? [] : name + place));
   if (names.length === 0) return undefined;
-  return `Held back from ${program}, as addresses of another broker: ${names.sort().join(', ')}. ${remedy}`;
+  return `Held back from ${command.run[0]}, as addresses of another broker: ${names.sort().join(', ')}. ${remedy}`;
 }

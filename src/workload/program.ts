@@ -10,7 +10,7 @@ import { type ConnectionUrls, type Endpoint, urlOf } from '../scenario/endpoint.
 import { PLUGIN_PROTOCOLS } from '../scenario/protocols.js';
 import type { StepOf } from '../scenario/steps.js';
 import { expand, urlsVariable, type Variables } from '../scenario/variables.js';
-import { inherited } from './inherited.js';
+import { environmentOf } from './inherited.js';
 import type { ClientContext } from './reconnecting-client.js';
 
 const GRACE_MS = 5000;
@@ -132,7 +132,7 @@ export abstract class UserProgram<Verb extends 'client' | 'service' = 'client' |
     const given = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, expand(value, own)]));
     const child = spawn(program, args, {
       cwd,
-      env: { ...inherited(), ...own, PYTHONUNBUFFERED: '1', ...given },
+      env: { ...environmentOf(this.step.args), ...own, PYTHONUNBUFFERED: '1', ...given },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });

@@ -1,9 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { ClientProgram } from '../../../src/workload/client-program.js';
-import { heldBackNote, inherited } from '../../../src/workload/inherited.js';
+import { environmentOf, heldBackNote, inherited } from '../../../src/workload/inherited.js';
 import { ServiceProgram } from '../../../src/workload/service-program.js';
 import { scratch } from '../scratch.js';
 
@@ -25,6 +27,8 @@ test.each([
   ['CELERY_BROKER_URL', 'redis://other.example'],
   ['ConnectionStrings__RabbitMq', 'host=other.example'],
   ['RABBITMQ_PORT', '5673'],
+  ['QUEUE_HOST', 'rabbitmq.prod.example'],
+  ['EventBusConnection', 'other.example'],
   ...[
     ...['RABBITMQ_HOST', 'SPRING_RABBITMQ_ADDRESSES', 'RabbitMq__HostName', 'RabbitMQ:Hosts:0', 'RMQ_SERVER', 'BROKER'],
     ...['RABBITMQ_SERVICE_HOST', 'RABBIT_HOST_PROD', 'MQTT_BROKER', 'MQ_HOST_2', 'amqp.host', 'RABBITMQ_NODENAME'],
@@ -47,6 +51,7 @@ test.each([
   ['RABBITMQ_CONNECTION_NAME', 'shop'],
   ['USE_RABBITMQ', 'true'],
   ['TRANSPORT', 'rabbitmq'],
+  ['HOSTNAME', 'rabbit-worker-0'],
   ['JAVA_TOOL_OPTIONS', '-Dspring.rabbitmq.listener.simple.prefetch=5'],
 ])('%s=%s is passed on', (name, value) => {
   expect(inherited({ [name]: value })).toEqual({ [name]: value });
@@ -54,7 +59,7 @@ test.each([
 
 test('the note has the names of what was held back, and no value', () => {
   for (const name of ['A_JOBS', 'A_GIVEN', 'QUORUM_LAB_URL']) vi.stubEnv(name, 'amqp://other.example');
-  const note = heldBackNote('node', { A_GIVEN: 'x' }, '');
+  const note = heldBackNote({ run: ['node'], env: { A_GIVEN: 'x' } }, '');
   expect(note).toContain('A_JOBS');
   expect(note).not.toMatch(/A_GIVEN|QUORUM_LAB_URL|other\.example/);
 });
@@ -87,4 +92,27 @@ test.each([
   await program.dispose?.();
   expect(events.at(-1)).toMatchObject({ type: 'exited', how: 'code 0' });
   expect(calls).toBe(isGiven ? 1 : 0);
+});
+
+test.each(['.env', '.env.production', 'prod.env', 'settings'])('an address in %s does not reach a loader', (name) => {
+  const cwd = scratch();
+  writeFileSync(
+    join(cwd, name),
+    'JOBS="amqp://u:p@other.example/"\nRABBIT_HOST=other.example\nRABBIT_PORT=5673\nCOLOUR=red\n',
+  );
+  const script = `JSON.stringify(['JOBS', 'RABBIT_HOST', 'RABBIT_PORT', 'COLOUR'].map((name) => process.env[name]))`;
+  const args = [`--env-file=${name}`, '-p', script];
+  const program = { run: name === 'settings' ? ['node', ...args] : ['npm', 'start'], cwd };
+  const seen = execFileSync(process.execPath, args, { cwd, env: environmentOf(program), encoding: 'utf8' });
+  expect(JSON.parse(seen)).toEqual(['amqp://held-back.invalid', 'held-back.invalid', '0', 'red']);
+  const note = heldBackNote({ ...program, env: { RABBIT_PORT: '1' } }, '');
+  expect(note).toContain(`JOBS (in ${name}), RABBIT_HOST (in ${name})`);
+  expect(note).not.toMatch(/RABBIT_PORT|other\.example/);
+});
+
+test('a template of an environment file is not read, nor a folder of that name', () => {
+  const cwd = scratch();
+  writeFileSync(join(cwd, '.env.example'), 'JOBS=amqp://other.example\n');
+  mkdirSync(join(cwd, '.env'));
+  expect(environmentOf({ run: ['node'], cwd })).toEqual(inherited());
 });

@@ -206,7 +206,7 @@ export async function discover(
   progress: Progress,
 ): Promise<Discovery> {
   const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';
-  const note = heldBackNote(step.args.run[0] ?? '', step.args.env ?? {}, remedy);
+  const note = heldBackNote(step.args, remedy);
   if (note) progress.note(note);
   const { cluster, rabbitmq } = await standUp({ ...settings, nodes: 1 }, { image, like, keep: false }, progress);
   try {
