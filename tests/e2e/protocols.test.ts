@@ -172,7 +172,7 @@ steps:
 
 test('a compressed batch is read or named as not judged, and is never taken for lost', async () => {
   const streams = ['plain', 'gzip', 'snappy', 'lz4', 'zstd'];
-  const program = packagePath('tests', 'fixtures', 'batch-publisher.js');
+  const program = packagePath('tests', 'e2e', 'batch-publisher.js');
   const { result, exitCode } = await run(
     scenarioFile(
       JSON.stringify({
