@@ -4,7 +4,6 @@ import { UsageError } from '../base/errors.js';
 import type { FieldTable } from '../base/field-table.js';
 import { counted, figure, listed } from '../base/formatting.js';
 import { seriesNameOf } from '../rabbitmq/changes.js';
-import { queueType } from '../rabbitmq/queue-type.js';
 import { idOf } from '../rabbitmq/resources.js';
 import { type Exchange, hasConditions } from '../rabbitmq/routing.js';
 import { NEWEST_SERIES } from '../rabbitmq/versions.js';
@@ -12,20 +11,19 @@ import { MAX_NODES } from '../scenario/values.js';
 import { type Audited, auditDefinitions } from './audit.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
-import { keyOf } from './model/keys.js';
 import { ROUTING_PLUGINS } from './model/plugins.js';
 import { without } from './model/policies.js';
 import type { ResolvedQueue } from './model/queue.js';
+import { typeNamed } from './model/queue.js';
 import { settingOf } from './model/settings.js';
 import { type ClusterFiles, readClusterFiles } from './read/cluster-files.js';
-import { isLoadable } from './topology/loadable.js';
+import type { WrittenPolicy } from './read/definitions.js';
+import { asDefinitions, type BrokerTopology, type DefinitionLists } from './topology/definitions.js';
+import { dropIfPrivate, isLoadable, withCountedMirrors } from './topology/loadable.js';
 
 /** In the order in which a broker must get them. */
 const LIMITS = { vhosts: 50, policies: 2000, parameters: 2000, exchanges: 10_000, queues: 1000, bindings: 50_000 };
 export const LIKE_KINDS = Object.keys(LIMITS) as (keyof typeof LIMITS)[];
-
-/** The lists of a definitions file. */
-type Topology = Readonly<Record<keyof typeof LIMITS, readonly FieldTable[]>>;
 
 /** What the audit makes of a queue, with only the arguments that the lab loads and only the name of its policy. */
 export type LikeQueue = Omit<ResolvedQueue, 'policy' | 'operatorPolicy'> & { readonly policy: string | undefined };
@@ -38,7 +36,7 @@ export interface Like {
   readonly config: Readonly<Record<string, string>>;
   /** The plugins that were asked for, and those of the files that add a type of exchange. Others could connect out. */
   readonly plugins: string[];
-  readonly topology: Topology;
+  readonly topology: DefinitionLists;
   readonly queues: readonly LikeQueue[];
   /** What was left out, by kind and count. */
   readonly dropped: readonly Drop[];
@@ -46,42 +44,22 @@ export interface Like {
   readonly differences: readonly string[];
 }
 
-/** The team's services will declare their queues again, so each key stays that the broker knows and that is harmless. */
-function harmless(table: FieldTable, prefix: string, version: string, dropped: Dropped): FieldTable {
-  return without(table, (key) => {
-    const known = key.startsWith(prefix) ? keyOf(key.slice(prefix.length), version) : undefined;
-    if (key === 'x-queue-type') return true;
-    if (known?.plugin) dropped.add('federation or sharding key of a policy', 'private');
-    else if (!known?.[prefix ? 'argument' : 'policy'] || !known.values.accepts(table[key]))
-      dropped.add('other queue argument', 'private');
-    else return false;
-    return true;
+function loadablePolicies({ broker }: Audited, dropped: Dropped): WrittenPolicy[] {
+  return broker.policies.flatMap((policy) => {
+    const kept = without(policy.definition, (key) =>
+      dropIfPrivate('policy', [key, policy.definition[key]], broker.version, dropped),
+    );
+    return Object.keys(kept).length > 0 ? { ...policy, definition: withCountedMirrors(kept) } : [];
   });
 }
 
-function policiesOf({ broker }: Audited, dropped: Dropped): Pick<Topology, 'policies' | 'parameters'> {
-  const kept = broker.policies.flatMap(({ vhost, name, isOperator, pattern, applyTo, priority, ...policy }) => {
-    const keys = harmless(policy.definition, '', broker.version, dropped);
-    // Mirrors that are named are on nodes that the lab does not have.
-    const nodes = keys['ha-params'];
-    const definition = Array.isArray(nodes) ? { ...keys, 'ha-mode': 'exactly', 'ha-params': nodes.length || 1 } : keys;
-    const value = { pattern, 'apply-to': applyTo, priority, definition };
-    return Object.keys(definition).length > 0 ? [{ vhost, name, isOperator, value }] : [];
-  });
-  return {
-    policies: kept.filter((each) => !each.isOperator).map(({ vhost, name, value }) => ({ vhost, name, ...value })),
-    parameters: kept
-      .filter((each) => each.isOperator)
-      .map(({ vhost, name, value }) => ({ component: 'operator_policy', vhost, name, value })),
-  };
-}
-
+/** The team's services will declare their queues and exchanges again, so each keeps all that the broker compares. */
 function topologyOf(
   audited: Audited,
   queues: readonly ResolvedQueue[],
   plugins: readonly string[],
   dropped: Dropped,
-): Topology {
+): BrokerTopology {
   const { broker, definitions } = audited;
   dropped.add('queue', 'refused', broker.queues.size - queues.length);
 
@@ -117,25 +95,22 @@ function topologyOf(
   return {
     vhosts: [...new Set(['/', ...definitions.vhosts.map(({ name }) => name), ...used])].map((name) => {
       const stated = definitions.vhosts.find((each) => each.name === name)?.defaultQueueType;
-      const type = queueType.safeParse(stated ?? settingOf(broker.conf, 'default_queue_type')).data;
-      return { name, ...(type && { metadata: { default_queue_type: type } }) };
+      return { name, defaultQueueType: typeNamed(stated ?? settingOf(broker.conf, 'default_queue_type')) };
     }),
-    ...policiesOf(audited, dropped),
+    policies: loadablePolicies(audited, dropped),
     exchanges: exchanges.map((exchange) => {
       const { vhost, name, type, durable } = exchange;
-      const { autoDelete = false, arguments: given = {} } = written.get(idOf(exchange)) ?? {};
+      const { autoDelete = false, isInternal, arguments: given = {} } = written.get(idOf(exchange)) ?? {};
       const args = without(given, (key) => key !== 'alternate-exchange' || typeof given[key] !== 'string');
       dropped.add('argument of an exchange', 'private', Object.keys(given).length - Object.keys(args).length);
-      return { vhost, name, type, durable, auto_delete: autoDelete, internal: false, arguments: args };
+      return { vhost, name, type, durable, autoDelete, ...(isInternal && { isInternal }), arguments: args };
     }),
     queues: queues.map(({ vhost, name, type, typeFrom, durable, autoDelete, arguments: given }) => {
-      const args = harmless(given, 'x-', broker.version, dropped);
+      const args = without(given, (key) => dropIfPrivate('argument', [key, given[key]], broker.version, dropped));
       const stated = typeFrom === 'default' ? {} : { 'x-queue-type': type };
-      return { vhost, name, durable, auto_delete: autoDelete, arguments: { ...args, ...stated } };
+      return { vhost, name, durable, autoDelete, arguments: { ...args, ...stated } };
     }),
-    bindings: bindings.map(({ vhost, source, destination, to, routingKey }) => ({
-      ...{ vhost, source, destination, destination_type: to, routing_key: routingKey, arguments: {} },
-    })),
+    bindings: bindings.map((binding) => ({ ...binding, arguments: {} })),
   };
 }
 
@@ -182,9 +157,9 @@ export function readLike(
   const routing = [...ROUTING_PLUGINS.values()].filter((plugin) => given.plugins?.includes(plugin));
   const plugins = [...new Set([...(cluster.plugins ?? []), ...routing])];
   const queues = [...audited.broker.queues.values()].filter(({ refusal }) => refusal === undefined);
-  const loaded = topologyOf(audited, queues, plugins, dropped);
+  const loaded = asDefinitions(topologyOf(audited, queues, plugins, dropped));
   for (const [kind, limit] of Object.entries(LIMITS)) {
-    const { length } = loaded[kind as keyof Topology];
+    const { length } = loaded[kind as keyof DefinitionLists];
     if (length > limit)
       throw new UsageError(`the definitions have ${figure(length)} ${kind}: the limit is ${figure(limit)}`);
   }

@@ -26,3 +26,7 @@ export interface Binding extends Written {
 export function idOf({ vhost, name }: Named): string {
   return `${vhost.length}:${vhost}${name}`;
 }
+
+export function destinationId({ vhost, destination }: Binding): string {
+  return idOf({ vhost, name: destination });
+}

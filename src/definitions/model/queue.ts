@@ -55,7 +55,8 @@ const TYPE_SOURCES = {
 } as const;
 
 /** The broker also knows each type by its module's name. */
-function typeNamed(name: unknown): QueueType | undefined {
+/** The broker takes the name of a type, or that of its module. */
+export function typeNamed(name: unknown): QueueType | undefined {
   return (['classic', 'quorum', 'stream'] as const).find((type) => name === type || name === `rabbit_${type}_queue`);
 }
 

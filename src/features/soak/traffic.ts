@@ -4,6 +4,7 @@ import { grouped } from '../../base/grouped.js';
 import type { Like, LikeQueue } from '../../definitions/like.js';
 import { queueKindOf } from '../../definitions/model/queue.js';
 import { assignLabels } from '../../definitions/topology/labels.js';
+import { asScenario } from '../../definitions/topology/scenario.js';
 import { name as scenarioName } from '../../scenario/values.js';
 import { SOAK_RATE, type SoakTraffic } from './schedule.js';
 
@@ -39,12 +40,10 @@ export function trafficLike({ queues }: Like, ms: number): SoakTraffic | undefin
     .flatMap((alike) => alike.slice(0, 1));
   if (chosen.length === 0) return undefined;
   const labels = [...assignLabels(chosen)];
-  const written = ({ type, vhost, name, arguments: { 'x-queue-type': _, ...args } }: LikeQueue): object => ({
-    ...{ type, vhost, name },
-    ...(Object.keys(args).length > 0 && { arguments: args }),
-  });
+  // The broker has these queues from the import, and a declaration with other arguments would be refused.
+  const { queues: entries } = asScenario({ queues: labels.map(([{ members: _, ...queue }, label]) => [queue, label]) });
   return {
-    queues: Object.fromEntries(labels.map(([queue, label]) => [label, written(queue)])),
+    queues: entries,
     consumed: labels.flatMap(([{ type, deliveryLimit = Infinity }, label]) =>
       type !== 'stream' && deliveryLimit >= ROOMY_DELIVERY_LIMIT ? label : [],
     ),

@@ -38,10 +38,16 @@ export function routerOf({ queues, exchanges, bindings }: Routing): Router<Named
 }
 
 /** The way by which the service's own senders would reach the queue, if it leads nowhere else. */
-export function addressOf(queue: Named, routing: Routing): PublishAddress {
+export function addressOf(
+  queue: Named,
+  { routing, definitions }: Pick<Discovery, 'routing' | 'definitions'>,
+): PublishAddress {
   const { vhost, name } = queue;
   const router = routerOf(routing);
+  // The broker closes the channel of a client that publishes to an internal exchange.
+  const internal = new Set(definitions.exchanges.filter(({ isInternal }) => isInternal).map(idOf));
   const ways = routing.bindings
+    .filter(({ source }) => !internal.has(idOf({ vhost, name: source })))
     .filter((each) => each.to === 'queue' && each.vhost === vhost && each.destination === name && each.source !== '')
     .map(({ source, routingKey }) => ({
       vhost,

@@ -5,9 +5,9 @@ import { figure, listed } from '../../base/formatting.js';
 import { auditDefinitions } from '../../definitions/audit.js';
 import type { ResolvedQueue } from '../../definitions/model/queue.js';
 import { assignLabels } from '../../definitions/topology/labels.js';
+import { asScenario, nonEmpty, policyEntry } from '../../definitions/topology/scenario.js';
 import { idOf, type Named } from '../../rabbitmq/resources.js';
 import type { scenarioSchema } from '../../scenario/schema.js';
-import type { AmqpTable } from '../../scenario/values.js';
 import { addressOf, type Discovery, type PublishAddress, routerOf, withSinks } from './discovery.js';
 
 const MOST_QUEUES = 100;
@@ -34,15 +34,6 @@ export interface TriedTopology {
   readonly ignore: string[];
   /** What the lab added or left out. */
   readonly notes: readonly string[];
-}
-
-function placed({ vhost, name }: Named, label = name): { name?: string; vhost?: string } {
-  return { ...(label !== name && { name }), ...(vhost !== '/' && { vhost }) };
-}
-
-function withArguments(table: object): { arguments?: AmqpTable } {
-  const kept = Object.entries(table).filter(([key]) => key !== 'x-queue-type');
-  return kept.length > 0 ? { arguments: Object.fromEntries(kept) } : {};
 }
 
 export function triedTopology(given: Discovery): TriedTopology {
@@ -101,60 +92,26 @@ export function triedTopology(given: Discovery): TriedTopology {
 
   const labels = assignLabels([...all]);
   const labelOf = (queue: ResolvedQueue): string => labels.get(queue) as string;
-  const feeds = lasting(discovery.fed).map((queue) => ({ queue, address: addressOf(queue, routing) }));
+  const feeds = lasting(discovery.fed).map((queue) => ({ queue, address: addressOf(queue, discovery) }));
   const followed = [
     ...discovery.published.filter((each) => lasting(reached(each)).length > 0),
     ...feeds.map(({ address }) => address),
   ];
   const entries = new Set(followed.map(({ vhost, exchange }) => idOf({ vhost, name: exchange })));
-  const exchanges = assignLabels(definitions.exchanges.filter((each) => entries.has(idOf(each))));
-  const exchangeLabel = (vhost: string, name: string): string =>
-    [...exchanges].find(([each]) => each.vhost === vhost && each.name === name)?.[1] ?? name;
-  const bindings = routing.bindings.flatMap(({ vhost, source, destination, to: kind, routingKey, arguments: args }) => {
-    const queue = labels.get(broker.queues.get(idOf({ vhost, name: destination })) as ResolvedQueue);
-    if (kind !== 'queue' || queue === undefined || source === '' || !entries.has(idOf({ vhost, name: source })))
-      return [];
-    return [{ exchange: exchangeLabel(vhost, source), queue, routingKey, ...withArguments(args) }];
+  const { queues, exchanges, bindings, exchangeLabel } = asScenario({
+    // The service declares its queues again, so the broker must choose their members as it does for the service.
+    queues: [...labels].map(([{ members: _, ...queue }, label]) => [queue, label]),
+    exchanges: assignLabels(definitions.exchanges.filter((each) => entries.has(idOf(each)))),
+    bindings: routing.bindings.filter(
+      ({ vhost, source, to: kind }) => kind === 'queue' && source !== '' && entries.has(idOf({ vhost, name: source })),
+    ),
   });
   const policies = [
     ...new Set(
       [...all].flatMap(({ policy, operatorPolicy }) => [policy.policy ?? [], operatorPolicy.policy ?? []].flat()),
     ),
   ];
-  const head = {
-    queues: Object.fromEntries(
-      [...labels].map(([queue, label]) => [
-        label,
-        {
-          ...placed(queue, label),
-          type: queue.type,
-          ...(!queue.durable && { durable: false }),
-          ...withArguments(queue.arguments),
-        },
-      ]),
-    ),
-    ...(exchanges.size > 0 && {
-      exchanges: Object.fromEntries(
-        [...exchanges].map(([{ type, durable, autoDelete, ...exchange }, label]) => [
-          label,
-          {
-            ...placed(exchange, label),
-            type,
-            ...(!durable && { durable }),
-            ...(autoDelete && { autoDelete }),
-            ...withArguments(exchange.arguments),
-          },
-        ]),
-      ),
-    }),
-    ...(bindings.length > 0 && { bindings }),
-    ...(policies.length > 0 && {
-      policies: policies.map(({ name, vhost, pattern, applyTo, priority, definition, isOperator }) => ({
-        ...{ name, vhost, pattern, applyTo, priority, definition },
-        ...(isOperator && { operator: true }),
-      })),
-    }),
-  } as TriedTopology['head'];
+  const head = { queues, ...nonEmpty({ exchanges, bindings, policies: policies.map(policyEntry) }) };
   // A queue that only delays its messages passes them on by itself.
   const isDelay = (queue: ResolvedQueue): boolean =>
     queue.deadLettering !== undefined && queue.messageTtlMs !== undefined;

@@ -8,6 +8,7 @@ import { redactor } from '../../../base/read/credentials.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { withCountedMirrors } from '../../../definitions/topology/loadable.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { FILE_NAME } from '../../../scenario/ctl.js';
@@ -65,9 +66,7 @@ function jsonIn(word: string | undefined, refuse: Refuse): FieldTable {
 /** The lab has no federation and none of the user's nodes. A policy still has to exist, and to shadow the same others. */
 export function labPolicy(definition: FieldTable): FieldTable {
   const kept = without(definition, (key) => keyOf(key, NEWEST)?.plugin === true);
-  const nodes = kept['ha-params'];
-  if (Array.isArray(nodes)) return { ...kept, 'ha-mode': 'exactly', 'ha-params': Math.max(1, nodes.length) };
-  return Object.keys(kept).length === 0 && Object.keys(definition).length > 0 ? NEUTRAL : kept;
+  return Object.keys(kept).length === 0 && Object.keys(definition).length > 0 ? NEUTRAL : withCountedMirrors(kept);
 }
 
 export interface Admitted {

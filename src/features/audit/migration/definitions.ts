@@ -6,11 +6,11 @@ import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
+import { typeNamed } from '../../../definitions/model/queue.js';
 import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
-import { queueType } from '../../../rabbitmq/queue-type.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { type Parking, parkDeadLetters } from './dead-letters.js';
 import { correctPolicies, type PolicyChanges } from './policies.js';
@@ -102,7 +102,7 @@ function assemble(
   const stated = new Map(definitions.vhosts.map(({ name, defaultQueueType }) => [name, defaultQueueType]));
   const vhosts = [...new Set([...stated.keys(), ...used])].map((name) => ({
     name,
-    defaultQueueType: queueType.safeParse(stated.get(name)?.replace(/^rabbit_|_queue$/g, '')).data,
+    defaultQueueType: typeNamed(stated.get(name)),
   }));
   return { vhosts, queues: queues.map(withoutSecrets), exchanges: exchanges.map(withoutSecrets), bindings, policies };
 }

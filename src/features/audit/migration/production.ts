@@ -8,10 +8,12 @@ import { BEARING } from '../../../definitions/model/settings.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { assignLabels } from '../../../definitions/topology/labels.js';
+import { policyEntry } from '../../../definitions/topology/scenario.js';
+import type { Binding, Named } from '../../../rabbitmq/resources.js';
 import { refusalOf } from '../../../rabbitmq/versions.js';
 import { Labels } from '../../../scenario/labels.js';
 import { nodeNames, type Scenario } from '../../../scenario/schema.js';
-import { policySchema } from '../../../scenario/topology.js';
+import { policySchema, type ScenarioBinding } from '../../../scenario/topology.js';
 import { MAX_NODES, name as scenarioName } from '../../../scenario/values.js';
 import { topologyOf } from '../rehearsal/topology.js';
 import { labPolicy } from './admit.js';
@@ -50,10 +52,9 @@ export function productionOf(audited: Audited): object {
     label,
     Array.isArray(queue.members) ? queue : { ...queue, node: nodes[index % nodes.length] },
   ]);
-  const policies = broker.policies.flatMap(({ vhost, name, pattern, applyTo, priority, definition, isOperator }) => {
-    const policy = { vhost, name, pattern, applyTo, priority, definition: labPolicy(definition) };
-    return policySchema.safeParse({ ...policy, ...(isOperator && { operator: true }) }).data ?? [];
-  });
+  const policies = broker.policies.flatMap(
+    (policy) => policySchema.safeParse(policyEntry({ ...policy, definition: labPolicy(policy.definition) })).data ?? [],
+  );
   const config = configOf({ ...audited, upgraded: undefined }, dropped);
   return {
     cluster: { nodes: broker.nodes, rabbitmq: broker.version, config },
@@ -83,16 +84,27 @@ export function productionIn(scenario: Omit<Scenario, 'steps' | 'name'>, file: s
 export function modelOf(production: Production): Audited {
   const { cluster, exchanges = {}, bindings = [], policies = [] } = production;
   const labels = new Labels(production);
+  const bound = (
+    { exchange, routingKey }: Omit<ScenarioBinding, 'queue'>,
+    to: 'queue' | 'exchange',
+    { vhost, name }: Named,
+  ): Binding => ({
+    ...{ vhost, source: labels.exchange(exchange).name, destination: name, to, routingKey, arguments: {} },
+  });
+  const onward = Object.keys(exchanges)
+    .map((label) => labels.exchange(label))
+    .flatMap((exchange) => exchange.boundTo?.map((each) => bound(each, 'exchange', exchange)) ?? []);
   const json = asDefinitions({
-    queues: labels.queues.map((queue) => ({ ...queue, arguments: { ...queue.arguments, 'x-queue-type': queue.type } })),
+    queues: labels.queues.map(({ vhost, name, type, arguments: args }) => ({
+      vhost,
+      name,
+      arguments: { ...args, 'x-queue-type': type },
+    })),
     exchanges: Object.keys(exchanges).map((label) => {
       const exchange = labels.exchange(label);
       return { ...exchange, autoDelete: false, arguments: exchange.arguments ?? {} };
     }),
-    bindings: bindings.map(({ exchange, queue, routingKey }) => {
-      const { vhost, name: destination } = labels.queue(queue);
-      return { vhost, source: labels.exchange(exchange).name, destination, to: 'queue', routingKey, arguments: {} };
-    }),
+    bindings: [...bindings.map((each) => bound(each, 'queue', labels.queue(each.queue))), ...onward],
     policies: policies.map((policy) => ({ ...policy, isOperator: policy.operator ?? false })),
   });
   const definitions = parseDefinitions(JSON.stringify(json), 'the scenario');

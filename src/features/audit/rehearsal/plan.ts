@@ -4,6 +4,7 @@ import type { Audited } from '../../../definitions/audit.js';
 import { configOf } from '../../../definitions/config.js';
 import { type Drop, Dropped } from '../../../definitions/dropped.js';
 import type { PredictedFault } from '../../../definitions/model/predictions.js';
+import { nonEmpty } from '../../../definitions/topology/scenario.js';
 import { refusalOf } from '../../../rabbitmq/versions.js';
 import { MAX_NODES } from '../../../scenario/values.js';
 import { toYaml } from './layout.js';
@@ -78,14 +79,13 @@ export function planRehearsal(
   const written = new RehearsalSteps(audited, sampledQueues, topology, policies, faults);
 
   const { queues, exchanges, bindings } = topology;
-  const filled = Object.entries({ exchanges, bindings, policies }).filter(([, value]) => Object.keys(value).length > 0);
   const scenario = {
     name: 'rehearsal',
     question: `Do these queues come through ${listed(faults.map((fault) => TITLES[fault]))} as the audit predicts?`,
     description: `${counted(sampledQueues.length, 'queue')} of ${broker.queues.size}${isSample ? ': one of each shape, and their dead-letter queues' : ''}.`,
     cluster: { nodes, rabbitmq: version, ...(Object.keys(config).length > 0 && { config }) },
     queues,
-    ...Object.fromEntries(filled),
+    ...nonEmpty({ exchanges, bindings, policies }),
     steps: written.steps,
     outcome: Object.fromEntries(written.outcome),
   };

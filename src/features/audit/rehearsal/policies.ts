@@ -2,33 +2,37 @@ import type { FieldTable } from '../../../base/field-table.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Dropped } from '../../../definitions/dropped.js';
 import type { Broker } from '../../../definitions/model/broker.js';
-import { keyOf } from '../../../definitions/model/keys.js';
 import { type ActivePolicy, isTooLong, type Match, match, without } from '../../../definitions/model/policies.js';
 import type { ResolvedQueue } from '../../../definitions/model/queue.js';
+import { dropIfPrivate, withCountedMirrors } from '../../../definitions/topology/loadable.js';
+import { policyEntry } from '../../../definitions/topology/scenario.js';
 import { type Policy, policySchema } from '../../../scenario/topology.js';
 import { name as scenarioName } from '../../../scenario/values.js';
 import { SHORT_MS } from './sample.js';
 
 /** The scenario says these in its own way. */
-const RESTATED = ['queue-type', 'quorum-initial-group-size', 'initial-cluster-size', 'alternate-exchange'];
+const RESTATED = {
+  argument: ['x-quorum-initial-group-size', 'x-initial-cluster-size'],
+  policy: ['initial-cluster-size', 'alternate-exchange'],
+};
 
-/** Whether this key of a policy, or argument without its "x-", stays out of the lab. */
-export function isDropped(key: string, value: unknown, version: string, dropped: Dropped): boolean {
-  const known = keyOf(key, version);
-  if (RESTATED.includes(key)) return true;
-  if (known?.plugin) dropped.add('federation or sharding key of a policy', 'private');
-  else if (!known?.values.accepts(value) || key === 'delayed-retry-type')
-    dropped.add('other queue argument', 'private');
-  else if (key.endsWith('-locator')) dropped.add('leader locator', 'placement');
-  else if (key === 'expires' && Number(value) < SHORT_MS) dropped.add('queue expiry under 10 minutes', 'vanishing');
-  else return false;
-  return true;
-}
-
-function cleaned({ definition }: ActivePolicy, version: string, dropped: Dropped): FieldTable {
-  const kept = without(definition, (key) => isDropped(key, definition[key], version, dropped));
-  const nodes = kept['ha-params'];
-  return Array.isArray(nodes) ? { ...kept, 'ha-mode': 'exactly', 'ha-params': Math.max(1, nodes.length) } : kept;
+/** A queue's arguments or a policy's keys, less those that would spoil a rehearsal. */
+export function rehearsedKeys(
+  kind: 'argument' | 'policy',
+  table: FieldTable,
+  version: string,
+  dropped: Dropped,
+): FieldTable {
+  return without(table, (key) => {
+    if (RESTATED[kind].includes(key) || dropIfPrivate(kind, [key, table[key]], version, dropped)) return true;
+    const name = key.replace(/^x-/, '');
+    if (name === 'delayed-retry-type') dropped.add('other queue argument', 'private');
+    else if (name.endsWith('-locator')) dropped.add('leader locator', 'placement');
+    else if (name === 'expires' && Number(table[key]) < SHORT_MS)
+      dropped.add('queue expiry under 10 minutes', 'vanishing');
+    else return false;
+    return true;
+  });
 }
 
 /** Patterns that match just these names between them, each short enough for the broker. */
@@ -58,18 +62,17 @@ export function policiesOf(
     const own = queues.filter((queue) => queue.vhost === vhost);
     const matchOf = (queue: ResolvedQueue): Match => (isOperator ? queue.operatorPolicy : queue.policy);
     const loaded = written
-      .map((policy) => ({ ...policy, definition: cleaned(policy, version, dropped) }))
+      .map((policy) => ({
+        ...policy,
+        definition: withCountedMirrors(rehearsedKeys('policy', policy.definition, version, dropped)),
+      }))
       .filter(({ definition }) => Object.keys(definition).length > 0);
     const isSettled = (queue: ResolvedQueue): boolean => {
       const { policy, losers } = match(loaded, queue.name, queue.type, version);
       const wanted = loaded.find(({ name }) => name === matchOf(queue).policy?.name);
       return policy === wanted && !losers.some(({ priority }) => priority === policy?.priority);
     };
-    const entry = ({ name, pattern, applyTo, priority, definition }: ActivePolicy): unknown => ({
-      ...{ name, vhost, pattern, applyTo, priority, definition },
-      ...(isOperator && { operator: true }),
-    });
-    const asWritten = policySchema.array().safeParse(loaded.map(entry));
+    const asWritten = policySchema.array().safeParse(loaded.map(policyEntry));
     if (asWritten.success && own.every(isSettled)) return asWritten.data;
 
     return loaded.flatMap((policy, index) => {
@@ -77,7 +80,7 @@ export function policiesOf(
       return patternsFor(names, version).map((pattern, part) => {
         const own = part === 0 ? scenarioName.safeParse(policy.name).data : undefined;
         const name = own ?? `renamed-policy-${index + 1}${part === 0 ? '' : `-${part + 1}`}`;
-        return policySchema.parse(entry({ ...policy, name, pattern, priority: 0 }));
+        return policySchema.parse(policyEntry({ ...policy, name, pattern, priority: 0 }));
       });
     });
   });

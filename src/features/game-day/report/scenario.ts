@@ -1,4 +1,6 @@
 // A game day as a scenario: its faults and repairs in their order, with the lab's own traffic, so that they are judged.
+
+import { asScenario, type ChosenQueue } from '../../../definitions/topology/scenario.js';
 import { ends, type Lasting, lastingAfter } from '../../../history/lasting.js';
 import { FAULTS, targetsOf } from '../../../scenario/faults.js';
 import { name as validName } from '../../../scenario/values.js';
@@ -123,15 +125,8 @@ function queuesFor(day: Day): Map<string, SeenQueue> {
   return queues;
 }
 
-function declarationOf(label: string, { name, vhost, type, members, leader }: SeenQueue): object {
-  const node = leader ?? members[0];
-  return {
-    ...(name !== label && { name }),
-    ...(vhost !== '/' && { vhost }),
-    type,
-    ...(node !== undefined && { node }),
-    ...(type !== 'classic' && members.length > 0 && { members }),
-  };
+function placedAsSeen({ members, leader, ...queue }: SeenQueue): ChosenQueue {
+  return { ...queue, node: leader ?? members[0], members: members.length > 0 ? [...members] : undefined };
 }
 
 /** The text of the scenario, unless the day had no fault. */
@@ -169,7 +164,7 @@ export function scenarioOfDay(day: Day): string | undefined {
       question:
         "Does every confirmed message outlive the game day's faults, and does the cluster serve again after them?",
       cluster,
-      queues: Object.fromEntries([...queues].map(([label, queue]) => [label, declarationOf(label, queue)])),
+      queues: asScenario({ queues: [...queues].map(([label, queue]) => [placedAsSeen(queue), label]) }).queues,
       steps,
     })
   );

@@ -167,12 +167,13 @@ async function watch(
     );
     const exported = async (): Promise<Discovery['definitions']> =>
       parseDefinitions(await api.exportDefinitions(), "the broker's definitions");
-    const fed = (await exported()).queues.filter(
+    const definitions = await exported();
+    const fed = definitions.queues.filter(
       (queue) => uses.consumed.has(idOf(queue)) && !filled.has(idOf(queue)) && !queue.autoDelete,
     );
     if (fed.length > 0) {
       const [feed] = stepsOf({ steps: [stepSchema.parse({ publish: { to: 'any', count: 3, ...sample } })] });
-      const destinations = fed.map((queue) => ({ ...addressOf(queue, early), queues: [] }));
+      const destinations = fed.map((queue) => ({ ...addressOf(queue, { routing: early, definitions }), queues: [] }));
       const routes = [{ via: node.name, endpoints: [endpoint] }];
       await workload.start(
         new Publishing(workload, feed as StepOf<'publish'>, destinations, routes),

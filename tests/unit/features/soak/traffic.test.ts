@@ -22,9 +22,9 @@ test("a soak uses one of each kind of a team's queues, declared as they are, and
   ];
   expect(trafficOf(queues)).toEqual({
     queues: {
-      a: { type: 'quorum', vhost: '/', name: 'a', arguments: brittle },
-      c: { type: 'classic', vhost: '/', name: 'c' },
-      s: { type: 'stream', vhost: '/', name: 's' },
+      a: { type: 'quorum', arguments: brittle },
+      c: { type: 'classic' },
+      s: { type: 'stream' },
     },
     consumed: ['c'],
   });

@@ -11,6 +11,7 @@ const here = (each) => ({ vhost: '/', ...each });
 function written({
   queues = {},
   exchanges = {},
+  internal = [],
   bindings = [],
   published = [],
   consumed = [],
@@ -22,7 +23,7 @@ function written({
     here({ name, durable: true, auto_delete: false, arguments: {}, ...more }),
   );
   const own = Object.entries(exchanges).map(([name, type]) =>
-    here({ name, type, durable: true, auto_delete: false, arguments: {} }),
+    here({ name, type, durable: true, auto_delete: false, internal: internal.includes(name), arguments: {} }),
   );
   const bound = bindings.map(([source, key, destination, args = {}]) =>
     here({ source, destination, routing_key: key, destination_type: 'queue', arguments: args }),
@@ -148,4 +149,15 @@ test('replies do not make the lab ignore all else that goes by the default excha
 test('a fault that is named twice runs once', () => {
   const { steps } = written({ queues: { orders: {} }, consumed: ['orders'], faults: ['alarm', 'alarm'] });
   expect(steps.filter((step) => 'alarm' in step)).toHaveLength(1);
+});
+
+test('a consumer is not fed through an internal exchange, which takes no publishes', () => {
+  const { feed } = written({
+    queues: { orders: {} },
+    exchanges: { inner: 'fanout' },
+    internal: ['inner'],
+    bindings: [['inner', '', 'orders']],
+    consumed: ['orders'],
+  });
+  expect([feed.to, feed.exchange]).toEqual([['orders'], undefined]);
 });

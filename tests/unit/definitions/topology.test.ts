@@ -1,0 +1,39 @@
+// Cases in which the ways into the lab could differ. tests/e2e/like.test.ts asks a broker about the first.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { readLike } from '../../../src/definitions/like.js';
+import { modelOf } from '../../../src/features/audit/migration/production.js';
+import { filesOf, rehearsalOf } from '../features/audit/migration/plans.js';
+import { scratch } from '../scratch.js';
+import { binding, exchange, queue } from './definitions.js';
+
+/** What `--like` imports, and what a plan does. */
+function importsOf(definitions) {
+  const file = join(scratch(), 'definitions.json');
+  writeFileSync(file, JSON.stringify(definitions));
+  return [readLike([file], {}).topology, JSON.parse(filesOf(definitions)['definitions.json'])];
+}
+
+test('an internal exchange is imported as internal', () => {
+  const exchanges = [exchange('inner', 'topic', { internal: true }), exchange('outer', 'topic')];
+  for (const imported of importsOf({ queues: [queue('orders')], exchanges }))
+    expect(imported.exchanges.map(({ internal }) => internal)).toEqual([true, false]);
+});
+
+test("a vhost keeps a default queue type that is given by its module's name", () => {
+  const vhosts = [{ name: '/', metadata: { default_queue_type: 'rabbit_quorum_queue' } }];
+  for (const imported of importsOf({ vhosts, queues: [queue('orders')] }))
+    expect(imported.vhosts).toEqual([{ name: '/', metadata: { default_queue_type: 'quorum' } }]);
+});
+
+test("a plan's rehearsal follows dead letters through a binding between two exchanges", () => {
+  const { production } = rehearsalOf(
+    filesOf({
+      queues: [queue('wait', { 'x-dead-letter-exchange': 'first' }), queue('dead')],
+      exchanges: [exchange('first', 'fanout'), exchange('second', 'fanout')],
+      bindings: [binding('first', 'second', '', { destination_type: 'exchange' }), binding('second', 'dead')],
+    }),
+  );
+  expect(modelOf(production).audit.queues.find(({ name }) => name === 'wait').deadLetter.queues).toEqual(['dead']);
+});
