@@ -10,6 +10,7 @@ import { catalogue, select } from '../load/catalogue.js';
 import { loadScenario } from '../load/file.js';
 import { hanging } from '../report/layout.js';
 import { renderResult } from '../report/terminal.js';
+import { withHeader } from '../scenario/write.js';
 import { judgeSaved } from '../store/saved.js';
 import { EXIT } from './exit.js';
 import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
@@ -60,10 +61,8 @@ export function init(file: string): number {
   const nearby = relative(dirname(resolve(file)), schema).replaceAll('\\', '/');
   // A path inside the project works on a colleague's machine too.
   const place = relative('.', schema).startsWith('..') ? pathToFileURL(schema).href : encodeURI(nearby);
-  const isNew = createFile(
-    file,
-    `# yaml-language-server: $schema=${place}\n${readFileSync(packagePath('examples', 'starter.yaml'), 'utf8')}`,
-  );
+  const starter = readFileSync(packagePath('examples', 'starter.yaml'), 'utf8');
+  const isNew = createFile(file, withHeader([`yaml-language-server: $schema=${place}`], starter));
   const done = isNew ? `Wrote ${file}` : `${file} is the starter scenario already`;
   print(printable(`${done}. Run it with: ${PROGRAM} ${commandLine(['run', file])}`));
   return EXIT.pass;

@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { accessSync, appendFileSync, constants, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { stringify } from 'yaml';
 import { causeOf, codeOf, UsageError } from '../base/errors.js';
 import { slugOf } from '../base/formatting.js';
 import { concealed, learn, standInsOf } from '../base/secrets/conceal.js';
@@ -10,6 +9,7 @@ import { hidden, rememberVariables } from '../base/secrets/hide.js';
 import { replaceFile, statOf } from '../base/text-file.js';
 import type { Result } from '../check/result.js';
 import type { Scenario } from '../scenario/schema.js';
+import { scenarioText } from '../scenario/write.js';
 import { type Index, indexFileOf, readIndexes } from './index-file.js';
 import { REPORTS, requireReplaceable } from './outputs.js';
 import type { Plan, PlannedRun } from './plan.js';
@@ -106,8 +106,8 @@ export class RunFolder {
 
   saveScenario(scenario: Scenario): void {
     const saved = concealed(scenario);
-    const notes = standInsOf(saved).map((path) => `# Give the secret at ${JSON.stringify(path)} to run this again.\n`);
-    writeFileSync(this.path(SCENARIO_FILE), notes.join('') + stringify(saved, { aliasDuplicateObjects: false }));
+    const header = standInsOf(saved).map((path) => `Give the secret at ${JSON.stringify(path)} to run this again.`);
+    writeFileSync(this.path(SCENARIO_FILE), scenarioText(saved, { layout: 'block', header, lineWidth: 80 }));
   }
 
   saveResult(result: Result): void {

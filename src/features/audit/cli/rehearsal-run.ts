@@ -11,7 +11,6 @@ import { complain, PROGRAM, print, printJson, styleOf, write } from '../../../cl
 import { type Document, toMarkdown, toTerminal } from '../../../report/document.js';
 import { parseScenario } from '../../../scenario/parse.js';
 import { defaultOut, requireWritable } from '../../../store/folder.js';
-import { printableYaml } from '../report/yaml.js';
 import type { InputFlags } from './audit.js';
 
 export interface RehearseFlags extends InputFlags, Consent {
@@ -67,7 +66,7 @@ export function show({ json, page }: Omit<Report, 'verdict'>, flags: RehearseFla
 
 export function writeOnly(yaml: string, file: string, opening: Document, flags: RehearseFlags): number {
   parseScenario(yaml, 'the rehearsal');
-  if (file === '-') process.stdout.write(printableYaml(yaml));
+  if (file === '-') process.stdout.write(yaml);
   else if (!writeNew(file, yaml)) throw new UsageError(`${file} exists already: remove it, or choose another name`);
   const page = [...opening, ...(file === '-' ? [] : [{ heading: `Wrote ${file}, which "${PROGRAM} run" takes` }])];
   if (page.length > 0) show({ json: {}, page }, flags);

@@ -4,7 +4,7 @@ import { commandLine } from '../../../base/formatting.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { parseScenario } from '../../../scenario/parse.js';
 import { type Scenario, scenarioSchema } from '../../../scenario/schema.js';
-import { toYaml } from '../rehearsal/layout.js';
+import { scenarioText } from '../../../scenario/write.js';
 import { flawsAmong, openLinesIn, openLinesOf } from './open.js';
 import { type Production, productionIn, productionOf } from './production.js';
 import { FILES } from './runbook.js';
@@ -23,8 +23,11 @@ export interface RehearsedPlan extends PlanScenario {
   readonly removed: readonly string[];
 }
 
-const HEADER = ` The cluster as it is today, and the steps of ${FILES.runbook}. "quorum-lab rehearse --plan" writes the steps anew from
- ${FILES.runbook} each time, so edit that. From here it takes the cluster, its topology and the version to reach.`;
+const HEADER = [
+  `The cluster as it is today, and the steps of ${FILES.runbook}. "quorum-lab rehearse --plan" writes the steps anew from`,
+  `${FILES.runbook} each time, so edit that. From here it takes the cluster, its topology and the version to reach.`,
+  '',
+];
 
 function scenarioOf(production: Production, target: string, open: readonly string[], folder: Folder): PlanScenario {
   const runbook = new RunbookSteps(production, target, folder);
@@ -41,9 +44,9 @@ function scenarioOf(production: Production, target: string, open: readonly strin
     steps: runbook.steps,
     outcome: Object.fromEntries(outcome),
   };
-  const comments = new Map(runbook.stages.map(({ first, title }) => [first - 1, title.replace(/\p{Cc}/gu, ' ')]));
+  const comments = new Map(runbook.stages.map(({ first, title }) => [first - 1, title]));
   // Folded and indented, the files that the steps import would be too large for a scenario.
-  return { yaml: toYaml(scenario, HEADER, comments, 0), production, runbook, open };
+  return { yaml: scenarioText(scenario, { layout: 'listed', header: HEADER, comments }), production, runbook, open };
 }
 
 /** For a plan that is being written. */

@@ -7,7 +7,7 @@ import type { PredictedFault } from '../../../definitions/model/predictions.js';
 import { nonEmpty } from '../../../definitions/topology/scenario.js';
 import { refusalOf } from '../../../rabbitmq/versions.js';
 import { MAX_NODES } from '../../../scenario/values.js';
-import { toYaml } from './layout.js';
+import { scenarioText } from '../../../scenario/write.js';
 import { policiesOf } from './policies.js';
 import { repairsOf } from './repairs.js';
 import { type Omitted, type SampledQueue, sample } from './sample.js';
@@ -35,8 +35,11 @@ const REFUSED = {
   'mirroring-refused': 'mirroring rule',
 } as const;
 
-const HEADER = ` Written by "quorum-lab rehearse". Edit it as you like, and run it with "quorum-lab run FILE".
- "outcome" holds the audit's predictions. "lost: any" is only reported: timing, a time to live or a length limit decides.`;
+const HEADER = [
+  'Written by "quorum-lab rehearse". Edit it as you like, and run it with "quorum-lab run FILE".',
+  `"outcome" holds the audit's predictions. "lost: any" is only reported: timing, a time to live or a length limit decides.`,
+  '',
+];
 
 export function planRehearsal(
   audited: Audited,
@@ -89,7 +92,8 @@ export function planRehearsal(
     steps: written.steps,
     outcome: Object.fromEntries(written.outcome),
   };
-  const yaml = sampledQueues.length > 0 ? toYaml(scenario, HEADER, written.comments) : undefined;
+  const style = { layout: 'listed', header: HEADER, comments: written.comments, lineWidth: 120 } as const;
+  const yaml = sampledQueues.length > 0 ? scenarioText(scenario, style) : undefined;
   return {
     yaml,
     sampledQueues,

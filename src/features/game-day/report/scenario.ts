@@ -9,7 +9,7 @@ import { type Day, type DayEventOf, eventsOf, type SeenQueue } from '../../../st
 import { queuesNamedBy } from '../../../store/day-faults.js';
 import { queuesOfDay } from './story.js';
 
-const SCENARIO_HEADER = '# "quorum-lab report" wrote this file, and will replace it. Edit a copy.\n';
+const HEADER = ['"quorum-lab report" wrote this file, and will replace it. Edit a copy.'];
 
 const MOST_QUEUES = 8;
 /** The time that the room spent talking is cut to this, in seconds. */
@@ -157,15 +157,13 @@ export function scenarioOfDay(day: Day): string | undefined {
   const [{ at, settings }] = day;
   // The scenario declares its own queues, and must run where the team's files are not. `config` has their settings.
   const { like: _, ...cluster } = settings;
-  return (
-    SCENARIO_HEADER +
-    scenarioText({
-      name: `game-day-${new Date(at).toISOString().slice(0, 10)}`,
-      question:
-        "Does every confirmed message outlive the game day's faults, and does the cluster serve again after them?",
-      cluster,
-      queues: asScenario({ queues: [...queues].map(([label, queue]) => [placedAsSeen(queue), label]) }).queues,
-      steps,
-    })
-  );
+  const scenario = {
+    name: `game-day-${new Date(at).toISOString().slice(0, 10)}`,
+    question:
+      "Does every confirmed message outlive the game day's faults, and does the cluster serve again after them?",
+    cluster,
+    queues: asScenario({ queues: [...queues].map(([label, queue]) => [placedAsSeen(queue), label]) }).queues,
+    steps,
+  };
+  return scenarioText(scenario, { header: HEADER });
 }
