@@ -1,7 +1,8 @@
 // Secrets in a scenario, an event or a result. Names, ids and keywords are left alone, because the judge goes by them.
 import { commandLine } from '../formatting.js';
 import { isSecretName, isSecretWord, secretsIn, type TextSpan } from './find.js';
-import { hidden, knownIn, remember, replaced, STAND_IN, UNMISTAKABLE } from './hide.js';
+import { hidden, knownIn, remember, UNMISTAKABLE } from './hide.js';
+import { numberedStandIns, replaced, STAND_IN } from './stand-ins.js';
 
 /** `given` is what a user hands to a broker or a program. A `table` is that too, and may hold names that the judge reads. */
 type Kind = 'prose' | 'given' | 'table';
@@ -83,15 +84,13 @@ export function learn(value: unknown): void {
   });
 }
 
-/** The different secrets that have been met under each key. */
-const met = new Map<string, string[]>();
+const standInsByKey = new Map<string, (secret: string) => string>();
 
 /** Two values of one key never become the same, or two bindings would, and the runs of a sweep. */
 function standInFor(secret: string, key: string): string {
-  const secrets = met.get(key) ?? [];
-  met.set(key, secrets);
-  const number = secrets.indexOf(secret) + 1 || secrets.push(secret);
-  return number === 1 ? '<redacted>' : `<redacted-${number}>`;
+  const standIn = standInsByKey.get(key) ?? numberedStandIns();
+  standInsByKey.set(key, standIn);
+  return `<${standIn(secret)}>`;
 }
 
 /** A shell would take a stand-in outside quotes for a redirection. */

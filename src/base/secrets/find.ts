@@ -54,6 +54,22 @@ export function secretsIn(text: string): TextSpan[] {
   );
 }
 
+/** More than `secretsIn` takes from a URI: the user too, and each parameter whose name could be a secret's. */
+export const URI_CREDENTIALS = [
+  // A password may hold spaces and "@", and the whole URI may be percent-encoded.
+  /(?<=:\/\/)(?:[^\s:/@]*:.*|\S*)(?=@)|(?<=%3A%2F%2F)\S*(?=%40)/gis,
+  /(?<=[?&;][\w.-]{0,40}(?:pass|pwd|secret|token|key|sig)\w{0,20}=)[^&;\s]+/gi,
+];
+
+/** For a line of rabbitmq.conf. It errs towards yes: only a switch or a single variable is sure to be no secret. */
+export function mayBeSecretSetting(key: string, value: string): boolean {
+  if (/^(true|false|none|\$\(\w+\))$/.test(value)) return false;
+  if (isSecretName(key) || secretsIn(value).length > 0 || /:\/\/.*[@?]/.test(value)) return true;
+  return (
+    /(^|[._])(keys?|authorization|assertion)([._]|$)|_params\./.test(key) && !/^(\/[\w./-]+\.\w+$|https?:)/.test(value)
+  );
+}
+
 const TAKES_USER = new RegExp(`^(${SETS_PASSWORD})$`);
 const TAKES_SECRETS = /^(hash_password|encode|decode|encrypt_conf_value|decrypt_conf_value)$/;
 

@@ -1,7 +1,9 @@
 // The secrets that this process has met. A secret from one run is hidden in all later output too.
-import { isSecretName, secretsIn, type TextSpan } from './find.js';
 
-export const STAND_IN = /<redacted(-\d+)?>/;
+import { UsageError } from '../errors.js';
+import { isSecretName, secretsIn, type TextSpan, URI_CREDENTIALS } from './find.js';
+import { isStandIn, numberedStandIns, replaced } from './stand-ins.js';
+
 /** A secret of this length is not met by chance in a name or a message's id. */
 export const UNMISTAKABLE = 16;
 /** A shorter secret is looked for only as a whole word. */
@@ -11,13 +13,11 @@ const SHORTEST = 4;
 /** The lab cuts a tool's output and a broker's last words, and never to less than this. */
 const SHORTEST_CUT = 250;
 
+/** Each URI is searched to the end of the text. */
+const MOST_URIS = 100;
+
 /** Each secret, with the ways in which it may be written. */
 const known = new Map<string, readonly string[]>();
-
-/** The audit has a stand-in of its own, which its rehearsals hold. */
-function isStandIn(text: string): boolean {
-  return /^<?redacted(-\d+)?>?$/.test(text);
-}
 
 function formsOf(secret: string): string[] {
   const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
@@ -81,22 +81,23 @@ function cutIn(text: string): TextSpan[] {
   );
 }
 
-/** Puts a stand-in for each span. Spans that overlap get one between them. */
-export function replaced(text: string, spans: readonly TextSpan[], standIn: (secret: string) => string): string {
-  const merged: [number, number][] = [];
-  for (const [from, to] of spans.toSorted((a, b) => a[0] - b[0])) {
-    const last = merged.at(-1);
-    if (last && from < last[1]) last[1] = Math.max(last[1], to);
-    else if (from < to) merged.push([from, to]);
-  }
-  const parts = merged.map(([from, to], index) => {
-    const secret = text.slice(from, to);
-    return text.slice(merged[index - 1]?.[1] ?? 0, from) + (isStandIn(secret) ? secret : standIn(secret));
-  });
-  return parts.join('') + text.slice(merged.at(-1)?.[1] ?? 0);
-}
-
 /** Free text without the secrets that are remembered, or that show by their form. */
 export function hidden(text: string): string {
   return replaced(text, [...secretsIn(text), ...knownIn(text), ...cutIn(text)], () => '<redacted>');
+}
+
+/**
+ * For the names and values in a team's files, which are shown and loaded. Some tools name things after a URI, so a text
+ * with one loses its credentials and all that free text would. Any other stays, since the broker routes by it.
+ */
+export function redactor(): (text: string) => string {
+  const standIn = numberedStandIns();
+  return (text) => {
+    const uris = text.match(/:\/\/|%3A%2F%2F/gi)?.length ?? 0;
+    if (uris > MOST_URIS)
+      throw new UsageError(`a name, pattern or value holds ${uris} URIs: the limit is ${MOST_URIS}`);
+    if (uris === 0) return text;
+    const rest = URI_CREDENTIALS.reduce((each, place) => each.replace(place, standIn), text);
+    return replaced(rest, secretsIn(rest), standIn);
+  };
 }

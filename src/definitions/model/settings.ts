@@ -1,7 +1,7 @@
 // What is known of rabbitmq.conf, from the schemas of the broker and its bundled plugins.
 import type { Conf, Setting } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
-import { redactor } from '../../base/read/credentials.js';
+import { redactor } from '../../base/secrets/hide.js';
 import { isFrom } from '../../rabbitmq/versions.js';
 import type { WrittenPolicy } from '../read/definitions.js';
 import { absenceOf } from './setting-history.js';

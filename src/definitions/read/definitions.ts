@@ -3,8 +3,8 @@ import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../base/errors.js';
 import { type FieldTable, isTable } from '../../base/field-table.js';
 import type { Place } from '../../base/place.js';
-import { redactor } from '../../base/read/credentials.js';
 import { linesOfEntries, parseJson, refusalAt } from '../../base/read/json.js';
+import { redactor } from '../../base/secrets/hide.js';
 import type { Binding, Named, Written } from '../../rabbitmq/resources.js';
 
 interface Declared extends Named, Written {

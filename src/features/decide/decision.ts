@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { concealed } from '../../base/secrets/conceal.js';
-import { STAND_IN } from '../../base/secrets/hide.js';
+import { STAND_IN } from '../../base/secrets/stand-ins.js';
 import { type Result, ranAsWritten } from '../../check/result.js';
 import type { Scenario } from '../../scenario/schema.js';
 import { distinct } from '../../stats/measures.js';

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { commandLine } from '../../../src/base/formatting.js';
 import { concealed, standInsOf } from '../../../src/base/secrets/conceal.js';
 import { isSecretName } from '../../../src/base/secrets/find.js';
-import { forget, hidden, remember, rememberVariables } from '../../../src/base/secrets/hide.js';
+import { forget, hidden, redactor, remember, rememberVariables } from '../../../src/base/secrets/hide.js';
 import { weighOptions } from '../../../src/features/decide/decision.js';
 import { renderAdr } from '../../../src/features/decide/report/adr.js';
 import { parseRequirements } from '../../../src/features/decide/requirements.js';
@@ -220,4 +220,26 @@ test("alert rules and alerts are saved without their labels' secrets, and the ru
   expect(JSON.stringify([one, other])).not.toContain('Hush');
   expect(one.instance).toBe('n1:15692');
   expect(one).not.toEqual(other);
+});
+
+test.each([
+  'amqp://PLANTED@host',
+  'amqp://PLANTED:PLANTED PLANTED@PLANTED@host/vhost',
+  'amqp%3A%2F%2FPLANTED%3APLANTED%40host',
+  'amqp://host?mykey=PLANTED&passcode=PLANTED;auth_sig=PLANTED',
+  'https://host/?key=amqp://a:b c@host/PLANTED',
+  'https://host?cookie=PLANTED&credentials=PLANTED',
+  'https://host --password PLANTED',
+])('a name loses the credentials of %s, and stays the same when it is read back', (name) => {
+  const redacted = redactor()(name);
+  expect(redacted).not.toContain('PLANTED');
+  expect(redactor()(redacted)).toBe(redacted);
+});
+
+test('two names never become one, and a name with no credentials of a URI stays', () => {
+  const kept = ['token=abc', 'amqp:///%2F', 'amqp://host:5672/vhost?heartbeat=5'];
+  expect(['amqp://a:1@host', 'amqp://a:2@host', 'amqp://a:1@host', ...kept].map(redactor())).toEqual([
+    ...['amqp://redacted@host', 'amqp://redacted-2@host', 'amqp://redacted@host'],
+    ...kept,
+  ]);
 });

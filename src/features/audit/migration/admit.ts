@@ -4,10 +4,9 @@ import { unescape as decoded } from 'node:querystring';
 import { z } from 'zod';
 import type { FieldTable } from '../../../base/field-table.js';
 import { listed } from '../../../base/formatting.js';
-import { redactor } from '../../../base/read/credentials.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { without } from '../../../definitions/model/policies.js';
-import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { listsAsWritten } from '../../../definitions/read/as-written.js';
 import { withCountedMirrors } from '../../../definitions/topology/loadable.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
@@ -129,12 +128,7 @@ export function admitDefinitions(
   foreign: ReadonlySet<string>,
   refuse: Refuse,
 ): Record<string, FieldTable[]> {
-  // This refuses what is no definitions file, with the line and never the text.
-  parseDefinitions(text, file);
-  const redact = redactor();
-  const whole: Record<string, FieldTable[] | null> = JSON.parse(text, (_, value: unknown) =>
-    typeof value === 'string' ? redact(value) : value,
-  );
+  const whole = listsAsWritten(text, file);
   const tableIn = (value: unknown): FieldTable => table.safeParse(value).data ?? {};
   const only = (entry: FieldTable, keys: string): FieldTable => without(entry, (key) => !keys.split(' ').includes(key));
   const rule = (entry: FieldTable): FieldTable => ({

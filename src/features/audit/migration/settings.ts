@@ -1,6 +1,6 @@
 // The corrected rabbitmq.conf. It is written from the settings that were read, so it has none of the comments.
 import type { Conf } from '../../../base/conf.js';
-import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
+import { mayBeSecretSetting } from '../../../base/secrets/find.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { policyProblem, without } from '../../../definitions/model/policies.js';
@@ -49,15 +49,6 @@ function defaultPolicyProblem(key: string, conf: Conf, version: string): string 
   return problem && `its policy would be refused, since ${problem}`;
 }
 
-/** It errs towards withholding, which costs one copied line. Only a value that is all variable is sure to be none. */
-function mayBeSecret(key: string, value: string): boolean {
-  if (/^(true|false|none|\$\(\w+\))$/.test(value)) return false;
-  if (isSecretName(key) || secretsIn(value).length > 0 || /:\/\/.*[@?]/.test(value)) return true;
-  return (
-    /(^|[._])(keys?|authorization|assertion)([._]|$)|_params\./.test(key) && !/^(\/[\w./-]+\.\w+$|https?:)/.test(value)
-  );
-}
-
 /** `versions` are those on which the file must boot, with the target last. */
 export function correctSettings(from: Broker, versions: readonly string[]): CorrectedSettings {
   const { conf } = from;
@@ -81,7 +72,7 @@ export function correctSettings(from: Broker, versions: readonly string[]): Corr
       changes.push(
         `Line ${line} is removed: no version knows that setting. Put it back if it is a third party's plugin's.`,
       );
-    } else if (mayBeSecret(key, value)) {
+    } else if (mayBeSecretSetting(key, value)) {
       withheld.push(key);
       lines.push(`# ${key} is withheld, since it could hold a secret: copy line ${line} of your own file here.`);
     } else lines.push(`${key} = ${/#|^[\s']|\s$|^$/.test(value) ? `'${value}'` : value}`);
