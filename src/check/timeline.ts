@@ -4,6 +4,7 @@ import { ends, type Lasting, lastingAfter } from '../history/lasting.js';
 import { describeStep } from '../scenario/describe.js';
 import { FAULTS, isFault, type NodeState } from '../scenario/faults.js';
 import { CHANGES, type Step, type Verb } from '../scenario/steps.js';
+import { FaultLog } from './fault-log.js';
 import { type FaultRecord, lagWithin } from './result.js';
 
 /** A gap that opens this close to a fault or a change is taken to come from it. */
@@ -23,7 +24,8 @@ export interface Cause {
 
 /** The faults and changes so far, the state they left each node in, and when the lab itself was not watching. */
 export class Timeline {
-  readonly faults: FaultRecord[] = [];
+  readonly #log = new FaultLog();
+  readonly faults = this.#log.all;
   readonly states = new Map<string, NodeState>();
   #lasting: readonly Lasting[] = [];
   readonly causes: Cause[] = [];
@@ -46,25 +48,15 @@ export class Timeline {
   #lastHarm: Cause | undefined;
   /** The nodes whose broker has exited since the latest fault began. */
   readonly #exited = new Set<string>();
-  readonly #unready = new Map<string, FaultRecord>();
   readonly lags: { from: number; to: number }[] = [];
 
   constructor(nodes: readonly string[]) {
     for (const node of nodes) this.states.set(node, 'running');
   }
 
-  begin({ step, fault, nodes, of, t }: EventOf<'begin'>): void {
-    const record: FaultRecord = {
-      step,
-      fault,
-      nodes,
-      ...(of !== undefined && { of }),
-      begin: t,
-      effect: null,
-      proof: null,
-      ready: null,
-    };
-    this.faults.push(record);
+  begin(event: EventOf<'begin'>): void {
+    const { step, fault, nodes, t } = event;
+    const record = this.#log.begin(event);
     this.#exited.clear();
     const kind = FAULTS[fault].harms ? 'harm' : 'repair';
     this.#add({ kind, step, verb: fault, nodes, begin: t, effect: null, what: happened(record) });
@@ -110,25 +102,20 @@ export class Timeline {
   }
 
   effect(event: EventOf<'effect'>): void {
-    const { step, fault, nodes, t, proof } = event;
-    const record = this.faults.at(-1);
-    if (record?.fault !== fault || record.step !== step) throw new Error(`a ${fault} takes effect and never began`);
-    record.effect = t;
-    record.proof = proof;
+    const { fault, nodes, t } = event;
+    const record = this.#log.effect(event);
+    if (!record) throw new Error(`a ${fault} takes effect and never began`);
     this.#lasting = lastingAfter([event], this.#lasting);
     this.tookEffect(t);
     const { leaves, repairs } = FAULTS[fault];
     if (repairs) this.lastRepair = record;
     for (const node of nodes) {
       if (leaves && !(leaves === 'running' && this.#exited.has(node))) this.states.set(node, leaves);
-      if (repairs) this.#unready.set(node, record);
     }
   }
 
-  ready({ node, t }: EventOf<'ready'>): void {
-    const record = this.#unready.get(node);
-    this.#unready.delete(node);
-    if (record && !record.nodes.some((other) => this.#unready.has(other))) record.ready = t;
+  ready(event: EventOf<'ready'>): void {
+    this.#log.ready(event);
   }
 
   lag({ t, ms }: EventOf<'lag'>): void {

@@ -6,19 +6,15 @@ import { readText } from '../base/text-file.js';
 import type { EventData } from '../history/events.js';
 import type { Asked } from '../history/lasting.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
+import type { Named } from '../rabbitmq/resources.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
-import { isFault, type NodeState } from '../scenario/faults.js';
+import { type Fault, isFault, type NodeState, targetsOf } from '../scenario/faults.js';
 
 export const DAY_FORMAT = 1;
 const FILE = 'day.jsonl';
 const MAX_MEGABYTES = 200;
 
-export interface QueueName {
-  readonly vhost: string;
-  readonly name: string;
-}
-
-export interface SeenQueue extends QueueName {
+export interface SeenQueue extends Named {
   readonly type: QueueType;
   readonly members: readonly string[];
   readonly leader: string | null;
@@ -32,7 +28,7 @@ export type DayEventData =
   | Extract<EventData, { type: 'begin' | 'effect' | 'ready' }>
   /** The nodes were looked at, and their logs read. `serving` answered, and `queues` are those that had changed. */
   | { type: 'seen'; states: Record<string, NodeState>; serving: string[]; queues: SeenQueue[] }
-  | ({ type: 'elected'; node: string; term: number } & QueueName)
+  | ({ type: 'elected'; node: string; term: number } & Named)
   | { type: 'down' };
 
 /** `at` is in milliseconds since 1970, because processes share no other clock. */
@@ -84,11 +80,19 @@ export function eventsOf<Type extends DayEvent['type']>(day: readonly DayEvent[]
   return day.filter((event): event is DayEventOf<Type> => event.type === type);
 }
 
-export function queueId({ vhost, name }: QueueName): string {
+export function queueId({ vhost, name }: Named): string {
   return JSON.stringify([vhost, name]);
 }
 
 /** Each queue that the day has met, as it was last seen. */
 export function latestQueues(day: readonly DayEvent[]): Map<string, SeenQueue> {
   return new Map(eventsOf(day, 'seen').flatMap(({ queues }) => queues.map((queue) => [queueId(queue), queue])));
+}
+
+/** The queues whose leader or follower the fault is aimed at. */
+export function queuesNamedBy(fault: Fault, args: unknown): string[] {
+  return targetsOf(fault, args).flatMap(({ target }) => {
+    if ('leader' in target) return target.leader;
+    return 'follower' in target ? target.follower : [];
+  });
 }

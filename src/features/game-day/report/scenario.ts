@@ -5,8 +5,7 @@ import { ends, type Lasting, lastingAfter } from '../../../history/lasting.js';
 import { FAULTS, targetsOf } from '../../../scenario/faults.js';
 import { name as validName } from '../../../scenario/values.js';
 import { scenarioText } from '../../../scenario/write.js';
-import { type Day, type DayEventOf, eventsOf, type SeenQueue } from '../../../store/day.js';
-import { queuesNamedBy } from '../../../store/day-faults.js';
+import { type Day, type DayEventOf, eventsOf, queuesNamedBy, type SeenQueue } from '../../../store/day.js';
 import { queuesOfDay } from './story.js';
 
 const HEADER = ['"quorum-lab report" wrote this file, and will replace it. Edit a copy.'];

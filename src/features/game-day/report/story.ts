@@ -1,4 +1,6 @@
+import { FaultLog } from '../../../check/fault-log.js';
 import type { FaultRecord } from '../../../check/result.js';
+import type { Named } from '../../../rabbitmq/resources.js';
 import { type Lane, Lanes } from '../../../report/story/lanes.js';
 import { nodeNames } from '../../../scenario/schema.js';
 import {
@@ -6,15 +8,14 @@ import {
   type DayEventOf,
   eventsOf,
   latestQueues,
-  type QueueName,
   queueId,
+  queuesNamedBy,
   type SeenQueue,
 } from '../../../store/day.js';
-import { queuesNamedBy } from '../../../store/day-faults.js';
 
 const MOST_QUEUES = 8;
 
-export interface DayElection extends QueueName {
+export interface DayElection extends Named {
   readonly node: string;
   readonly term: number;
   readonly at: number;
@@ -31,11 +32,11 @@ export interface DayStory {
   readonly faults: readonly FaultRecord[];
   readonly elections: readonly DayElection[];
   /** The quorum queues whose leaders are drawn, and how many others there are. */
-  readonly queues: readonly QueueName[];
+  readonly queues: readonly Named[];
   readonly queuesLeftOut: number;
 }
 
-export function queueLabel({ vhost, name }: QueueName): string {
+export function queueLabel({ vhost, name }: Named): string {
   return vhost === '/' ? name : `${name} (${vhost})`;
 }
 
@@ -66,27 +67,15 @@ export function storyOfDay(day: Day, now = 0): DayStory {
   const queues = quorum.slice(0, MOST_QUEUES);
   const drawn = new Map<string, SeenQueue | undefined>(queues.map((queue) => [queueId(queue), undefined]));
   const lanes = new Lanes(nodeNames(settings.nodes));
-  const faults: FaultRecord[] = [];
+  const faults = new FaultLog();
   const elections = new Map<string, DayElection>();
   let to = Math.max(1000, now - start);
   for (const event of day) {
     const t = Math.max(0, event.at - start);
     to = Math.max(to, t);
-    const last = faults.at(-1);
-    if (event.type === 'begin') {
-      const { step, fault, nodes, of } = event;
-      faults.push({
-        step,
-        fault,
-        nodes,
-        ...(of !== undefined && { of }),
-        begin: t,
-        effect: null,
-        proof: null,
-        ready: null,
-      });
-    } else if (event.type === 'effect' && last) Object.assign(last, { effect: t, proof: event.proof });
-    else if (event.type === 'ready' && last?.nodes.includes(event.node)) last.ready = t;
+    if (event.type === 'begin') faults.begin({ ...event, t });
+    else if (event.type === 'effect') faults.effect({ ...event, t });
+    else if (event.type === 'ready') faults.ready({ ...event, t });
     if (event.type === 'begin' || event.type === 'effect' || event.type === 'ready') lanes.take({ ...event, t });
     else if (event.type === 'elected') {
       const { vhost, name, node, term } = event;
@@ -106,7 +95,7 @@ export function storyOfDay(day: Day, now = 0): DayStory {
     date: new Date(start).toISOString(),
     to,
     lanes: lanes.all,
-    faults,
+    faults: faults.all,
     elections: [...elections.values()],
     queues,
     queuesLeftOut: quorum.length - queues.length,

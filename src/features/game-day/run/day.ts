@@ -14,8 +14,7 @@ import type { ClusterSettings } from '../../../scenario/cluster.js';
 import { inconsistencies } from '../../../scenario/consistency.js';
 import { stepSchema } from '../../../scenario/steps.js';
 import { queueSchema } from '../../../scenario/topology.js';
-import { appendToDay, type Day, eventsOf, isDayFolder, merged } from '../../../store/day.js';
-import { queuesNamedBy } from '../../../store/day-faults.js';
+import { type Day, eventsOf, isDayFolder, merged, queuesNamedBy } from '../../../store/day.js';
 
 /** `down` does not wait long for a command that is still at work on the cluster. */
 const LAST_TURN_MS = 5000;
@@ -99,7 +98,7 @@ export async function closeDay(id: string, setUp: SetUp): Promise<void> {
   try {
     const attached = await Attached.to(id, setUp);
     await attached.inTurn(() => attached.record.look(setUp.signal), AbortSignal.timeout(LAST_TURN_MS));
-    appendToDay(dayFolder(id), [{ type: 'down', at: Date.now() }]);
+    attached.record.add({ type: 'down' });
   } catch (error) {
     setUp.note(`The record of ${id} ends at its last command: ${messageOf(error)}`);
   }

@@ -1,8 +1,9 @@
-import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { packagePath } from '../../../../src/base/package.js';
 import { renderDayReport, renderLiveView } from '../../../../src/features/game-day/report/pages.js';
 import { scenarioOfDay } from '../../../../src/features/game-day/report/scenario.js';
 import { storyOfDay } from '../../../../src/features/game-day/report/story.js';
@@ -181,4 +182,20 @@ test('a line that a crash cut short is counted, and spoils no other', () => {
   appendFileSync(join(folder, 'day.jsonl'), '\n{"type":"beg');
   appendToDay(folder, [seen(5)]);
   expect(readDay(folder)).toEqual({ day: dayOf(seen(5)), unreadable: 1 });
+});
+
+test('a day that the release recorded opens whole, and gives the report and the scenario that it gave then', () => {
+  const folder = packagePath('tests', 'fixtures', 'released-day');
+  const saved = (name) => readFileSync(join(folder, name), 'utf8');
+  const { day, unreadable } = readDay(folder);
+  expect([day.length, unreadable]).toEqual([saved('day.jsonl').trim().split('\n').length, 0]);
+  const { cluster, date, faults, elections } = storyOfDay(day);
+  expect({ cluster, date, faults, elections }).toEqual(JSON.parse(saved('report.json')));
+  expect(scenarioOfDay(day)).toBe(saved('scenario.yaml'));
+});
+
+test('each of two repairs in a row is over when its own node serves, as in a run', () => {
+  const ready = (at, node) => ({ type: 'ready', at: at * 1000, node });
+  const day = dayOf(did(1, 3, 'resume', ['n3']), did(2, 3, 'start', ['n1']), ready(3, 'n3'), ready(9, 'n1'));
+  expect(storyOfDay(day).faults.map(({ ready }) => ready)).toEqual([3000, 9000]);
 });
