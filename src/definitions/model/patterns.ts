@@ -1,6 +1,6 @@
 // The regular expressions of a user's file: reading them as the broker does, and matching them in a bounded time.
 import { setFlagsFromString } from 'node:v8';
-import { createContext, Script } from 'node:vm';
+import { type Context, createContext, Script } from 'node:vm';
 import { UsageError } from '../../base/errors.js';
 import { figure } from '../../base/formatting.js';
 
@@ -45,6 +45,8 @@ const MOST = { characters: 32_768, groupsAndRepeats: 500 };
 
 /** Only a script's timeout can stop a regular expression that is running. */
 const WORK = new Script('work()');
+/** Making one takes longer than most searches do, so they share it. */
+let context: Context | undefined;
 
 function processorMs(): number {
   const { user, system } = process.cpuUsage();
@@ -79,7 +81,8 @@ export function searchAll(searches: readonly PatternSearch[]): Set<string>[] {
       earnedMs += ALLOWANCE_MS.pattern;
     }
   };
-  const context = createContext({ work });
+  context ??= createContext();
+  context.work = work;
   for (let debtMs = 0; current < searches.length; earnedMs = 0) {
     if (debtMs > OVERDRAFT_MS) throw tooCostly(searches[current] as PatternSearch, next);
     const before = processorMs();

@@ -19,6 +19,8 @@ export interface PlanScenario {
 }
 
 export interface RehearsedPlan extends PlanScenario {
+  /** What `yaml` reads as. */
+  readonly scenario: Scenario;
   /** The commands that the plan was written with, and no longer has in that form. */
   readonly removed: readonly string[];
 }
@@ -70,7 +72,8 @@ function commandsOf({ steps }: Scenario): string[] {
 /** For a plan as it now stands in its folder. */
 export function currentScenario(folder: Folder): RehearsedPlan {
   const file = folder.pathOf(FILES.scenario);
-  const saved = parseScenario(folder.read(FILES.scenario), file);
+  const text = folder.read(FILES.scenario);
+  const saved = parseScenario(text, file);
   const goals = saved.steps.map((step) =>
     'expect' in step && 'cluster' in step.expect ? step.expect.rabbitmq : undefined,
   );
@@ -80,12 +83,12 @@ export function currentScenario(folder: Folder): RehearsedPlan {
       `${file}: no step expects "cluster: whole" with the "rabbitmq" to reach: write the plan again`,
     );
   const plan = scenarioOf(productionIn(saved, file), target, openLinesIn(saved.description), folder);
-  const scenario = parseScenario(plan.yaml, 'the rehearsal');
+  const scenario = plan.yaml === text ? saved : parseScenario(plan.yaml, 'the rehearsal');
   const current = commandsOf(scenario);
   const removed = commandsOf(saved).filter((each) => {
     const at = current.indexOf(each);
     if (at >= 0) current.splice(at, 1);
     return at < 0;
   });
-  return { ...plan, removed };
+  return { ...plan, scenario, removed };
 }

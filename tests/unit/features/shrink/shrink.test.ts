@@ -27,6 +27,15 @@ function resultOf(id, verdict, cause = undefined) {
 
 const lossIf = (isLost, cause = 'unknown') => resultOf('lost:orders', isLost ? 'fail' : 'pass', isLost && cause);
 
+const saved = new Map();
+
+/** A search tries one scenario many times, and it reads back the same each time. */
+function asSaved(scenario) {
+  const key = JSON.stringify(scenario);
+  if (!saved.has(key)) saved.set(key, parseScenario(scenarioText(tersely(scenario)), 'try.yaml'));
+  return saved.get(key);
+}
+
 /** Every scenario that is tried must be valid as it would be saved, and must leave no node down that the first did not. */
 async function shrunk(scenario, truth, { budget = Infinity, jobs = 1, first = truth(scenario) } = {}) {
   let spent = 0;
@@ -34,7 +43,7 @@ async function shrunk(scenario, truth, { budget = Infinity, jobs = 1, first = tr
     jobs,
     async run(scenarios, ms) {
       spent += Math.min(ms, RUN_MS);
-      return ms < RUN_MS ? [] : scenarios.map((each) => truth(parseScenario(scenarioText(tersely(each)), 'try.yaml')));
+      return ms < RUN_MS ? [] : scenarios.map((each) => truth(asSaved(each)));
     },
     msLeft: () => Math.min(budget, 1e9) - spent,
     onTry() {},
@@ -73,19 +82,17 @@ test('two planted faults among twenty are all that is left, with their repairs, 
   );
 });
 
-test('a failure that comes in two runs of five is tried more than once, and is not called certain', async () => {
-  const searches = [];
-  for (let seed = 0; seed < 3; seed++) {
+test.each([0, 1, 2])(
+  'a failure in two runs of five is tried more than once, and is not called certain (%i)',
+  async (seed) => {
     const random = seeded(seed, 0);
     const truth = (each) => lossIf(needsBoth(each) && random(1, 5) <= 2);
-    searches.push(await shrunk(planted(1, [4, 15]), truth, { first: lossIf(true) }));
-  }
-  for (const search of searches) {
+    const search = await shrunk(planted(1, [4, 15]), truth, { first: lossIf(true) });
     expect(search.tries).toBeGreaterThan(1);
     expect(sizeOf(search.best.scenario).faults).toBe(2);
     expect(search.reproduced.times).toBeLessThan(search.reproduced.of);
-  }
-});
+  },
+);
 
 test('a scenario that loses messages for another cause is not the same failure', async () => {
   const truth = (each) => lossIf(true, has(each, 'powerCut') ? 'unknown' : 'purged');

@@ -13,7 +13,7 @@ import {
   queue,
   STREAM,
 } from '../../../definitions/definitions.js';
-import { filesOf, MIRRORED, migrationOf, rehearsalOf, SHOP } from './plans.js';
+import { filesFor, filesOf, MIRRORED, migrationOf, rehearsalOf, SHOP } from './plans.js';
 
 const reaudited = ({ files, hops }) =>
   audited(JSON.parse(files['definitions.json']), { conf: files['rabbitmq.conf'], rabbitmq: hops.at(-1) });
@@ -275,9 +275,10 @@ test('the runbook of any definitions reads back as the commands that were writte
   fc.assert(
     fc.property(definitionFiles, options, (file, given) => {
       fc.pre(hasQueue(file));
-      const { stages, sorted } = migrationOf(file, given);
+      const migration = migrationOf(file, given);
+      const { stages, sorted } = migration;
       fc.pre(sorted.some(({ queue }) => queue.refusal === undefined));
-      const files = filesOf(file, given);
+      const files = filesFor(migration);
       const { commands, runbook, yaml } = rehearsalOf(files);
       const written = stages
         .flatMap(({ parts }) => parts.flatMap(({ actions }) => actions))

@@ -1,7 +1,6 @@
 import { planMigration } from '../../../../../src/features/audit/migration/plan.js';
 import { currentScenario, firstScenario } from '../../../../../src/features/audit/migration/scenario.js';
 import { renderRunbook } from '../../../../../src/features/audit/report/runbook.js';
-import { parseScenario } from '../../../../../src/scenario/parse.js';
 import { audited, binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
 
 export const MIRRORED = { 'ha-mode': 'all', 'ha-sync-mode': 'automatic' };
@@ -18,8 +17,9 @@ export const migrationOf = (file, options = {}) => planMigration(audited(file, {
 const folderOf = (files) => ({ pathOf: (name) => name, read: (name) => files[name] });
 
 /** The files that "audit --plan" writes. */
-export function filesOf(file, options) {
-  const migration = migrationOf(file, options);
+export const filesOf = (file, options) => filesFor(migrationOf(file, options));
+
+export function filesFor(migration) {
   const files = { ...migration.files, 'runbook.md': renderRunbook(migration) };
   const { yaml } = firstScenario(migration.audited, migration.hops.at(-1), folderOf(files));
   return { ...files, 'scenario.yaml': yaml };
@@ -29,9 +29,8 @@ export function filesOf(file, options) {
 export function rehearsalOf(files, edits = {}) {
   const edited = Object.entries(edits).map(([name, edit]) => [name, edit(files[name])]);
   const plan = currentScenario(folderOf({ ...files, ...Object.fromEntries(edited) }));
-  const scenario = parseScenario(plan.yaml, 'rehearsal.yaml');
-  const commands = scenario.steps.flatMap(({ ctl }) =>
+  const commands = plan.scenario.steps.flatMap(({ ctl }) =>
     ctl ? (ctl.each?.map((word) => [...ctl.run, word]) ?? [ctl.run]) : [],
   );
-  return { ...plan, scenario, commands, lines: commands.map((words) => words.join(' ')) };
+  return { ...plan, commands, lines: commands.map((words) => words.join(' ')) };
 }
