@@ -9,6 +9,7 @@ import { weighOptions } from '../../../src/features/decide/decision.js';
 import { renderAdr } from '../../../src/features/decide/report/adr.js';
 import { parseRequirements } from '../../../src/features/decide/requirements.js';
 import { faultTrial } from '../../../src/features/decide/trials.js';
+import { FORMAT } from '../../../src/history/events.js';
 import { readHistory } from '../../../src/history/reader.js';
 import { HistoryWriter } from '../../../src/history/writer.js';
 import { select } from '../../../src/load/catalogue.js';
@@ -165,7 +166,7 @@ test('the history is sealed without its secrets, the judge hears the same, and i
   const file = join(scratch(), 'history.jsonl');
   const [heard, read] = [[], []];
   const writer = new HistoryWriter(file, { event: (event) => heard.push(event), failure: () => {} });
-  writer.record({ type: 'start', format: 1, environment: { command: `run --set a=${secret}` } });
+  writer.record({ type: 'start', format: FORMAT, environment: { command: `run --set a=${secret}` } });
   writer.record({ type: 'crashed', node: 'n1', reason: `bad ${secret}` });
   writer.record({ type: 'claim', client: 1, id: 'token=1' });
   writer.close({ how: 'failed', reason: secret });
