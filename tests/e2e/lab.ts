@@ -136,6 +136,11 @@ export function clusterOf({ environment }) {
   return environment.volumes.n1.replace(/_data1$/, '');
 }
 
+/** The faults in force on each node of a cluster of the library. */
+export async function faultsOf(cluster) {
+  return (await cluster.status()).nodes.map(({ faults }) => faults);
+}
+
 export function verdicts({ checks }) {
   return Object.fromEntries(checks.map(({ id, verdict }) => [id, verdict]));
 }

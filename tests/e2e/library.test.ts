@@ -4,9 +4,7 @@ import { Connection } from 'rabbitmq-client';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { runScenario, startCluster } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
-import { scratch, skipWithout } from './lab.js';
-
-const faultsOf = async (cluster) => (await cluster.status()).nodes.map(({ faults }) => faults);
+import { faultsOf, scratch, skipWithout } from './lab.js';
 
 describe("a test's own cluster", () => {
   let cluster = null;

@@ -7,6 +7,7 @@ import { attachCluster } from '../../dist/index.js';
 import {
   checkOf,
   eventsOf,
+  faultsOf,
   lab,
   NO_DOCKER,
   runOn,
