@@ -12,7 +12,7 @@ const LAYOUTS = {
   block: new Map<string, number>(),
 };
 
-export interface Style {
+export interface WriteOptions {
   readonly layout?: keyof typeof LAYOUTS;
   /** The lines of a comment at the top. An empty one is left blank. */
   readonly header?: readonly string[];
@@ -55,8 +55,8 @@ function needsQuotes(text: string, isInFlow: boolean): boolean {
 }
 
 /** The text reads back as the same values. It holds nothing that a terminal or a CI system would act on. */
-export function scenarioText(scenario: object, style: Style = {}): string {
-  const { layout = 'compact', header = [], comments, breaks, lineWidth = 0 } = style;
+export function scenarioText(scenario: object, options: WriteOptions = {}): string {
+  const { layout = 'compact', header = [], comments, breaks, lineWidth = 0 } = options;
   const document = new Document(scenario, { aliasDuplicateObjects: false });
   const depths = LAYOUTS[layout];
   for (const { key, value } of (document.contents as YAMLMap).items)

@@ -7,7 +7,7 @@ import { troublesOf } from '../findings.js';
 import { stepOf } from '../fold.js';
 import { stepName } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
-import { checkAnchor, Diagnosis } from './details.js';
+import { checkAnchor, DiagnosticDetails } from './details.js';
 import { Badge, Figures } from './parts.js';
 
 const LONGEST_RAW = 2000;
@@ -65,7 +65,7 @@ export function Troubles({ story, anchor }: { story: Story; anchor: string }): J
               <Badge verdict={check.verdict} /> {printable(check.detail)}
             </h4>
             <Evidence check={check} story={story} />
-            {diagnostic && <Diagnosis diagnostic={diagnostic} result={result} />}
+            {diagnostic && <DiagnosticDetails diagnostic={diagnostic} result={result} />}
           </div>
         );
       })}

@@ -16,7 +16,7 @@ export function checkAnchor(run: string, check: string, { checks }: Result): str
   return `${run}-check-${checks.findIndex(({ id }) => id === check) + 1}`;
 }
 
-export function Diagnosis({ diagnostic, result }: { diagnostic: Diagnostic; result: Result }): JSX.Element {
+export function DiagnosticDetails({ diagnostic, result }: { diagnostic: Diagnostic; result: Result }): JSX.Element {
   const { check, losses, messages, steps, from, to, log } = diagnostic;
   const faults = result.faults.filter(({ step }) => step !== null && steps.includes(step)).slice(0, MOST_FAULTS);
   const changes = steps.filter((step) => !result.faults.some((fault) => fault.step === step)).slice(0, MOST_FAULTS);

@@ -1,8 +1,5 @@
-import { readFileSync } from 'node:fs';
 import type { JSX } from 'preact';
-import { renderToString } from 'preact-render-to-string';
 import { counted, printable } from '../../base/formatting.js';
-import { packagePath } from '../../base/package.js';
 import { type Result, type Results, titleOf } from '../../check/result.js';
 import { groupsOf, hadSeparateMachines } from '../../stats/measures.js';
 import { statisticsOf } from '../../stats/statistics.js';
@@ -10,6 +7,7 @@ import { findingSentences, totalsOf } from '../findings.js';
 import { gridOf } from '../grid.js';
 import { repeatsTable, repeatsTitle } from '../repeats.js';
 import type { Story } from '../story/story.js';
+import { htmlDocument } from './frame.js';
 import { Badge, Figures } from './parts.js';
 import { RunSection } from './run.js';
 
@@ -107,28 +105,19 @@ export function renderHtml(results: Results, stories: readonly Story[]): string 
   const told = toldRuns(runs);
   const anchorOf = (run: Result): string => `run-${runs.indexOf(run) + 1}`;
   const [only] = runs.length === 1 && skipped.length === 0 && error === undefined ? runs : [];
-  const page = (
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta name="viewport" content="width=device-width, initial-scale=1" />
-        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'" />
-        <title>{printable(`${verdict}: ${only ? titleOf(only) : totalsOf(results)} (quorum-lab)`)}</title>
-        <style dangerouslySetInnerHTML={{ __html: readFileSync(packagePath('assets', 'report.css'), 'utf8') }} />
-      </head>
-      <body>
-        {!only && <Index results={results} told={told} anchorOf={anchorOf} />}
-        {told.map((run) => (
-          <RunSection story={stories.find(({ result }) => result === run) as Story} anchor={anchorOf(run)} />
-        ))}
-        <footer>
-          Made by quorum-lab from the recorded histories.{' '}
-          {!hadSeparateMachines(runs) &&
-            'The nodes shared one machine, so compare these times with each other and not with production. '}
-          A pass is one history, and a scenario may expect a loss.
-        </footer>
-      </body>
-    </html>
+  const body = (
+    <>
+      {!only && <Index results={results} told={told} anchorOf={anchorOf} />}
+      {told.map((run) => (
+        <RunSection story={stories.find(({ result }) => result === run) as Story} anchor={anchorOf(run)} />
+      ))}
+      <footer>
+        Made by quorum-lab from the recorded histories.{' '}
+        {!hadSeparateMachines(runs) &&
+          'The nodes shared one machine, so compare these times with each other and not with production. '}
+        A pass is one history, and a scenario may expect a loss.
+      </footer>
+    </>
   );
-  return `<!doctype html>\n${renderToString(page)}\n`;
+  return htmlDocument(`${verdict}: ${only ? titleOf(only) : totalsOf(results)}`, ['report.css'], body);
 }

@@ -1,11 +1,10 @@
 // The two pages of a game day: the live one for the room, and the report afterwards.
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import type { ComponentChildren, JSX } from 'preact';
+import type { JSX } from 'preact';
 import { renderToString } from 'preact-render-to-string';
 import { counted, figure, listed, printable, timeSpan } from '../../../base/formatting.js';
-import { packagePath } from '../../../base/package.js';
 import { clipped } from '../../../report/html/drawing.js';
+import { htmlDocument } from '../../../report/html/frame.js';
 import { eventOf } from '../../../report/story/narrative.js';
 import { DayPicture } from './picture.js';
 import { type DayStory, queueLabel } from './story.js';
@@ -30,23 +29,6 @@ async function refresh() {
   setTimeout(refresh, 1000);
 }
 refresh();`;
-
-function documentOf(title: string, policy: string, sheets: readonly string[], body: ComponentChildren): string {
-  const css = sheets.map((sheet) => readFileSync(packagePath('assets', sheet), 'utf8')).join('');
-  const page = (
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta name="viewport" content="width=device-width, initial-scale=1" />
-        <meta http-equiv="Content-Security-Policy" content={`default-src 'none'; style-src 'unsafe-inline'${policy}`} />
-        <title>{printable(`${title} (quorum-lab)`)}</title>
-        <style dangerouslySetInnerHTML={{ __html: css }} />
-      </head>
-      <body>{body}</body>
-    </html>
-  );
-  return `<!doctype html>\n${renderToString(page)}\n`;
-}
 
 function clockOf(ms: number): string {
   return new Date(ms).toTimeString().slice(0, 8);
@@ -101,7 +83,7 @@ export function renderDayReport(story: DayStory): string {
       </footer>
     </>
   );
-  return documentOf(`Game day on ${cluster}`, '', ['report.css'], body);
+  return htmlDocument(`Game day on ${cluster}`, ['report.css'], body);
 }
 
 function Nodes({ nodes }: LiveView): JSX.Element {
@@ -209,5 +191,5 @@ export function renderLivePage(cluster: string, view: string): string {
       <script dangerouslySetInnerHTML={{ __html: SCRIPT }} />
     </>
   );
-  return documentOf(cluster, `; script-src 'sha256-${hash}'; connect-src 'self'`, ['report.css', 'watch.css'], body);
+  return htmlDocument(cluster, ['report.css', 'watch.css'], body, `; script-src 'sha256-${hash}'; connect-src 'self'`);
 }

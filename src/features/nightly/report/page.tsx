@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
 import type { JSX } from 'preact';
-import { renderToString } from 'preact-render-to-string';
 import { counted, figure, listed, printable } from '../../../base/formatting.js';
-import { packagePath } from '../../../base/package.js';
 import type { Verdict } from '../../../check/verdict.js';
+import { htmlDocument } from '../../../report/html/frame.js';
 import { Badge, Figures } from '../../../report/html/parts.js';
 import type { Table } from '../../../report/table.js';
 import { collect } from '../../../stats/measures.js';
@@ -71,64 +69,54 @@ export function trendHtml(trend: Trend): string {
   const { verdict, tracks, unjudged, notes } = trend;
   const dates = datesOf(trend.nights);
   const anchorOf = (track: JudgedTrack): string => `scenario-${tracks.indexOf(track) + 1}`;
-  const styles = ['report.css', 'trend.css'].map((name) => readFileSync(packagePath('assets', name), 'utf8')).join('');
-  const page = (
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta name="viewport" content="width=device-width, initial-scale=1" />
-        <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'" />
-        <title>{`${verdict}: the trend (quorum-lab)`}</title>
-        <style dangerouslySetInnerHTML={{ __html: styles }} />
-      </head>
-      <body>
-        <h1>
-          <Badge verdict={verdict} /> The trend
-        </h1>
-        <p class="question">{printable(conclusionOf(trend))}.</p>
-        {findingGroups(trend).map(({ track, kind, heading, sentences, changes }) => (
-          <div class="trouble-of fail">
-            <h4>
-              <Badge verdict="fail" text={kind} /> <a href={`#${anchorOf(track)}`}>{printable(heading)}</a>
-            </h4>
-            {sentences.map((sentence) => (
-              <p>{printable(sentence)}</p>
-            ))}
-            <Lines lines={changes} kind="changes" />
-          </div>
-        ))}
-        {[...unjudged.map(unjudgedText), ...adviceOn(trend)].map((line) => (
-          <p class="warning">{printable(line)}</p>
-        ))}
-        {notes.length > 0 && <Lines lines={notes} kind="note" />}
-        <h3>Night by night</h3>
-        <p class="note">
-          A dot is one night, and a bar through it is the range of its repeats. A hollow dot is only a bound: the stall
-          had not ended, or was too short to be listed. A diamond marks a change in the environment or the scenario. The
-          nights of a rise are shaded red{trend.pinned > 0 && ', and the baseline is shaded grey'}.
-        </p>
-        {[...tracks.filter(hasRisen), ...tracks.filter((track) => !hasRisen(track))].map((track) => {
-          const isOpen = hasRisen(track) || tracks.length <= MOST_OPEN;
-          return (
-            <details class="track" id={anchorOf(track)} open={isOpen}>
-              <summary>
-                {printable(track.scenario)}
-                <small>{printable(listed([...new Set(track.batches.map(({ rabbitmq }) => rabbitmq))]))}</small>
-              </summary>
-              <Chart track={track} trend={trend} dates={dates} isDetailed={isOpen} />
-            </details>
-          );
-        })}
-        <h3>What changed</h3>
-        <Figures table={changesTable(trend, dates)} />
-        <h3>The nights</h3>
-        <Figures table={nightsTable(trend, dates)} />
-        <footer>
-          Made by quorum-lab. A change on the night of a step is a lead, and does not prove its cause. A run does not
-          record how busy its machine was.
-        </footer>
-      </body>
-    </html>
+  const body = (
+    <>
+      <h1>
+        <Badge verdict={verdict} /> The trend
+      </h1>
+      <p class="question">{printable(conclusionOf(trend))}.</p>
+      {findingGroups(trend).map(({ track, kind, heading, sentences, changes }) => (
+        <div class="trouble-of fail">
+          <h4>
+            <Badge verdict="fail" text={kind} /> <a href={`#${anchorOf(track)}`}>{printable(heading)}</a>
+          </h4>
+          {sentences.map((sentence) => (
+            <p>{printable(sentence)}</p>
+          ))}
+          <Lines lines={changes} kind="changes" />
+        </div>
+      ))}
+      {[...unjudged.map(unjudgedText), ...adviceOn(trend)].map((line) => (
+        <p class="warning">{printable(line)}</p>
+      ))}
+      {notes.length > 0 && <Lines lines={notes} kind="note" />}
+      <h3>Night by night</h3>
+      <p class="note">
+        A dot is one night, and a bar through it is the range of its repeats. A hollow dot is only a bound: the stall
+        had not ended, or was too short to be listed. A diamond marks a change in the environment or the scenario. The
+        nights of a rise are shaded red{trend.pinned > 0 && ', and the baseline is shaded grey'}.
+      </p>
+      {[...tracks.filter(hasRisen), ...tracks.filter((track) => !hasRisen(track))].map((track) => {
+        const isOpen = hasRisen(track) || tracks.length <= MOST_OPEN;
+        return (
+          <details class="track" id={anchorOf(track)} open={isOpen}>
+            <summary>
+              {printable(track.scenario)}
+              <small>{printable(listed([...new Set(track.batches.map(({ rabbitmq }) => rabbitmq))]))}</small>
+            </summary>
+            <Chart track={track} trend={trend} dates={dates} isDetailed={isOpen} />
+          </details>
+        );
+      })}
+      <h3>What changed</h3>
+      <Figures table={changesTable(trend, dates)} />
+      <h3>The nights</h3>
+      <Figures table={nightsTable(trend, dates)} />
+      <footer>
+        Made by quorum-lab. A change on the night of a step is a lead, and does not prove its cause. A run does not
+        record how busy its machine was.
+      </footer>
+    </>
   );
-  return `<!doctype html>\n${renderToString(page)}\n`;
+  return htmlDocument(`${verdict}: the trend`, ['report.css', 'trend.css'], body);
 }
