@@ -55,7 +55,7 @@ const TYPE_SOURCES = {
 } as const;
 
 /** The broker also knows each type by its module's name. */
-/** The broker takes the name of a type, or that of its module. */
+/** A file may name a type by its module, as `rabbit_quorum_queue`. An import works only with the short name. */
 export function typeNamed(name: unknown): QueueType | undefined {
   return (['classic', 'quorum', 'stream'] as const).find((type) => name === type || name === `rabbit_${type}_queue`);
 }

@@ -21,7 +21,8 @@ test('an internal exchange is imported as internal', () => {
     expect(imported.exchanges.map(({ internal }) => internal)).toEqual([true, false]);
 });
 
-test("a vhost keeps a default queue type that is given by its module's name", () => {
+// Given the module's name, 4.3 lists the vhost's default as "quorum" but refuses its queues, and 3.13 refuses the vhost.
+test("a default queue type that is given by its module's name is imported by its short name", () => {
   const vhosts = [{ name: '/', metadata: { default_queue_type: 'rabbit_quorum_queue' } }];
   for (const imported of importsOf({ vhosts, queues: [queue('orders')] }))
     expect(imported.vhosts).toEqual([{ name: '/', metadata: { default_queue_type: 'quorum' } }]);
