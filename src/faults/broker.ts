@@ -41,8 +41,12 @@ export const brokerFaults: FaultHandlers<'disconnect' | 'drain'> = {
 
   // What "rabbitmq-upgrade drain" and "revive" call.
   drain: {
-    isActive: async (node, { signal }) =>
-      node.state === 'running' && evaluate<boolean>(node, HAS_BEEN_DRAINED, signal).catch(() => false),
+    async isActive(node, { signal }, only) {
+      if (node.state !== 'running') return false;
+      const answer = evaluate<boolean>(node, HAS_BEEN_DRAINED, signal);
+      // Whoever undoes one drain must not take a broker's silence for its end.
+      return only ? answer : answer.catch(() => false);
+    },
     ...onOrOff({
       async on(node, { signal }) {
         const isDrained = await evaluate(

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { EnvironmentError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
 import { hold, settleAll } from '../base/wait.js';
 import { saveRegistry } from '../cluster/actions.js';
 import type { Cluster } from '../cluster/cluster.js';
@@ -212,7 +213,7 @@ export class Injector {
     await (FAULTS[fault].pauses ? withoutProbes(this.#cluster, nodes, this.scope.signal, recorded) : recorded());
   }
 
-  /** The faults that last on the node now, as the node itself shows them. */
+  /** The faults that last on the node now, as the node itself shows them. A paused broker cannot, so the ledger speaks for it. */
   async faultsOn(
     node: Node,
     isMeant: (spec: FaultSpec, fault: Fault) => boolean = () => true,
@@ -220,7 +221,11 @@ export class Injector {
   ): Promise<Fault[]> {
     const context = { cluster: this.#cluster, signal };
     const faults = UNDO_ORDER.filter((fault) => this.#possible.has(fault) && isMeant(FAULTS[fault], fault));
-    const found = await settleAll(faults.map(async (fault) => handlerOf(fault).isActive?.(node, context, only)));
+    const isActive = async (fault: Fault): Promise<boolean | undefined> =>
+      node.state === 'paused' && FAULTS[fault].diesWithBroker
+        ? this.#usesOf(fault).some(({ nodes }) => nodes.includes(node))
+        : handlerOf(fault).isActive?.(node, context, only);
+    const found = await settleAll(faults.map(isActive));
     return faults.filter((_, index) => found[index]);
   }
 
@@ -235,12 +240,8 @@ export class Injector {
     if (!this.options.isScenario) await this.#cluster.refresh();
     const injection = { ...this.#withOthers(whole), nodes: this.#leftOf(whole) };
     const { undoneBy, diesWithBroker } = FAULTS[injection.fault];
-    const paused = diesWithBroker && injection.nodes.find(({ state }) => state === 'paused');
-    if (paused)
-      throw new EnvironmentError(
-        `${paused.name} is paused, so its ${injection.fault} cannot be undone: resume it first`,
-      );
     if (undoneBy === 'heal') return this.healNetwork(step, injection);
+    if (diesWithBroker) return this.#undoInBrokers(injection, step);
     if (undoneBy === 'relieve')
       return this.#relieve(step, await this.#shortagesOf(injection.nodes, injection), injection);
     if (undoneBy === undefined) return false;
@@ -248,6 +249,23 @@ export class Injector {
     if (!(await this.#revive(undoneBy, step, nodes))) return false;
     await this.awaitWhole();
     return true;
+  }
+
+  /**
+   * For a fault that lives in the brokers' memory. A broker that has crashed took the fault with it, and only the record
+   * lacks its end. One that is paused keeps the fault, which stays in the ledger.
+   */
+  async #undoInBrokers(injection: Injection, step: number | null): Promise<boolean> {
+    const { fault, nodes } = injection;
+    const those = (state: Node['state']): Node[] => nodes.filter((node) => node.state === state);
+    const active = await this.#shortagesOf(those('running'), injection);
+    for (const node of those('down')) active.set(node, []);
+    const isDone = await this.#relieve(step, active, injection);
+    const paused = namesOf(those('paused'));
+    if (paused.length === 0) return isDone;
+    throw new EnvironmentError(
+      `${listed(paused)} ${paused.length > 1 ? 'are' : 'is'} paused, so the ${fault} stays in force there: resume and then relieve ${paused.join(',')}`,
+    );
   }
 
   /** Undoes every fault that can be undone, and starts every node that is down. It does not wait for the brokers. */

@@ -104,7 +104,11 @@ export const resourceFaults: FaultHandlers<'fillDisk' | 'stallDisk' | 'starveCpu
       await awaitAlarms(node, context, `alarm "${alarm}" on every node`, (alarms) => alarms.includes(alarm));
       return `every running node that it reaches knows its ${resource} alarm`;
     }),
-    isActive: (node, context, only) => isAlarmed(node, context, resourcesOf(only)),
+    // Whoever undoes one alarm must not take a broker's silence for its end.
+    isActive: async (node, context, only) =>
+      only && node.state === 'running'
+        ? (await movedLimits(node, context.signal)).includes(only.args.resource)
+        : isAlarmed(node, context, RESOURCES),
     async undo(node, context, only) {
       const isHeld = othersOn(node, only).some(({ args }) => args.resource === only?.args.resource);
       return isHeld ? HELD_BY_ANOTHER : endAlarms(node, context, resourcesOf(only));

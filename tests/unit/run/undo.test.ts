@@ -7,7 +7,7 @@ import { ledgerInMemory } from '../../../src/history/lasting.js';
 vi.mock('../../../src/cluster/alarms.js', async (original) => ({
   ...(await original()),
   raiseAlarm: async (node, resource) => node.alarms.add(resource),
-  movedLimits: async (node) => [...node.alarms],
+  movedLimits: async (node) => (node.isSilent ? Promise.reject(new Error('no answer')) : [...node.alarms]),
   restoreLimits: async (node, resources) => resources.map((resource) => node.alarms.delete(resource)),
   alarmsKnownTo: async (node) =>
     node.peers
@@ -85,7 +85,7 @@ function rig(isScenario) {
     const cause = timeline.causes.at(-1);
     return { undo: () => injector().undo(injection, ++step), lasts: () => timeline.endOf(cause) === Infinity };
   };
-  return { nodes, inject, timeline };
+  return { nodes, inject, timeline, injector };
 }
 
 const delay = (by, to = ['n2']) => ['delay', { from: ['n1'], to, by }];
@@ -174,5 +174,32 @@ describe.each([
     await expect(raised.undo()).rejects.toThrow('n1 is paused');
     await inject('resume', ['n1']);
     expect([await raised.undo(), alarms(nodes)]).toEqual([true, '']);
+  });
+
+  test('an alarm ends on the nodes that run, and is still shown on one that is paused', async () => {
+    const { nodes, inject, injector } = rig(isScenario);
+    const raised = await inject('alarm', { node: ['n1', 'n2'], resource: 'memory' });
+    await inject('pause', ['n1']);
+    await expect(raised.undo()).rejects.toThrow('n1 is paused, so the alarm stays in force there');
+    expect(alarms(nodes)).toBe('n1 memory');
+    expect(injector().lasting).toMatchObject([{ fault: 'alarm', nodes: ['n1'] }, { fault: 'pause' }]);
+    expect(await injector().faultsOn(nodes[0])).toContain('alarm');
+  });
+
+  test('the end of an alarm is recorded although its broker has crashed', async () => {
+    const { nodes, inject, injector } = rig(isScenario);
+    const raised = await inject(...alarm('memory'));
+    nodes[0].state = 'down';
+    nodes[0].alarms.clear();
+    await raised.undo();
+    expect([injector().lasting, raised.lasts()]).toEqual([[], false]);
+  });
+
+  test('an alarm is not taken to have ended because its broker does not answer', async () => {
+    const { nodes, inject } = rig(isScenario);
+    const raised = await inject(...alarm('memory'));
+    nodes[0].isSilent = true;
+    await expect(raised.undo()).rejects.toThrow('no answer');
+    expect(raised.lasts()).toBe(true);
   });
 });
