@@ -168,13 +168,13 @@ export class Cluster {
     return among.filter((each) => siteOf(settings, each.name) === siteOf(settings, name));
   }
 
-  /** Asks every running node the same question. One that takes longer than `ms` counts as silent. */
+  /** Asks every running node, or only `nodes`, the same question. One that takes longer than `ms` counts as silent. */
   async askAll<T>(
     probe: (node: Node, signal: AbortSignal) => Promise<T>,
     signal: AbortSignal,
     ms?: number,
+    nodes: readonly Node[] = this.running,
   ): Promise<Answers<T>> {
-    const nodes = this.running;
     const ask = (each: AbortSignal): Promise<PromiseSettledResult<T>[]> =>
       Promise.allSettled(nodes.map((node) => probe(node, each)));
     const settled = await (ms === undefined ? ask(signal) : withTimeLimit(ms, signal, ask));

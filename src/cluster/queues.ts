@@ -35,17 +35,19 @@ function writerOf(cluster: Cluster, views: ReadonlyMap<string, QueueView>): stri
   return node !== undefined && views.get(node)?.isWriter !== false ? node : undefined;
 }
 
-/** Asks each running node about every queue that it knows. With `among`, only those nodes are heard. */
+/** Asks each running node about every queue that it knows. With `among`, the others are not asked, and count as silent. */
 export async function pollQueues(
   cluster: Cluster,
   signal: AbortSignal,
   ms?: number,
   among?: readonly Node[],
 ): Promise<QueuePoll> {
-  const { answers, silent } = await cluster.askAll(queueViews, signal, ms);
+  const { running } = cluster;
+  const asked = among && running.filter((node) => among.includes(node));
+  const { answers, silent } = await cluster.askAll(queueViews, signal, ms, asked);
+  const unasked = asked ? running.filter((node) => !asked.includes(node)) : [];
   const byQueue = new Map<string, Map<string, QueueView>>();
   for (const [node, views] of answers) {
-    if (among && !among.includes(node)) continue;
     for (const view of views) {
       const key = JSON.stringify([view.vhost, view.name]);
       byQueue.set(key, (byQueue.get(key) ?? new Map()).set(node.name, view));
@@ -67,5 +69,5 @@ export async function pollQueues(
     }[type];
     return { vhost, name, type, policy, term, leader, members: members.map((each) => cluster.nameOf(each)), views };
   });
-  return { queues, silent: [...silent.keys()].map(({ name }) => name) };
+  return { queues, silent: [...silent.keys(), ...unasked].map(({ name }) => name) };
 }

@@ -2,8 +2,10 @@ import { EnvironmentError, messageOf } from '../base/errors.js';
 import { figure } from '../base/formatting.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
+import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
 import type { QueueStatus } from '../cluster/queues.js';
+import { reachOf } from '../faults/reach.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
 import { type Site, siteOf } from '../scenario/sites.js';
@@ -34,9 +36,12 @@ export async function declareQueues(context: StepContext, queues: readonly Queue
   await settleAll(homes.map((home) => awaitStore(context, siteOfNode(home), home)));
   let declared = 0;
   const onDeclared = (): void => context.showCount(`${figure(++declared)} of ${figure(queues.length)} queues declared`);
-  await settleAll(batchesOf(queues).map((batch) => declareOnOneSession(context, batch, onDeclared))).finally(() =>
-    context.showCount(undefined),
-  );
+  const declare = (batch: readonly Queue[]): Promise<void> =>
+    declareOnOneSession(context, batch, onDeclared).catch(async (error: unknown) => {
+      context.signal.throwIfAborted();
+      throw await explained(cluster, batch[0] as Queue, error);
+    });
+  await settleAll(batchesOf(queues).map(declare)).finally(() => context.showCount(undefined));
   for (const queue of queues) await addMembers(context, queue);
 
   const statuses = await waitFor(
@@ -57,6 +62,18 @@ export async function declareQueues(context: StepContext, queues: readonly Queue
     const { leader = '', members } = statuses.get(label) as QueueStatus;
     context.history.record({ type: 'declared', queue: label, queueType: type, leader, members: [...members] });
   }
+}
+
+/** A node without a majority answers with an internal error, or not at all, which does not say what to do. */
+async function explained(cluster: Cluster, { node }: Queue, error: unknown): Promise<unknown> {
+  const home = cluster.node(node);
+  const size = cluster.peersOf(home).length;
+  const reached = (await reachOf(cluster, home).catch(() => undefined))?.length ?? size;
+  if (reached > size / 2) return error;
+  return new EnvironmentError(
+    `${node} reaches only ${reached} of ${size} nodes, itself included, so give the queue a "node" in the majority or end the fault first. ${messageOf(error)}`,
+    { cause: error },
+  );
 }
 
 /** What each session declares. An exclusive queue lives as long as its session, so it has one to itself. */

@@ -13,7 +13,7 @@ export interface Poll {
   readonly silent: readonly string[];
 }
 
-/** Asks each running node about the scenario's queues, and records who leads and which settings apply. With `among`, only those nodes are heard. */
+/** Asks each running node about the scenario's queues, and records who leads and which settings apply. With `among`, only those nodes are asked. */
 export async function poll(context: StepContext, among?: readonly Node[]): Promise<Poll> {
   const { cluster, history, labels } = context;
   const asked = history.now();
