@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Api } from '../../../src/runtime/kubernetes/api.js';
 import { awaitPod } from '../../../src/runtime/kubernetes/await-pod.js';
-import { diagnose } from '../../../src/runtime/kubernetes/commands.js';
+import { diagnoseKubernetes } from '../../../src/runtime/kubernetes/commands.js';
 import { PodMachine } from '../../../src/runtime/kubernetes/machine.js';
 import { Workspace } from '../../../src/runtime/kubernetes/workspace.js';
 import { scratch } from '../scratch.js';
@@ -140,7 +140,7 @@ test.each([
   ],
 ])('the doctor tries a claim with %j, and leaves nothing', async (pods, world, status, words) => {
   const { state } = await cluster(world);
-  const found = await diagnose({ ...CHOICE, pods }, { signal: new AbortController().signal });
+  const found = await diagnoseKubernetes({ ...CHOICE, pods }, { signal: new AbortController().signal });
   expect(found).toContainEqual({ topic: 'storage', status, detail: expect.stringContaining(words) });
   expect([state.pod, state.claim]).toEqual([undefined, undefined]);
 });
