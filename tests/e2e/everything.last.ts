@@ -1,5 +1,5 @@
 // Runs after all the end-to-end tests, and only when they all run.
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { createProgram } from '../../src/cli/program.js';
 import { quietProgress } from '../../src/library/quiet.js';
 import { JOBS } from '../../src/main.js';
@@ -9,6 +9,10 @@ import { exercised } from './exercised.js';
 import { canHaveKubernetes } from './own-kubernetes.js';
 
 const done = exercised();
+const lacks = await (await findRuntime(quietProgress({}))).lacks(CAPABILITIES.filter((each) => each !== 'pods'));
+
+// A scenario that is skipped for one of its faults takes its other faults and its command with it.
+beforeEach(({ skip }) => skip(lacks.size > 0, [...lacks.values()].join('; ')));
 
 test('every command has done its work, with an engine unless it works without Docker', () => {
   const missed = createProgram(JOBS, async () => {}).commands.filter((command) => {
@@ -18,9 +22,7 @@ test('every command has done its work, with an engine unless it works without Do
   expect(missed.map((command) => command.name())).toEqual([]);
 });
 
-test('every fault that this machine allows has been done to a broker', async () => {
-  const lacks = await (await findRuntime(await quietProgress({}))).lacks(CAPABILITIES);
-  if (canHaveKubernetes) lacks.delete('pods');
-  const allowed = FAULT_NAMES.filter((fault) => !FAULTS[fault].needs?.some((need) => lacks.has(need)));
-  expect(allowed.filter((fault) => !done.has(fault))).toEqual([]);
+test('every fault has been done to a broker, and those on pods too if there can be a Kubernetes', () => {
+  const wanted = FAULT_NAMES.filter((fault) => canHaveKubernetes || !FAULTS[fault].needs?.includes('pods'));
+  expect(wanted.filter((fault) => !done.has(fault))).toEqual([]);
 });
