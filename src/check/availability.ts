@@ -42,7 +42,7 @@ export class Availability {
   since = 0;
   #contacts = new Map<PublishLog, Map<string, Contact>>();
   /** The first delivery for each queue, node it was sent through, and node it was delivered at. */
-  #deliveries = new Map<string, Map<string, ServedMessage & { at: string }>>();
+  #deliveries = new Map<string, (ServedMessage & { at: string })[]>();
   readonly #connections = new Map<PublishLog, Connection>();
 
   reset(t: number): void {
@@ -65,7 +65,7 @@ export class Availability {
   }
 
   deliveries(queue: string): (ServedMessage & { at: string })[] {
-    return [...(this.#deliveries.get(queue)?.values() ?? [])];
+    return this.#deliveries.get(queue) ?? [];
   }
 
   connection(publishLog: PublishLog): Connection {
@@ -156,11 +156,11 @@ export class Availability {
     if (publishLog.sentAt(seq) <= this.since) return;
     let firsts = this.#deliveries.get(queue);
     if (!firsts) {
-      firsts = new Map();
+      firsts = [];
       this.#deliveries.set(queue, firsts);
     }
     const via = publishLog.nodeOf(seq);
-    if (firsts.has(via + at)) return;
-    firsts.set(via + at, { id: messageId(publishLog.client, seq), t, sentAt: publishLog.sentAt(seq), via, at });
+    for (const first of firsts) if (first.via === via && first.at === at) return;
+    firsts.push({ id: messageId(publishLog.client, seq), t, sentAt: publishLog.sentAt(seq), via, at });
   }
 }

@@ -20,7 +20,10 @@ export interface Judgement {
 
 /** Judges one side of a run. */
 export interface Checker {
-  /** Gets each event after the record has taken it, and throws on one that cannot have happened. */
+  /**
+   * Gets each event after the record has taken it, and throws on one that cannot have happened. The millions of `sent`,
+   * `confirmed` and `delivered` go to the record alone.
+   */
   take?(event: Event): void;
   finish(run: FinishedRun): Judgement;
 }

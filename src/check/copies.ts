@@ -197,6 +197,8 @@ export class Copies {
     const candidates = all.filter((copy) => !isTraced || deaths || !(hasDied(copy) || isDeadLetterHere(copy)));
     if (candidates.length <= 1) return candidates[0] ?? all[0] ?? this.#copyFrom(queue);
 
+    // A delivery that shows no death is more likely the copy that came directly, and a dead letter may yet show its own.
+    if (!deaths) candidates.sort((a, b) => Number(b.origin === queue) - Number(a.origin === queue));
     const here = candidates.filter((copy) => copy.in(queue).holds(seq));
     const isUnseen = this.#unseenHops(delivery);
     const isOpen = (hop: Hop): boolean => isUnseen(hop) && (hop.by === 'shovel' || this.deadLettersUnseen(hop.from));

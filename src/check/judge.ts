@@ -25,7 +25,6 @@ export class Judge {
   #start: EventOf<'start'> | undefined;
   #record: RunRecord | undefined;
   #checkers: readonly Checker[] = [];
-  #listeners: readonly Checker[] = [];
 
   constructor(private readonly observer?: Observer) {}
 
@@ -44,7 +43,9 @@ export class Judge {
   take(event: Event): void {
     const record = this.#record ?? this.#begin(event);
     record.take(event);
-    for (const checker of this.#listeners) checker.take?.(event);
+    const { type } = event;
+    if (type !== 'sent' && type !== 'confirmed' && type !== 'delivered')
+      for (const checker of this.#checkers) checker.take?.(event);
     this.observer?.event(event, record);
   }
 
@@ -52,7 +53,7 @@ export class Judge {
     if (event.type !== 'start') throw new Error('the history does not begin with "start"');
     const record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario, this.#execution);
     this.#checkers = CHECKERS.map((Kind) => new Kind(record, this.checker));
-    this.#listeners = this.#checkers.filter(({ take }) => take);
+
     [this.#start, this.#record] = [event, record];
     return record;
   }

@@ -1,4 +1,4 @@
-import type { Event, EventOf, Limits } from '../history/events.js';
+import type { Event, EventOf } from '../history/events.js';
 import { BY_CONTENT } from '../history/wire.js';
 import { FAULTS } from '../scenario/faults.js';
 import { Labels } from '../scenario/labels.js';
@@ -12,6 +12,7 @@ import { type Consumer, consumerOf, DeliveryLog } from './delivery-log.js';
 import type { Execution } from './execution.js';
 import { RecoveryTracker, Throughput } from './figures.js';
 import { Leaders } from './leadership.js';
+import { LimitLog } from './limit-log.js';
 import { LossEvidence } from './losses/evidence.js';
 import { PublishLog } from './publish-log.js';
 import { Routes } from './routes.js';
@@ -29,8 +30,7 @@ export interface QueueFacts {
   readonly publishLogs: PublishLog[];
   readonly consumers: Consumer[];
   declared?: EventOf<'declared'>;
-  /** Every limit that applied at some time, at its tightest. */
-  limits: Limits;
+  readonly limits: LimitLog;
   drained?: EventOf<'drained'>;
   /** At some time, a publisher of it was confirmed or could have been, while its messages did not come here. */
   wasBypassed?: boolean;
@@ -59,7 +59,17 @@ type PresumedSender = (
   id: string,
 ) => (PublishLog & { seqOf(id: string, t: number): number }) | undefined;
 
-const OWN_ID = /^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,9})$/;
+/** The whole number that this part of a message's id spells, with no leading zero. Otherwise -1. */
+function numberIn(id: string, from: number, to: number): number {
+  if (to <= from || (id[from] === '0' && to > from + 1)) return -1;
+  let number = 0;
+  for (let at = from; at < to; at++) {
+    const digit = id.charCodeAt(at) - 48;
+    if (digit < 0 || digit > 9) return -1;
+    number = number * 10 + digit;
+  }
+  return number;
+}
 
 /** The history so far, folded into the facts that checks ask about. It throws on an event that cannot have happened. */
 export class RunRecord {
@@ -105,7 +115,7 @@ export class RunRecord {
         throughputs: new Map(),
         publishLogs: [],
         consumers: [],
-        limits: {},
+        limits: new LimitLog(),
         hasUnseenConsumer: false,
         tally: { confirmed: 0, refused: 0, delivered: 0 },
       });
@@ -142,7 +152,7 @@ export class RunRecord {
   /** Whether the queue can dead-letter a message of this publisher with no reject that the lab would see. */
   #deadLettersUnseen(queue: string, publishLog: PublishLog): boolean {
     const { limits, tally } = this.queue(queue);
-    const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits;
+    const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits.tightest;
     return (
       Object.keys(others).length > 0 ||
       publishLog.step.args.expiration !== undefined ||
@@ -159,10 +169,12 @@ export class RunRecord {
   }
 
   /** Notes the queues whose publishers are at work and can be confirmed without them. */
-  #noteReach(): void {
+  #noteReach(t: number): void {
     for (const [queue, facts] of this.#queues) {
       const atWork = facts.publishLogs.filter(({ stoppedAt, isExternal }) => stoppedAt === undefined && !isExternal);
-      facts.wasBypassed ||= atWork.some(({ step }) => this.routes.mayBypass(step.args, queue));
+      facts.wasBypassed ||= atWork.some(({ step, via }) =>
+        this.routes.mayBypass(step.args, queue, this.timeline.cutOffSince(via, t)),
+      );
     }
   }
 
@@ -217,7 +229,7 @@ export class RunRecord {
         if (!CHANGES.includes(this.step(event.step).verb)) break;
         this.timeline.tookEffect(event.t);
         this.routes.changeEnds(this.step(event.step), event.t);
-        this.#noteReach();
+        this.#noteReach(event.t);
         this.availability.reset(event.t);
         break;
       case 'ready':
@@ -239,16 +251,12 @@ export class RunRecord {
         this.#noteDeclaration(event);
         this.leaders.restart(event.queue);
         break;
-      case 'limits': {
-        const facts = this.queue(event.queue);
-        for (const [key, limit] of Object.entries(event.limits) as [keyof Limits, number][]) {
-          facts.limits = { ...facts.limits, [key]: Math.min(limit, facts.limits[key] ?? limit) };
-        }
+      case 'limits':
+        this.queue(event.queue).limits.take(event, this.#changedAt);
         break;
-      }
       case 'routing':
         this.routes.routing(event);
-        this.#noteReach();
+        this.#noteReach(event.t);
         break;
       case 'deadLettering':
         this.routes.deadLettering(event);
@@ -258,6 +266,13 @@ export class RunRecord {
         break;
       default:
     }
+  }
+
+  /** When the step in progress began, if a new setting must be its doing. After a fault, an earlier one can show late. */
+  get #changedAt(): number | undefined {
+    const { faults, threat } = this.timeline;
+    const isChanging = threat.kind === 'change' && threat.effect === null;
+    return isChanging && faults.length === 0 && !this.hasExternalClients ? threat.begin : undefined;
   }
 
   #stepBegins(step: Step, t: number): void {
@@ -291,7 +306,8 @@ export class RunRecord {
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
     const publishLog = new PublishLog(event, step);
     this.#publishers.set(event.client, { publishLog, targets: this.addPublishLog(publishLog) });
-    for (const queue of event.queues) this.queue(queue).wasBypassed ||= this.routes.mayBypass(step.args, queue);
+    const since = this.timeline.cutOffSince(event.via, event.t);
+    for (const queue of event.queues) this.queue(queue).wasBypassed ||= this.routes.mayBypass(step.args, queue, since);
   }
 
   addPublishLog(publishLog: PublishLog): Publisher['targets'] {
@@ -388,9 +404,9 @@ export class RunRecord {
 
   /** The message that a delivery is. One that is nobody's goes into the queue's log of such deliveries. */
   #identify({ id, sum, t }: EventOf<'delivered'>, { queue, node, isExternal }: Consumer): Message | undefined {
-    const match = OWN_ID.exec(id);
-    const own = match ? this.publishLog(Number(match[1])) : undefined;
-    const seq = Number(match?.[2]);
+    const dot = id.indexOf('.');
+    const seq = numberIn(id, dot + 1, id.length);
+    const own = seq < 0 ? undefined : this.publishLog(numberIn(id, 0, dot));
     const wasSent = own?.wasSent(seq) ?? false;
     // Another client may pass one of the lab's messages on under the same id.
     for (const sender of this.knownSenders) {

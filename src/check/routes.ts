@@ -218,9 +218,17 @@ export class Routes {
     );
   }
 
-  /** Whether such a publish can be confirmed now, though it is certain not to come to the queue by any way. */
-  isOutOfReach(publish: Args<'publish'>, queue: string): boolean {
-    const { certain, possible } = this.#routeOf(publish, queue, this.#now);
+  /** Whether such a publish can be confirmed now, and is certain not to come to the queue by any of the bindings `since` then. */
+  isOutOfReach(publish: Args<'publish'>, queue: string, since: number): boolean {
+    return this.#bindingsSince(since).every((bindings) => this.#misses(publish, queue, bindings));
+  }
+
+  #bindingsSince(t: number): Bindings[] {
+    return inForce(this.#bindings, ({ since }) => since, t);
+  }
+
+  #misses(publish: Args<'publish'>, queue: string, bindings: Bindings): boolean {
+    const { certain, possible } = this.#routeOf(publish, queue, bindings);
     const first = [...certain, ...possible];
     const isReturned = publish.mandatory && publish.exchange === undefined;
     // Other queues feed one that has lost its own binding only by chance.
@@ -230,23 +238,29 @@ export class Routes {
   }
 
   /** Whether such a publish can be confirmed now without the queue, as by a header, a hash or a queue on the way there. */
-  mayBypass(publish: Args<'publish'>, queue: string): boolean {
-    if (publish.exchange === undefined) return this.isOutOfReach(publish, queue);
-    const { certain, possible } = this.#routeOf(publish, queue, this.#now);
-    const isOnlyWay = publish.mandatory && certain.length === 0 && possible.length === 1 && possible[0] === queue;
-    return !certain.includes(queue) && !isOnlyWay;
+  mayBypass(publish: Args<'publish'>, queue: string, since: number): boolean {
+    return this.#bindingsSince(since).some((bindings) => {
+      if (publish.exchange === undefined) return this.#misses(publish, queue, bindings);
+      const { certain, possible } = this.#routeOf(publish, queue, bindings);
+      const isOnlyWay = publish.mandatory && certain.length === 0 && possible.length === 1 && possible[0] === queue;
+      return !certain.includes(queue) && !isOnlyWay;
+    });
   }
 
-  /** Why such a publish cannot have come straight to the queue at that time, by what the broker itself had said. */
-  missAt(publish: Args<'publish'>, queue: string, t: number): 'no queue' | 'no binding' | undefined {
+  /** Why such a publish cannot have come straight to the queue at `t`, by all that the broker had said from `since` until then. */
+  missAt(publish: Args<'publish'>, queue: string, t: number, since: number): 'no queue' | 'no binding' | undefined {
     // A mandatory publish to the queue's own name comes back if it finds no queue.
     if (!this.recorded || this.isFederated(queue) || (publish.mandatory && publish.exchange === undefined))
       return undefined;
-    const [bindings] = inForce(this.#bindings, ({ since }) => since, t) as [Bindings];
-    const { certain, possible } = this.#routeOf(publish, queue, bindings);
-    if ([...certain, ...possible].some((each) => this.downstreamOf(each).includes(queue))) return undefined;
+    const known = this.#bindingsSince(since).filter((each, index) => index === 0 || each.since <= t);
+    const leadsHere = (each: Bindings): boolean => {
+      const { certain, possible } = this.#routeOf(publish, queue, each);
+      return [...certain, ...possible].some((first) => this.downstreamOf(first).includes(queue));
+    };
+    if (known.some(leadsHere)) return undefined;
+    const bindings = known.at(-1) as Bindings;
     // The next reading may be of a change that had begun by then, and had already mended the route.
-    const next = this.#bindings.find(({ since }) => since > t);
+    const next = this.#bindings.find((each) => each.since > t);
     if (next && (this.#changeBegan.get(next) ?? 0) <= t) return undefined;
     const { vhost, name } = this.labels.queue(queue);
     return bindings.routing.queues.some((each) => each.vhost === vhost && each.name === name)

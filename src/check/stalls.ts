@@ -13,6 +13,13 @@ const IN_FLIGHT_MS = 20;
 
 type Owner = Pick<Cause, 'step' | 'verb'> & Partial<Cause> & { isUnwatched?: true };
 
+/** A time in which publishers were at work without a break. */
+export interface Watch {
+  readonly from: number;
+  to: number;
+  firstConfirmAt: number | undefined;
+}
+
 /** The gaps between confirms of one queue, through one node or through any. */
 class Gaps {
   /** The longest but for the time in which the lab stood still, so that a lag in the lab does not pass for the stall. */
@@ -27,11 +34,11 @@ class Gaps {
   #isWaiting = false;
   /** The step that owns the gaps before any fault or change. */
   #sender: Owner = { step: null, verb: 'publish' };
-  /** Publishers have been at work without a break since then. */
-  #watchedSince = 0;
-  /** The steps whose faults struck while one was. After any other, a short gap says nothing of how long the queue was away. */
+  readonly watches: Watch[] = [];
+  #watch: Watch = { from: 0, to: 0, firstConfirmAt: undefined };
+  /** The steps whose faults struck while a publisher was at work. After any other, a short gap says nothing of how long the queue was away. */
   readonly watched = new Set<number>();
-  #hasConfirmed = false;
+
   #firstAttemptAt: number | undefined;
   everyMs = 0;
   /** Set when the publishers gave up in mid-gap. A late confirm may still end it. */
@@ -48,10 +55,11 @@ class Gaps {
     if (this.#publishers++ > 0) return;
     this.cutShort();
     this.#since = t;
-    this.#watchedSince = t;
+    this.#watch = { from: t, to: Number.POSITIVE_INFINITY, firstConfirmAt: undefined };
+    this.watches.push(this.#watch);
     this.#isWaiting = false;
     this.#sender = { step: publishLog.step.number, verb: publishLog.isExternal ? 'client' : 'publish' };
-    this.#hasConfirmed = false;
+
     this.#firstAttemptAt = undefined;
   }
 
@@ -63,12 +71,13 @@ class Gaps {
   get #owner(): Owner {
     const cause = this.timeline.causeOfGap(this.#since ?? 0);
     if (!cause) return this.#sender;
-    const isLate = cause.kind === 'harm' && (cause.effect ?? Number.POSITIVE_INFINITY) < this.#watchedSince;
+    const isLate = cause.kind === 'harm' && (cause.effect ?? Number.POSITIVE_INFINITY) < this.#watch.from;
     return isLate ? { ...cause, isUnwatched: true } : cause;
   }
 
   stop(t: number): void {
     if (--this.#publishers > 0) return;
+    this.#watch.to = t;
     if (this.#isWaiting) this.#stopped = { t, owner: this.#owner };
     else this.#since = undefined;
   }
@@ -80,7 +89,7 @@ class Gaps {
       stoppedAt === undefined ? undefined : this.timeline.causes.find(({ effect }) => (effect ?? 0) > stoppedAt);
     if (next) this.cutShort(next.begin);
     else this.#keep(this.#stopped?.owner ?? this.#owner, t, true);
-    this.#hasConfirmed = true;
+    this.#watch.firstConfirmAt ??= t;
     this.#stopped = undefined;
     this.#since = this.#publishers > 0 ? t : undefined;
     this.#isWaiting = false;
@@ -99,7 +108,7 @@ class Gaps {
 
   #keep({ step, verb, isUnwatched }: Owner, to: number, ended: boolean, openUntil = 0): void {
     // On a cluster that no fault has hit, the time that a publisher takes to start is its own.
-    const isStarting = !this.#hasConfirmed && !(verb in FAULTS);
+    const isStarting = this.#watch.firstConfirmAt === undefined && !(verb in FAULTS);
     const from = this.#since !== undefined && isStarting ? this.#firstAttemptAt : this.#since;
     if (from === undefined || step === null) return;
     if (!isUnwatched) this.watched.add(step);
@@ -153,6 +162,10 @@ export class Stalls {
   pooled(queue: string): Stall[] {
     const gaps = this.#all.get(`null\n${queue}`);
     return gaps ? [...gaps.longest.values(), ...gaps.widest.values(), ...gaps.unended] : [];
+  }
+
+  watches(queue: string): readonly Watch[] {
+    return this.#all.get(`null\n${queue}`)?.watches ?? [];
   }
 
   finish(t: number): void {

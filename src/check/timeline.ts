@@ -48,6 +48,8 @@ export class Timeline {
   #lastHarm: Cause | undefined;
   /** The nodes whose broker has exited since the latest fault began. */
   readonly #exited = new Set<string>();
+  /** When each node may have been apart from the nodes that agree on the topology. */
+  readonly #cutOff: { node: string; from: number; to: number }[] = [];
   readonly lags: { from: number; to: number }[] = [];
 
   constructor(nodes: readonly string[]) {
@@ -106,12 +108,34 @@ export class Timeline {
     const record = this.#log.effect(event);
     if (!record) throw new Error(`a ${fault} takes effect and never began`);
     this.#lasting = lastingAfter([event], this.#lasting);
+    this.#noteCuts(record.begin, t);
     this.tookEffect(t);
     const { leaves, repairs } = FAULTS[fault];
     if (repairs) this.lastRepair = record;
     for (const node of nodes) {
       if (leaves && !(leaves === 'running' && this.#exited.has(node))) this.states.set(node, leaves);
     }
+  }
+
+  /** An isolated minority is all that is cut off. After any other cut, the history does not say which side goes on. */
+  #noteCuts(begin: number, t: number): void {
+    const cuts = this.#lasting.filter(({ fault }) => FAULTS[fault].blocks === 'peers');
+    const named = new Set(cuts.flatMap(({ nodes }) => nodes));
+    const isMinority = cuts.every(({ fault }) => fault === 'isolate') && named.size < this.states.size / 2;
+    for (const node of this.states.keys()) {
+      const open = this.#cutOff.find((span) => span.node === node && span.to === Number.POSITIVE_INFINITY);
+      const isCutOff = !isMinority || named.has(node);
+      if (open && !isCutOff) open.to = t;
+      else if (!open && isCutOff) this.#cutOff.push({ node, from: begin, to: Number.POSITIVE_INFINITY });
+    }
+  }
+
+  /** Since when the node may have missed changes of the topology, as of `t`. That is `t` if it has missed none. */
+  cutOffSince(node: string, t: number): number {
+    let since = t;
+    for (const span of this.#cutOff)
+      if (span.from < since && t < span.to && (node === 'any' || node === span.node)) since = span.from;
+    return since;
   }
 
   ready(event: EventOf<'ready'>): void {

@@ -46,8 +46,20 @@ export function judgeStalls(queue: string, maxStall: string, record: RunRecord):
   // Nor do those of a publisher that began when they were over.
   if (harms.length > 0 && !tests.some((test) => (test.step ?? 0) >= firstTest && wasMet(test, queue, record)))
     return idle;
+  const unseen = harms.find((harm) => longestUnseenStall(harm, queue, record) > allowed);
+  if (unseen)
+    return inconclusive(
+      `${said(longest)}, but publishing began only after ${unseen.what}, so that stall was not seen whole.`,
+    );
   if (!record.ranAsWritten) return inconclusive(`${said(longest)}, but the scenario did not run as written.`);
   return pass(`${said(longest)}.`, { ...longest });
+}
+
+/** If publishing began in the middle of the fault, then the queue may have stalled from its beginning until the first confirm. */
+function longestUnseenStall(harm: Cause, queue: string, { stalls, timeline }: RunRecord): number {
+  const watch = stalls.watches(queue).find(({ to }) => to >= harm.begin);
+  if (!watch || watch.from <= harm.begin || watch.from >= timeline.servedAfter(harm)) return 0;
+  return (watch.firstConfirmAt ?? watch.to) - harm.begin;
 }
 
 /** The steps whose faults came and went with no publisher of the queue waiting for confirms. */

@@ -123,7 +123,8 @@ export type EventData =
       environment: Environment;
     }
   | { type: 'declared'; queue: string; queueType: QueueType; leader: string; members: string[] }
-  | { type: 'limits'; queue: string; limits: Limits }
+  /** With `replaces`, they are all that the queue has from now on. Otherwise the earlier ones may still apply. */
+  | { type: 'limits'; queue: string; limits: Limits; replaces?: true }
   /** Where the queue sends its dead letters from now on, by its arguments or its policy. The names are the broker's. */
   | { type: 'deadLettering'; queue: string; exchange: string | null; routingKey: string | null }
   /** From its arguments and its policy. It is recorded only where it is not the default. */

@@ -16,7 +16,8 @@ export async function readHistory(file: string, take: (event: Event) => void): P
   let rest = '';
   let seal: 'none' | 'intact' | 'broken' = 'none';
 
-  const readLines = (text: string): void => {
+  const readLines = (lines: string): void => {
+    const text = lineNumber === 0 ? lines.replace(/^\ufeff/, '') : lines;
     let start = 0;
     for (let stop = text.indexOf('\n'); stop >= 0; start = stop + 1, stop = text.indexOf('\n', start)) {
       lineNumber++;
@@ -36,10 +37,11 @@ export async function readHistory(file: string, take: (event: Event) => void): P
   };
 
   try {
-    for await (const chunk of createReadStream(file, { encoding: 'utf8', highWaterMark: 1 << 18 })) {
+    for await (const chunk of createReadStream(file, { encoding: 'utf8', highWaterMark: 1 << 16 })) {
       // Git and editors add carriage returns and byte-order marks. JSON.stringify never writes a bare one of either.
-      const text = (rest + chunk).replaceAll('\r', '');
-      readLines(lineNumber === 0 ? text.replace(/^\ufeff/, '') : text);
+      const text = rest + (chunk.includes('\r') ? chunk.replaceAll('\r', '') : chunk);
+      if (chunk.includes('\n')) readLines(text);
+      else rest = text;
     }
     if (rest !== '') readLines(`${rest}\n`);
   } catch (error) {

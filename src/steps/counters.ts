@@ -6,7 +6,7 @@ function isNeeded({ judge: { record }, labels }: StepContext): boolean {
   if (!record) return false;
   const mayDrop = labels.queues.some(({ label }) => {
     const { limits, deliveryLog } = record.queue(label);
-    const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits;
+    const { deliveryLimit = Number.POSITIVE_INFINITY, ...others } = limits.tightest;
     return Object.keys(others).length > 0 || deliveryLog.connections > deliveryLimit;
   });
   return (

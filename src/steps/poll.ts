@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { tightestOf } from '../check/limit-log.js';
 import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
@@ -34,12 +36,10 @@ export async function poll(context: StepContext, among?: readonly Node[]): Promi
 }
 
 function recordLimits({ cluster: { plan }, judge, history }: StepContext, queue: Queue, status: QueueStatus): void {
-  for (const version of [plan.rabbitmq, ...Object.keys(plan.images.upgrades ?? {})]) {
-    const limits = limitsOf(queue, status, version);
-    const known = judge.record?.queue(queue.label).limits ?? {};
-    const isTighter = Object.entries(limits).some(([key, limit]) => limit < (known[key as keyof Limits] ?? Infinity));
-    if (isTighter) history.record({ type: 'limits', queue: queue.label, limits });
-  }
+  const versions = [plan.rabbitmq, ...Object.keys(plan.images.upgrades ?? {})];
+  const limits = tightestOf(versions.map((version) => limitsOf(queue, status, version)));
+  if (!isDeepStrictEqual(limits, judge.record?.queue(queue.label).limits.latest))
+    history.record({ type: 'limits', queue: queue.label, limits, replaces: true });
 }
 
 function recordSettings({ judge, history }: StepContext, queue: Queue, { policy }: QueueStatus): void {

@@ -2,9 +2,10 @@ import { listed, timeSpan } from '../../base/formatting.js';
 import { LONGEST_RETRY_MS } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { ExpectationOf } from '../../scenario/expectations.js';
+import { FAULTS, isFault } from '../../scenario/faults.js';
 import type { ServedMessage } from '../availability.js';
 import type { PublishLog } from '../publish-log.js';
-import type { Timeline } from '../timeline.js';
+import type { RunRecord } from '../record.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
 import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
@@ -12,18 +13,39 @@ import type { Context } from './context.js';
 /** Publishes that have had no confirm for this long outweigh the confirms before them. */
 const LAPSE_MS = 250;
 
-/** A node that was started serves nobody until it has booted, and its step waits for that. So `within` counts from then. */
-function clockOf({ since, lastRepair }: Timeline): { from: number; what: string } {
-  const ready = since.verb === 'start' && lastRepair?.begin === since.begin ? lastRepair.ready : null;
+/** When `within` begins. `what` completes "after ...". */
+interface Clock {
+  readonly from: number;
+  readonly what: string;
+}
+
+/**
+ * A node serves nobody until it has booted, and its step waits for that, so `within` counts from then. But if a node is
+ * restarted and the others can serve the queue without it, they must do so at once.
+ */
+function clockOf(queue: string, route: string, record: RunRecord): Clock {
+  const { since, lastRepair } = record.timeline;
+  const isReboot = isFault(since.verb) && FAULTS[since.verb].harms && FAULTS[since.verb].leaves === 'running';
+  const waits = since.verb === 'start' || (isReboot && needsOneOf(since.nodes, queue, route, record));
+  const ready = waits && lastRepair?.begin === since.begin ? lastRepair.ready : null;
   if (ready === null) return { from: since.effect, what: since.what };
   return { from: ready, what: `${listed(since.nodes)} had booted` };
+}
+
+function needsOneOf(nodes: readonly string[], queue: string, route: string, record: RunRecord): boolean {
+  const { declared } = record.queue(queue);
+  if (nodes.includes(route) || !declared) return nodes.includes(route);
+  const isOnOneNode = declared.queueType === 'classic' && !record.lossEvidence.mirrored.has(queue);
+  const isLeft = (node: string): boolean => !nodes.includes(node) && record.timeline.isRunning(node);
+  if (declared.queueType === 'classic' && !isOnOneNode) return ![...record.timeline.states.keys()].some(isLeft);
+  const members = isOnOneNode ? [declared.leader] : declared.members;
+  return members.filter(isLeft).length <= members.length / 2;
 }
 
 export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
   const { record, via } = context;
   const { availability, timeline } = record;
   const { effect, kind } = timeline.since;
-  const { from, what } = clockOf(timeline);
   const publishers = record
     .queue(queue)
     .publishLogs.filter(({ step, stoppedAt }) => step.args.confirms && (stoppedAt === undefined || stoppedAt > effect));
@@ -38,16 +60,19 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
     const own = publishers.filter(
       (publishLog) => publishLog.via === route || availability.contacts(publishLog).has(route),
     );
-    return assessVia(queue, { route, own, within: it.within }, context);
+    const clock = clockOf(queue, route, record);
+    return { ...clock, ...assessVia(queue, { route, own, within: it.within, clock }, context) };
   });
 
   const verdict = worst(found.map(({ assessment }) => assessment.verdict));
   const confirms = found.flatMap(({ confirm }) => confirm ?? []);
-  const evidence = { effect, ...(from !== effect && { booted: from }), confirms };
+  const booted = found.find(({ from }) => from !== effect)?.from;
+  const evidence = { effect, ...(booted !== undefined && { booted }), confirms };
   if (verdict === 'pass') {
-    const slowest = Math.max(0, ...confirms.map(({ t }) => t - from));
+    const waits = found.map(({ confirm, from, what }) => ({ ms: Math.max(0, (confirm?.t ?? from) - from), what }));
+    const slowest = waits.reduce((most, each) => (each.ms > most.ms ? each : most));
     const through = listed([...new Set(confirms.map((confirm) => confirm.via))]);
-    const when = kind === 'start' ? '' : `, ${timeSpan(slowest)} after ${what}`;
+    const when = kind === 'start' ? '' : `, ${timeSpan(slowest.ms)} after ${slowest.what}`;
     return pass(`New publishes to ${queue} were confirmed through ${through}${when}.`, evidence);
   }
   const details = found.flatMap(({ assessment }) => (assessment.verdict === verdict ? [assessment.detail] : []));
@@ -62,10 +87,11 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
 /** Only a confirm that needs the queue can show that it serves, so the other publishers are judged apart. */
 function assessVia(
   queue: string,
-  { route, own, within }: Pick<Route, 'route' | 'own' | 'within'>,
+  { route, own, within, clock }: Omit<Route, 'subject' | 'confirm'>,
   context: Context,
 ): { confirm: ServedMessage | undefined; assessment: Assessment } {
-  const { availability, routes } = context.record;
+  const { availability, routes, timeline } = context.record;
+  const since = timeline.cutOffSince(route, context.now);
   const subject = `${queue} through ${route === 'any' ? 'a client that fails over' : route}`;
   const assess = (some: readonly PublishLog[]): ReturnType<typeof assessVia> => {
     const confirm = some
@@ -74,16 +100,16 @@ function assessVia(
         firstConfirm && (route === 'any' || route === node) ? [firstConfirm] : [],
       )
       .toSorted((a, b) => a.t - b.t)[0];
-    return { confirm, assessment: assessRoute({ subject, route, own: some, confirm, within }, context) };
+    return { confirm, assessment: assessRoute({ subject, route, own: some, confirm, within, clock }, context) };
   };
 
-  const reaching = own.filter(({ step }) => !routes.isOutOfReach(step.args, queue));
+  const reaching = own.filter(({ step }) => !routes.isOutOfReach(step.args, queue, since));
   if (reaching.length === 0) {
     const astray = assess(own);
     const why = `${queue} is gone or not bound for their routing key, so the publishes that were confirmed did not reach it.`;
     return astray.assessment.verdict === 'pass' ? { ...astray, assessment: fail(why) } : astray;
   }
-  const sure = assess(reaching.filter(({ step }) => !routes.mayBypass(step.args, queue)));
+  const sure = assess(reaching.filter(({ step }) => !routes.mayBypass(step.args, queue, since)));
   if (sure.assessment.verdict === 'pass') return sure;
   const all = assess(reaching);
   if (all.assessment.verdict !== 'pass') return all;
@@ -96,12 +122,16 @@ interface Route {
   /** A node, or `any`. */
   readonly route: string;
   readonly within: string;
+  readonly clock: Clock;
   readonly own: readonly PublishLog[];
   readonly confirm: ServedMessage | undefined;
 }
 
 /** Objects if the queue had stopped confirming again when the step began, and has not confirmed since. */
-function lapseOf({ subject, route, own, within }: Route, { record, begunAt, now }: Context): Assessment | undefined {
+function lapseOf(
+  { subject, route, own, within, clock }: Route,
+  { record, begunAt, now }: Context,
+): Assessment | undefined {
   const { availability, timeline } = record;
   const contacts = own.flatMap((publishLog) =>
     [...availability.contacts(publishLog)].flatMap(([node, contact]) =>
@@ -116,7 +146,7 @@ function lapseOf({ subject, route, own, within }: Route, { record, begunAt, now 
   );
   if (last >= begunAt || lapsed.length === 0) return undefined;
   const doubt = inconclusive(
-    `Publishes to ${subject} were confirmed in time after ${clockOf(timeline).what}, but none has been for the last ${timeSpan(now - last)}.`,
+    `Publishes to ${subject} were confirmed in time after ${clock.what}, but none has been for the last ${timeSpan(now - last)}.`,
   );
   const mayResume = lapsed.some(({ stoppedAt, unanswered }) => stoppedAt === undefined || unanswered > 0);
   return mayResume && timeline.watchedBetween(begunAt, now) < milliseconds(within) ? pending(doubt) : doubt;
@@ -127,7 +157,7 @@ function assessRoute(route: Route, context: Context): Assessment {
   const { record, now } = context;
   const { subject, within, own, confirm } = route;
   const { availability, timeline } = record;
-  const { from, what } = clockOf(timeline);
+  const { from, what } = route.clock;
   const after = `after ${what}`;
   if (own.length === 0) return inconclusive(`No publisher sent to ${subject}.`);
   const allowed = milliseconds(within);

@@ -31,11 +31,11 @@ export class Crossings {
 
   /** The link that was to carry the copy, unless a consumer had it. A federated copy is owed to the far queue at once. */
   linkOf({ inQueue, seq }: LostCopy): ShovelLink | FederationLink | undefined {
-    const { shovels = {}, federation = {} } = this.record.scenario;
-    if (inQueue.deliveries.get(seq) > 0) return undefined;
+    const { shovels, federation } = this.record.scenario;
+    if (!(shovels || federation) || inQueue.deliveries.get(seq) > 0) return undefined;
     return (
-      Object.values(federation).find(({ to }) => to === inQueue.queue) ??
-      Object.values(shovels).find(({ from }) => from === inQueue.queue)
+      Object.values(federation ?? {}).find(({ to }) => to === inQueue.queue) ??
+      Object.values(shovels ?? {}).find(({ from }) => from === inQueue.queue)
     );
   }
 

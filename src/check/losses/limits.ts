@@ -1,6 +1,6 @@
 // Which limits could have taken one copy from one queue. The verdict on a loss and its cause both rest on this.
 import { counted, figure, timeSpan } from '../../base/formatting.js';
-import type { DropReason } from '../../history/events.js';
+import type { DropReason, Limits } from '../../history/events.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
@@ -38,7 +38,7 @@ export class QueueLimits {
   #firstKept: { publishLog: PublishLog; seq: number }[] | undefined;
   #traffic: Inflow | undefined;
   /** The length limits in words, which take long to write for each of millions of copies. */
-  readonly #lengths: { message?: string; byte?: string } = {};
+  readonly #lengths = { message: new Map<number, string>(), byte: new Map<number, string>() };
 
   constructor(
     private readonly record: RunRecord,
@@ -64,17 +64,28 @@ export class QueueLimits {
   /** Those that could have applied, by the queue's settings and the life of this copy. */
   on(copy: LostCopy): Limit[] {
     const until = this.clearedAt(copy);
-    const found: [DropReason, Found][] = [
-      ['delivery_limit', this.#overDelivered(copy)],
-      ['maxlen', this.#segment ? this.#overRetained(copy, until, this.#segment) : this.#overLength(copy, until)],
-      ['expired', this.#overAge(copy, until)],
-    ];
+    const log = this.record.queue(this.queue).limits;
+    // The lab hears of a program's message only after it was sent.
+    const settings = log.between(copy.publishLog.isExternal ? 0 : copy.publishLog.sentAt(copy.seq), until);
     const limits: Limit[] = [];
-    for (const [reason, limit] of found) {
-      if (!limit) continue;
-      const { setting, did, isShown } = limit;
-      limits.push({ reason, setting, did, isShown, counted: this.#counts[reason] });
-    }
+    const add = (reason: DropReason, found: Found): void => {
+      if (found)
+        limits.push({
+          setting: found.setting,
+          did: found.did,
+          isShown: found.isShown,
+          reason,
+          counted: this.#counts[reason],
+        });
+    };
+    add('delivery_limit', this.#overDelivered(copy));
+    add(
+      'maxlen',
+      this.#segment
+        ? this.#overRetained(copy, until, settings, this.#segment)
+        : this.#overLength(copy, until, settings),
+    );
+    add('expired', this.#overAge(copy, until, settings));
     return limits;
   }
 
@@ -91,7 +102,7 @@ export class QueueLimits {
 
   #overDelivered({ inQueue, seq }: LostCopy): Found {
     const { limits, deliveryLog } = this.record.queue(this.queue);
-    const { deliveryLimit = NEVER } = limits;
+    const { deliveryLimit = NEVER } = limits.tightest;
     const seen = inQueue.queue === this.queue ? inQueue.deliveries.get(seq) : 0;
     // A delivery to a consumer that was just dying, or to a user's program, is not in the history. The last
     // connection is the final drain's, which misses none.
@@ -109,8 +120,7 @@ export class QueueLimits {
   }
 
   /** A full queue drops its head, so it takes enough messages behind a copy to push that out. */
-  #overLength({ publishLog, seq }: LostCopy, until: number): Found {
-    const { maxLength = NEVER, maxBytes = NEVER } = this.record.queue(this.queue).limits;
+  #overLength({ publishLog, seq }: LostCopy, until: number, { maxLength = NEVER, maxBytes = NEVER }: Limits): Found {
     if (Math.min(maxLength, maxBytes) === NEVER) return undefined;
     const sent = this.#sent;
     // A quorum queue can put a message that a consumer gives back behind newer ones.
@@ -125,8 +135,7 @@ export class QueueLimits {
   }
 
   /** The copy goes when its segment and the later ones are too large together. Less than a segment of that is older. */
-  #overRetained(copy: LostCopy, until: number, segment: SegmentSize): Found {
-    const { maxBytes } = this.record.queue(this.queue).limits;
+  #overRetained(copy: LostCopy, until: number, { maxBytes }: Limits, segment: SegmentSize): Found {
     if (maxBytes === undefined) return undefined;
     const sent = this.#sent;
     const all = sent.upTo(until).bytes;
@@ -137,8 +146,8 @@ export class QueueLimits {
   }
 
   #pushedOut(most: number, unit: 'message' | 'byte', isShown: boolean): Found {
-    this.#lengths[unit] ??= counted(most, unit);
-    const limit = this.#lengths[unit];
+    const limit = this.#lengths[unit].get(most) ?? counted(most, unit);
+    this.#lengths[unit].set(most, limit);
     const { labels, lossEvidence } = this.record;
     const isMisread =
       labels.queue(this.queue).type === 'quorum' && lossEvidence.overflows.get(this.queue) === 'reject-publish-dlx';
@@ -150,16 +159,13 @@ export class QueueLimits {
     };
   }
 
-  #overAge(copy: LostCopy, until: number): Found {
+  #overAge(copy: LostCopy, until: number, limits: Limits): Found {
     const { queue, record } = this;
     const { inQueue, publishLog, seq } = copy;
-    const { limits, drained } = record.queue(queue);
+    const { drained } = record.queue(queue);
     const { expiration } = publishLog.step.args;
     // Dead-lettering removes a message's own expiration, a shovel keeps it, and a stream pays it no heed.
-    const keepsOwn =
-      expiration !== undefined &&
-      !this.#segment &&
-      ((inQueue.isOrigin && inQueue.queue === queue) || record.routes.isFedByShovel(queue));
+    const keepsOwn = expiration !== undefined && !this.#segment && this.#mayBeHereAlive(inQueue);
     const own = keepsOwn ? milliseconds(expiration) : NEVER;
     const ttl = Math.min(own, limits.ttlMs ?? NEVER);
     if (ttl === NEVER || Math.min(until, drained?.t ?? NEVER) - publishLog.sentAt(seq) < ttl) return undefined;
@@ -170,6 +176,13 @@ export class QueueLimits {
       did: `expired; ${ttl === own ? "each message's expiration" : "the queue's time to live"} is ${timeSpan(ttl)}`,
       isShown: isClosed && !(this.#segment && this.#followsKept(copy)),
     };
+  }
+
+  /** Whether the copy can have come to this queue without being dead-lettered. */
+  #mayBeHereAlive({ queue, isOrigin }: LostCopy['inQueue']): boolean {
+    const { routes } = this.record;
+    if (queue === this.queue) return isOrigin || routes.isFedByShovel(queue);
+    return routes.pathsFrom(queue, ({ by }) => by === 'shovel').has(this.queue);
   }
 
   /** Whether the stream can have filled a segment. Each message, and each offset that a consumer stores, can be a chunk. */

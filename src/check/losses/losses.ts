@@ -1,15 +1,20 @@
 import { figure } from '../../base/formatting.js';
 import { onlyReads } from '../../scenario/ctl.js';
-import type { AccountEntry } from '../accounts.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Loss, LossCause } from '../result.js';
 import { type LossGroup, shareOut } from './quotas.js';
-import type { LostCopy } from './reason.js';
+import { type LostCopy, type Reason, UNEXPLAINED } from './reason.js';
 import { Reasons } from './reasons.js';
-import { type Excuse, Trails } from './trails.js';
+import { type Excuse, type Trail, Trails } from './trails.js';
 
 const MOST_SENTENCES = 3;
+
+/** One publisher's account in one queue. */
+interface Owner {
+  readonly queue: string;
+  readonly publishLog: PublishLog;
+}
 
 interface Tally {
   /** How many copies each reason took. */
@@ -19,9 +24,6 @@ interface Tally {
   from: number;
   to: number;
 }
-
-/** The causes that come from a fault without naming one. */
-const OF_ANY_FAULT: readonly LossCause[] = ['unknown', 'unconfirmed'];
 
 /**
  * The faults that lasted while these messages were sent, the changes made during those, the last thing that was done
@@ -42,7 +44,7 @@ function stepsAround({ timeline, steps }: RunRecord, { from, to }: Tally): numbe
 
 /** Lost copies of one publisher in one queue, of which the same is known. */
 interface Group extends LossGroup {
-  readonly entry: AccountEntry;
+  readonly entry: Owner;
   readonly excuses: readonly Excuse[];
   readonly mayBeDeadLettered: boolean;
   /** The other queues that they may have come to. */
@@ -64,11 +66,32 @@ function missingIn(groups: readonly Group[]): SomeCopies | undefined {
   return groups[0] && { count: countOf(groups), why: `went missing in ${groups[0].queue}` };
 }
 
+/** A quick test for copies that could not leave their queue. Those that it misses still find their group by its key. */
+function isAlike(group: Group, { stops, excuses, mayBeDeadLettered }: Trail, reasons: readonly Reason[]): boolean {
+  return (
+    group.reached.length === 0 &&
+    stops.length === 1 &&
+    group.mayBeDeadLettered === mayBeDeadLettered &&
+    areEqual(group.excuses, excuses, (a, b) => a.why === b.why) &&
+    areEqual(group.reasons, reasons, (a, b) => a.why === b.why && areEqual(a.steps, b.steps, Object.is))
+  );
+}
+
+function areEqual<Each>(
+  some: readonly Each[],
+  others: readonly Each[],
+  isEqual: (a: Each, b: Each) => boolean,
+): boolean {
+  return some.length === others.length && some.every((each, index) => isEqual(each, others[index] as Each));
+}
+
 /** Follows each lost copy once, and answers from that both what a verdict asks and what its cause was. */
 export class Losses {
   readonly #trails: Trails;
   readonly #reasons: Reasons;
-  readonly #groups = new Map<AccountEntry, Map<string, Group>>();
+  readonly #groups = new Map<Owner, Map<string, Group>>();
+  /** That of the latest copy. The next one mostly fared the same. */
+  #last: Group | undefined;
   #tallies: Map<string, Map<LossCause, Tally>> | undefined;
 
   constructor(private readonly record: RunRecord) {
@@ -77,14 +100,25 @@ export class Losses {
   }
 
   /** `count` is more than one where several copies of the message came to the queue. Returns whether it has an excuse. */
-  add(entry: AccountEntry, copy: LostCopy, count: number): boolean {
+  add(entry: Owner, copy: LostCopy, count: number): boolean {
     const trail = this.#trails.of(copy);
-    const { excuses, mayBeDeadLettered } = trail;
     const reasons = this.#reasons.of(copy, trail);
-    const reached = trail.stops.slice(1).map(({ queue }) => queue);
+    const last = this.#last;
+    const group = last?.entry === entry && isAlike(last, trail, reasons) ? last : this.#groupOf(entry, trail, reasons);
+    this.#last = group;
+    group.count += count;
+    for (let added = 0; added < count; added++) group.seqs.push(copy.seq);
+    return trail.excuses.length > 0;
+  }
+
+  #groupOf(entry: Owner, { stops, excuses, mayBeDeadLettered }: Trail, reasons: Reason[]): Group {
+    const later = stops.slice(1);
+    const reached = later.map(({ queue }) => queue);
+    const mayHaveUsed = later.flatMap(({ limits }) => limits.flatMap(({ counted }) => counted?.key ?? []));
     const key = [
       mayBeDeadLettered,
       ...reached,
+      ...mayHaveUsed,
       ...excuses.map(({ why }) => why),
       ...reasons.map(({ why, steps }) => `${why} ${steps}`),
     ].join('\n');
@@ -96,21 +130,20 @@ export class Losses {
       excuses,
       mayBeDeadLettered,
       reached,
+      mayHaveUsed,
       seqs: [],
       count: 0,
     };
     this.#groups.set(entry, groups.set(key, group));
-    group.count += count;
-    for (let added = 0; added < count; added++) group.seqs.push(copy.seq);
-    return excuses.length > 0;
+    return group;
   }
 
-  #groupsOf(entries: Iterable<AccountEntry>): Group[] {
+  #groupsOf(entries: Iterable<Owner>): Group[] {
     return [...entries].flatMap((entry) => [...(this.#groups.get(entry)?.values() ?? [])]);
   }
 
   /** The most of these entries' missing copies that can be no loss, as when a limit dropped them by design. */
-  excused(entries: readonly AccountEntry[]): SomeCopies | undefined {
+  excused(entries: readonly Owner[]): SomeCopies | undefined {
     const groups = this.#groupsOf(entries).filter(({ excuses }) => excuses.length > 0);
     const capped = groups.filter(({ excuses }) => excuses.every(({ counted }) => counted?.isComplete));
     const counts = new Map(
@@ -122,7 +155,7 @@ export class Losses {
   }
 
   /** Those of these entries' missing copies that may have been dead-lettered first. */
-  mayHaveLeft(entries: readonly AccountEntry[]): SomeCopies | undefined {
+  mayHaveLeft(entries: readonly Owner[]): SomeCopies | undefined {
     return missingIn(this.#groupsOf(entries).filter(({ mayBeDeadLettered }) => mayBeDeadLettered));
   }
 
@@ -166,7 +199,7 @@ export class Losses {
       if (whys.length > MOST_SENTENCES)
         sentences.push(`${figure(sum(whys.slice(MOST_SENTENCES)))} more went in the same way.`);
       if (cause === 'not-crossed') sentences.push(this.#reasons.crossings.recoveryPoint(tally.from));
-      const steps = OF_ANY_FAULT.includes(cause) ? stepsAround(this.record, tally) : tally.steps;
+      const steps = UNEXPLAINED.includes(cause) ? stepsAround(this.record, tally) : tally.steps;
       const { first, from, to } = tally;
       return {
         cause,

@@ -30,6 +30,9 @@ export interface Reason {
   readonly isWeak?: boolean;
 }
 
+/** These name no event that took the copy. */
+export const UNEXPLAINED: readonly LossCause[] = ['unknown', 'unconfirmed'];
+
 export function reason(cause: LossCause, why: string, ...steps: (number | null)[]): Reason {
   return { cause, why, steps: steps.filter((step) => step !== null) };
 }

@@ -1,6 +1,7 @@
 // Why one copy was lost. A cause is given only on evidence, since a wrong one would explain a broker's bug away.
 
 import { timeSpan } from '../../base/formatting.js';
+import type { FederationLink, ShovelLink } from '../../scenario/sites.js';
 import { AUTO_ACKED, UNROUTED } from '../copy.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
@@ -45,26 +46,28 @@ export class Reasons {
   }
 
   /** What is known of the copy itself comes first, and then what is known of its queue. */
-  *#all(copy: LostCopy, trail: Trail): Found {
-    const [here, ...later] = trail.stops;
-    if (copy.isRepeat) return yield* this.#dropped(here, copy, trail);
+  #all(copy: LostCopy, trail: Trail): Found {
+    const here = trail.stops[0];
+    const dropped = here.limits.length > 0 ? [...this.#dropped(here, copy, trail)] : [];
+    if (copy.isRepeat) return dropped;
     const isEndOfLine = this.#deadLettersOf(here.queue, copy.publishLog).length === 0;
-    yield this.#takenUnacked(copy);
-    yield this.#neverArrived(copy);
-    yield* this.#onLink(copy, trail);
-    if (isEndOfLine) yield* this.#dropped(here, copy, trail);
-    yield* this.#struck(here.queue, copy);
-    yield this.#gone(here.queue, copy);
-    if (!isEndOfLine) yield* this.#dropped(here, copy, trail);
-    for (const stop of later) yield* this.#furtherOn(stop, copy, trail);
-    yield this.#onItsWayOut(copy);
-    yield this.#unconfirmed(copy);
+    const link = this.crossings.linkOf(copy);
+    const all = [this.#takenUnacked(copy) ?? this.#neverArrived(copy)];
+    if (link) all.push(...this.#onLink(link, copy, trail));
+    if (isEndOfLine) all.push(...dropped);
+    all.push(...this.#struck(here.queue, copy), this.#gone(here.queue, copy));
+    if (!isEndOfLine) all.push(...dropped);
+    for (const stop of trail.stops) if (stop !== here) all.push(...this.#furtherOn(stop, copy, trail));
+    all.push(this.#onItsWayOut(copy) ?? this.#unconfirmed(copy));
+    return all;
   }
 
   #hazardsOf(queue: string): Pick<Hazards, 'all' | 'outages'> {
     if (!this.#hazards.has(queue)) {
       const { all, outages } = new Hazards(this.record, queue);
-      this.#hazards.set(queue, { all, outages });
+      // A queue that has been deleted is not down.
+      const deletedAt = this.#deletionOf(queue)?.end ?? Number.POSITIVE_INFINITY;
+      this.#hazards.set(queue, { all, outages: outages.filter(({ t }) => t < deletedAt) });
     }
     return this.#hazards.get(queue) as Pick<Hazards, 'all' | 'outages'>;
   }
@@ -95,7 +98,8 @@ export class Reasons {
     const { inQueue, publishLog, seq } = copy;
     const { queue } = inQueue;
     if (inQueue.deliveries.get(seq) > 0) return undefined;
-    const feeder = [...inQueue.feeders.keys()].find((each) => each.discards(seq) > 0);
+    const feeder =
+      inQueue.feeders.size > 0 ? [...inQueue.feeders.keys()].find((each) => each.discards(seq) > 0) : undefined;
     if (feeder?.flags.has(seq, UNROUTED))
       return reason('unroutable', `dead-lettered by ${feeder.queue}, whose dead-letter exchange does not lead here`);
     const rejectedAt = feeder && this.#mayDrop(feeder.queue) && feeder.rejectedAt.get(seq);
@@ -109,7 +113,14 @@ export class Reasons {
         outage.step,
       );
     if (feeder || !inQueue.isOrigin) return undefined;
-    const miss = this.record.routes.missAt(publishLog.step.args, queue, publishLog.sentAt(seq));
+    const { routes, timeline } = this.record;
+    const sentAt = publishLog.sentAt(seq);
+    const miss = routes.missAt(
+      publishLog.step.args,
+      queue,
+      sentAt,
+      timeline.cutOffSince(publishLog.nodeOf(seq), sentAt),
+    );
     if (miss === 'no queue')
       return reason(
         'queue-gone',
@@ -119,9 +130,7 @@ export class Reasons {
   }
 
   /** What happened to the queues at a link's two ends comes before the link itself. */
-  *#onLink(copy: LostCopy, trail: Trail): Found {
-    const link = this.crossings.linkOf(copy);
-    if (!link) return;
+  *#onLink(link: ShovelLink | FederationLink, copy: LostCopy, trail: Trail): Found {
     const [here] = trail.stops;
     const far = trail.stops.find(({ queue }) => queue === link.to);
     const there = [
@@ -141,14 +150,16 @@ export class Reasons {
 
   /** The hazards that would have taken the copy from the queue, the earliest first. */
   #struck(queue: string, { inQueue, publishLog, seq }: LostCopy): LossHazard[] {
+    const { all } = this.#hazardsOf(queue);
+    if (all.length === 0) return all;
     const rejections = [...inQueue.feeders.keys()].map(({ rejectedAt }) => rejectedAt.get(seq));
     const t = Math.max(publishLog.sentAt(seq), ...rejections);
     const mayBeUnacked =
       (inQueue.queue === queue && inQueue.deliveries.get(seq) > 0) ||
       this.record.queue(queue).hasUnseenConsumer ||
       this.record.areQueuesShared;
-    return this.#hazardsOf(queue)
-      .all.filter(({ from, to, takesOnly }) => from <= t && t <= to && !(takesOnly && publishLog.step.args.persistent))
+    return all
+      .filter(({ from, to, takesOnly }) => from <= t && t <= to && !(takesOnly && publishLog.step.args.persistent))
       .map((hazard) => (hazard.takesUnacked && mayBeUnacked ? { ...hazard, quota: undefined } : hazard));
   }
 
@@ -180,7 +191,7 @@ export class Reasons {
     const [why] = [
       exclusive && 'which is exclusive, when its connection closed',
       autoDelete && 'which is auto-delete, when its last consumer left',
-      limits.expiresMs !== undefined && `which expires after ${timeSpan(limits.expiresMs)} unused`,
+      limits.tightest.expiresMs !== undefined && `which expires after ${timeSpan(limits.tightest.expiresMs)} unused`,
     ].filter((each) => typeof each === 'string');
     if (why === undefined) return reason('unknown', 'went with the queue, for a reason that the lab cannot find');
     const cut =
@@ -277,13 +288,15 @@ export class Reasons {
       limits.some(({ isShown, counted }) => isShown && counted && (isEndOfLine || counted.most === 0));
     const link = this.crossings.linkOf(copy);
     const hasOneCopy = link && 'queueType' in link && link.queueType === 'classic';
-    const asides = [
-      ...(hasOneCopy ? ['the link kept them in a classic queue, on one node of the first site'] : []),
-      ...(isUncounted ? ['the queue has a limit, but the brokers counted too few drops for that'] : []),
-      ...(this.record.queue(queue).hasUnseenConsumer
-        ? ['your consumer may have acked them and not finished them']
-        : []),
-    ];
-    return reason('unknown', ['lost for no reason that the lab can find', ...asides].join('; '));
+    let why = 'lost for no reason that the lab can find';
+    if (hasOneCopy) why += '; the link kept them in a classic queue, on one node of the first site';
+    if (isUncounted) why += '; the queue has a limit, but the brokers counted too few drops for that';
+    if (
+      copy.inQueue.deadLetters(copy.seq) > 0 &&
+      this.record.lossEvidence.overflows.get(queue)?.startsWith('reject-publish')
+    )
+      why += '; the queue refuses messages while it is full, and a dead letter that is refused is dropped';
+    if (this.record.queue(queue).hasUnseenConsumer) why += '; your consumer may have acked them and not finished them';
+    return reason('unknown', why);
   }
 }

@@ -39,15 +39,39 @@ const isUnused = ({ counted }: Limit): boolean => counted?.isComplete === true &
 /** A delivery limit is on by default, and what it drops is a loss like any other. */
 const isMeantToDrop = ({ reason }: Limit): boolean => reason !== 'delivery_limit';
 
+type Way = Pick<Trail, 'stops' | 'mayBeDeadLettered'>;
+
+function endingIn(queue: string, fitting: readonly Limit[]): Way {
+  const limits = fitting.filter((limit) => !isUnused(limit));
+  return { stops: [{ queue, way: [], limits, isInCycle: false }], mayBeDeadLettered: false };
+}
+
 export class Trails {
   readonly #limits = new Map<string, QueueLimits>();
 
   constructor(private readonly record: RunRecord) {}
 
   of(copy: LostCopy): Trail {
+    const { queue } = copy.inQueue;
+    const limits = this.#limitsOf(queue);
+    const fitting = limits.on(copy);
+    const canLeave = this.record.routes.hopsFrom(queue).length > 0;
+    const { stops, mayBeDeadLettered } = canLeave ? this.#follow(copy, fitting) : endingIn(queue, fitting);
+    const excuses: Excuse[] = [];
+    for (const stop of stops) excuses.push(...this.#excusesAt(stop));
+    return {
+      stops,
+      mayBeDeadLettered,
+      excuses,
+      hasUnusedLimit: fitting.some((limit) => limit.isShown && isUnused(limit)),
+      wasCleared: Number.isFinite(limits.clearedAt(copy)),
+    };
+  }
+
+  #follow(copy: LostCopy, own: Limit[]): Way {
     const { routes } = this.record;
     const first = copy.inQueue.queue;
-    const fitting = new Map<string, Limit[]>();
+    const fitting = new Map([[first, own]]);
     const limitsIn = (queue: string): Limit[] => {
       const limits = fitting.get(queue) ?? this.#limitsOf(queue).on(copy);
       fitting.set(queue, limits);
@@ -65,15 +89,9 @@ export class Trails {
       isInCycle: paths.has(queue) && routes.pathsFrom(queue, byLimits).has(queue),
     });
     const later = [...paths].flatMap(([queue, way]) => (queue === first ? [] : [stopAt(queue, way)]));
-    const stops: Trail['stops'] = [stopAt(first, []), ...later];
-    const excuses: Excuse[] = [];
-    for (const stop of stops) excuses.push(...this.#excusesAt(stop));
     return {
-      stops,
+      stops: [stopAt(first, []), ...later],
       mayBeDeadLettered: routes.hopsFrom(first).some((hop) => hop.by === 'deadLetter' && isOpen(hop)),
-      excuses,
-      hasUnusedLimit: fitting.get(first)?.some((limit) => limit.isShown && isUnused(limit)) ?? false,
-      wasCleared: Number.isFinite(this.#limitsOf(first).clearedAt(copy)),
     };
   }
 
@@ -93,8 +111,8 @@ export class Trails {
       why: isEnd ? setting : `${setting}, in a cycle of dead letters with no reject,`,
       counted,
     }));
-    if (isEnd && settings.expiresMs !== undefined && drained?.state === 'gone')
-      excuses.push({ why: `${queue}'s expiry after ${timeSpan(settings.expiresMs)} unused` });
+    if (isEnd && settings.tightest.expiresMs !== undefined && drained?.state === 'gone')
+      excuses.push({ why: `${queue}'s expiry after ${timeSpan(settings.tightest.expiresMs)} unused` });
     return excuses;
   }
 }

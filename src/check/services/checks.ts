@@ -14,6 +14,8 @@ import type { ServiceLog } from './service-log.js';
 
 type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined;
 
+const CUT_OFF = 'its node may have been cut off when the binding was made';
+
 const conduct: Judge = ({ name, crashes, recovery }) => {
   const crash = crashes.find(({ after }) => after) ?? crashes[0];
   if (crash)
@@ -50,6 +52,8 @@ const tap: Judge = (service) => {
     return inconclusive(
       `${name} reads the queue ${JSON.stringify(unfollowed)}, which the lab does not follow. Add it to the scenario and to "from", or name it in "ignore".`,
     );
+  if (service.boundDuringCut.size > 0)
+    return inconclusive(`What ${name} sent need not have reached ${listed([...service.boundDuringCut])}: ${CUT_OFF}.`);
   const astray = unfollowedLogs(service).filter(({ isIgnored }) => !isIgnored);
   const [log] = astray;
   if (!log) return undefined;
@@ -181,6 +185,7 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
       targets(true),
       'it is a reply, or goes to what is temporary or named in "ignore"',
     ),
+    ...notJudgedFor(`Some of what ${name} sent to`, [...service.boundDuringCut], CUT_OFF),
     ...notJudgedFor(`The stalls of ${name} in sending to`, unconfirmed, 'it asks for no confirms'),
   ];
 }

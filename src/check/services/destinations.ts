@@ -20,9 +20,17 @@ export class ServiceRoutes {
     this.#bindings.push(new Bindings(routing, t, this.labels));
   }
 
-  /** A route counts for good: if a fault takes a binding or a queue away, what is confirmed after that is lost. */
-  of(vhost: string, { exchange, routingKey }: Pick<WireEventOf<'published'>, 'exchange' | 'routingKey'>): string[] {
+  /**
+   * A route counts for good: if a fault takes a binding or a queue away, what is confirmed after that is lost. A node
+   * that was cut off knows only the routes from `until` then.
+   */
+  of(
+    vhost: string,
+    { exchange, routingKey }: Pick<WireEventOf<'published'>, 'exchange' | 'routingKey'>,
+    until: number,
+  ): string[] {
     if (exchange === '') return [this.labels.named(vhost, routingKey)?.label ?? []].flat();
-    return [...new Set(this.#bindings.flatMap((each) => each.route(vhost, exchange, routingKey).certain))].sort();
+    const known = this.#bindings.filter(({ since }) => since <= until);
+    return [...new Set(known.flatMap((each) => each.route(vhost, exchange, routingKey).certain))].sort();
   }
 }

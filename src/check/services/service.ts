@@ -47,6 +47,8 @@ export class TappedService {
   readonly rejected = new Map<string, { readonly queue: string; readonly t: number }>();
   /** The lasting queues that it reads, and that are not the scenario's. */
   readonly unfollowed = new Set<string>();
+  /** The queues that its messages were owed to only if their node, which may have been cut off, knew of a new binding. */
+  readonly boundDuringCut = new Set<string>();
   /** The temporary and ignored queues that it reads. */
   readonly ignoredQueues = new Set<string>();
   readonly #temporary = new Set<string>();
@@ -235,10 +237,13 @@ export class TappedService {
     return queue.startsWith('amq.') || this.#temporary.has(`${vhost}\n${queue}`) || ignore.includes(queue);
   }
 
-  #logFor(event: Wire<'published'>, { vhost }: Connection): ServiceLog | undefined {
-    const { labels, routes, stalls } = this.record;
+  #logFor(event: Wire<'published'>, { vhost, node }: Connection): ServiceLog | undefined {
+    const { labels, routes, stalls, timeline } = this.record;
     const { exchange, routingKey, confirms, persistent, expirationMs, t } = event;
-    const queues = this.destinations.of(vhost, event);
+    const cutAt = timeline.cutOffSince(node, t);
+    const queues = this.destinations.of(vhost, event, cutAt);
+    for (const queue of cutAt < t ? this.destinations.of(vhost, event, t) : [])
+      if (!queues.includes(queue)) this.boundDuringCut.add(queue);
     // A dead letter goes by its own routing key, unless its queue gives it another.
     const isKeyed = queues.some(
       (queue) => routes.deadLetteringOf(queue)?.exchange != null && !routes.deadLetteringOf(queue)?.routingKey,
@@ -315,8 +320,8 @@ export class TappedService {
     }
   }
 
-  #returned(event: Wire<'returned'>, { vhost }: Connection): void {
-    const queues = this.destinations.of(vhost, event).join();
+  #returned(event: Wire<'returned'>, { vhost, node }: Connection): void {
+    const queues = this.destinations.of(vhost, event, this.record.timeline.cutOffSince(node, event.t)).join();
     for (const log of this.logs.values()) {
       const attempt = log.tries[log.seqOf(event.id) ?? -1];
       if (attempt?.state === 'written' && log.queues.join() === queues) log.settle(attempt, 'returned');

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { check, History, verdictOf } from './history.js';
+import { check, History, SUM, verdictOf } from './history.js';
 
 /** The fields of a dead letter's delivery. Its first death was in the first queue named. */
 const died = (counts) => ({ deaths: { first: Object.keys(counts)[0], counts } });
@@ -349,4 +349,40 @@ test('a dead-letter queue that showed nothing is not cleared of what expired int
   const h = new History({ queues: { orders: { deadLetter: 'due' }, due: {} }, outcome: { orders: { lost: 'any' } } });
   limited(h, 'orders', { ttlMs: 10 }).publish().confirmed();
   expect(verdictOf(h.wait(100).finish(), 'lost:due')).toBe('inconclusive');
+});
+
+describe('a stream that gets a message both directly and as a dead letter', () => {
+  const story = (to, found, { isExpired = false } = {}) => {
+    const bindings = ['work', 'log'].map((queue) => ({ exchange: 'amq.fanout', queue }));
+    const queues = { work: { deadLetter: 'log' }, log: { type: 'stream' } };
+    const h = new History({ queues, bindings, outcome: { log: { duplicated: 'none' } } });
+    const [id] = h.publish({ to, exchange: 'amq.fanout' }).confirmed();
+    if (isExpired) limited(h, 'work', { ttlMs: 10 }).wait(100);
+    else h.consume('work').take(id, 'reject');
+    h.add({ type: 'ending' }).stopSending().add({ type: 'drained', queue: 'work', state: 'present' });
+    h.add({ type: 'consumer', client: 9, step: null, queue: 'log', via: 'n1' });
+    for (const fields of found)
+      h.add({ type: 'delivered', client: 9, id, sum: SUM, redelivered: false, reply: 'ack', ...fields });
+    return h
+      .add({ type: 'drained', queue: 'log', state: 'present' })
+      .add({ type: 'end', how: 'finished', sum: 0 })
+      .result();
+  };
+  const orders = [[['work', 'log']], [['log', 'work']]];
+
+  test.each(orders)('counts each once, with to: %j', (to) => {
+    for (const isExpired of [false, true]) {
+      const { queues } = story(to, [{}, died({ work: 1 })], { isExpired });
+      expect(queues.log).toMatchObject({ claimed: 2, processed: 2, duplicated: 0, lost: 0 });
+    }
+  });
+
+  test.each(orders)('does not take a repeated dead letter for the direct copy, with to: %j', (to) => {
+    const { queues } = story(to, [died({ work: 1 }), died({ work: 1 })]);
+    expect(queues.log).toMatchObject({ processed: 1, duplicated: 1, lost: 1 });
+  });
+
+  test.each(orders)('gives no verdict on duplicates if no header tells them apart, with to: %j', (to) => {
+    expect(verdictOf(story(to, [{}, {}]), 'duplicated:log')).toBe('inconclusive');
+  });
 });

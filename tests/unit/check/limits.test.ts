@@ -223,3 +223,51 @@ test('an unknown loss names the step at which it began, and no ctl step that onl
   h.ctl(['list_bindings']).ctl(['clear_policy', 'a']);
   expect(h.finish({ orders }).queues.orders.losses).toMatchObject([{ cause: 'unknown', count: 4, steps: [3, 7] }]);
 });
+
+describe('a limit that a step changes', () => {
+  const change = (h, limits) =>
+    h.ctl(['set_policy'], () => h.add({ type: 'limits', queue: 'orders', limits, replaces: true }));
+
+  test('excuses nothing that was sent after it was lifted', () => {
+    const h = change(limited({ maxLength: 1, ttlMs: 10 }), {});
+    h.publish().confirmed(3);
+    expect(verdictOf(h.wait(100).finish(), 'lost:orders')).toBe('fail');
+  });
+
+  test('excuses what was sent before it was lifted', () => {
+    const h = limited({ ttlMs: 10 });
+    h.publish().confirmed(3);
+    expect(verdictOf(change(h.wait(100), {}).finish(), 'lost:orders')).toBe('inconclusive');
+  });
+
+  test('may still apply after a fault, when a node can give an old policy', () => {
+    const h = change(limited({ ttlMs: 10 }).fault('isolate', 'n3'), {});
+    h.publish().confirmed(3);
+    expect(verdictOf(h.wait(100).finish(), 'lost:orders')).toBe('inconclusive');
+  });
+
+  test.each([
+    [true, 'fail'],
+    [false, 'inconclusive'],
+  ])('is set after the messages were sent, with a purge in between (%s): %s', (isPurged, verdict) => {
+    const h = new History();
+    h.publish().confirmed(3);
+    if (isPurged) h.wait(100).ctl(['purge_queue', 'orders']);
+    expect(verdictOf(change(h.wait(100), { ttlMs: 10 }).finish(), 'lost:orders')).toBe(verdict);
+  });
+});
+
+test('a queue with two limits does not keep the drops of one from a queue that has only that', () => {
+  const h = new History({ queues: { orders: {}, both: {}, short: {} } });
+  const limits = { orders: { ttlMs: 10 }, both: { ttlMs: 10, maxLength: 10 }, short: { maxLength: 5 } };
+  for (const [queue, each] of Object.entries(limits)) h.add({ type: 'limits', queue, limits: each });
+  h.publish().confirmed(20);
+  h.publish({ to: 'both' }).confirmed(30);
+  const short = h.publish({ to: 'short' }).confirmed(20).slice(15);
+  const { queues } = finishCounted(h.wait(100), { short }, { expired: 30, maxlen: 35 });
+  expect(Object.values(queues).map(({ losses }) => losses.map(({ cause, count }) => `${count} ${cause}`))).toEqual([
+    ['20 expired'],
+    ['20 length-limit', '10 expired'],
+    ['15 length-limit'],
+  ]);
+});

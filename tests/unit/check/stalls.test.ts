@@ -269,3 +269,30 @@ test.each([
   const orders = h.publish().confirmed();
   expect(verdictOf(h.finish({ orders }), 'maxStall:orders')).toBe(verdict);
 });
+
+test.each([
+  [100, 'pass'],
+  [5000, 'inconclusive'],
+])('a publisher that begins %d ms into a fault has not seen that much of the stall: maxStall is %s', (ms, verdict) => {
+  const h = new History({ outcome: { orders: { maxStall: '1s' } } });
+  h.kill('n1').wait(ms);
+  const orders = h.publish({ via: 'n2' }).confirmed(2);
+  expect(verdictOf(h.finish({ orders }), 'maxStall:orders')).toBe(verdict);
+});
+
+test('a second publisher that begins during a fault takes nothing from what the first saw of it', () => {
+  const h = new History({ outcome: { orders: { maxStall: '1s' } } });
+  const first = h.publish({ via: 'n2' });
+  const orders = [...first.confirmed(), ...(h.kill('n1').wait(100) && first.confirmed())];
+  h.stopSending().wait(5000);
+  orders.push(...h.publish({ via: 'n2' }).confirmed());
+  expect(verdictOf(h.finish({ orders }), 'maxStall:orders')).toBe('pass');
+});
+
+test('a fault that was over before any publisher began is named as not judged', () => {
+  const h = new History({ outcome: { orders: { maxStall: '1s' } } });
+  h.kill('n3').fault('start', 'n3').wait(5000);
+  const p = h.publish({ via: 'n2' });
+  const orders = [...p.confirmed(), ...(h.kill('n1').wait(100) && p.confirmed())];
+  expect(h.finish({ orders }).notJudged).toMatchObject([{ what: 'The stall after step 1' }]);
+});

@@ -76,7 +76,11 @@ export function lossOf({ origin, message, journeys }, broker) {
 }
 
 /** By cause, the drops of duplicates and of unclaimed copies. The brokers count them like those of lost copies. */
-export function spareDrops({ stays, queues }, lost) {
+export function spareDrops({ stays, queues }, lostByQueue) {
+  // What a stream drops is in no count, so it takes nothing from one.
+  const lost = Object.entries(lostByQueue).flatMap(([queue, copies]) =>
+    queues.get(queue).type === 'stream' ? [] : copies,
+  );
   const drops = stays.filter(({ queue }) => queues.get(queue).type !== 'stream' && !queues.get(queue).deadLetter);
   const spare = (end) =>
     drops.filter((stay) => stay.end === end).length - lost.filter(({ cause }) => cause === BY_END[end]).length;

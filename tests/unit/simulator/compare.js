@@ -78,7 +78,7 @@ export function compare(drawn, result) {
   const truths = truthsOf(drawn);
   const wrong = wrongCounts(drawn.truth, result);
   const { lost, leeway } = drawn.truth;
-  const spare = spareDrops(drawn.run.broker, Object.values(lost).flat());
+  const spare = spareDrops(drawn.run.broker, lost);
   const vouched = Object.entries(result.queues).filter(([, queue]) => queue.lost !== null);
   wrong.push(
     ...vouched.flatMap(([label, queue]) => wrongCauses(label, lost[label], queue, leeway.queues[label], spare)),

@@ -83,6 +83,16 @@ test('the judge vouches for no count where a shovel repeats a copy that is also 
   expect([wrong, doubtedIn(result)]).toEqual([[], ['a', 'c', 'd']]);
 });
 
+test.each([
+  ['a drop that a shovelled copy may have used', 3732],
+  ['a drop that a copy without a confirm may have used', 4065],
+  ['an expiration that dead-lettering has removed', 6196],
+  ['a drop that a dead letter may have used', 7533],
+  ['the outage of a queue that was already deleted', 7604],
+])('the judge takes no cause from %s', (_, seed) => {
+  expect(trial(seed, lab).wrong).toEqual([]);
+});
+
 describe('the simulator', () => {
   const seeds = Array.from({ length: 100 }, (_, index) => index + 1);
 

@@ -250,9 +250,20 @@ describe('a boot of 8 s', () => {
     expect(confirmedAfter('start', ms, { isEarly })).toMatchObject({ verdict, detail });
   });
 
-  test('is the outage of a "restart", which only a publisher that was at work can measure', () => {
-    expect(confirmedAfter('restart', 100, { isEarly: true }).verdict).toBe('fail');
-    const detail = expect.stringContaining('No publisher was at work');
-    expect(confirmedAfter('restart', 100)).toMatchObject({ verdict: 'inconclusive', detail });
+  test('does not count after "restart" either', () => {
+    expect(confirmedAfter('restart', 100, { isEarly: true }).verdict).toBe('pass');
+    expect(confirmedAfter('restart', 100).verdict).toBe('pass');
+    expect(confirmedAfter('restart', 2500).verdict).toBe('fail');
   });
+});
+
+test.each([
+  ['through the node that was restarted', 'n1', ['n1', 'n2', 'n3'], 'pass'],
+  ['to a queue that has no other member', 'n2', ['n1'], 'pass'],
+  ['that needs nothing of that node', 'n2', ['n1', 'n2', 'n3'], 'fail'],
+])('a confirm just after the long boot of a restart, %s', (_, via, members, verdict) => {
+  const h = new History().add({ type: 'declared', queue: 'orders', queueType: 'quorum', leader: 'n1', members });
+  const p = h.publish({ via });
+  h.fault('restart', 'n1').wait(8000).add({ type: 'ready', node: 'n1' });
+  expect(h.expect({ available: 'orders', within: '1s' }, () => h.wait(100) && p.confirmed()).verdict).toBe(verdict);
 });
