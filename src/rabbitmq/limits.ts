@@ -8,7 +8,7 @@ type Table = Readonly<Record<string, unknown>>;
 
 const OVERFLOWS = ['drop-head', 'reject-publish', 'reject-publish-dlx'] as const;
 
-export interface QueueLimits {
+export interface EffectiveLimits {
   /** How long a message is kept. For a stream it is `max-age`. */
   readonly messageTtlMs: number | undefined;
   /** How long the queue itself is kept while unused. */
@@ -35,7 +35,7 @@ function ageMs(age: unknown): number | undefined {
 }
 
 /** `policy` is the effective definition: the queue's policy, merged with its operator policy. */
-export function effectiveLimits(type: QueueType, args: Table, policy: Table, version: string): QueueLimits {
+export function effectiveLimits(type: QueueType, args: Table, policy: Table, version: string): EffectiveLimits {
   /** The argument comes first, and the policy last. */
   const given = (key: string): unknown[] => [args[`x-${key}`], policy[key]].filter((value) => value !== undefined);
   const numbers = (key: string): number[] => given(key).filter((value) => typeof value === 'number');

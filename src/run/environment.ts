@@ -18,7 +18,7 @@ export interface KnownEnvironment {
   isReused?: true;
 }
 
-export function environmentOf(
+export function describeEnvironment(
   runtime: Runtime,
   run: PlannedRun,
   { images, cluster, health, placement, isReused }: KnownEnvironment,

@@ -17,7 +17,7 @@ import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
 import { type Confirm, Lease } from './lease.js';
 import type { Progress } from './progress.js';
-import { type FinishedRun, Run } from './run-one.js';
+import { Run, type RunOutcome } from './run-one.js';
 
 export interface RunRequest extends Omit<PlanRequest, 'versions'> {
   readonly versions: readonly string[] | undefined;
@@ -71,7 +71,7 @@ async function fitToRuntime(
 export async function runAll(
   asked: RunRequest,
   progress: Progress,
-  onRan: (ran: FinishedRun) => void,
+  onRan: (ran: RunOutcome) => void,
 ): Promise<Results & { html?: string }> {
   const request = { ...asked, runtimeWords: progress.runtimeChoice?.words.making };
   requireWritable(request.out);

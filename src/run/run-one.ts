@@ -21,14 +21,14 @@ import type { RunFolder } from '../store/folder.js';
 import type { PlannedRun } from '../store/plan.js';
 import { HISTORY_FILE, judgeRun, LAB_LOG_FILE } from '../store/saved.js';
 import { Workload } from '../workload/workload.js';
-import { environmentOf, type KnownEnvironment } from './environment.js';
+import { describeEnvironment, type KnownEnvironment } from './environment.js';
 import { formCluster } from './form.js';
 import { interpret } from './interpret.js';
 import { watchLag } from './lag.js';
 import type { Lease } from './lease.js';
 import type { Progress, Snapshot } from './progress.js';
 
-export interface FinishedRun {
+export interface RunOutcome {
   readonly result: Result;
   /** A cluster that was left running. */
   readonly kept?: { readonly id: string; readonly nodes: readonly ConnectionUrls[] };
@@ -103,7 +103,7 @@ export class Run {
   }
 
   /** `onJudged` is called before the cluster is removed. Resolves to what went wrong in saving or cleaning up, if anything. */
-  async execute(keep: boolean, onJudged: (ran: FinishedRun) => void): Promise<string | undefined> {
+  async execute(keep: boolean, onJudged: (ran: RunOutcome) => void): Promise<string | undefined> {
     let end: End = { how: 'finished' };
     try {
       const { scenario, image } = this.planned;
@@ -151,7 +151,7 @@ export class Run {
     this.#rememberSecrets();
     const { scenario, variant, seed } = this.planned;
     const { jobs } = this.sharing;
-    const environment = { ...environmentOf(this.runtime, this.planned, this.#known), ...(jobs > 1 && { jobs }) };
+    const environment = { ...describeEnvironment(this.runtime, this.planned, this.#known), ...(jobs > 1 && { jobs }) };
     this.#log.info({ cluster: this.#known.cluster?.id, endpoint: this.runtime.address }, 'the history begins');
     this.#writer.record({
       type: 'start',

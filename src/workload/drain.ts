@@ -28,7 +28,7 @@ export interface Crossing extends Address {
   readonly to: string;
 }
 
-export interface Source {
+export interface DrainSource {
   readonly queue: Queue;
   readonly endpoint: Endpoint;
   /** For a stream that is to be read by the stream protocol: each node's address for that. */
@@ -37,7 +37,7 @@ export interface Source {
 
 export interface DrainPlan {
   readonly crossings?: readonly Crossing[];
-  readonly queues: readonly Source[];
+  readonly queues: readonly DrainSource[];
   /** The live count of each queue that can be counted. */
   depths(): Promise<ReadonlyMap<string, number>>;
   /** Messages can move from one queue to another, and be in neither for a moment. */
@@ -67,7 +67,7 @@ class Reader {
     readonly queue: Queue,
   ) {}
 
-  async open({ endpoint, streamPeers: peers }: Source, signal: AbortSignal): Promise<void> {
+  async open({ endpoint, streamPeers: peers }: DrainSource, signal: AbortSignal): Promise<void> {
     const { history, owners } = this.workload;
     const { label, name, vhost, type } = this.queue;
     const client = this.workload.nextClient();

@@ -9,7 +9,7 @@ import { exercised } from './exercised.js';
 import { canHaveKubernetes } from './own-kubernetes.js';
 
 const done = exercised();
-const lacks = await (await findRuntime(quietProgress({}))).lacks(CAPABILITIES.filter((each) => each !== 'pods'));
+const lacks = await (await findRuntime(await quietProgress({}))).lacks(CAPABILITIES.filter((each) => each !== 'pods'));
 
 // A scenario that is skipped for one of its faults takes its other faults and its command with it.
 beforeEach(({ skip }) => skip(lacks.size > 0, [...lacks.values()].join('; ')));

@@ -1,6 +1,6 @@
 import type { Conf } from '../../base/conf.js';
 import type { FieldTable } from '../../base/field-table.js';
-import { effectiveLimits, type QueueLimits } from '../../rabbitmq/limits.js';
+import { type EffectiveLimits, effectiveLimits } from '../../rabbitmq/limits.js';
 import type { QueueType } from '../../rabbitmq/queue-type.js';
 import type { Named, Written } from '../../rabbitmq/resources.js';
 import type { Vhost, WrittenQueue } from '../read/definitions.js';
@@ -27,7 +27,7 @@ export interface DeadLettering {
 }
 
 /** A queue as the broker would make it. */
-export interface ResolvedQueue extends Named, Written, QueueLimits {
+export interface ResolvedQueue extends Named, Written, EffectiveLimits {
   readonly type: QueueType;
   readonly typeFrom: 'argument' | 'vhost' | 'node' | 'default';
   /** A type that the file states where an import does not look. */

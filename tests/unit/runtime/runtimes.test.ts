@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { environmentOf } from '../../../src/run/environment.js';
+import { describeEnvironment } from '../../../src/run/environment.js';
 import { lackOf } from '../../../src/runtime/docker/capabilities.js';
 import { runtimeOn } from '../../../src/runtime/kubernetes/runtime.js';
 import { chooseRuntime } from '../../../src/runtime/open.js';
@@ -33,7 +33,7 @@ test("a run on Kubernetes is located by its namespace, and is not recorded with 
   expect(runtime.locate('id')).toEqual({ namespace: 'id' });
   expect((await kubernetes({ namespace: 'lab' })).locate('id')).toEqual({ namespace: 'lab' });
   const scenario = parseScenario('queues: { q: {} }\nsteps: [sleep: 1s]', 'test.yaml');
-  expect(environmentOf(runtime, { scenario }, {})).toMatchObject({
+  expect(describeEnvironment(runtime, { scenario }, {})).toMatchObject({
     runtime: 'kubernetes',
     engine: { version: 'v1.31.0', os: 'Kubernetes' },
     cpus: 0,
