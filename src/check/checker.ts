@@ -5,7 +5,7 @@ import type { NotJudged, Result } from './result.js';
 import type { Check } from './verdict.js';
 
 /** A run whose history has been read to its end. */
-export interface FinishedRun {
+export interface CompletedRun {
   readonly accounts: Accounts;
   /** Those of the checkers that come earlier in the list. */
   readonly figures: Result;
@@ -25,7 +25,7 @@ export interface Checker {
    * `confirmed` and `delivered` go to the record alone.
    */
   take?(event: Event): void;
-  finish(run: FinishedRun): Judgement;
+  finish(run: CompletedRun): Judgement;
 }
 
 export type CheckerClass<Kind extends Checker = Checker> = new (record: RunRecord, find: FindChecker) => Kind;

@@ -1,13 +1,15 @@
 // What the consumers of a stream read. Reading removes nothing, so this is no part of the stream's own account.
+
 import { counted, figure } from '../base/formatting.js';
 import type { Amount } from '../scenario/schema.js';
 import { Column } from './column.js';
+import { verdictOn } from './count.js';
 import type { Consumer } from './delivery-log.js';
 import type { PublishLog } from './publish-log.js';
 import { type Finding, fail, inconclusive, pass } from './verdict.js';
 
 /** One publisher's messages, as far as they concern the stream. */
-export interface Source {
+export interface StreamSource {
   readonly publishLog: PublishLog;
   /** It names the stream in `to`. Other messages come as dead letters, by a shovel or by another binding. */
   readonly isDirect: boolean;
@@ -76,7 +78,7 @@ export class StreamReads {
   }
 
   /** Added up over these consumers. */
-  count(consumers: readonly Consumer[], sources: readonly Source[]): ReadCounts {
+  count(consumers: readonly Consumer[], sources: readonly StreamSource[]): ReadCounts {
     const counts = { read: 0, reread: 0, skipped: 0, unread: 0, unsure: 0 };
     for (const consumer of consumers.filter(({ step }) => step !== null)) {
       const reading = this.#readings.get(consumer);
@@ -103,7 +105,7 @@ export class StreamReads {
   #countMissed(
     counts: ReadCounts,
     consumer: Consumer,
-    { publishLog, isDirect, rejectedAt }: Source,
+    { publishLog, isDirect, rejectedAt }: StreamSource,
     { inStream, seqs }: Record<'inStream' | 'seqs', Range>,
   ): void {
     const reading = this.#readings.get(consumer);
@@ -134,25 +136,23 @@ interface Evidence {
 export function judgeReads(
   queue: string,
   what: 'skipped' | 'reread',
-  expected: Amount,
+  expected: Exclude<Amount, 'any'>,
   { counts, asWritten, trouble, blindSpot }: Evidence,
 ): Finding {
   const { read, unread, unsure, [what]: count } = counts;
   if (read === 0) return inconclusive(`No consumer read anything from ${queue}${trouble ? `: ${trouble}` : ''}.`);
   const did = what === 'skipped' ? `skipped ${figure(count)}` : `read ${figure(count)} again`;
   const said = `The consumers of ${queue} read ${counted(read, 'message')}, and ${did}`;
-  const wanted = expected === 'some' ? expected : Number(expected) || 0;
   const evidence = { ...counts };
-  if (wanted !== 'some' && count > wanted) return fail(`${said}; ${expected} expected.`, evidence);
   const doubt = [
     // A consumer that never came back has neither skipped nor repeated anything.
     unread > 0 && `they stopped ${counted(unread, 'message')} short of the end`,
     what === 'skipped' && unsure > 0 && `${figure(unsure)} more may have come while they were away`,
     blindSpot,
   ].find(Boolean);
-  if (doubt && !(wanted === 'some' && count > 0)) return inconclusive(`${said}, but ${doubt}.`, evidence);
-  if (!asWritten) return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
-  return (wanted === 'some' ? count > 0 : count === wanted)
-    ? pass(`${said}.`, evidence)
-    : fail(`${said}; ${expected} expected.`, evidence);
+  const verdict = verdictOn({ least: count, most: doubt ? Number.POSITIVE_INFINITY : count }, expected, 0);
+  if (verdict === 'inconclusive') return inconclusive(`${said}, but ${doubt}.`, evidence);
+  const isTooMany = verdict === 'fail' && expected !== 'some' && count > (Number(expected) || 0);
+  if (!asWritten && !isTooMany) return inconclusive(`${said}, but the scenario did not run as written.`, evidence);
+  return verdict === 'pass' ? pass(`${said}.`, evidence) : fail(`${said}; ${expected} expected.`, evidence);
 }

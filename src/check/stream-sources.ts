@@ -1,8 +1,8 @@
 import type { PublishLog } from './publish-log.js';
 import type { RunRecord } from './record.js';
-import type { ReadCounts, Source } from './stream-reads.js';
+import type { ReadCounts, StreamSource } from './stream-reads.js';
 
-function sourceOf(record: RunRecord, queue: string, publishLog: PublishLog): Source {
+function sourceOf(record: RunRecord, queue: string, publishLog: PublishLog): StreamSource {
   const byQueue = [...record.copiesOf(publishLog).byOrigin.values()].flatMap((copy) => copy.byQueue.get(queue) ?? []);
   const rejectedAt = (seq: number): number | undefined => {
     const feeders = byQueue.flatMap((inQueue) => (inQueue.deadLetters(seq) > 0 ? [...inQueue.feeders.keys()] : []));

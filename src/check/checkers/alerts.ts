@@ -2,7 +2,7 @@ import { counted } from '../../base/formatting.js';
 import type { Event } from '../../history/events.js';
 import { alertsOf } from '../alerts/coverage.js';
 import { AlertLog } from '../alerts/log.js';
-import type { Checker, FinishedRun, Judgement } from '../checker.js';
+import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { RunRecord } from '../record.js';
 
@@ -18,7 +18,7 @@ export class AlertChecker implements Checker {
     this.log?.take(event);
   }
 
-  finish({ figures }: FinishedRun): Judgement {
+  finish({ figures }: CompletedRun): Judgement {
     if (!this.log) return { checks: [] };
     const alerts = alertsOf(this.record, this.log, figures);
     if (!alerts) {

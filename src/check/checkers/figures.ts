@@ -1,6 +1,6 @@
 import type { Event } from '../../history/events.js';
 import { type Accounts, total } from '../accounts.js';
-import type { Checker, FinishedRun, Judgement } from '../checker.js';
+import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import { type Account, type Footprint, lagWithin, type PublishFigures, type Result } from '../result.js';
@@ -29,7 +29,7 @@ export class FigureChecker implements Checker {
     this.#footprint = { diskBytes, memoryBytes };
   }
 
-  finish({ accounts, figures: { environment } }: FinishedRun): Judgement {
+  finish({ accounts, figures: { environment } }: CompletedRun): Judgement {
     const { record } = this;
     const { labels, timeline, leaders, stalls, execution, missedTicks } = record;
     const [queues, recovery, declared]: [Result['queues'], Result['recovery'], typeof environment.queues] = [

@@ -3,7 +3,7 @@ import type { QueueState } from '../../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../../scenario/schema.js';
 import { type Accounts, total } from '../accounts.js';
 import { judgeAmount } from '../amounts.js';
-import type { Checker, FinishedRun, Judgement } from '../checker.js';
+import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import { checkId } from '../id.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { RunRecord } from '../record.js';
@@ -20,7 +20,7 @@ type Rule = [kind: string, publisher: string | undefined, judge: (queue: string)
 export class OutcomeChecker implements Checker {
   constructor(private readonly record: RunRecord) {}
 
-  finish({ accounts }: FinishedRun): Judgement {
+  finish({ accounts }: CompletedRun): Judgement {
     const { labels, blindSpot } = this.record;
     const checks = labels.keys.flatMap((key) => {
       const outcome = this.#outcomeOf(key);

@@ -1,5 +1,5 @@
 import type { Event, EventOf } from '../../history/events.js';
-import type { Checker, FinishedRun, Judgement } from '../checker.js';
+import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import type { RunRecord } from '../record.js';
 import { judgeService, notJudgedOf } from '../services/checks.js';
 import { ServiceRoutes } from '../services/destinations.js';
@@ -51,7 +51,7 @@ export class ServiceChecker implements Checker {
     }
   }
 
-  finish({ accounts }: FinishedRun): Judgement {
+  finish({ accounts }: CompletedRun): Judgement {
     const { record } = this;
     const checks = this.#all.flatMap((service) => judgeService(service, accounts));
     const services = Object.fromEntries(this.#all.map((service) => [service.name, figuresOf(service, accounts)]));

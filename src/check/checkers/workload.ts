@@ -1,7 +1,7 @@
 import { counted, figure } from '../../base/formatting.js';
 import type { Event } from '../../history/events.js';
 import { total } from '../accounts.js';
-import type { Checker, FinishedRun, Judgement } from '../checker.js';
+import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import { failureId } from '../failures.js';
 import { checkId } from '../id.js';
 import { OwnErrors } from '../own-errors.js';
@@ -20,7 +20,7 @@ export class WorkloadChecker implements Checker {
     if (step !== null) this.#ownErrors.take(event, step, this.record.timeline.causes.length === 0);
   }
 
-  finish({ accounts }: FinishedRun): Judgement {
+  finish({ accounts }: CompletedRun): Judgement {
     const { record } = this;
     return {
       checks: [

@@ -105,9 +105,9 @@ function assessVia(
 
   const reaching = own.filter(({ step }) => !routes.isOutOfReach(step.args, queue, since));
   if (reaching.length === 0) {
-    const astray = assess(own);
+    const elsewhere = assess(own);
     const why = `${queue} is gone or not bound for their routing key, so the publishes that were confirmed did not reach it.`;
-    return astray.assessment.verdict === 'pass' ? { ...astray, assessment: fail(why) } : astray;
+    return elsewhere.assessment.verdict === 'pass' ? { ...elsewhere, assessment: fail(why) } : elsewhere;
   }
   const sure = assess(reaching.filter(({ step }) => !routes.mayBypass(step.args, queue, since)));
   if (sure.assessment.verdict === 'pass') return sure;

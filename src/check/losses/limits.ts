@@ -29,7 +29,7 @@ export interface Limit {
 type Found = Omit<Limit, 'reason' | 'counted'> | undefined;
 
 /** The limits of one queue. */
-export class QueueLimits {
+export class DropLimits {
   readonly #counts: Record<DropReason, DropCount | undefined>;
   readonly #segment: SegmentSize | undefined;
   /** The steps that left nothing in the queue. */

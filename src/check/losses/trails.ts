@@ -3,7 +3,7 @@ import { counted, timeSpan } from '../../base/formatting.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
 import type { DropCount } from './drop-counts.js';
-import { type Limit, QueueLimits } from './limits.js';
+import { DropLimits, type Limit } from './limits.js';
 import type { LostCopy } from './reason.js';
 
 /** A queue that the copy may have been in. */
@@ -47,7 +47,7 @@ function endingIn(queue: string, fitting: readonly Limit[]): Way {
 }
 
 export class Trails {
-  readonly #limits = new Map<string, QueueLimits>();
+  readonly #limits = new Map<string, DropLimits>();
 
   constructor(private readonly record: RunRecord) {}
 
@@ -95,8 +95,8 @@ export class Trails {
     };
   }
 
-  #limitsOf(queue: string): QueueLimits {
-    const limits = this.#limits.get(queue) ?? new QueueLimits(this.record, queue);
+  #limitsOf(queue: string): DropLimits {
+    const limits = this.#limits.get(queue) ?? new DropLimits(this.record, queue);
     this.#limits.set(queue, limits);
     return limits;
   }

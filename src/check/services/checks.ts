@@ -54,10 +54,10 @@ const tap: Judge = (service) => {
     );
   if (service.boundDuringCut.size > 0)
     return inconclusive(`What ${name} sent need not have reached ${listed([...service.boundDuringCut])}: ${CUT_OFF}.`);
-  const astray = unfollowedLogs(service).filter(({ isIgnored }) => !isIgnored);
-  const [log] = astray;
+  const elsewhere = unfollowedLogs(service).filter(({ isIgnored }) => !isIgnored);
+  const [log] = elsewhere;
   if (!log) return undefined;
-  const count = astray.reduce((sum, { length, arrived }) => sum + length - arrived.size, 0);
+  const count = elsewhere.reduce((sum, { length, arrived }) => sum + length - arrived.size, 0);
   const { exchange, routingKey } = log.first;
   return inconclusive(
     `${name} sent ${counted(count, 'message')} that the lab cannot follow to any of the scenario's queues, such as to the exchange ` +
