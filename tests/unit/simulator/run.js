@@ -287,7 +287,7 @@ export class Run {
       ({ destination, args, via, stoppedAt }) =>
         destination.queues.includes(queue) && args.confirms && !stoppedAt && (via === 'any' || broker.running.has(via)),
     );
-    const expectation = { step, kind, queue, since, deadline, asked };
+    const expectation = { step, kind, queue, since, deadline, asked, running: [...broker.running] };
     this.expectations.push(expectation);
     if (kind === 'available') {
       do clock.pass(20);

@@ -14,15 +14,34 @@ export function isServed({ messages }, since, deadline) {
   return messages.some(({ tries }) => tries[0]?.sentAt > since && tries.some(confirmedBy(deadline)));
 }
 
-/** The manual does not count the boot after `start`. */
-function bootAfter({ clock: { events } }, since) {
-  const start = events.find(({ type, fault, t }) => type === 'effect' && fault === 'start' && t === since);
+/** The manual does not count the boot after `start`, nor after `restart` if the publisher or the queue needs that node. */
+function bootAfter({ clock: { events }, broker }, { queue, since, running }, via) {
+  const { fault, nodes } = events.find(({ type, t }) => type === 'effect' && t === since) ?? {};
+  const { type, node: home } = broker.queues.get(queue);
+  const isNeeded = (node) =>
+    node === via || (type === 'classic' ? node === home : running.length - 1 <= broker.nodes.length / 2);
+  if (fault !== 'start' && !(fault === 'restart' && nodes.some(isNeeded))) return 0;
   const readyAt = (name) => events.find(({ type, node, t }) => type === 'ready' && node === name && t > since).t;
-  return start ? Math.max(since, ...start.nodes.map(readyAt)) - since : 0;
+  return Math.max(since, ...nodes.map(readyAt)) - since;
 }
 
-function available(run, { queue, since, deadline: unmoved, asked }) {
-  const deadline = unmoved + bootAfter(run, since);
+function available(run, expectation) {
+  const { queue, since, deadline, asked } = expectation;
+  const each = asked.map((publisher) => serviceOf(run, expectation, publisher));
+  // One that began after the deadline cannot pass, and fails if it then asked for as long in vain.
+  const askedInVain = (publisher) => {
+    const began = Math.min(...triesOf(publisher).map(({ sentAt }) => sentAt));
+    return began > since && began < Infinity && !isServed(publisher, since, began + deadline - since - ROUND_TRIP_MS);
+  };
+  return {
+    mayPass: each.length > 0 && each.every(({ wasServed }) => wasServed),
+    mayFail: each.some(({ wasLetDown }) => wasLetDown) || publishersTo(run, queue).some(askedInVain),
+  };
+}
+
+function serviceOf(run, expectation, asker) {
+  const { queue, since } = expectation;
+  const deadline = expectation.deadline + bootAfter(run, expectation, asker.via);
   // The broker also confirms a publish that it routed elsewhere or nowhere, and that is no service of this queue.
   const taken = ({ messages }) => ({ messages: messages.filter(({ copies }) => copies[queue]) });
   const shovelled = run.broker.stays.filter(
@@ -47,14 +66,9 @@ function available(run, { queue, since, deadline: unmoved, asked }) {
     !isServed(taken(publisher), since, deadline) &&
     !cameLate(publisher) &&
     (publisher.misses.some(({ at }) => isInTime(at)) || triesOf(publisher).some(({ sentAt }) => isInTime(sentAt)));
-  // One that began after the deadline cannot pass, and fails if it then asked for as long in vain.
-  const askedInVain = (publisher) => {
-    const began = Math.min(...triesOf(publisher).map(({ sentAt }) => sentAt));
-    return began > since && began < Infinity && !isServed(publisher, since, began + unmoved - since - ROUND_TRIP_MS);
-  };
   return {
-    mayPass: asked.length > 0 && asked.every(({ via }) => served.some(({ node }) => via === 'any' || via === node)),
-    mayFail: asked.some(wasLetDown) || publishersTo(run, queue).some(askedInVain),
+    wasServed: served.some(({ node }) => asker.via === 'any' || asker.via === node),
+    wasLetDown: wasLetDown(asker),
   };
 }
 
