@@ -5,7 +5,7 @@ import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
-import { without } from '../../../definitions/model/policies.js';
+import { merge, without } from '../../../definitions/model/policies.js';
 import { typeNamed } from '../../../definitions/model/queue.js';
 import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
@@ -25,6 +25,8 @@ export interface CorrectedDefinitions {
   readonly topology: BrokerTopology;
   readonly policyChanges: PolicyChanges;
   readonly parking: Parking;
+  /** What policies give to each moved queue that no classic queue can have, such as a delivery limit. */
+  readonly gained: readonly (Named & { readonly settings: FieldTable })[];
   /** Apart from queues, of which `sorted` tells. */
   readonly leftOut: readonly LeftOut[];
   /** The errors that the corrected files still have, since no change to them could mend these. */
@@ -107,16 +109,28 @@ function assemble(
   return { vhosts, queues: queues.map(withoutSecrets), exchanges: exchanges.map(withoutSecrets), bindings, policies };
 }
 
+function gainedBy(sorted: readonly SortedQueue[], after: Broker): CorrectedDefinitions['gained'] {
+  return sorted.flatMap(({ queue, moves }) => {
+    const { policy, operatorPolicy } = after.queues.get(idOf(queue)) ?? {};
+    const settings = without(
+      merge(policy?.policy?.definition, operatorPolicy?.policy?.definition),
+      (key) => brokersKey(key, after.version)?.policy?.includes('classic') ?? false,
+    );
+    return moves && Object.keys(settings).length > 0 ? [{ vhost: queue.vhost, name: queue.name, settings }] : [];
+  });
+}
+
 export function correctDefinitions(audited: Audited, target: Broker, conf: Conf): CorrectedDefinitions {
   const { broker } = audited;
   const { version, nodes } = target;
   const unfit = new Map<string, LeftOut>();
   const isIn = (kind: FindingSubject['kind'], thing: Named): boolean => !unfit.has(keyOf({ ...thing, kind }));
+  const isFit = (policy: Named): boolean => isIn('policy', policy);
   const tried = new Set<string>();
   let sorted = sortQueues(audited, target);
   let parking: Parking = { queues: [], exchanges: [], bindings: [], policies: [] };
   for (;;) {
-    const policyChanges = correctPolicies(broker, sorted, version);
+    const policyChanges = correctPolicies(broker, sorted, version, isFit);
     const topology = assemble(audited, { sorted, policyChanges, parking }, isIn);
     const definitions = parseDefinitions(JSON.stringify(asDefinitions(topology)), 'the corrected definitions');
     const again = auditDefinitions({ definitions, conf, rabbitmq: version, nodes });
@@ -133,11 +147,10 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
         ...[...unfit.values()].filter(({ kind }) => kind !== 'queue'),
         ...secretArguments(audited),
       ];
-      const isFit = (policy: Named): boolean => isIn('policy', policy);
       const { policies, set, cleared } = policyChanges;
       const dropped = broker.policies.filter((each) => !isFit(each) && !cleared.includes(each));
       return {
-        ...{ sorted, topology, leftOut, unresolved },
+        ...{ sorted, topology, leftOut, unresolved, gained: gainedBy(sorted, again.broker) },
         policyChanges: { policies: policies.filter(isFit), set: set.filter(isFit), cleared: [...cleared, ...dropped] },
         parking: {
           queues: parking.queues.filter((each) => isIn('queue', each)),

@@ -2,6 +2,8 @@ import { parseConf } from '../../../base/conf.js';
 import { UsageError } from '../../../base/errors.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
+import { reaches } from '../../../definitions/model/policies.js';
+import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
@@ -24,15 +26,19 @@ export interface Migration extends CorrectedDefinitions {
 /** Its runbook has a line for each queue that moves. */
 const MOST_QUEUES = 10_000;
 
-function requireKnownMirrors({ broker, definitions }: Audited): void {
+function requireReadable(
+  { broker, definitions }: Audited,
+  matters: (policy: WrittenPolicy) => boolean,
+  unknown: string,
+): void {
   const unread = definitions.policies.find(
-    ({ vhost, name, definition }) =>
-      Object.keys(definition).some(isMirroring) &&
-      broker.hits.some((hit) => hit.id === 'not-audited' && hit.vhost === vhost && hit.name === name),
+    (policy) =>
+      matters(policy) &&
+      broker.hits.some(({ id, vhost, name }) => id === 'not-audited' && vhost === policy.vhost && name === policy.name),
   );
   if (unread)
     throw new UsageError(
-      `the audit cannot read the pattern of the policy "${unread.name}", so it does not know which queues are mirrored: write the pattern without the syntax that only PCRE has`,
+      `the audit cannot read the pattern of the policy "${unread.name}", so it does not know ${unknown}: write the pattern without the syntax that only PCRE has`,
     );
 }
 
@@ -48,7 +54,7 @@ export function planMigration(audited: Audited): Migration {
     );
   if (broker.queues.size > MOST_QUEUES)
     throw new UsageError(`a plan is for at most ${MOST_QUEUES} queues, and there are ${broker.queues.size}`);
-  requireKnownMirrors(audited);
+  requireReadable(audited, ({ definition }) => Object.keys(definition).some(isMirroring), 'which queues are mirrored');
 
   const hops = [...stopsBetween(broker.version, upgraded.version), upgraded.version];
   const settings = correctSettings(
@@ -56,6 +62,12 @@ export function planMigration(audited: Audited): Migration {
     hops.filter((to) => isFrom(to, '3.13')),
   );
   const corrected = correctDefinitions(audited, upgraded, parseConf(settings.text, FILES.conf));
+  const moving = new Set(corrected.sorted.flatMap(({ queue, moves }) => (moves ? queue.vhost : [])));
+  requireReadable(
+    audited,
+    (policy) => moving.has(policy.vhost) && (reaches(policy, 'classic') || reaches(policy, 'quorum')),
+    'which settings the moved queues must keep',
+  );
   const { stages, files: imported } = stagesOf(audited, corrected, settings, hops);
   const words = stages.flatMap(({ parts }) =>
     parts.flatMap(({ actions }) => actions.flatMap((action) => (action.kind === 'command' ? action.words : []))),

@@ -4,8 +4,10 @@ import type { FieldTable } from '../../../base/field-table.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { isMirroring, keyOf } from '../../../definitions/model/keys.js';
-import { type ActivePolicy, match, reaches, without } from '../../../definitions/model/policies.js';
+import { type ActivePolicy, type Match, match, reaches, without } from '../../../definitions/model/policies.js';
+import type { ResolvedQueue } from '../../../definitions/model/queue.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
+import { isFrom } from '../../../rabbitmq/versions.js';
 import { patternsFor } from '../rehearsal/policies.js';
 import { canBeWritten, type SortedQueue } from './sort.js';
 
@@ -35,21 +37,55 @@ export function freeName(wanted: string, isTaken: (name: string) => boolean): st
   return name;
 }
 
-/** Only one policy applies to a queue, so changing or clearing one can put the queue under another. */
+/**
+ * Whether the key gives way to the classic queue's argument, and would beat it on a quorum queue. That is so for
+ * "overflow", and for "expires" before 4.0. Both types resolve every other key alike.
+ */
+function isOverruled(key: string, value: unknown, { arguments: args }: ResolvedQueue): boolean {
+  const argument = args[`x-${key}`];
+  if (argument === undefined) return false;
+  return key === 'overflow' ? value !== argument : key === 'expires' && Number(value) > Number(argument);
+}
+
+/** The policies that the broker may take in place of the one that matched, since they have its priority. */
+export function tiedWith({ policy, losers }: Match): ActivePolicy[] {
+  return losers.filter(({ priority }) => priority === policy?.priority);
+}
+
+/**
+ * Only one policy applies to a queue, so changing or clearing one can put the queue under another. So can a new type,
+ * or a new version. `versions` are the first and the last on which the corrected policies are in force.
+ */
 function pinsFor(
   rivals: readonly ActivePolicy[],
   kept: readonly ActivePolicy[],
   queues: readonly SortedQueue[],
-  version: string,
+  versions: readonly [string, string],
 ): WrittenPolicy[] {
   const { vhost, isOperator, priority } = rivals[0] as ActivePolicy;
+  const [, version] = versions;
   const displaced = queues.flatMap(({ queue, moves }) => {
-    const had = modernised((isOperator ? queue.operatorPolicy : queue.policy).policy?.definition ?? {});
-    const gets = match(kept, queue.name, moves ? 'quorum' : queue.type, version).policy?.definition ?? {};
-    // What a team has set for its quorum queues alone is meant for the new ones too.
+    const today = isOperator ? queue.operatorPolicy : queue.policy;
+    const type = moves ? 'quorum' : queue.type;
+    const had = without(
+      modernised(today.policy?.definition ?? {}),
+      (key) =>
+        !keyOf(key, version)?.policy?.includes(type) ||
+        (moves && isOverruled(key, today.policy?.definition[key], queue)),
+    );
+    const mayGet = versions.flatMap((each) => {
+      const after = match(kept, queue.name, type, each);
+      const newlyTied = tiedWith(after).filter(({ name }) => !tiedWith(today).some((old) => old.name === name));
+      return [after.policy, ...newlyTied].map((policy) => policy?.definition ?? {});
+    });
+    // What a team has set for its quorum queues alone is meant for the new ones too, and the runbook names it.
     const bearing = (table: FieldTable): FieldTable =>
       without(table, (key) => key in NEUTRAL || !keyOf(key, version)?.policy?.includes(queue.type));
-    const isSame = isDeepStrictEqual(bearing(had), bearing(gets));
+    const gains = (table: FieldTable): FieldTable => without(table, (key) => key in bearing(table) || key in NEUTRAL);
+    const isSame = mayGet.every(
+      (gets) =>
+        isDeepStrictEqual(bearing(had), bearing(gets)) && isDeepStrictEqual(gains(gets), gains(mayGet[0] ?? {})),
+    );
     return isSame || !canBeWritten(queue.name) ? [] : [{ name: queue.name, had }];
   });
   const taken = new Set(rivals.map(({ name }) => name));
@@ -65,7 +101,14 @@ function pinsFor(
   });
 }
 
-export function correctPolicies(from: Broker, sorted: readonly SortedQueue[], version: string): PolicyChanges {
+/** A policy that is not `isFit` is cleared by the caller, so no queue can keep its settings through it. */
+export function correctPolicies(
+  from: Broker,
+  sorted: readonly SortedQueue[],
+  version: string,
+  isFit: (policy: WrittenPolicy) => boolean,
+): PolicyChanges {
+  const first = isFrom(from.version, '3.13') ? from.version : '3.13';
   const queuesIn = grouped(sorted, ({ queue }) => queue.vhost);
   const changes = [...grouped(from.policies, ({ vhost, isOperator }) => `${isOperator}${vhost}`).values()].map(
     (rivals): PolicyChanges => {
@@ -78,7 +121,7 @@ export function correctPolicies(from: Broker, sorted: readonly SortedQueue[], ve
         const shadows = reaches(policy, 'exchange') && rivals.slice(index + 1).some(isForExchanges);
         return shadows ? [{ ...policy, applyTo: 'exchanges', definition: NEUTRAL }] : [];
       });
-      const pins = pinsFor(rivals, kept, queuesIn.get(rivals[0]?.vhost ?? '') ?? [], version);
+      const pins = pinsFor(rivals, kept.filter(isFit), queuesIn.get(rivals[0]?.vhost ?? '') ?? [], [first, version]);
       return {
         policies: [...pins, ...kept],
         set: [...pins, ...kept.filter((policy) => !rivals.includes(policy))],

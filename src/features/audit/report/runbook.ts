@@ -10,6 +10,7 @@ import { fenced, plain } from '../../../report/markdown.js';
 import { MOST_PARKED } from '../migration/dead-letters.js';
 import { openFindingsOf } from '../migration/open.js';
 import type { Migration } from '../migration/plan.js';
+import { tiedWith } from '../migration/policies.js';
 import { type Action, FILES, type Nodes, type Stage } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
 import { namesOf } from './names.js';
@@ -103,7 +104,29 @@ function doubtfulTypesOf({ sorted }: Migration): string[] {
       ];
 }
 
-function cautionsOf({ sorted, hops }: Migration): string[] {
+/** Where a moved queue may not have the settings that it has today. */
+function otherSettingsOf({ sorted, gained }: Migration): string[] {
+  const alike = grouped(gained, ({ settings }) =>
+    listed(Object.entries(settings).map(([key, value]) => `"${key}": ${JSON.stringify(value)}`)),
+  );
+  const tied = sorted.flatMap(({ queue, moves }) =>
+    moves && [queue.policy, queue.operatorPolicy].some((each) => tiedWith(each).length > 0) ? queue : [],
+  );
+  return [
+    ...[...alike].map(
+      ([settings, queues]) =>
+        `As quorum queues, these get ${settings} from your policies, which no classic queue has: ${namesOf(queues, Infinity)}.`,
+    ),
+    ...(tied.length > 0
+      ? [
+          `Policies of equal priority match these queues, so the files do not show which settings they have, and the move may change them: ${namesOf(tied, Infinity)}. Give those policies different priorities, and write the plan again.`,
+        ]
+      : []),
+  ];
+}
+
+function cautionsOf(migration: Migration): string[] {
+  const { sorted, hops } = migration;
   if (!sorted.some(({ moves }) => moves)) return [];
   const limit = isFrom(hops.at(-1) as string, '4.0') ? 'From 4.0 on' : 'After a later upgrade to 4.0';
   return [
@@ -111,6 +134,7 @@ function cautionsOf({ sorted, hops }: Migration): string[] {
     'Definitions do not show which queues an application declares in its code. Search for them: each declaration of a queue that moves needs "x-queue-type": "quorum". A quorum queue also refuses a consumer whose channel has a global prefetch.',
     'A message that is moved keeps its routing key, body, properties and headers, but names a temporary exchange as the one that it came through. Its time to live starts again. No shovel sees the keys of a BCC header, so let a queue run empty first if its dead letters are routed by those.',
     `${limit}, a quorum queue drops or dead-letters a message that has been returned to it more than 20 times, which a classic queue never does. If your consumers requeue, set "delivery-limit" in a policy.`,
+    ...otherSettingsOf(migration),
   ];
 }
 
