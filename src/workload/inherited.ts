@@ -7,37 +7,50 @@ const SCHEME = /(?:amqp|mqtt|stomp|rabbit)[\w+.-]{0,20}(?::|%3A)(?:\\*\/|%2F){2}
 const PORT = /[\w\]]:(?:1?567[12]|555[12]|[18]883|6161[34])(?![\w.-])/;
 /** Inside a longer value: `-Dspring.rabbitmq.host=`, `--broker-url x`, or `"AmqpHost":`. */
 const SETTING = /(?<![\w.:/-])(?:--([\w.-]{1,200}) |([\w.:-]{1,200}?)\\?["']? ?(?:=|:\s|(?<=["']):))/g;
+const WORD = /[^\s"']+/;
 
-const BROKER = /rabbit|amqp|mqtt|stomp|broker|masstransit|message_?(?:bus|queue)|event_?bus|(?:^|_)r?mq(?:_|$)/;
+/** A name with one of these means a broker, whatever its value is. */
+const BROKER = /rabbit|amqp|mqtt|stomp|broker|(?:^|_)r?mq(?:_|$|host|addr|ur[il]|server|port)/;
+/** A name with one of these, or with a client library's, means a broker unless it or its value shows something else. */
+const MESSAGING =
+  /queue|messag|(?:^|_|event|service)bus(?!i|y)|mass_?transit|easy_?net_?q|rebus|wolverine|pika|kombu|celery|bunny|hutch|sneakers|rascal|lapin/;
+const NOT_MESSAGING = /redis|valkey|mongo|postgres|sql|database|http|(?:^|_)(?:db|pg|api|dbus)(?:_|$)/;
+const DATABASE_OR_HTTP =
+  /^jdbc:|^(?:http|postgres|mysql|mariadb|mssql|sqlite|sqlserver|mongodb|redis|valkey)[\w+]*:\/\/|(?:^|;) ?(?:database|initial catalog)=/i;
+/** A connection string of the .NET clients. */
+const VIRTUAL_HOST = /^(?=(?:.*;)? ?host=)(?:.*;)? ?virtualHost=/i;
 /** The lab does not stand in for these, any more than for a database. */
 const OTHER_SYSTEM = /kafka|pulsar|(?:^|_)pact_/;
 const ADDRESS =
   /(?:ur[il]|(?<!v|virtual_?)host(?:_?name)?|addr(?:ess(?:e)?)?|server|endpoint|node(?:name)?|dsn|conn(?:ection)?(?:_?str(?:ing)?)?|(?:^|_)(?:ip|port))s?(?:_|$)/;
 const ONLY_A_BROKER = /(?:^|_)(?:rabbit(?:_?mq)?|amqps?|mqtts?|r?mq|brokers?)$/;
-/** A name that ends so only says something about a connection. */
+/** A name that ends so only says something about a connection. Laravel's QUEUE_CONNECTION names a driver. */
 const ABOUT_AN_ADDRESS =
-  /_(?:(?<!host_|node_)name|timeout|ms|seconds|retry|retries|attempts|delay|interval|count|size|limit|max|enabled|startup|heartbeat|user(?:name)?|pass(?:word)?|args)$/;
-/** A variable of any other name, such as QUEUE_HOST, can show by its value what it points to. */
+  /^queue_connection$|_(?:(?<!host_|node_)name|timeout|ms|seconds|retry|retries|attempts|delay|interval|count|size|limit|max|enabled|startup|heartbeat|user(?:name)?|pass(?:word)?|args)$/;
+/** A variable of any other name, such as JOBS_HOST, can show by its value what it points to. */
 const OTHER_HOST = /_(?:host(?:name)?|addr(?:ess)?|server)s?$/i;
 const BROKER_HOST = /^[\w.,-]*(?:rabbit|amqp)[\w.,:-]*$/i;
 const SWITCH = /^(?:|true|false|yes|no|on|off|[01])$/i;
 
-function isAddressName(name: string): boolean {
+type Setting = readonly [name: string, value: string];
+
+function isBrokerSetting([name, value]: Setting): boolean {
   const words = name
     .replace(/(?<=[a-z])(?=[A-Z])/g, '_')
     .replace(/[^a-z]+/gi, '_')
     .replace(/_$/, '')
     .toLowerCase();
-  if (!BROKER.test(words) || OTHER_SYSTEM.test(words) || ABOUT_AN_ADDRESS.test(words)) return false;
+  const isMessaging = MESSAGING.test(words) && !NOT_MESSAGING.test(words) && !DATABASE_OR_HTTP.test(value);
+  if (!(BROKER.test(words) || isMessaging) || OTHER_SYSTEM.test(words) || ABOUT_AN_ADDRESS.test(words)) return false;
   return ADDRESS.test(words) || ONLY_A_BROKER.test(words);
 }
 
-/** The path to each value of a JSON document, such as Spring's SPRING_APPLICATION_JSON. */
-function pathsIn(text: string): string[] {
-  const walk = (value: unknown, path: string): string[] =>
+/** Each value, with its path, of a JSON document, such as Spring's SPRING_APPLICATION_JSON. */
+function settingsInJson(text: string): Setting[] {
+  const walk = (value: unknown, path: string): Setting[] =>
     typeof value === 'object' && value !== null
       ? Object.entries(value).flatMap(([key, item]) => walk(item, `${path}.${key}`))
-      : [path];
+      : [[path, String(value)]];
   try {
     return walk(JSON.parse(text), '');
   } catch {
@@ -48,8 +61,14 @@ function pathsIn(text: string): string[] {
 function isAddress(name: string, value: string): boolean {
   if (SWITCH.test(value)) return false;
   if (OTHER_HOST.test(name) && BROKER_HOST.test(value)) return true;
-  const settings = [...value.matchAll(SETTING)].map(([, flag, key]) => flag ?? key ?? '');
-  return SCHEME.test(value) || PORT.test(value) || [name, ...settings, ...pathsIn(value)].some(isAddressName);
+  if ([SCHEME, PORT, VIRTUAL_HOST].some((pattern) => pattern.test(value))) return true;
+  const inside = [...value.matchAll(SETTING)].map(
+    ({ 0: whole, 1: flag, 2: key, index }): Setting => [
+      flag ?? key ?? '',
+      WORD.exec(value.slice(index + whole.length))?.[0] ?? '',
+    ],
+  );
+  return [[name, value] as const, ...inside, ...settingsInJson(value)].some(isBrokerSetting);
 }
 
 export function inherited(environment: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
