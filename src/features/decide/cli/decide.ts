@@ -8,12 +8,14 @@ import { statOf } from '../../../base/text-file.js';
 import type { Consent } from '../../../cli/display.js';
 import { EXIT, interruptible } from '../../../cli/exit.js';
 import { complain, print, printJson, styleOf } from '../../../cli/output.js';
+import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
 import { columns, hanging } from '../../../report/layout.js';
 import { verdictLine } from '../../../report/terminal.js';
 import { requireAccess, requireWritable } from '../../../store/folder.js';
 import { requireReplaceable, writeOutputs } from '../../../store/outputs.js';
 import { configurationOf } from '../configuration.js';
 import { type Decision, wantedTrials, weighOptions } from '../decision.js';
+import { keepDefaultVersion, keptDefaultVersion } from '../default-version.js';
 import { runTrials, savedEvidence, type TrialRunner } from '../gather.js';
 import { renderAdr } from '../report/adr.js';
 import { decisionRows, flawLines } from '../report/decision.js';
@@ -105,13 +107,16 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
   const saved = await savedEvidence(from, out, flags.image, flags.jobs, flags.runtimeChoice?.recordedAs);
   const isVersionOpen = Object.values(asWritten.options).some(({ rabbitmq }) => !(rabbitmq ?? asWritten.rabbitmq));
   const needsDefault = flags.run && isVersionOpen && wantedTrials(weighOptions(asWritten, saved)).length > 0;
-  // Without an engine, only an image's saved runs can say which RabbitMQ it holds.
+  const isMachineDefault = isVersionOpen && flags.image === undefined;
+  // Without an engine, only what was saved can say which RabbitMQ an image holds, or which one the machine could get.
   const ofImage = flags.image?.includes('{version}') === false ? saved.at(-1)?.scenario.cluster.rabbitmq : undefined;
+  const kept = isMachineDefault && !flags.run ? keptDefaultVersion([out, ...from]) : ofImage;
 
   return interruptible(async (signal) => {
     const usual = needsDefault
       ? await (await import('../../../cli/default-version.js')).machineDefault(flags, signal)
-      : ofImage;
+      : kept;
+    if (isMachineDefault && flags.run) keepDefaultVersion(out, usual ?? NEWEST_SERIES);
     const file = usual === undefined ? asWritten : loadRequirements(source, flags.like, usual);
     const evidence = flags.run ? await runTrials(file, saved, out, runnerFor(flags, out, signal), signal) : saved;
     const decision = weighOptions(file, evidence);
