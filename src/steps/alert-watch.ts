@@ -1,11 +1,12 @@
 import pLimit from 'p-limit';
 import { EnvironmentError, messageOf } from '../base/errors.js';
+import { timeSpan } from '../base/formatting.js';
 import { concealed } from '../base/secrets/conceal.js';
 import { hold, waitFor } from '../base/wait.js';
 import { Prometheus, type RuleState, type ScrapeTarget } from '../cluster/prometheus.js';
 import type { EventOf, Recorder } from '../history/events.js';
 import type { Sidecar } from '../runtime/runtime.js';
-import { lookBacksOf } from '../scenario/alerts/look-back.js';
+import { intervalsOf, lookBacksOf } from '../scenario/alerts/look-back.js';
 import { narrowedBy, selectorsOf } from '../scenario/alerts/promql.js';
 import { type AlertSettings, DEFAULT_WARM_UP, reactionMsOf } from '../scenario/alerts/schema.js';
 import { milliseconds } from '../scenario/duration.js';
@@ -28,6 +29,8 @@ export class AlertWatch {
   /** The selectors that no series has matched yet. */
   readonly #unmatched: Set<string>;
   readonly #errors = new Map<number, string>();
+  /** The rules that fit in the warm-up, each with the data that the first fault waits for. */
+  readonly #awaited = new Map<number, number>();
   readonly #flaws = new Map<number, string>();
   #alerts = new Map<string, Alert>();
   #watching: Promise<void> | undefined;
@@ -46,6 +49,25 @@ export class AlertWatch {
     this.#prometheus = new Prometheus(machine, signal);
     this.#selectors = selectorsOf(settings.groups ?? []);
     this.#unmatched = new Set(this.#selectors.flat().flatMap((each) => this.#withWhole(each)));
+    this.#planWarmUp();
+  }
+
+  /**
+   * A rule that looks back further than `warmUp` gets no wait for its data, and is judged once the run is long enough.
+   * One that may not be evaluated within `warmUp` is never judged: what it saw before the first fault is not known.
+   */
+  #planWarmUp(): void {
+    const { groups = [], warmUp = DEFAULT_WARM_UP } = this.settings;
+    const [limit, intervals] = [milliseconds(warmUp), intervalsOf(groups)];
+    for (const [rule, lookBack] of lookBacksOf(groups).entries()) {
+      const [data, interval = 0] = [lookBack <= limit ? lookBack : 0, intervals[rule]];
+      if (data + interval <= limit) this.#awaited.set(rule, data);
+      else
+        this.#errors.set(
+          rule,
+          `with a group's interval of ${timeSpan(interval)}, it needs ${timeSpan(data + interval)} before the first fault, and alerts.warmUp is ${warmUp}`,
+        );
+    }
   }
 
   #withWhole(selector: string): string[] {
@@ -136,12 +158,20 @@ export class AlertWatch {
     if (scrapes === 2)
       targets = await this.#scraped(Math.max(...targets.map(({ lastScrape }) => Date.parse(lastScrape))));
     const since = Math.max(...targets.map(endOf));
-    await this.#await('evaluation of every rule', async () =>
-      (await this.look()).every(({ lastEvaluation }) => Date.parse(lastEvaluation) > since),
-    );
+    await this.#evaluated(() => since);
+    return targets;
+  }
+
+  /** `since` gives a time on Prometheus's clock, from the data that a rule waits for. */
+  async #evaluated(since: (dataMs: number) => number): Promise<void> {
+    await this.#await('evaluation of every rule', async () => {
+      const rules = await this.look();
+      return [...this.#awaited].every(
+        ([rule, dataMs]) => Date.parse(rules[rule]?.lastEvaluation ?? '') > since(dataMs),
+      );
+    });
     this.#hasBaseline = true;
     await this.#inTurn(() => this.#recordFlaws(this.#unmatched));
-    return targets;
   }
 
   /** Lets the rules see the cluster at work, so that an alert which the traffic alone raises is not put down to a fault. */
@@ -152,14 +182,13 @@ export class AlertWatch {
     await this.#warmUp();
   }
 
-  /** Waits for the data that the rules look back on. Those that need more than `warmUp` are not waited for. */
+  /** Waits until each rule has been evaluated on the data that it looks back on, with the scrape that completes it. */
   async #warmUp(): Promise<void> {
-    const { groups = [], warmUp = DEFAULT_WARM_UP } = this.settings;
-    const needed = Math.max(0, ...lookBacksOf(groups).filter((ms) => ms <= milliseconds(warmUp)));
-    const left = (this.#dataSince ?? 0) + needed - this.history.now();
-    if (left <= 0) return;
-    await hold(left, this.signal);
-    await this.catchUp(1);
+    const had = this.history.now() - (this.#dataSince ?? 0);
+    const began = (await this.#prometheus.now()) - had;
+    await hold(Math.max(had, ...this.#awaited.values()) - had, this.signal);
+    const scrapeMs = milliseconds(this.settings.scrapeInterval);
+    await this.#evaluated((dataMs) => (dataMs > 0 ? began + dataMs + scrapeMs : 0));
   }
 
   get hasBaseline(): boolean {

@@ -1,7 +1,7 @@
 // How much of the past each rule reads. A Prometheus that began with the run has little of it.
 import { parser } from '@prometheus-io/lezer-promql';
 import { mistakeIn } from './promql.js';
-import { alertRulesOf, type Group, prometheusMs, type Rule } from './schema.js';
+import { alertRulesOf, EVALUATION_MS, type Group, prometheusMs, type Rule } from './schema.js';
 
 type SyntaxNode = ReturnType<typeof parser.parse>['topNode'];
 
@@ -88,4 +88,29 @@ export function lookBacksOf(groups: readonly Group[]): number[] {
     return known.get(rule) as number;
   };
   return alertRulesOf({ groups: [...groups] }).map(ofRule);
+}
+
+/**
+ * For each alerting rule, in milliseconds: the longest interval of its group, and of the groups whose series it reads.
+ * It is 0 if they are all evaluated as often as the lab's default.
+ */
+export function intervalsOf(groups: readonly Group[]): number[] {
+  const intervals = new Map(
+    groups.flatMap(({ rules, interval = '0' }) => rules.map((rule) => [rule, prometheusMs(interval) ?? 0] as const)),
+  );
+  const sources = new Map(
+    [...intervals.keys()].map((rule) => {
+      const read: Rule[] = [];
+      lookBackIn(rule.expr, (selector) =>
+        read.push(...[...intervals.keys()].filter((each) => isMadeBy(selector, each))),
+      );
+      return [rule, read];
+    }),
+  );
+  return alertRulesOf({ groups: [...groups] }).map((alert) => {
+    const reached = new Set<Rule>([alert]);
+    for (const rule of reached) for (const source of sources.get(rule) ?? []) reached.add(source);
+    const longest = Math.max(...[...reached].map((rule) => intervals.get(rule) ?? 0));
+    return longest > EVALUATION_MS ? longest : 0;
+  });
 }
