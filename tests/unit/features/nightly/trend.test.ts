@@ -402,3 +402,25 @@ test("the page and the CSV have each figure, and users' text stays text", async 
   expect(page).toContain('2026-01-02: 9,000 ms');
   expect(page).not.toMatch(/<b>|<script|https?:/);
 });
+
+describe('a run is never its own baseline', () => {
+  test('in compare, on whichever side the folder that holds both is, and in a copy', async () => {
+    const { top, dirs } = nights([{}, { lose: 1 }]);
+    const copy = scratch();
+    cpSync(dirs[1], copy, { recursive: true });
+    for (const [baseline, current] of [
+      [dirs[1], dirs[1]],
+      [copy, dirs[1]],
+      [top, dirs[1]],
+      [dirs[0], top],
+    ])
+      await expect(captured(() => compare(baseline, current, {}))).rejects.toThrow(/both hold 1 run/);
+  });
+
+  test('in trend', async () => {
+    const { top, dirs } = nights([{}, { lose: 1 }]);
+    for (const paths of [[dirs[1]], dirs])
+      for (const baseline of [dirs[1], top]) expect((await trend(paths, { baseline })).code).not.toBe(0);
+    expect((await trend([top, dirs[1]])).code).toBe(1);
+  });
+});
