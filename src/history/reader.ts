@@ -16,24 +16,28 @@ export async function readHistory(file: string, take: (event: Event) => void): P
   let rest = '';
   let seal: 'none' | 'intact' | 'broken' = 'none';
 
-  const readLines = (lines: string): void => {
-    const text = lineNumber === 0 ? lines.replace(/^\ufeff/, '') : lines;
-    let start = 0;
-    for (let stop = text.indexOf('\n'); stop >= 0; start = stop + 1, stop = text.indexOf('\n', start)) {
+  const readLines = (piece: string): void => {
+    const text = lineNumber === 0 ? piece.replace(/^\ufeff/, '') : piece;
+    const lines = text.split('\n');
+    rest = lines.pop() ?? '';
+    const parsed = parseTogether(lines);
+    for (let index = 0, start = 0; index < lines.length; index++) {
+      const line = lines[index] as string;
+      const lineStart = start;
+      start += line.length + 1;
       lineNumber++;
-      if (stop === start && seal !== 'none') continue;
+      if (line === '' && seal !== 'none') continue;
       if (seal !== 'none') throw new Error('it comes after the end');
-      const event = JSON.parse(text.slice(start, stop)) as Event;
+      const event = (parsed ? parsed[index] : JSON.parse(line)) as Event;
       if (typeof event?.t !== 'number') throw new Error('it is not an event');
       if ((event.type === 'start') !== (lineNumber === 1))
         throw new Error('a history has one "start", on its first line');
       if (event.type === 'start' && !isKnown(event.format)) refuseFormat(file, event.format);
       if (event.type === 'end')
-        seal = sealOf(extend(sum, text.slice(0, start)), event) === event.sum ? 'intact' : 'broken';
+        seal = sealOf(extend(sum, text.slice(0, lineStart)), event) === event.sum ? 'intact' : 'broken';
       takeUpgraded(event);
     }
-    sum = extend(sum, text.slice(0, start));
-    rest = text.slice(start);
+    sum = extend(sum, text.slice(0, text.length - rest.length));
   };
 
   try {
@@ -49,6 +53,16 @@ export async function readHistory(file: string, take: (event: Event) => void): P
     return `${lineNumber > 0 ? `line ${lineNumber}` : 'it'} cannot be read (${messageOf(error)})`;
   }
   return (seal as string) === 'broken' ? 'it was changed after the run: its checksum does not match' : undefined;
+}
+
+/** One call for many lines is faster than one for each. Undefined if some line is not one value, and must be found. */
+function parseTogether(lines: readonly string[]): unknown[] | undefined {
+  try {
+    const values = JSON.parse(`[${lines.join(',')}]`) as unknown[];
+    return values.length === lines.length ? values : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function extend(sum: number, text: string): number {
