@@ -7,7 +7,13 @@ const holds = (erlang) => `ctl: { node: n1, run: [rabbitmqctl, eval, '${erlang}.
 
 test('a node boots with the topology of a definitions file and a feature flag off, and with none of its secrets', async () => {
   const file = scenarioFile(`
-cluster: { nodes: 1, definitions: export.json, disabledFeatureFlags: [rabbitmq_4.2.0], plugins: [rabbitmq_shovel] }
+cluster:
+  nodes: 1
+  # 4.3 requires this flag.
+  rabbitmq: 4.2.5
+  disabledFeatureFlags: [rabbitmq_4.2.0]
+  definitions: export.json
+  plugins: [rabbitmq_shovel]
 queues:
   orders: { type: classic, vhost: shop }
 steps:

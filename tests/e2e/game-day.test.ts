@@ -135,7 +135,8 @@ test('Ctrl-C undoes the fault that --for holds, after its queue has found anothe
 
 test('--for undoes its own fault and no other', async () => {
   await json('fault', 'alarm', 'n2');
-  expect(await onIt('fault', 'alarm', 'n2', '--for', '1s')).toMatchObject({ exitCode: 2 });
+  // The first alarm outlasts a second one on the same node.
+  await json('fault', 'alarm', 'n2', '--for', '1s');
   const { faults } = await json('fault', 'alarm', 'n3', '--resource', 'disk', '--for', '1s');
   expect(faults).toMatchObject([
     { fault: 'alarm', nodes: ['n3'] },
@@ -158,15 +159,6 @@ test('two commands at once both take effect, status needs no majority, and heal 
   const after = await json('status');
   expect(after.nodes.filter(({ answers, faults }) => answers && faults.length === 0)).toHaveLength(3);
   expect(after.queues).toHaveLength(3);
-});
-
-test('heal brings back a cluster whose nodes are all down, and watch shows them boot', async () => {
-  await json('fault', 'kill', 'all');
-  const [url] = /http:\S+/.exec((await until(/http:\S+/, 'watch')).said);
-  const healing = json('heal');
-  const view = async () => (await fetch(`${url}view`)).text();
-  await expect.poll(view, { timeout: 90_000, interval: 200 }).toContain('running, not answering');
-  expect((await healing).faults).toMatchObject([{ fault: 'start', nodes: ['n1', 'n2', 'n3'] }]);
 });
 
 test('without a terminal, run --cluster leaves alone what no run has made', async () => {
@@ -207,6 +199,16 @@ test('the day is reported with no verdict, and its scenario passes', async () =>
   });
   const { exitCode, stdout } = await child;
   expect(exitCode, stdout).toBe(0);
+});
+
+// This comes after the day's scenario, which would otherwise boot every node once more.
+test('heal brings back a cluster whose nodes are all down, and watch shows them boot', async () => {
+  await json('fault', 'kill', 'all');
+  const [url] = /http:\S+/.exec((await until(/http:\S+/, 'watch')).said);
+  const healing = json('heal');
+  const view = async () => (await fetch(`${url}view`)).text();
+  await expect.poll(view, { timeout: 90_000, interval: 200 }).toContain('running, not answering');
+  expect((await healing).faults).toMatchObject([{ fault: 'start', nodes: ['n1', 'n2', 'n3'] }]);
 });
 
 test('status answers with a destroyed node and a stalled disk, down removes them, and the record stays', async () => {

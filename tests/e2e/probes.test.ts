@@ -10,10 +10,14 @@ import { checkOf, run, scenarioFile } from './lab.js';
 
 /** Erlang that loads a module again with one function under another name, as a later RabbitMQ might have it. */
 function renaming(module, name) {
-  const [from, to] = [name, `${name.slice(0, -1)}Z`].map((atom) => `<<${atom.length}, "${atom}">>`);
+  // An atom follows its length, which Erlang 28 writes into the upper half of the byte.
+  const [from, to] = [name, `${name.slice(0, -1)}Z`].map((atom) => `<<Length, "${atom}">>`);
   return `{_, Stored, File} = code:get_object_code(${module}),
     {ok, _, Chunks} = beam_lib:all_chunks(Stored),
+    {_, <<Count:32/signed, _/binary>>} = lists:keyfind("AtU8", 1, Chunks),
+    Length = case Count < 0 of true -> ${name.length * 16}; false -> ${name.length} end,
     Renamed = [{Id, case Id of "AtU8" -> binary:replace(Data, ${from}, ${to}, [global]); _ -> Data end} || {Id, Data} <- Chunks],
+    true = Renamed =/= Chunks,
     {ok, Beam} = beam_lib:build_module(Renamed),
     {module, _} = code:load_binary(${module}, File, Beam), ok`;
 }
