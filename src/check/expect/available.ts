@@ -5,7 +5,7 @@ import type { ExpectationOf } from '../../scenario/expectations.js';
 import { FAULTS, isFault } from '../../scenario/faults.js';
 import type { ServedMessage } from '../availability.js';
 import type { PublishLog } from '../publish-log.js';
-import type { RunRecord } from '../record.js';
+import type { Timeline } from '../timeline.js';
 import { fail, inconclusive, pass, worst } from '../verdict.js';
 import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
@@ -20,26 +20,17 @@ interface Clock {
 }
 
 /**
- * A node serves nobody until it has booted, and its step waits for that, so `within` counts from then. But if a node is
- * restarted and the others can serve the queue without it, they must do so at once.
+ * A node serves nobody until it has booted, and its step waits for that, so `within` counts from then. A restart is
+ * also a fault, so it excuses only a client that has no other node. A queue that needs the node is unavailable meanwhile.
  */
-function clockOf(queue: string, route: string, record: RunRecord): Clock {
-  const { since, lastRepair } = record.timeline;
+function clockOf(route: string, timeline: Timeline): Clock {
+  const { since, lastRepair, states } = timeline;
   const isReboot = isFault(since.verb) && FAULTS[since.verb].harms && FAULTS[since.verb].leaves === 'running';
-  const waits = since.verb === 'start' || (isReboot && needsOneOf(since.nodes, queue, route, record));
+  const nodes = route === 'any' ? [...states.keys()].filter((node) => timeline.isRunning(node)) : [route];
+  const waits = since.verb === 'start' || (isReboot && nodes.every((node) => since.nodes.includes(node)));
   const ready = waits && lastRepair?.begin === since.begin ? lastRepair.ready : null;
   if (ready === null) return { from: since.effect, what: since.what };
   return { from: ready, what: `${listed(since.nodes)} had booted` };
-}
-
-function needsOneOf(nodes: readonly string[], queue: string, route: string, record: RunRecord): boolean {
-  const { declared } = record.queue(queue);
-  if (nodes.includes(route) || !declared) return nodes.includes(route);
-  const isOnOneNode = declared.queueType === 'classic' && !record.lossEvidence.mirrored.has(queue);
-  const isLeft = (node: string): boolean => !nodes.includes(node) && record.timeline.isRunning(node);
-  if (declared.queueType === 'classic' && !isOnOneNode) return ![...record.timeline.states.keys()].some(isLeft);
-  const members = isOnOneNode ? [declared.leader] : declared.members;
-  return members.filter(isLeft).length <= members.length / 2;
 }
 
 export function available(queue: string, it: ExpectationOf<'available'>, context: Context): Assessment {
@@ -60,7 +51,7 @@ export function available(queue: string, it: ExpectationOf<'available'>, context
     const own = publishers.filter(
       (publishLog) => publishLog.via === route || availability.contacts(publishLog).has(route),
     );
-    const clock = clockOf(queue, route, record);
+    const clock = clockOf(route, timeline);
     return { ...clock, ...assessVia(queue, { route, own, within: it.within, clock }, context) };
   });
 

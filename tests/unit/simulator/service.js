@@ -14,13 +14,11 @@ export function isServed({ messages }, since, deadline) {
   return messages.some(({ tries }) => tries[0]?.sentAt > since && tries.some(confirmedBy(deadline)));
 }
 
-/** The manual does not count the boot after `start`, nor after `restart` if the publisher or the queue needs that node. */
-function bootAfter({ clock: { events }, broker }, { queue, since, running }, via) {
+/** The manual does not count the boot after `start`, nor after `restart` for a publisher that has no other node. */
+function bootAfter({ clock: { events } }, { since, running }, via) {
   const { fault, nodes } = events.find(({ type, t }) => type === 'effect' && t === since) ?? {};
-  const { type, node: home } = broker.queues.get(queue);
-  const isNeeded = (node) =>
-    node === via || (type === 'classic' ? node === home : running.length - 1 <= broker.nodes.length / 2);
-  if (fault !== 'start' && !(fault === 'restart' && nodes.some(isNeeded))) return 0;
+  const usable = via === 'any' ? running : [via];
+  if (fault !== 'start' && !(fault === 'restart' && usable.every((node) => nodes.includes(node)))) return 0;
   const readyAt = (name) => events.find(({ type, node, t }) => type === 'ready' && node === name && t > since).t;
   return Math.max(since, ...nodes.map(readyAt)) - since;
 }

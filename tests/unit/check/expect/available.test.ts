@@ -258,12 +258,22 @@ describe('a boot of 8 s', () => {
 });
 
 test.each([
-  ['through the node that was restarted', 'n1', ['n1', 'n2', 'n3'], 'pass'],
-  ['to a queue that has no other member', 'n2', ['n1'], 'pass'],
-  ['that needs nothing of that node', 'n2', ['n1', 'n2', 'n3'], 'fail'],
-])('a confirm just after the long boot of a restart, %s', (_, via, members, verdict) => {
-  const h = new History().add({ type: 'declared', queue: 'orders', queueType: 'quorum', leader: 'n1', members });
+  ['through the node that was restarted', 'n1', 'quorum', ['n1', 'n2', 'n3'], 'pass'],
+  ['through another node', 'n2', 'quorum', ['n1', 'n2', 'n3'], 'fail'],
+  ['to a quorum queue that has no other member', 'n2', 'quorum', ['n1'], 'fail'],
+  ['to a classic queue on that node', 'n2', 'classic', ['n1'], 'fail'],
+  ['to such a queue, from a client that fails over', 'any', 'classic', ['n1'], 'fail'],
+])('a confirm just after the long boot of a restart, %s', (_, via, type, members, verdict) => {
+  const h = new History({ queues: { orders: { type } } });
+  h.add({ type: 'declared', queue: 'orders', queueType: type, leader: 'n1', members });
   const p = h.publish({ via });
   h.fault('restart', 'n1').wait(8000).add({ type: 'ready', node: 'n1' });
   expect(h.expect({ available: 'orders', within: '1s' }, () => h.wait(100) && p.confirmed()).verdict).toBe(verdict);
+});
+
+test('a client that fails over is excused the boot of a restart only if it has no other node', () => {
+  const h = new History({ cluster: { nodes: 1 } });
+  const p = h.publish({ via: 'any' });
+  h.fault('restart', 'n1').wait(8000).add({ type: 'ready', node: 'n1' });
+  expect(h.expect({ available: 'orders', within: '1s' }, () => h.wait(100) && p.confirmed()).verdict).toBe('pass');
 });
