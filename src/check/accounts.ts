@@ -1,3 +1,4 @@
+import { counted } from '../base/formatting.js';
 import type { QueueState } from '../history/events.js';
 import type { Copies } from './copies.js';
 import { FLAGGED, type QueueCopy, SKIPPED } from './copy.js';
@@ -73,11 +74,17 @@ export class Accounts {
       if (unread) return anyNumber(unread);
       return isEstimate ? anyNumber(INDISTINCT) : undefined;
     };
+    // For `lost`, such deliveries are an excuse for the missing copies.
+    const { anonymous } = this.record.queue(queue).deliveryLog;
+    const unnamed =
+      anonymous > 0 && this.record.publishLogs.some((publishLog) => publishLog.isExternal && isMeant(publishLog))
+        ? anyNumber(`${counted(anonymous, 'delivery', 'deliveries')} had no message_id`)
+        : undefined;
     return {
       entries,
       unknown: {
         lost: unknownIf(entries.some(({ estimated }) => estimated === 'all')),
-        others: unknownIf(entries.some(({ estimated }) => estimated)),
+        others: unknownIf(entries.some(({ estimated }) => estimated)) ?? unnamed,
       },
       excused: this.losses.excused(entries),
       fromUpstream: this.losses.mayHaveReached(queue, isMeant),

@@ -46,6 +46,20 @@ describe("a user's publisher", () => {
   });
 
   test.each([
+    ['duplicated', 'ack'],
+    ['discarded', 'reject'],
+  ])('deliveries with no id may be %s, whatever the outcome allows to be lost', (what, reply) => {
+    const h = new History({ outcome: { orders: { lost: 'any', [what]: 'none' } } });
+    program(h, { to: 'orders' }).says('a', 'b');
+    h.consume().take(['', '', '', ''], reply);
+    const result = h.finish();
+    expect([result.verdict, check(result, `${what}:orders`).detail]).toEqual([
+      'inconclusive',
+      expect.stringContaining('4 deliveries had no message_id'),
+    ]);
+  });
+
+  test.each([
     ['comes once', ['a', 'b'], 'inconclusive'],
     ['comes twice', ['a', 'a', 'b'], 'pass'],
     ['never comes', ['b'], 'fail'],
