@@ -51,11 +51,6 @@ export class Availability {
     this.#deliveries = new Map();
   }
 
-  forgetConfirms(): void {
-    for (const contacts of this.#contacts.values())
-      for (const contact of contacts.values()) contact.firstConfirm = undefined;
-  }
-
   contacts(publishLog: PublishLog): ReadonlyMap<string, Contact> {
     return this.#contacts.get(publishLog) ?? new Map();
   }

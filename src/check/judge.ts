@@ -53,7 +53,6 @@ export class Judge {
     if (event.type !== 'start') throw new Error('the history does not begin with "start"');
     const record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario, this.#execution);
     this.#checkers = CHECKERS.map((Kind) => new Kind(record, this.checker));
-
     [this.#start, this.#record] = [event, record];
     return record;
   }

@@ -42,7 +42,6 @@ export interface QueueFacts {
 
 interface Publisher {
   readonly publishLog: PublishLog;
-
   readonly targets: readonly { facts: QueueFacts; throughput: Throughput }[];
 }
 
@@ -105,7 +104,6 @@ export class RunRecord {
     this.steps = stepsOf(scenario);
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
     this.routes = new Routes(scenario, this.labels);
-
     this.stalls = new Stalls(this.timeline);
     for (const { label } of this.labels.queues) {
       this.#queues.set(label, {

@@ -21,7 +21,7 @@ export function tablesOf(result: Result): Table[] {
 }
 
 function faultName({ fault, nodes }: FaultRecord): string {
-  // A heal is booked to every node that had a rule, which says nothing of who was cut off.
+  // A heal names every node that had a rule, which says nothing of who was cut off.
   return fault === 'heal' ? fault : `${fault} ${nodes.join(',')}`;
 }
 
@@ -142,7 +142,7 @@ function stallsTable(result: Result): Table | undefined {
       const own = pooled.filter(({ queue }) => labels.includes(queue));
       const cells = steps.map(({ step, fault }, index) => {
         const stall = longest(own.filter((each) => each.step === step));
-        // A gap is booked to the last fault within it. Say so under an earlier one, lest it look harmless.
+        // A gap belongs to the last fault within it. Say so under an earlier one, lest it look harmless.
         const nextBegins =
           steps.slice(index + 1).find((later) => later.fault)?.fault?.begin ?? Number.POSITIVE_INFINITY;
         const runsOn =

@@ -64,7 +64,7 @@ export function faultOf({ faults }: Result, { step }: Stall): FaultRecord | unde
 }
 
 /**
- * A gap is booked to the last fault within it. An earlier fault at which it began gets the part up to the next fault,
+ * A gap belongs to the last fault within it. An earlier fault at which it began gets the part up to the next fault,
  * as a stall that never ended, or it would be credited with some tiny gap from before its effect.
  */
 function openEnded({ faults }: Result, pooled: readonly Stall[]): Stall[] {

@@ -95,7 +95,7 @@ export function stallLength({ ms, ended, nodes = [] }: ToldStall): string {
   return `${ended ? (nodes.length > 1 ? 'up to ' : '') : 'at least '}${timeSpan(ms)}`;
 }
 
-/** A heal is booked to every node that had a rule, which says nothing of who was cut off. */
+/** A heal names every node that had a rule, which says nothing of who was cut off. */
 export function eventOf(fault: FaultRecord): string {
   if (fault.effect === null) return `The lab tried to ${fault.fault} ${listed(fault.nodes)}, and saw no effect`;
   if (fault.of !== undefined) return `The fault of step ${fault.of} was undone`;
@@ -127,7 +127,7 @@ export function chapterOf(story: Story, fault: FaultRecord): string {
           ({ queue, from, to, toTerm }) =>
             `${to} ${from === to ? 'was elected again to lead' : 'took over'} ${queue}, in term ${toTerm}.`,
         );
-  // A gap is booked to the last fault within it, and told with the one that it began at, or after.
+  // A gap belongs to the last fault within it, and is told with the one that it began at, or after.
   const toldWith = (stall: Stall): FaultRecord | undefined =>
     onsetOf(story.result, stall) ?? faults.findLast(({ begin }) => begin <= stall.from) ?? faults[0];
   const stalls = story.flows.flatMap(({ key }) =>
