@@ -44,6 +44,7 @@ export const imageFlag = new Option(
   '--image <ref>',
   'use this broker image and no other; it may hold {version}',
 ).argParser(imageRef);
+export const pickFlag = new Option('--pick <name>', 'which cluster or environment, if your files describe several');
 export const jsonFlag = new Option('--json', 'print one JSON document, and nothing else, on stdout');
 export const yesFlag = new Option('-y, --yes', 'agree in advance to whatever the lab would ask');
 export const noInstallFlag = new Option(

@@ -1,34 +1,31 @@
 import { basename } from 'node:path';
 import { NO_CONF } from '../base/conf.js';
 import { UsageError } from '../base/errors.js';
+import { listed } from '../base/formatting.js';
 import { placeName } from '../base/place.js';
 import { NEWEST_KNOWN, OLDEST_KNOWN, seriesNameOf } from '../rabbitmq/changes.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
-import { isFrom, NEWEST_SERIES } from '../rabbitmq/versions.js';
+import { isFrom, TESTED_VERSIONS } from '../rabbitmq/versions.js';
+import { type Fact, factsOf, type Given, nodesFact, versionFact } from './facts.js';
 import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
 import { ownerOf } from './model/frameworks.js';
 import { PREDICTED_FAULTS, type Prediction, predictionOf } from './model/predictions.js';
 import type { AuditedCluster, ResolvedQueue } from './model/queue.js';
-import { nodesIn } from './model/settings.js';
-import type { ClusterFiles } from './read/cluster-files.js';
 import type { Definitions } from './read/definitions.js';
-import type { StatedDeployment } from './read/parts.js';
+import type { StatedDeployment, UnreadablePart } from './read/parts.js';
+import { KINDS_READ } from './read/reader.js';
 import type { Waiver } from './read/waivers.js';
 import { type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
-import { bootImportOf, checkCluster, checkDeployment } from './rules/cluster.js';
+import { checkCluster, checkDeployment } from './rules/cluster.js';
 import { type Judged, judge, subjectKey } from './rules/judge.js';
 import { auditLinks } from './rules/links.js';
 import { checkTopology } from './rules/queues.js';
 import { checkSettings } from './rules/settings.js';
 import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
 
-export interface Question extends Partial<ClusterFiles> {
-  readonly definitions: Definitions;
+export interface Question extends Given {
   readonly waivers?: readonly Waiver[] | undefined;
-  readonly rabbitmq?: string | undefined;
-  readonly upgradeTo?: string | undefined;
-  readonly nodes?: number | undefined;
   readonly failOn?: Severity | 'never' | undefined;
 }
 
@@ -65,7 +62,9 @@ export interface AuditedQueue {
 /** What `audit --json` prints. docs/reference/audit.md defines the keys. */
 export interface Audit extends Judged {
   readonly format: 1;
-  readonly verdict: 'pass' | 'fail';
+  readonly verdict: 'pass' | 'fail' | 'inconclusive';
+  /** What `--pick` calls it, if the files describe several clusters. */
+  readonly cluster: string | null;
   readonly failOn: Severity | 'never';
   readonly rabbitmq: string;
   readonly upgradeTo: string | null;
@@ -73,6 +72,8 @@ export interface Audit extends Judged {
   readonly nodes: number;
   /** Those that something was read from. */
   readonly files: readonly string[];
+  readonly facts: readonly Fact[];
+  readonly notJudged: readonly { readonly what: string; readonly why: string }[];
   readonly notes: readonly string[];
   readonly queues: readonly AuditedQueue[];
 }
@@ -88,22 +89,65 @@ export interface Audited {
   readonly deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>;
 }
 
-const USUAL_NODES = 3;
-const LAST_OF_3 = '3.13.7';
-
-/** With no word of a version anywhere, an upgrade starts from the last series that has mirroring. */
-function versionOf({ rabbitmq, stated, definitions, upgradeTo }: Question): string {
-  return (
-    rabbitmq ?? stated?.rabbitmq ?? definitions.exportedFrom ?? (upgradeTo === undefined ? NEWEST_SERIES : LAST_OF_3)
-  );
+/** What was given or found, bears on the broker, and was not read exactly. */
+function unreadIn({ reading, ...question }: Question): Hit[] {
+  const { unreadable = [], unused = [], deployment } = reading ?? {};
+  // With no deployment among the other files, such a file may well be meant as one.
+  const cause = 'the lab finds no broker in this file: give the one that has it, or leave this out';
+  const missed = deployment ? [] : unused.map((file): UnreadablePart => ({ at: { file, line: 1 }, cause }));
+  return [...unreadable, ...missed]
+    .filter(({ lacks }) => lacks === undefined || question[lacks] === undefined)
+    .map(({ at, cause: detail, needsRendering }) => ({
+      ...{ id: 'not-audited', kind: 'file', vhost: null, name: basename(at.file), detail, at },
+      isUnwaivable: needsRendering,
+    }));
 }
 
+function isEmpty({ definitions, conf, plugins, reading }: Question): boolean {
+  const { queues, exchanges, bindings, policies, links } = definitions;
+  const lists = [queues, exchanges, bindings, policies, links, plugins ?? []];
+  return !reading?.deployment && !conf?.settings.size && lists.every(({ length }) => length === 0);
+}
+
+function verdictOf(question: Question, { findings }: Judged): Pick<Audit, 'verdict' | 'notJudged'> {
+  const { failOn = 'error', reading } = question;
+  const failing = failOn === 'never' ? [] : SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1);
+  const open = findings
+    .flatMap(({ id, subjects }) => (id === 'not-audited' ? subjects : []))
+    .map(({ kind, name, at, detail = '' }) => {
+      const place = at ? placeName(at) : name;
+      return { what: kind === 'file' || name.startsWith('line ') || !at ? place : `${name} at ${place}`, why: detail };
+    });
+  if (open.length === 0 && isEmpty(question))
+    open.push({ what: 'All the files', why: `they have nothing of a broker's: give ${KINDS_READ}` });
+  const beside = ((reading?.deployment && reading.unused) ?? []).map((what) => ({
+    what,
+    why: "it has nothing of a broker's",
+  }));
+  const fails = findings.some(({ id, severity }) => id !== 'not-audited' && failing.includes(severity));
+  return { verdict: fails ? 'fail' : open.length > 0 ? 'inconclusive' : 'pass', notJudged: [...open, ...beside] };
+}
+
+/** Where the version may be in what was not read, a finding fails the audit only if one does on each series. */
 export function auditDefinitions(question: Question): Audited {
+  const audited = auditOnOneVersion(question);
+  const { audit } = audited;
+  const isGuess = versionFact(question).from === 'assumed' && audit.findings.some(({ id }) => id === 'not-audited');
+  if (audit.verdict !== 'fail' || !isGuess || question.upgradeTo !== undefined) return audited;
+  const sound = TESTED_VERSIONS.find(
+    (rabbitmq) => auditOnOneVersion({ ...question, rabbitmq }).audit.verdict !== 'fail',
+  );
+  if (sound === undefined) return audited;
+  const notes = [...audit.notes, `No finding would fail the audit on ${sound}, so the verdict needs the version.`];
+  return { ...audited, audit: { ...audit, verdict: 'inconclusive', notes } };
+}
+
+function auditOnOneVersion(question: Question): Audited {
   const { definitions, conf = NO_CONF, waivers = [], upgradeTo, failOn = 'error' } = question;
-  const version = versionOf(question);
+  const version = versionFact(question).value;
   if (upgradeTo !== undefined && isFrom(version, `${upgradeTo}.9999`))
     throw new UsageError(`${upgradeTo} is no upgrade from ${version}: give the version that runs now with --rabbitmq`);
-  const nodes = question.nodes ?? question.stated?.nodes ?? nodesIn(conf) ?? USUAL_NODES;
+  const nodes = Number(nodesFact(question, conf).value);
   const cluster: AuditedCluster = {
     version,
     nodes,
@@ -113,19 +157,9 @@ export function auditDefinitions(question: Question): Audited {
   };
   const broker = importInto(cluster, definitions);
   const deadLetters = followDeadLetters(broker);
-  const unreadable = (question.reading?.unreadable ?? []).map(
-    ({ at, cause }): Hit => ({
-      id: 'not-audited',
-      kind: 'file',
-      vhost: null,
-      name: basename(at.file),
-      detail: cause,
-      at,
-    }),
-  );
   const deployment = question.reading?.deployment;
   const hits = [
-    unreadable,
+    unreadIn(question),
     checkDeployment(deployment),
     auditLinks(cluster, definitions),
     checkBroker(broker, deadLetters),
@@ -146,18 +180,22 @@ export function auditDefinitions(question: Question): Audited {
   }
 
   const judged = judge(found, waivers);
-  const failing = failOn === 'never' ? [] : SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1);
+  const { verdict, notJudged } = verdictOf(question, judged);
+  const facts = factsOf(question, conf);
 
   const audit: Audit = {
     format: 1,
-    verdict: judged.findings.some(({ severity }) => failing.includes(severity)) ? 'fail' : 'pass',
+    verdict,
+    cluster: question.reading?.name ?? null,
     failOn,
     rabbitmq: version,
     upgradeTo: upgradeTo ?? null,
     exportedFrom: definitions.exportedFrom ?? null,
     nodes,
     files: question.reading?.files ?? [],
-    notes: [...notesOn(question, broker)],
+    facts,
+    notJudged,
+    notes: [...notesOn(question, broker, facts)],
     ...judged,
     queues: [...broker.queues.values()].map((queue) => describe(queue, { broker, upgraded, deadLetters })),
   };
@@ -169,27 +207,33 @@ function checkBroker(broker: Broker, deadLetters: ReadonlyMap<ResolvedQueue, Dea
 }
 
 /** What the audit had to assume. */
-function* notesOn(question: Question, { version, queues, nodes, conf }: Broker): Generator<string> {
+function* notesOn(question: Question, { version, queues, nodes }: Broker, facts: readonly Fact[]): Generator<string> {
+  const isAssumed = (wanted: string): boolean => facts.some(({ fact, from }) => fact === wanted && from === 'assumed');
   const { exportedFrom } = question.definitions;
   const { deployment, notes = [] } = question.reading ?? {};
   if (deployment) yield `The cluster is read from ${placeName(deployment.at)}, as ${deployment.kind}.`;
   yield* notes;
   if (exportedFrom !== undefined && seriesNameOf(exportedFrom) !== seriesNameOf(version))
     yield `The file was exported from ${exportedFrom}, and is judged on ${version}. --rabbitmq chooses another version.`;
-  if ((question.rabbitmq ?? question.stated?.rabbitmq ?? exportedFrom) === undefined)
+  if (isAssumed('rabbitmq') && exportedFrom === undefined)
     yield `The files do not give the version, so ${version} is assumed. --rabbitmq chooses another.`;
   for (const each of [version, question.upgradeTo ?? OLDEST_KNOWN]) {
     if (!isFrom(each, OLDEST_KNOWN) || !isFrom(NEWEST_KNOWN, seriesNameOf(each)))
       yield `The audit knows the rules of ${OLDEST_KNOWN} to ${NEWEST_KNOWN}, and judges ${each} by the nearest.`;
   }
-  if ((question.nodes ?? question.stated?.nodes ?? nodesIn(conf)) === undefined)
+  if (isAssumed('nodes'))
     yield `The files do not give the size of the cluster, so ${nodes} nodes are assumed. --nodes chooses another.`;
-  if (question.conf === undefined && [...queues.values()].some((each) => each.typeFrom === 'default' && each.durable))
+  const habits = { clustering: 'form one cluster', storage: 'keep their data', hostname: 'keep their host names' };
+  const assumed = Object.entries(habits).flatMap(([fact, words]) => (isAssumed(fact) ? words : []));
+  if (assumed.length > 0) yield `It is assumed that the nodes ${listed(assumed)}.`;
+  if (
+    question.conf === undefined &&
+    !deployment &&
+    [...queues.values()].some((each) => each.typeFrom === 'default' && each.durable)
+  )
     yield 'Queues of no stated type are taken to be classic. If rabbitmq.conf sets default_queue_type, give that file too.';
-  if (queues.size > 0) return;
-  yield 'The files define no queue. Queues that applications declare are in an export of the running broker.';
-  const [, source] = bootImportOf(conf) ?? [];
-  if (source) yield `${placeName(source)} imports definitions at boot. If you left their file out, give it too.`;
+  if (queues.size === 0)
+    yield 'The files define no queue. Queues that applications declare are in an export of the running broker.';
 }
 
 function describe(

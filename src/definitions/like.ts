@@ -25,6 +25,8 @@ import { dropIfPrivate, isLoadable, withCountedMirrors } from './topology/loadab
 const LIMITS = { vhosts: 50, policies: 2000, parameters: 2000, exchanges: 10_000, queues: 1000, bindings: 50_000 };
 export const LIKE_KINDS = Object.keys(LIMITS) as (keyof typeof LIMITS)[];
 
+const MOST_UNREAD = 3;
+
 /** What the audit makes of a queue, with only the arguments that the lab loads and only the name of its policy. */
 export type LikeQueue = Omit<ResolvedQueue, 'policy' | 'operatorPolicy'> & { readonly policy: string | undefined };
 
@@ -114,7 +116,7 @@ function topologyOf(
   };
 }
 
-function differencesOf({ stated, reading, definitions }: ClusterFiles, { broker }: Audited): string[] {
+function differencesOf({ stated, reading, definitions }: ClusterFiles, { audit, broker }: Audited): string[] {
   const { nodes, version, hits, queues } = broker;
   const theirs = stated.rabbitmq ?? definitions.exportedFrom;
   const count = (wanted: string): number => hits.filter(({ id }) => id === wanted).length;
@@ -123,6 +125,7 @@ function differencesOf({ stated, reading, definitions }: ClusterFiles, { broker 
     [count('policy-refused'), 'policy', 'policies'],
     [count('mirroring-refused'), "policy's mirroring", "policies' mirroring"],
   ] as const;
+  const unread = audit.findings.some(({ id }) => id === 'not-audited') ? audit.notJudged : [];
   const lacks = refused.flatMap(([many, one, several]) => (many > 0 ? counted(many, one, several) : []));
   return [
     stated.nodes !== undefined &&
@@ -135,16 +138,22 @@ function differencesOf({ stated, reading, definitions }: ClusterFiles, { broker 
       `Of your files, RabbitMQ ${version} refuses ${listed(lacks)}: the cluster goes without, and "audit" says more`,
     reading.deployment?.volatile !== undefined &&
       'Your brokers start empty in a new container, and those of this cluster keep their data',
-    reading.unreadable.length > 0 && 'Some of your files cannot be read: "audit" names them',
+    ...unread.slice(0, MOST_UNREAD).map(({ what, why }) => `The cluster may lack what is in ${what}, since ${why}`),
+    unread.length > MOST_UNREAD && 'More of your files were not read: "audit" names them',
   ].filter((each) => each !== false);
 }
 
 /** Reads a team's files for a cluster of that version, or else of the one that they name, or else of the default. */
 export function readLike(
   files: readonly string[],
-  cluster: { rabbitmq?: string | undefined; nodes?: number | undefined; plugins?: readonly string[] | undefined },
+  cluster: {
+    pick?: string | undefined;
+    rabbitmq?: string | undefined;
+    nodes?: number | undefined;
+    plugins?: readonly string[] | undefined;
+  },
 ): Like {
-  const given = readClusterFiles(files);
+  const given = readClusterFiles(files, cluster.pick);
   const rabbitmq = cluster.rabbitmq ?? given.stated.rabbitmq ?? NEWEST_SERIES;
   const audited = auditDefinitions({ ...given, rabbitmq, nodes: cluster.nodes });
   const { nodes } = audited.broker;

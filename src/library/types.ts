@@ -39,6 +39,8 @@ export interface ClusterOptions extends Options {
   readonly zones?: Readonly<Record<string, string | readonly string[]>>;
   /** Files and folders that `audit` reads, filtered as for `up --like`. The other options win over them. */
   readonly like?: string | readonly string[];
+  /** Which cluster or environment, if the files in `like` describe several. */
+  readonly pick?: string;
   /** `powerCut`, `fillDisk`, `stallDisk` and `delay` need a cluster that was made for them, which takes longer. */
   readonly prepareFor?: readonly FaultName[];
 }

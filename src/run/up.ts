@@ -71,18 +71,19 @@ export async function standUp(
 export interface UpRequest extends Pick<StandOptions, 'image' | 'like'> {
   readonly nodes?: number | undefined;
   readonly rabbitmq?: string | undefined;
+  readonly pick?: string | undefined;
   readonly plugins?: string[] | undefined;
   readonly balancer?: true | undefined;
 }
 
 /** Leaves a ready cluster running, which can suffer every fault that the runtime allows. */
 export async function up(
-  { nodes, rabbitmq, plugins, image, like, ...request }: UpRequest,
+  { nodes, rabbitmq, plugins, image, like, pick, ...request }: UpRequest,
   progress: Progress,
 ): Promise<StandingCluster> {
   const balancer = request.balancer && balancerSchema.parse(true);
   const options = { image, like, keep: true, capabilities: CAPABILITIES };
-  const { cluster, lacks, ...stood } = await standUp({ nodes, rabbitmq, plugins, balancer }, options, progress);
+  const { cluster, lacks, ...stood } = await standUp({ nodes, rabbitmq, plugins, balancer, pick }, options, progress);
   const record = new DayRecord(cluster);
   // No other command can attach until this one has ended, so it needs no turn.
   await record.look(progress.signal).catch(async (error: unknown) => {

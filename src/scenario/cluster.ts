@@ -65,6 +65,8 @@ export const clusterSchema = mapping({
   /** A file, until the scenario is loaded. */
   definitions: z.union([file, definitionsSchema], 'expected a definitions file').optional(),
   like: files.optional(),
+  /** Which cluster or environment, if `like` describes several. */
+  pick: z.string().min(1).max(1000).optional(),
   balancer: balancerSchema.optional(),
   pods: podSettings.optional(),
   disabledFeatureFlags: z.array(featureFlag).max(100, 'too many feature flags: the limit is 100').optional(),

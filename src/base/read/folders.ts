@@ -1,12 +1,16 @@
 import { readdirSync } from 'node:fs';
-import { extname, join } from 'node:path';
+import { basename, extname, join } from 'node:path';
 import { atPath, UsageError } from '../errors.js';
 import { figure } from '../formatting.js';
 import { statOf } from '../text-file.js';
 
 const MOST_ENTRIES = 50_000;
 /** Prose and source code quote configuration, and are not it. */
-const EXTENSIONS = /^(\.(json|ya?ml|conf|config|j2|jinja2?|(tf)?tpl|(go)?tmpl|template|erb))?$/i;
+const EXTENSIONS = /^(\.(json|ya?ml|conf|config|j2|jinja2?|tf|(tf)?tpl|(go)?tmpl|template|erb))?$/i;
+
+export function isDockerfile(path: string): boolean {
+  return /^(Docker|Container)file\b|\.dockerfile$/i.test(basename(path));
+}
 
 /** A run and a plan hold copies of what they were made from. */
 function isTheLabs(names: readonly string[]): boolean {
@@ -28,7 +32,7 @@ export function filesUnder(root: string): string[] {
       const path = join(folder, entry.name);
       if (entry.name.startsWith('.') || ['node_modules', 'quorum-lab-runs'].includes(entry.name)) continue;
       if (entry.isDirectory()) folders.push(path);
-      else if (EXTENSIONS.test(extname(path)) && statOf(path)?.isFile()) files.push(path);
+      else if ((EXTENSIONS.test(extname(path)) || isDockerfile(path)) && statOf(path)?.isFile()) files.push(path);
     }
   }
   return files;

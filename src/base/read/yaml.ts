@@ -30,7 +30,7 @@ interface Layer {
   readonly lines: LineCounter;
 }
 
-/** A value and where it is written. With several layers it is one file laid over another, as Helm and Compose do. */
+/** A value and where it is written. With several layers it is one file laid over another, as Helm does. */
 export class Field {
   constructor(private readonly layers: readonly Layer[]) {}
 
@@ -49,6 +49,17 @@ export class Field {
 
   get value(): unknown {
     return this.#top.value ?? undefined;
+  }
+
+  /** Such as Compose's `!reset`. */
+  get tag(): string | undefined {
+    const node = this.#node;
+    return isNode(node) ? node.tag : undefined;
+  }
+
+  /** The whole text of its file. */
+  get fileText(): string {
+    return this.#top.source.text;
   }
 
   get isSet(): boolean {
@@ -88,13 +99,12 @@ export class Field {
     return [...new Set(keys)].map((key) => [key, this.get(key)]);
   }
 
-  /** Helm replaces a list with that of a later file, and Compose adds to it. */
-  items(layers: 'last' | 'all' = 'last'): Field[] {
+  /** A later layer's list replaces an earlier one's. */
+  items(): Field[] {
     if (this.isSet && !Array.isArray(this.value)) throw this.refusal('takes a list');
-    return (layers === 'all' ? this.layers : [this.#top]).flatMap((layer) =>
-      (Array.isArray(layer.value) ? layer.value : []).map(
-        (value: unknown, index) => new Field([{ ...layer, value, path: [...layer.path, index] }]),
-      ),
+    const layer = this.#top;
+    return (Array.isArray(layer.value) ? layer.value : []).map(
+      (value: unknown, index) => new Field([{ ...layer, value, path: [...layer.path, index] }]),
     );
   }
 

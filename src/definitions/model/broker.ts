@@ -9,7 +9,7 @@ import { isMirroring } from './keys.js';
 import { compile, searchAll } from './patterns.js';
 import { PLUGIN_OF_EXCHANGE } from './plugins.js';
 import { type ActivePolicy, match, policyProblem, reaches, without } from './policies.js';
-import { type AuditedCluster, type ResolvedQueue, resolveQueue } from './queue.js';
+import { type AuditedCluster, type ResolvedQueue, resolveQueue, typeNamed } from './queue.js';
 import { defaultPolicies, denialOf, settingOf } from './settings.js';
 
 /** What a broker would hold after importing the definitions, if it skipped what it refuses and went on. */
@@ -60,6 +60,15 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
     if (name === definitions.assumedVhost) note('vhost-assumed', 'vhost', vhost);
     else if (!declared.has(name) && name !== (settingOf(cluster.conf, 'default_vhost') ?? '/'))
       note('vhost-undeclared', 'vhost', vhost);
+  }
+
+  // Before 4.2 the broker looks the name up among the short ones alone. Later it takes the vhost, and not its queues.
+  for (const { name, defaultQueueType: stated, at } of definitions.vhosts) {
+    const type = typeNamed(stated);
+    if (stated === undefined || stated === type) continue;
+    const outcome = type && isFrom(cluster.version, '4.2') ? 'each of its queues that states no type' : 'the vhost';
+    const detail = `its "default_queue_type" must be ${type ?? 'classic, quorum or stream'}: the broker refuses ${outcome}`;
+    note('malformed-entry', 'vhost', { vhost: name, name, at }, detail);
   }
 
   const policies = activePolicies(cluster, definitions, vhosts, note);

@@ -54,8 +54,7 @@ const TYPE_SOURCES = {
   default: 'its type',
 } as const;
 
-/** The broker also knows each type by its module's name. */
-/** A file may name a type by its module, as `rabbit_quorum_queue`. An import works only with the short name. */
+/** By its short name, or by that of its module, such as `rabbit_quorum_queue`. Only rabbitmq.conf may have the latter. */
 export function typeNamed(name: unknown): QueueType | undefined {
   return (['classic', 'quorum', 'stream'] as const).find((type) => name === type || name === `rabbit_${type}_queue`);
 }
@@ -152,9 +151,10 @@ export function resolveQueue(
             strategy: wantsAtLeastOnce && limits.overflow === 'reject-publish' ? 'at-least-once' : 'at-most-once',
             hasFallenBack: wantsAtLeastOnce && limits.overflow !== 'reject-publish',
           },
-    refusal: typeNamed(asked)
-      ? refusalOf(written, type, cluster)
-      : `${TYPE_SOURCES[typeFrom]} is not classic, quorum or stream`,
+    refusal:
+      typeNamed(asked) && (asked === type || typeFrom === 'node')
+        ? refusalOf(written, type, cluster)
+        : `${TYPE_SOURCES[typeFrom]} is not classic, quorum or stream`,
   };
 }
 

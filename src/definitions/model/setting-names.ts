@@ -51,6 +51,24 @@ export function isNearlyKnown(key: string): boolean {
   return key.length <= 100 && WHOLE_KEYS.some((each) => isClose(key, each));
 }
 
+const LOG_CATEGORIES = 'channel|connection|federation|mirroring|queue|ra|upgrade|user';
+const ROTATION = 'rotation\\.(compress|count|date|size)';
+const FORMATTER = 'formatter(\\..+)?';
+/** The schema lists each key under `log.`, so a near miss there stops a boot as any other does. */
+const LOG_KEY = new RegExp(
+  `^log\\.(${[
+    'dir|error_logger_format_depth|summarize_process_state',
+    `(${LOG_CATEGORIES})\\.(file|level|${ROTATION})`,
+    `default\\.(level|${ROTATION})`,
+    `file(\\.(level|${ROTATION}|${FORMATTER}))?`,
+    `console(\\.(level|stdio|use_colors|color_esc_seqs\\.\\w+|${FORMATTER}))?`,
+    `exchange(\\.(level|${FORMATTER}))?`,
+    'journald(\\.(fields|level))?',
+    `syslog(\\.(facility|host|identity|ip|level|multiline_mode|port|protocol|transport|ssl_options\\..+|${FORMATTER}))?`,
+  ].join('|')})$`,
+);
+
 export function isKnown(key: string): boolean {
+  if (key.startsWith('log.')) return LOG_KEY.test(key);
   return WHOLE_KEYS.includes(key) || FAMILIES.some((family) => key.startsWith(`${family}.`));
 }

@@ -129,10 +129,19 @@ export function denialOf(feature: string, version: string, conf: Conf): string |
 }
 
 /** The size of the cluster, if peer discovery gives it away. */
-export function nodesIn(conf: Conf): number | undefined {
-  const peers = [...conf.settings.keys()].filter((key) => key.startsWith('cluster_formation.classic_config.nodes.'));
-  const hint = Number(settingOf(conf, 'cluster_formation.target_cluster_size_hint'));
-  return peers.length || (Number.isInteger(hint) && hint > 0 ? hint : undefined);
+export function nodesIn({ settings }: Conf): { readonly value: number; readonly at: Place } | undefined {
+  const peers = [...settings].filter(([key]) => key.startsWith('cluster_formation.classic_config.nodes.'));
+  const setting = peers[0]?.[1] ?? settings.get('cluster_formation.target_cluster_size_hint');
+  const value = peers.length || Number(setting?.value);
+  return setting && Number.isInteger(value) && value > 0
+    ? { value, at: { file: setting.file, line: setting.line } }
+    : undefined;
+}
+
+const IMPORTS = /^((management\.)?load_definitions|definitions\.(local\.path|https\.url|import_backend))$/;
+
+export function bootImportOf({ settings }: Conf): [key: string, source: Setting] | undefined {
+  return [...settings].find(([each]) => IMPORTS.test(each));
 }
 
 /** The operator policies that `default_policies` gives each new vhost, with a pattern of vhosts as their vhost. */

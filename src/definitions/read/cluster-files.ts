@@ -1,20 +1,27 @@
 // Reads a team's own files. Every command that takes a description of a cluster goes through here.
-import { basename } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { Conf } from '../../base/conf.js';
 import { UsageError } from '../../base/errors.js';
-import { listed } from '../../base/formatting.js';
+import { listed, printable } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
-import { placeName } from '../../base/place.js';
+import { type Place, placeName } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
+import { idOf } from '../../rabbitmq/resources.js';
+import { bootImportOf, nodesIn } from '../model/settings.js';
+import { type SortedCluster, sortIntoClusters } from './apart.js';
+import { ALONE } from './container.js';
 import { type Definitions, joinDefinitions } from './definitions.js';
-import { CAUSES, type Part, type Plugin, type StatedDeployment, type UnreadablePart } from './parts.js';
-import { KINDS_READ, readParts } from './reader.js';
+import { wordsIn } from './nearness.js';
+import { CAUSES, type Plugin, partsWith, type StatedDeployment, type UnreadablePart } from './parts.js';
+import { KINDS_READ, readUnits } from './reader.js';
 
-/** What a team's files say of its cluster. It can be spread into the question of an audit. */
+const MOST_NAMED = 10;
+
+/** What a team's files say of one cluster. It can be spread into the question of an audit. */
 export interface ClusterFiles {
   /** Empty if no file has any. */
   readonly definitions: Definitions;
-  /** With the settings that an operator or a chart makes. */
+  /** With the settings that an operator or an image makes. */
   readonly conf: Conf | undefined;
   /** Undefined if no file says which are enabled. */
   readonly plugins: readonly string[] | undefined;
@@ -22,41 +29,21 @@ export interface ClusterFiles {
   readonly stated: { readonly nodes?: number | undefined; readonly rabbitmq?: string | undefined };
   /** How the files were read. */
   readonly reading: {
+    /** What `--pick` calls it, if the files describe several clusters. */
+    readonly name: string | undefined;
     readonly deployment: StatedDeployment | undefined;
+    /** Where an export gives its version. */
+    readonly exportedAt: Place | undefined;
     readonly files: readonly string[];
+    /** Those that the user named, and that have nothing of a broker's. */
+    readonly unused: readonly string[];
     readonly notes: readonly string[];
     readonly unreadable: readonly UnreadablePart[];
     readonly plugins: readonly Plugin[];
   };
 }
 
-type Keys<T> = T extends unknown ? keyof T : never;
-
-function partsWith<Key extends Keys<Part>>(parts: readonly Part[], key: Key): Extract<Part, Record<Key, unknown>>[] {
-  return parts.filter((part): part is Extract<Part, Record<Key, unknown>> => key in part);
-}
-
-/** Two clusters' queues and settings, joined, would be those of neither. */
-function requireOneCluster(parts: readonly Part[]): void {
-  const references = grouped(partsWith(parts, 'reference'), ({ reference }) => reference.name);
-  const confs = partsWith(parts, 'conf').filter(({ file }) => file !== undefined);
-  const valuesOf = ({ settings }: Conf): string =>
-    JSON.stringify([...settings].map(([key, { value }]) => [key, value]));
-  const namesakes = [...grouped(confs, ({ file = '' }) => basename(file)).values()];
-  const signs = [
-    partsWith(parts, 'deployment').map(({ deployment: { kind, at } }) => `${kind} at ${placeName(at)}`),
-    [...references].flatMap(([name, [first]]) =>
-      first ? `resources for "${name}" at ${placeName(first.reference.at)}` : [],
-    ),
-    ...namesakes.map((alike) => [...new Map(alike.map(({ conf, file = '' }) => [valuesOf(conf), file])).values()]),
-  ];
-  const several = signs.find(({ length }) => length > 1);
-  if (several)
-    throw new UsageError(
-      `these files describe more than one cluster: ${listed(several)}. Give the files of one. ` +
-        'To lay Helm values or Compose files over each other, name each, in order. For overlays, give what Kustomize builds',
-    );
-}
+type Paths = readonly (string | SourceText)[];
 
 function joinConfs(confs: readonly Conf[]): Conf | undefined {
   if (confs.length === 0) return undefined;
@@ -66,49 +53,134 @@ function joinConfs(confs: readonly Conf[]): Conf | undefined {
   };
 }
 
-/** JSON with placeholders inside its strings is still JSON. The first of each file stands for the rest. */
+/** The first of each file stands for the rest. */
+function onceEach(places: readonly Place[], cause: string): UnreadablePart[] {
+  return [...grouped(places, ({ file }) => file).values()].flatMap(([at]) => (at ? { at, cause } : []));
+}
+
+/** JSON with placeholders inside its strings is still JSON. */
 function placeholdersIn({ queues, exchanges, bindings, policies }: Definitions): UnreadablePart[] {
-  // No text of JSON's own has two opening braces in a row.
+  // No text of JSON's own has two opening braces in a row, or a dollar sign before one.
   const places = [queues, exchanges, bindings, policies]
     .flat()
-    .flatMap(({ at, ...entry }) => (at && JSON.stringify(entry).includes('{{') ? at : []));
-  return [...grouped(places, ({ file }) => file).values()].flatMap(([at]) =>
-    at ? { at, cause: CAUSES.placeholder } : [],
+    .flatMap(({ at, ...entry }) => (at && /\{\{|\$\{\w/.test(JSON.stringify(entry)) ? at : []));
+  return onceEach(places, CAUSES.placeholder);
+}
+
+/** Which of two files a broker gets first is not written in either. */
+function conflictsIn({ queues, policies }: Definitions): UnreadablePart[] {
+  const alike = [
+    ...grouped(queues, idOf).values(),
+    ...grouped(policies, (each) => `${each.isOperator}${idOf(each)}`).values(),
+  ];
+  const places = alike.flatMap(([first, ...others]) =>
+    others.flatMap(({ at, ...other }) =>
+      at && at.file !== first?.at?.file && !isDeepStrictEqual({ ...other, at: first?.at }, first) ? at : [],
+    ),
+  );
+  return onceEach(
+    places,
+    'another file defines this differently, so they may be of two clusters: audit each by itself',
   );
 }
 
-/** Reads files and folders, and tells them apart by their content. It keeps no user and no URI, and uses no network. */
-export function readClusterFiles(paths: readonly (string | SourceText)[]): ClusterFiles {
-  const parts = readParts(paths);
-  const names = paths.map((each) => (typeof each === 'string' ? each : each.file));
-  const unreadable = partsWith(parts, 'unreadable')
-    .map((part) => part.unreadable)
-    .filter(({ mounts }) => !names.some((name) => basename(name) === mounts));
-  if (paths.length > 0 && parts.every((part) => 'unreadable' in part)) {
-    const causes = unreadable.slice(0, 10).map(({ at, cause }) => `${placeName(at)}: ${cause}`);
-    throw new UsageError(causes.join('\n') || `nothing in ${listed(names)} describes a broker: give ${KINDS_READ}`);
-  }
-  requireOneCluster(parts);
-
+function joined({ name, files, parts }: SortedCluster, unused: readonly string[]): ClusterFiles {
   const [deployment] = partsWith(parts, 'deployment').map((part) => part.deployment);
   const enabled = partsWith(parts, 'plugins');
   const plugins = [...new Map(enabled.flatMap((part) => part.plugins).map((each) => [each.name, each])).values()];
-  const notes = [...new Set(partsWith(parts, 'note').map(({ note }) => note))];
-  const definitions = joinDefinitions(partsWith(parts, 'definitions').map((part) => part.definitions));
+  const defined = partsWith(parts, 'definitions');
+  const definitions = joinDefinitions(defined.map((part) => part.definitions));
   const conf = joinConfs([
     ...partsWith(parts, 'defaults').map((part) => part.defaults),
     ...partsWith(parts, 'conf').map((part) => part.conf),
   ]);
+  const unreadable = partsWith(parts, 'unreadable').map((part) => part.unreadable);
+  const peers = conf && nodesIn(conf);
+  if (deployment?.clustering?.value === ALONE && peers && peers.value > 1) {
+    const cause = `this is for ${peers.value} nodes, and nothing in the deployment joins them: give --nodes`;
+    unreadable.push({ at: peers.at, cause, lacks: 'nodes' });
+  }
+  const [, source] = (conf && defined.length === 0 && bootImportOf(conf)) || [];
+  if (source) {
+    const cause = 'this imports definitions at boot, which were not given: give their file too';
+    unreadable.push({ at: { file: source.file, line: source.line }, cause });
+  }
+  const all = [...unreadable, ...placeholdersIn(definitions), ...conflictsIn(definitions)];
   const { queues, exchanges, bindings, policies, links } = definitions;
-  const written = [deployment ?? [], plugins, queues, exchanges, bindings, policies, links].flat();
-  const places = [...written.map(({ at }) => at), ...(conf?.settings.values() ?? [])];
-  const files = [...new Set(places.flatMap((at) => at?.file ?? []))];
+  const places = [
+    ...[plugins, queues, exchanges, bindings, policies, links].flat().map(({ at }) => at),
+    ...(conf?.settings.values() ?? []),
+  ];
   return {
     definitions,
     conf,
-    plugins: enabled.length > 0 ? plugins.map(({ name }) => name) : undefined,
-    // A deployment that is scaled to nothing does not say how large it is when it runs.
-    stated: deployment ? { nodes: deployment.nodes || undefined, rabbitmq: deployment.rabbitmq } : {},
-    reading: { deployment, files, notes, unreadable: [...unreadable, ...placeholdersIn(definitions)], plugins },
+    plugins: enabled.length > 0 ? plugins.map((each) => each.name) : undefined,
+    stated: deployment ? { nodes: deployment.nodes?.value, rabbitmq: deployment.rabbitmq?.value } : {},
+    reading: {
+      name: name || undefined,
+      deployment,
+      exportedAt: defined.find(({ exportedAt }) => exportedAt)?.exportedAt,
+      files: [...new Set([...files, ...places.flatMap((at) => at?.file ?? [])])],
+      unused,
+      notes: [...new Set(partsWith(parts, 'note').map(({ note }) => note))],
+      unreadable: [...new Map(all.map((each) => [`${placeName(each.at)} ${each.cause}`, each])).values()],
+      plugins,
+    },
   };
+}
+
+function choices(clusters: readonly SortedCluster[]): string {
+  const names = clusters.map(({ name, title }) => printable(name || title));
+  return listed(names.length > MOST_NAMED ? [...names.slice(0, MOST_NAMED), 'others'] : names, 'or');
+}
+
+/** By its name, or by words that only one of them has, such as "prod". */
+function picked(clusters: readonly SortedCluster[], pick: string): SortedCluster {
+  const words = wordsIn(pick);
+  const fitting = clusters.filter(
+    ({ title }) => words.length > 0 && words.every((word) => wordsIn(title).includes(word)),
+  );
+  const cluster = clusters.find(({ name }) => name === pick) ?? (fitting.length === 1 ? fitting[0] : undefined);
+  if (cluster) return cluster;
+  const count = fitting.length > 1 ? 'several clusters' : 'no cluster';
+  throw new UsageError(
+    `"${printable(pick)}" names ${count} of these files: pick ${choices(fitting.length > 1 ? fitting : clusters)}`,
+  );
+}
+
+function sorted(paths: Paths, pick: string | undefined): { clusters: SortedCluster[]; unused: readonly string[] } {
+  if (pick !== undefined && paths.length === 0)
+    throw new UsageError('"pick" chooses among the clusters of "like": give that too');
+  const { units, unused } = readUnits(paths);
+  const clusters = sortIntoClusters(units);
+  return { clusters: pick === undefined ? clusters : [picked(clusters, pick)], unused };
+}
+
+/**
+ * Each cluster that the files and folders describe, or the one that is picked. It tells files apart by their content,
+ * keeps no user and no URI, and uses no network.
+ */
+export function readClusters(paths: Paths, pick?: string): ClusterFiles[] {
+  const { clusters, unused } = sorted(paths, pick);
+  return clusters.map((each) => joined(each, unused));
+}
+
+/** For a command that builds on one cluster. It refuses files that give it nothing to build on. */
+export function readClusterFiles(paths: Paths, pick?: string): ClusterFiles {
+  const { clusters, unused } = sorted(paths, pick);
+  const [cluster, other] = clusters as [SortedCluster, ...SortedCluster[]];
+  if (other)
+    throw new UsageError(
+      `these files describe more than one cluster: with --pick, or "pick" beside "like", choose ${choices(clusters)}`,
+    );
+  const names = paths.map((each) => (typeof each === 'string' ? each : each.file));
+  const files = joined(cluster, unused);
+  const isEmpty = paths.length > 0 && cluster.parts.every((part) => 'unreadable' in part);
+  const missed = files.reading.unreadable.filter(
+    ({ at, needsRendering }) =>
+      isEmpty || (needsRendering && names.includes(at.file) && !cluster.files.includes(at.file)),
+  );
+  if (!isEmpty && missed.length === 0) return files;
+  const causes = missed.slice(0, MOST_NAMED).map(({ at, cause }) => `${placeName(at)}: ${cause}`);
+  throw new UsageError(causes.join('\n') || `nothing in ${listed(names)} describes a broker: give ${KINDS_READ}`);
 }

@@ -1,177 +1,274 @@
-// The brokers of a Compose file, and the files that it gives them.
-import { basename, dirname, isAbsolute, join } from 'node:path';
-import type { Field } from '../../base/read/yaml.js';
-import { isBrokerImage, isNamedAfterHost, versionOfImage } from './images.js';
+// The clusters of a Compose project. Brokers are one cluster only if their own settings make them one.
+import { basename, dirname, join } from 'node:path';
+import { grouped } from '../../base/grouped.js';
+import { Field } from '../../base/read/yaml.js';
+import { statOf } from '../../base/text-file.js';
+import { ComposeService } from './compose-service.js';
+import { ALONE, type BrokerNode, changesIn, readBroker, readJob, roleOf } from './container.js';
+import { isBrokerImage, mayBeBrokerImage } from './images.js';
 import {
-  CAUSES,
-  DATA_PATH,
-  defaultsAt,
   MAX_AUDITED_NODES,
-  noHostname,
-  noStorage,
   type Part,
-  pluginsAt,
   type ReadContext,
-  SETTING_ARGUMENT,
-  type Volatility,
+  type StatedDeployment,
+  type Unit,
+  unreadable,
 } from './parts.js';
+import { needsCompose } from './rendering.js';
 
 const BROKERS_NAME = /^(rabbit[-_]?(mq)?|rmq)([-_]?(node|server|broker))?[-_]?\d*$/i;
-/** Where the official image and Bitnami's look for settings. */
-const SETTINGS_FOLDER =
-  /^\/(etc\/rabbitmq|opt\/bitnami\/rabbitmq\/etc\/rabbitmq|bitnami\/rabbitmq\/conf)(\/conf\.d)?\/?$/;
+const USUAL_NAME = /^(docker-)?compose\.ya?ml$/;
+const OVERRIDE_NAME = /^(docker-)?compose\.override\.ya?ml$/;
+const TAG = /\s!(reset|override)\b/g;
 
 export function isCompose(document: Field): boolean {
-  return document.get('services').entries().length > 0;
+  const isIncluding = Array.isArray(document.get('include').value) && /compose/.test(basename(document.at.file));
+  return document.get('services').entries().length > 0 || isIncluding;
 }
 
-/** Each variable gets its default. The environment and `.env` are never read: they are where secrets are kept. */
-function filledIn(field: Field): string | undefined {
-  return field.text()?.replace(/\$\{\w+:?-([^{}]*)\}/g, '$1');
+function servicesOf(project: readonly Field[]): ComposeService[] {
+  const services = Field.layered(project).get('services').entries();
+  return services.map(([name]) => new ComposeService(name, project));
 }
 
-function brokersOf(document: Field): Field[] {
-  return document
+function kindOf(service: ComposeService): 'broker' | 'job' | 'unknown' | undefined {
+  const image = service.likelyImage;
+  const written = (key: string): string => JSON.stringify(service.all(key).map(({ value }) => value));
+  const looksLikeOne =
+    BROKERS_NAME.test(service.name) ||
+    /\b5672\b/.test(written('ports')) ||
+    /\/(var\/lib|etc|bitnami)\/rabbitmq/.test(written('volumes'));
+  const isOpen = service.hasOpenImageName || mayBeBrokerImage(image);
+  const isBuilt = service.last('build') !== undefined;
+  if (!isBrokerImage(image) && !(looksLikeOne && (isOpen || isBuilt)))
+    return isOpen && !isBuilt ? 'unknown' : undefined;
+  const role = roleOf(service.command);
+  return role === 'broker' || (role === 'unknown' && looksLikeOne) ? 'broker' : 'job';
+}
+
+function brokerNamesIn(project: readonly Field[]): string[] {
+  return servicesOf(project).flatMap((service) => (kindOf(service) ? service.name : []));
+}
+
+/** What Compose does that the lab does not: it includes and extends, and takes a tag at any depth. */
+function* beyondMerging(project: readonly Field[]): Generator<Part> {
+  const files = project.map(({ at }) => at.file);
+  for (const file of project) {
+    if (file.has('include')) yield needsCompose(file.get('include').at, 'this includes other files', files);
+    const services = file.get('services').entries();
+    for (const [, service] of services)
+      if (service.has('extends')) yield needsCompose(service.get('extends').at, 'this extends a service', files);
+    if (!hasPlainTags(file)) yield needsCompose(file.at, 'this has a tag in a place where the lab takes none', files);
+  }
+}
+
+function hasPlainTags(file: Field): boolean {
+  const text = file.fileText.replace(/(^|\s)#.*/gm, '');
+  const count = text.match(TAG)?.length ?? 0;
+  const keys = file
     .get('services')
     .entries()
-    .filter(([name, service]) => {
-      const isMade = service.has('build', 'extends') || filledIn(service.get('image'))?.includes('$');
-      return isBrokerImage(filledIn(service.get('image'))) || (BROKERS_NAME.test(name) && isMade);
-    })
-    .map(([, service]) => service);
+    .flatMap(([, service]) => service.entries());
+  return count === 0 || (keys.filter(([, { tag }]) => tag?.startsWith('!')).length === count && !/\s\*\w/.test(text));
 }
 
-export function hasBroker(document: Field): boolean {
-  return brokersOf(document).length > 0;
+interface Member extends BrokerNode {
+  readonly service: ComposeService;
+  readonly replicas: number;
+  /** How it gets its Erlang cookie, as that is written. It is only compared. */
+  readonly cookie: string;
 }
 
-interface Mount {
-  readonly field: Field;
-  readonly target: string;
-  /** A path as it is written, or the text itself. */
-  readonly source: string | Field;
+function memberOf(service: ComposeService, context: ReadContext): Member {
+  const container = service.container(context);
+  const node = readBroker(container, context);
+  const scale = service.last('scale') ?? service.last('deploy', 'replicas');
+  const replicas = scale && service.known(scale) !== undefined ? scale.count(MAX_AUDITED_NODES) : undefined;
+  const variables = [...service.variables(context).written];
+  const cookies = variables.flatMap(([name, { value = '' }]) =>
+    /^RABBITMQ_ERL(ANG)?_COOKIE/.test(name) ? `=${value}` : (/-setcookie +\S+/.exec(value) ?? []),
+  );
+  const isMounted = container.mounts.some(({ target }) => target.endsWith('.erlang.cookie'));
+  const hooks = ['post_start', 'healthcheck'].flatMap((key) => service.all(key));
+  const changes = hooks.flatMap(({ value, at }) => changesIn({ value: JSON.stringify(value), at }));
+  return {
+    ...node,
+    parts: [...service.open, ...node.parts, ...changes],
+    service,
+    replicas: replicas ?? 1,
+    cookie: isMounted ? 'a file' : cookies.join(),
+  };
 }
 
-function volumesOf(service: Field): (Mount & { readonly source: string })[] {
-  return service
-    .get('volumes')
-    .items('all')
-    .map((field) => {
-      const [source = '', target = ''] =
-        typeof field.value === 'string'
-          ? (filledIn(field) ?? '').split(/(?<!^[A-Za-z]):/)
-          : [filledIn(field.get('source')), filledIn(field.get('target'))];
-      return { field, source, target };
+function clustersOf(members: readonly Member[]): Member[][] {
+  const joins = (a: Member, b: Member): boolean =>
+    a.discovery
+      ? a.discovery.value === b.discovery?.value
+      : (a.peers?.value ?? []).some((peer) => peer === b.name || b.peers?.value.includes(peer));
+  let clusters: Member[][] = [];
+  for (const member of members) {
+    const joined = clusters.filter((each) => each.some((other) => joins(member, other) || joins(other, member)));
+    clusters = [...clusters.filter((each) => !joined.includes(each)), [...joined.flat(), member]];
+  }
+  return clusters;
+}
+
+/** The size of a cluster, and why it may have another. */
+function sizeOf(members: readonly [Member, ...Member[]]): Pick<StatedDeployment, 'nodes' | 'clustering'> & {
+  doubt: string | false;
+} {
+  const [{ service, replicas, discovery }] = members;
+  const peers = members.find((each) => each.peers)?.peers;
+  if (discovery) {
+    const value = members.reduce((sum, each) => sum + each.replicas, 0) || 1;
+    const clustering = { ...discovery, value: 'by peer discovery' };
+    return { nodes: { value, at: service.at }, clustering, doubt: 'no file lists the peers that discovery finds' };
+  }
+  if (!peers) {
+    const clustering = { value: ALONE, at: service.at };
+    return { nodes: { value: 1, at: service.at }, clustering, doubt: replicas === 0 && 'this is scaled to nothing' };
+  }
+  const listed = new Set(members.flatMap((each) => each.peers?.value ?? []));
+  const names = new Set(members.map(({ name }) => name));
+  const differ = (of: (member: Member) => unknown): boolean => new Set(members.map(of)).size > 1;
+  // A node with one peer is Bitnami's, which joins that seed without being listed itself.
+  const isUnlisted = members.some(({ name = '', peers }) => (peers?.value.length ?? 0) > 1 && !listed.has(name));
+  const doubt =
+    (([...listed].some((peer) => !names.has(peer)) || isUnlisted || names.size < members.length) &&
+      'the peers in the settings are not the brokers of this project') ||
+    (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled') ||
+    (differ((each) => String(each.service.last('profiles')?.value)) && 'the peers are in different profiles') ||
+    (members.length > 1 &&
+      (differ(({ cookie }) => cookie) || members[0].cookie === '') &&
+      'nothing shows that the peers share an Erlang cookie, without which they do not join');
+  const value = Math.min(Math.max(listed.size, members.length), MAX_AUDITED_NODES);
+  return { nodes: { value, at: peers.at }, clustering: { value: 'by a list of peers', at: peers.at }, doubt };
+}
+
+/** Each node has ports and paths of its own. Any other setting is taken for the whole cluster's. */
+function sharedSettings({ settings }: Member): string {
+  const shared = [...settings].filter(
+    ([key]) => !/^(cluster_formation|listeners|log|ssl_options)\.|port$|definitions/.test(key),
+  );
+  return JSON.stringify(shared.map(([key, { value }]) => [key, value]).sort());
+}
+
+function partsOf(members: readonly [Member, ...Member[]]): Part[] {
+  const [first] = members;
+  const { doubt, ...size } = sizeOf(members);
+  const kept = (what: 'storage' | 'hostname') =>
+    members.every(({ keeps }) => keeps?.[what]) ? first.keeps?.[what] : undefined;
+  const losses = members.flatMap(({ volatile }) => volatile ?? []);
+  const deployment: StatedDeployment = {
+    at: first.service.at,
+    kind: 'a Compose file',
+    ...size,
+    rabbitmq: first.rabbitmq,
+    keeps: { storage: kept('storage'), hostname: kept('hostname') },
+    volatile: losses.find(({ loses }) => loses === 'storage') ?? losses[0],
+  };
+  const newer = members.find(({ rabbitmq }) => rabbitmq?.value !== first.rabbitmq?.value);
+  const other = members.find((each) => sharedSettings(each) !== sharedSettings(first));
+  return [
+    { deployment },
+    ...members.flatMap(({ parts }) => parts),
+    ...(doubt ? [unreadable(size.clustering?.at ?? deployment.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
+    ...(newer
+      ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
+      : []),
+    ...(other ? [unreadable(other.service.at, 'the nodes differ in their settings: audit each file by itself')] : []),
+    ...(first.replicas > 1 && size.nodes?.value === 1
+      ? [{ note: `The ${first.replicas} replicas are separate brokers.` }]
+      : []),
+  ];
+}
+
+function readProject(project: readonly Field[], doubts: readonly Part[], context: ReadContext): Unit[] {
+  const files = project.map(({ at }) => at.file);
+  const services = grouped(servicesOf(project), (service) => kindOf(service) ?? 'other');
+  const brokers = services.get('broker') ?? [];
+  if (brokers.length > MAX_AUDITED_NODES)
+    throw (project[0] as Field).get('services').refusal(`has more than ${MAX_AUDITED_NODES} brokers`);
+  const isAbout = brokers.length > 0 || project.some(({ fileText }) => /rabbit/i.test(fileText));
+  if (!isAbout && !project.some((file) => file.has('include'))) return [];
+  const shared = [
+    ...doubts,
+    ...beyondMerging(project),
+    ...(services.get('job') ?? []).flatMap((job) => [...readJob(job.container(context), context), ...job.open]),
+    ...(services.get('unknown') ?? []).map(({ at, hasOpenImageName }) =>
+      hasOpenImageName
+        ? needsCompose(at, 'a variable names the image of this service', files)
+        : unreadable(at, 'the lab cannot tell whether this service is a broker: if it is none, waive this'),
+    ),
+  ];
+  // A tag that the lab does not follow could bring back what seems to be missing.
+  const isCertain = project.every(hasPlainTags);
+  const members = brokers.map((service) => memberOf(service, context));
+  const units = clustersOf(members.map((each) => (isCertain ? each : { ...each, volatile: undefined, keeps: {} }))).map(
+    (cluster): Unit => ({
+      files,
+      name: cluster[0]?.service.name,
+      parts: [...partsOf(cluster as [Member, ...Member[]]), ...shared],
+    }),
+  );
+  return units.length > 0 || shared.length === 0 ? units : [{ files, parts: shared }];
+}
+
+const nameOf = ({ at }: Field): string => basename(at.file);
+
+function canStandAlone(file: Field): boolean {
+  const services = file.get('services').entries();
+  return services.every(([, service]) => service.has('image', 'build', 'extends'));
+}
+
+/** Named files are laid over each other, as with `-f`, unless they are whole projects with no usual file before them. */
+export function readNamedCompose(files: readonly Field[], context: ReadContext): Unit[] {
+  const projects: Field[][] = [];
+  for (const file of files) {
+    const [base] = projects.at(-1) ?? [];
+    const isWhole = canStandAlone(file) && brokerNamesIn([file]).length > 0;
+    const isApart = !base || (isWhole && (USUAL_NAME.test(nameOf(file)) || !USUAL_NAME.test(nameOf(base))));
+    if (isApart) projects.push([file]);
+    else projects.at(-1)?.push(file);
+  }
+  return projects.flatMap((project) => {
+    const { at } = project[0] as Field;
+    const isAlone = project.length === 1 && USUAL_NAME.test(basename(at.file));
+    const overrides = ['compose', 'docker-compose']
+      .flatMap((stem) => ['yaml', 'yml'].map((end) => join(dirname(at.file), `${stem}.override.${end}`)))
+      .filter((path) => isAlone && statOf(path));
+    const doubts = overrides.map((file) =>
+      needsCompose({ file, line: 1 }, 'Compose lays this over the file that you gave', [at.file, file]),
+    );
+    return readProject(project, doubts, context);
+  });
+}
+
+/** A folder's usual file with its override is one project. Each other file that bears on a broker makes one more. */
+export function readFoundCompose(files: readonly Field[], context: ReadContext): Unit[] {
+  return [...grouped(files, ({ at }) => dirname(at.file)).values()].flatMap((beside) => {
+    const base = beside.find((file) => USUAL_NAME.test(nameOf(file)));
+    const override = base && beside.find((file) => OVERRIDE_NAME.test(nameOf(file)));
+    const brokers = base ? brokerNamesIn([base]) : [];
+    return beside.flatMap((file) => {
+      if (file === override) return [];
+      if (file === base) return readProject(override ? [base, override] : [base], [], context);
+      const isOver = file.get('services').has(...brokers);
+      const own = brokerNamesIn([file]);
+      if (base && (isOver || (own.length > 0 && !canStandAlone(file)))) {
+        const cause = `this may be used alone or over ${nameOf(base)}: name the files that you use, in order`;
+        return readProject(
+          [base, file],
+          canStandAlone(file) && own.length > 0 ? [unreadable(file.at, cause)] : [],
+          context,
+        );
+      }
+      const part = servicesOf([file]).find(({ name, likelyImage }) => BROKERS_NAME.test(name) && likelyImage === '');
+      const cause = 'this is laid over some other file: name the files that you use, in order';
+      const units = readProject([file], [], context);
+      return part && own.length === 0
+        ? [...units, { files: [file.at.file], parts: [unreadable(part.at, cause)] }]
+        : units;
     });
-}
-
-/** Those that can hold settings, plugins or definitions, with the main file before those of conf.d. */
-function mountsOf(service: Field, document: Field): Mount[] {
-  const volumes = volumesOf(service).filter(
-    ({ field, source, target }) => target !== '' && (/[/\\$]|^\./.test(source) || field.get('type').value === 'bind'),
-  );
-  const named = ['configs', 'secrets'].flatMap((kind) =>
-    service
-      .get(kind)
-      .items('all')
-      .map((field): Mount => {
-        const name = (typeof field.value === 'string' ? field : field.get('source')).text() ?? '';
-        const defined = document.get(kind, name);
-        const source = defined.has('content') ? defined.get('content') : (filledIn(defined.get('file')) ?? '');
-        return { field, source, target: field.get('target').text() ?? `/${name}` };
-      }),
-  );
-  const bears = ({ target, source }: Mount): boolean =>
-    SETTINGS_FOLDER.test(target) ||
-    [target, typeof source === 'string' ? source : ''].some((path) =>
-      /\.(conf|config|json)$|^enabled_plugins$|^definitions(\.d)?$/.test(basename(path)),
-    );
-  const order = ({ target }: Mount): string => (target.includes('/conf.d') ? target : '');
-  const latest = new Map([...volumes, ...named].filter(bears).map((mount) => [mount.target, mount]));
-  return [...latest.values()].sort((a, b) => order(a).localeCompare(order(b), 'en'));
-}
-
-/** The path, if it is one of the project's own. */
-function pathOf({ source, field }: Mount): string | undefined {
-  if (typeof source !== 'string') return undefined;
-  const path = source.replace(/^\$(PWD|\{PWD\})\//, './');
-  return path === '' || isAbsolute(path) || /^~|\$/.test(path) ? undefined : join(dirname(field.at.file), path);
-}
-
-function variableOf(service: Field, name: string): { field: Field; value: string } | undefined {
-  const environment = service.get('environment');
-  const listed = Array.isArray(environment.value) ? environment.items('all') : [];
-  const item = listed.findLast((each) => String(each.value).startsWith(`${name}=`));
-  const field = item ?? environment.get(name);
-  const value = filledIn(field)?.slice(item ? name.length + 1 : 0);
-  return value ? { field, value } : undefined;
-}
-
-/** Nothing is said of a service whose folder or name may be set where the lab does not look. */
-function volatilityOf(service: Field): Volatility | undefined {
-  const sets = (...names: string[]): boolean => names.some((name) => variableOf(service, `RABBITMQ_${name}`));
-  if (service.has('extends', 'volumes_from') || sets('MNESIA_BASE', 'MNESIA_DIR')) return undefined;
-  const volumes = volumesOf(service);
-  if (!volumes.some(({ source, target }) => source !== '' && (DATA_PATH.test(target) || target.includes('$'))))
-    return noStorage(
-      service.at,
-      'no named volume or folder is mounted for its data, so "docker compose down" loses it',
-    );
-  const mayBeNamed =
-    service.has('hostname', 'network_mode', 'env_file', 'build') ||
-    sets('NODENAME') ||
-    volumes.some(({ target }) => /rabbitmq-env/.test(target));
-  return isNamedAfterHost(filledIn(service.get('image'))) && !mayBeNamed ? noHostname(service.at) : undefined;
-}
-
-export function* readCompose(document: Field, reading: ReadContext): Generator<Part> {
-  const brokers = brokersOf(document);
-  const [first, ...others] = brokers;
-  if (!first) return;
-  const replicas = (service: Field): number =>
-    (service.has('scale') ? service.get('scale') : service.get('deploy', 'replicas')).count(MAX_AUDITED_NODES) ?? 1;
-  const nodes = brokers.reduce((sum, service) => sum + replicas(service), 0);
-  if (nodes > MAX_AUDITED_NODES) throw document.get('services').refusal(`has more than ${MAX_AUDITED_NODES} brokers`);
-  const rabbitmq = versionOfImage(filledIn(first.get('image')));
-  const volatile = brokers.map(volatilityOf).find(Boolean);
-  yield { deployment: { at: first.at, kind: 'a Compose file', nodes, rabbitmq, volatile } };
-  if (others.length > 0)
-    yield { note: `The ${brokers.length} RabbitMQ services are taken to be one cluster, set up as the first is.` };
-
-  const vhost = variableOf(first, 'RABBITMQ_DEFAULT_VHOST');
-  yield defaultsAt(vhost?.field.at ?? first.at, { default_vhost: vhost?.value });
-  const plugins = variableOf(first, 'RABBITMQ_PLUGINS');
-  if (plugins) yield { plugins: pluginsAt(plugins.field.at, plugins.value.split(/[\s,;]+/)) };
-  const erlang = variableOf(first, 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS');
-  if (erlang && SETTING_ARGUMENT.test(erlang.value))
-    yield { unreadable: { at: erlang.field.at, cause: CAUSES.arguments } };
-  if (first.has('build'))
-    yield { note: 'What the Dockerfile copies into the image is read only if you give those files.' };
-  if (first.has('extends')) {
-    const cause = 'the service that it extends is not read: give the output of "docker compose config"';
-    yield { unreadable: { at: first.get('extends').at, cause } };
-  }
-
-  for (const mount of mountsOf(first, document)) {
-    const path = pathOf(mount);
-    const parts =
-      typeof mount.source === 'string' ? path && reading.mounted(path) : reading.held(mount.source.embedded());
-    const cause = path
-      ? 'what it mounts is not there: give that file too'
-      : mount.source === ''
-        ? CAUSES.elsewhere
-        : 'a mount by an absolute path or a variable is not followed: give that file too';
-    yield* parts || [{ unreadable: { at: mount.field.at, cause, mounts: basename(String(mount.source)) } }];
-  }
-  const sourceOf = (mount: Mount): unknown =>
-    pathOf(mount) ?? (typeof mount.source === 'string' ? mount.source : mount.source.value);
-  const known = new Set(mountsOf(first, document).map(sourceOf));
-  for (const mount of others.flatMap((service) => mountsOf(service, document))) {
-    if (known.has(sourceOf(mount))) continue;
-    known.add(sourceOf(mount));
-    const path = pathOf(mount);
-    if (path) reading.passOver(path);
-    const cause = 'only the files of the first broker are read: audit what this one mounts by itself';
-    yield { unreadable: { at: mount.field.at, cause } };
-  }
+  });
 }

@@ -27,7 +27,7 @@ export interface WrittenPolicy extends Named, Written {
   readonly definition: FieldTable;
 }
 
-export interface Vhost {
+export interface Vhost extends Written {
   readonly name: string;
   readonly defaultQueueType: string | undefined;
   /** A `default_queue_type` outside `metadata`, which an import ignores. */
@@ -267,6 +267,7 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
       name,
       defaultQueueType: typeIn(entry.child('metadata')) || undefined,
       statedQueueType: typeIn(entry) || undefined,
+      at: entry.at,
     };
   };
 

@@ -1,6 +1,8 @@
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
 
 const NEWEST_OF: Readonly<Record<string, string>> = { 3: '3.13', 4: NEWEST_KNOWN };
+/** What is named after the broker, and is none. */
+const COMPANIONS = /exporter|operator|updater|perf-?test|admin|consum|produc|publish|subscrib|worker|client|scaler/i;
 
 /** The version in a tag such as `3.13.7-management`. A tag such as `latest` has none. */
 export function versionOfTag(tag = ''): string | undefined {
@@ -8,21 +10,47 @@ export function versionOfTag(tag = ''): string | undefined {
   return rest ? major + rest : NEWEST_OF[major];
 }
 
-function partsOf(image: string): [name: string, tag?: string] {
-  const [name = '', tag = ''] = (image.split('@sha256:')[0]?.split('/').at(-1) ?? '').split(':');
-  return [name, tag];
+function partsOf(image: string): { repository: string; name: string; tag: string } {
+  const [, repository = '', tag = ''] = /^(.*?)(?::([^:/]*))?$/s.exec(image.split('@')[0] ?? '') ?? [];
+  return { repository, name: repository.slice(repository.lastIndexOf('/') + 1), tag };
 }
 
-/** From any registry. An exporter or an operator is no broker. */
+/** The two images whose folders and variables the lab knows, also through a registry that mirrors Docker Hub. */
+export function makerOf(image: string): 'official' | 'bitnami' | undefined {
+  const { repository } = partsOf(image);
+  if (/(^|\/)bitnami(legacy|secure)?\/rabbitmq$/.test(repository)) return 'bitnami';
+  return /^((.*\/)?(library|docker\.io|amd64|arm64v8)\/)?rabbitmq$/.test(repository) ? 'official' : undefined;
+}
+
+/** From any registry. */
 export function isBrokerImage(image = ''): boolean {
-  return /^([\w.]+-)?rabbitmq(-(server|cluster|management|delayed[\w-]*))?$/.test(partsOf(image)[0]);
+  return /^([\w.]+-)?rabbitmq(-(server|cluster|management|delayed[\w-]*))?$/.test(partsOf(image).name);
 }
 
-/** Bitnami's image calls its node rabbit@localhost. */
-export function isNamedAfterHost(image = ''): boolean {
-  return !image.includes('bitnami');
+/** Its name leaves that open. */
+export function mayBeBrokerImage(image = ''): boolean {
+  const { name } = partsOf(image);
+  return /rabbit|(^|[-_])rmq($|[-_])/i.test(name) && !COMPANIONS.test(name);
 }
 
 export function versionOfImage(image = ''): string | undefined {
-  return versionOfTag(partsOf(image)[1]);
+  return versionOfTag(partsOf(image).tag);
+}
+
+/** A pull of it gets the newest release. */
+export function isNewest(image: string): boolean {
+  const isFloating = /^(latest|management|alpine|management-alpine)?$/.test(partsOf(image).tag);
+  return isFloating && !image.includes('@') && makerOf(image) === 'official';
+}
+
+/** Whether YAML or JSON of any kind names an image or a chart of the broker, or has keys that only its set-up has. */
+export function namesBroker(text: string): boolean {
+  const names = text.matchAll(/(?:image|imageName|newName|repository|chart)"?[ \t]*[:=][ \t]*["']?([^\s"',]{1,300})/gi);
+  return (
+    // Each resource that a chart renders has a label such as `chart: rabbitmq-16.0.1`.
+    [...names].some(([, name = '']) => mayBeBrokerImage(name) && !/^[\w-]+-\d+\.\d+\.\d/.test(name)) ||
+    /erlangCookie|apiVersion"?: *["']?rabbitmq\.com\/|\brabbitmq_(queue|policy|polici|exchange|binding)e?s?"?:/i.test(
+      text,
+    )
+  );
 }

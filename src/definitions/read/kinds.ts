@@ -4,15 +4,16 @@ import { linesOfEntries } from '../../base/read/json.js';
 import type { SourceText } from '../../base/read/text.js';
 import { isKnown, isNearlyKnown } from '../model/setting-names.js';
 import { LISTS } from './definitions.js';
-import { HELM_WORDS } from './helm.js';
 
-export type FileFormat = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'environment' | 'yaml';
+export type FileFormat = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'environment' | 'terraform' | 'yaml';
 
 /** Enough to tell any kind, however long the file is. */
 const HEAD = 100_000;
 const LIST_KEY =
   /"(queues|exchanges|bindings|policies|vhosts)"\s*:\s*\[\s*(\]|\{.{0,2000}?"(name|source|vhost)")|"rabbit(mq)?_version"/s;
-const ABOUT_RABBITMQ = new RegExp(['rabbit', ...HELM_WORDS].join('|'), 'i');
+const ABOUT_RABBITMQ = /rabbit|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
+/** What can be a part of the broker's deployment without a word of RabbitMQ in it. */
+const MAY_BELONG = /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget)|^(services|include):/m;
 
 /** A dashboard or a schema can have the same words, further in. */
 function hasLists(text: string): boolean {
@@ -37,6 +38,8 @@ export function detectFormat(
   isNamed: boolean,
 ): FileFormat | undefined {
   if (isConf) return 'conf';
+  if (/^\s*\{\s*"(format_version|terraform_version)"/.test(text))
+    return isNamed || /rabbit/i.test(text) ? 'terraform' : undefined;
   const terms = linesOf(text, /%.*/).join(' ');
   if (/^\[[\s\w,']*\]\s*\.$/.test(terms))
     return isNamed || /rabbit/.test(terms) || name === 'enabled_plugins' ? 'plugins' : undefined;
@@ -66,7 +69,7 @@ export function detectFormat(
     return isNamed || hasLists(text) ? 'definitions' : undefined;
   if (isJson && hasLists(text) && !/"apiVersion"\s*:/.test(text)) return 'definitions';
   if (isNamed && name.endsWith('.conf') && !/^(---|[\w-]+:)/.test(first)) return 'conf';
-  return isNamed || ABOUT_RABBITMQ.test(text) || /^kind: *(Secret|ConfigMap)|^services:/m.test(text)
+  return isNamed || ABOUT_RABBITMQ.test(text) || MAY_BELONG.test(text) || /values.*\.ya?ml$/i.test(name)
     ? 'yaml'
     : undefined;
 }

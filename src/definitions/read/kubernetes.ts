@@ -1,27 +1,30 @@
 // Kubernetes manifests: the operators' resources, and what a rendered chart has in their place.
 import { parseConf } from '../../base/conf.js';
-import { Field, heldAt, parseDocuments } from '../../base/read/yaml.js';
-import { readHelmValues } from './helm.js';
-import { isBrokerImage, isNamedAfterHost, versionOfImage } from './images.js';
+import { UsageError } from '../../base/errors.js';
+import { grouped } from '../../base/grouped.js';
+import { Field, parseDocuments } from '../../base/read/yaml.js';
+import { BEARING_VARIABLE, bearsOnBroker, readImage, SETTING_ARGUMENT } from './container.js';
+import { brokersValues, readHelmValues, VALUES } from './helm.js';
+import { mayBeBrokerImage, namesBroker } from './images.js';
 import {
   CAUSES,
-  DATA_PATH,
   defaultsAt,
   MAX_AUDITED_NODES,
-  noHostname,
   noStorage,
   type Part,
   pluginsAt,
   type ReadContext,
-  SETTING_ARGUMENT,
-  settingArgumentsIn,
-  type Volatility,
+  type ResourceName,
+  type Unit,
+  unreadable,
 } from './parts.js';
+import { needsHelm, templateAt } from './rendering.js';
 import { readTopologyResource } from './topology-operator.js';
+import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
-/** The kinds of volume that end with their pod. */
-const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
+const READ_KINDS =
+  /^kind: *["']?(\w*List|ConfigMap|Secret|HelmRelease|Application|StatefulSet|Deployment|RabbitMQ\w*)\b/m;
 
 export function isResource(document: Field): boolean {
   return document.has('apiVersion') && document.has('kind');
@@ -35,12 +38,36 @@ export function withoutOtherResources(text: string): string {
   const isOther = (document: string): boolean =>
     /^apiVersion: *["']?(?!rabbitmq\.com\/)\w/m.test(document) &&
     /^kind: *["']?\w/m.test(document) &&
-    !/^kind: *["']?(\w*List|ConfigMap|Secret|HelmRelease|Application|Kustomization)\b/m.test(document) &&
-    !(/^apiVersion: *["']?apps\//m.test(document) && /rabbitmq/.test(document));
+    !READ_KINDS.test(document) &&
+    (/^kind: *["']?CustomResourceDefinition/m.test(document) || !namesBroker(document));
   return text
     .split(/^(?=---)/m)
     .map((document) => (isOther(document) ? document.replace(/.+/g, '') : document))
     .join('');
+}
+
+/** What an override changes of the operator's pod, beyond its image and its resources. */
+function* overriddenIn(override: Field, broker: readonly Field[]): Generator<Part> {
+  const cause =
+    'the lab does not read what this override does to the settings or the data: if it keeps both, waive this';
+  for (const container of broker) {
+    for (const variable of container.get('env').items()) {
+      const name = variable.get('name').text() ?? '';
+      const isHarmless =
+        name.endsWith('_ARGS') && variable.has('value') && !SETTING_ARGUMENT.test(String(variable.get('value').value));
+      if (BEARING_VARIABLE.test(name) && !isHarmless)
+        yield unreadable(variable.at, name.endsWith('_ARGS') ? CAUSES.arguments : cause);
+    }
+    for (const mount of container.get('volumeMounts').items()) {
+      const path = mount.get('mountPath').text() ?? '';
+      if (/^\/etc\/rabbitmq\/(conf\.d|rabbitmq|advanced)|^\/var\/lib\/rabbitmq\/mnesia/.test(path))
+        yield unreadable(mount.at, cause);
+    }
+    for (const key of ['command', 'args', 'envFrom'])
+      if (container.get(key).isSet) yield unreadable(container.get(key).at, cause);
+  }
+  const volumes = override.get('template', 'spec', 'volumes').items();
+  for (const volume of volumes) if (volume.get('name').value === 'persistence') yield unreadable(volume.at, cause);
 }
 
 function* readCluster(resource: Field): Generator<Part> {
@@ -49,13 +76,26 @@ function* readCluster(resource: Field): Generator<Part> {
   const override = spec.get('override', 'statefulSet', 'spec');
   const containers = override.get('template', 'spec', 'containers').items();
   const broker = containers.filter((each) => each.get('name').value === 'rabbitmq');
-  const nodes = Field.layered([spec, override]).get('replicas').count(MAX_AUDITED_NODES) ?? 1;
+  const replicas = Field.layered([spec, override]).get('replicas');
+  const nodes = replicas.count(MAX_AUDITED_NODES) ?? 1;
   const image = Field.layered([spec, ...broker]).get('image');
+  const { rabbitmq: version, parts } = readImage({ value: image.text() ?? '', at: image.at });
   const storage = spec.get('persistence', 'storage');
   const volatile = Number.parseFloat(storage.text() ?? '') === 0 ? noStorage(storage.at, '"storage" is 0') : undefined;
   yield {
-    deployment: { at, kind: 'a RabbitmqCluster', nodes, rabbitmq: versionOfImage(image.text()), volatile },
+    deployment: {
+      ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile },
+      nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
+      clustering: { value: 'by the operator', at },
+      keeps: { storage: volatile ? undefined : storage.at, hostname: at },
+    },
   };
+  if (image.isSet) yield* parts;
+  else
+    yield unreadable(at, 'with no "image", the version depends on the operator\'s: give --rabbitmq', {
+      lacks: 'rabbitmq',
+    });
+  if (nodes === 0) yield unreadable(replicas.at, 'this is scaled to nothing: give --nodes', { lacks: 'nodes' });
   yield defaultsAt(at, {
     cluster_partition_handling: 'pause_minority',
     'cluster_formation.target_cluster_size_hint': nodes || undefined,
@@ -68,123 +108,139 @@ function* readCluster(resource: Field): Generator<Part> {
     plugins: [...pluginsAt(at, OPERATORS_PLUGINS), ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? '']))],
   };
   const advanced = rabbitmq.get('advancedConfig');
-  if (advanced.isSet) yield { unreadable: { at: advanced.at, cause: CAUSES.erlang } };
+  if (advanced.isSet) yield unreadable(advanced.at, CAUSES.erlang);
   const environment = rabbitmq.get('envConfig');
-  if (SETTING_ARGUMENT.test(environment.text() ?? ''))
-    yield { unreadable: { at: environment.at, cause: CAUSES.arguments } };
-  yield* broker.flatMap((each) => settingArgumentsIn(each.get('env')));
+  if (bearsOnBroker(environment.text() ?? '')) yield unreadable(environment.at, CAUSES.environment);
+  yield* overriddenIn(override, broker);
 }
 
-/** The innermost mount decides, unless a variable may move the data. A claim displaces a volume of its name. */
-function fleetingDataOf(container: Field, pod: Field, claims: readonly Field[]): Field | undefined {
-  const pathOf = (mount: Field): string => mount.get('mountPath').text() ?? '';
-  const mounts = container.get('volumeMounts').items();
-  const [data] = mounts
-    .filter((each) => DATA_PATH.test(pathOf(each)))
-    .sort((a, b) => pathOf(b).length - pathOf(a).length);
-  if (!data || /MNESIA_(BASE|DIR)/.test(JSON.stringify(container.value))) return undefined;
-  const isIt = (named: Field): boolean => named.get('name').value === data.get('name').value;
-  if (claims.some((claim) => isIt(claim.get('metadata')))) return undefined;
-  const volumes = pod.get('volumes').items();
-  return volumes.find((volume) => isIt(volume) && volume.has(...FLEETING_VOLUMES));
+/** A chart that Flux or Argo CD installs. The output of the operator's own chart has no broker. */
+function readRelease(release: Field, chart: string, document: Field, context: ReadContext): Part[] {
+  const isBrokers = mayBeBrokerImage(chart);
+  const values = brokersValues(document, isBrokers);
+  const text = JSON.stringify(release.value);
+  if (!isBrokers && !values && !namesBroker(text) && !/"rabbitmq":\{[^{}]*"enabled":true/.test(text)) return [];
+  return [needsHelm(release.at, VALUES, undefined, ['VALUES']), ...(values ? readHelmValues(values, context) : [])];
 }
 
-function volatilityOf(workload: Field, container: Field, image: string): Volatility | undefined {
-  const pod = workload.get('spec', 'template', 'spec');
-  const claims = workload.get('spec', 'volumeClaimTemplates').items();
-  if (
-    claims.length === 0 &&
-    pod
-      .get('volumes')
-      .items()
-      .every((volume) => volume.has(...FLEETING_VOLUMES))
-  )
-    return noStorage(workload.at, 'none of its volumes outlives a pod');
-  const fleeting = fleetingDataOf(container, pod, claims);
-  if (fleeting) return noStorage(fleeting.at, 'the volume of its data does not outlive a pod');
-  const mayBeNamed =
-    pod.has('hostname', 'hostNetwork') || /NODENAME|envFrom|rabbitmq-env/.test(JSON.stringify(pod.value));
-  const isRenamed = workload.get('kind').value !== 'StatefulSet' && isNamedAfterHost(image) && !mayBeNamed;
-  return isRenamed ? noHostname(workload.at) : undefined;
-}
-
-function readWorkload(resource: Field): Part[] {
-  const containers = resource.get('spec', 'template', 'spec', 'containers').items();
-  const container = containers.find((each) => isBrokerImage(each.get('image').text()));
-  // The operator's own StatefulSet says nothing that its RabbitmqCluster does not.
-  if (!container || resource.get('metadata').has('ownerReferences')) return [];
-  const image = container.get('image').text() ?? '';
-  const nodes = resource.get('spec', 'replicas').count(MAX_AUDITED_NODES) ?? 1;
-  const kind = `a ${resource.get('kind').text()}`;
-  return [
-    {
-      deployment: {
-        at: resource.at,
-        kind,
-        nodes,
-        rabbitmq: versionOfImage(image),
-        volatile: volatilityOf(resource, container, image),
-      },
-    },
-    ...settingArgumentsIn(container.get('env')),
-  ];
-}
-
-/** The files in a ConfigMap or a Secret. Those of other kinds, such as passwords, are let go at once. */
-function readData(resource: Field, { held }: ReadContext): Part[] {
-  const isSecret = resource.get('kind').value === 'Secret';
-  return ['data', 'stringData'].flatMap((key) =>
-    resource
-      .get(key)
-      .entries()
-      .flatMap(([name, field]) => {
-        if (typeof field.value !== 'string') return [];
-        const isEncoded = isSecret && key === 'data';
-        const text = isEncoded ? heldAt(field.at, Buffer.from(field.value, 'base64').toString()) : field.embedded();
-        return held({ ...text, name });
-      }),
-  );
-}
-
-function isBrokersChart(name: Field): boolean {
-  return typeof name.value === 'string' && /(^|\/)rabbitmq(-ha)?$/.test(name.value);
-}
-
-function* readFluxRelease(spec: Field, reading: ReadContext): Generator<Part> {
-  if (!isBrokersChart(spec.get('chart', 'spec', 'chart')) && !isBrokersChart(spec.get('chartRef', 'name'))) return;
-  yield* readHelmValues(spec.get('values'), reading);
-  if (spec.has('valuesFrom')) yield { unreadable: { at: spec.get('valuesFrom').at, cause: CAUSES.values } };
-}
-
-function* readArgoSource(source: Field, reading: ReadContext): Generator<Part> {
-  if (!isBrokersChart(source.get('chart'))) return;
+function readArgoSource(source: Field, context: ReadContext): Part[] {
+  if (!source.isSet) return [];
   const helm = source.get('helm');
   const written = parseDocuments(helm.get('values').embedded());
-  if ('template' in written) yield { unreadable: { at: written.template, cause: CAUSES.template } };
-  else yield* readHelmValues(Field.layered([...written, helm.get('valuesObject')]), reading);
-  for (const key of ['valueFiles', 'parameters'].filter((each) => helm.has(each)))
-    yield { unreadable: { at: helm.get(key).at, cause: CAUSES.values } };
+  const values = Field.layered([...('template' in written ? [] : written), helm.get('valuesObject')]);
+  if (source.has('chart', 'helm'))
+    return readRelease(source, String(source.get('chart').value ?? source.get('path').value ?? ''), values, context);
+  return [];
 }
 
-export function readResource(resource: Field, reading: ReadContext): Part[] {
-  const [group] = String(resource.get('apiVersion').value).split('/');
-  const kind = String(resource.get('kind').value);
-  const spec = resource.get('spec');
-  if (kind.endsWith('List') && Array.isArray(resource.get('items').value))
-    return resource
-      .get('items')
-      .items()
-      .flatMap((item) => readResource(item, reading));
+function groupOf(resource: Field): string | undefined {
+  return String(resource.get('apiVersion').value).split('/')[0];
+}
+
+function isStore(resource: Field): boolean {
+  return groupOf(resource) === 'v1' && ['ConfigMap', 'Secret'].includes(String(resource.get('kind').value));
+}
+
+function readResource(resource: Field, stores: Stores, context: ReadContext): Part[] {
+  const [group, kind, spec] = [groupOf(resource), String(resource.get('kind').value), resource.get('spec')];
   if (group === 'rabbitmq.com')
-    return kind === 'RabbitmqCluster' ? [...readCluster(resource)] : readTopologyResource(resource, reading);
-  if (group === 'apps') return readWorkload(resource);
-  if (group === 'v1' && (kind === 'ConfigMap' || kind === 'Secret')) return readData(resource, reading);
-  if (group === 'helm.toolkit.fluxcd.io') return [...readFluxRelease(spec, reading)];
-  if (group === 'argoproj.io' && kind === 'Application')
-    return [spec.get('source'), ...spec.get('sources').items()].flatMap((each) => [...readArgoSource(each, reading)]);
-  if (kind === 'Kustomization' && /RabbitmqCluster|rabbitmq\.com/.test(JSON.stringify(resource.value))) {
-    const cause = 'its patches are not applied: give the output of "kubectl kustomize"';
-    return [{ unreadable: { at: resource.at, cause } }];
+    return kind === 'RabbitmqCluster' ? [...readCluster(resource)] : readTopologyResource(resource, context);
+  if (podOf(resource).has('containers')) return readWorkload(resource, stores, context);
+  if (group === 'helm.toolkit.fluxcd.io') {
+    const chart = spec.get('chart', 'spec', 'chart').value ?? spec.get('chartRef', 'name').value;
+    return readRelease(resource, String(chart), spec.get('values'), context);
   }
-  return [];
+  if (group === 'argoproj.io' && kind === 'Application')
+    return [spec.get('source'), ...spec.get('sources').items()].flatMap((each) => readArgoSource(each, context));
+  const isBrokers = /^rabbit/i.test(kind) || namesBroker(JSON.stringify(resource.value));
+  return isBrokers ? [unreadable(resource.at, 'the lab does not read this kind of resource: give what it makes')] : [];
+}
+
+/** A value of the wrong type is a mistake, unless some tool is yet to fill it in. */
+function readUnlessTemplate(resource: Field, stores: Stores, context: ReadContext): Part[] {
+  try {
+    return readResource(resource, stores, context);
+  } catch (error) {
+    const text = JSON.stringify(resource.value);
+    if (error instanceof UsageError && /\{\{|\$\{/.test(text)) return [templateAt(resource.at, text)];
+    throw error;
+  }
+}
+
+function flattened(resources: readonly Field[]): Field[] {
+  return resources.flatMap((each) => {
+    const isList = String(each.get('kind').value).endsWith('List') && Array.isArray(each.get('items').value);
+    return isList ? flattened(each.get('items').items()) : each;
+  });
+}
+
+/** What the operator made for a RabbitmqCluster, and the pods of a workload, say nothing that their owners do not. */
+function withoutOwned(resources: readonly Field[]): Field[] {
+  const given = new Set(resources.map((each) => `${each.get('kind').value} ${nameOf(each).name}`));
+  return resources.filter((each) => {
+    const owners = each.get('metadata', 'ownerReferences').items();
+    const isMade = owners.some((owner) => given.has(`${owner.get('kind').value} ${owner.get('name').value}`));
+    return !isMade || groupOf(each) === 'rabbitmq.com';
+  });
+}
+
+function clusterOf(resource: Field): ResourceName | undefined {
+  if (groupOf(resource) !== 'rabbitmq.com') return undefined;
+  if (resource.get('kind').value === 'RabbitmqCluster') return nameOf(resource);
+  const reference = resource.get('spec', 'rabbitmqClusterReference');
+  const name = reference.get('name').text();
+  return name ? { name, namespace: reference.get('namespace').text() ?? nameOf(resource).namespace } : undefined;
+}
+
+/** Kubernetes has only one resource of a kind and a name, so a second is of another environment. */
+function claimsOf(resource: Field): string[] {
+  const { name, namespace = '' } = nameOf(resource);
+  const kind = String(resource.get('kind').value);
+  return name && /^(Queue|(Operator)?Policy)$/.test(kind) ? [`${kind} ${namespace}/${name}`] : [];
+}
+
+/** One unit for each deployment, for each store that none mounts, and for what else a file has for one cluster. */
+export function readResources(documents: readonly Field[], context: ReadContext): Unit[] {
+  const resources = withoutOwned(flattened(documents));
+  const stores = new Stores(resources.filter(isStore));
+  const read = resources
+    .filter((each) => !isStore(each))
+    .map((resource) => ({ resource, parts: readUnlessTemplate(resource, stores, context) }));
+  const isDeployment = ({ parts }: (typeof read)[number]): boolean => parts.some((part) => 'deployment' in part);
+  const deployed = read.filter(isDeployment);
+  for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {
+    const isPatch = deployed.some(
+      (each) =>
+        each.resource.get('kind').value === resource.get('kind').value &&
+        isSame(nameOf(each.resource), nameOf(resource)),
+    );
+    if (isPatch) parts.push(unreadable(resource.at, 'this seems to be a patch of the broker: give what is applied'));
+  }
+  const others = grouped(
+    read.filter((each) => !isDeployment(each) && each.parts.length > 0),
+    ({ resource }) => JSON.stringify([resource.at.file, clusterOf(resource)]),
+  );
+  return [
+    ...deployed.map(({ resource, parts }): Unit => {
+      const { name, namespace } = nameOf(resource);
+      const title = context.redact([namespace, name].filter(Boolean).join('/'));
+      return { files: [resource.at.file], name: title, cluster: clusterOf(resource), parts };
+    }),
+    ...[...others.values()].map((alike): Unit => {
+      const { resource } = alike[0] as (typeof read)[number];
+      const claims = alike.flatMap((each) => claimsOf(each.resource));
+      return {
+        files: [resource.at.file],
+        cluster: clusterOf(resource),
+        claims,
+        parts: alike.flatMap(({ parts }) => parts),
+      };
+    }),
+    ...resources.filter(isStore).flatMap((store): Unit[] => {
+      const files = [store.at.file];
+      if (stores.used.has(store)) return [{ files, parts: [] }];
+      const parts = [...filesIn(store).values()].flatMap((text) => context.held(text));
+      return parts.length > 0 ? [{ files, name: context.redact(nameOf(store).name), parts }] : [];
+    }),
+  ];
 }

@@ -1,21 +1,29 @@
-// What the reader of each kind of file gives. `readClusterFiles` joins these parts.
+// What the reader of each kind of file gives. `readClusters` joins these parts.
 import type { Conf, Setting } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
-import type { Field } from '../../base/read/yaml.js';
 import type { Definitions } from './definitions.js';
 
 export const MAX_AUDITED_NODES = 99;
 export const MAX_FILE_MEGABYTES = 200;
 export const MAX_CONF_MEGABYTES = 2;
 
-/** What runs the brokers. */
+export interface Stated<T> {
+  readonly value: T;
+  readonly at: Place;
+}
+
+/** What runs the brokers. Whatever its files do not show is left out. */
 export interface StatedDeployment {
   readonly at: Place;
   /** Such as "a RabbitmqCluster". */
   readonly kind: string;
-  readonly nodes: number | undefined;
-  readonly rabbitmq: string | undefined;
+  readonly nodes?: Stated<number> | undefined;
+  readonly rabbitmq?: Stated<string> | undefined;
+  /** How the nodes find each other, or that they do not. */
+  readonly clustering?: Stated<string> | undefined;
+  /** Where the files show that a new container keeps each of these. */
+  readonly keeps?: Readonly<Partial<Record<Volatility['loses'], Place | undefined>>>;
   /** Why a broker starts empty in a new container, if the file shows that it does. */
   readonly volatile?: Volatility | undefined;
 }
@@ -32,71 +40,84 @@ export interface Plugin {
   readonly at: Place;
 }
 
-/** Something that bears on the broker, and that the lab cannot read. */
+/** Something that bears on the broker, and that the lab cannot read exactly. */
 export interface UnreadablePart {
   readonly at: Place;
   /** What it is, and what to do next. */
   readonly cause: string;
-  /** The name of a file that could not be followed. If the user gives one of that name, nothing is missing. */
-  readonly mounts?: string;
+  /** The one fact that is missing. If a flag gives it, nothing is. */
+  readonly lacks?: 'rabbitmq' | 'nodes';
+  /** The team's own tool gives the exact answer, so no waiver stands in for it. */
+  readonly needsRendering?: true;
 }
 
 export type Part =
-  | { readonly definitions: Definitions }
-  /** Settings that an operator or a chart makes. Any other file overrides them. */
+  | { readonly definitions: Definitions; readonly exportedAt?: Place }
+  /** Settings that an operator or an image makes. Any file overrides them. */
   | { readonly defaults: Conf }
-  | { readonly conf: Conf; readonly file?: string }
+  | { readonly conf: Conf }
   | { readonly plugins: readonly Plugin[] }
   | { readonly deployment: StatedDeployment }
-  /** The cluster that a resource of the topology operator is for. */
-  | { readonly reference: { readonly name: string; readonly at: Place } }
   | { readonly unreadable: UnreadablePart }
   | { readonly note: string };
+
+type Keys<T> = T extends unknown ? keyof T : never;
+
+export function partsWith<Key extends Keys<Part>>(
+  parts: readonly Part[],
+  key: Key,
+): Extract<Part, Record<Key, unknown>>[] {
+  return parts.filter((part): part is Extract<Part, Record<Key, unknown>> => key in part);
+}
+
+export interface ResourceName {
+  readonly name: string;
+  readonly namespace: string | undefined;
+}
+
+/** Parts that are of one cluster: those of a file, or those of a deployment with all that it mounts. */
+export interface Unit {
+  /** The files that it was read from. The last one tells it from its neighbours. */
+  readonly files: readonly string[];
+  readonly parts: readonly Part[];
+  /** What its file calls it. */
+  readonly name?: string | undefined;
+  /** The RabbitmqCluster that it is, or that it is for. */
+  readonly cluster?: ResourceName | undefined;
+  /** What a cluster has only once, such as a main rabbitmq.conf. Two units that differ and share one are of two clusters. */
+  readonly claims?: readonly string[];
+  /** The user gave this very file, and so says that it is the cluster's. */
+  readonly isNamed?: boolean;
+}
 
 /** What a reader needs for the files that its own file holds or names. */
 export interface ReadContext {
   /** All files share one redactor, so that different credentials get different stand-ins. */
   redact(text: string): string;
-  /** Reads it if it is of a kind that the lab knows. */
-  held(text: SourceText): Part[];
-  /** The same for a file or a folder, once. Undefined if there is none. */
-  mounted(path: string): Part[] | undefined;
-  /** Keeps a file or a folder from being read. */
-  passOver(path: string): void;
+  /** Reads definitions, settings or plugins. Unless it `isSure`, a text must show that it is the broker's. */
+  held(text: SourceText, isSure?: boolean): Part[];
+  /** The file at this path, or those under it. They then belong to what mounts them. Undefined if there is nothing. */
+  mounted(path: string): SourceText[] | undefined;
+  /** The file of this name that the user gave, for a mount that cannot be followed. */
+  standIn(name: string): SourceText | undefined;
 }
 
 export const CAUSES = {
   erlang:
     'this is the Erlang format of advanced.config, which the lab does not read: put what bears on queues or clustering into a rabbitmq.conf',
-  template:
-    'this is a template: render it first, as "helm template" does, and give the result, or give the values of the chart',
-  placeholder:
-    'this entry has a placeholder, which is taken as it is written: render it first, as "helm template" does, and give the result',
+  environment:
+    'these are environment variables, as in rabbitmq-env.conf, which the lab does not read: put what bears on queues or clustering into a rabbitmq.conf',
+  placeholder: 'this entry has a placeholder, which is taken as it is written: fill it in, and give the result',
   arguments: 'settings in Erlang arguments are not read: put them into a rabbitmq.conf',
-  values: 'these values of the chart are not read: give the output of "helm template" in place of this file',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;
 
-/** Erlang arguments that set something of the broker's or of the links between nodes. */
-export const SETTING_ARGUMENT = /-(rabbit|kernel)/;
-
-/** The data folder of the official image or of Bitnami's, or a folder that holds it. */
-export const DATA_PATH = /^\/(var\/lib(\/rabbitmq)?|bitnami(\/rabbitmq)?)\/*$|\/mnesia(\/|$)/;
-
-/** Of a list of variables as Kubernetes writes it, those that the lab cannot read. */
-export function settingArgumentsIn(variables: Field): Part[] {
-  return (Array.isArray(variables.value) ? variables.items() : [])
-    .filter((each) => /ERL_ARGS$|START_ARGS$/.test(String(each.get('name').value)))
-    .filter((each) => SETTING_ARGUMENT.test(String(each.get('value').value)))
-    .map(({ at }) => ({ unreadable: { at, cause: CAUSES.arguments } }));
+export function unreadable(at: Place, cause: string, more: Partial<UnreadablePart> = {}): Part {
+  return { unreadable: { at, cause, ...more } };
 }
 
 export function noStorage(at: Place, detail: string): Volatility {
   return { loses: 'storage', at, detail };
-}
-
-export function noHostname(at: Place): Volatility {
-  return { loses: 'hostname', at, detail: 'it sets neither "hostname" nor RABBITMQ_NODENAME' };
 }
 
 export function defaultsAt(at: Place, values: Readonly<Record<string, string | number | false | undefined>>): Part {

@@ -1,104 +1,120 @@
 // Goes through files and folders, and hands each file to the reader of its kind.
 import { realpathSync } from 'node:fs';
-import { basename, dirname, extname } from 'node:path';
+import { basename, extname } from 'node:path';
 import { parseConf } from '../../base/conf.js';
 import { atPath, UsageError } from '../../base/errors.js';
-import { placeName } from '../../base/place.js';
+import { type Place, placeName } from '../../base/place.js';
 import { filesUnder } from '../../base/read/folders.js';
 import type { SourceText } from '../../base/read/text.js';
-import { Field, parseDocuments } from '../../base/read/yaml.js';
+import { type Field, parseDocuments } from '../../base/read/yaml.js';
 import { redactor } from '../../base/secrets/hide.js';
 import { readText, statOf } from '../../base/text-file.js';
-import { hasBroker, isCompose, readCompose } from './compose.js';
+import { isCompose, readFoundCompose, readNamedCompose } from './compose.js';
+import { bearsOnBroker } from './container.js';
 import { parseDefinitions } from './definitions.js';
-import { readHelmValues, valuesIn } from './helm.js';
+import { readFoundValues, readValuesFiles, VALUES } from './helm.js';
+import { namesBroker } from './images.js';
 import { detectFormat } from './kinds.js';
-import { isResource, readResource, withoutOtherResources } from './kubernetes.js';
-import { nearMisses } from './near-misses.js';
-import { CAUSES, MAX_CONF_MEGABYTES, MAX_FILE_MEGABYTES, type Part, pluginsAt, type ReadContext } from './parts.js';
+import { isResource, readResources, withoutOtherResources } from './kubernetes.js';
+import {
+  CAUSES,
+  MAX_CONF_MEGABYTES,
+  MAX_FILE_MEGABYTES,
+  type Part,
+  pluginsAt,
+  type ReadContext,
+  type Unit,
+  unreadable,
+} from './parts.js';
+import { needsHelm, templateAt } from './rendering.js';
+import { type Input, withoutSources } from './sources.js';
+import { readTerraform } from './terraform.js';
 
 const MAX_TOTAL_MEGABYTES = 500;
 
 export const KINDS_READ =
-  "definitions, a rabbitmq.conf, enabled_plugins, the operators' resources, Helm values or a Compose file with RabbitMQ in it";
-const ENVIRONMENT = 'these are environment variables, as in rabbitmq-env.conf, which the lab does not read';
+  'definitions, a rabbitmq.conf, enabled_plugins, Kubernetes resources, a Compose file or the output of "terraform show -json"';
 const PLACEHOLDER = /\{\{|\{%|<%|\$\{/;
 /** What shows that YAML which cannot be read was meant for the broker. */
-const BROKERS_YAML =
-  /apiVersion: *["']?rabbitmq\.com\/|image:.*rabbitmq|rabbitmq\.conf|erlangCookie|loadDefinition|"vhosts?"/;
+const BROKERS_YAML = /image:.*rabbitmq|rabbitmq\.conf|loadDefinition|"vhosts?"/;
 
-/** How a file came to be read: the user named it, or a broker is given it, or it was only in a folder or another file. */
-type Origin = 'named' | 'mounted' | 'found';
+export interface Reading {
+  readonly units: readonly Unit[];
+  /** The files that the user named, and that gave nothing. */
+  readonly unused: readonly string[];
+}
 
-/** Helm values or a Compose file, which the next of its kind may be laid over. */
-interface Layer {
-  readonly field: Field;
-  readonly origin: Origin;
-  /** It shows by itself that it is about RabbitMQ. */
-  readonly isCertain: boolean;
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function identityOf(file: string): string {
+  return statOf(file)?.isFile() ? atPath(file, () => realpathSync(file)) : file;
 }
 
 class Reader implements ReadContext {
   readonly redact = redactor();
-  readonly #seen = new Set<string>();
-  readonly #values: Layer[] = [];
-  readonly #compose: Layer[] = [];
+  readonly #texts = new Map<string, string>();
+  /** The nodes of a cluster mount the same files, which are read once. */
+  readonly #held = new Map<string, { readonly text: string; readonly parts: Part[] }>();
+  readonly #mounted = new Set<string>();
+  #named: readonly SourceText[] = [];
   #length = 0;
 
-  readonly held = (text: SourceText): Part[] =>
-    detectFormat(text, false) === 'yaml' ? [] : this.#text(text, 'found', true);
+  readonly held = (source: SourceText, isSure = false): Part[] => {
+    const key = `${isSure} ${source.name} ${source.file}`;
+    const earlier = this.#held.get(key);
+    if (earlier?.text === source.text) return earlier.parts;
+    const parts = this.#text(source, isSure);
+    this.#held.set(key, { text: source.text, parts });
+    return parts;
+  };
 
-  mounted(path: string): Part[] | undefined {
+  mounted(path: string): SourceText[] | undefined {
     const stat = statOf(path);
-    // The broker reads every .conf file of such a folder, whatever is in it.
-    const read = (text: SourceText): Part[] =>
-      text.file.endsWith('.conf') ? this.#text(text, 'mounted', true) : this.held(text);
-    if (stat?.isDirectory()) return filesUnder(path).flatMap((file) => this.#texts(file, 'found').flatMap(read));
-    return stat?.isFile() ? this.#texts(path, 'mounted').flatMap((text) => this.#text(text, 'mounted')) : undefined;
+    const texts = stat?.isDirectory() ? this.#under(path) : stat?.isFile() ? [this.#load(path)] : undefined;
+    for (const { file } of texts ?? []) this.#mounted.add(identityOf(file));
+    return texts;
   }
 
-  passOver(path: string): void {
-    const stat = statOf(path);
-    for (const file of stat?.isDirectory() ? filesUnder(path) : stat ? [path] : []) this.#seen.add(identityOf(file));
+  standIn(name: string): SourceText | undefined {
+    const [source, other] = this.#named.filter(({ file }) => basename(file) === name);
+    if (source && !other) this.#mounted.add(identityOf(source.file));
+    return other ? undefined : source;
   }
 
-  all(inputs: readonly (string | SourceText)[]): Part[] {
-    const files = inputs.flatMap((input): [SourceText, Origin][] => {
-      if (typeof input !== 'string') return [[input, 'named']];
-      if (!statOf(input)?.isDirectory()) return [[this.#load(input), 'named']];
-      return filesUnder(input).flatMap((file) =>
-        this.#found(file).map((text): [SourceText, Origin] => [text, 'found']),
-      );
-    });
-    const isYaml = ([text, origin]: [SourceText, Origin]): boolean => detectFormat(text, origin === 'named') === 'yaml';
-    const silent: SourceText[] = [];
-    const read = ([text, origin]: [SourceText, Origin]): Part[] => {
-      if (!this.#isNew(text.file) && !text.isConf) return [];
-      const parts = this.#text(text, origin);
-      if (parts.length === 0 && origin === 'found') silent.push(text);
-      return parts;
-    };
-    // A deployment comes first: it decides which of the files beside it are its own, and they override its settings.
-    const resources = files.filter(isYaml).flatMap(read);
-    const [values, compose] = [stacks(this.#values), stacks(this.#compose)];
-    const parts = [
-      ...resources,
-      ...values.flatMap((stack) => readHelmValues(Field.layered(stack), this)),
-      ...compose.flatMap((stack) => [...readCompose(Field.layered(stack), this)]),
-      ...files.filter((file) => !isYaml(file)).flatMap(read),
-    ];
-    const layers = [...values, ...compose].flat().map(({ at }) => at.file);
-    const confs = parts.flatMap((part) => ('conf' in part ? (part.file ?? []) : []));
-    return [...parts, ...nearMisses(silent, layers, confs).map((unreadable) => ({ unreadable }))];
-  }
-
-  #isNew(file: string): boolean {
-    const identity = identityOf(file);
-    return !this.#seen.has(identity) && Boolean(this.#seen.add(identity));
+  all(given: readonly (string | SourceText)[]): Reading {
+    const inputs = new Map<string, Input>();
+    for (const each of given) {
+      const isFolder = typeof each === 'string' && statOf(each)?.isDirectory() === true;
+      for (const source of typeof each !== 'string' ? [each] : isFolder ? this.#under(each) : [this.#load(each)]) {
+        const identity = source.isConf ? '' : identityOf(source.file);
+        if (!inputs.get(identity)?.isNamed) inputs.set(identity, { ...source, isNamed: !isFolder });
+      }
+    }
+    const { units: sources, plain } = withoutSources([...inputs.values()]);
+    this.#named = plain.filter(({ isNamed }) => isNamed);
+    const yaml = new Set(plain.filter((each) => detectFormat(each, each.isNamed) === 'yaml'));
+    // A deployment comes first: the files that it mounts are its own, and no other cluster's.
+    const deployed = this.#yaml([...yaml]);
+    const isMounted = ({ file, isConf }: Input): boolean => !isConf && this.#mounted.has(identityOf(file));
+    const loose = plain.filter((each) => !yaml.has(each) && !isMounted(each)).flatMap((each) => this.#loose(each));
+    const units = [...sources, ...deployed, ...loose];
+    const used = new Set(units.flatMap(({ files }) => files));
+    const unused = plain.filter((each) => each.isNamed && !used.has(each.file) && !isMounted(each));
+    return { units: units.filter(({ parts }) => parts.length > 0), unused: unused.map(({ file }) => file) };
   }
 
   #load(file: string): SourceText {
+    const known = this.#texts.get(file);
+    if (known !== undefined) return { file, text: known };
     const text = readText(file, MAX_FILE_MEGABYTES);
+    this.#texts.set(file, text);
     this.#length += text.length;
     if (this.#length > MAX_TOTAL_MEGABYTES * 1e6)
       throw new UsageError(`with ${file}, the files are larger than the limit of ${MAX_TOTAL_MEGABYTES} MB in all`);
@@ -106,38 +122,40 @@ class Reader implements ReadContext {
   }
 
   /** A file with no extension can be a program, and is let be if it is no text. */
-  #found(file: string): SourceText[] {
-    try {
-      return [this.#load(file)];
-    } catch (error) {
-      if (basename(file).includes('.') || this.#length > MAX_TOTAL_MEGABYTES * 1e6) throw error;
-      return [];
-    }
+  #under(folder: string): SourceText[] {
+    return filesUnder(folder).flatMap((file) => {
+      try {
+        return this.#load(file);
+      } catch (error) {
+        if (basename(file).includes('.') || this.#length > MAX_TOTAL_MEGABYTES * 1e6) throw error;
+        return [];
+      }
+    });
   }
 
-  #texts(file: string, origin: Origin): SourceText[] {
-    return !this.#isNew(file) ? [] : origin === 'found' ? this.#found(file) : [this.#load(file)];
+  #loose(input: Input): Unit[] {
+    const parts = this.#text(input, input.isNamed);
+    if (parts.length === 0) return [];
+    return [{ files: [input.file], parts, isNamed: input.isNamed, ...(input.isConf && { claims: [] }) }];
   }
 
-  #text(source: SourceText, origin: Origin, isHeld = false): Part[] {
-    const { file, text, at: pinned } = source;
-    const lineOf = (sign: RegExp) =>
+  #text(source: SourceText, isSure: boolean): Part[] {
+    const { file, text, at: pinned, name = basename(file) } = source;
+    const lineOf = (sign: RegExp): Place =>
       pinned ?? { file, line: text.slice(0, Math.max(0, text.search(sign))).split('\n').length };
-    const isSure = origin === 'named' || (origin === 'mounted' && !file.endsWith('.json'));
     const kind = detectFormat(source, isSure);
-    if (kind === undefined || (kind === 'definitions' && origin === 'mounted' && text.trim() === '')) return [];
-    if (kind === 'erlang') return [{ unreadable: { at: lineOf(/\S/), cause: CAUSES.erlang } }];
+    if (kind === undefined || kind === 'yaml') {
+      const isBroken = /(definition|rabbit).*\.json/i.test(name) && !isJson(text);
+      if (isBroken && PLACEHOLDER.test(text)) return [templateAt(lineOf(PLACEHOLDER), text)];
+      const cause = isBroken
+        ? 'this is not JSON: if it holds definitions, name it to see what is wrong'
+        : 'the lab cannot read this as the file that the broker takes it for';
+      return isBroken || isSure ? [unreadable(lineOf(/\S/), cause)] : [];
+    }
+    if (kind === 'terraform') return readTerraform(source, this);
+    if (kind === 'erlang') return [unreadable(lineOf(/\S/), CAUSES.erlang)];
     if (kind === 'environment')
-      return origin === 'named' || /ERL_ARGS|FEATURE_FLAGS/.test(text)
-        ? [
-            {
-              unreadable: {
-                at: lineOf(/\S/),
-                cause: `${ENVIRONMENT}: put what bears on queues or clustering into a rabbitmq.conf`,
-              },
-            },
-          ]
-        : [];
+      return isSure || bearsOnBroker(text) ? [unreadable(lineOf(/\S/), CAUSES.environment)] : [];
     if (kind === 'plugins') {
       const names = text
         .split('\n')
@@ -146,82 +164,81 @@ class Reader implements ReadContext {
         );
       return [{ plugins: names }];
     }
-    if (kind === 'yaml') return origin === 'mounted' ? [] : this.#yaml(source, origin);
-    const template = (): Part[] =>
-      refusedIfNamed([{ unreadable: { at: lineOf(PLACEHOLDER), cause: CAUSES.template } }], origin);
     if (kind === 'conf') {
       if (text.length > MAX_CONF_MEGABYTES * 1e6)
         throw new UsageError(`${file}: it is larger than the limit of ${MAX_CONF_MEGABYTES} MB for a rabbitmq.conf`);
-      if (!source.isConf && /^[^#\n]*(\{\{.*\}\}|\{%.*%\}|<%.*%>)/m.test(text)) return template();
-      return [{ conf: parseConf(text, file, pinned), ...(!isHeld && { file }) }];
+      const isTemplate = !source.isConf && /^[^#\n]*(\{\{.*\}\}|\{%.*%\}|<%.*%>)/m.test(text);
+      return [isTemplate ? templateAt(lineOf(PLACEHOLDER), text) : { conf: parseConf(text, file, pinned) }];
     }
+    if (text.trim() === '' && source.name !== undefined) return [];
     try {
-      return [{ definitions: parseDefinitions(text, file, { redact: this.redact, at: pinned }) }];
+      const definitions = parseDefinitions(text, file, { redact: this.redact, at: pinned });
+      return [{ definitions, ...(definitions.exportedFrom && { exportedAt: lineOf(/"rabbit(mq)?_version"/) }) }];
     } catch (error) {
-      if (origin !== 'named' && error instanceof UsageError && /template/.test(error.message.slice(file.length)))
-        return template();
+      if (error instanceof UsageError && /template/.test(error.message.slice(file.length)))
+        return [templateAt(lineOf(PLACEHOLDER), text)];
       throw error;
     }
   }
 
-  #yaml(whole: SourceText, origin: Origin): Part[] {
-    const source = { ...whole, text: withoutOtherResources(whole.text) };
-    const matters = origin === 'named' || (extname(source.file) !== '' && BROKERS_YAML.test(source.text));
-    let documents: ReturnType<typeof parseDocuments>;
+  /** The documents of a file, or else why it has none. */
+  #documents(input: Input): Field[] | Part {
+    const source = { ...input, text: withoutOtherResources(input.text) };
+    const matters = (): boolean =>
+      input.isNamed || (extname(input.file) !== '' && (BROKERS_YAML.test(source.text) || namesBroker(source.text)));
     try {
-      documents = parseDocuments(source);
+      const documents = parseDocuments(source);
+      if (!('template' in documents)) return documents;
+      return matters() ? templateAt(documents.template, source.text) : [];
     } catch (error) {
-      if (matters) throw error;
-      return [];
+      if (input.isNamed || !(error instanceof UsageError)) throw error;
+      const cause = 'this is not valid YAML: name it to see what is wrong';
+      return matters() ? unreadable({ file: input.file, line: 1 }, cause) : [];
     }
-    if ('template' in documents)
-      return matters
-        ? refusedIfNamed([{ unreadable: { at: documents.template, cause: CAUSES.template } }], origin)
-        : [];
-    const parts = documents.flatMap((field): Part[] => {
-      if (isResource(field)) return readResource(field, this);
-      const values = valuesIn(field);
-      // Bitnami's charts deploy these beside their own, which is how the chart of the operator is given a cluster.
-      const extra = field.get('extraDeploy');
-      const resources = Array.isArray(extra.value) ? extra.items().filter(isResource) : [];
-      const deployed = resources.flatMap((each) => readResource(each, this));
-      if (deployed.some((part) => 'deployment' in part)) return deployed;
-      if (isCompose(field) && !values?.isCertain) this.#compose.push({ field, origin, isCertain: hasBroker(field) });
-      else if (values) this.#values.push({ field: values.values, origin, isCertain: values.isCertain });
-      else if (origin === 'named' && deployed.length === 0)
-        throw new UsageError(`${placeName(field.at)}: the lab cannot tell what this is: give ${KINDS_READ}`);
-      return deployed;
-    });
-    return refusedIfNamed(parts, origin);
+  }
+
+  #yaml(inputs: readonly Input[]): Unit[] {
+    const units: Unit[] = [];
+    const resources: Field[] = [];
+    const [named, found] = [
+      { compose: [], other: [] },
+      { compose: [], other: [] },
+    ] as [Sorted, Sorted];
+    for (const input of inputs) {
+      const documents = this.#documents(input);
+      if (!Array.isArray(documents)) units.push({ files: [input.file], parts: [documents] });
+      for (const document of Array.isArray(documents) ? documents : []) {
+        const { compose, other } = input.isNamed ? named : found;
+        (isResource(document) ? resources : isCompose(document) ? compose : other).push(document);
+        // Bitnami's charts deploy these beside their own, which is how the chart of the operator is given a cluster.
+        const extra = document.get('extraDeploy');
+        const deployed = Array.isArray(extra.value) ? extra.items().filter(isResource) : [];
+        if (!deployed.some((each) => namesBroker(JSON.stringify(each.value)))) continue;
+        for (const each of deployed) resources.push(each);
+        units.push({ files: [input.file], parts: [needsHelm(extra.at, VALUES, undefined, [input.file])] });
+      }
+    }
+    const read = [
+      ...units,
+      ...readResources(resources, this),
+      ...readNamedCompose(named.compose, this),
+      ...readFoundCompose(found.compose, this),
+      ...readValuesFiles(named.other, true, this),
+      ...readFoundValues(found.other, this),
+    ];
+    const used = new Set(read.flatMap(({ files }) => files));
+    const isLeft = ({ at }: Field): boolean => !used.has(at.file);
+    const isBrokers = ({ value }: Field): boolean => namesBroker(JSON.stringify(value));
+    const strange = named.other.find((each) => isLeft(each) && !isBrokers(each) && !each.has('image', 'rabbitmq'));
+    if (strange) throw new UsageError(`${placeName(strange.at)}: the lab cannot tell what this is: give ${KINDS_READ}`);
+    const cause = 'this sets up a broker in a form that the lab does not read: give what it makes, or an export';
+    const left = [...named.other, ...found.other, ...found.compose].filter((each) => isLeft(each) && isBrokers(each));
+    return [...read, ...left.map(({ at }) => ({ files: [at.file], parts: [unreadable(at, cause)] }))];
   }
 }
 
-/** An audit that went on without a template that the user named could pass on nothing. */
-function refusedIfNamed(parts: Part[], origin: Origin): Part[] {
-  for (const part of origin === 'named' ? parts : []) {
-    if ('unreadable' in part && part.unreadable.cause === CAUSES.template)
-      throw new UsageError(`${placeName(part.unreadable.at)}: ${CAUSES.template}`);
-  }
-  return parts;
-}
+type Sorted = Record<'compose' | 'other', Field[]>;
 
-/** Named files are laid over each other in their order, as with `-f`. Of those found, only Compose's override is. */
-function stacks(layers: readonly Layer[]): Field[][] {
-  const named = layers.filter(({ origin }) => origin === 'named').map(({ field }) => field);
-  const found = layers.filter(({ origin }) => origin !== 'named');
-  const isOverride = ({ field }: Layer): boolean => /compose\.override\.ya?ml$/.test(field.at.file);
-  const bases = found.filter((layer) => layer.isCertain && !isOverride(layer));
-  const alone = bases.map(({ field }) => {
-    const over = found.filter((each) => isOverride(each) && dirname(each.field.at.file) === dirname(field.at.file));
-    return [field, ...over.map((each) => each.field)];
-  });
-  return named.length > 0 ? [...alone, named] : alone;
-}
-
-function identityOf(file: string): string {
-  return statOf(file)?.isFile() ? atPath(file, () => realpathSync(file)) : file;
-}
-
-export function readParts(inputs: readonly (string | SourceText)[]): Part[] {
+export function readUnits(inputs: readonly (string | SourceText)[]): Reading {
   return new Reader().all(inputs);
 }

@@ -4,7 +4,8 @@ import type { FieldTable } from '../../base/field-table.js';
 import { placeName } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
 import { definitionsFrom } from './definitions.js';
-import { CAUSES, type Part, type ReadContext } from './parts.js';
+import { type Part, type ReadContext, unreadable } from './parts.js';
+import { templateAt } from './rendering.js';
 
 const MAX_PARTITIONS = 1000;
 const REPLICATED = ['quorum', 'stream'];
@@ -101,12 +102,11 @@ export function readTopologyResource(resource: Field, { redact }: ReadContext): 
   const { at } = resource;
   const spec = resource.get('spec');
   const convert = KINDS.get(resource.get('kind').value);
-  if (!convert) return [{ unreadable: { at, cause: 'the lab does not know this kind of resource: check its "kind"' } }];
+  if (!convert) return [unreadable(at, 'the lab does not know this kind of resource: check its "kind"')];
   const lists = convert(new Spec(spec));
   // No text of JSON's own has two opening braces in a row.
-  if (JSON.stringify(lists).includes('{{')) return [{ unreadable: { at, cause: CAUSES.template } }];
+  if (/\{\{|\$\{/.test(JSON.stringify(lists))) return [templateAt(at, JSON.stringify(lists))];
   const refusal = (_: unknown, cause: string): UsageError => new UsageError(`${placeName(at)}: ${cause}`);
-  const name = spec.get('rabbitmqClusterReference', 'name').text();
   const isUnstated =
     resource.get('kind').value === 'Queue' &&
     !spec.get('durable').isSet &&
@@ -114,6 +114,5 @@ export function readTopologyResource(resource: Field, { redact }: ReadContext): 
   return [
     ...(isUnstated ? [{ note: UNSTATED }] : []),
     { definitions: definitionsFrom(lists, { refusal, redact, placeOf: () => at }) },
-    ...(name ? [{ reference: { name: redact(name), at } }] : []),
   ];
 }

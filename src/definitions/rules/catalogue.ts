@@ -245,7 +245,7 @@ export const RULES = {
   },
   'not-audited': {
     severity: 'warning',
-    summary: 'The audit went on without this, so what it says of the queues may be wrong.',
+    summary: 'The audit went on without this, so it cannot pass.',
     fix: 'Do what its line says, and audit again. If it bears on no queue, waive this.',
     scenario: 'policy-priority',
   },
@@ -340,4 +340,6 @@ export interface Hit extends FindingSubject {
   readonly id: FindingId;
   /** Another name under which a waiver may know it. */
   readonly alias?: string | undefined;
+  /** No waiver covers it. */
+  readonly isUnwaivable?: boolean | undefined;
 }

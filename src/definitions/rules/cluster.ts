@@ -1,23 +1,19 @@
 // Settings that are sound by themselves, and not with these queues.
 import { basename } from 'node:path';
-import type { Conf, Setting } from '../../base/conf.js';
+import type { Setting } from '../../base/conf.js';
 import type { Broker } from '../model/broker.js';
 import { isMirrored } from '../model/queue.js';
+import { bootImportOf } from '../model/settings.js';
 import type { StatedDeployment } from '../read/parts.js';
 import type { FindingId, Hit } from './catalogue.js';
 
 const HINT = 'cluster_formation.target_cluster_size_hint';
 const PARTITIONS = 'cluster_partition_handling';
-const IMPORTS = /^((management\.)?load_definitions|definitions\.(local\.path|https\.url|import_backend))$/;
 
 function hit(id: FindingId, name: string, setting: Setting | undefined, detail: string): Hit[] {
   return [
     { id, kind: 'setting', vhost: null, name, detail, at: setting && { file: setting.file, line: setting.line } },
   ];
-}
-
-export function bootImportOf({ settings }: Conf): [key: string, source: Setting] | undefined {
-  return [...settings].find(([each]) => IMPORTS.test(each));
 }
 
 function checkBootImport({ conf, queues, nodes }: Broker): Hit[] {

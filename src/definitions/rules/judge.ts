@@ -49,7 +49,7 @@ export function judge(hits: readonly VersionedHit[], waivers: readonly Waiver[])
   const byFinding = grouped(tests, ({ waiver }) => waiver.finding);
   const used = new Set<Waiver>();
   const judged = hits.map((hit) => {
-    const covering = byFinding.get(hit.id)?.filter(({ covers }) => covers(hit)) ?? [];
+    const covering = byFinding.get(hit.id)?.filter(({ covers }) => !hit.isUnwaivable && covers(hit)) ?? [];
     for (const { waiver } of covering) used.add(waiver);
     return { hit, reason: covering[0]?.waiver.reason };
   });

@@ -11,7 +11,9 @@ export function hintFor(key: string): string | undefined {
   const whole = WHOLE_KEYS.find((each) => each.startsWith(`${key}.`)) ?? closest(key, WHOLE_KEYS);
   if (whole.startsWith(`${key}.`) || isClose(key, whole)) return `did you mean ${whole}?`;
   const family = closest(sectionOf(key), FAMILIES);
-  return isClose(sectionOf(key), family) ? `did you mean a key that begins with "${family}."?` : undefined;
+  return family !== sectionOf(key) && isClose(sectionOf(key), family)
+    ? `did you mean a key that begins with "${family}."?`
+    : undefined;
 }
 
 /** A stray line of a key or a password can read as a setting. Only what is spelt like a setting's name is quoted. */

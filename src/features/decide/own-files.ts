@@ -125,10 +125,11 @@ export class TeamFiles {
 
   constructor(
     private readonly paths: readonly string[],
+    private readonly pick: string | undefined,
     said: Said,
     usualVersion: string,
   ) {
-    const files = readClusterFiles(paths);
+    const files = readClusterFiles(paths, pick);
     this.today = todayIn(files, said, usualVersion);
     this.#conf = files.conf ?? NO_CONF;
   }
@@ -138,7 +139,7 @@ export class TeamFiles {
     cluster: Parameters<typeof readLike>[1],
     workloadQueues: number,
   ): Pick<Like, 'config' | 'plugins'> & { own: OwnFiles } {
-    const { topology, config, plugins, dropped } = readLike(this.paths, cluster);
+    const { topology, config, plugins, dropped } = readLike(this.paths, { ...cluster, pick: this.pick });
     if (topology.vhosts.some(({ name }) => name === OWN_VHOST))
       throw new UsageError(`the lab needs the vhost ${OWN_VHOST} for itself: rename it in ${this.paths.join(', ')}`);
     const replaced = new Set(this.today.kind?.queues.slice(0, workloadQueues).map(idOf));

@@ -53,7 +53,7 @@ const optionSchema = mapping({
   rabbitmq: runnable.optional(),
 });
 export type WrittenOption = z.output<typeof optionSchema>;
-export type Option = Omit<WrittenOption, 'type' | 'nodes' | 'like'> & {
+export type Option = Omit<WrittenOption, 'type' | 'nodes' | 'like' | 'pick'> & {
   type: QueueType;
   nodes: number;
   own?: OwnFiles;
@@ -64,6 +64,7 @@ export const requirementsSchema = mapping({
   context: z.string().optional(),
   rabbitmq: runnable.optional(),
   like: cluster.like,
+  pick: cluster.pick,
   runs: wholeNumber(1, 100).default(3),
   workload: mapping({
     rate: wholeNumber(10, 10_000).default(200),
@@ -84,7 +85,7 @@ export const requirementsSchema = mapping({
 export type WrittenRequirements = z.output<typeof requirementsSchema>;
 
 /** With nothing left open. */
-export interface Requirements extends Omit<WrittenRequirements, 'like' | 'workload' | 'options'> {
+export interface Requirements extends Omit<WrittenRequirements, 'like' | 'pick' | 'workload' | 'options'> {
   readonly workload: WrittenRequirements['workload'] & { queues: number };
   readonly options: Readonly<Record<string, Option>>;
 }

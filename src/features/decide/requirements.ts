@@ -133,16 +133,26 @@ function optionProblems(file: Requirements): Problem[] {
 }
 
 /** `like` replaces the file's own. `usual` is the version of the options that have none. */
-export function parseRequirements(text: string, file: string, like?: readonly string[], usual?: string): Requirements {
+export function parseRequirements(
+  text: string,
+  file: string,
+  like?: readonly string[],
+  usual?: string,
+  pick?: string,
+): Requirements {
   return parseYaml(text, file, {
     schema: requirementsSchema.transform((written) =>
-      resolveRequirements({ ...(usual && { rabbitmq: usual }), ...written }, dirname(file), like),
+      resolveRequirements(
+        { ...(usual && { rabbitmq: usual }), ...written, ...(pick && { pick }) },
+        dirname(file),
+        like,
+      ),
     ),
     needs: 'a title, requirements and options',
     inconsistencies: (file) => [...workloadProblems(file), ...requirementProblems(file), ...optionProblems(file)],
   });
 }
 
-export function loadRequirements(file: string, like?: readonly string[], usual?: string): Requirements {
-  return parseRequirements(readText(file, MAX_YAML_MEGABYTES), file, like, usual);
+export function loadRequirements(file: string, like?: readonly string[], usual?: string, pick?: string): Requirements {
+  return parseRequirements(readText(file, MAX_YAML_MEGABYTES), file, like, usual, pick);
 }

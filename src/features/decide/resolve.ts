@@ -39,16 +39,17 @@ export function resolveRequirements(
   folder: string,
   like?: readonly string[],
 ): Requirements {
-  const { like: shared = [], workload, options, ...rest } = written;
+  const { like: shared = [], pick: picked, workload, options, ...rest } = written;
   const usualVersion = written.rabbitmq ?? NEWEST_SERIES;
   const entries = Object.entries(options);
   const [, current] = entries.find(([, option]) => option.current) ?? [];
   const read = new Map<string, TeamFiles>();
   const filesOf = (option: WrittenOption): TeamFiles | undefined => {
     const paths = !option.like && like ? like : (option.like ?? shared).map((each) => resolve(folder, each));
-    const id = JSON.stringify(paths);
-    if (paths.length > 0 && !read.has(id))
-      read.set(id, new TeamFiles(paths, option.current ? option : {}, usualVersion));
+    const pick = option.pick ?? (option.like ? undefined : picked);
+    const id = JSON.stringify([paths, pick]);
+    if ((paths.length > 0 || pick !== undefined) && !read.has(id))
+      read.set(id, new TeamFiles(paths, pick, option.current ? option : {}, usualVersion));
     return read.get(id);
   };
   // The current option reads first, so that the others of the same files replace the same queues.
@@ -57,7 +58,7 @@ export function resolveRequirements(
 
   const settled = entries.map(([key, option]): [string, Option] => {
     const files = filesOf(option);
-    const { like: _, ...said } = option;
+    const { like: _, pick: __, ...said } = option;
     const design = { ...USUAL, ...(files && designFrom(key, option, files)), ...said } as Option;
     if (!files) return [key, design];
     const rabbitmq = design.rabbitmq ?? usualVersion;

@@ -1,5 +1,5 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
@@ -11,8 +11,8 @@ import { readClusterFiles } from '../../../src/definitions/read/cluster-files.js
 import { parseDefinitions } from '../../../src/definitions/read/definitions.js';
 import { planMigration } from '../../../src/features/audit/migration/plan.js';
 import { renderRunbook } from '../../../src/features/audit/report/runbook.js';
-import { scratch } from '../scratch.js';
 import { queue } from './definitions.js';
+import { folderOf } from './folders.js';
 
 const DEPLOYMENTS = packagePath('tests', 'fixtures', 'deployments');
 const auditOf = (paths, options) => auditDefinitions({ ...readClusterFiles(paths), ...options }).audit;
@@ -22,15 +22,6 @@ function placed({ findings }, root) {
   return findings.flatMap(({ id, subjects }) =>
     subjects.map(({ name, at }) => `${id} ${name} ${at?.file.replace(`${root}/`, '')}:${at?.line}`),
   );
-}
-
-function folderOf(files) {
-  const folder = scratch();
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), typeof content === 'string' ? content : JSON.stringify(content, null, 1));
-  }
-  return folder;
 }
 
 const resource = (kind, spec) => stringify({ apiVersion: 'rabbitmq.com/v1beta1', kind, spec });
@@ -55,8 +46,9 @@ test.each([
     { nodes: 3, rabbitmq: '3.13.7' },
     [
       'non-durable-queue labels helm/values.yaml:21',
-      'mirrors-split cluster_partition_handling helm/values.yaml:1',
+      'mirrors-split cluster_partition_handling undefined:undefined',
       'mirroring-deprecated ha helm/values.yaml:18',
+      'not-audited values.yaml helm/values.yaml:1',
     ],
   ],
   ...['compose', 'compose/compose.yaml'].map((path) => [
@@ -90,12 +82,14 @@ test.each([
 
 test('a cluster that is not what the files describe says so', () => {
   const paths = [join(DEPLOYMENTS, 'helm', 'values.yaml')];
-  expect(readLike(paths, {}).differences).toEqual([]);
+  const unread = expect.stringContaining('helm template');
+  expect(readLike(paths, {}).differences).toEqual([unread]);
   expect(readLike([join(DEPLOYMENTS, 'compose')], {}).differences).toEqual([expect.stringContaining('start empty')]);
   expect(readLike(paths, { nodes: 1, rabbitmq: '4.3' }).differences).toEqual([
     'Your files are for 3 nodes, and this cluster has 1',
     'Your files are for RabbitMQ 3.13.7, and this cluster runs 4.3',
     expect.stringContaining("refuses 1 queue and 1 policy's mirroring"),
+    unread,
   ]);
 });
 
@@ -149,6 +143,7 @@ test("a folder's other files are let be, and what is RabbitMQ's and cannot be re
   const audit = auditOf([folder]);
   expect(audit.queues.map(({ name }) => name)).toEqual(['q']);
   expect(placed(audit, folder)).toEqual([
+    'not-audited Dockerfile Dockerfile:1',
     'not-audited queue.yaml templates/queue.yaml:4',
     'not-audited advanced.config advanced.config:1',
   ]);
@@ -156,14 +151,13 @@ test("a folder's other files are let be, and what is RabbitMQ's and cannot be re
 
 test.each([
   ['[{rabbit, [{default_pass, <<"PLANTED">>}]}].', /^f:1: this is the Erlang format of advanced.config/],
-  ['replicaCount: {{ .Values.n }}\n{{- if .Values.x }}\n', /^f:1: this is a template: render it first/],
+  ['replicaCount: {{ .Values.n }}\n{{- if .Values.x }}\n', /^f:1: this is a template of a chart: .* helm template/],
   ['heartbeat = 10\ndefault_pass = {{ PLANTED }}\n', /^f:2: this is a template/],
   [resource('Queue', { name: '{{ .Values.name }}' }), /^f:1: this is a template/],
-  ['{"queues": [{{ range .Values.queues }}]}', /^f:1:\d+: this looks like a template/],
+  ['{"queues": [{{ range .Values.queues }}]}', /^f:1: this is a template/],
   ['```yaml\nreplicaCount: 3\n```\n', /^f:1:1: this is a Markdown fence/],
   ['replicaCount: 3\nimage:\u00a0a\nauth: {}\n', /^f:2:7: this is a no-break space/],
-  ['replicaCount: 3\nrabbitmqErlangCookie: PLANTED\n', /^f:1: these values of the chart are not read/],
-  ['rabbitmq:\n  erlangCookie: PLANTED\n  extraPlugins: a\n', /^f:2: these values of the chart are not read/],
+  ['rabbitmq:\n  erlangCookie: PLANTED\n', /^f:1: this sets up a broker in a form/],
   ['NODENAME=PLANTED\n', /^f:1: these are environment variables/],
   ['shopping:\n  - PLANTED\n', /^f:1: the lab cannot tell what this is/],
   ['services:\n  db:\n    image: postgres\n', /^nothing in f describes a broker/],
@@ -228,57 +222,11 @@ test.each([
       ],
     },
   ],
-  [
-    'a rendered chart',
-    {
-      ...{ apiVersion: 'v1', kind: 'List' },
-      items: [
-        { apiVersion: 'v1', kind: 'Secret', data: { 'rabbitmq.conf': btoa('heartbeat = 7'), password: btoa('a=b') } },
-        {
-          ...{ apiVersion: 'apps/v1', kind: 'StatefulSet' },
-          spec: { replicas: 2, template: { spec: { containers: [{ image: 'bitnami/rabbitmq' }] } } },
-        },
-      ],
-    },
-  ],
 ])('the size and the settings are read from %s, as YAML and as JSON', (_, document) => {
   for (const content of [stringify(document), JSON.stringify(document)]) {
     const { stated, conf } = readClusterFiles(text(content));
     expect([stated.nodes, conf.settings.get('heartbeat').value]).toEqual([2, '7']);
   }
-});
-
-const service = (more) => ({ services: { mq: { image: 'rabbitmq:4', ...more } } });
-const DATA = { volumes: ['data:/var/lib/rabbitmq'] };
-const CLAIM = { volumes: [{ persistentVolumeClaim: { claimName: 'data' } }] };
-const workload = (kind, pod, more) => ({
-  ...{ apiVersion: 'apps/v1', kind },
-  spec: { template: { spec: { containers: [{ image: 'rabbitmq:4' }], ...pod } }, ...more },
-});
-const cluster = (spec) => ({ apiVersion: 'rabbitmq.com/v1beta1', kind: 'RabbitmqCluster', spec });
-
-test.each([
-  [['storage-not-kept'], cluster({ persistence: { storage: '0Gi' } })],
-  [[], cluster({ persistence: { storage: '0.5Ti' } })],
-  [['storage-not-kept'], { replicaCount: 3, persistence: OFF }],
-  [['storage-not-kept'], { peerDiscoveryK8sPlugin: ON, persistence: OFF }],
-  [[], { replicaCount: 3 }],
-  [['storage-not-kept'], { k8sPeerDiscoveryPlugin: ON }],
-  [[], { k8sPeerDiscoveryPlugin: ON, storage: { requestedSize: '8Gi' } }],
-  [['storage-not-kept'], workload('StatefulSet', { volumes: [{ emptyDir: {} }, { configMap: { name: 'a' } }] })],
-  [[], workload('StatefulSet', {}, { volumeClaimTemplates: [{}] })],
-  [['hostname-not-kept'], workload('Deployment', CLAIM)],
-  [[], workload('Deployment', { ...CLAIM, hostname: 'mq' })],
-  [['storage-not-kept'], service({ hostname: 'mq', volumes: ['logs:/var/log/rabbitmq', '/var/lib/rabbitmq'] })],
-  [['storage-not-kept'], service({ hostname: 'mq', volumes: ['./cookie:/var/lib/rabbitmq/.erlang.cookie'] })],
-  [['hostname-not-kept'], service(DATA)],
-  [[], service({ ...DATA, hostname: 'mq' })],
-  [[], service({ ...DATA, environment: ['RABBITMQ_NODENAME=rabbit@localhost'] })],
-  [[], service({ image: 'bitnami/rabbitmq', volumes: [{ source: 'data', target: '/bitnami/rabbitmq/mnesia' }] })],
-  [['not-audited'], cluster({ rabbitmq: { envConfig: 'SERVER_ADDITIONAL_ERL_ARGS="-kernel net_ticktime 5"' } })],
-  [[], cluster({ rabbitmq: { envConfig: 'SERVER_ADDITIONAL_ERL_ARGS="+S 2"' } })],
-])('a deployment gets the findings %j (%#)', (ids, document) => {
-  expect(auditOf(text(stringify(document))).findings.map(({ id }) => id)).toEqual(ids);
 });
 
 test('a plan warns that the upgrade would empty brokers that have no volume', () => {
@@ -287,16 +235,6 @@ test('a plan warns that the upgrade would empty brokers that have no volume', ()
   expect(renderRunbook(planMigration(auditDefinitions({ ...given, definitions, upgradeTo: '4.3' })))).toContain(
     'starts empty',
   );
-});
-
-test.each([
-  [1, { clustering: OFF }],
-  [1, { peerDiscoveryK8sPlugin: {} }],
-  [1, { prometheusPlugin: ON }],
-  [3, { prometheusPlugin: ON, customConfig: 'cluster_formation.peer_discovery_backend = dns' }],
-])('three replicas are a cluster of %i under %j', (nodes, values) => {
-  const audit = auditOf(text(stringify({ replicaCount: 3, ...values })));
-  expect([audit.nodes, audit.notes.some((note) => note.includes('separate brokers'))]).toEqual([nodes, nodes === 1]);
 });
 
 test('YAML that is mostly the lines of a rabbitmq.conf is still YAML', () => {
@@ -317,9 +255,10 @@ test("a placeholder in a policy is named, and one in a user's password is not", 
 });
 
 test('definitions that are imported at boot and were not given are asked for', () => {
-  expect(auditOf(text('load_definitions = /d.json')).notes).toContainEqual(
-    expect.stringMatching(/^f:1 imports definitions/),
-  );
+  expect(auditOf(text('load_definitions = /d.json'))).toMatchObject({
+    verdict: 'inconclusive',
+    notJudged: [{ what: 'f:1' }],
+  });
 });
 
 test('a mount that is not there is a finding, until its file is given', () => {
@@ -355,9 +294,12 @@ test.each(['operator/cluster.yaml', 'operator/topology/parcels.yaml', 'helm/valu
 );
 
 const SOUND = { 'rabbitmq.conf': 'heartbeat = 30' };
-const VALUES = stringify({ replicaCount: 3, auth: { erlangCookie: 'a' } });
 const FLEETING = { queues: [{ arguments: {}, durable: false, name: 'q', vhost: '/' }] };
-const broker = (...volumes) => ({ image: 'rabbitmq:4', hostname: 'mq', volumes: [...DATA.volumes, ...volumes] });
+const broker = (...volumes) => ({
+  image: 'rabbitmq:4',
+  hostname: 'mq',
+  volumes: ['data:/var/lib/rabbitmq', ...volumes],
+});
 const COMPOSE = stringify({ services: { rabbitmq: broker() } });
 const configMap = (data) => stringify({ apiVersion: 'v1', kind: 'ConfigMap', data });
 
@@ -375,65 +317,18 @@ test.each([
     { ...SOUND, 'definitions.json': `Exporting definitions ...\n${JSON.stringify(FLEETING)}` },
   ],
   [['non-durable-queue q d.json.tftpl:3'], { ...SOUND, 'd.json.tftpl': FLEETING }],
+  [['not-audited values.yaml rabbitmq/values.yaml:1'], { 'rabbitmq/values.yaml': stringify({ replicaCount: 3 }) }],
   [
-    ['not-audited values-prod.yaml values-prod.yaml:1'],
-    { 'values.yaml': VALUES, 'values-prod.yaml': stringify({ persistence: OFF }) },
+    [
+      'storage-not-kept values.yaml values.yaml:2',
+      'not-audited values.yaml values.yaml:1',
+      'not-audited rabbitmq.conf rabbitmq.conf:1',
+    ],
+    { ...SOUND, 'values.yaml': stringify({ persistence: OFF }) },
   ],
-  [
-    ['not-audited values.yaml rabbitmq/values.yaml:1'],
-    { ...SOUND, 'rabbitmq/values.yaml': stringify({ replicaCount: 3, persistence: OFF }) },
-  ],
-  [['not-audited values.yaml values.yaml:1'], { ...SOUND, 'values.yaml': stringify({ persistence: OFF }) }],
-  [
-    ['not-audited compose.prod.yaml compose.prod.yaml:1'],
-    { 'compose.yaml': COMPOSE, 'compose.prod.yaml': stringify({ services: { rabbitmq: { volumes: [] } } }) },
-  ],
-  [
-    ['not-audited compose.yaml compose.yaml:13'],
-    {
-      'compose.yaml': stringify({
-        services: Object.fromEntries(
-          ['a', 'b'].map((name) => [name, broker(`./${name}.conf:/etc/rabbitmq/rabbitmq.conf`)]),
-        ),
-      }),
-      'a.conf': 'heartbeat = 30',
-      'b.conf': 'classic_queue.default_version = 1',
-    },
-  ],
-  [[], { 'values.yaml': VALUES, 'values-dev.yaml': '# none', 'db/values.yaml': 'a: b', 'definitions.json': { a: 1 } }],
+  [[], { ...SOUND, 'values-dev.yaml': '# none', 'db/values.yaml': 'a: b', 'definitions.json': { a: 1 } }],
   [[], { 'compose.yaml': COMPOSE, 'compose.override.yaml': COMPOSE, 'pg/conf.d/a.conf': 'work_mem = 4MB' }],
 ])("nothing in a folder that is the broker's is passed over in silence: %j (%#)", (findings, files) => {
   const folder = folderOf(files);
   expect(placed(auditOf([folder], { rabbitmq: '4.2.5' }), folder)).toEqual(findings);
-});
-
-const ARGUMENTS = [{ name: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS', value: '-kernel net_ticktime 5' }];
-const overridden = (container, more) =>
-  cluster({ override: { statefulSet: { spec: { ...more, template: { spec: { containers: [container] } } } } } });
-const mounting = (mounts, claim) => {
-  const volumeMounts = Object.entries(mounts).map(([name, mountPath]) => ({ name, mountPath }));
-  const pod = { containers: [{ image: 'rabbitmq:4', volumeMounts }], volumes: [{ name: 'empty', emptyDir: {} }] };
-  return workload('StatefulSet', pod, { volumeClaimTemplates: [{ metadata: { name: claim } }] });
-};
-const templated = (...lines) => ({ replicaCount: 3, extraConfiguration: lines.join('\n') });
-
-test.each([
-  [['storage-not-kept'], mounting({ empty: '/var/lib/rabbitmq', logs: '/var/log/rabbitmq' }, 'logs')],
-  [[], mounting({ empty: '/var/lib/rabbitmq', data: '/var/lib/rabbitmq/mnesia' }, 'data')],
-  [[], mounting({ empty: '/var/lib/rabbitmq' }, 'empty')],
-  [['not-audited'], workload('StatefulSet', { ...CLAIM, containers: [{ image: 'rabbitmq:4', env: ARGUMENTS }] })],
-  [['not-audited'], overridden({ name: 'rabbitmq', env: ARGUMENTS })],
-  [['not-audited'], { replicaCount: 3, extraEnvVars: ARGUMENTS }],
-  [['not-audited'], templated('{{- if .Values.old }}', 'classic_queue.default_version = 1', '{{- end }}')],
-  [['not-audited'], templated('mqtt.default_user = {{ .Values.user }}')],
-  [['not-audited'], templated('net_tiktime = {{ .Values.tick }}')],
-  [['not-audited'], templated('{{ include "our.settings" . }}')],
-  [[], templated('default_user = {{ .Values.auth.username }}', '{{ tpl .Values.extraConfiguration . }}')],
-])('what a pod or a template hides gives %j (%#)', (ids, document) => {
-  expect(auditOf(text(stringify(document))).findings.map(({ id }) => id)).toEqual(ids);
-});
-
-test("the operator's override decides the size and the version", () => {
-  const document = overridden({ name: 'rabbitmq', image: 'rabbitmq:3.13.7' }, { replicas: 5 });
-  expect(readClusterFiles(text(stringify(document))).stated).toEqual({ nodes: 5, rabbitmq: '3.13.7' });
 });

@@ -6,7 +6,7 @@ import { readLike } from '../../../src/definitions/like.js';
 import { modelOf } from '../../../src/features/audit/migration/production.js';
 import { filesOf, rehearsalOf } from '../features/audit/migration/plans.js';
 import { scratch } from '../scratch.js';
-import { binding, exchange, queue } from './definitions.js';
+import { audit, binding, exchange, found, QUORUM, queue } from './definitions.js';
 
 /** What `--like` imports, and what a plan does. */
 function importsOf(definitions) {
@@ -24,8 +24,20 @@ test('an internal exchange is imported as internal', () => {
 // Given the module's name, 4.3 lists the vhost's default as "quorum" but refuses its queues, and 3.13 refuses the vhost.
 test("a default queue type that is given by its module's name is imported by its short name", () => {
   const vhosts = [{ name: '/', metadata: { default_queue_type: 'rabbit_quorum_queue' } }];
-  for (const imported of importsOf({ vhosts, queues: [queue('orders')] }))
+  for (const imported of importsOf({ vhosts, queues: [queue('orders', QUORUM)] }))
     expect(imported.vhosts).toEqual([{ name: '/', metadata: { default_queue_type: 'quorum' } }]);
+});
+
+test("a module's name is a type only in rabbitmq.conf", () => {
+  const vhosts = [{ name: '/', metadata: { default_queue_type: 'rabbit_quorum_queue' } }];
+  const file = { vhosts, queues: [queue('untyped'), queue('typed', QUORUM)] };
+  expect(found('queue-refused', file, { rabbitmq: '4.3' })).toEqual([expect.stringMatching(/^untyped: /)]);
+  expect(found('malformed-entry', file, { rabbitmq: '4.3' })).toEqual([expect.stringMatching(/states no type$/)]);
+  expect(found('malformed-entry', { vhosts }, { rabbitmq: '3.13.7' })).toEqual([expect.stringMatching(/the vhost$/)]);
+  expect(found('queue-refused', { queues: [queue('q', { 'x-queue-type': 'rabbit_quorum_queue' })] })).toHaveLength(1);
+  const { queues } = audit({ queues: [queue('q')] }, { conf: 'default_queue_type = rabbit_quorum_queue' });
+  expect(queues).toMatchObject([{ type: 'quorum', refused: null }]);
+  expect(() => filesOf({ vhosts, queues: [queue('untyped')] })).toThrow(/refuses every queue/);
 });
 
 test("a plan's rehearsal follows dead letters through a binding between two exchanges", () => {

@@ -80,9 +80,16 @@ test('a third "#" is refused from 4.3.5 on, by a topic exchange alone', () => {
   expect(bound('amq.direct', '#.#.#')).toEqual([]);
 });
 
+const at = { file: 'f', line: 1 };
+
 test.each([
   ['a flag', { rabbitmq_version: '3.13.2' }, { rabbitmq: '4.1.3' }, '4.1.3'],
-  ['an image', { rabbitmq_version: '3.13.2' }, { stated: { rabbitmq: '4.2.5' } }, '4.2.5'],
+  [
+    'an image',
+    { rabbitmq_version: '3.13.2' },
+    { reading: { deployment: { at, rabbitmq: { value: '4.2.5', at } } } },
+    '4.2.5',
+  ],
   ['an export', { rabbitmq_version: '3.13.2' }, {}, '3.13.2'],
   ['an old export, before an upgrade', { rabbit_version: '3.11.9' }, { upgradeTo: '4.3' }, '3.11.9'],
   ['nothing', {}, { rabbitmq: undefined }, '4.3'],

@@ -9,6 +9,7 @@ const AUDIT_HELP = `
 Examples:
   quorum-lab audit definitions.json rabbitmq.conf enabled_plugins
   quorum-lab audit k8s/production/
+  helm template ./chart -f values-prod.yaml | quorum-lab audit - definitions.json
   quorum-lab audit definitions.json --upgrade-to 4.3 --plan plan
   quorum-lab audit definitions.json --rabbitmq 3.13.7 --upgrade-to 4.2.5 --markdown
   rabbitmqctl export_definitions - | quorum-lab audit - --fail-on warning --waivers waivers.yaml
@@ -16,7 +17,8 @@ Examples:
 Exit codes:
   0  no finding is as severe as --fail-on
   1  one is
-  2  bad input or usage`;
+  2  bad input or usage
+  3  none is, but something could not be read exactly, or there was nothing to judge`;
 
 /** A command that takes a team's own files, with the flags that say how to read them. */
 export function commandWithFiles(program: Command, name: string, description: string) {
@@ -25,8 +27,9 @@ export function commandWithFiles(program: Command, name: string, description: st
     .description(description)
     .argument(
       '<file...>',
-      'files or folders: definitions, rabbitmq.conf, enabled_plugins, Kubernetes resources, Helm values or Compose; - is standard input',
+      "files or folders: definitions, rabbitmq.conf, enabled_plugins, Kubernetes resources, Compose or Terraform's JSON; - is standard input",
     )
+    .addOption(flags.pickFlag)
     .option('--conf <file>', "the cluster's rabbitmq.conf")
     .option(
       '--rabbitmq <version>',

@@ -5,17 +5,19 @@ import type { SourceText } from '../../../base/read/text.js';
 import { decodeText, readText } from '../../../base/text-file.js';
 import { EXIT } from '../../../cli/exit.js';
 import { PROGRAM, print, printJson, styleOf } from '../../../cli/output.js';
-import { auditDefinitions, type Question } from '../../../definitions/audit.js';
-import { readClusterFiles } from '../../../definitions/read/cluster-files.js';
+import { type Audited, auditDefinitions, type Question } from '../../../definitions/audit.js';
+import { readClusterFiles, readClusters } from '../../../definitions/read/cluster-files.js';
 import { MAX_CONF_MEGABYTES, MAX_FILE_MEGABYTES } from '../../../definitions/read/parts.js';
 import { parseWaivers } from '../../../definitions/read/waivers.js';
 import type { Severity } from '../../../definitions/rules/catalogue.js';
 import { toMarkdown, toTerminal } from '../../../report/document.js';
 import { MAX_YAML_MEGABYTES } from '../../../scenario/yaml.js';
-import { auditPage } from '../report/audit.js';
+import { overall } from '../overall.js';
+import { auditsPage } from '../report/audit.js';
 
 export interface InputFlags {
   readonly conf?: string;
+  readonly pick?: string;
   readonly waivers?: string;
   readonly rabbitmq?: string;
   readonly upgradeTo?: string;
@@ -48,15 +50,27 @@ async function read(file: string, megabytes: number): Promise<SourceText> {
   return { file: inputName(file), text: decodeText(await buffer(upTo(megabytes, process.stdin)), inputName(file)) };
 }
 
-export async function readQuestion(files: readonly string[], flags: InputFlags): Promise<Question> {
+async function readInputs(
+  files: readonly string[],
+  flags: InputFlags,
+): Promise<{ inputs: (string | SourceText)[]; asked: Omit<Question, 'definitions'> }> {
   const { conf, waivers } = flags;
   if ([...files, conf, waivers].filter((each) => each === '-').length > 1)
     throw new UsageError('only one file can come from standard input');
   const inputs = await Promise.all(files.map((file) => (file === '-' ? read(file, MAX_FILE_MEGABYTES) : file)));
   if (conf !== undefined) inputs.push({ ...(await read(conf, MAX_CONF_MEGABYTES)), isConf: true });
-  const given = readClusterFiles(inputs);
   const waived = waivers === undefined ? undefined : await read(waivers, MAX_YAML_MEGABYTES);
-  return { ...flags, ...given, waivers: waived && parseWaivers(waived.text, waived.file) };
+  const { rabbitmq, upgradeTo, nodes, failOn } = flags;
+  return {
+    inputs,
+    asked: { rabbitmq, upgradeTo, nodes, failOn, waivers: waived && parseWaivers(waived.text, waived.file) },
+  };
+}
+
+/** About the one cluster that the files describe, or the one that is picked. */
+export async function readQuestion(files: readonly string[], flags: InputFlags): Promise<Question> {
+  const { inputs, asked } = await readInputs(files, flags);
+  return { ...asked, ...readClusterFiles(inputs, flags.pick) };
 }
 
 interface AuditFlags extends InputFlags {
@@ -67,13 +81,15 @@ interface AuditFlags extends InputFlags {
 export async function audit(files: readonly string[], flags: AuditFlags): Promise<number> {
   if (flags.plan !== undefined && flags.upgradeTo === undefined)
     throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
-  const audited = auditDefinitions(await readQuestion(files, flags));
-  const { audit } = audited;
-  if (flags.json) printJson(audit);
+  const { inputs, asked } = await readInputs(files, flags);
+  const clusters = flags.plan === undefined ? readClusters(inputs, flags.pick) : [readClusterFiles(inputs, flags.pick)];
+  const all = clusters.map((cluster) => auditDefinitions({ ...asked, ...cluster }));
+  const audits = overall(all.map((each) => each.audit));
+  if (flags.json) printJson(audits);
   else {
-    const page = auditPage(audit, { file: inputName(files), program: PROGRAM, all: flags.all });
+    const page = auditsPage(audits, { file: inputName(files), program: PROGRAM, all: flags.all });
     print(flags.markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
   }
-  if (flags.plan !== undefined) (await import('./migration.js')).writePlan(audited, flags.plan, flags);
-  return EXIT[audit.verdict];
+  if (flags.plan !== undefined) (await import('./migration.js')).writePlan(all[0] as Audited, flags.plan, flags);
+  return EXIT[audits.verdict];
 }

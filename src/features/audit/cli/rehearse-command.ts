@@ -27,7 +27,7 @@ export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
     .addOption(
       new Option('--plan <dir>', 'run the runbook that "audit --plan" wrote, and report loss and stall for each stage')
         .argParser(flags.folder)
-        .conflicts(['conf', 'rabbitmq', 'upgradeTo', 'nodes', 'waivers', 'powerCut', 'all']),
+        .conflicts(['conf', 'pick', 'rabbitmq', 'upgradeTo', 'nodes', 'waivers', 'powerCut', 'all']),
     )
     .option('--all', 'also show the predictions that held')
     .option('--power-cut', 'also cut the power of every node')

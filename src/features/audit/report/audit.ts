@@ -2,9 +2,11 @@ import { counted, figure, listed } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import type { Audit } from '../../../definitions/audit.js';
+import { commandIn } from '../../../definitions/read/rendering.js';
 import { type FindingSubject, SEVERITIES, type Severity } from '../../../definitions/rules/catalogue.js';
 import { type AuditFinding, subjectKey } from '../../../definitions/rules/judge.js';
-import { type Document, type Section, toTerminal } from '../../../report/document.js';
+import { type Block, type Document, type Section, toTerminal } from '../../../report/document.js';
+import type { Audits } from '../overall.js';
 import { queueSections, queueSummary } from './audit-queues.js';
 import { namesOf } from './names.js';
 
@@ -20,6 +22,16 @@ const MOST_NAMES = 6;
 const MOST_PLACED = 2;
 const MOST_LINES = 3;
 const COLOURS = { error: 'red', warning: 'yellow', info: 'cyan' } as const;
+const VERDICT_COLOURS = { pass: 'green', fail: 'red', inconclusive: 'yellow' } as const;
+const MOST_FACTS = 7;
+const FACT_NAMES = {
+  rabbitmq: 'Version',
+  nodes: 'Nodes',
+  clustering: 'Clustering',
+  storage: 'Storage',
+  hostname: 'Host name',
+  queues: 'Queues',
+} as const;
 const PLURALS: Readonly<Record<string, string>> = { policy: 'policies' };
 
 /** Two screens. */
@@ -47,13 +59,14 @@ export function auditPage(audit: Audit, showing: Showing): Document {
   const { all = false } = showing;
   const version = `RabbitMQ ${rabbitmq}${upgradeTo === null ? '' : `, upgraded to ${upgradeTo}`}`;
   const title = {
-    heading: `Audit of ${showing.file}: ${counted(queues.length, 'queue')} on ${counted(nodes, 'node')} of ${version}`,
+    heading: `Audit of ${showing.file}${audit.cluster === null ? '' : ` (${audit.cluster})`}: ${counted(queues.length, 'queue')} on ${counted(nodes, 'node')} of ${version}`,
     body: [
+      { facts: factRows(audit, all) },
       { paragraphs: audit.notes },
       { facts: all && audit.files.length > 1 ? [['Read', audit.files.join(', ')] as const] : [] },
     ],
   };
-  const findings = merged(audit);
+  const findings = merged(audit).filter(({ id }) => id !== 'not-audited');
   const told = findings.filter(({ id }) => all || id !== 'framework-queues');
   const sections = told.map((finding) => findingSection(finding, audit, showing));
   const pageOf = (count: number, ofQueues: readonly Section[], isShort: boolean): Document => [
@@ -66,6 +79,7 @@ export function auditPage(audit: Audit, showing: Showing): Document {
       },
     ]),
     ...ofQueues,
+    ...notJudgedSections(audit, showing),
     ...waiverSections(audit, all ? Infinity : isShort ? MOST_PLACED : MOST_NAMES, isShort ? MOST_LINES : Infinity),
     {
       ...verdictSection(audit),
@@ -78,6 +92,56 @@ export function auditPage(audit: Audit, showing: Showing): Document {
   let count = told.length;
   while (count > 1 && !fits(pageOf(count, summary, true))) count--;
   return pageOf(count, summary, true);
+}
+
+/** Each cluster's own page, and then a line for each. */
+export function auditsPage({ clusters, ...worst }: Audits, showing: Showing): Document {
+  if (!clusters) return auditPage(worst, showing);
+  const rows = clusters.map((each) => [each.cluster ?? '', each.verdict, tally(each)]);
+  return [
+    ...clusters.flatMap((each) => auditPage(each, showing)),
+    {
+      ...verdictSection(worst),
+      heading: `${clusters.length} clusters, each judged by itself. --pick chooses one`,
+      body: [{ table: [['Cluster', 'Verdict', 'Findings'], ...rows] }],
+    },
+  ];
+}
+
+/** The notes say what is assumed. */
+function factRows({ facts }: Audit, all: boolean): [string, string][] {
+  const known = facts.flatMap((each): [string, string][] => {
+    const flag = each.fact === 'rabbitmq' ? '--rabbitmq' : '--nodes';
+    const source = each.from === 'file' ? placeName(each.at) : flag;
+    return each.from === 'assumed' ? [] : [[FACT_NAMES[each.fact], `${each.value} (${source})`]];
+  });
+  return all || known.length <= MOST_FACTS + 1
+    ? known
+    : [...known.slice(0, MOST_FACTS), [FACT_NAMES.queues, `more in ${known.length - MOST_FACTS} other files`]];
+}
+
+function notJudgedSections({ notJudged }: Audit, { program, all }: Showing): Section[] {
+  if (notJudged.length === 0) return [];
+  const alike = [...grouped(notJudged, ({ why }) => why)];
+  const shown = all ? alike : alike.slice(0, MOST_NAMES);
+  const body = shown.flatMap(([cause, entries]): Block[] => {
+    const { why, command } = commandIn(cause);
+    const names = namesOf(
+      entries.map(({ what }) => ({ vhost: null, name: what })),
+      all ? Infinity : MOST_PLACED,
+    );
+    return [
+      { items: [`${names}: ${why}${command ? '. Run:' : ''}`] },
+      ...(command ? [{ command: `${command} | ${program} audit -` }] : []),
+    ];
+  });
+  const rest = alike.length - shown.length;
+  return [
+    {
+      heading: 'Not judged',
+      body: [...body, { items: rest > 0 ? [`and ${figure(rest)} more, which "audit --all" names`] : [] }],
+    },
+  ];
 }
 
 function headingOf({ id, subjects, rabbitmq }: AuditFinding, audit: Audit): string {
@@ -159,14 +223,14 @@ export function listSections(lists: readonly { heading: string; items: readonly 
 
 export function tally({ findings }: Pick<Audit, 'findings'>): string {
   const count = (wanted: Severity): number =>
-    new Set(findings.flatMap(({ id, severity }) => (severity === wanted ? id : []))).size;
+    new Set(findings.flatMap(({ id, severity }) => (severity === wanted && id !== 'not-audited' ? id : []))).size;
   return SEVERITIES.map((each) => counted(count(each), each, each === 'info' ? each : undefined)).join(', ');
 }
 
 function verdictSection(audit: Audit): Section {
-  const { verdict, failOn } = audit;
+  const { verdict, failOn, notJudged } = audit;
   return {
-    mark: [verdict.toUpperCase(), verdict === 'pass' ? 'green' : 'red'],
-    heading: `${tally(audit)} (--fail-on ${failOn})`,
+    mark: [verdict.toUpperCase(), VERDICT_COLOURS[verdict]],
+    heading: `${tally(audit)}${notJudged.length > 0 ? `, ${figure(notJudged.length)} not judged` : ''} (--fail-on ${failOn})`,
   };
 }

@@ -15,6 +15,7 @@ export function addDecideCommand(program: Command, exitWith: ExitWith): void {
     )
     .option('--from <dir>', 'more saved runs to reuse; may be given again', flags.folders)
     .option('--like <file...>', 'your own files, as audit reads them, without their secrets')
+    .addOption(flags.pickFlag)
     .option('--adr <file>', 'where the record goes (default: decision.md in --out)', flags.file)
     .option('--no-run', 'use saved runs alone, without Docker')
     .addOption(flags.jobsFlag)

@@ -27,6 +27,7 @@ interface DecideFlags extends Consent {
   readonly out?: string;
   readonly from?: string[];
   readonly like?: string[];
+  readonly pick?: string;
   readonly adr?: string;
   readonly run: boolean;
   readonly image?: string;
@@ -97,7 +98,7 @@ function asJson(file: Requirements, { outcome, chosen, candidates }: Decision): 
 }
 
 export async function decide(source: string, flags: DecideFlags): Promise<number> {
-  const asWritten = loadRequirements(source, flags.like);
+  const asWritten = loadRequirements(source, flags.like, undefined, flags.pick);
   const { out = join('quorum-lab-runs', slugOf(basename(source, extname(source)))), from = [] } = flags;
   const adr = flags.adr ?? join(out, 'decision.md');
   // An option that cannot be run is bad input, and must be refused before anything starts.
@@ -117,7 +118,7 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
       ? await (await import('../../../cli/default-version.js')).machineDefault(flags, signal)
       : kept;
     if (isMachineDefault && flags.run) keepDefaultVersion(out, usual ?? NEWEST_SERIES);
-    const file = usual === undefined ? asWritten : loadRequirements(source, flags.like, usual);
+    const file = usual === undefined ? asWritten : loadRequirements(source, flags.like, usual, flags.pick);
     const evidence = flags.run ? await runTrials(file, saved, out, runnerFor(flags, out, signal), signal) : saved;
     const decision = weighOptions(file, evidence);
     const given = [
@@ -128,6 +129,7 @@ export async function decide(source: string, flags: DecideFlags): Promise<number
       ...(flags.jobs ? ['--jobs', String(flags.jobs)] : []),
       ...(flags.runtimeChoice?.words.making ?? []),
       ...(flags.like ? ['--like', ...flags.like] : []),
+      ...(flags.pick ? ['--pick', flags.pick] : []),
     ];
     writeOutputs(
       { [adr]: renderAdr(file, decision, commandLine(['quorum-lab', 'decide', source, ...given])) },

@@ -34,6 +34,7 @@ export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
     .description('leave a cluster running to try things by hand, and print its URLs')
     .option('--nodes <n>', `from 1 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(1, MAX_NODES))
     .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
+    .addOption(flags.pickFlag)
     .option('--plugins <names>', 'more plugins to enable, with commas', flags.plugins)
     .option('--balancer', 'put HAProxy in front of the nodes')
     .option(

@@ -155,7 +155,7 @@ export function scenarioOfDay(day: Day): string | undefined {
   if (last.after.length > 0) pause((eventsOf(day, 'seen').at(-1)?.at ?? 0) - last.effect.at, last.after);
   const [{ at, settings }] = day;
   // The scenario declares its own queues, and must run where the team's files are not. `config` has their settings.
-  const { like: _, ...cluster } = settings;
+  const { like: _, pick: __, ...cluster } = settings;
   const scenario = {
     name: `game-day-${new Date(at).toISOString().slice(0, 10)}`,
     question:

@@ -17,6 +17,7 @@ export function addSoakCommand(program: Command, exitWith: ExitWith): void {
       flags.wholeNumber(FEWEST_SOAKED_NODES, MAX_NODES),
     )
     .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
+    .addOption(flags.pickFlag)
     .option('--faults <list>', `only some of ${SOAK_FAULTS.join(',')}`, flags.choices('fault', SOAK_FAULTS))
     .option(
       '--actions <list>',

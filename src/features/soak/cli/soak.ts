@@ -19,6 +19,7 @@ interface SoakFlags extends RunFlags {
   readonly for?: number;
   readonly nodes?: number;
   readonly like?: string[];
+  readonly pick?: string;
   readonly faults?: SoakFault[];
   readonly actions?: (SoakAction | 'all')[];
   readonly upgradeTo?: string;
@@ -26,9 +27,12 @@ interface SoakFlags extends RunFlags {
 }
 
 function clusterOf(flags: SoakFlags, ms: number): Pick<Soak, 'nodes' | 'cluster' | 'traffic'> {
+  const { pick } = flags;
+  if (flags.like === undefined && pick !== undefined)
+    throw new UsageError('--pick chooses among the clusters of --like: give that too');
   if (flags.like === undefined) return { nodes: flags.nodes ?? FEWEST_SOAKED_NODES };
   const [asked] = flags.rabbitmq ?? [];
-  const like = readLike(flags.like, { rabbitmq: asked, nodes: flags.nodes });
+  const like = readLike(flags.like, { pick, rabbitmq: asked, nodes: flags.nodes });
   const { nodes } = like;
   if (nodes < FEWEST_SOAKED_NODES)
     throw new UsageError(
@@ -44,7 +48,7 @@ function clusterOf(flags: SoakFlags, ms: number): Pick<Soak, 'nodes' | 'cluster'
   );
   return {
     nodes,
-    cluster: { ...(rabbitmq && { rabbitmq }), like: flags.like.map((each) => resolve(each)) },
+    cluster: { ...(rabbitmq && { rabbitmq }), like: flags.like.map((each) => resolve(each)), ...(pick && { pick }) },
     traffic: own ?? labTraffic(nodes, 'quorum-lab-soak'),
   };
 }

@@ -38,6 +38,7 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .option('--request <file>', 'the body of those requests', flags.file)
     .option('--sample <file>', 'the message to feed it, if it consumes', flags.file)
     .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
+    .addOption(flags.pickFlag)
     .option('--vhost <name>', 'the vhost in its URL (default: /)')
     .option('--faults <list>', `only some of ${TRY_FAULTS.join(',')}`, flags.choices('fault', TRY_FAULTS))
     .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', flags.duration)

@@ -27,6 +27,7 @@ import { type ServiceFlags, sampleIn, serviceOf } from './inputs.js';
 interface TryFlags extends Omit<RunFlags, 'rabbitmq'>, ServiceFlags {
   readonly sample?: string;
   readonly like?: string[];
+  readonly pick?: string;
   readonly faults?: TryFault[];
   readonly nodes?: number;
   readonly rabbitmq?: string;
@@ -48,11 +49,11 @@ function show(result: Result): void {
 }
 
 export function tryService(command: string[], flags: TryFlags): Promise<number> {
-  const { out = defaultOut(), like = [], faults = TRY_FAULTS, patience = 20_000, write, image, json } = flags;
+  const { out = defaultOut(), like = [], pick, faults = TRY_FAULTS, patience = 20_000, write, image, json } = flags;
   const service = serviceOf(command, flags);
   const sample = sampleIn(flags.sample);
   requireRunnable([flags.rabbitmq]);
-  const { nodes, config: own, stated } = readLike(like, { rabbitmq: flags.rabbitmq, nodes: flags.nodes });
+  const { nodes, config: own, stated } = readLike(like, { pick, rabbitmq: flags.rabbitmq, nodes: flags.nodes });
   const named = flags.rabbitmq === undefined ? stated : undefined;
   requireRunnable([named], listed(like));
   if (nodes < 3)
@@ -67,7 +68,7 @@ export function tryService(command: string[], flags: TryFlags): Promise<number> 
     const step = { number: 1, verb: 'service', as: undefined, args: serviceSchema.parse(service) } as const;
     const seen = await discover(
       step,
-      { sample, image, like, config, rabbitmq: flags.rabbitmq },
+      { sample, image, like, pick, config, rabbitmq: flags.rabbitmq },
       new Display(signal, flags),
     );
     // A file that the team keeps must work in another checkout.
@@ -77,6 +78,7 @@ export function tryService(command: string[], flags: TryFlags): Promise<number> 
       nodes,
       ...(named && { rabbitmq: named }),
       ...(like.length > 0 && { like: like.map(pathTo) }),
+      ...(pick && { pick }),
       ...(config && { config }),
     };
     const { head, episodes, notes } = tryScenario(seen, {

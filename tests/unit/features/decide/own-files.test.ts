@@ -193,6 +193,7 @@ test('brokers that start empty in a new container cannot be the current option, 
   expect(() => load({ like })).toThrow(/values.yaml:3: these brokers start empty.* no run could stand for "today"/);
   expect(unmeasuredOf(load({ like, options: { next: { type: 'quorum' } } }))).toEqual([
     expect.stringContaining('No result holds until yours do too'),
+    expect.stringContaining('could not read all of values.yaml'),
   ]);
 });
 

@@ -1,0 +1,62 @@
+// What a verdict rests on, and where each thing comes from.
+import type { Conf } from '../base/conf.js';
+import { counted } from '../base/formatting.js';
+import { grouped } from '../base/grouped.js';
+import type { Place } from '../base/place.js';
+import { NEWEST_SERIES } from '../rabbitmq/versions.js';
+import { nodesIn } from './model/settings.js';
+import type { ClusterFiles } from './read/cluster-files.js';
+import type { Stated } from './read/parts.js';
+
+export type Fact = { readonly fact: 'rabbitmq' | 'nodes' | 'clustering' | 'storage' | 'hostname' | 'queues' } & (
+  | { readonly value: string; readonly from: 'file'; readonly at: Place }
+  | { readonly value: string; readonly from: 'flag' | 'assumed' }
+);
+
+export interface Given extends Partial<ClusterFiles> {
+  readonly definitions: ClusterFiles['definitions'];
+  readonly rabbitmq?: string | undefined;
+  readonly upgradeTo?: string | undefined;
+  readonly nodes?: number | undefined;
+}
+
+const USUAL_NODES = 3;
+const LAST_OF_3 = '3.13.7';
+
+function factOf(fact: Fact['fact'], flag: unknown, stated: Stated<unknown> | undefined, usual: unknown): Fact {
+  if (flag !== undefined) return { fact, value: String(flag), from: 'flag' };
+  if (stated) return { fact, value: String(stated.value), from: 'file', at: stated.at };
+  return { fact, value: String(usual), from: 'assumed' };
+}
+
+/** With no word of a version anywhere, an upgrade starts from the last series that has mirroring. */
+export function versionFact({ rabbitmq, reading, definitions: { exportedFrom }, upgradeTo }: Given): Fact {
+  const exported = exportedFrom && reading?.exportedAt ? { value: exportedFrom, at: reading.exportedAt } : undefined;
+  const usual = exportedFrom ?? (upgradeTo === undefined ? NEWEST_SERIES : LAST_OF_3);
+  return factOf('rabbitmq', rabbitmq, reading?.deployment?.rabbitmq ?? exported, usual);
+}
+
+export function nodesFact({ nodes, reading }: Given, conf: Conf): Fact {
+  return factOf('nodes', nodes, reading?.deployment?.nodes ?? nodesIn(conf), USUAL_NODES);
+}
+
+export function factsOf(given: Given, conf: Conf): Fact[] {
+  const { clustering, keeps, volatile } = given.reading?.deployment ?? {};
+  const kept = (what: 'storage' | 'hostname'): Fact => {
+    const at = keeps?.[what];
+    const stated = volatile?.loses === what ? { value: 'not kept', at: volatile.at } : at && { value: 'kept', at };
+    return factOf(what, undefined, stated, 'kept');
+  };
+  const queues = [...grouped(given.definitions.queues, ({ at }) => at?.file ?? '').values()].map((alike) => {
+    const value = counted(alike.length, 'queue');
+    return factOf('queues', undefined, alike[0]?.at && { value, at: alike[0].at }, value);
+  });
+  return [
+    versionFact(given),
+    nodesFact(given, conf),
+    factOf('clustering', given.nodes === undefined ? undefined : 'one cluster', clustering, 'one cluster'),
+    kept('storage'),
+    kept('hostname'),
+    ...(queues.length > 0 ? queues : [factOf('queues', undefined, undefined, 'none')]),
+  ];
+}

@@ -1,0 +1,229 @@
+// One service of a Compose project, by Compose's rules for laying files over each other. No variable is filled in.
+import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
+import { parseEnv } from 'node:util';
+import type { Place } from '../../base/place.js';
+import { Field } from '../../base/read/yaml.js';
+import { BEARING_VARIABLE, CHANGING, type Container, type Mount, tidyPath } from './container.js';
+import { CAUSES, type Part, type ReadContext, type Stated, unreadable } from './parts.js';
+import { needsCompose } from './rendering.js';
+
+const VARIABLE = 'this depends on a variable';
+/** Stands for a variable in a text, so that the colons in `${A:-b}` split nothing. */
+const UNKNOWN = '\u0001';
+const BROKERS_FILE = /\.(conf|config|json)$|^enabled_plugins$|^definitions(\.d)?$/;
+
+/** `$$` is a dollar sign, and any other `$` before a name begins a variable. */
+function marked(text: string): string {
+  return text.replace(/\$(\$|\{(?:[^{}]|\{[^{}]*\})*\}|[A-Za-z_]\w*)/g, (_, rest) => (rest === '$' ? '$' : UNKNOWN));
+}
+
+function listIn(field: Field): Field[] {
+  return Array.isArray(field.value) ? field.items() : field.isSet ? [field] : [];
+}
+
+export class ComposeService {
+  /** What was asked of it so far, and that only Compose or another file could answer. */
+  readonly open: Part[] = [];
+  readonly #layers: readonly Field[];
+
+  constructor(
+    readonly name: string,
+    private readonly project: readonly Field[],
+  ) {
+    this.#layers = project.map((file) => file.get('services', name)).filter(({ isSet }) => isSet);
+  }
+
+  get at(): Place {
+    return (this.#layers[0] ?? (this.project[0] as Field)).at;
+  }
+
+  /** What each file says under this key, since the last one that resets or overrides it. */
+  all(key: string): Field[] {
+    const fields = this.#layers.filter((layer) => layer.has(key)).map((layer) => layer.get(key));
+    const last = fields.findLastIndex(({ tag }) => tag === '!reset' || tag === '!override');
+    return fields.slice(Math.max(last, 0)).filter(({ tag }) => tag !== '!reset');
+  }
+
+  last(key: string, ...keys: string[]): Field | undefined {
+    const fields = this.all(key);
+    const field = fields.length > 0 ? Field.layered(fields).get(...keys) : undefined;
+    return field?.isSet ? field : undefined;
+  }
+
+  /** A variable's default tells whether this is a broker, and is never taken for what is deployed. */
+  get likelyImage(): string {
+    return (this.last('image')?.text() ?? '').replace(/\$\{\w+:?-([^{}]*)\}/g, '$1');
+  }
+
+  get hasOpenImageName(): boolean {
+    return (
+      marked(this.last('image')?.text() ?? '')
+        .split('/')
+        .at(-1)
+        ?.startsWith(UNKNOWN) ?? false
+    );
+  }
+
+  /** Compose writes a name at the top, and the networks of each service as a mapping. */
+  get #isRendered(): boolean {
+    const networks = this.last('networks')?.value;
+    const hasNetworks = this.last('network_mode') !== undefined || (networks !== undefined && !Array.isArray(networks));
+    return this.project.length === 1 && (this.project[0] as Field).has('name') && hasNetworks;
+  }
+
+  leaveOpen(at: Place, why: string): undefined {
+    const files = this.project.map((file) => file.at.file);
+    this.open.push(needsCompose(at, why, files));
+  }
+
+  /** Undefined if it has a variable. */
+  known(field: Field, text = field.text() ?? ''): string | undefined {
+    return marked(text).includes(UNKNOWN) ? this.leaveOpen(field.at, VARIABLE) : marked(text);
+  }
+
+  /** Paths count from the first file. One that a person wrote as absolute is a path of some other machine. */
+  #pathOf(path: string): string | undefined {
+    if (isAbsolute(path)) return this.#isRendered ? path : undefined;
+    return /^(~|[A-Za-z]:)/.test(path) ? undefined : join(dirname((this.project[0] as Field).at.file), path);
+  }
+
+  #bound(field: Field, source: string, target: string, context: ReadContext): Mount {
+    const { at } = field;
+    const files: Mount['files'] = () => {
+      if (source.includes(UNKNOWN)) return this.leaveOpen(at, VARIABLE) ?? [];
+      const path = this.#pathOf(source);
+      const texts = path === undefined ? undefined : context.mounted(path);
+      if (path && texts)
+        return texts.map((text) => ({ path: posix.join(target, relative(path, text.file)), source: text }));
+      const given = context.standIn(basename(source));
+      const cause = path ? 'what this mounts is not there' : 'a mount by an absolute path is not followed';
+      return given ? [{ path: target, source: given }] : unreadable(at, `${cause}: give that file too`);
+    };
+    const isWorthReading = [source, target].some((path) => BROKERS_FILE.test(basename(path)));
+    return { at, target, isKept: true, files, isWorthReading };
+  }
+
+  #volume(field: Field, context: ReadContext): Mount {
+    const { at } = field;
+    const isShort = typeof field.value === 'string';
+    // One letter before a colon is a volume's name, unless a Windows path follows it.
+    const words = marked(isShort ? (field.text() ?? '') : '').split(/(?<!^[A-Za-z](?=:[\\/][^:]*:\/)):/);
+    const [source = '', written = ''] = isShort
+      ? [words.length > 1 ? words[0] : '', words[1] ?? words[0]]
+      : ['source', 'target'].map((key) => marked(field.get(key).text() ?? ''));
+    const target = tidyPath(written);
+    const type = field.get('type').value ?? (/^([./~]|[A-Za-z]:)/.test(source) ? 'bind' : 'volume');
+    if (type === 'bind' || (isShort && source.includes(UNKNOWN))) {
+      // Empty, a variable leaves no source. With more text beside it, some volume or folder is mounted.
+      if (source === UNKNOWN) this.leaveOpen(at, VARIABLE);
+      return this.#bound(field, source, target, context);
+    }
+    const options = Field.layered(this.project).get('volumes', source, 'driver_opts');
+    const isKept = type === 'volume' && source !== '' && options.get('type').value !== 'tmpfs';
+    return { at, target, isKept, files: () => (isKept ? unreadable(at, CAUSES.elsewhere) : []) };
+  }
+
+  #config(field: Field, kind: string, context: ReadContext): Mount {
+    const { at } = field;
+    const name = (typeof field.value === 'string' ? field : field.get('source')).text() ?? '';
+    const written = marked(field.get('target').text() ?? name);
+    const target = posix.resolve(kind === 'secrets' ? '/run/secrets' : '/', written);
+    const defined = Field.layered(this.project).get(kind, name);
+    const [file, content] = [defined.get('file'), defined.get('content')];
+    if (file.isSet) return { ...this.#bound(field, marked(file.text() ?? ''), target, context), isKept: false };
+    const files: Mount['files'] = () => {
+      if (!content.isSet) return unreadable(at, CAUSES.elsewhere);
+      const source = content.embedded();
+      const text = this.known(content, source.text);
+      return text === undefined ? [] : [{ path: target, source: { ...source, text, name: basename(target) } }];
+    };
+    return { at, target, isKept: false, files, isWorthReading: content.isSet || BROKERS_FILE.test(basename(target)) };
+  }
+
+  /** A later mount replaces an earlier one with the same target. */
+  #mounts(context: ReadContext): Mount[] {
+    const under = (key: string): Field[] => this.all(key).flatMap(listIn);
+    const mounts = [
+      ...under('volumes').map((field) => this.#volume(field, context)),
+      ...['configs', 'secrets'].flatMap((kind) => under(kind).map((field) => this.#config(field, kind, context))),
+      ...under('tmpfs').map((field): Mount => {
+        const [target = ''] = marked(field.text() ?? '').split(':');
+        return { at: field.at, target: tidyPath(target), isKept: false, files: () => [] };
+      }),
+    ];
+    return [...new Map(mounts.map((mount) => [mount.target, mount])).values()];
+  }
+
+  /** As they are written, with those of `environment` over those of `env_file`. Undefined takes the shell's. */
+  variables(context: ReadContext): { written: Map<string, Stated<string | undefined>>; isWhole: boolean } {
+    const written = new Map<string, Stated<string | undefined>>();
+    let isWhole = true;
+    for (const field of this.all('env_file').flatMap(listIn)) {
+      const given = this.known(typeof field.value === 'string' ? field : field.get('path'));
+      const path = given && this.#pathOf(given);
+      const [source] = (path && context.mounted(path)) || [];
+      // Compose also takes `NAME: value`, and a bare name, which gets the shell's value.
+      const isPlain = source && !/^\s*(export +)?RABBITMQ_\w+\s*(:|$)/m.test(source.text) && !field.has('format');
+      if (!isPlain) this.leaveOpen(field.at, 'the lab cannot read this file of variables');
+      isWhole &&= Boolean(isPlain);
+      for (const [name, value] of Object.entries(isPlain ? parseEnv(source.text) : {}))
+        written.set(name, { value, at: field.at });
+    }
+    for (const layer of this.all('environment')) {
+      for (const [name, field] of layer.entries()) written.set(name, { value: field.text(), at: field.at });
+      for (const field of Array.isArray(layer.value) ? layer.items() : []) {
+        const [, name = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(field.text() ?? '') ?? [];
+        if (marked(name).includes(UNKNOWN)) isWhole = this.leaveOpen(field.at, VARIABLE) ?? false;
+        written.set(name, { value, at: field.at });
+      }
+    }
+    return { written, isWhole };
+  }
+
+  get command(): Container['command'] {
+    const fields = ['entrypoint', 'command'].flatMap((key) => this.last(key) ?? []);
+    const words = fields.flatMap(listIn).map((each) => each.text());
+    return fields[0] && { value: words.join(' ').trim(), at: fields[0].at };
+  }
+
+  #hostname(): Container['hostname'] {
+    const [hostname, network] = [this.last('hostname'), this.last('network_mode')];
+    if (hostname?.text()?.includes('{{')) this.open.push(unreadable(hostname.at, 'Swarm fills in this host name'));
+    if (hostname) return { value: this.known(hostname), at: hostname.at };
+    const mode = network ? this.known(network) : 'bridge';
+    if (!network || mode === 'bridge' || mode === 'none') return { value: CHANGING, at: this.at };
+    if (mode !== 'host' && mode !== undefined)
+      this.open.push(unreadable(network.at, 'this leaves the host name to another container: set RABBITMQ_NODENAME'));
+    return { value: mode === 'host' ? 'the-host' : undefined, at: network.at };
+  }
+
+  container(context: ReadContext): Container {
+    const [image, build] = [this.last('image'), this.last('build')];
+    const { written, isWhole } = this.variables(context);
+    const variables = new Map<string, Stated<string | undefined>>();
+    for (const [name, { value, at }] of written) {
+      if (!BEARING_VARIABLE.test(name) || (value === undefined && this.#isRendered)) continue;
+      const isKnown = value !== undefined && !marked(value).includes(UNKNOWN);
+      variables.set(name, { value: isKnown ? marked(value) : this.leaveOpen(at, VARIABLE), at });
+    }
+    const mounts = this.#mounts(context);
+    const open = mounts.filter(({ target }) => target.includes(UNKNOWN));
+    for (const { at } of open) this.leaveOpen(at, VARIABLE);
+    const borrowed = this.last('volumes_from');
+    if (borrowed) this.open.push(unreadable(borrowed.at, 'the volumes of another container are not followed'));
+    const isExtended = this.last('extends') !== undefined;
+    // With a variable in it, only its name is kept, and a digest that no version can be read from.
+    const name = image && (this.known(image) ?? `${this.likelyImage.replace(/:[^/]*$/, '')}@unknown`);
+    return {
+      at: this.at,
+      image: { value: build ? '' : (name ?? ''), at: (build ?? image ?? this).at },
+      variables,
+      mounts,
+      command: this.command,
+      hostname: this.#hostname(),
+      mayHaveOtherVariables: !isWhole || isExtended,
+      mayHaveOtherMounts: open.length > 0 || borrowed !== undefined || isExtended,
+      hasImageVolumes: true,
+    };
+  }
+}

@@ -1,0 +1,326 @@
+// What a broker gets in its container, whether Compose or Kubernetes starts it: its version, its files and its data folder.
+import { posix } from 'node:path';
+import type { Conf } from '../../base/conf.js';
+import type { Place } from '../../base/place.js';
+import type { SourceText } from '../../base/read/text.js';
+import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
+import { isNewest, makerOf, versionOfImage } from './images.js';
+import {
+  CAUSES,
+  defaultsAt,
+  noStorage,
+  type Part,
+  partsWith,
+  pluginsAt,
+  type ReadContext,
+  type Stated,
+  type StatedDeployment,
+  unreadable,
+  type Volatility,
+} from './parts.js';
+
+/** Stands for a host name or an address that each new container gets anew. */
+export const CHANGING = '\0';
+
+/** The variables that bear on the audit. No other is kept, since they hold the secrets. */
+export const BEARING_VARIABLE =
+  /^RABBITMQ_(NODE_?NAME|NODE_TYPE|MNESIA_(BASE|DIR)|(QUORUM|STREAM)_DIR|(ADVANCED_)?CONFIG_FILES?|CONF(_ENV)?_FILE|(ENABLED_)?PLUGINS|ENABLED_PLUGINS_FILE|SERVER_(ADDITIONAL_ERL|ERL|START)_ARGS|(DEFAULT_)?VHOST|CLUSTER_(NODE_NAME|PARTITION_HANDLING)|LOAD_DEFINITIONS|DEFINITIONS_FILE)$/;
+
+/** Erlang arguments that set something of the broker's or of the links between nodes. */
+export const SETTING_ARGUMENT = /-(rabbit|kernel|ra |config)/;
+
+/** What a rabbitmq-env.conf can move, rename or set. */
+export function bearsOnBroker(environment: string): boolean {
+  const lines = environment.split('\n').map((line) => /^\s*(?:export +)?(?:RABBITMQ_)?(\w+)=(.*)/.exec(line) ?? []);
+  return lines.some(([, name = '', value = '']) =>
+    name.endsWith('_ARGS') ? SETTING_ARGUMENT.test(value) : BEARING_VARIABLE.test(`RABBITMQ_${name}`),
+  );
+}
+
+export interface MountedFile {
+  /** In the container. */
+  readonly path: string;
+  readonly source: SourceText;
+}
+
+export interface Mount {
+  readonly at: Place;
+  readonly target: string;
+  /** What is written there outlives the container. */
+  readonly isKept: boolean;
+  /** Its files, or else why they are not known. */
+  files(): readonly MountedFile[] | Part;
+  /** Its name shows that it holds settings or definitions, or its files are at hand already. */
+  readonly isWorthReading?: boolean;
+}
+
+/** Whoever makes one names each thing that it leaves open as unreadable. */
+export interface Container {
+  readonly at: Place;
+  /** Empty if it is built, or is not known. */
+  readonly image: Stated<string>;
+  /** With no value if that is not known. */
+  readonly variables: ReadonlyMap<string, Stated<string | undefined>>;
+  readonly mounts: readonly Mount[];
+  /** Its entry point and arguments, if it has any of its own. */
+  readonly command: Stated<string> | undefined;
+  readonly hostname: Stated<string | undefined>;
+  readonly mayHaveOtherVariables: boolean;
+  readonly mayHaveOtherMounts: boolean;
+  /** Docker puts an anonymous volume on each folder that the image declares, over any mount of a folder above it. */
+  readonly hasImageVolumes: boolean;
+}
+
+export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile'> {
+  readonly parts: readonly Part[];
+  /** Such as rabbit@host, if it is known. */
+  readonly name: string | undefined;
+  /** The nodes that it is told to join. */
+  readonly peers: Stated<readonly string[]> | undefined;
+  /** The way in which it finds peers that no file lists. */
+  readonly discovery: Stated<string> | undefined;
+  readonly settings: Conf['settings'];
+}
+
+const LAYOUTS = {
+  official: { settings: ['/etc/rabbitmq'], volumes: ['/var/lib/rabbitmq'], data: '/var/lib/rabbitmq/mnesia' },
+  bitnami: {
+    settings: ['/bitnami/rabbitmq/conf', '/opt/bitnami/rabbitmq/etc/rabbitmq'],
+    volumes: [],
+    data: '/bitnami/rabbitmq/mnesia',
+  },
+} as const;
+type Maker = keyof typeof LAYOUTS;
+
+/** What a cluster of one node has in the place of a way to find peers. */
+export const ALONE = 'none: nothing joins this broker to another';
+
+const SERVER = /^(\S*entrypoint\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
+const CHANGES =
+  /\bdeclare\b|set_(operator_)?policy|set_parameter|join_cluster|add_vhost|rabbitmq-plugins|\beval\b|-X ?(PUT|POST)/;
+const SCRIPT =
+  'the lab does not read what this command does to the broker: give an export of its definitions, and waive this';
+
+/** A job has the broker's image for its tools, and starts no broker. A script of its own may do either. */
+export function roleOf(command: Container['command']): 'broker' | 'job' | 'unknown' {
+  const { value = '' } = command ?? {};
+  if (SERVER.test(value) || /rabbitmq-server|rabbitmq\/run\.sh/.test(value)) return 'broker';
+  return /rabbitmq(admin|ctl|-\w+)\s|\bcurl\s/.test(value) && !/\.(sh|py)\b/.test(value) ? 'job' : 'unknown';
+}
+
+/** A hook or a job that changes the broker, in a way that no file shows. */
+export function changesIn(command: Container['command']): Part[] {
+  return command && CHANGES.test(command.value) ? [unreadable(command.at, SCRIPT)] : [];
+}
+
+/** Of a container that has the broker's tools and is no broker: the definitions that it may import. */
+export function readJob({ command, mounts }: Container, context: ReadContext): Part[] {
+  const mounted = mounts.flatMap<MountedFile | Part>(({ isWorthReading, files }) => (isWorthReading ? files() : []));
+  const parts = mounted.flatMap((each) => ('source' in each ? context.held(each.source) : each));
+  const definitions = parts.filter((part) => 'definitions' in part || 'unreadable' in part);
+  const isOpen = roleOf(command) === 'unknown' || (/import/.test(command?.value ?? '') && definitions.length === 0);
+  return [...definitions, ...(command && isOpen ? [unreadable(command.at, SCRIPT)] : changesIn(command))];
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return `${path}/`.startsWith(folder === '/' ? folder : `${folder}/`);
+}
+
+export function tidyPath(path: string): string {
+  return posix.normalize(path).replace(/(?<=.)\/$/, '');
+}
+
+/** The version of an image, and what keeps the lab from knowing all about it. */
+export function readImage({ value, at }: Stated<string>): { rabbitmq: Stated<string> | undefined; parts: Part[] } {
+  const version = versionOfImage(value) ?? (isNewest(value) ? NEWEST_KNOWN : undefined);
+  const own =
+    "this image is neither the official one nor Bitnami's, so the lab does not know what is in it: name its settings and definitions, and waive this";
+  return {
+    rabbitmq: version === undefined ? undefined : { value: version, at },
+    parts: [
+      ...(makerOf(value) ? [] : [unreadable(at, own)]),
+      ...(version ? [] : [unreadable(at, 'this does not show the version: give --rabbitmq', { lacks: 'rabbitmq' })]),
+      ...(isNewest(value) ? [{ note: `The image's tag has no version, so a pull gets the newest: ${version}.` }] : []),
+    ],
+  };
+}
+
+function variableOf({ variables }: Container, ...names: string[]): Stated<string> | undefined {
+  const [found] = names.flatMap((name) => {
+    const { value, at } = variables.get(`RABBITMQ_${name}`) ?? {};
+    return value && at ? { value, at } : [];
+  });
+  return found;
+}
+
+/** Where the broker looks for each kind of file. */
+function pathsOf(container: Container, maker: Maker): Record<'main' | 'more' | 'plugins' | 'erlang' | 'env', string[]> {
+  const usual = (...names: string[]): string[] =>
+    LAYOUTS[maker].settings.flatMap((folder) => names.map((name) => `${folder}/${name}`));
+  const moved = (...names: string[]): string[] | undefined => {
+    const path = variableOf(container, ...names)?.value;
+    return path === undefined ? undefined : [tidyPath(path.replace(/\/\*(\.conf)?$/, ''))];
+  };
+  const main = moved('CONFIG_FILE', 'CONF_FILE')?.map((path) => path.replace(/\.conf(ig)?$/, '')) ?? usual('rabbitmq');
+  return {
+    main: [...main.map((path) => `${path}.conf`), ...(maker === 'bitnami' ? usual('custom.conf') : [])],
+    more: moved('CONFIG_FILES') ?? usual('conf.d'),
+    plugins: moved('ENABLED_PLUGINS_FILE') ?? usual('enabled_plugins'),
+    erlang: [...main.map((path) => `${path}.config`), ...(moved('ADVANCED_CONFIG_FILE') ?? usual('advanced.config'))],
+    env: moved('CONF_ENV_FILE') ?? usual('rabbitmq-env.conf'),
+  };
+}
+
+function mountOver(path: string, mounts: readonly Mount[]): Mount | undefined {
+  return mounts.filter(({ target }) => isWithin(path, target)).sort((a, b) => b.target.length - a.target.length)[0];
+}
+
+/** The settings in the order in which the broker reads them, and then the definitions. */
+function readFiles(container: Container, maker: Maker, made: readonly Part[], context: ReadContext): Part[] {
+  const paths = pathsOf(container, maker);
+  const left = new Set(container.mounts);
+  const parts: Part[] = [];
+  const take = (wanted: readonly string[], isAlso: (mount: Mount) => unknown): (MountedFile & { at: Place })[] =>
+    [...left].flatMap((mount) => {
+      const isThere = wanted.some(
+        (path) => isWithin(mount.target, path) || mountOver(path, container.mounts) === mount,
+      );
+      if (!isThere && !isAlso(mount)) return [];
+      left.delete(mount);
+      const files = mount.files();
+      // Bitnami's data volume is often mounted above its settings too, and starts with none.
+      if (!('length' in files) && !isWithin(LAYOUTS[maker].data, mount.target)) parts.push(files);
+      const seen = ('length' in files ? files : []).filter(({ path }) => mountOver(path, container.mounts) === mount);
+      return seen.map((file) => ({ ...file, at: mount.at }));
+    });
+  const isMore = (path: string): boolean => paths.more.some((each) => [path, posix.dirname(path)].includes(each));
+  const rank = ({ path }: MountedFile): string =>
+    paths.main.includes(path) ? String(paths.main.indexOf(path)) : `~${path}`;
+  const files = take(Object.values(paths).flat(), ({ isWorthReading }) => isWorthReading);
+  for (const { path, source, at } of files.sort((a, b) => (rank(a) < rank(b) ? -1 : 1))) {
+    const start = source.at ?? { file: source.file, line: source.text.search(/[^\n]|$/) + 1 };
+    if (paths.main.includes(path) || (isMore(path) && path.endsWith('.conf')))
+      parts.push(...context.held({ ...source, name: 'rabbitmq.conf' }, true));
+    else if (paths.erlang.includes(path)) {
+      if (/\{/.test(source.text.replace(/%.*/g, ''))) parts.push(unreadable(start, CAUSES.erlang));
+    } else if (paths.env.includes(path)) {
+      if (bearsOnBroker(source.text)) parts.push(unreadable(start, CAUSES.environment));
+    } else if (paths.plugins.includes(path)) {
+      if (!variableOf(container, 'ENABLED_PLUGINS')) parts.push(...context.held(source, true));
+    } else {
+      const held = context.held(source);
+      parts.push(...held.filter((part) => !('conf' in part || 'plugins' in part)));
+      if (held.some((part) => 'conf' in part || 'plugins' in part))
+        parts.push(unreadable(at, `the broker does not look at ${path}: mount the file where it does`));
+    }
+  }
+  const settings = settingsIn([...made, ...parts]);
+  const imports = ['load_definitions', 'management.load_definitions', 'definitions.local.path'].flatMap((key) => {
+    const path = settings.get(key)?.value;
+    return path === undefined ? [] : tidyPath(path.replace(/^"|"$/g, ''));
+  });
+  const imported = take(imports, () => false).filter(({ path }) => imports.some((each) => isWithin(path, each)));
+  return [...parts, ...imported.flatMap(({ source }) => context.held(source))];
+}
+
+function settingsIn(parts: readonly Part[]): Conf['settings'] {
+  const confs = [
+    ...partsWith(parts, 'defaults').map(({ defaults }) => defaults),
+    ...partsWith(parts, 'conf').map(({ conf }) => conf),
+  ];
+  return new Map(confs.flatMap(({ settings }) => [...settings]));
+}
+
+/** What the image's entry point and the broker make of the variables. */
+function* readVariables(container: Container, maker: Maker): Generator<Part> {
+  const isBitnami = maker === 'bitnami';
+  const vhost = variableOf(container, ...(isBitnami ? ['VHOST'] : []), 'DEFAULT_VHOST');
+  if (vhost) yield defaultsAt(vhost.at, { default_vhost: vhost.value });
+  const plugins = variableOf(container, 'ENABLED_PLUGINS', ...(isBitnami ? ['PLUGINS'] : []));
+  if (plugins) yield { plugins: pluginsAt(plugins.at, plugins.value.split(/[\s,;]+/)) };
+  for (const [name, { value = '', at }] of container.variables) {
+    if (name.endsWith('_ARGS') && SETTING_ARGUMENT.test(value)) yield unreadable(at, CAUSES.arguments);
+  }
+  if (!isBitnami) return;
+  const partitions = variableOf(container, 'CLUSTER_PARTITION_HANDLING');
+  if (partitions) yield defaultsAt(partitions.at, { cluster_partition_handling: partitions.value });
+  const loading = variableOf(container, 'LOAD_DEFINITIONS');
+  const file = variableOf(container, 'DEFINITIONS_FILE')?.value ?? '/app/load_definition.json';
+  if (loading && /^(yes|true|1)$/i.test(loading.value)) yield defaultsAt(loading.at, { load_definitions: file });
+}
+
+function nodeNameOf(container: Container, maker: Maker): Stated<string> | undefined {
+  const given = variableOf(container, maker === 'bitnami' ? 'NODE_NAME' : 'NODENAME');
+  if (!given && maker === 'bitnami') return { value: 'rabbit@localhost', at: container.image.at };
+  if (given?.value.includes('@')) return given;
+  const { value, at } = container.hostname;
+  return value === undefined ? undefined : { value: `${given?.value ?? 'rabbit'}@${value}`, at };
+}
+
+/** The place that shows the data to be kept, or why it is not, or nothing if the files leave that open. */
+function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Place | Volatility | undefined {
+  const { at, mayHaveOtherMounts, hasImageVolumes } = container;
+  if (mayHaveOtherMounts) return undefined;
+  const { volumes, data } = LAYOUTS[maker];
+  const base = (maker === 'official' && variableOf(container, 'MNESIA_BASE')?.value) || data;
+  const own = variableOf(container, 'MNESIA_DIR')?.value ?? `${base}/${name}`;
+  const folders = [own, ...['QUORUM_DIR', 'STREAM_DIR'].flatMap((each) => variableOf(container, each)?.value ?? [])];
+  const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));
+  const mounts = [...container.mounts, ...(hasImageVolumes ? declared : [])];
+  const under = folders.map((folder) => mountOver(tidyPath(folder), mounts));
+  if (isOpen && mounts.some(({ isKept, isWorthReading }) => isKept && !isWorthReading)) return undefined;
+  const lost = under.findIndex((mount) => !mount?.isKept);
+  if (lost < 0) return under[0]?.at;
+  const where = lost === 0 && own.startsWith(`${data}/`) ? `, which this image keeps in ${data}` : '';
+  return noStorage(under[lost]?.at ?? at, `nothing that outlives the container is mounted for its data${where}`);
+}
+
+export function readBroker(container: Container, context: ReadContext): BrokerNode {
+  const { image, command, mounts, variables } = container;
+  const isLikeBitnami = image.value.includes('bitnami') || mounts.some(({ target }) => isWithin(target, '/bitnami'));
+  const maker = makerOf(image.value) ?? (isLikeBitnami ? 'bitnami' : 'official');
+  const { rabbitmq, parts: ofImage } = readImage(image);
+  const made = [...readVariables(container, maker)];
+  const script = mounts.find(({ target }) => /docker-entrypoint|^\/opt\/bitnami\/scripts/.test(target));
+  const scripts = [...(command && !SERVER.test(command.value) ? [command] : []), ...(script ? [script] : [])];
+  const files = readFiles(container, maker, made, context);
+  const parts = [...ofImage, ...made, ...files, ...scripts.map(({ at }) => unreadable(at, SCRIPT))];
+  // Neither image enables a plugin that the audit asks about.
+  if (!parts.some((part) => 'unreadable' in part || 'plugins' in part) && !container.mayHaveOtherVariables)
+    parts.push({ plugins: [] });
+
+  const isOpen =
+    container.mayHaveOtherVariables ||
+    [...variables].some(([name, { value }]) => value === undefined && /NODE_?NAME$|_(DIR|BASE)$/.test(name)) ||
+    partsWith(files, 'unreadable').some((part) => part.unreadable.cause === CAUSES.environment);
+  const name = isOpen ? undefined : nodeNameOf(container, maker);
+  const storage = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
+  const renamed: Volatility | undefined = name?.value.includes(CHANGING)
+    ? {
+        loses: 'hostname',
+        at: name.at,
+        detail: 'neither "hostname" nor the name of the node gives it a host that stays',
+      }
+    : undefined;
+
+  const settings = settingsIn(parts);
+  const backend = settings.get('cluster_formation.peer_discovery_backend');
+  const isListed = backend === undefined || /classic_config$/.test(backend.value);
+  const listed = [...settings].filter(([key]) => isListed && key.startsWith('cluster_formation.classic_config.nodes.'));
+  const joins = maker === 'bitnami' && /^queue-/.test(variableOf(container, 'NODE_TYPE')?.value ?? '');
+  const seed = joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
+  const [first] = listed.map(([, { file, line }]) => ({ file, line }));
+  return {
+    parts,
+    rabbitmq,
+    settings,
+    name: name?.value,
+    volatile: storage && 'loses' in storage ? storage : renamed,
+    keeps: { storage: storage && 'loses' in storage ? undefined : storage, hostname: renamed ? undefined : name?.at },
+    peers: first
+      ? { value: listed.map(([, { value }]) => value), at: first }
+      : seed && { ...seed, value: [seed.value] },
+    discovery:
+      backend && !isListed ? { value: backend.value, at: { file: backend.file, line: backend.line } } : undefined,
+  };
+}

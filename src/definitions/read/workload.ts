@@ -1,0 +1,302 @@
+// A StatefulSet, a Deployment or a Job that has the broker's image, with the ConfigMaps and Secrets that it mounts.
+import { posix } from 'node:path';
+import { grouped } from '../../base/grouped.js';
+import type { SourceText } from '../../base/read/text.js';
+import { type Field, heldAt } from '../../base/read/yaml.js';
+import {
+  ALONE,
+  BEARING_VARIABLE,
+  CHANGING,
+  type Container,
+  changesIn,
+  isWithin,
+  type Mount,
+  type MountedFile,
+  readBroker,
+  readJob,
+  roleOf,
+  tidyPath,
+} from './container.js';
+import { isBrokerImage, mayBeBrokerImage } from './images.js';
+import { nearest } from './nearness.js';
+import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
+
+/** The kinds of volume that end with their pod. */
+const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
+const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
+
+export function nameOf(resource: Field): ResourceName {
+  const metadata = resource.get('metadata');
+  return { name: metadata.get('name').text() ?? '', namespace: metadata.get('namespace').text() };
+}
+
+/** A resource with no namespace goes into the one that it is applied to. */
+export function isSame(a: ResourceName, b: ResourceName): boolean {
+  return a.name === b.name && (a.namespace === b.namespace || !a.namespace || !b.namespace);
+}
+
+/** The files in a ConfigMap or a Secret. */
+export function filesIn(resource: Field): Map<string, SourceText> {
+  const isSecret = resource.get('kind').value === 'Secret';
+  const files = new Map<string, SourceText>();
+  for (const key of ['data', 'binaryData', 'stringData']) {
+    const isEncoded = key === 'binaryData' || (isSecret && key === 'data');
+    for (const [name, field] of resource.get(key).entries()) {
+      if (typeof field.value !== 'string') continue;
+      const text = isEncoded ? heldAt(field.at, Buffer.from(field.value, 'base64').toString()) : field.embedded();
+      files.set(name, { ...text, name });
+    }
+  }
+  return files;
+}
+
+/** The ConfigMaps and Secrets among the files. */
+export class Stores {
+  readonly used = new Set<Field>();
+  readonly #byName: Map<string, Field[]>;
+
+  constructor(all: readonly Field[]) {
+    this.#byName = grouped(all, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
+  }
+
+  find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {
+    const wanted = { ...nameOf(user), name: name.text() ?? '' };
+    const alike = (this.#byName.get(`${kind} ${wanted.name}`) ?? []).filter((each) => isSame(nameOf(each), wanted));
+    const [found, other] = nearest(user.at.file, alike, ({ at }) => at.file);
+    if (!found || other) return undefined;
+    this.used.add(found);
+    return filesIn(found);
+  }
+}
+
+export function podOf(resource: Field): Field {
+  const spec = resource.get('spec');
+  const templates = [spec.get('template', 'spec'), spec.get('jobTemplate', 'spec', 'template', 'spec')];
+  return templates.find(({ isSet }) => isSet) ?? spec;
+}
+
+function commandOf(container: Field): Container['command'] {
+  const words = ['command', 'args'].flatMap((key) => container.get(key).items());
+  return words[0] && { value: words.map((each) => each.text()).join(' '), at: words[0].at };
+}
+
+class Pod {
+  readonly open: Part[] = [];
+  readonly spec: Field;
+
+  constructor(
+    private readonly workload: Field,
+    private readonly stores: Stores,
+  ) {
+    this.spec = podOf(workload);
+  }
+
+  get #name(): string {
+    const isStable = ['StatefulSet', 'Pod'].includes(String(this.workload.get('kind').value));
+    return isStable ? `${nameOf(this.workload).name}-0` : CHANGING;
+  }
+
+  /** By their paths in the volume. Undefined if some are not known. */
+  #filesOf(volume: Field): [string, SourceText][] | undefined {
+    const sources = volume.has('projected') ? volume.get('projected', 'sources').items() : [volume];
+    const files: [string, SourceText][] = [];
+    for (const source of sources.filter((each) => each.has('configMap', 'secret'))) {
+      const kind = source.has('secret') ? 'Secret' : 'ConfigMap';
+      const reference = source.get(kind === 'Secret' ? 'secret' : 'configMap');
+      const all = this.stores.find(
+        kind,
+        reference.get(reference.has('secretName') ? 'secretName' : 'name'),
+        this.workload,
+      );
+      if (!all) return undefined;
+      const items = reference.get('items').items();
+      if (items.length === 0) files.push(...all);
+      for (const item of items) {
+        const file = all.get(item.get('key').text() ?? '');
+        if (file) files.push([item.get('path').text() ?? '', file]);
+      }
+    }
+    return files;
+  }
+
+  #mount(mount: Field): Mount {
+    const { at } = mount;
+    const name = mount.get('name').value;
+    const target = tidyPath(mount.get('mountPath').text() ?? '');
+    const claims = this.workload.get('spec', 'volumeClaimTemplates').items();
+    // A claim displaces a volume of its name.
+    const claim = claims.find((each) => each.get('metadata', 'name').value === name);
+    const volume = claim
+      ? undefined
+      : this.spec
+          .get('volumes')
+          .items()
+          .find((each) => each.get('name').value === name);
+    if (!volume?.has(...FLEETING_VOLUMES)) {
+      if (volume?.has('hostPath') && /^\/(var\/lib|bitnami)/.test(target))
+        this.open.push(
+          unreadable(volume.at, 'a hostPath is kept only while the pod stays on its machine: if it must, waive this'),
+        );
+      const files = (): Part =>
+        unreadable(at, 'the lab cannot see the files of this volume: name them, and waive this');
+      return { at: (claim ?? volume ?? mount).at, target, isKept: (claim ?? volume) !== undefined, files };
+    }
+    if (volume.has('emptyDir', 'ephemeral'))
+      return { at: volume.at, target, isKept: false, files: () => this.#copied(mount, target) };
+    const inside = tidyPath(`/${mount.get('subPath').text() ?? ''}`);
+    const files = this.#filesOf(volume)?.flatMap(([path, source]): MountedFile[] =>
+      isWithin(`/${path}`, inside) ? [{ path: posix.join(target, posix.relative(inside, `/${path}`)), source }] : [],
+    );
+    const isWorthReading = files !== undefined || /\.conf$|definitions/.test(target);
+    return { at, target, isKept: false, isWorthReading, files: () => files ?? unreadable(at, MISSING) };
+  }
+
+  /** What an init container may put into an empty volume. Its script is not read, so this can fail and cannot pass. */
+  #copied(mount: Field, target: string): MountedFile[] {
+    // Bitnami's entry point fills this folder itself, from the one that the chart mounts.
+    if (target === '/opt/bitnami/rabbitmq/etc/rabbitmq') return [];
+    const writers = this.spec
+      .get('initContainers')
+      .items()
+      .filter((each) =>
+        each
+          .get('volumeMounts')
+          .items()
+          .some((other) => other.get('name').value === mount.get('name').value),
+      );
+    return writers.flatMap((writer) => {
+      const cause = 'this init container writes files of the broker: if it only copies what it mounts, waive this';
+      this.open.push(unreadable(writer.at, cause));
+      const others = writer
+        .get('volumeMounts')
+        .items()
+        .map((each) => this.#mount(each));
+      return others.flatMap(({ isWorthReading, files }) => {
+        const found = isWorthReading ? files() : [];
+        return 'length' in found
+          ? found.map(({ path, source }) => ({ path: posix.join(target, posix.basename(path)), source }))
+          : [];
+      });
+    });
+  }
+
+  #valueFrom(from: Field): string | undefined {
+    const path = from.get('fieldRef', 'fieldPath').text();
+    if (path !== undefined) return path === 'metadata.name' ? this.#name : /podIP|uid/.test(path) ? CHANGING : path;
+    const reference = from.get(from.has('secretKeyRef') ? 'secretKeyRef' : 'configMapKeyRef');
+    const files = this.stores.find(
+      from.has('secretKeyRef') ? 'Secret' : 'ConfigMap',
+      reference.get('name'),
+      this.workload,
+    );
+    return files?.get(reference.get('key').text() ?? '')?.text.trim();
+  }
+
+  container(field: Field): Container {
+    const all = new Map<string, Stated<string | undefined>>();
+    let mayHaveOtherVariables = false;
+    for (const from of field.get('envFrom').items()) {
+      const [kind, key] = from.has('secretRef')
+        ? (['Secret', 'secretRef'] as const)
+        : (['ConfigMap', 'configMapRef'] as const);
+      const files = this.stores.find(kind, from.get(key, 'name'), this.workload);
+      if (!files) this.open.push(unreadable(from.at, MISSING));
+      mayHaveOtherVariables ||= !files;
+      for (const [name, { text }] of files ?? [])
+        all.set(`${from.get('prefix').text() ?? ''}${name}`, { value: text.trim(), at: from.at });
+    }
+    for (const each of field.get('env').items()) {
+      let isKnown = true;
+      const written = (each.get('value').text() ?? '').replace(/\$\((\w+)\)/g, (whole, name: string) => {
+        if (all.has(name) && all.get(name)?.value === undefined) isKnown = false;
+        return all.get(name)?.value ?? whole;
+      });
+      const value = each.has('valueFrom') ? this.#valueFrom(each.get('valueFrom')) : isKnown ? written : undefined;
+      all.set(each.get('name').text() ?? '', { value, at: each.at });
+    }
+    const variables = new Map([...all].filter(([name]) => BEARING_VARIABLE.test(name)));
+    for (const { value, at } of variables.values()) if (value === undefined) this.open.push(unreadable(at, MISSING));
+    const hostname = this.spec.get('hostname');
+    return {
+      at: this.workload.at,
+      image: { value: field.get('image').text() ?? '', at: field.get('image').at },
+      variables,
+      mounts: field
+        .get('volumeMounts')
+        .items()
+        .map((each) => this.#mount(each)),
+      command: commandOf(field),
+      hostname: hostname.isSet
+        ? { value: hostname.text(), at: hostname.at }
+        : { value: this.#name, at: this.workload.at },
+      mayHaveOtherVariables,
+      mayHaveOtherMounts: false,
+      hasImageVolumes: false,
+    };
+  }
+}
+
+function listens(container: Field): boolean {
+  return container
+    .get('ports')
+    .items()
+    .some((port) => port.get('containerPort').value === 5672);
+}
+
+export function readWorkload(resource: Field, stores: Stores, context: ReadContext): Part[] {
+  const pod = new Pod(resource, stores);
+  const kind = String(resource.get('kind').value);
+  const imageOf = (container: Field): string => container.get('image').text() ?? '';
+  const isServing = (each: Field): boolean =>
+    listens(each) && /rabbit/i.test(JSON.stringify(each.get('name').value ?? ''));
+  const containers = pod.spec
+    .get('containers')
+    .items()
+    .filter((each) => mayBeBrokerImage(imageOf(each)) || (isServing(each) && !/proxy|nginx|envoy/.test(imageOf(each))));
+  const field = containers.find((each) => {
+    const role = roleOf(commandOf(each));
+    if (kind.endsWith('Job') || role === 'job') return false;
+    return listens(each) || (isBrokerImage(imageOf(each)) && (role === 'broker' || kind === 'StatefulSet'));
+  });
+  const jobs = containers.flatMap((each) => {
+    if (each === field) return [];
+    if (isBrokerImage(imageOf(each))) return readJob(pod.container(each), context);
+    return unreadable(each.at, 'the lab cannot tell whether this container is a broker: if it is none, waive this');
+  });
+  if (!field) return jobs;
+
+  const node = readBroker(pod.container(field), context);
+  const hook = field.get('lifecycle', 'postStart');
+  const parts = [
+    ...node.parts,
+    ...pod.open,
+    ...jobs,
+    ...changesIn({ value: JSON.stringify(hook.value ?? ''), at: hook.at }),
+  ];
+  const replicas = resource.get('spec', 'replicas');
+  const count = replicas.count(MAX_AUDITED_NODES) ?? 1;
+  const joining = node.discovery ?? node.peers;
+  const isExact = !parts.some((part) => 'unreadable' in part && !part.unreadable.lacks);
+  const isApart = !joining && isExact;
+  const doubt =
+    (count === 0 && 'this is scaled to nothing') ||
+    (kind === 'DaemonSet' && 'a DaemonSet has a pod on each machine') ||
+    (node.peers &&
+      node.peers.value.length !== count &&
+      'the settings list another number of peers than it has replicas') ||
+    (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
+  const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
+  const { rabbitmq, keeps = {}, volatile } = node;
+  return [
+    {
+      deployment: {
+        ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile },
+        nodes: count === 0 ? undefined : { value: isApart ? 1 : count, at: replicas.at },
+        clustering: joining || isApart ? { value: how, at: (joining ?? resource).at } : undefined,
+      },
+    },
+    ...parts,
+    ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
+    ...(isApart && count > 1 ? [{ note: `The ${count} replicas are separate brokers: no setting joins them.` }] : []),
+  ];
+}
