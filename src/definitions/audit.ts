@@ -20,6 +20,7 @@ import { type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
 import { checkCluster, checkDeployment } from './rules/cluster.js';
 import { type Judged, judge, subjectKey } from './rules/judge.js';
 import { auditLinks } from './rules/links.js';
+import { checkPods } from './rules/pods.js';
 import { checkTopology } from './rules/queues.js';
 import { checkSettings } from './rules/settings.js';
 import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
@@ -161,6 +162,7 @@ function auditOnOneVersion(question: Question): Audited {
   const hits = [
     unreadIn(question),
     checkDeployment(deployment),
+    checkPods(deployment, broker),
     auditLinks(cluster, definitions),
     checkBroker(broker, deadLetters),
   ].flat();

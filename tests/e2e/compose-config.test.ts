@@ -37,7 +37,7 @@ const image = usually(
 const volume = usually(
   [
     '"data:/var/lib/rabbitmq"',
-    '"d:/var/lib/rabbitmq/"',
+    '"data:/var/lib/rabbitmq/"',
     '{ type: bind, source: ./data, target: /var/lib/rabbitmq/mnesia }',
     '"data:/srv"',
     '/var/lib/rabbitmq',
@@ -47,6 +47,7 @@ const volume = usually(
   ],
   `"data:${variable('{DATA:-/var/lib/rabbitmq}')}"`,
   `"./${variable('{CONF:-peers.conf}')}:/etc/rabbitmq/conf.d/a.conf"`,
+  '"d:/var/lib/rabbitmq"',
   '{ type: tmpfs, target: /var/lib/rabbitmq }',
 );
 const KEYS = {

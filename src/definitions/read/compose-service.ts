@@ -10,6 +10,8 @@ import { needsCompose } from './rendering.js';
 const VARIABLE = 'this depends on a variable';
 /** Stands for a variable in a text, so that the colons in `${A:-b}` split nothing. */
 const UNKNOWN = '\u0001';
+/** Stands for the target of a mount that tools read in different ways. */
+const DRIVE = `${UNKNOWN}drive`;
 const BROKERS_FILE = /\.(conf|config|json)$|^enabled_plugins$|^definitions(\.d)?$/;
 
 /** `$$` is a dollar sign, and any other `$` before a name begins a variable. */
@@ -106,8 +108,15 @@ export class ComposeService {
   #volume(field: Field, context: ReadContext): Mount {
     const { at } = field;
     const isShort = typeof field.value === 'string';
-    // One letter before a colon is a volume's name, unless a Windows path follows it.
-    const words = marked(isShort ? (field.text() ?? '') : '').split(/(?<!^[A-Za-z](?=:[\\/][^:]*:\/)):/);
+    const words = marked(isShort ? (field.text() ?? '') : '').split(/(?<!^[A-Za-z]):/);
+    // Compose 2 takes `d:/data` for one path on a Windows drive, also on Linux, and not for the volume `d`.
+    if (words.length === 1 && /^[A-Za-z]:/.test(words[0] ?? '')) {
+      this.leaveOpen(
+        at,
+        'Compose takes a volume with a name of one letter for a Windows drive, so give it a longer one',
+      );
+      return { at, target: DRIVE, isKept: false, files: () => [] };
+    }
     const [source = '', written = ''] = isShort
       ? [words.length > 1 ? words[0] : '', words[1] ?? words[0]]
       : ['source', 'target'].map((key) => marked(field.get(key).text() ?? ''));
@@ -208,7 +217,7 @@ export class ComposeService {
     }
     const mounts = this.#mounts(context);
     const open = mounts.filter(({ target }) => target.includes(UNKNOWN));
-    for (const { at } of open) this.leaveOpen(at, VARIABLE);
+    for (const { at, target } of open) if (target !== DRIVE) this.leaveOpen(at, VARIABLE);
     const borrowed = this.last('volumes_from');
     if (borrowed) this.open.push(unreadable(borrowed.at, 'the volumes of another container are not followed'));
     const isExtended = this.last('extends') !== undefined;

@@ -4,7 +4,7 @@ import { grouped } from '../../base/grouped.js';
 import { Field } from '../../base/read/yaml.js';
 import { statOf } from '../../base/text-file.js';
 import { ComposeService } from './compose-service.js';
-import { ALONE, type BrokerNode, changesIn, readBroker, readJob, roleOf } from './container.js';
+import { ALONE, type BrokerNode, changesIn, NODE_VARIABLE, readBroker, readJob, roleOf } from './container.js';
 import { isBrokerImage, mayBeBrokerImage } from './images.js';
 import {
   MAX_AUDITED_NODES,
@@ -36,6 +36,7 @@ function kindOf(service: ComposeService): 'broker' | 'job' | 'unknown' | undefin
   const written = (key: string): string => JSON.stringify(service.all(key).map(({ value }) => value));
   const looksLikeOne =
     BROKERS_NAME.test(service.name) ||
+    NODE_VARIABLE.test(written('environment')) ||
     /\b5672\b/.test(written('ports')) ||
     /\/(var\/lib|etc|bitnami)\/rabbitmq/.test(written('volumes'));
   const isOpen = service.hasOpenImageName || mayBeBrokerImage(image);

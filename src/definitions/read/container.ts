@@ -26,6 +26,9 @@ export const CHANGING = '\0';
 export const BEARING_VARIABLE =
   /^RABBITMQ_(NODE_?NAME|NODE_TYPE|MNESIA_(BASE|DIR)|(QUORUM|STREAM)_DIR|(ADVANCED_)?CONFIG_FILES?|CONF(_ENV)?_FILE|(ENABLED_)?PLUGINS|ENABLED_PLUGINS_FILE|SERVER_(ADDITIONAL_ERL|ERL|START)_ARGS|(DEFAULT_)?VHOST|CLUSTER_(NODE_NAME|PARTITION_HANDLING)|LOAD_DEFINITIONS|DEFINITIONS_FILE)$/;
 
+/** No client of the broker needs these. */
+export const NODE_VARIABLE = /RABBITMQ_(NODE_?NAME|ERL(ANG)?_COOKIE)/;
+
 /** Erlang arguments that set something of the broker's or of the links between nodes. */
 export const SETTING_ARGUMENT = /-(rabbit|kernel|ra |config)/;
 

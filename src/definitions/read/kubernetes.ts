@@ -6,6 +6,7 @@ import { Field, parseDocuments } from '../../base/read/yaml.js';
 import { BEARING_VARIABLE, bearsOnBroker, readImage, SETTING_ARGUMENT } from './container.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
+import { nearest } from './nearness.js';
 import {
   CAUSES,
   defaultsAt,
@@ -18,13 +19,14 @@ import {
   type Unit,
   unreadable,
 } from './parts.js';
+import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { readTopologyResource } from './topology-operator.js';
 import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
 const READ_KINDS =
-  /^kind: *["']?(\w*List|ConfigMap|Secret|HelmRelease|Application|StatefulSet|Deployment|RabbitMQ\w*)\b/m;
+  /^kind: *["']?(\w*List|ConfigMap|Secret|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|RabbitMQ\w*)\b/m;
 
 export function isResource(document: Field): boolean {
   return document.has('apiVersion') && document.has('kind');
@@ -208,6 +210,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
     .map((resource) => ({ resource, parts: readUnlessTemplate(resource, stores, context) }));
   const isDeployment = ({ parts }: (typeof read)[number]): boolean => parts.some((part) => 'deployment' in part);
   const deployed = read.filter(isDeployment);
+  const budgets = resources.filter((each) => each.get('kind').value === 'PodDisruptionBudget');
   for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {
     const isPatch = deployed.some(
       (each) =>
@@ -224,7 +227,20 @@ export function readResources(documents: readonly Field[], context: ReadContext)
     ...deployed.map(({ resource, parts }): Unit => {
       const { name, namespace } = nameOf(resource);
       const title = context.redact([namespace, name].filter(Boolean).join('/'));
-      return { files: [resource.at.file], name: title, cluster: clusterOf(resource), parts };
+      const own = budgets.filter(({ at }) =>
+        nearest(at.file, deployed, (each) => each.resource.at.file).some((each) => each.resource === resource),
+      );
+      const withPods = parts.map((part) =>
+        'deployment' in part
+          ? { deployment: { ...part.deployment, pods: podHabitsOf(resource, part.deployment.nodes?.value ?? 1, own) } }
+          : part,
+      );
+      return {
+        files: [...own.map(({ at }) => at.file), resource.at.file],
+        name: title,
+        cluster: clusterOf(resource),
+        parts: withPods,
+      };
     }),
     ...[...others.values()].map((alike): Unit => {
       const { resource } = alike[0] as (typeof read)[number];

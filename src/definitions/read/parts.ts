@@ -26,6 +26,24 @@ export interface StatedDeployment {
   readonly keeps?: Readonly<Partial<Record<Volatility['loses'], Place | undefined>>>;
   /** Why a broker starts empty in a new container, if the file shows that it does. */
   readonly volatile?: Volatility | undefined;
+  readonly pods?: PodHabits | undefined;
+}
+
+/** What Kubernetes does with the pods. Each place is where a manifest asks for that. */
+export interface PodHabits {
+  readonly graceSeconds: Stated<number>;
+  readonly lacksHook: Place | undefined;
+  /** Each pod is made only when the one before is ready, and that takes its peers. */
+  readonly startsInOrder: Place | undefined;
+  readonly killsWaitingNode: Place | undefined;
+  readonly forcesBoot: Place | undefined;
+  /** In bytes. */
+  readonly memoryLimit: Stated<number> | undefined;
+  /** How many pods the disruption budget that selects them lets go at once. */
+  readonly budget: Stated<number> | undefined;
+  /** One that selects other pods, if none selects these. */
+  readonly strayBudget: Place | undefined;
+  readonly isSpread: boolean;
 }
 
 export interface Volatility {

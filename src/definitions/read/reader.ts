@@ -36,7 +36,7 @@ export const KINDS_READ =
   'definitions, a rabbitmq.conf, enabled_plugins, Kubernetes resources, a Compose file or the output of "terraform show -json"';
 const PLACEHOLDER = /\{\{|\{%|<%|\$\{/;
 /** What shows that YAML which cannot be read was meant for the broker. */
-const BROKERS_YAML = /image:.*rabbitmq|rabbitmq\.conf|loadDefinition|"vhosts?"/;
+const BROKERS_YAML = /image:.*rabbitmq|rabbitmq\.conf|loadDefinition|RABBITMQ_(NODE_?NAME|ERLANG_COOKIE)|"vhosts?"/;
 
 export interface Reading {
   readonly units: readonly Unit[];

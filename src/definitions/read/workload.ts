@@ -248,7 +248,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const kind = String(resource.get('kind').value);
   const imageOf = (container: Field): string => container.get('image').text() ?? '';
   const isServing = (each: Field): boolean =>
-    listens(each) && /rabbit/i.test(JSON.stringify(each.get('name').value ?? ''));
+    listens(each) && /rabbit|rmq/i.test(JSON.stringify([each.value, nameOf(resource).name]));
   const containers = pod.spec
     .get('containers')
     .items()

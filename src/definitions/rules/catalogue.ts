@@ -7,8 +7,8 @@ export interface AuditRule {
   readonly severity: Severity;
   readonly summary: string;
   readonly fix: string;
-  /** The built-in scenario that demonstrates it. */
-  readonly scenario: string;
+  /** The built-in scenario that demonstrates it, if one does. */
+  readonly scenario: string | null;
 }
 
 const TO_QUORUM = 'declare a quorum queue ("x-queue-type": "quorum") and move the traffic to it';
@@ -243,11 +243,78 @@ export const RULES = {
     fix: 'Rename it, or remove it.',
     scenario: 'definitions-import',
   },
+  'two-replicas': {
+    severity: 'warning',
+    summary: 'A majority of two is two, so the quorum queues stop whenever either pod does.',
+    fix: 'Run three replicas, or one.',
+    scenario: 'too-few-members',
+  },
+  'ordered-start': {
+    severity: 'warning',
+    summary:
+      'After every pod has stopped, the first is not ready until it finds its peers, and Kubernetes makes no other until it is ready.',
+    fix: 'Set "podManagementPolicy" to Parallel.',
+    scenario: 'restart-ordered',
+  },
+  'liveness-needs-peers': {
+    severity: 'warning',
+    summary:
+      'This liveness probe fails while a node recovers or waits for its peers, so Kubernetes kills it and it begins again.',
+    fix: 'Remove the probe, or have it run "rabbitmq-diagnostics ping".',
+    scenario: null,
+  },
+  'force-boot': {
+    severity: 'warning',
+    summary:
+      'A node that is forced to boot does not wait for peers that have newer data, so what only they know can be lost.',
+    fix: 'Turn it off, and set "podManagementPolicy" to Parallel.',
+    scenario: null,
+  },
+  'no-pre-stop-hook': {
+    severity: 'warning',
+    summary: 'With no pre-stop hook, a pod stops even if a quorum queue needs it for its majority.',
+    fix: 'Add a hook that runs "rabbitmq-upgrade await_online_quorum_plus_one" and then "rabbitmq-upgrade drain".',
+    scenario: null,
+  },
+  'grace-too-short': {
+    severity: 'warning',
+    summary:
+      'The grace period can end while the pre-stop hook still waits for a peer, and Kubernetes then stops the broker all the same.',
+    fix: 'Raise "terminationGracePeriodSeconds" well above the time that a pod takes to come back.',
+    scenario: 'short-grace',
+  },
+  'no-disruption-budget': {
+    severity: 'warning',
+    summary: 'Nothing keeps Kubernetes from evicting a majority of the pods at once.',
+    fix: 'Add a PodDisruptionBudget with "maxUnavailable: 1" that selects these pods, or give its file.',
+    scenario: 'evict-two',
+  },
+  'pods-not-spread': {
+    severity: 'warning',
+    summary:
+      'Nothing in these files keeps the pods on different machines, so the loss of one machine can take a majority.',
+    fix: 'Add a "podAntiAffinity" or "topologySpreadConstraints" on kubernetes.io/hostname.',
+    scenario: null,
+  },
+  'watermark-over-limit': {
+    severity: 'warning',
+    summary:
+      "The memory watermark is not below the container's limit, so the broker can be killed before its alarm holds publishers back.",
+    fix: 'Set the watermark to about 60% of the limit.',
+    scenario: null,
+  },
+  'memory-below-wal': {
+    severity: 'warning',
+    summary:
+      'Quorum queues keep their write-ahead log in memory, and this limit is under three times its size. The broker can be killed for that, again at each boot.',
+    fix: 'Raise the limit, or lower "raft.wal_max_size_bytes".',
+    scenario: null,
+  },
   'not-audited': {
     severity: 'warning',
     summary: 'The audit went on without this, so it cannot pass.',
     fix: 'Do what its line says, and audit again. If it bears on no queue, waive this.',
-    scenario: 'policy-priority',
+    scenario: null,
   },
   'upgrade-needs-flags': {
     severity: 'info',

@@ -39,6 +39,8 @@ test.each([
       'delivery-limit-drops parcels operator/topology/parcels.yaml:1',
       'overflow-ignored parcels operator/topology/parcels.yaml:1',
       'link-ack-mode to-archive operator/topology/parcels.yaml:38',
+      'no-disruption-budget cluster.yaml operator/cluster.yaml:2',
+      'pods-not-spread cluster.yaml operator/cluster.yaml:2',
     ],
   ],
   [

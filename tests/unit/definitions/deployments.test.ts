@@ -16,7 +16,7 @@ const mounting = (...volumes) => ({ volumes: [DATA, ...volumes] });
 
 test.each([
   [PASS, {}],
-  [PASS, { volumes: ['d:/var/lib/rabbitmq'] }],
+  [OPEN, { volumes: ['d:/var/lib/rabbitmq'] }],
   [PASS, { volumes: ['C:\\mq:/var/lib/rabbitmq/mnesia/:rw'] }],
   [PASS, { volumes: ['data:/var/lib/rabbitmq/mnesia/rabbit@mq'] }],
   [PASS, { volumes: ['data:/srv'], environment: { RABBITMQ_MNESIA_BASE: '/srv/mq' } }],
@@ -36,6 +36,10 @@ test.each([
   [PASS, { hostname: undefined, env_file: '.env' }, { '.env': 'RABBITMQ_NODENAME=rabbit@mq' }],
   [OPEN, { hostname: undefined, env_file: '.env' }],
   [OPEN, { hostname: '$HOST' }],
+  [
+    'fail on 1 of 4.3, storage-not-kept',
+    { image: undefined, build: '.', volumes: [], environment: ['RABBITMQ_ERLANG_COOKIE=x'] },
+  ],
   [OPEN, { volumes: ['data:$DATA'] }],
   [OPEN, { extends: { file: 'common.yaml', service: 'mq' }, volumes: [] }],
   [OPEN, { command: 'sh -c "rabbitmqctl join_cluster a; rabbitmq-server"' }],

@@ -48,7 +48,7 @@ function expectations(): Entry[] {
 function findings(severity: string): Entry[] {
   return Object.entries(RULES)
     .filter(([, rule]) => rule.severity === severity)
-    .map(([id, { scenario }]) => [id, `\`${id}\` (${scenario}):`]);
+    .map(([id, { scenario }]) => [id, `\`${id}\`${scenario === null ? '' : ` (${scenario})`}:`]);
 }
 
 function scenarios(suite: string): Entry[] {

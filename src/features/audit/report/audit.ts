@@ -191,7 +191,7 @@ export function findingSection(finding: AuditFinding, audit: Audit, { program, a
       {
         facts: [
           ['Fix', finding.fix],
-          ['See it', `${program} run ${finding.scenario}`],
+          ...(finding.scenario === null ? [] : [['See it', `${program} run ${finding.scenario}`] as const]),
         ],
       },
     ],

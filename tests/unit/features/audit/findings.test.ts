@@ -29,7 +29,28 @@ const losing = (loses) => ({
   reading: { deployment: { at: { file: 'f', line: 1 }, volatile: { loses, at: { file: 'f', line: 2 } } } },
 });
 
+const at = { file: 'pods.yaml', line: 1 };
+const running = (pods, more) => ({
+  reading: { deployment: { at, pods: { graceSeconds: { value: 600, at }, ...pods } } },
+  ...more,
+});
+
 const CASES = [
+  ['two-replicas', SOUND, running({}, { nodes: 2 }), /^pods.yaml$/],
+  ['ordered-start', SOUND, running({ startsInOrder: at }), /^pods.yaml$/],
+  ['liveness-needs-peers', SOUND, running({ killsWaitingNode: at }), /^pods.yaml$/],
+  ['force-boot', SOUND, running({ forcesBoot: at }), /^pods.yaml$/],
+  ['no-pre-stop-hook', SOUND, running({ lacksHook: at }), /^pods.yaml$/],
+  ['grace-too-short', SOUND, running({ graceSeconds: { value: 5, at } }), /it is 5 s/],
+  ['no-disruption-budget', SOUND, running({ budget: { value: 2, at } }), /lets 2 of 3 pods/],
+  ['pods-not-spread', SOUND, running({}), /^pods.yaml$/],
+  [
+    'watermark-over-limit',
+    SOUND,
+    running({ memoryLimit: { value: 4e9, at } }, { conf: 'vm_memory_high_watermark.relative = 1.0' }),
+    /the limit is/,
+  ],
+  ['memory-below-wal', SOUND, running({ memoryLimit: { value: 1e9, at } }), /the log may hold/],
   ['storage-not-kept', SOUND, losing('storage'), /^f$/],
   ['hostname-not-kept', SOUND, losing('hostname'), /^f$/],
   [
@@ -227,11 +248,11 @@ test('a sound file has no finding', () => {
   expect(audit(SOUND, { conf, failOn: 'info' })).toMatchObject({ findings: [], verdict: 'pass' });
 });
 
-test('each rule has a case and a built-in scenario, and the worst come first', () => {
+test('each rule has a case and names only a built-in scenario, and the worst come first', () => {
   const rules = Object.entries(RULES);
   expect(new Set(CASES.map(([id]) => id))).toEqual(new Set(Object.keys(RULES)));
   expect(catalogue().map(({ name }) => name)).toEqual(
-    expect.arrayContaining(rules.map(([, { scenario }]) => scenario)),
+    expect.arrayContaining(rules.flatMap(([, { scenario }]) => scenario ?? [])),
   );
   const ranks = rules.map(([, { severity }]) => SEVERITIES.indexOf(severity));
   expect(ranks).toEqual(ranks.toSorted());

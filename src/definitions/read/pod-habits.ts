@@ -1,0 +1,125 @@
+// How Kubernetes starts, probes, places and stops the pods of a RabbitmqCluster or a StatefulSet.
+import type { Place } from '../../base/place.js';
+import { Field } from '../../base/read/yaml.js';
+import type { PodHabits, Stated } from './parts.js';
+import { isSame, nameOf } from './workload.js';
+
+/** Kubernetes' own, and the operator's. */
+const USUAL_GRACE = { workload: 30, operator: 604_800 };
+const OPERATORS_MEMORY = 2 * 2 ** 30;
+
+/** Such as `4Gi`, `500M` or `1e9`. */
+function bytesIn(quantity: Field): Stated<number> | undefined {
+  const [, count, unit = '', binary] = /^([\d.]+(?:e\d+)?)([kKMGT]?)(i?)$/.exec(quantity.text() ?? '') ?? [];
+  const value = Number(count) * (binary ? 1024 : 1000) ** ' KMGT'.indexOf(unit.toUpperCase() || ' ');
+  return value > 0 ? { value, at: quantity.at } : undefined;
+}
+
+/** A node that waits for its peers answers a ping, and has no listener but that of its tools. */
+function needsPeers(probe: Field): boolean {
+  const port = probe.get('tcpSocket', 'port');
+  if (port.isSet) return !/^(4369|25672|epmd|dist|clustering)$/.test(port.text() ?? '');
+  const command = JSON.stringify(probe.get('exec', 'command').value ?? '');
+  return (
+    probe.get('httpGet').isSet ||
+    /check_(running|port|virtual|local|alarms)|health|await_startup|curl|wget/.test(command)
+  );
+}
+
+function selects(selector: Field, labels: Readonly<Record<string, unknown>>): boolean {
+  const holds = (rule: Field): boolean => {
+    const label = labels[rule.get('key').text() ?? ''];
+    const operator = rule.get('operator').text() ?? '';
+    const isThere = operator.endsWith('In')
+      ? rule
+          .get('values')
+          .items()
+          .some((each) => each.text() === label)
+      : label !== undefined;
+    return isThere !== /Not/.test(operator);
+  };
+  return (
+    selector.isSet &&
+    selector
+      .get('matchLabels')
+      .entries()
+      .every(([key, value]) => labels[key] === value.text()) &&
+    selector.get('matchExpressions').items().every(holds)
+  );
+}
+
+/** How many of so many pods it lets go at once. Kubernetes rounds a percentage up. */
+function allowedBy(budget: Field, replicas: number): number {
+  const amount = (field: Field): number => {
+    const text = field.text() ?? '';
+    return text.endsWith('%') ? Math.ceil((Number.parseFloat(text) * replicas) / 100) : Number(text);
+  };
+  const spec = budget.get('spec');
+  return spec.get('maxUnavailable').isSet
+    ? amount(spec.get('maxUnavailable'))
+    : replicas - amount(spec.get('minAvailable'));
+}
+
+/** `budgets` are the disruption budgets that lie no nearer to another broker. */
+export function podHabitsOf(resource: Field, replicas: number, budgets: readonly Field[]): PodHabits | undefined {
+  const isOperators = resource.get('kind').value === 'RabbitmqCluster';
+  if (!isOperators && resource.get('kind').value !== 'StatefulSet') return undefined;
+  const spec = resource.get('spec');
+  const set = isOperators ? spec.get('override', 'statefulSet', 'spec') : spec;
+  const pod = Field.layered([...(isOperators ? [spec] : []), set.get('template', 'spec')]);
+  const containers = pod.get('containers').items();
+  const isBroker = (each: Field): boolean =>
+    isOperators ? each.get('name').value === 'rabbitmq' : /rabbit(?!.*exporter)/.test(String(each.get('image').value));
+  const own = containers.find(isBroker) ?? (isOperators ? undefined : containers[0]);
+  // A RabbitmqCluster has the resources of its container in its own spec.
+  const container = isOperators ? Field.layered([spec, ...(own ? [own] : [])]) : (own ?? pod);
+  const placeIf = (holds: boolean, field: Field): Place | undefined => (holds ? field.at : undefined);
+
+  const [policy, readiness, liveness] = [
+    set.get('podManagementPolicy'),
+    container.get('readinessProbe'),
+    container.get('livenessProbe'),
+  ];
+  const isOrdered = policy.isSet ? policy.value === 'OrderedReady' : !isOperators;
+  const forcing = container
+    .get('env')
+    .items()
+    .find(
+      (each) =>
+        each.get('name').value === 'RABBITMQ_FORCE_BOOT' && /^(yes|true|1)$/i.test(each.get('value').text() ?? ''),
+    );
+  const script = ['command', 'args', 'lifecycle']
+    .map((key) => container.get(key))
+    .find(({ value }) => /force_(boot|load)/.test(JSON.stringify(value ?? '')));
+  const grace = pod.get('terminationGracePeriodSeconds');
+  const resources = container.get('resources');
+  const labels = {
+    ...(isOperators && {
+      'app.kubernetes.io/name': nameOf(resource).name,
+      'app.kubernetes.io/component': 'rabbitmq',
+      'app.kubernetes.io/part-of': 'rabbitmq',
+    }),
+    ...Object.fromEntries(
+      set
+        .get('template', 'metadata', 'labels')
+        .entries()
+        .map(([key, value]) => [key, value.text()]),
+    ),
+  };
+  const beside = budgets.filter((each) => isSame({ ...nameOf(each), name: '' }, { ...nameOf(resource), name: '' }));
+  const budget = beside.find((each) => selects(each.get('spec', 'selector'), labels));
+  return {
+    graceSeconds: { value: Number(grace.value ?? USUAL_GRACE[isOperators ? 'operator' : 'workload']), at: grace.at },
+    lacksHook: placeIf(!isOperators && !container.get('lifecycle', 'preStop').isSet, container),
+    startsInOrder: placeIf(isOrdered && (readiness.isSet ? needsPeers(readiness) : isOperators), policy),
+    killsWaitingNode: placeIf(needsPeers(liveness), liveness),
+    forcesBoot: (forcing ?? script)?.at,
+    memoryLimit:
+      isOperators && !resources.isSet
+        ? { value: OPERATORS_MEMORY, at: resource.at }
+        : bytesIn(resources.get('limits', 'memory')),
+    budget: budget && { value: allowedBy(budget, replicas), at: budget.at },
+    strayBudget: budget ? undefined : beside[0]?.at,
+    isSpread: pod.get('affinity', 'podAntiAffinity').isSet || pod.get('topologySpreadConstraints').items().length > 0,
+  };
+}

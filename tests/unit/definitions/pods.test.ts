@@ -1,0 +1,112 @@
+import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { QUORUM, queue } from './definitions.js';
+import { auditsOf } from './folders.js';
+
+const LABELS = { 'app.kubernetes.io/name': 'mq' };
+const SPREAD = { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{}] } } };
+const metadata = { name: 'mq' };
+const budget = (spec) => ({
+  apiVersion: 'policy/v1',
+  kind: 'PodDisruptionBudget',
+  metadata,
+  spec: { maxUnavailable: 1, selector: { matchLabels: LABELS }, ...spec },
+});
+const exec = (command) => ({ exec: { command: command.split(' ') } });
+
+function idsOf(...resources) {
+  const definitions = { queues: [queue('q', { ...QUORUM, 'x-delivery-limit': -1 })] };
+  const files = Object.fromEntries(resources.map((each, index) => [`${index}.yaml`, stringify(each)]));
+  const [{ findings, notJudged }] = auditsOf(
+    { ...files, 'd.json': definitions },
+    { named: [...Object.keys(files), 'd.json'] },
+  );
+  expect(notJudged).toEqual([]);
+  return findings.map(({ id }) => id).sort();
+}
+
+const cluster = (spec) => ({
+  apiVersion: 'rabbitmq.com/v1beta1',
+  kind: 'RabbitmqCluster',
+  metadata,
+  spec: { replicas: 3, image: 'rabbitmq:4.2.5', ...SPREAD, ...spec },
+});
+const memory = (limit, additionalConfig) => ({
+  resources: { limits: { memory: limit } },
+  rabbitmq: { additionalConfig },
+});
+
+test.each([
+  [[], {}],
+  [['too-few-members', 'two-replicas'], { replicas: 2 }],
+  [['too-few-members'], { replicas: 1, terminationGracePeriodSeconds: 5, affinity: undefined }],
+  [['grace-too-short'], { terminationGracePeriodSeconds: 5 }],
+  [['ordered-start'], { override: { statefulSet: { spec: { podManagementPolicy: 'OrderedReady' } } } }],
+  [['pods-not-spread'], { affinity: undefined }],
+  [['watermark-over-limit'], memory('4Gi', 'vm_memory_high_watermark.absolute = 4Gi')],
+  [['watermark-over-limit'], memory('4G', 'vm_memory_high_watermark.absolute = 4GB')],
+  [[], memory('4Gi', 'vm_memory_high_watermark.absolute = 4GB')],
+  [['memory-below-wal'], memory('1Gi')],
+  [[], memory('1Gi', 'raft.wal_max_size_bytes = 64000000')],
+  [['no-disruption-budget'], {}, { selector: { matchLabels: { 'app.kubernetes.io/name': 'other' } } }],
+  [['no-disruption-budget'], {}, { maxUnavailable: '50%' }],
+  [
+    [],
+    {},
+    {
+      maxUnavailable: undefined,
+      minAvailable: 2,
+      selector: { matchExpressions: [{ key: 'app.kubernetes.io/name', operator: 'In', values: ['mq'] }] },
+    },
+  ],
+])('a RabbitmqCluster gets %j (%#)', (ids, spec, ofBudget) => {
+  expect(idsOf(cluster(spec), budget(ofBudget))).toEqual(ids);
+});
+
+test('a cluster with no budget is told so', () => {
+  expect(idsOf(cluster({}))).toEqual(['no-disruption-budget']);
+});
+
+const SETTINGS = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata,
+  data: { 'a.conf': 'cluster_formation.peer_discovery_backend = k8s' },
+};
+
+function statefulSet(more) {
+  const volumeMounts = [
+    { name: 'data', mountPath: '/var/lib/rabbitmq' },
+    { name: 'conf', mountPath: '/etc/rabbitmq/conf.d' },
+  ];
+  const container = {
+    image: 'rabbitmq:4.2.5',
+    volumeMounts,
+    lifecycle: { preStop: exec('rabbitmq-upgrade drain') },
+    ...more,
+  };
+  const spec = {
+    containers: [container],
+    volumes: [{ name: 'conf', configMap: metadata }],
+    terminationGracePeriodSeconds: 600,
+    ...SPREAD,
+  };
+  const template = { metadata: { labels: LABELS }, spec };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'StatefulSet',
+    metadata,
+    spec: { replicas: 3, template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+  };
+}
+
+test.each([
+  [[], { readinessProbe: exec('rabbitmq-diagnostics ping'), livenessProbe: exec('rabbitmq-diagnostics status') }],
+  [['ordered-start'], { readinessProbe: { tcpSocket: { port: 5672 } } }],
+  [['liveness-needs-peers'], { livenessProbe: exec('rabbitmq-diagnostics check_running') }],
+  [['no-pre-stop-hook'], { lifecycle: undefined }],
+  [['force-boot'], { env: [{ name: 'RABBITMQ_FORCE_BOOT', value: 'yes' }] }],
+  [[], { env: [{ name: 'RABBITMQ_FORCE_BOOT', value: 'no' }] }],
+])('a StatefulSet gets %j (%#)', (ids, container) => {
+  expect(idsOf(statefulSet(container), SETTINGS, budget())).toEqual(ids);
+});
