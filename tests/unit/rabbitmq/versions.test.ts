@@ -69,5 +69,7 @@ test('flags are named relative to the usual ones from 4.1 on, and as a whole lis
 });
 
 test.each(['probes', 'actions', 'alarms'])("%s.ts has no Erlang 'catch' that would hide a missing function", (name) => {
-  expect(readFileSync(packagePath('src', 'cluster', `${name}.ts`), 'utf8')).not.toMatch(/\bcatch (?!error:Unfit)/);
+  expect(readFileSync(packagePath('src', 'cluster', `${name}.ts`), 'utf8')).not.toMatch(
+    /\bcatch (?!error:Unsupported)/,
+  );
 });
