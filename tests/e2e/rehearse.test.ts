@@ -23,6 +23,23 @@ test('audit needs no Docker, reads UTF-16 from standard input, and exits by seve
   expect((await lab(['audit', WAIVERS], NO_DOCKER)).exitCode).toBe(2);
 });
 
+test('audit exits with 3 on what it cannot read exactly, and a plan needs one cluster', async () => {
+  const folder = scratch();
+  writeFileSync(join(folder, 'main.tf'), 'resource "rabbitmq_queue" "q" {}');
+  const unread = await lab(['audit', folder, '--fail-on', 'never'], NO_DOCKER);
+  expect([unread.exitCode, unread.stdout]).toEqual([
+    3,
+    expect.stringMatching(/^ +terraform .* show -json \| .* audit -$/m),
+  ]);
+
+  const both = scratch();
+  for (const [name, durable] of Object.entries({ dev: true, prod: false }))
+    writeFileSync(join(both, `${name}.json`), JSON.stringify({ queues: [{ vhost: '/', name: 'q', durable }] }));
+  const codeOf = async (...flags) => (await lab(['audit', both, ...flags], NO_DOCKER)).exitCode;
+  expect([await codeOf(), await codeOf('--pick', 'dev')]).toEqual([1, 0]);
+  expect(await codeOf('--upgrade-to', '4.3', '--plan', join(folder, 'plan'))).toBe(2);
+});
+
 test('--write-only needs no Docker, writes a valid scenario, and spares one that was edited', async () => {
   const file = join(scratch(), 'ours.yaml');
   const write = () => lab(['rehearse', DEFINITIONS, '--write-only', file], NO_DOCKER);

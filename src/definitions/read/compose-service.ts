@@ -66,11 +66,16 @@ export class ComposeService {
     );
   }
 
-  /** Compose writes a name at the top, and the networks of each service as a mapping. */
+  /** Compose writes out the name of the project and of each network, and each mount in its long form. */
   get #isRendered(): boolean {
-    const networks = this.last('networks')?.value;
-    const hasNetworks = this.last('network_mode') !== undefined || (networks !== undefined && !Array.isArray(networks));
-    return this.project.length === 1 && (this.project[0] as Field).has('name') && hasNetworks;
+    const [file, other] = this.project;
+    const networks = file?.get('networks').entries() ?? [];
+    const isLong = this.all('volumes')
+      .flatMap(listIn)
+      .every((each) => each.has('type'));
+    const isNamed =
+      networks.length > 0 ? networks.every(([, each]) => each.has('name')) : this.last('network_mode') !== undefined;
+    return !other && file?.has('name') === true && isNamed && isLong;
   }
 
   leaveOpen(at: Place, why: string): undefined {

@@ -38,7 +38,7 @@ export function detectFormat(
   isNamed: boolean,
 ): FileFormat | undefined {
   if (isConf) return 'conf';
-  if (/^\s*\{\s*"(format_version|terraform_version)"/.test(text))
+  if (/^\s*\{/.test(text) && /"(terraform_version|root_module)"\s*:|^\s*\{\s*"format_version"/.test(text))
     return isNamed || /rabbit/i.test(text) ? 'terraform' : undefined;
   const terms = linesOf(text, /%.*/).join(' ');
   if (/^\[[\s\w,']*\]\s*\.$/.test(terms))

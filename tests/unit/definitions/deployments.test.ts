@@ -1,8 +1,9 @@
 // Small set-ups whose answers follow from what Compose, Kubernetes and the images do.
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { QUORUM, queue } from './definitions.js';
-import { answersOf, auditsOf } from './folders.js';
+import { answersOf, auditsOf, folderOf } from './folders.js';
 
 const DATA = 'data:/var/lib/rabbitmq';
 const SOUND = { image: 'rabbitmq:4.2.5', hostname: 'mq', volumes: [DATA] };
@@ -78,6 +79,19 @@ test.each([
   expect(answersOf({ ...files, 'b.yaml': over })).toEqual([`b.yaml: ${answer}`, `compose.yaml: ${PASS}`]);
   expect(answersOf({ ...files, 'compose.override.yaml': over })).toEqual([answer]);
   expect(answersOf({ ...files, 'compose.override.yaml': over }, { named: ['compose.yaml'] })).toEqual([OPEN]);
+});
+
+test("an absolute path is followed in Compose's own output, and not in a file that may be for another machine", () => {
+  const source = join(folderOf({ 'a.conf': 'net_tiktime = 1' }), 'a.conf');
+  const volumes = [
+    { type: 'volume', source: 'data', target: '/var/lib/rabbitmq' },
+    { type: 'bind', source, target: '/etc/rabbitmq/rabbitmq.conf' },
+  ];
+  const written = { name: 'shop', services: { mq: { ...SOUND, volumes, networks: { default: null } } } };
+  expect(answersOf({ 'a.yaml': stringify(written) })).toEqual([OPEN]);
+  expect(answersOf({ 'a.yaml': stringify({ ...written, networks: { default: { name: 'shop_default' } } }) })).toEqual([
+    'fail on 1 of 4.2.5, setting-unknown',
+  ]);
 });
 
 test('a job with the image of the broker is no node, and what it imports is judged', () => {

@@ -52,6 +52,11 @@ test('a finding has the line of its resource', () => {
   expect(findings).toMatchObject([{ id: 'non-durable-queue', subjects: [{ at: { file: 'show.json', line: 10 } }] }]);
 });
 
+test('the output is known with its keys in any order', () => {
+  const sorted = { values: module([queue('q')]), format_version: '1.0' };
+  expect(answersOf({ 'show.json': sorted })).toEqual(['pass on 3 of 4.3']);
+});
+
 test('a number among "arguments" is sent as text, which the broker refuses', () => {
   expect(answersOf(state(queue('q', { arguments: { 'x-message-ttl': '5' } })), OLD)).toEqual([
     'fail on 3 of 4.2.5, queue-refused',
