@@ -37,7 +37,6 @@ test("a module's name is a type only in rabbitmq.conf", () => {
   expect(found('queue-refused', { queues: [queue('q', { 'x-queue-type': 'rabbit_quorum_queue' })] })).toHaveLength(1);
   const { queues } = audit({ queues: [queue('q')] }, { conf: 'default_queue_type = rabbit_quorum_queue' });
   expect(queues).toMatchObject([{ type: 'quorum', refused: null }]);
-  expect(() => filesOf({ vhosts, queues: [queue('untyped')] })).toThrow(/refuses every queue/);
 });
 
 test("a plan's rehearsal follows dead letters through a binding between two exchanges", () => {

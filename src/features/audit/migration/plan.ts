@@ -48,10 +48,6 @@ export function planMigration(audited: Audited): Migration {
     throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
   if (!isFrom(upgraded.version, '3.13'))
     throw new UsageError(`a plan leads to RabbitMQ 3.13 or later, not to ${upgraded.version}: change --upgrade-to`);
-  if (broker.queues.size > 0 && [...broker.queues.values()].every(({ refusal }) => refusal !== undefined))
-    throw new UsageError(
-      `RabbitMQ ${broker.version} refuses every queue of these files, so there is nothing to plan: correct them, or give the version that runs now with --rabbitmq`,
-    );
   if (broker.queues.size === 0)
     throw new UsageError(
       'the files define no queue, so a plan would move nothing and still end the mirroring of the queues that you have: add an export of the running cluster, from "rabbitmqctl export_definitions"',
