@@ -1,9 +1,12 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Socket } from 'node:net';
+import { getDefaultHighWaterMark, setDefaultHighWaterMark } from 'node:stream';
 
 const NEW_SOCKET = 'net.client.socket';
 /** Room for the frames around a body. */
 const FRAMES_BYTES = 1024;
+/** A socket's high-water mark from Node 22 on. Node 20 has a quarter of it. */
+const BATCH_BYTES = 65_536;
 
 /**
  * Sends the publishes of one turn together. The library makes a system call and a packet for each, which costs the lab
@@ -18,10 +21,13 @@ export class BatchedWrites {
     const take = (message: unknown): void => {
       this.#socket = (message as { socket: Socket }).socket;
     };
+    const usual = getDefaultHighWaterMark(false);
     subscribe(NEW_SOCKET, take);
+    setDefaultHighWaterMark(false, BATCH_BYTES);
     try {
       return connect();
     } finally {
+      setDefaultHighWaterMark(false, usual);
       unsubscribe(NEW_SOCKET, take);
     }
   }

@@ -31,7 +31,7 @@ test('the publishes of one turn wait for its end, and no longer', async () => {
 
 test('a batch never fills the socket, which would make the library wait', async () => {
   const { socket, send, received } = await connected();
-  const bodies = Array.from({ length: 80 }, (_, index) => Buffer.alloc(1000, index));
+  const bodies = Array.from({ length: 200 }, (_, index) => Buffer.alloc(1000, index));
   expect(bodies.map(send)).not.toContain(false);
   socket.end();
   expect((await received).equals(Buffer.concat(bodies))).toBe(true);
