@@ -2,10 +2,12 @@
 import { join } from 'node:path';
 import { lab, ratio, run, scratch, timed } from './measure.js';
 
-/** One scenario that does not pass is no reason to throw half an hour away, but it may have changed the time. */
+const SUITE = 'resources';
+
+/** One scenario that does not pass is no reason to throw the measurement away, but it may have changed the time. */
 async function suite(count) {
   const flags = ['--jobs', count, '--json', '--out', join(scratch, `jobs-${count}`)];
-  const { seconds, value } = await timed(() => lab('run', 'network', ...flags).catch((failure) => failure));
+  const { seconds, value } = await timed(() => lab('run', SUITE, ...flags).catch((failure) => failure));
   for (const { scenario, verdict, checks } of JSON.parse(value.stdout).runs) {
     const trouble = checks.find((check) => check.verdict === verdict);
     if (verdict !== 'pass') console.log(`With --jobs ${count}, ${scenario} did not pass: ${trouble.detail}`);
@@ -15,7 +17,7 @@ async function suite(count) {
 
 export async function jobs() {
   // The first run builds the images if need be, and is not timed.
-  await run('redeclare', '--rabbitmq', '4.2.5,3.13.7', '--jobs', '2');
+  await run('redeclare');
   const pair = [await suite('2'), await suite('1')];
-  return [ratio('network with --jobs 2 / without', [pair], 's', 'at most 0.8', (r) => r <= 0.8)];
+  return [ratio(`${SUITE} with --jobs 2 / without`, [pair], 's', 'at most 0.8', (r) => r <= 0.8)];
 }
