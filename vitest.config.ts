@@ -45,6 +45,7 @@ export default defineConfig({
           name: 'e2e',
           include: ['tests/e2e/**/*.test.ts', 'examples/vitest/*.test.js'],
           globalSetup: 'tests/e2e/set-up.ts',
+          setupFiles: 'tests/e2e/await-images.ts',
           testTimeout: 400_000,
           hookTimeout: 400_000,
           sequence: { groupOrder: 1 },
