@@ -277,7 +277,10 @@ export class Routes {
   }
 
   #routeOf(publish: Args<'publish'>, queue: string, bindings: Bindings): Destinations {
-    const exchange = publish.exchange === undefined ? '' : this.labels.exchange(publish.exchange).name;
-    return bindings.route(this.labels.queue(queue).vhost, exchange, this.keyOf(publish, queue));
+    const key = this.keyOf(publish, queue);
+    if (publish.exchange === undefined) return bindings.route(this.labels.queue(queue).vhost, '', key);
+    // An exchange of the same name in the queue's own vhost is another exchange.
+    const { vhost, name } = this.labels.exchange(publish.exchange, this.labels.select(...publish.to)[0]?.vhost);
+    return bindings.route(vhost, name, key);
   }
 }
