@@ -1,33 +1,14 @@
 import { basename } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { ORDER } from './tests/e2e/order.js';
 
-/** The end-to-end files that take over a minute, the longest first. The short ones then let both workers end together. */
-const LONGEST = [
-  'kubernetes',
-  'faults',
-  'game-day',
-  'failover',
-  'services',
-  'migration',
-  'red-night',
-  'protocols',
-  'rehearse',
-  'reuse',
-  'move',
-  'clients',
-  'library',
-  'durability',
-  'can-fail',
-  'clean-up',
-];
-
-class LongestFirst extends BaseSequencer {
+class InOrder extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     const group = ({ project }: TestSpecification): number => project.config.sequence.groupOrder;
     const rank = ({ project, moduleId }: TestSpecification): number => {
-      const index = project.name === 'e2e' ? LONGEST.indexOf(basename(moduleId, '.test.ts')) : -1;
-      return index < 0 ? LONGEST.length : index;
+      const index = project.name === 'e2e' ? ORDER.indexOf(basename(moduleId, '.test.ts')) : -1;
+      return index < 0 ? ORDER.length : index;
     };
     return (await super.sort(files)).sort((a, b) => group(a) - group(b) || rank(a) - rank(b));
   }
@@ -37,7 +18,7 @@ export default defineConfig({
   test: {
     // Two files at a time: a cluster's boot takes two cores, and much of the rest is waiting.
     maxWorkers: 2,
-    sequence: { sequencer: LongestFirst },
+    sequence: { sequencer: InOrder },
     projects: [
       { test: { name: 'unit', include: ['tests/unit/**/*.test.ts'], testTimeout: 30_000 } },
       {

@@ -1,8 +1,17 @@
 // Runs before each end-to-end file.
 import { existsSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { expect } from 'vitest';
 import { waitFor } from '../../src/base/wait.js';
+import { EARLY } from './order.js';
 
-await waitFor(() => existsSync(process.env.LAB_TEST_IMAGES), { what: 'images', ms: 1_200_000, every: 500 });
-const { version, error } = JSON.parse(readFileSync(process.env.LAB_TEST_IMAGES, 'utf8'));
-if (error) throw new Error(`the images could not be provided: ${error}`);
-process.env.LAB_TEST_DEFAULT = version;
+async function provided(stage) {
+  const file = join(process.env.LAB_TEST_IMAGES, stage);
+  await waitFor(() => existsSync(file), { what: 'images', ms: 1_200_000, every: 500 });
+  const outcome = JSON.parse(readFileSync(file, 'utf8'));
+  if (outcome.error) throw new Error(`the images could not be provided: ${outcome.error}`);
+  return outcome;
+}
+
+process.env.LAB_TEST_DEFAULT = (await provided('first')).version;
+if (!EARLY.includes(basename(expect.getState().testPath, '.test.ts'))) await provided('rest');

@@ -52,16 +52,6 @@ test('with no engine, run and doctor exit 3, say what was tried, and change noth
   expect(readdirSync(home)).toEqual([]);
 });
 
-test('doctor finds the engine that the tests use', async () => {
-  const { exitCode, stdout } = await lab(['doctor', '--json']);
-  expect(exitCode).toBe(0);
-  expect(JSON.parse(stdout).observations).toContainEqual({
-    topic: 'engine',
-    status: 'ok',
-    detail: expect.stringContaining(process.env.LAB_TEST_ENGINE),
-  });
-});
-
 test('a run in which everything is skipped is not a pass', async () => {
   const { exitCode, stdout } = await lab(['run', 'no-delivery-limit', '--json', '--out', scratch()], NO_DOCKER);
   expect(exitCode).toBe(3);

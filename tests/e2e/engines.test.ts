@@ -1,4 +1,4 @@
-// These start engines of their own, each in a network namespace with no route out, which takes root on Debian.
+// Most of these start engines of their own, each in a network namespace with no route out, which takes root on Debian.
 import { chmodSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
@@ -19,6 +19,16 @@ cluster: { nodes: 1 }
 queues: { orders: { type: quorum } }
 steps: [{ publish: { to: orders, count: 10 } }]
 `;
+
+test('doctor finds the engine that the tests use', async () => {
+  const { exitCode, stdout } = await lab(['doctor', '--json']);
+  expect(exitCode).toBe(0);
+  expect(JSON.parse(stdout).observations).toContainEqual({
+    topic: 'engine',
+    status: 'ok',
+    detail: expect.stringContaining(process.env.LAB_TEST_ENGINE),
+  });
+});
 
 test.runIf(isPrivate)(
   'a private engine installs only when allowed, starts again after kill -9, and stops on down',
@@ -164,7 +174,7 @@ test.runIf(isPrivate)('each fault that the kernel refuses is skipped with its re
   const machine = await ownMachine();
   const profile = join(machine.folder, 'seccomp.json');
   writeFileSync(profile, JSON.stringify({ defaultAction: 'SCMP_ACT_ALLOW', syscalls }));
-  const { endpoint, engine } = await startEngine(machine, { 'seccomp-profile': profile });
+  const { endpoint, engine } = await startEngine(machine, { 'seccomp-profile': profile }, { isInMemory: true });
   await copyImage(await hostImage(), engine);
 
   const lacks = {

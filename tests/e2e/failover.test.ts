@@ -1,14 +1,21 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { commandLine } from '../../src/base/formatting.js';
 import { packagePath } from '../../src/base/package.js';
-import { checkOf, eventsOf, lab, NO_DOCKER, run, runPassing, scenarioFile } from './lab.js';
+import { checkOf, eventsOf, lab, NO_DOCKER, run, runPassing, scenarioFile, scratch } from './lab.js';
 
-const RULES = packagePath('examples', 'alerts.yaml');
+/** The lab's own rules with shorter ranges, since the first fault waits for as long as they look back. */
+function briefRules() {
+  const file = join(scratch(), 'alerts.yaml');
+  writeFileSync(file, readFileSync(packagePath('examples', 'alerts.yaml'), 'utf8').replaceAll('[1m]', '[15s]'));
+  return file;
+}
 
 test('failover proves the election, the contrast, the silence of a lone leader, and preservation', async () => {
-  const { result, results, out } = await runPassing('failover', '--seed', '7', '--alerts', RULES);
+  const rules = briefRules();
+  const { result, results, out } = await runPassing('failover', '--seed', '7', '--alerts', rules);
 
   const [election] = result.elections;
   expect(election).toMatchObject({ queue: 'orders', from: 'n1', to: expect.stringMatching(/^n[23]$/) });
@@ -42,7 +49,7 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
     metadataStore: 'khepri',
     images: { broker: { id: expect.stringMatching(/^sha256:/) }, host: { id: expect.stringMatching(/^sha256:/) } },
     queues: { orders: { members: ['n1', 'n2', 'n3'] }, legacy: { members: ['n1'] } },
-    command: `quorum-lab run failover --rabbitmq ${process.env.LAB_TEST_DEFAULT} --seed 7 --alerts ${commandLine([RULES])}`,
+    command: `quorum-lab run failover --rabbitmq ${process.env.LAB_TEST_DEFAULT} --seed 7 --alerts ${commandLine([rules])}`,
   });
   expect(result.environment.rabbitmq).toContain(process.env.LAB_TEST_DEFAULT);
   expect(readdirSync(result.dir).sort()).toEqual(
@@ -78,11 +85,38 @@ steps: [{ publish: { to: replies, count: 5 } }]
   expect([exitCode, checkOf(result, 'run').detail]).toEqual([3, expect.stringContaining('transient_nonexcl_queues')]);
 });
 
-test('a lone follower serves nothing either, and two nodes come back together under Mnesia', async () => {
-  const { result } = await runPassing('lone-follower', '--rabbitmq', '3.13.7');
-  expect(result.environment).toMatchObject({ rabbitmq: '3.13.7', metadataStore: 'mnesia' });
+// A power cut leaves such a record by chance. Here it is written into Mnesia's log on purpose.
+const UNDECIDED = `Decision = {decision, {tid, 99999, self()}, presume_abort, [node() | nodes()], []},
+  ok = mnesia_log:append(latest_log, {commit, node(), Decision, [], [], [], [], []}),
+  ok = mnesia:sync_log().`.replace(/\s+/g, ' ');
+
+test('a lone follower serves nothing either, two nodes come back together under Mnesia, and one that waits to hear how a transaction ended does not hold them back', async () => {
+  const { queues, steps } = parse(readFileSync(packagePath('scenarios', 'cluster', 'lone-follower.yaml'), 'utf8'));
+  const scenario = {
+    cluster: { rabbitmq: '4.2.5', metadataStore: 'mnesia' },
+    queues,
+    steps: [
+      ...steps,
+      { expect: { cluster: 'whole' } },
+      { ctl: { node: 'n1', run: ['rabbitmqctl', 'eval', UNDECIDED] } },
+      { kill: 'all' },
+      { start: 'n1' },
+      { start: ['n2', 'n3'] },
+    ],
+    outcome: { orders: { lost: 'none' } },
+  };
+  const { result } = await runPassing(scenarioFile(JSON.stringify(scenario)));
+  expect(result.environment).toMatchObject({ rabbitmq: '4.2.5', metadataStore: 'mnesia' });
   const { attempts, consumers } = checkOf(result, 'step-9:unavailable:orders').evidence;
   expect(attempts).toEqual([expect.objectContaining({ role: 'follower' })]);
   expect(attempts[0].arrived).toBeGreaterThan(0);
   expect(consumers).toEqual([attempts[0].node]);
+
+  const lastTime = (node, sign) =>
+    readFileSync(join(result.dir, `${node}.log`), 'utf8')
+      .split('\n')
+      .findLast((line) => line.includes(sign))
+      .slice(0, 26);
+  const firstPeerAt = ['n2', 'n3'].map((node) => lastTime(node, 'starting system coordination')).sort()[0];
+  expect(lastTime('n1', 'Starting RabbitMQ') > firstPeerAt, 'n1 waited for a peer').toBe(true);
 });

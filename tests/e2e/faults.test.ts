@@ -1,5 +1,4 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
   checkOf,
@@ -268,40 +267,6 @@ test("a node that will not boot after its upgrade is reported in the broker's wo
   const { exitCode, result } = await run(upgrading('{ classic_queue.default_version: 1 }'));
   expect(exitCode).toBe(3);
   expect(checkOf(result, 'run').detail).toMatch(/n1 exited by itself: .*Classic queues v1 are no longer supported/);
-});
-
-// A power cut leaves such a record by chance. Here it is written into Mnesia's log on purpose.
-test('a node that cannot boot until its peers say how a transaction ended does not hold them back', async () => {
-  const { result } = await runPassing(
-    scenarioFile(`
-cluster: { rabbitmq: 4.2.5, metadataStore: mnesia }
-queues:
-  orders: { type: quorum }
-steps:
-  - publish: { to: orders, count: 20 }
-  - ctl:
-      node: n1
-      run:
-        - rabbitmqctl
-        - eval
-        - >-
-          Decision = {decision, {tid, 99999, self()}, presume_abort, [node() | nodes()], []},
-          ok = mnesia_log:append(latest_log, {commit, node(), Decision, [], [], [], [], []}),
-          ok = mnesia:sync_log().
-  - kill: all
-  - start: n1
-  - start: [n2, n3]
-outcome:
-  orders: { lost: none }
-`),
-  );
-  const lastTime = (node, sign) =>
-    readFileSync(join(result.dir, `${node}.log`), 'utf8')
-      .split('\n')
-      .findLast((line) => line.includes(sign))
-      .slice(0, 26);
-  const firstPeerAt = ['n2', 'n3'].map((node) => lastTime(node, 'starting system coordination')).sort()[0];
-  expect(lastTime('n1', 'Starting RabbitMQ') > firstPeerAt, 'n1 waited for a peer').toBe(true);
 });
 
 test('a stalled disk, a starved CPU and maintenance mode each take effect, and are undone one by one', async () => {

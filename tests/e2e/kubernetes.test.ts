@@ -1,7 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { parse } from 'yaml';
+import { packagePath } from '../../src/base/package.js';
 import { waitFor } from '../../src/base/wait.js';
 import { startCluster } from '../../src/index.js';
-import { lab, runUntil, scenarioFile, scratch } from './lab.js';
+import { lab, runUntil, scenarioFile, scratch, verdicts } from './lab.js';
 import { BROKER_IMAGE, canHaveKubernetes, HOST_IMAGE, kubectl, startKubernetes } from './own-kubernetes.js';
 
 const LEAST = ['--runtime', 'kubernetes', '--context', 'least', '--namespace', 'quorum-lab'];
@@ -17,8 +20,25 @@ function remains() {
   return kubectl('get', '-A', '-o', 'name', '-l', 'quorum-lab.cluster', 'ns,sts,pods,pvc,pdb,services,secrets');
 }
 
-function verdictsOf({ results }) {
-  return Object.fromEntries(results.runs[0].checks.map(({ id, verdict }) => [id, verdict]));
+/** Two evictions, and then the built-in failover on the same pods, because each boot takes long here. */
+function evictionsThenFailover() {
+  const { queues, steps, outcome } = parse(readFileSync(packagePath('scenarios', 'cluster', 'failover.yaml'), 'utf8'));
+  const later = Object.entries(queues).map(([name, queue]) => [name, { ...queue, atStart: false }]);
+  return JSON.stringify({
+    cluster: { pods: { disruptionBudget: true, preStop: false } },
+    queues: { steady: { type: 'quorum' }, ...Object.fromEntries(later) },
+    steps: [
+      { publish: { to: 'steady', rate: 100 }, as: 'evicted' },
+      { sleep: '1s' },
+      { evict: ['n1', 'n2'] },
+      { expect: { available: 'steady', within: '60s' } },
+      { end: 'evicted' },
+      { expect: { cluster: 'whole' } },
+      { declare: { queue: Object.keys(queues) } },
+      ...steps,
+    ],
+    outcome: { steady: { lost: 'none', maxStall: '4s' }, ...outcome },
+  });
 }
 
 describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
@@ -28,9 +48,11 @@ describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
     return stop;
   }, 900_000);
 
-  test('failover passes with the least rights, says where it ran, and leaves nothing', async () => {
-    const { exitCode, stderr, results } = await run('failover', ...LEAST, ...IMAGES);
+  test('with the least rights, a budget lets two evictions cause no outage, failover passes, and nothing is left', async () => {
+    const { exitCode, stderr, results } = await run(scenarioFile(evictionsThenFailover()), ...LEAST, ...IMAGES);
+    expect(results.runs[0].checks.filter(({ verdict }) => verdict !== 'pass')).toEqual([]);
     expect(exitCode, stderr).toBe(0);
+    expect(verdicts(results.runs[0])).toMatchObject({ 'maxStall:steady': 'pass', 'lost:steady': 'pass' });
     const { brokers, separateMachines, roundTripMs } = results.runs[0].environment.kubernetes;
     const places = Object.values(brokers).map(({ machine, zone }) => `${machine} ${zone}`);
     expect(places.sort()).toEqual(['w1 z1', 'w2 z2', 'w3 z3']);
@@ -72,7 +94,7 @@ describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
     await kubectl('create', 'namespace', 'strict');
     await kubectl('label', 'namespace', 'strict', 'pod-security.kubernetes.io/enforce=restricted');
     const purge = scenarioFile(`
-cluster: { nodes: 1 }
+cluster: { nodes: 1, pods: { preStop: false } }
 queues: { orders: { type: quorum } }
 steps:
   - publish: { to: orders, count: 25 }
@@ -86,12 +108,7 @@ steps:
     const [{ queues, checks }] = results.runs;
     expect(queues.orders).toMatchObject({ lost: 25, processed: 10 });
     expect(checks.filter(({ verdict }) => verdict !== 'pass')).toMatchObject([{ id: 'lost:orders', verdict: 'fail' }]);
-    await kubectl('delete', 'namespace', 'strict');
-  });
-
-  test('two evictions show no outage when there is a budget', async () => {
-    const ran = await run('evict-two', ...LEAST, ...IMAGES, '--set', 'cluster.pods.disruptionBudget=true');
-    expect(verdictsOf(ran)).toMatchObject({ 'minStall:orders': 'fail', 'lost:orders': 'pass' });
+    await kubectl('delete', 'namespace', 'strict', '--wait=false');
   });
 
   test('a pod that something else replaces makes the run inconclusive', async () => {

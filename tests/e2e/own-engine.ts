@@ -55,13 +55,22 @@ export async function ownMachine() {
   return { folder, enter, start, serve };
 }
 
-export async function startEngine({ folder, start }, settings) {
+/** With `isInMemory`, its images and containers are on a tmpfs: writing and deleting them on a disk can take a minute. */
+export async function startEngine({ folder, start }, settings, { isInMemory = false } = {}) {
   const endpoint = { host: `unix://${folder}/docker.sock`, source: 'this test' };
   const paths = { 'data-root': join(folder, 'data'), 'exec-root': join(folder, 'exec'), pidfile: join(folder, 'pid') };
   const file = join(folder, 'daemon.json');
   const access = { hosts: [endpoint.host], group: String(ORDINARY), bip: `${GATEWAY}/16` };
   writeFileSync(file, JSON.stringify({ ...paths, ...access, ...settings }));
-  start('dockerd', '--config-file', file);
+  const mounting = [
+    'unshare',
+    '--mount',
+    'sh',
+    '-ec',
+    'mkdir "$0"; mount -t tmpfs none "$0"; exec "$@"',
+    paths['data-root'],
+  ];
+  start(...(isInMemory ? mounting : []), 'dockerd', '--config-file', file);
   await waitFor(async () => (await silenceOf(endpoint)) === undefined, { what: 'engine', ms: 120_000 });
   return { endpoint, engine: clientFor(endpoint) };
 }

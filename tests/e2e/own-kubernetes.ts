@@ -11,7 +11,7 @@ import { docker, hostImage } from './lab.js';
 
 export const canHaveKubernetes = isDebianRoot() && findProgram('micromamba') !== undefined;
 export const HOST_IMAGE = 'quorum-lab-test/host:latest';
-export const BROKER_IMAGE = 'quorum-lab-test/rabbitmq:4.2.5';
+export const BROKER_IMAGE = `quorum-lab-test/rabbitmq:${process.env.LAB_TEST_DEFAULT}`;
 
 function cluster(...args) {
   return execa(packagePath('tests', 'kubernetes', 'cluster.sh'), args);
@@ -24,7 +24,7 @@ export async function kubectl(...args) {
 /** Starts the private Kubernetes. Its kubeconfig has the contexts `lab`, `least` and `nowhere`. */
 export async function startKubernetes() {
   const folder = mkdtempSync(join(tmpdir(), 'quorum-lab-kubernetes-'));
-  const broker = await new Images({ docker, isPrivate: true }, { note: () => {} }).broker('4.2.5');
+  const broker = await new Images({ docker, isPrivate: true }, { note: () => {} }).broker(process.env.LAB_TEST_DEFAULT);
   for (const [name, ref] of [
     [HOST_IMAGE, await hostImage()],
     [BROKER_IMAGE, broker.ref],

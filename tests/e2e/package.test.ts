@@ -46,7 +46,8 @@ test('the packed package installs elsewhere, compiles for TypeScript, and runs w
     join(project, 'one.yaml'),
     'cluster: { nodes: 1 }\nqueues: { orders: { vhost: shop } }\nsteps: [{ publish: { to: orders, count: 5 } }]',
   );
-  const options = '--strict --module nodenext --target es2022 --lib es2023,esnext.disposable,dom'.split(' ');
+  const options =
+    '--strict --skipDefaultLibCheck --module nodenext --target es2022 --lib es2023,esnext.disposable,dom'.split(' ');
   await there(process.execPath, [packagePath('node_modules/typescript/bin/tsc'), ...options, 'main.ts']);
 
   const installed = () => readdirSync(join(project, 'node_modules/quorum-lab'), { recursive: true }).sort();

@@ -46,7 +46,8 @@ test('each defect gets its finding, and the same service without it gets none', 
       all.map((name) => [name, { type: name === 'transient-messages' ? 'classic' : 'quorum' }]),
     ),
     steps: [
-      ...[...working, ...broken].map((name) => service(name)),
+      // The ending waits for a consumer with automatic acks to fall quiet, and one that feeds itself never does.
+      ...[...working, ...broken].map((name) => service(name, name === 'auto-ack' ? { patience: '15s' } : {})),
       ...(await Promise.all(callers.map(called))),
       { alarm: { node: 'n1' } },
       { sleep: '2s' },

@@ -5,11 +5,22 @@ import { openEngine } from '../../src/runtime/docker/engine.js';
 import { Images } from '../../src/runtime/docker/images.js';
 import { stopPrivateEngine } from '../../src/runtime/docker/private-engine.js';
 
-/** Resolves to the default version. */
-async function provideImages(images) {
-  for (const name of ['host', 'balancer', 'prometheus']) await images.onDebian(name);
-  for (const version of ['4.2.5', '3.13.7']) await images.broker(version);
-  return images.newestVersion();
+/** Leaves a file for await-images.ts, which is never seen half written. */
+async function announce(file, work) {
+  const outcome = await work().catch((error) => ({ error: error.stack }));
+  writeFileSync(`${file}.partial`, JSON.stringify(outcome ?? {}));
+  renameSync(`${file}.partial`, file);
+}
+
+async function provideImages(images, folder) {
+  await announce(join(folder, 'first'), async () => {
+    await images.onDebian('host');
+    return { version: await images.newestVersion() };
+  });
+  await announce(join(folder, 'rest'), async () => {
+    for (const name of ['balancer', 'prometheus']) await images.onDebian(name);
+    for (const version of ['4.2.5', '3.13.7']) await images.broker(version);
+  });
 }
 
 /**
@@ -29,16 +40,8 @@ export default async function setUp() {
   process.env.LAB_TEST_ENGINE = engine.endpoint.host;
   const notes = mkdtempSync(join(tmpdir(), 'quorum-lab-exercised-'));
   process.env.LAB_TEST_EXERCISED = join(notes, 'exercised');
-  process.env.LAB_TEST_IMAGES = join(notes, 'images.json');
-  const provided = provideImages(new Images(engine, progress))
-    .then(
-      (version) => ({ version }),
-      (error) => ({ error: error.stack }),
-    )
-    .then((outcome) => {
-      writeFileSync(join(notes, 'partial'), JSON.stringify(outcome));
-      renameSync(join(notes, 'partial'), process.env.LAB_TEST_IMAGES);
-    });
+  process.env.LAB_TEST_IMAGES = notes;
+  const provided = provideImages(new Images(engine, progress), notes);
 
   return async () => {
     await provided;

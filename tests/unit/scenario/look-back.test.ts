@@ -1,5 +1,9 @@
 import { expect, test } from 'vitest';
+import { packagePath } from '../../../src/base/package.js';
 import { lookBacksOf } from '../../../src/scenario/alerts/look-back.js';
+import { readRules } from '../../../src/scenario/alerts/read.js';
+import { DEFAULT_WARM_UP } from '../../../src/scenario/alerts/schema.js';
+import { milliseconds } from '../../../src/scenario/duration.js';
 
 const SOURCES = [
   { record: 'hourly', expr: 'avg_over_time(x[1h])' },
@@ -30,4 +34,10 @@ test.each([
   ['ALERTS{alertname!="Slow"}', 0],
 ])('%s looks back %d minutes', (expr, minutes) => {
   expect(lookBacksOf([{ name: 'g', rules: [{ alert: 'A', expr }, ...SOURCES] }])[0]).toBe(minutes * 60_000);
+});
+
+test("the lab's own rules look back no further than the first fault waits by default", () => {
+  const lookBacks = lookBacksOf(readRules([packagePath('examples', 'alerts.yaml')]));
+  expect(lookBacks.length).toBeGreaterThan(0);
+  expect(Math.max(...lookBacks)).toBeLessThanOrEqual(milliseconds(DEFAULT_WARM_UP));
 });
