@@ -71,6 +71,19 @@ export class Copies {
     return inQueue;
   }
 
+  /** Whether the copy was rejected, and no binding can take it on. Behind a shovel its key may not be known. */
+  hasNoRoute(inQueue: QueueCopy, seq: number): boolean {
+    if (inQueue.isUntraced(seq) || !this.#isKeyKnown(inQueue.queue)) return false;
+    return [...this.byOrigin.values()].some(
+      (copy) => copy.byQueue.get(inQueue.queue) === inQueue && copy.isDeadEnd(inQueue, seq),
+    );
+  }
+
+  /** A shovel may give a message another key. */
+  #isKeyKnown(queue: string): boolean {
+    return !this.routes.isFedByShovel(queue) || Boolean(this.routes.deadLetteringOf(queue)?.routingKey);
+  }
+
   #noteDeaths({ copy, counts }: DeadLetter, seq: number, delivery: CopyDelivery, isExact: boolean): void {
     for (const [left, count] of counts) {
       const { deaths, flags } = copy.in(left);
@@ -102,8 +115,7 @@ export class Copies {
   }
 
   #route(copy: Copy, from: string, seq: number, since?: number): void {
-    // A shovel may give a message another key.
-    if (this.routes.isFedByShovel(from) && !this.routes.deadLetteringOf(from)?.routingKey) return;
+    if (!this.#isKeyKnown(from)) return;
     copy.routeDeadLetter(copy.in(from), seq, this.routes.keyOf(this.publishLog.step.args, copy.origin), since);
   }
 

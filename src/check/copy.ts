@@ -13,6 +13,8 @@ const ROUTE_UNKNOWN = 8;
 export const AUTO_ACKED = 16;
 /** As a dead letter of this queue, it had no route to the queue that `deadLetter` names. */
 export const UNROUTED = 32;
+/** A user's own consumer said that it had processed it. */
+export const REPORTED = 64;
 
 /** What is known of one copy in one queue. Each column has a value for every message of the publisher. */
 export class QueueCopy {
@@ -121,6 +123,16 @@ export class Copy {
       feeders.set(from, routed);
       if (routed !== 'always') routed.set(seq, 1);
     }
+  }
+
+  /** It was rejected in this queue, and is neither owed to another queue as a dead letter nor was seen as one. */
+  isDeadEnd(from: QueueCopy, seq: number): boolean {
+    if (from.discards(seq) <= from.deaths.get(seq)) return false;
+    for (const next of this.byQueue.values()) {
+      const routed = next.feeders.get(from);
+      if (routed === 'always' || routed?.get(seq) || (from.possible.has(next) && next.arrivals(seq) > 0)) return false;
+    }
+    return true;
   }
 
   /** A dead letter keeps its routing key, unless the queue that it leaves sets another. */

@@ -7,7 +7,7 @@ import { shovelOf } from '../scenario/shovels.js';
 import { CHANGES, type Step, stepsOf } from '../scenario/steps.js';
 import { Availability } from './availability.js';
 import { Copies } from './copies.js';
-import { AUTO_ACKED } from './copy.js';
+import { AUTO_ACKED, REPORTED } from './copy.js';
 import { type Consumer, consumerOf, DeliveryLog } from './delivery-log.js';
 import type { Execution } from './execution.js';
 import { RecoveryTracker, Throughput } from './figures.js';
@@ -37,7 +37,7 @@ export interface QueueFacts {
   /** A consumer that is not the lab's reads it, and only says what it has processed. */
   hasUnseenConsumer: boolean;
   /** Running counts of events, in which a message can count more than once. */
-  readonly tally: { confirmed: number; refused: number; delivered: number };
+  readonly tally: { confirmed: number; refused: number; delivered: number; rejected: number };
 }
 
 interface Publisher {
@@ -115,7 +115,7 @@ export class RunRecord {
         consumers: [],
         limits: new LimitLog(),
         hasUnseenConsumer: false,
-        tally: { confirmed: 0, refused: 0, delivered: 0 },
+        tally: { confirmed: 0, refused: 0, delivered: 0, rejected: 0 },
       });
     }
   }
@@ -426,21 +426,24 @@ export class RunRecord {
     return undefined;
   }
 
-  delivered(event: EventOf<'delivered'>, consumer: Consumer): void {
+  /** Returns whether it was a reject whose dead letter is sure to reach no queue. */
+  delivered(event: EventOf<'delivered'>, consumer: Consumer): boolean {
     const { deliveryLog, recovery, reads, tally } = this.queue(consumer.queue);
     tally.delivered++;
+    if (event.reply === 'reject') tally.rejected++;
     const message = this.#identify(event, consumer);
-    if (!message) return;
+    if (!message) return false;
     const { publishLog, seq } = message;
     // Reading a stream removes nothing, so only what it still holds at the end counts.
     const isDrain = consumer.step === null;
     const isStream = this.labels.queue(consumer.queue).type === 'stream';
     if (isStream) reads.take(consumer, publishLog, seq);
-    if (isStream && !isDrain) return;
+    if (isStream && !isDrain) return false;
     const { queue } = consumer;
     const { deaths, redelivered, reply, t } = event;
     const isTraced = deaths !== undefined || !this.routes.isFed(queue) || this.#showsPast(consumer, publishLog);
     const inQueue = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced, t });
+    if (consumer.isExternal && reply === 'ack') inQueue.flags.mark(seq, REPORTED);
     if (consumer.autoAck) inQueue.flags.mark(seq, AUTO_ACKED);
     const mayBeRequeued = redelivered && (this.routes.hasShovels || this.queue(queue).hasUnseenConsumer);
     const isDirect =
@@ -452,5 +455,6 @@ export class RunRecord {
       deliveryLog.checkOrder(event, consumer, publishLog, seq);
     if (reply === 'ack' && inQueue.processings.get(seq) === 1)
       recovery.processed(event.t, publishLog.sentAt(seq), isDrain);
+    return reply === 'reject' && this.copiesOf(publishLog).hasNoRoute(inQueue, seq);
   }
 }

@@ -139,6 +139,19 @@ export class Routes {
     return whichever(this.#isChanging ? [...taken, NOWHERE] : taken);
   }
 
+  /** Whether at some time `since` then the queue had a dead-letter exchange that led nowhere with this key. */
+  lackedDeadLetterRoute(queue: string, key: string | undefined, since: number): boolean {
+    const { vhost } = this.labels.queue(queue);
+    return inForce(this.#deadLettering.get(queue) ?? [], ({ t }) => t, since).some(
+      ({ exchange, routingKey }) =>
+        exchange !== null &&
+        this.#bindingsSince(since).some((each) => {
+          const { certain, possible } = each.route(vhost, exchange, routingKey ?? key);
+          return certain.length + possible.length === 0;
+        }),
+    );
+  }
+
   /** The routing key with which such a publish comes to the queue. */
   keyOf({ exchange, routingKey = '' }: Args<'publish'>, queue: string): string {
     return exchange === undefined ? this.labels.queue(queue).name : routingKey;

@@ -220,11 +220,14 @@ export function counters(node: Node, signal?: AbortSignal): Promise<Counters | n
         || {#{queue_type := Each, dead_letter_strategy := Strategy}, Values} <- All, Each =:= Type, lists:member(Strategy, Strategies)])}
       || {Reason, Counter} <- [{maxlen, messages_dead_lettered_maxlen_total}, {expired, messages_dead_lettered_expired_total},
         {delivery_limit, messages_dead_lettered_delivery_limit_total}]]) end,
+    Rejected = fun(Type) -> lists:sum([maps:get(messages_dead_lettered_rejected_total, Values, 0)
+      || {#{queue_type := Each, dead_letter_strategy := _}, Values} <- All, Each =:= Type]) end,
     ByType = fun(Kinds) -> #{classic => Dropped(rabbit_classic_queue, Kinds), quorum => Dropped(rabbit_quorum_queue, Kinds)} end,
     [#{messages_received_total := Received, messages_received_confirm_total := WithConfirms}] =
       [Values || {Labels, Values} <- All, Labels =:= #{protocol => amqp091}],
     #{life => erlang:phash2({erlang:system_info(creation), whereis(rabbit_sup)}),
       dropped => ByType([disabled, at_most_once]), withoutExchange => ByType([disabled]),
+      rejected => #{classic => Rejected(rabbit_classic_queue), quorum => Rejected(rabbit_quorum_queue)},
       withoutConfirms => Received - WithConfirms} end,
     case erlang:function_exported(rabbit_global_counters, overview, 0) andalso Try(Read) of
       #{} = Counters -> Counters; _ -> null end`;

@@ -97,6 +97,8 @@ export interface Counters {
   readonly dropped: Readonly<Record<'classic' | 'quorum', Readonly<Record<DropReason, number>>>>;
   /** Of those, the ones whose queue had no dead-letter exchange. */
   readonly withoutExchange?: Counters['dropped'];
+  /** The rejects with no requeue, whatever became of the message. */
+  readonly rejected?: Readonly<Record<'classic' | 'quorum', number>>;
   readonly withoutConfirms: number;
 }
 

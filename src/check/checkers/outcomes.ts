@@ -1,7 +1,7 @@
 import { counted, listed } from '../../base/formatting.js';
 import type { QueueState } from '../../history/events.js';
 import { type Amount, COUNTED, type Counted, type Outcome } from '../../scenario/schema.js';
-import { type Accounts, total } from '../accounts.js';
+import { type AccountEntry, type Accounts, total } from '../accounts.js';
 import { judgeAmount } from '../amounts.js';
 import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import { checkId } from '../id.js';
@@ -142,6 +142,20 @@ export class OutcomeChecker implements Checker {
     ];
   }
 
+  /** Whether a copy was rejected here, or went missing as under a limit, with no route for it as a dead letter. */
+  #hasDeadEnd({ queue, publishLog, account, missing }: AccountEntry): boolean {
+    const { routes } = this.record;
+    const key = publishLog.queues.includes(queue) ? routes.keyOf(publishLog.step.args, queue) : undefined;
+    const [first] = missing;
+    if (first !== undefined && routes.lackedDeadLetterRoute(queue, key, publishLog.sentAt(first))) return true;
+    if (account.discarded === 0) return false;
+    for (const copy of this.record.copiesOf(publishLog).byOrigin.values()) {
+      const inQueue = copy.byQueue.get(queue);
+      for (let seq = 0; inQueue && seq < publishLog.sentLength; seq++) if (copy.isDeadEnd(inQueue, seq)) return true;
+    }
+    return false;
+  }
+
   #notJudged(accounts: Accounts): NotJudged[] {
     const { record } = this;
     const { labels, routes } = record;
@@ -158,10 +172,7 @@ export class OutcomeChecker implements Checker {
       isExternal ? [] : routes.originsOf(step.args, queues).filter((queue) => !queues.includes(queue)),
     );
     const deadEnds = queuesWhere(
-      (queue) =>
-        routes.deadLetteringOf(queue)?.exchange != null &&
-        routes.hopsFrom(queue).every(({ by }) => by !== 'deadLetter') &&
-        accounts.of(queue).some(({ account }) => account.discarded + account.lost > 0),
+      (queue) => routes.deadLetteringOf(queue) && accounts.of(queue).some((entry) => this.#hasDeadEnd(entry)),
     );
     const anonymous = queuesWhere((queue) => record.queue(queue).deliveryLog.anonymous > 0);
     const readers = queuesWhere(
@@ -186,7 +197,11 @@ export class OutcomeChecker implements Checker {
         unnamed,
         'the exchange leads there, but "to" does not say so',
       ),
-      ...notJudgedFor('The dead letters of', deadEnds, "their exchange leads to none of the scenario's queues"),
+      ...notJudgedFor(
+        'The dead letters of',
+        deadEnds,
+        "their exchange led some or all of them to none of the scenario's queues",
+      ),
       ...notJudgedFor('The messages with no message_id in', anonymous, 'the lab cannot tell which they are'),
       ...notJudgedFor('What consumers read from', readers, 'the outcome has neither "skipped" nor "reread"'),
       ...notJudgedFor('Stalls of', unconfirmed, 'no publisher asked for confirms'),

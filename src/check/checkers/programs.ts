@@ -1,12 +1,13 @@
 import type { Event, EventOf } from '../../history/events.js';
 import type { StepOf } from '../../scenario/steps.js';
 import type { Checker, Judgement } from '../checker.js';
+import { contradictionOf } from '../contradictions.js';
 import type { Consumer } from '../delivery-log.js';
 import { notJudgedFor } from '../not-judged.js';
 import { judgeProgram, Program } from '../program.js';
 import { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
-import { unlessUnseen } from '../verdict.js';
+import { type Check, inconclusive, unlessUnseen } from '../verdict.js';
 
 /** To the accounts, a program is a publisher that asks for no confirms: what it reports as sent is written. */
 class ProgramLog extends PublishLog {
@@ -76,18 +77,26 @@ class ProgramLog extends PublishLog {
 export class ProgramChecker implements Checker {
   readonly programs = new Map<number, Program<ProgramLog | Consumer>>();
   readonly #logs: ProgramLog[] = [];
+  /** The most that each queue was seen to hold. */
+  readonly #depths = new Map<string, number>();
+  /** The brokers of a reused cluster have also counted earlier runs. */
+  #isReused = false;
   #isEnding = false;
 
   constructor(private readonly record: RunRecord) {}
 
   take(event: Event): void {
     if (event.type === 'program') this.#started(event);
+    else if (event.type === 'start') this.#isReused = event.environment.reused === true;
     else if (this.programs.size === 0) return;
     else if (event.type === 'ending') this.#isEnding = true;
     else if (event.type === 'step') for (const program of this.programs.values()) program.firstReportInStep = undefined;
     else if (event.type === 'awaited') this.programs.get(event.client)?.awaited(event);
     else if (event.type === 'exited') this.#exited(event);
     else if (event.type === 'claim') this.#reported(event);
+    else if (event.type === 'reading' && event.reading.kind === 'depths')
+      for (const [queue, depth] of Object.entries(event.reading.depths))
+        this.#depths.set(queue, Math.max(depth, this.#depths.get(queue) ?? 0));
   }
 
   #started(event: EventOf<'program'>): void {
@@ -149,10 +158,21 @@ export class ProgramChecker implements Checker {
     return feeders.find((log) => log.knows(id)) ?? feeders[0];
   }
 
+  #judgeReports({ name, role, reports }: Program): Check[] {
+    if (role instanceof PublishLog || reports === 0) return [];
+    const evidence = contradictionOf(this.record, role.queue, this.#depths, !this.#isReused);
+    if (evidence === undefined) return [];
+    const detail = `What ${name} said cannot be relied on: ${evidence}. Print "processed" only for a message that it then acks.`;
+    return [{ id: `client:${name}:reports`, ...inconclusive(detail) }];
+  }
+
   finish(): Judgement {
     const { timeline, ranAsWritten, blindSpot } = this.record;
     const programs = [...this.programs.values()];
-    const checks = programs.flatMap((program) => judgeProgram(program, timeline, ranAsWritten));
+    const checks = programs.flatMap((program) => [
+      ...judgeProgram(program, timeline, ranAsWritten),
+      ...this.#judgeReports(program),
+    ]);
     const names = programs.map(({ name }) => name);
     return {
       checks: unlessUnseen(checks, blindSpot),

@@ -87,6 +87,11 @@ export class LossEvidence {
     );
   }
 
+  /** How many messages the brokers say that consumers rejected, without a requeue, in queues of this type. */
+  rejected(type: QueueType): number | undefined {
+    return type === 'stream' ? undefined : this.#sum(({ rejected }) => rejected?.[type] ?? 0);
+  }
+
   /** How many publishes the brokers took on channels that had not asked for confirms. */
   get withoutConfirms(): number | undefined {
     return this.#sum(({ withoutConfirms }) => withoutConfirms);

@@ -373,13 +373,14 @@ export class TappedService {
     if (other && other.at > at && reply === 'never') return;
     this.#received.set(key, { at, isOwed, isFlagged: redelivered, wasAcked: other?.wasAcked || reply === 'ack' });
     const past = event.deaths && { deaths: labelDeaths(event.deaths, vhost, labels) };
-    this.record.delivered(
+    const hasNoRoute = this.record.delivered(
       { type: 'delivered', t, client: this.client, id, sum: 0, redelivered, reply, ...past },
       consumer,
     );
     // The broker never heard a reject if it delivers that message again.
     if (redelivered) this.rejected.delete(key);
-    const isGone = reply === 'reject' && routes.hopsFrom(queue).length === 0 && labels.queue(queue).type !== 'stream';
+    const isDeadEnd = hasNoRoute || routes.hopsFrom(queue).length === 0;
+    const isGone = reply === 'reject' && isDeadEnd && labels.queue(queue).type !== 'stream';
     if (isGone && !other?.wasAcked) this.rejected.set(key, { queue, t });
     if (reply !== 'never') this.#worked(t);
     if (reply !== 'ack') return;
