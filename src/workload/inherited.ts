@@ -22,11 +22,17 @@ const VIRTUAL_HOST = /^(?=(?:.*;)? ?host=)(?:.*;)? ?virtualHost=/i;
 /** The lab does not stand in for these, any more than for a database. */
 const OTHER_SYSTEM = /kafka|pulsar|(?:^|_)pact_/;
 const ADDRESS =
-  /(?:ur[il]|(?<!v|virtual_?)host(?:_?name)?|addr(?:ess(?:e)?)?|server|endpoint|node(?:name)?|dsn|conn(?:ection)?(?:_?str(?:ing)?)?|(?:^|_)(?:ip|port))s?(?:_|$)/;
+  /(?:ur[il]|(?<!v|virtual_?)host(?:_?name)?|addr(?:ess(?:e)?)?|server|fqdn|endpoint|node(?:name)?|dsn|conn(?:ection)?(?:_?str(?:ing)?)?|(?:^|_)(?:ip|port))s?(?:_|$)/;
 const ONLY_A_BROKER = /(?:^|_)(?:rabbit(?:_?mq)?|amqps?|mqtts?|r?mq|brokers?)$/;
 /** A name that ends so only says something about a connection. Laravel's QUEUE_CONNECTION names a driver. */
 const ABOUT_AN_ADDRESS =
   /^queue_connection$|_(?:(?<!host_|node_)name|timeout|ms|seconds|retry|retries|attempts|delay|interval|count|size|limit|max|enabled|startup|heartbeat|user(?:name)?|pass(?:word)?|args)$/;
+/** What a broker's variable can be about, other than where the broker is. */
+const ORDINARY =
+  /(?:^|_)(?:queue|exchange|topic|stream|dl[qx]|key|v(?:irtual_?)?host|user(?:name)?|login|pass(?:word|wd)?|pwd|secret|token|cookie|prefix|suffix|tag|group|id|type|mode|level|version|protocol|scheme|mechanism|serializer|(?:connection|client|consumer|app)_name)s?(?:_|$)/;
+/** A number with its unit, or a path. */
+const NO_HOST = /^(?:-?\d+(?:\.\d+)? ?[a-z]{0,3}|[.~]{0,2}\/(?!\/).*)$/i;
+const IP_ADDRESS = /(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.])/;
 /** A variable of any other name, such as JOBS_HOST, can show by its value what it points to. */
 const OTHER_HOST = /_(?:host(?:name)?|addr(?:ess)?|server)s?$/i;
 const BROKER_HOST = /^[\w.,-]*(?:rabbit|amqp)[\w.,:-]*$/i;
@@ -41,8 +47,11 @@ function isBrokerSetting([name, value]: Setting): boolean {
     .replace(/_$/, '')
     .toLowerCase();
   const isMessaging = MESSAGING.test(words) && !NOT_MESSAGING.test(words) && !DATABASE_OR_HTTP.test(value);
-  if (!(BROKER.test(words) || isMessaging) || OTHER_SYSTEM.test(words) || ABOUT_AN_ADDRESS.test(words)) return false;
-  return ADDRESS.test(words) || ONLY_A_BROKER.test(words);
+  if (!(BROKER.test(words) || isMessaging) || OTHER_SYSTEM.test(words)) return false;
+  if (!ABOUT_AN_ADDRESS.test(words) && (ADDRESS.test(words) || ONLY_A_BROKER.test(words))) return true;
+  // No list has every word for an address, so a broker's variable is one unless it shows that it is not.
+  if (!BROKER.test(words) || SWITCH.test(value) || NO_HOST.test(value)) return false;
+  return IP_ADDRESS.test(value) || !ORDINARY.test(words);
 }
 
 /** Each value, with its path, of a JSON document, such as Spring's SPRING_APPLICATION_JSON. */
