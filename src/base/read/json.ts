@@ -80,6 +80,28 @@ export function linesOfEntries(text: string): Map<unknown, number[]> {
   return lists;
 }
 
+/** Where an object in a list of a valid JSON object says something that `JSON.parse` drops, by its list and index. */
+export function lossesOfEntries(text: string): Map<string, string> {
+  const losses = new Map<string, string>();
+  const scanner = createScanner(text, true);
+  const open: (Set<string> | undefined)[] = [];
+  let [list, index, last] = ['', -1, ''];
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const sign = text[scanner.getTokenOffset()] ?? '';
+    if (sign === '{' && open.length === 2) index++;
+    if (sign === '{' || sign === '[') open.push(sign === '{' ? new Set() : undefined);
+    else if (sign === '}' || sign === ']') open.pop();
+    else if (sign === ':' && open.length === 1) [list, index] = [last, -1];
+    else if (sign === ':') {
+      if (open.at(-1)?.has(last)) losses.set(`${list} ${index}`, 'a key that is given twice');
+      open.at(-1)?.add(last);
+    } else last = scanner.getTokenValue();
+    if (/[-\d]/.test(sign) && /[.e]/i.test(last) && Number.isInteger(Number(last)) && open.length > 2)
+      losses.set(`${list} ${index}`, 'a number such as 1.0, which would be written as an integer');
+  }
+  return losses;
+}
+
 /** Refuses valid JSON, at as much of the path as the file has. */
 export function refusalAt(text: string, file: string, path: JSONPath, cause: string): UsageError {
   let offset = 0;

@@ -10,7 +10,7 @@ import { idOf } from '../../rabbitmq/resources.js';
 import { bootImportOf, nodesIn } from '../model/settings.js';
 import { type SortedCluster, sortIntoClusters } from './apart.js';
 import { ALONE } from './container.js';
-import { type Definitions, joinDefinitions } from './definitions.js';
+import { type Definitions, exportVersions, joinDefinitions } from './definitions.js';
 import { wordsIn } from './nearness.js';
 import { CAUSES, type Plugin, partsWith, type StatedDeployment, type UnreadablePart } from './parts.js';
 import { KINDS_READ, readUnits } from './reader.js';
@@ -105,6 +105,13 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     const cause = 'this imports definitions at boot, which were not given: give their file too';
     unreadable.push({ at: { file: source.file, line: source.line }, cause });
   }
+  const exports = defined.filter((part) => part.exportedAt);
+  const exportedAt = exports.find((part) => part.definitions.exportedFrom === definitions.exportedFrom)?.exportedAt;
+  const versions = exportVersions(exports.map((part) => part.definitions));
+  if (exportedAt && versions.length > 1 && !deployment?.rabbitmq) {
+    const cause = `the exports are of RabbitMQ ${listed(versions)}, and the oldest is taken: audit each by itself, or give --rabbitmq`;
+    unreadable.push({ at: exportedAt, cause, lacks: 'rabbitmq' });
+  }
   const all = [...unreadable, ...placeholdersIn(definitions), ...conflictsIn(definitions)];
   const { queues, exchanges, bindings, policies, links } = definitions;
   const places = [
@@ -119,7 +126,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     reading: {
       name: name || undefined,
       deployment,
-      exportedAt: defined.find(({ exportedAt }) => exportedAt)?.exportedAt,
+      exportedAt,
       files: [...new Set([...files, ...places.flatMap((at) => at?.file ?? [])])],
       unused,
       notes: [...new Set(partsWith(parts, 'note').map(({ note }) => note))],

@@ -3,7 +3,7 @@ import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../base/errors.js';
 import { type FieldTable, isTable } from '../../base/field-table.js';
 import type { Place } from '../../base/place.js';
-import { linesOfEntries, parseJson, refusalAt } from '../../base/read/json.js';
+import { linesOfEntries, lossesOfEntries, parseJson, refusalAt } from '../../base/read/json.js';
 import { redactor } from '../../base/secrets/hide.js';
 import type { Binding, Named, Written } from '../../rabbitmq/resources.js';
 
@@ -40,6 +40,17 @@ export interface Slip extends Named, Written {
   readonly detail: string;
 }
 
+/** An entry that is not held as it was written. It can be audited, but not written back. */
+export interface Altered extends Named, Written {
+  readonly kind: Slip['kind'] | 'vhost' | 'shovel';
+  /** What it has that was changed. */
+  readonly detail: string;
+  /** Of a binding to a queue. */
+  readonly queue?: string | undefined;
+}
+
+const REDACTED = 'a URI that may hold credentials, which the lab takes out';
+
 /** A shovel, or an upstream of federation. Nothing can be read of where it leads. */
 export interface Link extends Named, Written {
   readonly kind: 'shovel' | 'upstream';
@@ -68,6 +79,7 @@ export interface Definitions {
   /** The vhost that was assumed for entries that name none, if there are any. */
   readonly assumedVhost: string | undefined;
   readonly slips: readonly Slip[];
+  readonly altered: readonly Altered[];
   readonly unread: ReadonlyMap<Unread, number>;
 }
 
@@ -117,6 +129,8 @@ interface Source {
   refusal(path: JSONPath, cause: string): UsageError;
   redact(text: string): string;
   placeOf(list: unknown, index: unknown): Place;
+  /** What parsing has already changed in an entry. */
+  lossAt?(list: unknown, index: unknown): string | undefined;
 }
 
 /** One JSON object, and where it is in the file. */
@@ -127,7 +141,19 @@ class Entry {
     readonly fields: FieldTable,
     private readonly path: JSONPath,
     private readonly source: Source,
+    /** An entry shares these with the objects inside it. */
+    private readonly changes: string[] = [],
   ) {}
+
+  get change(): string | undefined {
+    return this.changes[0] ?? this.source.lossAt?.(this.path[0], this.path[1]);
+  }
+
+  private redacted(text: string): string {
+    const shown = this.source.redact(text);
+    if (shown !== text) this.changes.push(REDACTED);
+    return shown;
+  }
 
   get at(): Place {
     return this.source.placeOf(this.path[0], this.path[1]);
@@ -140,7 +166,7 @@ class Entry {
   text(key: string): string | undefined {
     const value = this.fields[key] ?? undefined;
     if (value !== undefined && typeof value !== 'string') this.refuse(key, 'takes text, in double quotes');
-    return value && this.source.redact(value);
+    return value && this.redacted(value);
   }
 
   needed(key: string): string {
@@ -178,15 +204,17 @@ class Entry {
     const isPairs = Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
     const fields: unknown = isPairs ? Object.fromEntries(value.filter(([name]) => typeof name === 'string')) : value;
     if (!isTable(fields)) this.refuse(key, 'takes an object, in braces');
-    return new Entry(fields, [...this.path, key], this.source);
+    if (isPairs && Object.keys(fields).length < value.length)
+      this.changes.push('a key that is given twice, or is no text');
+    return new Entry(fields, [...this.path, key], this.source, this.changes);
   }
 
   table(key: string): FieldTable {
     if (this.fields[key] === null) this.slips.push(`"${key}" is null, and is read as {}`);
     return Object.fromEntries(
       Object.entries(this.child(key).fields).map(([name, value]) => [
-        this.source.redact(name),
-        typeof value === 'string' ? this.source.redact(value) : value,
+        this.redacted(name),
+        typeof value === 'string' ? this.redacted(value) : value,
       ]),
     );
   }
@@ -210,7 +238,9 @@ export function parseDefinitions(
 ): Definitions {
   const json = parseJson(text, file);
   const lines = linesOfEntries(text);
+  const losses = lossesOfEntries(text);
   return definitionsFrom(json, {
+    lossAt: (list, index) => losses.get(`${list} ${index}`),
     redact,
     refusal: (path, cause) => refusalAt(text, file, path, cause),
     placeOf: (list, index) => at ?? { file, line: lines.get(list)?.[Number(index)] ?? 1 },
@@ -226,6 +256,9 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
   const root = new Entry(json, [], source);
   const ownVhost = root.text('original_vhost_name') ?? '/';
   const slips: Slip[] = [];
+  const altered: Altered[] = [];
+  const noteChange = (kind: Altered['kind'], { change, at }: Entry, { vhost, name }: Named, queue?: string): unknown =>
+    change !== undefined && altered.push({ kind, vhost, name, queue, detail: change, at });
   const unread = new Map<Unread, number>();
   const count = (what: Unread, more: number): unknown => more > 0 && unread.set(what, (unread.get(what) ?? 0) + more);
   let assumedVhost: string | undefined;
@@ -236,7 +269,8 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
     return vhost ?? ownVhost;
   };
   const named = (entry: Entry): Named => ({ vhost: vhostOf(entry), name: entry.needed('name') });
-  const noting = <T extends Named>(kind: Slip['kind'], entry: Entry, thing: T): T => {
+  const noting = <T extends Named>(kind: Slip['kind'], entry: Entry, thing: T, queue?: string): T => {
+    noteChange(kind, entry, thing, queue);
     for (const detail of entry.slips) slips.push({ kind, vhost: thing.vhost, name: thing.name, detail, at: entry.at });
     return thing;
   };
@@ -261,6 +295,7 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
       at: entry.at,
     });
   const vhost = (entry: Entry, name: string): Vhost => {
+    noteChange('vhost', entry, { vhost: name, name });
     // Some versions export a vhost with no default as having the default "undefined".
     const typeIn = (from: Entry): string | undefined => from.text('default_queue_type')?.replace(/^undefined$/, '');
     return {
@@ -291,7 +326,12 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
       arguments: entry.table('arguments'),
       at: entry.at,
     };
-    noting('binding', entry, { vhost: binding.vhost, name: bindingName(binding) });
+    noting(
+      'binding',
+      entry,
+      { vhost: binding.vhost, name: bindingName(binding) },
+      to === 'queue' ? binding.destination : undefined,
+    );
     return binding;
   });
   const policies = root.list('policies').map((entry) => policy(entry, entry, false));
@@ -304,11 +344,14 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
       const modes = [value].flat().map((each) => isTable(each) && each['ack-mode']);
       const vhost = typeof home === 'string' ? source.redact(home) : ownVhost;
       const used = [vhost, ...vhostsOfShovel(value)];
+      const shown = source.redact(name);
+      if (kind === 'shovel' && (shown !== name || (typeof home === 'string' && vhost !== home)))
+        altered.push({ kind, vhost, name: shown, detail: REDACTED, at: entry.at });
       links.push({
         kind,
         vhost,
         mayUse: (other) => used.some((each) => each === undefined || each === other),
-        name: source.redact(name),
+        name: shown,
         unsafeAckMode: UNSAFE_ACK_MODES.find((mode) => modes.includes(mode)),
         at: entry.at,
       });
@@ -323,7 +366,13 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
   if (assumedVhost !== undefined && !vhosts.some(({ name }) => name === ownVhost)) vhosts.push(vhost(root, ownVhost));
   const version = String([json.rabbitmq_version, json.rabbit_version].find((each) => typeof each === 'string'));
   const exportedFrom = /^\d{1,3}\.\d{1,3}\.\d{1,4}/.exec(version)?.[0];
-  return { exportedFrom, vhosts, queues, exchanges, bindings, policies, links, assumedVhost, slips, unread };
+  return { exportedFrom, vhosts, queues, exchanges, bindings, policies, links, assumedVhost, slips, altered, unread };
+}
+
+/** The oldest first, so that the order of the files decides nothing. */
+export function exportVersions(all: readonly Definitions[]): string[] {
+  const versions = new Set(all.flatMap(({ exportedFrom }) => exportedFrom ?? []));
+  return [...versions].sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
 }
 
 /** As if they were imported one after another. */
@@ -336,7 +385,7 @@ export function joinDefinitions(all: readonly Definitions[]): Definitions {
   for (const vhost of all.flatMap((each) => each.vhosts))
     if (!vhosts.has(vhost.name) || vhost.defaultQueueType !== undefined) vhosts.set(vhost.name, vhost);
   return {
-    exportedFrom: all.find((each) => each.exportedFrom)?.exportedFrom,
+    exportedFrom: exportVersions(all)[0],
     vhosts: [...vhosts.values()],
     queues: all.flatMap((each) => each.queues),
     exchanges: all.flatMap((each) => each.exchanges),
@@ -345,6 +394,7 @@ export function joinDefinitions(all: readonly Definitions[]): Definitions {
     links: all.flatMap((each) => each.links),
     assumedVhost: all.find((each) => each.assumedVhost !== undefined)?.assumedVhost,
     slips: all.flatMap((each) => each.slips),
+    altered: all.flatMap((each) => each.altered),
     unread,
   };
 }

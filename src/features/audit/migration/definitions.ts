@@ -53,7 +53,7 @@ function errorsOf({ audit }: Audited, original: Audited): Flaw[] {
 }
 
 /** By its name, or by what it holds at any depth. What the broker routes by has to stay. */
-function isSecretIn(args: FieldTable): (key: string) => boolean {
+export function isSecretIn(args: FieldTable): (key: string) => boolean {
   const isBrokers = (key: string): boolean => brokersKey(key.replace(/^x-/, ''), NEWEST_KNOWN) !== undefined;
   return (key) => isSecretName(key) || (!isBrokers(key) && secretsIn(JSON.stringify(args[key] ?? null)).length > 0);
 }

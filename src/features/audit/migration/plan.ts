@@ -8,6 +8,7 @@ import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
+import { requireExact } from './exact.js';
 import { FILES, type Stage } from './runbook.js';
 import { type CorrectedSettings, correctSettings } from './settings.js';
 import { canBeWritten } from './sort.js';
@@ -77,6 +78,7 @@ export function planMigration(audited: Audited): Migration {
     throw new UsageError(
       `a runbook cannot show ${JSON.stringify(odd.slice(0, 100))}, which a command needs: rename that policy, shovel or vhost first`,
     );
+  requireExact(audited, corrected, words);
   const json = Object.entries({ [FILES.definitions]: asDefinitions(corrected.topology), ...imported });
   const files = {
     ...Object.fromEntries(json.map(([name, content]) => [name, `${JSON.stringify(content, null, 2)}\n`])),

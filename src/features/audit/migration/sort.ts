@@ -10,6 +10,7 @@ import { without } from '../../../definitions/model/policies.js';
 import { isMirrored, type ResolvedQueue } from '../../../definitions/model/queue.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { name as scenarioName } from '../../../scenario/values.js';
+import { queuesAfterDelay } from './delayed.js';
 
 export interface SortedQueue {
   readonly queue: ResolvedQueue;
@@ -53,7 +54,7 @@ function unfitArguments({ arguments: args }: ResolvedQueue, type: ResolvedQueue[
   });
 }
 
-function obstacleTo(queue: ResolvedQueue): string | undefined {
+function obstacleTo(queue: ResolvedQueue, isAfterDelay: boolean): string | undefined {
   const { arguments: args, overflow, expiresMs } = queue;
   if ('x-max-priority' in args)
     return 'A quorum queue does not take "x-max-priority". Use a quorum queue for each priority, or the priorities that quorum queues have of their own from 4.0 on.';
@@ -61,12 +62,19 @@ function obstacleTo(queue: ResolvedQueue): string | undefined {
     return 'A quorum queue has no "reject-publish-dlx". Use "reject-publish", and have the publisher send a refused message elsewhere.';
   if ((expiresMs ?? Infinity) < TEMPORARY_MS)
     return 'It expires within an hour of its last use, so it could vanish in the middle of a move. Have its application declare it as a quorum queue, if it must be replicated.';
+  if (isAfterDelay)
+    return 'An "x-delayed-message" exchange leads to it, and would drop a message that falls due while the queue is deleted. Bind a new quorum queue in its place, and let this one run empty.';
   if (!hasPlainName(queue))
     return 'Its name, or that of its vhost, cannot be written in a command. Move its application to a quorum queue with a plain name.';
   return undefined;
 }
 
-function sortOne(queue: ResolvedQueue, isExclusive: boolean, from: Broker, to: Broker): Omit<SortedQueue, 'queue'> {
+function sortOne(
+  queue: ResolvedQueue,
+  { isExclusive, isAfterDelay }: Record<'isExclusive' | 'isAfterDelay', boolean>,
+  from: Broker,
+  to: Broker,
+): Omit<SortedQueue, 'queue'> {
   const leftOut = (group: SortedQueue['group'], reason: string): Omit<SortedQueue, 'queue'> => ({
     group,
     moves: false,
@@ -85,7 +93,7 @@ function sortOne(queue: ResolvedQueue, isExclusive: boolean, from: Broker, to: B
       'leave',
       `It ${owner === 'replies' ? 'carries replies' : `belongs to ${owner}`}, is temporary on purpose, and is declared again when its owner reconnects.`,
     );
-  const obstacle = isMirrored(queue) ? obstacleTo(queue) : undefined;
+  const obstacle = isMirrored(queue) ? obstacleTo(queue, isAfterDelay) : undefined;
   const isMovable = isMirrored(queue) && !queue.autoDelete && obstacle === undefined;
   if (!queue.durable && !isMovable)
     return leftOut(
@@ -119,8 +127,14 @@ function sortOne(queue: ResolvedQueue, isExclusive: boolean, from: Broker, to: B
 
 export function sortQueues({ broker, definitions }: Audited, target: Broker): SortedQueue[] {
   const written = new Map(definitions.queues.toReversed().map((each) => [idOf(each), each]));
+  const afterDelay = queuesAfterDelay(broker);
   return [...broker.queues].map(([id, queue]) => ({
     queue,
-    ...sortOne(queue, written.get(id)?.exclusive ?? false, broker, target),
+    ...sortOne(
+      queue,
+      { isExclusive: written.get(id)?.exclusive ?? false, isAfterDelay: afterDelay.has(queue) },
+      broker,
+      target,
+    ),
   }));
 }

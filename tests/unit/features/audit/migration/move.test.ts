@@ -119,14 +119,12 @@ test('files that define no queue get no plan, and a vhost with none keeps its mi
   ]);
 });
 
-test('names with the credentials of several URIs give a plan in which they stay apart', () => {
+test('names with the credentials of several URIs give no plan, which could only hold other names', () => {
   const names = ['a amqp://u:PLANTED2@h', 'a amqp://redacted@h', 'a amqp://u:PLANTED3@h'];
   const queues = [queue('first', { note: 'amqp://u:PLANTED@h' }), ...names.map((name) => queue(name))];
-  const files = filesOf({ queues, parameters: [shovel('/', 's', 'amqp://u:PLANTED@h')] });
-  const planned = JSON.parse(files['definitions.json']).queues.map(({ name }) => name);
-  expect(new Set(planned).size).toBe(4);
-  expect(rehearsalOf(files).runbook.traffic.map(({ name }) => name)).toEqual(planned);
-  expect(JSON.stringify(files)).not.toContain('PLANTED');
+  const plan = () => filesOf({ queues, parameters: [shovel('/', 's', 'amqp://u:PLANTED@h')] });
+  expect(plan).toThrow(/the queue first has .* credentials/);
+  expect(plan).not.toThrow(/PLANTED/);
 });
 
 describe('a name stays text', () => {

@@ -122,7 +122,10 @@ test('the runbook names what it left out once, and no file that it was not given
 
 test('what only production needs does not reach the lab', () => {
   const [file, conf] = ['shop.json', 'shop.conf'].map((name) => readFileSync(fixture(name), 'utf8'));
-  expect(filesOf(JSON.parse(file), { conf })['scenario.yaml']).not.toMatch(/PLANTED|federation-|\.invalid/);
+  const shop = JSON.parse(file);
+  expect(() => filesOf(shop, { conf })).toThrow(/the argument "token", which could be a secret/);
+  const bindings = shop.bindings.filter((each) => !each.arguments?.token);
+  expect(filesOf({ ...shop, bindings }, { conf })['scenario.yaml']).not.toMatch(/PLANTED|federation-|\.invalid/);
 });
 
 test('a plan is refused if it cannot know which queues are mirrored', () => {
