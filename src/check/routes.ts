@@ -16,6 +16,13 @@ export interface Hop {
   readonly alongside?: readonly string[];
 }
 
+/** The time in which a step changed a route, at a moment that is not known. */
+export interface Rebinding {
+  readonly from: number;
+  readonly to: number;
+  readonly isRemoval: boolean;
+}
+
 const NOWHERE: Destinations = { certain: [], possible: [] };
 
 /** Of states in the order of their beginnings, the one that held at `since` and all after it. */
@@ -262,23 +269,43 @@ export class Routes {
 
   /** Why such a publish cannot have come straight to the queue at `t`, by all that the broker had said from `since` until then. */
   missAt(publish: Args<'publish'>, queue: string, t: number, since: number): 'no queue' | 'no binding' | undefined {
-    // A mandatory publish to the queue's own name comes back if it finds no queue.
-    if (!this.recorded || this.isFederated(queue) || (publish.mandatory && publish.exchange === undefined))
-      return undefined;
+    if (!this.#canMiss(publish, queue)) return undefined;
     const known = this.#bindingsSince(since).filter((each, index) => index === 0 || each.since <= t);
-    const leadsHere = (each: Bindings): boolean => {
-      const { certain, possible } = this.#routeOf(publish, queue, each);
-      return [...certain, ...possible].some((first) => this.downstreamOf(first).includes(queue));
-    };
+    const leadsHere = (each: Bindings): boolean => this.#leadsTo(publish, queue, each);
     if (known.some(leadsHere)) return undefined;
     const bindings = known.at(-1) as Bindings;
     // The next reading may be of a change that had begun by then, and had already mended the route.
     const next = this.#bindings.find((each) => each.since > t);
-    if (next && (this.#changeBegan.get(next) ?? 0) <= t) return undefined;
+    if (next && (this.#changeBegan.get(next) ?? 0) <= t && leadsHere(next)) return undefined;
     const { vhost, name } = this.labels.queue(queue);
     return bindings.routing.queues.some((each) => each.vhost === vhost && each.name === name)
       ? 'no binding'
       : 'no queue';
+  }
+
+  #canMiss(publish: Args<'publish'>, queue: string): boolean {
+    // A mandatory publish to the queue's own name comes back if it finds no queue.
+    const isReturned = publish.mandatory && publish.exchange === undefined;
+    return this.recorded !== undefined && !this.isFederated(queue) && !isReturned;
+  }
+
+  #leadsTo(publish: Args<'publish'>, queue: string, bindings: Bindings): boolean {
+    const { certain, possible } = this.#routeOf(publish, queue, bindings);
+    return [...certain, ...possible].some((first) => this.downstreamOf(first).includes(queue));
+  }
+
+  /** The change that was under way at `t`, if it removed or added the only binding that leads such a publish to the queue. */
+  rebindingAt(publish: Args<'publish'>, queue: string, t: number): Rebinding | undefined {
+    const index = this.#bindings.findIndex(({ since }) => since > t);
+    const [before, after] = [this.#bindings[index - 1], this.#bindings[index]];
+    const from = after && this.#changeBegan.get(after);
+    if (!before || !after || from === undefined || from > t || !this.#canMiss(publish, queue)) return undefined;
+    const { vhost, name } = this.labels.queue(queue);
+    const hasQueue = ({ routing }: Bindings): boolean =>
+      routing.queues.some((each) => each.vhost === vhost && each.name === name);
+    const wasBound = this.#leadsTo(publish, queue, before);
+    if (wasBound === this.#leadsTo(publish, queue, after) || !hasQueue(before) || !hasQueue(after)) return undefined;
+    return { from, to: after.since, isRemoval: wasBound };
   }
 
   /** The queues to which a publisher's messages may now go straight. `named` are those that it sends to. */

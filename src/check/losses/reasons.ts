@@ -2,7 +2,7 @@
 
 import { timeSpan } from '../../base/formatting.js';
 import type { FederationLink, ShovelLink } from '../../scenario/sites.js';
-import { AUTO_ACKED, UNROUTED } from '../copy.js';
+import { AUTO_ACKED, type QueueCopy, UNROUTED } from '../copy.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
@@ -28,6 +28,8 @@ export class Reasons {
   readonly crossings: Crossings;
   readonly #deletions = new Map<string, Removal | undefined>();
   readonly #hazards = new Map<string, Pick<Hazards, 'all' | 'outages'>>();
+  /** By the beginning of a change: the first and the last message that was sent during it and came. */
+  readonly #arrivals = new Map<QueueCopy, Map<number, readonly [number, number]>>();
   readonly #next = new Map<PublishLog, Map<string, readonly string[]>>();
 
   constructor(private readonly record: RunRecord) {
@@ -58,7 +60,7 @@ export class Reasons {
     all.push(...this.#struck(here.queue, copy), this.#gone(here.queue, copy));
     if (!isEndOfLine) all.push(...dropped);
     for (const stop of trail.stops) if (stop !== here) all.push(...this.#furtherOn(stop, copy, trail));
-    all.push(this.#onItsWayOut(copy) ?? this.#unconfirmed(copy));
+    all.push(this.#onItsWayOut(copy) ?? this.#whileRebinding(copy) ?? this.#unconfirmed(copy));
     return all;
   }
 
@@ -127,6 +129,31 @@ export class Reasons {
         'sent when the queue did not exist; the broker confirms and drops such a publish unless it is mandatory and has no other queue',
       );
     return miss && reason('unroutable', 'never routed here, since no binding led to this queue when they were sent');
+  }
+
+  /** A route changes at one moment. So a message that came shows that it was there for all on one side of that message. */
+  #whileRebinding({ inQueue, publishLog, seq }: LostCopy): Reason | undefined {
+    const hasCome = (each: number): boolean => inQueue.deliveries.get(each) + inQueue.departures(each) > 0;
+    if (!inQueue.isOrigin || hasCome(seq)) return undefined;
+    const { routes, timeline } = this.record;
+    const sentAt = publishLog.sentAt(seq);
+    const change = routes.rebindingAt(publishLog.step.args, inQueue.queue, sentAt);
+    // A node that is cut off goes on routing by the bindings that it had.
+    if (!change || timeline.cutOffSince(publishLog.nodeOf(seq), sentAt) < sentAt) return undefined;
+    const known = this.#arrivals.get(inQueue) ?? new Map<number, readonly [number, number]>();
+    let [first, last] = known.get(change.from) ?? [Number.POSITIVE_INFINITY, -1];
+    if (!known.has(change.from)) {
+      for (let each = 0; each < publishLog.sentLength; each++) {
+        const t = publishLog.sentAt(each);
+        if (change.from <= t && t <= change.to && hasCome(each)) [first, last] = [Math.min(first, each), each];
+      }
+      this.#arrivals.set(inQueue, known.set(change.from, [first, last]));
+    }
+    if (change.isRemoval ? seq < last : seq > first) return undefined;
+    const why = change.isRemoval
+      ? 'sent while a step was removing the binding, and after the last message that came'
+      : 'sent while a step was adding the binding, and before the first message that came';
+    return reason('unroutable', why, timeline.causes.findLast(({ begin }) => begin <= change.from)?.step ?? null);
   }
 
   /** What happened to the queues at a link's two ends comes before the link itself. */

@@ -98,3 +98,24 @@ describe('a program that reports 2 of 3 messages as processed', () => {
     expect([result.verdict, check(result, 'client:app:reports')?.verdict ?? 'pass']).toEqual([verdict, verdict]);
   });
 });
+
+describe('a loss among three messages that were sent during a change of the bindings', () => {
+  test.each([
+    ['k', undefined, [0], { unroutable: 2 }],
+    ['k', undefined, [1], { unroutable: 1, unknown: 1 }],
+    [undefined, 'k', [2], { unroutable: 2 }],
+    [undefined, 'k', [0], { unknown: 2 }],
+    [undefined, undefined, [], { unroutable: 3 }],
+    ['k', 'k', [0], { unknown: 2 }],
+  ])('from the key %j to %j, when %j came: %j', (before, after, came, causes) => {
+    const h = deadLettering('direct', before);
+    const publisher = h.publish({ to: 'dead', exchange: 'x', routingKey: 'k', mandatory: false });
+    let ids = [];
+    h.ctl(['eval', 'change'], () => {
+      ids = publisher.confirmed(3);
+      routing(h, 'direct', after);
+    });
+    const { losses } = h.finish({ dead: came.map((index) => ids[index]) }).queues.dead;
+    expect(Object.fromEntries(losses.map(({ cause, count }) => [cause, count]))).toEqual(causes);
+  });
+});
