@@ -1,11 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Routing } from '../history/readings.js';
 import { idOf } from '../rabbitmq/resources.js';
-import { type Exchange, type Route, Router } from '../rabbitmq/routing.js';
+import { CORE_TYPES, type Exchange, type Route, Router } from '../rabbitmq/routing.js';
 import type { Labels } from '../scenario/labels.js';
 
 /** Where the broker routes a message, from one moment on. Queues go by label, and those that have none are left out. */
 export class Bindings {
   readonly #router: Router<string>;
+  readonly #isAlwaysWith = new Map<string, boolean>();
 
   constructor(
     readonly routing: Routing,
@@ -30,6 +32,28 @@ export class Bindings {
   route(vhost: string, exchange: string, key: string | undefined): Destinations {
     const route = this.#router.route(vhost, exchange, key);
     return { certain: route.queues, possible: route.isCertain ? [] : this.#beyond(vhost, route) };
+  }
+
+  /** Whether `other` has every binding that `queue` has. A plugin's exchange may choose between equal bindings. */
+  isAlwaysWith(queue: string, other: string): boolean {
+    const pair = `${queue}\n${other}`;
+    const known = this.#isAlwaysWith.get(pair);
+    if (known !== undefined) return known;
+    const [own, others] = [this.#into(queue), this.#into(other)];
+    const isShared = (binding: Routing['bindings'][number]): boolean =>
+      this.routing.exchanges.some(
+        ({ vhost, name, type }) => vhost === binding.vhost && name === binding.source && CORE_TYPES.includes(type),
+      ) && others.some((each) => isDeepStrictEqual({ ...each, destination: binding.destination }, binding));
+    const answer = own.length > 0 && own.every(isShared);
+    this.#isAlwaysWith.set(pair, answer);
+    return answer;
+  }
+
+  #into(queue: string): Routing['bindings'] {
+    const { vhost, name } = this.labels.queue(queue);
+    return this.routing.bindings.filter(
+      (each) => each.to === 'queue' && each.vhost === vhost && each.destination === name && each.source !== '',
+    );
   }
 
   #beyond(vhost: string, { exchanges, queues }: Route<string>): string[] {

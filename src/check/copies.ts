@@ -92,6 +92,9 @@ export class Copies {
       deaths.set(seq, count);
       if (!flags.has(seq, REJECTED)) this.#route(copy, left, seq, this.publishLog.sentAt(seq));
     }
+    // Only after a single death do the headers say which queue it came from.
+    const [only] = counts;
+    if (isExact && counts.size === 1 && only?.[1] === 1) copy.routeWithSiblings(copy.in(only[0]), delivery.queue, seq);
   }
 
   /** If a rejected copy comes again in the same round, then the broker never heard the reject. */

@@ -117,12 +117,20 @@ export class Copy {
     if (named !== undefined && ![...certain, ...possible].includes(named)) from.flags.mark(seq, UNROUTED);
     if (possible.length > 0) from.flags.mark(seq, ROUTE_UNKNOWN);
     for (const queue of possible) from.possible.add(this.in(queue));
-    for (const queue of certain) {
-      const { feeders } = this.in(queue);
-      const routed = feeders.get(from) ?? new Column(Uint8Array);
-      feeders.set(from, routed);
-      if (routed !== 'always') routed.set(seq, 1);
-    }
+    for (const queue of certain) this.#owe(this.in(queue), from, seq);
+  }
+
+  /** A dead letter that came straight to this queue was also routed to each queue that has the same bindings. */
+  routeWithSiblings(from: QueueCopy, queue: string, seq: number): void {
+    for (const other of from.possible)
+      if (other.queue !== queue && this.routes.isAlwaysWith(from.queue, queue, other.queue))
+        this.#owe(other, from, seq);
+  }
+
+  #owe({ feeders }: QueueCopy, from: QueueCopy, seq: number): void {
+    const routed = feeders.get(from) ?? new Column(Uint8Array);
+    feeders.set(from, routed);
+    if (routed !== 'always') routed.set(seq, 1);
   }
 
   /** It was rejected in this queue, and is neither owed to another queue as a dead letter nor was seen as one. */

@@ -243,6 +243,20 @@ export class Routes {
     return this.#bindingsSince(since).every((bindings) => this.#misses(publish, queue, bindings));
   }
 
+  routingsSince(t: number): Routing[] {
+    return this.#bindingsSince(t).map(({ routing }) => routing);
+  }
+
+  deadLetteringsSince(queue: string, since: number): EventOf<'deadLettering'>[] {
+    return inForce(this.#deadLettering.get(queue) ?? [], ({ t }) => t, since);
+  }
+
+  /** Whether every dead letter of `from` that came to `queue` was routed to `other` as well, whatever its headers. */
+  isAlwaysWith(from: string, queue: string, other: string): boolean {
+    const isByName = this.deadLetteringsSince(from, 0).some(({ exchange }) => exchange === '');
+    return !isByName && this.#bindings.every((each) => each.isAlwaysWith(queue, other));
+  }
+
   #bindingsSince(t: number): Bindings[] {
     return inForce(this.#bindings, ({ since }) => since, t);
   }

@@ -11,6 +11,7 @@ import type { NotJudged } from '../result.js';
 import { judgeReads } from '../stream-reads.js';
 import { hasOtherSources, readsOf } from '../stream-sources.js';
 import { judgeLatency, judgeOutage, judgeStalls, unwatchedFaults } from '../timings.js';
+import { unfollowedCopies } from '../unfollowed.js';
 import { type Check, combine, type Finding, fail, inconclusive, pass, unlessUnseen } from '../verdict.js';
 
 /** A kind of check, with the publisher that it is about if it is about one, and its finding for each copy of the queue. */
@@ -202,6 +203,7 @@ export class OutcomeChecker implements Checker {
         deadEnds,
         "their exchange led some or all of them to none of the scenario's queues",
       ),
+      ...unfollowedCopies(record, unnamed),
       ...notJudgedFor('The messages with no message_id in', anonymous, 'the lab cannot tell which they are'),
       ...notJudgedFor('What consumers read from', readers, 'the outcome has neither "skipped" nor "reread"'),
       ...notJudgedFor('Stalls of', unconfirmed, 'no publisher asked for confirms'),

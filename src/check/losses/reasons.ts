@@ -315,14 +315,14 @@ export class Reasons {
       limits.some(({ isShown, counted }) => isShown && counted && (isEndOfLine || counted.most === 0));
     const link = this.crossings.linkOf(copy);
     const hasOneCopy = link && 'queueType' in link && link.queueType === 'classic';
-    let why = 'lost for no reason that the lab can find';
-    if (hasOneCopy) why += '; the link kept them in a classic queue, on one node of the first site';
-    if (isUncounted) why += '; the queue has a limit, but the brokers counted too few drops for that';
-    if (
+    const mayBeRefused =
       copy.inQueue.deadLetters(copy.seq) > 0 &&
-      this.record.lossEvidence.overflows.get(queue)?.startsWith('reject-publish')
-    )
-      why += '; the queue refuses messages while it is full, and a dead letter that is refused is dropped';
+      this.record.lossEvidence.overflows.get(queue)?.startsWith('reject-publish');
+    let why = mayBeRefused
+      ? 'lost, probably because the queue refuses messages while it is full, and a dead letter that is refused is dropped'
+      : 'lost for no reason that the lab can find';
+    if (hasOneCopy) why += '; the link kept them in a classic queue, on one node of the first site';
+    if (isUncounted && !mayBeRefused) why += '; the queue has a limit, but the brokers counted too few drops for that';
     if (this.record.queue(queue).hasUnseenConsumer) why += '; your consumer may have acked them and not finished them';
     return reason('unknown', why);
   }
