@@ -124,7 +124,9 @@ class Reach {
   ofPublish(): string[] {
     const { labels, routes } = this.record;
     const { args } = this.log.step;
-    const reached = this.log.queues.flatMap((queue) => {
+    // A publish to an exchange takes one route, however many queues it names.
+    const addressed = args.exchange === undefined ? this.log.queues : this.log.queues.slice(0, 1);
+    const reached = addressed.flatMap((queue) => {
       const { vhost, name } =
         args.exchange === undefined
           ? { vhost: labels.queue(queue).vhost, name: '' }

@@ -24,6 +24,7 @@ function deadLettering(type, key, outcome = {}) {
 const told = ({ verdict, notJudged }) => [verdict, ...notJudged.map(({ what }) => what)];
 const DEAD = { deaths: { first: 'orders', counts: { orders: 1 } } };
 const NOTE = 'The dead letters of orders';
+const POSSIBLE_COPIES = 'Copies that may have been dead-lettered to dead';
 
 describe('dead letters that reach no queue', () => {
   test.each([
@@ -44,12 +45,12 @@ describe('dead letters that reach no queue', () => {
   test('are named when their route is unknown, and the outcome allows the loss', () => {
     const h = deadLettering('headers', '', { dead: { lost: 'any' } });
     h.consume().take(h.publish().confirmed(2), 'reject');
-    expect(told(h.finish())).toEqual(['pass', NOTE]);
+    expect(told(h.finish())).toEqual(['pass', NOTE, POSSIBLE_COPIES]);
   });
 
   test.each([
     [0, ['pass']],
-    [1, ['pass', NOTE]],
+    [1, ['pass', NOTE, POSSIBLE_COPIES]],
   ])('with %i rejected after the binding was removed', (count, expected) => {
     const h = deadLettering('fanout', '');
     const [publisher, consumer] = [h.publish(), h.consume()];
