@@ -72,8 +72,8 @@ function silentQueues(
       : inQueue.deliveries.get(seq) + inQueue.departures(seq) > 0;
   };
   // If `to` names a queue behind a delay queue, then a loss on the way counts there.
-  const behind = log.queues.filter((queue) => !routes.isBound(log.step.args, queue));
-  const isOnTheWay = (queue: string): boolean => routes.downstreamOf(queue).some((each) => behind.includes(each));
+  const isOnTheWay = (queue: string): boolean =>
+    routes.downstreamOf(queue).some((each) => log.queues.includes(each) && !routes.isBound(log.step.args, each));
   const passed = new Set<string>();
   const visit = (queue: string, move: Move, seq: number, among: readonly Copy[]): void => {
     if (passed.has(queue) || among.some((copy) => isAccounted(copy, queue, seq))) return;
