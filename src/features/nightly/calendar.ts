@@ -53,6 +53,12 @@ export function inOrder(given: readonly Night[]): Night[] {
   );
 }
 
+/** The nights after the last of `given`, which must not be judged in its place. One with no date is never known to be. */
+export function laterThan(given: readonly Night[], nights: readonly Night[]): Night[] {
+  const last = nights.findLastIndex((night) => given.some((each) => areOneNight(each, night)));
+  return last < 0 ? [] : nights.slice(last + 1).filter(({ date }) => date !== null);
+}
+
 /**
  * The nights before `since` are only drawn, and so are those before a baseline that is one of them. Any other baseline
  * comes first, whatever its date.

@@ -5,8 +5,8 @@ import { statOf } from '../../../base/text-file.js';
 import { EXIT } from '../../../cli/exit.js';
 import { addToJobSummary, complain, print, printJson, styleOf } from '../../../cli/output.js';
 import { requireReplaceable, writeOutputs } from '../../../store/outputs.js';
-import { calendarOf, inOrder } from '../calendar.js';
-import type { Night } from '../night.js';
+import { calendarOf, inOrder, laterThan } from '../calendar.js';
+import { areOneNight, type Night } from '../night.js';
 import { trendCsv, trendJson } from '../report/data.js';
 import { trendHtml } from '../report/page.js';
 import { renderTrend, trendMarkdown } from '../report/text.js';
@@ -53,12 +53,29 @@ export async function trend(
   const isOwn = ({ source, runs }: Night): boolean =>
     runs.length === 0 && [history, out].some((folder) => folder !== undefined && resolve(folder) === resolve(source));
   const earlier = history !== undefined && statOf(history) ? (await findNights([history])).nights : [];
-  const nights = inOrder([...earlier, ...given.nights].filter((night) => !isOwn(night)));
-  requireSome(given.nights.length > 0 ? nights : [], paths);
+  const named = given.nights.filter((night) => !isOwn(night));
+  const nights = inOrder([...earlier.filter((night) => !isOwn(night)), ...named]);
+  requireSome(named.length > 0 ? nights : [], paths);
   requireFew(nights.length);
   if (given.passedOver.length > 0) complain(`Passed over, as files and not nights: ${listed(given.passedOver)}`);
 
-  const judged = judgeNights(calendarOf(nights, pinned, since));
+  // The history may lie under a path that was given, which does not make its nights the ones to judge.
+  const inHistory = new Set(earlier.map(({ source }) => resolve(source)));
+  const later = laterThan(
+    named.filter(({ source }) => !inHistory.has(resolve(source))),
+    nights,
+  );
+  const upToGiven = judgeNights(
+    calendarOf(
+      nights.filter((night) => !later.includes(night)),
+      pinned,
+      since,
+    ),
+  );
+  const leftOut = later
+    .filter((night) => !pinned.some((each) => areOneNight(each, night)))
+    .map(({ source }) => `${source} is later than the runs that were given, so it is left out.`);
+  const judged = { ...upToGiven, notes: [...leftOut, ...upToGiven.notes] };
   if (history !== undefined) keepNights(history, nights, earlier, pinned);
   if (out !== undefined)
     writeOutputs({ [join(out, TREND_PAGE)]: trendHtml(judged), [join(out, TREND_CSV)]: trendCsv(judged) });

@@ -353,6 +353,30 @@ describe('a history', () => {
     expect(await trend(tonight, { history })).toMatchObject({ compared: 1, nights: [{ kept: true }, { kept: false }] });
   });
 
+  test.each([
+    [1100, 9000, 1100, 1],
+    [1100, 1100, 9000, 0],
+    [undefined, 9000, 1100, 3],
+  ])('of %s ms, then %i ms given and %i ms on a later date, exits with %i', async (before, given, after, code) => {
+    const { top, dirs } = nights(stalls(before, given, after));
+    const history = join(top, 'history');
+    await trend(before === undefined ? dirs[2] : [dirs[0], dirs[2]], { history });
+    const kept = readdirSync(history).length;
+    // The second time the history has the given night too, and is among the paths.
+    for (const paths of [dirs[1], [dirs[1], history]]) {
+      const result = await trend(paths, { history });
+      expect([result.code, result.nights.at(-1).source]).toEqual([code, dirs[1]]);
+      expect(result.notes).toContainEqual(expect.stringMatching(/2026-01-03.* is later than the runs that were given/));
+    }
+    expect(readdirSync(history)).toHaveLength(kept + 1);
+  });
+
+  test('does not stand in for runs that are missing from the folder of the page', async () => {
+    const [history, out] = [scratch(), scratch()];
+    await trend(nights([{}, {}]).top, { history });
+    await expect(trend(out, { history, out })).rejects.toThrow('there is no night in');
+  });
+
   test('with a damaged latest night is inconclusive', async () => {
     const history = scratch();
     await trend(nights([{}, {}, {}]).top, { history });
