@@ -7,6 +7,7 @@ import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { evalCommand } from './erlang.js';
+import { checkOfExpiry } from './expiry.js';
 import { feedersOf, holdingOf } from './holding.js';
 import { type Command, command, listing, operands, type Stage } from './runbook.js';
 import { canBeHeld } from './sort.js';
@@ -22,10 +23,11 @@ const namesOf = (queues: readonly ResolvedQueue[]): string => queues.map(({ name
 export function moveOf(
   vhost: string,
   number: number,
-  { broker, definitions }: Audited,
+  audited: Audited,
   { sorted, topology }: CorrectedDefinitions,
   policyCommands: readonly Command[],
 ): Move {
+  const { broker, definitions } = audited;
   const own = sorted.filter(({ queue }) => queue.vhost === vhost);
   const moving = own.filter(({ moves }) => moves).map(({ queue }) => queue);
   const staying = own.filter(({ moves, queue }) => !moves && !queue.refusal);
@@ -69,6 +71,7 @@ export function moveOf(
   const sentences = (...all: (string | false)[]): string => all.filter((each) => each !== false).join(' ');
 
   const parts: Stage['parts'] = [
+    ...checkOfExpiry(vhost, [...moving, ...staying.map(({ queue }) => queue)], audited),
     {
       text: sentences(
         'Stop every publisher and consumer of this vhost, with any federation link that uses it, and any shovel that the audited files do not have. A message that is published while its queue is deleted is dropped. Stop the publishers first: the less there is left in the queues, the less there is to move.',

@@ -179,3 +179,40 @@ describe('a name stays text', () => {
       expect(readdirSync(cwd)).toEqual(['calls']);
     });
 });
+
+describe('what the stop of the applications would lose', () => {
+  const moveIn = (file) => migrationOf(file).stages.find(({ title }) => title.startsWith('Move'));
+  const TTL = { 'x-message-ttl': 5000 };
+
+  test('is named, and checked while the consumers still run', () => {
+    const file = {
+      policies: [...DELAY.policies, policy('idle', '^ByPolicy', { expires: 30_000 })],
+      queues: [
+        queue('work'),
+        queue('short', { 'x-expires': 60_000 }),
+        queue('moved', { 'x-expires': 7_200_000 }),
+        queue('Plain', { 'x-expires': 60_000, ...to('work') }),
+        queue('ByPolicy'),
+        queue('ticks', TTL),
+        queue('Nowhere', { ...TTL, ...to('missing') }),
+        queue('NoExchange', { ...TTL, 'x-dead-letter-exchange': 'missing' }),
+        queue('First', { ...TTL, ...to('Second') }),
+        queue('Second', { ...TTL, ...to('Plain') }),
+        queue('Safe', { ...TTL, ...to('work') }),
+      ],
+    };
+    const [check, stop] = moveIn(file).parts;
+    for (const name of ['short', 'moved', 'Plain', 'ByPolicy', 'ticks', 'Nowhere', 'NoExchange', 'First', 'Second'])
+      expect(check.text).toContain(`${name} (`);
+    expect(check.text).not.toMatch(/Safe|work \(/);
+    expect(check.actions.map(({ words }) => words.join(' '))).toEqual([
+      'rabbitmqctl list_queues --vhost=/ name messages --silent',
+    ]);
+    expect(stop.actions).toEqual([{ kind: 'stop', vhost: '/' }]);
+    expect(rehearsalOf(filesOf(file)).runbook.flaws).toEqual([]);
+  });
+
+  test('is nothing in a delay queue that leads to a lasting one', () => {
+    expect(moveIn(DELAY).parts[0].actions).toEqual([{ kind: 'stop', vhost: '/' }]);
+  });
+});
