@@ -34,3 +34,16 @@ export function widestRouter(routing: Routing, { federation = {} }: Scenario, la
   }
   return new Router(queues, exchanges, bindings);
 }
+
+/**
+ * The exchanges that federation links feed. A link's queue is named `federation: EXCHANGE -> CLUSTER:VHOST:EXCHANGE`,
+ * without the vhost if both ends are in the same one.
+ */
+export function federatedExchanges({ queues, exchanges }: Routing): Routing['exchanges'] {
+  const links = queues.filter(({ name }) => name.startsWith(LINK_QUEUE));
+  return links.flatMap((link) => {
+    const elsewhere = exchanges.filter(({ vhost, name }) => link.name.endsWith(`:${vhost}:${name}`));
+    if (elsewhere.length > 0) return elsewhere;
+    return exchanges.filter(({ vhost, name }) => vhost === link.vhost && link.name.endsWith(`:${name}`));
+  });
+}

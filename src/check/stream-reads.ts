@@ -13,6 +13,8 @@ export interface StreamSource {
   readonly publishLog: PublishLog;
   /** It names the stream in `to`. Other messages come as dead letters, by a shovel or by another binding. */
   readonly isDirect: boolean;
+  /** A time by which the message was in the stream. Infinity if the lab knows of none. */
+  arrivedBy(seq: number): number;
   /** When a consumer of another queue last rejected the message into the stream, if one did. */
   rejectedAt(seq: number): number | undefined;
 }
@@ -40,9 +42,19 @@ interface Places {
   readonly last: Column;
 }
 
+function startsAtBeginning({ start = 'first' }: Consumer): boolean {
+  return start === 'first' || start === 0;
+}
+
+/** It asked to begin at a place in the stream that the lab cannot tell. */
+export function hasOwnOffset(consumer: Consumer): boolean {
+  return !startsAtBeginning(consumer) && consumer.start !== 'next';
+}
+
 /** A consumer is owed what came after this. With an offset or a time of its own, only its first message tells where that was. */
-function owedSince({ start = 'first', subscribedAt, startedAt }: Consumer, hasRead: boolean): number {
-  if (start === 'first') return Number.NEGATIVE_INFINITY;
+function owedSince(consumer: Consumer, hasRead: boolean): number {
+  const { start, subscribedAt, startedAt } = consumer;
+  if (startsAtBeginning(consumer)) return Number.NEGATIVE_INFINITY;
   return start === 'next' || start === 'last' || !hasRead ? (subscribedAt ?? startedAt) : Number.POSITIVE_INFINITY;
 }
 
@@ -83,30 +95,36 @@ export class StreamReads {
     for (const consumer of consumers.filter(({ step }) => step !== null)) {
       const reading = this.#readings.get(consumer);
       const inStream = new Range();
-      const ranges = sources.map(({ publishLog }) => {
+      const inTime = new Range();
+      const ranges = sources.map(({ publishLog, arrivedBy }) => {
         const [times, places, seqs] = [reading?.times.get(publishLog), this.#places.get(publishLog), new Range()];
         for (let seq = 0; times && seq < publishLog.sentLength; seq++) {
           if (times.get(seq) === 0) continue;
           counts.read++;
           counts.reread += times.get(seq) - 1;
           seqs.show(seq, seq);
+          // A retry can put it there again after its confirm.
+          inTime.show(publishLog.wasRetried(seq) ? Number.POSITIVE_INFINITY : arrivedBy(seq), publishLog.sentAt(seq));
           // Of a message that is there twice, it may have read either.
           if (places?.first.get(seq)) inStream.show(places.last.get(seq), places.first.get(seq));
         }
         return seqs;
       });
       for (const [index, source] of sources.entries())
-        this.#countMissed(counts, consumer, source, { inStream, seqs: ranges[index] as Range });
+        this.#countMissed(counts, consumer, source, { inStream, inTime, seqs: ranges[index] as Range });
     }
     return counts;
   }
 
-  /** Only direct messages are sure to lie in their publisher's order. The drain's order holds for all. */
+  /**
+   * Only direct messages are sure to lie in their publisher's order. The drain's order holds for all. Where retention has
+   * removed messages, one that had arrived before another was sent still lay before it.
+   */
   #countMissed(
     counts: ReadCounts,
     consumer: Consumer,
-    { publishLog, isDirect, rejectedAt }: StreamSource,
-    { inStream, seqs }: Record<'inStream' | 'seqs', Range>,
+    { publishLog, isDirect, arrivedBy, rejectedAt }: StreamSource,
+    { inStream, inTime, seqs }: Record<'inStream' | 'inTime' | 'seqs', Range>,
   ): void {
     const reading = this.#readings.get(consumer);
     const [times, places] = [reading?.times.get(publishLog), this.#places.get(publishLog)];
@@ -116,8 +134,12 @@ export class StreamReads {
       const place = places?.first.get(seq) || undefined;
       const rejected = isDirect ? undefined : rejectedAt(seq);
       if (!isDirect && place === undefined && rejected === undefined) continue;
-      const isAfterStart = (isDirect && seq > seqs.least) || (places?.last.get(seq) ?? 0) > inStream.least;
-      const isBeforeEnd = (isDirect && seq < seqs.most) || (place !== undefined && place < inStream.most);
+      const isAfterStart =
+        (isDirect && seq > seqs.least) ||
+        (places?.last.get(seq) ?? 0) > inStream.least ||
+        publishLog.sentAt(seq) > inTime.least;
+      const isBeforeEnd =
+        (isDirect && seq < seqs.most) || (place !== undefined && place < inStream.most) || arrivedBy(seq) < inTime.most;
       if (isAfterStart || (rejected ?? publishLog.sentAt(seq)) > since) counts[isBeforeEnd ? 'skipped' : 'unread']++;
       else if (!isDirect && rejected === undefined && reading?.wasAway && Number.isFinite(since)) counts.unsure++;
     }

@@ -8,7 +8,12 @@ function sourceOf(record: RunRecord, queue: string, publishLog: PublishLog): Str
     const feeders = byQueue.flatMap((inQueue) => (inQueue.deadLetters(seq) > 0 ? [...inQueue.feeders.keys()] : []));
     return Math.max(0, ...feeders.map((feeder) => feeder.rejectedAt.get(seq))) || undefined;
   };
-  return { publishLog, isDirect: publishLog.queues.includes(queue), rejectedAt };
+  const { routes } = record;
+  const isDirect = publishLog.queues.includes(queue);
+  // Behind a delay queue or a link, a message arrives after its confirm.
+  const isAtOnce = isDirect && routes.isBound(publishLog.step.args, queue) && !routes.isFederated(queue);
+  const arrivedBy = (seq: number): number => (isAtOnce ? publishLog.confirmedAt(seq) : Number.POSITIVE_INFINITY);
+  return { publishLog, isDirect, arrivedBy, rejectedAt };
 }
 
 /** What the stream's consumers have read and missed, of every publisher's messages. */

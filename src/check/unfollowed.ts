@@ -5,7 +5,7 @@ import type { Router } from '../rabbitmq/routing.js';
 import type { Copy } from './copy.js';
 import { notJudgedFor } from './not-judged.js';
 import type { PublishLog } from './publish-log.js';
-import { widestRouter } from './reach.js';
+import { federatedExchanges, widestRouter } from './reach.js';
 import type { RunRecord } from './record.js';
 import type { NotJudged } from './result.js';
 
@@ -24,6 +24,8 @@ const UNSEEN = "the lab does not see every key of a program's messages, such as 
 const UNCERTAIN = 'their route depends on headers, a plugin, a key that is not known or a binding that changed';
 const UNOWED = `${UNCERTAIN}, or "to" does not name the queue`;
 const UNNAMED = 'the scenario has no such queue';
+const FEDERATED = 'the lab does not follow a link that is not in the scenario\'s "federation"';
+const STRAY = 'messages came there by a route that the lab does not know, such as federation';
 
 /** `noted` are the queues that another entry already names. */
 export function unfollowedCopies(record: RunRecord, noted: readonly string[]): NotJudged[] {
@@ -34,8 +36,17 @@ export function unfollowedCopies(record: RunRecord, noted: readonly string[]): N
     return router;
   };
   const labels = new Set(record.labels.queues.map(({ label }) => label));
+  const { routes } = record;
+  const linked = routes
+    .routingsSince(0)
+    .flatMap((routing) =>
+      federatedExchanges(routing).flatMap(({ vhost, name }) => routerOf(routing).route(vhost, name, undefined).queues),
+    );
+  const federated = linked.filter((queue) => !routes.isFederated(queue)).flatMap((queue) => routes.downstreamOf(queue));
+  const strays: string[] = [];
   const found = record.publishLogs.flatMap((log) => {
     const reach = new Reach(record, log, record.routes.routingsSince(log.startedAt).map(routerOf));
+    strays.push(...strayQueues(record, log, reach).filter((queue) => !federated.includes(queue)));
     return [...silentQueues(record, log, reach, labels)].flatMap(([queue, move]) => {
       const doubt = move === 'publish' ? UNOWED : UNCERTAIN;
       const why = log.isExternal ? UNSEEN : doubt;
@@ -44,12 +55,28 @@ export function unfollowedCopies(record: RunRecord, noted: readonly string[]): N
         : [{ queue, move, why: labels.has(queue) ? why : UNNAMED }];
     });
   });
-  return Object.entries(MOVED).flatMap(([move, what]) =>
+  const uncertain = Object.entries(MOVED).flatMap(([move, what]) =>
     [UNSEEN, UNCERTAIN, UNOWED, UNNAMED].flatMap((why) => {
       const queues = found.filter((each) => each.move === move && each.why === why).map(({ queue }) => queue);
       return notJudgedFor(what, queues, why, MOST_NAMED);
     }),
   );
+  return [
+    ...uncertain,
+    ...notJudgedFor('Copies that federation may have put in', federated, FEDERATED, MOST_NAMED),
+    ...notJudgedFor('Copies that may be missing from', strays, STRAY, MOST_NAMED),
+  ];
+}
+
+/** The queues that had a message of the publisher although no known route leads there, and those behind them. */
+function strayQueues(record: RunRecord, log: PublishLog, reach: Reach): string[] {
+  if (log.queues.length === 0) return [];
+  const { routes } = record;
+  const first = [...routes.originsOf(log.step.args, log.queues), ...reach.ofPublish()];
+  const known = new Set(first.flatMap((queue) => routes.downstreamOf(queue)));
+  return [...record.copiesOf(log).byOrigin.keys()]
+    .filter((origin) => !known.has(origin))
+    .flatMap((origin) => routes.downstreamOf(origin));
 }
 
 /** The queues that may have had a copy of a claimed message, and neither owe nor delivered it, with the move that leads there. */

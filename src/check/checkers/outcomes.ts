@@ -8,7 +8,7 @@ import { checkId } from '../id.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { RunRecord } from '../record.js';
 import type { NotJudged } from '../result.js';
-import { judgeReads } from '../stream-reads.js';
+import { hasOwnOffset, judgeReads } from '../stream-reads.js';
 import { hasOtherSources, readsOf } from '../stream-sources.js';
 import { judgeLatency, judgeOutage, judgeStalls, unwatchedFaults } from '../timings.js';
 import { unfollowedCopies } from '../unfollowed.js';
@@ -182,6 +182,9 @@ export class OutcomeChecker implements Checker {
         (skipped ?? reread) === undefined &&
         record.queue(queue).consumers.some(({ step }) => step !== null),
     );
+    const withOffsets = queuesWhere(
+      (queue, { skipped = 'any' }) => skipped !== 'any' && record.queue(queue).consumers.some(hasOwnOffset),
+    );
     const unconfirmed = queuesWhere((queue) => {
       const { publishLogs } = record.queue(queue);
       const hasSent = publishLogs.length > 0 && record.timeline.faults.length > 0;
@@ -206,6 +209,11 @@ export class OutcomeChecker implements Checker {
       ...unfollowedCopies(record, unnamed),
       ...notJudgedFor('The messages with no message_id in', anonymous, 'the lab cannot tell which they are'),
       ...notJudgedFor('What consumers read from', readers, 'the outcome has neither "skipped" nor "reread"'),
+      ...notJudgedFor(
+        'What a consumer skipped before its first message from',
+        withOffsets,
+        'the lab cannot tell where its x-stream-offset lies',
+      ),
       ...notJudgedFor('Stalls of', unconfirmed, 'no publisher asked for confirms'),
       ...notJudgedFor('The stall after', unwatched, 'no publisher was at work while the fault lasted'),
     ];

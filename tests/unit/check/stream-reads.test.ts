@@ -9,9 +9,12 @@ import { unpack } from './recorded.js';
 /** Five messages, of which the one numbered 3 was never confirmed. */
 function verdictOf(read, what, expected, start = {}) {
   const [reads, consumer] = [new StreamReads(), { step: 1, ...start }];
-  const publishLog = { sentLength: 5, isClaimed: (seq) => seq !== 3, sentAt: (seq) => seq };
+  const publishLog = { sentLength: 5, isClaimed: (seq) => seq !== 3, sentAt: (seq) => seq, wasRetried: () => false };
   for (const seq of read) reads.take(consumer, publishLog, seq);
-  const counts = reads.count([consumer, { step: null }], [{ publishLog, isDirect: true }]);
+  const counts = reads.count(
+    [consumer, { step: null }],
+    [{ publishLog, isDirect: true, arrivedBy: (seq) => seq + 0.5 }],
+  );
   return judgeReads('events', what, expected, { counts, asWritten: true }).verdict;
 }
 
@@ -40,6 +43,25 @@ test.each([
 test('a consumer with an offset of its own is owed nothing before its first message', () => {
   expect(verdictOf([2, 4], 'skipped', 'none', { start: 2, subscribedAt: -1 })).toBe('pass');
 });
+
+test.each([
+  ['first', 'fail', 3, false],
+  [0, 'fail', 3, false],
+  [3, 'pass', 0, true],
+])(
+  'from the offset %s, missing a whole publish step that retention removed is a %s',
+  (offset, verdict, skipped, isNamed) => {
+    const h = new History({ queues: { log: { type: 'stream' } }, outcome: { log: { lost: 'any', skipped: 'none' } } });
+    h.publish({ to: 'log' }).confirmed(3);
+    const later = h.wait(10).publish({ to: 'log' }).confirmed(2);
+    h.wait(10)
+      .consume('log', 'n1', undefined, { arguments: { 'x-stream-offset': offset } })
+      .take(later);
+    const result = h.finish({ log: later });
+    expect(check(result, 'skipped:log')).toMatchObject({ verdict, evidence: { skipped, unread: 0 } });
+    expect(result.notJudged.some(({ why }) => why.includes('x-stream-offset'))).toBe(isNamed);
+  },
+);
 
 describe('messages that come by another queue', () => {
   const NEXT = { arguments: { 'x-stream-offset': 'next' } };

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { judgeRun } from '../../../src/store/saved.js';
+import { scratch } from '../scratch.js';
 import { History } from './history.js';
+import { unpack } from './recorded.js';
 import { Service } from './services/service.js';
 
 const bound = (source, destination, routingKey = '', args = {}, to = 'queue') => ({
@@ -97,4 +100,35 @@ test.each([
 ])('with the same bindings on %s, a dead letter that only the sibling delivered is a %s', (type, verdict, lost) => {
   const result = run('dead letter', 'lab', { type, bindings: [KIND_A, { ...KIND_A, destination: 'silent' }] });
   expect([result.verdict, result.queues.silent.lost]).toEqual([verdict, lost]);
+});
+
+test.each([
+  ['up', 'federation: x -> rabbit@n1:/:inner', true],
+  ['/', 'federation: x -> rabbit@n1:inner', true],
+  ['up', 'federation: x -> rabbit@n1:/:other', false],
+])('in the vhost %s, the link "%s" names the queue behind it: %s', (vhost, name, isNamed) => {
+  const h = new History({ queues: { orders: {}, silent: {} } });
+  const event = routing('topic', [bound('inner', 'silent', 'key')]);
+  event.routing.queues.push({ vhost, name });
+  h.add(event);
+  const result = h.finish({ orders: h.publish({ to: 'orders' }).confirmed(), silent: [] });
+  expect(copyNotes(result)).toEqual(isNamed ? ['Copies that federation may have put in silent'] : []);
+});
+
+test('a queue that delivers what no known route brings is named', () => {
+  const h = new History({ queues: { orders: {}, seen: {} } });
+  h.add(routing('topic', []));
+  const orders = h.publish({ to: 'orders' }).confirmed(3);
+  expect(copyNotes(h.finish({ orders, seen: [orders[0]] }))).toEqual(['Copies that may be missing from seen']);
+});
+
+test('on a real broker, the downstream queues of links that a ctl step made are named', async () => {
+  const result = await judgeRun(unpack('link-ack-modes', scratch()));
+  const named = copyNotes(result)
+    .join()
+    .match(/[\w-]*upstream-[\w-]+/g);
+  expect([result.verdict, named.sort()]).toEqual([
+    'pass',
+    ['no-ack', 'on-confirm', 'on-publish'].map((mode) => `full-upstream-${mode}`),
+  ]);
 });
