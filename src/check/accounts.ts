@@ -44,8 +44,8 @@ export interface AccountEntry {
 /** Some publishers' copies in one queue, with all that is not known of them. */
 export interface Selection {
   readonly entries: readonly AccountEntry[];
-  /** Why nothing can be said of `lost`, and of the other counts of copies. */
-  readonly unknown: Record<'lost' | 'others', Doubt | undefined>;
+  /** Why nothing can be said of `lost`, of the other counts of copies, of the broker's answers, or of single deliveries. */
+  readonly unknown: Record<'lost' | 'others' | 'answers' | 'deliveries', Doubt | undefined>;
   readonly excused: SomeCopies | undefined;
   /** The missing copies of other queues that may have come to this one unseen. */
   readonly fromUpstream: SomeCopies | undefined;
@@ -85,6 +85,12 @@ export class Accounts {
       unknown: {
         lost: unknownIf(entries.some(({ estimated }) => estimated === 'all')),
         others: unknownIf(entries.some(({ estimated }) => estimated)) ?? unnamed,
+        answers: entries.some(({ publishLog }) => !publishLog.showsAnswers)
+          ? anyNumber("a program does not report the broker's answers")
+          : undefined,
+        deliveries: this.record.queue(queue).hasUnseenConsumer
+          ? anyNumber('a program reports only the deliveries that it processed')
+          : undefined,
       },
       excused: this.losses.excused(entries),
       fromUpstream: this.losses.mayHaveReached(queue, isMeant),

@@ -17,6 +17,9 @@ interface Question {
 /** These count the broker's answers, which the lab has seen whatever became of the queue. */
 const ANSWERS: readonly Counted[] = ['confirmed', 'refused', 'returned'];
 
+/** These need every delivery, also one that was requeued or rejected. */
+const OF_DELIVERIES: readonly Counted[] = ['redelivered', 'flagged', 'discarded'];
+
 const LAST_SEEN: Readonly<Record<LastSeen, string>> = {
   confirmed: 'when it was confirmed for',
   written: 'when it was sent to',
@@ -57,7 +60,9 @@ export function judgeAmount(question: Question, accounts: Accounts, asWritten: b
 function countOf({ what, expected, selection }: Question, { losses }: Accounts): Count {
   if (what === 'lost') return countLost(selection, expected === 'all');
   const { entries, unknown } = selection;
-  const doubts: Doubt[] = unknown.others && !ANSWERS.includes(what) ? [unknown.others] : [];
+  const ofCopies = unknown.others ?? (OF_DELIVERIES.includes(what) ? unknown.deliveries : undefined);
+  const unseen = ANSWERS.includes(what) ? unknown.answers : ofCopies;
+  const doubts: Doubt[] = unseen ? [unseen] : [];
   const left = what === 'discarded' && losses.mayHaveLeft(entries);
   if (left) {
     const why = `${counted(left.count, 'message')} that ${left.why} may have been dead-lettered before that`;

@@ -55,6 +55,11 @@ export class PublishLog {
     return false;
   }
 
+  /** The lab sees how the broker answered each publish. */
+  get showsAnswers(): boolean {
+    return true;
+  }
+
   get asksForConfirms(): boolean {
     return this.step.args.confirms;
   }

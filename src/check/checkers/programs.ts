@@ -33,6 +33,10 @@ class ProgramLog extends PublishLog {
     return true;
   }
 
+  override get showsAnswers(): boolean {
+    return false;
+  }
+
   override get sharesIds(): boolean {
     return this.overreported().length > 0;
   }

@@ -29,6 +29,23 @@ function program(h, args, client = CLIENT) {
   };
 }
 
+describe('a count that a program does not report', () => {
+  test.each(['confirmed', 'refused', 'returned'])("is not judged: a publisher's %s", (what) => {
+    const h = new History({ outcome: { orders: { [what]: 'none' } } });
+    program(h, { to: 'orders' }).says('a', 'b');
+    const result = h.finish({ orders: ['a', 'b'] });
+    expect([verdictOf(result, `${what}:orders`), verdictOf(result, 'lost:orders')]).toEqual(['inconclusive', 'pass']);
+  });
+
+  test.each(['redelivered', 'flagged', 'discarded'])("is not judged: a consumer's %s", (what) => {
+    const h = new History({ outcome: { orders: { [what]: 'none' } } });
+    const ids = h.publish().confirmed(2);
+    program(h, { from: 'orders' }).says(...ids);
+    const result = h.finish();
+    expect([verdictOf(result, `${what}:orders`), verdictOf(result, 'lost:orders')]).toEqual(['inconclusive', 'pass']);
+  });
+});
+
 describe("a user's publisher", () => {
   test.each([
     ['all it claimed is there', ['a', 'b'], { lost: 0, processed: 2 }, 'pass'],
