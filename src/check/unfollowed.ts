@@ -70,13 +70,12 @@ export function unfollowedCopies(record: RunRecord, noted: readonly string[]): N
 
 /** The queues that had a message of the publisher although no known route leads there, and those behind them. */
 function strayQueues(record: RunRecord, log: PublishLog, reach: Reach): string[] {
-  if (log.queues.length === 0) return [];
+  const unnamed = [...record.copiesOf(log).byOrigin.keys()].filter((origin) => !log.queues.includes(origin));
+  if (log.queues.length === 0 || unnamed.length === 0) return [];
   const { routes } = record;
   const first = [...routes.originsOf(log.step.args, log.queues), ...reach.ofPublish()];
   const known = new Set(first.flatMap((queue) => routes.downstreamOf(queue)));
-  return [...record.copiesOf(log).byOrigin.keys()]
-    .filter((origin) => !known.has(origin))
-    .flatMap((origin) => routes.downstreamOf(origin));
+  return unnamed.filter((origin) => !known.has(origin)).flatMap((origin) => routes.downstreamOf(origin));
 }
 
 /** The queues that may have had a copy of a claimed message, and neither owe nor delivered it, with the move that leads there. */
