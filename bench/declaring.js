@@ -25,6 +25,7 @@ async function byLab() {
   const file = scenarioFile('many', {
     queues: { orders: { type: 'quorum', node: 'n1', copies: QUEUES } },
     steps: [{ expect: { cluster: 'whole' } }],
+    outcome: { orders: { lost: 'any' } },
   });
   const { progress } = await run(file);
   const [from, to] = ['Declaring', 'Step 1/'].map((phase) => new RegExp(`([\\d.]+) s {2}${phase}`).exec(progress)[1]);

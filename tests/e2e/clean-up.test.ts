@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { Connection } from 'rabbitmq-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { waitFor } from '../../src/base/wait.js';
 import {
+  BIN,
   checkOf,
   clusterOf,
   docker,
@@ -15,6 +17,7 @@ import {
   run,
   runUntil,
   scenarioFile,
+  scratch,
 } from './lab.js';
 
 const ENDLESS = `
@@ -32,6 +35,27 @@ async function endlessRun(launch = lab) {
   await waitFor(isFlushed, { what: 'confirm in the history', ms: 30_000 });
   return { ...started, cluster: clusterOf(eventsOf(started.dir)[0]) };
 }
+
+test('queues that several sessions declare are all there, and the verdict comes before the cluster is removed', async () => {
+  const file = scenarioFile(`
+cluster: { nodes: 1 }
+queues: { orders: { type: quorum, copies: 60 } }
+steps: [{ publish: { to: orders, count: 1 } }]
+`);
+  // One pipe for both streams keeps their order.
+  const { stdout } = await execa('sh', [
+    '-c',
+    '"$@" 2>&1',
+    'sh',
+    process.execPath,
+    BIN,
+    'run',
+    file,
+    '--out',
+    scratch(),
+  ]);
+  expect(stdout).toMatch(/^PASS .*Removing the cluster/ms);
+});
 
 test('Ctrl-C during the boot leaves nothing behind', async () => {
   const { child, dir } = await runUntil(scenarioFile(ENDLESS), /Starting 1 node/);
