@@ -134,13 +134,8 @@ export class Routes {
    */
   deadLettersOf(queue: string, key: string | undefined, since = Number.POSITIVE_INFINITY): Destinations {
     const { vhost } = this.labels.queue(queue);
-    const routes = inForce(this.#deadLettering.get(queue) ?? [], ({ t }) => t, since).flatMap(
-      ({ exchange, routingKey }) =>
-        exchange === null
-          ? []
-          : inForce(this.#bindings, (each) => each.since, since).map((each) =>
-              each.route(vhost, exchange, routingKey ?? key),
-            ),
+    const routes = this.deadLetteringsSince(queue, since).flatMap(({ exchange, routingKey }) =>
+      exchange === null ? [] : this.#bindingsSince(since).map((each) => each.route(vhost, exchange, routingKey ?? key)),
     );
     const taken = routes.filter(({ certain, possible }) => certain.length + possible.length > 0);
     return whichever(this.#isChanging ? [...taken, NOWHERE] : taken);
@@ -149,7 +144,7 @@ export class Routes {
   /** Whether at some time `since` then the queue had a dead-letter exchange that led nowhere with this key. */
   lackedDeadLetterRoute(queue: string, key: string | undefined, since: number): boolean {
     const { vhost } = this.labels.queue(queue);
-    return inForce(this.#deadLettering.get(queue) ?? [], ({ t }) => t, since).some(
+    return this.deadLetteringsSince(queue, since).some(
       ({ exchange, routingKey }) =>
         exchange !== null &&
         this.#bindingsSince(since).some((each) => {
@@ -157,6 +152,13 @@ export class Routes {
           return certain.length + possible.length === 0;
         }),
     );
+  }
+
+  /** The exchange that gets such a publish. One of the same name in the queue's own vhost is another exchange. */
+  exchangeOf({ exchange, to }: Args<'publish'>, queue: string): { vhost: string; name: string } {
+    return exchange === undefined
+      ? { vhost: this.labels.queue(queue).vhost, name: '' }
+      : this.labels.exchange(exchange, this.labels.select(...to)[0]?.vhost);
   }
 
   /** The routing key with which such a publish comes to the queue. */
@@ -331,10 +333,7 @@ export class Routes {
   }
 
   #routeOf(publish: Args<'publish'>, queue: string, bindings: Bindings): Destinations {
-    const key = this.keyOf(publish, queue);
-    if (publish.exchange === undefined) return bindings.route(this.labels.queue(queue).vhost, '', key);
-    // An exchange of the same name in the queue's own vhost is another exchange.
-    const { vhost, name } = this.labels.exchange(publish.exchange, this.labels.select(...publish.to)[0]?.vhost);
-    return bindings.route(vhost, name, key);
+    const { vhost, name } = this.exchangeOf(publish, queue);
+    return bindings.route(vhost, name, this.keyOf(publish, queue));
   }
 }

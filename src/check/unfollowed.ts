@@ -148,15 +148,12 @@ class Reach {
   }
 
   ofPublish(): string[] {
-    const { labels, routes } = this.record;
+    const { routes } = this.record;
     const { args } = this.log.step;
     // A publish to an exchange takes one route, however many queues it names.
     const addressed = args.exchange === undefined ? this.log.queues : this.log.queues.slice(0, 1);
     const reached = addressed.flatMap((queue) => {
-      const { vhost, name } =
-        args.exchange === undefined
-          ? { vhost: labels.queue(queue).vhost, name: '' }
-          : labels.exchange(args.exchange, labels.select(...args.to)[0]?.vhost);
+      const { vhost, name } = routes.exchangeOf(args, queue);
       return this.#route(vhost, name, [routes.keyOf(args, queue), ...this.#further]);
     });
     // Such a shovel may read from this exchange.

@@ -1,5 +1,6 @@
 import { EnvironmentError, messageOf } from '../base/errors.js';
 import { figure } from '../base/formatting.js';
+import { grouped } from '../base/grouped.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
 import type { Cluster } from '../cluster/cluster.js';
@@ -78,13 +79,7 @@ async function explained(cluster: Cluster, { node }: Queue, error: unknown): Pro
 
 /** What each session declares. An exclusive queue lives as long as its session, so it has one to itself. */
 function batchesOf(queues: readonly Queue[]): Queue[][] {
-  const groups = new Map<string, Queue[]>();
-  for (const queue of queues) {
-    const key = queue.exclusive ? `own ${queue.label}` : `${queue.node} ${queue.vhost}`;
-    const group = groups.get(key) ?? [];
-    group.push(queue);
-    groups.set(key, group);
-  }
+  const groups = grouped(queues, (queue) => (queue.exclusive ? `own ${queue.label}` : `${queue.node} ${queue.vhost}`));
   return [...groups.values()].flatMap((group) => {
     const length = Math.min(MOST_SESSIONS, Math.ceil(group.length / QUEUES_A_SESSION));
     return Array.from({ length }, (_, session) => group.filter((_, index) => index % length === session));
