@@ -1,10 +1,14 @@
 // Declaring many quorum queues, against the broker's own import of them. Each side has a fresh cluster of three.
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { ratio, run, scenarioFile, timed, withStandingCluster } from './measure.js';
 
 const QUEUES = Number(process.env.QUEUES ?? 2000);
+/** The most that one key of a scenario's `queues` may have. */
+const MOST_COPIES = 1000;
 
 async function byImport({ nodes: [{ management }] }) {
-  const { origin, username, password } = new URL(management);
   const queues = Array.from({ length: QUEUES }, (_, index) => ({
     vhost: '/',
     name: `orders-${index}`,
@@ -12,21 +16,27 @@ async function byImport({ nodes: [{ management }] }) {
     auto_delete: false,
     arguments: { 'x-queue-type': 'quorum' },
   }));
-  const headers = { authorization: `Basic ${btoa(`${username}:${password}`)}`, 'content-type': 'application/json' };
-  const { seconds, value } = await timed(() =>
-    fetch(`${origin}/api/definitions`, { method: 'POST', headers, body: JSON.stringify({ queues }) }),
-  );
-  if (!value.ok) throw new Error(`the import was refused: ${await value.text()}`);
+  // The broker answers only when it has them all, and `fetch` would give up after five minutes.
+  const options = { method: 'POST', headers: { 'content-type': 'application/json' }, agent: false };
+  const post = () => request(new URL('/api/definitions', management), options).end(JSON.stringify({ queues }));
+  const {
+    seconds,
+    value: [response],
+  } = await timed(() => once(post(), 'response'));
+  const answer = await text(response);
+  if (response.statusCode >= 300) throw new Error(`the import was refused with ${response.statusCode}: ${answer}`);
   return seconds;
 }
 
 /** The lab's time includes its wait until every queue has a leader and all its members, which an import does not make. */
 async function byLab() {
-  const file = scenarioFile('many', {
-    queues: { orders: { type: 'quorum', node: 'n1', copies: QUEUES } },
-    steps: [{ expect: { cluster: 'whole' } }],
-    outcome: { orders: { lost: 'any' } },
-  });
+  const [queues, outcome] = [{}, {}];
+  for (let first = 0; first < QUEUES; first += MOST_COPIES) {
+    queues[`from${first}`] = { type: 'quorum', node: 'n1', copies: Math.min(MOST_COPIES, QUEUES - first) };
+    // A queue with no confirmed message would make the run inconclusive.
+    outcome[`from${first}`] = { lost: 'any' };
+  }
+  const file = scenarioFile('many', { queues, steps: [{ expect: { cluster: 'whole' } }], outcome });
   const { progress } = await run(file);
   const [from, to] = ['Declaring', 'Step 1/'].map((phase) => new RegExp(`([\\d.]+) s {2}${phase}`).exec(progress)[1]);
   return to - from;

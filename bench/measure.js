@@ -29,8 +29,12 @@ export function lab(...args) {
 }
 
 export async function run(...args) {
-  const { stdout, stderr } = await lab('run', ...args, '--json', '--out', mkdtempSync(join(scratch, 'out-')));
-  return { result: JSON.parse(stdout).runs[0], progress: stderr };
+  const running = lab('run', ...args, '--json', '--out', mkdtempSync(join(scratch, 'out-')));
+  const { stdout, stderr, failed } = await running.catch((failure) => failure);
+  const result = stdout && JSON.parse(stdout).runs[0];
+  if (!failed) return { result, progress: stderr };
+  const unmet = (result?.checks ?? []).filter(({ verdict }) => verdict !== 'pass').slice(0, 5);
+  throw new Error([`${args[0]} did not pass`, stderr, ...unmet.map(({ id, detail }) => `${id}: ${detail}`)].join('\n'));
 }
 
 export async function withStandingCluster(work, ...flags) {
