@@ -42,7 +42,7 @@ function phasesOf({ seconds, whole, progress }) {
 }
 
 export async function speed() {
-  const engine = await openEngine(quietProgress({}));
+  const engine = await openEngine(await quietProgress({}));
   // The first run builds the images if need be, and is not timed.
   const { images } = (await run('redeclare')).result.environment;
   const [bare, fresh, reused] = [[], [], []];
