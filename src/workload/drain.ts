@@ -1,5 +1,5 @@
 import { EnvironmentError, messageOf } from '../base/errors.js';
-import { settleAll, waitWhileMoving } from '../base/wait.js';
+import { hold, settleAll, waitWhileMoving } from '../base/wait.js';
 import { connect } from '../clients/connect.js';
 import type { Address, ClientSession } from '../clients/driver.js';
 import type { QueueState } from '../history/events.js';
@@ -13,6 +13,8 @@ const END_OF_LINK = 'quorum-lab: end of link ';
 /** After a long cut, TCP may wait about as long again before it resends. */
 const LINK_MS = 150_000;
 const MARK_EVERY_MS = 500;
+const LULL_MS = 30;
+const COUNT_EVERY_MS = 1000;
 
 export interface Drained {
   readonly state: QueueState;
@@ -175,6 +177,16 @@ async function awaitCrossing(
   }
 }
 
+/** A count that is taken while messages still arrive proves nothing, and takes CPU from their delivery. */
+async function awaitLull(progress: () => number, signal: AbortSignal): Promise<void> {
+  const until = performance.now() + COUNT_EVERY_MS;
+  let before: number;
+  do {
+    before = progress();
+    await hold(LULL_MS, signal);
+  } while (progress() !== before && performance.now() < until);
+}
+
 /**
  * Reads all the queues at once, acking everything, until the broker itself counts none left in any. All at once,
  * because messages may still be moving from one to another.
@@ -189,6 +201,7 @@ export async function drain(workload: Workload, plan: DrainPlan): Promise<Map<st
   const isEmpty = ({ queue, isAtEnd }: Reader): boolean =>
     queue.type === 'stream' ? isAtEnd : depths.get(queue.label) === 0;
   const isOver = async (some: readonly Reader[]): Promise<boolean> => {
+    await awaitLull(progress, signal);
     const before = progress();
     depths = await plan.depths();
     const isStill =
