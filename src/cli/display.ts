@@ -1,4 +1,3 @@
-import { createLogUpdate } from 'log-update';
 import { figure, inert, printable } from '../base/formatting.js';
 import { hidden } from '../base/secrets/hide.js';
 import type { Check } from '../check/verdict.js';
@@ -12,6 +11,9 @@ import { styleOf, write } from './output.js';
 const MOST_QUEUES_SHOWN = 8;
 const REDRAW_MS = 200;
 const REMIND_MS = 10_000;
+
+/** Only a terminal has a panel, and its library is slow to load. */
+const panels = process.stderr.isTTY && process.env.TERM !== 'dumb' ? await import('log-update') : undefined;
 
 export interface Consent {
   readonly install: boolean;
@@ -27,10 +29,7 @@ export interface DisplayFlags extends Consent {
 
 /** Progress on stderr: a panel that is redrawn on a terminal, plain lines anywhere else. */
 export class Display implements Progress {
-  readonly #panel =
-    process.stderr.isTTY && process.env.TERM !== 'dumb'
-      ? createLogUpdate(process.stderr, { showCursor: true })
-      : undefined;
+  readonly #panel = panels?.createLogUpdate(process.stderr, { showCursor: true });
   readonly runtimeChoice: RuntimeChoice | undefined;
   readonly #started = performance.now();
   readonly #said = new Set<string>();

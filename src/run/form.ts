@@ -63,11 +63,20 @@ async function verifyFeatureFlags({ nodes, plan }: Cluster, signal: AbortSignal)
   }
 }
 
+interface FormingContext {
+  readonly known: KnownEnvironment;
+  readonly listeners: NodeListeners;
+  readonly progress: Progress;
+  readonly signal: AbortSignal;
+  /** Called once the brokers have been started, which is long before they are ready. */
+  readonly onBooting?: () => void;
+}
+
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   runtime: Runtime,
   { settings: asked, image, keep, isForLending, hasLargeDisks, needs, upgrades, when, ...wanted }: ClusterRequest,
-  context: { known: KnownEnvironment; listeners: NodeListeners; progress: Progress; signal: AbortSignal },
+  context: FormingContext,
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
   signal.throwIfAborted();
@@ -99,6 +108,7 @@ export async function formCluster(
   const { cluster, start } = Cluster.create(runtime, plan, listeners);
   known.cluster = cluster;
   await start();
+  context.onBooting?.();
   const health = (await awaitReady(cluster, signal, () => {}))[0] as Health | undefined;
   const dead = cluster.nodes.find(({ crash }) => crash !== undefined);
   if (dead || !health) throw new EnvironmentError(`${dead?.name} did not boot: ${dead?.crash}`);

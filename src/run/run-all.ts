@@ -15,7 +15,7 @@ import type { Plan, PlannedRun } from '../store/plan.js';
 import { environmentOf, heldBackNote } from '../workload/inherited.js';
 import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
-import { type Confirm, Lease } from './lease.js';
+import type { Confirm, Lease } from './lease.js';
 import type { Progress } from './progress.js';
 import { Run, type RunOutcome } from './run-one.js';
 
@@ -30,6 +30,8 @@ export interface RunRequest extends Omit<PlanRequest, 'versions'> {
   /** Needed if that cluster holds anything that no run left there. */
   readonly confirm?: Confirm | undefined;
 }
+
+const loadReports = (): Promise<typeof import('../report/write.js')> => import('../report/write.js');
 
 /** The plan as this machine can run it. */
 async function fitToRuntime(
@@ -81,21 +83,19 @@ export async function runAll(
   let planned = plan({ ...request, versions: request.versions ?? [NEWEST_SERIES] });
   let folders: RunFolder[] | undefined;
   let lease: Lease | undefined;
-  let reports: Promise<typeof import('../report/write.js')> | undefined;
   try {
     const isVersionOpen = request.image !== undefined || request.cluster !== undefined;
     const runtime = planned.runs.length > 0 || isVersionOpen ? await openRuntime(progress) : undefined;
-    if (runtime && request.cluster !== undefined)
+    if (runtime && request.cluster !== undefined) {
+      const { Lease } = await import('./lease.js');
       lease = await Lease.of(runtime, request.cluster, progress.signal, request.confirm);
+    }
     if (runtime) planned = await fitToRuntime(request, runtime, lease, progress);
     if (planned.runs.length === 0) troubles.push('nothing could run');
     folders = reserveFolders(request.out, planned);
-    // The renderers load while the brokers boot. A failure to load them is told at the end.
-    reports = import('../report/write.js');
-    reports.catch(() => undefined);
     const places = new Map(planned.runs.map((run, index) => [run, index]));
     const boot = pLimit(runtime?.cpus === undefined ? (request.jobs ?? 1) : bootsAtOnce(runtime.cpus));
-    let begun = 0;
+    let [begun, judged] = [0, 0];
     const runOne = async (run: PlannedRun, jobs: number): Promise<void> => {
       progress.signal.throwIfAborted();
       const index = places.get(run) as number;
@@ -113,6 +113,8 @@ export async function runAll(
         const trouble = await new Run(runtime as Runtime, run, folder, own, sharing).execute(request.keep, (ran) => {
           results[index] = ran.result;
           onRan(ran);
+          // The renderers load while the last cluster is removed, when no run is timed. A failure is told at the end.
+          if (++judged === places.size) loadReports().catch(() => undefined);
         });
         if (trouble !== undefined) troubles.push(trouble);
       } catch (error) {
@@ -130,7 +132,7 @@ export async function runAll(
     await lease?.end();
   }
   const trouble = (): string | undefined => [...new Set(troubles)].join('\n') || undefined;
-  const html = await reports
+  const html = await (folders && loadReports())
     ?.then(async ({ writeReports }) => (await writeReports([request.out], request.out, trouble())).html)
     .catch((error: unknown) => void troubles.push(messageOf(error)));
   return { ...gather(results.filter(Boolean), planned.skipped, trouble()), ...(html && { html }) };

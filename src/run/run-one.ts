@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs';
 import { destination, type Logger, pino } from 'pino';
 import { EnvironmentError, messageOf } from '../base/errors.js';
 import { forget, hidden, remember } from '../base/secrets/hide.js';
-import { Judge } from '../check/judge.js';
+import type { Judge } from '../check/judge.js';
 import type { Result } from '../check/result.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { electionIn } from '../cluster/log.js';
@@ -15,15 +15,12 @@ import type { ConnectionUrls } from '../scenario/endpoint.js';
 import { Labels } from '../scenario/labels.js';
 import { needsOf, pluginsNeededBy, protocolsOf, upgradesOf } from '../scenario/needs.js';
 import type { StepContext } from '../steps/context.js';
-import { stepContextFor } from '../steps/set-up.js';
-import { loadDrivers } from '../steps/traffic.js';
+import { HISTORY_FILE, LAB_LOG_FILE } from '../store/file-names.js';
 import type { RunFolder } from '../store/folder.js';
 import type { PlannedRun } from '../store/plan.js';
-import { HISTORY_FILE, judgeRun, LAB_LOG_FILE } from '../store/saved.js';
-import { Workload } from '../workload/workload.js';
+import type { Workload } from '../workload/workload.js';
 import { describeEnvironment, type KnownEnvironment } from './environment.js';
 import { formCluster } from './form.js';
-import { interpret } from './interpret.js';
 import { watchLag } from './lag.js';
 import type { Lease } from './lease.js';
 import type { Progress, Snapshot } from './progress.js';
@@ -46,13 +43,14 @@ export interface RunSharing {
   boot(form: () => Promise<Cluster>): Promise<Cluster>;
 }
 
+const loadAfterBoot = (): Promise<typeof import('./after-boot.js')> => import('./after-boot.js');
+
 function streamWrite(line: string): string {
   return `${JSON.stringify(JSON.parse(line), (_, value: unknown) => (typeof value === 'string' ? hidden(value) : value))}\n`;
 }
 
 /** One scenario on one cluster. However it goes, the history is sealed and the cluster is removed or given back. */
 export class Run {
-  readonly #judge = new Judge();
   readonly #known: KnownEnvironment = {};
   readonly #broken = new AbortController();
   readonly #signal: AbortSignal;
@@ -63,6 +61,7 @@ export class Run {
   readonly #log: Logger;
   /** Set once the history has begun. */
   #history: (Recorder & { stop(): void }) | undefined;
+  #judge: Judge | undefined;
   #workload: Workload | undefined;
   readonly #troubles: string[] = [];
   /** How far a long step has come. */
@@ -82,7 +81,7 @@ export class Run {
     this.#labels = new Labels(planned.scenario);
     folder.saveScenario(planned.scenario);
     this.#writer = new HistoryWriter(folder.path(HISTORY_FILE), {
-      event: (event) => this.#guard(() => this.#judge.take(event)),
+      event: (event) => this.#guard(() => this.#judge?.take(event)),
       failure: (error) => this.#broken.abort(error),
     });
     this.#logFile = destination({ dest: folder.path(LAB_LOG_FILE), sync: true }).on('error', () => {});
@@ -112,6 +111,8 @@ export class Run {
         listeners: this.#listeners(),
         progress: this.progress,
         signal: this.#signal,
+        // A failure to load is told when the code is needed.
+        onBooting: (): void => void loadAfterBoot().catch(() => undefined),
       };
       this.progress.watch(() => this.#snapshot());
       const wanted = {
@@ -147,7 +148,8 @@ export class Run {
     return trouble || undefined;
   }
 
-  #begin(): Recorder {
+  #begin(judge: Judge): Recorder {
+    this.#judge = judge;
     this.#rememberSecrets();
     const { scenario, variant, seed } = this.planned;
     const { jobs } = this.sharing;
@@ -168,8 +170,10 @@ export class Run {
 
   async #experiment(cluster: Cluster): Promise<void> {
     const { scenario, seed } = this.planned;
+    const { interpret, Judge, loadDrivers, stepContextFor, Workload } = await loadAfterBoot();
     await loadDrivers(scenario);
-    const history = this.#begin();
+    const judge = new Judge();
+    const history = this.#begin(judge);
     const workload: StepContext['workload'] = new Workload(history, seed, this.#labels, protocolsOf(scenario));
     this.#workload = workload;
     const context = stepContextFor({
@@ -179,7 +183,7 @@ export class Run {
       cluster,
       workload,
       history,
-      judge: this.#judge,
+      judge,
       signal: this.#signal,
       scratch: this.folder.path('scratch'),
       showCount: (count) => {
@@ -194,7 +198,7 @@ export class Run {
       line: (node, line) => {
         this.#rememberSecrets();
         this.#guard(() => this.folder.appendLog(node, line));
-        if (line.includes('enospc') && !this.#judge.record?.lossEvidence.outOfSpace.has(node))
+        if (line.includes('enospc') && !this.#judge?.record?.lossEvidence.outOfSpace.has(node))
           this.#history?.record({ type: 'outOfSpace', node });
         const election = electionIn(line);
         const queue = election && this.#labels.named(election.vhost, election.name);
@@ -213,7 +217,7 @@ export class Run {
   }
 
   #snapshot(): Snapshot {
-    const record = this.#judge.record;
+    const record = this.#judge?.record;
     const nodes = (this.#known.cluster?.nodes ?? []).map(({ name, state, isReady, mayListen }) => ({
       name,
       state: state === 'running' ? (isReady || mayListen ? 'up' : 'starting') : state,
@@ -239,12 +243,14 @@ export class Run {
   /** Seals the history, judges it and saves the result. */
   async #conclude(end: End): Promise<Result> {
     await this.#attempt('the clients could not be closed', () => this.#workload?.dispose());
-    if (!this.#history) this.#begin();
+    const { Judge, judgeRun } = await loadAfterBoot();
+    const judge = this.#judge ?? new Judge();
+    if (!this.#history) this.#begin(judge);
     this.#history?.stop();
     this.#writer.close(end);
     this.progress.watch(undefined);
     // If the run broke from within, the file may hold less than the judge was told, and the file is the evidence.
-    const result = this.#broken.signal.aborted ? await judgeRun(this.folder.dir) : this.#judge.result(this.folder.dir);
+    const result = this.#broken.signal.aborted ? await judgeRun(this.folder.dir) : judge.result(this.folder.dir);
     if (!this.#writer.isWhole) this.#troubles.push(messageOf(this.#broken.signal.reason));
     await this.#attempt('the result could not be saved', () => {
       rmSync(this.folder.path('scratch'), { recursive: true, force: true });

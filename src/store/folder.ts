@@ -10,10 +10,10 @@ import { replaceFile, statOf } from '../base/text-file.js';
 import type { Result } from '../check/result.js';
 import type { Scenario } from '../scenario/schema.js';
 import { scenarioText } from '../scenario/write.js';
+import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from './file-names.js';
 import { type Index, indexFileOf, readIndexes } from './index-file.js';
 import { REPORTS, requireReplaceable } from './outputs.js';
 import type { Plan, PlannedRun } from './plan.js';
-import { HISTORY_FILE, RESULT_FILE, SCENARIO_FILE } from './saved.js';
 
 export function defaultOut(): string {
   const stamp = new Date().toISOString().replace(/:/g, '-').replace(/\.\d+/, '');

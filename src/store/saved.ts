@@ -6,12 +6,9 @@ import { Judge, type Observer } from '../check/judge.js';
 import { gather, type Result, type Results, type Skipped } from '../check/result.js';
 import { readHistory } from '../history/reader.js';
 import type { Scenario } from '../scenario/schema.js';
+import { HISTORY_FILE, LAB_LOG_FILE, RESULT_FILE } from './file-names.js';
 import { type Index, missingShards, readIndexes } from './index-file.js';
 
-export const HISTORY_FILE = 'history.jsonl';
-export const SCENARIO_FILE = 'scenario.yaml';
-export const RESULT_FILE = 'result.json';
-export const LAB_LOG_FILE = 'lab.log';
 const MOST_RESULT_MEGABYTES = 200;
 
 /** Judges one run from its history alone. */

@@ -8,7 +8,7 @@ import { FAULTS } from '../../scenario/faults.js';
 import type { Labels, Queue } from '../../scenario/labels.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import { type Step, stepsOf } from '../../scenario/steps.js';
-import { HISTORY_FILE } from '../../store/saved.js';
+import { HISTORY_FILE } from '../../store/file-names.js';
 import { excerptsOf, type LogLine } from './excerpt.js';
 
 const MOST_CHECKS = 8;

@@ -13,9 +13,18 @@ export interface ComposeProgram {
 
 /** Finds Compose 2 or later. Version 1, which Debian 12 packages, cannot read the lab's file. */
 export async function findCompose(): Promise<ComposeProgram | undefined> {
-  for (const command of [['docker', 'compose'], ['docker-compose'], [cachePath('bin', 'docker-compose')]]) {
-    const version = await runProgram([...command, 'version', '--short'], { ms: 20_000 }).catch(() => undefined);
-    if (version !== undefined && !/^v?1\./.test(version)) return { command, version: version.trim() };
+  // All are asked at once, and the first in this order that will do is taken.
+  const unwanted = new AbortController();
+  const options = { ms: 20_000, signal: unwanted.signal };
+  const asked = [['docker', 'compose'], ['docker-compose'], [cachePath('bin', 'docker-compose')]].map((command) => ({
+    command,
+    answer: runProgram([...command, 'version', '--short'], options).catch(() => undefined),
+  }));
+  for (const { command, answer } of asked) {
+    const version = await answer;
+    if (version === undefined || /^v?1\./.test(version)) continue;
+    unwanted.abort();
+    return { command, version: version.trim() };
   }
   return undefined;
 }

@@ -1,10 +1,13 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import Docker from 'dockerode';
+import type Docker from 'dockerode';
 import { codeOf, messageOf } from '../../base/errors.js';
 import { withDeadline } from '../../base/wait.js';
 import { findProgram, runProgram } from '../set-up.js';
+
+const require = createRequire(import.meta.url);
 
 export interface EngineEndpoint {
   /** As DOCKER_HOST would have it. */
@@ -22,17 +25,19 @@ export interface Search {
 
 /** dockerode reads DOCKER_HOST by itself and knows no contexts, so it is told exactly what Compose will be told. */
 export function clientFor({ host }: EngineEndpoint): Docker {
+  // It brings gRPC and SSH with it. Loaded only now, that takes place while Compose is being looked for.
+  const Client: typeof Docker = require('dockerode');
   const socketPath = /^(?:unix|npipe):\/\/(.+)/.exec(host)?.[1];
-  if (socketPath) return new Docker({ socketPath, host: undefined, protocol: 'http' });
+  if (socketPath) return new Client({ socketPath, host: undefined, protocol: 'http' });
   const url = new URL(host.includes('://') ? host : `tcp://${host}`);
   if (url.protocol === 'ssh:' || !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)) {
     throw new Error("it is on another machine, and a cluster's ports are published on the engine's loopback only");
   }
   const address = { host: url.hostname, port: Number(url.port || 2375) };
-  if (!process.env.DOCKER_TLS_VERIFY) return new Docker({ ...address, protocol: 'http' });
+  if (!process.env.DOCKER_TLS_VERIFY) return new Client({ ...address, protocol: 'http' });
   const pem = (name: string): Buffer =>
     readFileSync(join(process.env.DOCKER_CERT_PATH ?? join(homedir(), '.docker'), name));
-  return new Docker({ ...address, protocol: 'https', ca: pem('ca.pem'), cert: pem('cert.pem'), key: pem('key.pem') });
+  return new Client({ ...address, protocol: 'https', ca: pem('ca.pem'), cert: pem('cert.pem'), key: pem('key.pem') });
 }
 
 /**

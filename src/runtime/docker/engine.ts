@@ -89,7 +89,7 @@ export async function obstacleToPrivateEngine({ isPinned }: Search): Promise<str
 
 /** Uses the engine that answers. Failing that, as root on Debian, installs and starts a private one. */
 export async function openEngine(setUp: SetUp): Promise<Engine> {
-  let [search, foundCompose] = await Promise.all([searchForEngine(), findCompose()]);
+  let [foundCompose, search] = await Promise.all([findCompose(), searchForEngine()]);
   if (!search.found) {
     const obstacle = await obstacleToPrivateEngine(search);
     if (obstacle) {
@@ -117,7 +117,7 @@ export async function openEngine(setUp: SetUp): Promise<Engine> {
 
 /** The engine that `openEngine` would use, if it runs already. Nothing is installed, started or waited for. */
 export async function findEngine(): Promise<Engine> {
-  const [search, compose] = await Promise.all([searchForEngine(), findCompose()]);
+  const [compose, search] = await Promise.all([findCompose(), searchForEngine()]);
   const endpoint = search.found ?? (!search.isPinned && privateEnginePid() !== undefined && privateEndpoint());
   if (!endpoint) {
     const tried = search.tried.map((line) => `  ${line}`);

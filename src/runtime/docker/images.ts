@@ -32,8 +32,7 @@ export class Images {
   ) {}
 
   async #provide(ref: string, origin: Image['origin'], make: () => Promise<void>): Promise<Image> {
-    if (!(await findImage(this.engine, ref))) await make();
-    const image = await findImage(this.engine, ref);
+    const image = (await findImage(this.engine, ref)) ?? (await make().then(() => findImage(this.engine, ref)));
     if (!image) throw new EnvironmentError(`the engine does not have ${ref}, though making it raised no error`);
     return { ref, id: image.id, origin };
   }

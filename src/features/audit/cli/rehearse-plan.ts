@@ -6,7 +6,7 @@ import { gather } from '../../../check/result.js';
 import { EXIT } from '../../../cli/exit.js';
 import { PROGRAM } from '../../../cli/output.js';
 import { readHistory } from '../../../history/reader.js';
-import { HISTORY_FILE } from '../../../store/saved.js';
+import { HISTORY_FILE } from '../../../store/file-names.js';
 import { Course, outcomeOf } from '../migration/outcome.js';
 import { FILES } from '../migration/runbook.js';
 import { currentScenario } from '../migration/scenario.js';
