@@ -186,9 +186,9 @@ test.runIf(isPrivate)('each fault that the kernel refuses is skipped with its re
   const files = Object.keys(lacks).map((step, index) =>
     scenarioFile(`name: s${index}\nqueues: { orders: {} }\nsteps:\n  - publish: { to: orders, count: 1 }\n  - ${step}`),
   );
-  const { exitCode, stdout, stderr } = await lab(['run', ...files, '--json', '--out', scratch()], {
-    DOCKER_HOST: endpoint.host,
-  });
+  // To find the default version, the lab would first build a broker's image on this engine.
+  const flags = ['--rabbitmq', process.env.LAB_TEST_DEFAULT, '--json', '--out', scratch()];
+  const { exitCode, stdout, stderr } = await lab(['run', ...files, ...flags], { DOCKER_HOST: endpoint.host });
   expect(exitCode, stderr).toBe(3);
   const { runs, skipped } = JSON.parse(stdout);
   expect(runs).toEqual([]);

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { commandLine } from '../../src/base/formatting.js';
 import { packagePath } from '../../src/base/package.js';
-import { checkOf, eventsOf, lab, NO_DOCKER, run, runPassing, scenarioFile, scratch } from './lab.js';
+import { checkOf, eventsOf, lab, NO_DOCKER, runPassing, scenarioFile, scratch } from './lab.js';
 
 /** The lab's own rules with shorter ranges, since the first fault waits for as long as they look back. */
 function briefRules() {
@@ -70,19 +70,6 @@ test('failover proves the election, the contrast, the silence of a lone leader, 
   const disputed = await lab(['check', out, '--json'], NO_DOCKER);
   const { orders, legacy } = JSON.parse(disputed.stdout).runs[0].queues;
   expect([disputed.exitCode, orders.lost + legacy.lost]).toEqual([1, 1]);
-});
-
-// The restart matrix has the setting that permits it.
-test('4.3 refuses a non-durable shared queue, whoever built its image', async (context) => {
-  if (process.env.LAB_TEST_DEFAULT !== '4.3') context.skip('this machine cannot get RabbitMQ 4.3');
-  const { exitCode, result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1 }
-queues: { replies: { type: classic, durable: false } }
-steps: [{ publish: { to: replies, count: 5 } }]
-`),
-  );
-  expect([exitCode, checkOf(result, 'run').detail]).toEqual([3, expect.stringContaining('transient_nonexcl_queues')]);
 });
 
 // A power cut leaves such a record by chance. Here it is written into Mnesia's log on purpose.

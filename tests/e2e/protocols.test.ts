@@ -9,7 +9,7 @@ function verdictsOf({ checks }) {
 }
 
 // A stream cannot be purged, so it is deleted and declared again.
-test('each protocol reports a purge as exactly that many lost, and takes no refusal for a confirm', async () => {
+test('each protocol reports a purge as exactly that many lost, and takes no refusal for a confirm, nor a delivery beyond the count for a loss', async () => {
   const publishes = (count) => `
   - publish: { to: amqp10, protocol: amqp10, count: ${count} }
   - publish: { to: mqtt5, protocol: mqtt, ${TOPIC}: by.five, count: ${count} }
@@ -26,7 +26,9 @@ queues:
   work: { deadLetter: log }
   log: { type: stream }
   full: { type: classic, arguments: { x-max-length: 0, x-overflow: reject-publish } }
+  phone: { type: classic, mqttSession: qos1 }
 bindings:
+  - { exchange: amq.topic, queue: phone, routingKey: k }
   - { exchange: amq.topic, queue: mqtt5, routingKey: by.five }
   - { exchange: amq.topic, queue: mqtt3, routingKey: three }
   - { exchange: amq.topic, queue: full, routingKey: full }
@@ -54,12 +56,19 @@ steps:${publishes(30)}
   - publish: { to: work, count: 5, headers: { n: 1, empty: '' } }
   - consume: { from: work, reply: reject, count: 5 }
   - consume: { from: log, protocol: stream, count: 5 }
+  # MQTT delivers a transient message with no ack, so more come than the count.
+  - publish: { to: phone, ${TOPIC}: k, persistent: false, count: 20 }
+  - consume: { from: phone, protocol: mqtt, count: 5 }
 outcome:
+  phone: { lost: any }
   log: { skipped: none, reread: none }
   full: { lost: any, refused: 20, returned: 10 }
 `),
   );
-  const losses = Object.entries(result.queues).map(([queue, { lost, losses }]) => [queue, lost, losses[0]?.cause]);
+  const { phone, ...queues } = result.queues;
+  expect(phone.processed).toBeGreaterThan(5);
+  expect(phone.losses.map(({ cause }) => cause)).toEqual(phone.lost > 0 ? ['auto-ack'] : []);
+  const losses = Object.entries(queues).map(([queue, { lost, losses }]) => [queue, lost, losses[0]?.cause]);
   expect(losses).toEqual([
     ['amqp10', 30, 'purged'],
     ['mqtt5', 30, 'purged'],
@@ -152,22 +161,6 @@ steps:
     ['lost:shovelled', 'inconclusive'],
     ['lost:federated', 'fail'],
   ]);
-});
-
-test('a transient message, which MQTT delivers with no ack, is not lost when it comes beyond the count', async () => {
-  const { result } = await run(
-    scenarioFile(`
-cluster: { nodes: 1 }
-queues: { phone: { type: classic, mqttSession: qos1 } }
-bindings: [{ exchange: amq.topic, queue: phone, routingKey: k }]
-steps:
-  - publish: { to: phone, ${TOPIC}: k, persistent: false, count: 20 }
-  - consume: { from: phone, protocol: mqtt, count: 5 }
-`),
-  );
-  const [{ processed, lost, losses }] = Object.values(result.queues);
-  expect(processed).toBeGreaterThan(5);
-  expect(losses.map(({ cause }) => cause)).toEqual(lost > 0 ? ['auto-ack'] : []);
 });
 
 test('a compressed batch is read or named as not judged, and is never taken for lost', async () => {

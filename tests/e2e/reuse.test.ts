@@ -112,6 +112,20 @@ outcome: { jobs: { queue: any } }
   expect(result.queues.jobs.state).toBe('gone');
 });
 
+// The restart matrix has the setting that permits it.
+test('4.3 refuses a non-durable shared queue, whoever built its image', async (context) => {
+  if (process.env.LAB_TEST_DEFAULT !== '4.3') context.skip('this machine cannot get RabbitMQ 4.3');
+  const { exitCode, result } = await runOn(
+    up,
+    scenarioFile(`
+cluster: { nodes: 1 }
+queues: { replies: { type: classic, durable: false } }
+steps: [{ publish: { to: replies, count: 5 } }]
+`),
+  );
+  expect([exitCode, checkOf(result, 'run').detail]).toEqual([3, expect.stringContaining('transient_nonexcl_queues')]);
+});
+
 test('retries make duplicates, which de-duplication absorbs', async () => {
   const { result } = await runPassingOn(up, 'publisher-retries');
   expect(result.queues.deduplicated.processed).toBe(result.queues.deduplicated.confirmed);
@@ -158,7 +172,7 @@ test('a standing cluster carries nothing over, and its runs can be sharded, merg
   }
 
   const slower = join(scratch(), 'slower');
-  await onIt(['run', clean, '--set', 'steps.5.sleep=12s', '--out', slower]);
+  await onIt(['run', clean, '--set', 'steps.5.sleep=6s', '--out', slower]);
   // A message in a queue that a run made is not that run's.
   const { origin, username, password } = new URL(nodes[0].management);
   await fetch(`${origin}/api/exchanges/%2F/amq.default/publish`, {
