@@ -84,13 +84,8 @@ describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
     expect([exitCode, stderr]).toEqual([2, expect.stringContaining('it holds the Service kubernetes')]);
   });
 
-  test('a pod that cannot be scheduled ends the run with the reason', async () => {
-    const { exitCode, stdout } = await run('failover', ...ADMIN, ...IMAGES, '--node-selector', 'pool=none');
-    expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/cannot be scheduled.*node affinity\/selector/)]);
-    expect(await remains()).toBe('');
-  });
-
-  test('under the standard "restricted", a network fault is skipped, and a loss is found across new pods', async () => {
+  // The two run side by side, since the pod that has no place only waits.
+  test('under the standard "restricted", a network fault is skipped and a loss is found across new pods, while a pod that cannot be scheduled ends its run with the reason', async () => {
     await kubectl('create', 'namespace', 'strict');
     await kubectl('label', 'namespace', 'strict', 'pod-security.kubernetes.io/enforce=restricted');
     const purge = scenarioFile(`
@@ -103,7 +98,12 @@ steps:
   - deletePod: { node: n1 }
   - rollout: all
 `);
-    const { results } = await run(purge, 'isolated-leader', ...ADMIN, '--namespace', 'strict', ...IMAGES);
+    const [{ results }, { exitCode, stdout }] = await Promise.all([
+      run(purge, 'isolated-leader', ...ADMIN, '--namespace', 'strict', ...IMAGES),
+      run('failover', ...ADMIN, ...IMAGES, '--node-selector', 'pool=none'),
+    ]);
+    expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/cannot be scheduled.*node affinity\/selector/)]);
+    expect(await remains()).toBe('');
     expect(results.skipped[0].reason).toMatch(/NET_ADMIN.*violates PodSecurity/);
     const [{ queues, checks }] = results.runs;
     expect(queues.orders).toMatchObject({ lost: 25, processed: 10 });
