@@ -69,7 +69,11 @@ export function writeHistory(dir, events) {
     writer.record({ type: 'delivered', client: 4, id: `${client}.${seq}`, sum, redelivered: false, reply: 'ack' });
   }
   add('ending');
+  const nodes = [1, 2, 3].map((n) => ({ name: `n${n}`, erlangName: `rabbit@n${n}`, state: 'running' }));
+  const look = { asked: 0, clusters: [{ nodes, groups: [], disputes: [], leftovers: [], links: [] }] };
+  add('examined', look);
   for (const client of [1, 2, 3, 4]) add('stopped', { client });
   add('drained', { queue: 'orders', state: 'present' });
+  add('examined', { ...look, isDrained: true });
   writer.close({ how: 'finished' });
 }

@@ -2,6 +2,7 @@ import type { CheckerClass } from './checker.js';
 import { AlertChecker } from './checkers/alerts.js';
 import { ExpectationChecker } from './checkers/expectations.js';
 import { FigureChecker } from './checkers/figures.js';
+import { HealthChecker } from './checkers/health.js';
 import { OutcomeChecker } from './checkers/outcomes.js';
 import { ProgramChecker } from './checkers/programs.js';
 import { RunChecker } from './checkers/run.js';
@@ -13,6 +14,7 @@ export const CHECKERS: readonly CheckerClass[] = [
   FigureChecker,
   ExpectationChecker,
   OutcomeChecker,
+  HealthChecker,
   ProgramChecker,
   WorkloadChecker,
   ServiceChecker,

@@ -24,6 +24,9 @@ export interface Consumer {
   readonly start?: unknown;
   /** The first time, if it ever has. */
   subscribedAt?: number;
+  /** When it subscribed on its present connection, or until then, when it connected. Left out while it has none. */
+  connectedAt?: number | undefined;
+  deliveredAt?: number;
   node: string;
   /** Counts the connections of all this queue's consumers. */
   connection: number;

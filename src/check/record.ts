@@ -380,15 +380,18 @@ export class RunRecord {
   #consumerEvent(event: Event, consumer: Consumer): void {
     if (event.type === 'connected') {
       consumer.node = event.node;
+      consumer.connectedAt = event.t;
       consumer.connection = ++this.queue(consumer.queue).deliveryLog.connections;
     } else if (event.type === 'subscribed') {
       consumer.subscribed = true;
       consumer.subscribedAt ??= event.t;
+      consumer.connectedAt = event.t;
     } else if (event.type === 'disconnected' || event.type === 'stopped') {
       const isClean = consumer.closesCleanly && (event.type === 'stopped' || event.reason === 'closed by the lab');
       if ((consumer.autoAck || consumer.autoAcksTransient) && consumer.subscribed && !isClean)
         this.lossEvidence.autoAckCut(consumer.queue, { t: event.t, takesAll: Boolean(consumer.autoAck) });
       consumer.subscribed = false;
+      consumer.connectedAt = undefined;
       if (event.type === 'disconnected') consumer.trouble ??= event.reason;
     }
   }
@@ -430,6 +433,7 @@ export class RunRecord {
   delivered(event: EventOf<'delivered'>, consumer: Consumer): boolean {
     const { deliveryLog, recovery, reads, tally } = this.queue(consumer.queue);
     tally.delivered++;
+    consumer.deliveredAt = event.t;
     if (event.reply === 'reject') tally.rejected++;
     const message = this.#identify(event, consumer);
     if (!message) return false;

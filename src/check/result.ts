@@ -2,6 +2,7 @@ import type { Environment, QueueState } from '../history/events.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
 import { describeSetting } from '../scenario/sweep.js';
+import type { HealthFinding, Incident } from './health/findings.js';
 import { type Check, type Verdict, worst } from './verdict.js';
 
 /** The words are defined in docs/reference/verdicts.md. */
@@ -247,6 +248,9 @@ export interface Result {
   readonly steps: readonly string[];
   readonly checks: readonly Check[];
   readonly notJudged: readonly NotJudged[];
+  /** What stayed broken. Both are left out for a run that was recorded before runs were examined. */
+  readonly health?: readonly HealthFinding[];
+  readonly incidents?: readonly Incident[];
   readonly queues: Record<string, { readonly state: QueueState; readonly losses: readonly Loss[] } & Account>;
   readonly elections: readonly Election[];
   readonly stalls: readonly Stall[];

@@ -89,6 +89,14 @@ export class StreamReads {
     times.increment(seq);
   }
 
+  hasRead(consumer: Consumer, publishLog: PublishLog, seq: number): boolean {
+    return Boolean(this.#readings.get(consumer)?.times.get(publishLog)?.get(seq));
+  }
+
+  wasDrained(publishLog: PublishLog, seq: number): boolean {
+    return Boolean(this.#places.get(publishLog)?.first.get(seq));
+  }
+
   /** Added up over these consumers. */
   count(consumers: readonly Consumer[], sources: readonly StreamSource[]): ReadCounts {
     const counts = { read: 0, reread: 0, skipped: 0, unread: 0, unsure: 0 };

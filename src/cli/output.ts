@@ -3,7 +3,8 @@ import { messageOf } from '../base/errors.js';
 import { escapedInQuotes, inert, printable } from '../base/formatting.js';
 import { concealed } from '../base/secrets/conceal.js';
 import type { Results } from '../check/result.js';
-import { renderTotals, type Style } from '../report/terminal.js';
+import type { Style } from '../report/layout.js';
+import { renderTotals } from '../report/terminal.js';
 import { statisticsOf } from '../stats/statistics.js';
 import { EXIT } from './exit.js';
 

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { EnvironmentError } from '../base/errors.js';
 import { waitFor, withDeadline } from '../base/wait.js';
+import { BrokerLog } from '../rabbitmq/broker-log.js';
 import {
   type Changes,
   type Disk,
@@ -41,6 +42,8 @@ export class Node {
   mayFailBoot = false;
   /** The same, for a fault that a broker may not survive. */
   mayCrash = false;
+  /** What its log has said about things that broke, while this process followed it. */
+  brokerLog = new BrokerLog();
   #log: LogStream | undefined;
   #isExitExpected = false;
   #mayLosePod = false;
@@ -79,12 +82,14 @@ export class Node {
     const { startedAt } = await this.machine.inspect();
     const since = from === 'now' ? 'now' : (startedAt ?? 0);
     this.mayListen = from === 'now';
+    if (from === 'its start') this.brokerLog.restarted();
     const tail: string[] = [];
     const log = await this.machine.readLog({ since, follow: true }, (coloured) => {
       // The broker colours what it logs before it has read its settings.
       const line = stripVTControlCharacters(coloured);
       if (tail.push(line) > TAIL_LINES) tail.shift();
       this.mayListen ||= line.includes('started TCP listener');
+      this.brokerLog.take(line);
       this.listeners.line(this.name, line);
     });
     this.#log = log;

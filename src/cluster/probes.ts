@@ -9,13 +9,13 @@ import { evaluate } from './evaluate.js';
 import type { Node } from './node.js';
 import { execProbe } from './pausing.js';
 
-const HOST = 'Host = fun(Node) -> lists:last(binary:split(atom_to_binary(Node), <<"@">>)) end';
+export const HOST = 'Host = fun(Node) -> lists:last(binary:split(atom_to_binary(Node), <<"@">>)) end';
 
 /**
  * A node whose application is stopped would list no queues, as if they were gone. Under Mnesia a durable queue whose
  * node is down is in the durable table alone.
  */
-const QUEUES = `true = rabbit:is_running(), Queues = maps:to_list(maps:from_list(
+export const QUEUES = `true = rabbit:is_running(), Queues = maps:to_list(maps:from_list(
   [{amqqueue:get_name(Each), Each} || Each <- rabbit_db_queue:get_all_durable() ++ rabbit_db_queue:get_all()])),
   [case Key of {resource, _, queue, _} -> ok; _ -> Changed("the names of queues") end || {Key, _} <- Queues]`;
 

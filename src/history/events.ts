@@ -1,11 +1,12 @@
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Reading, Routing } from './readings.js';
 import type { WireEvent } from './wire.js';
 
 /** Raised whenever a reader of the previous format would misjudge a history. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /** The longest that one of the lab's clients waits between two attempts to connect. */
 export const LONGEST_RETRY_MS = 400;
@@ -123,6 +124,8 @@ export type EventData =
       scenario: Scenario;
       variant?: Readonly<Record<string, unknown>>;
       environment: Environment;
+      /** It was recorded in a format that has no `examined`. */
+      isUnexamined?: true;
     }
   | { type: 'declared'; queue: string; queueType: QueueType; leader: string; members: string[] }
   /** With `replaces`, they are all that the queue has from now on. Otherwise the earlier ones may still apply. */
@@ -157,6 +160,8 @@ export type EventData =
   /** A node's log says that it won an election. */
   | { type: 'elected'; queue: string; node: string; term: number }
   | { type: 'reading'; step: number; asked: number; reading: Reading }
+  /** Each running node was asked about itself, from `asked` on. There is one state for each site. */
+  | { type: 'examined'; asked: number; clusters: ClusterState[]; isDrained?: true }
   /** `each` is the place of its last word in the step's `each`, from 0. */
   | { type: 'ctl'; step: number; node: string; exitCode: number; output: string; each?: number }
   /** `via` is a node or `any`. `everyMs` is the time between this client's publishes, if it has a rate. */

@@ -25,6 +25,8 @@ export type Reading =
   | { kind: 'health'; answers: { node: string; check: string; isOk: boolean }[] }
   /** Prometheus answered. What had changed is in the `alert` events before this. */
   | { kind: 'alerts' }
+  /** The cluster was looked at. What it showed is in the `examined` event before this. */
+  | { kind: 'examination' }
   | { kind: 'unanswered'; reason: string };
 
 export type ReadingOf<Kind extends Reading['kind']> = Extract<Reading, { kind: Kind }>;

@@ -11,9 +11,14 @@ type Take = (event: Event) => void;
 export function upgrading(take: Take): Take {
   let next = take;
   return (event) => {
-    if (event.type === 'start' && event.format === 1) next = fromFormat1(event, take);
+    if (event.type === 'start' && event.format <= 2) next = fromFormat2(next);
+    if (event.type === 'start' && event.format === 1) next = fromFormat1(event, next);
     next(event);
   };
+}
+
+function fromFormat2(take: Take): Take {
+  return (event) => take(event.type === 'start' ? { ...event, format: FORMAT, isUnexamined: true } : event);
 }
 
 function fromFormat1(start: EventOf<'start'>, take: Take): Take {
@@ -21,7 +26,7 @@ function fromFormat1(start: EventOf<'start'>, take: Take): Take {
   const labels = new Labels(scenario);
   return (event) => {
     if (event.type === 'start') {
-      take({ ...event, format: FORMAT });
+      take(event);
       for (const setting of settingsOf(labels, event.t)) take(setting);
     } else if (event.type === 'consumer') take({ ...event, hidesDeaths: true });
     else if (event.type === 'reading') take({ ...event, reading: withBindingArguments(event, scenario) });

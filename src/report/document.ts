@@ -1,10 +1,9 @@
 // What a report says, apart from how it is laid out. No text in it is markup: each renderer escapes it.
 import { styleText } from 'node:util';
-import { printable } from '../base/formatting.js';
-import { columns, hanging } from './layout.js';
+import { inert, printable } from '../base/formatting.js';
+import { columns, hanging, type Style } from './layout.js';
 import { fenced, plain, table } from './markdown.js';
 import type { Table } from './table.js';
-import type { Style } from './terminal.js';
 
 export type Document = readonly Section[];
 
@@ -23,6 +22,8 @@ export type Block =
   | { readonly items: readonly Text[] }
   | { readonly table: readonly (readonly Text[])[] }
   | { readonly facts: readonly (readonly [label: string, text: string])[] }
+  /** Each is shown as it is, unwrapped. */
+  | { readonly lines: readonly string[] }
   | { readonly command: string };
 
 export type Text = string | readonly Span[];
@@ -50,6 +51,7 @@ export function toTerminal(document: Document, { width, colour }: Style): string
   const linesOf = (block: Block): string[] => {
     if ('paragraphs' in block) return block.paragraphs.map((each) => hanging('  ', bare(each), width));
     if ('items' in block) return block.items.map((each) => hanging('  - ', bare(each), width));
+    if ('lines' in block) return block.lines.map((line) => inert(`    ${bare(line)}`));
     if ('command' in block) return [`  ${bare(block.command)}`];
     if ('table' in block) {
       const rows = block.table.map((row) => row.map(bare));
@@ -88,6 +90,7 @@ export function markdownSections(document: Document, { isProse = false }: Markdo
   const partsOf = (block: Block): string[] => {
     if ('paragraphs' in block) return block.paragraphs.map(inline);
     if ('items' in block) return [block.items.map((each) => `- ${inline(each)}`).join('\n')];
+    if ('lines' in block) return block.lines.length > 0 ? [fenced(block.lines.map(oneLine).join('\n'))] : [];
     if ('command' in block) return [fenced(block.command, 'sh')];
     if ('table' in block) return block.table.length > 0 ? [table(block.table.map((row) => row.map(inline)))] : [];
     return block.facts.map(([label, each]) => inline([{ strong: `${label}:` }, ` ${each}`]));

@@ -3,7 +3,9 @@ import junit, { type Builder } from 'junit-report-builder';
 import { printable } from '../base/formatting.js';
 import { type Results, titleOf } from '../check/result.js';
 import { versionOf } from '../stats/measures.js';
+import { toTerminal } from './document.js';
 import { notJudgedLines } from './findings.js';
+import { healthSections } from './health.js';
 
 /** XML 1.0 cannot hold these at all, escaped or not. */
 function legal(text: string): string {
@@ -34,7 +36,9 @@ export function renderJunit({ runs, skipped, error }: Results): string {
     if (run.environment.command) suite.property('command', legal(run.environment.command));
     for (const { id, verdict, detail, evidence } of run.checks) {
       const test = suite.testCase().className(name).name(legal(id));
-      const text = body(evidence ? `${detail}\n${JSON.stringify(evidence)}` : detail);
+      const repairs =
+        id === 'health' ? toTerminal(healthSections(run.health ?? []), { width: 120, colour: false }) : '';
+      const text = body([detail, repairs || (evidence && JSON.stringify(evidence))].filter(Boolean).join('\n'));
       if (verdict === 'fail') test.failure(legal(detail), 'fail').stacktrace(text);
       else if (verdict === 'inconclusive') test.error(legal(detail), 'inconclusive', text);
       else test.standardOutput(body(detail));

@@ -1,6 +1,13 @@
 import Table from 'cli-table3';
 import { inert, printable } from '../base/formatting.js';
 
+export interface Style {
+  readonly width: number;
+  readonly colour: boolean;
+  /** What to type for `quorum-lab`. */
+  readonly program?: string;
+}
+
 const NO_BORDERS = Object.fromEntries(
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid'
     .split(' ')

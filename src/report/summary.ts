@@ -4,6 +4,7 @@ import { statisticsOf } from '../stats/statistics.js';
 import { type Document, markdownSections, type Section, tableBlocks } from './document.js';
 import { findingSentences, groundOf, lagNoteOf, notJudgedLines, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';
+import { healthSections, incidentLines } from './health.js';
 import { lossesTable } from './losses.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
 import { tablesOf } from './tables.js';
@@ -20,7 +21,11 @@ function section(result: Result, isAlone: boolean): Section {
     body: [
       { paragraphs: [result.question ?? '', groundOf(result)] },
       { items: findings.map(({ verdict, detail }) => `${MARKS[verdict]} ${detail}`) },
-      { paragraphs: notJudgedLines(result) },
+      ...healthSections(result.health ?? []).flatMap(({ heading, body = [] }) => [
+        { paragraphs: [[{ strong: heading }]] },
+        ...body,
+      ]),
+      { paragraphs: [...incidentLines(result.incidents), ...notJudgedLines(result)] },
       ...(isAlone ? tablesOf(result) : [lossesTable(result) ?? []].flat()).flatMap(tableBlocks),
       { paragraphs: [lagNoteOf(result) ?? ''] },
       ...(command ? [{ command }] : []),

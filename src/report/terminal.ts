@@ -4,6 +4,7 @@ import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { collect } from '../stats/measures.js';
 import { statisticsOf } from '../stats/statistics.js';
+import { toTerminal } from './document.js';
 import {
   findingSentences,
   groundOf,
@@ -13,17 +14,11 @@ import {
   type Sentence,
   totalsOf,
 } from './findings.js';
-import { columns, fitted, hanging } from './layout.js';
+import { healthSections, incidentLines } from './health.js';
+import { columns, fitted, hanging, type Style } from './layout.js';
 import { repeatsTable, repeatsTitle } from './repeats.js';
 import type { Table } from './table.js';
 import { tablesOf } from './tables.js';
-
-export interface Style {
-  readonly width: number;
-  readonly colour: boolean;
-  /** What to type for `quorum-lab`. */
-  readonly program?: string;
-}
 
 const MARKS = {
   pass: ['pass', 'green'],
@@ -68,7 +63,8 @@ export function renderResult(
   return [
     heading.join('\n'),
     checks.map((check) => checkLine(check, style)).join('\n'),
-    notJudgedLines(result)
+    toTerminal(healthSections(result.health ?? []), style),
+    [...incidentLines(result.incidents), ...notJudgedLines(result)]
       .map((line) => hanging('  ', line, style.width, 4))
       .join('\n'),
     ...tables.map((table) => renderTable(table, style)),

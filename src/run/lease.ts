@@ -7,6 +7,7 @@ import { measurePlacement } from '../cluster/placement.js';
 import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
 import type { InjectorOptions } from '../faults/injector.js';
+import { BrokerLog } from '../rabbitmq/broker-log.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scenario } from '../scenario/schema.js';
 import { incompatibilityOf } from './compatibility.js';
@@ -113,6 +114,7 @@ export class Lease {
     this.#health = undefined;
     await emptyCluster(cluster, signal);
     known.placement = await measurePlacement(cluster, signal);
+    for (const node of cluster.nodes) node.brokerLog = new BrokerLog();
     this.#listeners = listeners;
     return cluster;
   }

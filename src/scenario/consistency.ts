@@ -1,6 +1,7 @@
 import { figure, unknownName } from '../base/formatting.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
 import { FAULTS, targetsOf } from './faults.js';
+import type { ExpectedFinding } from './health.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
 import type { Path, Problem } from './problems.js';
@@ -42,6 +43,7 @@ export function inconsistencies(scenario: Scenario): Problem[] {
     if (named) refs.give([...path, 'as'], step.as, named);
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
   }
+  for (const [index, finding] of (scenario.health ?? []).entries()) checkFinding(refs, ['health', index], finding);
   checkZones(refs);
   checkProtocols(refs, steps);
   checkSites(refs, steps);
@@ -176,6 +178,7 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
       checkExpectation(refs, path, step.args);
       break;
     case 'sleep':
+    case 'examine':
     case 'policy':
       break;
     default:
@@ -219,7 +222,13 @@ function checkExpectation(refs: References, path: Path, it: Expectation): void {
   else if ('caughtUp' in it) refs.queues([...path, 'caughtUp'], it.caughtUp, ['quorum']);
   else if ('onDisk' in it) refs.singleQueue([...path, 'onDisk'], it.onDisk);
   else if ('redeclare' in it) refs.singleQueue([...path, 'redeclare'], it.redeclare);
+  else if ('finding' in it) checkFinding(refs, path, it);
   else it satisfies ExpectationOf<'cluster' | 'health' | 'defined' | 'alert'>;
+}
+
+function checkFinding(refs: References, path: Path, { queue, node }: Pick<ExpectedFinding, 'queue' | 'node'>): void {
+  if (queue !== undefined) refs.queues([...path, 'queue'], [queue]);
+  if (node !== undefined) refs.node([...path, 'node'], node);
 }
 
 function checkZones(refs: References): void {

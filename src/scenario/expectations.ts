@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { queueType } from '../rabbitmq/queue-type.js';
+import { findingId } from './health.js';
 import { bindingSchema, policySchema } from './topology.js';
 import {
   amqpTable,
@@ -67,6 +68,13 @@ const expectations = {
     within: duration.default('60s'),
   }).refine((it) => it.cluster === 'whole' || (it.rabbitmq ?? it.metadataStore) === undefined, {
     error: '"rabbitmq" and "metadataStore" go with "cluster: whole"',
+  }),
+  finding: mapping({
+    finding: findingId,
+    queue: name.optional(),
+    node: name.optional(),
+    for: duration.default('2s'),
+    within: eventually,
   }),
   health: mapping({
     health: oneOrMore(z.enum(['alarms', 'local-alarms', 'port-listener', 'virtual-hosts', 'node-is-quorum-critical'])),

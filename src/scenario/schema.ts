@@ -2,6 +2,7 @@ import validRange from 'semver/ranges/valid.js';
 import { z } from 'zod';
 import { alertsSchema } from './alerts/schema.js';
 import { clusterSchema } from './cluster.js';
+import { healthSchema } from './health.js';
 import { commandWords } from './programs.js';
 import { federationSchema, linkName, shovelSchema } from './sites.js';
 import { stepSchema } from './steps.js';
@@ -72,6 +73,7 @@ export const scenarioSchema = mapping({
   federation: z.record(linkName, federationSchema).optional(),
   steps: z.array(stepSchema).min(1, 'give at least one step').max(10_000, 'too many steps: the limit is 10000'),
   outcome: z.record(name, outcomeSchema).optional(),
+  health: healthSchema.optional(),
 });
 
 export type Scenario = z.output<typeof scenarioSchema> & { name: string };

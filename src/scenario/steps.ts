@@ -88,6 +88,7 @@ const verbs = {
   end: name,
   sleep: duration,
   expect: expectationSchema,
+  examine: z.enum(['cluster']),
 
   ...FAULT_ARGS,
 

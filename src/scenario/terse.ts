@@ -25,7 +25,7 @@ function terse<T extends object>(schema: z.ZodType, value: T): T {
   return written;
 }
 
-export function tersely({ cluster, queues, steps, outcome, ...rest }: Scenario): object {
+export function tersely({ cluster, queues, steps, outcome, health, ...rest }: Scenario): object {
   const { name, question, description, when, ...topology } = rest;
   const shortened = Object.entries(queues).map(([key, queue]) => [
     key,
@@ -38,5 +38,6 @@ export function tersely({ cluster, queues, steps, outcome, ...rest }: Scenario):
     ...topology,
     steps: steps.map((step) => (isDeepStrictEqual(step, { heal: null }) ? 'heal' : terse(stepSchema, step))),
     outcome,
+    health,
   };
 }

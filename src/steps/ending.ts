@@ -1,6 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import { counted } from '../base/formatting.js';
 import { DeadlineError, waitFor, waitWhileMoving } from '../base/wait.js';
+import { HealthChecker } from '../check/checkers/health.js';
 import { hasOtherSources, readsOf } from '../check/stream-sources.js';
 import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
@@ -13,6 +14,7 @@ import { watchClients } from './clients.js';
 import type { StepContext } from './context.js';
 import { recordCounters } from './counters.js';
 import { runTool } from './ctl.js';
+import { examineCluster } from './examine.js';
 import { crossingsOf } from './links.js';
 import { liveDepths, type Poll, poll } from './poll.js';
 import { finishServices, watchServices } from './services.js';
@@ -24,7 +26,7 @@ const MOVING_MS = 2000;
 /** From RabbitMQ 4.3 on, a quorum queue keeps what a vanished node's consumers had not acked for this long. */
 const HELD_FOR_CONSUMER_MS = 60_000;
 
-/** Stops sending, repairs what can be repaired, and reads every queue to its end. */
+/** Stops sending, repairs what can be repaired, reads every queue to its end, and examines the cluster. */
 export async function runEnding(context: StepContext): Promise<void> {
   const { history, workload, signal } = context;
   history.record({ type: 'ending' });
@@ -36,7 +38,8 @@ export async function runEnding(context: StepContext): Promise<void> {
     await repair(context);
     if (hasServices) await awaitLeaders(context).then(() => watchServices(context));
     workload.stopSending();
-    await workload.awaitAnswers(signal);
+    await examineCluster(context, 'before the drain');
+    await workload.awaitAnswers(leaderless(context).size > 0 ? MOVING_MS : SILENCE_MS, signal);
     await finishServices(context);
     await awaitStreamReaders(context);
     if (workload.clientPrograms.length > 0) await awaitLeaders(context).then(() => watchClients(context));
@@ -52,6 +55,14 @@ export async function runEnding(context: StepContext): Promise<void> {
   }
   context.injector.recovery.reset();
   for (const [queue, outcome] of drained) history.record({ type: 'drained', queue, ...outcome });
+  await examineCluster(context, 'after the drain');
+}
+
+/** The labels of the queues that have had their time to elect a leader, and have none. */
+function leaderless({ judge, labels }: StepContext): Set<string> {
+  const { findings = [] } = judge.checker(HealthChecker).examination ?? {};
+  const lasting = findings.filter(({ id, isLasting }) => id === 'no-leader' && isLasting);
+  return new Set(lasting.flatMap(({ vhost, queue }) => labels.named(vhost ?? '', queue ?? '')?.label ?? []));
 }
 
 /** Where a stream's consumer resumes can be judged only once it has had the time to. */
@@ -99,15 +110,23 @@ async function awaitSurvivors(context: StepContext): Promise<void> {
   for (const node of context.cluster.running) node.mayFailBoot = false;
 }
 
-/** Gives queues that have just come back the time to elect a leader. One that never does is still read, to hear its error. */
+function isLed({ cluster }: StepContext, { leader }: QueueStatus): boolean {
+  return cluster.running.some(({ name }) => name === leader);
+}
+
+function hasHope({ cluster }: StepContext, { members }: QueueStatus): boolean {
+  return cluster.running.filter(({ name }) => members.includes(name)).length > members.length / 2;
+}
+
+/** Gives queues that have just come back the time to elect a leader. */
 async function awaitLeaders(context: StepContext): Promise<Poll> {
+  const givenUp = leaderless(context);
   let latest: Poll | undefined;
   const isSettled = async (): Promise<boolean> => {
     latest = await poll(context);
-    const isLed = ({ leader }: QueueStatus): boolean => context.cluster.running.some(({ name }) => name === leader);
-    const hasHope = ({ members }: QueueStatus): boolean =>
-      context.cluster.running.filter(({ name }) => members.includes(name)).length > members.length / 2;
-    return latest.silent.length === 0 && [...latest.queues.values()].every((queue) => isLed(queue) || !hasHope(queue));
+    const isDone = ([label, queue]: [string, QueueStatus]): boolean =>
+      isLed(context, queue) || !hasHope(context, queue) || givenUp.has(label);
+    return latest.silent.length === 0 && [...latest.queues].every(isDone);
   };
   await waitFor(isSettled, { what: 'leaders', ms: LEADER_MS, every: 200, signal: context.signal }).catch(
     (error: unknown) => {
@@ -148,8 +167,14 @@ async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
     cluster.running.find(({ name }) => name === seen.get(queue.label)?.leader) ??
     cluster.peersOf({ name: queue.node }, cluster.running)[0] ??
     (cluster.running[0] as Node);
+  // A stream can be read from a replica. A subscription to a quorum queue with no leader would only hang.
+  const unreadable = [...leaderless(context)].filter((label) => {
+    const queue = seen.get(label);
+    return queue?.type === 'quorum' && !(isLed(context, queue) && hasHope(context, queue));
+  });
+  const isReadable = (label: string): boolean => seen.has(label) && !unreadable.includes(label);
   const queues = labels.queues
-    .filter(({ label }) => seen.has(label))
+    .filter(({ label }) => isReadable(label))
     .map((queue) => ({
       queue,
       endpoint: cluster.endpoint(nodeFor(queue)),
@@ -157,7 +182,7 @@ async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
     }));
   const mayMove = labels.queues.some(({ label }) => context.judge.record?.routes.hopsFrom(label).length);
   const silenceMs = SILENCE_MS + (cluster.running.length < cluster.nodes.length ? HELD_FOR_CONSUMER_MS : 0);
-  const crossings = crossingsOf(context, (label) => seen.has(label));
+  const crossings = crossingsOf(context, isReadable);
   const read = await drain(context.workload, {
     queues,
     crossings,
@@ -167,6 +192,7 @@ async function drainAll(context: StepContext): Promise<Map<string, Drained>> {
     signal,
   });
 
+  for (const label of unreadable) read.set(label, { state: 'unreadable', reason: 'it has no leader' });
   const failed = [...read]
     .filter(([, { state }]) => state === 'unreadable' || state === 'unwritable')
     .map(([label]) => label);

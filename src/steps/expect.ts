@@ -4,6 +4,7 @@ import type { Reading } from '../history/readings.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../scenario/expectations.js';
 import type { StepContext, StepHandlers } from './context.js';
+import { lookAtCluster } from './examine.js';
 import { poll } from './poll.js';
 import {
   readArrivals,
@@ -97,10 +98,21 @@ const WATCHERS: { [Kind in ExpectationKind]: (watch: Watch, it: ExpectationOf<Ki
   absent: (watch, it) => watch.poll(it.within, readTopology),
   defined: (watch, it) => watch.until(it.within, 2000, () => watch.read(readDefinitions)),
   depth: (watch, it) => watch.poll(it.within, readDepths),
-  members: (watch, it) => watch.poll(it.within, readMembers),
+  members: (watch, it) => watch.poll(it.within, (context) => lookAtCluster(context).then(() => readMembers(context))),
   caughtUp: (watch, it) => watch.poll(it.within, readReplicas),
   onDisk: (watch, it) => watch.poll(it.within, (context) => readFiles(context, it.onDisk)),
-  cluster: (watch, it) => watch.poll(it.within, readViews),
+  cluster: (watch, it) =>
+    watch.poll(it.within, async (context) => {
+      const reading = await readViews(context);
+      // Until every node serves, the answer is known, and a look would only take CPU from the boots.
+      const doAllServe = Object.keys(reading.views).length === context.cluster.running.length;
+      if (it.cluster === 'whole' && doAllServe) await lookAtCluster(context);
+      return reading;
+    }),
+  finding: (watch, it) =>
+    watch.until(it.within, 500, () =>
+      watch.read((context) => lookAtCluster(context).then(() => ({ kind: 'examination' }))),
+    ),
   health: (watch, it) => watch.poll(it.within, (context) => readHealth(context, it)),
   redeclare: (watch, it) => watch.read((context) => readRedeclaration(context, it)),
 };

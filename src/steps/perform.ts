@@ -6,6 +6,7 @@ import { CHANGES, isFaultStep, type Step, type Verb } from '../scenario/steps.js
 import { clients } from './clients.js';
 import type { StepContext, StepHandler, StepHandlers } from './context.js';
 import { tools } from './ctl.js';
+import { examinations } from './examine.js';
 import { expectations } from './expect.js';
 import { faults } from './faults.js';
 import { poll } from './poll.js';
@@ -23,6 +24,7 @@ const HANDLERS: StepHandlers<Verb> = {
   ...services,
   ...faults,
   ...expectations,
+  ...examinations,
   ...topologySteps,
   ...storage,
   ...tools,

@@ -10,7 +10,7 @@ import { filesHolding, probeHealth } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { anyRunning, resolve } from '../cluster/targets.js';
 import { messageId } from '../history/events.js';
-import type { Reading, Replicas, View } from '../history/readings.js';
+import type { Reading, ReadingOf, Replicas, View } from '../history/readings.js';
 import type { Named } from '../rabbitmq/resources.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
@@ -105,7 +105,7 @@ export async function readArrivals(context: StepContext, keys: readonly string[]
   };
 }
 
-export async function readViews(context: StepContext): Promise<Reading> {
+export async function readViews(context: StepContext): Promise<ReadingOf<'views'>> {
   const { cluster } = context;
   const named = (hostnames: readonly string[]): string[] =>
     hostnames.map((hostname) => cluster.nameOf(hostname)).sort();

@@ -76,8 +76,8 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     for (const { requests } of this.services) requests?.stop();
   }
 
-  async awaitAnswers(signal: AbortSignal): Promise<void> {
-    await Promise.all(this.#all(Publishing).map((job) => job.settle(20_000, signal)));
+  async awaitAnswers(quietMs: number, signal: AbortSignal): Promise<void> {
+    await Promise.all(this.#all(Publishing).map((job) => job.settle(quietMs, signal)));
   }
 
   async closeClients(isPolite: boolean): Promise<void> {

@@ -10,6 +10,7 @@ import { newLeader, sameLeader } from './leader.js';
 import { caughtUp, depth, members, onDisk, presence, redeclare } from './readings.js';
 import { shutOut } from './shut-out.js';
 import { unavailable } from './unavailable.js';
+import { finding } from './whole.js';
 import { working } from './working.js';
 
 /** An expectation makes one check for each key of `queues` that it names, or a single one if it names none. */
@@ -47,6 +48,7 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   closed: (it) => [{ id: `closed:${it.closed}`, assess: (context) => [closed(it, context)] }],
   alert: (it) => [{ id: `alert:${it.alert}`, assess: (context) => [alert(it, context)] }],
   cluster: (it) => [{ id: 'cluster', assess: (context) => [cluster(it, context)] }],
+  finding: (it) => [{ id: `finding:${it.finding}`, assess: (context) => [finding(it, context)] }],
   health: (it) => [{ id: 'health', assess: (context) => [healthChecks(it, context)] }],
   defined: (it) => [{ id: 'defined', assess: (context) => [defined(it, context)] }],
   exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],

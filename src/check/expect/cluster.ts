@@ -4,7 +4,8 @@ import type { ExpectationOf } from '../../scenario/expectations.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';
 import type { Context } from './context.js';
-import { byDeadline } from './readings.js';
+import { byDeadline } from './deadline.js';
+import { objectionTo } from './whole.js';
 
 export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessment {
   const nodes = [...context.record.timeline.states].filter(([, state]) => state !== 'destroyed').map(([node]) => node);
@@ -40,7 +41,8 @@ export function cluster(it: ExpectationOf<'cluster'>, context: Context): Assessm
     const unread = nodes.filter((node) => views[node]?.suspects === null);
     if (unread.length > 0)
       return inconclusive(`The failure detector of ${listed(unread)} could not be read.`, { views });
-    return pass(`The cluster is ${wanted}, after ${timeSpan(elapsed)}.`, { views });
+    const objection = objectionTo(context, `The cluster is not ${wanted}.`, ({ isDeliberate }) => !isDeliberate);
+    return objection ?? pass(`The cluster is ${wanted}, after ${timeSpan(elapsed)}.`, { views });
   });
 }
 

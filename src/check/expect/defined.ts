@@ -4,7 +4,7 @@ import type { Defined, ExpectationOf } from '../../scenario/expectations.js';
 import { fail, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';
 import type { Context } from './context.js';
-import { byDeadline } from './readings.js';
+import { byDeadline } from './deadline.js';
 
 const MOST_NAMED = 5;
 

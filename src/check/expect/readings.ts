@@ -1,44 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { counted, figure, listed, timeSpan } from '../../base/formatting.js';
 import { globMatcher } from '../../base/glob.js';
-import type { Reading, ReadingOf } from '../../history/readings.js';
-import { milliseconds } from '../../scenario/duration.js';
+import type { ReadingOf } from '../../history/readings.js';
 import type { ExpectationOf, Things } from '../../scenario/expectations.js';
 import type { Labels } from '../../scenario/labels.js';
-import { type Finding, fail, inconclusive, pass } from '../verdict.js';
+import type { Diagnosis } from '../health/diagnosis.js';
+import { fail, inconclusive, pass } from '../verdict.js';
 import { type Assessment, pending } from './assessment.js';
 import type { Context } from './context.js';
-
-/**
- * Judges the step's latest reading against a deadline. It fails only on a reading that was asked for after the
- * deadline, and passes only on one that came before it: anything between is the lab's slowness, not the broker's.
- */
-export function byDeadline<Kind extends Reading['kind']>(
-  kind: Kind,
-  allowed: string,
-  { reading: latest, begunAt, now, record }: Context,
-  judge: (reading: ReadingOf<Kind>, elapsed: number) => Finding,
-): Assessment {
-  if (!latest) return pending(inconclusive('No node was asked.'));
-  const due = begunAt + milliseconds(allowed);
-  const finding =
-    latest.reading.kind === kind
-      ? judge(latest.reading as ReadingOf<Kind>, latest.t - begunAt)
-      : unanswered(latest.reading);
-  if (finding.verdict === 'pass') {
-    if (latest.t <= due) return finding;
-    return inconclusive(`${finding.detail} That was only seen after the ${allowed} allowed.`, finding.evidence);
-  }
-  // What is awaited may be the work of the lab's own clients, which stand still when it does.
-  if (record.timeline.watchedBetween(begunAt, latest.asked) >= milliseconds(allowed)) return finding;
-  return pending(
-    inconclusive(`${finding.detail} It was watched for only ${timeSpan(now - begunAt)}.`, finding.evidence),
-  );
-}
-
-function unanswered(reading: Reading): Finding {
-  return inconclusive(`The cluster did not say: ${reading.kind === 'unanswered' ? reading.reason : 'no reading'}.`);
-}
+import { byDeadline, unanswered } from './deadline.js';
+import { objectionTo } from './whole.js';
 
 function lookUp(things: Things, labels: Labels, topology: ReadingOf<'topology'>): { what: string; isThere: boolean }[] {
   const queues = labels.select(...(things.queues ?? [])).map(({ label, vhost, name }) => ({
@@ -96,9 +67,11 @@ export function members(queue: string, it: ExpectationOf<'members'>, context: Co
     const nodes = Object.hasOwn(reading.members, queue) ? reading.members[queue] : undefined;
     if (!nodes) return fail(`${queue} does not exist.`);
     const has = `${queue} has ${counted(nodes.length, 'member')} (${nodes.join(', ')})`;
-    return nodes.length === it.are
-      ? pass(`${has}.`, { members: nodes })
-      : fail(`${has}, not ${it.are}.`, { members: nodes });
+    if (nodes.length !== it.are) return fail(`${has}, not ${it.are}.`, { members: nodes });
+    const { vhost, name } = context.record.labels.queue(queue);
+    const isOfMembers = (found: Diagnosis): boolean =>
+      ['member-down', 'membership-differs'].includes(found.id) && found.vhost === vhost && found.queue === name;
+    return objectionTo(context, `${has} only by name.`, isOfMembers) ?? pass(`${has}.`, { members: nodes });
   });
 }
 

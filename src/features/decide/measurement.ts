@@ -177,10 +177,13 @@ export function measure(run: Result, trial: TrialScenario, { maxLost, maxStall }
       ({ id, verdict }) => ['available', 'caughtUp'].includes(parseCheckId(id).kind) && verdict === 'fail',
     );
   if (stuck) return { ...found, standing: 'not met', blocked: stuck.detail.replace(/\.$/, '') };
+  const health = run.checks.find(({ id }) => id === 'health');
+  if (health?.verdict === 'fail') return { ...found, standing: 'not met', blocked: health.detail.replace(/\.$/, '') };
   // What a milder fault breaks is broken too.
   if (count > maxLost || confirms.isTooLong || deliveries.isTooLong || unexpected > 0)
     return { ...found, standing: 'not met' };
   const unread = isWhole ? undefined : 'A queue could not be read to its end.';
-  const flaw = mildnessOf(run, trial) ?? unread ?? confirms.doubt ?? deliveries.doubt;
+  const unexamined = health?.verdict === 'inconclusive' ? health.detail : undefined;
+  const flaw = mildnessOf(run, trial) ?? unread ?? unexamined ?? confirms.doubt ?? deliveries.doubt;
   return flaw === undefined ? { ...found, standing: 'met' } : { ...found, standing: 'too thin', flaw };
 }

@@ -75,6 +75,7 @@ function remove(scenario: Scenario, path: readonly PropertyKey[]): boolean {
   const list = at(path.slice(0, -1));
   if (section === 'steps' && path.length > 3 && Array.isArray(list) && list.length > 1) list.splice(Number(last), 1);
   else if (section === 'bindings') scenario.bindings?.splice(Number(path[1]), 1);
+  else if (section === 'health') scenario.health?.splice(Number(path[1]), 1);
   else if (section === 'shovels' || section === 'federation') delete scenario[section]?.[path[1] as string];
   else if (section === 'outcome') delete (list as Record<PropertyKey, unknown>)[last as string];
   else return false;

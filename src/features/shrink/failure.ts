@@ -2,6 +2,7 @@
 
 import { UsageError } from '../../base/errors.js';
 import { unknownName } from '../../base/formatting.js';
+import type { HealthFinding } from '../../check/health/findings.js';
 import { type CheckIdParts, checkId, parseCheckId, queueKeyOf } from '../../check/id.js';
 import { type Loss, type LossCause, labelsByKey, type Result, ranAsWritten } from '../../check/result.js';
 import type { Check } from '../../check/verdict.js';
@@ -37,6 +38,8 @@ export class Failure {
   readonly pinned: ReadonlySet<number>;
   /** The steps that the evidence points at. */
   readonly suspects: readonly number[];
+  /** Likewise, a cluster that is not whole must keep its first finding. */
+  readonly #finding: HealthFinding | undefined;
   readonly #id: CheckIdParts;
   readonly #ranAsWritten: boolean;
 
@@ -50,6 +53,7 @@ export class Failure {
     const losses = kind === 'lost' ? lossesIn(result, this.queue) : [];
     const loss = losses.find(({ cause }) => cause === 'unknown') ?? losses[0];
     this.cause = loss?.cause;
+    this.#finding = this.check.id === 'health' ? result.health?.find(({ isExpected }) => !isExpected) : undefined;
 
     const steps = stepsOf(scenario);
     const before = steps[(step ?? 0) - 1]?.verb === 'expect' ? steps.slice(0, step) : [];
@@ -67,6 +71,8 @@ export class Failure {
     const id = checkId({ ...this.#id, step: step && origins.indexOf(step) + 1 });
     const check = result.checks.find((each) => each.id === id && each.verdict === 'fail');
     if (this.#ranAsWritten && !ranAsWritten(result)) return undefined;
+    if (this.#finding && !result.health?.some((each) => each.id === this.#finding?.id && !each.isExpected))
+      return undefined;
     if (kind !== 'lost') return check;
     const causes = lossesIn(result, this.queue).map(({ cause }) => cause);
     return (this.cause === undefined ? causes.length === 0 : causes.includes(this.cause)) ? check : undefined;

@@ -18,6 +18,7 @@ export const SOAK_RATE = 60;
 export const FEWEST_SOAKED_NODES = 3;
 /** Long enough for a node that boots on a busy runner. A soak is after lost messages and clusters that never mend. */
 const PATIENCE = '3m';
+const EXAMINE = { examine: 'cluster' };
 
 interface Episode {
   /** Seconds that the fault, its repair and the wait for service usually take, beside the hold. */
@@ -150,11 +151,12 @@ export function soakScenario(soak: Soak): { head: object; episodes: Step[][] } {
     const action = count > minority ? undefined : operator.choose(occasion, others, (planned * 1000) / ms);
     const { before = [], during = [], after = [], queues: own = {}, overhead = 0 } = action ?? {};
     Object.assign(allQueues, own);
+    const serves = { expect: { available: [...labels, ...Object.keys(own)], within: PATIENCE } };
     episodes.push([
       ...before,
       ...episode.steps(victims, others, [{ sleep: `${hold}s` }, ...during]),
-      { expect: { available: [...labels, ...Object.keys(own)], within: PATIENCE } },
-      ...after,
+      // What the operator does afterwards is part of the repair, and needs queues that serve.
+      ...(after.length > 0 ? [serves, ...after, EXAMINE] : [EXAMINE, serves]),
       { sleep: `${rest}s` },
     ]);
     planned += episode.overhead + overhead + hold + rest;

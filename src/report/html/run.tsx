@@ -2,11 +2,13 @@ import type { JSX } from 'preact';
 import { counted, printable } from '../../base/formatting.js';
 import { titleOf } from '../../check/result.js';
 import { findingSentences, groundOf, lagNoteOf, notJudgedLines } from '../findings.js';
+import { incidentLines } from '../health.js';
 import { asidesOf, chapterOf, headlineOf } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { tablesOf } from '../tables.js';
 import { OtherChecks, Troubles } from './checks.js';
 import { checkAnchor, Ground } from './details.js';
+import { HealthFindings } from './health.js';
 import { Badge, Figures } from './parts.js';
 import { TimelineChart } from './timeline.js';
 
@@ -36,7 +38,10 @@ function Findings({ story: { result }, anchor }: { story: Story; anchor: string 
 /** One run: the verdict and the findings, the picture, and then all that backs them. */
 export function RunSection({ story, anchor }: { story: Story; anchor: string }): JSX.Element {
   const { result, description, lanes, flowsLeftOut } = story;
-  const { command } = result.environment;
+  const {
+    health = [],
+    environment: { command },
+  } = result;
   const tables = tablesOf(result);
   const lagNote = lagNoteOf(result);
   return (
@@ -48,7 +53,7 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
       {description && <p class="note">{printable(description)}</p>}
       <p class="headline">{printable(headlineOf(result))}</p>
       <Findings story={story} anchor={anchor} />
-      {notJudgedLines(result).map((line) => (
+      {[...incidentLines(result.incidents), ...notJudgedLines(result)].map((line) => (
         <p class="note">{printable(line)}</p>
       ))}
       {lagNote && <p class="warning">{lagNote}</p>}
@@ -77,6 +82,8 @@ export function RunSection({ story, anchor }: { story: Story; anchor: string }):
         </>
       )}
       <Troubles story={story} anchor={anchor} />
+      {health.length > 0 && <h3>What stayed broken</h3>}
+      <HealthFindings findings={health} />
       {tables.length > 0 && <h3>Figures</h3>}
       {tables.map((table) => (
         <Figures table={table} />

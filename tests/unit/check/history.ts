@@ -3,6 +3,7 @@ import { FORMAT } from '../../../src/history/events.js';
 import { upgrading } from '../../../src/history/upgrade.js';
 import { inconsistencies } from '../../../src/scenario/consistency.js';
 import { scenarioSchema } from '../../../src/scenario/schema.js';
+import { state } from './states.js';
 
 /** Events are this far apart unless `wait` says otherwise, so that "after" is never a tie. */
 const TICK = 0.001;
@@ -11,6 +12,9 @@ export const SUM = 1234;
 /** Writes a scenario and its history side by side: each verb adds a step, and the events that a run would record. */
 export class History {
   now = 0;
+  clusters = [state()];
+  /** How long the ending examines the cluster. */
+  examinesMs = 0;
   #events = [];
   #steps = [];
   #clients = 0;
@@ -92,7 +96,23 @@ export class History {
     return this.add({ type: 'elected', queue: 'orders', node, term });
   }
 
+  /** The cluster as it is from now on, which every later look finds. */
+  becomes(...clusters) {
+    this.clusters = clusters;
+    return this;
+  }
+
+  look(isDrained = undefined) {
+    return this.add({ type: 'examined', asked: this.now, clusters: this.clusters, isDrained });
+  }
+
+  /** Looks twice, `ms` apart. */
+  examine(ms, isDrained = undefined) {
+    return ms === 0 ? this.look(isDrained) : this.look(isDrained).wait(ms).look(isDrained);
+  }
+
   read(reading, takesMs = 0) {
+    if (['views', 'members', 'examination'].includes(reading.kind)) this.look();
     const asked = this.now;
     return this.wait(takesMs).add({ type: 'reading', step: this.#steps.length, asked, reading });
   }
@@ -140,7 +160,7 @@ export class History {
 
   /** Drains each queue of the ids given for it, or finds it in the state given for it. `states` are those after such ids. */
   drain(found = {}, states = {}) {
-    this.add({ type: 'ending' }).stopSending();
+    this.add({ type: 'ending' }).stopSending().examine(this.examinesMs);
     for (const { queue } of this.queues) {
       const held = Object.hasOwn(found, queue) ? found[queue] : [];
       if (Array.isArray(held)) {
@@ -155,7 +175,7 @@ export class History {
         state: Array.isArray(held) ? (new Map(Object.entries(states)).get(queue) ?? 'present') : held,
       });
     }
-    return this;
+    return this.examine(this.examinesMs, true);
   }
 
   finish(found = {}, states = {}) {

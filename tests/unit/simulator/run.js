@@ -1,3 +1,4 @@
+import { state } from '../check/states.js';
 import { Broker } from './broker.js';
 import { Clock, msOf } from './clock.js';
 import { Consumer } from './consumer.js';
@@ -309,6 +310,8 @@ export class Run {
     for (const publisher of publishers) publisher.stop();
     if (broker.running.size < broker.nodes.length) this.start('down', null);
     clock.until(() => publishers.every(({ inFlight }) => inFlight === 0), 20_000);
+    // The simulated broker has no members that could stay behind.
+    this.#record('examined', { asked: clock.now, clusters: [state()] });
     this.#close([...publishers, ...this.#consumers]);
     this.closedAt = clock.now;
     this.#dawdle();
@@ -322,6 +325,7 @@ export class Run {
     this.#readCounters();
     for (const { label: queue, isDeleted } of broker.queues.values())
       this.#record('drained', { queue, state: isDeleted ? 'gone' : 'present' });
+    this.#record('examined', { asked: clock.now, clusters: [state()], isDrained: true });
     this.#record('end', { how: 'finished', sum: 0 });
   }
 }

@@ -3,9 +3,10 @@
 import { counted, timeSpan } from '../../../base/formatting.js';
 import { worst } from '../../../check/verdict.js';
 import { tableBlocks, toMarkdown } from '../../../report/document.js';
+import type { Style } from '../../../report/layout.js';
 import { MARKS } from '../../../report/summary.js';
 import { type Table, withoutEmptyColumns } from '../../../report/table.js';
-import { renderTable, type Style, verdictLine } from '../../../report/terminal.js';
+import { renderTable, verdictLine } from '../../../report/terminal.js';
 import { findRegression, type JudgedSeries, type JudgedTrack } from '../findings.js';
 import { limitAbove } from '../rule.js';
 import type { Point } from '../series.js';

@@ -3,8 +3,9 @@
 import { counted, figure, timeSpan } from '../../../base/formatting.js';
 import { type Document, type Section, toMarkdown, toTerminal } from '../../../report/document.js';
 import { clipped } from '../../../report/html/drawing.js';
+import type { Style } from '../../../report/layout.js';
 import { MARKS } from '../../../report/summary.js';
-import { type Style, verdictLine } from '../../../report/terminal.js';
+import { verdictLine } from '../../../report/terminal.js';
 import { collect } from '../../../stats/measures.js';
 import type { Change } from '../environment.js';
 import type { JudgedSeries, JudgedTrack, TrendFinding } from '../findings.js';

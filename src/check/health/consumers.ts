@@ -1,0 +1,158 @@
+// Whether the lab's own consumers still receive, and how often the broker has sent clients away.
+import { counted, figure } from '../../base/formatting.js';
+import type { ClusterState, Counts } from '../../history/cluster-state.js';
+import type { EventOf } from '../../history/events.js';
+import type { Fault } from '../../scenario/faults.js';
+import type { Queue } from '../../scenario/labels.js';
+import type { Args } from '../../scenario/steps.js';
+import type { Consumer } from '../delivery-log.js';
+import type { PublishLog } from '../publish-log.js';
+import type { RunRecord } from '../record.js';
+import { hasOwnOffset } from '../stream-reads.js';
+import { type Diagnosis, linesAbout, nodeIn, PATIENCE_MS } from './diagnosis.js';
+import type { Incident } from './findings.js';
+import { leaderOf } from './members.js';
+import { closeClients } from './repairs.js';
+
+/** After these, a client may not know for a heartbeat or two that its connection is gone. */
+const SILENT_FAULTS: readonly Fault[] = ['loseMachine', 'powerCut', 'cutClients', 'dropConnections'];
+const CANCELLED = 'cancelled the consumer';
+/** A client that is disconnected this many times more than there were faults is listed. */
+const OFTEN = 5;
+
+export interface StuckConsumer extends Diagnosis {
+  /** A stream's consumer is not to blame if the stream itself has lost this message. */
+  readonly awaited?: { readonly queue: string; readonly publishLog: PublishLog; readonly seq: number };
+}
+
+function argsOf(record: RunRecord, { step }: Consumer): Args<'consume'> {
+  return record.step(step ?? 0).args as Args<'consume'>;
+}
+
+/** Its connection may be dead without its knowing. */
+export function mayBeCutOff({ timeline }: RunRecord, { node, connectedAt = 0, deliveredAt = 0 }: Consumer): boolean {
+  const activeAt = Math.max(connectedAt, deliveredAt);
+  return timeline.faults.some(
+    ({ fault, nodes, effect }) =>
+      SILENT_FAULTS.includes(fault) && nodes.includes(node) && (effect ?? activeAt) >= activeAt,
+  );
+}
+
+/** The consumers of `consume` steps that are connected, whether or not the broker has answered their subscription. */
+export function connectedTo(record: RunRecord, queue: string): Consumer[] {
+  return record.queue(queue).consumers.filter(({ step, connectedAt }) => step !== null && connectedAt !== undefined);
+}
+
+/** A publisher's last confirmed message, if the consumer is owed it and has not read it. */
+function unreadBy(record: RunRecord, consumer: Consumer): StuckConsumer['awaited'] {
+  const { queue, connectedAt = 0, start = 'first' } = consumer;
+  const { reads, publishLogs } = record.queue(queue);
+  const { arguments: args = {} } = argsOf(record, consumer);
+  if ('x-stream-filter' in args || (hasOwnOffset(consumer) && consumer.deliveredAt === undefined)) return undefined;
+  const since = start === 'first' || start === 0 ? Number.NEGATIVE_INFINITY : connectedAt;
+  for (const publishLog of publishLogs.filter(({ isExternal }) => !isExternal)) {
+    let seq = publishLog.sentLength - 1;
+    while (seq >= 0 && publishLog.answer(seq) !== 'confirmed') seq--;
+    if (seq >= 0 && publishLog.sentAt(seq) > since && !reads.hasRead(consumer, publishLog, seq))
+      return { queue, publishLog, seq };
+  }
+  return undefined;
+}
+
+/** Why the queue should be giving these consumers something, if it should. */
+function debtOf(
+  record: RunRecord,
+  queue: Queue,
+  all: readonly Consumer[],
+  { ready, unacked, consumers }: Counts,
+): string | undefined {
+  const repliers = all.filter((each) => argsOf(record, each).reply !== 'never');
+  const sure = all.filter((each) => !mayBeCutOff(record, each));
+  if (consumers < sure.length)
+    return `the queue counts only ${counted(consumers, 'consumer')} of ${figure(sure.length)}`;
+  // Another consumer may hold messages, and if it is the single active one, the rest wait.
+  const areAlone = consumers === repliers.length && sure.length === all.length;
+  if (ready > 0 && (areAlone || !queue.arguments?.['x-single-active-consumer']))
+    return `${counted(ready, 'message')} ${ready === 1 ? 'is' : 'are'} ready`;
+  const isHeld = unacked > 0 && areAlone && !record.areQueuesShared && !record.queue(queue.label).hasUnseenConsumer;
+  return isHeld ? `the queue waits for the ack of ${counted(unacked, 'message')} that no consumer holds` : undefined;
+}
+
+/** The consumers that are owed something, and have received nothing since the examination began. */
+export function diagnoseConsumers(record: RunRecord, state: ClusterState, began: number): StuckConsumer[] {
+  return state.groups.flatMap((group) => {
+    const queue = record.labels.named(group.vhost ?? '', group.name ?? '');
+    if (!queue || !leaderOf(group)) return [];
+    const all = connectedTo(record, queue.label);
+    const hasReceived = ({ deliveredAt = Number.NEGATIVE_INFINITY }: Consumer): boolean => deliveredAt >= began;
+    // Where one consumer goes before the others, those are owed nothing while it receives.
+    const isRanked =
+      queue.arguments?.['x-single-active-consumer'] ||
+      all.some((each) => argsOf(record, each).arguments?.['x-priority']);
+    if (all.length === 0 || (isRanked && all.some(hasReceived))) return [];
+    const debt = group.counts && debtOf(record, queue, all, group.counts);
+    return all
+      .filter((each) => !hasReceived(each) && !mayBeCutOff(record, each) && argsOf(record, each).reply !== 'never')
+      .flatMap((consumer): StuckConsumer[] => {
+        const awaited = group.kind === 'stream' ? unreadBy(record, consumer) : undefined;
+        const why = awaited
+          ? `the stream has confirmed message ${awaited.publishLog.idOf(awaited.seq)}, which it has not read`
+          : debt;
+        if (why === undefined) return [];
+        const node = nodeIn(state, consumer.node);
+        const is = consumer.subscribed
+          ? 'is still subscribed and receives nothing'
+          : 'gets no answer to its subscription';
+        return [
+          {
+            ...{ id: 'consumer-stuck', node: node.name, queue: queue.name, vhost: queue.vhost },
+            subject: String(consumer.step),
+            what: `the consumer of ${queue.label} on ${node.name} (step ${consumer.step}) ${is}, though ${why}`,
+            cost: 'It was never told, so an application would wait until somebody restarts it.',
+            repair: closeClients(queue.vhost, node),
+            log: linesAbout([node], group.name, group.process),
+            patienceMs: PATIENCE_MS.short,
+            progress: group.kind === 'stream' ? '' : String(record.queue(queue.label).tally.delivered),
+            ...(awaited && { awaited }),
+          },
+        ];
+      });
+  });
+}
+
+/** Counts how often the broker cancelled each client, or its connection ended. */
+export class Disconnections {
+  readonly #clients = new Map<number, { cancelled: number; ended: number; reason: string }>();
+
+  take({ client, reason }: EventOf<'disconnected'>): void {
+    const { cancelled = 0, ended = 0, reason: earlier = '' } = this.#clients.get(client) ?? {};
+    if (reason.includes(CANCELLED)) this.#clients.set(client, { cancelled: cancelled + 1, ended, reason: earlier });
+    else if (reason !== 'closed by the lab') this.#clients.set(client, { cancelled, ended: ended + 1, reason });
+  }
+
+  /** For each step, its client that fared worst. */
+  incidents(record: RunRecord): Incident[] {
+    const worst = new Map<string, Incident>();
+    const note = (step: number, kind: Incident['kind'], count: number, detail: string): void => {
+      if (count > (worst.get(`${step} ${kind}`)?.count ?? 0)) worst.set(`${step} ${kind}`, { kind, count, detail });
+    };
+    for (const [client, { cancelled, ended, reason }] of this.#clients) {
+      const step = record.stepOfClient(client);
+      if (step === null) continue;
+      note(
+        step,
+        'cancelled',
+        cancelled,
+        `The broker cancelled a consumer of step ${step} ${cancelled === 1 ? 'once' : `${figure(cancelled)} times`}`,
+      );
+      if (ended >= record.timeline.faults.length + OFTEN)
+        note(
+          step,
+          'disconnected',
+          ended,
+          `A client of step ${step} was disconnected ${figure(ended)} times, lastly with: ${reason}`,
+        );
+    }
+    return [...worst.values()];
+  }
+}

@@ -1,0 +1,176 @@
+// Each group has one leader, and each of its members runs, catches up and is known to all.
+import { counted, figure, listed } from '../../base/formatting.js';
+import type { ClusterState, Group, Member } from '../../history/cluster-state.js';
+import { areOrIs, type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
+import { bringBack, forceLeader, recoverFrom, replaceMember, restartNode } from './repairs.js';
+
+/** Raft's states in which a member takes part. In any other it is reading its log or taking a snapshot. */
+const AT_WORK = ['leader', 'follower', 'candidate', 'pre_vote', 'await_condition', 'mnesia'];
+
+function runs({ role }: Member): boolean {
+  return role !== 'down' && role !== 'unknown';
+}
+
+function isBusy(member: Member): boolean {
+  return runs(member) && (member.isBusy === true || !AT_WORK.includes(member.role));
+}
+
+function votersOf({ members }: Group): Member[] {
+  return members.filter(({ vote }) => vote === undefined);
+}
+
+function hasMajority(group: Group, counts: (member: Member) => boolean): boolean {
+  const voters = votersOf(group);
+  return voters.filter(counts).length > voters.length / 2;
+}
+
+/** Mnesia has no leader, and a classic queue is its one member. */
+function isElected({ kind, members }: Group): boolean {
+  return kind !== 'classic' && !members.some(({ role }) => role === 'mnesia');
+}
+
+/** One that is cut off goes on calling itself so, in an old term. */
+export function leaderOf({ members }: Group): Member | undefined {
+  const term = Math.max(...members.map((member) => member.term ?? 0));
+  return members.find((member) => member.role === 'leader' && (member.term ?? term) === term);
+}
+
+/** Too many of its members were destroyed for it ever to have a leader again. */
+export function isHopeless(state: ClusterState, group: Group): boolean {
+  return isElected(group) && !hasMajority(group, ({ node }) => nodeIn(state, node).state !== 'gone');
+}
+
+function withoutIt({ kind }: Group): string {
+  if (kind === 'store') return 'nothing can be declared, bound or deleted';
+  if (kind === 'coordinator') return 'no stream can be declared or get a new leader';
+  return kind === 'stream' ? 'it confirms nothing' : 'it confirms and delivers nothing';
+}
+
+/** What is left to lose, with only the members that `counts`. */
+function costOf(group: Group, counts: (member: Member) => boolean): string {
+  if (group.kind === 'classic') return 'It takes and delivers no message until it runs again.';
+  const voters = votersOf(group);
+  const left = voters.filter(counts).length;
+  const has = `That leaves ${left} of ${counted(voters.length, 'member')}`;
+  if (!isElected(group)) return `${has} to serve clients.`;
+  const spare = left - Math.floor(voters.length / 2);
+  if (spare <= 0) return `${has}, so ${withoutIt(group)}.`;
+  return `${has}, so if ${spare === 1 ? 'one more fails' : `${spare} more fail`}, ${withoutIt(group)}.`;
+}
+
+function logOf(state: ClusterState, { name, process }: Group, members: readonly Member[]): string[] {
+  return linesAbout(
+    members.map(({ node }) => nodeIn(state, node)),
+    name,
+    process,
+  );
+}
+
+function noLeader(state: ClusterState, group: Group): Diagnosis[] {
+  const { members } = group;
+  const hasQuorum = hasMajority(group, ({ role }) => role !== 'down');
+  const mayHaveLeader = leaderOf(group) !== undefined || members.some(({ role }) => role === 'unknown');
+  if (!isElected(group) || (hasQuorum && mayHaveLeader)) return [];
+  const down = members.filter(({ role }) => role === 'down');
+  const absent = down.map(({ node }) => nodeIn(state, node)).filter((node) => node.state !== 'running');
+  const [best, ...others] = members
+    .filter(({ node }) => nodeIn(state, node).state === 'running')
+    .sort((a, b) => Number(runs(b)) - Number(runs(a)) || (b.applied ?? 0) - (a.applied ?? 0))
+    .map(({ node }) => nodeIn(state, node));
+  const repair = (): string[] => {
+    if (!best)
+      return [`# Start ${absent.map(({ erlangName }) => erlangName).join(' and ')}. No other node has its data.`];
+    const couldElect = hasMajority(group, ({ node }) => nodeIn(state, node).state === 'running');
+    return couldElect ? forceLeader(group, best, others) : recoverFrom(group, best, absent);
+  };
+  const roles = members.map(
+    ({ node, role, term }) => `${node} is ${role}${term === undefined ? '' : ` in term ${term}`}`,
+  );
+  const why = hasQuorum
+    ? `: ${listed(roles)}`
+    : ` with a majority, because ${areOrIs(down.map(({ node }) => node))} down`;
+  const isIdle = group.kind === 'quorum' && members.every(({ role }) => role === 'follower' || role === 'down');
+  return [
+    {
+      id: 'no-leader',
+      node: null,
+      ...placeOf(group),
+      what: `${titleOf(group)} has no leader${why}`,
+      cost: `Until it has one, ${withoutIt(group)}.`,
+      repair: repair(),
+      log: logOf(state, group, members),
+      patienceMs: PATIENCE_MS[members.some(isBusy) ? 'busy' : isIdle ? 'short' : 'usual'],
+      progress: String(members.map(({ term, applied }) => [term, applied])),
+    },
+  ];
+}
+
+function memberDown(state: ClusterState, group: Group, member: Member): Diagnosis[] {
+  const isStuck = isBusy(member);
+  if (member.role !== 'down' && !isStuck) return [];
+  const node = nodeIn(state, member.node);
+  const who = `${group.kind === 'classic' ? 'the classic queue' : 'the member of'} ${titleOf(group)} on ${node.name}`;
+  const how = member.isBusy ? 'does not answer' : `stays in the state ${member.role}`;
+  const why =
+    node.state === 'running' ? ', though its node does' : `, because ${node.name} ${node.reason ?? 'is down'}`;
+  return [
+    {
+      id: 'member-down',
+      node: node.name,
+      ...placeOf(group),
+      what: `${who} ${isStuck ? how : `does not run${why}`}`,
+      cost: costOf(group, (each) => runs(each) && each !== member),
+      repair: node.state !== 'running' ? bringBack(node) : isStuck ? restartNode(node) : replaceMember(group, node),
+      log: logOf(state, group, [member]),
+      patienceMs:
+        PATIENCE_MS[
+          isStuck && member.role !== 'follower' && member.role !== 'leader' ? 'busy' : isStuck ? 'long' : 'usual'
+        ],
+      progress: String(member.applied),
+      isDeliberate: node.state === 'gone',
+    },
+  ];
+}
+
+/** Why a member that runs does not follow this leader, if it does not. */
+function lagOf(group: Group, member: Member, leader: Member, goal: number | undefined): string | undefined {
+  const { role, term, applied, vote } = member;
+  if (role === 'leader') return `still takes itself for the leader, in term ${term}`;
+  const unit = group.kind === 'stream' ? 'offset' : 'entry';
+  if (applied !== undefined && goal !== undefined && applied < goal)
+    return `stays at ${unit} ${figure(applied)}, and its leader on ${leader.node} is at ${figure(leader.committed ?? goal)}`;
+  if (term !== undefined && leader.term !== undefined && term < leader.term)
+    return `stays in term ${term}, and its leader on ${leader.node} is in term ${leader.term}`;
+  return vote === 'promotable' ? 'has not been given its vote' : undefined;
+}
+
+function memberBehind(state: ClusterState, group: Group, member: Member, goal: number | undefined): Diagnosis[] {
+  const leader = leaderOf(group);
+  const lag = leader && member !== leader && runs(member) && !isBusy(member) && lagOf(group, member, leader, goal);
+  if (!lag) return [];
+  return [
+    {
+      id: 'member-behind',
+      node: member.node,
+      ...placeOf(group),
+      what: `the member of ${titleOf(group)} on ${member.node} ${lag}`,
+      cost: costOf(group, (each) => runs(each) && each !== member),
+      repair: replaceMember(group, nodeIn(state, member.node)),
+      log: logOf(state, group, [member]),
+      patienceMs: PATIENCE_MS.long,
+      progress: String(member.applied),
+    },
+  ];
+}
+
+/** `goal` is what the leader had committed when it was first asked, so that a member can reach it under traffic. */
+export function diagnoseMembers(state: ClusterState, group: Group, goal: number | undefined): Diagnosis[] {
+  const leaderless = noLeader(state, group);
+  const down = group.members.flatMap((member) => memberDown(state, group, member));
+  if (leaderless.length > 0) {
+    // Replacing a member takes a leader.
+    const [{ repair }] = leaderless as [Diagnosis];
+    return [...leaderless, ...down.map((each) => ({ ...each, repair }))];
+  }
+  return [...down, ...group.members.flatMap((member) => memberBehind(state, group, member, goal))];
+}

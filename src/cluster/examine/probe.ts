@@ -1,0 +1,174 @@
+// What a node is asked when its cluster is examined. The functions are RabbitMQ's internals, as they are from 3.13 to 4.3.
+import type { Counts, Group, Link, Member } from '../../history/cluster-state.js';
+import { evaluate } from '../evaluate.js';
+import type { Node } from '../node.js';
+import { HOST, QUEUES } from '../probes.js';
+
+/** The node's own member of a group. `peers` are the members that Raft's log names. */
+export type OwnMember = Omit<Member, 'node'> & { readonly peers?: readonly string[]; readonly counts?: Counts };
+
+export interface GroupReport extends Pick<Group, 'kind' | 'vhost' | 'name' | 'process'> {
+  /** The members that the metadata store names. It has no such list for itself or the coordinator. */
+  readonly listed?: readonly string[];
+  /** Null if none runs on this node. */
+  readonly own: OwnMember | null;
+}
+
+export type LinkReport = Omit<Link, 'on'> & { readonly state: string };
+
+/** Nodes go by host name. */
+export interface NodeReport {
+  readonly rabbitmq: string;
+  readonly members: readonly string[];
+  readonly sees: readonly string[];
+  readonly partitionedFrom: readonly string[];
+  readonly groups: readonly GroupReport[];
+  readonly exchanges: readonly (readonly [vhost: string, name: string])[];
+  readonly bindings: readonly (readonly [vhost: string, from: string, kind: string, to: string, key: string, number])[];
+  /** The members of quorum queues that Ra has a record of here, and those of streams that run here. */
+  readonly kept: Readonly<Record<'quorum' | 'stream', readonly string[]>>;
+  /** `upstreams` is how many links a federated exchange or queue should have. */
+  readonly definedLinks: readonly (Omit<Link, 'on' | 'upstream'> & { readonly upstreams: number })[];
+  readonly links: readonly LinkReport[];
+}
+
+/** `Together(Job, Items)` does the job for all at once, so that processes which hang cost one wait between them. */
+const TOGETHER = `
+  Ms = 2000 + 10 * length(Queues),
+  Together = fun(Job, Items) ->
+    Jobs = [spawn_monitor(fun() -> exit({answer, try Try(fun() -> Job(Item) end) catch error:Unsupported -> Unsupported end}) end)
+      || Item <- Items],
+    Until = erlang:monotonic_time(millisecond) + Ms + 500,
+    [receive
+       {'DOWN', Watch, _, _, {answer, {unsupported, _} = Changes}} -> error(Changes);
+       {'DOWN', Watch, _, _, {answer, Answer}} -> Answer
+     after max(0, Until - erlang:monotonic_time(millisecond)) -> exit(Pid, kill), late end || {Pid, Watch} <- Jobs] end`;
+
+/** The counters answer for a member that is too busy to. The overview of the store or the coordinator would copy all their data. */
+const RAFT = `
+  Hosts = fun(Servers) -> lists:sort([Host(On) || {_, On} <- Servers]) end,
+  Raft = fun(Server, Ask) ->
+    case Try(fun() -> ra:key_metrics({Server, node()}) end) of
+      #{state := noproc} -> null;
+      #{state := Role} = Metrics ->
+        Known = #{role => Role, term => maps:get(term, Metrics, 0), applied => maps:get(last_applied, Metrics, 0),
+          committed => maps:get(commit_index, Metrics, 0)},
+        Vote = [{vote, Kind} || Kind <- [maps:get(membership, Metrics, voter)], lists:member(Kind, [promotable, non_voter])],
+        maps:merge(maps:merge(Known, maps:from_list(Vote)),
+          case Try(fun() -> Ask(Server) end) of #{} = More -> More; _ -> #{isBusy => true} end);
+      {failed, _, _} -> null;
+      _ -> Changed("the answer of ra:key_metrics/1")
+    end end,
+  Peers = fun(Server) -> {ok, Servers, _} = ra:members({local, {Server, node()}}, Ms), #{peers => Hosts(Servers)} end,
+  Number = fun(Value, Otherwise) -> if is_integer(Value) -> Value; true -> Otherwise end end,
+  Disk = fun(Server, Log, Machine) ->
+    Folder = ra_env:server_data_dir(quorum_queues, ra_directory:uid_of(quorum_queues, Server)),
+    Sizes = [filelib:file_size(filename:join(Folder, File)) || File <- filelib:wildcard("*.segment", Folder)],
+    #{bytes => lists:sum(Sizes), segments => length(Sizes), messages => maps:get(num_messages, Machine),
+      messageBytes => lists:sum(maps:values(maps:with(
+        [enqueue_message_bytes, checkout_message_bytes, discard_message_bytes, discard_checkout_message_bytes], Machine))),
+      oldest => Number(maps:get(smallest_raft_index, Machine, null), null), snapshot => Number(maps:get(snapshot_index, Log), 0)} end,
+  Overview = fun(Server) ->
+    case ra:member_overview({Server, node()}, Ms) of
+      {ok, #{cluster := Cluster, current_term := Term, last_applied := Applied, commit_index := Committed,
+             log := #{num_segments := Segments} = Log,
+             machine := #{num_ready_messages := Ready, num_checked_out := Unacked} = Machine}, _} ->
+        Seen = #{peers => Hosts(maps:keys(Cluster)), term => Term, applied => Applied, committed => Committed,
+          counts => #{ready => Ready, unacked => Unacked,
+            consumers => maps:get(num_active_consumers, Machine, maps:get(num_consumers, Machine))}},
+        case Segments of 0 -> Seen; _ -> Seen#{disk => Disk(Server, Log, Machine)} end;
+      {ok, _, _} -> Changed("the answer of ra:member_overview/2");
+      _ -> late
+    end end`;
+
+/** A member that was killed leaves its counters behind, so its process says which of them to read. */
+const QUEUE = `
+  Osiris = maps:from_list([{unicode:characters_to_binary(Id), Child}
+    || {Id, Child, _, _} <- supervisor:which_children(osiris_server_sup), is_pid(Child)]),
+  Describe = fun(Q) ->
+    {resource, VHost, queue, Name} = amqqueue:get_name(Q),
+    Listed = fun(#{nodes := Nodes}) -> lists:sort(lists:map(Host, if is_map(Nodes) -> maps:keys(Nodes); true -> Nodes end));
+                (_) -> Changed("the answer of amqqueue:get_type_state/1") end,
+    State = amqqueue:get_type_state(Q),
+    maps:merge(#{vhost => VHost, name => Name}, case amqqueue:get_type(Q) of
+      rabbit_quorum_queue -> #{kind => quorum, process => atom_to_binary(element(1, amqqueue:get_pid(Q))), listed => Listed(State)};
+      rabbit_stream_queue -> #{kind => stream, process => unicode:characters_to_binary(maps:get(name, State)), listed => Listed(State)};
+      _ -> #{kind => classic, listed => [Host(node(Home)) || Home <- [amqqueue:get_pid(Q)], is_pid(Home)]} end) end,
+  Own = fun
+    ({rabbit_quorum_queue, Q, _}) -> Raft(element(1, amqqueue:get_pid(Q)), Overview);
+    ({rabbit_stream_queue, _, none}) -> null;
+    ({rabbit_stream_queue, Q, Child}) ->
+      {Module, Role} = case proc_lib:translate_initial_call(Child) of
+        {osiris_replica, _, _} -> {osiris_replica, follower}; _ -> {osiris_writer, leader} end,
+      case osiris_counters:overview({Module, amqqueue:get_name(Q)}) of
+        #{offset := Offset, epoch := Epoch} -> #{role => Role, term => Epoch, applied => Offset, committed => Offset};
+        undefined -> #{role => follower, isBusy => true};
+        _ -> Changed("the counters of a stream") end;
+    ({Type, Q, _}) ->
+      Home = amqqueue:get_pid(Q),
+      case is_pid(Home) andalso node(Home) =:= node() andalso Try(fun() -> is_process_alive(Home) end) of
+        true when Type =:= rabbit_classic_queue ->
+          [{_, Ready}, {_, Unacked}, {_, Consumers}] = rabbit_amqqueue:info(Q, [messages_ready, messages_unacknowledged, consumers]),
+          true = is_integer(Ready),
+          #{role => leader, counts => #{ready => Ready, unacked => Unacked, consumers => Consumers}};
+        true -> #{role => leader};
+        _ -> null end end,
+  Described = [{Describe(Q), Q} || {_, Q} <- Queues],
+  Owns = Together(Own, [{amqqueue:get_type(Q), Q, maps:get(maps:get(process, About, none), Osiris, none)} || {About, Q} <- Described]),
+  QueueGroups = [About#{own => if is_map(Found); Found =:= null -> Found; true -> #{role => unknown, isBusy => true} end}
+    || {{About, _}, Found} <- lists:zip(Described, Owns)]`;
+
+/** A shovel that was killed leaves its last status behind, so it counts only if its supervisor has a worker. */
+const LINKS = `
+  Exchanges = rabbit_db_exchange:get_all(),
+  Word = fun(State) when is_tuple(State) -> element(1, State); (State) -> State end,
+  Shovels = fun() ->
+    [Keeper] = [Child || {delegate, Child, _, _} <- supervisor:which_children(rabbit_shovel_dyn_worker_sup_sup)],
+    Alive = [Id || {_, Parent, _, _} <- supervisor:which_children(Keeper), is_pid(Parent),
+      {Id, Worker, _, _} <- supervisor:which_children(Parent), is_pid(Worker)],
+    [#{kind => shovel, vhost => VHost, name => Name,
+       state => case lists:member(Id, Alive) of true -> Word(element(3, Status)); false -> terminated end}
+     || Status <- rabbit_shovel_status:status(), {VHost, Name} = Id <- [element(1, Status)]] end,
+  Federated = fun() ->
+    [#{kind => Kind, vhost => VHost, name => maps:get(Kind, Status), upstream => Upstream, state => State}
+     || Each <- rabbit_federation_status:status(),
+        #{type := Kind, vhost := VHost, upstream := Upstream, status := State} = Status <- [maps:from_list(Each)]] end,
+  Has = fun(Process) -> is_pid(whereis(Process)) end,
+  Links = lists:append([if is_list(Listing) -> Listing; true -> error({links, Listing}) end || Listing <- Together(fun(List) -> List() end,
+    [Shovels || Has(rabbit_shovel_dyn_worker_sup_sup)] ++ [Federated || Has(rabbit_federation_status)])]),
+  Upstreams = fun(Kind, {resource, VHost, _, Name}, Thing) ->
+    #{kind => Kind, vhost => VHost, name => Name, upstreams => length(rabbit_federation_upstream:for(Thing))} end,
+  Federates = fun(Module) -> Has(rabbit_federation_status) andalso code:is_loaded(Module) =/= false end,
+  DefinedLinks =
+    [#{kind => shovel, vhost => proplists:get_value(vhost, Shovel), name => proplists:get_value(name, Shovel), upstreams => 1}
+     || Shovel <- rabbit_runtime_parameters:list_component(<<"shovel">>)] ++
+    [Upstreams(exchange, element(2, X), X) || Federates(rabbit_federation_exchange), X <- Exchanges,
+      rabbit_federation_exchange:active_for(X) =/= none] ++
+    [Upstreams(queue, Key, Q) || Federates(rabbit_federation_queue), {Key, Q} <- Queues, rabbit_federation_queue:active_for(Q)]`;
+
+const REPORT = `${HOST}, ${QUEUES}, ${TOGETHER}, ${RAFT}, ${QUEUE}, ${LINKS},
+  Members = rabbit_nodes:list_members(),
+  IsKhepri = rabbit_khepri:is_enabled() =:= true,
+  Registered = fun(System) -> case Try(fun() -> ra_directory:list_registered(System) end) of
+    Servers when is_list(Servers) -> [atom_to_binary(Server) || {Server, _} <- Servers]; _ -> [] end end,
+  Store = case IsKhepri of
+    true -> #{kind => store, process => rabbitmq_metadata, own => Raft(rabbitmq_metadata, Peers)};
+    false -> #{kind => store, own => #{role => mnesia, peers => lists:sort(lists:map(Host, Members))}} end,
+  Coordinator = [#{kind => coordinator, process => rabbit_stream_coordinator, own => Member}
+    || Member <- [Raft(rabbit_stream_coordinator, Peers)],
+       Member =/= null orelse lists:member(<<"rabbit_stream_coordinator">>, Registered(coordination))],
+  #{rabbitmq => list_to_binary(rabbit_misc:version()),
+    members => lists:sort(lists:map(Host, Members)),
+    sees => [Host(Peer) || {Peer, {ok, true}} <- lists:zip(Members, erpc:multicall(Members, rabbit, is_running, [], 1500))],
+    partitionedFrom => case IsKhepri of true -> []; false -> lists:map(Host, rabbit_node_monitor:partitions()) end,
+    groups => [Store | Coordinator] ++ QueueGroups,
+    exchanges => [[VHost, Name] || X <- Exchanges, {resource, VHost, _, Name} <- [element(2, X)]],
+    bindings => [[VHost, From, Kind, To, Key, erlang:phash2(Args)]
+      || {binding, {resource, VHost, exchange, From}, Key, {resource, _, Kind, To}, Args} <- rabbit_db_binding:get_all()],
+    kept => #{quorum => Registered(quorum_queues), stream => maps:keys(Osiris)},
+    definedLinks => DefinedLinks, links => Links}`;
+
+/** Null if RabbitMQ is stopped or still boots, in an Erlang VM that runs. */
+export function reportOf(node: Node, signal: AbortSignal): Promise<NodeReport | null> {
+  return evaluate(node, `case rabbit:is_running() of false -> null; true -> ${REPORT} end`, signal, 60);
+}
