@@ -145,7 +145,7 @@ export class HealthChecker implements Checker {
     const broken = unexpected.filter(({ isLasting }) => isLasting);
     const step = broken[0]?.step;
     if (broken.length > 0) {
-      const detail = `The cluster is not whole${step === undefined ? '' : ` at step ${step}`}. ${summaryOf(broken)}`;
+      const detail = `The cluster is not whole${step === undefined ? ' at the end' : ` at step ${step}`}. ${summaryOf(broken)}`;
       return fail(detail, { findings: [...new Set(broken.map(({ id }) => id))], ...(step !== undefined && { step }) });
     }
     if (!this.#isDrained || !this.examination) return inconclusive('The run ended before the cluster was examined.');
