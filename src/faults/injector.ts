@@ -11,7 +11,15 @@ import { watchBoots } from '../cluster/ready.js';
 import { RecoveryWatch } from '../cluster/recovery.js';
 import { resolve, type TargetScope } from '../cluster/targets.js';
 import type { EventData } from '../history/events.js';
-import { isAsked, isEffect, type Lasting, type Ledger, lastingAfter, ledgerInMemory } from '../history/lasting.js';
+import {
+  isAsked,
+  isEffect,
+  type Lasting,
+  type Ledger,
+  lastingAfter,
+  ledgerInMemory,
+  stoppedAfter,
+} from '../history/lasting.js';
 import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
 import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from '../scenario/faults.js';
 import { type Conductor, type FaultHandler, type Injection, onAll, type Proof, type Use } from './handler.js';
@@ -362,6 +370,7 @@ export class Injector {
   async #canBecomeWhole(): Promise<boolean> {
     const { nodes, running } = this.#cluster;
     if (nodes.some(({ state }) => state === 'paused')) return false;
+    if (stoppedAfter(this.#ledger.read()).length > 0) return false;
     const hasTooFew = (down: Node): boolean => {
       const up = this.#cluster.peersOf(down, running);
       return up.length <= this.#cluster.peersOf(down).length / 2 || !up.some(({ isReady }) => isReady);

@@ -22,12 +22,18 @@ export interface Effect {
   readonly proof: string;
 }
 
+/** After a tool has run, these nodes have an Erlang VM with no RabbitMQ in it. */
+export interface Stopped {
+  readonly type: 'stopped';
+  readonly nodes: string[];
+}
+
 /** A record may have events of any other type between them. */
 type Entry = { readonly type: string };
 
 /** What has been done to a cluster, by every process that may do faults to it. */
 export interface Ledger {
-  add(event: Asked | Effect): void;
+  add(event: Asked | Effect | Stopped): void;
   read(): readonly Entry[];
 }
 
@@ -80,5 +86,14 @@ export function lastingAfter(events: readonly Entry[], before: readonly Lasting[
     const left = without(lasting, nodes, (each) => ends(event, each));
     const lasts = FAULTS[fault].undoneBy !== undefined || FAULTS[fault].leaves === 'destroyed';
     return lasts ? [...left, { step, fault, nodes }] : left;
+  }, before);
+}
+
+/** The nodes on which a tool has stopped RabbitMQ, and which have neither exited nor been seen to serve since. */
+export function stoppedAfter(events: readonly Entry[], before: readonly string[] = []): readonly string[] {
+  return events.reduce((stopped, event: Entry & { serving?: readonly string[] }) => {
+    if (event.type === 'stopped') return (event as Stopped).nodes;
+    const hasExited = isEffect(event) && FAULTS[event.fault].leaves && !['pause', 'resume'].includes(event.fault);
+    return stopped.filter((node) => !(hasExited ? event.nodes : event.serving)?.includes(node));
   }, before);
 }

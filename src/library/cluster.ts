@@ -3,8 +3,10 @@ import { EnvironmentError } from '../base/errors.js';
 import { ledgerInMemory } from '../history/lasting.js';
 import { Attached } from '../run/attach.js';
 import { injectorFor } from '../run/standing.js';
+import { execTool, nodeForTool, stoppedAmong } from '../run/tool.js';
 import { standUp } from '../run/up.js';
 import { RUNTIME_OPTIONS } from '../runtime/open.js';
+import { onlyReads } from '../scenario/ctl.js';
 import { FAULTS } from '../scenario/faults.js';
 import { handleOf } from './handle.js';
 import { parseClusterOptions } from './input.js';
@@ -36,6 +38,12 @@ export async function startCluster(options: ClusterOptions = {}): Promise<LabClu
       cluster,
       injector: (vhost) => injectorFor(cluster, signal, { vhost, ledger }),
       change: (work) => work(++steps).catch(suggestPreparing),
+      async tool(node, run) {
+        const result = await execTool(cluster, nodeForTool(cluster, node), run, signal);
+        if (!onlyReads(run))
+          ledger.add({ type: 'stopped', nodes: await stoppedAmong(cluster, cluster.running, signal) });
+        return result;
+      },
       refresh: async () => {},
       end: () => cluster.remove(),
     },
@@ -66,6 +74,7 @@ export async function attachCluster(
             return work(step);
           }),
         ),
+      tool: (node, run) => oneByOne(() => attached.tool(node, run, signal)),
       refresh: () => cluster.refresh(),
       end: () => oneByOne(() => attached.leave()),
     },

@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import type { Injector } from '../faults/injector.js';
 import { leadersOf, statusOf } from '../faults/status.js';
 import { queueNamed } from '../run/standing.js';
+import { requireTool, type ToolResult } from '../run/tool.js';
 import type { Fault, FaultArgs } from '../scenario/faults.js';
 import { parseFaultStep } from './input.js';
 import { logsOf } from './logs.js';
@@ -19,6 +20,7 @@ export interface Access {
   injector(vhost: string | undefined): Injector;
   /** Does work that changes the cluster. `step` numbers it in the cluster's ledger. */
   change<T>(work: (step: number) => Promise<T>): Promise<T>;
+  tool(node: string, run: readonly string[]): Promise<ToolResult>;
   /** Reads what others may have changed. */
   refresh(): Promise<void>;
   end(): Promise<void>;
@@ -89,6 +91,11 @@ export function handleOf(access: Access, signal: AbortSignal): LabCluster {
       return inject(fault, args, vhost);
     },
     status: () => statusOf(cluster, injectorOf(), signal),
+    async ctl(node, ...command) {
+      requireTool(command);
+      const { exitCode, stdout, stderr } = await access.tool(node, command);
+      return { exitCode, stdout, stderr };
+    },
     logs: async (node) => logsOf(node === undefined ? cluster.nodes : [cluster.node(node)]),
     dispose() {
       for (const { recovery } of injectors.values()) recovery.reset();

@@ -1,3 +1,4 @@
+import type { HealthFinding } from '../check/health/findings.js';
 import type { FaultName, LabFault } from './fault-step.js';
 
 /** Where the cluster runs. These are the flags of the same names. All but `runtime` are for Kubernetes. */
@@ -85,7 +86,15 @@ export interface LabStatus {
     readonly leader: string | null;
     /** Whether that node reaches a majority of the members. One that is cut off still calls itself leader. */
     readonly hasMajority: boolean;
+    /** Ready and unacked. Null for a stream, or if no leader answered. */
+    readonly messages: number | null;
   }[];
+  /** What is broken now, also through a fault in force, with the commands that repair it. */
+  readonly health: readonly HealthFinding[];
+  /** Each node or log that could not be read. */
+  readonly notJudged: readonly { readonly what: string; readonly why: string }[];
+  /** Everything was examined, nothing is broken, and no fault is in force. */
+  readonly isWhole: boolean;
 }
 
 /** A running cluster. Each fault resolves once it is seen to have taken effect, and rejects if it did not. */
@@ -109,6 +118,8 @@ export interface LabCluster extends AsyncDisposable {
   fault(step: LabFault, vhost?: string): Promise<InjectedFault>;
   /** The nodes and queues as they are now. It needs no majority. */
   status(): Promise<LabStatus>;
+  /** Runs one of RabbitMQ's own tools on a node. It resolves whatever the tool's exit status, with secrets hidden. */
+  ctl(node: string, ...command: string[]): Promise<{ exitCode: number; stdout: string; stderr: string }>;
   /** The last 10,000 lines of each broker's log, or of one's. Each line begins with its node's name. */
   logs(node?: string): Promise<string>;
   /** Removes the cluster and all that is in it. A cluster from `attachCluster` is only let go, and stays as it is. */

@@ -1,19 +1,24 @@
 import { setMaxListeners } from 'node:events';
 import { UsageError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
-import { hold } from '../base/wait.js';
+import { hold, withDeadline } from '../base/wait.js';
 import { Cluster } from '../cluster/cluster.js';
 import { probesStarted } from '../cluster/pausing.js';
 import type { Injector } from '../faults/injector.js';
 import type { Release } from '../runtime/lock.js';
 import { findRuntime } from '../runtime/open.js';
 import type { SetUp } from '../runtime/set-up.js';
+import { onlyReads } from '../scenario/ctl.js';
 import { DayRecord } from './day-record.js';
 import { takeTurn } from './locks.js';
 import { injectorFor } from './standing.js';
+import { execTool, nodeForTool, recordTool, stoppedAmong, type ToolResult } from './tool.js';
 
 /** For work that an interrupt must not cut short. */
 export const NEVER = new AbortController().signal;
+
+/** A tool gives up its turn after this long: it may be waiting for a node that another command has yet to start. */
+const TOOL_TURN_MS = 5000;
 
 /** A standing cluster that other commands may be using too. What its injectors do goes into the day's record. */
 export class Attached {
@@ -91,6 +96,32 @@ export class Attached {
     } finally {
       await this.#giveUpTurn();
     }
+  }
+
+  async #awaitOutOfTurn<T>(work: Promise<T>): Promise<T> {
+    const over = Promise.allSettled([work]);
+    if (await withDeadline(over, { what: 'end of the tool', ms: TOOL_TURN_MS }).catch(() => false)) return work;
+    await this.#giveUpTurn();
+    await over;
+    await this.#takeTurn(NEVER);
+    return work;
+  }
+
+  /** Runs one of RabbitMQ's tools on a node, and records it with what it has changed. */
+  tool(name: string, run: readonly string[], signal: AbortSignal): Promise<ToolResult> {
+    const { cluster, record } = this;
+    return this.inTurn(async (step) => {
+      await (onlyReads(run) ? cluster.refresh() : record.look(signal));
+      const node = nodeForTool(cluster, name);
+      const result = await recordTool(record, { step, node, run }, () =>
+        this.#awaitOutOfTurn(execTool(cluster, node, run, signal)),
+      );
+      if (onlyReads(run)) return result;
+      await cluster.refresh();
+      record.add({ type: 'stopped', nodes: await stoppedAmong(cluster, cluster.running, signal) });
+      await record.look(signal);
+      return result;
+    }, signal);
   }
 
   /** The cluster stays up. */

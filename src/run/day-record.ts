@@ -55,7 +55,7 @@ export class DayRecord {
   /** Hears each fault and repair of this process take effect. */
   onEffect: ((effect: FaultEffect) => void) | undefined;
 
-  constructor(private readonly cluster: Cluster) {
+  constructor(readonly cluster: Cluster) {
     this.folder = dayFolder(cluster.id);
   }
 

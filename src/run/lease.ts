@@ -1,4 +1,5 @@
 import { EnvironmentError, UsageError } from '../base/errors.js';
+import { commandLine } from '../base/formatting.js';
 import { settleAll } from '../base/wait.js';
 import { Cluster } from '../cluster/cluster.js';
 import { emptyCluster } from '../cluster/empty.js';
@@ -6,16 +7,18 @@ import type { NodeListeners } from '../cluster/node.js';
 import { measurePlacement } from '../cluster/placement.js';
 import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
-import type { InjectorOptions } from '../faults/injector.js';
 import { BrokerLog } from '../rabbitmq/broker-log.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { leavesNoTrace } from '../scenario/ctl.js';
 import type { Scenario } from '../scenario/schema.js';
+import { type Day, endOfTool, eventsOf } from '../store/day.js';
 import { incompatibilityOf } from './compatibility.js';
 import { DayRecord } from './day-record.js';
 import type { KnownEnvironment } from './environment.js';
 import { noteLeftovers, objectionToEmptying } from './leftovers.js';
 import { takeLease } from './locks.js';
 import { injectorFor } from './standing.js';
+import { startStopped } from './tool.js';
 
 async function requireUnchanged({ id, plan, nodes }: Cluster): Promise<void> {
   if (!plan.isForLending)
@@ -26,6 +29,20 @@ async function requireUnchanged({ id, plan, nodes }: Cluster): Promise<void> {
       `${name} of ${id} was destroyed or upgraded, so it is no longer the cluster that "up" made: use a new one`,
     );
   }
+}
+
+/** The exit status of a tool that did not understand its words. */
+const BAD_USAGE = 64;
+
+/** Emptying a cluster does not undo a plugin, a limit, a feature flag or an `eval`, and a verdict could rest on it. */
+export function requireNoLastingTool(day: Day): void {
+  const lasting = eventsOf(day, 'ctl').find(
+    (each) => !leavesNoTrace(each.run) && endOfTool(day, each)?.exitCode !== BAD_USAGE,
+  );
+  if (!lasting) return;
+  throw new UsageError(
+    `"${commandLine(lasting.run)}" may have changed ${day[0].cluster} for good, so it is no longer the cluster that "up" made: use a new one`,
+  );
 }
 
 /** Asks the user a question, and resolves to whether they agree. */
@@ -71,9 +88,11 @@ export class Lease {
     const unlock = await takeLease(id, signal, onCompromised);
     const lease: Lease = new Lease(cluster, unlock, hold.signal);
     try {
+      const record = new DayRecord(cluster);
+      requireNoLastingTool(record.read());
       lease.#hasConsent = consent === true || (await requireConsent(cluster, signal, consent));
       // The faults that this undoes are a game day's, so its record must hear of it.
-      await lease.#reset(signal, new DayRecord(cluster).listeners());
+      await lease.#reset(signal, record);
       return lease;
     } catch (error) {
       await lease.end();
@@ -91,8 +110,10 @@ export class Lease {
 
   #health: Health | undefined;
 
-  async #reset(signal: AbortSignal, listeners: Pick<InjectorOptions, 'record' | 'ledger'> = {}): Promise<void> {
-    await injectorFor(this.cluster, signal, listeners).undoAll();
+  async #reset(signal: AbortSignal, record?: DayRecord): Promise<void> {
+    const alive = this.cluster.nodes.filter(({ state }) => state === 'running' || state === 'paused');
+    await injectorFor(this.cluster, signal, record?.listeners()).undoAll();
+    if (record) await startStopped(record, alive, signal);
     await settleAll(this.cluster.nodes.map((node) => node.adopt()));
     [this.#health] = await awaitReady(this.cluster, signal, () => {});
     if (this.cluster.plan.settings.balancer)

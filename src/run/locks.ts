@@ -13,6 +13,10 @@ export function isLeased(id: string): Promise<boolean> {
   return isLocked(`${id}.lock`);
 }
 
+export function isTurnTaken(id: string): Promise<boolean> {
+  return isLocked(`${id}.turn`);
+}
+
 export async function requireUnleased(id: string): Promise<void> {
   if (await isLeased(id)) throw leasedError(id);
 }

@@ -26,7 +26,7 @@ const HARMLESS = /^((purge|delete)_queue|(set|clear)_(operator_)?policy|(set|cle
 /** The options that take a value, and may stand before the command. */
 const WITH_VALUE = ['-n', '--node', '-p', '--vhost', '-t', '--timeout', '--formatter'];
 
-function commandOf(run: readonly string[]): string {
+export function commandOf(run: readonly string[]): string {
   return (
     run.find((word, index) => index > 0 && !word.startsWith('-') && !WITH_VALUE.includes(run[index - 1] ?? '')) ?? ''
   );
@@ -40,6 +40,20 @@ export function onlyReads(run: readonly string[]): boolean {
 /** Whether the command is known to stop no broker and to move no leader. */
 export function leavesBrokerRunning(run: readonly string[]): boolean {
   return onlyReads(run) || HARMLESS.test(commandOf(run));
+}
+
+/** What these change is in a vhost, or ends with a `start_app`. */
+const PASSING =
+  /^(|help|(stop|start)_app|(add|delete)_(member|replica|vhost)|grow|shrink|rebalance|restart_(stream|shovel)|close_\w+|reclaim_quorum_memory)$/;
+
+/** Whether the cluster is known to be as new once its nodes serve and its vhosts are deleted. */
+export function leavesNoTrace(run: readonly string[]): boolean {
+  return leavesBrokerRunning(run) || PASSING.test(commandOf(run));
+}
+
+/** Whether the command ends the node's Erlang VM. */
+export function endsNode(run: readonly string[]): boolean {
+  return /^(stop|shutdown)$/.test(commandOf(run)) && !run.includes('--help');
 }
 
 export type Until = Omit<NonNullable<z.output<typeof CTL_OPTIONS.until>>, 'within'>;

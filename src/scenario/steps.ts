@@ -69,7 +69,7 @@ const consume = mapping({
   })
   .refine((step) => !step.dedupe || step.reply === 'ack', { error: '"dedupe" needs "reply: ack"', path: ['dedupe'] });
 
-const RABBITMQ_TOOLS = [
+export const RABBITMQ_TOOLS = [
   'rabbitmqctl',
   'rabbitmq-diagnostics',
   'rabbitmq-plugins',

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { causeOf, EnvironmentError, UsageError } from '../base/errors.js';
 import { readText } from '../base/text-file.js';
 import type { EventData } from '../history/events.js';
-import type { Asked } from '../history/lasting.js';
+import type { Asked, Stopped } from '../history/lasting.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Named } from '../rabbitmq/resources.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
@@ -29,6 +29,10 @@ export type DayEventData =
   /** The nodes were looked at, and their logs read. `serving` answered, and `queues` are those that had changed. */
   | { type: 'seen'; states: Record<string, NodeState>; serving: string[]; queues: SeenQueue[] }
   | ({ type: 'elected'; node: string; term: number } & Named)
+  /** One of RabbitMQ's tools began. It has no `ctlDone` if its command was interrupted. */
+  | { type: 'ctl'; step: number; node: string; run: string[] }
+  | { type: 'ctlDone'; step: number; node: string; exitCode: number; output: string }
+  | Stopped
   | { type: 'down' };
 
 /** `at` is in milliseconds since 1970, because processes share no other clock. */
@@ -78,6 +82,10 @@ export function readDay(folder: string): { day: Day; unreadable: number } {
 
 export function eventsOf<Type extends DayEvent['type']>(day: readonly DayEvent[], type: Type): DayEventOf<Type>[] {
   return day.filter((event): event is DayEventOf<Type> => event.type === type);
+}
+
+export function endOfTool(day: Day, { step, node }: DayEventOf<'ctl'>): DayEventOf<'ctlDone'> | undefined {
+  return eventsOf(day, 'ctlDone').find((each) => each.step === step && each.node === node);
 }
 
 export function queueId({ vhost, name }: Named): string {

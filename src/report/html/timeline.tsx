@@ -121,14 +121,14 @@ function stacked(bands: readonly Band[], top: number): { elements: JSX.Element[]
 }
 
 /** The whole run in one picture. The faults have the numbers of the list that follows it. */
-export function TimelineChart({ story }: { story: Story }): JSX.Element {
+export function TimelineChart({ story, describe = eventOf }: { story: Story; describe?: typeof eventOf }): JSX.Element {
   const x = scaleOf(story);
   const { faults, alerts } = story.result;
   const flags = faults.map((fault) => {
     const text =
       faults.length > 12
         ? ''
-        : eventOf(fault)
+        : describe(fault)
             .replace(/ (was|were) /, ' ')
             .replace('The network', 'network');
     const width = boldWidthOf(text) + 22;
@@ -167,7 +167,7 @@ export function TimelineChart({ story }: { story: Story }): JSX.Element {
         (flag, index) =>
           rows[index] !== undefined && (
             <g class={kindOf(flag)} transform={`translate(${x(flag.fault.begin)} ${rowY(index)})`}>
-              <title>{eventOf(flag.fault)}</title>
+              <title>{describe(flag.fault)}</title>
               <circle r={9} />
               <text class="number middle" y={4}>
                 {index + 1}

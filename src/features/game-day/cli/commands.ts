@@ -21,6 +21,13 @@ Examples:
   quorum-lab fault partition n1,n2 n3
   quorum-lab fault delay n1 n2,n3 --by 50ms`;
 
+const CTL_HELP = `
+It exits as the tool does. Every word after -- is the tool's.
+
+Examples:
+  quorum-lab ctl n1 -- rabbitmq-queues quorum_status orders
+  quorum-lab ctl n1 -- rabbitmqctl -n rabbit@n2 stop_app`;
+
 function gameDay(): Promise<typeof import('./game-day.js')> {
   return import('./game-day.js');
 }
@@ -75,11 +82,23 @@ export function addGameDayCommands(program: Command, exitWith: ExitWith): void {
 
   const status = program
     .command('status')
-    .description("show each node's state and faults, and each queue's leader")
+    .description("show the nodes, the faults, the queues' leaders, and what is broken, with its repair")
     .addOption(clusterFlag)
     .addOption(flags.jsonFlag)
     .action(async (options) => exitWith((await gameDay()).status(options)));
   addRuntimeFlags(status, 'finds');
+
+  const ctl = program
+    .command('ctl')
+    .description('run one of RabbitMQ\'s own tools on the cluster of "up", and record it')
+    .usage('[options] <node> -- <tool> [args...]')
+    .argument('<node>', 'the node to run it on, such as n1')
+    .argument('<tool...>', 'rabbitmqctl or another of its tools, with its arguments')
+    .addOption(clusterFlag)
+    .addOption(flags.jsonFlag)
+    .addHelpText('after', CTL_HELP)
+    .action(async (node, run, options) => exitWith((await gameDay()).ctl(node, run, options)));
+  addRuntimeFlags(ctl, 'finds');
 
   const watch = program
     .command('watch')

@@ -4,13 +4,16 @@ import { listed, timeSpan } from '../../../base/formatting.js';
 import { hold } from '../../../base/wait.js';
 import { type Consent, Display } from '../../../cli/display.js';
 import { EXIT, interruptible } from '../../../cli/exit.js';
-import { complain, print, printJson } from '../../../cli/output.js';
+import { complain, print, printJson, styleOf, write } from '../../../cli/output.js';
 import { commandFor } from '../../../cli/runtime-flags.js';
+import { toTerminal } from '../../../report/document.js';
+import { healthSections } from '../../../report/health.js';
 import { columns } from '../../../report/layout.js';
 import { Attached } from '../../../run/attach.js';
 import type { FaultEffect } from '../../../run/day-record.js';
+import { requireTool } from '../../../run/tool.js';
 import { FAULTS } from '../../../scenario/faults.js';
-import { leaderText, nodeText } from '../report/view.js';
+import { ctlWords, depthText, healthLines, leaderText, nodeText } from '../report/view.js';
 import { healAll, injectFault, lookAt, undoFault } from '../run/day.js';
 import { parseFault } from './fault-words.js';
 
@@ -19,11 +22,12 @@ interface Flags extends Partial<Consent> {
   readonly json?: true;
 }
 
-function onCluster(flags: Flags, work: (attached: Attached, signal: AbortSignal) => Promise<void>): Promise<number> {
+/** `work` may resolve to the exit code. */
+function onCluster(flags: Flags, work: (attached: Attached, signal: AbortSignal) => Promise<unknown>): Promise<number> {
   return interruptible(async (signal) => {
     const attached = await Attached.to(flags.cluster, new Display(signal, { install: false, ...flags }));
-    await work(attached, signal).finally(() => attached.leave());
-    return EXIT.pass;
+    const code = await work(attached, signal).finally(() => attached.leave());
+    return typeof code === 'number' ? code : EXIT.pass;
   });
 }
 
@@ -64,15 +68,16 @@ export function fault(
 export function heal(flags: Flags): Promise<number> {
   return onCluster(flags, async (attached, signal) => {
     const faults = tellEffects(attached, flags);
-    const { destroyed } = await healAll(attached, signal);
-    if (faults.length === 0) say(flags, 'There was no fault to undo.');
+    const { started, destroyed } = await healAll(attached, signal);
+    if (started.length > 0) say(flags, `RabbitMQ was started on ${listed(started)}, where a tool had stopped it.`);
+    if (faults.length + started.length === 0) say(flags, 'There was no fault to undo.');
     if (destroyed.length === 0) say(flags, 'Every node serves, and sees the others.');
     for (const node of destroyed)
       say(
         flags,
         `${node} was destroyed, which cannot be undone. Replace it: ${commandFor(`fault recreate ${node} --volume new`, flags)}`,
       );
-    if (flags.json) printJson({ cluster: attached.cluster.id, faults, destroyed });
+    if (flags.json) printJson({ cluster: attached.cluster.id, faults, started, destroyed });
   });
 }
 
@@ -81,11 +86,36 @@ export function status(flags: Flags): Promise<number> {
     const found = await lookAt(attached, signal);
     if (flags.json) return printJson(found);
     const nodes = found.nodes.map((node) => [node.node, nodeText(node), node.faults.join(', ') || 'none']);
-    const queues = found.queues.map((queue) => [queue.name, queue.vhost, queue.type, leaderText(queue)]);
+    const queues = found.queues.map((queue) => [
+      queue.name,
+      queue.vhost,
+      queue.type,
+      leaderText(queue),
+      depthText(queue),
+    ]);
     const none = found.nodes.some(({ answers }) => answers) ? 'It has no queue.' : 'No node answers about its queues.';
     print(`Cluster ${found.cluster}\n\n${columns([['node', 'state', 'faults'], ...nodes], 3)}\n`);
-    print(queues.length > 0 ? columns([['queue', 'vhost', 'type', 'leader'], ...queues], 4) : none);
+    print(queues.length > 0 ? columns([['queue', 'vhost', 'type', 'leader', 'messages'], ...queues], 4) : none);
+    print(`\n${healthLines(found).join('\n')}`);
+    if (found.health.length > 0) {
+      print(`\n${toTerminal(healthSections(found.health), styleOf(process.stdout))}`);
+      const words = ctlWords(found.cluster, found.nodes);
+      if (words) print(`\nPaste a repair's command after: ${commandFor(words, flags)} --`);
+    }
     print(`\nReport on its day: ${commandFor(`report ${found.cluster}`, flags)}`);
+  });
+}
+
+export function ctl(node: string, run: readonly string[], flags: Flags): Promise<number> {
+  requireTool(run);
+  return onCluster(flags, async (attached, signal) => {
+    const result = await attached.tool(node, run, signal);
+    if (flags.json) printJson({ cluster: attached.cluster.id, ...result });
+    else {
+      write(process.stdout, result.stdout);
+      write(process.stderr, result.stderr);
+    }
+    return result.exitCode;
   });
 }
 

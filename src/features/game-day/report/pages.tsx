@@ -1,14 +1,16 @@
 // The two pages of a game day: the live one for the room, and the report afterwards.
+
 import { createHash } from 'node:crypto';
 import type { JSX } from 'preact';
 import { renderToString } from 'preact-render-to-string';
-import { counted, figure, listed, printable, timeSpan } from '../../../base/formatting.js';
+import { commandLine, counted, listed, printable, timeSpan } from '../../../base/formatting.js';
 import { clipped } from '../../../report/html/drawing.js';
 import { htmlDocument } from '../../../report/html/frame.js';
-import { eventOf } from '../../../report/story/narrative.js';
+import { HealthFindings } from '../../../report/html/health.js';
+import { onlyReads } from '../../../scenario/ctl.js';
 import { DayPicture } from './picture.js';
-import { type DayStory, queueLabel } from './story.js';
-import { type LiveView, leaderText, nodeText } from './view.js';
+import { type DayCommand, type DayStory, faultText, queueLabel } from './story.js';
+import { ctlWords, depthText, healthLines, type LiveView, leaderText, nodeText } from './view.js';
 
 /** What was seen longer ago than this is not shown as live. */
 const STALE_MS = 30_000;
@@ -17,11 +19,15 @@ const MOST_EVENTS = 6;
 
 const SCRIPT = `
 const [main, lost] = [document.querySelector('main'), document.querySelector('#lost')];
+let held = 0;
 async function refresh() {
   try {
     const answer = await fetch('/view', { signal: AbortSignal.timeout(5000) });
     if (!answer.ok) throw new Error(answer.statusText);
-    main.innerHTML = await answer.text();
+    const view = await answer.text();
+    // Replacing the page would drop the selection of somebody who is copying a repair.
+    held = !getSelection().isCollapsed && held < 10 ? held + 1 : 0;
+    if (held === 0) main.innerHTML = view;
     lost.hidden = true;
   } catch {
     lost.hidden = false;
@@ -34,26 +40,49 @@ function clockOf(ms: number): string {
   return new Date(ms).toTimeString().slice(0, 8);
 }
 
-/** The last `most` faults and repairs, under their numbers in the picture, each with the elections that followed it. */
-function Events({ story, most, hasProofs }: { story: DayStory; most: number; hasProofs?: true }): JSX.Element {
-  const { faults, elections, date } = story;
-  const skipped = Math.max(0, faults.length - most);
-  if (faults.length === 0) return <p class="note">No fault has been injected.</p>;
+function Command({ command, isBrief }: { command: DayCommand; isBrief: boolean }): JSX.Element {
+  const { node, run, exitCode } = command;
+  const ending = exitCode === null ? ' has not been seen to end' : exitCode === 0 ? '' : ` exited with ${exitCode}`;
   return (
-    <ol class="chapters" start={skipped + 1}>
-      {faults.slice(skipped).map((fault, index) => {
-        const until = faults[skipped + index + 1]?.begin ?? Number.POSITIVE_INFINITY;
+    <>
+      On {printable(node)}, <code>{clipped(commandLine(run), isBrief ? 100 : Number.POSITIVE_INFINITY)}</code>
+      {ending}.
+    </>
+  );
+}
+
+/**
+ * The last `most` faults, repairs and commands, each with the elections that followed it. A fault has its number in the
+ * picture.
+ */
+function Events({ story, most, hasProofs }: { story: DayStory; most: number; hasProofs?: true }): JSX.Element {
+  const { faults, commands, elections, date } = story;
+  const all = [...faults, ...commands].sort((a, b) => a.begin - b.begin);
+  if (all.length === 0) return <p class="note">No fault has been injected.</p>;
+  // A command that only reads causes no election.
+  const causes = all.filter((each) => !('run' in each && onlyReads(each.run)));
+  return (
+    <ol class="chapters">
+      {all.slice(-most).map((each) => {
+        const until = causes[causes.indexOf(each) + 1]?.begin ?? Number.POSITIVE_INFINITY;
         const won = elections
-          .filter(({ at }) => at >= fault.begin && at < until)
-          .map((each) => `${each.node} won ${queueLabel(each)} after ${timeSpan(each.at - fault.begin)}`);
-        const isUnderWay = !hasProofs && fault.effect === null && until === Number.POSITIVE_INFINITY;
-        return (
-          <li>
-            <time>{clockOf(Date.parse(date) + fault.begin)}</time>{' '}
-            <b>{printable(isUnderWay ? `${fault.fault} ${listed(fault.nodes)} has begun` : eventOf(fault))}.</b>
-            {won.length > 0 &&
-              printable(` ${hasProofs || won.length < 3 ? listed(won) : counted(won.length, 'election')}.`)}
-            {hasProofs && fault.proof && <div class="note">{printable(fault.proof)}</div>}
+          .filter(({ at }) => causes.includes(each) && at >= each.begin && at < until)
+          .map((won) => `${won.node} won ${queueLabel(won)} after ${timeSpan(won.at - each.begin)}`);
+        const time = <time>{clockOf(Date.parse(date) + each.begin)}</time>;
+        const after =
+          won.length > 0 &&
+          printable(` ${hasProofs || won.length < 3 ? listed(won) : counted(won.length, 'election')}.`);
+        return 'run' in each ? (
+          <li class="command">
+            {time} <Command command={each} isBrief={!hasProofs} />
+            {after}
+            {hasProofs && each.output && <pre>{printable(each.output)}</pre>}
+          </li>
+        ) : (
+          <li value={faults.indexOf(each) + 1}>
+            {time} <b>{printable(faultText(story, each))}.</b>
+            {after}
+            {hasProofs && each.proof && <div class="note">{printable(each.proof)}</div>}
           </li>
         );
       })}
@@ -137,7 +166,7 @@ function Queues({ queues, nodes }: LiveView): JSX.Element {
                 <td>{clipped(queueLabel(queue), 48)}</td>
                 <td>{queue.type}</td>
                 <td>{leaderText(queue)}</td>
-                <td class="n">{queue.messages === null ? 'unknown' : figure(queue.messages)}</td>
+                <td class="n">{depthText(queue)}</td>
               </tr>
             ))}
         </tbody>
@@ -145,6 +174,20 @@ function Queues({ queues, nodes }: LiveView): JSX.Element {
       {queues.length > shown.size && (
         <p class="note">Not shown: {counted(queues.length - shown.size, 'more queue')}.</p>
       )}
+    </div>
+  );
+}
+
+function Repairs({ health, nodes, story }: LiveView): JSX.Element {
+  const words = ctlWords(story.cluster, nodes);
+  return (
+    <div id="findings">
+      {words && (
+        <p class="note">
+          Paste a repair's command after <code>quorum-lab {words} --</code>
+        </p>
+      )}
+      <HealthFindings findings={health} />
     </div>
   );
 }
@@ -169,11 +212,15 @@ export function renderLiveView(
       </p>
       <div class={isStale ? 'stale' : undefined}>
         <Nodes {...view} />
+        <p id="health" class={view.isWhole ? 'pass' : view.health.length > 0 ? 'fail' : 'inconclusive'}>
+          {printable(healthLines(view).join(' '))}
+        </p>
         <div class="halves">
           <Queues {...view} />
           <Events story={view.story} most={MOST_EVENTS} />
         </div>
         <DayPicture story={view.story} />
+        {view.health.length > 0 && <Repairs {...view} />}
       </div>
     </>,
   );

@@ -1,11 +1,12 @@
 import type { JSX } from 'preact';
-import { counted } from '../../../base/formatting.js';
+import { commandLine, counted, printable } from '../../../base/formatting.js';
 import type { Result } from '../../../check/result.js';
-import { Bar, Caption, LEFT, RIGHT, scaleOf, WIDTH } from '../../../report/html/drawing.js';
+import { Bar, Caption, clipped, LEFT, RIGHT, scaleOf, stagger, WIDTH, widthOf } from '../../../report/html/drawing.js';
 import { TimelineChart } from '../../../report/html/timeline.js';
 import type { Story } from '../../../report/story/story.js';
-import { queueId } from '../../../store/day.js';
-import { type DayStory, queueLabel } from './story.js';
+import { commandOf } from '../../../scenario/ctl.js';
+import type { Service } from './service.js';
+import { type DayStory, faultText, queueLabel } from './story.js';
 
 const ROW = 24;
 
@@ -38,7 +39,7 @@ function asRun({ cluster, date, to, lanes, faults }: DayStory): Story {
     description: undefined,
     from: 0,
     to,
-    lanes: lanes.map((lane) => ({ ...lane, leads: [] })),
+    lanes,
     flows: [],
     flowsLeftOut: 0,
     homes: new Map(),
@@ -47,31 +48,69 @@ function asRun({ cluster, date, to, lanes, faults }: DayStory): Story {
   };
 }
 
+const KINDS = { served: 'leads', outage: 'outage', unknown: 'starting' } as const;
+
+function labelsOf(service: Service): string[] {
+  if (service.kind === 'served')
+    return [service.term > 0 ? `${service.node}, term ${service.term}` : service.node, service.node];
+  return [`${service.kind}: ${service.why}`, service.why, service.kind];
+}
+
 /** A row for each queue, on the timeline's scale. */
-function Leaders({ story: { to, lanes, queues } }: { story: DayStory }): JSX.Element {
+function Queues({ story: { to, queues } }: { story: DayStory }): JSX.Element {
   const x = scaleOf({ from: 0, to });
   return (
-    <svg viewBox={`0 0 ${WIDTH} ${20 + ROW * queues.length}`} role="img" aria-label="The leader of each quorum queue">
+    <svg viewBox={`0 0 ${WIDTH} ${20 + ROW * queues.length}`} role="img" aria-label="Each queue's leaders and outages">
       <text class="heading" x={0} y={12}>
-        LEADERS
+        LEADERS AND OUTAGES
       </text>
       {queues.map((queue, row) => (
         <g transform={`translate(0 ${20 + ROW * row})`}>
           <Caption y={15} title={queueLabel(queue)} lines={[]} />
           <path class="grid" d={`M${LEFT} 10H${RIGHT}`} />
-          {lanes.flatMap(({ node, leads }) =>
-            leads
-              .filter(({ state }) => state.queue === queueId(queue))
-              .map(({ from, to: until, state }) => (
-                <Bar
-                  left={x(from)}
-                  right={x(until) - 1}
-                  y={0}
-                  height={ROW - 4}
-                  kind="leads"
-                  labels={[`${node}, term ${state.term}`, node]}
-                />
-              )),
+          {queue.service.map(({ from, to: until, state }) => (
+            <Bar
+              left={x(from)}
+              right={x(until)}
+              y={0}
+              height={ROW - 4}
+              kind={KINDS[state.kind]}
+              labels={labelsOf(state)}
+            />
+          ))}
+        </g>
+      ))}
+    </svg>
+  );
+}
+
+/** A mark for each of RabbitMQ's tools that was run, with its verb where there is room. */
+function Commands({ story: { to, commands } }: { story: DayStory }): JSX.Element {
+  const x = scaleOf({ from: 0, to });
+  const marks = commands.map((command) => {
+    const text = clipped(`${command.node}: ${commandOf(command.run) || command.run[0]}`, 28);
+    const [at, width] = [x(command.begin), widthOf(text) + 14];
+    const isFlipped = at + width > WIDTH;
+    return { ...command, text, at, width, isFlipped, left: isFlipped ? at - width : at };
+  });
+  const rows = stagger(marks, 3);
+  const height = 18 * (1 + Math.max(0, ...rows.map((row) => row ?? 0))) + 6;
+  return (
+    <svg viewBox={`0 0 ${WIDTH} ${height}`} role="img" aria-label="The commands that were run">
+      <text class="heading" x={0} y={15}>
+        COMMANDS
+      </text>
+      {marks.map(({ at, run, text, exitCode, isFlipped }, index) => (
+        <g
+          class={`command ${exitCode === 0 ? 'skipped' : 'fail'}`}
+          transform={`translate(${at} ${11 + 18 * (rows[index] ?? 0)})`}
+        >
+          <title>{printable(commandLine(run))}</title>
+          <circle r={4} />
+          {rows[index] !== undefined && (
+            <text class={isFlipped ? 'end' : undefined} x={isFlipped ? -8 : 8} y={4}>
+              {text}
+            </text>
           )}
         </g>
       ))}
@@ -82,9 +121,10 @@ function Leaders({ story: { to, lanes, queues } }: { story: DayStory }): JSX.Ele
 export function DayPicture({ story }: { story: DayStory }): JSX.Element {
   return (
     <figure>
-      <TimelineChart story={asRun(story)} />
-      {story.queues.length > 0 && <Leaders story={story} />}
-      {story.queuesLeftOut > 0 && <p class="note">Not drawn: {counted(story.queuesLeftOut, 'more quorum queue')}.</p>}
+      <TimelineChart story={asRun(story)} describe={(fault) => faultText(story, fault)} />
+      {story.commands.length > 0 && <Commands story={story} />}
+      {story.queues.length > 0 && <Queues story={story} />}
+      {story.queuesLeftOut > 0 && <p class="note">Not drawn: {counted(story.queuesLeftOut, 'more queue')}.</p>}
     </figure>
   );
 }

@@ -1,11 +1,13 @@
 // A game day as a scenario: its faults and repairs in their order, with the lab's own traffic, so that they are judged.
 
+import { isDeepStrictEqual } from 'node:util';
+import { standInsOf } from '../../../base/secrets/conceal.js';
 import { asScenario, type ChosenQueue } from '../../../definitions/topology/scenario.js';
-import { ends, type Lasting, lastingAfter } from '../../../history/lasting.js';
+import { ends, type Lasting, lastingAfter, stoppedAfter } from '../../../history/lasting.js';
 import { FAULTS, targetsOf } from '../../../scenario/faults.js';
 import { name as validName } from '../../../scenario/values.js';
 import { scenarioText } from '../../../scenario/write.js';
-import { type Day, type DayEventOf, eventsOf, queuesNamedBy, type SeenQueue } from '../../../store/day.js';
+import { type Day, type DayEventOf, endOfTool, eventsOf, queuesNamedBy, type SeenQueue } from '../../../store/day.js';
 import { queuesOfDay } from './story.js';
 
 const HEADER = ['"quorum-lab report" wrote this file, and will replace it. Edit a copy.'];
@@ -31,16 +33,66 @@ interface Action {
   rounds: number;
 }
 
-function actionsOf(day: Day): Action[] {
-  const actions: Action[] = [];
+/** One of RabbitMQ's tools. The same command on several nodes at once is one, since each may have waited for the others. */
+interface Command {
+  readonly run: readonly string[];
+  readonly nodes: string[];
+  mayFail: boolean;
+  endedAt: number;
+  readonly pauseMs: number;
+  readonly before: readonly Lasting[];
+  readonly after: readonly Lasting[];
+}
+
+/** `stopped` counts the nodes on which a tool has left RabbitMQ stopped, before it and after it. */
+type Done = (Action | Command) & { readonly at: number; readonly stopped: { before: number; after: number } };
+
+function isFaultOrRepair(done: Action | Command): done is Action {
+  return 'effect' in done;
+}
+
+function actionsOf(day: Day): Done[] {
+  const actions: Done[] = [];
+  let stopped: readonly string[] = [];
   let lasting: readonly Lasting[] = [];
   let [asked, overAt, pauseMs]: [DayEventOf<'fault'> | undefined, number, number] = [undefined, day[0].at, 0];
   /** The faults that are recorded as several effects, by their step. */
   const compound = new Map<number | null, Action>();
   for (const event of day) {
-    if (event.type === 'fault') asked = event;
+    const stoppedBefore = stopped.length;
+    stopped = stoppedAfter([event], stopped);
+    const common = { at: event.at, stopped: { before: stoppedBefore, after: stopped.length } };
+    const last = actions.at(-1);
+    if (event.type === 'ctl') {
+      const { run, node, at } = event;
+      const end = endOfTool(day, event);
+      const [mayFail, endedAt] = [end?.exitCode !== 0, end?.at ?? at];
+      if (
+        last &&
+        'run' in last &&
+        at < last.endedAt &&
+        isDeepStrictEqual(run, last.run) &&
+        !last.nodes.includes(node)
+      ) {
+        last.nodes.push(node);
+        last.mayFail ||= mayFail;
+        last.endedAt = Math.max(last.endedAt, endedAt);
+      } else
+        actions.push({
+          ...common,
+          run,
+          nodes: [node],
+          mayFail,
+          endedAt,
+          pauseMs: at - overAt,
+          before: lasting,
+          after: lasting,
+        });
+      overAt = at;
+    } else if (event.type === 'stopped' && last) last.stopped.after = stopped.length;
+    else if (event.type === 'fault') asked = event;
     else if (event.type === 'begin') pauseMs = event.at - overAt;
-    else if (event.type === 'ready') overAt = event.at;
+    else if (event.type === 'ready' || event.type === 'ctlDone') overAt = event.at;
     if (event.type !== 'effect') continue;
     const { harms } = FAULTS[event.fault];
     const whole = compound.get(event.step);
@@ -49,11 +101,11 @@ function actionsOf(day: Day): Action[] {
     if (whole) whole.rounds += Number(harms);
     else if (!harms) {
       lasting = lastingAfter([event], lasting);
-      actions.push({ effect: event, asked: undefined, pauseMs, before, after: lasting, rounds: 0 });
+      actions.push({ ...common, effect: event, asked: undefined, pauseMs, before, after: lasting, rounds: 0 });
     } else if (asked) {
       // A flap leaves nothing behind.
       if (asked.fault === event.fault) lasting = lastingAfter([asked, event], lasting);
-      const action = { effect: event, asked, pauseMs, before, after: lasting, rounds: 1 };
+      const action = { ...common, effect: event, asked, pauseMs, before, after: lasting, rounds: 1 };
       actions.push(action);
       if (event.step !== null) compound.set(event.step, action);
       asked = undefined;
@@ -128,10 +180,12 @@ function placedAsSeen({ members, leader, ...queue }: SeenQueue): ChosenQueue {
   return { ...queue, node: leader ?? members[0], members: members.length > 0 ? [...members] : undefined };
 }
 
-/** The text of the scenario, unless the day had no fault. */
+/** The text of the scenario, unless the day had no fault and no command. */
 export function scenarioOfDay(day: Day): string | undefined {
   const actions = actionsOf(day);
-  if (!actions.some(({ asked }) => asked)) return undefined;
+  const faults = actions.filter((each) => isFaultOrRepair(each));
+  const hasCommands = faults.length < actions.length;
+  if (!hasCommands && !faults.some(({ asked }) => asked)) return undefined;
   const queues = queuesFor(day);
   const labels = [...queues.keys()];
   const consumed = labels.filter((label) => queues.get(label)?.type !== 'stream');
@@ -139,20 +193,30 @@ export function scenarioOfDay(day: Day): string | undefined {
     { publish: { to: labels, rate: 60 } },
     ...(consumed.length > 0 ? [{ consume: { from: consumed } }] : []),
   ];
-  const pause = (ms: number, lasting: readonly Lasting[]): void => {
-    const seconds = Math.min(Math.round(ms / 1000), LONGEST_PAUSE[lasting.length > 0 ? 'broken' : 'whole']);
+  const pause = (ms: number, isBroken: boolean): void => {
+    const seconds = Math.min(Math.round(ms / 1000), LONGEST_PAUSE[isBroken ? 'broken' : 'whole']);
     if (seconds > 0) steps.push({ sleep: `${seconds}s` });
   };
+  const stepOf = (done: Action | Command, index: number): Step | undefined => {
+    if (!isFaultOrRepair(done)) {
+      const { nodes, run, mayFail } = done;
+      return { ctl: { node: nodes.length > 1 ? nodes : nodes[0], run, ...(mayFail && { mayFail }) } };
+    }
+    if (!done.asked) return repairStep(done);
+    // A command names nodes, so the faults must hit the same ones again.
+    return faultStep(done.asked, done.rounds, hasCommands ? undefined : roleOf(done, faults[index + 1], queues));
+  };
   for (const [index, action] of actions.entries()) {
-    const { asked, rounds, before, after, pauseMs } = action;
-    const step = asked ? faultStep(asked, rounds, roleOf(action, actions[index + 1], queues)) : repairStep(action);
+    const { before, after, pauseMs, stopped } = action;
+    const step = stepOf(action, index);
     if (step === undefined) continue;
-    pause(index === 0 ? 2000 : pauseMs, before);
+    pause(index === 0 ? 2000 : pauseMs, before.length + stopped.before > 0);
     steps.push(step);
-    if (after.length === 0) steps.push({ expect: { available: labels, within: PATIENCE } });
+    const isRepaired = after.length + stopped.after === 0 && (isFaultOrRepair(action) || stopped.before > 0);
+    if (isRepaired) steps.push({ expect: { available: labels, within: PATIENCE } });
   }
-  const last = actions.at(-1) as Action;
-  if (last.after.length > 0) pause((eventsOf(day, 'seen').at(-1)?.at ?? 0) - last.effect.at, last.after);
+  const last = actions.at(-1) as Done;
+  if (last.after.length + last.stopped.after > 0) pause((eventsOf(day, 'seen').at(-1)?.at ?? 0) - last.at, true);
   const [{ at, settings }] = day;
   // The scenario declares its own queues, and must run where the team's files are not. `config` has their settings.
   const { like: _, pick: __, ...cluster } = settings;
@@ -164,5 +228,6 @@ export function scenarioOfDay(day: Day): string | undefined {
     queues: asScenario({ queues: [...queues].map(([label, queue]) => [placedAsSeen(queue), label]) }).queues,
     steps,
   };
-  return scenarioText(scenario, { header: HEADER });
+  const secrets = standInsOf({ steps }).map((path) => `Give the secret at ${JSON.stringify(path)} to run this.`);
+  return scenarioText(scenario, { header: [...HEADER, ...secrets] });
 }

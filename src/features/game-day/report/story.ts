@@ -1,17 +1,21 @@
+import { listed } from '../../../base/formatting.js';
 import { FaultLog } from '../../../check/fault-log.js';
 import type { FaultRecord } from '../../../check/result.js';
 import type { Named } from '../../../rabbitmq/resources.js';
-import { type Lane, Lanes } from '../../../report/story/lanes.js';
+import { type Lane, type LaneSpan, Lanes } from '../../../report/story/lanes.js';
+import { eventOf } from '../../../report/story/narrative.js';
 import { nodeNames } from '../../../scenario/schema.js';
 import {
   type Day,
   type DayEventOf,
+  endOfTool,
   eventsOf,
   latestQueues,
   queueId,
   queuesNamedBy,
   type SeenQueue,
 } from '../../../store/day.js';
+import { cutsOfDay, type Service, serviceOf } from './service.js';
 
 const MOST_QUEUES = 8;
 
@@ -21,29 +25,55 @@ export interface DayElection extends Named {
   readonly at: number;
 }
 
+/** One of RabbitMQ's tools. The last three are null while it runs, and if its command was interrupted. */
+export interface DayCommand {
+  readonly node: string;
+  readonly run: readonly string[];
+  readonly begin: number;
+  readonly end: number | null;
+  readonly exitCode: number | null;
+  readonly output: string | null;
+}
+
 /** What a game day's record tells. Times are in milliseconds since `date`. */
 export interface DayStory {
   readonly cluster: string;
   readonly rabbitmq: string;
   readonly date: string;
   readonly to: number;
-  /** Their `leads` name queues by `queueId`. */
   readonly lanes: readonly Lane[];
   readonly faults: readonly FaultRecord[];
   readonly elections: readonly DayElection[];
-  /** The quorum queues whose leaders are drawn, and how many others there are. */
-  readonly queues: readonly Named[];
+  /** The last of the faults, if it is still being injected. */
+  readonly underWay: FaultRecord | undefined;
+  readonly commands: readonly DayCommand[];
+  /** The queues that are drawn, and how many others there are. */
+  readonly queues: readonly (SeenQueue & { readonly service: readonly LaneSpan<Service>[] })[];
   readonly queuesLeftOut: number;
+}
+
+export function faultText({ underWay }: DayStory, fault: FaultRecord): string {
+  return fault === underWay ? `${fault.fault} ${listed(fault.nodes)} is under way` : eventOf(fault);
 }
 
 export function queueLabel({ vhost, name }: Named): string {
   return vhost === '/' ? name : `${name} (${vhost})`;
 }
 
-/** The day's queues as they were first seen, with those that a fault was aimed at first. */
+/** Tells the queues that a fault was aimed at, or that a tool was given, also within an Erlang expression. */
+function namedOn(day: Day): (queue: Named) => boolean {
+  const words = eventsOf(day, 'ctl').flatMap(({ run }) => run.slice(1));
+  const names = new Set([
+    ...eventsOf(day, 'fault').flatMap(({ fault, args }) => queuesNamedBy(fault, args)),
+    ...words.flatMap((word) => [word, ...word.split(/["']|%2F_/)]),
+  ]);
+  return ({ name }) => names.has(name);
+}
+
+/** The day's queues as they were first seen, with those that a fault or a tool named first. */
 export function queuesOfDay(day: Day): SeenQueue[] {
-  const aimedAt = new Set(eventsOf(day, 'fault').flatMap(({ fault, args }) => queuesNamedBy(fault, args)));
-  const rank = ({ name }: SeenQueue): number => (aimedAt.has(name) ? 0 : 1);
+  const isNamed = namedOn(day);
+  const rank = (queue: SeenQueue): number => (isNamed(queue) ? 0 : 1);
   return [...latestQueues(day.toReversed()).values()].sort(
     (a, b) => rank(a) - rank(b) || queueId(a).localeCompare(queueId(b)),
   );
@@ -60,12 +90,20 @@ function takeStates(lanes: Lanes, { states, serving }: DayEventOf<'seen'>, t: nu
   }
 }
 
-/** It goes on until `now`, if that is after its last event. */
-export function storyOfDay(day: Day, now = 0): DayStory {
+function commandsOf(day: Day): DayCommand[] {
+  return eventsOf(day, 'ctl').map((event) => {
+    const { at, exitCode = null, output = null } = endOfTool(day, event) ?? {};
+    const end = at === undefined ? null : at - day[0].at;
+    return { node: event.node, run: event.run, begin: event.at - day[0].at, end, exitCode, output };
+  });
+}
+
+/** It goes on until `now`, if that is after its last event. `isAtWork` says that the last fault's command still runs. */
+export function storyOfDay(day: Day, now = 0, isAtWork = false): DayStory {
   const [{ cluster, settings, at: start }] = day;
-  const quorum = queuesOfDay(day).filter(({ type }) => type === 'quorum');
-  const queues = quorum.slice(0, MOST_QUEUES);
-  const drawn = new Map<string, SeenQueue | undefined>(queues.map((queue) => [queueId(queue), undefined]));
+  const isNamed = namedOn(day);
+  const isMinor = (queue: SeenQueue): number => Number(queue.type === 'classic' && !isNamed(queue));
+  const queues = queuesOfDay(day).sort((a, b) => isMinor(a) - isMinor(b));
   const lanes = new Lanes(nodeNames(settings.nodes));
   const faults = new FaultLog();
   const elections = new Map<string, DayElection>();
@@ -81,14 +119,13 @@ export function storyOfDay(day: Day, now = 0): DayStory {
       const { vhost, name, node, term } = event;
       // A queue's first election is only its beginning.
       if (term > 1) elections.set(term + queueId(event), { vhost, name, node, term, at: t });
-      if (drawn.has(queueId(event))) lanes.take({ type: 'elected', t, queue: queueId(event), node, term });
-    } else if (event.type === 'seen') {
-      for (const queue of event.queues) if (drawn.has(queueId(queue))) drawn.set(queueId(queue), queue);
-      takeStates(lanes, event, t);
-      for (const [queue, seen] of drawn)
-        if (seen?.leader) lanes.take({ type: 'elected', t, queue, node: seen.leader, term: seen.term });
+    } else if (event.type === 'seen') takeStates(lanes, event, t);
+    else if (event.type === 'stopped') {
+      const stopped = lanes.all.filter(({ node, life }) => event.nodes.includes(node) && life.at(-1)?.state === 'up');
+      for (const { node } of stopped) lanes.take({ type: 'crashed', t, node, reason: '' });
     }
   }
+  const [cuts, last] = [cutsOfDay(day), faults.all.at(-1)];
   return {
     cluster,
     rabbitmq: settings.rabbitmq,
@@ -97,7 +134,11 @@ export function storyOfDay(day: Day, now = 0): DayStory {
     lanes: lanes.all,
     faults: faults.all,
     elections: [...elections.values()],
-    queues,
-    queuesLeftOut: quorum.length - queues.length,
+    underWay: isAtWork && last?.effect === null ? last : undefined,
+    commands: commandsOf(day),
+    queues: queues
+      .slice(0, MOST_QUEUES)
+      .map((queue) => ({ ...queue, service: serviceOf(day, queue, lanes.all, cuts) })),
+    queuesLeftOut: Math.max(0, queues.length - MOST_QUEUES),
   };
 }

@@ -5,10 +5,12 @@ import { AbortError } from '../../../base/wait.js';
 import { undisturbed } from '../../../cluster/pausing.js';
 import type { Injection } from '../../../faults/handler.js';
 import type { FaultRequest } from '../../../faults/injector.js';
-import { type ClusterStatus, statusOf } from '../../../faults/status.js';
+import { type ClusterStatus, type LastLook, statusOf } from '../../../faults/status.js';
 import { lastingAfter } from '../../../history/lasting.js';
 import { Attached, NEVER } from '../../../run/attach.js';
 import { dayFolder } from '../../../run/day-record.js';
+import { isTurnTaken } from '../../../run/locks.js';
+import { startStopped } from '../../../run/tool.js';
 import type { SetUp } from '../../../runtime/set-up.js';
 import type { ClusterSettings } from '../../../scenario/cluster.js';
 import { inconsistencies } from '../../../scenario/consistency.js';
@@ -58,21 +60,35 @@ export async function undoFault(attached: Attached, injection: Injection): Promi
 }
 
 /** Undoes every fault, and waits until the cluster serves. `signal` ends only the waiting. */
-export function healAll(attached: Attached, signal: AbortSignal): Promise<{ destroyed: string[] }> {
+export function healAll(attached: Attached, signal: AbortSignal): Promise<{ started: string[]; destroyed: string[] }> {
   const { cluster, record } = attached;
   return attached.inTurn(async (step) => {
     await record.look(signal);
+    const alive = cluster.nodes.filter(({ state }) => state === 'running' || state === 'paused');
     await attached.injector(NEVER).undoAll(step);
+    const started = await startStopped(record, alive, signal);
     await attached.injector(signal).recovery.await();
-    return { destroyed: cluster.nodes.filter(({ state }) => state === 'destroyed').map(({ name }) => name) };
+    // The timeline draws such a node as down until it is seen to serve.
+    if (started.length > 0) await record.look(signal);
+    return { started, destroyed: cluster.nodes.filter(({ state }) => state === 'destroyed').map(({ name }) => name) };
   });
 }
 
 /** It takes no turn, so it answers while another command works. */
-export async function lookAt(attached: Attached, signal: AbortSignal): Promise<ClusterStatus> {
-  const status = await statusOf(attached.cluster, attached.injector(signal), signal);
+export async function lookAt(attached: Attached, signal: AbortSignal, last?: LastLook): Promise<ClusterStatus> {
+  const status = await statusOf(attached.cluster, attached.injector(signal), signal, last);
   const queues = status.queues.toSorted((a, b) => a.vhost.localeCompare(b.vhost) || a.name.localeCompare(b.name));
   return { ...status, queues };
+}
+
+/**
+ * Reads the record, and says whether a command is still at work on the last thing in it. The turn is looked at before and
+ * after, since it may begin or end meanwhile.
+ */
+export async function readWhileAtWork(id: string, read: () => Day): Promise<{ day: Day; isAtWork: boolean }> {
+  const wasTaken = await isTurnTaken(id);
+  const day = read();
+  return { day, isAtWork: day.at(-1)?.type === 'begin' && (wasTaken || (await isTurnTaken(id))) };
 }
 
 export function hasDay(id: string): boolean {
