@@ -27,6 +27,8 @@ export interface ClusterPlan {
   /** No scenario has had it to itself, so later runs may lease it. */
   readonly isForLending?: boolean | undefined;
   readonly hasLargeDisks?: boolean | undefined;
+  /** The nodes that `addNode` may add. */
+  readonly spares?: readonly string[] | undefined;
 }
 
 /** What the running nodes said to one question. */
@@ -40,6 +42,8 @@ export interface Answers<T> {
 export class Cluster {
   readonly id: string;
   readonly nodes: Node[] = [];
+  /** These have a host and no broker, and are no part of the cluster until they are added. */
+  readonly #spares: Node[] = [];
   /** As the nodes last reported it. */
   metadataStore: 'khepri' | 'mnesia' | undefined;
   /** The exact version, as the nodes last reported it. */
@@ -65,6 +69,7 @@ export class Cluster {
     const [password, cookie] = [randomBytes(12).toString('hex'), randomBytes(16).toString('hex')];
     const deployment = runtime.create(`quorum-lab-${randomBytes(4).toString('hex')}`, {
       nodes: nodeNames(plan.settings.nodes),
+      spares: plan.spares ?? [],
       images: plan.images,
       capabilities: plan.needs,
       keep: plan.keep,
@@ -81,7 +86,7 @@ export class Cluster {
     const cluster = new Cluster(runtime, deployment, plan, password, cookie);
     const start = async (): Promise<void> => {
       await deployment.start();
-      cluster.nodes.push(...deployment.machines.map((machine) => new Node(machine, listeners)));
+      await cluster.#findNodes(listeners);
       await settleAll(cluster.nodes.map((node) => node.watch()));
     };
     return { cluster, start };
@@ -99,9 +104,34 @@ export class Cluster {
     const password = parseConf(conf, id).settings.get('default_pass')?.value;
     if (password === undefined || !plan) throw new EnvironmentError(`${id} does not say how it was made`);
     const cluster = new Cluster(runtime, deployment, JSON.parse(plan) as ClusterPlan, password, cookie);
-    cluster.nodes.push(...deployment.machines.map((machine) => new Node(machine, listeners)));
+    await cluster.#findNodes(listeners);
     await cluster.refresh();
     return cluster;
+  }
+
+  async #findNodes(listeners: NodeListeners): Promise<void> {
+    for (const machine of this.deployment.machines) {
+      const isSpare = this.plan.spares?.includes(machine.name) && (await machine.inspect()).state === 'destroyed';
+      (isSpare ? this.#spares : this.nodes).push(new Node(machine, listeners));
+    }
+  }
+
+  spare(name: string): Node {
+    const node = this.#spares.find((each) => each.name === name && !this.nodes.includes(each));
+    if (node) return node;
+    throw new UsageError(
+      `${this.id} has no room for a new node ${name}: only a scenario that has "addNode" makes that`,
+    );
+  }
+
+  /** Gives a spare an empty broker like those that the cluster began with, and leaves it down. */
+  async add(node: Node): Promise<string> {
+    const { images, settings } = this.plan;
+    const variables = this.variablesWith(settings.config);
+    const proof = await node.rebuild({ volume: 'new', image: images.broker.ref, variables });
+    this.nodes.push(node);
+    this.nodes.sort((a, b) => a.name.localeCompare(b.name));
+    return proof;
   }
 
   get secrets(): string[] {

@@ -11,6 +11,7 @@ import { NODE_PORTS } from '../scenario/endpoint.js';
 import { FAULTS } from '../scenario/faults.js';
 import { blockClients, isSilenced, isTargetOf, removeRules } from './firewall.js';
 import { type FaultContext, type FaultHandlers, type Injection, onAll, onEach, type Proof } from './handler.js';
+import { hasNetworkFault } from './network.js';
 
 /**
  * The machine drops every packet until it is started, so its peers get no reset when its broker dies.
@@ -56,6 +57,7 @@ export const machineFaults: FaultHandlers<
   | 'destroy'
   | 'recreate'
   | 'upgrade'
+  | 'addNode'
   | 'loseMachine'
   | 'powerCut'
 > = {
@@ -102,6 +104,25 @@ export const machineFaults: FaultHandlers<
         const { rabbitmq } = await probeHealth(node, signal);
         if (!isVersion(rabbitmq, to))
           throw new EnvironmentError(`${node.name} runs ${rabbitmq} after its upgrade to ${to}`);
+      }
+      return nodes;
+    },
+  },
+
+  addNode: {
+    async conduct({ args, step }, conductor) {
+      const { cluster } = conductor;
+      const nodes = args.map((name) => cluster.spare(name));
+      if (await hasNetworkFault(cluster))
+        throw new EnvironmentError(
+          'a new node would get around a network fault: first heal it, and start any lost machine',
+        );
+      // The metadata store takes one new member at a time.
+      for (const node of nodes) {
+        const add = async (): Promise<Proof> => `${await cluster.add(node)}, ${await boot(node, conductor)}`;
+        await conductor.act('addNode', { step, nodes: [node] }, () => onAll([node], add));
+        if (!(await conductor.awaitBoot({ nodes: [node], bootFails: false })))
+          throw new EnvironmentError(`${node.name} cannot join while its peers are away`);
       }
       return nodes;
     },

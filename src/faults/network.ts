@@ -21,6 +21,7 @@ import {
   isTargetOf,
   PROOF_MS,
   removeRules,
+  tablesOn,
   talliesOf,
 } from './firewall.js';
 import {
@@ -160,7 +161,7 @@ function detoursOn(node: Node): Promise<string> {
   return node.machine.runOnHost(`read ${node.name}'s routes`, `${DETOURS} 2>/dev/null; true`);
 }
 
-export async function hasDetours(node: Node): Promise<boolean> {
+async function hasDetours(node: Node): Promise<boolean> {
   return (await detoursOn(node)) !== '';
 }
 
@@ -238,3 +239,9 @@ export const networkFaults: FaultHandlers<
     },
   },
 };
+
+/** Whether some node has rules or delayed links, which a node at a new address would get around. */
+export async function hasNetworkFault({ nodes }: Cluster): Promise<boolean> {
+  const found = await settleAll(nodes.map(async (node) => (await tablesOn(node)).length > 0 || hasDetours(node)));
+  return found.includes(true);
+}

@@ -4,19 +4,15 @@ import { EnvironmentError } from '../base/errors.js';
 import { AbortError, settleAll } from '../base/wait.js';
 import type { Node } from '../cluster/node.js';
 import type { PodEnding } from '../runtime/runtime.js';
-import { tablesOn } from './firewall.js';
 import { type FaultContext, type FaultHandlers, type Injection, onAll, type Proof } from './handler.js';
-import { hasDetours } from './network.js';
+import { hasNetworkFault } from './network.js';
 
 class HeldBack extends AbortError {}
 
 /** A new pod has a new address and no rules, so it would end a network fault and nobody would know. */
 async function requireWholeNetwork({ fault }: Injection, { cluster }: FaultContext): Promise<void> {
   if (cluster.sidecars.balancer) throw new EnvironmentError(`the balancer would keep the old address after ${fault}`);
-  const broken = await settleAll(
-    cluster.nodes.map(async (node) => (await tablesOn(node)).length > 0 || hasDetours(node)),
-  );
-  if (broken.includes(true))
+  if (await hasNetworkFault(cluster))
     throw new EnvironmentError(`${fault} would end a network fault unseen: first heal it, and start any lost machine`);
 }
 

@@ -28,6 +28,8 @@ export interface WrittenArgs {
   destroy: Target;
   recreate: { node: Target; volume?: 'keep' | 'new'; hostname?: string };
   upgrade: { node: Target; to: string };
+  /** Only a scenario's cluster has room for new nodes. */
+  addNode: OneOrMore;
   loseMachine: Target;
   powerCut: Target;
   evict: Target;

@@ -37,6 +37,8 @@ export interface ClusterRequest {
   readonly needs: readonly Capability[];
   /** The versions that steps will upgrade to. */
   readonly upgrades: readonly string[];
+  /** The nodes that steps will add. */
+  readonly spares?: readonly string[];
   readonly when?: Scenario['when'];
   /** What `settings.like` holds, if the caller has read it already. */
   readonly like?: Like;
@@ -75,7 +77,18 @@ interface FormingContext {
 /** Brings up a ready cluster. `known` fills as it goes: whatever happens, the caller must remove `known.cluster`. */
 export async function formCluster(
   runtime: Runtime,
-  { settings: asked, image, keep, isForLending, hasLargeDisks, needs, upgrades, when, ...wanted }: ClusterRequest,
+  {
+    settings: asked,
+    image,
+    keep,
+    isForLending,
+    hasLargeDisks,
+    needs,
+    upgrades,
+    spares,
+    when,
+    ...wanted
+  }: ClusterRequest,
   context: FormingContext,
 ): Promise<Cluster> {
   const { known, listeners, progress, signal } = context;
@@ -104,7 +117,7 @@ export async function formCluster(
   progress.phase(`Starting ${counted(nodes, 'node')} of RabbitMQ ${rabbitmq}`);
   if (settings.definitions !== undefined)
     progress.note('The nodes import the topology of the definitions: no users, permissions, shovels or federation');
-  const plan = { settings, rabbitmq, images: known.images, keep, isForLending, hasLargeDisks, needs };
+  const plan = { settings, rabbitmq, images: known.images, keep, isForLending, hasLargeDisks, needs, spares };
   const { cluster, start } = Cluster.create(runtime, plan, listeners);
   known.cluster = cluster;
   await start();

@@ -13,7 +13,7 @@ import { HistoryWriter } from '../history/writer.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { ConnectionUrls } from '../scenario/endpoint.js';
 import { Labels } from '../scenario/labels.js';
-import { needsOf, pluginsNeededBy, protocolsOf, upgradesOf } from '../scenario/needs.js';
+import { needsOf, nodesAddedBy, pluginsNeededBy, protocolsOf, upgradesOf } from '../scenario/needs.js';
 import type { StepContext } from '../steps/context.js';
 import { HISTORY_FILE, LAB_LOG_FILE } from '../store/file-names.js';
 import type { RunFolder } from '../store/folder.js';
@@ -123,6 +123,7 @@ export class Run {
         plugins: pluginsNeededBy(scenario),
         needs: needsOf(scenario),
         upgrades: upgradesOf(scenario),
+        spares: nodesAddedBy(scenario),
         when: scenario.when,
       };
       const cluster =

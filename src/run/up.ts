@@ -101,8 +101,10 @@ export async function up(
     record: record.folder,
     unavailable: FAULT_NAMES.flatMap((fault) => {
       const [reason] = (FAULTS[fault].needs ?? []).flatMap((need) => lacks.get(need) ?? []);
-      // Nobody expects faults of pods from a runtime that has none.
-      return reason === undefined || FAULTS[fault].needs?.includes('pods') ? [] : [{ fault, reason }];
+      // Nobody expects faults of pods from a runtime that has none, and no standing cluster can grow.
+      return reason === undefined || fault === 'addNode' || FAULTS[fault].needs?.includes('pods')
+        ? []
+        : [{ fault, reason }];
     }),
   };
 }

@@ -54,6 +54,8 @@ export function unlisted(capability: Capability, reasons: Readonly<Partial<Recor
 
 export interface DeploymentPlan {
   readonly nodes: readonly string[];
+  /** Only with the capability `growth`. Each gets a machine after those of `nodes`, with no broker until `rebuild`. */
+  readonly spares?: readonly string[];
   readonly images: { readonly broker: Image; readonly host: Image } & { readonly [Name in SidecarName]?: Image };
   /** What the faults that may come will take. */
   readonly capabilities: readonly Capability[];

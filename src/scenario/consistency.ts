@@ -11,6 +11,7 @@ import type { Scenario } from './schema.js';
 import { shovelOf } from './shovels.js';
 import { checkSites } from './site-checks.js';
 import { type Args, type FaultStep, isFaultStep, type Step, stepsOf } from './steps.js';
+import { MAX_NODES } from './values.js';
 
 const MAX_QUEUES = 10_000;
 
@@ -247,9 +248,28 @@ function checkZones(refs: References): void {
     refs.refuse(['cluster', 'zones'], `add ${homeless.join(', ')} to a zone`, true);
 }
 
+function checkAddition(refs: References, path: Path, added: readonly string[]): void {
+  const { cluster, alerts } = refs.scenario;
+  const fixed = { 'cluster.secondSite': cluster.secondSite, 'cluster.balancer': cluster.balancer, alerts };
+  for (const [key, value] of Object.entries(fixed))
+    if (value) refs.refuse(path, `"${key}" knows only the first nodes: leave out one of the two`);
+  if (cluster.nodes === 1) refs.refuse(path, 'a single node has no peer discovery: raise "cluster.nodes"');
+  // Such a list is declared as a size, and would be declared otherwise once the cluster has grown.
+  const full = refs.labels.queues.find(({ members }) => Array.isArray(members) && members.length === cluster.nodes);
+  if (full) refs.refuse(path, `"${full.key}" lists every node as a member: write "members: ${cluster.nodes}"`);
+  for (const [index, node] of added.entries()) {
+    const next = `n${refs.nodes.length + 1}`;
+    if (refs.nodes.length === MAX_NODES) refs.refuse([...path, index], `too many nodes: the limit is ${MAX_NODES}`);
+    else if (node !== next)
+      refs.refuse([...path, index], `the next node is ${next}: "addNode" takes new names, in order`);
+    else refs.nodes.push(node);
+  }
+}
+
 function checkFault(refs: References, path: Path, step: FaultStep): NameKind | undefined {
   for (const each of targetsOf(step.verb, step.args)) refs.target([...path, ...each.path], each.target);
   checkLinks(refs, path, step);
+  if (step.verb === 'addNode') checkAddition(refs, path, step.args);
   if (step.verb === 'dropConnections') refs.balancer(path);
   if (step.verb === 'recreate' && step.args.hostname !== undefined && refs.nodes.length > 1) {
     refs.refuse([...path, 'hostname'], 'peers know a node by its name: this needs "cluster: { nodes: 1 }"');

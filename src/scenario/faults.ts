@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { configSchema } from './cluster.js';
 import { milliseconds } from './duration.js';
-import { duration, mapping, name, type Target, target, version, wholeNumber } from './values.js';
+import { duration, mapping, name, names, type Target, target, version, wholeNumber } from './values.js';
 
 export type NodeState = 'running' | 'paused' | 'down' | 'destroyed';
 export const EVERY_STATE: readonly NodeState[] = ['running', 'paused', 'down', 'destroyed'];
@@ -17,6 +17,7 @@ export const CAPABILITIES = [
   'cpuQuota',
   'pods',
   'hostname',
+  'growth',
   'balancer',
   'prometheus',
 ] as const;
@@ -135,6 +136,7 @@ const TABLE = {
     hits: ['running', 'down'],
     isPermanent: true,
   },
+  addNode: { ...REPAIR, args: names, past: 'added', hits: [], leaves: 'running', needs: ['growth'], isPermanent: true },
   loseMachine: { ...DEATH, past: 'lost', peers: 'detect', needs: ['nftables'] },
   powerCut: { ...DEATH, past: 'cut off from power', peers: 'detect', needs: ['disks', 'nftables'], pauses: true },
 
@@ -263,7 +265,8 @@ export function isFault(verb: string): verb is Fault {
 
 /** A step's targets, each with the path to it within the step. */
 export function targetsOf(fault: Fault, args: unknown): { path: (string | number)[]; target: Target }[] {
-  if (fault === 'heal') return [];
+  // The nodes that `addNode` names do not exist yet.
+  if (fault === 'heal' || fault === 'addNode') return [];
   if (fault === 'partition') return (args as Target[]).map((each, index) => ({ path: [index], target: each }));
   const fields = args as Record<string, Target>;
   const keys = FAULTS[fault].links === 'between' ? ['from', 'to'] : ['node'].filter((key) => key in fields);

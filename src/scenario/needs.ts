@@ -22,6 +22,10 @@ export function upgradesOf(scenario: Pick<Scenario, 'steps'>): string[] {
   return [...new Set(stepsOf(scenario).flatMap((step) => (step.verb === 'upgrade' ? [step.args.to] : [])))];
 }
 
+export function nodesAddedBy(scenario: Pick<Scenario, 'steps'>): string[] {
+  return stepsOf(scenario).flatMap((step) => (step.verb === 'addNode' ? step.args : []));
+}
+
 export function protocolsOf(scenario: Pick<Scenario, 'steps'>): ClientProtocol[] {
   const traffic = stepsOf(scenario).filter((step) => step.verb === 'publish' || step.verb === 'consume');
   return [...new Set(traffic.map(({ args }) => args.protocol ?? DEFAULT_PROTOCOL))];

@@ -13,7 +13,8 @@ export type NameKind = 'nodes' | 'fault' | 'publisher' | 'consumer' | 'program' 
 export class References {
   readonly problems: Problem[] = [];
   readonly labels: Labels;
-  readonly nodes: readonly string[];
+  /** With those that the steps so far have added. */
+  readonly nodes: string[];
   readonly #given = new Map<string, NameKind>();
 
   constructor(readonly scenario: Scenario) {

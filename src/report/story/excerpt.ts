@@ -74,10 +74,14 @@ class Excerpt {
 }
 
 /** Brokers stamp their lines by the wall clock, and the history's start gives that clock's zero. */
-export async function excerptsOf({ dir, date, environment }: Result, topics: readonly Topic[]): Promise<LogLine[][]> {
+export async function excerptsOf(
+  { dir, date, environment, faults }: Result,
+  topics: readonly Topic[],
+): Promise<LogLine[][]> {
   const excerpts = topics.map((topic) => new Excerpt(topic));
   const zero = Date.parse(date ?? '');
-  for (const node of environment.nodes?.filter((each) => /^n\d+$/.test(each)) ?? []) {
+  const added = faults.flatMap(({ fault, nodes }) => (fault === 'addNode' ? nodes : []));
+  for (const node of [...(environment.nodes ?? []), ...added].filter((each) => /^n\d+$/.test(each))) {
     for await (const line of linesOf(join(dir, `${node}.log`))) {
       const [, day, time, level = '', text = ''] = /^(\d{4}-\d\d-\d\d) (\S+) \[(\w+)\] <[\d.]+> (.*)/.exec(line) ?? [];
       if (text.trim() === '' || (level === 'info' && CHATTER.test(text))) continue;

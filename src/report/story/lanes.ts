@@ -34,7 +34,7 @@ function end({ troubles }: Lane, t: number, isMeant: (spec: FaultSpec, step: num
 
 /** Follows each node's state, and which quorum queues it leads. Spans that have not ended end at infinity. */
 export class Lanes {
-  readonly all: readonly Lane[];
+  readonly all: Lane[];
   #begunAt = 0;
 
   constructor(nodes: readonly string[]) {
@@ -43,6 +43,8 @@ export class Lanes {
 
   take(event: Event): void {
     const named = (...nodes: string[]): Lane[] => this.all.filter(({ node }) => nodes.includes(node));
+    if (event.type === 'effect' && event.fault === 'addNode')
+      this.all.push(...event.nodes.map((node) => ({ node, life: [], troubles: [], leads: [] })));
     if (event.type === 'begin') this.#begunAt = event.t;
     else if (event.type === 'effect') for (const lane of named(...event.nodes)) this.#hit(lane, event);
     else if (event.type === 'crashed') for (const lane of named(event.node)) this.#become(lane, 'down', event.t);

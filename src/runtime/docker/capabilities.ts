@@ -28,7 +28,7 @@ async function inThrowaway<T>(
 }
 
 /** What every engine can do. It has the capabilities in `TRIALS` if it passes them, and no others. */
-const ALWAYS: readonly Capability[] = ['hostname', 'balancer', 'prometheus'];
+const ALWAYS: readonly Capability[] = ['hostname', 'growth', 'balancer', 'prometheus'];
 
 const WHY_NOT: Readonly<Partial<Record<Capability, string>>> = { pods: 'it needs --runtime kubernetes' };
 

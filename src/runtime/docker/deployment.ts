@@ -42,6 +42,7 @@ export class ComposeDeployment implements Deployment {
   /** Returns once the containers run, which is long before the brokers are ready. */
   async up({
     nodes,
+    spares = [],
     images,
     capabilities,
     keep,
@@ -100,7 +101,7 @@ export class ComposeDeployment implements Deployment {
           return start(...services);
         },
       );
-    await publish(nodes.map(hostOf), () => (hasPluginPorts ? NODE_PORTS : BASIC_PORTS));
+    await publish([...nodes, ...spares].map(hostOf), () => (hasPluginPorts ? NODE_PORTS : BASIC_PORTS));
     // A broker that advertises its port can start only once the way to that is known.
     if (!hasPluginPorts) await start(...nodes);
     if (sidecars.length > 0) await publish(sidecars, (name) => [SIDECARS[name as SidecarName]]);
