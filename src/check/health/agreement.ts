@@ -3,6 +3,7 @@ import { listed } from '../../base/formatting.js';
 import type { ClusterState, NodeCondition } from '../../history/cluster-state.js';
 import { PARTITION } from '../../rabbitmq/broker-log.js';
 import { type Diagnosis, inVhost, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
+import { leaderOf } from './members.js';
 import { reconnect, rejoin, removeLeftover, replaceMember, restartNode } from './repairs.js';
 
 const TWO_SIDES =
@@ -18,8 +19,8 @@ function riftBetween(node: NodeCondition, other: NodeCondition): 'members' | 'pa
 }
 
 /** One finding for each node that is apart from the largest side. */
-export function diagnoseSplit({ nodes }: ClusterState): Diagnosis[] {
-  const running = nodes.filter(({ state }) => state === 'running');
+export function diagnoseSplit(state: ClusterState): Diagnosis[] {
+  const running = state.nodes.filter(({ state }) => state === 'running');
   const riftsOf = (node: NodeCondition, among: readonly NodeCondition[]): string[] =>
     among.flatMap((other) => [riftBetween(node, other) ?? [], riftBetween(other, node) ?? []].flat());
   const main: NodeCondition[] = [];
@@ -39,7 +40,7 @@ export function diagnoseSplit({ nodes }: ClusterState): Diagnosis[] {
           .sort(),
       );
       const [what, repair] = rifts.includes('members')
-        ? [`${node.name} is not in the cluster of ${others}`, rejoin(node, main[0] as NodeCondition)]
+        ? [`${node.name} is not in the cluster of ${others}`, rejoin(state, node, main[0] as NodeCondition)]
         : rifts.includes('partition')
           ? [`${node.name} is partitioned from ${others}, and Mnesia has not joined the sides`, restartNode(node)]
           : [`${node.name} is cut off from ${others}`, reconnect([node])];
@@ -64,6 +65,11 @@ export function diagnoseDisagreements(state: ClusterState): Diagnosis[] {
         `${listed(by)} ${by.length === 1 ? 'has' : 'have'} the list ${members.join(', ') || 'with none'}`,
     );
     const disputed = group.members.filter(({ node }) => group.lists?.some(({ members }) => !members.includes(node)));
+    // Replacing a member deletes its log, so those that agree with the leader stay.
+    const leader = leaderOf(group)?.node ?? '';
+    const dissenters = group.lists.flatMap(({ by }) => (by.includes(leader) ? [] : by));
+    const replaced = new Set(dissenters.length > 0 ? dissenters : disputed.map(({ node }) => node));
+    replaced.delete(leader);
     return [
       {
         id: 'membership-differs',
@@ -71,7 +77,9 @@ export function diagnoseDisagreements(state: ClusterState): Diagnosis[] {
         ...placeOf(group),
         what: `the lists of the members of ${titleOf(group)} differ: ${told.join('; ')}`,
         cost: 'It may have fewer votes than it seems to, and lose its majority at the next fault.',
-        repair: disputed.flatMap(({ node }) => replaceMember(group, nodeIn(state, node))),
+        repair: leader
+          ? [...replaced].flatMap((node) => replaceMember(group, nodeIn(state, node)))
+          : ['# Give it a leader first, and examine the cluster again.'],
         log: linesAbout(state.nodes, group.name, group.process),
         patienceMs: PATIENCE_MS.usual,
         progress: JSON.stringify(group.lists),

@@ -12,7 +12,7 @@ import { hasOwnOffset } from '../stream-reads.js';
 import { type Diagnosis, linesAbout, nodeIn, PATIENCE_MS } from './diagnosis.js';
 import type { Incident } from './findings.js';
 import { leaderOf } from './members.js';
-import { closeClients } from './repairs.js';
+import { resubscribe } from './repairs.js';
 
 /** After these, a client may not know for a heartbeat or two that its connection is gone. */
 const SILENT_FAULTS: readonly Fault[] = ['loseMachine', 'powerCut', 'cutClients', 'dropConnections'];
@@ -109,7 +109,7 @@ export function diagnoseConsumers(record: RunRecord, state: ClusterState, began:
             subject: String(consumer.step),
             what: `the consumer of ${queue.label} on ${node.name} (step ${consumer.step}) ${is}, though ${why}`,
             cost: 'It was never told, so an application would wait until somebody restarts it.',
-            repair: closeClients(queue.vhost, node),
+            repair: resubscribe(group, node),
             log: linesAbout([node], group.name, group.process),
             patienceMs: PATIENCE_MS.short,
             progress: group.kind === 'stream' ? '' : String(record.queue(queue.label).tally.delivered),

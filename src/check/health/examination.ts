@@ -105,7 +105,7 @@ export class Examination {
       ...split,
       ...members,
       ...(split.length === 0 ? diagnoseDisagreements(compared) : []),
-      ...compared.groups.flatMap(diagnoseQueue),
+      ...compared.groups.flatMap((group) => diagnoseQueue(state, group)),
       ...deliberate(
         state.links.flatMap((link) => diagnoseLink(state, link)),
         isSiteGone,

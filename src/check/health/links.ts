@@ -36,7 +36,7 @@ export function diagnoseLink(state: ClusterState, link: Link): Diagnosis[] {
       ...{ id: 'link-down', node: link.on[0]?.node ?? null, ...common },
       what: `${titleOf(link)} does not run: ${states.length > 0 ? `it is ${listed(states)}` : 'no node has started it'}`,
       cost: 'Its messages pile up at the source, and are lost with it.',
-      repair: restartLink(link),
+      repair: restartLink(state, link),
     },
   ];
 }

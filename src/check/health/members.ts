@@ -81,7 +81,7 @@ function noLeader(state: ClusterState, group: Group): Diagnosis[] {
     if (!best)
       return [`# Start ${absent.map(({ erlangName }) => erlangName).join(' and ')}. No other node has its data.`];
     const couldElect = hasMajority(group, ({ node }) => nodeIn(state, node).state === 'running');
-    return couldElect ? forceLeader(group, best, others) : recoverFrom(group, best, absent);
+    return couldElect ? forceLeader(group, best, others) : recoverFrom(state, group, best);
   };
   const roles = members.map(
     ({ node, role, term }) => `${node} is ${role}${term === undefined ? '' : ` in term ${term}`}`,
@@ -120,7 +120,8 @@ function memberDown(state: ClusterState, group: Group, member: Member): Diagnosi
       ...placeOf(group),
       what: `${who} ${isStuck ? how : `does not run${why}`}`,
       cost: costOf(group, (each) => runs(each) && each !== member),
-      repair: node.state !== 'running' ? bringBack(node) : isStuck ? restartNode(node) : replaceMember(group, node),
+      repair:
+        node.state !== 'running' ? bringBack(state, node) : isStuck ? restartNode(node) : replaceMember(group, node),
       log: logOf(state, group, [member]),
       patienceMs:
         PATIENCE_MS[

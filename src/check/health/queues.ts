@@ -1,7 +1,7 @@
 // What a queue holds on to: messages that nobody will ack, and disk that it no longer needs.
 import { byteSize, counted } from '../../base/formatting.js';
-import type { DiskUse, Group, Member } from '../../history/cluster-state.js';
-import { type Diagnosis, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
+import type { ClusterState, DiskUse, Group, Member } from '../../history/cluster-state.js';
+import { type Diagnosis, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
 import { closeClients, freeDisk } from './repairs.js';
 
 /** Less than this behind one message is not worth a finding. */
@@ -34,7 +34,7 @@ function isPinned({ oldest, snapshot, bytes, messages }: DiskUse, { applied = 0 
   return bytes > PINNED_BYTES && oldest - snapshot < (applied - snapshot) / 10;
 }
 
-function diskNotReclaimed(group: Group): Diagnosis[] {
+function diskNotReclaimed(state: ClusterState, group: Group): Diagnosis[] {
   const [worst] = group.members
     .flatMap((member) => {
       const { disk } = member;
@@ -56,7 +56,7 @@ function diskNotReclaimed(group: Group): Diagnosis[] {
       ...placeOf(group),
       what: pinned ? `${holds}, because its log cannot be cut before its oldest message is acked` : holds,
       cost: 'If that goes on, the disk alarm blocks the publishers of every queue.',
-      repair: freeDisk(group, pinned),
+      repair: freeDisk(group, nodeIn(state, node), pinned),
       log: [],
       patienceMs: PATIENCE_MS[pinned ? 'short' : 'usual'],
       progress: String(messages),
@@ -64,6 +64,6 @@ function diskNotReclaimed(group: Group): Diagnosis[] {
   ];
 }
 
-export function diagnoseQueue(group: Group): Diagnosis[] {
-  return [...unackedWithoutConsumer(group), ...diskNotReclaimed(group)];
+export function diagnoseQueue(state: ClusterState, group: Group): Diagnosis[] {
+  return [...unackedWithoutConsumer(group), ...diskNotReclaimed(state, group)];
 }
