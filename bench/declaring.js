@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { ratio, run, scenarioFile, timed, withStandingCluster } from './measure.js';
+import { examiningSeconds, ratio, run, scenarioFile, timed, withStandingCluster } from './measure.js';
 
 const QUEUES = Number(process.env.QUEUES ?? 2000);
 /** The most that one key of a scenario's `queues` may have. */
@@ -36,13 +36,23 @@ async function byLab() {
     // A queue with no confirmed message would make the run inconclusive.
     outcome[`from${first}`] = { lost: 'any' };
   }
-  const file = scenarioFile('many', { queues, steps: [{ expect: { cluster: 'whole' } }], outcome });
-  const { progress } = await run(file);
+  const file = scenarioFile('many', { queues, steps: [{ expect: { cluster: 'whole', within: '3m' } }], outcome });
+  const { progress, result } = await run(file);
   const [from, to] = ['Declaring', 'Step 1/'].map((phase) => new RegExp(`([\\d.]+) s {2}${phase}`).exec(progress)[1]);
-  return to - from;
+  return { declaring: to - from, examining: examiningSeconds(result) };
 }
 
 export async function declaring() {
-  const pair = [await byLab(), await withStandingCluster(byImport)];
-  return [ratio(`declaring ${QUEUES} quorum queues / importing them`, [pair], 's', 'at most 1.5', (r) => r <= 1.5)];
+  const { declaring, examining } = await byLab();
+  const pair = [declaring, await withStandingCluster(byImport)];
+  return [
+    ratio(`declaring ${QUEUES} quorum queues / importing them`, [pair], 's', 'at most 1.5', (r) => r <= 1.5),
+    ratio(
+      'the check health with them / 10 s for each 1,000',
+      [[examining, QUEUES / 100]],
+      's',
+      'under 1',
+      (r) => r < 1,
+    ),
+  ];
 }

@@ -53,6 +53,16 @@ export function eventsOf({ dir }) {
     .map((line) => JSON.parse(line));
 }
 
+/** What the ending's two examinations took, from the first look of each to its last. */
+export function examiningSeconds(result) {
+  const events = eventsOf(result);
+  const looks = events
+    .slice(events.findIndex(({ type }) => type === 'ending'))
+    .filter(({ type }) => type === 'examined');
+  const spanOf = (some) => (some.at(-1).t - some[0].asked) / 1000;
+  return spanOf(looks.filter(({ isDrained }) => !isDrained)) + spanOf(looks.filter(({ isDrained }) => isDrained));
+}
+
 /** One row of the table. Each pair was measured back to back, so that the machine's drift is in both. */
 export function ratio(what, pairs, unit, target, isMet) {
   const ratios = pairs.map(([own, other]) => own / other);

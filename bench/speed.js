@@ -6,7 +6,7 @@ import { quietProgress } from '../dist/library/quiet.js';
 import { openEngine } from '../dist/runtime/docker/engine.js';
 import { bareCluster } from './bare-cluster.js';
 import { floorOf } from './floor.js';
-import { lab, ROUNDS, ratio, run, scratch, timed, withStandingCluster } from './measure.js';
+import { examiningSeconds, lab, ROUNDS, ratio, run, scratch, timed, withStandingCluster } from './measure.js';
 
 /** `failover` as a user runs it. `seconds` end when the verdict is printed, and `whole` when the command does. */
 async function failover(...flags) {
@@ -72,6 +72,13 @@ export async function speed() {
     ratio('failover / a bare cluster', paired(fresh, bare), 's', 'at most 2.2', (r) => r <= 2.2),
     ratio('failover / its boots and holds', overFloor('byEvents'), 's', 'at most 1.12', (r) => r <= 1.12),
     ratio("the same, with the boots as the brokers' logs time them", overFloor('byLogs'), 's'),
+    ratio(
+      'the check health in failover / a second',
+      fresh.map(({ result }) => [examiningSeconds(result), 1]),
+      's',
+      'under 1',
+      (r) => r < 1,
+    ),
     ratio('failover with --cluster / without', paired(reused, fresh), 's', 'at most 0.6', (r) => r <= 0.6),
   ];
 }

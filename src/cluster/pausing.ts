@@ -32,7 +32,7 @@ export async function execProbe(
   while (pausing.has(node)) await pausing.get(node);
   signal?.throwIfAborted();
   const unwanted = new AbortController();
-  const running = node.exec(command, { ms, signal: unwanted.signal });
+  const running = node.exec(command, { ms, isProbe: true, signal: unwanted.signal });
   const started = withDeadline(running, { what: 'start', ms: START_MS }).catch(() => undefined);
   const all = starting.get(node) ?? new Set();
   starting.set(node, all.add(started));

@@ -125,6 +125,8 @@ export interface Exited {
 
 export interface ExecOptions {
   readonly user?: string;
+  /** It is one of many short commands, so the runtime may keep a shell open for them. */
+  readonly isProbe?: boolean;
   readonly ms: number;
   readonly signal?: AbortSignal | undefined;
 }

@@ -16,6 +16,7 @@ import type { LoopDisk } from './disk.js';
 import { dockerCall, unlessMissing } from './engine.js';
 import { execInContainer, runScript } from './exec.js';
 import { readContainerLog } from './log.js';
+import { Shells } from './shells.js';
 
 /** The variables that are the lab's and not the image's. */
 export const OWN_VARIABLE = /^(QUORUM_LAB_\w+|RABBITMQ_(FEATURE_FLAGS|SCHEDULER_BIND_TYPE))=/;
@@ -50,6 +51,7 @@ export class DockerMachine implements Machine {
   readonly #docker: Docker;
   readonly #broker: Docker.Container;
   readonly #host: Docker.Container;
+  readonly #shells: Shells;
   #address: string | undefined;
   /** The broker's container as it last was, once this process has removed it. */
   #removed: Docker.ContainerInspectInfo | undefined;
@@ -59,6 +61,7 @@ export class DockerMachine implements Machine {
     ({ name: this.name, hostname: this.hostname, ports: this.ports, disk: this.disk, docker: this.#docker } = parts);
     this.volume = `${project}_${name.replace('n', 'data')}`;
     this.#broker = docker.getContainer(`${project}-${name}-1`);
+    this.#shells = new Shells(this.#broker);
     this.#host = docker.getContainer(`${project}-${hostOf(name)}-1`);
   }
 
@@ -198,7 +201,7 @@ export class DockerMachine implements Machine {
   }
 
   exec(command: readonly string[], options: ExecOptions): Promise<Exited> {
-    return execInContainer(this.#broker, command, options);
+    return options.isProbe ? this.#shells.run(command, options) : execInContainer(this.#broker, command, options);
   }
 
   runOnHost(doing: string, script: string, ...args: string[]): Promise<string> {

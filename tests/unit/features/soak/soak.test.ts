@@ -44,7 +44,8 @@ test('a schedule is a valid scenario in which each fault is repaired, and stays 
       expect(paragraphs.length).toBeGreaterThan(1);
       parseScenario(paragraphs.toSpliced(1, 1).join('\n\n'), 'cut.yaml');
       for (const episode of schedule.episodes.slice(1)) {
-        const [fault, , repair] = episode.map(verbOf);
+        const [fault, , repair] = episode.filter((step) => !step.examine).map(verbOf);
+        expect(episode.at(-3)).toEqual({ examine: 'cluster' });
         expect(soak.faults).toContain(fault);
         expect(repair).toBe(REPAIRS[fault]);
         expect(episode.at(-2).expect.available).toEqual(['orders', 'legacy', 'events']);
@@ -68,7 +69,8 @@ test('a long soak draws every fault, waits for less than its time, and excuses n
 
 test('the flags of the first release give the schedule that they gave then', () => {
   const released = readFileSync(new URL('../../../fixtures/soak-7.yaml', import.meta.url), 'utf8');
-  expect(parse(textOf(drawn()))).toEqual(parse(released));
+  const { steps, ...head } = parse(textOf(drawn()));
+  expect({ ...head, steps: steps.filter((step) => !step.examine) }).toEqual(parse(released));
 });
 
 const faultsIn = ({ episodes }) =>
