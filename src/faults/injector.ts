@@ -96,6 +96,11 @@ export class Injector {
     return lastingAfter(this.#ledger.read());
   }
 
+  /** Notes the nodes on which a tool has left RabbitMQ stopped, so that no repair waits for them. */
+  noteStopped(nodes: readonly Node[]): void {
+    this.#ledger.add({ type: 'stopped', nodes: namesOf(nodes) });
+  }
+
   /** Resolves the targets, does the fault, and returns what `undo` takes. */
   async inject(request: FaultRequest): Promise<Injection> {
     const injection = await this.resolve(request);

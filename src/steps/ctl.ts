@@ -115,6 +115,7 @@ export const tools: StepHandlers<'ctl'> = {
         context.stoppedByTool.add(node);
       else context.stoppedByTool.delete(node);
     }
+    context.injector.noteStopped([...context.stoppedByTool].filter(({ state }) => state === 'running'));
     return nodes;
   },
 };
