@@ -1,7 +1,7 @@
 import { addDoctorCommand, addOfflineCommands, addRunCommand } from './cli/commands.js';
 import { type Job, runCli } from './cli/program.js';
 import { addReportCommand } from './cli/report-command.js';
-import { addAuditCommand } from './features/audit/cli/audit-command.js';
+import { addAuditCommand, addCollectorCommand } from './features/audit/cli/audit-command.js';
 import { addRehearseCommand } from './features/audit/cli/rehearse-command.js';
 import { addDecideCommand } from './features/decide/cli/command.js';
 import { addGameDayCommands, reportDay } from './features/game-day/cli/commands.js';
@@ -15,7 +15,7 @@ import { addTryCommand } from './features/try/cli/command.js';
 export const JOBS: readonly Job[] = [
   { heading: 'See a failover', commands: [addRunCommand, addOfflineCommands, addDoctorCommand] },
   { heading: 'Test your service', commands: [addTryCommand] },
-  { heading: 'Check your set-up and upgrade it', commands: [addAuditCommand, addRehearseCommand] },
+  { heading: 'Check your set-up and upgrade it', commands: [addAuditCommand, addCollectorCommand, addRehearseCommand] },
   {
     heading: 'Run it every night',
     commands: [

@@ -6,7 +6,9 @@ import { placeName } from '../base/place.js';
 import { NEWEST_KNOWN, OLDEST_KNOWN, seriesNameOf } from '../rabbitmq/changes.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import { isFrom, TESTED_VERSIONS } from '../rabbitmq/versions.js';
+import { disagreements } from './disagreements.js';
 import { type Fact, factsOf, type Given, nodesFact, versionFact } from './facts.js';
+import { hitsBeside, withLive } from './live.js';
 import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
 import { ownerOf } from './model/frameworks.js';
@@ -24,6 +26,8 @@ import { checkPods } from './rules/pods.js';
 import { checkTopology } from './rules/queues.js';
 import { checkSettings } from './rules/settings.js';
 import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
+
+export const ALL_FILES = 'All the files';
 
 export interface Question extends Given {
   readonly waivers?: readonly Waiver[] | undefined;
@@ -104,10 +108,10 @@ function unreadIn({ reading, ...question }: Question): Hit[] {
     }));
 }
 
-function isEmpty({ definitions, conf, plugins, reading }: Question): boolean {
+function isEmpty({ definitions, conf, plugins, reading, live }: Question): boolean {
   const { queues, exchanges, bindings, policies, links } = definitions;
   const lists = [queues, exchanges, bindings, policies, links, plugins ?? []];
-  return !reading?.deployment && !conf?.settings.size && lists.every(({ length }) => length === 0);
+  return !live && !reading?.deployment && !conf?.settings.size && lists.every(({ length }) => length === 0);
 }
 
 function verdictOf(question: Question, { findings }: Judged): Pick<Audit, 'verdict' | 'notJudged'> {
@@ -120,7 +124,7 @@ function verdictOf(question: Question, { findings }: Judged): Pick<Audit, 'verdi
       return { what: kind === 'file' || name.startsWith('line ') || !at ? place : `${name} at ${place}`, why: detail };
     });
   if (open.length === 0 && isEmpty(question))
-    open.push({ what: 'All the files', why: `they have nothing of a broker's: give ${KINDS_READ}` });
+    open.push({ what: ALL_FILES, why: `they have nothing of a broker's: give ${KINDS_READ}` });
   const beside = ((reading?.deployment && reading.unused) ?? []).map((what) => ({
     what,
     why: "it has nothing of a broker's",
@@ -143,7 +147,9 @@ export function auditDefinitions(question: Question): Audited {
   return { ...audited, audit: { ...audit, verdict: 'inconclusive', notes } };
 }
 
-function auditOnOneVersion(question: Question): Audited {
+function auditOnOneVersion(asked: Question): Audited {
+  const { live, definitions: written } = asked;
+  const question = live ? { ...asked, definitions: withLive(written, live) } : asked;
   const { definitions, conf = NO_CONF, waivers = [], upgradeTo, failOn = 'error' } = question;
   const version = versionFact(question).value;
   if (upgradeTo !== undefined && isFrom(version, `${upgradeTo}.9999`))
@@ -159,12 +165,13 @@ function auditOnOneVersion(question: Question): Audited {
   const broker = importInto(cluster, definitions);
   const deadLetters = followDeadLetters(broker);
   const deployment = question.reading?.deployment;
+  const imported = live && importInto(cluster, written);
   const hits = [
     unreadIn(question),
     checkDeployment(deployment),
     checkPods(deployment, broker),
     auditLinks(cluster, definitions),
-    checkBroker(broker, deadLetters),
+    imported ? hitsBeside(imported, checkBroker(broker, deadLetters)) : checkBroker(broker, deadLetters),
   ].flat();
   const found = hits.map((hit) => ({ ...hit, rabbitmq: version }));
 
@@ -197,7 +204,7 @@ function auditOnOneVersion(question: Question): Audited {
     files: question.reading?.files ?? [],
     facts,
     notJudged,
-    notes: [...notesOn(question, broker, facts)],
+    notes: [...notesOn(question, broker, facts), ...(imported ? disagreements(asked, imported, broker) : [])],
     ...judged,
     queues: [...broker.queues.values()].map((queue) => describe(queue, { broker, upgraded, deadLetters })),
   };
@@ -234,7 +241,7 @@ function* notesOn(question: Question, { version, queues, nodes }: Broker, facts:
     [...queues.values()].some((each) => each.typeFrom === 'default' && each.durable)
   )
     yield 'Queues of no stated type are taken to be classic. If rabbitmq.conf sets default_queue_type, give that file too.';
-  if (queues.size === 0)
+  if (queues.size === 0 && !question.live)
     yield 'The files define no queue. Queues that applications declare are in an export of the running broker.';
 }
 

@@ -4,6 +4,7 @@ import { counted } from '../base/formatting.js';
 import { grouped } from '../base/grouped.js';
 import type { Place } from '../base/place.js';
 import { NEWEST_SERIES } from '../rabbitmq/versions.js';
+import type { LiveCluster } from './live.js';
 import { nodesIn } from './model/settings.js';
 import type { ClusterFiles } from './read/cluster-files.js';
 import type { Stated } from './read/parts.js';
@@ -18,6 +19,7 @@ export interface Given extends Partial<ClusterFiles> {
   readonly rabbitmq?: string | undefined;
   readonly upgradeTo?: string | undefined;
   readonly nodes?: number | undefined;
+  readonly live?: LiveCluster | undefined;
 }
 
 const USUAL_NODES = 3;
@@ -30,14 +32,14 @@ function factOf(fact: Fact['fact'], flag: unknown, stated: Stated<unknown> | und
 }
 
 /** With no word of a version anywhere, an upgrade starts from the last series that has mirroring. */
-export function versionFact({ rabbitmq, reading, definitions: { exportedFrom }, upgradeTo }: Given): Fact {
+export function versionFact({ rabbitmq, reading, definitions: { exportedFrom }, upgradeTo, live }: Given): Fact {
   const exported = exportedFrom && reading?.exportedAt ? { value: exportedFrom, at: reading.exportedAt } : undefined;
   const usual = exportedFrom ?? (upgradeTo === undefined ? NEWEST_SERIES : LAST_OF_3);
-  return factOf('rabbitmq', rabbitmq, reading?.deployment?.rabbitmq ?? exported, usual);
+  return factOf('rabbitmq', rabbitmq, live?.rabbitmq ?? reading?.deployment?.rabbitmq ?? exported, usual);
 }
 
-export function nodesFact({ nodes, reading }: Given, conf: Conf): Fact {
-  return factOf('nodes', nodes, reading?.deployment?.nodes ?? nodesIn(conf), USUAL_NODES);
+export function nodesFact({ nodes, reading, live }: Given, conf: Conf): Fact {
+  return factOf('nodes', nodes, live?.nodes ?? reading?.deployment?.nodes ?? nodesIn(conf), USUAL_NODES);
 }
 
 export function factsOf(given: Given, conf: Conf): Fact[] {
@@ -54,7 +56,12 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
   return [
     versionFact(given),
     nodesFact(given, conf),
-    factOf('clustering', given.nodes === undefined ? undefined : 'one cluster', clustering, 'one cluster'),
+    factOf(
+      'clustering',
+      given.nodes === undefined ? undefined : 'one cluster',
+      clustering ?? (given.live && { ...given.live.nodes, value: 'as the nodes list each other' }),
+      'one cluster',
+    ),
     kept('storage'),
     kept('hostname'),
     ...(queues.length > 0 ? queues : [factOf('queues', undefined, undefined, 'none')]),

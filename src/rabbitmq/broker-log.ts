@@ -4,7 +4,7 @@
 /** Time, level and process. The lines of one entry all have the same. */
 const PREFIX = /^(\d{4}-\d\d-\d\d[ T]\S+) \[(\w+)\] <[\d.]+> ?/;
 const GRAVE = new Set(['warning', 'error', 'critical', 'alert', 'emergency']);
-const BOOT = /^\s*Starting RabbitMQ \d/;
+export const BOOT = /^\s*Starting RabbitMQ \d/;
 const LINES_READ = 80;
 const LINES_KEPT = 4;
 const LONGEST_LINE = 200;
@@ -36,8 +36,9 @@ interface Unfolded {
 /** A term without its data, which can hold a message's body. */
 function shapeOf(term: string): string {
   return term
-    .replace(/<<.*?(>>|$)|"(?:\\.|[^"\\])*("|$)/g, '…')
-    .replace(/#?\w*<[\d.]+>|\b\d+\b|'[^']*'/g, '_')
+    .replace(/"(?:\\.?|[^"\\])*("|$)/g, '…')
+    .replace(/<<.*?(>>|$)/g, '…')
+    .replace(/#?\w{0,9}<[\d.]+>|\b\d+\b|'[^']*'/g, '_')
     .replace(/\s+/g, ' ')
     .trim()
     .slice(0, 120);

@@ -1,11 +1,13 @@
-// These tests share one node, and run in their order: the last two leave things on it that no run has made.
-import { readdirSync, readFileSync } from 'node:fs';
+// These tests share one node, and run in their order: the last three leave things on it that no run has made.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Connection } from 'rabbitmq-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { attachCluster } from '../../dist/index.js';
+import { execInContainer } from '../../src/runtime/docker/exec.js';
 import {
   checkOf,
+  docker,
   eventsOf,
   faultsOf,
   lab,
@@ -218,4 +220,31 @@ test('two tests can share a cluster of "up", and letting go of it changes nothin
   expect(await faultsOf(other)).toEqual([[]]);
   expect(await other.logs()).toMatch(/^n1 \| .*memory resource limit alarm set/m);
   await other.dispose();
+});
+
+test("audit reads what the collector's script writes in a node, and the node's log", async () => {
+  const cluster = await attachCluster(up.cluster);
+  onTestFinished(() => cluster.dispose());
+  const connection = new Connection(cluster.urls[0]).on('error', () => {});
+  onTestFinished(() => connection.unsafeDestroy());
+  const queue = `-it's "in code" \\ ü`;
+  await connection.queueDeclare({ queue, durable: true, arguments: { 'x-queue-type': 'quorum', 'x-max-length': 7 } });
+
+  const node = docker.getContainer(`${up.cluster}-n1-1`);
+  const inNode = (...command) => execInContainer(node, command, { user: 'rabbitmq', ms: 120_000 });
+  const kills = '[{catch exit(whereis(rabbit_core_metrics_gc), kill), timer:sleep(50)} || _ <- lists:seq(1, 20)].';
+  await inNode('rabbitmqctl', 'eval', kills);
+  const script = (await lab(['collector'], NO_DOCKER)).stdout;
+  const [collected, log] = ['n1.txt', 'console.log'].map((name) => join(scratch(), name));
+  writeFileSync(collected, (await inNode('env', 'PAUSE=0', 'sh', '-c', script)).stdout);
+  writeFileSync(log, await cluster.logs());
+
+  const audit = async (...files) => JSON.parse((await lab(['audit', ...files, '--json'], NO_DOCKER)).stdout);
+  const listed = await audit(collected);
+  expect(listed).toMatchObject({ verdict: 'pass', nodes: 1, health: [] });
+  expect(listed.queues.find(({ name }) => name === queue)).toMatchObject({ type: 'quorum', members: 1, maxLength: 7 });
+  expect(await audit(collected, log)).toMatchObject({
+    verdict: 'fail',
+    health: [{ id: 'supervisor-gave-up', node: 'rabbit@n1' }],
+  });
 });

@@ -12,13 +12,17 @@ export function isDockerfile(path: string): boolean {
   return /^(Docker|Container)file\b|\.dockerfile$/i.test(basename(path));
 }
 
+function mayDescribeBroker(path: string): boolean {
+  return EXTENSIONS.test(extname(path)) || isDockerfile(path);
+}
+
 /** A run and a plan hold copies of what they were made from. */
 function isTheLabs(names: readonly string[]): boolean {
   return names.includes('scenario.yaml') && (names.includes('history.jsonl') || names.includes('runbook.md'));
 }
 
 /** The files under a folder that could describe a broker, by name. A folder's own come first, as with conf.d. */
-export function filesUnder(root: string): string[] {
+export function filesUnder(root: string, isWanted = mayDescribeBroker): string[] {
   const files: string[] = [];
   const folders = [root];
   let count = 0;
@@ -32,7 +36,7 @@ export function filesUnder(root: string): string[] {
       const path = join(folder, entry.name);
       if (entry.name.startsWith('.') || ['node_modules', 'quorum-lab-runs'].includes(entry.name)) continue;
       if (entry.isDirectory()) folders.push(path);
-      else if ((EXTENSIONS.test(extname(path)) || isDockerfile(path)) && statOf(path)?.isFile()) files.push(path);
+      else if (isWanted(path) && statOf(path)?.isFile()) files.push(path);
     }
   }
   return files;

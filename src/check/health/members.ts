@@ -133,6 +133,23 @@ function memberDown(state: ClusterState, group: Group, member: Member): Diagnosi
   ];
 }
 
+/** RabbitMQ's listings do not say where a queue lives that no node serves. */
+function unserved(state: ClusterState, group: Group): Diagnosis {
+  const { nodes } = state;
+  const down = nodes.filter((node) => node.state === 'down');
+  return {
+    ...{ id: 'member-down', node: null, ...placeOf(group) },
+    what: `the queue ${titleOf(group)} runs on no node`,
+    cost: costOf(group, runs),
+    repair:
+      down.length > 0
+        ? down.flatMap((node) => bringBack(state, node))
+        : ['# Restart the node whose log names it, or one after another until it runs:', ...nodes.flatMap(restartNode)],
+    log: linesAbout(nodes, group.name),
+    patienceMs: PATIENCE_MS.usual,
+  };
+}
+
 /** Why a member that runs does not follow this leader, if it does not. */
 function lagOf(group: Group, member: Member, leader: Member, goal: number | undefined): string | undefined {
   const { role, term, applied, vote } = member;
@@ -166,6 +183,7 @@ function memberBehind(state: ClusterState, group: Group, member: Member, goal: n
 
 /** `goal` is what the leader had committed when it was first asked, so that a member can reach it under traffic. */
 export function diagnoseMembers(state: ClusterState, group: Group, goal: number | undefined): Diagnosis[] {
+  if (group.members.length === 0) return [unserved(state, group)];
   const leaderless = noLeader(state, group);
   const down = group.members.flatMap((member) => memberDown(state, group, member));
   if (leaderless.length > 0) {

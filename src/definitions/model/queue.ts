@@ -135,7 +135,7 @@ export function resolveQueue(
     statedType: typeNamed(written.type ?? (typeFrom === 'argument' || !durable ? undefined : vhost?.statedQueueType)),
     durable,
     autoDelete,
-    members: Math.min(cluster.nodes, membersOf(type, args, definition, cluster)),
+    members: written.live?.members ?? Math.min(cluster.nodes, membersOf(type, args, definition, cluster)),
     arguments: args,
     policy,
     operatorPolicy,
@@ -152,9 +152,11 @@ export function resolveQueue(
             hasFallenBack: wantsAtLeastOnce && limits.overflow !== 'reject-publish',
           },
     refusal:
-      typeNamed(asked) && (asked === type || typeFrom === 'node')
-        ? refusalOf(written, type, cluster)
-        : `${TYPE_SOURCES[typeFrom]} is not classic, quorum or stream`,
+      written.live?.rabbitmq === version
+        ? undefined
+        : typeNamed(asked) && (asked === type || typeFrom === 'node')
+          ? refusalOf(written, type, cluster)
+          : `${TYPE_SOURCES[typeFrom]} is not classic, quorum or stream`,
   };
 }
 

@@ -16,7 +16,10 @@ interface Declared extends Named, Written {
   readonly type: string | undefined;
 }
 
-export type WrittenQueue = Declared;
+export type WrittenQueue = Declared & {
+  /** A running cluster has it. A classic queue's mirrors are not listed, so it has no `members`. */
+  readonly live?: { readonly rabbitmq: string; readonly members: number | undefined };
+};
 export type WrittenExchange = Declared & { readonly isInternal?: true };
 
 export interface WrittenPolicy extends Named, Written {

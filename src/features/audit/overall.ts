@@ -1,8 +1,9 @@
 // One answer for files that describe several clusters.
-import type { Audit } from '../../definitions/audit.js';
+import { ALL_FILES, type Audit } from '../../definitions/audit.js';
+import type { Health } from './live/health.js';
 
 /** What `audit --json` prints: the audit of the worst cluster, and that of each if there are several. */
-export interface Audits extends Audit {
+export interface Audits extends Audit, Partial<Pick<Health, 'health' | 'incidents'>> {
   readonly clusters?: readonly Audit[];
 }
 
@@ -21,4 +22,23 @@ export function overall(audits: readonly Audit[]): Audits {
   );
   const clusters = audits.map((audit) => ({ ...audit, unusedWaivers }));
   return { ...worst, unusedWaivers, notJudged: [...notJudged.values()], clusters };
+}
+
+/** A finding about the running cluster is as severe as an error. */
+export function withHealth(audit: Audit, { health, incidents, doubts, limits, notes, files }: Health): Audits {
+  const fails = audit.verdict === 'fail' || (health.length > 0 && audit.failOn !== 'never');
+  return {
+    ...audit,
+    verdict: fails ? 'fail' : doubts.length > 0 ? 'inconclusive' : audit.verdict,
+    files: [...new Set([...audit.files, ...files])],
+    // With only logs, the doubts say better than this what is missing.
+    notJudged: [
+      ...doubts,
+      ...audit.notJudged.filter(({ what }) => what !== ALL_FILES || doubts.length === 0),
+      ...limits,
+    ],
+    notes: [...audit.notes, ...notes],
+    health,
+    incidents,
+  };
 }

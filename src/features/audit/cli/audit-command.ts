@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { type Command, Option } from '@commander-js/extra-typings';
+import { packagePath } from '../../../base/package.js';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
 import { MAX_AUDITED_NODES } from '../../../definitions/read/parts.js';
@@ -9,6 +11,7 @@ const AUDIT_HELP = `
 Examples:
   quorum-lab audit definitions.json rabbitmq.conf enabled_plugins
   quorum-lab audit k8s/production/
+  quorum-lab audit n1.txt n2.txt n3.txt n1.log n2.log n3.log
   helm template ./chart -f values-prod.yaml | quorum-lab audit - definitions.json
   quorum-lab audit definitions.json --upgrade-to 4.3 --plan plan
   quorum-lab audit definitions.json --rabbitmq 3.13.7 --upgrade-to 4.2.5 --markdown
@@ -16,9 +19,14 @@ Examples:
 
 Exit codes:
   0  no finding is as severe as --fail-on
-  1  one is
+  1  one is, or the running cluster is not whole
   2  bad input or usage
   3  none is, but something could not be read exactly, or there was nothing to judge`;
+
+const COLLECTOR_HELP = `
+Examples:
+  quorum-lab collector > collect.sh
+  kubectl exec -i rabbitmq-0 -- sh < collect.sh > rabbitmq-0.txt`;
 
 /** A command that takes a team's own files, with the flags that say how to read them. */
 export function commandWithFiles(program: Command, name: string, description: string) {
@@ -27,7 +35,7 @@ export function commandWithFiles(program: Command, name: string, description: st
     .description(description)
     .argument(
       '<file...>',
-      "files or folders: definitions, rabbitmq.conf, enabled_plugins, Kubernetes resources, Compose or Terraform's JSON; - is standard input",
+      "files or folders: definitions, rabbitmq.conf, enabled_plugins, Kubernetes resources, Compose, Terraform's JSON, brokers' logs or what the collector wrote; - is standard input",
     )
     .addOption(flags.pickFlag)
     .option('--conf <file>', "the cluster's rabbitmq.conf")
@@ -62,4 +70,15 @@ export function addAuditCommand(program: Command, exitWith: ExitWith): void {
     .option('--plan <dir>', 'with --upgrade-to, write corrected files and a runbook into this new folder', flags.folder)
     .addHelpText('after', AUDIT_HELP)
     .action(async (files, options) => exitWith((await import('./audit.js')).audit(files, options)));
+}
+
+export function addCollectorCommand(program: Command, exitWith: ExitWith): void {
+  program
+    .command('collector')
+    .description('print a read-only shell script to run on each node of your own cluster, whose output "audit" reads')
+    .addHelpText('after', COLLECTOR_HELP)
+    .action(async () => {
+      process.stdout.write(readFileSync(packagePath('assets', 'collect.sh')));
+      await exitWith(0);
+    });
 }

@@ -1,6 +1,7 @@
 // What the run of a runbook showed, stage by stage.
 
 import { counted } from '../../../base/formatting.js';
+import type { HealthFinding } from '../../../check/health/findings.js';
 import { parseCheckId } from '../../../check/id.js';
 import type { Result, Results, Stall } from '../../../check/result.js';
 import { type Verdict, worst } from '../../../check/verdict.js';
@@ -31,6 +32,8 @@ export interface PlanOutcome {
   readonly lost: number | null;
   /** What is wrong with the plan, or what kept the run from showing it. */
   readonly problems: readonly string[];
+  /** What the runbook left broken. */
+  readonly health: readonly HealthFinding[];
 }
 
 /** The few events of a history that say when each step ran, and what ended the steps. */
@@ -112,7 +115,9 @@ function stagesOf({ stages }: RunbookSteps, run: Result, { begins, ends, breakdo
 
 function problemsOf({ lines, meanings }: RunbookSteps, run: Result, { breakdown }: Course): string[] {
   // A run that broke off leaves many checks open, all for that one cause.
-  const unpassed = run.checks.filter(({ verdict }) => verdict !== 'pass');
+  const unpassed = run.checks
+    .filter(({ verdict }) => verdict !== 'pass')
+    .sort((a, b) => Number(b.id === 'health') - Number(a.id === 'health'));
   const cause = unpassed.find(({ id }) => id === 'run');
   const open = breakdown || cause ? unpassed.filter(({ verdict }) => verdict === 'fail') : unpassed;
   // The checks after each stage find a shortfall again and again.
@@ -135,6 +140,7 @@ export function outcomeOf(runbook: RunbookSteps, results: Results, course: Cours
       confirmed: 0,
       lost: null,
       problems,
+      health: [],
     };
   }
   const accounts = Object.values(run.queues);
@@ -149,6 +155,7 @@ export function outcomeOf(runbook: RunbookSteps, results: Results, course: Cours
   return {
     verdict: worst([results.verdict, isFaulty ? 'fail' : isEmpty ? 'inconclusive' : 'pass']),
     stages: stagesOf(runbook, run, course),
+    health: run.health ?? [],
     confirmed,
     lost: sum(accounts.map(({ lost }) => lost)),
     problems: [

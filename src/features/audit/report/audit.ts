@@ -6,6 +6,7 @@ import { commandIn } from '../../../definitions/read/rendering.js';
 import { type FindingSubject, SEVERITIES, type Severity } from '../../../definitions/rules/catalogue.js';
 import { type AuditFinding, subjectKey } from '../../../definitions/rules/judge.js';
 import { type Block, type Document, type Section, toTerminal } from '../../../report/document.js';
+import { healthSections, incidentLines } from '../../../report/health.js';
 import type { Audits } from '../overall.js';
 import { queueSections, queueSummary } from './audit-queues.js';
 import { namesOf } from './names.js';
@@ -54,7 +55,7 @@ function merged({ findings, rabbitmq }: Audit): AuditFinding[] {
 }
 
 /** As much as fits. The queues become a table first, and then the mildest findings become a line each. */
-export function auditPage(audit: Audit, showing: Showing): Document {
+export function auditPage(audit: Audits, showing: Showing): Document {
   const { rabbitmq, upgradeTo, nodes, queues } = audit;
   const { all = false } = showing;
   const version = `RabbitMQ ${rabbitmq}${upgradeTo === null ? '' : `, upgraded to ${upgradeTo}`}`;
@@ -71,6 +72,7 @@ export function auditPage(audit: Audit, showing: Showing): Document {
   const sections = told.map((finding) => findingSection(finding, audit, showing));
   const pageOf = (count: number, ofQueues: readonly Section[], isShort: boolean): Document => [
     title,
+    ...runningSections(audit),
     ...sections.slice(0, count),
     ...listSections([
       {
@@ -100,12 +102,19 @@ export function auditsPage({ clusters, ...worst }: Audits, showing: Showing): Do
   const rows = clusters.map((each) => [each.cluster ?? '', each.verdict, tally(each)]);
   return [
     ...clusters.flatMap((each) => auditPage(each, showing)),
+    ...runningSections(worst),
     {
       ...verdictSection(worst),
       heading: `${clusters.length} clusters, each judged by itself. --pick chooses one`,
       body: [{ table: [['Cluster', 'Verdict', 'Findings'], ...rows] }],
     },
   ];
+}
+
+function runningSections({ health = [], incidents = [] }: Audits): Section[] {
+  if (health.length + incidents.length === 0) return [];
+  const heading = health.length > 0 ? 'The running cluster is not whole' : 'In the logs';
+  return [{ heading, body: [{ paragraphs: incidentLines(incidents) }] }, ...healthSections(health)];
 }
 
 /** The notes say what is assumed. */
@@ -227,10 +236,10 @@ export function tally({ findings }: Pick<Audit, 'findings'>): string {
   return SEVERITIES.map((each) => counted(count(each), each, each === 'info' ? each : undefined)).join(', ');
 }
 
-function verdictSection(audit: Audit): Section {
-  const { verdict, failOn, notJudged } = audit;
+function verdictSection(audit: Audits): Section {
+  const { verdict, failOn, notJudged, health = [] } = audit;
   return {
     mark: [verdict.toUpperCase(), VERDICT_COLOURS[verdict]],
-    heading: `${tally(audit)}${notJudged.length > 0 ? `, ${figure(notJudged.length)} not judged` : ''} (--fail-on ${failOn})`,
+    heading: `${health.length > 0 ? `${figure(health.length)} broken, ` : ''}${tally(audit)}${notJudged.length > 0 ? `, ${figure(notJudged.length)} not judged` : ''} (--fail-on ${failOn})`,
   };
 }

@@ -3,6 +3,7 @@
 import { commandLine, counted, figure, listed, timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Document } from '../../../report/document.js';
+import { healthSections } from '../../../report/health.js';
 import type { PlanOutcome, StageOutcome } from '../migration/outcome.js';
 import type { Migration } from '../migration/plan.js';
 import { FILES } from '../migration/runbook.js';
@@ -52,7 +53,7 @@ function stageRow({ title, verdict, ms, confirmed, refused, lost, stall, stopped
 export function rehearsedPlanPage(
   dir: string,
   { production: { cluster }, runbook: { traffic, used, target, flaws, notRun, foreign }, removed, open }: RehearsedPlan,
-  { verdict, stages, confirmed, lost, problems }: PlanOutcome,
+  { verdict, stages, confirmed, lost, problems, health }: PlanOutcome,
   facts: readonly (readonly [string, string])[],
 ): Document {
   const idle = traffic.filter(({ label }) => !used.has(label));
@@ -112,6 +113,7 @@ export function rehearsedPlanPage(
       },
       { heading: 'What went wrong', items: atMost(MOST_PROBLEMS, problems, 'the JSON') },
     ]),
+    ...healthSections(health),
     { mark: [verdict.toUpperCase(), COLOURS[verdict]], heading: headline[verdict], body: [{ facts }] },
   ];
 }

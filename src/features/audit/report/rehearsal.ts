@@ -5,6 +5,7 @@ import type { Audit } from '../../../definitions/audit.js';
 import type { Prediction } from '../../../definitions/model/predictions.js';
 import type { FindingId } from '../../../definitions/rules/catalogue.js';
 import type { Document, Section } from '../../../report/document.js';
+import { healthSections } from '../../../report/health.js';
 import type {
   Agreement,
   Messages,
@@ -177,7 +178,10 @@ export function resultSections(
   { program, all: showsAll }: Showing,
 ): Document {
   const [run] = results.runs;
-  const unpassed = (run?.checks ?? []).filter((check) => check.verdict !== 'pass');
+  // Only the first few are shown, and the last check can be the cause of all the others.
+  const unpassed = (run?.checks ?? [])
+    .filter((check) => check.verdict !== 'pass')
+    .sort((a, b) => Number(b.id === 'health') - Number(a.id === 'health'));
   const brokeOff = unpassed.find(({ id }) => id === 'run');
   // A run that broke off leaves many checks open, all for that one cause.
   const open = brokeOff ? [brokeOff, ...unpassed.filter((check) => check.verdict === 'fail')] : unpassed;
@@ -195,6 +199,7 @@ export function resultSections(
   return [
     ...(run ? queueSections(queues, Boolean(showsAll)) : []),
     ...listSections([{ heading: 'What the run could not confirm', items: troubles }]),
+    ...healthSections(run?.health ?? []),
     {
       mark: isQualified ? ['PASS ONLY AFTER CHANGES', 'yellow'] : [verdict.toUpperCase(), COLOURS[verdict]],
       heading: `${repairs.length > 0 ? `To make the cluster boot${withData(repairs)}, the lab ${listed(repairs)}. ` : ''}Of ${counted(all.length, 'prediction')}, ${count('agrees')} held, ${count('differs')} did not, ${count('unjudged')} were hidden by a limit and ${count('unknown')} are unknown`,

@@ -5,6 +5,7 @@ import { compareWithPredictions } from '../../../../src/features/audit/rehearsal
 import { planRehearsal } from '../../../../src/features/audit/rehearsal/plan.js';
 import { resultSections } from '../../../../src/features/audit/report/rehearsal.js';
 import { toTerminal } from '../../../../src/report/document.js';
+import { FAULTS } from '../../../../src/scenario/faults.js';
 import { parseScenario } from '../../../../src/scenario/parse.js';
 import { audited, binding, exchange, fixture, policy, QUORUM, queue, STREAM } from '../../definitions/definitions.js';
 
@@ -121,7 +122,10 @@ test('mirroring is given up before an upgrade, and a power cut comes first', () 
 });
 
 /** Compares a result in which every check passed and nothing was lost, but for `accounts` and `checks`. */
-function compared(written, { accounts = {}, checks = {}, verdict = 'pass', conf, reading, all } = {}) {
+function compared(
+  written,
+  { accounts = {}, checks = {}, verdict = 'pass', conf, reading, all, more = [], health } = {},
+) {
   const plan = planned({ queues: [written] }, { conf, reading });
   const { steps } = plan.scenario;
   const traffic = steps.flatMap(({ publish, as }) =>
@@ -138,7 +142,7 @@ function compared(written, { accounts = {}, checks = {}, verdict = 'pass', conf,
   });
   const results = {
     verdict,
-    runs: [{ traffic, checks: judged, faults: [], environment: {}, dir: 'run' }],
+    runs: [{ traffic, checks: [...judged, ...more], health, faults: [], environment: {}, dir: 'run' }],
     skipped: [],
   };
   const comparison = compareWithPredictions(plan, results);
@@ -239,4 +243,24 @@ test('storage that the team lacks, and a plugin that its upgrade needs, count as
     "left out 1 third party's plugin",
   ]);
   expect(compared(queue('q', QUORUM), { reading }).page).toMatch(/^PASS ONLY AFTER CHANGES .* boot with its data,/m);
+});
+
+test.each(['fail', 'inconclusive'])(
+  'the check health, at %s, decides a rehearsal in which each prediction held',
+  (verdict) => {
+    const others = Array.from({ length: 12 }, (_, index) => ({ id: `order:${index}`, verdict, detail: 'Another.' }));
+    const finding = { id: 'member-down', node: 'n3', queue: 'q', detail: 'It is dead.', log: [], repair: ['mend it'] };
+    const more = [...others, { id: 'health', verdict, detail: 'Of the cluster.' }];
+    const result = compared(queue('q', QUORUM), { verdict, more, health: verdict === 'fail' ? [finding] : [] });
+    expect(result).toMatchObject({ verdict, nodeLoss: { agreement: 'agrees' } });
+    expect(result.page).toContain(`${verdict}: Of the cluster.`);
+    expect(/member-down of q on n3.*mend it/s.test(result.page)).toBe(verdict === 'fail');
+  },
+);
+
+test('a rehearsal starts again each node that it takes down, so nothing is broken on purpose when it is examined', () => {
+  const { steps } = planned({ queues: [queue('q', QUORUM)] }, { powerCut: true }).scenario;
+  const faults = steps.flatMap((step) => Object.keys(step).filter((verb) => verb in FAULTS || verb === 'examine'));
+  expect(faults).toEqual(['powerCut', 'start', 'kill', 'start', 'kill', 'start', 'stop', 'start']);
+  expect(steps.flatMap(({ start }) => start ?? [])).toEqual(Array(4).fill('down'));
 });

@@ -266,8 +266,19 @@ test("a pass says in its verdict's line what the audit found and no run can show
   const plugins = [{ name: 'rabbitmq_delayed_message_exchange' }];
   const unreadable = [{ at: { file: 'advanced.config', line: 1 }, cause: 'Erlang' }];
   const plan = rehearsalOf(filesOf(SHOP, { reading: { plugins, unreadable } }));
-  const passed = { verdict: 'pass', stages: [], confirmed: 1, lost: 0, problems: [] };
+  const passed = { verdict: 'pass', stages: [], confirmed: 1, lost: 0, problems: [], health: [] };
   expect(plan.runbook.flaws).toEqual([]);
   expect(rehearsedPlanPage('plan', plan, passed, []).at(-1).heading).toMatch(/leaves 2 findings open/);
   expect(rehearsedPlanPage('plan', rehearsalOf(files), passed, []).at(-1).heading).toMatch(/lost$/);
+});
+
+test.each(['fail', 'inconclusive'])('the check health, at %s, decides a plan whose stages all passed', (verdict) => {
+  const finding = { id: 'link-down', node: null, queue: null, detail: 'It is dead.', log: [], repair: ['mend it'] };
+  const health = verdict === 'fail' ? [finding] : [];
+  const result = outcome({ verdict, health, checks: [{ id: 'health', verdict, detail: 'Of the cluster.' }] });
+  expect(result).toMatchObject({ verdict, health, problems: ['Of the cluster.'] });
+  expect(result.stages.map((stage) => stage.verdict)).toEqual(result.stages.map(() => 'pass'));
+  const page = JSON.stringify(rehearsedPlanPage('plan', rehearsalOf(files), result, []));
+  expect(page).toContain('Of the cluster.');
+  expect(page.includes('mend it')).toBe(verdict === 'fail');
 });

@@ -1,0 +1,98 @@
+// The shovels and federation links that are defined, and what the nodes say of each.
+import { isTable } from '../../../base/field-table.js';
+import { grouped } from '../../../base/grouped.js';
+import type { Link } from '../../../history/cluster-state.js';
+import { type Look, rowsOf } from './collected.js';
+import { policyDefinition } from './definitions.js';
+import { typeOf, type View, vhostsIn } from './queues.js';
+
+/** `shovel_status` names no node. */
+export const SOME_NODE = 'some node';
+
+type Defined = Pick<Link, 'kind' | 'vhost' | 'name'> & { readonly upstreams: number };
+
+function keyOf({ kind, vhost, name }: Pick<Link, 'kind' | 'vhost' | 'name'>): string {
+  return JSON.stringify([kind, vhost, name]);
+}
+
+function definedIn(look: Look | undefined, vhost: string): Defined[] {
+  const parameters = rowsOf(look, 'list_parameters', vhost) ?? [];
+  const named = (wanted: string): string[] =>
+    parameters.flatMap(({ component, name }) => (component === wanted ? name : []));
+  const [upstreams, sets] = [named('federation-upstream'), named('federation-upstream-set')];
+  const counts = new Map(
+    (rowsOf(look, 'list_policies', vhost) ?? []).map((policy) => {
+      const definition = policyDefinition(policy);
+      const { 'federation-upstream': one, 'federation-upstream-set': set } = isTable(definition) ? definition : {};
+      // What a set holds is not collected, so it counts as one.
+      return [
+        policy.name,
+        set === 'all' ? upstreams.length : Number(sets.includes(String(set)) || upstreams.includes(String(one))),
+      ];
+    }),
+  );
+  // Federation leaves its own queues and exchanges alone.
+  const isOwn = ({ arguments: table }: { arguments: readonly (readonly unknown[])[] }): boolean =>
+    table.some(([key]) => key === 'x-internal-purpose');
+  const exchanges = (rowsOf(look, 'list_exchanges', vhost) ?? []).filter((each) => each.name !== '' && !each.internal);
+  const queues = (rowsOf(look, 'list_queues', vhost) ?? []).filter(
+    (each) => typeOf(each) !== 'stream' && !each.exclusive && !isOwn(each),
+  );
+  return [
+    ...named('shovel').map((name) => ({ kind: 'shovel' as const, vhost, name, upstreams: 1 })),
+    ...exchanges.map(({ name, policy }) => ({
+      kind: 'exchange' as const,
+      vhost,
+      name,
+      upstreams: counts.get(policy) ?? 0,
+    })),
+    ...queues.map(({ name, policy }) => ({ kind: 'queue' as const, vhost, name, upstreams: counts.get(policy) ?? 0 })),
+  ].filter((each) => each.upstreams > 0);
+}
+
+/** The definitions are listed only in the `last` look. `unread` are the links whose status some node did not give. */
+export function linksIn(views: readonly View[], last: readonly View[]): { links: Link[]; unread: Link[] } {
+  const running = views.filter(({ look }) => rowsOf(look, 'is_running'));
+  // Each node lists the shovels of the whole cluster.
+  const shovels = running.map(({ look }) => rowsOf(look, 'shovel_status')).find(Boolean);
+  const statuses = [
+    ...(shovels ?? []).map(({ vhost, name, state }) => ({
+      ...{ kind: 'shovel' as const, vhost: vhost || '/', name, upstream: '', node: SOME_NODE },
+      state: ['blocked', 'flow'].includes(state) ? 'running' : state,
+    })),
+    ...running.flatMap(({ node, look }) =>
+      (rowsOf(look, 'federation_status') ?? []).map((row) => ({
+        kind: row.type,
+        vhost: row.vhost,
+        name: row[row.type],
+        upstream: row.upstream,
+        node,
+        state: row.status,
+      })),
+    ),
+  ];
+  const known = grouped(statuses, keyOf);
+  const defined = last.flatMap(({ look }) => vhostsIn(look).flatMap((vhost) => definedIn(look, vhost)));
+  // A shovel of advanced.config is no parameter.
+  const fixed = (shovels ?? []).flatMap(({ vhost, name }) =>
+    vhost === '' ? { kind: 'shovel' as const, vhost: '/', name, upstreams: 1 } : [],
+  );
+  const all = [...new Map([...defined, ...fixed].map((each) => [keyOf(each), each]))].flatMap(
+    ([key, { upstreams, ...link }]) => {
+      const links = [...grouped(known.get(key) ?? [], ({ upstream }) => upstream)].map(
+        ([upstream, on]): Link => ({
+          ...link,
+          ...(upstream !== '' && { upstream }),
+          on: on.map(({ node, state }) => ({ node, state })),
+        }),
+      );
+      return links.length < upstreams ? [...links, { ...link, on: [] }] : links;
+    },
+  );
+  const lacksFederation = running.some(({ look }) => !rowsOf(look, 'federation_status'));
+  const isUnread = ({ kind, on }: Link): boolean => {
+    const runs = on.filter(({ state }) => state === 'running').length;
+    return kind === 'shovel' ? !shovels || runs > 1 : lacksFederation && runs === 0;
+  };
+  return { links: all.filter((each) => !isUnread(each)), unread: all.filter(isUnread) };
+}

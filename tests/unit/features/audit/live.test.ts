@@ -1,0 +1,166 @@
+// The fixtures are what the script wrote on real brokers. Each expectation is what was planted there.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { describe, expect, test, vi } from 'vitest';
+import { packagePath } from '../../../../src/base/package.js';
+import { print, printJson } from '../../../../src/cli/output.js';
+import { audit } from '../../../../src/features/audit/cli/audit.js';
+import { scratch } from '../../scratch.js';
+
+vi.mock('../../../../src/cli/output.js');
+
+const fixture = (...path) => packagePath('tests', 'fixtures', 'collected', ...path);
+const textsOf = (folder) => ['n1', 'n2', 'n3'].map((node) => readFileSync(fixture(folder, `${node}.txt`), 'utf8'));
+const unzipped = (...path) => gunzipSync(readFileSync(fixture(...path))).toString();
+const named = ({ health }) => health.map(({ id, node, queue }) => `${id} ${node} ${queue}`).sort();
+
+async function audited(...paths) {
+  const exitCode = await audit(paths, { json: true, failOn: 'error' });
+  return { exitCode, ...vi.mocked(printJson).mock.lastCall[0] };
+}
+
+function written(files) {
+  const folder = scratch();
+  return Object.entries(files).map(([name, text]) => {
+    writeFileSync(join(folder, name), text);
+    return join(folder, name);
+  });
+}
+
+describe('collected files', () => {
+  test('each state that was planted on 4.3 is named', async () => {
+    const result = await audited(fixture('4.3-broken'));
+    expect(result.exitCode).toBe(1);
+    expect(named(result)).toEqual([
+      'link-down null null',
+      'link-down rabbit@n2 null',
+      'member-behind rabbit@n3 behind',
+      'member-down rabbit@n2 classic',
+      'member-down rabbit@n2 leaderless',
+      'member-down rabbit@n3 -a "b\\ ü',
+      'member-down rabbit@n3 events',
+      'member-down rabbit@n3 leaderless',
+      'no-leader null leaderless',
+      'supervisor-gave-up rabbit@n2 classic',
+      'supervisor-gave-up rabbit@n2 null',
+    ]);
+    await audit([fixture('4.3-broken')], { markdown: true });
+    expect(vi.mocked(print).mock.lastCall[0]).toMatch(/member-behind.*delete_member --vhost \/ behind rabbit@n3/s);
+  });
+
+  test('a crashed classic queue is found without the log that says where it lives', async () => {
+    expect(named(await audited(...written({ ...textsOf('4.3-broken') })))).toContain('member-down null classic');
+  });
+
+  test.each(['4.3-repaired'])(
+    '%s passes, under traffic, polling and exclusive queues that come and go',
+    async (folder) => {
+      expect(await audited(fixture(folder))).toMatchObject({ exitCode: 0, health: [] });
+    },
+  );
+
+  const later = (text, seconds) => text.replace(/^#ask (\d+)/gm, (_, time) => `#ask ${Number(time) + seconds}`);
+  test.each([
+    ['a node has no file', () => undefined, 'no file is of it'],
+    ['a file is cut off', (text) => text.replace('#end', ''), 'cut off'],
+    ['a file is old', (text) => later(text, -3600), 'older than another'],
+    ['a file is of another cluster with the same names', (text) => text.replace('cluster-id-', '$&x'), 'same cluster'],
+    ['a file is of other nodes', (text) => text.replaceAll('@n', '@m').replace('cluster-id-', '$&x'), 'same cluster'],
+    ['a command failed', (text) => text.replace(/(list_bindings.*?#exit) 0/s, '$1 69'), 'exit code 69'],
+    ['an answer is damaged', (text) => text.replace('"source_name"', '"source'), 'cannot read'],
+    ['a vhost was left out', (text) => text.replaceAll('{"name":"/"}', '$&,{"name":"more"}'), 'MAX_VHOSTS'],
+  ])('the audit is inconclusive if %s', async (_, change, why) => {
+    const [n1, n2, n3] = textsOf('4.3-repaired');
+    const changed = change(n3);
+    const result = await audited(...written({ n1, n2, ...(changed && { changed }) }));
+    expect(result).toMatchObject({ exitCode: 3, health: [] });
+    expect(JSON.stringify(result.notJudged)).toContain(why);
+  });
+
+  test('queues whose members were not asked keep the audit from passing', async () => {
+    const texts = textsOf('4.3-repaired').map((text) => text.replace(/#ask \d+ quorum_status.*?#exit \d+\n/gs, ''));
+    expect(await audited(...written({ ...texts }))).toMatchObject({ exitCode: 3, health: [] });
+  });
+
+  test('a binding that one node lacks is a finding only if the nodes were asked at the same time', async () => {
+    const row = '{"source_name":"fed","destination_name":"held","destination_kind":"queue","routing_key":"k"},';
+    const [n1, n2, n3] = textsOf('4.3-broken');
+    const more = n3.replace(/list_bindings .*\n\[\n/g, `$&${row}`);
+    const finding = 'topology-differs rabbit@n3 held';
+    expect(named(await audited(...written({ n1, n2, more })))).toContain(finding);
+    expect(named(await audited(...written({ n1, n2, more: later(more, 600) })))).not.toContain(finding);
+  });
+
+  test("the audit's rules get the real queues and members, and a difference from the files is said", async () => {
+    const shrunk = textsOf('4.3-repaired').map((text) =>
+      text.replace(
+        /(quorum_status \["\/","held"\]\n\[\n).*?\n\]/gs,
+        (all, opening) => `${opening}${/\{.*"leader".*\}/.exec(all)}\n]`,
+      ),
+    );
+    const queues = ['behind', 'absent'].map((name) => ({ vhost: '/', name, durable: true }));
+    const definitions = JSON.stringify({ rabbitmq_version: '4.2.5', queues });
+    const result = await audited(...written({ ...shrunk, 'definitions.json': definitions }));
+    expect(result).toMatchObject({ rabbitmq: '4.3.6', nodes: 3 });
+    expect(result.findings.find(({ id }) => id === 'too-few-members').subjects).toMatchObject([{ name: 'held' }]);
+    expect(result.queues.find(({ name }) => name === 'classic')).toMatchObject({ operatorPolicy: 'op', maxLength: 9 });
+    expect(result.notes.join('\n')).toMatch(/version is 4.3.6.*4.2.5.*behind is a quorum queue of 3.*lacks.*absent/s);
+  });
+});
+
+describe('logs', () => {
+  const log = unzipped('4.3-broken', 'n2.log.gz');
+  const eachLine = (change) => log.split('\n').map(change).join('\n');
+  const boot = '2027-01-01 00:00:00.000000+00:00 [info] <0.1.0>  Starting RabbitMQ 4.3.6 on Erlang\n';
+
+  test.each([
+    ['plain', log],
+    ['with colours', eachLine((line) => `\x1b[38;5;160m${line}\x1b[0m`)],
+    ['of Compose', eachLine((line) => `\x1b[36mn2-1  | \x1b[0m${line}\nn1-1  | ${boot.trim()}`)],
+    ['of kubectl', eachLine((line) => `[pod/mq-1/rabbitmq] 2026-12-31T21:49:22.123456789Z ${line}`)],
+    ["of Docker's own", eachLine((line) => JSON.stringify({ log: `${line}\n`, stream: 'stdout' }))],
+    ['in JSON', unzipped('n2-json.log.gz')],
+    ['from PowerShell', Buffer.from(`\ufeff${log.replaceAll('\n', '\r\n')}`, 'utf16le')],
+  ])('a log %s shows the supervisor that gave up', async (_, text) => {
+    const { exitCode, health } = await audited(...written({ 'rabbit@n2.log': text }));
+    expect(exitCode).toBe(1);
+    expect(health).toMatchObject([
+      { node: 'rabbit@n2', detail: expect.stringContaining('rabbit_core_metrics_gc_sup') },
+    ]);
+  });
+
+  test('a later boot ends the finding, in whichever file it is, and a log alone does not pass', async () => {
+    for (const files of [{ 'a.log': log + boot }, { 'a.log': boot, 'a.log.0': log }])
+      expect(await audited(...written(files))).toMatchObject({ exitCode: 3, health: [] });
+  });
+
+  test("a log from before the node's uptime is no finding", async () => {
+    const old = log.replaceAll(/^2026-/gm, '2025-');
+    expect(await audited(...written({ ...textsOf('4.3-repaired'), old }))).toMatchObject({ exitCode: 0, health: [] });
+  });
+
+  test('no body or password is quoted', async () => {
+    const reasons = ['<<"a>>hunter2">>', '"hunter2"', 'amqp://u:hunter2@h', '<<104,\n117,110>>', '[104,117,110]'];
+    const lines = reasons.flatMap((reason, index) =>
+      [
+        'crasher:',
+        'initial call: a:b/1',
+        `registered_name: '%2F_behind'`,
+        ...`exception exit: {bad,${reason}}`.split('\n'),
+      ].map((line) => `2026-12-31 23:00:0${index}.000000+00:00 [error] <0.1.0> ${line}`),
+    );
+    for (
+      let at = 0;
+      at < lines.length;
+      at = lines.findIndex((line, index) => index > at && line.endsWith('crasher:')) >>> 0
+    ) {
+      const { health, incidents } = await audited(
+        ...written({ ...textsOf('4.3-broken'), 'n3.log': lines.slice(at).join('\n') }),
+      );
+      const quoted = JSON.stringify([health.map((each) => each.log), incidents]);
+      expect(quoted).toContain('exception exit: {bad,');
+      expect(quoted).not.toMatch(/hunter2|104|117/);
+    }
+  });
+});
