@@ -21,3 +21,4 @@ steps:
       run: [rabbitmqctl, list_queues, --silent, messages_ready, messages_unacknowledged, consumers]
 outcome:
   jobs: { lost: none }
+health: [consumer-stuck]

@@ -42,8 +42,7 @@ export class Node {
   mayFailBoot = false;
   /** The same, for a fault that a broker may not survive. */
   mayCrash = false;
-  /** What its log has said about things that broke, while this process followed it. */
-  brokerLog = new BrokerLog();
+  readonly brokerLog = new BrokerLog();
   #log: LogStream | undefined;
   #isExitExpected = false;
   #mayLosePod = false;
@@ -130,7 +129,13 @@ export class Node {
 
   /** Follows the log of a broker that another process started. */
   async adopt(): Promise<void> {
-    if (this.state === 'running' && !this.#log) await this.watch('now');
+    if (this.state !== 'running' || this.#log) return;
+    const { startedAt: since = 0 } = await this.machine.inspect();
+    const past = await this.machine.readLog({ since, follow: false }, (line) =>
+      this.brokerLog.take(stripVTControlCharacters(line)),
+    );
+    await withDeadline(past.ended, { what: `end of ${this.name}'s log`, ms: 60_000 }).finally(() => past.stop());
+    await this.watch('now');
   }
 
   /** From here on, the broker's exit is the lab's own doing. */

@@ -44,6 +44,11 @@ function shapeOf(term: string): string {
     .slice(0, 120);
 }
 
+/** A term's strings and binaries can hold a message's body or a password. */
+function withoutData(text: string): string {
+  return text.replace(/"(?:\\.?|[^"\\])*("|$)/g, '…').replace(/<<.*?(>>|$)/g, '…');
+}
+
 function namesIn(text: string): string[] {
   const patterns = [
     /\{resource, ?<<"[^"]*">>, ?queue, ?<<"(.*?)"(?:\/utf8)?>>/,
@@ -79,12 +84,13 @@ function entryOf({ prefix, lines: written }: Unfolded): LogEntry | undefined {
   if (lines[0] === 'crasher:' && exception > 0) {
     const call = /initial call: (\S+)/.exec(text)?.[1];
     const reason = lines.slice(exception, exception + 3);
-    return entry('crash', `${call}: ${shapeOf(reason.join(' '))}`, [`${call} crashed:`, ...reason]);
+    return entry('crash', `${call}: ${shapeOf(reason.join(' '))}`, [`${call} crashed:`, withoutData(reason.join(' '))]);
   }
-  if (text.startsWith('Error in process')) return entry('crash', shapeOf(lines.slice(1, 3).join(' ')), lines);
+  if (text.startsWith('Error in process'))
+    return entry('crash', shapeOf(lines.slice(1, 3).join(' ')), [withoutData(lines.slice(0, 3).join(' '))]);
   // These repeat a crash report, with all of the process's state.
   if (text.startsWith('** ') || about.length === 0) return undefined;
-  return entry('warning', shapeOf(lines[0] ?? ''), lines.slice(0, 2));
+  return entry('warning', shapeOf(lines[0] ?? ''), [withoutData(lines.slice(0, 2).join(' '))]);
 }
 
 /** Takes one broker's log line by line, in constant memory. */
@@ -111,11 +117,21 @@ export class BrokerLog {
 
   /** A boot starts every supervisor afresh. */
   restarted(): void {
-    this.#close();
-    const before = this.entries;
+    this.#keep(
+      this.entries.flatMap((entry) => (entry.kind === 'warning' ? [] : { ...entry, about: [], isPast: true })),
+    );
+  }
+
+  /** For a new run on the same broker. What a supervisor gave up on is still away. */
+  forgetCrashes(): void {
+    this.#keep(this.entries.filter(({ kind, isPast }) => kind === 'gave-up' && !isPast));
+  }
+
+  #keep(entries: readonly LogEntry[]): void {
+    this.#open = undefined;
     this.#entries.clear();
     Object.assign(this.#sizes, { 'gave-up': 0, crash: 0, warning: 0 });
-    for (const entry of before) if (entry.kind !== 'warning') this.#fold({ ...entry, about: [], isPast: true });
+    for (const entry of entries) this.#fold(entry);
   }
 
   /** The last entry may yet get more lines. */

@@ -7,7 +7,6 @@ import type { NodeListeners } from '../cluster/node.js';
 import { measurePlacement } from '../cluster/placement.js';
 import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
-import { BrokerLog } from '../rabbitmq/broker-log.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { leavesNoTrace } from '../scenario/ctl.js';
 import type { Scenario } from '../scenario/schema.js';
@@ -135,7 +134,7 @@ export class Lease {
     this.#health = undefined;
     await emptyCluster(cluster, signal);
     known.placement = await measurePlacement(cluster, signal);
-    for (const node of cluster.nodes) node.brokerLog = new BrokerLog();
+    for (const node of cluster.nodes) node.brokerLog.forgetCrashes();
     this.#listeners = listeners;
     return cluster;
   }

@@ -39,7 +39,8 @@ export async function runEnding(context: StepContext): Promise<void> {
     if (hasServices) await awaitLeaders(context).then(() => watchServices(context));
     workload.stopSending();
     await examineCluster(context, 'before the drain');
-    await workload.awaitAnswers(leaderless(context).size > 0 ? MOVING_MS : SILENCE_MS, signal);
+    // What is confirmed only now may be all that a consumer is owed.
+    if (await workload.awaitAnswers(leaderless(context), signal)) await examineCluster(context, 'before the drain');
     await finishServices(context);
     await awaitStreamReaders(context);
     if (workload.clientPrograms.length > 0) await awaitLeaders(context).then(() => watchClients(context));

@@ -16,7 +16,7 @@ export class Publishing {
   constructor(
     context: ClientContext,
     private readonly step: StepOf<'publish'>,
-    destinations: readonly Destination[],
+    private readonly destinations: readonly Destination[],
     routes: readonly ClientRoute[],
   ) {
     const { rate } = step.args;
@@ -37,10 +37,6 @@ export class Publishing {
       }),
     );
     this.#all = this.#teams.flat();
-  }
-
-  get pending(): number {
-    return this.#all.reduce((sum, publisher) => sum + publisher.pending, 0);
   }
 
   /** With a rate, returns once the schedule runs. With a count, once all is answered or no more answers come. */
@@ -99,9 +95,15 @@ export class Publishing {
     for (const publisher of this.#all) publisher.stop();
   }
 
-  /** Waits for the answers still owed on open connections, for as long as any keep coming. */
-  async settle(quietMs: number, signal: AbortSignal): Promise<void> {
-    await waitWhileMoving(() => this.pending === 0, { progress: () => this.pending, quietMs, every: 5, signal });
+  /** Waits for the answers still owed on open connections, for as long as any keep coming. Returns whether any were owed. */
+  async settle(quietMs: number, signal: AbortSignal, hopeless: ReadonlySet<string> = new Set()): Promise<boolean> {
+    const waiting = this.destinations.flatMap(({ queues }, index) =>
+      queues.some((queue) => hopeless.has(queue)) ? [] : (this.#teams[index] ?? []),
+    );
+    const pending = (): number => waiting.reduce((sum, publisher) => sum + publisher.pending, 0);
+    if (pending() === 0) return false;
+    await waitWhileMoving(() => pending() === 0, { progress: pending, quietMs, every: 5, signal });
+    return true;
   }
 
   async close(isPolite: boolean): Promise<void> {

@@ -76,8 +76,9 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     for (const { requests } of this.services) requests?.stop();
   }
 
-  async awaitAnswers(quietMs: number, signal: AbortSignal): Promise<void> {
-    await Promise.all(this.#all(Publishing).map((job) => job.settle(quietMs, signal)));
+  /** Returns whether any were owed. None will come for the queues that are `hopeless`. */
+  async awaitAnswers(hopeless: ReadonlySet<string>, signal: AbortSignal): Promise<boolean> {
+    return (await Promise.all(this.#all(Publishing).map((job) => job.settle(20_000, signal, hopeless)))).includes(true);
   }
 
   async closeClients(isPolite: boolean): Promise<void> {

@@ -10,6 +10,7 @@ import {
   mayBeCutOff,
   type StuckConsumer,
 } from '../health/consumers.js';
+import { titleOf } from '../health/diagnosis.js';
 import { Examination, type Standing } from '../health/examination.js';
 import { describeExpected, isExpected, matches } from '../health/expected.js';
 import { crashesIn, findingOf, type HealthFinding, summaryOf } from '../health/findings.js';
@@ -40,6 +41,9 @@ export class HealthChecker implements Checker {
   readonly #found: Found[] = [];
   readonly #unread: string[] = [];
   #beforeDrain: readonly Found[] | undefined;
+  /** What the latest look left unread, and the last one before the drain. */
+  #gaps: readonly string[] = [];
+  #gapsBeforeDrain: readonly string[] = [];
   #latest: readonly ClusterState[] = [];
   #cutOff: string[] = [];
   readonly #disconnections = new Disconnections();
@@ -72,8 +76,10 @@ export class HealthChecker implements Checker {
     const consumers = clusters.flatMap((state) => diagnoseConsumers(record, state, this.#began));
     this.examination.take(clusters, asked, t, consumers);
     [this.#isDrained, this.#latest] = [isDrained, clusters];
-    if (this.examination.unread.length === 0) this.#readAt = t;
+    this.#gaps = [...this.examination.unread, ...(isDrained ? [] : uncounted(clusters))];
+    if (this.#gaps.length === 0) this.#readAt = t;
     if (isDrained || record.execution.step?.verb === 'expect') return;
+    this.#gapsBeforeDrain = this.#gaps;
     this.#beforeDrain = this.examination.findings.filter(({ id }) => HIDDEN_BY_DRAIN.includes(id));
     this.#cutOff = record.labels.queues.flatMap(({ label }) =>
       connectedTo(record, label).flatMap((each) => (mayBeCutOff(record, each) ? `${label} on ${each.node}` : [])),
@@ -85,7 +91,7 @@ export class HealthChecker implements Checker {
     const { examination } = this;
     if (!examination) return true;
     if (now - this.#began > LONGEST_MS) return false;
-    if (examination.unread.length > 0) return now - this.#readAt < SILENT_MS;
+    if (this.#gaps.length > 0 && now - this.#readAt < SILENT_MS) return true;
     const matters = ({ id }: Standing): boolean => !isBeforeDrain || id === 'no-leader' || HIDDEN_BY_DRAIN.includes(id);
     return examination.findings.some((each) => !each.isLasting && matters(each));
   }
@@ -115,9 +121,9 @@ export class HealthChecker implements Checker {
           .map((each) => [keyOf(each), each]),
       ).values(),
     ];
-    const found = firsts.filter(
-      (each) => !each.isDeliberate || record.scenario.health?.some((it) => matches(record, it, each)),
-    );
+    const isCounted = (each: Found): boolean =>
+      Boolean(!each.isDeliberate || record.scenario.health?.some((it) => matches(record, it, each)));
+    const found = firsts.filter(isCounted);
     const health = found.filter(({ isLasting }) => isLasting).map((each) => this.#findingOf(each));
     const incidents = [...crashesIn(this.#latest), ...this.#disconnections.incidents(record)];
     const nodes = this.#latest.flatMap((state) => state.nodes);
@@ -125,7 +131,7 @@ export class HealthChecker implements Checker {
     return {
       checks: isAllGone ? [] : [{ id: 'health', ...this.#verdictOn(found) }],
       figures: { health, incidents },
-      notJudged: this.#notJudged(firsts.filter((each) => !found.includes(each))),
+      notJudged: this.#notJudged(firsts.filter((each) => !isCounted(each))),
     };
   }
 
@@ -149,7 +155,7 @@ export class HealthChecker implements Checker {
       return fail(detail, { findings: [...new Set(broken.map(({ id }) => id))], ...(step !== undefined && { step }) });
     }
     if (!this.#isDrained || !this.examination) return inconclusive('The run ended before the cluster was examined.');
-    const unread = [...this.#unread, ...this.examination.unread];
+    const unread = [...new Set([...this.#unread, ...this.#gapsBeforeDrain, ...this.#gaps])];
     if (!this.#beforeDrain) unread.push('it was not examined before the final drain');
     if (unread.length > 0) return inconclusive(`The lab cannot tell whether the cluster is whole: ${listed(unread)}.`);
     if (unexpected.length > 0)
@@ -169,7 +175,7 @@ export class HealthChecker implements Checker {
   #notJudged(deliberate: readonly Found[]): NotJudged[] {
     const { config = {} } = this.record.scenario.cluster;
     const hidesErrors = Object.entries(config).some(([key, value]) =>
-      /^log\.(console=false|(console|default)\.level=(none|critical)|console\.formatter=json)$/.test(`${key}=${value}`),
+      /^log\.((console|default)\.level=(none|critical)$|console\.formatter(?!=plaintext$))/.test(`${key}=${value}`),
     );
     const gone = this.#latest.flatMap(({ nodes }) =>
       nodes.filter(({ state }) => state === 'gone').map(({ name }) => name),
@@ -210,6 +216,17 @@ export class HealthChecker implements Checker {
         : []),
     ];
   }
+}
+
+/** A queue whose leader is too busy to answer shows neither its consumers nor its unacked messages. */
+function uncounted(clusters: readonly ClusterState[]): string[] {
+  return clusters
+    .flatMap(({ groups }) => groups)
+    .filter(
+      ({ name, members }) =>
+        name !== undefined && members.some(({ isBusy, role }) => isBusy && ['leader', 'unknown'].includes(role)),
+    )
+    .map((group) => `${titleOf(group)} did not answer`);
 }
 
 function describeWhole(clusters: readonly ClusterState[]): string {

@@ -1,6 +1,6 @@
 // Whether the lab's own consumers still receive, and how often the broker has sent clients away.
 import { counted, figure } from '../../base/formatting.js';
-import type { ClusterState, Counts } from '../../history/cluster-state.js';
+import type { ClusterState, Group } from '../../history/cluster-state.js';
 import type { EventOf } from '../../history/events.js';
 import type { Fault } from '../../scenario/faults.js';
 import type { Queue } from '../../scenario/labels.js';
@@ -9,7 +9,7 @@ import type { Consumer } from '../delivery-log.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import { hasOwnOffset } from '../stream-reads.js';
-import { type Diagnosis, linesAbout, nodeIn, PATIENCE_MS } from './diagnosis.js';
+import { type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf } from './diagnosis.js';
 import type { Incident } from './findings.js';
 import { leaderOf } from './members.js';
 import { resubscribe } from './repairs.js';
@@ -27,6 +27,10 @@ export interface StuckConsumer extends Diagnosis {
 
 function argsOf(record: RunRecord, { step }: Consumer): Args<'consume'> {
   return record.step(step ?? 0).args as Args<'consume'>;
+}
+
+function replies(record: RunRecord, consumer: Consumer): boolean {
+  return argsOf(record, consumer).reply !== 'never';
 }
 
 /** Its connection may be dead without its knowing. */
@@ -60,63 +64,71 @@ function unreadBy(record: RunRecord, consumer: Consumer): StuckConsumer['awaited
 }
 
 /** Why the queue should be giving these consumers something, if it should. */
-function debtOf(
-  record: RunRecord,
-  queue: Queue,
-  all: readonly Consumer[],
-  { ready, unacked, consumers }: Counts,
-): string | undefined {
-  const repliers = all.filter((each) => argsOf(record, each).reply !== 'never');
-  const sure = all.filter((each) => !mayBeCutOff(record, each));
-  if (consumers < sure.length)
-    return `the queue counts only ${counted(consumers, 'consumer')} of ${figure(sure.length)}`;
+function debtOf(record: RunRecord, queue: Queue, all: readonly Consumer[], { counts }: Group): string | undefined {
+  const { ready = 0, unacked = 0, consumers } = counts ?? {};
   // Another consumer may hold messages, and if it is the single active one, the rest wait.
-  const areAlone = consumers === repliers.length && sure.length === all.length;
+  const areAlone = consumers === all.length && all.every((each) => replies(record, each) && !mayBeCutOff(record, each));
   if (ready > 0 && (areAlone || !queue.arguments?.['x-single-active-consumer']))
     return `${counted(ready, 'message')} ${ready === 1 ? 'is' : 'are'} ready`;
-  const isHeld = unacked > 0 && areAlone && !record.areQueuesShared && !record.queue(queue.label).hasUnseenConsumer;
-  return isHeld ? `the queue waits for the ack of ${counted(unacked, 'message')} that no consumer holds` : undefined;
+  // From RabbitMQ 4.3 on, a quorum queue keeps the messages of a vanished node's consumers for a minute.
+  const hasVanished = [...record.timeline.states.values()].some((state) => state !== 'running');
+  const mayBeOthers = record.areQueuesShared || record.queue(queue.label).hasUnseenConsumer || hasVanished;
+  if (unacked === 0 || !areAlone || mayBeOthers) return undefined;
+  return `the queue waits for the ack of ${counted(unacked, 'message')} that no consumer holds`;
+}
+
+function stuck(state: ClusterState, group: Group, consumers: readonly Consumer[], why: string): Diagnosis {
+  const [first, ...others] = consumers as [Consumer, ...Consumer[]];
+  const nodes = [...new Set(consumers.map(({ node }) => node))].map((name) => nodeIn(state, name));
+  const who =
+    others.length > 0
+      ? `one of the consumers of ${first.queue}`
+      : `the consumer of ${first.queue} on ${first.node} (step ${first.step})`;
+  const is = first.subscribed ? 'is still subscribed and receives nothing' : 'gets no answer to its subscription';
+  return {
+    ...placeOf(group),
+    id: 'consumer-stuck',
+    node: nodes.length > 1 ? null : first.node,
+    subject: String(first.step),
+    what: `${who} ${is}, though ${why}`,
+    cost: 'It was never told, so an application would wait until somebody restarts it.',
+    repair: nodes.flatMap((node) => resubscribe(group, node)),
+    log: linesAbout(nodes, group.name, group.process),
+    patienceMs: PATIENCE_MS.short,
+  };
 }
 
 /** The consumers that are owed something, and have received nothing since the examination began. */
 export function diagnoseConsumers(record: RunRecord, state: ClusterState, began: number): StuckConsumer[] {
-  return state.groups.flatMap((group) => {
+  return state.groups.flatMap((group): StuckConsumer[] => {
     const queue = record.labels.named(group.vhost ?? '', group.name ?? '');
     if (!queue || !leaderOf(group)) return [];
     const all = connectedTo(record, queue.label);
-    const hasReceived = ({ deliveredAt = Number.NEGATIVE_INFINITY }: Consumer): boolean => deliveredAt >= began;
+    const sure = all.filter((each) => !mayBeCutOff(record, each));
+    const silent = sure.filter(({ deliveredAt = Number.NEGATIVE_INFINITY }) => deliveredAt < began);
+    if (silent.length === 0) return [];
+    if (group.kind === 'stream') {
+      return silent.flatMap((consumer) => {
+        const awaited = unreadBy(record, consumer);
+        const why = `the stream has confirmed message ${awaited?.publishLog.idOf(awaited.seq)}, which it has not read`;
+        return awaited ? { ...stuck(state, group, [consumer], why), awaited } : [];
+      });
+    }
+    const { consumers = sure.length } = group.counts ?? {};
+    if (consumers < sure.length) {
+      const why = `the queue counts only ${counted(consumers, 'consumer')} of ${figure(sure.length)}`;
+      const areAllForgotten = silent.length <= sure.length - consumers;
+      return (areAllForgotten ? silent.map((each) => [each]) : [silent]).map((some) => stuck(state, group, some, why));
+    }
     // Where one consumer goes before the others, those are owed nothing while it receives.
     const isRanked =
       queue.arguments?.['x-single-active-consumer'] ||
       all.some((each) => argsOf(record, each).arguments?.['x-priority']);
-    if (all.length === 0 || (isRanked && all.some(hasReceived))) return [];
-    const debt = group.counts && debtOf(record, queue, all, group.counts);
-    return all
-      .filter((each) => !hasReceived(each) && !mayBeCutOff(record, each) && argsOf(record, each).reply !== 'never')
-      .flatMap((consumer): StuckConsumer[] => {
-        const awaited = group.kind === 'stream' ? unreadBy(record, consumer) : undefined;
-        const why = awaited
-          ? `the stream has confirmed message ${awaited.publishLog.idOf(awaited.seq)}, which it has not read`
-          : debt;
-        if (why === undefined) return [];
-        const node = nodeIn(state, consumer.node);
-        const is = consumer.subscribed
-          ? 'is still subscribed and receives nothing'
-          : 'gets no answer to its subscription';
-        return [
-          {
-            ...{ id: 'consumer-stuck', node: node.name, queue: queue.name, vhost: queue.vhost },
-            subject: String(consumer.step),
-            what: `the consumer of ${queue.label} on ${node.name} (step ${consumer.step}) ${is}, though ${why}`,
-            cost: 'It was never told, so an application would wait until somebody restarts it.',
-            repair: resubscribe(group, node),
-            log: linesAbout([node], group.name, group.process),
-            patienceMs: PATIENCE_MS.short,
-            progress: group.kind === 'stream' ? '' : String(record.queue(queue.label).tally.delivered),
-            ...(awaited && { awaited }),
-          },
-        ];
-      });
+    const debt = isRanked && silent.length < all.length ? undefined : debtOf(record, queue, all, group);
+    const progress = String(record.queue(queue.label).tally.delivered);
+    return silent.flatMap((each) =>
+      debt && replies(record, each) ? { ...stuck(state, group, [each], debt), progress } : [],
+    );
   });
 }
 

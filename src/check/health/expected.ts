@@ -1,5 +1,6 @@
 // Which findings a scenario expects.
 import type { ExpectedFinding } from '../../scenario/health.js';
+import { CHANGES, isFaultStep, type Step } from '../../scenario/steps.js';
 import type { RunRecord } from '../record.js';
 import type { Diagnosis } from './diagnosis.js';
 
@@ -19,6 +20,11 @@ export function isExpected(record: RunRecord, found: Diagnosis): boolean {
   const key = labels.named(found.vhost ?? '', found.queue ?? '')?.key;
   const state = Object.entries(scenario.outcome ?? {}).find(([each]) => each === key)?.[1].queue;
   if (state === 'unreadable' || state === 'unwritable') return true;
-  const expected = steps.flatMap((step) => (step.verb === 'expect' && 'cluster' in step.args ? step.args.cluster : []));
-  return found.id === 'split-cluster' && expected.at(-1) === 'split';
+  // Any later fault or change may be meant to mend the split.
+  const last = steps.findLast((step) => isFaultStep(step) || CHANGES.includes(step.verb) || clusterOf(step));
+  return found.id === 'split-cluster' && last !== undefined && clusterOf(last) === 'split';
+}
+
+function clusterOf(step: Step): 'whole' | 'split' | undefined {
+  return step.verb === 'expect' && 'cluster' in step.args ? step.args.cluster : undefined;
 }

@@ -12,7 +12,7 @@ function runs({ role }: Member): boolean {
 }
 
 function isBusy(member: Member): boolean {
-  return runs(member) && (member.isBusy === true || !AT_WORK.includes(member.role));
+  return member.isBusy === true || (runs(member) && !AT_WORK.includes(member.role));
 }
 
 function votersOf({ members }: Group): Member[] {
@@ -100,7 +100,8 @@ function noLeader(state: ClusterState, group: Group): Diagnosis[] {
       repair: repair(),
       log: logOf(state, group, members),
       patienceMs: PATIENCE_MS[members.some(isBusy) ? 'busy' : isIdle ? 'short' : 'usual'],
-      progress: String(members.map(({ term, applied }) => [term, applied])),
+      // A higher term is no progress: a candidate that never wins raises it for ever.
+      progress: String(members.map(({ applied }) => applied)),
     },
   ];
 }

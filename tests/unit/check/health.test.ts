@@ -45,6 +45,7 @@ describe('a cluster that stays broken fails the run', () => {
     ['a dead member', deadMember, ['member-down n3']],
     ['a member that does not answer', withMembers({ n2: { isBusy: true } }), ['member-down n2']],
     ['a member that never ends its recovery', withMembers({ n2: { role: 'recover' } }), ['member-down n2']],
+    ['a member that hangs', withMembers({ n1: { role: 'unknown', isBusy: true } }), ['member-down n1']],
     ['a member that is one entry behind', withMembers({ n2: { applied: 99 } }), ['member-behind n2']],
     ['a member in an old term', withMembers({ n2: { term: 1 } }), ['member-behind n2']],
     ['a second leader', withMembers({ n2: { role: 'leader' } }), ['member-behind n2']],
@@ -127,6 +128,15 @@ describe('what cannot be told is inconclusive', () => {
     expect(endingWith(cluster, {}, ms)).toMatchObject({ verdict: 'inconclusive', health: [] });
   });
 
+  test.each([
+    ['a node', withMembers({ n1: { role: 'unknown' } }, { nodes: { n1: SILENT } })],
+    ['a leader', withMembers({ n1: { isBusy: true } })],
+  ])('%s answered only after the drain, which hides what it held', (_, before) => {
+    const h = new History();
+    h.becomes(before).drain({ orders: h.publish().confirmed() }).becomes(withMembers({})).look(true);
+    expect(verdictOf(h.result(), 'health')).toBe('inconclusive');
+  });
+
   test('but a silent node hides no finding', () => {
     const cluster = withMembers({ n2: { role: 'unknown' }, n3: DOWN }, { nodes: { n2: SILENT } });
     expect(endingWith(cluster).verdict).toBe('fail');
@@ -174,6 +184,11 @@ describe('several looks', () => {
   test('a member that moves is not stuck, and one that stops is', () => {
     expect(lasting(at(100, 10), at(200, 20), at(300, 30))).toEqual(['member-behind false']);
     expect(lasting(at(100, 10), at(200, 10), at(300, 10))).toEqual(['member-behind true']);
+  });
+
+  test('elections that nobody wins are no progress', () => {
+    const candidate = (term) => withMembers({ n1: { role: 'candidate', term } });
+    expect(lasting(candidate(3), candidate(9))).toEqual(['no-leader true']);
   });
 
   test('a member that ran in between starts its time anew', () => {
@@ -226,6 +241,16 @@ describe('what a scenario breaks on purpose', () => {
     expect(verdictOf(endingWith(deadMember, { outcome: { orders: { queue } } }), 'health')).toBe(verdict);
   });
 
+  test.each([
+    ['is expected', () => {}, 'pass'],
+    ['was expected before a repair', (h) => h.fault('restart', 'n2'), 'fail'],
+  ])('a split that %s', (_, then, verdict) => {
+    const h = new History();
+    then(h.step({ expect: { cluster: 'split' } }));
+    h.becomes(state({ nodes: { n2: { partitionedFrom: ['n1', 'n3'] } } })).examinesMs = LONG;
+    expect(verdictOf(h.finish(), 'health')).toBe(verdict);
+  });
+
   test.each([[{ queue: 'nothing' }], [{ node: 'n9' }]])('a finding that names %j is refused', (place) => {
     expect(() => endingWith(deadMember, { health: [{ id: 'member-down', ...place }] })).toThrow(/nothing|n9/);
   });
@@ -262,9 +287,15 @@ describe('a consumer', () => {
     ['its queue is empty', {}],
     ['it is meant to hold its messages', { ready: 1, unacked: 1 }, undefined, { reply: 'never' }],
     ['it was disconnected', { ready: 2, consumers: 0 }, (_, consumer) => consumer.disconnect()],
+    ['the queue keeps what a destroyed node held', { unacked: 2 }, (h) => h.fault('destroy', 'n3')],
     ['another consumer holds the messages', { unacked: 2, consumers: 2 }],
   ])('is not stuck if %s', (_, counts, act = undefined, args = undefined) => {
     expect(judged(counts, act, args).health).toEqual([]);
+  });
+
+  test('is not singled out if the queue has forgotten one of two', () => {
+    expect(named(judged({ consumers: 1 }, (h) => h.consume('orders', 'n3').add('stopped')))).toEqual([]);
+    expect(named(judged({ consumers: 1 }, (h) => h.consume('orders', 'n3')))).toContain('consumer-stuck');
   });
 
   test('whose machine was lost is not judged', () => {

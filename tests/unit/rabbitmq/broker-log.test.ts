@@ -56,7 +56,7 @@ test('crashes that differ only in names and data have one signature, which holds
     [['%2F_b'], 1],
   ]);
   expect(new Set(entries.map(({ signature }) => signature)).size).toBe(1);
-  expect(entries[0].signature).not.toContain('card');
+  expect(JSON.stringify(entries)).not.toContain('card');
 });
 
 test('a boot puts what came before it in the past', () => {
@@ -66,6 +66,12 @@ test('a boot puts what came before it in the past', () => {
     ['ra_log_sup', true],
     ['rabbit_mgmt_sup', false],
   ]);
+});
+
+test('a new run on the same broker inherits only the supervisors that gave up', () => {
+  const log = read(crash('a'), supervisor('ra_log_sup', GAVE_UP));
+  log.forgetCrashes();
+  expect(log.entries).toMatchObject([{ kind: 'gave-up' }]);
 });
 
 test('a flood of crashes is bounded, and crowds out no supervisor', () => {
