@@ -240,7 +240,7 @@ test("audit reads what the collector's script writes in a node, and the node's l
   writeFileSync(log, await cluster.logs());
 
   const audit = async (...files) => JSON.parse((await lab(['audit', ...files, '--json'], NO_DOCKER)).stdout);
-  const listed = await audit(collected);
+  const listed = await audit(collected, '--fail-on', 'never');
   expect(listed).toMatchObject({ verdict: 'pass', nodes: 1, health: [] });
   expect(listed.queues.find(({ name }) => name === queue)).toMatchObject({ type: 'quorum', members: 1, maxLength: 7 });
   expect(await audit(collected, log)).toMatchObject({

@@ -21,7 +21,8 @@ export function nameOf({ at }: Collected): string {
 }
 
 export function isRunning(look: Look | undefined): boolean {
-  return rowsOf(look, 'is_running') !== undefined;
+  // The command succeeds also where only the Erlang VM runs.
+  return rowsOf(look, 'is_running')?.includes('is fully booted') === true;
 }
 
 export function membersIn(look: Look | undefined): string[] {
@@ -43,10 +44,10 @@ export function areSimultaneous(files: readonly NodeFile[]): boolean {
   );
 }
 
-/** The shortest time between a question and its repetition. */
+/** The shortest time between a question and its repetition. A node that is down is asked nothing that is compared. */
 export function gapOf(files: readonly NodeFile[]): number {
   const gaps = files.flatMap(({ looks: [first, second] }) => {
-    const asked = [...(first ?? [])];
+    const asked = isRunning(second) ? [...(first ?? [])] : [];
     return asked.flatMap(([key, { ms }]) => (second?.has(key) ? (second.get(key)?.ms ?? 0) - ms : []));
   });
   return gaps.length === 0 ? 0 : gaps.reduce((least, each) => Math.min(least, each));

@@ -2,6 +2,7 @@
 import { isTable } from '../../../base/field-table.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Link } from '../../../history/cluster-state.js';
+import { isRunning } from './admit.js';
 import { type Look, rowsOf } from './collected.js';
 import { policyDefinition } from './definitions.js';
 import { typeOf, type View, vhostsIn } from './queues.js';
@@ -52,7 +53,7 @@ function definedIn(look: Look | undefined, vhost: string): Defined[] {
 
 /** The definitions are listed only in the `last` look. `unread` are the links whose status some node did not give. */
 export function linksIn(views: readonly View[], last: readonly View[]): { links: Link[]; unread: Link[] } {
-  const running = views.filter(({ look }) => rowsOf(look, 'is_running'));
+  const running = views.filter(({ look }) => isRunning(look));
   // Each node lists the shovels of the whole cluster.
   const shovels = running.map(({ look }) => rowsOf(look, 'shovel_status')).find(Boolean);
   const statuses = [

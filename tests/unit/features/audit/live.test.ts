@@ -49,6 +49,24 @@ describe('collected files', () => {
     expect(vi.mocked(print).mock.lastCall[0]).toMatch(/member-behind.*delete_member --vhost \/ behind rabbit@n3/s);
   });
 
+  test('each state that was planted on 3.13, whose second node is stopped, is named', async () => {
+    const result = await audited(fixture('3.13-broken'));
+    expect(named(result)).toEqual([
+      'link-down null null',
+      'link-down rabbit@n1 null',
+      'member-down null classic',
+      'member-down rabbit@n2 null',
+      'member-down rabbit@n2 orders',
+      'no-leader null orders',
+      'unacked-without-consumer null held',
+    ]);
+    expect(result.health.find(({ queue }) => queue === 'classic').repair[0]).toBe('# Start rabbit@n2.');
+  });
+
+  test('a node that the tools do not reach is not called down on its own word', async () => {
+    expect(await audited(fixture('3.13-broken', 'n2.txt'))).toMatchObject({ exitCode: 3, health: [] });
+  });
+
   test('a crashed classic queue is found without the log that says where it lives', async () => {
     expect(named(await audited(...written({ ...textsOf('4.3-broken') })))).toContain('member-down null classic');
   });
@@ -90,6 +108,12 @@ describe('collected files', () => {
     const finding = 'topology-differs rabbit@n3 held';
     expect(named(await audited(...written({ n1, n2, more })))).toContain(finding);
     expect(named(await audited(...written({ n1, n2, more: later(more, 600) })))).not.toContain(finding);
+  });
+
+  test('a node that knows only itself, while the others still list it, is a second cluster', async () => {
+    const [n1, n2, n3] = textsOf('4.3-repaired');
+    const alone = n3.replace(/("(disk|running)_nodes":)\[.*?\]/g, '$1["rabbit@n3"]').replace('cluster-id-', '$&x');
+    expect(named(await audited(...written({ n1, n2, alone })))).toEqual(['split-cluster rabbit@n3 null']);
   });
 
   test("the audit's rules get the real queues and members, and a difference from the files is said", async () => {
