@@ -18,6 +18,7 @@ export const ORDER = [
   'protocols',
   'decide',
   'clients',
+  'recovery',
   'can-fail',
   'clean-up',
   'move',
