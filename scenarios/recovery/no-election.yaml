@@ -28,7 +28,14 @@ steps:
   - expect: { finding: no-leader, queue: forced }
   - ctl:
       node: n1
-      run: [rabbitmqctl, -n, rabbit@n1, eval, 'rabbit_quorum_queue:force_shrink_member_to_current_member(<<"/">>, <<"forced">>).']
+      run:
+        [
+          rabbitmqctl,
+          -n,
+          rabbit@n1,
+          eval,
+          'rabbit_quorum_queue:force_shrink_member_to_current_member(<<"/">>, <<"forced">>).',
+        ]
   - ctl: { node: n1, run: [rabbitmq-queues, add_member, --vhost, /, forced, rabbit@n2] }
   - ctl: { node: n1, run: [rabbitmq-queues, add_member, --vhost, /, forced, rabbit@n3] }
   - expect: { cluster: whole }

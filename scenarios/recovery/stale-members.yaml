@@ -14,7 +14,14 @@ steps:
   - expect: { finding: member-left-over, queue: old, node: n3 }
   - ctl:
       node: n1
-      run: [rabbitmqctl, -n, rabbit@n3, eval, 'ra:force_delete_server(quorum_queues, {binary_to_atom(<<"%2F_old">>), node()}).']
+      run:
+        [
+          rabbitmqctl,
+          -n,
+          rabbit@n3,
+          eval,
+          'ra:force_delete_server(quorum_queues, {binary_to_atom(<<"%2F_old">>), node()}).',
+        ]
   - ctl:
       node: n1
       run: [rabbitmqctl, eval, "{ok, _, _} = ra:remove_member({'%2F_orders', rabbit@n1}, {'%2F_orders', rabbit@n3})."]
@@ -22,7 +29,14 @@ steps:
   - ctl: { node: n1, run: [rabbitmq-queues, delete_member, --vhost, /, orders, rabbit@n3] }
   - ctl:
       node: n1
-      run: [rabbitmqctl, -n, rabbit@n3, eval, 'ra:force_delete_server(quorum_queues, {binary_to_atom(<<"%2F_orders">>), node()}).']
+      run:
+        [
+          rabbitmqctl,
+          -n,
+          rabbit@n3,
+          eval,
+          'ra:force_delete_server(quorum_queues, {binary_to_atom(<<"%2F_orders">>), node()}).',
+        ]
   - ctl: { node: n1, run: [rabbitmq-queues, add_member, --vhost, /, orders, rabbit@n3] }
   - expect: { cluster: whole }
   - expect: { members: orders, are: 3 }

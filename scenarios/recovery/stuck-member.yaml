@@ -9,7 +9,12 @@ queues:
 steps:
   - ctl:
       node: n3
-      run: [rabbitmqctl, eval, "[{_, Replica, _, _}] = supervisor:which_children(osiris_server_sup), sys:suspend(Replica)."]
+      run:
+        [
+          rabbitmqctl,
+          eval,
+          "[{_, Replica, _, _}] = supervisor:which_children(osiris_server_sup), sys:suspend(Replica).",
+        ]
   - publish: { to: [orders, events], count: 20, via: n1 }
   - expect: { finding: member-behind, queue: events, node: n3 }
   - ctl: { node: n1, run: [rabbitmq-streams, delete_replica, --vhost, /, events, rabbit@n3] }

@@ -17,7 +17,14 @@ steps:
       run: [rabbitmqctl, -n, rabbit@n3, eval, "rabbit_quorum_queue:force_all_queues_shrink_member_to_current_member()."]
   - ctl:
       node: n3
-      run: [rabbitmqctl, -n, rabbit@n3, eval, "ra_server_proc:force_shrink_members_to_current_member({rabbit_stream_coordinator, node()})."]
+      run:
+        [
+          rabbitmqctl,
+          -n,
+          rabbit@n3,
+          eval,
+          "ra_server_proc:force_shrink_members_to_current_member({rabbit_stream_coordinator, node()}).",
+        ]
   - ctl: { node: n3, run: [rabbitmq-streams, shrink, rabbit@n1] }
   - ctl: { node: n3, run: [rabbitmq-streams, shrink, rabbit@n2] }
   - expect: { members: [orders, events], are: 1 }

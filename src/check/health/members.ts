@@ -110,6 +110,8 @@ function memberDown(state: ClusterState, group: Group, member: Member): Diagnosi
   const isStuck = isBusy(member);
   if (member.role !== 'down' && !isStuck) return [];
   const node = nodeIn(state, member.node);
+  // A stream's replica that crashes at each start looks busy half of the time, and a restart does not mend it.
+  const mayRestart = isStuck && group.kind !== 'stream';
   const who = `${group.kind === 'classic' ? 'the classic queue' : 'the member of'} ${titleOf(group)} on ${node.name}`;
   const how = member.isBusy ? 'does not answer' : `stays in the state ${member.role}`;
   const why =
@@ -122,7 +124,7 @@ function memberDown(state: ClusterState, group: Group, member: Member): Diagnosi
       what: `${who} ${isStuck ? how : `does not run${why}`}`,
       cost: costOf(group, (each) => runs(each) && each !== member),
       repair:
-        node.state !== 'running' ? bringBack(state, node) : isStuck ? restartNode(node) : replaceMember(group, node),
+        node.state !== 'running' ? bringBack(state, node) : mayRestart ? restartNode(node) : replaceMember(group, node),
       log: logOf(state, group, [member]),
       patienceMs:
         PATIENCE_MS[
