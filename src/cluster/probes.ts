@@ -81,6 +81,7 @@ export interface RaftView {
   readonly term: number;
   readonly committed: number;
   readonly applied: number;
+  readonly written: number;
 }
 
 export interface QueueView {
@@ -102,7 +103,7 @@ export function queueViews(node: Node, signal?: AbortSignal): Promise<QueueView[
     Raft = fun(Server) ->
       case Try(fun() -> ra:key_metrics({Server, node()}) end) of
         #{state := Role, term := Term, commit_index := Committed, last_applied := Applied} = Metrics when Role =/= noproc ->
-          #{role => Role, term => Term, committed => Committed, applied => Applied,
+          #{role => Role, term => Term, committed => Committed, applied => Applied, written => maps:get(last_written_index, Metrics, 0),
             isVoter => maps:get(membership, Metrics, voter) =:= voter};
         #{state := _} -> null;
         {failed, _, _} -> null;

@@ -61,6 +61,8 @@ export interface Member {
   readonly term?: number;
   readonly applied?: number;
   readonly committed?: number;
+  /** Its last entry on disk, or `applied` if that entry is known to be of an earlier term, and so may not be the leader's. */
+  readonly written?: number;
   readonly disk?: DiskUse;
 }
 

@@ -57,7 +57,7 @@ export interface Routing {
 export interface Replicas {
   /** The leader's commit index in the Raft log. */
   committed: number;
-  /** The index that each member has applied; null if it did not say. */
+  /** How far each member has come, by `positionOf`; null if it did not say. */
   applied: Record<string, number | null>;
 }
 

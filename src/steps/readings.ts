@@ -11,6 +11,7 @@ import type { QueueStatus } from '../cluster/queues.js';
 import { anyRunning, resolve } from '../cluster/targets.js';
 import { messageId } from '../history/events.js';
 import type { Reading, ReadingOf, Replicas, View } from '../history/readings.js';
+import { positionOf } from '../rabbitmq/raft.js';
 import type { Named } from '../rabbitmq/resources.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { ExpectationOf } from '../scenario/expectations.js';
@@ -73,11 +74,18 @@ export async function readMembers(context: StepContext): Promise<Reading> {
 }
 
 export async function readReplicas(context: StepContext): Promise<Reading> {
-  const replicas = (await statuses(context)).flatMap(([label, { leader, members, views }]): [string, Replicas][] => {
-    const committed = views.get(leader ?? '')?.raft?.committed;
-    const applied = Object.fromEntries(members.map((member) => [member, views.get(member)?.raft?.applied ?? null]));
-    return committed === undefined ? [] : [[label, { committed, applied }]];
-  });
+  const replicas = (await statuses(context)).flatMap(
+    ([label, { leader, term, members, views }]): [string, Replicas][] => {
+      const committed = views.get(leader ?? '')?.raft?.committed;
+      const reached = (member: string): number | null => {
+        const raft = views.get(member)?.raft;
+        if (!raft) return null;
+        return raft.term === term ? positionOf(raft) : raft.applied;
+      };
+      const applied = Object.fromEntries(members.map((member) => [member, reached(member)]));
+      return committed === undefined ? [] : [[label, { committed, applied }]];
+    },
+  );
   return { kind: 'replicas', replicas: Object.fromEntries(replicas) };
 }
 

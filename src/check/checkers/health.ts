@@ -14,9 +14,8 @@ import { titleOf } from '../health/diagnosis.js';
 import { Examination, type Standing } from '../health/examination.js';
 import { describeExpected, isExpected, matches } from '../health/expected.js';
 import { crashesIn, findingOf, type HealthFinding, summaryOf } from '../health/findings.js';
-import { notJudgedFor } from '../not-judged.js';
+import { unjudgedHealth } from '../health/unjudged.js';
 import type { RunRecord } from '../record.js';
-import type { NotJudged } from '../result.js';
 import { type Finding, fail, inconclusive, pass } from '../verdict.js';
 
 /** The lab's own clients leave before the final drain, and the drain empties the queues, which would hide these. */
@@ -131,7 +130,12 @@ export class HealthChecker implements Checker {
     return {
       checks: isAllGone ? [] : [{ id: 'health', ...this.#verdictOn(found) }],
       figures: { health, incidents },
-      notJudged: this.#notJudged(firsts.filter((each) => !isCounted(each))),
+      notJudged: unjudgedHealth(
+        record,
+        this.#latest,
+        firsts.filter((each) => !isCounted(each)),
+        this.#cutOff,
+      ),
     };
   }
 
@@ -170,51 +174,6 @@ export class HealthChecker implements Checker {
     }
     if (lasting.length > 0) return pass(`The cluster is broken only as the scenario expects. ${summaryOf(lasting)}`);
     return pass(describeWhole(this.#latest));
-  }
-
-  #notJudged(deliberate: readonly Found[]): NotJudged[] {
-    const { config = {} } = this.record.scenario.cluster;
-    const hidesErrors = Object.entries(config).some(([key, value]) =>
-      /^log\.((console|default)\.level=(none|critical)$|console\.formatter(?!=plaintext$))/.test(`${key}=${value}`),
-    );
-    const gone = this.#latest.flatMap(({ nodes }) =>
-      nodes.filter(({ state }) => state === 'gone').map(({ name }) => name),
-    );
-    const names = (kinds: (each: Found) => boolean): string[] =>
-      deliberate
-        .filter(kinds)
-        .map(({ queue, subject = '' }) => queue ?? (subject.includes(' ') ? subject : `the ${subject}`));
-    const why = `the scenario took ${listed(gone)} away for good`;
-    return [
-      ...notJudgedFor(
-        'The health of',
-        names(({ id }) => id !== 'member-down'),
-        why,
-      ),
-      ...notJudgedFor(
-        'The members on',
-        deliberate.flatMap(({ node }) => (gone.includes(node ?? '') ? (node ?? []) : [])),
-        why,
-      ),
-      ...notJudgedFor(
-        'The health of the mirrors of',
-        [...this.record.lossEvidence.mirrored],
-        'only the leader of a classic queue is examined',
-      ),
-      ...notJudgedFor(
-        'Whether messages still reach the consumer of',
-        this.#cutOff,
-        'a fault may have ended its connection in silence',
-      ),
-      ...(hidesErrors
-        ? [
-            {
-              what: 'Whether a supervisor gave up',
-              why: "the scenario's settings keep that out of the log that the lab reads",
-            },
-          ]
-        : []),
-    ];
   }
 }
 

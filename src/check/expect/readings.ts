@@ -90,7 +90,7 @@ export function caughtUp(queue: string, it: ExpectationOf<'caughtUp'>, context: 
       );
       return fail(`${queue} has committed ${figure(goal)} log entries, and ${listed(each)}.`, evidence);
     }
-    const reached = `Every member of ${queue} has applied its ${figure(goal)} log entries`;
+    const reached = `Every member of ${queue} has its ${figure(goal)} log entries`;
     const repair = record.timeline.lastRepair;
     if (!repair || repair.ready === null) return pass(`${reached}.`, evidence);
     const restartMs = Math.round(repair.ready - repair.begin);

@@ -1,6 +1,7 @@
 // Each group has one leader, and each of its members runs, catches up and is known to all.
 import { counted, figure, listed } from '../../base/formatting.js';
 import type { ClusterState, Group, Member } from '../../history/cluster-state.js';
+import { positionOf } from '../../rabbitmq/raft.js';
 import { areOrIs, type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
 import { bringBack, forceLeader, recoverFrom, replaceMember, restartNode } from './repairs.js';
 
@@ -155,10 +156,10 @@ function unserved(state: ClusterState, group: Group): Diagnosis {
 
 /** Why a member that runs does not follow this leader, if it does not. */
 function lagOf(group: Group, member: Member, leader: Member, goal: number | undefined): string | undefined {
-  const { role, term, applied, vote } = member;
+  const { role, term, applied, committed = Number.POSITIVE_INFINITY, vote } = member;
   if (role === 'leader') return `still takes itself for the leader, in term ${term}`;
   const unit = group.kind === 'stream' ? 'offset' : 'entry';
-  if (applied !== undefined && goal !== undefined && applied < goal)
+  if (applied !== undefined && goal !== undefined && positionOf({ ...member, applied, committed }) < goal)
     return `stays at ${unit} ${figure(applied)}, and its leader on ${leader.node} is at ${figure(leader.committed ?? goal)}`;
   if (term !== undefined && leader.term !== undefined && term < leader.term)
     return `stays in term ${term}, and its leader on ${leader.node} is in term ${leader.term}`;

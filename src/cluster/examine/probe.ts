@@ -52,7 +52,7 @@ const RAFT = `
       #{state := noproc} -> null;
       #{state := Role} = Metrics ->
         Known = #{role => Role, term => maps:get(term, Metrics, 0), applied => maps:get(last_applied, Metrics, 0),
-          committed => maps:get(commit_index, Metrics, 0)},
+          committed => maps:get(commit_index, Metrics, 0), written => maps:get(last_written_index, Metrics, 0)},
         Vote = [{vote, Kind} || Kind <- [maps:get(membership, Metrics, voter)], lists:member(Kind, [promotable, non_voter])],
         maps:merge(maps:merge(Known, maps:from_list(Vote)),
           case Try(fun() -> Ask(Server) end) of #{} = More -> More; _ -> #{isBusy => true} end);
@@ -74,6 +74,7 @@ const RAFT = `
              log := #{num_segments := Segments} = Log,
              machine := #{num_ready_messages := Ready, num_checked_out := Unacked} = Machine}, _} ->
         Seen = #{peers => Hosts(maps:keys(Cluster)), term => Term, applied => Applied, committed => Committed,
+          written => case Log of #{last_written_index_term := {Written, Term}} -> Written; _ -> Applied end,
           counts => #{ready => Ready, unacked => Unacked,
             consumers => maps:get(num_active_consumers, Machine, maps:get(num_consumers, Machine))}},
         case Segments of 0 -> Seen; _ -> Seen#{disk => Disk(Server, Log, Machine)} end;

@@ -47,6 +47,16 @@ describe('a cluster that stays broken fails the run', () => {
     ['a member that never ends its recovery', withMembers({ n2: { role: 'recover' } }), ['member-down n2']],
     ['a member that hangs', withMembers({ n1: { role: 'unknown', isBusy: true } }), ['member-down n1']],
     ['a member that is one entry behind', withMembers({ n2: { applied: 99 } }), ['member-behind n2']],
+    [
+      'a member that applies nothing of what it writes',
+      withMembers({ n2: { applied: 9, written: 100 } }),
+      ['member-behind n2'],
+    ],
+    [
+      'a member that lacks the last entry',
+      withMembers({ n2: { applied: 99, committed: 99, written: 99 } }),
+      ['member-behind n2'],
+    ],
     ['a member in an old term', withMembers({ n2: { term: 1 } }), ['member-behind n2']],
     ['a second leader', withMembers({ n2: { role: 'leader' } }), ['member-behind n2']],
     ['a member without its vote', withMembers({ n2: { vote: 'promotable' } }), ['member-behind n2']],
@@ -106,6 +116,10 @@ describe('a cluster that stays broken fails the run', () => {
 
 test.each([
   ['three level members', withMembers({})],
+  [
+    'a follower that has not heard of the last commit',
+    withMembers({ n3: { applied: 99, committed: 99, written: 100 } }),
+  ],
   ['a member that is meant to have no vote', withMembers({ n3: { vote: 'non_voter' } })],
   ['unacked messages that a consumer holds', counted({ unacked: 3 })],
   ['a shovel that ran elsewhere before', shovel({ node: 'n1', state: 'terminated' }, { node: 'n2', state: 'running' })],
@@ -166,6 +180,12 @@ describe('what cannot be told is inconclusive', () => {
     expect([result.verdict, check(result, 'health'), result.health]).toEqual(['pass', undefined, undefined]);
     expect(result.notJudged).toMatchObject([{ what: expect.stringContaining('whole') }]);
   });
+});
+
+test('a stream coordinator that lacks a node is named as not judged', () => {
+  const { members, ...coordinator } = group({ kind: 'coordinator', name: undefined });
+  const result = endingWith(state({ groups: [{ ...coordinator, members: members.slice(0, 1) }] }));
+  expect(result.notJudged).toMatchObject([{ what: expect.stringMatching(/coordinator.*n2 and n3/) }]);
 });
 
 describe('several looks', () => {

@@ -21,6 +21,7 @@ const raft = z
     'Node Name': word,
     'Raft State': word,
     Membership: word,
+    'Last Written': count,
     'Last Applied': count,
     'Commit Index': count,
     Term: count,

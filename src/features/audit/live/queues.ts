@@ -35,12 +35,21 @@ export function raftMember(row: Row<'quorum_status'>): Member {
     'Raft State': role,
     Membership: vote,
     Term: term,
+    'Last Written': written = 0,
     'Last Applied': applied,
     'Commit Index': committed,
   } = row;
   if (term === undefined || applied === undefined || committed === undefined || ABSENT.test(role))
     return ABSENT.test(role) ? { node, role: 'down' } : { node, role: 'follower', isBusy: true };
-  return { node, role, term, applied, committed, ...((vote === 'promotable' || vote === 'non_voter') && { vote }) };
+  return {
+    node,
+    role,
+    term,
+    applied,
+    committed,
+    written,
+    ...((vote === 'promotable' || vote === 'non_voter') && { vote }),
+  };
 }
 
 /** A replica that was killed leaves its counters behind, so the coordinator must also have it online. */
