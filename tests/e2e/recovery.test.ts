@@ -3,7 +3,7 @@ import { repairsRun } from '../unit/check/repairs-run.js';
 import { checkOf, eventsOf, runPassing, scenarioFile } from './lab.js';
 
 test('a cluster grows by a node, whose broken members are named and mended by the printed commands', async () => {
-  const { result, dir } = await runPassing(
+  const { result } = await runPassing(
     scenarioFile(`
 cluster: { nodes: 2 }
 queues:
@@ -39,6 +39,6 @@ outcome:
   events: { confirmed: all, lost: none }
 `),
   );
-  expect(repairsRun(eventsOf(dir)[0].scenario, result)).toMatchObject([{ wasRun: true }, { wasRun: true }]);
+  expect(repairsRun(eventsOf(result.dir)[0].scenario, result)).toMatchObject([{ wasRun: true }, { wasRun: true }]);
   expect(checkOf(result, 'health').detail).toContain('3 nodes and 6 members of 2 queues');
 });

@@ -231,7 +231,8 @@ test("audit reads what the collector's script writes in a node, and the node's l
   await connection.queueDeclare({ queue, durable: true, arguments: { 'x-queue-type': 'quorum', 'x-max-length': 7 } });
 
   const node = docker.getContainer(`${up.cluster}-n1-1`);
-  const inNode = (...command) => execInContainer(node, command, { user: 'rabbitmq', ms: 120_000 });
+  // The script boots some 35 Erlang VMs, and each takes seconds beside the other tests.
+  const inNode = (...command) => execInContainer(node, command, { user: 'rabbitmq', ms: 330_000 });
   const kills = '[{catch exit(whereis(rabbit_core_metrics_gc), kill), timer:sleep(50)} || _ <- lists:seq(1, 20)].';
   await inNode('rabbitmqctl', 'eval', kills);
   const script = (await lab(['collector'], NO_DOCKER)).stdout;
