@@ -10,7 +10,7 @@ import { evaluate } from '../cluster/evaluate.js';
 import type { Node } from '../cluster/node.js';
 import { execProbe } from '../cluster/pausing.js';
 import { ANSWER_MS } from '../cluster/within.js';
-import { endsNode, onlyReads } from '../scenario/ctl.js';
+import { endsNode, onlyReads, printsData } from '../scenario/ctl.js';
 import { explain } from '../scenario/problems.js';
 import { RABBITMQ_TOOLS, stepSchema } from '../scenario/steps.js';
 import { eventsOf } from '../store/day.js';
@@ -99,7 +99,9 @@ export async function recordTool(
 ): Promise<ToolResult> {
   record.add({ type: 'ctl', step, node: node.name, run: withoutSecrets(record.cluster, run) });
   const result = await work();
-  const output = `${result.stdout}${result.stderr}`.trim().slice(0, KEPT_CHARACTERS);
+  const output = printsData(run)
+    ? 'The output is not kept, because it can hold a message or a secret.'
+    : `${result.stdout}${result.stderr}`.trim().slice(0, KEPT_CHARACTERS);
   record.add({ type: 'ctlDone', step, node: node.name, exitCode: result.exitCode, output });
   return result;
 }

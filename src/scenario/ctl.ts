@@ -51,6 +51,13 @@ export function leavesNoTrace(run: readonly string[]): boolean {
   return leavesBrokerRunning(run) || PASSING.test(commandOf(run));
 }
 
+const REVEALS = /^(peek|log_tail\w*|export_definitions|environment|report|decode|decrypt_conf_value|hash_password)$/;
+
+/** Whether the command prints a message's body, or secrets that the lab cannot know. */
+export function printsData(run: readonly string[]): boolean {
+  return REVEALS.test(commandOf(run));
+}
+
 /** Whether the command ends the node's Erlang VM. */
 export function endsNode(run: readonly string[]): boolean {
   return /^(stop|shutdown)$/.test(commandOf(run)) && !run.includes('--help');

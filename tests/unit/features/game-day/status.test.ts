@@ -3,7 +3,7 @@ import { presentHealth } from '../../../../src/check/health/present.js';
 import { LogReader } from '../../../../src/cluster/examine/logs.js';
 import { queuesAmong } from '../../../../src/faults/status.js';
 import { ctlWords, healthLines } from '../../../../src/features/game-day/report/view.js';
-import { nodeForTool, plainText, requireTool } from '../../../../src/run/tool.js';
+import { nodeForTool, plainText, recordTool, requireTool } from '../../../../src/run/tool.js';
 import { group, state } from '../../check/states.js';
 
 const { signal } = new AbortController();
@@ -109,4 +109,17 @@ test('a repair is to be pasted on a node that serves and has no fault', () => {
 
 test("a tool's table keeps its lines, and loses its controls", () => {
   expect(plainText('\x1b(0lqwqk\x1b(B\n\x1b(0x\x1b(B \x1b[1mquux\x1b[0m')).toBe('┌─┬─┐\n│ quux');
+});
+
+test.each([
+  [['rabbitmq-queues', 'peek', 'orders', '1'], false],
+  [['rabbitmqctl', '-n', 'rabbit@n2', 'export_definitions', '-'], false],
+  [['rabbitmq-diagnostics', 'log_tail'], false],
+  [['rabbitmq-queues', 'quorum_status', 'peek'], true],
+])("the day's record keeps the output of %j: %s", async (run, isKept) => {
+  const events = [];
+  const record = { cluster: { secrets: [] }, add: (event) => events.push(event) };
+  const result = { exitCode: 0, stdout: 'card 4111', stderr: '' };
+  expect(await recordTool(record, { step: 1, node: { name: 'n1' }, run }, async () => result)).toEqual(result);
+  expect(JSON.stringify(events).includes('card 4111')).toBe(isKept);
 });
