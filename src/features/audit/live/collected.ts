@@ -36,6 +36,7 @@ const ROWS = {
     disk_nodes: z.array(name),
     ram_nodes: nodes,
     running_nodes: z.array(name),
+    feature_flags: z.array(z.object({ name, state: word })).catch([]),
     partitions: z.record(name, z.array(name)).catch({}),
     versions: z.record(name, z.object({ rabbitmq_version: word }).catch({ rabbitmq_version: '' })).catch({}),
   }),

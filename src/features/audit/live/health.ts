@@ -114,6 +114,14 @@ function judgeFiles(files: readonly NodeFile[], logs: readonly NodeLog[]): Judge
   ];
   const limits: NotJudged[] = [
     ...NEVER_DECIDED,
+    ...links.flatMap((link) =>
+      link.kind === 'shovel' && link.on.some((each) => each.state === 'running')
+        ? {
+            what: `Whether the shovel ${nameOf(link)} still runs`,
+            why: 'its last status says so, but one that was killed leaves that behind: see whether its source has a consumer',
+          }
+        : [],
+    ),
     ...shared.flatMap((each) =>
       !each.row || before.has(idOf(each))
         ? []

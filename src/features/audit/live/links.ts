@@ -3,7 +3,7 @@ import { isTable } from '../../../base/field-table.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Link } from '../../../history/cluster-state.js';
 import { isRunning } from './admit.js';
-import { type Look, rowsOf } from './collected.js';
+import { type Look, type Row, rowsOf } from './collected.js';
 import { policyDefinition } from './definitions.js';
 import { typeOf, type View, vhostsIn } from './queues.js';
 
@@ -51,15 +51,27 @@ function definedIn(look: Look | undefined, vhost: string): Defined[] {
   ].filter((each) => each.upstreams > 0);
 }
 
+/** Each node runs its own copy of a shovel of advanced.config, which has no vhost. The worst one stands for them all. */
+function shovelsIn(rows: readonly Row<'shovel_status'>[]): Row<'shovel_status'>[] {
+  const all = rows.map((row) => (['blocked', 'flow'].includes(row.state) ? { ...row, state: 'running' } : row));
+  return [...grouped(all, ({ vhost, name }) => JSON.stringify([vhost, name])).values()].flatMap((copies) =>
+    copies[0]?.vhost === '' ? (copies.find(({ state }) => state !== 'running') ?? copies[0]) : copies,
+  );
+}
+
 /** The definitions are listed only in the `last` look. `unread` are the links whose status some node did not give. */
 export function linksIn(views: readonly View[], last: readonly View[]): { links: Link[]; unread: Link[] } {
   const running = views.filter(({ look }) => isRunning(look));
   // Each node lists the shovels of the whole cluster.
   const shovels = running.map(({ look }) => rowsOf(look, 'shovel_status')).find(Boolean);
   const statuses = [
-    ...(shovels ?? []).map(({ vhost, name, state }) => ({
-      ...{ kind: 'shovel' as const, vhost: vhost || '/', name, upstream: '', node: SOME_NODE },
-      state: ['blocked', 'flow'].includes(state) ? 'running' : state,
+    ...shovelsIn(shovels ?? []).map(({ vhost, name, state }) => ({
+      kind: 'shovel' as const,
+      vhost: vhost || '/',
+      name,
+      upstream: '',
+      node: SOME_NODE,
+      state,
     })),
     ...running.flatMap(({ node, look }) =>
       (rowsOf(look, 'federation_status') ?? []).map((row) => ({

@@ -43,15 +43,20 @@ function storeIn(views: readonly View[], nodes: readonly NodeCondition[]): Group
   const answers = views.flatMap(({ node, look }) => {
     const rows = rowsOf(look, 'metadata_store_status');
     const members = membersIn(look).toSorted();
-    return rows && members.length > 0 ? { node, rows, members } : [];
+    // Up to 3.13.6 the status is Khepri's also under Mnesia, where each node leads an unused store of its own.
+    const isMnesia =
+      rows?.some((row) => row['Metadata Store'] === 'mnesia') ||
+      rowsOf(look, 'cluster_status')?.[0]?.feature_flags.some(
+        ({ name, state }) => name === 'khepri_db' && state === 'disabled',
+      );
+    return rows && members.length > 0 ? { node, rows: isMnesia ? [] : rows, members, isMnesia } : [];
   });
   const [fullest] = answers.toSorted((a, b) => b.rows.length - a.rows.length);
   if (!fullest) return [];
-  const isMnesia = fullest.rows.some((row) => row['Metadata Store'] === 'mnesia');
   const members = nodes.map(({ name: node, state }): Member => {
     const row = fullest.rows.find((each) => each['Node Name'] === node);
     if (row) return raftMember(row);
-    return { node, role: state === 'down' ? 'down' : isMnesia ? 'mnesia' : 'unknown' };
+    return { node, role: state === 'down' ? 'down' : fullest.isMnesia ? 'mnesia' : 'unknown' };
   });
   const lists = [...grouped(answers, (each) => String(each.members)).values()].map((alike) => ({
     by: alike.map(({ node }) => node),

@@ -116,6 +116,49 @@ describe('collected files', () => {
     expect(named(await audited(...written({ n1, n2, alone })))).toEqual(['split-cluster rabbit@n3 null']);
   });
 
+  test('a node that lists one member more than the others is named', async () => {
+    const [n1, n2, n3] = textsOf('4.3-repaired');
+    const more = n1.replaceAll('"disk_nodes":[', '$&"rabbit@n4",');
+    const { exitCode, health } = await audited(...written({ more, n2, n3 }));
+    expect(exitCode).toBe(1);
+    expect(named({ health })).toEqual(['member-down rabbit@n4 null', 'membership-differs rabbit@n4 null']);
+    expect(health.find(({ id }) => id === 'membership-differs').repair).toContain('rabbitmqctl -n rabbit@n1 stop_app');
+  });
+
+  // Up to 3.13.6 the command shows Khepri also where it is not in use, and each node then leads a store of its own.
+  test('the status of a Khepri that is not enabled is no finding', async () => {
+    const alone = (text) =>
+      text.replace(/(metadata_store_status \[\]\n)(.*?)(#exit)/gs, (_, ask, rows, exit) =>
+        [ask, rows.replaceAll('"follower"', '"leader"').replace(/":\d+/g, '":1'), exit].join(''),
+      );
+    const texts = textsOf('4.3-repaired').map(alone);
+    expect(await audited(...written({ ...texts }))).toMatchObject({ exitCode: 1 });
+    const onMnesia = texts.map((text) =>
+      text.replaceAll('"khepri_db","state":"enabled"', '"khepri_db","state":"disabled"'),
+    );
+    expect(await audited(...written({ ...onMnesia }))).toMatchObject({ exitCode: 0, health: [] });
+  });
+
+  /** A shovel of advanced.config has no vhost, and each node runs its own. */
+  const withShovel = (...states) => {
+    const rows = states.map((state) => `,{\n"name":"fixed"\n"state":"${state}"\n"type":"static"\n`).join('');
+    return written({ ...textsOf('4.3-repaired').map((text) => text.replace(/shovel_status \[\]\n/g, `$&${rows}`)) });
+  };
+
+  test('a shovel that only its last status shows to run is named as not judged', async () => {
+    const { exitCode, notJudged } = await audited(...withShovel('running'));
+    expect(exitCode).toBe(0);
+    expect(notJudged).toContainEqual({
+      what: 'Whether the shovel fixed still runs',
+      why: expect.stringContaining('killed'),
+    });
+  });
+
+  test('a static shovel may run on every node, and is a finding if it has ended on one', async () => {
+    expect(await audited(...withShovel('running', 'running', 'running'))).toMatchObject({ exitCode: 0, health: [] });
+    expect(named(await audited(...withShovel('running', 'terminated')))).toEqual(['link-down null null']);
+  });
+
   test("the audit's rules get the real queues and members, and a difference from the files is said", async () => {
     const shrunk = textsOf('4.3-repaired').map((text) =>
       text.replace(
