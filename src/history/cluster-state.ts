@@ -19,6 +19,8 @@ export interface NodeCondition {
   readonly state: 'running' | 'down' | 'gone' | 'unknown';
   /** Why it is down or unknown. Completes "n1 ...". */
   readonly reason?: string;
+  /** It is down, but its Erlang VM is still there: that is paused, or RabbitMQ is stopped in it. */
+  readonly halt?: 'paused' | 'stopped';
   readonly rabbitmq?: string;
   /** The cluster's nodes, by its own account. */
   readonly members?: readonly string[];

@@ -3,7 +3,7 @@ import { counted, figure, listed } from '../../base/formatting.js';
 import type { ClusterState, Group, Member } from '../../history/cluster-state.js';
 import { positionOf } from '../../rabbitmq/raft.js';
 import { areOrIs, type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
-import { bringBack, forceLeader, recoverFrom, replaceMember, restartNode } from './repairs.js';
+import { bringBack, forceLeader, recoverFrom, replaceMember, restartNode, startNodes } from './repairs.js';
 
 /** Raft's states in which a member takes part. In any other it is reading its log or taking a snapshot. */
 const AT_WORK = ['leader', 'follower', 'candidate', 'pre_vote', 'await_condition', 'mnesia'];
@@ -79,8 +79,7 @@ function noLeader(state: ClusterState, group: Group): Diagnosis[] {
     .sort((a, b) => Number(runs(b)) - Number(runs(a)) || (b.applied ?? 0) - (a.applied ?? 0))
     .map(({ node }) => nodeIn(state, node));
   const repair = (): string[] => {
-    if (!best)
-      return [`# Start ${absent.map(({ erlangName }) => erlangName).join(' and ')}. No other node has its data.`];
+    if (!best) return ['# No node that runs has its data.', ...startNodes(absent)];
     const couldElect = hasMajority(group, ({ node }) => nodeIn(state, node).state === 'running');
     return couldElect ? forceLeader(group, best, others) : recoverFrom(state, group, best);
   };

@@ -88,10 +88,26 @@ export function restartNode(node: NodeCondition): string[] {
   ];
 }
 
+/** Each node in the way that it needs. */
+export function startNodes(nodes: readonly NodeCondition[]): string[] {
+  const those = (wanted: NodeCondition['halt']): NodeCondition[] => nodes.filter(({ halt }) => halt === wanted);
+  const [off, paused, stopped] = [those(undefined), those('paused'), those('stopped')];
+  const together = stopped.length > 1 ? ' Run the starts side by side, because each may wait for the others.' : '';
+  return [
+    ...(off.length > 0 ? [`# Start ${namesOf(off)}.`] : []),
+    ...(paused.length > 0 ? [`# Resume the paused ${namesOf(paused)}.`] : []),
+    ...(stopped.length > 0
+      ? [`# RabbitMQ is stopped on ${namesOf(stopped)}. If a partition stopped it, mend the network first.${together}`]
+      : []),
+    ...stopped.map((node) => ctl(node, 'start_app')),
+  ];
+}
+
 export function bringBack(state: ClusterState, node: NodeCondition): string[] {
+  if (node.halt) return startNodes([node]);
   const members = giveMembers(state, node);
   return [
-    `# Start ${node.erlangName}.`,
+    ...startNodes([node]),
     '# Only if it is gone for good, let the cluster forget it. That deletes its classic queues:',
     command('rabbitmqctl', 'forget_cluster_node', node.erlangName),
     `# Then start an empty node under its name${members.length > 0 ? ', and give it its members:' : '.'}`,
@@ -166,11 +182,13 @@ function standAlone(state: ClusterState, survivor: NodeCondition, absent: readon
 export function recoverFrom(state: ClusterState, group: Group, survivor: NodeCondition): string[] {
   const away = state.nodes.filter((node) => node.state !== 'running');
   const absent = away.filter((node) => isOn(group, node));
-  const start = `# Start ${absent.length > 0 ? namesOf(absent) : 'the nodes of its other members'}.`;
+  const start = absent.length > 0 ? startNodes(absent) : ['# Start the nodes of its other members.'];
+  // A node that is only halted still has its data, and must not be given up.
+  if (absent.some(({ halt }) => halt)) return start;
   const lastResort = `# Only if they are gone for good, go on from ${survivor.erlangName}. What it lacks is lost, and they must never return with their data:`;
   if (runningIn(state).length === 1 && away.every((node) => node.state !== 'unknown')) {
     return [
-      start,
+      ...start,
       lastResort,
       ...standAlone(state, survivor, away),
       '# Then start empty nodes under their names, and give them their members:',
@@ -182,12 +200,12 @@ export function recoverFrom(state: ClusterState, group: Group, survivor: NodeCon
   }
   // Other nodes run, and forcing the whole cluster onto one would throw away what they hold.
   if (group.kind !== 'quorum' && group.kind !== 'stream')
-    return [start, '# If they are gone for good, stop all nodes but one, and examine the cluster again.'];
+    return [...start, '# If they are gone for good, stop all nodes but one, and examine the cluster again.'];
   const { tool, add, remove } = TOOLS[group.kind];
   const others =
     group.kind === 'quorum' ? state.nodes.filter((node) => node !== survivor && isOn(group, node)) : absent;
   return [
-    start,
+    ...start,
     lastResort,
     ...(group.kind === 'quorum'
       ? [shrinkTo(group, survivor)]

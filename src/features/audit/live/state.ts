@@ -28,9 +28,18 @@ function nodesIn(views: readonly View[], logs: readonly NodeLog[]): NodeConditio
         partitionedFrom: own.partitions[name] ?? [],
       };
     if (isRunning(view?.look)) return { ...known, state: 'running' };
+    const isReached = rowsOf(view?.look, 'is_running') !== undefined;
     // Tools that lack the Erlang cookie answer as they do for a node that is down, so only its peers can say that it is.
     if (statuses.length > 0 && !statuses.some(({ running_nodes: running }) => running.includes(name)))
-      return { ...known, state: 'down', reason: view ? 'is down' : 'is down or cut off' };
+      return isReached
+        ? { ...known, state: 'down', reason: 'does not run RabbitMQ', halt: 'stopped' }
+        : { ...known, state: 'down', reason: view ? 'is down' : 'is down or cut off' };
+    if (isReached)
+      return {
+        ...known,
+        state: 'unknown',
+        reason: 'RabbitMQ is stopped there, or still boots: run "rabbitmqctl start_app", and collect again',
+      };
     const reason = view
       ? "RabbitMQ's tools do not reach it there: start it, or collect as a user who has its Erlang cookie"
       : 'it runs, and no file is of it: collect there too';

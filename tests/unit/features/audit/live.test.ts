@@ -60,11 +60,21 @@ describe('collected files', () => {
       'no-leader null orders',
       'unacked-without-consumer null held',
     ]);
-    expect(result.health.find(({ queue }) => queue === 'classic').repair[0]).toBe('# Start rabbit@n2.');
+    expect(result.health.find(({ queue }) => queue === 'classic').repair.slice(1)).toEqual([
+      'rabbitmqctl -n rabbit@n2 start_app',
+    ]);
   });
 
   test('a node that the tools do not reach is not called down on its own word', async () => {
-    expect(await audited(fixture('3.13-broken', 'n2.txt'))).toMatchObject({ exitCode: 3, health: [] });
+    const stopped = readFileSync(fixture('3.13-broken', 'n2.txt'), 'utf8');
+    for (const [n2, why] of [
+      [stopped.replaceAll('#exit 0', '#exit 69'), 'Erlang cookie'],
+      [stopped, 'start_app'],
+    ]) {
+      const result = await audited(...written({ n2 }));
+      expect(result).toMatchObject({ exitCode: 3, health: [] });
+      expect(result.notJudged).toContainEqual({ what: 'rabbit@n2', why: expect.stringContaining(why) });
+    }
   });
 
   test('a crashed classic queue is found without the log that says where it lives', async () => {

@@ -41,6 +41,25 @@ test('what a destroyed node leaves is a finding, with a repair', async () => {
   expect(health[0].repair.join('\n')).toContain('forget_cluster_node rabbit@n3');
 });
 
+test.each([
+  [{ n3: 'stopped' }, ['rabbitmqctl -n rabbit@n3 start_app']],
+  [{ n3: 'paused' }, []],
+  [{ n2: 'paused', n3: 'stopped' }, ['rabbitmqctl -n rabbit@n3 start_app']],
+  [
+    { n1: 'stopped', n2: 'stopped', n3: 'paused' },
+    ['n1', 'n2'].map((node) => `rabbitmqctl -n rabbit@${node} start_app`),
+  ],
+])('nodes that are only %j are woken, and never given up', async (halts, commands) => {
+  const each = (value) => Object.fromEntries(Object.entries(halts).map(([node, halt]) => [node, value(halt)]));
+  const halted = state({
+    nodes: each((halt) => ({ state: 'down', halt })),
+    groups: [group({ members: each(() => DOWN) })],
+  });
+  const [{ repair }] = (await healthAfter([halted])).health;
+  expect(repair.filter((line) => !line.startsWith('#'))).toEqual(commands);
+  expect(repair.join().includes('# Resume')).toBe(Object.values(halts).includes('paused'));
+});
+
 test('a node that could not be examined is named, and the cluster is not called whole', async () => {
   const nodes = { n3: { state: 'unknown', reason: 'no answer after 10 s' } };
   const found = await healthAfter([state({ nodes, groups: [group({ members: { n3: { role: 'unknown' } } })] })]);
