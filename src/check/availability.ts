@@ -35,6 +35,8 @@ interface Connection {
   isBlocked: boolean;
   /** Tries on it that have no answer, however old. */
   unanswered: number;
+  /** When it was opened, or last had an answer. */
+  heardAt: number;
 }
 
 /** What clients have got from the cluster since the time that checks count from. */
@@ -66,7 +68,7 @@ export class Availability {
   connection(publishLog: PublishLog): Connection {
     let connection = this.#connections.get(publishLog);
     if (!connection) {
-      connection = { node: undefined, isBlocked: false, unanswered: 0 };
+      connection = { node: undefined, isBlocked: false, unanswered: 0, heardAt: 0 };
       this.#connections.set(publishLog, connection);
     }
     return connection;
@@ -95,7 +97,7 @@ export class Availability {
       case 'connected':
       case 'disconnected': {
         const node = event.type === 'connected' ? event.node : undefined;
-        this.#connections.set(publishLog, { node, isBlocked: false, unanswered: 0 });
+        this.#connections.set(publishLog, { node, isBlocked: false, unanswered: 0, heardAt: event.t });
         this.#contact(publishLog, event.node).unanswered = 0;
         break;
       }
@@ -124,6 +126,7 @@ export class Availability {
         if (event.type === 'refused' && event.why === 'unsent') break;
         const connection = this.connection(publishLog);
         connection.unanswered = Math.max(0, connection.unanswered - 1);
+        connection.heardAt = event.t;
         if (!this.#isFresh(publishLog, event.seq)) break;
         // An answer comes on the open connection, which for a retry need not be the first try's.
         const via = connection.node ?? publishLog.nodeOf(event.seq);

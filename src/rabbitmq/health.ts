@@ -8,6 +8,7 @@ export const HEALTH_IDS = [
   'topology-differs',
   'member-left-over',
   'consumer-stuck',
+  'publisher-stuck',
   'unacked-without-consumer',
   'link-down',
   'link-duplicated',

@@ -14,12 +14,18 @@ import { titleOf } from '../health/diagnosis.js';
 import { Examination, type Standing } from '../health/examination.js';
 import { describeExpected, isExpected, matches } from '../health/expected.js';
 import { crashesIn, findingOf, type HealthFinding, summaryOf } from '../health/findings.js';
+import { diagnosePublishers } from '../health/publishers.js';
 import { unjudgedHealth } from '../health/unjudged.js';
 import type { RunRecord } from '../record.js';
 import { type Finding, fail, inconclusive, pass } from '../verdict.js';
 
 /** The lab's own clients leave before the final drain, and the drain empties the queues, which would hide these. */
-const HIDDEN_BY_DRAIN: readonly HealthId[] = ['consumer-stuck', 'unacked-without-consumer', 'disk-not-reclaimed'];
+const HIDDEN_BY_DRAIN: readonly HealthId[] = [
+  'consumer-stuck',
+  'publisher-stuck',
+  'unacked-without-consumer',
+  'disk-not-reclaimed',
+];
 /** A cluster that is still changing after this long gets no verdict. */
 const LONGEST_MS = 180_000;
 /** Nor does one with a node that stays silent for this long. */
@@ -72,8 +78,10 @@ export class HealthChecker implements Checker {
     if (!this.examination || isDrained !== this.#isDrained) [this.#began, this.#readAt] = [asked, asked];
     this.examination ??= new Examination((from, to) => record.timeline.watchedBetween(from, to));
     if (isDrained && !this.#isDrained) this.examination.raiseGoals();
-    const consumers = clusters.flatMap((state) => diagnoseConsumers(record, state, this.#began));
-    this.examination.take(clusters, asked, t, consumers);
+    const clients = clusters.flatMap((state) =>
+      [diagnoseConsumers, diagnosePublishers].flatMap((rule) => rule(record, state, this.#began)),
+    );
+    this.examination.take(clusters, asked, t, clients);
     [this.#isDrained, this.#latest] = [isDrained, clusters];
     this.#gaps = [...this.examination.unread, ...(isDrained ? [] : uncounted(clusters))];
     if (this.#gaps.length === 0) this.#readAt = t;

@@ -33,13 +33,15 @@ function replies(record: RunRecord, consumer: Consumer): boolean {
   return argsOf(record, consumer).reply !== 'never';
 }
 
-/** Its connection may be dead without its knowing. */
-export function mayBeCutOff({ timeline }: RunRecord, { node, connectedAt = 0, deliveredAt = 0 }: Consumer): boolean {
-  const activeAt = Math.max(connectedAt, deliveredAt);
+/** A connection to this node, on which nothing has come since then, may be dead without its client's knowing. */
+export function mayBeSevered({ timeline }: RunRecord, node: string, since: number): boolean {
   return timeline.faults.some(
-    ({ fault, nodes, effect }) =>
-      SILENT_FAULTS.includes(fault) && nodes.includes(node) && (effect ?? activeAt) >= activeAt,
+    ({ fault, nodes, effect }) => SILENT_FAULTS.includes(fault) && nodes.includes(node) && (effect ?? since) >= since,
   );
+}
+
+export function mayBeCutOff(record: RunRecord, { node, connectedAt = 0, deliveredAt = 0 }: Consumer): boolean {
+  return mayBeSevered(record, node, Math.max(connectedAt, deliveredAt));
 }
 
 /** The consumers of `consume` steps that are connected, whether or not the broker has answered their subscription. */

@@ -255,13 +255,19 @@ export function closeClients(vhost: string): string[] {
   ];
 }
 
+export function closeClientsOf(node: NodeCondition): string[] {
+  return [
+    `# This disconnects every client of ${node.erlangName}. If you can, restart only the one that is stuck.`,
+    ctl(node, 'close_all_connections', '--global', 'repair'),
+  ];
+}
+
 /** A client that reconnects subscribes again, and a stream can be read only on a node that has a replica. */
 export function resubscribe(group: Group, node: NodeCondition): string[] {
   const lacksReplica = group.kind === 'stream' && !isOn(group, node);
   return [
     ...(lacksReplica ? [onQueue('rabbitmq-streams', 'add_replica', group, node.erlangName)] : []),
-    `# This disconnects every client of ${node.erlangName}. If you can, restart only the consumer.`,
-    ctl(node, 'close_all_connections', '--global', 'repair'),
+    ...closeClientsOf(node),
   ];
 }
 

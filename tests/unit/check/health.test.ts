@@ -352,6 +352,24 @@ describe('a consumer', () => {
   });
 });
 
+test.each([
+  ['its last publish has no answer', (p) => p.gets('confirmed', 'silence'), ['publisher-stuck n1']],
+  ['a later publish was confirmed', (p) => p.gets('silence', 'confirmed'), []],
+  ['an alarm blocks it', (p) => p.gets('silence') && p.add('blocked', { node: 'n1', reason: 'memory' }), []],
+  ['it has reconnected', (p) => p.gets('silence') && p.connect('n1'), []],
+  ['its connection may be dead', (p, h) => p.gets('silence') && h.fault('cutClients', 'n1'), []],
+  [
+    'its queue has no leader',
+    (p, h) => p.gets('silence') && h.becomes(withMembers({ n1: { role: 'follower' } })),
+    ['no-leader'],
+  ],
+])('a publisher, if %s', (_, act, findings) => {
+  const h = new History().becomes(withMembers({}));
+  act(h.publish(), h);
+  h.examinesMs = LONG;
+  expect(named(h.finish())).toEqual(findings);
+});
+
 describe('in the middle of a run', () => {
   const view = { rabbitmq: '4.2.5', metadataStore: 'khepri', sees: ['n1', 'n2', 'n3'], partitionedFrom: [] };
   const READINGS = {

@@ -42,6 +42,7 @@ const COMPARING: readonly HealthId[] = ['split-cluster', 'membership-differs', '
 
 const NEVER_DECIDED: readonly NotJudged[] = [
   'consumer-stuck',
+  'publisher-stuck',
   'member-left-over',
   'disk-not-reclaimed',
   'membership-differs, for a queue',
