@@ -28,6 +28,10 @@ export interface NodeCondition {
   readonly sees?: readonly string[];
   /** Only Mnesia has partitions that outlast the cut. */
   readonly partitionedFrom?: readonly string[];
+  /** The vhosts that do not run on it. */
+  readonly deadVhosts?: readonly string[];
+  /** What keeps clients from it, and may well be meant, such as `a disk alarm` or `maintenance mode`. */
+  readonly restrictions?: readonly string[];
   readonly log?: readonly LogEntry[];
 }
 
@@ -63,7 +67,9 @@ export interface Member {
   readonly term?: number;
   readonly applied?: number;
   readonly committed?: number;
-  /** Its last entry on disk, or `applied` if that entry is known to be of an earlier term, and so may not be the leader's. */
+  /** The last entry that it has taken. */
+  readonly last?: number;
+  /** Its last entry on disk. One of an earlier term may not be the leader's, and so counts only up to `applied`. */
   readonly written?: number;
   readonly disk?: DiskUse;
 }

@@ -2,6 +2,7 @@
 export const HEALTH_IDS = [
   'split-cluster',
   'no-leader',
+  'vhost-down',
   'member-down',
   'member-behind',
   'membership-differs',

@@ -7,6 +7,8 @@ import type { Section } from './document.js';
 const MOST_SHOWN = 10;
 const MOST_ALIKE = 3;
 const MOST_INCIDENTS = 5;
+const ONE_AT_A_TIME =
+  'Do only the first repair, and then examine the cluster again, because it may mend or change the others.';
 
 export interface ShownFinding extends HealthFinding {
   readonly heading: string;
@@ -38,10 +40,11 @@ export function shownFindings(findings: readonly HealthFinding[]): { shown: Show
     },
   );
   const more = all.length - MOST_SHOWN;
-  return {
-    shown: all.slice(0, MOST_SHOWN),
-    rest: more > 0 ? `The JSON has ${counted(more, 'more finding')}.` : undefined,
-  };
+  const rest = [
+    ...(more > 0 ? [`The JSON has ${counted(more, 'more finding')}.`] : []),
+    ...(new Set(findings.map(({ repair }) => String(repair))).size > 1 ? [ONE_AT_A_TIME] : []),
+  ];
+  return { shown: all.slice(0, MOST_SHOWN), rest: rest.join(' ') || undefined };
 }
 
 export function healthSections(findings: readonly HealthFinding[]): Section[] {

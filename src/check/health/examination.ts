@@ -4,6 +4,7 @@ import { diagnoseDisagreements, diagnoseSplit } from './agreement.js';
 import type { Diagnosis } from './diagnosis.js';
 import { diagnoseLink } from './links.js';
 import { diagnoseMembers, isHopeless, leaderOf } from './members.js';
+import { diagnoseVhosts } from './nodes.js';
 import { diagnoseQueue } from './queues.js';
 import { diagnoseSupervisors } from './supervisors.js';
 
@@ -53,7 +54,7 @@ export class Examination {
     );
   }
 
-  /** From here on, members must reach what their leader has committed by the next look. */
+  /** From here on, members must reach the end that their leader's log has at the next look. */
   raiseGoals(): void {
     this.#goals = new Map();
   }
@@ -83,10 +84,10 @@ export class Examination {
   }
 
   #goalOf(group: Group, site: number): number | undefined {
-    const committed = leaderOf(group)?.committed;
-    if (committed === undefined) return undefined;
+    const { committed, last = committed } = leaderOf(group) ?? {};
+    if (last === undefined) return undefined;
     const key = JSON.stringify([site, group.kind, group.vhost, group.name]);
-    const goal = Math.min(committed, this.#goals.get(key) ?? committed);
+    const goal = Math.min(last, this.#goals.get(key) ?? last);
     this.#goals.set(key, goal);
     return goal;
   }
@@ -100,17 +101,22 @@ export class Examination {
     const members = groups.flatMap((group) =>
       deliberate(diagnoseMembers(state, group, this.#goalOf(group, site)), isLost(group)),
     );
+    // A member that a split keeps away needs no repair of its own, and one that forced a leader would do harm.
+    const mended = members.map((each) =>
+      split.length > 0 ? { ...each, repair: split.flatMap(({ repair }) => repair) } : each,
+    );
     const compared = { ...state, groups: groups.filter((group) => !isLost(group)) };
     return [
       ...split,
-      ...members,
+      ...mended,
+      ...diagnoseVhosts(state),
       ...(split.length === 0 ? diagnoseDisagreements(compared) : []),
       ...compared.groups.flatMap((group) => diagnoseQueue(state, group)),
       ...deliberate(
         state.links.flatMap((link) => diagnoseLink(state, link)),
         isSiteGone,
       ),
-      ...diagnoseSupervisors(state, members),
+      ...diagnoseSupervisors(state, mended),
     ];
   }
 }

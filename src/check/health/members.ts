@@ -3,7 +3,7 @@ import { counted, figure, listed } from '../../base/formatting.js';
 import type { ClusterState, Group, Member } from '../../history/cluster-state.js';
 import { positionOf } from '../../rabbitmq/raft.js';
 import { areOrIs, type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
-import { bringBack, forceLeader, recoverFrom, replaceMember, restartNode, startNodes } from './repairs.js';
+import { bringBack, forceLeader, mendDisk, recoverFrom, replaceMember, restartNode, startNodes } from './repairs.js';
 
 /** Raft's states in which a member takes part. In any other it is reading its log or taking a snapshot. */
 const AT_WORK = ['leader', 'follower', 'candidate', 'pre_vote', 'await_condition', 'mnesia'];
@@ -159,32 +159,51 @@ function lagOf(group: Group, member: Member, leader: Member, goal: number | unde
   if (role === 'leader') return `still takes itself for the leader, in term ${term}`;
   const unit = group.kind === 'stream' ? 'offset' : 'entry';
   if (applied !== undefined && goal !== undefined && positionOf({ ...member, applied, committed }) < goal)
-    return `stays at ${unit} ${figure(applied)}, and its leader on ${leader.node} is at ${figure(leader.committed ?? goal)}`;
+    return `stays at ${unit} ${figure(applied)}, and its leader on ${leader.node} is at ${figure(leader.last ?? leader.committed ?? goal)}`;
   if (term !== undefined && leader.term !== undefined && term < leader.term)
     return `stays in term ${term}, and its leader on ${leader.node} is in term ${leader.term}`;
   return vote === 'promotable' ? 'has not been given its vote' : undefined;
 }
 
-function memberBehind(state: ClusterState, group: Group, member: Member, goal: number | undefined): Diagnosis[] {
-  const leader = leaderOf(group);
-  const lag = leader && member !== leader && runs(member) && !isBusy(member) && lagOf(group, member, leader, goal);
-  if (!lag) return [];
-  return [
-    {
-      id: 'member-behind',
-      node: member.node,
-      ...placeOf(group),
-      what: `the member of ${titleOf(group)} on ${member.node} ${lag}`,
-      cost: costOf(group, (each) => runs(each) && each !== member),
-      repair: replaceMember(group, nodeIn(state, member.node)),
-      log: logOf(state, group, [member]),
-      patienceMs: PATIENCE_MS.long,
-      progress: String(member.applied),
-    },
-  ];
+/** A member applies entries before they are on its disk, so one whose disk hangs can look level. */
+function unwritten({ written, last = 0 }: Member, goal = 0): string | undefined {
+  if (written === undefined || written >= goal || last < goal) return undefined;
+  return `has taken ${figure(last)} entries, and written only ${figure(written)} to its disk`;
 }
 
-/** `goal` is what the leader had committed when it was first asked, so that a member can reach it under traffic. */
+function behind(state: ClusterState, group: Group, member: Member, lag: string, repair: string[]): Diagnosis {
+  return {
+    id: 'member-behind',
+    node: member.node,
+    ...placeOf(group),
+    what: `the member of ${titleOf(group)} on ${member.node} ${lag}`,
+    cost: costOf(group, (each) => runs(each) && each !== member),
+    repair,
+    log: logOf(state, group, [member]),
+    patienceMs: PATIENCE_MS.long,
+    progress: String(Math.min(member.applied ?? 0, member.written ?? Number.POSITIVE_INFINITY)),
+  };
+}
+
+function membersBehind(state: ClusterState, group: Group, goal: number | undefined): Diagnosis[] {
+  const leader = leaderOf(group);
+  if (!leader) return [];
+  const found = group.members
+    .filter((member) => runs(member) && !isBusy(member))
+    .flatMap((member) => {
+      const [node, stall] = [nodeIn(state, member.node), unwritten(member, goal)];
+      if (stall) return behind(state, group, member, stall, mendDisk(node));
+      const lag = member !== leader && lagOf(group, member, leader, goal);
+      return lag ? behind(state, group, member, lag, replaceMember(group, node)) : [];
+    });
+  const { applied = Number.POSITIVE_INFINITY } = leader;
+  if (found.length > 0 || isBusy(leader) || applied >= (goal ?? 0)) return found;
+  const lag = `leads it, and gets no further than entry ${figure(applied)} of ${figure(goal ?? 0)}`;
+  const stalled = behind(state, group, leader, lag, restartNode(nodeIn(state, leader.node)));
+  return [{ ...stalled, cost: `Until it does, ${withoutIt(group)}.` }];
+}
+
+/** `goal` is where the leader's log ended when it was first asked, so that a member can reach it under traffic. */
 export function diagnoseMembers(state: ClusterState, group: Group, goal: number | undefined): Diagnosis[] {
   if (group.members.length === 0) return [unserved(state, group)];
   const leaderless = noLeader(state, group);
@@ -194,5 +213,5 @@ export function diagnoseMembers(state: ClusterState, group: Group, goal: number 
     const [{ repair }] = leaderless as [Diagnosis];
     return [...leaderless, ...down.map((each) => ({ ...each, repair }))];
   }
-  return [...down, ...group.members.flatMap((member) => memberBehind(state, group, member, goal))];
+  return [...down, ...membersBehind(state, group, goal)];
 }

@@ -4,6 +4,7 @@ import type { HealthId } from '../../rabbitmq/health.js';
 import type { NotJudged } from '../result.js';
 import { Examination } from './examination.js';
 import { findingOf, type HealthFinding } from './findings.js';
+import { restrictedNodes } from './nodes.js';
 
 /** The nodes are not asked at the same instant, so one look at a busy cluster can show these in a sound one. */
 const OF_THE_MOMENT: readonly HealthId[] = ['member-behind', 'membership-differs', 'topology-differs'];
@@ -30,6 +31,9 @@ export async function presentHealth(
   return {
     clusters,
     health: findings.map(findingOf),
-    notJudged: unknown.map(({ name, reason }) => ({ what: name, why: `it could not be examined (${reason})` })),
+    notJudged: [
+      ...unknown.map(({ name, reason }) => ({ what: name, why: `it could not be examined (${reason})` })),
+      ...restrictedNodes(clusters),
+    ],
   };
 }

@@ -128,6 +128,14 @@ export function replaceMember(group: Group, node: NodeCondition): string[] {
   ];
 }
 
+export function mendDisk(node: NodeCondition): string[] {
+  return [`# See that the disk of ${node.erlangName} takes writes.`, '# Only if it does:', ...restartNode(node)];
+}
+
+export function restartVhost(node: NodeCondition, vhost: string): string[] {
+  return ['# Mend what the log names, such as a damaged file.', ctl(node, 'restart_vhost', '--vhost', vhost)];
+}
+
 function shrinkTo({ vhost = '/', name = '' }: Queue, survivor: NodeCondition): string {
   const call = `rabbit_quorum_queue:force_shrink_member_to_current_member(${binary(vhost)}, ${binary(name)}).`;
   return ctl(survivor, 'eval', call);

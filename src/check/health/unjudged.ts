@@ -5,6 +5,7 @@ import { notJudgedFor } from '../not-judged.js';
 import type { RunRecord } from '../record.js';
 import type { NotJudged } from '../result.js';
 import type { Diagnosis } from './diagnosis.js';
+import { restrictedNodes } from './nodes.js';
 
 const HIDES_ERRORS = /^log\.((console|default)\.level=(none|critical)$|console\.formatter(?!=plaintext$))/;
 
@@ -38,6 +39,7 @@ export function unjudgedHealth(
   return [
     ...notJudgedFor('The health of', lost, destroyed),
     ...notJudgedFor('The members on', emptied, destroyed),
+    ...restrictedNodes(clusters),
     ...notJudgedFor(
       'The health of the mirrors of',
       [...lossEvidence.mirrored],

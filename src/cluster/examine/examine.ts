@@ -26,8 +26,8 @@ function withLabNames(cluster: Cluster, report: NodeReport): NodeReport {
 function conditionOf(node: Node, report: NodeReport | null | undefined, error: unknown): NodeCondition {
   const known = { name: node.name, erlangName: `rabbit@${node.hostname}`, log: node.brokerLog.entries };
   if (report) {
-    const { rabbitmq, members, sees, partitionedFrom } = report;
-    return { ...known, state: 'running', rabbitmq, members, sees, partitionedFrom };
+    const { rabbitmq, members, sees, partitionedFrom, deadVhosts, restrictions } = report;
+    return { ...known, state: 'running', rabbitmq, members, sees, partitionedFrom, deadVhosts, restrictions };
   }
   if (node.state === 'destroyed') return { ...known, state: 'gone', reason: 'is gone' };
   // A scenario that expects a boot to fail has its own check for that.

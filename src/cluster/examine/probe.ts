@@ -22,6 +22,8 @@ export interface NodeReport {
   readonly members: readonly string[];
   readonly sees: readonly string[];
   readonly partitionedFrom: readonly string[];
+  readonly deadVhosts: readonly string[];
+  readonly restrictions: readonly string[];
   readonly groups: readonly GroupReport[];
   readonly exchanges: readonly (readonly [vhost: string, name: string])[];
   readonly bindings: readonly (readonly [vhost: string, from: string, kind: string, to: string, key: string, number])[];
@@ -52,7 +54,8 @@ const RAFT = `
       #{state := noproc} -> null;
       #{state := Role} = Metrics ->
         Known = #{role => Role, term => maps:get(term, Metrics, 0), applied => maps:get(last_applied, Metrics, 0),
-          committed => maps:get(commit_index, Metrics, 0), written => maps:get(last_written_index, Metrics, 0)},
+          committed => maps:get(commit_index, Metrics, 0), written => maps:get(last_written_index, Metrics, 0),
+          last => maps:get(last_index, Metrics, 0)},
         Vote = [{vote, Kind} || Kind <- [maps:get(membership, Metrics, voter)], lists:member(Kind, [promotable, non_voter])],
         maps:merge(maps:merge(Known, maps:from_list(Vote)),
           case Try(fun() -> Ask(Server) end) of #{} = More -> More; _ -> #{isBusy => true} end);
@@ -74,7 +77,8 @@ const RAFT = `
              log := #{num_segments := Segments} = Log,
              machine := #{num_ready_messages := Ready, num_checked_out := Unacked} = Machine}, _} ->
         Seen = #{peers => Hosts(maps:keys(Cluster)), term => Term, applied => Applied, committed => Committed,
-          written => case Log of #{last_written_index_term := {Written, Term}} -> Written; _ -> Applied end,
+          last => maps:get(last_index, Log),
+          written => case maps:get(last_written_index_term, Log) of {Written, Term} -> Written; {Written, _} -> min(Written, Applied) end,
           counts => #{ready => Ready, unacked => Unacked,
             consumers => maps:get(num_active_consumers, Machine, maps:get(num_consumers, Machine))}},
         case Segments of 0 -> Seen; _ -> Seen#{disk => Disk(Server, Log, Machine)} end;
@@ -162,6 +166,9 @@ const REPORT = `${HOST}, ${QUEUES}, ${TOGETHER}, ${RAFT}, ${QUEUE}, ${LINKS},
     members => lists:sort(lists:map(Host, Members)),
     sees => [Host(Peer) || {Peer, {ok, true}} <- lists:zip(Members, erpc:multicall(Members, rabbit, is_running, [], 1500))],
     partitionedFrom => case IsKhepri of true -> []; false -> lists:map(Host, rabbit_node_monitor:partitions()) end,
+    deadVhosts => [VHost || VHost <- rabbit_vhost:list_names(), not rabbit_vhost_sup_sup:is_vhost_alive(VHost)],
+    restrictions => [iolist_to_binary(["a ", atom_to_list(Resource), " alarm"]) || {{resource_limit, Resource, _}, _} <- rabbit_alarm:get_local_alarms()]
+      ++ [<<"maintenance mode">> || rabbit_maintenance:is_being_drained_local_read(node())],
     groups => [Store | Coordinator] ++ QueueGroups,
     exchanges => [[VHost, Name] || X <- Exchanges, {resource, VHost, _, Name} <- [element(2, X)]],
     bindings => [[VHost, From, Kind, To, Key, erlang:phash2(Args)]

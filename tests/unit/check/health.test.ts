@@ -4,7 +4,7 @@ import { renderJunit } from '../../../src/report/junit.js';
 import { renderSummary } from '../../../src/report/summary.js';
 import { renderResult } from '../../../src/report/terminal.js';
 import { check, History, verdictOf } from './history.js';
-import { group, state } from './states.js';
+import { group, NODES, state } from './states.js';
 
 const LONG = 130_000;
 const DOWN = { role: 'down', term: undefined, applied: undefined, committed: undefined };
@@ -57,6 +57,13 @@ describe('a cluster that stays broken fails the run', () => {
       withMembers({ n2: { applied: 99, committed: 99, written: 99 } }),
       ['member-behind n2'],
     ],
+    ['a member whose disk takes nothing', withMembers({ n2: { last: 100, written: 2 } }), ['member-behind n2']],
+    [
+      'a leader that commits nothing',
+      withMembers(Object.fromEntries(NODES.map((name) => [name, { last: 120, written: 120 }]))),
+      ['member-behind n1'],
+    ],
+    ['a vhost that does not run', state({ nodes: { n2: { deadVhosts: ['tenant'] } } }), ['vhost-down n2']],
     ['a member in an old term', withMembers({ n2: { term: 1 } }), ['member-behind n2']],
     ['a second leader', withMembers({ n2: { role: 'leader' } }), ['member-behind n2']],
     ['a member without its vote', withMembers({ n2: { vote: 'promotable' } }), ['member-behind n2']],
@@ -186,6 +193,17 @@ test('a stream coordinator that lacks a node is named as not judged', () => {
   const { members, ...coordinator } = group({ kind: 'coordinator', name: undefined });
   const result = endingWith(state({ groups: [{ ...coordinator, members: members.slice(0, 1) }] }));
   expect(result.notJudged).toMatchObject([{ what: expect.stringMatching(/coordinator.*n2 and n3/) }]);
+});
+
+test('an alarm that outlasts the run is named as not judged', () => {
+  const { notJudged } = endingWith(state({ nodes: { n2: { restrictions: ['a disk alarm'] } } }));
+  expect(notJudged).toMatchObject([{ what: 'That n2 is in a disk alarm' }]);
+});
+
+test('during a split, no repair forces a leader', () => {
+  const { health } = endingWith(withMembers({ n2: DOWN, n3: DOWN }, { nodes: { n3: { members: ['n3'] } } }));
+  expect(health.map(({ id }) => id)).toContain('no-leader');
+  expect(new Set(health.map(({ repair }) => String(repair)))).toEqual(new Set([String(health[0].repair)]));
 });
 
 describe('several looks', () => {
