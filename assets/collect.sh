@@ -67,7 +67,7 @@ look() {
   list '[]' cat rabbitmq-diagnostics coordinator_status
   list '[]' links rabbitmqctl shovel_status
   list '[]' links rabbitmqctl federation_status
-  list '[]' cat rabbitmqctl list_vhosts name
+  list '[]' cat rabbitmqctl list_vhosts name cluster_state
   vhosts=$(rows '{' | column name | sort | head -n "$MAX_VHOSTS")
   each_vhost queues
 }

@@ -3,7 +3,7 @@ import { listed } from '../../base/formatting.js';
 import type { ClusterState, NodeCondition } from '../../history/cluster-state.js';
 import { PARTITION } from '../../rabbitmq/broker-log.js';
 import { type Diagnosis, inVhost, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
-import { leaderOf } from './members.js';
+import { isElected, leaderOf } from './members.js';
 import { reconnect, rejoin, removeLeftover, replaceMember, restartNode } from './repairs.js';
 
 const TWO_SIDES =
@@ -65,8 +65,9 @@ export function diagnoseDisagreements(state: ClusterState): Diagnosis[] {
         `${listed(by)} ${by.length === 1 ? 'has' : 'have'} the list ${members.join(', ') || 'with none'}`,
     );
     const disputed = group.members.filter(({ node }) => group.lists?.some(({ members }) => !members.includes(node)));
-    // Replacing a member deletes its log, so those that agree with the leader stay.
-    const leader = leaderOf(group)?.node ?? '';
+    // Replacing a member deletes its log, so those that agree with the leader stay. Mnesia has none, so there the most do.
+    const [commonest] = group.lists.toSorted((a, b) => b.by.length - a.by.length);
+    const leader = (isElected(group) ? leaderOf(group)?.node : commonest?.by[0]) ?? '';
     const dissenters = group.lists.flatMap(({ by }) => (by.includes(leader) ? [] : by));
     const replaced = new Set(dissenters.length > 0 ? dissenters : disputed.map(({ node }) => node));
     replaced.delete(leader);

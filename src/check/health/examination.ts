@@ -21,7 +21,7 @@ interface Clock {
   readonly progress: string | undefined;
 }
 
-function keyOf({ id, node, vhost, queue, subject }: Diagnosis): string {
+export function keyOf({ id, node, vhost, queue, subject }: Diagnosis): string {
   // A link moves between nodes while it fails.
   return JSON.stringify([id, id === 'link-down' ? null : node, vhost, queue, subject]);
 }

@@ -26,7 +26,7 @@ function hasMajority(group: Group, counts: (member: Member) => boolean): boolean
 }
 
 /** Mnesia has no leader, and a classic queue is its one member. */
-function isElected({ kind, members }: Group): boolean {
+export function isElected({ kind, members }: Group): boolean {
   return kind !== 'classic' && !members.some(({ role }) => role === 'mnesia');
 }
 

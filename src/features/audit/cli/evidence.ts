@@ -11,14 +11,18 @@ import type { SourceText } from '../../../base/read/text.js';
 import { decodeText, statOf } from '../../../base/text-file.js';
 import { MAX_FILE_MEGABYTES } from '../../../definitions/read/parts.js';
 import { HEADER, parseCollected } from '../live/collected.js';
-import type { Evidence } from '../live/health.js';
-import { isLogLine, LogFile } from '../live/logs.js';
+import type { Evidence, Stub } from '../live/health.js';
+import { isLog, LogFile } from '../live/logs.js';
 
 export const STANDARD_INPUT = 'standard input';
 /** A console begins with a banner, and with whatever the image's scripts print. */
 const HEAD_BYTES = 65_536;
 const LONGEST_LINE = 1_000_000;
 const IN_FOLDERS = /\.(txt|out|log([.-][\d-]{1,20})?(\.gz)?)$/i;
+/** How kubectl, a container's engine, ssh and the shells begin an error. */
+const ERROR =
+  /^(error\b|Error from server|Unable to (connect|use)|The connection to the server|command terminated|OCI runtime|rpc error|Cannot connect to|permission denied|the input device is not|[EF]\d{4} \d\d:|-?(\/[\w/]{1,30}\/)?((ba|da|a|z|s)?sh|sudo|kubectl|docker|podman): )/i;
+const LONGEST_ERROR = 8192;
 
 type Chunks = AsyncIterable<Buffer>;
 
@@ -73,7 +77,19 @@ async function readLog(file: string, head: Buffer, chunks: Chunks): Promise<LogF
   return log;
 }
 
-type Sorted = Partial<Pick<Evidence, 'collected' | 'logs'>> & { readonly other?: Chunks };
+type Sorted = Partial<Pick<Evidence, 'collected' | 'logs' | 'stubs'>> & { readonly other?: Chunks };
+
+function mayBeOutput(file: string): boolean {
+  return IN_FOLDERS.test(file) || ['', '.json'].includes(extname(file));
+}
+
+function stubsIn(file: string, text: string): Stub[] {
+  if (!mayBeOutput(file) || text.length > LONGEST_ERROR) return [];
+  // kubectl says which container it chose before anything else.
+  const rest = text.replace(/^Default(ed|ing) container .*/, '').trim();
+  if (rest === '') return [{ file, holds: 'nothing' }];
+  return ERROR.test(rest) ? [{ file, holds: 'an error' }] : [];
+}
 
 async function sortFile(file: string, chunks: Chunks): Promise<Sorted> {
   const raw = await peek(chunks);
@@ -82,7 +98,7 @@ async function sortFile(file: string, chunks: Chunks): Promise<Sorted> {
   const { head, whole } = isZipped ? await peek(pipeline(Readable.from(raw.whole), createGunzip(), () => {})) : raw;
   const text = decoderFor(head).decode(head).replace(/\r\n?/g, '\n');
   if (HEADER.test(text)) return { collected: parseCollected(await textOf(whole, file, MAX_FILE_MEGABYTES), file) };
-  return text.split('\n').some(isLogLine) ? { logs: [await readLog(file, head, whole)] } : { other: whole };
+  return isLog(text) ? { logs: [await readLog(file, head, whole)] } : { other: whole, stubs: stubsIn(file, text) };
 }
 
 /** Gives back the other inputs, for the readers of a team's own files. */
@@ -111,7 +127,7 @@ export async function sortInputs(
   };
   for (const path of given) {
     if (path !== '-' && statOf(path)?.isDirectory()) {
-      for (const file of filesUnder(path, (each) => IN_FOLDERS.test(each) || ['', '.json'].includes(extname(each))))
+      for (const file of filesUnder(path, mayBeOutput))
         await read(file).catch((error: unknown) => {
           // A file with no extension can be a program, or anybody's.
           if (extname(file) !== '') throw error;
@@ -129,6 +145,7 @@ export async function sortInputs(
     inputs,
     evidence: {
       named,
+      stubs: all.flatMap((each) => each.stubs ?? []),
       collected: all.flatMap((each) => each.collected ?? []),
       logs: all.flatMap((each) => each.logs ?? []),
     },

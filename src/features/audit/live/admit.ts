@@ -29,8 +29,8 @@ export function membersIn(look: Look | undefined): string[] {
   return (rowsOf(look, 'cluster_status') ?? []).flatMap((each) => [...each.disk_nodes, ...each.ram_nodes]);
 }
 
-function beginOf(look: Look | undefined): number {
-  return answerTo(look, 'is_running')?.ms ?? 0;
+function timeOf({ looks: [, last] }: NodeFile): number {
+  return answerTo(last, 'is_running')?.ms ?? 0;
 }
 
 /** Each node gave its first answer before any gave its second. Only then does a difference between them mean anything. */
@@ -42,6 +42,10 @@ export function areSimultaneous(files: readonly NodeFile[]): boolean {
         !compared.includes(command) || files.every(({ looks: [, second] }) => ms <= (second?.get(key)?.ms ?? ms)),
     ),
   );
+}
+
+export function newestFirst(files: readonly NodeFile[]): NodeFile[] {
+  return files.toSorted((a, b) => timeOf(b) - timeOf(a));
 }
 
 /** The shortest time between a question and its repetition. A node that is down is asked nothing that is compared. */
@@ -79,12 +83,11 @@ export function admit(all: readonly Collected[]): { files: NodeFile[]; doubts: N
     "RabbitMQ's tools did not run: collect where rabbitmqctl and timeout are on the PATH",
     ({ node }) => node !== undefined,
   ) as NodeFile[];
-  const timeOf = ({ looks }: NodeFile): number => beginOf(looks[1]);
-  const newestFirst = named.toSorted((a, b) => timeOf(b) - timeOf(a));
+  const byAge = newestFirst(named);
   const recent = keep(
-    newestFirst,
+    byAge,
     `it is more than ${timeSpan(FAR_APART_MS)} older than another: collect on all nodes at the same time`,
-    (file) => timeOf(newestFirst[0] ?? file) - timeOf(file) <= FAR_APART_MS,
+    (file) => timeOf(byAge[0] ?? file) - timeOf(file) <= FAR_APART_MS,
   );
   const [largest = []] = recent
     .map((seed) => recent.filter((other) => other === seed || areOfOneCluster(seed, other)))

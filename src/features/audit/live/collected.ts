@@ -15,12 +15,17 @@ const nodes = z.array(z.string()).catch([]);
 const name = z.string();
 /** A list of [key, type, value]. */
 const table = z.array(z.tuple([z.string(), z.string(), z.unknown()])).catch([]);
+/** A word for each node. Erlang's list of pairs becomes an object or stays a list, as the tools' JSON library sees fit. */
+const byNode = z
+  .union([z.record(name, word), z.array(z.tuple([name, word])).transform((pairs) => Object.fromEntries(pairs))])
+  .catch({});
 
 const raft = z
   .object({
     'Node Name': word,
     'Raft State': word,
     Membership: word,
+    'Last Log Index': count,
     'Last Written': count,
     'Last Applied': count,
     'Commit Index': count,
@@ -37,6 +42,8 @@ const ROWS = {
     ram_nodes: nodes,
     running_nodes: z.array(name),
     feature_flags: z.array(z.object({ name, state: word })).catch([]),
+    alarms: z.array(z.object({ node: word, resource: word })).catch([]),
+    maintenance_status: byNode,
     partitions: z.record(name, z.array(name)).catch({}),
     versions: z.record(name, z.object({ rabbitmq_version: word }).catch({ rabbitmq_version: '' })).catch({}),
   }),
@@ -53,7 +60,7 @@ const ROWS = {
     upstream: name,
     status: name,
   }),
-  list_vhosts: z.object({ name }),
+  list_vhosts: z.object({ name, cluster_state: byNode }),
   list_bindings: z.object({
     source_name: name,
     destination_name: name,

@@ -2,15 +2,15 @@
 import { counted, listed, timeSpan } from '../../../base/formatting.js';
 import { hidden } from '../../../base/secrets/hide.js';
 import { inVhost } from '../../../check/health/diagnosis.js';
-import { Examination, type Standing } from '../../../check/health/examination.js';
+import { Examination, keyOf, type Standing } from '../../../check/health/examination.js';
 import { crashesIn, findingOf, type HealthFinding, type Incident } from '../../../check/health/findings.js';
 import { leaderOf } from '../../../check/health/members.js';
+import { restrictedNodes } from '../../../check/health/nodes.js';
 import type { NotJudged } from '../../../check/result.js';
 import type { LiveCluster } from '../../../definitions/live.js';
 import type { ClusterState, NodeCondition } from '../../../history/cluster-state.js';
-import type { HealthId } from '../../../rabbitmq/health.js';
 import { idOf } from '../../../rabbitmq/resources.js';
-import { admit, areSimultaneous, failuresIn, gapOf, type NodeFile } from './admit.js';
+import { admit, areSimultaneous, failuresIn, gapOf, type NodeFile, newestFirst } from './admit.js';
 import { answerTo, type Collected, rowsOf } from './collected.js';
 import { liveCluster } from './definitions.js';
 import { linksIn, SOME_NODE } from './links.js';
@@ -18,7 +18,14 @@ import { type LogFile, logsByNode, type NodeLog } from './logs.js';
 import { queuesIn, type SeenQueue, type View } from './queues.js';
 import { stateOf } from './state.js';
 
+/** What a command that failed leaves in the place of a collected file or a log. */
+export interface Stub {
+  readonly file: string;
+  readonly holds: 'nothing' | 'an error';
+}
+
 export interface Evidence {
+  readonly stubs: readonly Stub[];
   readonly collected: readonly Collected[];
   readonly logs: readonly LogFile[];
   /** The files that the user named, as against those that lie in a folder. */
@@ -36,9 +43,6 @@ export interface Health {
   readonly files: readonly string[];
   readonly live: LiveCluster | undefined;
 }
-
-/** These compare the files of different nodes. */
-const COMPARING: readonly HealthId[] = ['split-cluster', 'membership-differs', 'topology-differs', 'link-duplicated'];
 
 const NEVER_DECIDED: readonly NotJudged[] = [
   'consumer-stuck',
@@ -71,7 +75,10 @@ function mayBePolled({ vhost, queue }: Standing, before: Queues, after: Queues):
   return to === undefined ? last.counts?.ready === 0 : from !== to;
 }
 
-function judgeFiles(files: readonly NodeFile[], logs: readonly NodeLog[]): Judged {
+function judgeFiles(given: readonly NodeFile[], logs: readonly NodeLog[]): Judged {
+  const isOneMoment = given.length === 1 || areSimultaneous(given);
+  // Where several nodes answer the same question, the first answer is taken.
+  const files = isOneMoment ? given : newestFirst(given);
   const [first, last] = [0, 1].map((index) => files.map(({ node, looks }) => ({ node, look: looks[index] }))) as [
     View[],
     View[],
@@ -114,7 +121,16 @@ function judgeFiles(files: readonly NodeFile[], logs: readonly NodeLog[]): Judge
       : []),
   ];
   const limits: NotJudged[] = [
+    ...restrictedNodes([state]),
     ...NEVER_DECIDED,
+    ...state.nodes.flatMap(({ name, state, deadVhosts }) =>
+      state === 'running' && !deadVhosts
+        ? {
+            what: `vhost-down on ${name}`,
+            why: 'its file does not say whether its vhosts run: collect with the script that "quorum-lab collector" prints',
+          }
+        : [],
+    ),
     ...links.flatMap((link) =>
       link.kind === 'shovel' && link.on.some((each) => each.state === 'running')
         ? {
@@ -132,13 +148,15 @@ function judgeFiles(files: readonly NodeFile[], logs: readonly NodeLog[]): Judge
       each.row ? [] : { what: `The arguments of ${nameOf(each)}`, why: 'no node lists the queue' },
     ),
   ];
-  const isOneMoment = areSimultaneous(files);
+  // Files of different times add up to a cluster that never was, so one of them must show a finding by itself.
+  const shownAlone = new Set(isOneMoment ? [] : files.flatMap((file) => judgeFiles([file], logs).found.map(keyOf)));
   const found = examination.findings.filter((finding) => {
     const { id, what, isLasting, patienceMs } = finding;
     const leave = (list: NotJudged[], why: string): boolean => !list.push({ what: `${id} (${what})`, why });
     if (id === 'unacked-without-consumer' && mayBePolled(finding, before, after))
       return leave(limits, 'a client that polls with basic.get looks the same');
-    if (COMPARING.includes(id) && !isOneMoment)
+    // A shovel's status is one node's answer for the whole cluster.
+    if (!isOneMoment && finding.node !== SOME_NODE && !shownAlone.has(keyOf(finding)))
       return leave(doubts, 'the nodes were asked at different times: collect on all at the same time');
     if (isLasting) return true;
     return leave(
@@ -187,15 +205,21 @@ function once(all: readonly NotJudged[]): NotJudged[] {
 }
 
 /** Undefined if there is no evidence of a running cluster. */
-export function healthOf({ collected, logs: logFiles, named }: Evidence): Health | undefined {
-  if (collected.length + logFiles.length === 0) return undefined;
+export function healthOf({ collected, logs: logFiles, named, stubs }: Evidence): Health | undefined {
+  if (collected.length + logFiles.length + stubs.length === 0) return undefined;
   const { files, doubts } = admit(collected);
   const logs = logsByNode(logFiles, new Map(files.map((file) => [file.node, bootOf(file)])));
   const judged = files.length > 0 ? judgeFiles(files, logs) : undefined;
   const { found, state } = judged ?? judgeLogs(logs);
   const limits = [...(judged?.limits ?? [])];
   doubts.push(...(judged?.doubts ?? []));
-  if (collected.length === 0) {
+  for (const { file, holds } of stubs) {
+    // Among a team's own files, an empty one need not be from a command at all.
+    const isMissed = holds === 'an error' || collected.length + named.length > 0;
+    const why = `it holds ${holds === 'nothing' ? holds : 'only an error'}: if it was to be a collected file or a log, make it again`;
+    (isMissed ? doubts : limits).push({ what: file, why });
+  }
+  if (collected.length === 0 && logFiles.length > 0) {
     const why =
       'a log cannot show that: run the script of "quorum-lab collector" on each node, and give its output too';
     (named.length > 0 ? doubts : limits).push({ what: 'Whether the cluster is whole', why });

@@ -13,6 +13,12 @@ const COLOUR = /\x1b\[[\d;]{0,20}[mK]/g;
 /** The pod or the container, and then the time and the stream that an engine adds. */
 const WRAPPING =
   /^(?:\[pod\/([^/\s]{1,253})\/\S{1,70}\] |([\w.-]{1,253}) {1,80}\| ?)?(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d) (?:std(?:out|err) F )?(?!\[))?/;
+/** Where RabbitMQ's own line begins, as JSON or plain. Whatever comes before is a prefix. */
+const START = /^\{|\{"|\d{4}-\d\d-\d\d[ T][\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)? \[[a-z]{1,9}\] </;
+const LONGEST_PREFIX = 1000;
+const MOST_QUOTED = 20;
+/** The journal and syslog end their prefix with the host and the program. */
+const HOST = / ([\w.-]{1,253}) [\w.@/-]{1,100}\[\d{1,10}\]: /;
 const PLAIN = /^(\d{4}-\d\d-\d\d[ T][\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)?) \[([a-z]{1,9})\] (<[\d.]{5,40}>) ?/;
 const NODE = /^ {0,9}node {1,20}: ([^\s@]{1,255}@[^\s@]{1,255})$/;
 /** Where a string, a binary, a list of bytes or a URI begins. */
@@ -20,6 +26,8 @@ const DATA = /<<|["…]|\[\s{0,9}\d|\w{1,20}:\/\//;
 
 interface Line {
   readonly source: string;
+  /** Its prefix is not that of a container's engine, so it may only be quoted. */
+  readonly mayBeQuoted: boolean;
   readonly time: string;
   readonly prefix: string;
   readonly texts: readonly string[];
@@ -40,7 +48,9 @@ export interface Stretch {
 function lineOf(written: string): Line | undefined {
   const bare = written.replace(COLOUR, '');
   const [wrapping = '', pod, container] = WRAPPING.exec(bare) ?? [];
-  let text = bare.slice(wrapping.length);
+  const start = bare.slice(0, LONGEST_PREFIX).search(START);
+  if (start < 0) return undefined;
+  let text = bare.slice(start);
   let json = text.startsWith('{') ? jsonOf(text) : undefined;
   if (isTable(json) && typeof json.log === 'string') {
     // Docker's own file.
@@ -56,15 +66,19 @@ function lineOf(written: string): Line | undefined {
   const [whole, time = '', level, pid] = PLAIN.exec(text) ?? [];
   if (whole === undefined) return undefined;
   return {
-    source: pod ?? container ?? '',
+    source: pod ?? container ?? HOST.exec(bare.slice(0, start))?.[1] ?? '',
+    mayBeQuoted: start > wrapping.length,
     time,
     prefix: `${time} [${level}] ${pid}`,
     texts: text.slice(whole.length).split('\n'),
   };
 }
 
-export function isLogLine(line: string): boolean {
-  return lineOf(line) !== undefined;
+/** Another kind of file can quote a few lines of a log, in a comment or a string. */
+export function isLog(head: string): boolean {
+  const lines = head.split('\n').flatMap((line) => (/^\s*(#|$)/.test(line) ? [] : [lineOf(line)]));
+  const read = lines.filter((line) => line !== undefined);
+  return read.some(({ mayBeQuoted }) => !mayBeQuoted) || read.length > Math.min(lines.length / 2, MOST_QUOTED);
 }
 
 /** Takes one file line by line. Of each node it keeps the start and the last boot, so its memory does not grow with the file. */

@@ -35,7 +35,8 @@ export function raftMember(row: Row<'quorum_status'>): Member {
     'Raft State': role,
     Membership: vote,
     Term: term,
-    'Last Written': written = 0,
+    'Last Log Index': last,
+    'Last Written': written,
     'Last Applied': applied,
     'Commit Index': committed,
   } = row;
@@ -47,7 +48,8 @@ export function raftMember(row: Row<'quorum_status'>): Member {
     term,
     applied,
     committed,
-    written,
+    ...(last !== undefined && { last }),
+    ...(written !== undefined && { written }),
     ...((vote === 'promotable' || vote === 'non_voter') && { vote }),
   };
 }

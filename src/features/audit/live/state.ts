@@ -2,9 +2,23 @@
 import { grouped } from '../../../base/grouped.js';
 import type { ClusterState, Dispute, Group, Link, Member, NodeCondition } from '../../../history/cluster-state.js';
 import { isRunning, membersIn } from './admit.js';
-import { rowsOf } from './collected.js';
+import { type Row, rowsOf } from './collected.js';
 import type { NodeLog } from './logs.js';
 import { raftMember, type View, vhostsIn } from './queues.js';
+
+function restrictionsOf(name: string, { alarms, maintenance_status: modes }: Row<'cluster_status'>): string[] {
+  return [
+    ...alarms.flatMap(({ node, resource }) => (node === name ? `a ${resource} alarm` : [])),
+    ...(/^(?!not ).*maintenance/.test(modes[name] ?? '') ? ['maintenance mode'] : []),
+  ];
+}
+
+/** By the node's own account. Nothing if it names none, and does not say that all run. */
+function deadVhostsOf({ node, look }: View): Pick<NodeCondition, 'deadVhosts'> {
+  const rows = rowsOf(look, 'list_vhosts');
+  const deadVhosts = rows?.flatMap(({ name, cluster_state: on }) => (on[node] === 'stopped' ? name : [])) ?? [];
+  return deadVhosts.length > 0 || rows?.every(({ cluster_state: on }) => on[node] === 'running') ? { deadVhosts } : {};
+}
 
 function nodesIn(views: readonly View[], logs: readonly NodeLog[]): NodeCondition[] {
   const statuses = views.flatMap(({ look }) => rowsOf(look, 'cluster_status') ?? []);
@@ -26,6 +40,8 @@ function nodesIn(views: readonly View[], logs: readonly NodeLog[]): NodeConditio
         members: membersIn(view?.look),
         sees: own.running_nodes,
         partitionedFrom: own.partitions[name] ?? [],
+        restrictions: restrictionsOf(name, own),
+        ...deadVhostsOf({ node: name, look: view?.look }),
       };
     if (isRunning(view?.look)) return { ...known, state: 'running' };
     const isReached = rowsOf(view?.look, 'is_running') !== undefined;

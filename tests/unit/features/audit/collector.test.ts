@@ -34,7 +34,7 @@ test('names reach the tools as they are, and only commands that list are run', a
   const names = ['-x', `a "b" 'c' $(exit 1) *`, 'two\nlines\n', 'back\\n\\', '#end', 'ü€', '","name":"other'];
   const vhost = '-v "w"\n#end\n';
   const { calls, file } = await collect({
-    list_vhosts: listing([{ name: vhost }]),
+    list_vhosts: listing([{ name: vhost, cluster_state: { 'rabbit@a': 'running' } }]),
     list_queues: listing([...names.map((name) => quorum(name)), quorum('theirs', 'rabbit@b')]),
     list_bindings: listing(['unserved', '-x'].map((name) => ({ source_name: '', destination_name: name }))),
   });
@@ -44,6 +44,7 @@ test('names reach the tools as they are, and only commands that list are run', a
     new Set([`--vhost=${vhost},--formatter=json,--`]),
   );
   expect(calls.filter(([command]) => !/^(list_\w+|\w*status|is_running)$/.test(command))).toEqual([]);
+  expect(calls).toContainEqual(['list_vhosts', 'name', 'cluster_state', '--formatter=json']);
   expect(file).toMatchObject({ node: 'rabbit@a', isComplete: true });
   expect(answerTo(file.looks[1], 'quorum_status', vhost, 'two\nlines\n').exitCode).toBe(69);
 });

@@ -1,6 +1,6 @@
 // The fixtures are what the script wrote on real brokers. Each expectation is what was planted there.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { packagePath } from '../../../../src/base/package.js';
@@ -149,6 +149,108 @@ describe('collected files', () => {
     expect(await audited(...written({ ...onMnesia }))).toMatchObject({ exitCode: 0, health: [] });
   });
 
+  test('the repair for lists of members that differ under Mnesia asks for no leader', async () => {
+    const [n1, n2, n3] = textsOf('4.3-repaired').map((text) =>
+      text.replaceAll('"khepri_db","state":"enabled"', '"khepri_db","state":"disabled"'),
+    );
+    const { health } = await audited(...written({ more: n1.replaceAll('"disk_nodes":[', '$&"rabbit@n4",'), n2, n3 }));
+    expect(health.find(({ id }) => id === 'membership-differs').repair.slice(1)).toEqual([
+      'rabbitmqctl -n rabbit@n1 stop_app',
+      'rabbitmqctl -n rabbit@n1 start_app',
+    ]);
+  });
+
+  const repairedWith = (change) => audited(...written({ ...textsOf('4.3-repaired').map(change) }));
+  describe.each(['quorum_status', 'metadata_store_status', 'coordinator_status'])('in %s', (command) => {
+    const withRows = (change) =>
+      repairedWith((text) =>
+        text.replace(new RegExp(`#ask \\d+ ${command} .*?#exit`, 'gs'), (answer) =>
+          answer.replace(/\{"Node Name".*\}/g, (json) => {
+            const row = JSON.parse(json);
+            const level = { 'Last Log Index': 26, 'Last Written': 26, 'Last Applied': 26, 'Commit Index': 26 };
+            return JSON.stringify({ ...row, ...level, ...change(row) });
+          }),
+        ),
+      );
+
+    test('a member that writes nothing is behind', async () => {
+      const { health } = await withRows((row) => row['Node Name'] === 'rabbit@n3' && { 'Last Written': 2 });
+      expect(new Set(health.map(({ id, node }) => `${id} ${node}`))).toEqual(new Set(['member-behind rabbit@n3']));
+    });
+
+    test('a leader that commits nothing is behind', async () => {
+      const { health } = await withRows(() => ({ 'Last Applied': 5, 'Commit Index': 5 }));
+      expect(health[0]).toMatchObject({ id: 'member-behind', detail: expect.stringContaining('entry 5 of 26') });
+    });
+  });
+
+  test.each([
+    ['an object', (states) => states],
+    ['pairs', Object.entries],
+  ])('a vhost that is stopped on one node is named, from %s', async (_, form) => {
+    const withState = (state) => {
+      const states = form({ 'rabbit@n1': 'running', 'rabbit@n2': state, 'rabbit@n3': 'running' });
+      return repairedWith((text) =>
+        text.replaceAll('{"name":"/"}', JSON.stringify({ name: '/', cluster_state: states })),
+      );
+    };
+    expect((await withState('stopped')).health).toMatchObject([{ id: 'vhost-down', node: 'rabbit@n2', vhost: '/' }]);
+    const sound = await withState('running');
+    expect(sound.exitCode).toBe(0);
+    expect(JSON.stringify(sound.notJudged)).not.toContain('vhost-down');
+    const unsaid = await withState('nodedown');
+    expect(unsaid.health).toEqual([]);
+    expect(unsaid.notJudged.map(({ what }) => what)).toContain('vhost-down on rabbit@n2');
+  });
+
+  test('alarms, maintenance mode and vhosts with no state are named as not judged', async () => {
+    const { notJudged } = await repairedWith((text) =>
+      text
+        .replaceAll('"alarms":[]', '"alarms":[{"type":"resource_limit","resource":"disk","node":"rabbit@n1"}]')
+        .replaceAll('"rabbit@n2":"not under maintenance"', '"rabbit@n2":"marked for maintenance"'),
+    );
+    const whats = notJudged.map(({ what }) => what);
+    expect(whats.filter((what) => what.startsWith('That '))).toEqual([
+      'That rabbit@n1 is in a disk alarm',
+      'That rabbit@n2 is in maintenance mode',
+    ]);
+    expect(whats).toContain('vhost-down on rabbit@n3');
+  });
+
+  test.each([
+    ['an empty file', '', false, 0],
+    ['an empty file beside collected ones', '\n', true, 3],
+    ["kubectl's error", 'Defaulted container "a" out of: a, b\nError from server (NotFound): pods "x"\n', false, 3],
+    ["the shell's error", 'sh: 1: cannot open collect.sh: No such file\n', false, 3],
+  ])('%s in a folder is named', async (_, text, hasCollected, exitCode) => {
+    const queues = [{ name: 'q', vhost: '/', durable: true, arguments: { 'x-queue-type': 'quorum' } }];
+    const definitions = JSON.stringify({ rabbit_version: '4.3.6', vhosts: [{ name: '/' }], queues });
+    const others = hasCollected ? textsOf('4.3-repaired') : { 'definitions.json': definitions };
+    const failed = written({ ...others, 'n4.txt': text }).at(-1);
+    const result = await audited(dirname(failed));
+    expect(result.exitCode).toBe(exitCode);
+    expect(result.notJudged.map(({ what }) => what)).toContain(failed);
+  });
+
+  test('of files from different times, only what one shows by itself is a finding', async () => {
+    const [[n1, n2], [old1, old2, old3]] = [textsOf('4.3-repaired'), textsOf('4.3-broken')];
+    const mixed = await audited(...written({ n1, n2, old3 }));
+    expect(mixed.exitCode).not.toBe(0);
+    expect(mixed.health.filter(({ id }) => id === 'link-down')).toEqual([]);
+    const inTurn = await audited(...written({ old1, old2: later(old2, 200), old3: later(old3, 400) }));
+    expect(named(inTurn)).toEqual(
+      expect.arrayContaining(['member-behind rabbit@n3 behind', 'no-leader null leaderless']),
+    );
+  });
+
+  test("a newer file's answer counts before an older one's", async () => {
+    const [n1, n2, n3] = textsOf('4.3-repaired');
+    const old = later(n1, -300).replace(/metadata_store_status.*?#exit/gs, (rows) =>
+      rows.replace('"follower"', '"noproc"'),
+    );
+    expect((await audited(...written({ old, n2, n3 }))).health).toEqual([]);
+  });
+
   /** A shovel of advanced.config has no vhost, and each node runs its own. */
   const withShovel = (...states) => {
     const rows = states.map((state) => `,{\n"name":"fixed"\n"state":"${state}"\n"type":"static"\n`).join('');
@@ -197,6 +299,12 @@ describe('logs', () => {
     ['of Compose', eachLine((line) => `\x1b[36mn2-1  | \x1b[0m${line}\nn1-1  | ${boot.trim()}`)],
     ['of kubectl', eachLine((line) => `[pod/mq-1/rabbitmq] 2026-12-31T21:49:22.123456789Z ${line}`)],
     ["of Docker's own", eachLine((line) => JSON.stringify({ log: `${line}\n`, stream: 'stdout' }))],
+    [
+      'of journalctl, with two hosts',
+      eachLine((line) => `Dec 31 21:49:22 n2 rabbitmq-server[812]: ${line}\nDec 31 21:49:22 n1 sh[9]: ${boot.trim()}`),
+    ],
+    ['with any prefix', eachLine((line) => `17 mq/prod (stdout) > ${line}`)],
+    ['in JSON with a prefix', unzipped('n2-json.log.gz').replace(/^/gm, '17 mq/prod (stdout) > ')],
     ['in JSON', unzipped('n2-json.log.gz')],
     ['from PowerShell', Buffer.from(`\ufeff${log.replaceAll('\n', '\r\n')}`, 'utf16le')],
   ])('a log %s shows the supervisor that gave up', async (_, text) => {
@@ -205,6 +313,11 @@ describe('logs', () => {
     expect(health).toMatchObject([
       { node: 'rabbit@n2', detail: expect.stringContaining('rabbit_core_metrics_gc_sup') },
     ]);
+  });
+
+  test('a file of settings that quotes a line of a log is no log', async () => {
+    const result = await audited(...written({ 'rabbitmq.conf': `# ${boot}heartbeat = 30\n` }));
+    expect(result.health).toBeUndefined();
   });
 
   test('a later boot ends the finding, in whichever file it is, and a log alone does not pass', async () => {
