@@ -53,6 +53,8 @@ export interface Counts {
   readonly ready: number;
   readonly unacked: number;
   readonly consumers: number;
+  /** The at-least-once dead letters that it holds, if no worker on that node answers for it. */
+  readonly idleDeadLetters?: number;
 }
 
 export interface Member {

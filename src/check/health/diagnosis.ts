@@ -1,5 +1,4 @@
 // What the rules of the check `health` have in common.
-import { listed } from '../../base/formatting.js';
 import type { ClusterState, Group, NodeCondition } from '../../history/cluster-state.js';
 import type { HealthId } from '../../rabbitmq/health.js';
 
@@ -61,10 +60,6 @@ export function nodeIn({ nodes }: ClusterState, name: string): NodeCondition {
     reason: 'is no part of the cluster',
   };
   return nodes.find((node) => node.name === name) ?? { ...unheardOf, state: 'down' };
-}
-
-export function areOrIs(names: readonly string[]): string {
-  return `${listed(names)} ${names.length === 1 ? 'is' : 'are'}`;
 }
 
 /** The lines that these nodes have logged about any of these names since they booted. Crashes come first. */

@@ -2,7 +2,7 @@
 import { counted, figure, listed } from '../../base/formatting.js';
 import type { ClusterState, Group, Member } from '../../history/cluster-state.js';
 import { positionOf } from '../../rabbitmq/raft.js';
-import { areOrIs, type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
+import { type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
 import { bringBack, forceLeader, mendDisk, recoverFrom, replaceMember, restartNode, startNodes } from './repairs.js';
 
 /** Raft's states in which a member takes part. In any other it is reading its log or taking a snapshot. */
@@ -88,7 +88,10 @@ function noLeader(state: ClusterState, group: Group): Diagnosis[] {
   );
   const why = hasQuorum
     ? `: ${listed(roles)}`
-    : ` with a majority, because ${areOrIs(down.map(({ node }) => node))} down`;
+    : ` with a majority, because no member runs on ${listed(
+        down.map(({ node }) => node),
+        'or',
+      )}`;
   const isIdle = group.kind === 'quorum' && members.every(({ role }) => role === 'follower' || role === 'down');
   return [
     {

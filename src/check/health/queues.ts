@@ -2,7 +2,8 @@
 import { byteSize, counted } from '../../base/formatting.js';
 import type { ClusterState, DiskUse, Group, Member } from '../../history/cluster-state.js';
 import { type Diagnosis, nodeIn, PATIENCE_MS, placeOf, titleOf } from './diagnosis.js';
-import { closeClients, freeDisk } from './repairs.js';
+import { leaderOf } from './members.js';
+import { closeClients, freeDisk, restartNode } from './repairs.js';
 
 /** Less than this behind one message is not worth a finding. */
 const PINNED_BYTES = 32e6;
@@ -64,6 +65,25 @@ function diskNotReclaimed(state: ClusterState, group: Group): Diagnosis[] {
   ];
 }
 
+/** Under at-least-once dead-lettering, a worker on the leader's node passes the dead letters on. */
+function deadLettersStuck(state: ClusterState, group: Group): Diagnosis[] {
+  const { idleDeadLetters = 0 } = group.counts ?? {};
+  const leader = leaderOf(group);
+  if (idleDeadLetters === 0 || !leader) return [];
+  return [
+    {
+      id: 'consumer-stuck',
+      node: leader.node,
+      ...placeOf(group),
+      what: `${titleOf(group)} holds ${counted(idleDeadLetters, 'dead letter')}, and no worker on ${leader.node} passes them on`,
+      cost: 'They reach no other queue, and count towards its length limit.',
+      repair: restartNode(nodeIn(state, leader.node)),
+      log: [],
+      patienceMs: PATIENCE_MS.usual,
+    },
+  ];
+}
+
 export function diagnoseQueue(state: ClusterState, group: Group): Diagnosis[] {
-  return [...unackedWithoutConsumer(group), ...diskNotReclaimed(state, group)];
+  return [...unackedWithoutConsumer(group), ...deadLettersStuck(state, group), ...diskNotReclaimed(state, group)];
 }

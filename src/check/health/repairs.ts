@@ -149,9 +149,8 @@ export function forceLeader(group: Group, best: NodeCondition, others: readonly 
   // An election loses nothing, because no member votes for a shorter log than its own.
   const election =
     canElect && process !== undefined ? [ctl(best, 'eval', `ra:trigger_election(${server(process)}).`)] : [];
-  const opening =
-    election.length > 0 ? '# Only if it still has no leader,' : '# Too few members run for an election, so';
   if (kind !== 'quorum') {
+    const opening = canElect ? '# Only if it still has no leader,' : '# Too few members run for an election, so';
     // A node does not finish its start until the metadata store has a majority.
     const nodes = [best, ...others];
     return [
@@ -160,9 +159,12 @@ export function forceLeader(group: Group, best: NodeCondition, others: readonly 
       ...['stop_app', 'start_app'].flatMap((verb) => nodes.map((node) => ctl(node, verb))),
     ];
   }
+  const stopped = [best, ...others].filter(({ name }) =>
+    members.some(({ node, role }) => node === name && role === 'down'),
+  );
   return [
-    ...election,
-    `${opening} go on from the member on ${best.erlangName}. What only the others hold is lost:`,
+    ...(canElect ? election : stopped.flatMap(restartNode)),
+    `# Only if it still has no leader, go on from the member on ${best.erlangName}. What only the others hold is lost:`,
     shrinkTo(group, best),
     ...others.map(({ erlangName }) => onQueue('rabbitmq-queues', 'add_member', group, erlangName)),
   ];

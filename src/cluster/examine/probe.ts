@@ -71,6 +71,12 @@ const RAFT = `
       messageBytes => lists:sum(maps:values(maps:with(
         [enqueue_message_bytes, checkout_message_bytes, discard_message_bytes, discard_checkout_message_bytes], Machine))),
       oldest => Number(maps:get(smallest_raft_index, Machine, null), null), snapshot => Number(maps:get(snapshot_index, Log), 0)} end,
+  WithWorker = maps:from_keys(Together(fun(Worker) -> element(2, sys:get_state(Worker, Ms)) end,
+    [Worker || {_, Worker, _, _} <- supervisor:which_children(rabbit_fifo_dlx_sup), is_pid(Worker)]), true),
+  Idle = fun(#{config := #{resource := Resource}} = Machine) ->
+    case is_map_key(Resource, WithWorker) of
+      true -> 0;
+      false -> maps:get(num_discarded, Machine, 0) + maps:get(num_discard_checked_out, Machine, 0) end end,
   Overview = fun(Server) ->
     case ra:member_overview({Server, node()}, Ms) of
       {ok, #{cluster := Cluster, current_term := Term, last_applied := Applied, commit_index := Committed,
@@ -80,6 +86,7 @@ const RAFT = `
           last => maps:get(last_index, Log),
           written => case maps:get(last_written_index_term, Log) of {Written, Term} -> Written; {Written, _} -> min(Written, Applied) end,
           counts => #{ready => Ready, unacked => Unacked,
+            idleDeadLetters => Idle(Machine),
             consumers => maps:get(num_active_consumers, Machine, maps:get(num_consumers, Machine))}},
         case Segments of 0 -> Seen; _ -> Seen#{disk => Disk(Server, Log, Machine)} end;
       {ok, _, _} -> Changed("the answer of ra:member_overview/2");

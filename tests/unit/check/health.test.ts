@@ -95,6 +95,7 @@ describe('a cluster that stays broken fails the run', () => {
       ['member-left-over n3'],
     ],
     ['unacked messages with no consumer', counted({ unacked: 3, consumers: 0 }), ['unacked-without-consumer']],
+    ['dead letters that no worker takes', counted({ idleDeadLetters: 2 }), ['consumer-stuck n1']],
     ['a shovel that no node has', shovel(), ['link-down']],
     ['a shovel that keeps starting', shovel({ node: 'n2', state: 'starting' }), ['link-down n2']],
     [

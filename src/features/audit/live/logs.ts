@@ -83,8 +83,10 @@ export function isLog(head: string): boolean {
 
 /** Takes one file line by line. Of each node it keeps the start and the last boot, so its memory does not grow with the file. */
 export class LogFile {
-  /** Lines that say that a supervisor gave up, in a form that is not read. */
+  /** Lines that say that a supervisor gave up, in a form or an order that is not read. */
   unread = 0;
+  /** For each source, the prefix of its latest supervisor's report. */
+  readonly #reports = new Map<string, string>();
   readonly #open = new Map<string, Stretch>();
   readonly #closed = new Map<string, Stretch>();
 
@@ -100,6 +102,10 @@ export class LogFile {
     const isBoot = line.texts.some((text) => BOOT.test(text));
     const before = this.#open.get(line.source);
     const stretch = before && !isBoot ? before : this.#begin(line, isBoot, before);
+    if (line.texts.some((text) => text.includes('supervisor: {'))) this.#reports.set(line.source, line.prefix);
+    // An export that has the newest line first gives the reason before the supervisor.
+    if (written.includes('reason: reached_max_restart_intensity') && this.#reports.get(line.source) !== line.prefix)
+      this.unread++;
     if (givesUp) stretch.lastGaveUp = Date.parse(line.time);
     for (const text of line.texts) {
       if (stretch.beginsWithBoot) stretch.node ??= NODE.exec(text.trimEnd())?.[1];
