@@ -160,6 +160,8 @@ function unserved(state: ClusterState, group: Group): Diagnosis {
 function lagOf(group: Group, member: Member, leader: Member, goal: number | undefined): string | undefined {
   const { role, term, applied, committed = Number.POSITIVE_INFINITY, vote } = member;
   if (role === 'leader') return `still takes itself for the leader, in term ${term}`;
+  if (role === 'pre_vote' || role === 'candidate')
+    return `does not follow its leader on ${leader.node}, and keeps calling elections`;
   const unit = group.kind === 'stream' ? 'offset' : 'entry';
   if (applied !== undefined && goal !== undefined && positionOf({ ...member, applied, committed }) < goal)
     return `stays at ${unit} ${figure(applied)}, and its leader on ${leader.node} is at ${figure(leader.last ?? leader.committed ?? goal)}`;
@@ -174,13 +176,18 @@ function unwritten({ written, last = 0 }: Member, goal = 0): string | undefined 
   return `has taken ${figure(last)} entries, and written only ${figure(written)} to its disk`;
 }
 
-function behind(state: ClusterState, group: Group, member: Member, lag: string, repair: string[]): Diagnosis {
+function behind(
+  state: ClusterState,
+  group: Group,
+  member: Member,
+  lag: string,
+  repair: string[],
+): Omit<Diagnosis, 'cost'> {
   return {
     id: 'member-behind',
     node: member.node,
     ...placeOf(group),
     what: `the member of ${titleOf(group)} on ${member.node} ${lag}`,
-    cost: costOf(group, (each) => runs(each) && each !== member),
     repair,
     log: logOf(state, group, [member]),
     patienceMs: PATIENCE_MS.long,
@@ -200,7 +207,8 @@ function membersBehind(state: ClusterState, group: Group, goal: number | undefin
       return lag ? behind(state, group, member, lag, replaceMember(group, node)) : [];
     });
   const { applied = Number.POSITIVE_INFINITY } = leader;
-  if (found.length > 0 || isBusy(leader) || applied >= (goal ?? 0)) return found;
+  const cost = costOf(group, (each) => runs(each) && !found.some(({ node }) => node === each.node));
+  if (found.length > 0 || isBusy(leader) || applied >= (goal ?? 0)) return found.map((each) => ({ ...each, cost }));
   const lag = `leads it, and gets no further than entry ${figure(applied)} of ${figure(goal ?? 0)}`;
   const stalled = behind(state, group, leader, lag, restartNode(nodeIn(state, leader.node)));
   return [{ ...stalled, cost: `Until it does, ${withoutIt(group)}.` }];

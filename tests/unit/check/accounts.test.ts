@@ -4,7 +4,9 @@ import { check, History, SUM, verdictOf } from './history.js';
 describe('answers', () => {
   test('confirmed, refused and indeterminate add up to attempted', () => {
     const h = new History();
-    const ids = h.publish().gets('confirmed', 'confirmed', 'nacked', 'returned', 'unsent', 'silence');
+    const publisher = h.publish();
+    const ids = publisher.gets('confirmed', 'confirmed', 'nacked', 'returned', 'unsent', 'silence');
+    publisher.disconnect();
     const result = h.finish({ orders: ids.slice(0, 2) });
     expect(result.queues.orders).toMatchObject({
       state: 'present',

@@ -84,14 +84,19 @@ export function compare(drawn, result) {
     ...vouched.flatMap(([label, queue]) => wrongCauses(label, lost[label], queue, leeway.queues[label], spare)),
   );
   const causes = vouched.flatMap(([label, queue]) => namedCauses(lost[label], queue));
-  const checks = result.checks.map(({ id, verdict, detail }) => {
-    const kind = id.replace(/^step-\d+:/, '').split(':')[0];
-    const { mayPass, mayFail } = truths.get(id) ?? {};
-    if ((verdict === 'pass' && !mayPass) || (verdict === 'fail' && !mayFail))
-      wrong.push({ kind: `false ${verdict} of ${kind}`, text: `${id} must not ${verdict}: ${detail}` });
-    truths.delete(id);
-    return { kind, verdict, detail, isFalse: mayFail && !mayPass };
-  });
+  // The simulated cluster is always whole. That check is left out of the shares, which it would only flatter.
+  const health = result.checks.find(({ id }) => id === 'health');
+  if (health?.verdict === 'fail') wrong.push({ kind: 'false fail of health', text: health.detail });
+  const checks = result.checks
+    .filter((check) => check !== health)
+    .map(({ id, verdict, detail }) => {
+      const kind = id.replace(/^step-\d+:/, '').split(':')[0];
+      const { mayPass, mayFail } = truths.get(id) ?? {};
+      if ((verdict === 'pass' && !mayPass) || (verdict === 'fail' && !mayFail))
+        wrong.push({ kind: `false ${verdict} of ${kind}`, text: `${id} must not ${verdict}: ${detail}` });
+      truths.delete(id);
+      return { kind, verdict, detail, isFalse: mayFail && !mayPass };
+    });
   for (const [id, { isDue }] of truths)
     if (isDue) wrong.push({ kind: 'missing check', text: `there is no check ${id}` });
   return { wrong, checks, causes };

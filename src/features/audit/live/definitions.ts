@@ -88,7 +88,11 @@ export function liveCluster(views: readonly View[], queues: readonly SeenQueue[]
     const group = held[index]?.group;
     return {
       ...queue,
-      live: { rabbitmq: oldest.value, members: group?.kind === 'classic' ? undefined : group?.members.length },
+      live: {
+        rabbitmq: oldest.value,
+        members:
+          group?.kind === 'classic' ? undefined : group?.members.filter(({ vote }) => vote !== 'non_voter').length,
+      },
     };
   });
   return {

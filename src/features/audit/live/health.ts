@@ -75,6 +75,30 @@ function mayBePolled({ vhost, queue }: Standing, before: Queues, after: Queues):
   return to === undefined ? last.counts?.ready === 0 : from !== to;
 }
 
+/** A member that was level at the first look has met its goal, and may have stood still while its leader went on. */
+function stoppedSince(earlier: ClusterState, later: ClusterState, known: readonly Standing[]): NotJudged[] {
+  const examination = new Examination();
+  examination.take([later], 0, 0);
+  const placeOf = (kind: unknown, vhost: unknown, name: unknown, node: unknown): string =>
+    JSON.stringify([kind, vhost ?? null, name ?? null, node]);
+  const positionsIn = ({ groups }: ClusterState): Map<string, number> =>
+    new Map(
+      groups.flatMap(({ kind, vhost, name, members }) =>
+        members.map(
+          ({ node, applied = 0, written = applied }) =>
+            [placeOf(kind, vhost, name, node), Math.min(applied, written)] as const,
+        ),
+      ),
+    );
+  const [from, to, named] = [positionsIn(earlier), positionsIn(later), new Set(known.map(keyOf))];
+  return examination.findings.flatMap((finding) => {
+    const { id, subject, vhost, queue, node, what } = finding;
+    const place = placeOf(subject, vhost, queue, node);
+    if (id !== 'member-behind' || named.has(keyOf(finding)) || from.get(place) !== to.get(place)) return [];
+    return { what: `${id} (${what})`, why: 'only the second look shows it: collect again' };
+  });
+}
+
 function judgeFiles(given: readonly NodeFile[], logs: readonly NodeLog[]): Judged {
   const isOneMoment = given.length === 1 || areSimultaneous(given);
   // Where several nodes answer the same question, the first answer is taken.
@@ -104,6 +128,7 @@ function judgeFiles(given: readonly NodeFile[], logs: readonly NodeLog[]): Judge
   const doubts: NotJudged[] = [
     ...state.nodes.flatMap(({ name, state, reason = '' }) => (state === 'unknown' ? { what: name, why: reason } : [])),
     ...files.flatMap(failuresIn),
+    ...stoppedSince(earlier, state, examination.findings),
     ...lasting.flatMap((each) =>
       each.lacksStatus
         ? {

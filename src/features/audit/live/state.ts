@@ -13,11 +13,18 @@ function restrictionsOf(name: string, { alarms, maintenance_status: modes }: Row
   ];
 }
 
-/** By the node's own account. Nothing if it names none, and does not say that all run. */
-function deadVhostsOf({ node, look }: View): Pick<NodeCondition, 'deadVhosts'> {
-  const rows = rowsOf(look, 'list_vhosts');
-  const deadVhosts = rows?.flatMap(({ name, cluster_state: on }) => (on[node] === 'stopped' ? name : [])) ?? [];
-  return deadVhosts.length > 0 || rows?.every(({ cluster_state: on }) => on[node] === 'running') ? { deadVhosts } : {};
+/** Nothing if no node names one, and this node does not say that all run. One that never heard of a vhost does not list it. */
+function deadVhostsOf({ node, look }: View, views: readonly View[]): Pick<NodeCondition, 'deadVhosts'> {
+  const own = rowsOf(look, 'list_vhosts');
+  const others = views
+    .flatMap((view) => rowsOf(view.look, 'list_vhosts') ?? [])
+    .filter((row) => !own?.some(({ name }) => name === row.name));
+  const deadVhosts = [
+    ...new Set(
+      [...(own ?? []), ...others].flatMap(({ name, cluster_state: on }) => (on[node] === 'stopped' ? name : [])),
+    ),
+  ];
+  return deadVhosts.length > 0 || own?.every(({ cluster_state: on }) => on[node] === 'running') ? { deadVhosts } : {};
 }
 
 function nodesIn(views: readonly View[], logs: readonly NodeLog[]): NodeCondition[] {
@@ -41,7 +48,7 @@ function nodesIn(views: readonly View[], logs: readonly NodeLog[]): NodeConditio
         sees: own.running_nodes,
         partitionedFrom: own.partitions[name] ?? [],
         restrictions: restrictionsOf(name, own),
-        ...deadVhostsOf({ node: name, look: view?.look }),
+        ...deadVhostsOf({ node: name, look: view?.look }, views),
       };
     if (isRunning(view?.look)) return { ...known, state: 'running' };
     const isReached = rowsOf(view?.look, 'is_running') !== undefined;

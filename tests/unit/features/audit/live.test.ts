@@ -164,11 +164,11 @@ describe('collected files', () => {
   describe.each(['quorum_status', 'metadata_store_status', 'coordinator_status'])('in %s', (command) => {
     const withRows = (change) =>
       repairedWith((text) =>
-        text.replace(new RegExp(`#ask \\d+ ${command} .*?#exit`, 'gs'), (answer) =>
+        text.replace(new RegExp(`#ask \\d+ ${command} .*?#exit`, 'gs'), (answer, at) =>
           answer.replace(/\{"Node Name".*\}/g, (json) => {
             const row = JSON.parse(json);
             const level = { 'Last Log Index': 26, 'Last Written': 26, 'Last Applied': 26, 'Commit Index': 26 };
-            return JSON.stringify({ ...row, ...level, ...change(row) });
+            return JSON.stringify({ ...row, ...level, ...change(row, at > text.lastIndexOf('#look')) });
           }),
         ),
       );
@@ -176,6 +176,18 @@ describe('collected files', () => {
     test('a member that writes nothing is behind', async () => {
       const { health } = await withRows((row) => row['Node Name'] === 'rabbit@n3' && { 'Last Written': 2 });
       expect(new Set(health.map(({ id, node }) => `${id} ${node}`))).toEqual(new Set(['member-behind rabbit@n3']));
+    });
+
+    test('followers that keep calling elections are behind', async () => {
+      const { health } = await withRows((row) => row['Raft State'] === 'follower' && { 'Raft State': 'pre_vote' });
+      expect(health[0]).toMatchObject({ id: 'member-behind', detail: expect.stringContaining('leaves 1 of 3') });
+    });
+
+    test('members that stand still after the first look are no pass', async () => {
+      const { exitCode } = await withRows(
+        (row, isSecond) => isSecond && row['Raft State'] === 'leader' && { 'Last Log Index': 99, 'Last Written': 99 },
+      );
+      expect(exitCode).toBe(3);
     });
 
     test('a leader that commits nothing is behind', async () => {

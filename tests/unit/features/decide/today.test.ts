@@ -224,6 +224,8 @@ describe('a partition of mirrors', () => {
       history.wait(1000);
       ids.push(...rest.confirmed());
     }
+    // Its node restarts when the partition is healed.
+    alone.disconnect();
     return history.drain({ orders: [...ids, ...own.slice(lose)] });
   }
 

@@ -12,7 +12,9 @@ const DOWN = { role: 'down', term: undefined, applied: undefined, committed: und
 /** n1 has committed this much, and n3 has applied that much. */
 const look = (committed, applied, changes = {}) =>
   state({
-    groups: [group({ members: { n1: { committed }, n2: { applied: committed }, n3: { applied } } })],
+    groups: [
+      group({ members: { n1: { committed, applied: committed }, n2: { applied: committed }, n3: { applied } } }),
+    ],
     ...changes,
   });
 
