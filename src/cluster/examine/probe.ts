@@ -158,6 +158,7 @@ const LINKS = `
       rabbit_federation_exchange:active_for(X) =/= none] ++
     [Upstreams(queue, Key, Q) || Federates(rabbit_federation_queue), {Key, Q} <- Queues, rabbit_federation_queue:active_for(Q)]`;
 
+/** Maintenance mode is told by its listeners, because reading it from Khepri waits 30 s for a majority. */
 const REPORT = `${HOST}, ${QUEUES}, ${TOGETHER}, ${RAFT}, ${QUEUE}, ${LINKS},
   Members = rabbit_nodes:list_members(),
   IsKhepri = rabbit_khepri:is_enabled() =:= true,
@@ -175,7 +176,8 @@ const REPORT = `${HOST}, ${QUEUES}, ${TOGETHER}, ${RAFT}, ${QUEUE}, ${LINKS},
     partitionedFrom => case IsKhepri of true -> []; false -> lists:map(Host, rabbit_node_monitor:partitions()) end,
     deadVhosts => [VHost || VHost <- rabbit_vhost:list_names(), not rabbit_vhost_sup_sup:is_vhost_alive(VHost)],
     restrictions => [iolist_to_binary(["a ", atom_to_list(Resource), " alarm"]) || {{resource_limit, Resource, _}, _} <- rabbit_alarm:get_local_alarms()]
-      ++ [<<"maintenance mode">> || rabbit_maintenance:is_being_drained_local_read(node())],
+      ++ [<<"maintenance mode">> || lists:any(fun({Listener, _}) -> Try(fun() -> ranch:get_status(Listener) end) =:= suspended end,
+        ranch_server:get_listener_sups())],
     groups => [Store | Coordinator] ++ QueueGroups,
     exchanges => [[VHost, Name] || X <- Exchanges, {resource, VHost, _, Name} <- [element(2, X)]],
     bindings => [[VHost, From, Kind, To, Key, erlang:phash2(Args)]
