@@ -22,7 +22,9 @@ for (const name of chosen) {
   console.error(`Measuring ${name}...`);
   // A part that breaks must not take the figures of the others with it.
   try {
-    rows.push(...(await PARTS[name]()));
+    const measured = await PARTS[name]();
+    console.error(columns(measured, 1));
+    rows.push(...measured);
   } catch (error) {
     console.error(error.shortMessage ? `${error.shortMessage}\n${error.stderr}` : error);
     process.exitCode = 1;

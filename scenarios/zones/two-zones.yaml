@@ -17,6 +17,3 @@ steps:
   - expect: { available: [orders, legacy, events], within: 90s }
   - loseMachine: { zone: large }
   - expect: { unavailable: [orders, legacy, events], for: 8s }
-# If n1 leads again after its boot, RabbitMQ 4.3.6 can leave n3's channel with no answer. The catalogue describes that bug.
-health:
-  - { id: publisher-stuck, queue: orders, node: n3, optional: true }

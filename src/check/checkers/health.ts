@@ -14,7 +14,7 @@ import { titleOf } from '../health/diagnosis.js';
 import { Examination, type Standing } from '../health/examination.js';
 import { describeExpected, isExpected, matches } from '../health/expected.js';
 import { crashesIn, findingOf, type HealthFinding, summaryOf } from '../health/findings.js';
-import { diagnosePublishers } from '../health/publishers.js';
+import { diagnosePublishers, waitingPublishers } from '../health/publishers.js';
 import { unjudgedHealth } from '../health/unjudged.js';
 import type { RunRecord } from '../record.js';
 import { type Finding, fail, inconclusive, pass } from '../verdict.js';
@@ -51,6 +51,7 @@ export class HealthChecker implements Checker {
   #gapsBeforeDrain: readonly string[] = [];
   #latest: readonly ClusterState[] = [];
   #cutOff: string[] = [];
+  #waiting: string[] = [];
   readonly #disconnections = new Disconnections();
 
   constructor(private readonly record: RunRecord) {}
@@ -87,6 +88,7 @@ export class HealthChecker implements Checker {
     if (this.#gaps.length === 0) this.#readAt = t;
     if (isDrained || record.execution.step?.verb === 'expect') return;
     this.#gapsBeforeDrain = this.#gaps;
+    this.#waiting = waitingPublishers(record);
     this.#beforeDrain = this.examination.findings.filter(({ id }) => HIDDEN_BY_DRAIN.includes(id));
     this.#cutOff = record.labels.queues.flatMap(({ label }) =>
       connectedTo(record, label).flatMap((each) => (mayBeCutOff(record, each) ? `${label} on ${each.node}` : [])),
@@ -142,7 +144,7 @@ export class HealthChecker implements Checker {
         record,
         this.#latest,
         firsts.filter((each) => !isCounted(each)),
-        this.#cutOff,
+        { cutOff: this.#cutOff, waiting: health.some(({ id }) => id === 'publisher-stuck') ? [] : this.#waiting },
       ),
     };
   }

@@ -27,6 +27,10 @@ export function diagnosePublishers(record: RunRecord, state: ClusterState, began
     const isOurs = state.nodes.some((node) => node.name === name);
     if (!isOurs || publishLog.answer(sentLength - 1) !== 'indeterminate' || mayBeSevered(record, name, heardAt))
       return [];
+    // A channel may send an outage's publishes again only with its next one, so a publisher must have tried, or be unable to.
+    const { ready, effect } = record.timeline.lastRepair ?? {};
+    const hasTried = publishLog.sentAt(sentLength - 1) > (ready ?? effect ?? Number.NEGATIVE_INFINITY);
+    if (!hasTried && unanswered < step.args.inFlight) return [];
     const [node, queue] = [nodeIn(state, name), record.labels.queue(queues[0] ?? '')];
     const who = `the publisher to ${listed(queues)} on ${name} (step ${step.number})`;
     return [
@@ -39,5 +43,14 @@ export function diagnosePublishers(record: RunRecord, state: ClusterState, began
         patienceMs: PATIENCE_MS,
       },
     ];
+  });
+}
+
+/** The publishers that are connected and still wait for an answer, as `orders on n1`. */
+export function waitingPublishers({ publishLogs, availability }: RunRecord): string[] {
+  return publishLogs.flatMap((publishLog) => {
+    const { node, unanswered } = availability.connection(publishLog);
+    const waits = node !== undefined && unanswered > 0 && !publishLog.isExternal && publishLog.step.args.confirms;
+    return waits ? `${listed(publishLog.queues)} on ${node}` : [];
   });
 }

@@ -22,12 +22,12 @@ function uncoordinated({ nodes, groups }: ClusterState): string[] {
   return nodes.flatMap(({ name, state }) => (state === 'running' && isLeftOut(name) ? name : []));
 }
 
-/** `deliberate` follow from destroyed nodes. `cutOff` are the consumers whose connection may be dead. */
+/** `deliberate` follow from destroyed nodes. `cutOff` are the consumers whose connection may be dead, and `waiting` the publishers that lack an answer. */
 export function unjudgedHealth(
   { scenario, lossEvidence }: RunRecord,
   clusters: readonly ClusterState[],
   deliberate: readonly Diagnosis[],
-  cutOff: readonly string[],
+  { cutOff, waiting }: Readonly<Record<'cutOff' | 'waiting', readonly string[]>>,
 ): NotJudged[] {
   const gone = clusters.flatMap(({ nodes }) => nodes.flatMap(({ name, state }) => (state === 'gone' ? name : [])));
   const destroyed = `the scenario took ${listed(gone)} away for good`;
@@ -40,6 +40,11 @@ export function unjudgedHealth(
     ...notJudgedFor('The health of', lost, destroyed),
     ...notJudgedFor('The members on', emptied, destroyed),
     ...restrictedNodes(clusters),
+    ...notJudgedFor(
+      'Whether the broker still answers the publisher to',
+      waiting,
+      'some of its publishes never got an answer, and nothing shows that a new one would get none',
+    ),
     ...notJudgedFor(
       'The health of the mirrors of',
       [...lossEvidence.mirrored],

@@ -389,6 +389,18 @@ test.each([
   expect(named(h.finish())).toEqual(findings);
 });
 
+test.each([
+  [2, ['publisher-stuck n1'], 0],
+  [3, [], 1],
+])('a publisher that has sent nothing since the repair, and may have %i in flight', (inFlight, findings, unjudged) => {
+  const h = new History().becomes(withMembers({}));
+  h.publish({ inFlight }).gets('silence', 'silence');
+  h.fault('restart', 'n2').examinesMs = LONG;
+  const result = h.finish();
+  expect(named(result)).toEqual(findings);
+  expect(result.notJudged.filter(({ what }) => what.includes('publisher to orders on n1'))).toHaveLength(unjudged);
+});
+
 describe('in the middle of a run', () => {
   const view = { rabbitmq: '4.2.5', metadataStore: 'khepri', sees: ['n1', 'n2', 'n3'], partitionedFrom: [] };
   const READINGS = {
