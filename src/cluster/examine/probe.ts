@@ -34,17 +34,20 @@ export interface NodeReport {
   readonly links: readonly LinkReport[];
 }
 
-/** `Together(Job, Items)` does the job for all at once, so that processes which hang cost one wait between them. */
+/**
+ * `Together(Job, Items, Within)` does the job for a few items at once. Each process gets its own copy of this whole
+ * expression, which is megabytes, so one for each queue would take all of the node's memory.
+ */
 const TOGETHER = `
-  Ms = 2000 + 10 * length(Queues),
-  Together = fun(Job, Items) ->
+  Ms = 2000,
+  Together = fun(Job, Items, Within) ->
     Jobs = [spawn_monitor(fun() -> exit({answer, try Try(fun() -> Job(Item) end) catch error:Unsupported -> Unsupported end}) end)
       || Item <- Items],
-    Until = erlang:monotonic_time(millisecond) + Ms + 500,
-    [receive
-       {'DOWN', Watch, _, _, {answer, {unsupported, _} = Changes}} -> error(Changes);
-       {'DOWN', Watch, _, _, {answer, Answer}} -> Answer
-     after max(0, Until - erlang:monotonic_time(millisecond)) -> exit(Pid, kill), late end || {Pid, Watch} <- Jobs] end`;
+    Until = erlang:monotonic_time(millisecond) + Within,
+    Answers = [receive {'DOWN', Watch, _, _, {answer, Answer}} -> Answer
+      after max(0, Until - erlang:monotonic_time(millisecond)) -> exit(Pid, kill), late end || {Pid, Watch} <- Jobs],
+    lists:append([case Each of
+      {unsupported, _} -> error(Each); _ when is_list(Each) -> Each; _ -> error({unanswered, Each}) end || Each <- Answers]) end`;
 
 /** The counters answer for a member that is too busy to. The overview of the store or the coordinator would copy all their data. */
 const RAFT = `
@@ -71,8 +74,8 @@ const RAFT = `
       messageBytes => lists:sum(maps:values(maps:with(
         [enqueue_message_bytes, checkout_message_bytes, discard_message_bytes, discard_checkout_message_bytes], Machine))),
       oldest => Number(maps:get(smallest_raft_index, Machine, null), null), snapshot => Number(maps:get(snapshot_index, Log), 0)} end,
-  WithWorker = maps:from_keys(Together(fun(Worker) -> element(2, sys:get_state(Worker, Ms)) end,
-    [Worker || {_, Worker, _, _} <- supervisor:which_children(rabbit_fifo_dlx_sup), is_pid(Worker)]), true),
+  WithWorker = maps:from_keys([Try(fun() -> element(2, sys:get_state(Worker, Ms)) end)
+    || {_, Worker, _, _} <- supervisor:which_children(rabbit_fifo_dlx_sup), is_pid(Worker)], true),
   Idle = fun(#{config := #{resource := Resource}} = Machine) ->
     case is_map_key(Resource, WithWorker) of
       true -> 0;
@@ -120,15 +123,18 @@ const QUEUE = `
       Home = amqqueue:get_pid(Q),
       case is_pid(Home) andalso node(Home) =:= node() andalso Try(fun() -> is_process_alive(Home) end) of
         true when Type =:= rabbit_classic_queue ->
-          [{_, Ready}, {_, Unacked}, {_, Consumers}] = rabbit_amqqueue:info(Q, [messages_ready, messages_unacknowledged, consumers]),
+          [{_, Ready}, {_, Unacked}, {_, Consumers}] =
+            erpc:call(node(), rabbit_amqqueue, info, [Q, [messages_ready, messages_unacknowledged, consumers]], Ms),
           true = is_integer(Ready),
           #{role => leader, counts => #{ready => Ready, unacked => Unacked, consumers => Consumers}};
         true -> #{role => leader};
         _ -> null end end,
-  Described = [{Describe(Q), Q} || {_, Q} <- Queues],
-  Owns = Together(Own, [{amqqueue:get_type(Q), Q, maps:get(maps:get(process, About, none), Osiris, none)} || {About, Q} <- Described]),
-  QueueGroups = [About#{own => if is_map(Found); Found =:= null -> Found; true -> #{role => unknown, isBusy => true} end}
-    || {{About, _}, Found} <- lists:zip(Described, Owns)]`;
+  Described = [{About, {amqqueue:get_type(Q), Q, maps:get(maps:get(process, About, none), Osiris, none)}}
+    || {_, Q} <- Queues, About <- [Describe(Q)]],
+  Shares = maps:values(maps:groups_from_list(fun({Index, _}) -> Index rem 8 end, lists:enumerate(Described))),
+  QueueGroups = Together(fun(Share) ->
+    [About#{own => case Try(fun() -> Own(Asked) end) of {failed, _, _} -> #{role => unknown, isBusy => true}; Found -> Found end}
+     || {_, {About, Asked}} <- Share] end, Shares, 50000)`;
 
 /** A shovel that was killed leaves its last status behind, so it counts only if its supervisor has a worker. */
 const LINKS = `
@@ -146,8 +152,8 @@ const LINKS = `
      || Each <- rabbit_federation_status:status(),
         #{type := Kind, vhost := VHost, upstream := Upstream, status := State} = Status <- [maps:from_list(Each)]] end,
   Has = fun(Process) -> is_pid(whereis(Process)) end,
-  Links = lists:append([if is_list(Listing) -> Listing; true -> error({links, Listing}) end || Listing <- Together(fun(List) -> List() end,
-    [Shovels || Has(rabbit_shovel_dyn_worker_sup_sup)] ++ [Federated || Has(rabbit_federation_status)])]),
+  Links = Together(fun(List) -> List() end,
+    [Shovels || Has(rabbit_shovel_dyn_worker_sup_sup)] ++ [Federated || Has(rabbit_federation_status)], 5000),
   Upstreams = fun(Kind, {resource, VHost, _, Name}, Thing) ->
     #{kind => Kind, vhost => VHost, name => Name, upstreams => length(rabbit_federation_upstream:for(Thing))} end,
   Federates = fun(Module) -> Has(rabbit_federation_status) andalso code:is_loaded(Module) =/= false end,
