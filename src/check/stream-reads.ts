@@ -42,7 +42,7 @@ interface Places {
   readonly last: Column;
 }
 
-function startsAtBeginning({ start = 'first' }: Consumer): boolean {
+export function startsAtBeginning({ start = 'first' }: Consumer): boolean {
   return start === 'first' || start === 0;
 }
 

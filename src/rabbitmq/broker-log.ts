@@ -35,9 +35,7 @@ interface Unfolded {
 
 /** A term without its data, which can hold a message's body. */
 function shapeOf(term: string): string {
-  return term
-    .replace(/"(?:\\.?|[^"\\])*("|$)/g, '…')
-    .replace(/<<.*?(>>|$)/g, '…')
+  return withoutData(term)
     .replace(/#?\w{0,9}<[\d.]+>|\b\d+\b|'[^']*'/g, '_')
     .replace(/\s+/g, ' ')
     .trim()
@@ -97,8 +95,6 @@ function entryOf({ prefix, lines: written }: Unfolded): LogEntry | undefined {
 export class BrokerLog {
   /** How many entries did not fit. */
   dropped = 0;
-  /** How many lines had the form of RabbitMQ's log. */
-  linesRead = 0;
   readonly #entries = new Map<string, LogEntry>();
   readonly #sizes = { 'gave-up': 0, crash: 0, warning: 0 };
   #open: Unfolded | undefined;
@@ -106,7 +102,6 @@ export class BrokerLog {
   take(line: string): void {
     const [whole, , level = ''] = PREFIX.exec(line) ?? [];
     if (whole === undefined) return;
-    this.linesRead++;
     const [prefix, text] = [whole.trim(), line.slice(whole.length)];
     if (prefix !== this.#open?.prefix) this.#close();
     if (BOOT.test(text)) this.restarted();

@@ -8,7 +8,7 @@ import type { Args } from '../../scenario/steps.js';
 import type { Consumer } from '../delivery-log.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
-import { hasOwnOffset } from '../stream-reads.js';
+import { hasOwnOffset, startsAtBeginning } from '../stream-reads.js';
 import { type Diagnosis, linesAbout, nodeIn, PATIENCE_MS, placeOf } from './diagnosis.js';
 import type { Incident } from './findings.js';
 import { leaderOf } from './members.js';
@@ -51,11 +51,11 @@ export function connectedTo(record: RunRecord, queue: string): Consumer[] {
 
 /** A publisher's last confirmed message, if the consumer is owed it and has not read it. */
 function unreadBy(record: RunRecord, consumer: Consumer): StuckConsumer['awaited'] {
-  const { queue, connectedAt = 0, start = 'first' } = consumer;
+  const { queue, connectedAt = 0 } = consumer;
   const { reads, publishLogs } = record.queue(queue);
   const { arguments: args = {} } = argsOf(record, consumer);
   if ('x-stream-filter' in args || (hasOwnOffset(consumer) && consumer.deliveredAt === undefined)) return undefined;
-  const since = start === 'first' || start === 0 ? Number.NEGATIVE_INFINITY : connectedAt;
+  const since = startsAtBeginning(consumer) ? Number.NEGATIVE_INFINITY : connectedAt;
   for (const publishLog of publishLogs.filter(({ isExternal }) => !isExternal)) {
     let seq = publishLog.sentLength - 1;
     while (seq >= 0 && publishLog.answer(seq) !== 'confirmed') seq--;

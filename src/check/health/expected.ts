@@ -20,9 +20,10 @@ export function isExpected(record: RunRecord, found: Diagnosis): boolean {
   const key = labels.named(found.vhost ?? '', found.queue ?? '')?.key;
   const state = Object.entries(scenario.outcome ?? {}).find(([each]) => each === key)?.[1].queue;
   if (state === 'unreadable' || state === 'unwritable') return true;
+  if (found.id !== 'split-cluster') return false;
   // Any later fault or change may be meant to mend the split.
   const last = steps.findLast((step) => isFaultStep(step) || CHANGES.includes(step.verb) || clusterOf(step));
-  return found.id === 'split-cluster' && last !== undefined && clusterOf(last) === 'split';
+  return last !== undefined && clusterOf(last) === 'split';
 }
 
 function clusterOf(step: Step): 'whole' | 'split' | undefined {

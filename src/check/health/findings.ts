@@ -1,5 +1,5 @@
 // What an examination leaves in a result.
-import { counted, figure } from '../../base/formatting.js';
+import { counted } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import type { ClusterState } from '../../history/cluster-state.js';
 import type { HealthId } from '../../rabbitmq/health.js';
@@ -61,7 +61,7 @@ export function crashesIn(clusters: readonly ClusterState[]): Incident[] {
       return {
         kind: 'crash',
         count,
-        detail: `${figure(count)} crash ${count === 1 ? 'report' : 'reports'} on ${nodes}: ${signature}`,
+        detail: `${counted(count, 'crash report')} on ${nodes}: ${signature}`,
       };
     })
     .sort((a, b) => b.count - a.count);
