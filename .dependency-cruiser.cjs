@@ -51,7 +51,7 @@ module.exports = {
       { path: '^src/features/([^/]+)/' },
       { path: '^src/features/', pathNot: '^src/features/$1/' },
     ),
-    forbid('only-main-imports-a-feature', { pathNot: '^src/(features/|main\\.ts$)' }, { path: '^src/features/' }),
+    forbid('only-an-entry-imports-a-feature', { pathNot: ['^src/features/', ENTRIES] }, { path: '^src/features/' }),
     forbid('nothing-imports-an-entry', { pathNot: BIN }, { path: ENTRIES }),
     forbid(
       'pure-stays-pure',

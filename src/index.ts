@@ -1,4 +1,5 @@
 export type { Result } from './check/result.js';
+export { type TryOptions, tryService } from './features/try/run/library.js';
 export { attachCluster, startCluster } from './library/cluster.js';
 export type { LabFault } from './library/fault-step.js';
 export { runScenario } from './library/run.js';

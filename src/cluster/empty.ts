@@ -3,7 +3,7 @@ import { deleteVhosts } from './actions.js';
 import type { Cluster } from './cluster.js';
 import { Management } from './management.js';
 import type { Node } from './node.js';
-import { topology } from './probes.js';
+import { counters, topology } from './probes.js';
 import { awaitReady } from './ready.js';
 
 /** Leaves a whole cluster with one empty vhost, as a new one has, and returns once every node agrees. */
@@ -19,4 +19,5 @@ export async function emptyCluster(cluster: Cluster, signal: AbortSignal): Promi
     waitFor(isEmpty, { what: 'empty cluster', ms: 30_000, signal }),
     awaitReady(cluster, signal, () => {}),
   ]);
+  await settleAll(cluster.nodes.map(async (node) => (node.countedBefore = await counters(node, signal))));
 }

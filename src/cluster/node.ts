@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { EnvironmentError } from '../base/errors.js';
 import { waitFor, withDeadline } from '../base/wait.js';
+import type { Counters } from '../history/events.js';
 import { BrokerLog } from '../rabbitmq/broker-log.js';
 import {
   type Changes,
@@ -42,6 +43,8 @@ export class Node {
   mayFailBoot = false;
   /** The same, for a fault that a broker may not survive. */
   mayCrash = false;
+  /** What its broker had counted when the cluster was last emptied, which is no later run's doing. */
+  countedBefore: Counters | null = null;
   readonly brokerLog = new BrokerLog();
   #log: LogStream | undefined;
   #isExitExpected = false;

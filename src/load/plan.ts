@@ -79,7 +79,7 @@ function runOf(
     seed,
     image,
     slug: `${slugOf([scenario.name, ...values].join(' '))}-${rabbitmq}${repeat > 1 ? `-r${round + 1}` : ''}`,
-    command: commandLine(['quorum-lab', 'run', source, ...flags]),
+    command: source && commandLine(['quorum-lab', 'run', source, ...flags]),
   };
 }
 

@@ -13,7 +13,9 @@ import { isVersion, NEWEST_SERIES, reasonToSkip, seriesOf, unknownSeriesNote } f
 import type { Runtime } from '../runtime/runtime.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import type { Capability } from '../scenario/faults.js';
+import { needsOf, nodesAddedBy, pluginsNeededBy, upgradesOf } from '../scenario/needs.js';
 import { nodeNames, type Scenario } from '../scenario/schema.js';
+import type { PlannedRun } from '../store/plan.js';
 import type { KnownEnvironment } from './environment.js';
 import { importLike } from './like.js';
 import type { Progress } from './progress.js';
@@ -42,6 +44,23 @@ export interface ClusterRequest {
   readonly when?: Scenario['when'];
   /** What `settings.like` holds, if the caller has read it already. */
   readonly like?: Like;
+}
+
+export function clusterRequestFor(
+  { scenario, image }: Pick<PlannedRun, 'scenario' | 'image'>,
+  keep: boolean,
+): ClusterRequest {
+  return {
+    settings: scenario.cluster,
+    image,
+    keep,
+    hasPrometheus: scenario.alerts !== undefined,
+    plugins: pluginsNeededBy(scenario),
+    needs: needsOf(scenario),
+    upgrades: upgradesOf(scenario),
+    spares: nodesAddedBy(scenario),
+    when: scenario.when,
+  };
 }
 
 /** RabbitMQ turns on a flag that it requires, or that another needs, whatever it is told, and says nothing. */

@@ -13,6 +13,7 @@ import { needsOf } from '../scenario/needs.js';
 import { type RunFolder, requireWritable, reserveFolders } from '../store/folder.js';
 import type { Plan, PlannedRun } from '../store/plan.js';
 import { environmentOf, heldBackNote } from '../workload/inherited.js';
+import type { EarlyCluster } from './early.js';
 import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
 import type { Confirm, Lease } from './lease.js';
@@ -27,6 +28,8 @@ export interface RunRequest extends Omit<PlanRequest, 'versions'> {
   readonly jobs?: number | undefined;
   /** One that `up` left, for the scenarios that it fits. */
   readonly cluster?: string | undefined;
+  /** One that this command has formed already, for its only run. */
+  readonly early?: EarlyCluster;
   /** Needed if that cluster holds anything that no run left there. */
   readonly confirm?: Confirm | undefined;
 }
@@ -85,7 +88,8 @@ export async function runAll(
   let lease: Lease | undefined;
   try {
     const isVersionOpen = request.image !== undefined || request.cluster !== undefined;
-    const runtime = planned.runs.length > 0 || isVersionOpen ? await openRuntime(progress) : undefined;
+    const isNeeded = planned.runs.length > 0 || isVersionOpen;
+    const runtime = request.early?.runtime ?? (isNeeded ? await openRuntime(progress) : undefined);
     if (runtime && request.cluster !== undefined) {
       const { Lease } = await import('./lease.js');
       lease = await Lease.of(runtime, request.cluster, progress.signal, request.confirm);
@@ -109,7 +113,7 @@ export async function runAll(
       else if (lease) progress.note(`Deleting every vhost of ${request.cluster}, with its queues and messages`);
       try {
         const own = jobs > 1 ? progressOf(basename(folder.dir), progress) : progress;
-        const sharing = { lease: incompatibility ? undefined : lease, jobs, boot };
+        const sharing = { lease: incompatibility ? undefined : lease, early: request.early, jobs, boot };
         const trouble = await new Run(runtime as Runtime, run, folder, own, sharing).execute(request.keep, (ran) => {
           results[index] = ran.result;
           onRan(ran);

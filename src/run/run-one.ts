@@ -13,14 +13,15 @@ import { HistoryWriter } from '../history/writer.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { ConnectionUrls } from '../scenario/endpoint.js';
 import { Labels } from '../scenario/labels.js';
-import { needsOf, nodesAddedBy, pluginsNeededBy, protocolsOf, upgradesOf } from '../scenario/needs.js';
+import { protocolsOf } from '../scenario/needs.js';
 import type { StepContext } from '../steps/context.js';
 import { HISTORY_FILE, LAB_LOG_FILE } from '../store/file-names.js';
 import type { RunFolder } from '../store/folder.js';
 import type { PlannedRun } from '../store/plan.js';
 import type { Workload } from '../workload/workload.js';
+import type { EarlyCluster } from './early.js';
 import { describeEnvironment, type KnownEnvironment } from './environment.js';
-import { formCluster } from './form.js';
+import { clusterRequestFor, formCluster } from './form.js';
 import { watchLag } from './lag.js';
 import type { Lease } from './lease.js';
 import type { Progress, Snapshot } from './progress.js';
@@ -37,6 +38,7 @@ type End = Pick<EventOf<'end'>, 'how' | 'reason'>;
 export interface RunSharing {
   /** A standing cluster to run on, in place of a fresh one. */
   readonly lease: Lease | undefined;
+  readonly early?: EarlyCluster | undefined;
   /** How many runs are going on at once. */
   readonly jobs: number;
   /** Forms a cluster when its turn has come. */
@@ -105,7 +107,6 @@ export class Run {
   async execute(keep: boolean, onJudged: (ran: RunOutcome) => void): Promise<string | undefined> {
     let end: End = { how: 'finished' };
     try {
-      const { scenario, image } = this.planned;
       const context = {
         known: this.#known,
         listeners: this.#listeners(),
@@ -115,21 +116,12 @@ export class Run {
         onBooting: (): void => void loadAfterBoot().catch(() => undefined),
       };
       this.progress.watch(() => this.#snapshot());
-      const wanted = {
-        settings: scenario.cluster,
-        image,
-        keep,
-        hasPrometheus: scenario.alerts !== undefined,
-        plugins: pluginsNeededBy(scenario),
-        needs: needsOf(scenario),
-        upgrades: upgradesOf(scenario),
-        spares: nodesAddedBy(scenario),
-        when: scenario.when,
-      };
+      const wanted = clusterRequestFor(this.planned, keep);
       const cluster =
-        this.#lease?.acquire(this.#known, context.listeners, this.#signal) ??
-        this.sharing.boot(() => formCluster(this.runtime, wanted, context));
-      await this.#experiment(await cluster);
+        (await this.#lease?.acquire(this.#known, context.listeners, this.#signal)) ??
+        (await this.sharing.early?.take(wanted, this.#known, context.listeners, this.#signal)) ??
+        (await this.sharing.boot(() => formCluster(this.runtime, wanted, context)));
+      await this.#experiment(cluster);
       this.#signal.throwIfAborted();
     } catch (error) {
       this.#log.error({ err: error }, 'the run broke off');

@@ -21,10 +21,19 @@ function isNeeded({ judge: { record }, labels }: StepContext): boolean {
   );
 }
 
+function less<T>(now: T, before: T): T {
+  if (typeof now === 'number') return (now - Number(before)) as T;
+  const entries = Object.entries(now as object).map(([key, value]) => [key, less(value, before[key as keyof T])]);
+  return Object.fromEntries(entries);
+}
+
 /** A broker forgets its counters when it exits, so they are read before each fault and at the end. */
 export async function recordCounters(context: StepContext): Promise<void> {
   if (!isNeeded(context)) return;
   const { answers } = await context.cluster.askAll(counters, context.signal);
-  for (const [{ name: node }, found] of answers)
-    if (found) context.history.record({ type: 'counters', node, counters: found });
+  for (const [{ name: node, countedBefore: before }, found] of answers) {
+    if (!found) continue;
+    const own = before?.life === found.life ? { ...less(found, before), life: found.life } : found;
+    context.history.record({ type: 'counters', node, counters: own });
+  }
 }

@@ -13,7 +13,7 @@ export interface PlannedRun {
   readonly image: string | undefined;
   /** What to call its folder, unless that is taken. */
   readonly slug: string;
-  /** The command that repeats this run alone. */
+  /** The command that repeats this run alone. It is empty if the scenario is in no file. */
   readonly command: string;
 }
 

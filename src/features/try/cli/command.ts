@@ -27,12 +27,19 @@ function variable(text: string, earlier: Record<string, string | null> | undefin
   return { ...earlier, [name]: value };
 }
 
+function duration(text: string): string {
+  flags.duration(text);
+  return text;
+}
+
 export function addTryCommand(program: Command, exitWith: ExitWith): void {
   const command = program
     .command('try')
     .description('put your own service through a failover, with no change to its code')
     .usage('[options] -- <command...>')
     .argument('<command...>', 'what starts the service; it gets the URL of the cluster in AMQP_URL')
+    .option('--name <name>', 'what to call the run in reports and trends (default: the folder and the command)')
+    .option('--cwd <dir>', 'start the service in this folder', flags.folder)
     .option('--env <name[=value]>', 'another variable for the URL, or one with a value; may be given again', variable)
     .option('--http <url>', 'call this endpoint of the service, on loopback, with an id in each request')
     .option('--request <file>', 'the body of those requests', flags.file)
@@ -41,7 +48,7 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.pickFlag)
     .option('--vhost <name>', 'the vhost in its URL (default: /)')
     .option('--faults <list>', `only some of ${TRY_FAULTS.join(',')}`, flags.choices('fault', TRY_FAULTS))
-    .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', flags.duration)
+    .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', duration)
     .option('--nodes <n>', `from 3 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(3, MAX_NODES))
     .option(
       '--rabbitmq <version>',
@@ -56,6 +63,6 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.yesFlag)
     .addOption(flags.noInstallFlag)
     .addHelpText('after', TRY_HELP)
-    .action(async (command, options) => exitWith((await import('./try.js')).tryService(command, options)));
+    .action(async (command, options) => exitWith((await import('./try.js')).tryCommand(command, options)));
   addRuntimeFlags(command, 'makes');
 }

@@ -1,9 +1,8 @@
-// Runs a service on one healthy node, to find the queues that it uses.
+// Runs a service on a healthy cluster, to find the queues that it uses.
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { EnvironmentError } from '../../../base/errors.js';
-import { remember } from '../../../base/secrets/hide.js';
 import { statOf } from '../../../base/text-file.js';
 import { DeadlineError, waitFor } from '../../../base/wait.js';
 import type { Cluster } from '../../../cluster/cluster.js';
@@ -14,8 +13,6 @@ import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { EventData, Recorder } from '../../../history/events.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import type { Progress } from '../../../run/progress.js';
-import { standUp } from '../../../run/up.js';
-import type { ClusterSettings } from '../../../scenario/cluster.js';
 import { milliseconds } from '../../../scenario/duration.js';
 import { Labels } from '../../../scenario/labels.js';
 import { type StepOf, stepSchema, stepsOf } from '../../../scenario/steps.js';
@@ -201,20 +198,17 @@ async function watch(
   }
 }
 
+/** The cluster is the caller's to empty or to remove. */
 export async function discover(
+  cluster: Cluster,
   step: StepOf<'service'>,
-  { sample, image, like, ...settings }: Omit<ClusterSettings, 'nodes'> & { sample: Sample; image: string | undefined },
+  sample: Sample,
   progress: Progress,
 ): Promise<Discovery> {
   const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';
   const note = heldBackNote(step.args, remedy);
   if (note) progress.note(note);
-  const { cluster, rabbitmq } = await standUp({ ...settings, nodes: 1 }, { image, like, keep: false }, progress);
-  try {
-    cluster.secrets.forEach(remember);
-    progress.phase('Watching which queues the service uses');
-    return { ...(await watch(cluster, step, sample, progress.signal)), rabbitmq };
-  } finally {
-    await cluster.remove();
-  }
+  progress.phase('Watching which queues the service uses');
+  const rabbitmq = cluster.rabbitmq ?? cluster.plan.rabbitmq;
+  return { ...(await watch(cluster, step, sample, progress.signal)), rabbitmq };
 }

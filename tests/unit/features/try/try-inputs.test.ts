@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sampleIn, serviceOf } from '../../../../src/features/try/cli/inputs.js';
+import { sampleIn, serviceOf } from '../../../../src/features/try/inputs.js';
 import { ID } from '../../../../src/scenario/variables.js';
 import { scratch } from '../../scratch.js';
 
@@ -18,7 +18,7 @@ test("a message's id can stand as a number, and a request's cannot", () => {
 });
 
 test('a long patience also holds for the start, and a short one does not', () => {
-  expect([90_000, 5000].map((patience) => serviceOf(['node'], { patience }).patience)).toEqual(['90s', undefined]);
+  expect(['90s', '5s'].map((patience) => serviceOf(['node'], { patience }).patience)).toEqual(['90s', undefined]);
 });
 
 test('a .json file that begins with a comment is not sent as plain text', () => {

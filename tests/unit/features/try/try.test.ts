@@ -45,6 +45,7 @@ function written({
     heartbeat,
   };
   const trial = {
+    name: 'shop',
     service: { run: ['node', 'a b.js'] },
     cluster: {},
     sample: { body: 'a: b\n# c' },

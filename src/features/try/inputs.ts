@@ -1,0 +1,159 @@
+// What `try` makes of its options and files, before it starts anything.
+import { createHash } from 'node:crypto';
+import { basename, resolve } from 'node:path';
+import { z } from 'zod';
+import { UsageError } from '../../base/errors.js';
+import { commandLine, listed } from '../../base/formatting.js';
+import { concealed, learn } from '../../base/secrets/conceal.js';
+import { rememberVariables } from '../../base/secrets/hide.js';
+import { readText, statOf } from '../../base/text-file.js';
+import { readLike } from '../../definitions/like.js';
+import { requireRunnable, resolveVersion } from '../../rabbitmq/versions.js';
+import { milliseconds } from '../../scenario/duration.js';
+import { explain } from '../../scenario/problems.js';
+import { serviceSchema } from '../../scenario/programs.js';
+import {
+  duration,
+  MAX_NODES,
+  mapping,
+  name as oneLine,
+  text as shortText,
+  version,
+  wholeNumber,
+} from '../../scenario/values.js';
+import { ID, withId } from '../../scenario/variables.js';
+import { TRY_FAULTS } from './faults.js';
+import type { ServiceOptions } from './options.js';
+import { type Sample, SERVICE_HEARTBEAT_SECONDS, type Trial } from './scenario.js';
+
+const path = z.string().min(1, 'give a path');
+
+/** The values that go into the `service` step are checked there. */
+const OPTIONS = {
+  name: oneLine,
+  env: z.record(z.string(), z.string().nullable()),
+  cwd: path.refine((folder) => statOf(folder)?.isDirectory(), 'there is no such folder'),
+  http: z.string(),
+  request: path,
+  sample: path,
+  like: z.array(path),
+  pick: oneLine,
+  vhost: z.string(),
+  faults: z.array(z.enum(TRY_FAULTS)).min(1, 'name at least one fault'),
+  patience: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s'),
+  nodes: wholeNumber(3, MAX_NODES),
+} satisfies { [Key in keyof ServiceOptions]-?: z.ZodType<ServiceOptions[Key]> };
+
+const optionsSchema = mapping({
+  ...OPTIONS,
+  rabbitmq: version,
+  image: path,
+  seed: wholeNumber(0, 2 ** 32 - 1),
+}).partial();
+
+export function isTrialOption(key: string): boolean {
+  return Object.hasOwn(optionsSchema.shape, key);
+}
+
+const LONGEST_NAME = 80;
+// biome-ignore lint/suspicious/noTemplateCurlyInString: it is the scenario's placeholder
+const URL_VALUE = '${QUORUM_LAB_URL}';
+/** The step's own patience, which --patience can only lengthen. */
+const START_MS = 30_000;
+const FLAG_OF: Readonly<Record<string, string>> = {
+  run: 'the command',
+  url: '--http',
+  body: '--request',
+  env: '--env',
+  vhost: '--vhost',
+  patience: '--patience',
+};
+
+/** JSON is sent as such. What only begins or is named like it is more likely a slip than meant. */
+export function sampleIn(file: string | undefined, id = '0'): Sample {
+  const body = file === undefined ? `{"id":"${ID}"}` : readText(file, 1).trim();
+  const problem = body === '' ? 'it is empty' : shortText.safeParse(body).error?.issues[0]?.message;
+  if (problem !== undefined) throw new UsageError(`${file}: ${problem}`);
+  if (!/^[[{]/.test(body) && !/\.json$/i.test(file ?? '')) return { body, contentType: 'text/plain' };
+  try {
+    JSON.parse(withId(body, id));
+  } catch (error) {
+    const at = Number(/position (\d+)/.exec(String(error))?.[1] ?? Number.NaN);
+    const line = Number.isNaN(at) ? '' : `:${withId(body, id).slice(0, at).split('\n').length}`;
+    throw new UsageError(`${file}${line}: this is not valid JSON: check its quotes and commas, and remove any comment`);
+  }
+  return { body, contentType: 'application/json' };
+}
+
+/** The `service` step, but for its queues. */
+export function serviceOf(
+  run: readonly string[],
+  { env = {}, cwd, http, request, vhost, patience = '0s' }: ServiceOptions,
+): Trial['service'] {
+  if (request !== undefined && http === undefined) throw new UsageError('--request needs --http');
+  const { body, contentType } = request === undefined ? {} : sampleIn(request, 'a-uuid');
+  const values = Object.entries({ AMQP_URL: null, ...env }).map(([name, value]) => [name, value ?? URL_VALUE]);
+  const service = {
+    run: run as string[],
+    env: Object.fromEntries(values),
+    ...(cwd !== undefined && { cwd }),
+    ...(vhost !== undefined && { vhost }),
+    ...(milliseconds(patience) > START_MS && { patience }),
+    ...(http !== undefined && {
+      http: {
+        url: http,
+        ...(body && { body }),
+        ...(contentType === 'text/plain' && { headers: { 'content-type': contentType } }),
+      },
+    }),
+  };
+  const problems = explain(serviceSchema.safeParse(service, { reportInput: true }).error?.issues ?? []);
+  const said = problems.map(
+    ({ path, message }) => `${path.map((key) => FLAG_OF[String(key)]).findLast(Boolean)}: ${message}`,
+  );
+  if (said.length > 0) throw new UsageError(said.join('\n'));
+  return service;
+}
+
+/** Runs of one name are merged and compared, so two services must not share a name that nobody gave them. */
+function defaultName(service: Trial['service']): string {
+  const { run, cwd = '.' } = concealed(service);
+  const name = `${basename(resolve(cwd))}: ${commandLine(run.map(String))}`;
+  const shown = name.replace(/[\s\p{C}]+/gu, ' ');
+  if (shown === name && name.length <= LONGEST_NAME) return name;
+  const digest = createHash('sha256').update(name).digest('hex').slice(0, 8);
+  return `${[...shown].slice(0, LONGEST_NAME - 12).join('')}... ${digest}`;
+}
+
+/** Refuses a bad option or file with a `UsageError`, and learns the secrets in the good ones. */
+export function trialOf(command: readonly string[], given: unknown): Trial {
+  const parsed = optionsSchema.safeParse(given, { reportInput: true });
+  if (!parsed.success) {
+    const said = explain(parsed.error.issues).map(({ path: [key], message }) =>
+      key === undefined ? message : `${String(key)}: ${message}`,
+    );
+    throw new UsageError(said.join('\n'));
+  }
+  const options = parsed.data;
+  const { like = [], pick, faults = TRY_FAULTS, patience = '20s', image, seed } = options;
+  const rabbitmq = options.rabbitmq && resolveVersion(options.rabbitmq);
+  const service = serviceOf(command, options);
+  const sample = sampleIn(options.sample);
+  requireRunnable([rabbitmq]);
+  const { nodes, config, stated } = readLike(like, { pick, rabbitmq, nodes: options.nodes });
+  const named = rabbitmq === undefined ? stated : undefined;
+  requireRunnable([named], listed(like));
+  if (nodes < 3)
+    throw new UsageError('these files are for a cluster that has no majority to fail over to: give --nodes 3');
+  rememberVariables(process.env);
+  learn({ service, sample });
+  const cluster = {
+    nodes,
+    ...(named && { rabbitmq: named }),
+    ...(like.length > 0 && { like }),
+    ...(pick && { pick }),
+    ...(!('heartbeat' in config) && { config: { heartbeat: SERVICE_HEARTBEAT_SECONDS } }),
+  };
+  const name = options.name ?? defaultName(service);
+  return { name, service, cluster, sample, faults, patienceMs: milliseconds(patience), rabbitmq, image, seed };
+}

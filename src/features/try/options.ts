@@ -1,0 +1,26 @@
+// What `try` and `tryService` are told. A new option is a key here, its schema in inputs.ts, and a flag of the same name.
+import type { TryFault } from './faults.js';
+
+/** Each is the flag of `quorum-lab try` of the same name. A duration is a text such as `20s`. */
+export interface ServiceOptions {
+  /** What the run is called in reports and trends. By default it is named after the folder and the command. */
+  readonly name?: string | undefined;
+  /** More variables for the service. One that is null gets the cluster's URL, as `AMQP_URL` does. */
+  readonly env?: Readonly<Record<string, string | null>> | undefined;
+  /** The folder in which the service starts. */
+  readonly cwd?: string | undefined;
+  /** An endpoint of the service, on loopback, for the lab to call. */
+  readonly http?: string | undefined;
+  /** A file with the body of those requests. */
+  readonly request?: string | undefined;
+  /** A file with the message to feed it. */
+  readonly sample?: string | undefined;
+  /** Files and folders that `audit` reads. */
+  readonly like?: readonly string[] | undefined;
+  readonly pick?: string | undefined;
+  readonly vhost?: string | undefined;
+  readonly faults?: readonly TryFault[] | undefined;
+  /** How long it may take to work again after a repair. */
+  readonly patience?: string | undefined;
+  readonly nodes?: number | undefined;
+}
