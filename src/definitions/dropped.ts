@@ -6,7 +6,6 @@ const REASONS = {
   unroutable: 'they need a plugin, or headers that the traced messages lack',
   clogging: 'dead letters with nowhere to go would keep the queue from being read to its end',
   refused: 'the broker would refuse them; each is a finding',
-  unreadable: 'the lab cannot read them; "audit" names each',
   unneeded: "they do not bear on what a fault does, or are the lab's own to set",
 } as const;
 

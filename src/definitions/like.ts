@@ -11,6 +11,7 @@ import { MAX_NODES } from '../scenario/values.js';
 import { type Audited, auditDefinitions } from './audit.js';
 import { configOf } from './config.js';
 import { type Drop, Dropped } from './dropped.js';
+import { lacksVersion, refuseUnread, unreadForRun } from './exact.js';
 import { ROUTING_PLUGINS } from './model/plugins.js';
 import { without } from './model/policies.js';
 import type { ResolvedQueue } from './model/queue.js';
@@ -25,7 +26,8 @@ import { dropIfPrivate, isLoadable, withCountedMirrors } from './topology/loadab
 const LIMITS = { vhosts: 50, policies: 2000, parameters: 2000, exchanges: 10_000, queues: 1000, bindings: 50_000 };
 export const LIKE_KINDS = Object.keys(LIMITS) as (keyof typeof LIMITS)[];
 
-const MOST_UNREAD = 3;
+export const LIKE_ADVICE =
+  'A cluster without this would not be like yours. "like" takes no waiver: give it only files that can be read whole, such as an export, a rabbitmq.conf, or what your tool renders.';
 
 /** What the audit makes of a queue, with only the arguments that the lab loads and only the name of its policy. */
 export type LikeQueue = Omit<ResolvedQueue, 'policy' | 'operatorPolicy'> & { readonly policy: string | undefined };
@@ -116,7 +118,7 @@ function topologyOf(
   };
 }
 
-function differencesOf({ stated, reading, definitions }: ClusterFiles, { audit, broker }: Audited): string[] {
+function differencesOf({ stated, reading, definitions }: ClusterFiles, { broker }: Audited): string[] {
   const { nodes, version, hits, queues } = broker;
   const theirs = stated.rabbitmq ?? definitions.exportedFrom;
   const count = (wanted: string): number => hits.filter(({ id }) => id === wanted).length;
@@ -125,7 +127,6 @@ function differencesOf({ stated, reading, definitions }: ClusterFiles, { audit, 
     [count('policy-refused'), 'policy', 'policies'],
     [count('mirroring-refused'), "policy's mirroring", "policies' mirroring"],
   ] as const;
-  const unread = audit.findings.some(({ id }) => id === 'not-audited') ? audit.notJudged : [];
   const lacks = refused.flatMap(([many, one, several]) => (many > 0 ? counted(many, one, several) : []));
   return [
     stated.nodes !== undefined &&
@@ -138,8 +139,6 @@ function differencesOf({ stated, reading, definitions }: ClusterFiles, { audit, 
       `Of your files, RabbitMQ ${version} refuses ${listed(lacks)}: the cluster goes without, and "audit" says more`,
     reading.deployment?.volatile !== undefined &&
       'Your brokers start empty in a new container, and those of this cluster keep their data',
-    ...unread.slice(0, MOST_UNREAD).map(({ what, why }) => `The cluster may lack what is in ${what}, since ${why}`),
-    unread.length > MOST_UNREAD && 'More of your files were not read: "audit" names them',
   ].filter((each) => each !== false);
 }
 
@@ -151,17 +150,18 @@ export function readLike(
     rabbitmq?: string | undefined;
     nodes?: number | undefined;
     plugins?: readonly string[] | undefined;
+    config?: object | undefined;
   },
 ): Like {
   const given = readClusterFiles(files, cluster.pick);
-  const rabbitmq = cluster.rabbitmq ?? given.stated.rabbitmq ?? NEWEST_SERIES;
+  const rabbitmq = cluster.rabbitmq ?? (lacksVersion(given) ? undefined : (given.stated.rabbitmq ?? NEWEST_SERIES));
   const audited = auditDefinitions({ ...given, rabbitmq, nodes: cluster.nodes });
+  refuseUnread(unreadForRun(audited, cluster.config), LIKE_ADVICE);
   const { nodes } = audited.broker;
   if (nodes > MAX_NODES)
     throw new UsageError(`the files are for ${nodes} nodes, and the limit is ${MAX_NODES}: choose a number of nodes`);
   const dropped = new Dropped();
   for (const [what, count] of audited.definitions.unread) dropped.add(what, 'private', count);
-  dropped.add('part of the files', 'unreadable', given.reading.unreadable.length);
   const config = configOf(audited, dropped);
   const routing = [...ROUTING_PLUGINS.values()].filter((plugin) => given.plugins?.includes(plugin));
   const plugins = [...new Set([...(cluster.plugins ?? []), ...routing])];

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.js';
 import { lab, NO_DOCKER, scratch } from './lab.js';
 
-const FILES = packagePath('tests', 'fixtures', 'deployments', 'helm', 'values.yaml');
+const FILES = packagePath('tests', 'fixtures', 'deployments', 'rendered.yaml');
 
 const needs = (limit) => `
 title: Can one node be upgraded?

@@ -183,11 +183,7 @@ export function readClusterFiles(paths: Paths, pick?: string): ClusterFiles {
   const names = paths.map((each) => (typeof each === 'string' ? each : each.file));
   const files = joined(cluster, unused);
   const isEmpty = paths.length > 0 && cluster.parts.every((part) => 'unreadable' in part);
-  const missed = files.reading.unreadable.filter(
-    ({ at, needsRendering }) =>
-      isEmpty || (needsRendering && names.includes(at.file) && !cluster.files.includes(at.file)),
-  );
-  if (!isEmpty && missed.length === 0) return files;
-  const causes = missed.slice(0, MOST_NAMED).map(({ at, cause }) => `${placeName(at)}: ${cause}`);
+  if (!isEmpty) return files;
+  const causes = files.reading.unreadable.slice(0, MOST_NAMED).map(({ at, cause }) => `${placeName(at)}: ${cause}`);
   throw new UsageError(causes.join('\n') || `nothing in ${listed(names)} describes a broker: give ${KINDS_READ}`);
 }

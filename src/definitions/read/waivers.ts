@@ -14,7 +14,10 @@ export type Waiver = z.output<typeof waiverSchema>;
 export function parseWaivers(text: string, file: string): Waiver[] {
   // The usual complaint quotes what it found, and a rabbitmq.conf given here by mistake is one piece of text.
   const schema = z
-    .custom((value) => typeof value === 'object', 'these are not waivers, which are a list under "waivers"')
+    .custom(
+      (value) => typeof value === 'object' && !Array.isArray(value),
+      'these are not waivers, which are a list under "waivers"',
+    )
     .pipe(mapping({ waivers: z.array(waiverSchema) }));
   return parseYaml(text, file, { schema, needs: 'a list under "waivers"' }).waivers;
 }

@@ -1,12 +1,12 @@
 // What a team's own files give an option: its cluster, and the kind of queue that the decision is about.
 import { createHash } from 'node:crypto';
-import { basename } from 'node:path';
 import { type Conf, NO_CONF } from '../../base/conf.js';
 import { UsageError } from '../../base/errors.js';
 import type { FieldTable } from '../../base/field-table.js';
 import { auditDefinitions } from '../../definitions/audit.js';
 import type { Drop } from '../../definitions/dropped.js';
-import { type Like, readLike } from '../../definitions/like.js';
+import { lacksVersion, refuseUnread, unreadBy } from '../../definitions/exact.js';
+import { LIKE_ADVICE, type Like, readLike } from '../../definitions/like.js';
 import { isMirroring } from '../../definitions/model/keys.js';
 import { merge, without } from '../../definitions/model/policies.js';
 import { queueKindOf, type ResolvedQueue } from '../../definitions/model/queue.js';
@@ -43,8 +43,6 @@ export interface Today {
   readonly kind: CommonQueueKind | undefined;
   /** Those that do not come with the broker, so that no run has them. */
   readonly thirdPartyPlugins: readonly string[];
-  /** The names of the files that could not be read, wholly or in part. */
-  readonly unreadable: readonly string[];
   /** Why the team's brokers start empty in a new container, if they do. The lab's never do. */
   readonly volatile: Volatility | undefined;
 }
@@ -95,6 +93,7 @@ function mirrors(definition: unknown): boolean {
 }
 
 interface Said {
+  readonly current?: boolean | undefined;
   readonly rabbitmq?: string | undefined;
   readonly nodes?: number | undefined;
   readonly type?: QueueType | undefined;
@@ -106,14 +105,25 @@ function todayIn(files: ClusterFiles, said: Said, usual: string): Today {
   const hasMirrors = policies.some(({ definition }) => mirrors(definition));
   const series = stated ?? (hasMirrors ? LAST_WITH_MIRRORS : undefined);
   const rabbitmq = said.rabbitmq ?? (series && seriesOf(series).tested);
-  const { broker } = auditDefinitions({ ...files, rabbitmq: rabbitmq ?? usual, nodes: said.nodes });
+  // The other options say themselves which version and how many nodes they have.
+  const isOpen = said.current && lacksVersion(files);
+  const audited = auditDefinitions({
+    ...files,
+    rabbitmq: isOpen ? said.rabbitmq : (rabbitmq ?? usual),
+    nodes: said.nodes,
+  });
+  if (said.current)
+    refuseUnread(
+      unreadBy(audited).filter(({ kind }) => kind === 'file'),
+      LIKE_ADVICE,
+    );
+  const { broker } = audited;
   return {
     stated,
     rabbitmq,
     nodes: broker.nodes,
     kind: kindIn(broker.queues.values(), said.type),
     thirdPartyPlugins: thirdPartyPlugins(broker, files.reading.plugins ?? []).map(({ name }) => name),
-    unreadable: [...new Set(files.reading.unreadable.map(({ at }) => basename(at.file)))],
     volatile: files.reading.deployment?.volatile,
   };
 }

@@ -44,13 +44,15 @@ test.each([
     ],
   ],
   [
-    'helm/values.yaml',
+    'rendered.yaml',
     { nodes: 3, rabbitmq: '3.13.7' },
     [
-      'non-durable-queue labels helm/values.yaml:21',
+      'non-durable-queue labels rendered.yaml:38',
       'mirrors-split cluster_partition_handling undefined:undefined',
-      'mirroring-deprecated ha helm/values.yaml:18',
-      'not-audited values.yaml helm/values.yaml:1',
+      'mirroring-deprecated ha rendered.yaml:35',
+      'no-pre-stop-hook rendered.yaml rendered.yaml:10',
+      'no-disruption-budget rendered.yaml rendered.yaml:1',
+      'pods-not-spread rendered.yaml rendered.yaml:1',
     ],
   ],
   ...['compose', 'compose/compose.yaml'].map((path) => [
@@ -82,16 +84,26 @@ test.each([
   expect(JSON.stringify([upgraded.audit, like, migration.files, runbook])).not.toContain('PLANTED');
 });
 
+test('Helm values give a file and line for each finding, and no secret', () => {
+  const audit = auditOf([join(DEPLOYMENTS, 'helm', 'values.yaml')]);
+  expect(audit).toMatchObject({ nodes: 3, rabbitmq: '3.13.7' });
+  expect(placed(audit, DEPLOYMENTS)).toEqual([
+    'non-durable-queue labels helm/values.yaml:21',
+    'mirrors-split cluster_partition_handling undefined:undefined',
+    'mirroring-deprecated ha helm/values.yaml:18',
+    'not-audited values.yaml helm/values.yaml:1',
+  ]);
+  expect(JSON.stringify(audit)).not.toContain('PLANTED');
+});
+
 test('a cluster that is not what the files describe says so', () => {
-  const paths = [join(DEPLOYMENTS, 'helm', 'values.yaml')];
-  const unread = expect.stringContaining('helm template');
-  expect(readLike(paths, {}).differences).toEqual([unread]);
+  const paths = [join(DEPLOYMENTS, 'rendered.yaml')];
+  expect(readLike(paths, {}).differences).toEqual([]);
   expect(readLike([join(DEPLOYMENTS, 'compose')], {}).differences).toEqual([expect.stringContaining('start empty')]);
   expect(readLike(paths, { nodes: 1, rabbitmq: '4.3' }).differences).toEqual([
     'Your files are for 3 nodes, and this cluster has 1',
     'Your files are for RabbitMQ 3.13.7, and this cluster runs 4.3',
     expect.stringContaining("refuses 1 queue and 1 policy's mirroring"),
-    unread,
   ]);
 });
 

@@ -5,6 +5,7 @@ import { UsageError } from '../../../base/errors.js';
 import { createFile, statOf } from '../../../base/text-file.js';
 import { complain, PROGRAM, print, styleOf } from '../../../cli/output.js';
 import type { Audited } from '../../../definitions/audit.js';
+import { refuseUnread, unreadBy } from '../../../definitions/exact.js';
 import { toMarkdown, toTerminal } from '../../../report/document.js';
 import { planMigration } from '../migration/plan.js';
 import { obstacleTo } from '../migration/production.js';
@@ -19,6 +20,11 @@ export function writePlan(
   dir: string,
   flags: { readonly json?: true; readonly markdown?: true },
 ): void {
+  // The plan itself tells whether a policy with a pattern that was not read bears on it.
+  refuseUnread(
+    unreadBy(audited).filter(({ kind }) => kind !== 'policy'),
+    'No plan was written, since it could leave out queues or settings of yours.',
+  );
   const migration = planMigration(audited);
   const found = statOf(dir);
   if (found && (!found.isDirectory() || readdirSync(dir).length > 0))

@@ -32,7 +32,7 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
     const [run] = results.runs;
     const course = new Course();
     if (run) await readHistory(join(run.dir, HISTORY_FILE), (event) => course.take(event));
-    const outcome = outcomeOf(runbook, results, course);
+    const outcome = outcomeOf(runbook, results, course, open);
     const facts = [
       ...(scenario === null ? [] : [['Scenario', scenario] as const]),
       ...(run ? [['Run folder', run.dir] as const] : []),

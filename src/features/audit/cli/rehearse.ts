@@ -3,6 +3,7 @@ import { gather, type Results } from '../../../check/result.js';
 import { EXIT, interruptible } from '../../../cli/exit.js';
 import { complain, PROGRAM } from '../../../cli/output.js';
 import { type Audit, auditDefinitions, type Question } from '../../../definitions/audit.js';
+import { refuseUnread, unreadForRun } from '../../../definitions/exact.js';
 import { seriesNameOf } from '../../../rabbitmq/changes.js';
 import { isVersion, seriesOf, unknownSeriesNote } from '../../../rabbitmq/versions.js';
 import { compareWithPredictions, type RehearsalResult } from '../rehearsal/compare.js';
@@ -11,6 +12,8 @@ import { planSections, resultSections } from '../report/rehearsal.js';
 import { inputName, readQuestion } from './audit.js';
 import { type RehearseFlags, runRehearsal, show, writeOnly } from './rehearsal-run.js';
 import { rehearsePlan } from './rehearse-plan.js';
+
+const UNREAD = 'A rehearsal without this would not be of your cluster. A waiver is for "not-audited", in --waivers.';
 
 /** What `rehearse --json` prints: what `run --json` does, and the comparison. docs/reference/migration.md defines the keys. */
 function asJson(
@@ -56,6 +59,8 @@ export async function rehearse(files: readonly string[], flags: RehearseFlags): 
   }
   if (files.length === 0) throw new UsageError('name the files that describe your cluster, or a plan with --plan DIR');
   const question = await readQuestion(files, flags);
+  // Before a version is chosen, which would hide that the files leave it open.
+  refuseUnread(unreadForRun(auditDefinitions(question)), UNREAD);
   const rabbitmq = flags.rabbitmq ?? question.stated?.rabbitmq ?? standInFor(question.definitions.exportedFrom);
   const isVersionOpen = rabbitmq === undefined && flags.upgradeTo === undefined && flags.writeOnly === undefined;
   if (!isVersionOpen || planRehearsal(auditDefinitions(question), flags).yaml === undefined)

@@ -21,6 +21,16 @@ export function openLinesIn(description = ''): string[] {
   return description.split('\n').filter((line) => OPEN.some((id) => line.startsWith(`${id}: `)));
 }
 
+/** What the lab's cluster may lack, so that no run on it can pass. */
+export function doubtsAmong(lines: readonly string[]): string[] {
+  return lines
+    .filter((line) => line.startsWith('not-audited: '))
+    .map(
+      (line) =>
+        `The plan was written without all of your files (${line}). Mend that or waive it, and write the plan again.`,
+    );
+}
+
 /** The lab's nodes keep their data, so a run would pass where the real upgrade empties each node. */
 export function flawsAmong(lines: readonly string[]): string[] {
   return lines

@@ -7,6 +7,7 @@ import type { Result, Results, Stall } from '../../../check/result.js';
 import { type Verdict, worst } from '../../../check/verdict.js';
 import type { Event } from '../../../history/events.js';
 import { NEVER_PRINTED } from '../../../scenario/ctl.js';
+import { doubtsAmong } from './open.js';
 import { FILES } from './runbook.js';
 import type { RunbookSteps, StageSteps } from './steps.js';
 
@@ -130,7 +131,12 @@ function problemsOf({ lines, meanings }: RunbookSteps, run: Result, { breakdown 
   return [step === 0 ? reason : `${place}: ${run.steps[step - 1]}: ${reason}`, ...details];
 }
 
-export function outcomeOf(runbook: RunbookSteps, results: Results, course: Course): PlanOutcome {
+export function outcomeOf(
+  runbook: RunbookSteps,
+  results: Results,
+  course: Course,
+  open: readonly string[] = [],
+): PlanOutcome {
   const [run] = results.runs;
   if (!run) {
     const problems = [...runbook.flaws, ...results.skipped.map(({ reason }) => `Skipped: ${reason}.`)];
@@ -152,8 +158,9 @@ export function outcomeOf(runbook: RunbookSteps, results: Results, course: Cours
       : [],
   );
   const isFaulty = course.breakdown?.isPlans || returns.length > 0;
+  const doubts = doubtsAmong(open);
   return {
-    verdict: worst([results.verdict, isFaulty ? 'fail' : isEmpty ? 'inconclusive' : 'pass']),
+    verdict: worst([results.verdict, isFaulty ? 'fail' : isEmpty || doubts.length > 0 ? 'inconclusive' : 'pass']),
     stages: stagesOf(runbook, run, course),
     health: run.health ?? [],
     confirmed,
@@ -161,6 +168,7 @@ export function outcomeOf(runbook: RunbookSteps, results: Results, course: Cours
     problems: [
       ...problemsOf(runbook, run, course),
       ...returns,
+      ...doubts,
       ...(isEmpty ? ['No queue could be given a message.'] : []),
     ],
   };

@@ -14,7 +14,7 @@ function usersOf({ options }: Requirements): { name: string; option: Option; own
 /** What the team has and the verdict does not cover. */
 export function unmeasuredOf(file: Requirements): string[] {
   const lines = usersOf(file).flatMap(({ name, option, own }) => {
-    const { kind, stated, thirdPartyPlugins, unreadable, volatile } = own.today;
+    const { kind, stated, thirdPartyPlugins, volatile } = own.today;
     const release = releaseOf(file, option);
     return [
       option.current &&
@@ -28,8 +28,6 @@ export function unmeasuredOf(file: Requirements): string[] {
         `No run had ${listed(thirdPartyPlugins)}. A plugin that does not come with RabbitMQ needs a build for each version, and what it holds was not measured.`,
       volatile &&
         `Your brokers start empty in a new container (${volatile.detail}), and those of the runs kept their data. No result holds until yours do too.`,
-      unreadable.length > 0 &&
-        `The lab could not read all of ${listed(unreadable)}, so the runs may lack settings or queues of yours. "quorum-lab audit" says why.`,
     ];
   });
   return [...new Set(lines.filter((each) => typeof each === 'string'))];

@@ -64,7 +64,7 @@ test('the current option is the commonest kind of durable queue, on the cluster 
 
 test.each([
   ['operator', { type: 'quorum', nodes: 5, members: 3, rabbitmq: '4.1.3' }],
-  ['helm/values.yaml', { type: 'classic', nodes: 3, rabbitmq: '3.13.7', policy: { 'ha-mode': 'all' } }],
+  ['rendered.yaml', { type: 'classic', nodes: 3, rabbitmq: '3.13.7', policy: { 'ha-mode': 'all' } }],
 ])('the current option can come from %s', (path, option) => {
   expect(load({ flag: [packagePath('tests', 'fixtures', 'deployments', path)] }).options.today).toMatchObject(option);
 });
@@ -147,11 +147,12 @@ test.each([
   expect(unmeasuredOf(file)).toEqual([expect.stringContaining('No run had rabbitmq_delayed_message_exchange.')]);
 });
 
-test('a file that could not be read is named beside the verdict', () => {
+test('a file that could not be read is refused', () => {
   const folder = scratch();
   writeFileSync(join(folder, 'd.json'), JSON.stringify({ queues: [queue('a', QUORUM)] }));
   writeFileSync(join(folder, 'advanced.config'), '[{kernel, [{net_ticktime, 120}]}].');
-  expect(unmeasuredOf(load({ flag: [folder] }))).toEqual([expect.stringContaining('read all of advanced.config')]);
+  for (const options of [{ today: { current: true } }, { next: { type: 'quorum' } }])
+    expect(() => load({ flag: [folder], options })).toThrow('advanced.config:1: this is the Erlang format');
 });
 
 test.each([
@@ -187,13 +188,12 @@ test.each([
 });
 
 test('brokers that start empty in a new container cannot be the current option, and the others get a note', () => {
-  const values = join(scratch(), 'values.yaml');
-  writeFileSync(values, 'replicaCount: 3\npersistence:\n  enabled: false\n');
+  const values = join(scratch(), 'compose.yaml');
+  writeFileSync(values, 'services:\n  mq:\n    image: rabbitmq:3.13.7\n');
   const like = ['d.json', values];
-  expect(() => load({ like })).toThrow(/values.yaml:3: these brokers start empty.* no run could stand for "today"/);
+  expect(() => load({ like })).toThrow(/compose.yaml:3: these brokers start empty.* no run could stand for "today"/);
   expect(unmeasuredOf(load({ like, options: { next: { type: 'quorum' } } }))).toEqual([
     expect.stringContaining('No result holds until yours do too'),
-    expect.stringContaining('could not read all of values.yaml'),
   ]);
 });
 

@@ -189,7 +189,7 @@ test('lines are counted whatever parts their columns', () => {
 const { runbook } = rehearsalOf(files);
 
 /** The outcome of a run whose steps before `last` were done, and which then saw these events. */
-function outcome({ last = runbook.steps.length + 1, events = [], ...result }) {
+function outcome({ last = runbook.steps.length + 1, events = [], open, ...result }) {
   const course = new Course();
   for (let step = 1; step <= Math.min(last, runbook.steps.length); step++) {
     course.take({ type: 'step', step, t: step * 1000 });
@@ -198,7 +198,7 @@ function outcome({ last = runbook.steps.length + 1, events = [], ...result }) {
   for (const event of events) course.take({ t: last * 1000, step: last, ...event });
   const queues = { orders: { confirmed: 20, lost: 0 } };
   const run = { verdict: 'pass', checks: [], traffic: [], stalls: [], steps: [], queues, ...result };
-  return outcomeOf(runbook, { verdict: run.verdict, runs: [run], skipped: [] }, course);
+  return outcomeOf(runbook, { verdict: run.verdict, runs: [run], skipped: [] }, course, open);
 }
 
 test('a command that the broker refuses fails the plan, and a failure of the lab does not', () => {
@@ -264,12 +264,18 @@ test('a plan for brokers that start empty in a new container fails, unless that 
 
 test("a pass says in its verdict's line what the audit found and no run can show", () => {
   const plugins = [{ name: 'rabbitmq_delayed_message_exchange' }];
-  const unreadable = [{ at: { file: 'advanced.config', line: 1 }, cause: 'Erlang' }];
-  const plan = rehearsalOf(filesOf(SHOP, { reading: { plugins, unreadable } }));
+  const plan = rehearsalOf(filesOf(SHOP, { reading: { plugins } }));
   const passed = { verdict: 'pass', stages: [], confirmed: 1, lost: 0, problems: [], health: [] };
   expect(plan.runbook.flaws).toEqual([]);
-  expect(rehearsedPlanPage('plan', plan, passed, []).at(-1).heading).toMatch(/leaves 2 findings open/);
+  expect(rehearsedPlanPage('plan', plan, passed, []).at(-1).heading).toMatch(/leaves 1 finding open/);
   expect(rehearsedPlanPage('plan', rehearsalOf(files), passed, []).at(-1).heading).toMatch(/lost$/);
+});
+
+test('a plan that was written without all of the files cannot pass', () => {
+  const unreadable = [{ at: { file: 'advanced.config', line: 1 }, cause: 'Erlang' }];
+  const { open } = rehearsalOf(filesOf(SHOP, { reading: { unreadable } }));
+  expect(outcome({}).verdict).toBe('pass');
+  expect(outcome({ open })).toMatchObject({ verdict: 'inconclusive', problems: [expect.stringContaining('advanced')] });
 });
 
 test.each(['fail', 'inconclusive'])('the check health, at %s, decides a plan whose stages all passed', (verdict) => {
