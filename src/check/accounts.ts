@@ -37,6 +37,8 @@ export interface AccountEntry {
   readonly examples: Record<'lost' | 'excused', Cases<Example>>;
   /** Dead letters that were owed, may have been routed here, and turned up nowhere. */
   untraced: number;
+  /** Copies of equal messages that count as found, although a repeat of another may have stood in for them. */
+  unproven: number;
   /** Which counts are estimates, because copies could not be told apart. If all turned up, `lost` need not be. */
   estimated: 'all' | 'all but lost' | undefined;
 }
@@ -174,6 +176,7 @@ function entriesOf(copies: Copies, losses: Losses): AccountEntry[] {
         missing: [],
         examples: { lost: new Cases(), excused: new Cases() },
         untraced: 0,
+        unproven: 0,
         estimated: undefined,
       };
       entries.set(queue, entry);
@@ -184,8 +187,13 @@ function entriesOf(copies: Copies, losses: Losses): AccountEntry[] {
         if (count > 1 && !canCount(inQueue, seq, copies)) uncountable.add(queue);
         const isOwed = isAddressed && publishLog.isClaimed(seq);
         const sameId = hasRepeats ? (publishLog.sameId.get(seq) ?? 0) : 0;
+        const foundBefore = entry.account.claimed - entry.account.lost;
         addCopies(entry, { inQueue, seq, count, sameId, isOwed }, losses);
         if (sameId > 0) addSameId(entry, { inQueue, publishLog, seq, isRepeat: true }, sameId, copies, losses);
+        if (publishLog.sameId.has(seq)) {
+          const found = entry.account.claimed - entry.account.lost - foundBefore;
+          entry.unproven += Math.max(0, found - (hasRepeats ? inQueue.distinctAcks.get(seq) : 0));
+        }
         if (mixed.size > 0 && publishLog.isClaimed(seq) && inQueue.holds(seq)) unfinished.add(queue);
         if (isOwed && inQueue.isUntraced(seq)) untraced.set(inQueue, (untraced.get(inQueue) ?? 0) + 1);
       }

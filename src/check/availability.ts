@@ -1,4 +1,4 @@
-import { type Event, messageId } from '../history/events.js';
+import type { Event } from '../history/events.js';
 import type { PublishLog } from './publish-log.js';
 
 export interface ServedMessage {
@@ -138,7 +138,7 @@ export class Availability {
           contact.lastConfirmAt = t;
           contact.waitingSince = undefined;
           contact.firstConfirm ??= {
-            id: messageId(publishLog.client, seq),
+            id: publishLog.idOf(seq),
             t,
             sentAt: publishLog.answerableSince(seq),
             via,
@@ -159,6 +159,6 @@ export class Availability {
     }
     const via = publishLog.nodeOf(seq);
     for (const first of firsts) if (first.via === via && first.at === at) return;
-    firsts.push({ id: messageId(publishLog.client, seq), t, sentAt: publishLog.sentAt(seq), via, at });
+    firsts.push({ id: publishLog.idOf(seq), t, sentAt: publishLog.sentAt(seq), via, at });
   }
 }

@@ -39,11 +39,23 @@ export class QueueCopy {
    */
   readonly feeders = new Map<QueueCopy, Column | 'always'>();
   readonly possible = new Set<QueueCopy>();
+  /** The acks that were surely each of another message with this id. Only a user's own program's messages have it. */
+  readonly distinctAcks = new Column(Uint32Array);
+  /** The one connection of all its acks so far, or else 0. */
+  readonly #ackedOn = new Column(Uint32Array);
 
   constructor(
     readonly queue: string,
     readonly isOrigin: boolean,
   ) {}
+
+  /** An ack that the broker never heard brings its message again, with the flag, and on another connection. */
+  noteAck(seq: number, redelivered: boolean, connection = 0): void {
+    const isFirst = this.distinctAcks.get(seq) === 0;
+    const isSameConnection = connection !== 0 && this.#ackedOn.get(seq) === connection;
+    this.#ackedOn.set(seq, isFirst || isSameConnection ? connection : 0);
+    if (isFirst || isSameConnection || !redelivered) this.distinctAcks.increment(seq);
+  }
 
   /** How often it was dead-lettered or rejected. */
   discards(seq: number): number {

@@ -1,4 +1,4 @@
-import { type EventOf, messageId } from '../history/events.js';
+import type { EventOf } from '../history/events.js';
 import { DEFAULT_PROTOCOL, PROTOCOLS } from '../scenario/protocols.js';
 import type { Step } from '../scenario/steps.js';
 import type { PublishLog } from './publish-log.js';
@@ -103,6 +103,6 @@ export class DeliveryLog {
     this.#lastSeqs.set(publishLog, lastSeqs.set(pair, seq));
     if (last === undefined) return;
     this.ordered++;
-    if (seq < last) this.overtaken.add({ id: event.id, after: messageId(publishLog.client, last), t: event.t });
+    if (seq < last) this.overtaken.add({ id: event.id, after: publishLog.idOf(last), t: event.t });
   }
 }

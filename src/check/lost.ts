@@ -19,9 +19,10 @@ export function countLost({ entries, unknown, excused, fromUpstream }: Selection
     doubts.push({ fewer: excused.count, why: `${excused.why} could explain ${share}` });
   }
 
-  // A repeat of one message may stand in for another with the same id.
-  if (entries.some(({ publishLog }) => publishLog.sharesIds))
-    doubts.push({ more: claimed - lost, why: 'messages that share an id could hide a loss' });
+  // A repeat of one message may stand in for another with the same id. Equal messages only have to come out as often as they went in.
+  const isShared = entries.some(({ publishLog }) => publishLog.sharesIds);
+  const unproven = isShared ? claimed - lost : entries.reduce((sum, entry) => sum + entry.unproven, 0);
+  if (isShared || unproven > 0) doubts.push({ more: unproven, why: 'messages that share an id could hide a loss' });
 
   // A copy that is missing from an earlier queue may have come here first.
   if (fromUpstream && !isShare) {

@@ -20,6 +20,7 @@ export class PublishLog {
   readonly queues: readonly string[];
   readonly via: string;
   readonly everyMs: number | null;
+  readonly idPrefix: string | undefined;
   readonly startedAt: number;
   stoppedAt: number | undefined;
   /** Messages attempted. Their sequence numbers run from 0 without a gap. */
@@ -47,6 +48,7 @@ export class PublishLog {
     this.queues = event.queues;
     this.via = event.via;
     this.everyMs = event.everyMs;
+    this.idPrefix = event.idPrefix;
     this.startedAt = event.t;
   }
 
@@ -64,13 +66,13 @@ export class PublishLog {
     return this.step.args.confirms;
   }
 
-  /** Some of its messages cannot be told apart. */
+  /** Some of its messages can neither be told apart, nor stand in for each other. */
   get sharesIds(): boolean {
-    return this.sameId.size > 0;
+    return false;
   }
 
   idOf(seq: number): string {
-    return messageId(this.client, seq);
+    return messageId(this.client, seq, this.idPrefix);
   }
 
   connected(node: string): void {

@@ -1,4 +1,4 @@
-import type { Event, EventOf } from '../history/events.js';
+import { type Event, type EventOf, ID_DIGITS } from '../history/events.js';
 import { BY_CONTENT } from '../history/wire.js';
 import { FAULTS } from '../scenario/faults.js';
 import { Labels } from '../scenario/labels.js';
@@ -94,6 +94,7 @@ export class RunRecord {
   readonly #copies = new Map<PublishLog, Copies>();
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
+  readonly #byIdPrefix = new Map<string, PublishLog>();
   readonly #consumers = new Map<number, Consumer>();
 
   constructor(
@@ -303,6 +304,7 @@ export class RunRecord {
     const step = this.steps[event.step - 1];
     if (step?.verb !== 'publish') throw new Error(`step ${event.step} does not publish`);
     const publishLog = new PublishLog(event, step);
+    if (event.idPrefix !== undefined) this.#byIdPrefix.set(event.idPrefix, publishLog);
     this.#publishers.set(event.client, { publishLog, targets: this.addPublishLog(publishLog) });
     const since = this.timeline.cutOffSince(event.via, event.t);
     for (const queue of event.queues) this.queue(queue).wasBypassed ||= this.routes.mayBypass(step.args, queue, since);
@@ -403,11 +405,22 @@ export class RunRecord {
     return !isExternal && !hidesDeaths && this.labels.queue(queue).type !== 'stream' && mayBeFresh;
   }
 
+  /** The lab's own publisher that has such ids, and the message's number there. */
+  ownerOf(id: string): [publishLog: PublishLog | undefined, seq: number] {
+    const dot = id.indexOf('.');
+    if (dot < 0) {
+      const publishLog = this.#byIdPrefix.get(id.slice(0, ID_DIGITS.prefix));
+      const seq = Number(id.slice(ID_DIGITS.prefix));
+      return [seq >= 0 && publishLog?.idOf(seq) === id ? publishLog : undefined, seq];
+    }
+    const seq = numberIn(id, dot + 1, id.length);
+    const publishLog = seq < 0 ? undefined : this.publishLog(numberIn(id, 0, dot));
+    return [publishLog?.idPrefix === undefined ? publishLog : undefined, seq];
+  }
+
   /** The message that a delivery is. One that is nobody's goes into the queue's log of such deliveries. */
   #identify({ id, sum, t }: EventOf<'delivered'>, { queue, node, isExternal }: Consumer): Message | undefined {
-    const dot = id.indexOf('.');
-    const seq = numberIn(id, dot + 1, id.length);
-    const own = seq < 0 ? undefined : this.publishLog(numberIn(id, 0, dot));
+    const [own, seq] = this.ownerOf(id);
     const wasSent = own?.wasSent(seq) ?? false;
     // Another client may pass one of the lab's messages on under the same id.
     for (const sender of this.knownSenders) {
@@ -448,6 +461,9 @@ export class RunRecord {
     const isTraced = deaths !== undefined || !this.routes.isFed(queue) || this.#showsPast(consumer, publishLog);
     const inQueue = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced, t });
     if (consumer.isExternal && reply === 'ack') inQueue.flags.mark(seq, REPORTED);
+    // Of a user's consumer the lab does not know the connection.
+    if (publishLog.isExternal && reply === 'ack')
+      inQueue.noteAck(seq, redelivered, consumer.isExternal ? undefined : consumer.connection);
     if (consumer.autoAck) inQueue.flags.mark(seq, AUTO_ACKED);
     const mayBeRequeued = redelivered && (this.routes.hasShovels || this.queue(queue).hasUnseenConsumer);
     const isDirect =

@@ -180,6 +180,8 @@ export interface ServiceResult {
     readonly failed: number;
     readonly slow: number;
   };
+  /** Of the requests that it accepted and the messages that it acked, by what its `verify` command printed. */
+  readonly store?: { readonly applied: number; readonly missing: number; readonly repeated: number };
   readonly faults: readonly ServiceFault[];
   readonly findings: readonly ServiceFinding[];
 }

@@ -164,8 +164,19 @@ export type EventData =
   | { type: 'examined'; asked: number; clusters: ClusterState[]; isDrained?: true }
   /** `each` is the place of its last word in the step's `each`, from 0. */
   | { type: 'ctl'; step: number; node: string; exitCode: number; output: string; each?: number }
-  /** `via` is a node or `any`. `everyMs` is the time between this client's publishes, if it has a rate. */
-  | { type: 'publisher'; client: number; step: number; queues: string[]; via: string; everyMs: number | null }
+  /**
+   * `via` is a node or `any`. `everyMs` is the time between this client's publishes, if it has a rate. With `idPrefix`,
+   * a message's id is that and its `seq`.
+   */
+  | {
+      type: 'publisher';
+      client: number;
+      step: number;
+      queues: string[];
+      via: string;
+      everyMs: number | null;
+      idPrefix?: string;
+    }
   /** `step` is null for the final drain. `hidesDeaths` if its deliveries were recorded without `deaths`. */
   | { type: 'consumer'; client: number; step: number | null; queue: string; via: string; hidesDeaths?: true }
   | { type: 'connected' | 'subscribed' | 'unblocked'; client: number; node: string }
@@ -189,7 +200,7 @@ export type EventData =
   | {
       type: 'delivered';
       client: number;
-      /** The message id as it arrived: `PUBLISHER.SEQ` if the lab sent it. If it has none, see `BY_CONTENT`. */
+      /** The message id as it arrived: what `messageId` gives if the lab sent it. If it has none, see `BY_CONTENT`. */
       id: string;
       sum: number;
       redelivered: boolean;
@@ -211,6 +222,11 @@ export type EventData =
   | { type: 'responded'; client: number; n: number; status: number | null; reason?: string }
   /** From now on the lab waits for a service to show that it is at work. */
   | { type: 'watching'; client: number }
+  /**
+   * Its `verify` command printed this many `lines`. Only what the run knew is kept of them, once for each line that held
+   * it: the numbers of requests, and the ids of messages. With a `reason`, the command gave no answer.
+   */
+  | { type: 'verified'; client: number; lines: number; requests: number[]; ids: string[]; reason?: string }
   | { type: 'prometheus'; version: string }
   /** `rule` numbers the scenario's alerting rules from 0. Its labels tell a rule's alerts apart. */
   | { type: 'alert'; rule: number; labels: Readonly<Record<string, string>>; state: 'pending' | 'firing' | 'inactive' }
@@ -237,6 +253,9 @@ export interface Recorder {
   now(): number;
 }
 
-export function messageId(publisher: number, seq: number): string {
-  return `${publisher}.${seq}`;
+/** An id with a prefix fits a JSON number. It has a fixed length, so that it can be found amid other digits. */
+export const ID_DIGITS = { prefix: 8, seq: 7 };
+
+export function messageId(publisher: number, seq: number, idPrefix?: string): string {
+  return idPrefix === undefined ? `${publisher}.${seq}` : idPrefix + String(seq).padStart(ID_DIGITS.seq, '0');
 }

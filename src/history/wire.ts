@@ -11,7 +11,7 @@ export interface NamedDeaths {
 export type WireEvent =
   /** `heartbeat` is the timeout that both sides agreed on, in seconds. */
   | { kind: 'opened'; node: string; vhost: string; heartbeat: number }
-  /** `n` counts the connection's publishes. `requests` are the HTTP requests whose ids the message holds. */
+  /** `n` counts the connection's publishes. It holds the ids of these HTTP `requests`, and of these `fed` messages of the lab. */
   | {
       kind: 'published';
       n: number;
@@ -19,18 +19,23 @@ export type WireEvent =
       sum: number;
       exchange: string;
       routingKey: string;
+      /** The further routing keys of its `CC` and `BCC` headers. */
+      cc?: string[];
       persistent: boolean;
       /** It is in confirm mode or in a transaction, so it will get an `answered`. */
       confirms: boolean;
       expirationMs?: number;
       requests?: number[];
+      fed?: string[];
     }
   /** `never` if its channel ended first. */
-  | { kind: 'answered'; n: number; answer: 'confirmed' | 'nacked' | 'returned' | 'never' }
+  | { kind: 'answered'; n: number; answer: 'confirmed' | 'nacked' | 'returned' | 'rolledBack' | 'never' }
   /** A publish without confirms came back. */
-  | { kind: 'returned'; id: string; exchange: string; routingKey: string }
+  | { kind: 'returned'; id: string; exchange: string; routingKey: string; cc?: string[] }
   /** It declared this queue as exclusive or auto-delete. */
-  | { kind: 'temporary'; queue: string }
+  | { kind: 'temporary'; queue: string; isAutoDelete?: true }
+  | { kind: 'bound'; queue: string; exchange: string; routingKey: string }
+  | { kind: 'unbound'; queue: string; exchange: string; routingKey: string }
   /** A channel that polls with `basic.get` counts as subscribed. */
   | { kind: 'subscribed'; queue: string; autoAck: boolean }
   | { kind: 'unsubscribed'; queue: string }

@@ -26,7 +26,7 @@ function rowOf({ fault, nodes, crashed, requests, ...rest }: ServiceFault): stri
 
 function totalsOf(
   name: string,
-  { published, confirmed, consumed, lost, duplicated, requests }: ServiceResult,
+  { published, confirmed, consumed, lost, duplicated, requests, store }: ServiceResult,
 ): string[] {
   const did = [
     ...(requests ? [`accepted ${figure(requests.accepted)} of ${counted(requests.sent, 'request')}`] : []),
@@ -36,6 +36,11 @@ function totalsOf(
   const harm = `Lost: ${count(lost)}. Duplicated: ${count(duplicated)}.`;
   return [
     did.length > 0 ? `In all, ${name} ${listed(did)}. ${harm}` : `${name} neither published nor consumed.`,
+    ...(store
+      ? [
+          `In its store: ${figure(store.applied)} once, ${figure(store.missing)} missing, ${figure(store.repeated)} more than once.`,
+        ]
+      : []),
     ...(published > 0 && !requests
       ? [
           'A message that it dropped before sending cannot be seen here. To see those too, let the lab call it over HTTP.',

@@ -167,7 +167,14 @@ export class Run {
     await loadDrivers(scenario);
     const judge = new Judge();
     const history = this.#begin(judge);
-    const workload: StepContext['workload'] = new Workload(history, seed, this.#labels, protocolsOf(scenario));
+    const feedsService = scenario.steps.some((step) => 'service' in step);
+    const workload: StepContext['workload'] = new Workload(
+      history,
+      seed,
+      this.#labels,
+      protocolsOf(scenario),
+      feedsService,
+    );
     this.#workload = workload;
     const context = stepContextFor({
       scenario,

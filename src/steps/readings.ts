@@ -9,7 +9,6 @@ import type { Node } from '../cluster/node.js';
 import { filesHolding, probeHealth } from '../cluster/probes.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { anyRunning, resolve } from '../cluster/targets.js';
-import { messageId } from '../history/events.js';
 import type { Reading, ReadingOf, Replicas, View } from '../history/readings.js';
 import { positionOf } from '../rabbitmq/raft.js';
 import type { Named } from '../rabbitmq/resources.js';
@@ -155,7 +154,7 @@ export async function readFiles(context: StepContext, queue: string): Promise<Re
   const candidates = [...(record?.queue(queue).publishLogs ?? []), ...(record?.publishLogs.filter(hasCome) ?? [])];
   const publishLog = candidates.find((each) => each.isClaimed(0));
   if (!publishLog) throw new EnvironmentError(`there is no confirmed first message of ${queue} to look for`);
-  const id = messageId(publishLog.client, 0);
+  const id = publishLog.idOf(0);
   const { running } = context.cluster;
   if (running.length === 0) throw new EnvironmentError('no node runs');
   const found = await settleAll(

@@ -76,18 +76,18 @@ export async function watchServices(context: StepContext): Promise<void> {
   await settleAll(context.workload.services.map(watch));
 }
 
-/** Once nothing new is sent to them, they get the time to finish what they have accepted. Then they are ended. */
+/** Once nothing new is sent to them, they get the time to finish what they have accepted. Then they are ended, and their stores are read. */
 export async function finishServices(context: StepContext): Promise<void> {
   const { history, signal } = context;
   const finish = async (service: ServiceProgram): Promise<void> => {
     const record = recordOf(context, service);
-    const unsent = (): number =>
-      (service.requests?.waiting ?? 0) + record.requests.dropped.length + (record.relay.shortfall?.count ?? 0);
+    const unsent = (): number => (service.requests?.waiting ?? 0) + record.outputs.outstanding;
     const isFlushed = (): boolean => !service.isRunning || unsent() === 0;
-    await waitWhileMoving(isFlushed, { progress: unsent, quietMs: FLUSH_MS, signal });
+    await waitWhileMoving(isFlushed, { progress: unsent, quietMs: FLUSH_MS, every: 100, signal });
     // What is on its way to a consumer with automatic acks would be lost to the ending, and not to a fault.
     await watchProgram(service, () => history.now() - record.lastAutoAckAt > STILL_MS, context);
     await service.close(true);
+    await service.verify((id) => record.deliveries.has(id), signal);
   };
   await settleAll(context.workload.services.map(finish));
 }

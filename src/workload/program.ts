@@ -72,7 +72,7 @@ function eachLine(stream: Readable, take: (line: string, isWhole: boolean) => vo
 }
 
 /** The group holds whatever the program started, as `npm run` or a shell does. */
-function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+export function signalGroup({ pid }: Pick<ChildProcess, 'pid'>, signal: NodeJS.Signals): void {
   try {
     if (pid !== undefined) process.kill(-pid, signal);
   } catch {
@@ -115,6 +115,13 @@ export abstract class UserProgram<Verb extends 'client' | 'service' = 'client' |
   /** Starts it, or starts it again. */
   abstract run(): Promise<void>;
 
+  /** All the variables of its present life. */
+  protected environment(endpoints: readonly Endpoint[]): NodeJS.ProcessEnv {
+    const own = variablesOf({ ...this.setUp, endpoints }, this.#starts);
+    const given = Object.entries(this.step.args.env ?? {}).map(([name, value]) => [name, expand(value, own)]);
+    return { ...environmentOf(this.step.args), ...own, PYTHONUNBUFFERED: '1', ...Object.fromEntries(given) };
+  }
+
   /** `takes` hears each line of its standard output, and returns true for one that is not for the log. */
   protected async spawn(
     endpoints: readonly Endpoint[],
@@ -123,16 +130,14 @@ export abstract class UserProgram<Verb extends 'client' | 'service' = 'client' |
     const {
       run: [program = '', ...args],
       cwd,
-      env = {},
     } = this.step.args;
     const { client, setUp } = this;
     const { history } = this.context;
     mkdirSync(setUp.state, { recursive: true });
-    const own = variablesOf({ ...setUp, endpoints }, ++this.#starts);
-    const given = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, expand(value, own)]));
+    this.#starts++;
     const child = spawn(program, args, {
       cwd,
-      env: { ...environmentOf(this.step.args), ...own, PYTHONUNBUFFERED: '1', ...given },
+      env: this.environment(endpoints),
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });

@@ -24,6 +24,7 @@ function headersOf(headers: object, id: string): Record<string, unknown> {
 /** One connection's worth of publishing. It keeps its own table of what is in flight: the library's can wait for ever. */
 export class Publisher {
   readonly client: number;
+  readonly idPrefix: string | undefined;
   readonly connection: ReconnectingClient;
   /** Answers so far, which show that the broker is still working. */
   answers = 0;
@@ -55,6 +56,7 @@ export class Publisher {
       ...(expiration !== undefined && { expiration: String(Math.round(milliseconds(expiration))) }),
     };
     this.client = context.nextClient();
+    this.idPrefix = context.feedsService ? context.identities.newPrefix() : undefined;
     this.connection = new ReconnectingClient(context, {
       client: this.client,
       route,
@@ -76,7 +78,8 @@ export class Publisher {
   }
 
   #opened(session: ClientSession): void {
-    session.onReturned = (id) => this.#answered(Number(id.split('.')[1]), 'returned');
+    session.onReturned = (id) =>
+      this.#answered(Number(id.slice((this.idPrefix ?? `${this.client}.`).length)), 'returned');
     this.#retry();
     this.#pump();
   }
@@ -128,7 +131,7 @@ export class Publisher {
 
   #send(session: ClientSession, seq: number): void {
     const { history, bodies } = this.context;
-    const id = messageId(this.client, seq);
+    const id = messageId(this.client, seq, this.idPrefix);
     const { size, body: sample, contentType, headers } = this.step.args;
     const body = sample === undefined ? bodies.of(id, size) : Buffer.from(withId(sample, id));
     const sum = crc32(comparable({ body, contentType }));

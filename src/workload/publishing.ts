@@ -32,6 +32,7 @@ export class Publishing {
           queues,
           via: route.via,
           everyMs,
+          ...(publisher.idPrefix && { idPrefix: publisher.idPrefix }),
         });
         return publisher;
       }),

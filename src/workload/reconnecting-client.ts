@@ -22,6 +22,8 @@ export interface ClientContext {
   readonly jitter: Random;
   /** Those that the scenario's steps speak. */
   readonly protocols: readonly ClientProtocol[];
+  /** A service may remember an id from an earlier run, so the publishers' ids must be new. */
+  readonly feedsService: boolean;
   nextClient(): number;
 }
 

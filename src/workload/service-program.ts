@@ -2,9 +2,15 @@ import { EnvironmentError } from '../base/errors.js';
 import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
 import { waitFor } from '../base/wait.js';
 import { type OpenTap, openTap } from '../clients/tap.js';
+import { milliseconds } from '../scenario/duration.js';
 import type { Endpoint } from '../scenario/endpoint.js';
 import { UserProgram } from './program.js';
 import { HttpCaller } from './requests.js';
+import { linesOfCommand } from './verify.js';
+
+function withoutSecrets(key: string): string {
+  return knownIn(key, UNMISTAKABLE).length > 0 ? hidden(key) : key;
+}
 
 /** A team's service, which knows nothing of the lab: its process, the tap that it connects through, and its callers. */
 export class ServiceProgram extends UserProgram<'service'> {
@@ -26,8 +32,8 @@ export class ServiceProgram extends UserProgram<'service'> {
       identities,
       requestsIn: requests?.foundIn,
       hear(connection, event) {
-        if ('routingKey' in event && knownIn(event.routingKey, UNMISTAKABLE).length > 0)
-          event.routingKey = hidden(event.routingKey);
+        if ('routingKey' in event) event.routingKey = withoutSecrets(event.routingKey);
+        if ('cc' in event && event.cc) event.cc = event.cc.map(withoutSecrets);
         history.record({ type: 'wire', client, connection, ...event });
       },
     });
@@ -55,6 +61,24 @@ export class ServiceProgram extends UserProgram<'service'> {
     await super.close(isPolite);
     this.requests?.abort();
     await this.#tap?.drain();
+  }
+
+  /** Runs its `verify` command, if it has one. Of what that prints, only the ids that this run knows are recorded. */
+  async verify(wasDelivered: (id: string) => boolean, signal: AbortSignal): Promise<void> {
+    const { verify, cwd, patience } = this.step.args;
+    if (verify === undefined) return;
+    const { history, identities } = this.context;
+    const env = this.environment(this.setUp.endpoints);
+    const { lines, ...failure } = await linesOfCommand(verify, { cwd, env, ms: milliseconds(patience), signal });
+    const inEach = <T>(find: (line: string) => T[]): T[] => lines.flatMap((line) => [...new Set(find(line))]);
+    history.record({
+      type: 'verified',
+      client: this.client,
+      lines: lines.length,
+      requests: inEach((line) => this.requests?.foundIn(Buffer.from(line)) ?? []),
+      ids: inEach((line) => [line, ...identities.foundIn(Buffer.from(line))].filter(wasDelivered)),
+      ...failure,
+    });
   }
 
   async dispose(): Promise<void> {

@@ -29,6 +29,7 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     seed: number,
     readonly labels: Labels,
     readonly protocols: readonly ClientProtocol[] = [],
+    readonly feedsService = true,
   ) {
     this.bodies = new Bodies(seed);
     this.jitter = seeded(seed, 2);

@@ -14,7 +14,7 @@ const KINDS = new Map<string, Kind>([
   ),
   // What a step expects of the broker's words must be changed as those words are.
   ...['refused', 'bootFails', 'with'].map((key) => [key, 'prose'] as const),
-  ...['config', 'settings', 'env', 'run', 'succeeds', 'variant', 'url', 'headers', 'body'].map(
+  ...['config', 'settings', 'env', 'run', 'succeeds', 'verify', 'variant', 'url', 'headers', 'body'].map(
     (key) => [key, 'given'] as const,
   ),
   ...['arguments', 'definition', 'labels', 'expr'].map((key) => [key, 'table'] as const),

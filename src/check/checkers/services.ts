@@ -68,6 +68,7 @@ export class ServiceChecker implements Checker {
    */
   #arrived(queue: string, id: string, isOwn: boolean, t: number): { publishLog: ServiceLog; seq: number } | undefined {
     const { routes } = this.record;
+    for (const service of this.#all) service.cameOut(queue, id);
     const senders = this.#all.flatMap((service) =>
       [...service.logs.values()].flatMap((publishLog) => {
         const seq = publishLog.seqOf(id);
@@ -84,7 +85,10 @@ export class ServiceChecker implements Checker {
     const { service, publishLog, seq } = sender;
     // Two ways into one queue under one id: a duplicate of one could pass for the other.
     if (near.some((other) => other !== sender && other.publishLog.isClaimed(other.seq)) && publishLog.isClaimed(seq))
-      for (const other of near) other.publishLog.sameId.set(other.seq, other.publishLog.sameId.get(other.seq) ?? 0);
+      for (const { publishLog: log, seq: own } of near) {
+        log.sameId.set(own, log.sameId.get(own) ?? 0);
+        log.unequal.add(own);
+      }
     publishLog.arrived.add(seq);
     const { state, t: sentAt = 0 } = publishLog.tries[seq] ?? {};
     if (state === 'written') service.progress('published', queue, sentAt, t);

@@ -7,10 +7,11 @@ import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
-import { abandonedBy, ackedWithoutSending, followed } from './findings.js';
-import { isAccounted } from './requests.js';
+import { abandonedBy, countedJobs, followed, relapsesOf } from './findings.js';
+import { isRequest, type Job, nounOf } from './jobs.js';
 import type { TappedService } from './service.js';
-import type { ServiceLog } from './service-log.js';
+import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
+import { ENOUGH } from './tally.js';
 
 type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined;
 
@@ -25,11 +26,28 @@ const conduct: Judge = ({ name, crashes, recovery }) => {
   return pass(`${name} never exited by itself.`);
 };
 
-const faults: Judge = ({ name, episodes }) => {
+/** The queues that it began to read, or to fill steadily, only after a fault had come, each with the faults that it missed. */
+function lateQueues(service: TappedService): { queue: string; missed: number }[] {
+  const { uses, episodes, healthy } = service;
+  // A queue for errors is filled only while a fault lasts.
+  const isSteady = ({ count, lastAt }: { count: number; lastAt: number }): boolean =>
+    count >= ENOUGH && lastAt > (healthy.at(-1)?.from ?? 0);
+  return [...uses.consumed, ...[...uses.published].filter(([, use]) => isSteady(use))]
+    .map(([queue, { firstAt }]) => ({ queue, missed: episodes.filter(({ begin }) => begin < firstAt).length }))
+    .filter(({ missed }) => missed > 0);
+}
+
+const faults: Judge = (service) => {
+  const { name, episodes } = service;
   const idle = episodes.filter(({ wasAtWork }) => !wasAtWork);
   if (idle.length > 0)
     return inconclusive(
       `${name} neither published nor consumed when ${listed(idle.map(happened))}, so that proves nothing.`,
+    );
+  const untested = lateQueues(service).flatMap(({ queue, missed }) => (missed === episodes.length ? [queue] : []));
+  if (untested.length > 0)
+    return inconclusive(
+      `${name} first used ${listed([...new Set(untested)])} after the last fault had begun. Name it in "from" or "to", so that the lab waits for it.`,
     );
   return episodes.length > 0
     ? pass(`${name} was at work during ${episodes.length === 1 ? 'the fault' : `each of ${episodes.length} faults`}.`)
@@ -50,7 +68,7 @@ const tap: Judge = (service) => {
   if (unreadable) return inconclusive(`The tap could not read all the traffic of ${name}: ${unreadable}.`);
   if (unfollowed !== undefined)
     return inconclusive(
-      `${name} reads the queue ${JSON.stringify(unfollowed)}, which the lab does not follow. Add it to the scenario and to "from", or name it in "ignore".`,
+      `${name} uses the queue ${JSON.stringify(unfollowed)}, which the lab does not follow. Add it to the scenario and to "from", or name it in "ignore".`,
     );
   if (service.boundDuringCut.size > 0)
     return inconclusive(`What ${name} sent need not have reached ${listed([...service.boundDuringCut])}: ${CUT_OFF}.`);
@@ -65,16 +83,23 @@ const tap: Judge = (service) => {
   );
 };
 
-const ids: Judge = (service) => {
-  const shared = followed(service).flatMap((log) => [...log.sameId.keys()].map((seq) => log.idOf(seq)));
-  const [id] = shared;
-  if (id === undefined) return undefined;
+const ids: Judge = (service, accounts) => {
+  const logs = followed(service).filter(({ sameId }) => sameId.size > 0);
+  const isOpen = (log: ServiceLog): boolean =>
+    log.sharesIds ||
+    accounts.all.some(({ publishLog, unproven }) => publishLog === log && unproven > 0) ||
+    // No later one can be taken for this one sent again.
+    log.tries.some((latest) => latest.isRepeat && isFailed(latest));
+  const log = logs.find(isOpen) ?? logs[0];
+  if (!log) return undefined;
+  const id = log.idOf([...log.unequal, ...log.sameId.keys()][0] as number);
   const alike = id.startsWith(BY_CONTENT)
     ? 'with equal content and no message_id'
     : `with the same message_id, such as ${JSON.stringify(id)}`;
-  return inconclusive(
-    `${service.name} sent several messages ${alike}. A duplicate of one could hide the loss of another: give each a message_id of its own.`,
-  );
+  const said = `${service.name} sent several messages ${alike}`;
+  return isOpen(log)
+    ? inconclusive(`${said}. A duplicate of one could hide the loss of another: give each a message_id of its own.`)
+    : pass(`${said}. They could be counted, since no repeat stood in for one of them.`);
 };
 
 const unanswered: Judge = (service) => {
@@ -91,9 +116,72 @@ const unanswered: Judge = (service) => {
   );
 };
 
-const relay: Judge = (service) => {
-  const evidence = ackedWithoutSending(service);
-  return evidence ? inconclusive(`${evidence} That is a loss unless it meant to pass those over.`) : undefined;
+/** Of its requests, or of its deliveries: those that lack a message, or else a doubt. */
+function lacksOf(service: TappedService, accounts: Accounts, isOfRequests: boolean): Finding | undefined {
+  const { name, jobs, outputs } = service;
+  const lost = [...outputs.lost.keys()].filter((job) => isRequest(job) === isOfRequests).sort((a, b) => a.at - b.at);
+  if (lost.length === 0) {
+    const doubt = outputs.doubts.find((each) => each.isOfRequests === isOfRequests);
+    return (
+      doubt &&
+      inconclusive(`${name} may have lost work. ${doubt.text} That is a loss unless it meant to pass those over.`)
+    );
+  }
+  const of = jobs.filter((job) => job.isTaken && isRequest(job) === isOfRequests).length;
+  const queues = [...new Set(lost.flatMap((job) => outputs.lost.get(job) || []))];
+  const took = isOfRequests
+    ? `${counted(of, 'request')} that ${name} answered with a 2xx`
+    : `${counted(of, 'message')} that ${name} acked`;
+  const said = `${figure(lost.length)} of ${took} led to no message${queues.length > 0 ? ` in ${listed(queues, 'or')}` : ''}, or to too few`;
+  // What got no confirm may be in a queue that was not read.
+  const unanswered = lost.map((job) => job.tries.filter((each) => !isAccounted(each)).flatMap(({ log }) => log.queues));
+  const [unread] = unanswered.flat().flatMap((queue) => accounts.whyUnread(queue, 1) ?? []);
+  if (unread && unanswered.every(({ length }) => length > 0)) return inconclusive(`${said}, but ${unread}.`);
+  return fail(`${said}.`, { lost: lost.length, of, first: examplesOf(lost) });
+}
+
+function examplesOf(jobs: readonly Job[]): object[] {
+  return jobs.slice(0, 10).map((job) => ({ [isRequest(job) ? 'request' : 'id']: job.id, sentAt: job.at }));
+}
+
+const relay: Judge = (service, accounts) => {
+  const sources = [...service.outputs.relayed].filter(Boolean);
+  const passed = pass(
+    `Each message of ${listed(sources)} that ${service.name} acked led to all that such a message leads to.`,
+  );
+  return lacksOf(service, accounts, false) ?? (sources.length > 0 ? passed : undefined);
+};
+
+const share: Judge = (service) => {
+  const [worst] = relapsesOf(service);
+  return worst && { ...worst, detail: `${service.name} did not stay as it had been. ${worst.detail}` };
+};
+
+const store: Judge = ({ name, step, verified, store }) => {
+  if (step.args.verify === undefined) return undefined;
+  const command = `The "verify" command of ${name}`;
+  if (!verified || !store)
+    return inconclusive(`${command} gave no answer: ${verified?.reason ?? 'the run ended first'}.`);
+  const { applied, missing, repeated, unlisted } = store;
+  const wrong = [
+    ...(missing.length > 0 ? [`lacks ${countedJobs(missing)}`] : []),
+    ...(repeated.length > 0 ? [`holds ${countedJobs(repeated)} more than once`] : []),
+  ];
+  if (wrong.length > 0)
+    return fail(`The store of ${name} ${wrong.join(', and ')}.`, {
+      missing: missing.length,
+      repeated: repeated.length,
+      first: examplesOf([...missing, ...repeated]),
+    });
+  if (unlisted.length > 0 || applied.length === 0) {
+    const what =
+      listed(
+        unlisted.map((source) => nounOf(source, 2)),
+        'or',
+      ) || 'requests or messages of this run';
+    return inconclusive(`${command} printed ${counted(verified.lines, 'line')}, and the id of none of the ${what}.`);
+  }
+  return pass(`The store of ${name} holds each of ${countedJobs(applied)} once.`);
 };
 
 /** Where `outcome` speaks of a queue's discarded messages, that decides. */
@@ -112,27 +200,19 @@ const requests: Judge = (service, accounts) => {
   const {
     name,
     step,
-    requests: { all, areTraceable, dropped },
+    requests: { all },
   } = service;
   if (!step.args.http) return undefined;
   const accepted = all.filter(({ outcome }) => outcome === 'accepted').length;
   if (accepted === 0) return inconclusive(`${name} answered no request with a 2xx, so its answers prove nothing.`);
-  if (!all.some(({ tries }) => tries.some(({ log }) => log.queues.length > 0)) || !areTraceable)
+  if (!all.some(({ tries }) => tries.some(({ log }) => log.queues.length > 0)))
     return inconclusive(
       `No request's id was found in a message of ${name} to the scenario's queues. Put the id in a field that the message takes over.`,
     );
-  const of = `of ${counted(accepted, 'request')} that ${name} answered with a 2xx`;
-  if (dropped.length === 0) return pass(`Each ${of} had its message sent.`);
-  const said = `${figure(dropped.length)} ${of} reached no queue${dropped.some(({ tries }) => tries.some(isAccounted)) ? ', or not all of their queues' : ''}`;
-  const [unread] = dropped
-    .flatMap(({ tries }) => tries.flatMap(({ log }) => log.queues))
-    .flatMap((queue) => accounts.whyUnread(queue, 1) ?? []);
-  if (unread && dropped.every(({ tries }) => tries.length > 0)) return inconclusive(`${said}, but ${unread}.`);
-  return fail(`${said}.`, {
-    lost: dropped.length,
-    of: accepted,
-    first: dropped.slice(0, 10).map(({ n, sentAt }) => ({ request: n, sentAt })),
-  });
+  const passed = pass(
+    `Each of ${counted(accepted, 'request')} that ${name} answered with a 2xx had its messages sent.`,
+  );
+  return lacksOf(service, accounts, true) ?? passed;
 };
 
 const JUDGES = {
@@ -144,6 +224,8 @@ const JUDGES = {
   ':relay': relay,
   ':rejected': rejected,
   ':requests': requests,
+  ':share': share,
+  ':store': store,
 };
 
 export function judgeService(service: TappedService, accounts: Accounts): Check[] {
@@ -161,7 +243,7 @@ export function judgeService(service: TappedService, accounts: Accounts): Check[
 }
 
 export function notJudgedOf(service: TappedService): NotJudged[] {
-  const { name, consumed, unreadable, unfollowed, ignoredQueues } = service;
+  const { name, consumed, unreadable, unfollowed, ignoredQueues, step, jobs, outputs, store } = service;
   const targets = (isIgnored: boolean): string[] =>
     unfollowedLogs(service)
       .filter((log) => log.isIgnored === isIgnored)
@@ -170,14 +252,46 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
   const unconfirmed = followed(service).flatMap((log) => (log.asksForConfirms ? [] : log.queues));
   const acked = {
     what: `What ${name} did with the ${counted(consumed, 'message')} that it acked`,
-    why: 'the lab sees the ack, and not the work or the data behind it',
+    why: 'the lab did not look past the ack. With --verify, or "verify" on the step, it reads the store',
   };
+  const ofJobs = (what: string, some: readonly Job[], why: string): NotJudged[] =>
+    some.length > 0 ? [{ what: `${what} ${countedJobs(some)}`, why }] : [];
+  const unfinished = jobs.filter(
+    ({ isTaken, isFinished, tries }) => isTaken && !isFinished && (store || tries.length > 0),
+  );
+  const equal = followed(service).flatMap(({ failedEquals, queues }) => (failedEquals > 0 ? queues : []));
   return [
-    ...(consumed > 0 ? [acked] : []),
+    ...(consumed > 0 && step.args.verify === undefined ? [acked] : []),
+    ...ofJobs(`Whether the store of ${name} holds`, store?.unnamed ?? [], 'they have no message_id of their own'),
+    ...ofJobs(
+      `Whether ${name} completed`,
+      unfinished,
+      'a part of each was rejected, or still queued when the lab ended it',
+    ),
+    ...notJudgedFor(
+      `Which messages ${name} owed on the way from`,
+      outputs.occasional,
+      'only some of its work leads there',
+    ),
+    ...notJudgedFor(
+      `Which work of ${name} led to its messages in`,
+      outputs.untraced,
+      'they hold no id of a request or a delivery, and are only counted',
+    ),
+    ...notJudgedFor(
+      `Whether ${name} sent again or gave up its unconfirmed messages to`,
+      equal,
+      'they are equal to the next ones',
+    ),
+    ...notJudgedFor(
+      `What the earlier faults would have done to ${name} on`,
+      lateQueues(service).map(({ queue }) => queue),
+      'it first used the queue after them',
+    ),
     ...(unreadable
       ? [{ what: `Some of the traffic of ${name}`, why: `the tap could not read it: ${unreadable}` }]
       : []),
-    ...notJudgedFor(`What ${name} read from`, quoted(unfollowed), 'the scenario has no such queue'),
+    ...notJudgedFor(`What ${name} did with`, quoted(unfollowed), 'the scenario has no such queue'),
     ...notJudgedFor(`What ${name} read from`, quoted(ignoredQueues), 'the queue is temporary, or named in "ignore"'),
     ...notJudgedFor(`What ${name} sent to`, targets(false), "it leads to none of the scenario's queues"),
     ...notJudgedFor(

@@ -26,11 +26,14 @@ export class ServiceRoutes {
    */
   of(
     vhost: string,
-    { exchange, routingKey }: Pick<WireEventOf<'published'>, 'exchange' | 'routingKey'>,
+    { exchange, routingKey, cc = [] }: Pick<WireEventOf<'published'>, 'exchange' | 'routingKey' | 'cc'>,
     until: number,
   ): string[] {
-    if (exchange === '') return [this.labels.named(vhost, routingKey)?.label ?? []].flat();
     const known = this.#bindings.filter(({ since }) => since <= until);
-    return [...new Set(known.flatMap((each) => each.route(vhost, exchange, routingKey).certain))].sort();
+    const reached = (key: string): readonly string[] | string =>
+      exchange === ''
+        ? (this.labels.named(vhost, key)?.label ?? [])
+        : known.flatMap((each) => each.route(vhost, exchange, key).certain);
+    return [...new Set([routingKey, ...cc].flatMap(reached))].sort();
   }
 }

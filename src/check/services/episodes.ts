@@ -8,6 +8,11 @@ export const JUST_BEFORE_MS = 2000;
 
 export type Work = 'published' | 'consumed';
 
+export interface Span {
+  readonly from: number;
+  readonly to: number;
+}
+
 /** How one kind of work on one queue went on. */
 export interface Pace {
   last: number;

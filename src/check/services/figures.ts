@@ -17,28 +17,30 @@ function sentTwice(service: TappedService): number[] {
 }
 
 export function figuresOf(service: TappedService, accounts: Accounts): ServiceResult {
-  const { episodes, roles, requests, step, rejected, consumers } = service;
+  const { episodes, requests, step, rejected, consumers, outputs, store } = service;
   const logs = [...service.logs.values()].filter((log) => !log.isIgnored);
   const own = new Set<PublishLog>(logs);
   const its = accounts.all.filter(({ queue, publishLog }) => own.has(publishLog) || consumers.has(queue));
   const isKnown =
     !service.unreadable &&
-    !service.relay.shortfall &&
+    outputs.doubts.length === 0 &&
     its.every(({ queue, publishLog }) => !accounts.select(queue, (each) => each === publishLog).unknown.lost);
-  const dropped = [...requests.dropped.map(({ sentAt }) => sentAt), ...[...rejected.values()].map(({ t }) => t)];
+  const undone = new Set([...outputs.lost.keys(), ...(store?.missing ?? [])]);
+  const dropped = [...[...undone].map(({ at }) => at), ...[...rejected.values()].map(({ t }) => t)];
   const lostAt = [
     ...its.flatMap(({ publishLog, missing }) => missing.map((seq) => publishLog.sentAt(seq))),
     ...dropped,
   ];
-  const twiceAt = [...service.receivedTwice, ...sentTwice(service)];
+  const twiceAt = [...service.deliveries.receivedTwice, ...sentTwice(service)];
   const { http } = step.args;
   const told = (some: readonly HttpRequest[]): { failed: number; slow: number } => ({
     failed: some.filter(({ outcome }) => outcome === 'failed').length,
     slow: some.filter(({ outcome, ms }) => outcome === 'accepted' && ms > milliseconds(http?.slow ?? '1s')).length,
   });
 
-  const ends = episodes.map((episode) => episode.overAt(roles));
+  const ends = service.healthy.slice(1).map(({ from }) => from);
   const faults = episodes.map((episode, index): ServiceFault => {
+    const roles = service.rolesIn(episode);
     const isHere = (t: number): boolean => ends.findIndex((end) => t <= end) === index;
     const { fault, nodes, begin, end = Number.POSITIVE_INFINITY, hasLostConnection, reconnectedAt } = episode;
     return {
@@ -70,6 +72,9 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
     lost: isKnown ? its.reduce((sum, { account }) => sum + account.lost, dropped.length) : null,
     duplicated: twiceAt.length,
     ...(http && { requests: { sent: requests.all.length, accepted, ...told(requests.all) } }),
+    ...(store && {
+      store: { applied: store.applied.length, missing: store.missing.length, repeated: store.repeated.length },
+    }),
     faults,
     findings: serviceFindings(service),
   };

@@ -1,11 +1,16 @@
 // What a run showed of a service's habits, each with its fix.
 
 import { counted, figure, listed } from '../../base/formatting.js';
+import { grouped } from '../../base/grouped.js';
 import { FAULTS } from '../../scenario/faults.js';
 import type { ServiceFinding } from '../result.js';
+import type { Finding } from '../verdict.js';
+import { isRequest, type Job, nounOf } from './jobs.js';
+import { isMadeGood } from './outputs.js';
 import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
-import type { ServiceLog } from './service-log.js';
+import type { ServiceLog, Try } from './service-log.js';
+import { answersOf, relapseOf, repliesOf } from './shares.js';
 
 interface Rule {
   /** What the run showed, if anything. */
@@ -23,24 +28,47 @@ function sentIn(logs: readonly ServiceLog[], queues = logs.flatMap((log) => log.
   return `${counted(count, 'message')} to ${listed([...new Set(queues)])}`;
 }
 
-/** Its messages that got no confirm and were not sent again, but for those whose callers were told. */
+/** Its messages that got no confirm and were not sent again, but for those of jobs that it did not take. */
 export function abandonedBy(service: TappedService): { log: ServiceLog; seq: number; wasAccepted: boolean }[] {
-  const outcomes = new Map(followed(service).map((log) => [log, new Map<number, string>()]));
-  for (const { outcome, tries } of service.requests.all)
-    for (const { log, seq } of tries) outcomes.get(log)?.set(seq, outcome);
+  const jobs = new Map(followed(service).map((log) => [log, new Map<number, { job: Job; attempt: Try }>()]));
+  for (const job of service.jobs)
+    for (const attempt of job.tries) jobs.get(attempt.log)?.set(attempt.seq, { job, attempt });
   return followed(service).flatMap((log) =>
-    log.abandoned.flatMap((seq) => {
-      const outcome = outcomes.get(log)?.get(seq);
-      return outcome === 'failed' || outcome === 'waiting' ? [] : [{ log, seq, wasAccepted: outcome === 'accepted' }];
+    log.abandoned.flatMap((seq): ReturnType<typeof abandonedBy> => {
+      const { job, attempt } = jobs.get(log)?.get(seq) ?? {};
+      if (!job || !attempt) return [{ log, seq, wasAccepted: false }];
+      const isSentAgain = !log.arrived.has(seq) && isMadeGood(attempt, job);
+      const isKept = !job.isTaken || (!isRequest(job) && !job.isFinished);
+      return isKept || isSentAgain ? [] : [{ log, seq, wasAccepted: true }];
     }),
   );
 }
 
-export function ackedWithoutSending({ name, relay: { shortfall } }: TappedService): string | undefined {
-  return (
-    shortfall &&
-    `Before any fault, ${name} sent a message to ${shortfall.queue} for each that it acked. In the end it had sent ${figure(shortfall.count)} fewer than it had acked.`
-  );
+/** As in "3 accepted requests and 1 acked message of orders". */
+export function countedJobs(jobs: readonly Job[]): string {
+  const bySource = [...grouped(jobs, ({ source }) => source)];
+  return listed(bySource.map(([source, { length }]) => `${figure(length)} ${nounOf(source, length)}`));
+}
+
+/** What speaks against the share of its work that it took once it had recovered, the worst first. */
+export function relapsesOf(service: TappedService): Finding[] {
+  const { healthy, recovery, record } = service;
+  return [
+    ...answersOf(service, record.execution.lastAt).flatMap((each) => relapseOf(each, recovery.calm) ?? []),
+    ...repliesOf(service, healthy).flatMap((each) => relapseOf(each, healthy.slice(1)) ?? []),
+  ].sort((a, b) => Number(b.verdict === 'fail') - Number(a.verdict === 'fail'));
+}
+
+/** The jobs of one kind for which it never even tried to publish a message that it owed. */
+function neverSent(isOfRequests: boolean): Rule['evidence'] {
+  return ({ outputs: { lost, doubts } }) => {
+    const unsent = [...lost].filter(
+      ([job]) => isRequest(job) === isOfRequests && job.tries.every((each) => isMadeGood(each, job)),
+    );
+    const queues = [...new Set(unsent.flatMap(([, queue]) => queue || []))];
+    if (unsent.length === 0) return doubts.find((each) => each.isOfRequests === isOfRequests)?.text;
+    return `For ${countedJobs(unsent.map(([job]) => job))}, it never published the message${queues.length > 0 ? ` to ${listed(queues)}` : ''}.`;
+  };
 }
 
 function failedFor(cause: FailureCause, did: string): Rule['evidence'] {
@@ -69,8 +97,8 @@ const RULES: Readonly<Record<string, Rule>> = {
     fix: 'When the connection closes, open a new one. Try again every second or so, for as long as that fails.',
   },
   'never-resubscribes': {
-    evidence: failedFor('never-resubscribes', 'had a connection and no consumer'),
-    fix: 'Declare and subscribe again on each new channel, and when the broker cancels the consumer. Try again if the broker refuses.',
+    evidence: failedFor('never-resubscribes', 'had a connection, and did not read all its queues again'),
+    fix: 'Declare, bind and subscribe again on each new channel, also for an exclusive queue, and when the broker cancels the consumer. Try again if the broker refuses.',
   },
   'stops-publishing': {
     evidence: failedFor('stops-publishing', 'got no new message into its queue'),
@@ -84,15 +112,27 @@ const RULES: Readonly<Record<string, Rule>> = {
     evidence: failedFor('stops-answering', 'got its messages into their queues, and accepted no new request'),
     fix: 'Count confirms afresh on each new channel, and take requests again once it is open.',
   },
+  'partly-recovers': {
+    evidence: (service) =>
+      failedFor('partly-recovers', 'took a smaller share of its work than before')(service) ||
+      relapsesOf(service)[0]?.detail,
+    fix: 'Renew every channel of a pool when the connection comes back, and whatever else holds on to the old one.',
+  },
+  'not-applied': {
+    evidence: ({ store }) => store && store.missing.length > 0 && `Its store lacks ${countedJobs(store.missing)}.`,
+    fix: 'Ack or answer only after the commit, and requeue or answer with an error if the commit fails.',
+  },
+  'applied-twice': {
+    evidence: ({ store }) =>
+      store && store.repeated.length > 0 && `Its store holds ${countedJobs(store.repeated)} more than once.`,
+    fix: 'Any message can come again. Store its id in the same transaction as its work, under a unique key, and skip a known one.',
+  },
   'acked-without-sending': {
-    evidence: ackedWithoutSending,
+    evidence: neverSent(false),
     fix: 'Ack a message only after the confirm of what it led to, and requeue it if that publish fails.',
   },
   'dropped-before-sending': {
-    evidence: ({ requests }) => {
-      const count = requests.dropped.filter(({ tries }) => tries.length === 0).length;
-      return count > 0 && `It answered ${counted(count, 'request')} with a 2xx, and never published their messages.`;
-    },
+    evidence: neverSent(true),
     fix: 'Answer only after the confirm has come, and with an error otherwise. Or store the message in an outbox first.',
   },
   'no-confirms': {

@@ -7,9 +7,12 @@ import { type Assessment, pending } from '../expect/assessment.js';
 import type { RunRecord } from '../record.js';
 import { fail, inconclusive, pass } from '../verdict.js';
 import type { Connections } from './connections.js';
-import { type Episode, JUST_BEFORE_MS, type Work } from './episodes.js';
+import type { Deliveries } from './deliveries.js';
+import { type Episode, JUST_BEFORE_MS, type Span, type Work } from './episodes.js';
 import type { RequestLog } from './requests.js';
 import type { Try } from './service-log.js';
+import { answersOf, type Standing, standingOf, WINDOW_MS } from './shares.js';
+import type { Subscription, TemporaryQueues } from './temporary.js';
 
 /** What is known of the service so far. */
 interface Watched {
@@ -19,6 +22,9 @@ interface Watched {
   readonly roles: Record<Work, string[]>;
   readonly connections: Connections;
   readonly requests: RequestLog;
+  readonly deliveries: Deliveries;
+  readonly temporary: TemporaryQueues;
+  readonly consumers: ReadonlyMap<string, unknown>;
   readonly episodes: readonly Episode[];
   readonly sending: ReadonlyMap<string, { count: number; firstAt: number; latest: Try }>;
   readonly isRunning: boolean;
@@ -27,7 +33,12 @@ interface Watched {
 }
 
 export type FailureCause =
-  'never-reconnects' | 'never-resubscribes' | 'stops-publishing' | 'stops-consuming' | 'stops-answering';
+  | 'never-reconnects'
+  | 'never-resubscribes'
+  | 'stops-publishing'
+  | 'stops-consuming'
+  | 'stops-answering'
+  | 'partly-recovers';
 export type WatchResult = Assessment & { readonly causes?: readonly FailureCause[] };
 
 /** Why one kind of work on one queue is missing. With no cause, the service may just have had nothing to do. */
@@ -54,6 +65,10 @@ function halfwayThrough({ since, within }: Watch): number {
 export class ServiceRecovery {
   /** Each watch that has ended, with the step that it belongs to. */
   readonly verdicts: (WatchResult & { readonly step: number | null; readonly after: string | undefined })[] = [];
+  /** From each watch that it passed after a fault, until it was next disturbed. */
+  readonly calm: { -readonly [Key in keyof Span]: number }[] = [];
+  #disturbedAt = Number.NEGATIVE_INFINITY;
+  #watchedAt = Number.NEGATIVE_INFINITY;
   /** What a watch has found, for as long as that holds. */
   #standing: WatchResult['verdict'] | undefined;
   /** No watch has ended since the latest fault began, so what it lacks now may be that fault's doing. */
@@ -61,8 +76,8 @@ export class ServiceRecovery {
   /** The queues from which it has ever acked a message. */
   readonly #acked = new Set<string>();
   #watch: Watch | undefined;
-  /** What it had when the latest fault began: consumers by queue, and connections that had been publishing for a while. */
-  #before = { consumers: new Map<string, number>(), publishers: 0 };
+  /** What it had when the latest fault began: consumers by queue, subscriptions by exchange, and connections that had been publishing for a while. */
+  #before = { consumers: new Map<string, number>(), subscriptions: new Map<string, Subscription>(), publishers: 0 };
 
   constructor(private readonly service: Watched) {}
 
@@ -74,17 +89,29 @@ export class ServiceRecovery {
     return this.#standing === 'fail';
   }
 
+  /** Since when what it does is no fault's doing. */
+  get healthySince(): number {
+    return this.#isUnwatched ? Number.POSITIVE_INFINITY : this.#watchedAt;
+  }
+
+  endCalm(): void {
+    this.#disturbedAt = this.service.record.execution.lastAt;
+    const span = this.calm.at(-1);
+    if (span) span.to = Math.min(span.to, this.#disturbedAt);
+  }
+
   restarted(): void {
     this.#standing = undefined;
   }
 
   /** A repair, or the end of a connection, channel or consumer: having been at work before says nothing now. */
   disturbed(): void {
+    this.endCalm();
     if (this.#standing === 'pass') this.#standing = undefined;
   }
 
   faultBegins(t: number): void {
-    const { connections, roles } = this.service;
+    const { connections, temporary } = this.service;
     const earlier = this.#isUnwatched ? this.#before : undefined;
     const consumers = (queue: string): number =>
       Math.max(connections.consumersOf(queue), earlier?.consumers.get(queue) ?? 0);
@@ -92,7 +119,8 @@ export class ServiceRecovery {
       ({ openedAt, lastPublishAt }) => t - openedAt > 1000 && t - lastPublishAt < 500,
     );
     this.#before = {
-      consumers: new Map(roles.consumed.map((queue) => [queue, consumers(queue)])),
+      consumers: new Map([...this.service.consumers.keys()].map((queue) => [queue, consumers(queue)])),
+      subscriptions: new Map([...temporary.subscriptions(t), ...(earlier?.subscriptions ?? [])]),
       publishers: Math.max(publishing.length, earlier?.publishers ?? 0),
     };
     [this.#standing, this.#isUnwatched] = [undefined, true];
@@ -110,6 +138,9 @@ export class ServiceRecovery {
     const verdict = this.assess(now);
     this.verdicts.push({ ...verdict, step, after: this.service.after });
     [this.#standing, this.#isUnwatched] = [verdict.verdict, false];
+    this.#watchedAt = now;
+    const isNewlyCalm = this.service.episodes.length > 0 && this.calm.at(-1)?.to !== Number.POSITIVE_INFINITY;
+    if (verdict.verdict === 'pass' && isNewlyCalm) this.calm.push({ from: now, to: Number.POSITIVE_INFINITY });
     this.#watch = undefined;
   }
 
@@ -138,7 +169,11 @@ export class ServiceRecovery {
     ];
     if (roles.published.length + roles.consumed.length === 0)
       lacks.push({ what: 'it has neither published nor consumed' });
-    if (lacks.length === 0) lacks.push(...this.#noAnswer(watch), ...this.#shortfalls(watch));
+    if (lacks.length === 0) lacks.push(...this.#noAnswer(watch), ...this.#shortfalls(watch), ...this.#deafness(watch));
+    const standings = lacks.length === 0 ? this.#standings(watch, now) : [];
+    for (const each of standings)
+      if (typeof each === 'object')
+        lacks.push({ what: each.what, ...(each.isCertain && { cause: 'partly-recovers' }) });
 
     const after = this.service.after ? ` after ${this.service.after}` : '';
     const allowed = milliseconds(watch.within);
@@ -149,7 +184,8 @@ export class ServiceRecovery {
           `${name} took ${timeSpan(last - watch.since)} to get to work${after}; ${watch.within} was allowed.`,
         );
       const did = (['published', 'consumed'] as const).filter((work) => roles[work].length > 0);
-      return pass(`${name} ${listed(did)}${after && ' again'}${after}.`);
+      const passed = pass(`${name} ${listed(did)}${after && ' again'}${after}.`);
+      return standings.includes('usual so far') ? pending(passed) : passed;
     }
     const certain = lacks.filter(({ cause }) => cause);
     const said = (some: readonly Lack[]): string => [...new Set(some.map(({ what }) => what))].join('; ');
@@ -167,15 +203,15 @@ export class ServiceRecovery {
     return { what, cause: 'never-reconnects' };
   }
 
+  #noConsumer(queue: string): Lack {
+    return (
+      this.#noConnection() ?? { what: `it is connected, and has no consumer on ${queue}`, cause: 'never-resubscribes' }
+    );
+  }
+
   #noDelivery(queue: string, watch: Watch): Lack {
     const { connections, record } = this.service;
-    if (connections.consumersOf(queue) === 0)
-      return (
-        this.#noConnection() ?? {
-          what: `it is connected, and has no consumer on ${queue}`,
-          cause: 'never-resubscribes',
-        }
-      );
+    if (connections.consumersOf(queue) === 0) return this.#noConsumer(queue);
     if (!this.#acked.has(queue))
       return { what: `it has never acked a message of ${queue}, and may not understand them` };
     if ((watch.backlog.get(queue) ?? 0) > halfwayThrough(watch))
@@ -212,7 +248,9 @@ export class ServiceRecovery {
     const wasSteady =
       usual * 3 < milliseconds(watch.within) && latest.t >= episode.begin - Math.max(JUST_BEFORE_MS, usual * 3);
     const wasCut =
-      latest.connection.wasHit || latest.t < episode.settledAt || !['confirmed', 'written'].includes(latest.state);
+      latest.connection.wasHit ||
+      latest.t < episode.settledAt ||
+      !['confirmed', 'written', 'rolledBack'].includes(latest.state);
     return wasSteady && wasCut ? stopped(silent) : { what: silent };
   }
 
@@ -222,6 +260,30 @@ export class ServiceRecovery {
     const first = requests.all[watch.requests];
     if (!first || first.sentAt > halfwayThrough(watch)) return [{ what: 'it was not called in time' }];
     return [{ what: `it accepted no new request (${requests.lastError ?? 'no answer'})`, cause: 'stops-answering' }];
+  }
+
+  /** What it did just before the watch counts too, if nothing has disturbed it since. */
+  #standings(watch: Watch, now: number): Standing[] {
+    if (this.service.episodes.length === 0) return [];
+    const settledAt = Math.max(this.#disturbedAt, this.service.episodes.at(-1)?.settledAt ?? 0);
+    const since = Math.min(watch.since, Math.max(settledAt, watch.since - WINDOW_MS));
+    return answersOf(this.service, now).map((each) => standingOf(each, { since, halfway: halfwayThrough(watch), now }));
+  }
+
+  /** A queue with no binding may be for replies, and be made again only for the next call. */
+  #deafness({ since }: Watch): Lack[] {
+    const present = this.service.temporary.subscriptions();
+    return [...this.#before.subscriptions].flatMap(([exchange, before]): Lack[] => {
+      const { count = 0, lastAt = since } = present.get(exchange) ?? {};
+      const had = `its temporary queue ${JSON.stringify(before.queue)}${exchange && ` on the exchange ${exchange}`}`;
+      if (count === 0)
+        return [
+          { what: `it reads nothing in place of ${had}`, ...(exchange !== '' && { cause: 'never-resubscribes' }) },
+        ];
+      if (count < before.count)
+        return [{ what: `it has ${count} of the ${before.count} subscriptions that it had like ${had}` }];
+      return before.isBusy && lastAt < since ? [{ what: `it acked no new message in place of those of ${had}` }] : [];
+    });
   }
 
   /** With several processes, one that is back would hide one that is not. But a pool may shrink too. */
@@ -238,7 +300,9 @@ export class ServiceRecovery {
     const publishers = connections.sound.filter(({ lastPublishAt }) => lastPublishAt >= since).length;
     return [
       ...[...this.#before.consumers].flatMap(([queue, before]) =>
-        fewer(connections.consumersOf(queue), before, 'consumer', ` on ${queue}`),
+        before > 0 && connections.consumersOf(queue) === 0
+          ? [this.#noConsumer(queue)]
+          : fewer(connections.consumersOf(queue), before, 'consumer', ` on ${queue}`),
       ),
       ...(this.#before.publishers > 1 ? fewer(publishers, this.#before.publishers, 'publishing connection') : []),
     ];

@@ -11,18 +11,6 @@ export interface HttpRequest {
   readonly tries: Try[];
 }
 
-/** A message that was confirmed or written is left to its queue's own account. */
-export function isAccounted({ log, seq }: Try): boolean {
-  return log.isClaimed(seq) || log.arrived.has(seq);
-}
-
-/** A later message of the same request to the same queue may be this one again, under a new id. */
-function isMadeGood(attempt: Try, index: number, tries: readonly Try[]): boolean {
-  if (isAccounted(attempt)) return true;
-  const later = tries.slice(index + 1).filter(isAccounted);
-  return later.length > 0 && attempt.log.queues.every((queue) => later.some(({ log }) => log.queues.includes(queue)));
-}
-
 /** What a service's callers were told, and what it then published for them. */
 export class RequestLog {
   readonly all: HttpRequest[] = [];
@@ -57,14 +45,5 @@ export class RequestLog {
   /** If no id was ever seen in a message, the service does not pass them on in a form that the tap can find. */
   get areTraceable(): boolean {
     return this.all.some(({ tries }) => tries.length > 0);
-  }
-
-  /** The requests that got a 2xx, and led to no message, or to one that reached no queue. */
-  get dropped(): HttpRequest[] {
-    return this.areTraceable
-      ? this.all.filter(
-          ({ outcome, tries }) => outcome === 'accepted' && (tries.length === 0 || !tries.every(isMadeGood)),
-        )
-      : [];
   }
 }

@@ -18,6 +18,15 @@ export interface Try {
   state: 'written' | 'waiting' | 'cut short' | WireEventOf<'answered'>['answer'];
 }
 
+export function isFailed({ state }: Try): boolean {
+  return state === 'nacked' || state === 'returned' || state === 'never';
+}
+
+/** A message that was confirmed or written is left to its queue's own account. */
+export function isAccounted({ log, seq }: Try): boolean {
+  return log.isClaimed(seq) || log.arrived.has(seq);
+}
+
 /** Whether a publish with a known id is that message sent again, and not another that looks the same. */
 function isRetry(earlier: Try, { id, sum }: WireEventOf<'published'>, connection: Connection): boolean {
   const isNamed = !id.startsWith(BY_CONTENT);
@@ -42,6 +51,11 @@ export class ServiceLog extends PublishLog {
   readonly tries: Try[] = [];
   /** The messages that some queue has delivered. */
   readonly arrived = new Set<number>();
+  /** Those that share their id with a message that is not their equal, so that counting them proves nothing. */
+  readonly unequal = new Set<number>();
+
+  /** How many tries of messages that share an id the broker refused or never answered. */
+  failedEquals = 0;
 
   constructor(
     client: number,
@@ -80,6 +94,10 @@ export class ServiceLog extends PublishLog {
     return this.first.confirms;
   }
 
+  override get sharesIds(): boolean {
+    return this.unequal.size > 0;
+  }
+
   override idOf(seq: number): string {
     return this.#ids[seq] ?? '';
   }
@@ -108,6 +126,8 @@ export class ServiceLog extends PublishLog {
     const needless = (earlier?.needless ?? 0) + Number(isNeedless);
     const attempt: Try = { log: this, seq, t, connection, sum, isRepeat, needless, state: 'waiting' };
     if (isRepeat && !this.sameId.has(seq)) this.sameId.set(seq, 0);
+    // An id that is made of the content says that the content is equal, whatever its spelling.
+    if (isRepeat && earlier.sum !== sum && !id.startsWith(BY_CONTENT)) this.unequal.add(seq);
     this.tries[seq] = attempt;
     this.sent({ type: 'sent', t, client: this.client, seq, node: connection.node, sum: 0 });
     if (!confirms) this.settle(attempt, 'written');
@@ -117,16 +137,19 @@ export class ServiceLog extends PublishLog {
   settle(attempt: Try, state: Try['state']): void {
     const { seq, t, isRepeat } = attempt;
     attempt.state = state;
-    if (state === 'nacked' || state === 'returned')
-      this.refused({ type: 'refused', t, client: this.client, seq, why: state });
+    if (state === 'nacked' || state === 'returned' || state === 'rolledBack')
+      this.refused({ type: 'refused', t, client: this.client, seq, why: state === 'returned' ? state : 'nacked' });
+    if (isFailed(attempt) && this.sameId.has(seq)) this.failedEquals++;
     if (state !== 'confirmed' && state !== 'written') return;
     if (isRepeat) this.sameId.set(seq, (this.sameId.get(seq) ?? 0) + Number(this.isClaimed(seq)));
     if (state === 'confirmed') this.confirmed(seq);
     else this.written(seq);
   }
 
-  /** The messages that the broker never took charge of, and that the service did not send again. */
+  /** The messages that the broker never took charge of, and that the service neither withdrew nor sent again. */
   get abandoned(): number[] {
-    return this.tries.flatMap(({ seq, state }) => (this.isClaimed(seq) || state === 'cut short' ? [] : [seq]));
+    return this.tries.flatMap(({ seq, state }) =>
+      this.isClaimed(seq) || state === 'cut short' || state === 'rolledBack' ? [] : [seq],
+    );
   }
 }

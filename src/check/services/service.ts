@@ -9,12 +9,17 @@ import type { Consumer } from '../delivery-log.js';
 import type { RunRecord } from '../record.js';
 import { happened } from '../timeline.js';
 import { type Connection, Connections } from './connections.js';
+import { Deliveries } from './deliveries.js';
 import type { ServiceRoutes } from './destinations.js';
-import { Episode, JUST_BEFORE_MS, type Work } from './episodes.js';
+import { Episode, JUST_BEFORE_MS, type Span, type Work } from './episodes.js';
+import { type Job, jobsOf } from './jobs.js';
+import { type Outputs, outputsOf } from './outputs.js';
 import { ServiceRecovery } from './recovery.js';
-import { Relay } from './relay.js';
 import { RequestLog } from './requests.js';
 import { ServiceLog, type Try } from './service-log.js';
+import { type Store, storeOf } from './store.js';
+import { ENOUGH } from './tally.js';
+import { TemporaryQueues } from './temporary.js';
 
 const MOST_DESTINATIONS = 1000;
 
@@ -26,12 +31,19 @@ export class TappedService {
   readonly connections: Connections;
   readonly requests = new RequestLog();
   readonly recovery: ServiceRecovery = new ServiceRecovery(this);
-  readonly relay = new Relay();
+  readonly deliveries = new Deliveries();
+  readonly temporary = new TemporaryQueues();
   readonly episodes: Episode[] = [];
   readonly logs = new Map<string, ServiceLog>();
   /** By queue. */
   readonly sending = new Map<string, { count: number; firstAt: number; latest: Try }>();
   readonly consumers = new Map<string, Consumer>();
+  /** By queue: when it first and last did that work there, and how often. Subscribing begins the work of consuming. */
+  readonly uses: Record<Work, Map<string, { firstAt: number; lastAt: number; count: number }>> = {
+    published: new Map(),
+    consumed: new Map(),
+  };
+  verified: EventOf<'verified'> | undefined;
   isRunning = true;
   /** How its latest life ended, if nobody asked it to, and how each such life did. */
   crash: string | undefined;
@@ -41,18 +53,20 @@ export class TappedService {
   readonly habits = { autoAck: new Set<string>(), noHeartbeat: 0, wasBlockedConsuming: false };
   consumed = 0;
   lastAutoAckAt = Number.NEGATIVE_INFINITY;
-  /** When it first got each message that it later got again. */
-  readonly receivedTwice: number[] = [];
   /** The messages that it rejected with nowhere to go, and that never came again. */
   readonly rejected = new Map<string, { readonly queue: string; readonly t: number }>();
-  /** The lasting queues that it reads, and that are not the scenario's. */
+  /** The lasting queues that it reads, or sends copies to, and that are not the scenario's. */
   readonly unfollowed = new Set<string>();
   /** The queues that its messages were owed to only if their node, which may have been cut off, knew of a new binding. */
   readonly boundDuringCut = new Set<string>();
   /** The temporary and ignored queues that it reads. */
   readonly ignoredQueues = new Set<string>();
-  readonly #temporary = new Set<string>();
-  readonly #received = new Map<string, { at: number; isOwed: boolean; isFlagged: boolean; wasAcked: boolean }>();
+  /** The queues that it was busy with when a fault came. */
+  readonly #learned: Record<Work, Set<string>> = { published: new Set(), consumed: new Set() };
+  /** By queue: the first try of each message. */
+  readonly #sent = new Map<string, Try[]>();
+  /** It holds until the next event. */
+  #compared: { jobs: Job[]; outputs: Outputs } | undefined;
   readonly #waiting = new Map<Connection, Map<number, Try>>();
   #startedAt = 0;
   #faultBeganAt = 0;
@@ -70,13 +84,70 @@ export class TappedService {
     this.connections = new Connections(record.timeline);
   }
 
-  /** The queues on which it must be seen at work: those that its step names, or else all that it has used. */
+  /** The queues on which it must be seen at work: those that its step names or that it was busy with, or else all that it has used. */
   get roles(): Record<Work, string[]> {
     const { to, from } = this.step.args;
-    const named = (keys: readonly string[] = []): string[] =>
-      this.record.labels.select(...keys).map(({ label }) => label);
-    if (to || from) return { published: named(to), consumed: named(from) };
+    const named = (work: Work, keys: readonly string[] = []): string[] => [
+      ...new Set([...this.record.labels.select(...keys).map(({ label }) => label), ...this.#learned[work]]),
+    ];
+    if (to || from) return { published: named('published', to), consumed: named('consumed', from) };
     return { published: [...this.sending.keys()], consumed: [...this.consumers.keys()] };
+  }
+
+  /** Its roles, without those that it took up only after this episode. */
+  rolesIn({ end = Number.POSITIVE_INFINITY }: Episode): Record<Work, string[]> {
+    const begun = (work: Work): string[] =>
+      this.roles[work].filter((queue) => (this.uses[work].get(queue)?.firstAt ?? 0) < end);
+    return { published: begun('published'), consumed: begun('consumed') };
+  }
+
+  /** The times before the first fault, and between the end of each and the next. Some may be empty. */
+  get healthy(): Span[] {
+    const starts = [Number.NEGATIVE_INFINITY, ...this.episodes.map((episode) => episode.overAt(this.rolesIn(episode)))];
+    return starts.map((from, index) => ({ from, to: this.episodes[index]?.begin ?? Number.POSITIVE_INFINITY }));
+  }
+
+  #compare(): { jobs: Job[]; outputs: Outputs } {
+    if (this.#compared) return this.#compared;
+    const jobs = jobsOf(this);
+    const sent = new Map([...this.#sent].filter(([queue]) => !this.consumers.has(queue)));
+    this.#compared = { jobs, outputs: outputsOf({ jobs, healthy: this.healthy, sent }) };
+    return this.#compared;
+  }
+
+  get jobs(): readonly Job[] {
+    return this.#compare().jobs;
+  }
+
+  get outputs(): Outputs {
+    return this.#compare().outputs;
+  }
+
+  /** Undefined unless its `verify` command has answered. */
+  get store(): Store | undefined {
+    if (!this.verified || this.verified.reason !== undefined) return undefined;
+    const shared = new Set(
+      this.record.publishLogs.flatMap((log) => [...log.sameId.keys()].map((seq) => log.idOf(seq))),
+    );
+    return storeOf(this.jobs, this.verified, (id) => shared.has(id));
+  }
+
+  /** Any client was delivered this message. Reading a stream removes nothing. */
+  cameOut(queue: string, id: string): void {
+    this.#compared = undefined;
+    if (this.record.labels.queue(queue).type !== 'stream') this.deliveries.cameOut(queue, id);
+  }
+
+  #used(work: Work, queue: string, t: number, count = 1): void {
+    const use = this.uses[work].get(queue) ?? { firstAt: t, lastAt: t, count: 0 };
+    this.uses[work].set(queue, { ...use, lastAt: t, count: use.count + count });
+  }
+
+  #learnRoles(t: number): void {
+    const since = Math.max(t - JUST_BEFORE_MS, this.recovery.healthySince);
+    for (const work of ['published', 'consumed'] as const)
+      for (const [queue, { count, lastAt }] of this.uses[work])
+        if (count >= ENOUGH && lastAt > since) this.#learned[work].add(queue);
   }
 
   /** Completes "after ...", once there has been a fault. */
@@ -138,6 +209,7 @@ export class TappedService {
     }
     if (this.#episode) this.#episode.end = t;
     if (this.#isStopping) return;
+    this.#learnRoles(t);
     this.episodes.push(new Episode(event, t - this.#lastWorkAt < JUST_BEFORE_MS || this.#awaitsConfirm));
     this.recovery.faultBegins(t);
   }
@@ -173,12 +245,15 @@ export class TappedService {
   }
 
   take(event: Event): void {
+    this.#compared = undefined;
     if (event.type === 'wire') this.#wire(event);
+    else if (event.type === 'verified') this.verified = event;
     else if (event.type === 'requested') this.requests.requested(event);
     else if (event.type === 'responded') this.requests.responded(event);
     else if (event.type === 'watching') this.recovery.watch(event.t, this.step.args.patience);
     else if (event.type === 'stopped') {
       this.recovery.endWatch(null, event.t);
+      this.recovery.endCalm();
       this.#isStopping = true;
       if (this.#episode) this.#episode.end = event.t;
     } else if (event.type === 'exited') this.#exited(event);
@@ -187,6 +262,7 @@ export class TappedService {
   #exited({ isAsked, how, lastWords, t }: EventOf<'exited'>): void {
     this.isRunning = false;
     this.#stopLogs(t);
+    this.recovery.endCalm();
     if (isAsked) return;
     this.crash = `${this.name} exited by itself with ${how}${lastWords && `: ${lastWords.replace(/\.$/, '')}`}`;
     this.crashes.push({ how: this.crash, after: this.after });
@@ -227,14 +303,14 @@ export class TappedService {
     else if (event.kind === 'returned') this.#returned(event, connection);
     else if (event.kind === 'delivered') this.#delivered(event, connection);
     else if (event.kind === 'blocked') this.habits.wasBlockedConsuming ||= event.isBlocked && connection.owesAcks;
-    else if (event.kind === 'temporary') this.#temporary.add(`${connection.vhost}\n${event.queue}`);
+    else if (event.kind === 'temporary') this.temporary.declared(event, connection);
+    else if (event.kind === 'bound' || event.kind === 'unbound') this.temporary.binding(event, connection);
     else this.#subscription(event, connection);
   }
 
-  /** The broker names a queue for replies "amq.". */
   #isUnowed(vhost: string, queue: string): boolean {
     const { ignore = [] } = this.step.args;
-    return queue.startsWith('amq.') || this.#temporary.has(`${vhost}\n${queue}`) || ignore.includes(queue);
+    return this.temporary.has(vhost, queue) || ignore.includes(queue);
   }
 
   #logFor(event: Wire<'published'>, { vhost, node }: Connection): ServiceLog | undefined {
@@ -249,6 +325,8 @@ export class TappedService {
       (queue) => routes.deadLetteringOf(queue)?.exchange != null && !routes.deadLetteringOf(queue)?.routingKey,
     );
     const isReply = exchange === '' && (routingKey === '' || this.#isUnowed(vhost, routingKey));
+    for (const name of exchange === '' && event.cc ? [routingKey, ...event.cc] : [])
+      if (name !== '' && !labels.named(vhost, name) && !this.#isUnowed(vhost, name)) this.unfollowed.add(name);
     const isIgnored = queues.length === 0 && (isReply || (this.step.args.ignore ?? []).includes(exchange));
     const way = [
       vhost,
@@ -286,13 +364,14 @@ export class TappedService {
   }
 
   #published(event: Wire<'published'>, connection: Connection): void {
-    const { t, n, confirms, requests = [] } = event;
+    const { t, n, confirms, requests = [], fed = [] } = event;
     const log = this.#logFor(event, connection);
     if (!log) return;
     const isKnown = log.seqOf(event.id) !== undefined;
     const attempt = log.publish(event, connection, this.episodes.length);
     this.habits.wasBlockedConsuming ||= connection.owesAcks && this.#lasting.some(({ fault }) => fault === 'alarm');
     if (!log.isIgnored) for (const request of requests) this.requests.published(request, attempt);
+    if (!log.isIgnored) for (const id of new Set([event.id, ...fed])) this.deliveries.published(id, attempt);
     if (confirms) this.#waiting.set(connection, (this.#waiting.get(connection) ?? new Map()).set(n, attempt));
     if (log.queues.length === 0) return;
     this.#worked(t);
@@ -302,7 +381,8 @@ export class TappedService {
       const { count = 0, firstAt = t } = this.sending.get(queue) ?? {};
       this.sending.set(queue, { count: count + 1, firstAt, latest: attempt });
       if (!confirms) this.record.queue(queue).tally.confirmed++;
-      if ((!isKnown || attempt.isRepeat) && !this.step.args.http && !this.consumers.has(queue)) this.relay.sent(queue);
+      this.#used('published', queue, t);
+      if ((!isKnown || attempt.isRepeat) && !this.#sent.get(queue)?.push(attempt)) this.#sent.set(queue, [attempt]);
     }
   }
 
@@ -330,16 +410,19 @@ export class TappedService {
 
   #subscription(event: Wire<'subscribed' | 'unsubscribed'>, connection: Connection): void {
     const queue = this.record.labels.named(connection.vhost, event.queue)?.label;
+    const change = event.kind === 'subscribed' ? 1 : -1;
     if (queue === undefined) {
       (this.#isUnowed(connection.vhost, event.queue) ? this.ignoredQueues : this.unfollowed).add(event.queue);
+      if (this.temporary.has(connection.vhost, event.queue) && !this.step.args.ignore?.includes(event.queue))
+        this.temporary.subscription(event.queue, change, connection, event.t);
       return;
     }
-    const count = (connection.consumers.get(queue) ?? 0) + (event.kind === 'subscribed' ? 1 : -1);
-    connection.consumers.set(queue, count);
+    connection.consumers.set(queue, (connection.consumers.get(queue) ?? 0) + change);
     if (event.kind !== 'subscribed') {
       this.recovery.disturbed();
       return;
     }
+    this.#used('consumed', queue, event.t, 0);
     if (event.autoAck) this.record.lossEvidence.autoAckedUnseen.add(queue);
     if (event.autoAck) this.habits.autoAck.add(queue);
     else connection.owesAcks = true;
@@ -358,20 +441,20 @@ export class TappedService {
     });
   }
 
-  #delivered(event: Wire<'delivered'>, { vhost }: Connection): void {
+  #delivered(event: Wire<'delivered'>, connection: Connection): void {
+    const { vhost } = connection;
     const { labels, routes } = this.record;
     const { id, redelivered, reply, heldMs, t } = event;
     const consumer = this.consumers.get(labels.named(vhost, event.queue)?.label ?? '');
+    const at = t - heldMs;
+    if (!consumer && reply === 'ack') this.temporary.acked(event.queue, at, connection);
     if (!consumer) return;
     const { queue } = consumer;
-    const [at, isOwed] = [t - heldMs, reply === 'ack' || reply === 'never'];
     const key = `${queue}\n${id}`;
-    const other = this.#received.get(key);
+    const other = this.deliveries.receiptOf(queue, id);
     for (const episode of this.episodes) episode.wasAtWork ||= at <= episode.begin && episode.begin <= t;
-    if (other?.isOwed && isOwed && (redelivered || other.isFlagged)) this.receivedTwice.push(Math.min(at, other.at));
-    // A connection that hung says only much later that it held the message, which has been settled on another since.
-    if (other && other.at > at && reply === 'never') return;
-    this.#received.set(key, { at, isOwed, isFlagged: redelivered, wasAcked: other?.wasAcked || reply === 'ack' });
+    const receipt = this.deliveries.take(queue, event);
+    if (!receipt) return;
     const past = event.deaths && { deaths: labelDeaths(event.deaths, vhost, labels) };
     const hasNoRoute = this.record.delivered(
       { type: 'delivered', t, client: this.client, id, sum: 0, redelivered, reply, ...past },
@@ -385,7 +468,9 @@ export class TappedService {
     if (reply !== 'never') this.#worked(t);
     if (reply !== 'ack') return;
     this.consumed++;
-    if (!other?.wasAcked && !this.sending.has(queue)) this.relay.acked(this.episodes.length === 0);
+    // What it acks while the lab ends it may be cut short by that.
+    receipt.isDone = !this.#isStopping;
+    this.#used('consumed', queue, t);
     if (this.habits.autoAck.has(queue)) this.lastAutoAckAt = t;
     this.progress('consumed', queue, at, t);
   }

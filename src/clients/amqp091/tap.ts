@@ -9,7 +9,7 @@ import { type Listener, TappedChannel } from './tapped-channel.js';
 const CLASSES = {
   connection: [10, { start: 10, 'tune-ok': 31, open: 40, 'open-ok': 41, close: 50, blocked: 60, unblocked: 61 }],
   channel: [20, { close: 40, 'close-ok': 41 }],
-  queue: [50, { declare: 10, 'declare-ok': 11 }],
+  queue: [50, { declare: 10, 'declare-ok': 11, bind: 20, 'bind-ok': 21, unbind: 50 }],
   basic: [
     60,
     {

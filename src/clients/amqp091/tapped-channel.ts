@@ -8,7 +8,7 @@ import { type ContentHeader, contentHeaderIn, Fields, Unreadable } from './frame
 
 const LARGEST_MESSAGE = 128 * 2 ** 20;
 const MOST_OUTSTANDING = 1_000_000;
-const EXCLUSIVE_OR_AUTO_DELETE = 0b1100;
+const DECLARED = { passive: 1, exclusive: 4, autoDelete: 8 };
 
 /** What the channels of a connection share. */
 export interface Listener {
@@ -54,6 +54,13 @@ function takeTags<T>(entries: Map<number, T>, tag: number, multiple: boolean): T
   return taken;
 }
 
+/** The broker also routes a message by each text in the lists `CC` and `BCC`. */
+function furtherKeysIn(headers: Buffer | undefined): { cc?: string[] } {
+  const { CC, BCC } = headers?.includes('CC') ? new Fields(headers).entries() : {};
+  const cc = [CC, BCC].flatMap((keys) => (Array.isArray(keys) ? keys.filter((key) => typeof key === 'string') : []));
+  return cc.length > 0 ? { cc } : {};
+}
+
 export class TappedChannel {
   #mode: 'plain' | 'confirm' | 'transaction' = 'plain';
   #tags = 0;
@@ -70,6 +77,10 @@ export class TappedChannel {
   readonly #asked: Subscription[] = [];
   /** An empty name means the queue that the channel last declared. */
   #lastQueue = '';
+  /** The flags of a declaration whose queue the broker has yet to name. */
+  #unnamed = 0;
+  /** The `queue.bind` calls that have no answer yet. */
+  readonly #binding: WireEvent[] = [];
 
   constructor(private readonly listener: Listener) {}
 
@@ -116,7 +127,20 @@ export class TappedChannel {
         fields.skip(2);
         const [queue, bits] = [fields.shortString(), fields.octet()];
         this.#lastQueue = queue || this.#lastQueue;
-        if (queue && bits & EXCLUSIVE_OR_AUTO_DELETE) this.listener.hear({ kind: 'temporary', queue });
+        if (queue) this.#declared(queue, bits);
+        else this.#unnamed = bits;
+        break;
+      }
+      case 'queue.bind':
+      case 'queue.unbind': {
+        const binding = {
+          queue: this.#queueIn(fields),
+          exchange: fields.shortString(),
+          routingKey: fields.shortString(),
+        };
+        if (method === 'queue.unbind') this.listener.hear({ kind: 'unbound', ...binding });
+        else if (fields.octet() & 1) this.listener.hear({ kind: 'bound', ...binding });
+        else this.#binding.push({ kind: 'bound', ...binding });
         break;
       }
       case 'confirm.select':
@@ -131,7 +155,7 @@ export class TappedChannel {
       case 'tx.rollback':
         this.#uncommitted = [];
         for (const [tag] of this.#unanswered)
-          if (tag > (this.#commits.at(-1)?.tag ?? 0)) this.#answer(tag, false, 'nacked');
+          if (tag > (this.#commits.at(-1)?.tag ?? 0)) this.#answer(tag, false, 'rolledBack');
         break;
       default:
     }
@@ -152,7 +176,7 @@ export class TappedChannel {
       case 'basic.return': {
         fields.skip(2);
         const [, exchange, routingKey] = [fields.shortString(), fields.shortString(), fields.shortString()];
-        this.#expect('broker', ({ id }) => this.#returned(id, exchange, routingKey));
+        this.#expect('broker', (message) => this.#returned(message, exchange, routingKey));
         break;
       }
       case 'basic.consume-ok':
@@ -172,6 +196,11 @@ export class TappedChannel {
         break;
       case 'queue.declare-ok':
         this.#lastQueue = fields.shortString();
+        this.#declared(this.#lastQueue, this.#unnamed);
+        this.#unnamed = 0;
+        break;
+      case 'queue.bind-ok':
+        for (const event of this.#binding.splice(0, 1)) this.listener.hear(event);
         break;
       case 'tx.commit-ok': {
         const { tag = 0, replies = [] } = this.#commits.shift() ?? {};
@@ -181,6 +210,12 @@ export class TappedChannel {
       }
       default:
     }
+  }
+
+  /** A passive declaration makes no queue, and the broker ignores its other flags. The Java client sets them. */
+  #declared(queue: string, bits: number): void {
+    if (bits & DECLARED.passive || !(bits & (DECLARED.exclusive | DECLARED.autoDelete))) return;
+    this.listener.hear({ kind: 'temporary', queue, ...((bits & DECLARED.autoDelete) !== 0 && { isAutoDelete: true }) });
   }
 
   #queueIn(fields: Fields): string {
@@ -234,12 +269,15 @@ export class TappedChannel {
     incoming.take({ ...header, id, body, properties });
   }
 
-  #published(exchange: string, routingKey: string, { id, body, properties, isPersistent, expiration }: Message): void {
+  #published(exchange: string, routingKey: string, message: Message): void {
+    const { id, body, properties, headers, isPersistent, expiration } = message;
     const { identities, requestsIn } = this.listener;
     const n = this.listener.nextPublish();
     const confirms = this.#mode !== 'plain';
     if (confirms) this.#keep(this.#unanswered, ++this.#tags, { n, id, isReturned: false });
-    const requests = requestsIn && [...new Set([body, properties, Buffer.from(routingKey)].flatMap(requestsIn))];
+    const parts = [body, properties, Buffer.from(routingKey)];
+    const requests = requestsIn && [...new Set(parts.flatMap(requestsIn))];
+    const fed = [...new Set(parts.flatMap(identities.foundIn))];
     this.listener.hear({
       kind: 'published',
       n,
@@ -247,10 +285,12 @@ export class TappedChannel {
       sum: identities.sumOf(body),
       exchange,
       routingKey,
+      ...furtherKeysIn(headers),
       persistent: isPersistent,
       confirms,
       ...(expiration && /^\d{1,15}$/.test(expiration) && { expirationMs: Number(expiration) }),
       ...(requests?.length && { requests }),
+      ...(fed.length > 0 && { fed }),
     });
   }
 
@@ -260,13 +300,13 @@ export class TappedChannel {
   }
 
   /** The broker returns a message before it confirms it, and names no tag. */
-  #returned(id: string, exchange: string, routingKey: string): void {
+  #returned({ id, headers }: Message, exchange: string, routingKey: string): void {
     for (const publish of this.#unanswered.values()) {
       if (publish.id !== id || publish.isReturned) continue;
       publish.isReturned = true;
       return;
     }
-    this.listener.hear({ kind: 'returned', id, exchange, routingKey });
+    this.listener.hear({ kind: 'returned', id, exchange, routingKey, ...furtherKeysIn(headers) });
   }
 
   #answer(tag: number, multiple: boolean, answer: WireEventOf<'answered'>['answer']): void {

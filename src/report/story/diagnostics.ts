@@ -71,6 +71,7 @@ function claimBy(step: Step | undefined): string {
 async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string, Moment[]>> {
   const lives = new Map(ids.map((id): [string, Moment[]] => [id, []]));
   const readers = new Map<number, string>();
+  const prefixes = new Map<number, string | undefined>();
   const claims = new Map<number, string>();
   let steps: readonly Step[] = [];
   const tell = (event: Event): string | undefined => {
@@ -97,10 +98,15 @@ async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string,
   await readHistory(join(dir, HISTORY_FILE), (event) => {
     if (event.type === 'start') steps = stepsOf(scenarioSchema.parse(event.scenario) as Scenario);
     else if (event.type === 'program') claims.set(event.client, claimBy(steps[event.step - 1]));
+    else if (event.type === 'publisher') prefixes.set(event.client, event.idPrefix);
     else if (event.type === 'consumer')
       readers.set(event.client, `${event.step === null ? 'the final drain' : 'a consumer'} of ${event.queue}`);
     const life =
-      'seq' in event ? lives.get(messageId(event.client, event.seq)) : 'id' in event ? lives.get(event.id) : undefined;
+      'seq' in event
+        ? lives.get(messageId(event.client, event.seq, prefixes.get(event.client)))
+        : 'id' in event
+          ? lives.get(event.id)
+          : undefined;
     const text = life && life.length < MOST_MOMENTS ? tell(event) : undefined;
     if (text !== undefined) life?.push({ t: event.t, text });
   });

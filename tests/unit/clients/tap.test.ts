@@ -204,7 +204,7 @@ test('a returned message is not confirmed by the ack that follows it', () => {
   expect(only('answered', events).map(({ answer }) => answer)).toEqual(['confirmed', 'returned']);
 });
 
-test('a commit confirms its transaction, and a rollback refuses it', () => {
+test('a commit confirms its transaction, and a rollback withdraws it', () => {
   const events = heard([
     ...[...OPENING, ...client(method('TxSelect', {})), ...publishing('a', {}), ...client(method('TxCommit', {}))],
     ...[
@@ -214,7 +214,7 @@ test('a commit confirms its transaction, and a rollback refuses it', () => {
       ...publishing('c', {}),
     ],
   ]);
-  expect(only('answered', events).map(({ answer }) => answer)).toEqual(['confirmed', 'nacked', 'never']);
+  expect(only('answered', events).map(({ answer }) => answer)).toEqual(['confirmed', 'rolledBack', 'never']);
 });
 
 test('only an exclusive or auto-delete queue is temporary', () => {

@@ -20,12 +20,46 @@ test('a confirmed message that is in no queue is lost, and put down to its fault
   });
 });
 
-test('a duplicate cannot stand in for a lost message that looks the same', () => {
-  const result = new Service(new History())
-    .publish('content:1')
-    .publish('content:1')
-    .finish(['content:1', 'content:1']);
-  expect([result.verdict, verdictOf(result, 'service:shop:ids')]).toEqual(['inconclusive', 'inconclusive']);
+test.each([
+  ['each comes out as a first delivery', false, 'pass'],
+  ['the second may be the first again', true, 'inconclusive'],
+])('two messages look the same, and %s', (_, redelivered, verdict) => {
+  const history = new History();
+  const service = new Service(history).publish('content:1').publish('content:1');
+  history.consume().take('content:1');
+  history.consume().take('content:1', 'ack', { redelivered });
+  const result = service.finish([]);
+  const verdicts = ['lost:orders', 'service:shop:ids'].map((id) => verdictOf(result, id));
+  expect([result.verdict, ...verdicts]).toEqual([verdict, verdict, verdict]);
+});
+
+test('a body that is sent again after a slow confirm is counted twice', () => {
+  const story = (held) => {
+    const service = new Service(new History());
+    const slow = {
+      n: 9,
+      id: 'content:1',
+      sum: 1,
+      exchange: '',
+      routingKey: 'orders',
+      persistent: true,
+      confirms: true,
+    };
+    return service
+      .wire('published', slow)
+      .publish('content:1')
+      .wire('answered', { n: 9, answer: 'confirmed' })
+      .finish(held);
+  };
+  expect([story(['content:1', 'content:1']).verdict, story(['content:1']).verdict]).toEqual(['pass', 'fail']);
+});
+
+test.each([
+  ['rolledBack', 'pass', []],
+  ['nacked', 'inconclusive', ['not-resent']],
+])('a message that is %s, and not sent again', (answer, verdict, findings) => {
+  const result = new Service(new History()).publish('a').publish('b', answer).finish(['a']);
+  expect([result.verdict, result.services.shop.findings.map(({ id }) => id)]).toEqual([verdict, findings]);
 });
 
 test('of equal messages, those that never came out are lost', () => {
@@ -132,7 +166,7 @@ test("a monitoring event that holds a request's id does not stand in for its mes
 test.each([
   ['the same message once more for a fault is a duplicate', 2, 1, 'pass'],
   ['another body under its id is not', 2, 2, 'inconclusive'],
-  ['nor is the same one again and again', 3, 1, 'inconclusive'],
+  ['the same one again and again is counted', 3, 1, 'pass'],
 ])('of a confirmed message, %s', (_, times, sum, verdict) => {
   const history = new History();
   const service = new Service(history).publish('a');

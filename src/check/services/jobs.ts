@@ -1,0 +1,100 @@
+// A job is a request or a message that a service was given, with all that it published for it.
+
+import { listed } from '../../base/formatting.js';
+import type { RunRecord } from '../record.js';
+import type { Deliveries, Receipt } from './deliveries.js';
+import type { RequestLog } from './requests.js';
+import { isAccounted, type Try } from './service-log.js';
+
+/** The tap rounds the time for which a delivery was held. */
+const ROUNDING_MS = 1;
+
+export interface Job {
+  /** A request's number, or a message's id. */
+  readonly id: number | string;
+  /** The queues from which it was acked, as words. Empty for a request. Jobs of one source are taken to be alike. */
+  readonly source: string;
+  readonly at: number;
+  /** When the service answered it. */
+  readonly settledAt: number;
+  /** The service said that it was safe, by a 2xx or an ack. Otherwise the caller or the broker still knows of it. */
+  readonly isTaken: boolean;
+  /** No part of it was left in a queue that the service reads, so all that it leads to is due. */
+  readonly isFinished: boolean;
+  /** The publishes that held its id, and were not rolled back. */
+  readonly tries: readonly Try[];
+  /** The messages that the service acked for it, its own among them. */
+  readonly acked: readonly Receipt[];
+}
+
+interface Worker {
+  readonly record: RunRecord;
+  readonly requests: RequestLog;
+  readonly deliveries: Deliveries;
+  readonly consumers: ReadonlyMap<string, unknown>;
+}
+
+export function isRequest({ id }: Job): boolean {
+  return typeof id === 'number';
+}
+
+/** In the order in which they came. A message that the service sent to itself is part of the job that led to it. */
+export function jobsOf({ record, requests, deliveries, consumers }: Worker): Job[] {
+  const readBehind = new Map(
+    record.labels.queues.map(({ label }) => [
+      label,
+      record.routes.downstreamOf(label).filter((queue) => consumers.has(queue)),
+    ]),
+  );
+  /** For each of these queues that leads back to the service, the ack that ended the message's way, if one did. */
+  const endsOf = (id: string, queues: readonly string[], since: number): (Receipt | undefined)[] =>
+    queues.flatMap((queue) => {
+      const receipts = (readBehind.get(queue) ?? []).map((each) => deliveries.receiptOf(each, id));
+      return receipts.length === 0 ? [] : [receipts.find((each) => each?.isDone && each.at >= since - ROUNDING_MS)];
+    });
+  const parts = new Set<string>();
+  const workOf = (
+    id: Job['id'],
+    all: readonly Try[],
+    own: readonly (Receipt | undefined)[],
+  ): Pick<Job, 'tries' | 'isFinished' | 'acked'> => {
+    const tries = all.filter(({ state }) => state !== 'rolledBack');
+    for (const { log, seq } of tries) if (log.idOf(seq) !== id) parts.add(log.idOf(seq));
+    const ends = [
+      ...own,
+      ...tries.filter(isAccounted).flatMap(({ log, seq, t }) => endsOf(log.idOf(seq), log.queues, t)),
+    ];
+    return { tries, isFinished: ends.every(Boolean), acked: [...new Set(ends.flatMap((each) => each ?? []))] };
+  };
+
+  const ofRequests = requests.all.map(({ n, sentAt, ms, outcome, tries }): Job => {
+    const isTaken = outcome === 'accepted';
+    return { id: n, source: '', at: sentAt, settledAt: sentAt + ms, isTaken, ...workOf(n, tries, []) };
+  });
+  const ofMessages = [...deliveries.receipts].map(([id, byQueue]): Job => {
+    const receipts = [...byQueue.values()];
+    const acked = receipts.filter(({ wasAcked }) => wasAcked);
+    const at = Math.min(...receipts.map(({ firstAt }) => firstAt));
+    const fedTo = record.ownerOf(id)[0]?.queues ?? [];
+    const ends = [...endsOf(id, fedTo, 0), ...acked.map((each) => (each.isDone ? each : undefined))];
+    return {
+      id,
+      source: listed(acked.map(({ queue }) => queue).sort()),
+      at,
+      settledAt: Math.max(...receipts.map(({ settledAt }) => settledAt)),
+      isTaken: acked.length > 0,
+      ...workOf(
+        id,
+        deliveries.triesWith(id).filter(({ t }) => t >= at - ROUNDING_MS),
+        ends,
+      ),
+    };
+  });
+  return [...ofRequests, ...ofMessages.filter(({ id }) => !parts.has(id as string))].sort((a, b) => a.at - b.at);
+}
+
+/** As in "12 requests that it accepted". */
+export function nounOf(source: string, count: number): string {
+  const plural = count === 1 ? '' : 's';
+  return source === '' ? `accepted request${plural}` : `acked message${plural} of ${source}`;
+}

@@ -1,0 +1,100 @@
+// A service's exclusive and auto-delete queues. Their names may change with each connection, so they go by their exchanges.
+
+import type { WireEventOf } from '../../history/wire.js';
+import type { Connection } from './connections.js';
+import { ENOUGH } from './tally.js';
+
+/** A queue that has been read for less than this may serve a single call. One that has been quiet for longer is idle. */
+const STANDING_MS = 1000;
+
+interface Queue {
+  readonly name: string;
+  isAutoDelete: boolean;
+  /** By exchange and key. */
+  readonly bindings: Map<string, { readonly exchange: string; readonly connection: Connection }>;
+  /** Each connection that has read it. */
+  readonly readers: Map<Connection, { consumers: number; readonly since: number }>;
+  acks: number;
+  /** When the latest delivery came that it acked. */
+  lastAt: number;
+}
+
+/** What a service hears from one exchange through temporary queues. */
+export interface Subscription {
+  /** One of those queues. */
+  readonly queue: string;
+  /** Their bindings. For the default exchange, the queues that have no other. */
+  readonly count: number;
+  readonly isBusy: boolean;
+  readonly lastAt: number;
+}
+
+export class TemporaryQueues {
+  readonly #all = new Map<string, Queue>();
+  readonly #read = new Set<Queue>();
+
+  /** The broker names a queue for replies "amq.". */
+  has(vhost: string, name: string): boolean {
+    return name.startsWith('amq.') || this.#all.has(`${vhost}\n${name}`);
+  }
+
+  #get({ vhost }: Connection, name: string): Queue {
+    const key = `${vhost}\n${name}`;
+    const idle = { isAutoDelete: false, acks: 0, lastAt: Number.NEGATIVE_INFINITY };
+    const queue = this.#all.get(key) ?? { name, bindings: new Map(), readers: new Map(), ...idle };
+    this.#all.set(key, queue);
+    return queue;
+  }
+
+  declared({ queue, isAutoDelete }: WireEventOf<'temporary'>, connection: Connection): void {
+    this.#get(connection, queue).isAutoDelete = isAutoDelete ?? false;
+  }
+
+  binding(event: WireEventOf<'bound' | 'unbound'>, connection: Connection): void {
+    const { kind, queue, exchange, routingKey } = event;
+    if (!this.has(connection.vhost, queue)) return;
+    const { bindings } = this.#get(connection, queue);
+    if (kind === 'bound') bindings.set(`${exchange}\n${routingKey}`, { exchange, connection });
+    else bindings.delete(`${exchange}\n${routingKey}`);
+  }
+
+  subscription(name: string, change: 1 | -1, connection: Connection, t: number): void {
+    const queue = this.#get(connection, name);
+    const reader = queue.readers.get(connection) ?? { consumers: 0, since: t };
+    queue.readers.set(connection, reader);
+    reader.consumers += change;
+    if ([...queue.readers.values()].some(({ consumers }) => consumers > 0)) this.#read.add(queue);
+    else if (this.#read.delete(queue) && queue.isAutoDelete && !connection.wasHit) queue.bindings.clear();
+  }
+
+  acked(name: string, at: number, connection: Connection): void {
+    if (!this.has(connection.vhost, name)) return;
+    const queue = this.#get(connection, name);
+    [queue.acks, queue.lastAt] = [queue.acks + 1, Math.max(queue.lastAt, at)];
+  }
+
+  /** By exchange. With `standingAt`, only those that had lasted a while by then. */
+  subscriptions(standingAt = Number.POSITIVE_INFINITY): Map<string, Subscription> {
+    const found = new Map<string, Subscription>();
+    for (const { name, bindings, readers, acks, lastAt } of this.#read) {
+      const isRead = [...readers].some(
+        ([{ wasHit }, { consumers, since }]) => !wasHit && consumers > 0 && standingAt - since > STANDING_MS,
+      );
+      if (!isRead) continue;
+      // A binding goes with its queue, and the queue with the connection that read it.
+      const exchanges = [...bindings.values()]
+        .filter(({ connection }) => !connection.wasHit && (connection.isOpen || !readers.has(connection)))
+        .map(({ exchange }) => exchange);
+      for (const exchange of exchanges.length > 0 ? exchanges : ['']) {
+        const other = found.get(exchange);
+        found.set(exchange, {
+          queue: name,
+          count: (other?.count ?? 0) + 1,
+          isBusy: other?.isBusy || (acks >= ENOUGH && standingAt - lastAt < STANDING_MS),
+          lastAt: Math.max(lastAt, other?.lastAt ?? lastAt),
+        });
+      }
+    }
+    return found;
+  }
+}
