@@ -24,12 +24,12 @@ export function haproxyConfig(
     `listen ${PROXY}`,
     '  mode tcp',
     `  bind :${portOf('amqp091')}`,
-    `  balance ${algorithm}`,
+    `  balance ${algorithm === 'last' ? 'first' : algorithm}`,
     '  timeout connect 2s',
     '  retries 3',
     '  option redispatch 1',
     ...['client', 'server'].map((side) => `  timeout ${side} ${milliseconds(idleTimeout)}ms`),
-    ...nodes.map(
+    ...(algorithm === 'last' ? nodes.toReversed() : nodes).map(
       (node) => `  server ${node} ${node}:${portOf('amqp091')} check inter ${milliseconds(checkInterval)}ms`,
     ),
   ].join('\n');

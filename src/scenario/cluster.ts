@@ -31,7 +31,7 @@ const featureFlag = z
 export const configSchema = z.record(settingKey, settingValue);
 
 const balancerSettings = mapping({
-  algorithm: z.enum(['roundrobin', 'leastconn', 'source', 'first']).default('roundrobin'),
+  algorithm: z.enum(['roundrobin', 'leastconn', 'source', 'first', 'last']).default('roundrobin'),
   checkInterval: duration.default('2s'),
   idleTimeout: duration.default('3h'),
 });

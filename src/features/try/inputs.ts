@@ -25,6 +25,7 @@ import { ID, withId } from '../../scenario/variables.js';
 import { TRY_FAULTS } from './faults.js';
 import type { ServiceOptions } from './options.js';
 import { type Sample, SERVICE_HEARTBEAT_SECONDS, type Trial } from './scenario.js';
+import { upgradeOf } from './upgrade.js';
 
 const path = z.string().min(1, 'give a path');
 
@@ -40,6 +41,7 @@ const OPTIONS = {
   pick: oneLine,
   vhost: z.string(),
   faults: z.array(z.enum(TRY_FAULTS)).min(1, 'name at least one fault'),
+  upgradeTo: version,
   patience: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s'),
   nodes: wholeNumber(3, MAX_NODES),
 } satisfies { [Key in keyof ServiceOptions]-?: z.ZodType<ServiceOptions[Key]> };
@@ -135,14 +137,15 @@ export function trialOf(command: readonly string[], given: unknown): Trial {
     throw new UsageError(said.join('\n'));
   }
   const options = parsed.data;
-  const { like = [], pick, faults = TRY_FAULTS, patience = '20s', image, seed } = options;
+  const { like = [], pick, upgradeTo, faults = upgradeTo ? [] : TRY_FAULTS, patience = '20s', image, seed } = options;
   const rabbitmq = options.rabbitmq && resolveVersion(options.rabbitmq);
   const service = serviceOf(command, options);
   const sample = sampleIn(options.sample);
   requireRunnable([rabbitmq]);
   const { nodes, config, stated } = readLike(like, { pick, rabbitmq, nodes: options.nodes });
-  const named = rabbitmq === undefined ? stated : undefined;
-  requireRunnable([named], listed(like));
+  requireRunnable([rabbitmq ?? stated], listed(like));
+  const upgrade = upgradeTo ? upgradeOf(rabbitmq ?? stated, resolveVersion(upgradeTo), image) : undefined;
+  const named = upgrade?.from ?? (rabbitmq === undefined ? stated : undefined);
   if (nodes < 3)
     throw new UsageError('these files are for a cluster that has no majority to fail over to: give --nodes 3');
   rememberVariables(process.env);
@@ -155,5 +158,7 @@ export function trialOf(command: readonly string[], given: unknown): Trial {
     ...(!('heartbeat' in config) && { config: { heartbeat: SERVICE_HEARTBEAT_SECONDS } }),
   };
   const name = options.name ?? defaultName(service);
-  return { name, service, cluster, sample, faults, patienceMs: milliseconds(patience), rabbitmq, image, seed };
+  const netTicktime = Number(config.net_ticktime) || undefined;
+  const patienceMs = milliseconds(patience);
+  return { name, service, cluster, netTicktime, sample, faults, upgrade, patienceMs, rabbitmq, image, seed };
 }

@@ -20,6 +20,8 @@ export interface ServiceOptions {
   readonly pick?: string | undefined;
   readonly vhost?: string | undefined;
   readonly faults?: readonly TryFault[] | undefined;
+  /** A rolling upgrade to this version follows the faults, of which there are then none by default. */
+  readonly upgradeTo?: string | undefined;
   /** How long it may take to work again after a repair. */
   readonly patience?: string | undefined;
   readonly nodes?: number | undefined;

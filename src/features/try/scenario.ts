@@ -1,13 +1,17 @@
 // The ordinary scenario that `try` writes and runs.
 import type { z } from 'zod';
+import { NEWEST_SERIES, seriesOf } from '../../rabbitmq/versions.js';
 import type { serviceSchema } from '../../scenario/programs.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import type { Discovery } from './discovery.js';
-import { SERVICE, stepsOfFault, type TryFault } from './faults.js';
+import { inOrder, SERVICE, stepsOfFault, type TryFault } from './faults.js';
 import { triedTopology } from './topology.js';
+import { type Upgrade, upgradeEpisodes } from './upgrade.js';
 
 /** RabbitMQ proposes 60 s, with which a client may take two minutes to give up a silent node. */
 export const SERVICE_HEARTBEAT_SECONDS = 10;
+/** With RabbitMQ's 60 s, nodes would take 75 s to give up a peer that is cut off. */
+const NET_TICKTIME = 10;
 /** In messages a second: for each queue, and for all together. */
 const FEED = { each: 20, most: 200 };
 
@@ -27,6 +31,9 @@ export interface Trial {
     readonly pick?: string;
     readonly config?: object;
   };
+  /** The `net_ticktime` of the team's files, if they set one. */
+  readonly netTicktime?: number | undefined;
+  readonly upgrade?: Upgrade | undefined;
   readonly sample: Sample;
   readonly faults: readonly TryFault[];
   /** How long the service may take to work again, once the cluster is whole. */
@@ -37,24 +44,51 @@ export interface Trial {
   readonly seed?: number | undefined;
 }
 
-function headingOf({ name, cluster }: Trial, notes: readonly string[] = []): object {
+/**
+ * A partial partition breaks clients only once the two nodes have given each other up. Mnesia would stay split after
+ * that, whatever the service does, so there the cut ends before they do.
+ */
+function cutOf({ rabbitmq, cluster, netTicktime = NET_TICKTIME }: Trial): { seconds: number; isNoticed: boolean } {
+  const isNoticed = seriesOf(rabbitmq ?? cluster.rabbitmq ?? NEWEST_SERIES).stores[0] === 'khepri';
+  return { seconds: isNoticed ? Math.ceil(1.25 * netTicktime) + 2 : 10, isNoticed };
+}
+
+/** With this balancer the service's connections share a node, at which the faults can aim. */
+function clusterOf(trial: Trial): object {
+  const { cluster, faults, netTicktime } = trial;
+  if (!faults.includes('partialPartition')) return { ...cluster, balancer: { algorithm: 'first' } };
+  const config = { ...cluster.config, ...(netTicktime === undefined && { net_ticktime: NET_TICKTIME }) };
+  // The queues' leaders are on the first node, and the cut must come between them and the service.
+  return {
+    ...cluster,
+    ...(cutOf(trial).isNoticed && { metadataStore: 'khepri', config }),
+    balancer: { algorithm: 'last' },
+  };
+}
+
+function headingOf(trial: Trial, notes: readonly string[] = []): object {
+  const { name, upgrade } = trial;
   return {
     name,
-    question: 'Does the service survive a failover?',
+    question: `Does the service survive ${upgrade ? `an upgrade to RabbitMQ ${upgrade.hops.at(-1)}` : 'a failover'}?`,
     ...(notes.length > 0 && { description: notes.join(' ') }),
-    // The service's connections then share a node, at which the faults can aim.
-    cluster: { ...cluster, balancer: { algorithm: 'first' } },
+    cluster: clusterOf(trial),
   };
 }
 
 /** `queue` is one that the service uses, and `heartbeat` the timeout that it agrees on. */
-function episodesOf({ faults, patienceMs }: Trial, queue: string, heartbeat: number): object[][] {
-  return [...new Set(faults)].map((fault) => {
+function episodesOf(trial: Trial, queue: string, heartbeat: number): object[][] {
+  const { faults, patienceMs, cluster, upgrade, service } = trial;
+  const working = (within: string): object[] => [{ expect: { working: SERVICE, within } }, { sleep: '2s' }];
+  const seconds = Math.ceil(patienceMs / 1000);
+  const aim = { queue, lastNode: `n${cluster.nodes}`, cutSeconds: cutOf(trial).seconds };
+  const episodes = inOrder(faults).map((fault) => {
     // A silent node is given up only after two heartbeat timeouts.
     const waited = fault === 'loseMachine' ? Math.min(2 * heartbeat, 600) : 0;
-    const within = `${Math.ceil(patienceMs / 1000) + waited}s`;
-    return [...stepsOfFault(fault, queue), { expect: { working: SERVICE, within } }, { sleep: '2s' }];
+    return [...stepsOfFault(fault, aim), ...working(`${seconds + waited}s`)];
   });
+  if (!upgrade) return episodes;
+  return [...episodes, ...upgradeEpisodes(upgrade, working(`${seconds}s`), working(service.patience ?? '30s'))];
 }
 
 /** The scenario as far as it is known before the first look. It needs the same cluster as the whole one will. */

@@ -26,7 +26,7 @@ test('a stale block gets what the code says, keeps its notes, and asks for those
   const stale = ['- `gone`: Removed.', '- `checkInterval` (**9s**): Mine: see `a: b`.'].join('\n');
   expect(regenerated(`<!--generated:keys.cluster.balancer-->\n${stale}\n<!--end-->`).split('\n').slice(1, -1)).toEqual([
     '- `checkInterval` (**2s**): Mine: see `a: b`.',
-    '- It also takes `algorithm` (**roundrobin**, leastconn, source, first), `idleTimeout` (**3h**).',
+    '- It also takes `algorithm` (**roundrobin**, leastconn, source, first, last), `idleTimeout` (**3h**).',
   ]);
   expect(regenerated('<!--generated:suite.price-->\n<!--end-->')).toContain(`?* ${NO_NOTE}`);
   expect(() => regenerated('<!--generated:keys.nothing-->\n<!--end-->')).toThrow(/keys.nothing/);

@@ -11,6 +11,7 @@ Examples:
   quorum-lab try -- node server.js
   quorum-lab try --http http://127.0.0.1:3000/orders -- node server.js
   quorum-lab try --env CELERY_BROKER_URL --sample task.json -- celery -A tasks worker
+  quorum-lab try --upgrade-to 4.3 -- node server.js
   quorum-lab try --write ours.yaml -- node server.js && quorum-lab run ours.yaml
 
 Exit codes:
@@ -48,6 +49,11 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.pickFlag)
     .option('--vhost <name>', 'the vhost in its URL (default: /)')
     .option('--faults <list>', `only some of ${TRY_FAULTS.join(',')}`, flags.choices('fault', TRY_FAULTS))
+    .option(
+      '--upgrade-to <version>',
+      'a rolling upgrade, in place of the faults unless --faults names some',
+      flags.version,
+    )
     .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', duration)
     .option('--nodes <n>', `from 3 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(3, MAX_NODES))
     .option(

@@ -36,19 +36,19 @@ function withPaths(trial: Trial, pathTo: (path: string) => string): Trial {
   };
 }
 
-async function versionFor({ rabbitmq, cluster, image }: Trial, { runtime }: EarlyCluster): Promise<string> {
-  return rabbitmq ?? cluster.rabbitmq ?? defaultVersion(runtime, image);
+async function withVersion(trial: Trial, { runtime }: EarlyCluster): Promise<Trial & { rabbitmq: string }> {
+  const { rabbitmq, cluster, image } = trial;
+  return { ...trial, rabbitmq: rabbitmq ?? cluster.rabbitmq ?? (await defaultVersion(runtime, image)) };
 }
 
 /** Forms the cluster that the outline needs, and watches the service on it. */
 async function firstLook(
-  trial: Trial,
+  trial: Trial & { rabbitmq: string },
   outline: Scenario,
-  rabbitmq: string,
   early: EarlyCluster,
   progress: Progress,
 ): Promise<Discovery> {
-  const scenario = { ...outline, cluster: { ...outline.cluster, rabbitmq } };
+  const scenario = { ...outline, cluster: { ...outline.cluster, rabbitmq: trial.rabbitmq } };
   const cluster = await early.form(clusterRequestFor({ scenario, image: trial.image }, false), progress);
   const step = { number: 1, verb: 'service', as: undefined, args: serviceSchema.parse(trial.service) } as const;
   return discover(cluster, step, trial.sample, progress);
@@ -69,12 +69,13 @@ function save(file: string, seen: Discovery, trial: Trial, progress: Progress): 
 }
 
 /** With no run to follow, one node will do for the first look. */
-export async function writeTrial(trial: Trial, file: string, progress: Progress): Promise<void> {
+export async function writeTrial(asked: Trial, file: string, progress: Progress): Promise<void> {
   const early = new EarlyCluster(await openRuntime(progress));
   try {
-    const { cluster, ...rest } = outlineOf({ ...trial, faults: [] });
+    const trial = await withVersion(asked, early);
+    const { cluster, ...rest } = outlineOf({ ...trial, faults: [], upgrade: undefined });
     const outline = { ...rest, cluster: { ...cluster, nodes: 1, balancer: undefined } };
-    const seen = await firstLook(trial, outline, await versionFor(trial, early), early, progress);
+    const seen = await firstLook(trial, outline, early, progress);
     // A file that the team keeps must work in another checkout.
     const portable = withPaths(trial, (path) => relative(dirname(file), path) || '.');
     save(file, seen, portable, progress);
@@ -90,15 +91,18 @@ export async function runTrial(
   progress: Progress,
   onRan: (ran: RunOutcome) => void,
 ): Promise<Results & { html?: string }> {
-  const trial = withPaths(asked, (path) => resolve(path));
-  const { image, seed = randomInt(1_000_000) } = trial;
+  const { image, seed = randomInt(1_000_000) } = asked;
   const early = new EarlyCluster(await openRuntime(progress));
   try {
-    const [outline, rabbitmq] = [outlineOf(trial), await versionFor(trial, early)];
-    const request = { versions: [rabbitmq], image, seed, out, keep: false, early };
+    const trial = await withVersion(
+      withPaths(asked, (path) => resolve(path)),
+      early,
+    );
+    const outline = outlineOf(trial);
+    const request = { versions: [trial.rabbitmq], image, seed, out, keep: false, early };
     let selected: Selected;
     try {
-      const seen = await firstLook(trial, outline, rabbitmq, early, progress);
+      const seen = await firstLook(trial, outline, early, progress);
       selected = save(freeName(out), seen, trial, progress);
     } catch (error) {
       progress.signal.throwIfAborted();

@@ -47,7 +47,7 @@ function written({
   const trial = {
     name: 'shop',
     service: { run: ['node', 'a b.js'] },
-    cluster: {},
+    cluster: { nodes: 3 },
     sample: { body: 'a: b\n# c' },
     faults,
     patienceMs: 20_000,
@@ -123,7 +123,11 @@ test('a service with only temporary queues is refused', () => {
 
 test('after a silent loss, it gets the time that its own heartbeat needs', () => {
   const { steps } = written({ queues: { orders: {} }, consumed: ['orders'], heartbeat: 60 });
-  expect(steps.flatMap(({ expect: it }) => it?.within ?? [])).toEqual(['20s', '20s', '140s', '20s', '20s', '20s']);
+  expect(steps.flatMap(({ expect: it }) => it?.within ?? [])).toEqual([
+    ...Array(4).fill('20s'),
+    '140s',
+    ...Array(3).fill('20s'),
+  ]);
 });
 
 test('what goes by its headers is not ignored, and the queues that it may reach are followed', () => {
