@@ -47,6 +47,7 @@ function isRedone(earlier: Try, { id, sum }: WireEventOf<'published'>, faults: n
 export class ServiceLog extends PublishLog {
   readonly #ids: string[] = [];
   readonly #seqs = new Map<string, number>();
+  readonly #claimedByRepeat = new Set<number>();
   /** Each message's latest try. */
   readonly tries: Try[] = [];
   /** The messages that some queue has delivered. */
@@ -141,7 +142,10 @@ export class ServiceLog extends PublishLog {
       this.refused({ type: 'refused', t, client: this.client, seq, why: state === 'returned' ? state : 'nacked' });
     if (isFailed(attempt) && this.sameId.has(seq)) this.failedEquals++;
     if (state !== 'confirmed' && state !== 'written') return;
-    if (isRepeat) this.sameId.set(seq, (this.sameId.get(seq) ?? 0) + Number(this.isClaimed(seq)));
+    // A slow confirm of the first can come after that of a repeat.
+    const isAnother = isRepeat ? this.isClaimed(seq) : this.#claimedByRepeat.delete(seq);
+    if (isAnother) this.sameId.set(seq, (this.sameId.get(seq) ?? 0) + 1);
+    else if (isRepeat) this.#claimedByRepeat.add(seq);
     if (state === 'confirmed') this.confirmed(seq);
     else this.written(seq);
   }
