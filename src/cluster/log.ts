@@ -1,8 +1,8 @@
+import { parseLogLine } from '../rabbitmq/log-line.js';
+
 const OUTPUT_CHARACTERS = 20_000;
 const WORDS_CHARACTERS = 800;
 const FATAL = /FATAL|BOOT FAILED|Error preparing configuration/;
-/** Time, level and process. The lines of one entry all have the same. */
-const PREFIX = /^\S+ \S+ \[\w+\] <[\d.]+> ?/;
 
 /** Errors from earlier in a broker's life are not why it died. */
 function dyingLines(tail: readonly string[]): string[] {
@@ -11,11 +11,15 @@ function dyingLines(tail: readonly string[]): string[] {
 }
 
 function prefixOf(line: string): string {
-  return PREFIX.exec(line)?.[0].trim() ?? '';
+  return parseLogLine(line)?.prefix ?? '';
+}
+
+function indentedTextOf(line: string): string {
+  return parseLogLine(line)?.text ?? line;
 }
 
 function textOf(line: string): string {
-  return line.replace(PREFIX, '').trim();
+  return indentedTextOf(line).trim();
 }
 
 /** What a broker printed as it exited. The error's own name often comes only in the reports that follow its last words. */
@@ -36,8 +40,7 @@ function reasonLines(lines: readonly string[]): string[] {
 function statementsIn(lines: readonly string[]): string[] {
   const statements: string[][] = [];
   for (const [index, line] of lines.entries()) {
-    const goesOn =
-      /^\s/.test(line.replace(PREFIX, '')) && index > 0 && prefixOf(line) === prefixOf(lines[index - 1] ?? '');
+    const goesOn = /^\s/.test(indentedTextOf(line)) && index > 0 && prefixOf(line) === prefixOf(lines[index - 1] ?? '');
     if (goesOn) statements.at(-1)?.push(textOf(line));
     else if (textOf(line) !== '' || index === 0) statements.push([textOf(line)]);
   }
@@ -81,15 +84,15 @@ export function lastWords(tail: readonly string[]): string {
   return (words.length > WORDS_CHARACTERS ? `${words.slice(0, WORDS_CHARACTERS - 1)}…` : words) || 'it logged nothing';
 }
 
-const ELECTED = /^\S+ \S+ \[\w+\] <[\d.]+> queue '(.*)' in vhost '(.*)': candidate -> leader in term: (\d+)/;
+const ELECTED = /^queue '(.*)' in vhost '(.*)': candidate -> leader in term: (\d+)/;
 
 /** Reading elections from the log times them exactly, and takes no CPU from the failover being timed. */
 export function electionIn(line: string): { name: string; vhost: string; term: number } | undefined {
-  const [, name, vhost, term] = ELECTED.exec(line) ?? [];
+  const [, name, vhost, term] = ELECTED.exec(parseLogLine(line)?.text ?? '') ?? [];
   return name === undefined || vhost === undefined ? undefined : { name, vhost, term: Number(term) };
 }
 
-/** When the broker wrote a line, in milliseconds since 1970. */
+/** When the broker wrote a line, in milliseconds since 1970, or NaN. */
 export function timeOf(line: string): number {
-  return Date.parse(line.split(' ', 2).join('T'));
+  return Date.parse(parseLogLine(line)?.time ?? '');
 }

@@ -1,8 +1,7 @@
 // What a broker's log says about things that broke. Erlang writes hundreds of lines for one crash, and the same crash
 // again and again, so the entries are folded.
+import { type LogLine, parseLogLine } from './log-line.js';
 
-/** Time, level and process. The lines of one entry all have the same. */
-const PREFIX = /^(\d{4}-\d\d-\d\d[ T]\S+) \[(\w+)\] <[\d.]+> ?/;
 const GRAVE = new Set(['warning', 'error', 'critical', 'alert', 'emergency']);
 export const BOOT = /^\s*Starting RabbitMQ \d/;
 const LINES_READ = 80;
@@ -28,8 +27,7 @@ export interface LogEntry {
 /** Stands in `about` for the cluster as a whole. */
 export const PARTITION = '(partition)';
 
-interface Unfolded {
-  readonly prefix: string;
+interface Unfolded extends Omit<LogLine, 'text'> {
   readonly lines: string[];
 }
 
@@ -60,15 +58,14 @@ function namesIn(text: string): string[] {
   return [...new Set(/inconsistent_database|[Pp]artial partition/.test(text) ? [...names, PARTITION] : names)];
 }
 
-function entryOf({ prefix, lines: written }: Unfolded): LogEntry | undefined {
+function entryOf({ time, level, lines: written }: Unfolded): LogEntry | undefined {
   const lines = written.map((line) => line.trim()).filter(Boolean);
   const text = lines.join(' ');
   const about = namesIn(text);
   const entry = (kind: LogEntry['kind'], signature: string, shown: readonly string[]): LogEntry => {
-    const [time, level] = prefix.split(/ (?=\[)|(?<=\]) /);
     const output = shown
       .slice(0, LINES_KEPT)
-      .map((line, index) => `${index === 0 ? `${time} ${level}` : ' '} ${line}`.slice(0, LONGEST_LINE));
+      .map((line, index) => `${index === 0 ? `${time} [${level}]` : ' '} ${line}`.slice(0, LONGEST_LINE));
     return { kind, signature, about, count: 1, isPast: false, output };
   };
   const supervisor = /^supervisor: \{[^,]*, ?'?([^'}]+)/.exec(text)?.[1];
@@ -100,13 +97,13 @@ export class BrokerLog {
   #open: Unfolded | undefined;
 
   take(line: string): void {
-    const [whole, , level = ''] = PREFIX.exec(line) ?? [];
-    if (whole === undefined) return;
-    const [prefix, text] = [whole.trim(), line.slice(whole.length)];
+    const parsed = parseLogLine(line);
+    if (!parsed) return;
+    const { time, level, prefix, text } = parsed;
     if (prefix !== this.#open?.prefix) this.#close();
     if (BOOT.test(text)) this.restarted();
     if (!GRAVE.has(level)) return;
-    this.#open ??= { prefix, lines: [] };
+    this.#open ??= { time, level, prefix, lines: [] };
     if (this.#open.lines.length < LINES_READ) this.#open.lines.push(text.slice(0, 1000));
   }
 

@@ -37,7 +37,7 @@ export class LogReader {
       if (left > 0) return void repeats.set(line, left - 1);
       this.#log.take(line);
       if (this.#latest.push(line) > 2 * MOST_REPEATED) this.#latest.splice(0, MOST_REPEATED);
-      if (/^\d{4}-\d\d-\d\d /.test(line)) this.#since = Math.max(this.#since, timeOf(line) || 0);
+      this.#since = Math.max(this.#since, timeOf(line) || 0);
     });
     await withDeadline(stream.ended, { what: 'end of the log', ms, signal }).finally(() => stream.stop());
     return this.#log.entries;

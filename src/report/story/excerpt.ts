@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { codeOf } from '../../base/errors.js';
 import type { Result } from '../../check/result.js';
+import { parseLogLine } from '../../rabbitmq/log-line.js';
 
 const MOST_LINES = 24;
 const LONGEST_LINE = 300;
@@ -83,9 +84,9 @@ export async function excerptsOf(
   const added = faults.flatMap(({ fault, nodes }) => (fault === 'addNode' ? nodes : []));
   for (const node of [...(environment.nodes ?? []), ...added].filter((each) => /^n\d+$/.test(each))) {
     for await (const line of linesOf(join(dir, `${node}.log`))) {
-      const [, day, time, level = '', text = ''] = /^(\d{4}-\d\d-\d\d) (\S+) \[(\w+)\] <[\d.]+> (.*)/.exec(line) ?? [];
+      const { time = '', level = '', text = '' } = parseLogLine(line) ?? {};
       if (text.trim() === '' || (level === 'info' && CHATTER.test(text))) continue;
-      const stamped = { t: Date.parse(`${day}T${time}`) - zero, node, text: `[${level}] ${text}` };
+      const stamped = { t: Date.parse(time) - zero, node, text: `[${level}] ${text}` };
       for (const excerpt of excerpts) excerpt.offer(stamped, level !== 'info');
     }
   }

@@ -6,6 +6,7 @@ import { grouped } from '../../../base/grouped.js';
 import { hidden } from '../../../base/secrets/hide.js';
 import { MAX_AUDITED_NODES } from '../../../definitions/read/parts.js';
 import { BOOT, BrokerLog, type LogEntry } from '../../../rabbitmq/broker-log.js';
+import { parseLogLine } from '../../../rabbitmq/log-line.js';
 import { jsonOf } from './collected.js';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour begins with the escape character.
@@ -19,7 +20,6 @@ const LONGEST_PREFIX = 1000;
 const MOST_QUOTED = 20;
 /** The journal and syslog end their prefix with the host and the program. */
 const HOST = / ([\w.-]{1,253}) [\w.@/-]{1,100}\[\d{1,10}\]: /;
-const PLAIN = /^(\d{4}-\d\d-\d\d[ T][\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)?) \[([a-z]{1,9})\] (<[\d.]{5,40}>) ?/;
 const NODE = /^ {0,9}node {1,20}: ([^\s@]{1,255}@[^\s@]{1,255})$/;
 /** Where a string, a binary, a list of bytes or a URI begins. */
 const DATA = /<<|["…]|\[\s{0,9}\d|\w{1,20}:\/\//;
@@ -63,14 +63,14 @@ function lineOf(written: string): Line | undefined {
     if (![time, level, pid, msg].every((each) => typeof each === 'string')) return undefined;
     text = `${time} [${level}] ${pid} ${msg}`;
   }
-  const [whole, time = '', level, pid] = PLAIN.exec(text) ?? [];
-  if (whole === undefined) return undefined;
+  const plain = parseLogLine(text);
+  if (!plain) return undefined;
   return {
     source: pod ?? container ?? HOST.exec(bare.slice(0, start))?.[1] ?? '',
     mayBeQuoted: start > wrapping.length,
-    time,
-    prefix: `${time} [${level}] ${pid}`,
-    texts: text.slice(whole.length).split('\n'),
+    time: plain.time,
+    prefix: plain.prefix,
+    texts: plain.text.split('\n'),
   };
 }
 
