@@ -117,4 +117,6 @@ export interface Link {
   readonly upstream?: string;
   /** The nodes that have it, each with its `state`: `running`, or what it is in place of that. */
   readonly on: readonly { readonly node: string; readonly state: string }[];
+  /** The running nodes that did not say whether they have it. */
+  readonly silentOn?: readonly string[];
 }

@@ -153,7 +153,7 @@ describe('an outage, with the room watching', () => {
   test('two commands at once both take effect, and status needs no majority to say what is broken', async () => {
     await Promise.all([json('fault', 'kill', 'n2'), json('fault', 'pause', 'n3')]);
     const [status, refused] = await Promise.all([json('status'), ctl('n2', '--', 'rabbitmqctl', 'status')]);
-    expect(status.nodes).toMatchObject([
+    expect(status.nodes, JSON.stringify(status.notJudged)).toMatchObject([
       { state: 'running', faults: [], answers: true },
       { state: 'down', faults: ['kill'] },
       { state: 'paused', faults: ['pause'] },

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { Session } from '../../src/clients/amqp091/session.js';
 import { evaluate } from '../../src/cluster/evaluate.js';
+import { examine } from '../../src/cluster/examine/examine.js';
 import { connectionNames, depths, queueViews, unconfirmed } from '../../src/cluster/probes.js';
 import { awaitReady } from '../../src/cluster/ready.js';
 import { closeConnections } from '../../src/faults/broker.js';
@@ -25,7 +26,11 @@ function renaming(module, name) {
 test('a node answers questions that overlap, and names the function that a probe misses', async () => {
   const progress = await quietProgress({});
   const { signal } = progress;
-  const { cluster } = await standUp({ nodes: 1 }, { image: undefined, keep: false }, progress);
+  const { cluster } = await standUp(
+    { nodes: 1, plugins: ['rabbitmq_shovel'] },
+    { image: undefined, keep: false },
+    progress,
+  );
   onTestFinished(() => cluster.remove());
   const [node] = cluster.nodes;
   const numbers = [1, 2, 3, 4];
@@ -40,6 +45,17 @@ test('a node answers questions that overlap, and names the function that a probe
   // A stream cannot be counted, like a queue that another node leads.
   await session.declareQueue({ queue: 's', durable: true, arguments: { 'x-queue-type': 'stream' } });
   expect(await depths(node)).toMatchObject([{ name: 'q', deadLetters: 0 }]);
+
+  // A member and a plugin that hang cost only their own answers.
+  const shovel = `[{<<"src-uri">>, <<"amqp://">>}, {<<"src-queue">>, <<"q">>}, {<<"dest-uri">>, <<"amqp://">>}, {<<"dest-queue">>, <<"s">>}]`;
+  await evaluate(node, `ok = rabbit_runtime_parameters:set(<<"/">>, <<"shovel">>, <<"out">>, ${shovel}, <<"lab">>)`);
+  const hanging = `[rabbit_shovel_status, '%2F_q']`;
+  await evaluate(node, `[ok = sys:suspend(Each) || Each <- ${hanging}]`);
+  const [{ nodes, groups, links }] = await examine(cluster, signal);
+  await evaluate(node, `[ok = sys:resume(Each) || Each <- ${hanging}]`);
+  expect(nodes).toMatchObject([{ state: 'running', sees: ['n1'] }]);
+  expect(groups.filter(({ members: [own] }) => own.isBusy)).toMatchObject([{ name: 'q' }]);
+  expect(links).toMatchObject([{ name: 'out', silentOn: ['n1'] }]);
 
   // Each of these calls is made where a process that is down is no error.
   await evaluate(node, renaming('ra', 'key_metrics'));

@@ -4,7 +4,7 @@ import { diagnoseDisagreements, diagnoseSplit } from './agreement.js';
 import type { Diagnosis } from './diagnosis.js';
 import { diagnoseLink } from './links.js';
 import { diagnoseMembers, isHopeless, leaderOf } from './members.js';
-import { diagnoseVhosts } from './nodes.js';
+import { diagnoseVhosts, unexamined } from './nodes.js';
 import { diagnoseQueue } from './queues.js';
 import { diagnoseSupervisors } from './supervisors.js';
 
@@ -45,13 +45,9 @@ export class Examination {
   /** `between` gives how much of a span counts as waiting. */
   constructor(private readonly between: (from: number, to: number) => number = (from, to) => to - from) {}
 
-  /** Each node that could not be asked, with the reason. */
+  /** What could not be asked, each with the reason. */
   get unread(): string[] {
-    return this.clusters.flatMap(({ nodes }) =>
-      nodes.flatMap(({ name, state, reason }) =>
-        state === 'unknown' ? `${name} could not be examined (${reason})` : [],
-      ),
-    );
+    return unexamined(this.clusters).map(({ what, reason }) => `${what} could not be examined (${reason})`);
   }
 
   /** From here on, members must reach the end that their leader's log has at the next look. */

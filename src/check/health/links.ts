@@ -11,7 +11,7 @@ function titleOf({ kind, vhost, name, upstream }: Link): string {
 
 export function diagnoseLink(state: ClusterState, link: Link): Diagnosis[] {
   const running = link.on.filter((each) => each.state === 'running').map(({ node }) => node);
-  const mayRunUnseen = state.nodes.some((node) => node.state === 'unknown');
+  const mayRunUnseen = link.silentOn !== undefined || state.nodes.some((node) => node.state === 'unknown');
   if (running.length === 1 || (running.length === 0 && mayRunUnseen)) return [];
   const common = {
     queue: link.kind === 'queue' ? link.name : null,

@@ -29,3 +29,14 @@ export function restrictedNodes(clusters: readonly ClusterState[]): NotJudged[] 
         : { what: `That ${name} is in ${listed(restrictions)}`, why: 'it may be meant to hold clients back' },
     );
 }
+
+/** The nodes that did not answer, and those that answered all but the question about their links. */
+export function unexamined(clusters: readonly ClusterState[]): { what: string; reason: string | undefined }[] {
+  return clusters.flatMap(({ nodes, links }) => [
+    ...nodes.flatMap(({ name, state, reason }) => (state === 'unknown' ? { what: name, reason } : [])),
+    ...[...new Set(links.flatMap(({ silentOn = [] }) => silentOn))].map((node) => ({
+      what: `each shovel and link on ${node}`,
+      reason: 'its plugin did not answer',
+    })),
+  ]);
+}

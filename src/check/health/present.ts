@@ -4,7 +4,7 @@ import type { HealthId } from '../../rabbitmq/health.js';
 import type { NotJudged } from '../result.js';
 import { Examination } from './examination.js';
 import { findingOf, type HealthFinding } from './findings.js';
-import { restrictedNodes } from './nodes.js';
+import { restrictedNodes, unexamined } from './nodes.js';
 
 /** The nodes are not asked at the same instant, so one look at a busy cluster can show these in a sound one. */
 const OF_THE_MOMENT: readonly HealthId[] = ['member-behind', 'membership-differs', 'topology-differs'];
@@ -27,12 +27,11 @@ export async function presentHealth(
   if (examination.findings.some(({ id, node }) => OF_THE_MOMENT.includes(id) && !apart.includes(node)))
     examination.take(await look(), 0, 0);
   const { clusters, findings } = examination;
-  const unknown = clusters.flatMap(({ nodes }) => nodes).filter(({ state }) => state === 'unknown');
   return {
     clusters,
     health: findings.map(findingOf),
     notJudged: [
-      ...unknown.map(({ name, reason }) => ({ what: name, why: `it could not be examined (${reason})` })),
+      ...unexamined(clusters).map(({ what, reason }) => ({ what, why: `it could not be examined (${reason})` })),
       ...restrictedNodes(clusters),
     ],
   };

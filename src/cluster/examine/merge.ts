@@ -89,11 +89,12 @@ function leftoversIn(reports: Reports, groups: readonly Group[]): Leftover[] {
 
 function linksIn(reports: Reports): Link[] {
   const running = grouped(
-    allOf(reports, ({ links }) => links),
+    allOf(reports, ({ links }) => links ?? []),
     keyOf,
   );
   const defined = new Map(allOf(reports, ({ definedLinks }) => definedLinks).map((each) => [keyOf(each), each]));
-  return [...defined].flatMap(([key, { kind, vhost, name, upstreams }]) => {
+  const silentOn = [...reports].flatMap(([node, { links }]) => (links ? [] : node));
+  const links = [...defined].flatMap(([key, { kind, vhost, name, upstreams }]) => {
     const known = [...grouped(running.get(key) ?? [], ({ upstream = '' }) => upstream)].map(
       ([upstream, on]): Link => ({
         ...{ kind, vhost, name, ...(upstream !== '' && { upstream }) },
@@ -102,6 +103,7 @@ function linksIn(reports: Reports): Link[] {
     );
     return known.length < upstreams ? [...known, { kind, vhost, name, on: [] }] : known;
   });
+  return silentOn.length === 0 ? links : links.map((link) => ({ ...link, silentOn }));
 }
 
 export function merged(nodes: readonly NodeCondition[], reports: Reports): ClusterState {

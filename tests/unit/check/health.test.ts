@@ -18,6 +18,7 @@ const disk = (changes) => {
   return withMembers({ n1: { disk: use } });
 };
 const shovel = (...on) => state({ links: [{ kind: 'shovel', vhost: '/', name: 'out', on }] });
+const silentOnShovel = (...on) => state({ links: [{ ...shovel(...on).links[0], silentOn: ['n1'] }] });
 const gaveUp = (signature, more = {}) => ({
   ...{ kind: 'gave-up', signature, about: [], count: 1, isPast: false, output: ['reason: reached_max'] },
   ...more,
@@ -146,6 +147,8 @@ describe('what cannot be told is inconclusive', () => {
   test.each([
     ['a node did not answer', withMembers({ n1: { role: 'unknown' } }, { nodes: { n1: SILENT } }), LONG],
     ['a finding was seen for too short a time', deadMember, 5000],
+    ['a node did not say whether it runs a shovel', silentOnShovel(), LONG],
+    ['a node did not say whether it runs a shovel as well', silentOnShovel({ node: 'n2', state: 'running' }), LONG],
   ])('%s', (_, cluster, ms) => {
     expect(endingWith(cluster, {}, ms)).toMatchObject({ verdict: 'inconclusive', health: [] });
   });
