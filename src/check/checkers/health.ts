@@ -11,7 +11,7 @@ import {
   type StuckConsumer,
 } from '../health/consumers.js';
 import { titleOf } from '../health/diagnosis.js';
-import { Examination, type Standing } from '../health/examination.js';
+import { Examination, keyOf, type Standing } from '../health/examination.js';
 import { describeExpected, isExpected, matches } from '../health/expected.js';
 import { crashesIn, findingOf, type HealthFinding, summaryOf } from '../health/findings.js';
 import { diagnosePublishers, waitingPublishers } from '../health/publishers.js';
@@ -33,6 +33,14 @@ const SILENT_MS = 30_000;
 
 type Found = Standing & Pick<StuckConsumer, 'awaited'> & { readonly step?: number };
 
+/** What the last look before the drain showed, of all that the drain would hide. */
+interface BeforeDrain {
+  readonly found: readonly Found[];
+  readonly gaps: readonly string[];
+  readonly cutOff: readonly string[];
+  readonly waiting: readonly string[];
+}
+
 /** Whether the cluster is whole again, at the end of the run and at each `examine` step. */
 export class HealthChecker implements Checker {
   /** The looks of the step in progress, or of the ending. Undefined until the first. */
@@ -45,13 +53,10 @@ export class HealthChecker implements Checker {
   /** What the examinations that are over have left. */
   readonly #found: Found[] = [];
   readonly #unread: string[] = [];
-  #beforeDrain: readonly Found[] | undefined;
-  /** What the latest look left unread, and the last one before the drain. */
+  #beforeDrain: BeforeDrain | undefined;
+  /** What the latest look left unread. */
   #gaps: readonly string[] = [];
-  #gapsBeforeDrain: readonly string[] = [];
   #latest: readonly ClusterState[] = [];
-  #cutOff: string[] = [];
-  #waiting: string[] = [];
   readonly #disconnections = new Disconnections();
 
   constructor(private readonly record: RunRecord) {}
@@ -87,12 +92,14 @@ export class HealthChecker implements Checker {
     this.#gaps = [...this.examination.unread, ...(isDrained ? [] : uncounted(clusters))];
     if (this.#gaps.length === 0) this.#readAt = t;
     if (isDrained || record.execution.step?.verb === 'expect') return;
-    this.#gapsBeforeDrain = this.#gaps;
-    this.#waiting = waitingPublishers(record);
-    this.#beforeDrain = this.examination.findings.filter(({ id }) => HIDDEN_BY_DRAIN.includes(id));
-    this.#cutOff = record.labels.queues.flatMap(({ label }) =>
-      connectedTo(record, label).flatMap((each) => (mayBeCutOff(record, each) ? `${label} on ${each.node}` : [])),
-    );
+    this.#beforeDrain = {
+      found: this.examination.findings.filter(({ id }) => HIDDEN_BY_DRAIN.includes(id)),
+      gaps: this.#gaps,
+      waiting: waitingPublishers(record),
+      cutOff: record.labels.queues.flatMap(({ label }) =>
+        connectedTo(record, label).flatMap((each) => (mayBeCutOff(record, each) ? `${label} on ${each.node}` : [])),
+      ),
+    };
   }
 
   /** Whether another look could still change the verdict. The drain waits only for leaders, and for what it would hide. */
@@ -120,9 +127,8 @@ export class HealthChecker implements Checker {
     const isOwed = ({ awaited }: Found): boolean =>
       !awaited || record.queue(awaited.queue).reads.wasDrained(awaited.publishLog, awaited.seq);
     const last: readonly Found[] = this.#isDrained ? (this.examination?.findings ?? []) : [];
-    const all = [...this.#found, ...(this.#beforeDrain ?? []), ...last].filter(isOwed);
-    const keyOf = ({ id, node, vhost, queue, subject }: Found): string =>
-      JSON.stringify([id, node, vhost, queue, subject]);
+    const { found: hidden = [], cutOff = [], waiting = [] } = this.#beforeDrain ?? {};
+    const all = [...this.#found, ...hidden, ...last].filter(isOwed);
     const firsts = [
       ...new Map(
         all
@@ -144,7 +150,7 @@ export class HealthChecker implements Checker {
         record,
         this.#latest,
         firsts.filter((each) => !isCounted(each)),
-        { cutOff: this.#cutOff, waiting: health.some(({ id }) => id === 'publisher-stuck') ? [] : this.#waiting },
+        { cutOff, waiting: health.some(({ id }) => id === 'publisher-stuck') ? [] : waiting },
       ),
     };
   }
@@ -169,7 +175,7 @@ export class HealthChecker implements Checker {
       return fail(detail, { findings: [...new Set(broken.map(({ id }) => id))], ...(step !== undefined && { step }) });
     }
     if (!this.#isDrained || !this.examination) return inconclusive('The run ended before the cluster was examined.');
-    const unread = [...new Set([...this.#unread, ...this.#gapsBeforeDrain, ...this.#gaps])];
+    const unread = [...new Set([...this.#unread, ...(this.#beforeDrain?.gaps ?? []), ...this.#gaps])];
     if (!this.#beforeDrain) unread.push('it was not examined before the final drain');
     if (unread.length > 0) return inconclusive(`The lab cannot tell whether the cluster is whole: ${listed(unread)}.`);
     if (unexpected.length > 0)
