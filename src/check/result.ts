@@ -1,6 +1,7 @@
 import type { Environment, QueueState } from '../history/events.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
+import type { ServiceFindingId } from '../scenario/service-findings.js';
 import { describeSetting } from '../scenario/sweep.js';
 import type { HealthFinding, Incident } from './health/findings.js';
 import { type Check, type Verdict, worst } from './verdict.js';
@@ -149,13 +150,15 @@ export interface Lag {
 }
 
 export interface ServiceFinding {
-  readonly id: string;
+  readonly id: ServiceFindingId;
   readonly detail: string;
   readonly fix: string;
 }
 
 /** One fault, until the next. A time is null if that never came, and left out if it does not apply. */
 export interface ServiceFault extends Pick<FaultRecord, 'step' | 'fault' | 'nodes'> {
+  /** The `as` of its step. */
+  readonly name?: string;
   readonly crashed: boolean;
   /** From the fault's beginning until it had a new connection, if it lost one. */
   readonly reconnectedMs?: number | null;

@@ -7,6 +7,13 @@ export interface NamedDeaths {
   readonly each: readonly { readonly queue: string; readonly count: number }[];
 }
 
+/** A method of AMQP, the queue or exchange that it names, and its flags and the names of its arguments. */
+export interface RefusedCall {
+  readonly method: string;
+  readonly subject?: string;
+  readonly settings: readonly string[];
+}
+
 /** What the tap saw on one connection of a service. Queues and exchanges go by the broker's own names. */
 export type WireEvent =
   /** `heartbeat` is the timeout that both sides agreed on, in seconds. */
@@ -50,8 +57,8 @@ export type WireEvent =
       deaths?: NamedDeaths;
     }
   | { kind: 'blocked'; isBlocked: boolean }
-  /** The broker closed a channel or the connection, with this error. */
-  | { kind: 'refused'; reason: string }
+  /** The broker closed a channel or the connection, with this error, or hung up on a frame size. */
+  | { kind: 'refused'; reason: string; call?: RefusedCall }
   /** The client ended a connection on which the broker had been silent for longer than the heartbeat timeout. */
   | { kind: 'gaveUp' }
   | { kind: 'closed'; by: 'client' | 'broker' }

@@ -67,6 +67,9 @@ const OLDEST_SERIES = (SERIES.at(-1) as Series).series;
 /** Newest first. */
 export const TESTED_VERSIONS = SERIES.map(({ tested }) => tested);
 
+/** A client that asks for smaller frames is hung up on, and only the broker's log says why. */
+export const LEAST_FRAME = { since: '4.1', bytes: 8192 } as const;
+
 /** `latest` is the newest series that the lab knows, so that a plan is the same on every machine. */
 export function resolveVersion(asked: string): string {
   return asked === 'latest' ? NEWEST_SERIES : asked;

@@ -14,10 +14,10 @@ function count(value: number | null | undefined): string {
   return value === null ? '?' : figure(value);
 }
 
-function rowOf({ fault, nodes, crashed, requests, ...rest }: ServiceFault): string[] {
+function rowOf({ fault, nodes, name = fault, crashed, requests, ...rest }: ServiceFault): string[] {
   const { reconnectedMs, publishedMs, consumedMs, lost, duplicated } = rest;
   return [
-    `${fault} ${nodes.join(',')}`,
+    `${name === fault ? '' : `${name}: `}${fault} ${nodes.join(',')}`,
     crashed ? 'crashed' : '-',
     ...[reconnectedMs, publishedMs, consumedMs].map(time),
     ...[lost, duplicated, requests?.failed, requests?.slow].map(count),

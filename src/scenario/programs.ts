@@ -1,6 +1,8 @@
 // The steps that run a team's own program.
 import { z } from 'zod';
 import { unknownName } from '../base/formatting.js';
+import { milliseconds } from './duration.js';
+import { SERVICE_FINDINGS } from './service-findings.js';
 import { duration, line, mapping, name, names, target, text, word } from './values.js';
 import { ID, VARIABLES, variablesIn, withId } from './variables.js';
 
@@ -77,5 +79,10 @@ export const serviceSchema = mapping({
   verify: text
     .refine((command) => command.trim() !== '' && !command.includes('\0'), 'expected a shell command that prints ids')
     .optional(),
+  failOn: z
+    .array(z.enum(['all', ...SERVICE_FINDINGS]))
+    .min(1, 'name a finding, or "all"')
+    .optional(),
+  maxPause: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s').optional(),
   restartOnFailure: z.boolean().optional(),
 });

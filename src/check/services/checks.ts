@@ -9,6 +9,7 @@ import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
 import { abandonedBy, countedJobs, followed, relapsesOf } from './findings.js';
 import { isRequest, type Job, nounOf } from './jobs.js';
+import { forbiddenFindings, longestPause } from './limits.js';
 import type { TappedService } from './service.js';
 import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
 import { ENOUGH } from './tally.js';
@@ -215,6 +216,13 @@ const requests: Judge = (service, accounts) => {
   return lacksOf(service, accounts, true) ?? passed;
 };
 
+/** A part of it may be at work all the same, such as a worker's caller. */
+const refused: Judge = ({ name, refusals: { findings }, record }) => {
+  if (findings.length > 0) return fail(findings.map(({ detail }) => `${name}: ${detail}`).join(' '));
+  const isUpgraded = record.timeline.faults.some(({ fault }) => fault === 'upgrade');
+  return isUpgraded ? pass(`The new version refused no call that ${name} made.`) : undefined;
+};
+
 const JUDGES = {
   '': conduct,
   ':faults': faults,
@@ -226,6 +234,9 @@ const JUDGES = {
   ':requests': requests,
   ':share': share,
   ':store': store,
+  ':refused': refused,
+  ':findings': forbiddenFindings,
+  ':pause': longestPause,
 };
 
 export function judgeService(service: TappedService, accounts: Accounts): Check[] {

@@ -19,6 +19,8 @@ export interface Pace {
   /** The longest pause, and when it ended. */
   longest: number;
   resumedAt: number;
+  /** Those of over a second. */
+  readonly pauses: Span[];
   /** Some of it began after the episode's last fault or repair. */
   isFresh: boolean;
 }
@@ -26,7 +28,7 @@ export interface Pace {
 export class Episode {
   readonly step: number | null;
   readonly fault: Fault;
-  readonly nodes: readonly string[];
+  nodes: readonly string[];
   readonly begin: number;
   /** When the last fault or repair took effect. */
   settledAt = Number.POSITIVE_INFINITY;
@@ -47,7 +49,8 @@ export class Episode {
   }
 
   /** A further fault of the same step, or a repair. */
-  begins({ fault, of, t }: EventOf<'begin'>): void {
+  begins({ fault, of, nodes, t }: EventOf<'begin'>): void {
+    if (fault === this.fault) this.nodes = [...new Set([...this.nodes, ...nodes])];
     this.settledAt = Number.POSITIVE_INFINITY;
     if (!FAULTS[fault].harms && (of ?? this.step) === this.step) this.repairedAt ??= t;
     for (const paces of Object.values(this.paces)) for (const pace of paces.values()) pace.isFresh = false;
@@ -56,9 +59,16 @@ export class Episode {
   /** A message that was sent or delivered at `startedAt` has been taken or settled now. */
   progress(work: Work, queue: string, startedAt: number, t: number): void {
     if (this.end !== undefined || startedAt < this.begin) return;
-    const pace = this.paces[work].get(queue) ?? { last: this.begin, longest: 0, resumedAt: t, isFresh: false };
+    const pace = this.paces[work].get(queue) ?? {
+      last: this.begin,
+      longest: 0,
+      resumedAt: t,
+      pauses: [],
+      isFresh: false,
+    };
     this.paces[work].set(queue, pace);
     if (t - pace.last > pace.longest) [pace.longest, pace.resumedAt] = [t - pace.last, t];
+    if (t - pace.last > 1000) pace.pauses.push({ from: pace.last, to: t });
     pace.last = t;
     pace.isFresh ||= startedAt > this.settledAt;
   }

@@ -43,10 +43,12 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
     const roles = service.rolesIn(episode);
     const isHere = (t: number): boolean => ends.findIndex((end) => t <= end) === index;
     const { fault, nodes, begin, end = Number.POSITIVE_INFINITY, hasLostConnection, reconnectedAt } = episode;
+    const name = service.record.steps.find(({ number }) => number === episode.step)?.as;
     return {
       step: episode.step,
       fault,
       nodes,
+      ...(name && { name }),
       crashed: episode.hasCrashed,
       ...(hasLostConnection && {
         reconnectedMs: reconnectedAt === undefined ? null : Math.round(reconnectedAt - begin),

@@ -3,6 +3,7 @@
 import { counted, figure, listed } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import { FAULTS } from '../../scenario/faults.js';
+import { SERVICE_FINDINGS, type ServiceFindingId } from '../../scenario/service-findings.js';
 import type { ServiceFinding } from '../result.js';
 import type { Finding } from '../verdict.js';
 import { isRequest, type Job, nounOf } from './jobs.js';
@@ -84,8 +85,7 @@ function queuesOf({ sending, consumers }: TappedService): string[] {
   return [...new Set([...sending.keys(), ...consumers.keys()])];
 }
 
-/** The worst first. */
-const RULES: Readonly<Record<string, Rule>> = {
+const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
   crash: {
     evidence: ({ crashes: [first, ...more] }) =>
       first &&
@@ -220,7 +220,9 @@ const RULES: Readonly<Record<string, Rule>> = {
 };
 
 export function serviceFindings(service: TappedService): ServiceFinding[] {
-  return Object.entries(RULES).flatMap(([id, { evidence, fix }]) => {
+  return SERVICE_FINDINGS.flatMap((id) => {
+    if (id === 'refused') return service.refusals.findings;
+    const { evidence, fix } = RULES[id];
     const detail = evidence(service);
     return detail ? [{ id, detail, fix }] : [];
   });

@@ -15,6 +15,7 @@ import { Episode, JUST_BEFORE_MS, type Span, type Work } from './episodes.js';
 import { type Job, jobsOf } from './jobs.js';
 import { type Outputs, outputsOf } from './outputs.js';
 import { ServiceRecovery } from './recovery.js';
+import { Refusals } from './refusals.js';
 import { RequestLog } from './requests.js';
 import { ServiceLog, type Try } from './service-log.js';
 import { type Store, storeOf } from './store.js';
@@ -29,6 +30,7 @@ type Wire<Kind extends EventOf<'wire'>['kind']> = WireEventOf<Kind> & { readonly
 export class TappedService {
   readonly name: string;
   readonly connections: Connections;
+  readonly refusals: Refusals;
   readonly requests = new RequestLog();
   readonly recovery: ServiceRecovery = new ServiceRecovery(this);
   readonly deliveries = new Deliveries();
@@ -82,6 +84,7 @@ export class TappedService {
   ) {
     this.name = step.as ?? `step-${step.number}`;
     this.connections = new Connections(record.timeline);
+    this.refusals = new Refusals(record);
   }
 
   /** The queues on which it must be seen at work: those that its step names or that it was busy with, or else all that it has used. */
@@ -286,6 +289,7 @@ export class TappedService {
     if (event.kind === 'unreadable') this.#cannotRead(event.reason);
     else if (event.kind === 'refused') {
       this.connections.refusal = event.reason;
+      this.refusals.take(event);
       this.recovery.disturbed();
     } else if (event.kind === 'gaveUp') {
       if (connection && !connection.wasHit && !this.#isStopping) this.#hit(connection);

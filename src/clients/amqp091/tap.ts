@@ -1,9 +1,13 @@
 // Reads a connection's AMQP 0-9-1 as it passes. It keeps no body, and never looks into the frames that hold credentials.
 import { messageOf } from '../../base/errors.js';
+import { concealed } from '../../base/secrets/conceal.js';
 import { hidden } from '../../base/secrets/hide.js';
+import type { RefusedCall } from '../../history/wire.js';
+import { LEAST_FRAME } from '../../rabbitmq/versions.js';
 import type { Side, Watcher } from '../interpose.js';
 import { Fields, FRAME, FrameReader, Unreadable } from './frames.js';
 import { nodeIn } from './greeting.js';
+import { SetUpCalls } from './set-up-calls.js';
 import { type Listener, TappedChannel } from './tapped-channel.js';
 
 const CLASSES = {
@@ -36,6 +40,9 @@ export class Tap implements Watcher {
   #node: string;
   #vhost = '/';
   #heartbeat = 0;
+  /** What the client asked for, until the broker has answered it. */
+  #frameMax = 0;
+  readonly #calls = new SetUpCalls();
   #publishes = 0;
   #brokerHeardAt = 0;
   #isUnreadable = false;
@@ -69,7 +76,15 @@ export class Tap implements Watcher {
     if (by === 'client' && isSilent) this.#listener.hear({ kind: 'gaveUp' });
   }
 
+  #refused(reason: string, call: RefusedCall | undefined): void {
+    this.#listener.hear({ kind: 'refused', reason: hidden(reason), ...(call && { call: concealed(call) }) });
+  }
+
   closed(by: Side): void {
+    if (by === 'broker' && this.#frameMax > 0 && this.#frameMax < LEAST_FRAME.bytes) {
+      const call = { method: 'connection.tune-ok', settings: [`frame_max ${this.#frameMax}`] };
+      this.#refused('it closed the connection without an answer', call);
+    }
     for (const channel of this.#channels.values()) channel.end();
     this.#listener.hear({ kind: 'closed', by: this.#closer ?? by });
   }
@@ -88,7 +103,9 @@ export class Tap implements Watcher {
     else if (type === FRAME.body) this.#channel(channel).body(from, payload);
     else if (type === FRAME.method) {
       const fields = new Fields(payload);
-      const method = METHODS.get(fields.long());
+      const id = fields.long();
+      if (from === 'client') this.#calls.made(channel, id, payload);
+      const method = METHODS.get(id);
       if (method !== undefined) this.#method(from, channel, method, fields);
     }
   }
@@ -100,13 +117,15 @@ export class Tap implements Watcher {
         this.#node = nodeIn(fields) ?? this.#node;
         break;
       case 'connection.tune-ok':
-        fields.skip(6);
+        fields.skip(2);
+        this.#frameMax = fields.long();
         this.#heartbeat = fields.short();
         break;
       case 'connection.open':
         this.#vhost = fields.shortString();
         break;
       case 'connection.open-ok':
+        this.#frameMax = 0;
         hear({ kind: 'opened', node: this.#node, vhost: this.#vhost, heartbeat: this.#heartbeat });
         break;
       case 'connection.blocked':
@@ -117,7 +136,7 @@ export class Tap implements Watcher {
       case 'channel.close':
         if (channel === 0) this.#closer ??= from;
         fields.skip(2);
-        if (from === 'broker') hear({ kind: 'refused', reason: hidden(fields.shortString()) });
+        if (from === 'broker') this.#refused(fields.shortString(), this.#calls.refused(channel, fields.long()));
         break;
       case 'channel.close-ok':
         this.#channels.get(channel)?.end();

@@ -43,6 +43,8 @@ const OPTIONS = {
   faults: z.array(z.enum(TRY_FAULTS)).min(1, 'name at least one fault'),
   upgradeTo: version,
   patience: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s'),
+  failOn: serviceSchema.shape.failOn,
+  maxPause: serviceSchema.shape.maxPause,
   nodes: wholeNumber(3, MAX_NODES),
 } satisfies { [Key in keyof ServiceOptions]-?: z.ZodType<ServiceOptions[Key]> };
 
@@ -90,7 +92,7 @@ export function sampleIn(file: string | undefined, id = '0'): Sample {
 /** The `service` step, but for its queues. */
 export function serviceOf(
   run: readonly string[],
-  { env = {}, cwd, http, request, vhost, patience = '0s' }: ServiceOptions,
+  { env = {}, cwd, http, request, vhost, failOn, maxPause, patience = '0s' }: ServiceOptions,
 ): Trial['service'] {
   if (request !== undefined && http === undefined) throw new UsageError('--request needs --http');
   const { body, contentType } = request === undefined ? {} : sampleIn(request, 'a-uuid');
@@ -100,6 +102,8 @@ export function serviceOf(
     env: Object.fromEntries(values),
     ...(cwd !== undefined && { cwd }),
     ...(vhost !== undefined && { vhost }),
+    ...(failOn && { failOn: [...failOn] }),
+    ...(maxPause && { maxPause }),
     ...(milliseconds(patience) > START_MS && { patience }),
     ...(http !== undefined && {
       http: {

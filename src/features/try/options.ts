@@ -1,4 +1,5 @@
 // What `try` and `tryService` are told. A new option is a key here, its schema in inputs.ts, and a flag of the same name.
+import type { ServiceFindingId } from '../../scenario/service-findings.js';
 import type { TryFault } from './faults.js';
 
 /** Each is the flag of `quorum-lab try` of the same name. A duration is a text such as `20s`. */
@@ -24,5 +25,9 @@ export interface ServiceOptions {
   readonly upgradeTo?: string | undefined;
   /** How long it may take to work again after a repair. */
   readonly patience?: string | undefined;
+  /** The findings that fail the run. */
+  readonly failOn?: readonly (ServiceFindingId | 'all')[] | undefined;
+  /** The longest that its work may pause while the cluster can serve it. */
+  readonly maxPause?: string | undefined;
   readonly nodes?: number | undefined;
 }

@@ -3,8 +3,10 @@ import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
 import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
+import { SERVICE_FINDINGS } from '../../../scenario/service-findings.js';
 import { MAX_NODES } from '../../../scenario/values.js';
 import { TRY_FAULTS } from '../faults.js';
+import type { ServiceOptions } from '../options.js';
 
 const TRY_HELP = `
 Examples:
@@ -16,7 +18,7 @@ Examples:
 
 Exit codes:
   0         it worked again after each fault, and nothing was lost; there may still be findings
-  1         it crashed, did not work again, or a message was lost
+  1         it crashed, did not work again, lost a message, was refused a call, or broke a limit that you set
   2         bad input or usage; nothing was started
   3         inconclusive, the environment failed, or the service did not get to work
   130, 143  interrupted, after cleaning up`;
@@ -31,6 +33,11 @@ function variable(text: string, earlier: Record<string, string | null> | undefin
 function duration(text: string): string {
   flags.duration(text);
   return text;
+}
+
+/** Adds to those of an earlier use of the flag. */
+function findings(text: string, earlier: ServiceOptions['failOn']): NonNullable<ServiceOptions['failOn']> {
+  return [...(earlier ?? []), ...flags.choices('finding', ['all', ...SERVICE_FINDINGS])(text)];
 }
 
 export function addTryCommand(program: Command, exitWith: ExitWith): void {
@@ -55,6 +62,8 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
       flags.version,
     )
     .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', duration)
+    .option('--fail-on <list>', 'findings that fail the run, such as no-confirms,auto-ack, or all', findings)
+    .option('--max-pause <duration>', 'the longest that its work may pause while the cluster can serve it', duration)
     .option('--nodes <n>', `from 3 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(3, MAX_NODES))
     .option(
       '--rabbitmq <version>',

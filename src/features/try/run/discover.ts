@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { EnvironmentError } from '../../../base/errors.js';
 import { statOf } from '../../../base/text-file.js';
 import { DeadlineError, waitFor } from '../../../base/wait.js';
+import type { ServiceFinding } from '../../../check/result.js';
+import { knownRefusal } from '../../../check/services/refusals.js';
 import type { Cluster } from '../../../cluster/cluster.js';
 import { Management } from '../../../cluster/management.js';
 import type { Node } from '../../../cluster/node.js';
@@ -45,6 +47,11 @@ class Uses implements Recorder {
   /** What it has done with deliveries. */
   readonly replies = new Set<string>();
 
+  /** The first error that will not pass, even if the rest of the service works. */
+  refused: ServiceFinding | undefined;
+
+  constructor(private readonly rabbitmq: string) {}
+
   now(): number {
     return performance.now();
   }
@@ -66,6 +73,7 @@ class Uses implements Recorder {
       this.answer = event.reason ?? `status ${event.status}`;
     }
     if (event.type !== 'wire') return;
+    if (event.kind === 'refused') this.refused ??= knownRefusal(event, this.rabbitmq);
     const vhost = this.#vhosts.get(event.connection) ?? '/';
     if (event.kind === 'opened') {
       this.#vhosts.set(event.connection, event.vhost);
@@ -84,6 +92,7 @@ class Uses implements Recorder {
 
 /** What it has yet to do, and what would help. */
 function lackOf(uses: Uses, { args: { http } }: StepOf<'service'>): string | undefined {
+  if (uses.refused) return 'it was refused';
   if (uses.exit !== undefined) return `it exited with ${uses.exit}`;
   if (http && !uses.hasAccepted)
     return `it accepted no request at ${http.url} (${uses.answer ?? 'nothing listens there'})`;
@@ -95,7 +104,8 @@ function lackOf(uses: Uses, { args: { http } }: StepOf<'service'>): string | und
   return `it connected, and neither published nor subscribed${http ? '' : '. If it publishes when it is called, give its URL with --http'}`;
 }
 
-function refusal(lack: string, { trouble }: Uses, log: string): EnvironmentError {
+function refusal(lack: string, { trouble, refused }: Uses, log: string): EnvironmentError {
+  if (refused) return new EnvironmentError(`the service did not get to work. ${refused.detail}\nFix: ${refused.fix}`);
   const lines = statOf(log) ? readFileSync(log, 'utf8').trimEnd().split('\n').slice(-LAST_LINES) : [];
   return new EnvironmentError(
     [
@@ -122,7 +132,7 @@ async function watch(
   await api.createVhost(vhost);
   const folder = mkdtempSync(join(tmpdir(), 'quorum-lab-'));
   const log = join(folder, 'service.log');
-  const uses = new Uses();
+  const uses = new Uses(cluster.rabbitmq ?? cluster.plan.rabbitmq);
   const workload = new Workload(uses, 0, new Labels({ queues: {} }));
   const settle = async (): Promise<void> => {
     const begun = uses.now();
@@ -147,7 +157,7 @@ async function watch(
     const service = new ServiceProgram(workload, step, setUp);
     await workload.start(service, undefined, signal);
     const deadline = { what: 'start', ms: milliseconds(patience), every: 50, signal };
-    await waitFor(() => uses.exit !== undefined || lackOf(uses, step) === undefined, deadline).catch(
+    await waitFor(() => (uses.exit ?? uses.refused) !== undefined || lackOf(uses, step) === undefined, deadline).catch(
       (error: unknown) => {
         if (!(error instanceof DeadlineError)) throw error;
       },

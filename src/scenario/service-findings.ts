@@ -1,0 +1,25 @@
+/** What a run can find in a service, the worst first. An id is never renamed: `failOn` and scripts name them. */
+export const SERVICE_FINDINGS = [
+  'refused',
+  'crash',
+  'never-reconnects',
+  'never-resubscribes',
+  'stops-publishing',
+  'stops-consuming',
+  'stops-answering',
+  'partly-recovers',
+  'not-applied',
+  'applied-twice',
+  'acked-without-sending',
+  'dropped-before-sending',
+  'no-confirms',
+  'not-resent',
+  'rejected-messages',
+  'transient-queue',
+  'transient-messages',
+  'auto-ack',
+  'single-node-queue',
+  'no-heartbeat',
+  'shared-connection',
+] as const;
+export type ServiceFindingId = (typeof SERVICE_FINDINGS)[number];
