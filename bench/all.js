@@ -1,6 +1,7 @@
-// `npm run bench [-- speed instrument declaring drivers tap jobs judging memory]`. docs/performance.md has the method. Leave the machine idle meanwhile.
+// `npm run bench [-- speed instrument declaring drivers tap jobs judging auditing memory]`. docs/performance.md has the method. Leave the machine idle meanwhile.
 import { cpus } from 'node:os';
 import { columns } from '../dist/report/layout.js';
+import { auditing } from './auditing.js';
 import { declaring } from './declaring.js';
 import { drivers } from './drivers.js';
 import { instrument } from './instrument.js';
@@ -10,7 +11,7 @@ import { memory } from './memory.js';
 import { speed } from './speed.js';
 import { tap } from './tap.js';
 
-const PARTS = { speed, instrument, declaring, drivers, tap, jobs, judging, memory };
+const PARTS = { speed, instrument, declaring, drivers, tap, jobs, judging, auditing, memory };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 if (!chosen.every((name) => Object.hasOwn(PARTS, name))) {
   console.error(`Choose from ${Object.keys(PARTS).join(', ')}.`);

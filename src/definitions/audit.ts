@@ -108,9 +108,10 @@ function unreadIn({ reading, ...question }: Question): Hit[] {
     }));
 }
 
-function isEmpty({ definitions, conf, plugins, reading, live }: Question): boolean {
+/** Plugins alone are judged only for an upgrade. */
+function isEmpty({ definitions, conf, plugins, reading, live, upgradeTo }: Question): boolean {
   const { queues, exchanges, bindings, policies, links } = definitions;
-  const lists = [queues, exchanges, bindings, policies, links, plugins ?? []];
+  const lists = [queues, exchanges, bindings, policies, links, (upgradeTo && plugins) || []];
   return !live && !reading?.deployment && !conf?.settings.size && lists.every(({ length }) => length === 0);
 }
 

@@ -12,8 +12,15 @@ export function isDockerfile(path: string): boolean {
   return /^(Docker|Container)file\b|\.dockerfile$/i.test(basename(path));
 }
 
+/** Scripts, and the languages of other tools that deploy. */
+export function isScript(path: string): boolean {
+  return /^\.(sh|bash|ps1|bat|cmd|mk|hcl|nomad|bicep|(j|lib)sonnet|cue|nix|pp|sls|toml|service|container)$/i.test(
+    extname(path),
+  );
+}
+
 function mayDescribeBroker(path: string): boolean {
-  return EXTENSIONS.test(extname(path)) || isDockerfile(path);
+  return EXTENSIONS.test(extname(path)) || isDockerfile(path) || isScript(path);
 }
 
 /** A run and a plan hold copies of what they were made from. */

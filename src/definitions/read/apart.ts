@@ -38,11 +38,18 @@ function kindsIn({ parts }: Unit): string[] {
   ].filter((each) => each !== false);
 }
 
-/** Files that the user named, or that lie in a folder such as conf.d, are meant to be joined unless they have one name. */
+/**
+ * Files that the user named, or that lie in a folder such as conf.d, are meant to be joined unless they have one name.
+ * The export of a whole broker lists its vhosts, and a broker has only one.
+ */
 function claimsOf(unit: Unit): readonly string[] {
   const file = fileOf(unit);
-  const isOneOfMany = unit.isNamed || dirname(file).endsWith('.d') || /^\d+-/.test(basename(file));
-  return unit.claims ?? (isOneOfMany ? [`the file ${basename(file)}`] : kindsIn(unit));
+  const isNumbered = dirname(file).endsWith('.d') || /^\d{1,3}-/.test(basename(file));
+  const isExport = partsWith(unit.parts, 'definitions').some(
+    ({ exportedAt, definitions }) => exportedAt && definitions.vhosts.length > 0,
+  );
+  const own = unit.isNamed || isNumbered ? [`the file ${basename(file)}`] : kindsIn(unit);
+  return unit.claims ?? [...own, ...(isExport && !isNumbered ? ['an export'] : [])];
 }
 
 const contents = new WeakMap<Unit, string>();

@@ -100,7 +100,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     const cause = `this is for ${peers.value} nodes, and nothing in the deployment joins them: give --nodes`;
     unreadable.push({ at: peers.at, cause, lacks: 'nodes' });
   }
-  const [, source] = (conf && defined.length === 0 && bootImportOf(conf)) || [];
+  const [, source] = (conf && !defined.some(({ isFile }) => isFile) && bootImportOf(conf)) || [];
   if (source) {
     const cause = 'this imports definitions at boot, which were not given: give their file too';
     unreadable.push({ at: { file: source.file, line: source.line }, cause });

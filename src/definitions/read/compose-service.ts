@@ -200,10 +200,27 @@ export class ComposeService {
     return fields[0] && { value: words.join(' ').trim(), at: fields[0].at };
   }
 
+  /** One with a "network_mode" is taken to reach the others. */
+  sharesNetworkWith(other: ComposeService): boolean {
+    const namesOf = (service: ComposeService): unknown[] => {
+      const written = service.all('networks');
+      const names = written.flatMap((each) =>
+        Array.isArray(each.value) ? each.value : each.entries().map(([name]) => name),
+      );
+      return names.length > 0 ? names : ['default'];
+    };
+    return (
+      [this, other].some((each) => each.last('network_mode')) ||
+      namesOf(this).some((name) => namesOf(other).includes(name))
+    );
+  }
+
   #hostname(): Container['hostname'] {
     const [hostname, network] = [this.last('hostname'), this.last('network_mode')];
     if (hostname?.text()?.includes('{{')) this.open.push(unreadable(hostname.at, 'Swarm fills in this host name'));
     if (hostname) return { value: this.known(hostname), at: hostname.at };
+    const uts = this.last('uts');
+    if (uts?.text() === 'host') return { value: 'the-host', at: uts.at };
     const mode = network ? this.known(network) : 'bridge';
     if (!network || mode === 'bridge' || mode === 'none') return { value: CHANGING, at: this.at };
     if (mode !== 'host' && mode !== undefined)

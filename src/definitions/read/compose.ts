@@ -4,8 +4,18 @@ import { grouped } from '../../base/grouped.js';
 import { Field } from '../../base/read/yaml.js';
 import { statOf } from '../../base/text-file.js';
 import { ComposeService } from './compose-service.js';
-import { ALONE, type BrokerNode, changesIn, NODE_VARIABLE, readBroker, readJob, roleOf } from './container.js';
-import { isBrokerImage, mayBeBrokerImage } from './images.js';
+import {
+  ALONE,
+  type BrokerNode,
+  changesByOther,
+  changesIn,
+  changesInHook,
+  NODE_VARIABLE,
+  readBroker,
+  readJob,
+  roleOf,
+} from './container.js';
+import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
 import {
   MAX_AUDITED_NODES,
   type Part,
@@ -41,8 +51,10 @@ function kindOf(service: ComposeService): 'broker' | 'job' | 'unknown' | undefin
     /\/(var\/lib|etc|bitnami)\/rabbitmq/.test(written('volumes'));
   const isOpen = service.hasOpenImageName || mayBeBrokerImage(image);
   const isBuilt = service.last('build') !== undefined;
+  // A team's own image can have any name. A proxy has the broker's ports, and a helper has its volume and a command.
+  const mayBeOne = looksLikeOne && image !== '' && !service.command && !PROXY.test(image);
   if (!isBrokerImage(image) && !(looksLikeOne && (isOpen || isBuilt)))
-    return isOpen && !isBuilt ? 'unknown' : undefined;
+    return (isOpen && !isBuilt) || mayBeOne ? 'unknown' : undefined;
   const role = roleOf(service.command);
   return role === 'broker' || (role === 'unknown' && looksLikeOne) ? 'broker' : 'job';
 }
@@ -90,8 +102,8 @@ function memberOf(service: ComposeService, context: ReadContext): Member {
     /^RABBITMQ_ERL(ANG)?_COOKIE/.test(name) ? `=${value}` : (/-setcookie +\S+/.exec(value) ?? []),
   );
   const isMounted = container.mounts.some(({ target }) => target.endsWith('.erlang.cookie'));
-  const hooks = ['post_start', 'healthcheck'].flatMap((key) => service.all(key));
-  const changes = hooks.flatMap(({ value, at }) => changesIn({ value: JSON.stringify(value), at }));
+  const textsOf = (key: string) => service.all(key).map(({ value, at }) => ({ value: JSON.stringify(value), at }));
+  const changes = [...textsOf('post_start').flatMap(changesInHook), ...textsOf('healthcheck').flatMap(changesIn)];
   return {
     ...node,
     parts: [...service.open, ...node.parts, ...changes],
@@ -139,6 +151,8 @@ function sizeOf(members: readonly [Member, ...Member[]]): Pick<StatedDeployment,
       'the peers in the settings are not the brokers of this project') ||
     (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled') ||
     (differ((each) => String(each.service.last('profiles')?.value)) && 'the peers are in different profiles') ||
+    (!members.every((each) => members.every(({ service }) => each.service.sharesNetworkWith(service))) &&
+      'the peers are not on one network') ||
     (members.length > 1 &&
       (differ(({ cookie }) => cookie) || members[0].cookie === '') &&
       'nothing shows that the peers share an Erlang cookie, without which they do not join');
@@ -190,12 +204,13 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
   const brokers = services.get('broker') ?? [];
   if (brokers.length > MAX_AUDITED_NODES)
     throw (project[0] as Field).get('services').refusal(`has more than ${MAX_AUDITED_NODES} brokers`);
-  const isAbout = brokers.length > 0 || project.some(({ fileText }) => /rabbit/i.test(fileText));
+  const isAbout = brokers.length > 0 || project.some(({ fileText }) => /rabbit|15672/i.test(fileText));
   if (!isAbout && !project.some((file) => file.has('include'))) return [];
   const shared = [
     ...doubts,
     ...beyondMerging(project),
     ...(services.get('job') ?? []).flatMap((job) => [...readJob(job.container(context), context), ...job.open]),
+    ...(services.get('other') ?? []).flatMap(({ command }) => changesByOther(command)),
     ...(services.get('unknown') ?? []).map(({ at, hasOpenImageName }) =>
       hasOpenImageName
         ? needsCompose(at, 'a variable names the image of this service', files)

@@ -18,6 +18,7 @@ import {
   unreadable,
   type Volatility,
 } from './parts.js';
+import { changesBroker } from './signs.js';
 
 /** Stands for a host name or an address that each new container gets anew. */
 export const CHANGING = '\0';
@@ -44,6 +45,8 @@ export interface MountedFile {
   /** In the container. */
   readonly path: string;
   readonly source: SourceText;
+  /** An init container may put it there, or anywhere else. */
+  readonly isCopy?: true;
 }
 
 export interface Mount {
@@ -101,8 +104,8 @@ export const ALONE = 'none: nothing joins this broker to another';
 const SERVER = /^(\S*entrypoint\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
 const CHANGES =
   /\bdeclare\b|set_(operator_)?policy|set_parameter|join_cluster|add_vhost|rabbitmq-plugins|\beval\b|-X ?(PUT|POST)/;
-const SCRIPT =
-  'the lab does not read what this command does to the broker: give an export of its definitions, and waive this';
+/** A script that a hook runs is not in the hook. */
+const OWN_SCRIPT = /(?<!\/opt\/bitnami\/scripts\/[\w/-]{0,99})\.(sh|py)\b/;
 
 /** A job has the broker's image for its tools, and starts no broker. A script of its own may do either. */
 export function roleOf(command: Container['command']): 'broker' | 'job' | 'unknown' {
@@ -113,7 +116,19 @@ export function roleOf(command: Container['command']): 'broker' | 'job' | 'unkno
 
 /** A hook or a job that changes the broker, in a way that no file shows. */
 export function changesIn(command: Container['command']): Part[] {
-  return command && CHANGES.test(command.value) ? [unreadable(command.at, SCRIPT)] : [];
+  return command && CHANGES.test(command.value) ? [unreadable(command.at, CAUSES.script)] : [];
+}
+
+/** A hook runs once the broker has started, which is the time to declare things. */
+export function changesInHook(hook: Stated<string>): Part[] {
+  return OWN_SCRIPT.test(hook.value) || changesBroker(hook.value)
+    ? [unreadable(hook.at, CAUSES.script)]
+    : changesIn(hook);
+}
+
+/** Of a container with some other image, such as curl's. */
+export function changesByOther(command: Container['command']): Part[] {
+  return command && changesBroker(command.value) ? [unreadable(command.at, CAUSES.script)] : [];
 }
 
 /** Of a container that has the broker's tools and is no broker: the definitions that it may import. */
@@ -122,7 +137,7 @@ export function readJob({ command, mounts }: Container, context: ReadContext): P
   const parts = mounted.flatMap((each) => ('source' in each ? context.held(each.source) : each));
   const definitions = parts.filter((part) => 'definitions' in part || 'unreadable' in part);
   const isOpen = roleOf(command) === 'unknown' || (/import/.test(command?.value ?? '') && definitions.length === 0);
-  return [...definitions, ...(command && isOpen ? [unreadable(command.at, SCRIPT)] : changesIn(command))];
+  return [...definitions, ...(command && isOpen ? [unreadable(command.at, CAUSES.script)] : changesIn(command))];
 }
 
 export function isWithin(path: string, folder: string): boolean {
@@ -200,7 +215,7 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
   const rank = ({ path }: MountedFile): string =>
     paths.main.includes(path) ? String(paths.main.indexOf(path)) : `~${path}`;
   const files = take(Object.values(paths).flat(), ({ isWorthReading }) => isWorthReading);
-  for (const { path, source, at } of files.sort((a, b) => (rank(a) < rank(b) ? -1 : 1))) {
+  for (const { path, source, at, isCopy } of files.sort((a, b) => (rank(a) < rank(b) ? -1 : 1))) {
     const start = source.at ?? { file: source.file, line: source.text.search(/[^\n]|$/) + 1 };
     if (paths.main.includes(path) || (isMore(path) && path.endsWith('.conf')))
       parts.push(...context.held({ ...source, name: 'rabbitmq.conf' }, true));
@@ -213,7 +228,7 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
     } else {
       const held = context.held(source);
       parts.push(...held.filter((part) => !('conf' in part || 'plugins' in part)));
-      if (held.some((part) => 'conf' in part || 'plugins' in part))
+      if (!isCopy && held.some((part) => 'conf' in part || 'plugins' in part))
         parts.push(unreadable(at, `the broker does not look at ${path}: mount the file where it does`));
     }
   }
@@ -287,7 +302,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const script = mounts.find(({ target }) => /docker-entrypoint|^\/opt\/bitnami\/scripts/.test(target));
   const scripts = [...(command && !SERVER.test(command.value) ? [command] : []), ...(script ? [script] : [])];
   const files = readFiles(container, maker, made, context);
-  const parts = [...ofImage, ...made, ...files, ...scripts.map(({ at }) => unreadable(at, SCRIPT))];
+  const parts = [...ofImage, ...made, ...files, ...scripts.map(({ at }) => unreadable(at, CAUSES.script))];
   // Neither image enables a plugin that the audit asks about.
   if (!parts.some((part) => 'unreadable' in part || 'plugins' in part) && !container.mayHaveOtherVariables)
     parts.push({ plugins: [] });
@@ -312,6 +327,13 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const listed = [...settings].filter(([key]) => isListed && key.startsWith('cluster_formation.classic_config.nodes.'));
   const joins = maker === 'bitnami' && /^queue-/.test(variableOf(container, 'NODE_TYPE')?.value ?? '');
   const seed = joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
+  const plugin = /(k8s|consul|etcd|aws)$/.exec(backend?.value ?? '')?.[0];
+  const enabled = partsWith(parts, 'plugins');
+  const names = enabled.flatMap(({ plugins }) => plugins.map((each) => each.name));
+  if (backend && plugin && enabled.length > 0 && !names.includes(`rabbitmq_peer_discovery_${plugin}`)) {
+    const cause = `nothing enables rabbitmq_peer_discovery_${plugin}, without which the nodes do not find each other: enable it`;
+    parts.push(unreadable({ file: backend.file, line: backend.line }, cause));
+  }
   const [first] = listed.map(([, { file, line }]) => ({ file, line }));
   return {
     parts,

@@ -4,6 +4,9 @@ const NEWEST_OF: Readonly<Record<string, string>> = { 3: '3.13', 4: NEWEST_KNOWN
 /** What is named after the broker, and is none. */
 const COMPANIONS = /exporter|operator|updater|perf-?test|admin|consum|produc|publish|subscrib|worker|client|scaler/i;
 
+/** What listens on the broker's ports in its place. */
+export const PROXY = /proxy|nginx|envoy|traefik|socat/;
+
 /** The version in a tag such as `3.13.7-management`. A tag such as `latest` has none. */
 export function versionOfTag(tag = ''): string | undefined {
   const [, major = '', rest] = /^v?([34])((?:\.\d{1,3}){1,2})?(?![\d.])/.exec(tag) ?? [];

@@ -11,7 +11,7 @@ export type FileFormat = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'enviro
 const HEAD = 100_000;
 const LIST_KEY =
   /"(queues|exchanges|bindings|policies|vhosts)"\s*:\s*\[\s*(\]|\{.{0,2000}?"(name|source|vhost)")|"rabbit(mq)?_version"/s;
-const ABOUT_RABBITMQ = /rabbit|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
+const ABOUT_RABBITMQ = /rabbit|15672|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
 /** What can be a part of the broker's deployment without a word of RabbitMQ in it. */
 const MAY_BELONG = /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget)|^(services|include):/m;
 
@@ -56,7 +56,7 @@ export function detectFormat(
   if (/^(export +)?[\w.\\-]+\s*=|^include\s/.test(first) || (!holdsText && keys.length * 2 > lines.length)) {
     const isBrokers = /^rabbitmq/.test(name);
     if (keys.length > 0 && keys.every((key) => /^[A-Z_\d]+$/.test(key)))
-      return isNamed || name === 'rabbitmq-env.conf' ? 'environment' : undefined;
+      return isNamed || name.startsWith('rabbitmq-env.conf') ? 'environment' : undefined;
     // Any program can have a key under `log.` or `management.`.
     const known = keys.filter((key) => isKnown(key) || (name.endsWith('.conf') && isNearlyKnown(key)));
     const isOwn = known.length * 2 > lines.length && known.some((key) => !/^(log|management|aws|stream)\./.test(key));

@@ -21,6 +21,7 @@ import {
 } from './parts.js';
 import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
+import { changesBroker } from './signs.js';
 import { readTopologyResource } from './topology-operator.js';
 import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
@@ -41,7 +42,7 @@ export function withoutOtherResources(text: string): string {
     /^apiVersion: *["']?(?!rabbitmq\.com\/)\w/m.test(document) &&
     /^kind: *["']?\w/m.test(document) &&
     !READ_KINDS.test(document) &&
-    (/^kind: *["']?CustomResourceDefinition/m.test(document) || !namesBroker(document));
+    (/^kind: *["']?CustomResourceDefinition/m.test(document) || !(namesBroker(document) || changesBroker(document)));
   return text
     .split(/^(?=---)/m)
     .map((document) => (isOther(document) ? document.replace(/.+/g, '') : document))

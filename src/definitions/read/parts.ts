@@ -70,7 +70,8 @@ export interface UnreadablePart {
 }
 
 export type Part =
-  | { readonly definitions: Definitions; readonly exportedAt?: Place }
+  /** A broker can import only those that are a file. */
+  | { readonly definitions: Definitions; readonly exportedAt?: Place; readonly isFile?: true }
   /** Settings that an operator or an image makes. Any file overrides them. */
   | { readonly defaults: Conf }
   | { readonly conf: Conf }
@@ -127,6 +128,10 @@ export const CAUSES = {
     'these are environment variables, as in rabbitmq-env.conf, which the lab does not read: put what bears on queues or clustering into a rabbitmq.conf',
   placeholder: 'this entry has a placeholder, which is taken as it is written: fill it in, and give the result',
   arguments: 'settings in Erlang arguments are not read: put them into a rabbitmq.conf',
+  script:
+    'the lab does not read what this command does to the broker: give an export of its definitions, and waive this',
+  foreign:
+    'this starts or changes a broker in a form that the lab does not read: give what it makes, or an export, and waive this',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;
 

@@ -1,10 +1,10 @@
 // Goes through files and folders, and hands each file to the reader of its kind.
-import { realpathSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { basename, extname } from 'node:path';
 import { parseConf } from '../../base/conf.js';
 import { atPath, UsageError } from '../../base/errors.js';
 import { type Place, placeName } from '../../base/place.js';
-import { filesUnder } from '../../base/read/folders.js';
+import { filesUnder, isScript } from '../../base/read/folders.js';
 import type { SourceText } from '../../base/read/text.js';
 import { type Field, parseDocuments } from '../../base/read/yaml.js';
 import { redactor } from '../../base/secrets/hide.js';
@@ -27,6 +27,7 @@ import {
   unreadable,
 } from './parts.js';
 import { needsHelm, templateAt } from './rendering.js';
+import { changesBroker, setsUpBroker } from './signs.js';
 import { type Input, withoutSources } from './sources.js';
 import { readTerraform } from './terraform.js';
 
@@ -36,7 +37,7 @@ export const KINDS_READ =
   'definitions, a rabbitmq.conf, enabled_plugins, Kubernetes resources, a Compose file or the output of "terraform show -json"';
 const PLACEHOLDER = /\{\{|\{%|<%|\$\{/;
 /** What shows that YAML which cannot be read was meant for the broker. */
-const BROKERS_YAML = /image:.*rabbitmq|rabbitmq\.conf|loadDefinition|RABBITMQ_(NODE_?NAME|ERLANG_COOKIE)|"vhosts?"/;
+const BROKERS_YAML = /image:.*rabbitmq|rabbitmq\.conf|loadDefinition|RABBITMQ_(NODE_?NAME|ERLANG_COOKIE)|"vhosts?" *:/;
 
 export interface Reading {
   readonly units: readonly Unit[];
@@ -51,6 +52,12 @@ function isJson(text: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** Manifests and Compose files have readers that tell more exactly. A name such as INSTALL is one of prose. */
+function isForeign({ file, text }: SourceText): boolean {
+  const isKnown = !isScript(file) && /^\s{0,2}"?(apiVersion|services)"?:/m.test(text) && /\.(ya?ml|json)$/.test(file);
+  return !isKnown && !/^[A-Z]+$/.test(basename(file)) && setsUpBroker(text);
 }
 
 function identityOf(file: string): string {
@@ -78,7 +85,8 @@ class Reader implements ReadContext {
   mounted(path: string): SourceText[] | undefined {
     const stat = statOf(path);
     const texts = stat?.isDirectory() ? this.#under(path) : stat?.isFile() ? [this.#load(path)] : undefined;
-    for (const { file } of texts ?? []) this.#mounted.add(identityOf(file));
+    // What a script does is the cluster's concern wherever it is mounted.
+    for (const { file, text } of texts ?? []) if (!changesBroker(text)) this.#mounted.add(identityOf(file));
     return texts;
   }
 
@@ -98,13 +106,18 @@ class Reader implements ReadContext {
       }
     }
     const { units: sources, plain } = withoutSources([...inputs.values()]);
-    this.#named = plain.filter(({ isNamed }) => isNamed);
-    const yaml = new Set(plain.filter((each) => detectFormat(each, each.isNamed) === 'yaml'));
+    const readable = plain.filter(({ file, text, isConf }) => isConf || !(isScript(file) || text.startsWith('#!')));
+    this.#named = readable.filter(({ isNamed }) => isNamed);
+    const yaml = new Set(readable.filter((each) => detectFormat(each, each.isNamed) === 'yaml'));
     // A deployment comes first: the files that it mounts are its own, and no other cluster's.
     const deployed = this.#yaml([...yaml]);
     const isMounted = ({ file, isConf }: Input): boolean => !isConf && this.#mounted.has(identityOf(file));
-    const loose = plain.filter((each) => !yaml.has(each) && !isMounted(each)).flatMap((each) => this.#loose(each));
-    const units = [...sources, ...deployed, ...loose];
+    const loose = readable.filter((each) => !yaml.has(each) && !isMounted(each)).flatMap((each) => this.#loose(each));
+    const read = new Set([...deployed, ...loose].flatMap(({ files }) => files));
+    const foreign = plain
+      .filter((each) => !read.has(each.file) && !isMounted(each) && isForeign(each))
+      .map(({ file }) => ({ files: [file], parts: [unreadable({ file, line: 1 }, CAUSES.foreign)] }));
+    const units = [...sources, ...deployed, ...loose, ...foreign];
     const used = new Set(units.flatMap(({ files }) => files));
     const unused = plain.filter((each) => each.isNamed && !used.has(each.file) && !isMounted(each));
     return { units: units.filter(({ parts }) => parts.length > 0), unused: unused.map(({ file }) => file) };
@@ -127,6 +140,9 @@ class Reader implements ReadContext {
       try {
         return this.#load(file);
       } catch (error) {
+        // A script is only searched for signs, which are the same in each of Windows' code pages.
+        if (isScript(file) && (statOf(file)?.size ?? 0) < MAX_CONF_MEGABYTES * 1e6)
+          return { file, text: atPath(file, () => readFileSync(file, 'latin1')) };
         if (basename(file).includes('.') || this.#length > MAX_TOTAL_MEGABYTES * 1e6) throw error;
         return [];
       }
@@ -143,9 +159,10 @@ class Reader implements ReadContext {
     const { file, text, at: pinned, name = basename(file) } = source;
     const lineOf = (sign: RegExp): Place =>
       pinned ?? { file, line: text.slice(0, Math.max(0, text.search(sign))).split('\n').length };
-    const kind = detectFormat(source, isSure);
+    const kind = !isSure && (isScript(name) || text.startsWith('#!')) ? undefined : detectFormat(source, isSure);
     if (kind === undefined || kind === 'yaml') {
       const isBroken = /(definition|rabbit).*\.json/i.test(name) && !isJson(text);
+      if (source.name !== undefined && changesBroker(text)) return [unreadable(lineOf(/\S/), CAUSES.script)];
       if (isBroken && PLACEHOLDER.test(text)) return [templateAt(lineOf(PLACEHOLDER), text)];
       const cause = isBroken
         ? 'this is not JSON: if it holds definitions, name it to see what is wrong'
@@ -173,7 +190,9 @@ class Reader implements ReadContext {
     if (text.trim() === '' && source.name !== undefined) return [];
     try {
       const definitions = parseDefinitions(text, file, { redact: this.redact, at: pinned });
-      return [{ definitions, ...(definitions.exportedFrom && { exportedAt: lineOf(/"rabbit(mq)?_version"/) }) }];
+      return [
+        { definitions, isFile: true, ...(definitions.exportedFrom && { exportedAt: lineOf(/"rabbit(mq)?_version"/) }) },
+      ];
     } catch (error) {
       if (error instanceof UsageError && /template/.test(error.message.slice(file.length)))
         return [templateAt(lineOf(PLACEHOLDER), text)];
@@ -229,11 +248,12 @@ class Reader implements ReadContext {
     const used = new Set(read.flatMap(({ files }) => files));
     const isLeft = ({ at }: Field): boolean => !used.has(at.file);
     const isBrokers = ({ value }: Field): boolean => namesBroker(JSON.stringify(value));
-    const strange = named.other.find((each) => isLeft(each) && !isBrokers(each) && !each.has('image', 'rabbitmq'));
+    const strange = named.other.find(
+      (each) => isLeft(each) && !setsUpBroker(each.fileText) && !each.has('image', 'rabbitmq'),
+    );
     if (strange) throw new UsageError(`${placeName(strange.at)}: the lab cannot tell what this is: give ${KINDS_READ}`);
-    const cause = 'this sets up a broker in a form that the lab does not read: give what it makes, or an export';
     const left = [...named.other, ...found.other, ...found.compose].filter((each) => isLeft(each) && isBrokers(each));
-    return [...read, ...left.map(({ at }) => ({ files: [at.file], parts: [unreadable(at, cause)] }))];
+    return [...read, ...left.map(({ at }) => ({ files: [at.file], parts: [unreadable(at, CAUSES.foreign)] }))];
   }
 }
 

@@ -1,11 +1,13 @@
 // What a tool builds a deployment from: kustomizations, charts, Terraform's modules and Dockerfiles. None is imitated.
 import { existsSync } from 'node:fs';
 import { basename, dirname, resolve, sep } from 'node:path';
+import { grouped } from '../../base/grouped.js';
 import { isDockerfile } from '../../base/read/folders.js';
 import type { SourceText } from '../../base/read/text.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
 import { type Part, type Unit, unreadable } from './parts.js';
 import { needsHelm, needsKustomize, needsTerraform } from './rendering.js';
+import { setsUpBroker } from './signs.js';
 
 export interface Input extends SourceText {
   /** The user gave this very file, and not a folder that has it. */
@@ -51,7 +53,28 @@ function brokersKustomizations(inputs: readonly Input[], brokers: readonly Input
 }
 
 function isBuiltOnBroker({ text }: SourceText): boolean {
-  return [...text.matchAll(/^FROM +(?:--\S+ +)*(\S+)/gim)].some(([, image]) => mayBeBrokerImage(image));
+  const bases = [...text.matchAll(/^(?:FROM +(?:--\S+ +)*|ARG +\w+="?)([^\s"]+)/gim)];
+  return bases.some(([, image]) => mayBeBrokerImage(image)) || setsUpBroker(text);
+}
+
+/** The files that take each folder in as a module. */
+function callersAmong(files: readonly Input[]): Map<string, { readonly caller: Input }[]> {
+  const calls = files.flatMap((caller) =>
+    [...caller.text.matchAll(/^\s*source *= *"(\.[^"]*)"/gm)].map(([, path = '']) => ({
+      caller,
+      folder: resolve(dirname(caller.file), path),
+    })),
+  );
+  return grouped(calls, ({ folder }) => folder);
+}
+
+/** Only a module that no other takes in has a state to show. */
+function rootsOf(file: Input, callers: ReturnType<typeof callersAmong>): Input[] {
+  const above = (each: Input): Input[] => (callers.get(resolve(dirname(each.file))) ?? []).map(({ caller }) => caller);
+  const all = new Set([file]);
+  for (const each of all) for (const caller of above(each)) all.add(caller);
+  const roots = [...all].filter((each) => above(each).length === 0);
+  return roots.length > 0 ? roots : [file];
 }
 
 /** Names what needs a tool, and gives back the files that can be read by themselves. */
@@ -77,10 +100,12 @@ export function withoutSources(inputs: readonly Input[]): { units: Unit[]; plain
     add(each, (at, folder) => needsHelm(at, 'only Helm can tell what this chart makes', folder));
 
   const modules = inputs.filter(
-    (each) => isTerraform(each) && (each.isNamed || TERRAFORM.test(each.text) || namesBroker(each.text)),
+    (each) => isTerraform(each) && (each.isNamed || TERRAFORM.test(each.text) || setsUpBroker(each.text)),
   );
+  const callers = callersAmong(inputs.filter(isTerraform));
+  const roots = modules.flatMap((each) => (each.isNamed ? each : rootsOf(each, callers)));
   const folders = new Set<string>();
-  for (const each of modules) {
+  for (const each of roots) {
     if (each.isNamed || !folders.has(dirname(each.file))) add(each, needsTerraform);
     folders.add(dirname(each.file));
   }
@@ -92,6 +117,7 @@ export function withoutSources(inputs: readonly Input[]): { units: Unit[]; plain
   // A base or a patch is not what is applied, and a finding in it could be false.
   const built = [...kustomizations.values()].flat();
   const isPiece = ({ file, text }: Input): boolean =>
+    basename(file) === 'values.schema.json' ||
     charts.some((chart) => isUnder(file, resolve(dirname(chart.file), 'templates'))) ||
     (/^\s*"?apiVersion"?:/m.test(text) && built.some((path) => isUnder(file, path)));
   const isSource = (each: Input): boolean =>

@@ -7,9 +7,9 @@ import { parseJson } from '../../base/read/json.js';
 import type { SourceText } from '../../base/read/text.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import { definitionsFrom } from './definitions.js';
-import { namesBroker } from './images.js';
 import { type Part, type ReadContext, unreadable } from './parts.js';
 import { needsTerraform } from './rendering.js';
+import { setsUpBroker } from './signs.js';
 
 const tableIn = (value: unknown): FieldTable => (isTable(value) ? value : {});
 const tablesIn = (value: unknown): FieldTable[] => (Array.isArray(value) ? value.filter(isTable) : []);
@@ -67,7 +67,26 @@ const TYPES = new Map<unknown, (values: FieldTable, at: Place) => [list: string,
 function resourcesIn(root: unknown): FieldTable[] {
   const modules = [tableIn(root)];
   for (const module of modules) for (const child of tablesIn(module.child_modules)) modules.push(child);
-  return modules.flatMap(({ resources }) => tablesIn(resources)).filter(({ mode }) => mode !== 'data');
+  return modules.flatMap(({ resources }) => tablesIn(resources));
+}
+
+/** The resources that it manages, and the exchanges and vhosts that it has only looked up. A plan has those in its prior state. */
+function resourcesOf(json: FieldTable): FieldTable[] {
+  const under = (values: unknown): FieldTable[] => resourcesIn(tableIn(values).root_module);
+  const managed = under(json.planned_values ?? json.values).filter(({ mode }) => mode !== 'data');
+  const keyOf = ({ type, values }: FieldTable): string =>
+    JSON.stringify([type, tableIn(values).vhost, tableIn(values).name]);
+  const known = new Set(managed.map(keyOf));
+  const found = under(json.values ?? tableIn(json.prior_state).values).filter(
+    ({ mode, type, values }) =>
+      mode === 'data' &&
+      /^rabbitmq_(exchange|vhost)$/.test(String(type)) &&
+      !/^amq\./.test(String(tableIn(values).name)),
+  );
+  return [
+    ...managed,
+    ...new Map(found.flatMap((each) => (known.has(keyOf(each)) ? [] : [[keyOf(each), each]]))).values(),
+  ];
 }
 
 /** The line on which each address first stands. */
@@ -87,6 +106,31 @@ function isUnknown({ change }: FieldTable): boolean {
   return /[:[,]true/.test(JSON.stringify(rest));
 }
 
+/** OpenTofu, and Terraform before 1.8, do not say whether a plan is whole. A resource with no instance may have been left out. */
+function mayBePartial({
+  complete,
+  configuration,
+  prior_state: prior,
+  planned_values: planned,
+  resource_changes: changes,
+}: FieldTable): boolean {
+  if (typeof complete === 'boolean') return !complete;
+  const instances = [...tablesIn(changes), ...resourcesIn(tableIn(planned).root_module)].map(({ address }) =>
+    String(address),
+  );
+  const seen = new Set([...instances, ...instances.map((each) => each.replace(/\[("([^"\\]|\\.)*"|\d+)\]/g, ''))]);
+  const modules: [prefix: string, module: FieldTable][] = [['', tableIn(tableIn(configuration).root_module)]];
+  for (const [prefix, { module_calls: calls }] of modules)
+    for (const [name, call] of Object.entries(tableIn(calls)))
+      modules.push([`${prefix}module.${name}.`, tableIn(tableIn(call).module)]);
+  const written = modules.flatMap(([prefix, { resources }]) =>
+    tablesIn(resources).map((each): FieldTable => ({ ...each, address: `${prefix}${each.address}` })),
+  );
+  return [...written, ...resourcesIn(tableIn(tableIn(prior).values).root_module)].some(
+    ({ mode, type, address }) => mode !== 'data' && /^rabbitmq_/.test(String(type)) && !seen.has(String(address)),
+  );
+}
+
 export function readTerraform({ text, file }: SourceText, { redact }: ReadContext): Part[] {
   const json = tableIn(parseJson(text, file));
   const start = { file, line: 1 };
@@ -96,14 +140,14 @@ export function readTerraform({ text, file }: SourceText, { redact }: ReadContex
   const lists: Record<string, FieldTable[]> = { queues: [] };
   const places: Record<string, Place[]> = {};
   const parts: Part[] = [];
-  for (const { address, type, values } of resourcesIn(tableIn(json.planned_values ?? json.values).root_module)) {
+  for (const { address, type, values } of resourcesOf(json)) {
     const at = { file, line: lines.get(address) ?? 1 };
     const name = redact(String(address));
     const [list, entry] = TYPES.get(type)?.(tableIn(values), at) ?? [];
     if (list === undefined || entry === undefined) {
       const isBrokers =
         /^(rabbitmq_|cloudamqp_instance)/.test(String(type)) || /rabbit/i.test(String(tableIn(values).engine_type));
-      if (isBrokers || namesBroker(JSON.stringify(values ?? {})))
+      if (isBrokers || setsUpBroker(JSON.stringify(values ?? {})))
         parts.push(unreadable(at, `the lab does not read ${name}`));
     } else if (unknown.has(address) && !/users|permissions/.test(list))
       parts.push(unreadable(at, `a value of ${name} is known only after the plan is applied: give the state then`));
@@ -114,6 +158,14 @@ export function readTerraform({ text, file }: SourceText, { redact }: ReadContex
       places[list].push(at);
     }
   }
+  if (json.errored === true || mayBePartial(json))
+    parts.push(unreadable(start, 'this plan failed, or may be for some targets only: give the state, or waive this'));
+  // What a state has was made, so its vhost is there, whoever made that.
+  const vhosts = new Set<unknown>(
+    json.values ? Object.values(lists).flatMap((list) => list.flatMap(({ vhost }) => vhost ?? [])) : [],
+  );
+  for (const { name } of lists.vhosts ?? []) vhosts.delete(name);
+  lists.vhosts = [...(lists.vhosts ?? []), ...[...vhosts].map((name) => ({ name }))];
   const placeOf = (list: unknown, index: unknown): Place => places[String(list)]?.[Number(index)] ?? start;
   const refusal = ([list, index]: readonly unknown[], cause: string): UsageError =>
     new UsageError(`${placeName(placeOf(list, index))}: ${cause}`);

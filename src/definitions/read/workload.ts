@@ -1,14 +1,17 @@
 // A StatefulSet, a Deployment or a Job that has the broker's image, with the ConfigMaps and Secrets that it mounts.
 import { posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { grouped } from '../../base/grouped.js';
 import type { SourceText } from '../../base/read/text.js';
 import { type Field, heldAt } from '../../base/read/yaml.js';
 import {
   ALONE,
   BEARING_VARIABLE,
+  type BrokerNode,
   CHANGING,
   type Container,
-  changesIn,
+  changesByOther,
+  changesInHook,
   isWithin,
   type Mount,
   type MountedFile,
@@ -17,12 +20,14 @@ import {
   roleOf,
   tidyPath,
 } from './container.js';
-import { isBrokerImage, mayBeBrokerImage } from './images.js';
+import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
 import { nearest } from './nearness.js';
 import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
 
 /** The kinds of volume that end with their pod. */
 const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
+/** Stands for the name or the address of the machine that a pod is on. */
+const MACHINE = 'the-machine';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
 export function nameOf(resource: Field): ResourceName {
@@ -82,6 +87,7 @@ function commandOf(container: Field): Container['command'] {
 
 class Pod {
   readonly open: Part[] = [];
+  readonly variableNames = new Set<string>();
   readonly spec: Field;
 
   constructor(
@@ -132,14 +138,18 @@ class Pod {
           .get('volumes')
           .items()
           .find((each) => each.get('name').value === name);
+    // A volume that names no source is an emptyDir.
+    if (volume?.entries().length === 1)
+      return { at: volume.at, target, isKept: false, files: () => this.#copied(mount, target) };
     if (!volume?.has(...FLEETING_VOLUMES)) {
-      if (volume?.has('hostPath') && /^\/(var\/lib|bitnami)/.test(target))
-        this.open.push(
-          unreadable(volume.at, 'a hostPath is kept only while the pod stays on its machine: if it must, waive this'),
-        );
       const files = (): Part =>
         unreadable(at, 'the lab cannot see the files of this volume: name them, and waive this');
-      return { at: (claim ?? volume ?? mount).at, target, isKept: (claim ?? volume) !== undefined, files };
+      return {
+        at: (claim ?? volume ?? mount).at,
+        target,
+        isKept: (claim ?? volume) !== undefined && !volume?.has('csi'),
+        files,
+      };
     }
     if (volume.has('emptyDir', 'ephemeral'))
       return { at: volume.at, target, isKept: false, files: () => this.#copied(mount, target) };
@@ -174,7 +184,11 @@ class Pod {
       return others.flatMap(({ isWorthReading, files }) => {
         const found = isWorthReading ? files() : [];
         return 'length' in found
-          ? found.map(({ path, source }) => ({ path: posix.join(target, posix.basename(path)), source }))
+          ? found.map(({ path, source }) => ({
+              path: posix.join(target, posix.basename(path)),
+              source,
+              isCopy: true as const,
+            }))
           : [];
       });
     });
@@ -182,6 +196,7 @@ class Pod {
 
   #valueFrom(from: Field): string | undefined {
     const path = from.get('fieldRef', 'fieldPath').text();
+    if (/nodeName|hostIP/.test(path ?? '')) return MACHINE;
     if (path !== undefined) return path === 'metadata.name' ? this.#name : /podIP|uid/.test(path) ? CHANGING : path;
     const reference = from.get(from.has('secretKeyRef') ? 'secretKeyRef' : 'configMapKeyRef');
     const files = this.stores.find(
@@ -214,9 +229,13 @@ class Pod {
       const value = each.has('valueFrom') ? this.#valueFrom(each.get('valueFrom')) : isKnown ? written : undefined;
       all.set(each.get('name').text() ?? '', { value, at: each.at });
     }
+    for (const name of all.keys()) this.variableNames.add(name);
     const variables = new Map([...all].filter(([name]) => BEARING_VARIABLE.test(name)));
     for (const { value, at } of variables.values()) if (value === undefined) this.open.push(unreadable(at, MISSING));
-    const hostname = this.spec.get('hostname');
+    const [hostname, hostNetwork] = [this.spec.get('hostname'), this.spec.get('hostNetwork')];
+    const own = hostname.isSet
+      ? { value: hostname.text(), at: hostname.at }
+      : { value: this.#name, at: this.workload.at };
     return {
       at: this.workload.at,
       image: { value: field.get('image').text() ?? '', at: field.get('image').at },
@@ -226,9 +245,7 @@ class Pod {
         .items()
         .map((each) => this.#mount(each)),
       command: commandOf(field),
-      hostname: hostname.isSet
-        ? { value: hostname.text(), at: hostname.at }
-        : { value: this.#name, at: this.workload.at },
+      hostname: hostNetwork.value === true ? { value: MACHINE, at: hostNetwork.at } : own,
       mayHaveOtherVariables,
       mayHaveOtherMounts: false,
       hasImageVolumes: false,
@@ -243,6 +260,27 @@ function listens(container: Field): boolean {
     .some((port) => port.get('containerPort').value === 5672);
 }
 
+/** What is kept only while the pod stays on its machine. */
+function boundToMachine(pod: Field, { name, keeps = {} }: BrokerNode): Part[] {
+  const paths = pod
+    .get('volumes')
+    .items()
+    .filter((each) => each.has('hostPath'));
+  const isOnPath = paths.some(({ at }) => isDeepStrictEqual(at, keeps.storage));
+  const bound = [
+    ['a hostPath', isOnPath && keeps.storage],
+    ["a name that is the machine's", name?.includes(MACHINE) && keeps.hostname],
+  ] as const;
+  return bound.flatMap(([what, at]) =>
+    at ? unreadable(at, `${what} is kept only while the pod stays on its machine: if it must, waive this`) : [],
+  );
+}
+
+/** With none, each pod makes up its own. Variables from a ConfigMap or a Secret count too. */
+function hasCookie(pod: Pod): boolean {
+  return /cookie/i.test(JSON.stringify([pod.spec.value, [...pod.variableNames]]));
+}
+
 export function readWorkload(resource: Field, stores: Stores, context: ReadContext): Part[] {
   const pod = new Pod(resource, stores);
   const kind = String(resource.get('kind').value);
@@ -252,7 +290,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const containers = pod.spec
     .get('containers')
     .items()
-    .filter((each) => mayBeBrokerImage(imageOf(each)) || (isServing(each) && !/proxy|nginx|envoy/.test(imageOf(each))));
+    .filter((each) => mayBeBrokerImage(imageOf(each)) || (isServing(each) && !PROXY.test(imageOf(each))));
   const field = containers.find((each) => {
     const role = roleOf(commandOf(each));
     if (kind.endsWith('Job') || role === 'job') return false;
@@ -263,6 +301,8 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     if (isBrokerImage(imageOf(each))) return readJob(pod.container(each), context);
     return unreadable(each.at, 'the lab cannot tell whether this container is a broker: if it is none, waive this');
   });
+  for (const each of ['initContainers', 'containers'].flatMap((key) => pod.spec.get(key).items()))
+    if (!containers.some(({ value }) => value === each.value)) jobs.push(...changesByOther(commandOf(each)));
   if (!field) return jobs;
 
   const node = readBroker(pod.container(field), context);
@@ -270,8 +310,9 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const parts = [
     ...node.parts,
     ...pod.open,
+    ...boundToMachine(pod.spec, node),
     ...jobs,
-    ...changesIn({ value: JSON.stringify(hook.value ?? ''), at: hook.at }),
+    ...changesInHook({ value: JSON.stringify(hook.value ?? ''), at: hook.at }),
   ];
   const replicas = resource.get('spec', 'replicas');
   const count = replicas.count(MAX_AUDITED_NODES) ?? 1;
@@ -284,6 +325,11 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     (node.peers &&
       node.peers.value.length !== count &&
       'the settings list another number of peers than it has replicas') ||
+    (joining &&
+      isExact &&
+      count > 1 &&
+      !hasCookie(pod) &&
+      'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
     (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
   const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
   const { rabbitmq, keeps = {}, volatile } = node;

@@ -171,7 +171,7 @@ test.each([
   ['{"queues": [{{ range .Values.queues }}]}', /^f:1: this is a template/],
   ['```yaml\nreplicaCount: 3\n```\n', /^f:1:1: this is a Markdown fence/],
   ['replicaCount: 3\nimage:\u00a0a\nauth: {}\n', /^f:2:7: this is a no-break space/],
-  ['rabbitmq:\n  erlangCookie: PLANTED\n', /^f:1: this sets up a broker in a form/],
+  ['rabbitmq:\n  erlangCookie: PLANTED\n', /^f:1: this starts or changes a broker in a form/],
   ['NODENAME=PLANTED\n', /^f:1: these are environment variables/],
   ['shopping:\n  - PLANTED\n', /^f:1: the lab cannot tell what this is/],
   ['services:\n  db:\n    image: postgres\n', /^nothing in f describes a broker/],

@@ -1,7 +1,10 @@
 // Small set-ups whose answers follow from what Compose, Kubernetes and the images do.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { packagePath } from '../../../src/base/package.js';
+import { readClusters } from '../../../src/definitions/read/cluster-files.js';
 import { QUORUM, queue } from './definitions.js';
 import { answersOf, auditsOf, folderOf } from './folders.js';
 
@@ -34,6 +37,8 @@ test.each([
   [RENAMED, { hostname: undefined, container_name: 'mq' }],
   [RENAMED, { hostname: undefined, environment: { RABBITMQ_NODENAME: 'bunny' } }],
   [RENAMED, { hostname: undefined, env_file: '.env' }, { '.env': 'RABBITMQ_DEFAULT_USER=x' }],
+  [PASS, { hostname: undefined, uts: 'host' }],
+  [OPEN, { post_start: [{ command: '/ready.sh' }] }],
   [PASS, { hostname: undefined, env_file: '.env' }, { '.env': 'RABBITMQ_NODENAME=rabbit@mq' }],
   [OPEN, { hostname: undefined, env_file: '.env' }],
   [OPEN, { hostname: '$HOST' }],
@@ -116,6 +121,10 @@ test('brokers are one cluster only if their settings join them', () => {
   expect(answer(['a', 'b', 'c'])).toEqual(['a', 'b', 'c'].map((name) => `${name}: ${PASS}`));
   expect(answer(['a', 'b', 'c'], joined)).toEqual(['pass on 3 of 4.2.5']);
   expect(answer(['a', 'b', 'c'], listed)).toEqual(['inconclusive on 3 of 4.2.5']);
+  const services = ['a', 'b', 'c'].map((name) => [name, { ...SOUND, ...joined, hostname: name, networks: [name] }]);
+  expect(answersOf({ ...compose(Object.fromEntries(services)), 'rabbitmq.conf': peers.join('\n') })).toEqual([
+    'inconclusive on 3 of 4.2.5',
+  ]);
   expect(answer(['a'], joined)).toEqual(['inconclusive on 3 of 4.2.5']);
 });
 
@@ -132,16 +141,24 @@ test('the plugins that a variable enables count', () => {
 
 const mounts = (paths) => Object.entries(paths).map(([name, mountPath]) => ({ name, mountPath }));
 const CLAIMED = { data: '/var/lib/rabbitmq' };
+const JOINING = [
+  { name: 'RABBITMQ_ERLANG_COOKIE', value: 'x' },
+  { name: 'RABBITMQ_ENABLED_PLUGINS', value: 'rabbitmq_peer_discovery_k8s' },
+];
 const DISCOVERY = 'cluster_formation.peer_discovery_backend = k8s';
 
-function manifests({ kind = 'StatefulSet', paths = CLAIMED, conf = DISCOVERY, container, pod }) {
+function manifests({ kind = 'StatefulSet', paths = CLAIMED, conf = DISCOVERY, joining = JOINING, container, pod }) {
   const volumeMounts = mounts({ ...paths, conf: '/etc/rabbitmq/conf.d' });
   const volumes = [
     { name: 'data', persistentVolumeClaim: { claimName: 'data' } },
     { name: 'empty', emptyDir: {} },
+    { name: 'bare' },
+    { name: 'inline', csi: { driver: 'a' } },
+    { name: 'path', hostPath: { path: '/mq' } },
     { name: 'conf', configMap: { name: 'mq' } },
   ];
-  const spec = { containers: [{ name: 'mq', image: SOUND.image, volumeMounts, ...container }], volumes, ...pod };
+  const env = [...joining, ...(container?.env ?? [])];
+  const spec = { containers: [{ name: 'mq', image: SOUND.image, volumeMounts, ...container, env }], volumes, ...pod };
   const metadata = { name: 'mq', labels: { 'helm.sh/chart': 'rabbitmq-16.0.1' } };
   return [
     { apiVersion: 'apps/v1', kind, metadata, spec: { replicas: 3, template: { spec } } },
@@ -165,7 +182,18 @@ test.each([
   ['fail on 3 of 4.2.5, hostname-not-kept', { container: { env: named('status.podIP') } }],
   ['fail on 3 of 4.2.5, hostname-not-kept', { kind: 'Deployment' }],
   ['fail on 3 of 4.2.5, setting-unknown', { conf: `${DISCOVERY}\nnet_tiktime = 1` }],
-  ['inconclusive on 3 of 4.2.5', { conf: null }],
+  ['fail on 3 of 4.2.5, storage-not-kept', { paths: { bare: '/var/lib/rabbitmq' } }],
+  ['fail on 3 of 4.2.5, storage-not-kept', { paths: { inline: '/var/lib/rabbitmq' } }],
+  ['pass on 3 of 4.2.5', { paths: { ...CLAIMED, path: '/var/lib/other' } }],
+  ...[
+    { conf: null },
+    { joining: JOINING.slice(0, 1) },
+    { joining: JOINING.slice(1) },
+    { pod: { hostNetwork: true } },
+    { container: { env: named('spec.nodeName') } },
+    { paths: { path: '/srv' }, container: { env: [{ name: 'RABBITMQ_MNESIA_BASE', value: '/srv' }] } },
+    { container: { lifecycle: { postStart: { exec: { command: ['/hooks/ready.sh'] } } } } },
+  ].map((how) => ['inconclusive on 3 of 4.2.5', how]),
   ['inconclusive on 3 of 4.2.5', { container: { envFrom: [{ secretRef: { name: 'absent' } }] } }],
   [
     'inconclusive on 3 of 4.2.5',
@@ -239,6 +267,14 @@ test.each([
     },
   ],
   ['terraform -chdir=mq show -json', { 'mq/main.tf': 'resource "rabbitmq_queue" "q" {}' }],
+  [
+    'terraform -chdir=prod show -json',
+    { 'mq/main.tf': 'resource "rabbitmq_queue" "q" {}', 'prod/main.tf': 'module "a" {\n  source = "../mq"\n}' },
+  ],
+  [
+    'helm template app',
+    { 'app/Chart.yaml': 'name: rabbitmq', 'app/values.schema.json': { replicaCount: {}, auth: { erlangCookie: {} } } },
+  ],
   ['docker compose -f compose.yaml config', compose({ mq: { ...SOUND, image: 'rabbitmq:$TAG' } })],
   ['docker compose -f compose.yaml config', { 'compose.yaml': 'include: [broker/compose.yaml]' }],
   ["Jinja, as Ansible's template module does, and give the result", { 'rabbitmq.conf.j2': 'heartbeat = {{ beat }}' }],
@@ -273,10 +309,76 @@ test('an audit of nothing is inconclusive, and each named file is used or is lis
     auditsOf(files, { named }).map(({ verdict, notJudged }) => [verdict, ...notJudged.map(({ what }) => what)]);
   expect(brief('db.yaml', 'd.json')).toEqual([['inconclusive', 'db.yaml:1']]);
   expect(brief('mq.yaml', 's.yaml')).toEqual([['pass', 's.yaml']]);
-  for (const nothing of [{ 'a.json': {} }, { 'a.json': { queues: [] } }])
+  for (const nothing of [{ 'a.json': {} }, { 'a.json': { queues: [] } }, { enabled_plugins: '[rabbitmq_management].' }])
     expect(auditsOf(nothing, { failOn: 'never' })).toMatchObject([
       { verdict: 'inconclusive', notJudged: [{ what: 'All the files' }] },
     ]);
+});
+
+const PUT = 'curl -X PUT http://mq:15672/api/queues/%2f/q -d {}';
+const resource = (kind, more) => stringify({ apiVersion: 'v1', kind, metadata: { name: 'a' }, ...more });
+
+test.each([
+  ['start.sh', 'docker run -d \\\n  --name mq rabbitmq:3.13-management'],
+  ['start.ps1', 'helm upgrade --install mq bitnami/rabbitmq'],
+  ['Makefile', 'mirror:\n\trabbitmqctl -n a set_policy ha "" "{}"'],
+  ['declare', `#!/bin/sh\nHOST=mq\n${PUT}`],
+  ['roles/mq/tasks/main.yml', '- package: { name: [rabbitmq-server] }'],
+  ['site.yml', '- hosts: mq\n  roles:\n    - role: acme.rabbitmq'],
+  ['rabbitmq-env.conf.j2', 'NODENAME=rabbit@{{ host }}'],
+  ['task.json', { containerDefinitions: [{ image: 'rabbitmq:4.2.5' }] }],
+  ['mq.nomad', 'task "mq" { config { image = "rabbitmq:4.2.5" } }'],
+  ['stack.yaml', 'Resources: { Mq: { Properties: { EngineType: RABBITMQ } } }'],
+  ['Dockerfile', 'ARG BASE=rabbitmq:4.2.5\nFROM $BASE'],
+  ['compose.yaml', stringify({ services: { mq: { image: 'acme/messaging:1', volumes: [DATA] } } })],
+  ['compose.yaml', stringify({ services: { mq: SOUND, job: { image: 'curlimages/curl', command: PUT } } })],
+  ['job.yaml', resource('Job', { spec: { template: { spec: { containers: [{ image: 'curl', args: [PUT] }] } } } })],
+  ['script.yaml', resource('ConfigMap', { data: { 'a.sh': 'rabbitmqadmin declare queue name=q' } })],
+])('%s starts or changes a broker, so sound definitions beside it do not pass', (name, content) => {
+  // Named, these two are refused as bad YAML and as bad definitions.
+  for (const named of /Makefile|json/.test(name) ? [['.']] : [['.'], [name, 'd.json']]) {
+    const [{ verdict, notJudged }] = auditsOf({ [name]: content, 'd.json': ORDERS }, { named });
+    expect([verdict, notJudged[0]?.what.split(':')[0]]).toEqual(['inconclusive', name]);
+  }
+});
+
+test('files that only speak of the broker, or to it, do not keep it from passing', () => {
+  const files = {
+    'd.json': ORDERS,
+    'look.sh': '# docker run rabbitmq\nkubectl exec rabbitmq-server-0 -- rabbitmqctl status\ncurl mq:15672/api/queues',
+    'collect.sh': readFileSync(packagePath('assets', 'collect.sh'), 'utf8'),
+    INSTALL: 'Run docker run rabbitmq, and then rabbitmqctl set_policy.',
+    'board.yaml': 'kind: ConfigMap\napiVersion: v1\ndata:\n  a: |\n    { "name": "vhost", "legend": "{{vhost}}" }\n b',
+    ...compose({
+      mq: SOUND,
+      front: { image: 'haproxy', ports: ['5672'] },
+      app: { image: 'app', environment: { HOST: 'rabbitmq-server' } },
+    }),
+  };
+  const folder = folderOf(files);
+  writeFileSync(join(folder, 'old.bat'), Buffer.from('rem caf\xe9', 'latin1'));
+  expect(readClusters([folder]).map(({ reading }) => reading.unreadable)).toEqual([[]]);
+});
+
+test('resources of the topology operator are not the file that a broker imports at boot', () => {
+  const importing = cluster({ rabbitmq: { additionalConfig: 'load_definitions = /d.json' } });
+  const spec = { name: 'q', type: 'quorum', rabbitmqClusterReference: { name: 'mq' } };
+  const files = {
+    'a.yaml': importing,
+    'q.yaml': stringify({ apiVersion: 'rabbitmq.com/v1beta1', kind: 'Queue', spec }),
+  };
+  expect(answersOf(files)).toEqual([OPEN]);
+  expect(answersOf({ ...files, 'd.json': ORDERS })).toEqual([PASS]);
+});
+
+test("two brokers' exports are judged apart even if both are named, so that neither fills a gap of the other", () => {
+  const exported = (...queues) => ({ rabbitmq_version: '4.2.5', vhosts: [{ name: '/' }], queues });
+  const orders = queue('orders', { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'dead' });
+  const files = { 'dev.json': exported(orders, queue('dead')), 'prod.json': exported(orders) };
+  expect(answersOf(files, { named: Object.keys(files) })).toEqual([
+    'dev.json: pass on 3 of 4.2.5',
+    'prod.json: fail on 3 of 4.2.5, dead-letter-nowhere',
+  ]);
 });
 
 test('a waiver covers what no tool can render', () => {

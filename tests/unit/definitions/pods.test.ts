@@ -84,6 +84,11 @@ function statefulSet(more) {
     volumeMounts,
     lifecycle: { preStop: exec('rabbitmq-upgrade drain') },
     ...more,
+    env: [
+      { name: 'RABBITMQ_ERLANG_COOKIE', value: 'x' },
+      { name: 'RABBITMQ_ENABLED_PLUGINS', value: 'rabbitmq_peer_discovery_k8s' },
+      ...(more?.env ?? []),
+    ],
   };
   const spec = {
     containers: [container],

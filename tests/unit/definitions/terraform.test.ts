@@ -74,6 +74,28 @@ test('what the output leaves open is inconclusive', () => {
   const verdictOf = (files) => auditsOf(files)[0].verdict;
   expect(verdictOf(plan({ id: true, settings: [{}] }))).toBe('pass');
   expect(verdictOf(plan({ id: true, settings: [{ arguments_json: true }] }))).toBe('inconclusive');
+  const planned = (more) => verdictOf({ 'show.json': { ...plan({})['show.json'], ...more } });
+  const written = (...resources) => ({ configuration: { root_module: { resources } } });
+  const partial = [
+    { errored: true },
+    { complete: false },
+    written(queue('r')),
+    { prior_state: { values: module([queue('r')]) } },
+  ];
+  expect(partial.map(planned)).toEqual(partial.map(() => 'inconclusive'));
+  expect([written(queue('q')), { ...written(queue('r')), complete: true }].map(planned)).toEqual(['pass', 'pass']);
   expect(verdictOf(state(queue('q'), resource('helm_release', 'mq', { chart: 'rabbitmq' })))).toBe('inconclusive');
   expect(verdictOf(state(queue('q'), queue('q', { durable: false })))).toBe('inconclusive');
+});
+
+test('a vhost or an exchange that another module makes is there', () => {
+  const inShop = (each) => ({ ...each, values: { ...each.values, vhost: 'shop' } });
+  const exchange = {
+    ...resource('rabbitmq_exchange', 'x', { settings: [{ type: 'fanout', durable: true }] }),
+    mode: 'data',
+  };
+  const binding = resource('rabbitmq_binding', 'b', { source: 'x', destination: 'q', destination_type: 'queue' });
+  const answer = (...resources) => answersOf(state(...resources.map(inShop)));
+  expect(answer(queue('q'), binding, exchange)).toEqual(['pass on 3 of 4.3']);
+  expect(answer(queue('q'), binding)).toEqual(['fail on 3 of 4.3, dangling-binding']);
 });
