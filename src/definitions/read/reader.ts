@@ -161,7 +161,8 @@ class Reader implements ReadContext {
       pinned ?? { file, line: text.slice(0, Math.max(0, text.search(sign))).split('\n').length };
     const kind = !isSure && (isScript(name) || text.startsWith('#!')) ? undefined : detectFormat(source, isSure);
     if (kind === undefined || kind === 'yaml') {
-      const isBroken = /(definition|rabbit).*\.json/i.test(name) && !isJson(text);
+      // A dashboard is often named after the broker too.
+      const isBroken = /(definition|rabbit).*\.json/i.test(name) && !text.includes('"panels"') && !isJson(text);
       if (source.name !== undefined && changesBroker(text)) return [unreadable(lineOf(/\S/), CAUSES.script)];
       if (isBroken && PLACEHOLDER.test(text)) return [templateAt(lineOf(PLACEHOLDER), text)];
       const cause = isBroken
@@ -237,19 +238,21 @@ class Reader implements ReadContext {
         units.push({ files: [input.file], parts: [needsHelm(extra.at, VALUES, undefined, [input.file])] });
       }
     }
-    const read = [
-      ...units,
-      ...readResources(resources, this),
+    const ofResources = readResources(resources, this);
+    const others = [
       ...readNamedCompose(named.compose, this),
       ...readFoundCompose(found.compose, this),
       ...readValuesFiles(named.other, true, this),
       ...readFoundValues(found.other, this),
     ];
-    const used = new Set(read.flatMap(({ files }) => files));
+    const read = [...units, ...ofResources, ...others];
+    // That the resources of a file were read says nothing of its other documents.
+    const used = new Set([...units, ...others].flatMap(({ files }) => files));
     const isLeft = ({ at }: Field): boolean => !used.has(at.file);
+    const hasResources = ({ at }: Field): boolean => ofResources.some(({ files }) => files.includes(at.file));
     const isBrokers = ({ value }: Field): boolean => namesBroker(JSON.stringify(value));
     const strange = named.other.find(
-      (each) => isLeft(each) && !setsUpBroker(each.fileText) && !each.has('image', 'rabbitmq'),
+      (each) => isLeft(each) && !hasResources(each) && !setsUpBroker(each.fileText) && !each.has('image', 'rabbitmq'),
     );
     if (strange) throw new UsageError(`${placeName(strange.at)}: the lab cannot tell what this is: give ${KINDS_READ}`);
     const left = [...named.other, ...found.other, ...found.compose].filter((each) => isLeft(each) && isBrokers(each));

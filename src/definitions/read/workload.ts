@@ -28,6 +28,7 @@ import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type
 const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
 /** Stands for the name or the address of the machine that a pod is on. */
 const MACHINE = 'the-machine';
+const WORKLOADS = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Pod'];
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
 export function nameOf(resource: Field): ResourceName {
@@ -304,6 +305,9 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   for (const each of ['initContainers', 'containers'].flatMap((key) => pod.spec.get(key).items()))
     if (!containers.some(({ value }) => value === each.value)) jobs.push(...changesByOther(commandOf(each)));
   if (!field) return jobs;
+  // How long a pod's name lasts is up to what makes the pod.
+  if (!WORKLOADS.includes(kind))
+    return [unreadable(resource.at, 'the lab does not know this kind of workload: check its "kind"')];
 
   const node = readBroker(pod.container(field), context);
   const hook = field.get('lifecycle', 'postStart');

@@ -216,6 +216,12 @@ test.each([
   expect(answersOf({ 'a.json': { apiVersion: 'v1', kind: 'List', items } })).toEqual([answer]);
 });
 
+test.each(['statefulset', 'Rollout', undefined])('pods of the kind %s are not guessed at', (kind) => {
+  const [workload, ...others] = manifests({});
+  const text = [{ ...workload, kind }, ...others].map((each) => stringify(each)).join('---\n');
+  expect(answersOf({ 'a.yaml': text })).toEqual(['inconclusive on 3 of 4.3']);
+});
+
 const cluster = (spec, name = 'mq') =>
   stringify({
     apiVersion: 'rabbitmq.com/v1beta1',
@@ -347,6 +353,7 @@ test('files that only speak of the broker, or to it, do not keep it from passing
     'd.json': ORDERS,
     'look.sh': '# docker run rabbitmq\nkubectl exec rabbitmq-server-0 -- rabbitmqctl status\ncurl mq:15672/api/queues',
     'collect.sh': readFileSync(packagePath('assets', 'collect.sh'), 'utf8'),
+    'rabbitmq.json': '{ "panels": [{ "legend": "{{vhost}}" },] }',
     INSTALL: 'Run docker run rabbitmq, and then rabbitmqctl set_policy.',
     'board.yaml': 'kind: ConfigMap\napiVersion: v1\ndata:\n  a: |\n    { "name": "vhost", "legend": "{{vhost}}" }\n b',
     ...compose({
