@@ -5,19 +5,17 @@ import time
 import uuid
 
 from celery import Celery
-from kombu import Exchange, Queue
 
 is_safe = "safe" in sys.argv
 app = Celery("orders", broker=os.environ["AMQP_URL"])
 if is_safe:
     app.conf.update(
         broker_transport_options={"confirm_publish": True},
-        task_queues=[Queue("celery", Exchange("celery"), "celery", queue_arguments={"x-queue-type": "quorum"})],
+        task_default_queue_type="quorum",
+        task_default_exchange_type="topic",
         task_acks_late=True,
         task_publish_retry_policy={"max_retries": None, "interval_max": 1},
-        # Celery's limit is for the whole channel, which a quorum queue refuses.
-        worker_prefetch_multiplier=0,
-        # Its queue for commands lives on one node, and the worker can exit when that node comes back.
+        # Its queue for commands is shared and not durable, which RabbitMQ 4.3 refuses. It also lives on one node.
         worker_enable_remote_control=False,
     )
 

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { tryService } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
 import { eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
 
@@ -131,28 +132,90 @@ test('try finds the queues of a service, feeds it, drains it, and leaves a scena
       await publisher.send({ exchange: 'shop', routingKey: 'billed.' + messageId, messageId }, 'bill');
     }).on('error', () => {});`,
   );
-  const flags = ['--env', 'BROKER', '--sample', sample, '--faults', 'dropConnections', '--out', out];
+  const flags = ['--env', 'BROKER', '--sample', sample, '--faults', 'dropConnections,partialPartition'];
+  flags.push('--name', 'relay', '--fail-on', 'no-confirms', '--max-pause', '2m', '--out', out);
   const { exitCode, stdout, stderr } = await lab(['try', ...flags, '--', 'node', relay]);
   expect(exitCode, stdout + stderr).toBe(0);
   expect(stdout).toMatch(/^fault +reconnected +published again +consumed again +lost +duplicated$/m);
   expect(stdout).toMatch(/^dropConnections n1,n2,n3 +[\d,.]+ m?s +[\d,.]+ m?s +[\d,.]+ m?s +0 +\d+$/m);
-  expect(readdirSync(out)).toContain('try.yaml');
+  expect(stdout).toMatch(/^partialPartition: cut n1,n3 /m);
+  expect(stderr.match(/Starting \d nodes?/g)).toEqual(['Starting 3 nodes']);
+  const dir = join(
+    out,
+    readdirSync(out).find((name) => name.startsWith('relay-')),
+  );
+  const result = JSON.parse(readFileSync(join(dir, 'result.json'), 'utf8'));
+  expect(verdicts(result)).toMatchObject({ 'service:service:findings': 'pass', 'service:service:pause': 'pass' });
+  // The cut came between the service and its leader, and held it up for as long as it lasted.
+  expect(result.services.service.faults[0].consumedMs).toBeGreaterThan(14_000);
   expect(readFileSync(join(out, 'try.yaml'), 'utf8')).toContain('to: [ sink.shop ], from: [ orders ]');
   expect((await lab(['validate', join(out, 'try.yaml')], NO_DOCKER)).exitCode).toBe(0);
 });
 
 test('try says why a service did not get to work, with its last words', async () => {
-  const { exitCode, stderr } = await lab([
-    'try',
-    '--out',
-    scratch(),
-    '--',
-    'node',
-    '-e',
-    'throw new Error("no database")',
-  ]);
+  const command = ['node', '-e', 'throw new Error("no database")'];
+  const { exitCode, stderr } = await lab(['try', '--write', join(scratch(), 'try.yaml'), '--', ...command]);
   expect(stderr).toMatch(/did not get to work on a healthy broker: it exited with code 1.*Error: no database/s);
   expect(exitCode).toBe(3);
+});
+
+/** A service on amqplib that connects again and again, and does `setUp` on each new channel. */
+function onAmqplib(setUp, query = '') {
+  const source = `import amqp from ${JSON.stringify(packagePath('node_modules', 'amqplib', 'channel_api.js'))};
+    import { setTimeout } from 'node:timers/promises';
+    for (let n = 0; ; await setTimeout(200)) {
+      try {
+        const connection = (await amqp.connect(process.env.QUORUM_LAB_URL + '${query}')).on('error', () => {});
+        const channel = (await connection.createConfirmChannel()).on('error', () => {});
+        ${setUp};
+        for (; ; n++, await setTimeout(100)) {
+          channel.sendToQueue(process.env.QUORUM_LAB_QUEUE, Buffer.from('x'), { messageId: 'm' + n });
+          await channel.waitForConfirms();
+        }
+      } catch {}
+    }`;
+  const file = join(scratch(), 'service.mjs');
+  writeFileSync(file, source);
+  return ['node', file];
+}
+
+test('a first look that fails leaves a named run and its reports, which say what to change', async () => {
+  const out = scratch();
+  const result = await tryService(onAmqplib('', '?frameMax=4096'), { name: 'orders', out });
+  expect(result).toMatchObject({ scenario: 'orders', verdict: 'inconclusive' });
+  for (const report of ['junit.xml', 'summary.md', 'report.html'])
+    expect(readFileSync(join(out, report), 'utf8')).toMatch(/orders.*frame\\?_max 4096.*frameMax=8192/s);
+  expect((await lab(['check', out], NO_DOCKER)).exitCode).toBe(3);
+});
+
+test('after an upgrade to 4.3, the service that it refuses is told which call to change', async () => {
+  const declaring = (name, options) => ({
+    service: {
+      run: onAmqplib(`await channel.assertQueue('${name}.replies', ${JSON.stringify(options)})`),
+      to: name,
+      via: 'n1',
+      patience: '60s',
+    },
+    as: name,
+  });
+  const scenario = {
+    cluster: { nodes: 1, rabbitmq: '4.2.5' },
+    queues: { shared: {}, own: {} },
+    steps: [
+      declaring('shared', { durable: false }),
+      declaring('own', { durable: false, exclusive: true }),
+      { upgrade: { node: 'n1', to: '4.3' } },
+      { expect: { working: 'own', within: '60s' } },
+      { expect: { working: 'shared', within: '3s' } },
+    ],
+  };
+  const { result } = await run(scenarioFile(JSON.stringify(scenario)));
+  expect(verdicts(result)).toMatchObject({ 'service:shared:refused': 'fail', 'service:own:refused': 'pass' });
+  expect(result.services.shared.findings[0]).toEqual({
+    id: 'refused',
+    detail: expect.stringMatching(/^RabbitMQ 4.3 refused its queue.declare of "shared.replies" \(not durable\)/),
+    fix: expect.stringContaining('Declare the queue as durable, or as exclusive'),
+  });
 });
 
 test.each([
@@ -161,6 +224,7 @@ test.each([
   [['--sample', 'absent.json'], 'absent.json: cannot be read'],
   [['--env', '1=2'], 'Give the name of a variable'],
   [['--faults', 'kil'], 'kill'],
+  [['--fail-on', 'auto-acks'], 'auto-ack'],
 ])('try refuses %j before it starts anything', async (flags, said) => {
   const { exitCode, stderr } = await lab(['try', ...flags, '--', 'node', 'server.js'], NO_DOCKER);
   expect(stderr).toContain(said);

@@ -81,7 +81,7 @@ export class Tap implements Watcher {
   }
 
   closed(by: Side): void {
-    if (by === 'broker' && this.#frameMax > 0 && this.#frameMax < LEAST_FRAME.bytes) {
+    if (by === 'broker' && !this.#isUnreadable && this.#frameMax > 0 && this.#frameMax < LEAST_FRAME.bytes) {
       const call = { method: 'connection.tune-ok', settings: [`frame_max ${this.#frameMax}`] };
       this.#refused('it closed the connection without an answer', call);
     }

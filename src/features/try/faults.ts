@@ -15,7 +15,6 @@ export type TryFault = (typeof TRY_FAULTS)[number];
 
 /** The name of the service's step. */
 export const SERVICE = 'service';
-const ITS_NODE = { nodeOf: SERVICE };
 
 export function inOrder(faults: readonly TryFault[]): TryFault[] {
   return [...new Set([...TRY_FAULTS.slice(0, 2).filter((fault) => faults.includes(fault)), ...faults])];
@@ -24,6 +23,8 @@ export function inOrder(faults: readonly TryFault[]): TryFault[] {
 export interface Aim {
   /** One that the service uses. It begins with its leader on n1. */
   readonly queue: string;
+  /** The target that means the service's node. */
+  readonly node: object;
   /** The node on which the service begins, if there is a partial partition. */
   readonly lastNode: string;
   /** How long that partition lasts. */
@@ -34,7 +35,7 @@ function outage(fault: object, length: string): object[] {
   return [fault, { sleep: length }, { start: 'down' }];
 }
 
-export function stepsOfFault(fault: TryFault, { queue, lastNode, cutSeconds }: Aim): object[] {
+export function stepsOfFault(fault: TryFault, { queue, node, lastNode, cutSeconds }: Aim): object[] {
   switch (fault) {
     case 'partialPartition':
       return [{ cut: { from: 'n1', to: lastNode }, as: fault }, { sleep: `${cutSeconds}s` }, { heal: null }];
@@ -44,14 +45,14 @@ export function stepsOfFault(fault: TryFault, { queue, lastNode, cutSeconds }: A
     case 'kill':
       return outage({ kill: { leader: queue } }, '8s');
     case 'stop':
-      return outage({ stop: ITS_NODE }, '8s');
+      return outage({ stop: node }, '8s');
     case 'loseMachine':
       // Long enough for two heartbeat timeouts.
-      return outage({ loseMachine: ITS_NODE }, '25s');
+      return outage({ loseMachine: node }, '25s');
     case 'alarm':
-      return [{ alarm: { node: ITS_NODE }, as: fault }, { sleep: '5s' }, { relieve: fault }];
+      return [{ alarm: { node }, as: fault }, { sleep: '5s' }, { relieve: fault }];
     case 'majority':
-      return outage({ kill: { except: ITS_NODE }, as: fault }, '5s');
+      return outage({ kill: { except: node }, as: fault }, '5s');
     case 'dropConnections':
       return [{ dropConnections: 'all' }];
   }

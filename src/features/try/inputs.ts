@@ -123,8 +123,9 @@ export function serviceOf(
 
 /** Runs of one name are merged and compared, so two services must not share a name that nobody gave them. */
 function defaultName(service: Trial['service']): string {
-  const { run, cwd = '.' } = concealed(service);
-  const name = `${basename(resolve(cwd))}: ${commandLine(run.map(String))}`;
+  const { run, cwd = '.', env = {} } = concealed(service);
+  const given = Object.entries(env).flatMap(([key, value]) => (value === URL_VALUE ? [] : `${key}=${value}`));
+  const name = `${basename(resolve(cwd))}: ${commandLine([...given, ...run.map(String)])}`;
   const shown = name.replace(/[\s\p{C}]+/gu, ' ');
   if (shown === name && name.length <= LONGEST_NAME) return name;
   const digest = createHash('sha256').update(name).digest('hex').slice(0, 8);

@@ -4,7 +4,7 @@ import { NEWEST_SERIES, seriesOf } from '../../rabbitmq/versions.js';
 import type { serviceSchema } from '../../scenario/programs.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import type { Discovery } from './discovery.js';
-import { inOrder, SERVICE, stepsOfFault, type TryFault } from './faults.js';
+import { type Aim, inOrder, SERVICE, stepsOfFault, type TryFault } from './faults.js';
 import { triedTopology } from './topology.js';
 import { type Upgrade, upgradeEpisodes } from './upgrade.js';
 
@@ -53,6 +53,10 @@ function cutOf({ rabbitmq, cluster, netTicktime = NET_TICKTIME }: Trial): { seco
   return { seconds: isNoticed ? Math.ceil(1.25 * netTicktime) + 2 : 10, isNoticed };
 }
 
+export function aimOf(trial: Trial, queue: string): Aim {
+  return { queue, node: { nodeOf: SERVICE }, lastNode: `n${trial.cluster.nodes}`, cutSeconds: cutOf(trial).seconds };
+}
+
 /** With this balancer the service's connections share a node, at which the faults can aim. */
 function clusterOf(trial: Trial): object {
   const { cluster, faults, netTicktime } = trial;
@@ -78,14 +82,13 @@ function headingOf(trial: Trial, notes: readonly string[] = []): object {
 
 /** `queue` is one that the service uses, and `heartbeat` the timeout that it agrees on. */
 function episodesOf(trial: Trial, queue: string, heartbeat: number): object[][] {
-  const { faults, patienceMs, cluster, upgrade, service } = trial;
+  const { faults, patienceMs, upgrade, service } = trial;
   const working = (within: string): object[] => [{ expect: { working: SERVICE, within } }, { sleep: '2s' }];
   const seconds = Math.ceil(patienceMs / 1000);
-  const aim = { queue, lastNode: `n${cluster.nodes}`, cutSeconds: cutOf(trial).seconds };
   const episodes = inOrder(faults).map((fault) => {
     // A silent node is given up only after two heartbeat timeouts.
     const waited = fault === 'loseMachine' ? Math.min(2 * heartbeat, 600) : 0;
-    return [...stepsOfFault(fault, aim), ...working(`${seconds + waited}s`)];
+    return [...stepsOfFault(fault, aimOf(trial, queue)), ...working(`${seconds + waited}s`)];
   });
   if (!upgrade) return episodes;
   return [...episodes, ...upgradeEpisodes(upgrade, working(`${seconds}s`), working(service.patience ?? '30s'))];

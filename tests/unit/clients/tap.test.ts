@@ -239,3 +239,28 @@ test.each([
   now.mockRestore();
   expect(only('gaveUp', events)).toHaveLength(count);
 });
+
+test('an error comes with the call that it refuses, without the values of its arguments', () => {
+  const declaring = (queue, channel) =>
+    method('QueueDeclare', { queue, autoDelete: true, arguments: { 'x-token': 'hunter2' } }, channel);
+  const error = { replyCode: 406, replyText: 'no', classId: 50, methodId: 10 };
+  const talk = [
+    ...OPENING,
+    ...client(declaring('first', 1), declaring('second', 2)),
+    ...broker(method('ChannelClose', error, 1), method('ConnectionClose', error, 0)),
+  ];
+  const settings = ['not durable', 'auto-delete', 'x-token'];
+  expect(only('refused', heard(talk)).map(({ call }) => call)).toEqual(
+    ['first', 'second'].map((subject) => ({ method: 'queue.declare', subject, settings })),
+  );
+});
+
+test.each([
+  [4096, false, 1],
+  [4096, true, 0],
+  [8192, false, 0],
+])('a broker hangs up on frames of %i bytes, having opened the connection: %s', (frameMax, hasOpened, refusals) => {
+  const tuning = client(Buffer.from('AMQP\x00\x00\x09\x01'), method('ConnectionTuneOk', { frameMax }, 0));
+  const talk = [...tuning, ...(hasOpened ? broker(method('ConnectionOpenOk', {}, 0)) : [])];
+  expect(only('refused', heard(talk))).toHaveLength(refusals);
+});
