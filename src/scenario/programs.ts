@@ -84,5 +84,6 @@ export const serviceSchema = mapping({
     .min(1, 'name a finding, or "all"')
     .optional(),
   maxPause: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s').optional(),
+  warmUp: duration.optional(),
   restartOnFailure: z.boolean().optional(),
 });

@@ -1,7 +1,7 @@
 // Starts a team's service, and gives it the time to show that it is at work. What it showed is for the judge to say.
 
 import { EnvironmentError } from '../base/errors.js';
-import { settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
+import { hold, settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
 import { ServiceChecker } from '../check/checkers/services.js';
 import type { TappedService } from '../check/services/service.js';
 import { milliseconds } from '../scenario/duration.js';
@@ -46,6 +46,7 @@ export const services: StepHandlers<'service'> = {
   async service(context, step) {
     const service = new ServiceProgram(context.workload, step, await programSetUp(context, step));
     await context.workload.start(service, step.as, context.signal);
+    await hold(milliseconds(step.args.warmUp ?? '0s'), context.signal);
     const lack = await awaitStart(context, service);
     if (lack !== undefined) throw new EnvironmentError(`${lack}. Its output is in service-${step.number}.log`);
     return undefined;

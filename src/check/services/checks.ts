@@ -69,7 +69,7 @@ const tap: Judge = (service) => {
   if (unreadable) return inconclusive(`The tap could not read all the traffic of ${name}: ${unreadable}.`);
   if (unfollowed !== undefined)
     return inconclusive(
-      `${name} uses the queue ${JSON.stringify(unfollowed)}, which the lab does not follow. Add it to the scenario and to "from", or name it in "ignore".`,
+      `${name} uses the queue ${JSON.stringify(unfollowed)}, which the lab does not follow. Add it to the scenario and to "from" or "to", or name it in "ignore". If "try" missed it, give --warm-up.`,
     );
   if (service.boundDuringCut.size > 0)
     return inconclusive(`What ${name} sent need not have reached ${listed([...service.boundDuringCut])}: ${CUT_OFF}.`);

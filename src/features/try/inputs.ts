@@ -37,6 +37,8 @@ const OPTIONS = {
   http: z.string(),
   request: path,
   sample: path,
+  verify: z.string(),
+  warmUp: serviceSchema.shape.warmUp,
   like: z.array(path),
   pick: oneLine,
   vhost: z.string(),
@@ -70,6 +72,7 @@ const FLAG_OF: Readonly<Record<string, string>> = {
   body: '--request',
   env: '--env',
   vhost: '--vhost',
+  verify: '--verify',
   patience: '--patience',
 };
 
@@ -92,7 +95,7 @@ export function sampleIn(file: string | undefined, id = '0'): Sample {
 /** The `service` step, but for its queues. */
 export function serviceOf(
   run: readonly string[],
-  { env = {}, cwd, http, request, vhost, failOn, maxPause, patience = '0s' }: ServiceOptions,
+  { env = {}, cwd, http, request, verify, warmUp, vhost, failOn, maxPause, patience = '0s' }: ServiceOptions,
 ): Trial['service'] {
   if (request !== undefined && http === undefined) throw new UsageError('--request needs --http');
   const { body, contentType } = request === undefined ? {} : sampleIn(request, 'a-uuid');
@@ -102,6 +105,8 @@ export function serviceOf(
     env: Object.fromEntries(values),
     ...(cwd !== undefined && { cwd }),
     ...(vhost !== undefined && { vhost }),
+    ...(verify !== undefined && { verify }),
+    ...(warmUp && { warmUp }),
     ...(failOn && { failOn: [...failOn] }),
     ...(maxPause && { maxPause }),
     ...(milliseconds(patience) > START_MS && { patience }),

@@ -16,6 +16,10 @@ export interface ServiceOptions {
   readonly request?: string | undefined;
   /** A file with the message to feed it. */
   readonly sample?: string | undefined;
+  /** A shell command that prints the id of each request or message that the service's store holds. */
+  readonly verify?: string | undefined;
+  /** How long the service takes to begin all its work, if it begins some of it late. */
+  readonly warmUp?: string | undefined;
   /** Files and folders that `audit` reads. */
   readonly like?: readonly string[] | undefined;
   readonly pick?: string | undefined;

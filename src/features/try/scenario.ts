@@ -1,6 +1,7 @@
 // The ordinary scenario that `try` writes and runs.
 import type { z } from 'zod';
 import { NEWEST_SERIES, seriesOf } from '../../rabbitmq/versions.js';
+import { milliseconds } from '../../scenario/duration.js';
 import type { serviceSchema } from '../../scenario/programs.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import type { Discovery } from './discovery.js';
@@ -12,6 +13,7 @@ import { type Upgrade, upgradeEpisodes } from './upgrade.js';
 export const SERVICE_HEARTBEAT_SECONDS = 10;
 /** With RabbitMQ's 60 s, nodes would take 75 s to give up a peer that is cut off. */
 const NET_TICKTIME = 10;
+const SHORTEST_MS = 15_000;
 /** In messages a second: for each queue, and for all together. */
 const FEED = { each: 20, most: 200 };
 
@@ -94,6 +96,14 @@ function episodesOf(trial: Trial, queue: string, heartbeat: number): object[][] 
   return [...episodes, ...upgradeEpisodes(upgrade, working(`${seconds}s`), working(service.patience ?? '30s'))];
 }
 
+/** A run that ended within seconds would never see a queue that the service joins after warming a cache. */
+function longEnough(episodes: object[][]): object[][] {
+  const slept = episodes
+    .flat()
+    .reduce((sum, step) => sum + ('sleep' in step ? milliseconds(String(step.sleep)) : 0), 0);
+  return slept < SHORTEST_MS ? [...episodes, [{ sleep: `${Math.ceil((SHORTEST_MS - slept) / 1000)}s` }]] : episodes;
+}
+
 /** The scenario as far as it is known before the first look. It needs the same cluster as the whole one will. */
 export function outlineOf(trial: Trial): Scenario {
   const steps = [{ service: trial.service, as: SERVICE }, ...episodesOf(trial, 'unknown', 0).flat()];
@@ -126,7 +136,7 @@ export function tryScenario(
   ]);
   return {
     head: { ...headingOf(trial, notes), ...head, outcome: Object.fromEntries(outcome) },
-    episodes: [start, ...episodes],
+    episodes: longEnough([start, ...episodes]),
     notes,
   };
 }

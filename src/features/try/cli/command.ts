@@ -13,6 +13,7 @@ Examples:
   quorum-lab try -- node server.js
   quorum-lab try --http http://127.0.0.1:3000/orders -- node server.js
   quorum-lab try --env CELERY_BROKER_URL --sample task.json -- celery -A tasks worker
+  quorum-lab try --verify 'psql -Atc "select message_id from payments"' -- node server.js
   quorum-lab try --upgrade-to 4.3 -- node server.js
   quorum-lab try --write ours.yaml -- node server.js && quorum-lab run ours.yaml
 
@@ -52,6 +53,8 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .option('--http <url>', 'call this endpoint of the service, on loopback, with an id in each request')
     .option('--request <file>', 'the body of those requests', flags.file)
     .option('--sample <file>', 'the message to feed it, if it consumes', flags.file)
+    .option('--verify <command>', 'a shell command that prints the id of each request or message in its store')
+    .option('--warm-up <duration>', 'how long it takes to use all its queues, if it joins some late', duration)
     .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
     .addOption(flags.pickFlag)
     .option('--vhost <name>', 'the vhost in its URL (default: /)')

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { EnvironmentError } from '../../../base/errors.js';
 import { statOf } from '../../../base/text-file.js';
-import { DeadlineError, waitFor } from '../../../base/wait.js';
+import { DeadlineError, hold, waitFor } from '../../../base/wait.js';
 import type { ServiceFinding } from '../../../check/result.js';
 import { knownRefusal } from '../../../check/services/refusals.js';
 import type { Cluster } from '../../../cluster/cluster.js';
@@ -84,7 +84,9 @@ class Uses implements Recorder {
     else if (event.kind === 'subscribed')
       this.#add(this.consumed, idOf({ vhost, name: event.queue }), { vhost, name: event.queue });
     else if (event.kind === 'published') {
-      const { exchange, routingKey } = event;
+      const { exchange, routingKey, cc = [] } = event;
+      for (const key of cc)
+        this.#add(this.published, [vhost, exchange, key].join('\n'), { vhost, exchange, routingKey: key });
       this.#add(this.published, [vhost, exchange, routingKey].join('\n'), { vhost, exchange, routingKey });
     }
   }
@@ -156,6 +158,7 @@ async function watch(
     };
     const service = new ServiceProgram(workload, step, setUp);
     await workload.start(service, undefined, signal);
+    await hold(milliseconds(step.args.warmUp ?? '0s'), signal);
     const deadline = { what: 'start', ms: milliseconds(patience), every: 50, signal };
     await waitFor(() => (uses.exit ?? uses.refused) !== undefined || lackOf(uses, step) === undefined, deadline).catch(
       (error: unknown) => {
