@@ -14,10 +14,10 @@ function hear(_, { kind }) {
   const { heapUsed, arrayBuffers } = process.memoryUsage();
   console.log((heapUsed + arrayBuffers) / 1e6);
 }
-const tap = await openTap(
-  { name: 'n1', host: url.hostname, port: Number(url.port) },
-  { identities: new Identities(), hear },
-);
-url.port = String(tap.endpoint.port);
+const tap = await openTap([{ name: 'n1', host: url.hostname, port: Number(url.port) }], {
+  identities: new Identities(),
+  hear,
+});
+url.port = String(tap.endpoints[0].port);
 await execa(process.execPath, [here('bare-publisher.js'), url.href, String(COUNT)]);
 await tap.close();

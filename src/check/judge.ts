@@ -23,6 +23,8 @@ export interface Observer {
 export class Judge {
   readonly #execution = new Execution();
   #start: EventOf<'start'> | undefined;
+  /** Only a publish with `replyTo` is of interest to a checker, and a run can have millions of others. */
+  #hasRequests = false;
   #record: RunRecord | undefined;
   #checkers: readonly Checker[] = [];
 
@@ -44,7 +46,7 @@ export class Judge {
     const record = this.#record ?? this.#begin(event);
     record.take(event);
     const { type } = event;
-    if (type !== 'sent' && type !== 'confirmed' && type !== 'delivered')
+    if (type !== 'delivered' && (this.#hasRequests || (type !== 'sent' && type !== 'confirmed')))
       for (const checker of this.#checkers) checker.take?.(event);
     this.observer?.event(event, record);
   }
@@ -53,6 +55,7 @@ export class Judge {
     if (event.type !== 'start') throw new Error('the history does not begin with "start"');
     const record = new RunRecord(scenarioSchema.parse(event.scenario) as Scenario, this.#execution);
     this.#checkers = CHECKERS.map((Kind) => new Kind(record, this.checker));
+    this.#hasRequests = record.steps.some((step) => step.verb === 'publish' && step.args.replyTo);
     [this.#start, this.#record] = [event, record];
     return record;
   }

@@ -160,6 +160,8 @@ export interface ServiceFault extends Pick<FaultRecord, 'step' | 'fault' | 'node
   /** The `as` of its step. */
   readonly name?: string;
   readonly crashed: boolean;
+  /** How often it was restarted, and how long it waited for that in all. */
+  readonly restarts?: { readonly count: number; readonly backOffMs: number };
   /** From the fault's beginning until it had a new connection, if it lost one. */
   readonly reconnectedMs?: number | null;
   /** The longest pause in that work. */

@@ -39,6 +39,8 @@ export interface Envelope extends Address {
   /** In milliseconds. */
   readonly expiration?: string;
   readonly contentType?: string;
+  readonly replyTo?: string;
+  readonly correlationId?: string | undefined;
   readonly headers?: Record<string, unknown>;
 }
 

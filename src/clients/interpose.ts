@@ -1,6 +1,8 @@
 // A place on loopback from which to watch a client's traffic. It changes no byte.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { createServer as createTlsServer, TLSSocket } from 'node:tls';
+import { codeOf } from '../base/errors.js';
 import { withDeadline } from '../base/wait.js';
 import { LOOPBACK } from '../scenario/endpoint.js';
 
@@ -28,9 +30,21 @@ export interface Interposed {
   close(): Promise<void>;
 }
 
+/** In PEM. */
+export interface ServerIdentity {
+  readonly cert: string;
+  readonly key: string;
+}
+
+interface Tls {
+  readonly identity: ServerIdentity;
+  /** A client and the lab could not agree, for OpenSSL's reason. */
+  refused(why: string): void;
+}
+
 function reset(socket: Socket): void {
-  // A socket that has sent its FIN, or never connected, cannot send a reset.
-  if (socket.connecting || socket.writableEnded || socket.destroyed) socket.destroy();
+  // A socket that has sent its FIN, or never connected, cannot send a reset, and Node sends none under TLS.
+  if (socket instanceof TLSSocket || socket.connecting || socket.writableEnded || socket.destroyed) socket.destroy();
   else socket.resetAndDestroy();
 }
 
@@ -56,14 +70,25 @@ function join(sockets: Readonly<Record<Side, Socket>>, watcher: Watcher): Promis
   return Promise.all(ends).then(() => watcher.closed(first ?? 'client'));
 }
 
-export async function interpose(target: { host: string; port: number }, watch: () => Watcher): Promise<Interposed> {
+export async function interpose(
+  target: { host: string; port: number },
+  watch: () => Watcher,
+  tls?: Tls,
+): Promise<Interposed> {
   const open = new Map<Promise<void>, Socket[]>();
   const options = { allowHalfOpen: true, noDelay: true };
-  const server = createServer(options, (client) => {
+  const accept = (client: Socket): void => {
     const broker = connect({ host: target.host, port: target.port, ...options });
     const closed = join({ client, broker }, watch());
     open.set(closed, [client, broker]);
     void closed.then(() => open.delete(closed));
+  };
+  const server = tls ? createTlsServer({ ...options, ...tls.identity }, accept) : createServer(options, accept);
+  server.on('tlsClientError', (error: Error, client: Socket) => {
+    client.destroy();
+    // One that only looks whether the port is open has not been refused.
+    const why = /^ERR_SSL_(.+)/.exec(codeOf(error) ?? '')?.[1];
+    if (why) tls?.refused(why.toLowerCase().replaceAll('_', ' '));
   });
   await once(server.listen(0, LOOPBACK), 'listening');
   const resetAll = async (): Promise<void> => {

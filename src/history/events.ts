@@ -11,6 +11,9 @@ export const FORMAT = 3;
 /** The longest that one of the lab's clients waits between two attempts to connect. */
 export const LONGEST_RETRY_MS = 400;
 
+/** The longest that a service waits for its restart, as on Kubernetes. */
+export const LONGEST_BACK_OFF_MS = 300_000;
+
 export interface Image {
   readonly ref: string;
   readonly id: string;
@@ -196,6 +199,8 @@ export type EventData =
   | { type: 'confirmed' | 'written'; client: number; seq: number }
   /** With `count`, that many messages from `seq` on were never sent. */
   | { type: 'refused'; client: number; seq: number; why: 'nacked' | 'returned' | 'unsent'; count?: number }
+  /** A reply has come to a publish that had a `reply_to`. */
+  | { type: 'replied'; client: number; seq: number }
   | { type: 'skipped'; client: number; ticks: number; why: 'full' | 'late' }
   | {
       type: 'delivered';
@@ -214,6 +219,8 @@ export type EventData =
   | { type: 'claim'; client: number; id: string; receipt?: string }
   /** `isAsked` if the lab ended it. `isDone` if it had said that its work was finished. */
   | { type: 'exited'; client: number; how: string; isAsked: boolean; isDone: boolean; lastWords: string }
+  /** A process or container of a service has exited by itself, and is started again after `backOffMs`. */
+  | { type: 'restarting'; client: number; how: string; lastWords: string; livedMs: number; backOffMs: number }
   /** The cluster has been whole from `since` on, and the program had work to do. `connections` are all but the lab's. */
   | { type: 'awaited'; client: number; since: number; connections: number | null }
   | ({ type: 'wire'; client: number; connection: number } & WireEvent)

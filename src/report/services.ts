@@ -14,11 +14,17 @@ function count(value: number | null | undefined): string {
   return value === null ? '?' : figure(value);
 }
 
-function rowOf({ fault, nodes, name = fault, crashed, requests, ...rest }: ServiceFault): string[] {
+function processOf({ crashed, restarts }: Pick<ServiceFault, 'crashed' | 'restarts'>): string {
+  if (!restarts) return crashed ? 'crashed' : '-';
+  const waited = restarts.backOffMs > 0 ? `, ${timeSpan(restarts.backOffMs)} of back-off` : '';
+  return counted(restarts.count, 'restart') + waited;
+}
+
+function rowOf({ fault, nodes, name = fault, requests, ...rest }: ServiceFault): string[] {
   const { reconnectedMs, publishedMs, consumedMs, lost, duplicated } = rest;
   return [
     `${name === fault ? '' : `${name}: `}${fault} ${nodes.join(',')}`,
-    crashed ? 'crashed' : '-',
+    processOf(rest),
     ...[reconnectedMs, publishedMs, consumedMs].map(time),
     ...[lost, duplicated, requests?.failed, requests?.slow].map(count),
   ];
@@ -59,7 +65,7 @@ export function serviceTables({ services = {} }: Result): Table[] {
       'consumed again',
       'lost',
       'duplicated',
-      'HTTP errors',
+      'failed calls',
       'slow',
     ];
     const faults = withoutEmptyColumns({

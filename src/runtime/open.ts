@@ -5,6 +5,7 @@ import { COMPOSE } from './docker/kind.js';
 import { KUBERNETES } from './kubernetes/kind.js';
 import { wordsOf } from './options.js';
 import type { Diagnosis, RemovalRequest, RemovalResult, Runtime } from './runtime.js';
+import type { Sandbox } from './sandbox.js';
 import type { RuntimeChoice, RuntimeKind, RuntimeOption, SetUp } from './set-up.js';
 
 /** The first is the default. */
@@ -47,6 +48,11 @@ export async function openRuntime(setUp: SetUp): Promise<Runtime> {
 
 export async function findRuntime(setUp: SetUp): Promise<Runtime> {
   return (await choiceIn(setUp)).find(setUp);
+}
+
+/** A team's own containers run on Docker, wherever the brokers do. */
+export async function openSandbox(): Promise<Sandbox> {
+  return (await import('./docker/sandbox.js')).dockerSandbox();
 }
 
 export async function clearRuntime(request: RemovalRequest, setUp: SetUp): Promise<RemovalResult> {

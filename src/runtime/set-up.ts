@@ -73,7 +73,7 @@ export function findProgram(name: string): string | undefined {
 /** Runs a program to its end, and quotes its last words if it fails. With `all`, it returns stderr too. */
 export async function runProgram(
   [program = '', ...args]: readonly string[],
-  options: Pick<Options, 'env' | 'extendEnv' | 'detached' | 'all'> & { ms: number; signal?: AbortSignal },
+  options: Pick<Options, 'env' | 'extendEnv' | 'detached' | 'all' | 'cwd'> & { ms: number; signal?: AbortSignal },
 ): Promise<string> {
   const { ms, signal, ...rest } = options;
   const result = await execa(program, args, {

@@ -193,9 +193,7 @@ function checkService(refs: References, path: Path, { to = [], from = [], via, v
   if (vhost === undefined && new Set(queues.map((queue) => queue.vhost)).size > 1)
     refs.refuse(path, 'its queues are in several vhosts: say in "vhost" which one its URL names', true);
   if (via === undefined) refs.balancer(path);
-  else if (Array.isArray(via) && via.length === 1 && !['all', 'down'].includes(via[0] ?? ''))
-    refs.via([...path, 'via'], via);
-  else refs.refuse([...path, 'via'], 'a service gets one URL: name the balancer or one node');
+  else refs.via([...path, 'via'], via);
 }
 
 function checkThings(refs: References, path: Path, things: Things, exchangesKey = 'exchanges'): void {

@@ -32,7 +32,7 @@ function inFull(step: Step): string {
     case 'client':
     case 'service':
     case 'ctl':
-      return step.args.run
+      return (step.args.run ?? ['compose', ...('compose' in step.args ? (step.args.compose ?? []) : [])])
         .join(' ')
         .replace(/\s+/g, ' ')
         .trim()

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { unknownName } from '../base/formatting.js';
 import { milliseconds } from './duration.js';
 import { SERVICE_FINDINGS } from './service-findings.js';
-import { duration, line, mapping, name, names, target, text, word } from './values.js';
+import { duration, line, mapping, name, names, oneOrMore, target, text, word } from './values.js';
 import { ID, VARIABLES, variablesIn, withId } from './variables.js';
 
 export const commandWords = z
@@ -69,8 +69,19 @@ const http = mapping({
   },
 );
 
+/** What follows `docker run`, if that is the command. */
+export function dockerRunArguments([program = '', ...rest]: readonly string[]): string[] | undefined {
+  const [verb, ...words] = rest[0] === 'container' ? rest.slice(1) : rest;
+  return /(^|\/)docker$/.test(program) && verb === 'run' ? words : undefined;
+}
+
 export const serviceSchema = mapping({
   ...program,
+  run: commandWords.optional(),
+  compose: oneOrMore(z.string().min(1, 'give a path')).optional(),
+  services: names.optional(),
+  restart: z.enum(['always', 'on-failure', 'never']).optional(),
+  tls: z.boolean().optional(),
   to: names.optional(),
   from: names.optional(),
   vhost: name.optional(),
@@ -86,4 +97,9 @@ export const serviceSchema = mapping({
   maxPause: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s').optional(),
   warmUp: duration.optional(),
   restartOnFailure: z.boolean().optional(),
-});
+})
+  .refine((step) => (step.run === undefined) !== (step.compose === undefined), 'give either "run" or "compose"')
+  .refine((step) => step.compose !== undefined || step.services === undefined, {
+    error: '"services" are those of a Compose project: give its file in "compose"',
+    path: ['services'],
+  });

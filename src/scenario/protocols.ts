@@ -77,7 +77,14 @@ function* flawsOfStreamClient({ args, queues }: Use<object>): Generator<Flaw> {
 }
 
 const TABLE = {
-  amqp091: { title: 'AMQP 0-9-1', port: 5672, scheme: 'amqp', showsDeaths: true, closesCleanly: true },
+  amqp091: {
+    title: 'AMQP 0-9-1',
+    port: 5672,
+    scheme: 'amqp',
+    ownKeys: ['replyTo'],
+    showsDeaths: true,
+    closesCleanly: true,
+  },
 
   amqp10: {
     title: 'AMQP 1.0',

@@ -2,6 +2,7 @@
 export const SERVICE_FINDINGS = [
   'refused',
   'crash',
+  'crash-loop',
   'never-reconnects',
   'never-resubscribes',
   'stops-publishing',

@@ -30,6 +30,7 @@ const publish = mapping({
   size: wholeNumber(32, 16_000_000).default(256),
   body: text.optional(),
   contentType: name.optional(),
+  replyTo: z.boolean().optional(),
   headers: z
     .record(name, z.union([text, z.number(), z.boolean()], 'expected text, a number, true or false'))
     .optional(),

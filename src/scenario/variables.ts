@@ -9,6 +9,7 @@ export function urlsVariable(protocol: PluginProtocol): `QUORUM_LAB_${Uppercase<
 export const VARIABLES = [
   'QUORUM_LAB_URL',
   'QUORUM_LAB_URLS',
+  'QUORUM_LAB_ADDRESSES',
   'QUORUM_LAB_HOST',
   'QUORUM_LAB_PORT',
   'QUORUM_LAB_USER',
@@ -17,6 +18,7 @@ export const VARIABLES = [
   'QUORUM_LAB_QUEUE',
   'QUORUM_LAB_MANAGEMENT_URL',
   ...PLUGIN_PROTOCOLS.map(urlsVariable),
+  'QUORUM_LAB_CA_FILE',
   'QUORUM_LAB_STATE',
   'QUORUM_LAB_LIFE',
 ] as const;

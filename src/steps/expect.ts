@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.js';
 import { hold, waitFor } from '../base/wait.js';
+import { LONGEST_BACK_OFF_MS } from '../history/events.js';
 import type { Reading } from '../history/readings.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type Expectation, type ExpectationKind, type ExpectationOf, kindOf } from '../scenario/expectations.js';
@@ -20,8 +21,8 @@ import {
 } from './readings.js';
 import { recordRouting } from './routing.js';
 
-/** The judge closes every expectation soon after its `within`. This much later, the lab itself is stuck. */
-const GRACE_MS = 120_000;
+/** The judge closes every expectation soon after its `within` and a service's back-off. This much later, the lab is stuck. */
+const GRACE_MS = 120_000 + LONGEST_BACK_OFF_MS;
 
 /** Gathers evidence for one `expect` step. It records, and leaves both the verdict and when to stop to the judge. */
 class Watch {

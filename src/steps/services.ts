@@ -4,15 +4,17 @@ import { EnvironmentError } from '../base/errors.js';
 import { hold, settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
 import { ServiceChecker } from '../check/checkers/services.js';
 import type { TappedService } from '../check/services/service.js';
+import { LONGEST_BACK_OFF_MS } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Step } from '../scenario/steps.js';
 import { ServiceProgram } from '../workload/service-program.js';
+import { containersOf } from './containers.js';
 import type { StepContext, StepHandlers } from './context.js';
 import { programSetUp, watchProgram } from './programs.js';
 import { recordRouting } from './routing.js';
 
 /** The judge closes a watch soon after its patience. This much later, the lab itself is stuck. */
-const GRACE_MS = 120_000;
+const GRACE_MS = 120_000 + LONGEST_BACK_OFF_MS;
 /** How long a service may sit on a message that it has accepted, once nothing new comes and the cluster is whole. */
 const FLUSH_MS = 10_000;
 /** A consumer that has got nothing for this long has nothing on its way. */
@@ -38,6 +40,7 @@ async function awaitStart(context: StepContext, service: ServiceProgram): Promis
     return false;
   };
   await watchProgram(service, hasStarted, context);
+  service.resetBackOff();
   await recordRouting(context);
   return record.notStarted();
 }
@@ -45,6 +48,7 @@ async function awaitStart(context: StepContext, service: ServiceProgram): Promis
 export const services: StepHandlers<'service'> = {
   async service(context, step) {
     const service = new ServiceProgram(context.workload, step, await programSetUp(context, step));
+    service.containers = await containersOf(step.args, context.signal);
     await context.workload.start(service, step.as, context.signal);
     await hold(milliseconds(step.args.warmUp ?? '0s'), context.signal);
     const lack = await awaitStart(context, service);
@@ -57,6 +61,7 @@ export const services: StepHandlers<'service'> = {
 export async function restartIfFailed(context: StepContext, { verb, args, number }: Step): Promise<void> {
   const name = verb === 'expect' && 'working' in args ? args.working : undefined;
   const service = context.workload.services.find(({ step }) => name !== undefined && step.as === name);
+  service?.resetBackOff();
   if (!service?.step.args.restartOnFailure) return;
   if (!context.judge.checksOf(number).some(({ verdict }) => verdict === 'fail')) return;
   await service.close(true);

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
-import { UserProgram } from './program.js';
+import { UserProgram, variablesOf } from './program.js';
 
 /**
  * Every line that begins with the verb is a claim, whatever follows. One that was passed over for its form would be a
@@ -15,11 +15,11 @@ export function claimIn(line: string, verb: 'sent' | 'processed'): { id: string;
 
 /** A user's publisher or consumer, which prints the id of each message that it has sent or processed. */
 export class ClientProgram extends UserProgram<'client'> {
-  run(): Promise<void> {
+  async run(): Promise<void> {
     const { client, step } = this;
     const { history } = this.context;
     let hasBadId = false;
-    return this.spawn(this.setUp.endpoints, (line, isWhole) => {
+    const takes = (line: string, isWhole: boolean): boolean => {
       this.isDone ||= line === 'done';
       const claim = isWhole && claimIn(line, step.args.to ? 'sent' : 'processed');
       if (!claim) return false;
@@ -32,6 +32,8 @@ export class ClientProgram extends UserProgram<'client'> {
       if (!hasBadId) history.record({ type: 'abandoned', step: step.number, reason });
       hasBadId = true;
       return false;
-    });
+    };
+    await this.supervise([this.asProcess((start) => this.withGiven(variablesOf(this.setUp, start)))], { takes });
+    this.recordStart();
   }
 }

@@ -1,4 +1,5 @@
 // What a user's program gets of the lab's own environment: everything but the address of another broker.
+import { dockerRunArguments } from '../scenario/programs.js';
 import { VARIABLES } from '../scenario/variables.js';
 import { type FileVariable, fileVariables } from './env-files.js';
 
@@ -67,7 +68,7 @@ function settingsInJson(text: string): Setting[] {
   }
 }
 
-function isAddress(name: string, value: string): boolean {
+export function isAddress(name: string, value: string): boolean {
   if (SWITCH.test(value)) return false;
   if (OTHER_HOST.test(name) && BROKER_HOST.test(value)) return true;
   if ([SCHEME, PORT, VIRTUAL_HOST].some((pattern) => pattern.test(value))) return true;
@@ -85,18 +86,20 @@ export function inherited(environment: NodeJS.ProcessEnv = process.env): NodeJS.
 }
 
 interface Command {
-  readonly run: readonly string[];
+  readonly run?: readonly string[] | undefined;
   readonly cwd?: string | undefined;
   /** What it is given on purpose. */
   readonly env?: object | undefined;
 }
 
+/** A container has none of this machine's files, and what it is given is looked at once its engine has resolved that. */
 function addressesInFiles({ run, cwd = '.' }: Command): FileVariable[] {
+  if (!run || dockerRunArguments(run)) return [];
   return fileVariables(run, cwd).filter(({ name, value }) => isAddress(name, value));
 }
 
 /** Some loaders take an empty variable for one that is not set, so this has the address's form, and leads nowhere. */
-function deadEnd(address: string): string {
+export function deadEnd(address: string): string {
   return /^\d+$/.test(address) ? '0' : `${/^[\w+.-]+:\/\//.exec(address)?.[0] ?? ''}held-back.invalid`;
 }
 
@@ -115,5 +118,5 @@ export function heldBackNote(command: Command, remedy: string): string | undefin
   ]);
   const names = [...places].flatMap(([name, place]) => (passed.has(name) ? [] : name + place));
   if (names.length === 0) return undefined;
-  return `Held back from ${command.run[0]}, as addresses of another broker: ${names.sort().join(', ')}. ${remedy}`;
+  return `Held back from ${command.run?.[0] ?? 'Compose'}, as addresses of another broker: ${names.sort().join(', ')}. ${remedy}`;
 }

@@ -1,11 +1,14 @@
 import { crc32 } from 'node:zlib';
-import type { ClientSession, Envelope, PublishOutcome } from '../clients/driver.js';
+import type { ClientSession, Envelope, PublishOutcome, ReceivedMessage } from '../clients/driver.js';
 import { comparable } from '../clients/identity.js';
 import { messageId } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { StepOf } from '../scenario/steps.js';
 import { withId } from '../scenario/variables.js';
 import { type ClientContext, type ClientRoute, ReconnectingClient } from './reconnecting-client.js';
+
+/** RabbitMQ's direct reply-to, which needs no queue, and so none that a fault could take away. */
+const REPLIES = { queue: 'amq.rabbitmq.reply-to', prefetch: 0, autoAck: true, isStream: false };
 
 /** How messages travel, and the queues that they are owed to. */
 export interface Destination {
@@ -45,13 +48,14 @@ export class Publisher {
     destination: Destination,
     route: ClientRoute,
   ) {
-    const { persistent, mandatory, priority, expiration, contentType } = step.args;
+    const { persistent, mandatory, priority, expiration, contentType, replyTo } = step.args;
     this.#envelope = {
       exchange: destination.exchange,
       routingKey: destination.routingKey,
       durable: persistent,
       mandatory,
       ...(contentType !== undefined && { contentType }),
+      ...(replyTo && { replyTo: REPLIES.queue }),
       ...(priority !== undefined && { priority }),
       ...(expiration !== undefined && { expiration: String(Math.round(milliseconds(expiration))) }),
     };
@@ -77,11 +81,23 @@ export class Publisher {
     return this.#backlog === 0 && this.#unanswered.size === 0;
   }
 
-  #opened(session: ClientSession): void {
-    session.onReturned = (id) =>
-      this.#answered(Number(id.slice((this.idPrefix ?? `${this.client}.`).length)), 'returned');
+  #seqOf(id: string): number {
+    return Number(id.slice((this.idPrefix ?? `${this.client}.`).length));
+  }
+
+  #opened(session: ClientSession): Promise<void> | undefined {
+    session.onReturned = (id) => this.#answered(this.#seqOf(id), 'returned');
+    // The broker takes a channel's frames in order, so the first publish need not wait for this answer.
+    const subscribed = this.step.args.replyTo ? session.subscribe(REPLIES, (reply) => this.#replied(reply)) : undefined;
     this.#retry();
     this.#pump();
+    return subscribed;
+  }
+
+  #replied({ correlationId = '' }: ReceivedMessage): void {
+    const seq = this.#seqOf(correlationId);
+    if (seq >= 0 && seq < this.#next && correlationId === messageId(this.client, seq, this.idPrefix))
+      this.context.history.record({ type: 'replied', client: this.client, seq });
   }
 
   #lost(): void {
@@ -132,7 +148,7 @@ export class Publisher {
   #send(session: ClientSession, seq: number): void {
     const { history, bodies } = this.context;
     const id = messageId(this.client, seq, this.idPrefix);
-    const { size, body: sample, contentType, headers } = this.step.args;
+    const { size, body: sample, contentType, headers, replyTo } = this.step.args;
     const body = sample === undefined ? bodies.of(id, size) : Buffer.from(withId(sample, id));
     const sum = crc32(comparable({ body, contentType }));
     history.record({ type: 'sent', client: this.client, seq, node: session.node, sum });
@@ -140,7 +156,13 @@ export class Publisher {
     this.#inFlight++;
     session.publish(
       // V8 takes ten times as long if the spread comes first.
-      { messageId: id, seq, headers: headers && headersOf(headers, id), ...this.#envelope },
+      {
+        messageId: id,
+        seq,
+        correlationId: replyTo ? id : undefined,
+        headers: headers && headersOf(headers, id),
+        ...this.#envelope,
+      },
       body,
       (answer) => {
         if (session === this.connection.session) this.#inFlight--;

@@ -42,7 +42,7 @@ export class Publishing {
 
   /** With a rate, returns once the schedule runs. With a count, once all is answered or no more answers come. */
   async run(signal: AbortSignal): Promise<void> {
-    const { rate, count = 0, confirms } = this.step.args;
+    const { rate, count = 0, confirms, replyTo } = this.step.args;
     const tried = (): number => this.#all.filter(({ connection }) => connection.hasTried).length;
     const haveTried = await waitWhileMoving(() => tried() === this.#all.length, {
       progress: tried,
@@ -68,7 +68,8 @@ export class Publishing {
     for (const publisher of this.#all) publisher.giveUp();
     this.stop();
     // Without confirms a polite close would be a confirm in disguise: it returns once the broker has read everything.
-    if (confirms)
+    // Replies can come only on the connection that asked.
+    if (confirms && !replyTo)
       await Promise.all(
         this.#all.filter(({ pending }) => pending === 0).map(({ connection }) => connection.close(true)),
       );

@@ -5,11 +5,13 @@ import { connect } from 'node:net';
 import { codeOf, messageOf } from '../base/errors.js';
 import type { Recorder } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
+import { LOOPBACK } from '../scenario/endpoint.js';
 import type { Args } from '../scenario/steps.js';
 import { ID, withId } from '../scenario/variables.js';
 
 const MOST_WAITING = 1000;
 const DIGITS = 12;
+const PROXY_MS = 200;
 
 type Http = NonNullable<Args<'service'>['http']>;
 
@@ -18,6 +20,8 @@ export class HttpCaller {
   readonly #prefix = randomUUID().slice(0, -DIGITS);
   readonly #waiting = new Set<AbortController>();
   #next = 0;
+  /** The port of this machine's loopback to call in place of the URL's. */
+  port: number | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -41,13 +45,18 @@ export class HttpCaller {
     return found;
   };
 
-  /** Whether anything takes connections at the endpoint. */
-  isListening(): Promise<boolean> {
+  get #address(): { host: string; port: number } {
     const { hostname, port } = new URL(this.http.url);
-    const socket = connect({ host: hostname.replace(/[[\]]/g, ''), port: Number(port || 80), timeout: 1000 });
+    if (this.port !== undefined) return { host: LOOPBACK, port: this.port };
+    return { host: hostname.replace(/[[\]]/g, ''), port: Number(port || 80) };
+  }
+
+  /** Whether anything takes connections at the endpoint. An engine's proxy takes them for nobody too, and drops them. */
+  isListening(): Promise<boolean> {
+    const socket = connect({ ...this.#address, timeout: 1000 });
     return new Promise<boolean>((resolve) => {
-      socket.on('connect', () => resolve(true));
-      for (const event of ['error', 'timeout']) socket.on(event, () => resolve(false));
+      socket.on('connect', () => setTimeout(resolve, this.port === undefined ? 0 : PROXY_MS, true));
+      for (const event of ['error', 'timeout', 'end']) socket.resume().on(event, () => resolve(false));
     }).finally(() => socket.destroy());
   }
 
@@ -82,7 +91,9 @@ export class HttpCaller {
     };
     this.#waiting.add(call);
     history.record({ type: 'requested', client, n });
-    request(withId(url, id), { method, headers, agent: false, signal: call.signal }, (response) => {
+    const { host: hostname, port } = this.#address;
+    const options = { hostname, port, method, headers: { host: new URL(url).host, ...headers } };
+    request(withId(url, id), { ...options, agent: false, signal: call.signal }, (response) => {
       settle({ status: response.statusCode ?? 0 });
       response.destroy();
     })

@@ -2,7 +2,8 @@
 import { execa } from 'execa';
 import { byteSize, timeSpan } from '../base/formatting.js';
 import { DeadlineError, withDeadline } from '../base/wait.js';
-import { exitReasonIn, signalGroup } from './program.js';
+import { endGroup } from './process.js';
+import { exitReasonIn } from './program.js';
 
 const MOST_BYTES = 100e6;
 
@@ -32,6 +33,6 @@ export async function linesOfCommand(
     if (error instanceof DeadlineError) return { lines: [], reason: `it did not end within ${timeSpan(ms)}` };
     throw error;
   } finally {
-    signalGroup(child, 'SIGKILL');
+    if (child.pid !== undefined) await endGroup(child.pid);
   }
 }

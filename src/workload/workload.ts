@@ -82,13 +82,13 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     return (await Promise.all(this.#all(Publishing).map((job) => job.settle(20_000, signal, hopeless)))).includes(true);
   }
 
+  /** A user's program always gets SIGTERM first, since only it knows what it has to clean up. */
   async closeClients(isPolite: boolean): Promise<void> {
-    await Promise.all([...this.#jobs.values()].map((job) => job.close(isPolite)));
+    await Promise.all([...this.#jobs.values()].map((job) => job.close(isPolite || job instanceof UserProgram)));
   }
 
   async dispose(): Promise<void> {
-    await this.closeClients(false);
-    await Promise.all(this.services.map((service) => service.dispose()));
+    await this.closeClients(false).finally(() => Promise.all(this.services.map((service) => service.dispose())));
     for (const session of this.owners.values()) session.destroy('the run is over');
   }
 }

@@ -16,6 +16,7 @@ export const ORDER = [
   'reuse',
   'rehearse',
   'protocols',
+  'shipped',
   'decide',
   'clients',
   'recovery',

@@ -39,8 +39,11 @@ export class ServiceChecker implements Checker {
     if (event.type === 'routing') this.#routes.routing(event);
     else if (event.type === 'program') this.#started(event);
     else if (this.#all.length === 0) return;
-    else if ('client' in event) this.get(event.client)?.take(event);
-    else if (event.type === 'begin') for (const service of this.#all) service.faultBegins(event);
+    else if ('client' in event) {
+      const own = this.get(event.client);
+      if (own) own.take(event);
+      else for (const { calls } of this.#all) calls.take(event);
+    } else if (event.type === 'begin') for (const service of this.#all) service.faultBegins(event);
     else if (event.type === 'effect') for (const service of this.#all) service.faultTakesEffect(event);
     else if (event.type === 'step' || event.type === 'stepDone') {
       const step = this.record.steps[event.step - 1];

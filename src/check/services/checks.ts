@@ -18,13 +18,21 @@ type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined
 
 const CUT_OFF = 'its node may have been cut off when the binding was made';
 
-const conduct: Judge = ({ name, crashes, recovery }) => {
+const conduct: Judge = ({ name, crashes, recovery, restarts, habits, step }) => {
   const crash = crashes.find(({ after }) => after) ?? crashes[0];
   if (crash)
     return crash.after ? fail(`After ${crash.after}, ${crash.how}.`) : inconclusive(`Before any fault, ${crash.how}.`);
+  const unexplained = restarts.unexplained(name);
+  if (unexplained?.verdict === 'fail') return unexplained;
   const last = recovery.verdicts.at(-1);
   if (last?.step === null && last.verdict !== 'pass') return { verdict: last.verdict, detail: last.detail };
-  return pass(`${name} never exited by itself.`);
+  if (unexplained) return unexplained;
+  if (restarts.all.length === 0) return pass(`${name} never exited by itself.`);
+  if (habits.autoAck.size > 0 && step.args.verify === undefined && restarts.all.some(({ hadWorked }) => hadWorked))
+    return inconclusive(
+      `${name} exited while it read ${listed([...habits.autoAck])} with automatic acks, and the wire cannot show what it had not processed by then. Ack after the work, or give --verify.`,
+    );
+  return pass(`${name} was restarted ${counted(restarts.all.length, 'time')}, and never exited without a cause.`);
 };
 
 /** The queues that it began to read, or to fill steadily, only after a fault had come, each with the faults that it missed. */

@@ -3,7 +3,6 @@ import type { Accounts } from '../accounts.js';
 import type { PublishLog } from '../publish-log.js';
 import type { ServiceFault, ServiceResult } from '../result.js';
 import { followed, serviceFindings } from './findings.js';
-import type { HttpRequest } from './requests.js';
 import type { TappedService } from './service.js';
 
 /** When it first sent each message that it sent again, and that was then processed twice. */
@@ -33,7 +32,9 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
   ];
   const twiceAt = [...service.deliveries.receivedTwice, ...sentTwice(service)];
   const { http } = step.args;
-  const told = (some: readonly HttpRequest[]): { failed: number; slow: number } => ({
+  const calls = service.calls.callers.flatMap((caller) => caller.calls);
+  const [isCalled, asked] = [http !== undefined || calls.length > 0, [...requests.all, ...calls]];
+  const told = (some: typeof asked): { failed: number; slow: number } => ({
     failed: some.filter(({ outcome }) => outcome === 'failed').length,
     slow: some.filter(({ outcome, ms }) => outcome === 'accepted' && ms > milliseconds(http?.slow ?? '1s')).length,
   });
@@ -44,12 +45,14 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
     const isHere = (t: number): boolean => ends.findIndex((end) => t <= end) === index;
     const { fault, nodes, begin, end = Number.POSITIVE_INFINITY, hasLostConnection, reconnectedAt } = episode;
     const name = service.record.steps.find(({ number }) => number === episode.step)?.as;
+    const restarts = service.restarts.costBetween(begin, end);
     return {
       step: episode.step,
       fault,
       nodes,
       ...(name && { name }),
       crashed: episode.hasCrashed,
+      ...(restarts && { restarts }),
       ...(hasLostConnection && {
         reconnectedMs: reconnectedAt === undefined ? null : Math.round(reconnectedAt - begin),
       }),
@@ -57,8 +60,8 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
       ...(roles.consumed.length > 0 && { consumedMs: episode.pauseOf('consumed', roles.consumed) }),
       lost: isKnown ? lostAt.filter(isHere).length : null,
       duplicated: twiceAt.filter(isHere).length,
-      ...(http && {
-        requests: told(requests.all.filter(({ sentAt, ms }) => sentAt + ms >= begin && sentAt + ms < end)),
+      ...(isCalled && {
+        requests: told(asked.filter(({ sentAt, ms }) => sentAt + ms >= begin && sentAt + ms < end)),
       }),
     };
   });
@@ -66,14 +69,14 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
     log.asksForConfirms
       ? log.tries.filter(({ seq }) => log.answer(seq) === 'confirmed').length + log.messages - log.length
       : 0;
-  const accepted = requests.all.filter(({ outcome }) => outcome === 'accepted').length;
+  const accepted = asked.filter(({ outcome }) => outcome === 'accepted').length;
   return {
     published: logs.reduce((sum, { messages }) => sum + messages, 0),
     confirmed: logs.reduce((sum, log) => sum + confirmed(log), 0),
     consumed: service.consumed,
     lost: isKnown ? its.reduce((sum, { account }) => sum + account.lost, dropped.length) : null,
     duplicated: twiceAt.length,
-    ...(http && { requests: { sent: requests.all.length, accepted, ...told(requests.all) } }),
+    ...(isCalled && { requests: { sent: asked.length, accepted, ...told(asked) } }),
     ...(store && {
       store: { applied: store.applied.length, missing: store.missing.length, repeated: store.repeated.length },
     }),

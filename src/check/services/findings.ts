@@ -92,6 +92,10 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
       `${first.after ? `After ${first.after}, ` : ''}${first.how}.${more.length > 0 ? ` It exited ${counted(more.length + 1, 'time')} in all.` : ''}`,
     fix: 'Handle the errors and the closing of the connection and of each channel, and connect again.',
   },
+  'crash-loop': {
+    evidence: ({ name, restarts }) => restarts.unexplained(name)?.detail,
+    fix: 'Find the cause in its log. A supervisor waits longer after each exit, up to five minutes.',
+  },
   'never-reconnects': {
     evidence: failedFor('never-reconnects', 'did not connect again'),
     fix: 'When the connection closes, open a new one. Try again every second or so, for as long as that fails.',

@@ -6,10 +6,12 @@ import type { StepOf } from '../../scenario/steps.js';
 import { type Assessment, pending } from '../expect/assessment.js';
 import type { RunRecord } from '../record.js';
 import { fail, inconclusive, pass } from '../verdict.js';
+import type { Calls } from './calls.js';
 import type { Connections } from './connections.js';
 import type { Deliveries } from './deliveries.js';
 import { type Episode, JUST_BEFORE_MS, type Span, type Work } from './episodes.js';
 import type { RequestLog } from './requests.js';
+import type { Restarts } from './restarts.js';
 import type { Try } from './service-log.js';
 import { answersOf, type Standing, standingOf, WINDOW_MS } from './shares.js';
 import type { Subscription, TemporaryQueues } from './temporary.js';
@@ -22,6 +24,8 @@ interface Watched {
   readonly roles: Record<Work, string[]>;
   readonly connections: Connections;
   readonly requests: RequestLog;
+  readonly calls: Calls;
+  readonly restarts: Restarts;
   readonly deliveries: Deliveries;
   readonly temporary: TemporaryQueues;
   readonly consumers: ReadonlyMap<string, unknown>;
@@ -126,8 +130,17 @@ export class ServiceRecovery {
     [this.#standing, this.#isUnwatched] = [undefined, true];
   }
 
-  watch(since: number, within: string): void {
-    const { record, requests } = this.service;
+  /** Its patience begins again once a back-off is over that a fault has cost it. */
+  awaitRestart(): void {
+    const watch = this.#watch;
+    this.disturbed();
+    if (watch && this.service.restarts.excusedUntil > watch.since) this.watch(watch.since, watch.within);
+  }
+
+  watch(t: number, within: string): void {
+    const { record, requests, restarts } = this.service;
+    const since = Math.max(t, restarts.excusedUntil);
+    restarts.watchBegins(t);
     const confirmed = new Map(record.labels.queues.map(({ label }) => [label, record.queue(label).tally.confirmed]));
     const done = { published: new Map(), consumed: new Map() };
     this.#watch = { since, within, done, backlog: new Map(), confirmed, requests: requests.all.length };
@@ -163,13 +176,21 @@ export class ServiceRecovery {
       const causes: FailureCause[] = hasLostConnection && reconnectedAt === undefined ? ['never-reconnects'] : [];
       return { ...(episodes.length > 0 ? fail : inconclusive)(`${crash}.`), causes };
     }
+    const loop = this.service.restarts.unexplained(name, watch.since);
+    if (loop?.verdict === 'fail') return loop;
     const lacks = [
       ...roles.published.flatMap((queue) => (watch.done.published.has(queue) ? [] : [this.#noPublish(queue, watch)])),
       ...roles.consumed.flatMap((queue) => (watch.done.consumed.has(queue) ? [] : [this.#noDelivery(queue, watch)])),
     ];
     if (roles.published.length + roles.consumed.length === 0)
       lacks.push({ what: 'it has neither published nor consumed' });
-    if (lacks.length === 0) lacks.push(...this.#noAnswer(watch), ...this.#shortfalls(watch), ...this.#deafness(watch));
+    if (lacks.length === 0)
+      lacks.push(
+        ...this.#noAnswer(watch),
+        ...this.#noReply(watch),
+        ...this.#shortfalls(watch),
+        ...this.#deafness(watch),
+      );
     const standings = lacks.length === 0 ? this.#standings(watch, now) : [];
     for (const each of standings)
       if (typeof each === 'object')
@@ -185,6 +206,7 @@ export class ServiceRecovery {
         );
       const did = (['published', 'consumed'] as const).filter((work) => roles[work].length > 0);
       const passed = pass(`${name} ${listed(did)}${after && ' again'}${after}.`);
+      if (now < this.service.restarts.steadyAt) return pending(inconclusive(`${name} has only just been restarted.`));
       return standings.includes('usual so far') ? pending(passed) : passed;
     }
     const certain = lacks.filter(({ cause }) => cause);
@@ -260,6 +282,16 @@ export class ServiceRecovery {
     const first = requests.all[watch.requests];
     if (!first || first.sentAt > halfwayThrough(watch)) return [{ what: 'it was not called in time' }];
     return [{ what: `it accepted no new request (${requests.lastError ?? 'no answer'})`, cause: 'stops-answering' }];
+  }
+
+  #noReply(watch: Watch): Lack[] {
+    return this.service.calls.callers.flatMap(({ queues, calls }): Lack[] => {
+      const fresh = calls.filter(({ sentAt, isOwed }) => isOwed && sentAt >= watch.since);
+      if (fresh.some(({ outcome }) => outcome === 'accepted')) return [];
+      if (!fresh[0] || fresh[0].sentAt > halfwayThrough(watch))
+        return [{ what: `no request came to ${queues} in time` }];
+      return [{ what: `it replied to no new request in ${queues}`, cause: 'stops-answering' }];
+    });
   }
 
   /** What it did just before the watch counts too, if nothing has disturbed it since. */

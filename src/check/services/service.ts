@@ -1,4 +1,5 @@
 import { figure, listed } from '../../base/formatting.js';
+import { isFrameworksExchange, isFrameworksQueue } from '../../definitions/model/frameworks.js';
 import { labelDeaths } from '../../history/deaths.js';
 import type { Event, EventOf } from '../../history/events.js';
 import { type Lasting, lastingAfter } from '../../history/lasting.js';
@@ -8,6 +9,7 @@ import type { StepOf } from '../../scenario/steps.js';
 import type { Consumer } from '../delivery-log.js';
 import type { RunRecord } from '../record.js';
 import { happened } from '../timeline.js';
+import { Calls } from './calls.js';
 import { type Connection, Connections } from './connections.js';
 import { Deliveries } from './deliveries.js';
 import type { ServiceRoutes } from './destinations.js';
@@ -17,6 +19,7 @@ import { type Outputs, outputsOf } from './outputs.js';
 import { ServiceRecovery } from './recovery.js';
 import { Refusals } from './refusals.js';
 import { RequestLog } from './requests.js';
+import { Restarts } from './restarts.js';
 import { ServiceLog, type Try } from './service-log.js';
 import { type Store, storeOf } from './store.js';
 import { ENOUGH } from './tally.js';
@@ -35,6 +38,8 @@ export class TappedService {
   readonly recovery: ServiceRecovery = new ServiceRecovery(this);
   readonly deliveries = new Deliveries();
   readonly temporary = new TemporaryQueues();
+  readonly restarts = new Restarts();
+  readonly calls: Calls;
   readonly episodes: Episode[] = [];
   readonly logs = new Map<string, ServiceLog>();
   /** By queue. */
@@ -83,6 +88,7 @@ export class TappedService {
     private readonly destinations: ServiceRoutes,
   ) {
     this.name = step.as ?? `step-${step.number}`;
+    this.calls = new Calls(record, (queue) => this.consumers.has(queue));
     this.connections = new Connections(record.timeline);
     this.refusals = new Refusals(record);
   }
@@ -187,6 +193,7 @@ export class TappedService {
       this.step.args.http &&
         !requests.all.some(({ outcome }) => outcome === 'accepted') &&
         `it has accepted no HTTP request (${requests.lastError ?? 'nothing listens at the URL'})`,
+      ...new Set(this.calls.unanswered().map((queues) => `it has replied to no request in ${queues}`)),
     ].filter(Boolean);
     if (lacks.length === 0) return undefined;
     const trouble = this.unreadable
@@ -199,12 +206,14 @@ export class TappedService {
     [this.isRunning, this.#isStopping, this.crash, this.#startedAt] = [true, false, undefined, t];
     // A new life that the lab gives it for having failed is no recovery.
     if (this.#episode && this.recovery.hasFailed) this.#episode.end = t;
+    this.restarts.startsAfresh();
     this.recovery.restarted();
   }
 
   faultBegins(event: EventOf<'begin'>): void {
     const { fault, step, t } = event;
     this.#faultBeganAt = t;
+    this.restarts.faultBegins();
     this.recovery.disturbed();
     if (!FAULTS[fault].harms || step === this.#episode?.step) {
       this.#episode?.begins(event);
@@ -253,6 +262,7 @@ export class TappedService {
     else if (event.type === 'verified') this.verified = event;
     else if (event.type === 'requested') this.requests.requested(event);
     else if (event.type === 'responded') this.requests.responded(event);
+    else if (event.type === 'restarting') this.#restarting(event);
     else if (event.type === 'watching') this.recovery.watch(event.t, this.step.args.patience);
     else if (event.type === 'stopped') {
       this.recovery.endWatch(null, event.t);
@@ -260,6 +270,12 @@ export class TappedService {
       this.#isStopping = true;
       if (this.#episode) this.#episode.end = event.t;
     } else if (event.type === 'exited') this.#exited(event);
+  }
+
+  #restarting(event: EventOf<'restarting'>): void {
+    this.restarts.take(event, this.#lastWorkAt > Number.NEGATIVE_INFINITY);
+    this.recovery.awaitRestart();
+    if (this.#episode) this.#episode.hasCrashed = true;
   }
 
   #exited({ isAsked, how, lastWords, t }: EventOf<'exited'>): void {
@@ -314,7 +330,7 @@ export class TappedService {
 
   #isUnowed(vhost: string, queue: string): boolean {
     const { ignore = [] } = this.step.args;
-    return this.temporary.has(vhost, queue) || ignore.includes(queue);
+    return this.temporary.has(vhost, queue) || ignore.includes(queue) || isFrameworksQueue(queue);
   }
 
   #logFor(event: Wire<'published'>, { vhost, node }: Connection): ServiceLog | undefined {
@@ -331,7 +347,9 @@ export class TappedService {
     const isReply = exchange === '' && (routingKey === '' || this.#isUnowed(vhost, routingKey));
     for (const name of exchange === '' && event.cc ? [routingKey, ...event.cc] : [])
       if (name !== '' && !labels.named(vhost, name) && !this.#isUnowed(vhost, name)) this.unfollowed.add(name);
-    const isIgnored = queues.length === 0 && (isReply || (this.step.args.ignore ?? []).includes(exchange));
+    const isIgnored =
+      queues.length === 0 &&
+      (isReply || isFrameworksExchange(exchange) || (this.step.args.ignore ?? []).includes(exchange));
     const way = [
       vhost,
       exchange,

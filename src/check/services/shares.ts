@@ -2,9 +2,10 @@
 
 import { figure } from '../../base/formatting.js';
 import { type Finding, fail, inconclusive } from '../verdict.js';
+import type { Call, Caller, Calls } from './calls.js';
 import type { Deliveries, Delivery } from './deliveries.js';
 import type { Episode, Span } from './episodes.js';
-import type { RequestLog } from './requests.js';
+import type { HttpRequest, RequestLog } from './requests.js';
 import { isWorse, type Tally, tallyOf } from './tally.js';
 
 /** It is back to its usual share once it has kept that for this many in a row, or for this long. */
@@ -33,6 +34,7 @@ export interface Series {
 
 interface Subject {
   readonly requests: RequestLog;
+  readonly calls: Calls;
   readonly deliveries: Deliveries;
   readonly episodes: readonly Episode[];
 }
@@ -60,23 +62,38 @@ function series(verb: string, noun: string, offers: readonly Offer[], { episodes
   return { verb, noun, offers, usual: tally(fromFirstTaken(within(before, offers))) };
 }
 
-/** Its requests, and its deliveries from each queue. */
-export function answersOf(service: Subject, now: number): Series[] {
-  const { requests, deliveries, episodes } = service;
-  const early = requests.all.filter(
+function offersOf(
+  requests: readonly Pick<HttpRequest, 'sentAt' | 'ms' | 'outcome'>[],
+  { episodes }: Subject,
+  now: number,
+): Offer[] {
+  const early = requests.filter(
     ({ outcome, sentAt, ms }) => outcome === 'accepted' && sentAt + ms < (episodes[0]?.begin ?? now),
   );
   const patience = patienceFor(early.map(({ ms }) => ms));
-  const calls = requests.all.map(({ sentAt: at, ms, outcome }): Offer => {
+  return requests.map(({ sentAt: at, ms, outcome }): Offer => {
     if (outcome !== 'waiting') return { at, answeredAt: at + ms, isTaken: outcome === 'accepted' };
     return { at, answeredAt: at + patience, isTaken: now > at + patience ? false : undefined };
   });
+}
+
+/** Its requests over HTTP and in each queue, and its deliveries from each queue. */
+export function answersOf(service: Subject, now: number): Series[] {
+  const { requests, calls, deliveries } = service;
+  // A request in a queue is never refused, and only waits.
+  const owed = ({ calls: all }: Caller): Call[] =>
+    all.flatMap((call) =>
+      call.isOwed ? { ...call, outcome: call.outcome === 'failed' ? 'waiting' : call.outcome } : [],
+    );
   const replies = (fresh: readonly Delivery[]): Offer[] =>
     fresh.flatMap(({ at, heldMs, reply }) =>
       reply === 'never' ? [] : [{ at, answeredAt: at + heldMs, isTaken: reply === 'ack' }],
     );
   return [
-    series('accepted', 'requests', calls, service),
+    series('accepted', 'requests', offersOf(requests.all, service, now), service),
+    ...calls.callers.map((each) =>
+      series('replied to', `requests in ${each.queues}`, offersOf(owed(each), service, now), service),
+    ),
     ...[...deliveries.fresh].map(([queue, fresh]) =>
       series('acked', `deliveries of ${queue}`, replies(fresh), service),
     ),

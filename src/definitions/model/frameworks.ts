@@ -2,11 +2,14 @@
 import type { ResolvedQueue } from './queue.js';
 
 const CELERY = /\.pidbox$|^celeryev(\.|$)/;
+/** Each is named after one process, and so has another name after every start. */
+const MOLECULER = /^MOL(-[^.]*)?\.(REQ|RES|EVENT|DISCOVER|INFO|DISCONNECT|HEARTBEAT|PING|PONG)(\.|$)/;
 const UUID = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/;
 
 const OWNERS: readonly (readonly [owner: string, name: RegExp])[] = [
   ['Celery', CELERY],
   ['MassTransit', /_bus_[a-z\d]{26}$/],
+  ['Moleculer', MOLECULER],
   ['Spring', /^spring\.gen-|\.anonymous\.[\w-]{22}$/],
   ['OpenStack', /(^reply|_fanout)_[\da-f]{32}$/],
   ['Nameko', /^rpc\.reply-/],
@@ -29,5 +32,10 @@ export function ownerOf({
 }
 
 export function isFrameworksExchange(name: string): boolean {
-  return CELERY.test(name);
+  return CELERY.test(name) || MOLECULER.test(name);
+}
+
+/** Those that their name alone gives away. */
+export function isFrameworksQueue(name: string): boolean {
+  return MOLECULER.test(name);
 }

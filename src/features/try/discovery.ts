@@ -1,7 +1,7 @@
 // What `try` learns of a service before any fault, and where that service's messages go.
 
 import { grouped } from '../../base/grouped.js';
-import { isFrameworksExchange } from '../../definitions/model/frameworks.js';
+import { isFrameworksExchange, isFrameworksQueue } from '../../definitions/model/frameworks.js';
 import type { Definitions } from '../../definitions/read/definitions.js';
 import type { Routing } from '../../history/readings.js';
 import { idOf, type Named } from '../../rabbitmq/resources.js';
@@ -22,8 +22,10 @@ export interface Discovery {
   readonly routing: Routing;
   readonly published: readonly PublishAddress[];
   readonly consumed: readonly Named[];
-  /** Those that it reads and did not fill by itself. */
+  /** Those that it reads and did not fill by itself, which are for the lab to feed unless there is a reason not to. */
   readonly fed: readonly Named[];
+  /** Those of `fed` whose feed it answered, when that had a `reply_to`. */
+  readonly answered: readonly Named[];
   /** The longest timeout that it agreed on, in seconds. */
   readonly heartbeat: number;
 }
@@ -37,37 +39,16 @@ export function routerOf({ queues, exchanges, bindings }: Routing): Router<Named
   );
 }
 
-/** The way by which the service's own senders would reach the queue, if it leads nowhere else. */
-export function addressOf(
-  queue: Named,
-  { routing, definitions }: Pick<Discovery, 'routing' | 'definitions'>,
-): PublishAddress {
-  const { vhost, name } = queue;
-  const router = routerOf(routing);
-  // The broker closes the channel of a client that publishes to an internal exchange.
-  const internal = new Set(definitions.exchanges.filter(({ isInternal }) => isInternal).map(idOf));
-  const ways = routing.bindings
-    .filter(({ source }) => !internal.has(idOf({ vhost, name: source })))
-    .filter((each) => each.to === 'queue' && each.vhost === vhost && each.destination === name && each.source !== '')
-    .map(({ source, routingKey }) => ({
-      vhost,
-      exchange: source,
-      routingKey: routingKey.replace(/(?<=^|\.)[*#](?=\.|$)/g, 'sample'),
-    }));
-  const isItsAlone = ({ exchange, routingKey }: PublishAddress): boolean => {
-    const { queues, isCertain } = router.route(vhost, exchange, routingKey);
-    return isCertain && queues.length === 1 && queues[0]?.name === name;
-  };
-  return ways.find(isItsAlone) ?? { vhost, exchange: '', routingKey: name };
-}
-
 /** Makes a quorum queue for each place at which the service's messages reach no queue, but for replies and events. */
 export function withSinks(discovery: Discovery): { discovery: Discovery; notes: string[] } {
   const { definitions, routing, published } = discovery;
   const router = routerOf(routing);
   const unrouted = published.filter(({ vhost, exchange, routingKey }) => {
     const { queues, isCertain } = router.route(vhost, exchange, routingKey);
-    const isOwed = exchange === '' ? !/^(amq\.|$)/.test(routingKey) : !isFrameworksExchange(exchange);
+    const isOwed =
+      exchange === ''
+        ? !/^(amq\.|$)/.test(routingKey) && !isFrameworksQueue(routingKey)
+        : !isFrameworksExchange(exchange);
     return queues.length === 0 && isCertain && isOwed;
   });
   const nameOf = ({ exchange, routingKey }: PublishAddress): string =>

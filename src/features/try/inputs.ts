@@ -23,14 +23,17 @@ import {
 } from '../../scenario/values.js';
 import { ID, withId } from '../../scenario/variables.js';
 import { TRY_FAULTS } from './faults.js';
+import type { Sample } from './feed.js';
 import type { ServiceOptions } from './options.js';
-import { type Sample, SERVICE_HEARTBEAT_SECONDS, type Trial } from './scenario.js';
+import { SERVICE_HEARTBEAT_SECONDS, type Trial } from './scenario.js';
+import { faultsFor, SHIPPING_OPTIONS, shippedAs } from './shipping.js';
 import { upgradeOf } from './upgrade.js';
 
 const path = z.string().min(1, 'give a path');
 
 /** The values that go into the `service` step are checked there. */
 const OPTIONS = {
+  ...SHIPPING_OPTIONS,
   name: oneLine,
   env: z.record(z.string(), z.string().nullable()),
   cwd: path.refine((folder) => statOf(folder)?.isDirectory(), 'there is no such folder'),
@@ -64,10 +67,13 @@ export function isTrialOption(key: string): boolean {
 const LONGEST_NAME = 80;
 // biome-ignore lint/suspicious/noTemplateCurlyInString: it is the scenario's placeholder
 const URL_VALUE = '${QUORUM_LAB_URL}';
+// biome-ignore lint/suspicious/noTemplateCurlyInString: it is the scenario's placeholder
+const URLS_VALUE = '${QUORUM_LAB_URLS}';
 /** The step's own patience, which --patience can only lengthen. */
 const START_MS = 30_000;
 const FLAG_OF: Readonly<Record<string, string>> = {
   run: 'the command',
+  services: 'the services of --compose',
   url: '--http',
   body: '--request',
   env: '--env',
@@ -95,13 +101,28 @@ export function sampleIn(file: string | undefined, id = '0'): Sample {
 /** The `service` step, but for its queues. */
 export function serviceOf(
   run: readonly string[],
-  { env = {}, cwd, http, request, verify, warmUp, vhost, failOn, maxPause, patience = '0s' }: ServiceOptions,
+  {
+    env = {},
+    cwd,
+    http,
+    request,
+    verify,
+    warmUp,
+    vhost,
+    failOn,
+    maxPause,
+    patience = '0s',
+    ...shipping
+  }: ServiceOptions,
 ): Trial['service'] {
   if (request !== undefined && http === undefined) throw new UsageError('--request needs --http');
   const { body, contentType } = request === undefined ? {} : sampleIn(request, 'a-uuid');
-  const values = Object.entries({ AMQP_URL: null, ...env }).map(([name, value]) => [name, value ?? URL_VALUE]);
+  const values = Object.entries({ AMQP_URL: null, ...env }).map(([name, value]) => [
+    name,
+    value ?? (shipping.hosts ? URLS_VALUE : URL_VALUE),
+  ]);
   const service = {
-    run: run as string[],
+    ...shippedAs(run, shipping, cwd),
     env: Object.fromEntries(values),
     ...(cwd !== undefined && { cwd }),
     ...(vhost !== undefined && { vhost }),
@@ -128,8 +149,10 @@ export function serviceOf(
 
 /** Runs of one name are merged and compared, so two services must not share a name that nobody gave them. */
 function defaultName(service: Trial['service']): string {
-  const { run, cwd = '.', env = {} } = concealed(service);
-  const given = Object.entries(env).flatMap(([key, value]) => (value === URL_VALUE ? [] : `${key}=${value}`));
+  const { compose = [], services = [], run = [compose, services].flat(), cwd = '.', env = {} } = concealed(service);
+  const given = Object.entries(env).flatMap(([key, value]) =>
+    value === URL_VALUE || value === URLS_VALUE ? [] : `${key}=${value}`,
+  );
   const name = `${basename(resolve(cwd))}: ${commandLine([...given, ...run.map(String)])}`;
   const shown = name.replace(/[\s\p{C}]+/gu, ' ');
   if (shown === name && name.length <= LONGEST_NAME) return name;
@@ -147,10 +170,17 @@ export function trialOf(command: readonly string[], given: unknown): Trial {
     throw new UsageError(said.join('\n'));
   }
   const options = parsed.data;
-  const { like = [], pick, upgradeTo, faults = upgradeTo ? [] : TRY_FAULTS, patience = '20s', image, seed } = options;
+  const { like = [], pick, upgradeTo, patience = '20s', image, seed } = options;
   const rabbitmq = options.rabbitmq && resolveVersion(options.rabbitmq);
   const service = serviceOf(command, options);
+  const faults = faultsFor(upgradeTo ? [] : TRY_FAULTS, options);
   const sample = sampleIn(options.sample);
+  const feed = Object.fromEntries(
+    Object.entries(options.feed ?? {}).map(([queue, rule]) => [
+      queue,
+      rule === 'off' ? rule : { ...rule, sample: rule.sample === undefined ? undefined : sampleIn(rule.sample) },
+    ]),
+  );
   requireRunnable([rabbitmq]);
   const { nodes, config, stated } = readLike(like, { pick, rabbitmq, nodes: options.nodes });
   requireRunnable([rabbitmq ?? stated], listed(like));
@@ -159,7 +189,7 @@ export function trialOf(command: readonly string[], given: unknown): Trial {
   if (nodes < 3)
     throw new UsageError('these files are for a cluster that has no majority to fail over to: give --nodes 3');
   rememberVariables(process.env);
-  learn({ service, sample });
+  learn({ service, sample, feed });
   const cluster = {
     nodes,
     ...(named && { rabbitmq: named }),
@@ -170,5 +200,5 @@ export function trialOf(command: readonly string[], given: unknown): Trial {
   const name = options.name ?? defaultName(service);
   const netTicktime = Number(config.net_ticktime) || undefined;
   const patienceMs = milliseconds(patience);
-  return { name, service, cluster, netTicktime, sample, faults, upgrade, patienceMs, rabbitmq, image, seed };
+  return { name, service, cluster, netTicktime, sample, feed, faults, upgrade, patienceMs, rabbitmq, image, seed };
 }

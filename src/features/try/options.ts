@@ -2,8 +2,31 @@
 import type { ServiceFindingId } from '../../scenario/service-findings.js';
 import type { TryFault } from './faults.js';
 
+/** How the service is shipped, and how its traffic comes in. */
+export interface ShippingOptions {
+  /** The files of a Compose project. The command then names the services to judge, and may be empty. */
+  readonly compose?: readonly string[] | undefined;
+  /** By default a container has the policy of its own file or command, and a process has none. */
+  readonly restart?: 'always' | 'on-failure' | 'never' | undefined;
+  readonly tls?: boolean | undefined;
+  /** It gets the URL of each node, with commas, in place of the balancer's. */
+  readonly hosts?: boolean | undefined;
+  /** By the queue's name, or `*` for each that is not named. */
+  readonly feed?: Readonly<Record<string, 'off' | FeedOptions>> | undefined;
+}
+
+export interface FeedOptions {
+  readonly exchange?: string | undefined;
+  readonly key?: string | undefined;
+  readonly headers?: Readonly<Record<string, string | number | boolean>> | undefined;
+  /** A file with the message. */
+  readonly sample?: string | undefined;
+  /** Whether the messages are requests with `reply_to`. By default they are if the service answers them. */
+  readonly reply?: boolean | undefined;
+}
+
 /** Each is the flag of `quorum-lab try` of the same name. A duration is a text such as `20s`. */
-export interface ServiceOptions {
+export interface ServiceOptions extends ShippingOptions {
   /** What the run is called in reports and trends. By default it is named after the folder and the command. */
   readonly name?: string | undefined;
   /** More variables for the service. One that is null gets the cluster's URL, as `AMQP_URL` does. */

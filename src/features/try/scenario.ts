@@ -6,6 +6,7 @@ import type { serviceSchema } from '../../scenario/programs.js';
 import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import type { Discovery } from './discovery.js';
 import { type Aim, inOrder, SERVICE, stepsOfFault, type TryFault } from './faults.js';
+import type { FeedRules, Sample } from './feed.js';
 import { triedTopology } from './topology.js';
 import { type Upgrade, upgradeEpisodes } from './upgrade.js';
 
@@ -16,11 +17,6 @@ const NET_TICKTIME = 10;
 const SHORTEST_MS = 15_000;
 /** In messages a second: for each queue, and for all together. */
 const FEED = { each: 20, most: 200 };
-
-export interface Sample {
-  readonly body: string;
-  readonly contentType?: string;
-}
 
 /** All that `try` was told, checked and with its defaults. */
 export interface Trial {
@@ -37,6 +33,7 @@ export interface Trial {
   readonly netTicktime?: number | undefined;
   readonly upgrade?: Upgrade | undefined;
   readonly sample: Sample;
+  readonly feed: FeedRules;
   readonly faults: readonly TryFault[];
   /** How long the service may take to work again, once the cluster is whole. */
   readonly patienceMs: number;
@@ -114,7 +111,7 @@ export function tryScenario(
   discovery: Discovery,
   trial: Trial,
 ): { head: object; episodes: object[][]; notes: readonly string[] } {
-  const { head, to, from, feeds, drained, withoutDeadLetters, ignore, notes } = triedTopology(discovery);
+  const { head, to, from, feeds, drained, withoutDeadLetters, ignore, notes } = triedTopology(discovery, trial.feed);
   const rate = Math.min(FEED.each, Math.floor(FEED.most / feeds.length));
   const service = {
     ...trial.service,
@@ -124,7 +121,7 @@ export function tryScenario(
     restartOnFailure: true,
   };
   const start = [
-    ...feeds.map((feed) => ({ publish: { ...feed, rate, ...trial.sample } })),
+    ...feeds.map(({ sample = trial.sample, ...feed }) => ({ publish: { ...feed, rate, ...sample } })),
     ...(drained.length > 0 ? [{ consume: { from: drained } }] : []),
     { service, as: SERVICE },
     { sleep: '2s' },

@@ -3,20 +3,23 @@ import type { z } from 'zod';
 import { EnvironmentError } from '../../base/errors.js';
 import { figure, listed } from '../../base/formatting.js';
 import { auditDefinitions } from '../../definitions/audit.js';
+import { isFrameworksQueue } from '../../definitions/model/frameworks.js';
 import type { ResolvedQueue } from '../../definitions/model/queue.js';
 import { assignLabels } from '../../definitions/topology/labels.js';
 import { asScenario, nonEmpty, policyEntry } from '../../definitions/topology/scenario.js';
 import { idOf, type Named } from '../../rabbitmq/resources.js';
 import type { scenarioSchema } from '../../scenario/schema.js';
-import { addressOf, type Discovery, type PublishAddress, routerOf, withSinks } from './discovery.js';
+import { type Discovery, type PublishAddress, routerOf, withSinks } from './discovery.js';
+import { type FeedRules, isInternal, isOff, type PlannedFeed, planFeeds } from './feed.js';
 
 const MOST_QUEUES = 100;
 
 type Written = z.input<typeof scenarioSchema>;
 
-/** A way into one queue. With no exchange, it is the default one. */
-export interface Feed {
-  readonly to: string;
+/** A way into these queues. With no exchange, it is the default one. */
+export interface Feed extends Pick<PlannedFeed, 'headers' | 'sample'> {
+  readonly to: string[];
+  readonly replyTo?: true;
   readonly exchange?: string;
   readonly routingKey?: string;
 }
@@ -36,19 +39,25 @@ export interface TriedTopology {
   readonly notes: readonly string[];
 }
 
-export function triedTopology(given: Discovery): TriedTopology {
+export function triedTopology(given: Discovery, rules: FeedRules = {}): TriedTopology {
   const { discovery, notes } = withSinks(given);
   const { definitions, routing, rabbitmq } = discovery;
   const { broker, deadLetters } = auditDefinitions({ definitions, rabbitmq });
   const router = routerOf(routing);
+  const internal = discovery.consumed.filter((each) => isInternal(each, discovery, rules));
+  const isOwn = (queue: Named): boolean => internal.some((each) => idOf(each) === idOf(queue));
   // A queue that goes with its consumer loses its messages by design.
   const lasting = (queues: readonly Named[]): ResolvedQueue[] =>
     [...new Set(queues.map((each) => broker.queues.get(idOf(each))))].filter(
-      (each): each is ResolvedQueue => each !== undefined && !each.autoDelete,
+      (each): each is ResolvedQueue => each !== undefined && !each.autoDelete && !isOwn(each),
     );
   const reached = ({ vhost, exchange, routingKey }: PublishAddress): readonly Named[] =>
     router.route(vhost, exchange, routingKey).queues;
-  const [to, from] = [lasting(discovery.published.flatMap(reached)), lasting(discovery.consumed)];
+  const [to, read] = [lasting(discovery.published.flatMap(reached)), lasting(discovery.consumed)];
+  const feeds = planFeeds(discovery, rules).filter(({ queues: [queue] }) => lasting([queue]).length > 0);
+  const fedTo = lasting(feeds.flatMap(({ queues }) => queues));
+  const idle = read.filter((queue) => isOff(queue, rules) && !to.includes(queue) && !fedTo.includes(queue));
+  const from = read.filter((queue) => !idle.includes(queue));
   // Headers or a plugin decide where these go. Each must then turn up in one of the queues that are bound there.
   const isUncertain = ({ vhost, exchange, routingKey }: PublishAddress): boolean =>
     !router.route(vhost, exchange, routingKey).isCertain;
@@ -63,7 +72,7 @@ export function triedTopology(given: Discovery): TriedTopology {
     throw new EnvironmentError(
       `the service publishes only where headers or a plugin choose the queue, as at the exchange ${uncertain[0].exchange}, so the lab cannot tell which queue is owed a message`,
     );
-  const all = new Set([...from, ...to, ...lasting(possible)]);
+  const all = new Set([...read, ...to, ...fedTo, ...lasting(possible)]);
   // The judge knows replies by itself. To ignore the default exchange for their sake would hide every other queue.
   const unowed = discovery.published.filter(
     (each) => lasting(reached(each)).length === 0 && !isUncertain(each) && each.exchange !== '',
@@ -71,10 +80,19 @@ export function triedTopology(given: Discovery): TriedTopology {
   const temporary = [
     ...new Set(
       [...discovery.consumed, ...discovery.published.flatMap(reached)]
-        .filter((each) => lasting([each]).length === 0)
+        .filter((each) => lasting([each]).length === 0 && !isOwn(each))
         .map(({ name }) => name),
     ),
   ];
+  const some = (queues: readonly Named[]): string => listed(queues.slice(0, 3).map(({ name }) => name));
+  if (from.length + to.length === 0 && internal.length + idle.length > 0)
+    throw new EnvironmentError(
+      `the service reads only queues that are switched off or a framework's own, such as ${some([...idle, ...internal])}, so there is nothing to judge. Name one that carries its work with --feed QUEUE,sample=FILE`,
+    );
+  if (internal.length > 0)
+    notes.push(`The lab leaves a framework's own queues alone, such as ${some(internal)}. With --feed it feeds one.`);
+  if (idle.length > 0)
+    notes.push(`Nothing is fed to ${listed(idle.map(({ name }) => name))}, so it need only subscribe there again.`);
   if (all.size === 0) {
     throw new EnvironmentError(
       `the service uses only exclusive or auto-delete queues, which lose their messages with each connection, so there is nothing to judge`,
@@ -92,11 +110,7 @@ export function triedTopology(given: Discovery): TriedTopology {
 
   const labels = assignLabels([...all]);
   const labelOf = (queue: ResolvedQueue): string => labels.get(queue) as string;
-  const feeds = lasting(discovery.fed).map((queue) => ({ queue, address: addressOf(queue, discovery) }));
-  const followed = [
-    ...discovery.published.filter((each) => lasting(reached(each)).length > 0),
-    ...feeds.map(({ address }) => address),
-  ];
+  const followed = [...discovery.published.filter((each) => lasting(reached(each)).length > 0), ...feeds];
   const entries = new Set(followed.map(({ vhost, exchange }) => idOf({ vhost, name: exchange })));
   const { queues, exchanges, bindings, exchangeLabel } = asScenario({
     // The service declares its queues again, so the broker must choose their members as it does for the service.
@@ -112,6 +126,7 @@ export function triedTopology(given: Discovery): TriedTopology {
     ),
   ];
   const head = { queues, ...nonEmpty({ exchanges, bindings, policies: policies.map(policyEntry) }) };
+  const ownNames = internal.flatMap(({ name }) => (isFrameworksQueue(name) ? [] : name));
   // A queue that only delays its messages passes them on by itself.
   const isDelay = (queue: ResolvedQueue): boolean =>
     queue.deadLettering !== undefined && queue.messageTtlMs !== undefined;
@@ -119,13 +134,16 @@ export function triedTopology(given: Discovery): TriedTopology {
     head,
     to: to.map(labelOf),
     from: from.map(labelOf),
-    feeds: feeds.map(({ queue, address: { vhost, exchange, routingKey } }) => ({
-      to: labelOf(queue),
+    feeds: feeds.map(({ queues: reaches, vhost, exchange, routingKey, headers, sample, reply }) => ({
+      to: lasting(reaches).map(labelOf),
       ...(exchange !== '' && { exchange: exchangeLabel(vhost, exchange), routingKey }),
+      ...(headers && { headers }),
+      ...(sample && { sample }),
+      ...((reply ?? discovery.answered.some((each) => idOf(each) === idOf(reaches[0]))) && { replyTo: true }),
     })),
-    drained: to.filter((queue) => !from.includes(queue) && !isDelay(queue)).map(labelOf),
+    drained: [...new Set([...to, ...fedTo])].filter((queue) => !read.includes(queue) && !isDelay(queue)).map(labelOf),
     withoutDeadLetters: from.filter(({ deadLettering }) => !deadLettering).map(labelOf),
-    ignore: [...new Set(unowed.map(({ exchange }) => exchange))],
+    ignore: [...new Set([...unowed.map(({ exchange }) => exchange), ...ownNames])],
     notes,
   };
 }

@@ -1,4 +1,8 @@
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
 import { waitFor } from '../../base/wait.js';
+import { SANDBOX_PREFIX } from '../sandbox.js';
 import { CLUSTER, type LabelledCluster, type Marks, standingAmong } from '../standing.js';
 import { thawAll } from './disk.js';
 import { isOwnVm } from './endpoint.js';
@@ -33,6 +37,11 @@ async function labelled({ docker }: Pick<Engine, 'docker'>, label: string): Prom
   ];
 }
 
+/** A sandbox's Compose file is here, and may hold the team's secrets. */
+export function folderOf(sandbox: string): string {
+  return join(tmpdir(), basename(sandbox));
+}
+
 /** Removes every container, network and volume of a cluster, and returns once the engine lists none. */
 export async function removeCluster(engine: Pick<Engine, 'docker'>, id: string): Promise<void> {
   let fatal: unknown;
@@ -51,6 +60,13 @@ export async function removeCluster(engine: Pick<Engine, 'docker'>, id: string):
   };
   await waitFor(isGone, { what: `end of cluster ${id}`, ms: 90_000 });
   if (fatal) throw fatal;
+  if (!id.startsWith(SANDBOX_PREFIX)) return;
+  await rm(folderOf(id), { recursive: true, force: true });
+  const filters = { label: [`${CLUSTER}=${id}`] };
+  for (const { Id } of await dockerCall('list what the lab built', engine.docker.listImages({ filters })))
+    await dockerCall(`remove an image of ${id}`, engine.docker.getImage(Id).remove({ force: true })).catch(
+      unlessMissing,
+    );
 }
 
 export async function standingClusters(engine: Pick<Engine, 'docker' | 'endpoint'>): Promise<LabelledCluster[]> {

@@ -33,7 +33,7 @@ async function isFree(port: number): Promise<boolean> {
 /** Two clusters that start at once do not get the same port, unless this process has gone through most of them. */
 let next = randomInt(...RANGE);
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const [first, end] = RANGE;
   for (let tried = first; tried < end; tried++) {
     const port = next;

@@ -7,6 +7,7 @@ import { SERVICE_FINDINGS } from '../../../scenario/service-findings.js';
 import { MAX_NODES } from '../../../scenario/values.js';
 import { TRY_FAULTS } from '../faults.js';
 import type { ServiceOptions } from '../options.js';
+import { addShippingFlags } from './shipping-flags.js';
 
 const TRY_HELP = `
 Examples:
@@ -15,6 +16,7 @@ Examples:
   quorum-lab try --env CELERY_BROKER_URL --sample task.json -- celery -A tasks worker
   quorum-lab try --verify 'psql -Atc "select message_id from payments"' -- node server.js
   quorum-lab try --upgrade-to 4.3 -- node server.js
+  quorum-lab try --compose compose.yaml --restart always --feed billing,key=order.paid
   quorum-lab try --write ours.yaml -- node server.js && quorum-lab run ours.yaml
 
 Exit codes:
@@ -46,7 +48,7 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .command('try')
     .description('put your own service through a failover, with no change to its code')
     .usage('[options] -- <command...>')
-    .argument('<command...>', 'what starts the service; it gets the URL of the cluster in AMQP_URL')
+    .argument('[command...]', 'what starts the service; it gets the URL of the cluster in AMQP_URL')
     .option('--name <name>', 'what to call the run in reports and trends (default: the folder and the command)')
     .option('--cwd <dir>', 'start the service in this folder', flags.folder)
     .option('--env <name[=value]>', 'another variable for the URL, or one with a value; may be given again', variable)
@@ -82,5 +84,6 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', TRY_HELP)
     .action(async (command, options) => exitWith((await import('./try.js')).tryCommand(command, options)));
+  addShippingFlags(command);
   addRuntimeFlags(command, 'makes');
 }

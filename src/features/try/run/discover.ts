@@ -18,12 +18,14 @@ import type { Progress } from '../../../run/progress.js';
 import { milliseconds } from '../../../scenario/duration.js';
 import { Labels } from '../../../scenario/labels.js';
 import { type StepOf, stepSchema, stepsOf } from '../../../scenario/steps.js';
+import { containersOf } from '../../../steps/containers.js';
 import { heldBackNote } from '../../../workload/inherited.js';
 import { Publishing } from '../../../workload/publishing.js';
 import { ServiceProgram } from '../../../workload/service-program.js';
 import { Workload } from '../../../workload/workload.js';
-import { addressOf, type Discovery, type PublishAddress, routerOf } from '../discovery.js';
-import type { Sample } from '../scenario.js';
+import { type Discovery, type PublishAddress, routerOf } from '../discovery.js';
+import { planFeeds, requireRead } from '../feed.js';
+import type { Trial } from '../scenario.js';
 
 /** It has shown what it uses when nothing new has come for this long, or at the latest after the other. */
 const QUIET_MS = 2500;
@@ -50,7 +52,22 @@ class Uses implements Recorder {
   /** The first error that will not pass, even if the rest of the service works. */
   refused: ServiceFinding | undefined;
 
+  /** The feeds, by number, to which a reply has come. */
+  readonly answeredSteps = new Set<number>();
+  readonly #stepOf = new Map<number, number>();
+  #hasReplied = false;
+  /** Until then, a service that is restarted may only be waiting for its database. */
+  isFed = false;
+
   constructor(private readonly rabbitmq: string) {}
+
+  get #isItselfACaller(): boolean {
+    return [...this.consumed.values()].some(({ name }) => name === 'amq.rabbitmq.reply-to');
+  }
+
+  get hasUnmatchedReply(): boolean {
+    return this.#hasReplied && this.answeredSteps.size === 0;
+  }
 
   now(): number {
     return performance.now();
@@ -68,6 +85,9 @@ class Uses implements Recorder {
 
   record(event: EventData): void {
     if (event.type === 'exited' && !event.isAsked) this.exit = event.how;
+    if (event.type === 'restarting' && this.isFed) this.exit = event.how;
+    if (event.type === 'publisher') this.#stepOf.set(event.client, event.step);
+    if (event.type === 'replied') this.answeredSteps.add(this.#stepOf.get(event.client) as number);
     if (event.type === 'responded') {
       this.hasAccepted ||= event.status !== null && event.status >= 200 && event.status < 300;
       this.answer = event.reason ?? `status ${event.status}`;
@@ -87,17 +107,20 @@ class Uses implements Recorder {
       const { exchange, routingKey, cc = [] } = event;
       for (const key of cc)
         this.#add(this.published, [vhost, exchange, key].join('\n'), { vhost, exchange, routingKey: key });
+      this.#hasReplied ||= this.isFed && routingKey.startsWith('amq.rabbitmq.reply-to.') && !this.#isItselfACaller;
       this.#add(this.published, [vhost, exchange, routingKey].join('\n'), { vhost, exchange, routingKey });
     }
   }
 }
 
 /** What it has yet to do, and what would help. */
-function lackOf(uses: Uses, { args: { http } }: StepOf<'service'>): string | undefined {
+function lackOf(uses: Uses, { args: { http, tls } }: StepOf<'service'>): string | undefined {
   if (uses.refused) return 'it was refused';
   if (uses.exit !== undefined) return `it exited with ${uses.exit}`;
   if (http && !uses.hasAccepted)
     return `it accepted no request at ${http.url} (${uses.answer ?? 'nothing listens there'})`;
+  if (!uses.hasConnected && tls)
+    return 'it never connected to the URL in AMQP_URL. If it has a trust store of its own, give it the file in QUORUM_LAB_CA_FILE';
   if (!uses.hasConnected)
     return 'it never connected to the URL in AMQP_URL. If it reads another variable, name that with --env';
   if (!uses.replies.has('ack') && (uses.replies.has('reject') || uses.replies.has('requeue')))
@@ -124,9 +147,11 @@ function refusal(lack: string, { trouble, refused }: Uses, log: string): Environ
 async function watch(
   cluster: Cluster,
   step: StepOf<'service'>,
-  sample: Sample,
-  signal: AbortSignal,
-): Promise<Omit<Discovery, 'rabbitmq'>> {
+  { sample, feed: rules }: Pick<Trial, 'sample' | 'feed'>,
+  progress: Progress,
+): Promise<Discovery> {
+  const { signal } = progress;
+  const rabbitmq = cluster.rabbitmq ?? cluster.plan.rabbitmq;
   const node = cluster.nodes[0] as Node;
   const [endpoint, management] = [cluster.endpoint(node), cluster.endpoint(node, 'management')];
   const api = new Management(management, signal);
@@ -148,7 +173,7 @@ async function watch(
   };
   try {
     const setUp = {
-      endpoints: [endpoint],
+      endpoints: step.args.via ? cluster.nodes.map((each) => cluster.endpoint(each)) : [endpoint],
       management,
       others: [],
       vhost,
@@ -157,7 +182,10 @@ async function watch(
       log,
     };
     const service = new ServiceProgram(workload, step, setUp);
-    await workload.start(service, undefined, signal);
+    service.containers = await containersOf(step.args, signal);
+    await workload.start(service, undefined, signal).finally(() => {
+      for (const note of service.containers?.notes ?? []) progress.note(note);
+    });
     await hold(milliseconds(step.args.warmUp ?? '0s'), signal);
     const deadline = { what: 'start', ms: milliseconds(patience), every: 50, signal };
     await waitFor(() => (uses.exit ?? uses.refused) !== undefined || lackOf(uses, step) === undefined, deadline).catch(
@@ -181,28 +209,37 @@ async function watch(
     const fed = definitions.queues.filter(
       (queue) => uses.consumed.has(idOf(queue)) && !filled.has(idOf(queue)) && !queue.autoDelete,
     );
-    if (fed.length > 0) {
-      const [feed] = stepsOf({ steps: [stepSchema.parse({ publish: { to: 'any', count: 3, ...sample } })] });
-      const destinations = fed.map((queue) => ({ ...addressOf(queue, { routing: early, definitions }), queues: [] }));
+    const reads = [...uses.consumed.values()];
+    requireRead(rules, reads);
+    const feeds = planFeeds({ fed, consumed: reads, routing: early, definitions, rabbitmq }, rules);
+    uses.isFed = true;
+    // Only a request shows whether it answers requests, and some servers crash on anything else.
+    for (const [number, { headers, sample: own = sample, reply = true, ...way }] of feeds.entries()) {
+      const publish = { to: 'any', count: 3, replyTo: reply, ...(headers && { headers }), ...own };
+      const [feed] = stepsOf({ steps: [stepSchema.parse({ publish })] }) as [StepOf<'publish'>];
       const routes = [{ via: node.name, endpoints: [endpoint] }];
-      await workload.start(
-        new Publishing(workload, feed as StepOf<'publish'>, destinations, routes),
-        undefined,
-        signal,
-      );
+      const job = new Publishing(workload, { ...feed, number }, [{ ...way, queues: [] }], routes);
+      await workload.start(job, undefined, signal);
+    }
+    if (feeds.length > 0) {
       await settle().catch((error: unknown) => {
         if (error instanceof EnvironmentError)
           error.message += '\nThat was after its first message. Give one that it understands with --sample.';
         throw error;
       });
     }
+    const answered = feeds.flatMap(({ queues: [queue] }, number) => (uses.answeredSteps.has(number) ? queue : []));
+    if (uses.hasUnmatchedReply)
+      throw refusal("it replied without the request's correlation_id, so no caller can match its replies", uses, log);
     const [published, consumed] = [[...uses.published.values()], [...uses.consumed.values()]];
     return {
+      rabbitmq,
       definitions: await exported(),
       routing: await routing(node, signal),
       published,
       consumed,
       fed,
+      answered,
       heartbeat: uses.heartbeat,
     };
   } finally {
@@ -215,13 +252,12 @@ async function watch(
 export async function discover(
   cluster: Cluster,
   step: StepOf<'service'>,
-  sample: Sample,
+  trial: Pick<Trial, 'sample' | 'feed'>,
   progress: Progress,
 ): Promise<Discovery> {
   const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';
   const note = heldBackNote(step.args, remedy);
   if (note) progress.note(note);
   progress.phase('Watching which queues the service uses');
-  const rabbitmq = cluster.rabbitmq ?? cluster.plan.rabbitmq;
-  return { ...(await watch(cluster, step, sample, progress.signal)), rabbitmq };
+  return watch(cluster, step, trial, progress);
 }

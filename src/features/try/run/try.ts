@@ -51,7 +51,7 @@ async function firstLook(
   const scenario = { ...outline, cluster: { ...outline.cluster, rabbitmq: trial.rabbitmq } };
   const cluster = await early.form(clusterRequestFor({ scenario, image: trial.image }, false), progress);
   const step = { number: 1, verb: 'service', as: undefined, args: serviceSchema.parse(trial.service) } as const;
-  return discover(cluster, step, trial.sample, progress);
+  return discover(cluster, step, trial, progress);
 }
 
 /** The file gets the scenario without its secrets. */

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sampleIn, serviceOf } from '../../../../src/features/try/inputs.js';
+import { sampleIn, serviceOf, trialOf } from '../../../../src/features/try/inputs.js';
 import { ID } from '../../../../src/scenario/variables.js';
 import { scratch } from '../../scratch.js';
 
@@ -23,4 +23,20 @@ test('a long patience also holds for the start, and a short one does not', () =>
 
 test('a .json file that begins with a comment is not sent as plain text', () => {
   expect(() => sampleIn(saved('// an order\n{}'))).toThrow(/body\.json.*not valid JSON/);
+});
+
+test.each([
+  [['docker', 'compose', 'up'], {}, /give its file with --compose/],
+  [[], {}, /give the command/],
+  [[], { compose: ['absent.yaml'] }, /absent.yaml is no file/],
+  [['node'], { hosts: true, faults: ['dropConnections'] }, /fault of the balancer/],
+  [['node'], { feed: { orders: { sample: 'absent.json' } } }, /absent.json/],
+])('%j with %j is refused', (command, options, said) => {
+  expect(() => trialOf(command, options)).toThrow(said);
+});
+
+test('with a list of hosts, no fault is aimed at the balancer', () => {
+  const { service, faults } = trialOf(['node'], { hosts: true });
+  expect([service.via, service.env.AMQP_URL]).toEqual(['all', expect.stringContaining('_URLS')]);
+  expect(faults).not.toContain('dropConnections');
 });

@@ -16,6 +16,8 @@ function written({
   published = [],
   consumed = [],
   fed = consumed,
+  answered = [],
+  feed = {},
   heartbeat = 10,
   faults = TRY_FAULTS,
 }) {
@@ -42,6 +44,7 @@ function written({
     published: published.map(([exchange, routingKey]) => here({ exchange, routingKey })),
     consumed: consumed.map((name) => here({ name })),
     fed: fed.map((name) => here({ name })),
+    answered: answered.map((name) => here({ name })),
     heartbeat,
   };
   const trial = {
@@ -49,13 +52,20 @@ function written({
     service: { run: ['node', 'a b.js'] },
     cluster: { nodes: 3 },
     sample: { body: 'a: b\n# c' },
+    feed,
     faults,
     patienceMs: 20_000,
   };
   const { head, episodes } = tryScenario(discovery, trial);
   const scenario = parseScenario(episodesText(head, episodes), 'try.yaml');
   const first = (verb) => scenario.steps.find((step) => verb in step)?.[verb];
-  return { ...scenario, service: first('service'), feed: first('publish'), drain: first('consume') };
+  return {
+    ...scenario,
+    service: first('service'),
+    feed: first('publish'),
+    feeds: scenario.steps.flatMap(({ publish }) => publish ?? []),
+    drain: first('consume'),
+  };
 }
 
 test('a consumer is fed the way its senders would reach it, and must not reject into nothing', () => {
@@ -165,4 +175,81 @@ test('a consumer is not fed through an internal exchange, which takes no publish
     consumed: ['orders'],
   });
   expect([feed.to, feed.exchange]).toEqual([['orders'], undefined]);
+});
+
+/** Rascal's pattern: what `billing` rejects waits in a queue, and comes back through an exchange of its own. */
+const RETRYING = {
+  queues: {
+    billing: { arguments: { 'x-dead-letter-exchange': 'retry' } },
+    waiting: { arguments: { 'x-dead-letter-exchange': 'back', 'x-message-ttl': 2000 } },
+    shipping: {},
+  },
+  exchanges: { back: 'topic', events: 'topic', retry: 'topic' },
+  bindings: [
+    ['back', '#', 'billing'],
+    ['events', 'order.*', 'billing'],
+    ['events', 'order.paid', 'shipping'],
+    ['retry', '#', 'waiting'],
+  ],
+  consumed: ['billing', 'shipping'],
+};
+
+function waysOf(discovery) {
+  return written(discovery).feeds.map(({ exchange, routingKey, to }) => `${exchange} ${routingKey} ${to}`);
+}
+
+test('a feed comes by the exchange of real traffic, and is owed to each queue that it reaches', () => {
+  expect(waysOf(RETRYING)).toEqual(['events order.sample billing', 'events order.paid shipping,billing']);
+});
+
+test('each queue can have its own key, headers and sample', () => {
+  const feed = { billing: { key: 'order.new', headers: { tenant: 'a' }, sample: { body: 'bill' } } };
+  expect(written({ ...RETRYING, feed }).feeds).toMatchObject([
+    { exchange: 'events', routingKey: 'order.new', headers: { tenant: 'a' }, body: 'bill' },
+    { routingKey: 'order.paid', body: 'a: b\n# c' },
+  ]);
+});
+
+test.each([{ key: 'user.new', exchange: 'events' }, { exchange: 'evnets' }, { exchange: 'retry' }])(
+  'a feed with %j is refused, since it would not reach its queue',
+  (billing) => {
+    expect(() => written({ ...RETRYING, feed: { billing } })).toThrow(/reaches billing.*events with "order.sample"/);
+  },
+);
+
+test("a queue that is switched off gets no other queue's feed either, and need not be at work", () => {
+  const { feeds, service, queues } = written({ ...RETRYING, feed: { '*': 'off', shipping: {} } });
+  expect(feeds.map(({ exchange, to }) => [exchange, to])).toEqual([[undefined, ['shipping']]]);
+  expect([service.from, Object.keys(queues)]).toEqual([['shipping'], expect.arrayContaining(['billing'])]);
+});
+
+test('a headers exchange is fed the headers that its binding asks for', () => {
+  const { feeds } = written({
+    queues: { bills: {}, all: {}, others: {} },
+    exchanges: { sorted: 'headers' },
+    bindings: [
+      ['sorted', '', 'bills', { 'x-match': 'all', kind: 'bill', version: 2 }],
+      ['sorted', '', 'all', { 'x-match': 'any', kind: 'bill', size: 'large' }],
+      ['sorted', '', 'others', { kind: 'other' }],
+    ],
+    consumed: ['bills'],
+  });
+  expect(feeds).toMatchObject([{ exchange: 'sorted', headers: { kind: 'bill', version: 2 }, to: ['bills', 'all'] }]);
+});
+
+test("Moleculer's own queues are neither fed nor followed, and one that carries work is if it is named", () => {
+  const names = ['MOL.REQ.host-7', 'MOL.EVENT.host-7', 'MOL.REQB.$node.list', 'MOL.EVENTB.mail.order'];
+  const moleculer = { queues: Object.fromEntries(names.map((name) => [name, {}])), consumed: names };
+  expect(() => written(moleculer)).toThrow(/a framework's own.*--feed/);
+  const { feeds, queues, service } = written({ ...moleculer, feed: { [names[3]]: {} } });
+  expect([feeds.length, Object.keys(queues).length, service.ignore]).toEqual([1, 1, [names[2]]]);
+});
+
+test.each([
+  [[], {}, undefined],
+  [['orders'], {}, true],
+  [['orders'], { orders: { reply: false } }, undefined],
+  [[], { orders: { reply: true } }, true],
+])('with replies from %j and the rules %j, the feed has replyTo: %s', (answered, feed, replyTo) => {
+  expect(written({ queues: { orders: {} }, consumed: ['orders'], answered, feed }).feed.replyTo).toBe(replyTo);
 });
