@@ -75,19 +75,19 @@ export function jobsOf({ record, requests, deliveries, consumers }: Worker): Job
     const receipts = [...byQueue.values()];
     const acked = receipts.filter(({ wasAcked }) => wasAcked);
     const at = Math.min(...receipts.map(({ firstAt }) => firstAt));
-    const fedTo = record.ownerOf(id)[0]?.queues ?? [];
-    const ends = [...endsOf(id, fedTo, 0), ...acked.map((each) => (each.isDone ? each : undefined))];
+    const [feed] = record.ownerOf(id);
+    const ends = [...endsOf(id, feed?.queues ?? [], 0), ...acked.map((each) => (each.isDone ? each : undefined))];
+    const tries = deliveries.triesWith(id);
+    // If the service itself made this message, then its publishes are the job's cause, and no result of it.
+    const isOwn =
+      !feed && tries[0] && tries[0].t <= at + ROUNDING_MS && tries[0].log.queues.some((queue) => byQueue.has(queue));
     return {
       id,
       source: listed(acked.map(({ queue }) => queue).sort()),
       at,
       settledAt: Math.max(...receipts.map(({ settledAt }) => settledAt)),
       isTaken: acked.length > 0,
-      ...workOf(
-        id,
-        deliveries.triesWith(id).filter(({ t }) => t >= at - ROUNDING_MS),
-        ends,
-      ),
+      ...workOf(id, isOwn ? [] : tries.filter(({ t }) => t >= at - ROUNDING_MS), ends),
     };
   });
   return [...ofRequests, ...ofMessages.filter(({ id }) => !parts.has(id as string))].sort((a, b) => a.at - b.at);

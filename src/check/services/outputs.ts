@@ -42,9 +42,7 @@ function triesTo(queue: string, { tries }: Job): readonly Try[] {
 }
 
 function distinct(tries: readonly Try[]): number {
-  return tries.filter(
-    (each, index) => tries.findIndex(({ log, seq }) => log === each.log && seq === each.seq) === index,
-  ).length;
+  return new Set(tries.map(({ log, seq }) => log.tries[seq])).size;
 }
 
 /** A later message of the same job to the same queue may be this one again, under a new id. */

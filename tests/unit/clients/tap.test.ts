@@ -225,6 +225,42 @@ test('only an exclusive or auto-delete queue is temporary', () => {
   expect(only('temporary', events).map(({ queue }) => queue)).toEqual(['exclusive', 'autoDelete']);
 });
 
+test('a passive declaration makes no queue temporary, whatever flags the Java client sets', () => {
+  const flags = { passive: true, exclusive: true, autoDelete: true, arguments: {} };
+  const talk = [
+    ...client(method('QueueDeclare', { queue: 'orders', ...flags })),
+    ...broker(method('QueueDeclareOk', { queue: 'orders', messageCount: 0, consumerCount: 0 })),
+  ];
+  expect(only('temporary', heard([...OPENING, ...talk]))).toEqual([]);
+});
+
+test('a queue that the broker names is temporary under that name, and bound once the broker says so', () => {
+  const bind = (routingKey) =>
+    client(method('QueueBind', { queue: '', exchange: 'events', routingKey, arguments: {} }));
+  const events = heard([
+    ...[...OPENING, ...client(method('QueueDeclare', { queue: '', autoDelete: true, arguments: {} }))],
+    ...broker(method('QueueDeclareOk', { queue: 'amq.gen-1', messageCount: 0, consumerCount: 0 })),
+    ...[...bind('paid'), ...broker(method('QueueBindOk', {})), ...bind('unanswered')],
+  ]);
+  expect(events.slice(1, -1)).toEqual([
+    { kind: 'temporary', queue: 'amq.gen-1', isAutoDelete: true },
+    { kind: 'bound', queue: 'amq.gen-1', exchange: 'events', routingKey: 'paid' },
+  ]);
+});
+
+test.each([
+  [{ CC: ['copy'], BCC: ['blind', 7] }, ['copy', 'blind']],
+  [{ cc: ['copy'], note: 'CC' }, undefined],
+])('the headers %j add the routing keys %j', (headers, keys) => {
+  expect(only('published', heard([...OPENING, ...publishing('a', { headers })]))[0].cc).toEqual(keys);
+});
+
+test("a message holds the ids of this run's feed, also amid other digits, and none of another run's", () => {
+  const [own, other] = [identities.newPrefix(), new Identities().newPrefix()];
+  const talk = publishing(`7${own}00000012 ${other}0000002`, { correlationId: `${own}0000003` });
+  expect(only('published', heard([...OPENING, ...talk]))[0].fed).toEqual([`${own}0000001`, `${own}0000003`]);
+});
+
 test.each([
   ['client', 7001, 1],
   ['client', 6000, 0],
