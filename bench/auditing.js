@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { stringify } from 'yaml';
-import { here, ROUNDS, ratio, scratch, timed } from './measure.js';
+import { here, ROUNDS, ratio, scratch } from './measure.js';
 
 const json = (queues) => JSON.stringify({ queues }, null, 1);
 const yaml = (value) => stringify(value, { aliasDuplicateObjects: false });
@@ -38,12 +38,12 @@ async function audit(write, count) {
   });
   const file = join(scratch, 'queues');
   writeFileSync(file, write(Array.from({ length: count }, queue)));
-  const command = ['--import', here('peak-memory.js'), here('../dist/cli/bin.js'), 'audit', file, '--json'];
+  const command = ['--import', here('usage.js'), here('../dist/cli/bin.js'), 'audit', file, '--json'];
   // Helm values are inconclusive, so the number of queues shows that the audit did its work.
-  const { seconds, value } = await timed(() => execa(process.execPath, command, { reject: false }));
-  if (!value.stdout || JSON.parse(value.stdout).queues.length !== count)
-    throw new Error(`The audit did not read ${count} queues.\n${value.stderr}`);
-  return { seconds, megabytes: (Number(value.stderr) * 1024) / 1e6 };
+  const { stdout, stderr } = await execa(process.execPath, command, { reject: false });
+  if (!stdout || JSON.parse(stdout).queues.length !== count)
+    throw new Error(`The audit did not read ${count} queues.\n${stderr}`);
+  return JSON.parse(stderr);
 }
 
 export async function auditing() {
@@ -56,7 +56,7 @@ export async function auditing() {
       return ratio(what, measured, unit, 'at most 10', (r) => r <= 10);
     };
     rows.push(
-      row(`auditing 10,000 queues in ${kind} / 1,000`, 'seconds', 's'),
+      row(`CPU time of auditing 10,000 queues in ${kind} / 1,000`, 'seconds', 's'),
       row('its peak memory', 'megabytes', 'MB'),
     );
   }

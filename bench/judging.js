@@ -11,16 +11,14 @@ export async function judging() {
     return dir;
   });
   const check = (dir) =>
-    timed(() =>
-      execa(process.execPath, ['--import', here('peak-memory.js'), here('../dist/cli/bin.js'), 'check', dir]),
-    );
+    timed(() => execa(process.execPath, ['--import', here('usage.js'), here('../dist/cli/bin.js'), 'check', dir]));
   const [parsing, scaling, memory] = [[], [], []];
   for (let round = 0; round < ROUNDS; round++) {
     const bare = await timed(() => execa(process.execPath, [here('bare-reader.js'), join(long, 'history.jsonl')]));
     const [ofLong, ofShort] = [await check(long), await check(short)];
     parsing.push([ofLong.seconds, bare.seconds]);
     scaling.push([ofLong.seconds, ofShort.seconds]);
-    memory.push([(Number(ofLong.value.stderr) * 1024) / 1e6, 512]);
+    memory.push([JSON.parse(ofLong.value.stderr).megabytes, 512]);
   }
   return [
     ratio('judging 10 million events / parsing them', parsing, 's', 'at most 2', (r) => r <= 2),
