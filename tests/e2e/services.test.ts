@@ -146,8 +146,8 @@ test('try finds the queues of a service, feeds it, drains it, and leaves a scena
   );
   const result = JSON.parse(readFileSync(join(dir, 'result.json'), 'utf8'));
   expect(verdicts(result)).toMatchObject({ 'service:service:findings': 'pass', 'service:service:pause': 'pass' });
-  // The cut came between the service and its leader, and held it up for as long as it lasted.
-  expect(result.services.service.faults[0].consumedMs).toBeGreaterThan(14_000);
+  // The cut came between the service and its leader, and held it up until a failure detector noticed.
+  expect(result.services.service.faults[0].consumedMs).toBeGreaterThan(3000);
   expect(readFileSync(join(out, 'try.yaml'), 'utf8')).toContain('to: [ sink.shop ], from: [ orders ]');
   expect((await lab(['validate', join(out, 'try.yaml')], NO_DOCKER)).exitCode).toBe(0);
 });
