@@ -64,6 +64,8 @@ export async function restartIfFailed(context: StepContext, { verb, args, number
   service?.resetBackOff();
   if (!service?.step.args.restartOnFailure) return;
   if (!context.judge.checksOf(number).some(({ verdict }) => verdict === 'fail')) return;
+  // It would be refused again, and only use up its patience.
+  if (recordOf(context, service).refusals.findings.length > 0) return;
   await service.close(true);
   await service.run();
   await awaitStart(context, service);

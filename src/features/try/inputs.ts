@@ -1,6 +1,6 @@
 // What `try` makes of its options and files, before it starts anything.
 import { createHash } from 'node:crypto';
-import { basename, resolve } from 'node:path';
+import { basename, relative, resolve } from 'node:path';
 import { z } from 'zod';
 import { UsageError } from '../../base/errors.js';
 import { commandLine, listed } from '../../base/formatting.js';
@@ -149,7 +149,8 @@ export function serviceOf(
 
 /** Runs of one name are merged and compared, so two services must not share a name that nobody gave them. */
 function defaultName(service: Trial['service']): string {
-  const { compose = [], services = [], run = [compose, services].flat(), cwd = '.', env = {} } = concealed(service);
+  const { compose = [], services = [], cwd = '.', env = {}, ...rest } = concealed(service);
+  const { run = [[compose].flat().map((file) => relative(cwd, String(file))), services].flat() } = rest;
   const given = Object.entries(env).flatMap(([key, value]) =>
     value === URL_VALUE || value === URLS_VALUE ? [] : `${key}=${value}`,
   );

@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { NEWEST_SERIES, seriesOf } from '../../rabbitmq/versions.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { serviceSchema } from '../../scenario/programs.js';
-import { type Scenario, scenarioSchema } from '../../scenario/schema.js';
+import { nodeNames, type Scenario, scenarioSchema } from '../../scenario/schema.js';
 import type { Discovery } from './discovery.js';
 import { type Aim, inOrder, SERVICE, stepsOfFault, type TryFault } from './faults.js';
 import type { FeedRules, Sample } from './feed.js';
@@ -115,6 +115,9 @@ export function tryScenario(
   const rate = Math.min(FEED.each, Math.floor(FEED.most / feeds.length));
   const service = {
     ...trial.service,
+    // Most clients take the first host of a list, and the partial partition aims at the last node.
+    ...(trial.service.via !== undefined &&
+      trial.faults.includes('partialPartition') && { via: nodeNames(trial.cluster.nodes).reverse() }),
     ...(to.length > 0 && { to }),
     ...(from.length > 0 && { from }),
     ...(ignore.length > 0 && { ignore }),
