@@ -71,6 +71,12 @@ export class PublishLog {
     return false;
   }
 
+  /** The routing keys that its messages can have besides that of its step. Undefined stands for any key. */
+  get furtherKeys(): readonly (string | undefined)[] {
+    const { CC, BCC } = this.step.args.headers ?? {};
+    return this.isExternal ? [undefined] : [CC, BCC].filter((key) => typeof key === 'string');
+  }
+
   idOf(seq: number): string {
     return messageId(this.client, seq, this.idPrefix);
   }

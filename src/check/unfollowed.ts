@@ -49,7 +49,7 @@ export function unfollowedCopies(record: RunRecord, noted: readonly string[]): N
     strays.push(...strayQueues(record, log, reach).filter((queue) => !federated.includes(queue)));
     return [...silentQueues(record, log, reach, labels)].flatMap(([queue, move]) => {
       const doubt = move === 'publish' ? UNOWED : UNCERTAIN;
-      const why = log.isExternal ? UNSEEN : doubt;
+      const why = log.furtherKeys.includes(undefined) ? UNSEEN : doubt;
       return move === 'publish' && noted.includes(queue)
         ? []
         : [{ queue, move, why: labels.has(queue) ? why : UNNAMED }];
@@ -143,8 +143,7 @@ class Reach {
     private readonly log: PublishLog,
     private readonly routers: readonly Router<string>[],
   ) {
-    const { CC, BCC } = log.step.args.headers ?? {};
-    this.#further = log.isExternal ? [undefined] : [CC, BCC].filter((key) => typeof key === 'string');
+    this.#further = log.furtherKeys;
   }
 
   ofPublish(): string[] {

@@ -18,7 +18,10 @@ export function upgrading(take: Take): Take {
 }
 
 function fromFormat2(take: Take): Take {
-  return (event) => take(event.type === 'start' ? { ...event, format: FORMAT, isUnexamined: true } : event);
+  return (event) => {
+    if (event.type === 'start') take({ ...event, format: FORMAT, isUnexamined: true });
+    else take(event.type === 'wire' && event.kind === 'published' ? { ...event, hidesKeys: true } : event);
+  };
 }
 
 function fromFormat1(start: EventOf<'start'>, take: Take): Take {

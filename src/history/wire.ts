@@ -28,6 +28,8 @@ export type WireEvent =
       routingKey: string;
       /** The further routing keys of its `CC` and `BCC` headers. */
       cc?: string[];
+      /** It was recorded in a format that has no `cc`. */
+      hidesKeys?: true;
       persistent: boolean;
       /** It is in confirm mode or in a transaction, so it will get an `answered`. */
       confirms: boolean;

@@ -3,6 +3,9 @@ import type { Args, StepOf } from '../../scenario/steps.js';
 import { PublishLog } from '../publish-log.js';
 import type { Connection } from './connections.js';
 
+/** More routing keys than this are taken for any key. */
+const MOST_KEYS = 100;
+
 /** One publish. A message has several if it was sent again. */
 export interface Try {
   readonly log: ServiceLog;
@@ -47,6 +50,7 @@ function isRedone(earlier: Try, { id, sum }: WireEventOf<'published'>, faults: n
 export class ServiceLog extends PublishLog {
   readonly #ids: string[] = [];
   readonly #seqs = new Map<string, number>();
+  readonly #keys = new Set<string | undefined>();
   readonly #claimedByRepeat = new Set<number>();
   /** Each message's latest try. */
   readonly tries: Try[] = [];
@@ -99,6 +103,10 @@ export class ServiceLog extends PublishLog {
     return this.unequal.size > 0;
   }
 
+  override get furtherKeys(): (string | undefined)[] {
+    return this.#keys.size > MOST_KEYS ? [undefined] : [...this.#keys];
+  }
+
   override idOf(seq: number): string {
     return this.#ids[seq] ?? '';
   }
@@ -119,6 +127,8 @@ export class ServiceLog extends PublishLog {
   /** `faults` is how many the service has been through. */
   publish(event: WireEventOf<'published'> & { t: number }, connection: Connection, faults: number): Try {
     const { id, t, sum, confirms } = event;
+    for (const key of event.hidesKeys ? [undefined] : [event.routingKey, ...(event.cc ?? [])])
+      if (this.#keys.size <= MOST_KEYS) this.#keys.add(key);
     const seq = this.#seqs.get(id) ?? this.#ids.push(id) - 1;
     this.#seqs.set(id, seq);
     const earlier = this.tries[seq];

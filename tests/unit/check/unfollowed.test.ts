@@ -38,8 +38,8 @@ const SENDERS = {
     h.add({ type: 'claim', client: 90, id: 'a' });
     return ['a'];
   },
-  service(h, { to = 'orders', exchange = '' }) {
-    new Service(h, { to }).publish('a', 'confirmed', { exchange });
+  service(h, { to = 'orders', exchange = '', wire = {} }) {
+    new Service(h, { to }).publish('a', 'confirmed', { exchange, ...wire });
     return ['a'];
   },
 };
@@ -82,7 +82,8 @@ const copyNotes = ({ notJudged }) => notJudged.filter(({ what }) => /copies/i.te
 
 const TABLE = Object.keys(MOVES).flatMap((move) => [
   ...Object.entries(DOUBTS).map(([name, doubt]) => [move, 'lab', name, doubt]),
-  ...['client', 'service'].map((sender) => [move, sender, 'keys that the lab does not see', { bindings: BY_KEY }]),
+  [move, 'client', 'keys that the lab does not see', { bindings: BY_KEY }],
+  [move, 'service', 'keys that an old history lacks', { bindings: BY_KEY, args: { wire: { hidesKeys: true } } }],
 ]);
 
 test.each(TABLE)('%s, from the %s, with %s: the queue that delivered nothing is named', (move, sender, _, doubt) => {
@@ -90,8 +91,10 @@ test.each(TABLE)('%s, from the %s, with %s: the queue that delivered nothing is 
 });
 
 test.each(Object.keys(MOVES))('%s: a queue to which a known key does not lead is not named', (move) => {
-  const result = run(move, 'lab', { bindings: BY_KEY });
-  expect([result.queues.silent.lost, copyNotes(result)]).toEqual([0, []]);
+  for (const sender of ['lab', 'service']) {
+    const result = run(move, sender, { bindings: BY_KEY });
+    expect([result.queues.silent.lost, copyNotes(result)]).toEqual([0, []]);
+  }
 });
 
 test.each([
