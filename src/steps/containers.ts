@@ -38,9 +38,10 @@ class SandboxedService implements Containers {
     if (!compose) return [GATEWAY];
     const invocation = { cwd, env: { ...inherited(), ...variables }, signal: this.signal };
     this.#project = new ComposeProject(await this.sandbox.readProject(compose, services, invocation), services);
-    const { brokers, brokerHosts, judged } = this.#project;
-    const standIn = brokers.length > 0 ? `, and stands in for ${listed(brokers)}` : '';
-    this.notes.push(`Of the Compose project, the lab judges ${listed(judged)}${standIn}.`);
+    const { brokers, brokerHosts, judged, others } = this.#project;
+    const roles = Object.entries({ judges: judged, 'only runs': others, 'stands in for': brokers });
+    const said = roles.flatMap(([verb, names]) => (names.length > 0 ? `${verb} ${listed(names)}` : []));
+    this.notes.push(`Of the Compose project, the lab ${said.join('; it ')}.`);
     return [GATEWAY, ...brokerHosts];
   }
 

@@ -1,4 +1,4 @@
-# For the tests of containers, since the lab's own images have Perl and no Node. "store" is a database that keeps lines in
+# For the tests of containers, since the lab's own images have Perl and no Node. "store" is a database that keeps each line once in
 # a file. "work QUEUE" consumes the broker in BROKER_URL, stores each body if it has a STORE, and exits when it loses either.
 use strict;
 use IO::Socket::INET;
@@ -11,8 +11,9 @@ if ($role eq 'store') {
   my $server = IO::Socket::INET->new(LocalPort => 5432, Listen => 5, ReuseAddr => 1);
   open my $rows, '>>', '/var/lib/store/rows' or die $!;
   $rows->autoflush;
+  my %seen;
   while (my $client = $server->accept) {
-    while (<$client>) { print $rows $_; print $client "stored\n" }
+    while (<$client>) { print $rows $_ unless $seen{$_}++; print $client "stored\n" }
   }
 }
 

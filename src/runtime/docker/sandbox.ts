@@ -6,6 +6,7 @@ import type Docker from 'dockerode';
 import { EnvironmentError, messageOf } from '../../base/errors.js';
 import type { Life, Part, Print } from '../../base/life.js';
 import { packagePath } from '../../base/package.js';
+import { hidden } from '../../base/secrets/hide.js';
 import { LOOPBACK, portOf } from '../../scenario/endpoint.js';
 import { type GatewayPlan, type Invocation, SANDBOX_PREFIX, type Sandbox } from '../sandbox.js';
 import { runProgram } from '../set-up.js';
@@ -26,9 +27,19 @@ const IDLE_PORT = 7000;
 const START_MS = 900_000;
 /** Linux takes 128 kB in one word of a command. */
 const WORD = /.{1,100000}/g;
+const LAST_LINES = 10;
+const PROGRESS = /^\s*(Container|Network|Volume) \S+\s/;
 const SERVICE = 'com.docker.compose.service';
 /** These would choose another engine, project or file. */
 const FOREIGN = /^(COMPOSE_(FILE|PROJECT_NAME|REMOVE_ORPHANS)|DOCKER_CONTEXT)$/;
+
+/** What Compose said, without its own path and its lines of progress. */
+function reasonIn(error: unknown): string {
+  const lines = messageOf(error)
+    .replace(/^.*? (failed: |(?=timed out))/, '')
+    .split('\n');
+  return lines.filter((line, index) => index === lines.length - 1 || !PROGRESS.test(line)).join('\n');
+}
 
 async function follow(container: Docker.Container, print: Print): Promise<Life> {
   const { StartedAt } = (await dockerCall('inspect a container', container.inspect())).State;
@@ -143,7 +154,30 @@ class DockerSandbox implements Sandbox {
   async readProject(files: readonly string[], services: readonly string[], invocation: Invocation): Promise<unknown> {
     const named = files.flatMap((file) => ['--file', file]);
     const config = ['--project-name', this.id, ...named, 'config', '--format', 'json', '--', ...services];
-    return JSON.parse(await this.#run([...this.engine.compose.command, ...config], invocation));
+    const printed = await this.#run([...this.engine.compose.command, ...config], invocation).catch((error: unknown) => {
+      invocation.signal.throwIfAborted();
+      throw new EnvironmentError(`Compose could not read the project: ${reasonIn(error)}`);
+    });
+    return JSON.parse(printed);
+  }
+
+  #containers(): Promise<Docker.ContainerInfo[]> {
+    const filters = { label: [`com.docker.compose.project=${this.id}`] };
+    return dockerCall('list the containers', this.engine.docker.listContainers({ all: true, filters }));
+  }
+
+  /** Of each container that has failed, since they are all removed before anybody could look. */
+  async #lastWords(): Promise<string[]> {
+    const failed = (await this.#containers()).filter(({ Status }) =>
+      /^(Exited|Restarting) \([^0]|unhealthy/.test(Status),
+    );
+    const told = failed.map(async ({ Id, Labels }) => {
+      const lines: string[] = [];
+      const keep = (line: string): unknown => lines.push(`  ${line.slice(0, 300)}`) > LAST_LINES && lines.shift();
+      await (await readContainerLog(this.engine.docker.getContainer(Id), { since: 0, follow: false }, keep)).ended;
+      return lines.length > 0 ? [`The last output of ${Labels[SERVICE]}:`, ...lines] : [];
+    });
+    return (await Promise.all(told)).flat();
   }
 
   async startProject(
@@ -154,12 +188,14 @@ class DockerSandbox implements Sandbox {
     const { docker, compose } = this.engine;
     mkdirSync(folderOf(this.id), { mode: 0o700 });
     writeFileSync(this.#file, JSON.stringify(project));
-    await this.#run(
-      [...compose.command, '--project-name', this.id, '--file', this.#file, 'up', '--detach'],
-      invocation,
-    );
-    const filters = { label: [`com.docker.compose.project=${this.id}`] };
-    const all = await dockerCall('list the containers', docker.listContainers({ all: true, filters }));
+    const up = [...compose.command, '--project-name', this.id, '--file', this.#file, 'up', '--detach'];
+    await this.#run(up, invocation).catch(async (error: unknown) => {
+      invocation.signal.throwIfAborted();
+      throw new EnvironmentError(
+        hidden([`Compose could not start the project: ${reasonIn(error)}`, ...(await this.#lastWords())].join('\n')),
+      );
+    });
+    const all = await this.#containers();
     const broker = all.find(
       ({ Labels, Ports }) =>
         !services.includes(Labels[SERVICE] ?? '') &&

@@ -149,6 +149,11 @@ export class ComposeProject {
       );
   }
 
+  /** The services that only run, such as a database. */
+  get others(): string[] {
+    return Object.keys(this.#services).filter((name) => !this.judged.includes(name));
+  }
+
   restartOf(name: string): RestartPolicy {
     const { restart, deploy } = this.#services[name] as Service;
     return policyOf(deploy?.restart_policy ? (deploy.restart_policy.condition ?? 'any') : restart);
