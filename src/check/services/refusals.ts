@@ -83,7 +83,8 @@ export class Refusals {
     const kindOf = ({ reason, call }: Refused): string => `${call?.method} ${reason.replace(/'[^']*'|\d+/g, '')}`;
     const earlier = new Set(all.filter(({ firstAt }) => firstAt < began).map(kindOf));
     const found = all.flatMap((each) => {
-      const version = this.#versionAt(each.lastAt);
+      const [first, last] = [this.#versionAt(each.firstAt), this.#versionAt(each.lastAt)];
+      const version = fixFor(each, first) ? first : last;
       const isNew = each.call !== undefined && each.lastAt > ended && !earlier.has(kindOf(each));
       const fix = fixFor(each, version) ?? (isNew && `Change that ${each.call?.method} as the error says.`);
       return fix ? [findingOf(each, version, fix)] : [];
