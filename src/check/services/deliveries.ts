@@ -18,6 +18,8 @@ export interface Receipt {
 
 export interface Delivery extends Pick<WireEventOf<'delivered'>, 'reply' | 'heldMs'> {
   readonly at: number;
+  /** How long it had held the message to which it last replied on that queue, by the end of this one. */
+  readonly otherHeldMs: number;
 }
 
 /** What a service was delivered from the scenario's queues, and what it published with those messages' ids. */
@@ -28,6 +30,7 @@ export class Deliveries {
   readonly fresh = new Map<string, Delivery[]>();
   /** When it first got each message that it later got again. */
   readonly receivedTwice: number[] = [];
+  readonly #lastHeldMs = new Map<string, number>();
   readonly #tries = new Map<string, Try[]>();
 
   has(id: string): boolean {
@@ -53,7 +56,9 @@ export class Deliveries {
     const [at, isOwed] = [t - heldMs, reply === 'ack' || reply === 'never'];
     const other = this.receiptOf(queue, id);
     if (!this.fresh.has(queue)) this.fresh.set(queue, []);
-    if (!redelivered && !deaths) this.fresh.get(queue)?.push({ at, reply, heldMs });
+    if (!redelivered && !deaths)
+      this.fresh.get(queue)?.push({ at, reply, heldMs, otherHeldMs: this.#lastHeldMs.get(queue) ?? 0 });
+    if (reply !== 'never') this.#lastHeldMs.set(queue, heldMs);
     if (other?.isOwed && isOwed && (redelivered || other.isFlagged)) this.receivedTwice.push(Math.min(at, other.at));
     if (other && other.at > at && reply === 'never') return undefined;
     const [firstAt, wasAcked] = [Math.min(at, other?.firstAt ?? at), other?.wasAcked || reply === 'ack'];

@@ -85,14 +85,21 @@ function habitOf(jobs: readonly Job[], queue: string, healthy: readonly Span[]):
 }
 
 /** Compares the finished jobs of one source with its habit, for one queue. */
-function compare(jobs: readonly Job[], queue: string, healthy: readonly Span[], outputs: Outputs): void {
+function compare(
+  jobs: readonly Job[],
+  queue: string,
+  habit: Habit | undefined,
+  healthy: readonly Span[],
+  outputs: Outputs,
+): void {
   const { source } = jobs[0] as Job;
-  const habit = habitOf(jobs, queue, healthy);
   const { sample = [], owed = 0, lagMs = 0 } = habit ?? {};
   const isWhole = (job: Job): boolean => distinct(triesTo(queue, job).filter(isAccounted)) >= Math.max(1, owed);
   const tally = (some: readonly Job[]): Tally => tallyOf(some, isWhole);
   const learned = new Set(sample);
-  const later = jobs.filter((job) => !learned.has(job) && job.at >= (sample[0]?.at ?? 0));
+  const later = jobs.filter(
+    (job) => !learned.has(job) && job.at >= (sample[0]?.at ?? 0) && (owed > 0 || !outputs.lost.has(job)),
+  );
   const isCalm = ({ at, settledAt }: Job): boolean =>
     healthy.some(({ from, to }) => at >= from && Math.max(settledAt, at + lagMs) < to);
   const [calm, hit] = [later.filter(isCalm), later.filter((job) => !isCalm(job))];
@@ -163,7 +170,13 @@ export function outputsOf({ jobs, healthy, sent }: Subject): Outputs {
   const bySource = [...grouped(taken, ({ source }) => source).values()];
   for (const alike of bySource.map((all) => all.filter(({ isFinished }) => isFinished))) {
     const queues = new Set(alike.flatMap(({ tries }) => tries.flatMap(({ log }) => log.queues)));
-    for (const queue of queues.size > 0 ? [...queues, ANY] : []) compare(alike, queue, healthy, outputs);
+    const habits = (queues.size > 0 ? [...queues, ANY] : []).map((queue) => ({
+      queue,
+      habit: habitOf(alike, queue, healthy),
+    }));
+    // What is owed comes first, since a job that is lost explains what else it lacks.
+    habits.sort((a, b) => Number(!a.habit?.owed) - Number(!b.habit?.owed));
+    for (const { queue, habit } of habits) compare(alike, queue, habit, healthy, outputs);
   }
 
   const traced = new Set(jobs.flatMap(({ tries }) => tries));

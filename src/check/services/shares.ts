@@ -109,7 +109,8 @@ export function repliesOf(service: Subject, healthy: readonly Span[]): Series[] 
       fresh.filter((each) => each.reply !== 'never' && isCalm(each)).map(({ heldMs }) => heldMs),
     );
     const offers = fresh
-      .filter(({ reply, heldMs }) => reply !== 'never' || heldMs > patience)
+      // A slow consumer with a backlog holds all its messages for long.
+      .filter(({ reply, heldMs, otherHeldMs }) => reply !== 'never' || heldMs > Math.max(patience, 2 * otherHeldMs))
       .map(({ at, reply }) => ({ at, answeredAt: at + patience, isTaken: reply !== 'never' }));
     return series(
       'replied to',

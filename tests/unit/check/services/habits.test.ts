@@ -115,6 +115,21 @@ test.each([
   expect(history.expect(WORKING, () => service.publish('b').history.wait(1500)).verdict).toBe(verdict);
 });
 
+test.each([
+  ['has stopped replying', 0, 5, 'fail'],
+  ['is still working off older ones', 10_000, 11_000, undefined],
+])('a consumer holds twenty deliveries at the end, and %s', (_, afterMs, heldMs, verdict) => {
+  const history = new History();
+  const ids = history.publish().confirmed(62);
+  const service = new Service(history, { to: undefined, from: 'orders' }).subscribe();
+  for (const id of ids.slice(0, 40)) service.take(id);
+  history.wait(2000).kill('n1').wait(10);
+  service.take(ids[40]).history.wait(afterMs);
+  service.take(ids[41], 'ack', { heldMs, redelivered: true }).history.wait(10_000 - afterMs);
+  for (const id of ids.slice(42)) service.take(id, 'never', { heldMs: 8000 });
+  expect(verdictOf(service.finish(ids.slice(42)), 'service:shop:share')).toBe(verdict);
+});
+
 test('the queue of one call, which happened to be open when the fault came, is not owed again', () => {
   const history = new History();
   const service = new Service(history).publish('a').subscribe('amq.gen-1');
