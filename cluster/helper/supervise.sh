@@ -1,8 +1,11 @@
 # The first process of a broker's container on Kubernetes. The kubelet would restart a dead broker by itself, and each
 # time later than the last. So this outlives the broker, and starts one only when the lab makes the file "go".
-# The file "state" says "running PID STARTED", "down EXIT_CODE STARTED" or "destroyed".
+# The file "state" says "running PID STARTED", "down EXIT_CODE STARTED CAUSE" or "destroyed". The file "again" says that
+# this container has had a broker before, and "ending" that it has been told to end.
 cd /run/quorum-lab || exit
 note() { echo "$*" >state.new && mv state.new state; }
+# Under version 1 of control groups the kernel kills the broker alone, and Kubernetes does not say so.
+memory_kills() { cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null | grep '^oom_kill '; }
 
 broker() {
   set -ae
@@ -21,8 +24,8 @@ broker() {
     export RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="${RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS:-} -rabbit server_properties [{node,\"$QUORUM_LAB_NODE\"}]"
   fi
   # Mounting a volume opens its files to the pod's group, and Erlang refuses such a cookie.
-  rm -f "$HOME/.erlang.cookie"
-  (umask 077 && printf %s "$QUORUM_LAB_COOKIE" >"$HOME/.erlang.cookie")
+  (umask 077 && printf %s "$QUORUM_LAB_COOKIE" >"$HOME/.erlang.cookie.new")
+  mv -f "$HOME/.erlang.cookie.new" "$HOME/.erlang.cookie"
   ulimit -Sn 65536 2>/dev/null || ulimit -Sn "$(ulimit -Hn)"
   cd "$HOME"
   exec setsid rabbitmq-server
@@ -31,14 +34,17 @@ broker() {
 [ -e variables ] || cp "/etc/quorum-lab/$QUORUM_LAB_NODE" variables
 [ -e state ] || note down 0
 # The whole container was killed, as for want of memory.
-if grep -q running state; then note down 137; fi
+read -r was _ started <state
+[ "$was" != running ] || note down 137 "$started" container
+rm -f again ending
 
 pid= ending=
-trap 'ending=yes; [ -z "$pid" ] || kill -TERM "$pid"' TERM
+trap 'ending=yes; touch ending; [ -z "$pid" ] || kill -TERM "$pid"' TERM
 
 while [ -z "$ending" ]; do
   [ -e go ] || { sleep 0.1 && continue; }
-  started=$(date +%s%3N)
+  [ -z "${code:-}" ] || touch again
+  started=$(date +%s%3N) kills=$(memory_kills) cause=
   broker &
   pid=$!
   note running $pid "$started"
@@ -48,6 +54,7 @@ while [ -z "$ending" ]; do
   # A signal ends the first wait early.
   [ -z "$ending" ] || { wait $pid; code=$?; }
   pid=
-  note down $code "$started"
+  [ $code != 137 ] || [ "$kills" = "$(memory_kills)" ] || cause=memory
+  note down $code "$started" $cause
   echo "quorum-lab: the broker of $started exited with code $code"
 done

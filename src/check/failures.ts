@@ -1,4 +1,4 @@
-// Steps that expect to fail: `refused` and `bootFails`.
+// Steps that expect to fail: `refused`, `bootFails` and `crashes`.
 
 import type { Event } from '../history/events.js';
 import type { Step } from '../scenario/steps.js';
@@ -6,9 +6,8 @@ import { checkId } from './id.js';
 import { nameOf } from './timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass, worst } from './verdict.js';
 
-export function failureId({ refused, bootFails }: Step): 'refused' | 'bootFails' | undefined {
-  if (refused !== undefined) return 'refused';
-  return bootFails === undefined ? undefined : 'bootFails';
+export function failureId(step: Step): 'refused' | 'bootFails' | 'crashes' | undefined {
+  return (['refused', 'bootFails', 'crashes'] as const).find((key) => step[key] !== undefined);
 }
 
 /** Tools and logs wrap their lines, so any white space matches any other. */
@@ -56,12 +55,21 @@ function judgeBoots(expected: string, answers: readonly Event[]): Finding[] {
     });
 }
 
+function judgeCrashes(expected: string, answers: readonly Event[]): Finding[] {
+  const crashes = answers.filter((answer) => answer.type === 'crashed');
+  if (crashes.length === 0) return [fail(`No broker exited; one was expected to, with "${expected}".`)];
+  return crashes.map(({ node, reason }) => judgeError(`${node} exited`, reason, expected));
+}
+
 /** Every node that the step hit must fail so. `answers` are the step's own events. */
 export function failureChecks(step: Step, answers: readonly Event[]): Check[] {
   const id = failureId(step);
   if (id === undefined) return [];
   const expected = step[id] as string;
-  const findings = id === 'refused' ? judgeRefusal(step, expected, answers) : judgeBoots(expected, answers);
+  const findings =
+    id === 'refused'
+      ? judgeRefusal(step, expected, answers)
+      : (id === 'crashes' ? judgeCrashes : judgeBoots)(expected, answers);
   const verdict = worst(findings.map((finding) => finding.verdict));
   const finding = findings.find((each) => each.verdict === verdict) ?? inconclusive('The step reached no node.');
   return [{ id: checkId({ step: step.number, kind: id }), ...finding }];

@@ -4,7 +4,7 @@ import { EnvironmentError, UsageError } from '../base/errors.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import type { Environment, Image } from '../history/events.js';
 import type { Deployment, Placement, Runtime } from '../runtime/runtime.js';
-import { type ClusterSettings, DEFAULT_PODS } from '../scenario/cluster.js';
+import type { ClusterSettings } from '../scenario/cluster.js';
 import { BALANCER, type ConnectionUrls, type Endpoint, LOOPBACK, type Protocol, urlOf } from '../scenario/endpoint.js';
 import type { Capability } from '../scenario/faults.js';
 import { DEFAULT_PROTOCOL, protocolsEnabledBy } from '../scenario/protocols.js';
@@ -13,7 +13,7 @@ import { type Site, siteOf } from '../scenario/sites.js';
 import { Balancer } from './balancer.js';
 import { Node, type NodeListeners } from './node.js';
 import { isReadyForPeers } from './probes.js';
-import { brokerEnvironment, pluginsFor } from './settings.js';
+import { brokerEnvironment, pluginsFor, seedOf } from './settings.js';
 import { withTimeLimit } from './within.js';
 
 export interface ClusterPlan {
@@ -75,7 +75,7 @@ export class Cluster {
       keep: plan.keep,
       hasLargeDisks: plan.hasLargeDisks ?? false,
       hasPluginPorts: protocolsEnabledBy(pluginsFor(plan.settings)).length > 0,
-      pods: plan.settings.pods ?? DEFAULT_PODS,
+      pods: plan.settings.pods ?? {},
       variables: {
         ...brokerEnvironment(plan.settings, plan.rabbitmq, password),
         QUORUM_LAB_COOKIE: cookie,
@@ -196,6 +196,11 @@ export class Cluster {
   peersOf({ name }: Pick<Node, 'name'>, among: readonly Node[] = this.nodes): Node[] {
     const { settings } = this.plan;
     return among.filter((each) => siteOf(settings, each.name) === siteOf(settings, name));
+  }
+
+  /** A seed that came back empty forms a cluster of its own, so nothing may wait for it to join its peers. */
+  mayBeAlone(node: Node): boolean {
+    return node.wasEmptied && seedOf(this.plan.settings, node.name) === node.name;
   }
 
   /** Asks every running node, or only `nodes`, the same question. One that takes longer than `ms` counts as silent. */

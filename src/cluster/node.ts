@@ -45,6 +45,8 @@ export class Node {
   mayCrash = false;
   /** What its broker had counted when the cluster was last emptied, which is no later run's doing. */
   countedBefore: Counters | null = null;
+  /** It has got a new volume, and has not been seen with its peers since. */
+  wasEmptied = false;
   readonly brokerLog = new BrokerLog();
   #log: LogStream | undefined;
   #isExitExpected = false;
@@ -111,6 +113,7 @@ export class Node {
       if (!found) this.crash = `${this.machine.provider} no longer answers`;
       else if (found.state === 'destroyed') this.crash = 'its container is gone';
       else if (found.isOutOfMemory) this.crash = 'it ran out of memory';
+      else if (found.failedProbe) this.crash = `Kubernetes ended it, because its ${found.failedProbe} probe failed`;
       else if (found.exitCode === KILLED) this.crash = 'it was killed from outside the lab';
       else [this.crash, output] = [lastWords(tail), lastOutput(tail)];
       if (found) this.listeners.crash(this.name, this.crash, output);
@@ -186,6 +189,7 @@ export class Node {
       this.state = 'down';
       this.isReady = false;
       this.crash = undefined;
+      this.wasEmptied ||= ending.by === 'deletion' && ending.withClaim;
       return proof;
     } finally {
       this.#mayLosePod = false;
@@ -234,6 +238,7 @@ export class Node {
     await this.settleLog();
     const made = await this.machine.rebuild(changes);
     this.state = 'down';
+    this.wasEmptied ||= changes.volume === 'new';
     return `new ${made} as ${this.hostname}`;
   }
 

@@ -51,7 +51,16 @@ export async function awaitReady(
     if (serving.size < nodes.length)
       throw new Error(`${nodes.find((each) => !serving.has(each))?.name} takes no connection`);
     const state = await probeHealth(node, either);
-    const flaw = flawIn(node, state, cluster.peersOf(node, nodes));
+    const peers = cluster.peersOf(node, nodes);
+    if (!flawIn(node, state, cluster.peersOf(node))) node.wasEmptied = false;
+    // Whether such a node has joined is for the check of the cluster's health to say.
+    const flaw =
+      !cluster.mayBeAlone(node) &&
+      flawIn(
+        node,
+        state,
+        peers.filter((peer) => !cluster.mayBeAlone(peer)),
+      );
     if (flaw) throw new Error(flaw);
     return state;
   };

@@ -16,8 +16,36 @@ const IMPORTING = {
   'definitions.local.path': '/etc/rabbitmq/quorum-lab-definitions.json',
 };
 
+const SEED = 'cluster_formation.k8s.seed_node';
+const SEED_PLUGIN = 'rabbitmq_peer_discovery_k8s';
+
+/** As under the cluster operator from 4.1 on: an empty node joins the first, and asks no other. */
+function hasSeed({ nodes, discovery }: ClusterSettings): boolean {
+  return nodes > 1 && discovery === 'seed';
+}
+
+/** The node that the others of its site join. If it is empty itself, it joins nobody. */
+export function seedOf(cluster: ClusterSettings, node: string): string | undefined {
+  return hasSeed(cluster) ? peersOf(cluster, node)[0] : undefined;
+}
+
+/** The plugin would take the seed from the number in a pod's name, which the lab's nodes are not named after. */
+function discoveryOf(cluster: ClusterSettings): string[][] {
+  const { nodes, secondSite, definitions } = cluster;
+  if (!hasSeed(cluster))
+    return nodes === 1 || secondSite
+      ? []
+      : nodeNames(nodes).map((node, index) => [PEER + (index + 1), `rabbit@${node}`]);
+  const backend = ['cluster_formation.peer_discovery_backend', 'rabbit_peer_discovery_k8s'];
+  if (secondSite) return [backend];
+  // The operator always sets the hint. It holds back an import at boot, so a scenario that has one decides for itself.
+  const hint = definitions === undefined ? [['cluster_formation.target_cluster_size_hint', String(nodes)]] : [];
+  return [backend, [SEED, 'rabbit@n1'], ...hint];
+}
+
 /** Every node's rabbitmq.conf but for the password: cluster/rabbitmq.conf, this cluster's peers, the scenario's keys. */
-export function settingsFor({ nodes, secondSite, config = {}, definitions }: ClusterSettings): Record<string, string> {
+export function settingsFor(cluster: ClusterSettings): Record<string, string> {
+  const { nodes, config = {}, definitions } = cluster;
   const file = packagePath('cluster', 'rabbitmq.conf');
   const base = parseConf(readFileSync(file, 'utf8'), file).settings;
   const ownWatermark = Object.keys(config).some((key) => key.startsWith(WATERMARK));
@@ -28,15 +56,15 @@ export function settingsFor({ nodes, secondSite, config = {}, definitions }: Clu
     (ownWatermark && key.startsWith(WATERMARK));
   return Object.fromEntries([
     ...[...base].filter(([key]) => !isReplaced(key)).map(([key, { value }]) => [key, value]),
-    ...(nodes === 1 || secondSite ? [] : nodeNames(nodes).map((node, index) => [PEER + (index + 1), `rabbit@${node}`])),
+    ...discoveryOf(cluster),
     ...(definitions === undefined ? [] : Object.entries(IMPORTING)),
     ...Object.entries(config).map(([key, value]) => [key, String(value)]),
   ]);
 }
 
-export function pluginsFor({ plugins = [] }: ClusterSettings): string[] {
+export function pluginsFor(cluster: ClusterSettings): string[] {
   const base = readFileSync(packagePath('cluster', 'enabled_plugins'), 'utf8').match(/\w+/g) ?? [];
-  return [...new Set([...base, ...plugins])];
+  return [...new Set([...base, ...(hasSeed(cluster) ? [SEED_PLUGIN] : []), ...(cluster.plugins ?? [])])];
 }
 
 /** A node with definitions to import makes no default user or vhost, so the lab's own go in with them. */
@@ -54,6 +82,7 @@ function importedBy(source: NonNullable<ClusterSettings['definitions']>, passwor
 /** Each line is a node's name and a setting for it alone. With two sites, each node lists only its own site's peers. */
 function ownSettings(cluster: ClusterSettings): string[] {
   return (cluster.secondSite ? nodeNames(cluster.nodes) : []).flatMap((node) => {
+    if (hasSeed(cluster)) return `${node} ${SEED} = rabbit@${seedOf(cluster, node)}`;
     const peers = peersOf(cluster, node);
     return peers.length === 1 ? [] : peers.map((peer, index) => `${node} ${PEER}${index + 1} = rabbit@${peer}`);
   });

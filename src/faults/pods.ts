@@ -18,7 +18,6 @@ async function requireWholeNetwork({ fault }: Injection, { cluster }: FaultConte
 
 /** Under OrderedReady, no pod is made while an earlier one is not ready. */
 function requireTurn(node: Node, { nodes: replaced }: Injection, { cluster }: FaultContext): void {
-  if (cluster.plan.settings.pods?.management !== 'OrderedReady') return;
   const first = cluster.nodes
     .slice(0, cluster.nodes.indexOf(node))
     .find((each) => each.state !== 'running' && (each.crash !== undefined || !replaced.includes(each)));
@@ -31,7 +30,8 @@ async function replace(node: Node, ending: PodEnding, injection: Injection, cont
   const { cluster, signal } = context;
   const ended = await node.endPod(ending, signal);
   try {
-    const made = await node.pod.awaitSuccessor(signal, () => requireTurn(node, injection, context));
+    const isOrdered = await node.pod.isOrdered();
+    const made = await node.pod.awaitSuccessor(signal, () => isOrdered && requireTurn(node, injection, context));
     return `${ended}, ${made}, ${await cluster.boot(node, signal)}`;
   } catch (error) {
     if (!(error instanceof HeldBack)) throw error;

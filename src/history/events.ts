@@ -29,6 +29,8 @@ export interface KubernetesFacts {
   >;
   /** No two brokers shared a kernel. */
   readonly separateMachines: boolean;
+  /** What the file of `--pods-like` has, and these pods did not. */
+  readonly leftOut?: readonly { readonly what: string; readonly why: string }[];
   /** The median time of a trivial request to each node, through the API server. Every confirm takes this much longer. */
   readonly roundTripMs: Readonly<Record<string, number>>;
 }

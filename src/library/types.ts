@@ -10,7 +10,7 @@ export interface RuntimeOptions {
   readonly namespace?: string;
   /** An image with nftables, for the network faults. */
   readonly hostImage?: string;
-  /** A file with a RabbitmqCluster, whose image, storage, resources and placement the pods get. */
+  /** A file with a RabbitmqCluster or a rendered StatefulSet, whose pods the lab's are made like. */
   readonly podsLike?: string;
   readonly storageClass?: string;
   /** Each broker's requests and limits, such as `{ cpu: '2', memory: '4Gi' }`. */

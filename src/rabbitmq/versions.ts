@@ -125,11 +125,12 @@ export function reasonToSkip(
     cluster,
   }: {
     when?: { rabbitmq?: string | undefined } | undefined;
-    cluster: { metadataStore?: Store | undefined };
+    cluster: { metadataStore?: Store | undefined; discovery?: 'list' | 'seed' | undefined };
   },
   version: string,
 ): string | undefined {
   if (when?.rabbitmq !== undefined && !isIn(version, when.rabbitmq)) return `it is for RabbitMQ ${when.rabbitmq}`;
+  if (cluster.discovery === 'seed' && !isFrom(version, '4.1')) return 'discovery has a seed from RabbitMQ 4.1 on';
   const store = cluster.metadataStore;
   if (store === undefined || seriesOf(version).stores.includes(store)) return undefined;
   return store === 'khepri' ? 'Khepri is supported from RabbitMQ 4.0 on' : 'RabbitMQ 4.3 and later have no Mnesia';

@@ -34,6 +34,7 @@ export function incompatibilityOf({ plan, metadataStore, rabbitmq }: Cluster, sc
   if (cluster.balancer && !isDeepStrictEqual(cluster.balancer, plan.settings.balancer))
     return 'it needs its own balancer';
   const flagsOff = ({ disabledFeatureFlags = [] }: ClusterSettings): Set<string> => new Set(disabledFeatureFlags);
-  const isAlike = [settingsFor, pluginsFor, flagsOff].every((of) => isDeepStrictEqual(of(cluster), of(plan.settings)));
+  const asked = { ...cluster, discovery: cluster.discovery ?? plan.settings.discovery };
+  const isAlike = [settingsFor, pluginsFor, flagsOff].every((of) => isDeepStrictEqual(of(asked), of(plan.settings)));
   return isAlike && (cluster.metadataStore ?? metadataStore) === metadataStore ? undefined : 'it has other settings';
 }

@@ -117,7 +117,11 @@ export async function formCluster(
   if (!wanted.like) for (const difference of like?.differences ?? []) progress.note(difference);
   const merged = like ? { ...asked, plugins: like.plugins, config: { ...like.config, ...asked.config } } : asked;
   const more = [...(wanted.plugins ?? []), ...(wanted.hasPrometheus ? [PROMETHEUS_PLUGIN] : [])];
-  const settings = more.length > 0 ? { ...merged, plugins: [...(merged.plugins ?? []), ...more] } : merged;
+  const settings = {
+    ...(runtime.hasSeed?.(merged.rabbitmq) && { discovery: 'seed' as const }),
+    ...merged,
+    ...(more.length > 0 && { plugins: [...(merged.plugins ?? []), ...more] }),
+  };
   const { rabbitmq, nodes, metadataStore } = settings;
   for (const note of [rabbitmq, ...upgrades].flatMap((version) => unknownSeriesNote(version) ?? []))
     progress.note(note);

@@ -30,6 +30,8 @@ export interface Runtime {
   locate(id: string): Readonly<Record<string, string>>;
   /** Returns the reason for each capability that is lacking. One that the runtime does not list is always lacking. */
   lacks(capabilities: readonly Capability[]): Promise<Map<Capability, string>>;
+  /** Whether nodes of that version find each other through a seed, unless a scenario says how. Otherwise each has the list of all. */
+  hasSeed?(version: string): boolean;
   /** The image of a version, or the one that the user named, which may hold `{version}`. */
   brokerImage(version: string, named?: string): Promise<Image>;
   /** The newest of the supported versions whose image can be had. */
@@ -108,6 +110,8 @@ export interface MachineState {
   readonly state: NodeState;
   readonly exitCode?: number;
   readonly isOutOfMemory?: boolean;
+  /** Kubernetes has ended the broker for that. */
+  readonly failedProbe?: 'liveness' | 'startup' | undefined;
   readonly imageId?: string;
   /** Its pod has been told to end, or has. */
   readonly isPodEnding?: boolean;
@@ -198,6 +202,8 @@ export interface Pod {
   /** Returns once a new pod runs, with its broker down. `whileAbsent` is called while there is none, and may throw. */
   awaitSuccessor(signal: AbortSignal, whileAbsent: () => void): Promise<string>;
   endRollout(): Promise<void>;
+  /** No pod is made while an earlier one is not ready. */
+  isOrdered(): Promise<boolean>;
   /** For a pod whose broker is down. Its probe takes some seconds to tell Kubernetes of that. */
   awaitUnready(signal: AbortSignal): Promise<void>;
 }

@@ -42,14 +42,19 @@ export const balancerSchema = z
   .union([z.literal(true), balancerSettings], 'expected true, or settings such as { idleTimeout: 1m }')
   .transform((given) => (given === true ? balancerSettings.parse({}) : given));
 
+/** These have no defaults here, because what a scenario leaves open may come from `--pods-like`. */
 const podSettings = mapping({
-  disruptionBudget: z.boolean().default(false),
-  preStop: z.boolean().default(true),
-  gracePeriod: duration.default('5m'),
-  management: z.enum(['Parallel', 'OrderedReady']).default('Parallel'),
+  disruptionBudget: z.boolean().optional(),
+  preStop: z.boolean().optional(),
+  gracePeriod: duration.optional(),
+  management: z.enum(['Parallel', 'OrderedReady']).optional(),
+  liveness: duration.optional(),
+  memory: z
+    .string()
+    .regex(/^[1-9]\d{0,5}[MG]i?$/, 'expected a limit such as 512Mi')
+    .optional(),
 });
 export type PodSettings = z.output<typeof podSettings>;
-export const DEFAULT_PODS: PodSettings = podSettings.parse({});
 
 const file = z.string().min(1, 'give a file');
 const files = z.union([file.transform((one) => [one]), z.array(file)], 'expected a file or a list of files');
@@ -58,6 +63,7 @@ export const clusterSchema = mapping({
   nodes: wholeNumber(1, MAX_NODES).default(3),
   rabbitmq: version.optional(),
   metadataStore: z.enum(['khepri', 'mnesia']).optional(),
+  discovery: z.enum(['list', 'seed']).optional(),
   zones: z.record(name, names).optional(),
   secondSite: names.optional(),
   config: configSchema.optional(),

@@ -111,11 +111,13 @@ export type Args<V extends Verb> = z.output<(typeof verbs)[V]>;
 interface Failure {
   readonly refused?: string | undefined;
   readonly bootFails?: string | undefined;
+  readonly crashes?: string | undefined;
 }
 
 const CAN_FAIL: Readonly<Record<keyof Failure, readonly string[]>> = {
   refused: ['declare', 'delete', 'bind', 'unbind', 'policy', 'restore', 'ctl'] satisfies Verb[],
   bootFails: ['start', 'restart', 'recreate', 'upgrade', 'evict', 'deletePod'] satisfies Verb[],
+  crashes: ['sleep'] satisfies Verb[],
 };
 
 /** A step as it is written: `{ kill: n1, as: victim }`. */
@@ -156,8 +158,8 @@ export function toleratesFailure(step: Step): boolean {
 }
 
 export function stepsOf(scenario: { readonly steps: readonly WrittenStep[] }): Step[] {
-  return scenario.steps.map(({ as, refused, bootFails, ...rest }, index) => {
+  return scenario.steps.map(({ as, refused, bootFails, crashes, ...rest }, index) => {
     const [[verb, args]] = Object.entries(rest) as [[Verb, unknown]];
-    return { number: index + 1, verb, args, as, refused, bootFails } as Step;
+    return { number: index + 1, verb, args, as, refused, bootFails, crashes } as Step;
   });
 }

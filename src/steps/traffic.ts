@@ -1,5 +1,5 @@
 import { EnvironmentError } from '../base/errors.js';
-import { hold } from '../base/wait.js';
+import { DeadlineError, hold, waitFor } from '../base/wait.js';
 import { loadDriver } from '../clients/connect.js';
 import type { Node } from '../cluster/node.js';
 import { isBalancer, resolve } from '../cluster/targets.js';
@@ -50,6 +50,21 @@ function destinationsOf({ labels }: StepContext, { to, exchange, routingKey = ''
   return [{ vhost, exchange: name, routingKey, queues: queues.map(({ label }) => label) }];
 }
 
+/** Until a broker exits by itself, or the time is over. */
+async function awaitCrash({ cluster, signal }: StepContext, ms: number): Promise<void> {
+  const spared = cluster.running.filter(({ mayCrash }) => !mayCrash);
+  const watched = cluster.running;
+  for (const node of spared) node.mayCrash = true;
+  try {
+    const hasCrashed = (): boolean => watched.some(({ crash }) => crash !== undefined);
+    await waitFor(hasCrashed, { what: 'crash', ms, every: 100, signal });
+  } catch (error) {
+    if (!(error instanceof DeadlineError)) throw error;
+  } finally {
+    for (const node of spared) node.mayCrash = false;
+  }
+}
+
 export const traffic: StepHandlers<'publish' | 'consume' | 'end' | 'sleep'> = {
   async publish(context, step) {
     const routes = await routesOf(context, step.args, 'first');
@@ -74,7 +89,8 @@ export const traffic: StepHandlers<'publish' | 'consume' | 'end' | 'sleep'> = {
   },
 
   async sleep(context, step) {
-    await hold(milliseconds(step.args), context.signal);
+    const ms = milliseconds(step.args);
+    await (step.crashes === undefined ? hold(ms, context.signal) : awaitCrash(context, ms));
     return undefined;
   },
 };

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { packagePath } from '../../src/base/package.js';
@@ -10,6 +11,8 @@ import { BROKER_IMAGE, canHaveKubernetes, HOST_IMAGE, kubectl, startKubernetes }
 const LEAST = ['--runtime', 'kubernetes', '--context', 'least', '--namespace', 'quorum-lab'];
 const ADMIN = ['--runtime', 'kubernetes', '--context', 'lab'];
 const IMAGES = ['--image', BROKER_IMAGE, '--host-image', HOST_IMAGE];
+
+const THEIRS = packagePath('tests', 'fixtures', 'kubernetes', 'statefulset.yaml');
 
 async function run(source, ...flags) {
   const { exitCode, stdout, stderr } = await lab(['run', source, '--json', '--out', scratch(), ...flags]);
@@ -57,6 +60,7 @@ describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
     const places = Object.values(brokers).map(({ machine, zone }) => `${machine} ${zone}`);
     expect(places.sort()).toEqual(['w1 z1', 'w2 z2', 'w3 z3']);
     expect(separateMachines).toBe(false);
+    expect(results.runs[0].environment.plugins).toContain('rabbitmq_peer_discovery_k8s');
     expect(roundTripMs.n3).toBeGreaterThan(0);
     expect(await remains()).toBe('');
   });
@@ -85,11 +89,11 @@ describe.runIf(canHaveKubernetes)('on Kubernetes', () => {
   });
 
   // The two run side by side, since the pod that has no place only waits.
-  test('under the standard "restricted", a network fault is skipped and a loss is found across new pods, while a pod that cannot be scheduled ends its run with the reason', async () => {
+  test('under the standard "restricted", a network fault is skipped and a loss is found across new pods like a team\'s, while a pod that cannot be scheduled ends its run with the reason', async () => {
     await kubectl('create', 'namespace', 'strict');
     await kubectl('label', 'namespace', 'strict', 'pod-security.kubernetes.io/enforce=restricted');
     const purge = scenarioFile(`
-cluster: { nodes: 1, pods: { preStop: false } }
+cluster: { nodes: 1 }
 queues: { orders: { type: quorum } }
 steps:
   - publish: { to: orders, count: 25 }
@@ -99,13 +103,16 @@ steps:
   - rollout: all
 `);
     const [{ results }, { exitCode, stdout }] = await Promise.all([
-      run(purge, 'isolated-leader', ...ADMIN, '--namespace', 'strict', ...IMAGES),
+      run(purge, 'isolated-leader', ...ADMIN, '--namespace', 'strict', ...IMAGES, '--pods-like', THEIRS),
       run('failover', ...ADMIN, ...IMAGES, '--node-selector', 'pool=none'),
     ]);
     expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/cannot be scheduled.*node affinity\/selector/)]);
     expect(await remains()).toBe('');
     expect(results.skipped[0].reason).toMatch(/NET_ADMIN.*violates PodSecurity/);
-    const [{ queues, checks }] = results.runs;
+    const [{ queues, checks, notJudged, dir }] = results.runs;
+    expect(notJudged.map(({ what }) => what)).toEqual([expect.stringContaining('initContainers'), 'your own nodes']);
+    // Only the team's hook drains a node that no queue can spare.
+    expect(readFileSync(join(dir, 'n1.log'), 'utf8')).toContain('put into maintenance (drain) mode');
     expect(queues.orders).toMatchObject({ lost: 25, processed: 10 });
     expect(checks.filter(({ verdict }) => verdict !== 'pass')).toMatchObject([{ id: 'lost:orders', verdict: 'fail' }]);
     await kubectl('delete', 'namespace', 'strict', '--wait=false');

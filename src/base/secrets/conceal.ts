@@ -13,7 +13,7 @@ const KINDS = new Map<string, Kind>([
     (key) => [key, 'prose'] as const,
   ),
   // What a step expects of the broker's words must be changed as those words are.
-  ...['refused', 'bootFails', 'with'].map((key) => [key, 'prose'] as const),
+  ...['refused', 'bootFails', 'crashes', 'with'].map((key) => [key, 'prose'] as const),
   ...['config', 'settings', 'env', 'run', 'succeeds', 'verify', 'variant', 'url', 'headers', 'body'].map(
     (key) => [key, 'given'] as const,
   ),

@@ -1,4 +1,4 @@
-import type { Checker, Judgement } from '../checker.js';
+import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import type { Execution } from '../execution.js';
 import type { RunRecord } from '../record.js';
 import { type Check, inconclusive, pass } from '../verdict.js';
@@ -7,8 +7,9 @@ import { type Check, inconclusive, pass } from '../verdict.js';
 export class RunChecker implements Checker {
   constructor(private readonly record: RunRecord) {}
 
-  finish(): Judgement {
-    return { checks: [judgeExecution(this.record.execution, this.record.steps.length)] };
+  finish({ figures }: CompletedRun): Judgement {
+    const checks = [judgeExecution(this.record.execution, this.record.steps.length)];
+    return { checks, notJudged: figures.environment.kubernetes?.leftOut ?? [] };
   }
 }
 

@@ -261,20 +261,20 @@ export const RULES = {
     summary:
       'This liveness probe fails while a node recovers or waits for its peers, so Kubernetes kills it and it begins again.',
     fix: 'Remove the probe, or have it run "rabbitmq-diagnostics ping".',
-    scenario: null,
+    scenario: 'liveness-kills',
   },
   'force-boot': {
     severity: 'warning',
     summary:
-      'A node that is forced to boot does not wait for peers that have newer data, so what only they know can be lost.',
+      'Under Mnesia, a node that is forced to boot does not wait for peers that have newer data, so what only they know can be lost.',
     fix: 'Turn it off, and set "podManagementPolicy" to Parallel.',
-    scenario: null,
+    scenario: 'force-boot',
   },
   'no-pre-stop-hook': {
     severity: 'warning',
     summary: 'With no pre-stop hook, a pod stops even if a quorum queue needs it for its majority.',
     fix: 'Add a hook that runs "rabbitmq-upgrade await_online_quorum_plus_one" and then "rabbitmq-upgrade drain".',
-    scenario: null,
+    scenario: 'no-pre-stop-hook',
   },
   'grace-too-short': {
     severity: 'warning',
@@ -294,21 +294,21 @@ export const RULES = {
     summary:
       'Nothing in these files keeps the pods on different machines, so the loss of one machine can take a majority.',
     fix: 'Add a "podAntiAffinity" or "topologySpreadConstraints" on kubernetes.io/hostname.',
-    scenario: null,
+    scenario: 'two-zones',
   },
   'watermark-over-limit': {
     severity: 'warning',
     summary:
       "The memory watermark is not below the container's limit, so the broker can be killed before its alarm holds publishers back.",
     fix: 'Set the watermark to about 60% of the limit.',
-    scenario: null,
+    scenario: 'watermark-over-limit',
   },
   'memory-below-wal': {
     severity: 'warning',
     summary:
-      'Quorum queues keep their write-ahead log in memory, and this limit is under three times its size. The broker can be killed for that, again at each boot.',
+      'Quorum queues keep their write-ahead log in memory, and this limit is under three times its size. The log alone can then raise a memory alarm that stays, or get the broker killed.',
     fix: 'Raise the limit, or lower "raft.wal_max_size_bytes".',
-    scenario: null,
+    scenario: 'wal-fills-memory',
   },
   'not-audited': {
     severity: 'warning',

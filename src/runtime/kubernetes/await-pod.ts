@@ -20,6 +20,8 @@ export interface Awaited {
   isNew?(pod: V1Pod): boolean;
   /** By default, the pod must run. */
   isEnough?(pod: V1Pod): boolean;
+  /** Its containers have run before, so one that waits for its restart will come. */
+  readonly mayBackOff?: boolean;
   /** Asked while there is no pod. It throws an `AbortError` if there will be none. */
   whileAbsent?(): void;
 }
@@ -29,23 +31,23 @@ function isRunning({ metadata, spec, status }: V1Pod): boolean {
   return !metadata?.deletionTimestamp && Boolean(status?.podIP) && running.length === spec?.containers.length;
 }
 
-function requireStartable({ metadata, status }: V1Pod): void {
+function requireStartable({ metadata, status }: V1Pod, mayBackOff = false): void {
   // A service mesh may have added a container that must run before the others.
   const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
   for (const { name, state: { waiting, terminated } = {}, lastState } of statuses) {
     const failure = status?.phase === 'Failed' ? terminated : HOPELESS.test(waiting?.reason ?? '') && waiting;
-    if (!failure || terminated?.exitCode === 0) continue;
+    if (!failure || terminated?.exitCode === 0 || (mayBackOff && failure.reason === 'CrashLoopBackOff')) continue;
     const words = [failure.reason, lastState?.terminated?.message ?? failure.message].filter(Boolean);
     throw new AbortError(`the pod ${metadata?.name} cannot start: ${words.join(': ')} (in its container ${name})`);
   }
 }
 
-function timeOf(event: CoreV1Event): number {
+export function timeOf(event: CoreV1Event): number {
   return Number(new Date(event.lastTimestamp ?? event.eventTime ?? 0));
 }
 
 /** With the latest first. */
-async function eventsIn({ api, namespace }: Workspace): Promise<CoreV1Event[]> {
+export async function eventsIn({ api, namespace }: Workspace): Promise<CoreV1Event[]> {
   const { items } = await call('read the events', api.core.listNamespacedEvent({ namespace }));
   return items.sort((a, b) => timeOf(b) - timeOf(a));
 }
@@ -96,7 +98,7 @@ export async function awaitPod(workspace: Workspace, name: string, awaited: Awai
     });
     const pod = found && isNew(found) ? found : undefined;
     if (pod && isEnough(pod)) return pod;
-    if (pod) requireStartable(pod);
+    if (pod) requireStartable(pod, awaited.mayBackOff);
     else if (!found) whileAbsent?.();
     if (pod || !found) await requireHope(pod);
     const waiting = pod?.status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting;

@@ -27,6 +27,7 @@ export async function openKubernetes(choice: KubernetesChoice, setUp: SetUp): Pr
   const api = new Api(choice.context);
   const runtime = await runtimeOn(api, choice, setUp);
   await requireFit(api, choice);
+  for (const { what, why } of choice.pods.leftOut ?? []) setUp.note(`Left out ${what}: ${why}`);
   const dead = (await standingIn(api, choice))
     .filter(({ isKept, owner }) => owner === 'dead' && !isKept)
     .map(({ id }) => id);

@@ -17,6 +17,7 @@ import { CLUSTER, type Marks } from '../standing.js';
 import { call, hasStatus } from './api.js';
 import { awaitPod } from './await-pod.js';
 import { sharedMarksFor } from './computer.js';
+import { type Conduct, conductOf } from './conduct.js';
 import { execInPod } from './exec.js';
 import { forward } from './forward.js';
 import { PodMachine } from './machine.js';
@@ -34,6 +35,7 @@ export class StatefulSetDeployment implements Deployment {
   variables: Deployment['variables'] = {};
   sidecars: Deployment['sidecars'] = {};
   readonly #statefulSet: StatefulSet;
+  #leftOut: Conduct['leftOut'] = [];
   #listeners: PathListeners | undefined;
   #stopForwarding: (() => void) | undefined;
 
@@ -64,17 +66,20 @@ export class StatefulSetDeployment implements Deployment {
     const { workspace } = this;
     const { api, namespace, choice } = workspace;
     const marks = sharedMarksFor(this.id, plan.keep);
+    const conduct = conductOf(choice.pods, plan);
     this.variables = plan.variables;
+    this.#leftOut = conduct.leftOut;
     await this.#takeNamespace(marks);
     const sidecars = SIDECAR_NAMES.filter((name) => plan.images[name]);
     await this.#reach(plan.nodes, sidecars, { outlives: plan.keep, isSole: !plan.keep });
     const variables = { ...plan.variables, ...advertising(this.machines) };
     const services = plan.nodes.map((node) => manifests.headlessService(marks, node));
-    const budgets = plan.pods.disruptionBudget ? [manifests.disruptionBudget(marks)] : [];
+    const { maxUnavailable } = conduct;
+    const budgets = maxUnavailable === undefined ? [] : [manifests.disruptionBudget(marks, maxUnavailable)];
     await settleAll<unknown>([
       call(
         'make the Secret',
-        api.core.createNamespacedSecret({ namespace, body: manifests.secret(marks, { ...plan, variables }) }),
+        api.core.createNamespacedSecret({ namespace, body: manifests.secret(marks, { ...plan, variables }, conduct) }),
       ),
       ...services.map((body) => call('make a Service', api.core.createNamespacedService({ namespace, body }))),
       ...budgets.map((body) =>
@@ -83,7 +88,7 @@ export class StatefulSetDeployment implements Deployment {
     ]);
     const host = manifests.lonePod('host', marks, choice, manifests.hostContainer(plan.images.host.ref));
     const hasHost = choice.hostImage !== undefined && !(await workspace.createPod(host, { isDryRun: true }));
-    await this.#statefulSet.create(manifests.statefulSet(marks, choice, plan, hasHost));
+    await this.#statefulSet.create(manifests.statefulSet(marks, choice, plan, conduct, hasHost));
     for (const name of sidecars) {
       const container = manifests.sidecarContainer(plan.images[name]?.ref ?? '', name);
       const refusal = await workspace.createPod(manifests.lonePod(name, marks, choice, container));
@@ -93,7 +98,7 @@ export class StatefulSetDeployment implements Deployment {
       ...this.machines.map(({ pod }) => pod.await({ signal })),
       ...sidecars.map((name) => awaitPod(workspace, name, { signal })),
     ]);
-    await this.#statefulSet.setPolicy(plan.pods.management);
+    await this.#statefulSet.setPolicy(conduct.management);
     await settleAll(this.machines.map((machine) => machine.start()));
   }
 
@@ -105,6 +110,7 @@ export class StatefulSetDeployment implements Deployment {
       api.core.readNamespacedSecret({ namespace, name: manifests.SECRET }),
     );
     this.variables = JSON.parse(Buffer.from(data?.variables ?? '', 'base64').toString());
+    this.#leftOut = JSON.parse(Buffer.from(data?.leftOut ?? '', 'base64').toString() || '[]');
     const pods = await settleAll(SIDECAR_NAMES.map((name) => this.workspace.readPod(name)));
     const sidecars = SIDECAR_NAMES.filter((_, index) => pods[index]);
     const nodes = nodeNames((await this.#statefulSet.read()).spec?.replicas ?? 0);
@@ -142,8 +148,9 @@ export class StatefulSetDeployment implements Deployment {
     this.#listeners = listeners;
   }
 
-  placement(): Promise<Placement> {
-    return placementOf(this.workspace, this.machines);
+  async placement(): Promise<Placement> {
+    const leftOut = this.#leftOut;
+    return { ...(await placementOf(this.workspace, this.machines)), ...(leftOut.length > 0 && { leftOut }) };
   }
 
   async remove(onStopped: () => Promise<unknown>): Promise<void> {

@@ -17,7 +17,7 @@ export const KUBERNETES: RuntimeKind = {
       help: 'an empty one to work in (default: a new one for each cluster)',
     },
     { name: 'hostImage', value: 'ref', help: 'an image with nftables, for the network faults' },
-    { name: 'podsLike', value: 'file', help: "take your RabbitmqCluster's image, storage, resources and placement" },
+    { name: 'podsLike', value: 'file', help: 'make the pods like those of your RabbitmqCluster or StatefulSet' },
     { name: 'storageClass', value: 'name', help: "for each broker's claim" },
     { name: 'resources', value: 'list', help: "each broker's requests and limits, such as cpu=2,memory=4Gi" },
     { name: 'nodeSelector', value: 'list', help: 'labels that the machines must have, such as pool=lab' },

@@ -18,15 +18,18 @@ import { call } from './api.js';
 import { awaitPod } from './await-pod.js';
 import { type Container, execInPod, execStreaming } from './exec.js';
 import { readPodLog } from './log.js';
-import { BROKER, claimOf, HOST, podOf, SECRET, STATE_FOLDER, variablesFile } from './manifests.js';
+import { BROKER, claimOf, HOST, podOf, SECRET, variablesFile } from './manifests.js';
 import { BrokerPod } from './pod.js';
+import { STATE_FOLDER } from './probes.js';
 import { AS_MERGE, type StatefulSet } from './stateful-set.js';
 import type { Workspace } from './workspace.js';
 
 const COPY_MS = 600_000;
+/** The kubelet's back-off ends at five minutes. */
+const RESTART_MS = 360_000;
 
 /** Each script can use what cluster/helper/supervise.sh has noted. Until `setsid` has run, there is no group to signal. */
-const PRELUDE = `cd ${STATE_FOLDER} && read -r state pid started <state || exit
+const PRELUDE = `cd ${STATE_FOLDER} && read -r state pid started cause <state || exit
   signal() { [ "$state" = running ] && { kill -"$1" "-$pid" 2>/dev/null || kill -"$1" "$pid"; }; }
   stopped() { grep -qs '^State:.T' "/proc/$pid/status"; }
   `;
@@ -93,16 +96,22 @@ export class PodMachine implements Machine {
       imageId,
       isPodEnding,
     } as const;
-    if (!broker?.state?.running) return dead;
-    const noted = await this.#control('inspect', 'stopped && state=paused; echo $state $pid $started').catch(
+    const failedSince = async (since: number): Promise<Pick<MachineState, 'failedProbe'>> => ({
+      failedProbe: pod && (await this.pod.failedProbe(pod, since)),
+    });
+    if (!broker?.state?.running) return { ...dead, ...(await failedSince(Number(death?.startedAt ?? 0))) };
+    const noted = await this.#control('inspect', 'stopped && state=paused; echo $state $pid $started $cause').catch(
       (error) => {
         if (!isPodEnding) throw error;
       },
     );
-    const [state, number, started] = noted?.split(' ') ?? [];
+    const [state, number, started = 0, cause] = noted?.split(' ') ?? [];
     if (state === 'running' || state === 'paused') return { state, imageId, startedAt: Number(started), isPodEnding };
     if (state === 'destroyed') return { state };
-    return isPodEnding ? dead : { ...dead, exitCode: Number(number), startedAt: Number(started ?? 0) };
+    if (isPodEnding) return dead;
+    const startedAt = Number(started);
+    const isOutOfMemory = cause === 'memory' || (cause === 'container' && dead.isOutOfMemory);
+    return { ...dead, exitCode: Number(number), startedAt, isOutOfMemory, ...(await failedSince(startedAt)) };
   }
 
   /** The pod's status tells of a container's end some seconds late. Until then, a command in it fails. */
@@ -132,9 +141,15 @@ export class PodMachine implements Machine {
   }
 
   async start(): Promise<void> {
-    await this.pod.require();
-    // In a new container, the first process may not have noted anything yet.
-    await this.exec(['sh', '-c', `until [ -e ${STATE_FOLDER}/state ]; do sleep 0.05; done`], { ms: 60_000 });
+    const awaitNote = `cd ${STATE_FOLDER} && until [ -e state ]; do sleep 0.05; done && [ ! -e ending ]`;
+    // In a new container the first process may not have noted anything yet, and the status may still be that of an old one.
+    const isIdle = async (): Promise<boolean> => {
+      await this.pod.require().catch((error: unknown) => {
+        throw new AbortError(messageOf(error));
+      });
+      return (await this.exec(['sh', '-c', awaitNote], { ms: 60_000 })).exitCode === 0;
+    };
+    await waitFor(isIdle, { what: `container for ${this.name}'s broker`, ms: RESTART_MS, every: 500 });
     await this.#control('start', '[ "$state" = down ] && touch go && while [ -e go ]; do sleep 0.02; done');
   }
 

@@ -11,13 +11,12 @@ import type {
   V1StatefulSet,
 } from '@kubernetes/client-node';
 import { helperScript } from '../../base/package.js';
-import type { PodSettings } from '../../scenario/cluster.js';
-import { milliseconds } from '../../scenario/duration.js';
-import { portOf } from '../../scenario/endpoint.js';
 import { DATA_FOLDER, type DeploymentPlan, type SidecarName } from '../runtime.js';
 import { CLUSTER, type Marks } from '../standing.js';
 import type { KubernetesChoice } from './choice.js';
+import type { Conduct } from './conduct.js';
 import { quoted } from './exec.js';
+import { probesOf, STATE_FOLDER } from './probes.js';
 
 export const STATEFUL_SET = 'rabbitmq';
 export const HEADLESS_SERVICE = 'nodes';
@@ -25,8 +24,6 @@ export const SECRET = 'quorum-lab';
 export const BROKER = 'rabbitmq';
 export const HOST = 'host';
 export const ZONE = 'topology.kubernetes.io/zone';
-/** Where cluster/helper/supervise.sh keeps its files. It outlives a container, and ends with the pod. */
-export const STATE_FOLDER = '/run/quorum-lab';
 
 const ROLE = 'quorum-lab.role';
 const CLAIM = 'persistence';
@@ -84,8 +81,8 @@ export function variablesFile(variables: DeploymentPlan['variables']): string {
     .join('');
 }
 
-/** `variables` is for a later command, and each node's key for its broker. */
-export function secret(marks: Marks, { nodes, variables }: DeploymentPlan): V1Secret {
+/** `variables` and `leftOut` are for a later command, and each node's key for its broker. */
+export function secret(marks: Marks, { nodes, variables }: DeploymentPlan, { leftOut }: Conduct): V1Secret {
   const { QUORUM_LAB_PLAN: _, ...own } = variables;
   return {
     metadata: metadataOf(SECRET, marks),
@@ -93,15 +90,16 @@ export function secret(marks: Marks, { nodes, variables }: DeploymentPlan): V1Se
       cookie: variables.QUORUM_LAB_COOKIE ?? '',
       balancer: variables.QUORUM_LAB_BALANCER ?? '',
       variables: JSON.stringify(variables),
+      leftOut: JSON.stringify(leftOut),
       ...Object.fromEntries(nodes.map((node) => [node, variablesFile(own)])),
     },
   };
 }
 
-export function disruptionBudget(marks: Marks): V1PodDisruptionBudget {
+export function disruptionBudget(marks: Marks, maxUnavailable: number): V1PodDisruptionBudget {
   return {
     metadata: metadataOf(STATEFUL_SET, marks),
-    spec: { maxUnavailable: 1, selector: { matchLabels: brokerLabels(marks) } },
+    spec: { maxUnavailable, selector: { matchLabels: brokerLabels(marks) } },
   };
 }
 
@@ -171,18 +169,7 @@ export function claimingPod(name: string, marks: Marks, choice: KubernetesChoice
   return { metadata, spec: { containers: [], ...spec, volumes } };
 }
 
-/** The operator's hook waits until every quorum queue and mirror can spare the node, and then drains it. */
-function preStop(seconds: number): string {
-  const upgrade = (what: string): string => `rabbitmq-upgrade ${what} -t ${seconds}`;
-  return `grep -q running ${STATE_FOLDER}/state || exit 0
-    ${upgrade('await_online_quorum_plus_one')} && ${upgrade('await_online_synchronized_mirror')}; ${upgrade('drain')}`;
-}
-
-export function graceSecondsOf({ gracePeriod }: PodSettings): number {
-  return Math.ceil(milliseconds(gracePeriod) / 1000);
-}
-
-function brokerContainer({ pods: chosen }: KubernetesChoice, { images, pods }: DeploymentPlan): V1Container {
+function brokerContainer({ images }: DeploymentPlan, conduct: Conduct): V1Container {
   const field = (name: string, fieldPath: string): object => ({ name, valueFrom: { fieldRef: { fieldPath } } });
   const env = [
     field('QUORUM_LAB_INDEX', "metadata.labels['apps.kubernetes.io/pod-index']"),
@@ -200,15 +187,9 @@ function brokerContainer({ pods: chosen }: KubernetesChoice, { images, pods }: D
     image: images.broker.ref,
     command: shell('sh', helperScript('supervise.sh')),
     env,
-    resources: chosen.resources ?? {},
+    resources: conduct.resources ?? {},
     securityContext: RESTRICTED,
-    readinessProbe: {
-      tcpSocket: { port: portOf('amqp091') },
-      initialDelaySeconds: 10,
-      periodSeconds: 10,
-      timeoutSeconds: 5,
-    },
-    ...(pods.preStop && { lifecycle: { preStop: { exec: { command: ['sh', '-c', preStop(graceSecondsOf(pods))] } } } }),
+    ...probesOf(conduct),
     volumeMounts: [
       { name: CLAIM, mountPath: DATA_FOLDER },
       { name: 'settings', mountPath: '/etc/rabbitmq' },
@@ -222,6 +203,7 @@ export function statefulSet(
   marks: Marks,
   choice: KubernetesChoice,
   plan: DeploymentPlan,
+  conduct: Conduct,
   hasHost: boolean,
 ): V1StatefulSet {
   const labels = brokerLabels(marks);
@@ -233,6 +215,7 @@ export function statefulSet(
       serviceName: HEADLESS_SERVICE,
       replicas: plan.nodes.length,
       ordinals: { start: 1 },
+      minReadySeconds: conduct.minReadySeconds,
       // A new cluster cannot form under OrderedReady, so that comes later.
       podManagementPolicy: 'Parallel',
       // An upgrade changes one pod at a time. Only a rollout lets Kubernetes replace them.
@@ -241,8 +224,8 @@ export function statefulSet(
       template: {
         metadata: { labels, annotations: { ...marks } },
         spec: {
-          ...placed(choice, [brokerContainer(choice, plan), ...hosts]),
-          terminationGracePeriodSeconds: graceSecondsOf(plan.pods),
+          ...placed(choice, [brokerContainer(plan, conduct), ...hosts]),
+          terminationGracePeriodSeconds: conduct.graceSeconds,
           topologySpreadConstraints: [
             { ...spread, topologyKey: 'kubernetes.io/hostname', whenUnsatisfiable: 'DoNotSchedule' },
             { ...spread, topologyKey: ZONE, whenUnsatisfiable: 'ScheduleAnyway' },

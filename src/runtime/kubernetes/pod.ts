@@ -2,10 +2,10 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { EnvironmentError, messageOf } from '../../base/errors.js';
 import { timeSpan } from '../../base/formatting.js';
 import { AbortError, waitFor } from '../../base/wait.js';
-import type { LogStream, Pod, PodEnding } from '../runtime.js';
+import type { LogStream, MachineState, Pod, PodEnding } from '../runtime.js';
 import { call, hasStatus } from './api.js';
-import { type Awaited, awaitPod } from './await-pod.js';
-import { claimOf, podOf } from './manifests.js';
+import { type Awaited, awaitPod, eventsIn, timeOf } from './await-pod.js';
+import { BROKER, claimOf, podOf } from './manifests.js';
 import type { StatefulSet } from './stateful-set.js';
 import type { Workspace } from './workspace.js';
 
@@ -47,7 +47,8 @@ export class BrokerPod implements Pod {
   /** For a broker that is to start. A pod that OrderedReady holds back is freed as an operator would free it. */
   async require(): Promise<V1Pod> {
     if (!(await this.read())) await this.parts.statefulSet.setPolicy('Parallel');
-    return this.await();
+    // The kubelet waits ever longer before it replaces a container that a probe or the kernel has ended.
+    return this.await({ mayBackOff: this.#uid !== undefined });
   }
 
   /** As `kubectl drain` does, it asks again for as long as a disruption budget refuses. */
@@ -73,7 +74,7 @@ export class BrokerPod implements Pod {
     const { api, namespace } = workspace;
     await statefulSet.adoptImage();
     if (ending.by === 'eviction') return this.#evict(signal);
-    if (ending.by === 'rollout') return statefulSet.beginRollout(ending.id).then(() => 'ended by the rollout');
+    if (ending.by === 'rollout') return statefulSet.rollOutTo(node, ending.id).then(() => 'ended by the rollout');
     const claim = { namespace, name: claimOf(node) };
     // Kubernetes keeps a claim until its pod has gone.
     if (ending.withClaim) await call(`delete ${claim.name}`, api.core.deleteNamespacedPersistentVolumeClaim(claim));
@@ -106,12 +107,29 @@ export class BrokerPod implements Pod {
   async awaitUnready(signal: AbortSignal): Promise<void> {
     const isUnready = async (): Promise<boolean> =>
       !(await this.read())?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+    const probe = (await this.read())?.spec?.containers.find(({ name }) => name === BROKER)?.readinessProbe;
     await waitFor(isUnready, {
       what: `sign that Kubernetes knows ${this.#name} to be down`,
-      ms: 120_000,
+      ms: 90_000 + (probe?.periodSeconds ?? 0) * (probe?.failureThreshold ?? 0) * 1000,
       every: 500,
       signal,
     });
+  }
+
+  /** The probe for which the kubelet has ended the pod's broker since then. Only an event tells of that. */
+  async failedProbe({ metadata, spec }: V1Pod, since: number): Promise<MachineState['failedProbe']> {
+    const broker = spec?.containers.find(({ name }) => name === BROKER);
+    if (!broker?.livenessProbe && !broker?.startupProbe) return undefined;
+    const [probe] = (await eventsIn(this.parts.workspace))
+      .filter((event) => event.involvedObject.uid === metadata?.uid && event.reason === 'Killing')
+      // An event's time is in whole seconds.
+      .filter((event) => timeOf(event) + 1000 > since)
+      .flatMap(({ message = '' }) => /failed (liveness|startup) probe/.exec(message)?.[1] ?? []);
+    return probe as MachineState['failedProbe'];
+  }
+
+  async isOrdered(): Promise<boolean> {
+    return (await this.parts.statefulSet.read()).spec?.podManagementPolicy === 'OrderedReady';
   }
 
   endRollout(): Promise<void> {

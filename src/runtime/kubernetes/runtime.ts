@@ -2,7 +2,7 @@ import coerce from 'semver/functions/coerce.js';
 import { EnvironmentError } from '../../base/errors.js';
 import { versionOfImage } from '../../definitions/read/images.js';
 import type { Image } from '../../history/events.js';
-import { NEWEST_SERIES, officialRef, requireRunnable } from '../../rabbitmq/versions.js';
+import { isFrom, NEWEST_SERIES, officialRef, requireRunnable } from '../../rabbitmq/versions.js';
 import type { Runtime } from '../runtime.js';
 import type { SetUp } from '../set-up.js';
 import type { Api } from './api.js';
@@ -43,6 +43,8 @@ export async function runtimeOn(api: Api, choice: KubernetesChoice, { signal }: 
     address: api.server,
     locate: (id) => ({ namespace: choice.namespace ?? id }),
     lacks: lacksOn(api, choice, signal),
+    // Before 4.1 the plugin only fetches the list of all pods, and the broker then does as with any other list.
+    hasSeed: (rabbitmq) => isFrom(rabbitmq, '4.1'),
     newestVersion: async () => NEWEST_SERIES,
     versionIn: async (image) => versionOfImage(image),
     hostImage: async () => host,

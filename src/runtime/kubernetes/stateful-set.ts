@@ -47,10 +47,14 @@ export class StatefulSet {
     if (image) await this.#patch({ template: { spec: { containers: [{ name: BROKER, image }] } } });
   }
 
-  /** What `kubectl rollout restart` does. Beginning the same rollout again changes nothing. */
-  beginRollout(id: string): Promise<void> {
+  /**
+   * What `kubectl rollout restart` does, as far down as that node's pod. With a quick readiness probe, Kubernetes could
+   * otherwise end the next pod before the lab watches it.
+   */
+  rollOutTo(node: string, id: string): Promise<void> {
+    const rollingUpdate = { partition: Number(node.slice(1)) - 1 };
     const metadata = { annotations: { 'quorum-lab.rollout': id } };
-    return this.#patch({ updateStrategy: { type: 'RollingUpdate' }, template: { metadata } });
+    return this.#patch({ updateStrategy: { type: 'RollingUpdate', rollingUpdate }, template: { metadata } });
   }
 
   endRollout(): Promise<void> {

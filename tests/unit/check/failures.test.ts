@@ -72,6 +72,18 @@ describe('bootFails', () => {
   });
 });
 
+test.each([
+  ['runs out of memory', ['it ran out of memory'], 'pass'],
+  ['dies of something else', ['it was killed from outside the lab'], 'fail'],
+  ['lives on', [], 'fail'],
+])('a broker that is to crash %s', (_, reasons, verdict) => {
+  const h = history();
+  h.step({ sleep: '1s', crashes: 'out of memory' }, () => {
+    for (const reason of reasons) h.add({ type: 'crashed', node: 'n1', reason, foreseen: true });
+  });
+  expect(verdictOf(h.finish(), 'step-1:crashes')).toBe(verdict);
+});
+
 describe('closed', () => {
   const TIMEOUT = { node: 'n1', reason: 'PRECONDITION_FAILED - delivery acknowledgement timed out', closed: 'channel' };
   const it = { closed: 'slow', with: 'timed out', within: '1s' };

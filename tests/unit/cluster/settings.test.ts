@@ -10,6 +10,19 @@ test.each([2, 3, 5])('a cluster of %d lists exactly its own nodes as peers', (no
   );
 });
 
+test("with a seed, each node knows only the first of its site, through Kubernetes' plugin", () => {
+  const cluster = { nodes: 3, discovery: 'seed' };
+  expect(valuesUnder('cluster_formation.classic_config.', cluster)).toEqual([]);
+  expect(settingsFor(cluster)).toMatchObject({
+    'cluster_formation.peer_discovery_backend': 'rabbit_peer_discovery_k8s',
+    'cluster_formation.k8s.seed_node': 'rabbit@n1',
+    'cluster_formation.target_cluster_size_hint': '3',
+  });
+  expect(pluginsFor(cluster)).toContain('rabbitmq_peer_discovery_k8s');
+  const { QUORUM_LAB_OWN_CONF: own } = brokerEnvironment({ ...cluster, secondSite: ['n2', 'n3'] }, '4.2.5', 'x');
+  expect(own.match(/n\d/g)).toEqual(['n1', 'n1', 'n2', 'n2', 'n3', 'n2']);
+});
+
 test('a single node looks for no peers', () => {
   expect(valuesUnder('cluster_formation.', { nodes: 1 })).toEqual([]);
 });

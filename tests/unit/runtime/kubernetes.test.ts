@@ -66,6 +66,8 @@ describe('the choice of a runtime', () => {
       tolerations: [{ key: 'dedicated', operator: 'Exists' }],
       nodeAffinity: { kept: true },
       nodeSelector: { pool: 'brokers' },
+      conduct: expect.objectContaining({ isOperators: true, management: 'Parallel' }),
+      leftOut: [{ what: expect.stringMatching(/^podAntiAffinity \(line 9\) of /), why: expect.any(String) }],
     });
   });
 

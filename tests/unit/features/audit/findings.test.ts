@@ -248,12 +248,13 @@ test('a sound file has no finding', () => {
   expect(audit(SOUND, { conf, failOn: 'info' })).toMatchObject({ findings: [], verdict: 'pass' });
 });
 
-test('each rule has a case and names only a built-in scenario, and the worst come first', () => {
+test('each rule has a case and names a built-in scenario, and the worst come first', () => {
   const rules = Object.entries(RULES);
   expect(new Set(CASES.map(([id]) => id))).toEqual(new Set(Object.keys(RULES)));
   expect(catalogue().map(({ name }) => name)).toEqual(
     expect.arrayContaining(rules.flatMap(([, { scenario }]) => scenario ?? [])),
   );
+  expect(rules.flatMap(([id, { scenario }]) => (scenario === null ? id : []))).toEqual(['not-audited']);
   const ranks = rules.map(([, { severity }]) => SEVERITIES.indexOf(severity));
   expect(ranks).toEqual(ranks.toSorted());
 });
