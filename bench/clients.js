@@ -25,14 +25,16 @@ const CLIENTS = {
   rascal: both(['node', 'rascal.js']),
   nest: both(['node', 'nest.js'], { isRefused: true }),
   pika: { plain: ['python3', 'pika_plain.py'], fixed: ['python3', 'pika_safe.py'] },
-  celery: both(['python3', 'celery_app.py'], { isRefused: true, queue: 'celery' }),
+  // On a quorum queue, it first declares 28 more for its delays.
+  celery: both(['python3', 'celery_app.py'], { isRefused: true, queue: 'celery', patience: '90s' }),
   java: both(['java', '-cp', `.:${process.env.CLASSPATH}`, 'Orders']),
 };
 /** The fixed ones come first, because each service's wait adds to the patience that the later ones get. */
 const SERVICES = ['fixed', 'plain'].flatMap((kind) =>
-  Object.entries(CLIENTS).map(([client, { queue = 'orders', isRefused, [kind]: run }]) => ({
+  Object.entries(CLIENTS).map(([client, { queue = 'orders', isRefused, patience, [kind]: run }]) => ({
     name: `${client}-${kind}`,
     run,
+    patience,
     queue: { name: queue, type: kind === 'fixed' ? 'quorum' : 'classic' },
     isRefused: isRefused && kind === 'plain',
   })),
@@ -61,7 +63,7 @@ function episodeOf(fault) {
     // They all use their patience at once. One after the other, each that hangs would cost the whole of it.
     { sleep: `${patience - WATCH_SECONDS}s` },
     ...expectAll(`${WATCH_SECONDS}s`),
-    ...(isMoving ? [...names.map((name) => ({ restartClient: name })), ...expectAll('30s')] : []),
+    ...(isMoving ? [...names.map((name) => ({ restartClient: name })), ...expectAll('60s')] : []),
     { sleep: '2s' },
   ];
 }
@@ -71,8 +73,8 @@ const scenario = {
   cluster: outlineOf(trial).cluster,
   queues: Object.fromEntries(tried.map(({ name, queue }) => [name, { ...queue, vhost: name }])),
   steps: [
-    ...tried.map(({ name, run }) => ({
-      service: { run, cwd, env, to: name, from: name, vhost: name, restartOnFailure: true },
+    ...tried.map(({ name, run, patience }) => ({
+      service: { run, cwd, env, to: name, from: name, vhost: name, patience, restartOnFailure: true },
       as: name,
     })),
     { sleep: '2s' },
