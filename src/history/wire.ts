@@ -61,6 +61,8 @@ export type WireEvent =
   | { kind: 'blocked'; isBlocked: boolean }
   /** The broker closed a channel or the connection, with this error, or hung up on a frame size. */
   | { kind: 'refused'; reason: string; call?: RefusedCall }
+  /** The connection's first call that uses this deprecated feature, by RabbitMQ's name for it. */
+  | { kind: 'deprecated'; feature: string; call: RefusedCall }
   /** The client ended a connection on which the broker had been silent for longer than the heartbeat timeout. */
   | { kind: 'gaveUp' }
   | { kind: 'closed'; by: 'client' | 'broker' }

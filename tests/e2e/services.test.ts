@@ -191,7 +191,10 @@ test('a first look that fails leaves a named run and its reports, which say what
 test('after an upgrade to 4.3, the service that it refuses is told which call to change', async () => {
   const declaring = (name, options) => ({
     service: {
-      run: onAmqplib(`await channel.assertQueue('${name}.replies', ${JSON.stringify(options)})`),
+      // The new version would not even boot with such a queue there.
+      run: onAmqplib(
+        `await channel.deleteQueue((await channel.assertQueue('${name}.replies', ${JSON.stringify(options)})).queue)`,
+      ),
       to: name,
       via: 'n1',
       patience: '60s',

@@ -36,6 +36,7 @@ export class ServiceChecker implements Checker {
   }
 
   take(event: Event): void {
+    if (event.type === 'crashed') for (const service of this.#all) service.refusals.crashed(event);
     if (event.type === 'routing') this.#routes.routing(event);
     else if (event.type === 'program') this.#started(event);
     else if (this.#all.length === 0) return;

@@ -251,11 +251,13 @@ export function judgeService(service: TappedService, accounts: Accounts): Check[
   return Object.entries(JUDGES).flatMap(([suffix, judge]) => {
     const finding = judge(service, accounts);
     if (!finding) return [];
+    // A refusal may be what broke the run off.
+    const stands = finding.verdict === 'inconclusive' || (judge === refused && finding.verdict === 'fail');
     const unsure = inconclusive(`${finding.detail} But the scenario did not run as written.`);
     return [
       {
         id: `service:${service.name}${suffix}`,
-        ...(service.record.ranAsWritten || finding.verdict === 'inconclusive' ? finding : unsure),
+        ...(service.record.ranAsWritten || stands ? finding : unsure),
       },
     ];
   });

@@ -1,6 +1,7 @@
 // What a broker's version refuses a service, and what to change. It all comes from the wire.
 import { grouped } from '../../base/grouped.js';
 import { isFrameworksExchange } from '../../definitions/model/frameworks.js';
+import type { EventOf } from '../../history/events.js';
 import type { RefusedCall, WireEventOf } from '../../history/wire.js';
 import { isFrom, LEAST_FRAME, NEWEST_SERIES } from '../../rabbitmq/versions.js';
 import type { RunRecord } from '../record.js';
@@ -56,8 +57,26 @@ const BLAMES_CALL = /^(ACCESS_REFUSED|PRECONDITION_FAILED|NOT_ALLOWED|NOT_IMPLEM
 
 export class Refusals {
   readonly #all = new Map<string, Refused & { firstAt: number; lastAt: number }>();
+  /** The first call that used each deprecated feature. */
+  readonly #deprecated = new Map<string, RefusedCall>();
+  readonly #failedBoots: ServiceFinding[] = [];
 
   constructor(private readonly record: RunRecord) {}
+
+  used({ feature, call }: WireEventOf<'deprecated'>): void {
+    if (!this.#deprecated.has(feature)) this.#deprecated.set(feature, call);
+  }
+
+  /** An upgraded node gives up its boot if a feature that it denies is in use. */
+  crashed({ node, reason, t }: EventOf<'crashed'>): void {
+    if (!reason.includes('failed_to_deny_deprecated_features')) return;
+    const version = this.#versionAt(t);
+    for (const [feature, call] of this.#deprecated) {
+      const fix = reason.includes(feature) && fixFor({ reason: feature, call }, version);
+      const detail = `${node} does not boot on RabbitMQ ${version}, which denies ${feature}, because of its ${callText(call)}.`;
+      if (fix) this.#failedBoots.push({ id: 'refused', detail, fix });
+    }
+  }
 
   take({ reason, call, t }: Refused & { t: number }): void {
     if (!BLAMES_CALL.test(reason) && !fixFor({ reason, ...(call && { call }) }, LEAST_FRAME.since)) return;
@@ -89,6 +108,8 @@ export class Refusals {
       const fix = fixFor(each, version) ?? (isNew && `Change that ${each.call?.method} as the error says.`);
       return fix ? [findingOf(each, version, fix)] : [];
     });
-    return [...grouped(found, ({ fix }) => fix).values()].map(([first]) => first as ServiceFinding);
+    return [...grouped([...this.#failedBoots, ...found], ({ fix }) => fix).values()].map(
+      ([first]) => first as ServiceFinding,
+    );
   }
 }

@@ -307,7 +307,8 @@ export class TappedService {
       this.connections.refusal = event.reason;
       this.refusals.take(event);
       this.recovery.disturbed();
-    } else if (event.kind === 'gaveUp') {
+    } else if (event.kind === 'deprecated') this.refusals.used(event);
+    else if (event.kind === 'gaveUp') {
       if (connection && !connection.wasHit && !this.#isStopping) this.#hit(connection);
     } else if (event.kind === 'opened') {
       this.connections.open(event.connection, event);

@@ -52,21 +52,37 @@ const READERS = new Map<number, (fields: Fields) => RefusedCall>([
     },
   ],
 ]);
-const PUBLISH = id(60, 40);
+const [DECLARE, PUBLISH] = [id(50, 10), id(60, 40)];
+
+/** A broker that denies one of these does not boot while such a queue exists. */
+function featuresOf({ settings }: RefusedCall): string[] {
+  if (settings.includes('passive')) return [];
+  return [
+    ...(settings.includes('not durable') && !settings.includes('exclusive') ? ['transient_nonexcl_queues'] : []),
+    ...(settings.includes('x-queue-master-locator') ? ['queue_master_locator'] : []),
+  ];
+}
 
 /** Of one connection. */
 export class SetUpCalls {
   /** The latest of each method on each channel. Channel 0 has the latest on any, since its errors name no channel. */
   readonly #latest = new Map<string, Buffer>();
+  readonly #features = new Set<string>();
 
-  made(channel: number, method: number, payload: Buffer): void {
-    if (!READERS.has(method)) return;
+  /** Returns the deprecated features that the connection now uses for the first time. */
+  made(channel: number, method: number, payload: Buffer): { feature: string; call: RefusedCall }[] {
+    if (!READERS.has(method)) return [];
     // A copy, or it would keep all the bytes that came with it.
     const copy = Buffer.from(payload.subarray(4));
     for (const each of [0, channel]) this.#latest.set(`${each} ${method}`, copy);
+    const call = method === DECLARE && this.latest(channel, method);
+    if (!call) return [];
+    const features = featuresOf(call).filter((feature) => !this.#features.has(feature));
+    for (const feature of features) this.#features.add(feature);
+    return features.map((feature) => ({ feature, call }));
   }
 
-  refused(channel: number, method: number): RefusedCall | undefined {
+  latest(channel: number, method: number): RefusedCall | undefined {
     if (method === PUBLISH) return { method: 'basic.publish', settings: [] };
     const payload = this.#latest.get(`${channel} ${method}`);
     return payload && READERS.get(method)?.(new Fields(payload));

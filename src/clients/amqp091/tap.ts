@@ -104,7 +104,8 @@ export class Tap implements Watcher {
     else if (type === FRAME.method) {
       const fields = new Fields(payload);
       const id = fields.long();
-      if (from === 'client') this.#calls.made(channel, id, payload);
+      for (const use of from === 'client' ? this.#calls.made(channel, id, payload) : [])
+        this.#listener.hear({ kind: 'deprecated', ...concealed(use) });
       const method = METHODS.get(id);
       if (method !== undefined) this.#method(from, channel, method, fields);
     }
@@ -136,7 +137,7 @@ export class Tap implements Watcher {
       case 'channel.close':
         if (channel === 0) this.#closer ??= from;
         fields.skip(2);
-        if (from === 'broker') this.#refused(fields.shortString(), this.#calls.refused(channel, fields.long()));
+        if (from === 'broker') this.#refused(fields.shortString(), this.#calls.latest(channel, fields.long()));
         break;
       case 'channel.close-ok':
         this.#channels.get(channel)?.end();

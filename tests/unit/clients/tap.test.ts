@@ -243,6 +243,7 @@ test('a queue that the broker names is temporary under that name, and bound once
     ...[...bind('paid'), ...broker(method('QueueBindOk', {})), ...bind('unanswered')],
   ]);
   expect(events.slice(1, -1)).toEqual([
+    expect.objectContaining({ kind: 'deprecated', feature: 'transient_nonexcl_queues' }),
     { kind: 'temporary', queue: 'amq.gen-1', isAutoDelete: true },
     { kind: 'bound', queue: 'amq.gen-1', exchange: 'events', routingKey: 'paid' },
   ]);
@@ -299,4 +300,16 @@ test.each([
   const tuning = client(Buffer.from('AMQP\x00\x00\x09\x01'), method('ConnectionTuneOk', { frameMax }, 0));
   const talk = [...tuning, ...(hasOpened ? broker(method('ConnectionOpenOk', {}, 0)) : [])];
   expect(only('refused', heard(talk))).toHaveLength(refusals);
+});
+
+test.each([
+  [{ durable: false }, ['transient_nonexcl_queues']],
+  [{ durable: false, exclusive: true }, []],
+  [{ durable: false, passive: true }, []],
+  [{ durable: true, arguments: { 'x-queue-master-locator': 'random' } }, ['queue_master_locator']],
+])('a queue that is declared twice with %j uses %j', (options, features) => {
+  const declare = method('QueueDeclare', { queue: 'mine', arguments: {}, ...options });
+  expect(only('deprecated', heard([...OPENING, ...client(declare, declare)])).map(({ feature }) => feature)).toEqual(
+    features,
+  );
 });

@@ -109,6 +109,21 @@ describe('refusals', () => {
   });
 
   test.each([
+    ['transient_nonexcl_queues', 'fail'],
+    ['queue_master_locator', 'inconclusive'],
+  ])('a node does not boot for a shared transient queue, and the service has used %s', (feature, verdict) => {
+    const history = new History({ cluster: { rabbitmq: '4.2.5' } });
+    new Service(history).publish('a').wire('deprecated', { feature, call: declare('mine') });
+    history.abandon({ upgrade: { node: 'n1', to: '4.3' } }, (step) => {
+      const reason = 'Error during startup: {error, {failed_to_deny_deprecated_features, [transient_nonexcl_queues]}}';
+      history.add({ type: 'begin', step, fault: 'upgrade', nodes: ['n1'] });
+      history.add({ type: 'crashed', node: 'n1', reason, foreseen: false });
+    });
+    const result = history.add({ type: 'end', how: 'failed', reason: 'n1 is down', sum: 0 }).result();
+    expect([verdictOf(result, 'service:shop:refused'), result.verdict]).toEqual([verdict, verdict]);
+  });
+
+  test.each([
     ['an unknown error that is new', '4.3', { after: [NOVEL] }, 'fail'],
     ['an unknown error that the old version gave too', '4.3', { before: [NOVEL], after: [NOVEL] }, 'pass'],
     ['the error of a node that stops', '4.3', { after: [{ reason: 'CONNECTION_FORCED - shutdown' }] }, 'pass'],
