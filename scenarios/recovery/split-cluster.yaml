@@ -4,7 +4,7 @@ description: >-
   After a partition, the node on the smaller side is restarted. Then it loses its data and finds no peer, as the first pod
   does on a new volume. The others still count it as theirs, so they must forget it before it can join. Under Khepri on
   4.3.6 such an empty node is taken back by the leader of the metadata store.
-cluster: { rabbitmq: 4.2.5, metadataStore: mnesia, config: { cluster_partition_handling: ignore } }
+cluster: { rabbitmq: 4.2.5, metadataStore: mnesia, discovery: list, config: { cluster_partition_handling: ignore } }
 queues:
   orders: { type: quorum, node: n1 }
 steps:

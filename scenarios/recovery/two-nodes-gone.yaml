@@ -3,6 +3,7 @@ question: Can a cluster get back to three nodes from one survivor, with all its 
 description: >-
   The metadata store, the quorum queues and the stream coordinator are each forced down to their member on the survivor.
   The streams then drop their dead replicas. Here the survivor had caught up, so nothing is lost. Otherwise what it lacks is.
+cluster: { discovery: list }
 queues:
   orders: { type: quorum, node: n1, copies: 3 }
   events: { type: stream, node: n1 }
