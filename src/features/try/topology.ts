@@ -111,7 +111,11 @@ export function triedTopology(given: Discovery, rules: FeedRules = {}): TriedTop
   const labels = assignLabels([...all]);
   const labelOf = (queue: ResolvedQueue): string => labels.get(queue) as string;
   const followed = [...discovery.published.filter((each) => lasting(reached(each)).length > 0), ...feeds];
-  const entries = new Set(followed.map(({ vhost, exchange }) => idOf({ vhost, name: exchange })));
+  // The service may reject a message before the lab has asked the broker where that goes.
+  const deadLettered = [...all].flatMap(({ vhost, deadLettering }) =>
+    deadLettering ? { vhost, ...deadLettering } : [],
+  );
+  const entries = new Set([...followed, ...deadLettered].map(({ vhost, exchange }) => idOf({ vhost, name: exchange })));
   const { queues, exchanges, bindings, exchangeLabel } = asScenario({
     // The service declares its queues again, so the broker must choose their members as it does for the service.
     queues: [...labels].map(([{ members: _, ...queue }, label]) => [queue, label]),

@@ -202,6 +202,12 @@ test('a feed comes by the exchange of real traffic, and is owed to each queue th
   expect(waysOf(RETRYING)).toEqual(['events order.sample billing', 'events order.paid shipping,billing']);
 });
 
+test("the ways of its dead letters are in the scenario, so that the service's first reject is followed", () => {
+  expect(written(RETRYING).bindings.map(({ exchange, queue }) => `${exchange} ${queue}`)).toEqual(
+    expect.arrayContaining(['retry waiting', 'back billing']),
+  );
+});
+
 test('each queue can have its own key, headers and sample', () => {
   const feed = { billing: { key: 'order.new', headers: { tenant: 'a' }, sample: { body: 'bill' } } };
   expect(written({ ...RETRYING, feed }).feeds).toMatchObject([
