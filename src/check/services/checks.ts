@@ -268,6 +268,9 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
   const targets = (isIgnored: boolean): string[] =>
     unfollowedLogs(service)
       .filter((log) => log.isIgnored === isIgnored)
+      .filter(
+        ({ first }) => service.calls.asServed.length === 0 || !first.routingKey.startsWith('amq.rabbitmq.reply-to.'),
+      )
       .map(({ first: { exchange, routingKey } }) => JSON.stringify(exchange || routingKey));
   const quoted = (queues: ReadonlySet<string>): string[] => [...queues].map((queue) => JSON.stringify(queue));
   const unconfirmed = followed(service).flatMap((log) => (log.asksForConfirms ? [] : log.queues));

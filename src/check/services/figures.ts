@@ -32,7 +32,7 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
   ];
   const twiceAt = [...service.deliveries.receivedTwice, ...sentTwice(service)];
   const { http } = step.args;
-  const calls = service.calls.callers.flatMap((caller) => caller.calls);
+  const calls = service.calls.asSeen(service.stoppedAt);
   const [isCalled, asked] = [http !== undefined || calls.length > 0, [...requests.all, ...calls]];
   const told = (some: typeof asked): { failed: number; slow: number } => ({
     failed: some.filter(({ outcome }) => outcome === 'failed').length,

@@ -285,8 +285,8 @@ export class ServiceRecovery {
   }
 
   #noReply(watch: Watch): Lack[] {
-    return this.service.calls.callers.flatMap(({ queues, calls }): Lack[] => {
-      const fresh = calls.filter(({ sentAt, isOwed }) => isOwed && sentAt >= watch.since);
+    return this.service.calls.asServed.flatMap(({ queues, requests }): Lack[] => {
+      const fresh = requests.filter(({ sentAt }) => sentAt >= watch.since);
       if (fresh.some(({ outcome }) => outcome === 'accepted')) return [];
       if (!fresh[0] || fresh[0].sentAt > halfwayThrough(watch))
         return [{ what: `no request came to ${queues} in time` }];

@@ -52,6 +52,8 @@ export class TappedService {
   };
   verified: EventOf<'verified'> | undefined;
   isRunning = true;
+  /** When the lab last ended it. */
+  stoppedAt = Number.POSITIVE_INFINITY;
   /** How its latest life ended, if nobody asked it to, and how each such life did. */
   crash: string | undefined;
   readonly crashes: { readonly how: string; readonly after: string | undefined }[] = [];
@@ -88,7 +90,7 @@ export class TappedService {
     private readonly destinations: ServiceRoutes,
   ) {
     this.name = step.as ?? `step-${step.number}`;
-    this.calls = new Calls(record, (queue) => this.consumers.has(queue));
+    this.calls = new Calls(record, this.deliveries, (queue) => this.consumers.has(queue));
     this.connections = new Connections(record.timeline);
     this.refusals = new Refusals(record);
   }
@@ -267,7 +269,7 @@ export class TappedService {
     else if (event.type === 'stopped') {
       this.recovery.endWatch(null, event.t);
       this.recovery.endCalm();
-      this.#isStopping = true;
+      [this.#isStopping, this.stoppedAt] = [true, event.t];
       if (this.#episode) this.#episode.end = event.t;
     } else if (event.type === 'exited') this.#exited(event);
   }

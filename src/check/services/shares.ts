@@ -2,7 +2,7 @@
 
 import { figure } from '../../base/formatting.js';
 import { type Finding, fail, inconclusive } from '../verdict.js';
-import type { Call, Caller, Calls } from './calls.js';
+import type { Calls } from './calls.js';
 import type { Deliveries, Delivery } from './deliveries.js';
 import type { Episode, Span } from './episodes.js';
 import type { HttpRequest, RequestLog } from './requests.js';
@@ -80,19 +80,14 @@ function offersOf(
 /** Its requests over HTTP and in each queue, and its deliveries from each queue. */
 export function answersOf(service: Subject, now: number): Series[] {
   const { requests, calls, deliveries } = service;
-  // A request in a queue is never refused, and only waits.
-  const owed = ({ calls: all }: Caller): Call[] =>
-    all.flatMap((call) =>
-      call.isOwed ? { ...call, outcome: call.outcome === 'failed' ? 'waiting' : call.outcome } : [],
-    );
   const replies = (fresh: readonly Delivery[]): Offer[] =>
     fresh.flatMap(({ at, heldMs, reply }) =>
       reply === 'never' ? [] : [{ at, answeredAt: at + heldMs, isTaken: reply === 'ack' }],
     );
   return [
     series('accepted', 'requests', offersOf(requests.all, service, now), service),
-    ...calls.callers.map((each) =>
-      series('replied to', `requests in ${each.queues}`, offersOf(owed(each), service, now), service),
+    ...calls.asServed.map((each) =>
+      series('replied to', `requests in ${each.queues}`, offersOf(each.requests, service, now), service),
     ),
     ...[...deliveries.fresh].map(([queue, fresh]) =>
       series('acked', `deliveries of ${queue}`, replies(fresh), service),

@@ -33,7 +33,7 @@ function consuming({ autoAck = false, replyTo } = {}) {
   };
   subscribe();
   work(3);
-  return { history, service, work, exit, comeBack };
+  return { history, feed, service, work, exit, comeBack };
 }
 
 test('exits that a fault explains cost only their back-off, which is not taken from the patience', () => {
@@ -108,4 +108,19 @@ test.each([
   const working = history.expect(WORKING, () => work(6, isAnswered));
   const { lost, findings: found } = service.finish([]).services.shop;
   expect([working.verdict, found.map(({ id }) => id), lost]).toEqual([verdict, findings, 0]);
+});
+
+test('a server that is only slower than its feed costs its callers, and does not fail', () => {
+  const { history, feed, service } = consuming({ replyTo: true });
+  history.kill('n1');
+  const backlog = feed.confirmed(60);
+  history.wait(11_000);
+  const working = history.expect(WORKING, () => {
+    for (const id of backlog) {
+      service.take(id);
+      feed.add('replied', { seq: Number(id.split('.')[1]) });
+      history.wait(100);
+    }
+  });
+  expect([working.verdict, service.finish([]).services.shop.requests.failed]).toEqual(['pass', 60]);
 });
