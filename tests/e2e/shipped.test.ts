@@ -79,7 +79,10 @@ test('services as teams ship them, through one dropped connection', async () => 
       ...['answers', 'silent'].map((to) => ({ publish: { to, rate: 10, replyTo: true } })),
       ...names.map((name) => ({ service: { ...services[name], from: name, patience: '60s' }, as: name })),
       { dropConnections: 'all' },
-      ...names.map((name) => ({ expect: { working: name, within: name === 'silent' ? '2s' : '60s' } })),
+      // The loop is watched first, before its back-off has grown.
+      ...[...new Set(['loops', ...names])].map((name) => ({
+        expect: { working: name, within: name === 'silent' ? '5s' : '60s' },
+      })),
       ...['silent', 'loops'].map((name) => ({ end: name })),
     ],
   };
@@ -88,7 +91,7 @@ test('services as teams ship them, through one dropped connection', async () => 
   const unmet = Object.entries(verdicts(result)).filter(([, verdict]) => verdict !== 'pass');
   const details = JSON.stringify(result.checks.filter(({ verdict }) => verdict !== 'pass'));
   expect(Object.fromEntries(unmet), details).toEqual({
-    'step-14:working:loops': 'fail',
+    'step-11:working:loops': 'fail',
     'step-16:working:silent': 'fail',
     'service:loops': 'fail',
   });
