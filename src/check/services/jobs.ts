@@ -80,14 +80,14 @@ export function jobsOf({ record, requests, deliveries, consumers }: Worker): Job
     const tries = deliveries.triesWith(id);
     // If the service itself made this message, then its publishes are the job's cause, and no result of it.
     const isOwn =
-      !feed && tries[0] && tries[0].t <= at + ROUNDING_MS && tries[0].log.queues.some((queue) => byQueue.has(queue));
+      !feed && tries.some(({ t, log }) => t <= at + ROUNDING_MS && log.queues.some((queue) => byQueue.has(queue)));
     return {
       id,
       source: listed(acked.map(({ queue }) => queue).sort()),
       at,
       settledAt: Math.max(...receipts.map(({ settledAt }) => settledAt)),
       isTaken: acked.length > 0,
-      ...workOf(id, isOwn ? [] : tries.filter(({ t }) => t >= at - ROUNDING_MS), ends),
+      ...workOf(id, isOwn ? [] : tries, ends),
     };
   });
   return [...ofRequests, ...ofMessages.filter(({ id }) => !parts.has(id as string))].sort((a, b) => a.at - b.at);

@@ -130,6 +130,20 @@ test.each([
   expect(verdictOf(service.finish(ids.slice(42)), 'service:shop:share')).toBe(verdict);
 });
 
+test('a message counts for its delivery, also if a stall of the lab makes that seem to have come later', () => {
+  const history = twoQueues();
+  const ids = history.publish().confirmed(30);
+  const service = new Service(history, { to: 'bills', from: 'orders' }).subscribe();
+  for (const id of ids) {
+    if (id === ids.at(-1)) history.wait(1000).kill('n1');
+    service
+      .publish(`bill-${id}`, 'confirmed', { routingKey: 'bills', fed: [id] })
+      .history.wait(id === ids.at(-1) ? 50 : 0);
+    service.take(id);
+  }
+  expect(verdictOf(service.finish([], { bills: ids.map((id) => `bill-${id}`) }), 'service:shop:relay')).toBe('pass');
+});
+
 test('the queue of one call, which happened to be open when the fault came, is not owed again', () => {
   const history = new History();
   const service = new Service(history).publish('a').subscribe('amq.gen-1');
