@@ -68,7 +68,7 @@ export class ServiceChecker implements Checker {
 
   /**
    * Notes a delivery's arrival, if a service sent that message. Where it sent the id in several ways, it is one that
-   * leads here and has not arrived yet. `isOwn` if the lab has published this id to the queue too.
+   * leads here and has not arrived yet, and rather one that is owed than one that failed. `isOwn` if the lab has published this id to the queue too.
    */
   #arrived(queue: string, id: string, isOwn: boolean, t: number): { publishLog: ServiceLog; seq: number } | undefined {
     const { routes } = this.record;
@@ -84,7 +84,13 @@ export class ServiceChecker implements Checker {
         publishLog.queues.some((each) => (hops ? routes.pathsFrom(each).has(queue) : each === queue)),
       );
     const near = [leading(false), leading(true), isOwn ? [] : senders].find(({ length }) => length > 0) ?? [];
-    const sender = near.find(({ publishLog, seq }) => !publishLog.arrived.has(seq)) ?? near[0];
+    const awaited = near.filter(({ publishLog, seq }) => {
+      const here = this.record.copiesOf(publishLog).byOrigin.get(queue)?.byQueue.get(queue);
+      return here ? here.deliveries.get(seq) === 0 : !publishLog.arrived.has(seq);
+    });
+    const isOwed = ({ publishLog, seq }: (typeof senders)[number]): boolean =>
+      publishLog.isClaimed(seq) || publishLog.tries[seq]?.state === 'waiting';
+    const sender = awaited.find(isOwed) ?? awaited[0] ?? near[0];
     if (!sender) return undefined;
     const { service, publishLog, seq } = sender;
     // Two ways into one queue under one id: a duplicate of one could pass for the other.

@@ -7,7 +7,7 @@ import { SERVICE_FINDINGS, type ServiceFindingId } from '../../scenario/service-
 import type { ServiceFinding } from '../result.js';
 import type { Finding } from '../verdict.js';
 import { isRequest, type Job, nounOf } from './jobs.js';
-import { isMadeGood } from './outputs.js';
+import { isMadeGood, isSentAgain } from './outputs.js';
 import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog, Try } from './service-log.js';
@@ -38,9 +38,8 @@ export function abandonedBy(service: TappedService): { log: ServiceLog; seq: num
     log.abandoned.flatMap((seq): ReturnType<typeof abandonedBy> => {
       const { job, attempt } = jobs.get(log)?.get(seq) ?? {};
       if (!job || !attempt) return [{ log, seq, wasAccepted: false }];
-      const isSentAgain = !log.arrived.has(seq) && isMadeGood(attempt, job);
       const isKept = !job.isTaken || (!isRequest(job) && !job.isFinished);
-      return isKept || isSentAgain ? [] : [{ log, seq, wasAccepted: true }];
+      return isKept || isSentAgain(attempt, job) ? [] : [{ log, seq, wasAccepted: true }];
     }),
   );
 }

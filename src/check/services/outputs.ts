@@ -46,10 +46,13 @@ function distinct(tries: readonly Try[]): number {
 }
 
 /** A later message of the same job to the same queue may be this one again, under a new id. */
-export function isMadeGood(attempt: Try, { tries }: Job): boolean {
-  if (isAccounted(attempt)) return true;
+export function isSentAgain(attempt: Try, { tries }: Job): boolean {
   const later = tries.slice(tries.indexOf(attempt) + 1).filter(isAccounted);
   return later.length > 0 && attempt.log.queues.every((queue) => later.some(({ log }) => log.queues.includes(queue)));
+}
+
+export function isMadeGood(attempt: Try, job: Job): boolean {
+  return isAccounted(attempt) || isSentAgain(attempt, job);
 }
 
 interface Habit {
