@@ -3,11 +3,8 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { brotliCompressSync, crc32 } from 'node:zlib';
+import { brotliCompressSync } from 'node:zlib';
 import { expectedFile, factsOf, packedFile, recordedNames, unpack } from '../tests/unit/check/recorded.js';
-
-/** The folders of a path that may be on the machine that recorded the run. */
-const LOCAL_FOLDERS = /(?<![\w./-])(file:\/\/)?\/(home|Users|root|tmp|work|private)\/([\w.@+-]+\/)*/g;
 
 const [verb, ...words] = process.argv.slice(2);
 const isAdding = verb === 'add' && words.length === 2 && /^[a-z0-9][a-z0-9.-]*$/.test(words[0]);
@@ -16,21 +13,12 @@ if (!isAdding && !(verb === 'refresh' && words.length === 0))
 
 await import('./set-up.js');
 const { readHistory } = await import('../dist/history/reader.js');
-const { sealOf } = await import('../dist/history/seal.js');
+const { portable } = await import('./portable.js');
 const { judgeRun } = await import('../dist/store/saved.js');
 
 function refuse(why) {
   console.error(why);
   process.exit(2);
-}
-
-/** The same history without this machine's folders, and so with a new checksum. */
-function portable(text) {
-  const lines = text.replaceAll(LOCAL_FOLDERS, '/lab/').trimEnd().split('\n');
-  const end = JSON.parse(lines.at(-1));
-  if (end.type !== 'end') return `${lines.join('\n')}\n`;
-  const before = `${lines.slice(0, -1).join('\n')}\n`;
-  return `${before}${JSON.stringify({ ...end, sum: sealOf(crc32(before), end) })}\n`;
 }
 
 async function add(name, dir) {

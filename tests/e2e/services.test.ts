@@ -1,97 +1,31 @@
-import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { tryService } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
+import { ledgerScenario } from '../ledger/scenario.js';
+import { compared, isWrong, ledgersIn } from '../ledger/truth.js';
 import { eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const SERVICE = packagePath('tests', 'e2e', 'service.js');
 
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
+test('no defect of the ledger service passes, and none of its sound ways fails', async () => {
+  const folder = scratch();
+  const { exitCode, result } = await run(scenarioFile(JSON.stringify(await ledgerScenario('kill', folder))));
+  const events = eventsOf(result.dir);
+  const ways = compared(result, events, ledgersIn(folder));
+  expect([exitCode, verdicts(result).run]).toEqual([1, 'pass']);
+  expect(ways.filter(isWrong)).toEqual([]);
+  expect(ways.filter(({ isSound, truth }) => isSound && truth.isHarmed)).toEqual([]);
+  // A slow machine may spare a defect, or leave a verdict open. The recorded runs in the unit tests are held to more.
+  const decided = (verdict) => ways.filter((way) => way.verdict === verdict).length;
+  expect([decided('fail') >= 20, decided('pass') >= 5]).toEqual([true, true]);
+  expect(result.services['acks-last'].faults[1].reconnectedMs).toBeGreaterThan(0);
+  expect(result.services['never-reconnects'].faults[1]).toMatchObject({ reconnectedMs: null, consumedMs: null });
 
-function service(name, more = {}) {
-  return { service: { run: ['node', SERVICE, name, name], to: name, from: name, patience: '60s', ...more }, as: name };
-}
-
-async function called(name) {
-  const port = await freePort();
-  return service(name, { env: { PORT: port }, http: { url: `http://127.0.0.1:${port}/`, rate: 10, timeout: '2m' } });
-}
-
-test('each defect gets its finding, and the same service without it gets none', async () => {
-  const working = [
-    'sound',
-    'no-confirms',
-    'not-resent',
-    'transient-messages',
-    'auto-ack',
-    'no-heartbeat',
-    'shared-connection',
-    'equal-messages',
-  ];
-  const broken = ['never-reconnects', 'never-resubscribes', 'crash'];
-  const callers = ['called', 'dropped-before-sending'];
-  const all = [...working, ...broken, ...callers];
-  const scenario = {
-    // Only a broker that proposes no heartbeat lets amqplib turn it off.
-    cluster: { nodes: 1, balancer: true, config: { heartbeat: 0 } },
-    queues: Object.fromEntries(
-      all.map((name) => [name, { type: name === 'transient-messages' ? 'classic' : 'quorum' }]),
-    ),
-    steps: [
-      // The ending waits for a consumer with automatic acks to fall quiet, and one that feeds itself never does.
-      ...[...working, ...broken].map((name) => service(name, name === 'auto-ack' ? { patience: '15s' } : {})),
-      ...(await Promise.all(callers.map(called))),
-      { alarm: { node: 'n1' } },
-      { sleep: '2s' },
-      { kill: 'n1' },
-      { start: 'n1' },
-      ...[...working, ...callers].map((name) => ({ expect: { working: name } })),
-      ...broken.map((name) => ({ expect: { working: name, within: '2s' } })),
-    ],
-  };
-  const { exitCode, result } = await run(scenarioFile(JSON.stringify(scenario)));
-  const found = Object.entries(result.services).map(([name, { findings }]) => [name, findings.map(({ id }) => id)]);
-  expect(Object.fromEntries(found)).toEqual({
-    sound: [],
-    called: [],
-    'equal-messages': expect.any(Array),
-    'no-confirms': ['no-confirms'],
-    'not-resent': ['not-resent'],
-    'transient-messages': ['transient-messages', 'single-node-queue'],
-    'auto-ack': ['auto-ack'],
-    'no-heartbeat': ['no-heartbeat'],
-    'shared-connection': ['shared-connection'],
-    'never-reconnects': ['never-reconnects', 'not-resent'],
-    'never-resubscribes': ['never-resubscribes'],
-    crash: ['crash', 'never-reconnects', 'not-resent'],
-    'dropped-before-sending': ['dropped-before-sending'],
-  });
-  expect(exitCode).toBe(1);
-  const unmet = Object.entries(verdicts(result)).filter(([, verdict]) => verdict !== 'pass');
-  expect(unmet.filter(([id]) => /:(sound|called)(:|$)/.test(id))).toEqual([]);
-  expect(Object.fromEntries(unmet)).toMatchObject({
-    'lost:no-confirms': 'fail',
-    'service:crash': 'fail',
-    'service:dropped-before-sending:requests': 'fail',
-    'service:equal-messages:ids': 'inconclusive',
-    'service:not-resent:unanswered': 'inconclusive',
-  });
-  expect(result.services.sound).toMatchObject({ lost: 0, faults: [{ fault: 'alarm' }, { fault: 'kill' }] });
-  expect(result.services.sound.faults[1].reconnectedMs).toBeGreaterThan(0);
-  expect(result.services['never-reconnects'].faults[1]).toMatchObject({ reconnectedMs: null, publishedMs: null });
-
-  // The bodies say "order", and the URL holds the password.
-  const wire = eventsOf(result.dir).filter(({ type }) => type === 'wire');
-  expect(JSON.stringify(wire)).not.toMatch(/order|amqp:/);
+  // Some bodies say "refresh", and the URL holds the password.
+  const wire = events.filter(({ type }) => type === 'wire');
+  expect(JSON.stringify(wire)).not.toMatch(/refresh|amqp:/);
   const again = JSON.parse((await lab(['check', result.dir, '--json'], NO_DOCKER)).stdout).runs[0];
   expect(again.services).toEqual(result.services);
 });

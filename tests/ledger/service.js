@@ -1,0 +1,261 @@
+// One small service, which works in the way that its arguments name: `node service.js KIND WAY`. It writes all that it
+// does to the file LEDGER. Its queues are WAY.in, WAY.orders and so on.
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { createRequire } from 'node:module';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from 'amqplib';
+
+const require = createRequire(import.meta.url);
+// amqplib has the methods of transactions, and no functions for them.
+const defs = require(require.resolve('amqplib').replace(/[^/]*$/, 'lib/defs.js'));
+const [kind, way] = process.argv.slice(2);
+const is = (...ways) => ways.includes(way);
+const { QUORUM_LAB_URL, LEDGER, PORT } = process.env;
+const note = (...words) => appendFileSync(LEDGER, `${words.join(' ')}\n`);
+const ignore = () => {};
+/** It has lost a connection, which is when many of the defects begin. */
+let isLater = false;
+
+/** Calls `use` with each new connection. */
+async function stayConnected(use, backOffMs = 1000) {
+  for (;;) {
+    const url = `${QUORUM_LAB_URL}?heartbeat=${is('no-heartbeat') ? 0 : 20}`;
+    const connection = await connect(url, { noDelay: true }).catch(ignore);
+    if (connection) {
+      const closed = new Promise((resolve) => connection.on('close', resolve).on('error', ignore));
+      note('connected');
+      await use(connection).catch(() => connection.close().catch(ignore));
+      await closed;
+      isLater = true;
+      note('disconnected');
+      if (is('crash')) throw new Error('the broker went away');
+      if (is('never-reconnects')) return;
+    }
+    await sleep(backOffMs);
+  }
+}
+
+async function opened(creating) {
+  const channel = Object.assign(await creating, { isOpen: true });
+  return channel.on('error', ignore).on('close', () => Object.assign(channel, { isOpen: false }));
+}
+
+// Publishing
+
+const isTransactional = is('transactions', 'rolls-back-later');
+const pool = [];
+const isAway = () => !pool[0]?.isOpen;
+
+async function write(connection) {
+  if (isLater && is('stops-publishing')) return;
+  for (let slot = 0; slot < (is('half-dead') && !isLater ? 4 : 1); slot++) {
+    const isPlain = isTransactional || is('no-confirms');
+    const channel = await opened(isPlain ? connection.createChannel() : connection.createConfirmChannel());
+    if (isTransactional) await channel.rpc(defs.TxSelect, {}, defs.TxSelectOk);
+    pool[slot] = channel;
+  }
+}
+
+const hasNoIds = is('equal-messages', 'impatient');
+
+/** A message for the job `id`. The ledger knows it by its `key`. */
+function message(id, to) {
+  const shown = is('acks-untraced') ? createHash('sha1').update(id).digest('hex').slice(0, 12) : id;
+  return { to, key: hasNoIds ? '-' : `${to[0]}/${shown}`, body: is('equal-messages') ? 'refresh' : shown };
+}
+
+function owe(messages) {
+  for (const { to, key } of messages) for (const queue of to) note('owes', queue, key);
+}
+
+let tries = 0;
+let lastTransaction = Promise.resolve();
+
+/** Resolves with `safe`, `unanswered` or `unsent`. */
+function sendOnce({ to, key, body, isWithdrawn }, channel = pool[0]) {
+  if (!channel?.isOpen) return 'unsent';
+  const [queue, CC, BCC] = to.map((each) => `${way}.${each}`);
+  const options = {
+    persistent: !is('transient-messages'),
+    ...(!hasNoIds && { messageId: is('new-ids') ? `${key}#${tries++}` : key }),
+    ...(CC && { CC }),
+    ...(BCC && !(isLater && is('forgets-bcc')) && { BCC }),
+  };
+  const publish = (answered) => channel.sendToQueue(queue, Buffer.from(body), options, answered);
+  if (isTransactional) {
+    lastTransaction = lastTransaction
+      .then(() => publish())
+      .then(() =>
+        isWithdrawn
+          ? channel.rpc(defs.TxRollback, {}, defs.TxRollbackOk)
+          : channel.rpc(defs.TxCommit, {}, defs.TxCommitOk),
+      )
+      .then(
+        () => 'safe',
+        () => 'unanswered',
+      );
+    return lastTransaction;
+  }
+  return new Promise((resolve) => {
+    publish((error) => resolve(error ? 'unanswered' : 'safe'));
+    if (is('no-confirms')) resolve('safe');
+    if (is('impatient')) setTimeout(resolve, 400, 'unanswered');
+  }).catch(() => 'unsent');
+}
+
+async function send(each) {
+  const givesUp = is('not-resent', 'answers-early', 'acks-early');
+  for (let outcome = await sendOnce(each); outcome !== 'safe'; outcome = await sendOnce(each)) {
+    if (outcome === 'unanswered' && givesUp) return;
+    await sleep(200);
+  }
+}
+
+async function produce() {
+  for (let count = 1; ; count++) {
+    const each = { ...message(randomUUID(), ['orders']), isWithdrawn: is('transactions') && count % 5 === 0 };
+    await send(each);
+    if (!each.isWithdrawn) owe([each]);
+    note('did', 'send');
+    await sleep(200);
+  }
+}
+
+// Requests
+
+const outbox = [];
+let requests = 0;
+
+function messagesOfRequest(id, count) {
+  if (kind === 'pipeline') return [message(id, ['in'])];
+  if (is('cc-and-bcc', 'forgets-bcc')) return [message(id, ['orders', 'audit', 'shard'])];
+  const isSharded = is('shards', 'skips-shard') && count % 2 === 0;
+  return [message(id, ['audit']), message(id, [isSharded ? 'shard' : 'orders'])];
+}
+
+/** Resolves with the status, and with none for a request that it leaves hanging. */
+async function answer(messages, count) {
+  const [audit, order] = messages;
+  if (is('rate-limit') && count % 3 === 0) return 429;
+  if (is('hangs-later') && isLater && count % 4 > 0) return undefined;
+  if (is('half-dead', 'refuses-while-away', 'stops-answering')) {
+    const outcomes = await Promise.all(messages.map((each) => sendOnce(each, pool[count % pool.length])));
+    return outcomes.every((each) => each === 'safe') && !(isLater && is('stops-answering')) ? 202 : 503;
+  }
+  if (is('outbox')) outbox.push(...messages);
+  else if (is('answers-early')) messages.forEach(send);
+  else if (is('skips-order', 'skips-shard') && isAway()) void send(audit);
+  else if (is('skips-some-later') && isLater && count % 2 === 0) await send(audit);
+  else if (is('rolls-back-later'))
+    await Promise.all([audit, { ...order, isWithdrawn: isLater && count % 2 === 0 }].map(send));
+  else if (!(is('drops-while-away') && isAway())) await Promise.all(messages.map(send));
+  return 202;
+}
+
+function serve() {
+  setInterval(() => outbox.splice(0).forEach(send), 1000);
+  createServer(async (request, response) => {
+    const { id } = await json(request);
+    const count = requests++;
+    const messages = messagesOfRequest(id, count);
+    const status = await answer(messages, count);
+    note(status === 202 ? 'did' : 'failed', 'request');
+    if (status === 202) owe(messages);
+    if (status) response.writeHead(status).end();
+  }).listen(Number(PORT), '127.0.0.1');
+}
+
+// Consuming
+
+const applied = new Set();
+let deliveries = 0;
+
+function apply(queue, key) {
+  if (is('applies-twice') || !applied.has(key)) note('applied', queue, key);
+  applied.add(key);
+}
+
+/** Resolves with the reply. */
+async function work(queue, { properties: { messageId: key, headers } }, channel) {
+  const count = deliveries++;
+  if (is('commits-late', 'auto-ack')) {
+    void sleep(800).then(() => channel.isOpen && apply(queue, key));
+    return 'ack';
+  }
+  if (is('retries') && !headers?.['x-death'] && count % 5 === 0) return 'reject';
+  if (is('rejects-later') && isLater && count % 4 > 0) return 'reject';
+  if (is('leaks-later') && isLater && count % 2 === 0) return 'none';
+  if (!(is('swallows') && count % 10 === 9)) apply(queue, key);
+  await sleep(is('applies-twice', 'shared-connection') ? 600 : 0);
+  return 'ack';
+}
+
+async function pass(queue, { properties: { messageId: key } }) {
+  const messages = is('filters') && Number(key.at(-1)) % 2 === 0 ? [] : [message(key, ['orders'])];
+  if (is('rejects-while-away') && isLater && isAway()) return 'reject';
+  if (is('acks-early')) messages.forEach(send);
+  else if (!(is('acks-while-away', 'acks-untraced') && isLater && isAway())) await Promise.all(messages.map(send));
+  owe(messages);
+  note('passed', queue, key);
+  return 'ack';
+}
+
+async function consume(connection, queue, consumer = queue) {
+  const channel = await opened(connection.createChannel());
+  let unacked;
+  const take = async (delivery) => {
+    const reply = await (kind === 'relay' ? pass : work)(queue, delivery, channel);
+    if (!channel.isOpen) return;
+    note(reply === 'ack' ? 'did' : 'failed', consumer);
+    if (is('batch-acks')) unacked = delivery;
+    else if (reply === 'reject') channel.reject(delivery, false);
+    else if (reply === 'ack' && !is('auto-ack')) channel.ack(delivery);
+  };
+  const every = async (ms, act) => {
+    for (; channel.isOpen; await sleep(ms)) await act();
+  };
+  const ackAll = () => {
+    if (unacked) channel.ack(unacked, true);
+    unacked = undefined;
+  };
+  const poll = async () => {
+    for (let each = await channel.get(`${way}.${queue}`); each; each = await channel.get(`${way}.${queue}`))
+      await take(each);
+  };
+  if (is('batch-acks')) every(1000, ackAll).catch(ignore);
+  if (is('polls')) every(300, poll).catch(ignore);
+  else await channel.consume(`${way}.${queue}`, (each) => each && take(each).catch(ignore), { noAck: is('auto-ack') });
+}
+
+async function subscribe(connection) {
+  if (isLater && is('deaf')) return;
+  const channel = await opened(connection.createChannel());
+  const { queue } = await channel.assertQueue('', { exclusive: true });
+  const forgotten = isLater ? ({ 'forgets-bindings': 2, 'forgets-one-binding': 1 }[way] ?? 0) : 0;
+  for (const key of ['paid', 'sent'].slice(forgotten)) await channel.bindQueue(queue, `${way}.events`, key);
+  await channel.consume(queue, (each) => each && note('did', each.fields.routingKey), { noAck: true });
+}
+
+async function read(connection) {
+  if (isLater && is('never-resubscribes')) return;
+  if (kind === 'subscriber') await subscribe(connection);
+  if (is('forgets-second-queue') && !isLater) await consume(connection, 'second');
+  if (is('loses-one-consumer') && !isLater) await consume(connection, 'in', 'other');
+  await consume(connection, 'in');
+}
+
+if (kind === 'pipeline') stayConnected((connection) => write(connection).then(() => read(connection)));
+// A relay's publisher comes back after its consumer.
+else if (['api', 'producer', 'relay'].includes(kind)) stayConnected(kind === 'relay' ? lateWrite : write);
+if (['relay', 'worker', 'subscriber'].includes(kind)) stayConnected(read);
+if (PORT) serve();
+setInterval(ignore, 1000);
+if (kind === 'producer') await produce();
+
+async function lateWrite(connection) {
+  await sleep(isLater ? 2500 : 0);
+  await write(connection);
+}

@@ -1,0 +1,68 @@
+// The ways in which the service can work, by its kind. Each name is a switch in service.js.
+
+/** Each loses work or leaves the service broken, under some fault. The value is the finding that names the cause. */
+export const DEFECTS = {
+  api: {
+    'skips-order': 'dropped-before-sending',
+    'skips-shard': 'dropped-before-sending',
+    'drops-while-away': 'dropped-before-sending',
+    'skips-some-later': 'dropped-before-sending',
+    'forgets-bcc': 'dropped-before-sending',
+    'rolls-back-later': 'dropped-before-sending',
+    'answers-early': 'not-resent',
+    'half-dead': 'partly-recovers',
+    'hangs-later': 'partly-recovers',
+    'stops-answering': 'stops-answering',
+  },
+  relay: {
+    'acks-early': 'not-resent',
+    'acks-while-away': 'acked-without-sending',
+    'acks-untraced': 'acked-without-sending',
+    'rejects-while-away': 'rejected-messages',
+  },
+  worker: {
+    'commits-late': 'not-applied',
+    swallows: 'not-applied',
+    'applies-twice': 'applied-twice',
+    'auto-ack': 'auto-ack',
+    crash: 'crash',
+    'never-reconnects': 'never-reconnects',
+    'never-resubscribes': 'never-resubscribes',
+    'forgets-second-queue': 'never-resubscribes',
+    'rejects-later': 'partly-recovers',
+    'leaks-later': 'partly-recovers',
+    'loses-one-consumer': null,
+  },
+  subscriber: { deaf: 'never-resubscribes', 'forgets-bindings': 'never-resubscribes', 'forgets-one-binding': null },
+  producer: {
+    'no-confirms': 'no-confirms',
+    'not-resent': 'not-resent',
+    'transient-messages': 'transient-messages',
+    'stops-publishing': 'stops-publishing',
+  },
+};
+
+/** None of these loses work. The value is a finding that it deserves all the same. */
+export const SOUND = {
+  api: {
+    'refuses-while-away': null,
+    outbox: null,
+    'new-ids': null,
+    'rate-limit': null,
+    shards: null,
+    'cc-and-bcc': null,
+  },
+  pipeline: { 'shared-connection': 'shared-connection' },
+  relay: { 'acks-last': null, filters: null },
+  worker: { 'batch-acks': null, polls: null, retries: null },
+  subscriber: { 'no-heartbeat': 'no-heartbeat' },
+  producer: { transactions: null, 'equal-messages': null, impatient: null },
+};
+
+function waysIn(table, isSound) {
+  return Object.entries(table).flatMap(([kind, ways]) =>
+    Object.entries(ways).map(([name, finding]) => ({ name, kind, isSound, finding })),
+  );
+}
+
+export const WAYS = [...waysIn(DEFECTS, false), ...waysIn(SOUND, true)];
