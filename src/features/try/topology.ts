@@ -100,7 +100,7 @@ export function triedTopology(given: Discovery, rules: FeedRules = {}): TriedTop
   }
   if (temporary.length > 0)
     notes.push(
-      `The lab does not follow its exclusive or auto-delete queues, such as ${listed(temporary.slice(0, 2))}.`,
+      `The lab does not count the messages of its exclusive or auto-delete queues, such as ${listed(temporary.slice(0, 2))}.`,
     );
   for (const queue of all) for (const target of lasting(deadLetters.get(queue)?.targets ?? [])) all.add(target);
   if (all.size > MOST_QUEUES)
