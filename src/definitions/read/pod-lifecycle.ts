@@ -28,7 +28,9 @@ export interface Lifecycle {
 /** Two weeks, which is twice the operator's grace period. */
 export const MAX_SECONDS = 1_209_600;
 export const MANAGEMENT_PORT = 15_672;
-const PORTS: Readonly<Record<string, number>> = { amqp: 5672, management: MANAGEMENT_PORT, dist: 25_672, epmd: 4369 };
+const PORTS = [5672, MANAGEMENT_PORT, 25_672, 4369];
+/** The operator gives its container these names. */
+const OPERATORS_PORTS = { amqp: '5672', management: String(MANAGEMENT_PORT), epmd: '4369' };
 const PATH = /^\/(?:api\/(?:healthchecks\/node|health\/checks\/[a-z-]{1,60}(?:\/\d{1,5}|\/amqp)?))?$/;
 
 export const KUBERNETES_TIMING: Omit<Probe, 'check'> = {
@@ -46,17 +48,17 @@ export const OPERATORS_READINESS: Probe = {
   timeoutSeconds: 5,
 };
 
-function portOf(handler: Field, container: Field): number {
+/** A container's ports, by their names. */
+type PortNames = ReadonlyMap<string | undefined, string | undefined>;
+
+function portOf(handler: Field, names: PortNames): number {
   if (handler.get('host').isSet) throw handler.get('host').refusal('may lead out of the pod');
   const port = handler.get('port');
   const text = port.text() ?? '';
-  const named = container
-    .get('ports')
-    .items()
-    .find((each) => each.get('name').text() === text);
-  const number = Number(named?.get('containerPort').text() ?? PORTS[text] ?? text);
-  if (Object.values(PORTS).includes(number)) return number;
-  throw port.refusal(`is none of the ports that the lab's brokers open: ${Object.values(PORTS).join(', ')}`);
+  const number = Number(names.get(text) ?? text);
+  if (PORTS.includes(number)) return number;
+  if (Number.isNaN(number)) throw port.refusal('names no port of the container, so Kubernetes cannot run this probe');
+  throw port.refusal(`is none of the ports that the lab's brokers open: ${PORTS.join(', ')}`);
 }
 
 function commandOf(handler: Field): string {
@@ -69,12 +71,12 @@ function commandOf(handler: Field): string {
   );
 }
 
-function checkOf(probe: Field, container: Field): Probe['check'] {
-  if (probe.get('tcpSocket').isSet) return { port: portOf(probe.get('tcpSocket'), container) };
+function checkOf(probe: Field, names: PortNames): Probe['check'] {
+  if (probe.get('tcpSocket').isSet) return { port: portOf(probe.get('tcpSocket'), names) };
   const request = probe.get('httpGet');
   if (!request.isSet) return { script: commandOf(probe) };
   const path = request.get('path').text() ?? '/';
-  if (portOf(request, container) !== MANAGEMENT_PORT || request.get('scheme').text() === 'HTTPS' || !PATH.test(path))
+  if (portOf(request, names) !== MANAGEMENT_PORT || request.get('scheme').text() === 'HTTPS' || !PATH.test(path))
     throw request.refusal('is no health check of the management API over plain HTTP');
   const headers = request.get('httpHeaders').items();
   const other = headers.find((each) => !/^authorization$/i.test(each.get('name').text() ?? ''));
@@ -83,7 +85,7 @@ function checkOf(probe: Field, container: Field): Probe['check'] {
 }
 
 /** `base` is the probe that this one is laid over. */
-function probeOf(probe: Field, container: Field, base?: Probe): Probe | undefined {
+function probeOf(probe: Field, names: PortNames, base?: Probe): Probe | undefined {
   if (!probe.isSet) return base;
   const hasHandler = probe.has('exec', 'tcpSocket', 'httpGet', 'grpc');
   // Kubernetes takes 0 for a value that is not set.
@@ -93,7 +95,7 @@ function probeOf(probe: Field, container: Field, base?: Probe): Probe | undefine
   return {
     ...(base ?? KUBERNETES_TIMING),
     ...Object.fromEntries(timing),
-    check: base && !hasHandler ? base.check : checkOf(probe, container),
+    check: base && !hasHandler ? base.check : checkOf(probe, names),
   };
 }
 
@@ -103,7 +105,13 @@ function hookOf(hook: Field): string | undefined {
 }
 
 /** A rollout with other probes or hooks would not be the team's, so one that the lab cannot run is refused. */
-export function lifecycleOf(container: Field, readiness?: Probe): Lifecycle {
+export function lifecycleOf(container: Field, isOperators: boolean): Lifecycle {
+  const readiness = isOperators ? OPERATORS_READINESS : undefined;
+  const ports = container.get('ports').items();
+  const names: PortNames = new Map([
+    ...(isOperators ? Object.entries(OPERATORS_PORTS) : []),
+    ...ports.map((each) => [each.get('name').text(), each.get('containerPort').text()] as const),
+  ]);
   const refusals: string[] = [];
   const tried = <T>(read: () => T): T | undefined => {
     try {
@@ -115,9 +123,9 @@ export function lifecycleOf(container: Field, readiness?: Probe): Lifecycle {
     }
   };
   const lifecycle = {
-    readiness: tried(() => probeOf(container.get('readinessProbe'), container, readiness)),
-    liveness: tried(() => probeOf(container.get('livenessProbe'), container)),
-    startup: tried(() => probeOf(container.get('startupProbe'), container)),
+    readiness: tried(() => probeOf(container.get('readinessProbe'), names, readiness)),
+    liveness: tried(() => probeOf(container.get('livenessProbe'), names)),
+    startup: tried(() => probeOf(container.get('startupProbe'), names)),
     preStop: tried(() => hookOf(container.get('lifecycle', 'preStop'))),
   };
   const postStart = container.get('lifecycle', 'postStart');

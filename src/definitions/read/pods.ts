@@ -6,7 +6,7 @@ import { readText } from '../../base/text-file.js';
 import { isWithin, tidyPath } from './container.js';
 import { makerOf, mayBeBrokerImage } from './images.js';
 import { podHabitsOf } from './pod-habits.js';
-import { type Lifecycle, lifecycleOf, MAX_SECONDS, OPERATORS_READINESS } from './pod-lifecycle.js';
+import { type Lifecycle, lifecycleOf, MAX_SECONDS } from './pod-lifecycle.js';
 
 const MAX_MEGABYTES = 2;
 const MAX_REPLICAS = 1000;
@@ -52,6 +52,8 @@ const TAKEN = {
   set: 'replicas selector serviceName template podManagementPolicy minReadySeconds updateStrategy revisionHistoryLimit',
   pod: 'containers nodeSelector affinity tolerations imagePullSecrets terminationGracePeriodSeconds',
   container: 'name image imagePullPolicy ports resources readinessProbe livenessProbe startupProbe lifecycle',
+  claim: 'resources storageClassName accessModes volumeMode',
+  budget: 'selector minAvailable maxUnavailable',
 };
 
 const NO_CLAIM = "the lab's pods always have a claim: a run would not stand for yours";
@@ -101,9 +103,12 @@ function claimOf({ resource, isOperators, set, container }: Source): Pick<PodCho
   }
   const named = (list: Field, name: unknown, ...path: string[]): Field | undefined =>
     list.items().findLast((each) => each.get(...path, 'name').value === name);
-  const [moved] = ['RABBITMQ_MNESIA_DIR', 'RABBITMQ_MNESIA_BASE'].flatMap(
-    (name) => named(container.get('env'), name)?.get('value').text() ?? [],
+  const [variable] = ['RABBITMQ_MNESIA_DIR', 'RABBITMQ_MNESIA_BASE'].flatMap(
+    (name) => named(container.get('env'), name) ?? [],
   );
+  if (variable?.get('valueFrom').isSet)
+    throw variable.get('valueFrom').refusal('hides whether the data folder is on a claim: give the folder as "value"');
+  const moved = variable?.get('value').text();
   const isBitnamis = makerOf(container.get('image').text() ?? '') === 'bitnami';
   const folder = tidyPath(moved ?? (isBitnamis ? '/bitnami/rabbitmq/mnesia' : '/var/lib/rabbitmq/mnesia'));
   const [innermost] = container
@@ -121,21 +126,38 @@ function claimOf({ resource, isOperators, set, container }: Source): Pick<PodCho
   };
 }
 
-function conductOf({ resource, isOperators, set, pod, container }: Source, budgets: readonly Field[]): PodConduct {
-  const over = (own: Field): Field => Field.layered([resource.get('spec'), own]);
-  const replicas = over(set).get('replicas').count(MAX_REPLICAS) ?? 1;
+/** A RabbitmqCluster has in its own spec some of what a StatefulSet, a pod and a container have. */
+function withClusters({ resource, isOperators }: Source, own: Field): Field {
+  return isOperators ? Field.layered([resource.get('spec'), own]) : own;
+}
+
+/** The one that selects the pods. */
+function budgetAmong(resources: readonly Field[], { resource }: Source): Field | undefined {
+  const [budget, second] = resources.filter(
+    (each) => each.get('kind').value === 'PodDisruptionBudget' && podHabitsOf(resource, 1, [each])?.budget,
+  );
+  if (second)
+    throw new UsageError(
+      `${placeName(second.at)}: a second budget selects the pods, so Kubernetes would refuse every eviction: keep one`,
+    );
+  return budget;
+}
+
+function conductOf(source: Source, selecting: Field | undefined): PodConduct {
+  const { resource, isOperators, set, pod, container } = source;
+  const replicas = withClusters(source, set).get('replicas').count(MAX_REPLICAS) ?? 1;
   const policy = set.get('podManagementPolicy');
   const management = policy.text() ?? (isOperators ? 'Parallel' : 'OrderedReady');
   if (management !== 'Parallel' && management !== 'OrderedReady')
     throw policy.refusal('takes Parallel or OrderedReady');
-  const budget = podHabitsOf(resource, replicas, budgets)?.budget;
+  const budget = selecting && podHabitsOf(resource, replicas, [selecting])?.budget;
   if (budget && !Number.isInteger(budget.value))
     throw new UsageError(`${placeName(budget.at)}: give this budget a number or a percentage of pods`);
   return {
-    ...lifecycleOf(container, isOperators ? OPERATORS_READINESS : undefined),
+    ...lifecycleOf(container, isOperators),
     ...{ isOperators, replicas, management },
     graceSeconds:
-      over(pod).get('terminationGracePeriodSeconds').count(MAX_SECONDS) ??
+      withClusters(source, pod).get('terminationGracePeriodSeconds').count(MAX_SECONDS) ??
       (isOperators ? undefined : USUAL_GRACE_SECONDS),
     minReadySeconds: set.get('minReadySeconds').count(600) ?? 0,
     maxUnavailable: budget && Math.max(0, budget.value),
@@ -143,7 +165,9 @@ function conductOf({ resource, isOperators, set, pod, container }: Source, budge
 }
 
 /** It names keys and lines and never a value, so it can show no secret. */
-function leftOutOf({ resource, isOperators, set, pod, container }: Source, others: readonly Field[]): LeftOut[] {
+function leftOutOf(source: Source, resources: readonly Field[], budget: Field | undefined): LeftOut[] {
+  const { resource, isOperators, set, pod, container } = source;
+  const others = resources.filter((each) => each !== resource && each !== budget);
   const spec = resource.get('spec');
   const beyond = (table: Field, taken: string): [string, Field][] =>
     table.entries().filter(([key, field]) => field.isSet && !taken.split(' ').includes(key));
@@ -171,14 +195,20 @@ function leftOutOf({ resource, isOperators, set, pod, container }: Source, other
       [
         ...(isOperators ? [...beyond(spec, TAKEN.cluster), ...beyond(spec.get('override'), 'statefulSet')] : []),
         ...beyond(set, `${TAKEN.set}${hasOtherClaims ? '' : ' volumeClaimTemplates'}`),
+        ...beyond(spec.get('persistence'), 'storage storageClassName'),
+        ...(hasOtherClaims ? [] : claims.items()).flatMap((claim) => [
+          ...beyond(claim.get('metadata'), 'name labels'),
+          ...beyond(claim.get('spec'), TAKEN.claim),
+        ]),
         ...beyond(set.get('template', 'metadata'), 'name labels'),
         ...beyond(pod, TAKEN.pod),
-        ...beyond(Field.layered([spec, pod]).get('affinity'), 'nodeAffinity'),
+        ...beyond(withClusters(source, pod).get('affinity'), 'nodeAffinity'),
         ...beyond(container, TAKEN.container),
         ...beyond(container.get('lifecycle'), 'preStop'),
         ...containers.flatMap((each): [string, Field][] =>
           each.value === container.value ? [] : [['another container', each]],
         ),
+        ...(budget ? beyond(budget.get('spec'), TAKEN.budget) : []),
         ...others.map((each): [string, Field] => [String(each.get('kind').value), each]),
       ],
       "the lab's pods have their own, or none",
@@ -203,12 +233,10 @@ export function readPods(file: string): PodChoice {
         : [kind, other.resource];
     throw new UsageError(`${placeName(at)}: this is a second ${what}: give a file with one`);
   }
-  // A RabbitmqCluster has in its own spec some of what a pod and a container have.
-  const over = (own: Field): Field => (isOperators ? Field.layered([source.resource.get('spec'), own]) : own);
-  const [pod, container] = [over(source.pod), over(source.container)];
+  const [pod, container] = [withClusters(source, source.pod), withClusters(source, source.container)];
   const [image, limits] = [container.get('image').text(), container.get('resources')];
   const affinity = pod.get('affinity', 'nodeAffinity');
-  const budgets = ofKind('PodDisruptionBudget');
+  const budget = budgetAmong(resources, source);
   return {
     image: makerOf(image ?? '') === 'bitnami' ? undefined : image,
     ...claimOf(source),
@@ -226,10 +254,7 @@ export function readPods(file: string): PodChoice {
       .get('imagePullSecrets')
       .items()
       .map((each) => ({ name: each.get('name').text() ?? '' })),
-    conduct: conductOf(source, budgets),
-    leftOut: leftOutOf(
-      source,
-      resources.filter((each) => each !== source.resource && !budgets.includes(each)),
-    ),
+    conduct: conductOf(source, budget),
+    leftOut: leftOutOf(source, resources, budget),
   };
 }

@@ -27,9 +27,11 @@ function saved(...resources) {
   return file;
 }
 
+const fixture = () => parseAllDocuments(readFileSync(FILE, 'utf8')).map((each) => each.toJS());
+
 /** The fixture, with these keys of the broker's container, the pod and the StatefulSet replaced. */
 function changed(container, pod = {}, spec = {}) {
-  const [set, budget] = parseAllDocuments(readFileSync(FILE, 'utf8')).map((each) => each.toJS());
+  const [set, budget] = fixture();
   Object.assign(set.spec.template.spec.containers[0], container);
   Object.assign(set.spec.template.spec, pod);
   Object.assign(set.spec, spec);
@@ -76,14 +78,39 @@ describe('--pods-like', () => {
   });
 
   test("a RabbitmqCluster's override is laid over the operator's probe and hook", () => {
-    const containers = [{ name: 'rabbitmq', readinessProbe: { periodSeconds: 3 } }];
+    const containers = [
+      { name: 'rabbitmq', readinessProbe: { periodSeconds: 3 }, startupProbe: { tcpSocket: { port: 'epmd' } } },
+    ];
     const override = { statefulSet: { spec: { template: { spec: { containers } } } } };
     const spec = { replicas: 3, terminationGracePeriodSeconds: 20, override, tls: { secretName: 'a' } };
     const all = made(saved({ kind: 'RabbitmqCluster', spec }));
     const probe = { tcpSocket: { port: 5672 }, periodSeconds: 3, initialDelaySeconds: 10 };
     expect(all.broker.readinessProbe).toMatchObject(probe);
+    expect(all.broker.startupProbe.tcpSocket).toEqual({ port: 4369 });
     expect(hookOf(all)).toContain('await_online_quorum_plus_one -t 20');
     expect(all.leftOut).toMatch(/^tls \(line \d+\) of /);
+  });
+
+  test('a grace period beside the template, where Kubernetes does not read it, is not taken', () => {
+    const all = made(changed({}, { terminationGracePeriodSeconds: undefined }, { terminationGracePeriodSeconds: 600 }));
+    expect(all.conduct.graceSeconds).toBe(30);
+    expect(all.leftOut).toContain('terminationGracePeriodSeconds (line ');
+  });
+
+  test('two budgets that select the pods are refused, and one that selects others is named', () => {
+    const [set, budget] = fixture();
+    const second = (app) => ({ ...budget, spec: { maxUnavailable: 3, selector: { matchLabels: { app } } } });
+    expect(() => made(saved(set, budget, second('mq')))).toThrow(/:\d+: a second budget selects the pods/);
+    const all = made(saved(set, second('web'), budget));
+    expect(all.conduct.maxUnavailable).toBe(1);
+    expect(all.leftOut).toContain('PodDisruptionBudget (line ');
+  });
+
+  test('what the budget and the claim have beyond what is carried over is named', () => {
+    const [set, budget] = fixture();
+    budget.spec.unhealthyPodEvictionPolicy = 'AlwaysAllow';
+    set.spec.volumeClaimTemplates[0].spec.volumeAttributesClassName = 'fast';
+    expect(made(saved(set, budget)).leftOut).toMatch(/volumeAttributesClassName \(.*unhealthyPodEvictionPolicy \(/);
   });
 
   test('a scenario overrides the file, which is named, and leaves it the rest', () => {
@@ -115,6 +142,8 @@ describe('--pods-like', () => {
     [{ livenessProbe: run('/opt/health.sh', 'teams-own-password') }, /:\d+: ".*livenessProbe.exec.command" is more/],
     [{ readinessProbe: { tcpSocket: { host: 'db.invalid', port: 5672 } } }, /may lead out of the pod/],
     [{ readinessProbe: { tcpSocket: { port: 5671 } } }, /none of the ports/],
+    [{ readinessProbe: { tcpSocket: { port: 'amqp' } } }, /names no port of the container/],
+    [{ env: [{ name: 'RABBITMQ_MNESIA_DIR', valueFrom: { configMapKeyRef: { key: 'a' } } }] }, /hides whether/],
     [{ readinessProbe: { grpc: { port: 5672 } } }, /readinessProbe" is more/],
     [{ startupProbe: { httpGet: { port: 15672, path: '/api/health/checks/$(id)' } } }, /no health check/],
     [
