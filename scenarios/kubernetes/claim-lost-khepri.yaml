@@ -1,8 +1,8 @@
 name: claim-lost-khepri
 question: Does the first pod also stay apart under Khepri, when it returns without its claim?
 description: >-
-  It begins a cluster of its own here too. But the others still count it as a member of their metadata store, whose
-  leader takes it back. A classic queue that lived on the lost volume has lost its messages.
+  The others still count it as a member of their metadata store, whose leader takes it back.
+  A classic queue that lived on the lost volume has lost its messages.
 when: { rabbitmq: ">=4.3" }
 cluster:
   pods: { preStop: false }

@@ -1,10 +1,10 @@
 name: no-pre-stop-hook
 question: What happens when a pod with no pre-stop hook is evicted while another node is down?
 description: >-
-  The operator's hook would wait for the other node to return. Without one the broker stops at once, however long the
-  grace period is, and the queue has no majority until the new pod serves.
+  The operator's hook would wait for the other node to return, so this eviction would not end. Without one the broker
+  stops at once, however long the grace period is, and the queue has no majority until the new pod serves.
 cluster:
-  pods: { preStop: false, disruptionBudget: false }
+  pods: { preStop: false, gracePeriod: 24h, disruptionBudget: false }
 queues:
   orders: { type: quorum, node: n3 }
 steps:

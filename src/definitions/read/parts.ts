@@ -41,6 +41,8 @@ export interface PodHabits {
   readonly memoryLimit: Stated<number> | undefined;
   /** How many pods the disruption budget that selects them lets go at once. */
   readonly budget: Stated<number> | undefined;
+  /** Kubernetes refuses to evict a pod that two budgets select. */
+  readonly secondBudget: Place | undefined;
   /** One that selects other pods, if none selects these. */
   readonly strayBudget: Place | undefined;
   readonly isSpread: boolean;

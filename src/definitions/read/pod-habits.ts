@@ -1,5 +1,6 @@
 // How Kubernetes starts, probes, places and stops the pods of a RabbitmqCluster or a StatefulSet.
 import type { Place } from '../../base/place.js';
+import { parseQuantity } from '../../base/quantity.js';
 import { Field } from '../../base/read/yaml.js';
 import type { PodHabits, Stated } from './parts.js';
 import { isSame, nameOf } from './workload.js';
@@ -8,10 +9,8 @@ import { isSame, nameOf } from './workload.js';
 const USUAL_GRACE = { workload: 30, operator: 604_800 };
 const OPERATORS_MEMORY = 2 * 2 ** 30;
 
-/** Such as `4Gi`, `500M` or `1e9`. */
 function bytesIn(quantity: Field): Stated<number> | undefined {
-  const [, count, unit = '', binary] = /^([\d.]+(?:e\d+)?)([kKMGT]?)(i?)$/.exec(quantity.text() ?? '') ?? [];
-  const value = Number(count) * (binary ? 1024 : 1000) ** ' KMGT'.indexOf(unit.toUpperCase() || ' ');
+  const value = parseQuantity(quantity.text() ?? '');
   return value > 0 ? { value, at: quantity.at } : undefined;
 }
 
@@ -107,7 +106,7 @@ export function podHabitsOf(resource: Field, replicas: number, budgets: readonly
     ),
   };
   const beside = budgets.filter((each) => isSame({ ...nameOf(each), name: '' }, { ...nameOf(resource), name: '' }));
-  const budget = beside.find((each) => selects(each.get('spec', 'selector'), labels));
+  const [budget, second] = beside.filter((each) => selects(each.get('spec', 'selector'), labels));
   return {
     graceSeconds: { value: Number(grace.value ?? USUAL_GRACE[isOperators ? 'operator' : 'workload']), at: grace.at },
     lacksHook: placeIf(!isOperators && !container.get('lifecycle', 'preStop').isSet, container),
@@ -119,6 +118,7 @@ export function podHabitsOf(resource: Field, replicas: number, budgets: readonly
         ? { value: OPERATORS_MEMORY, at: resource.at }
         : bytesIn(resources.get('limits', 'memory')),
     budget: budget && { value: allowedBy(budget, replicas), at: budget.at },
+    secondBudget: second?.at,
     strayBudget: budget ? undefined : beside[0]?.at,
     isSpread: pod.get('affinity', 'podAntiAffinity').isSet || pod.get('topologySpreadConstraints').items().length > 0,
   };

@@ -39,7 +39,7 @@ function* memoryRisks({ memoryLimit }: PodHabits, { conf, queues }: Broker): Gen
 }
 
 function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Risk> {
-  const { graceSeconds, lacksHook, budget, strayBudget } = pods;
+  const { graceSeconds, lacksHook, budget, secondBudget, strayBudget } = pods;
   yield ['two-replicas', nodes === 2 && at];
   yield ['ordered-start', pods.startsInOrder];
   yield ['liveness-needs-peers', pods.killsWaitingNode];
@@ -57,6 +57,8 @@ function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Ris
       strayBudget ?? at,
       strayBudget ? 'this budget does not select its pods' : 'none was given',
     ];
+  else if (secondBudget)
+    yield ['no-disruption-budget', secondBudget, 'two budgets select its pods, so Kubernetes refuses every eviction'];
   else if (budget.value > Math.max(1, Math.ceil(nodes / 2) - 1))
     yield ['no-disruption-budget', budget.at, `this budget lets ${budget.value} of ${nodes} pods go at once`];
 }

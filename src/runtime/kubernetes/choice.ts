@@ -1,6 +1,7 @@
 // Checks the flags, or the library's options, that are for Kubernetes.
 import { z } from 'zod';
 import { UsageError } from '../../base/errors.js';
+import { parseQuantity } from '../../base/quantity.js';
 import { type PodChoice, readPods } from '../../definitions/read/pods.js';
 import { flagOf } from '../options.js';
 
@@ -37,9 +38,7 @@ const LEAST_BYTES = 1.25e9;
 
 /** The brokers' memory alarm is at 1 GB, and must come before the kernel's kill. */
 function requireRoom(limit: string | undefined): void {
-  const [, number, unit = '', binary] = /^([\d.]+)([mkKMGT]?)(i?)$/.exec(limit ?? '') ?? [];
-  const power = unit === 'm' ? -1 : ' KMGT'.indexOf(unit.toUpperCase() || ' ');
-  if (Number(number) * (binary ? 1024 : 1000) ** power < LEAST_BYTES)
+  if (parseQuantity(limit ?? '') < LEAST_BYTES)
     throw new UsageError(
       `a memory limit of ${limit} leaves no room for the brokers' alarm at 1 GB: add --resources memory=1280Mi, or more`,
     );

@@ -63,7 +63,9 @@ test.each([
   expect(idsOf(cluster(spec), budget(ofBudget))).toEqual(ids);
 });
 
-test('a cluster with no budget is told so', () => {
+test('a cluster with no budget, or with two, is told so', () => {
+  const second = { ...budget(), metadata: { ...budget().metadata, name: 'second' } };
+  expect(idsOf(cluster({}), budget(), second)).toEqual(['no-disruption-budget']);
   expect(idsOf(cluster({}))).toEqual(['no-disruption-budget']);
 });
 
