@@ -58,6 +58,15 @@ const faults: Judge = (service) => {
     return inconclusive(
       `${name} first used ${listed([...new Set(untested)])} after the last fault had begun. Name it in "from" or "to", so that the lab waits for it.`,
     );
+  const { joined = [], left = [] } = service.unwatched ?? {};
+  if (joined.length > 0)
+    return inconclusive(
+      `${name} first read a temporary queue on ${listed(joined)} after the last fault had begun. Give it a "warmUp", or "try" a --warm-up.`,
+    );
+  if (left.length > 0)
+    return inconclusive(
+      `${name} read a temporary queue on ${listed(left)} before the first fault, and none at the end. If that is meant, name the queue in "ignore".`,
+    );
   return episodes.length > 0
     ? pass(`${name} was at work during ${episodes.length === 1 ? 'the fault' : `each of ${episodes.length} faults`}.`)
     : undefined;

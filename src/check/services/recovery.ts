@@ -89,6 +89,10 @@ export class ServiceRecovery {
     return this.#standing === 'pass' || this.#standing === 'fail';
   }
 
+  get hasPassed(): boolean {
+    return this.#standing === 'pass';
+  }
+
   get hasFailed(): boolean {
     return this.#standing === 'fail';
   }

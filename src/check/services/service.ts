@@ -51,6 +51,8 @@ export class TappedService {
     consumed: new Map(),
   };
   verified: EventOf<'verified'> | undefined;
+  /** How its temporary queues had changed when the lab last ended it, if no watch has spoken against it. */
+  unwatched: ReturnType<TemporaryQueues['changesAt']> | undefined;
   isRunning = true;
   /** When the lab last ended it. */
   stoppedAt = Number.POSITIVE_INFINITY;
@@ -224,6 +226,7 @@ export class TappedService {
     if (this.#episode) this.#episode.end = t;
     if (this.#isStopping) return;
     this.#learnRoles(t);
+    this.temporary.faultBegins(t);
     this.episodes.push(new Episode(event, t - this.#lastWorkAt < JUST_BEFORE_MS || this.#awaitsConfirm));
     this.recovery.faultBegins(t);
   }
@@ -268,6 +271,7 @@ export class TappedService {
     else if (event.type === 'watching') this.recovery.watch(event.t, this.step.args.patience);
     else if (event.type === 'stopped') {
       this.recovery.endWatch(null, event.t);
+      this.unwatched = this.recovery.hasPassed ? this.temporary.changesAt(event.t) : undefined;
       this.recovery.endCalm();
       [this.#isStopping, this.stoppedAt] = [true, event.t];
       if (this.#episode) this.#episode.end = event.t;

@@ -32,6 +32,9 @@ export interface Subscription {
 export class TemporaryQueues {
   readonly #all = new Map<string, Queue>();
   readonly #read = new Set<Queue>();
+  /** The exchanges that it heard when any fault came, and those that it had heard for a while when the first did. */
+  readonly #tested = new Set<string>();
+  #usual: readonly string[] | undefined;
 
   /** The broker names a queue for replies "amq.". */
   has(vhost: string, name: string): boolean {
@@ -71,6 +74,21 @@ export class TemporaryQueues {
     if (!this.has(connection.vhost, name)) return;
     const queue = this.#get(connection, name);
     [queue.acks, queue.lastAt] = [queue.acks + 1, Math.max(queue.lastAt, at)];
+  }
+
+  faultBegins(t: number): void {
+    this.#usual ??= [...this.subscriptions(t).keys()];
+    for (const exchange of this.subscriptions().keys()) this.#tested.add(exchange);
+  }
+
+  /** The exchanges that it hears now and did at no fault, and those that it no longer hears. Replies are left out. */
+  changesAt(t: number): { joined: string[]; left: string[] } {
+    if (!this.#usual) return { joined: [], left: [] };
+    const present = this.subscriptions();
+    return {
+      joined: [...this.subscriptions(t).keys()].filter((exchange) => exchange !== '' && !this.#tested.has(exchange)),
+      left: this.#usual.filter((exchange) => exchange !== '' && !present.has(exchange)),
+    };
   }
 
   /** By exchange. With `standingAt`, only those that had lasted a while by then. */
