@@ -4,6 +4,7 @@ import { grouped } from '../../base/grouped.js';
 import type { EventOf } from '../../history/events.js';
 import { BY_CONTENT } from '../../history/wire.js';
 import { isRequest, type Job } from './jobs.js';
+import { ENOUGH } from './tally.js';
 
 export interface Store {
   /** The jobs that are there as often as they should be, those that are not there, and those that are there too often. */
@@ -16,6 +17,12 @@ export interface Store {
   readonly unnamed: Job[];
 }
 
+/** Of the counts that are not 0. */
+function medianOf(counts: readonly number[]): number {
+  const found = counts.filter(Boolean).sort((a, b) => a - b);
+  return found[Math.floor((found.length - 1) / 2)] ?? 0;
+}
+
 export function storeOf(
   jobs: readonly Job[],
   { requests, ids }: EventOf<'verified'>,
@@ -26,7 +33,10 @@ export function storeOf(
   // A service that passes a job on to itself may store it under the id of that message.
   const countOf = ({ id, acked }: Job): number =>
     counts.get(id) ?? Math.max(0, ...acked.map((each) => counts.get(each.id) ?? 0));
-  const isNamed = ({ id }: Job): boolean => typeof id === 'number' || !(id.startsWith(BY_CONTENT) || isShared(id));
+  const isNamed = ({ id }: Pick<Job, 'id'>): boolean =>
+    typeof id === 'number' || !(id.startsWith(BY_CONTENT) || isShared(id));
+  const idsOf = (job: Job): Job['id'][] => [...new Set([job, ...job.acked].filter(isNamed).map(({ id }) => id))];
+  const storedIds = (job: Job): number => idsOf(job).filter((id) => counts.has(id)).length;
   const taken = jobs.filter(({ isTaken }) => isTaken);
   const store: Store = {
     applied: [],
@@ -37,18 +47,20 @@ export function storeOf(
   };
 
   for (const [source, alike] of grouped(taken.filter(isNamed), (job) => job.source)) {
-    const found = alike
-      .map(countOf)
-      .filter(Boolean)
-      .sort((a, b) => a - b);
-    if (found.length === 0) store.unlisted.push(source);
+    const usual = medianOf(alike.map(countOf));
+    if (usual === 0) store.unlisted.push(source);
     // A job that came to the service in several ways, as from two queues, may be applied once for each.
-    const usual = found[Math.floor((found.length - 1) / 2)] ?? 0;
     const most = alike.reduce((ways, job) => Math.max(ways, job.acked.length + Number(isRequest(job))), 1);
     const expected = Math.min(usual, most);
-    for (const job of found.length === 0 ? [] : alike) {
-      if (countOf(job) > expected) store.repeated.push(job);
-      else if (countOf(job) === expected) store.applied.push(job);
+    // The row of one of a job's messages must not stand in for that of another. The first jobs show how many have one.
+    const first = alike.filter((job) => job.isFinished && countOf(job) > 0).slice(0, ENOUGH);
+    const owedIds = medianOf(first.map(storedIds));
+    for (const job of usual === 0 ? [] : alike) {
+      const isRepeated = (id: Job['id']): boolean =>
+        (counts.get(id) ?? 0) > Math.max(expected, job.acked.filter((each) => each.id === id).length);
+      const hasEachId = storedIds(job) >= Math.min(owedIds, idsOf(job).length);
+      if (countOf(job) > expected || idsOf(job).some(isRepeated)) store.repeated.push(job);
+      else if (countOf(job) === expected && hasEachId) store.applied.push(job);
       else if (job.isFinished) store.missing.push(job);
     }
   }

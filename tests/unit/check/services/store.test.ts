@@ -1,0 +1,33 @@
+import { expect, test } from 'vitest';
+import { History, verdictOf } from '../history.js';
+import { HTTP, Service } from './service.js';
+
+/** Each of 40 requests leads to two messages that the service acks itself. `rowsOf` names the rows of one. */
+function passedOn(rowsOf) {
+  const history = new History();
+  const service = new Service(history, { ...HTTP, verify: 'true' }).subscribe();
+  const rows = [];
+  for (let n = 0; n < 40; n++) {
+    service.request(n, 202);
+    for (const id of [`a${n}`, `b${n}`]) service.publish(id, 'confirmed', { requests: [n] }).take(id);
+    rows.push(...[...rowsOf(n)].map((row) => (row === 'r' ? n : row + n)));
+  }
+  const [requests, ids] = ['number', 'string'].map((type) => rows.filter((row) => typeof row === type));
+  history.add({ type: 'verified', client: 90, lines: rows.length, requests, ids });
+  const result = service.finish([]);
+  const { missing, repeated } = result.services.shop.store;
+  return [verdictOf(result, 'service:shop:store'), missing, repeated];
+}
+
+test.each([
+  ['each request', () => 'r', 'pass', 0, 0],
+  ['each message', () => 'ab', 'pass', 0, 0],
+  ['each request and each message', () => 'rab', 'pass', 0, 0],
+  ['each request under one id or another', (n) => 'rab'[n % 3], 'pass', 0, 0],
+  ['each message but one', (n) => (n === 30 ? 'a' : 'ab'), 'fail', 1, 0],
+  ['each request, and lacks one message', (n) => (n === 30 ? 'ra' : 'rab'), 'fail', 1, 0],
+  ['each request, and only the messages of the first', (n) => (n < 15 ? 'rab' : 'r'), 'fail', 25, 0],
+  ['each request, and one message twice', (n) => (n === 30 ? 'rabb' : 'rab'), 'fail', 0, 1],
+])('a service passes its requests on to itself, and its store has %s', (_, rowsOf, ...expected) => {
+  expect(passedOn(rowsOf)).toEqual(expected);
+});
