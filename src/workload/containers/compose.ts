@@ -14,6 +14,8 @@ const BROKERS_FOLDER = /^\/(var\/lib|etc|bitnami)\/rabbitmq/;
 const BROKERS_VARIABLE = /^RABBITMQ_(ERLANG_COOKIE|NODENAME)$/;
 /** Where images keep a database's files. */
 const DATA_FOLDER = /^\/(var\/lib\/|var\/opt\/mssql|bitnami\/|usr\/share\/\w+search\/data|data(\/|$))/;
+/** A socket takes commands even if it is mounted read-only. */
+const ENGINES_SOCKET = /(^\/(var\/)?run|(docker|podman|containerd)[\w.-]*\.sock)\/?$/;
 const NETWORK = 'quorum-lab';
 
 const texts = z.array(z.string()).default([]);
@@ -83,7 +85,12 @@ function outreachOf(service: Service): string | undefined {
   const keys = ['network_mode', 'pid', 'ipc', 'volumes_from'].filter((key) =>
     [service[key]].flat().some((each) => String(each).startsWith('container:')),
   );
-  if (service.network_mode === 'host') keys.push('network_mode');
+  // Any other mode is the machine's network, or the name of one that exists already.
+  if (!/^(bridge$|none$|service:)/.test(service.network_mode ?? 'bridge')) keys.push('network_mode');
+  keys.push(...['pid', 'ipc'].filter((key) => service[key] === 'host'));
+  if (service.use_api_socket === true) keys.push('use_api_socket');
+  if (service.volumes.some(({ type, source = '' }) => type === 'bind' && ENGINES_SOCKET.test(source)))
+    keys.push('volumes');
   return [...keys, ...['external_links', 'provider'].filter((key) => service[key] !== undefined)][0];
 }
 
@@ -204,7 +211,9 @@ export class ComposeProject {
       return {
         ...rest,
         ...(builder !== undefined && { image: imageOf(builder), pull_policy: build ? 'build' : 'never' }),
-        ...(build && { build: { ...build, tags: undefined, labels: { ...build.labels, ...marks } } }),
+        ...(build && {
+          build: { ...build, tags: undefined, cache_to: undefined, labels: { ...build.labels, ...marks } },
+        }),
         ...(network_mode && network_mode !== 'bridge' ? { network_mode, networks: undefined } : { networks }),
         environment: { ...environment, ...literally(added) },
         labels: { ...service.labels, ...marks },

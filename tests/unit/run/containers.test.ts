@@ -44,7 +44,7 @@ test("a project shares no name, port, volume, network, image or folder with the 
   for (const name of ['src', 'pgdata']) mkdirSync(join(folder, name));
   const bind = (name, target) => ({ type: 'bind', source: join(folder, name), target });
   const api = {
-    build: { context: folder, tags: ['shop/api:latest'] },
+    build: { context: folder, tags: ['shop/api:latest'], cache_to: ['type=registry,ref=shop/api:cache'] },
     image: 'shop/api',
     environment: { AMQP_URL: null },
     ports: [{ target: 80, published: '3000' }],
@@ -80,6 +80,11 @@ test.each([
   { network_mode: 'container:shop-db' },
   { volumes_from: ['container:shop-db'] },
   { external_links: ['shop-db'] },
+  { network_mode: 'shop_default' },
+  { pid: 'host' },
+  { ipc: 'host' },
+  { use_api_socket: true },
+  { volumes: [{ type: 'bind', source: '/srv/engine/docker.sock', target: '/engine', read_only: true }] },
 ])('a service with %j is refused', (keys) => {
   expect(() => placed({ api: { image: 'api', ...keys } })).toThrow(`the "${Object.keys(keys)[0]}" of the service api`);
 });
