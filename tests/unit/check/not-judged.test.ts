@@ -84,7 +84,7 @@ test("a service's work after the ack is named, and so are its temporary queues",
 });
 
 test.each([
-  ['What shop read from "bills"', (service) => service.subscribe('bills')],
+  ['What shop did with "bills"', (service) => service.subscribe('bills')],
   ['What shop sent to "bills"', (service) => service.publish('b', 'confirmed', { routingKey: 'bills' })],
   ['Some of the traffic of shop', (service) => service.wire('unreadable', { reason: 'it may be TLS' })],
 ])('%s could change the answer, so the run is inconclusive', (what, act) => {
