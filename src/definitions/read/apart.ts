@@ -152,7 +152,7 @@ function namesOf(branches: readonly Branch[]): { name: string; title: string }[]
   });
 }
 
-/** Always at least one. What could not be read at all may be of any cluster, so each has it. */
+/** Always at least one. What could not be read at all may be of any cluster, so each has it, unless it is a project. */
 export function sortIntoClusters(all: readonly Unit[]): SortedCluster[] {
   const isUnread = ({ parts }: Unit): boolean => parts.every((part) => 'unreadable' in part);
   const [unread, read] = [all.filter(isUnread), all.filter((each) => !isUnread(each))];
@@ -169,12 +169,24 @@ export function sortIntoClusters(all: readonly Unit[]): SortedCluster[] {
         throw new UsageError(`these files describe more than the limit of ${MAX_CLUSTERS} clusters: give fewer`);
     }
   }
+  const folderOf = (unit: Unit | undefined): string => `${dirname(unit ? fileOf(unit) : '')}/-`;
+  const homes = unread.map((unit) => ({
+    unit,
+    among: unit.isProject
+      ? nearest(folderOf(unit), branches, (each) => folderOf(each.chosen[0] ?? each.units[0]))
+      : branches,
+  }));
   return namesOf(branches).map((names, index) => {
     const branch = branches[index] as Branch;
     return {
       ...names,
       files: [...branch.chosen, ...branch.units].flatMap(({ files }) => files),
-      parts: [...new Set([...partsOf(branch), ...unread.flatMap(({ parts }) => parts)])],
+      parts: [
+        ...new Set([
+          ...partsOf(branch),
+          ...homes.flatMap(({ unit, among }) => (among.includes(branch) ? unit.parts : [])),
+        ]),
+      ],
     };
   });
 }

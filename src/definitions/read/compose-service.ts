@@ -1,9 +1,10 @@
 // One service of a Compose project, by Compose's rules for laying files over each other. No variable is filled in.
-import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
+import { basename, dirname, isAbsolute, join, posix, relative, resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import type { Place } from '../../base/place.js';
 import { Field } from '../../base/read/yaml.js';
-import { BEARING_VARIABLE, CHANGING, type Container, type Mount, tidyPath } from './container.js';
+import { BEARING_VARIABLE, CHANGING, type Container, isWithin, type Mount, tidyPath } from './container.js';
+import { doubtOfPath, doubtsOfCommand, doubtsOfKeys, READ_ONLY } from './harmless.js';
 import { CAUSES, type Part, type ReadContext, type Stated, unreadable } from './parts.js';
 import { needsCompose } from './rendering.js';
 
@@ -13,6 +14,16 @@ const UNKNOWN = '\u0001';
 /** Stands for the target of a mount that tools read in different ways. */
 const DRIVE = `${UNKNOWN}drive`;
 const BROKERS_FILE = /\.(conf|config|json)$|^enabled_plugins$|^definitions(\.d)?$/;
+/** The keys of a service that are read, and those that bear on none of the audit's facts. */
+const KNOWN_KEYS =
+  `image build extends command entrypoint environment env_file volumes volumes_from tmpfs configs secrets
+  hostname domainname uts container_name networks network_mode links external_links extra_hosts dns dns_search dns_opt
+  scale deploy profiles healthcheck post_start pre_stop
+  ports expose restart depends_on labels label_file annotations logging user group_add working_dir init tty stdin_open
+  attach platform pull_policy privileged read_only cap_add cap_drop security_opt sysctls ulimits stop_signal
+  stop_grace_period mem_limit mem_reservation mem_swappiness memswap_limit shm_size oom_kill_disable oom_score_adj
+  pids_limit cpus cpuset cpu_count cpu_percent cpu_shares cpu_period cpu_quota blkio_config cgroup cgroup_parent
+  mac_address userns_mode ipc pid runtime isolation storage_opt`.split(/\s+/);
 
 /** `$$` is a dollar sign, and any other `$` before a name begins a variable. */
 function marked(text: string): string {
@@ -107,7 +118,14 @@ export class ComposeService {
       return given ? [{ path: target, source: given }] : unreadable(at, `${cause}: give that file too`);
     };
     const isWorthReading = [source, target].some((path) => BROKERS_FILE.test(basename(path)));
-    return { at, target, isKept: true, files, isWorthReading };
+    const onMachine = tidyPath(
+      /^[/~]/.test(source) ? source : resolve(dirname((this.project[0] as Field).at.file), source),
+    );
+    // A project that is audited in a temporary folder is deployed elsewhere.
+    const isOutside = isAbsolute(source) && !isWithin(onMachine, resolve(dirname(at.file)));
+    const doubt = isOutside ? doubtOfPath(onMachine) : undefined;
+    const known = source.includes(UNKNOWN) ? JSON.stringify(field.value) : onMachine;
+    return { at, target, isKept: true, source: known, doubt, files, isWorthReading };
   }
 
   #volume(field: Field, context: ReadContext): Mount {
@@ -132,9 +150,51 @@ export class ComposeService {
       if (source === UNKNOWN) this.leaveOpen(at, VARIABLE);
       return this.#bound(field, source, target, context);
     }
-    const options = Field.layered(this.project).get('volumes', source, 'driver_opts');
-    const isKept = type === 'volume' && source !== '' && options.get('type').value !== 'tmpfs';
-    return { at, target, isKept, files: () => (isKept ? unreadable(at, CAUSES.elsewhere) : []) };
+    const volume = Field.layered(this.project).get('volumes', source);
+    const option = (key: string): string => marked(volume.get('driver_opts', key).text() ?? '');
+    const isKept = type === 'volume' && source !== '' && !/^(tmp|ram)fs$/.test(option('type'));
+    const isPlain =
+      (volume.get('driver').text() ?? 'local') === 'local' &&
+      /^(none|bind|nfs4?|cifs|ext4|xfs|btrfs|)$/.test(option('type'));
+    const doubt = isPlain
+      ? /^(none|bind|)$/.test(option('type'))
+        ? doubtOfPath(option('device'))
+        : undefined
+      : 'the lab does not know the driver or the type of this volume: if it keeps its files, waive this';
+    const name = volume.get('driver_opts', 'device').text() ?? volume.get('name').text() ?? source;
+    const inside = field.get('volume', 'subpath').text() ?? '';
+    const files: Mount['files'] = () => (isKept ? unreadable(at, CAUSES.elsewhere) : []);
+    return { at, target, isKept, source: isKept ? posix.join(name, inside) : undefined, doubt, files };
+  }
+
+  #volumes(context: ReadContext): Mount[] {
+    return this.all('volumes')
+      .flatMap(listIn)
+      .map((field) => {
+        const mount = this.#volume(field, context);
+        const isReadOnly =
+          typeof field.value === 'string' ? /:.*[:,]ro(,|$)/.test(field.value) : field.get('read_only').value === true;
+        return isReadOnly ? { ...mount, doubt: READ_ONLY } : mount;
+      });
+  }
+
+  /** The sources of the mounts that it can write to. */
+  writes(context: ReadContext): string[] {
+    return this.#volumes(context).flatMap(({ source, doubt }) => (source && doubt !== READ_ONLY ? source : []));
+  }
+
+  /** Of a broker: its hooks, its health check, and each key that the lab does not know. */
+  get doubts(): Part[] {
+    const hooks = ['post_start', 'pre_stop'].flatMap((key) => this.all(key).flatMap(listIn));
+    const commands = [...hooks.map((each) => each.get('command')), this.last('healthcheck', 'test') ?? []].flat();
+    const mode = this.last('deploy', 'mode');
+    return [
+      ...commands.flatMap(doubtsOfCommand),
+      ...this.#layers.flatMap((layer) => doubtsOfKeys(layer, KNOWN_KEYS)),
+      ...(mode && mode.value !== 'replicated'
+        ? [unreadable(mode.at, 'this leaves the number of nodes to Swarm: give --nodes', { lacks: 'nodes' })]
+        : []),
+    ];
   }
 
   #config(field: Field, kind: string, context: ReadContext): Mount {
@@ -158,7 +218,7 @@ export class ComposeService {
   #mounts(context: ReadContext): Mount[] {
     const under = (key: string): Field[] => this.all(key).flatMap(listIn);
     const mounts = [
-      ...under('volumes').map((field) => this.#volume(field, context)),
+      ...this.#volumes(context),
       ...['configs', 'secrets'].flatMap((kind) => under(kind).map((field) => this.#config(field, kind, context))),
       ...under('tmpfs').map((field): Mount => {
         const [target = ''] = marked(field.text() ?? '').split(':');
@@ -200,19 +260,41 @@ export class ComposeService {
     return fields[0] && { value: words.join(' ').trim(), at: fields[0].at };
   }
 
-  /** One with a "network_mode" is taken to reach the others. */
-  sharesNetworkWith(other: ComposeService): boolean {
-    const namesOf = (service: ComposeService): unknown[] => {
-      const written = service.all('networks');
-      const names = written.flatMap((each) =>
-        Array.isArray(each.value) ? each.value : each.entries().map(([name]) => name),
-      );
-      return names.length > 0 ? names : ['default'];
-    };
-    return (
-      [this, other].some((each) => each.last('network_mode')) ||
-      namesOf(this).some((name) => namesOf(other).includes(name))
+  get #networks(): string[] {
+    const names = this.all('networks').flatMap((each) =>
+      Array.isArray(each.value) ? each.value.map(String) : each.entries().map(([name]) => name),
     );
+    return this.last('network_mode') ? [] : names.length > 0 ? names : ['default'];
+  }
+
+  /** Docker's DNS serves only the networks of a project, and no "network_mode". */
+  sharesNetworkWith(other: ComposeService): boolean {
+    return this.#networks.some((name) => other.#networks.includes(name));
+  }
+
+  /** Whether Docker's DNS gives this service's address to the other for that host, and nothing overrides it. */
+  isReachedAs(host: string, from: ComposeService): boolean {
+    const textsOf = (field: Field | undefined): unknown[] => (field ? listIn(field).map((each) => each.text()) : []);
+    const shared = this.#networks.filter((name) => from.#networks.includes(name));
+    const [hostname, container, domain] = ['hostname', 'container_name', 'domainname'].map((key) =>
+      this.last(key)?.text(),
+    );
+    const names = [
+      ...[this.name, hostname, container, domain && `${hostname}.${domain}`],
+      ...shared.flatMap((name) => this.all('networks').flatMap((each) => textsOf(each.get(name, 'aliases')))),
+    ];
+    const addresses = shared.map((name) => this.last('networks', name, 'ipv4_address')?.text());
+    const fixed = from
+      .all('extra_hosts')
+      .flatMap((each) =>
+        Array.isArray(each.value)
+          ? each.value.map((line) => String(line).split(/[:=]/))
+          : each.entries().map(([name, { value }]) => [name, String(value)]),
+      )
+      .find(([name]) => name === host);
+    if (fixed) return addresses.includes(fixed[1]);
+    const isLinked = from.all('links').flatMap(textsOf).includes(`${this.name}:${host}`);
+    return isLinked || [...names, ...addresses].includes(host);
   }
 
   #hostname(): Container['hostname'] {
@@ -249,6 +331,7 @@ export class ComposeService {
       at: this.at,
       image: { value: build ? '' : (name ?? ''), at: (build ?? image ?? this).at },
       variables,
+      environment: written,
       mounts,
       command: this.command,
       hostname: this.#hostname(),

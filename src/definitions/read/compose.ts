@@ -7,14 +7,15 @@ import { ComposeService } from './compose-service.js';
 import {
   ALONE,
   type BrokerNode,
+  CHANGING,
   changesByOther,
-  changesIn,
-  changesInHook,
+  isWithin,
   NODE_VARIABLE,
   readBroker,
   readJob,
   roleOf,
 } from './container.js';
+import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
 import {
   MAX_AUDITED_NODES,
@@ -101,15 +102,13 @@ function memberOf(service: ComposeService, context: ReadContext): Member {
   const cookies = variables.flatMap(([name, { value = '' }]) =>
     /^RABBITMQ_ERL(ANG)?_COOKIE/.test(name) ? `=${value}` : (/-setcookie +\S+/.exec(value) ?? []),
   );
-  const isMounted = container.mounts.some(({ target }) => target.endsWith('.erlang.cookie'));
-  const textsOf = (key: string) => service.all(key).map(({ value, at }) => ({ value: JSON.stringify(value), at }));
-  const changes = [...textsOf('post_start').flatMap(changesInHook), ...textsOf('healthcheck').flatMap(changesIn)];
+  const file = container.mounts.find(({ target }) => target.endsWith('.erlang.cookie'));
   return {
     ...node,
-    parts: [...service.open, ...node.parts, ...changes],
+    parts: [...service.open, ...node.parts, ...service.doubts],
     service,
     replicas: replicas ?? 1,
-    cookie: isMounted ? 'a file' : cookies.join(),
+    cookie: file ? `the file ${file.source}` : cookies.join(),
   };
 }
 
@@ -146,13 +145,19 @@ function sizeOf(members: readonly [Member, ...Member[]]): Pick<StatedDeployment,
   const differ = (of: (member: Member) => unknown): boolean => new Set(members.map(of)).size > 1;
   // A node with one peer is Bitnami's, which joins that seed without being listed itself.
   const isUnlisted = members.some(({ name = '', peers }) => (peers?.value.length ?? 0) > 1 && !listed.has(name));
+  const others = (member: Member): Member[] => members.filter((each) => each !== member);
+  const isReached = (member: Member): boolean =>
+    others(member).every(({ service }) => member.service.isReachedAs(member.name?.split('@')[1] ?? '', service));
   const doubt =
+    ([...listed].some((peer) => peer.includes('$')) && 'a variable that the lab cannot fill in names a peer') ||
     (([...listed].some((peer) => !names.has(peer)) || isUnlisted || names.size < members.length) &&
       'the peers in the settings are not the brokers of this project') ||
     (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled') ||
     (differ((each) => String(each.service.last('profiles')?.value)) && 'the peers are in different profiles') ||
-    (!members.every((each) => members.every(({ service }) => each.service.sharesNetworkWith(service))) &&
-      'the peers are not on one network') ||
+    (!members.every((each) => others(each).every(({ service }) => each.service.sharesNetworkWith(service))) &&
+      'the peers are not on one network of the project') ||
+    (!members.every(isReached) && "the host in a node's name is no name that Docker gives to its container") ||
+    (members.length > 1 && members.find((each) => each.doubtOfName)?.doubtOfName) ||
     (members.length > 1 &&
       (differ(({ cookie }) => cookie) || members[0].cookie === '') &&
       'nothing shows that the peers share an Erlang cookie, without which they do not join');
@@ -198,6 +203,47 @@ function partsOf(members: readonly [Member, ...Member[]]): Part[] {
   ];
 }
 
+/** Where each data folder of a broker is, in a volume or on the machine. */
+function foldersOf({ data }: Member): string[] {
+  return data.flatMap(({ folder, mount }) => (mount.source ? mount.source + folder.slice(mount.target.length) : []));
+}
+
+/** Its data is not shown to be kept if another node has the same folder, or another service may write to it. */
+function withOtherWriters(
+  member: Member,
+  members: readonly Member[],
+  others: readonly ComposeService[],
+  context: ReadContext,
+): Member {
+  const folders = foldersOf(member);
+  const profileOf = ({ service }: Member): string => String(service.last('profiles')?.value);
+  const isShared =
+    (member.replicas > 1 && folders.some((folder) => !folder.includes(CHANGING))) ||
+    members.some(
+      (each) =>
+        each !== member &&
+        profileOf(each) === profileOf(member) &&
+        foldersOf(each).some((folder) => !folder.includes(CHANGING) && folders.includes(folder)),
+    );
+  const roots = member.data.flatMap(({ mount }) => mount.source ?? []);
+  const writers = others.filter((service) => {
+    const borrows = service
+      .all('volumes_from')
+      .some(({ value }) =>
+        [value].flat().some((each) => [member.service.name, `${member.service.name}:rw`].includes(String(each))),
+      );
+    // A folder far above the data, such as the project's own, is mounted for something else.
+    const writes = service.writes(context).some((source) => roots.some((root) => isWithin(source, root)));
+    return folders.length > 0 && (borrows || writes) && !(service.command && isHarmlessScript(service.command.value));
+  });
+  const doubts = [
+    ...(isShared ? [unreadable(member.data[0]?.mount.at ?? member.service.at, SHARED_FOLDER)] : []),
+    ...writers.map(({ at }) => unreadable(at, OTHER_WRITER)),
+  ];
+  if (doubts.length === 0) return member;
+  return { ...member, parts: [...member.parts, ...doubts], keeps: { ...member.keeps, storage: undefined } };
+}
+
 function readProject(project: readonly Field[], doubts: readonly Part[], context: ReadContext): Unit[] {
   const files = project.map(({ at }) => at.file);
   const services = grouped(servicesOf(project), (service) => kindOf(service) ?? 'other');
@@ -219,7 +265,10 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
   ];
   // A tag that the lab does not follow could bring back what seems to be missing.
   const isCertain = project.every(hasPlainTags);
-  const members = brokers.map((service) => memberOf(service, context));
+  const others = [...services].flatMap(([kind, alike]) => (kind === 'broker' ? [] : alike));
+  const members = brokers
+    .map((service) => memberOf(service, context))
+    .map((member, _, all) => withOtherWriters(member, all, others, context));
   const units = clustersOf(members.map((each) => (isCertain ? each : { ...each, volatile: undefined, keeps: {} }))).map(
     (cluster): Unit => ({
       files,
@@ -227,7 +276,9 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
       parts: [...partsOf(cluster as [Member, ...Member[]]), ...shared],
     }),
   );
-  return units.length > 0 || shared.length === 0 ? units : [{ files, parts: shared }];
+  return units.length > 0 || shared.length === 0
+    ? units
+    : [{ files, parts: shared, ...(isAbout && services.has('job') && { isProject: true }) }];
 }
 
 const nameOf = ({ at }: Field): string => basename(at.file);

@@ -4,6 +4,7 @@ import type { Conf } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
+import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript } from './harmless.js';
 import { isNewest, makerOf, versionOfImage } from './images.js';
 import {
   CAUSES,
@@ -31,7 +32,7 @@ export const BEARING_VARIABLE =
 export const NODE_VARIABLE = /RABBITMQ_(NODE_?NAME|ERL(ANG)?_COOKIE)/;
 
 /** Erlang arguments that set something of the broker's or of the links between nodes. */
-export const SETTING_ARGUMENT = /-(rabbit|kernel|ra |config)/;
+export const SETTING_ARGUMENT = /-(rabbit|kernel|ra |config|mnesia|khepri|osiris|s?name |eval|s |run |args_file)/;
 
 /** What a rabbitmq-env.conf can move, rename or set. */
 export function bearsOnBroker(environment: string): boolean {
@@ -54,6 +55,10 @@ export interface Mount {
   readonly target: string;
   /** What is written there outlives the container. */
   readonly isKept: boolean;
+  /** The volume, or the folder of the machine, and the path in it. Two mounts with one source have the same files. */
+  readonly source?: string | undefined;
+  /** Why it may not keep a broker's data all the same. */
+  readonly doubt?: string | undefined;
   /** Its files, or else why they are not known. */
   files(): readonly MountedFile[] | Part;
   /** Its name shows that it holds settings or definitions, or its files are at hand already. */
@@ -67,6 +72,8 @@ export interface Container {
   readonly image: Stated<string>;
   /** With no value if that is not known. */
   readonly variables: ReadonlyMap<string, Stated<string | undefined>>;
+  /** All of its variables. They hold secrets, so a value is only compared. */
+  readonly environment: Container['variables'];
   readonly mounts: readonly Mount[];
   /** Its entry point and arguments, if it has any of its own. */
   readonly command: Stated<string> | undefined;
@@ -86,6 +93,10 @@ export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' 
   /** The way in which it finds peers that no file lists. */
   readonly discovery: Stated<string> | undefined;
   readonly settings: Conf['settings'];
+  /** Each folder that it keeps data in, with the mount that keeps it. */
+  readonly data: readonly { readonly folder: string; readonly mount: Mount }[];
+  /** Why its peers may not reach it by its name. */
+  readonly doubtOfName: string | undefined;
 }
 
 const LAYOUTS = {
@@ -102,10 +113,6 @@ type Maker = keyof typeof LAYOUTS;
 export const ALONE = 'none: nothing joins this broker to another';
 
 const SERVER = /^(\S*entrypoint\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
-const CHANGES =
-  /\bdeclare\b|set_(operator_)?policy|set_parameter|join_cluster|add_vhost|rabbitmq-plugins|\beval\b|-X ?(PUT|POST)/;
-/** A script that a hook runs is not in the hook. */
-const OWN_SCRIPT = /(?<!\/opt\/bitnami\/scripts\/[\w/-]{0,99})\.(sh|py)\b/;
 
 /** A job has the broker's image for its tools, and starts no broker. A script of its own may do either. */
 export function roleOf(command: Container['command']): 'broker' | 'job' | 'unknown' {
@@ -114,21 +121,13 @@ export function roleOf(command: Container['command']): 'broker' | 'job' | 'unkno
   return /rabbitmq(admin|ctl|-\w+)\s|\bcurl\s/.test(value) && !/\.(sh|py)\b/.test(value) ? 'job' : 'unknown';
 }
 
-/** A hook or a job that changes the broker, in a way that no file shows. */
-export function changesIn(command: Container['command']): Part[] {
-  return command && CHANGES.test(command.value) ? [unreadable(command.at, CAUSES.script)] : [];
-}
-
-/** A hook runs once the broker has started, which is the time to declare things. */
-export function changesInHook(hook: Stated<string>): Part[] {
-  return OWN_SCRIPT.test(hook.value) || changesBroker(hook.value)
-    ? [unreadable(hook.at, CAUSES.script)]
-    : changesIn(hook);
-}
+const REMOVES = /\brabbitmqctl\b.{0,300}?\b((force_)?reset|forget_cluster_node|delete_(queue|vhost)|clear_policy)\b/;
 
 /** Of a container with some other image, such as curl's. */
 export function changesByOther(command: Container['command']): Part[] {
-  return command && changesBroker(command.value) ? [unreadable(command.at, CAUSES.script)] : [];
+  return command && (changesBroker(command.value) || REMOVES.test(command.value))
+    ? [unreadable(command.at, CAUSES.script)]
+    : [];
 }
 
 /** Of a container that has the broker's tools and is no broker: the definitions that it may import. */
@@ -137,7 +136,8 @@ export function readJob({ command, mounts }: Container, context: ReadContext): P
   const parts = mounted.flatMap((each) => ('source' in each ? context.held(each.source) : each));
   const definitions = parts.filter((part) => 'definitions' in part || 'unreadable' in part);
   const isOpen = roleOf(command) === 'unknown' || (/import/.test(command?.value ?? '') && definitions.length === 0);
-  return [...definitions, ...(command && isOpen ? [unreadable(command.at, CAUSES.script)] : changesIn(command))];
+  const isKnown = !command || (!isOpen && isHarmlessScript(command.value, true));
+  return isKnown ? definitions : [...definitions, unreadable(command.at, CAUSES.script)];
 }
 
 export function isWithin(path: string, folder: string): boolean {
@@ -234,10 +234,23 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
   }
   const settings = settingsIn([...made, ...parts]);
   const imports = ['load_definitions', 'management.load_definitions', 'definitions.local.path'].flatMap((key) => {
-    const path = settings.get(key)?.value;
-    return path === undefined ? [] : tidyPath(path.replace(/^"|"$/g, ''));
+    const { value, file, line } = settings.get(key) ?? {};
+    return value && file && line ? { path: tidyPath(value.replace(/^"|"$/g, '')), at: { file, line } } : [];
   });
-  const imported = take(imports, () => false).filter(({ path }) => imports.some((each) => isWithin(path, each)));
+  const wanted = imports.map(({ path }) => path);
+  const imported = take(wanted, () => false).filter(({ path }) => wanted.some((each) => isWithin(path, each)));
+  // Another image may have the file in it, and a mount that was not read has its own doubt.
+  const isWhole =
+    makerOf(container.image.value) && !container.mayHaveOtherMounts && !parts.some((part) => 'unreadable' in part);
+  for (const { path, at } of isWhole ? imports : []) {
+    if (![...files, ...imported].some((file) => file.isCopy || isWithin(file.path, path)))
+      parts.push(unreadable(at, 'nothing is mounted at the path that this imports definitions from: mount them there'));
+  }
+  const url = settings.get('definitions.https.url');
+  if (url)
+    parts.push(
+      unreadable({ file: url.file, line: url.line }, 'the lab does not fetch definitions: give them, and waive this'),
+    );
   return [...parts, ...imported.flatMap(({ source }) => context.held(source))];
 }
 
@@ -259,7 +272,12 @@ function* readVariables(container: Container, maker: Maker): Generator<Part> {
   for (const [name, { value = '', at }] of container.variables) {
     if (name.endsWith('_ARGS') && SETTING_ARGUMENT.test(value)) yield unreadable(at, CAUSES.arguments);
   }
+  for (const [name, { at }] of container.environment)
+    if (!BEARING_VARIABLE.test(name)) yield* doubtsOfVariable(name, at);
   if (!isBitnami) return;
+  const [base, type] = [variableOf(container, 'MNESIA_BASE'), variableOf(container, 'NODE_TYPE')];
+  if (base && tidyPath(base.value) !== LAYOUTS.bitnami.data) yield* doubtsOfVariable('RABBITMQ_MNESIA_BASE', base.at);
+  if (type?.value === 'queue-ram') yield* doubtsOfVariable('RABBITMQ_NODE_TYPE', type.at);
   const partitions = variableOf(container, 'CLUSTER_PARTITION_HANDLING');
   if (partitions) yield defaultsAt(partitions.at, { cluster_partition_handling: partitions.value });
   const loading = variableOf(container, 'LOAD_DEFINITIONS');
@@ -275,22 +293,44 @@ function nodeNameOf(container: Container, maker: Maker): Stated<string> | undefi
   return value === undefined ? undefined : { value: `${given?.value ?? 'rabbit'}@${value}`, at };
 }
 
-/** The place that shows the data to be kept, or why it is not, or nothing if the files leave that open. */
-function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Place | Volatility | undefined {
+interface Storage {
+  /** Empty unless all of it is kept. */
+  readonly data: BrokerNode['data'];
+  readonly lost?: Volatility;
+}
+
+function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Storage {
   const { at, mayHaveOtherMounts, hasImageVolumes } = container;
-  if (mayHaveOtherMounts) return undefined;
+  if (mayHaveOtherMounts) return { data: [] };
   const { volumes, data } = LAYOUTS[maker];
   const base = (maker === 'official' && variableOf(container, 'MNESIA_BASE')?.value) || data;
   const own = variableOf(container, 'MNESIA_DIR')?.value ?? `${base}/${name}`;
-  const folders = [own, ...['QUORUM_DIR', 'STREAM_DIR'].flatMap((each) => variableOf(container, each)?.value ?? [])];
+  const others = ['QUORUM_DIR', 'STREAM_DIR'].flatMap((each) => variableOf(container, each)?.value ?? []);
+  const folders = [own, ...others].map(tidyPath);
   const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));
   const mounts = [...container.mounts, ...(hasImageVolumes ? declared : [])];
-  const under = folders.map((folder) => mountOver(tidyPath(folder), mounts));
-  if (isOpen && mounts.some(({ isKept, isWorthReading }) => isKept && !isWorthReading)) return undefined;
-  const lost = under.findIndex((mount) => !mount?.isKept);
-  if (lost < 0) return under[0]?.at;
-  const where = lost === 0 && own.startsWith(`${data}/`) ? `, which this image keeps in ${data}` : '';
-  return noStorage(under[lost]?.at ?? at, `nothing that outlives the container is mounted for its data${where}`);
+  if (isOpen && mounts.some(({ isKept, isWorthReading }) => isKept && !isWorthReading)) return { data: [] };
+  // A mount inside a data folder has a part of the data, such as the quorum queues.
+  const inner = container.mounts.map(({ target }) => target).filter((target) => isWithin(target, tidyPath(own)));
+  const kept: BrokerNode['data'][number][] = [];
+  for (const folder of new Set([...folders, ...inner])) {
+    const mount = mountOver(folder, mounts);
+    const where = folder === folders[0] && own.startsWith(`${data}/`) ? `, which this image keeps in ${data}` : '';
+    if (!mount?.isKept)
+      return {
+        data: [],
+        lost: noStorage(mount?.at ?? at, `nothing that outlives the container is mounted for its data${where}`),
+      };
+    if (folder.includes(CHANGING) && !name.includes(CHANGING))
+      return { data: [], lost: noStorage(mount.at, 'each new container gets a data folder of another name') };
+    kept.push({ folder, mount });
+  }
+  return { data: kept };
+}
+
+/** The broker fills in `$(NAME)` from its environment. */
+function filledIn(value: string, { environment }: Container): string {
+  return value.replace(/\$\((\w+)\)/g, (whole, name: string) => environment.get(name)?.value ?? whole);
 }
 
 export function readBroker(container: Container, context: ReadContext): BrokerNode {
@@ -312,7 +352,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     [...variables].some(([name, { value }]) => value === undefined && /NODE_?NAME$|_(DIR|BASE)$/.test(name)) ||
     partsWith(files, 'unreadable').some((part) => part.unreadable.cause === CAUSES.environment);
   const name = isOpen ? undefined : nodeNameOf(container, maker);
-  const storage = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
+  const { data, lost } = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
   const renamed: Volatility | undefined = name?.value.includes(CHANGING)
     ? {
         loses: 'hostname',
@@ -322,6 +362,15 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     : undefined;
 
   const settings = settingsIn(parts);
+  const doubts = [
+    ...data.flatMap(({ mount: { at, doubt } }) => (doubt ? unreadable(at, doubt) : [])),
+    ...doubtsOfSettings(settings),
+  ];
+  const isNamed = name === undefined || /^[\w-]+@[\w.:-]+$/.test(name.value.replaceAll(CHANGING, '-'));
+  if (name && !isNamed && !name.value.includes('{{'))
+    parts.push(unreadable(name.at, 'this is no name of a node, as it is written: fill in its variables'));
+  parts.push(...doubts);
+  const isLong = /^(true|yes|1)$/i.test(container.environment.get('RABBITMQ_USE_LONGNAME')?.value ?? '');
   const backend = settings.get('cluster_formation.peer_discovery_backend');
   const isListed = backend === undefined || /classic_config$/.test(backend.value);
   const listed = [...settings].filter(([key]) => isListed && key.startsWith('cluster_formation.classic_config.nodes.'));
@@ -340,10 +389,18 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     rabbitmq,
     settings,
     name: name?.value,
-    volatile: storage && 'loses' in storage ? storage : renamed,
-    keeps: { storage: storage && 'loses' in storage ? undefined : storage, hostname: renamed ? undefined : name?.at },
+    data,
+    doubtOfName:
+      name?.value.includes('.') && !isLong
+        ? 'the name of a node has a dot, and nothing sets RABBITMQ_USE_LONGNAME'
+        : undefined,
+    volatile: lost ?? renamed,
+    keeps: {
+      storage: doubts.length > 0 ? undefined : data[0]?.mount.at,
+      hostname: renamed || !isNamed ? undefined : name?.at,
+    },
     peers: first
-      ? { value: listed.map(([, { value }]) => value), at: first }
+      ? { value: listed.map(([, { value }]) => filledIn(value, container)), at: first }
       : seed && { ...seed, value: [seed.value] },
     discovery:
       backend && !isListed ? { value: backend.value, at: { file: backend.file, line: backend.line } } : undefined,

@@ -3,7 +3,8 @@ import { parseConf } from '../../base/conf.js';
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
-import { BEARING_VARIABLE, bearsOnBroker, readImage, SETTING_ARGUMENT } from './container.js';
+import { BEARING_VARIABLE, bearsOnBroker, changesByOther, readImage, SETTING_ARGUMENT } from './container.js';
+import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
 import { nearest } from './nearness.js';
@@ -20,14 +21,26 @@ import {
   unreadable,
 } from './parts.js';
 import { podHabitsOf } from './pod-habits.js';
+import { doubtsOfWriters, HARMLESS_POD_KEYS } from './pod-surroundings.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { changesBroker } from './signs.js';
 import { readTopologyResource } from './topology-operator.js';
-import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
+import { commandOf, filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
+const OPERATORS_VOLUMES = [
+  'persistence',
+  'rabbitmq-confd',
+  'server-conf',
+  'plugins-conf',
+  'rabbitmq-erlang-cookie',
+  'erlang-cookie-secret',
+];
+/** The keys of its StatefulSet that are read, or that bear on none of the audit's facts. */
+const SET_KEYS = `replicas selector template volumeClaimTemplates podManagementPolicy updateStrategy minReadySeconds
+  persistentVolumeClaimRetentionPolicy`.split(/\s+/);
 const READ_KINDS =
-  /^kind: *["']?(\w*List|ConfigMap|Secret|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|RabbitMQ\w*)\b/m;
+  /^kind: *["']?(\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|RabbitMQ\w*)\b/m;
 
 export function isResource(document: Field): boolean {
   return document.has('apiVersion') && document.has('kind');
@@ -60,17 +73,41 @@ function* overriddenIn(override: Field, broker: readonly Field[]): Generator<Par
         name.endsWith('_ARGS') && variable.has('value') && !SETTING_ARGUMENT.test(String(variable.get('value').value));
       if (BEARING_VARIABLE.test(name) && !isHarmless)
         yield unreadable(variable.at, name.endsWith('_ARGS') ? CAUSES.arguments : cause);
+      else if (!isHarmless)
+        yield* name === 'RABBITMQ_USE_LONGNAME' || /^(K8S_|MY_POD_NAME)/.test(name)
+          ? [unreadable(variable.at, cause)]
+          : doubtsOfVariable(name, variable.at);
     }
     for (const mount of container.get('volumeMounts').items()) {
       const path = mount.get('mountPath').text() ?? '';
-      if (/^\/etc\/rabbitmq\/(conf\.d|rabbitmq|advanced)|^\/var\/lib\/rabbitmq\/mnesia/.test(path))
+      if (
+        /^\/etc\/rabbitmq\/(conf\.d|rabbitmq|advanced)|^\/var\/lib\/rabbitmq(\/mnesia|\/?$)|^\/(etc\/rabbitmq|operator)\/?$/.test(
+          path,
+        )
+      )
         yield unreadable(mount.at, cause);
     }
+    yield* doubtsOfHooks(container);
     for (const key of ['command', 'args', 'envFrom'])
       if (container.get(key).isSet) yield unreadable(container.get(key).at, cause);
   }
-  const volumes = override.get('template', 'spec', 'volumes').items();
-  for (const volume of volumes) if (volume.get('name').value === 'persistence') yield unreadable(volume.at, cause);
+  const pod = override.get('template', 'spec');
+  for (const volume of pod.get('volumes').items())
+    if (OPERATORS_VOLUMES.includes(String(volume.get('name').value))) yield unreadable(volume.at, cause);
+  const claims = override.get('volumeClaimTemplates');
+  if (claims.isSet && !claims.items().some((each) => nameOf(each).name === 'persistence'))
+    yield unreadable(claims.at, cause);
+  yield* doubtsOfKeys(override, SET_KEYS);
+  yield* doubtsOfKeys(pod, HARMLESS_POD_KEYS);
+  const others = ['initContainers', 'containers']
+    .flatMap((key) => pod.get(key).items())
+    .filter((each) => each.get('name').value !== 'rabbitmq');
+  // The operator's own init container has the data mounted already.
+  const isSetup = (each: Field): boolean => each.get('name').value === 'setup-container';
+  for (const setup of others.filter(isSetup)) if (setup.has('command', 'args')) yield unreadable(setup.at, cause);
+  const added = others.filter((each) => !isSetup(each));
+  yield* doubtsOfWriters(added, OPERATORS_VOLUMES);
+  for (const each of added) yield* changesByOther(commandOf(each));
 }
 
 function* readCluster(resource: Field): Generator<Part> {
@@ -105,7 +142,14 @@ function* readCluster(resource: Field): Generator<Part> {
   });
   const rabbitmq = spec.get('rabbitmq');
   const { text, file, at: pinned } = rabbitmq.get('additionalConfig').embedded();
-  yield { conf: parseConf(text, file, pinned) };
+  const conf = parseConf(text, file, pinned);
+  yield { conf };
+  yield* doubtsOfSettings(conf.settings);
+  const backend = conf.settings.get('cluster_formation.peer_discovery_backend');
+  if (backend && !backend.value.endsWith('k8s') && nodes > 1) {
+    const cause = "this replaces the operator's peer discovery: give --nodes";
+    yield unreadable({ file: backend.file, line: backend.line }, cause, { lacks: 'nodes' });
+  }
   const added = rabbitmq.get('additionalPlugins').items();
   yield {
     plugins: [...pluginsAt(at, OPERATORS_PLUGINS), ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? '']))],
@@ -205,7 +249,7 @@ function claimsOf(resource: Field): string[] {
 /** One unit for each deployment, for each store that none mounts, and for what else a file has for one cluster. */
 export function readResources(documents: readonly Field[], context: ReadContext): Unit[] {
   const resources = withoutOwned(flattened(documents));
-  const stores = new Stores(resources.filter(isStore));
+  const stores = new Stores(resources.filter((each) => groupOf(each) === 'v1'));
   const read = resources
     .filter((each) => !isStore(each))
     .map((resource) => ({ resource, parts: readUnlessTemplate(resource, stores, context) }));
@@ -253,9 +297,10 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         parts: alike.flatMap(({ parts }) => parts),
       };
     }),
+    ...[...stores.used].map(({ at }): Unit => ({ files: [at.file], parts: [] })),
     ...resources.filter(isStore).flatMap((store): Unit[] => {
       const files = [store.at.file];
-      if (stores.used.has(store)) return [{ files, parts: [] }];
+      if (stores.used.has(store)) return [];
       const parts = [...filesIn(store).values()].flatMap((text) => context.held(text));
       return parts.length > 0 ? [{ files, name: context.redact(nameOf(store).name), parts }] : [];
     }),

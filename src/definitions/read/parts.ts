@@ -109,6 +109,8 @@ export interface Unit {
   readonly claims?: readonly string[];
   /** The user gave this very file, and so says that it is the cluster's. */
   readonly isNamed?: boolean;
+  /** Although none of it could be read, it is a project of its own, and bears only on the clusters nearest to it. */
+  readonly isProject?: true;
 }
 
 /** What a reader needs for the files that its own file holds or names. */

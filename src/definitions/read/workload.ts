@@ -11,7 +11,6 @@ import {
   CHANGING,
   type Container,
   changesByOther,
-  changesInHook,
   isWithin,
   type Mount,
   type MountedFile,
@@ -20,14 +19,17 @@ import {
   roleOf,
   tidyPath,
 } from './container.js';
+import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
 import { nearest } from './nearness.js';
 import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
+import { doubtOfNames, doubtsOfClaim, doubtsOfPod, doubtsOfWriters, MACHINE } from './pod-surroundings.js';
 
 /** The kinds of volume that end with their pod. */
 const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
-/** Stands for the name or the address of the machine that a pod is on. */
-const MACHINE = 'the-machine';
+/** The kinds that outlive it. A hostPath has a doubt of its own. */
+const LASTING_VOLUMES = `persistentVolumeClaim hostPath nfs iscsi fc rbd cephfs glusterfs cinder awsElasticBlockStore
+  gcePersistentDisk azureDisk azureFile vsphereVolume portworxVolume`.split(/\s+/);
 const WORKLOADS = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Pod'];
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
@@ -56,22 +58,31 @@ export function filesIn(resource: Field): Map<string, SourceText> {
   return files;
 }
 
-/** The ConfigMaps and Secrets among the files. */
+/** The resources among the files that a workload can name. */
 export class Stores {
   readonly used = new Set<Field>();
   readonly #byName: Map<string, Field[]>;
 
-  constructor(all: readonly Field[]) {
+  constructor(private readonly all: readonly Field[]) {
     this.#byName = grouped(all, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
   }
 
-  find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {
+  get volumes(): Field[] {
+    return this.all.filter((each) => each.get('kind').value === 'PersistentVolume');
+  }
+
+  /** Several, if they are equally near to the workload. */
+  named(kind: string, name: Field, user: Field): Field[] {
     const wanted = { ...nameOf(user), name: name.text() ?? '' };
     const alike = (this.#byName.get(`${kind} ${wanted.name}`) ?? []).filter((each) => isSame(nameOf(each), wanted));
-    const [found, other] = nearest(user.at.file, alike, ({ at }) => at.file);
-    if (!found || other) return undefined;
-    this.used.add(found);
-    return filesIn(found);
+    const found = nearest(user.at.file, alike, ({ at }) => at.file);
+    if (found.length === 1) this.used.add(found[0] as Field);
+    return found;
+  }
+
+  find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {
+    const [found, other] = this.named(kind, name, user);
+    return found && !other ? filesIn(found) : undefined;
   }
 }
 
@@ -81,9 +92,19 @@ export function podOf(resource: Field): Field {
   return templates.find(({ isSet }) => isSet) ?? spec;
 }
 
-function commandOf(container: Field): Container['command'] {
+export function commandOf(container: Field): Container['command'] {
   const words = ['command', 'args'].flatMap((key) => container.get(key).items());
   return words[0] && { value: words.map((each) => each.text()).join(' '), at: words[0].at };
+}
+
+/** Kubernetes fills in only the variables that come before, and leaves any other as it is written. */
+function expanded(text: string, variables: Container['variables']): string | undefined {
+  let isKnown = true;
+  const value = text.replace(/\$\(([\w.-]+)\)/g, (whole, name: string) => {
+    if (variables.has(name) && variables.get(name)?.value === undefined) isKnown = false;
+    return variables.get(name)?.value ?? whole;
+  });
+  return isKnown ? value : undefined;
 }
 
 class Pod {
@@ -126,8 +147,10 @@ class Pod {
     return files;
   }
 
-  #mount(mount: Field): Mount {
+  #mount(mount: Field, variables: Container['variables'] = new Map()): Mount {
     const { at } = mount;
+    const subPath = mount.get('subPath').text() || expanded(mount.get('subPathExpr').text() ?? '', variables);
+    const isPathOpen = subPath === undefined || /\$\(|\[/.test(subPath) || subPath.includes(MACHINE);
     const name = mount.get('name').value;
     const target = tidyPath(mount.get('mountPath').text() ?? '');
     const claims = this.workload.get('spec', 'volumeClaimTemplates').items();
@@ -145,16 +168,33 @@ class Pod {
     if (!volume?.has(...FLEETING_VOLUMES)) {
       const files = (): Part =>
         unreadable(at, 'the lab cannot see the files of this volume: name them, and waive this');
+      if (subPath?.includes(CHANGING)) return { at, target, isKept: false, files };
+      const doubt =
+        ((mount.get('readOnly').value === true || volume?.get('persistentVolumeClaim', 'readOnly').value === true) &&
+          READ_ONLY) ||
+        (isPathOpen && 'the lab cannot tell whether this "subPathExpr" stays the same: if it does, waive this') ||
+        (volume &&
+          !volume.has(...LASTING_VOLUMES) &&
+          'the lab does not know this kind of volume: if it outlives the pod, waive this');
       return {
         at: (claim ?? volume ?? mount).at,
         target,
         isKept: (claim ?? volume) !== undefined && !volume?.has('csi'),
+        source: `${name}/${subPath ?? ''}`,
+        doubt: doubt || undefined,
         files,
       };
     }
     if (volume.has('emptyDir', 'ephemeral'))
       return { at: volume.at, target, isKept: false, files: () => this.#copied(mount, target) };
-    const inside = tidyPath(`/${mount.get('subPath').text() ?? ''}`);
+    const inside = tidyPath(`/${subPath ?? ''}`);
+    if (mount.get('subPathExpr').isSet)
+      return {
+        at,
+        target,
+        isKept: false,
+        files: () => unreadable(at, 'a variable chooses these files: use "subPath"'),
+      };
     const files = this.#filesOf(volume)?.flatMap(([path, source]): MountedFile[] =>
       isWithin(`/${path}`, inside) ? [{ path: posix.join(target, posix.relative(inside, `/${path}`)), source }] : [],
     );
@@ -222,29 +262,39 @@ class Pod {
         all.set(`${from.get('prefix').text() ?? ''}${name}`, { value: text.trim(), at: from.at });
     }
     for (const each of field.get('env').items()) {
-      let isKnown = true;
-      const written = (each.get('value').text() ?? '').replace(/\$\((\w+)\)/g, (whole, name: string) => {
-        if (all.has(name) && all.get(name)?.value === undefined) isKnown = false;
-        return all.get(name)?.value ?? whole;
-      });
-      const value = each.has('valueFrom') ? this.#valueFrom(each.get('valueFrom')) : isKnown ? written : undefined;
+      const value = each.has('valueFrom')
+        ? this.#valueFrom(each.get('valueFrom'))
+        : expanded(each.get('value').text() ?? '', all);
       all.set(each.get('name').text() ?? '', { value, at: each.at });
     }
     for (const name of all.keys()) this.variableNames.add(name);
     const variables = new Map([...all].filter(([name]) => BEARING_VARIABLE.test(name)));
     for (const { value, at } of variables.values()) if (value === undefined) this.open.push(unreadable(at, MISSING));
+    for (const [name, { value, at }] of variables) {
+      if (!value?.includes('$(')) continue;
+      this.open.push(
+        unreadable(
+          at,
+          'this has a variable that is not defined before it, and so stays as it is written: define it first',
+        ),
+      );
+      variables.set(name, { value: undefined, at });
+    }
     const [hostname, hostNetwork] = [this.spec.get('hostname'), this.spec.get('hostNetwork')];
-    const own = hostname.isSet
-      ? { value: hostname.text(), at: hostname.at }
-      : { value: this.#name, at: this.workload.at };
+    // A StatefulSet gives each pod its name as its host name, whatever the template says.
+    const own =
+      hostname.isSet && this.workload.get('kind').value !== 'StatefulSet'
+        ? { value: hostname.text(), at: hostname.at }
+        : { value: this.#name, at: this.workload.at };
     return {
       at: this.workload.at,
       image: { value: field.get('image').text() ?? '', at: field.get('image').at },
       variables,
+      environment: all,
       mounts: field
         .get('volumeMounts')
         .items()
-        .map((each) => this.#mount(each)),
+        .map((each) => this.#mount(each, all)),
       command: commandOf(field),
       hostname: hostNetwork.value === true ? { value: MACHINE, at: hostNetwork.at } : own,
       mayHaveOtherVariables,
@@ -275,6 +325,35 @@ function boundToMachine(pod: Field, { name, keeps = {} }: BrokerNode): Part[] {
   return bound.flatMap(([what, at]) =>
     at ? unreadable(at, `${what} is kept only while the pod stays on its machine: if it must, waive this`) : [],
   );
+}
+
+/** What else can write to the broker's data, or may not keep it. */
+function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNode, stores: Stores): Part[] {
+  const pod = podOf(workload);
+  const names = data.map(({ mount }) => mount.source?.split('/')[0]);
+  const isData = (name: Field): boolean => names.includes(name.text());
+  const templates = workload
+    .get('spec', 'volumeClaimTemplates')
+    .items()
+    .filter((each) => isData(each.get('metadata', 'name')));
+  const claims = pod
+    .get('volumes')
+    .items()
+    .filter((each) => isData(each.get('name')))
+    .flatMap((each) => stores.named('PersistentVolumeClaim', each.get('persistentVolumeClaim', 'claimName'), workload));
+  const isOwn = ({ folder, mount }: BrokerNode['data'][number]): boolean =>
+    templates.some((each) => mount.source?.startsWith(`${nameOf(each).name}/`)) ||
+    [CHANGING, MACHINE, `${nameOf(workload).name}-0`].some((each) => `${mount.source}${folder}`.includes(each));
+  const shared = Number(workload.get('spec', 'replicas').value) > 1 ? data.filter((each) => !isOwn(each)) : [];
+  const others = ['initContainers', 'containers']
+    .flatMap((key) => pod.get(key).items())
+    .filter(({ value }) => value !== broker.value);
+  return [
+    ...doubtsOfHooks(broker),
+    ...doubtsOfWriters(others, names),
+    ...[...templates, ...claims].flatMap((claim) => doubtsOfClaim(claim, stores.volumes)),
+    ...shared.map(({ mount }) => unreadable(mount.at, SHARED_FOLDER)),
+  ];
 }
 
 /** With none, each pod makes up its own. Variables from a ConfigMap or a Secret count too. */
@@ -310,19 +389,21 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     return [unreadable(resource.at, 'the lab does not know this kind of workload: check its "kind"')];
 
   const node = readBroker(pod.container(field), context);
-  const hook = field.get('lifecycle', 'postStart');
+  const ofData = doubtsOfData(resource, field, node, stores);
   const parts = [
     ...node.parts,
     ...pod.open,
     ...boundToMachine(pod.spec, node),
     ...jobs,
-    ...changesInHook({ value: JSON.stringify(hook.value ?? ''), at: hook.at }),
+    ...ofData,
+    ...doubtsOfPod(pod.spec),
   ];
   const replicas = resource.get('spec', 'replicas');
   const count = replicas.count(MAX_AUDITED_NODES) ?? 1;
   const joining = node.discovery ?? node.peers;
   const isExact = !parts.some((part) => 'unreadable' in part && !part.unreadable.lacks);
   const isApart = !joining && isExact;
+  const services = stores.named('Service', resource.get('spec', 'serviceName'), resource);
   const doubt =
     (count === 0 && 'this is scaled to nothing') ||
     (kind === 'DaemonSet' && 'a DaemonSet has a pod on each machine') ||
@@ -334,9 +415,11 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       count > 1 &&
       !hasCookie(pod) &&
       'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
+    (joining && count > 1 && doubtOfNames(resource, pod.spec, node, services)) ||
     (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
   const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
-  const { rabbitmq, keeps = {}, volatile } = node;
+  const { rabbitmq, volatile } = node;
+  const keeps = { ...node.keeps, ...(ofData.length > 0 && { storage: undefined }) };
   return [
     {
       deployment: {

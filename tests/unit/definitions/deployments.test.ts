@@ -159,10 +159,13 @@ function manifests({ kind = 'StatefulSet', paths = CLAIMED, conf = DISCOVERY, jo
   ];
   const env = [...joining, ...(container?.env ?? [])];
   const spec = { containers: [{ name: 'mq', image: SOUND.image, volumeMounts, ...container, env }], volumes, ...pod };
+  const dnsConfig = { searches: ['mq.default.svc.cluster.local'] };
+  const template = { metadata: { labels: { app: 'mq' } }, spec: { ...spec, dnsConfig } };
+  const volumeClaimTemplates = kind === 'Deployment' ? undefined : [{ metadata: { name: 'data' } }];
   const metadata = { name: 'mq', labels: { 'helm.sh/chart': 'rabbitmq-16.0.1' } };
   return [
-    { apiVersion: 'apps/v1', kind, metadata, spec: { replicas: 3, template: { spec } } },
-    { apiVersion: 'v1', kind: 'Service', metadata },
+    { apiVersion: 'apps/v1', kind, metadata, spec: { replicas: 3, serviceName: 'mq', template, volumeClaimTemplates } },
+    { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None', selector: { app: 'mq' } } },
     ...(conf ? [{ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'a.conf': conf } }] : []),
   ];
 }

@@ -76,6 +76,8 @@ const SETTINGS = {
   data: { 'a.conf': 'cluster_formation.peer_discovery_backend = k8s' },
 };
 
+const SERVICE = { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None', selector: LABELS } };
+
 function statefulSet(more) {
   const volumeMounts = [
     { name: 'data', mountPath: '/var/lib/rabbitmq' },
@@ -95,6 +97,7 @@ function statefulSet(more) {
   const spec = {
     containers: [container],
     volumes: [{ name: 'conf', configMap: metadata }],
+    dnsConfig: { searches: [`${metadata.name}.default.svc.cluster.local`] },
     terminationGracePeriodSeconds: 600,
     ...SPREAD,
   };
@@ -103,7 +106,7 @@ function statefulSet(more) {
     apiVersion: 'apps/v1',
     kind: 'StatefulSet',
     metadata,
-    spec: { replicas: 3, template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+    spec: { replicas: 3, serviceName: metadata.name, template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
   };
 }
 
@@ -115,5 +118,5 @@ test.each([
   [['force-boot'], { env: [{ name: 'RABBITMQ_FORCE_BOOT', value: 'yes' }] }],
   [[], { env: [{ name: 'RABBITMQ_FORCE_BOOT', value: 'no' }] }],
 ])('a StatefulSet gets %j (%#)', (ids, container) => {
-  expect(idsOf(statefulSet(container), SETTINGS, budget())).toEqual(ids);
+  expect(idsOf(statefulSet(container), SETTINGS, SERVICE, budget())).toEqual(ids);
 });

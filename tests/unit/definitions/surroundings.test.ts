@@ -1,0 +1,210 @@
+// Each set-up is a sound one with one change. What the lab does not know to be harmless must not pass.
+import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { isHarmlessScript } from '../../../src/definitions/read/harmless.js';
+import { auditsOf } from './folders.js';
+
+/** "pass", the errors, or the causes of what was not judged. */
+function outcomeOf(files) {
+  const [{ verdict, findings, notJudged }] = auditsOf(files);
+  for (const { what } of notJudged) expect(what).toMatch(/:\d+$/);
+  const errors = findings.flatMap(({ id, severity }) => (severity === 'error' ? id : []));
+  return verdict === 'pass' ? 'it passes' : [...errors, ...notJudged.map(({ why }) => why)].join('\n');
+}
+
+test.each([
+  [true, 'CMD-SHELL rabbitmq-diagnostics -q ping && rabbitmqctl -n rabbit@a status > /dev/null 2>&1 || exit 1'],
+  [true, '/bin/bash -ec curl -f --user user:$(< $PASSWORD_FILE) 127.0.0.1:15672/api/health/checks/virtual-hosts'],
+  [true, 'sh -c chown `id -u` /data\nfind /data -not -name "lost+found" | \\\n xargs -r chown -R "1:1"'],
+  [true, 'if [ ! -z "$(cat /etc/pod-info/skip)" ]; then exit 0; fi; rabbitmq-upgrade drain -t 600'],
+  [true, 'cp /secret/cookie /var/lib/rabbitmq/.erlang.cookie; chmod 600 /var/lib/rabbitmq/.erlang.cookie'],
+  [false, 'rabbitmqctl stop_app && rabbitmqctl -n status reset'],
+  [false, 'find /data -delete'],
+  [false, 'find /data | xargs rm'],
+  [false, 'echo "$(rm -rf /data)"'],
+  [false, 'echo > /data/nodes_running_at_shutdown'],
+  [false, 'rm -rf /data/mnesia /data/.erlang.cookie'],
+  [false, 'curl -XDELETE localhost:15672/api/queues/a/b'],
+  [false, "rabbitmqctl eval 'rabbit_db:reset().'"],
+  [false, 'sleep 1 & $CLEAN'],
+])('harmless is %s for %s', (isHarmless, script) => {
+  expect(isHarmlessScript(script)).toBe(isHarmless);
+});
+
+const peers = (name) => [1, 2, 3].map((n) => `cluster_formation.classic_config.nodes.${n} = ${name(n)}\n`).join('');
+const CONF = './rabbitmq.conf:/etc/rabbitmq/rabbitmq.conf';
+const dataIn = (source, mode = '') => ({ volumes: [CONF, `${source}:/var/lib/rabbitmq${mode}`] });
+
+function project({ each = () => ({}), conf = peers((n) => `rabbit@mq${n}`), services, volumes, files }) {
+  const brokers = [1, 2, 3].map((n) => {
+    const own = each(n);
+    const environment = { RABBITMQ_ERLANG_COOKIE: 'x', ...own.environment };
+    return [`mq${n}`, { image: 'rabbitmq:4.2.5', hostname: `mq${n}`, ...dataIn(`data${n}`), ...own, environment }];
+  });
+  const compose = { services: { ...Object.fromEntries(brokers), ...services }, volumes };
+  return { 'compose.yaml': stringify(compose), 'rabbitmq.conf': conf, ...files };
+}
+
+const renamed = (n) => ({ environment: { RABBITMQ_NODENAME: `rabbit@node${n}` } });
+const NODES = peers((n) => `rabbit@node${n}`);
+const helper = (command) => ({ helper: { image: 'busybox', command, volumes: ['data1:/data'] } });
+
+test.each([
+  ['it passes', {}],
+  ['it passes', { each: () => dataIn('one') }],
+  ['it passes', { each: (n) => ({ ...renamed(n), networks: { default: { aliases: [`node${n}`] } } }), conf: NODES }],
+  [
+    'it passes',
+    {
+      each: () => ({ env_file: 'a.env' }),
+      conf: peers((n) => `$(N${n})`),
+      files: { 'a.env': 'N1=rabbit@mq1\nN2=rabbit@mq2\nN3=rabbit@mq3' },
+    },
+  ],
+  ['it passes', { services: helper('chown -R 999 /data') }],
+  ['cannot fill in', { conf: peers((n) => `$(N${n})`) }],
+  ['in memory', { each: (n) => dataIn(`/dev/shm/${n}`) }],
+  ['in memory', { volumes: { data2: { driver_opts: { type: 'none', o: 'bind', device: '/run/mq' } } } }],
+  ['the driver', { volumes: { data3: { driver: 'ramdisk' } } }],
+  ['read-only', { each: (n) => dataIn(`data${n}`, ':ro') }],
+  [
+    'one data folder',
+    { each: () => ({ ...dataIn('one'), environment: { RABBITMQ_MNESIA_DIR: '/var/lib/rabbitmq/a' } }) },
+  ],
+  ['storage-not-kept', { each: (n) => ({ tmpfs: `/var/lib/rabbitmq/mnesia/rabbit@mq${n}/quorum` }) }],
+  ['can write', { services: helper('rm -rf /data/mnesia') }],
+  ['this command', { each: () => ({ pre_stop: [{ command: 'rabbitmqctl reset' }] }) }],
+  ['this command', { each: () => ({ healthcheck: { test: 'rabbitmqctl status || rabbitmqctl force_reset' } }) }],
+  [
+    'this command',
+    { services: { job: { image: 'rabbitmq:4.2.5', command: 'rabbitmqctl -n rabbit@mq1 delete_queue q' } } },
+  ],
+  ['this variable', { each: () => ({ environment: { MNESIA_BASE: '/data' } }) }],
+  ['this variable', { each: () => ({ environment: { RABBITMQ_BASE: '/data' } }) }],
+  ['Erlang arguments', { each: () => ({ environment: { RABBITMQ_SERVER_START_ARGS: '-mnesia dir "/data"' } }) }],
+  ['this key', { each: () => ({ net: 'none' }) }],
+  ['Swarm', { each: () => ({ deploy: { mode: 'global' } }) }],
+  ['one network', { each: () => ({ network_mode: 'bridge' }) }],
+  ['no name that Docker gives', { each: renamed, conf: NODES }],
+  ['no name that Docker gives', { each: () => ({ extra_hosts: ['mq2:127.0.0.1'] }) }],
+  ['USE_LONGNAME', { each: (n) => ({ hostname: `mq${n}.local` }), conf: peers((n) => `rabbit@mq${n}.local`) }],
+  [
+    'cookie',
+    { each: (n) => ({ volumes: [...dataIn(`data${n}`).volumes, `./c${n}:/var/lib/rabbitmq/.erlang.cookie`] }) },
+  ],
+  ['nothing is mounted at', { conf: 'load_definitions = /opt/d.json', files: { 'd.json': { queues: [] } } }],
+])('Compose: %s (%#)', (outcome, how) => {
+  expect(outcomeOf(project(how))).toContain(outcome);
+});
+
+const DATA = { name: 'data', mountPath: '/var/lib/rabbitmq' };
+const shell = (script) => ({ command: ['sh', '-c', script] });
+const beside = (more) => ({ name: 'other', image: 'busybox', volumeMounts: [DATA], ...more });
+const yamlOf = (resources) => ({ 'mq.yaml': resources.map((each) => stringify(each)).join('---\n') });
+const resource = (kind, rest) => ({ apiVersion: 'v1', kind, metadata: { name: 'mq' }, ...rest });
+
+function manifests(change) {
+  const name = { name: 'RABBITMQ_NODENAME', value: 'rabbit@$(POD).mq.default.svc.cluster.local' };
+  const env = [
+    { name: 'POD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+    { name: 'RABBITMQ_ERLANG_COOKIE', value: 'x' },
+    { name: 'RABBITMQ_ENABLED_PLUGINS', value: 'rabbitmq_peer_discovery_k8s' },
+    name,
+    { name: 'RABBITMQ_USE_LONGNAME', value: 'true' },
+  ];
+  const mount = { ...DATA };
+  const broker = { image: 'rabbitmq:4.2.5', env, volumeMounts: [mount, { name: 'conf', mountPath: '/etc/rabbitmq' }] };
+  const pod = { containers: [broker], volumes: [{ name: 'conf', configMap: { name: 'mq' } }] };
+  const template = { metadata: { labels: { app: 'mq' } }, spec: pod };
+  const spec = { replicas: 3, serviceName: 'mq', template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] };
+  const set = resource('StatefulSet', { apiVersion: 'apps/v1', spec });
+  const service = { clusterIP: 'None', selector: { app: 'mq' } };
+  const data = { 'rabbitmq.conf': 'cluster_formation.peer_discovery_backend = k8s\n' };
+  const all = [set, resource('ConfigMap', { data }), resource('Service', { spec: service })];
+  const useVolume = (volume) => pod.volumes.push({ name: spec.volumeClaimTemplates.pop().metadata.name, ...volume });
+  change({ all, set, spec, pod, broker, env, name, mount, service, data, useVolume });
+  return yamlOf(all);
+}
+
+const { assign } = Object;
+const CLAIM = { persistentVolumeClaim: { claimName: 'mq' } };
+const listing = (host) => ({ 'rabbitmq.conf': peers((n) => `rabbit@mq-${n - 1}.${host}.default.svc.cluster.local`) });
+
+test.each([
+  ['it passes', () => {}],
+  ['it passes', ({ mount }) => assign(mount, { subPathExpr: '$(POD)' })],
+  ['it passes', ({ data }) => assign(data, listing('mq'))],
+  ['it passes', ({ pod }) => assign(pod, { initContainers: [beside(shell('chown -R 999 /var/lib/rabbitmq'))] })],
+  ['it passes', ({ pod }) => pod.containers.push(beside({ volumeMounts: [{ ...DATA, readOnly: true }] }))],
+  [
+    'storage-not-kept',
+    ({ set, mount, useVolume }) => [
+      useVolume(CLAIM),
+      assign(set, { kind: 'Deployment' }),
+      assign(mount, { subPathExpr: '$(POD)' }),
+    ],
+  ],
+  ['subPathExpr', ({ mount }) => assign(mount, { subPathExpr: '$(RELEASE)' })],
+  ['read-only', ({ mount }) => assign(mount, { readOnly: true })],
+  ['kind of volume', ({ useVolume }) => useVolume({ flexVolume: { driver: 'a' } })],
+  [
+    'one data folder',
+    ({ env, useVolume }) => [useVolume(CLAIM), env.push({ name: 'RABBITMQ_MNESIA_DIR', value: '/var/lib/rabbitmq/a' })],
+  ],
+  ['hostPath', ({ all }) => all.push(resource('PersistentVolume', { spec: { hostPath: { path: '/mq' } } }))],
+  ['can write', ({ pod }) => assign(pod, { initContainers: [beside(shell('rm -rf /var/lib/rabbitmq/*'))] })],
+  ['can write', ({ pod }) => pod.containers.push(beside({ image: 'janitor' }))],
+  ['this command', ({ broker }) => assign(broker, { lifecycle: { preStop: { exec: shell('rabbitmqctl reset') } } })],
+  ['this command', ({ broker }) => assign(broker, { livenessProbe: { exec: shell('/heal') } })],
+  ['outside the data folder', ({ data }) => assign(data, { 'rabbitmq.conf': 'raft.data_dir = /raft' })],
+  ['not defined before', ({ env }) => env.reverse()],
+  ['no name of a node', ({ name }) => assign(name, { value: 'rabbit@$HOSTNAME' })],
+  ['USE_LONGNAME', ({ env }) => env.pop()],
+  ['not made from its pod', ({ name }) => assign(name, { value: 'rabbit@localhost' })],
+  ['may not resolve', ({ name }) => assign(name, { value: 'rabbit@$(POD)' })],
+  ['may not resolve', ({ spec }) => assign(spec, { serviceName: 'other' })],
+  ['may not resolve', ({ set }) => assign(set.metadata, { namespace: 'prod' })],
+  ['not headless', ({ service }) => assign(service, { clusterIP: undefined })],
+  ['does not select', ({ service }) => assign(service, { selector: { app: 'web' } })],
+  ['not among the files', ({ all }) => all.pop()],
+  ['DNS', ({ pod }) => assign(pod, { dnsPolicy: 'Default' })],
+  ['not the nodes of these pods', ({ data }) => assign(data, listing('other'))],
+])('Kubernetes: %s (%#)', (outcome, change) => {
+  expect(outcomeOf(manifests(change))).toContain(outcome);
+});
+
+const wiping = { ...shell('rm -rf /data/*'), volumeMounts: [{ name: 'persistence', mountPath: '/data' }] };
+
+test.each([
+  [
+    'it passes',
+    { containers: [], priorityClassName: 'high', initContainers: [{ name: 'setup-container', securityContext: {} }] },
+  ],
+  ['can write', { initContainers: [beside(wiping)] }],
+  ['this override', { initContainers: [{ name: 'setup-container', ...shell('true') }] }],
+  [
+    'this command',
+    { containers: [{ name: 'rabbitmq', lifecycle: { preStop: { exec: shell('rabbitmqctl reset') } } }] },
+  ],
+  ['this key', { hostNetwork: true }],
+])("the operator's override: %s (%#)", (outcome, pod) => {
+  const spec = {
+    image: 'rabbitmq:4.2.5',
+    replicas: 3,
+    override: { statefulSet: { spec: { template: { spec: pod } } } },
+  };
+  expect(outcomeOf(yamlOf([resource('RabbitmqCluster', { apiVersion: 'rabbitmq.com/v1beta1', spec })]))).toContain(
+    outcome,
+  );
+});
+
+test('a project of jobs is not judged with the cluster of another folder', () => {
+  const broker = stringify({
+    services: { mq: { image: 'rabbitmq:4.2.5', hostname: 'mq', volumes: ['data:/var/lib/rabbitmq'] } },
+  });
+  const job = stringify({
+    services: { job: { image: 'rabbitmq:4.2.5', command: 'rabbitmqctl join_cluster rabbit@mq' } },
+  });
+  const audits = auditsOf({ 'a/compose.yaml': broker, 'a/jobs/compose.yaml': job, 'b/compose.yaml': broker });
+  expect(audits.map(({ verdict }) => verdict)).toEqual(['inconclusive', 'pass']);
+});
