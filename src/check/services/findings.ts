@@ -11,7 +11,7 @@ import { isMadeGood, isSentAgain } from './outputs.js';
 import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog, Try } from './service-log.js';
-import { answersOf, relapseOf, repliesOf } from './shares.js';
+import { answersOf, hangOf, relapseOf, repliesOf } from './shares.js';
 
 interface Rule {
   /** What the run showed, if anything. */
@@ -52,10 +52,12 @@ export function countedJobs(jobs: readonly Job[]): string {
 
 /** What speaks against the share of its work that it took once it had recovered, the worst first. */
 export function relapsesOf(service: TappedService): Finding[] {
-  const { healthy, recovery, record } = service;
+  const { healthy, recovery, record, stoppedAt } = service;
   return [
     ...answersOf(service, record.execution.lastAt).flatMap((each) => relapseOf(each, recovery.calm) ?? []),
-    ...repliesOf(service, healthy).flatMap((each) => relapseOf(each, healthy.slice(1)) ?? []),
+    ...repliesOf(service, healthy).flatMap(
+      (each) => relapseOf(each, healthy.slice(1)) ?? hangOf(each, healthy.slice(1).slice(-1), stoppedAt) ?? [],
+    ),
   ].sort((a, b) => Number(b.verdict === 'fail') - Number(a.verdict === 'fail'));
 }
 

@@ -145,6 +145,14 @@ export function standingOf(
   return { what: told(each, after(halfway)), isCertain: isWorse(each.usual, after(halfway)) };
 }
 
+/** With a prefetch of 1, a consumer that hangs leaves only one delivery with no reply, which is too few for a share. */
+export function hangOf({ noun, offers }: Series, spans: readonly Span[], stoppedAt: number): Finding | undefined {
+  const last = offers.at(-1);
+  if (!last || last.isTaken || last.answeredAt >= stoppedAt) return undefined;
+  if (!spans.some((span) => within(span, [last]).length > 0)) return undefined;
+  return inconclusive(`Once it was at work again, it left the last of the ${noun} with no reply, and may have hung.`);
+}
+
 /** What speaks against it in these spans, in which it should have done as well as before. */
 export function relapseOf(each: Series, spans: readonly Span[]): Finding | undefined {
   const parts = spans.map((span) => within(span, each.offers));

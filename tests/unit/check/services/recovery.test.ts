@@ -125,3 +125,22 @@ test('a service that crashed did not reconnect, although its next life does', ()
   const { faults } = service.connect().publish('b').finish(['a', 'b']).services.shop;
   expect(faults).toMatchObject([{ crashed: true, reconnectedMs: null, publishedMs: null }]);
 });
+
+test.each([
+  ['for the last ten seconds', 10_000, 0, 'inconclusive'],
+  ['for a moment', 100, 0, 'pass'],
+  ['only while the lab ends it', 0, 5000, 'pass'],
+])('a consumer with a prefetch of 1 passes its watch, and then holds a message %s', (_, beforeMs, afterMs, verdict) => {
+  const history = new History();
+  const ids = history.publish().confirmed(61);
+  const service = new Service(history, { to: undefined, from: 'orders' }).subscribe();
+  for (const id of ids.slice(0, 30)) service.take(id);
+  history.wait(1500).kill('n1');
+  history.expect({ working: 'shop', within: '5s' }, () =>
+    ids.slice(30, 60).map((id) => service.take(id).history.wait(100)),
+  );
+  history.wait(beforeMs).add({ type: 'stopped', client: 90 }).wait(afterMs);
+  service.take(ids[60], 'never', { heldMs: beforeMs + afterMs });
+  history.add({ type: 'exited', client: 90, how: 'SIGTERM', isAsked: true, isDone: false, lastWords: '' });
+  expect(verdictOf(history.finish({ orders: [ids[60]] }), 'service:shop:share') ?? 'pass').toBe(verdict);
+});
