@@ -55,6 +55,7 @@ export function withoutOtherResources(text: string): string {
     /^apiVersion: *["']?(?!rabbitmq\.com\/)\w/m.test(document) &&
     /^kind: *["']?\w/m.test(document) &&
     !READ_KINDS.test(document) &&
+    !(/^kind: *["']?((Cron)?Job|Pod|DaemonSet)\b/m.test(document) && document.includes('claimName')) &&
     (/^kind: *["']?CustomResourceDefinition/m.test(document) || !(namesBroker(document) || changesBroker(document)));
   return text
     .split(/^(?=---)/m)
@@ -249,7 +250,7 @@ function claimsOf(resource: Field): string[] {
 /** One unit for each deployment, for each store that none mounts, and for what else a file has for one cluster. */
 export function readResources(documents: readonly Field[], context: ReadContext): Unit[] {
   const resources = withoutOwned(flattened(documents));
-  const stores = new Stores(resources.filter((each) => groupOf(each) === 'v1'));
+  const stores = new Stores(resources);
   const read = resources
     .filter((each) => !isStore(each))
     .map((resource) => ({ resource, parts: readUnlessTemplate(resource, stores, context) }));

@@ -61,14 +61,15 @@ export function filesIn(resource: Field): Map<string, SourceText> {
 /** The resources among the files that a workload can name. */
 export class Stores {
   readonly used = new Set<Field>();
+  readonly volumes: readonly Field[];
+  readonly workloads: readonly Field[];
   readonly #byName: Map<string, Field[]>;
 
-  constructor(private readonly all: readonly Field[]) {
-    this.#byName = grouped(all, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
-  }
-
-  get volumes(): Field[] {
-    return this.all.filter((each) => each.get('kind').value === 'PersistentVolume');
+  constructor(all: readonly Field[]) {
+    const core = all.filter((each) => each.get('apiVersion').value === 'v1');
+    this.#byName = grouped(core, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
+    this.volumes = core.filter((each) => each.get('kind').value === 'PersistentVolume');
+    this.workloads = all.filter((each) => Array.isArray(podOf(each).get('volumes').value));
   }
 
   /** Several, if they are equally near to the workload. */
@@ -90,6 +91,10 @@ export function podOf(resource: Field): Field {
   const spec = resource.get('spec');
   const templates = [spec.get('template', 'spec'), spec.get('jobTemplate', 'spec', 'template', 'spec')];
   return templates.find(({ isSet }) => isSet) ?? spec;
+}
+
+function containersIn(pod: Field): Field[] {
+  return ['initContainers', 'containers'].flatMap((key) => pod.get(key).items());
 }
 
 export function commandOf(container: Field): Container['command'] {
@@ -341,16 +346,43 @@ function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNode, stor
     .items()
     .filter((each) => isData(each.get('name')))
     .flatMap((each) => stores.named('PersistentVolumeClaim', each.get('persistentVolumeClaim', 'claimName'), workload));
+  const claimOf = (volume: Field): string | undefined => volume.get('persistentVolumeClaim', 'claimName').text();
+  const named = pod
+    .get('volumes')
+    .items()
+    .filter((each) => isData(each.get('name')))
+    .map(claimOf);
+  const made = templates.map((each) => `${nameOf(each).name}-${nameOf(workload).name}-`);
+  const isDataClaim = (name?: string): boolean =>
+    name !== undefined && (named.includes(name) || made.includes(name.replace(/\d+$/, '')));
+  /** Another workload, such as a CronJob, that mounts the broker's claim. One of its name is of another environment. */
+  const doubtsOfOutsider = (other: Field): Part[] => {
+    const isBeside = isSame({ ...nameOf(other), name: nameOf(workload).name }, nameOf(workload));
+    if (
+      !isBeside ||
+      (nameOf(other).name === nameOf(workload).name && other.get('kind').value === workload.get('kind').value)
+    )
+      return [];
+    const volumes = podOf(other)
+      .get('volumes')
+      .items()
+      .filter((each) => isDataClaim(claimOf(each)) && each.get('persistentVolumeClaim', 'readOnly').value !== true);
+    return volumes.length > 0
+      ? doubtsOfWriters(
+          containersIn(podOf(other)),
+          volumes.map((each) => each.get('name').value),
+        )
+      : [];
+  };
   const isOwn = ({ folder, mount }: BrokerNode['data'][number]): boolean =>
     templates.some((each) => mount.source?.startsWith(`${nameOf(each).name}/`)) ||
     [CHANGING, MACHINE, `${nameOf(workload).name}-0`].some((each) => `${mount.source}${folder}`.includes(each));
   const shared = Number(workload.get('spec', 'replicas').value) > 1 ? data.filter((each) => !isOwn(each)) : [];
-  const others = ['initContainers', 'containers']
-    .flatMap((key) => pod.get(key).items())
-    .filter(({ value }) => value !== broker.value);
+  const others = containersIn(pod).filter(({ value }) => value !== broker.value);
   return [
     ...doubtsOfHooks(broker),
     ...doubtsOfWriters(others, names),
+    ...stores.workloads.filter((each) => each !== workload).flatMap(doubtsOfOutsider),
     ...[...templates, ...claims].flatMap((claim) => doubtsOfClaim(claim, stores.volumes)),
     ...shared.map(({ mount }) => unreadable(mount.at, SHARED_FOLDER)),
   ];
@@ -381,7 +413,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     if (isBrokerImage(imageOf(each))) return readJob(pod.container(each), context);
     return unreadable(each.at, 'the lab cannot tell whether this container is a broker: if it is none, waive this');
   });
-  for (const each of ['initContainers', 'containers'].flatMap((key) => pod.spec.get(key).items()))
+  for (const each of containersIn(pod.spec))
     if (!containers.some(({ value }) => value === each.value)) jobs.push(...changesByOther(commandOf(each)));
   if (!field) return jobs;
   // How long a pod's name lasts is up to what makes the pod.

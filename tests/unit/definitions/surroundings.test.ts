@@ -128,6 +128,13 @@ function manifests(change) {
 
 const { assign } = Object;
 const CLAIM = { persistentVolumeClaim: { claimName: 'mq' } };
+const jobOn = (claimName) => {
+  const spec = {
+    containers: [beside(shell('rm -rf /var/lib/*'))],
+    volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }],
+  };
+  return resource('Job', { apiVersion: 'batch/v1', spec: { template: { spec } } });
+};
 const listing = (host) => ({ 'rabbitmq.conf': peers((n) => `rabbit@mq-${n - 1}.${host}.default.svc.cluster.local`) });
 
 test.each([
@@ -156,6 +163,8 @@ test.each([
   ['can write', ({ pod }) => pod.containers.push(beside({ image: 'janitor' }))],
   ['this command', ({ broker }) => assign(broker, { lifecycle: { preStop: { exec: shell('rabbitmqctl reset') } } })],
   ['this command', ({ broker }) => assign(broker, { livenessProbe: { exec: shell('/heal') } })],
+  ['can write', ({ all }) => all.push(jobOn('data-mq-2'))],
+  ['it passes', ({ all }) => all.push(jobOn('data-db-2'))],
   ['outside the data folder', ({ data }) => assign(data, { 'rabbitmq.conf': 'raft.data_dir = /raft' })],
   ['not defined before', ({ env }) => env.reverse()],
   ['no name of a node', ({ name }) => assign(name, { value: 'rabbit@$HOSTNAME' })],
