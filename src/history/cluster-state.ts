@@ -55,6 +55,8 @@ export interface Counts {
   readonly consumers: number;
   /** The at-least-once dead letters that it holds, if no worker on that node answers for it. */
   readonly idleDeadLetters?: number;
+  /** Those that it holds while its worker runs. No other queue has confirmed them yet. */
+  readonly pendingDeadLetters?: number;
 }
 
 export interface Member {

@@ -49,12 +49,17 @@ test('a node answers questions that overlap, and names the function that a probe
   // A member and a plugin that hang cost only their own answers.
   const shovel = `[{<<"src-uri">>, <<"amqp://">>}, {<<"src-queue">>, <<"q">>}, {<<"dest-uri">>, <<"amqp://">>}, {<<"dest-queue">>, <<"s">>}]`;
   await evaluate(node, `ok = rabbit_runtime_parameters:set(<<"/">>, <<"shovel">>, <<"out">>, ${shovel}, <<"lab">>)`);
-  const hanging = `[rabbit_shovel_status, '%2F_q']`;
+  const hanging = `[rabbit_shovel_status, '%2F_q' | [Writer || {_, Writer, _, _} <- supervisor:which_children(osiris_server_sup)]]`;
   await evaluate(node, `[ok = sys:suspend(Each) || Each <- ${hanging}]`);
   const [{ nodes, groups, links }] = await examine(cluster, signal);
   await evaluate(node, `[ok = sys:resume(Each) || Each <- ${hanging}]`);
   expect(nodes).toMatchObject([{ state: 'running', sees: ['n1'] }]);
-  expect(groups.filter(({ members: [own] }) => own.isBusy)).toMatchObject([{ name: 'q' }]);
+  expect(
+    groups
+      .filter(({ members: [own] }) => own.isBusy)
+      .map(({ name }) => name)
+      .sort(),
+  ).toEqual(['q', 's']);
   expect(links).toMatchObject([{ name: 'out', silentOn: ['n1'] }]);
 
   // Each of these calls is made where a process that is down is no error.

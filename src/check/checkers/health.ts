@@ -193,13 +193,14 @@ export class HealthChecker implements Checker {
   }
 }
 
-/** A queue whose leader is too busy to answer shows neither its consumers nor its unacked messages. */
+/** A queue whose leader is too busy to answer shows neither its consumers nor its unacked messages. A stream's writer never does. */
 function uncounted(clusters: readonly ClusterState[]): string[] {
   return clusters
     .flatMap(({ groups }) => groups)
     .filter(
-      ({ name, members }) =>
-        name !== undefined && members.some(({ isBusy, role }) => isBusy && ['leader', 'unknown'].includes(role)),
+      ({ kind, name, members }) =>
+        name !== undefined &&
+        members.some(({ isBusy, role }) => isBusy && (role === 'unknown' || (role === 'leader' && kind !== 'stream'))),
     )
     .map((group) => `${titleOf(group)} did not answer`);
 }

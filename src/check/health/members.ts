@@ -214,8 +214,16 @@ function membersBehind(state: ClusterState, group: Group, goal: number | undefin
   return [{ ...stalled, cost: `Until it does, ${withoutIt(group)}.` }];
 }
 
+/** A stream's counters show how far a silent replica is behind, which says more than its silence. */
+function withLagFirst(group: Group, goal: number | undefined): Group {
+  if (group.kind !== 'stream' || goal === undefined) return group;
+  const lags = ({ role, applied = goal }: Member): boolean => role === 'follower' && applied < goal;
+  return { ...group, members: group.members.map((each) => (lags(each) ? { ...each, isBusy: false } : each)) };
+}
+
 /** `goal` is where the leader's log ended when it was first asked, so that a member can reach it under traffic. */
-export function diagnoseMembers(state: ClusterState, group: Group, goal: number | undefined): Diagnosis[] {
+export function diagnoseMembers(state: ClusterState, seen: Group, goal: number | undefined): Diagnosis[] {
+  const group = withLagFirst(seen, goal);
   if (group.members.length === 0) return [unserved(state, group)];
   const leaderless = noLeader(state, group);
   const down = group.members.flatMap((member) => memberDown(state, group, member));

@@ -2,9 +2,10 @@
 import type { ClusterState } from '../../history/cluster-state.js';
 import type { HealthId } from '../../rabbitmq/health.js';
 import type { NotJudged } from '../result.js';
+import { doubtsAbout } from './doubts.js';
 import { Examination } from './examination.js';
 import { findingOf, type HealthFinding } from './findings.js';
-import { restrictedNodes, unexamined } from './nodes.js';
+import { unexamined } from './nodes.js';
 
 /** The nodes are not asked at the same instant, so one look at a busy cluster can show these in a sound one. */
 const OF_THE_MOMENT: readonly HealthId[] = ['member-behind', 'membership-differs', 'topology-differs'];
@@ -32,7 +33,7 @@ export async function presentHealth(
     health: findings.map(findingOf),
     notJudged: [
       ...unexamined(clusters).map(({ what, reason }) => ({ what, why: `it could not be examined (${reason})` })),
-      ...restrictedNodes(clusters),
+      ...doubtsAbout(clusters),
     ],
   };
 }

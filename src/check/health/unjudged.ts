@@ -5,7 +5,7 @@ import { notJudgedFor } from '../not-judged.js';
 import type { RunRecord } from '../record.js';
 import type { NotJudged } from '../result.js';
 import type { Diagnosis } from './diagnosis.js';
-import { restrictedNodes } from './nodes.js';
+import { doubtsAbout } from './doubts.js';
 
 const HIDES_ERRORS = /^log\.((console|default)\.level=(none|critical)$|console\.formatter(?!=plaintext$))/;
 
@@ -39,7 +39,7 @@ export function unjudgedHealth(
   return [
     ...notJudgedFor('The health of', lost, destroyed),
     ...notJudgedFor('The members on', emptied, destroyed),
-    ...restrictedNodes(clusters),
+    ...doubtsAbout(clusters),
     ...notJudgedFor(
       'Whether the broker still answers the publisher to',
       waiting,

@@ -49,7 +49,10 @@ const ASK = `
       maps:merge(Known, case Try(fun() -> Read(Answer(Request)) end) of #{} = More -> More; _ -> #{isBusy => true} end);
     (Known) -> Known end`;
 
-/** The counters answer for a member that is too busy to. The overview of the store or the coordinator would copy all their data. */
+/**
+ * The counters answer for a member that is too busy to. The overview of the store or the coordinator would copy all their data.
+ * A worker of dead letters that is suspended still gives its state, so its status must say that it runs.
+ */
 const RAFT = `
   Hosts = fun(Servers) -> lists:sort([Host(On) || {_, On} <- Servers]) end,
   Raft = fun(Server, Function, Whom, Read) ->
@@ -74,12 +77,12 @@ const RAFT = `
       messageBytes => lists:sum(maps:values(maps:with(
         [enqueue_message_bytes, checkout_message_bytes, discard_message_bytes, discard_checkout_message_bytes], Machine))),
       oldest => Number(maps:get(smallest_raft_index, Machine, null), null), snapshot => Number(maps:get(snapshot_index, Log), 0)} end,
-  WithWorker = maps:from_keys([Try(fun() -> element(2, Answer(Request)) end)
-    || Request <- [Ask(sys, get_state, [Worker, Ms]) || {_, Worker, _, _} <- supervisor:which_children(rabbit_fifo_dlx_sup), is_pid(Worker)]], true),
-  Idle = fun(#{config := #{resource := Resource}} = Machine) ->
-    case is_map_key(Resource, WithWorker) of
-      true -> 0;
-      false -> maps:get(num_discarded, Machine, 0) + maps:get(num_discard_checked_out, Machine, 0) end end,
+  WithWorker = maps:from_keys([Try(fun() -> {status, _, _, [_, running | _]} = Answer(Status), element(2, Answer(Held)) end)
+    || {Status, Held} <- [{Ask(sys, get_status, [Worker, Ms]), Ask(sys, get_state, [Worker, Ms])}
+      || {_, Worker, _, _} <- supervisor:which_children(rabbit_fifo_dlx_sup), is_pid(Worker)]], true),
+  DeadLetters = fun(#{config := #{resource := Resource}} = Machine) ->
+    #{case is_map_key(Resource, WithWorker) of true -> pendingDeadLetters; false -> idleDeadLetters end =>
+      maps:get(num_discarded, Machine, 0) + maps:get(num_discard_checked_out, Machine, 0)} end,
   Overview = fun(Answered) ->
     case Answered of
       {ok, #{id := {Server, _}, cluster := Cluster, current_term := Term, last_applied := Applied, commit_index := Committed,
@@ -88,15 +91,17 @@ const RAFT = `
         Seen = #{peers => Hosts(maps:keys(Cluster)), term => Term, applied => Applied, committed => Committed,
           last => maps:get(last_index, Log),
           written => case maps:get(last_written_index_term, Log) of {Written, Term} -> Written; {Written, _} -> min(Written, Applied) end,
-          counts => #{ready => Ready, unacked => Unacked,
-            idleDeadLetters => Idle(Machine),
+          counts => (DeadLetters(Machine))#{ready => Ready, unacked => Unacked,
             consumers => maps:get(num_active_consumers, Machine, maps:get(num_consumers, Machine))}},
         case Segments of 0 -> Seen; _ -> Seen#{disk => Disk(Server, Log, Machine)} end;
       {ok, _, _} -> Changed("the answer of ra:member_overview/2");
       _ -> late
     end end`;
 
-/** A member that was killed leaves its counters behind, so its process says which of them to read. */
+/**
+ * A stream's member that was killed leaves its counters behind, so its process says which of them to read. One that hangs
+ * looks level until the next message, so it must also answer a system message. A suspended one answers those too.
+ */
 const QUEUE = `
   Osiris = maps:from_list([{unicode:characters_to_binary(Id), Child}
     || {Id, Child, _, _} <- supervisor:which_children(osiris_server_sup), is_pid(Child)]),
@@ -118,7 +123,11 @@ const QUEUE = `
       {Module, Role} = case proc_lib:translate_initial_call(Child) of
         {osiris_replica, _, _} -> {osiris_replica, follower}; _ -> {osiris_writer, leader} end,
       case osiris_counters:overview({Module, amqqueue:get_name(Q)}) of
-        #{offset := Offset, epoch := Epoch} -> #{role => Role, term => Epoch, applied => Offset, committed => Offset};
+        #{offset := Offset, epoch := Epoch} ->
+          Known = #{role => Role, term => Epoch, applied => Offset, committed => Offset},
+          case process_info(Child, current_function) of
+            {_, {sys, suspend_loop, _}} -> Known#{isBusy => true};
+            _ -> {Known, Ask(sys, statistics, [Child, get, Ms]), fun({ok, _}) -> #{} end} end;
         undefined -> #{role => follower, isBusy => true};
         _ -> Changed("the counters of a stream") end;
     ({Type, Q, _}) ->

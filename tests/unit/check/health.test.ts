@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Examination } from '../../../src/check/health/examination.js';
+import { presentHealth } from '../../../src/check/health/present.js';
 import { renderJunit } from '../../../src/report/junit.js';
 import { renderSummary } from '../../../src/report/summary.js';
 import { renderResult } from '../../../src/report/terminal.js';
@@ -12,6 +13,7 @@ const GONE = { state: 'gone', reason: 'is gone', members: undefined, sees: undef
 const SILENT = { state: 'unknown', reason: 'no answer', members: undefined, sees: undefined };
 const withMembers = (members, more = {}) => state({ groups: [group({ members })], ...more });
 const deadMember = withMembers({ n3: DOWN });
+const stream = (members) => state({ groups: [group({ kind: 'stream', members })] });
 const counted = (counts) => state({ groups: [group({ counts: { ready: 0, unacked: 0, consumers: 1, ...counts } })] });
 const disk = (changes) => {
   const use = { bytes: 61e6, segments: 2, messages: 1, messageBytes: 256, oldest: 3, snapshot: 0, ...changes };
@@ -47,6 +49,13 @@ describe('a cluster that stays broken fails the run', () => {
     ['a member that does not answer', withMembers({ n2: { isBusy: true } }), ['member-down n2']],
     ['a member that never ends its recovery', withMembers({ n2: { role: 'recover' } }), ['member-down n2']],
     ['a member that hangs', withMembers({ n1: { role: 'unknown', isBusy: true } }), ['member-down n1']],
+    ["an idle stream's writer that hangs", stream({ n1: { isBusy: true } }), ['member-down n1']],
+    ["an idle stream's replica that hangs", stream({ n3: { isBusy: true } }), ['member-down n3']],
+    [
+      'a replica that hangs and lags',
+      stream({ n3: { isBusy: true, applied: 90, committed: 90 } }),
+      ['member-behind n3'],
+    ],
     ['a member that is one entry behind', withMembers({ n2: { applied: 99 } }), ['member-behind n2']],
     [
       'a member that applies nothing of what it writes',
@@ -202,6 +211,22 @@ test('a stream coordinator that lacks a node is named as not judged', () => {
 test('an alarm that outlasts the run is named as not judged', () => {
   const { notJudged } = endingWith(state({ nodes: { n2: { restrictions: ['a disk alarm'] } } }));
   expect(notJudged).toMatchObject([{ what: 'That n2 is in a disk alarm' }]);
+});
+
+test.each([
+  ['a non-voter', withMembers({ n3: { vote: 'non_voter' } }), 'The lack of a vote for the member of orders on n3'],
+  [
+    'a dead letter that a worker holds',
+    counted({ pendingDeadLetters: 1 }),
+    'Whether another queue takes the dead letters of orders',
+  ],
+])('%s is named as not judged, in a run and on a standing cluster', async (_, cluster, what) => {
+  expect(endingWith(cluster).notJudged).toMatchObject([{ what }]);
+  expect(await presentHealth(async () => [cluster])).toMatchObject({ health: [], notJudged: [{ what }] });
+});
+
+test('a worker that holds no dead letter leaves no doubt', async () => {
+  expect((await presentHealth(async () => [counted({ pendingDeadLetters: 0 })])).notJudged).toEqual([]);
 });
 
 test('during a split, no repair forces a leader', () => {

@@ -2,10 +2,10 @@
 import { counted, listed, timeSpan } from '../../../base/formatting.js';
 import { hidden } from '../../../base/secrets/hide.js';
 import { inVhost } from '../../../check/health/diagnosis.js';
+import { doubtsAbout } from '../../../check/health/doubts.js';
 import { Examination, keyOf, type Standing } from '../../../check/health/examination.js';
 import { crashesIn, findingOf, type HealthFinding, type Incident } from '../../../check/health/findings.js';
 import { leaderOf } from '../../../check/health/members.js';
-import { restrictedNodes } from '../../../check/health/nodes.js';
 import type { NotJudged } from '../../../check/result.js';
 import type { LiveCluster } from '../../../definitions/live.js';
 import type { ClusterState, NodeCondition } from '../../../history/cluster-state.js';
@@ -146,7 +146,7 @@ function judgeFiles(given: readonly NodeFile[], logs: readonly NodeLog[]): Judge
       : []),
   ];
   const limits: NotJudged[] = [
-    ...restrictedNodes([state]),
+    ...doubtsAbout([state]),
     ...NEVER_DECIDED,
     ...state.nodes.flatMap(({ name, state, deadVhosts }) =>
       state === 'running' && !deadVhosts
