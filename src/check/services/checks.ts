@@ -7,6 +7,7 @@ import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
+import { changedReplies, stuckDeliveries, surplusMessages } from './aftermath.js';
 import { abandonedBy, countedJobs, followed, relapsesOf } from './findings.js';
 import { isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
@@ -250,6 +251,9 @@ const JUDGES = {
   ':rejected': rejected,
   ':requests': requests,
   ':share': share,
+  ':surplus': surplusMessages,
+  ':stuck': stuckDeliveries,
+  ':replies': changedReplies,
   ':store': store,
   ':refused': refused,
   ':findings': forbiddenFindings,
@@ -305,6 +309,16 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
       `Which messages ${name} owed on the way from`,
       outputs.occasional,
       'only some of its work leads there',
+    ),
+    ...notJudgedFor(
+      `Whether ${name} sent every message on the way from`,
+      outputs.varying,
+      'their number varies, so only the least is owed',
+    ),
+    ...notJudgedFor(
+      `Whether the replies of ${name} were right, to the requests in`,
+      service.calls.asServed.map(({ queues }) => queues),
+      'the lab cannot tell a result from an error',
     ),
     ...notJudgedFor(
       `Which work of ${name} led to its messages in`,

@@ -9,6 +9,7 @@ export interface Receipt {
   /** When the latest came, and when it was settled. */
   readonly at: number;
   readonly settledAt: number;
+  readonly reply: Delivery['reply'];
   readonly isOwed: boolean;
   readonly isFlagged: boolean;
   readonly wasAcked: boolean;
@@ -62,7 +63,18 @@ export class Deliveries {
     if (other?.isOwed && isOwed && (redelivered || other.isFlagged)) this.receivedTwice.push(Math.min(at, other.at));
     if (other && other.at > at && reply === 'never') return undefined;
     const [firstAt, wasAcked] = [Math.min(at, other?.firstAt ?? at), other?.wasAcked || reply === 'ack'];
-    const receipt = { queue, id, firstAt, at, settledAt: t, isOwed, isFlagged: redelivered, wasAcked, isDone: false };
+    const receipt = {
+      queue,
+      id,
+      firstAt,
+      at,
+      settledAt: t,
+      reply,
+      isOwed,
+      isFlagged: redelivered,
+      wasAcked,
+      isDone: false,
+    };
     this.receipts.set(id, (this.receipts.get(id) ?? new Map()).set(queue, receipt));
     return receipt;
   }

@@ -5,7 +5,7 @@ import { grouped } from '../../base/grouped.js';
 import { JUST_BEFORE_MS, type Span } from './episodes.js';
 import { isRequest, type Job, nounOf } from './jobs.js';
 import { isAccounted, type Try } from './service-log.js';
-import { ENOUGH, isWorse, type Tally, tallyOf } from './tally.js';
+import { ENOUGH, isWorse, tallyOf } from './tally.js';
 
 /** Stands for all queues together, since a service may choose one of several for each job. */
 const ANY = '';
@@ -26,6 +26,8 @@ export interface Outputs {
   /** "SOURCE to QUEUE", where only some jobs lead there, and where its messages hold no job's id. */
   readonly occasional: string[];
   readonly untraced: string[];
+  /** "SOURCE to QUEUE", where each job leads there, and some to more messages than others. */
+  readonly varying: string[];
   /** How many messages may yet come, if the service is only late. */
   outstanding: number;
 }
@@ -37,12 +39,16 @@ interface Subject {
   readonly sent: ReadonlyMap<string, readonly Try[]>;
 }
 
-function triesTo(queue: string, { tries }: Job): readonly Try[] {
+export function triesTo(queue: string, { tries }: Job): readonly Try[] {
   return queue === ANY ? tries : tries.filter(({ log }) => log.queues.includes(queue));
 }
 
 function distinct(tries: readonly Try[]): number {
   return new Set(tries.map(({ log, seq }) => log.tries[seq])).size;
+}
+
+function distinctBodies(tries: readonly Try[]): number {
+  return new Set(tries.map(({ log, sum }) => `${log.queues}\n${sum}`)).size;
 }
 
 /** A later message of the same job to the same queue may be this one again, under a new id. */
@@ -60,6 +66,8 @@ interface Habit {
   readonly sample: readonly Job[];
   /** How many messages each of them led to, at least. */
   readonly owed: number;
+  /** How many of those differed in their bodies, at least. A copy under a new id does not stand in for another. */
+  readonly bodies: number;
   /** How long after a job its message may still be unsent, so that a fault can take it. */
   readonly lagMs: number;
 }
@@ -82,7 +90,9 @@ function habitOf(jobs: readonly Job[], queue: string, healthy: readonly Span[]):
     const due = all.filter(({ at }) => at + lagMs < to);
     const counts = due.length > 0 ? due.map(tried) : all.map(tried).filter(Boolean);
     const owed = counts.reduce((least, count) => Math.min(least, count));
-    return { sample: all.filter((job) => job.at + lagMs < to || tried(job) >= owed), owed, lagMs };
+    const sample = all.filter((job) => job.at + lagMs < to || tried(job) >= owed);
+    const bodies = sample.reduce((least, job) => Math.min(least, distinctBodies(triesTo(queue, job))), owed);
+    return { sample, owed, bodies, lagMs };
   }
   return undefined;
 }
@@ -96,9 +106,10 @@ function compare(
   outputs: Outputs,
 ): void {
   const { source } = jobs[0] as Job;
-  const { sample = [], owed = 0, lagMs = 0 } = habit ?? {};
-  const isWhole = (job: Job): boolean => distinct(triesTo(queue, job).filter(isAccounted)) >= Math.max(1, owed);
-  const tally = (some: readonly Job[]): Tally => tallyOf(some, isWhole);
+  const { sample = [], owed = 0, bodies = 0, lagMs = 0 } = habit ?? {};
+  const sentFor = (job: Job): Try[] => triesTo(queue, job).filter(isAccounted);
+  const isWhole = (job: Job): boolean =>
+    distinct(sentFor(job)) >= Math.max(1, owed) && distinctBodies(sentFor(job)) >= bodies;
   const learned = new Set(sample);
   const later = jobs.filter(
     (job) => !learned.has(job) && job.at >= (sample[0]?.at ?? 0) && (owed > 0 || !outputs.lost.has(job)),
@@ -106,13 +117,30 @@ function compare(
   const isCalm = ({ at, settledAt }: Job): boolean =>
     healthy.some(({ from, to }) => at >= from && Math.max(settledAt, at + lagMs) < to);
   const [calm, hit] = [later.filter(isCalm), later.filter((job) => !isCalm(job))];
-  const isChanged = isWorse(tally(sample), tally(calm)) || isWorse(tally([...sample, ...calm]), tally(hit));
+  const isRarer = (isGood: (job: Job) => boolean): boolean =>
+    isWorse(tallyOf(sample, isGood), tallyOf(calm, isGood)) ||
+    isWorse(tallyOf([...sample, ...calm], isGood), tallyOf(hit, isGood));
+  const isChanged = isRarer(isWhole);
   const lacking = later.filter((job) => !isWhole(job));
   const doubt = (why: string): void => {
     if (lacking.every((job) => outputs.lost.has(job))) return;
     const lack = `${figure(lacking.length)} ${nounOf(source, lacking.length)} led to ${owed > 1 ? 'fewer messages' : 'no message'}`;
     outputs.doubts.push({ isOfRequests: source === '', text: `${lack}${queue && ` in ${queue}`}. ${why}.` });
   };
+
+  // Beyond the least that each leads to, only the share of the jobs with more messages can be compared.
+  const counts = sample.filter(isCalm).map((job) => distinct(sentFor(job)));
+  const larger = counts.filter((count) => count > Math.max(1, owed)).sort((a, b) => a - b);
+  if (queue !== ANY && larger.length > 0) {
+    const level = larger[Math.floor((larger.length - 1) / 2)] as number;
+    const way = `${source || 'requests'} to ${queue}`;
+    if (owed > 0) outputs.varying.push(way);
+    if (isRarer((job) => distinct(sentFor(job)) >= level))
+      outputs.doubts.push({
+        isOfRequests: source === '',
+        text: `During or after a fault, a smaller share of the ${nounOf(source, 2)} led to ${figure(level)} or more messages in ${queue}.`,
+      });
+  }
 
   if (owed === 0) {
     if (queue !== ANY) outputs.occasional.push(`${source || 'requests'} to ${queue}`);
@@ -159,6 +187,7 @@ export function outputsOf({ jobs, healthy, sent }: Subject): Outputs {
     relayed: new Set(),
     occasional: [],
     untraced: [],
+    varying: [],
     outstanding: 0,
   };
   const taken = jobs.filter(({ isTaken }) => isTaken);

@@ -53,7 +53,7 @@ function within({ from, to }: Span, offers: readonly Offer[]): Offer[] {
   return offers.filter(({ at, answeredAt }) => at >= from && answeredAt < to);
 }
 
-function patienceFor(times: readonly number[]): number {
+export function patienceFor(times: readonly number[]): number {
   return times.reduce((most, ms) => Math.max(most, 2 * ms), SHORTEST_WAIT_MS);
 }
 

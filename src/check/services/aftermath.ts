@@ -1,0 +1,110 @@
+// What a fault can leave wrong in a service that is at work again and loses nothing on the wire.
+
+import { counted, figure, listed } from '../../base/formatting.js';
+import { grouped } from '../../base/grouped.js';
+import { type Finding, fail, inconclusive } from '../verdict.js';
+import type { Span } from './episodes.js';
+import { type Job, nounOf } from './jobs.js';
+import { triesTo } from './outputs.js';
+import type { TappedService } from './service.js';
+import type { Try } from './service-log.js';
+import { patienceFor, repliesOf, WINDOW_MS } from './shares.js';
+import { ENOUGH, isWorse, tallyOf } from './tally.js';
+
+function isIn({ from, to }: Span, t: number): boolean {
+  return t >= from && t < to;
+}
+
+/** For each job that lay wholly in the span and led to the queue, what the broker took for it in that span. */
+function sentIn(span: Span, jobs: readonly Job[], queue: string): Try[][] {
+  return jobs
+    .filter(({ at, settledAt }) => isIn(span, at) && isIn(span, settledAt))
+    .map((job) => triesTo(queue, job).filter(({ t, state }) => t < span.to && ['confirmed', 'written'].includes(state)))
+    .filter(({ length }) => length > 0);
+}
+
+function copiesIn(tries: readonly Try[]): number {
+  return tries.length - new Set(tries.map(({ sum }) => sum)).size;
+}
+
+/** A fault may make it send a message again. To go on doing so is a defect, such as a listener that each connection adds. */
+export function surplusMessages({ name, jobs, healthy: [first, ...later] }: TappedService): Finding | undefined {
+  const bySource = grouped(
+    jobs.filter(({ isTaken }) => isTaken),
+    ({ source }) => source,
+  );
+  const findings = [...bySource].flatMap(([source, alike]) =>
+    [...new Set(alike.flatMap(({ tries }) => tries.flatMap(({ log }) => log.queues)))].flatMap((queue) => {
+      const before = first ? sentIn(first, alike, queue) : [];
+      const mostOf = (count: (tries: readonly Try[]) => number): number =>
+        before.reduce((most, tries) => Math.max(most, count(tries)), 0);
+      const [most, mostCopies] = [mostOf(({ length }) => length), mostOf(copiesIn)];
+      const isUsual = ({ length }: readonly Try[]): boolean => length <= most;
+      return later.flatMap((span) => {
+        const after = sentIn(span, alike, queue);
+        const larger = after.filter((tries) => !isUsual(tries));
+        const isLasting = larger.length >= ENOUGH && !after.slice(-ENOUGH).every(isUsual);
+        if (!isLasting || !isWorse(tallyOf(before, isUsual), tallyOf(after, isUsual))) return [];
+        const said =
+          `Once ${name} was at work again, ${figure(larger.length)} of ${figure(after.length)} ${nounOf(source, 2)} led to ` +
+          `more than ${counted(most, 'message')} in ${queue}, and before any fault none did.`;
+        // An earlier span may be too short to show that it would have gone on.
+        if (span !== later.at(-1)) return inconclusive(`${said} That went on until the next fault.`);
+        return larger.filter((tries) => copiesIn(tries) > mostCopies).length >= ENOUGH
+          ? fail(`${said} It sends the same body again: look for a listener or a consumer that each connection adds.`)
+          : inconclusive(`${said} Their bodies differ, so the lab cannot tell whether it does the work twice.`);
+      });
+    }),
+  );
+  return findings.find(({ verdict }) => verdict === 'fail') ?? findings[0];
+}
+
+/** The broker gives such a message to nobody else while the channel lasts. A timer of the service may yet take it up. */
+export function stuckDeliveries(service: TappedService): Finding | undefined {
+  const { name, deliveries, healthy, stoppedAt } = service;
+  const [first] = healthy;
+  if (!first || healthy.length === 1) return undefined;
+  const receipts = [...deliveries.receipts.values()].flatMap((byQueue) => [...byQueue.values()]);
+  const usuals = repliesOf(service, healthy).map(({ usual }) => usual);
+  const stuck = [...deliveries.fresh].flatMap(([queue, fresh], index) => {
+    if (usuals[index]?.good !== usuals[index]?.of) return [];
+    const acked = fresh.filter(({ reply }) => reply === 'ack');
+    const early = acked.filter(({ at, heldMs }) => isIn(first, at + heldMs));
+    const patience = Math.max(WINDOW_MS, patienceFor(early.map(({ heldMs }) => heldMs)));
+    const latest = acked.reduce((last, { at }) => Math.max(last, at), Number.NEGATIVE_INFINITY);
+    return receipts.filter(
+      (each) =>
+        each.queue === queue && each.reply === 'never' && each.settledAt >= stoppedAt && each.at + patience < latest,
+    );
+  });
+  if (stuck.length === 0) return undefined;
+  return inconclusive(
+    `${name} held ${counted(stuck.length, 'message')} of ${listed([...new Set(stuck.map(({ queue }) => queue))])} until the lab ended it, ` +
+      'and acked others that came much later. Ack or reject each delivery, also one that is redelivered.',
+    { first: stuck.slice(0, 10).map(({ id, at }) => ({ id, deliveredAt: at })) },
+  );
+}
+
+/** The lab cannot read a reply, but an error tends to be the same for every request. */
+export function changedReplies({ name, calls, logs, healthy }: TappedService): Finding | undefined {
+  if (calls.asServed.length === 0) return undefined;
+  const replies = [...logs.values()].flatMap(({ isIgnored, first, tries }) =>
+    isIgnored && first.exchange === '' ? tries : [],
+  );
+  const [before = [], ...later] = healthy.map((span) => replies.filter(({ t }) => isIn(span, t)));
+  const known = new Set(before.map(({ sum }) => sum));
+  // A body that only tells the time is the same for a moment.
+  const isLasting = (tries: readonly Try[]): boolean =>
+    tries.length >= ENOUGH && tries.some(({ t }) => t - (tries[0] as Try).t > WINDOW_MS);
+  for (const after of before.length >= ENOUGH ? later : []) {
+    const alike = [...grouped(after, ({ sum }) => String(sum)).values()].find(
+      (tries) => !known.has((tries[0] as Try).sum) && isLasting(tries) && tries.length > after.length / 2,
+    );
+    if (alike)
+      return inconclusive(
+        `Once ${name} was at work again, ${figure(alike.length)} of its ${figure(after.length)} replies had the same body, ` +
+          'which none had before any fault. It may be an error.',
+      );
+  }
+  return undefined;
+}
