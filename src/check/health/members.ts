@@ -52,7 +52,9 @@ function costOf(group: Group, counts: (member: Member) => boolean): string {
   if (group.kind === 'classic') return 'It takes and delivers no message until it runs again.';
   const voters = votersOf(group);
   const left = voters.filter(counts).length;
+  const unseen = voters.filter((member) => member.role === 'unknown' && !member.isBusy && !counts(member)).length;
   const has = `That leaves ${left} of ${counted(voters.length, 'member')}`;
+  if (unseen > 0) return `${has}, and ${figure(unseen)} that could not be examined.`;
   if (!isElected(group)) return `${has} to serve clients.`;
   const spare = left - Math.floor(voters.length / 2);
   if (spare <= 0) return `${has}, so ${withoutIt(group)}.`;

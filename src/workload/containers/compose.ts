@@ -31,6 +31,7 @@ const serviceSchema = z.looseObject({
   environment: byName(z.string().nullable()),
   depends_on: byName(z.looseObject({ condition: z.string().optional() })),
   links: texts,
+  extra_hosts: texts,
   expose: z.array(z.coerce.string()).default([]),
   labels,
   network_mode: z.string().optional(),
@@ -88,10 +89,10 @@ function outreachOf(service: Service): string | undefined {
   // Any other mode is the machine's network, or the name of one that exists already.
   if (!/^(bridge$|none$|service:)/.test(service.network_mode ?? 'bridge')) keys.push('network_mode');
   keys.push(...['pid', 'ipc'].filter((key) => service[key] === 'host'));
-  if (service.use_api_socket === true) keys.push('use_api_socket');
+  keys.push(...['use_api_socket', 'privileged'].filter((key) => service[key] === true));
   if (service.volumes.some(({ type, source = '' }) => type === 'bind' && ENGINES_SOCKET.test(source)))
     keys.push('volumes');
-  return [...keys, ...['external_links', 'provider'].filter((key) => service[key] !== undefined)][0];
+  return [...keys, ...['external_links', 'provider', 'devices'].filter((key) => service[key] !== undefined)][0];
 }
 
 /** The team's files stay as they are: a database gets an empty volume in place of its folder, and the rest is read-only. */
@@ -219,6 +220,8 @@ export class ComposeProject {
         labels: { ...service.labels, ...marks },
         depends_on: Object.fromEntries(Object.entries(service.depends_on).filter(([to]) => to in this.#services)),
         links: service.links.filter((link) => (link.split(':')[0] as string) in this.#services),
+        // Such an entry would come before the lab's own name for the broker.
+        extra_hosts: service.extra_hosts.filter((entry) => !this.brokerHosts.includes(entry.split(/[=:]/)[0] as string)),
         ports: target === undefined ? [] : [`${LOOPBACK}:${http?.published}:${target}`],
         volumes: [
           ...service.volumes.map(placeMount),

@@ -84,9 +84,16 @@ test.each([
   { pid: 'host' },
   { ipc: 'host' },
   { use_api_socket: true },
+  { privileged: true },
+  { devices: [{ source: '/dev/sda', target: '/dev/sda' }] },
   { volumes: [{ type: 'bind', source: '/srv/engine/docker.sock', target: '/engine', read_only: true }] },
 ])('a service with %j is refused', (keys) => {
   expect(() => placed({ api: { image: 'api', ...keys } })).toThrow(`the "${Object.keys(keys)[0]}" of the service api`);
+});
+
+test("an extra host cannot lead the broker's name past the lab", () => {
+  const api = { image: 'api', depends_on: { rabbitmq: {} }, extra_hosts: ['rabbitmq=10.0.0.5', 'mail=10.0.0.6'] };
+  expect(placed({ rabbitmq: {}, api }).services.api.extra_hosts).toEqual(['mail=10.0.0.6']);
 });
 
 test('the services that use the broker are judged, with their own policies, and a job that they wait for is not', () => {
