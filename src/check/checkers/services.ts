@@ -1,11 +1,12 @@
 import type { Event, EventOf } from '../../history/events.js';
 import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import type { RunRecord } from '../record.js';
-import { judgeService, notJudgedOf } from '../services/checks.js';
+import { judgeService } from '../services/checks.js';
 import { ServiceRoutes } from '../services/destinations.js';
 import { figuresOf } from '../services/figures.js';
 import { TappedService } from '../services/service.js';
 import type { ServiceLog } from '../services/service-log.js';
+import { notJudgedOf } from '../services/unjudged.js';
 import { unlessUnseen } from '../verdict.js';
 
 /** Follows a scenario's services, and adds what the tap saw to the record as publishes and deliveries. */

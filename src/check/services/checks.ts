@@ -3,8 +3,6 @@
 import { counted, figure, listed } from '../../base/formatting.js';
 import { BY_CONTENT } from '../../history/wire.js';
 import type { Accounts } from '../accounts.js';
-import { notJudgedFor } from '../not-judged.js';
-import type { NotJudged } from '../result.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
 import { changedReplies, stuckDeliveries, surplusMessages } from './aftermath.js';
@@ -13,11 +11,9 @@ import { isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
 import type { TappedService } from './service.js';
 import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
-import { ENOUGH } from './tally.js';
+import { CUT_OFF, lateQueues, unfollowedLogs } from './unjudged.js';
 
 type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined;
-
-const CUT_OFF = 'its node may have been cut off when the binding was made';
 
 const conduct: Judge = ({ name, crashes, recovery, restarts, habits, step }) => {
   const crash = crashes.find(({ after }) => after) ?? crashes[0];
@@ -35,17 +31,6 @@ const conduct: Judge = ({ name, crashes, recovery, restarts, habits, step }) => 
     );
   return pass(`${name} was restarted ${counted(restarts.all.length, 'time')}, and never exited without a cause.`);
 };
-
-/** The queues that it began to read, or to fill steadily, only after a fault had come, each with the faults that it missed. */
-function lateQueues(service: TappedService): { queue: string; missed: number }[] {
-  const { uses, episodes, healthy } = service;
-  // A queue for errors is filled only while a fault lasts.
-  const isSteady = ({ count, lastAt }: { count: number; lastAt: number }): boolean =>
-    count >= ENOUGH && lastAt > (healthy.at(-1)?.from ?? 0);
-  return [...uses.consumed, ...[...uses.published].filter(([, use]) => isSteady(use))]
-    .map(([queue, { firstAt }]) => ({ queue, missed: episodes.filter(({ begin }) => begin < firstAt).length }))
-    .filter(({ missed }) => missed > 0);
-}
 
 const faults: Judge = (service) => {
   const { name, episodes } = service;
@@ -72,11 +57,6 @@ const faults: Judge = (service) => {
     ? pass(`${name} was at work during ${episodes.length === 1 ? 'the fault' : `each of ${episodes.length} faults`}.`)
     : undefined;
 };
-
-/** What it sent that leads to none of the scenario's queues, and did not all turn up in one. */
-function unfollowedLogs({ logs }: TappedService): ServiceLog[] {
-  return [...logs.values()].filter((log) => log.queues.length === 0 && log.arrived.size < log.length);
-}
 
 const tap: Judge = (service) => {
   const {
@@ -274,79 +254,4 @@ export function judgeService(service: TappedService, accounts: Accounts): Check[
       },
     ];
   });
-}
-
-export function notJudgedOf(service: TappedService): NotJudged[] {
-  const { name, consumed, unreadable, unfollowed, ignoredQueues, step, jobs, outputs, store } = service;
-  const targets = (isIgnored: boolean): string[] =>
-    unfollowedLogs(service)
-      .filter((log) => log.isIgnored === isIgnored)
-      .filter(
-        ({ first }) => service.calls.asServed.length === 0 || !first.routingKey.startsWith('amq.rabbitmq.reply-to.'),
-      )
-      .map(({ first: { exchange, routingKey } }) => JSON.stringify(exchange || routingKey));
-  const quoted = (queues: ReadonlySet<string>): string[] => [...queues].map((queue) => JSON.stringify(queue));
-  const unconfirmed = followed(service).flatMap((log) => (log.asksForConfirms ? [] : log.queues));
-  const acked = {
-    what: `What ${name} did with the ${counted(consumed, 'message')} that it acked`,
-    why: 'the lab did not look past the ack. With --verify, or "verify" on the step, it reads the store',
-  };
-  const ofJobs = (what: string, some: readonly Job[], why: string): NotJudged[] =>
-    some.length > 0 ? [{ what: `${what} ${countedJobs(some)}`, why }] : [];
-  const unfinished = jobs.filter(
-    ({ isTaken, isFinished, tries }) => isTaken && !isFinished && (store || tries.length > 0),
-  );
-  const equal = followed(service).flatMap(({ failedEquals, queues }) => (failedEquals > 0 ? queues : []));
-  return [
-    ...(consumed > 0 && step.args.verify === undefined ? [acked] : []),
-    ...ofJobs(`Whether the store of ${name} holds`, store?.unnamed ?? [], 'they have no message_id of their own'),
-    ...ofJobs(
-      `Whether ${name} completed`,
-      unfinished,
-      'a part of each was rejected, or still queued when the lab ended it',
-    ),
-    ...notJudgedFor(
-      `Which messages ${name} owed on the way from`,
-      outputs.occasional,
-      'only some of its work leads there',
-    ),
-    ...notJudgedFor(
-      `Whether ${name} sent every message on the way from`,
-      outputs.varying,
-      'their number varies, so only the least is owed',
-    ),
-    ...notJudgedFor(
-      `Whether the replies of ${name} were right, to the requests in`,
-      service.calls.asServed.map(({ queues }) => queues),
-      'the lab cannot tell a result from an error',
-    ),
-    ...notJudgedFor(
-      `Which work of ${name} led to its messages in`,
-      outputs.untraced,
-      'they hold no id of a request or a delivery, and are only counted',
-    ),
-    ...notJudgedFor(
-      `Whether ${name} sent again or gave up its unconfirmed messages to`,
-      equal,
-      'they are equal to the next ones',
-    ),
-    ...notJudgedFor(
-      `What the earlier faults would have done to ${name} on`,
-      lateQueues(service).map(({ queue }) => queue),
-      'it first used the queue after them',
-    ),
-    ...(unreadable
-      ? [{ what: `Some of the traffic of ${name}`, why: `the tap could not read it: ${unreadable}` }]
-      : []),
-    ...notJudgedFor(`What ${name} did with`, quoted(unfollowed), 'the scenario has no such queue'),
-    ...notJudgedFor(`What ${name} read from`, quoted(ignoredQueues), 'the queue is temporary, or named in "ignore"'),
-    ...notJudgedFor(`What ${name} sent to`, targets(false), "it leads to none of the scenario's queues"),
-    ...notJudgedFor(
-      `What ${name} sent to`,
-      targets(true),
-      'it is a reply, or goes to what is temporary or named in "ignore"',
-    ),
-    ...notJudgedFor(`Some of what ${name} sent to`, [...service.boundDuringCut], CUT_OFF),
-    ...notJudgedFor(`The stalls of ${name} in sending to`, unconfirmed, 'it asks for no confirms'),
-  ];
 }
