@@ -221,7 +221,9 @@ export class ComposeProject {
         depends_on: Object.fromEntries(Object.entries(service.depends_on).filter(([to]) => to in this.#services)),
         links: service.links.filter((link) => (link.split(':')[0] as string) in this.#services),
         // Such an entry would come before the lab's own name for the broker.
-        extra_hosts: service.extra_hosts.filter((entry) => !this.brokerHosts.includes(entry.split(/[=:]/)[0] as string)),
+        extra_hosts: service.extra_hosts.filter(
+          (entry) => !this.brokerHosts.includes(entry.split(/[=:]/)[0] as string),
+        ),
         ports: target === undefined ? [] : [`${LOOPBACK}:${http?.published}:${target}`],
         volumes: [
           ...service.volumes.map(placeMount),
