@@ -331,7 +331,8 @@ export class ComposeService {
       at: this.at,
       image: { value: build ? '' : (name ?? ''), at: (build ?? image ?? this).at },
       variables,
-      environment: written,
+      // Once Compose has rendered the file, a variable with no value is not set.
+      environment: new Map([...written].filter(([, { value }]) => value !== undefined || !this.#isRendered)),
       mounts,
       command: this.command,
       hostname: this.#hostname(),

@@ -8,12 +8,15 @@ import {
   ALONE,
   type BrokerNode,
   CHANGING,
+  type Container,
   changesByOther,
   isWithin,
+  mountOver,
   NODE_VARIABLE,
   readBroker,
   readJob,
   roleOf,
+  UNLESS_JOINED,
 } from './container.js';
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
@@ -89,8 +92,18 @@ function hasPlainTags(file: Field): boolean {
 interface Member extends BrokerNode {
   readonly service: ComposeService;
   readonly replicas: number;
-  /** How it gets its Erlang cookie, as that is written. It is only compared. */
-  readonly cookie: string;
+  /** Its Erlang cookie or the source of that, as it is written. It is only compared. Empty if it gets none. */
+  readonly secret: string;
+}
+
+function secretOf({ cookie }: BrokerNode, { mounts }: Container): string {
+  if (cookie.from === 'variable') return `the value ${cookie.value}`;
+  const mount = mountOver(cookie.path, mounts);
+  // In a folder that is mounted for its data, a node makes up a cookie.
+  if (!mount || (cookie.from === 'own file' && mount.target !== cookie.path)) return '';
+  if (mount.source) return `the file ${mount.source}${cookie.path.slice(mount.target.length)}`;
+  const files = mount.files();
+  return 'length' in files && files[0] ? `the value ${files[0].source.text.trim()}` : '';
 }
 
 function memberOf(service: ComposeService, context: ReadContext): Member {
@@ -98,17 +111,12 @@ function memberOf(service: ComposeService, context: ReadContext): Member {
   const node = readBroker(container, context);
   const scale = service.last('scale') ?? service.last('deploy', 'replicas');
   const replicas = scale && service.known(scale) !== undefined ? scale.count(MAX_AUDITED_NODES) : undefined;
-  const variables = [...service.variables(context).written];
-  const cookies = variables.flatMap(([name, { value = '' }]) =>
-    /^RABBITMQ_ERL(ANG)?_COOKIE/.test(name) ? `=${value}` : (/-setcookie +\S+/.exec(value) ?? []),
-  );
-  const file = container.mounts.find(({ target }) => target.endsWith('.erlang.cookie'));
   return {
     ...node,
     parts: [...service.open, ...node.parts, ...service.doubts],
     service,
     replicas: replicas ?? 1,
-    cookie: file ? `the file ${file.source}` : cookies.join(),
+    secret: secretOf(node, container),
   };
 }
 
@@ -157,9 +165,10 @@ function sizeOf(members: readonly [Member, ...Member[]]): Pick<StatedDeployment,
     (!members.every((each) => others(each).every(({ service }) => each.service.sharesNetworkWith(service))) &&
       'the peers are not on one network of the project') ||
     (!members.every(isReached) && "the host in a node's name is no name that Docker gives to its container") ||
+    (differ(({ rabbitmq }) => rabbitmq?.value.split('.', 2).join('.')) && 'nodes of different series may not join') ||
     (members.length > 1 && members.find((each) => each.doubtOfName)?.doubtOfName) ||
     (members.length > 1 &&
-      (differ(({ cookie }) => cookie) || members[0].cookie === '') &&
+      (differ(({ secret }) => secret) || members[0].secret === '') &&
       'nothing shows that the peers share an Erlang cookie, without which they do not join');
   const value = Math.min(Math.max(listed.size, members.length), MAX_AUDITED_NODES);
   return { nodes: { value, at: peers.at }, clustering: { value: 'by a list of peers', at: peers.at }, doubt };
@@ -192,7 +201,15 @@ function partsOf(members: readonly [Member, ...Member[]]): Part[] {
   return [
     { deployment },
     ...members.flatMap(({ parts }) => parts),
-    ...(doubt ? [unreadable(size.clustering?.at ?? deployment.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
+    ...(doubt
+      ? [
+          unreadable(
+            size.clustering?.at ?? deployment.at,
+            `${doubt}: ${size.clustering?.value === 'by a list of peers' ? UNLESS_JOINED : 'give --nodes'}`,
+            { lacks: 'nodes' },
+          ),
+        ]
+      : []),
     ...(newer
       ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
       : []),

@@ -4,6 +4,7 @@ import type { Conf } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
+import { type Cookie, cookieOf } from './cookie.js';
 import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript } from './harmless.js';
 import { isNewest, makerOf, versionOfImage } from './images.js';
 import {
@@ -93,6 +94,9 @@ export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' 
   /** The way in which it finds peers that no file lists. */
   readonly discovery: Stated<string> | undefined;
   readonly settings: Conf['settings'];
+  readonly cookie: Cookie;
+  /** What discovery in Kubernetes goes by before 4.1. Undefined where a variable is not known. */
+  readonly lookup: Readonly<Record<'service' | 'addressType' | 'suffix', string | undefined>>;
   /** Each folder that it keeps data in, with the mount that keeps it. */
   readonly data: readonly { readonly folder: string; readonly mount: Mount }[];
   /** Why its peers may not reach it by its name. */
@@ -111,6 +115,9 @@ type Maker = keyof typeof LAYOUTS;
 
 /** What a cluster of one node has in the place of a way to find peers. */
 export const ALONE = 'none: nothing joins this broker to another';
+
+/** The flag stands for the user's word that the nodes join, so it is not the first thing to try. */
+export const UNLESS_JOINED = 'put that right, or give --nodes if the nodes do form one cluster';
 
 const SERVER = /^(\S*entrypoint\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
 
@@ -189,7 +196,7 @@ function pathsOf(container: Container, maker: Maker): Record<'main' | 'more' | '
   };
 }
 
-function mountOver(path: string, mounts: readonly Mount[]): Mount | undefined {
+export function mountOver<T extends Pick<Mount, 'target'>>(path: string, mounts: readonly T[]): T | undefined {
   return mounts.filter(({ target }) => isWithin(path, target)).sort((a, b) => b.target.length - a.target.length)[0];
 }
 
@@ -333,6 +340,21 @@ function filledIn(value: string, { environment }: Container): string {
   return value.replace(/\$\((\w+)\)/g, (whole, name: string) => environment.get(name)?.value ?? whole);
 }
 
+/** The plugin takes a variable over a setting. */
+function lookupOf(container: Container, settings: Conf['settings']): BrokerNode['lookup'] {
+  const read = (key: string, usual: string): string | undefined => {
+    const variable = container.environment.get(`K8S_${key.toUpperCase()}`);
+    return variable
+      ? variable.value
+      : filledIn(settings.get(`cluster_formation.k8s.${key}`)?.value ?? usual, container);
+  };
+  return {
+    service: read('service_name', 'rabbitmq'),
+    addressType: read('address_type', 'ip'),
+    suffix: read('hostname_suffix', ''),
+  };
+}
+
 export function readBroker(container: Container, context: ReadContext): BrokerNode {
   const { image, command, mounts, variables } = container;
   const isLikeBitnami = image.value.includes('bitnami') || mounts.some(({ target }) => isWithin(target, '/bitnami'));
@@ -389,6 +411,8 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     rabbitmq,
     settings,
     name: name?.value,
+    cookie: cookieOf(container.environment, maker),
+    lookup: lookupOf(container, settings),
     data,
     doubtOfName:
       name?.value.includes('.') && !isLong

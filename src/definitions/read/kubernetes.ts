@@ -3,7 +3,15 @@ import { parseConf } from '../../base/conf.js';
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
-import { BEARING_VARIABLE, bearsOnBroker, changesByOther, readImage, SETTING_ARGUMENT } from './container.js';
+import { isFrom } from '../../rabbitmq/versions.js';
+import {
+  BEARING_VARIABLE,
+  bearsOnBroker,
+  changesByOther,
+  readImage,
+  SETTING_ARGUMENT,
+  UNLESS_JOINED,
+} from './container.js';
 import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
@@ -150,6 +158,11 @@ function* readCluster(resource: Field): Generator<Part> {
   if (backend && !backend.value.endsWith('k8s') && nodes > 1) {
     const cause = "this replaces the operator's peer discovery: give --nodes";
     yield unreadable({ file: backend.file, line: backend.line }, cause, { lacks: 'nodes' });
+  }
+  const addressType = conf.settings.get('cluster_formation.k8s.address_type');
+  if (addressType?.value === 'ip' && nodes > 1 && !(version && isFrom(version.value, '4.1'))) {
+    const cause = `before 4.1 this names the peers by address, and the operator names them by host: ${UNLESS_JOINED}`;
+    yield unreadable({ file: addressType.file, line: addressType.line }, cause, { lacks: 'nodes' });
   }
   const added = rabbitmq.get('additionalPlugins').items();
   yield {

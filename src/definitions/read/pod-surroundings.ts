@@ -73,7 +73,7 @@ export function doubtOfNames(
   node: BrokerNode,
   services: readonly Field[],
 ): string | undefined {
-  const { name, settings, peers, rabbitmq } = node;
+  const { name, lookup, peers, rabbitmq } = node;
   // Each of these is a finding or a doubt already.
   if (name === undefined || name.includes(CHANGING) || name.includes(MACHINE)) return undefined;
   const first = `${workload.get('metadata', 'name').text()}-0`;
@@ -103,11 +103,14 @@ export function doubtOfNames(
     return 'the peers in the settings are not the nodes of these pods';
   // From 4.1 on, the plugin takes the names of the peers from the node's own.
   if (/k8s$/.test(node.discovery?.value ?? '') && !isFrom(rabbitmq?.value ?? '4.1', '4.1')) {
-    const [type, written] = ['address_type', 'hostname_suffix'].map(
-      (key) => settings.get(`cluster_formation.k8s.${key}`)?.value,
-    );
-    if (type === 'ip' || (written !== undefined && !written.includes('$(') && !isSame(written, suffix)))
-      return 'peer discovery makes other names than the nodes have';
+    const written = lookup.suffix?.replace(NAMESPACE, own ?? NAMESPACE);
+    if (lookup.addressType !== 'hostname')
+      return 'peer discovery names the nodes by address, since "cluster_formation.k8s.address_type" is not "hostname"';
+    if (written === undefined || (written !== suffix && !isSame(written, suffix)))
+      return 'with this "cluster_formation.k8s.hostname_suffix", peer discovery makes other names than the nodes have';
+    // Only the endpoints of that Service have the pods' host names.
+    if (lookup.service !== service)
+      return '"cluster_formation.k8s.service_name", which is "rabbitmq" by default, is not the Service in "serviceName"';
   }
   return node.doubtOfName ?? doubtOfService(workload, services);
 }

@@ -14,10 +14,12 @@ import {
   isWithin,
   type Mount,
   type MountedFile,
+  mountOver,
   readBroker,
   readJob,
   roleOf,
   tidyPath,
+  UNLESS_JOINED,
 } from './container.js';
 import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
@@ -114,7 +116,6 @@ function expanded(text: string, variables: Container['variables']): string | und
 
 class Pod {
   readonly open: Part[] = [];
-  readonly variableNames = new Set<string>();
   readonly spec: Field;
 
   constructor(
@@ -240,7 +241,7 @@ class Pod {
     });
   }
 
-  #valueFrom(from: Field): string | undefined {
+  #valueFrom(from: Field, name: string): string | undefined {
     const path = from.get('fieldRef', 'fieldPath').text();
     if (/nodeName|hostIP/.test(path ?? '')) return MACHINE;
     if (path !== undefined) return path === 'metadata.name' ? this.#name : /podIP|uid/.test(path) ? CHANGING : path;
@@ -250,7 +251,9 @@ class Pod {
       reference.get('name'),
       this.workload,
     );
-    return files?.get(reference.get('key').text() ?? '')?.text.trim();
+    const value = files?.get(reference.get('key').text() ?? '')?.text.trim();
+    // A cookie is often kept out of the files. But a Secret that is among them and lacks the key gives none.
+    return value ?? (files && name.includes('COOKIE') ? '' : undefined);
   }
 
   container(field: Field): Container {
@@ -268,11 +271,10 @@ class Pod {
     }
     for (const each of field.get('env').items()) {
       const value = each.has('valueFrom')
-        ? this.#valueFrom(each.get('valueFrom'))
+        ? this.#valueFrom(each.get('valueFrom'), each.get('name').text() ?? '')
         : expanded(each.get('value').text() ?? '', all);
       all.set(each.get('name').text() ?? '', { value, at: each.at });
     }
-    for (const name of all.keys()) this.variableNames.add(name);
     const variables = new Map([...all].filter(([name]) => BEARING_VARIABLE.test(name)));
     for (const { value, at } of variables.values()) if (value === undefined) this.open.push(unreadable(at, MISSING));
     for (const [name, { value, at }] of variables) {
@@ -306,6 +308,55 @@ class Pod {
       mayHaveOtherMounts: false,
       hasImageVolumes: false,
     };
+  }
+
+  /** Whether each pod has the same value. One that is not known comes from a Secret or a ConfigMap. */
+  #isCommon(value: string | undefined): boolean {
+    return value !== '' && ![CHANGING, MACHINE, this.#name].some((each) => value?.includes(each));
+  }
+
+  /** The volume that a container has at a path, and the path in that volume. */
+  #locate(container: Field, path: string): { name: unknown; path: string } | undefined {
+    const mounts = container
+      .get('volumeMounts')
+      .items()
+      .map((field) => ({ field, target: tidyPath(field.get('mountPath').text() ?? '') }));
+    const { field, target = '' } = mountOver(path, mounts) ?? {};
+    const inside = field?.get('subPath').text() ?? field?.get('subPathExpr').text() ?? '';
+    return field && { name: field.get('name').value, path: posix.join('/', inside, path.slice(target.length)) };
+  }
+
+  /** Whether a Secret or a ConfigMap gives the container this file. One that is not among the files is taken to. */
+  #isGiven(container: Field, path: string): boolean {
+    const place = this.#locate(container, path);
+    const volume = this.spec
+      .get('volumes')
+      .items()
+      .find((each) => each.get('name').value === place?.name);
+    if (!place || !volume?.has('secret', 'configMap', 'projected')) return false;
+    return this.#filesOf(volume)?.some(([name, { text }]) => `/${name}` === place.path && text.trim() !== '') ?? true;
+  }
+
+  /** Erlang refuses a file that a Secret mounts, which is root's or open to a group. So an init container must write it. */
+  sharesCookie(broker: Field, { cookie }: BrokerNode): boolean {
+    if (cookie.from === 'variable') return this.#isCommon(cookie.value);
+    if (cookie.from === 'named file') return this.#isGiven(broker, cookie.path);
+    const wanted = this.#locate(broker, cookie.path);
+    const writes = (writer: Field): boolean => {
+      const script = (commandOf(writer)?.value ?? '').replace(/["']/g, '');
+      const isWanted = (path = ''): boolean => isDeepStrictEqual(this.#locate(writer, path), wanted);
+      const copies = [...script.matchAll(/\b(?:cp|cat) +(?:-\w+ +)*(\/\S+) +(?:> *)?(\/[^\s;&|]+)/g)];
+      const echoes = [...script.matchAll(/\b(?:echo(?: +-n)?|printf(?: +%s)?) +\$[{(]?(\w+)[})]? *> *(\/[^\s;&|]+)/g)];
+      const isSet = (name = ''): boolean => {
+        const variable = new Pod(this.workload, this.stores).container(writer).environment.get(name);
+        return variable !== undefined && this.#isCommon(variable.value);
+      };
+      return (
+        copies.some(([, from = '', to]) => isWanted(to) && this.#isGiven(writer, from)) ||
+        echoes.some(([, name, to]) => isWanted(to) && isSet(name))
+      );
+    };
+    return wanted !== undefined && this.spec.get('initContainers').items().some(writes);
   }
 }
 
@@ -388,11 +439,6 @@ function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNode, stor
   ];
 }
 
-/** With none, each pod makes up its own. Variables from a ConfigMap or a Secret count too. */
-function hasCookie(pod: Pod): boolean {
-  return /cookie/i.test(JSON.stringify([pod.spec.value, [...pod.variableNames]]));
-}
-
 export function readWorkload(resource: Field, stores: Stores, context: ReadContext): Part[] {
   const pod = new Pod(resource, stores);
   const kind = String(resource.get('kind').value);
@@ -445,7 +491,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     (joining &&
       isExact &&
       count > 1 &&
-      !hasCookie(pod) &&
+      !pod.sharesCookie(field, node) &&
       'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
     (joining && count > 1 && doubtOfNames(resource, pod.spec, node, services)) ||
     (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
@@ -461,7 +507,13 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       },
     },
     ...parts,
-    ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
+    ...(doubt
+      ? [
+          unreadable(replicas.at, `${doubt}: ${joining && count > 1 ? UNLESS_JOINED : 'give --nodes'}`, {
+            lacks: 'nodes',
+          }),
+        ]
+      : []),
     ...(isApart && count > 1 ? [{ note: `The ${count} replicas are separate brokers: no setting joins them.` }] : []),
   ];
 }

@@ -47,6 +47,11 @@ function project({ each = () => ({}), conf = peers((n) => `rabbit@mq${n}`), serv
 
 const renamed = (n) => ({ environment: { RABBITMQ_NODENAME: `rabbit@node${n}` } });
 const NODES = peers((n) => `rabbit@node${n}`);
+const NO_COOKIE = { RABBITMQ_ERLANG_COOKIE: undefined };
+const cookieAt = (n, folder, source = './c') => ({
+  environment: NO_COOKIE,
+  volumes: [...dataIn(`data${n}`).volumes, `${source}:${folder}/.erlang.cookie`],
+});
 const helper = (command) => ({ helper: { image: 'busybox', command, volumes: ['data1:/data'] } });
 
 test.each([
@@ -88,10 +93,16 @@ test.each([
   ['no name that Docker gives', { each: renamed, conf: NODES }],
   ['no name that Docker gives', { each: () => ({ extra_hosts: ['mq2:127.0.0.1'] }) }],
   ['USE_LONGNAME', { each: (n) => ({ hostname: `mq${n}.local` }), conf: peers((n) => `rabbit@mq${n}.local`) }],
-  [
-    'cookie',
-    { each: (n) => ({ volumes: [...dataIn(`data${n}`).volumes, `./c${n}:/var/lib/rabbitmq/.erlang.cookie`] }) },
-  ],
+  ['cookie', { each: (n) => cookieAt(n, '/var/lib/rabbitmq', `./c${n}`) }],
+  ['cookie', { each: () => ({ environment: { RABBITMQ_ERLANG_COOKIE: '' } }) }],
+  ['cookie', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_ERL_COOKIE: 'x' } }) }],
+  ['cookie', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_ERLANG_COOKIE_FILE: '/run/secrets/c' } }) }],
+  ['cookie', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_CTL_ERL_ARGS: '-setcookie x' } }) }],
+  ['it passes', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_SERVER_ERL_ARGS: '-setcookie x' } }) }],
+  ['it passes', { each: (n) => cookieAt(n, '/var/lib/rabbitmq') }],
+  ['cookie', { each: (n) => cookieAt(n, '/root') }],
+  ['cookie', { each: (n) => ({ ...cookieAt(n, '/var/lib/rabbitmq'), environment: { RABBITMQ_ERLANG_COOKIE: n } }) }],
+  ['different series', { each: (n) => ({ image: n === 1 ? 'rabbitmq:3.12' : 'rabbitmq:4.2.5' }) }],
   ['nothing is mounted at', { conf: 'load_definitions = /opt/d.json', files: { 'd.json': { queues: [] } } }],
 ])('Compose: %s (%#)', (outcome, how) => {
   expect(outcomeOf(project(how))).toContain(outcome);
@@ -180,6 +191,72 @@ test.each([
   ['not the nodes of these pods', ({ data }) => assign(data, listing('other'))],
 ])('Kubernetes: %s (%#)', (outcome, change) => {
   expect(outcomeOf(manifests(change))).toContain(outcome);
+});
+
+const COOKIE = '/var/lib/rabbitmq/.erlang.cookie';
+const fromSecret = (name, key, secret = 'mq') => ({ name, valueFrom: { secretKeyRef: { name: secret, key } } });
+const atSecret = { name: 'secret', mountPath: '/secret' };
+const writing = (script, more) => ({ init: beside({ ...shell(script), volumeMounts: [DATA, atSecret], ...more }) });
+
+test.each([
+  [true, { variable: fromSecret('RABBITMQ_ERLANG_COOKIE', 'cookie') }],
+  [true, { variable: fromSecret('RABBITMQ_ERLANG_COOKIE', 'cookie', 'sealed') }],
+  [true, writing(`cp /secret/cookie ${COOKIE} && chmod 600 ${COOKIE}`)],
+  [true, writing(`echo -n "$C" > ${COOKIE}`, { env: [fromSecret('C', 'cookie')] })],
+  [false, { variable: fromSecret('RABBITMQ_ERLANG_COOKIE', 'other') }],
+  [false, { variable: fromSecret('RABBITMQ_ERL_COOKIE', 'cookie') }],
+  [false, { variable: fromSecret('RABBITMQ_COOKIE', 'cookie') }],
+  [false, { variable: { name: 'RABBITMQ_ERLANG_COOKIE', value: '' } }],
+  [false, { variable: { name: 'RABBITMQ_ERLANG_COOKIE', value: '$(POD)' } }],
+  [false, { mount: { name: 'secret', mountPath: COOKIE, subPath: '.erlang.cookie' } }],
+  [false, { mount: { name: 'secret', mountPath: COOKIE, subPath: 'cookie' } }],
+  [false, { mount: { name: 'secret', mountPath: '/etc/cookie' } }],
+  [false, writing(`chmod 600 ${COOKIE}`)],
+  [false, writing(`cp /secret/other ${COOKIE}`)],
+  [false, writing('cp /secret/cookie /root/.erlang.cookie')],
+  [false, writing(`cp /secret/cookie ${COOKIE}`, { volumeMounts: [atSecret] })],
+  [false, writing(`echo -n "$C" > ${COOKIE}`)],
+])('that the pods share a cookie is %s (%#)', (isShared, { variable, mount, init }) => {
+  const files = manifests(({ all, pod, broker, env }) => {
+    all.push(resource('Secret', { stringData: { cookie: 'x' } }));
+    pod.volumes.push({ name: 'secret', secret: { secretName: 'mq' } });
+    env.splice(1, 1, ...(variable ? [variable] : []));
+    if (mount) broker.volumeMounts.push(mount);
+    if (init) pod.initContainers = [init];
+  });
+  expect(outcomeOf(files)).toContain(isShared ? 'it passes' : 'share an Erlang cookie');
+});
+
+const LOOKUP = { address_type: 'hostname', service_name: 'mq', hostname_suffix: '.mq.default.svc.cluster.local' };
+
+test.each([
+  ['it passes', {}, {}],
+  ['it passes', { hostname_suffix: '.mq.$(SPACE).svc.cluster.local' }, { SPACE: 'default' }],
+  ['it passes', { service_name: 'other' }, { K8S_SERVICE_NAME: 'mq' }],
+  ['address_type', { address_type: undefined }, {}],
+  ['address_type', {}, { K8S_ADDRESS_TYPE: 'ip' }],
+  ['hostname_suffix', { hostname_suffix: undefined }, {}],
+  ['hostname_suffix', { hostname_suffix: '.mq.$(SPACE).svc.cluster.local' }, { SPACE: 'prod' }],
+  ['hostname_suffix', {}, { K8S_HOSTNAME_SUFFIX: '.mq.prod.svc.cluster.local' }],
+  ['service_name', { service_name: undefined }, {}],
+])('discovery before 4.1: %s (%#)', (outcome, settings, variables) => {
+  const files = manifests(({ broker, env, data }) => {
+    broker.image = 'rabbitmq:4.0.9';
+    env.push(...Object.entries(variables).map(([name, value]) => ({ name, value })));
+    for (const [key, value] of Object.entries({ ...LOOKUP, ...settings }))
+      if (value) data['rabbitmq.conf'] += `cluster_formation.k8s.${key} = ${value}\n`;
+  });
+  expect(outcomeOf(files)).toContain(outcome);
+});
+
+test.each([
+  ['it passes', '4.1.0'],
+  ['by address', '4.0.9'],
+])("the operator's discovery by address: %s on %s", (outcome, version) => {
+  const rabbitmq = { additionalConfig: 'cluster_formation.k8s.address_type = ip' };
+  const spec = { image: `rabbitmq:${version}`, replicas: 3, rabbitmq };
+  const files = yamlOf([resource('RabbitmqCluster', { apiVersion: 'rabbitmq.com/v1beta1', spec })]);
+  expect(outcomeOf(files)).toContain(outcome);
 });
 
 const wiping = { ...shell('rm -rf /data/*'), volumeMounts: [{ name: 'persistence', mountPath: '/data' }] };
