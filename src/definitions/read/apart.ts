@@ -52,9 +52,9 @@ function claimsOf(unit: Unit): readonly string[] {
   return unit.claims ?? [...own, ...(isExport && !isNumbered ? ['an export'] : [])];
 }
 
-const contents = new WeakMap<Unit, string>();
+const contents = new WeakMap<object, string>();
 
-function contentOf(unit: Unit): string {
+function contentOf(unit: Pick<Unit, 'parts'>): string {
   const content =
     contents.get(unit) ??
     JSON.stringify(unit.parts, (key, value: unknown) =>
@@ -119,12 +119,23 @@ function fits(unit: Unit, head: Unit): boolean {
   return !claimsOf(unit).some((claim) => own.includes(claim));
 }
 
+/** Which of two resources of one name takes effect depends on the order in which they are applied. */
+function doubtsOfNamesakes(units: readonly Unit[]): Part[] {
+  const cause = 'another resource of this kind has the same name, and only one takes effect: rename or remove one';
+  const all = units.flatMap(({ resources = [] }) => resources);
+  const others = [...grouped(all, ({ key }) => key).values()].flatMap(([first, ...rest]) =>
+    rest.filter((each) => first && contentOf(each) !== contentOf(first)),
+  );
+  return [...new Set(others.map(({ at }) => at))].map((at) => unreadable(at, cause));
+}
+
 /** Settings that lie beside a deployment could be those of nothing. They are judged with it, and cannot make it pass. */
 function partsOf({ chosen: [head], units }: Branch): Part[] {
   const cause = 'nothing shows that the broker gets this file: mount it, or name it if the broker does get it';
   const isDeployed = head !== undefined && isDeployment(head);
   return [
     ...(isDeployed ? head.parts : []),
+    ...doubtsOfNamesakes(units),
     ...units.flatMap((unit) => {
       const isStray =
         isDeployed && !unit.isNamed && kindsIn(unit).some((kind) => kind === 'settings' || kind === 'plugins');

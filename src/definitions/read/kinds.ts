@@ -13,7 +13,8 @@ const LIST_KEY =
   /"(queues|exchanges|bindings|policies|vhosts)"\s*:\s*\[\s*(\]|\{.{0,2000}?"(name|source|vhost)")|"rabbit(mq)?_version"/s;
 const ABOUT_RABBITMQ = /rabbit|15672|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
 /** What can be a part of the broker's deployment without a word of RabbitMQ in it. */
-const MAY_BELONG = /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget)|^(services|include):/m;
+const MAY_BELONG =
+  /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget|ServiceAccount|(Cluster)?Role)|^(services|include):/m;
 
 /** A dashboard or a schema can have the same words, further in. */
 function hasLists(text: string): boolean {

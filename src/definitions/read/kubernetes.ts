@@ -4,6 +4,7 @@ import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
+import { ACCESS_KINDS } from './api-access.js';
 import {
   BEARING_VARIABLE,
   bearsOnBroker,
@@ -19,6 +20,7 @@ import { nearest } from './nearness.js';
 import {
   CAUSES,
   defaultsAt,
+  type KeyedResource,
   MAX_AUDITED_NODES,
   noStorage,
   type Part,
@@ -35,6 +37,7 @@ import { changesBroker } from './signs.js';
 import { readTopologyResource } from './topology-operator.js';
 import { commandOf, filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
+const ALLOWED_NAMESPACES = 'rabbitmq.com/topology-allowed-namespaces';
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
 const OPERATORS_VOLUMES = [
   'persistence',
@@ -48,7 +51,7 @@ const OPERATORS_VOLUMES = [
 const SET_KEYS = `replicas selector template volumeClaimTemplates podManagementPolicy updateStrategy minReadySeconds
   persistentVolumeClaimRetentionPolicy`.split(/\s+/);
 const READ_KINDS =
-  /^kind: *["']?(\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|RabbitMQ\w*)\b/m;
+  /^kind: *["']?(\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|ServiceAccount|(Cluster)?Role(Binding)?|RabbitMQ\w*)\b/m;
 
 export function isResource(document: Field): boolean {
   return document.has('apiVersion') && document.has('kind');
@@ -119,7 +122,7 @@ function* overriddenIn(override: Field, broker: readonly Field[]): Generator<Par
   for (const each of added) yield* changesByOther(commandOf(each));
 }
 
-function* readCluster(resource: Field): Generator<Part> {
+function* readCluster(resource: Field, stores: Stores): Generator<Part> {
   const { at } = resource;
   const spec = resource.get('spec');
   const override = spec.get('override', 'statefulSet', 'spec');
@@ -159,11 +162,17 @@ function* readCluster(resource: Field): Generator<Part> {
     const cause = "this replaces the operator's peer discovery: give --nodes";
     yield unreadable({ file: backend.file, line: backend.line }, cause, { lacks: 'nodes' });
   }
+  const asksApi = nodes > 1 && !(version && isFrom(version.value, '4.1'));
   const addressType = conf.settings.get('cluster_formation.k8s.address_type');
-  if (addressType?.value === 'ip' && nodes > 1 && !(version && isFrom(version.value, '4.1'))) {
+  if (addressType?.value === 'ip' && asksApi) {
     const cause = `before 4.1 this names the peers by address, and the operator names them by host: ${UNLESS_JOINED}`;
     yield unreadable({ file: addressType.file, line: addressType.line }, cause, { lacks: 'nodes' });
   }
+  const { name, namespace } = nameOf(resource);
+  const pod = override.get('template', 'spec');
+  const client = { pod, service: { name: `${name}-nodes`, namespace }, operatorsAccount: `${name}-server` };
+  const refusal = asksApi && stores.doubtOfAccess(client, resource);
+  if (refusal) yield unreadable(pod.at, `${refusal}: ${UNLESS_JOINED}`, { lacks: 'nodes' });
   const added = rabbitmq.get('additionalPlugins').items();
   yield {
     plugins: [...pluginsAt(at, OPERATORS_PLUGINS), ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? '']))],
@@ -205,7 +214,8 @@ function isStore(resource: Field): boolean {
 function readResource(resource: Field, stores: Stores, context: ReadContext): Part[] {
   const [group, kind, spec] = [groupOf(resource), String(resource.get('kind').value), resource.get('spec')];
   if (group === 'rabbitmq.com')
-    return kind === 'RabbitmqCluster' ? [...readCluster(resource)] : readTopologyResource(resource, context);
+    return kind === 'RabbitmqCluster' ? [...readCluster(resource, stores)] : readTopologyResource(resource, context);
+  if (ACCESS_KINDS.test(kind)) return [];
   if (podOf(resource).has('containers')) return readWorkload(resource, stores, context);
   if (group === 'helm.toolkit.fluxcd.io') {
     const chart = spec.get('chart', 'spec', 'chart').value ?? spec.get('chartRef', 'name').value;
@@ -260,6 +270,32 @@ function claimsOf(resource: Field): string[] {
   return name && /^(Queue|(Operator)?Policy)$/.test(kind) ? [`${kind} ${namespace}/${name}`] : [];
 }
 
+/** A resource has a name in Kubernetes, and what it declares has one in the broker. */
+function keysOf(resource: Field, parts: readonly Part[]): KeyedResource[] {
+  if (groupOf(resource) !== 'rabbitmq.com') return [];
+  const { name, namespace = '' } = nameOf(resource);
+  const [kind, spec] = [resource.get('kind').value, resource.get('spec')];
+  const declared = spec.get('name').value;
+  return [
+    ...(name ? [[kind, 'in Kubernetes', namespace, name]] : []),
+    ...(declared ? [[kind, 'in the broker', spec.get('vhost').value || '/', declared]] : []),
+  ].map((key) => ({ key: JSON.stringify(key), at: resource.at, parts }));
+}
+
+/** The topology operator declares nothing for a resource of another namespace, unless the cluster allows that one. */
+function doubtsOfNamespace(resource: Field, clusters: readonly Field[]): Part[] {
+  const [own, wanted] = [nameOf(resource).namespace, clusterOf(resource)];
+  if (!own || !wanted || own === wanted.namespace) return [];
+  const allows = (cluster: Field): boolean => {
+    const allowed = cluster.get('metadata', 'annotations', ALLOWED_NAMESPACES).text() ?? '';
+    return allowed.split(',').some((each) => each === own || each === '*');
+  };
+  const named = clusters.filter((each) => isSame(nameOf(each), wanted));
+  if (nearest(resource.at.file, named, ({ at }) => at.file).every(allows)) return [];
+  const cause = `the operator declares nothing from this namespace: add it to the cluster's annotation "${ALLOWED_NAMESPACES}"`;
+  return [unreadable(resource.at, cause)];
+}
+
 /** One unit for each deployment, for each store that none mounts, and for what else a file has for one cluster. */
 export function readResources(documents: readonly Field[], context: ReadContext): Unit[] {
   const resources = withoutOwned(flattened(documents));
@@ -269,6 +305,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
     .map((resource) => ({ resource, parts: readUnlessTemplate(resource, stores, context) }));
   const isDeployment = ({ parts }: (typeof read)[number]): boolean => parts.some((part) => 'deployment' in part);
   const deployed = read.filter(isDeployment);
+  const clusters = resources.filter((each) => each.get('kind').value === 'RabbitmqCluster');
   const budgets = resources.filter((each) => each.get('kind').value === 'PodDisruptionBudget');
   for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {
     const isPatch = deployed.some(
@@ -308,7 +345,8 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         files: [resource.at.file],
         cluster: clusterOf(resource),
         claims,
-        parts: alike.flatMap(({ parts }) => parts),
+        resources: alike.flatMap((each) => keysOf(each.resource, each.parts)),
+        parts: alike.flatMap((each) => [...each.parts, ...doubtsOfNamespace(each.resource, clusters)]),
       };
     }),
     ...[...stores.used].map(({ at }): Unit => ({ files: [at.file], parts: [] })),

@@ -96,6 +96,12 @@ export interface ResourceName {
   readonly namespace: string | undefined;
 }
 
+export interface KeyedResource {
+  readonly key: string;
+  readonly at: Place;
+  readonly parts: readonly Part[];
+}
+
 /** Parts that are of one cluster: those of a file, or those of a deployment with all that it mounts. */
 export interface Unit {
   /** The files that it was read from. The last one tells it from its neighbours. */
@@ -107,6 +113,8 @@ export interface Unit {
   readonly cluster?: ResourceName | undefined;
   /** What a cluster has only once, such as a main rabbitmq.conf. Two units that differ and share one are of two clusters. */
   readonly claims?: readonly string[];
+  /** Of the resources that share a key, only one takes effect in a cluster. */
+  readonly resources?: readonly KeyedResource[];
   /** The user gave this very file, and so says that it is the cluster's. */
   readonly isNamed?: boolean;
   /** Although none of it could be read, it is a project of its own, and bears only on the clusters nearest to it. */

@@ -2,6 +2,7 @@
 
 import type { Field } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
+import type { ApiClient } from './api-access.js';
 import { type BrokerNode, CHANGING } from './container.js';
 import { doubtsOfHooks, doubtsOfKeys, isHarmlessScript, OTHER_WRITER } from './harmless.js';
 import { type Part, unreadable } from './parts.js';
@@ -66,6 +67,19 @@ function doubtOfService(workload: Field, services: readonly Field[]): string | u
   return services.every(selects) ? undefined : 'the Service in "serviceName" does not select these pods';
 }
 
+/** From 4.1 on, the plugin takes the names of the peers from the node's own. */
+function asksApi({ discovery, rabbitmq }: BrokerNode): boolean {
+  return /k8s$/.test(discovery?.value ?? '') && !isFrom(rabbitmq?.value ?? '4.1', '4.1');
+}
+
+/** Where the workload leaves its namespace open, its nodes work only in the one that their names have. */
+export function apiClientOf(workload: Field, pod: Field, node: BrokerNode): ApiClient | undefined {
+  if (!asksApi(node)) return undefined;
+  const inName = node.name?.includes(NAMESPACE) ? undefined : node.name?.split('@')[1]?.split('.')[2];
+  const namespace = workload.get('metadata', 'namespace').text() ?? inName;
+  return { pod, service: { name: workload.get('spec', 'serviceName').text() ?? '', namespace } };
+}
+
 /** Why the pods may not reach each other by their nodes' names. `services` are those that its `serviceName` names. */
 export function doubtOfNames(
   workload: Field,
@@ -73,7 +87,7 @@ export function doubtOfNames(
   node: BrokerNode,
   services: readonly Field[],
 ): string | undefined {
-  const { name, lookup, peers, rabbitmq } = node;
+  const { name, lookup, peers } = node;
   // Each of these is a finding or a doubt already.
   if (name === undefined || name.includes(CHANGING) || name.includes(MACHINE)) return undefined;
   const first = `${workload.get('metadata', 'name').text()}-0`;
@@ -101,8 +115,7 @@ export function doubtOfNames(
   const nameAt = (index: number): string => `${prefix}@${first.slice(0, -1)}${index}${suffix}`;
   if (peers && !peers.value.every((_, index) => peers.value.some((peer) => isSame(peer, nameAt(index)))))
     return 'the peers in the settings are not the nodes of these pods';
-  // From 4.1 on, the plugin takes the names of the peers from the node's own.
-  if (/k8s$/.test(node.discovery?.value ?? '') && !isFrom(rabbitmq?.value ?? '4.1', '4.1')) {
+  if (asksApi(node)) {
     const written = lookup.suffix?.replace(NAMESPACE, own ?? NAMESPACE);
     if (lookup.addressType !== 'hostname')
       return 'peer discovery names the nodes by address, since "cluster_formation.k8s.address_type" is not "hostname"';

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { grouped } from '../../base/grouped.js';
 import type { SourceText } from '../../base/read/text.js';
 import { type Field, heldAt } from '../../base/read/yaml.js';
+import { ACCESS_KINDS, type ApiClient, doubtOfAccess } from './api-access.js';
 import {
   ALONE,
   BEARING_VARIABLE,
@@ -25,7 +26,7 @@ import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
 import { nearest } from './nearness.js';
 import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
-import { doubtOfNames, doubtsOfClaim, doubtsOfPod, doubtsOfWriters, MACHINE } from './pod-surroundings.js';
+import { apiClientOf, doubtOfNames, doubtsOfClaim, doubtsOfPod, doubtsOfWriters, MACHINE } from './pod-surroundings.js';
 
 /** The kinds of volume that end with their pod. */
 const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
@@ -66,10 +67,12 @@ export class Stores {
   readonly volumes: readonly Field[];
   readonly workloads: readonly Field[];
   readonly #byName: Map<string, Field[]>;
+  readonly #access: readonly Field[];
 
   constructor(all: readonly Field[]) {
     const core = all.filter((each) => each.get('apiVersion').value === 'v1');
     this.#byName = grouped(core, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
+    this.#access = all.filter((each) => ACCESS_KINDS.test(String(each.get('kind').value)));
     this.volumes = core.filter((each) => each.get('kind').value === 'PersistentVolume');
     this.workloads = all.filter((each) => Array.isArray(podOf(each).get('volumes').value));
   }
@@ -81,6 +84,15 @@ export class Stores {
     const found = nearest(user.at.file, alike, ({ at }) => at.file);
     if (found.length === 1) this.used.add(found[0] as Field);
     return found;
+  }
+
+  doubtOfAccess(client: ApiClient, user: Field): string | undefined {
+    return doubtOfAccess(client, (kind, fits) => {
+      const alike = this.#access.filter((each) => each.get('kind').value === kind && fits(each));
+      const found = nearest(user.at.file, alike, ({ at }) => at.file);
+      for (const each of found) this.used.add(each);
+      return found;
+    });
   }
 
   find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {
@@ -482,6 +494,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const isExact = !parts.some((part) => 'unreadable' in part && !part.unreadable.lacks);
   const isApart = !joining && isExact;
   const services = stores.named('Service', resource.get('spec', 'serviceName'), resource);
+  const client = apiClientOf(resource, pod.spec, node);
   const doubt =
     (count === 0 && 'this is scaled to nothing') ||
     (kind === 'DaemonSet' && 'a DaemonSet has a pod on each machine') ||
@@ -494,6 +507,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       !pod.sharesCookie(field, node) &&
       'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
     (joining && count > 1 && doubtOfNames(resource, pod.spec, node, services)) ||
+    (client && count > 1 && stores.doubtOfAccess(client, resource)) ||
     (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
   const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
   const { rabbitmq, volatile } = node;

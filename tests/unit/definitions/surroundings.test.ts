@@ -227,6 +227,17 @@ test.each([
   expect(outcomeOf(files)).toContain(isShared ? 'it passes' : 'share an Erlang cookie');
 });
 
+const RULE = { apiGroups: [''], resources: ['endpoints'], verbs: ['get'] };
+
+function access() {
+  const apiVersion = 'rbac.authorization.k8s.io/v1';
+  const [rule, subject] = [{ ...RULE }, { kind: 'ServiceAccount', name: 'default', namespace: 'default' }];
+  const role = resource('Role', { apiVersion, rules: [rule] });
+  const binding = resource('RoleBinding', { apiVersion, roleRef: { kind: 'Role', name: 'mq' }, subjects: [subject] });
+  const account = resource('ServiceAccount', { metadata: { name: 'default' } });
+  return { rule, subject, role, binding, account };
+}
+
 const LOOKUP = { address_type: 'hostname', service_name: 'mq', hostname_suffix: '.mq.default.svc.cluster.local' };
 
 test.each([
@@ -240,7 +251,9 @@ test.each([
   ['hostname_suffix', {}, { K8S_HOSTNAME_SUFFIX: '.mq.prod.svc.cluster.local' }],
   ['service_name', { service_name: undefined }, {}],
 ])('discovery before 4.1: %s (%#)', (outcome, settings, variables) => {
-  const files = manifests(({ broker, env, data }) => {
+  const files = manifests(({ all, broker, env, data }) => {
+    const { role, binding } = access();
+    all.push(role, binding);
     broker.image = 'rabbitmq:4.0.9';
     env.push(...Object.entries(variables).map(([name, value]) => ({ name, value })));
     for (const [key, value] of Object.entries({ ...LOOKUP, ...settings }))
@@ -257,6 +270,84 @@ test.each([
   const spec = { image: `rabbitmq:${version}`, replicas: 3, rabbitmq };
   const files = yamlOf([resource('RabbitmqCluster', { apiVersion: 'rabbitmq.com/v1beta1', spec })]);
   expect(outcomeOf(files)).toContain(outcome);
+});
+
+const NO_TOKEN = { automountServiceAccountToken: false };
+
+test.each([
+  ['it passes', () => {}],
+  ['it passes', ({ rule }) => assign(rule, { resources: ['*'], resourceNames: ['mq'] })],
+  ['it passes', ({ binding }) => assign(binding, { roleRef: { kind: 'ClusterRole', name: 'view' } })],
+  ['it passes', ({ subject }) => assign(subject, { kind: 'Group', name: 'system:serviceaccounts:default' })],
+  ['it passes', ({ account, pod }) => [assign(account, NO_TOKEN), assign(pod, { automountServiceAccountToken: true })]],
+  ['it passes', ({ broker, pod }) => [assign(pod, NO_TOKEN), assign(broker, { image: 'rabbitmq:4.1.0' })]],
+  ['needs a token', ({ pod }) => assign(pod, NO_TOKEN)],
+  ['needs a token', ({ account }) => assign(account, NO_TOKEN)],
+  ['no role', ({ pod }) => assign(pod, { serviceAccountName: 'mq' })],
+  ['no role', ({ subject }) => assign(subject, { namespace: 'test' })],
+  ['no role', ({ binding }) => assign(binding.metadata, { namespace: 'test' })],
+  ['no role', ({ role }) => assign(role.metadata, { name: 'other' })],
+  ['no role', ({ rule }) => assign(rule, { resources: ['pods'] })],
+  ['no role', ({ rule }) => assign(rule, { verbs: ['list'] })],
+  ['no role', ({ rule }) => assign(rule, { resourceNames: ['web'] })],
+])('access to the API before 4.1: %s (%#)', (outcome, change) => {
+  const own = access();
+  const files = manifests(({ broker, pod, data }) => {
+    broker.image = 'rabbitmq:3.13.7';
+    for (const [key, value] of Object.entries(LOOKUP))
+      data['rabbitmq.conf'] += `cluster_formation.k8s.${key} = ${value}\n`;
+    change({ ...own, broker, pod });
+  });
+  const roles = yamlOf([own.account, own.role, own.binding])['mq.yaml'];
+  expect(outcomeOf({ ...files, 'roles.yaml': roles })).toContain(outcome);
+});
+
+const operated = (kind, metadata, spec) => ({ apiVersion: 'rabbitmq.com/v1beta1', kind, metadata, spec });
+
+test.each([
+  ['it passes', { serviceAccountName: 'mq-server' }],
+  ['needs a token', NO_TOKEN],
+  ['no role', { serviceAccountName: 'vault' }],
+])("access of the operator's pods to the API: %s", (outcome, pod) => {
+  const override = { statefulSet: { spec: { template: { spec: pod } } } };
+  const cluster = operated('RabbitmqCluster', { name: 'mq' }, { image: 'rabbitmq:4.0.9', replicas: 3, override });
+  expect(outcomeOf(yamlOf([cluster]))).toContain(outcome);
+});
+
+const SHOP = { name: 'mq', namespace: 'shop' };
+const clusterWith = (annotations) =>
+  operated('RabbitmqCluster', { ...SHOP, annotations }, { image: 'rabbitmq:4.2.5', replicas: 3 });
+const declaring = (kind, name, spec, namespace = 'shop') =>
+  operated(kind, { name, namespace }, { ...spec, rabbitmqClusterReference: SHOP });
+const ORDERS = { name: 'orders', type: 'quorum', durable: true };
+
+test.each([
+  ['it passes', 'shop', undefined],
+  ['it passes', 'billing', 'web,billing'],
+  ['it passes', 'billing', '*'],
+  ['declares nothing', 'billing', undefined],
+  ['declares nothing', 'billing', 'web'],
+  ['declares nothing', 'billing', 'web, billing'],
+])('%s for a queue in %s, where the cluster allows %s', (outcome, namespace, allowed) => {
+  const cluster = clusterWith({ 'rabbitmq.com/topology-allowed-namespaces': allowed });
+  expect(outcomeOf(yamlOf([cluster, declaring('Queue', 'orders', ORDERS, namespace)]))).toContain(outcome);
+});
+
+const bound = (name, routingKey) =>
+  declaring('Binding', name, { source: 'amq.direct', destination: 'orders', destinationType: 'queue', routingKey });
+const limited = (name, length) =>
+  declaring('Policy', name, { name: 'limit', pattern: '.', definition: { 'max-length': length } });
+
+test.each([
+  ['it passes', bound('a', 'new'), bound('b', 'paid')],
+  ['it passes', bound('a', 'new'), bound('a', 'new')],
+  ['it passes', limited('a', 10), limited('b', 10)],
+  ['only one takes effect', bound('a', 'new'), bound('a', 'paid')],
+  ['only one takes effect', limited('a', 10), limited('b', 20)],
+])('two resources, in one file or in two: %s (%#)', (outcome, first, second) => {
+  const rest = [clusterWith(), declaring('Queue', 'orders', ORDERS), first];
+  expect(outcomeOf(yamlOf([...rest, second]))).toContain(outcome);
+  expect(outcomeOf({ ...yamlOf(rest), 'more.yaml': stringify(second) })).toContain(outcome);
 });
 
 const wiping = { ...shell('rm -rf /data/*'), volumeMounts: [{ name: 'persistence', mountPath: '/data' }] };
