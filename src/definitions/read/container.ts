@@ -301,6 +301,7 @@ function nodeNameOf(container: Container, maker: Maker): Stated<string> | undefi
 }
 
 interface Storage {
+  readonly doubt?: Part;
   /** Empty unless all of it is kept. */
   readonly data: BrokerNode['data'];
   readonly lost?: Volatility;
@@ -316,7 +317,13 @@ function storageOf(container: Container, maker: Maker, name: string, isOpen: boo
   const folders = [own, ...others].map(tidyPath);
   const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));
   const mounts = [...container.mounts, ...(hasImageVolumes ? declared : [])];
-  if (isOpen && mounts.some(({ isKept, isWorthReading }) => isKept && !isWorthReading)) return { data: [] };
+  const other = mounts.find(({ isKept, isWorthReading }) => isKept && !isWorthReading);
+  if (isOpen && other) return { data: [] };
+  const isGuessed = !makerOf(container.image.value) && own === `${data}/${name}`;
+  if (isGuessed && other && !mountOver(own, container.mounts)) {
+    const cause = 'the lab does not know where this image keeps its data: if that is in this volume, waive this';
+    return { data: [], doubt: unreadable(other.at, cause) };
+  }
   // A mount inside a data folder has a part of the data, such as the quorum queues.
   const inner = container.mounts.map(({ target }) => target).filter((target) => isWithin(target, tidyPath(own)));
   const kept: BrokerNode['data'][number][] = [];
@@ -374,7 +381,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     [...variables].some(([name, { value }]) => value === undefined && /NODE_?NAME$|_(DIR|BASE)$/.test(name)) ||
     partsWith(files, 'unreadable').some((part) => part.unreadable.cause === CAUSES.environment);
   const name = isOpen ? undefined : nodeNameOf(container, maker);
-  const { data, lost } = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
+  const { data, lost, doubt: ofFolder } = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
   const renamed: Volatility | undefined = name?.value.includes(CHANGING)
     ? {
         loses: 'hostname',
@@ -385,6 +392,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
 
   const settings = settingsIn(parts);
   const doubts = [
+    ...(ofFolder ? [ofFolder] : []),
     ...data.flatMap(({ mount: { at, doubt } }) => (doubt ? unreadable(at, doubt) : [])),
     ...doubtsOfSettings(settings),
   ];

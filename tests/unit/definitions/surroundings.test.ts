@@ -193,6 +193,16 @@ test.each([
   expect(outcomeOf(manifests(change))).toContain(outcome);
 });
 
+test.each([
+  ['inconclusive', 'example.com/own/rabbitmq:4.2.5', ({ mount }) => assign(mount, { mountPath: '/data' })],
+  ['fail', 'rabbitmq:4.2.5', ({ mount }) => assign(mount, { mountPath: '/data' })],
+  ['fail', 'example.com/own/rabbitmq:4.2.5', ({ useVolume }) => useVolume({ emptyDir: {} })],
+  ['fail', 'example.com/own/rabbitmq:4.2.5', ({ broker }) => broker.volumeMounts.shift()],
+])('only a known image is said to keep its data outside a volume: %s for %s (%#)', (verdict, image, change) => {
+  const files = manifests((all) => [assign(all.broker, { image, ports: [{ containerPort: 5672 }] }), change(all)]);
+  expect(auditsOf(files)).toMatchObject([{ verdict }]);
+});
+
 const COOKIE = '/var/lib/rabbitmq/.erlang.cookie';
 const fromSecret = (name, key, secret = 'mq') => ({ name, valueFrom: { secretKeyRef: { name: secret, key } } });
 const atSecret = { name: 'secret', mountPath: '/secret' };
