@@ -134,7 +134,8 @@ test('the audit of Compose files is that of what Compose renders from them, or s
     const { stdout } = await execa(program, [...args, ...files, 'config'], { cwd, env, extendEnv: false });
 
     const about = `${layers.map(([, text]) => text).join('---\n')}\n${stdout}`;
-    const truth = answersOf([{ file: 'standard input', text: stdout }]);
+    // As if it were piped in from the project's folder. Seen from elsewhere, its data would lie in a temporary folder.
+    const truth = answersOf([{ file: join(cwd, 'standard input'), text: stdout }]);
     const ours = answersOf(layers.map(([name]) => join(cwd, name)));
     expect(
       truth.some(({ needsRendering }) => needsRendering),
