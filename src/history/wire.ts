@@ -36,6 +36,8 @@ export type WireEvent =
       expirationMs?: number;
       requests?: number[];
       fed?: string[];
+      /** Those of `requests` and `fed` that are only in its properties or its routing key. */
+      outsideBody?: (number | string)[];
     }
   /** `never` if its channel ended first. */
   | { kind: 'answered'; n: number; answer: 'confirmed' | 'nacked' | 'returned' | 'rolledBack' | 'never' }

@@ -5,10 +5,11 @@ import { BY_CONTENT } from '../../history/wire.js';
 import type { Accounts } from '../accounts.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
-import { changedReplies, stuckDeliveries, surplusMessages } from './aftermath.js';
+import { changedReplies, standIns, stuckDeliveries, surplusMessages } from './aftermath.js';
 import { abandonedBy, countedJobs, followed, relapsesOf } from './findings.js';
 import { isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
+import { missedKeys } from './rebinding.js';
 import type { TappedService } from './service.js';
 import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
 import { CUT_OFF, lateQueues, unfollowedLogs } from './unjudged.js';
@@ -232,6 +233,8 @@ const JUDGES = {
   ':requests': requests,
   ':share': share,
   ':surplus': surplusMessages,
+  ':stand-ins': standIns,
+  ':bindings': missedKeys,
   ':stuck': stuckDeliveries,
   ':replies': changedReplies,
   ':store': store,

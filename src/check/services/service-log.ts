@@ -13,6 +13,9 @@ export interface Try {
   readonly t: number;
   readonly connection: Connection;
   readonly sum: number;
+  readonly routingKey: string;
+  /** The ids that it holds only in its properties or its routing key. */
+  readonly outsideBody: readonly (number | string)[] | undefined;
   /** It is another message that looks the same as an earlier one, or cannot be shown not to be. */
   readonly isRepeat: boolean;
   /** How often the message has been sent again although the broker had it. */
@@ -126,7 +129,7 @@ export class ServiceLog extends PublishLog {
 
   /** `faults` is how many the service has been through. */
   publish(event: WireEventOf<'published'> & { t: number }, connection: Connection, faults: number): Try {
-    const { id, t, sum, confirms } = event;
+    const { id, t, sum, confirms, routingKey, outsideBody } = event;
     for (const key of event.hidesKeys ? [undefined] : [event.routingKey, ...(event.cc ?? [])])
       if (this.#keys.size <= MOST_KEYS) this.#keys.add(key);
     const seq = this.#seqs.get(id) ?? this.#ids.push(id) - 1;
@@ -135,7 +138,18 @@ export class ServiceLog extends PublishLog {
     const isNeedless = earlier !== undefined && !isRetry(earlier, event, connection);
     const isRepeat = earlier !== undefined && (earlier.isRepeat || (isNeedless && !isRedone(earlier, event, faults)));
     const needless = (earlier?.needless ?? 0) + Number(isNeedless);
-    const attempt: Try = { log: this, seq, t, connection, sum, isRepeat, needless, state: 'waiting' };
+    const attempt: Try = {
+      log: this,
+      seq,
+      t,
+      connection,
+      sum,
+      routingKey,
+      outsideBody,
+      isRepeat,
+      needless,
+      state: 'waiting',
+    };
     if (isRepeat && !this.sameId.has(seq)) this.sameId.set(seq, 0);
     // An id that is made of the content says that the content is equal, whatever its spelling.
     if (isRepeat && earlier.sum !== sum && !id.startsWith(BY_CONTENT)) this.unequal.add(seq);

@@ -7,11 +7,25 @@ import { ENOUGH } from './tally.js';
 /** A queue that has been read for less than this may serve a single call. One that has been quiet for longer is idle. */
 const STANDING_MS = 1000;
 
+export interface Key {
+  readonly vhost: string;
+  readonly exchange: string;
+  readonly routingKey: string;
+}
+
+interface Bound extends Key {
+  readonly connection: Connection;
+}
+
+function isSame(a: Key, b: Key): boolean {
+  return a.vhost === b.vhost && a.exchange === b.exchange && a.routingKey === b.routingKey;
+}
+
 interface Queue {
   readonly name: string;
   isAutoDelete: boolean;
   /** By exchange and key. */
-  readonly bindings: Map<string, { readonly exchange: string; readonly connection: Connection }>;
+  readonly bindings: Map<string, Bound>;
   /** Each connection that has read it. */
   readonly readers: Map<Connection, { consumers: number; readonly since: number }>;
   acks: number;
@@ -25,6 +39,7 @@ export interface Subscription {
   readonly queue: string;
   /** Their bindings. For the default exchange, the queues that have no other. */
   readonly count: number;
+  readonly keys: readonly Key[];
   readonly isBusy: boolean;
   readonly lastAt: number;
 }
@@ -35,6 +50,8 @@ export class TemporaryQueues {
   /** The exchanges that it heard when any fault came, and those that it had heard for a while when the first did. */
   readonly #tested = new Set<string>();
   #usual: readonly string[] | undefined;
+  /** Their bindings then, without those that it has itself removed since. */
+  #usualKeys: readonly Key[] | undefined;
 
   /** The broker names a queue for replies "amq.". */
   has(vhost: string, name: string): boolean {
@@ -57,8 +74,12 @@ export class TemporaryQueues {
     const { kind, queue, exchange, routingKey } = event;
     if (!this.has(connection.vhost, queue)) return;
     const { bindings } = this.#get(connection, queue);
-    if (kind === 'bound') bindings.set(`${exchange}\n${routingKey}`, { exchange, connection });
-    else bindings.delete(`${exchange}\n${routingKey}`);
+    const key = { vhost: connection.vhost, exchange, routingKey };
+    if (kind === 'bound') bindings.set(`${exchange}\n${routingKey}`, { ...key, connection });
+    else {
+      bindings.delete(`${exchange}\n${routingKey}`);
+      this.#usualKeys = this.#usualKeys?.filter((each) => !isSame(each, key));
+    }
   }
 
   subscription(name: string, change: 1 | -1, connection: Connection, t: number): void {
@@ -78,14 +99,18 @@ export class TemporaryQueues {
 
   faultBegins(t: number): void {
     this.#usual ??= [...this.subscriptions(t).keys()];
+    this.#usualKeys ??= [...this.subscriptions(t).values()].flatMap(({ keys }) => keys);
     for (const exchange of this.subscriptions().keys()) this.#tested.add(exchange);
   }
 
-  /** The exchanges that it hears now and did at no fault, and those that it no longer hears. Replies are left out. */
-  changesAt(t: number): { joined: string[]; left: string[] } {
-    if (!this.#usual) return { joined: [], left: [] };
+  /** The exchanges that it hears now and did at no fault, those that it no longer hears, and the keys that it has `dropped` and `kept`. Replies are left out. */
+  changesAt(t: number): { joined: string[]; left: string[]; dropped: Key[]; kept: Key[] } {
+    if (!this.#usual) return { joined: [], left: [], dropped: [], kept: [] };
     const present = this.subscriptions();
+    const kept = [...present.values()].flatMap(({ keys }) => keys);
     return {
+      kept,
+      dropped: (this.#usualKeys ?? []).filter((key) => !kept.some((each) => isSame(each, key))),
       joined: [...this.subscriptions(t).keys()].filter((exchange) => exchange !== '' && !this.#tested.has(exchange)),
       left: this.#usual.filter((exchange) => exchange !== '' && !present.has(exchange)),
     };
@@ -100,14 +125,16 @@ export class TemporaryQueues {
       );
       if (!isRead) continue;
       // A binding goes with its queue, and the queue with the connection that read it.
-      const exchanges = [...bindings.values()]
-        .filter(({ connection }) => !connection.wasHit && (connection.isOpen || !readers.has(connection)))
-        .map(({ exchange }) => exchange);
-      for (const exchange of exchanges.length > 0 ? exchanges : ['']) {
+      const live = [...bindings.values()].filter(
+        ({ connection }) => !connection.wasHit && (connection.isOpen || !readers.has(connection)),
+      );
+      for (const key of live.length > 0 ? live : [undefined]) {
+        const exchange = key?.exchange ?? '';
         const other = found.get(exchange);
         found.set(exchange, {
           queue: name,
           count: (other?.count ?? 0) + 1,
+          keys: [...(other?.keys ?? []), ...(key ? [key] : [])],
           isBusy: other?.isBusy || (acks >= ENOUGH && standingAt - lastAt < STANDING_MS),
           lastAt: Math.max(lastAt, other?.lastAt ?? lastAt),
         });

@@ -86,6 +86,13 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
       lateQueues(service).map(({ queue }) => queue),
       'it first used the queue after them',
     ),
+    ...notJudgedFor(
+      `Whether ${name} still needed its temporary binding by`,
+      (service.unwatched?.dropped ?? []).map(
+        ({ exchange, routingKey }) => `${JSON.stringify(routingKey)} to ${exchange}`,
+      ),
+      'it had that before the first fault and not at the end, but a key may change with each connection',
+    ),
     ...(unreadable
       ? [{ what: `Some of the traffic of ${name}`, why: `the tap could not read it: ${unreadable}` }]
       : []),

@@ -275,9 +275,16 @@ export class TappedChannel {
     const n = this.listener.nextPublish();
     const confirms = this.#mode !== 'plain';
     if (confirms) this.#keep(this.#unanswered, ++this.#tags, { n, id, isReturned: false });
-    const parts = [body, properties, Buffer.from(routingKey)];
-    const requests = requestsIn && [...new Set(parts.flatMap(requestsIn))];
-    const fed = [...new Set(parts.flatMap(identities.foundIn))];
+    const idsIn = (bytes: Buffer): (number | string)[] => [
+      ...(requestsIn?.(bytes) ?? []),
+      ...identities.foundIn(bytes),
+    ];
+    const inBody = new Set(idsIn(body));
+    const outsideBody = [...new Set([properties, Buffer.from(routingKey)].flatMap(idsIn))].filter(
+      (each) => !inBody.has(each),
+    );
+    const requests = [...inBody, ...outsideBody].filter((each) => typeof each === 'number');
+    const fed = [...inBody, ...outsideBody].filter((each) => typeof each === 'string');
     this.listener.hear({
       kind: 'published',
       n,
@@ -289,8 +296,9 @@ export class TappedChannel {
       persistent: isPersistent,
       confirms,
       ...(expiration && /^\d{1,15}$/.test(expiration) && { expirationMs: Number(expiration) }),
-      ...(requests?.length && { requests }),
+      ...(requests.length > 0 && { requests }),
       ...(fed.length > 0 && { fed }),
+      ...(outsideBody.length > 0 && { outsideBody }),
     });
   }
 

@@ -260,6 +260,7 @@ test("a message holds the ids of this run's feed, also amid other digits, and no
   const [own, other] = [identities.newPrefix(), new Identities().newPrefix()];
   const talk = publishing(`7${own}00000012 ${other}0000002`, { correlationId: `${own}0000003` });
   expect(only('published', heard([...OPENING, ...talk]))[0].fed).toEqual([`${own}0000001`, `${own}0000003`]);
+  expect(only('published', heard([...OPENING, ...talk]))[0].outsideBody).toEqual([`${own}0000003`]);
 });
 
 test.each([

@@ -104,3 +104,31 @@ test.each([
   expect([verdictOf(result, 'service:shop:replies'), result.verdict]).toEqual([verdict, verdict ?? 'pass']);
   expect(result.notJudged.some(({ why }) => why.includes('a result from an error'))).toBe(true);
 });
+
+const hollow = (n) => ({ outsideBody: [n] });
+const topic = (routingKey) => ({ exchange: 'amq.fanout', routingKey });
+
+test.each([
+  ['lacks its id in the body once, during the fault', (n) => (n === 40 ? [hollow(n)] : [{}]), 'inconclusive'],
+  ['never has its id in the body', (n) => [hollow(n)], undefined],
+  ['lacks it now and then, also before the fault', (n) => (n % 10 === 5 ? [hollow(n)] : [{}]), undefined],
+  ['comes with one that lacks it', (n) => (n === 40 ? [hollow(n), {}] : [{}]), undefined],
+  ['has another routing key once, during the fault', (n) => [topic(n === 40 ? 'skipped' : 'done')], 'inconclusive'],
+  ['has a routing key of its own', (n) => [topic(`order.${n}`)], undefined],
+])('the message of a request %s', (_, messagesOf, verdict) => {
+  const history = new History({ bindings: [{ exchange: 'amq.fanout', queue: 'orders' }] });
+  const service = new Service(history, HTTP);
+  const ids = [];
+  for (const n of range(0, 90)) {
+    if (n === 30) history.kill('n1');
+    if (n === 60) history.fault('start', 'n1');
+    service.request(n, 202);
+    for (const [index, fields] of messagesOf(n).entries()) {
+      ids.push(`${n}-${index}`);
+      service.publish(`${n}-${index}`, 'confirmed', { requests: [n], ...fields });
+    }
+    history.wait(50);
+  }
+  const result = service.finish(ids);
+  expect([verdictOf(result, 'service:shop:stand-ins'), result.verdict]).toEqual([verdict, verdict ?? 'pass']);
+});
