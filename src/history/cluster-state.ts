@@ -55,6 +55,8 @@ export interface Counts {
   readonly consumers: number;
   /** The at-least-once dead letters that it holds, if no worker on that node answers for it. */
   readonly idleDeadLetters?: number;
+  /** It dead-letters at least once, and has no worker that answers. */
+  readonly lacksWorker?: true;
   /** Those that it holds while its worker runs. No other queue has confirmed them yet. */
   readonly pendingDeadLetters?: number;
 }

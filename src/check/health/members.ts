@@ -127,7 +127,11 @@ function memberDown(state: ClusterState, group: Group, member: Member): Diagnosi
       node: node.name,
       ...placeOf(group),
       what: `${who} ${isStuck ? how : `does not run${why}`}`,
-      cost: costOf(group, (each) => runs(each) && each !== member),
+      // Its node runs, so nobody takes over from a leader that hangs.
+      cost:
+        isElected(group) && member === leaderOf(group)
+          ? `It is the leader, so until it answers, ${withoutIt(group)}.`
+          : costOf(group, (each) => runs(each) && !isBusy(each)),
       repair:
         node.state !== 'running' ? bringBack(state, node) : mayRestart ? restartNode(node) : replaceMember(group, node),
       log: logOf(state, group, [member]),
@@ -209,7 +213,7 @@ function membersBehind(state: ClusterState, group: Group, goal: number | undefin
       return lag ? behind(state, group, member, lag, replaceMember(group, node)) : [];
     });
   const { applied = Number.POSITIVE_INFINITY } = leader;
-  const cost = costOf(group, (each) => runs(each) && !found.some(({ node }) => node === each.node));
+  const cost = costOf(group, (each) => runs(each) && !isBusy(each) && !found.some(({ node }) => node === each.node));
   if (found.length > 0 || isBusy(leader) || applied >= (goal ?? 0)) return found.map((each) => ({ ...each, cost }));
   const lag = `leads it, and gets no further than entry ${figure(applied)} of ${figure(goal ?? 0)}`;
   const stalled = behind(state, group, leader, lag, restartNode(nodeIn(state, leader.node)));

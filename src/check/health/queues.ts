@@ -67,15 +67,18 @@ function diskNotReclaimed(state: ClusterState, group: Group): Diagnosis[] {
 
 /** Under at-least-once dead-lettering, a worker on the leader's node passes the dead letters on. */
 function deadLettersStuck(state: ClusterState, group: Group): Diagnosis[] {
-  const { idleDeadLetters = 0 } = group.counts ?? {};
+  const { idleDeadLetters = 0, lacksWorker = false } = group.counts ?? {};
   const leader = leaderOf(group);
-  if (idleDeadLetters === 0 || !leader) return [];
+  if ((idleDeadLetters === 0 && !lacksWorker) || !leader) return [];
   return [
     {
       id: 'consumer-stuck',
       node: leader.node,
       ...placeOf(group),
-      what: `${titleOf(group)} holds ${counted(idleDeadLetters, 'dead letter')}, and no worker on ${leader.node} passes them on`,
+      what:
+        idleDeadLetters === 0
+          ? `no worker on ${leader.node} would pass on the dead letters of ${titleOf(group)}`
+          : `${titleOf(group)} holds ${counted(idleDeadLetters, 'dead letter')}, and no worker on ${leader.node} passes them on`,
       cost: 'They reach no other queue, and count towards its length limit.',
       repair: restartNode(nodeIn(state, leader.node)),
       log: [],

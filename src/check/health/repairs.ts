@@ -125,6 +125,10 @@ export function replaceMember(group: Group, node: NodeCondition): string[] {
     // `delete_member` leaves a member that the queue no longer lists, and that one would be in the way of the new one.
     ...(kind === 'quorum' && lists && process !== undefined ? [deleteServer(node, process)] : []),
     onQueue(tool, add, group, node.erlangName),
+    // The stream then has one member fewer, which no finding shows.
+    ...(kind === 'stream'
+      ? ['# That adds nothing while the old replica is still stopping. Repeat it until stream_status lists the node.']
+      : []),
   ];
 }
 

@@ -80,9 +80,12 @@ const RAFT = `
   WithWorker = maps:from_keys([Try(fun() -> {status, _, _, [_, running | _]} = Answer(Status), element(2, Answer(Held)) end)
     || {Status, Held} <- [{Ask(sys, get_status, [Worker, Ms]), Ask(sys, get_state, [Worker, Ms])}
       || {_, Worker, _, _} <- supervisor:which_children(rabbit_fifo_dlx_sup), is_pid(Worker)]], true),
-  DeadLetters = fun(#{config := #{resource := Resource}} = Machine) ->
-    #{case is_map_key(Resource, WithWorker) of true -> pendingDeadLetters; false -> idleDeadLetters end =>
-      maps:get(num_discarded, Machine, 0) + maps:get(num_discard_checked_out, Machine, 0)} end,
+  DeadLetters = fun(#{config := #{resource := Resource} = Config} = Machine) ->
+    Letters = maps:get(num_discarded, Machine, 0) + maps:get(num_discard_checked_out, Machine, 0),
+    case {is_map_key(Resource, WithWorker), Config} of
+      {true, _} -> #{pendingDeadLetters => Letters};
+      {false, #{dead_letter_handler := at_least_once}} -> #{idleDeadLetters => Letters, lacksWorker => true};
+      {false, _} -> #{idleDeadLetters => Letters} end end,
   Overview = fun(Answered) ->
     case Answered of
       {ok, #{id := {Server, _}, cluster := Cluster, current_term := Term, last_applied := Applied, commit_index := Committed,
@@ -101,6 +104,7 @@ const RAFT = `
 /**
  * A stream's member that was killed leaves its counters behind, so its process says which of them to read. One that hangs
  * looks level until the next message, so it must also answer a system message. A suspended one answers those too.
+ * So must the process that feeds a replica, which is linked to it from the writer's node, unless that whole node is silent.
  */
 const QUEUE = `
   Osiris = maps:from_list([{unicode:characters_to_binary(Id), Child}
@@ -116,6 +120,14 @@ const QUEUE = `
       _ -> #{kind => classic, listed => [Host(node(Home)) || Home <- [amqqueue:get_pid(Q)], is_pid(Home)]} end) end,
   Counts = fun([{_, Ready}, {_, Unacked}, {_, Consumers}]) when is_integer(Ready) ->
     #{role => leader, counts => #{ready => Ready, unacked => Unacked, consumers => Consumers}} end,
+  Feeders = fun(Replica) ->
+    [{Ask(erpc, call, [node(Feeder), erlang, process_info, [Feeder, current_function], Ms]), Ask(sys, statistics, [Feeder, get, Ms])}
+      || {links, Linked} <- [process_info(Replica, links)], Feeder <- Linked, is_pid(Feeder), node(Feeder) =/= node()] end,
+  Hangs = fun({Doing, Reply}) ->
+    case {Try(fun() -> Answer(Doing) end), Try(fun() -> Answer(Reply) end)} of
+      {{current_function, {sys, suspend_loop, _}}, _} -> true;
+      {{current_function, _}, {failed, _, _}} -> true;
+      _ -> false end end,
   Own = fun
     ({rabbit_quorum_queue, Q, _}) -> {Server, _} = amqqueue:get_pid(Q), Raft(Server, member_overview, {Server, node()}, Overview);
     ({rabbit_stream_queue, _, none}) -> null;
@@ -127,7 +139,10 @@ const QUEUE = `
           Known = #{role => Role, term => Epoch, applied => Offset, committed => Offset},
           case process_info(Child, current_function) of
             {_, {sys, suspend_loop, _}} -> Known#{isBusy => true};
-            _ -> {Known, Ask(sys, statistics, [Child, get, Ms]), fun({ok, _}) -> #{} end} end;
+            _ ->
+              Asked = case Role of follower -> Feeders(Child); leader -> [] end,
+              {Known, Ask(sys, statistics, [Child, get, Ms]),
+                fun({ok, _}) -> case lists:any(Hangs, Asked) of true -> #{isBusy => true}; false -> #{} end end} end;
         undefined -> #{role => follower, isBusy => true};
         _ -> Changed("the counters of a stream") end;
     ({Type, Q, _}) ->

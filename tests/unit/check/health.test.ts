@@ -105,6 +105,7 @@ describe('a cluster that stays broken fails the run', () => {
       ['member-left-over n3'],
     ],
     ['unacked messages with no consumer', counted({ unacked: 3, consumers: 0 }), ['unacked-without-consumer']],
+    ['no worker for dead letters to come', counted({ idleDeadLetters: 0, lacksWorker: true }), ['consumer-stuck n1']],
     ['dead letters that no worker takes', counted({ idleDeadLetters: 2 }), ['consumer-stuck n1']],
     ['a shovel that no node has', shovel(), ['link-down']],
     ['a shovel that keeps starting', shovel({ node: 'n2', state: 'starting' }), ['link-down n2']],
@@ -223,6 +224,18 @@ test.each([
 ])('%s is named as not judged, in a run and on a standing cluster', async (_, cluster, what) => {
   expect(endingWith(cluster).notJudged).toMatchObject([{ what }]);
   expect(await presentHealth(async () => [cluster])).toMatchObject({ health: [], notJudged: [{ what }] });
+});
+
+test.each([
+  [
+    'two replicas',
+    { n2: { isBusy: true }, n3: { isBusy: true } },
+    'That leaves 1 of 3 members, so it confirms nothing.',
+  ],
+  ['the writer', { n1: { isBusy: true } }, 'It is the leader, so until it answers, it confirms nothing.'],
+])('a stream is not said to survive the hang of %s', async (_, members, cost) => {
+  const { health } = await presentHealth(async () => [stream(members)]);
+  expect(health.map(({ detail }) => detail)).toEqual(Object.keys(members).map(() => expect.stringContaining(cost)));
 });
 
 test('a worker that holds no dead letter leaves no doubt', async () => {
