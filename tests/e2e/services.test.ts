@@ -5,7 +5,7 @@ import { tryService } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
 import { ledgerScenario } from '../ledger/scenario.js';
 import { compared, isWrong, ledgersIn } from '../ledger/truth.js';
-import { eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
+import { checkOf, eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const SERVICE = packagePath('tests', 'e2e', 'service.js');
 
@@ -13,8 +13,8 @@ test('no defect of the ledger service passes, and none of its sound ways fails',
   const folder = scratch();
   const { exitCode, result } = await run(scenarioFile(JSON.stringify(await ledgerScenario('kill', folder))));
   const events = eventsOf(result.dir);
+  expect([exitCode, verdicts(result).run], checkOf(result, 'run').detail).toEqual([1, 'pass']);
   const ways = compared(result, events, ledgersIn(folder));
-  expect([exitCode, verdicts(result).run]).toEqual([1, 'pass']);
   expect(ways.filter(isWrong)).toEqual([]);
   expect(ways.filter(({ isSound, truth }) => isSound && truth.isHarmed)).toEqual([]);
   // A slow machine may spare a defect, or leave a verdict open. The recorded runs in the unit tests are held to more.

@@ -14,11 +14,15 @@ export const FAULTS = {
   drop: [{ dropConnections: 'all' }],
 };
 
+/** The last service listens a minute from now. So these are below the ports that the system and the lab hand out meanwhile. */
 async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  const ports = [];
+  for (let port = 15_000; ports.length < count; port++) {
+    const server = createServer().listen(port, '127.0.0.1');
+    if (!(await once(server, 'listening').catch(() => false))) continue;
+    await once(server.close(), 'close');
+    ports.push(port);
+  }
   return ports;
 }
 
