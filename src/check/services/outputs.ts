@@ -10,6 +10,8 @@ import { ENOUGH, isWorse, tallyOf } from './tally.js';
 /** Stands for all queues together, since a service may choose one of several for each job. */
 const ANY = '';
 const JITTER_MS = 100;
+/** A message that comes this much later than the usual ones is a follow-up. */
+const LATE_MS = 1000;
 
 /** Something that is not as it was on the healthy cluster, or that cannot be compared. `text` is a whole sentence. */
 export interface Remark {
@@ -141,6 +143,17 @@ function compare(
         text: `During or after a fault, a smaller share of the ${nounOf(source, 2)} led to ${figure(level)} or more messages in ${queue}.`,
       });
   }
+
+  // A message that takes longer than the lab had watched was never learned, so nothing shows which jobs lack theirs.
+  const mostBodies = sample.reduce((most, job) => Math.max(most, distinctBodies(sentFor(job))), 0);
+  const followedUp = calm.filter(
+    (job) => distinctBodies(sentFor(job)) > mostBodies && sentFor(job).some(({ t }) => t - job.at > lagMs + LATE_MS),
+  );
+  if (queue !== ANY && owed > 0 && followedUp.length > 0)
+    outputs.doubts.push({
+      isOfRequests: source === '',
+      text: `After a fault, ${figure(followedUp.length)} ${nounOf(source, followedUp.length)} led to a further, late message in ${queue}, and none from before did. If it is due that late, give a longer warm-up.`,
+    });
 
   if (owed === 0) {
     if (queue !== ANY) outputs.occasional.push(`${source || 'requests'} to ${queue}`);

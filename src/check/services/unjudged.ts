@@ -74,7 +74,7 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
     ...notJudgedFor(
       `Which work of ${name} led to its messages in`,
       outputs.untraced,
-      'they hold no id of a request or a delivery, and are only counted',
+      'they hold no id of a request or a delivery, and are counted only if they kept in step with those',
     ),
     ...notJudgedFor(
       `Whether ${name} sent again or gave up its unconfirmed messages to`,

@@ -35,6 +35,28 @@ test.each([
   expect([verdictOf(result, 'service:shop:surplus'), result.verdict]).toEqual([verdict, verdict ?? 'pass']);
 });
 
+test.each([
+  ['are dropped if they fall due during it', (n) => n >= 90, 'inconclusive'],
+  ['are not sent at all', () => false, 'pass'],
+])('follow-ups, of which none is due before the fault, %s', (_, isSent, verdict) => {
+  const history = new History();
+  const service = new Service(history, HTTP);
+  const ids = [];
+  const publish = (n, sum) => {
+    ids.push(`${n}-${sum}`);
+    service.publish(`${n}-${sum}`, 'confirmed', { requests: [n], sum });
+  };
+  for (const n of range(0, 400)) {
+    if (n === 60) history.kill('n1');
+    if (n === 90) history.fault('start', 'n1');
+    service.request(n, 202);
+    publish(n, 1);
+    if (isSent(n - 70)) publish(n - 70, 2);
+    history.wait(50);
+  }
+  expect(verdictOf(service.finish(ids), 'service:shop:requests')).toBe(verdict);
+});
+
 test('copies that go on for good fail under one id too', () => {
   expect(
     verdictOf(
