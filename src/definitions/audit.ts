@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { NO_CONF } from '../base/conf.js';
 import { UsageError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
+import { grouped } from '../base/grouped.js';
 import { placeName } from '../base/place.js';
 import { NEWEST_KNOWN, OLDEST_KNOWN, seriesNameOf } from '../rabbitmq/changes.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
@@ -204,12 +205,20 @@ function auditOnOneVersion(asked: Question): Audited {
     nodes,
     files: question.reading?.files ?? [],
     facts,
-    notJudged,
+    notJudged: [...notJudged, ...unsureDeadLetters(deadLetters)],
     notes: [...notesOn(question, broker, facts), ...(imported ? disagreements(asked, imported, broker) : [])],
     ...judged,
     queues: [...broker.queues.values()].map((queue) => describe(queue, { broker, upgraded, deadLetters })),
   };
   return { audit, definitions, deployment, broker, upgraded, deadLetters };
+}
+
+function unsureDeadLetters(deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Audit['notJudged'] {
+  const unsure = [...deadLetters].flatMap(([{ name }, { doubt }]) => (doubt === undefined ? [] : { name, doubt }));
+  return [...grouped(unsure, ({ doubt }) => doubt)].map(([why, queues]) => ({
+    what: `Whether a queue takes all dead letters of ${listed(queues.map(({ name }) => name))}`,
+    why,
+  }));
 }
 
 function checkBroker(broker: Broker, deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Hit[] {

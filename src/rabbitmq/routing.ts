@@ -63,7 +63,7 @@ class Topics {
   }
 }
 
-function wordsOf(key: string): string[] {
+export function wordsOf(key: string): string[] {
   return key === '' ? [] : key.split('.');
 }
 

@@ -2,6 +2,7 @@ import { listed } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import type { Route } from '../../rabbitmq/routing.js';
+import { shareAKey } from '../../rabbitmq/topic-overlap.js';
 import type { Broker } from './broker.js';
 import type { ResolvedQueue } from './queue.js';
 
@@ -11,6 +12,8 @@ export interface Arrival {
   readonly routingKey: string;
   /** False if the key is only one of many that would do. */
   readonly isExact: boolean;
+  /** The key of a topic binding, with its wildcards. */
+  readonly pattern?: string | undefined;
 }
 
 export interface DeadLetterPaths {
@@ -18,6 +21,8 @@ export interface DeadLetterPaths {
   readonly targets: readonly ResolvedQueue[];
   /** Why some or all of them reach no queue. */
   readonly deadEnd: string | undefined;
+  /** Why the files cannot show that all of them reach one. */
+  readonly doubt?: string | undefined;
   /** They reach no queue but the one that they left. */
   readonly isLoop: boolean;
   readonly arrivals: readonly Arrival[];
@@ -33,7 +38,8 @@ export function followDeadLetters(broker: Broker): Map<ResolvedQueue, DeadLetter
     const type = exchanges.get(idOf({ vhost, name: source }))?.type;
     const sample = type === 'topic' ? routingKey.replace(/(?<=^|\.)[*#](?=\.|$)/g, 'any') : routingKey;
     const isExact = (type === 'direct' || type === 'topic') && sample === routingKey;
-    comings.push({ to: idOf({ vhost, name: destination }), exchange: source, routingKey: sample, isExact });
+    const pattern = type === 'topic' ? routingKey : undefined;
+    comings.push({ to: idOf({ vhost, name: destination }), exchange: source, routingKey: sample, isExact, pattern });
   }
   const followed = new Set<Route<ResolvedQueue>>();
   for (const { vhost, deadLettering } of sources) {
@@ -69,7 +75,8 @@ function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker
   const routed = usual.map((arrival) => ({ arrival, route: deadLetterRoute(queue, arrival.routingKey, broker) }));
   const isEmpty = ({ queues, isCertain }: Route<ResolvedQueue>): boolean => isCertain && queues.length === 0;
   const targets = [...new Set(routed.flatMap(({ route }) => route.queues))];
-  const stuck = routed.find(({ arrival, route }) => arrival.isExact && isEmpty(route));
+  const unrouted = routed.flatMap(({ arrival, route }) => (isEmpty(route) ? arrival : []));
+  const stuck = unrouted.find(({ isExact, pattern }) => isExact || (pattern && takesNoKeyOf(pattern, queue, broker)));
   const through = exchange === '' ? 'the default exchange' : exchange;
 
   const isLoop = routed.every(({ route }) => isOnlyTo(queue, route));
@@ -77,9 +84,24 @@ function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker
   let deadEnd: string | undefined;
   if (isEmpty(deadLetterRoute(queue, undefined, broker)) && routingKey === undefined)
     deadEnd = `${through} reaches no queue`;
-  else if (stuck) deadEnd = `${through} has no route for the key "${routingKey ?? stuck.arrival.routingKey}"`;
+  else if (stuck) deadEnd = `${through} has no route for the key "${routingKey ?? stuck.pattern ?? stuck.routingKey}"`;
   else if (isLoop) deadEnd = lossInLoop(queue);
-  return { targets, deadEnd, isLoop, arrivals };
+  let doubt: string | undefined;
+  if (deadEnd === undefined && unrouted[0])
+    doubt = `${through} routes only some of the keys that can come through ${unrouted[0].exchange}, and the publishers choose those`;
+  else if (deadEnd === undefined && routed.some(({ route }) => route.queues.length === 0))
+    doubt = `their way from ${through} depends on their headers, or on a plugin`;
+  return { targets, deadEnd, doubt, isLoop, arrivals };
+}
+
+/** Whether its dead-letter exchange has no binding for any key that this topic binding lets in. */
+function takesNoKeyOf(pattern: string, queue: ResolvedQueue, broker: Broker): boolean {
+  const { exchanges, bindings } = deadLetterRoute(queue, undefined, broker);
+  const [first] = exchanges;
+  if (!first || first.alternate !== undefined || !['direct', 'topic'].includes(first.type)) return false;
+  return !bindings.some(
+    ({ source, routingKey }) => source === first.name && shareAKey(pattern, routingKey, first.type === 'topic'),
+  );
 }
 
 /** The broker lets a message go round only if a consumer rejected it. A queue may ask for that, to retry it later. */

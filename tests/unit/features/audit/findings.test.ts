@@ -286,6 +286,23 @@ test.each([
   expect(audit(file).queues[0].deadLetter.queues).toEqual(queues);
 });
 
+test.each([
+  ['direct', '#', 'lost'],
+  ['direct', 'failed', 'lost'],
+  ['topic', 'failed', 'lost'],
+  ['topic', '*.*.#.x', 'lost'],
+  ['direct', 'order.created', 'not judged'],
+  ['topic', '#.created', 'not judged'],
+  ['topic', 'order.#', 'routed'],
+])('dead letters that came by "order.*" and meet a %s binding of %j are %s', (type, key, fate) => {
+  const bindings = [binding('amq.topic', 'q', 'order.*'), binding('x', 'dead', key)];
+  const file = { queues: [queue('q', to('x')), DEAD], exchanges: [exchange('x', type)], bindings };
+  expect(found('dead-letter-nowhere', file)).toEqual(
+    fate === 'lost' ? ['q: x has no route for the key "order.*"'] : [],
+  );
+  expect(audit(file).notJudged.some(({ what }) => what.endsWith('dead letters of q'))).toBe(fate === 'not judged');
+});
+
 test('one key of several with no route is enough to lose dead letters', () => {
   const bindings = [
     binding('amq.direct', 'q', 'a'),
