@@ -124,7 +124,15 @@ function isHarmlessVariable(name: string): boolean {
   return HARMLESS_VARIABLE.test(name.slice('RABBITMQ_'.length));
 }
 
+/** The official image's entry point exits if one of these is set. Other images may take them. */
+const RETIRED_VARIABLE = anyOf(
+  'RABBITMQ_(?:DEFAULT_(?:USER|PASS)_FILE|VM_MEMORY_HIGH_WATERMARK)',
+  'RABBITMQ_(?:MANAGEMENT_)?SSL_(?:(?:CACERT|CERT|KEY)FILE|DEPTH|VERIFY|FAIL_IF_NO_PEER_CERT)',
+);
+
 export function doubtsOfVariable(name: string, at: Place): Part[] {
+  if (RETIRED_VARIABLE.test(name))
+    return [unreadable(at, 'the official image does not start with this variable: put the setting in rabbitmq.conf')];
   const cause =
     'the lab does not know what this variable does to the broker: if it moves and renames nothing, waive this';
   return isHarmlessVariable(name) ? [] : [unreadable(at, cause)];

@@ -14,7 +14,7 @@ const LIST_KEY =
 const ABOUT_RABBITMQ = /rabbit|15672|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
 /** What can be a part of the broker's deployment without a word of RabbitMQ in it. */
 const MAY_BELONG =
-  /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget|ServiceAccount|(Cluster)?Role)|^(services|include):/m;
+  /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget|HorizontalPodAutoscaler|ScaledObject|ServiceAccount|(Cluster)?Role)|^(services|include):/m;
 
 /** A dashboard or a schema can have the same words, further in. */
 function hasLists(text: string): boolean {

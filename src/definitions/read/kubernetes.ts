@@ -51,7 +51,7 @@ const OPERATORS_VOLUMES = [
 const SET_KEYS = `replicas selector template volumeClaimTemplates podManagementPolicy updateStrategy minReadySeconds
   persistentVolumeClaimRetentionPolicy`.split(/\s+/);
 const READ_KINDS =
-  /^kind: *["']?(\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|ServiceAccount|(Cluster)?Role(Binding)?|RabbitMQ\w*)\b/m;
+  /^kind: *["']?(\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|HorizontalPodAutoscaler|ScaledObject|ServiceAccount|(Cluster)?Role(Binding)?|RabbitMQ\w*)\b/m;
 
 export function isResource(document: Field): boolean {
   return document.has('apiVersion') && document.has('kind');
@@ -314,6 +314,9 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         isSame(nameOf(each.resource), nameOf(resource)),
     );
     if (isPatch) parts.push(unreadable(resource.at, 'this seems to be a patch of the broker: give what is applied'));
+    const scaled = { ...nameOf(resource), name: resource.get('spec', 'scaleTargetRef', 'name').text() ?? '' };
+    if (scaled.name !== '' && deployed.some((each) => isSame(nameOf(each.resource), scaled)))
+      parts.push(unreadable(resource.at, 'an autoscaler changes the number of brokers: give them fixed replicas'));
   }
   const others = grouped(
     read.filter((each) => !isDeployment(each) && each.parts.length > 0),
