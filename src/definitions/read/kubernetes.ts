@@ -238,7 +238,7 @@ function readUnlessTemplate(resource: Field, stores: Stores, context: ReadContex
   }
 }
 
-function flattened(resources: readonly Field[]): Field[] {
+export function flattened(resources: readonly Field[]): Field[] {
   return resources.flatMap((each) => {
     const isList = String(each.get('kind').value).endsWith('List') && Array.isArray(each.get('items').value);
     return isList ? flattened(each.get('items').items()) : each;

@@ -5,6 +5,7 @@ import { Field, parseDocuments } from '../../base/read/yaml.js';
 import { readText } from '../../base/text-file.js';
 import { isWithin, tidyPath } from './container.js';
 import { makerOf, mayBeBrokerImage } from './images.js';
+import { flattened } from './kubernetes.js';
 import { podHabitsOf } from './pod-habits.js';
 import { type Lifecycle, lifecycleOf, MAX_SECONDS } from './pod-lifecycle.js';
 
@@ -70,12 +71,6 @@ interface Source {
 function textsIn(field: Field): Record<string, string> {
   field.table();
   return Object.fromEntries(field.entries().map(([key, value]) => [key, value.text() ?? '']));
-}
-
-function flattened(resources: readonly Field[]): Field[] {
-  return resources.flatMap((each) =>
-    String(each.get('kind').value).endsWith('List') ? flattened(each.get('items').items()) : each,
-  );
 }
 
 function isBroker(container: Field): boolean {
