@@ -1,0 +1,116 @@
+// Turns the commands and manual actions of a runbook into steps. Stopping and starting applications is not here.
+import { isDeepStrictEqual } from 'node:util';
+import { parseConf } from '../../../base/conf.js';
+import type { FieldTable } from '../../../base/field-table.js';
+import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
+import { configOf } from '../../../definitions/config.js';
+import { Dropped } from '../../../definitions/dropped.js';
+import { parseDefinitions } from '../../../definitions/read/definitions.js';
+import { idOf, type Named } from '../../../rabbitmq/resources.js';
+import { CORE_TYPES } from '../../../rabbitmq/routing.js';
+import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
+import { Flaws } from './flaws.js';
+import { TEMPORARY } from './holding.js';
+import type { Production } from './production.js';
+import type { ReadAction } from './read-runbook.js';
+import { type Command, FILES, type Nodes } from './runbook.js';
+import type { StepList } from './step-list.js';
+
+/** The files of a plan, by their plain names. */
+export interface Folder {
+  pathOf(name: string): string;
+  read(name: string): string;
+}
+
+const DELETIONS_AT_ONCE = 8;
+
+/** Is given each action of a runbook, in order. */
+export class ActionSteps {
+  /** The audit of the plan's corrected files, on the version to reach. */
+  readonly corrected: Audited;
+  readonly flaws: Flaws;
+  /** The exchanges of a plugin's type, which the lab does not have. */
+  readonly foreign: readonly Named[];
+  readonly madeVhosts = new Set<string>();
+  /** By vhost: the key of the bindings of its temporary exchanges. */
+  readonly temporaryKeys = new Map<string, string>();
+
+  constructor(
+    private readonly production: Production,
+    target: string,
+    private readonly folder: Folder,
+    private readonly list: StepList,
+  ) {
+    const read = <T>(name: string, parse: (text: string, file: string) => T): T =>
+      parse(folder.read(name), folder.pathOf(name));
+    const conf = read(FILES.conf, parseConf);
+    const definitions = read(FILES.definitions, parseDefinitions);
+    this.corrected = auditDefinitions({ definitions, conf, rabbitmq: target });
+    this.flaws = new Flaws(production, this.corrected, conf, read(FILES.removed, parseConf));
+    this.foreign = [...this.corrected.broker.exchanges.values()].flatMap(({ vhost, name, type }) =>
+      CORE_TYPES.includes(type) ? [] : { vhost, name },
+    );
+  }
+
+  play(action: ReadAction, refuse: Refuse): void {
+    if (action.kind === 'command') this.#command(action, refuse);
+    else if (action.kind === 'upgrade') this.#upgrade(action, refuse);
+    else if (action.kind === 'install')
+      for (const node of this.#nodes(action.on, refuse)) this.flaws.install(node, action.file);
+  }
+
+  #nodes(on: Nodes, refuse: Refuse): string[] {
+    const { nodes } = this.production.cluster;
+    if (on === 'every') return Array.from({ length: nodes }, (_, index) => `n${index + 1}`);
+    return on <= nodes ? [`n${on}`] : refuse(`there is no node ${on} in a cluster of ${nodes}`);
+  }
+
+  #command({ words, on = 1, until, line }: Command & { line: number }, refuse: Refuse): void {
+    const admitted = admitCommand(words, refuse);
+    const { run, imports, subcommand, operands } = admitted;
+    const node = this.#nodes(on, refuse);
+    const imported = imports === undefined ? {} : this.admit(imports, refuse);
+    const shovels: FieldTable[] = [
+      ...(imported.parameters ?? []).flatMap(({ component, value }) => (component === 'shovel' ? [value] : [])),
+      ...(subcommand === 'set_parameter' ? [JSON.parse(operands.at(-1) as string)] : []),
+    ];
+    this.flaws.command(line, admitted, until, shovels);
+    for (const { name } of imported.vhosts ?? []) this.madeVhosts.add(String(name));
+    for (const { vhost, source, routing_key: key } of imported.bindings ?? [])
+      if (
+        String(key).startsWith(TEMPORARY) &&
+        !this.corrected.broker.exchanges.has(idOf({ vhost: String(vhost), name: String(source) }))
+      )
+        this.temporaryKeys.set(String(vhost), String(key));
+    if (subcommand === 'add_vhost') for (const name of operands) this.madeVhosts.add(name);
+    if (!until && run[1] === 'delete_queue' && !run.at(-1)?.startsWith('-')) {
+      // No deletion depends on another, and each call of the tool boots an Erlang VM.
+      const head = { node, run: run.slice(0, -1), atOnce: DELETIONS_AT_ONCE };
+      const { each, ...previous } = (this.list.steps.at(-1) as { ctl?: { each?: string[] } } | undefined)?.ctl ?? {};
+      if (each && isDeepStrictEqual(previous, head) && this.list.next > this.list.stageStart) {
+        each.push(run.at(-1) as string);
+        this.list.lines.get(this.list.steps.length)?.push(line);
+      } else this.list.addFor(line, { ctl: { ...head, each: run.slice(-1) } });
+      return;
+    }
+    const files = imports !== undefined && { [imports]: imported };
+    const within = `${60 + Math.min(until?.lines ?? 0, 1000)}s`;
+    this.list.addFor(line, {
+      ctl: { node, run, ...(until && { until: { ...until, within } }), ...(files && { files }) },
+    });
+  }
+
+  admit(name: string, refuse: Refuse): Record<string, FieldTable[]> {
+    const foreign = this.foreign.map(idOf);
+    return admitDefinitions(this.folder.read(name), this.folder.pathOf(name), new Set(foreign), refuse);
+  }
+
+  /** The lab boots with the settings that are known to be harmless, so the others are judged by the audit's rules. */
+  #upgrade({ node: number, to, line }: Extract<ReadAction, { kind: 'upgrade' }>, refuse: Refuse): void {
+    const [node] = this.#nodes(number, refuse) as [string];
+    this.flaws.upgrade(line, node, to);
+    const onVersion = { ...this.corrected, broker: { ...this.corrected.broker, version: to } };
+    const config = this.flaws.has(node, FILES.conf) && { config: configOf(onVersion, new Dropped()) };
+    this.list.addFor(line, { upgrade: { node, to, ...config } });
+  }
+}
