@@ -9,7 +9,7 @@ import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
 import { requireExact } from './exact.js';
-import { FILES, type Stage } from './runbook.js';
+import { actionsOf, FILES, type Stage } from './runbook.js';
 import { type CorrectedSettings, correctSettings } from './settings.js';
 import { canBeWritten } from './sort.js';
 import { stagesOf } from './stages.js';
@@ -70,9 +70,7 @@ export function planMigration(audited: Audited): Migration {
     'which settings the moved queues must keep',
   );
   const { stages, files: imported } = stagesOf(audited, corrected, settings, hops);
-  const words = stages.flatMap(({ parts }) =>
-    parts.flatMap(({ actions }) => actions.flatMap((action) => (action.kind === 'command' ? action.words : []))),
-  );
+  const words = stages.flatMap(actionsOf).flatMap((action) => (action.kind === 'command' ? action.words : []));
   const odd = words.find((word) => !canBeWritten(word));
   if (odd !== undefined)
     throw new UsageError(

@@ -1,13 +1,23 @@
 // Reads the stages and actions out of a runbook that its user may have edited. No shell ever sees it.
 import { UsageError } from '../../../base/errors.js';
 import { VERSION } from '../../../scenario/values.js';
-import { type Action, type Command, FILES, type Manual, type Nodes } from './runbook.js';
+import { type Action, type Command, FILES, type Manual, type Nodes, WAY_BACK_MARK } from './runbook.js';
 
 export type ReadAction = Action & { readonly line: number };
+
+export interface ReadWayBack {
+  readonly name: string;
+  /** Of the sentence that says where it starts. */
+  readonly line: number;
+  /** How many actions of its stage come before that. */
+  readonly after: number;
+  readonly actions: ReadAction[];
+}
 
 export interface ReadStage {
   readonly title: string;
   readonly actions: ReadAction[];
+  readonly waysBack: ReadWayBack[];
 }
 
 type Refuse = (cause: string) => never;
@@ -16,6 +26,9 @@ const MOST_STAGES = 200;
 const SHELLS = ['sh', 'bash', 'shell'];
 const MANUAL_STEPS =
   '"stop the applications of vhost NAME", "start the applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N" or "upgrade node N to VERSION"';
+
+const WAY_BACK_STARTS = /^\W*Way back (\w+) starts here\b/i;
+const WAY_BACK_HEADING = /^Way back (\w+)(?::|$)/i;
 
 /** A line of prose that begins with a command or a fence, also after the marks of a list, a quotation or a prompt. */
 const STRAY =
@@ -82,12 +95,15 @@ interface Block {
   readonly fence: string;
   readonly language: string;
   readonly line: number;
+  readonly isWayBack: boolean;
   on?: Nodes;
 }
 
 function actionIn(text: string, block: Block, refuse: Refuse): Action | undefined {
   const { words, comment } = wordsOf(text, refuse);
   if (words.length === 0) {
+    if (comment.startsWith(WAY_BACK_MARK) && !block.isWayBack)
+      refuse('this block is part of a way back, so put it under a heading such as "## Way back 2"');
     if (/^until\b/i.test(comment)) refuse('put the check on the line of its command');
     if (/^on (node|every|all|each)\b/i.test(comment))
       block.on = nodesIn(comment) ?? refuse('write "# on node 2" or "# on every node"');
@@ -98,9 +114,12 @@ function actionIn(text: string, block: Block, refuse: Refuse): Action | undefine
   return { kind: 'command', words, on: block.on, until: untilIn(comment, refuse) };
 }
 
-/** Each `##` heading begins a stage. What a reader of the page takes for a step is run or refused, and never skipped. */
+/** Each `##` heading begins a stage or a way back. What a reader of the page takes for a step is run or refused, and never skipped. */
 export function readRunbook(text: string, file: string): { stages: ReadStage[]; notRun: number[] } {
-  const stages: ReadStage[] = [{ title: 'Before the first heading', actions: [] }];
+  const stages: ReadStage[] = [{ title: 'Before the first heading', actions: [], waysBack: [] }];
+  const waysBack = new Map<string, ReadWayBack>();
+  /** The stage or way back under whose heading the line is. */
+  let section: ReadStage | ReadWayBack = stages[0] as ReadStage;
   let block: Block | undefined;
   let commentLine: number | undefined;
   const notRun: number[] = [];
@@ -113,29 +132,49 @@ export function readRunbook(text: string, file: string): { stages: ReadStage[]; 
     if (block && fence?.startsWith(block.fence) && language === '') block = undefined;
     else if (block) {
       const action = block.language === 'text' ? undefined : actionIn(written, block, refuse);
-      if (action) stages.at(-1)?.actions.push({ ...action, line });
+      if (action) section.actions.push({ ...action, line });
     } else if (commentLine !== undefined || written.trimStart().startsWith('<!--')) {
       commentLine = written.includes('-->') ? undefined : (commentLine ?? line);
     } else if (fence !== undefined) {
       if (![...SHELLS, 'manual', 'text'].includes(language.toLowerCase()))
         refuse('mark this block as "sh" for commands, "manual" for manual steps, or "text" for what is not to be run');
-      block = { fence, language: language.toLowerCase(), line };
+      block = { fence, language: language.toLowerCase(), line, isWayBack: 'after' in section };
       if (block.language === 'text') notRun.push(line);
     } else if (STRAY.test(written))
       refuse('put this command in a block that begins with ```sh on a line of its own, outside any quotation');
-    else if (/^ {0,3}##\s/.test(written))
-      stages.push({
-        title: written
-          .trim()
-          .slice(3)
-          .trim()
-          .replace(/\\(\p{P}|\p{S})/gu, '$1'),
-        actions: [],
-      });
+    else if (/^ {0,3}##\s/.test(written)) {
+      const title = written
+        .trim()
+        .slice(3)
+        .trim()
+        .replace(/\\(\p{P}|\p{S})/gu, '$1');
+      const [, name] = WAY_BACK_HEADING.exec(title) ?? [];
+      section =
+        name === undefined
+          ? { title, actions: [], waysBack: [] }
+          : (waysBack.get(name) ?? refuse(`no stage above has a line that begins "Way back ${name} starts here"`));
+      if ('waysBack' in section) stages.push(section);
+    } else if (!written.trimStart().startsWith('#')) {
+      const [, name] = WAY_BACK_STARTS.exec(written) ?? [];
+      if (name === undefined) continue;
+      if (waysBack.has(name)) refuse(`way back ${name} already starts on line ${waysBack.get(name)?.line}`);
+      if (!('waysBack' in section) || section.actions.length === 0)
+        return refuse('a way back starts after a step of a stage');
+      const wayBack = { name, line, after: section.actions.length, actions: [] };
+      waysBack.set(name, wayBack);
+      section.waysBack.push(wayBack);
+    }
   }
   if (block) throw new UsageError(`${file}:${block.line}: this block is never closed: end it with ${block.fence}`);
   if (commentLine !== undefined)
     throw new UsageError(`${file}:${commentLine}: this comment is never closed: end it with -->`);
+  const empty = [...waysBack.values()].find(({ actions }) => actions.length === 0);
+  if (empty)
+    throw new UsageError(
+      `${file}:${empty.line}: way back ${empty.name} has no steps: put them under "## Way back ${empty.name}", or remove this line`,
+    );
+  if (waysBack.size > MOST_STAGES)
+    throw new UsageError(`${file}: it has ${waysBack.size} ways back: the limit is ${MOST_STAGES}`);
   const filled = stages.filter(({ actions }) => actions.length > 0);
   if (filled.length === 0)
     throw new UsageError(`${file}: it has no commands, which go in blocks that begin with \`\`\`sh`);

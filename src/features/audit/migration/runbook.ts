@@ -29,11 +29,33 @@ export type Manual =
 
 export type Action = Command | Manual;
 
+/** A paragraph, and the actions that it explains. */
+export interface Paragraph {
+  readonly text: string;
+  readonly actions: readonly Action[];
+}
+
+export interface Part extends Paragraph {
+  /**
+   * Leads from just after this part to the cluster as it was before the stage, with its applications at work. A rehearsal
+   * runs the stage up to here, then this, and then the stage again from its beginning.
+   */
+  readonly wayBack?: readonly Paragraph[] | undefined;
+}
+
 export interface Stage {
   readonly title: string;
-  /** Each paragraph, and the actions that it explains. */
-  readonly parts: readonly { readonly text: string; readonly actions: readonly Action[] }[];
+  readonly parts: readonly Part[];
+  /** Comes before the first command: up to which point the stage can be undone and at what cost, or that it cannot. */
   readonly wayBack: string;
+}
+
+/** The first line of each block of a way back, so that no block is taken for a step forward. */
+export const WAY_BACK_MARK = 'WAY BACK ONLY';
+
+/** Forward and back. */
+export function actionsOf({ parts }: Stage): Action[] {
+  return parts.flatMap(({ actions, wayBack = [] }) => [...actions, ...wayBack.flatMap((each) => each.actions)]);
 }
 
 export function command(words: readonly string[], more: Pick<Command, 'on' | 'until'> = {}): Command {

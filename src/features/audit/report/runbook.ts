@@ -11,7 +11,7 @@ import { MOST_PARKED } from '../migration/dead-letters.js';
 import { openFindingsOf } from '../migration/open.js';
 import type { Migration } from '../migration/plan.js';
 import { tiedWith } from '../migration/policies.js';
-import { type Action, FILES, type Nodes, type Stage } from '../migration/runbook.js';
+import { type Action, FILES, type Nodes, type Part, type Stage, WAY_BACK_MARK } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
 import { namesOf } from './names.js';
 
@@ -44,7 +44,7 @@ function lineOf(action: Action): string {
 }
 
 /** A shell takes "# until" for a comment, so a check ends its block: what follows must not be pasted along with it. */
-function blocksOf(actions: readonly Action[]): string[] {
+function blocksOf(actions: readonly Action[], head: readonly string[] = []): string[] {
   const blocks: { language: string; on: Nodes | undefined; lines: string[]; isCheck?: boolean }[] = [];
   for (const action of actions) {
     const [language, on] = action.kind === 'command' ? ['sh', action.on] : ['manual', undefined];
@@ -55,17 +55,47 @@ function blocksOf(actions: readonly Action[]): string[] {
       blocks.push({ language, on, isCheck, lines: [...(on === undefined ? [] : [`# ${where(on)}`]), lineOf(action)] });
   }
   return blocks.flatMap(({ language, lines, isCheck }) => [
-    fenced(lines.join('\n'), language),
+    fenced([...head, ...lines].join('\n'), language),
     ...(isCheck ? ['**Repeat that command, and go on only when its output is as its comment says.**'] : []),
   ]);
 }
 
-function stageText({ title, parts, wayBack }: Stage, index: number): string {
+/** It has the number of its stage, and a letter if the stage has several. */
+function wayBackName({ parts }: Stage, index: number, part: Part): string {
+  const starts = parts.filter(({ wayBack }) => wayBack);
+  return `${index + 1}${starts.length > 1 ? String.fromCharCode(97 + starts.indexOf(part)) : ''}`;
+}
+
+function stageText(stage: Stage, index: number): string {
   return [
-    `## Stage ${index + 1}: ${plain(title)}`,
-    ...parts.flatMap(({ text, actions }) => [plain(text), ...blocksOf(actions)]),
-    `**The way back:** ${plain(wayBack)}`,
+    `## Stage ${index + 1}: ${plain(stage.title)}`,
+    `**The way back:** ${plain(stage.wayBack)}`,
+    ...stage.parts.flatMap((part) => [
+      plain(part.text),
+      ...blocksOf(part.actions),
+      ...(part.wayBack
+        ? [`**Way back ${wayBackName(stage, index, part)} starts here.** Its steps are at the end of this runbook.`]
+        : []),
+    ]),
   ].join('\n\n');
+}
+
+/** They come after the last stage, so that someone who works down the page never runs into one. */
+function waysBackText(stages: readonly Stage[]): string[] {
+  const sections = stages.flatMap((stage, index) =>
+    stage.parts.flatMap((part) => {
+      if (!part.wayBack) return [];
+      const name = wayBackName(stage, index, part);
+      const head = [`# ${WAY_BACK_MARK}: this undoes stage ${index + 1}`];
+      return [
+        `## Way back ${name}: undo "${plain(stage.title)}"`,
+        ...part.wayBack.flatMap(({ text, actions }) => [plain(text), ...blocksOf(actions, head)]),
+        `The cluster is now as it was before stage ${index + 1}. To try again, begin that stage anew.`,
+      ];
+    }),
+  );
+  const opening = ['# The ways back', '**The upgrade ends above. Run what follows only to undo a stage.**'];
+  return sections.length > 0 ? [...opening, ...sections] : [];
 }
 
 function fateOf({ queue, moves, group, arguments: args }: SortedQueue): string {
@@ -249,5 +279,5 @@ export function renderRunbook(migration: Migration): string {
     ...list('What the plan changes in your files', changesOf(migration)),
     ...list('What the plan leaves out of your files', leftOutOf(migration)),
   ];
-  return `${[toMarkdown(opening), ...stages.map(stageText)].join('\n\n')}\n`;
+  return `${[toMarkdown(opening), ...stages.map(stageText), ...waysBackText(stages)].join('\n\n')}\n`;
 }
