@@ -3,6 +3,7 @@ import { grouped } from '../../base/grouped.js';
 import { isFrameworksExchange } from '../../definitions/model/frameworks.js';
 import type { EventOf } from '../../history/events.js';
 import type { RefusedCall, WireEventOf } from '../../history/wire.js';
+import { BREAKING, remedyFor } from '../../rabbitmq/breaking.js';
 import { isFrom, LEAST_FRAME, NEWEST_SERIES } from '../../rabbitmq/versions.js';
 import type { RunRecord } from '../record.js';
 import type { ServiceFinding } from '../result.js';
@@ -11,28 +12,21 @@ const MOST_KEPT = 1000;
 
 type Refused = Pick<WireEventOf<'refused'>, 'reason' | 'call'>;
 
-const permit = (feature: string): string =>
-  `Until then, "deprecated_features.permit.${feature} = true" in rabbitmq.conf allows it.`;
-
 /** No fault causes these errors, and none passes by itself. */
 function fixFor({ reason, call }: Refused, version: string): string | undefined {
   const { method, subject = '' } = call ?? {};
-  if (method === 'connection.tune-ok' && isFrom(version, LEAST_FRAME.since))
-    return `Ask for frames of at least ${LEAST_FRAME.bytes} bytes. amqplib before 0.10.7 asks for 4096: upgrade it, also where another library brings it, or add ?frameMax=${LEAST_FRAME.bytes} to its URL.`;
+  if (method === 'connection.tune-ok' && isFrom(version, LEAST_FRAME.since)) return BREAKING.frameSize.fix;
   if (reason.includes('transient_nonexcl_queues')) {
-    const own = isFrameworksExchange(subject)
+    const fix = isFrameworksExchange(subject)
       ? "In Celery's settings, from 5.6 on, write control_queue_exclusive = True and event_queue_exclusive = True. Before 5.6, write worker_enable_remote_control = False, and start the worker with --without-gossip and --without-mingle."
-      : 'Declare the queue as durable, or as exclusive if only one connection uses it.';
-    return `${own} ${permit('transient_nonexcl_queues')}`;
+      : BREAKING.transientQueues.fix;
+    return remedyFor({ ...BREAKING.transientQueues, fix });
   }
-  if (/queue.master.locator/.test(reason))
-    return `Declare the queue with x-queue-leader-locator in place of x-queue-master-locator. ${permit('queue_master_locator')}`;
+  if (/queue.master.locator/.test(reason)) return remedyFor(BREAKING.masterLocator);
   const [, argument] = /invalid arg '([^']+)'/.exec(reason) ?? [];
   if (argument) return `Leave ${argument} out of that call, or give it a value that this type of queue takes.`;
-  if (reason.includes('does not support global qos'))
-    return 'Set the prefetch for each consumer, with "global" off in basic.qos.';
-  if (/message size \d+ is larger than/.test(reason))
-    return 'Send smaller messages, or raise max_message_size in rabbitmq.conf.';
+  if (reason.includes('does not support global qos')) return BREAKING.globalPrefetch.fix;
+  if (/message size \d+ is larger than/.test(reason)) return BREAKING.messageSize.fix;
   return undefined;
 }
 

@@ -2,7 +2,8 @@
 import type { Conf, Setting } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
 import { redactor } from '../../base/secrets/hide.js';
-import { isFrom } from '../../rabbitmq/versions.js';
+import { BREAKING, type BreakingChange, permitKey } from '../../rabbitmq/breaking.js';
+import { isFrom, LEAST_FRAME } from '../../rabbitmq/versions.js';
 import type { WrittenPolicy } from '../read/definitions.js';
 import { absenceOf } from './setting-history.js';
 
@@ -119,12 +120,20 @@ export function settingOf({ settings }: Conf, key: string): string | undefined {
   return setting && !isSubstituted(setting) ? setting.value : undefined;
 }
 
-const DENIED_FROM_4_3 = ['transient_nonexcl_queues', 'queue_master_locator'];
+/** Why no AMQP 0-9-1 client could connect to this version with the setting. A `frame_max` of 0 is no limit. */
+export function connectProblem(key: string, { value }: Setting, version: string): string | undefined {
+  const [, count, unit] = /^(\d+)(ki?b?)?$/i.exec(value) ?? [];
+  const bytes = Number(count) * (unit ? 1024 : 1);
+  return key === 'frame_max' && bytes > 0 && bytes < LEAST_FRAME.bytes && isFrom(version, LEAST_FRAME.since)
+    ? `from ${LEAST_FRAME.since} on, no AMQP 0-9-1 client can connect while it is under ${LEAST_FRAME.bytes}`
+    : undefined;
+}
 
 /** What a use of this deprecated feature needs, if the broker denies it. */
 export function denialOf(feature: string, version: string, conf: Conf): string | undefined {
-  const key = `deprecated_features.permit.${feature}`;
-  const byDefault = !(DENIED_FROM_4_3.includes(feature) && isFrom(version, '4.3'));
+  const key = permitKey(feature);
+  const denial = Object.values<BreakingChange>(BREAKING).find((change) => change.feature === feature);
+  const byDefault = !(denial && isFrom(version, denial.since));
   return (settingOf(conf, key) ?? String(byDefault)) === 'true' ? undefined : `needs "${key} = true"`;
 }
 

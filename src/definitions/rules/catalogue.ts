@@ -237,6 +237,12 @@ export const RULES = {
     fix: 'Install a build for each series on the way together with the broker, or stop using the plugin first.',
     scenario: 'plugin-gone',
   },
+  'upgrade-needs-change': {
+    severity: 'warning',
+    summary: 'A version on the way breaks this, or its release notes ask for a step first.',
+    fix: 'Make the change before that version runs. "audit --plan DIR" lists all that each version breaks for clients.',
+    scenario: 'old-clients-refused',
+  },
   'entry-skipped': {
     severity: 'warning',
     summary: 'This entry has no effect, and an import gives no error.',

@@ -55,6 +55,7 @@ export class ActionSteps {
   play(action: ReadAction, refuse: Refuse): void {
     if (action.kind === 'command') this.#command(action, refuse);
     else if (action.kind === 'upgrade') this.#upgrade(action, refuse);
+    else if (action.kind === 'restart') this.list.addFor(action.line, { restart: this.#nodes(action.node, refuse)[0] });
     else if (action.kind === 'install')
       for (const node of this.#nodes(action.on, refuse)) this.flaws.install(node, action.file);
   }

@@ -29,7 +29,8 @@ const SUBCOMMANDS = new Map(
     'rabbitmq-upgrade': 'await_online_\\w+ drain revive post_upgrade',
   }).map(([tool, known]) => [tool, new RegExp(`^(${known.split(/\s+/).join('|')})$`)]),
 );
-const SWITCHES = /^(-[qs]|--(silent|quiet|no-table-headers|if-empty|if-unused|opt-in|online|offline|local|global))$/;
+const SWITCHES =
+  /^(-[qs]|--(silent|quiet|no-table-headers|if-empty|if-unused|opt-in|online|offline|local|global|enabled|minimal))$/;
 const VALUED =
   /^(-[pt]|--(vhost|timeout|priority|apply-to|formatter|default-queue-type|description|(vhost|queue)-pattern))$/;
 const PLUGINS = ['rabbitmq_shovel', 'rabbitmq_shovel_management'];

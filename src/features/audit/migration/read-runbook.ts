@@ -25,7 +25,7 @@ type Refuse = (cause: string) => never;
 const MOST_STAGES = 200;
 const SHELLS = ['sh', 'bash', 'shell'];
 const MANUAL_STEPS =
-  '"stop the applications of vhost NAME", "start the applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N" or "upgrade node N to VERSION"';
+  '"stop the applications of vhost NAME", "start the applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N", "restart node N" or "upgrade node N to VERSION"';
 
 const WAY_BACK_STARTS = /^\W*Way back (\w+) starts here\b/i;
 const WAY_BACK_HEADING = /^Way back (\w+)(?::|$)/i;
@@ -85,6 +85,7 @@ function manualStep(words: readonly string[], refuse: Refuse): Manual {
   const on = nodesIn(words.slice(2).join(' '));
   if (verb === 'install' && on && (object === FILES.conf || object === FILES.definitions))
     return { kind: verb, file: object, on };
+  if (/^restart node [1-9]\d?$/.test(text)) return { kind: 'restart', node: Number(words[2]) };
   const [, node, to = ''] = /^upgrade node ([1-9]\d?) to (\d\S*)$/.exec(text) ?? [];
   return VERSION.test(to)
     ? { kind: 'upgrade', node: Number(node), to }

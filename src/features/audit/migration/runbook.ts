@@ -25,7 +25,8 @@ export interface Command {
 export type Manual =
   | { readonly kind: 'stop' | 'start'; readonly vhost: string }
   | { readonly kind: 'install'; readonly file: typeof FILES.conf | typeof FILES.definitions; readonly on: Nodes }
-  | { readonly kind: 'upgrade'; readonly node: number; readonly to: string };
+  | { readonly kind: 'upgrade'; readonly node: number; readonly to: string }
+  | { readonly kind: 'restart'; readonly node: number };
 
 export type Action = Command | Manual;
 

@@ -5,7 +5,8 @@ import type { Broker } from '../../../definitions/model/broker.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { policyProblem, without } from '../../../definitions/model/policies.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
-import { BEARING, bootProblem, defaultPolicies } from '../../../definitions/model/settings.js';
+import { BEARING, bootProblem, connectProblem, defaultPolicies } from '../../../definitions/model/settings.js';
+import { AMQP_1_0_PLUGIN, BREAKING, permitKey } from '../../../rabbitmq/breaking.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 
 export interface CorrectedSettings {
@@ -21,21 +22,23 @@ export interface CorrectedSettings {
 /** A node imports the file that this names at every boot. */
 export const IMPORTS_AT_BOOT = /^((management\.)?load_definitions|definitions\.(local\.path|https\.url))$/;
 
-const [TRANSIENT, LOCATOR] = ['transient_nonexcl_queues', 'queue_master_locator'].map(
-  (feature) => `deprecated_features.permit.${feature}`,
-) as [string, string];
+const TRANSIENT = permitKey(BREAKING.transientQueues.feature);
+const LOCATOR = permitKey(BREAKING.masterLocator.feature);
+const OLD_ADDRESS = permitKey(BREAKING.addressV1.feature);
 
 /** The settings for the deprecated features that 4.3 denies by default, and what asks for each. */
 export const PERMITS = {
   [TRANSIENT]: 'a shared non-durable queue',
   [LOCATOR]: 'a queue with "x-queue-master-locator"',
+  [OLD_ADDRESS]: 'a link to an AMQP 1.0 address of version 1',
 };
 
-function permitsFor({ queues }: Broker, version: string): string[] {
+export function permitsFor({ queues, plugins }: Broker, version: string): string[] {
   const all = isFrom(version, '4.3') ? [...queues.values()] : [];
   return [
     ...(all.some(({ durable }) => !durable) ? [TRANSIENT] : []),
     ...(all.some((queue) => 'x-queue-master-locator' in queue.arguments) ? [LOCATOR] : []),
+    ...(isFrom(version, '4.3') && plugins?.includes(AMQP_1_0_PLUGIN) ? [OLD_ADDRESS] : []),
   ];
 }
 
@@ -60,7 +63,7 @@ export function correctSettings(from: Broker, versions: readonly string[]): Corr
   for (const [key, setting] of conf.settings) {
     const { value, line } = setting;
     const problem = versions.map((version) => bootProblem(key, setting, version, conf)).find(Boolean);
-    const outdated = defaultPolicyProblem(key, conf, target);
+    const outdated = defaultPolicyProblem(key, conf, target) ?? connectProblem(key, setting, target);
     if (problem ?? outdated) {
       changes.push(`${key} is removed: ${problem ?? outdated}.`);
       lines.push(`# ${key} is removed: ${problem ?? outdated}.`);

@@ -9,6 +9,7 @@ import { moveOf } from './move.js';
 import type { PolicyChanges } from './policies.js';
 import { type Action, type Command, command, FILES, listing, operands, type Stage } from './runbook.js';
 import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
+import { afterFlags, beforeFlags, beforeUpgrade, pluginChecks, reasonsToRestart } from './versions.js';
 
 const ENABLE_FLAGS = command(['rabbitmqctl', 'enable_feature_flag', 'all']);
 const NO_ALARMS = command(['rabbitmq-diagnostics', 'check_alarms']);
@@ -32,7 +33,8 @@ function policyCommands({ set, cleared }: PolicyChanges, isWanted: (vhost: strin
   ];
 }
 
-function preparation({ broker: { nodes, version } }: Audited, hasMoves: boolean): Stage {
+function preparation({ broker }: Audited, target: string, hasMoves: boolean): Stage {
+  const { nodes, version } = broker;
   const khepri = version.startsWith('3.13')
     ? ' A 3.13 cluster on which khepri_db is enabled cannot be upgraded in place at all, so this plan is not for it.'
     : '';
@@ -51,10 +53,13 @@ function preparation({ broker: { nodes, version } }: Audited, hasMoves: boolean)
           command(['rabbitmqctl', 'export_definitions', 'backup.json']),
         ],
       },
+      ...pluginChecks(broker, target),
+      ...beforeFlags(version),
       {
         text: `Enable the stable feature flags. A newer node does not boot without those that it requires.${khepri}`,
         actions: [ENABLE_FLAGS],
       },
+      ...afterFlags(version),
       ...(hasMoves ? [shovels] : []),
     ],
     wayBack: 'A feature flag cannot be disabled again. Nothing else has changed.',
@@ -88,42 +93,48 @@ function installation({ broker: { conf } }: Audited, { changes }: CorrectedSetti
   ];
 }
 
-function upgrade(audited: Audited, to: string, installs: Stage['parts']): Stage[] {
+function upgrade(audited: Audited, hops: readonly string[], to: string, installs: Stage['parts']): Stage[] {
   const { nodes, queues } = audited.broker;
   // With fewer than three members, no node can stop without taking the majority along, and the wait would never end.
   const canSpareOne =
     nodes >= 3 && [...queues.values()].every(({ type, members }) => type === 'classic' || members >= 3);
-  const turn = (node: number): Stage['parts'][number] => {
+  const turn = (node: number, isRestart = false): Stage['parts'][number] => {
     const on = (...words: string[]): Action => command(words, { on: node });
     const before = canSpareOne
       ? 'Wait until every quorum queue can do without this node.'
       : 'A queue of one or two members is down while one of their nodes is.';
     return {
-      text: `Node ${node}. ${before} Stop the node, give it the new RabbitMQ with an Erlang that suits it, start it on the same data, and check that it has joined the others.`,
+      text: `Node ${node}. ${before} ${isRestart ? 'Restart the node' : 'Stop the node, give it the new RabbitMQ and its Erlang, start it on the same data'}, and check that it has joined the others.`,
       actions: [
         ...(canSpareOne ? [on('rabbitmq-upgrade', 'await_online_quorum_plus_one')] : []),
         ...(nodes > 1 ? [on('rabbitmq-upgrade', 'drain')] : []),
-        { kind: 'upgrade', node, to },
+        isRestart ? { kind: 'restart', node } : { kind: 'upgrade', node, to },
         on('rabbitmqctl', 'await_online_nodes', String(nodes)),
         on('rabbitmq-diagnostics', 'check_virtual_hosts'),
       ],
     };
   };
-  const khepri = {
-    text: 'From 4.2 on, the stable flags include khepri_db, which moves the metadata from Mnesia to Khepri. The cluster then needs a majority of its nodes to work at all, and 4.3 has no other store. Check that it is enabled.',
-    actions: [listing(['list_feature_flags', 'name', 'state'], 1, 'khepri_db enabled')],
+  const turns = (isRestart: boolean): Stage['parts'] =>
+    Array.from({ length: nodes }, (_, index) => turn(index + 1, isRestart));
+  const reasons = reasonsToRestart(audited.broker, to);
+  const restart: Stage = {
+    title: 'Restart each node',
+    parts: [...reasons, ...installs, ...turns(true)],
+    wayBack: 'It needs none, since no data changes its form.',
   };
   return [
+    ...(reasons.length > 0 ? [restart] : []),
     {
       title: `Upgrade to ${to}`,
-      parts: [...installs, ...Array.from({ length: nodes }, (_, index) => turn(index + 1))],
+      parts: [...beforeUpgrade(audited.broker, hops, to), ...(reasons.length > 0 ? [] : installs), ...turns(false)],
       wayBack: `It ends when the first node starts on ${to}, since RabbitMQ supports no downgrade. After that you can only restore a copy of every node's data folder, and lose what has come in since.`,
     },
     {
       title: `Enable the feature flags of ${to}`,
       parts: [
+        ...beforeFlags(to),
         { text: `Do this only when every node runs ${to}.`, actions: [ENABLE_FLAGS, NO_ALARMS] },
-        ...(isFrom(to, '4.2') && !isFrom(to, '4.3') ? [khepri] : []),
+        ...afterFlags(to),
       ],
       wayBack: 'There is none: a feature flag cannot be disabled again.',
     },
@@ -187,9 +198,9 @@ export function stagesOf(
   const upgrades = (isLate: boolean): Stage[] =>
     hops
       .filter((to) => isFrom(to, '4.0') === isLate)
-      .flatMap((to) => upgrade(audited, to, to === installsAt ? installation(audited, settings) : []));
+      .flatMap((to) => upgrade(audited, hops, to, to === installsAt ? installation(audited, settings) : []));
   const stages = [
-    preparation(audited, moves.length > 0),
+    preparation(audited, hops.at(-1) as string, moves.length > 0),
     ...upgrades(false),
     ...moves.map(({ stage }) => stage),
     ...(policies.parts.length > 0 ? [policies] : []),

@@ -4,6 +4,7 @@ import { commandLine, counted, figure, listed } from '../../../base/formatting.j
 import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
+import { BREAKING } from '../../../rabbitmq/breaking.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
 import { fenced, plain } from '../../../report/markdown.js';
@@ -14,6 +15,7 @@ import { tiedWith } from '../migration/policies.js';
 import { type Action, FILES, type Nodes, type Part, type Stage, WAY_BACK_MARK } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
 import { namesOf } from './names.js';
+import { versionSections } from './versions.js';
 
 const GROUPS: Readonly<Record<SortedQueue['group'], string>> = {
   convert: 'Convert as they are',
@@ -38,6 +40,8 @@ function lineOf(action: Action): string {
       return `install ${action.file} ${where(action.on)}`;
     case 'upgrade':
       return `upgrade node ${action.node} to ${action.to}`;
+    case 'restart':
+      return `restart node ${action.node}`;
     default:
       return `${action.kind} the applications of vhost ${commandLine([action.vhost])}`;
   }
@@ -158,12 +162,12 @@ function otherSettingsOf({ sorted, gained }: Migration): string[] {
 function cautionsOf(migration: Migration): string[] {
   const { sorted, hops } = migration;
   if (!sorted.some(({ moves }) => moves)) return [];
-  const limit = isFrom(hops.at(-1) as string, '4.0') ? 'From 4.0 on' : 'After a later upgrade to 4.0';
+  const limit = `After a later upgrade to 4.0: ${BREAKING.deliveryLimit.what} ${BREAKING.deliveryLimit.fix}`;
   return [
     'Only the queues in the audited files are moved. Any other mirrored queue just loses its mirrors, so write the plan from a fresh export of the running cluster.',
     'Definitions do not show which queues an application declares in its code. Search for them: each declaration of a queue that moves needs "x-queue-type": "quorum". A quorum queue also refuses a consumer whose channel has a global prefetch.',
     'A message that is moved keeps its routing key, body, properties and headers, but names a temporary exchange as the one that it came through. Its time to live starts again. No shovel sees the keys of a BCC header, so let a queue run empty first if its dead letters are routed by those.',
-    `${limit}, a quorum queue drops or dead-letters a message that has been returned to it more than 20 times, which a classic queue never does. If your consumers requeue, set "delivery-limit" in a policy.`,
+    ...(isFrom(hops.at(-1) as string, '4.0') ? [] : [limit]),
     ...otherSettingsOf(migration),
   ];
 }
@@ -276,6 +280,7 @@ export function renderRunbook(migration: Migration): string {
     { heading: 'The queues' },
     ...queueSections(migration),
     ...list('Before you begin', [...audited.audit.notes, ...unresolvedOf(migration), ...cautionsOf(migration)]),
+    ...versionSections(migration),
     ...list('What the plan changes in your files', changesOf(migration)),
     ...list('What the plan leaves out of your files', leftOutOf(migration)),
   ];
