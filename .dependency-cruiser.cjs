@@ -5,6 +5,7 @@ const ORDER = [
   'scenario',
   'history',
   'definitions',
+  'service',
   'check',
   'stats',
   'store',

@@ -6,27 +6,18 @@ import { UsageError } from '../../base/errors.js';
 import { commandLine, listed } from '../../base/formatting.js';
 import { concealed, learn } from '../../base/secrets/conceal.js';
 import { rememberVariables } from '../../base/secrets/hide.js';
-import { readText, statOf } from '../../base/text-file.js';
+import { statOf } from '../../base/text-file.js';
 import { readLike } from '../../definitions/like.js';
 import { requireRunnable, resolveVersion } from '../../rabbitmq/versions.js';
 import { milliseconds } from '../../scenario/duration.js';
 import { explain } from '../../scenario/problems.js';
 import { serviceSchema } from '../../scenario/programs.js';
-import {
-  duration,
-  MAX_NODES,
-  mapping,
-  name as oneLine,
-  text as shortText,
-  version,
-  wholeNumber,
-} from '../../scenario/values.js';
-import { ID, withId } from '../../scenario/variables.js';
+import { duration, MAX_NODES, mapping, name as oneLine, version, wholeNumber } from '../../scenario/values.js';
+import { feedingOf, serviceOf, URL_VALUE, URLS_VALUE } from '../../service/step.js';
 import { TRY_FAULTS } from './faults.js';
-import type { Sample } from './feed.js';
 import type { ServiceOptions } from './options.js';
 import { SERVICE_HEARTBEAT_SECONDS, type Trial } from './scenario.js';
-import { faultsFor, SHIPPING_OPTIONS, shippedAs } from './shipping.js';
+import { faultsFor, SHIPPING_OPTIONS } from './shipping.js';
 import { upgradeOf } from './upgrade.js';
 
 const path = z.string().min(1, 'give a path');
@@ -65,88 +56,6 @@ export function isTrialOption(key: string): boolean {
 }
 
 const LONGEST_NAME = 80;
-// biome-ignore lint/suspicious/noTemplateCurlyInString: it is the scenario's placeholder
-const URL_VALUE = '${QUORUM_LAB_URL}';
-// biome-ignore lint/suspicious/noTemplateCurlyInString: it is the scenario's placeholder
-const URLS_VALUE = '${QUORUM_LAB_URLS}';
-/** The step's own patience, which --patience can only lengthen. */
-const START_MS = 30_000;
-const FLAG_OF: Readonly<Record<string, string>> = {
-  run: 'the command',
-  services: 'the services of --compose',
-  url: '--http',
-  body: '--request',
-  env: '--env',
-  vhost: '--vhost',
-  verify: '--verify',
-  patience: '--patience',
-};
-
-/** JSON is sent as such. What only begins or is named like it is more likely a slip than meant. */
-export function sampleIn(file: string | undefined, id = '0'): Sample {
-  const body = file === undefined ? `{"id":"${ID}"}` : readText(file, 1).trim();
-  const problem = body === '' ? 'it is empty' : shortText.safeParse(body).error?.issues[0]?.message;
-  if (problem !== undefined) throw new UsageError(`${file}: ${problem}`);
-  if (!/^[[{]/.test(body) && !/\.json$/i.test(file ?? '')) return { body, contentType: 'text/plain' };
-  try {
-    JSON.parse(withId(body, id));
-  } catch (error) {
-    const at = Number(/position (\d+)/.exec(String(error))?.[1] ?? Number.NaN);
-    const line = Number.isNaN(at) ? '' : `:${withId(body, id).slice(0, at).split('\n').length}`;
-    throw new UsageError(`${file}${line}: this is not valid JSON: check its quotes and commas, and remove any comment`);
-  }
-  return { body, contentType: 'application/json' };
-}
-
-/** The `service` step, but for its queues. */
-export function serviceOf(
-  run: readonly string[],
-  {
-    env = {},
-    cwd,
-    http,
-    request,
-    verify,
-    warmUp,
-    vhost,
-    failOn,
-    maxPause,
-    patience = '0s',
-    ...shipping
-  }: ServiceOptions,
-): Trial['service'] {
-  if (request !== undefined && http === undefined) throw new UsageError('--request needs --http');
-  const { body, contentType } = request === undefined ? {} : sampleIn(request, 'a-uuid');
-  const values = Object.entries({ AMQP_URL: null, ...env }).map(([name, value]) => [
-    name,
-    value ?? (shipping.hosts ? URLS_VALUE : URL_VALUE),
-  ]);
-  const service = {
-    ...shippedAs(run, shipping, cwd),
-    env: Object.fromEntries(values),
-    ...(cwd !== undefined && { cwd }),
-    ...(vhost !== undefined && { vhost }),
-    ...(verify !== undefined && { verify }),
-    ...(warmUp && { warmUp }),
-    ...(failOn && { failOn: [...failOn] }),
-    ...(maxPause && { maxPause }),
-    ...(milliseconds(patience) > START_MS && { patience }),
-    ...(http !== undefined && {
-      http: {
-        url: http,
-        ...(body && { body }),
-        ...(contentType === 'text/plain' && { headers: { 'content-type': contentType } }),
-      },
-    }),
-  };
-  const problems = explain(serviceSchema.safeParse(service, { reportInput: true }).error?.issues ?? []);
-  const said = problems.map(
-    ({ path, message }) => `${path.map((key) => FLAG_OF[String(key)]).findLast(Boolean)}: ${message}`,
-  );
-  if (said.length > 0) throw new UsageError(said.join('\n'));
-  return service;
-}
-
 /** Runs of one name are merged and compared, so two services must not share a name that nobody gave them. */
 function defaultName(service: Trial['service']): string {
   const { compose = [], services = [], cwd = '.', env = {}, ...rest } = concealed(service);
@@ -175,13 +84,7 @@ export function trialOf(command: readonly string[], given: unknown): Trial {
   const rabbitmq = options.rabbitmq && resolveVersion(options.rabbitmq);
   const service = serviceOf(command, options);
   const faults = faultsFor(upgradeTo ? [] : TRY_FAULTS, options);
-  const sample = sampleIn(options.sample);
-  const feed = Object.fromEntries(
-    Object.entries(options.feed ?? {}).map(([queue, rule]) => [
-      queue,
-      rule === 'off' ? rule : { ...rule, sample: rule.sample === undefined ? undefined : sampleIn(rule.sample) },
-    ]),
-  );
+  const { sample, feed } = feedingOf(options);
   requireRunnable([rabbitmq]);
   const { nodes, config, stated } = readLike(like, { pick, rabbitmq, nodes: options.nodes });
   requireRunnable([rabbitmq ?? stated], listed(like));

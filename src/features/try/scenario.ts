@@ -4,10 +4,10 @@ import { NEWEST_SERIES, seriesOf } from '../../rabbitmq/versions.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { serviceSchema } from '../../scenario/programs.js';
 import { nodeNames, type Scenario, scenarioSchema } from '../../scenario/schema.js';
-import type { Discovery } from './discovery.js';
+import type { Discovery } from '../../service/discovery.js';
+import type { FeedRules, Sample } from '../../service/feed.js';
+import { triedTopology } from '../../service/topology.js';
 import { type Aim, inOrder, SERVICE, stepsOfFault, type TryFault } from './faults.js';
-import type { FeedRules, Sample } from './feed.js';
-import { triedTopology } from './topology.js';
 import { type Upgrade, upgradeEpisodes } from './upgrade.js';
 
 /** RabbitMQ proposes 60 s, with which a client may take two minutes to give up a silent node. */

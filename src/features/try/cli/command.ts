@@ -1,13 +1,11 @@
-import { type Command, InvalidArgumentError } from '@commander-js/extra-typings';
+import type { Command } from '@commander-js/extra-typings';
 import type { ExitWith } from '../../../cli/exit.js';
 import * as flags from '../../../cli/flags.js';
 import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
+import { addServiceFlags } from '../../../cli/service-flags.js';
 import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
-import { SERVICE_FINDINGS } from '../../../scenario/service-findings.js';
 import { MAX_NODES } from '../../../scenario/values.js';
 import { TRY_FAULTS } from '../faults.js';
-import type { ServiceOptions } from '../options.js';
-import { addShippingFlags } from './shipping-flags.js';
 
 const TRY_HELP = `
 Examples:
@@ -26,23 +24,6 @@ Exit codes:
   3         inconclusive, the environment failed, or the service did not get to work
   130, 143  interrupted, after cleaning up`;
 
-/** With no value, the variable gets the URL. */
-function variable(text: string, earlier: Record<string, string | null> | undefined): Record<string, string | null> {
-  const [, name, value = null] = /^([A-Za-z_]\w*)(?:=(.*))?$/s.exec(text) ?? [];
-  if (name === undefined) throw new InvalidArgumentError('Give the name of a variable, or NAME=VALUE.');
-  return { ...earlier, [name]: value };
-}
-
-function duration(text: string): string {
-  flags.duration(text);
-  return text;
-}
-
-/** Adds to those of an earlier use of the flag. */
-function findings(text: string, earlier: ServiceOptions['failOn']): NonNullable<ServiceOptions['failOn']> {
-  return [...(earlier ?? []), ...flags.choices('finding', ['all', ...SERVICE_FINDINGS])(text)];
-}
-
 export function addTryCommand(program: Command, exitWith: ExitWith): void {
   const command = program
     .command('try')
@@ -50,25 +31,14 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .usage('[options] -- <command...>')
     .argument('[command...]', 'what starts the service; it gets the URL of the cluster in AMQP_URL')
     .option('--name <name>', 'what to call the run in reports and trends (default: the folder and the command)')
-    .option('--cwd <dir>', 'start the service in this folder', flags.folder)
-    .option('--env <name[=value]>', 'another variable for the URL, or one with a value; may be given again', variable)
-    .option('--http <url>', 'call this endpoint of the service, on loopback, with an id in each request')
-    .option('--request <file>', 'the body of those requests', flags.file)
-    .option('--sample <file>', 'the message to feed it, if it consumes', flags.file)
-    .option('--verify <command>', 'a shell command that prints the id of each request or message in its store')
-    .option('--warm-up <duration>', 'how long it takes to use all its queues, if it joins some late', duration)
     .option('--like <file...>', 'your own files, as "audit" reads them, without their secrets')
     .addOption(flags.pickFlag)
-    .option('--vhost <name>', 'the vhost in its URL (default: /)')
     .option('--faults <list>', `only some of ${TRY_FAULTS.join(',')}`, flags.choices('fault', TRY_FAULTS))
     .option(
       '--upgrade-to <version>',
       'a rolling upgrade, in place of the faults unless --faults names some',
       flags.version,
     )
-    .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', duration)
-    .option('--fail-on <list>', 'findings that fail the run, such as no-confirms,auto-ack, or all', findings)
-    .option('--max-pause <duration>', 'the longest that its work may pause while the cluster can serve it', duration)
     .option('--nodes <n>', `from 3 to ${MAX_NODES} (default: 3, or what --like says)`, flags.wholeNumber(3, MAX_NODES))
     .option(
       '--rabbitmq <version>',
@@ -84,6 +54,6 @@ export function addTryCommand(program: Command, exitWith: ExitWith): void {
     .addOption(flags.noInstallFlag)
     .addHelpText('after', TRY_HELP)
     .action(async (command, options) => exitWith((await import('./try.js')).tryCommand(command, options)));
-  addShippingFlags(command);
+  addServiceFlags(command);
   addRuntimeFlags(command, 'makes');
 }

@@ -6,6 +6,7 @@ import { concealed, standInsOf } from '../../../base/secrets/conceal.js';
 import { createFile, statOf } from '../../../base/text-file.js';
 import type { Results } from '../../../check/result.js';
 import type { Selected } from '../../../load/catalogue.js';
+import { discover } from '../../../run/discover.js';
 import { EarlyCluster } from '../../../run/early.js';
 import { clusterRequestFor, defaultVersion } from '../../../run/form.js';
 import type { Progress } from '../../../run/progress.js';
@@ -16,9 +17,8 @@ import { parseScenario } from '../../../scenario/parse.js';
 import { serviceSchema } from '../../../scenario/programs.js';
 import type { Scenario } from '../../../scenario/schema.js';
 import { episodesText } from '../../../scenario/write.js';
-import type { Discovery } from '../discovery.js';
+import type { Discovery } from '../../../service/discovery.js';
 import { outlineOf, type Trial, tryScenario } from '../scenario.js';
-import { discover } from './discover.js';
 
 function freeName(out: string): string {
   for (let count = 1; ; count++) {

@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sampleIn, serviceOf, trialOf } from '../../../../src/features/try/inputs.js';
+import { trialOf } from '../../../../src/features/try/inputs.js';
 import { ID } from '../../../../src/scenario/variables.js';
+import { sampleIn, serviceOf } from '../../../../src/service/step.js';
 import { scratch } from '../../scratch.js';
 
 function saved(text) {

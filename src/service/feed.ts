@@ -1,10 +1,10 @@
 // Which of a service's queues the lab feeds, and by which way a message of the service's real senders would come.
-import { EnvironmentError } from '../../base/errors.js';
-import { listed, unknownName } from '../../base/formatting.js';
-import { auditDefinitions } from '../../definitions/audit.js';
-import { isFrameworksQueue, ownerOf } from '../../definitions/model/frameworks.js';
-import { type Binding, idOf, type Named } from '../../rabbitmq/resources.js';
-import { hasConditions } from '../../rabbitmq/routing.js';
+import { EnvironmentError } from '../base/errors.js';
+import { listed, unknownName } from '../base/formatting.js';
+import { auditDefinitions } from '../definitions/audit.js';
+import { isFrameworksQueue, ownerOf } from '../definitions/model/frameworks.js';
+import { type Binding, idOf, type Named } from '../rabbitmq/resources.js';
+import { hasConditions } from '../rabbitmq/routing.js';
 import { type Discovery, type PublishAddress, routerOf } from './discovery.js';
 
 type Headers = Readonly<Record<string, string | number | boolean>>;
@@ -25,6 +25,11 @@ interface FeedSettings {
 
 /** By the queue's name, or `*` for each that is not named. */
 export type FeedRules = Readonly<Record<string, 'off' | FeedSettings>>;
+
+export interface Feeding {
+  readonly sample: Sample;
+  readonly feed: FeedRules;
+}
 
 export interface PlannedFeed extends PublishAddress, Pick<FeedSettings, 'headers' | 'sample' | 'reply'> {
   /** The one that it is meant for, and then the others that it reaches. */

@@ -2,30 +2,29 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { EnvironmentError } from '../../../base/errors.js';
-import { statOf } from '../../../base/text-file.js';
-import { DeadlineError, hold, waitFor } from '../../../base/wait.js';
-import type { ServiceFinding } from '../../../check/result.js';
-import { knownRefusal } from '../../../check/services/refusals.js';
-import type { Cluster } from '../../../cluster/cluster.js';
-import { Management } from '../../../cluster/management.js';
-import type { Node } from '../../../cluster/node.js';
-import { routing } from '../../../cluster/probes.js';
-import { parseDefinitions } from '../../../definitions/read/definitions.js';
-import type { EventData, Recorder } from '../../../history/events.js';
-import { idOf, type Named } from '../../../rabbitmq/resources.js';
-import type { Progress } from '../../../run/progress.js';
-import { milliseconds } from '../../../scenario/duration.js';
-import { Labels } from '../../../scenario/labels.js';
-import { type StepOf, stepSchema, stepsOf } from '../../../scenario/steps.js';
-import { containersOf } from '../../../steps/containers.js';
-import { heldBackNote } from '../../../workload/inherited.js';
-import { Publishing } from '../../../workload/publishing.js';
-import { ServiceProgram } from '../../../workload/service-program.js';
-import { Workload } from '../../../workload/workload.js';
-import { type Discovery, type PublishAddress, routerOf } from '../discovery.js';
-import { planFeeds, requireRead } from '../feed.js';
-import type { Trial } from '../scenario.js';
+import { EnvironmentError } from '../base/errors.js';
+import { statOf } from '../base/text-file.js';
+import { DeadlineError, hold, waitFor } from '../base/wait.js';
+import type { ServiceFinding } from '../check/result.js';
+import { knownRefusal } from '../check/services/refusals.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { Management } from '../cluster/management.js';
+import type { Node } from '../cluster/node.js';
+import { routing } from '../cluster/probes.js';
+import { parseDefinitions } from '../definitions/read/definitions.js';
+import type { EventData, Recorder } from '../history/events.js';
+import { idOf, type Named } from '../rabbitmq/resources.js';
+import { milliseconds } from '../scenario/duration.js';
+import { Labels } from '../scenario/labels.js';
+import { type StepOf, stepSchema, stepsOf } from '../scenario/steps.js';
+import { type Discovery, type PublishAddress, routerOf } from '../service/discovery.js';
+import { type Feeding, planFeeds, requireRead } from '../service/feed.js';
+import { containersOf } from '../steps/containers.js';
+import { heldBackNote } from '../workload/inherited.js';
+import { Publishing } from '../workload/publishing.js';
+import { ServiceProgram } from '../workload/service-program.js';
+import { Workload } from '../workload/workload.js';
+import type { Progress } from './progress.js';
 
 /** It has shown what it uses when nothing new has come for this long, or at the latest after the other. */
 const QUIET_MS = 2500;
@@ -147,7 +146,7 @@ function refusal(lack: string, { trouble, refused }: Uses, log: string): Environ
 async function watch(
   cluster: Cluster,
   step: StepOf<'service'>,
-  { sample, feed: rules }: Pick<Trial, 'sample' | 'feed'>,
+  { sample, feed: rules }: Feeding,
   progress: Progress,
 ): Promise<Discovery> {
   const { signal } = progress;
@@ -252,7 +251,7 @@ async function watch(
 export async function discover(
   cluster: Cluster,
   step: StepOf<'service'>,
-  trial: Pick<Trial, 'sample' | 'feed'>,
+  trial: Feeding,
   progress: Progress,
 ): Promise<Discovery> {
   const remedy = 'With --env NAME one gets the URL of the lab, and with --env NAME=VALUE a value of yours.';

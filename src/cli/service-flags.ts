@@ -1,6 +1,8 @@
-// The flags of `try` that say how a team ships its service, and how its traffic comes in.
+// The flags that say how a team's service is started, called and fed.
 import { type CommandUnknownOpts, InvalidArgumentError, Option } from '@commander-js/extra-typings';
-import type { ShippingOptions } from '../options.js';
+import { SERVICE_FINDINGS } from '../scenario/service-findings.js';
+import type { ServiceSettings, ShippingOptions } from '../service/options.js';
+import * as flags from './flags.js';
 
 type Feeds = NonNullable<ShippingOptions['feed']>;
 
@@ -24,7 +26,36 @@ function feed(text: string, earlier: Feeds = {}): Feeds {
   return { ...earlier, [queue]: { ...Object.fromEntries(keys), ...withHeaders } };
 }
 
-export function addShippingFlags(command: CommandUnknownOpts): void {
+/** With no value, the variable gets the URL. */
+function variable(text: string, earlier: Record<string, string | null> | undefined): Record<string, string | null> {
+  const [, name, value = null] = /^([A-Za-z_]\w*)(?:=(.*))?$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Give the name of a variable, or NAME=VALUE.');
+  return { ...earlier, [name]: value };
+}
+
+function duration(text: string): string {
+  flags.duration(text);
+  return text;
+}
+
+/** Adds to those of an earlier use of the flag. */
+function findings(text: string, earlier: ServiceSettings['failOn']): NonNullable<ServiceSettings['failOn']> {
+  return [...(earlier ?? []), ...flags.choices('finding', ['all', ...SERVICE_FINDINGS])(text)];
+}
+
+export function addServiceFlags(command: CommandUnknownOpts): void {
+  command
+    .option('--cwd <dir>', 'start the service in this folder', flags.folder)
+    .option('--env <name[=value]>', 'another variable for the URL, or one with a value; may be given again', variable)
+    .option('--http <url>', 'call this endpoint of the service, on loopback, with an id in each request')
+    .option('--request <file>', 'the body of those requests', flags.file)
+    .option('--sample <file>', 'the message to feed it, if it consumes', flags.file)
+    .option('--verify <command>', 'a shell command that prints the id of each request or message in its store')
+    .option('--warm-up <duration>', 'how long it takes to use all its queues, if it joins some late', duration)
+    .option('--vhost <name>', 'the vhost in its URL (default: /)')
+    .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', duration)
+    .option('--fail-on <list>', 'findings that fail the run, such as no-confirms,auto-ack, or all', findings)
+    .option('--max-pause <duration>', 'the longest that its work may pause while the cluster can serve it', duration);
   const options: Option<string, unknown, unknown, unknown, false, unknown>[] = [
     new Option(
       '--compose <file>',

@@ -1,11 +1,11 @@
 // What `try` learns of a service before any fault, and where that service's messages go.
 
-import { grouped } from '../../base/grouped.js';
-import { isFrameworksExchange, isFrameworksQueue } from '../../definitions/model/frameworks.js';
-import type { Definitions } from '../../definitions/read/definitions.js';
-import type { Routing } from '../../history/readings.js';
-import { idOf, type Named } from '../../rabbitmq/resources.js';
-import { type Exchange, Router } from '../../rabbitmq/routing.js';
+import { grouped } from '../base/grouped.js';
+import { isFrameworksExchange, isFrameworksQueue } from '../definitions/model/frameworks.js';
+import type { Definitions } from '../definitions/read/definitions.js';
+import type { Routing } from '../history/readings.js';
+import { idOf, type Named } from '../rabbitmq/resources.js';
+import { type Exchange, Router } from '../rabbitmq/routing.js';
 
 /** Where a service has published. */
 export interface PublishAddress {

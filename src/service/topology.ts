@@ -1,14 +1,14 @@
 // The queues and exchanges of `try`'s scenario, from what the service was seen to use.
 import type { z } from 'zod';
-import { EnvironmentError } from '../../base/errors.js';
-import { figure, listed } from '../../base/formatting.js';
-import { auditDefinitions } from '../../definitions/audit.js';
-import { isFrameworksQueue } from '../../definitions/model/frameworks.js';
-import type { ResolvedQueue } from '../../definitions/model/queue.js';
-import { assignLabels } from '../../definitions/topology/labels.js';
-import { asScenario, nonEmpty, policyEntry } from '../../definitions/topology/scenario.js';
-import { idOf, type Named } from '../../rabbitmq/resources.js';
-import type { scenarioSchema } from '../../scenario/schema.js';
+import { EnvironmentError } from '../base/errors.js';
+import { figure, listed } from '../base/formatting.js';
+import { auditDefinitions } from '../definitions/audit.js';
+import { isFrameworksQueue } from '../definitions/model/frameworks.js';
+import type { ResolvedQueue } from '../definitions/model/queue.js';
+import { assignLabels } from '../definitions/topology/labels.js';
+import { asScenario, nonEmpty, policyEntry } from '../definitions/topology/scenario.js';
+import { idOf, type Named } from '../rabbitmq/resources.js';
+import type { scenarioSchema } from '../scenario/schema.js';
 import { type Discovery, type PublishAddress, routerOf, withSinks } from './discovery.js';
 import { type FeedRules, isInternal, isOff, type PlannedFeed, planFeeds } from './feed.js';
 
