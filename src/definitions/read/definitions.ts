@@ -54,13 +54,23 @@ export interface Altered extends Named, Written {
 
 const REDACTED = 'a URI that may hold credentials, which the lab takes out';
 
-/** A shovel, or an upstream of federation. Nothing can be read of where it leads. */
+/** Where a shovel reads or writes in its own cluster. An exchange with no `key` leaves each message its own. */
+export interface ShovelEnd {
+  readonly vhost: string;
+  readonly queue?: string;
+  readonly exchange?: string;
+  readonly key?: string;
+}
+
+/** A shovel, or an upstream of federation. Nothing can be read of the hosts that it leads to. */
 export interface Link extends Named, Written {
   readonly kind: 'shovel' | 'upstream';
   /** Its ack mode, if that lets go of a message before the destination has confirmed it. */
   readonly unsafeAckMode: (typeof UNSAFE_ACK_MODES)[number] | undefined;
   /** False only if it is defined in another vhost, and each URI of a shovel plainly names another. */
   readonly mayUse: (vhost: string) => boolean;
+  /** Of a shovel. An end is undefined unless its URIs show that it is in this cluster. */
+  readonly ends?: Readonly<Record<'source' | 'destination', ShovelEnd | undefined>>;
 }
 
 const UNSAFE_ACK_MODES = ['no-ack', 'on-publish'] as const;
@@ -125,6 +135,24 @@ function vhostsOfShovel(value: unknown): (string | undefined)[] {
       return path === '' || shovel[`${end}-protocol`] === 'amqp10' ? undefined : decoded(path ?? '/');
     }),
   );
+}
+
+/** A URI with no host is a connection inside the broker. */
+const OWN_CLUSTER = /^amqps?:\/\/(?:[^/?]*@)?(?:(?:localhost|127\.0\.0\.1)(?::567[12])?)?(?:\/([^/?@]+))?(?:\?[^@]*)?$/;
+
+function endOfShovel(value: unknown, end: 'src' | 'dest', { redact }: Source): ShovelEnd | undefined {
+  const shovel = isTable(value) ? value : {};
+  const vhosts = [shovel[`${end}-uri`]].flat().map((uri) => {
+    const found = OWN_CLUSTER.exec(String(uri));
+    return found ? decoded(found[1] ?? '/') : undefined;
+  });
+  const [vhost] = vhosts;
+  if (vhost === undefined || new Set(vhosts).size > 1 || shovel[`${end}-protocol`] === 'amqp10') return undefined;
+  const names = Object.entries({ queue: 'queue', exchange: 'exchange', key: 'exchange-key' }).flatMap(([part, key]) => {
+    const name = shovel[`${end}-${key}`];
+    return typeof name === 'string' ? [[part, redact(name)]] : [];
+  });
+  return { vhost: redact(vhost), ...Object.fromEntries(names) };
 }
 
 /** What the entries of one file share. */
@@ -354,6 +382,9 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
         kind,
         vhost,
         mayUse: (other) => used.some((each) => each === undefined || each === other),
+        ...(kind === 'shovel' && {
+          ends: { source: endOfShovel(value, 'src', source), destination: endOfShovel(value, 'dest', source) },
+        }),
         name: shown,
         unsafeAckMode: UNSAFE_ACK_MODES.find((mode) => modes.includes(mode)),
         at: entry.at,
