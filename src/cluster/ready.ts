@@ -27,7 +27,7 @@ export function flawIn({ name }: Node, { sees, partitionedFrom }: Health, peers:
 export async function awaitReady(
   cluster: Cluster,
   signal: AbortSignal,
-  onReady: (node: Node) => void,
+  onReady: (node: Node, rabbitmq: string) => void,
 ): Promise<Health[]> {
   const nodes = cluster.running;
   const stillBooting = new AbortController();
@@ -74,7 +74,7 @@ export async function awaitReady(
         });
         cluster.metadataStore = state.metadataStore;
         cluster.rabbitmq = state.rabbitmq;
-        if (!node.isReady) onReady(node);
+        if (!node.isReady) onReady(node, state.rabbitmq);
         node.isReady = true;
         return state;
       }),

@@ -13,7 +13,7 @@ export class RecoveryWatch {
   constructor(
     private readonly cluster: Cluster,
     private readonly signal: AbortSignal,
-    private readonly onReady: (node: Node) => void,
+    private readonly onReady: (node: Node, rabbitmq: string | undefined) => void,
   ) {}
 
   async await(): Promise<Health[]> {
@@ -35,14 +35,18 @@ export class RecoveryWatch {
     this.#watching = new AbortController();
     const signal = AbortSignal.any([this.signal, this.#watching.signal]);
     const nodes = this.cluster.running;
+    const versions = new Map<Node, string>();
     const isWhole = async (): Promise<boolean> => {
-      for (const node of nodes)
-        if (flawIn(node, await probeHealth(node, signal), this.cluster.peersOf(node, nodes))) return false;
+      for (const node of nodes) {
+        const health = await probeHealth(node, signal);
+        if (flawIn(node, health, this.cluster.peersOf(node, nodes))) return false;
+        versions.set(node, health.rabbitmq);
+      }
       return true;
     };
     waitFor(isWhole, { what: 'whole cluster', ms: BOOT_MS, every: 500, signal }).then(
       () => {
-        for (const node of nodes) if (!node.isReady) this.onReady(node);
+        for (const node of nodes) if (!node.isReady) this.onReady(node, versions.get(node));
       },
       () => undefined,
     );

@@ -79,7 +79,9 @@ export class Injector {
     this.#cluster = cluster;
     this.#ledger = options.ledger ?? ledgerInMemory();
     this.#possible = new Set(options.isScenario ? [] : FAULT_NAMES);
-    this.recovery = new RecoveryWatch(cluster, signal, ({ name }) => options.record?.({ type: 'ready', node: name }));
+    this.recovery = new RecoveryWatch(cluster, signal, ({ name }, rabbitmq) =>
+      options.record?.({ type: 'ready', node: name, ...(rabbitmq && { rabbitmq }) }),
+    );
     this.#conductor = {
       cluster,
       signal,

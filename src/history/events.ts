@@ -77,6 +77,9 @@ export interface Environment {
 /** `unwritable` is a stream that delivered without an error, and did not take the message that marks its end. */
 export type QueueState = 'present' | 'gone' | 'unreadable' | 'unwritable' | 'unknown';
 
+/** `mirrored` is a classic queue under a policy that mirrors it. */
+export type SeenType = QueueType | 'mirrored' | 'absent';
+
 export interface Leadership {
   readonly node: string;
   readonly term: number;
@@ -139,6 +142,8 @@ export type EventData =
   | { type: 'deadLettering'; queue: string; exchange: string | null; routingKey: string | null }
   /** From its arguments and its policy. It is recorded only where it is not the default. */
   | { type: 'settings'; queue: string; isMirrored: boolean; overflow: string | null; isAtLeastOnce?: true }
+  /** The queues whose type, as the nodes give it, is not the one that was last recorded. */
+  | { type: 'queueTypes'; queues: Partial<Record<SeenType, string[]>> }
   | { type: 'counters'; node: string; counters: Counters }
   /** The node's log tells for the first time of a write that failed on a full disk. */
   | { type: 'outOfSpace'; node: string }
@@ -150,7 +155,7 @@ export type EventData =
   /** `step` is null for the repairs of the ending. A repair with `of` undoes only the fault of that step. */
   | { type: 'begin'; step: number | null; fault: Fault; nodes: string[]; of?: number }
   | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; of?: number; proof: string }
-  | { type: 'ready'; node: string }
+  | { type: 'ready'; node: string; rabbitmq?: string }
   /** A node whose boot was expected to fail takes connections. */
   | { type: 'booted'; node: string }
   /** The broker's answer to a step that expected to be refused. */

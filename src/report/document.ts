@@ -36,7 +36,7 @@ export function tableBlocks({ rows, notes = [] }: Table): Block[] {
 }
 
 /** A name with a line break or a change of direction in it could pass for a line of the report. */
-function oneLine(text: string): string {
+export function oneLine(text: string): string {
   return printable(text).replace(
     /[\n\t\u2028-\u202e\u2066-\u2069]/g,
     (odd) => `\\u{${odd.charCodeAt(0).toString(16)}}`,

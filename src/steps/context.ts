@@ -4,7 +4,7 @@ import type { Node } from '../cluster/node.js';
 import type { TargetScope } from '../cluster/targets.js';
 import type { Injection } from '../faults/handler.js';
 import type { Injector } from '../faults/injector.js';
-import type { Recorder } from '../history/events.js';
+import type { Recorder, SeenType } from '../history/events.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { StepOf, Verb } from '../scenario/steps.js';
@@ -29,6 +29,8 @@ export interface StepContext extends TargetScope {
   readonly injections: Map<string, Injection>;
   /** Their containers run, and a `ctl` has left their application stopped. */
   readonly stoppedByTool: Set<Node>;
+  /** The type of each queue that the history has last, by label. */
+  readonly seenTypes: Map<string, SeenType>;
   /** Only if the scenario has alert rules. */
   readonly alertWatch: AlertWatch | undefined;
   readonly backups: Map<string, Backup>;

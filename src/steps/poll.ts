@@ -3,7 +3,7 @@ import { tightestOf } from '../check/limit-log.js';
 import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
-import type { Leadership, Limits } from '../history/events.js';
+import type { Leadership, Limits, SeenType } from '../history/events.js';
 import { effectiveLimits } from '../rabbitmq/limits.js';
 import { declarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
@@ -31,8 +31,22 @@ export async function poll(context: StepContext, among?: readonly Node[]): Promi
     recordLimits(context, queue, status);
     recordSettings(context, queue, status);
   }
+  if (silent.length < cluster.running.length) recordTypes(context, queues);
   history.record({ type: 'survey', asked, leaders, silent: [...silent] });
   return { queues, silent };
+}
+
+function recordTypes({ labels, history, seenTypes }: StepContext, statuses: Poll['queues']): void {
+  const queues: Partial<Record<SeenType, string[]>> = {};
+  for (const { label } of labels.queues) {
+    const status = statuses.get(label);
+    const type = status?.type === 'classic' && 'ha-mode' in status.policy ? 'mirrored' : (status?.type ?? 'absent');
+    if (seenTypes.get(label) === type) continue;
+    seenTypes.set(label, type);
+    queues[type] ??= [];
+    queues[type].push(label);
+  }
+  if (Object.keys(queues).length > 0) history.record({ type: 'queueTypes', queues });
 }
 
 function recordLimits({ cluster: { plan }, judge, history }: StepContext, queue: Queue, status: QueueStatus): void {

@@ -40,6 +40,7 @@ export function stepContextFor({ seed, ...given }: Given & { seed: number }): St
     injector,
     injections: new Map(),
     stoppedByTool: new Set(),
+    seenTypes: new Map(),
     backups: new Map(),
     alertWatch: alerts && prometheus && new AlertWatch(prometheus, alerts, history, given.signal),
   };

@@ -13,6 +13,7 @@ const SIGNATURES = [
   /^# \S+ quorum-lab: (?:pass|fail|inconclusive)\n/,
   /^date,night,scenario,rabbitmq,topic,subject,runs,verdict,/,
   /^# "quorum-lab report" wrote this file/,
+  /^# Estimates from the rehearsal \(quorum-lab\)\n/,
   // A decision record whose status somebody has changed is theirs.
   /^---\nstatus: proposed\n.*\bquorum-lab decide /s,
 ];

@@ -4,12 +4,12 @@ import { FATES, type Fate, LATE_MS } from '../story/flow.js';
 import { eventOf, noticeableStalls } from '../story/narrative.js';
 import type { Story } from '../story/story.js';
 import { alertBand } from './alert-band.js';
-import { type Band, boldWidthOf, LEFT, RIGHT, scaleOf, stagger, type TimeScale, WIDTH, widthOf } from './drawing.js';
+import { axis, heading, legend, stacked } from './bands.js';
+import { type Band, boldWidthOf, RIGHT, scaleOf, stagger, WIDTH } from './drawing.js';
 import { nodeBand } from './node-band.js';
 import { queueBand } from './queue-band.js';
 
 const FAULT_ROW = 21;
-const LEGEND_ROW = 21;
 const LEGEND: Readonly<Record<Fate, string>> = {
   confirmed: 'confirmed',
   late: `confirmed after over ${LATE_MS / 1000} s`,
@@ -19,43 +19,6 @@ const LEGEND: Readonly<Record<Fate, string>> = {
   refused: 'refused by the broker',
   unsent: 'refused: no connection',
 };
-
-function heading(text: string): Band {
-  const content = (
-    <text class="heading" x={0} y={21}>
-      {text}
-    </text>
-  );
-  return { height: 28, content };
-}
-
-function legend(title: string, entries: readonly (readonly [kind: string, text: string])[]): Band {
-  let [left, row] = [LEFT, 0];
-  const swatches = entries.map(([kind, text]) => {
-    if (left + widthOf(text) + 16 > WIDTH) [left, row] = [LEFT, row + 1];
-    const at = left;
-    left += widthOf(text) + 30;
-    return (
-      <g transform={`translate(0 ${LEGEND_ROW * row})`}>
-        <g class={kind}>
-          <rect x={at} y={4} width={12} height={12} rx={2} />
-        </g>
-        <text class="dim" x={at + 16} y={14}>
-          {text}
-        </text>
-      </g>
-    );
-  });
-  const content = (
-    <>
-      <text class="dim" x={0} y={14}>
-        {title}
-      </text>
-      {swatches}
-    </>
-  );
-  return { height: LEGEND_ROW * (row + 1), content };
-}
 
 function legends(story: Story): Band[] {
   const { lanes, flows, result } = story;
@@ -79,45 +42,6 @@ function legends(story: Story): Band[] {
   return Object.entries({ Node: ofNodes, 'Publish, when sent': ofPublishes, Stall: ofStalls })
     .filter(([, entries]) => entries.length > 0)
     .map(([title, entries]) => legend(title, entries));
-}
-
-function axis({ from, to, result }: Story, x: TimeScale): Band {
-  const rough = (to - from) / 10;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const nice =
-    rough > 20_000
-      ? [30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600].map((s) => s * 1000)
-      : [1, 2, 5, 10].map((n) => n * power);
-  const step = nice.find((each) => each >= rough) ?? rough;
-  const ticks = Array.from({ length: 12 }, (_, index) => (Math.ceil(from / step) + index) * step).filter(
-    (t) => x(t) < RIGHT - 12,
-  );
-  const lags = result.lag.spans.filter((lag) => lag.to - lag.from > 200).slice(0, 200);
-  const content = (
-    <>
-      <path class="rule" d={`M${LEFT} 0H${RIGHT}${ticks.map((t) => `M${x(t)} 0v5`).join('')}`} />
-      {lags.map((lag) => (
-        <rect class="lag" x={x(lag.from)} y={-4} width={Math.ceil(x(lag.to) - x(lag.from))} height={4}>
-          <title>The lab's own process was blocked</title>
-        </rect>
-      ))}
-      {ticks.map((t) => (
-        <text class="tick middle" x={x(t)} y={17}>
-          {step >= 60_000 ? `${t / 60_000} min` : `${Number((t / 1000).toFixed(3))} s`}
-        </text>
-      ))}
-    </>
-  );
-  return { height: 26, content };
-}
-
-function stacked(bands: readonly Band[], top: number): { elements: JSX.Element[]; bottom: number } {
-  let bottom = top;
-  const elements = bands.map(({ height, content }) => {
-    bottom += height;
-    return <g transform={`translate(0 ${bottom - height})`}>{content}</g>;
-  });
-  return { elements, bottom };
 }
 
 /** The whole run in one picture. The faults have the numbers of the list that follows it. */
@@ -146,7 +70,7 @@ export function TimelineChart({ story, describe = eventOf }: { story: Story; des
     ],
     top,
   );
-  const foot = stacked([axis(story, x), ...legends(story)], body.bottom);
+  const foot = stacked([axis(story, x, story.result.lag.spans), ...legends(story)], body.bottom);
   const rowY = (index: number): number => 11 + FAULT_ROW * (rows[index] ?? 0);
   const kindOf = ({ fault }: (typeof flags)[number]): string => (FAULTS[fault.fault].harms ? 'fault' : 'fault repair');
   return (

@@ -43,7 +43,7 @@ function saveInto(out: string, yaml: string): string {
   requireWritable(out);
   for (let count = 1; ; count++) {
     const stem = join(out, count === 1 ? 'rehearsal' : `rehearsal-${count}`);
-    const isFree = !statOf(`${stem}.json`) && !statOf(`${stem}.md`);
+    const isFree = ['json', 'md', 'html'].every((ending) => !statOf(`${stem}.${ending}`));
     if (isFree && writeNew(`${stem}.yaml`, yaml)) return stem;
   }
 }
@@ -52,16 +52,23 @@ interface Report {
   readonly verdict: Verdict;
   readonly json: object;
   readonly page: Document;
+  /** With what is too long for a terminal. */
+  readonly fullPage?: Document;
+  readonly html?: string;
+}
+
+export function htmlBeside(scenario: string): string {
+  return scenario.replace(/\.yaml$/, '.html');
 }
 
 /** Makes the report of a run. `scenario` is the path of what was run. */
 export type Finished = (results: Results, scenario: string | null) => Report | Promise<Report>;
 
 /** With `--write-only -`, stdout is for the scenario alone. */
-export function show({ json, page }: Omit<Report, 'verdict'>, flags: RehearseFlags): void {
+export function show({ json, page, fullPage = page }: Omit<Report, 'verdict'>, flags: RehearseFlags): void {
   if (flags.json) printJson(json);
   else if (flags.writeOnly === '-') write(process.stderr, `${toTerminal(page, styleOf(process.stderr))}\n`);
-  else print(flags.markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
+  else print(flags.markdown ? toMarkdown(fullPage) : toTerminal(page, styleOf(process.stdout)));
 }
 
 export function writeOnly(yaml: string, file: string, opening: Document, flags: RehearseFlags): number {
@@ -102,7 +109,8 @@ export async function runRehearsal(
     show(report, flags);
     if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
     createFile(`${stem}.json`, `${JSON.stringify(report.json, null, 2)}\n`);
-    createFile(`${stem}.md`, `${toMarkdown(report.page)}\n`);
+    createFile(`${stem}.md`, `${toMarkdown(report.fullPage ?? report.page)}\n`);
+    if (report.html !== undefined) createFile(htmlBeside(source), report.html);
     return EXIT[report.verdict];
   });
 }

@@ -1,19 +1,33 @@
 // `rehearse --plan`, which runs a plan's runbook as it now stands in its folder.
 import { join } from 'node:path';
-import { UsageError } from '../../../base/errors.js';
+import { messageOf, UsageError } from '../../../base/errors.js';
 import { readText, statOf } from '../../../base/text-file.js';
 import { gather } from '../../../check/result.js';
 import { EXIT } from '../../../cli/exit.js';
-import { PROGRAM } from '../../../cli/output.js';
+import { complain, PROGRAM } from '../../../cli/output.js';
 import { readHistory } from '../../../history/reader.js';
 import { HISTORY_FILE } from '../../../store/file-names.js';
+import { writeOutputs } from '../../../store/outputs.js';
 import { Course, outcomeOf } from '../migration/outcome.js';
 import { FILES } from '../migration/runbook.js';
 import { currentScenario } from '../migration/scenario.js';
-import { rehearsedPlanPage } from '../report/migration.js';
-import { type Finished, type RehearseFlags, runRehearsal, show, writeOnly } from './rehearsal-run.js';
+import { rehearsedPlanPage, withDetails } from '../report/migration.js';
+import { estimatesText } from '../report/migration-course.js';
+import { rehearsedPlanHtml } from '../report/migration-html.js';
+import { type Finished, htmlBeside, type RehearseFlags, runRehearsal, show, writeOnly } from './rehearsal-run.js';
 
 const MAX_MEGABYTES = 20;
+
+/** The report has the same figures, so a folder that cannot take them does not spoil the rehearsal. */
+function keepEstimates(file: string, text: string): boolean {
+  try {
+    writeOutputs({ [file]: text }, '--plan');
+    return true;
+  } catch (error) {
+    complain(`quorum-lab: the estimates are only in the report: ${messageOf(error)}`);
+    return false;
+  }
+}
 
 export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<number> {
   if (!statOf(dir)?.isDirectory() || !statOf(join(dir, FILES.runbook)))
@@ -33,7 +47,11 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
     const course = new Course();
     if (run) await readHistory(join(run.dir, HISTORY_FILE), (event) => course.take(event));
     const outcome = outcomeOf(runbook, results, course, open);
+    const estimates = pathOf(FILES.estimates);
+    const isKept = run && outcome.timeline && keepEstimates(estimates, estimatesText(outcome, run));
     const facts = [
+      ...(scenario === null ? [] : [['Report', htmlBeside(scenario)] as const]),
+      ...(isKept ? [['Estimates', estimates] as const] : []),
       ...(scenario === null ? [] : [['Scenario', scenario] as const]),
       ...(run ? [['Run folder', run.dir] as const] : []),
     ];
@@ -42,6 +60,8 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
     );
     const { rabbitmq, nodes } = production.cluster;
     const about = { plan: dir, scenario, rabbitmq, upgradeTo: runbook.target, nodes };
+    const page = rehearsedPlanPage(dir, plan, outcome, facts);
+    const fullPage = withDetails(page, outcome, run);
     return {
       verdict: outcome.verdict,
       json: {
@@ -55,7 +75,9 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
         notRun: runbook.notRun,
         notLoaded: runbook.foreign,
       },
-      page: rehearsedPlanPage(dir, plan, outcome, facts),
+      page,
+      fullPage,
+      html: rehearsedPlanHtml(fullPage, outcome),
     };
   };
   if (runbook.flaws.length > 0) {

@@ -7,9 +7,11 @@ import type { Result, Results, Stall } from '../../../check/result.js';
 import { type Verdict, worst } from '../../../check/verdict.js';
 import type { Event } from '../../../history/events.js';
 import { NEVER_PRINTED } from '../../../scenario/ctl.js';
+import { type Estimate, estimateOf } from './estimate.js';
 import { doubtsAmong } from './open.js';
 import { FILES } from './runbook.js';
 import type { RunbookSteps, StageSteps } from './steps.js';
+import { Sightings, type Span, type Timeline } from './timeline.js';
 
 export interface StageOutcome {
   readonly title: string;
@@ -24,6 +26,10 @@ export interface StageOutcome {
   readonly stall: Pick<Stall, 'queue' | 'ms' | 'ended'> | null;
   /** How long the runbook had applications stopped. */
   readonly stoppedMs: number | null;
+  /** The name of the way back that it tries, if it is no step forward. */
+  readonly wayBack: string | null;
+  /** Null unless it passed. */
+  readonly estimate: Estimate | null;
 }
 
 export interface PlanOutcome {
@@ -33,8 +39,12 @@ export interface PlanOutcome {
   readonly lost: number | null;
   /** What is wrong with the plan, or what kept the run from showing it. */
   readonly problems: readonly string[];
+  /** What the run saw, and its judge could not judge. */
+  readonly unjudged: readonly string[];
   /** What the runbook left broken. */
   readonly health: readonly HealthFinding[];
+  /** Null if no step ran. */
+  readonly timeline: Timeline | null;
 }
 
 /** The few events of a history that say when each step ran, and what ended the steps. */
@@ -43,10 +53,17 @@ export class Course {
   readonly ends = new Map<number, number>();
   /** `isPlans` if the broker refused what the runbook asked. Anything else may be the lab's own failure. */
   breakdown: { step: number; t: number; reason: string; isPlans: boolean; each: number } | undefined;
+  readonly sightings = new Sightings();
+  /** The time of the last event before the lab began to repair and to drain. */
+  end = 0;
+  #isEnding = false;
   #failed: number | undefined;
   #isRefused = false;
 
   take(event: Event): void {
+    this.#isEnding ||= event.type === 'ending';
+    if (!this.#isEnding) this.end = event.t;
+    this.sightings.take(event);
     if (event.type === 'step') {
       this.begins.set(event.step, event.t);
       [this.#failed, this.#isRefused] = [undefined, false];
@@ -75,7 +92,7 @@ function stepOf(checkId: string): number {
   return parseCheckId(checkId).step ?? Number.NaN;
 }
 
-function stagesOf({ stages }: RunbookSteps, run: Result, { begins, ends, breakdown }: Course): StageOutcome[] {
+function stagesOf({ stages, lines }: RunbookSteps, run: Result, { begins, ends, breakdown }: Course): StageOutcome[] {
   const lastReached = stages.findLast(({ first }) => begins.has(first));
   const stageAt = (step: number): StageSteps | undefined =>
     stages.find(({ first, last }) => first <= step && step <= last);
@@ -86,6 +103,7 @@ function stagesOf({ stages }: RunbookSteps, run: Result, { begins, ends, breakdo
     return stageAt(step) ?? (short && stageAt(stepOf(short.id))) ?? lastReached;
   };
   const losses = run.traffic.filter(({ account }) => account.lost !== 0).map((each) => ({ each, stage: blamed(each) }));
+  const durations = new Map([...lines.keys()].map((step) => [step, (ends.get(step) ?? 0) - (begins.get(step) ?? 0)]));
   return stages.map((stage) => {
     const { title, first, last, pauses } = stage;
     const isIn = (step: number): boolean => first <= step && step <= last;
@@ -101,17 +119,44 @@ function stagesOf({ stages }: RunbookSteps, run: Result, { begins, ends, breakdo
       accounts.some(({ returned }) => returned > 0) ? 'fail' : 'pass',
       lost === 0 ? 'pass' : lost !== null && run.verdict === 'fail' ? 'fail' : 'inconclusive',
     ];
+    const verdict = begin === undefined ? null : worst(verdicts);
     return {
       title,
-      verdict: begin === undefined ? null : worst(verdicts),
+      verdict,
       ms: begin === undefined || end === undefined ? null : Math.round(end - begin),
       confirmed: sum(accounts.map(({ confirmed }) => confirmed)) ?? 0,
       refused: sum(accounts.map(({ refused }) => refused)) ?? 0,
       lost: begin === undefined ? null : lost,
       stall: stall ? { queue: stall.queue, ms: stall.ms, ended: stall.ended } : null,
       stoppedMs: Number.isFinite(stoppedMs) ? stoppedMs : null,
+      wayBack: stage.wayBack ?? null,
+      estimate: verdict === 'pass' ? estimateOf(stage, durations) : null,
     };
   });
+}
+
+function timelineOf(
+  { stages, traffic }: RunbookSteps,
+  outcomes: readonly StageOutcome[],
+  { begins, ends, end, sightings }: Course,
+): Timeline | null {
+  const origin = begins.get(1);
+  if (origin === undefined || end <= origin) return null;
+  const at = (t: number): number => Math.round(Math.min(Math.max(t, origin), end) - origin);
+  const spanOf = (from: number, to: number | undefined): Span => ({ from: at(from), to: at(to ?? end) });
+  return {
+    ms: at(end),
+    stages: stages.flatMap(({ title, first, last, wayBack }, index) => {
+      const [begin, verdict] = [begins.get(first), outcomes[index]?.verdict];
+      if (begin === undefined || !verdict) return [];
+      return { title, verdict, isWayBack: wayBack !== undefined, ...spanOf(begin, ends.get(last)) };
+    }),
+    stopped: stages
+      .flatMap(({ pauses }) => pauses)
+      .flatMap(([from, to]) => (begins.has(from) ? spanOf(begins.get(from) as number, begins.get(to)) : [])),
+    nodes: sightings.nodes(spanOf),
+    queues: sightings.queues(traffic, spanOf),
+  };
 }
 
 function problemsOf({ lines, meanings }: RunbookSteps, run: Result, { breakdown }: Course): string[] {
@@ -146,7 +191,9 @@ export function outcomeOf(
       confirmed: 0,
       lost: null,
       problems,
+      unjudged: [],
       health: [],
+      timeline: null,
     };
   }
   const accounts = Object.values(run.queues);
@@ -159,9 +206,12 @@ export function outcomeOf(
   );
   const isFaulty = course.breakdown?.isPlans || returns.length > 0;
   const doubts = doubtsAmong(open);
+  const stages = stagesOf(runbook, run, course);
   return {
     verdict: worst([results.verdict, isFaulty ? 'fail' : isEmpty || doubts.length > 0 ? 'inconclusive' : 'pass']),
-    stages: stagesOf(runbook, run, course),
+    stages,
+    timeline: timelineOf(runbook, stages, course),
+    unjudged: (run.notJudged ?? []).map(({ what, why }) => `${what}, because ${why}.`),
     health: run.health ?? [],
     confirmed,
     lost: sum(accounts.map(({ lost }) => lost)),

@@ -8,6 +8,7 @@ export const FILES = {
   additions: 'additions.json',
   runbook: 'runbook.md',
   scenario: 'scenario.yaml',
+  estimates: 'estimates.md',
 } as const;
 
 /** Nodes count from 1. */

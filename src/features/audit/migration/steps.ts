@@ -21,6 +21,10 @@ export interface StageSteps {
   readonly last: number;
   /** The steps between which the applications of a vhost are stopped, if they are started again in this stage. */
   readonly pauses: readonly (readonly [from: number, to: number])[];
+  /** The name of the way back that it tries. */
+  readonly wayBack?: string;
+  /** How many queues it handles in the lab and in production, if the lab has only some. */
+  readonly sample?: { readonly rehearsed: number; readonly planned: number };
 }
 
 const SETTLE = '3m';

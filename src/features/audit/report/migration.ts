@@ -2,13 +2,17 @@
 
 import { commandLine, counted, figure, listed, timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
-import type { Document } from '../../../report/document.js';
+import type { Result } from '../../../check/result.js';
+import type { Document, Section } from '../../../report/document.js';
+import { groundOf } from '../../../report/findings.js';
 import { healthSections } from '../../../report/health.js';
+import { machineOf } from '../../../stats/measures.js';
 import type { PlanOutcome, StageOutcome } from '../migration/outcome.js';
 import type { Migration } from '../migration/plan.js';
 import { FILES } from '../migration/runbook.js';
 import type { RehearsedPlan } from '../migration/scenario.js';
 import { listSections } from './audit.js';
+import { courseSections, estimateBlocks } from './migration-course.js';
 import { namesOf } from './names.js';
 import { COLOURS } from './rehearsal.js';
 import { leftOutOf, pathOf, unresolvedOf } from './runbook.js';
@@ -53,12 +57,12 @@ function stageRow({ title, verdict, ms, confirmed, refused, lost, stall, stopped
 export function rehearsedPlanPage(
   dir: string,
   { production: { cluster }, runbook: { traffic, used, target, flaws, notRun, foreign }, removed, open }: RehearsedPlan,
-  { verdict, stages, confirmed, lost, problems, health }: PlanOutcome,
+  { verdict, stages, confirmed, lost, problems, health, unjudged }: PlanOutcome,
   facts: readonly (readonly [string, string])[],
 ): Document {
   const idle = traffic.filter(({ label }) => !used.has(label));
   const busy = traffic.filter(({ role }) => role === 'busy').length;
-  const heading = ['', '', 'took', 'confirmed', 'refused', 'lost', 'longest stall', 'applications stopped'];
+  const heading = ['stage', 'verdict', 'took', 'confirmed', 'refused', 'lost', 'longest stall', 'applications stopped'];
   const loss = `${lost === null ? 'an unknown number' : lost === 0 ? 'none' : figure(lost)} of ${counted(confirmed, 'confirmed message')} lost`;
   const path = `from ${cluster.rabbitmq} to ${target}`;
   const doubts = [
@@ -111,9 +115,36 @@ export function rehearsedPlanPage(
         heading: 'Found by the audit, and not shown by any run',
         items: flaws.length > 0 ? [] : atMost(MOST_PROBLEMS, open, 'the JSON'),
       },
+      { heading: 'Seen in the run, and not judged', items: atMost(MOST_PROBLEMS, unjudged, 'the JSON') },
       { heading: 'What went wrong', items: atMost(MOST_PROBLEMS, problems, 'the JSON') },
     ]),
     ...healthSections(health),
     { mark: [verdict.toUpperCase(), COLOURS[verdict]], heading: headline[verdict], body: [{ facts }] },
+  ];
+}
+
+const NEVER_SHOWN = [
+  'Your own clients and their libraries, but for a service that ran in it. The runbook lists what each version breaks for them.',
+  'A backlog, large messages, and the load, disks and network of production.',
+  'Users, permissions, TLS, federation, and plugins other than the shovel.',
+  'A node or a link that fails in the middle of a stage.',
+];
+
+/** The page of a rehearsal, with the sections that are for a file and not for a terminal. */
+export function withDetails(page: Document, outcome: PlanOutcome, run: Result | undefined): Document {
+  if (!run || !outcome.timeline) return page;
+  const { body = [], ...closing } = page.at(-1) as Section;
+  const ground = [
+    ['Run on', run.date?.slice(0, 10) ?? 'an unknown day'],
+    ['Began with', groundOf(run)],
+    ['Machine', machineOf(run)],
+  ] as const;
+  const blocks = body.map((block) => ('facts' in block ? { facts: [...ground, ...block.facts] } : block));
+  return [
+    ...page.slice(0, -1),
+    { heading: 'What no rehearsal judges', body: [{ items: NEVER_SHOWN }] },
+    { heading: 'Estimates for production', body: estimateBlocks(outcome) },
+    ...courseSections(outcome.timeline),
+    { ...closing, body: blocks },
   ];
 }

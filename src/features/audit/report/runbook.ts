@@ -268,7 +268,9 @@ export function renderRunbook(migration: Migration): string {
       ['A ', { code: 'manual' }, ' block is a step that you do with your own tools.'],
       [
         { code: 'quorum-lab rehearse --plan' },
-        ' runs the blocks of this file on a lab cluster. Edit them as you like, and rehearse again.',
+        ' runs the blocks of this file on a lab cluster. Edit them as you like, and rehearse again. Each rehearsal writes how long each stage takes into ',
+        { code: FILES.estimates },
+        '.',
       ],
     ],
   };
