@@ -2,7 +2,6 @@ import { basename } from 'node:path';
 import { NO_CONF } from '../base/conf.js';
 import { UsageError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
-import { grouped } from '../base/grouped.js';
 import { placeName } from '../base/place.js';
 import { NEWEST_KNOWN, OLDEST_KNOWN, seriesNameOf } from '../rabbitmq/changes.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
@@ -19,7 +18,7 @@ import type { Definitions } from './read/definitions.js';
 import type { StatedDeployment, UnreadablePart } from './read/parts.js';
 import { KINDS_READ } from './read/reader.js';
 import type { Waiver } from './read/waivers.js';
-import { type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
+import { type FindingSubject, type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
 import { checkCluster, checkDeployment } from './rules/cluster.js';
 import { type Judged, judge, subjectKey } from './rules/judge.js';
 import { auditLinks } from './rules/links.js';
@@ -123,6 +122,7 @@ function verdictOf(question: Question, { findings }: Judged): Pick<Audit, 'verdi
     .flatMap(({ id, subjects }) => (id === 'not-audited' ? subjects : []))
     .map(({ kind, name, at, detail = '' }) => {
       const place = at ? placeName(at) : name;
+      if (kind === 'queue') return { what: `The dead letters of ${name}${at ? ` at ${place}` : ''}`, why: detail };
       return { what: kind === 'file' || name.startsWith('line ') || !at ? place : `${name} at ${place}`, why: detail };
     });
   if (open.length === 0 && isEmpty(question))
@@ -135,11 +135,18 @@ function verdictOf(question: Question, { findings }: Judged): Pick<Audit, 'verdi
   return { verdict: fails ? 'fail' : open.length > 0 ? 'inconclusive' : 'pass', notJudged: [...open, ...beside] };
 }
 
+/** Of what is not audited. A queue was read, even if its dead letters cannot be followed. */
+export function isUnread({ kind }: FindingSubject): boolean {
+  return kind !== 'queue';
+}
+
 /** Where the version may be in what was not read, a finding fails the audit only if one does on each series. */
 export function auditDefinitions(question: Question): Audited {
   const audited = auditOnOneVersion(question);
   const { audit } = audited;
-  const isGuess = versionFact(question).from === 'assumed' && audit.findings.some(({ id }) => id === 'not-audited');
+  const isGuess =
+    versionFact(question).from === 'assumed' &&
+    audit.findings.some(({ id, subjects }) => id === 'not-audited' && subjects.some(isUnread));
   if (audit.verdict !== 'fail' || !isGuess || question.upgradeTo !== undefined) return audited;
   const sound = TESTED_VERSIONS.find(
     (rabbitmq) => auditOnOneVersion({ ...question, rabbitmq }).audit.verdict !== 'fail',
@@ -205,20 +212,12 @@ function auditOnOneVersion(asked: Question): Audited {
     nodes,
     files: question.reading?.files ?? [],
     facts,
-    notJudged: [...notJudged, ...unsureDeadLetters(deadLetters)],
+    notJudged,
     notes: [...notesOn(question, broker, facts), ...(imported ? disagreements(asked, imported, broker) : [])],
     ...judged,
     queues: [...broker.queues.values()].map((queue) => describe(queue, { broker, upgraded, deadLetters })),
   };
   return { audit, definitions, deployment, broker, upgraded, deadLetters };
-}
-
-function unsureDeadLetters(deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Audit['notJudged'] {
-  const unsure = [...deadLetters].flatMap(([{ name }, { doubt }]) => (doubt === undefined ? [] : { name, doubt }));
-  return [...grouped(unsure, ({ doubt }) => doubt)].map(([why, queues]) => ({
-    what: `Whether a queue takes all dead letters of ${listed(queues.map(({ name }) => name))}`,
-    why,
-  }));
 }
 
 function checkBroker(broker: Broker, deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Hit[] {

@@ -2,7 +2,7 @@
 import { UsageError } from '../base/errors.js';
 import { figure } from '../base/formatting.js';
 import { placeName } from '../base/place.js';
-import type { Audited } from './audit.js';
+import { type Audited, isUnread } from './audit.js';
 import { BEARING, isSubstituted } from './model/settings.js';
 import type { ClusterFiles } from './read/cluster-files.js';
 import type { FindingSubject } from './rules/catalogue.js';
@@ -16,7 +16,7 @@ export function lacksVersion({ reading }: Partial<ClusterFiles>): boolean {
 
 /** What the audit did not read, and no waiver covers. */
 export function unreadBy({ audit }: Audited): FindingSubject[] {
-  return audit.findings.flatMap(({ id, subjects }) => (id === 'not-audited' ? subjects : []));
+  return audit.findings.flatMap(({ id, subjects }) => (id === 'not-audited' ? subjects.filter(isUnread) : []));
 }
 
 /** Also the variables among the settings that the lab's nodes would get. Those in `config` replace the files' own. */

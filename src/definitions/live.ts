@@ -33,13 +33,15 @@ export function withLive(written: Definitions, { definitions: live }: LiveCluste
     return [...theirs, ...own.filter((each) => !held.has(keyOf(each)))];
   };
   const byName = (each: Named): string => idOf(each);
+  // Their arguments are not collected, so on a headers exchange any of them may have a condition.
+  const bindings = live.bindings.map((each) => ({ ...each, arguments: { 'x-match': 'any' } }));
   return {
     ...written,
     vhosts: over(live.vhosts, written.vhosts, ({ name }) => name),
     queues: over(written.queues, live.queues, byName),
     exchanges: over(written.exchanges, live.exchanges, byName),
     policies: over(written.policies, live.policies, (each) => `${each.isOperator}${idOf(each)}`),
-    bindings: over(live.bindings, written.bindings, ({ vhost, source, to, destination, routingKey }) =>
+    bindings: over(bindings, written.bindings, ({ vhost, source, to, destination, routingKey }) =>
       JSON.stringify([vhost, source, to, destination, routingKey]),
     ),
   };

@@ -6,6 +6,8 @@ export interface Exchange extends Named, Written {
   readonly type: string;
   readonly durable: boolean;
   readonly alternate: string | undefined;
+  /** The type by which a delayed-message exchange routes. */
+  readonly delayedType?: string | undefined;
 }
 
 export const CORE_TYPES: readonly string[] = ['direct', 'fanout', 'topic', 'headers'];

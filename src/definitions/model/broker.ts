@@ -102,7 +102,8 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
     const { policy } = match(policiesOf(vhost).own, name, 'exchange', cluster.version);
     const alternate = [written.arguments, policy?.definition].map((table) => table?.['alternate-exchange']);
     const exchange = { vhost, name, type, durable, at, alternate: alternate.find((each) => typeof each === 'string') };
-    exchanges.set(idOf(exchange), exchange);
+    const delayedType = type === 'x-delayed-message' ? String(written.arguments['x-delayed-type']) : undefined;
+    exchanges.set(idOf(exchange), { ...exchange, delayedType });
     const since = LATER_TYPES.get(type);
     const plugin = PLUGIN_OF_EXCHANGE.get(type);
     const isThere = (since && isFrom(cluster.version, since)) || (plugin && cluster.plugins?.includes(plugin));

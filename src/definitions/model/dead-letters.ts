@@ -4,6 +4,7 @@ import { idOf } from '../../rabbitmq/resources.js';
 import type { Route } from '../../rabbitmq/routing.js';
 import { shareAKey } from '../../rabbitmq/topic-overlap.js';
 import type { Broker } from './broker.js';
+import { Coverage, type Keys } from './coverage.js';
 import type { ResolvedQueue } from './queue.js';
 
 /** One way for a message to come into a queue. */
@@ -51,7 +52,8 @@ export function followDeadLetters(broker: Broker): Map<ResolvedQueue, DeadLetter
     for (const queue of route.queues) comings.push({ to: idOf(queue), exchange, routingKey, isExact: true });
   }
   const byQueue = grouped(comings, ({ to }) => to);
-  return new Map(sources.map((queue) => [queue, pathsOf(queue, byQueue.get(idOf(queue)) ?? [], broker)]));
+  const coverage = new Coverage(broker);
+  return new Map(sources.map((queue) => [queue, pathsOf(queue, byQueue.get(idOf(queue)) ?? [], broker, coverage)]));
 }
 
 /** Where the queue sends a dead letter that came with this key. */
@@ -63,7 +65,7 @@ export function deadLetterRoute(
   return router.route(vhost, deadLettering?.exchange ?? '', deadLettering?.routingKey ?? key);
 }
 
-function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker): DeadLetterPaths {
+function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker, coverage: Coverage): DeadLetterPaths {
   const { exchange = '', routingKey } = queue.deadLettering ?? {};
   const byName: Arrival = { exchange: '', routingKey: queue.name, isExact: true };
   const arrivals = [byName, ...bound];
@@ -86,12 +88,26 @@ function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker
     deadEnd = `${through} reaches no queue`;
   else if (stuck) deadEnd = `${through} has no route for the key "${routingKey ?? stuck.pattern ?? stuck.routingKey}"`;
   else if (isLoop) deadEnd = lossInLoop(queue);
-  let doubt: string | undefined;
-  if (deadEnd === undefined && unrouted[0])
-    doubt = `${through} routes only some of the keys that can come through ${unrouted[0].exchange}, and the publishers choose those`;
-  else if (deadEnd === undefined && routed.some(({ route }) => route.queues.length === 0))
-    doubt = `their way from ${through} depends on their headers, or on a plugin`;
+  if (deadEnd !== undefined) return { targets, deadEnd, isLoop, arrivals };
+
+  const keeps = (target: ResolvedQueue): boolean => target !== queue || lossInLoop(queue) === undefined;
+  const unsure = routed.find(({ arrival }) => {
+    const keys = routingKey === undefined ? keysOf(arrival, queue, broker) : { key: routingKey };
+    return !coverage.routesAll(queue.vhost, exchange, keys, keeps);
+  });
+  const doubt =
+    unsure &&
+    (unsure.route.isCertain
+      ? 'its dead-letter exchange takes only some of the routing keys that can reach it to another queue'
+      : 'whether its dead letters reach a queue depends on their headers, or on a plugin');
   return { targets, deadEnd, doubt, isLoop, arrivals };
+}
+
+/** Only a direct or a topic exchange limits the keys that come through a binding. */
+function keysOf({ exchange, routingKey, isExact, pattern }: Arrival, { vhost }: ResolvedQueue, broker: Broker): Keys {
+  const delayedType = broker.exchanges.get(idOf({ vhost, name: exchange }))?.delayedType;
+  if (isExact || delayedType === 'direct') return { key: routingKey };
+  return { pattern: pattern ?? (delayedType === 'topic' ? routingKey : '#') };
 }
 
 /** Whether its dead-letter exchange has no binding for any key that this topic binding lets in. */

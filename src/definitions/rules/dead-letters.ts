@@ -8,6 +8,9 @@ import type { Found } from './catalogue.js';
 
 const DEAD_WORD = /(?<![a-z])(dlq|dead([._ -]?letters?)?)(?![a-z])|Dlq|DLQ|DeadLetter/;
 
+const UNLESS_ROUTED =
+  'give that exchange an alternate exchange. Or, if all that is published has a route, waive "not-audited" for the queue, with that reason';
+
 function stemOf(name: string): string {
   return name.toLowerCase().replace(/dlq|dead(.?letters?)?|queue|[^\p{L}\d]/gu, '');
 }
@@ -88,6 +91,7 @@ function* checkRoute(
     yield ['dead-letter-nowhere', paths.deadEnd + (meant ? `, and nothing is bound to ${meant.name}` : '')];
   else if (paths.isLoop && deliveryLimit !== undefined)
     yield ['delivery-limit-drops', `the limit is ${deliveryLimit}, and its dead letters lead back to it`];
+  if (paths.doubt !== undefined) yield ['not-audited', `${paths.doubt}: ${UNLESS_ROUTED}`];
   const weaker = paths.targets.find((target) => isWeaker(target, queue));
   if (weaker) yield ['dead-letter-weaker', `to ${weaker.name}, a ${queueKindOf(weaker)}`];
   if (deadLettering.strategy === 'at-least-once') return;

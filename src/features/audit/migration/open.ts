@@ -1,13 +1,16 @@
 // The findings that can spoil an upgrade, and that neither a plan can mend nor the lab's cluster show.
 import { printable } from '../../../base/formatting.js';
-import type { Audited } from '../../../definitions/audit.js';
+import { type Audited, isUnread } from '../../../definitions/audit.js';
 import { RULES } from '../../../definitions/rules/catalogue.js';
 import type { AuditFinding } from '../../../definitions/rules/judge.js';
 
 const OPEN = ['storage-not-kept', 'hostname-not-kept', 'upgrade-needs-plugin', 'not-audited'] as const;
 
 export function openFindingsOf({ audit }: Audited): AuditFinding[] {
-  return audit.findings.filter(({ id }) => OPEN.some((each) => each === id));
+  return audit.findings
+    .filter(({ id }) => OPEN.some((each) => each === id))
+    .map((each) => (each.id === 'not-audited' ? { ...each, subjects: each.subjects.filter(isUnread) } : each))
+    .filter(({ subjects }) => subjects.length > 0);
 }
 
 /** One line for each subject, as a plan's scenario keeps them in its description. */

@@ -308,7 +308,54 @@ test.each([
   expect(found('dead-letter-nowhere', file)).toEqual(
     fate === 'lost' ? ['q: x has no route for the key "order.*"'] : [],
   );
-  expect(audit(file).notJudged.some(({ what }) => what.endsWith('dead letters of q'))).toBe(fate === 'not judged');
+  expect(audit(file).verdict).toBe({ lost: 'fail', 'not judged': 'inconclusive', routed: 'pass' }[fate]);
+});
+
+const toExchange = { destination_type: 'exchange' };
+const CATCHING = { arguments: { 'alternate-exchange': 'amq.fanout' } };
+const DELAYED = exchange('late', 'x-delayed-message', { arguments: { 'x-delayed-type': 'direct' } });
+
+test.each([
+  ['pass', ['amq.topic', 'a.#'], exchange('x', 'topic'), ['a', 'a.*', 'a.*.*.#']],
+  ['pass', ['amq.topic', '#.a.#'], exchange('x', 'topic'), ['#.a.#']],
+  ['pass', ['amq.fanout', ''], exchange('x', 'topic'), ['#']],
+  ['pass', ['amq.headers', ''], exchange('x', 'fanout'), ['']],
+  ['pass', ['amq.fanout', ''], exchange('x', 'direct', CATCHING), ['k']],
+  ['pass', ['amq.fanout', ''], exchange('x', 'x-consistent-hash'), ['1']],
+  ['pass', ['late', 'k'], exchange('x', 'direct'), ['k']],
+  ['pass', ['amq.topic', 'a.*'], exchange('x', 'direct', CATCHING), [], binding('x', 'amq.direct', 'b', toExchange)],
+  ['inconclusive', ['amq.topic', 'a.#'], exchange('x', 'topic'), ['a.*']],
+  ['inconclusive', ['amq.topic', 'a.#'], exchange('x', 'topic'), ['a', 'a.*', 'a.*.*']],
+  ['inconclusive', ['amq.topic', 'a.*'], exchange('x', 'direct'), ['a.any']],
+  ['inconclusive', ['amq.fanout', 'k'], exchange('x', 'direct'), ['k']],
+  ['inconclusive', ['late', 'j'], exchange('x', 'direct'), ['k']],
+  [
+    'inconclusive',
+    ['amq.direct', 'k'],
+    exchange('x', 'headers'),
+    [],
+    binding('x', 'dead', '', { arguments: { a: 1 } }),
+  ],
+  [
+    'inconclusive',
+    ['amq.fanout', ''],
+    exchange('x', 'direct', CATCHING),
+    [],
+    binding('x', 'amq.direct', 'b', toExchange),
+  ],
+])('the verdict is %s for dead letters that came by %j (%#)', (verdict, [source, key], dlx, keys, ...more) => {
+  const bindings = [binding(source, 'q', key), ...keys.map((each) => binding('x', 'dead', each)), ...more];
+  const file = {
+    queues: [queue('q', to('x')), DEAD],
+    exchanges: [dlx, DELAYED],
+    bindings: [...bindings, binding('amq.fanout', 'dead')],
+  };
+  expect(audit(file).verdict).toBe(verdict);
+  if (verdict === 'pass') return;
+  const why = expect.stringContaining('waive "not-audited" for the queue');
+  expect(audit(file).notJudged).toEqual([{ what: expect.stringContaining('The dead letters of q'), why }]);
+  const waived = (name) => audit(file, { waivers: [{ finding: 'not-audited', name, reason: 'All have a route.' }] });
+  expect([waived('q').verdict, waived('dead').verdict]).toEqual(['pass', 'inconclusive']);
 });
 
 test('one key of several with no route is enough to lose dead letters', () => {

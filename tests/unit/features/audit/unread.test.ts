@@ -5,7 +5,7 @@ import { expect, test, vi } from 'vitest';
 import { readLike } from '../../../../src/definitions/like.js';
 import { audit } from '../../../../src/features/audit/cli/audit.js';
 import { rehearse } from '../../../../src/features/audit/cli/rehearse.js';
-import { policy, QUORUM, queue } from '../../definitions/definitions.js';
+import { binding, policy, QUORUM, queue } from '../../definitions/definitions.js';
 import { folderOf } from '../../definitions/folders.js';
 import { scratch } from '../../scratch.js';
 
@@ -55,6 +55,17 @@ test.each(['rehearse', 'plan'])('%s goes on with a waiver', async (name) => {
   const waivers = join(folderOf({ w: 'waivers: [{ finding: not-audited, reason: It only sets up logs. }]' }), 'w');
   const commands = commandsOn({ 'advanced.config': '[{rabbit, [{log, []}]}].' }, { waivers, rabbitmq: '4.2.5' });
   expect([await commands[name](), existsSync(commands.out)]).toEqual([0, true]);
+});
+
+test.each(ALL)('%s goes on with dead letters whose route is up to the publishers', async (name) => {
+  const file = {
+    queues: [queue('q', { 'x-dead-letter-exchange': 'amq.direct' }), queue('dead')],
+    bindings: [binding('amq.fanout', 'q'), binding('amq.direct', 'dead', 'k')],
+  };
+  const commands = commandsOn({ 'd.json': file }, { rabbitmq: '4.2.5' });
+  const done = await commands[name]();
+  if (name === 'like') expect(done.queues).toHaveLength(2);
+  else expect([done, existsSync(commands.out)]).toEqual([name === 'plan' ? 3 : 0, true]);
 });
 
 test('no order of exports of two versions chooses the version', async () => {
