@@ -7,7 +7,7 @@ import { NEWEST_KNOWN, OLDEST_KNOWN, seriesNameOf } from '../rabbitmq/changes.js
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import { isFrom, TESTED_VERSIONS } from '../rabbitmq/versions.js';
 import { disagreements } from './disagreements.js';
-import { type Fact, factsOf, type Given, nodesFact, versionFact } from './facts.js';
+import { doubtOfJoining, type Fact, factsOf, type Given, nodesFact, versionFact } from './facts.js';
 import { hitsBeside, withLive } from './live.js';
 import { type Broker, importInto } from './model/broker.js';
 import { type DeadLetterPaths, followDeadLetters } from './model/dead-letters.js';
@@ -28,6 +28,8 @@ import { checkSettings } from './rules/settings.js';
 import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
 
 export const ALL_FILES = 'All the files';
+
+const UNLESS_JOINED = 'put that right, or waive this if the nodes do form one cluster';
 
 export interface Question extends Given {
   readonly waivers?: readonly Waiver[] | undefined;
@@ -95,12 +97,14 @@ export interface Audited {
 }
 
 /** What was given or found, bears on the broker, and was not read exactly. */
-function unreadIn({ reading, ...question }: Question): Hit[] {
-  const { unreadable = [], unused = [], deployment } = reading ?? {};
+function unreadIn(question: Question): Hit[] {
+  const { unreadable = [], unused = [], deployment } = question.reading ?? {};
   // With no deployment among the other files, such a file may well be meant as one.
   const cause = 'the lab finds no broker in this file: give the one that has it, or leave this out';
   const missed = deployment ? [] : unused.map((file): UnreadablePart => ({ at: { file, line: 1 }, cause }));
-  return [...unreadable, ...missed]
+  const doubt = doubtOfJoining(question);
+  const apart: UnreadablePart[] = doubt ? [{ at: doubt.at, cause: `${doubt.value}: ${UNLESS_JOINED}` }] : [];
+  return [...unreadable, ...missed, ...apart]
     .filter(({ lacks }) => lacks === undefined || question[lacks] === undefined)
     .map(({ at, cause: detail, needsRendering }) => ({
       ...{ id: 'not-audited', kind: 'file', vhost: null, name: basename(at.file), detail, at },

@@ -42,8 +42,19 @@ export function nodesFact({ nodes, reading, live }: Given, conf: Conf): Fact {
   return factOf('nodes', nodes, live?.nodes ?? reading?.deployment?.nodes ?? nodesIn(conf), USUAL_NODES);
 }
 
+/** It counts if the files or a flag give several nodes. */
+export function doubtOfJoining({ nodes = 1, reading }: Given): Stated<string> | undefined {
+  const { deployment } = reading ?? {};
+  return Math.max(nodes, deployment?.nodes?.value ?? 1) > 1 ? deployment?.doubtOfJoining : undefined;
+}
+
 export function factsOf(given: Given, conf: Conf): Fact[] {
-  const { clustering, keeps, volatile } = given.reading?.deployment ?? {};
+  const { keeps, volatile } = given.reading?.deployment ?? {};
+  const doubt = doubtOfJoining(given);
+  const clustering =
+    (doubt && { value: 'not shown: the nodes may stay apart', at: doubt.at }) ??
+    given.reading?.deployment?.clustering ??
+    (given.live && { ...given.live.nodes, value: 'as the nodes list each other' });
   const kept = (what: 'storage' | 'hostname'): Fact => {
     const at = keeps?.[what];
     const stated = volatile?.loses === what ? { value: 'not kept', at: volatile.at } : at && { value: 'kept', at };
@@ -58,8 +69,8 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
     nodesFact(given, conf),
     factOf(
       'clustering',
-      given.nodes === undefined ? undefined : 'one cluster',
-      clustering ?? (given.live && { ...given.live.nodes, value: 'as the nodes list each other' }),
+      clustering || given.nodes === undefined ? undefined : 'one cluster',
+      clustering,
       'one cluster',
     ),
     kept('storage'),

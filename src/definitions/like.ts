@@ -155,7 +155,11 @@ export function readLike(
 ): Like {
   const given = readClusterFiles(files, cluster.pick);
   const rabbitmq = cluster.rabbitmq ?? (lacksVersion(given) ? undefined : (given.stated.rabbitmq ?? NEWEST_SERIES));
-  const audited = auditDefinitions({ ...given, rabbitmq, nodes: cluster.nodes });
+  // Whoever chooses the number of nodes asks for a cluster of that many, which the lab joins itself.
+  const { deployment } = given.reading;
+  const joined = deployment && cluster.nodes !== undefined ? { ...deployment, doubtOfJoining: undefined } : deployment;
+  const reading = { ...given.reading, deployment: joined };
+  const audited = auditDefinitions({ ...given, reading, rabbitmq, nodes: cluster.nodes });
   refuseUnread(unreadForRun(audited, cluster.config), LIKE_ADVICE);
   const { nodes } = audited.broker;
   if (nodes > MAX_NODES)

@@ -112,7 +112,9 @@ export function bootProblem(key: string, setting: Setting, version: string, conf
 
 /** Whether the setting can change what the audit says of a queue. */
 export function isDeciding(key: string): boolean {
-  return /^(default_queue_type$|default_policies\.|quorum_queue\.|cluster_partition_handling$)/.test(key);
+  return /^(default_queue_type$|default_policies\.|quorum_queue\.|deprecated_features\.|cluster_partition_handling$)/.test(
+    key,
+  );
 }
 
 export function settingOf({ settings }: Conf, key: string): string | undefined {

@@ -11,6 +11,8 @@ import { bootImportOf, nodesIn } from '../model/settings.js';
 import { type SortedCluster, sortIntoClusters } from './apart.js';
 import { ALONE } from './container.js';
 import { type Definitions, exportVersions, joinDefinitions } from './definitions.js';
+import { doubtsOfFormation } from './formation.js';
+import { doubtsOfSettings } from './harmless.js';
 import { wordsIn } from './nearness.js';
 import { CAUSES, type Plugin, partsWith, type StatedDeployment, type UnreadablePart } from './parts.js';
 import { KINDS_READ, readUnits } from './reader.js';
@@ -94,10 +96,12 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     ...partsWith(parts, 'defaults').map((part) => part.defaults),
     ...partsWith(parts, 'conf').map((part) => part.conf),
   ]);
-  const unreadable = partsWith(parts, 'unreadable').map((part) => part.unreadable);
+  const ofSettings =
+    deployment && conf ? [...doubtsOfSettings(conf.settings), ...doubtsOfFormation(conf.settings)] : [];
+  const unreadable = partsWith([...parts, ...ofSettings], 'unreadable').map((part) => part.unreadable);
   const peers = conf && nodesIn(conf);
   if (deployment?.clustering?.value === ALONE && peers && peers.value > 1) {
-    const cause = `this is for ${peers.value} nodes, and nothing in the deployment joins them: give --nodes`;
+    const cause = `this is for ${peers.value} nodes, and nothing in the deployment joins them: mount it, or give --nodes`;
     unreadable.push({ at: peers.at, cause, lacks: 'nodes' });
   }
   const [, source] = (conf && !defined.some(({ isFile }) => isFile) && bootImportOf(conf)) || [];

@@ -25,6 +25,9 @@ const KNOWN_KEYS =
   pids_limit cpus cpuset cpu_count cpu_percent cpu_shares cpu_period cpu_quota blkio_config cgroup cgroup_parent
   mac_address userns_mode ipc pid runtime isolation storage_opt`.split(/\s+/);
 
+/** Compose reads only these under "deploy". The others are for Swarm, which can move a container away from its volume. */
+const DEPLOY_KEYS = ['mode', 'replicas', 'resources', 'restart_policy', 'labels'];
+
 /** `$$` is a dollar sign, and any other `$` before a name begins a variable. */
 function marked(text: string): string {
   return text.replace(/\$(\$|\{(?:[^{}]|\{[^{}]*\})*\}|[A-Za-z_]\w*)/g, (_, rest) => (rest === '$' ? '$' : UNKNOWN));
@@ -34,10 +37,16 @@ function listIn(field: Field): Field[] {
   return Array.isArray(field.value) ? field.items() : field.isSet ? [field] : [];
 }
 
+function textsOf(field: Field): unknown[] {
+  return listIn(field).map((each) => each.text());
+}
+
 export class ComposeService {
   /** What was asked of it so far, and that only Compose or another file could answer. */
   readonly open: Part[] = [];
   readonly #layers: readonly Field[];
+  readonly #answers = new Map<string, boolean>();
+  #others: readonly ComposeService[] | undefined;
 
   constructor(
     readonly name: string,
@@ -156,13 +165,14 @@ export class ComposeService {
     const isPlain =
       (volume.get('driver').text() ?? 'local') === 'local' &&
       /^(none|bind|nfs4?|cifs|ext4|xfs|btrfs|)$/.test(option('type'));
-    const doubt = isPlain
-      ? /^(none|bind|)$/.test(option('type'))
-        ? doubtOfPath(option('device'))
-        : undefined
-      : 'the lab does not know the driver or the type of this volume: if it keeps its files, waive this';
     const name = volume.get('driver_opts', 'device').text() ?? volume.get('name').text() ?? source;
     const inside = field.get('volume', 'subpath').text() ?? '';
+    const isFolder = /^(none|bind|)$/.test(option('type'));
+    const doubt =
+      (!isPlain && 'the lab does not know the driver or the type of this volume: if it keeps its files, waive this') ||
+      (/(^|,)ro(,|$)/.test(option('o')) && READ_ONLY) ||
+      (marked(name + inside).includes(UNKNOWN) && 'a variable chooses this volume: if it stays the same, waive this') ||
+      (isFolder || /^\/dev\/z?ram/.test(option('device')) ? doubtOfPath(option('device')) : undefined);
     const files: Mount['files'] = () => (isKept ? unreadable(at, CAUSES.elsewhere) : []);
     return { at, target, isKept, source: isKept ? posix.join(name, inside) : undefined, doubt, files };
   }
@@ -191,6 +201,7 @@ export class ComposeService {
     return [
       ...commands.flatMap(doubtsOfCommand),
       ...this.#layers.flatMap((layer) => doubtsOfKeys(layer, KNOWN_KEYS)),
+      ...this.all('deploy').flatMap((each) => doubtsOfKeys(each, DEPLOY_KEYS)),
       ...(mode && mode.value !== 'replicated'
         ? [unreadable(mode.at, 'this leaves the number of nodes to Swarm: give --nodes', { lacks: 'nodes' })]
         : []),
@@ -264,7 +275,17 @@ export class ComposeService {
     const names = this.all('networks').flatMap((each) =>
       Array.isArray(each.value) ? each.value.map(String) : each.entries().map(([name]) => name),
     );
-    return this.last('network_mode') ? [] : names.length > 0 ? names : ['default'];
+    const joins = (name: string): boolean => {
+      const network = Field.layered(this.project).get('networks', name);
+      const external = network.get('external');
+      const real = network.get('name').text() ?? external.get('name').text() ?? (external.value ? name : '');
+      return (
+        /^(bridge|overlay|macvlan|ipvlan)$/.test(network.get('driver').text() ?? 'bridge') &&
+        !/^(host|none|bridge)$/.test(real) &&
+        /^(true|1)$/i.test(network.get('driver_opts', 'com.docker.network.bridge.enable_icc').text() ?? 'true')
+      );
+    };
+    return this.last('network_mode') ? [] : (names.length > 0 ? names : ['default']).filter(joins);
   }
 
   /** Docker's DNS serves only the networks of a project, and no "network_mode". */
@@ -272,17 +293,19 @@ export class ComposeService {
     return this.#networks.some((name) => other.#networks.includes(name));
   }
 
-  /** Whether Docker's DNS gives this service's address to the other for that host, and nothing overrides it. */
-  isReachedAs(host: string, from: ComposeService): boolean {
-    const textsOf = (field: Field | undefined): unknown[] => (field ? listIn(field).map((each) => each.text()) : []);
-    const shared = this.#networks.filter((name) => from.#networks.includes(name));
-    const [hostname, container, domain] = ['hostname', 'container_name', 'domainname'].map((key) =>
-      this.last(key)?.text(),
+  /** What Docker's DNS calls it on these networks. Its "domainname" is no part of that. */
+  #namesOn(networks: readonly string[]): unknown[] {
+    const aliases = networks.flatMap((name) =>
+      this.all('networks').flatMap((each) => textsOf(each.get(name, 'aliases'))),
     );
-    const names = [
-      ...[this.name, hostname, container, domain && `${hostname}.${domain}`],
-      ...shared.flatMap((name) => this.all('networks').flatMap((each) => textsOf(each.get(name, 'aliases')))),
-    ];
+    return [this.name, ...['hostname', 'container_name'].map((key) => this.last(key)?.text()), ...aliases];
+  }
+
+  /** Whether Docker's DNS gives the other only this service's address for that host, and nothing overrides it. */
+  isReachedAs(host: string, from: ComposeService): boolean {
+    const sharedBy = (service: ComposeService): string[] =>
+      service.#networks.filter((name) => from.#networks.includes(name));
+    const shared = sharedBy(this);
     const addresses = shared.map((name) => this.last('networks', name, 'ipv4_address')?.text());
     const fixed = from
       .all('extra_hosts')
@@ -294,7 +317,18 @@ export class ComposeService {
       .find(([name]) => name === host);
     if (fixed) return addresses.includes(fixed[1]);
     const isLinked = from.all('links').flatMap(textsOf).includes(`${this.name}:${host}`);
-    return isLinked || [...names, ...addresses].includes(host);
+    if (isLinked || addresses.includes(host)) return true;
+    this.#others ??= Field.layered(this.project)
+      .get('services')
+      .entries()
+      .flatMap(([name]) => (name === this.name ? [] : new ComposeService(name, this.project)));
+    const isCalled = (service: ComposeService): boolean =>
+      sharedBy(service).length > 0 && service.#namesOn(sharedBy(service)).includes(host);
+    // Peers with the same networks get the same answer, and a project can have many services.
+    const key = JSON.stringify([host, from.#networks]);
+    const isAlone = this.#answers.get(key) ?? (isCalled(this) && !this.#others.some(isCalled));
+    this.#answers.set(key, isAlone);
+    return isAlone;
   }
 
   #hostname(): Container['hostname'] {

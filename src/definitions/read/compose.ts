@@ -13,10 +13,10 @@ import {
   isWithin,
   mountOver,
   NODE_VARIABLE,
+  NOT_JOINED,
   readBroker,
   readJob,
   roleOf,
-  UNLESS_JOINED,
 } from './container.js';
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
@@ -133,45 +133,81 @@ function clustersOf(members: readonly Member[]): Member[][] {
   return clusters;
 }
 
-/** The size of a cluster, and why it may have another. */
-function sizeOf(members: readonly [Member, ...Member[]]): Pick<StatedDeployment, 'nodes' | 'clustering'> & {
-  doubt: string | false;
-} {
-  const [{ service, replicas, discovery }] = members;
-  const peers = members.find((each) => each.peers)?.peers;
-  if (discovery) {
-    const value = members.reduce((sum, each) => sum + each.replicas, 0) || 1;
-    const clustering = { ...discovery, value: 'by peer discovery' };
-    return { nodes: { value, at: service.at }, clustering, doubt: 'no file lists the peers that discovery finds' };
-  }
-  if (!peers) {
-    const clustering = { value: ALONE, at: service.at };
-    return { nodes: { value: 1, at: service.at }, clustering, doubt: replicas === 0 && 'this is scaled to nothing' };
-  }
-  const listed = new Set(members.flatMap((each) => each.peers?.value ?? []));
+function differ(members: readonly Member[], of: (member: Member) => unknown): boolean {
+  return new Set(members.map(of)).size > 1;
+}
+
+/** Why brokers that know of each other may still not join. */
+function doubtOfReach(members: readonly [Member, ...Member[]]): string | false {
+  const pairs = members.flatMap((to) => members.filter((from) => from !== to).map((from) => ({ to, from })));
+  const hostOf = ({ name }: Member): string => name?.split('@')[1] ?? '';
+  return (
+    (differ(members, ({ service }) => String(service.last('profiles')?.value)) &&
+      'the peers are in different profiles') ||
+    (!pairs.every(({ to, from }) => to.service.sharesNetworkWith(from.service)) &&
+      'the peers are not on one network of the project') ||
+    (!pairs.every(({ to, from }) => to.service.isReachedAs(hostOf(to), from.service)) &&
+      "the host in a node's name is no name that Docker gives to its container alone") ||
+    (differ(members, ({ rabbitmq }) => rabbitmq?.value.split('.', 2).join('.')) &&
+      'nodes of different series may not join') ||
+    ((differ(members, ({ secret }) => secret) || members[0].secret === '') &&
+      'nothing shows that the peers share an Erlang cookie, without which they do not join')
+  );
+}
+
+function doubtOfList(members: readonly Member[], listed: ReadonlySet<string>): string | false {
   const names = new Set(members.map(({ name }) => name));
-  const differ = (of: (member: Member) => unknown): boolean => new Set(members.map(of)).size > 1;
   // A node with one peer is Bitnami's, which joins that seed without being listed itself.
-  const isUnlisted = members.some(({ name = '', peers }) => (peers?.value.length ?? 0) > 1 && !listed.has(name));
-  const others = (member: Member): Member[] => members.filter((each) => each !== member);
-  const isReached = (member: Member): boolean =>
-    others(member).every(({ service }) => member.service.isReachedAs(member.name?.split('@')[1] ?? '', service));
-  const doubt =
+  const listing = members.filter(({ peers }) => (peers?.value.length ?? 0) > 1);
+  const isUnlisted = listing.some(({ name = '' }) => !listed.has(name));
+  return (
     ([...listed].some((peer) => peer.includes('$')) && 'a variable that the lab cannot fill in names a peer') ||
     (([...listed].some((peer) => !names.has(peer)) || isUnlisted || names.size < members.length) &&
       'the peers in the settings are not the brokers of this project') ||
-    (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled') ||
-    (differ((each) => String(each.service.last('profiles')?.value)) && 'the peers are in different profiles') ||
-    (!members.every((each) => others(each).every(({ service }) => each.service.sharesNetworkWith(service))) &&
-      'the peers are not on one network of the project') ||
-    (!members.every(isReached) && "the host in a node's name is no name that Docker gives to its container") ||
-    (differ(({ rabbitmq }) => rabbitmq?.value.split('.', 2).join('.')) && 'nodes of different series may not join') ||
-    (members.length > 1 && members.find((each) => each.doubtOfName)?.doubtOfName) ||
-    (members.length > 1 &&
-      (differ(({ secret }) => secret) || members[0].secret === '') &&
-      'nothing shows that the peers share an Erlang cookie, without which they do not join');
-  const value = Math.min(Math.max(listed.size, members.length), MAX_AUDITED_NODES);
-  return { nodes: { value, at: peers.at }, clustering: { value: 'by a list of peers', at: peers.at }, doubt };
+    (differ(listing, ({ peers }) => String(peers?.value.toSorted())) && 'the nodes have different lists of peers') ||
+    (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled')
+  );
+}
+
+type Size = Pick<StatedDeployment, 'nodes' | 'clustering' | 'doubtOfJoining'> & {
+  /** Why it may have another number of nodes. */
+  readonly doubt?: string | false;
+};
+
+function sizeOf(members: readonly [Member, ...Member[]]): Size {
+  const [{ service, replicas }] = members;
+  const discovery = members.find((each) => each.discovery)?.discovery;
+  const peers = members.find((each) => each.peers)?.peers;
+  const { at } = discovery ?? peers ?? service;
+  const ofJoining = (own: string | false): Size['doubtOfJoining'] => {
+    const value = members.find((each) => each.doubtOfName)?.doubtOfName || own || doubtOfReach(members);
+    return value ? { value, at } : undefined;
+  };
+  if (discovery) {
+    const works = /consul|etcd|aws|dns/.test(discovery.value) && !differ(members, (each) => each.discovery?.value);
+    return {
+      nodes: { value: members.reduce((sum, each) => sum + each.replicas, 0) || 1, at: service.at },
+      clustering: { value: 'by peer discovery', at },
+      doubtOfJoining: ofJoining(!works && 'the brokers do not all have a peer discovery that works in Compose'),
+      doubt: 'no file lists the peers that discovery finds',
+    };
+  }
+  if (!peers)
+    return {
+      nodes: { value: 1, at },
+      clustering: { value: ALONE, at },
+      doubtOfJoining: { value: NOT_JOINED, at },
+      doubt: replicas === 0 && 'this is scaled to nothing',
+    };
+  const listed = new Set(members.flatMap((each) => each.peers?.value ?? []));
+  const isOne = members.length === 1 && listed.size === 1;
+  const doubt = doubtOfList(members, listed);
+  return {
+    nodes: { value: Math.min(Math.max(listed.size, members.length), MAX_AUDITED_NODES), at },
+    clustering: { value: 'by a list of peers', at },
+    doubtOfJoining: ofJoining(doubt || (isOne && NOT_JOINED)),
+    doubt: isOne && doubt,
+  };
 }
 
 /** Each node has ports and paths of its own. Any other setting is taken for the whole cluster's. */
@@ -201,15 +237,7 @@ function partsOf(members: readonly [Member, ...Member[]]): Part[] {
   return [
     { deployment },
     ...members.flatMap(({ parts }) => parts),
-    ...(doubt
-      ? [
-          unreadable(
-            size.clustering?.at ?? deployment.at,
-            `${doubt}: ${size.clustering?.value === 'by a list of peers' ? UNLESS_JOINED : 'give --nodes'}`,
-            { lacks: 'nodes' },
-          ),
-        ]
-      : []),
+    ...(doubt ? [unreadable(size.clustering?.at ?? deployment.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
     ...(newer
       ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
       : []),

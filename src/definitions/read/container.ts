@@ -5,7 +5,8 @@ import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
 import { type Cookie, cookieOf } from './cookie.js';
-import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript } from './harmless.js';
+import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
+import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable } from './harmless.js';
 import { isNewest, makerOf, versionOfImage } from './images.js';
 import {
   CAUSES,
@@ -27,20 +28,22 @@ export const CHANGING = '\0';
 
 /** The variables that bear on the audit. No other is kept, since they hold the secrets. */
 export const BEARING_VARIABLE =
-  /^RABBITMQ_(NODE_?NAME|NODE_TYPE|MNESIA_(BASE|DIR)|(QUORUM|STREAM)_DIR|(ADVANCED_)?CONFIG_FILES?|CONF(_ENV)?_FILE|(ENABLED_)?PLUGINS|ENABLED_PLUGINS_FILE|SERVER_(ADDITIONAL_ERL|ERL|START)_ARGS|(DEFAULT_)?VHOST|CLUSTER_(NODE_NAME|PARTITION_HANDLING)|LOAD_DEFINITIONS|DEFINITIONS_FILE)$/;
+  /^RABBITMQ_(NODE_?NAME|USE_LONGNAME|NODE_TYPE|MNESIA_(BASE|DIR)|(QUORUM|STREAM)_DIR|(ADVANCED_)?CONFIG_FILES?|CONF(_ENV)?_FILE|(ENABLED_)?PLUGINS|ENABLED_PLUGINS_FILE|SERVER_(ADDITIONAL_ERL|ERL|START)_ARGS|(DEFAULT_)?VHOST|CLUSTER_(NODE_NAME|PARTITION_HANDLING)|LOAD_DEFINITIONS|DEFINITIONS_FILE)$/;
 
 /** No client of the broker needs these. */
 export const NODE_VARIABLE = /RABBITMQ_(NODE_?NAME|ERL(ANG)?_COOKIE)/;
 
-/** Erlang arguments that set something of the broker's or of the links between nodes. */
-export const SETTING_ARGUMENT = /-(rabbit|kernel|ra |config|mnesia|khepri|osiris|s?name |eval|s |run |args_file)/;
+/** An Erlang argument with a plus tunes the runtime. Any other can set something of the broker's, or of the links between nodes. */
+export const SETTING_ARGUMENT = /(^|[\s"'])-(?!setcookie\b)[a-z]/;
 
-/** What a rabbitmq-env.conf can move, rename or set. */
+/** Whether a rabbitmq-env.conf, which a shell runs, does more than set variables that are known to be harmless. */
 export function bearsOnBroker(environment: string): boolean {
-  const lines = environment.split('\n').map((line) => /^\s*(?:export +)?(?:RABBITMQ_)?(\w+)=(.*)/.exec(line) ?? []);
-  return lines.some(([, name = '', value = '']) =>
-    name.endsWith('_ARGS') ? SETTING_ARGUMENT.test(value) : BEARING_VARIABLE.test(`RABBITMQ_${name}`),
-  );
+  const lines = environment.split('\n').filter((line) => !/^\s*(#|$)/.test(line));
+  return lines.some((line) => {
+    const [, name, value = ''] = /^\s*(?:export +)?(?:RABBITMQ_)?(\w+)=(.*)/.exec(line) ?? [];
+    if (name === undefined || /[;&|`]|\$\(/.test(value) || name.includes('COOKIE')) return true;
+    return name.endsWith('_ARGS') ? SETTING_ARGUMENT.test(value) : !isHarmlessVariable(`RABBITMQ_${name}`);
+  });
 }
 
 export interface MountedFile {
@@ -116,15 +119,19 @@ type Maker = keyof typeof LAYOUTS;
 /** What a cluster of one node has in the place of a way to find peers. */
 export const ALONE = 'none: nothing joins this broker to another';
 
-/** The flag stands for the user's word that the nodes join, so it is not the first thing to try. */
-export const UNLESS_JOINED = 'put that right, or give --nodes if the nodes do form one cluster';
+export const NOT_JOINED = 'nothing in the files joins this broker to another';
 
-const SERVER = /^(\S*entrypoint\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
+const SERVER =
+  /^(((\/usr\/local\/bin\/)?docker-entrypoint|\/opt\/bitnami\/scripts\/rabbitmq\/entrypoint)\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
+
+/** A mount there replaces a program of the image, or what gives the host its name and finds its peers. */
+export const IMAGES_OWN =
+  /docker-entrypoint|^\/opt(\/bitnami)?(\/rabbitmq)?$|^\/opt(\/bitnami)?\/(scripts|erlang|rabbitmq\/(s?bin|escript))|^(\/usr(\/local)?)?\/s?bin\/(rabbit|erl|(ba)?sh$|hostname$)|^\/etc\/(hosts|hostname|resolv\.conf)$|\/(\.erlang|\.?(erl_)?inetrc)$/;
 
 /** A job has the broker's image for its tools, and starts no broker. A script of its own may do either. */
 export function roleOf(command: Container['command']): 'broker' | 'job' | 'unknown' {
   const { value = '' } = command ?? {};
-  if (SERVER.test(value) || /rabbitmq-server|rabbitmq\/run\.sh/.test(value)) return 'broker';
+  if (SERVER.test(value) || /rabbitmq-server|rabbitmq\/run\.sh|^\S*entrypoint\.sh$/.test(value)) return 'broker';
   return /rabbitmq(admin|ctl|-\w+)\s|\bcurl\s/.test(value) && !/\.(sh|py)\b/.test(value) ? 'job' : 'unknown';
 }
 
@@ -186,7 +193,10 @@ function pathsOf(container: Container, maker: Maker): Record<'main' | 'more' | '
     const path = variableOf(container, ...names)?.value;
     return path === undefined ? undefined : [tidyPath(path.replace(/\/\*(\.conf)?$/, ''))];
   };
-  const main = moved('CONFIG_FILE', 'CONF_FILE')?.map((path) => path.replace(/\.conf(ig)?$/, '')) ?? usual('rabbitmq');
+  const main =
+    moved('CONFIG_FILE', ...(maker === 'bitnami' ? ['CONF_FILE'] : []))?.map((path) =>
+      path.replace(/\.conf(ig)?$/, ''),
+    ) ?? usual('rabbitmq');
   return {
     main: [...main.map((path) => `${path}.conf`), ...(maker === 'bitnami' ? usual('custom.conf') : [])],
     more: moved('CONFIG_FILES') ?? usual('conf.d'),
@@ -198,6 +208,14 @@ function pathsOf(container: Container, maker: Maker): Record<'main' | 'more' | '
 
 export function mountOver<T extends Pick<Mount, 'target'>>(path: string, mounts: readonly T[]): T | undefined {
   return mounts.filter(({ target }) => isWithin(path, target)).sort((a, b) => b.target.length - a.target.length)[0];
+}
+
+/** The paths that the broker imports definitions from at boot. */
+export function importsIn(settings: Conf['settings']): Stated<string>[] {
+  return ['load_definitions', 'management.load_definitions', 'definitions.local.path'].flatMap((key) => {
+    const { value, file, line } = settings.get(key) ?? {};
+    return value && file && line ? { value: tidyPath(value.replace(/^"|"$/g, '')), at: { file, line } } : [];
+  });
 }
 
 /** The settings in the order in which the broker reads them, and then the definitions. */
@@ -240,18 +258,15 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
     }
   }
   const settings = settingsIn([...made, ...parts]);
-  const imports = ['load_definitions', 'management.load_definitions', 'definitions.local.path'].flatMap((key) => {
-    const { value, file, line } = settings.get(key) ?? {};
-    return value && file && line ? { path: tidyPath(value.replace(/^"|"$/g, '')), at: { file, line } } : [];
-  });
-  const wanted = imports.map(({ path }) => path);
+  const imports = importsIn(settings);
+  const wanted = imports.map(({ value }) => value);
   const imported = take(wanted, () => false).filter(({ path }) => wanted.some((each) => isWithin(path, each)));
   // Another image may have the file in it, and a mount that was not read has its own doubt.
   const isWhole =
     makerOf(container.image.value) && !container.mayHaveOtherMounts && !parts.some((part) => 'unreadable' in part);
-  for (const { path, at } of isWhole ? imports : []) {
+  for (const { value: path, at } of isWhole ? imports : []) {
     if (![...files, ...imported].some((file) => file.isCopy || isWithin(file.path, path)))
-      parts.push(unreadable(at, 'nothing is mounted at the path that this imports definitions from: mount them there'));
+      parts.push(unreadable(at, CAUSES.unmounted));
   }
   const url = settings.get('definitions.https.url');
   if (url)
@@ -284,6 +299,8 @@ function* readVariables(container: Container, maker: Maker): Generator<Part> {
   if (!isBitnami) return;
   const [base, type] = [variableOf(container, 'MNESIA_BASE'), variableOf(container, 'NODE_TYPE')];
   if (base && tidyPath(base.value) !== LAYOUTS.bitnami.data) yield* doubtsOfVariable('RABBITMQ_MNESIA_BASE', base.at);
+  const native = variableOf(container, 'NODE_NAME') ? undefined : variableOf(container, 'NODENAME');
+  if (native) yield* doubtsOfVariable('RABBITMQ_NODENAME', native.at);
   if (type?.value === 'queue-ram') yield* doubtsOfVariable('RABBITMQ_NODE_TYPE', type.at);
   const partitions = variableOf(container, 'CLUSTER_PARTITION_HANDLING');
   if (partitions) yield defaultsAt(partitions.at, { cluster_partition_handling: partitions.value });
@@ -292,12 +309,14 @@ function* readVariables(container: Container, maker: Maker): Generator<Part> {
   if (loading && /^(yes|true|1)$/i.test(loading.value)) yield defaultsAt(loading.at, { load_definitions: file });
 }
 
-function nodeNameOf(container: Container, maker: Maker): Stated<string> | undefined {
+function nodeNameOf(container: Container, maker: Maker, isLong: boolean): Stated<string> | undefined {
   const given = variableOf(container, maker === 'bitnami' ? 'NODE_NAME' : 'NODENAME');
   if (!given && maker === 'bitnami') return { value: 'rabbit@localhost', at: container.image.at };
   if (given?.value.includes('@')) return given;
   const { value, at } = container.hostname;
-  return value === undefined ? undefined : { value: `${given?.value ?? 'rabbit'}@${value}`, at };
+  // A short name has only the first label of the host name.
+  const host = isLong ? value : value?.split('.')[0];
+  return host === undefined ? undefined : { value: `${given?.value ?? 'rabbit'}@${host}`, at };
 }
 
 interface Storage {
@@ -362,25 +381,37 @@ function lookupOf(container: Container, settings: Conf['settings']): BrokerNode[
   };
 }
 
+/** Erlang connects only to hosts with a dot if it has long names, and only to others if not. */
+function doubtOfLength(names: readonly string[], isLong: boolean): string | undefined {
+  if (names.every((name) => name.includes('$') || /@.*\./.test(name) === isLong)) return undefined;
+  return isLong
+    ? 'RABBITMQ_USE_LONGNAME is set, and the host in the name of a node has no dot'
+    : 'the name of a node has a dot, and nothing sets RABBITMQ_USE_LONGNAME';
+}
+
 export function readBroker(container: Container, context: ReadContext): BrokerNode {
   const { image, command, mounts, variables } = container;
   const isLikeBitnami = image.value.includes('bitnami') || mounts.some(({ target }) => isWithin(target, '/bitnami'));
   const maker = makerOf(image.value) ?? (isLikeBitnami ? 'bitnami' : 'official');
   const { rabbitmq, parts: ofImage } = readImage(image);
   const made = [...readVariables(container, maker)];
-  const script = mounts.find(({ target }) => /docker-entrypoint|^\/opt\/bitnami\/scripts/.test(target));
+  const script = mounts.find(({ target }) => IMAGES_OWN.test(target));
   const scripts = [...(command && !SERVER.test(command.value) ? [command] : []), ...(script ? [script] : [])];
   const files = readFiles(container, maker, made, context);
   const parts = [...ofImage, ...made, ...files, ...scripts.map(({ at }) => unreadable(at, CAUSES.script))];
   // Neither image enables a plugin that the audit asks about.
-  if (!parts.some((part) => 'unreadable' in part || 'plugins' in part) && !container.mayHaveOtherVariables)
+  if (
+    !parts.some((part) => ('unreadable' in part && !part.unreadable.lacks) || 'plugins' in part) &&
+    !container.mayHaveOtherVariables
+  )
     parts.push({ plugins: [] });
 
   const isOpen =
     container.mayHaveOtherVariables ||
     [...variables].some(([name, { value }]) => value === undefined && /NODE_?NAME$|_(DIR|BASE)$/.test(name)) ||
     partsWith(files, 'unreadable').some((part) => part.unreadable.cause === CAUSES.environment);
-  const name = isOpen ? undefined : nodeNameOf(container, maker);
+  const isLong = /^(true|yes|1)$/i.test(variableOf(container, 'USE_LONGNAME')?.value.trim() ?? '');
+  const name = isOpen ? undefined : nodeNameOf(container, maker, isLong);
   const { data, lost, doubt: ofFolder } = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
   const renamed: Volatility | undefined = name?.value.includes(CHANGING)
     ? {
@@ -400,20 +431,25 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   if (name && !isNamed && !name.value.includes('{{'))
     parts.push(unreadable(name.at, 'this is no name of a node, as it is written: fill in its variables'));
   parts.push(...doubts);
-  const isLong = /^(true|yes|1)$/i.test(container.environment.get('RABBITMQ_USE_LONGNAME')?.value ?? '');
-  const backend = settings.get('cluster_formation.peer_discovery_backend');
-  const isListed = backend === undefined || /classic_config$/.test(backend.value);
-  const listed = [...settings].filter(([key]) => isListed && key.startsWith('cluster_formation.classic_config.nodes.'));
+  if (!container.mayHaveOtherVariables)
+    parts.push(...doubtsOfSubstitutions(settings, (variable) => container.environment.has(variable)));
+  const discovery = discoveryIn(settings);
+  const listed = [...settings].filter(
+    ([key]) => !discovery && key.startsWith('cluster_formation.classic_config.nodes.'),
+  );
   const joins = maker === 'bitnami' && /^queue-/.test(variableOf(container, 'NODE_TYPE')?.value ?? '');
   const seed = joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
-  const plugin = /(k8s|consul|etcd|aws)$/.exec(backend?.value ?? '')?.[0];
+  const plugin = /k8s|consul|etcd|aws/.exec(discovery?.value ?? '')?.[0];
   const enabled = partsWith(parts, 'plugins');
   const names = enabled.flatMap(({ plugins }) => plugins.map((each) => each.name));
-  if (backend && plugin && enabled.length > 0 && !names.includes(`rabbitmq_peer_discovery_${plugin}`)) {
+  if (discovery && plugin && enabled.length > 0 && !names.includes(`rabbitmq_peer_discovery_${plugin}`)) {
     const cause = `nothing enables rabbitmq_peer_discovery_${plugin}, without which the nodes do not find each other: enable it`;
-    parts.push(unreadable({ file: backend.file, line: backend.line }, cause));
+    parts.push(unreadable(discovery.at, cause));
   }
   const [first] = listed.map(([, { file, line }]) => ({ file, line }));
+  const peers = first
+    ? { value: listed.map(([, { value }]) => filledIn(value, container)), at: first }
+    : seed && { ...seed, value: [seed.value] };
   return {
     parts,
     rabbitmq,
@@ -422,19 +458,13 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     cookie: cookieOf(container.environment, maker),
     lookup: lookupOf(container, settings),
     data,
-    doubtOfName:
-      name?.value.includes('.') && !isLong
-        ? 'the name of a node has a dot, and nothing sets RABBITMQ_USE_LONGNAME'
-        : undefined,
+    doubtOfName: name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong),
     volatile: lost ?? renamed,
     keeps: {
       storage: doubts.length > 0 ? undefined : data[0]?.mount.at,
       hostname: renamed || !isNamed ? undefined : name?.at,
     },
-    peers: first
-      ? { value: listed.map(([, { value }]) => filledIn(value, container)), at: first }
-      : seed && { ...seed, value: [seed.value] },
-    discovery:
-      backend && !isListed ? { value: backend.value, at: { file: backend.file, line: backend.line } } : undefined,
+    peers,
+    discovery,
   };
 }

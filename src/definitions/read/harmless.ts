@@ -107,7 +107,7 @@ export function doubtsOfHooks(container: Field): Part[] {
 const HARMLESS_VARIABLE = anyOf(
   '\\w*(?:USER(?:NAME)?|PASS(?:WORD)?(?:_HASH)?|COOKIE)(?:_FILE)?|(?:\\w+_)?PORT(?:_\\w+)?',
   '(?:LOGS?|SASL_LOGS|SSL|TLS|LDAP|MANAGEMENT|PROMETHEUS|VM_MEMORY|DISK_FREE|ULIMIT|CTL)(?:_\\w+)?',
-  'USE_LONGNAME|FORCE_BOOT|FEATURE_FLAGS|CLUSTER_REBALANCE|COMMUNITY_PLUGINS|PLUGINS_(?:EXPAND_)?DIR|PID_FILE',
+  'CONSOLE_LOG|FORCE_BOOT|FEATURE_FLAGS|CLUSTER_REBALANCE|COMMUNITY_PLUGINS|PLUGINS_(?:EXPAND_)?DIR|PID_FILE',
   'IO_THREAD_POOL_SIZE|DISTRIBUTION_BUFFER_SIZE|MAX_NUMBER_OF_\\w+|SCHEDULER_BIND_TYPE|NODE_IP_ADDRESS|ALLOW_INPUT',
   'HOST(?:NAME)?|UR[LI]|DSN|VERSION|TAG|IMAGE|PROTOCOL|SCHEME|VIRTUAL_HOST|SERVICE_NAME',
   '(?:\\w+_)?(?:QUEUE|EXCHANGE|ROUTING_KEY)(?:_NAME)?',
@@ -115,11 +115,12 @@ const HARMLESS_VARIABLE = anyOf(
 /** The broker also takes its variables without their prefix, and Erlang has its own. */
 const UNPREFIXED = anyOf(
   'NODENAME|MNESIA_(?:BASE|DIR)|(?:QUORUM|STREAM)_DIR|(?:ADVANCED_)?CONFIG_FILES?|CONF_ENV_FILE|ENABLED_PLUGINS(?:_FILE)?',
-  'SERVER_\\w+_ARGS|SYS_PREFIX|ERL_(?:[AZ]?FLAGS|INETRC|EPMD_ADDRESS)',
+  'USE_LONGNAME|SERVER_\\w+_ARGS|SYS_PREFIX|ERL_(?:[AZ]?FLAGS|INETRC|EPMD_\\w+|LIBS)|HOME',
+  'K8S_(?:HOST|PORT|SCHEME|\\w+_PATH)|CLEANUP_WARN_ONLY',
 );
 
 /** For a variable that the lab does not read. */
-function isHarmlessVariable(name: string): boolean {
+export function isHarmlessVariable(name: string): boolean {
   if (!name.startsWith('RABBITMQ_')) return !UNPREFIXED.test(name);
   return HARMLESS_VARIABLE.test(name.slice('RABBITMQ_'.length));
 }
@@ -140,9 +141,8 @@ export function doubtsOfVariable(name: string, at: Place): Part[] {
 
 /** Settings that put data outside the data folder. */
 export function doubtsOfSettings(settings: Conf['settings']): Part[] {
-  return [...settings].flatMap(([key, { value, file, line }]) =>
-    /^(raft|quorum_queue|classic_queue|stream|mnesia|khepri)\b.*dir$/.test(key) ||
-    (key === 'cluster_formation.node_type' && value === 'ram')
+  return [...settings].flatMap(([key, { file, line }]) =>
+    /^(raft|quorum_queue|classic_queue|stream|mnesia|khepri)\b.*dir$/.test(key)
       ? unreadable(
           { file, line },
           'this keeps data outside the data folder: if that outlives the container, waive this',

@@ -12,9 +12,15 @@ const HEAD = 100_000;
 const LIST_KEY =
   /"(queues|exchanges|bindings|policies|vhosts)"\s*:\s*\[\s*(\]|\{.{0,2000}?"(name|source|vhost)")|"rabbit(mq)?_version"/s;
 const ABOUT_RABBITMQ = /rabbit|15672|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
-/** What can be a part of the broker's deployment without a word of RabbitMQ in it. */
-const MAY_BELONG =
-  /^kind: *["']?(Secret|ConfigMap|StatefulSet|Deployment|PodDisruptionBudget|HorizontalPodAutoscaler|ScaledObject|ServiceAccount|(Cluster)?Role)|^(services|include):/m;
+const OWN_KINDS = `\\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|StorageClass|NetworkPolicy|StatefulSet|Deployment
+  |PodDisruptionBudget|HorizontalPodAutoscaler|ScaledObject|ServiceAccount|(Cluster)?Role(Binding)?|HelmRelease|Application|RabbitMQ\\w*`;
+const hasKind = (kinds: string): RegExp => new RegExp(`(^kind|"kind") *: *["']?(${kinds.replace(/\s/g, '')})\\b`, 'm');
+const [OWN_KIND, POD_KIND] = [hasKind(OWN_KINDS), hasKind('(Cron)?Job|Pod|DaemonSet')];
+
+/** Whether it has a resource that can be a part of the broker's deployment without a word of RabbitMQ in it. */
+export function mayBelong(text: string): boolean {
+  return OWN_KIND.test(text) || (POD_KIND.test(text) && text.includes('claimName'));
+}
 
 /** A dashboard or a schema can have the same words, further in. */
 function hasLists(text: string): boolean {
@@ -70,7 +76,11 @@ export function detectFormat(
     return isNamed || hasLists(text) ? 'definitions' : undefined;
   if (isJson && hasLists(text) && !/"apiVersion"\s*:/.test(text)) return 'definitions';
   if (isNamed && name.endsWith('.conf') && !/^(---|[\w-]+:)/.test(first)) return 'conf';
-  return isNamed || ABOUT_RABBITMQ.test(text) || MAY_BELONG.test(text) || /values.*\.ya?ml$/i.test(name)
+  return isNamed ||
+    ABOUT_RABBITMQ.test(text) ||
+    mayBelong(text) ||
+    /^(services|include):/m.test(text) ||
+    /values.*\.ya?ml$/i.test(name)
     ? 'yaml'
     : undefined;
 }

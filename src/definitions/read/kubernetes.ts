@@ -1,57 +1,21 @@
 // Kubernetes manifests: the operators' resources, and what a rendered chart has in their place.
-import { parseConf } from '../../base/conf.js';
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
-import { isFrom } from '../../rabbitmq/versions.js';
 import { ACCESS_KINDS } from './api-access.js';
-import {
-  BEARING_VARIABLE,
-  bearsOnBroker,
-  changesByOther,
-  readImage,
-  SETTING_ARGUMENT,
-  UNLESS_JOINED,
-} from './container.js';
-import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
+import { readCluster } from './cluster-operator.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
+import { mayBelong } from './kinds.js';
 import { nearest } from './nearness.js';
-import {
-  CAUSES,
-  defaultsAt,
-  type KeyedResource,
-  MAX_AUDITED_NODES,
-  noStorage,
-  type Part,
-  pluginsAt,
-  type ReadContext,
-  type ResourceName,
-  type Unit,
-  unreadable,
-} from './parts.js';
+import { type KeyedResource, type Part, type ReadContext, type ResourceName, type Unit, unreadable } from './parts.js';
 import { podHabitsOf } from './pod-habits.js';
-import { doubtsOfWriters, HARMLESS_POD_KEYS } from './pod-surroundings.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { changesBroker } from './signs.js';
 import { readTopologyResource } from './topology-operator.js';
-import { commandOf, filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
+import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
 const ALLOWED_NAMESPACES = 'rabbitmq.com/topology-allowed-namespaces';
-const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
-const OPERATORS_VOLUMES = [
-  'persistence',
-  'rabbitmq-confd',
-  'server-conf',
-  'plugins-conf',
-  'rabbitmq-erlang-cookie',
-  'erlang-cookie-secret',
-];
-/** The keys of its StatefulSet that are read, or that bear on none of the audit's facts. */
-const SET_KEYS = `replicas selector template volumeClaimTemplates podManagementPolicy updateStrategy minReadySeconds
-  persistentVolumeClaimRetentionPolicy`.split(/\s+/);
-const READ_KINDS =
-  /^kind: *["']?(\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|HelmRelease|Application|StatefulSet|Deployment|PodDisruptionBudget|HorizontalPodAutoscaler|ScaledObject|ServiceAccount|(Cluster)?Role(Binding)?|RabbitMQ\w*)\b/m;
 
 export function isResource(document: Field): boolean {
   return document.has('apiVersion') && document.has('kind');
@@ -65,123 +29,12 @@ export function withoutOtherResources(text: string): string {
   const isOther = (document: string): boolean =>
     /^apiVersion: *["']?(?!rabbitmq\.com\/)\w/m.test(document) &&
     /^kind: *["']?\w/m.test(document) &&
-    !READ_KINDS.test(document) &&
-    !(/^kind: *["']?((Cron)?Job|Pod|DaemonSet)\b/m.test(document) && document.includes('claimName')) &&
+    !mayBelong(document) &&
     (/^kind: *["']?CustomResourceDefinition/m.test(document) || !(namesBroker(document) || changesBroker(document)));
   return text
     .split(/^(?=---)/m)
     .map((document) => (isOther(document) ? document.replace(/.+/g, '') : document))
     .join('');
-}
-
-/** What an override changes of the operator's pod, beyond its image and its resources. */
-function* overriddenIn(override: Field, broker: readonly Field[]): Generator<Part> {
-  const cause =
-    'the lab does not read what this override does to the settings or the data: if it keeps both, waive this';
-  for (const container of broker) {
-    for (const variable of container.get('env').items()) {
-      const name = variable.get('name').text() ?? '';
-      const isHarmless =
-        name.endsWith('_ARGS') && variable.has('value') && !SETTING_ARGUMENT.test(String(variable.get('value').value));
-      if (BEARING_VARIABLE.test(name) && !isHarmless)
-        yield unreadable(variable.at, name.endsWith('_ARGS') ? CAUSES.arguments : cause);
-      else if (!isHarmless)
-        yield* name === 'RABBITMQ_USE_LONGNAME' || /^(K8S_|MY_POD_NAME)/.test(name)
-          ? [unreadable(variable.at, cause)]
-          : doubtsOfVariable(name, variable.at);
-    }
-    for (const mount of container.get('volumeMounts').items()) {
-      const path = mount.get('mountPath').text() ?? '';
-      if (
-        /^\/etc\/rabbitmq\/(conf\.d|rabbitmq|advanced)|^\/var\/lib\/rabbitmq(\/mnesia|\/?$)|^\/(etc\/rabbitmq|operator)\/?$/.test(
-          path,
-        )
-      )
-        yield unreadable(mount.at, cause);
-    }
-    yield* doubtsOfHooks(container);
-    for (const key of ['command', 'args', 'envFrom'])
-      if (container.get(key).isSet) yield unreadable(container.get(key).at, cause);
-  }
-  const pod = override.get('template', 'spec');
-  for (const volume of pod.get('volumes').items())
-    if (OPERATORS_VOLUMES.includes(String(volume.get('name').value))) yield unreadable(volume.at, cause);
-  const claims = override.get('volumeClaimTemplates');
-  if (claims.isSet && !claims.items().some((each) => nameOf(each).name === 'persistence'))
-    yield unreadable(claims.at, cause);
-  yield* doubtsOfKeys(override, SET_KEYS);
-  yield* doubtsOfKeys(pod, HARMLESS_POD_KEYS);
-  const others = ['initContainers', 'containers']
-    .flatMap((key) => pod.get(key).items())
-    .filter((each) => each.get('name').value !== 'rabbitmq');
-  // The operator's own init container has the data mounted already.
-  const isSetup = (each: Field): boolean => each.get('name').value === 'setup-container';
-  for (const setup of others.filter(isSetup)) if (setup.has('command', 'args')) yield unreadable(setup.at, cause);
-  const added = others.filter((each) => !isSetup(each));
-  yield* doubtsOfWriters(added, OPERATORS_VOLUMES);
-  for (const each of added) yield* changesByOther(commandOf(each));
-}
-
-function* readCluster(resource: Field, stores: Stores): Generator<Part> {
-  const { at } = resource;
-  const spec = resource.get('spec');
-  const override = spec.get('override', 'statefulSet', 'spec');
-  const containers = override.get('template', 'spec', 'containers').items();
-  const broker = containers.filter((each) => each.get('name').value === 'rabbitmq');
-  const replicas = Field.layered([spec, override]).get('replicas');
-  const nodes = replicas.count(MAX_AUDITED_NODES) ?? 1;
-  const image = Field.layered([spec, ...broker]).get('image');
-  const { rabbitmq: version, parts } = readImage({ value: image.text() ?? '', at: image.at });
-  const storage = spec.get('persistence', 'storage');
-  const volatile = Number.parseFloat(storage.text() ?? '') === 0 ? noStorage(storage.at, '"storage" is 0') : undefined;
-  yield {
-    deployment: {
-      ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile },
-      nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
-      clustering: { value: 'by the operator', at },
-      keeps: { storage: volatile ? undefined : storage.at, hostname: at },
-    },
-  };
-  if (image.isSet) yield* parts;
-  else
-    yield unreadable(at, 'with no "image", the version depends on the operator\'s: give --rabbitmq', {
-      lacks: 'rabbitmq',
-    });
-  if (nodes === 0) yield unreadable(replicas.at, 'this is scaled to nothing: give --nodes', { lacks: 'nodes' });
-  yield defaultsAt(at, {
-    cluster_partition_handling: 'pause_minority',
-    'cluster_formation.target_cluster_size_hint': nodes || undefined,
-  });
-  const rabbitmq = spec.get('rabbitmq');
-  const { text, file, at: pinned } = rabbitmq.get('additionalConfig').embedded();
-  const conf = parseConf(text, file, pinned);
-  yield { conf };
-  yield* doubtsOfSettings(conf.settings);
-  const backend = conf.settings.get('cluster_formation.peer_discovery_backend');
-  if (backend && !backend.value.endsWith('k8s') && nodes > 1) {
-    const cause = "this replaces the operator's peer discovery: give --nodes";
-    yield unreadable({ file: backend.file, line: backend.line }, cause, { lacks: 'nodes' });
-  }
-  const asksApi = nodes > 1 && !(version && isFrom(version.value, '4.1'));
-  const addressType = conf.settings.get('cluster_formation.k8s.address_type');
-  if (addressType?.value === 'ip' && asksApi) {
-    const cause = `before 4.1 this names the peers by address, and the operator names them by host: ${UNLESS_JOINED}`;
-    yield unreadable({ file: addressType.file, line: addressType.line }, cause, { lacks: 'nodes' });
-  }
-  const { name, namespace } = nameOf(resource);
-  const pod = override.get('template', 'spec');
-  const client = { pod, service: { name: `${name}-nodes`, namespace }, operatorsAccount: `${name}-server` };
-  const refusal = asksApi && stores.doubtOfAccess(client, resource);
-  if (refusal) yield unreadable(pod.at, `${refusal}: ${UNLESS_JOINED}`, { lacks: 'nodes' });
-  const added = rabbitmq.get('additionalPlugins').items();
-  yield {
-    plugins: [...pluginsAt(at, OPERATORS_PLUGINS), ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? '']))],
-  };
-  const advanced = rabbitmq.get('advancedConfig');
-  if (advanced.isSet) yield unreadable(advanced.at, CAUSES.erlang);
-  const environment = rabbitmq.get('envConfig');
-  if (bearsOnBroker(environment.text() ?? '')) yield unreadable(environment.at, CAUSES.environment);
-  yield* overriddenIn(override, broker);
 }
 
 /** A chart that Flux or Argo CD installs. The output of the operator's own chart has no broker. */

@@ -22,6 +22,8 @@ export interface StatedDeployment {
   readonly rabbitmq?: Stated<string> | undefined;
   /** How the nodes find each other, or that they do not. */
   readonly clustering?: Stated<string> | undefined;
+  /** Why several of its nodes may not form one cluster. No flag settles that. */
+  readonly doubtOfJoining?: Stated<string> | undefined;
   /** Where the files show that a new container keeps each of these. */
   readonly keeps?: Readonly<Partial<Record<Volatility['loses'], Place | undefined>>>;
   /** Why a broker starts empty in a new container, if the file shows that it does. */
@@ -144,6 +146,7 @@ export const CAUSES = {
     'the lab does not read what this command does to the broker: give an export of its definitions, and waive this',
   foreign:
     'this starts or changes a broker in a form that the lab does not read: give what it makes, or an export, and waive this',
+  unmounted: 'nothing is mounted at the path that this imports definitions from: mount them there',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;
 

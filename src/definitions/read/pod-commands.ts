@@ -20,6 +20,12 @@ const ARGUMENT = /^(?:\d{1,7}|amqp|http|clustering)$/;
 /** The operator's hook is skipped when the whole cluster is being deleted, which no fault does. */
 const OPERATORS_MARK = /^if \[ ! -z "\$\(cat \/etc\/pod-info\/skipPreStopChecks\)" \]; then exit 0; fi;/;
 const HAS_TARGET_SIZE = `rabbitmqctl eval 'rabbit_nodes:reached_target_cluster_size().'`;
+/** The hook of Bitnami's chart, with one space between its words. */
+const BITNAMIS_HOOK =
+  /^if \[\[ -f (\/opt\/bitnami\/scripts\/rabbitmq\/nodeshutdown\.sh) \]\]; then \1 -t "?(\d{1,7})"? -d "?(?:true|false)"? else rabbitmqctl stop_app fi$/;
+/** The user and the password are matched only to be dropped. */
+const CURL =
+  /^curl (?:-[sS]+ )?(?:-[sS]*f[sS]*|--fail) (?:-[sS]+ )?((?:-u|--user) "?[\w.@$-]+:(?:[\w.@-]+|\$\w+|\$\{\w+\}|\$\(< ?\$\w+\))"? )?(?:http:\/\/)?(?:127\.0\.0\.1|localhost):15672(\/[\w/-]*)$/;
 const MAX_CHARACTERS = 4000;
 
 function simpleCommand([program = '', ...words]: readonly string[]): string | undefined {
@@ -30,7 +36,17 @@ function simpleCommand([program = '', ...words]: readonly string[]): string | un
   return tool && SUBCOMMAND.test(subcommand) && rest.length === 0 ? [tool, ...words].join(' ') : undefined;
 }
 
+/** Bitnami's script waits until the node can be spared, for 10 s less than it is given, and then stops the application. */
+function bitnamisHook(seconds: number): string {
+  const awaits = ['synchronized_mirror', 'quorum_plus_one'].map(
+    (what) => `rabbitmq-upgrade await_online_${what} -t ${seconds}`,
+  );
+  return `${seconds > 10 ? `timeout ${seconds - 10} sh -c '${awaits.join('; ')}' || true; ` : ''}rabbitmqctl stop_app`;
+}
+
 function script(text: string): string | undefined {
+  const seconds = BITNAMIS_HOOK.exec(text.trim().replace(/\s+/g, ' '))?.[2];
+  if (seconds) return bitnamisHook(Number(seconds));
   if (text === `[[ "true" == "$(${HAS_TARGET_SIZE})" ]]`) return `[ true = "$(${HAS_TARGET_SIZE})" ]`;
   const joined = text
     .replace(OPERATORS_MARK, '')
@@ -47,13 +63,23 @@ function script(text: string): string | undefined {
   return written.includes(undefined) ? undefined : written.join(' ');
 }
 
+const SHELL_FLAGS = /^(?:-c|-ec|-ce|-e -c)$/;
+
+/** What a command asks of its own pod's management API, if it is one `curl` that fails with the answer. */
+export function requestOf(command: readonly string[]): { path: string; isAuthorized: boolean } | undefined {
+  const isScript = SHELL.test(command[0] ?? '') && SHELL_FLAGS.test(command.slice(1, -1).join(' '));
+  const text = isScript ? (command.at(-1) ?? '').trim() : '';
+  const [, user, path] = (text.length <= MAX_CHARACTERS && CURL.exec(text)) || [];
+  return path === undefined ? undefined : { path, isAuthorized: user !== undefined };
+}
+
 /** The script for `sh` that does what the command does. Undefined if it is anything but RabbitMQ's own tools and `sleep`. */
 export function scriptOf(command: readonly string[]): string | undefined {
   if (command.join(' ').length > MAX_CHARACTERS) return undefined;
   const [program = '', ...words] = command;
   if (!SHELL.test(program)) return simpleCommand(command);
   const flags = words.slice(0, -1).join(' ');
-  if (!/^(?:-c|-ec|-ce|-e -c)$/.test(flags)) return undefined;
+  if (!SHELL_FLAGS.test(flags)) return undefined;
   const body = script(words.at(-1) ?? '');
   return body && `${flags === '-c' ? '' : 'set -e; '}${body}`;
 }

@@ -2,6 +2,7 @@
 import type { Place } from '../../base/place.js';
 import { parseQuantity } from '../../base/quantity.js';
 import { Field } from '../../base/read/yaml.js';
+import { podLabelsOf, selects } from './labels.js';
 import type { PodHabits, Stated } from './parts.js';
 import { isSame, nameOf } from './workload.js';
 
@@ -22,28 +23,6 @@ function needsPeers(probe: Field): boolean {
   return (
     probe.get('httpGet').isSet ||
     /check_(running|port|virtual|local|alarms)|health|await_startup|curl|wget/.test(command)
-  );
-}
-
-function selects(selector: Field, labels: Readonly<Record<string, unknown>>): boolean {
-  const holds = (rule: Field): boolean => {
-    const label = labels[rule.get('key').text() ?? ''];
-    const operator = rule.get('operator').text() ?? '';
-    const isThere = operator.endsWith('In')
-      ? rule
-          .get('values')
-          .items()
-          .some((each) => each.text() === label)
-      : label !== undefined;
-    return isThere !== /Not/.test(operator);
-  };
-  return (
-    selector.isSet &&
-    selector
-      .get('matchLabels')
-      .entries()
-      .every(([key, value]) => labels[key] === value.text()) &&
-    selector.get('matchExpressions').items().every(holds)
   );
 }
 
@@ -92,19 +71,7 @@ export function podHabitsOf(resource: Field, replicas: number, budgets: readonly
     .find(({ value }) => /force_(boot|load)/.test(JSON.stringify(value ?? '')));
   const grace = pod.get('terminationGracePeriodSeconds');
   const resources = container.get('resources');
-  const labels = {
-    ...(isOperators && {
-      'app.kubernetes.io/name': nameOf(resource).name,
-      'app.kubernetes.io/component': 'rabbitmq',
-      'app.kubernetes.io/part-of': 'rabbitmq',
-    }),
-    ...Object.fromEntries(
-      set
-        .get('template', 'metadata', 'labels')
-        .entries()
-        .map(([key, value]) => [key, value.text()]),
-    ),
-  };
+  const labels = podLabelsOf(resource);
   const beside = budgets.filter((each) => isSame({ ...nameOf(each), name: '' }, { ...nameOf(resource), name: '' }));
   const [budget, second] = beside.filter((each) => selects(each.get('spec', 'selector'), labels));
   return {

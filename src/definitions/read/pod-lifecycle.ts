@@ -1,7 +1,7 @@
 // The probes and hooks of a broker's container, in the form in which the lab's pods can have them.
 import { UsageError } from '../../base/errors.js';
 import type { Field } from '../../base/read/yaml.js';
-import { scriptOf } from './pod-commands.js';
+import { requestOf, scriptOf } from './pod-commands.js';
 
 export interface Probe {
   /** With `isAuthorized`, the request has the lab's own user in place of the team's. */
@@ -61,9 +61,13 @@ function portOf(handler: Field, names: PortNames): number {
   throw port.refusal(`is none of the ports that the lab's brokers open: ${PORTS.join(', ')}`);
 }
 
+function wordsOf(command: Field): string[] {
+  return command.items().map((word) => word.text() ?? '');
+}
+
 function commandOf(handler: Field): string {
   const command = handler.get('exec', 'command');
-  const script = scriptOf(command.items().map((word) => word.text() ?? ''));
+  const script = scriptOf(wordsOf(command));
   if (script) return script;
   // The command itself is not quoted, since it may hold a password.
   throw (command.isSet ? command : handler).refusal(
@@ -73,6 +77,8 @@ function commandOf(handler: Field): string {
 
 function checkOf(probe: Field, names: PortNames): Probe['check'] {
   if (probe.get('tcpSocket').isSet) return { port: portOf(probe.get('tcpSocket'), names) };
+  const curled = requestOf(wordsOf(probe.get('exec', 'command')));
+  if (curled && PATH.test(curled.path)) return curled;
   const request = probe.get('httpGet');
   if (!request.isSet) return { script: commandOf(probe) };
   const path = request.get('path').text() ?? '/';

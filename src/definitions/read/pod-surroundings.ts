@@ -3,8 +3,8 @@
 import type { Field } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
 import type { ApiClient } from './api-access.js';
-import { type BrokerNode, CHANGING } from './container.js';
-import { doubtsOfHooks, doubtsOfKeys, isHarmlessScript, OTHER_WRITER } from './harmless.js';
+import { type BrokerNode, CHANGING, type Container, changesByOther } from './container.js';
+import { doubtOfPath, doubtsOfHooks, doubtsOfKeys, isHarmlessScript, OTHER_WRITER, READ_ONLY } from './harmless.js';
 import { type Part, unreadable } from './parts.js';
 
 /** What a variable has in the place of a namespace that the file leaves open. */
@@ -13,16 +13,68 @@ export const NAMESPACE = 'metadata.namespace';
 export const MACHINE = 'the-machine';
 
 /** The keys of a pod that only place it, or say as whom it runs. */
-export const HARMLESS_POD_KEYS = `affinity tolerations nodeSelector nodeName topologySpreadConstraints schedulerName
+const HARMLESS_POD_KEYS = `affinity tolerations nodeSelector nodeName topologySpreadConstraints schedulerName
   schedulingGates priority priorityClassName preemptionPolicy runtimeClassName overhead os resources resourceClaims
   securityContext serviceAccount serviceAccountName automountServiceAccountToken imagePullSecrets enableServiceLinks
   restartPolicy terminationGracePeriodSeconds readinessGates shareProcessNamespace hostPID hostIPC hostUsers
   containers initContainers volumes`.split(/\s+/);
 const NETWORK_KEYS = ['hostname', 'subdomain', 'hostNetwork', 'hostAliases', 'dnsPolicy', 'dnsConfig'];
 
-export function doubtsOfPod(pod: Field): Part[] {
-  const known = [...HARMLESS_POD_KEYS, ...NETWORK_KEYS];
-  return doubtsOfKeys(pod, pod.get('setHostnameAsFQDN').value === false ? [...known, 'setHostnameAsFQDN'] : known);
+const CONTAINER_KEYS =
+  `name image imagePullPolicy command args workingDir ports env envFrom resources resizePolicy volumeMounts
+  livenessProbe readinessProbe startupProbe lifecycle securityContext terminationMessagePath terminationMessagePolicy
+  stdin stdinOnce tty`.split(/\s+/);
+const SPEC_KEYS = ['replicas', 'selector', 'template', 'minReadySeconds', 'revisionHistoryLimit'];
+/** What each kind of workload has beside those. The operator names its own Service. */
+const OWN_KEYS: Readonly<Record<string, string>> = {
+  RabbitmqCluster: 'volumeClaimTemplates podManagementPolicy updateStrategy persistentVolumeClaimRetentionPolicy',
+  StatefulSet:
+    'volumeClaimTemplates podManagementPolicy updateStrategy persistentVolumeClaimRetentionPolicy serviceName',
+  Deployment: 'strategy progressDeadlineSeconds',
+  DaemonSet: 'updateStrategy',
+};
+
+export function containersIn(pod: Field): Field[] {
+  return ['initContainers', 'containers'].flatMap((key) => pod.get(key).items());
+}
+
+export function commandOf(container: Field): Container['command'] {
+  const words = ['command', 'args'].flatMap((key) => container.get(key).items());
+  return words[0] && { value: words.map((each) => each.text()).join(' '), at: words[0].at };
+}
+
+/** A workload's pods, or what a RabbitmqCluster overrides of its own. */
+export interface PodSet {
+  readonly kind: string;
+  readonly spec: Field;
+  readonly pod: Field;
+  readonly brokers: readonly Field[];
+  /** The containers that no other check reads. */
+  readonly others: readonly Field[];
+}
+
+/** The keys that the lab does not know, and what the other containers do to the broker through its tools or its API. */
+export function doubtsOfPod({ kind, spec, pod, brokers, others }: PodSet): Part[] {
+  const known = [
+    ...HARMLESS_POD_KEYS,
+    ...(kind === 'RabbitmqCluster' ? [] : NETWORK_KEYS),
+    ...(pod.get('setHostnameAsFQDN').value === false ? ['setHostnameAsFQDN'] : []),
+  ];
+  return [
+    ...(kind === 'Pod' ? [] : doubtsOfKeys(spec, [...SPEC_KEYS, ...(OWN_KEYS[kind]?.split(' ') ?? [])])),
+    ...doubtsOfKeys(pod, known),
+    ...brokers.flatMap((each) => doubtsOfKeys(each, CONTAINER_KEYS)),
+    ...others.flatMap((each) => changesByOther(commandOf(each))),
+  ];
+}
+
+/** By default a Deployment starts a new pod before it ends the old one. */
+export function doubtsOfSurge(workload: Field): Part[] {
+  const strategy = workload.get('spec', 'strategy');
+  const isOneByOne =
+    strategy.get('type').value === 'Recreate' || /^0%?$/.test(strategy.get('rollingUpdate', 'maxSurge').text() ?? '');
+  const cause = 'in a rollout, the old and the new pod have one data folder at once: set "strategy.type" to Recreate';
+  return workload.get('kind').value === 'Deployment' && !isOneByOne ? [unreadable(strategy.at, cause)] : [];
 }
 
 /** The init containers and sidecars that can write to one of these volumes, unless all that they run is known. */
@@ -41,18 +93,53 @@ export function doubtsOfWriters(others: readonly Field[], volumes: readonly unkn
   });
 }
 
-/** The volumes of machines' folders, among the files, that this claim can be bound to. */
-export function doubtsOfClaim(claim: Field, volumes: readonly Field[]): Part[] {
-  const cause =
-    'the claim can get this hostPath, which is kept only while the pod stays on its machine: if it must, waive this';
-  const wanted = (key: string): string => claim.get('spec', key).text() ?? '';
+const CLAIM_KEYS = ['accessModes', 'resources', 'storageClassName', 'volumeName', 'volumeMode', 'selector'];
+/** The kinds of volume that outlive a pod. A hostPath has a doubt of its own. */
+export const LASTING_VOLUMES =
+  `persistentVolumeClaim hostPath nfs iscsi fc rbd cephfs glusterfs cinder awsElasticBlockStore
+  gcePersistentDisk azureDisk azureFile vsphereVolume portworxVolume`.split(/\s+/);
+const FLEETING_CLASS = /tmpfs|ramfs|ram-?disk|ephemeral|memory|\/dev\/shm/i;
+
+/** `spec` is a claim's, and `storage` has the PersistentVolumes and StorageClasses among the files. */
+export function doubtsOfClaim(spec: Field, storage: readonly Field[]): Part[] {
+  const wanted = (key: string): string => spec.get(key).text() ?? '';
+  const nameOf = (each: Field): string | undefined => each.get('metadata', 'name').text();
   const fits = (volume: Field): boolean =>
     wanted('volumeName')
-      ? volume.get('metadata', 'name').text() === wanted('volumeName')
+      ? nameOf(volume) === wanted('volumeName')
       : (volume.get('spec', 'storageClassName').text() ?? '') === wanted('storageClassName');
-  return volumes
-    .filter((each) => each.get('spec').has('hostPath') && fits(each))
-    .map((each) => unreadable(each.get('spec', 'hostPath').at, cause));
+  const isChosen = (each: Field): boolean =>
+    spec.has('storageClassName')
+      ? nameOf(each) === wanted('storageClassName')
+      : each.get('metadata', 'annotations', 'storageclass.kubernetes.io/is-default-class').text() === 'true';
+  const ofKind = (kind: string): Field[] => storage.filter((each) => each.get('kind').value === kind);
+  const classes = ofKind('StorageClass').filter(isChosen);
+  const words = [
+    wanted('storageClassName'),
+    ...classes.map((each) => ['provisioner', 'parameters', 'mountOptions'].map((key) => each.get(key).value)),
+  ];
+  const modes = spec.get('accessModes').items();
+  const doubt =
+    (FLEETING_CLASS.test(JSON.stringify(words)) &&
+      'this class of storage may be in memory, or end with the pod: if it keeps its files, waive this') ||
+    (modes.length > 0 && modes.every(({ value }) => value === 'ReadOnlyMany') && READ_ONLY) ||
+    (wanted('volumeMode') === 'Block' && 'a block device cannot be mounted as a folder: remove "volumeMode"');
+  const doubtsOfVolume = (volume: Field): Part[] => {
+    const [onHost, local] = [volume.get('spec', 'hostPath'), volume.get('spec', 'local', 'path')];
+    const cause = onHost.isSet
+      ? 'the claim can get this hostPath, which is kept only while the pod stays on its machine: if it must, waive this'
+      : doubtOfPath(local.text() ?? '');
+    return cause ? [unreadable((onHost.isSet ? onHost : local).at, cause)] : [];
+  };
+  return [
+    ...(doubt ? [unreadable(spec.at, doubt)] : []),
+    ...ofKind('PersistentVolume').filter(fits).flatMap(doubtsOfVolume),
+  ];
+}
+
+export function doubtsOfClaims(claims: readonly Field[], storage: readonly Field[]): Part[] {
+  const specs = claims.map((each) => each.get('spec'));
+  return specs.flatMap((spec) => [...doubtsOfKeys(spec, CLAIM_KEYS), ...doubtsOfClaim(spec, storage)]);
 }
 
 function doubtOfService(workload: Field, services: readonly Field[]): string | undefined {
@@ -64,12 +151,20 @@ function doubtOfService(workload: Field, services: readonly Field[]): string | u
     const selector = service.get('spec', 'selector').entries();
     return selector.length > 0 && selector.every(([key, value]) => labels.get(key).text() === value.text());
   };
-  return services.every(selects) ? undefined : 'the Service in "serviceName" does not select these pods';
+  if (!services.every(selects)) return 'the Service in "serviceName" does not select these pods';
+  // A pod has a name in DNS only once it is ready, so pods that start together can each form a cluster.
+  const isProbed = containersIn(workload.get('spec', 'template', 'spec')).some((each) =>
+    each.has('readinessProbe', 'startupProbe'),
+  );
+  const isPublished = services.every((each) => each.get('spec', 'publishNotReadyAddresses').value === true);
+  return workload.get('spec', 'podManagementPolicy').value === 'Parallel' && isProbed && !isPublished
+    ? 'the pods start together, and their Service lacks "publishNotReadyAddresses: true"'
+    : undefined;
 }
 
-/** From 4.1 on, the plugin takes the names of the peers from the node's own. */
+/** From 4.1 on, the plugin takes the names of the peers from the node's own. An unknown version may be older. */
 function asksApi({ discovery, rabbitmq }: BrokerNode): boolean {
-  return /k8s$/.test(discovery?.value ?? '') && !isFrom(rabbitmq?.value ?? '4.1', '4.1');
+  return discovery?.value === 'k8s' && !(rabbitmq && isFrom(rabbitmq.value, '4.1'));
 }
 
 /** Where the workload leaves its namespace open, its nodes work only in the one that their names have. */
@@ -101,9 +196,11 @@ export function doubtOfNames(
     .get('dnsConfig', 'searches')
     .items()
     .flatMap((each) => (each.text()?.startsWith(`${service}.`) ? `.${each.text()}` : []));
-  const [, named, namespace, zone = 'svc'] = (suffix || search).replace(NAMESPACE, own ?? '*').split('.');
+  const [, named, namespace, zone = 'svc', ...domain] = (suffix || search).replace(NAMESPACE, own ?? '*').split('.');
   if (!service || named !== service || zone !== 'svc' || (own && namespace && namespace !== own))
     return 'the name of a node is not POD.SERVICE.NAMESPACE.svc with the Service in "serviceName", so it may not resolve';
+  if (!/^(cluster\.local\.?)?$/.test(domain.join('.')))
+    return 'the name of a node ends in another domain than cluster.local, so it may not resolve';
   if (
     /^(Default|None)$/.test(pod.get('dnsPolicy').text() ?? '') ||
     /-0\b/.test(JSON.stringify(pod.get('hostAliases').value ?? ''))

@@ -16,24 +16,35 @@ import {
   type Mount,
   type MountedFile,
   mountOver,
+  NOT_JOINED,
   readBroker,
   readJob,
   roleOf,
   tidyPath,
-  UNLESS_JOINED,
 } from './container.js';
 import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
+import { podLabelsOf } from './labels.js';
 import { nearest } from './nearness.js';
+import { doubtOfPolicies } from './network-policies.js';
 import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
-import { apiClientOf, doubtOfNames, doubtsOfClaim, doubtsOfPod, doubtsOfWriters, MACHINE } from './pod-surroundings.js';
+import {
+  apiClientOf,
+  commandOf,
+  containersIn,
+  doubtOfNames,
+  doubtsOfClaims,
+  doubtsOfPod,
+  doubtsOfSurge,
+  doubtsOfWriters,
+  LASTING_VOLUMES,
+  MACHINE,
+} from './pod-surroundings.js';
 
 /** The kinds of volume that end with their pod. */
 const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
-/** The kinds that outlive it. A hostPath has a doubt of its own. */
-const LASTING_VOLUMES = `persistentVolumeClaim hostPath nfs iscsi fc rbd cephfs glusterfs cinder awsElasticBlockStore
-  gcePersistentDisk azureDisk azureFile vsphereVolume portworxVolume`.split(/\s+/);
 const WORKLOADS = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Pod'];
+const MISCOUNTED = 'the settings list another number of peers than it has replicas';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
 export function nameOf(resource: Field): ResourceName {
@@ -64,16 +75,19 @@ export function filesIn(resource: Field): Map<string, SourceText> {
 /** The resources among the files that a workload can name. */
 export class Stores {
   readonly used = new Set<Field>();
-  readonly volumes: readonly Field[];
+  /** PersistentVolumes and StorageClasses. */
+  readonly storage: readonly Field[];
   readonly workloads: readonly Field[];
   readonly #byName: Map<string, Field[]>;
   readonly #access: readonly Field[];
+  readonly #policies: readonly Field[];
 
   constructor(all: readonly Field[]) {
     const core = all.filter((each) => each.get('apiVersion').value === 'v1');
     this.#byName = grouped(core, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
     this.#access = all.filter((each) => ACCESS_KINDS.test(String(each.get('kind').value)));
-    this.volumes = core.filter((each) => each.get('kind').value === 'PersistentVolume');
+    this.storage = all.filter((each) => /^(PersistentVolume|StorageClass)$/.test(String(each.get('kind').value)));
+    this.#policies = all.filter((each) => each.get('kind').value === 'NetworkPolicy');
     this.workloads = all.filter((each) => Array.isArray(podOf(each).get('volumes').value));
   }
 
@@ -95,6 +109,15 @@ export class Stores {
     });
   }
 
+  doubtOfNetwork(user: Field): string | undefined {
+    const own = nameOf(user);
+    const beside = this.#policies.filter((each) => isSame({ ...nameOf(each), name: own.name }, own));
+    const namesakes = [...grouped(beside, (each) => nameOf(each).name).values()];
+    const found = namesakes.flatMap((alike) => nearest(user.at.file, alike, ({ at }) => at.file));
+    for (const each of found) this.used.add(each);
+    return doubtOfPolicies(found, podLabelsOf(user), own.namespace);
+  }
+
   find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {
     const [found, other] = this.named(kind, name, user);
     return found && !other ? filesIn(found) : undefined;
@@ -105,15 +128,6 @@ export function podOf(resource: Field): Field {
   const spec = resource.get('spec');
   const templates = [spec.get('template', 'spec'), spec.get('jobTemplate', 'spec', 'template', 'spec')];
   return templates.find(({ isSet }) => isSet) ?? spec;
-}
-
-function containersIn(pod: Field): Field[] {
-  return ['initContainers', 'containers'].flatMap((key) => pod.get(key).items());
-}
-
-export function commandOf(container: Field): Container['command'] {
-  const words = ['command', 'args'].flatMap((key) => container.get(key).items());
-  return words[0] && { value: words.map((each) => each.text()).join(' '), at: words[0].at };
 }
 
 /** Kubernetes fills in only the variables that come before, and leaves any other as it is written. */
@@ -222,19 +236,19 @@ class Pod {
 
   /** What an init container may put into an empty volume. Its script is not read, so this can fail and cannot pass. */
   #copied(mount: Field, target: string): MountedFile[] {
-    // Bitnami's entry point fills this folder itself, from the one that the chart mounts.
-    if (target === '/opt/bitnami/rabbitmq/etc/rabbitmq') return [];
-    const writers = this.spec
-      .get('initContainers')
-      .items()
-      .filter((each) =>
-        each
-          .get('volumeMounts')
-          .items()
-          .some((other) => other.get('name').value === mount.get('name').value),
-      );
+    const folder = mount.get('subPath').text();
+    const mayWrite = (container: Field): boolean => {
+      const mounts = container.get('volumeMounts').items();
+      const alike = mounts.filter((each) => each.get('name').value === mount.get('name').value);
+      if (alike.length === 0 || mounts.some(({ value }) => value === mount.value)) return false;
+      // Bitnami's chart has one volume for many folders, and its entry point fills this one itself.
+      if (target === '/opt/bitnami/rabbitmq/etc/rabbitmq' && folder)
+        return JSON.stringify(container.value).includes(folder);
+      return alike.some((each) => each.get('readOnly').value !== true);
+    };
+    const writers = containersIn(this.spec).filter(mayWrite);
     return writers.flatMap((writer) => {
-      const cause = 'this init container writes files of the broker: if it only copies what it mounts, waive this';
+      const cause = 'this container writes files of the broker: if it only copies what it mounts, waive this';
       this.open.push(unreadable(writer.at, cause));
       const others = writer
         .get('volumeMounts')
@@ -446,7 +460,8 @@ function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNode, stor
     ...doubtsOfHooks(broker),
     ...doubtsOfWriters(others, names),
     ...stores.workloads.filter((each) => each !== workload).flatMap(doubtsOfOutsider),
-    ...[...templates, ...claims].flatMap((claim) => doubtsOfClaim(claim, stores.volumes)),
+    ...doubtsOfClaims([...templates, ...claims], stores.storage),
+    ...(data.every(isOwn) ? [] : doubtsOfSurge(workload)),
     ...shared.map(({ mount }) => unreadable(mount.at, SHARED_FOLDER)),
   ];
 }
@@ -468,12 +483,12 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   });
   const jobs = containers.flatMap((each) => {
     if (each === field) return [];
-    if (isBrokerImage(imageOf(each))) return readJob(pod.container(each), context);
+    const isSecond = field !== undefined && roleOf(commandOf(each)) === 'broker';
+    if (isBrokerImage(imageOf(each)) && !isSecond) return readJob(pod.container(each), context);
     return unreadable(each.at, 'the lab cannot tell whether this container is a broker: if it is none, waive this');
   });
-  for (const each of containersIn(pod.spec))
-    if (!containers.some(({ value }) => value === each.value)) jobs.push(...changesByOther(commandOf(each)));
-  if (!field) return jobs;
+  const others = containersIn(pod.spec).filter((each) => !containers.some(({ value }) => value === each.value));
+  if (!field) return [...jobs, ...others.flatMap((each) => changesByOther(commandOf(each)))];
   // How long a pod's name lasts is up to what makes the pod.
   if (!WORKLOADS.includes(kind))
     return [unreadable(resource.at, 'the lab does not know this kind of workload: check its "kind"')];
@@ -486,7 +501,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     ...boundToMachine(pod.spec, node),
     ...jobs,
     ...ofData,
-    ...doubtsOfPod(pod.spec),
+    ...doubtsOfPod({ kind, spec: resource.get('spec'), pod: pod.spec, brokers: [field], others }),
   ];
   const replicas = resource.get('spec', 'replicas');
   const count = replicas.count(MAX_AUDITED_NODES) ?? 1;
@@ -498,17 +513,18 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const doubt =
     (count === 0 && 'this is scaled to nothing') ||
     (kind === 'DaemonSet' && 'a DaemonSet has a pod on each machine') ||
-    (node.peers &&
-      node.peers.value.length !== count &&
-      'the settings list another number of peers than it has replicas') ||
-    (joining &&
-      isExact &&
-      count > 1 &&
-      !pod.sharesCookie(field, node) &&
-      'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
-    (joining && count > 1 && doubtOfNames(resource, pod.spec, node, services)) ||
-    (client && count > 1 && stores.doubtOfAccess(client, resource)) ||
+    (count === 1 && node.peers && node.peers.value.length !== 1 && MISCOUNTED) ||
     (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
+  const apart = joining
+    ? (node.peers && node.peers.value.length !== count && MISCOUNTED) ||
+      (node.discovery && node.discovery.value !== 'k8s' && 'the lab cannot tell which peers this discovery finds') ||
+      (isExact &&
+        !pod.sharesCookie(field, node) &&
+        'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
+      doubtOfNames(resource, pod.spec, node, services) ||
+      (client && stores.doubtOfAccess(client, resource)) ||
+      stores.doubtOfNetwork(resource)
+    : isApart && NOT_JOINED;
   const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
   const { rabbitmq, volatile } = node;
   const keeps = { ...node.keeps, ...(ofData.length > 0 && { storage: undefined }) };
@@ -517,17 +533,12 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       deployment: {
         ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile },
         nodes: count === 0 ? undefined : { value: isApart ? 1 : count, at: replicas.at },
+        doubtOfJoining: apart ? { value: apart, at: replicas.at } : undefined,
         clustering: joining || isApart ? { value: how, at: (joining ?? resource).at } : undefined,
       },
     },
     ...parts,
-    ...(doubt
-      ? [
-          unreadable(replicas.at, `${doubt}: ${joining && count > 1 ? UNLESS_JOINED : 'give --nodes'}`, {
-            lacks: 'nodes',
-          }),
-        ]
-      : []),
+    ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
     ...(isApart && count > 1 ? [{ note: `The ${count} replicas are separate brokers: no setting joins them.` }] : []),
   ];
 }

@@ -371,7 +371,8 @@ test('files that only speak of the broker, or to it, do not keep it from passing
 });
 
 test('resources of the topology operator are not the file that a broker imports at boot', () => {
-  const importing = cluster({ rabbitmq: { additionalConfig: 'load_definitions = /d.json' } });
+  const mounted = overridden({ volumeMounts: [{ name: 'definitions', mountPath: '/d.json' }] });
+  const importing = cluster({ rabbitmq: { additionalConfig: 'load_definitions = /d.json' }, ...mounted });
   const spec = { name: 'q', type: 'quorum', rabbitmqClusterReference: { name: 'mq' } };
   const files = {
     'a.yaml': importing,

@@ -6,7 +6,10 @@ import { auditsOf } from './folders.js';
 
 /** "pass", the errors, or the causes of what was not judged. */
 function outcomeOf(files) {
-  const [{ verdict, findings, notJudged }] = auditsOf(files);
+  const [{ verdict, findings, notJudged, nodes }] = auditsOf(files);
+  // The flag gives a number, and settles nothing else.
+  if (verdict !== 'pass' && !notJudged.some(({ why }) => why.endsWith('give --nodes')))
+    expect(auditsOf(files, { nodes })[0].verdict).toBe(verdict);
   for (const { what } of notJudged) expect(what).toMatch(/:\d+$/);
   const errors = findings.flatMap(({ id, severity }) => (severity === 'error' ? id : []));
   return verdict === 'pass' ? 'it passes' : [...errors, ...notJudged.map(({ why }) => why)].join('\n');
@@ -35,13 +38,13 @@ const peers = (name) => [1, 2, 3].map((n) => `cluster_formation.classic_config.n
 const CONF = './rabbitmq.conf:/etc/rabbitmq/rabbitmq.conf';
 const dataIn = (source, mode = '') => ({ volumes: [CONF, `${source}:/var/lib/rabbitmq${mode}`] });
 
-function project({ each = () => ({}), conf = peers((n) => `rabbit@mq${n}`), services, volumes, files }) {
+function project({ each = () => ({}), conf = peers((n) => `rabbit@mq${n}`), services, volumes, networks, files }) {
   const brokers = [1, 2, 3].map((n) => {
     const own = each(n);
     const environment = { RABBITMQ_ERLANG_COOKIE: 'x', ...own.environment };
     return [`mq${n}`, { image: 'rabbitmq:4.2.5', hostname: `mq${n}`, ...dataIn(`data${n}`), ...own, environment }];
   });
-  const compose = { services: { ...Object.fromEntries(brokers), ...services }, volumes };
+  const compose = { services: { ...Object.fromEntries(brokers), ...services }, volumes, networks };
   return { 'compose.yaml': stringify(compose), 'rabbitmq.conf': conf, ...files };
 }
 
@@ -102,10 +105,60 @@ test.each([
   ['it passes', { each: (n) => cookieAt(n, '/var/lib/rabbitmq') }],
   ['cookie', { each: (n) => cookieAt(n, '/root') }],
   ['cookie', { each: (n) => ({ ...cookieAt(n, '/var/lib/rabbitmq'), environment: { RABBITMQ_ERLANG_COOKIE: n } }) }],
+  ['it passes', { each: (n) => ({ hostname: `mq${n}.local` }) }],
+  ['it passes', { conf: `cluster_formation.peer_discovery_backend = classic\n${peers((n) => `rabbit@mq${n}`)}` }],
+  ['has no dot', { each: () => ({ environment: { RABBITMQ_USE_LONGNAME: 'true' } }) }],
+  ['docker compose', { each: () => ({ environment: { RABBITMQ_USE_LONGNAME: '$LONG' } }) }],
+  [
+    'no name that Docker gives',
+    {
+      each: (n) => ({
+        domainname: 'lan',
+        environment: { RABBITMQ_USE_LONGNAME: 1, RABBITMQ_NODENAME: `rabbit@mq${n}.lan` },
+      }),
+      conf: peers((n) => `rabbit@mq${n}.lan`),
+    },
+  ],
+  ['its container alone', { services: { web: { image: 'nginx', hostname: 'mq2' } } }],
+  ['one network', { networks: { default: { name: 'host', external: true } } }],
+  ['one network', { networks: { default: { driver_opts: { 'com.docker.network.bridge.enable_icc': 'false' } } } }],
+  ['works in Compose', { conf: 'cluster_formation.peer_discovery_backend = kubernetes' }],
+  ['cookie', { each: () => ({ environment: NO_COOKIE }), conf: 'cluster_formation.peer_discovery_backend = dns' }],
+  ['nothing sets', { conf: 'default_pass = $(PASS)' }],
+  ['keep the nodes apart', { conf: 'distribution.listener.interface = 127.0.0.1' }],
+  ['this command', { each: () => ({ entrypoint: '/usr/local/bin/cluster-entrypoint.sh' }) }],
+  ['it passes', { each: () => ({ entrypoint: 'docker-entrypoint.sh', command: 'rabbitmq-server' }) }],
+  ['this command', { each: (n) => ({ volumes: [...dataIn(`data${n}`).volumes, './hosts:/etc/hosts'] }) }],
+  ['Erlang arguments', { each: () => ({ environment: { RABBITMQ_SERVER_ERL_ARGS: '+S 2 -proto_dist inet_tls' } }) }],
+  ['this variable', { each: (n) => ({ environment: { ERL_EPMD_PORT: 4369 + n } }) }],
+  [
+    'nothing shows that the broker gets',
+    { each: (n) => ({ volumes: [`data${n}:/var/lib/rabbitmq`], environment: { RABBITMQ_CONF_FILE: '/a.conf' } }) },
+  ],
+  ['this key', { each: () => ({ deploy: { placement: { max_replicas_per_node: 1 } } }) }],
+  ['chooses this volume', { volumes: { data1: { name: 'data-$BUILD' } } }],
+  ['in memory', { volumes: { data1: { driver_opts: { type: 'ext4', device: '/dev/ram0' } } } }],
+  ...['USE_LONGNAME=true', '. /etc/more.sh', 'BASE=/data'].map((line) => [
+    'environment variables',
+    {
+      each: (n) => ({ volumes: [...dataIn(`data${n}`).volumes, './e:/etc/rabbitmq/rabbitmq-env.conf'] }),
+      files: { e: line },
+    },
+  ]),
   ['different series', { each: (n) => ({ image: n === 1 ? 'rabbitmq:3.12' : 'rabbitmq:4.2.5' }) }],
   ['nothing is mounted at', { conf: 'load_definitions = /opt/d.json', files: { 'd.json': { queues: [] } } }],
 ])('Compose: %s (%#)', (outcome, how) => {
   expect(outcomeOf(project(how))).toContain(outcome);
+});
+
+test('--nodes does not join brokers that the files show apart, and a waiver does', () => {
+  const waivers = [{ finding: 'not-audited', reason: 'We join them by hand.' }];
+  for (const files of [project({ conf: 'heartbeat = 5' }), project({ each: () => ({ environment: NO_COOKIE }) })]) {
+    const [{ verdict, facts }] = auditsOf(files, { nodes: 3 });
+    const clustering = facts.find(({ fact }) => fact === 'clustering').value;
+    expect([verdict, clustering]).toEqual(['inconclusive', expect.stringContaining('not shown')]);
+    expect(auditsOf(files, { nodes: 3, waivers })[0].verdict).toBe('pass');
+  }
 });
 
 const DATA = { name: 'data', mountPath: '/var/lib/rabbitmq' };
@@ -146,6 +199,15 @@ const jobOn = (claimName) => {
   };
   return resource('Job', { apiVersion: 'batch/v1', spec: { template: { spec } } });
 };
+const [PARALLEL, PROBED] = [{ podManagementPolicy: 'Parallel' }, { readinessProbe: { tcpSocket: { port: 5672 } } }];
+const backend = (name) => ({ 'rabbitmq.conf': `cluster_formation.peer_discovery_backend = ${name}` });
+const ofApp = (app) => ({ podSelector: { matchLabels: { app } } });
+const network = (spec, name = 'mq') =>
+  resource('NetworkPolicy', {
+    apiVersion: 'networking.k8s.io/v1',
+    metadata: { name },
+    spec: { podSelector: {}, ...spec },
+  });
 const listing = (host) => ({ 'rabbitmq.conf': peers((n) => `rabbit@mq-${n - 1}.${host}.default.svc.cluster.local`) });
 
 test.each([
@@ -188,6 +250,37 @@ test.each([
   ['does not select', ({ service }) => assign(service, { selector: { app: 'web' } })],
   ['not among the files', ({ all }) => all.pop()],
   ['DNS', ({ pod }) => assign(pod, { dnsPolicy: 'Default' })],
+  ['this key', ({ spec }) => assign(spec, { ordinals: { start: 1 } })],
+  ['this key', ({ broker }) => assign(broker, { volumeDevices: [{ name: 'data' }] })],
+  ['another domain', ({ name }) => assign(name, { value: 'rabbit@$(POD).mq.default.svc.cluster' })],
+  ['publishNotReadyAddresses', ({ spec, broker }) => [assign(spec, PARALLEL), assign(broker, PROBED)]],
+  [
+    'it passes',
+    ({ spec, broker, service }) => [
+      assign(spec, PARALLEL),
+      assign(broker, PROBED),
+      assign(service, { publishNotReadyAddresses: true }),
+    ],
+  ],
+  ['it passes', ({ data }) => assign(data, backend('kubernetes'))],
+  ['nothing enables', ({ data, env }) => [assign(data, backend('kubernetes')), env.splice(2, 1)]],
+  ['which peers', ({ data }) => assign(data, backend('dns'))],
+  ['which peers', ({ data }) => assign(data, backend('k8'))],
+  ['keep the nodes apart', ({ data }) => assign(data, backend('k8s\ncluster_formation.k8s.seed_node = rabbit@a'))],
+  ['remove one', ({ data }) => assign(data, backend('k8s\ncluster_formation.node_cleanup.only_log_warning = false'))],
+  ['class of storage', ({ spec }) => assign(spec.volumeClaimTemplates[0], { spec: { storageClassName: 'tmpfs' } })],
+  ['block device', ({ spec }) => assign(spec.volumeClaimTemplates[0], { spec: { volumeMode: 'Block' } })],
+  ['this key', ({ spec }) => assign(spec.volumeClaimTemplates[0], { spec: { dataSource: { name: 'a' } } })],
+  ['whether this container is a broker', ({ pod }) => pod.containers.push({ image: 'rabbitmq:3.13.7' })],
+  ['NetworkPolicy', ({ all }) => all.push(network({}))],
+  ['NetworkPolicy', ({ all }) => all.push(network({ ingress: [{ ports: [{ port: 5672 }, { port: 4369 }] }] }))],
+  ['NetworkPolicy', ({ all }) => all.push(network({ ingress: [{ from: [ofApp('web')] }] }))],
+  [
+    'NetworkPolicy',
+    ({ all }) => all.push(network({ ingress: [{}], egress: [{ ports: [{ port: 1024, endPort: 30000 }] }] })),
+  ],
+  ['it passes', ({ all }) => all.push(network({}), network({ ingress: [{ from: [ofApp('mq')] }] }, 'peers'))],
+  ['it passes', ({ all }) => all.push(network(ofApp('web')))],
   ['not the nodes of these pods', ({ data }) => assign(data, listing('other'))],
 ])('Kubernetes: %s (%#)', (outcome, change) => {
   expect(outcomeOf(manifests(change))).toContain(outcome);
@@ -201,6 +294,37 @@ test.each([
 ])('only a known image is said to keep its data outside a volume: %s for %s (%#)', (verdict, image, change) => {
   const files = manifests((all) => [assign(all.broker, { image, ports: [{ containerPort: 5672 }] }), change(all)]);
   expect(auditsOf(files)).toMatchObject([{ verdict }]);
+});
+
+test.each([
+  ['hostPath', resource('PersistentVolume', { spec: { hostPath: { path: '/mq' } } })],
+  ['in memory', resource('PersistentVolume', { spec: { local: { path: '/dev/shm/mq' } } })],
+  ['NetworkPolicy', network({})],
+])('a resource in a file with no word of the broker counts: %s', (outcome, other) => {
+  const files = manifests(() => {});
+  expect(outcomeOf({ ...files, 'other.yaml': stringify(other) })).toContain(outcome);
+  expect(outcomeOf({ ...files, 'other.json': other })).toContain(outcome);
+});
+
+test.each([
+  ['it passes', { type: 'Recreate' }],
+  ['one data folder at once', undefined],
+])('a Deployment of one broker: %s', (outcome, strategy) => {
+  const files = manifests(({ set, spec, name, useVolume }) => {
+    useVolume(CLAIM);
+    assign(set, { kind: 'Deployment', spec: { template: spec.template, strategy } });
+    assign(name, { value: 'rabbit@localhost' });
+  });
+  expect(outcomeOf(files)).toContain(outcome);
+});
+
+test('--nodes does not scale a pod that no other could join', () => {
+  const verdictsOf = (change) => {
+    const files = manifests((all) => [assign(all.spec, { replicas: 1 }), change(all)]);
+    return [undefined, 3].map((nodes) => auditsOf(files, { nodes })[0].verdict);
+  };
+  expect(verdictsOf(() => {})).toEqual(['pass', 'pass']);
+  expect(verdictsOf(({ env }) => env.splice(1, 1))).toEqual(['pass', 'inconclusive']);
 });
 
 const COOKIE = '/var/lib/rabbitmq/.erlang.cookie';
@@ -383,6 +507,21 @@ test.each([
   expect(outcomeOf(yamlOf([resource('RabbitmqCluster', { apiVersion: 'rabbitmq.com/v1beta1', spec })]))).toContain(
     outcome,
   );
+});
+
+test.each([
+  ['this key', { persistence: { enabled: false } }],
+  ['this key', { replicaCount: 1 }],
+  ['this key', { rabbitmq: { erlangInetConfig: '{lookup, [file]}.' } }],
+  ['class of storage', { persistence: { storageClassName: 'ramdisk' } }],
+  ['nothing sets', { rabbitmq: { additionalConfig: 'cluster_name = $(NAME)' } }],
+  ['it passes', { rabbitmq: { additionalConfig: 'cluster_name = $(MY_POD_NAMESPACE)' } }],
+  ['replace the operator', { rabbitmq: { additionalConfig: 'cluster_formation.peer_discovery_backend = classic' } }],
+  ['outside the data folder', { rabbitmq: { additionalConfig: 'raft.data_dir = /raft' } }],
+  ['nothing is mounted at', { rabbitmq: { additionalConfig: 'load_definitions = /d.json' } }],
+])('a RabbitmqCluster: %s (%#)', (outcome, spec) => {
+  const cluster = operated('RabbitmqCluster', { name: 'mq' }, { image: 'rabbitmq:4.2.5', replicas: 3, ...spec });
+  expect(outcomeOf(yamlOf([cluster]))).toContain(outcome);
 });
 
 test('a project of jobs is not judged with the cluster of another folder', () => {

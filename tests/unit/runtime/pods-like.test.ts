@@ -138,7 +138,29 @@ describe('--pods-like', () => {
   });
 
   const run = (...command) => ({ exec: { command } });
+  const curl = (rest) => run('/bin/bash', '-ec', `curl -f --user teams-own-password:$(< $FILE) ${rest}`);
+
+  test("the probes and the hook of Bitnami's chart are written anew, with the lab's user", () => {
+    const script = '/opt/bitnami/scripts/rabbitmq/nodeshutdown.sh';
+    const hook = `if [[ -f ${script} ]]; then\n  ${script} -t "120" -d "false"\nelse\n  rabbitmqctl stop_app\nfi\n`;
+    const all = made(
+      changed({
+        readinessProbe: curl('127.0.0.1:15672/api/health/checks/local-alarms'),
+        lifecycle: { preStop: run('/bin/bash', '-ec', hook) },
+      }),
+    );
+    expect(all.conduct.readiness.check).toEqual({ path: '/api/health/checks/local-alarms', isAuthorized: true });
+    expect(hookOf(all)).toMatch(
+      /timeout 110 sh -c '.*await_online_quorum_plus_one -t 120' \|\| true; rabbitmqctl stop_app$/,
+    );
+    expect(JSON.stringify(all)).not.toMatch(/teams-own|bitnami|curl|\$FILE/);
+  });
+
   test.each([
+    [{ livenessProbe: curl('db.invalid:15672/api/health/checks/alarms') }, /is more/],
+    [{ livenessProbe: curl('127.0.0.1:15672/api/definitions') }, /is more/],
+    [{ livenessProbe: curl('127.0.0.1:15672/api/health/checks/alarms || true') }, /is more/],
+    [{ livenessProbe: run('sh', '-c', 'curl 127.0.0.1:15672/api/health/checks/alarms') }, /is more/],
     [{ livenessProbe: run('/opt/health.sh', 'teams-own-password') }, /:\d+: ".*livenessProbe.exec.command" is more/],
     [{ readinessProbe: { tcpSocket: { host: 'db.invalid', port: 5672 } } }, /may lead out of the pod/],
     [{ readinessProbe: { tcpSocket: { port: 5671 } } }, /none of the ports/],

@@ -313,7 +313,7 @@ test.each([
 
 const toExchange = { destination_type: 'exchange' };
 const CATCHING = { arguments: { 'alternate-exchange': 'amq.fanout' } };
-const DELAYED = exchange('late', 'x-delayed-message', { arguments: { 'x-delayed-type': 'direct' } });
+const LATE = exchange('late', 'x-delayed-message', { arguments: { 'x-delayed-type': 'direct' } });
 
 test.each([
   ['pass', ['amq.topic', 'a.#'], exchange('x', 'topic'), ['a', 'a.*', 'a.*.*.#']],
@@ -347,7 +347,7 @@ test.each([
   const bindings = [binding(source, 'q', key), ...keys.map((each) => binding('x', 'dead', each)), ...more];
   const file = {
     queues: [queue('q', to('x')), DEAD],
-    exchanges: [dlx, DELAYED],
+    exchanges: [dlx, LATE],
     bindings: [...bindings, binding('amq.fanout', 'dead')],
   };
   expect(audit(file).verdict).toBe(verdict);

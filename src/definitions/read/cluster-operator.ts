@@ -1,0 +1,163 @@
+// A RabbitmqCluster, as the brokers that the cluster operator makes of it.
+import { type Conf, parseConf } from '../../base/conf.js';
+import { Field } from '../../base/read/yaml.js';
+import { isFrom } from '../../rabbitmq/versions.js';
+import {
+  BEARING_VARIABLE,
+  bearsOnBroker,
+  IMAGES_OWN,
+  importsIn,
+  isWithin,
+  readImage,
+  SETTING_ARGUMENT,
+  tidyPath,
+} from './container.js';
+import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
+import { doubtsOfHooks, doubtsOfKeys, doubtsOfVariable } from './harmless.js';
+import { CAUSES, defaultsAt, MAX_AUDITED_NODES, noStorage, type Part, pluginsAt, unreadable } from './parts.js';
+import { containersIn, doubtsOfClaim, doubtsOfClaims, doubtsOfPod, doubtsOfWriters } from './pod-surroundings.js';
+import { nameOf, type Stores } from './workload.js';
+
+const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
+const OPERATORS_VOLUMES = [
+  'persistence',
+  'rabbitmq-confd',
+  'server-conf',
+  'plugins-conf',
+  'rabbitmq-erlang-cookie',
+  'erlang-cookie-secret',
+];
+/** The audit takes these to be as the operator sets them. */
+const OPERATORS_VARIABLE =
+  /^(K8S_(SERVICE_NAME|HOSTNAME_SUFFIX|ADDRESS_TYPE)|MY_POD_NAME(SPACE)?|RABBITMQ_(NODENAME|ERLANG_COOKIE))$/;
+const OPERATORS_PATH = /^\/etc\/rabbitmq(\/(conf\.d|rabbitmq|advanced)|$)|^\/(var\/lib\/rabbitmq|operator)(\/|$)/;
+/** The keys that are read, or that bear on none of the audit's facts, by their path in the spec. */
+const KNOWN_KEYS = Object.entries({
+  '': `replicas image imagePullSecrets service persistence resources affinity tolerations rabbitmq tls override secretBackend
+    skipPostDeploySteps autoEnableAllFeatureFlags terminationGracePeriodSeconds delayStartSeconds`,
+  persistence: 'storage storageClassName emptyDir',
+  rabbitmq: 'additionalPlugins additionalConfig advancedConfig envConfig',
+  override: 'statefulSet service',
+  'override statefulSet': 'metadata spec',
+});
+const OVERRIDDEN =
+  'the lab does not read what this override does to the settings or the data: if it keeps both, waive this';
+
+const listsOf = (containers: readonly Field[], key: string): Field[] =>
+  containers.flatMap((each) => each.get(key).items());
+const pathOf = (mount: Field): string => tidyPath(mount.get('mountPath').text() ?? '');
+
+function doubtsOfOverriding(variable: Field): Part[] {
+  const name = variable.get('name').text() ?? '';
+  if (!BEARING_VARIABLE.test(name) && !OPERATORS_VARIABLE.test(name)) return doubtsOfVariable(name, variable.at);
+  if (!name.endsWith('_ARGS')) return [unreadable(variable.at, OVERRIDDEN)];
+  const isHarmless = variable.has('value') && !SETTING_ARGUMENT.test(String(variable.get('value').value));
+  return isHarmless ? [] : [unreadable(variable.at, CAUSES.arguments)];
+}
+
+/** What an override changes of the operator's pod, beyond its image and its resources. */
+function doubtsOfOverride(spec: Field, brokers: readonly Field[], stores: Stores): Part[] {
+  const pod = spec.get('template', 'spec');
+  const named = (name: string): Field[] => containersIn(pod).filter((each) => each.get('name').value === name);
+  // The operator's own init container has the data mounted already.
+  const others = containersIn(pod).filter(
+    (each) => !/^(rabbitmq|setup-container)$/.test(String(each.get('name').value)),
+  );
+  const claims = spec.get('volumeClaimTemplates');
+  const data = claims.items().filter((each) => nameOf(each).name === 'persistence');
+  const replaced = [
+    ...listsOf(brokers, 'volumeMounts').filter(
+      (each) => OPERATORS_PATH.test(pathOf(each)) || IMAGES_OWN.test(pathOf(each)),
+    ),
+    ...brokers
+      .flatMap((each) => ['command', 'args', 'envFrom'].map((key) => each.get(key)))
+      .filter(({ isSet }) => isSet),
+    ...listsOf([pod], 'volumes').filter((each) => OPERATORS_VOLUMES.includes(String(each.get('name').value))),
+    ...(claims.isSet && data.length === 0 ? [claims] : []),
+    ...named('setup-container').filter((each) => each.has('command', 'args')),
+  ];
+  return [
+    ...replaced.map(({ at }) => unreadable(at, OVERRIDDEN)),
+    ...listsOf(brokers, 'env').flatMap(doubtsOfOverriding),
+    ...brokers.flatMap(doubtsOfHooks),
+    ...doubtsOfWriters(others, OPERATORS_VOLUMES),
+    ...doubtsOfClaims(data, stores.storage),
+    ...doubtsOfPod({ kind: 'RabbitmqCluster', spec, pod, brokers, others }),
+  ];
+}
+
+/** What the settings need of the container, and only an override can give it. */
+function doubtsOfNeeds({ settings }: Conf, brokers: readonly Field[]): Part[] {
+  const variables = listsOf(brokers, 'env').map((each) => each.get('name').text());
+  const mounted = listsOf(brokers, 'volumeMounts').map(pathOf);
+  const unmounted = importsIn(settings).filter(
+    ({ value }) => !mounted.some((each) => isWithin(value, each) || isWithin(each, value)),
+  );
+  return [
+    ...doubtsOfSubstitutions(settings, (name) => OPERATORS_VARIABLE.test(name) || variables.includes(name)),
+    ...unmounted.map(({ at }) => unreadable(at, CAUSES.unmounted)),
+  ];
+}
+
+/** Why its nodes may not form one cluster. */
+function doubtOfJoining(resource: Field, { settings }: Conf, asksApi: boolean, stores: Stores): string | undefined {
+  if (settings.has('cluster_formation.peer_discovery_backend') && discoveryIn(settings)?.value !== 'k8s')
+    return "its settings replace the operator's peer discovery";
+  if (asksApi && (settings.get('cluster_formation.k8s.address_type')?.value ?? 'hostname') !== 'hostname')
+    return 'before 4.1 its settings name the peers by address, and the operator names them by host';
+  const { name, namespace } = nameOf(resource);
+  const pod = resource.get('spec', 'override', 'statefulSet', 'spec', 'template', 'spec');
+  const client = { pod, service: { name: `${name}-nodes`, namespace }, operatorsAccount: `${name}-server` };
+  return (asksApi ? stores.doubtOfAccess(client, resource) : undefined) ?? stores.doubtOfNetwork(resource);
+}
+
+export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
+  const { at } = resource;
+  const spec = resource.get('spec');
+  const override = spec.get('override', 'statefulSet', 'spec');
+  const containers = override.get('template', 'spec', 'containers').items();
+  const broker = containers.filter((each) => each.get('name').value === 'rabbitmq');
+  const replicas = Field.layered([spec, override]).get('replicas');
+  const nodes = replicas.count(MAX_AUDITED_NODES) ?? 1;
+  const image = Field.layered([spec, ...broker]).get('image');
+  const { rabbitmq: version, parts } = readImage({ value: image.text() ?? '', at: image.at });
+  const storage = spec.get('persistence', 'storage');
+  const volatile = Number.parseFloat(storage.text() ?? '') === 0 ? noStorage(storage.at, '"storage" is 0') : undefined;
+  const rabbitmq = spec.get('rabbitmq');
+  const { text, file, at: pinned } = rabbitmq.get('additionalConfig').embedded();
+  const conf = parseConf(text, file, pinned);
+  const apart = doubtOfJoining(resource, conf, !(version && isFrom(version.value, '4.1')), stores);
+  yield {
+    deployment: {
+      ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile },
+      nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
+      clustering: { value: 'by the operator', at },
+      doubtOfJoining: apart === undefined ? undefined : { value: apart, at },
+      keeps: { storage: volatile ? undefined : storage.at, hostname: at },
+    },
+  };
+  if (image.isSet) yield* parts;
+  else
+    yield unreadable(at, 'with no "image", the version depends on the operator\'s: give --rabbitmq', {
+      lacks: 'rabbitmq',
+    });
+  if (nodes === 0) yield unreadable(replicas.at, 'this is scaled to nothing: give --nodes', { lacks: 'nodes' });
+  yield defaultsAt(at, {
+    cluster_partition_handling: 'pause_minority',
+    'cluster_formation.target_cluster_size_hint': nodes || undefined,
+  });
+  yield { conf };
+  const added = rabbitmq.get('additionalPlugins').items();
+  yield {
+    plugins: [...pluginsAt(at, OPERATORS_PLUGINS), ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? '']))],
+  };
+  const advanced = rabbitmq.get('advancedConfig');
+  if (advanced.isSet) yield unreadable(advanced.at, CAUSES.erlang);
+  const environment = rabbitmq.get('envConfig');
+  if (bearsOnBroker(environment.text() ?? '')) yield unreadable(environment.at, CAUSES.environment);
+  for (const [path, keys] of KNOWN_KEYS)
+    yield* doubtsOfKeys(spec.get(...path.split(' ').filter(Boolean)), keys.split(/\s+/));
+  yield* doubtsOfClaim(spec.get('persistence'), stores.storage);
+  yield* doubtsOfNeeds(conf, broker);
+  yield* doubtsOfOverride(override, broker, stores);
+}
