@@ -12,6 +12,7 @@ import { FAULTS } from '../scenario/faults.js';
 import { blockClients, isSilenced, isTargetOf, removeRules } from './firewall.js';
 import { type FaultContext, type FaultHandlers, type Injection, onAll, onEach, type Proof } from './handler.js';
 import { hasNetworkFault } from './network.js';
+import { rollOut } from './pods.js';
 
 /**
  * The machine drops every packet until it is started, so its peers get no reset when its broker dies.
@@ -85,27 +86,35 @@ export const machineFaults: FaultHandlers<
   },
 
   upgrade: {
-    async conduct({ args: { to, config }, step, nodes: named, bootFails }, conductor) {
+    async conduct(injection, conductor) {
+      const { args, step, nodes: named, bootFails } = injection;
+      const { to, config, how } = args;
       const { cluster, signal } = conductor;
       const { ref: image, id } = await cluster.imageOf(to);
       const states = await settleAll(named.map(({ machine }) => machine.inspect()));
-      const nodes = named.filter((_, index) => states[index]?.imageId !== id);
-      if (nodes.length === 0) throw new EnvironmentError(`there is nothing to upgrade: RabbitMQ is already ${to}`);
-      for (const node of nodes) {
-        const replace = async (): Promise<Proof> => {
-          if (node.state === 'running') await node.stop();
-          await node.rebuild({ volume: 'keep', image, ...(config && { variables: cluster.variablesWith(config) }) });
-          return `${await boot(node, conductor)} from ${image}`;
-        };
-        await conductor.act('upgrade', { step, nodes: [node] }, () => onAll([node], replace));
-        const isWhole = await conductor.awaitBoot({ nodes: [node], bootFails });
-        if (bootFails && node.state === 'down') continue;
-        if (!isWhole) throw new EnvironmentError(`${node.name} cannot come back while its peers are away`);
-        const { rabbitmq } = await probeHealth(node, signal);
-        if (!isVersion(rabbitmq, to))
-          throw new EnvironmentError(`${node.name} runs ${rabbitmq} after its upgrade to ${to}`);
+      const outdated = named.filter((_, index) => states[index]?.imageId !== id);
+      if (outdated.length === 0) throw new EnvironmentError(`there is nothing to upgrade: RabbitMQ is already ${to}`);
+      const changes = { volume: 'keep', image, ...(config && { variables: cluster.variablesWith(config) }) } as const;
+      const end = async (node: Node): Promise<unknown> =>
+        how === 'rollout' ? rollOut(node, image, injection, conductor) : node.state === 'running' && node.stop();
+      const replace = async (node: Node): Promise<Proof> => {
+        await node.rebuild(changes);
+        return `${await boot(node, conductor)} from ${image}`;
+      };
+      const turns = how === 'together' ? [named] : outdated.map((node) => [node]);
+      for (const nodes of how === 'rollout' ? turns.toReversed() : turns) {
+        await conductor.act('upgrade', { step, nodes }, () =>
+          settleAll(nodes.map(end)).then(() => onAll(nodes, replace)),
+        );
+        const isWhole = await conductor.awaitBoot({ nodes, bootFails });
+        for (const node of nodes.filter(({ state }) => !bootFails || state !== 'down')) {
+          if (!isWhole) throw new EnvironmentError(`${node.name} cannot come back while its peers are away`);
+          const { rabbitmq } = await probeHealth(node, signal);
+          if (!isVersion(rabbitmq, to))
+            throw new EnvironmentError(`${node.name} runs ${rabbitmq} after its upgrade to ${to}`);
+        }
       }
-      return nodes;
+      return turns.flat();
     },
   },
 

@@ -51,6 +51,25 @@ async function replaceAll(ending: PodEnding, injection: Injection, context: Faul
   return onAll(injection.nodes, (node) => replace(node, ending, injection, context));
 }
 
+/** Has the StatefulSet give one node a new pod with this image, and leaves its broker down. */
+export async function rollOut(node: Node, image: string, injection: Injection, context: FaultContext): Promise<void> {
+  const { cluster, signal } = context;
+  if (cluster.running.length < cluster.nodes.length)
+    throw new EnvironmentError('a rollout waits for every pod to be ready: first start them all');
+  await requireWholeNetwork(injection, context);
+  const above = cluster.nodes.slice(cluster.nodes.indexOf(node) + 1);
+  for (const { name, machine } of above)
+    if ((await machine.inspect()).imageId !== image)
+      throw new EnvironmentError(`a rollout begins with the last pod: upgrade ${name} before ${node.name}`);
+  try {
+    // A new mark would make the pods above outdated again.
+    await node.endPod({ by: 'rollout', image, ...(above.length === 0 && { id: injection.id }) }, signal);
+    await node.pod.awaitSuccessor(signal, () => {});
+  } finally {
+    await node.pod.endRollout();
+  }
+}
+
 export const podFaults: FaultHandlers<'evict' | 'deletePod' | 'rollout'> = {
   evict: { inject: (it, context) => replaceAll({ by: 'eviction' }, it, context) },
   deletePod: {

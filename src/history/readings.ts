@@ -5,6 +5,8 @@ import type { Defined } from '../scenario/expectations.js';
 export type Reading =
   | { kind: 'topology'; queues: Named[]; exchanges: Named[]; bindings: NamedBinding[] }
   | ({ kind: 'definitions' } & Defined)
+  /** All the topology of an export. */
+  | { kind: 'export'; entries: ExportEntry[] }
   /** Ready and unacked messages together. A queue that could not be counted is left out. */
   | { kind: 'depths'; depths: Record<string, number> }
   | { kind: 'members'; members: Record<string, string[]> }
@@ -30,6 +32,14 @@ export type Reading =
   | { kind: 'unanswered'; reason: string };
 
 export type ReadingOf<Kind extends Reading['kind']> = Extract<Reading, { kind: Kind }>;
+
+export interface ExportEntry {
+  /** Such as "the queue orders in the vhost /". Several bindings can share that. */
+  what: string;
+  /** The queue that it is, or that it leads to. */
+  queue?: Named;
+  settings: object;
+}
 
 export interface NamedBinding {
   vhost: string;

@@ -192,8 +192,8 @@ export interface Machine {
 export type PodEnding =
   | { readonly by: 'eviction' }
   | { readonly by: 'deletion'; readonly withClaim: boolean }
-  /** It waits for the pod's turn in that rollout, and begins the rollout if need be. */
-  | { readonly by: 'rollout'; readonly id: string };
+  /** It waits for the pod's turn in that rollout, which a new `id` begins. With no `image`, the pods keep theirs. */
+  | { readonly by: 'rollout'; readonly id?: string; readonly image?: string };
 
 /** A node's place in a StatefulSet. `end` and `awaitSuccessor` return their proofs. */
 export interface Pod {

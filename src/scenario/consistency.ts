@@ -222,7 +222,10 @@ function checkExpectation(refs: References, path: Path, it: Expectation): void {
   else if ('onDisk' in it) refs.singleQueue([...path, 'onDisk'], it.onDisk);
   else if ('redeclare' in it) refs.singleQueue([...path, 'redeclare'], it.redeclare);
   else if ('finding' in it) checkFinding(refs, path, it);
-  else it satisfies ExpectationOf<'cluster' | 'health' | 'defined' | 'alert'>;
+  else if ('unchanged' in it) {
+    refs.given([...path, 'unchanged'], 'backup of the definitions', it.unchanged, ['backup']);
+    refs.queues([...path, 'except'], it.except ?? []);
+  } else it satisfies ExpectationOf<'cluster' | 'health' | 'defined' | 'alert'>;
 }
 
 function checkFinding(refs: References, path: Path, { queue, node }: Pick<ExpectedFinding, 'queue' | 'node'>): void {

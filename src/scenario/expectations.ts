@@ -57,6 +57,7 @@ const expectations = {
   exists: mapping({ exists: things, within: soon }),
   absent: mapping({ absent: things, within: soon }),
   defined: mapping({ defined, within: soon }),
+  unchanged: mapping({ unchanged: name, except: names.optional(), within: soon }),
   depth: mapping({ depth: names, is: wholeNumber(0, 1e9), within: soon }),
   members: mapping({ members: names, are: wholeNumber(1, MAX_NODES), within: soon }),
   caughtUp: mapping({ caughtUp: names, within: eventually }),

@@ -131,7 +131,12 @@ const TABLE = {
   },
   upgrade: {
     ...REBOOT,
-    args: mapping({ node: target, to: version, config: configSchema.optional() }),
+    args: mapping({
+      node: target,
+      to: version,
+      config: configSchema.optional(),
+      how: z.enum(['rolling', 'together', 'rollout']).optional(),
+    }),
     past: 'upgraded',
     hits: ['running', 'down'],
     isPermanent: true,

@@ -9,7 +9,7 @@ export function needsOf(
 ): Capability[] {
   const faults = stepsOf(scenario).filter(isFaultStep);
   const others = {
-    pods: scenario.cluster?.pods,
+    pods: scenario.cluster?.pods ?? faults.some((step) => step.verb === 'upgrade' && step.args.how === 'rollout'),
     balancer: scenario.cluster?.balancer,
     prometheus: scenario.alerts,
     hostname: faults.some((step) => step.verb === 'recreate' && step.args.hostname !== undefined),

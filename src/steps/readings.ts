@@ -19,6 +19,7 @@ import type { Policy } from '../scenario/topology.js';
 import type { AmqpTable } from '../scenario/values.js';
 import { Bodies } from '../workload/bodies.js';
 import type { StepContext } from './context.js';
+import { exportReading } from './export.js';
 import { liveDepths, poll } from './poll.js';
 import { agreedTopology, management } from './topology.js';
 
@@ -53,6 +54,10 @@ export async function readDefinitions(context: StepContext): Promise<Reading> {
       ),
     ],
   };
+}
+
+export async function readExport(context: StepContext): Promise<Reading> {
+  return exportReading(await (await management(context)).exportDefinitions());
 }
 
 export async function readDepths(context: StepContext): Promise<Reading> {

@@ -9,6 +9,7 @@ import { footprint } from '../cluster/probes.js';
 import { resolve } from '../cluster/targets.js';
 import { DATA_FOLDER } from '../runtime/runtime.js';
 import type { StepContext, StepHandlers } from './context.js';
+import { exportReading } from './export.js';
 import { change, management } from './topology.js';
 
 /** A `measure` step reports the growth since the reading before it: an earlier `measure`'s, or that before a `publish`. */
@@ -36,11 +37,13 @@ export const storage: StepHandlers<'backup' | 'restore' | 'measure'> = {
   async backup(context, { number, args, as = '' }) {
     if ('definitions' in args) {
       const [node] = await resolve(context, args.definitions, ['running']);
+      const asked = context.history.now();
       const json = await new Management(
         context.cluster.endpoint(node as Node, 'management'),
         context.signal,
       ).exportDefinitions();
       context.backups.set(as, { kind: 'definitions', json });
+      context.history.record({ type: 'reading', step: number, asked, reading: exportReading(json) });
       return undefined;
     }
     // A copy of a running node's files would be of no one moment.

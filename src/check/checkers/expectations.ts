@@ -1,4 +1,5 @@
 import type { Event, EventOf } from '../../history/events.js';
+import type { ExportEntry } from '../../history/readings.js';
 import { describeStep } from '../../scenario/describe.js';
 import type { Step } from '../../scenario/steps.js';
 import type { Checker, FindChecker, Judgement } from '../checker.js';
@@ -21,6 +22,7 @@ interface StepInProgress extends Pick<Context, 'begunAt' | 'via'> {
 export class ExpectationChecker implements Checker {
   #current: StepInProgress | undefined;
   readonly #checks = new Map<number, Check[]>();
+  readonly #exports = new Map<string, readonly ExportEntry[]>();
 
   constructor(
     private readonly record: RunRecord,
@@ -45,6 +47,8 @@ export class ExpectationChecker implements Checker {
       case 'reading':
         if (event.step !== current.step.number) break;
         current.reading = event;
+        if (event.reading.kind === 'export' && current.step.verb === 'backup')
+          this.#exports.set(current.step.as ?? '', event.reading.entries);
         if (event.reading.kind !== 'replicas') break;
         for (const [queue, { committed }] of Object.entries(event.reading.replicas))
           if (!current.goals.has(queue)) current.goals.set(queue, committed);
@@ -71,7 +75,16 @@ export class ExpectationChecker implements Checker {
   #assess(now: number): { checks: Check[]; isOpen: boolean } {
     if (this.#current?.step.verb !== 'expect') return { checks: [], isOpen: false };
     const { step, begunAt, via, goals, reading } = this.#current;
-    const context: Context = { record: this.record, find: this.find, begunAt, now, via, goals, reading };
+    const context: Context = {
+      record: this.record,
+      find: this.find,
+      begunAt,
+      now,
+      via,
+      goals,
+      reading,
+      exports: this.#exports,
+    };
     const assessed = subjectsOf(step.args).map(({ id, assess }) => ({ id, each: assess(context) }));
     return {
       checks: assessed.map(({ id, each }) =>

@@ -5,7 +5,7 @@ import { available } from './available.js';
 import { closed } from './closed.js';
 import { cluster, healthChecks } from './cluster.js';
 import type { Context } from './context.js';
-import { defined } from './defined.js';
+import { defined, unchanged } from './defined.js';
 import { newLeader, sameLeader } from './leader.js';
 import { caughtUp, depth, members, onDisk, presence, redeclare } from './readings.js';
 import { shutOut } from './shut-out.js';
@@ -51,6 +51,7 @@ const ASSESSORS: { [Kind in ExpectationKind]: Assessor<Kind> } = {
   finding: (it) => [{ id: `finding:${it.finding}`, assess: (context) => [finding(it, context)] }],
   health: (it) => [{ id: 'health', assess: (context) => [healthChecks(it, context)] }],
   defined: (it) => [{ id: 'defined', assess: (context) => [defined(it, context)] }],
+  unchanged: (it) => [{ id: 'unchanged', assess: (context) => [unchanged(it, context)] }],
   exists: (it) => [{ id: 'exists', assess: (context) => [presence(it.exists, true, it.within, context)] }],
   absent: (it) => [{ id: 'absent', assess: (context) => [presence(it.absent, false, it.within, context)] }],
 };

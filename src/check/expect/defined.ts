@@ -1,12 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import { counted, figure, listed } from '../../base/formatting.js';
+import { grouped } from '../../base/grouped.js';
+import type { ExportEntry } from '../../history/readings.js';
+import { idOf } from '../../rabbitmq/resources.js';
 import type { Defined, ExpectationOf } from '../../scenario/expectations.js';
-import { fail, pass } from '../verdict.js';
+import { fail, inconclusive, pass } from '../verdict.js';
 import type { Assessment } from './assessment.js';
 import type { Context } from './context.js';
 import { byDeadline } from './deadline.js';
 
 const MOST_NAMED = 5;
+
+function named(wrong: readonly string[]): string {
+  const more = wrong.length > MOST_NAMED ? [`${figure(wrong.length - MOST_NAMED)} more`] : [];
+  return listed([...wrong.slice(0, MOST_NAMED), ...more]);
+}
 
 /** Each entry, under the words that name it. */
 function entriesOf({ queues = [], bindings = [], policies = [] }: Defined): Map<string, object[]> {
@@ -33,10 +41,7 @@ export function defined({ defined: wanted, within: allowed }: ExpectationOf<'def
     });
     const policies = wanted.policies ? [...entriesOf({ policies: reading.policies }).keys()] : [];
     const wrong = [...lacking, ...policies.flatMap((what) => (expected.has(what) ? [] : `${what} is one too many`))];
-    if (wrong.length > 0) {
-      const more = wrong.length > MOST_NAMED ? [`${figure(wrong.length - MOST_NAMED)} more`] : [];
-      return fail(`In the broker's definitions, ${listed([...wrong.slice(0, MOST_NAMED), ...more])}.`, { wrong });
-    }
+    if (wrong.length > 0) return fail(`In the broker's definitions, ${named(wrong)}.`, { wrong });
     const { queues, bindings, policies: rules } = wanted;
     const counts = [
       ...(queues ? [counted(queues.length, 'queue')] : []),
@@ -44,5 +49,32 @@ export function defined({ defined: wanted, within: allowed }: ExpectationOf<'def
       ...(rules ? [counted(rules.length, 'policy', 'policies')] : []),
     ];
     return pass(`The broker has ${listed(counts)}, defined as expected.`);
+  });
+}
+
+export function unchanged(
+  { unchanged: backup, except = [], within }: ExpectationOf<'unchanged'>,
+  context: Context,
+): Assessment {
+  const earlier = context.exports.get(backup);
+  if (!earlier) return inconclusive(`The backup "${backup}" holds no definitions to compare with.`);
+  const exempt = new Set(context.record.labels.select(...except).map(idOf));
+  const byName = (entries: readonly ExportEntry[]): Map<string, ExportEntry[]> =>
+    grouped(
+      entries.filter(({ queue }) => !queue || !exempt.has(idOf(queue))),
+      ({ what }) => what,
+    );
+  const before = byName(earlier);
+  return byDeadline('export', within, context, ({ entries }) => {
+    const after = byName(entries);
+    const wrong = [...new Set([...before.keys(), ...after.keys()])].flatMap((what) => {
+      const [was, is] = [before.get(what), after.get(what)];
+      if (!was || !is) return `${what} is ${was ? 'missing' : 'new'}`;
+      const isSame = was.length === is.length && was.every((old) => is.some((each) => isDeepStrictEqual(each, old)));
+      return isSame ? [] : `${what} differs`;
+    });
+    return wrong.length > 0
+      ? fail(`The definitions are not those of the backup "${backup}": ${named(wrong)}.`, { wrong })
+      : pass(`The definitions are those of the backup "${backup}".`);
   });
 }

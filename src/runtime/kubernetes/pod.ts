@@ -72,9 +72,9 @@ export class BrokerPod implements Pod {
   async #begin(ending: PodEnding, signal: AbortSignal): Promise<string> {
     const { workspace, statefulSet, name: node } = this.parts;
     const { api, namespace } = workspace;
-    await statefulSet.adoptImage();
+    if (!('image' in ending)) await statefulSet.adoptImage();
     if (ending.by === 'eviction') return this.#evict(signal);
-    if (ending.by === 'rollout') return statefulSet.rollOutTo(node, ending.id).then(() => 'ended by the rollout');
+    if (ending.by === 'rollout') return statefulSet.rollOutTo(node, ending).then(() => 'ended by the rollout');
     const claim = { namespace, name: claimOf(node) };
     // Kubernetes keeps a claim until its pod has gone.
     if (ending.withClaim) await call(`delete ${claim.name}`, api.core.deleteNamespacedPersistentVolumeClaim(claim));

@@ -51,10 +51,13 @@ export class StatefulSet {
    * What `kubectl rollout restart` does, as far down as that node's pod. With a quick readiness probe, Kubernetes could
    * otherwise end the next pod before the lab watches it.
    */
-  rollOutTo(node: string, id: string): Promise<void> {
+  rollOutTo(node: string, { id, image }: { id?: string; image?: string }): Promise<void> {
     const rollingUpdate = { partition: Number(node.slice(1)) - 1 };
-    const metadata = { annotations: { 'quorum-lab.rollout': id } };
-    return this.#patch({ updateStrategy: { type: 'RollingUpdate', rollingUpdate }, template: { metadata } });
+    const template = {
+      ...(id && { metadata: { annotations: { 'quorum-lab.rollout': id } } }),
+      ...(image && { spec: { containers: [{ name: BROKER, image }] } }),
+    };
+    return this.#patch({ updateStrategy: { type: 'RollingUpdate', rollingUpdate }, template });
   }
 
   endRollout(): Promise<void> {
