@@ -81,7 +81,8 @@ export const machineFaults: FaultHandlers<
         throw new EnvironmentError(`${node.name} was destroyed and has no volume to keep: say "volume: new"`);
       }
       if (node.state === 'running') await node.stop();
-      return `${await node.rebuild(args)}, ${await boot(node, context)}`;
+      const settings = args.config && { variables: context.cluster.variablesWith(args.config) };
+      return `${await node.rebuild({ ...args, ...settings })}, ${await boot(node, context)}`;
     }),
   },
 

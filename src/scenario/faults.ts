@@ -124,7 +124,12 @@ const TABLE = {
   },
   recreate: {
     ...REBOOT,
-    args: mapping({ node: target, volume: z.enum(['keep', 'new']).default('keep'), hostname: hostname.optional() }),
+    args: mapping({
+      node: target,
+      volume: z.enum(['keep', 'new']).default('keep'),
+      hostname: hostname.optional(),
+      config: configSchema.optional(),
+    }),
     past: 're-created',
     hits: ['running', 'down', 'destroyed'],
     isPermanent: true,

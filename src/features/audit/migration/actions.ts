@@ -3,14 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseConf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
-import { configOf } from '../../../definitions/config.js';
-import { Dropped } from '../../../definitions/dropped.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
+import { DATA_SCRIPT, dataCallIn } from './data-folder.js';
 import { Flaws } from './flaws.js';
 import { TEMPORARY } from './holding.js';
+import { NodeSteps } from './nodes.js';
 import type { Production } from './production.js';
 import type { ReadAction } from './read-runbook.js';
 import { type Command, FILES, type Nodes } from './runbook.js';
@@ -29,6 +29,7 @@ export class ActionSteps {
   /** The audit of the plan's corrected files, on the version to reach. */
   readonly corrected: Audited;
   readonly flaws: Flaws;
+  readonly nodes: NodeSteps;
   /** The exchanges of a plugin's type, which the lab does not have. */
   readonly foreign: readonly Named[];
   readonly madeVhosts = new Set<string>();
@@ -47,14 +48,28 @@ export class ActionSteps {
     const definitions = read(FILES.definitions, parseDefinitions);
     this.corrected = auditDefinitions({ definitions, conf, rabbitmq: target });
     this.flaws = new Flaws(production, this.corrected, conf, read(FILES.removed, parseConf));
+    this.nodes = new NodeSteps(production, this.corrected, this.flaws, list);
     this.foreign = [...this.corrected.broker.exchanges.values()].flatMap(({ vhost, name, type }) =>
       CORE_TYPES.includes(type) ? [] : { vhost, name },
     );
   }
 
   play(action: ReadAction, refuse: Refuse): void {
-    if (action.kind === 'command') this.#command(action, refuse);
-    else if (action.kind === 'upgrade') this.#upgrade(action, refuse);
+    const { line } = action;
+    const data = action.kind === 'command' && dataCallIn(action.words);
+    if (data) {
+      if (this.folder.read(FILES.dataScript) !== DATA_SCRIPT)
+        refuse(`${FILES.dataScript} is not as the plan wrote it, so a rehearsal cannot tell what it does`);
+      this.nodes.data(line, data, this.#nodes(action.on ?? 1, refuse));
+    } else if (action.kind === 'stopNodes') this.nodes.stop(line);
+    else if (action.kind === 'startNodes') this.nodes.start(line, action.on, refuse);
+    else if (action.kind === 'acceptLoss') this.nodes.acceptLoss();
+    else if (action.kind === 'uninstall') this.nodes.uninstall();
+    else if (this.nodes.isStopped && action.kind !== 'install')
+      refuse('every node is stopped here: put "start every node" before this');
+    else if (action.kind === 'command') this.#command(action, refuse);
+    else if (action.kind === 'upgrade')
+      this.nodes.upgrade(line, this.#nodes(action.node, refuse)[0] as string, action.to);
     else if (action.kind === 'restart') this.list.addFor(action.line, { restart: this.#nodes(action.node, refuse)[0] });
     else if (action.kind === 'install')
       for (const node of this.#nodes(action.on, refuse)) this.flaws.install(node, action.file);
@@ -104,14 +119,5 @@ export class ActionSteps {
   admit(name: string, refuse: Refuse): Record<string, FieldTable[]> {
     const foreign = this.foreign.map(idOf);
     return admitDefinitions(this.folder.read(name), this.folder.pathOf(name), new Set(foreign), refuse);
-  }
-
-  /** The lab boots with the settings that are known to be harmless, so the others are judged by the audit's rules. */
-  #upgrade({ node: number, to, line }: Extract<ReadAction, { kind: 'upgrade' }>, refuse: Refuse): void {
-    const [node] = this.#nodes(number, refuse) as [string];
-    this.flaws.upgrade(line, node, to);
-    const onVersion = { ...this.corrected, broker: { ...this.corrected.broker, version: to } };
-    const config = this.flaws.has(node, FILES.conf) && { config: configOf(onVersion, new Dropped()) };
-    this.list.addFor(line, { upgrade: { node, to, ...config } });
   }
 }

@@ -38,7 +38,8 @@ function rekeyedBy(shovel: FieldTable, { broker, deadLetters }: Audited): string
 /** Is told of each action of a runbook, in order. */
 export class Flaws {
   readonly found: string[] = [];
-  readonly #installed = new Set<string>();
+  /** Each node with each file that it has been given. */
+  installed = new Set<string>();
   /** The vhosts that shovels are emptying: the line that began that, and the number of queues. */
   readonly #emptying = new Map<string, { since: number; queues: number }>();
   /** The team's own shovels that are stopped, with the line that stopped each. */
@@ -55,16 +56,18 @@ export class Flaws {
     private readonly removed: Conf,
   ) {}
 
-  #add(line: number, cause: string): void {
-    this.found.push(`${FILES.runbook}:${line}: ${cause}.`);
+  add(line: number, cause: string): void {
+    const flaw = `${FILES.runbook}:${line}: ${cause}.`;
+    // A stage with a way back is played twice.
+    if (!this.found.includes(flaw)) this.found.push(flaw);
   }
 
   install(node: string, file: string): void {
-    this.#installed.add(`${node} ${file}`);
+    this.installed.add(`${node} ${file}`);
   }
 
   has(node: string, file: string): boolean {
-    return this.#installed.has(`${node} ${file}`);
+    return this.installed.has(`${node} ${file}`);
   }
 
   /** `shovels` are those that the command starts. */
@@ -80,18 +83,18 @@ export class Flaws {
     if (subcommand === 'list_queues' && isEmptyOf(this.#emptying.get(vhost)?.queues ?? 0)) this.#emptying.delete(vhost);
     if (DESTROYS.test(subcommand)) {
       for (const [from, { since }] of this.#emptying)
-        this.#add(
+        this.add(
           line,
           `${subcommand} comes before a check that the shovels of line ${since} have emptied the vhost ${from}. The lab's few messages might be through by then, and a real backlog would not. Put a "list_queues" before it that is repeated until each of their queues has 0 "messages"`,
         );
       this.#emptying.clear();
     }
-    if (subcommand === 'purge_queue') this.#add(line, 'purge_queue throws confirmed messages away');
+    if (subcommand === 'purge_queue') this.add(line, 'purge_queue throws confirmed messages away');
     if (shovels.some((shovel) => (shovel['ack-mode'] ?? 'on-confirm') !== 'on-confirm'))
-      this.#add(line, 'a shovel whose "ack-mode" is not "on-confirm" loses messages if a node fails meanwhile');
+      this.add(line, 'a shovel whose "ack-mode" is not "on-confirm" loses messages if a node fails meanwhile');
     const rekeyed = shovels.flatMap((shovel) => rekeyedBy(shovel, this.corrected) ?? []);
     if (rekeyed.length > 0)
-      this.#add(
+      this.add(
         line,
         `the shovels replace each message's routing key, by which the dead letters of ${listed(rekeyed)} are routed, so what waits there would be lost. Write the plan again, or shovel to a fanout exchange with no "dest-exchange-key"`,
       );
@@ -108,14 +111,14 @@ export class Flaws {
 
   end(): void {
     for (const { line, name } of this.#stopped.values())
-      this.#add(line, `the shovel ${name} is stopped, and never started again`);
+      this.add(line, `the shovel ${name} is stopped, and never started again`);
   }
 
   upgrade(line: number, node: string, to: string): void {
     const who = `node ${node.slice(1)}`;
     const series = to.split('.', 2).join('.');
     if (!this.#hasFlags && series !== this.#series)
-      this.#add(
+      this.add(
         line,
         this.#series === undefined
           ? `no "rabbitmqctl enable_feature_flag all" comes before the first upgrade. The lab's nodes have every stable flag from the start, but ${who} of a cluster that lacks one may not boot on ${to}`
@@ -123,7 +126,7 @@ export class Flaws {
       );
     [this.#series, this.#hasFlags] = [series, false];
 
-    const stops = (cause: string): void => this.#add(line, `${who} would not boot on ${to}, since ${cause}`);
+    const stops = (cause: string): void => this.add(line, `${who} would not boot on ${to}, since ${cause}`);
     const isInstalled = this.has(node, FILES.conf);
     const [name, conf] = isInstalled ? [FILES.conf, this.conf] : [FILES.removed, this.removed];
     for (const [key, setting] of conf.settings) {
@@ -141,7 +144,7 @@ export class Flaws {
       stops(`${FILES.definitions} is not installed, and the definitions that it imports at boot still mirror`);
     for (const [key, use] of isInstalled || !isFrom(to, '4.3') ? [] : Object.entries(PERMITS)) {
       if (settingOf(this.conf, key) === 'true' && String(cluster.config?.[key]) !== 'true')
-        this.#add(
+        this.add(
           line,
           `${who} would refuse ${use} on ${to}, since ${FILES.conf} is not installed, and it lacks ${key}`,
         );

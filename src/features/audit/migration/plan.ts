@@ -7,6 +7,7 @@ import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
+import { DATA_SCRIPT } from './data-folder.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
 import { requireExact } from './exact.js';
 import { actionsOf, FILES, type Stage } from './runbook.js';
@@ -80,6 +81,7 @@ export function planMigration(audited: Audited): Migration {
   const json = Object.entries({ [FILES.definitions]: asDefinitions(corrected.topology), ...imported });
   const files = {
     ...Object.fromEntries(json.map(([name, content]) => [name, `${JSON.stringify(content, null, 2)}\n`])),
+    [FILES.dataScript]: DATA_SCRIPT,
     [FILES.conf]: settings.text,
     [FILES.removed]: settings.removedText,
   };

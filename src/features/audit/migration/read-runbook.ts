@@ -1,7 +1,7 @@
 // Reads the stages and actions out of a runbook that its user may have edited. No shell ever sees it.
 import { UsageError } from '../../../base/errors.js';
 import { VERSION } from '../../../scenario/values.js';
-import { type Action, type Command, FILES, type Manual, type Nodes, WAY_BACK_MARK } from './runbook.js';
+import { type Action, type Command, FILES, type Manual, type Nodes, PLAIN_STEPS, WAY_BACK_MARK } from './runbook.js';
 
 export type ReadAction = Action & { readonly line: number };
 
@@ -25,6 +25,7 @@ type Refuse = (cause: string) => never;
 const MOST_STAGES = 200;
 const SHELLS = ['sh', 'bash', 'shell'];
 const MANUAL_STEPS =
+  [...Object.values(PLAIN_STEPS), 'start every node on VERSION'].map((step) => `"${step}", `).join('') +
   '"stop the applications of vhost NAME", "start the applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N", "restart node N" or "upgrade node N to VERSION"';
 
 const WAY_BACK_STARTS = /^\W*Way back (\w+) starts here\b/i;
@@ -80,6 +81,10 @@ function untilIn(comment: string, refuse: Refuse): Command['until'] {
 function manualStep(words: readonly string[], refuse: Refuse): Manual {
   const [verb, object] = words;
   const text = words.join(' ');
+  const [plain] = Object.entries(PLAIN_STEPS).find(([, step]) => step === text) ?? [];
+  if (plain) return { kind: plain as keyof typeof PLAIN_STEPS };
+  const [starts, version] = /^start every node(?: on (\d\S*))?$/.exec(text) ?? [];
+  if (starts && (version === undefined || VERSION.test(version))) return { kind: 'startNodes', on: version };
   if ((verb === 'stop' || verb === 'start') && words.slice(1, -1).join(' ') === 'the applications of vhost')
     return { kind: verb, vhost: words.at(-1) as string };
   const on = nodesIn(words.slice(2).join(' '));

@@ -6,6 +6,8 @@ export const FILES = {
   conf: 'rabbitmq.conf',
   removed: 'removed.conf',
   additions: 'additions.json',
+  transient: 'transient.json',
+  dataScript: 'data-folder.sh',
   runbook: 'runbook.md',
   scenario: 'scenario.yaml',
   estimates: 'estimates.md',
@@ -22,8 +24,20 @@ export interface Command {
   readonly until?: Until | undefined;
 }
 
+/** The manual steps that take no name or number, in the words of a runbook. */
+export const PLAIN_STEPS = {
+  stopAll: 'stop all applications',
+  startAll: 'start all applications',
+  stopNodes: 'stop every node',
+  uninstall: 'put the old settings back on every node',
+  acceptLoss: 'accept the loss of what came in since the copy',
+} as const;
+
 /** What no tool of RabbitMQ's can do, so that each team does it in its own way. */
 export type Manual =
+  | { readonly kind: keyof typeof PLAIN_STEPS }
+  /** With no version, each has the one that it had. */
+  | { readonly kind: 'startNodes'; readonly on?: string | undefined }
   | { readonly kind: 'stop' | 'start'; readonly vhost: string }
   | { readonly kind: 'install'; readonly file: typeof FILES.conf | typeof FILES.definitions; readonly on: Nodes }
   | { readonly kind: 'upgrade'; readonly node: number; readonly to: string }

@@ -61,6 +61,7 @@ export function firstScenario(audited: Audited, target: string, folder: Folder):
 function commandsOf({ steps }: Scenario): string[] {
   const goal = steps.findLastIndex((step) => 'expect' in step && 'cluster' in step.expect);
   return steps.slice(0, goal).flatMap((step) => {
+    if ('backup' in step && 'volume' in step.backup) return [`sh ${FILES.dataScript} copy`];
     if (!('ctl' in step)) return [];
     const { node, run, each, until } = step.ctl;
     const where = [node].flat().join() === 'n1' ? '' : ` on ${[node].flat().join(', ')}`;
@@ -90,5 +91,6 @@ export function currentScenario(folder: Folder): RehearsedPlan {
     if (at >= 0) current.splice(at, 1);
     return at < 0;
   });
-  return { ...plan, scenario, removed };
+  // What comes before a way back runs twice.
+  return { ...plan, scenario, removed: [...new Set(removed)] };
 }

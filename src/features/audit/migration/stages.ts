@@ -2,8 +2,11 @@
 
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
+import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
+import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { moveOf } from './move.js';
 import type { PolicyChanges } from './policies.js';
@@ -31,6 +34,17 @@ function policyCommands({ set, cleared }: PolicyChanges, isWanted: (vhost: strin
         command(['rabbitmqctl', verb('clear', isOperator), `--vhost=${vhost}`, ...operands(name)]),
       ),
   ];
+}
+
+/** The old ones return before the new ones go, so that no queue is ever under a policy that is not meant for it. */
+function reversed({ set, cleared }: PolicyChanges, { broker }: Audited): PolicyChanges {
+  const keyOf = (policy: WrittenPolicy): string => policy.isOperator + idOf(policy);
+  const [changed, old] = [new Set([...set, ...cleared].map(keyOf)), new Set(broker.policies.map(keyOf))];
+  return {
+    policies: broker.policies,
+    set: broker.policies.filter((each) => changed.has(keyOf(each))),
+    cleared: set.filter((each) => !old.has(keyOf(each))),
+  };
 }
 
 function preparation({ broker }: Audited, target: string, hasMoves: boolean): Stage {
@@ -62,7 +76,7 @@ function preparation({ broker }: Audited, target: string, hasMoves: boolean): St
       ...afterFlags(version),
       ...(hasMoves ? [shovels] : []),
     ],
-    wayBack: 'A feature flag cannot be disabled again. Nothing else has changed.',
+    wayBack: 'There is none: a feature flag cannot be disabled again. Nothing else has changed.',
   };
 }
 
@@ -93,8 +107,15 @@ function installation({ broker: { conf } }: Audited, { changes }: CorrectedSetti
   ];
 }
 
-function upgrade(audited: Audited, hops: readonly string[], to: string, installs: Stage['parts']): Stage[] {
-  const { nodes, queues } = audited.broker;
+function upgrade(
+  audited: Audited,
+  hops: readonly string[],
+  to: string,
+  installs: Stage['parts'],
+  hasTransient: boolean,
+): Stage[] {
+  const { nodes, queues, version } = audited.broker;
+  const hop = { from: hops[hops.indexOf(to) - 1] ?? version, to, nodes, hasTransient };
   // With fewer than three members, no node can stop without taking the majority along, and the wait would never end.
   const canSpareOne =
     nodes >= 3 && [...queues.values()].every(({ type, members }) => type === 'classic' || members >= 3);
@@ -122,12 +143,18 @@ function upgrade(audited: Audited, hops: readonly string[], to: string, installs
     parts: [...reasons, ...installs, ...turns(true)],
     wayBack: 'It needs none, since no data changes its form.',
   };
+  const settings = reasons.length > 0 ? [] : installs;
+  // It replaces all that any node has, so one turn shows as much as all of them.
+  const upgrades = turns(false).map((part, index) =>
+    index === 0 ? { ...part, wayBack: restoreWayBack(hop, settings.length > 0) } : part,
+  );
   return [
     ...(reasons.length > 0 ? [restart] : []),
+    copyStage(hop),
     {
       title: `Upgrade to ${to}`,
-      parts: [...beforeUpgrade(audited.broker, hops, to), ...(reasons.length > 0 ? [] : installs), ...turns(false)],
-      wayBack: `It ends when the first node starts on ${to}, since RabbitMQ supports no downgrade. After that you can only restore a copy of every node's data folder, and lose what has come in since.`,
+      parts: [...beforeUpgrade(audited.broker, hops, to), ...settings, ...upgrades],
+      wayBack: restoreSummary(hop),
     },
     {
       title: `Enable the feature flags of ${to}`,
@@ -161,6 +188,7 @@ export function stagesOf(
   );
   const mayMirror = !isFrom(audited.broker.version, '4.0') && isFrom(hops.at(-1) as string, '3.13');
   const others = policyCommands(policyChanges, (vhost) => !vhosts.includes(vhost));
+  const undone = policyCommands(reversed(policyChanges, audited), (vhost) => !vhosts.includes(vhost));
   const noMirrors = command(['rabbitmq-diagnostics', 'check_if_cluster_has_classic_queue_mirroring_policy']);
   const policies: Stage = {
     title: mayMirror ? 'End all mirroring' : 'Correct the policies',
@@ -169,13 +197,20 @@ export function stagesOf(
         text: 'The files have a mirroring policy for these vhosts, but no queue. If one has a classic queue, stop here, and write the plan again from a fresh export.',
         actions: mayMirror ? checksOfEmptyVhosts(audited) : [],
       },
-      { text: 'Take out of the remaining policies what 4.x refuses or ignores.', actions: others },
+      {
+        text: 'Take out of the remaining policies what 4.x refuses or ignores.',
+        actions: others,
+        wayBack: [{ text: 'Give the cluster its old policies again.', actions: undone }],
+      },
       {
         text: 'Check that no policy mirrors any more. A 4.x node does not boot beside its peers while one does.',
         actions: mayMirror ? [noMirrors] : [],
       },
     ].filter(({ actions }) => actions.length > 0),
-    wayBack: 'Import backup.json, which brings back the old policies.',
+    wayBack:
+      others.length > 0
+        ? 'Until the next upgrade begins, you can set the old policies again, and nothing is lost.'
+        : 'It needs none, since it changes nothing.',
   };
   // Importing the whole of the corrected definitions would wipe the descriptions and tags of the vhosts.
   const hasAdditions = parking.policies.length > 0;
@@ -192,13 +227,20 @@ export function stagesOf(
         actions: [command(['rabbitmq-queues', 'rebalance', 'quorum']), NO_ALARMS],
       },
     ],
-    wayBack: 'There is none.',
+    wayBack: 'There is none, and nothing that the cluster had is removed.',
   };
+  const added = new Set<object>(parking.bindings);
+  const transient = transientOf({
+    ...corrected.topology,
+    bindings: corrected.topology.bindings.filter((each) => !added.has(each)),
+  });
   const installsAt = hops.find((to) => isFrom(to, '3.13')) ?? hops.at(-1);
   const upgrades = (isLate: boolean): Stage[] =>
     hops
       .filter((to) => isFrom(to, '4.0') === isLate)
-      .flatMap((to) => upgrade(audited, hops, to, to === installsAt ? installation(audited, settings) : []));
+      .flatMap((to) =>
+        upgrade(audited, hops, to, to === installsAt ? installation(audited, settings) : [], transient !== undefined),
+      );
   const stages = [
     preparation(audited, hops.at(-1) as string, moves.length > 0),
     ...upgrades(false),
@@ -210,6 +252,7 @@ export function stagesOf(
   return {
     stages,
     files: Object.assign(
+      transient ? { [FILES.transient]: transient } : {},
       hasAdditions ? { [FILES.additions]: asDefinitions(parking) } : {},
       ...moves.map(({ files }) => files),
     ),

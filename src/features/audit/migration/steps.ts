@@ -7,7 +7,7 @@ import { ActionSteps, type Folder } from './actions.js';
 import type { Refuse } from './admit.js';
 import { goalSteps } from './goal.js';
 import type { Production } from './production.js';
-import { type ReadAction, type ReadStage, readRunbook } from './read-runbook.js';
+import { type ReadAction, type ReadStage, type ReadWayBack, readRunbook } from './read-runbook.js';
 import { FILES } from './runbook.js';
 import { StepList } from './step-list.js';
 import { BATCH, RATE, type TrafficQueue, trafficOf } from './traffic.js';
@@ -50,6 +50,10 @@ export class RunbookSteps {
   readonly #consumers = new Map<string, string>();
   readonly #stopped = new Map<string, number>();
   #pauses: [number, number][] = [];
+  /** The step at which the runbook stopped all applications. */
+  #haltedAt: number | undefined;
+  /** No client is at work, in any vhost. */
+  #isQuiet = false;
 
   constructor(
     private readonly production: Production,
@@ -65,7 +69,12 @@ export class RunbookSteps {
 
     this.#batch(this.#labels(['resting', 'drifting']));
     for (const vhost of this.#vhosts) this.#consume(vhost);
-    for (const stage of runbook) this.#stage(stage);
+    this.#actions.nodes.expectRestores(runbook);
+    for (const stage of runbook) {
+      for (const wayBack of stage.waysBack) this.#wayBack(stage, wayBack);
+      this.#stage({ title: stage.title }, () => this.#play(stage.actions));
+    }
+    if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
     for (const vhost of this.#stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
     this.#actions.flaws.end();
@@ -107,37 +116,83 @@ export class RunbookSteps {
   #publish(vhost: string): void {
     const to = this.#labels(['busy'], vhost);
     for (const label of to) this.used.add(label);
-    if (to.length > 0)
+    if (to.length > 0 && !this.#isQuiet)
       this.#begin(this.#publishers, vhost, { publish: { to, rate: RATE, size: MESSAGE_BYTES, via: 'any' } });
   }
 
   #consume(vhost: string): void {
     const from = this.#labels(['busy'], vhost).filter((label) => this.production.queues[label]?.type !== 'stream');
-    if (from.length > 0) this.#begin(this.#consumers, vhost, { consume: { from, via: 'any' } });
+    if (from.length > 0 && !this.#isQuiet) this.#begin(this.#consumers, vhost, { consume: { from, via: 'any' } });
   }
 
   /** Each stage has publishers of its own, so that a lost message is that stage's. */
-  #stage({ title, actions }: ReadStage): void {
+  #stage(about: Pick<StageSteps, 'title' | 'wayBack'>, play: () => void): void {
     const first = this.steps.length + 1;
     this.#list.stageStart = first;
     this.#pauses = [];
     for (const vhost of this.#vhosts) if (!this.#stopped.has(vhost)) this.#publish(vhost);
-    for (const action of actions) {
-      this.#act(action, (cause) => {
-        throw new UsageError(`${this.folder.pathOf(FILES.runbook)}:${action.line}: ${cause}`);
-      });
-    }
+    play();
+    for (const vhost of this.#vhosts) this.#end(this.#publishers, vhost);
+    this.stages.push({ ...about, first, last: this.steps.length, pauses: this.#pauses });
+  }
+
+  #verify(): void {
     const available = [...this.#publishers.keys()].flatMap((vhost) => this.#labels(['busy'], vhost));
     if (available.length > 0) this.#add({ expect: { available, within: SETTLE } });
     // The messages of a vhost whose applications are stopped may be in the middle of their move.
     const depth = this.#vhosts.flatMap((vhost) => (this.#stopped.has(vhost) ? [] : this.#labels(['resting'], vhost)));
     if (depth.length > 0) this.#add({ expect: { depth, is: BATCH, within: '1m' } });
-    for (const vhost of this.#vhosts) this.#end(this.#publishers, vhost);
-    this.stages.push({ title, first, last: this.steps.length, pauses: this.#pauses });
+  }
+
+  /** Forward to where it starts, and back. The cluster must then be as it was. */
+  #wayBack({ title, actions: forward }: ReadStage, { name, line, after, actions }: ReadWayBack): void {
+    const { nodes, flaws } = this.#actions;
+    const stopped = (): string =>
+      JSON.stringify([[...this.#stopped.keys()].sort(), this.#haltedAt !== undefined, nodes.isStopped]);
+    const [rabbitmq, wasStopped, as] = [nodes.version, stopped(), `before-way-back-${name}`];
+    this.#stage({ title: `${title}, up to way back ${name}`, wayBack: name }, () => {
+      this.#add({ backup: { definitions: 'n1' }, as });
+      this.#play(forward.slice(0, after), false);
+    });
+    this.#stage({ title: `Way back ${name}`, wayBack: name }, () => {
+      this.#play(actions);
+      if (stopped() !== wasStopped) flaws.add(line, `way back ${name} does not start again all that was stopped`);
+      const except = this.traffic.flatMap(({ label, lasts }) => (lasts ? [] : label));
+      this.#add({ expect: { cluster: 'whole', rabbitmq, within: '1m' } });
+      this.#add({ expect: { unchanged: as, ...(except.length > 0 && { except }), within: '30s' } });
+    });
+  }
+
+  #play(actions: readonly ReadAction[], verifies = true): void {
+    for (const action of actions) {
+      this.#act(action, (cause) => {
+        throw new UsageError(`${this.folder.pathOf(FILES.runbook)}:${action.line}: ${cause}`);
+      });
+      this.#keepQuiet();
+    }
+    if (verifies) this.#verify();
+  }
+
+  /** A restore loses what comes after its copy. So nothing is sent in between, and then no loss needs an excuse. */
+  #keepQuiet(): void {
+    const { awaitsRestore, isStopped } = this.#actions.nodes;
+    const isQuiet = this.#haltedAt !== undefined || awaitsRestore || (this.#isQuiet && isStopped);
+    if (isQuiet === this.#isQuiet) return;
+    this.#isQuiet = isQuiet;
+    for (const vhost of this.#vhosts.filter((each) => !this.#stopped.has(each))) {
+      this.#end(this.#publishers, vhost);
+      this.#end(this.#consumers, vhost);
+      this.#consume(vhost);
+      this.#publish(vhost);
+    }
   }
 
   #act(action: ReadAction, refuse: Refuse): void {
-    if (action.kind !== 'stop' && action.kind !== 'start') this.#actions.play(action, refuse);
+    if (action.kind === 'stopAll') this.#haltedAt ??= this.#list.next;
+    else if (action.kind === 'startAll') {
+      if (this.#haltedAt !== undefined) this.#pauses.push([this.#haltedAt, this.#list.next]);
+      this.#haltedAt = undefined;
+    } else if (action.kind !== 'stop' && action.kind !== 'start') this.#actions.play(action, refuse);
     else if (!this.#vhosts.includes(action.vhost)) refuse(`no queue is in the vhost ${commandLine([action.vhost])}`);
     else if (action.kind === 'stop') this.#stop(action.vhost);
     else this.#start(action.vhost);

@@ -12,7 +12,15 @@ import { MOST_PARKED } from '../migration/dead-letters.js';
 import { openFindingsOf } from '../migration/open.js';
 import type { Migration } from '../migration/plan.js';
 import { tiedWith } from '../migration/policies.js';
-import { type Action, FILES, type Nodes, type Part, type Stage, WAY_BACK_MARK } from '../migration/runbook.js';
+import {
+  type Action,
+  FILES,
+  type Nodes,
+  type Part,
+  PLAIN_STEPS,
+  type Stage,
+  WAY_BACK_MARK,
+} from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
 import { namesOf } from './names.js';
 import { versionSections } from './versions.js';
@@ -42,8 +50,13 @@ function lineOf(action: Action): string {
       return `upgrade node ${action.node} to ${action.to}`;
     case 'restart':
       return `restart node ${action.node}`;
-    default:
+    case 'startNodes':
+      return `start every node${action.on ? ` on ${action.on}` : ''}`;
+    case 'stop':
+    case 'start':
       return `${action.kind} the applications of vhost ${commandLine([action.vhost])}`;
+    default:
+      return PLAIN_STEPS[action.kind];
   }
 }
 

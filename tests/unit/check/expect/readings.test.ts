@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { exportReading } from '../../../../src/steps/export.js';
 import { History } from '../history.js';
 
 const scenario = { queues: { orders: { name: 'real', vhost: 'v' } }, exchanges: { events: { vhost: 'v' } } };
@@ -158,4 +159,42 @@ test.each([
       .wait(1100 - lag)
       .read({ kind: 'depths', depths: { orders: 5 } });
   expect(verdictOf({ depth: 'orders', is: 0, within: '1s' }, during)).toBe(verdict);
+});
+
+describe('unchanged', () => {
+  const own = { ...queue, type: 'classic', durable: true, arguments: {} };
+  const link = { vhost: 'v', source: 'events', destination: 'real', destination_type: 'queue', routing_key: 'k' };
+  const before = { vhosts: [{ name: 'v' }], queues: [own], bindings: [link], policies: [rule] };
+  const judged = (changes, more = {}, backup = { definitions: 'n1' }) => {
+    const h = new History(scenario);
+    const read = (file) => h.read(exportReading(JSON.stringify(file)));
+    h.step({ backup, as: 'b' }, () => backup.definitions && read(before));
+    return h.expect({ unchanged: 'b', ...more }, () => read({ ...before, ...changes }));
+  };
+  const late = (changes) => {
+    const h = new History(scenario);
+    h.step({ backup: { definitions: 'n1' }, as: 'b' }, () => h.read(exportReading(JSON.stringify(before))));
+    return h.expect({ unchanged: 'b' }, () =>
+      h.wait(10_001).read(exportReading(JSON.stringify({ ...before, ...changes }))),
+    );
+  };
+
+  test.each([
+    [{ queues: [{ ...own, type: 'quorum' }] }, 'the queue real in the vhost v differs'],
+    [{ bindings: [] }, 'a binding events -> real in the vhost v is missing'],
+    [{ bindings: [link, { ...link, routing_key: 'more' }] }, 'a binding events -> real in the vhost v differs'],
+    [{ policies: [{ ...rule, priority: 1 }] }, 'the policy p in the vhost v differs'],
+    [{ vhosts: [{ name: 'v' }, { name: 'holding' }] }, 'the vhost holding is new'],
+  ])('fails on %j', (changes, words) => {
+    expect(late(changes)).toMatchObject({ verdict: 'fail', detail: expect.stringContaining(words) });
+  });
+
+  test('passes where only a type is now stated, or an excepted queue is gone', () => {
+    expect(judged({ queues: [{ ...own, arguments: { 'x-queue-type': 'classic' } }] }).verdict).toBe('pass');
+    expect(judged({ queues: [], bindings: [] }, { except: 'orders' }).verdict).toBe('pass');
+  });
+
+  test('cannot pass on a backup of volumes', () => {
+    expect(judged({}, {}, { volume: 'n1' }).verdict).toBe('inconclusive');
+  });
 });

@@ -283,9 +283,15 @@ test('the runbook of any definitions reads back as the commands that were writte
       fc.pre(sorted.some(({ queue }) => queue.refusal === undefined));
       const files = filesFor(migration);
       const { commands, runbook, yaml } = rehearsalOf(files);
+      const tried = ({ parts }) =>
+        parts.flatMap(({ wayBack }, index) => (wayBack ? [...parts.slice(0, index + 1), ...wayBack] : []));
       const written = stages
-        .flatMap(({ parts }) => parts.flatMap(({ actions }) => actions))
-        .flatMap(({ words }) => (words ? [words.map((word) => word.replace('backup.json', '/tmp/backup.json'))] : []));
+        .flatMap((stage) => [...tried(stage), ...stage.parts].flatMap(({ actions }) => actions))
+        .flatMap(({ words }) =>
+          words?.[0].startsWith('rabbitmq')
+            ? [words.map((word) => word.replace('backup.json', '/tmp/backup.json'))]
+            : [],
+        );
       expect(commands.slice(0, written.length)).toEqual(written);
       expect(runbook.flaws).toEqual([]);
       expect(yaml).toBe(files['scenario.yaml']);

@@ -30,7 +30,9 @@ test('a change is left out only where the files rule it out', () => {
 });
 
 test('a cluster with the AMQP 1.0 plugin restarts between the flags of 4.0 and 4.3, and keeps its old addresses', () => {
-  expect(titlesOf(ON_QUORUM, AMQP).join()).toContain('flags of 4.2,Restart each node,Upgrade to 4.3');
+  expect(titlesOf(ON_QUORUM, AMQP).join()).toContain(
+    'flags of 4.2,Restart each node,Copy the data before 4.3,Upgrade to 4.3',
+  );
   const files = filesOf(ON_QUORUM, AMQP);
   expect(files['rabbitmq.conf']).toContain('deprecated_features.permit.amqp_address_v1 = true');
   const { scenario, runbook } = rehearsalOf(files);
