@@ -265,7 +265,7 @@ test('a plan for brokers that start empty in a new container fails, unless that 
 test("a pass says in its verdict's line what the audit found and no run can show", () => {
   const plugins = [{ name: 'rabbitmq_delayed_message_exchange' }];
   const plan = rehearsalOf(filesOf(SHOP, { reading: { plugins } }));
-  const passed = { verdict: 'pass', stages: [], confirmed: 1, lost: 0, problems: [], health: [] };
+  const passed = { verdict: 'pass', stages: [], confirmed: 1, lost: 0, problems: [], unjudged: [], health: [] };
   expect(plan.runbook.flaws).toEqual([]);
   expect(rehearsedPlanPage('plan', plan, passed, []).at(-1).heading).toMatch(/leaves 1 finding open/);
   expect(rehearsedPlanPage('plan', rehearsalOf(files), passed, []).at(-1).heading).toMatch(/lost$/);
