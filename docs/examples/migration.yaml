@@ -5,7 +5,7 @@ context: >-
 runs: 1
 workload: { rate: 200, size: 1000, queues: 20, consumers: 1, backlog: 5000 }
 requirements:
-  - { survive: rollingUpgrade, maxStall: 5s }
+  - { survive: rollingUpgrade, maxStall: 10s }
   - { survive: machineLossDuringMaintenance, maxStall: 30s }
 options:
   mirrored:

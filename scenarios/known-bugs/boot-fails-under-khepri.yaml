@@ -4,6 +4,10 @@ description: >-
   Yes, under Khepri: https://github.com/rabbitmq/rabbitmq-server/pull/13381, fixed in 4.0.7. A booting node deletes its
   non-durable queues, and for one with a binding it looks up the exchange's type in a registry that has not yet started.
   It shows on 4.0.5, and is gone on 4.1.3. The scenario passes while the bug is there.
+bug:
+  seenOn: [4.0.5]
+  goneFrom: [4.0.7]
+  report: https://github.com/rabbitmq/rabbitmq-server/pull/13381
 cluster: { nodes: 1, rabbitmq: 4.0.5, metadataStore: khepri }
 queues:
   orders: { type: classic }

@@ -4,6 +4,11 @@ description: >-
   Yes: https://github.com/rabbitmq/rabbitmq-server/pull/14926, fixed in 4.2.1. When a length limit pushes out several
   messages at once, they reach the dead-letter queue newest first. It shows on 4.0.5 and 4.1.3, and is gone on 4.2.5.
   The scenario passes while the bug is there.
+bug:
+  seenOn: [4.0.5, 4.1.3]
+  goneFrom: [4.2.1]
+  queueType: quorum
+  report: https://github.com/rabbitmq/rabbitmq-server/pull/14926
 cluster: { nodes: 1, rabbitmq: 4.1.3 }
 queues:
   work: { type: quorum, deadLetter: dead }

@@ -5,6 +5,11 @@ description: >-
   with the old queue's log and a higher term, and the new queue's members take it for one of their own. Its log replaces
   theirs, and with it go the messages that they had confirmed. It shows on 4.2.5, and is gone on 4.3.6. The scenario
   passes while the bug is there.
+bug:
+  seenOn: [4.2.5]
+  goneFrom: [4.3.6]
+  queueType: quorum
+  report: https://github.com/rabbitmq/rabbitmq-server/issues/12366
 cluster: { rabbitmq: 4.2.5 }
 queues:
   jobs: { type: quorum, node: n1 }

@@ -5,6 +5,8 @@ description: >-
   turns its clients away while the cluster takes it for one in service. No upstream report was found, so
   docs/bugs/drain-not-recorded.md describes it. It shows on 4.2.5 and 4.3.6, and is not gone on any version that has
   been run. The scenario passes while the bug is there.
+bug:
+  seenOn: [4.2.5, 4.3.6]
 cluster: { nodes: 2, rabbitmq: 4.2.5, metadataStore: khepri }
 queues:
   orders: { type: classic, node: n2 }

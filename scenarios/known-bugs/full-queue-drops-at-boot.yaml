@@ -5,6 +5,9 @@ description: >-
   it had drop-head. A full queue goes over its limit when a consumer's unacked messages return to it. No upstream report
   was found, so docs/bugs/full-queue-drops-at-boot.md describes it. It shows on 3.13.7, 4.2.5 and 4.3.6, and is not gone
   on any version that has been run. The scenario passes while the bug is there.
+bug:
+  seenOn: [3.13.7, 4.2.5, 4.3.6]
+  queueType: classic
 cluster: { nodes: 1, rabbitmq: 4.2.5 }
 queues:
   restarted: { type: classic, arguments: { x-max-length: 10, x-overflow: reject-publish } }

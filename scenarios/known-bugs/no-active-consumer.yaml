@@ -4,6 +4,11 @@ description: >-
   Yes: https://github.com/rabbitmq/rabbitmq-server/pull/14149, fixed in 4.1.2. A consumer of higher priority takes over
   once the active one has settled what it holds. If the active one requeues its last message, neither gets any more. It
   shows on 4.0.5, and is gone on 4.1.3. The scenario passes while the bug is there.
+bug:
+  seenOn: [4.0.5]
+  goneFrom: [4.1.2]
+  queueType: quorum
+  report: https://github.com/rabbitmq/rabbitmq-server/pull/14149
 # Before 4.0 the priority is ignored, and the first consumer would requeue for ever.
 when: { rabbitmq: ">=4.0" }
 cluster: { nodes: 1, rabbitmq: 4.0.5 }

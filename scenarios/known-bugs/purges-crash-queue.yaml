@@ -5,6 +5,11 @@ description: >-
   path of the queue's folder. Once the path is too long, the next message crashes the queue with enametoolong and is
   refused. The queue then starts again. It shows on 4.2.5, and is gone on 4.3.6. The scenario passes while the bug is
   there.
+bug:
+  seenOn: [4.2.5]
+  goneFrom: [4.2.9, 4.3.3]
+  queueType: classic
+  report: https://github.com/rabbitmq/rabbitmq-server/pull/16833
 cluster: { nodes: 1, rabbitmq: 4.2.5 }
 queues:
   often: { type: classic }

@@ -4,6 +4,11 @@ description: >-
   Yes: https://github.com/rabbitmq/rabbitmq-server/issues/12206, fixed in 4.0.0. A publisher that a full queue has
   turned away is still refused after the policy with the limit is cleared, while a new publisher gets through. It shows
   on 3.13.7, and is gone on 4.0.5 and 4.1.3. The scenario passes while the bug is there.
+bug:
+  seenOn: [3.13.7]
+  goneFrom: [4.0.0]
+  queueType: quorum
+  report: https://github.com/rabbitmq/rabbitmq-server/issues/12206
 cluster: { nodes: 1, rabbitmq: 3.13.7 }
 queues:
   orders: { type: quorum }

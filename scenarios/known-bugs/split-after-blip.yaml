@@ -5,6 +5,9 @@ description: >-
   finds itself in a minority, so none pauses, and Mnesia stays partitioned. The quorum queue goes on serving, which
   hides the split. It shows on 3.13.7 and 4.2.5, and is not gone on any version that has been run. RabbitMQ 4.3 has no
   Mnesia. The scenario passes while the bug is there.
+bug:
+  seenOn: [3.13.7, 4.2.5]
+  report: https://github.com/rabbitmq/rabbitmq-server/issues/17319
 cluster: { rabbitmq: 4.2.5, metadataStore: mnesia, config: { cluster_partition_handling: pause_minority } }
 queues:
   jobs: { type: quorum, node: n1 }

@@ -5,6 +5,9 @@ description: >-
   written. When the writer changes, the node sends the earlier ones again, and they are taken for duplicates and
   confirmed. No upstream report was found, so docs/bugs/stream-confirms-unwritten.md describes it. It shows on 4.2.5 and
   4.3.6, and is not gone on any version that has been run. The scenario passes while the bug is there.
+bug:
+  seenOn: [4.2.5, 4.3.6]
+  queueType: stream
 cluster: { rabbitmq: 4.2.5, config: { net_ticktime: 8 } }
 queues:
   # The node of the first stream leads the stream coordinator. As n3 sees both ends of the cut, the writer stays on n1.

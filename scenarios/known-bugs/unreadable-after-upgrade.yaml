@@ -5,6 +5,10 @@ description: >-
   node is down, in the middle of an upgrade. The queue goes on confirming, and every consumer is refused. It shows in an
   upgrade from 3.13.7 to 4.2.5. The same steps leave the queue sound in an upgrade from 4.2.5 to 4.3.6, which does not
   show that the bug is fixed, as that has no 3.13 member. The scenario passes while the bug is there.
+bug:
+  seenOn: [3.13.7, 4.2.5]
+  queueType: quorum
+  report: https://github.com/rabbitmq/rabbitmq-server/issues/17199
 cluster: { rabbitmq: 3.13.7 }
 queues:
   victim: { type: quorum }

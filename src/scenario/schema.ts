@@ -7,7 +7,7 @@ import { commandWords } from './programs.js';
 import { federationSchema, linkName, shovelSchema } from './sites.js';
 import { stepSchema } from './steps.js';
 import { bindingSchema, exchangeSchema, policySchema, queueSchema } from './topology.js';
-import { duration, mapping, name, wholeNumber } from './values.js';
+import { duration, mapping, name, version, wholeNumber } from './values.js';
 
 const amount = z.union(
   [z.enum(['none', 'some', 'all', 'any']), wholeNumber(0, 1e9)],
@@ -55,6 +55,15 @@ export const scenarioSchema = mapping({
   name: name.optional(),
   question: z.string().optional(),
   description: z.string().optional(),
+  bug: mapping({
+    seenOn: z.array(version).min(1, 'give at least one version'),
+    goneFrom: z.array(version).optional(),
+    queueType: z.enum(['classic', 'quorum', 'stream']).optional(),
+    report: z
+      .string()
+      .regex(/^https:\/\/[\w./-]+$/, 'expected an https address with no query')
+      .optional(),
+  }).optional(),
   when: mapping({
     rabbitmq: z
       .string(rangeHint)

@@ -26,13 +26,13 @@ function terse<T extends object>(schema: z.ZodType, value: T): T {
 }
 
 export function tersely({ cluster, queues, steps, outcome, health, ...rest }: Scenario): object {
-  const { name, question, description, when, ...topology } = rest;
+  const { name, question, description, bug, when, ...topology } = rest;
   const shortened = Object.entries(queues).map(([key, queue]) => [
     key,
     { type: queue.type, ...terse<object>(queueSchema, queue) },
   ]);
   return {
-    ...{ name, question, description, when },
+    ...{ name, question, description, bug, when },
     cluster: terse(clusterSchema, cluster),
     queues: Object.fromEntries(shortened),
     ...topology,

@@ -20,7 +20,7 @@ function imageOf(image: Image | undefined): string | undefined {
 }
 
 function scenarioFacts(scenario: Scenario, settings: Readonly<Facts>): [string, unknown][] {
-  const { name: _name, question: _question, description: _description, cluster, steps, ...rest } = scenario;
+  const { name: _name, question: _question, description: _description, bug: _bug, cluster, steps, ...rest } = scenario;
   const { rabbitmq: _rabbitmq, config = {}, ...others } = cluster;
   const unseen = Object.entries(config).filter(([key]) => !Object.hasOwn(settings, key));
   return [

@@ -54,7 +54,7 @@ test.each([
 
 test('a decision record is replaced until somebody changes its status', () => {
   const file = join(scratch(), 'decision.md');
-  copyFileSync(packagePath('docs', 'examples', 'orders.md'), file);
+  copyFileSync(packagePath('docs', 'examples', 'migration.md'), file);
   expect(() => requireReplaceable([file])).not.toThrow();
   writeFileSync(file, readFileSync(file, 'utf8').replace('proposed', 'accepted'));
   expect(() => requireReplaceable([file])).toThrow('would be replaced');

@@ -9,13 +9,14 @@ import { milliseconds } from '../../../scenario/duration.js';
 import { hadSeparateMachines, machineOf } from '../../../stats/measures.js';
 import { boundAfterNone } from '../../../stats/samples.js';
 import type { Candidate, Decision, RequirementResult } from '../decision.js';
-import { hasMirrorPolicy, memberPlacement } from '../design.js';
+import { hasMirrorPolicy, memberPlacement, releaseOf } from '../design.js';
 import { loadOf } from '../load.js';
 import type { Compliance, Measurement } from '../measurement.js';
 import type { Option, Requirement, Requirements } from '../requirements-schema.js';
 import { FAULT_SPECS } from '../trials.js';
 import { configurationText } from './configuration.js';
 import { FEWEST_RUNS, measuredIn, stallText } from './decision.js';
+import { bugSections, bugWarnings } from './known-bugs.js';
 import { ownFileLimitsOf, unmeasuredOf } from './own-files.js';
 
 const MARKS: Readonly<Record<Compliance, string>> = {
@@ -44,7 +45,7 @@ function demandOf(requirement: Requirement): string {
   return `${hazardOf(requirement)}, with ${loss}${maxStall === undefined ? '' : ` and a stall of at most ${maxStall}`}`;
 }
 
-function designOf(option: Option): string {
+function designOf(file: Requirements, option: Option): string {
   const { members } = memberPlacement(option);
   const queue =
     option.type === 'classic'
@@ -61,14 +62,14 @@ function designOf(option: Option): string {
     ([key, value]) => `${key} = ${JSON.stringify(value)}`,
   );
   const rest = [
-    ...(option.rabbitmq ? [`RabbitMQ ${option.rabbitmq}`] : []),
+    `RabbitMQ ${releaseOf(file, option)}`,
     ...(option.metadataStore ? [{ khepri: 'Khepri', mnesia: 'Mnesia' }[option.metadataStore]] : []),
     ...(option.persistent ? [] : ['transient messages']),
     ...(option.plugins ?? []),
     ...extras,
   ];
   const place = Array.isArray(option.members) ? ` (${members.toSorted().join(', ')})` : '';
-  return `${queue}${place} on ${counted(option.nodes, 'node')}${zones ?? ''}${rest.length > 0 ? `, with ${listed(rest)}` : ''}.`;
+  return `${queue}${place} on ${counted(option.nodes, 'node')}${zones ?? ''}, with ${listed(rest)}.`;
 }
 
 /** What the decision means for the design that runs today. */
@@ -140,6 +141,7 @@ function outcomeOf(file: Requirements, { candidates, chosen, outcome }: Decision
         ]
       : []),
     ...narrow,
+    ...bugWarnings(file, { candidates, chosen, outcome }),
   ];
 }
 
@@ -187,7 +189,7 @@ const HAZARD_LIMITS: Partial<Record<Requirement['survive'], string>> = {
   machineLossDuringMaintenance:
     "For maintenance, a node with a copy of the queue was stopped gracefully, and stayed down while the leader's machine was lost.",
   rollingUpgrade:
-    'An upgrade stopped each node in turn without draining it, the leader first, and enabled the feature flags before and after. No policy or setting was changed for it. The time in which its own node was down does not count as the stall of a client, unless there is no other node.',
+    'An upgrade stopped each node in turn without draining it, the leader first, and enabled the feature flags before and after. No policy or setting was changed for it. Options on different versions took different upgrades, which the table names. The time in which its own node was down does not count as the stall of a client, unless there is no other node.',
 };
 
 const ONE_MACHINE = [
@@ -265,7 +267,7 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
   const options = Object.entries(file.options).map(
     ([name, option]): Text => [
       { strong: name },
-      `${option.current ? ' (current)' : ''}: ${designOf(option)} ${option.description ?? ''}`,
+      `${option.current ? ' (current)' : ''}: ${designOf(file, option)} ${option.description ?? ''}`,
     ],
   );
   const standings = [
@@ -292,7 +294,7 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
     ],
     ...candidates.map((candidate) => priceRow(candidate, cite)),
   ];
-  const grounds = listed([...new Set(runs.map((run) => groundOf(run).replace(/, \d+ nodes?$/, '')))]);
+  const grounds = [...new Set(runs.map((run) => groundOf(run).replace(/, \d+ nodes?$/, '')))];
   const document: Document = [
     { heading: file.title },
     { heading: 'Context and Problem Statement', body: [{ paragraphs: context.trim().split(/\n\s*\n/) }] },
@@ -323,6 +325,7 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
     { heading: 'Pros and Cons of the Options' },
     ...candidates.map(prosAndCons),
     { heading: 'More Information' },
+    ...bugSections(file, decision),
     { level: 3, heading: 'Limits of this evidence', body: [{ items: limitsOf(file, decision) }] },
     {
       level: 3,
@@ -331,7 +334,8 @@ export function renderAdr(file: Requirements, decision: Decision, command: strin
         runs.length === 0
           ? [{ paragraphs: ['There are none yet.'] }]
           : [
-              { paragraphs: [`Measured with ${grounds}, on ${listed([...new Set(runs.map(machineOf))])}.`] },
+              { paragraphs: [`Measured on ${listed([...new Set(runs.map(machineOf))])}. The clusters began with:`] },
+              { items: grounds },
               { table: [['Run', 'Folder', 'Seed', 'Measured'], ...evidence] },
             ],
     },
