@@ -89,7 +89,9 @@ test('400 queues that each change at their own time make a picture of the same h
 });
 
 test("an estimate counts the runbook's own steps, and a stage that did not pass has none", () => {
-  const { outcome, run } = rehearsed(['a'], [], { checks: [{ id: 'step-5:available:a', verdict: 'fail' }] });
+  const { outcome, run } = rehearsed(['a'], [], {
+    checks: [{ id: 'step-5:available:a', verdict: 'fail', detail: 'late' }],
+  });
   const text = estimatesText(outcome, run);
   expect(outcome.stages[0]).toMatchObject({ ms: 40_000, stoppedMs: 20_000 });
   expect(text).toMatch(/\| Stage 1: .* \| 20s \| 10s \|/);
