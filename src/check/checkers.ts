@@ -1,5 +1,6 @@
 import type { CheckerClass } from './checker.js';
 import { AlertChecker } from './checkers/alerts.js';
+import { DeclarationChecker } from './checkers/declarations.js';
 import { ExpectationChecker } from './checkers/expectations.js';
 import { FigureChecker } from './checkers/figures.js';
 import { HealthChecker } from './checkers/health.js';
@@ -7,12 +8,15 @@ import { OutcomeChecker } from './checkers/outcomes.js';
 import { ProgramChecker } from './checkers/programs.js';
 import { RunChecker } from './checkers/run.js';
 import { ServiceChecker } from './checkers/services.js';
+import { TraceChecker } from './checkers/traces.js';
 import { WorkloadChecker } from './checkers/workload.js';
 
 /** They take each event in this order, and a result lists their checks in it. */
 export const CHECKERS: readonly CheckerClass[] = [
   FigureChecker,
   ExpectationChecker,
+  TraceChecker,
+  DeclarationChecker,
   OutcomeChecker,
   HealthChecker,
   ProgramChecker,

@@ -1,7 +1,9 @@
 // What the workload asks of a protocol. A driver neither reconnects nor retries: that is the workload's job, which
 // records every attempt.
 
+import type { Metadata } from '../history/tracers.js';
 import type { NamedDeaths } from '../history/wire.js';
+import type { Declaration } from '../scenario/declaration.js';
 import type { Endpoint } from '../scenario/endpoint.js';
 import type { Resume } from '../scenario/protocols.js';
 
@@ -56,6 +58,8 @@ export interface ReceivedMessage {
   /** The broker wants no reply to it, although the consumer gives them. */
   readonly isSettled?: boolean;
   readonly deaths?: NamedDeaths;
+  /** Only a tracer has it. */
+  readonly metadata?: Metadata;
 }
 
 export interface Subscription {
@@ -84,6 +88,8 @@ export interface ClientSession {
   onReturned: (id: string) => void;
   /** Call only while `isOpen`. */
   publish(envelope: Envelope, body: Buffer, answer: (outcome: PublishOutcome) => void): void;
+  /** Only AMQP 0-9-1 has it. */
+  declareQueue?(declaration: Declaration): Promise<void>;
   subscribe(subscription: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void>;
   /** Returns false if the session ended before the reply could be sent. */
   settle(tag: number, reply: 'ack' | 'requeue' | 'reject'): boolean;

@@ -3,6 +3,7 @@ import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { ClusterState } from './cluster-state.js';
 import type { Reading, Routing } from './readings.js';
+import type { Sighting } from './tracers.js';
 import type { WireEvent } from './wire.js';
 
 /** Raised whenever a reader of the previous format would misjudge a history. */
@@ -220,6 +221,11 @@ export type EventData =
       /** Only a dead letter has them. */
       deaths?: Deaths;
     }
+  /** A consumer could not declare its queue as it connected. */
+  | { type: 'undeclared'; step: number; queue: string; reason: string }
+  /** A `trace` step has sent its messages, which count from 0. With a `reason`, its connection ended meanwhile. */
+  | { type: 'tracers'; step: number; unconfirmed: number[]; reason?: string }
+  | ({ type: 'traced' } & Sighting)
   /** The program of a `client` or `service` step has started, or started again. */
   | { type: 'program'; client: number; step: number }
   /** It says that the message is safely sent, or processed. One `receipt` stands for one processing, however often it is said. */

@@ -4,8 +4,10 @@ import { FAULTS, targetsOf } from './faults.js';
 import type { ExpectedFinding } from './health.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
+import { protocolsOf } from './needs.js';
 import type { Path, Problem } from './problems.js';
 import { checkProtocols } from './protocol-checks.js';
+import { DEFAULT_PROTOCOL } from './protocols.js';
 import { type NameKind, References } from './references.js';
 import type { Scenario } from './schema.js';
 import { shovelOf } from './shovels.js';
@@ -49,6 +51,7 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   checkProtocols(refs, steps);
   checkSites(refs, steps);
   checkPrograms(refs, steps);
+  checkTraces(refs, steps);
   checkOutcomes(refs, steps);
   return refs.problems;
 }
@@ -130,8 +133,18 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
           refs.refuse([...path, 'from'], `"${queue.key}" is a stream: its consumers can only ack, by hand`);
         }
       }
+      for (const key of Object.keys(step.args.declare ?? {}).filter((each) => !step.args.from.includes(each)))
+        refs.refuse([...path, 'declare', key], `"${key}" is not in "from"`, true);
       refs.via([...path, 'via'], step.args.via, ['any']);
       return 'consumer';
+    case 'trace':
+      if ('like' in step.args) refs.given([...path, 'like'], '"trace" step', step.args.like, ['trace']);
+      else
+        for (const key of ['compare', 'through', 'reject'] as const) refs.queues([...path, key], step.args[key] ?? []);
+      return 'trace';
+    case 'collect':
+      refs.given(path, '"trace" step', step.args, ['trace']);
+      break;
     case 'client':
       refs.queues([...path, 'to'], step.args.to ?? []);
       if (step.args.from !== undefined && refs.singleQueue([...path, 'from'], step.args.from)?.type === 'stream') {
@@ -302,6 +315,16 @@ function checkPrograms(refs: References, steps: readonly Step[]): void {
       if (key !== undefined) refs.refuse([...path, kind], message);
     }
   }
+}
+
+function checkTraces(refs: References, steps: readonly Step[]): void {
+  const trace = steps.find(({ verb }) => verb === 'trace');
+  if (trace && protocolsOf(refs.scenario).some((protocol) => protocol !== DEFAULT_PROTOCOL))
+    refs.refuse(
+      ['steps', trace.number - 1, 'trace'],
+      'only clients of AMQP 0-9-1 can read tracers: leave out "protocol"',
+      true,
+    );
 }
 
 function checkOutcomes(refs: References, steps: readonly Step[]): void {

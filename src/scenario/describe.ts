@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { listed } from '../base/formatting.js';
+import { counted, listed } from '../base/formatting.js';
 import type { Step, StepOf } from './steps.js';
 
 function inline(value: unknown): string {
@@ -27,6 +27,10 @@ function inFull(step: Step): string {
     }
     case 'consume':
       return `consume from ${listed(step.args.from)}${by(step)}${step.args.reply === 'ack' ? '' : ` (${step.args.reply})`}`;
+    case 'trace':
+      return 'like' in step.args
+        ? `trace like ${step.args.like}`
+        : `trace ${counted(step.args.routes.length, 'route')}`;
     case 'heal':
       return step.args === null ? 'heal' : `heal ${step.args}`;
     case 'client':

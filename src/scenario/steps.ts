@@ -4,8 +4,9 @@ import { milliseconds } from './duration.js';
 import { errorText, expectationSchema } from './expectations.js';
 import { FAULT_ARGS, type Fault, isFault } from './faults.js';
 import { clientSchema, serviceSchema } from './programs.js';
-import { DEFAULT_PREFETCH, PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
+import { DEFAULT_PREFETCH, DEFAULT_PROTOCOL, PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
 import { bindingSchema, policySchema } from './topology.js';
+import { traceSchema } from './trace.js';
 import { amqpTable, duration, keyed, line, mapping, name, names, target, text, wholeNumber, word } from './values.js';
 
 const MAX_MESSAGES = 100_000_000;
@@ -60,6 +61,12 @@ const consume = mapping({
   dedupe: z.boolean().default(false),
   prefetch: wholeNumber(1, 65_535).default(DEFAULT_PREFETCH),
   arguments: amqpTable.optional(),
+  declare: z
+    .union(
+      [z.boolean(), z.record(name, mapping({ durable: z.boolean().default(true), arguments: amqpTable.default({}) }))],
+      'expected true, or for some of the queues { durable, arguments }',
+    )
+    .optional(),
   heartbeat: heartbeat.optional(),
   count: wholeNumber(1, MAX_MESSAGES).optional(),
   via: target.optional(),
@@ -67,6 +74,10 @@ const consume = mapping({
   .refine((step) => !step.autoAck || step.reply === 'ack' || step.reply === 'never', {
     error: 'with "autoAck" there is nothing to requeue or reject: use ack or never',
     path: ['reply'],
+  })
+  .refine((step) => !step.declare || (step.protocol ?? DEFAULT_PROTOCOL) === DEFAULT_PROTOCOL, {
+    error: 'only AMQP 0-9-1 declares queues',
+    path: ['declare'],
   })
   .refine((step) => !step.dedupe || step.reply === 'ack', { error: '"dedupe" needs "reply: ack"', path: ['dedupe'] });
 
@@ -82,6 +93,8 @@ export const RABBITMQ_TOOLS = [
 const verbs = {
   publish: z.preprocess(withDefaults('publish'), publish),
   consume: z.preprocess(withDefaults('consume'), consume),
+  trace: traceSchema,
+  collect: name,
   client: clientSchema,
   service: serviceSchema,
   killClient: name,

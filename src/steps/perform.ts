@@ -15,10 +15,12 @@ import { recordRouting } from './routing.js';
 import { restartIfFailed, services } from './services.js';
 import { storage } from './storage.js';
 import { topologySteps } from './topology.js';
+import { traces } from './trace.js';
 import { traffic } from './traffic.js';
 
 const HANDLERS: StepHandlers<Verb> = {
   ...traffic,
+  ...traces,
   ...programs,
   ...clients,
   ...services,

@@ -1,9 +1,10 @@
 import { crc32 } from 'node:zlib';
-import { EnvironmentError } from '../base/errors.js';
+import { EnvironmentError, messageOf } from '../base/errors.js';
 import { waitWhileMoving } from '../base/wait.js';
 import type { ClientSession, ReceivedMessage } from '../clients/driver.js';
 import { labelDeaths } from '../history/deaths.js';
 import type { Reply } from '../history/events.js';
+import { usualDeclarationOf } from '../scenario/declaration.js';
 import type { Queue } from '../scenario/labels.js';
 import { PROTOCOLS } from '../scenario/protocols.js';
 import type { StepOf } from '../scenario/steps.js';
@@ -70,6 +71,7 @@ export class Consuming {
     history.record({ type: 'consumer', client, step: this.step.number, queue: queue.label, via: route.via });
     const position = { resume };
     const opened = async (session: ClientSession): Promise<void> => {
+      if (this.step.args.declare) await this.#declare(session, queue);
       await session.subscribe(
         {
           queue: queue.name,
@@ -80,6 +82,13 @@ export class Consuming {
           position,
         },
         (arrived) => {
+          const settle = (answer: 'ack' | 'reject'): unknown => autoAck || session.settle(arrived.tag, answer);
+          const isLast = queue.type === 'stream';
+          if (
+            arrived.metadata &&
+            this.context.tracers.take({ reader: client, queue: queue.label, isLast }, arrived, settle)
+          )
+            return;
           const delivery = identified(this.context, arrived);
           const received = (this.#deliveries.get(queue.label) ?? 0) + 1;
           this.#deliveries.set(queue.label, received);
@@ -109,6 +118,17 @@ export class Consuming {
         opened,
       }),
     );
+  }
+
+  async #declare(session: ClientSession, queue: Queue): Promise<void> {
+    const { number: step, args } = this.step;
+    const own = typeof args.declare === 'object' && Object.hasOwn(args.declare, queue.key) && args.declare[queue.key];
+    await session
+      .declareQueue?.({ ...usualDeclarationOf(queue, this.context.labels), ...own })
+      .catch((error: unknown) => {
+        this.context.history.record({ type: 'undeclared', step, queue: queue.label, reason: messageOf(error) });
+        throw error;
+      });
   }
 
   /** Returns once each consumer has tried to subscribe. With a count, once each queue has delivered that many. */

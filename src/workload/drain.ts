@@ -99,6 +99,12 @@ class Reader {
           return;
         }
         this.deliveries++;
+        const ack = (): boolean => session.settle(delivery.tag, 'ack');
+        if (
+          delivery.metadata &&
+          this.workload.tracers.take({ reader: client, queue: label, isLast: true }, delivery, ack)
+        )
+          return;
         if (isStream && delivery.id === END_OF_STREAM) this.isAtEnd = true;
         else
           receive(

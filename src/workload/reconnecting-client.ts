@@ -10,6 +10,7 @@ import type { Endpoint } from '../scenario/endpoint.js';
 import type { Labels } from '../scenario/labels.js';
 import type { ClientProtocol } from '../scenario/protocols.js';
 import type { Bodies } from './bodies.js';
+import type { Tracers } from './tracers.js';
 
 const FIRST_RETRY_MS = 50;
 
@@ -19,6 +20,7 @@ export interface ClientContext {
   readonly labels: Labels;
   readonly bodies: Bodies;
   readonly identities: Identities;
+  readonly tracers: Tracers;
   readonly jitter: Random;
   /** Those that the scenario's steps speak. */
   readonly protocols: readonly ClientProtocol[];

@@ -11,6 +11,7 @@ import { UserProgram } from './program.js';
 import { Publishing } from './publishing.js';
 import type { ClientContext } from './reconnecting-client.js';
 import { ServiceProgram } from './service-program.js';
+import { Tracers } from './tracers.js';
 
 type Job = Publishing | Consuming | UserProgram;
 
@@ -18,6 +19,7 @@ type Job = Publishing | Consuming | UserProgram;
 export class Workload<Owner extends ClientSession = ClientSession> implements ClientContext {
   readonly bodies: Bodies;
   readonly identities = new Identities();
+  readonly tracers: Tracers;
   readonly jitter: Random;
   /** An exclusive queue lives as long as the connection that declared it. By queue label. */
   readonly owners = new Map<string, Owner>();
@@ -32,6 +34,7 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     readonly feedsService = true,
   ) {
     this.bodies = new Bodies(seed);
+    this.tracers = new Tracers(history, labels);
     this.jitter = seeded(seed, 2);
   }
 

@@ -3,6 +3,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { type AsyncMessage, type Channel, Connection } from 'rabbitmq-client';
 import { codeOf, EnvironmentError, messageOf } from '../../base/errors.js';
 import { withDeadline } from '../../base/wait.js';
+import { type Metadata, tracerIn } from '../../history/tracers.js';
 import { BALANCER, type Endpoint, LOOPBACK } from '../../scenario/endpoint.js';
 import {
   type ClientSession,
@@ -40,6 +41,19 @@ const CODEC_ERRORS = [
 function bodyOf({ body, contentType }: AsyncMessage): Buffer {
   if (Buffer.isBuffer(body)) return body;
   return Buffer.from(contentType === 'application/json' ? JSON.stringify(body) : body);
+}
+
+const PROPERTIES = [
+  ...['durable', 'contentType', 'contentEncoding', 'priority', 'correlationId', 'replyTo'],
+  ...['expiration', 'timestamp', 'type', 'userId', 'appId'],
+];
+
+function metadataOf(message: AsyncMessage): Metadata {
+  const { exchange = '', routingKey = '', headers = {} } = message;
+  const properties = Object.entries(message).filter(
+    ([name, value]) => PROPERTIES.includes(name) && value !== undefined,
+  );
+  return { exchange, routingKey, properties: Object.fromEntries(properties), headers };
 }
 
 /**
@@ -202,6 +216,7 @@ export class Session implements ClientSession {
         redelivered,
         tag: deliveryTag,
         ...(deaths && { deaths }),
+        ...(tracerIn(messageId) && { metadata: metadataOf(message) }),
       });
     };
     if (!autoAck) await this.#request('basic.qos', this.#channel.basicQos({ prefetchCount: prefetch }));
