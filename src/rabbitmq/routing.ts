@@ -76,6 +76,18 @@ export function hasConditions({ arguments: args }: Binding): boolean {
   return mode.startsWith('any') || Object.keys(args).some(counts);
 }
 
+/** The headers that a binding of a headers exchange asks for. With null, any value will do. */
+export function conditionsOf({ arguments: args }: Binding): [string, unknown][] {
+  const withX = String(args['x-match']).endsWith('with-x');
+  return Object.entries(args).filter(([name]) => name !== 'x-match' && (withX || !name.startsWith('x-')));
+}
+
+export function matchesHeaders(binding: Binding, headers: Readonly<Record<string, unknown>> = {}): boolean {
+  const holds = ([name, value]: [string, unknown]): boolean =>
+    value === null ? name in headers : headers[name] === value;
+  return conditionsOf(binding)[String(binding.arguments['x-match']).startsWith('any') ? 'some' : 'every'](holds);
+}
+
 type Matcher = (key: string | undefined) => { readonly taken: readonly Binding[]; readonly isCertain: boolean };
 
 function matcherOf({ type, vhost, name }: Exchange, bindings: readonly Binding[], budget: { steps: number }): Matcher {

@@ -4,7 +4,7 @@ import { listed, unknownName } from '../base/formatting.js';
 import { auditDefinitions } from '../definitions/audit.js';
 import { isFrameworksQueue, ownerOf } from '../definitions/model/frameworks.js';
 import { type Binding, idOf, type Named } from '../rabbitmq/resources.js';
-import { hasConditions } from '../rabbitmq/routing.js';
+import { conditionsOf, hasConditions, matchesHeaders } from '../rabbitmq/routing.js';
 import { type Discovery, type PublishAddress, routerOf } from './discovery.js';
 
 type Headers = Readonly<Record<string, string | number | boolean>>;
@@ -69,17 +69,6 @@ export function requireRead(rules: FeedRules, consumed: readonly Named[]): void 
   throw new EnvironmentError(`--feed must name a queue that the service reads: ${problem}`);
 }
 
-function conditionsOf({ arguments: args }: Binding): [string, unknown][] {
-  const withX = String(args['x-match']).endsWith('with-x');
-  return Object.entries(args).filter(([name]) => name !== 'x-match' && (withX || !name.startsWith('x-')));
-}
-
-function matches(binding: Binding, headers: Headers = {}): boolean {
-  const holds = ([name, value]: [string, unknown]): boolean =>
-    value === null ? name in headers : headers[name] === value;
-  return conditionsOf(binding)[String(binding.arguments['x-match']).startsWith('any') ? 'some' : 'every'](holds);
-}
-
 class Ways {
   readonly #router;
   /** What comes through these is a retry or a dead letter, and no new work. */
@@ -139,7 +128,7 @@ class Ways {
     );
     if (open.some((each) => this.#typeOf(each) !== 'headers' || each.to !== 'queue')) return undefined;
     const matched = open
-      .filter((each) => matches(each, headers))
+      .filter((each) => matchesHeaders(each, headers))
       .map(({ destination }) => ({ vhost, name: destination }));
     return [...new Map([...queues, ...matched].map((each) => [idOf(each), each])).values()];
   }

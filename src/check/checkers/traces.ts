@@ -103,8 +103,9 @@ export class TraceChecker implements Checker {
   #compared(step: number, trace: Trace): EventOf<'traced'>[] {
     const queues = new Set(this.record.labels.select(...trace.compare).map(({ label }) => label));
     return (this.#sightings.get(step) ?? [])
-      .filter(({ queue, n, from }) => queues.has(queue) && (from !== null || !routeOfTracer(trace, n)?.expiration))
-      .map((each) => (this.#isStream(each) ? { ...each, from: null } : each));
+      .filter(({ queue }) => queues.has(queue))
+      .map((each) => (this.#isStream(each) ? { ...each, from: null } : each))
+      .filter(({ n, from }) => from !== null || !routeOfTracer(trace, n)?.expiration);
   }
 
   /** For a live run: whether all that the first trace delivered has come again. Only the final drain reads a stream. */

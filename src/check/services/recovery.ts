@@ -31,6 +31,7 @@ interface Watched {
   readonly consumers: ReadonlyMap<string, unknown>;
   readonly episodes: readonly Episode[];
   readonly sending: ReadonlyMap<string, { count: number; firstAt: number; latest: Try }>;
+  readonly firstBreakAt: number | undefined;
   readonly isRunning: boolean;
   readonly crash: string | undefined;
   readonly after: string | undefined;
@@ -156,7 +157,7 @@ export class ServiceRecovery {
     this.verdicts.push({ ...verdict, step, after: this.service.after });
     [this.#standing, this.#isUnwatched] = [verdict.verdict, false];
     this.#watchedAt = now;
-    const isNewlyCalm = this.service.episodes.length > 0 && this.calm.at(-1)?.to !== Number.POSITIVE_INFINITY;
+    const isNewlyCalm = this.service.firstBreakAt !== undefined && this.calm.at(-1)?.to !== Number.POSITIVE_INFINITY;
     if (verdict.verdict === 'pass' && isNewlyCalm) this.calm.push({ from: now, to: Number.POSITIVE_INFINITY });
     this.#watch = undefined;
   }
@@ -178,7 +179,7 @@ export class ServiceRecovery {
       if (!crash) return fail(`${name} is not running.`);
       const { hasLostConnection, reconnectedAt } = episodes.at(-1) ?? {};
       const causes: FailureCause[] = hasLostConnection && reconnectedAt === undefined ? ['never-reconnects'] : [];
-      return { ...(episodes.length > 0 ? fail : inconclusive)(`${crash}.`), causes };
+      return { ...(this.service.after ? fail : inconclusive)(`${crash}.`), causes };
     }
     const loop = this.service.restarts.unexplained(name, watch.since);
     if (loop?.verdict === 'fail') return loop;
@@ -300,7 +301,7 @@ export class ServiceRecovery {
 
   /** What it did just before the watch counts too, if nothing has disturbed it since. */
   #standings(watch: Watch, now: number): Standing[] {
-    if (this.service.episodes.length === 0) return [];
+    if (this.service.firstBreakAt === undefined) return [];
     const settledAt = Math.max(this.#disturbedAt, this.service.episodes.at(-1)?.settledAt ?? 0);
     const since = Math.min(watch.since, Math.max(settledAt, watch.since - WINDOW_MS));
     return answersOf(this.service, now).map((each) => standingOf(each, { since, halfway: halfwayThrough(watch), now }));

@@ -79,6 +79,8 @@ export class TappedService {
   /** It holds until the next event. */
   #compared: { jobs: Job[]; outputs: Outputs } | undefined;
   readonly #waiting = new Map<Connection, Map<number, Try>>();
+  /** The times in which the lab had ended it, and the broker was changed meanwhile. */
+  readonly #plannedStops: { from: number; to: number }[] = [];
   #startedAt = 0;
   #faultBeganAt = 0;
   #isStopping = false;
@@ -114,10 +116,18 @@ export class TappedService {
     return { published: begun('published'), consumed: begun('consumed') };
   }
 
-  /** The times before the first fault, and between the end of each and the next. Some may be empty. */
+  /** The times before the first fault or planned stop, and between the end of each and the next. Some may be empty. */
   get healthy(): Span[] {
-    const starts = [Number.NEGATIVE_INFINITY, ...this.episodes.map((episode) => episode.overAt(this.rolesIn(episode)))];
-    return starts.map((from, index) => ({ from, to: this.episodes[index]?.begin ?? Number.POSITIVE_INFINITY }));
+    const faults = this.episodes.map((episode) => ({ from: episode.begin, to: episode.overAt(this.rolesIn(episode)) }));
+    const breaks = [...faults, ...this.#plannedStops].sort((a, b) => a.from - b.from);
+    const starts = [Number.NEGATIVE_INFINITY, ...breaks.map(({ to }) => to)];
+    return starts.map((from, index) => ({ from, to: breaks[index]?.from ?? Number.POSITIVE_INFINITY }));
+  }
+
+  /** What it does before this is what it usually does. Undefined until there has been a fault or a planned stop. */
+  get firstBreakAt(): number | undefined {
+    const times = [this.episodes[0]?.begin, this.#plannedStops[0]?.from].filter((t) => t !== undefined);
+    return times.length > 0 ? Math.min(...times) : undefined;
   }
 
   #compare(): { jobs: Job[]; outputs: Outputs } {
@@ -163,10 +173,11 @@ export class TappedService {
         if (count >= ENOUGH && lastAt > since) this.#learned[work].add(queue);
   }
 
-  /** Completes "after ...", once there has been a fault. */
+  /** Completes "after ...", once there has been a fault or a planned stop. */
   get after(): string | undefined {
     const episode = this.episodes.at(-1);
-    return episode && happened(episode);
+    const isStopLatest = (this.#plannedStops.at(-1)?.from ?? -1) > (episode?.begin ?? -1);
+    return isStopLatest ? 'the broker was changed while it was stopped' : episode && happened(episode);
   }
 
   /** The episode that is not over yet. */
@@ -208,10 +219,19 @@ export class TappedService {
 
   restarted(t: number): void {
     [this.isRunning, this.#isStopping, this.crash, this.#startedAt] = [true, false, undefined, t];
+    for (const stop of this.#plannedStops) stop.to = Math.min(stop.to, t);
     // A new life that the lab gives it for having failed is no recovery.
     if (this.#episode && this.recovery.hasFailed) this.#episode.end = t;
     this.restarts.startsAfresh();
     this.recovery.restarted();
+  }
+
+  /** A step that is no fault changes the broker. `mayDisconnect` if it can close connections, as the drain of a node does. */
+  changeBegins(mayDisconnect: boolean): void {
+    if (mayDisconnect) this.restarts.faultBegins();
+    if (!this.#isStopping || this.#plannedStops.at(-1)?.from === this.stoppedAt) return;
+    this.#compared = undefined;
+    this.#plannedStops.push({ from: this.stoppedAt, to: Number.POSITIVE_INFINITY });
   }
 
   faultBegins(event: EventOf<'begin'>): void {

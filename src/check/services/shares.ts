@@ -4,7 +4,7 @@ import { figure } from '../../base/formatting.js';
 import { type Finding, fail, inconclusive } from '../verdict.js';
 import type { Calls } from './calls.js';
 import type { Deliveries, Delivery } from './deliveries.js';
-import type { Episode, Span } from './episodes.js';
+import type { Span } from './episodes.js';
 import type { HttpRequest, RequestLog } from './requests.js';
 import { isWorse, type Tally, tallyOf } from './tally.js';
 
@@ -36,7 +36,7 @@ interface Subject {
   readonly requests: RequestLog;
   readonly calls: Calls;
   readonly deliveries: Deliveries;
-  readonly episodes: readonly Episode[];
+  readonly firstBreakAt: number | undefined;
 }
 
 function tally(offers: readonly Offer[]): Tally {
@@ -57,18 +57,18 @@ export function patienceFor(times: readonly number[]): number {
   return times.reduce((most, ms) => Math.max(most, 2 * ms), SHORTEST_WAIT_MS);
 }
 
-function series(verb: string, noun: string, offers: readonly Offer[], { episodes }: Subject): Series {
-  const before = { from: Number.NEGATIVE_INFINITY, to: episodes[0]?.begin ?? Number.POSITIVE_INFINITY };
+function series(verb: string, noun: string, offers: readonly Offer[], { firstBreakAt }: Subject): Series {
+  const before = { from: Number.NEGATIVE_INFINITY, to: firstBreakAt ?? Number.POSITIVE_INFINITY };
   return { verb, noun, offers, usual: tally(fromFirstTaken(within(before, offers))) };
 }
 
 function offersOf(
   requests: readonly Pick<HttpRequest, 'sentAt' | 'ms' | 'outcome'>[],
-  { episodes }: Subject,
+  { firstBreakAt }: Subject,
   now: number,
 ): Offer[] {
   const early = requests.filter(
-    ({ outcome, sentAt, ms }) => outcome === 'accepted' && sentAt + ms < (episodes[0]?.begin ?? now),
+    ({ outcome, sentAt, ms }) => outcome === 'accepted' && sentAt + ms < (firstBreakAt ?? now),
   );
   const patience = patienceFor(early.map(({ ms }) => ms));
   return requests.map(({ sentAt: at, ms, outcome }): Offer => {

@@ -23,7 +23,7 @@ export interface InputFlags {
   readonly rabbitmq?: string;
   readonly upgradeTo?: string;
   readonly nodes?: number;
-  readonly failOn?: Severity | 'never';
+  readonly failOn?: Severity | 'never' | undefined;
   readonly json?: true;
   readonly markdown?: true;
 }

@@ -1,4 +1,5 @@
 // What every rehearsal does with the scenario that it has written: saves it, runs it, and reports.
+
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf, messageOf, UsageError } from '../../../base/errors.js';
@@ -10,10 +11,11 @@ import { EXIT, interruptible } from '../../../cli/exit.js';
 import { complain, PROGRAM, print, printJson, styleOf, write } from '../../../cli/output.js';
 import { type Document, toMarkdown, toTerminal } from '../../../report/document.js';
 import { parseScenario } from '../../../scenario/parse.js';
+import type { ServiceSettings } from '../../../service/options.js';
 import { defaultOut, requireWritable } from '../../../store/folder.js';
 import type { InputFlags } from './audit.js';
 
-export interface RehearseFlags extends InputFlags, Consent {
+export interface RehearseFlags extends Omit<InputFlags, 'failOn'>, Consent, ServiceSettings {
   readonly plan?: string;
   readonly all?: true;
   readonly powerCut?: true;
@@ -80,15 +82,17 @@ export function writeOnly(yaml: string, file: string, opening: Document, flags: 
   return EXIT.pass;
 }
 
+/** `saved` is the scenario without its secrets. */
 export async function runRehearsal(
   yaml: string,
   version: string,
   flags: RehearseFlags,
   finish: Finished,
+  saved = yaml,
 ): Promise<number> {
   const scenario = parseScenario(yaml, 'the rehearsal');
   const { out = defaultOut(), image, seed, install, yes, runtimeChoice } = flags;
-  const stem = saveInto(out, yaml);
+  const stem = saveInto(out, saved);
   const source = `${stem}.yaml`;
   const { execute } = await import('../../../cli/live.js');
   return interruptible(async (signal) => {

@@ -1,16 +1,18 @@
 // `rehearse --plan`, which runs a plan's runbook as it now stands in its folder.
+
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../../../base/errors.js';
 import { readText, statOf } from '../../../base/text-file.js';
 import { gather } from '../../../check/result.js';
-import { EXIT } from '../../../cli/exit.js';
+import { EXIT, interruptible } from '../../../cli/exit.js';
 import { complain, PROGRAM } from '../../../cli/output.js';
 import { readHistory } from '../../../history/reader.js';
 import { HISTORY_FILE } from '../../../store/file-names.js';
 import { writeOutputs } from '../../../store/outputs.js';
 import { Course, outcomeOf } from '../migration/outcome.js';
 import { FILES } from '../migration/runbook.js';
-import { currentScenario } from '../migration/scenario.js';
+import { currentScenario, type RehearsedPlan } from '../migration/scenario.js';
+import type { PlanService } from '../migration/service.js';
 import { rehearsedPlanPage, withDetails } from '../report/migration.js';
 import { estimatesText } from '../report/migration-course.js';
 import { rehearsedPlanHtml } from '../report/migration-html.js';
@@ -29,7 +31,7 @@ function keepEstimates(file: string, text: string): boolean {
   }
 }
 
-export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<number> {
+export async function rehearsePlan(dir: string, command: readonly string[], flags: RehearseFlags): Promise<number> {
   if (!statOf(dir)?.isDirectory() || !statOf(join(dir, FILES.runbook)))
     throw new UsageError(
       `${dir} has no ${FILES.runbook}: write a plan with "${PROGRAM} audit FILE --upgrade-to 4.3 --plan DIR"`,
@@ -39,15 +41,29 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
       `${dir} has no ${FILES.scenario}, which "audit --plan" writes for a cluster that the lab can stand in for`,
     );
   const pathOf = (name: string): string => join(dir, name);
-  const plan = currentScenario({ pathOf, read: (name) => readText(pathOf(name), MAX_MEGABYTES) });
-  const { production, runbook, yaml, removed, open } = plan;
+  const folder = { pathOf, read: (name: string): string => readText(pathOf(name), MAX_MEGABYTES) };
+  const plan = currentScenario(folder);
+  if (command.length === 0 && flags.compose === undefined) return rehearseAs(plan, dir, flags);
+  const { askedService, lookAtService } = await import('./plan-service.js');
+  const asked = askedService(command, flags, plan.production);
+  if (plan.runbook.flaws.length > 0) return rehearseAs(plan, dir, flags);
+  let service: PlanService | undefined;
+  const code = await interruptible(async (signal) => {
+    service = await lookAtService(asked, plan.production, flags, signal);
+    return EXIT.pass;
+  });
+  return code === EXIT.pass ? rehearseAs(currentScenario(folder, service), dir, flags) : code;
+}
+
+async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags): Promise<number> {
+  const { production, runbook, yaml, saved, removed, open } = plan;
 
   const finish: Finished = async (results, scenario) => {
     const [run] = results.runs;
     const course = new Course();
     if (run) await readHistory(join(run.dir, HISTORY_FILE), (event) => course.take(event));
     const outcome = outcomeOf(runbook, results, course, open);
-    const estimates = pathOf(FILES.estimates);
+    const estimates = join(dir, FILES.estimates);
     const isKept = run && outcome.timeline && keepEstimates(estimates, estimatesText(outcome, run));
     const facts = [
       ...(scenario === null ? [] : [['Report', htmlBeside(scenario)] as const]),
@@ -55,9 +71,12 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
       ...(scenario === null ? [] : [['Scenario', scenario] as const]),
       ...(run ? [['Run folder', run.dir] as const] : []),
     ];
-    const notJudged = runbook.traffic.flatMap(({ label, vhost, name, reason = null }) =>
-      runbook.used.has(label) ? [] : { vhost, name, reason },
-    );
+    const notJudged = [
+      ...runbook.traffic.flatMap(({ label, vhost, name, isFollowed, reason = null }) =>
+        runbook.used.has(label) || isFollowed ? [] : { vhost, name, reason },
+      ),
+      ...runbook.leftOut.map((queue) => ({ ...queue, reason: 'it is not in the sample' })),
+    ];
     const { rabbitmq, nodes } = production.cluster;
     const about = { plan: dir, scenario, rabbitmq, upgradeTo: runbook.target, nodes };
     const page = rehearsedPlanPage(dir, plan, outcome, facts);
@@ -69,7 +88,10 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
         ...results,
         ...about,
         ...outcome,
+        sampled: production.isSample,
         notJudged,
+        notTraced: runbook.untraced.map(({ vhost, route, why }) => ({ vhost, ...route, reason: why })),
+        shovelsNotRun: production.shovelsNotRun,
         removed,
         open,
         notRun: runbook.notRun,
@@ -85,6 +107,6 @@ export async function rehearsePlan(dir: string, flags: RehearseFlags): Promise<n
     show(report, flags);
     return EXIT[report.verdict];
   }
-  if (flags.writeOnly !== undefined) return writeOnly(yaml, flags.writeOnly, [], flags);
-  return runRehearsal(yaml, production.cluster.rabbitmq, flags, finish);
+  if (flags.writeOnly !== undefined) return writeOnly(saved, flags.writeOnly, [], flags);
+  return runRehearsal(yaml, production.cluster.rabbitmq, flags, finish, saved);
 }

@@ -51,14 +51,21 @@ function standInFor(exported: string | undefined): string | undefined {
   return version;
 }
 
-export async function rehearse(files: readonly string[], flags: RehearseFlags): Promise<number> {
+export async function rehearse(
+  words: readonly string[],
+  command: readonly string[],
+  flags: RehearseFlags,
+): Promise<number> {
+  const files = words.slice(0, words.length - command.length);
   if (flags.plan !== undefined) {
     if (files.length > 0)
-      throw new UsageError('a plan holds all that its rehearsal needs: give files or --plan, not both');
-    return rehearsePlan(flags.plan, flags);
+      throw new UsageError(
+        'a plan holds all that its rehearsal needs: give files or --plan, not both. A service\'s command goes after "--"',
+      );
+    return rehearsePlan(flags.plan, command, flags);
   }
   if (files.length === 0) throw new UsageError('name the files that describe your cluster, or a plan with --plan DIR');
-  const question = await readQuestion(files, flags);
+  const question = await readQuestion(files, { ...flags, failOn: undefined });
   // Before a version is chosen, which would hide that the files leave it open.
   refuseUnread(unreadForRun(auditDefinitions(question)), UNREAD);
   const rabbitmq = flags.rabbitmq ?? question.stated?.rabbitmq ?? standInFor(question.definitions.exportedFrom);

@@ -1,4 +1,5 @@
 // Turns the commands and manual actions of a runbook into steps. Stopping and starting applications is not here.
+
 import { isDeepStrictEqual } from 'node:util';
 import { parseConf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
@@ -10,6 +11,7 @@ import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
 import { DATA_SCRIPT, dataCallIn } from './data-folder.js';
 import { Flaws } from './flaws.js';
 import { TEMPORARY } from './holding.js';
+import { type LeftOut, leftOutOf, withoutLeftOut } from './left-out.js';
 import { NodeSteps } from './nodes.js';
 import type { Production } from './production.js';
 import type { ReadAction } from './read-runbook.js';
@@ -32,6 +34,8 @@ export class ActionSteps {
   readonly nodes: NodeSteps;
   /** The exchanges of a plugin's type, which the lab does not have. */
   readonly foreign: readonly Named[];
+  /** By id: what the plan has, and a sample does not. No import brings it into the lab. */
+  readonly leftOut: LeftOut;
   readonly madeVhosts = new Set<string>();
   /** By vhost: the key of the bindings of its temporary exchanges. */
   readonly temporaryKeys = new Map<string, string>();
@@ -41,13 +45,16 @@ export class ActionSteps {
     target: string,
     private readonly folder: Folder,
     private readonly list: StepList,
+    hasAdditions: boolean,
   ) {
     const read = <T>(name: string, parse: (text: string, file: string) => T): T =>
       parse(folder.read(name), folder.pathOf(name));
     const conf = read(FILES.conf, parseConf);
     const definitions = read(FILES.definitions, parseDefinitions);
     this.corrected = auditDefinitions({ definitions, conf, rabbitmq: target });
-    this.flaws = new Flaws(production, this.corrected, conf, read(FILES.removed, parseConf));
+    const added = production.isSample && hasAdditions ? read(FILES.additions, parseDefinitions) : undefined;
+    this.leftOut = leftOutOf(production, definitions, added);
+    this.flaws = new Flaws(production, conf, read(FILES.removed, parseConf));
     this.nodes = new NodeSteps(production, this.corrected, this.flaws, list);
     this.foreign = [...this.corrected.broker.exchanges.values()].flatMap(({ vhost, name, type }) =>
       CORE_TYPES.includes(type) ? [] : { vhost, name },
@@ -118,6 +125,7 @@ export class ActionSteps {
 
   admit(name: string, refuse: Refuse): Record<string, FieldTable[]> {
     const foreign = this.foreign.map(idOf);
-    return admitDefinitions(this.folder.read(name), this.folder.pathOf(name), new Set(foreign), refuse);
+    const whole = admitDefinitions(this.folder.read(name), this.folder.pathOf(name), new Set(foreign), refuse);
+    return withoutLeftOut(this.leftOut, whole);
   }
 }

@@ -165,7 +165,10 @@ export function admitDefinitions(
       isForeign(entry.vhost, entry.source) ||
       (entry.destination_type === 'exchange' && isForeign(entry.vhost, entry.destination))
         ? []
-        : { ...only(entry, 'vhost source destination destination_type routing_key'), arguments: {} },
+        : {
+            ...only(entry, 'vhost source destination destination_type routing_key'),
+            arguments: tableIn(entry.arguments),
+          },
   };
   return Object.fromEntries(
     Object.entries(lists).map(([key, admit]) => [key, (whole[key] ?? []).flatMap<FieldTable>(admit)]),

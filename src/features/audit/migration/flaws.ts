@@ -1,9 +1,6 @@
 // The mistakes in a runbook that a run would not show: the lab's nodes have few settings, every feature flag, and no backlog.
 import type { Conf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
-import { listed } from '../../../base/formatting.js';
-import type { Audited } from '../../../definitions/audit.js';
-import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
 import { bootProblem, settingOf } from '../../../definitions/model/settings.js';
@@ -17,23 +14,6 @@ import { FILES } from './runbook.js';
 import { IMPORTS_AT_BOOT, PERMITS } from './settings.js';
 
 const DESTROYS = /^(delete_(vhost|queue|shovel)|purge_queue|clear_parameter)$/;
-
-/** The queue of this shovel whose dead letters would go elsewhere, because the shovel replaces their routing key. */
-function rekeyedBy(shovel: FieldTable, { broker, deadLetters }: Audited): string | undefined {
-  const key = shovel['dest-queue'] ?? shovel['dest-exchange-key'];
-  if (key === undefined) return undefined;
-  return (['src', 'dest'] as const)
-    .flatMap(
-      (end) => broker.queues.get(idOf({ vhost: vhostAt(end, shovel), name: String(shovel[`${end}-queue`]) })) ?? [],
-    )
-    .find((queue) => {
-      const replaced = deadLetterRoute(queue, String(key), broker);
-      return deadLetters.get(queue)?.arrivals.some(({ routingKey, isExact }) => {
-        const { queues, isCertain } = deadLetterRoute(queue, isExact ? routingKey : undefined, broker);
-        return (replaced.isCertain && !isCertain) || queues.some((each) => !replaced.queues.includes(each));
-      });
-    })?.name;
-}
 
 /** Is told of each action of a runbook, in order. */
 export class Flaws {
@@ -51,7 +31,6 @@ export class Flaws {
   /** `removed` has the settings that the nodes have until `conf` is installed. */
   constructor(
     private readonly production: Production,
-    private readonly corrected: Audited,
     private readonly conf: Conf,
     private readonly removed: Conf,
   ) {}
@@ -92,12 +71,6 @@ export class Flaws {
     if (subcommand === 'purge_queue') this.add(line, 'purge_queue throws confirmed messages away');
     if (shovels.some((shovel) => (shovel['ack-mode'] ?? 'on-confirm') !== 'on-confirm'))
       this.add(line, 'a shovel whose "ack-mode" is not "on-confirm" loses messages if a node fails meanwhile');
-    const rekeyed = shovels.flatMap((shovel) => rekeyedBy(shovel, this.corrected) ?? []);
-    if (rekeyed.length > 0)
-      this.add(
-        line,
-        `the shovels replace each message's routing key, by which the dead letters of ${listed(rekeyed)} are routed, so what waits there would be lost. Write the plan again, or shovel to a fanout exchange with no "dest-exchange-key"`,
-      );
     if (subcommand === 'eval') {
       const [, home = '', name = ''] = operands;
       if (callIn(operands) === 'stopShovel') this.#stopped.set(idOf({ vhost: home, name }), { line, name });

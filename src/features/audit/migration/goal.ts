@@ -16,6 +16,8 @@ export interface Goal {
   readonly corrected: Audited;
   /** The part of the corrected definitions that the lab imports. */
   readonly admitted: FieldTable;
+  /** The ids of the queues that a sample lacks. */
+  readonly leftOut: ReadonlyMap<string, unknown>;
   /** Those that the runbook has made. */
   readonly vhosts: readonly string[];
   /** By vhost: the key with which the runbook has bound temporary exchanges. */
@@ -60,7 +62,7 @@ export function goalSteps(
   const today = traffic.map((each) => ({ ...each, type: production.queues[each.label]?.type }));
   const all = new Map([...today, ...broker.queues.values()].map((queue) => [idOf(queue), queue]));
   const quorum = grouped(
-    [...all.values()].filter(({ type }) => type === 'quorum'),
+    [...all.values()].filter((queue) => queue.type === 'quorum' && !goal.leftOut.has(idOf(queue))),
     ({ vhost }) => vhost,
   );
   const leftovers = goal.vhosts.filter((vhost) => !definitions.vhosts.some(({ name }) => name === vhost));

@@ -92,15 +92,20 @@ function stepOf(checkId: string): number {
   return parseCheckId(checkId).step ?? Number.NaN;
 }
 
-function stagesOf({ stages, lines }: RunbookSteps, run: Result, { begins, ends, breakdown }: Course): StageOutcome[] {
+function stagesOf(
+  { stages, lines, emptied }: RunbookSteps,
+  run: Result,
+  { begins, ends, breakdown }: Course,
+): StageOutcome[] {
   const lastReached = stages.findLast(({ first }) => begins.has(first));
   const stageAt = (step: number): StageSteps | undefined =>
     stages.find(({ first, last }) => first <= step && step <= last);
   const shortfalls = run.checks.filter(({ id, verdict }) => parseCheckId(id).kind === 'depth' && verdict !== 'pass');
-  // A batch from before the first stage was lost in the first one after which its queue's count was wrong.
+  // A batch from between the stages was lost in the first one after which its queue's count was wrong, or that read it.
   const blamed = ({ step, queue }: Result['traffic'][number]): StageSteps | undefined => {
-    const short = shortfalls.find(({ id }) => parseCheckId(id).subject === queue && begins.has(stepOf(id)));
-    return stageAt(step) ?? (short && stageAt(stepOf(short.id))) ?? lastReached;
+    const counts = shortfalls.flatMap(({ id }) => (parseCheckId(id).subject === queue ? stepOf(id) : []));
+    const showing = [...counts, ...(emptied.get(queue) ?? [])].filter((each) => each > step && begins.has(each));
+    return stageAt(step) ?? stageAt(Math.min(...showing)) ?? lastReached;
   };
   const losses = run.traffic.filter(({ account }) => account.lost !== 0).map((each) => ({ each, stage: blamed(each) }));
   const durations = new Map([...lines.keys()].map((step) => [step, (ends.get(step) ?? 0) - (begins.get(step) ?? 0)]));

@@ -26,7 +26,7 @@ const MOST_STAGES = 200;
 const SHELLS = ['sh', 'bash', 'shell'];
 const MANUAL_STEPS =
   [...Object.values(PLAIN_STEPS), 'start every node on VERSION'].map((step) => `"${step}", `).join('') +
-  '"stop the applications of vhost NAME", "start the applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N", "restart node N" or "upgrade node N to VERSION"';
+  '"stop the applications of vhost NAME", "start the [changed] applications of vhost NAME", "install rabbitmq.conf on node N", "install definitions.json on node N", "restart node N" or "upgrade node N to VERSION"';
 
 const WAY_BACK_STARTS = /^\W*Way back (\w+) starts here\b/i;
 const WAY_BACK_HEADING = /^Way back (\w+)(?::|$)/i;
@@ -87,6 +87,8 @@ function manualStep(words: readonly string[], refuse: Refuse): Manual {
   if (starts && (version === undefined || VERSION.test(version))) return { kind: 'startNodes', on: version };
   if ((verb === 'stop' || verb === 'start') && words.slice(1, -1).join(' ') === 'the applications of vhost')
     return { kind: verb, vhost: words.at(-1) as string };
+  if (words.slice(0, -1).join(' ') === 'start the changed applications of vhost')
+    return { kind: 'start', vhost: words.at(-1) as string, isChanged: true };
   const on = nodesIn(words.slice(2).join(' '));
   if (verb === 'install' && on && (object === FILES.conf || object === FILES.definitions))
     return { kind: verb, file: object, on };

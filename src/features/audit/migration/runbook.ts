@@ -38,7 +38,7 @@ export type Manual =
   | { readonly kind: keyof typeof PLAIN_STEPS }
   /** With no version, each has the one that it had. */
   | { readonly kind: 'startNodes'; readonly on?: string | undefined }
-  | { readonly kind: 'stop' | 'start'; readonly vhost: string }
+  | { readonly kind: 'stop' | 'start'; readonly vhost: string; readonly isChanged?: true }
   | { readonly kind: 'install'; readonly file: typeof FILES.conf | typeof FILES.definitions; readonly on: Nodes }
   | { readonly kind: 'upgrade'; readonly node: number; readonly to: string }
   | { readonly kind: 'restart'; readonly node: number };

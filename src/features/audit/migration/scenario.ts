@@ -1,17 +1,23 @@
 // The scenario of a plan: production as it is, and then its runbook.
+
 import { UsageError } from '../../../base/errors.js';
 import { commandLine } from '../../../base/formatting.js';
+import { concealed } from '../../../base/secrets/conceal.js';
 import type { Audited } from '../../../definitions/audit.js';
+import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { parseScenario } from '../../../scenario/parse.js';
-import { type Scenario, scenarioSchema } from '../../../scenario/schema.js';
+import type { Scenario } from '../../../scenario/schema.js';
 import { scenarioText } from '../../../scenario/write.js';
 import { flawsAmong, openLinesIn, openLinesOf } from './open.js';
-import { type Production, productionIn, productionOf } from './production.js';
+import { headOf, type Production, productionIn, productionOf, withBindings } from './production.js';
 import { FILES } from './runbook.js';
+import { clusterFor, type PlanService } from './service.js';
 import { type Folder, RunbookSteps } from './steps.js';
 
 export interface PlanScenario {
   readonly yaml: string;
+  /** The same, without the secrets that a service's command and variables may hold. */
+  readonly saved: string;
   readonly production: Production;
   readonly runbook: RunbookSteps;
   /** What the audit found that no run can show. */
@@ -31,30 +37,44 @@ const HEADER = [
   '',
 ];
 
-function scenarioOf(production: Production, target: string, open: readonly string[], folder: Folder): PlanScenario {
-  const runbook = new RunbookSteps(production, target, folder);
+function scenarioOf(
+  production: Production,
+  target: string,
+  open: readonly string[],
+  folder: Folder,
+  service?: PlanService,
+): PlanScenario {
+  const runbook = new RunbookSteps(production, target, folder, service);
   runbook.flaws.push(...flawsAmong(open));
-  const outcome = runbook.traffic.map(({ label, lasts }) => [
-    label,
-    { ...(!lasts && { queue: 'any' }), lost: runbook.used.has(label) ? 'none' : 'any', order: 'any' },
-  ]);
+  const outcome = runbook.traffic.map(({ label, lasts, role }) => {
+    if (service?.queues.includes(label)) {
+      return [label, { order: 'any', ...(service.withoutDeadLetters.includes(label) && { discarded: 'none' }) }];
+    }
+    // A consumer that fails over gets what another had not acked, so only a queue at rest must keep its order.
+    const order = role !== 'resting' && { order: 'any' };
+    return [label, { ...(!lasts && { queue: 'any' }), lost: runbook.used.has(label) ? 'none' : 'any', ...order }];
+  });
+  const { cluster, topology, lines } = headOf(production);
+  const description = [...lines, ...(open.length > 0 ? ['The audit found what no run can show:', ...open] : [])];
   const scenario = {
     name: 'migration',
     question: `Does the runbook take this cluster from ${production.cluster.rabbitmq} to ${target} with nothing lost?`,
-    ...(open.length > 0 && { description: ['The audit found what no run can show:', ...open].join('\n') }),
-    ...production,
+    ...(description.length > 0 && { description: description.join('\n') }),
+    cluster: { ...cluster, ...(service && clusterFor(service)) },
+    ...topology,
     steps: runbook.steps,
     outcome: Object.fromEntries(outcome),
   };
   const comments = new Map(runbook.stages.map(({ first, title }) => [first - 1, title]));
   // Folded and indented, the files that the steps import would be too large for a scenario.
-  return { yaml: scenarioText(scenario, { layout: 'listed', header: HEADER, comments }), production, runbook, open };
+  const textOf = (whole: object): string => scenarioText(whole, { layout: 'listed', header: HEADER, comments });
+  const yaml = textOf(scenario);
+  return { yaml, saved: service ? textOf(concealed(scenario)) : yaml, production, runbook, open };
 }
 
 /** For a plan that is being written. */
 export function firstScenario(audited: Audited, target: string, folder: Folder): PlanScenario {
-  const head = scenarioSchema.omit({ steps: true }).parse(productionOf(audited));
-  return scenarioOf(productionIn(head, FILES.scenario), target, openLinesOf(audited), folder);
+  return scenarioOf(productionOf(audited), target, openLinesOf(audited), folder);
 }
 
 /** Those of the runbook, which end where the lab begins to check the goal. */
@@ -71,7 +91,7 @@ function commandsOf({ steps }: Scenario): string[] {
 }
 
 /** For a plan as it now stands in its folder. */
-export function currentScenario(folder: Folder): RehearsedPlan {
+export function currentScenario(folder: Folder, service?: PlanService): RehearsedPlan {
   const file = folder.pathOf(FILES.scenario);
   const text = folder.read(FILES.scenario);
   const saved = parseScenario(text, file);
@@ -83,7 +103,14 @@ export function currentScenario(folder: Folder): RehearsedPlan {
     throw new UsageError(
       `${file}: no step expects "cluster: whole" with the "rabbitmq" to reach: write the plan again`,
     );
-  const plan = scenarioOf(productionIn(saved, file), target, openLinesIn(saved.description), folder);
+  const written = productionIn(saved, file);
+  const production = saved.steps.some((step) => 'trace' in step)
+    ? written
+    : withBindings(
+        written,
+        parseDefinitions(folder.read(FILES.definitions), folder.pathOf(FILES.definitions)).bindings,
+      );
+  const plan = scenarioOf(production, target, openLinesIn(saved.description), folder, service);
   const scenario = plan.yaml === text ? saved : parseScenario(plan.yaml, 'the rehearsal');
   const current = commandsOf(scenario);
   const removed = commandsOf(saved).filter((each) => {

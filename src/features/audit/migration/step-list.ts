@@ -18,6 +18,13 @@ export class StepList {
     return this.steps.push(step);
   }
 
+  /** Returns the name that it gives the step. */
+  addNamed(kind: string, step: object): string {
+    const as = `${kind}-${this.next}`;
+    this.add({ ...step, as });
+    return as;
+  }
+
   addFor(line: number, step: object): void {
     this.lines.set(this.add(step), [line]);
   }

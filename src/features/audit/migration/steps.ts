@@ -1,16 +1,19 @@
 // Turns a runbook into the steps of a scenario: its stages in order, with traffic around them and checks after each.
+
 import { UsageError } from '../../../base/errors.js';
 import { commandLine } from '../../../base/formatting.js';
 import type { Named } from '../../../rabbitmq/resources.js';
-import { MESSAGE_BYTES } from '../rehearsal/sample.js';
 import { ActionSteps, type Folder } from './actions.js';
 import type { Refuse } from './admit.js';
+import { Applications } from './applications.js';
 import { goalSteps } from './goal.js';
 import type { Production } from './production.js';
 import { type ReadAction, type ReadStage, type ReadWayBack, readRunbook } from './read-runbook.js';
 import { FILES } from './runbook.js';
+import type { PlanService } from './service.js';
 import { StepList } from './step-list.js';
-import { BATCH, RATE, type TrafficQueue, trafficOf } from './traffic.js';
+import type { Traces } from './traces.js';
+import { type TrafficQueue, trafficOf } from './traffic.js';
 
 export type { Folder };
 
@@ -27,7 +30,8 @@ export interface StageSteps {
   readonly sample?: { readonly rehearsed: number; readonly planned: number };
 }
 
-const SETTLE = '3m';
+/** With these words, a runbook of an earlier release has every application change its declarations. */
+const ALL_MUST_CHANGE = 'must now do so with "x-queue-type": "quorum"';
 
 export class RunbookSteps {
   readonly #list = new StepList();
@@ -41,125 +45,79 @@ export class RunbookSteps {
   readonly notRun: readonly number[];
   readonly traffic: readonly TrafficQueue[];
   /** The queues that some step publishes to. */
-  readonly used = new Set<string>();
+  readonly used: ReadonlySet<string>;
+  /** By label: the steps at which the lab read a queue to its end. */
+  readonly emptied: ReadonlyMap<string, readonly number[]>;
+  readonly untraced: Traces['untraced'];
+  /** The queues that a sample lacks. */
+  readonly leftOut: readonly Named[];
   /** The exchanges of a plugin's type, which the lab does not have. */
   readonly foreign: readonly Named[];
   readonly #actions: ActionSteps;
-  /** By vhost: the names of the clients at work, and the step at which they were stopped. */
-  readonly #publishers = new Map<string, string>();
-  readonly #consumers = new Map<string, string>();
-  readonly #stopped = new Map<string, number>();
-  #pauses: [number, number][] = [];
+  readonly #applications: Applications;
+  readonly #mustAllChange: boolean;
   /** The step at which the runbook stopped all applications. */
   #haltedAt: number | undefined;
-  /** No client is at work, in any vhost. */
-  #isQuiet = false;
 
   constructor(
     private readonly production: Production,
     readonly target: string,
     private readonly folder: Folder,
+    service?: PlanService,
   ) {
-    const { stages: runbook, notRun } = readRunbook(folder.read(FILES.runbook), folder.pathOf(FILES.runbook));
+    const text = folder.read(FILES.runbook);
+    const { stages: runbook, notRun } = readRunbook(text, folder.pathOf(FILES.runbook));
     this.notRun = notRun;
-    this.#actions = new ActionSteps(production, target, folder, this.#list);
+    this.#actions = new ActionSteps(production, target, folder, this.#list, text.includes(FILES.additions));
+    this.#mustAllChange = text.includes(ALL_MUST_CHANGE);
+    this.leftOut = [...this.#actions.leftOut.queue.values()];
     this.flaws = this.#actions.flaws.found;
     this.foreign = this.#actions.foreign;
-    this.traffic = trafficOf(production, this.#actions.corrected.broker.queues);
+    const traffic = trafficOf(production, this.#actions.corrected.broker.queues, service);
+    this.#applications = new Applications(production, traffic, this.#list, service);
+    [this.traffic, this.untraced] = [traffic.queues, traffic.traces.untraced];
+    [this.used, this.emptied] = [this.#applications.used, this.#applications.emptied];
 
-    this.#batch(this.#labels(['resting', 'drifting']));
-    for (const vhost of this.#vhosts) this.#consume(vhost);
+    this.#applications.begin();
     this.#actions.nodes.expectRestores(runbook);
     for (const stage of runbook) {
       for (const wayBack of stage.waysBack) this.#wayBack(stage, wayBack);
       this.#stage({ title: stage.title }, () => this.#play(stage.actions));
     }
     if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
-    for (const vhost of this.#stopped.keys())
+    for (const vhost of this.#applications.stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
     this.#actions.flaws.end();
     this.#checkTheEnd();
   }
 
-  get #vhosts(): string[] {
-    return [...new Set(this.traffic.map(({ vhost }) => vhost))];
-  }
-
-  #labels(roles: readonly TrafficQueue['role'][], vhost?: string): string[] {
-    return this.traffic.flatMap((each) =>
-      roles.includes(each.role) && (vhost ?? each.vhost) === each.vhost ? each.label : [],
-    );
-  }
-
-  #add(step: object): number {
-    return this.steps.push(step);
-  }
-
-  #batch(to: readonly string[]): void {
-    for (const label of to) this.used.add(label);
-    // Each queue takes a connection, which stays open until the step is over.
-    for (let at = 0; at < to.length; at += 50)
-      this.#add({ publish: { to: to.slice(at, at + 50), count: BATCH, size: MESSAGE_BYTES, via: 'any' } });
-  }
-
-  #begin(clients: Map<string, string>, vhost: string, step: object): void {
-    const as = `clients-${this.steps.length + 1}`;
-    this.#add({ ...step, as });
-    clients.set(vhost, as);
-  }
-
-  #end(clients: Map<string, string>, vhost: string): void {
-    if (clients.has(vhost)) this.#add({ end: clients.get(vhost) });
-    clients.delete(vhost);
-  }
-
-  #publish(vhost: string): void {
-    const to = this.#labels(['busy'], vhost);
-    for (const label of to) this.used.add(label);
-    if (to.length > 0 && !this.#isQuiet)
-      this.#begin(this.#publishers, vhost, { publish: { to, rate: RATE, size: MESSAGE_BYTES, via: 'any' } });
-  }
-
-  #consume(vhost: string): void {
-    const from = this.#labels(['busy'], vhost).filter((label) => this.production.queues[label]?.type !== 'stream');
-    if (from.length > 0 && !this.#isQuiet) this.#begin(this.#consumers, vhost, { consume: { from, via: 'any' } });
-  }
-
-  /** Each stage has publishers of its own, so that a lost message is that stage's. */
   #stage(about: Pick<StageSteps, 'title' | 'wayBack'>, play: () => void): void {
-    const first = this.steps.length + 1;
+    this.#applications.fill();
+    const first = this.#list.next;
     this.#list.stageStart = first;
-    this.#pauses = [];
-    for (const vhost of this.#vhosts) if (!this.#stopped.has(vhost)) this.#publish(vhost);
+    this.#applications.beginStage();
     play();
-    for (const vhost of this.#vhosts) this.#end(this.#publishers, vhost);
-    this.stages.push({ ...about, first, last: this.steps.length, pauses: this.#pauses });
-  }
-
-  #verify(): void {
-    const available = [...this.#publishers.keys()].flatMap((vhost) => this.#labels(['busy'], vhost));
-    if (available.length > 0) this.#add({ expect: { available, within: SETTLE } });
-    // The messages of a vhost whose applications are stopped may be in the middle of their move.
-    const depth = this.#vhosts.flatMap((vhost) => (this.#stopped.has(vhost) ? [] : this.#labels(['resting'], vhost)));
-    if (depth.length > 0) this.#add({ expect: { depth, is: BATCH, within: '1m' } });
+    const pauses = this.#applications.endStage();
+    this.stages.push({ ...about, first, last: this.steps.length, pauses });
   }
 
   /** Forward to where it starts, and back. The cluster must then be as it was. */
   #wayBack({ title, actions: forward }: ReadStage, { name, line, after, actions }: ReadWayBack): void {
     const { nodes, flaws } = this.#actions;
     const stopped = (): string =>
-      JSON.stringify([[...this.#stopped.keys()].sort(), this.#haltedAt !== undefined, nodes.isStopped]);
+      JSON.stringify([[...this.#applications.stopped.keys()].sort(), this.#haltedAt !== undefined, nodes.isStopped]);
     const [rabbitmq, wasStopped, as] = [nodes.version, stopped(), `before-way-back-${name}`];
     this.#stage({ title: `${title}, up to way back ${name}`, wayBack: name }, () => {
-      this.#add({ backup: { definitions: 'n1' }, as });
+      this.#list.add({ backup: { definitions: 'n1' }, as });
       this.#play(forward.slice(0, after), false);
     });
     this.#stage({ title: `Way back ${name}`, wayBack: name }, () => {
       this.#play(actions);
       if (stopped() !== wasStopped) flaws.add(line, `way back ${name} does not start again all that was stopped`);
       const except = this.traffic.flatMap(({ label, lasts }) => (lasts ? [] : label));
-      this.#add({ expect: { cluster: 'whole', rabbitmq, within: '1m' } });
-      this.#add({ expect: { unchanged: as, ...(except.length > 0 && { except }), within: '30s' } });
+      this.#list.add({ expect: { cluster: 'whole', rabbitmq, within: '1m' } });
+      this.#list.add({ expect: { unchanged: as, ...(except.length > 0 && { except }), within: '30s' } });
+      this.#applications.compareRoutes();
     });
   }
 
@@ -170,73 +128,51 @@ export class RunbookSteps {
       });
       this.#keepQuiet();
     }
-    if (verifies) this.#verify();
+    if (verifies) this.#applications.verify();
   }
 
   /** A restore loses what comes after its copy. So nothing is sent in between, and then no loss needs an excuse. */
   #keepQuiet(): void {
     const { awaitsRestore, isStopped } = this.#actions.nodes;
-    const isQuiet = this.#haltedAt !== undefined || awaitsRestore || (this.#isQuiet && isStopped);
-    if (isQuiet === this.#isQuiet) return;
-    this.#isQuiet = isQuiet;
-    for (const vhost of this.#vhosts.filter((each) => !this.#stopped.has(each))) {
-      this.#end(this.#publishers, vhost);
-      this.#end(this.#consumers, vhost);
-      this.#consume(vhost);
-      this.#publish(vhost);
-    }
+    this.#applications.keepQuiet(
+      this.#haltedAt !== undefined || awaitsRestore || (this.#applications.isQuiet && isStopped),
+    );
   }
 
   #act(action: ReadAction, refuse: Refuse): void {
+    const applications = this.#applications;
     if (action.kind === 'stopAll') this.#haltedAt ??= this.#list.next;
     else if (action.kind === 'startAll') {
-      if (this.#haltedAt !== undefined) this.#pauses.push([this.#haltedAt, this.#list.next]);
+      if (this.#haltedAt !== undefined) applications.notePause(this.#haltedAt);
       this.#haltedAt = undefined;
-    } else if (action.kind !== 'stop' && action.kind !== 'start') this.#actions.play(action, refuse);
-    else if (!this.#vhosts.includes(action.vhost)) refuse(`no queue is in the vhost ${commandLine([action.vhost])}`);
-    else if (action.kind === 'stop') this.#stop(action.vhost);
-    else this.#start(action.vhost);
-  }
-
-  /** The consumers stop first, so that every queue has messages to move. */
-  #stop(vhost: string): void {
-    if (this.#stopped.has(vhost)) return;
-    this.#end(this.#consumers, vhost);
-    this.#batch(this.#labels(['busy', 'passing'], vhost));
-    this.#end(this.#publishers, vhost);
-    this.#stopped.set(vhost, this.steps.length + 1);
-  }
-
-  #start(vhost: string): void {
-    const since = this.#stopped.get(vhost);
-    if (since === undefined) return;
-    this.#stopped.delete(vhost);
-    this.#pauses.push([since, this.steps.length + 1]);
-    this.#consume(vhost);
-    this.#publish(vhost);
-    const passing = this.#labels(['passing'], vhost);
-    if (passing.length === 0) return;
-    const readers = new Map<string, string>();
-    this.#begin(readers, vhost, { consume: { from: passing, via: 'any' } });
-    this.#add({ expect: { depth: passing, is: 0, within: SETTLE } });
-    this.#end(readers, vhost);
+    } else if (action.kind !== 'stop' && action.kind !== 'start') {
+      this.#actions.play(action, refuse);
+      if (action.kind === 'upgrade' || action.kind === 'restart') applications.afterRestart();
+    } else if (!applications.vhosts.includes(action.vhost)) {
+      if (!this.leftOut.some(({ vhost }) => vhost === action.vhost))
+        refuse(`no queue is in the vhost ${commandLine([action.vhost])}`);
+    } else if (action.kind === 'stop') applications.stop(action.vhost);
+    else {
+      const isChanged = action.isChanged ?? this.#mustAllChange;
+      applications.start(action.vhost, isChanged ? this.#actions.admit(FILES.definitions, refuse).queues : []);
+    }
   }
 
   #checkTheEnd(): void {
     const first = this.steps.length + 1;
+    // The goal's last step imports the definitions, which would bring a lost binding back.
+    this.#applications.finish();
     const admitted = this.#actions.admit(FILES.definitions, (cause) => {
       throw new UsageError(cause);
     });
     const goal = {
       corrected: this.#actions.corrected,
       admitted,
+      leftOut: this.#actions.leftOut.queue,
       vhosts: [...this.#actions.madeVhosts],
       temporaryKeys: this.#actions.temporaryKeys,
     };
-    for (const [step, meaning] of goalSteps(goal, this.production, this.traffic)) {
-      const number = this.#add(step);
-      if (meaning !== undefined) this.meanings.set(number, meaning);
-    }
+    for (const [step, meaning] of goalSteps(goal, this.production, this.traffic)) this.#list.add(step, meaning);
     this.stages.push({ title: "The lab's checks of the goal", first, last: this.steps.length, pauses: [] });
   }
 }

@@ -1,4 +1,5 @@
 // Which messages each queue gets in the rehearsal of a plan.
+
 import { timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
@@ -7,11 +8,15 @@ import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { Labels } from '../../../scenario/labels.js';
 import { MESSAGE_BYTES, SHORT_MS } from '../rehearsal/sample.js';
 import { modelOf, type Production } from './production.js';
+import { type Nature, type Traces, tracesOf } from './traces.js';
+import { Ways } from './ways.js';
 
 export const BATCH = 20;
 export const RATE = 5;
 /** Each takes two connections, which all move at once when their node stops. */
 const MOST_BUSY = 20;
+/** Of those, each that gets its messages through an exchange takes two steps in every stage. */
+const MOST_ROUTED = 5;
 /** Longer than a rehearsal takes. */
 const LONG_MS = 7_200_000;
 /** What a busy queue must have room for while its consumer reconnects. */
@@ -28,14 +33,35 @@ export interface TrafficQueue extends Named {
   readonly reason?: string;
   /** It must be there at the end. */
   readonly lasts: boolean;
+  readonly moves: boolean;
+  /** The lab's consumers may empty it. They leave a stream, and what a shovel or a service reads. */
+  readonly isRead: boolean;
+  /** Its deliveries are compared with today's, or a service's messages in it are counted. */
+  readonly isFollowed: boolean;
+  /** The binding by which a busy queue gets its messages. With none, they come by its name. */
+  readonly entry?: { readonly exchange: string; readonly routingKey: string };
+}
+
+export interface Traffic {
+  readonly queues: readonly TrafficQueue[];
+  readonly traces: Traces;
+}
+
+/** By label. */
+interface ServiceQueues {
+  readonly queues: readonly string[];
+  readonly drained: readonly string[];
 }
 
 /** `after` has the queues of the corrected definitions, by id. */
 export function trafficOf(
   production: Production,
-  after: ReadonlyMap<string, Pick<ResolvedQueue, 'type'>>,
-): TrafficQueue[] {
-  const { broker } = modelOf(production);
+  after: ReadonlyMap<string, ResolvedQueue>,
+  service: ServiceQueues = { queues: [], drained: [] },
+): Traffic {
+  const model = modelOf(production);
+  const { broker } = model;
+  const ways = new Ways(model);
   const labels = new Labels(production);
   const modelled = labels.queues.map((written) => ({
     written,
@@ -49,20 +75,52 @@ export function trafficOf(
     ),
   );
   const ttlOf = ({ messageTtlMs }: ResolvedQueue): number => messageTtlMs ?? Infinity;
-  const roomOf = ({ type, maxLength = Infinity, maxLengthBytes = Infinity }: ResolvedQueue): number =>
+  const capacityOf = ({ type, maxLength = Infinity, maxLengthBytes = Infinity }: ResolvedQueue): number =>
     Math.min(maxLength, maxLengthBytes / (MESSAGE_BYTES + (type === 'stream' ? 1000 : 0)));
+  const waits = (queue: ResolvedQueue): boolean =>
+    ttlOf(queue) >= LONG_MS || (moves(queue) && ttlOf(queue) >= SHORT_MS);
+  const behind = (queues: readonly ResolvedQueue[]): Set<ResolvedQueue> =>
+    new Set(ways.onward(queues.map((queue) => ({ queue, key: undefined }))).map(({ queue }) => queue));
+  const called = (some: readonly string[]): ResolvedQueue[] =>
+    modelled.flatMap(({ written, queue }) => (some.includes(written.label) ? queue : []));
+  const [services, drained] = [behind(called(service.queues)), new Set(called(service.drained))];
+  const isShovelled = (queue: ResolvedQueue): boolean => ways.shovels.has(idOf(queue));
+  const natures = modelled.map(({ written: { label }, queue }): [ResolvedQueue, Nature] => [
+    queue,
+    {
+      ...{ label, lasts: lasting.has(queue), waits: waits(queue), room: capacityOf(queue) },
+      insists: [queue, after.get(idOf(queue))].some((each) => each?.deadLettering?.strategy === 'at-least-once'),
+      isServices: services.has(queue) && !drained.has(queue),
+    },
+  ]);
+  const traces = tracesOf(model, ways, new Map(natures));
+  const compared = new Set([...traces.byVhost.values()].flatMap(({ compare }) => compare));
+  const roomOf = (queue: ResolvedQueue): number => capacityOf(queue) - (traces.loads.get(queue) ?? 0);
   const targetsOf = (queue: ResolvedQueue): readonly ResolvedQueue[] =>
     queue.deadLettering && ttlOf(queue) < LONG_MS ? deadLetterRoute(queue, queue.name, broker).queues : [];
   const keeps = (queue: ResolvedQueue): boolean =>
-    lasting.has(queue) && ttlOf(queue) >= LONG_MS && roomOf(queue) >= ROOM;
+    lasting.has(queue) &&
+    ttlOf(queue) >= LONG_MS &&
+    roomOf(queue) >= ROOM &&
+    !services.has(queue) &&
+    !isShovelled(queue);
   const handsOn = (queue: ResolvedQueue): boolean => targetsOf(queue).length > 0 && targetsOf(queue).every(keeps);
   const fed = new Set(modelled.flatMap(({ queue }) => targetsOf(queue)));
+  const shovelled = modelled.flatMap(({ queue: source }) =>
+    ways.shovelled({ queue: source, key: undefined }).map(({ queue }) => ({ source, queue })),
+  );
+  for (const queue of behind(shovelled.map((each) => each.queue))) fed.add(queue);
+  // The readers of another vhost come to these, while this one's applications are at work.
+  const shared = behind(shovelled.flatMap(({ source, queue }) => (source.vhost === queue.vhost ? [] : queue)));
 
   // A stream is read only at the end, so it needs room for everything. Of each kind, some queues are left to rest.
   const canBeBusy = (queue: ResolvedQueue): boolean =>
     lasting.has(queue) &&
+    !services.has(queue) &&
+    !isShovelled(queue) &&
+    !shared.has(queue) &&
     (queue.type === 'stream' ? keeps(queue) && roomOf(queue) >= 50 * ROOM : roomOf(queue) >= ROOM) &&
-    (ttlOf(queue) >= LONG_MS || (moves(queue) && ttlOf(queue) >= SHORT_MS));
+    waits(queue);
   const kinds = grouped(
     modelled.map(({ queue }) => queue).filter(canBeBusy),
     (queue) => `${moves(queue)} ${queueKindOf(queue)} ${queue.vhost}`,
@@ -72,9 +130,25 @@ export function trafficOf(
   );
   const chosen = ranked.sort((a, b) => a.rank - b.rank).slice(0, MOST_BUSY);
   const busy = new Set(chosen.map(({ queue }) => queue));
+  // While a classic queue's node is down, the broker may know none of its bindings.
+  const entries = [...busy].flatMap((queue) => {
+    const label = labels.named(queue.vhost, queue.name)?.label;
+    const binding = production.bindings?.find(({ queue: to, exchange, routingKey }) => {
+      if (to !== label) return false;
+      const { queues, isCertain } = ways.route(queue.vhost, labels.exchange(exchange).name, routingKey);
+      return isCertain && queues.length === 1 && queues[0] === queue;
+    });
+    const isReplicated = moves(queue) || queue.type === 'quorum';
+    return binding && isReplicated
+      ? [[queue, { exchange: binding.exchange, routingKey: binding.routingKey }] as const]
+      : [];
+  });
+  const routed = new Map(entries.slice(0, MOST_ROUTED));
 
   const roleOf = (queue: ResolvedQueue): Pick<TrafficQueue, 'role' | 'reason'> => {
     if (!lasting.has(queue)) return { role: 'idle', reason: 'it is not meant to outlast a restart or a pause' };
+    if (services.has(queue)) return { role: 'idle', reason: "the service's messages may come to it" };
+    if (isShovelled(queue)) return { role: 'idle', reason: 'a shovel empties it' };
     if (busy.has(queue)) return { role: 'busy' };
     if (roomOf(queue) < BATCH) return { role: 'idle', reason: 'its length limit would drop messages by design' };
     if (ttlOf(queue) >= LONG_MS) return { role: fed.has(queue) || queue.type === 'stream' ? 'drifting' : 'resting' };
@@ -82,8 +156,16 @@ export function trafficOf(
     if (handsOn(queue)) return { role: 'drifting' };
     return { role: 'idle', reason: `its time to live of ${timeSpan(ttlOf(queue))} would drop messages by design` };
   };
-  return modelled.map(({ written: { label, vhost, name }, queue }) => ({
-    ...{ label, vhost, name, lasts: lasting.has(queue) },
-    ...roleOf(queue),
-  }));
+  const passed = new Set([...traces.byVhost.values()].flatMap(({ through = [] }) => through));
+  const queues = modelled.map(({ written: { label, vhost, name }, queue }): TrafficQueue => {
+    const entry = routed.get(queue);
+    return {
+      ...{ label, vhost, name, lasts: lasting.has(queue), moves: moves(queue) },
+      isRead: queue.type !== 'stream' && !isShovelled(queue) && (!services.has(queue) || drained.has(queue)),
+      isFollowed: compared.has(label) || (passed.has(label) && isShovelled(queue)) || service.queues.includes(label),
+      ...roleOf(queue),
+      ...(entry && { entry }),
+    };
+  });
+  return { queues, traces };
 }

@@ -49,14 +49,22 @@ function queueOf(
   };
 }
 
-/** The rehearsed queues, with the exchanges and bindings that lead to them and from them. */
-export function topologyOf(sampledQueues: readonly LoadedQueue[], broker: Broker, dropped: Dropped): RehearsedTopology {
+/**
+ * The rehearsed queues, with the exchanges and bindings that lead to them and from them. The arguments of bindings may be
+ * kept where they are known to hold no secret.
+ */
+export function topologyOf(
+  sampledQueues: readonly LoadedQueue[],
+  broker: Broker,
+  dropped: Dropped,
+  keepsArguments = false,
+): RehearsedTopology {
   const exchangeAt = (vhost: string, name: string): Exchange | undefined => broker.exchanges.get(idOf({ vhost, name }));
   const queueIds = new Set(sampledQueues.map(({ queue }) => idOf(queue)));
   const canLoad = (binding: Binding): boolean => {
     const source = exchangeAt(binding.vhost, binding.source) as Exchange;
     const onward = binding.to === 'exchange' ? (exchangeAt(binding.vhost, binding.destination) as Exchange) : source;
-    const needsHeaders = source.type === 'headers' && hasConditions(binding);
+    const needsHeaders = !keepsArguments && source.type === 'headers' && hasConditions(binding);
     return isLoadable(source) && isLoadable(onward) && !needsHeaders && line.safeParse(binding.routingKey).success;
   };
 
@@ -86,7 +94,7 @@ export function topologyOf(sampledQueues: readonly LoadedQueue[], broker: Broker
   const left = [...broker.exchanges.values()].filter((each) => !labels.has(each) && !each.name.startsWith('amq.'));
   for (const each of left) dropped.add('exchange', isLoadable(each) ? 'unneeded' : 'unroutable');
 
-  const withoutArguments = (binding: Binding): Binding => ({ ...binding, arguments: {} });
+  const withoutArguments = (binding: Binding): Binding => (keepsArguments ? binding : { ...binding, arguments: {} });
   const topology = asScenario({
     queues: sampledQueues.map((sampled) => [queueOf(sampled, sampledQueues, broker, dropped), sampled.label]),
     exchanges: [...labels].map(([{ name, vhost, type, durable, alternate }, label]) => {

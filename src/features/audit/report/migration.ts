@@ -56,16 +56,23 @@ function stageRow({ title, verdict, ms, confirmed, refused, lost, stall, stopped
 
 export function rehearsedPlanPage(
   dir: string,
-  { production: { cluster }, runbook: { traffic, used, target, flaws, notRun, foreign }, removed, open }: RehearsedPlan,
+  {
+    production: { cluster, shovelsNotRun },
+    runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced },
+    removed,
+    open,
+  }: RehearsedPlan,
   { verdict, stages, confirmed, lost, problems, health, unjudged }: PlanOutcome,
   facts: readonly (readonly [string, string])[],
 ): Document {
-  const idle = traffic.filter(({ label }) => !used.has(label));
+  const idle = traffic.filter(({ label, isFollowed }) => !used.has(label) && !isFollowed);
   const busy = traffic.filter(({ role }) => role === 'busy').length;
   const heading = ['stage', 'verdict', 'took', 'confirmed', 'refused', 'lost', 'longest stall', 'applications stopped'];
   const loss = `${lost === null ? 'an unknown number' : lost === 0 ? 'none' : figure(lost)} of ${counted(confirmed, 'confirmed message')} lost`;
   const path = `from ${cluster.rabbitmq} to ${target}`;
+  const sample = `a sample of ${figure(traffic.length)} of ${counted(traffic.length + leftOut.length, 'queue')}`;
   const doubts = [
+    ...(leftOut.length > 0 ? [`was tried on ${sample}`] : []),
     ...(removed.length > 0 ? [`lacks ${counted(removed.length, 'command')} of the plan as it was written`] : []),
     ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
     ...(foreign.length > 0 ? [`was tried without the plugins of ${counted(foreign.length, 'exchange')}`] : []),
@@ -85,7 +92,7 @@ export function rehearsedPlanPage(
   ];
   return [
     {
-      heading: `Rehearsal of the plan in ${dir}: ${counted(traffic.length, 'queue')} on ${counted(cluster.nodes, 'node')}`,
+      heading: `Rehearsal of the plan in ${dir}: ${leftOut.length > 0 ? sample : counted(traffic.length, 'queue')} on ${counted(cluster.nodes, 'node')}`,
       body: stages.length > 0 ? [{ table: [heading, ...stages.map(stageRow)] }, { paragraphs: notes }] : [],
     },
     ...listSections([
@@ -95,6 +102,21 @@ export function rehearsedPlanPage(
           ([reason, alike]) => `${namesOf(alike, 5)}: ${reason}`,
         ),
       },
+      {
+        heading: 'Not in the sample, so not judged. It has each kind of queue, with those that it feeds',
+        items: leftOut.length > 0 ? [`${namesOf(leftOut, 5)}. The JSON names them all`] : [],
+      },
+      {
+        heading: 'Given no tracers, so their keys, headers and dead letters are not compared',
+        items: [...grouped(stages.length > 0 ? untraced : [], ({ why }) => why)].map(([why, alike]) => {
+          const named = alike.map(({ vhost, route: { exchange, routingKey } }) => ({
+            vhost,
+            name: exchange === '' ? routingKey : `${exchange} with ${JSON.stringify(routingKey)}`,
+          }));
+          return `Messages to ${namesOf(named, 5)}: ${why}`;
+        }),
+      },
+      { heading: 'Shovels that the lab did not run', items: atMost(MOST_PROBLEMS, shovelsNotRun, 'the JSON') },
       {
         heading: 'Removed or changed since the plan was written. One run cannot show that a precaution is needless',
         items: atMost(MOST_PROBLEMS, removed, 'the JSON'),

@@ -54,7 +54,7 @@ function lineOf(action: Action): string {
       return `start every node${action.on ? ` on ${action.on}` : ''}`;
     case 'stop':
     case 'start':
-      return `${action.kind} the applications of vhost ${commandLine([action.vhost])}`;
+      return `${action.kind} the ${action.isChanged ? 'changed ' : ''}applications of vhost ${commandLine([action.vhost])}`;
     default:
       return PLAIN_STEPS[action.kind];
   }
