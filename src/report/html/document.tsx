@@ -45,8 +45,10 @@ function BlockOf({ block }: { block: Block }): JSX.Element | null {
         <tbody>
           {rows.map((row) => (
             <tr>
-              {row.map((cell) => (
-                <td>{inline(cell)}</td>
+              {row.map((cell, index) => (
+                <td class={heading[index] === 'verdict' ? `verdict ${String(cell).toLowerCase()}` : undefined}>
+                  {inline(cell)}
+                </td>
               ))}
             </tr>
           ))}

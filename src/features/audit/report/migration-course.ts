@@ -86,9 +86,29 @@ function estimateRow({ title, verdict, estimate, stall }: StageOutcome): string[
   return [title, range(ms), stoppedMs ? range(stoppedMs) : 'no', stall ? timeSpan(stall.ms) : 'none'];
 }
 
+/** Only if every stage has an estimate. */
+function totalRow(stages: readonly StageOutcome[]): string[][] {
+  const estimates = stages.flatMap(({ estimate }) => estimate ?? []);
+  if (estimates.length < stages.length) return [];
+  const total = (all: readonly Bounds[]): string =>
+    range(
+      all.reduce((sum, each) => ({ least: sum.least + each.least, most: sum.most + each.most }), { least: 0, most: 0 }),
+    );
+  const stops = estimates.flatMap(({ stoppedMs }) => stoppedMs ?? []);
+  return [['All stages', total(estimates.map(({ ms }) => ms)), stops.length > 0 ? total(stops) : 'no', '']];
+}
+
 export function estimateBlocks({ stages }: PlanOutcome): Block[] {
-  // The last is the lab's own check of the goal.
-  const own = stages.slice(0, -1);
+  // The last is the lab's own check of the goal. Of the two parts of a way back, the first only leads to where it starts.
+  const own = stages
+    .slice(0, -1)
+    .filter(({ wayBack }, index) => wayBack === null || wayBack !== stages[index + 1]?.wayBack);
+  const forward = own.filter(({ wayBack }) => wayBack === null);
+  const rows = [
+    ...forward.map(estimateRow),
+    ...totalRow(forward),
+    ...own.filter(({ wayBack }) => wayBack !== null).map(estimateRow),
+  ];
   const isSampled = own.some(({ estimate }) => estimate && estimate.ms.most > estimate.ms.least);
   const cautions = [
     "These are the times of the runbook's own commands, without the lab's checks. Add the time that you need to type, to read each check, to install a version, and to stop and start your applications.",
@@ -98,7 +118,7 @@ export function estimateBlocks({ stages }: PlanOutcome): Block[] {
     'They come from one run, on one machine. Your disks and your network differ.',
   ].filter((each) => each !== false);
   return [
-    { table: [['Stage', 'Commands take', 'Applications stopped', 'Longest stall'], ...own.map(estimateRow)] },
+    { table: [['Stage', 'Commands take', 'Applications stopped', 'Longest stall'], ...rows] },
     { items: cautions },
   ];
 }

@@ -1,5 +1,6 @@
 // The rehearsal of a plan for those who decide on it: the verdict, the picture, and then all that backs them.
 import { counted, figure, listed } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import { type Document, oneLine, type Section } from '../../../report/document.js';
 import { Blocks, Sections } from '../../../report/html/document.js';
 import { htmlDocument } from '../../../report/html/frame.js';
@@ -11,15 +12,25 @@ import { clock } from './migration-course.js';
 
 function keyFigures({ stages, confirmed, lost }: PlanOutcome, { ms, queues, nodes }: Timeline): [string, string][] {
   const forward = stages.filter(({ wayBack }) => wayBack === null);
-  const waysBack = stages.filter(({ wayBack }) => wayBack !== null);
+  const waysBack = [
+    ...grouped(
+      stages.filter(({ wayBack }) => wayBack !== null),
+      ({ wayBack }) => String(wayBack),
+    ).values(),
+  ];
   const stops = forward.flatMap(({ stoppedMs }) => stoppedMs ?? []);
   const becameQuorum = queues.filter(({ spans }) => spans[0]?.type !== 'quorum' && spans.at(-1)?.type === 'quorum');
   const atEnd = nodes.map(({ spans }) => spans.find(({ to }) => to === ms));
-  const passed = waysBack.filter(({ verdict }) => verdict === 'pass');
+  const passed = waysBack.filter((parts) => parts.every(({ verdict }) => verdict === 'pass'));
   return [
     [lost === null ? 'unknown' : figure(lost), `lost, of ${counted(confirmed, 'confirmed message')}`],
     stops.length > 0
-      ? [clock(Math.max(...stops)), `the longest stop of applications, in ${counted(stops.length, 'stage')} with one`]
+      ? [
+          clock(Math.max(...stops)),
+          stops.length > 1
+            ? `the longest of ${figure(stops.length)} stops of applications`
+            : 'the stop of applications',
+        ]
       : ['none', 'of the finished stages stopped applications'],
     [figure(becameQuorum.reduce((sum, each) => sum + each.queues.length, 0)), 'queues became quorum queues'],
     [

@@ -79,10 +79,13 @@ function turnCosts({ audited: { broker }, sorted, hops }: Migration): string[] {
 function pausesOf(migration: Migration): string[] {
   const { audited, hops } = migration;
   const stops = stagesWith(migration, ({ kind }) => kind === 'stop');
+  const halts = stagesWith(migration, ({ kind }) => kind === 'stopAll');
   const turns = stagesWith(migration, ({ kind }) => kind === 'upgrade' || kind === 'restart');
   return [
     stops !== undefined &&
       `Applications are stopped in ${stops}, while their queues move. Each waiting message is moved twice, so let the queues run short first.`,
+    halts !== undefined &&
+      `All applications and all nodes are stopped in ${halts}, for as long as it takes to copy the data folders and to boot.`,
     turns !== undefined && [`Each node is down once in ${turns}.`, ...turnCosts(migration)].join(' '),
     [audited.broker.version, ...hops].some(switchesToKhepri) &&
       `Enabling the feature flags of 4.2 copies the metadata to Khepri, unless it is there already. ${KHEPRI_PAUSE}`,
@@ -105,6 +108,8 @@ function blueGreenSection(migration: Migration): Section {
   ].filter((each) => each !== false);
   const conditions = [
     moving > 0 && `you cannot stop the applications while ${counted(moving, 'queue')} move${moving === 1 ? 's' : ''}`,
+    stagesWith(migration, ({ kind }) => kind === 'stopAll') !== undefined &&
+      'you cannot stop the whole cluster to copy its data',
     broker.version.startsWith('3.13') &&
       isFrom(target, '4.0') &&
       'khepri_db is enabled on 3.13, which rules out an upgrade in place',
@@ -125,10 +130,13 @@ function blueGreenSection(migration: Migration): Section {
   const paragraphs = [
     `In a blue-green move you set up a new cluster on ${target}, federate its queues with the old ones, and move the consumers over, and then the publishers.`,
     verdict,
-    `Choose it ${reasons.length > 0 ? 'in any case' : 'all the same'} if ${conditions.join(', or if ')}.`,
-    costs.join(' '),
+    `It is ${reasons.length > 0 ? 'also' : 'still'} the better way if:`,
   ];
-  return { heading: 'Would a blue-green move serve better?', body: [{ paragraphs }] };
+  const items = conditions.map((each) => `${each}.`);
+  return {
+    heading: 'Would a blue-green move serve better?',
+    body: [{ paragraphs }, { items }, { paragraphs: [costs.join(' ')] }],
+  };
 }
 
 export function versionSections(migration: Migration): Section[] {

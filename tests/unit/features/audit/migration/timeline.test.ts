@@ -107,3 +107,19 @@ test('on a sample, an estimate reaches from what was measured to that in proport
     stoppedMs: { least: 2000, most: 10_000 },
   });
 });
+
+test('a way back counts once, and only if both the way there and the way back passed', () => {
+  const { outcome, page, run } = rehearsed(['a'], []);
+  const [move, , goal] = outcome.stages;
+  const part = (title, wayBack, verdict = 'pass') => ({ ...move, title, wayBack, verdict });
+  const waysBack = [
+    part('Up to 1', '1'),
+    part('Way back 1', '1'),
+    part('Up to 2', '2', 'fail'),
+    part('Way back 2', '2'),
+  ];
+  const tried = { ...outcome, stages: [...waysBack, move, goal] };
+  expect(rehearsedPlanHtml(page, tried)).toContain('<strong>1 of 2</strong> ways back passed');
+  expect(estimatesText(tried, run)).toMatch(/All stages \| 20s \| 10s .*\n\| Way back 1 /);
+  expect(estimatesText(tried, run)).not.toContain('Up to');
+});

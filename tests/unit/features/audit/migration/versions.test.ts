@@ -79,6 +79,7 @@ test('the pause of the switch to Khepri comes before the command that causes it'
 test('the pauses name the queues that go down with a node', () => {
   const file = { ...SHOP, queues: [...SHOP.queues, queue('local')] };
   expect(section(runbookOf(file), 'When clients must wait')).toMatch(/A classic queue is down.* for local\./);
+  expect(section(runbookOf(file), 'When clients must wait')).toMatch(/all nodes are stopped in stages \d+ and \d+/);
   expect(section(runbookOf(file), 'When clients must wait')).not.toContain('two members');
   expect(section(runbookOf(file, { nodes: 2 }), 'When clients must wait')).toContain('orders, invoices and ledger');
 });
