@@ -9,6 +9,7 @@ import { CAUSES, type Part, type ReadContext, type Stated, unreadable } from './
 import { needsCompose } from './rendering.js';
 
 const VARIABLE = 'this depends on a variable';
+const CHOSEN = 'a variable chooses this volume: if it stays the same and is on a disk that is kept, waive this';
 /** Stands for a variable in a text, so that the colons in `${A:-b}` split nothing. */
 const UNKNOWN = '\u0001';
 /** Stands for the target of a mount that tools read in different ways. */
@@ -132,7 +133,10 @@ export class ComposeService {
     );
     // A project that is audited in a temporary folder is deployed elsewhere.
     const isOutside = isAbsolute(source) && !isWithin(onMachine, resolve(dirname(at.file)));
-    const doubt = isOutside ? doubtOfPath(onMachine) : undefined;
+    const written = (typeof field.value === 'string' ? field : field.get('source')).text() ?? '';
+    const isChosen =
+      source.includes(UNKNOWN) && marked(written.replace(/^\$(PWD|HOME|\{(PWD|HOME)\})\//, '')).includes(UNKNOWN);
+    const doubt = isChosen ? CHOSEN : isOutside ? doubtOfPath(onMachine) : undefined;
     const known = source.includes(UNKNOWN) ? JSON.stringify(field.value) : onMachine;
     return { at, target, isKept: true, source: known, doubt, files, isWorthReading };
   }
@@ -171,7 +175,7 @@ export class ComposeService {
     const doubt =
       (!isPlain && 'the lab does not know the driver or the type of this volume: if it keeps its files, waive this') ||
       (/(^|,)ro(,|$)/.test(option('o')) && READ_ONLY) ||
-      (marked(name + inside).includes(UNKNOWN) && 'a variable chooses this volume: if it stays the same, waive this') ||
+      (marked(name + inside).includes(UNKNOWN) && CHOSEN) ||
       (isFolder || /^\/dev\/z?ram/.test(option('device')) ? doubtOfPath(option('device')) : undefined);
     const files: Mount['files'] = () => (isKept ? unreadable(at, CAUSES.elsewhere) : []);
     return { at, target, isKept, source: isKept ? posix.join(name, inside) : undefined, doubt, files };

@@ -135,13 +135,9 @@ export function roleOf(command: Container['command']): 'broker' | 'job' | 'unkno
   return /rabbitmq(admin|ctl|-\w+)\s|\bcurl\s/.test(value) && !/\.(sh|py)\b/.test(value) ? 'job' : 'unknown';
 }
 
-const REMOVES = /\brabbitmqctl\b.{0,300}?\b((force_)?reset|forget_cluster_node|delete_(queue|vhost)|clear_policy)\b/;
-
 /** Of a container with some other image, such as curl's. */
 export function changesByOther(command: Container['command']): Part[] {
-  return command && (changesBroker(command.value) || REMOVES.test(command.value))
-    ? [unreadable(command.at, CAUSES.script)]
-    : [];
+  return command && changesBroker(command.value) ? [unreadable(command.at, CAUSES.script)] : [];
 }
 
 /** Of a container that has the broker's tools and is no broker: the definitions that it may import. */

@@ -43,6 +43,12 @@ export function commandOf(container: Field): Container['command'] {
   return words[0] && { value: words.map((each) => each.text()).join(' '), at: words[0].at };
 }
 
+/** What a container of another image does to the broker, by its command or by its hooks. */
+export function changesByContainer(container: Field): Part[] {
+  const hooks = ['postStart', 'preStop'].map((key) => commandOf(container.get('lifecycle', key, 'exec')));
+  return [commandOf(container), ...hooks].flatMap(changesByOther);
+}
+
 /** A workload's pods, or what a RabbitmqCluster overrides of its own. */
 export interface PodSet {
   readonly kind: string;
@@ -64,7 +70,7 @@ export function doubtsOfPod({ kind, spec, pod, brokers, others }: PodSet): Part[
     ...(kind === 'Pod' ? [] : doubtsOfKeys(spec, [...SPEC_KEYS, ...(OWN_KEYS[kind]?.split(' ') ?? [])])),
     ...doubtsOfKeys(pod, known),
     ...brokers.flatMap((each) => doubtsOfKeys(each, CONTAINER_KEYS)),
-    ...others.flatMap((each) => changesByOther(commandOf(each))),
+    ...others.flatMap(changesByContainer),
   ];
 }
 

@@ -2,9 +2,14 @@
 import { namesBroker } from './images.js';
 
 const TOOLS =
-  /\brabbitmqctl\b.{0,300}?\b(set_(operator_)?policy|set_parameter|join_cluster|import_definitions|(add|update)_vhost)|\brabbitmqadmin\b.{0,300}?\b(declare|import)\b|\brabbitmq-plugins\b.{0,100}?\b(enable|disable|set)\b/;
+  /\brabbitmqctl\b.{0,300}?\b(set_(operator_)?policy|set_parameter|join_cluster|import_definitions|(add|update)_vhost)|\brabbitmqadmin\b.{0,300}?\b(declare|import|delete)\b|\brabbitmq-plugins\b.{0,100}?\b(enable|disable|set)\b/;
+const REMOVES = [
+  /\brabbitmqctl\b.{0,300}?\b((force_)?reset|forget_cluster_node|delete_(queue|vhost)|clear_policy)\b/,
+  /\brabbitmq-(queues|streams)\b.{0,300}?\b(shrink|delete_(member|replica))\b/,
+  /\bkubectl\b.{0,200}?\b(delete +(pvc|persistentvolumeclaim)|scale|set +(image|env)).{0,200}?rabbit/,
+];
 const API = /\/api\/(queues|exchanges|bindings|(operator-)?policies|definitions|parameters|vhosts)\b/;
-const WRITES = /\b(PUT|POST)\b|--(data|json|upload-file|post-)|[\s"']-[dTF][\s"']/;
+const WRITES = /(\b|-X)(PUT|POST|DELETE)\b|--(data|json|upload-file|post-)|[\s"']-[dTF][\s"']/;
 const STARTS = [
   /\b(docker|podman) +((container|service) +)?(run|create)\b.{0,2000}?[\s"'/]rabbitmq([:@"']|\s|$)/,
   /\bhelm +(install|upgrade)\b.{0,500}?rabbitmq/,
@@ -21,7 +26,7 @@ function commandsIn(text: string): string {
 export function changesBroker(text: string): boolean {
   if (!/rabbit|15672/i.test(text)) return false;
   const commands = commandsIn(text);
-  return TOOLS.test(commands) || (API.test(commands) && WRITES.test(commands));
+  return [TOOLS, ...REMOVES].some((sign) => sign.test(commands)) || (API.test(commands) && WRITES.test(commands));
 }
 
 export function setsUpBroker(text: string): boolean {

@@ -11,7 +11,6 @@ import {
   type BrokerNode,
   CHANGING,
   type Container,
-  changesByOther,
   isWithin,
   type Mount,
   type MountedFile,
@@ -30,6 +29,7 @@ import { doubtOfPolicies } from './network-policies.js';
 import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
 import {
   apiClientOf,
+  changesByContainer,
   commandOf,
   containersIn,
   doubtOfNames,
@@ -44,6 +44,8 @@ import {
 /** The kinds of volume that end with their pod. */
 const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected', 'downwardAPI'];
 const WORKLOADS = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Pod'];
+const NO_VALUE =
+  'this comes from a label, or from a ConfigMap or a Secret that was not given once: give the one that it gets';
 const MISCOUNTED = 'the settings list another number of peers than it has replicas';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
@@ -270,6 +272,8 @@ class Pod {
   #valueFrom(from: Field, name: string): string | undefined {
     const path = from.get('fieldRef', 'fieldPath').text();
     if (/nodeName|hostIP/.test(path ?? '')) return MACHINE;
+    // A label or an annotation can change with each revision.
+    if (path?.includes('[')) return undefined;
     if (path !== undefined) return path === 'metadata.name' ? this.#name : /podIP|uid/.test(path) ? CHANGING : path;
     const reference = from.get(from.has('secretKeyRef') ? 'secretKeyRef' : 'configMapKeyRef');
     const files = this.stores.find(
@@ -302,7 +306,7 @@ class Pod {
       all.set(each.get('name').text() ?? '', { value, at: each.at });
     }
     const variables = new Map([...all].filter(([name]) => BEARING_VARIABLE.test(name)));
-    for (const { value, at } of variables.values()) if (value === undefined) this.open.push(unreadable(at, MISSING));
+    for (const { value, at } of variables.values()) if (value === undefined) this.open.push(unreadable(at, NO_VALUE));
     for (const [name, { value, at }] of variables) {
       if (!value?.includes('$(')) continue;
       this.open.push(
@@ -394,7 +398,7 @@ function listens(container: Field): boolean {
 }
 
 /** What is kept only while the pod stays on its machine. */
-function boundToMachine(pod: Field, { name, keeps = {} }: BrokerNode): Part[] {
+function boundToMachine(pod: Field, { name, data, keeps = {} }: BrokerNode): Part[] {
   const paths = pod
     .get('volumes')
     .items()
@@ -402,6 +406,7 @@ function boundToMachine(pod: Field, { name, keeps = {} }: BrokerNode): Part[] {
   const isOnPath = paths.some(({ at }) => isDeepStrictEqual(at, keeps.storage));
   const bound = [
     ['a hostPath', isOnPath && keeps.storage],
+    ['a folder that is named after the machine', data.some(({ folder }) => folder.includes(MACHINE)) && keeps.storage],
     ["a name that is the machine's", name?.includes(MACHINE) && keeps.hostname],
   ] as const;
   return bound.flatMap(([what, at]) =>
@@ -488,7 +493,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     return unreadable(each.at, 'the lab cannot tell whether this container is a broker: if it is none, waive this');
   });
   const others = containersIn(pod.spec).filter((each) => !containers.some(({ value }) => value === each.value));
-  if (!field) return [...jobs, ...others.flatMap((each) => changesByOther(commandOf(each)))];
+  if (!field) return [...jobs, ...others.flatMap(changesByContainer)];
   // How long a pod's name lasts is up to what makes the pod.
   if (!WORKLOADS.includes(kind))
     return [unreadable(resource.at, 'the lab does not know this kind of workload: check its "kind"')];

@@ -9,7 +9,7 @@ import type { Found } from './catalogue.js';
 const DEAD_WORD = /(?<![a-z])(dlq|dead([._ -]?letters?)?)(?![a-z])|Dlq|DLQ|DeadLetter/;
 
 const UNLESS_ROUTED =
-  'give that exchange an alternate exchange. Or, if all that is published has a route, waive "not-audited" for the queue, with that reason';
+  'give it a dead-letter routing key, or its exchange an alternate. Or, if all that is published has a route, waive "not-audited" for the queue, with that reason';
 
 function stemOf(name: string): string {
   return name.toLowerCase().replace(/dlq|dead(.?letters?)?|queue|[^\p{L}\d]/gu, '');

@@ -136,6 +136,9 @@ test.each([
     { each: (n) => ({ volumes: [`data${n}:/var/lib/rabbitmq`], environment: { RABBITMQ_CONF_FILE: '/a.conf' } }) },
   ],
   ['this key', { each: () => ({ deploy: { placement: { max_replicas_per_node: 1 } } }) }],
+  ['chooses this volume', { each: (n) => dataIn(`$BASE/${n}`) }],
+  ['it passes', { each: (n) => dataIn(`$PWD/${n}`) }],
+  ['this command', { services: { job: { image: 'curl', command: 'curl -XDELETE mq1:15672/api/policies/a/b' } } }],
   ['chooses this volume', { volumes: { data1: { name: 'data-$BUILD' } } }],
   ['in memory', { volumes: { data1: { driver_opts: { type: 'ext4', device: '/dev/ram0' } } } }],
   ...['USE_LONGNAME=true', '. /etc/more.sh', 'BASE=/data'].map((line) => [
@@ -200,6 +203,15 @@ const jobOn = (claimName) => {
   return resource('Job', { apiVersion: 'batch/v1', spec: { template: { spec } } });
 };
 const [PARALLEL, PROBED] = [{ podManagementPolicy: 'Parallel' }, { readinessProbe: { tcpSocket: { port: 5672 } } }];
+const folderFrom = (fieldPath) => [
+  { name: 'PART', valueFrom: { fieldRef: { fieldPath } } },
+  { name: 'RABBITMQ_MNESIA_BASE', value: '/var/lib/rabbitmq/$(PART)' },
+];
+const running = (script) =>
+  resource('Job', {
+    apiVersion: 'batch/v1',
+    spec: { template: { spec: { containers: [{ image: 'tools', ...shell(script) }] } } },
+  });
 const backend = (name) => ({ 'rabbitmq.conf': `cluster_formation.peer_discovery_backend = ${name}` });
 const ofApp = (app) => ({ podSelector: { matchLabels: { app } } });
 const network = (spec, name = 'mq') =>
@@ -252,6 +264,14 @@ test.each([
   ['DNS', ({ pod }) => assign(pod, { dnsPolicy: 'Default' })],
   ['this key', ({ spec }) => assign(spec, { ordinals: { start: 1 } })],
   ['this key', ({ broker }) => assign(broker, { volumeDevices: [{ name: 'data' }] })],
+  ['named after the machine', ({ env }) => env.push(...folderFrom('spec.nodeName'))],
+  ['from a label', ({ env }) => env.push(...folderFrom("metadata.labels['controller-revision-hash']"))],
+  ['this command', ({ all }) => all.push(running('kubectl exec mq-0 -- rabbitmqctl force_reset'))],
+  ['this command', ({ all }) => all.push(running('kubectl delete pvc -l app=rabbitmq'))],
+  [
+    'this command',
+    ({ pod }) => pod.containers.push({ image: 'tools', lifecycle: { preStop: { exec: shell('rabbitmqctl reset') } } }),
+  ],
   ['another domain', ({ name }) => assign(name, { value: 'rabbit@$(POD).mq.default.svc.cluster' })],
   ['publishNotReadyAddresses', ({ spec, broker }) => [assign(spec, PARALLEL), assign(broker, PROBED)]],
   [
