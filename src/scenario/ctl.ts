@@ -6,12 +6,17 @@ export const FILE_NAME = /^\w[\w.-]{0,99}$/;
 /** Marks the error of a step whose `until` was not met, so that it is not taken for a failure of the lab. */
 export const NEVER_PRINTED = 'never printed';
 
+/** Where one of a step's `files` is in the node. It stays there for later steps. */
+export function pathInNode(name: string): string {
+  return `/tmp/quorum-lab-${name}`;
+}
+
 export const CTL_OPTIONS = {
   /** The command is run once for each, with that word added. */
   each: z.array(line).min(1, 'give at least one word').max(10_000, 'too many words: the limit is 10000').optional(),
   /** How many of those run at a time. The tools of one machine share eleven ports. */
   atOnce: wholeNumber(1, 8).optional(),
-  /** A word of the command that names one of these becomes the path of a file that holds it, as JSON. */
+  /** A word of the command that names one of these becomes the path of a file that holds it: a text as it is, anything else as JSON. */
   files: z.record(z.string().regex(FILE_NAME, 'expected a plain file name, such as queues.json'), z.json()).optional(),
   /** The steps go on whether the tool succeeds or fails. */
   mayFail: z.boolean().optional(),

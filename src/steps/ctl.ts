@@ -5,7 +5,7 @@ import { hold, settleAll } from '../base/wait.js';
 import { Refusal } from '../clients/refusal.js';
 import type { Node } from '../cluster/node.js';
 import { resolve } from '../cluster/targets.js';
-import { countLines, NEVER_PRINTED } from '../scenario/ctl.js';
+import { countLines, NEVER_PRINTED, pathInNode } from '../scenario/ctl.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type StepOf, toleratesFailure } from '../scenario/steps.js';
 import type { StepContext, StepHandlers } from './context.js';
@@ -16,8 +16,8 @@ const TOOL_MS = 600_000;
 const REPEAT_MS = 1000;
 const KEPT_CHARACTERS = 4000;
 
-/** Linux takes 128 KiB in one word of a command. */
-const PIECE = 100_000;
+/** Linux takes 128 KiB in one word of a command, and a character has up to four bytes. */
+const PIECES = /.{1,32000}/gsu;
 
 /** Runs one of RabbitMQ's own tools in a node, and returns what it printed. It throws if the tool fails. */
 export async function runTool(
@@ -45,15 +45,12 @@ export async function runTool(
   return stdout;
 }
 
-/** Returns the file's path in the node. The text is ASCII, so that it can be cut anywhere. */
+/** Returns the file's path in the node. */
 async function putFile({ signal }: StepContext, node: Node, name: string, content: unknown): Promise<string> {
-  const path = `/tmp/quorum-lab-${name}`;
-  const text = JSON.stringify(content).replace(
-    /[^ -~]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  for (let at = 0; at < text.length; at += PIECE) {
-    const command = ['sh', '-c', `printf %s "$1" ${at === 0 ? '>' : '>>'} "$0"`, path, text.slice(at, at + PIECE)];
+  const path = pathInNode(name);
+  const text = typeof content === 'string' ? content : JSON.stringify(content);
+  for (const [index, piece] of (text.match(PIECES) ?? ['']).entries()) {
+    const command = ['sh', '-c', `printf %s "$1" ${index === 0 ? '>' : '>>'} "$0"`, path, piece];
     const { exitCode, stderr } = await node.exec(command, { ms: 60_000, signal });
     if (exitCode !== 0) throw new EnvironmentError(`could not write ${path} on ${node.name}: ${stderr.trim()}`);
   }

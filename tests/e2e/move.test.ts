@@ -1,13 +1,10 @@
 // The commands of a runbook's move, run by a shell on a broker that has messages waiting.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PassThrough } from 'node:stream';
-import { finished } from 'node:stream/promises';
 import amqp from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
-import { readRunbook } from '../../src/features/audit/migration/read-runbook.js';
+import { shellIn } from '../../bench/shell.js';
 import { startCluster } from '../../src/index.js';
-import { countLines } from '../../src/scenario/ctl.js';
 import { docker, lab, NO_DOCKER, scratch } from './lab.js';
 
 const vhost = "-é $(it's)";
@@ -15,71 +12,74 @@ const LONG = 'q'.repeat(240);
 const DAY = 86_400_000;
 const uri = `amqp:///${encodeURIComponent(vhost)}`;
 const toEvents = { 'x-dead-letter-exchange': 'events' };
+const MIRRORS = { vhost, name: 'ha', pattern: '^[a-z]', 'apply-to': 'queues' };
+const QUEUES = {
+  work: { 'x-queue-mode': 'lazy' },
+  wait: { ...toEvents, 'x-message-ttl': DAY },
+  timed: toEvents,
+  Stays: { ...toEvents, 'x-queue-type': 'quorum', 'x-single-active-consumer': true },
+  Classic: {},
+  outbox: {},
+  [LONG]: {},
+};
+const shovel = (name) => ({
+  ...{ vhost, component: 'shovel', name },
+  value: { 'src-uri': [uri, uri], 'src-queue': 'outbox', 'dest-uri': uri, 'dest-queue': LONG },
+});
 
-/** `delay` is the time to live of the queue "wait". */
-const production = (delay) => ({
+const PRODUCTION = {
   rabbit_version: '3.13.7',
   vhosts: [{ name: vhost }],
-  policies: [{ vhost, name: 'ha', pattern: '^[a-z]', 'apply-to': 'queues', definition: { 'ha-mode': 'all' } }],
-  parameters: [
+  policies: [
+    { ...MIRRORS, definition: { 'ha-mode': 'all', 'max-length': 5000 } },
     {
-      ...{ vhost, component: 'shovel', name: 'to "archive"' },
-      value: { 'src-uri': [uri, uri], 'src-queue': 'outbox', 'dest-uri': uri, 'dest-queue': LONG },
+      vhost,
+      name: 'linked',
+      pattern: '^amq.fanout$',
+      'apply-to': 'exchanges',
+      definition: { 'federation-upstream': 'up' },
     },
   ],
-  exchanges: ['events', 'later', 'quorum-lab-move.1'].map((name) => ({
+  parameters: [
+    shovel('to "archive"'),
+    { vhost, component: 'federation-upstream', name: 'up', value: { uri: 'amqp:///%2F', 'reconnect-delay': 1 } },
+    { vhost, component: 'vhost-limits', name: 'limits', value: { 'max-connections': 77 } },
+  ],
+  exchanges: ['events', 'later'].map((name) => ({
     vhost,
     name,
     type: 'topic',
     durable: true,
-    auto_delete: false,
+    auto_delete: name === 'events',
   })),
-  queues: Object.entries({
-    work: {},
-    wait: { ...toEvents, 'x-message-ttl': delay },
-    timed: toEvents,
-    Stays: { ...toEvents, 'x-message-ttl': 2000, 'x-queue-type': 'quorum' },
-    outbox: {},
-    [LONG]: {},
-  }).map(([name, args]) => ({ vhost, name, durable: true, auto_delete: false, arguments: args })),
+  queues: Object.entries(QUEUES).map(([name, args]) => ({
+    vhost,
+    name,
+    durable: true,
+    auto_delete: false,
+    arguments: args,
+  })),
   bindings: [
     ['events', 'work', 'order.*'],
+    ['amq.fanout', 'work', ''],
     ['later', 'wait', 'order.wait'],
     ['later', 'timed', 'order.timed'],
     ['later', 'Stays', 'order.stays'],
   ].map(([source, destination, key]) => ({
     ...{ vhost, source, destination, destination_type: 'queue', routing_key: key, arguments: {} },
   })),
-});
+};
 
-async function shellIn(cluster) {
-  const { cluster: name } = await cluster.status();
-  const { Id } = (await docker.listContainers()).find(({ Names }) =>
-    Names.some((each) => RegExp(`${name}.n1`).test(each)),
-  );
-  return async (line, ...words) => {
-    const Cmd = ['bash', '-c', line, ...words];
-    const exec = await docker
-      .getContainer(Id)
-      .exec({ Cmd, WorkingDir: '/tmp', AttachStdout: true, AttachStderr: true });
-    const stream = await exec.start({});
-    let output = '';
-    const sink = new PassThrough({ encoding: 'utf8' }).on('data', (text) => {
-      output += text;
-    });
-    docker.modem.demuxStream(stream, sink, sink);
-    await finished(stream, { writable: false });
-    expect((await exec.inspect()).ExitCode, `${line}\n${output}`).toBe(0);
-    return output;
-  };
-}
-
-test('what waits in a delay queue during a move reaches its work queue afterwards', { timeout: 600_000 }, async () => {
+test('a move refuses a cluster that has changed, and keeps every message through a failure and its way back', {
+  timeout: 600_000,
+}, async () => {
   const [file, dir] = ['production.json', 'plan'].map((name) => join(scratch(), name));
-  // The broker's old queue delays for a day, so that the time which the move takes decides nothing.
-  writeFileSync(file, JSON.stringify(production(1000)));
+  writeFileSync(file, JSON.stringify(PRODUCTION));
   const { stdout, stderr } = await lab(['audit', file, '--upgrade-to', '4.3', '--plan', dir], NO_DOCKER);
   expect(stdout, stderr).toContain('Wrote the plan');
+  const read = (name) => readFileSync(join(dir, name), 'utf8');
+  const lineOf = (pattern) => read('runbook.md').match(RegExp(`^rabbitmqctl .*${pattern}.*`, 'm'))[0];
+  const program = (verb) => lineOf(` move.erl ${verb} `);
 
   const cluster = await startCluster({
     nodes: 1,
@@ -90,99 +90,161 @@ test('what waits in a delay queue during a move reaches its work queue afterward
     if (task.result?.state === 'fail') console.error(await cluster.logs());
     await cluster.dispose();
   }, 60_000);
-  const sh = await shellIn(cluster);
-  const put = (name, text) => sh('printf %s "$1" > "$0"', name, text);
-  for (const name of readdirSync(dir).filter((each) => each.startsWith('move-')))
-    await put(name, readFileSync(join(dir, name), 'utf8'));
-  const url = new URL(cluster.urls[0]);
-  url.pathname = encodeURIComponent(vhost);
-  const permissions = [{ vhost, user: url.username, configure: '.*', write: '.*', read: '.*' }];
-  await put('today.json', JSON.stringify({ ...production(DAY), permissions }));
-  await sh('rabbitmqctl import_definitions today.json');
-  await sh(`rabbitmqctl set_parameter --vhost="$0" federation-upstream up '{"uri":"amqp:///%2F"}'`, vhost);
-  const federated = `--apply-to exchanges linked '^amq.fanout$' '{"federation-upstream":"up"}'`;
-  await sh(`rabbitmqctl set_policy --vhost="$0" ${federated}`, vhost);
-  await expect.poll(() => sh('rabbitmqctl federation_status'), { timeout: 30_000 }).toContain('running');
-  let isLinked = true;
-
-  const using = async (work) => {
-    const connection = await amqp.connect(url.href);
+  const { attempt, sh, put } = await shellIn(docker, cluster);
+  const refusal = async (line) => {
+    const { exitCode, output } = await attempt(line);
+    expect(exitCode, output).not.toBe(0);
+    return output;
+  };
+  const management = new URL(cluster.nodes[0].management);
+  const api = async (method, path, body) => {
+    const authorization = `Basic ${btoa(`${management.username}:${management.password}`)}`;
+    const url = `${management.origin}/api/${path.replace('VHOST', encodeURIComponent(vhost))}`;
+    const answer = await fetch(url, {
+      method,
+      headers: { authorization, 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+    });
+    const text = await answer.text();
+    expect(answer.ok, text).toBe(true);
+    return text && JSON.parse(text);
+  };
+  const connect = async (where = vhost) => {
+    const url = Object.assign(new URL(cluster.urls[0]), { pathname: encodeURIComponent(where) });
+    const connection = await amqp.connect(url.href, { clientProperties: { connection_name: 'billing' } });
+    return connection.on('error', () => {});
+  };
+  const using = async (work, where) => {
+    const connection = await connect(where);
     try {
       return await work(await connection.createConfirmChannel());
     } finally {
       await connection.close();
     }
   };
-  const publish = (exchange, key, count, body, options = {}) =>
+  const publish = (exchange, key, count, body, options = {}, where = vhost) =>
     using(async (channel) => {
       for (let n = 0; n < count; n++)
         channel.publish(exchange, key, Buffer.from(`${body} ${n}`), { persistent: true, ...options });
       await channel.waitForConfirms();
-    });
+    }, where);
+  const types = async () =>
+    Object.fromEntries((await api('GET', 'queues/VHOST?disable_stats=true')).map(({ name, type }) => [name, type]));
+
+  for (const name of ['move.erl', 'moves.json']) await put(name, read(name));
+  const permissions = [{ vhost, user: management.username, configure: '.*', write: '.*', read: '.*' }];
+  await api('POST', 'definitions', { ...PRODUCTION, permissions });
+  const before = await types();
+  await expect
+    .poll(() => api('GET', 'bindings/%2F'), { timeout: 30_000 })
+    .toContainEqual(expect.objectContaining({ source: 'amq.fanout' }));
+
+  const forgotten = await connect();
+  const isClosed = new Promise((resolve) => forgotten.on('close', resolve));
+  const stray = await forgotten.createChannel();
+  await stray.assertQueue('stray');
+  await stray.bindQueue('work', 'later', 'new.key');
+  await stray.unbindQueue('wait', 'later', 'order.wait');
+  await stray.deleteQueue('timed');
+  await stray.assertQueue('timed', { maxLength: 9, arguments: toEvents });
+  await stray.prefetch(5, true);
+  await stray.consume('work', () => {});
+  await api('PUT', 'policies/VHOST/late', { pattern: '^wait$', definition: { 'max-length': 1 }, priority: -1 });
+  await api('PUT', 'parameters/shovel/VHOST/unknown', shovel('unknown'));
+  await api('PUT', 'parameters/federation-upstream/VHOST/other', { value: { uri: 'amqp:///%2F' } });
+  const refused = await refusal(program('prepare'));
+  for (const culprit of [
+    /The queue stray .* is mirrored/,
+    /from later to work with the key "new.key" .* is not in the plan/,
+    /from later to wait .* is gone/,
+    /The argument x-max-length of the queue timed /,
+    /The policy late /,
+    /The shovel unknown .* is not in the plan/,
+    /The federation-upstream other .* is not in the plan/,
+    /consumer of the queue work .* a global prefetch/,
+    /the user \w+ at .* named "billing"/,
+    /The shovel to "archive" .* is running/,
+    /The federation link of the exchange amq.fanout .* is running/,
+  ])
+    expect(refused).toMatch(culprit);
+  expect((await api('GET', 'vhosts')).map(({ name }) => name).sort()).toEqual([vhost, '/'].sort());
+  for (const name of ['stray', 'timed']) await stray.deleteQueue(name);
+  await stray.unbindQueue('work', 'later', 'new.key');
+  await stray.close();
+  for (const path of [
+    'policies/VHOST/late',
+    'parameters/shovel/VHOST/unknown',
+    'parameters/federation-upstream/VHOST/other',
+  ])
+    await api('DELETE', path);
+  await api('POST', 'definitions', { queues: PRODUCTION.queues, bindings: PRODUCTION.bindings });
+
   const death = {
-    queue: 'work',
-    reason: 'rejected',
-    count: 3,
-    exchange: 'events',
-    'routing-keys': ['order.wait'],
+    ...{ queue: 'work', reason: 'rejected', count: 3, exchange: 'events', 'routing-keys': ['order.wait'] },
     time: { '!': 'timestamp', value: 1_700_000_000 },
   };
-  const own = { messageId: 'm', userId: url.username, priority: 3, headers: { tries: 3, 'x-death': [death] } };
-  await publish('later', 'order.wait', 50, 'waits', own);
-  await publish('later', 'outbox', 5, 'copied', { CC: ['order.wait', LONG] });
-  await publish('events', 'order.new', 5, 'ready', own);
+  const own = { messageId: 'm', userId: management.username, priority: 3, headers: { tries: 3, 'x-death': [death] } };
+  await publish('events', 'order.new', 450, 'ready', own);
+  await publish('later', 'order.wait', 50, 'waits', { expiration: DAY });
+  await publish('later', 'nowhere', 5, 'copied', { BCC: ['order.wait'] });
+  await publish('later', 'order.stays', 10, 'stays');
+  await sh(program('prepare'));
+  await sh(lineOf('set_policy .*interim'));
 
-  const runbook = readFileSync(join(dir, 'runbook.md'), 'utf8');
-  const { actions } = readRunbook(runbook, 'runbook.md').stages.find(({ title }) => title.includes('Move'));
-  for (const { kind, line, until } of actions) {
-    if (kind !== 'command') continue;
-    const text = runbook.split('\n')[line - 1];
-    // The link would go on confirming messages while their queues are gone, so a check must hold the move up.
-    if (isLinked && until && countLines(await sh(text), until) !== until.lines) {
-      expect(text).toContain('list_channels');
-      await sh('rabbitmqctl clear_policy --vhost="$0" linked', vhost);
-      isLinked = false;
-    }
-    if (text.includes('hold.json')) expect(isLinked, 'no check saw the federation link').toBe(false);
-    if (until)
-      await expect
-        .poll(async () => countLines(await sh(text), until), { timeout: 90_000, message: text })
-        .toBe(until.lines);
-    else await sh(text);
-    // Published once the shovels run, these have not expired before the move, and do so while it lasts.
-    if (text.includes('consumers messages') && !text.includes('holding')) {
-      await publish('later', 'order.timed', 10, 'expires', { expiration: 1000 });
-      await publish('later', 'order.stays', 10, 'stays');
-    }
-    if (text.includes('declare.json')) {
-      const holding = () => sh('rabbitmqctl list_queues --vhost=migration-holding name messages --silent');
-      await expect.poll(holding, { timeout: 60_000 }).toMatch(/^timed\t0$/m);
-    }
-  }
+  // The broker refuses to declare one of the new queues, when the old ones are gone.
+  await put('moves.json', read('moves.json').replace('"x-queue-type": "quorum"', '"x-overflow": 1, $&'));
+  expect(await refusal(program('move'))).toMatch(
+    /Stopped the shovel to "archive"[\s\S]*named "billing"[\s\S]*x-overflow/,
+  );
+  await isClosed;
+  await expect(connect()).rejects.toThrow();
+  await publish('amq.fanout', '', 10, 'federated', {}, '/');
+  await put('moves.json', read('moves.json'));
+  expect(await refusal(program('tidy'))).toMatch(/batch 1 was interrupted/);
+  await sh(program('undo'));
+  expect(await types()).toEqual(before);
+  await expect
+    .poll(async () => (await using((channel) => channel.checkQueue('work'))).messageCount, { timeout: 30_000 })
+    .toBe(460);
+
+  await publish('later', 'order.timed', 10, 'expires', { expiration: 5000 });
+  await sh(program('move'));
+  await sh(program('tidy'));
+  expect(await types()).toEqual({
+    ...Object.fromEntries(Object.keys(QUEUES).map((name) => [name, 'quorum'])),
+    Classic: 'classic',
+  });
+  expect(await api('GET', 'vhost-limits/VHOST')).toEqual([{ vhost, value: { 'max-connections': 77 } }]);
+  await expect
+    .poll(() => api('GET', 'queues/VHOST/work'), { timeout: 30_000 })
+    .toMatchObject({ effective_policy_definition: { 'max-length': 5000 } });
 
   await publish('', 'outbox', 1, 'archived');
-  const arrived = [];
-  const tally = () =>
-    arrived.reduce((counts, { kind }) => Object.assign(counts, { [kind]: (counts[kind] ?? 0) + 1 }), {});
+  const arrived = { work: [], wait: [], Stays: [], [LONG]: [] };
+  const numbered = (count, body, way) => Array.from({ length: count }, (_, n) => `${body} ${n} by ${way}`);
+  const seen = () =>
+    Object.values(arrived).map((messages) =>
+      messages.map(({ content, fields }) => `${content} by ${fields.exchange} ${fields.routingKey}`),
+    );
   await using(async (channel) => {
-    for (const queue of ['work', LONG])
-      await channel.consume(queue, ({ content, fields, properties }) => {
-        const kind = `${String(content).split(' ')[0]} in ${queue.slice(0, 4)} as ${fields.routingKey.slice(0, 11)}`;
-        arrived.push({ kind, body: String(content), properties });
-      });
-    await expect.poll(tally, { timeout: 30_000 }).toEqual({
-      'waits in work as order.wait': 50,
-      'copied in work as outbox': 5,
-      'ready in work as order.new': 5,
-      'expires in work as order.timed': 10,
-      'stays in work as order.stays': 10,
-      'archived in qqqq as qqqqqqqqqqq': 1,
-    });
+    // As an application does that nobody has changed.
+    for (const [name, args] of Object.entries(QUEUES)) await channel.assertQueue(name, { arguments: args });
+    for (const [name, messages] of Object.entries(arrived))
+      await channel.consume(name, (message) => messages.push(message), { noAck: true });
+    await expect
+      .poll(seen, { timeout: 30_000 })
+      .toEqual([
+        [
+          ...numbered(450, 'ready', 'events order.new'),
+          ...numbered(10, 'federated', 'amq.fanout '),
+          ...numbered(10, 'expires', 'events order.timed'),
+        ],
+        [...numbered(50, 'waits', 'later order.wait'), ...numbered(5, 'copied', 'later nowhere')],
+        numbered(10, 'stays', 'later order.stays'),
+        numbered(1, 'archived', ` ${LONG}`),
+      ]);
   });
-  expect(new Set(arrived.map(({ body }) => body)).size).toBe(arrived.length);
-  const { properties } = arrived.find(({ body }) => body === 'ready 0');
-  expect.soft(properties).toMatchObject(own);
-  expect(Object.keys(properties.headers).filter((name) => name.includes('shovel'))).toEqual([]);
-  const exchanges = await sh('rabbitmqctl list_exchanges --vhost="$0" name --silent', vhost);
-  expect(exchanges.match(/^quorum-lab.*/gm)).toEqual(['quorum-lab-move.1']);
+  expect(arrived.work[0].properties).toMatchObject(own);
+  expect(Object.keys(arrived.work[0].properties.headers).sort()).toEqual(['tries', 'x-death']);
+  expect(arrived.wait[0].properties.expiration).toBe(String(DAY));
 });

@@ -44,6 +44,7 @@ export const BEARING = new Map<string, Values>([
   ['queue_index_embed_msgs_below', SIZE],
   ['quorum_queue.compute_checksums', FLAG],
   ['quorum_queue.initial_cluster_size', POSITIVE],
+  ['quorum_queue.property_equivalence.relaxed_checks_on_redeclaration', FLAG],
   ['quorum_queue.segment_compute_checksums', FLAG],
   ['quorum_queue.segment_max_entries', upTo(65_535)],
   ['quorum_queue.wal_compute_checksums', FLAG],

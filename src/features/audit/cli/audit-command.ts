@@ -6,6 +6,7 @@ import * as flags from '../../../cli/flags.js';
 import { MAX_AUDITED_NODES } from '../../../definitions/read/parts.js';
 import { SEVERITIES } from '../../../definitions/rules/catalogue.js';
 import { NEWEST_SERIES } from '../../../rabbitmq/versions.js';
+import { DEFAULT_BATCH, MOST_QUEUES } from '../migration/limits.js';
 
 const AUDIT_HELP = `
 Examples:
@@ -68,6 +69,11 @@ export function addAuditCommand(program: Command, exitWith: ExitWith): void {
     )
     .option('--all', "name everything, and give each queue's policy, limits and dead-letter queues")
     .option('--plan <dir>', 'with --upgrade-to, write corrected files and a runbook into this new folder', flags.folder)
+    .option(
+      '--batch <n>',
+      `with --plan, the most queues that move in one stop of the applications (default: ${DEFAULT_BATCH})`,
+      flags.wholeNumber(1, MOST_QUEUES),
+    )
     .addHelpText('after', AUDIT_HELP)
     .action(async (files, options) => exitWith((await import('./audit.js')).audit(files, options)));
 }

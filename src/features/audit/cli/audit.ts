@@ -77,11 +77,14 @@ export async function readQuestion(files: readonly string[], flags: InputFlags):
 interface AuditFlags extends InputFlags {
   readonly all?: true;
   readonly plan?: string;
+  readonly batch?: number;
 }
 
 export async function audit(files: readonly string[], flags: AuditFlags): Promise<number> {
   if (flags.plan !== undefined && flags.upgradeTo === undefined)
     throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
+  if (flags.batch !== undefined && flags.plan === undefined)
+    throw new UsageError('--batch is for a plan: add --plan and a folder');
   const { inputs, evidence, asked } = await readInputs(files, flags);
   if (flags.plan !== undefined) refuseEvidence(evidence, 'a plan');
   const clusters = flags.plan === undefined ? readClusters(inputs, flags.pick) : [readClusterFiles(inputs, flags.pick)];

@@ -18,14 +18,14 @@ import { renderRunbook } from '../report/runbook.js';
 export function writePlan(
   audited: Audited,
   dir: string,
-  flags: { readonly json?: true; readonly markdown?: true },
+  flags: { readonly json?: true; readonly markdown?: true; readonly batch?: number },
 ): void {
   // The plan itself tells whether a policy with a pattern that was not read bears on it.
   refuseUnread(
     unreadBy(audited).filter(({ kind }) => kind !== 'policy'),
     'No plan was written, since it could leave out queues or settings of yours.',
   );
-  const migration = planMigration(audited);
+  const migration = planMigration(audited, flags);
   const found = statOf(dir);
   if (found && (!found.isDirectory() || readdirSync(dir).length > 0))
     throw new UsageError(`${dir} is not an empty folder, and a plan replaces no file: remove it, or choose another`);

@@ -9,9 +9,10 @@ import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
 import { DATA_SCRIPT, dataCallIn } from './data-folder.js';
+import { type MoveCall, moveCallIn } from './erlang.js';
 import { Flaws } from './flaws.js';
-import { TEMPORARY } from './holding.js';
 import { type LeftOut, leftOutOf, withoutLeftOut } from './left-out.js';
+import { type MoveStep, MoveSteps } from './move-steps.js';
 import { NodeSteps } from './nodes.js';
 import type { Production } from './production.js';
 import type { ReadAction } from './read-runbook.js';
@@ -37,8 +38,9 @@ export class ActionSteps {
   /** By id: what the plan has, and a sample does not. No import brings it into the lab. */
   readonly leftOut: LeftOut;
   readonly madeVhosts = new Set<string>();
-  /** By vhost: the key of the bindings of its temporary exchanges. */
-  readonly temporaryKeys = new Map<string, string>();
+  /** Of the batch that has moved in this stage. */
+  moved: MoveStep['moved'];
+  readonly #moves: MoveSteps;
 
   constructor(
     private readonly production: Production,
@@ -59,9 +61,11 @@ export class ActionSteps {
     this.foreign = [...this.corrected.broker.exchanges.values()].flatMap(({ vhost, name, type }) =>
       CORE_TYPES.includes(type) ? [] : { vhost, name },
     );
+    this.#moves = new MoveSteps(production, folder, (text, refuse) => this.admit(FILES.moves, refuse, text));
   }
 
   play(action: ReadAction, refuse: Refuse): void {
+    if (action.kind !== 'command' && action.kind !== 'install') this.#moves.forgetFiles();
     const { line } = action;
     const data = action.kind === 'command' && dataCallIn(action.words);
     if (data) {
@@ -88,7 +92,19 @@ export class ActionSteps {
     return on <= nodes ? [`n${on}`] : refuse(`there is no node ${on} in a cluster of ${nodes}`);
   }
 
+  #move(line: number, call: MoveCall, nodes: readonly string[], refuse: Refuse): void {
+    const { step, holding, moved } = this.#moves.stepOf(call, nodes, refuse);
+    if (holding !== undefined) this.madeVhosts.add(holding);
+    this.moved = moved ?? this.moved;
+    this.list.addFor(line, step);
+  }
+
   #command({ words, on = 1, until, line }: Command & { line: number }, refuse: Refuse): void {
+    const call = until ? undefined : moveCallIn(words);
+    if (call) {
+      this.#move(line, call, this.#nodes(on, refuse), refuse);
+      return;
+    }
     const admitted = admitCommand(words, refuse);
     const { run, imports, subcommand, operands } = admitted;
     const node = this.#nodes(on, refuse);
@@ -99,12 +115,6 @@ export class ActionSteps {
     ];
     this.flaws.command(line, admitted, until, shovels);
     for (const { name } of imported.vhosts ?? []) this.madeVhosts.add(String(name));
-    for (const { vhost, source, routing_key: key } of imported.bindings ?? [])
-      if (
-        String(key).startsWith(TEMPORARY) &&
-        !this.corrected.broker.exchanges.has(idOf({ vhost: String(vhost), name: String(source) }))
-      )
-        this.temporaryKeys.set(String(vhost), String(key));
     if (subcommand === 'add_vhost') for (const name of operands) this.madeVhosts.add(name);
     if (!until && run[1] === 'delete_queue' && !run.at(-1)?.startsWith('-')) {
       // No deletion depends on another, and each call of the tool boots an Erlang VM.
@@ -123,9 +133,9 @@ export class ActionSteps {
     });
   }
 
-  admit(name: string, refuse: Refuse): Record<string, FieldTable[]> {
+  admit(name: string, refuse: Refuse, text: string = this.folder.read(name)): Record<string, FieldTable[]> {
     const foreign = this.foreign.map(idOf);
-    const whole = admitDefinitions(this.folder.read(name), this.folder.pathOf(name), new Set(foreign), refuse);
+    const whole = admitDefinitions(text, this.folder.pathOf(name), new Set(foreign), refuse);
     return withoutLeftOut(this.leftOut, whole);
   }
 }

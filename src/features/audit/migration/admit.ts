@@ -11,7 +11,6 @@ import { withCountedMirrors } from '../../../definitions/topology/loadable.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { FILE_NAME } from '../../../scenario/ctl.js';
-import { callIn } from './erlang.js';
 import { NEUTRAL } from './policies.js';
 
 export type Refuse = (cause: string) => never;
@@ -101,8 +100,7 @@ export function admitCommand(words: readonly string[], refuse: Refuse): Admitted
       vhost = word === option ? (words[at] as string) : word.slice(option.length + 1);
   }
   const [subcommand = '', ...operands] = places.map((at) => words[at] as string);
-  const isOwnCall = tool === 'rabbitmqctl' && subcommand === 'eval' && callIn(operands) !== undefined;
-  if (!known.test(subcommand) && !isOwnCall)
+  if (!known.test(subcommand))
     refuse(`a rehearsal does not run "${tool} ${subcommand}". Put it in a block marked "text", and try it by hand`);
   const [first = ''] = operands;
   const asWritten = { run: [...words], subcommand, operands, vhost };

@@ -1,25 +1,39 @@
-// What a move needs and rabbitmqctl has no command for. Every move happens on 3.13, whose functions these are.
-// "rabbitmqctl eval" binds its further words to _1 and _2 as binaries, so no name becomes part of an expression.
-import { type Command, command, operands } from './runbook.js';
+// How a runbook calls move.erl, the program that does what rabbitmqctl has no command for, or only one with a VM for each queue.
+import { readFileSync } from 'node:fs';
+import { packagePath } from '../../../base/package.js';
+import { type Command, command, FILES } from './runbook.js';
 
-const SHOVELS = 'rabbit_shovel_dyn_worker_sup_sup';
+export const MOVE_PROGRAM: string = readFileSync(packagePath('assets', FILES.moveProgram), 'utf8');
 
-const EXPRESSIONS = {
-  /** Unlike delete_shovel, this leaves the definition in the cluster: a plan does not hold its passwords. */
-  stopShovel: `${SHOVELS}:stop_child({_1, _2}).`,
-  startShovel: `[${SHOVELS}:adjust({_1, _2}, Shovel) || Shovel <- [rabbit_runtime_parameters:value(_1, <<"shovel">>, _2)], Shovel =/= not_found].`,
-  /** Those of a vhost whose names have a prefix. */
-  deleteExchanges: `[ok = rabbit_exchange:delete(X, false, <<"migration">>) || {resource, V, _, Name} = X <- rabbit_exchange:list_names(), V =:= _1, string:prefix(Name, _2) =/= nomatch], ok.`,
-} as const;
+/**
+ * "rabbitmqctl eval" binds its further words to _1 to _4 as binaries, so none becomes part of the expression. The group
+ * leader's node is that rabbitmqctl, which compiles the file from its own working folder.
+ */
+const LOADER =
+  '{ok, M, B} = rpc:call(node(group_leader()), compile, file, [binary_to_list(_1), binary]), {module, M} = code:load_binary(M, "", B), M:main(_2, _3, _4).';
 
-type Call = keyof typeof EXPRESSIONS;
+type Verb = 'check' | 'prepare' | 'move' | 'undo' | 'tidy' | 'verify';
 
-export function evalCommand(call: Call, vhost: string, name: string): Command {
-  return command(['rabbitmqctl', 'eval', ...operands(EXPRESSIONS[call], vhost, name)]);
+export interface MoveCall {
+  readonly program: string;
+  readonly verb: string;
+  readonly file: string;
+  /** Its number, or "all". */
+  readonly batch: string;
 }
 
-/** Which of these the operands of an "eval" are, to the letter. */
-export function callIn([expression, ...names]: readonly string[]): Call | undefined {
-  const calls = Object.keys(EXPRESSIONS) as Call[];
-  return names.length === 2 ? calls.find((call) => EXPRESSIONS[call] === expression) : undefined;
+export function wordsOfCall({ program, verb, file, batch }: MoveCall): string[] {
+  return ['rabbitmqctl', 'eval', LOADER, program, verb, file, batch];
+}
+
+export function moveCommand(verb: Verb, batch: number | 'all'): Command {
+  return command(wordsOfCall({ program: FILES.moveProgram, verb, file: FILES.moves, batch: String(batch) }));
+}
+
+/** Any other "eval" could run anything, so the expression must be the same to the letter. */
+export function moveCallIn(words: readonly string[]): MoveCall | undefined {
+  const [, , , program = '', verb = '', file = '', batch = ''] = words;
+  const call = { program, verb, file, batch };
+  const isCall = JSON.stringify(words) === JSON.stringify(wordsOfCall(call)) && /^\w+ \w+$/.test(`${verb} ${batch}`);
+  return isCall && program === FILES.moveProgram && file === FILES.moves ? call : undefined;
 }

@@ -20,16 +20,12 @@ function doubtIn(value: unknown): string | undefined {
   return Object.entries(value).flat().map(doubtIn).find(Boolean);
 }
 
-/** `words` are those of the runbook's commands. No refusal shows a value, which could be a secret. */
-export function requireExact(
-  { broker, definitions }: Audited,
-  { topology }: CorrectedDefinitions,
-  words: readonly string[],
-): void {
+/** No refusal shows a value, which could be a secret. */
+export function requireExact({ broker, definitions }: Audited, { topology, sorted }: CorrectedDefinitions): void {
   const queues = new Set(topology.queues.map(idOf));
   const isKept = (vhost: string, name: string): boolean => queues.has(idOf({ vhost, name }));
   const isWritten = ({ kind, vhost, name, queue }: Altered): boolean => {
-    if (kind === 'shovel') return words.includes(name);
+    if (kind === 'shovel') return sorted.some(({ moves }) => moves);
     // The name of a queue that is left out can still be in the pattern of a new policy.
     if (kind === 'queue') return isKept(vhost, name) || name.includes('redacted');
     return queue === undefined || isKept(vhost, queue);

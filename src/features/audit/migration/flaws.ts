@@ -4,11 +4,9 @@ import type { FieldTable } from '../../../base/field-table.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
 import { bootProblem, settingOf } from '../../../definitions/model/settings.js';
-import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import type { Until } from '../../../scenario/ctl.js';
 import { type Admitted, vhostAt } from './admit.js';
-import { callIn } from './erlang.js';
 import type { Production } from './production.js';
 import { FILES } from './runbook.js';
 import { IMPORTS_AT_BOOT, PERMITS } from './settings.js';
@@ -22,8 +20,6 @@ export class Flaws {
   installed = new Set<string>();
   /** The vhosts that shovels are emptying: the line that began that, and the number of queues. */
   readonly #emptying = new Map<string, { since: number; queues: number }>();
-  /** The team's own shovels that are stopped, with the line that stopped each. */
-  readonly #stopped = new Map<string, { line: number; name: string }>();
   /** The series of the latest upgrade, and whether the flags were enabled after it. */
   #series: string | undefined;
   #hasFlags = false;
@@ -71,20 +67,10 @@ export class Flaws {
     if (subcommand === 'purge_queue') this.add(line, 'purge_queue throws confirmed messages away');
     if (shovels.some((shovel) => (shovel['ack-mode'] ?? 'on-confirm') !== 'on-confirm'))
       this.add(line, 'a shovel whose "ack-mode" is not "on-confirm" loses messages if a node fails meanwhile');
-    if (subcommand === 'eval') {
-      const [, home = '', name = ''] = operands;
-      if (callIn(operands) === 'stopShovel') this.#stopped.set(idOf({ vhost: home, name }), { line, name });
-      if (callIn(operands) === 'startShovel') this.#stopped.delete(idOf({ vhost: home, name }));
-    }
     for (const from of shovels.map((shovel) => vhostAt('src', shovel))) {
       const { since = line, queues = 0 } = this.#emptying.get(from) ?? {};
       this.#emptying.set(from, { since, queues: queues + 1 });
     }
-  }
-
-  end(): void {
-    for (const { line, name } of this.#stopped.values())
-      this.add(line, `the shovel ${name} is stopped, and never started again`);
   }
 
   upgrade(line: number, node: string, to: string): void {

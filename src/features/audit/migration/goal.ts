@@ -20,8 +20,6 @@ export interface Goal {
   readonly leftOut: ReadonlyMap<string, unknown>;
   /** Those that the runbook has made. */
   readonly vhosts: readonly string[];
-  /** By vhost: the key with which the runbook has bound temporary exchanges. */
-  readonly temporaryKeys: ReadonlyMap<string, string>;
 }
 
 /** A queue that keeps its type keeps its arguments too, of which the lab has only some. So only the others are compared. */
@@ -85,15 +83,6 @@ export function goalSteps(
           `The runbook made the vhost ${vhost}, and left it behind`,
         ] as const,
     ),
-    ...[...goal.temporaryKeys]
-      .filter(([vhost]) => !leftovers.includes(vhost))
-      .map(
-        ([vhost, key]) =>
-          [
-            listing(['list_bindings', `--vhost=${vhost}`, 'routing_key'], 0, key),
-            `The runbook made temporary exchanges in the vhost ${vhost}, and left them behind`,
-          ] as const,
-      ),
     [listing(['list_feature_flags', 'stability', 'state'], 0, 'stable disabled'), 'A stable feature flag is still off'],
     [
       { ctl: { node: 'all', run: ['rabbitmq-diagnostics', 'check_port_connectivity'] } },

@@ -1,154 +1,122 @@
-// The stage that makes quorum queues of one vhost's mirrored queues. A queue cannot change its type or its name, so
-// its messages wait in another queue while it is deleted and declared again.
-import { counted } from '../../../base/formatting.js';
+// The stages that make quorum queues of the mirrored queues, a batch at a time. A queue cannot change its type or its
+// name, so its messages wait in another queue while it is deleted and declared again. assets/move.erl does the work.
+import { counted, listed } from '../../../base/formatting.js';
 import type { Audited } from '../../../definitions/audit.js';
-import type { ResolvedQueue } from '../../../definitions/model/queue.js';
-import { asDefinitions } from '../../../definitions/topology/definitions.js';
-import { idOf } from '../../../rabbitmq/resources.js';
+import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
+import type { Named } from '../../../rabbitmq/resources.js';
+import { type Batch, batchesOf } from './batches.js';
 import type { CorrectedDefinitions } from './definitions.js';
-import { evalCommand } from './erlang.js';
+import { moveCommand } from './erlang.js';
 import { checkOfExpiry } from './expiry.js';
-import { feedersOf, holdingOf } from './holding.js';
-import { type Command, command, listing, operands, type Stage } from './runbook.js';
-import { canBeHeld } from './sort.js';
+import { interimPolicies } from './interim.js';
+import { holdingVhost, type MovesFile, movesFileOf } from './moves-file.js';
+import { policyCommands } from './policies.js';
+import { FILES, type Paragraph, type Part, type Stage } from './runbook.js';
 
-export interface Move {
-  readonly stage: Stage;
-  /** The definitions that its commands import, by the name of the file. */
-  readonly files: Readonly<Record<string, object>>;
+export interface Moves {
+  readonly stages: readonly Stage[];
+  /** They are in force from a queue's move until mirroring ends. */
+  readonly interim: readonly WrittenPolicy[];
+  readonly file: MovesFile;
 }
 
-const namesOf = (queues: readonly ResolvedQueue[]): string => queues.map(({ name }) => name).join(', ');
+/** For the first stage. */
+export const CHECK: Part = {
+  text: `Compare the cluster with the plan. This compiles ${FILES.moveProgram} and runs it in the broker, with the names in ${FILES.moves}. It changes nothing, and lists the clients, shovels and federation links that are at work. It fails, and names the cause, if the cluster has a mirrored queue, a shovel or an upstream that the plan does not know, or if a queue that moves has other bindings, arguments or policies. It also fails for a mirror that is not in sync, too little disk for the backlog, and a consumer that a quorum queue would refuse.`,
+  actions: [moveCommand('check', 'all')],
+};
 
-export function moveOf(
-  vhost: string,
-  number: number,
-  audited: Audited,
-  { sorted, topology }: CorrectedDefinitions,
-  policyCommands: readonly Command[],
-): Move {
-  const { broker, definitions } = audited;
-  const own = sorted.filter(({ queue }) => queue.vhost === vhost);
-  const moving = own.filter(({ moves }) => moves).map(({ queue }) => queue);
-  const staying = own.filter(({ moves, queue }) => !moves && !queue.refusal);
-  const feeders = feedersOf(
-    moving,
-    staying.map(({ queue }) => queue),
-    broker,
-  );
-  const holdable = new Set(staying.filter(canBeHeld).map(({ queue }) => queue));
-  const heldFeeders = feeders.filter((queue) => holdable.has(queue));
-  const otherFeeders = feeders.filter((queue) => !holdable.has(queue));
-  const held = [...moving, ...heldFeeders];
-  const { vhosts, key, prefix, expiring, files: holding } = holdingOf(vhost, held, broker, topology);
-  const ownShovels = definitions.links.filter(({ kind, mayUse }) => kind === 'shovel' && mayUse(vhost));
+/** For the stage that ends mirroring. */
+export const VERIFY: Part = {
+  text: 'Check that every batch has moved, and that no queue which the plan does not know would lose its mirrors.',
+  actions: [moveCommand('verify', 'all')],
+};
 
-  const ids = new Set(moving.map(idOf));
-  // An auto-delete exchange goes with its last binding, and takes the bindings that lead to it along.
-  const fleeting = topology.exchanges.filter((each) => each.vhost === vhost && each.autoDelete);
-  const declare = asDefinitions({
-    exchanges: fleeting,
-    queues: topology.queues.filter((queue) => ids.has(idOf(queue))),
-    bindings: broker.bindings.filter(({ vhost: its, destination: name, to }) =>
-      to === 'queue'
-        ? ids.has(idOf({ vhost: its, name }))
-        : its === vhost && fleeting.some((each) => each.name === name),
+const namesOf = (things: readonly Named[]): string => things.map(({ name }) => name).join(', ');
+const sentences = (...all: (string | false)[]): string => all.filter((each) => each !== false).join(' ');
+const filled = <T extends Paragraph>(parts: readonly T[]): T[] => parts.filter(({ actions }) => actions.length > 0);
+
+function partsOf(batch: Batch, interim: readonly WrittenPolicy[], holding: string, audited: Audited): Part[] {
+  const { number, vhost, queues, alsoHeld, mustBeEmpty, shovels } = batch;
+  const everyQueue = [...audited.broker.queues.values()].filter((queue) => queue.vhost === vhost && !queue.refusal);
+  const stop: Paragraph = {
+    text: sentences(
+      `Stop every application that connects to the vhost ${vhost}, and no other. That includes those of other queues, since any client can publish to any queue of its vhost. Stop the publishers first: the less there is left in the queues, the less there is to move.`,
+      mustBeEmpty.length > 0 &&
+        `Let these queues run empty, since they may not outlast the move, and what expires in them goes to a queue that will be missing for a while: ${namesOf(mustBeEmpty)}.`,
     ),
-  });
-
-  const files: Record<string, object> = {};
-  const ctl = (...words: string[]): Command => command(['rabbitmqctl', ...words]);
-  const importing = (step: keyof typeof holding | 'declare'): Command => {
-    const name = `move-${number}-${step}.json`;
-    files[name] = { ...holding, declare }[step];
-    return ctl('import_definitions', name);
+    actions: [{ kind: 'stop', vhost }],
   };
-  const emptied = (where: string, queues: number): Command =>
-    listing(['list_queues', `--vhost=${where}`, 'consumers', 'messages'], queues, '1 0');
-  const bound = (where: string, bindings: number): Command =>
-    listing(['list_bindings', `--vhost=${where}`, 'routing_key'], bindings, key);
-  const quorumQueues = own.filter(({ queue, moves }) => moves || (queue.type === 'quorum' && !queue.refusal)).length;
-  const sentences = (...all: (string | false)[]): string => all.filter((each) => each !== false).join(' ');
+  const start: Paragraph = {
+    text: 'Start the applications. They need no change.',
+    actions: [{ kind: 'start', vhost }],
+  };
+  const tidy: Paragraph = {
+    text: `Delete the vhost ${holding}. The command refuses while that holds a message.`,
+    actions: [moveCommand('tidy', number)],
+  };
+  const clear: Paragraph = {
+    text: 'Clear the interim policies.',
+    actions: policyCommands({ set: [], cleared: interim }),
+  };
+  const undo: Paragraph = {
+    text: 'Make mirrored queues of them again, with all the messages that they have by now. This works from any point of the move, also after a failure.',
+    actions: [moveCommand('undo', number)],
+  };
+  return filled<Part>([
+    {
+      text: sentences(
+        `The queues of this batch are ${namesOf(queues)}.`,
+        `While the applications still run, check the cluster again, and declare an empty holding queue for each in the vhost ${holding}. The command lists the clients that you will have to stop. It also lets them go on declaring the queues as they do today.`,
+      ),
+      actions: [moveCommand('prepare', number)],
+    },
+    {
+      text: 'A policy that mirrors does not apply to a quorum queue, so give the new queues their settings by interim policies. These change no queue that there is now, and are cleared when mirroring ends.',
+      actions: policyCommands({ set: interim, cleared: [] }),
+    },
+    ...checkOfExpiry(vhost, everyQueue, audited),
+    stop,
+    {
+      text: sentences(
+        'Move the queues.',
+        shovels.length > 0 &&
+          `The command stops your ${shovels.length === 1 ? 'shovel' : 'shovels'} ${listed(shovels.map(({ name }) => name))} first, and starts each again at the end.`,
+        "It sets the vhost's limit of connections to 0, and closes those that are left, which also pauses its federation links. It holds the messages, replaces each queue once that is empty and unused, returns the messages, and gives the vhost its old limit.",
+        alsoHeld.length > 0 &&
+          `It also holds the messages of these queues, since their dead letters may go to one that will be missing for a while: ${namesOf(alsoHeld)}.`,
+        'If it fails or is interrupted, run it again or take the way back. The vhost stays closed until one of the two has ended.',
+      ),
+      actions: [moveCommand('move', number)],
+    },
+    start,
+    {
+      ...tidy,
+      wayBack: filled([
+        { ...stop, text: `Stop the applications of the vhost ${vhost}, unless they are stopped.` },
+        undo,
+        { ...start, text: 'Start the applications.' },
+        tidy,
+        clear,
+      ]),
+    },
+  ]);
+}
 
-  const parts: Stage['parts'] = [
-    ...checkOfExpiry(vhost, [...moving, ...staying.map(({ queue }) => queue)], audited),
-    {
-      text: sentences(
-        'Stop every publisher and consumer of this vhost, with any federation link that uses it, and any shovel that the audited files do not have. A message that is published while its queue is deleted is dropped. Stop the publishers first: the less there is left in the queues, the less there is to move.',
-        otherFeeders.length > 0 &&
-          `Let these queues run empty first, since a shovel cannot hold their messages, and what expires in them goes to a queue that will be missing for a while: ${namesOf(otherFeeders)}.`,
+export function movesOf(audited: Audited, corrected: CorrectedDefinitions, batchSize: number): Moves {
+  const batches = batchesOf(audited, corrected.sorted, batchSize);
+  const interim = interimPolicies(batches, audited.broker, corrected.policyChanges.policies);
+  const stages = batches.map((batch, index): Stage => {
+    const { number, vhost, queues } = batch;
+    const which = batches.length > 1 ? `, batch ${number} of ${batches.length}` : '';
+    return {
+      title: `Move ${counted(queues.length, 'queue')} of the vhost ${vhost}${which}`,
+      parts: partsOf(batch, interim[index] ?? [], holdingVhost(number, corrected), audited),
+      wayBack: sentences(
+        'Until mirroring ends, the steps at the end of this stage undo it from any point, and lose no message. They stop the applications once more. If you have not begun the move itself, you need only the steps that follow the start of the applications.',
+        batches.length > 1 && 'The cluster can stay as it is after any batch, for as long as you like.',
       ),
-      actions: [{ kind: 'stop', vhost }],
-    },
-    {
-      text: 'Stop your own shovels that may use this vhost. The cluster keeps their definitions, and a node that restarts would start them again.',
-      actions: ownShovels.map((shovel) => evalCommand('stopShovel', shovel.vhost, shovel.name)),
-    },
-    {
-      text: 'Check that no client comes back. A federation link or a shovel inside the broker has no connection to list, so check the channels too.',
-      actions: [
-        command(['rabbitmqctl', 'close_all_connections', `--vhost=${vhost}`, 'migration'], { on: 'every' }),
-        listing(['list_connections', 'vhost'], 0, vhost),
-        listing(['list_channels', 'vhost'], 0, vhost),
-      ],
-    },
-    {
-      text: `Declare mirrored queues of the same names in the vhost ${vhosts.queues}. Each has a fanout exchange, through which a message keeps its routing key. Check that all are bound: an exchange with no binding drops what it gets.`,
-      actions: [importing('hold'), bound(vhosts.queues, held.length + expiring)],
-    },
-    {
-      text: sentences(
-        'Shovel the messages there. Check that each old queue has its shovel as its one consumer and is empty, and only then remove the shovels.',
-        heldFeeders.length > 0 &&
-          `These queues stay as they are, but their messages are held too, since their dead letters may go to a queue that will be missing for a while: ${namesOf(heldFeeders)}.`,
-      ),
-      actions: [importing('out'), emptied(vhost, held.length), ctl('delete_vhost', vhosts.shovels)],
-    },
-    {
-      text: 'Delete the old queues. The broker refuses to delete one that holds a message or has a consumer. If it does, repeat the step above. To save time, you can run up to eight of these commands at once, as the lab does.',
-      actions: moving.map(({ name }) =>
-        ctl('delete_queue', `--vhost=${vhost}`, '--if-empty', '--if-unused', ...operands(name)),
-      ),
-    },
-    {
-      text: 'Correct the policies, and declare the quorum queues with their bindings. Check that they are all there.',
-      actions: [
-        ...policyCommands,
-        importing('declare'),
-        listing(['list_queues', `--vhost=${vhost}`, 'type'], quorumQueues, 'quorum'),
-      ],
-    },
-    {
-      text: 'Give each queue a temporary fanout exchange for its messages to return through, and check that all are bound.',
-      actions: [importing('routes'), bound(vhost, held.length)],
-    },
-    {
-      text: 'First return the messages whose own expiration ran out while they were held. Their queues dead-letter them at once.',
-      actions: expiring > 0 ? [importing('expired'), emptied(vhosts.queues, expiring)] : [],
-    },
-    {
-      text: `Shovel the messages back. Check that every queue in ${vhosts.queues} is empty before you delete that vhost, since nothing else does.`,
-      actions: [
-        importing('back'),
-        emptied(vhosts.queues, held.length + expiring),
-        ctl('delete_vhost', vhosts.shovels),
-        ctl('delete_vhost', vhosts.queues),
-      ],
-    },
-    {
-      text: 'Start your own shovels again.',
-      actions: ownShovels.map((shovel) => evalCommand('startShovel', shovel.vhost, shovel.name)),
-    },
-    {
-      text: 'Start the applications. One that declares a moved queue itself must now do so with "x-queue-type": "quorum", or the broker closes its channel with PRECONDITION_FAILED.',
-      actions: [{ kind: 'start', vhost }],
-    },
-    {
-      text: 'Delete the temporary exchanges. If a consumer retries a message by publishing it to the exchange that it came through, first let it work off the messages that were moved.',
-      actions: [evalCommand('deleteExchanges', vhost, prefix), bound(vhost, 0)],
-    },
-  ];
-  const wayBack = `Until you declare the quorum queues, you can delete the vhost ${vhosts.shovels} if it is there, and import backup.json, which brings back the old queues and policies and starts your own shovels. Then go on from the import of move-${number}-routes.json. After that, going back is a move like this one in the other direction.`;
-  const title = `Move ${counted(moving.length, 'queue')} of the vhost ${vhost}`;
-  return { stage: { title, parts: parts.filter(({ actions }) => actions.length > 0), wayBack }, files };
+    };
+  });
+  return { stages, interim: interim.flat(), file: movesFileOf(audited, corrected, batches, interim) };
 }

@@ -9,7 +9,9 @@ import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { DATA_SCRIPT } from './data-folder.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
+import { MOVE_PROGRAM } from './erlang.js';
 import { requireExact } from './exact.js';
+import { DEFAULT_BATCH, MOST_QUEUES } from './limits.js';
 import { actionsOf, FILES, type Stage } from './runbook.js';
 import { type CorrectedSettings, correctSettings } from './settings.js';
 import { canBeWritten } from './sort.js';
@@ -24,9 +26,6 @@ export interface Migration extends CorrectedDefinitions {
   /** The text of each file but the runbook and the scenario, by its name. */
   readonly files: Readonly<Record<string, string>>;
 }
-
-/** Its runbook has a line for each queue that moves. */
-const MOST_QUEUES = 10_000;
 
 function requireReadable(
   { broker, definitions }: Audited,
@@ -44,7 +43,10 @@ function requireReadable(
     );
 }
 
-export function planMigration(audited: Audited): Migration {
+export function planMigration(
+  audited: Audited,
+  { batch = DEFAULT_BATCH }: { readonly batch?: number } = {},
+): Migration {
   const { broker, upgraded } = audited;
   if (!upgraded)
     throw new UsageError('--plan needs the version to upgrade to: add --upgrade-to, such as --upgrade-to 4.3');
@@ -70,18 +72,19 @@ export function planMigration(audited: Audited): Migration {
     (policy) => moving.has(policy.vhost) && (reaches(policy, 'classic') || reaches(policy, 'quorum')),
     'which settings the moved queues must keep',
   );
-  const { stages, files: imported } = stagesOf(audited, corrected, settings, hops);
+  const { stages, files: imported } = stagesOf(audited, corrected, settings, hops, batch);
   const words = stages.flatMap(actionsOf).flatMap((action) => (action.kind === 'command' ? action.words : []));
   const odd = words.find((word) => !canBeWritten(word));
   if (odd !== undefined)
     throw new UsageError(
-      `a runbook cannot show ${JSON.stringify(odd.slice(0, 100))}, which a command needs: rename that policy, shovel or vhost first`,
+      `a runbook cannot show ${JSON.stringify(odd.slice(0, 100))}, which a command needs: rename that policy or vhost first`,
     );
-  requireExact(audited, corrected, words);
+  requireExact(audited, corrected);
   const json = Object.entries({ [FILES.definitions]: asDefinitions(corrected.topology), ...imported });
   const files = {
     ...Object.fromEntries(json.map(([name, content]) => [name, `${JSON.stringify(content, null, 2)}\n`])),
     [FILES.dataScript]: DATA_SCRIPT,
+    ...(FILES.moves in imported && { [FILES.moveProgram]: MOVE_PROGRAM }),
     [FILES.conf]: settings.text,
     [FILES.removed]: settings.removedText,
   };

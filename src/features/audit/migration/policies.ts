@@ -9,6 +9,7 @@ import type { ResolvedQueue } from '../../../definitions/model/queue.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { patternsFor } from '../rehearsal/policies.js';
+import { type Command, command, operands } from './runbook.js';
 import { canBeWritten, type SortedQueue } from './sort.js';
 
 /** A policy cannot be empty. This key suits every type of queue, and says what is so anyway from 4.0 on. */
@@ -134,4 +135,19 @@ export function correctPolicies(
     set: changes.flatMap(({ set }) => set),
     cleared: changes.flatMap(({ cleared }) => cleared),
   };
+}
+
+export function policyCommands({ set, cleared }: Pick<PolicyChanges, 'set' | 'cleared'>): Command[] {
+  const verb = (what: string, isOperator: boolean): string => `${what}_${isOperator ? 'operator_' : ''}policy`;
+  return [
+    ...set.map(({ vhost, name, isOperator, pattern = '', applyTo, priority, definition }) =>
+      command([
+        ...['rabbitmqctl', verb('set', isOperator), `--vhost=${vhost}`, `--priority=${priority}`],
+        ...[`--apply-to=${applyTo}`, ...operands(name, pattern, JSON.stringify(definition))],
+      ]),
+    ),
+    ...cleared.map(({ vhost, name, isOperator }) =>
+      command(['rabbitmqctl', verb('clear', isOperator), `--vhost=${vhost}`, ...operands(name)]),
+    ),
+  ];
 }

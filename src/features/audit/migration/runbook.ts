@@ -8,6 +8,8 @@ export const FILES = {
   additions: 'additions.json',
   transient: 'transient.json',
   dataScript: 'data-folder.sh',
+  moves: 'moves.json',
+  moveProgram: 'move.erl',
   runbook: 'runbook.md',
   scenario: 'scenario.yaml',
   estimates: 'estimates.md',

@@ -4,8 +4,15 @@ import { mayBeSecretSetting } from '../../../base/secrets/find.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { policyProblem, without } from '../../../definitions/model/policies.js';
+import { isMirrored } from '../../../definitions/model/queue.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
-import { BEARING, bootProblem, connectProblem, defaultPolicies } from '../../../definitions/model/settings.js';
+import {
+  BEARING,
+  bootProblem,
+  connectProblem,
+  defaultPolicies,
+  settingOf,
+} from '../../../definitions/model/settings.js';
 import { AMQP_1_0_PLUGIN, BREAKING, permitKey } from '../../../rabbitmq/breaking.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 
@@ -52,6 +59,9 @@ function defaultPolicyProblem(key: string, conf: Conf, version: string): string 
   return problem && `its policy would be refused, since ${problem}`;
 }
 
+/** With it, an application can go on declaring a queue as it did while that was a classic one. */
+const RELAXED = 'quorum_queue.property_equivalence.relaxed_checks_on_redeclaration';
+
 /** `versions` are those on which the file must boot, with the target last. */
 export function correctSettings(from: Broker, versions: readonly string[]): CorrectedSettings {
   const { conf } = from;
@@ -60,7 +70,9 @@ export function correctSettings(from: Broker, versions: readonly string[]): Corr
   const removed = ['# What the plan took out of rabbitmq.conf. A rehearsal takes the nodes to have these at first.'];
   const changes: string[] = [];
   const withheld = conf.includes.map(({ line }) => `the "include" on line ${line}`);
+  const relaxes = settingOf(conf, RELAXED) !== 'true' && [...from.queues.values()].some(isMirrored);
   for (const [key, setting] of conf.settings) {
+    if (relaxes && key === RELAXED) continue;
     const { value, line } = setting;
     const problem = versions.map((version) => bootProblem(key, setting, version, conf)).find(Boolean);
     const outdated = defaultPolicyProblem(key, conf, target) ?? connectProblem(key, setting, target);
@@ -79,6 +91,12 @@ export function correctSettings(from: Broker, versions: readonly string[]): Corr
       withheld.push(key);
       lines.push(`# ${key} is withheld, since it could hold a secret: copy line ${line} of your own file here.`);
     } else lines.push(`${key} = ${/#|^[\s']|\s$|^$/.test(value) ? `'${value}'` : value}`);
+  }
+  if (relaxes) {
+    lines.push(`${RELAXED} = true`);
+    changes.push(
+      `${RELAXED} = true is added. Remove it when every application declares its moved queues as quorum queues.`,
+    );
   }
   for (const key of permitsFor(from, target)) {
     if (conf.settings.has(key)) continue;

@@ -35,7 +35,7 @@ function hasPlainName({ name, vhost }: ResolvedQueue): boolean {
   return [name, vhost].every((each) => canBeWritten(each) && scenarioName.safeParse(each).success);
 }
 
-/** Whether a queue that stays is sure to be there, when a shovel has emptied it, to take its messages back. */
+/** Whether a queue that stays is sure to be there, when a move has emptied it, to take its messages back. */
 export function canBeHeld({ queue, arguments: args }: SortedQueue): boolean {
   return args !== undefined && (queue.expiresMs ?? Infinity) >= TEMPORARY_MS && hasPlainName(queue);
 }
@@ -112,15 +112,19 @@ function sortOne(
     ...without(queue.arguments, (key) => unfit.includes(key)),
     ...(type !== 'classic' && { 'x-queue-type': type }),
   };
-  const changes = [
-    ...(isMovable && queue.typeFrom === 'argument' ? ['with "x-queue-type": "quorum" in place of "classic"'] : []),
-    ...(queue.durable ? [] : ['as durable']),
-    ...(unfit.length > 0 ? [`without ${quoted(unfit)}`] : []),
-  ];
-  const reasons = [obstacle, changes.length > 0 && `Its application must declare it ${listed(changes)}.`];
+  // The relaxed check of a declaration compares neither the type, nor durability, nor such arguments.
+  if (isMovable) {
+    const changes = [
+      ...(queue.durable ? [] : ['becomes durable']),
+      ...(unfit.length > 0 ? [`loses ${quoted(unfit)}`] : []),
+    ];
+    const reason =
+      changes.length > 0 ? `It is mirrored, and as a quorum queue it ${listed(changes)}.` : 'It is mirrored.';
+    return { group: 'convert', moves: true, reason, arguments: args };
+  }
+  const reasons = [obstacle, unfit.length > 0 && `Its application must declare it without ${quoted(unfit)}.`];
   const reason = reasons.filter(Boolean).join(' ');
-  if (reason !== '') return { group: 'change', moves: isMovable, reason, arguments: args };
-  if (isMovable) return { group: 'convert', moves: true, reason: 'It is mirrored.', arguments: args };
+  if (reason !== '') return { group: 'change', moves: false, reason, arguments: args };
   const kind = { quorum: 'a quorum queue already', stream: 'a stream', classic: 'a classic queue on one node' }[type];
   return { group: 'leave', moves: false, reason: `It is ${kind}.`, arguments: args };
 }

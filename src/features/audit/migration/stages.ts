@@ -1,40 +1,20 @@
 // The stages of a migration, after RabbitMQ's guides "Upgrading RabbitMQ" and "Rolling (in-place) Upgrade".
 
 import type { Audited } from '../../../definitions/audit.js';
-import { isMirroring } from '../../../definitions/model/keys.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
 import type { CorrectedDefinitions } from './definitions.js';
-import { moveOf } from './move.js';
-import type { PolicyChanges } from './policies.js';
-import { type Action, type Command, command, FILES, listing, operands, type Stage } from './runbook.js';
+import { CHECK, movesOf, VERIFY } from './move.js';
+import { type PolicyChanges, policyCommands } from './policies.js';
+import { type Action, command, FILES, type Stage } from './runbook.js';
 import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
 import { afterFlags, beforeFlags, beforeUpgrade, pluginChecks, reasonsToRestart } from './versions.js';
 
 const ENABLE_FLAGS = command(['rabbitmqctl', 'enable_feature_flag', 'all']);
 const NO_ALARMS = command(['rabbitmq-diagnostics', 'check_alarms']);
-
-function policyCommands({ set, cleared }: PolicyChanges, isWanted: (vhost: string) => boolean): Command[] {
-  const verb = (what: string, isOperator: boolean): string => `${what}_${isOperator ? 'operator_' : ''}policy`;
-  return [
-    ...set
-      .filter(({ vhost }) => isWanted(vhost))
-      .map(({ vhost, name, isOperator, pattern = '', applyTo, priority, definition }) =>
-        command([
-          ...['rabbitmqctl', verb('set', isOperator), `--vhost=${vhost}`, `--priority=${priority}`],
-          ...[`--apply-to=${applyTo}`, ...operands(name, pattern, JSON.stringify(definition))],
-        ]),
-      ),
-    ...cleared
-      .filter(({ vhost }) => isWanted(vhost))
-      .map(({ vhost, name, isOperator }) =>
-        command(['rabbitmqctl', verb('clear', isOperator), `--vhost=${vhost}`, ...operands(name)]),
-      ),
-  ];
-}
 
 /** The old ones return before the new ones go, so that no queue is ever under a policy that is not meant for it. */
 function reversed({ set, cleared }: PolicyChanges, { broker }: Audited): PolicyChanges {
@@ -47,15 +27,11 @@ function reversed({ set, cleared }: PolicyChanges, { broker }: Audited): PolicyC
   };
 }
 
-function preparation({ broker }: Audited, target: string, hasMoves: boolean): Stage {
+function preparation({ broker }: Audited, target: string, checks: Stage['parts'], installs: Stage['parts']): Stage {
   const { nodes, version } = broker;
   const khepri = version.startsWith('3.13')
     ? ' A 3.13 cluster on which khepri_db is enabled cannot be upgraded in place at all, so this plan is not for it.'
     : '';
-  const shovels = {
-    text: 'Enable the plugin that moves the messages.',
-    actions: [command(['rabbitmq-plugins', 'enable', 'rabbitmq_shovel'], { on: 'every' })],
-  };
   return {
     title: 'Check the cluster and back it up',
     parts: [
@@ -67,6 +43,7 @@ function preparation({ broker }: Audited, target: string, hasMoves: boolean): St
           command(['rabbitmqctl', 'export_definitions', 'backup.json']),
         ],
       },
+      ...checks,
       ...pluginChecks(broker, target),
       ...beforeFlags(version),
       {
@@ -74,22 +51,16 @@ function preparation({ broker }: Audited, target: string, hasMoves: boolean): St
         actions: [ENABLE_FLAGS],
       },
       ...afterFlags(version),
-      ...(hasMoves ? [shovels] : []),
+      ...installs,
     ],
     wayBack: 'There is none: a feature flag cannot be disabled again. Nothing else has changed.',
   };
 }
 
-/** Files may have a vhost's policies and not its queues, which would then lose their mirrors and never be moved. */
-function checksOfEmptyVhosts({ broker: { policies, queues } }: Audited): Command[] {
-  const known = new Set([...queues.values()].flatMap(({ vhost, refusal }) => (refusal ? [] : vhost)));
-  const mirroring = policies.filter(({ definition }) => Object.keys(definition).some(isMirroring));
-  return [...new Set(mirroring.map(({ vhost }) => vhost))]
-    .filter((vhost) => !known.has(vhost))
-    .map((vhost) => listing(['list_queues', `--vhost=${vhost}`, 'type'], 0, 'classic'));
-}
-
-function installation({ broker: { conf } }: Audited, { changes }: CorrectedSettings): Stage['parts'] {
+function installation(
+  { broker: { conf } }: Audited,
+  { changes }: CorrectedSettings,
+): Record<'conf' | 'definitions', Stage['parts']> {
   const definitions = {
     text: `Your nodes import definitions at every boot, which would bring the old policies back, or stop the boot. Put the topology of ${FILES.definitions} into that file, and keep its vhosts, users, permissions and parameters.`,
     actions: [{ kind: 'install', file: FILES.definitions, on: 'every' } as const],
@@ -101,10 +72,10 @@ function installation({ broker: { conf } }: Audited, { changes }: CorrectedSetti
         : `Give each node the corrected settings, with whatever the plan withheld put back. Or make the changes that are listed above in your own file. A node reads its settings when it next starts.`,
     actions: [{ kind: 'install', file: FILES.conf, on: 'every' } as const],
   };
-  return [
-    ...(changes.length > 0 ? [settings] : []),
-    ...([...conf.settings.keys()].some((key) => IMPORTS_AT_BOOT.test(key)) ? [definitions] : []),
-  ];
+  return {
+    conf: changes.length > 0 ? [settings] : [],
+    definitions: [...conf.settings.keys()].some((key) => IMPORTS_AT_BOOT.test(key)) ? [definitions] : [],
+  };
 }
 
 function upgrade(
@@ -174,31 +145,21 @@ export function stagesOf(
   corrected: CorrectedDefinitions,
   settings: CorrectedSettings,
   hops: readonly string[],
+  batchSize: number,
 ): { stages: Stage[]; files: Record<string, object> } {
-  const { sorted, policyChanges, parking } = corrected;
-  const vhosts = [...new Set(sorted.filter(({ moves }) => moves).map(({ queue }) => queue.vhost))];
-  const moves = vhosts.map((vhost, index) =>
-    moveOf(
-      vhost,
-      index + 1,
-      audited,
-      corrected,
-      policyCommands(policyChanges, (each) => each === vhost),
-    ),
-  );
+  const { policyChanges, parking } = corrected;
+  const moves = movesOf(audited, corrected, batchSize);
   const mayMirror = !isFrom(audited.broker.version, '4.0') && isFrom(hops.at(-1) as string, '3.13');
-  const others = policyCommands(policyChanges, (vhost) => !vhosts.includes(vhost));
-  const undone = policyCommands(reversed(policyChanges, audited), (vhost) => !vhosts.includes(vhost));
+  const others = policyCommands({ ...policyChanges, cleared: [...policyChanges.cleared, ...moves.interim] });
+  const old = reversed(policyChanges, audited);
+  const undone = policyCommands({ ...old, set: [...moves.interim, ...old.set] });
   const noMirrors = command(['rabbitmq-diagnostics', 'check_if_cluster_has_classic_queue_mirroring_policy']);
   const policies: Stage = {
     title: mayMirror ? 'End all mirroring' : 'Correct the policies',
     parts: [
+      ...(mayMirror ? [VERIFY] : []),
       {
-        text: 'The files have a mirroring policy for these vhosts, but no queue. If one has a classic queue, stop here, and write the plan again from a fresh export.',
-        actions: mayMirror ? checksOfEmptyVhosts(audited) : [],
-      },
-      {
-        text: 'Take out of the remaining policies what 4.x refuses or ignores.',
+        text: 'Take out of the policies what 4.x refuses or ignores, and clear any interim ones.',
         actions: others,
         wayBack: [{ text: 'Give the cluster its old policies again.', actions: undone }],
       },
@@ -235,26 +196,29 @@ export function stagesOf(
     bindings: corrected.topology.bindings.filter((each) => !added.has(each)),
   });
   const installsAt = hops.find((to) => isFrom(to, '3.13')) ?? hops.at(-1);
+  const isOn313 = mayMirror && isFrom(audited.broker.version, '3.13');
+  // A node that restarts after the first move must still let the applications declare their queues.
+  const installsEarly = isOn313 && moves.stages.length > 0;
+  const { conf, definitions } = installation(audited, settings);
+  const installs = installsEarly ? definitions : [...conf, ...definitions];
   const upgrades = (isLate: boolean): Stage[] =>
     hops
       .filter((to) => isFrom(to, '4.0') === isLate)
-      .flatMap((to) =>
-        upgrade(audited, hops, to, to === installsAt ? installation(audited, settings) : [], transient !== undefined),
-      );
+      .flatMap((to) => upgrade(audited, hops, to, to === installsAt ? installs : [], transient !== undefined));
   const stages = [
-    preparation(audited, hops.at(-1) as string, moves.length > 0),
+    preparation(audited, hops.at(-1) as string, isOn313 ? [CHECK] : [], installsEarly ? conf : []),
     ...upgrades(false),
-    ...moves.map(({ stage }) => stage),
+    ...moves.stages,
     ...(policies.parts.length > 0 ? [policies] : []),
     ...upgrades(true),
     finish,
   ];
   return {
     stages,
-    files: Object.assign(
-      transient ? { [FILES.transient]: transient } : {},
-      hasAdditions ? { [FILES.additions]: asDefinitions(parking) } : {},
-      ...moves.map(({ files }) => files),
-    ),
+    files: {
+      ...(transient && { [FILES.transient]: transient }),
+      ...(hasAdditions && { [FILES.additions]: asDefinitions(parking) }),
+      ...(mayMirror && { [FILES.moves]: moves.file }),
+    },
   };
 }

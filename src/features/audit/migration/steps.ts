@@ -87,7 +87,6 @@ export class RunbookSteps {
     if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
     for (const vhost of this.#applications.stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
-    this.#actions.flaws.end();
     this.#checkTheEnd();
   }
 
@@ -98,7 +97,9 @@ export class RunbookSteps {
     this.#applications.beginStage();
     play();
     const pauses = this.#applications.endStage();
-    this.stages.push({ ...about, first, last: this.steps.length, pauses });
+    const sample = this.production.isSample ? this.#actions.moved : undefined;
+    this.#actions.moved = undefined;
+    this.stages.push({ ...about, first, last: this.steps.length, pauses, ...(sample && { sample }) });
   }
 
   /** Forward to where it starts, and back. The cluster must then be as it was. */
@@ -170,7 +171,6 @@ export class RunbookSteps {
       admitted,
       leftOut: this.#actions.leftOut.queue,
       vhosts: [...this.#actions.madeVhosts],
-      temporaryKeys: this.#actions.temporaryKeys,
     };
     for (const [step, meaning] of goalSteps(goal, this.production, this.traffic)) this.#list.add(step, meaning);
     this.stages.push({ title: "The lab's checks of the goal", first, last: this.steps.length, pauses: [] });

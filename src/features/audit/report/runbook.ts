@@ -115,9 +115,8 @@ function waysBackText(stages: readonly Stage[]): string[] {
   return sections.length > 0 ? [...opening, ...sections] : [];
 }
 
-function fateOf({ queue, moves, group, arguments: args }: SortedQueue): string {
+function fateOf({ queue, group, arguments: args }: SortedQueue): string {
   if (group === 'convert') return '';
-  if (moves) return ' The runbook moves it to a quorum queue, so make the change while its applications are stopped.';
   const unmirrored = isMirrored(queue) ? ' It stays a classic queue, and is no longer replicated.' : '';
   return unmirrored + (args ? '' : ` It is left out of ${FILES.definitions}.`);
 }
@@ -177,9 +176,10 @@ function cautionsOf(migration: Migration): string[] {
   if (!sorted.some(({ moves }) => moves)) return [];
   const limit = `After a later upgrade to 4.0: ${BREAKING.deliveryLimit.what} ${BREAKING.deliveryLimit.fix}`;
   return [
-    'Only the queues in the audited files are moved. Any other mirrored queue just loses its mirrors, so write the plan from a fresh export of the running cluster.',
-    'Definitions do not show which queues an application declares in its code. Search for them: each declaration of a queue that moves needs "x-queue-type": "quorum". A quorum queue also refuses a consumer whose channel has a global prefetch.',
-    'A message that is moved keeps its routing key, body, properties and headers, but names a temporary exchange as the one that it came through. Its time to live starts again. No shovel sees the keys of a BCC header, so let a queue run empty first if its dead letters are routed by those.',
+    'Only the queues in the audited files are moved, and the runbook stops if the cluster has others. So write the plan from a fresh export, and change no queue, binding or policy until mirroring has ended.',
+    'Applications can go on declaring the moved queues as they do today, since the runbook has the broker accept the declaration of a classic queue for a quorum queue that exists. It then compares only the arguments for dead letters, expiry, length and a single active consumer.',
+    'That does not help a consumer with a global prefetch or "x-cancel-on-ha-failover", which a quorum queue refuses. The checks name those that are connected. A quorum queue also refuses "if-empty" and "if-unused" in a deletion, and basic.get if it has a single active consumer, and it lets others in beside an exclusive consumer. A queue that an application deletes and declares again, or that expires, comes back as a classic queue. Search your code for these.',
+    'A message that is moved keeps its place, exchange, routing keys, body, properties and headers. Its time to live starts again, and it is no longer marked as redelivered. An interrupted move can duplicate up to 100 messages of a queue.',
     ...(isFrom(hops.at(-1) as string, '4.0') ? [] : [limit]),
     ...otherSettingsOf(migration),
   ];

@@ -1,0 +1,63 @@
+// Turns a runbook's calls of move.erl into steps.
+import type { FieldTable } from '../../../base/field-table.js';
+import { pathInNode } from '../../../scenario/ctl.js';
+import type { Folder } from './actions.js';
+import type { Refuse } from './admit.js';
+import { MOVE_PROGRAM, type MoveCall, wordsOfCall } from './erlang.js';
+import { labMovesFile, type MovesFile, readMovesFile } from './moves-file.js';
+import { modelOf, type Production } from './production.js';
+import { FILES } from './runbook.js';
+
+export interface MoveStep {
+  readonly step: object;
+  /** The vhost that it may make. */
+  readonly holding: string | undefined;
+  /** Of a "move": how many queues its batch has in the lab, and in the plan. */
+  readonly moved: { readonly rehearsed: number; readonly planned: number } | undefined;
+}
+
+export class MoveSteps {
+  #files: Record<'plan' | 'lab', MovesFile> | undefined;
+  /** A scenario would be too large with the files in each step. */
+  readonly #nodesWithFiles = new Set<string>();
+
+  /** `admit` gives the part of some definitions that the lab declares. */
+  constructor(
+    private readonly production: Production,
+    private readonly folder: Folder,
+    private readonly admit: (text: string, refuse: Refuse) => Record<string, FieldTable[]>,
+  ) {}
+
+  /** A node that starts again may be in a new container. */
+  forgetFiles(): void {
+    this.#nodesWithFiles.clear();
+  }
+
+  stepOf(call: MoveCall, nodes: readonly string[], refuse: Refuse): MoveStep {
+    this.#files ??= this.#read(refuse);
+    const { plan, lab } = this.#files;
+    const run = wordsOfCall({ ...call, program: pathInNode(call.program), file: pathInNode(call.file) });
+    const files = nodes.some((node) => !this.#nodesWithFiles.has(node)) && {
+      files: { [call.program]: MOVE_PROGRAM, [call.file]: lab },
+    };
+    for (const node of nodes) this.#nodesWithFiles.add(node);
+    const [planned, rehearsed] = [plan, lab].map(({ batches }) => batches[Number(call.batch) - 1]);
+    const sizeOf = (batch: typeof planned): number => batch?.declare.queues?.length ?? 0;
+    return {
+      step: { ctl: { node: nodes, run, ...files } },
+      holding: planned?.holding,
+      moved: call.verb === 'move' ? { rehearsed: sizeOf(rehearsed), planned: sizeOf(planned) } : undefined,
+    };
+  }
+
+  #read(refuse: Refuse): Record<'plan' | 'lab', MovesFile> {
+    const { folder } = this;
+    if (folder.read(FILES.moveProgram).replaceAll('\r\n', '\n') !== MOVE_PROGRAM)
+      refuse(`${FILES.moveProgram} is not the one that this version writes, and a rehearsal runs no other Erlang`);
+    const plan = readMovesFile(folder.read(FILES.moves), refuse);
+    const lab = labMovesFile(plan, modelOf(this.production), (definitions) =>
+      this.admit(JSON.stringify(definitions), refuse),
+    );
+    return { plan, lab };
+  }
+}
