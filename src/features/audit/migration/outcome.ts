@@ -105,7 +105,7 @@ function stagesOf(
   const blamed = ({ step, queue }: Result['traffic'][number]): StageSteps | undefined => {
     const counts = shortfalls.flatMap(({ id }) => (parseCheckId(id).subject === queue ? stepOf(id) : []));
     const showing = [...counts, ...(emptied.get(queue) ?? [])].filter((each) => each > step && begins.has(each));
-    return stageAt(step) ?? stageAt(Math.min(...showing)) ?? lastReached;
+    return stageAt(step) ?? stageAt(Math.min(...showing)) ?? (breakdown && lastReached);
   };
   const losses = run.traffic.filter(({ account }) => account.lost !== 0).map((each) => ({ each, stage: blamed(each) }));
   const durations = new Map([...lines.keys()].map((step) => [step, (ends.get(step) ?? 0) - (begins.get(step) ?? 0)]));
@@ -114,7 +114,8 @@ function stagesOf(
     const isIn = (step: number): boolean => first <= step && step <= last;
     const [begin, end = breakdown?.t] = [begins.get(first), ends.get(last)];
     const accounts = run.traffic.filter(({ step }) => isIn(step)).map(({ account }) => account);
-    const lost = sum(losses.filter((loss) => loss.stage === stage).map(({ each }) => each.account.lost));
+    // A loss that only the final drain found may be that of any stage.
+    const lost = sum(losses.map((loss) => (loss.stage === stage ? loss.each.account.lost : loss.stage ? 0 : null)));
     const [stall] = run.stalls.filter(({ step, via }) => isIn(step) && via === null).sort((a, b) => b.ms - a.ms);
     const stopped = pauses.map(([from, to]) => (begins.get(to) ?? Number.NaN) - (begins.get(from) ?? Number.NaN));
     const stoppedMs = Math.round(Math.max(...stopped));
@@ -168,7 +169,11 @@ function problemsOf({ lines, meanings }: RunbookSteps, run: Result, { breakdown 
   // A run that broke off leaves many checks open, all for that one cause.
   const unpassed = run.checks
     .filter(({ verdict }) => verdict !== 'pass')
-    .sort((a, b) => Number(b.id === 'health') - Number(a.id === 'health'));
+    .sort(
+      (a, b) =>
+        Number(b.id === 'health') - Number(a.id === 'health') ||
+        Number(b.verdict === 'fail') - Number(a.verdict === 'fail'),
+    );
   const cause = unpassed.find(({ id }) => id === 'run');
   const open = breakdown || cause ? unpassed.filter(({ verdict }) => verdict === 'fail') : unpassed;
   // The checks after each stage find a shortfall again and again.

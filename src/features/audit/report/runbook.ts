@@ -281,9 +281,9 @@ export function renderRunbook(migration: Migration): string {
       ['A ', { code: 'manual' }, ' block is a step that you do with your own tools.'],
       [
         { code: 'quorum-lab rehearse --plan' },
-        ' runs the blocks of this file on a lab cluster. Edit them as you like, and rehearse again. Each rehearsal writes how long each stage takes into ',
+        ' runs the blocks of this file on a lab cluster. Edit them as you like, and rehearse again. Each rehearsal writes ',
         { code: FILES.estimates },
-        '.',
+        ' into this folder, with how long each stage takes.',
       ],
     ],
   };

@@ -76,6 +76,20 @@ function turnCosts({ audited: { broker }, sorted, hops }: Migration): string[] {
   ].filter((each) => each !== false);
 }
 
+/** The applications need not be at work for this loss, since the broker sends those messages itself. */
+function expiryRisk({ audited: { deadLetters } }: Migration): string[] {
+  const delays = [...deadLetters].flatMap(([queue, { targets }]) =>
+    queue.messageTtlMs !== undefined && queue.deadLettering?.strategy === 'at-most-once' && targets.length > 0
+      ? queue
+      : [],
+  );
+  return delays.length === 0
+    ? []
+    : [
+        `A delayed message is lost if it falls due while the queue that it goes to is down, whether in a node's turn or while the cluster boots. So before each such stage, stop sending to these queues and let them run empty: ${namesOf(delays, Infinity)}. Only a quorum queue that dead-letters at least once keeps such a message.`,
+      ];
+}
+
 function pausesOf(migration: Migration): string[] {
   const { audited, hops } = migration;
   const stops = stagesWith(migration, ({ kind }) => kind === 'stop');
@@ -142,7 +156,7 @@ function blueGreenSection(migration: Migration): Section {
 export function versionSections(migration: Migration): Section[] {
   return [
     ...breakingSections(migration),
-    { heading: 'When clients must wait', body: [{ items: pausesOf(migration) }] },
+    { heading: 'When clients must wait', body: [{ items: [...pausesOf(migration), ...expiryRisk(migration)] }] },
     blueGreenSection(migration),
   ];
 }

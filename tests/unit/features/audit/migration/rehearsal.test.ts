@@ -235,6 +235,13 @@ test('losses and stalls are booked to their stages', () => {
   expect(stages[1].stoppedMs).toBe((move.pauses[0][1] - move.pauses[0][0]) * 1000);
 });
 
+test('no stage passes if a loss could be that of any', () => {
+  const traffic = [{ step: 1, queue: 'retry', account: { confirmed: 20, refused: 0, lost: 20 } }];
+  const { stages, verdict } = outcome({ verdict: 'fail', traffic });
+  expect(verdict).toBe('fail');
+  expect(new Set(stages.map((stage) => `${stage.verdict} ${stage.lost}`))).toEqual(new Set(['inconclusive null']));
+});
+
 test('an interrupted run says so first, and then each failure once', () => {
   const checks = [
     ...[5, 9].map((step) => ({ id: `step-${step}:depth:invoices`, verdict: 'fail', detail: 'short' })),

@@ -91,3 +91,10 @@ test.each([
 ])('the advice on a blue-green move follows from the files: %j', (options, advice) => {
   expect(section(runbookOf(SHOP, options), 'Would a blue-green')).toMatch(advice);
 });
+
+test('the runbook names the delay queues whose messages are lost if they fall due in a pause', () => {
+  const delay = { 'x-message-ttl': 5000, 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'orders' };
+  const insisting = { ...QUORUM, 'x-overflow': 'reject-publish', 'x-dead-letter-strategy': 'at-least-once' };
+  const queues = [...ON_QUORUM.queues, queue('retry', delay), queue('safe', { ...delay, ...insisting })];
+  expect(runbookOf({ queues })).toContain('let them run empty: retry.');
+});
