@@ -30,8 +30,8 @@ export function declarationOf(queue: Queue, labels: Labels, clusterSize: number)
 }
 
 /** What an application sends that knows the queue's arguments. It names no type for a classic queue, as most do not. */
-export function usualDeclarationOf(queue: Queue, labels: Labels): Declaration {
-  const { arguments: all, ...rest } = declarationOf({ ...queue, members: undefined }, labels, 1);
+export function usualDeclarationOf(queue: Queue, labels: Labels, clusterSize: number): Declaration {
+  const { arguments: all, ...rest } = declarationOf(queue, labels, clusterSize);
   const { 'x-queue-type': _, ...untyped } = all;
   return { ...rest, arguments: queue.type === 'classic' ? { ...untyped, ...queue.arguments } : all };
 }

@@ -79,7 +79,12 @@ export const traffic: StepHandlers<'publish' | 'consume' | 'end' | 'sleep'> = {
   async consume(context, step) {
     const queues = context.labels.select(...step.args.from);
     const routes = await routesOf(context, step.args, siteOf(context.scenario.cluster, queues[0]?.node ?? ''));
-    await context.workload.start(new Consuming(context.workload, step, queues, routes), step.as, context.signal);
+    const { length } = context.cluster.peersOf({ name: queues[0]?.node ?? '' });
+    await context.workload.start(
+      new Consuming(context.workload, step, queues, routes, length),
+      step.as,
+      context.signal,
+    );
     return undefined;
   },
 

@@ -47,6 +47,7 @@ export class Consuming {
     private readonly step: StepOf<'consume'>,
     queues: readonly Queue[],
     routes: readonly ClientRoute[],
+    private readonly clusterSize = 1,
   ) {
     for (const queue of queues) {
       this.#deliveries.set(queue.label, 0);
@@ -124,7 +125,7 @@ export class Consuming {
     const { number: step, args } = this.step;
     const own = typeof args.declare === 'object' && Object.hasOwn(args.declare, queue.key) && args.declare[queue.key];
     await session
-      .declareQueue?.({ ...usualDeclarationOf(queue, this.context.labels), ...own })
+      .declareQueue?.({ ...usualDeclarationOf(queue, this.context.labels, this.clusterSize), ...own })
       .catch((error: unknown) => {
         this.context.history.record({ type: 'undeclared', step, queue: queue.label, reason: messageOf(error) });
         throw error;

@@ -179,11 +179,13 @@ export class TraceChecker implements Checker {
       [...grouped(some, ({ n, how }) => `${nameOf(routeOfTracer(trace, n) as TraceRoute)} ${how}`)].map(
         ([what, { length }]) => `${counted(length, 'tracer')} sent to ${what}`,
       );
+    const confirmed = trace.routes.length * trace.count - sent.unconfirmed.length;
     const differences = told(certain.length > 0 ? certain : all);
     if (differences.length > 0) {
       const more = differences.length > MOST_TOLD ? `; and ${figure(differences.length - MOST_TOLD)} more` : '';
       const detail = `Unlike those of step ${number}, ${differences.slice(0, MOST_TOLD).join('; ')}${more}.`;
-      const evidence = { differences: differences.slice(0, MOST_KEPT) };
+      const lost = new Set(certain.flatMap(({ n, isMissing }) => (isMissing ? n : []))).size;
+      const evidence = { confirmed, lost, differences: differences.slice(0, MOST_KEPT) };
       return certain.length > 0
         ? fail(detail, evidence)
         : inconclusive(`${detail} But they were not confirmed, or their queues were not read to the end.`, evidence);
@@ -192,6 +194,7 @@ export class TraceChecker implements Checker {
     const queues = counted(new Set(expected.map(({ queue }) => queue)).size, 'queue');
     return pass(
       `The tracers of ${counted(trace.routes.length, 'route')} reached ${queues} as those of step ${number} had, with the same keys, properties, headers and order.`,
+      { confirmed, lost: 0 },
     );
   }
 

@@ -70,11 +70,14 @@ const REFUSAL = /ACCESS_REFUSED|PRECONDITION_FAILED|NOT_ALLOWED|NOT_IMPLEMENTED|
 /** The drain would hide a `consume` step that never got going. Only an earlier fault is a good reason for that. */
 function judgeConsumers(record: RunRecord): Check[] {
   const all = record.labels.queues.flatMap(({ label }) => record.queue(label).consumers);
-  return record.steps.flatMap(({ number, verb, as }) => {
+  return record.steps.flatMap((each) => {
+    const { number, as } = each;
     const isMeantToFail = record.steps.some(
       (step) => step.verb === 'expect' && 'closed' in step.args && step.args.closed === as,
     );
-    const own = verb === 'consume' && !isMeantToFail ? all.filter(({ step }) => step === number) : [];
+    // One that declares its queues has a check of its own.
+    const own =
+      each.verb === 'consume' && !each.args.declare && !isMeantToFail ? all.filter(({ step }) => step === number) : [];
     const isAfterFault = record.timeline.faults.some(({ step }) => step !== null && step < number);
     const idle = own
       .filter(({ queue }) => !own.some((other) => other.queue === queue && other.subscribedAt !== undefined))

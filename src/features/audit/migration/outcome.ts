@@ -92,6 +92,15 @@ function stepOf(checkId: string): number {
   return parseCheckId(checkId).step ?? Number.NaN;
 }
 
+/** Tracers are in no queue's account. One is lost if it did not get everywhere that it would have. */
+function tracersIn(checks: Result['checks']): { confirmed: number; lost: number }[] {
+  return checks.flatMap(({ id, evidence }) =>
+    parseCheckId(id).kind === 'trace' && evidence
+      ? { confirmed: Number(evidence.confirmed), lost: Number(evidence.lost) }
+      : [],
+  );
+}
+
 function stagesOf(
   { stages, lines, emptied }: RunbookSteps,
   run: Result,
@@ -114,8 +123,10 @@ function stagesOf(
     const isIn = (step: number): boolean => first <= step && step <= last;
     const [begin, end = breakdown?.t] = [begins.get(first), ends.get(last)];
     const accounts = run.traffic.filter(({ step }) => isIn(step)).map(({ account }) => account);
+    const tracers = tracersIn(run.checks.filter(({ id }) => isIn(stepOf(id))));
     // A loss that only the final drain found may be that of any stage.
-    const lost = sum(losses.map((loss) => (loss.stage === stage ? loss.each.account.lost : loss.stage ? 0 : null)));
+    const own = losses.map((loss) => (loss.stage === stage ? loss.each.account.lost : loss.stage ? 0 : null));
+    const lost = sum([...own, ...tracers.map((each) => each.lost)]);
     const [stall] = run.stalls.filter(({ step, via }) => isIn(step) && via === null).sort((a, b) => b.ms - a.ms);
     const stopped = pauses.map(([from, to]) => (begins.get(to) ?? Number.NaN) - (begins.get(from) ?? Number.NaN));
     const stoppedMs = Math.round(Math.max(...stopped));
@@ -130,7 +141,7 @@ function stagesOf(
       title,
       verdict,
       ms: begin === undefined || end === undefined ? null : Math.round(end - begin),
-      confirmed: sum(accounts.map(({ confirmed }) => confirmed)) ?? 0,
+      confirmed: sum([...accounts, ...tracers].map(({ confirmed }) => confirmed)) ?? 0,
       refused: sum(accounts.map(({ refused }) => refused)) ?? 0,
       lost: begin === undefined ? null : lost,
       stall: stall ? { queue: stall.queue, ms: stall.ms, ended: stall.ended } : null,
@@ -206,7 +217,7 @@ export function outcomeOf(
       timeline: null,
     };
   }
-  const accounts = Object.values(run.queues);
+  const accounts = [...Object.values(run.queues), ...tracersIn(run.checks)];
   const confirmed = sum(accounts.map((each) => each.confirmed)) ?? 0;
   const isEmpty = confirmed === 0 && !course.breakdown;
   const returns = Object.entries(run.queues).flatMap(([queue, { returned }]) =>

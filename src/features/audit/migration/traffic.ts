@@ -156,13 +156,15 @@ export function trafficOf(
     if (handsOn(queue)) return { role: 'drifting' };
     return { role: 'idle', reason: `its time to live of ${timeSpan(ttlOf(queue))} would drop messages by design` };
   };
+  const leadsOn = (queue: ResolvedQueue): boolean =>
+    isShovelled(queue) || (model.deadLetters.get(queue)?.deadEnd === undefined && queue.deadLettering !== undefined);
   const passed = new Set([...traces.byVhost.values()].flatMap(({ through = [] }) => through));
   const queues = modelled.map(({ written: { label, vhost, name }, queue }): TrafficQueue => {
     const entry = routed.get(queue);
     return {
       ...{ label, vhost, name, lasts: lasting.has(queue), moves: moves(queue) },
       isRead: queue.type !== 'stream' && !isShovelled(queue) && (!services.has(queue) || drained.has(queue)),
-      isFollowed: compared.has(label) || (passed.has(label) && isShovelled(queue)) || service.queues.includes(label),
+      isFollowed: compared.has(label) || (passed.has(label) && leadsOn(queue)) || service.queues.includes(label),
       ...roleOf(queue),
       ...(entry && { entry }),
     };
