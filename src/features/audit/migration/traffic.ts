@@ -2,7 +2,6 @@
 
 import { timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
-import { deadLetterRoute } from '../../../definitions/model/dead-letters.js';
 import { queueKindOf, type ResolvedQueue } from '../../../definitions/model/queue.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { Labels } from '../../../scenario/labels.js';
@@ -26,7 +25,7 @@ export interface TrafficQueue extends Named {
   readonly label: string;
   /**
    * `busy` has a publisher and a consumer. `resting` gets a batch at the start, which must be there after each stage.
-   * `drifting` gets the same, but dead letters may change its count. `passing` gets a batch for its move alone.
+   * `drifting` gets the same, but its count may change. `passing` gets a batch for its move alone.
    */
   readonly role: 'busy' | 'resting' | 'drifting' | 'passing' | 'idle';
   /** Why an idle queue gets no messages. */
@@ -96,20 +95,9 @@ export function trafficOf(
   const traces = tracesOf(model, ways, new Map(natures));
   const compared = new Set([...traces.byVhost.values()].flatMap(({ compare }) => compare));
   const roomOf = (queue: ResolvedQueue): number => capacityOf(queue) - (traces.loads.get(queue) ?? 0);
-  const targetsOf = (queue: ResolvedQueue): readonly ResolvedQueue[] =>
-    queue.deadLettering && ttlOf(queue) < LONG_MS ? deadLetterRoute(queue, queue.name, broker).queues : [];
-  const keeps = (queue: ResolvedQueue): boolean =>
-    lasting.has(queue) &&
-    ttlOf(queue) >= LONG_MS &&
-    roomOf(queue) >= ROOM &&
-    !services.has(queue) &&
-    !isShovelled(queue);
-  const handsOn = (queue: ResolvedQueue): boolean => targetsOf(queue).length > 0 && targetsOf(queue).every(keeps);
-  const fed = new Set(modelled.flatMap(({ queue }) => targetsOf(queue)));
   const shovelled = modelled.flatMap(({ queue: source }) =>
     ways.shovelled({ queue: source, key: undefined }).map(({ queue }) => ({ source, queue })),
   );
-  for (const queue of behind(shovelled.map((each) => each.queue))) fed.add(queue);
   // The readers of another vhost come to these, while this one's applications are at work.
   const shared = behind(shovelled.flatMap(({ source, queue }) => (source.vhost === queue.vhost ? [] : queue)));
 
@@ -119,7 +107,7 @@ export function trafficOf(
     !services.has(queue) &&
     !isShovelled(queue) &&
     !shared.has(queue) &&
-    (queue.type === 'stream' ? keeps(queue) && roomOf(queue) >= 50 * ROOM : roomOf(queue) >= ROOM) &&
+    (queue.type === 'stream' ? ttlOf(queue) >= LONG_MS && roomOf(queue) >= 50 * ROOM : roomOf(queue) >= ROOM) &&
     waits(queue);
   const kinds = grouped(
     modelled.map(({ queue }) => queue).filter(canBeBusy),
@@ -151,9 +139,8 @@ export function trafficOf(
     if (isShovelled(queue)) return { role: 'idle', reason: 'a shovel empties it' };
     if (busy.has(queue)) return { role: 'busy' };
     if (roomOf(queue) < BATCH) return { role: 'idle', reason: 'its length limit would drop messages by design' };
-    if (ttlOf(queue) >= LONG_MS) return { role: fed.has(queue) || queue.type === 'stream' ? 'drifting' : 'resting' };
+    if (ttlOf(queue) >= LONG_MS) return { role: shared.has(queue) || queue.type === 'stream' ? 'drifting' : 'resting' };
     if (moves(queue) && ttlOf(queue) >= SHORT_MS) return { role: 'passing' };
-    if (handsOn(queue)) return { role: 'drifting' };
     return { role: 'idle', reason: `its time to live of ${timeSpan(ttlOf(queue))} would drop messages by design` };
   };
   const leadsOn = (queue: ResolvedQueue): boolean =>

@@ -149,6 +149,7 @@ const NEVER_SHOWN = [
   'Your own clients and their libraries, but for a service that ran in it. The runbook lists what each version breaks for them.',
   'A backlog, large messages, and the load, disks and network of production.',
   'Users, permissions, TLS, federation, and plugins other than the shovel.',
+  'Dead letters that fall due while a node is down, which the broker drops unless their queue sends them at least once.',
   'A node or a link that fails in the middle of a stage.',
 ];
 
