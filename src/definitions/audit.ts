@@ -15,7 +15,7 @@ import { ownerOf } from './model/frameworks.js';
 import { PREDICTED_FAULTS, type Prediction, predictionOf } from './model/predictions.js';
 import type { AuditedCluster, ResolvedQueue } from './model/queue.js';
 import type { Definitions } from './read/definitions.js';
-import type { StatedDeployment, UnreadablePart } from './read/parts.js';
+import type { StatedDeployment, TopologyResource, UnreadablePart } from './read/parts.js';
 import { KINDS_READ } from './read/reader.js';
 import type { Waiver } from './read/waivers.js';
 import { type FindingSubject, type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
@@ -91,6 +91,7 @@ export interface Audited {
   readonly definitions: Definitions;
   /** What runs the brokers, if a file says. */
   readonly deployment: StatedDeployment | undefined;
+  readonly resources: readonly TopologyResource[];
   readonly broker: Broker;
   readonly upgraded: Broker | undefined;
   readonly deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>;
@@ -221,7 +222,15 @@ function auditOnOneVersion(asked: Question): Audited {
     ...judged,
     queues: [...broker.queues.values()].map((queue) => describe(queue, { broker, upgraded, deadLetters })),
   };
-  return { audit, definitions, deployment, broker, upgraded, deadLetters };
+  return {
+    audit,
+    definitions,
+    deployment,
+    resources: question.reading?.resources ?? [],
+    broker,
+    upgraded,
+    deadLetters,
+  };
 }
 
 function checkBroker(broker: Broker, deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>): Hit[] {
@@ -260,7 +269,7 @@ function* notesOn(question: Question, { version, queues, nodes }: Broker, facts:
 
 function describe(
   queue: ResolvedQueue,
-  { broker, upgraded, deadLetters }: Omit<Audited, 'audit' | 'definitions' | 'deployment'>,
+  { broker, upgraded, deadLetters }: Pick<Audited, 'broker' | 'upgraded' | 'deadLetters'>,
 ): AuditedQueue {
   const { vhost, name, type, durable, autoDelete, typeFrom, members, overflow, deadLettering, refusal } = queue;
   const faults = Object.fromEntries(PREDICTED_FAULTS.map((fault) => [fault, predictionOf(queue, fault, broker)]));

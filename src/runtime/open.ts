@@ -35,7 +35,7 @@ export async function chooseRuntime(flags: object): Promise<RuntimeChoice> {
     finding: [...named, ...wordsFor(kind.options.filter(({ finds }) => finds))],
     making: [...named, ...wordsFor(kind.options)],
   };
-  return { ...access, recordedAs: kind.recordedAs, words };
+  return { ...access, recordedAs: kind.recordedAs, hasPods: kind.hasPods, words };
 }
 
 async function choiceIn({ runtimeChoice }: SetUp): Promise<RuntimeChoice> {

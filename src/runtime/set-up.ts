@@ -35,12 +35,14 @@ export interface RuntimeKind {
   readonly title: string;
   /** A history's `environment.runtime`. */
   readonly recordedAs: Environment['runtime'];
+  /** It has the capability `pods`, which a command may need to know before it connects. */
+  readonly hasPods?: boolean | undefined;
   readonly options: readonly RuntimeOption[];
   /** Checks its own options among those of a command. The runtime's code loads only now. */
   access(given: Readonly<Record<string, unknown>>): Promise<RuntimeAccess>;
 }
 
-export interface RuntimeChoice extends RuntimeAccess, Pick<RuntimeKind, 'recordedAs'> {
+export interface RuntimeChoice extends RuntimeAccess, Pick<RuntimeKind, 'recordedAs' | 'hasPods'> {
   /** The flags that find a cluster again, and all the flags that make another like it. */
   readonly words: { readonly finding: readonly string[]; readonly making: readonly string[] };
 }

@@ -13,6 +13,7 @@ export const ORDER = [
   'red-night',
   'services',
   'migration',
+  'way-back',
   'reuse',
   'rehearse',
   'protocols',

@@ -14,7 +14,14 @@ import { type Definitions, exportVersions, joinDefinitions } from './definitions
 import { doubtsOfFormation } from './formation.js';
 import { doubtsOfSettings } from './harmless.js';
 import { wordsIn } from './nearness.js';
-import { CAUSES, type Plugin, partsWith, type StatedDeployment, type UnreadablePart } from './parts.js';
+import {
+  CAUSES,
+  type Plugin,
+  partsWith,
+  type StatedDeployment,
+  type TopologyResource,
+  type UnreadablePart,
+} from './parts.js';
 import { KINDS_READ, readUnits } from './reader.js';
 
 const MOST_NAMED = 10;
@@ -42,6 +49,7 @@ export interface ClusterFiles {
     readonly notes: readonly string[];
     readonly unreadable: readonly UnreadablePart[];
     readonly plugins: readonly Plugin[];
+    readonly resources: readonly TopologyResource[];
   };
 }
 
@@ -136,6 +144,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
       notes: [...new Set(partsWith(parts, 'note').map(({ note }) => note))],
       unreadable: [...new Map(all.map((each) => [`${placeName(each.at)} ${each.cause}`, each])).values()],
       plugins,
+      resources: partsWith(parts, 'resource').map(({ resource }) => resource),
     },
   };
 }

@@ -12,6 +12,7 @@ import { type KeyedResource, type Part, type ReadContext, type ResourceName, typ
 import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { changesBroker } from './signs.js';
+import { statedSetOf } from './stateful-set.js';
 import { readTopologyResource } from './topology-operator.js';
 import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
@@ -184,7 +185,13 @@ export function readResources(documents: readonly Field[], context: ReadContext)
       );
       const withPods = parts.map((part) =>
         'deployment' in part
-          ? { deployment: { ...part.deployment, pods: podHabitsOf(resource, part.deployment.nodes?.value ?? 1, own) } }
+          ? {
+              deployment: {
+                ...part.deployment,
+                pods: podHabitsOf(resource, part.deployment.nodes?.value ?? 1, own),
+                statefulSet: statedSetOf(resource),
+              },
+            }
           : part,
       );
       return {

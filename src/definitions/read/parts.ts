@@ -29,6 +29,30 @@ export interface StatedDeployment {
   /** Why a broker starts empty in a new container, if the file shows that it does. */
   readonly volatile?: Volatility | undefined;
   readonly pods?: PodHabits | undefined;
+  readonly statefulSet?: StatedSet | undefined;
+}
+
+/** The brokers' StatefulSet. */
+export interface StatedSet extends ResourceName {
+  /** The RabbitmqCluster that it is made for, if the operator makes it. */
+  readonly cluster: string | undefined;
+  readonly container: string;
+  /** The other containers that have the broker's image. */
+  readonly alike: readonly string[];
+  readonly image: string | undefined;
+  readonly data: { readonly claim: string; readonly mountPath: string; readonly subPath?: string };
+  /** The keys of its pods' `spec` that say as whom they run, where, and with which pull secrets. */
+  readonly pod: Readonly<Record<string, unknown>>;
+  /** Of the broker's container. */
+  readonly securityContext: unknown;
+}
+
+/** A resource of the topology operator. */
+export interface TopologyResource extends ResourceName {
+  readonly kind: string;
+  readonly declares: { readonly vhost: string; readonly name: string };
+  /** Its `rabbitmqClusterReference`. */
+  readonly reference: unknown;
 }
 
 /** What Kubernetes does with the pods. Each place is where a manifest asks for that. */
@@ -81,6 +105,7 @@ export type Part =
   | { readonly conf: Conf }
   | { readonly plugins: readonly Plugin[] }
   | { readonly deployment: StatedDeployment }
+  | { readonly resource: TopologyResource }
   | { readonly unreadable: UnreadablePart }
   | { readonly note: string };
 

@@ -6,6 +6,7 @@ import type { Field } from '../../base/read/yaml.js';
 import { definitionsFrom } from './definitions.js';
 import { type Part, type ReadContext, unreadable } from './parts.js';
 import { templateAt } from './rendering.js';
+import { topologyResourceOf } from './stateful-set.js';
 
 const MAX_PARTITIONS = 1000;
 const REPLICATED = ['quorum', 'stream'];
@@ -114,5 +115,6 @@ export function readTopologyResource(resource: Field, { redact }: ReadContext): 
   return [
     ...(isUnstated ? [{ note: UNSTATED }] : []),
     { definitions: definitionsFrom(lists, { refusal, redact, placeOf: () => at }) },
+    { resource: topologyResourceOf(resource) },
   ];
 }

@@ -8,6 +8,7 @@ export const KUBERNETES: RuntimeKind = {
   name: 'kubernetes',
   title: 'Kubernetes',
   recordedAs: 'kubernetes',
+  hasPods: true,
   options: [
     { name: 'context', value: 'name', finds: true, help: 'of your kubeconfig; the current one is never used' },
     {

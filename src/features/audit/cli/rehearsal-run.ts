@@ -22,6 +22,7 @@ export interface RehearseFlags extends Omit<InputFlags, 'failOn'>, Consent, Serv
   readonly writeOnly?: string;
   readonly out?: string;
   readonly image?: string;
+  readonly podsLike?: string;
   readonly seed?: number;
 }
 

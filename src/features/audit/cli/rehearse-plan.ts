@@ -42,7 +42,8 @@ export async function rehearsePlan(dir: string, command: readonly string[], flag
     );
   const pathOf = (name: string): string => join(dir, name);
   const folder = { pathOf, read: (name: string): string => readText(pathOf(name), MAX_MEGABYTES) };
-  const plan = currentScenario(folder);
+  const pods = flags.runtimeChoice?.hasPods ? { isLikeTheirs: flags.podsLike !== undefined } : undefined;
+  const plan = currentScenario(folder, undefined, pods);
   if (command.length === 0 && flags.compose === undefined) return rehearseAs(plan, dir, flags);
   const { askedService, lookAtService } = await import('./plan-service.js');
   const asked = askedService(command, flags, plan.production);
@@ -52,7 +53,7 @@ export async function rehearsePlan(dir: string, command: readonly string[], flag
     service = await lookAtService(asked, plan.production, flags, signal);
     return EXIT.pass;
   });
-  return code === EXIT.pass ? rehearseAs(currentScenario(folder, service), dir, flags) : code;
+  return code === EXIT.pass ? rehearseAs(currentScenario(folder, service, pods), dir, flags) : code;
 }
 
 async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags): Promise<number> {
@@ -95,6 +96,7 @@ async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags
         removed,
         open,
         notRun: runbook.notRun,
+        notTried: [...runbook.kubectl.notJudged],
         notLoaded: runbook.foreign,
       },
       page,

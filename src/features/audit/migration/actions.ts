@@ -11,6 +11,7 @@ import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
 import { DATA_SCRIPT, dataCallIn } from './data-folder.js';
 import { type MoveCall, moveCallIn } from './erlang.js';
 import { Flaws } from './flaws.js';
+import { Kubectl } from './kubernetes/read.js';
 import { type LeftOut, leftOutOf, withoutLeftOut } from './left-out.js';
 import { type MoveStep, MoveSteps } from './move-steps.js';
 import { NodeSteps } from './nodes.js';
@@ -33,6 +34,7 @@ export class ActionSteps {
   readonly corrected: Audited;
   readonly flaws: Flaws;
   readonly nodes: NodeSteps;
+  readonly kubectl: Kubectl;
   /** The exchanges of a plugin's type, which the lab does not have. */
   readonly foreign: readonly Named[];
   /** By id: what the plan has, and a sample does not. No import brings it into the lab. */
@@ -48,6 +50,8 @@ export class ActionSteps {
     private readonly folder: Folder,
     private readonly list: StepList,
     hasAdditions: boolean,
+    /** The lab's own nodes are pods, so it can roll them out. */
+    private readonly hasPods: boolean,
   ) {
     const read = <T>(name: string, parse: (text: string, file: string) => T): T =>
       parse(folder.read(name), folder.pathOf(name));
@@ -58,14 +62,23 @@ export class ActionSteps {
     this.leftOut = leftOutOf(production, definitions, added);
     this.flaws = new Flaws(production, conf, read(FILES.removed, parseConf));
     this.nodes = new NodeSteps(production, this.corrected, this.flaws, list);
+    this.kubectl = new Kubectl(production, folder, this.flaws);
     this.foreign = [...this.corrected.broker.exchanges.values()].flatMap(({ vhost, name, type }) =>
       CORE_TYPES.includes(type) ? [] : { vhost, name },
     );
     this.#moves = new MoveSteps(production, folder, (text, refuse) => this.admit(FILES.moves, refuse, text));
   }
 
+  /** Looks ahead at an action of a way back. */
+  foresee(action: ReadAction, refuse: Refuse): void {
+    if (action.kind === 'command')
+      this.nodes.expect(action.line, dataCallIn(action.words) ?? this.kubectl.dataCallIn(action, refuse));
+  }
+
   play(action: ReadAction, refuse: Refuse): void {
     if (action.kind !== 'command' && action.kind !== 'install') this.#moves.forgetFiles();
+    if (action.kind === 'upgrade' && this.kubectl.site && !this.hasPods)
+      this.kubectl.notJudged.add('The rollout, for which the lab restarted containers: add --runtime kubernetes');
     const { line } = action;
     const data = action.kind === 'command' && dataCallIn(action.words);
     if (data) {
@@ -76,12 +89,17 @@ export class ActionSteps {
     else if (action.kind === 'startNodes') this.nodes.start(line, action.on, refuse);
     else if (action.kind === 'acceptLoss') this.nodes.acceptLoss();
     else if (action.kind === 'uninstall') this.nodes.uninstall();
-    else if (this.nodes.isStopped && action.kind !== 'install')
+    else if (this.nodes.isStopped && action.kind !== 'install' && action.kind !== 'startInParallel')
       refuse('every node is stopped here: put "start every node" before this');
     else if (action.kind === 'command') this.#command(action, refuse);
     else if (action.kind === 'upgrade')
-      this.nodes.upgrade(line, this.#nodes(action.node, refuse)[0] as string, action.to);
-    else if (action.kind === 'restart') this.list.addFor(action.line, { restart: this.#nodes(action.node, refuse)[0] });
+      this.nodes.upgrade(
+        line,
+        this.#nodes(action.node, refuse)[0] as string,
+        action.to,
+        this.hasPods && this.kubectl.site ? { how: 'rollout' } : {},
+      );
+    else if (action.kind === 'restart') this.nodes.restart(line, this.#nodes(action.node, refuse)[0] as string);
     else if (action.kind === 'install')
       for (const node of this.#nodes(action.on, refuse)) this.flaws.install(node, action.file);
   }

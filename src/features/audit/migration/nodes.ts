@@ -6,10 +6,9 @@ import { Dropped } from '../../../definitions/dropped.js';
 import { isFrom, isVersion } from '../../../rabbitmq/versions.js';
 import { nodeNames } from '../../../scenario/schema.js';
 import type { Refuse } from './admit.js';
-import { type DataCall, dataCallIn } from './data-folder.js';
+import type { DataCall } from './data-folder.js';
 import type { Flaws } from './flaws.js';
 import type { Production } from './production.js';
-import type { ReadStage } from './read-runbook.js';
 import { FILES } from './runbook.js';
 import type { StepList } from './step-list.js';
 
@@ -64,11 +63,9 @@ export class NodeSteps {
     return [...this.#restores.values()].some((name) => this.#copies.has(name));
   }
 
-  expectRestores(runbook: readonly ReadStage[]): void {
-    for (const action of runbook.flatMap(({ waysBack }) => waysBack.flatMap(({ actions }) => actions))) {
-      const call = action.kind === 'command' ? dataCallIn(action.words) : undefined;
-      if (call?.verb === 'restore') this.#restores.set(action.line, call.name);
-    }
+  /** Is told ahead of each call that a way back will make. */
+  expect(line: number, call: DataCall | undefined): void {
+    if (call?.verb === 'restore') this.#restores.set(line, call.name);
   }
 
   /** The lab boots with the settings that are known to be harmless, so the others are judged by the audit's rules. */
@@ -94,6 +91,11 @@ export class NodeSteps {
     this.flaws.upgrade(line, node, to);
     this.#boot(line, [node], to);
     this.list.addFor(line, { upgrade: { node, to, config: this.#config(node, to), ...more } });
+  }
+
+  restart(line: number, node: string): void {
+    const config = this.#config(node, this.#versions.get(node) as string);
+    this.list.addFor(line, config ? { recreate: { node, config } } : { restart: node });
   }
 
   stop(line: number): void {

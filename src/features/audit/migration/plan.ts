@@ -11,6 +11,8 @@ import { DATA_SCRIPT } from './data-folder.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
 import { MOVE_PROGRAM } from './erlang.js';
 import { requireExact } from './exact.js';
+import { type Site, siteOf } from './kubernetes/site.js';
+import { forKubernetes } from './kubernetes/write.js';
 import { DEFAULT_BATCH, MOST_QUEUES } from './limits.js';
 import { actionsOf, FILES, type Stage } from './runbook.js';
 import { type CorrectedSettings, correctSettings } from './settings.js';
@@ -22,6 +24,8 @@ export interface Migration extends CorrectedDefinitions {
   /** The versions to upgrade to, in order. The last is the target. */
   readonly hops: readonly string[];
   readonly settings: CorrectedSettings;
+  /** Where the cluster is, if the stages are those of Kubernetes. */
+  readonly site: Site | undefined;
   readonly stages: readonly Stage[];
   /** The text of each file but the runbook and the scenario, by its name. */
   readonly files: Readonly<Record<string, string>>;
@@ -72,7 +76,11 @@ export function planMigration(
     (policy) => moving.has(policy.vhost) && (reaches(policy, 'classic') || reaches(policy, 'quorum')),
     'which settings the moved queues must keep',
   );
-  const { stages, files: imported } = stagesOf(audited, corrected, settings, hops, batch);
+  const site = siteOf(audited);
+  const plain = stagesOf(audited, corrected, settings, hops, batch, site);
+  const inPods =
+    site && forKubernetes(site, audited, corrected, plain.stages, [...Object.keys(plain.files), FILES.moveProgram]);
+  const [stages, imported] = [inPods?.stages ?? plain.stages, { ...plain.files, ...inPods?.files }];
   const words = stages.flatMap(actionsOf).flatMap((action) => (action.kind === 'command' ? action.words : []));
   const odd = words.find((word) => !canBeWritten(word));
   if (odd !== undefined)
@@ -88,5 +96,5 @@ export function planMigration(
     [FILES.conf]: settings.text,
     [FILES.removed]: settings.removedText,
   };
-  return { ...corrected, audited, hops, settings, stages, files };
+  return { ...corrected, audited, hops, settings, site, stages, files };
 }

@@ -10,6 +10,7 @@ export const FILES = {
   dataScript: 'data-folder.sh',
   moves: 'moves.json',
   moveProgram: 'move.erl',
+  site: 'kubernetes.json',
   runbook: 'runbook.md',
   scenario: 'scenario.yaml',
   estimates: 'estimates.md',
@@ -32,6 +33,7 @@ export const PLAIN_STEPS = {
   startAll: 'start all applications',
   stopNodes: 'stop every node',
   uninstall: 'put the old settings back on every node',
+  startInParallel: 'set podManagementPolicy to Parallel',
   acceptLoss: 'accept the loss of what came in since the copy',
 } as const;
 

@@ -37,14 +37,23 @@ const HEADER = [
   '',
 ];
 
+/** The lab's nodes are pods. `isLikeTheirs` if `--pods-like` shapes them. */
+export interface LabPods {
+  readonly isLikeTheirs: boolean;
+}
+
 function scenarioOf(
   production: Production,
   target: string,
   open: readonly string[],
   folder: Folder,
   service?: PlanService,
+  pods?: LabPods,
 ): PlanScenario {
-  const runbook = new RunbookSteps(production, target, folder, service);
+  const runbook = new RunbookSteps(production, target, folder, service, pods !== undefined);
+  const { site, skipsHook } = runbook.kubectl;
+  // By default the lab's pods have the operator's hook, which a chart's do not.
+  const lacksHook = pods && site && (skipsHook || (!site.cluster && !pods.isLikeTheirs));
   runbook.flaws.push(...flawsAmong(open));
   const outcome = runbook.traffic.map(({ label, lasts, role }) => {
     if (service?.queues.includes(label)) {
@@ -60,7 +69,7 @@ function scenarioOf(
     name: 'migration',
     question: `Does the runbook take this cluster from ${production.cluster.rabbitmq} to ${target} with nothing lost?`,
     ...(description.length > 0 && { description: description.join('\n') }),
-    cluster: { ...cluster, ...(service && clusterFor(service)) },
+    cluster: { ...cluster, ...(service && clusterFor(service)), ...(lacksHook && { pods: { preStop: false } }) },
     ...topology,
     steps: runbook.steps,
     outcome: Object.fromEntries(outcome),
@@ -91,7 +100,7 @@ function commandsOf({ steps }: Scenario): string[] {
 }
 
 /** For a plan as it now stands in its folder. */
-export function currentScenario(folder: Folder, service?: PlanService): RehearsedPlan {
+export function currentScenario(folder: Folder, service?: PlanService, pods?: LabPods): RehearsedPlan {
   const file = folder.pathOf(FILES.scenario);
   const text = folder.read(FILES.scenario);
   const saved = parseScenario(text, file);
@@ -110,7 +119,7 @@ export function currentScenario(folder: Folder, service?: PlanService): Rehearse
         written,
         parseDefinitions(folder.read(FILES.definitions), folder.pathOf(FILES.definitions)).bindings,
       );
-  const plan = scenarioOf(production, target, openLinesIn(saved.description), folder, service);
+  const plan = scenarioOf(production, target, openLinesIn(saved.description), folder, service, pods);
   const scenario = plan.yaml === text ? saved : parseScenario(plan.yaml, 'the rehearsal');
   const current = commandsOf(scenario);
   const removed = commandsOf(saved).filter((each) => {

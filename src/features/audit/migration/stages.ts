@@ -7,6 +7,7 @@ import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
 import type { CorrectedDefinitions } from './definitions.js';
+import { podOf, type Site } from './kubernetes/site.js';
 import { CHECK, movesOf, VERIFY } from './move.js';
 import { type PolicyChanges, policyCommands } from './policies.js';
 import { type Action, command, FILES, type Stage } from './runbook.js';
@@ -83,7 +84,7 @@ function upgrade(
   hops: readonly string[],
   to: string,
   installs: Stage['parts'],
-  hasTransient: boolean,
+  { hasTransient, site }: { hasTransient: boolean; site: Site | undefined },
 ): Stage[] {
   const { nodes, queues, version } = audited.broker;
   const hop = { from: hops[hops.indexOf(to) - 1] ?? version, to, nodes, hasTransient };
@@ -95,8 +96,11 @@ function upgrade(
     const before = canSpareOne
       ? 'Wait until every quorum queue can do without this node.'
       : 'A queue of one or two members is down while one of their nodes is.';
+    const restart = site ? 'Have Kubernetes replace the pod' : 'Restart the node';
+    const change =
+      isRestart || site ? restart : 'Stop the node, give it the new RabbitMQ and its Erlang, start it on the same data';
     return {
-      text: `Node ${node}. ${before} ${isRestart ? 'Restart the node' : 'Stop the node, give it the new RabbitMQ and its Erlang, start it on the same data'}, and check that it has joined the others.`,
+      text: `${site ? `Pod ${podOf(site, node)}` : `Node ${node}`}. ${before} ${change}, and check that it has joined the others.`,
       actions: [
         ...(canSpareOne ? [on('rabbitmq-upgrade', 'await_online_quorum_plus_one')] : []),
         ...(nodes > 1 ? [on('rabbitmq-upgrade', 'drain')] : []),
@@ -106,8 +110,9 @@ function upgrade(
       ],
     };
   };
+  // A StatefulSet's rollout begins with the last pod.
   const turns = (isRestart: boolean): Stage['parts'] =>
-    Array.from({ length: nodes }, (_, index) => turn(index + 1, isRestart));
+    Array.from({ length: nodes }, (_, index) => turn(site ? nodes - index : index + 1, isRestart));
   const reasons = reasonsToRestart(audited.broker, to);
   const restart: Stage = {
     title: 'Restart each node',
@@ -146,6 +151,7 @@ export function stagesOf(
   settings: CorrectedSettings,
   hops: readonly string[],
   batchSize: number,
+  site: Site | undefined,
 ): { stages: Stage[]; files: Record<string, object> } {
   const { policyChanges, parking } = corrected;
   const moves = movesOf(audited, corrected, batchSize);
@@ -204,7 +210,9 @@ export function stagesOf(
   const upgrades = (isLate: boolean): Stage[] =>
     hops
       .filter((to) => isFrom(to, '4.0') === isLate)
-      .flatMap((to) => upgrade(audited, hops, to, to === installsAt ? installs : [], transient !== undefined));
+      .flatMap((to) =>
+        upgrade(audited, hops, to, to === installsAt ? installs : [], { hasTransient: transient !== undefined, site }),
+      );
   const stages = [
     preparation(audited, hops.at(-1) as string, isOn313 ? [CHECK] : [], installsEarly ? conf : []),
     ...upgrades(false),

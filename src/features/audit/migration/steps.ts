@@ -7,6 +7,7 @@ import { ActionSteps, type Folder } from './actions.js';
 import type { Refuse } from './admit.js';
 import { Applications } from './applications.js';
 import { goalSteps } from './goal.js';
+import type { Kubectl } from './kubernetes/read.js';
 import type { Production } from './production.js';
 import { type ReadAction, type ReadStage, type ReadWayBack, readRunbook } from './read-runbook.js';
 import { FILES } from './runbook.js';
@@ -53,6 +54,7 @@ export class RunbookSteps {
   readonly leftOut: readonly Named[];
   /** The exchanges of a plugin's type, which the lab does not have. */
   readonly foreign: readonly Named[];
+  readonly kubectl: Kubectl;
   readonly #actions: ActionSteps;
   readonly #applications: Applications;
   readonly #mustAllChange: boolean;
@@ -64,11 +66,13 @@ export class RunbookSteps {
     readonly target: string,
     private readonly folder: Folder,
     service?: PlanService,
+    hasPods = false,
   ) {
     const text = folder.read(FILES.runbook);
     const { stages: runbook, notRun } = readRunbook(text, folder.pathOf(FILES.runbook));
     this.notRun = notRun;
-    this.#actions = new ActionSteps(production, target, folder, this.#list, text.includes(FILES.additions));
+    this.#actions = new ActionSteps(production, target, folder, this.#list, text.includes(FILES.additions), hasPods);
+    this.kubectl = this.#actions.kubectl;
     this.#mustAllChange = text.includes(ALL_MUST_CHANGE);
     this.leftOut = [...this.#actions.leftOut.queue.values()];
     this.flaws = this.#actions.flaws.found;
@@ -79,7 +83,8 @@ export class RunbookSteps {
     [this.used, this.emptied] = [this.#applications.used, this.#applications.emptied];
 
     this.#applications.begin();
-    this.#actions.nodes.expectRestores(runbook);
+    for (const action of runbook.flatMap(({ waysBack }) => waysBack.flatMap(({ actions }) => actions)))
+      this.#actions.foresee(action, this.#refuser(action));
     for (const stage of runbook) {
       for (const wayBack of stage.waysBack) this.#wayBack(stage, wayBack);
       this.#stage({ title: stage.title }, () => this.#play(stage.actions));
@@ -87,6 +92,7 @@ export class RunbookSteps {
     if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
     for (const vhost of this.#applications.stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
+    this.kubectl.end();
     this.#checkTheEnd();
   }
 
@@ -117,16 +123,22 @@ export class RunbookSteps {
       if (stopped() !== wasStopped) flaws.add(line, `way back ${name} does not start again all that was stopped`);
       const except = this.traffic.flatMap(({ label, lasts }) => (lasts ? [] : label));
       this.#list.add({ expect: { cluster: 'whole', rabbitmq, within: '1m' } });
-      this.#list.add({ expect: { unchanged: as, ...(except.length > 0 && { except }), within: '30s' } });
+      this.#list.add({ expect: { unchanged: as, ...(except.length > 0 && { except }), within: '10s' } });
       this.#applications.compareRoutes();
     });
   }
 
+  #refuser({ line }: ReadAction): Refuse {
+    return (cause) => {
+      throw new UsageError(`${this.folder.pathOf(FILES.runbook)}:${line}: ${cause}`);
+    };
+  }
+
   #play(actions: readonly ReadAction[], verifies = true): void {
-    for (const action of actions) {
-      this.#act(action, (cause) => {
-        throw new UsageError(`${this.folder.pathOf(FILES.runbook)}:${action.line}: ${cause}`);
-      });
+    for (const written of actions) {
+      const refuse = this.#refuser(written);
+      for (const action of this.kubectl.translate(written, refuse))
+        this.#act({ ...action, line: written.line }, refuse);
       this.#keepQuiet();
     }
     if (verifies) this.#applications.verify();

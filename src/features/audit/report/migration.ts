@@ -58,7 +58,7 @@ export function rehearsedPlanPage(
   dir: string,
   {
     production: { cluster, shovelsNotRun },
-    runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced },
+    runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced, kubectl },
     removed,
     open,
   }: RehearsedPlan,
@@ -75,6 +75,7 @@ export function rehearsedPlanPage(
     ...(leftOut.length > 0 ? [`was tried on ${sample}`] : []),
     ...(removed.length > 0 ? [`lacks ${counted(removed.length, 'command')} of the plan as it was written`] : []),
     ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
+    ...(kubectl.notJudged.size > 0 ? ['has steps on Kubernetes that the lab can only stand in for'] : []),
     ...(foreign.length > 0 ? [`was tried without the plugins of ${counted(foreign.length, 'exchange')}`] : []),
     ...(open.length > 0 ? [`leaves ${counted(open.length, 'finding')} open that could still stop the upgrade`] : []),
   ];
@@ -121,6 +122,7 @@ export function rehearsedPlanPage(
         heading: 'Removed or changed since the plan was written. One run cannot show that a precaution is needless',
         items: atMost(MOST_PROBLEMS, removed, 'the JSON'),
       },
+      { heading: 'Not judged on Kubernetes', items: [...kubectl.notJudged] },
       {
         heading: 'Marked as text, so not run',
         items: atMost(

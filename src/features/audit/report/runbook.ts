@@ -22,6 +22,7 @@ import {
   WAY_BACK_MARK,
 } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
+import { kubernetesNotes } from './kubernetes.js';
 import { namesOf } from './names.js';
 import { versionSections } from './versions.js';
 
@@ -267,8 +268,8 @@ export function renderRunbook(migration: Migration): string {
   const howToRead: Block = {
     items: [
       [
-        ...['Run the commands of each ', { code: 'sh' }, ' block from this folder, in order, on any one node unless '],
-        'the block names one. Stop if a command fails.',
+        ...['Run the commands of each ', { code: 'sh' }, ' block from this folder, in order'],
+        `${migration.site ? '' : ', on any one node unless the block names one'}. Stop if a command fails.`,
       ],
       [
         ...['Repeat a command that ends in ', { code: '# until' }, ' until its output is as that says. Put '],
@@ -292,6 +293,7 @@ export function renderRunbook(migration: Migration): string {
       heading: `Runbook: RabbitMQ ${pathOf(migration)}, on ${counted(audited.broker.nodes, 'node')}`,
       body: [howToRead],
     },
+    ...list('On Kubernetes', kubernetesNotes(migration)),
     { heading: 'The queues' },
     ...queueSections(migration),
     ...list('Before you begin', [...audited.audit.notes, ...unresolvedOf(migration), ...cautionsOf(migration)]),
