@@ -11,15 +11,29 @@ import { planMigration } from '../migration/plan.js';
 import { obstacleTo } from '../migration/production.js';
 import { FILES } from '../migration/runbook.js';
 import { firstScenario } from '../migration/scenario.js';
+import { leftOpenSection } from '../report/left-open.js';
 import { writtenPlanPage } from '../report/migration.js';
 import { renderRunbook } from '../report/runbook.js';
 
+interface PlanFlags {
+  readonly json?: true;
+  readonly markdown?: true;
+  readonly batch?: number;
+}
+
 /** Says what it wrote, after the audit's own report, or on stderr under `--json`. It replaces no file. */
-export function writePlan(
-  audited: Audited,
-  dir: string,
-  flags: { readonly json?: true; readonly markdown?: true; readonly batch?: number },
-): void {
+export function writePlan(audited: Audited, dir: string, flags: PlanFlags): void {
+  try {
+    write(audited, dir, flags);
+  } catch (error) {
+    // The audit's report comes first and may be a pass, so the error must say what became of the plan.
+    if (error instanceof UsageError && !/no plan was written/i.test(error.message))
+      error.message += '\nNo plan was written.';
+    throw error;
+  }
+}
+
+function write(audited: Audited, dir: string, flags: PlanFlags): void {
   // The plan itself tells whether a policy with a pattern that was not read bears on it.
   refuseUnread(
     unreadBy(audited).filter(({ kind }) => kind !== 'policy'),
@@ -40,7 +54,7 @@ export function writePlan(
     files[FILES.scenario] = firstScenario(audited, migration.hops.at(-1) as string, folder).yaml;
   for (const [name, text] of Object.entries(files)) createFile(folder.pathOf(name), text);
 
-  const page = writtenPlanPage(migration, dir, PROGRAM, obstacle);
+  const page = [...writtenPlanPage(migration, dir, PROGRAM, obstacle), leftOpenSection(migration, obstacle)];
   if (flags.json) complain(toTerminal(page, styleOf(process.stderr)));
   else if (flags.markdown) print(`\n${toMarkdown(page.map((section) => ({ ...section, level: 2 })))}`);
   else print(`\n${toTerminal(page, styleOf(process.stdout))}`);

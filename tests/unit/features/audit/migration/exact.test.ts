@@ -71,7 +71,7 @@ test('a plan writes each text and number as the file has it, or there is no plan
       const all = Object.values(plan.files).join('');
       expect(all).not.toContain('redacted');
       if (plan.leftOut.length === 0) expect(plan.files['definitions.json']).toContain(literal);
-      if (place.bindings) expect(plan.files['move-1-declare.json']).toContain(literal);
+      if (place.bindings) expect(plan.files['moves.json']).toContain(literal);
     }),
     { seed: 1, numRuns: 200 },
   );

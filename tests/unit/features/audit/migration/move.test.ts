@@ -3,11 +3,12 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { packagePath } from '../../../../../src/base/package.js';
 import { readRunbook } from '../../../../../src/features/audit/migration/read-runbook.js';
+import { leftOpenSection } from '../../../../../src/features/audit/report/left-open.js';
 import { renderRunbook } from '../../../../../src/features/audit/report/runbook.js';
+import { toMarkdown } from '../../../../../src/report/document.js';
 import { binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
-import { filesOf, MIRRORED, migrationOf, rehearsalOf } from './plans.js';
+import { filesOf, MIRRORED, migrationOf, RELEASED, rehearsalOf } from './plans.js';
 
 const to = (target) => ({ 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': target });
 const DELAY = {
@@ -22,54 +23,89 @@ const shovel = (vhost, name, from, into, more = {}) => ({
 });
 const commandsOf = ({ stages }) =>
   stages.flatMap(({ parts }) => parts.flatMap(({ actions }) => actions)).filter(({ kind }) => kind === 'command');
-const REKEYED = expect.stringMatching(/replace each message's routing key, by which the dead letters of wait are/);
 
-test('a released plan opens whole, and fails because its move loses what waits to be retried', () => {
-  const dir = packagePath('tests', 'fixtures', 'released-plan');
-  const files = Object.fromEntries(readdirSync(dir).map((name) => [name, readFileSync(join(dir, name), 'utf8')]));
-  const { runbook, removed, yaml } = rehearsalOf(files);
-  expect(yaml).toBe(files['scenario.yaml']);
-  expect(removed).toEqual([]);
-  expect(runbook.flaws).toEqual([REKEYED, REKEYED]);
-  const fixedKey = (text) => text.replace('"x-message-ttl"', '"x-dead-letter-routing-key": "mail", $&');
-  expect(rehearsalOf(files, { 'definitions.json': fixedKey }).runbook.flaws).toEqual([]);
+test('a released plan opens whole, with every command that it was written with', () => {
+  const { runbook, removed, lines } = rehearsalOf(RELEASED);
+  expect([removed, runbook.flaws]).toEqual([[], []]);
+  expect(lines).toContain('rabbitmqctl import_definitions move-1-back.json');
 });
 
-test('a shovel that is edited to replace the key is a flaw, on the way out and back', () => {
-  const files = filesOf(DELAY);
-  expect(rehearsalOf(files).runbook.flaws).toEqual([]);
-  const out = (text) => text.replaceAll('"dest-exchange"', '"dest-exchange-key": "k", $&');
-  const back = (text) => text.replace('"dest-exchange": "quorum-lab-move.2"', '"dest-queue": "wait"');
-  expect(rehearsalOf(files, { 'move-1-out.json': out }).runbook.flaws).toEqual([REKEYED]);
-  expect(rehearsalOf(files, { 'move-1-back.json': back }).runbook.flaws).toEqual([REKEYED]);
+const movesOf = (file, options) => JSON.parse(migrationOf(file, options).files['moves.json']);
+const namesIn = ({ declare }) => declare.queues.map(({ name }) => name);
+
+test('queues that feed each other share a batch, even one that is then too large', () => {
+  const local = (name, ends) => shovel('/', name, 'amqp://', 'amqp://', ends);
+  const file = {
+    policies: DELAY.policies,
+    exchanges: [exchange('dlx', 'fanout'), exchange('onward', 'direct'), exchange('ring', 'x-consistent-hash')],
+    queues: [
+      queue('a', to('Between')),
+      ...['lone', 'out', 'shard1'].map((name) => queue(name)),
+      queue('Between', to('b')),
+      ...['c', 'd'].map((name) => queue(name, { 'x-dead-letter-exchange': 'dlx' })),
+      ...['b', 'dead', 'in', 'shard2', 'alone'].map((name) => queue(name)),
+    ],
+    bindings: [
+      binding('dlx', 'dead'),
+      binding('onward', 'in', 'k'),
+      binding('ring', 'shard1', '1'),
+      binding('ring', 'shard2', '1'),
+    ],
+    parameters: [local('s', { 'src-queue': 'out', 'dest-exchange': 'onward', 'dest-exchange-key': 'k' })],
+  };
+  expect(movesOf(file, { batch: 2 }).batches.map(namesIn)).toEqual([
+    ['a', 'b'],
+    ['lone', 'alone'],
+    ['out', 'in'],
+    ['shard1', 'shard2'],
+    ['c', 'd', 'dead'],
+  ]);
+  expect(movesOf(file).batches.map((each) => namesIn(each).length)).toEqual([11]);
 });
 
-test('no shovel starts before a check of the bindings that it publishes to', () => {
-  const migration = migrationOf(DELAY);
-  const imported = [];
-  const checked = new Set();
-  let shovels = 0;
-  for (const { words, until } of commandsOf(migration)) {
-    const { bindings = [], parameters = [] } = JSON.parse(migration.files[words[2]] ?? '{}');
-    for (const { value } of parameters.filter(({ component }) => component === 'shovel')) {
-      expect(checked).toContain(`${decodeURIComponent(value['dest-uri'].slice(8))} ${value['dest-exchange']}`);
-      shovels++;
-    }
-    imported.push(...bindings);
-    const counted = imported.filter((each) => words[2] === `--vhost=${each.vhost}` && each.routing_key === until?.are);
-    if (counted.length === until?.lines) for (const { vhost, source } of counted) checked.add(`${vhost} ${source}`);
+test('a batch is of one vhost, and only its move comes between the stop and the start of its applications', () => {
+  const vhosts = ['/', 'other'];
+  const { stages } = migrationOf({
+    queues: vhosts.map((vhost) => queue('work', {}, { vhost })),
+    policies: vhosts.map((vhost) => policy('ha', '', { ...MIRRORED, 'max-length': 9 }, { vhost })),
+  });
+  const stepsOf = (parts) =>
+    parts
+      .flatMap(({ actions }) => actions)
+      .map(({ kind, vhost, words }) =>
+        words ? (words[1] === 'eval' ? `${words[4]} ${words[6]}` : words[1]) : `${kind} ${vhost}`,
+      );
+  const { parts } = stages.findLast(({ title }) => title.startsWith('Move'));
+  expect(stepsOf(parts)).toEqual(['prepare 2', 'set_policy', 'stop other', 'move 2', 'start other', 'tidy 2']);
+  expect(stepsOf(parts.at(-1).wayBack)).toEqual(['stop other', 'undo 2', 'start other', 'tidy 2', 'clear_policy']);
+  const ending = stages.find(({ title }) => title === 'End all mirroring').parts;
+  expect(stepsOf(ending).slice(0, 5)).toEqual([
+    'verify all',
+    'set_policy',
+    'set_policy',
+    'clear_policy',
+    'clear_policy',
+  ]);
+});
+
+test('the setting for unchanged applications is installed before the first move, whatever the file said', () => {
+  const key = 'quorum_queue.property_equivalence.relaxed_checks_on_redeclaration';
+  for (const rabbitmq of ['3.12.14', '3.13.7']) {
+    const { files, stages } = migrationOf(DELAY, { rabbitmq, conf: `${key} = false` });
+    expect(files['rabbitmq.conf'].match(/^\w.*/gm)).toEqual([`${key} = true`]);
+    const before = stages.slice(
+      0,
+      stages.findIndex(({ title }) => title.startsWith('Move')),
+    );
+    expect(before.flatMap(({ parts }) => parts.flatMap(({ actions }) => actions))).toContainEqual({
+      kind: 'install',
+      file: 'rabbitmq.conf',
+      on: 'every',
+    });
   }
-  expect(shovels).toBe(5);
 });
 
-test('the goal is that no temporary exchange is left, whatever the runbook does', () => {
-  const untidy = (text) => text.replace(/^rabbitmqctl (eval|list_bindings .* no line).*\n/gm, '');
-  const { scenario } = rehearsalOf(filesOf(DELAY), { 'runbook.md': untidy });
-  const { ctl } = scenario.steps.findLast((step) => step.ctl?.run.includes('list_bindings'));
-  expect([ctl.run[2], ctl.until]).toMatchObject(['--vhost=/', { lines: 0, are: 'quorum-lab-move' }]);
-});
-
-test('a queue that stays is held too if its dead letters can reach one that moves, and is not deleted', () => {
+test('a queue that stays is held too if its dead letters can reach one that moves, and is not replaced', () => {
   const queues = [
     queue('work'),
     queue('Near', { ...QUORUM, ...to('work') }),
@@ -78,10 +114,26 @@ test('a queue that stays is held too if its dead letters can reach one that move
     queue('End'),
     queue('Fleeting', to('work'), { auto_delete: true }),
   ];
-  const files = filesOf({ queues, policies: DELAY.policies });
-  expect(JSON.parse(files['move-1-out.json']).parameters.map(({ name }) => name)).toEqual(['work', 'Near', 'Far']);
-  expect(files['runbook.md'].match(/(?<=delete_queue .*)\S+$/gm)).toEqual(['work']);
-  expect(files['runbook.md']).toMatch(/run empty first, since a shovel cannot hold .*: Fleeting\./);
+  const [batch] = movesOf({ queues, policies: DELAY.policies }).batches;
+  expect([namesIn(batch), batch.alsoHeld, batch.mustBeEmpty]).toEqual([['work'], ['Near', 'Far'], ['Fleeting']]);
+});
+
+test('a rehearsal runs no other Erlang than the program that a plan is written with', () => {
+  const files = filesOf(DELAY);
+  const edited = (name, from, into) => () => rehearsalOf(files, { [name]: (text) => text.replace(from, into) });
+  expect(edited('move.erl', 'AT_ONCE, 32', 'AT_ONCE, 8')).toThrow(/move.erl is not the one that this version writes/);
+  expect(edited('runbook.md', 'M:main', 'M:other')).toThrow(/does not run "rabbitmqctl eval"/);
+  expect(edited('runbook.md', "' move.erl check", "' other.erl check")).toThrow(/does not run "rabbitmqctl eval"/);
+  expect(edited('moves.json', '"batches"', '"lots"')).toThrow(/moves.json is not in the form/);
+});
+
+test('the last lines say that the plan was written, and what it leaves open', () => {
+  const closing = (file, options) => toMarkdown([leftOpenSection(migrationOf(file, options))]);
+  expect(closing(DELAY)).toMatch(/The plan was written.* It leaves nothing open/);
+  const queues = [queue('work'), queue('ranked', { 'x-max-priority': 5 })];
+  expect(closing({ ...DELAY, queues, bindings: [] }, { conf: 'default_pass = x' })).toMatch(
+    /It leaves open:[\s\S]*1 queue to lose mirroring and not move: ranked[\s\S]*1 setting to put back/,
+  );
 });
 
 test("the team's shovels that may use the vhost are stopped and started by name", () => {
@@ -95,28 +147,18 @@ test("the team's shovels that may use the vhost are stopped and started by name"
     shovel('other', 'elsewhere', [there, there], there),
   ];
   const files = filesOf({ ...DELAY, parameters });
-  const { commands, runbook } = rehearsalOf(files);
-  const named = (call) => commands.filter((words) => words[2]?.includes(call)).map((words) => words.slice(3));
-  const used = parameters.slice(0, -1).map(({ vhost, name }) => [vhost, name]);
-  expect([named('stop_child'), named('adjust'), runbook.flaws]).toEqual([used, used, []]);
+  const { batches, links } = JSON.parse(files['moves.json']);
+  const named = parameters.map(({ vhost, name }) => ({ vhost, name }));
+  expect(batches[0].shovels).toEqual(named.slice(0, -1));
+  expect(links).toMatchObject(named);
   expect(JSON.stringify(files)).not.toContain('PLANTED');
-
-  const edited = (edit) => rehearsalOf(files, { 'runbook.md': edit });
-  expect(edited((text) => text.replace(/^.*:adjust.*\n/m, '')).runbook.flaws).toEqual([
-    expect.stringMatching(/the shovel at home is stopped, and never started again/),
-  ]);
-  expect(() => edited((text) => text.replace("_2}).'", "_2}), node().'"))).toThrow(/does not run "rabbitmqctl eval"/);
 });
 
-test('files that define no queue get no plan, and a vhost with none keeps its mirrors until it is seen to be empty', () => {
+test('files that define no queue get no plan, and no mirroring ends before a check for queues that they lack', () => {
   expect(() => migrationOf({ policies: DELAY.policies })).toThrow(/the files define no queue/);
-  const policies = [...DELAY.policies, policy('ha', '', MIRRORED, { vhost: 'unseen' })];
-  expect(
-    commandsOf(migrationOf({ ...DELAY, policies })).filter(({ words }) => words[2] === '--vhost=unseen'),
-  ).toMatchObject([
-    { words: expect.arrayContaining(['list_queues', 'type']), until: { lines: 0, are: 'classic' } },
-    { words: expect.arrayContaining(['clear_policy']) },
-  ]);
+  const policies = [policy('ha', '', MIRRORED, { vhost: 'unseen' })];
+  const lines = commandsOf(migrationOf({ queues: [queue('work')], policies })).map(({ words }) => words.join(' '));
+  expect(lines.join('\n')).toMatch(/move.erl verify moves.json all\nrabbitmqctl clear_policy --vhost=unseen/);
 });
 
 test('names with the credentials of several URIs give no plan, which could only hold other names', () => {
@@ -201,7 +243,7 @@ describe('what the stop of the applications would lose', () => {
         queue('Safe', { ...TTL, ...to('work') }),
       ],
     };
-    const [check, stop] = moveIn(file).parts;
+    const [, check, stop] = moveIn(file).parts;
     for (const name of ['short', 'moved', 'Plain', 'ByPolicy', 'ticks', 'Nowhere', 'NoExchange', 'First', 'Second'])
       expect(check.text).toContain(`${name} (`);
     expect(check.text).not.toMatch(/Safe|work \(/);
@@ -213,6 +255,6 @@ describe('what the stop of the applications would lose', () => {
   });
 
   test('is nothing in a delay queue that leads to a lasting one', () => {
-    expect(moveIn(DELAY).parts[0].actions).toEqual([{ kind: 'stop', vhost: '/' }]);
+    expect(moveIn(DELAY).parts[1].actions).toEqual([{ kind: 'stop', vhost: '/' }]);
   });
 });

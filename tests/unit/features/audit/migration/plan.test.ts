@@ -39,7 +39,7 @@ test('queues are sorted by what their applications must do', () => {
   const { sorted } = migrationOf({ queues, policies: [policy('ha', '^[a-z]', MIRRORED)] });
   expect(sorted.map(({ queue, group, moves }) => `${queue.name} ${group}${moves ? ' moves' : ''}`)).toEqual([
     'plain convert moves',
-    ...['lazy', 'typed', 'transient'].map((name) => `${name} change moves`),
+    ...['lazy', 'typed', 'transient'].map((name) => `${name} convert moves`),
     ...['priority', 'overflowing', 'expiring', 'exclusive', 'fleeting'].map((name) => `${name} change`),
     ...['quorum', 'stream', 'Single', 'celeryev.1'].map((name) => `${name} leave`),
     'Located change',
@@ -84,7 +84,8 @@ test('the corrected settings lose what stops a boot, and keep shared non-durable
 });
 
 test("the runbook replaces neither settings that it has not seen nor the vhosts' descriptions", () => {
-  expect(filesOf(SHOP)['runbook.md']).not.toMatch(/install rabbitmq.conf|import_definitions definitions.json/);
+  expect(filesOf({ queues: [queue('orders')] })['runbook.md']).not.toMatch(/install rabbitmq.conf/);
+  expect(filesOf(SHOP)['runbook.md']).not.toMatch(/import_definitions definitions.json/);
   const transient = { queues: [queue('cache', {}, { durable: false })] };
   expect(filesOf(transient)['runbook.md']).toMatch(/Add the lines of rabbitmq.conf .* Do not replace/);
 });
@@ -289,7 +290,11 @@ test('the runbook of any definitions reads back as the commands that were writte
         .flatMap((stage) => [...tried(stage), ...stage.parts].flatMap(({ actions }) => actions))
         .flatMap(({ words }) =>
           words?.[0].startsWith('rabbitmq')
-            ? [words.map((word) => word.replace('backup.json', '/tmp/backup.json'))]
+            ? [
+                words.map((word) =>
+                  word.replace('backup.json', '/tmp/$&').replace(/^(move.erl|moves.json)$/, '/tmp/quorum-lab-$&'),
+                ),
+              ]
             : [],
         );
       expect(commands.slice(0, written.length)).toEqual(written);

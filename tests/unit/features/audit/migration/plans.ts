@@ -1,3 +1,6 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { packagePath } from '../../../../../src/base/package.js';
 import { planMigration } from '../../../../../src/features/audit/migration/plan.js';
 import { currentScenario, firstScenario } from '../../../../../src/features/audit/migration/scenario.js';
 import { renderRunbook } from '../../../../../src/features/audit/report/runbook.js';
@@ -12,7 +15,15 @@ export const SHOP = {
   bindings: [binding('shop', 'orders', 'order.#')],
 };
 
-export const migrationOf = (file, options = {}) => planMigration(audited(file, { upgradeTo: '4.3', ...options }));
+const releasedDir = packagePath('tests', 'fixtures', 'released-plan');
+
+/** The files of a plan that the latest release wrote, whose move is made of shovels. */
+export const RELEASED = Object.fromEntries(
+  readdirSync(releasedDir).map((name) => [name, readFileSync(join(releasedDir, name), 'utf8')]),
+);
+
+export const migrationOf = (file, { batch, ...options } = {}) =>
+  planMigration(audited(file, { upgradeTo: '4.3', ...options }), { batch });
 
 const folderOf = (files) => ({ pathOf: (name) => name, read: (name) => files[name] });
 

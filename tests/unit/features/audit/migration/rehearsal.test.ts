@@ -3,7 +3,7 @@ import { Course, outcomeOf } from '../../../../../src/features/audit/migration/o
 import { rehearsedPlanPage } from '../../../../../src/features/audit/report/migration.js';
 import { countLines } from '../../../../../src/scenario/ctl.js';
 import { policy, QUORUM, queue } from '../../../definitions/definitions.js';
-import { filesOf, MIRRORED, rehearsalOf, SHOP } from './plans.js';
+import { filesOf, MIRRORED, RELEASED, rehearsalOf, SHOP } from './plans.js';
 
 const files = filesOf(SHOP, { conf: 'classic_queue.default_version = 1\nmqtt.default_user = guest' });
 const edited = (edit) => rehearsalOf(files, { 'runbook.md': edit });
@@ -12,7 +12,7 @@ const withBlock = (block, language = 'sh') =>
   edited((text) => `${text}\n## Ours\n\n\`\`\`${language}\n${block}\n\`\`\`\n`);
 
 test('the runbook decides what runs, and the steps in scenario.yaml do not', () => {
-  const back = 'rabbitmqctl import_definitions move-1-back.json';
+  const back = 'rabbitmq-queues rebalance quorum';
   expect(rehearsalOf(files).lines).toContain(back);
   expect(without(back).lines).not.toContain(back);
   expect(edited((text) => text.replace(back, `# ${back}`)).lines).not.toContain(back);
@@ -40,33 +40,30 @@ test('the goal is checked even if the runbook no longer tries for it', () => {
     policies: [],
   });
   const gone = rehearsalOf(files).scenario.steps.filter(({ ctl }) => ctl?.run.includes('list_vhosts'));
-  expect(gone.map(({ ctl }) => ctl.until.are)).toEqual(['migration-holding', 'migration-shovels']);
+  expect(gone.map(({ ctl }) => ctl.until.are)).toEqual(['migration-holding-1']);
 });
 
+const flawsOfReleased = (name, from, into) =>
+  rehearsalOf(RELEASED, { [name]: (text) => text.replace(from, into) }).runbook.flaws;
+
 test("a wait for the shovels cannot be removed, though the lab's few messages would not need it", () => {
-  for (const vhost of ['/', 'migration-holding']) {
-    const check = `rabbitmqctl list_queues --vhost=${vhost} consumers messages`;
-    const flaw = [
-      expect.stringMatching(`^runbook.md:\\d+: delete_vhost comes before .* emptied the vhost ${vhost}\\.`),
-    ];
-    expect(without(check).runbook.flaws).toEqual(flaw);
-    expect(edited((text) => text.replace(RegExp(`(${check}).*`), '$1')).runbook.flaws).toEqual(flaw);
-    expect(
-      edited((text) => text.replace(check, `rabbitmqctl list_queues -p ${vhost} consumers messages`)).runbook.flaws,
-    ).toEqual([]);
-  }
+  const check = 'rabbitmqctl list_queues --vhost=migration-holding consumers messages';
+  const flaw = [
+    expect.stringMatching(/^runbook.md:\d+: delete_vhost comes before .* emptied the vhost migration-holding\./),
+  ];
+  for (const left of ['', check]) expect(flawsOfReleased('runbook.md', RegExp(`${check}.*`), left)).toEqual(flaw);
+  expect(flawsOfReleased('runbook.md', check, check.replace('--vhost=', '-p '))).toEqual([]);
 });
 
 test('a check that waits for too little, a shovel that waits for no confirm and a purge are flaws', () => {
   for (const weaker of ['no line is: 1 20', '1 line is: 1 0', '2 lines are: 0 20'])
-    expect(edited((text) => text.replace('2 lines are: 1 0', weaker)).runbook.flaws).toHaveLength(1);
-  const hasty = rehearsalOf(files, { 'move-1-back.json': (text) => text.replace('on-confirm', 'no-ack') });
-  expect(hasty.runbook.flaws).toEqual([expect.stringMatching(/ack-mode/)]);
+    expect(flawsOfReleased('runbook.md', '2 lines are: 1 0', weaker)).toHaveLength(1);
+  expect(flawsOfReleased('move-1-back.json', 'on-confirm', 'no-ack')).toEqual([expect.stringMatching(/ack-mode/)]);
   expect(withBlock('rabbitmqctl purge_queue orders').runbook.flaws).toEqual([expect.stringMatching(/throws/)]);
 });
 
 test('no block has a command after a check, which a shell would run without waiting', () => {
-  expect(files['runbook.md'].match(/(?<= {2}# until .*\n).*/g)).toEqual(Array(9).fill('```'));
+  expect(files['runbook.md'].match(/(?<= {2}# until .*\n).*/g)).toEqual(Array(2).fill('```'));
 });
 
 test('what only production would miss is a flaw: the first feature flags, and a permit', () => {
@@ -94,7 +91,7 @@ test("the cluster starts with production's settings, and a node gets the correct
   expect(scenario.steps.find((step) => step.upgrade).upgrade).toEqual({
     node: ['n1'],
     to: '4.2',
-    config: { heartbeat: '7' },
+    config: { heartbeat: '7', 'quorum_queue.property_equivalence.relaxed_checks_on_redeclaration': 'true' },
   });
   expect(runbook.flaws).toEqual([]);
   expect(without('install rabbitmq.conf').runbook.flaws[1]).toMatch(/node 1 would not boot on 4.2.*mqtt.default_user/);
@@ -150,7 +147,7 @@ test('what looks like a step and would not be run is refused', () => {
 test('the other files of a plan cannot make a broker reach out either', () => {
   expect(withBlock(shovel('amqp:///%2F')).lines.join()).toContain('set_parameter shovel');
   const outward = (text) => text.replace('amqp:///migration-holding', 'amqp://other.invalid');
-  expect(() => rehearsalOf(files, { 'move-1-out.json': outward })).toThrow(/in move-1-out.json, .* only a shovel/);
+  expect(() => rehearsalOf(RELEASED, { 'move-1-out.json': outward })).toThrow(/in move-1-out.json, .* only a shovel/);
   const upstream = { component: 'federation-upstream', vhost: '/', name: 'u', value: { uri: 'amqp://other.invalid' } };
   const added = (text) => JSON.stringify({ ...JSON.parse(text), users: [{ name: 'PLANTED' }], parameters: [upstream] });
   const ldap = (text) => `${text}auth_ldap.servers.1 = other.invalid`;
@@ -202,13 +199,13 @@ function outcome({ last = runbook.steps.length + 1, events = [], open, ...result
 }
 
 test('a command that the broker refuses fails the plan, and a failure of the lab does not', () => {
-  const [last, lines] = [...runbook.lines].find(([, each]) => each.length === 2);
+  const [last, lines] = [...runbook.lines].findLast(([step]) => runbook.steps[step - 1].ctl?.run.includes('move'));
   const broken = (...events) =>
     outcome({ last, verdict: 'inconclusive', events: [...events, { type: 'abandoned', reason: 'why' }] });
-  const refused = broken({ type: 'ctl', exitCode: 69, each: 1 }, { type: 'ctl', exitCode: 0, each: 0 });
+  const refused = broken({ type: 'ctl', exitCode: 70 });
   expect(refused.verdict).toBe('fail');
   expect(refused.stages.slice(0, 3).map(({ verdict }) => verdict)).toEqual(['pass', 'fail', null]);
-  expect(refused.problems[0]).toMatch(`runbook.md:${lines[1]}:`);
+  expect(refused.problems[0]).toMatch(`runbook.md:${lines[0]}:`);
   expect(rehearsedPlanPage('plan', rehearsalOf(files), refused, []).at(-1).heading).toMatch(
     /It fails in "Stage 2: Move 2 queues of the vhost \/", with none of 20 confirmed messages lost$/,
   );

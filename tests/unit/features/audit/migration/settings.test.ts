@@ -164,6 +164,20 @@ test('every queue has the same settings on each version that follows the move, o
         // The files do not say what a queue has today if its policies tie.
         if (others.length > 0 || !kept) continue;
         seen.moved += Number(moves);
+        if (moves) {
+          // From its move until mirroring ends, it has the old policies and the interim ones of its own batch.
+          const { interim } = JSON.parse(migration.files['moves.json']).batches.find(({ declare }) =>
+            declare.queues.some((each) => each.name === name),
+          );
+          const policies = [...file.policies, ...interim.policies];
+          const meanwhile = {
+            queues: corrected.queues,
+            policies,
+            parameters: [...file.parameters, ...interim.parameters],
+          };
+          for (const each of settingsIn(meanwhile, name, '3.13.7'))
+            expect(settingsIn(corrected, name, '3.13.7'), name).toContainEqual(each);
+        }
         for (const version of ['3.13.7', ...migration.hops]) {
           // What an upgrade alone does to a queue that stays is the audit's matter.
           if (!moves && name === 'qc' && version !== '3.13.7') continue;
