@@ -192,6 +192,9 @@ changed(Plan, Live, #batch{vhost = VHost, names = Names} = Batch) ->
     unknown_policies(Plan, Live, VHost) ++
     [stale("The argument ~ts of the queue ~ts in the vhost ~ts has changed", [Key, at(name, Q), VHost])
      || Q <- in(VHost, at(queues, Live)), Key <- Differing(Q)] ++
+    [stale("~ts lets the broker itself publish while the vhost is closed. Remove it until the queue has moved", [binding_text(B)])
+     || #{<<"destination_type">> := <<"queue">>, <<"source">> := Source} = B <- Bindings,
+        lists:member(Source, [<<"amq.rabbitmq.event">>, <<"amq.rabbitmq.log">>])] ++
     [stale("~ts is not in the plan", [binding_text(B)]) || B <- ordsets:subtract(Bindings, bindings(at(today, Plan), Batch))] ++
     [stale("The exchange ~ts in the vhost ~ts is auto-delete, and the plan does not know that", [Name, VHost])
      || #{<<"auto_delete">> := true, <<"name">> := Name} <- in(VHost, at(exchanges, Live)),
@@ -293,7 +296,7 @@ clients(Connections) ->
 
 say_clients(VHost) ->
     Clients = clients(connections(VHost)),
-    say("Connected to the vhost ~ts, and to be stopped for its move: ~s", [VHost, ["nobody" || Clients =:= []]]),
+    say("Connected to the vhost ~ts, and to be stopped for its move:~s", [VHost, [" nobody" || Clients =:= []]]),
     [say("  ~ts", [Client]) || Client <- Clients].
 
 say_links() ->
@@ -435,7 +438,7 @@ shovels(Batch, Done, Call) ->
             Definition <- [rabbit_runtime_parameters:value(VHost, <<"shovel">>, Name)], Definition =/= not_found].
 
 replace(Plan, #batch{vhost = VHost, names = Names} = Batch, Type, Limit) ->
-    timed("Held ~b messages", fun() -> hold(Batch, 3) end),
+    timed("Held ~b messages", fun() -> hold(Batch, 0, 100) end),
     demand(at_work(Batch, connections(VHost))),
     timed("Deleted ~b queues", fun() -> length(each(fun delete/1, [Q || Q <- queues(VHost, Names), type(Q) =/= Type])) end),
     Wanted = case Type of quorum -> at(declare, Batch); classic -> at(today, Plan) end,
@@ -445,13 +448,16 @@ replace(Plan, #batch{vhost = VHost, names = Names} = Batch, Type, Limit) ->
     say("The queues of batch ~b are ~s queues, and the vhost ~ts is open.", [Batch#batch.number, Type, VHost]).
 
 %% A message can expire into a queue that has just been emptied, so several rounds in a row must find nothing.
-hold(_Batch, 0) -> 0;
-hold(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Rounds) ->
+hold(_Batch, 3, _) -> 0;
+hold(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Quiet, RoundsLeft) ->
     %% Its own expiration would end a message in the holding queue, which has no dead-letter exchange.
     Suspend = fun(Message) -> rename(ttl, held_ttl, Message) end,
-    case lists:sum(each(fun(Q) -> pump(Q, queue(Holding, name(Q)), Suspend) end, queues(VHost, Held))) of
-        0 -> hold(Batch, Rounds - 1);
-        Count -> Count + hold(Batch, 3)
+    Counts = each(fun(Q) -> {Q, pump(Q, queue(Holding, name(Q)), Suspend)} end, queues(VHost, Held)),
+    demand([text("~ts keeps getting messages from inside the broker. End that, and run this command again.", [named(Q)])
+            || RoundsLeft =< 0, {Q, Count} <- Counts, Count > 0]),
+    case lists:sum([Count || {_, Count} <- Counts]) of
+        0 -> hold(Batch, Quiet + 1, RoundsLeft - 1);
+        Sum -> Sum + hold(Batch, 0, RoundsLeft - 1)
     end.
 
 delete(Q) ->

@@ -39,7 +39,13 @@ function tiesIn({ broker, definitions }: Audited): ResolvedQueue[][] {
       ...(ends?.source?.queue === undefined ? [] : queuesAt(ends.source, broker)),
       ...queuesAt(ends?.destination, broker),
     ]),
-    ...hashing.map(({ vhost, name }) => [...queuesAt({ vhost, exchange: name }, broker)]),
+    ...hashing.map(({ vhost, name }) =>
+      broker.bindings.flatMap((each) =>
+        each.vhost === vhost && each.source === name && each.to === 'queue'
+          ? queuesAt({ vhost, queue: each.destination }, broker)
+          : [],
+      ),
+    ),
   ];
 }
 
