@@ -204,7 +204,12 @@ test('a command that the broker refuses fails the plan, and a failure of the lab
     outcome({ last, verdict: 'inconclusive', events: [...events, { type: 'abandoned', reason: 'why' }] });
   const refused = broken({ type: 'ctl', exitCode: 70 });
   expect(refused.verdict).toBe('fail');
-  expect(refused.stages.slice(0, 3).map(({ verdict }) => verdict)).toEqual(['pass', 'fail', null]);
+  expect(
+    refused.stages
+      .filter(({ wayBack }) => wayBack === null)
+      .slice(0, 3)
+      .map(({ verdict }) => verdict),
+  ).toEqual(['pass', 'fail', null]);
   expect(refused.problems[0]).toMatch(`runbook.md:${lines[0]}:`);
   expect(rehearsedPlanPage('plan', rehearsalOf(files), refused, []).at(-1).heading).toMatch(
     /It fails in "Stage 2: Move 2 queues of the vhost \/", with none of 20 confirmed messages lost$/,
