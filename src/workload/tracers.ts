@@ -24,14 +24,21 @@ const HEADERS = { 'tracer-text': 'é', 'tracer-flag': true, 'tracer-list': [1, '
 /** Sends the messages of `trace` steps, and tells whichever consumer gets one what to do with it. */
 export class Tracers {
   readonly #rejecting = new Map<number, ReadonlySet<string>>();
-  /** Each is rejected once for each way in which it comes to a queue, so that a cycle of retries ends. */
-  readonly #rejected = new Set<string>();
-  sightings = 0;
+  /**
+   * Each is rejected once for each way in which it comes to a queue, so that a cycle of retries ends. The flag
+   * `redelivered` cannot tell a repeat, since from 4.0 on a quorum queue's dead letter has it too.
+   */
+  readonly #seen = new Set<string>();
 
   constructor(
     private readonly history: Recorder,
     private readonly labels: Labels,
   ) {}
+
+  /** Repeats are left out, so it stops growing even where a tracer goes round for ever. */
+  get sightings(): number {
+    return this.#seen.size;
+  }
 
   async send(session: ClientSession, step: number, trace: Trace, signal: AbortSignal): Promise<void> {
     this.#rejecting.set(step, new Set(this.labels.select(...(trace.reject ?? [])).map(({ label }) => label)));
@@ -60,7 +67,7 @@ export class Tracers {
   /** Returns false for a delivery that is no tracer. With `isLast`, nobody would read its dead letter. */
   take(
     { reader, queue, isLast }: { reader: number; queue: string; isLast: boolean },
-    { id, body, redelivered, metadata }: ReceivedMessage,
+    { id, body, metadata }: ReceivedMessage,
     settle: (reply: 'ack' | 'reject') => void,
   ): boolean {
     const tracer = metadata && tracerIn(id);
@@ -71,9 +78,8 @@ export class Tracers {
     const last = headers['x-last-death-queue'] ?? (Array.isArray(deaths) ? deaths[0]?.queue : undefined);
     const from = last === undefined ? null : String(last);
     const way = JSON.stringify([id, queue, from, metadata.routingKey]);
-    settle(rejecting.has(queue) && !isLast && (redelivered || !this.#rejected.has(way)) ? 'reject' : 'ack');
-    this.#rejected.add(way);
-    this.sightings++;
+    settle(rejecting.has(queue) && !isLast && !this.#seen.has(way) ? 'reject' : 'ack');
+    this.#seen.add(way);
     this.history.record({ type: 'traced', ...tracer, queue, reader, from, sum: crc32(body), ...metadata, headers });
     return true;
   }
