@@ -1,6 +1,7 @@
 // Taps a bare publisher, and prints what it holds after each tenth of the confirms. It needs --expose-gc.
 import { execa } from 'execa';
 import { Identities } from '../dist/clients/identity.js';
+import { Shapes } from '../dist/clients/shapes.js';
 import { openTap } from '../dist/clients/tap.js';
 import { here } from './measure.js';
 
@@ -16,6 +17,7 @@ function hear(_, { kind }) {
 }
 const tap = await openTap([{ name: 'n1', host: url.hostname, port: Number(url.port) }], {
   identities: new Identities(),
+  shapes: new Shapes(() => {}),
   hear,
 });
 url.port = String(tap.endpoints[0].port);

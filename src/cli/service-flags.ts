@@ -43,6 +43,10 @@ function findings(text: string, earlier: ServiceSettings['failOn']): NonNullable
   return [...(earlier ?? []), ...flags.choices('finding', ['all', ...SERVICE_FINDINGS])(text)];
 }
 
+function parts(text: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), ...text.split(',').map((name) => name.trim())];
+}
+
 export function addServiceFlags(command: CommandUnknownOpts): void {
   command
     .option('--cwd <dir>', 'start the service in this folder', flags.folder)
@@ -55,7 +59,8 @@ export function addServiceFlags(command: CommandUnknownOpts): void {
     .option('--vhost <name>', 'the vhost in its URL (default: /)')
     .option('--patience <duration>', 'how long it may take to work again after a repair (default: 20s)', duration)
     .option('--fail-on <list>', 'findings that fail the run, such as no-confirms,auto-ack, or all', findings)
-    .option('--max-pause <duration>', 'the longest that its work may pause while the cluster can serve it', duration);
+    .option('--max-pause <duration>', 'the longest that its work may pause while the cluster can serve it', duration)
+    .option('--varies <list>', 'parts of its messages that may change after a fault, such as body.region', parts);
   const options: Option<string, unknown, unknown, unknown, false, unknown>[] = [
     new Option(
       '--compose <file>',

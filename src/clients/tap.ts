@@ -4,7 +4,7 @@ import { Tap } from './amqp091/tap.js';
 import type { Listener } from './amqp091/tapped-channel.js';
 import { type Interposed, interpose, type ServerIdentity } from './interpose.js';
 
-export interface TapOptions extends Pick<Listener, 'identities' | 'requestsIn'> {
+export interface TapOptions extends Pick<Listener, 'identities' | 'requestsIn' | 'shapes'> {
   /** With it, the clients speak TLS to the tap, and the tap none to the broker. */
   readonly tls?: ServerIdentity | undefined;
   /** Connections count from 1. */

@@ -3,6 +3,7 @@ import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { ClusterState } from './cluster-state.js';
 import type { Reading, Routing } from './readings.js';
+import type { Part } from './shapes.js';
 import type { Sighting } from './tracers.js';
 import type { WireEvent } from './wire.js';
 
@@ -240,13 +241,26 @@ export type EventData =
   /** An HTTP request to a service. `n` counts them from 0. `status` is null if no answer came. */
   | { type: 'requested'; client: number; n: number }
   | { type: 'responded'; client: number; n: number; status: number | null; reason?: string }
+  /** The body of a 2xx has come. */
+  | { type: 'answerRead'; client: number; n: number; status: number; shape: number }
+  /** It comes before the first message or answer of a service that has this shape. */
+  | { type: 'shape'; client: number; n: number; parts: Part[] }
   /** From now on the lab waits for a service to show that it is at work. */
   | { type: 'watching'; client: number }
   /**
    * Its `verify` command printed this many `lines`. Only what the run knew is kept of them, once for each line that held
-   * it: the numbers of requests, and the ids of messages. With a `reason`, the command gave no answer.
+   * it: the numbers of requests, and the ids of messages. With a `reason`, the command gave no answer. `isRunning` if the
+   * lab had not yet ended the service.
    */
-  | { type: 'verified'; client: number; lines: number; requests: number[]; ids: string[]; reason?: string }
+  | {
+      type: 'verified';
+      client: number;
+      lines: number;
+      requests: number[];
+      ids: string[];
+      reason?: string;
+      isRunning?: true;
+    }
   | { type: 'prometheus'; version: string }
   /** `rule` numbers the scenario's alerting rules from 0. Its labels tell a rule's alerts apart. */
   | { type: 'alert'; rule: number; labels: Readonly<Record<string, string>>; state: 'pending' | 'firing' | 'inactive' }

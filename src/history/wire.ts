@@ -24,6 +24,8 @@ export type WireEvent =
       n: number;
       id: string;
       sum: number;
+      /** The `n` of a `shape` event. */
+      shape?: number;
       exchange: string;
       routingKey: string;
       /** The further routing keys of its `CC` and `BCC` headers. */

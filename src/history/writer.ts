@@ -17,6 +17,8 @@ const PER_MESSAGE = new Set<EventData['type']>([
   'claim',
   'wire',
   'requested',
+  'answerRead',
+  'shape',
 ]);
 
 export interface Listeners {

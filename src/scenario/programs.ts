@@ -87,6 +87,7 @@ export const serviceSchema = mapping({
   vhost: name.optional(),
   http: http.optional(),
   ignore: z.array(line).optional(),
+  varies: z.array(line).optional(),
   verify: text
     .refine((command) => command.trim() !== '' && !command.includes('\0'), 'expected a shell command that prints ids')
     .optional(),

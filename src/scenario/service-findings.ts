@@ -11,6 +11,8 @@ export const SERVICE_FINDINGS = [
   'partly-recovers',
   'not-applied',
   'applied-twice',
+  'stored-at-exit',
+  'changes-shape',
   'acked-without-sending',
   'dropped-before-sending',
   'no-confirms',

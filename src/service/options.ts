@@ -47,4 +47,6 @@ export interface ServiceSettings extends ShippingOptions {
   readonly failOn?: readonly (ServiceFindingId | 'all')[] | undefined;
   /** The longest that its work may pause while the cluster can serve it. */
   readonly maxPause?: string | undefined;
+  /** The parts of its messages and answers that may change after a fault, such as `body.region`. */
+  readonly varies?: readonly string[] | undefined;
 }

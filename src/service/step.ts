@@ -27,6 +27,7 @@ const FLAG_OF: Readonly<Record<string, string>> = {
   env: '--env',
   vhost: '--vhost',
   verify: '--verify',
+  varies: '--varies',
   patience: '--patience',
 };
 
@@ -59,6 +60,7 @@ export function serviceOf(
     vhost,
     failOn,
     maxPause,
+    varies,
     patience = '0s',
     ...shipping
   }: ServiceSettings,
@@ -78,6 +80,7 @@ export function serviceOf(
     ...(warmUp && { warmUp }),
     ...(failOn && { failOn: [...failOn] }),
     ...(maxPause && { maxPause }),
+    ...(varies && { varies: [...varies] }),
     ...(milliseconds(patience) > START_MS && { patience }),
     ...(http !== undefined && {
       http: {

@@ -95,7 +95,7 @@ export function triedTopology(given: Discovery, rules: FeedRules = {}): TriedTop
     notes.push(`Nothing is fed to ${listed(idle.map(({ name }) => name))}, so it need only subscribe there again.`);
   if (all.size === 0) {
     throw new EnvironmentError(
-      `the service uses only exclusive or auto-delete queues, which lose their messages with each connection, so there is nothing to judge`,
+      `the service uses only exclusive or auto-delete queues, which lose their messages with each connection, so there is nothing to judge. The lab needs a queue that outlives a connection, which the service reads or publishes to`,
     );
   }
   if (temporary.length > 0)

@@ -4,6 +4,8 @@ import { EnvironmentError } from '../base/errors.js';
 import { hold, settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
 import { ServiceChecker } from '../check/checkers/services.js';
 import type { TappedService } from '../check/services/service.js';
+import { notStarted } from '../check/services/start.js';
+import { unwritten } from '../check/services/write-behind.js';
 import { LONGEST_BACK_OFF_MS } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import type { Step } from '../scenario/steps.js';
@@ -20,6 +22,7 @@ const FLUSH_MS = 10_000;
 /** A consumer that has got nothing for this long has nothing on its way. */
 const STILL_MS = 300;
 const ROUTING_EVERY_MS = 1000;
+const FIRST_PAUSE_MS = 250;
 
 function recordOf({ judge }: StepContext, { client }: ServiceProgram): TappedService {
   return judge.checker(ServiceChecker).get(client) as TappedService;
@@ -30,7 +33,7 @@ async function awaitStart(context: StepContext, service: ServiceProgram): Promis
   const record = recordOf(context, service);
   let askedAt = Number.NEGATIVE_INFINITY;
   const hasStarted = async (): Promise<boolean> => {
-    if (record.notStarted() === undefined) return true;
+    if (notStarted(record) === undefined) return true;
     // Only the broker knows the exchanges and bindings that the service has declared by itself.
     const isUnrouted = [...record.logs.values()].some(({ queues, isIgnored }) => queues.length === 0 && !isIgnored);
     if (isUnrouted && context.history.now() - askedAt > ROUTING_EVERY_MS) {
@@ -42,7 +45,7 @@ async function awaitStart(context: StepContext, service: ServiceProgram): Promis
   await watchProgram(service, hasStarted, context);
   service.resetBackOff();
   await recordRouting(context);
-  return record.notStarted();
+  return notStarted(record);
 }
 
 export const services: StepHandlers<'service'> = {
@@ -84,6 +87,20 @@ export async function watchServices(context: StepContext): Promise<void> {
   await settleAll(context.workload.services.map(watch));
 }
 
+/** Reads its store until that holds its work, ever less often, and for the last time when its patience is over. */
+async function awaitWrites(context: StepContext, service: ServiceProgram): Promise<void> {
+  const { history, signal } = context;
+  const record = recordOf(context, service);
+  const { verify, patience } = service.step.args;
+  const end = history.now() + milliseconds(patience);
+  for (let pause = FIRST_PAUSE_MS; verify !== undefined && service.isRunning; pause *= 2) {
+    await service.verify((id) => record.deliveries.has(id), signal, true);
+    const isWritten = record.verifiedRunning?.reason === undefined && unwritten(record).length === 0;
+    if (isWritten || history.now() >= end) return;
+    await hold(Math.min(pause, end - history.now()), signal);
+  }
+}
+
 /** Once nothing new is sent to them, they get the time to finish what they have accepted. Then they are ended, and their stores are read. */
 export async function finishServices(context: StepContext): Promise<void> {
   const { history, signal } = context;
@@ -94,6 +111,7 @@ export async function finishServices(context: StepContext): Promise<void> {
     await waitWhileMoving(isFlushed, { progress: unsent, quietMs: FLUSH_MS, every: 100, signal });
     // What is on its way to a consumer with automatic acks would be lost to the ending, and not to a fault.
     await watchProgram(service, () => history.now() - record.lastAutoAckAt > STILL_MS, context);
+    await awaitWrites(context, service);
     await service.close(true);
     await service.verify((id) => record.deliveries.has(id), signal);
   };

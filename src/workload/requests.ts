@@ -1,8 +1,9 @@
 // Calls a service's HTTP endpoint as its users would, with an id in each request.
 import { randomUUID } from 'node:crypto';
-import { request } from 'node:http';
+import { type IncomingMessage, request } from 'node:http';
 import { connect } from 'node:net';
 import { codeOf, messageOf } from '../base/errors.js';
+import { LARGEST_JSON, type Shapes } from '../clients/shapes.js';
 import type { Recorder } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
 import { LOOPBACK } from '../scenario/endpoint.js';
@@ -28,6 +29,7 @@ export class HttpCaller {
     private readonly http: Http,
     private readonly client: number,
     private readonly history: Recorder,
+    private readonly shapes: Shapes,
   ) {}
 
   get waiting(): number {
@@ -75,6 +77,24 @@ export class HttpCaller {
     for (const call of this.#waiting) call.abort();
   }
 
+  /** An answer counts from its status on. A body that is too long, or does not end in time, has no shape. */
+  #read(n: number, status: number, response: IncomingMessage): void {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const timer = setTimeout(() => response.destroy(), milliseconds(this.http.timeout)).unref();
+    response.socket.unref();
+    response.on('error', () => {}).on('close', () => clearTimeout(timer));
+    response.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > LARGEST_JSON) response.destroy();
+      else chunks.push(chunk);
+    });
+    response.on('end', () => {
+      const shape = this.shapes.of({}, 'answer', Buffer.concat(chunks));
+      this.history.record({ type: 'answerRead', client: this.client, n, status, shape });
+    });
+  }
+
   /** Plain node:http with no shared agent, which follows no redirect and no proxy setting. */
   #send(): void {
     const { client, history } = this;
@@ -94,8 +114,10 @@ export class HttpCaller {
     const { host: hostname, port } = this.#address;
     const options = { hostname, port, method, headers: { host: new URL(url).host, ...headers } };
     request(withId(url, id), { ...options, agent: false, signal: call.signal }, (response) => {
-      settle({ status: response.statusCode ?? 0 });
-      response.destroy();
+      const status = response.statusCode ?? 0;
+      settle({ status });
+      if (status >= 200 && status < 300) this.#read(n, status, response);
+      else response.destroy();
     })
       .on('error', (error) =>
         settle({ status: null, reason: call.signal.aborted ? 'no answer' : (codeOf(error) ?? messageOf(error)) }),

@@ -4,6 +4,7 @@ import { EnvironmentError } from '../base/errors.js';
 import type { Part } from '../base/life.js';
 import { hidden, knownIn, UNMISTAKABLE } from '../base/secrets/hide.js';
 import { waitFor } from '../base/wait.js';
+import { Shapes } from '../clients/shapes.js';
 import { type OpenTap, openTap } from '../clients/tap.js';
 import { milliseconds } from '../scenario/duration.js';
 import { type Endpoint, LOOPBACK, portOf } from '../scenario/endpoint.js';
@@ -45,7 +46,11 @@ export interface Containers {
 
 /** A team's service, which knows nothing of the lab: its processes, the tap that it connects through, and its callers. */
 export class ServiceProgram extends UserProgram<'service'> {
-  readonly requests = this.step.args.http && new HttpCaller(this.step.args.http, this.client, this.context.history);
+  readonly #shapes = new Shapes((n, parts) =>
+    this.context.history.record({ type: 'shape', client: this.client, n, parts }),
+  );
+  readonly requests =
+    this.step.args.http && new HttpCaller(this.step.args.http, this.client, this.context.history, this.#shapes);
   /** Set it before the first start. */
   containers: Containers | undefined;
   #tap: OpenTap | undefined;
@@ -78,6 +83,7 @@ export class ServiceProgram extends UserProgram<'service'> {
     const { history, identities } = this.context;
     this.#tap = await openTap(this.setUp.endpoints, {
       identities,
+      shapes: this.#shapes,
       tls: certificates?.server,
       requestsIn: requests?.foundIn,
       hear(connection, event) {
@@ -156,7 +162,7 @@ export class ServiceProgram extends UserProgram<'service'> {
   }
 
   /** Runs its `verify` command, if it has one. Of what that prints, only the ids that this run knows are recorded. */
-  async verify(wasDelivered: (id: string) => boolean, signal: AbortSignal): Promise<void> {
+  async verify(wasDelivered: (id: string) => boolean, signal: AbortSignal, isRunning = false): Promise<void> {
     const { verify, cwd, patience } = this.step.args;
     if (verify === undefined) return;
     const { history, identities } = this.context;
@@ -171,6 +177,7 @@ export class ServiceProgram extends UserProgram<'service'> {
       requests: inEach((line) => this.requests?.foundIn(Buffer.from(line)) ?? []),
       ids: inEach((line) => [line, ...identities.foundIn(Buffer.from(line))].filter(wasDelivered)),
       ...failure,
+      ...(isRunning && { isRunning }),
     });
   }
 

@@ -5,16 +5,29 @@ import { tryService } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
 import { ledgerScenario } from '../ledger/scenario.js';
 import { compared, isWrong, ledgersIn } from '../ledger/truth.js';
+import { WAYS } from '../ledger/ways.js';
 import { checkOf, eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const SERVICE = packagePath('tests', 'e2e', 'service.js');
+/** These differ from a way that runs here only in what the judge makes of them, which the recorded runs show. */
+const ONLY_RECORDED = [
+  'skips-shard',
+  'skips-some-later',
+  'drops-while-away',
+  'hangs-later',
+  'replays-encoded',
+  'resends-last-line',
+  'shards',
+  'writes-each-second',
+];
 
 test('no defect of the ledger service passes, and none of its sound ways fails', async () => {
   const folder = scratch();
-  const { exitCode, result } = await run(scenarioFile(JSON.stringify(await ledgerScenario('kill', folder))));
+  const live = WAYS.filter(({ name }) => !ONLY_RECORDED.includes(name));
+  const { exitCode, result } = await run(scenarioFile(JSON.stringify(await ledgerScenario('kill', folder, live))));
   const events = eventsOf(result.dir);
   expect([exitCode, verdicts(result).run], checkOf(result, 'run').detail).toEqual([1, 'pass']);
-  const ways = compared(result, events, ledgersIn(folder));
+  const ways = compared(result, events, ledgersIn(folder, live));
   expect(ways.filter(isWrong)).toEqual([]);
   expect(ways.filter(({ isSound, truth }) => isSound && truth.isHarmed)).toEqual([]);
   // A slow machine may spare a defect, or leave a verdict open. The recorded runs in the unit tests are held to more.

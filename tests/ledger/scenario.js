@@ -28,6 +28,7 @@ async function freePorts(count) {
 
 /** The queues that it fills, and those that the lab feeds, by their last words. */
 function queuesOf({ name, kind }) {
+  if (kind === 'scheduler' || /replays|line/.test(name)) return { to: ['orders'], fed: [] };
   if (kind === 'api') return { to: ['orders', 'audit', ...(/shard|cc/.test(name) ? ['shard'] : [])], fed: [] };
   if (kind === 'pipeline') return { to: ['in'], fed: [] };
   const to = kind === 'producer' || kind === 'relay' ? ['orders'] : [];
@@ -65,7 +66,9 @@ function partOf(way, port, folder) {
     exchanges: keys.length > 0 ? { [label('events')]: { type: 'topic' } } : {},
     bindings: keys.length > 0 ? [{ exchange: label('events'), queue: label('in'), routingKey: '#' }] : [],
     start: { service, as: name },
-    feeds: feeds.map((feed) => ({ publish: { ...feed, rate: RATE, size: 40 } })),
+    feeds: feeds.map((feed) => ({
+      publish: { ...feed, rate: RATE, size: 40, ...(kind === 'server' && { replyTo: true }) },
+    })),
     isCalled,
   };
 }

@@ -75,12 +75,13 @@ let tries = 0;
 let lastTransaction = Promise.resolve();
 
 /** Resolves with `safe`, `unanswered` or `unsent`. */
-function sendOnce({ to, key, body, isWithdrawn }, channel = pool[0]) {
+function sendOnce({ to, key, body, properties, isWithdrawn }, channel = pool[0]) {
   if (!channel?.isOpen) return 'unsent';
   const [queue, CC, BCC] = to.map((each) => `${way}.${each}`);
   const options = {
     persistent: !is('transient-messages'),
     ...(!hasNoIds && { messageId: is('new-ids') ? `${key}#${tries++}` : key }),
+    ...properties,
     ...(CC && { CC }),
     ...(BCC && !(isLater && is('forgets-bcc')) && { BCC }),
   };
@@ -124,13 +125,51 @@ async function produce() {
   }
 }
 
+/** Two of these fill one queue. Only the body tells their messages apart. */
+async function remind(task, pauseMs) {
+  for (;;) {
+    const id = randomUUID();
+    const each = { ...message(id, ['orders']), body: JSON.stringify({ id, task, sent: new Date() }) };
+    if (is('loses-one-timer') && task === 'reminder') {
+      if ((await sendOnce(each)) !== 'safe') return;
+    } else await send(each);
+    owe([each]);
+    note('did', task);
+    await sleep(pauseMs());
+  }
+}
+
 // Requests
+
+const hasLines = is('resends-last-line', 'replays-bare', 'replays-encoded', 'marks-replays');
+
+/** One of an order's two lines, as a real service writes it: with a time, a count of tries and an optional field. */
+function line(id, sku, count) {
+  const data = { order: id, sku, sent: Date.now(), attempt: 1, ...(count % 3 === 0 && { coupon: 'spring' }) };
+  const properties = { type: 'pick', contentType: 'application/json', headers: { tenant: 'acme' } };
+  return { to: ['orders'], key: `${sku}/${id}`, data, body: JSON.stringify(data), properties };
+}
+
+function replayOf(each, last) {
+  const data = { ...(is('resends-last-line') ? last : each).data, sent: Date.now(), attempt: 2 };
+  const body = JSON.stringify(is('replays-encoded') ? each.body : data);
+  const properties = is('replays-bare') ? {} : { ...each.properties, headers: { tenant: 'acme', retry: true } };
+  return { ...each, body, properties, isSpoiled: is('replays-bare', 'replays-encoded') || data.sku !== each.data.sku };
+}
+
+async function sendLine(each, _, all) {
+  if ((await sendOnce(each)) === 'safe') return;
+  const replay = replayOf(each, all.at(-1));
+  await send(replay);
+  if (replay.isSpoiled) note('spoiled', 'orders', each.key);
+}
 
 const outbox = [];
 let requests = 0;
 
 function messagesOfRequest(id, count) {
   if (kind === 'pipeline') return [message(id, ['in'])];
+  if (hasLines) return [line(id, 'book', count), line(id, 'lamp', count)];
   if (is('cc-and-bcc', 'forgets-bcc')) return [message(id, ['orders', 'audit', 'shard'])];
   const isSharded = is('shards', 'skips-shard') && count % 2 === 0;
   return [message(id, ['audit']), message(id, [isSharded ? 'shard' : 'orders'])];
@@ -145,7 +184,8 @@ async function answer(messages, count) {
     const outcomes = await Promise.all(messages.map((each) => sendOnce(each, pool[count % pool.length])));
     return outcomes.every((each) => each === 'safe') && !(isLater && is('stops-answering')) ? 202 : 503;
   }
-  if (is('outbox')) outbox.push(...messages);
+  if (hasLines) await Promise.all(messages.map(sendLine));
+  else if (is('outbox')) outbox.push(...messages);
   else if (is('answers-early')) messages.forEach(send);
   else if (is('skips-order', 'skips-shard') && isAway()) void send(audit);
   else if (is('skips-some-later') && isLater && count % 2 === 0) await send(audit);
@@ -164,7 +204,9 @@ function serve() {
     const status = await answer(messages, count);
     note(status === 202 ? 'did' : 'failed', 'request');
     if (status === 202) owe(messages);
-    if (status) response.writeHead(status).end();
+    const isHollow = isLater && is('answers-hollow');
+    if (isHollow) note('spoiled', 'answer', id);
+    if (status) response.writeHead(status).end(JSON.stringify(isHollow ? {} : { id, number: count, sent: new Date() }));
   }).listen(Number(PORT), '127.0.0.1');
 }
 
@@ -173,9 +215,36 @@ function serve() {
 const applied = new Set();
 let deliveries = 0;
 
+const isBatching = is('flushes-at-exit', 'writes-each-second', 'writes-by-sevens');
+const batch = [];
+
+function flush() {
+  for (const row of batch.splice(0)) note('applied', ...row);
+}
+
 function apply(queue, key) {
-  if (is('applies-twice') || !applied.has(key)) note('applied', queue, key);
+  if (is('applies-twice') || !applied.has(key)) batch.push([queue, key]);
   applied.add(key);
+  if (!isBatching || (is('writes-by-sevens') && batch.length === 7)) flush();
+}
+
+function writeBehind() {
+  const hasTimer = () => is('writes-each-second') || (is('flushes-at-exit') && !isLater);
+  setInterval(() => hasTimer() && flush(), 1000);
+  process.on('SIGTERM', () => {
+    if (is('flushes-at-exit') && !hasTimer()) for (const row of batch) note('spoiled', ...row);
+    flush();
+    process.exit(0);
+  });
+}
+
+function respond(queue, { properties: { messageId: key, replyTo, correlationId } }, channel) {
+  const isBroken = isLater && is('replies-errors');
+  const result = isBroken ? { error: `no database for ${key}` } : { price: deliveries++ % 7, sent: new Date() };
+  channel.sendToQueue(replyTo, Buffer.from(JSON.stringify({ id: key, ...result })), { correlationId });
+  note(isBroken ? 'failed' : 'did', 'reply');
+  note('passed', queue, key);
+  return 'ack';
 }
 
 /** Resolves with the reply. */
@@ -207,7 +276,7 @@ async function consume(connection, queue, consumer = queue) {
   const channel = await opened(connection.createChannel());
   let unacked;
   const take = async (delivery) => {
-    const reply = await (kind === 'relay' ? pass : work)(queue, delivery, channel);
+    const reply = await ({ relay: pass, server: respond }[kind] ?? work)(queue, delivery, channel);
     if (!channel.isOpen) return;
     note(reply === 'ack' ? 'did' : 'failed', consumer);
     if (is('batch-acks')) unacked = delivery;
@@ -249,11 +318,17 @@ async function read(connection) {
 
 if (kind === 'pipeline') stayConnected((connection) => write(connection).then(() => read(connection)));
 // A relay's publisher comes back after its consumer.
-else if (['api', 'producer', 'relay'].includes(kind)) stayConnected(kind === 'relay' ? lateWrite : write);
-if (['relay', 'worker', 'subscriber'].includes(kind)) stayConnected(read);
+else if (['api', 'producer', 'scheduler', 'relay'].includes(kind)) stayConnected(kind === 'relay' ? lateWrite : write);
+if (['relay', 'worker', 'server', 'subscriber'].includes(kind)) stayConnected(read);
 if (PORT) serve();
+if (isBatching) writeBehind();
 setInterval(ignore, 1000);
 if (kind === 'producer') await produce();
+if (kind === 'scheduler') {
+  while (isAway()) await sleep(50);
+  const pauseUpTo = (ms) => () => (is('irregular-timers') ? Math.random() * ms : 200);
+  await Promise.all([remind('renewal', pauseUpTo(600)), remind('reminder', pauseUpTo(2500))]);
+}
 
 async function lateWrite(connection) {
   await sleep(isLater ? 2500 : 0);

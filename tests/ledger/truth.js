@@ -57,7 +57,9 @@ function truthOf(name, ledger, { fed, drained }) {
   const applied = noted('applied');
   const repeated = new Set(applied.filter((entry, index) => applied.indexOf(entry) < index)).size;
   const broken = brokenIn(lines);
-  return { lost, repeated, broken, isHarmed: lost + repeated + broken.length > 0 };
+  // It sent what no reader can use, or kept work for good where a crash would lose it.
+  const spoiled = noted('spoiled').length;
+  return { lost, repeated, spoiled, broken, isHarmed: lost + repeated + spoiled + broken.length > 0 };
 }
 
 /** For each way: the truth, and beside it the worst of the checks of that service and of its queues. */

@@ -13,6 +13,10 @@ export const DEFECTS = {
     'half-dead': 'partly-recovers',
     'hangs-later': 'partly-recovers',
     'stops-answering': 'stops-answering',
+    'resends-last-line': 'changes-shape',
+    'replays-bare': 'changes-shape',
+    'replays-encoded': 'changes-shape',
+    'answers-hollow': 'changes-shape',
   },
   relay: {
     'acks-early': 'not-resent',
@@ -32,7 +36,9 @@ export const DEFECTS = {
     'rejects-later': 'partly-recovers',
     'leaks-later': 'partly-recovers',
     'loses-one-consumer': null,
+    'flushes-at-exit': 'stored-at-exit',
   },
+  server: { 'replies-errors': 'changes-shape' },
   subscriber: { deaf: 'never-resubscribes', 'forgets-bindings': 'never-resubscribes', 'forgets-one-binding': null },
   producer: {
     'no-confirms': 'no-confirms',
@@ -40,6 +46,7 @@ export const DEFECTS = {
     'transient-messages': 'transient-messages',
     'stops-publishing': 'stops-publishing',
   },
+  scheduler: { 'loses-one-timer': 'stops-publishing' },
 };
 
 /** None of these loses work. The value is a finding that it deserves all the same. */
@@ -51,13 +58,19 @@ export const SOUND = {
     'rate-limit': null,
     shards: null,
     'cc-and-bcc': null,
+    'marks-replays': null,
   },
   pipeline: { 'shared-connection': 'shared-connection' },
   relay: { 'acks-last': null, filters: null },
-  worker: { 'batch-acks': null, polls: null, retries: null },
+  worker: { 'batch-acks': null, polls: null, retries: null, 'writes-each-second': null, 'writes-by-sevens': null },
+  server: { replies: null },
+  scheduler: { 'irregular-timers': null },
   subscriber: { 'no-heartbeat': 'no-heartbeat' },
   producer: { transactions: null, 'equal-messages': null, impatient: null },
 };
+
+/** It replies on the connection that it reads, which shows only if a request happens to reach it during the short alarm. */
+export const BY_CHANCE = { replies: 'shared-connection' };
 
 function waysIn(table, isSound) {
   return Object.entries(table).flatMap(([kind, ways]) =>

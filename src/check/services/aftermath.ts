@@ -7,7 +7,7 @@ import type { Span } from './episodes.js';
 import { type Job, nounOf } from './jobs.js';
 import { triesTo } from './outputs.js';
 import type { TappedService } from './service.js';
-import { isAccounted, type Try } from './service-log.js';
+import type { Try } from './service-log.js';
 import { patienceFor, repliesOf, WINDOW_MS } from './shares.js';
 import { ENOUGH, isWorse, tallyOf } from './tally.js';
 
@@ -59,44 +59,6 @@ export function surplusMessages({ name, jobs, healthy: [first, ...later] }: Tapp
   return findings.find(({ verdict }) => verdict === 'fail') ?? findings[0];
 }
 
-/** What the lab can tell of the messages that a job led to, without reading them. Each completes "a message ...". */
-function traitsOf({ id }: Job, tries: readonly Try[]): Set<string> {
-  return new Set(
-    tries.flatMap(({ routingKey, outsideBody }) => [
-      `with the routing key ${JSON.stringify(routingKey)}`,
-      ...(outsideBody?.includes(id) ? [] : ['with its id in the body']),
-    ]),
-  );
-}
-
-/** A message may stand in for the one that is owed, such as an empty result or another job's. It may also report an error. */
-export function standIns({ name, jobs, healthy: [first] }: TappedService): Finding | undefined {
-  if (!first) return undefined;
-  const done = jobs.filter(({ isTaken, isFinished }) => isTaken && isFinished);
-  for (const [source, alike] of grouped(done, ({ source }) => source))
-    for (const queue of new Set(alike.flatMap(({ tries }) => tries.flatMap(({ log }) => log.queues)))) {
-      const cases = alike.flatMap((job) => {
-        const tries = triesTo(queue, job);
-        // A try that failed may have had another body than the one that got through.
-        const taken = tries.filter(({ state }) => state === 'confirmed' || state === 'written');
-        const traits = traitsOf(job, taken.length > 0 ? taken : tries.filter(isAccounted));
-        const isEarly = job.settledAt < first.to && tries.every(({ t }) => t < first.to);
-        return traits.size > 0 ? [{ job, traits, isEarly }] : [];
-      });
-      const before = cases.filter(({ isEarly }) => isEarly);
-      for (const trait of before.length >= ENOUGH ? (before[0]?.traits ?? []) : []) {
-        const odd = cases.filter(({ traits }) => !traits.has(trait));
-        if (odd.length === 0 || odd.some(({ isEarly }) => isEarly)) continue;
-        return inconclusive(
-          `${name} may have lost work. Before any fault, each ${nounOf(source, 1)} led to a message in ${queue} ${trait}. ` +
-            `Later, ${figure(odd.length)} led only to other messages there. That is a loss unless those do the same work, or report the failure.`,
-          { first: odd.slice(0, 10).map(({ job: { id, at } }) => ({ id, sentAt: at })) },
-        );
-      }
-    }
-  return undefined;
-}
-
 /** The broker gives such a message to nobody else while the channel lasts. A timer of the service may yet take it up. */
 export function stuckDeliveries(service: TappedService): Finding | undefined {
   const { name, deliveries, healthy, stoppedAt } = service;
@@ -121,28 +83,4 @@ export function stuckDeliveries(service: TappedService): Finding | undefined {
       'and acked others that came much later. Ack or reject each delivery, also one that is redelivered.',
     { first: stuck.slice(0, 10).map(({ id, at }) => ({ id, deliveredAt: at })) },
   );
-}
-
-/** The lab cannot read a reply, but an error tends to be the same for every request. */
-export function changedReplies({ name, calls, logs, healthy }: TappedService): Finding | undefined {
-  if (calls.asServed.length === 0) return undefined;
-  const replies = [...logs.values()].flatMap(({ isIgnored, first, tries }) =>
-    isIgnored && first.exchange === '' ? tries : [],
-  );
-  const [before = [], ...later] = healthy.map((span) => replies.filter(({ t }) => isIn(span, t)));
-  const known = new Set(before.map(({ sum }) => sum));
-  // A body that only tells the time is the same for a moment.
-  const isLasting = (tries: readonly Try[]): boolean =>
-    tries.length >= ENOUGH && tries.some(({ t }) => t - (tries[0] as Try).t > WINDOW_MS);
-  for (const after of before.length >= ENOUGH ? later : []) {
-    const alike = [...grouped(after, ({ sum }) => String(sum)).values()].find(
-      (tries) => !known.has((tries[0] as Try).sum) && isLasting(tries) && tries.length > after.length / 2,
-    );
-    if (alike)
-      return inconclusive(
-        `Once ${name} was at work again, ${figure(alike.length)} of its ${figure(after.length)} replies had the same body, ` +
-          'which none had before any fault. It may be an error.',
-      );
-  }
-  return undefined;
 }

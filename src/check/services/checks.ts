@@ -5,14 +5,17 @@ import { BY_CONTENT } from '../../history/wire.js';
 import type { Accounts } from '../accounts.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
-import { changedReplies, standIns, stuckDeliveries, surplusMessages } from './aftermath.js';
-import { abandonedBy, countedJobs, followed, relapsesOf } from './findings.js';
-import { isRequest, type Job, nounOf } from './jobs.js';
+import { stuckDeliveries, surplusMessages } from './aftermath.js';
+import { abandonedBy, followed, relapsesOf } from './findings.js';
+import { countedJobs, isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
+import { changedPace } from './pace.js';
 import { missedKeys } from './rebinding.js';
 import type { TappedService } from './service.js';
 import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
+import { changedShapes } from './shapes.js';
 import { CUT_OFF, lateQueues, unfollowedLogs } from './unjudged.js';
+import { heldBack } from './write-behind.js';
 
 type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined;
 
@@ -157,7 +160,8 @@ const share: Judge = (service) => {
   return worst && { ...worst, detail: `${service.name} did not stay as it had been. ${worst.detail}` };
 };
 
-const store: Judge = ({ name, step, verified, store }) => {
+const store: Judge = (service) => {
+  const { name, step, verified, store } = service;
   if (step.args.verify === undefined) return undefined;
   const command = `The "verify" command of ${name}`;
   if (!verified || !store)
@@ -181,7 +185,7 @@ const store: Judge = ({ name, step, verified, store }) => {
       ) || 'requests or messages of this run';
     return inconclusive(`${command} printed ${counted(verified.lines, 'line')}, and the id of none of the ${what}.`);
   }
-  return pass(`The store of ${name} holds each of ${countedJobs(applied)} once.`);
+  return heldBack(service) ?? pass(`The store of ${name} holds each of ${countedJobs(applied)} once.`);
 };
 
 /** Where `outcome` speaks of a queue's discarded messages, that decides. */
@@ -233,10 +237,10 @@ const JUDGES = {
   ':requests': requests,
   ':share': share,
   ':surplus': surplusMessages,
-  ':stand-ins': standIns,
+  ':shapes': changedShapes,
+  ':pace': changedPace,
   ':bindings': missedKeys,
   ':stuck': stuckDeliveries,
-  ':replies': changedReplies,
   ':store': store,
   ':refused': refused,
   ':findings': forbiddenFindings,

@@ -4,6 +4,7 @@ import type { PublishLog } from '../publish-log.js';
 import type { ServiceFault, ServiceResult } from '../result.js';
 import { followed, serviceFindings } from './findings.js';
 import type { TappedService } from './service.js';
+import { isAccounted } from './service-log.js';
 
 /** When it first sent each message that it sent again, and that was then processed twice. */
 function sentTwice(service: TappedService): number[] {
@@ -20,9 +21,13 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
   const logs = [...service.logs.values()].filter((log) => !log.isIgnored);
   const own = new Set<PublishLog>(logs);
   const its = accounts.all.filter(({ queue, publishLog }) => own.has(publishLog) || consumers.has(queue));
+  // The handler of an earlier delivery may have done the work of a message that was rejected when it came again.
+  const isRejectedDone = [...rejected.values()].some(({ id }) => service.deliveries.triesWith(id).some(isAccounted));
   const isKnown =
+    !isRejectedDone &&
     !service.unreadable &&
     outputs.doubts.length === 0 &&
+    service.likeness.findings.length === 0 &&
     its.every(({ queue, publishLog }) => !accounts.select(queue, (each) => each === publishLog).unknown.lost);
   const undone = new Set([...outputs.lost.keys(), ...(store?.missing ?? [])]);
   const dropped = [...[...undone].map(({ at }) => at), ...[...rejected.values()].map(({ t }) => t)];

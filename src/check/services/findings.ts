@@ -1,17 +1,17 @@
 // What a run showed of a service's habits, each with its fix.
 
 import { counted, figure, listed } from '../../base/formatting.js';
-import { grouped } from '../../base/grouped.js';
 import { FAULTS } from '../../scenario/faults.js';
 import { SERVICE_FINDINGS, type ServiceFindingId } from '../../scenario/service-findings.js';
 import type { ServiceFinding } from '../result.js';
 import type { Finding } from '../verdict.js';
-import { isRequest, type Job, nounOf } from './jobs.js';
+import { countedJobs, isRequest, type Job } from './jobs.js';
 import { isMadeGood, isSentAgain } from './outputs.js';
 import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog, Try } from './service-log.js';
 import { answersOf, hangOf, relapseOf, repliesOf } from './shares.js';
+import { heldBack } from './write-behind.js';
 
 interface Rule {
   /** What the run showed, if anything. */
@@ -42,12 +42,6 @@ export function abandonedBy(service: TappedService): { log: ServiceLog; seq: num
       return isKept || isSentAgain(attempt, job) ? [] : [{ log, seq, wasAccepted: true }];
     }),
   );
-}
-
-/** As in "3 accepted requests and 1 acked message of orders". */
-export function countedJobs(jobs: readonly Job[]): string {
-  const bySource = [...grouped(jobs, ({ source }) => source)];
-  return listed(bySource.map(([source, { length }]) => `${figure(length)} ${nounOf(source, length)}`));
 }
 
 /** What speaks against the share of its work that it took once it had recovered, the worst first. */
@@ -131,6 +125,14 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
     evidence: ({ store }) =>
       store && store.repeated.length > 0 && `Its store holds ${countedJobs(store.repeated)} more than once.`,
     fix: 'Any message can come again. Store its id in the same transaction as its work, under a unique key, and skip a known one.',
+  },
+  'stored-at-exit': {
+    evidence: (service) => service.verifiedRunning?.reason === undefined && heldBack(service)?.detail,
+    fix: 'Ack or answer only after the write. If a timer writes the batches, keep it running when a connection ends.',
+  },
+  'changes-shape': {
+    evidence: ({ likeness }) => likeness.findings[0]?.detail,
+    fix: 'Keep the whole message for a retry, with its exchange, key and properties, and renew what the handler needs after a reconnect.',
   },
   'acked-without-sending': {
     evidence: neverSent(false),

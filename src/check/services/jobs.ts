@@ -1,6 +1,7 @@
 // A job is a request or a message that a service was given, with all that it published for it.
 
-import { listed } from '../../base/formatting.js';
+import { figure, listed } from '../../base/formatting.js';
+import { grouped } from '../../base/grouped.js';
 import type { RunRecord } from '../record.js';
 import type { Deliveries, Receipt } from './deliveries.js';
 import type { RequestLog } from './requests.js';
@@ -97,4 +98,10 @@ export function jobsOf({ record, requests, deliveries, consumers }: Worker): Job
 export function nounOf(source: string, count: number): string {
   const plural = count === 1 ? '' : 's';
   return source === '' ? `accepted request${plural}` : `acked message${plural} of ${source}`;
+}
+
+/** As in "3 accepted requests and 1 acked message of orders". */
+export function countedJobs(jobs: readonly Job[]): string {
+  const bySource = [...grouped(jobs, ({ source }) => source)];
+  return listed(bySource.map(([source, { length }]) => `${figure(length)} ${nounOf(source, length)}`));
 }

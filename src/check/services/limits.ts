@@ -12,7 +12,8 @@ import type { TappedService } from './service.js';
 
 /** What a run must have for a finding to be possible. */
 function lackFor(id: ServiceFindingId, { step: { args }, episodes }: TappedService): string | false {
-  if (id === 'not-applied' || id === 'applied-twice') return args.verify === undefined && 'a "verify" command';
+  if (id === 'not-applied' || id === 'applied-twice' || id === 'stored-at-exit')
+    return args.verify === undefined && 'a "verify" command';
   if (id === 'dropped-before-sending') return !args.http && 'HTTP requests';
   if (id === 'shared-connection') return !episodes.some(({ fault }) => fault === 'alarm') && 'an alarm';
   if (id === 'single-node-queue')

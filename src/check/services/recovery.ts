@@ -1,6 +1,7 @@
 // Whether a service is at work again, and if not, why.
 
 import { counted, listed, timeSpan } from '../../base/formatting.js';
+import { grouped } from '../../base/grouped.js';
 import { milliseconds } from '../../scenario/duration.js';
 import type { StepOf } from '../../scenario/steps.js';
 import { type Assessment, pending } from '../expect/assessment.js';
@@ -12,6 +13,7 @@ import type { Deliveries } from './deliveries.js';
 import { type Episode, JUST_BEFORE_MS, type Span, type Work } from './episodes.js';
 import type { RequestLog } from './requests.js';
 import type { Restarts } from './restarts.js';
+import type { Rhythm, Rhythms } from './rhythms.js';
 import type { Try } from './service-log.js';
 import { answersOf, type Standing, standingOf, WINDOW_MS } from './shares.js';
 import type { Subscription, TemporaryQueues } from './temporary.js';
@@ -28,6 +30,7 @@ interface Watched {
   readonly restarts: Restarts;
   readonly deliveries: Deliveries;
   readonly temporary: TemporaryQueues;
+  readonly rhythms: Rhythms;
   readonly consumers: ReadonlyMap<string, unknown>;
   readonly episodes: readonly Episode[];
   readonly sending: ReadonlyMap<string, { count: number; firstAt: number; latest: Try }>;
@@ -83,6 +86,8 @@ export class ServiceRecovery {
   #watch: Watch | undefined;
   /** What it had when the latest fault began: consumers by queue, subscriptions by exchange, and connections that had been publishing for a while. */
   #before = { consumers: new Map<string, number>(), subscriptions: new Map<string, Subscription>(), publishers: 0 };
+  /** The kinds of message that it was then sending of its own accord. */
+  #rhythms: readonly Rhythm[] = [];
 
   constructor(private readonly service: Watched) {}
 
@@ -120,7 +125,11 @@ export class ServiceRecovery {
   }
 
   faultBegins(t: number): void {
-    const { connections, temporary } = this.service;
+    const { connections, temporary, rhythms, episodes } = this.service;
+    this.#rhythms = [
+      ...(this.#isUnwatched ? this.#rhythms : []),
+      ...rhythms.goingOn(episodes.map(({ begin }) => begin)),
+    ];
     const earlier = this.#isUnwatched ? this.#before : undefined;
     const consumers = (queue: string): number =>
       Math.max(connections.consumersOf(queue), earlier?.consumers.get(queue) ?? 0);
@@ -195,6 +204,7 @@ export class ServiceRecovery {
         ...this.#noReply(watch),
         ...this.#shortfalls(watch),
         ...this.#deafness(watch),
+        ...this.#silences(watch),
       );
     const standings = lacks.length === 0 ? this.#standings(watch, now) : [];
     for (const each of standings)
@@ -320,6 +330,18 @@ export class ServiceRecovery {
       if (count < before.count)
         return [{ what: `it has ${count} of the ${before.count} subscriptions that it had like ${had}` }];
       return before.isBusy && lastAt < since ? [{ what: `it acked no new message in place of those of ${had}` }] : [];
+    });
+  }
+
+  /** One timer that is back would hide another that fills the same queue. */
+  #silences({ since, within }: Watch): Lack[] {
+    const allowed = milliseconds(within);
+    const silent = this.service.rhythms.silent(this.#rhythms, since);
+    return [...grouped(silent, ({ queue }) => queue)].map(([queue, all]) => {
+      const sure = all.find(({ isCertain, gapMs }) => isCertain && 10 * gapMs < allowed);
+      const { trait, gapMs } = sure ?? (all[0] as Rhythm);
+      const what = `it sent ${queue} no message with ${trait.text}, as it had at least every ${timeSpan(gapMs)}`;
+      return { what, ...(sure && { cause: 'stops-publishing' }) };
     });
   }
 

@@ -7,6 +7,8 @@ export interface HttpRequest {
   /** `waiting` if the run ended first. */
   outcome: 'waiting' | 'accepted' | 'failed';
   ms: number;
+  /** Of a 2xx whose body has come. */
+  answer?: { readonly status: number; readonly shape: number };
   /** The publishes that held its id. */
   readonly tries: Try[];
 }
@@ -36,6 +38,10 @@ export class RequestLog {
     request.ms = t - request.sentAt;
     if (request.outcome === 'failed') this.lastError = reason ?? `status ${status}`;
     else this.lastAcceptedAt = Math.max(this.lastAcceptedAt, request.sentAt);
+  }
+
+  read({ n, status, shape }: EventOf<'answerRead'>): void {
+    this.#get(n).answer = { status, shape };
   }
 
   published(n: number, attempt: Try): void {

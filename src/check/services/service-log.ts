@@ -14,6 +14,9 @@ export interface Try {
   readonly connection: Connection;
   readonly sum: number;
   readonly routingKey: string;
+  readonly shape: number | undefined;
+  /** It holds the id of a request, or of a message of the lab. */
+  readonly isTraced: boolean;
   /** The ids that it holds only in its properties or its routing key. */
   readonly outsideBody: readonly (number | string)[] | undefined;
   /** It is another message that looks the same as an earlier one, or cannot be shown not to be. */
@@ -129,7 +132,7 @@ export class ServiceLog extends PublishLog {
 
   /** `faults` is how many the service has been through. */
   publish(event: WireEventOf<'published'> & { t: number }, connection: Connection, faults: number): Try {
-    const { id, t, sum, confirms, routingKey, outsideBody } = event;
+    const { id, t, sum, confirms, routingKey, outsideBody, shape } = event;
     for (const key of event.hidesKeys ? [undefined] : [event.routingKey, ...(event.cc ?? [])])
       if (this.#keys.size <= MOST_KEYS) this.#keys.add(key);
     const seq = this.#seqs.get(id) ?? this.#ids.push(id) - 1;
@@ -145,6 +148,8 @@ export class ServiceLog extends PublishLog {
       connection,
       sum,
       routingKey,
+      shape,
+      isTraced: event.requests !== undefined || event.fed !== undefined,
       outsideBody,
       isRepeat,
       needless,

@@ -3,8 +3,8 @@
 import { counted } from '../../base/formatting.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
-import { countedJobs, followed } from './findings.js';
-import type { Job } from './jobs.js';
+import { followed } from './findings.js';
+import { countedJobs, type Job } from './jobs.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog } from './service-log.js';
 import { ENOUGH } from './tally.js';
@@ -13,11 +13,11 @@ export const CUT_OFF = 'its node may have been cut off when the binding was made
 
 /** The queues that it began to read, or to fill steadily, only after a fault had come, each with the faults that it missed. */
 export function lateQueues(service: TappedService): { queue: string; missed: number }[] {
-  const { uses, episodes, healthy } = service;
+  const { usage, episodes, healthy } = service;
   // A queue for errors is filled only while a fault lasts.
   const isSteady = ({ count, lastAt }: { count: number; lastAt: number }): boolean =>
     count >= ENOUGH && lastAt > (healthy.at(-1)?.from ?? 0);
-  return [...uses.consumed, ...[...uses.published].filter(([, use]) => isSteady(use))]
+  return [...usage.consumed, ...[...usage.published].filter(([, use]) => isSteady(use))]
     .map(([queue, { firstAt }]) => ({ queue, missed: episodes.filter(({ begin }) => begin < firstAt).length }))
     .filter(({ missed }) => missed > 0);
 }
@@ -69,8 +69,14 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
     ...notJudgedFor(
       `Whether the replies of ${name} were right, to the requests in`,
       service.calls.asServed.map(({ queues }) => queues),
-      'the lab cannot tell a result from an error',
+      'the lab compares only their shapes',
     ),
+    ...notJudgedFor(
+      `Whether ${name} kept the shape of`,
+      service.likeness.unlearned,
+      'too few came before the first fault',
+    ),
+    ...notJudgedFor(`What ${name} sent in`, step.args.varies ?? [], 'it is named in "varies"'),
     ...notJudgedFor(
       `Which work of ${name} led to its messages in`,
       outputs.untraced,

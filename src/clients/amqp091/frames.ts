@@ -61,8 +61,8 @@ export class FrameReader {
   }
 }
 
-/** The sizes of the values that nothing here needs to understand. */
-const SKIPPED = new Map(Object.entries({ t: 1, b: 1, B: 1, s: 2, u: 2, i: 4, f: 4, d: 8, D: 5, T: 8, V: 0 }));
+/** The sizes of the numbers that are only ever compared, so that their signs and scales do not matter. */
+const COMPARED = new Map(Object.entries({ b: 1, B: 1, s: 2, u: 2, i: 4, f: 4, D: 5 }));
 
 /** Reads a frame's fields in order. */
 export class Fields {
@@ -102,7 +102,7 @@ export class Fields {
     return this.payload.subarray(this.skip(this.long()), this.#at);
   }
 
-  /** Reads the rest as the entries of a table. Only texts, counts, lists and tables get a value. */
+  /** Reads the rest as the entries of a table. */
   entries(depth = 0): Record<string, unknown> {
     const entries: [string, unknown][] = [];
     while (this.#at < this.payload.length) entries.push([this.shortString(), this.#value(depth)]);
@@ -114,17 +114,19 @@ export class Fields {
     const type = String.fromCharCode(this.octet());
     if (type === 'S' || type === 'x') return this.longBytes().toString();
     if (type === 'I') return this.long();
-    if (type === 'l' || type === 'L') return this.longLong();
+    if (type === 'l' || type === 'L' || type === 'T') return this.longLong();
+    if (type === 'd') return this.payload.readDoubleBE(this.skip(8));
+    if (type === 't') return this.octet() !== 0;
+    if (type === 'V') return null;
     if (type === 'F') return new Fields(this.longBytes()).entries(depth + 1);
     if (type === 'A') {
       const [list, values] = [new Fields(this.longBytes()), [] as unknown[]];
       while (list.#at < list.payload.length) values.push(list.#value(depth + 1));
       return values;
     }
-    const size = SKIPPED.get(type);
+    const size = COMPARED.get(type);
     if (size === undefined) throw new Unreadable('a table holds a value of no known type');
-    this.skip(size);
-    return null;
+    return this.payload.readUIntBE(this.skip(size), size);
   }
 }
 
@@ -135,10 +137,16 @@ export interface ContentHeader {
   readonly contentEncoding: string | undefined;
   /** The table of headers, still encoded. */
   readonly headers: Buffer | undefined;
-  readonly isPersistent: boolean;
+  readonly deliveryMode: number | undefined;
+  readonly priority: number | undefined;
+  readonly replyTo: string | undefined;
   readonly correlationId: string | undefined;
   readonly expiration: string | undefined;
   readonly messageId: string | undefined;
+  readonly timestamp: number | undefined;
+  readonly type: string | undefined;
+  readonly userId: string | undefined;
+  readonly appId: string | undefined;
 }
 
 export function contentHeaderIn(payload: Buffer): ContentHeader {
@@ -148,10 +156,20 @@ export function contentHeaderIn(payload: Buffer): ContentHeader {
   const flags = fields.short();
   const has = (property: number): boolean => (flags & (0x8000 >> property)) !== 0;
   const text = (property: number): string | undefined => (has(property) ? fields.shortString() : undefined);
-  const [contentType, contentEncoding] = [text(0), text(1)];
-  const headers = has(2) ? fields.longBytes() : undefined;
-  const isPersistent = has(3) && fields.octet() === 2;
-  fields.skip(has(4) ? 1 : 0);
-  const [correlationId, , expiration, messageId] = [text(5), text(6), text(7), text(8)];
-  return { size, contentType, contentEncoding, headers, isPersistent, correlationId, expiration, messageId };
+  return {
+    size,
+    contentType: text(0),
+    contentEncoding: text(1),
+    headers: has(2) ? fields.longBytes() : undefined,
+    deliveryMode: has(3) ? fields.octet() : undefined,
+    priority: has(4) ? fields.octet() : undefined,
+    correlationId: text(5),
+    replyTo: text(6),
+    expiration: text(7),
+    messageId: text(8),
+    timestamp: has(9) ? fields.longLong() : undefined,
+    type: text(10),
+    userId: text(11),
+    appId: text(12),
+  };
 }

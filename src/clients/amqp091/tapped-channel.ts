@@ -3,6 +3,7 @@ import { byteSize, figure } from '../../base/formatting.js';
 import type { WireEvent, WireEventOf } from '../../history/wire.js';
 import { comparable, type Identities } from '../identity.js';
 import type { Side } from '../interpose.js';
+import type { Shapes } from '../shapes.js';
 import { deathsIn } from './deaths.js';
 import { type ContentHeader, contentHeaderIn, Fields, Unreadable } from './frames.js';
 
@@ -13,13 +14,15 @@ const DECLARED = { passive: 1, exclusive: 4, autoDelete: 8 };
 /** What the channels of a connection share. */
 export interface Listener {
   readonly identities: Identities;
+  readonly shapes: Shapes;
   hear(event: WireEvent): void;
   nextPublish(): number;
   /** The HTTP requests whose ids are in these bytes. */
   requestsIn?: ((bytes: Buffer) => number[]) | undefined;
 }
 
-interface Message extends ContentHeader {
+interface Message {
+  readonly header: ContentHeader;
   readonly id: string;
   readonly body: Buffer;
   /** All its properties, still encoded. */
@@ -59,6 +62,26 @@ function furtherKeysIn(headers: Buffer | undefined): { cc?: string[] } {
   const { CC, BCC } = headers?.includes('CC') ? new Fields(headers).entries() : {};
   const cc = [CC, BCC].flatMap((keys) => (Array.isArray(keys) ? keys.filter((key) => typeof key === 'string') : []));
   return cc.length > 0 ? { cc } : {};
+}
+
+/** By their names in the specification. Of an id or an address, only its presence belongs to a shape. */
+function propertiesIn(header: ContentHeader): Record<string, unknown> {
+  const presence = (text: string | undefined): null | undefined => (text ? null : undefined);
+  return {
+    content_type: header.contentType,
+    content_encoding: header.contentEncoding,
+    delivery_mode: header.deliveryMode,
+    priority: header.priority,
+    correlation_id: presence(header.correlationId),
+    reply_to: presence(header.replyTo),
+    expiration: header.expiration,
+    message_id: presence(header.messageId),
+    timestamp: header.timestamp,
+    type: header.type,
+    user_id: header.userId,
+    app_id: header.appId,
+    headers: header.headers?.length ? new Fields(header.headers).entries() : undefined,
+  };
 }
 
 export class TappedChannel {
@@ -250,7 +273,9 @@ export class TappedChannel {
     const header = contentHeaderIn(payload);
     if (header.size > LARGEST_MESSAGE)
       throw new Unreadable(`a message is larger than the limit of ${byteSize(LARGEST_MESSAGE)}`);
-    Object.assign(incoming, { header, properties: payload, missing: header.size });
+    incoming.header = header;
+    incoming.properties = payload;
+    incoming.missing = header.size;
     if (header.size === 0) this.body(from, Buffer.alloc(0));
   }
 
@@ -266,40 +291,46 @@ export class TappedChannel {
     const id = this.listener.identities.of(header.messageId, header.correlationId, () =>
       comparable({ ...header, body }),
     );
-    incoming.take({ ...header, id, body, properties });
+    incoming.take({ header, id, body, properties });
   }
 
   #published(exchange: string, routingKey: string, message: Message): void {
-    const { id, body, properties, headers, isPersistent, expiration } = message;
-    const { identities, requestsIn } = this.listener;
+    const { id, body, properties, header } = message;
+    const { headers, deliveryMode, expiration } = header;
+    const { identities, shapes } = this.listener;
     const n = this.listener.nextPublish();
     const confirms = this.#mode !== 'plain';
     if (confirms) this.#keep(this.#unanswered, ++this.#tags, { n, id, isReturned: false });
-    const idsIn = (bytes: Buffer): (number | string)[] => [
-      ...(requestsIn?.(bytes) ?? []),
-      ...identities.foundIn(bytes),
-    ];
-    const inBody = new Set(idsIn(body));
-    const outsideBody = [...new Set([properties, Buffer.from(routingKey)].flatMap(idsIn))].filter(
-      (each) => !inBody.has(each),
-    );
-    const requests = [...inBody, ...outsideBody].filter((each) => typeof each === 'number');
-    const fed = [...inBody, ...outsideBody].filter((each) => typeof each === 'string');
+    const [sum, ids] = [identities.sumOf(body), this.#idsIn([body, properties, Buffer.from(routingKey)])];
     this.listener.hear({
       kind: 'published',
       n,
       id,
-      sum: identities.sumOf(body),
+      sum,
+      shape: shapes.of(propertiesIn(header), 'body', body, sum),
       exchange,
       routingKey,
       ...furtherKeysIn(headers),
-      persistent: isPersistent,
+      persistent: deliveryMode === 2,
       confirms,
       ...(expiration && /^\d{1,15}$/.test(expiration) && { expirationMs: Number(expiration) }),
+      ...ids,
+    });
+  }
+
+  /** The ids of requests and of fed messages. The first place is the body. */
+  #idsIn(places: readonly Buffer[]): Pick<WireEventOf<'published'>, 'requests' | 'fed' | 'outsideBody'> | undefined {
+    const { identities, requestsIn } = this.listener;
+    const found = places.map((bytes) => [...(requestsIn?.(bytes) ?? []), ...identities.foundIn(bytes)]);
+    if (found.every(({ length }) => length === 0)) return undefined;
+    const all = [...new Set(found.flat())];
+    const outsideBody = all.slice(new Set(found[0]).size);
+    const [requests, fed] = [all.filter((id) => typeof id === 'number'), all.filter((id) => typeof id === 'string')];
+    return {
       ...(requests.length > 0 && { requests }),
       ...(fed.length > 0 && { fed }),
       ...(outsideBody.length > 0 && { outsideBody }),
-    });
+    };
   }
 
   #keep<T>(entries: Map<number, T>, tag: number, entry: T): void {
@@ -308,7 +339,7 @@ export class TappedChannel {
   }
 
   /** The broker returns a message before it confirms it, and names no tag. */
-  #returned({ id, headers }: Message, exchange: string, routingKey: string): void {
+  #returned({ id, header: { headers } }: Message, exchange: string, routingKey: string): void {
     for (const publish of this.#unanswered.values()) {
       if (publish.id !== id || publish.isReturned) continue;
       publish.isReturned = true;
@@ -324,7 +355,7 @@ export class TappedChannel {
 
   #expectDelivery({ queue, autoAck }: Subscription, fields: Fields): void {
     const [tag, redelivered] = [fields.longLong(), (fields.octet() & 1) !== 0];
-    this.#expect('broker', ({ id, headers }) => {
+    this.#expect('broker', ({ id, header: { headers } }) => {
       const deaths = headers?.includes('x-death') ? deathsIn(new Fields(headers).entries()) : undefined;
       this.#keep(this.#unsettled, tag, { queue, id, redelivered, at: performance.now(), ...(deaths && { deaths }) });
       if (autoAck) this.#settle(tag, false, 'ack');

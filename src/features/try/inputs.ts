@@ -41,6 +41,7 @@ const OPTIONS = {
   patience: duration.refine((text) => milliseconds(text) >= 1000, 'give at least 1s'),
   failOn: serviceSchema.shape.failOn,
   maxPause: serviceSchema.shape.maxPause,
+  varies: serviceSchema.shape.varies,
   nodes: wholeNumber(3, MAX_NODES),
 } satisfies { [Key in keyof ServiceOptions]-?: z.ZodType<ServiceOptions[Key]> };
 

@@ -127,7 +127,8 @@ export function tryScenario(
     ...feeds.map(({ sample = trial.sample, ...feed }) => ({ publish: { ...feed, rate, ...sample } })),
     ...(drained.length > 0 ? [{ consume: { from: drained } }] : []),
     { service, as: SERVICE },
-    { sleep: '2s' },
+    // The lab learns from this what the service does, and a timer must fire twice in it.
+    { sleep: '5s' },
   ];
   const episodes = episodesOf(trial, [...from, ...to][0] as string, discovery.heartbeat);
   const outcome = Object.keys(head.queues).map((label) => [

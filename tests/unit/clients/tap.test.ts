@@ -2,14 +2,17 @@ import { createRequire } from 'node:module';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { packagePath } from '../../../src/base/package.js';
+import { forget, remember } from '../../../src/base/secrets/hide.js';
 import { Tap } from '../../../src/clients/amqp091/tap.js';
 import { Identities } from '../../../src/clients/identity.js';
+import { Shapes } from '../../../src/clients/shapes.js';
 
 // The frames come from amqplib's encoder, which shares nothing with the tap.
 const load = (name) => createRequire(import.meta.url)(packagePath('node_modules', 'amqplib', 'lib', name));
 const [defs, { makeBodyFrame, HEARTBEAT_BUF }] = [load('defs.js'), load('frame.js')];
 const SEEDED = { seed: 14, numRuns: 300 };
 const identities = new Identities();
+const partsOf = new Map();
 
 const method = (name, fields, channel = 1) => Buffer.from(defs.encodeMethod(defs[name], channel, fields));
 const client = (...frames) => frames.map((bytes) => ['client', bytes]);
@@ -44,7 +47,8 @@ const delivering = (deliveryTag, body, properties) =>
 /** Each side's turn comes in pieces of these sizes. */
 function heard(talk, sizes = [1e9]) {
   const events = [];
-  const tap = new Tap('n1', { identities, hear: ({ heldMs, ...event }) => events.push(event) });
+  const shapes = new Shapes((n, parts) => partsOf.set(n, parts));
+  const tap = new Tap('n1', { identities, shapes, hear: ({ heldMs, ...event }) => events.push(event) });
   const turns = [];
   for (const [side, bytes] of talk) {
     if (turns.at(-1)?.[0] === side) turns.at(-1)[1] = Buffer.concat([turns.at(-1)[1], bytes]);
@@ -313,4 +317,58 @@ test.each([
   expect(only('deprecated', heard([...OPENING, ...client(declare, declare)])).map(({ feature }) => feature)).toEqual(
     features,
   );
+});
+
+const shapeOf = (body, properties) =>
+  partsOf.get(only('published', heard([...OPENING, ...publishing(body, properties)]))[0].shape);
+
+test('a shape names each property, header and field', () => {
+  const texts = [
+    'contentType',
+    'contentEncoding',
+    'correlationId',
+    'replyTo',
+    'expiration',
+    'messageId',
+    'type',
+    'userId',
+    'appId',
+  ];
+  const properties = {
+    ...Object.fromEntries(texts.map((name) => [name, 'a'])),
+    deliveryMode: 2,
+    priority: 1,
+    timestamp: 5,
+  };
+  const parts = shapeOf('{"lines":[{"sku":""}]}', {
+    ...properties,
+    headers: { tenant: 'acme', isTest: false, share: 0.5 },
+  });
+  const snake = (name) => name.replace(/[A-Z]/, (letter) => `_${letter.toLowerCase()}`);
+  expect(
+    parts
+      .slice(0, 12)
+      .map(({ name }) => name)
+      .sort(),
+  ).toEqual(Object.keys(properties).map(snake).sort());
+  expect(parts.slice(12).map(({ name, type }) => `${name} ${type}`)).toEqual([
+    ...['headers object', 'headers.tenant text', 'headers.isTest boolean', 'headers.share number'],
+    ...['body object', 'body.lines list', 'body.lines[] object', 'body.lines[].sku text'],
+  ]);
+});
+
+test('a shape holds no value, and no name that looks like data or is a secret', () => {
+  remember('opensesame');
+  const body = { card: '4111', 'ann@example.org': 1, 'user-83721': 2, opensesame: 3, note: 'pay 12 euros' };
+  const saved = JSON.stringify(
+    shapeOf(JSON.stringify(body), { type: 'charge', headers: { authorization: 'Bearer x' } }),
+  );
+  forget('opensesame');
+  expect(saved).toContain('body.card');
+  expect(saved).not.toMatch(/4111|ann|83721|opensesame|euros|charge|Bearer/);
+});
+
+test('a shape has a limit, however wide or deep the body is', () => {
+  const wide = JSON.stringify(Object.fromEntries(Array.from({ length: 500 }, (_, n) => [`f${n}`, n])));
+  expect([shapeOf(wide, {}).length, shapeOf(`${'['.repeat(500)}${']'.repeat(500)}`, {}).length]).toEqual([200, 9]);
 });

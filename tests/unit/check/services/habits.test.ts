@@ -2,11 +2,10 @@
 import { expect, test } from 'vitest';
 import { isWorse } from '../../../../src/check/services/tally.js';
 import { check, History, verdictOf } from '../history.js';
-import { HTTP, Service } from './service.js';
+import { HTTP, range, Service } from './service.js';
 
 const WORKING = { working: 'shop', within: '1s' };
 const twoQueues = () => new History({ queues: { orders: {}, bills: {} } });
-const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
 
 test('the chance of a worse share is that of drawing from an urn', () => {
   // All of n bad cases fall among the later n once in C(2n, n) times: 924 for 6, and 3,432 for 7.

@@ -5,7 +5,7 @@ import { upgrading } from '../../../../src/history/upgrade.js';
 import { recording } from '../../../ledger/recordings.js';
 import { FAULTS } from '../../../ledger/scenario.js';
 import { compared, isWrong } from '../../../ledger/truth.js';
-import { WAYS } from '../../../ledger/ways.js';
+import { BY_CHANCE, WAYS } from '../../../ledger/ways.js';
 
 const [DEFECTS, SOUND] = [false, true].map((isSound) => WAYS.filter((way) => way.isSound === isSound));
 let runs = [];
@@ -42,7 +42,7 @@ test.each(DEFECTS)(
 test.each(SOUND)('the sound way $name does no harm, and passes', ({ name, finding }) => {
   for (const { truth, verdict, said, findings } of runsOf(name)) {
     expect([truth.isHarmed, verdict, said]).toEqual([false, 'pass', []]);
-    expect(findings.filter((id) => id !== finding)).toEqual([]);
+    expect(findings.filter((id) => id !== finding && id !== BY_CHANCE[name])).toEqual([]);
   }
   if (finding) expect(runsOf(name).flatMap(({ findings }) => findings)).toContain(finding);
 });

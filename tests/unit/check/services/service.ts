@@ -1,7 +1,11 @@
+import { Shapes } from '../../../../src/clients/shapes.js';
+import { History } from '../history.js';
+
 /** A service that publishes to `orders` with confirms, on one connection at a time. */
 export class Service {
   #connection = 0;
   #n = 0;
+  #shapes = new Shapes((n, parts) => this.history.add({ type: 'shape', client: 90, n, parts }));
 
   constructor(history, args = {}) {
     this.history = history;
@@ -36,6 +40,11 @@ export class Service {
     return this.wire('answered', { n, answer });
   }
 
+  /** A body that is no text is sent as JSON. */
+  shape(body, properties = {}, name = 'body') {
+    return this.#shapes.of(properties, name, Buffer.from(typeof body === 'string' ? body : JSON.stringify(body)));
+  }
+
   subscribe(queue = 'orders') {
     return this.wire('subscribed', { queue, autoAck: false });
   }
@@ -57,3 +66,22 @@ export class Service {
 }
 
 export const HTTP = { http: { url: 'http://127.0.0.1:1/' } };
+
+export const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
+
+/** A service is called every 50 ms, with a fault from the request `faultAt` on that lasts for 30. `messagesOf` gives the fields of each publish. */
+export function called({ history = new History(), args = {}, count = 150, faultAt = 60 }, messagesOf) {
+  const service = new Service(history, { ...HTTP, ...args });
+  const ids = [];
+  for (const n of range(0, count)) {
+    if (n === faultAt) history.kill('n1');
+    if (n === faultAt + 30) history.fault('start', 'n1');
+    service.request(n, 202);
+    for (const [index, { id = `${n}-${index}`, ...fields }] of messagesOf(n, service).entries()) {
+      ids.push(id);
+      service.publish(id, 'confirmed', { requests: [n], ...fields });
+    }
+    history.wait(50);
+  }
+  return service.finish(ids);
+}

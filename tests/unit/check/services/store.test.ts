@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { History, verdictOf } from '../history.js';
-import { HTTP, Service } from './service.js';
+import { called, HTTP, range, Service } from './service.js';
 
 /** Each of 40 requests leads to two messages that the service acks itself. `rowsOf` names the rows of one. */
 function passedOn(rowsOf) {
@@ -30,4 +30,22 @@ test.each([
   ['each request, and one message twice', (n) => (n === 30 ? 'rabb' : 'rab'), 'fail', 0, 1],
 ])('a service passes its requests on to itself, and its store has %s', (_, rowsOf, ...expected) => {
   expect(passedOn(rowsOf)).toEqual(expected);
+});
+
+test.each([
+  ['all', () => true, 'pass'],
+  ['all but a last batch', (n) => n < 140, 'pass'],
+  ['only what came before the fault', (n) => n < 60, 'fail'],
+  ['only what came before the repair', (n) => n < 90, 'inconclusive'],
+  ['all but what came during the fault', (n) => n < 60 || n >= 90, 'inconclusive'],
+  ['every other since the fault', (n) => n < 60 || n % 2 === 0, 'inconclusive'],
+  ['nothing', () => false, 'inconclusive'],
+])('its store is whole after SIGTERM, and before that it holds %s', (_, isWritten, verdict) => {
+  const result = called({ args: { verify: 'true' } }, (n, { history }) => {
+    const verified = { type: 'verified', client: 90, lines: 150, requests: range(0, 150), ids: [] };
+    if (n === 149)
+      history.add({ ...verified, requests: verified.requests.filter(isWritten), isRunning: true }).add(verified);
+    return [{}];
+  });
+  expect([verdictOf(result, 'service:shop:store'), result.verdict]).toEqual([verdict, verdict]);
 });

@@ -1,0 +1,96 @@
+// The kinds of message that a service sends again and again of its own accord, as a timer does.
+
+import { median } from 'simple-statistics';
+import type { Try } from './service-log.js';
+import { ENOUGH } from './tally.js';
+import { kindsAmong, type Trait, type Traits } from './traits.js';
+
+/** Messages that all came within this are one burst, such as a greeting at the start. */
+const BURST_MS = 500;
+
+export interface Rhythm {
+  readonly queue: string;
+  readonly trait: Trait;
+  readonly count: number;
+  /** The longest time between two of them while nothing was wrong. */
+  readonly gapMs: number;
+}
+
+interface Sightings {
+  readonly times: number[];
+  /** The place of the first among the queue's messages, and of the latest. */
+  readonly firstPlace: number;
+  lastPlace: number;
+}
+
+function gapsIn(times: readonly number[]): number[] {
+  return times.slice(1).map((t, index) => t - (times[index] as number));
+}
+
+/** `faults` are the times at which they began. */
+function gapOf(times: readonly number[], faults: readonly number[]): number | undefined {
+  const early = times.filter((t) => t < (faults[0] as number));
+  if ((early.at(-1) ?? 0) - (early[0] ?? 0) > BURST_MS) return gapsIn(early).reduce((a, b) => Math.max(a, b));
+  // A slower timer shows only later, by its even beat. What a single fault or repair brings about has none.
+  const gaps = gapsIn(times);
+  if (gaps.length < 2 || (times[0] as number) > (faults.at(-2) ?? Number.NEGATIVE_INFINITY)) return undefined;
+  const beat = median(gaps);
+  const even = gaps.filter((gap) => Math.abs(gap - beat) < beat / 20);
+  return beat > 2 * BURST_MS && even.length > gaps.length / 2 ? beat : undefined;
+}
+
+export class Rhythms {
+  readonly #queues = new Map<string, { read: number; count: number; readonly seen: Map<Trait, Sightings> }>();
+
+  constructor(
+    private readonly traits: Traits,
+    /** By queue: the first try of each message. */
+    private readonly sent: ReadonlyMap<string, readonly Try[]>,
+  ) {}
+
+  /** Reads the messages only when it is asked, so that they cost nothing as they pass. */
+  #seenIn(queue: string): ReadonlyMap<Trait, Sightings> {
+    const known = this.#queues.get(queue) ?? { read: 0, count: 0, seen: new Map<Trait, Sightings>() };
+    this.#queues.set(queue, known);
+    for (const attempt of this.sent.get(queue)?.slice(known.read) ?? []) {
+      known.read++;
+      if (attempt.isTraced) continue;
+      const place = known.count++;
+      for (const trait of [...this.traits.ofMessage(attempt), ...this.traits.layoutOf(attempt)]) {
+        const sightings = known.seen.get(trait) ?? { times: [], firstPlace: place, lastPlace: place };
+        known.seen.set(trait, sightings);
+        sightings.times.push(attempt.t);
+        sightings.lastPlace = place;
+      }
+    }
+    return known.seen;
+  }
+
+  /** Those that were going on when the last of these faults began, with other messages between theirs. */
+  goingOn(faults: readonly number[]): Rhythm[] {
+    return [...this.sent.keys()].flatMap((queue) => {
+      const seen = this.#seenIn(queue);
+      return [...kindsAmong(seen.keys())].flatMap((trait): Rhythm[] => {
+        const { times, firstPlace, lastPlace } = seen.get(trait) as Sightings;
+        const gapMs = lastPlace - firstPlace >= times.length ? gapOf(times, faults) : undefined;
+        const quietMs = (faults.at(-1) as number) - (times.at(-1) as number);
+        const isGoingOn = gapMs !== undefined && quietMs < gapMs * (times.length > 2 ? 3 : 1.2);
+        return isGoingOn ? [{ queue, trait, count: times.length, gapMs }] : [];
+      });
+    });
+  }
+
+  /** Those of which none has come `since` then. It `isCertain` if there had been many, and nothing new has taken their place. */
+  silent(rhythms: readonly Rhythm[], since: number): (Rhythm & { readonly isCertain: boolean })[] {
+    return rhythms.flatMap((rhythm) => {
+      const seen = this.#seenIn(rhythm.queue);
+      const lastAt = seen.get(rhythm.trait)?.times.at(-1) as number;
+      if (lastAt >= since || !kindsAmong(seen.keys()).has(rhythm.trait)) return [];
+      const { name, aspect } = rhythm.trait;
+      const isReplaced = [...seen].some(
+        ([other, { times }]) => other.name === name && other.aspect === aspect && (times[0] as number) > lastAt,
+      );
+      return [{ ...rhythm, isCertain: rhythm.count >= ENOUGH && !isReplaced }];
+    });
+  }
+}
