@@ -265,7 +265,8 @@ async function work(queue, { properties: { messageId: key, headers } }, channel)
 async function pass(queue, { properties: { messageId: key } }) {
   const messages = is('filters') && Number(key.at(-1)) % 2 === 0 ? [] : [message(key, ['orders'])];
   if (is('rejects-while-away') && isLater && isAway()) return 'reject';
-  if (is('acks-early')) messages.forEach(send);
+  // An alarm stops the feed too, so only a publish that lags its delivery is sure to meet it.
+  if (is('acks-early')) void sleep(400).then(() => messages.forEach(send));
   else if (!(is('acks-while-away', 'acks-untraced') && isLater && isAway())) await Promise.all(messages.map(send));
   owe(messages);
   note('passed', queue, key);
