@@ -561,9 +561,14 @@ acts(Actions, Pump) -> lists:foldl(fun act/2, Pump, Actions).
 act({deliver, _, _, Deliveries}, Pump) ->
     lists:foldl(fun forward/2, Pump, Deliveries);
 act({settled, _, Numbers}, #pump{from = From, queues = Queues, pending = Pending} = Pump) ->
-    Ids = lists:sort(maps:values(maps:with(Numbers, Pending))),
-    {ok, Next, Actions} = rabbit_queue_type:settle(amqqueue:get_name(From), complete, ?USER, Ids, Queues),
-    acts(Actions, Pump#pump{queues = Next, pending = maps:without(Numbers, Pending)});
+    case lists:sort(maps:values(maps:with(Numbers, Pending))) of
+        % A confirm may settle nothing new, and a quorum queue's client fails on an empty list.
+        [] ->
+            Pump;
+        Ids ->
+            {ok, Next, Actions} = rabbit_queue_type:settle(amqqueue:get_name(From), complete, ?USER, Ids, Queues),
+            acts(Actions, Pump#pump{queues = Next, pending = maps:without(Numbers, Pending)})
+    end;
 act({rejected, _, _}, #pump{from = From, to = To}) ->
     throw({refused, text("~ts refuses a message, which stays in ~ts.", [named(To), lower(named(From))])});
 act(_, Pump) ->
