@@ -55,7 +55,8 @@ function start({ nodes, hasTransient }: Hop, what: string, on?: string): Paragra
   ];
 }
 
-export function copyStage(hop: Hop): Stage {
+/** `checks` come before anything stops. */
+export function copyStage(hop: Hop, checks: readonly Paragraph[]): Stage {
   return {
     title: `Copy the data before ${hop.to}`,
     parts: [
@@ -63,6 +64,7 @@ export function copyStage(hop: Hop): Stage {
         text: `The whole cluster is down during this stage, for a restart and the time that the copy takes. Take it just before the next stage, whose way back loses what comes in after it. If you cannot have that outage, take this stage and that way back out, and accept that the upgrade to ${hop.to} cannot be undone.`,
         actions: [],
       },
+      ...checks,
       {
         text: 'Stop the publishers, let the consumers empty the queues, and stop those too. A classic queue loses its transient messages now, and what is left in the other queues would be delivered a second time after a restore. Then stop every node.',
         actions: [{ kind: 'stopAll' }, STOP],

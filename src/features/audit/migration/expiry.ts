@@ -1,4 +1,4 @@
-// What the broker drops by itself while a vhost's applications are stopped.
+// What the broker drops by itself while a vhost's applications are stopped, or a node is.
 import { timeSpan } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
@@ -41,4 +41,21 @@ export function checkOfExpiry(
       actions: [command(['rabbitmqctl', 'list_queues', `--vhost=${vhost}`, 'name', 'messages', '--silent'])],
     },
   ];
+}
+
+/** Those whose messages expire into another queue, and are dropped if that is down just then. */
+export function delayQueuesOf({ deadLetters }: Audited): ResolvedQueue[] {
+  return [...deadLetters].flatMap(([queue, { targets }]) =>
+    queue.messageTtlMs !== undefined && queue.deadLettering?.strategy === 'at-most-once' && targets.length > 0
+      ? queue
+      : [],
+  );
+}
+
+/** Comes before a node stops. */
+export function checkOfDelays(audited: Audited): Stage['parts'] {
+  return [...grouped(delayQueuesOf(audited), ({ vhost }) => vhost)].map(([vhost, queues]) => ({
+    text: `A message in these queues of the vhost ${vhost} is lost if it falls due while the queue that it goes to is down: ${queues.map(({ name }) => name).join(', ')}. Send them nothing until this stage is over. Repeat this command, and go on only when each has 0 messages.`,
+    actions: [command(['rabbitmqctl', 'list_queues', `--vhost=${vhost}`, 'name', 'messages', '--silent'])],
+  }));
 }

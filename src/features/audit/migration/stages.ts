@@ -7,6 +7,7 @@ import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
 import type { CorrectedDefinitions } from './definitions.js';
+import { checkOfDelays } from './expiry.js';
 import { podOf, type Site } from './kubernetes/site.js';
 import { CHECK, movesOf, VERIFY } from './move.js';
 import { type PolicyChanges, policyCommands } from './policies.js';
@@ -113,10 +114,11 @@ function upgrade(
   // A StatefulSet's rollout begins with the last pod.
   const turns = (isRestart: boolean): Stage['parts'] =>
     Array.from({ length: nodes }, (_, index) => turn(site ? nodes - index : index + 1, isRestart));
+  const delays = checkOfDelays(audited);
   const reasons = reasonsToRestart(audited.broker, to);
   const restart: Stage = {
     title: 'Restart each node',
-    parts: [...reasons, ...installs, ...turns(true)],
+    parts: [...reasons, ...installs, ...delays, ...turns(true)],
     wayBack: 'It needs none, since no data changes its form.',
   };
   const settings = reasons.length > 0 ? [] : installs;
@@ -126,10 +128,10 @@ function upgrade(
   );
   return [
     ...(reasons.length > 0 ? [restart] : []),
-    copyStage(hop),
+    copyStage(hop, delays),
     {
       title: `Upgrade to ${to}`,
-      parts: [...beforeUpgrade(audited.broker, hops, to), ...settings, ...upgrades],
+      parts: [...beforeUpgrade(audited.broker, hops, to), ...settings, ...delays, ...upgrades],
       wayBack: restoreSummary(hop),
     },
     {

@@ -7,6 +7,7 @@ import { concerns, thirdPartyPlugins } from '../../../definitions/rules/upgrade.
 import { BREAKING, type BreakingChange, remedyFor } from '../../../rabbitmq/breaking.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import type { Section } from '../../../report/document.js';
+import { delayQueuesOf } from '../migration/expiry.js';
 import { openFindingsOf } from '../migration/open.js';
 import type { Migration } from '../migration/plan.js';
 import type { Action } from '../migration/runbook.js';
@@ -77,12 +78,8 @@ function turnCosts({ audited: { broker }, sorted, hops }: Migration): string[] {
 }
 
 /** The applications need not be at work for this loss, since the broker sends those messages itself. */
-function expiryRisk({ audited: { deadLetters } }: Migration): string[] {
-  const delays = [...deadLetters].flatMap(([queue, { targets }]) =>
-    queue.messageTtlMs !== undefined && queue.deadLettering?.strategy === 'at-most-once' && targets.length > 0
-      ? queue
-      : [],
-  );
+function expiryRisk({ audited }: Migration): string[] {
+  const delays = delayQueuesOf(audited);
   return delays.length === 0
     ? []
     : [

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
-import { filesOf, rehearsalOf } from './plans.js';
+import { filesOf, migrationOf, rehearsalOf } from './plans.js';
 
 const CLUSTER = {
   queues: [queue('ledger', QUORUM), queue('archive')],
@@ -85,4 +85,15 @@ test('an edited script is refused, since the lab runs only its equivalent', () =
   expect(() => rehearsalOf(files, { 'data-folder.sh': (text) => `${text}\nexit 0` })).toThrow(
     /not as the plan wrote it/,
   );
+});
+
+test('a delay queue must run empty before each stage that stops a node', () => {
+  const delay = { 'x-message-ttl': 15_000, 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'archive' };
+  const { stages } = migrationOf({ queues: [queue('retry', delay), queue('archive')] }, { upgradeTo: '4.2' });
+  const stopping = stages.filter(({ title }) => /^(Copy|Upgrade)/.test(title)).map(({ parts }) => parts);
+  expect(stopping).toHaveLength(2);
+  for (const parts of stopping) {
+    const stop = parts.findIndex(({ actions }) => actions.some(({ kind }) => ['stopNodes', 'upgrade'].includes(kind)));
+    expect(parts[stop - 1].text).toMatch(/falls due .*: retry\./);
+  }
 });
