@@ -6,7 +6,7 @@ import { FAULT_ARGS, type Fault, isFault } from './faults.js';
 import { clientSchema, serviceSchema } from './programs.js';
 import { DEFAULT_PREFETCH, DEFAULT_PROTOCOL, PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
 import { bindingSchema, policySchema } from './topology.js';
-import { traceSchema } from './trace.js';
+import { type Trace, traceSchema } from './trace.js';
 import { amqpTable, duration, keyed, line, mapping, name, names, target, text, wholeNumber, word } from './values.js';
 
 const MAX_MESSAGES = 100_000_000;
@@ -175,4 +175,16 @@ export function stepsOf(scenario: { readonly steps: readonly WrittenStep[] }): S
     const [[verb, args]] = Object.entries(rest) as [[Verb, unknown]];
     return { number: index + 1, verb, args, as, refused, bootFails, crashes } as Step;
   });
+}
+
+export function traceCalled(steps: readonly Step[], as: string): StepOf<'trace'> {
+  const found = steps.find((step) => step.as === as);
+  if (found?.verb !== 'trace') throw new Error(`no trace is called ${as}`);
+  return found;
+}
+
+/** The step that has the routes of this one, which may be itself. */
+export function firstTraceOf(steps: readonly Step[], step: StepOf<'trace'>): StepOf<'trace'> & { args: Trace } {
+  const { args } = step;
+  return 'like' in args ? firstTraceOf(steps, traceCalled(steps, args.like)) : { ...step, args };
 }

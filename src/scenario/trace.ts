@@ -1,6 +1,5 @@
 // The `trace` step, which sends marked messages, so that what the broker does with them at two times can be compared.
 import { z } from 'zod';
-import type { Step, StepOf } from './steps.js';
 import { amqpTable, duration, keyed, line, mapping, name, names, wholeNumber } from './values.js';
 
 export const MOST_ROUTES = 5000;
@@ -31,18 +30,6 @@ const first = mapping({
 export type Trace = z.output<typeof first>;
 
 export const traceSchema = keyed('trace', { routes: first, like: mapping({ like: name }) });
-
-export function traceCalled(steps: readonly Step[], as: string): StepOf<'trace'> {
-  const found = steps.find((step) => step.as === as);
-  if (found?.verb !== 'trace') throw new Error(`no trace is called ${as}`);
-  return found;
-}
-
-/** The step that has the routes of this one, which may be itself. */
-export function firstTraceOf(steps: readonly Step[], step: StepOf<'trace'>): StepOf<'trace'> & { args: Trace } {
-  const { args } = step;
-  return 'like' in args ? firstTraceOf(steps, traceCalled(steps, args.like)) : { ...step, args };
-}
 
 /** A trace's messages count from 0, route by route. */
 export function routeOfTracer({ routes, count }: Trace, n: number): TraceRoute | undefined {

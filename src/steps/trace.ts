@@ -1,8 +1,7 @@
 import { waitWhileMoving } from '../base/wait.js';
 import { TraceChecker } from '../check/checkers/traces.js';
 import { Session } from '../clients/amqp091/session.js';
-import { stepsOf } from '../scenario/steps.js';
-import { firstTraceOf, traceCalled } from '../scenario/trace.js';
+import { firstTraceOf, stepsOf, traceCalled } from '../scenario/steps.js';
 import { entryNode } from './agreeing.js';
 import type { StepHandlers } from './context.js';
 import { liveDepths } from './poll.js';

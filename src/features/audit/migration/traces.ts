@@ -7,8 +7,8 @@ import { line } from '../../../scenario/values.js';
 import type { Visit, Ways } from './ways.js';
 
 const COUNT = 3;
-/** About as long as a move takes to begin, so that some messages expire while they are held. */
-const EXPIRATION = '10s';
+/** About as long as a move takes to begin, so that some messages fall due in the middle of it. */
+const EXPIRATION = '2s';
 
 /** What is known of a queue over the whole rehearsal. */
 export interface Nature {

@@ -173,9 +173,15 @@ test('every queue gets messages, unless it would drop them by design', () => {
     filesOf({ queues: [...queues, ...idle], policies: [policy('ha', '^[a-z]', MIRRORED)] }),
   );
   expect(runbook.traffic.map(({ role }) => role).join(' ')).toBe(
-    'busy busy busy drifting resting passing drifting idle idle',
+    'busy busy busy resting resting passing idle idle idle',
   );
-  expect(Object.values(scenario.outcome).map(({ lost }) => lost)).toEqual([...Array(7).fill('none'), 'any', 'any']);
+  expect(Object.values(scenario.outcome).map(({ lost }) => lost)).toEqual([
+    ...Array(6).fill('none'),
+    'any',
+    'any',
+    'any',
+  ]);
+  expect(runbook.traffic.filter(({ isFollowed }) => !isFollowed).map(({ name }) => name)).toEqual(['short', 'Cache']);
 });
 
 test('lines are counted whatever parts their columns', () => {
@@ -226,7 +232,7 @@ test('losses and stalls are booked to their stages', () => {
     verdict: 'fail',
     checks: [move, upgrade].map(({ last }) => ({ id: `step-${last - 1}:depth:invoices`, verdict: 'fail' })),
     traffic: [
-      { step: 1, queue: 'invoices', account: { confirmed: 20, refused: 0, lost: 20 } },
+      { step: runbook.stages[0].first - 1, queue: 'invoices', account: { confirmed: 20, refused: 0, lost: 20 } },
       { step: upgrade.first, queue: 'orders', account: { confirmed: 90, refused: 4, lost: 3 } },
     ],
     stalls: [900, 2500].map((ms) => ({ step: upgrade.first + 3, queue: 'orders', via: null, ms, ended: true })),
