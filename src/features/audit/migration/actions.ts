@@ -17,14 +17,8 @@ import { type MoveStep, MoveSteps } from './move-steps.js';
 import { NodeSteps } from './nodes.js';
 import type { Production } from './production.js';
 import type { ReadAction } from './read-runbook.js';
-import { type Command, FILES, type Nodes } from './runbook.js';
+import { type Command, FILES, type Folder, type Nodes } from './runbook.js';
 import type { StepList } from './step-list.js';
-
-/** The files of a plan, by their plain names. */
-export interface Folder {
-  pathOf(name: string): string;
-  read(name: string): string;
-}
 
 const DELETIONS_AT_ONCE = 8;
 

@@ -14,6 +14,7 @@ export interface Hop {
   readonly nodes: number;
   /** What a full stop forgets, and the runbook declares again. */
   readonly hasTransient: boolean;
+  readonly isInPods: boolean;
 }
 
 /** Under Mnesia these go when the last node stops. Undefined if there are none. */
@@ -33,6 +34,8 @@ export function transientOf({
 function call(verb: 'copy' | 'restore', { to }: Hop): Paragraph['actions'] {
   return [dataCommand({ verb, name: `before-${to}`, folder: USUAL_DATA_FOLDER })];
 }
+
+const WHERE = `Run ${FILES.dataScript} as root, on the node's machine or in a container that mounts its volume. If "rabbitmq-diagnostics status" showed a data directory that is not inside this folder, change it here and in the way back.`;
 
 const STOP = { kind: 'stopNodes' } as const;
 
@@ -70,7 +73,7 @@ export function copyStage(hop: Hop, checks: readonly Paragraph[]): Stage {
         actions: [{ kind: 'stopAll' }, STOP],
       },
       {
-        text: "Copy each node's data. The copy stays on the same disk, and takes as much room as the data.",
+        text: `Copy each node's data. The copy stays on the same disk, and takes as much room as the data.${hop.isInPods ? '' : ` ${WHERE}`}`,
         actions: call('copy', hop),
       },
       ...start(hop, 'Start the nodes, on the version that they ran.'),

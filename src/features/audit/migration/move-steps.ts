@@ -1,11 +1,11 @@
 // Turns a runbook's calls of move.erl into steps.
 import type { FieldTable } from '../../../base/field-table.js';
 import { pathInNode } from '../../../scenario/ctl.js';
-import type { Folder } from './actions.js';
 import type { Refuse } from './admit.js';
 import { MOVE_PROGRAM, type MoveCall, wordsOfCall } from './erlang.js';
 import { labMovesFile, type MovesFile, readMovesFile } from './moves-file.js';
 import { modelOf, type Production } from './production.js';
+import type { Folder } from './runbook.js';
 import { FILES } from './runbook.js';
 
 export interface MoveStep {

@@ -16,6 +16,12 @@ export const FILES = {
   estimates: 'estimates.md',
 } as const;
 
+/** The files of a plan, by their plain names. */
+export interface Folder {
+  pathOf(name: string): string;
+  read(name: string): string;
+}
+
 /** Nodes count from 1. */
 export type Nodes = number | 'every';
 

@@ -88,7 +88,7 @@ function upgrade(
   { hasTransient, site }: { hasTransient: boolean; site: Site | undefined },
 ): Stage[] {
   const { nodes, queues, version } = audited.broker;
-  const hop = { from: hops[hops.indexOf(to) - 1] ?? version, to, nodes, hasTransient };
+  const hop = { from: hops[hops.indexOf(to) - 1] ?? version, to, nodes, hasTransient, isInPods: site !== undefined };
   // With fewer than three members, no node can stop without taking the majority along, and the wait would never end.
   const canSpareOne =
     nodes >= 3 && [...queues.values()].every(({ type, members }) => type === 'classic' || members >= 3);

@@ -3,14 +3,14 @@
 import { UsageError } from '../../../base/errors.js';
 import { commandLine } from '../../../base/formatting.js';
 import type { Named } from '../../../rabbitmq/resources.js';
-import { ActionSteps, type Folder } from './actions.js';
+import { ActionSteps } from './actions.js';
 import type { Refuse } from './admit.js';
 import { Applications } from './applications.js';
 import { goalSteps } from './goal.js';
 import type { Kubectl } from './kubernetes/read.js';
 import type { Production } from './production.js';
 import { type ReadAction, type ReadStage, type ReadWayBack, readRunbook } from './read-runbook.js';
-import { FILES } from './runbook.js';
+import { FILES, type Folder } from './runbook.js';
 import type { PlanService } from './service.js';
 import { StepList } from './step-list.js';
 import type { Traces } from './traces.js';

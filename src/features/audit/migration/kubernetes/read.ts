@@ -4,12 +4,12 @@ import { messageOf } from '../../../../base/errors.js';
 import { versionOfImage } from '../../../../definitions/read/images.js';
 import { isVersion } from '../../../../rabbitmq/versions.js';
 import { FILE_NAME } from '../../../../scenario/ctl.js';
-import type { Folder } from '../actions.js';
 import type { Refuse } from '../admit.js';
 import { type DataCall, dataCommand } from '../data-folder.js';
 import type { Flaws } from '../flaws.js';
 import type { Production } from '../production.js';
 import type { ReadAction } from '../read-runbook.js';
+import type { Folder } from '../runbook.js';
 import { type Action, type Command, FILES } from '../runbook.js';
 import { callInJobs } from './jobs.js';
 import {
@@ -35,6 +35,8 @@ const OPTIONS = {
   patch: { ...TEXT, short: 'p' },
   selector: { ...TEXT, short: 'l' },
 } as const;
+
+const TOPOLOGY = /[/=]messaging-topology-operator$|^(queues|(operator)?policies)\.rabbitmq\.com$/;
 
 interface Line {
   readonly number: number;
@@ -169,9 +171,7 @@ export class Kubectl {
     const { verb, operands, flags, refuse } = line;
     const { namespace, statefulSet, cluster, container } = this.#place;
     const [object = ''] = operands;
-    const isTopology = [...operands, flags.selector].some((word) =>
-      /topology-operator$|^\w+\.rabbitmq\.com$/.test(String(word)),
-    );
+    const isTopology = [...operands.slice(0, 2), flags.selector].some((word) => TOPOLOGY.test(String(word)));
     if (isTopology || verb === 'apply') return this.#topology(line);
     if (namespace !== undefined && flags.namespace !== namespace)
       refuse(`the brokers are in the namespace ${namespace}: give "-n ${namespace}"`);
@@ -200,7 +200,11 @@ export class Kubectl {
     if (verb === 'patch' && object === owner) return this.#patch(line);
     if (verb === 'set' && !cluster && operands.slice(0, 2).join(' ') === `image ${set}`) return this.#setImage(line);
     if (verb === 'scale' && object === set) return this.#scale(line);
-    if (verb === 'delete' && flags.filename) return [];
+    if (verb === 'delete' && flags.filename) {
+      // Only the Jobs may go that way: a Queue would take its messages along.
+      callInJobs(this.#read(flags.filename, refuse), this.#place, this.#nodes, refuse);
+      return [];
+    }
     if (verb === 'delete' && object === 'pod' && operands.length === 2) {
       const node = this.#node(operands[1], line);
       this.#replaced(node, line);

@@ -133,6 +133,8 @@ test.each([
   ['--container=broker', '--container=sidecar', /container is broker/],
   ['-- rabbitmq-diagnostics check_alarms', '-- rm -r /var/lib/rabbitmq', /runs only rabbitmqctl/],
   ['scale statefulset/mq --replicas=0', 'delete pvc data-mq-0', /cannot tell what this does/],
+  ['scale statefulset/mq --replicas=0', 'delete vhosts.rabbitmq.com shop', /cannot tell what this does/],
+  ['delete -f copy-before-4.2.5.json', 'delete -f definitions.json', /must have a Job for each/],
   ['-n shop exec', '--kubeconfig=other -n shop exec', /cannot read this/],
   ['create -f copy', 'create -f ../copy', /one file in the plan's folder/],
 ])('"%s" cannot become "%s"', (from, to, refusal) => {
