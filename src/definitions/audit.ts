@@ -31,6 +31,9 @@ export const ALL_FILES = 'All the files';
 
 const UNLESS_JOINED = 'put that right, or waive this if the nodes do form one cluster';
 
+const NOT_STARTED =
+  'A pass does not show that the containers start: the modes and contents of mounted files, free ports, images and most values of settings are not checked.';
+
 export interface Question extends Given {
   readonly waivers?: readonly Waiver[] | undefined;
   readonly failOn?: Severity | 'never' | undefined;
@@ -109,6 +112,7 @@ function unreadIn(question: Question): Hit[] {
     .filter(({ lacks }) => lacks === undefined || question[lacks] === undefined)
     .map(({ at, cause: detail, needsRendering }) => ({
       ...{ id: 'not-audited', kind: 'file', vhost: null, name: basename(at.file), detail, at },
+      alias: `${basename(at.file)}:${at.line}`,
       isUnwaivable: needsRendering,
     }));
 }
@@ -218,7 +222,11 @@ function auditOnOneVersion(asked: Question): Audited {
     files: question.reading?.files ?? [],
     facts,
     notJudged,
-    notes: [...notesOn(question, broker, facts), ...(imported ? disagreements(asked, imported, broker) : [])],
+    notes: [
+      ...notesOn(question, broker, facts),
+      ...(deployment && verdict === 'pass' ? [NOT_STARTED] : []),
+      ...(imported ? disagreements(asked, imported, broker) : []),
+    ],
     ...judged,
     queues: [...broker.queues.values()].map((queue) => describe(queue, { broker, upgraded, deadLetters })),
   };

@@ -49,7 +49,7 @@ export function doubtOfJoining({ nodes = 1, reading }: Given): Stated<string> | 
 }
 
 export function factsOf(given: Given, conf: Conf): Fact[] {
-  const { keeps, volatile } = given.reading?.deployment ?? {};
+  const { keeps, volatile, renamed } = given.reading?.deployment ?? {};
   const doubt = doubtOfJoining(given);
   const clustering =
     (doubt && { value: 'not shown: the nodes may stay apart', at: doubt.at }) ??
@@ -57,7 +57,8 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
     (given.live && { ...given.live.nodes, value: 'as the nodes list each other' });
   const kept = (what: 'storage' | 'hostname'): Fact => {
     const at = keeps?.[what];
-    const stated = volatile?.loses === what ? { value: 'not kept', at: volatile.at } : at && { value: 'kept', at };
+    const loss = [volatile, renamed].find((each) => each?.loses === what);
+    const stated = loss ? { value: 'not kept', at: loss.at } : at && { value: 'kept', at };
     return factOf(what, undefined, stated, 'kept');
   };
   const queues = [...grouped(given.definitions.queues, ({ at }) => at?.file ?? '').values()].map((alike) => {

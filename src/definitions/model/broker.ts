@@ -55,11 +55,19 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
   const lists = [definitions.queues, definitions.exchanges, definitions.bindings, definitions.policies];
   const uses = grouped(lists.flat(), ({ vhost }) => vhost);
   const vhosts = [...uses.keys()];
-  for (const [name, [first]] of uses) {
+  const { needs = [], isAtBoot } = definitions;
+  // A node that imports at boot makes neither the default vhost nor the default user.
+  const seeded = isAtBoot ? undefined : (settingOf(cluster.conf, 'default_vhost') ?? '/');
+  const users = new Set(definitions.users);
+  for (const { vhost, user, at } of isAtBoot ? needs : []) {
+    const detail =
+      'a permission in it is for a user who is not under "users", so a new node does not boot: add the user';
+    if (user !== undefined && !users.has(user)) note('malformed-entry', 'vhost', { vhost, name: vhost, at }, detail);
+  }
+  for (const [name, [first]] of grouped([...lists.flat(), ...needs], ({ vhost }) => vhost)) {
     const vhost = { vhost: name, name, at: first?.at };
     if (name === definitions.assumedVhost) note('vhost-assumed', 'vhost', vhost);
-    else if (!declared.has(name) && name !== (settingOf(cluster.conf, 'default_vhost') ?? '/'))
-      note('vhost-undeclared', 'vhost', vhost);
+    else if (!declared.has(name) && name !== seeded) note('vhost-undeclared', 'vhost', vhost);
   }
 
   // Before 4.2 the broker looks the name up among the short ones alone. Later it takes the vhost, and not its queues.

@@ -60,7 +60,7 @@ export const BEARING = new Map<string, Values>([
 ]);
 
 const FRACTION: Values = [/^\d+\.\d+$/, 'a number such as 0.6 or 2.0, with a point'];
-const AMOUNT: Values = [/^\d[\d.]* ?[A-Za-z]{0,3}$/, 'a size such as 2GB'];
+const AMOUNT: Values = [/^\d+([kmgtp]i?b?)?$/i, 'a size such as 2GB or 1500MB, with no space or point'];
 const LIMIT: Values = [/^(\d+|infinity)$/, 'a whole number, or infinity'];
 
 /** Other settings that are often set, whose values are checked, and which a rehearsal leaves out. */

@@ -106,9 +106,14 @@ function* branchesOf({ chosen, units }: Branch): Generator<Branch> {
 function headsOf(units: readonly Unit[]): Unit[] {
   const heads = units.filter(isDeployment);
   const placed = units.toSorted((a, b) => Number(!a.cluster?.namespace) - Number(!b.cluster?.namespace));
-  for (const { cluster, files } of placed) {
-    if (cluster && !heads.some((head) => head.cluster && isSame(head.cluster, cluster)))
-      heads.push({ files, cluster, name: [cluster.namespace, cluster.name].filter(Boolean).join('/'), parts: [] });
+  const hasOther = heads.some(({ cluster }) => cluster);
+  const cause =
+    'this names a RabbitmqCluster that is not among the files, while another is: correct the name, or give that one too';
+  for (const unit of placed) {
+    const { cluster, files, resources } = unit;
+    if (!cluster || heads.some((head) => head.cluster && isSame(head.cluster, cluster))) continue;
+    const parts = hasOther ? [unreadable(resources?.[0]?.at ?? { file: fileOf(unit), line: 1 }, cause)] : [];
+    heads.push({ files, cluster, name: [cluster.namespace, cluster.name].filter(Boolean).join('/'), parts });
   }
   return heads;
 }
@@ -134,7 +139,7 @@ function partsOf({ chosen: [head], units }: Branch): Part[] {
   const cause = 'nothing shows that the broker gets this file: mount it, or name it if the broker does get it';
   const isDeployed = head !== undefined && isDeployment(head);
   return [
-    ...(isDeployed ? head.parts : []),
+    ...(head && !units.includes(head) ? head.parts : []),
     ...doubtsOfNamesakes(units),
     ...units.flatMap((unit) => {
       const isStray =

@@ -9,7 +9,7 @@ import type { SourceText } from '../../base/read/text.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import { bootImportOf, nodesIn } from '../model/settings.js';
 import { type SortedCluster, sortIntoClusters } from './apart.js';
-import { ALONE } from './container.js';
+import { ALONE, MAYBE_JOINED } from './container.js';
 import { type Definitions, exportVersions, joinDefinitions } from './definitions.js';
 import { doubtsOfFormation } from './formation.js';
 import { doubtsOfSettings } from './harmless.js';
@@ -108,7 +108,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     deployment && conf ? [...doubtsOfSettings(conf.settings), ...doubtsOfFormation(conf.settings)] : [];
   const unreadable = partsWith([...parts, ...ofSettings], 'unreadable').map((part) => part.unreadable);
   const peers = conf && nodesIn(conf);
-  if (deployment?.clustering?.value === ALONE && peers && peers.value > 1) {
+  if ([ALONE, MAYBE_JOINED].includes(deployment?.clustering?.value ?? '') && peers && peers.value > 1) {
     const cause = `this is for ${peers.value} nodes, and nothing in the deployment joins them: mount it, or give --nodes`;
     unreadable.push({ at: peers.at, cause, lacks: 'nodes' });
   }
@@ -131,7 +131,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     ...(conf?.settings.values() ?? []),
   ];
   return {
-    definitions,
+    definitions: conf && !source && bootImportOf(conf) ? { ...definitions, isAtBoot: true } : definitions,
     conf,
     plugins: enabled.length > 0 ? plugins.map((each) => each.name) : undefined,
     stated: deployment ? { nodes: deployment.nodes?.value, rabbitmq: deployment.rabbitmq?.value } : {},

@@ -15,7 +15,14 @@ import {
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfHooks, doubtsOfKeys, doubtsOfVariable } from './harmless.js';
 import { CAUSES, defaultsAt, MAX_AUDITED_NODES, noStorage, type Part, pluginsAt, unreadable } from './parts.js';
-import { containersIn, doubtsOfClaim, doubtsOfClaims, doubtsOfPod, doubtsOfWriters } from './pod-surroundings.js';
+import {
+  containersIn,
+  doubtsOfClaim,
+  doubtsOfClaims,
+  doubtsOfPod,
+  doubtsOfTemplates,
+  doubtsOfWriters,
+} from './pod-surroundings.js';
 import { nameOf, type Stores } from './workload.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
@@ -158,6 +165,9 @@ export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
   for (const [path, keys] of KNOWN_KEYS)
     yield* doubtsOfKeys(spec.get(...path.split(' ').filter(Boolean)), keys.split(/\s+/));
   yield* doubtsOfClaim(spec.get('persistence'), stores.storage);
+  const set = spec.get('override', 'statefulSet', 'spec');
+  yield* doubtsOfTemplates(set.get('volumeClaimTemplates').items(), nodes);
+  yield* stores.notesOnAccount(set.get('template', 'spec'), resource);
   yield* doubtsOfNeeds(conf, broker);
   yield* doubtsOfOverride(override, broker, stores);
 }

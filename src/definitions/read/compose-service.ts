@@ -269,6 +269,20 @@ export class ComposeService {
     return { written, isWhole };
   }
 
+  /** The single ports of the machine that it takes, such as 5672/tcp. An empty address is every address. */
+  get published(): { readonly port: string; readonly address: string; readonly at: Place }[] {
+    return this.all('ports')
+      .flatMap(listIn)
+      .flatMap((field) => {
+        const long = (key: string): string | undefined => field.get(key).text();
+        const [, address = '', port, protocol = 'tcp'] = field.has('target')
+          ? ['', long('host_ip'), long('published'), long('protocol')]
+          : (/^(?:(.*):)?(\d+):\d+(?:\/(\w+))?$/.exec(field.text() ?? '') ?? []);
+        if (!/^[1-9]\d*$/.test(port ?? '') || address.includes('$')) return [];
+        return { port: `${port}/${protocol}`, address: address.replace(/^0\.0\.0\.0$/, ''), at: field.at };
+      });
+  }
+
   get command(): Container['command'] {
     const fields = ['entrypoint', 'command'].flatMap((key) => this.last(key) ?? []);
     const words = fields.flatMap(listIn).map((each) => each.text());

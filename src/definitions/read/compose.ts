@@ -11,6 +11,7 @@ import {
   type Container,
   changesByOther,
   isWithin,
+  MAYBE_JOINED,
   mountOver,
   NODE_VARIABLE,
   NOT_JOINED,
@@ -21,6 +22,7 @@ import {
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
 import {
+  CAUSES,
   MAX_AUDITED_NODES,
   type Part,
   type ReadContext,
@@ -157,13 +159,13 @@ function doubtOfReach(members: readonly [Member, ...Member[]]): string | false {
 
 function doubtOfList(members: readonly Member[], listed: ReadonlySet<string>): string | false {
   const names = new Set(members.map(({ name }) => name));
-  // A node with one peer is Bitnami's, which joins that seed without being listed itself.
-  const listing = members.filter(({ peers }) => (peers?.value.length ?? 0) > 1);
+  const listing = members.filter(({ peers, isSeeded }) => peers && !isSeeded);
   const isUnlisted = listing.some(({ name = '' }) => !listed.has(name));
   return (
     ([...listed].some((peer) => peer.includes('$')) && 'a variable that the lab cannot fill in names a peer') ||
+    (names.has(undefined) && 'the lab cannot tell the name of each node') ||
     (([...listed].some((peer) => !names.has(peer)) || isUnlisted || names.size < members.length) &&
-      'the peers in the settings are not the brokers of this project') ||
+      'the peers in the settings are not the brokers of this project (of a key that is given twice, the last counts)') ||
     (differ(listing, ({ peers }) => String(peers?.value.toSorted())) && 'the nodes have different lists of peers') ||
     (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled')
   );
@@ -174,7 +176,7 @@ type Size = Pick<StatedDeployment, 'nodes' | 'clustering' | 'doubtOfJoining'> & 
   readonly doubt?: string | false;
 };
 
-function sizeOf(members: readonly [Member, ...Member[]]): Size {
+function sizeOf(members: readonly [Member, ...Member[]], isScripted: boolean): Size {
   const [{ service, replicas }] = members;
   const discovery = members.find((each) => each.discovery)?.discovery;
   const peers = members.find((each) => each.peers)?.peers;
@@ -195,9 +197,11 @@ function sizeOf(members: readonly [Member, ...Member[]]): Size {
   if (!peers)
     return {
       nodes: { value: 1, at },
-      clustering: { value: ALONE, at },
+      clustering: { value: isScripted ? MAYBE_JOINED : ALONE, at },
       doubtOfJoining: { value: NOT_JOINED, at },
-      doubt: replicas === 0 && 'this is scaled to nothing',
+      doubt:
+        (replicas === 0 && 'this is scaled to nothing') ||
+        (isScripted && 'a command that was not read may join this broker to others, and it is judged alone'),
     };
   const listed = new Set(members.flatMap((each) => each.peers?.value ?? []));
   const isOne = members.length === 1 && listed.size === 1;
@@ -218,9 +222,27 @@ function sharedSettings({ settings }: Member): string {
   return JSON.stringify(shared.map(([key, { value }]) => [key, value]).sort());
 }
 
-function partsOf(members: readonly [Member, ...Member[]]): Part[] {
+/** Docker starts no container whose port on the machine is taken. */
+function doubtsOfPorts(members: readonly Member[]): Part[] {
+  const ports = members.flatMap(({ service, replicas }) =>
+    service.published.map((port) => ({ ...port, service, replicas })),
+  );
+  const taken = [...grouped(ports, ({ port }) => port).values()].flatMap((alike) =>
+    alike.filter(
+      ({ service, replicas, address }, index) =>
+        replicas > 1 ||
+        alike
+          .slice(0, index)
+          .some((other) => other.service !== service && (other.address === address || !other.address || !address)),
+    ),
+  );
+  const cause = 'several nodes publish this port of the machine, so only one of them starts: give each its own';
+  return taken.map(({ at }) => unreadable(at, cause));
+}
+
+function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean): Part[] {
   const [first] = members;
-  const { doubt, ...size } = sizeOf(members);
+  const { doubt, ...size } = sizeOf(members, isScripted);
   const kept = (what: 'storage' | 'hostname') =>
     members.every(({ keeps }) => keeps?.[what]) ? first.keeps?.[what] : undefined;
   const losses = members.flatMap(({ volatile }) => volatile ?? []);
@@ -231,6 +253,7 @@ function partsOf(members: readonly [Member, ...Member[]]): Part[] {
     rabbitmq: first.rabbitmq,
     keeps: { storage: kept('storage'), hostname: kept('hostname') },
     volatile: losses.find(({ loses }) => loses === 'storage') ?? losses[0],
+    renamed: members.find((each) => each.renamed)?.renamed,
   };
   const newer = members.find(({ rabbitmq }) => rabbitmq?.value !== first.rabbitmq?.value);
   const other = members.find((each) => sharedSettings(each) !== sharedSettings(first));
@@ -238,6 +261,7 @@ function partsOf(members: readonly [Member, ...Member[]]): Part[] {
     { deployment },
     ...members.flatMap(({ parts }) => parts),
     ...(doubt ? [unreadable(size.clustering?.at ?? deployment.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
+    ...doubtsOfPorts(members),
     ...(newer
       ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
       : []),
@@ -314,11 +338,18 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
   const members = brokers
     .map((service) => memberOf(service, context))
     .map((member, _, all) => withOtherWriters(member, all, others, context));
-  const units = clustersOf(members.map((each) => (isCertain ? each : { ...each, volatile: undefined, keeps: {} }))).map(
+  const isScripted =
+    members.length > 1 &&
+    [...shared, ...members.flatMap(({ parts }) => parts)].some(
+      (part) => 'unreadable' in part && part.unreadable.cause === CAUSES.script,
+    );
+  const units = clustersOf(
+    members.map((each) => (isCertain ? each : { ...each, volatile: undefined, renamed: undefined, keeps: {} })),
+  ).map(
     (cluster): Unit => ({
       files,
       name: cluster[0]?.service.name,
-      parts: [...partsOf(cluster as [Member, ...Member[]]), ...shared],
+      parts: [...partsOf(cluster as [Member, ...Member[]], isScripted), ...shared],
     }),
   );
   return units.length > 0 || shared.length === 0

@@ -6,7 +6,7 @@ import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
 import { type Cookie, cookieOf } from './cookie.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
-import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable } from './harmless.js';
+import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable, READ_ONLY } from './harmless.js';
 import { isNewest, makerOf, versionOfImage } from './images.js';
 import {
   CAUSES,
@@ -44,6 +44,13 @@ export function bearsOnBroker(environment: string): boolean {
     if (name === undefined || /[;&|`]|\$\(/.test(value) || name.includes('COOKIE')) return true;
     return name.endsWith('_ARGS') ? SETTING_ARGUMENT.test(value) : !isHarmlessVariable(`RABBITMQ_${name}`);
   });
+}
+
+/** Whether a rabbitmq-env.conf runs a command, or has a word of the node's name or folders. */
+function mayMoveNode(environment: string): boolean {
+  const lines = environment.split('\n').filter((line) => !/^\s*(#|$)/.test(line));
+  const sign = /[;&|`]|\$\(|(NAME|DIR|BASE|HOME|PREFIX|CONFIG_FILES?)=|-s?name\b|dir\b|-(config|args_file)\b/;
+  return lines.some((line) => !/^\s*(export +)?\w+=/.test(line) || sign.test(line));
 }
 
 export interface MountedFile {
@@ -88,12 +95,14 @@ export interface Container {
   readonly hasImageVolumes: boolean;
 }
 
-export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile'> {
+export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile' | 'renamed'> {
   readonly parts: readonly Part[];
   /** Such as rabbit@host, if it is known. */
   readonly name: string | undefined;
   /** The nodes that it is told to join. */
   readonly peers: Stated<readonly string[]> | undefined;
+  /** Bitnami's entry point joins it to its one peer, which need not list it. */
+  readonly isSeeded: boolean;
   /** The way in which it finds peers that no file lists. */
   readonly discovery: Stated<string> | undefined;
   readonly settings: Conf['settings'];
@@ -118,6 +127,8 @@ type Maker = keyof typeof LAYOUTS;
 
 /** What a cluster of one node has in the place of a way to find peers. */
 export const ALONE = 'none: nothing joins this broker to another';
+
+export const MAYBE_JOINED = 'not shown: a command that was not read may join this broker to others';
 
 export const NOT_JOINED = 'nothing in the files joins this broker to another';
 
@@ -214,11 +225,23 @@ export function importsIn(settings: Conf['settings']): Stated<string>[] {
   });
 }
 
+/** The images have no certificate but the public authorities'. */
+function doubtsOfCertificates(settings: Conf['settings'], mounts: readonly Mount[]): Part[] {
+  const cause =
+    'nothing is mounted at this path, and the broker does not serve TLS or start without the file: mount it';
+  return [...settings].flatMap(([key, { value, file, line }]) => {
+    const isOwn =
+      /(^ssl_options|\.ssl)\.(cacert|cert|key)file$/.test(key) && !/\$\(|^\/etc\/ssl\/certs\/ca-cert/.test(value);
+    return isOwn && !mountOver(tidyPath(value), mounts) ? unreadable({ file, line }, cause) : [];
+  });
+}
+
 /** The settings in the order in which the broker reads them, and then the definitions. */
 function readFiles(container: Container, maker: Maker, made: readonly Part[], context: ReadContext): Part[] {
   const paths = pathsOf(container, maker);
   const left = new Set(container.mounts);
   const parts: Part[] = [];
+  const unread: Mount[] = [];
   const take = (wanted: readonly string[], isAlso: (mount: Mount) => unknown): (MountedFile & { at: Place })[] =>
     [...left].flatMap((mount) => {
       const isThere = wanted.some(
@@ -228,7 +251,10 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
       left.delete(mount);
       const files = mount.files();
       // Bitnami's data volume is often mounted above its settings too, and starts with none.
-      if (!('length' in files) && !isWithin(LAYOUTS[maker].data, mount.target)) parts.push(files);
+      if (!('length' in files) && !isWithin(LAYOUTS[maker].data, mount.target)) {
+        parts.push(files);
+        unread.push(mount);
+      }
       const seen = ('length' in files ? files : []).filter(({ path }) => mountOver(path, container.mounts) === mount);
       return seen.map((file) => ({ ...file, at: mount.at }));
     });
@@ -243,7 +269,8 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
     else if (paths.erlang.includes(path)) {
       if (/\{/.test(source.text.replace(/%.*/g, ''))) parts.push(unreadable(start, CAUSES.erlang));
     } else if (paths.env.includes(path)) {
-      if (bearsOnBroker(source.text)) parts.push(unreadable(start, CAUSES.environment));
+      if (bearsOnBroker(source.text))
+        parts.push(unreadable(start, CAUSES.environment, { mayMoveNode: mayMoveNode(source.text) }));
     } else if (paths.plugins.includes(path)) {
       if (!variableOf(container, 'ENABLED_PLUGINS')) parts.push(...context.held(source, true));
     } else {
@@ -258,12 +285,13 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
   const wanted = imports.map(({ value }) => value);
   const imported = take(wanted, () => false).filter(({ path }) => wanted.some((each) => isWithin(path, each)));
   // Another image may have the file in it, and a mount that was not read has its own doubt.
-  const isWhole =
-    makerOf(container.image.value) && !container.mayHaveOtherMounts && !parts.some((part) => 'unreadable' in part);
+  const isWhole = makerOf(container.image.value) && !container.mayHaveOtherMounts;
   for (const { value: path, at } of isWhole ? imports : []) {
+    if (unread.some(({ target }) => isWithin(path, target) || isWithin(target, path))) continue;
     if (![...files, ...imported].some((file) => file.isCopy || isWithin(file.path, path)))
       parts.push(unreadable(at, CAUSES.unmounted));
   }
+  if (isWhole) parts.push(...doubtsOfCertificates(settings, container.mounts));
   const url = settings.get('definitions.https.url');
   if (url)
     parts.push(
@@ -332,8 +360,12 @@ function storageOf(container: Container, maker: Maker, name: string, isOpen: boo
   const folders = [own, ...others].map(tidyPath);
   const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));
   const mounts = [...container.mounts, ...(hasImageVolumes ? declared : [])];
-  const other = mounts.find(({ isKept, isWorthReading }) => isKept && !isWorthReading);
-  if (isOpen && other) return { data: [] };
+  const other = mounts.find(({ isKept, isWorthReading, doubt }) => isKept && !isWorthReading && doubt !== READ_ONLY);
+  if (isOpen && other && !mountOver(own, mounts)?.isKept) {
+    const cause =
+      'the data is lost with the container, unless what was not read moves it into this volume: if it does, waive this';
+    return { data: [], doubt: unreadable(other.at, cause) };
+  }
   const isGuessed = !makerOf(container.image.value) && own === `${data}/${name}`;
   if (isGuessed && other && !mountOver(own, container.mounts)) {
     const cause = 'the lab does not know where this image keeps its data: if that is in this volume, waive this';
@@ -403,19 +435,30 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     parts.push({ plugins: [] });
 
   const isOpen =
-    container.mayHaveOtherVariables ||
-    [...variables].some(([name, { value }]) => value === undefined && /NODE_?NAME$|_(DIR|BASE)$/.test(name)) ||
-    partsWith(files, 'unreadable').some((part) => part.unreadable.cause === CAUSES.environment);
+    container.mayHaveOtherVariables || partsWith(files, 'unreadable').some((part) => part.unreadable.mayMoveNode);
+  const isUnknown = (sign: RegExp): boolean =>
+    [...variables].some(([name, { value }]) => value === undefined && sign.test(name));
+  const isFolderOpen = isOpen || isUnknown(/_(DIR|BASE)$/);
   const isLong = /^(true|yes|1)$/i.test(variableOf(container, 'USE_LONGNAME')?.value.trim() ?? '');
-  const name = isOpen ? undefined : nodeNameOf(container, maker, isLong);
-  const { data, lost, doubt: ofFolder } = storageOf(container, maker, name?.value ?? 'rabbit', isOpen);
-  const renamed: Volatility | undefined = name?.value.includes(CHANGING)
-    ? {
-        loses: 'hostname',
-        at: name.at,
-        detail: 'neither "hostname" nor the name of the node gives it a host that stays',
-      }
-    : undefined;
+  // What was not read may change these. They are judged all the same, so that its waiver hides nothing else.
+  const name = isUnknown(/NODE_?NAME$/) ? undefined : nodeNameOf(container, maker, isLong);
+  const { data, lost, doubt: ofFolder } = storageOf(container, maker, name?.value ?? 'rabbit', isFolderOpen);
+  const isChanging = name?.value.includes(CHANGING) === true;
+  if (name && isChanging && isOpen)
+    parts.push(
+      unreadable(
+        name.at,
+        'each new container renames the node, unless what was not read names it: if it does, waive this',
+      ),
+    );
+  const renamed: Volatility | undefined =
+    name && isChanging && !isOpen
+      ? {
+          loses: 'hostname',
+          at: name.at,
+          detail: 'neither "hostname" nor the name of the node gives it a host that stays',
+        }
+      : undefined;
 
   const settings = settingsIn(parts);
   const doubts = [
@@ -435,17 +478,21 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   );
   const joins = maker === 'bitnami' && /^queue-/.test(variableOf(container, 'NODE_TYPE')?.value ?? '');
   const seed = joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
+  const wanted = maker === 'bitnami' && !joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
+  if (wanted && wanted.value !== name?.value && !discovery && listed.length === 0)
+    parts.push(unreadable(wanted.at, 'the image joins this node only if RABBITMQ_NODE_TYPE is queue-disc: set that'));
   const plugin = /k8s|consul|etcd|aws/.exec(discovery?.value ?? '')?.[0];
   const enabled = partsWith(parts, 'plugins');
   const names = enabled.flatMap(({ plugins }) => plugins.map((each) => each.name));
-  if (discovery && plugin && enabled.length > 0 && !names.includes(`rabbitmq_peer_discovery_${plugin}`)) {
-    const cause = `nothing enables rabbitmq_peer_discovery_${plugin}, without which the nodes do not find each other: enable it`;
+  if (discovery && plugin && !names.includes(`rabbitmq_peer_discovery_${plugin}`)) {
+    const cause = `nothing ${enabled.length > 0 ? '' : 'that the lab could read '}enables rabbitmq_peer_discovery_${plugin}, without which the nodes do not find each other: enable it`;
     parts.push(unreadable(discovery.at, cause));
   }
   const [first] = listed.map(([, { file, line }]) => ({ file, line }));
   const peers = first
     ? { value: listed.map(([, { value }]) => filledIn(value, container)), at: first }
     : seed && { ...seed, value: [seed.value] };
+  const ofLength = name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong);
   return {
     parts,
     rabbitmq,
@@ -454,11 +501,13 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     cookie: cookieOf(container.environment, maker),
     lookup: lookupOf(container, settings),
     data,
-    doubtOfName: name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong),
+    doubtOfName: ofLength && isOpen ? `as far as the lab could read, ${ofLength}` : ofLength,
+    renamed,
+    isSeeded: !first && seed !== undefined,
     volatile: lost ?? renamed,
     keeps: {
-      storage: doubts.length > 0 ? undefined : data[0]?.mount.at,
-      hostname: renamed || !isNamed ? undefined : name?.at,
+      storage: doubts.length > 0 || isFolderOpen ? undefined : data[0]?.mount.at,
+      hostname: isChanging || isOpen || !isNamed ? undefined : name?.at,
     },
     peers,
     discovery,

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { unescape as decoded } from 'node:querystring';
 import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../base/errors.js';
@@ -94,6 +95,16 @@ export interface Definitions {
   readonly slips: readonly Slip[];
   readonly altered: readonly Altered[];
   readonly unread: ReadonlyMap<Unread, number>;
+  /** The settings import a file of these at boot. */
+  readonly isAtBoot?: true;
+  /** The digests of the users' names. */
+  readonly users?: readonly string[];
+  /** What each permission and parameter needs to exist. `user` is a digest too. */
+  readonly needs?: readonly (Written & { readonly vhost: string; readonly user: string | undefined })[];
+}
+
+function digestOf(name: unknown): string | undefined {
+  return typeof name === 'string' ? createHash('sha256').update(name).digest('base64') : undefined;
 }
 
 const UNREAD_LISTS = {
@@ -396,11 +407,36 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
   }
   for (const [key, what] of Object.entries(UNREAD_LISTS)) count(what, [json[key] ?? []].flat().length);
 
+  const entriesOf = (list: string): (Written & { fields: FieldTable })[] =>
+    [json[list]]
+      .flat()
+      .flatMap((fields, index) => (isTable(fields) ? { fields, at: source.placeOf(list, index) } : []));
+  const users = entriesOf('users').flatMap(({ fields }) => digestOf(fields.name) ?? []);
+  const needs = ['permissions', 'topic_permissions', 'parameters']
+    .flatMap(entriesOf)
+    .flatMap(({ fields: { vhost, user }, at }) =>
+      typeof vhost === 'string' ? { vhost: source.redact(vhost), user: digestOf(user), at } : [],
+    );
+
   const vhosts = root.list('vhosts').map((entry) => vhost(entry, entry.needed('name')));
   if (assumedVhost !== undefined && !vhosts.some(({ name }) => name === ownVhost)) vhosts.push(vhost(root, ownVhost));
   const version = String([json.rabbitmq_version, json.rabbit_version].find((each) => typeof each === 'string'));
   const exportedFrom = /^\d{1,3}\.\d{1,3}\.\d{1,4}/.exec(version)?.[0];
-  return { exportedFrom, vhosts, queues, exchanges, bindings, policies, links, assumedVhost, slips, altered, unread };
+  return {
+    exportedFrom,
+    vhosts,
+    queues,
+    exchanges,
+    bindings,
+    policies,
+    links,
+    assumedVhost,
+    slips,
+    altered,
+    unread,
+    users,
+    needs,
+  };
 }
 
 /** The oldest first, so that the order of the files decides nothing. */
@@ -430,6 +466,8 @@ export function joinDefinitions(all: readonly Definitions[]): Definitions {
     slips: all.flatMap((each) => each.slips),
     altered: all.flatMap((each) => each.altered),
     unread,
+    users: all.flatMap((each) => each.users ?? []),
+    needs: all.flatMap((each) => each.needs ?? []),
   };
 }
 

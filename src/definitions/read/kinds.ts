@@ -50,6 +50,7 @@ export function detectFormat(
   const terms = linesOf(text, /%.*/).join(' ');
   if (/^\[[\s\w,']*\]\s*\.$/.test(terms))
     return isNamed || /rabbit/.test(terms) || name === 'enabled_plugins' ? 'plugins' : undefined;
+  if (/^\[[\s\w,']*\]$/.test(terms) && (/rabbitmq_/.test(terms) || name === 'enabled_plugins')) return 'plugins';
   if (/^\[\s*\{\s*[a-z']/.test(terms))
     return isNamed || /\{\s*(rabbit|ra\b|aten\b)/.test(terms) || /^(advanced|rabbitmq)\.config$/.test(name)
       ? 'erlang'

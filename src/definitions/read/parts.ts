@@ -28,6 +28,8 @@ export interface StatedDeployment {
   readonly keeps?: Readonly<Partial<Record<Volatility['loses'], Place | undefined>>>;
   /** Why a broker starts empty in a new container, if the file shows that it does. */
   readonly volatile?: Volatility | undefined;
+  /** Why a new container renames a node, also where it loses its storage. */
+  readonly renamed?: Volatility | undefined;
   readonly pods?: PodHabits | undefined;
   readonly statefulSet?: StatedSet | undefined;
 }
@@ -95,6 +97,8 @@ export interface UnreadablePart {
   readonly lacks?: 'rabbitmq' | 'nodes';
   /** The team's own tool gives the exact answer, so no waiver stands in for it. */
   readonly needsRendering?: true;
+  /** It can give the node another name or data folder. */
+  readonly mayMoveNode?: boolean;
 }
 
 export type Part =

@@ -148,6 +148,13 @@ export function doubtsOfClaims(claims: readonly Field[], storage: readonly Field
   return specs.flatMap((spec) => [...doubtsOfKeys(spec, CLAIM_KEYS), ...doubtsOfClaim(spec, storage)]);
 }
 
+/** A volume is bound to one claim, and each pod gets a claim of its own from a template. */
+export function doubtsOfTemplates(templates: readonly Field[], replicas: number): Part[] {
+  const cause = 'only the claim of one pod can get this volume, so the other pods never start: remove "volumeName"';
+  const names = replicas > 1 ? templates.map((each) => each.get('spec', 'volumeName')) : [];
+  return names.flatMap((name) => (name.text() ? unreadable(name.at, cause) : []));
+}
+
 function doubtOfService(workload: Field, services: readonly Field[]): string | undefined {
   if (services.length === 0) return 'the Service that gives the pods their names is not among the files';
   if (services.some((each) => each.get('spec', 'clusterIP').value !== 'None'))

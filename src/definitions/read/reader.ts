@@ -180,7 +180,10 @@ class Reader implements ReadContext {
         .flatMap((line, index) =>
           pluginsAt(pinned ?? { file, line: index + 1 }, line.replace(/%.*/, '').match(/\w+/g) ?? []),
         );
-      return [{ plugins: names }];
+      const isEnded = text.replace(/%.*/g, '').trimEnd().endsWith('.');
+      const cause =
+        'the list of plugins lacks its final dot, without which the broker does not start: end it with "]."';
+      return [{ plugins: names }, ...(isEnded ? [] : [unreadable(lineOf(/\]/), cause)])];
     }
     if (kind === 'conf') {
       if (text.length > MAX_CONF_MEGABYTES * 1e6)

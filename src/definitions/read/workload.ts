@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { grouped } from '../../base/grouped.js';
+import { placeName } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { type Field, heldAt } from '../../base/read/yaml.js';
 import { ACCESS_KINDS, type ApiClient, doubtOfAccess } from './api-access.js';
@@ -36,6 +37,7 @@ import {
   doubtsOfClaims,
   doubtsOfPod,
   doubtsOfSurge,
+  doubtsOfTemplates,
   doubtsOfWriters,
   LASTING_VOLUMES,
   MACHINE,
@@ -109,6 +111,20 @@ export class Stores {
       for (const each of found) this.used.add(each);
       return found;
     });
+  }
+
+  /** An account is often made apart from the workload, so one that is missing is no doubt. */
+  notesOnAccount(pod: Field, user: Field): Part[] {
+    const account = pod.get(pod.has('serviceAccountName') ? 'serviceAccountName' : 'serviceAccount');
+    const name = account.text() || 'default';
+    const isIt = (each: Field): boolean =>
+      each.get('kind').value === 'ServiceAccount' && isSame(nameOf(each), { ...nameOf(user), name });
+    if (name === 'default' || this.#access.some(isIt)) return [];
+    return [
+      {
+        note: `The ServiceAccount at ${placeName(account.at)} is not among the files. It is assumed to exist, since no pod is made without it.`,
+      },
+    ];
   }
 
   doubtOfNetwork(user: Field): string | undefined {
@@ -510,6 +526,10 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   ];
   const replicas = resource.get('spec', 'replicas');
   const count = replicas.count(MAX_AUDITED_NODES) ?? 1;
+  parts.push(
+    ...doubtsOfTemplates(resource.get('spec', 'volumeClaimTemplates').items(), count),
+    ...stores.notesOnAccount(pod.spec, resource),
+  );
   const joining = node.discovery ?? node.peers;
   const isExact = !parts.some((part) => 'unreadable' in part && !part.unreadable.lacks);
   const isApart = !joining && isExact;
@@ -523,20 +543,19 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const apart = joining
     ? (node.peers && node.peers.value.length !== count && MISCOUNTED) ||
       (node.discovery && node.discovery.value !== 'k8s' && 'the lab cannot tell which peers this discovery finds') ||
-      (isExact &&
-        !pod.sharesCookie(field, node) &&
+      (!pod.sharesCookie(field, node) &&
         'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
       doubtOfNames(resource, pod.spec, node, services) ||
       (client && stores.doubtOfAccess(client, resource)) ||
       stores.doubtOfNetwork(resource)
-    : isApart && NOT_JOINED;
+    : NOT_JOINED;
   const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
-  const { rabbitmq, volatile } = node;
+  const { rabbitmq, volatile, renamed } = node;
   const keeps = { ...node.keeps, ...(ofData.length > 0 && { storage: undefined }) };
   return [
     {
       deployment: {
-        ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile },
+        ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile, renamed },
         nodes: count === 0 ? undefined : { value: isApart ? 1 : count, at: replicas.at },
         doubtOfJoining: apart ? { value: apart, at: replicas.at } : undefined,
         clustering: joining || isApart ? { value: how, at: (joining ?? resource).at } : undefined,

@@ -367,6 +367,7 @@ export const FINDING_IDS = Object.keys(RULES) as [FindingId, ...FindingId[]];
 
 /** The findings that each makes needless, of the same subject. None is more severe than the one that replaces it. */
 export const REPLACES: Partial<Record<FindingId, readonly FindingId[]>> = {
+  'storage-not-kept': ['hostname-not-kept'],
   'mirroring-refused': ['mirroring-deprecated'],
   'non-durable-queue': ['auto-delete-queue', 'lazy-mode'],
   'dead-letter-nowhere': ['dead-letter-at-most-once'],

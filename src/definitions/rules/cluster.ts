@@ -44,10 +44,12 @@ function checkPartitions({ conf, queues }: Broker): Hit[] {
 }
 
 export function checkDeployment(deployment: StatedDeployment | undefined): Hit[] {
-  if (!deployment?.volatile) return [];
-  const { loses, at, detail } = deployment.volatile;
-  const id = loses === 'storage' ? 'storage-not-kept' : 'hostname-not-kept';
-  return [{ id, kind: 'file', vhost: null, name: basename(at.file), detail, at }];
+  const { volatile, renamed } = deployment ?? {};
+  const losses = [volatile ?? [], (volatile?.loses === 'storage' && renamed) || []].flat();
+  return losses.map(({ loses, at, detail }) => {
+    const id = loses === 'storage' ? 'storage-not-kept' : 'hostname-not-kept';
+    return { id, kind: 'file', vhost: null, name: basename(at.file), detail, at };
+  });
 }
 
 export function checkCluster(broker: Broker): Hit[] {

@@ -48,6 +48,7 @@ test.each([
     { nodes: 3, rabbitmq: '3.13.7' },
     [
       'non-durable-queue labels rendered.yaml:45',
+      'vhost-undeclared / rendered.yaml:44',
       'mirrors-split cluster_partition_handling undefined:undefined',
       'mirroring-deprecated ha rendered.yaml:42',
       'no-pre-stop-hook rendered.yaml rendered.yaml:10',
@@ -61,6 +62,7 @@ test.each([
     [
       'storage-not-kept compose.yaml compose/compose.yaml:11',
       'non-durable-queue labels compose/rabbitmq/definitions.json:6',
+      'vhost-undeclared / compose/rabbitmq/definitions.json:5',
       'delivery-limit-drops parcels compose/rabbitmq/definitions.json:5',
       'import-before-peers load_definitions compose/rabbitmq/rabbitmq.conf:2',
     ],

@@ -379,7 +379,7 @@ test('resources of the topology operator are not the file that a broker imports 
     'q.yaml': stringify({ apiVersion: 'rabbitmq.com/v1beta1', kind: 'Queue', spec }),
   };
   expect(answersOf(files)).toEqual([OPEN]);
-  expect(answersOf({ ...files, 'd.json': ORDERS })).toEqual([PASS]);
+  expect(answersOf({ ...files, 'd.json': { ...ORDERS, vhosts: [{ name: '/' }] } })).toEqual([PASS]);
 });
 
 test("two brokers' exports are judged apart even if both are named, so that neither fills a gap of the other", () => {

@@ -381,6 +381,83 @@ test.each([
   expect(outcomeOf(files)).toContain(isShared ? 'it passes' : 'share an Erlang cookie');
 });
 
+const ENV = './env:/etc/rabbitmq/rabbitmq-env.conf';
+const withEnv = (env, volumes, more) => ({
+  each: () => ({ volumes: [CONF, ENV, ...volumes], ...more }),
+  files: { env },
+});
+const TLS = 'SERVER_ADDITIONAL_ERL_ARGS="-proto_dist inet_tls"';
+const OF_ENV = { finding: 'not-audited', name: 'env:1', reason: 'We read it.' };
+
+test.each([
+  ['fail', 'storage-not-kept', withEnv(TLS, ['logs:/var/log/rabbitmq'])],
+  ['inconclusive', 'moves it into this volume', withEnv('. /etc/more', ['logs:/var/log/rabbitmq'])],
+  ['inconclusive', 'one data folder', withEnv('. /etc/more', ['one:/var/lib/rabbitmq'], { hostname: 'mq' })],
+  ['inconclusive', 'renames the node', withEnv('. /etc/more', ['one:/var/lib/rabbitmq'], { hostname: undefined })],
+  ['pass', 'does not show that the containers start', withEnv(TLS, ['one:/var/lib/rabbitmq'])],
+])('the waiver of one doubt leaves the rest judged: %s, %s', (verdict, words, how) => {
+  const [audit] = auditsOf(project(how), { waivers: [OF_ENV] });
+  expect([audit.verdict, audit.unusedWaivers]).toEqual([verdict, []]);
+  expect(JSON.stringify([audit.findings, audit.notes])).toContain(words);
+});
+
+test('lost storage does not hide a lost host name', () => {
+  const files = { 'compose.yaml': 'services: {mq: {image: "rabbitmq:4.2.5"}}' };
+  const [{ facts, findings }] = auditsOf(files, { waivers: [{ finding: 'storage-not-kept', reason: 'We know.' }] });
+  expect(facts).toContainEqual(expect.objectContaining({ fact: 'hostname', value: 'not kept' }));
+  expect(findings).toMatchObject([{ id: 'hostname-not-kept' }]);
+});
+
+const setting = (line) => ({ conf: `${peers((n) => `rabbit@mq${n}`)}${line}` });
+const mounting = (name, text) => ({
+  each: (n) => ({ volumes: [...dataIn(`data${n}`).volumes, `./${name}:/etc/rabbitmq/${name}`] }),
+  files: { [name]: text },
+});
+const importing = (lists) => ({
+  ...setting('load_definitions = /etc/rabbitmq/d.json'),
+  ...mounting('d.json', { vhosts: [{ name: '/' }], users: [{ name: 'app' }], ...lists }),
+});
+
+test.each([
+  ['given twice', { conf: NODES.replace(/\.\d =/g, '.1 =').replaceAll('@node', '@mq') }],
+  ['setting-stops-boot', setting('disk_free_limit.absolute = 2 GB')],
+  ['it passes', setting('disk_free_limit.absolute = 2GB')],
+  ['nothing is mounted', setting('ssl_options.keyfile = /certs/key.pem')],
+  ['it passes', { ...setting('ssl_options.keyfile = /etc/rabbitmq/key.pem'), ...mounting('key.pem', 'x') }],
+  ['only one of them starts', { each: () => ({ ports: ['5672:5672'] }) }],
+  ['only one of them starts', { each: () => ({ ports: [{ target: 5672, published: '5672' }] }) }],
+  ['it passes', { each: (n) => ({ ports: [`127.0.0.${n}:5672:5672`, `1567${n}:15672`, 4369] }) }],
+  ['final dot', mounting('enabled_plugins', '[rabbitmq_management]')],
+  ['it passes', importing({ permissions: [{ user: 'app', vhost: '/' }] })],
+  ['vhost-undeclared', importing({ permissions: [{ user: 'app', vhost: 'prod' }] })],
+  ['vhost-undeclared', importing({ parameters: [{ component: 'vhost-limits', vhost: 'prod' }] })],
+  ['vhost-undeclared', importing({ vhosts: [], exchanges: [{ name: 'x', vhost: '/', type: 'topic' }] })],
+  ['malformed-entry', importing({ topic_permissions: [{ user: 'guest', vhost: '/' }] })],
+  [
+    'may join this broker',
+    { conf: 'heartbeat = 5', each: (n) => (n > 1 ? { entrypoint: '/join-entrypoint.sh' } : {}) },
+  ],
+])('nodes that would not start or join: %s (%#)', (outcome, how) => {
+  expect(outcomeOf(project(how))).toContain(outcome);
+});
+
+test("Bitnami's node joins no seed without a type", () => {
+  const environment = { RABBITMQ_CLUSTER_NODE_NAME: 'rabbit@seed' };
+  const mq = { image: 'bitnami/rabbitmq:3.13.7', environment, volumes: ['data:/bitnami/rabbitmq/mnesia'] };
+  expect(outcomeOf({ 'compose.yaml': stringify({ services: { mq } }) })).toContain('RABBITMQ_NODE_TYPE');
+});
+
+test('what pods need and the files lack is named', () => {
+  const onOne = manifests(({ spec }) => assign(spec.volumeClaimTemplates[0], { spec: { volumeName: 'one' } }));
+  expect(outcomeOf(onOne)).toContain('remove "volumeName"');
+  const [{ notes }] = auditsOf(manifests(({ pod }) => assign(pod, { serviceAccountName: 'mq' })));
+  expect(notes.join()).toContain('assumed to exist');
+  const own = (kind, spec) => resource(kind, { apiVersion: 'rabbitmq.com/v1beta1', spec });
+  const queue = own('Queue', { name: 'q', type: 'quorum', durable: true, rabbitmqClusterReference: { name: 'other' } });
+  const audits = auditsOf(yamlOf([own('RabbitmqCluster', { image: 'rabbitmq:4.2.5' }), queue]));
+  expect(audits.map(({ verdict }) => verdict)).toEqual(['pass', 'inconclusive']);
+});
+
 const RULE = { apiGroups: [''], resources: ['endpoints'], verbs: ['get'] };
 
 function access() {
