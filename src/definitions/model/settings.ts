@@ -107,6 +107,8 @@ export function bootProblem(key: string, setting: Setting, version: string, conf
     if (includes.length === 0 && !(hasNodes && settings.has(`${under}.recover`)))
       return `it needs ${under}.nodes.NAME and ${under}.recover`;
   }
+  // Before 3.13 the schema takes any text for these sizes.
+  if (CHECKED.get(key) === AMOUNT && !isFrom(version, '3.13')) return undefined;
   const [pattern, wanted] = BEARING.get(key) ?? CHECKED.get(key) ?? [];
   return pattern && !pattern.test(setting.value) && !isSubstituted(setting) ? `it takes ${wanted}` : undefined;
 }
