@@ -25,7 +25,7 @@
 
 -record(tracked_connection, {id, node, vhost, name, pid, protocol, type, peer_host, peer_port, username, connected_at}).
 -record(batch, {number, vhost, holding, names, held, fields}).
--record(pump, {from, to, change, queues, expected, sent = 0, pending = #{}, idle_ms = 0}).
+-record(pump, {from, to, change, queues, expected, room, sent = 0, pending = #{}, idle_ms = 0}).
 
 main(Verb, File, Which) ->
     try
@@ -40,7 +40,8 @@ main(Verb, File, Which) ->
             stop("An earlier command still runs in the broker. Let it end, and run this one again.", []),
         try run(Verb, Plan, batches(Plan, Which)) after global:del_lock(Lock, Nodes) end
     catch
-        throw:{stop, Problems} -> exit(unicode:characters_to_binary(lists:join("\n", at_most(Problems))))
+        throw:{stop, Problems} -> exit(unicode:characters_to_binary(lists:join("\n", at_most(Problems))));
+        error:Error:Stack -> exit(unicode:characters_to_binary(crashed(Error, Stack)))
     end.
 
 run(<<"check">>, Plan, Batches) ->
@@ -420,9 +421,10 @@ at_work(#batch{vhost = VHost, held = Held}, Connections) ->
                       queues(VHost, Held))).
 
 open(#batch{vhost = VHost} = Batch, Limit) ->
-    ok = case {Limit, lists:keydelete(<<"max-connections">>, 1, rabbit_vhost_limit:list(VHost))} of
-             {null, []} -> rabbit_vhost_limit:clear(VHost, ?USER);
-             {null, Others} -> rabbit_vhost_limit:set(VHost, Others, ?USER);
+    ok = case {Limit, lists:keytake(<<"max-connections">>, 1, rabbit_vhost_limit:list(VHost))} of
+             {null, false} -> ok;
+             {null, {value, _, []}} -> rabbit_vhost_limit:clear(VHost, ?USER);
+             {null, {value, _, Others}} -> rabbit_vhost_limit:set(VHost, Others, ?USER);
              _ -> rabbit_vhost_limit:update_limit(VHost, <<"max-connections">>, Limit, ?USER)
          end,
     shovels(Batch, "Started", fun(Id, Definition) -> {adjust, [Id, Definition]} end).
@@ -514,7 +516,7 @@ return(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Limit) ->
     took("Returned ~b messages", lists:sum([Count || Count <- Results, is_integer(Count)]), Began),
     %% Only its consumers can make room in a full queue.
     open(Batch, Limit),
-    demand([[Problem, " The vhost is open. If the queue is full, start its consumers. Then run this command again."]
+    demand([[Problem, " The vhost is open: let consumers make room, or purge the rest if you do not need them. Then run this command again."]
             || {refused, Problem} <- Results]),
     enter(Batch, ready, null).
 
@@ -530,7 +532,7 @@ pump(From, To, Change) ->
                          prefetch_count => Window, consumer_tag => ?USER, exclusive_consume => false, args => [],
                          ok_msg => undefined, acting_user => ?USER},
             {ok, Queues} = rabbit_queue_type:consume(From, Consumer, rabbit_queue_type:init()),
-            pump(#pump{from = From, to = To, change = Change, queues = Queues, expected = Count})
+            pump(#pump{from = From, to = To, change = Change, queues = Queues, expected = Count, room = room(To)})
     end.
 
 pump(#pump{from = From, to = To, queues = Queues, sent = Sent, expected = Expected, pending = Pending, idle_ms = Idle} = Pump) ->
@@ -548,10 +550,14 @@ pump(#pump{from = From, to = To, queues = Queues, sent = Sent, expected = Expect
             {0, _} ->
                 {ok, _} = rabbit_queue_type:cancel(From, ?USER, undefined, ?USER, Queues),
                 Sent;
+            {_, _} when Pump#pump.room =:= none -> refused(Pump);
             _ when Idle > ?PATIENCE_MS -> interrupted(From, To);
             _ -> pump(Pump#pump{idle_ms = Idle + Wait})
         end
     end.
+
+refused(#pump{from = From, to = To}) ->
+    throw({refused, text("~ts takes no more messages, and the rest stay in ~ts.", [named(To), lower(named(From))])}).
 
 interrupted(From, To) ->
     stop("~ts or ~ts has failed, or does not answer. Run this command again.", [named(From), lower(named(To))]).
@@ -569,12 +575,19 @@ act({settled, _, Numbers}, #pump{from = From, queues = Queues, pending = Pending
             {ok, Next, Actions} = rabbit_queue_type:settle(amqqueue:get_name(From), complete, ?USER, Ids, Queues),
             acts(Actions, Pump#pump{queues = Next, pending = maps:without(Numbers, Pending)})
     end;
-act({rejected, _, _}, #pump{from = From, to = To}) ->
-    throw({refused, text("~ts refuses a message, which stays in ~ts.", [named(To), lower(named(From))])});
+act({rejected, _, _}, Pump) ->
+    refused(Pump);
 act(_, Pump) ->
     Pump.
 
-forward({_, Pid, Id, _, Message}, #pump{from = From, to = To, change = Change, queues = Queues, sent = Sent, pending = Pending} = Pump) ->
+%% Duplicates can take a queue over its limit, and it would then drop its oldest messages.
+forward({_, _, _, _, Message} = Delivery, #pump{room = Room} = Pump) ->
+    case {Room, mc:size(Message)} of
+        {{Count, Bytes}, {_, Size}} when Count > 0, Bytes >= Size -> send(Delivery, Pump#pump{room = {Count - 1, Bytes - Size}});
+        _ -> Pump#pump{room = none}
+    end.
+
+send({_, Pid, Id, _, Message}, #pump{from = From, to = To, change = Change, queues = Queues, sent = Sent, pending = Pending} = Pump) ->
     %% No alarm holds up a sender inside the broker.
     Sent rem ?WINDOW_MESSAGES =:= 0 andalso
         await(fun() -> [text("There is an alarm: ~0tp. End it, and run this command again.", [A]) || {A, _} <- rabbit_alarm:get_alarms()] end),
@@ -604,6 +617,15 @@ backlog(Q) ->
         _ -> stop("~ts does not answer.", [named(Q)])
     end.
 
+%% How many more messages and bytes its length limits allow.
+room(Q) ->
+    Limit = fun(Key) ->
+                    Argument = [Value || {_, Value} <- [rabbit_misc:table_lookup(amqqueue:get_arguments(Q), <<"x-", Key/binary>>)]],
+                    lists:min([1 bsl 62 | [Value || Value <- [rabbit_policy:get(Key, Q) | Argument], is_integer(Value)]])
+            end,
+    {Count, Bytes} = backlog(Q),
+    {Limit(<<"max-length">>) - Count, Limit(<<"max-length-bytes">>) - Bytes}.
+
 queues(VHost, Names) -> [Q || Name <- Names, {ok, Q} <- [rabbit_amqqueue:lookup(rabbit_misc:r(VHost, queue, Name))]].
 
 queue(VHost, Name) ->
@@ -629,7 +651,7 @@ each(Function, [Item | Items], Running, Results, []) when Running < ?AT_ONCE ->
                        Parent ! {?MODULE, try {ok, Function(Item)}
                                           catch throw:{stop, Problems} -> {stop, Problems};
                                                 throw:{refused, Problem} -> {stop, [Problem]};
-                                                _:Error:Stack -> {stop, [text("~0tP, in ~0tP. Run this command again.", [Error, 12, hd(Stack), 6])]}
+                                                _:Error:Stack -> {stop, [crashed(Error, Stack)]}
                                           end}
                end),
     each(Function, Items, Running + 1, Results, []);
@@ -657,6 +679,8 @@ demand(Problems) -> throw({stop, lists:uniq(Problems)}).
 stop(Format, Arguments) -> demand([text(Format, Arguments)]).
 
 stale(Format, Arguments) -> text(Format ++ ". Write the plan again from a fresh export.", Arguments).
+
+crashed(Error, [Place | _]) -> text("~0tP, in ~0tP. Run this command again.", [Error, 12, Place, 9]).
 
 at_most(Problems) when length(Problems) =< ?MOST_NAMED -> Problems;
 at_most(Problems) -> lists:sublist(Problems, ?MOST_NAMED) ++ [text("And ~b more.", [length(Problems) - ?MOST_NAMED])].

@@ -119,6 +119,6 @@ export async function outage() {
 
   const stopped = await onCluster(files, (sh, cluster) => byRunbook(sh, cluster, stages, names));
   const floor = await onCluster(files, async (sh) => Number(await sh('rabbitmqctl eval "$0" /', DELETE_AND_DECLARE)));
-  const what = `applications stopped to move ${names.length} queues in ${stages.length} batches / deleting and declaring them`;
+  const what = `applications stopped to move ${names.length} queues / deleting and declaring them`;
   return [ratio(what, [[stopped, floor]], 's', 'at most 2', (r) => r <= 2)];
 }

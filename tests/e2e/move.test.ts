@@ -20,6 +20,7 @@ const QUEUES = {
   Stays: { ...toEvents, 'x-queue-type': 'quorum', 'x-single-active-consumer': true },
   Classic: {},
   outbox: {},
+  capped: { 'x-max-length': 3 },
   [LONG]: {},
 };
 const shovel = (name) => ({
@@ -188,6 +189,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('later', 'order.wait', 50, 'waits', { expiration: DAY });
   await publish('later', 'nowhere', 5, 'copied', { BCC: ['order.wait'] });
   await publish('later', 'order.stays', 10, 'stays');
+  await publish('', 'capped', 3, 'oldest');
   await sh(program('prepare'));
   await sh(lineOf('set_policy .*interim'));
 
@@ -201,7 +203,19 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('amq.fanout', '', 10, 'federated', {}, '/');
   await put('moves.json', read('moves.json'));
   expect(await refusal(program('tidy'))).toMatch(/batch 1 was interrupted/);
+  // As after an interruption, the holding queue has more than fits, and the queue would drop its oldest for them.
+  await api('PUT', `permissions/migration-holding-1/${management.username}`, { configure: '', write: '.*', read: '' });
+  await publish('', 'capped', 2, 'again', {}, 'migration-holding-1');
+  expect(await refusal(program('undo'))).toMatch(/The queue capped .* takes no more messages/);
+  const take = (count) =>
+    using(async (channel) => {
+      const bodies = [];
+      while (bodies.length < count) bodies.push(String((await channel.get('capped', { noAck: true })).content));
+      return bodies;
+    });
+  expect(await take(3)).toEqual(['oldest 0', 'oldest 1', 'oldest 2']);
   await sh(program('undo'));
+  expect(await take(2)).toEqual(['again 0', 'again 1']);
   expect(await types()).toEqual(before);
   await expect
     .poll(async () => (await using((channel) => channel.checkQueue('work'))).messageCount, { timeout: 30_000 })

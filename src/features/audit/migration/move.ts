@@ -48,7 +48,7 @@ function partsOf(batch: Batch, interim: readonly WrittenPolicy[], holding: strin
     actions: [{ kind: 'stop', vhost }],
   };
   const start: Paragraph = {
-    text: 'Start the applications. They need no change.',
+    text: 'Start the applications. They can declare their queues as before.',
     actions: [{ kind: 'start', vhost }],
   };
   const tidy: Paragraph = {
@@ -81,7 +81,7 @@ function partsOf(batch: Batch, interim: readonly WrittenPolicy[], holding: strin
       text: sentences(
         'Move the queues.',
         shovels.length > 0 &&
-          `The command stops your ${shovels.length === 1 ? 'shovel' : 'shovels'} ${listed(shovels.map(({ name }) => name))} first, and starts each again at the end.`,
+          `The command stops your ${shovels.length === 1 ? 'shovel' : 'shovels'} ${listed(shovels.map(({ name }) => name))} first, and starts ${shovels.length === 1 ? 'it' : 'them'} again at the end.`,
         "It sets the vhost's limit of connections to 0, and closes those that are left, which also pauses its federation links. It holds the messages, replaces each queue once that is empty and unused, returns the messages, and gives the vhost its old limit.",
         alsoHeld.length > 0 &&
           `It also holds the messages of these queues, since their dead letters may go to one that will be missing for a while: ${namesOf(alsoHeld)}.`,
@@ -113,7 +113,7 @@ export function movesOf(audited: Audited, corrected: CorrectedDefinitions, batch
       title: `Move ${counted(queues.length, 'queue')} of the vhost ${vhost}${which}`,
       parts: partsOf(batch, interim[index] ?? [], holdingVhost(number, corrected), audited),
       wayBack: sentences(
-        'Until mirroring ends, the steps at the end of this stage undo it from any point, and lose no message. They stop the applications once more. If you have not begun the move itself, you need only the steps that follow the start of the applications.',
+        'Until mirroring ends, its way back undoes this stage from any point, and loses no message. It stops the applications once more. If you have not begun the move itself, you need only those of its steps that follow the start of the applications.',
         batches.length > 1 && 'The cluster can stay as it is after any batch, for as long as you like.',
       ),
     };

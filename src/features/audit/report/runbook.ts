@@ -180,7 +180,7 @@ function cautionsOf(migration: Migration): string[] {
     'Only the queues in the audited files are moved, and the runbook stops if the cluster has others. So write the plan from a fresh export, and change no queue, binding or policy until mirroring has ended.',
     'Applications can go on declaring the moved queues as they do today, since the runbook has the broker accept the declaration of a classic queue for a quorum queue that exists. It then compares only the arguments for dead letters, expiry, length and a single active consumer.',
     'That does not help a consumer with a global prefetch or "x-cancel-on-ha-failover", which a quorum queue refuses. The checks name those that are connected. A quorum queue also refuses "if-empty" and "if-unused" in a deletion, and basic.get if it has a single active consumer, and it lets others in beside an exclusive consumer. A queue that an application deletes and declares again, or that expires, comes back as a classic queue. Search your code for these.',
-    'A message that is moved keeps its place, exchange, routing keys, body, properties and headers. Its time to live starts again, and it is no longer marked as redelivered. An interrupted move can duplicate up to 100 messages of a queue.',
+    'A message that is moved keeps its place, exchange, routing keys, body, properties and headers. Its time to live starts again, and it is no longer marked as redelivered. A failure during the move can duplicate a few hundred messages of a queue.',
     ...(isFrom(hops.at(-1) as string, '4.0') ? [] : [limit]),
     ...otherSettingsOf(migration),
   ];
