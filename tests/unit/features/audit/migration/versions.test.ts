@@ -35,8 +35,12 @@ test('a cluster with the AMQP 1.0 plugin restarts between the flags of 4.0 and 4
   );
   const files = filesOf(ON_QUORUM, AMQP);
   expect(files['rabbitmq.conf']).toContain('deprecated_features.permit.amqp_address_v1 = true');
-  const { scenario, runbook } = rehearsalOf(files);
-  expect(scenario.steps.flatMap(({ restart }) => restart ?? [])).toEqual(expect.arrayContaining(['n1', 'n2', 'n3']));
+  const { runbook } = rehearsalOf(files);
+  const { first, last } = runbook.stages.find(({ title }) => title.endsWith('Restart each node'));
+  const turns = runbook.steps
+    .slice(first - 1, last)
+    .flatMap(({ restart, recreate }) => restart ?? recreate?.node ?? []);
+  expect(turns).toEqual(['n1', 'n2', 'n3']);
   expect(runbook.flaws).toEqual([]);
   expect(found('upgrade-needs-change', ON_QUORUM, { ...AMQP, upgradeTo: '4.3' })).toEqual([
     expect.stringMatching(/^rabbitmq_amqp1_0: Restart each node .*amqp_address_v1 = true/),
