@@ -1,10 +1,10 @@
 // Takes the shapes of what one service sends. The values that it compares stay in memory.
 import { crc32 } from 'node:zlib';
 import { knownIn } from '../base/secrets/hide.js';
-import { type Part, UNNUMBERED, wordingOf } from '../history/shapes.js';
+import { MOST_PARTS, type Part, UNNUMBERED, wordingOf } from '../history/shapes.js';
 
 export const LARGEST_JSON = 2 ** 20;
-const MOST = { parts: 200, depth: 8, elements: 20, children: 250, names: 20_000, variants: 32, shapes: 10_000 };
+const MOST = { parts: 200, depth: 8, elements: 20, children: 250, names: 20_000, variants: 32 };
 /** Of a longer text, only this much is searched for words and times. */
 const HEAD = 128;
 const PLAIN_NAME = /^[\p{L}_$@][\p{L}_$.-]{0,39}(\d{1,3}[\p{L}_.-]{0,20})?$/u;
@@ -45,18 +45,25 @@ export class Shapes {
   readonly #root = new Place('', 0);
   readonly #numbers = new Map<string, number>();
   #places = 1;
-  #shapes = 0;
+  #isFull = false;
   /** Of the shape that is being taken. */
   #parts: Part[] = [];
   #key = '';
+  readonly #seen = new Set<Place>();
 
-  /** `announce` hears of a shape before its number is first returned. */
-  constructor(private readonly announce: (n: number, parts: Part[]) => void) {}
+  /** `announce` hears of a shape before its number is first returned. The parts in `varying` are not read. */
+  constructor(
+    private readonly announce: (n: number, parts: Part[]) => void,
+    private readonly varying: readonly string[] = [],
+    private room = MOST_PARTS,
+  ) {}
 
   /** A property that is undefined is absent. `sum` is a checksum of the body, if one has been taken already. */
   of(properties: Readonly<Record<string, unknown>>, bodyName: string, body: Buffer, sum?: number): number {
+    if (this.#isFull) return UNNUMBERED;
     this.#parts = [];
     this.#key = '';
+    this.#seen.clear();
     for (const name in properties)
       if (properties[name] !== undefined) this.#take(this.#child(this.#root, name), properties[name], 0);
     const [place, head] = [this.#child(this.#root, bodyName), body.toString('latin1', 0, HEAD)];
@@ -65,12 +72,16 @@ export class Shapes {
     else if (body.length === 0) this.#add(place, 'null', false);
     else this.#add(place, 'bytes', false, body.length > HEAD ? (sum ?? crc32(body)) : head, head);
 
-    const known = this.#numbers.get(this.#key);
-    if (known !== undefined) return known;
-    if (this.#numbers.size === MOST.shapes) this.#numbers.clear();
-    this.#numbers.set(this.#key, this.#shapes);
-    this.announce(this.#shapes, this.#parts);
-    return this.#shapes++;
+    return this.#numbers.get(this.#key) ?? this.#numberNew();
+  }
+
+  #numberNew(): number {
+    this.room -= this.#parts.length;
+    this.#isFull = this.room < 0;
+    const n = this.#isFull ? UNNUMBERED : this.#numbers.size;
+    this.#numbers.set(this.#key, n);
+    this.announce(n, this.#isFull ? [] : this.#parts);
+    return n;
   }
 
   #child(parent: Place, given: string): Place {
@@ -85,7 +96,9 @@ export class Shapes {
   }
 
   #take(place: Place, value: unknown, depth: number): void {
-    if (this.#parts.length >= MOST.parts && depth > 0) return;
+    // The entries of a long list share their names, and must leave room for the names that come after them.
+    const used = this.#seen.has(place) ? this.#parts.length : this.#seen.size;
+    if ((used >= MOST.parts && depth > 0) || this.varying.includes(place.name)) return;
     if (typeof value === 'string') {
       const head = value.slice(0, HEAD);
       this.#add(place, 'text', value === '', value.length > HEAD ? crc32(value) : value, head);
@@ -98,7 +111,7 @@ export class Shapes {
         ? value.slice(0, MOST.elements).map((each): [string, unknown] => ['[]', each])
         : Object.entries(value);
       this.#add(place, isList ? 'list' : 'object', entries.length === 0);
-      // What is plain comes first, so that a long list does not use up the parts.
+      // What is plain comes first, so that a wide object does not use up the parts.
       entries.sort(([, a], [, b]) => Number(typeof a === 'object') - Number(typeof b === 'object'));
       for (const [name, each] of depth < MOST.depth ? entries : [])
         this.#take(this.#child(place, name), each, depth + 1);
@@ -106,6 +119,8 @@ export class Shapes {
   }
 
   #add(place: Place, type: Part['type'], isEmpty: boolean, value?: Value, text = ''): void {
+    if (this.varying.includes(place.name)) return;
+    this.#seen.add(place);
     const part: Part = { name: place.name, type };
     if (isEmpty) part.isEmpty = true;
     const plain = typeof value === 'string' ? value.replace(LAB_ID, '\0') : undefined;

@@ -243,14 +243,14 @@ export type EventData =
   | { type: 'responded'; client: number; n: number; status: number | null; reason?: string }
   /** The body of a 2xx has come. */
   | { type: 'answerRead'; client: number; n: number; status: number; shape: number }
-  /** It comes before the first message or answer of a service that has this shape. */
+  /** It comes before the first message or answer of a service that has this shape. An `UNNUMBERED` one marks the limit. */
   | { type: 'shape'; client: number; n: number; parts: Part[] }
   /** From now on the lab waits for a service to show that it is at work. */
   | { type: 'watching'; client: number }
   /**
    * Its `verify` command printed this many `lines`. Only what the run knew is kept of them, once for each line that held
    * it: the numbers of requests, and the ids of messages. With a `reason`, the command gave no answer. `isRunning` if the
-   * lab had not yet ended the service.
+   * lab had not yet ended the service. The command took `ms`.
    */
   | {
       type: 'verified';
@@ -260,6 +260,7 @@ export type EventData =
       ids: string[];
       reason?: string;
       isRunning?: true;
+      ms?: number;
     }
   | { type: 'prometheus'; version: string }
   /** `rule` numbers the scenario's alerting rules from 0. Its labels tell a rule's alerts apart. */

@@ -1,7 +1,9 @@
 // The shape of a message or an HTTP answer: which parts it has, and nothing of what they hold.
 
-/** The `variant` or `wording` of a part that has had too many to number. */
+/** The `variant` or `wording` of a part that has had too many to number, or a shape beyond `MOST_PARTS`. */
 export const UNNUMBERED = -1;
+/** In all the shapes of one service. Each mix of values is a shape, so nearly every message may have a new one. */
+export const MOST_PARTS = 500_000;
 
 /** A property, a header, a body or a field in it. */
 export interface Part {

@@ -46,8 +46,9 @@ export interface Containers {
 
 /** A team's service, which knows nothing of the lab: its processes, the tap that it connects through, and its callers. */
 export class ServiceProgram extends UserProgram<'service'> {
-  readonly #shapes = new Shapes((n, parts) =>
-    this.context.history.record({ type: 'shape', client: this.client, n, parts }),
+  readonly #shapes = new Shapes(
+    (n, parts) => this.context.history.record({ type: 'shape', client: this.client, n, parts }),
+    this.step.args.varies,
   );
   readonly requests =
     this.step.args.http && new HttpCaller(this.step.args.http, this.client, this.context.history, this.#shapes);
@@ -168,6 +169,7 @@ export class ServiceProgram extends UserProgram<'service'> {
     const { history, identities } = this.context;
     const own = this.withGiven(variablesOf(this.setUp, this.starts));
     const env = { ...environmentOf(this.step.args), ...own, ...this.containers?.variables };
+    const askedAt = history.now();
     const { lines, ...failure } = await linesOfCommand(verify, { cwd, env, ms: milliseconds(patience), signal });
     const inEach = <T>(find: (line: string) => T[]): T[] => lines.flatMap((line) => [...new Set(find(line))]);
     history.record({
@@ -177,7 +179,7 @@ export class ServiceProgram extends UserProgram<'service'> {
       requests: inEach((line) => this.requests?.foundIn(Buffer.from(line)) ?? []),
       ids: inEach((line) => [line, ...identities.foundIn(Buffer.from(line))].filter(wasDelivered)),
       ...failure,
-      ...(isRunning && { isRunning }),
+      ...(isRunning && { isRunning, ms: Math.ceil(history.now() - askedAt) }),
     });
   }
 

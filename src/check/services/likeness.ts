@@ -100,9 +100,11 @@ function habitsOf(before: readonly Case[], later: readonly Case[], isPaced: bool
     ...(isPaced ? partial : []).map(
       (trait): Habit => ({ trait, had: 'some', proof: 'fall', keeps: ({ counts }) => counts.has(trait) }),
     ),
-    ...added.map((trait): Habit => {
+    ...added.flatMap((trait): Habit[] => {
       const proof = TROUBLE.test(wordsIn(trait.name)) ? 'one' : 'lasting';
-      return { trait, had: 'none', proof, keeps: (each) => (each.counts.get(trait) ?? 0) < each.size };
+      // The keys of a map look like data only once they have grown long or many.
+      if (proof === 'lasting' && trait.name.includes('*')) return [];
+      return [{ trait, had: 'none', proof, keeps: (each) => (each.counts.get(trait) ?? 0) < each.size }];
     }),
   ];
 }

@@ -82,6 +82,8 @@ export class Rhythms {
 
   /** Those of which none has come `since` then. It `isCertain` if there had been many, and nothing new has taken their place. */
   silent(rhythms: readonly Rhythm[], since: number): (Rhythm & { readonly isCertain: boolean })[] {
+    // Beyond the tap's limit all kinds look alike, and the check of the shapes says so.
+    if (Number.isFinite(this.traits.fullAt)) return [];
     return rhythms.flatMap((rhythm) => {
       const seen = this.#seenIn(rhythm.queue);
       const lastAt = seen.get(rhythm.trait)?.times.at(-1) as number;

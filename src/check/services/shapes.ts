@@ -2,6 +2,7 @@
 
 import { counted, figure, listed } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
+import { MOST_PARTS, UNNUMBERED } from '../../history/shapes.js';
 import { type Finding, fail, inconclusive, pass } from '../verdict.js';
 import type { Calls } from './calls.js';
 import type { Span } from './episodes.js';
@@ -14,6 +15,8 @@ import { isAccounted, type Try } from './service-log.js';
 import type { Trait, Traits } from './traits.js';
 
 const MOST_TOLD = 4;
+/** The end of the run may cut off the body of an answer that began within this. */
+const ENDING_MS = 1000;
 
 /** `until` is when the last of it was sent. */
 type Timed = Case & { readonly until: number };
@@ -29,6 +32,7 @@ interface Series {
 interface Subject {
   readonly name: string;
   readonly healthy: readonly Span[];
+  readonly stoppedAt: number;
   readonly jobs: readonly Job[];
   readonly outputs: Outputs;
   readonly traits: Traits;
@@ -61,7 +65,7 @@ function isSent(attempt: Try): boolean {
 }
 
 function seriesOf(service: Subject): Series[] {
-  const { jobs, outputs, traits, requests, calls, publishes } = service;
+  const { jobs, outputs, traits, requests, calls, publishes, stoppedAt } = service;
   const alike = new Map<string, Pick<Case, 'size' | 'counts'>>();
   const contentOf = (tries: readonly Try[], hasId: (attempt: Try) => boolean): Pick<Case, 'size' | 'counts'> => {
     const key = JSON.stringify(
@@ -101,8 +105,15 @@ function seriesOf(service: Subject): Series[] {
   const isReply = ({ log, isTraced }: Try): boolean => log.isIgnored && log.first.exchange === '' && isTraced;
   const replies = calls.asServed.length > 0 ? others.filter(isReply).map(alone) : [];
   const answers = requests.all.flatMap(({ n, sentAt, ms, answer }): Timed[] =>
-    answer
+    answer && answer.shape !== UNNUMBERED
       ? [{ id: n, at: sentAt, until: sentAt + ms, ...countsOf([traits.ofAnswer(answer.status, answer.shape)]) }]
+      : [],
+  );
+  // An answer whose body does not end has no shape, so only this series shows it.
+  const [whole, cut] = [countsOf([traits.ofWholeAnswer()]), countsOf([[]])];
+  const endings = requests.all.flatMap(({ n, sentAt, ms, outcome, answer }): Timed[] =>
+    traits.hasShapes && outcome === 'accepted' && sentAt + ms < stoppedAt - ENDING_MS
+      ? [{ id: n, at: sentAt, until: sentAt + ms, ...(answer ? whole : cut) }]
       : [],
   );
   const all: Series[] = [
@@ -110,8 +121,11 @@ function seriesOf(service: Subject): Series[] {
     ...ofMessages,
     { what: 'its replies', cases: replies, of: 'answers' },
     { what: 'its 2xx answers', cases: answers, of: 'answers' },
+    { what: 'the responses to its accepted requests', cases: endings, of: 'answers' },
   ];
-  return all.filter(({ cases }) => cases.length > 0);
+  return all
+    .map((series) => ({ ...series, cases: series.cases.filter(({ until }) => until < traits.fullAt) }))
+    .filter(({ cases }) => cases.length > 0);
 }
 
 function findingOf(name: string, what: string, departures: readonly Departure[], of: number): Finding[] {
@@ -157,13 +171,14 @@ export function likenessOf(service: Subject): Likeness {
   return likeness;
 }
 
-export function changedShapes({
-  name,
-  likeness: { compared, findings },
-}: {
-  name: string;
-  likeness: Likeness;
-}): Finding | undefined {
-  if (compared.length === 0) return undefined;
-  return findings[0] ?? pass(`What ${name} sent after the first fault had the shape that it had before.`);
+export function changedShapes(service: Subject & { readonly likeness: Likeness }): Finding | undefined {
+  const { name, traits, healthy, likeness } = service;
+  if (likeness.findings[0]) return likeness.findings[0];
+  if (Number.isFinite(traits.fullAt) && healthy.length > 1)
+    return inconclusive(
+      `What ${name} sent had so many shapes that they reached the limit of ${figure(MOST_PARTS)} parts, and the later ones were not compared. ` +
+        'Name the parts that hold its data in "varies" or --varies.',
+    );
+  if (likeness.compared.length === 0 || !traits.hasShapes) return undefined;
+  return pass(`What ${name} sent after the first fault had the shape that it had before.`);
 }

@@ -12,7 +12,8 @@ const MOST_KINDS = 12;
 const CIRCUMSTANCE =
   /\b(retry|retries|retried|attempts?|tries|redeliver\w*|(delivery|acquired) count|replay\w*|resent|deaths?|time|timestamp|date|at|ts|ms|seconds|elapsed|duration|latency|took|uptime|lag|seq|sequence|pid|host|hostname|node|instance|worker|process|origin|connection|session)\b/;
 /** A tracing library adds these only while a request's context lasts. */
-const TRACING = /^headers\..*(trace|span|baggage|b3|datadog|newrelic|diagnostic-id)/i;
+const TRACING =
+  /^headers\..*((?<!stack.?|back)trace|span|baggage|b3|datadog|newrelic|diagnostic-id|activity-id)|\.(trace_?(id|parent|state|context)|span_?id)($|\.)/i;
 
 export interface Trait {
   /** The part that it speaks of. */
@@ -58,9 +59,16 @@ export function kindsAmong(traits: Iterable<Trait>): Set<Trait> {
 export class Traits {
   readonly #all = new Map<string, Trait>();
   readonly #shapes = new Map<number, readonly Trait[]>();
+  /** From then on the tap took no shapes. */
+  fullAt = Number.POSITIVE_INFINITY;
 
   /** `varying` names the parts that the team has said may change, with all that is in them. */
   constructor(private readonly varying: readonly string[]) {}
+
+  /** The history of an earlier release has none. */
+  get hasShapes(): boolean {
+    return this.#shapes.size > 0;
+  }
 
   #trait(name: string, aspect: Trait['aspect'], text: string, which: string | number = ''): Trait[] {
     if (this.varying.some((each) => name.startsWith(each) && /^($|[.[])/.test(name.slice(each.length)))) return [];
@@ -71,12 +79,15 @@ export class Traits {
   }
 
   #ofPart({ name, type, variant, wording, isEmpty, hasChanged }: Part): Trait[] {
-    if (TRACING.test(name)) return [];
+    // The table of headers is there only for its entries, which may all be for tracing.
+    if (name === 'headers' || TRACING.test(name)) return [];
     const present = this.#trait(name, 'presence', name);
-    if (isCircumstance(name)) return present;
+    const typed = this.#trait(name, 'type', `${TYPES[type]} in ${name}`, type);
+    // A time or a count may get its first value from a fault, but does not lose it to one.
+    if (isCircumstance(name)) return type === 'null' ? present : [...present, ...typed];
     return [
       ...present,
-      ...this.#trait(name, 'type', `${TYPES[type]} in ${name}`, type),
+      ...typed,
       ...(variant === undefined ? [] : this.#trait(name, 'value', `a certain value of ${name}`, variant)),
       ...(wording === undefined ? [] : this.#trait(name, 'wording', `certain words in ${name}`, wording)),
       ...(isEmpty ? [] : this.#trait(name, 'content', `${name} not empty or 0`)),
@@ -84,12 +95,13 @@ export class Traits {
     ];
   }
 
-  define({ n, parts }: EventOf<'shape'>): void {
+  define({ n, parts, t }: EventOf<'shape'>): void {
+    if (n === UNNUMBERED) this.fullAt = t;
     this.#shapes.set(n, [...new Set(parts.flatMap((part) => this.#ofPart(part)))]);
   }
 
   #ofShape(shape: number | undefined): readonly Trait[] {
-    return this.#shapes.get(shape ?? -1) ?? [];
+    return this.#shapes.get(shape ?? UNNUMBERED) ?? [];
   }
 
   /** `hasIdInBody` is about the request or delivery that led to it. */
@@ -111,6 +123,10 @@ export class Traits {
   layoutOf({ shape }: Try): Trait[] {
     const names = this.#ofShape(shape).flatMap(({ name, aspect }) => (aspect === 'presence' ? name : []));
     return this.#trait('layout', 'value', `no other parts than ${listed(names)}`, names.sort().join());
+  }
+
+  ofWholeAnswer(): Trait[] {
+    return this.#trait('answer', 'value', 'a body that ended in time and within 1 MiB', 'whole');
   }
 
   ofAnswer(status: number, shape: number | undefined): Trait[] {

@@ -13,7 +13,11 @@ export function unwritten(service: TappedService): Job[] {
   const { applied = [], repeated = [], unnamed = [] } = service.storeBy(service.verifiedRunning) ?? {};
   const [written, unknown] = [new Set([...applied, ...repeated]), new Set(unnamed)];
   const repairedAt = service.healthy.at(-1)?.from ?? 0;
-  const due = service.jobs.filter((job) => job.isTaken && job.isFinished && !unknown.has(job));
+  const { t = 0, ms = 0 } = service.verifiedRunning ?? {};
+  // The command may have read the store at any moment of its run, while the service went on working.
+  const wasDone = ({ isTaken, isFinished, settledAt, acked }: Job): boolean =>
+    isTaken && isFinished && settledAt <= t - ms && acked.every(({ at }) => at <= t - ms);
+  const due = service.jobs.filter((job) => wasDone(job) && !unknown.has(job));
   return [...grouped(due, ({ source }) => source).values()].flatMap((jobs) => {
     const latest = jobs.findLast((job) => written.has(job));
     const lacking = jobs.filter((job) => !written.has(job));

@@ -372,3 +372,25 @@ test('a shape has a limit, however wide or deep the body is', () => {
   const wide = JSON.stringify(Object.fromEntries(Array.from({ length: 500 }, (_, n) => [`f${n}`, n])));
   expect([shapeOf(wide, {}).length, shapeOf(`${'['.repeat(500)}${']'.repeat(500)}`, {}).length]).toEqual([200, 9]);
 });
+
+test('a header or a timestamp may be any 64-bit number', () => {
+  const headers = { debt: { '!': 'long', value: -5 }, sent: { '!': 'timestamp', value: 2 ** 61 } };
+  const names = shapeOf('', { headers, timestamp: 2 ** 61 }).map(({ name }) => name);
+  expect(names).toEqual(['timestamp', 'headers', 'headers.debt', 'headers.sent', 'body']);
+});
+
+test('no name is saved from within a part that varies', () => {
+  const announce = vi.fn();
+  new Shapes(announce, ['body.scores']).of({}, 'body', Buffer.from('{"game":1,"scores":{"ann.smith":3}}'));
+  expect(announce.mock.calls[0][1].map(({ name }) => name)).toEqual(['body', 'body.game']);
+});
+
+test('the shapes of one service have a limit, which is announced once', () => {
+  const sizes = new Map();
+  const shapes = new Shapes((n, parts) => sizes.set(n, sizes.has(n) ? Number.NaN : parts.length), [], 10);
+  const numbers = Array.from({ length: 8 }, (_, priority) => shapes.of({ priority }, 'body', Buffer.alloc(0)));
+  expect([numbers, [...sizes.values()]]).toEqual([
+    [0, 1, 2, 3, 4, -1, -1, -1],
+    [2, 2, 2, 2, 2, 0],
+  ]);
+});

@@ -208,3 +208,59 @@ test.each([
   );
   expect([verdictOf(result, 'service:shop:pace'), result.verdict]).toEqual([verdict, verdict ?? 'pass']);
 });
+
+const tenFields = (n) => Object.fromEntries([...'abcdefghij'].map((name) => [name, n + 1]));
+
+test.each([
+  [
+    'its only header is for tracing, and a replay has none',
+    (n) => [order(n), isDuring(n) ? {} : { headers: { traceparent: uuid(n) } }],
+    'pass',
+  ],
+  ['a replay has no trace id in its body', (n) => [order(n, !isDuring(n) && { traceId: uuid(n) })], 'pass'],
+  [
+    'a replay has the stack trace of an exception',
+    (n) => [order(n), { headers: { tenant: 'acme', ...(n === 70 && { 'x-exception-stacktrace': 'at' }) } }],
+    'inconclusive',
+  ],
+  ['a date is null for good', (n) => [order(n, { dueDate: n < 60 ? '2027-01-01' : null })], 'inconclusive'],
+  ['only a replay has the time of its retry', (n) => [order(n, { retryAt: isDuring(n) ? '04:00' : null })], 'pass'],
+  ['a map has ids as keys, which grow longer', (n) => [order(n, { stock: { [`sku${n + 930}`]: 1 } })], 'pass'],
+  [
+    'a list grows long in front of another field',
+    (n) => [{ recent: range(0, n < 60 ? 5 : 20).map(tenFields), customer: { name: 'Ann' } }],
+    'pass',
+  ],
+  [
+    'a field is lost behind a long list',
+    (n) => [{ recent: range(0, 20).map(tenFields), customer: n < 60 ? { name: 'Ann' } : {} }],
+    'fail',
+  ],
+])('%s', (_, messageOf, verdict) => {
+  expect(verdicts(sending((n) => [messageOf(n)]))).toEqual([verdict, verdict]);
+});
+
+test.each([
+  ['never end after a fault', (n) => n < 60, 'inconclusive'],
+  ['are cut off only by the end of the run', (n) => n < 148, 'pass'],
+])('the bodies of its 2xx answers %s', (_, hasEnded, verdict) => {
+  const result = called({}, (n, service) => {
+    const shape = service.shape({ price: n + 1 }, {}, 'answer');
+    if (hasEnded(n)) service.history.add({ type: 'answerRead', client: 90, n, status: 202, shape });
+    return [{}];
+  });
+  expect(verdicts(result)).toEqual([verdict, verdict]);
+});
+
+test('a history that holds no shapes does not pass them', () => {
+  expect(verdicts(called({}, () => [{}]))).toEqual([undefined, 'pass']);
+});
+
+test('shapes beyond the limit are not taken for lost parts, and do not pass', () => {
+  const result = called({}, (n, service) => {
+    if (n === 70) service.history.add({ type: 'shape', client: 90, n: -1, parts: [] });
+    return [{ shape: n < 70 ? service.shape(order(n)) : -1 }];
+  });
+  expect(verdicts(result)).toEqual(['inconclusive', 'inconclusive']);
+  expect(check(result, 'service:shop:shapes').detail).toContain('limit of 500,000 parts');
+});

@@ -49,3 +49,16 @@ test.each([
   });
   expect([verdictOf(result, 'service:shop:store'), result.verdict]).toEqual([verdict, verdict]);
 });
+
+test.each([
+  ['was accepted while the command ran', 500, 'pass'],
+  ['had been accepted before the command ran', 10, 'inconclusive'],
+])('before SIGTERM, its store lacks one request that %s', (_, ms, verdict) => {
+  const result = called({ args: { verify: 'true' } }, (n, { history }) => {
+    const verified = { type: 'verified', client: 90, lines: 150, requests: range(0, 150), ids: [] };
+    const requests = verified.requests.filter((each) => each !== 145);
+    if (n === 149) history.add({ ...verified, requests, isRunning: true, ms }).add(verified);
+    return [{}];
+  });
+  expect(verdictOf(result, 'service:shop:store')).toBe(verdict);
+});
