@@ -164,6 +164,7 @@ export class Applications {
   /** Each stage has clients of its own, so that a lost message or a refusal is that stage's. */
   beginStage(): void {
     this.#pauses = [];
+    this.#service?.beginStage();
     for (const vhost of this.#running) this.#work(vhost);
   }
 

@@ -114,6 +114,13 @@ export class ServiceSteps {
     this.list.add({ sleep: '2s' });
   }
 
+  /** Each stage has a feed of its own, so that its figures are that stage's. */
+  beginStage(): void {
+    if (!this.#isRunning) return;
+    for (const end of this.#clients) this.list.add({ end });
+    this.#feed();
+  }
+
   get #isRunning(): boolean {
     return this.#stopped.size === 0 && !this.#isQuiet;
   }
