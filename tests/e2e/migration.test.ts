@@ -76,7 +76,7 @@ start the applications of vhost '${vhost}'
 
 ~~~sh
 rabbitmqctl delete_queue '--vhost=${vhost}' pdf
-rabbitmqctl import_definitions mended.json
+rabbitmqctl import_definitions definitions.json
 ~~~
 `;
 
@@ -90,9 +90,6 @@ test('a move keeps routes, messages, shovels and a service as they were, and a s
   );
   const pdf = { vhost, name: 'pdf', durable: true, arguments: { 'x-queue-type': 'quorum', 'x-max-length': 5000 } };
   writeFileSync(join(dir, 'mistakes.json'), JSON.stringify({ queues: [pdf] }));
-
-  const { queues, bindings } = JSON.parse(readFileSync(join(dir, 'definitions.json'), 'utf8'));
-  writeFileSync(join(dir, 'mended.json'), JSON.stringify({ queues, bindings }));
 
   const service = [
     '--verify',

@@ -1,4 +1,5 @@
 // The corrected definitions. The audit itself is asked what is still wrong with them, until nothing is.
+
 import type { Conf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
 import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
@@ -7,6 +8,7 @@ import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
 import { merge, without } from '../../../definitions/model/policies.js';
 import { typeNamed } from '../../../definitions/model/queue.js';
+import { settingOf } from '../../../definitions/model/settings.js';
 import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
@@ -102,9 +104,12 @@ function assemble(
 
   const used = [queues, exchanges, bindings, policies].flatMap((list) => list.map(({ vhost }) => vhost));
   const stated = new Map(definitions.vhosts.map(({ name, defaultQueueType }) => [name, defaultQueueType]));
+  // A move states the default type, so that a declaration with none is still taken. An import without it would undo that.
+  const isClassicByDefault = (settingOf(broker.conf, 'default_queue_type') ?? 'classic') === 'classic';
+  const moved = new Set(sorted.flatMap(({ queue, moves }) => (moves && isClassicByDefault ? queue.vhost : [])));
   const vhosts = [...new Set([...stated.keys(), ...used])].map((name) => ({
     name,
-    defaultQueueType: typeNamed(stated.get(name)),
+    defaultQueueType: typeNamed(stated.get(name) ?? (moved.has(name) ? 'classic' : undefined)),
   }));
   return { vhosts, queues: queues.map(withoutSecrets), exchanges: exchanges.map(withoutSecrets), bindings, policies };
 }

@@ -85,6 +85,12 @@ test('clients declare as they do today, until the runbook starts changed ones', 
   expect(changed.work).toEqual({ durable: true, arguments: QUORUM });
 });
 
+test("an import of the plan's definitions keeps the default type that unchanged applications need", () => {
+  expect(JSON.parse(ROUTED['definitions.json']).vhosts).toEqual([
+    { name: '/', metadata: { default_queue_type: 'classic' } },
+  ]);
+});
+
 test('the applications of a released plan change, as its runbook tells them to', () => {
   const declarations = rehearsalOf(RELEASED).scenario.steps.flatMap(({ consume }) => consume?.declare ?? []);
   expect(declarations[0]).toBe(true);
