@@ -69,6 +69,7 @@ export class Shapes {
     const [place, head] = [this.#child(this.#root, bodyName), body.toString('latin1', 0, HEAD)];
     const json = JSON_START.test(head) ? parsed(body) : undefined;
     if (json !== undefined) this.#take(place, json, 0);
+    else if (body.length > LARGEST_JSON && JSON_START.test(head)) this.#add(place, 'unread', false);
     else if (body.length === 0) this.#add(place, 'null', false);
     else this.#add(place, 'bytes', false, body.length > HEAD ? (sum ?? crc32(body)) : head, head);
 

@@ -9,7 +9,8 @@ export const MOST_PARTS = 500_000;
 export interface Part {
   /** As in `content_type`, `headers.tenant` or `body.lines[].sku`. A `*` stands for a name that may itself be data. */
   readonly name: string;
-  readonly type: 'text' | 'number' | 'boolean' | 'null' | 'list' | 'object' | 'bytes';
+  /** `unread` is a body that begins as JSON does, and is too large to parse. */
+  readonly type: 'unread' | 'text' | 'number' | 'boolean' | 'null' | 'list' | 'object' | 'bytes';
   /** The values under one name are numbered as they first come. A time has no number. */
   variant?: number;
   /** So are the words of a text that also holds digits. */

@@ -49,8 +49,12 @@ export type WireEvent =
   | { kind: 'temporary'; queue: string; isAutoDelete?: true }
   | { kind: 'bound'; queue: string; exchange: string; routingKey: string }
   | { kind: 'unbound'; queue: string; exchange: string; routingKey: string }
+  /** It declared an exchange that is not auto-delete. One that is lasts only as long as its bindings. */
+  | { kind: 'exchange'; exchange: string }
+  | { kind: 'exchangeBinding'; source: string; destination: string; routingKey: string; isBound: boolean }
+  | { kind: 'deleted'; what: 'queue' | 'exchange'; name: string }
   /** A channel that polls with `basic.get` counts as subscribed. */
-  | { kind: 'subscribed'; queue: string; autoAck: boolean }
+  | { kind: 'subscribed'; queue: string; autoAck: boolean; prefetch?: number }
   | { kind: 'unsubscribed'; queue: string }
   /** It is recorded with its reply, which came `heldMs` after it. */
   | {

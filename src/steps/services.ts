@@ -1,10 +1,12 @@
 // Starts a team's service, and gives it the time to show that it is at work. What it showed is for the judge to say.
 
+import { existsSync } from 'node:fs';
 import { EnvironmentError } from '../base/errors.js';
 import { hold, settleAll, waitFor, waitWhileMoving } from '../base/wait.js';
 import { ServiceChecker } from '../check/checkers/services.js';
 import type { TappedService } from '../check/services/service.js';
 import { notStarted } from '../check/services/start.js';
+import { isCatchingUp } from '../check/services/unfinished.js';
 import { unwritten } from '../check/services/write-behind.js';
 import { LONGEST_BACK_OFF_MS } from '../history/events.js';
 import { milliseconds } from '../scenario/duration.js';
@@ -50,13 +52,15 @@ async function awaitStart(context: StepContext, service: ServiceProgram): Promis
 
 export const services: StepHandlers<'service'> = {
   async service(context, step) {
-    const service = new ServiceProgram(context.workload, step, await programSetUp(context, step));
+    const setUp = await programSetUp(context, step);
+    const service = new ServiceProgram(context.workload, step, setUp);
     service.containers = await containersOf(step.args, context.signal);
     await context.workload.start(service, step.as, context.signal);
     await hold(milliseconds(step.args.warmUp ?? '0s'), context.signal);
     const lack = await awaitStart(context, service);
-    if (lack !== undefined) throw new EnvironmentError(`${lack}. Its output is in service-${step.number}.log`);
-    return undefined;
+    if (lack === undefined) return undefined;
+    const output = existsSync(setUp.log) ? `Its output is in service-${step.number}.log` : 'It printed nothing';
+    throw new EnvironmentError(`${lack}. ${output}`);
   },
 };
 
@@ -65,6 +69,8 @@ export async function restartIfFailed(context: StepContext, { verb, args, number
   const name = verb === 'expect' && 'working' in args ? args.working : undefined;
   const service = context.workload.services.find(({ step }) => name !== undefined && step.as === name);
   service?.resetBackOff();
+  // What it has set up again is compared with this.
+  if (service) await recordRouting(context);
   if (!service?.step.args.restartOnFailure) return;
   if (!context.judge.checksOf(number).some(({ verdict }) => verdict === 'fail')) return;
   // It would be refused again, and only use up its patience.
@@ -88,11 +94,10 @@ export async function watchServices(context: StepContext): Promise<void> {
 }
 
 /** Reads its store until that holds its work, ever less often, and for the last time when its patience is over. */
-async function awaitWrites(context: StepContext, service: ServiceProgram): Promise<void> {
+async function awaitWrites(context: StepContext, service: ServiceProgram, end: number): Promise<void> {
   const { history, signal } = context;
   const record = recordOf(context, service);
-  const { verify, patience } = service.step.args;
-  const end = history.now() + milliseconds(patience);
+  const { verify } = service.step.args;
   for (let pause = FIRST_PAUSE_MS; verify !== undefined && service.isRunning; pause *= 2) {
     await service.verify((id) => record.deliveries.has(id), signal, true);
     const isWritten = record.verifiedRunning?.reason === undefined && unwritten(record).length === 0;
@@ -111,9 +116,15 @@ export async function finishServices(context: StepContext): Promise<void> {
     await waitWhileMoving(isFlushed, { progress: unsent, quietMs: FLUSH_MS, every: 100, signal });
     // What is on its way to a consumer with automatic acks would be lost to the ending, and not to a fault.
     await watchProgram(service, () => history.now() - record.lastAutoAckAt > STILL_MS, context);
-    await awaitWrites(context, service);
+    const since = history.now();
+    const end = since + milliseconds(service.step.args.patience);
+    const isBusy = (): boolean =>
+      service.isRunning && !record.recovery.hasFailed && isCatchingUp(record, since, history.now());
+    while (history.now() < end && isBusy()) await hold(FIRST_PAUSE_MS, signal);
+    await awaitWrites(context, service, end);
     await service.close(true);
     await service.verify((id) => record.deliveries.has(id), signal);
   };
+  if (context.workload.services.length > 0) await recordRouting(context);
   await settleAll(context.workload.services.map(finish));
 }

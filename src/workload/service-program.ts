@@ -96,9 +96,12 @@ export class ServiceProgram extends UserProgram<'service'> {
     return this.#tap.endpoints;
   }
 
-  #variables(setUp: ProgramSetUp, start: number, javaOptions?: string | null): Record<string, string> {
-    if (!this.step.args.tls) return this.withGiven(variablesOf(setUp, start));
-    const given = this.withGiven(variablesOf(setUp, start, authorityFileIn(setUp.state)));
+  #variables(setUp: ProgramSetUp, start: number, javaOptions?: string | null, hasUrl = false): Record<string, string> {
+    const { tls } = this.step.args;
+    const own = variablesOf(setUp, start, tls ? authorityFileIn(setUp.state) : '');
+    // Without it, many services fall back on localhost, where a real broker may listen.
+    const given: Record<string, string> = { ...(!hasUrl && { AMQP_URL: own.QUORUM_LAB_URL }), ...this.withGiven(own) };
+    if (!tls) return given;
     return {
       ...trustVariables(setUp.state),
       ...given,
@@ -134,7 +137,9 @@ export class ServiceProgram extends UserProgram<'service'> {
       others: [],
       state: STATE_FOLDER,
     };
-    const variablesFor: Placing['variablesFor'] = (own) => this.#variables(inside, 1, own.JAVA_TOOL_OPTIONS);
+    // A container's own AMQP_URL is led to the lab with its query, or held back.
+    const variablesFor: Placing['variablesFor'] = (own) =>
+      this.#variables(inside, 1, own.JAVA_TOOL_OPTIONS, Boolean(own.AMQP_URL));
     const variables = variablesFor({});
     const aliases = await containers.read(variables);
     const certificates = tls ? issueCertificates(aliases) : undefined;

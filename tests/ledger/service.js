@@ -13,7 +13,7 @@ const require = createRequire(import.meta.url);
 const defs = require(require.resolve('amqplib').replace(/[^/]*$/, 'lib/defs.js'));
 const [kind, way] = process.argv.slice(2);
 const is = (...ways) => ways.includes(way);
-const { QUORUM_LAB_URL, LEDGER, PORT } = process.env;
+const { AMQP_URL, LEDGER, PORT } = process.env;
 const note = (...words) => appendFileSync(LEDGER, `${words.join(' ')}\n`);
 const ignore = () => {};
 /** It has lost a connection, which is when many of the defects begin. */
@@ -22,7 +22,7 @@ let isLater = false;
 /** Calls `use` with each new connection. */
 async function stayConnected(use, backOffMs = 1000) {
   for (;;) {
-    const url = `${QUORUM_LAB_URL}?heartbeat=${is('no-heartbeat') ? 0 : 20}`;
+    const url = `${AMQP_URL}?heartbeat=${is('no-heartbeat') ? 0 : 20}`;
     const connection = await connect(url, { noDelay: true }).catch(ignore);
     if (connection) {
       const closed = new Promise((resolve) => connection.on('close', resolve).on('error', ignore));

@@ -15,6 +15,8 @@ import { unlessUnseen } from '../verdict.js';
 export class ServiceChecker implements Checker {
   readonly #all: TappedService[] = [];
   readonly #routes: ServiceRoutes;
+  /** The lab has begun to read the queues to their ends. */
+  #isDraining = false;
 
   constructor(private readonly record: RunRecord) {
     this.#routes = new ServiceRoutes(record.scenario, record.labels);
@@ -40,8 +42,11 @@ export class ServiceChecker implements Checker {
 
   take(event: Event): void {
     if (event.type === 'crashed') for (const service of this.#all) service.refusals.crashed(event);
-    if (event.type === 'routing') this.#routes.routing(event);
-    else if (event.type === 'program') this.#started(event);
+    if (event.type === 'consumer' && event.step === null) this.#isDraining = true;
+    if (event.type === 'routing') {
+      this.#routes.routing(event);
+      for (const { topology } of this.#all) topology.routing(event);
+    } else if (event.type === 'program') this.#started(event);
     else if (this.#all.length === 0) return;
     else if ('client' in event) {
       const own = this.get(event.client);
@@ -78,7 +83,10 @@ export class ServiceChecker implements Checker {
    */
   #arrived(queue: string, id: string, isOwn: boolean, t: number): { publishLog: ServiceLog; seq: number } | undefined {
     const { routes } = this.record;
-    for (const service of this.#all) service.cameOut(queue, id);
+    for (const service of this.#all) {
+      const isItself = service.deliveries.receiptOf(queue, id)?.settledAt === t;
+      service.cameOut(queue, id, this.#isDraining ? 'drain' : isItself ? 'itself' : 'other');
+    }
     const senders = this.#all.flatMap((service) =>
       [...service.logs.values()].flatMap((publishLog) => {
         const seq = publishLog.seqOf(id);

@@ -1,6 +1,6 @@
 // What a fault can leave wrong in a service that is at work again and loses nothing on the wire.
 
-import { counted, figure, listed } from '../../base/formatting.js';
+import { counted, figure } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import { type Finding, fail, inconclusive } from '../verdict.js';
 import type { Span } from './episodes.js';
@@ -8,7 +8,6 @@ import { type Job, nounOf } from './jobs.js';
 import { triesTo } from './outputs.js';
 import type { TappedService } from './service.js';
 import type { Try } from './service-log.js';
-import { patienceFor, repliesOf, WINDOW_MS } from './shares.js';
 import { ENOUGH, isWorse, tallyOf } from './tally.js';
 
 function isIn({ from, to }: Span, t: number): boolean {
@@ -57,30 +56,4 @@ export function surplusMessages({ name, jobs, healthy: [first, ...later] }: Tapp
     }),
   );
   return findings.find(({ verdict }) => verdict === 'fail') ?? findings[0];
-}
-
-/** The broker gives such a message to nobody else while the channel lasts. A timer of the service may yet take it up. */
-export function stuckDeliveries(service: TappedService): Finding | undefined {
-  const { name, deliveries, healthy, stoppedAt } = service;
-  const [first] = healthy;
-  if (!first || healthy.length === 1) return undefined;
-  const receipts = [...deliveries.receipts.values()].flatMap((byQueue) => [...byQueue.values()]);
-  const usuals = repliesOf(service, healthy).map(({ usual }) => usual);
-  const stuck = [...deliveries.fresh].flatMap(([queue, fresh], index) => {
-    if (usuals[index]?.good !== usuals[index]?.of) return [];
-    const acked = fresh.filter(({ reply }) => reply === 'ack');
-    const early = acked.filter(({ at, heldMs }) => isIn(first, at + heldMs));
-    const patience = Math.max(WINDOW_MS, patienceFor(early.map(({ heldMs }) => heldMs)));
-    const latest = acked.reduce((last, { at }) => Math.max(last, at), Number.NEGATIVE_INFINITY);
-    return receipts.filter(
-      (each) =>
-        each.queue === queue && each.reply === 'never' && each.settledAt >= stoppedAt && each.at + patience < latest,
-    );
-  });
-  if (stuck.length === 0) return undefined;
-  return inconclusive(
-    `${name} held ${counted(stuck.length, 'message')} of ${listed([...new Set(stuck.map(({ queue }) => queue))])} until the lab ended it, ` +
-      'and acked others that came much later. Ack or reject each delivery, also one that is redelivered.',
-    { first: stuck.slice(0, 10).map(({ id, at }) => ({ id, deliveredAt: at })) },
-  );
 }

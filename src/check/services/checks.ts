@@ -5,7 +5,7 @@ import { BY_CONTENT } from '../../history/wire.js';
 import type { Accounts } from '../accounts.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
-import { stuckDeliveries, surplusMessages } from './aftermath.js';
+import { surplusMessages } from './aftermath.js';
 import { abandonedBy, followed, relapsesOf } from './findings.js';
 import { countedJobs, isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
@@ -13,7 +13,9 @@ import { changedPace } from './pace.js';
 import { missedKeys } from './rebinding.js';
 import type { TappedService } from './service.js';
 import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
+import { changedSetUp } from './set-up.js';
 import { changedShapes } from './shapes.js';
+import { unfinishedWork } from './unfinished.js';
 import { CUT_OFF, lateQueues, unfollowedLogs } from './unjudged.js';
 import { heldBack } from './write-behind.js';
 
@@ -240,7 +242,9 @@ const JUDGES = {
   ':shapes': changedShapes,
   ':pace': changedPace,
   ':bindings': missedKeys,
-  ':stuck': stuckDeliveries,
+  ':topology': ({ topology }: TappedService) => topology.finding,
+  ':set-up': changedSetUp,
+  ':stuck': unfinishedWork,
   ':store': store,
   ':refused': refused,
   ':findings': forbiddenFindings,

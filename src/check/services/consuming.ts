@@ -22,6 +22,7 @@ export function takeSubscription(
     service.recovery.disturbed();
     return;
   }
+  if (!service.subscriptions.get(queue)?.push(event)) service.subscriptions.set(queue, [event]);
   service.usage.used('consumed', queue, event.t, 0);
   if (event.autoAck) service.record.lossEvidence.autoAckedUnseen.add(queue);
   if (event.autoAck) service.habits.autoAck.add(queue);

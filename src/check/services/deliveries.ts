@@ -15,6 +15,11 @@ export interface Receipt {
   readonly wasAcked: boolean;
   /** It was acked while the lab was not ending the service, and has not come out of that queue again. */
   isDone: boolean;
+  /** How often it was requeued or rejected, and when first. */
+  readonly putOff: number;
+  readonly firstPutOffAt: number;
+  /** Another consumer has got it since. */
+  wentToOther: boolean;
 }
 
 export interface Delivery extends Pick<WireEventOf<'delivered'>, 'reply' | 'heldMs'> {
@@ -31,6 +36,9 @@ export class Deliveries {
   readonly fresh = new Map<string, Delivery[]>();
   /** When it first got each message that it later got again. */
   readonly receivedTwice: number[] = [];
+  /** By queue. */
+  readonly lastAcked = new Map<string, Receipt>();
+  firstPutOffAt = Number.POSITIVE_INFINITY;
   readonly #lastHeldMs = new Map<string, number>();
   readonly #tries = new Map<string, Try[]>();
 
@@ -74,14 +82,20 @@ export class Deliveries {
       isFlagged: redelivered,
       wasAcked,
       isDone: false,
+      putOff: (other?.putOff ?? 0) + Number(!isOwed),
+      firstPutOffAt: Math.min(other?.firstPutOffAt ?? Infinity, isOwed ? Infinity : t),
+      wentToOther: false,
     };
+    this.firstPutOffAt = Math.min(this.firstPutOffAt, receipt.firstPutOffAt);
+    if (reply === 'ack') this.lastAcked.set(queue, receipt);
     this.receipts.set(id, (this.receipts.get(id) ?? new Map()).set(queue, receipt));
     return receipt;
   }
 
   /** Somebody was delivered this message, so the broker may not have heard an earlier ack. */
-  cameOut(queue: string, id: string): void {
+  cameOut(queue: string, id: string, isOther: boolean): void {
     const receipt = this.receiptOf(queue, id);
     if (receipt) receipt.isDone = false;
+    if (receipt && isOther) receipt.wentToOther = true;
   }
 }

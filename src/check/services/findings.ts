@@ -11,6 +11,7 @@ import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog, Try } from './service-log.js';
 import { answersOf, hangOf, relapseOf, repliesOf } from './shares.js';
+import { countedMessages, deadLettered, goingRound } from './unfinished.js';
 import { heldBack } from './write-behind.js';
 
 interface Rule {
@@ -117,6 +118,11 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
       relapsesOf(service)[0]?.detail,
     fix: 'Renew every channel of a pool when the connection comes back, and whatever else holds on to the old one.',
   },
+  'never-finishes': {
+    evidence: (service) =>
+      service.firstBreakAt !== undefined && !service.recovery.hasFailed && goingRound(service)?.detail,
+    fix: 'Release a lock or an "in progress" mark when its work is abandoned, as when the channel closes, or let it expire.',
+  },
   'not-applied': {
     evidence: ({ store }) => store && store.missing.length > 0 && `Its store lacks ${countedJobs(store.missing)}.`,
     fix: 'Ack or answer only after the commit, and requeue or answer with an error if the commit fails.',
@@ -165,6 +171,15 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
       rejected.size > 0 &&
       `It rejected ${counted(rejected.size, 'message')} of ${listed([...new Set([...rejected.values()].map(({ queue }) => queue))])}, which has no dead-letter queue.`,
     fix: 'Requeue a message that failed for a passing reason, and give the queue a dead-letter exchange for the others.',
+  },
+  'dead-letters': {
+    evidence: (service) => {
+      const { firstBreakAt = Number.POSITIVE_INFINITY } = service;
+      const all = deadLettered(service);
+      const isNew = all.length > 0 && all.every(({ settledAt }) => settledAt >= firstBreakAt);
+      return isNew && `It rejected ${countedMessages(all)} into a dead-letter queue, and none before the first fault.`;
+    },
+    fix: 'Requeue a message that failed only because of the broker, and ack one whose work is already done.',
   },
   'transient-queue': {
     evidence: (service) => {

@@ -102,6 +102,10 @@ export function nounOf(source: string, count: number): string {
 
 /** As in "3 accepted requests and 1 acked message of orders". */
 export function countedJobs(jobs: readonly Job[]): string {
-  const bySource = [...grouped(jobs, ({ source }) => source)];
-  return listed(bySource.map(([source, { length }]) => `${figure(length)} ${nounOf(source, length)}`));
+  const nounFor = (job: Job, count: number): string =>
+    job.isTaken
+      ? nounOf(job.source, count)
+      : `${isRequest(job) ? 'unaccepted request' : 'unacked message'}${count === 1 ? '' : 's'}`;
+  const alike = [...grouped(jobs, (job) => nounFor(job, 1)).values()];
+  return listed(alike.map((some) => `${figure(some.length)} ${nounFor(some[0] as Job, some.length)}`));
 }

@@ -146,8 +146,12 @@ export function departuresIn({ before: early, settled, disturbed, isPaced }: Cas
           other.aspect === 'value' &&
           before.every((each) => each.counts.has(other) && (each.counts.get(other) ?? 0) < count),
       );
+    const isUnread = trait.isUnread || odd.some(({ counts }) => [...counts.keys()].some((each) => each.isUnread));
     const isCertain =
-      had === 'all' && before.length >= ENOUGH && (isPartGone || (trait.aspect === 'value' && odd.some(isDoubled)));
+      !isUnread &&
+      had === 'all' &&
+      before.length >= ENOUGH &&
+      (isPartGone || (trait.aspect === 'value' && odd.some(isDoubled)));
     return [{ habit, odd, isCertain }];
   });
 }

@@ -24,28 +24,52 @@ function isSteady(counts: readonly number[]): boolean {
   return Math.max(...counts) - Math.min(...counts) <= Math.max(1, meanOf(counts) / 4);
 }
 
-export function changedPace(service: TappedService): Finding | undefined {
-  const { name, step, healthy, jobs, publishes, stoppedAt, record } = service;
+interface Pace {
+  readonly queue: string;
+  readonly usual: number;
+  readonly now: number;
+  /** Why the two do not show whether it kept its pace. */
+  readonly doubt: string | undefined;
+}
+
+function isFarFrom(usual: number, now: number): boolean {
+  return now <= 0.6 * usual || now >= 1.7 * usual;
+}
+
+/** For each queue that it filled at a steady pace of its own before the first fault. */
+export function pacesOf(service: TappedService): Pace[] {
+  const { step, healthy, jobs, publishes, stoppedAt, record } = service;
   const [first, last] = [healthy[0], healthy.at(-1)];
-  if (!first || !last || first === last || step.args.varies?.includes('pace')) return undefined;
-  // Messages with no id in them may be the work of its jobs all the same, so those must have kept their pace.
-  const given = jobs.map(({ settledAt }) => settledAt);
+  if (!first || !last || first === last || step.args.varies?.includes('pace')) return [];
   const end = Math.min(jobs.at(-1)?.at ?? record.execution.lastAt, stoppedAt);
   const paces = (times: readonly number[]): [number[], number[]] => [
     countsBefore(first.to, times, SECONDS + 1),
     countsBefore(end, times, SECONDS),
   ];
-  const [givenBefore, givenAfter] = paces(given).map(meanOf) as [number, number];
-  if (end - SECONDS * 1000 < last.from || Math.abs(givenAfter - givenBefore) > givenBefore / 4) return undefined;
-  for (const [queue, tries] of publishes.sent) {
+  // Messages with no id in them may be the work of its jobs all the same, so those must have kept their pace.
+  const [givenBefore, givenAfter] = paces(jobs.map(({ settledAt }) => settledAt)).map(meanOf) as [number, number];
+  return [...publishes.sent].flatMap(([queue, tries]): Pace[] => {
     const [before, after] = paces(tries.flatMap(({ isTraced, t }) => (isTraced ? [] : t)));
     const [usual, now] = [meanOf(before), meanOf(after)];
-    if (usual < FEWEST || usual > MOST || now === 0 || !isSteady(before) || !isSteady(after)) continue;
-    if (now <= 0.6 * usual || now >= 1.7 * usual)
-      return inconclusive(
-        `Before any fault, ${name} sent ${queue} a steady ${figure(Math.round(usual))} messages a second of its own accord, and in the end a steady ${figure(Math.round(now))}. ` +
-          `A timer may ${now < usual ? 'have stopped' : 'run twice'}. If that is meant, name pace in "varies" or --varies.`,
-      );
-  }
-  return undefined;
+    if (usual < FEWEST || usual > MOST || !isSteady(before)) return [];
+    const doubt = [
+      end - SECONDS * 1000 < last.from && `the run ended within ${SECONDS} s of its recovery`,
+      Math.abs(givenAfter - givenBefore) > givenBefore / 4 && 'the pace of the work that it was given changed',
+      (now === 0 || !isSteady(after)) && 'they did not come steadily in the end',
+      Math.abs(now - usual) > Math.max(1, usual / 10) &&
+        !isFarFrom(usual, now) &&
+        `it went from ${figure(Math.round(usual))} to ${figure(Math.round(now))} a second, which a busy machine may explain`,
+    ].find((each) => each !== false);
+    return [{ queue, usual, now, doubt }];
+  });
+}
+
+export function changedPace(service: TappedService): Finding | undefined {
+  const changed = pacesOf(service).find(({ usual, now, doubt }) => !doubt && isFarFrom(usual, now));
+  if (!changed) return undefined;
+  const { queue, usual, now } = changed;
+  return inconclusive(
+    `Before any fault, ${service.name} sent ${queue} a steady ${figure(Math.round(usual))} messages a second of its own accord, and in the end a steady ${figure(Math.round(now))}. ` +
+      `A timer may ${now < usual ? 'have stopped' : 'run twice'}. If that is meant, name pace in "varies" or --varies.`,
+  );
 }

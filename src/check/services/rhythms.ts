@@ -1,6 +1,7 @@
 // The kinds of message that a service sends again and again of its own accord, as a timer does.
 
 import { median } from 'simple-statistics';
+import { grouped } from '../../base/grouped.js';
 import type { Try } from './service-log.js';
 import { ENOUGH } from './tally.js';
 import { kindsAmong, type Trait, type Traits } from './traits.js';
@@ -14,6 +15,8 @@ export interface Rhythm {
   readonly count: number;
   /** The longest time between two of them while nothing was wrong. */
   readonly gapMs: number;
+  /** It is one of many values, and came at an even beat, as from a loop for each tenant. */
+  readonly isOneOfMany: boolean;
 }
 
 interface Sightings {
@@ -37,6 +40,28 @@ function gapOf(times: readonly number[], faults: readonly number[]): number | un
   const beat = median(gaps);
   const even = gaps.filter((gap) => Math.abs(gap - beat) < beat / 20);
   return beat > 2 * BURST_MS && even.length > gaps.length / 2 ? beat : undefined;
+}
+
+/** Whether it came at least three times before `until`, at an even beat. Data that takes its values by chance has none. */
+function hasBeat(times: readonly number[], until: number): boolean {
+  const gaps = gapsIn(times.filter((t) => t < until));
+  const beat = gaps.length < 2 ? 0 : median(gaps);
+  return beat > BURST_MS && gaps.every((gap) => Math.abs(gap - beat) < beat / 10);
+}
+
+/** The values of the parts that have too many to be kinds, by part. */
+function manyValuesIn(seen: ReadonlyMap<Trait, Sightings>): Map<string, Trait[]> {
+  const kinds = kindsAmong(seen.keys());
+  const values = [...seen.keys()].filter((trait) => trait.aspect === 'value' && !kinds.has(trait));
+  return grouped(values, ({ name }) => name);
+}
+
+/** Those that have a beat, if most of their part's do. One among many may have it by chance. */
+function beatingIn(seen: ReadonlyMap<Trait, Sightings>, values: readonly Trait[], until: number): Trait[] {
+  const timesOf = (trait: Trait): number[] => (seen.get(trait) as Sightings).times;
+  const known = values.filter((trait) => !trait.isUnnumbered && (timesOf(trait)[0] as number) < until);
+  const beating = known.filter((trait) => hasBeat(timesOf(trait), until));
+  return beating.length > known.length / 2 ? beating : [];
 }
 
 export class Rhythms {
@@ -70,13 +95,24 @@ export class Rhythms {
   goingOn(faults: readonly number[]): Rhythm[] {
     return [...this.sent.keys()].flatMap((queue) => {
       const seen = this.#seenIn(queue);
-      return [...kindsAmong(seen.keys())].flatMap((trait): Rhythm[] => {
+      const many = [...manyValuesIn(seen).values()].flatMap((values) => beatingIn(seen, values, faults[0] as number));
+      return [...kindsAmong(seen.keys()), ...many].flatMap((trait): Rhythm[] => {
         const { times, firstPlace, lastPlace } = seen.get(trait) as Sightings;
         const gapMs = lastPlace - firstPlace >= times.length ? gapOf(times, faults) : undefined;
         const quietMs = (faults.at(-1) as number) - (times.at(-1) as number);
         const isGoingOn = gapMs !== undefined && quietMs < gapMs * (times.length > 2 ? 3 : 1.2);
-        return isGoingOn ? [{ queue, trait, count: times.length, gapMs }] : [];
+        return isGoingOn ? [{ queue, trait, count: times.length, gapMs, isOneOfMany: many.includes(trait) }] : [];
       });
+    });
+  }
+
+  /** "PART in QUEUE", where one of its many values could stop coming unseen. `until` is the first fault. */
+  unfollowed(until: number): string[] {
+    return [...this.sent.keys()].flatMap((queue) => {
+      const seen = this.#seenIn(queue);
+      return [...manyValuesIn(seen)].flatMap(([name, values]) =>
+        beatingIn(seen, values, until).length < values.length ? `${name} in ${queue}` : [],
+      );
     });
   }
 
@@ -87,7 +123,7 @@ export class Rhythms {
     return rhythms.flatMap((rhythm) => {
       const seen = this.#seenIn(rhythm.queue);
       const lastAt = seen.get(rhythm.trait)?.times.at(-1) as number;
-      if (lastAt >= since || !kindsAmong(seen.keys()).has(rhythm.trait)) return [];
+      if (lastAt >= since || !(rhythm.isOneOfMany || kindsAmong(seen.keys()).has(rhythm.trait))) return [];
       const { name, aspect } = rhythm.trait;
       const isReplaced = [...seen].some(
         ([other, { times }]) => other.name === name && other.aspect === aspect && (times[0] as number) > lastAt,

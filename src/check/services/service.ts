@@ -21,9 +21,12 @@ import { RequestLog } from './requests.js';
 import { Restarts } from './restarts.js';
 import { Rhythms } from './rhythms.js';
 import type { ServiceLog, Try } from './service-log.js';
+import { type Census, censusOf } from './set-up.js';
 import { type Likeness, likenessOf } from './shapes.js';
 import { type Store, storeOf } from './store.js';
 import { TemporaryQueues } from './temporary.js';
+import { Topology } from './topology.js';
+import type { Wire } from './traffic.js';
 import { Traits } from './traits.js';
 import { Usage } from './usage.js';
 
@@ -43,6 +46,12 @@ export class TappedService {
   /** By queue. */
   readonly sending = new Map<string, { count: number; firstAt: number; latest: Try }>();
   readonly consumers = new Map<string, Consumer>();
+  readonly subscriptions = new Map<string, Wire<'subscribed'>[]>();
+  readonly topology = new Topology();
+  /** At the first fault, and at the end of each time in which it was at work again. */
+  readonly censuses: Census[] = [];
+  /** What the lab's final drain found in the queues that it reads. */
+  readonly drained: { readonly queue: string; readonly id: string }[] = [];
   readonly usage = new Usage();
   readonly publishes: Publishes;
   readonly traits: Traits;
@@ -164,9 +173,11 @@ export class TappedService {
   }
 
   /** Any client was delivered this message. Reading a stream removes nothing. */
-  cameOut(queue: string, id: string): void {
+  cameOut(queue: string, id: string, by: 'itself' | 'other' | 'drain'): void {
     this.#compared = undefined;
-    if (this.record.labels.queue(queue).type !== 'stream') this.deliveries.cameOut(queue, id);
+    if (this.record.labels.queue(queue).type === 'stream') return;
+    this.deliveries.cameOut(queue, id, by === 'other');
+    if (by === 'drain' && this.consumers.has(queue)) this.drained.push({ queue, id });
   }
 
   /** Completes "after ...", once there has been a fault or a planned stop. */
@@ -197,6 +208,7 @@ export class TappedService {
 
   /** A step that is no fault changes the broker. `mayDisconnect` if it can close connections, as the drain of a node does. */
   changeBegins(mayDisconnect: boolean): void {
+    this.topology.wasChanged = true;
     if (mayDisconnect) this.restarts.faultBegins();
     if (!this.isStopping || this.#plannedStops.at(-1)?.from === this.stoppedAt) return;
     this.#compared = undefined;
@@ -206,6 +218,7 @@ export class TappedService {
   faultBegins(event: EventOf<'begin'>): void {
     const { fault, step, t } = event;
     this.#faultBeganAt = t;
+    if (FAULTS[fault].harms && !this.isStopping) this.#takeStock(false);
     this.restarts.faultBegins();
     this.recovery.disturbed();
     if (!FAULTS[fault].harms || step === this.#episode?.step) {
@@ -216,8 +229,17 @@ export class TappedService {
     if (this.isStopping) return;
     this.usage.faultBegins(t, this.recovery.healthySince);
     this.temporary.faultBegins(t);
+    this.topology.faultBegins();
     this.episodes.push(new Episode(event, t - this.#lastWorkAt < JUST_BEFORE_MS || this.publishes.awaitsConfirm));
     this.recovery.faultBegins(t);
+  }
+
+  /** Only what it has before the first fault, or once it is at work again, says how it sets itself up. */
+  #takeStock(isLast: boolean): void {
+    const isFirst = this.episodes.length === 0;
+    if (isFirst ? isLast : !this.recovery.hasPassed) return;
+    this.censuses.push(censusOf(this));
+    this.topology.compare(this.name, this.after, isLast);
   }
 
   faultTakesEffect(event: EventOf<'effect'>): void {
@@ -262,6 +284,7 @@ export class TappedService {
     else if (event.type === 'watching') this.recovery.watch(event.t, this.step.args.patience);
     else if (event.type === 'stopped') {
       this.recovery.endWatch(null, event.t);
+      this.#takeStock(true);
       this.unwatched = this.recovery.hasPassed ? this.temporary.changesAt(event.t) : undefined;
       this.recovery.endCalm();
       [this.isStopping, this.stoppedAt] = [true, event.t];
@@ -322,7 +345,11 @@ export class TappedService {
     else if (event.kind === 'delivered') takeDelivery(this, event, connection);
     else if (event.kind === 'blocked') this.habits.wasBlockedConsuming ||= event.isBlocked && connection.owesAcks;
     else if (event.kind === 'temporary') this.temporary.declared(event, connection);
-    else if (event.kind === 'bound' || event.kind === 'unbound') this.temporary.binding(event, connection);
+    else if (event.kind === 'bound' || event.kind === 'unbound') {
+      this.temporary.binding(event, connection);
+      this.topology.queueBinding(event, connection.vhost, this.isUnowed(connection.vhost, event.queue));
+    } else if (event.kind === 'exchange' || event.kind === 'exchangeBinding' || event.kind === 'deleted')
+      this.topology.take(event, connection.vhost);
     else takeSubscription(this, event, connection);
   }
 

@@ -46,12 +46,15 @@ export function storeOf(
     unnamed: taken.filter((job) => !isNamed(job)),
   };
 
+  /** The most often that a request, and a message, may be there. */
+  const allowed = new Map<boolean, number>();
   for (const [source, alike] of grouped(taken.filter(isNamed), (job) => job.source)) {
     const usual = medianOf(alike.map(countOf));
     if (usual === 0) store.unlisted.push(source);
     // A job that came to the service in several ways, as from two queues, may be applied once for each.
     const most = alike.reduce((ways, job) => Math.max(ways, job.acked.length + Number(isRequest(job))), 1);
     const expected = Math.min(usual, most);
+    allowed.set(source === '', Math.max(expected, allowed.get(source === '') ?? 1));
     // The row of one of a job's messages must not stand in for that of another. The first jobs show how many have one.
     const first = alike.filter((job) => job.isFinished && countOf(job) > 0).slice(0, ENOUGH);
     const owedIds = medianOf(first.map(storedIds));
@@ -64,5 +67,19 @@ export function storeOf(
       else if (job.isFinished) store.missing.push(job);
     }
   }
-  return store;
+  // Work that was refused, rejected or left open need not be there, and must not be there twice.
+  const repeated = new Set(store.repeated);
+  const isTwice = (job: Job): boolean => {
+    const most = allowed.get(isRequest(job)) ?? 1;
+    const parts = job.tries.map(({ log, seq }) => ({ id: log.idOf(seq), ways: log.queues.length }));
+    return [{ id: job.id, ways: 1 }, ...parts]
+      .filter(isNamed)
+      .some(
+        ({ id, ways }) =>
+          (counts.get(id) ?? 0) > Math.max(most, ways, job.acked.filter((each) => each.id === id).length),
+      );
+  };
+  for (const job of jobs) if (isTwice(job)) repeated.add(job);
+  const once = (some: readonly Job[]): Job[] => some.filter((job) => !repeated.has(job));
+  return { ...store, applied: once(store.applied), missing: once(store.missing), repeated: [...repeated] };
 }

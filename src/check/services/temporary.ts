@@ -103,13 +103,16 @@ export class TemporaryQueues {
     for (const exchange of this.subscriptions().keys()) this.#tested.add(exchange);
   }
 
-  /** The exchanges that it hears now and did at no fault, those that it no longer hears, and the keys that it has `dropped` and `kept`. Replies are left out. */
-  changesAt(t: number): { joined: string[]; left: string[]; dropped: Key[]; kept: Key[] } {
-    if (!this.#usual) return { joined: [], left: [], dropped: [], kept: [] };
+  /** The exchanges that it hears now and did at no fault, those that it no longer hears, and the keys that it has `dropped`, `kept` and `doubled`. Replies are left out. */
+  changesAt(t: number): { joined: string[]; left: string[]; dropped: Key[]; kept: Key[]; doubled: Key[] } {
+    if (!this.#usual) return { joined: [], left: [], dropped: [], kept: [], doubled: [] };
     const present = this.subscriptions();
     const kept = [...present.values()].flatMap(({ keys }) => keys);
+    const standing = [...this.subscriptions(t).values()].flatMap(({ keys }) => keys);
+    const countIn = (keys: readonly Key[], key: Key): number => keys.filter((each) => isSame(each, key)).length;
     return {
       kept,
+      doubled: (this.#usualKeys ?? []).filter((key, _, usual) => countIn(standing, key) > countIn(usual, key)),
       dropped: (this.#usualKeys ?? []).filter((key) => !kept.some((each) => isSame(each, key))),
       joined: [...this.subscriptions(t).keys()].filter((exchange) => exchange !== '' && !this.#tested.has(exchange)),
       left: this.#usual.filter((exchange) => exchange !== '' && !present.has(exchange)),

@@ -29,6 +29,7 @@ export interface Traffic {
   readonly logs: Map<string, ServiceLog>;
   readonly sending: Map<string, { count: number; firstAt: number; latest: Try }>;
   readonly consumers: Map<string, Consumer>;
+  readonly subscriptions: Map<string, Wire<'subscribed'>[]>;
   readonly habits: { readonly autoAck: Set<string>; wasBlockedConsuming: boolean };
   readonly rejected: Map<string, { readonly queue: string; readonly id: string; readonly t: number }>;
   readonly unfollowed: Set<string>;

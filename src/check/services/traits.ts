@@ -23,6 +23,8 @@ export interface Trait {
   readonly text: string;
   /** It is one of more values than the tap numbers. */
   readonly isUnnumbered: boolean;
+  /** The tap did not look into this part, so it may hold all that seems gone. */
+  readonly isUnread: boolean;
 }
 
 const TYPES: Readonly<Record<Part['type'], string>> = {
@@ -32,6 +34,7 @@ const TYPES: Readonly<Record<Part['type'], string>> = {
   null: 'nothing',
   list: 'a list',
   object: 'an object',
+  unread: 'JSON of over 1 MiB',
   bytes: 'bytes that are not JSON',
 };
 
@@ -73,7 +76,13 @@ export class Traits {
   #trait(name: string, aspect: Trait['aspect'], text: string, which: string | number = ''): Trait[] {
     if (this.varying.some((each) => name.startsWith(each) && /^($|[.[])/.test(name.slice(each.length)))) return [];
     const key = `${name}\n${aspect}\n${which}`;
-    const trait = this.#all.get(key) ?? { name, aspect, text, isUnnumbered: which === UNNUMBERED };
+    const trait = this.#all.get(key) ?? {
+      name,
+      aspect,
+      text,
+      isUnnumbered: which === UNNUMBERED,
+      isUnread: aspect === 'type' && which === 'unread',
+    };
     this.#all.set(key, trait);
     return [trait];
   }

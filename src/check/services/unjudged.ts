@@ -5,9 +5,12 @@ import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
 import { followed } from './findings.js';
 import { countedJobs, type Job } from './jobs.js';
+import { pacesOf } from './pace.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog } from './service-log.js';
+import { growthOf } from './set-up.js';
 import { ENOUGH } from './tally.js';
+import { countedMessages, deadLettered, unfinished as leftOpen } from './unfinished.js';
 
 export const CUT_OFF = 'its node may have been cut off when the binding was made';
 
@@ -47,6 +50,8 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
   const unfinished = jobs.filter(
     ({ isTaken, isFinished, tries }) => isTaken && !isFinished && (store || tries.length > 0),
   );
+  const ofMessages = (what: string, some: readonly { queue: string }[], why: string): NotJudged[] =>
+    some.length > 0 ? [{ what: `${what} ${countedMessages(some)}`, why }] : [];
   const equal = followed(service).flatMap(({ failedEquals, queues }) => (failedEquals > 0 ? queues : []));
   return [
     ...(consumed > 0 && step.args.verify === undefined ? [acked] : []),
@@ -55,6 +60,29 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
       `Whether ${name} completed`,
       unfinished,
       'a part of each was rejected, or still queued when the lab ended it',
+    ),
+    ...ofMessages(
+      `Whether ${name} would have finished`,
+      leftOpen(service),
+      'it had not acked them when the lab ended it',
+    ),
+    ...ofMessages(
+      `Whether ${name} was right to reject`,
+      deadLettered(service),
+      'they went to a dead-letter queue, where the lab counts them as kept',
+    ),
+    ...notJudgedFor(
+      `Whether ${name} kept each of its timers or loops, by the values of`,
+      service.episodes.length > 0 ? service.rhythms.unfollowed(service.episodes[0]?.begin ?? 0) : [],
+      'there are over 12, and not each came three times at an even beat before the first fault',
+    ),
+    ...pacesOf(service).flatMap(({ queue, doubt }) =>
+      doubt ? [{ what: `Whether ${name} kept the pace of its own messages to ${queue}`, why: doubt }] : [],
+    ),
+    ...notJudgedFor(
+      `Whether ${name} needs all its`,
+      growthOf(service).flatMap(({ what, pilesUp }) => (pilesUp ? [] : what)),
+      'it had more in the end than before the first fault, but a pool may grow',
     ),
     ...notJudgedFor(
       `Which messages ${name} owed on the way from`,

@@ -13,12 +13,13 @@ import { type Listener, TappedChannel } from './tapped-channel.js';
 const CLASSES = {
   connection: [10, { start: 10, 'tune-ok': 31, open: 40, 'open-ok': 41, close: 50, blocked: 60, unblocked: 61 }],
   channel: [20, { close: 40, 'close-ok': 41 }],
-  queue: [50, { declare: 10, 'declare-ok': 11, bind: 20, 'bind-ok': 21, unbind: 50 }],
+  exchange: [40, { declare: 10, 'declare-ok': 11, delete: 20, bind: 30, 'bind-ok': 31, unbind: 40 }],
+  queue: [50, { declare: 10, 'declare-ok': 11, bind: 20, 'bind-ok': 21, delete: 40, unbind: 50 }],
   basic: [
     60,
     {
       ...{ consume: 20, 'consume-ok': 21, cancel: 30, 'cancel-ok': 31, publish: 40, return: 50, deliver: 60 },
-      ...{ get: 70, 'get-ok': 71, 'get-empty': 72, ack: 80, reject: 90, recover: 110, nack: 120 },
+      ...{ get: 70, 'get-ok': 71, 'get-empty': 72, qos: 10, ack: 80, reject: 90, recover: 110, nack: 120 },
     },
   ],
   confirm: [85, { select: 10 }],

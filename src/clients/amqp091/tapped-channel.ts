@@ -10,6 +10,7 @@ import { type ContentHeader, contentHeaderIn, Fields, Unreadable } from './frame
 const LARGEST_MESSAGE = 128 * 2 ** 20;
 const MOST_OUTSTANDING = 1_000_000;
 const DECLARED = { passive: 1, exclusive: 4, autoDelete: 8 };
+const EXCHANGE = { passive: 1, autoDelete: 4, noWait: 16 };
 
 /** What the channels of a connection share. */
 export interface Listener {
@@ -41,6 +42,7 @@ interface Incoming {
 interface Subscription {
   readonly queue: string;
   readonly autoAck: boolean;
+  readonly prefetch?: number;
 }
 
 type Reply = WireEventOf<'delivered'>['reply'];
@@ -87,6 +89,8 @@ function propertiesIn(header: ContentHeader): Record<string, unknown> {
 export class TappedChannel {
   #mode: 'plain' | 'confirm' | 'transaction' = 'plain';
   #tags = 0;
+  /** For each consumer, and for the whole channel. 0 is no limit. */
+  readonly #prefetch = { own: 0, global: 0 };
   readonly #unanswered = new Map<number, { readonly n: number; readonly id: string; isReturned: boolean }>();
   readonly #unsettled = new Map<number, Unsettled>();
   /** The replies of the open transaction, and the last publish of each one that is being committed. */
@@ -102,8 +106,8 @@ export class TappedChannel {
   #lastQueue = '';
   /** The flags of a declaration whose queue the broker has yet to name. */
   #unnamed = 0;
-  /** The `queue.bind` calls that have no answer yet. */
-  readonly #binding: WireEvent[] = [];
+  /** The calls that bind, or declare an exchange, and have no answer yet. */
+  readonly #binding: (WireEvent | undefined)[] = [];
 
   constructor(private readonly listener: Listener) {}
 
@@ -138,7 +142,8 @@ export class TappedChannel {
         break;
       case 'basic.consume': {
         const [queue, tag, bits] = [this.#queueIn(fields), fields.shortString(), fields.octet()];
-        const subscription = { queue, autoAck: (bits & 2) !== 0 };
+        const prefetch = this.#prefetch.own || this.#prefetch.global;
+        const subscription = { queue, autoAck: (bits & 2) !== 0, ...(prefetch > 0 && { prefetch }) };
         if (bits & 8) this.#subscribed(tag, subscription);
         else this.#asked.push(subscription);
         break;
@@ -162,8 +167,37 @@ export class TappedChannel {
           routingKey: fields.shortString(),
         };
         if (method === 'queue.unbind') this.listener.hear({ kind: 'unbound', ...binding });
-        else if (fields.octet() & 1) this.listener.hear({ kind: 'bound', ...binding });
-        else this.#binding.push({ kind: 'bound', ...binding });
+        else this.#call({ kind: 'bound', ...binding }, fields.octet() & 1);
+        break;
+      }
+      case 'exchange.declare': {
+        fields.skip(2);
+        const [exchange, , bits] = [fields.shortString(), fields.shortString(), fields.octet()];
+        const isLasting = !(bits & (EXCHANGE.passive | EXCHANGE.autoDelete));
+        this.#call(isLasting ? { kind: 'exchange', exchange } : undefined, bits & EXCHANGE.noWait);
+        break;
+      }
+      case 'exchange.bind':
+      case 'exchange.unbind': {
+        fields.skip(2);
+        const [destination, source, routingKey] = [fields.shortString(), fields.shortString(), fields.shortString()];
+        const isBound = method === 'exchange.bind';
+        const event = { kind: 'exchangeBinding', source, destination, routingKey, isBound } as const;
+        if (isBound) this.#call(event, fields.octet() & 1);
+        else this.listener.hear(event);
+        break;
+      }
+      case 'exchange.delete':
+        fields.skip(2);
+        this.listener.hear({ kind: 'deleted', what: 'exchange', name: fields.shortString() });
+        break;
+      case 'queue.delete':
+        this.listener.hear({ kind: 'deleted', what: 'queue', name: this.#queueIn(fields) });
+        break;
+      case 'basic.qos': {
+        fields.skip(4);
+        const count = fields.short();
+        this.#prefetch[fields.octet() & 1 ? 'global' : 'own'] = count;
         break;
       }
       case 'confirm.select':
@@ -223,7 +257,9 @@ export class TappedChannel {
         this.#unnamed = 0;
         break;
       case 'queue.bind-ok':
-        for (const event of this.#binding.splice(0, 1)) this.listener.hear(event);
+      case 'exchange.bind-ok':
+      case 'exchange.declare-ok':
+        for (const event of this.#binding.splice(0, 1)) if (event) this.listener.hear(event);
         break;
       case 'tx.commit-ok': {
         const { tag = 0, replies = [] } = this.#commits.shift() ?? {};
@@ -233,6 +269,12 @@ export class TappedChannel {
       }
       default:
     }
+  }
+
+  /** A call counts once the broker has answered it, or at once if it waits for no answer. */
+  #call(event: WireEvent | undefined, noWait: number): void {
+    if (!noWait) this.#binding.push(event);
+    else if (event) this.listener.hear(event);
   }
 
   /** A passive declaration makes no queue, and the broker ignores its other flags. The Java client sets them. */

@@ -394,3 +394,32 @@ test('the shapes of one service have a limit, which is announced once', () => {
     [2, 2, 2, 2, 2, 0],
   ]);
 });
+
+test('it hears the exchanges and bindings that the broker accepted, what is deleted, and a prefetch', () => {
+  const declaring = (exchange, flags) => [
+    ...client(method('ExchangeDeclare', { exchange, arguments: {}, ...flags })),
+    ...broker(method('ExchangeDeclareOk', {})),
+  ];
+  const binding = { source: 'a', destination: 'b', routingKey: 'k' };
+  const events = heard([
+    ...OPENING,
+    ...declaring('looked-up', { passive: true }),
+    ...declaring('a', { durable: true }),
+    ...declaring('b', { autoDelete: true }),
+    ...client(method('ExchangeBind', { ...binding, arguments: {} })),
+    ...broker(method('ExchangeBindOk', {})),
+    ...client(method('ExchangeUnbind', { ...binding, arguments: {} })),
+    ...client(method('ExchangeDelete', { exchange: 'a' }), method('QueueDelete', { queue: 'q' })),
+    ...client(method('BasicQos', { prefetchCount: 300 })),
+    ...subscribing(false),
+    ...client(method('ExchangeBind', { ...binding, source: 'missing', arguments: {} })),
+  ]);
+  expect(events.slice(1, -2)).toEqual([
+    { kind: 'exchange', exchange: 'a' },
+    { kind: 'exchangeBinding', ...binding, isBound: true },
+    { kind: 'exchangeBinding', ...binding, isBound: false },
+    { kind: 'deleted', what: 'exchange', name: 'a' },
+    { kind: 'deleted', what: 'queue', name: 'q' },
+    { kind: 'subscribed', queue: 'orders', autoAck: false, prefetch: 300 },
+  ]);
+});
