@@ -13,6 +13,9 @@ export interface Connection extends Omit<WireEventOf<'opened'>, 'kind'> {
   lastPublishAt: number;
 }
 
+/** How many it has of each thing, by a plural such as "consumers on orders". */
+export type Census = ReadonlyMap<string, number>;
+
 /** A service's connections, by the tap's numbers. */
 export class Connections {
   readonly #open = new Map<number, Connection>();
@@ -55,6 +58,11 @@ export class Connections {
 
   consumersOf(queue: string): number {
     return this.sound.reduce((sum, { consumers }) => sum + (consumers.get(queue) ?? 0), 0);
+  }
+
+  census(queues: Iterable<string>): Census {
+    const consumers = [...queues].map((queue) => [`consumers on ${queue}`, this.consumersOf(queue)] as const);
+    return new Map([['connections', this.sound.length], ...consumers]);
   }
 
   /** The node with most of the connections that publish or consume, or else the one that it reached last. */

@@ -7,7 +7,7 @@ import type { Consumer } from '../delivery-log.js';
 import type { RunRecord } from '../record.js';
 import { happened } from '../timeline.js';
 import { Calls } from './calls.js';
-import { type Connection, Connections } from './connections.js';
+import { type Census, type Connection, Connections } from './connections.js';
 import { takeDelivery, takeSubscription } from './consuming.js';
 import { Deliveries } from './deliveries.js';
 import type { ServiceRoutes } from './destinations.js';
@@ -21,7 +21,6 @@ import { RequestLog } from './requests.js';
 import { Restarts } from './restarts.js';
 import { Rhythms } from './rhythms.js';
 import type { ServiceLog, Try } from './service-log.js';
-import { type Census, censusOf } from './set-up.js';
 import { type Likeness, likenessOf } from './shapes.js';
 import { type Store, storeOf } from './store.js';
 import { TemporaryQueues } from './temporary.js';
@@ -238,7 +237,7 @@ export class TappedService {
   #takeStock(isLast: boolean): void {
     const isFirst = this.episodes.length === 0;
     if (isFirst ? isLast : !this.recovery.hasPassed) return;
-    this.censuses.push(censusOf(this));
+    this.censuses.push(this.connections.census(this.consumers.keys()));
     this.topology.compare(this.name, this.after, isLast);
   }
 

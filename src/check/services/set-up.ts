@@ -5,16 +5,6 @@ import { type Finding, fail, inconclusive } from '../verdict.js';
 import type { TappedService } from './service.js';
 import { ENOUGH } from './tally.js';
 
-/** How many it has of each thing, by a plural such as "consumers on orders". */
-export type Census = ReadonlyMap<string, number>;
-
-export function censusOf({ connections, consumers }: TappedService): Census {
-  return new Map([
-    ['connections', connections.sound.length],
-    ...[...consumers.keys()].map((queue) => [`consumers on ${queue}`, connections.consumersOf(queue)] as const),
-  ]);
-}
-
 /** What it has more of in the end than at the first fault. It `pilesUp` if it never fell, and rose more than once. */
 export function growthOf({ censuses }: TappedService): { what: string; counts: number[]; pilesUp: boolean }[] {
   return [...(censuses[0] ?? [])].flatMap(([what, first]) => {
