@@ -19,6 +19,7 @@
 -define(AT_ONCE, 32).
 -define(PATIENCE_MS, 60000).
 -define(MOST_NAMED, 30).
+-define(PLAN_AGAIN, "Write the plan again from a fresh export.").
 %% What one queue has on its way at a time. An interruption can duplicate that much.
 -define(WINDOW_MESSAGES, 100).
 -define(WINDOW_BYTES, 4000000).
@@ -202,9 +203,12 @@ changed(Plan, Live, #batch{vhost = VHost, names = Names} = Batch) ->
         lists:member(Name, Sources), not is_map_key(Name, Fleeting)].
 
 %% What the plan would bring back, although it has been removed since.
-missing(Plan, Live, #batch{vhost = VHost, names = Names} = Batch) ->
+gone(Plan, Live, #batch{vhost = VHost, names = Names} = Batch) ->
     [stale("The queue ~ts in the vhost ~ts is gone", [Name, VHost]) || Name <- Names -- [name(Q) || Q <- queues(VHost, Names)]] ++
-    [stale("~ts is gone", [binding_text(B)]) || B <- ordsets:subtract(bindings(at(today, Plan), Batch), bindings(Live, Batch))] ++
+    [stale("~ts is gone", [binding_text(B)]) || B <- ordsets:subtract(bindings(at(today, Plan), Batch), bindings(Live, Batch))].
+
+missing(Plan, Live, #batch{vhost = VHost} = Batch) ->
+    gone(Plan, Live, Batch) ++
     [stale("The ~s ~ts in the vhost ~ts is no longer as the plan knows it", [Kind, Name, VHost])
      || {Kind, {_, Name}, _} <- policies(at(today, Plan), VHost) -- policies(Live, VHost)].
 
@@ -262,11 +266,17 @@ unfit_shovels(Live, #batch{vhost = VHost} = Batch) ->
 %% The queues whose messages are not held, and could expire into a queue while it is missing.
 not_held(Plan, #batch{vhost = VHost} = Batch) ->
     Known = sets:from_list([at(name, Q) || Q <- in(VHost, today(queues, Plan))] -- at(mustBeEmpty, Batch), [{version, 2}]),
-    DeadLetters = fun(Q) -> lists:keymember(<<"x-dead-letter-exchange">>, 1, amqqueue:get_arguments(Q)) orelse
-                                rabbit_policy:get(<<"dead-letter-exchange">>, Q) =/= undefined end,
     [text("~ts has ~b messages, which the plan cannot hold, and whose dead letters could be lost. Let it run empty.", [named(Q), Count])
-     || Q <- rabbit_amqqueue:list(VHost), not sets:is_element(name(Q), Known), type(Q) =/= stream, DeadLetters(Q),
+     || Q <- rabbit_amqqueue:list(VHost), not sets:is_element(name(Q), Known), type(Q) =/= stream, has(<<"dead-letter-exchange">>, Q),
         not amqqueue:is_exclusive(Q), {Count, _} <- [backlog(Q)], Count > 0].
+
+%% A quorum queue keeps an at-least-once dead letter until its target has confirmed it, and no consumer can take it.
+undelivered(Q) ->
+    [text("~ts has ~b dead letters that no queue has taken. Give them a route, and run this command again.", [named(Q), Waiting + Out])
+     || type(Q) =:= quorum, #{num_discarded := Waiting, num_discard_checked_out := Out} <- [overview(Q)], Waiting + Out > 0].
+
+%% What could be lost if the queues were replaced now.
+at_risk(Plan, Batch, Type) -> not_held(Plan, Batch) ++ lists:append(each(fun undelivered/1, to_delete(Batch, Type))).
 
 unfinished(Own) ->
     [text("The move of batch ~b was interrupted, and its messages may be in the vhost ~ts. "
@@ -363,7 +373,7 @@ switch(Plan, #batch{vhost = VHost, holding = Holding} = Batch, Type) ->
     case {state(Holding), to_replace(Batch, Type)} of
         {#{<<"phase">> := <<"holding">>, <<"maxConnections">> := Limit}, _} ->
             say("Going on with an interrupted command.", []),
-            demand(changed(Plan, live(), Batch)),
+            demand(to_revert(changed(Plan, live(), Batch))),
             close(Batch),
             replace(Plan, Batch, Type, Limit);
         {#{<<"phase">> := <<"returning">>, <<"maxConnections">> := Limit}, _} ->
@@ -379,7 +389,7 @@ switch(Plan, #batch{vhost = VHost, holding = Holding} = Batch, Type) ->
             enter(Batch, holding, Limit),
             try
                 close(Batch),
-                demand(not_held(Plan, Batch))
+                demand(at_risk(Plan, Batch, Type))
             catch throw:{stop, Problems} ->
                 open(Batch, Limit),
                 enter(Batch, ready, null),
@@ -396,11 +406,13 @@ obstacles(Plan, Live, #batch{vhost = VHost} = Batch, quorum) ->
      || {Kind, {_, Name}, _} <- policies(at(interim, Batch), VHost) -- policies(Live, VHost)];
 %% The way back must also be open to a cluster that has lost a node.
 obstacles(Plan, Live, #batch{vhost = VHost} = Batch, classic) ->
-    changed(Plan, Live, Batch) ++ no_room(Batch) ++
+    to_revert(changed(Plan, Live, Batch) ++ gone(Plan, Live, Batch)) ++ no_room(Batch) ++
     [text("The ~s ~ts in the vhost ~ts is no longer as it was, so the queues might not be mirrored. Set it again first.", [Kind, Name, VHost])
      || {Kind, {_, Name}, _} <- policies(at(today, Plan), VHost) -- policies(Live, VHost)].
 
 to_replace(#batch{vhost = VHost, names = Names}, Type) -> Names -- [name(Q) || Q <- queues(VHost, Names), type(Q) =:= Type].
+
+to_delete(#batch{vhost = VHost, names = Names}, Type) -> [Q || Q <- queues(VHost, Names), type(Q) =/= Type].
 
 %% An exchange confirms and drops what it gets while a queue is missing, so nobody may be connected meanwhile.
 close(#batch{vhost = VHost} = Batch) ->
@@ -420,12 +432,13 @@ at_work(#batch{vhost = VHost, held = Held}, Connections) ->
     lists:append(each(fun(Q) -> [text("~ts still has a consumer.", [named(Q)]) || rabbit_amqqueue:consumers(Q) =/= []] end,
                       queues(VHost, Held))).
 
+%% Any limit but 0 is not the move's own: the vhost is open already, and its operator may have set another since.
 open(#batch{vhost = VHost} = Batch, Limit) ->
     ok = case {Limit, lists:keytake(<<"max-connections">>, 1, rabbit_vhost_limit:list(VHost))} of
-             {null, false} -> ok;
-             {null, {value, _, []}} -> rabbit_vhost_limit:clear(VHost, ?USER);
-             {null, {value, _, Others}} -> rabbit_vhost_limit:set(VHost, Others, ?USER);
-             _ -> rabbit_vhost_limit:update_limit(VHost, <<"max-connections">>, Limit, ?USER)
+             {null, {value, {_, 0}, []}} -> rabbit_vhost_limit:clear(VHost, ?USER);
+             {null, {value, {_, 0}, Others}} -> rabbit_vhost_limit:set(VHost, Others, ?USER);
+             {_, {value, {_, 0}, _}} -> rabbit_vhost_limit:update_limit(VHost, <<"max-connections">>, Limit, ?USER);
+             _ -> ok
          end,
     shovels(Batch, "Started", fun(Id, Definition) -> {adjust, [Id, Definition]} end).
 
@@ -439,13 +452,19 @@ shovels(Batch, Done, Call) ->
      end || Node <- lists:sublist(nodes_with(Supervisor), 1), Shovel <- at(shovels, Batch), {VHost, Name} = Id <- [id(Shovel)],
             Definition <- [rabbit_runtime_parameters:value(VHost, <<"shovel">>, Name)], Definition =/= not_found].
 
-replace(Plan, #batch{vhost = VHost, names = Names} = Batch, Type, Limit) ->
+replace(Plan, #batch{vhost = VHost} = Batch, Type, Limit) ->
     timed("Held ~b messages", fun() -> hold(Batch, 0, 100) end),
     demand(at_work(Batch, connections(VHost))),
-    timed("Deleted ~b queues", fun() -> length(each(fun delete/1, [Q || Q <- queues(VHost, Names), type(Q) =/= Type])) end),
+    %% Until it was held, a message could still expire into a queue that is not. Only a batch that is whole can turn back.
+    Risks = at_risk(Plan, Batch, Type),
+    Risks =/= [] andalso gone(Plan, live(), Batch) =:= [] andalso
+        begin
+            return(Batch, Limit),
+            demand(Risks ++ ["The messages are back in their queues, and the vhost is open again."])
+        end,
+    timed("Deleted ~b queues", fun() -> length(each(fun delete/1, to_delete(Batch, Type))) end),
     Wanted = case Type of quorum -> at(declare, Batch); classic -> at(today, Plan) end,
     timed("Declared and bound ~b queues", fun() -> restore(Batch, Type, Wanted) end),
-    enter(Batch, returning, Limit),
     return(Batch, Limit),
     say("The queues of batch ~b are ~s queues, and the vhost ~ts is open.", [Batch#batch.number, Type, VHost]).
 
@@ -465,6 +484,7 @@ hold(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Quiet, Round
 delete(Q) ->
     %% A quorum queue knows neither if-unused nor if-empty.
     IsClassic = type(Q) =:= classic,
+    demand(undelivered(Q)),
     case element(1, backlog(Q)) =:= 0 andalso rabbit_amqqueue:delete(Q, IsClassic, IsClassic, ?USER) of
         {ok, _} -> await(fun() -> [text("~ts is still there.", [named(Q)]) || rabbit_amqqueue:exists(amqqueue:get_name(Q))] end);
         _ -> stop("~ts is not deleted, since it has a message or a consumer again. Run this command again.", [named(Q)])
@@ -504,15 +524,16 @@ declare(VHost, Type, Queues) ->
          end, lists:enumerate(Queues)).
 
 return(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Limit) ->
+    enter(Batch, returning, Limit),
     Return = fun(Q) ->
                      try element(1, backlog(Q)) > 0 andalso pump(Q, queue(VHost, name(Q)), fun(M) -> rename(held_ttl, ttl, M) end)
                      catch throw:{refused, Problem} -> {refused, Problem} end
              end,
-    %% What a delay queue hands on must not overtake the messages that its target had before.
-    Delays = [name(Q) || Q <- queues(VHost, Held), lists:keymember(<<"x-message-ttl">>, 1, amqqueue:get_arguments(Q)) orelse
-                                                       rabbit_policy:get(<<"message-ttl">>, Q) =/= undefined],
+    %% What a queue hands on must not overtake the messages that its target had before. A message can have its own expiration.
+    Sources = [name(Q) || Q <- queues(VHost, Held), has(<<"dead-letter-exchange">>, Q)],
+    Delays = [name(Q) || Q <- queues(VHost, Sources), has(<<"message-ttl">>, Q)],
     Began = erlang:monotonic_time(millisecond),
-    Results = lists:append([each(Return, queues(Holding, Names)) || Names <- [Held -- Delays, Delays]]),
+    Results = lists:append([each(Return, queues(Holding, Names)) || Names <- [Held -- Sources, Sources -- Delays, Delays]]),
     took("Returned ~b messages", lists:sum([Count || Count <- Results, is_integer(Count)]), Began),
     %% Only its consumers can make room in a full queue.
     open(Batch, Limit),
@@ -608,12 +629,18 @@ rename(Old, New, Message) ->
 
 %% The messages and their bytes, as the queue itself counts them now. The figures of list_queues can be 5 s old.
 backlog(Q) ->
+    case overview(Q) of
+        #{messages := Count, message_bytes := Bytes} -> {Count, Bytes};
+        #{num_ready_messages := Ready, num_checked_out := Out, enqueue_message_bytes := Bytes} -> {Ready + Out, Bytes}
+    end.
+
+overview(Q) ->
     case catch case type(Q) of
                    classic -> rabbit_amqqueue:info(Q, [messages, message_bytes]);
                    quorum -> ra:consistent_query(amqqueue:get_pid(Q), fun rabbit_fifo:overview/1, ?PATIENCE_MS)
                end of
-        [{messages, Count}, {message_bytes, Bytes}] when is_integer(Count) -> {Count, Bytes};
-        {ok, #{num_ready_messages := Ready, num_checked_out := Out, enqueue_message_bytes := Bytes}, _} -> {Ready + Out, Bytes};
+        [{messages, Count}, _] = Figures when is_integer(Count) -> maps:from_list(Figures);
+        {ok, Figures, _} -> Figures;
         _ -> stop("~ts does not answer.", [named(Q)])
     end.
 
@@ -625,6 +652,8 @@ room(Q) ->
             end,
     {Count, Bytes} = backlog(Q),
     {Limit(<<"max-length">>) - Count, Limit(<<"max-length-bytes">>) - Bytes}.
+
+has(Key, Q) -> lists:keymember(<<"x-", Key/binary>>, 1, amqqueue:get_arguments(Q)) orelse rabbit_policy:get(Key, Q) =/= undefined.
 
 queues(VHost, Names) -> [Q || Name <- Names, {ok, Q} <- [rabbit_amqqueue:lookup(rabbit_misc:r(VHost, queue, Name))]].
 
@@ -678,7 +707,11 @@ demand(Problems) -> throw({stop, lists:uniq(Problems)}).
 
 stop(Format, Arguments) -> demand([text(Format, Arguments)]).
 
-stale(Format, Arguments) -> text(Format ++ ". Write the plan again from a fresh export.", Arguments).
+stale(Format, Arguments) -> text(Format ++ ". " ?PLAN_AGAIN, Arguments).
+
+%% Once a move has begun, an export lacks the old queues, so no new plan can end it or undo it.
+to_revert(Problems) ->
+    [lists:flatten(string:replace(Problem, ?PLAN_AGAIN, "Put that back as it was, and keep this plan.", trailing)) || Problem <- Problems].
 
 crashed(Error, [Place | _]) -> text("~0tP, in ~0tP. Run this command again.", [Error, 12, Place, 9]).
 

@@ -19,7 +19,9 @@ const QUEUES = {
   timed: toEvents,
   Stays: { ...toEvents, 'x-queue-type': 'quorum', 'x-single-active-consumer': true },
   Classic: {},
+  Brief: { ...toEvents, 'x-expires': 1_800_000 },
   outbox: {},
+  safe: { ...toEvents, 'x-overflow': 'reject-publish' },
   capped: { 'x-max-length': 3 },
   [LONG]: {},
 };
@@ -28,11 +30,22 @@ const shovel = (name) => ({
   value: { 'src-uri': [uri, uri], 'src-queue': 'outbox', 'dest-uri': uri, 'dest-queue': LONG },
 });
 
+const STATIC_SHOVEL = `
+  Here = [{protocol, amqp091}, {uris, ["amqp://"]}],
+  Source = [{queue, <<"fixed">>}, {declarations, [{'queue.declare', [{queue, <<"fixed">>}]}]} | Here],
+  ok = application:stop(rabbitmq_shovel),
+  ok = application:set_env(rabbitmq_shovel, shovels, [{fixed, [{source, Source}, {destination, Here}]}]),
+  ok = application:start(rabbitmq_shovel).`;
+
 const PRODUCTION = {
   rabbit_version: '3.13.7',
   vhosts: [{ name: vhost }],
   policies: [
     { ...MIRRORS, definition: { 'ha-mode': 'all', 'max-length': 5000 } },
+    {
+      ...{ vhost, name: 'safe', pattern: '^safe$', 'apply-to': 'quorum_queues', priority: 1 },
+      definition: { 'dead-letter-strategy': 'at-least-once', 'max-length': 5000 },
+    },
     {
       vhost,
       name: 'linked',
@@ -97,6 +110,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
     expect(exitCode, output).not.toBe(0);
     return output;
   };
+  const evaluate = (expression) => sh('rabbitmqctl eval "$0"', expression);
   const management = new URL(cluster.nodes[0].management);
   const api = async (method, path, body) => {
     const authorization = `Basic ${btoa(`${management.username}:${management.password}`)}`;
@@ -134,6 +148,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
 
   for (const name of ['move.erl', 'moves.json']) await put(name, read(name));
   const permissions = [{ vhost, user: management.username, configure: '.*', write: '.*', read: '.*' }];
+  await evaluate(STATIC_SHOVEL);
   await api('POST', 'definitions', { ...PRODUCTION, permissions });
   const before = await types();
   await expect
@@ -153,6 +168,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await api('PUT', 'policies/VHOST/late', { pattern: '^wait$', definition: { 'max-length': 1 }, priority: -1 });
   await api('PUT', 'parameters/shovel/VHOST/unknown', shovel('unknown'));
   await api('PUT', 'parameters/federation-upstream/VHOST/other', { value: { uri: 'amqp:///%2F' } });
+  await api('PUT', 'vhost-limits/VHOST/max-queues', { value: 2 });
   const refused = await refusal(program('prepare'));
   for (const culprit of [
     /The queue stray .* is mirrored/,
@@ -160,6 +176,8 @@ test('a move refuses a cluster that has changed, and keeps every message through
     /from later to wait .* is gone/,
     /The argument x-max-length of the queue timed /,
     /The policy late /,
+    /has 11 queues and a limit of 2/,
+    /The static shovel fixed cannot be stopped/,
     /The shovel unknown .* is not in the plan/,
     /The federation-upstream other .* is not in the plan/,
     /consumer of the queue work .* a global prefetch/,
@@ -174,6 +192,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await stray.close();
   for (const path of [
     'policies/VHOST/late',
+    'vhost-limits/VHOST/max-queues',
     'parameters/shovel/VHOST/unknown',
     'parameters/federation-upstream/VHOST/other',
   ])
@@ -190,7 +209,8 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('later', 'nowhere', 5, 'copied', { BCC: ['order.wait'] });
   await publish('later', 'order.stays', 10, 'stays');
   await publish('', 'capped', 3, 'oldest');
-  await sh(program('prepare'));
+  writeFileSync(join(dir, 'moves.json'), read('moves.json').replace('"staticShovels": [', '$&"fixed"'));
+  await put('moves.json', read('moves.json'));
   await sh(lineOf('set_policy .*interim'));
 
   // The broker refuses to declare one of the new queues, when the old ones are gone.
@@ -206,7 +226,17 @@ test('a move refuses a cluster that has changed, and keeps every message through
   // As after an interruption, the holding queue has more than fits, and the queue would drop its oldest for them.
   await api('PUT', `permissions/migration-holding-1/${management.username}`, { configure: '', write: '.*', read: '' });
   await publish('', 'capped', 2, 'again', {}, 'migration-holding-1');
-  expect(await refusal(program('undo'))).toMatch(/The queue capped .* takes no more messages/);
+  // An alarm holds up the way back, and the commands of a second operator must not end it.
+  await evaluate('rabbit_alarm:set_alarm({{resource_limit, disk, node()}, []}).');
+  await sh(
+    `${program('undo')} > undo.log 2>&1 & until grep -q Declared undo.log; do sleep 0.1; kill -0 $! || exit; done`,
+  );
+  for (const verb of ['check', 'tidy']) expect(await refusal(program(verb))).toMatch(/An earlier command still runs/);
+  await evaluate('rabbit_alarm:clear_alarm({resource_limit, disk, node()}).');
+  await expect
+    .poll(() => sh('cat undo.log'), { timeout: 60_000 })
+    .toMatch(/The queue capped .* takes no more messages/);
+  await api('PUT', 'vhost-limits/VHOST/max-connections', { value: 78 });
   const take = (count) =>
     using(async (channel) => {
       const bodies = [];
@@ -221,14 +251,24 @@ test('a move refuses a cluster that has changed, and keeps every message through
     .poll(async () => (await using((channel) => channel.checkQueue('work'))).messageCount, { timeout: 30_000 })
     .toBe(460);
 
+  // A move was interrupted before it had looked at the queues that it cannot hold.
+  await publish('', 'Brief', 1, 'cannot be held');
+  const state = JSON.parse((await api('GET', 'vhosts/migration-holding-1')).description);
+  const description = JSON.stringify({ ...state, phase: 'holding', maxConnections: 78 });
+  await api('PUT', 'vhosts/migration-holding-1', { description });
+  expect(await refusal(program('move'))).toMatch(/The queue Brief .* has 1 messages[\s\S]*are back in their queues/);
+  expect(await api('GET', 'vhost-limits/VHOST')).toEqual([{ vhost, value: { 'max-connections': 78 } }]);
+  await using((channel) => channel.purgeQueue('Brief'));
+
   await publish('later', 'order.timed', 10, 'expires', { expiration: 5000 });
   await sh(program('move'));
   await sh(program('tidy'));
   expect(await types()).toEqual({
     ...Object.fromEntries(Object.keys(QUEUES).map((name) => [name, 'quorum'])),
     Classic: 'classic',
+    Brief: 'classic',
   });
-  expect(await api('GET', 'vhost-limits/VHOST')).toEqual([{ vhost, value: { 'max-connections': 77 } }]);
+  expect(await api('GET', 'vhost-limits/VHOST')).toEqual([{ vhost, value: { 'max-connections': 78 } }]);
   await expect
     .poll(() => api('GET', 'queues/VHOST/work'), { timeout: 30_000 })
     .toMatchObject({ effective_policy_definition: { 'max-length': 5000 } });
@@ -261,4 +301,19 @@ test('a move refuses a cluster that has changed, and keeps every message through
   expect(arrived.work[0].properties).toMatchObject(own);
   expect(Object.keys(arrived.work[0].properties.headers).sort()).toEqual(['tries', 'x-death']);
   expect(arrived.wait[0].properties.expiration).toBe(String(DAY));
+
+  // The way back must not bring back a binding, nor delete a queue with dead letters that are still on their way.
+  await using((channel) => channel.unbindQueue('wait', 'later', 'order.wait'));
+  expect(await refusal(program('undo'))).toMatch(/from later to wait .* is gone. Put that back as it was/);
+  await using((channel) => channel.bindQueue('wait', 'later', 'order.wait'));
+  await publish('', 'safe', 1, 'has no route', { expiration: 0 });
+  expect(await refusal(program('undo'))).toMatch(/The queue safe .* has 1 dead letters[\s\S]*the vhost is open again/);
+
+  await using((channel) => channel.deleteQueue('outbox').then(() => channel.assertQueue('outbox')));
+  await evaluate(
+    'rabbit_maintenance:mark_as_being_drained(), rabbit_alarm:set_alarm({{resource_limit, disk, node()}, []}).',
+  );
+  const unfinished = await refusal(program('verify'));
+  for (const culprit of [/is drained/, /There is an alarm/, /The queue outbox .* is not a quorum queue/])
+    expect(unfinished).toMatch(culprit);
 });

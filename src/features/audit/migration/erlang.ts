@@ -7,10 +7,11 @@ export const MOVE_PROGRAM: string = readFileSync(packagePath('assets', FILES.mov
 
 /**
  * "rabbitmqctl eval" binds its further words to _1 to _4 as binaries, so none becomes part of the expression. The group
- * leader's node is that rabbitmqctl, which compiles the file from its own working folder.
+ * leader's node is that rabbitmqctl, which compiles the file from its own working folder. The broker keeps two versions
+ * of a module, so a third load would kill a move that still runs in the first.
  */
 const LOADER =
-  '{ok, M, B} = rpc:call(node(group_leader()), compile, file, [binary_to_list(_1), binary]), {module, M} = code:load_binary(M, "", B), M:main(_2, _3, _4).';
+  '{ok, M, B} = rpc:call(node(group_leader()), compile, file, [binary_to_list(_1), binary]), code:soft_purge(M) orelse exit(<<"An earlier command still runs in the broker.">>), {module, M} = code:load_binary(M, "", B), M:main(_2, _3, _4).';
 
 type Verb = 'check' | 'prepare' | 'move' | 'undo' | 'tidy' | 'verify';
 
