@@ -8,7 +8,7 @@ import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { admitCommand, admitDefinitions, type Refuse } from './admit.js';
-import { DATA_SCRIPT, dataCallIn } from './data-folder.js';
+import { dataCallIn } from './data-folder.js';
 import { type MoveCall, moveCallIn } from './erlang.js';
 import { Flaws } from './flaws.js';
 import { Kubectl } from './kubernetes/read.js';
@@ -16,6 +16,7 @@ import { type LeftOut, leftOutOf, withoutLeftOut } from './left-out.js';
 import { type MoveStep, MoveSteps } from './move-steps.js';
 import { NodeSteps } from './nodes.js';
 import type { Production } from './production.js';
+import { isKnownProgram } from './programs.js';
 import type { ReadAction } from './read-runbook.js';
 import { type Command, FILES, type Folder, type Nodes } from './runbook.js';
 import type { StepList } from './step-list.js';
@@ -76,7 +77,7 @@ export class ActionSteps {
     const { line } = action;
     const data = action.kind === 'command' && dataCallIn(action.words);
     if (data) {
-      if (this.folder.read(FILES.dataScript) !== DATA_SCRIPT)
+      if (!isKnownProgram(FILES.dataScript, this.folder.read(FILES.dataScript)))
         refuse(`${FILES.dataScript} is not as the plan wrote it, so a rehearsal cannot tell what it does`);
       this.nodes.data(line, data, this.#nodes(action.on ?? 1, refuse));
     } else if (action.kind === 'stopNodes') this.nodes.stop(line);

@@ -2,11 +2,11 @@
 import type { FieldTable } from '../../../base/field-table.js';
 import { pathInNode } from '../../../scenario/ctl.js';
 import type { Refuse } from './admit.js';
-import { MOVE_PROGRAM, type MoveCall, wordsOfCall } from './erlang.js';
+import { type MoveCall, wordsOfCall } from './erlang.js';
 import { labMovesFile, type MovesFile, readMovesFile } from './moves-file.js';
 import { modelOf, type Production } from './production.js';
-import type { Folder } from './runbook.js';
-import { FILES } from './runbook.js';
+import { isKnownProgram } from './programs.js';
+import { FILES, type Folder } from './runbook.js';
 
 export interface MoveStep {
   readonly step: object;
@@ -16,8 +16,14 @@ export interface MoveStep {
   readonly moved: { readonly rehearsed: number; readonly planned: number } | undefined;
 }
 
+interface MoveFiles {
+  readonly program: string;
+  readonly plan: MovesFile;
+  readonly lab: MovesFile;
+}
+
 export class MoveSteps {
-  #files: Record<'plan' | 'lab', MovesFile> | undefined;
+  #files: MoveFiles | undefined;
   /** A scenario would be too large with the files in each step. */
   readonly #nodesWithFiles = new Set<string>();
 
@@ -35,10 +41,10 @@ export class MoveSteps {
 
   stepOf(call: MoveCall, nodes: readonly string[], refuse: Refuse): MoveStep {
     this.#files ??= this.#read(refuse);
-    const { plan, lab } = this.#files;
+    const { program, plan, lab } = this.#files;
     const run = wordsOfCall({ ...call, program: pathInNode(call.program), file: pathInNode(call.file) });
     const files = nodes.some((node) => !this.#nodesWithFiles.has(node)) && {
-      files: { [call.program]: MOVE_PROGRAM, [call.file]: lab },
+      files: { [call.program]: program, [call.file]: lab },
     };
     for (const node of nodes) this.#nodesWithFiles.add(node);
     const [planned, rehearsed] = [plan, lab].map(({ batches }) => batches[Number(call.batch) - 1]);
@@ -50,14 +56,17 @@ export class MoveSteps {
     };
   }
 
-  #read(refuse: Refuse): Record<'plan' | 'lab', MovesFile> {
+  #read(refuse: Refuse): MoveFiles {
     const { folder } = this;
-    if (folder.read(FILES.moveProgram).replaceAll('\r\n', '\n') !== MOVE_PROGRAM)
-      refuse(`${FILES.moveProgram} is not the one that this version writes, and a rehearsal runs no other Erlang`);
+    const program = folder.read(FILES.moveProgram).replaceAll('\r\n', '\n');
+    if (!isKnownProgram(FILES.moveProgram, program))
+      refuse(
+        `${FILES.moveProgram} is not one that this or an earlier version writes, and a rehearsal runs no other Erlang`,
+      );
     const plan = readMovesFile(folder.read(FILES.moves), refuse);
     const lab = labMovesFile(plan, modelOf(this.production), (definitions) =>
       this.admit(JSON.stringify(definitions), refuse),
     );
-    return { plan, lab };
+    return { program, plan, lab };
   }
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { StatedSet } from '../../../../definitions/read/parts.js';
 import type { Refuse } from '../admit.js';
 import { DATA_SCRIPT, type DataCall, dataCallIn } from '../data-folder.js';
+import { isKnownProgram } from '../programs.js';
 import { FILES } from '../runbook.js';
 import { claimOf, type Site } from './site.js';
 
@@ -55,7 +56,9 @@ export function callInJobs(text: string, site: Site, nodes: number, refuse: Refu
   const pods = podsIn(text);
   const [shell, flag, script, ...words] = pods[0]?.containers[0].command ?? [];
   // Kubernetes reads "$$" in a command as "$", and "$(NAME)" as a variable.
-  const isScript = shell === 'sh' && flag === '-c' && script === DATA_SCRIPT.replaceAll('$', '$$$$');
+  const asRun = script?.replaceAll('$$', '$') ?? '';
+  const isEscaped = script === asRun.replaceAll('$', '$$$$');
+  const isScript = shell === 'sh' && flag === '-c' && isEscaped && isKnownProgram(FILES.dataScript, asRun);
   const call = isScript ? dataCallIn(['sh', ...words]) : undefined;
   const isAlike = pods.every(
     ({ containers: [{ command, volumeMounts }] }) =>

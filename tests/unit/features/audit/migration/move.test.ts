@@ -121,7 +121,7 @@ test('a queue that stays is held too if its dead letters can reach one that move
 test('a rehearsal runs no other Erlang than the program that a plan is written with', () => {
   const files = filesOf(DELAY);
   const edited = (name, from, into) => () => rehearsalOf(files, { [name]: (text) => text.replace(from, into) });
-  expect(edited('move.erl', 'AT_ONCE, 32', 'AT_ONCE, 8')).toThrow(/move.erl is not the one that this version writes/);
+  expect(edited('move.erl', 'AT_ONCE, 32', 'AT_ONCE, 8')).toThrow(/move.erl is not one that this or an earlier/);
   expect(edited('runbook.md', 'M:main', 'M:other')).toThrow(/does not run "rabbitmqctl eval"/);
   expect(edited('runbook.md', "' move.erl check", "' other.erl check")).toThrow(/does not run "rabbitmqctl eval"/);
   expect(edited('moves.json', '"batches"', '"lots"')).toThrow(/moves.json is not in the form/);

@@ -1,0 +1,12 @@
+// A plan carries its own move.erl and data-folder.sh, and may be rehearsed by a later version whose programs differ.
+import { createHash } from 'node:crypto';
+
+/** The SHA-256 of each program that any version writes. Add a line when one changes, and remove none that was released. */
+const DIGESTS = new Map([
+  ['30abf3e0ddbdeb5670c5935aaddcd36de17a8d9473306258188af43baf46450d', 'move.erl'],
+  ['6ba6dffc7fdf5d0546a98a3706a12b5c5f8142ed30b87f1d38187259606d6015', 'data-folder.sh'],
+]);
+
+export function isKnownProgram(name: string, text: string): boolean {
+  return DIGESTS.get(createHash('sha256').update(text).digest('hex')) === name;
+}
