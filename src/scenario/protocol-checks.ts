@@ -2,7 +2,7 @@
 import { BALANCER } from './endpoint.js';
 import { DEFAULT_PROTOCOL, type Flaw, PROTOCOLS } from './protocols.js';
 import type { References } from './references.js';
-import { type Step, type StepOf, stepsOf } from './steps.js';
+import type { Step, StepOf } from './steps.js';
 
 type Traffic = StepOf<'publish'> | StepOf<'consume'>;
 
@@ -12,8 +12,8 @@ const OWN_KEYS = Object.values(PROTOCOLS).flatMap(({ ownKeys = [] }) => ownKeys)
 function isStillReading(refs: References, earlier: Traffic, later: StepOf<'consume'>): boolean {
   if (earlier.verb !== 'consume' || earlier.number >= later.number) return false;
   if (earlier.args.protocol !== later.args.protocol || earlier.args.count !== undefined) return false;
-  const between = stepsOf(refs.scenario).slice(earlier.number, later.number);
-  const isStopped = between.some((step) => step.verb === 'end' && step.args === earlier.as);
+  const between = refs.scenario.steps.slice(earlier.number, later.number);
+  const isStopped = between.some((step) => 'end' in step && step.end === earlier.as);
   return !isStopped && earlier.args.from.some((key) => later.args.from.includes(key));
 }
 

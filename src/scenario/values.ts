@@ -14,13 +14,19 @@ export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<
   });
 }
 
+/** Describes its options in the JSON Schema, and tries none. A plain union would try some fifty on each step of a scenario. */
+const Described = z.core.$constructor<z.ZodUnion>('Described', (union, definition) => {
+  z.ZodUnion.init(union, definition);
+  union._zod.parse = (payload) => payload;
+});
+
 /** One of several mappings, told apart by which key is there. Errors speak of that one alone. */
 export function keyed<Variants extends Record<string, z.ZodObject>>(
   noun: string,
   variants: Variants,
 ): z.ZodType<z.output<Variants[keyof Variants]>> {
   const names = Object.keys(variants);
-  const explain = (value: unknown, context: z.core.$RefinementCtx): unknown => {
+  const parse = (value: unknown, context: z.core.$RefinementCtx): unknown => {
     const refuse = (message: string, key?: string): void =>
       context.addIssue({ code: 'custom', message, path: key === undefined ? [] : [key], params: { atKey: true } });
     const keys = typeof value === 'object' && value !== null && !Array.isArray(value) ? Object.keys(value) : [];
@@ -35,15 +41,16 @@ export function keyed<Variants extends Record<string, z.ZodObject>>(
     } else if (second !== undefined) {
       refuse(`"${name}" and "${second}" are in one ${noun}: give each its own`, second);
     } else {
-      for (const issue of variants[name]?.safeParse(value, { reportInput: true }).error?.issues ?? []) {
-        context.addIssue({ ...issue });
-      }
+      const { data, error } = (variants[name] as z.ZodObject).safeParse(value, { reportInput: true });
+      if (!error) return data;
+      for (const issue of error.issues) context.addIssue({ ...issue });
     }
     return value;
   };
-  return z.preprocess(explain, z.union(Object.values(variants))) as unknown as z.ZodType<
-    z.output<Variants[keyof Variants]>
-  >;
+  return z.preprocess(
+    parse,
+    new Described({ type: 'union', options: Object.values(variants) }),
+  ) as unknown as z.ZodType<z.output<Variants[keyof Variants]>>;
 }
 
 export function oneOrMore<Item extends z.ZodType<string>>(item: Item): z.ZodType<z.output<Item>[]> {

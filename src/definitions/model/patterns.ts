@@ -48,6 +48,25 @@ const WORK = new Script('work()');
 /** Making one takes longer than most searches do, so they share it. */
 let context: Context | undefined;
 
+/** A pattern with one group or repeat at most takes up to its length times the square of the name's, in steps. */
+const MOST_UNWATCHED = { characters: 200, steps: 1_000_000 };
+
+function groupsAndRepeatsIn(source: string): number {
+  return source.split(/[(*+?{]/).length - 1;
+}
+
+/** A timeout starts a thread and waits for its end, which on a busy machine takes far longer than such searches do. */
+function areSureToBeShort(searches: readonly PatternSearch[]): boolean {
+  let steps = 0;
+  return searches.every(({ regex, names }) => {
+    for (const name of names) steps += regex.source.length * (name.length + 1) ** 2;
+    // An escaped sign is neither, and the empty pattern reads as "(?:)".
+    const signs = regex.source.replace(/\\./gs, 'x').replaceAll('(?:', '(');
+    const isPlain = regex.source.length <= MOST_UNWATCHED.characters && groupsAndRepeatsIn(signs) <= 1;
+    return isPlain && steps <= MOST_UNWATCHED.steps;
+  });
+}
+
 function processorMs(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000;
@@ -60,11 +79,13 @@ function processorMs(): number {
  */
 export function searchAll(searches: readonly PatternSearch[]): Set<string>[] {
   for (const { regex, owner } of searches) {
-    if (regex.source.length > MOST.characters || regex.source.split(/[(*+?{]/).length - 1 > MOST.groupsAndRepeats)
+    if (regex.source.length > MOST.characters || groupsAndRepeatsIn(regex.source) > MOST.groupsAndRepeats)
       throw new UsageError(
         `the pattern of ${owner} is too large: the limit is ${figure(MOST.characters)} characters, and ${MOST.groupsAndRepeats} groups and repeats`,
       );
   }
+  if (areSureToBeShort(searches))
+    return searches.map(({ regex, names }) => new Set(names.filter((name) => regex.test(name))));
   const found = searches.map(() => new Set<string>());
   // The work can be stopped between any two statements, and then at worst repeats itself.
   let [current, next, earnedMs] = [0, 0, 0];
