@@ -35,7 +35,9 @@ function call(verb: 'copy' | 'restore', { to }: Hop): Paragraph['actions'] {
   return [dataCommand({ verb, name: `before-${to}`, folder: USUAL_DATA_FOLDER })];
 }
 
-const WHERE = `Run ${FILES.dataScript} as root, on the node's machine or in a container that mounts its volume. If "rabbitmq-diagnostics status" showed a data directory that is not inside this folder, change it here and in the way back.`;
+const WHERE = `Run ${FILES.dataScript} as root, on the node's machine or in a container that mounts its volume.`;
+
+const FOLDER = `While the nodes still run, look at "rabbitmq-diagnostics status" on each. Its node data directory and its Raft data directory must be inside ${USUAL_DATA_FOLDER}, and so must any folder that you have set for streams or for the write-ahead log. If they are inside another, name that one in the copy and in the way back. If no one folder has them all, take a backup of your own in place of the copy.`;
 
 const STOP = { kind: 'stopNodes' } as const;
 
@@ -67,6 +69,7 @@ export function copyStage(hop: Hop, checks: readonly Paragraph[]): Stage {
         text: `The whole cluster is down during this stage, for a restart and the time that the copy takes. Take it just before the next stage, whose way back loses what comes in after it. If you cannot have that outage, take this stage and that way back out, and accept that the upgrade to ${hop.to} cannot be undone.`,
         actions: [],
       },
+      ...(hop.isInPods ? [] : [{ text: FOLDER, actions: [] }]),
       ...checks,
       {
         text: 'Stop the publishers, let the consumers empty the queues, and stop those too. A classic queue loses its transient messages now, and what is left in the other queues would be delivered a second time after a restore. Then stop every node.',

@@ -4,18 +4,23 @@ import { type Command, command, FILES } from './runbook.js';
 /** Where the packages and the official image keep it. */
 export const USUAL_DATA_FOLDER = '/var/lib/rabbitmq/mnesia';
 
-/** The folder may be a mount point, so it is never moved itself. The script needs nothing that BusyBox lacks. */
+/**
+ * The folder may be a mount point, so it is never moved itself. The script needs nothing that BusyBox lacks.
+ * `set -e` sees a failed `mktemp` only in an assignment.
+ */
 export const DATA_SCRIPT = `#!/bin/sh
 # Copies the data of a RabbitMQ node that is stopped, or restores such a copy. It keeps owners and modes.
 #
-#   sh ${FILES.dataScript} copy NAME FOLDER       replaces an earlier copy of that name, once the new one is whole
-#   sh ${FILES.dataScript} restore NAME FOLDER    sets the present data aside, and deletes nothing
+#   sh ${FILES.dataScript} copy NAME FOLDER       sets an earlier copy of that name aside, once the new one is whole
+#   sh ${FILES.dataScript} restore NAME FOLDER    sets the present data aside
 #
+# It deletes neither data nor a whole copy.
 # The copies are in FOLDER/upgrade-copies, so they help against a bad upgrade and not against a lost disk.
 set -eu
 fail() { echo "${FILES.dataScript}: $*" >&2; exit 1; }
 [ $# = 3 ] || fail 'give "copy" or "restore", a name and a folder'
 case $2 in '' | .* | *[!A-Za-z0-9._-]*) fail 'a name has only letters, digits, dots and hyphens' ;; esac
+case $3 in /*) ;; *) fail 'give the whole path of the folder' ;; esac
 cd "$3"
 copy=upgrade-copies/$2
 
@@ -41,18 +46,24 @@ done
 case $1 in
 copy)
   [ -n "$(each sh -c 'find "$0" -maxdepth 3 -name msg_stores')" ] || fail "$3 holds no node's data"
+  link=$(each sh -c 'find "$0" -type l -exec test -d {} ";" -print' | head -n 1)
+  [ -z "$link" ] || fail "$link is a link to a folder, and the copy would lack what is in that"
   rm -rf "$copy.part"
   needs_room "$(each du -sk | awk '{ sum += $1 } END { print sum }')"
   mkdir -p "$copy.part"
   each copy_to "$copy.part"
   sync
-  rm -rf "$copy"
+  if [ -d "$copy" ]; then
+    aside=$(mktemp -d "$copy.earlier-XXXXXX")
+    mv "$copy" "$aside/"
+  fi
   mv "$copy.part" "$copy"
   ;;
 restore)
   [ -d "$copy" ] || fail "there is no copy in $3/$copy"
   needs_room "$(du -sk "$copy" | awk '{ print $1 }')"
-  each move_to "$(mktemp -d "$copy.undone-XXXXXX")"
+  aside=$(mktemp -d "$copy.undone-XXXXXX")
+  each move_to "$aside"
   folder=$PWD
   (cd "$copy" && each copy_to "$folder")
   ;;

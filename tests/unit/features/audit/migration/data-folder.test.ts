@@ -53,6 +53,28 @@ test('it changes nothing without a copy, a plain name or a node', () => {
   expect(existsSync(at('upgrade-copies'))).toBe(false);
 });
 
+test('a second copy keeps the first, which may be the only one of the old version', () => {
+  const { at, run } = node();
+  run('copy');
+  writeFileSync(at('rabbit@a', 'wal'), 'new');
+  expect(run('copy').status).toBe(0);
+  const earlier = readdirSync(at('upgrade-copies')).find((name) => name.includes('earlier'));
+  expect(readFileSync(at('upgrade-copies', earlier, 'before-4.2', 'rabbit@a', 'wal'), 'utf8')).toBe('old');
+});
+
+test('data behind a link gets no copy, since that would have only the link', () => {
+  const { at, run } = node();
+  symlinkSync(node().folder, at('rabbit@a', 'quorum'));
+  expect(run('copy')).toMatchObject({ status: 1, stderr: expect.stringContaining('rabbit@a/quorum is a link') });
+});
+
+test('a restore moves nothing if it cannot make the folder for the present data', () => {
+  const { run } = node();
+  run('copy');
+  const script = `mktemp() { return 1; }\nmv() { echo moved; }\n${DATA_SCRIPT}`;
+  expect(run('restore', undefined, undefined, script)).toMatchObject({ status: 1, stdout: '' });
+});
+
 test.runIf(existsSync('/proc/self/comm'))('it refuses the data of a node that runs', () => {
   const { at, run } = node();
   symlinkSync('/bin/sh', at('beam.smp'));
