@@ -43,6 +43,8 @@ export interface StatedSet extends ResourceName {
   readonly alike: readonly string[];
   readonly image: string | undefined;
   readonly data: { readonly claim: string; readonly mountPath: string; readonly subPath?: string };
+  /** When Kubernetes deletes those claims, as the keys of its `persistentVolumeClaimRetentionPolicy`. */
+  readonly deletesClaims: readonly string[];
   /** The keys of its pods' `spec` that say as whom they run, where, and with which pull secrets. */
   readonly pod: Readonly<Record<string, unknown>>;
   /** Of the broker's container. */

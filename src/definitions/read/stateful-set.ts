@@ -19,6 +19,12 @@ function picked(pod: Field): Record<string, unknown> {
   return Object.fromEntries(POD_KEYS.flatMap((key) => (pod.get(key).isSet ? [[key, pod.get(key).value]] : [])));
 }
 
+function deletesClaims(spec: Field): string[] {
+  return ['whenScaled', 'whenDeleted'].filter(
+    (key) => spec.get('persistentVolumeClaimRetentionPolicy', key).value === 'Delete',
+  );
+}
+
 function ofOperator(resource: Field): StatedSet | undefined {
   const { name, namespace } = nameOf(resource);
   const spec = resource.get('spec');
@@ -34,6 +40,7 @@ function ofOperator(resource: Field): StatedSet | undefined {
     ...{ namespace, name: `${name}-server`, cluster: name, container: 'rabbitmq', alike: [] },
     image: spec.get('image').text(),
     data: { claim: 'persistence', mountPath: '/var/lib/rabbitmq/mnesia' },
+    deletesClaims: deletesClaims(override),
     pod: { ...OPERATORS.pod, ...picked(Field.layered([spec, pod])) },
     securityContext: broker?.get('securityContext').value ?? OPERATORS.container,
   };
@@ -59,6 +66,7 @@ function ofWorkload(resource: Field): StatedSet | undefined {
       .filter((each) => each.get('image').value === image && each.get('name').value !== container)
       .map((each) => each.get('name').text() ?? ''),
     data: { claim, mountPath: mountPath.replace(/(?<=.)\/+$/, ''), ...(subPath && { subPath }) },
+    deletesClaims: deletesClaims(resource.get('spec')),
     pod: picked(pod),
     securityContext: broker.get('securityContext').value,
   };

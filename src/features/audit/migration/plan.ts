@@ -11,7 +11,7 @@ import { DATA_SCRIPT } from './data-folder.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
 import { MOVE_PROGRAM } from './erlang.js';
 import { requireExact } from './exact.js';
-import { type Site, siteOf } from './kubernetes/site.js';
+import { requireKeptClaims, type Site, siteOf } from './kubernetes/site.js';
 import { forKubernetes } from './kubernetes/write.js';
 import { DEFAULT_BATCH, MOST_QUEUES } from './limits.js';
 import { actionsOf, FILES, type Stage } from './runbook.js';
@@ -76,6 +76,7 @@ export function planMigration(
     (policy) => moving.has(policy.vhost) && (reaches(policy, 'classic') || reaches(policy, 'quorum')),
     'which settings the moved queues must keep',
   );
+  requireKeptClaims(audited);
   const site = siteOf(audited);
   const plain = stagesOf(audited, corrected, settings, hops, batch, site);
   const inPods =

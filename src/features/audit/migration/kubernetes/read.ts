@@ -22,7 +22,7 @@ import {
   siteIn,
   TOPOLOGY_OPERATOR,
 } from './site.js';
-import { QUEUES, RETAINS } from './topology.js';
+import { isTopologyList, QUEUES, RETAINS } from './topology.js';
 
 const TEXT = { type: 'string' } as const;
 const OPTIONS = {
@@ -36,7 +36,9 @@ const OPTIONS = {
   selector: { ...TEXT, short: 'l' },
 } as const;
 
-const TOPOLOGY = /[/=]messaging-topology-operator$|^(queues|(operator)?policies)\.rabbitmq\.com$/;
+/** The lines that are about the topology operator or its resources, by their verb and what follows it. */
+const TOPOLOGY =
+  /^(apply|(get|describe|wait|patch|delete) (queues|(operator)?policies)\.rabbitmq\.com( [^/]+)?|(scale|rollout status|wait pod) \S+[/=]messaging-topology-operator)$/;
 
 interface Line {
   readonly number: number;
@@ -90,6 +92,7 @@ export class Kubectl {
   #isTopologyPaused = false;
   #awaited: { what: keyof typeof WAITS; line: number } | undefined;
   readonly #files = new Map<string, string>();
+  readonly #first: { context?: Line; namespace?: Line } = {};
   readonly #retained = new Set<string>();
 
   constructor(
@@ -167,14 +170,24 @@ export class Kubectl {
     return node || refuse(`${pod} is no pod of the StatefulSet ${this.#place.statefulSet}`);
   }
 
+  /** The lab has one cluster, and lines that differ in these would reach two. */
+  #requireSame(flag: 'context' | 'namespace', line: Line): void {
+    this.#first[flag] ??= line;
+    const { number, flags } = this.#first[flag];
+    if (line.flags[flag] !== flags[flag])
+      line.refuse(`this has another ${flag} than line ${number}: give all lines the same`);
+  }
+
   #line(line: Line, action: ReadAction): Action[] {
     const { verb, operands, flags, refuse } = line;
     const { namespace, statefulSet, cluster, container } = this.#place;
     const [object = ''] = operands;
-    const isTopology = [...operands.slice(0, 2), flags.selector].some((word) => TOPOLOGY.test(String(word)));
-    if (isTopology || verb === 'apply') return this.#topology(line);
+    this.#requireSame('context', line);
+    if (TOPOLOGY.test([verb, ...operands, ...(flags.selector ? [flags.selector] : [])].join(' ')))
+      return this.#topology(line);
     if (namespace !== undefined && flags.namespace !== namespace)
       refuse(`the brokers are in the namespace ${namespace}: give "-n ${namespace}"`);
+    this.#requireSame('namespace', line);
     if ((flags.container ?? container) !== container) refuse(`the broker's container is ${container}`);
     if (line.until && verb !== 'exec') refuse('a rehearsal can repeat only "kubectl exec"');
     this.notJudged.add(
@@ -221,7 +234,7 @@ export class Kubectl {
 
   #topology({ number, verb, operands: [object, ...names], flags, refuse }: Line): [] {
     this.notJudged.add('What the topology operator does with its resources');
-    if (verb === 'apply' && /"kind": *"(?!List"|Queue"|(Operator)?Policy")/.test(this.#read(flags.filename, refuse)))
+    if (verb === 'apply' && !isTopologyList(this.#read(flags.filename, refuse)))
       refuse('a rehearsal takes "kubectl apply" only of the plan\'s Queue and Policy resources');
     if (verb === 'scale' && object === TOPOLOGY_OPERATOR) this.#isTopologyPaused = flags.replicas === '0';
     else if (this.#isTopologyPaused && ['apply', 'patch', 'delete'].includes(verb))

@@ -39,6 +39,16 @@ export function siteOf({ deployment, resources, broker }: Audited): Site | undef
   }).data;
 }
 
+/** A full stop scales the StatefulSet to nothing, and deletes it if its pods start in order. */
+export function requireKeptClaims({ deployment }: Audited): void {
+  const { name, deletesClaims = [] } = deployment?.statefulSet ?? {};
+  const fatal = deletesClaims.filter((key) => key === 'whenScaled' || deployment?.pods?.startsInOrder !== undefined);
+  if (fatal.length > 0)
+    throw new UsageError(
+      `a runbook stops every pod of the StatefulSet ${name}, and Kubernetes would then delete all their data: set ${fatal.join(' and ')} to Retain in its persistentVolumeClaimRetentionPolicy, apply that, and write the plan again`,
+    );
+}
+
 export function siteIn(text: string, file: string): Site {
   try {
     return siteSchema.parse(JSON.parse(text));

@@ -1,4 +1,5 @@
 // What a runbook does about the topology operator, which would declare the old queues and policies again.
+import { z } from 'zod';
 import { counted } from '../../../../base/formatting.js';
 import { grouped } from '../../../../base/grouped.js';
 import type { Audited } from '../../../../definitions/audit.js';
@@ -11,6 +12,20 @@ import { kubectl, type Site, TOPOLOGY_OPERATOR } from './site.js';
 export const QUEUES = 'queues.rabbitmq.com';
 export const RETAINS = '--for=jsonpath={.spec.deletionPolicy}=retain';
 const OPERATORS_NAMESPACE = 'rabbitmq-system';
+
+const listSchema = z.object({
+  kind: z.literal('List'),
+  items: z.array(z.object({ kind: z.enum(['Queue', 'Policy', 'OperatorPolicy']) })),
+});
+
+/** Whether a file has only what a plan applies, in the form in which it writes that. */
+export function isTopologyList(text: string): boolean {
+  try {
+    return listSchema.safeParse(JSON.parse(text)).success;
+  } catch {
+    return false;
+  }
+}
 
 export function scaleTopologyOperator(replicas: 0 | 1): Command[] {
   const wait =

@@ -112,7 +112,8 @@ class Writer {
       this.#notes.add(
         'A policy that has a resource is changed there too, or the topology operator would undo the change.',
       );
-    return [...resource, ...calls];
+    // The operator clears a policy whose resource is deleted, and rabbitmqctl fails on one that is gone.
+    return subcommand?.startsWith('clear_') ? [...calls, ...resource] : [...resource, ...calls];
   }
 
   #jobs(call: DataCall): Command[] {

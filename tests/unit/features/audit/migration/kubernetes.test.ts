@@ -78,7 +78,7 @@ test('what no lab can try is named, and so is a rollout that Docker stood in for
 
 test("the topology operator's resources follow the queues and policies, forward and back", () => {
   const [forward, back] = operator['runbook.md'].split('\n# The ways back');
-  expect(forward).toContain('delete policies.rabbitmq.com mirror');
+  expect(forward).toMatch(/clear_policy .* ha\n.* delete policies.rabbitmq.com mirror/);
   expect(forward).toMatch(/patch policies.rabbitmq.com lazy .*"\/spec\/definition","value":\{"max-length":9\}/);
   expect(back).toMatch(/patch policies.rabbitmq.com lazy .*"queue-mode":"lazy"/);
   const applied = (text) => JSON.parse(operator[/apply -f (\S+)/.exec(text)[1]]).items;
@@ -136,9 +136,23 @@ test.each([
   ['scale statefulset/mq --replicas=0', 'delete vhosts.rabbitmq.com shop', /cannot tell what this does/],
   ['delete -f copy-before-4.2.5.json', 'delete -f definitions.json', /must have a Job for each/],
   ['-n shop exec', '--kubeconfig=other -n shop exec', /cannot read this/],
+  ['-n shop exec', '--context=staging -n shop exec', /another context than line/],
+  ['scale statefulset/mq --replicas=0', 'apply -f scenario.yaml', /only of the plan's Queue and Policy/],
+  ['scale statefulset/mq --replicas=0', 'delete pvc/a deployment/messaging-topology-operator', /cannot tell what/],
   ['create -f copy', 'create -f ../copy', /one file in the plan's folder/],
 ])('"%s" cannot become "%s"', (from, to, refusal) => {
   expect(() => edited(chart, from, to)).toThrow(refusal);
+});
+
+test('no plan stops pods whose claims Kubernetes would then delete', () => {
+  const deleting = (key, order = 'Parallel') =>
+    planOf(CHART.replace('Parallel', `${order}\n  persistentVolumeClaimRetentionPolicy: { ${key}: Delete }`), EXPORT);
+  expect(() => deleting('whenScaled')).toThrow(/set whenScaled to Retain/);
+  expect(() => deleting('whenDeleted', 'OrderedReady')).toThrow(/set whenDeleted to Retain/);
+  expect(deleting('whenDeleted')['runbook.md']).toBe(chart['runbook.md']);
+  const override = { statefulSet: { spec: { persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } } } };
+  const cluster = resource('RabbitmqCluster', 'depot', { replicas: 3, image: 'rabbitmq:3.13.7', override });
+  expect(() => planOf(cluster, EXPORT)).toThrow(/StatefulSet depot-server.* whenScaled/);
 });
 
 test('a Job that leaves out a claim is refused', () => {
