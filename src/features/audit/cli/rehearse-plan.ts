@@ -93,6 +93,7 @@ async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags
         notJudged,
         notTraced: runbook.untraced.map(({ vhost, route, why }) => ({ vhost, ...route, reason: why })),
         shovelsNotRun: production.shovelsNotRun,
+        notInLab: production.lacks,
         removed,
         open,
         notRun: runbook.notRun,

@@ -33,6 +33,8 @@ export type Production = Pick<Scenario, 'queues' | 'exchanges' | 'bindings' | 'p
   readonly shovels: readonly OwnShovel[];
   /** The team's other shovels, each with the reason why the lab does not run it. */
   readonly shovelsNotRun: readonly string[];
+  /** What else the cluster has and the lab does not, each with the reason. */
+  readonly lacks: readonly string[];
   /** It has only some of the queues. */
   readonly isSample: boolean;
 };
@@ -47,12 +49,12 @@ export function obstacleTo({ broker: { nodes, version, queues } }: Audited): str
 export function productionOf(audited: Audited): Production {
   const { broker } = audited;
   const dropped = new Dropped();
-  const all = [...broker.queues.values()].filter(
-    ({ name, vhost, refusal }) =>
-      refusal === undefined && [name, vhost].every((each) => scenarioName.safeParse(each).success),
-  );
+  const accepted = [...broker.queues.values()].filter(({ refusal }) => refusal === undefined);
+  const hasName = ({ name, vhost }: Named): boolean =>
+    [name, vhost].every((each) => scenarioName.safeParse(each).success);
+  const all = accepted.filter(hasName);
   const isSample = all.length > MOST_REHEARSED_QUEUES;
-  const queues = isSample ? sampleOf(all, audited) : all;
+  const { queues, missed } = isSample ? sampleOf(all, audited) : { queues: all, missed: [] };
   const exchanges = (isSample ? exchangesAround(queues, audited) : [...broker.exchanges.values()]).filter(
     ({ vhost }) => scenarioName.safeParse(vhost).success,
   );
@@ -73,9 +75,25 @@ export function productionOf(audited: Audited): Production {
     };
     return [label, { ...queue, ...typed, ...(!Array.isArray(queue.members) && { node: nodes[index % nodes.length] }) }];
   });
-  const policies = broker.policies.flatMap(
-    (policy) => policySchema.safeParse(policyEntry({ ...policy, definition: labPolicy(policy.definition) })).data ?? [],
+  const entries = broker.policies.map(
+    (policy) => policySchema.safeParse(policyEntry({ ...policy, definition: labPolicy(policy.definition) })).data,
   );
+  const policies = entries.filter((each) => each !== undefined);
+  const lacking = (what: string, all: readonly Named[], why: string): string[] =>
+    all.map(({ vhost, name }) => `${what} ${name} (in ${vhost}): ${why}`);
+  const lacks = [
+    ...lacking(
+      'the queue',
+      accepted.filter((each) => !hasName(each)),
+      'a scenario cannot hold its name',
+    ),
+    ...lacking(
+      'the policy',
+      broker.policies.filter((_, index) => !entries[index]),
+      'a scenario cannot hold it',
+    ),
+    ...lacking('every queue like', missed, 'the sample has no room for that kind'),
+  ];
   const config = configOf({ ...audited, upgraded: undefined }, dropped);
   const head = scenarioSchema.omit({ steps: true }).parse({
     cluster: { nodes: broker.nodes, rabbitmq: broker.version, config },
@@ -85,14 +103,15 @@ export function productionOf(audited: Audited): Production {
     policies,
   });
   const { shovels, notRun } = shovelsOf(audited, queues, exchanges.filter(isLoadable));
-  return { ...productionIn({ ...head, steps: [] }, FILES.scenario), shovels, shovelsNotRun: notRun, isSample };
+  return { ...productionIn({ ...head, steps: [] }, FILES.scenario), shovels, shovelsNotRun: notRun, lacks, isSample };
 }
 
 /** These begin the lines of a scenario's description that say what it lacks. */
 const [SAMPLE, NOT_RUN] = ['These queues are a sample of the cluster.', 'A shovel that is not run: '];
+const LACKS = 'The lab lacks ';
 
 /** The part of a scenario that comes before its steps, and the lines for its description. */
-export function headOf({ cluster, shovels, shovelsNotRun, isSample, ...topology }: Production): {
+export function headOf({ cluster, shovels, shovelsNotRun, lacks, isSample, ...topology }: Production): {
   cluster: object;
   topology: object;
   lines: string[];
@@ -102,8 +121,9 @@ export function headOf({ cluster, shovels, shovelsNotRun, isSample, ...topology 
     topology,
     lines: [
       ...(isSample ? [SAMPLE] : []),
-      ...shovelsNotRun.map((each) => NOT_RUN + printable(each).replace(/\s+/g, ' ')),
-    ],
+      ...shovelsNotRun.map((each) => NOT_RUN + each),
+      ...lacks.map((each) => LACKS + each),
+    ].map((each) => printable(each).replace(/\s+/g, ' ')),
   };
 }
 
@@ -124,12 +144,15 @@ export function productionIn(scenario: Omit<Scenario, 'name'>, file: string): Pr
   if (Object.keys(queues).length > MOST_REHEARSED_QUEUES)
     throw new UsageError(`${file}: too many queues: the limit is ${figure(MOST_REHEARSED_QUEUES)}`);
   const lines = scenario.description?.split('\n') ?? [];
+  const after = (start: string): string[] =>
+    lines.flatMap((line) => (line.startsWith(start) ? line.slice(start.length) : []));
   return {
     ...{ cluster: { nodes, rabbitmq, config }, queues, exchanges, bindings, policies },
     shovels: shovelsIn(scenario.steps, (cause) => {
       throw new UsageError(`${file}: ${cause}`);
     }),
-    shovelsNotRun: lines.flatMap((line) => (line.startsWith(NOT_RUN) ? line.slice(NOT_RUN.length) : [])),
+    shovelsNotRun: after(NOT_RUN),
+    lacks: after(LACKS),
     isSample: lines.includes(SAMPLE),
   };
 }

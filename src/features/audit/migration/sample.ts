@@ -5,13 +5,20 @@ import { queueKindOf, type ResolvedQueue } from '../../../definitions/model/queu
 import { destinationId, idOf } from '../../../rabbitmq/resources.js';
 import type { Exchange } from '../../../rabbitmq/routing.js';
 import { SHORT_MS } from '../rehearsal/sample.js';
+import { TEMPORARY_MS } from './sort.js';
 import { Ways } from './ways.js';
 
 /** A sample is filled up to the first, and may grow to the second for the sake of further kinds. */
 const [USUAL, MOST] = [100, 300];
 
+export interface Sample {
+  readonly queues: readonly ResolvedQueue[];
+  /** One queue of each kind for which there was no room. */
+  readonly missed: readonly ResolvedQueue[];
+}
+
 /** One queue of each kind, then one of each vhost, then some from all over the list, each with those that it feeds. */
-export function sampleOf(queues: readonly ResolvedQueue[], audited: Audited): ResolvedQueue[] {
+export function sampleOf(queues: readonly ResolvedQueue[], audited: Audited): Sample {
   const { broker, deadLetters } = audited;
   const ways = new Ways(audited);
   const incoming = grouped(broker.bindings, (each) => each.to + destinationId(each));
@@ -29,7 +36,14 @@ export function sampleOf(queues: readonly ResolvedQueue[], audited: Audited): Re
       sources.map((id) => `${broker.exchanges.get(id)?.type} ${incoming.has(`exchange${id}`)}`),
       fedBy(queue).map(queueKindOf),
     ];
-    const traits = [queueKindOf(queue), queue.overflow, messageTtlMs < SHORT_MS, ways.shovels.has(idOf(queue))];
+    const isTemporary = (queue.expiresMs ?? Infinity) < TEMPORARY_MS;
+    const traits = [
+      queueKindOf(queue),
+      queue.overflow,
+      messageTtlMs < SHORT_MS,
+      isTemporary,
+      ways.shovels.has(idOf(queue)),
+    ];
     return JSON.stringify([traits, sets.map((each) => [...new Set(each)].sort())]);
   };
 
@@ -43,12 +57,18 @@ export function sampleOf(queues: readonly ResolvedQueue[], audited: Audited): Re
     for (const queue of added) chosen.add(queue);
     return true;
   };
-  for (const keyOf of [kindOf, ({ vhost }: ResolvedQueue): string => vhost])
-    for (const alike of [...grouped(queues, keyOf).values()].sort((a, b) => b.length - a.length))
-      if (!alike.some((queue) => chosen.has(queue))) alike.some((queue) => choose(queue, MOST));
+  const groupsBy = (keyOf: (queue: ResolvedQueue) => string): ResolvedQueue[][] =>
+    [...grouped(queues, keyOf).values()].sort((a, b) => b.length - a.length);
+  const isMissed = (alike: readonly ResolvedQueue[]): boolean => !alike.some((queue) => chosen.has(queue));
+  const kinds = groupsBy(kindOf);
+  for (const alike of [...kinds, ...groupsBy(({ vhost }) => vhost)])
+    if (isMissed(alike)) alike.some((queue) => choose(queue, MOST));
   const stride = Math.ceil(queues.length / Math.max(1, USUAL - chosen.size));
   for (const queue of queues.filter((_, index) => index % stride === stride - 1)) choose(queue, USUAL);
-  return queues.filter((queue) => chosen.has(queue));
+  return {
+    queues: queues.filter((queue) => chosen.has(queue)),
+    missed: kinds.filter(isMissed).flatMap((alike) => alike.slice(0, 1)),
+  };
 }
 
 /** The exchanges by which messages come to these queues, and by which their dead letters and shovels leave. */

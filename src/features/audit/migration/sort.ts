@@ -24,7 +24,7 @@ export interface SortedQueue {
 }
 
 /** A queue that expires sooner than this could do so while its applications are stopped. */
-const TEMPORARY_MS = 3_600_000;
+export const TEMPORARY_MS = 3_600_000;
 
 /** Whether a runbook can show the name as it is. One from which a URI's credentials were taken is not the real one. */
 export function canBeWritten(name: string): boolean {

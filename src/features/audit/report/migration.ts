@@ -57,7 +57,7 @@ function stageRow({ title, verdict, ms, confirmed, refused, lost, stall, stopped
 export function rehearsedPlanPage(
   dir: string,
   {
-    production: { cluster, shovelsNotRun },
+    production: { cluster, shovelsNotRun, lacks },
     runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced, kubectl },
     removed,
     open,
@@ -73,6 +73,7 @@ export function rehearsedPlanPage(
   const sample = `a sample of ${figure(traffic.length)} of ${counted(traffic.length + leftOut.length, 'queue')}`;
   const doubts = [
     ...(leftOut.length > 0 ? [`was tried on ${sample}`] : []),
+    ...(lacks.length > 0 ? ['was tried without some of your queues or policies'] : []),
     ...(removed.length > 0 ? [`lacks ${counted(removed.length, 'command')} of the plan as it was written`] : []),
     ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
     ...(kubectl.notJudged.size > 0 ? ['has steps on Kubernetes that the lab can only stand in for'] : []),
@@ -104,7 +105,7 @@ export function rehearsedPlanPage(
         ),
       },
       {
-        heading: 'Not in the sample, so not judged. It has each kind of queue, with those that it feeds',
+        heading: 'Not in the sample, so not judged',
         items: leftOut.length > 0 ? [`${namesOf(leftOut, 5)}. The JSON names them all`] : [],
       },
       {
@@ -117,6 +118,7 @@ export function rehearsedPlanPage(
           return `Messages to ${namesOf(named, 5)}: ${why}`;
         }),
       },
+      { heading: 'Not in the lab, so not judged', items: atMost(MOST_PROBLEMS, lacks, 'the JSON') },
       { heading: 'Shovels that the lab did not run', items: atMost(MOST_PROBLEMS, shovelsNotRun, 'the JSON') },
       {
         heading: 'Removed or changed since the plan was written. One run cannot show that a precaution is needless',

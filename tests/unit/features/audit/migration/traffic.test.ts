@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
+import { productionOf } from '../../../../../src/features/audit/migration/production.js';
+import { audited, binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
 import { filesOf, MIRRORED, RELEASED, rehearsalOf } from './plans.js';
 
 const policies = [policy('ha', '^[a-z]', MIRRORED)];
@@ -130,3 +131,15 @@ test('a plan of over 1,000 queues is rehearsed on each kind of queue, with those
   const total = (key) => samples.reduce((sum, each) => sum + each[key], 0);
   expect([total('rehearsed'), total('planned')]).toEqual([names.length, 1002]);
 }, 60_000);
+
+test('a kind that the sample has no room for is named, and so is a queue whose name no scenario can hold', () => {
+  const plain = Array.from({ length: 1001 }, (_, index) => queue(`q${index}`));
+  const hub = queue('hub', { 'x-dead-letter-exchange': 'amq.fanout' });
+  const bindings = plain.slice(0, 300).map(({ name }) => binding('amq.fanout', name));
+  const { lacks } = productionOf(audited({ queues: [...plain, hub], bindings }));
+  expect(lacks).toEqual(['every queue like hub (in /): the sample has no room for that kind']);
+  const long = 'x'.repeat(250);
+  expect(rehearsalOf(filesOf({ queues: [queue('work'), queue(long)] })).production.lacks).toEqual([
+    `the queue ${long} (in /): a scenario cannot hold its name`,
+  ]);
+});
