@@ -275,7 +275,8 @@ test('the corrected files of any definitions audit with no error, and no queue i
   expect(seen.errors).toBeGreaterThan(200);
 });
 
-test('the runbook of any definitions reads back as the commands that were written, in a valid scenario', () => {
+// Each plan takes some 70 kB of YAML, written twice and read once, so that one test of them all would be long.
+test.for([1, 2, 3, 4, 5, 6])('any runbook reads back as its commands, in a valid scenario: seed %i', (seed) => {
   fc.assert(
     fc.property(definitionFiles, options, (file, given) => {
       fc.pre(hasQueue(file));
@@ -301,7 +302,7 @@ test('the runbook of any definitions reads back as the commands that were writte
       expect(runbook.flaws).toEqual([]);
       expect(yaml).toBe(files['scenario.yaml']);
     }),
-    { seed: 15, numRuns: Number(process.env.PLAN_RUNS ?? 400) / 10 },
+    { seed, numRuns: Math.ceil(Number(process.env.PLAN_RUNS ?? 300) / 60) },
   );
 });
 
