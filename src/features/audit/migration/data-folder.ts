@@ -86,5 +86,7 @@ export function dataCommand({ verb, name, folder }: DataCall): Command {
 export function dataCallIn(words: readonly string[]): DataCall | undefined {
   const [shell, script, verb, name = '', folder, ...more] = words;
   const isCall = shell === 'sh' && script === FILES.dataScript && /^\w[\w.-]*$/.test(name) && more.length === 0;
-  return isCall && folder && (verb === 'copy' || verb === 'restore') ? { verb, name, folder } : undefined;
+  return isCall && folder?.startsWith('/') && (verb === 'copy' || verb === 'restore')
+    ? { verb, name, folder }
+    : undefined;
 }

@@ -154,6 +154,8 @@ const NEVER_SHOWN = [
   'A backlog, large messages, and the load, disks and network of production.',
   'Users, permissions, TLS, federation, and plugins other than the shovel.',
   'Dead letters that fall due while a node is down, which the broker drops unless their queue sends them at least once.',
+  `${FILES.dataScript} and the folder that it is given, since the lab takes its own backup of each volume.`,
+  'The checks that a person must read, such as that the delay queues have run empty.',
   'A node or a link that fails in the middle of a stage.',
 ];
 
