@@ -94,6 +94,13 @@ function conflictsIn({ queues, policies }: Definitions): UnreadablePart[] {
   );
 }
 
+/** That nothing joins a broker is a fact only if all was read. */
+function withOpenClustering(deployment: StatedDeployment, unread: readonly UnreadablePart[]): StatedDeployment {
+  const { clustering } = deployment;
+  const isOpen = clustering?.value === ALONE && unread.some(({ lacks }) => lacks !== 'rabbitmq');
+  return isOpen ? { ...deployment, clustering: { ...clustering, value: MAYBE_JOINED } } : deployment;
+}
+
 function joined({ name, files, parts }: SortedCluster, unused: readonly string[]): ClusterFiles {
   const [deployment] = partsWith(parts, 'deployment').map((part) => part.deployment);
   const enabled = partsWith(parts, 'plugins');
@@ -117,6 +124,13 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     const cause = 'this imports definitions at boot, which were not given: give their file too';
     unreadable.push({ at: { file: source.file, line: source.line }, cause });
   }
+  const local = conf?.settings.get('definitions.local.path');
+  const backend = conf?.settings.get('definitions.import_backend')?.value ?? '';
+  if (deployment && local && !/^(rabbit(mq)?_definitions_import_)?local_filesystem$|^local$/.test(backend)) {
+    const cause =
+      'the broker imports from this path only with "definitions.import_backend = local_filesystem": set that';
+    unreadable.push({ at: { file: local.file, line: local.line }, cause });
+  }
   const exports = defined.filter((part) => part.exportedAt);
   const exportedAt = exports.find((part) => part.definitions.exportedFrom === definitions.exportedFrom)?.exportedAt;
   const versions = exportVersions(exports.map((part) => part.definitions));
@@ -137,7 +151,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     stated: deployment ? { nodes: deployment.nodes?.value, rabbitmq: deployment.rabbitmq?.value } : {},
     reading: {
       name: name || undefined,
-      deployment,
+      deployment: deployment && withOpenClustering(deployment, all),
       exportedAt,
       files: [...new Set([...files, ...places.flatMap((at) => at?.file ?? [])])],
       unused,

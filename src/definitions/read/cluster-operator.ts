@@ -115,7 +115,7 @@ function doubtOfJoining(resource: Field, { settings }: Conf, asksApi: boolean, s
   const { name, namespace } = nameOf(resource);
   const pod = resource.get('spec', 'override', 'statefulSet', 'spec', 'template', 'spec');
   const client = { pod, service: { name: `${name}-nodes`, namespace }, operatorsAccount: `${name}-server` };
-  return (asksApi ? stores.doubtOfAccess(client, resource) : undefined) ?? stores.doubtOfNetwork(resource);
+  return (asksApi ? stores.doubtOfAccess(client, resource) : undefined) ?? stores.doubtOfNetwork(resource, asksApi);
 }
 
 export function* readCluster(resource: Field, stores: Stores): Generator<Part> {

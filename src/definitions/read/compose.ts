@@ -20,7 +20,7 @@ import {
   roleOf,
 } from './container.js';
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
-import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
+import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import {
   CAUSES,
   MAX_AUDITED_NODES,
@@ -50,19 +50,20 @@ function servicesOf(project: readonly Field[]): ComposeService[] {
 function kindOf(service: ComposeService): 'broker' | 'job' | 'unknown' | undefined {
   const image = service.likelyImage;
   const written = (key: string): string => JSON.stringify(service.all(key).map(({ value }) => value));
-  const looksLikeOne =
+  const hasOwnSign =
     BROKERS_NAME.test(service.name) ||
     NODE_VARIABLE.test(written('environment')) ||
-    /\b5672\b/.test(written('ports')) ||
     /\/(var\/lib|etc|bitnami)\/rabbitmq/.test(written('volumes'));
+  const looksLikeOne = hasOwnSign || /\b5672\b/.test(written('ports'));
   const isOpen = service.hasOpenImageName || mayBeBrokerImage(image);
   const isBuilt = service.last('build') !== undefined;
   // A team's own image can have any name. A proxy has the broker's ports, and a helper has its volume and a command.
-  const mayBeOne = looksLikeOne && image !== '' && !service.command && !PROXY.test(image);
+  const mayBeOne = looksLikeOne && image !== '' && !service.command && !isProxyImage(image);
   if (!isBrokerImage(image) && !(looksLikeOne && (isOpen || isBuilt)))
     return (isOpen && !isBuilt) || mayBeOne ? 'unknown' : undefined;
   const role = roleOf(service.command);
-  return role === 'broker' || (role === 'unknown' && looksLikeOne) ? 'broker' : 'job';
+  if (role === 'job' || (role === 'unknown' && !looksLikeOne)) return 'job';
+  return isPlainlyBroker(image) || (hasOwnSign && !isProxyImage(image)) ? 'broker' : 'unknown';
 }
 
 function brokerNamesIn(project: readonly Field[]): string[] {
@@ -164,8 +165,12 @@ function doubtOfList(members: readonly Member[], listed: ReadonlySet<string>): s
   return (
     ([...listed].some((peer) => peer.includes('$')) && 'a variable that the lab cannot fill in names a peer') ||
     (names.has(undefined) && 'the lab cannot tell the name of each node') ||
-    (([...listed].some((peer) => !names.has(peer)) || isUnlisted || names.size < members.length) &&
-      'the peers in the settings are not the brokers of this project (of a key that is given twice, the last counts)') ||
+    ([...listed].some((peer) => peer.includes('"')) &&
+      'a peer is in double quotes, which the broker takes for a part of its name') ||
+    ([...listed].some((peer) => !names.has(peer)) &&
+      'a peer in the settings is the name of no node, which RABBITMQ_NODENAME and "hostname" make') ||
+    (names.size < members.length && 'several nodes have one name') ||
+    (isUnlisted && 'a node is not among the peers in the settings (of a key that is given twice, the last counts)') ||
     (differ(listing, ({ peers }) => String(peers?.value.toSorted())) && 'the nodes have different lists of peers') ||
     (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled')
   );
@@ -266,7 +271,7 @@ function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean): 
       ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
       : []),
     ...(other ? [unreadable(other.service.at, 'the nodes differ in their settings: audit each file by itself')] : []),
-    ...(first.replicas > 1 && size.nodes?.value === 1
+    ...(first.replicas > 1 && size.nodes?.value === 1 && !first.parts.some((part) => 'unreadable' in part)
       ? [{ note: `The ${first.replicas} replicas are separate brokers.` }]
       : []),
   ];

@@ -7,7 +7,7 @@ import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
 import { type Cookie, cookieOf } from './cookie.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable, READ_ONLY } from './harmless.js';
-import { isNewest, makerOf, versionOfImage } from './images.js';
+import { hasManagement, isNewest, makerOf, versionOfImage } from './images.js';
 import {
   CAUSES,
   defaultsAt,
@@ -128,9 +128,9 @@ type Maker = keyof typeof LAYOUTS;
 /** What a cluster of one node has in the place of a way to find peers. */
 export const ALONE = 'none: nothing joins this broker to another';
 
-export const MAYBE_JOINED = 'not shown: a command that was not read may join this broker to others';
+export const MAYBE_JOINED = 'not shown: something that was not read may join this broker to others';
 
-export const NOT_JOINED = 'nothing in the files joins this broker to another';
+export const NOT_JOINED = 'nothing that the lab could read joins this broker to another';
 
 const SERVER =
   /^(((\/usr\/local\/bin\/)?docker-entrypoint|\/opt\/bitnami\/scripts\/rabbitmq\/entrypoint)\.sh ?)?(rabbitmq-server|\/opt\/bitnami\/scripts\/rabbitmq\/run\.sh)?$/;
@@ -193,22 +193,24 @@ function variableOf({ variables }: Container, ...names: string[]): Stated<string
 }
 
 /** Where the broker looks for each kind of file. */
-function pathsOf(container: Container, maker: Maker): Record<'main' | 'more' | 'plugins' | 'erlang' | 'env', string[]> {
+function pathsOf(
+  container: Container,
+  maker: Maker,
+): Record<'main' | 'more' | 'plugins' | 'classic' | 'advanced' | 'env', string[]> {
   const usual = (...names: string[]): string[] =>
     LAYOUTS[maker].settings.flatMap((folder) => names.map((name) => `${folder}/${name}`));
   const moved = (...names: string[]): string[] | undefined => {
     const path = variableOf(container, ...names)?.value;
     return path === undefined ? undefined : [tidyPath(path.replace(/\/\*(\.conf)?$/, ''))];
   };
-  const main =
-    moved('CONFIG_FILE', ...(maker === 'bitnami' ? ['CONF_FILE'] : []))?.map((path) =>
-      path.replace(/\.conf(ig)?$/, ''),
-    ) ?? usual('rabbitmq');
+  const main = moved('CONFIG_FILE', ...(maker === 'bitnami' ? ['CONF_FILE'] : [])) ?? usual('rabbitmq');
+  const ending = (end: string): string[] => main.map((path) => (path.endsWith(end) ? path : path + end));
   return {
-    main: [...main.map((path) => `${path}.conf`), ...(maker === 'bitnami' ? usual('custom.conf') : [])],
+    main: [...ending('.conf'), ...(maker === 'bitnami' ? usual('custom.conf') : [])],
     more: moved('CONFIG_FILES') ?? usual('conf.d'),
     plugins: moved('ENABLED_PLUGINS_FILE') ?? usual('enabled_plugins'),
-    erlang: [...main.map((path) => `${path}.config`), ...(moved('ADVANCED_CONFIG_FILE') ?? usual('advanced.config'))],
+    classic: ending('.config'),
+    advanced: moved('ADVANCED_CONFIG_FILE') ?? usual('advanced.config'),
     env: moved('CONF_ENV_FILE') ?? usual('rabbitmq-env.conf'),
   };
 }
@@ -234,6 +236,40 @@ function doubtsOfCertificates(settings: Conf['settings'], mounts: readonly Mount
       /(^ssl_options|\.ssl)\.(cacert|cert|key)file$/.test(key) && !/\$\(|^\/etc\/ssl\/certs\/ca-cert/.test(value);
     return isOwn && !mountOver(tidyPath(value), mounts) ? unreadable({ file, line }, cause) : [];
   });
+}
+
+/** What lies among the broker's settings is meant for it, so a file there that nothing names is likely misnamed. */
+function doubtsOfUnused(
+  files: readonly { readonly path: string; readonly at: Place }[],
+  { environment }: Container,
+  folders: readonly string[],
+  settings: Conf['settings'],
+): Part[] {
+  const named = [...settings.values(), ...environment.values()].flatMap(({ value = '' }) =>
+    /^"?\/\w/.test(value) ? tidyPath(value.replace(/^"|"$/g, '')) : [],
+  );
+  return files.flatMap(({ path, at }) => {
+    const isAmong = folders.some((folder) => path !== folder && isWithin(path, folder));
+    const isUsed = /\.(pem|crt|key)$/.test(path) || named.some((each) => isWithin(each, path) || isWithin(path, each));
+    return isAmong && !isUsed ? unreadable(at, CAUSES.unused) : [];
+  });
+}
+
+/** The management plugin, and those that need it. */
+const MANAGEMENT = /^rabbitmq_(((federation|shovel|stream)_)?management|top|tracing)$/;
+
+/** Only that plugin imports from its own setting. Without it the broker starts, and imports nothing. */
+function doubtsOfManagement({ image, mounts }: Container, paths: readonly string[], parts: readonly Part[]): Part[] {
+  const setting = settingsIn(parts).get('management.load_definitions');
+  const lists = partsWith(parts, 'plugins');
+  const isImagesOwn = paths.every((path) => path === '/etc/rabbitmq/enabled_plugins' && !mountOver(path, mounts));
+  const isEnabled =
+    lists.length > 0
+      ? lists.some(({ plugins }) => plugins.some(({ name }) => MANAGEMENT.test(name)))
+      : makerOf(image.value) === 'bitnami' || (isImagesOwn && hasManagement(image.value));
+  const cause =
+    'nothing shows that the management plugin is enabled, without which this imports nothing: write "load_definitions"';
+  return setting && !isEnabled ? [unreadable({ file: setting.file, line: setting.line }, cause)] : [];
 }
 
 /** The settings in the order in which the broker reads them, and then the definitions. */
@@ -262,22 +298,31 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
   const rank = ({ path }: MountedFile): string =>
     paths.main.includes(path) ? String(paths.main.indexOf(path)) : `~${path}`;
   const files = take(Object.values(paths).flat(), ({ isWorthReading }) => isWorthReading);
+  const others: typeof files = [];
   for (const { path, source, at, isCopy } of files.sort((a, b) => (rank(a) < rank(b) ? -1 : 1))) {
     const start = source.at ?? { file: source.file, line: source.text.search(/[^\n]|$/) + 1 };
+    const readAs = (kind: 'conf' | 'plugins', text: SourceText): Part[] =>
+      context
+        .held(text, true)
+        .map((part) => (kind in part || 'unreadable' in part ? part : unreadable(start, CAUSES.mistaken)));
     if (paths.main.includes(path) || (isMore(path) && path.endsWith('.conf')))
-      parts.push(...context.held({ ...source, name: 'rabbitmq.conf' }, true));
-    else if (paths.erlang.includes(path)) {
-      if (/\{/.test(source.text.replace(/%.*/g, ''))) parts.push(unreadable(start, CAUSES.erlang));
+      parts.push(...readAs('conf', { ...source, name: 'rabbitmq.conf' }));
+    // Even an empty rabbitmq.config counts, since the broker then passes over rabbitmq.conf.
+    else if (paths.classic.includes(path)) parts.push(unreadable(start, CAUSES.classic));
+    else if (paths.advanced.includes(path)) {
+      if (source.text.replace(/%.*|\s/g, '') !== '[].') parts.push(unreadable(start, CAUSES.erlang));
     } else if (paths.env.includes(path)) {
       if (bearsOnBroker(source.text))
         parts.push(unreadable(start, CAUSES.environment, { mayMoveNode: mayMoveNode(source.text) }));
     } else if (paths.plugins.includes(path)) {
-      if (!variableOf(container, 'ENABLED_PLUGINS')) parts.push(...context.held(source, true));
+      if (container.variables.get('RABBITMQ_ENABLED_PLUGINS')?.value === undefined)
+        parts.push(...readAs('plugins', source));
     } else {
       const held = context.held(source);
       parts.push(...held.filter((part) => !('conf' in part || 'plugins' in part)));
       if (!isCopy && held.some((part) => 'conf' in part || 'plugins' in part))
         parts.push(unreadable(at, `the broker does not look at ${path}: mount the file where it does`));
+      else if (!isCopy && !held.some((part) => 'unreadable' in part)) others.push({ path, source, at });
     }
   }
   const settings = settingsIn([...made, ...parts]);
@@ -291,7 +336,14 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
     if (![...files, ...imported].some((file) => file.isCopy || isWithin(file.path, path)))
       parts.push(unreadable(at, CAUSES.unmounted));
   }
-  if (isWhole) parts.push(...doubtsOfCertificates(settings, container.mounts));
+  if (isWhole) {
+    const unused = [...others, ...[...left].map(({ target: path, at }) => ({ path, at }))];
+    parts.push(
+      ...doubtsOfCertificates(settings, container.mounts),
+      ...doubtsOfUnused(unused, container, [...LAYOUTS[maker].settings, ...paths.more], settings),
+      ...doubtsOfManagement(container, paths.plugins, [...made, ...parts]),
+    );
+  }
   const url = settings.get('definitions.https.url');
   if (url)
     parts.push(
@@ -313,8 +365,11 @@ function* readVariables(container: Container, maker: Maker): Generator<Part> {
   const isBitnami = maker === 'bitnami';
   const vhost = variableOf(container, ...(isBitnami ? ['VHOST'] : []), 'DEFAULT_VHOST');
   if (vhost) yield defaultsAt(vhost.at, { default_vhost: vhost.value });
-  const plugins = variableOf(container, 'ENABLED_PLUGINS', ...(isBitnami ? ['PLUGINS'] : []));
-  if (plugins) yield { plugins: pluginsAt(plugins.at, plugins.value.split(/[\s,;]+/)) };
+  // The broker splits its own variable at commas alone, and an empty one enables nothing.
+  const own = container.variables.get('RABBITMQ_ENABLED_PLUGINS');
+  const plugins = isBitnami ? variableOf(container, 'PLUGINS') : undefined;
+  if (own?.value !== undefined) yield { plugins: pluginsAt(own.at, own.value.split(',')) };
+  else if (plugins) yield { plugins: pluginsAt(plugins.at, plugins.value.split(/[\s,;]+/)) };
   for (const [name, { value = '', at }] of container.variables) {
     if (name.endsWith('_ARGS') && SETTING_ARGUMENT.test(value)) yield unreadable(at, CAUSES.arguments);
   }
@@ -476,7 +531,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const listed = [...settings].filter(
     ([key]) => !discovery && key.startsWith('cluster_formation.classic_config.nodes.'),
   );
-  const joins = maker === 'bitnami' && /^queue-/.test(variableOf(container, 'NODE_TYPE')?.value ?? '');
+  const joins = maker === 'bitnami' && /^queue-(disc|ram)$/.test(variableOf(container, 'NODE_TYPE')?.value ?? '');
   const seed = joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
   const wanted = maker === 'bitnami' && !joins ? variableOf(container, 'CLUSTER_NODE_NAME') : undefined;
   if (wanted && wanted.value !== name?.value && !discovery && listed.length === 0)

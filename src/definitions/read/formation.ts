@@ -2,7 +2,7 @@
 import type { Conf } from '../../base/conf.js';
 import { type Part, type Stated, unreadable } from './parts.js';
 
-const BACKEND = /^(?:rabbit(?:mq)?_peer_discovery_)?(classic_config|k8s|consul|etcd|aws|dns)$/;
+const BACKEND = /^(?:rabbit_peer_discovery_)?(classic_config|k8s|consul|etcd|aws|dns)$/;
 const SHORT_NAMES = new Map(Object.entries({ classic: 'classic_config', config: 'classic_config', kubernetes: 'k8s' }));
 
 /** The peer discovery by its one name, such as "k8s", or "unknown". Undefined for a list of peers, which is the default. */
@@ -17,8 +17,9 @@ const ACCOUNT = '(/var)?/run/secrets/kubernetes\\.io/serviceaccount';
 /** Each is read elsewhere, or leaves the nodes one cluster. Any other setting of the formation is a doubt. */
 const HARMLESS = new RegExp(
   `^(${[
-    '(peer_discovery_backend|target_cluster_size_hint|internal_lock_retries|(discovery|lock)_retry_\\w+)=.*',
-    '(classic_config\\.nodes|randomized_startup_delay_range|consul|etcd|aws|dns|proxy)\\..*',
+    'peer_discovery_backend=.*|(target_cluster_size_hint|internal_lock_retries|discovery_retry_(limit|interval)|lock_retry_(limit|timeout))=(\\d+|unlimited|\\$\\(.*)',
+    'classic_config\\.nodes\\.[^.=]+=.*|randomized_startup_delay_range\\.(min|max)=.*',
+    '(consul|etcd|aws|dns|proxy)\\..*',
     'node_type=dis[ck]|node_cleanup\\.interval=.*|node_cleanup\\.only_log_warning=true',
     'k8s\\.(service_name|address_type|hostname_suffix)=.*|k8s\\.(port=443|scheme=https|ordinal_start=0)',
     'k8s\\.host=kubernetes\\.default(\\.svc(\\.cluster\\.local)?)?',
@@ -28,7 +29,11 @@ const HARMLESS = new RegExp(
 
 export function doubtsOfFormation(settings: Conf['settings']): Part[] {
   const cause = 'this can keep the nodes apart, or remove one: if they form one cluster and stay in it, waive this';
+  const discovery = discoveryIn(settings);
+  const unknown = 'the broker comes with no such peer discovery: write classic_config, k8s, dns, consul, etcd or aws';
   return [...settings].flatMap(([key, { value, file, line }]) => {
+    if (key === 'cluster_formation.peer_discovery_backend' && discovery?.value === 'unknown')
+      return unreadable({ file, line }, unknown);
     const [, own] = /^cluster_formation\.(.*)/.exec(key) ?? [];
     const isHarmless = own
       ? HARMLESS.test(`${own}=${value}`)

@@ -4,9 +4,6 @@ const NEWEST_OF: Readonly<Record<string, string>> = { 3: '3.13', 4: NEWEST_KNOWN
 /** What is named after the broker, and is none. */
 const COMPANIONS = /exporter|operator|updater|perf-?test|admin|consum|produc|publish|subscrib|worker|client|scaler/i;
 
-/** What listens on the broker's ports in its place. */
-export const PROXY = /proxy|nginx|envoy|traefik|socat/;
-
 /** The version in a tag such as `3.13.7-management`. A tag such as `latest` has none. */
 export function versionOfTag(tag = ''): string | undefined {
   const [, major = '', rest] = /^v?([34])((?:\.\d{1,3}){1,2})?(?![\d.])/.exec(tag) ?? [];
@@ -25,9 +22,26 @@ export function makerOf(image: string): 'official' | 'bitnami' | undefined {
   return /^((.*\/)?(library|docker\.io|amd64|arm64v8)\/)?rabbitmq$/.test(repository) ? 'official' : undefined;
 }
 
+/** What listens on the broker's ports in its place. */
+export function isProxyImage(image: string): boolean {
+  return /proxy|nginx|envoy|traefik|socat/.test(partsOf(image).name);
+}
+
+/** A word before the broker's name can be a team's, or can make it something else, as in lb-rabbitmq. */
+export function isPlainlyBroker(image: string): boolean {
+  return isBrokerImage(image) && partsOf(image).name.startsWith('rabbitmq');
+}
+
+export function hasManagement(image: string): boolean {
+  return partsOf(image).tag.split('-').includes('management');
+}
+
 /** From any registry. */
 export function isBrokerImage(image = ''): boolean {
-  return /^([\w.]+-)?rabbitmq(-(server|cluster|management|delayed[\w-]*))?$/.test(partsOf(image).name);
+  return (
+    !isProxyImage(image) &&
+    /^([\w.]+-)?rabbitmq(-(server|cluster|management|delayed[\w-]*))?$/.test(partsOf(image).name)
+  );
 }
 
 /** Its name leaves that open. */

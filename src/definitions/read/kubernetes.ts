@@ -2,13 +2,22 @@
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
+import { doubtsOfAdmission } from './admission.js';
 import { ACCESS_KINDS } from './api-access.js';
 import { readCluster } from './cluster-operator.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
 import { mayBelong } from './kinds.js';
 import { nearest } from './nearness.js';
-import { type KeyedResource, type Part, type ReadContext, type ResourceName, type Unit, unreadable } from './parts.js';
+import {
+  type KeyedResource,
+  type Part,
+  partsWith,
+  type ReadContext,
+  type ResourceName,
+  type Unit,
+  unreadable,
+} from './parts.js';
 import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { changesBroker } from './signs.js';
@@ -133,7 +142,7 @@ function keysOf(resource: Field, parts: readonly Part[]): KeyedResource[] {
   return [
     ...(name ? [[kind, 'in Kubernetes', namespace, name]] : []),
     ...(declared ? [[kind, 'in the broker', spec.get('vhost').value || '/', declared]] : []),
-  ].map((key) => ({ key: JSON.stringify(key), at: resource.at, parts }));
+  ].map((key) => ({ key: JSON.stringify(key), at: resource.at, parts: partsWith(parts, 'definitions') }));
 }
 
 /** The topology operator declares nothing for a resource of another namespace, unless the cluster allows that one. */
@@ -150,6 +159,13 @@ function doubtsOfNamespace(resource: Field, clusters: readonly Field[]): Part[] 
   return [unreadable(resource.at, cause)];
 }
 
+/** Whether an autoscaler can give the brokers only the number that they have. */
+function holdsSize(scaler: Field, parts: readonly Part[]): boolean {
+  const nodes = partsWith(parts, 'deployment')[0]?.deployment.nodes?.value;
+  const limits = [scaler.get('spec', 'minReplicas').value ?? 1, scaler.get('spec', 'maxReplicas').value];
+  return scaler.get('kind').value === 'HorizontalPodAutoscaler' && limits.every((each) => each === nodes);
+}
+
 /** One unit for each deployment, for each store that none mounts, and for what else a file has for one cluster. */
 export function readResources(documents: readonly Field[], context: ReadContext): Unit[] {
   const resources = withoutOwned(flattened(documents));
@@ -159,6 +175,8 @@ export function readResources(documents: readonly Field[], context: ReadContext)
     .map((resource) => ({ resource, parts: readUnlessTemplate(resource, stores, context) }));
   const isDeployment = ({ parts }: (typeof read)[number]): boolean => parts.some((part) => 'deployment' in part);
   const deployed = read.filter(isDeployment);
+  for (const each of read.filter((one) => isDeployment(one) || groupOf(one.resource) === 'rabbitmq.com'))
+    each.parts.push(...doubtsOfAdmission(each.resource));
   const clusters = resources.filter((each) => each.get('kind').value === 'RabbitmqCluster');
   const budgets = resources.filter((each) => each.get('kind').value === 'PodDisruptionBudget');
   for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {
@@ -169,7 +187,10 @@ export function readResources(documents: readonly Field[], context: ReadContext)
     );
     if (isPatch) parts.push(unreadable(resource.at, 'this seems to be a patch of the broker: give what is applied'));
     const scaled = { ...nameOf(resource), name: resource.get('spec', 'scaleTargetRef', 'name').text() ?? '' };
-    if (scaled.name !== '' && deployed.some((each) => isSame(nameOf(each.resource), scaled)))
+    if (
+      scaled.name !== '' &&
+      deployed.some((each) => isSame(nameOf(each.resource), scaled) && !holdsSize(resource, each.parts))
+    )
       parts.push(unreadable(resource.at, 'an autoscaler changes the number of brokers: give them fixed replicas'));
   }
   const others = grouped(
@@ -212,7 +233,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         parts: alike.flatMap((each) => [...each.parts, ...doubtsOfNamespace(each.resource, clusters)]),
       };
     }),
-    ...[...stores.used].map(({ at }): Unit => ({ files: [at.file], parts: [] })),
+    ...[...stores.used].map((each): Unit => ({ files: [each.at.file], parts: doubtsOfAdmission(each) })),
     ...resources.filter(isStore).flatMap((store): Unit[] => {
       const files = [store.at.file];
       if (stores.used.has(store)) return [];

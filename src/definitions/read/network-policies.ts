@@ -1,61 +1,79 @@
-// Whether the network policies among the files let the pods of a cluster reach each other.
+// Whether the network policies among the files let the pods of a cluster find and reach each other.
+// Only the plain forms of a rule count as open. What a port's name or an address stands for is not in a policy.
 import type { Field } from '../../base/read/yaml.js';
 import { type Labels, selects } from './labels.js';
 
-/** Those of epmd and of Erlang's distribution, by number and by their usual names. */
-const PEER_PORTS = [
-  ['4369', 'epmd'],
-  ['25672', 'dist', 'clustering', 'cluster-rpc'],
-] as const;
-const DNS_PORT = ['53', 'dns'];
+/** Those of epmd and of Erlang's distribution. */
+const PEER_PORTS = [4369, 25672];
+const DNS_PORT = 53;
+/** Kubernetes gives each pod a value of its own for these. */
+const POD_LABEL = /statefulset\.kubernetes\.io\/pod-name|apps\.kubernetes\.io\/pod-index|controller-revision-hash/;
 
-function opens(rule: Field, names: readonly string[], protocol = 'TCP'): boolean {
+interface Pods {
+  readonly labels: Labels;
+  readonly namespace: string | undefined;
+}
+
+const DNS: Pods = { labels: { 'k8s-app': 'kube-dns' }, namespace: 'kube-system' };
+
+function opens(rule: Field, port: number, protocol = 'TCP'): boolean {
   const ports = rule.get('ports').items();
-  const number = Number(names[0]);
   const fits = (each: Field): boolean => {
-    const [first, last] = [each.get('port').text(), Number(each.get('endPort').text())];
-    const isIn = first === undefined || names.includes(first) || (Number(first) <= number && number <= last);
+    const first = each.get('port').value;
+    const last = each.get('endPort').value ?? first;
+    const isIn = !each.get('port').isSet || (typeof first === 'number' && first <= port && port <= Number(last));
     return isIn && (each.get('protocol').text() ?? 'TCP') === protocol;
   };
   return ports.length === 0 || ports.some(fits);
 }
 
-/** Of a namespace, the lab knows only the label that Kubernetes gives it. */
-function admits(peers: Field, labels: Labels, namespace: string | undefined): boolean {
+/** Of a namespace, the lab knows only the label that Kubernetes gives it. So it goes by no label's absence. */
+function admits(peers: Field, { labels, namespace }: Pods, isOwnNamespace: boolean): boolean {
+  const surelySelects = (selector: Field, known: Labels): boolean =>
+    selects(selector, known) &&
+    selector
+      .get('matchExpressions')
+      .items()
+      .every((each) => /^(In|Exists)$/.test(each.get('operator').text() ?? ''));
   const fits = (peer: Field): boolean => {
     const [pods, spaces] = [peer.get('podSelector'), peer.get('namespaceSelector')];
-    return (
-      (pods.isSet || spaces.isSet) &&
-      (!pods.isSet || selects(pods, labels)) &&
-      (!spaces.isSet || selects(spaces, { 'kubernetes.io/metadata.name': namespace }))
-    );
+    const isThere = spaces.isSet
+      ? surelySelects(spaces, { 'kubernetes.io/metadata.name': namespace })
+      : pods.isSet && isOwnNamespace;
+    return isThere && (!pods.isSet || surelySelects(pods, labels));
   };
   return peers.items().length === 0 || peers.items().some(fits);
 }
 
 /** A pod that a policy selects gets only the traffic that some policy allows. */
-export function doubtOfPolicies(
-  policies: readonly Field[],
-  labels: Labels,
-  namespace: string | undefined,
-): string | undefined {
+export function doubtOfPolicies(policies: readonly Field[], pods: Pods, asksApi: boolean): string | undefined {
+  if (policies.some((each) => each.get('apiVersion').value !== 'networking.k8s.io/v1'))
+    return 'a NetworkPolicy is not of networking.k8s.io/v1, so the lab cannot tell what it lets through';
+  const isForSome = (spec: Field): boolean => POD_LABEL.test(JSON.stringify(spec.get('podSelector').value ?? ''));
   const selecting = policies
     .map((each) => each.get('spec'))
-    .filter((spec) => !spec.get('podSelector').isSet || selects(spec.get('podSelector'), labels));
-  const isOpen = (type: 'Ingress' | 'Egress', key: string, side: string): boolean => {
+    .filter(
+      (spec) => !spec.get('podSelector').isSet || isForSome(spec) || selects(spec.get('podSelector'), pods.labels),
+    );
+  const allows = (type: 'Ingress' | 'Egress', fits: (rule: Field) => boolean): boolean => {
+    const rulesOf = (spec: Field): Field[] => spec.get(type.toLowerCase()).items();
     const binding = selecting.filter((spec) => {
       const types = spec.get('policyTypes').items();
       if (types.length > 0) return types.some(({ value }) => value === type);
-      return type === 'Ingress' || spec.get(key).items().length > 0;
+      return type === 'Ingress' || rulesOf(spec).length > 0;
     });
-    const rules = binding.flatMap((spec) => spec.get(key).items());
-    const resolves = type === 'Ingress' || rules.some((rule) => opens(rule, DNS_PORT, 'UDP'));
-    const joins = PEER_PORTS.every((port) =>
-      rules.some((rule) => opens(rule, port) && admits(rule.get(side), labels, namespace)),
-    );
-    return binding.length === 0 || (resolves && joins);
+    return binding.length === 0 || binding.some((spec) => !isForSome(spec) && rulesOf(spec).some(fits));
   };
-  return isOpen('Ingress', 'ingress', 'from') && isOpen('Egress', 'egress', 'to')
-    ? undefined
-    : 'a NetworkPolicy selects the pods, and none lets them use DNS and reach each other on the ports 4369 and 25672';
+  const joins = (port: number): boolean =>
+    allows('Ingress', (rule) => opens(rule, port) && admits(rule.get('from'), pods, true)) &&
+    allows('Egress', (rule) => opens(rule, port) && admits(rule.get('to'), pods, true));
+  const resolves = (protocol: string): boolean =>
+    allows('Egress', (rule) => opens(rule, DNS_PORT, protocol) && admits(rule.get('to'), DNS, false));
+  // The address and the port of the API server differ from one cluster to the next.
+  const isOpen = (rule: Field): boolean => ['to', 'ports'].every((key) => rule.get(key).items().length === 0);
+  const lacking =
+    (!PEER_PORTS.every(joins) && 'reach each other on the ports 4369 and 25672') ||
+    (!['UDP', 'TCP'].every(resolves) && 'use DNS in kube-system, on port 53 of UDP and TCP') ||
+    (asksApi && !allows('Egress', isOpen) && 'reach the API server, as peer discovery must before 4.1');
+  return lacking ? `a NetworkPolicy selects the pods, and none plainly lets them ${lacking}` : undefined;
 }

@@ -169,6 +169,8 @@ export interface ReadContext {
 export const CAUSES = {
   erlang:
     'this is the Erlang format of advanced.config, which the lab does not read: put what bears on queues or clustering into a rabbitmq.conf',
+  classic:
+    'the broker reads this in the Erlang format, which the lab does not, and then reads no rabbitmq.conf: mount settings as rabbitmq.conf',
   environment:
     'these are environment variables, as in rabbitmq-env.conf, which the lab does not read: put what bears on queues or clustering into a rabbitmq.conf',
   placeholder: 'this entry has a placeholder, which is taken as it is written: fill it in, and give the result',
@@ -177,6 +179,9 @@ export const CAUSES = {
     'the lab does not read what this command does to the broker: give an export of its definitions, and waive this',
   foreign:
     'this starts or changes a broker in a form that the lab does not read: give what it makes, or an export, and waive this',
+  mistaken: 'the lab cannot read this as the file that the broker takes it for',
+  unused:
+    'nothing that the lab read shows that the broker uses this file: correct its name or the settings, or waive this',
   unmounted: 'nothing is mounted at the path that this imports definitions from: mount them there',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;

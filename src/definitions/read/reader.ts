@@ -35,6 +35,7 @@ const MAX_TOTAL_MEGABYTES = 500;
 
 export const KINDS_READ =
   'definitions, a rabbitmq.conf, enabled_plugins, Kubernetes resources, a Compose file or the output of "terraform show -json"';
+const PLUGIN_LIST = /^\[\s*(([a-z]\w*|'\w+')\s*(,\s*([a-z]\w*|'\w+')\s*)*)?\]\s*\.$/;
 const PLACEHOLDER = /\{\{|\{%|<%|\$\{/;
 /** What shows that YAML which cannot be read was meant for the broker. */
 const BROKERS_YAML = /image:.*rabbitmq|rabbitmq\.conf|loadDefinition|RABBITMQ_(NODE_?NAME|ERLANG_COOKIE)|"vhosts?" *:/;
@@ -68,7 +69,7 @@ class Reader implements ReadContext {
   readonly redact = redactor();
   readonly #texts = new Map<string, string>();
   /** The nodes of a cluster mount the same files, which are read once. */
-  readonly #held = new Map<string, { readonly text: string; readonly parts: Part[] }>();
+  readonly #held = new Map<string, SourceText & { readonly parts: Part[] }>();
   readonly #mounted = new Set<string>();
   #named: readonly SourceText[] = [];
   #length = 0;
@@ -78,7 +79,7 @@ class Reader implements ReadContext {
     const earlier = this.#held.get(key);
     if (earlier?.text === source.text) return earlier.parts;
     const parts = this.#text(source, isSure);
-    this.#held.set(key, { text: source.text, parts });
+    this.#held.set(key, { ...source, parts });
     return parts;
   };
 
@@ -111,16 +112,34 @@ class Reader implements ReadContext {
     const yaml = new Set(readable.filter((each) => detectFormat(each, each.isNamed) === 'yaml'));
     // A deployment comes first: the files that it mounts are its own, and no other cluster's.
     const deployed = this.#yaml([...yaml]);
-    const isMounted = ({ file, isConf }: Input): boolean => !isConf && this.#mounted.has(identityOf(file));
+    const isMounted = ({ file, isConf }: SourceText): boolean => !isConf && this.#mounted.has(identityOf(file));
     const loose = readable.filter((each) => !yaml.has(each) && !isMounted(each)).flatMap((each) => this.#loose(each));
     const read = new Set([...deployed, ...loose].flatMap(({ files }) => files));
     const foreign = plain
       .filter((each) => !read.has(each.file) && !isMounted(each) && isForeign(each))
       .map(({ file }) => ({ files: [file], parts: [unreadable({ file, line: 1 }, CAUSES.foreign)] }));
-    const units = [...sources, ...deployed, ...loose, ...foreign];
+    const units = [
+      ...sources,
+      ...deployed,
+      ...loose,
+      ...foreign,
+      ...this.#passedOver(this.#named.filter(isMounted), deployed),
+    ];
     const used = new Set(units.flatMap(({ files }) => files));
     const unused = plain.filter((each) => each.isNamed && !used.has(each.file) && !isMounted(each));
     return { units: units.filter(({ parts }) => parts.length > 0), unused: unused.map(({ file }) => file) };
+  }
+
+  /** Settings that the user named, and that are mounted only where no broker reads them, as in a job. */
+  #passedOver(mounted: readonly SourceText[], deployed: readonly Unit[]): Unit[] {
+    const settings = mounted.filter((each) => ['conf', 'plugins'].includes(detectFormat(each, true) ?? ''));
+    if (settings.length === 0) return [];
+    const judged = new Set(deployed.flatMap(({ parts }) => parts));
+    const taken = [...this.#held.values()].filter(({ parts }) => parts.some((part) => judged.has(part)));
+    const read = new Set(taken.map(({ file }) => identityOf(file)));
+    return settings
+      .filter(({ file, text }) => text.trim() !== '' && !read.has(identityOf(file)))
+      .map(({ file }) => ({ files: [file], parts: [unreadable({ file, line: 1 }, CAUSES.unused)] }));
   }
 
   #load(file: string): SourceText {
@@ -167,7 +186,7 @@ class Reader implements ReadContext {
       if (isBroken && PLACEHOLDER.test(text)) return [templateAt(lineOf(PLACEHOLDER), text)];
       const cause = isBroken
         ? 'this is not JSON: if it holds definitions, name it to see what is wrong'
-        : 'the lab cannot read this as the file that the broker takes it for';
+        : CAUSES.mistaken;
       return isBroken || isSure ? [unreadable(lineOf(/\S/), cause)] : [];
     }
     if (kind === 'terraform') return readTerraform(source, this);
@@ -180,10 +199,10 @@ class Reader implements ReadContext {
         .flatMap((line, index) =>
           pluginsAt(pinned ?? { file, line: index + 1 }, line.replace(/%.*/, '').match(/\w+/g) ?? []),
         );
-      const isEnded = text.replace(/%.*/g, '').trimEnd().endsWith('.');
       const cause =
-        'the list of plugins lacks its final dot, without which the broker does not start: end it with "]."';
-      return [{ plugins: names }, ...(isEnded ? [] : [unreadable(lineOf(/\]/), cause)])];
+        'the broker starts only with a list such as "[a,b].": put one comma between the names, and a final dot after it';
+      const isExact = PLUGIN_LIST.test(text.replace(/%.*/g, '').trim());
+      return [{ plugins: names }, ...(isExact ? [] : [unreadable(lineOf(/\]/), cause)])];
     }
     if (kind === 'conf') {
       if (text.length > MAX_CONF_MEGABYTES * 1e6)

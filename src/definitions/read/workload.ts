@@ -16,6 +16,7 @@ import {
   type Mount,
   type MountedFile,
   mountOver,
+  NODE_VARIABLE,
   NOT_JOINED,
   readBroker,
   readJob,
@@ -23,7 +24,7 @@ import {
   tidyPath,
 } from './container.js';
 import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
-import { isBrokerImage, mayBeBrokerImage, PROXY } from './images.js';
+import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import { podLabelsOf } from './labels.js';
 import { nearest } from './nearness.js';
 import { doubtOfPolicies } from './network-policies.js';
@@ -48,6 +49,8 @@ const FLEETING_VOLUMES = ['emptyDir', 'ephemeral', 'configMap', 'secret', 'proje
 const WORKLOADS = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet', 'ReplicationController', 'Pod'];
 const NO_VALUE =
   'this comes from a label, or from a ConfigMap or a Secret that was not given once: give the one that it gets';
+const ELSEWHERE =
+  'the files have this ConfigMap or Secret only in another namespace, where the pod cannot get it: move it';
 const MISCOUNTED = 'the settings list another number of peers than it has replicas';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
@@ -127,13 +130,18 @@ export class Stores {
     ];
   }
 
-  doubtOfNetwork(user: Field): string | undefined {
+  doubtOfNetwork(user: Field, asksApi: boolean): string | undefined {
     const own = nameOf(user);
     const beside = this.#policies.filter((each) => isSame({ ...nameOf(each), name: own.name }, own));
     const namesakes = [...grouped(beside, (each) => nameOf(each).name).values()];
     const found = namesakes.flatMap((alike) => nearest(user.at.file, alike, ({ at }) => at.file));
     for (const each of found) this.used.add(each);
-    return doubtOfPolicies(found, podLabelsOf(user), own.namespace);
+    return doubtOfPolicies(found, { labels: podLabelsOf(user), namespace: own.namespace }, asksApi);
+  }
+
+  /** One that is not among the files may be made apart. One that is there, in another namespace, is likely misplaced. */
+  isElsewhere(kind: string, name: Field, user: Field): boolean {
+    return this.#byName.has(`${kind} ${name.text()}`) && this.named(kind, name, user).length === 0;
   }
 
   find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {
@@ -174,6 +182,11 @@ class Pod {
     return isStable ? `${nameOf(this.workload).name}-0` : CHANGING;
   }
 
+  #find(kind: 'ConfigMap' | 'Secret', name: Field): Map<string, SourceText> | undefined {
+    if (this.stores.isElsewhere(kind, name, this.workload)) this.open.push(unreadable(name.at, ELSEWHERE));
+    return this.stores.find(kind, name, this.workload);
+  }
+
   /** By their paths in the volume. Undefined if some are not known. */
   #filesOf(volume: Field): [string, SourceText][] | undefined {
     const sources = volume.has('projected') ? volume.get('projected', 'sources').items() : [volume];
@@ -181,11 +194,7 @@ class Pod {
     for (const source of sources.filter((each) => each.has('configMap', 'secret'))) {
       const kind = source.has('secret') ? 'Secret' : 'ConfigMap';
       const reference = source.get(kind === 'Secret' ? 'secret' : 'configMap');
-      const all = this.stores.find(
-        kind,
-        reference.get(reference.has('secretName') ? 'secretName' : 'name'),
-        this.workload,
-      );
+      const all = this.#find(kind, reference.get(reference.has('secretName') ? 'secretName' : 'name'));
       if (!all) return undefined;
       const items = reference.get('items').items();
       if (items.length === 0) files.push(...all);
@@ -292,11 +301,7 @@ class Pod {
     if (path?.includes('[')) return undefined;
     if (path !== undefined) return path === 'metadata.name' ? this.#name : /podIP|uid/.test(path) ? CHANGING : path;
     const reference = from.get(from.has('secretKeyRef') ? 'secretKeyRef' : 'configMapKeyRef');
-    const files = this.stores.find(
-      from.has('secretKeyRef') ? 'Secret' : 'ConfigMap',
-      reference.get('name'),
-      this.workload,
-    );
+    const files = this.#find(from.has('secretKeyRef') ? 'Secret' : 'ConfigMap', reference.get('name'));
     const value = files?.get(reference.get('key').text() ?? '')?.text.trim();
     // A cookie is often kept out of the files. But a Secret that is among them and lacks the key gives none.
     return value ?? (files && name.includes('COOKIE') ? '' : undefined);
@@ -309,7 +314,7 @@ class Pod {
       const [kind, key] = from.has('secretRef')
         ? (['Secret', 'secretRef'] as const)
         : (['ConfigMap', 'configMapRef'] as const);
-      const files = this.stores.find(kind, from.get(key, 'name'), this.workload);
+      const files = this.#find(kind, from.get(key, 'name'));
       if (!files) this.open.push(unreadable(from.at, MISSING));
       mayHaveOtherVariables ||= !files;
       for (const [name, { text }] of files ?? [])
@@ -394,7 +399,9 @@ class Pod {
       const copies = [...script.matchAll(/\b(?:cp|cat) +(?:-\w+ +)*(\/\S+) +(?:> *)?(\/[^\s;&|]+)/g)];
       const echoes = [...script.matchAll(/\b(?:echo(?: +-n)?|printf(?: +%s)?) +\$[{(]?(\w+)[})]? *> *(\/[^\s;&|]+)/g)];
       const isSet = (name = ''): boolean => {
-        const variable = new Pod(this.workload, this.stores).container(writer).environment.get(name);
+        const own = new Pod(this.workload, this.stores);
+        const variable = own.container(writer).environment.get(name);
+        this.open.push(...own.open.filter((part) => 'unreadable' in part && part.unreadable.cause === ELSEWHERE));
         return variable !== undefined && this.#isCommon(variable.value);
       };
       return (
@@ -404,6 +411,15 @@ class Pod {
     };
     return wanted !== undefined && this.spec.get('initContainers').items().some(writes);
   }
+}
+
+function hasOwnSign(container: Field): boolean {
+  const text = JSON.stringify(container.value);
+  return (
+    container.get('name').value === 'rabbitmq' ||
+    NODE_VARIABLE.test(text) ||
+    /\/(var\/lib|etc|bitnami)\/rabbitmq/.test(text)
+  );
 }
 
 function listens(container: Field): boolean {
@@ -496,16 +512,19 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const containers = pod.spec
     .get('containers')
     .items()
-    .filter((each) => mayBeBrokerImage(imageOf(each)) || (isServing(each) && !PROXY.test(imageOf(each))));
+    .filter((each) => mayBeBrokerImage(imageOf(each)) || (isServing(each) && !isProxyImage(imageOf(each))));
   const field = containers.find((each) => {
     const role = roleOf(commandOf(each));
-    if (kind.endsWith('Job') || role === 'job') return false;
+    if (kind.endsWith('Job') || role === 'job' || isProxyImage(imageOf(each))) return false;
+    // A balancer has the broker's port too, and may be named after it.
+    if (!isPlainlyBroker(imageOf(each)) && kind !== 'StatefulSet' && !hasOwnSign(each)) return false;
     return listens(each) || (isBrokerImage(imageOf(each)) && (role === 'broker' || kind === 'StatefulSet'));
   });
   const jobs = containers.flatMap((each) => {
     if (each === field) return [];
     const isSecond = field !== undefined && roleOf(commandOf(each)) === 'broker';
-    if (isBrokerImage(imageOf(each)) && !isSecond) return readJob(pod.container(each), context);
+    const isTool = roleOf(commandOf(each)) !== 'broker' || isPlainlyBroker(imageOf(each));
+    if (isBrokerImage(imageOf(each)) && isTool && !isSecond) return readJob(pod.container(each), context);
     return unreadable(each.at, 'the lab cannot tell whether this container is a broker: if it is none, waive this');
   });
   const others = containersIn(pod.spec).filter((each) => !containers.some(({ value }) => value === each.value));
@@ -515,6 +534,8 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     return [unreadable(resource.at, 'the lab does not know this kind of workload: check its "kind"')];
 
   const node = readBroker(pod.container(field), context);
+  // This reads the init containers, and so comes before the pod's doubts are taken.
+  const sharesCookie = pod.sharesCookie(field, node);
   const ofData = doubtsOfData(resource, field, node, stores);
   const parts = [
     ...node.parts,
@@ -543,11 +564,10 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const apart = joining
     ? (node.peers && node.peers.value.length !== count && MISCOUNTED) ||
       (node.discovery && node.discovery.value !== 'k8s' && 'the lab cannot tell which peers this discovery finds') ||
-      (!pod.sharesCookie(field, node) &&
-        'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
+      (!sharesCookie && 'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
       doubtOfNames(resource, pod.spec, node, services) ||
       (client && stores.doubtOfAccess(client, resource)) ||
-      stores.doubtOfNetwork(resource)
+      stores.doubtOfNetwork(resource, client !== undefined)
     : NOT_JOINED;
   const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
   const { rabbitmq, volatile, renamed } = node;

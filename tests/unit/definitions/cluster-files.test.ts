@@ -47,10 +47,10 @@ test.each([
     'rendered.yaml',
     { nodes: 3, rabbitmq: '3.13.7' },
     [
-      'non-durable-queue labels rendered.yaml:45',
-      'vhost-undeclared / rendered.yaml:44',
+      'non-durable-queue labels rendered.yaml:46',
+      'vhost-undeclared / rendered.yaml:45',
       'mirrors-split cluster_partition_handling undefined:undefined',
-      'mirroring-deprecated ha rendered.yaml:42',
+      'mirroring-deprecated ha rendered.yaml:43',
       'no-pre-stop-hook rendered.yaml rendered.yaml:10',
       'no-disruption-budget rendered.yaml rendered.yaml:1',
       'pods-not-spread rendered.yaml rendered.yaml:1',

@@ -164,7 +164,18 @@ function manifests({ kind = 'StatefulSet', paths = CLAIMED, conf = DISCOVERY, jo
   const volumeClaimTemplates = kind === 'Deployment' ? undefined : [{ metadata: { name: 'data' } }];
   const metadata = { name: 'mq', labels: { 'helm.sh/chart': 'rabbitmq-16.0.1' } };
   return [
-    { apiVersion: 'apps/v1', kind, metadata, spec: { replicas: 3, serviceName: 'mq', template, volumeClaimTemplates } },
+    {
+      apiVersion: 'apps/v1',
+      kind,
+      metadata,
+      spec: {
+        replicas: 3,
+        serviceName: 'mq',
+        selector: { matchLabels: { app: 'mq' } },
+        template,
+        volumeClaimTemplates,
+      },
+    },
     { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None', selector: { app: 'mq' } } },
     ...(conf ? [{ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'a.conf': conf } }] : []),
   ];

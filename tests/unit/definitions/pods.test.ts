@@ -106,7 +106,13 @@ function statefulSet(more) {
     apiVersion: 'apps/v1',
     kind: 'StatefulSet',
     metadata,
-    spec: { replicas: 3, serviceName: metadata.name, template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+    spec: {
+      replicas: 3,
+      serviceName: metadata.name,
+      selector: { matchLabels: LABELS },
+      template,
+      volumeClaimTemplates: [{ metadata: { name: 'data' } }],
+    },
   };
 }
 

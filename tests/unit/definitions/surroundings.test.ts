@@ -183,7 +183,14 @@ function manifests(change) {
   const broker = { image: 'rabbitmq:4.2.5', env, volumeMounts: [mount, { name: 'conf', mountPath: '/etc/rabbitmq' }] };
   const pod = { containers: [broker], volumes: [{ name: 'conf', configMap: { name: 'mq' } }] };
   const template = { metadata: { labels: { app: 'mq' } }, spec: pod };
-  const spec = { replicas: 3, serviceName: 'mq', template, volumeClaimTemplates: [{ metadata: { name: 'data' } }] };
+  const selector = { matchLabels: { app: 'mq' } };
+  const spec = {
+    replicas: 3,
+    serviceName: 'mq',
+    selector,
+    template,
+    volumeClaimTemplates: [{ metadata: { name: 'data' } }],
+  };
   const set = resource('StatefulSet', { apiVersion: 'apps/v1', spec });
   const service = { clusterIP: 'None', selector: { app: 'mq' } };
   const data = { 'rabbitmq.conf': 'cluster_formation.peer_discovery_backend = k8s\n' };
@@ -220,6 +227,9 @@ const network = (spec, name = 'mq') =>
     metadata: { name },
     spec: { podSelector: {}, ...spec },
   });
+const DNS = ['UDP', 'TCP'].map((protocol) => ({ port: 53, protocol }));
+const inNamespace = (name) => ({ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } } });
+const leaving = (rule) => network({ policyTypes: ['Egress'], egress: [{ to: [ofApp('mq')] }, rule] });
 const listing = (host) => ({ 'rabbitmq.conf': peers((n) => `rabbit@mq-${n - 1}.${host}.default.svc.cluster.local`) });
 
 test.each([
@@ -301,6 +311,40 @@ test.each([
   ],
   ['it passes', ({ all }) => all.push(network({}), network({ ingress: [{ from: [ofApp('mq')] }] }, 'peers'))],
   ['it passes', ({ all }) => all.push(network(ofApp('web')))],
+  ['NetworkPolicy', ({ all }) => all.push(network({ ingress: [{ ports: [{ port: 'epmd' }, { port: 'dist' }] }] }))],
+  [
+    'NetworkPolicy',
+    ({ all }) => all.push(network({ podSelector: { matchLabels: { 'apps.kubernetes.io/pod-index': '1' } } })),
+  ],
+  [
+    'NetworkPolicy',
+    ({ all }) => all.push({ ...network({ ingress: [{ action: 'Deny' }] }), apiVersion: 'projectcalico.org/v3' }),
+  ],
+  ['it passes', ({ all }) => all.push(leaving({ ports: DNS }))],
+  ['it passes', ({ all }) => all.push(leaving({ ports: DNS, to: [inNamespace('kube-system')] }))],
+  ['use DNS', ({ all }) => all.push(leaving({ ports: DNS, to: [inNamespace('dns')] }))],
+  ['use DNS', ({ all }) => all.push(leaving({ ports: DNS, to: [{ podSelector: {} }] }))],
+  ...DNS.map((port) => ['use DNS', ({ all }) => all.push(leaving({ ports: [port] }))]),
+  ['which peers', ({ data }) => assign(data, backend('rabbitmq_peer_discovery_k8s'))],
+  ['nothing enables', ({ env }) => assign(env[2], { value: 'rabbitmq_management rabbitmq_peer_discovery_k8s' })],
+  [
+    'nothing enables',
+    ({ env, data }) => [
+      assign(env[2], { value: '' }),
+      assign(data, { enabled_plugins: '[rabbitmq_peer_discovery_k8s].' }),
+    ],
+  ],
+  ['"selector"', ({ spec }) => assign(spec.selector.matchLabels, { app: 'other' })],
+  ['"selector"', ({ spec }) => assign(spec, { selector: undefined })],
+  ['apps/v1', ({ set }) => assign(set, { apiVersion: 'apps/v1beta1' })],
+  [
+    'another namespace',
+    ({ all, set, env }) => {
+      set.metadata.namespace = 'default';
+      env[1] = { name: 'RABBITMQ_ERLANG_COOKIE', valueFrom: { secretKeyRef: { name: 'mq', key: 'cookie' } } };
+      all.push(resource('Secret', { metadata: { name: 'mq', namespace: 'other' }, stringData: { cookie: 'x' } }));
+    },
+  ],
   ['not the nodes of these pods', ({ data }) => assign(data, listing('other'))],
 ])('Kubernetes: %s (%#)', (outcome, change) => {
   expect(outcomeOf(manifests(change))).toContain(outcome);
@@ -332,7 +376,7 @@ test.each([
 ])('a Deployment of one broker: %s', (outcome, strategy) => {
   const files = manifests(({ set, spec, name, useVolume }) => {
     useVolume(CLAIM);
-    assign(set, { kind: 'Deployment', spec: { template: spec.template, strategy } });
+    assign(set, { kind: 'Deployment', spec: { selector: spec.selector, template: spec.template, strategy } });
     assign(name, { value: 'rabbit@localhost' });
   });
   expect(outcomeOf(files)).toContain(outcome);
@@ -427,6 +471,35 @@ test.each([
   ['only one of them starts', { each: () => ({ ports: ['5672:5672'] }) }],
   ['only one of them starts', { each: () => ({ ports: [{ target: 5672, published: '5672' }] }) }],
   ['it passes', { each: (n) => ({ ports: [`127.0.0.${n}:5672:5672`, `1567${n}:15672`, 4369] }) }],
+  ['the name of no node', { each: (n) => ({ environment: { RABBITMQ_NODENAME: `mq${n}` } }) }],
+  ['quotes', { conf: peers((n) => `"rabbit@mq${n}"`) }],
+  [
+    'no such peer discovery',
+    setting('cluster_formation.peer_discovery_backend = rabbitmq_peer_discovery_classic_config'),
+  ],
+  ['it passes', setting('cluster_formation.peer_discovery_backend = rabbit_peer_discovery_classic_config')],
+  ['keep the nodes apart', setting('cluster_formation.discovery_retry_limits = 5')],
+  ['Erlang format', mounting('rabbitmq.config', 'heartbeat = 5')],
+  ['Erlang format', mounting('rabbitmq.config', '[].')],
+  ['Erlang format', mounting('advanced.config', 'heartbeat = 5')],
+  ['it passes', mounting('advanced.config', '% Nothing yet.\n[].')],
+  ['takes it for', mounting('enabled_plugins', 'heartbeat = 5')],
+  ['takes it for', { conf: '[rabbitmq_management].' }],
+  ['uses this file', mounting('rabbitmq.cnf', 'heartbeat = 5')],
+  ['uses this file', mounting('conf.d/more', 'anything')],
+  ['uses this file', mounting('d.json', { queues: [] })],
+  ['management plugin', { ...importing({}), ...setting('management.load_definitions = /etc/rabbitmq/d.json') }],
+  [
+    'it passes',
+    {
+      ...importing({}),
+      ...setting('management.load_definitions = /etc/rabbitmq/d.json'),
+      each: (n) => ({ ...importing({}).each(n), image: 'rabbitmq:4.2.5-management' }),
+    },
+  ],
+  ['import_backend', { ...importing({}), ...setting('definitions.local.path = /etc/rabbitmq/d.json') }],
+  ...['[a,b,].', '[a b].', '[,a].', '[A].', "['a]."].map((text) => ['final dot', mounting('enabled_plugins', text)]),
+  ['it passes', mounting('enabled_plugins', "[ rabbitmq_management, % The UI.\n 'rabbitmq_top' ].\n")],
   ['final dot', mounting('enabled_plugins', '[rabbitmq_management]')],
   ['it passes', importing({ permissions: [{ user: 'app', vhost: '/' }] })],
   ['vhost-undeclared', importing({ permissions: [{ user: 'app', vhost: 'prod' }] })],
@@ -439,6 +512,63 @@ test.each([
   ],
 ])('nodes that would not start or join: %s (%#)', (outcome, how) => {
   expect(outcomeOf(project(how))).toContain(outcome);
+});
+
+test.each([
+  ['reach the API', '3.13.7', { ports: DNS }],
+  ['it passes', '3.13.7', {}],
+  ['it passes', '4.2.5', { ports: DNS }],
+])('discovery under a policy for egress: %s on %s', (outcome, version, rule) => {
+  const spec = { replicas: 3, image: `rabbitmq:${version}` };
+  const cluster = resource('RabbitmqCluster', { apiVersion: 'rabbitmq.com/v1beta1', spec });
+  const policy = network({ policyTypes: ['Egress'], egress: [{ to: [{ podSelector: {} }] }, rule] });
+  expect(outcomeOf(yamlOf([cluster, policy]))).toContain(outcome);
+});
+
+test.each([{ image: 'haproxy-rabbitmq-cluster' }, { image: 'lb-rabbitmq' }, { build: './lb' }])(
+  'a service that has only the port of a broker is a doubt: %j',
+  (service) => {
+    const files = project({ services: { front: { ...service, ports: ['5672:5672'] } } });
+    expect(auditsOf(files)).toMatchObject([{ verdict: 'inconclusive', nodes: 3 }]);
+  },
+);
+
+test.each([
+  ['pass', CONF, {}],
+  ['inconclusive', './rabbitmq.conf:/etc/rabbitmq/rabbitmq.config', {}],
+  [
+    'inconclusive',
+    'logs:/var/log',
+    { job: { image: 'rabbitmq:4.2.5', command: 'rabbitmqctl status', volumes: [CONF] } },
+  ],
+])(
+  'settings that are named and mounted are judged only where a broker reads them: %s (%#)',
+  (verdict, mount, others) => {
+    const mq = { image: 'rabbitmq:4.2.5', hostname: 'mq', volumes: ['data:/var/lib/rabbitmq', mount] };
+    const files = { 'compose.yaml': stringify({ services: { mq, ...others } }), 'rabbitmq.conf': 'heartbeat = 5' };
+    expect(auditsOf(files, { named: Object.keys(files) })).toMatchObject([{ verdict }]);
+  },
+);
+
+test.each(['haproxy-rabbitmq-cluster', 'lb-rabbitmq'])('pods of %s with the port of a broker are a doubt', (image) => {
+  const spec = { template: { spec: { containers: [{ image, ports: [{ containerPort: 5672 }] }] } } };
+  const front = resource('Deployment', { apiVersion: 'apps/v1', metadata: { name: 'front' }, spec });
+  expect(auditsOf(manifests(({ all }) => all.push(front)))).toMatchObject([{ verdict: 'inconclusive', nodes: 3 }]);
+});
+
+test('a broker is not said to be alone while something that may join it is unread', () => {
+  const [{ facts }] = auditsOf(project({ conf: 'heartbeat = 5', ...mounting('advanced.config', '[{rabbit, []}].') }));
+  expect(facts.find(({ fact }) => fact === 'clustering').value).toMatch(/^not shown/);
+});
+
+test.each([
+  ['it passes', { minReplicas: 3, maxReplicas: 3 }],
+  ['autoscaler', { maxReplicas: 3 }],
+  ['autoscaler', { minReplicas: 1, maxReplicas: 1 }],
+])('an autoscaler of three pods: %s with %j', (outcome, limits) => {
+  const spec = { scaleTargetRef: { name: 'mq' }, ...limits };
+  const scaler = resource('HorizontalPodAutoscaler', { apiVersion: 'autoscaling/v2', spec });
+  expect(outcomeOf(manifests(({ all }) => all.push(scaler)))).toContain(outcome);
 });
 
 test("Bitnami's node joins no seed without a type", () => {
