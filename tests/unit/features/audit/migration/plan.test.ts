@@ -231,7 +231,7 @@ const options = fc.record({
 /** An import skips the queues whose names are reserved. */
 const hasQueue = ({ queues }) => queues.some(({ name }) => !name.startsWith('amq.'));
 
-test('the corrected files of any definitions audit with no error, and no queue is forgotten or gets other limits', () => {
+test.for([15, 16, 17])('corrected files audit with no error, and keep each queue and its limits: seed %i', (seed) => {
   const seen = { errors: 0, moved: 0, kept: 0, all: 0 };
   fc.assert(
     fc.property(definitionFiles, options, (file, given) => {
@@ -267,12 +267,12 @@ test('the corrected files of any definitions audit with no error, and no queue i
       expect(reached).toEqual(inForce(broker.policies));
       seen.errors += Number(migration.audited.audit.verdict === 'fail');
     }),
-    { seed: 15, numRuns: Number(process.env.PLAN_RUNS ?? 300) },
+    { seed, numRuns: Math.ceil(Number(process.env.PLAN_RUNS ?? 300) / 3) },
   );
   // Leaving everything out would pass too.
   expect(seen.kept / seen.all).toBeGreaterThan(0.25);
-  expect(seen.moved).toBeGreaterThan(30);
-  expect(seen.errors).toBeGreaterThan(200);
+  expect(seen.moved).toBeGreaterThan(10);
+  expect(seen.errors).toBeGreaterThan(66);
 });
 
 // Each plan takes some 70 kB of YAML, written twice and read once, so that one test of them all would be long.
