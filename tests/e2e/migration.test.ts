@@ -54,6 +54,7 @@ test('a plan replaces no file, and a runbook under which a node cannot boot fail
   expect((await write()).exitCode).toBe(2);
   const { exitCode, stdout } = await lab(['rehearse', '--plan', dir, '--json'], NO_DOCKER);
   expect(exitCode).toBe(1);
+  expect(JSON.parse(stdout).edits).toMatchObject([{ change: 'removed', what: 'install rabbitmq.conf on every node' }]);
   expect(JSON.parse(stdout).problems[0]).toMatch(/node 1 would not boot on 4.2.*classic_queue.default_version/);
 });
 
@@ -99,7 +100,7 @@ test('a move keeps routes, messages, shovels and a service as they were, and a s
     packagePath('tests', 'fixtures', 'relay.cjs'),
   ];
   const { exitCode, stdout, stderr } = await lab(['rehearse', '--plan', dir, '--json', '--out', scratch(), ...service]);
-  const { stages, runs, problems } = JSON.parse(stdout);
+  const { stages, runs, problems, edits } = JSON.parse(stdout);
   expect(
     stages.map(({ verdict }) => verdict),
     stderr + problems,
@@ -108,6 +109,10 @@ test('a move keeps routes, messages, shovels and a service as they were, and a s
   expect(stages[1].stoppedMs).toBeGreaterThan(0);
   expect(stages[3].lost).toBeGreaterThanOrEqual(20);
   expect(exitCode).toBe(1);
+  expect(edits).toContainEqual(
+    expect.objectContaining({ change: 'added', what: expect.stringMatching(/mistakes.json/) }),
+  );
+  expect(edits).toContainEqual(expect.objectContaining({ file: 'scenario.yaml', change: 'changed', what: 'steps' }));
 
   const [{ checks, services }] = runs;
   const [, fresh] = checks.filter(({ id, verdict }) => id.endsWith(':trace') && verdict === 'fail');

@@ -18,12 +18,21 @@ test('a restore brings the old version back with its messages, and a way back th
   const runbook = join(dir, 'runbook.md');
   writeFileSync(runbook, readFileSync(runbook, 'utf8').replace('"lazy","max-length":5000', '"lazy","max-length":4000'));
 
-  const { exitCode, stdout, stderr } = await lab(['rehearse', '--plan', dir, '--json', '--out', scratch()]);
-  const { stages, problems, lost } = JSON.parse(stdout);
+  const { exitCode, stdout, stderr } = await lab([
+    'rehearse',
+    '--plan',
+    dir,
+    '--accept-edits',
+    '--json',
+    '--out',
+    scratch(),
+  ]);
+  const { stages, problems, lost, edits } = JSON.parse(stdout);
   const titlesOf = (wanted) => stages.filter(({ verdict }) => verdict === wanted).map(({ title }) => title);
   expect(titlesOf('fail'), stderr + problems).toEqual(['Way back 2']);
   expect(problems).toEqual([expect.stringContaining('the policy lazy in the vhost / differs')]);
   expect(titlesOf('pass')).toEqual(expect.arrayContaining(['Way back 4', 'Stage 4: Upgrade to 4.3']));
   expect(titlesOf('pass')).toHaveLength(stages.length - 1);
+  expect(edits).toMatchObject([{ file: 'runbook.md', change: 'changed', what: expect.stringContaining('4000') }]);
   expect([lost, exitCode]).toEqual([0, 1]);
 });

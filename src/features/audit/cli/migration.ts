@@ -11,6 +11,7 @@ import { planMigration } from '../migration/plan.js';
 import { obstacleTo } from '../migration/production.js';
 import { FILES } from '../migration/runbook.js';
 import { firstScenario } from '../migration/scenario.js';
+import { recordOf } from '../migration/written.js';
 import { leftOpenSection } from '../report/left-open.js';
 import { writtenPlanPage } from '../report/migration.js';
 import { renderRunbook } from '../report/runbook.js';
@@ -48,10 +49,13 @@ function write(audited: Audited, dir: string, flags: PlanFlags): void {
   const obstacle = obstacleTo(audited);
   const folder = {
     pathOf: (name: string): string => join(dir, name),
+    has: (name: string): boolean => name in files,
     read: (name: string): string => files[name] ?? '',
   };
-  if (obstacle === undefined)
+  if (obstacle === undefined) {
     files[FILES.scenario] = firstScenario(audited, migration.hops.at(-1) as string, folder).yaml;
+    files[FILES.written] = recordOf(files, migration.settings.withheld);
+  }
   for (const [name, text] of Object.entries(files)) createFile(folder.pathOf(name), text);
 
   const page = [...writtenPlanPage(migration, dir, PROGRAM, obstacle), leftOpenSection(migration, obstacle)];

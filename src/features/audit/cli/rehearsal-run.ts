@@ -16,6 +16,7 @@ import { defaultOut, requireWritable } from '../../../store/folder.js';
 import type { InputFlags } from './audit.js';
 
 export interface RehearseFlags extends Omit<InputFlags, 'failOn'>, Consent, ServiceSettings {
+  readonly acceptEdits?: true;
   readonly plan?: string;
   readonly all?: true;
   readonly powerCut?: true;

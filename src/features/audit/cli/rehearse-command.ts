@@ -32,6 +32,10 @@ export function addRehearseCommand(program: Command, exitWith: ExitWith): void {
         .argParser(flags.folder)
         .conflicts(['conf', 'pick', 'rabbitmq', 'upgradeTo', 'nodes', 'waivers', 'powerCut', 'all']),
     )
+    .option(
+      '--accept-edits',
+      'with --plan, vouch for your edits to the plan, so that a run in which nothing fails is a pass',
+    )
     .option('--all', 'also show the predictions that held')
     .option('--power-cut', 'also cut the power of every node')
     .addOption(

@@ -9,6 +9,7 @@ import { complain, PROGRAM } from '../../../cli/output.js';
 import { readHistory } from '../../../history/reader.js';
 import { HISTORY_FILE } from '../../../store/file-names.js';
 import { writeOutputs } from '../../../store/outputs.js';
+import { withEdits } from '../migration/edits.js';
 import { Course, outcomeOf } from '../migration/outcome.js';
 import { FILES } from '../migration/runbook.js';
 import { currentScenario, type RehearsedPlan } from '../migration/scenario.js';
@@ -41,7 +42,11 @@ export async function rehearsePlan(dir: string, command: readonly string[], flag
       `${dir} has no ${FILES.scenario}, which "audit --plan" writes for a cluster that the lab can stand in for`,
     );
   const pathOf = (name: string): string => join(dir, name);
-  const folder = { pathOf, read: (name: string): string => readText(pathOf(name), MAX_MEGABYTES) };
+  const folder = {
+    pathOf,
+    has: (name: string): boolean => statOf(pathOf(name)) !== undefined,
+    read: (name: string): string => readText(pathOf(name), MAX_MEGABYTES),
+  };
   const pods = flags.runtimeChoice?.hasPods ? { isLikeTheirs: flags.podsLike !== undefined } : undefined;
   const plan = currentScenario(folder, undefined, pods);
   if (command.length === 0 && flags.compose === undefined) return rehearseAs(plan, dir, flags);
@@ -57,13 +62,13 @@ export async function rehearsePlan(dir: string, command: readonly string[], flag
 }
 
 async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags): Promise<number> {
-  const { production, runbook, yaml, saved, removed, open } = plan;
+  const { production, runbook, yaml, saved, removed, edits, notCompared, open } = plan;
 
   const finish: Finished = async (results, scenario) => {
     const [run] = results.runs;
     const course = new Course();
     if (run) await readHistory(join(run.dir, HISTORY_FILE), (event) => course.take(event));
-    const outcome = outcomeOf(runbook, results, course, open);
+    const outcome = withEdits(outcomeOf(runbook, results, course, open), edits, flags.acceptEdits === true);
     const estimates = join(dir, FILES.estimates);
     const isKept = run && outcome.timeline && keepEstimates(estimates, estimatesText(outcome, run));
     const facts = [
@@ -95,6 +100,8 @@ async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags
         shovelsNotRun: production.shovelsNotRun,
         notInLab: production.lacks,
         removed,
+        edits,
+        notCompared,
         open,
         notRun: runbook.notRun,
         notTried: [...runbook.kubectl.notJudged],

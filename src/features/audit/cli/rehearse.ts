@@ -64,6 +64,7 @@ export async function rehearse(
       );
     return rehearsePlan(flags.plan, command, flags);
   }
+  if (flags.acceptEdits) throw new UsageError('--accept-edits is for the edits of a plan: add --plan DIR');
   if (files.length === 0) throw new UsageError('name the files that describe your cluster, or a plan with --plan DIR');
   const question = await readQuestion(files, { ...flags, failOn: undefined });
   // Before a version is chosen, which would hide that the files leave it open.

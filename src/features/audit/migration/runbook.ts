@@ -1,4 +1,5 @@
 // What a runbook is made of, as the plan writes it and as a rehearsal reads it back.
+import { commandLine } from '../../../base/formatting.js';
 import type { Until } from '../../../scenario/ctl.js';
 
 export const FILES = {
@@ -13,12 +14,14 @@ export const FILES = {
   site: 'kubernetes.json',
   runbook: 'runbook.md',
   scenario: 'scenario.yaml',
+  written: 'written.json',
   estimates: 'estimates.md',
 } as const;
 
 /** The files of a plan, by their plain names. */
 export interface Folder {
   pathOf(name: string): string;
+  has(name: string): boolean;
   read(name: string): string;
 }
 
@@ -78,6 +81,35 @@ export interface Stage {
 
 /** The first line of each block of a way back, so that no block is taken for a step forward. */
 export const WAY_BACK_MARK = 'WAY BACK ONLY';
+
+export function where(on: Nodes): string {
+  return on === 'every' ? 'on every node' : `on node ${on}`;
+}
+
+export function lineOf(action: Action): string {
+  switch (action.kind) {
+    case 'command': {
+      const { lines, are = '' } = action.until ?? {};
+      const count = lines === 0 ? 'no line is' : lines === 1 ? '1 line is' : `${lines} lines are`;
+      // An interactive zsh has no comments, so the text is quoted as the words of a command are.
+      const text = commandLine(/^\w+ \w+$/.test(are) ? are.split(' ') : [are]);
+      return commandLine(action.words) + (action.until ? `  # until ${count}: ${text}` : '');
+    }
+    case 'install':
+      return `install ${action.file} ${where(action.on)}`;
+    case 'upgrade':
+      return `upgrade node ${action.node} to ${action.to}`;
+    case 'restart':
+      return `restart node ${action.node}`;
+    case 'startNodes':
+      return `start every node${action.on ? ` on ${action.on}` : ''}`;
+    case 'stop':
+    case 'start':
+      return `${action.kind} the ${action.isChanged ? 'changed ' : ''}applications of vhost ${commandLine([action.vhost])}`;
+    default:
+      return PLAIN_STEPS[action.kind];
+  }
+}
 
 /** Forward and back. */
 export function actionsOf({ parts }: Stage): Action[] {

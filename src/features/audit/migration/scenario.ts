@@ -8,11 +8,14 @@ import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { parseScenario } from '../../../scenario/parse.js';
 import type { Scenario } from '../../../scenario/schema.js';
 import { scenarioText } from '../../../scenario/write.js';
+import { type Edit, editsBetween } from './edits.js';
+import { type Entry, entryOf } from './entries.js';
 import { flawsAmong, openLinesIn, openLinesOf } from './open.js';
 import { headOf, type Production, productionIn, productionOf, withBindings } from './production.js';
 import { FILES } from './runbook.js';
 import { clusterFor, type PlanService } from './service.js';
 import { type Folder, RunbookSteps } from './steps.js';
+import { editsIn } from './written.js';
 
 export interface PlanScenario {
   readonly yaml: string;
@@ -29,6 +32,9 @@ export interface RehearsedPlan extends PlanScenario {
   readonly scenario: Scenario;
   /** The commands that the plan was written with, and no longer has in that form. */
   readonly removed: readonly string[];
+  readonly edits: readonly Edit[];
+  /** What may have been edited, and cannot be compared with the plan as it was written. */
+  readonly notCompared: readonly string[];
 }
 
 const HEADER = [
@@ -99,6 +105,25 @@ function commandsOf({ steps }: Scenario): string[] {
   });
 }
 
+/** The commands and upgrades of a scenario, with the files and settings that they take. Line 0 is no line of the runbook. */
+function stepEntriesOf({ steps }: Scenario, lines?: RunbookSteps['lines']): Entry[] {
+  const goal = steps.findLastIndex((step) => 'expect' in step && 'cluster' in step.expect);
+  return steps.slice(0, goal).flatMap((step, index) => {
+    const lineAt = (each: number): number => lines?.get(index + 1)?.[each] ?? 0;
+    if ('upgrade' in step) {
+      const { node, to, config } = step.upgrade;
+      return [entryOf(`upgrade ${[node].flat().join(', ')} to ${to}`, [node, to, config], lineAt(0))];
+    }
+    if (!('ctl' in step)) return [];
+    const { node, run, each, until, files } = step.ctl;
+    return (each?.map((word) => [...run, word]) ?? [run]).map((words, at) =>
+      entryOf(commandLine(words), [words, node, until?.lines, until?.are, files], lineAt(at)),
+    );
+  });
+}
+
+const NO_RECORD = `An earlier release wrote this plan, with no ${FILES.written}. Its commands and upgrades were compared with ${FILES.scenario}, as were the files and settings that the lab gives them. Other manual steps, the rest of its files and ${FILES.scenario} itself were not. Write the plan again to have all of it compared.`;
+
 /** For a plan as it now stands in its folder. */
 export function currentScenario(folder: Folder, service?: PlanService, pods?: LabPods): RehearsedPlan {
   const file = folder.pathOf(FILES.scenario);
@@ -113,7 +138,8 @@ export function currentScenario(folder: Folder, service?: PlanService, pods?: La
       `${file}: no step expects "cluster: whole" with the "rabbitmq" to reach: write the plan again`,
     );
   const written = productionIn(saved, file);
-  const production = saved.steps.some((step) => 'trace' in step)
+  const hasTraces = saved.steps.some((step) => 'trace' in step);
+  const production = hasTraces
     ? written
     : withBindings(
         written,
@@ -127,6 +153,12 @@ export function currentScenario(folder: Folder, service?: PlanService, pods?: La
     if (at >= 0) current.splice(at, 1);
     return at < 0;
   });
+  const needsRecord = hasTraces || folder.has(FILES.written) || folder.has(FILES.dataScript);
+  const edits = needsRecord
+    ? editsIn(folder)
+    : editsBetween(FILES.runbook, stepEntriesOf(saved), stepEntriesOf(scenario, plan.runbook.lines))
+        // The lab has more steps of its own than it had then.
+        .filter(({ change, line }) => change === 'removed' || line !== null);
   // What comes before a way back runs twice.
-  return { ...plan, scenario, removed: [...new Set(removed)] };
+  return { ...plan, scenario, removed: [...new Set(removed)], edits, notCompared: needsRecord ? [] : [NO_RECORD] };
 }

@@ -7,6 +7,7 @@ import type { Document, Section } from '../../../report/document.js';
 import { groundOf } from '../../../report/findings.js';
 import { healthSections } from '../../../report/health.js';
 import { machineOf } from '../../../stats/measures.js';
+import { editText } from '../migration/edits.js';
 import type { PlanOutcome, StageOutcome } from '../migration/outcome.js';
 import type { Migration } from '../migration/plan.js';
 import { FILES } from '../migration/runbook.js';
@@ -18,6 +19,7 @@ import { COLOURS } from './rehearsal.js';
 import { leftOutOf, pathOf, unresolvedOf } from './runbook.js';
 
 const MOST_PROBLEMS = 8;
+const MOST_EDITS = 100;
 const MOST_LEFT_OUT = 6;
 
 function atMost(most: number, items: readonly string[], rest: string): string[] {
@@ -59,7 +61,8 @@ export function rehearsedPlanPage(
   {
     production: { cluster, shovelsNotRun, lacks },
     runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced, kubectl },
-    removed,
+    edits,
+    notCompared,
     open,
   }: RehearsedPlan,
   { verdict, stages, confirmed, lost, problems, health, unjudged }: PlanOutcome,
@@ -74,7 +77,8 @@ export function rehearsedPlanPage(
   const doubts = [
     ...(leftOut.length > 0 ? [`was tried on ${sample}`] : []),
     ...(lacks.length > 0 ? ['was tried without some of your queues or policies'] : []),
-    ...(removed.length > 0 ? [`lacks ${counted(removed.length, 'command')} of the plan as it was written`] : []),
+    ...(edits.length > 0 ? [`has ${counted(edits.length, 'edit')} that you accepted`] : []),
+    ...(notCompared.length > 0 ? ['may have edits that the lab cannot see'] : []),
     ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
     ...(kubectl.notJudged.size > 0 ? ['has steps on Kubernetes that the lab can only stand in for'] : []),
     ...(foreign.length > 0 ? [`was tried without the plugins of ${counted(foreign.length, 'exchange')}`] : []),
@@ -121,9 +125,10 @@ export function rehearsedPlanPage(
       { heading: 'Not in the lab, so not judged', items: atMost(MOST_PROBLEMS, lacks, 'the JSON') },
       { heading: 'Shovels that the lab did not run', items: atMost(MOST_PROBLEMS, shovelsNotRun, 'the JSON') },
       {
-        heading: 'Removed or changed since the plan was written. One run cannot show that a precaution is needless',
-        items: atMost(MOST_PROBLEMS, removed, 'the JSON'),
+        heading: 'Edited since the plan was written. A run cannot show that an edit is harmless',
+        items: atMost(MOST_EDITS, edits.map(editText), 'the JSON'),
       },
+      { heading: 'Not compared with the plan as it was written, so not judged', items: [...notCompared] },
       { heading: 'Not judged on Kubernetes', items: [...kubectl.notJudged] },
       {
         heading: 'Marked as text, so not run',

@@ -1,6 +1,6 @@
 // runbook.md. A rehearsal reads its blocks back, so their form is that of features/audit/migration/read-runbook.ts.
 
-import { commandLine, counted, figure, listed } from '../../../base/formatting.js';
+import { counted, figure, listed } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
@@ -15,11 +15,12 @@ import { tiedWith } from '../migration/policies.js';
 import {
   type Action,
   FILES,
+  lineOf,
   type Nodes,
   type Part,
-  PLAIN_STEPS,
   type Stage,
   WAY_BACK_MARK,
+  where,
 } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
 import { kubernetesNotes } from './kubernetes.js';
@@ -31,35 +32,6 @@ const GROUPS: Readonly<Record<SortedQueue['group'], string>> = {
   change: 'Need a change in the application',
   leave: 'Leave alone',
 };
-
-function where(on: Nodes): string {
-  return on === 'every' ? 'on every node' : `on node ${on}`;
-}
-
-function lineOf(action: Action): string {
-  switch (action.kind) {
-    case 'command': {
-      const { lines, are = '' } = action.until ?? {};
-      const count = lines === 0 ? 'no line is' : lines === 1 ? '1 line is' : `${lines} lines are`;
-      // An interactive zsh has no comments, so the text is quoted as the words of a command are.
-      const text = commandLine(/^\w+ \w+$/.test(are) ? are.split(' ') : [are]);
-      return commandLine(action.words) + (action.until ? `  # until ${count}: ${text}` : '');
-    }
-    case 'install':
-      return `install ${action.file} ${where(action.on)}`;
-    case 'upgrade':
-      return `upgrade node ${action.node} to ${action.to}`;
-    case 'restart':
-      return `restart node ${action.node}`;
-    case 'startNodes':
-      return `start every node${action.on ? ` on ${action.on}` : ''}`;
-    case 'stop':
-    case 'start':
-      return `${action.kind} the ${action.isChanged ? 'changed ' : ''}applications of vhost ${commandLine([action.vhost])}`;
-    default:
-      return PLAIN_STEPS[action.kind];
-  }
-}
 
 /** A shell takes "# until" for a comment, so a check ends its block: what follows must not be pasted along with it. */
 function blocksOf(actions: readonly Action[], head: readonly string[] = []): string[] {

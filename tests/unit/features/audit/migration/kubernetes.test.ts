@@ -42,7 +42,9 @@ const linesOf = (files) =>
     .flatMap(([, text]) => text.split('\n'))
     .filter((line) => !line.startsWith('#'));
 const onPods = (files) =>
-  currentScenario({ pathOf: (name) => name, read: (name) => files[name] }, undefined, { isLikeTheirs: false });
+  currentScenario({ pathOf: (name) => name, has: (name) => name in files, read: (name) => files[name] }, undefined, {
+    isLikeTheirs: false,
+  });
 const edited = (files, from, to, name = 'runbook.md') => {
   expect(files[name].replace(from, to)).not.toBe(files[name]);
   return rehearsalOf(files, { [name]: (text) => text.replace(from, to) });
@@ -67,7 +69,7 @@ test.each([
   const turns = order.map((node) => `${node} 4.2.5 rollout`);
   expect(courseOf(plan)).toEqual(['copy', turns[0], 'restore', 'all 3.13.7 together', ...turns]);
   expect(plan.yaml).not.toMatch(/kubectl|depot-server|mq-1/);
-  expect(plan.removed).toEqual([]);
+  expect([plan.removed, plan.edits]).toEqual([[], []]);
 });
 
 test('what no lab can try is named, and so is a rollout that Docker stood in for', () => {

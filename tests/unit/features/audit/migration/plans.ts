@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { packagePath } from '../../../../../src/base/package.js';
 import { planMigration } from '../../../../../src/features/audit/migration/plan.js';
 import { currentScenario, firstScenario } from '../../../../../src/features/audit/migration/scenario.js';
+import { recordOf } from '../../../../../src/features/audit/migration/written.js';
 import { renderRunbook } from '../../../../../src/features/audit/report/runbook.js';
 import { audited, binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
 
@@ -25,7 +26,11 @@ export const RELEASED = Object.fromEntries(
 export const migrationOf = (file, { batch, ...options } = {}) =>
   planMigration(audited(file, { upgradeTo: '4.3', ...options }), { batch });
 
-const folderOf = (files) => ({ pathOf: (name) => name, read: (name) => files[name] });
+const folderOf = (files) => ({
+  pathOf: (name) => name,
+  has: (name) => files[name] !== undefined,
+  read: (name) => files[name],
+});
 
 /** The files that "audit --plan" writes. */
 export const filesOf = (file, options) => filesFor(migrationOf(file, options));
@@ -33,7 +38,8 @@ export const filesOf = (file, options) => filesFor(migrationOf(file, options));
 export function filesFor(migration) {
   const files = { ...migration.files, 'runbook.md': renderRunbook(migration) };
   const { yaml } = firstScenario(migration.audited, migration.hops.at(-1), folderOf(files));
-  return { ...files, 'scenario.yaml': yaml };
+  const all = { ...files, 'scenario.yaml': yaml };
+  return { ...all, 'written.json': recordOf(all, migration.settings.withheld) };
 }
 
 /** What "rehearse --plan" would run, after these edits to the files. */

@@ -18,12 +18,12 @@ const KEPT = JSON.parse(
 );
 
 test('a later version rehearses a kept plan whole, with the program that the plan has', () => {
-  const { scenario, lines, runbook, removed } = rehearsalOf(KEPT);
+  const { scenario, lines, runbook, removed, edits } = rehearsalOf(KEPT);
   const programs = scenario.steps.flatMap(({ ctl }) => ctl?.files?.['move.erl'] ?? []);
   expect([...new Set(programs)]).toEqual([KEPT['move.erl']]);
   const verbs = lines.flatMap((line) => /move\.erl (\w+) /.exec(line)?.[1] ?? []);
   expect([...new Set(verbs)]).toEqual(['check', 'prepare', 'move', 'tidy', 'undo', 'verify']);
-  expect([runbook.flaws.length, removed]).toEqual([0, []]);
+  expect([runbook.flaws.length, removed, edits]).toEqual([0, [], []]);
 });
 
 test('the programs that this version writes are listed for later ones', async () => {
