@@ -107,6 +107,5 @@ export function restoreWayBack(hop: Hop, hasInstalled: boolean): Paragraph[] {
     },
     ...(hasInstalled ? [settings] : []),
     ...start(hop, `Give the nodes ${release} again, with its Erlang.`, hop.from),
-    { text: 'Before you try the upgrade again, take a new copy.', actions: [] },
   ];
 }

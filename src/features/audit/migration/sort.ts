@@ -125,6 +125,14 @@ function sortOne(
   const reasons = [obstacle, unfit.length > 0 && `Its application must declare it without ${quoted(unfit)}.`];
   const reason = reasons.filter(Boolean).join(' ');
   if (reason !== '') return { group: 'change', moves: false, reason, arguments: args };
+  if (type === 'classic' && from.nodes === 1 && 'ha-mode' in (queue.policy.policy?.definition ?? {}))
+    return {
+      group: 'leave',
+      moves: false,
+      reason:
+        'Its policy asks for mirrors, but a cluster of one node has none, so it stays a classic queue and is not moved. If your cluster has more nodes, write the plan again with --nodes.',
+      arguments: args,
+    };
   const kind = { quorum: 'a quorum queue already', stream: 'a stream', classic: 'a classic queue on one node' }[type];
   return { group: 'leave', moves: false, reason: `It is ${kind}.`, arguments: args };
 }

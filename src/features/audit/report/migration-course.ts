@@ -112,7 +112,7 @@ export function estimateBlocks({ stages }: PlanOutcome): Block[] {
   const isSampled = own.some(({ estimate }) => estimate && estimate.ms.most > estimate.ms.least);
   const cautions = [
     "These are the times of the runbook's own commands, without the lab's checks. Add the time that you need to type, to read each check, to install a version, and to stop and start your applications.",
-    "The lab's queues were nearly empty. A move takes every waiting message through a shovel twice while the applications are stopped, and a node with much data needs longer to copy, to boot and to catch up. Neither is counted, so let the queues run short, and time a shovel on your own cluster.",
+    "The lab's queues were nearly empty. A move copies every waiting message twice while the applications are stopped, and a node with much data needs longer to copy, to boot and to catch up. Neither is counted, so let the queues run short, and time the move of a small batch on your own cluster.",
     isSampled &&
       'Where there is a range, the lab had only a sample of the queues. The first figure is what it measured, and the second is that in proportion to all of them.',
     'They come from one run, on one machine. Your disks and your network differ.',

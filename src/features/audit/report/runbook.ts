@@ -76,11 +76,13 @@ function waysBackText(stages: readonly Stage[]): string[] {
     stage.parts.flatMap((part) => {
       if (!part.wayBack) return [];
       const name = wayBackName(stage, index, part);
+      const restores = part.wayBack.some(({ actions }) => actions.some(({ kind }) => kind === 'acceptLoss'));
+      const again = restores ? `begin with stage ${index}, which takes a new copy` : 'begin that stage anew';
       const head = [`# ${WAY_BACK_MARK}: this undoes stage ${index + 1}`];
       return [
         `## Way back ${name}: undo "${plain(stage.title)}"`,
         ...part.wayBack.flatMap(({ text, actions }) => [plain(text), ...blocksOf(actions, head)]),
-        `The cluster is now as it was before stage ${index + 1}. To try again, begin that stage anew.`,
+        `The cluster is now as it was before stage ${index + 1}. To try again, ${again}.`,
       ];
     }),
   );
@@ -134,7 +136,7 @@ function otherSettingsOf({ sorted, gained }: Migration): string[] {
   return [
     ...[...alike].map(
       ([settings, queues]) =>
-        `As quorum queues, these get ${settings} from your policies, which no classic queue has: ${namesOf(queues, Infinity)}.`,
+        `As quorum queues, these get ${settings}, which no classic queue has, from the policies in ${FILES.definitions}: ${namesOf(queues, Infinity)}.`,
     ),
     ...(tied.length > 0
       ? [
@@ -240,8 +242,8 @@ export function renderRunbook(migration: Migration): string {
   const howToRead: Block = {
     items: [
       [
-        ...['Run the commands of each ', { code: 'sh' }, ' block from this folder, in order'],
-        `${migration.site ? '' : ', on any one node unless the block names one'}. Stop if a command fails.`,
+        ...['Run the commands of each ', { code: 'sh' }],
+        ` block from this folder, in order${migration.site ? '' : ', on any one node unless the block names one'}. Stop if a command fails.`,
       ],
       [
         ...['Repeat a command that ends in ', { code: '# until' }, ' until its output is as that says. Put '],
@@ -254,7 +256,7 @@ export function renderRunbook(migration: Migration): string {
       ['A ', { code: 'manual' }, ' block is a step that you do with your own tools.'],
       [
         { code: 'quorum-lab rehearse --plan' },
-        ' runs the blocks of this file on a lab cluster. Edit them as you like, and rehearse again. Each rehearsal writes ',
+        ' runs the blocks of this file on a lab cluster. It names every edit to this plan, and passes an edited plan only if you vouch for it with --accept-edits. Each rehearsal writes ',
         { code: FILES.estimates },
         ' into this folder, with how long each stage takes.',
       ],

@@ -333,3 +333,7 @@ test('the runbook names the queues that could be mirrored ones from before a def
   expect(runbookOf({ conf: 'default_queue_type = quorum' })).toContain('matches them: orders and invoices.');
   expect(runbookOf()).not.toContain('only from a');
 });
+
+test('a plan for one node says why it moves no queue that a policy would mirror', () => {
+  expect(filesOf(SHOP, { nodes: 1 })['runbook.md']).toMatch(/one node has none.* Queues: orders and invoices/);
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { binding, exchange, policy, QUORUM, queue } from '../../../definitions/definitions.js';
-import { filesOf, migrationOf, rehearsalOf } from './plans.js';
+import { filesOf, migrationOf, rehearsalOf, SHOP } from './plans.js';
 
 const CLUSTER = {
   queues: [queue('ledger', QUORUM), queue('archive')],
@@ -96,4 +96,11 @@ test('a delay queue must run empty before each stage that stops a node', () => {
     const stop = parts.findIndex(({ actions }) => actions.some(({ kind }) => ['stopNodes', 'upgrade'].includes(kind)));
     expect(parts[stop - 1].text).toMatch(/falls due .*: retry\./);
   }
+});
+
+test('after a restore, the runbook leads back to the stage that takes the copy', () => {
+  const runbook = filesOf(SHOP)['runbook.md'];
+  const copies = [...runbook.matchAll(/^## Stage (\d+): Copy the data/gm)].map(([, stage]) => stage);
+  expect(copies).toHaveLength(2);
+  expect([...runbook.matchAll(/begin with stage (\d+), which takes/g)].map(([, stage]) => stage)).toEqual(copies);
 });
