@@ -94,6 +94,8 @@ export class RunRecord {
   readonly #copies = new Map<PublishLog, Copies>();
   readonly #queues = new Map<string, QueueFacts>();
   readonly #publishers = new Map<number, Publisher>();
+  /** By queue, the services that have subscribed to it. */
+  readonly serviceReaders = new Map<string, Set<number>>();
   readonly #byIdPrefix = new Map<string, PublishLog>();
   readonly #consumers = new Map<number, Consumer>();
 

@@ -99,7 +99,7 @@ async function awaitWrites(context: StepContext, service: ServiceProgram, end: n
   const record = recordOf(context, service);
   const { verify } = service.step.args;
   for (let pause = FIRST_PAUSE_MS; verify !== undefined && service.isRunning; pause *= 2) {
-    await service.verify((id) => record.deliveries.has(id), signal, true);
+    await service.verify((id) => record.knows(id), signal, true);
     const isWritten = record.verifiedRunning?.reason === undefined && unwritten(record).length === 0;
     if (isWritten || history.now() >= end) return;
     await hold(Math.min(pause, end - history.now()), signal);
@@ -123,7 +123,7 @@ export async function finishServices(context: StepContext): Promise<void> {
     while (history.now() < end && isBusy()) await hold(FIRST_PAUSE_MS, signal);
     await awaitWrites(context, service, end);
     await service.close(true);
-    await service.verify((id) => record.deliveries.has(id), signal);
+    await service.verify((id) => record.knows(id), signal);
   };
   if (context.workload.services.length > 0) await recordRouting(context);
   await settleAll(context.workload.services.map(finish));

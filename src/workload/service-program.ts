@@ -168,7 +168,7 @@ export class ServiceProgram extends UserProgram<'service'> {
   }
 
   /** Runs its `verify` command, if it has one. Of what that prints, only the ids that this run knows are recorded. */
-  async verify(wasDelivered: (id: string) => boolean, signal: AbortSignal, isRunning = false): Promise<void> {
+  async verify(isKnown: (id: string) => boolean, signal: AbortSignal, isRunning = false): Promise<void> {
     const { verify, cwd, patience } = this.step.args;
     if (verify === undefined) return;
     const { history, identities } = this.context;
@@ -182,7 +182,7 @@ export class ServiceProgram extends UserProgram<'service'> {
       client: this.client,
       lines: lines.length,
       requests: inEach((line) => this.requests?.foundIn(Buffer.from(line)) ?? []),
-      ids: inEach((line) => [line, ...identities.foundIn(Buffer.from(line))].filter(wasDelivered)),
+      ids: inEach((line) => [line, ...identities.foundIn(Buffer.from(line))].filter(isKnown)),
       ...failure,
       ...(isRunning && { isRunning, ms: Math.ceil(history.now() - askedAt) }),
     });

@@ -73,7 +73,7 @@ export class ServiceChecker implements Checker {
     return {
       checks: unlessUnseen(checks, record.blindSpot),
       figures: this.#all.length > 0 ? { services } : {},
-      notJudged: this.#all.flatMap(notJudgedOf),
+      notJudged: this.#all.flatMap((service) => notJudgedOf(service, accounts)),
     };
   }
 

@@ -9,6 +9,7 @@ import { surplusMessages } from './aftermath.js';
 import { abandonedBy, followed, relapsesOf } from './findings.js';
 import { countedJobs, isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
+import { streamGaps } from './owed.js';
 import { changedPace } from './pace.js';
 import { missedKeys } from './rebinding.js';
 import type { TappedService } from './service.js';
@@ -129,7 +130,9 @@ function lacksOf(service: TappedService, accounts: Accounts, isOfRequests: boole
     const doubt = outputs.doubts.find((each) => each.isOfRequests === isOfRequests);
     return (
       doubt &&
-      inconclusive(`${name} may have lost work. ${doubt.text} That is a loss unless it meant to pass those over.`)
+      inconclusive(
+        `${name} may have lost work. ${doubt.text}${doubt.isUnlearned ? '' : ' That is a loss unless it meant to pass those over.'}`,
+      )
     );
   }
   const of = jobs.filter((job) => job.isTaken && isRequest(job) === isOfRequests).length;
@@ -168,7 +171,7 @@ const store: Judge = (service) => {
   const command = `The "verify" command of ${name}`;
   if (!verified || !store)
     return inconclusive(`${command} gave no answer: ${verified?.reason ?? 'the run ended first'}.`);
-  const { applied, missing, repeated, unlisted } = store;
+  const { applied, missing, repeated, unlisted, doubtful } = store;
   const wrong = [
     ...(missing.length > 0 ? [`lacks ${countedJobs(missing)}`] : []),
     ...(repeated.length > 0 ? [`holds ${countedJobs(repeated)} more than once`] : []),
@@ -187,7 +190,13 @@ const store: Judge = (service) => {
       ) || 'requests or messages of this run';
     return inconclusive(`${command} printed ${counted(verified.lines, 'line')}, and the id of none of the ${what}.`);
   }
-  return heldBack(service) ?? pass(`The store of ${name} holds each of ${countedJobs(applied)} once.`);
+  const held = heldBack(service);
+  if (!held && doubtful.length > 0)
+    return inconclusive(
+      `The store of ${name} has more rows for ${countedJobs(doubtful)} than the least that such work had before any fault, under several ids. That may be the same work twice: let "verify" print the id that the work came with.`,
+      { first: examplesOf(doubtful) },
+    );
+  return held ?? pass(`The store of ${name} holds each of ${countedJobs(applied)} once.`);
 };
 
 /** Where `outcome` speaks of a queue's discarded messages, that decides. */
@@ -245,6 +254,7 @@ const JUDGES = {
   ':topology': ({ topology }: TappedService) => topology.finding,
   ':set-up': changedSetUp,
   ':stuck': unfinishedWork,
+  ':stream': streamGaps,
   ':store': store,
   ':refused': refused,
   ':findings': forbiddenFindings,

@@ -23,6 +23,8 @@ export function takeSubscription(
     return;
   }
   if (!service.subscriptions.get(queue)?.push(event)) service.subscriptions.set(queue, [event]);
+  const { serviceReaders } = service.record;
+  serviceReaders.set(queue, (serviceReaders.get(queue) ?? new Set<number>()).add(service.client));
   service.usage.used('consumed', queue, event.t, 0);
   if (event.autoAck) service.record.lossEvidence.autoAckedUnseen.add(queue);
   if (event.autoAck) service.habits.autoAck.add(queue);

@@ -3,6 +3,7 @@ import type { Accounts } from '../accounts.js';
 import type { PublishLog } from '../publish-log.js';
 import type { ServiceFault, ServiceResult } from '../result.js';
 import { followed, serviceFindings } from './findings.js';
+import { owedTo } from './owed.js';
 import type { TappedService } from './service.js';
 import { isAccounted } from './service-log.js';
 
@@ -23,18 +24,27 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
   const its = accounts.all.filter(({ queue, publishLog }) => own.has(publishLog) || consumers.has(queue));
   // The handler of an earlier delivery may have done the work of a message that was rejected when it came again.
   const isRejectedDone = [...rejected.values()].some(({ id }) => service.deliveries.triesWith(id).some(isAccounted));
+  const { skipped, doubtful } = owedTo(service, accounts);
   const isKnown =
+    doubtful.length === 0 &&
     !isRejectedDone &&
     !service.unreadable &&
     outputs.doubts.length === 0 &&
     service.likeness.findings.length === 0 &&
     its.every(({ queue, publishLog }) => !accounts.select(queue, (each) => each === publishLog).unknown.lost);
   const undone = new Set([...outputs.lost.keys(), ...(store?.missing ?? [])]);
-  const dropped = [...[...undone].map(({ at }) => at), ...[...rejected.values()].map(({ t }) => t)];
+  const dropped = [
+    ...skipped.map(({ sentAt }) => sentAt),
+    ...[...undone].map(({ at }) => at),
+    ...[...rejected.values()].map(({ t }) => t),
+  ];
   const lostAt = [
     ...its.flatMap(({ publishLog, missing }) => missing.map((seq) => publishLog.sentAt(seq))),
     ...dropped,
   ];
+  // Where a route is not judged, the losses that were seen are still true, but "none" is not known.
+  const isPartial = outputs.occasional.length > 0 || service.temporary.remade().length > 0;
+  const claimed = (lost: number): number | null => (isKnown && (lost > 0 || !isPartial) ? lost : null);
   const twiceAt = [...service.deliveries.receivedTwice, ...sentTwice(service)];
   const { http } = step.args;
   const calls = service.calls.asSeen(service.stoppedAt);
@@ -63,7 +73,7 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
       }),
       ...(roles.published.length > 0 && { publishedMs: episode.pauseOf('published', roles.published) }),
       ...(roles.consumed.length > 0 && { consumedMs: episode.pauseOf('consumed', roles.consumed) }),
-      lost: isKnown ? lostAt.filter(isHere).length : null,
+      lost: claimed(lostAt.filter(isHere).length),
       duplicated: twiceAt.filter(isHere).length,
       ...(isCalled && {
         requests: told(asked.filter(({ sentAt, ms }) => sentAt + ms >= begin && sentAt + ms < end)),
@@ -79,11 +89,15 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
     published: logs.reduce((sum, { messages }) => sum + messages, 0),
     confirmed: logs.reduce((sum, log) => sum + confirmed(log), 0),
     consumed: service.consumed,
-    lost: isKnown ? its.reduce((sum, { account }) => sum + account.lost, dropped.length) : null,
+    lost: claimed(its.reduce((sum, { account }) => sum + account.lost, dropped.length)),
     duplicated: twiceAt.length,
     ...(isCalled && { requests: { sent: asked.length, accepted, ...told(asked) } }),
     ...(store && {
-      store: { applied: store.applied.length, missing: store.missing.length, repeated: store.repeated.length },
+      store: {
+        applied: store.applied.length,
+        missing: store.missing.length + skipped.length,
+        repeated: store.repeated.length,
+      },
     }),
     faults,
     findings: serviceFindings(service),

@@ -1,6 +1,7 @@
 // What a run showed of a service's habits, each with its fix.
 
 import { counted, figure, listed } from '../../base/formatting.js';
+import { isFrameworksQueue } from '../../definitions/model/frameworks.js';
 import { FAULTS } from '../../scenario/faults.js';
 import { SERVICE_FINDINGS, type ServiceFindingId } from '../../scenario/service-findings.js';
 import type { ServiceFinding } from '../result.js';
@@ -63,7 +64,8 @@ function neverSent(isOfRequests: boolean): Rule['evidence'] {
       ([job]) => isRequest(job) === isOfRequests && job.tries.every((each) => isMadeGood(each, job)),
     );
     const queues = [...new Set(unsent.flatMap(([, queue]) => queue || []))];
-    if (unsent.length === 0) return doubts.find((each) => each.isOfRequests === isOfRequests)?.text;
+    if (unsent.length === 0)
+      return doubts.find((each) => each.isOfRequests === isOfRequests && !each.isUnlearned)?.text;
     return `For ${countedJobs(unsent.map(([job]) => job))}, it never published the message${queues.length > 0 ? ` to ${listed(queues)}` : ''}.`;
   };
 }
@@ -184,9 +186,16 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
   'transient-queue': {
     evidence: (service) => {
       const queues = queuesOf(service).filter((queue) => !service.record.labels.queue(queue).durable);
-      return queues.length > 0 && `It uses ${listed(queues)}, which a node's death deletes with all that is in it.`;
+      const remade = service.temporary.remade().filter((queue) => !isFrameworksQueue(queue));
+      return [
+        queues.length > 0 && `It uses ${listed(queues)}, which a node's death deletes with all that is in it.`,
+        remade.length > 0 &&
+          `It reads the auto-delete ${remade.length === 1 ? 'queue' : 'queues'} ${listed(remade)}. When its connection ends, the broker deletes such a queue with all that is in it, and keeps nothing for it until it is back.`,
+      ]
+        .filter(Boolean)
+        .join(' ');
     },
-    fix: 'Declare the queue as durable.',
+    fix: 'Declare the queue as durable, and not as auto-delete.',
   },
   'transient-messages': {
     evidence: (service) => {

@@ -17,6 +17,8 @@ const LATE_MS = 1000;
 export interface Remark {
   readonly isOfRequests: boolean;
   readonly text: string;
+  /** The lab saw nothing missing, and could not have. */
+  readonly isUnlearned?: boolean;
 }
 
 export interface Outputs {
@@ -152,7 +154,8 @@ function compare(
   if (queue !== ANY && owed > 0 && followedUp.length > 0)
     outputs.doubts.push({
       isOfRequests: source === '',
-      text: `After a fault, ${figure(followedUp.length)} ${nounOf(source, followedUp.length)} led to a further, late message in ${queue}, and none from before did. If it is due that late, give a longer warm-up.`,
+      isUnlearned: true,
+      text: `It sent a late follow-up to ${queue} for ${figure(followedUp.length)} ${nounOf(source, followedUp.length)}. The first fault came before any follow-up did, so the lab cannot tell which others were owed one. Give a warm-up that is longer than that delay.`,
     });
 
   if (owed === 0) {

@@ -168,7 +168,19 @@ export class TappedService {
     const shared = new Set(
       this.record.publishLogs.flatMap((log) => [...log.sameId.keys()].map((seq) => log.idOf(seq))),
     );
-    return storeOf(this.jobs, verified, (id) => shared.has(id));
+    return storeOf(
+      this.jobs,
+      verified,
+      (id) => shared.has(id),
+      (id) => this.deliveries.has(id),
+      this.firstBreakAt ?? Number.POSITIVE_INFINITY,
+    );
+  }
+
+  /** Whether this is the id of a message that it got or sent, or that the lab sent. */
+  knows(id: string): boolean {
+    const [log, seq] = this.record.ownerOf(id);
+    return this.deliveries.has(id) || this.deliveries.triesWith(id).length > 0 || (log?.wasSent(seq) ?? false);
   }
 
   /** Any client was delivered this message. Reading a stream removes nothing. */

@@ -4,6 +4,7 @@ import { grouped } from '../../base/grouped.js';
 import type { EventOf } from '../../history/events.js';
 import { BY_CONTENT } from '../../history/wire.js';
 import { isRequest, type Job } from './jobs.js';
+import { idsAlong, surplusRows } from './rows.js';
 import { ENOUGH } from './tally.js';
 
 export interface Store {
@@ -15,6 +16,10 @@ export interface Store {
   readonly unlisted: string[];
   /** The jobs that have no id of their own to look for. */
   readonly unnamed: Job[];
+  /** The jobs with more rows than usual, where those need not be the same work. */
+  readonly doubtful: Job[];
+  /** How many of the printed ids were held against no job. */
+  readonly unmatched: number;
 }
 
 /** Of the counts that are not 0. */
@@ -27,9 +32,11 @@ export function storeOf(
   jobs: readonly Job[],
   { requests, ids }: EventOf<'verified'>,
   isShared: (id: string) => boolean,
+  wasDelivered: (id: string) => boolean,
+  firstBreakAt: number,
 ): Store {
   const counts = new Map<Job['id'], number>();
-  for (const id of [...requests, ...ids]) counts.set(id, (counts.get(id) ?? 0) + 1);
+  for (const id of [...requests, ...ids.filter(wasDelivered)]) counts.set(id, (counts.get(id) ?? 0) + 1);
   // A service that passes a job on to itself may store it under the id of that message.
   const countOf = ({ id, acked }: Job): number =>
     counts.get(id) ?? Math.max(0, ...acked.map((each) => counts.get(each.id) ?? 0));
@@ -38,12 +45,16 @@ export function storeOf(
   const idsOf = (job: Job): Job['id'][] => [...new Set([job, ...job.acked].filter(isNamed).map(({ id }) => id))];
   const storedIds = (job: Job): number => idsOf(job).filter((id) => counts.has(id)).length;
   const taken = jobs.filter(({ isTaken }) => isTaken);
+  const matched = new Set(jobs.flatMap(idsAlong).filter((id) => counts.has(id)));
+  const surplus = surplusRows(jobs, (id) => (isNamed({ id }) ? (counts.get(id) ?? 0) : 0), firstBreakAt);
   const store: Store = {
     applied: [],
     missing: [],
     repeated: [],
     unlisted: [],
     unnamed: taken.filter((job) => !isNamed(job)),
+    doubtful: surplus.possible,
+    unmatched: new Set(ids.filter((id) => !matched.has(id))).size,
   };
 
   /** The most often that a request, and a message, may be there. */
@@ -68,7 +79,7 @@ export function storeOf(
     }
   }
   // Work that was refused, rejected or left open need not be there, and must not be there twice.
-  const repeated = new Set(store.repeated);
+  const repeated = new Set([...store.repeated, ...surplus.certain]);
   const isTwice = (job: Job): boolean => {
     const most = allowed.get(isRequest(job)) ?? 1;
     const parts = job.tries.map(({ log, seq }) => ({ id: log.idOf(seq), ways: log.queues.length }));

@@ -97,6 +97,14 @@ export class TemporaryQueues {
     [queue.acks, queue.lastAt] = [queue.acks + 1, Math.max(queue.lastAt, at)];
   }
 
+  /** The auto-delete queues from which it took work, and that it read again under the same name once it had lost them. */
+  remade(): string[] {
+    return [...this.#all.values()]
+      .filter(({ name, isAutoDelete, acks }) => isAutoDelete && acks > 0 && !name.startsWith('amq.'))
+      .filter(({ readers }) => readers.size > 1 && [...readers.keys()].some(({ wasHit }) => wasHit))
+      .map(({ name }) => name);
+  }
+
   faultBegins(t: number): void {
     this.#usual ??= [...this.subscriptions(t).keys()];
     this.#usualKeys ??= [...this.subscriptions(t).values()].flatMap(({ keys }) => keys);

@@ -172,6 +172,6 @@ export function unfinishedWork(service: TappedService): Finding | undefined {
 }
 
 /** All that it was sent in time and did not finish, however young. */
-export function unfinished(service: TappedService): Pick<Left, 'queue'>[] {
+export function unfinished(service: TappedService): Pick<Left, 'queue' | 'id'>[] {
   return [...putOff(service), ...leftOver(service)];
 }

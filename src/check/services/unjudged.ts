@@ -1,10 +1,12 @@
 // What the tap saw of a service, and no check gives a verdict on.
 
 import { counted } from '../../base/formatting.js';
+import type { Accounts } from '../accounts.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
 import { followed } from './findings.js';
 import { countedJobs, type Job } from './jobs.js';
+import { owedTo } from './owed.js';
 import { pacesOf } from './pace.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog } from './service-log.js';
@@ -30,7 +32,7 @@ export function unfollowedLogs({ logs }: TappedService): ServiceLog[] {
   return [...logs.values()].filter((log) => log.queues.length === 0 && log.arrived.size < log.length);
 }
 
-export function notJudgedOf(service: TappedService): NotJudged[] {
+export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudged[] {
   const { name, consumed, unreadable, unfollowed, ignoredQueues, step, jobs, outputs, store } = service;
   const targets = (isIgnored: boolean): string[] =>
     unfollowedLogs(service)
@@ -53,13 +55,50 @@ export function notJudgedOf(service: TappedService): NotJudged[] {
   const ofMessages = (what: string, some: readonly { queue: string }[], why: string): NotJudged[] =>
     some.length > 0 ? [{ what: `${what} ${countedMessages(some)}`, why }] : [];
   const equal = followed(service).flatMap(({ failedEquals, queues }) => (failedEquals > 0 ? queues : []));
+  const { outside, held, elsewhere } = owedTo(service, accounts);
+  const untraced = jobs.filter(
+    ({ id, isTaken }) =>
+      store &&
+      isTaken &&
+      typeof id === 'string' &&
+      !service.record.ownerOf(id)[0] &&
+      service.deliveries.triesWith(id).length > 0,
+  );
   return [
+    ...ofMessages(
+      `Whether ${name} should have read`,
+      outside,
+      'they are in a stream before its first message or after its last',
+    ),
+    ...ofMessages(
+      `Whether ${name} finished`,
+      held,
+      'a stream delivered them, and it neither acked them nor read them again',
+    ),
+    ...ofMessages(
+      `Whether ${name} should have processed`,
+      elsewhere,
+      'it never acked them: another consumer took them, the broker dropped or dead-lettered them, or the queue was not read to its end',
+    ),
+    ...ofJobs(
+      `Whether ${name} did the same work twice under new ids, in`,
+      untraced,
+      'it sent them to itself with no id of a request or of a message of the lab',
+    ),
+    ...(store?.unmatched
+      ? [
+          {
+            what: `${counted(store.unmatched, 'id')} of this run in the store of ${name}`,
+            why: 'they belong to no request or message that it was given',
+          },
+        ]
+      : []),
     ...(consumed > 0 && step.args.verify === undefined ? [acked] : []),
     ...ofJobs(`Whether the store of ${name} holds`, store?.unnamed ?? [], 'they have no message_id of their own'),
     ...ofJobs(
       `Whether ${name} completed`,
       unfinished,
-      'a part of each was rejected, or still queued when the lab ended it',
+      'a part of each was never acked: it expired, was lost or rejected, or was still queued when the lab ended the service',
     ),
     ...ofMessages(
       `Whether ${name} would have finished`,

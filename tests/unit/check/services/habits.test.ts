@@ -39,7 +39,7 @@ test.each([
   ['those of the fault, with one request to learn from', 1, (n) => n >= 0 && n < 5, 'fail', 5],
   ['every other one after the fault', 40, (n) => n >= 0 && n % 2 === 0, 'fail', 55],
   ['the first few, as it starts', 40, (n) => n < -35, 'pass', 0],
-  ['every third, always', 40, (n) => n % 3 === 0, 'pass', 0],
+  ['every third, always', 40, (n) => n % 3 === 0, 'pass', null],
   ['every 70th, which the first 40 could not show', 40, (n) => n === 5 || n === 75, 'inconclusive', null],
   ['every tenth, and all during the fault', 40, (n) => n % 10 === 0 || (n >= 0 && n < 25), 'inconclusive', null],
 ])('of the accepted requests, no bill follows for %s', (_, before, lacksBill, verdict, lost) => {
