@@ -36,17 +36,19 @@ function readUpTo(descriptor: number, megabytes: number): Buffer {
 
 /** Reads a file of the user's, with `\n` for every line end. */
 export function readText(file: string, megabytes: number): string {
+  return decodeText(readBytes(file, megabytes), file);
+}
+
+export function readBytes(file: string, megabytes: number): Buffer {
   let descriptor: number | undefined;
-  let bytes: Buffer;
   try {
     descriptor = openSync(file, 'r');
-    bytes = readUpTo(descriptor, megabytes);
+    return readUpTo(descriptor, megabytes);
   } catch (error) {
     throw new UsageError(`${file}: cannot be read: ${causeOf(error)}`);
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
   }
-  return decodeText(bytes, file);
 }
 
 /** Takes UTF-8, or the UTF-16 that a byte-order mark announces. */

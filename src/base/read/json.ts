@@ -43,7 +43,7 @@ function diagnose(text: string): [offset: number, cause: string] {
   const before = text.slice(0, offset).trimEnd();
   const rest = text.slice(offset);
   if (text.trim() === '')
-    return [0, 'the file is empty: leave it out, or export definitions with "rabbitmqctl export_definitions"'];
+    return [0, 'the file is empty: leave it out, or see why the command that made it printed nothing'];
   if (rest.trim() === '') return [before.length, 'the file ends before the JSON does: was it cut short?'];
   if (before.endsWith(',') && /^[}\]]/.test(rest)) return [before.length - 1, 'nothing follows this comma: remove it'];
   if (rest.startsWith('```')) return [offset, 'this is a Markdown fence: remove it, and the one that closes it'];

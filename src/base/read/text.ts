@@ -1,3 +1,4 @@
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import type { Place } from '../place.js';
 
 /** A file that has been read already, such as standard input, or one that another holds. */
@@ -10,4 +11,11 @@ export interface SourceText {
   readonly at?: Place | undefined;
   /** It was given as a rabbitmq.conf, so it is read as nothing else. */
   readonly isConf?: boolean;
+  /** The encoding that its byte-order mark announced, if it had one. */
+  readonly mark?: string;
+}
+
+export function markOf(bytes: Uint8Array): Pick<SourceText, 'mark'> {
+  const mark = getBOMEncoding(bytes);
+  return mark ? { mark } : {};
 }

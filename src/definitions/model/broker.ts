@@ -66,7 +66,14 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
   }
   for (const [name, [first]] of grouped([...lists.flat(), ...needs], ({ vhost }) => vhost)) {
     const vhost = { vhost: name, name, at: first?.at };
-    if (name === definitions.assumedVhost) note('vhost-assumed', 'vhost', vhost);
+    if (name === definitions.assumedVhost && isAtBoot)
+      note(
+        'malformed-entry',
+        'vhost',
+        vhost,
+        'an entry names no vhost, so the import at boot fails: add "vhost" to each',
+      );
+    else if (name === definitions.assumedVhost) note('vhost-assumed', 'vhost', vhost);
     else if (!declared.has(name) && name !== seeded) note('vhost-undeclared', 'vhost', vhost);
   }
 

@@ -4,6 +4,7 @@ import { podLabelsOf, selects } from './labels.js';
 import { type Part, unreadable } from './parts.js';
 
 const SELECTING = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet'];
+const NAME_LABEL = 'app.kubernetes.io/name';
 const SERVED = Object.entries({
   'apps/v1': SELECTING,
   v1: ['Pod', 'ReplicationController', 'ServiceAccount'],
@@ -19,6 +20,21 @@ export function doubtsOfAdmission(resource: Field): Part[] {
   const [served] = SERVED.find(([, kinds]) => kinds.includes(kind)) ?? [];
   if (served && version.value !== served)
     return [unreadable(version.at, `Kubernetes takes a ${kind} only as ${served}: change "apiVersion"`)];
+  if (kind === 'RabbitmqCluster' && podLabelsOf(resource)[NAME_LABEL] !== resource.get('metadata', 'name').text()) {
+    const { at } = resource.get(
+      'spec',
+      'override',
+      'statefulSet',
+      'spec',
+      'template',
+      'metadata',
+      'labels',
+      NAME_LABEL,
+    );
+    return [
+      unreadable(at, `the operator's StatefulSet and Services select the pods by ${NAME_LABEL}: remove this label`),
+    ];
+  }
   const set = kind === 'RabbitmqCluster' ? resource.get('spec', 'override', 'statefulSet') : resource;
   const selector = set.get('spec', 'selector');
   if (!SELECTING.includes(kind) && !(kind === 'RabbitmqCluster' && selector.isSet)) return [];

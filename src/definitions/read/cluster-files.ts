@@ -182,20 +182,24 @@ function picked(clusters: readonly SortedCluster[], pick: string): SortedCluster
   );
 }
 
-function sorted(paths: Paths, pick: string | undefined): { clusters: SortedCluster[]; unused: readonly string[] } {
+function sorted(
+  paths: Paths,
+  pick: string | undefined,
+  nodes?: number,
+): { clusters: SortedCluster[]; unused: readonly string[] } {
   if (pick !== undefined && paths.length === 0)
     throw new UsageError('"pick" chooses among the clusters of "like": give that too');
-  const { units, unused } = readUnits(paths);
+  const { units, unused } = readUnits(paths, pick === undefined ? nodes : undefined);
   const clusters = sortIntoClusters(units);
   return { clusters: pick === undefined ? clusters : [picked(clusters, pick)], unused };
 }
 
 /**
  * Each cluster that the files and folders describe, or the one that is picked. It tells files apart by their content,
- * keeps no user and no URI, and uses no network.
+ * keeps no user and no URI, and uses no network. If a Compose project has as many lone brokers as `nodes`, they are its nodes.
  */
-export function readClusters(paths: Paths, pick?: string): ClusterFiles[] {
-  const { clusters, unused } = sorted(paths, pick);
+export function readClusters(paths: Paths, pick?: string, nodes?: number): ClusterFiles[] {
+  const { clusters, unused } = sorted(paths, pick, nodes);
   return clusters.map((each) => joined(each, unused));
 }
 

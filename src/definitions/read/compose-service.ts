@@ -34,6 +34,12 @@ function marked(text: string): string {
   return text.replace(/\$(\$|\{(?:[^{}]|\{[^{}]*\})*\}|[A-Za-z_]\w*)/g, (_, rest) => (rest === '$' ? '$' : UNKNOWN));
 }
 
+/** Whether a value has some text whatever the shell has: `${A:?}` stops Compose, and `${A:-b}` has a default. */
+export function isNeverEmpty(value: string | undefined): boolean {
+  const sure = (value ?? '').replace(/^\$\{\w+:(\?[^{}]*|-[^{}$]+)\}/, 'text');
+  return /[^\s"']/.test(marked(sure).replaceAll(UNKNOWN, ''));
+}
+
 function listIn(field: Field): Field[] {
   return Array.isArray(field.value) ? field.items() : field.isSet ? [field] : [];
 }
@@ -212,6 +218,37 @@ export class ComposeService {
     ];
   }
 
+  /** What it names, with the key of the project under which that must be defined. */
+  get references(): { readonly key: string; readonly name: string; readonly at: Place }[] {
+    const named = (own: string, key: string, nameOf: (text: string, field: Field) => string | undefined) =>
+      this.all(own).flatMap((list) => {
+        const entries = Array.isArray(list.value)
+          ? list
+              .items()
+              .map(
+                (each) =>
+                  [marked((typeof each.value === 'string' ? each : each.get('source')).text() ?? ''), each] as const,
+              )
+          : list.entries();
+        return entries.flatMap(([text, field]) => {
+          const name = nameOf(text, field);
+          return name && !name.includes(UNKNOWN) ? { key, name, at: field.at } : [];
+        });
+      });
+    const volumeOf = (text: string, field: Field): string | undefined =>
+      field.get('type').value === 'volume'
+        ? text
+        : typeof field.value === 'string'
+          ? /^(\w[\w.-]+):/.exec(text)?.[1]
+          : undefined;
+    return [
+      ...named('volumes', 'volumes', volumeOf),
+      ...named('networks', 'networks', (name) => (name === 'default' ? undefined : name)),
+      ...['configs', 'secrets'].flatMap((key) => named(key, key, (name) => name)),
+      ...named('depends_on', 'services', (name, field) => (field.get('required').value === false ? undefined : name)),
+    ];
+  }
+
   #config(field: Field, kind: string, context: ReadContext): Mount {
     const { at } = field;
     const name = (typeof field.value === 'string' ? field : field.get('source')).text() ?? '';
@@ -252,7 +289,11 @@ export class ComposeService {
       const path = given && this.#pathOf(given);
       const [source] = (path && context.mounted(path)) || [];
       // Compose also takes `NAME: value`, and a bare name, which gets the shell's value.
-      const isPlain = source && !/^\s*(export +)?RABBITMQ_\w+\s*(:|$)/m.test(source.text) && !field.has('format');
+      const isPlain =
+        source &&
+        !source.mark?.startsWith('utf-16') &&
+        !/^\s*(export +)?RABBITMQ_\w+\s*(:|$)/m.test(source.text) &&
+        !field.has('format');
       if (!isPlain) this.leaveOpen(field.at, 'the lab cannot read this file of variables');
       isWhole &&= Boolean(isPlain);
       for (const [name, value] of Object.entries(isPlain ? parseEnv(source.text) : {}))

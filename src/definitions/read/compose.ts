@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { grouped } from '../../base/grouped.js';
 import { Field } from '../../base/read/yaml.js';
 import { statOf } from '../../base/text-file.js';
-import { ComposeService } from './compose-service.js';
+import { ComposeService, isNeverEmpty } from './compose-service.js';
 import {
   ALONE,
   type BrokerNode,
@@ -19,6 +19,7 @@ import {
   readJob,
   roleOf,
 } from './container.js';
+import { doubtsOfSubstitutions } from './formation.js';
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import {
@@ -82,6 +83,30 @@ function* beyondMerging(project: readonly Field[]): Generator<Part> {
   }
 }
 
+/** Compose starts no service of a project that has one of these. */
+function* refusalsOf(project: readonly Field[]): Generator<Part> {
+  // What is missing may be in a file that is included.
+  if (project.some((file) => file.has('include'))) return;
+  const refusal = (at: Field['at'], why: string): Part => unreadable(at, `Compose refuses the project, since ${why}`);
+  const profilesByName = new Map<string, string[]>();
+  for (const service of servicesOf(project)) {
+    for (const { key, name, at } of service.references)
+      if (!project.some((file) => file.get(key).has(name)))
+        yield refusal(at, `this names something that is not under its "${key}": define it there`);
+    const mode = service.last('network_mode');
+    if (mode && service.references.some(({ key }) => key === 'networks'))
+      yield refusal(mode.at, 'this service has "networks" too: remove one of the two');
+    const name = service.last('container_name');
+    if (!name?.text()) continue;
+    const profiles = String(service.last('profiles')?.value ?? '');
+    const earlier = profilesByName.get(String(name.value)) ?? [];
+    const isScaled = Number((service.last('scale') ?? service.last('deploy', 'replicas'))?.value) > 1;
+    if (isScaled || earlier.some((each) => each === profiles || !each || !profiles))
+      yield refusal(name.at, 'several containers have this name: give each its own');
+    profilesByName.set(String(name.value), [...new Set([...earlier, profiles])]);
+  }
+}
+
 function hasPlainTags(file: Field): boolean {
   const text = file.fileText.replace(/(^|\s)#.*/gm, '');
   const count = text.match(TAG)?.length ?? 0;
@@ -101,6 +126,7 @@ interface Member extends BrokerNode {
 
 function secretOf({ cookie }: BrokerNode, { mounts }: Container): string {
   if (cookie.from === 'variable') return `the value ${cookie.value}`;
+  if (cookie.path.includes('$')) return '';
   const mount = mountOver(cookie.path, mounts);
   // In a folder that is mounted for its data, a node makes up a cookie.
   if (!mount || (cookie.from === 'own file' && mount.target !== cookie.path)) return '';
@@ -116,14 +142,25 @@ function memberOf(service: ComposeService, context: ReadContext): Member {
   const replicas = scale && service.known(scale) !== undefined ? scale.count(MAX_AUDITED_NODES) : undefined;
   return {
     ...node,
-    parts: [...service.open, ...node.parts, ...service.doubts],
+    parts: [
+      ...service.open,
+      ...node.parts,
+      ...service.doubts,
+      // A bare name sets nothing unless the shell has it.
+      ...doubtsOfSubstitutions(
+        node.settings,
+        (name) => container.mayHaveOtherVariables || container.environment.get(name)?.value !== undefined,
+      ),
+    ],
     service,
     replicas: replicas ?? 1,
     secret: secretOf(node, container),
   };
 }
 
-function clustersOf(members: readonly Member[]): Member[][] {
+function clustersOf(members: readonly Member[], nodes: number | undefined): Member[][] {
+  // The user counts these as one cluster. That nothing joins them is then its doubt.
+  if (members.length === nodes && members.every(({ peers, discovery }) => !peers && !discovery)) return [[...members]];
   const joins = (a: Member, b: Member): boolean =>
     a.discovery
       ? a.discovery.value === b.discovery?.value
@@ -153,6 +190,8 @@ function doubtOfReach(members: readonly [Member, ...Member[]]): string | false {
       "the host in a node's name is no name that Docker gives to its container alone") ||
     (differ(members, ({ rabbitmq }) => rabbitmq?.value.split('.', 2).join('.')) &&
       'nodes of different series may not join') ||
+    (members.some(({ cookie }) => cookie.from === 'variable' && !isNeverEmpty(cookie.value)) &&
+      'the Erlang cookie comes from a variable that may be empty, and each node then makes up its own (with ":?" after its name, Compose requires a value)') ||
     ((differ(members, ({ secret }) => secret) || members[0].secret === '') &&
       'nothing shows that the peers share an Erlang cookie, without which they do not join')
   );
@@ -329,6 +368,7 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
   const shared = [
     ...doubts,
     ...beyondMerging(project),
+    ...(brokers.length > 0 ? refusalsOf(project) : []),
     ...(services.get('job') ?? []).flatMap((job) => [...readJob(job.container(context), context), ...job.open]),
     ...(services.get('other') ?? []).flatMap(({ command }) => changesByOther(command)),
     ...(services.get('unknown') ?? []).map(({ at, hasOpenImageName }) =>
@@ -350,6 +390,7 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
     );
   const units = clustersOf(
     members.map((each) => (isCertain ? each : { ...each, volatile: undefined, renamed: undefined, keeps: {} })),
+    context.nodes,
   ).map(
     (cluster): Unit => ({
       files,

@@ -4,6 +4,7 @@ import type { Conf } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
+import { isFrom } from '../../rabbitmq/versions.js';
 import { type Cookie, cookieOf } from './cookie.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable, READ_ONLY } from './harmless.js';
@@ -151,10 +152,27 @@ export function changesByOther(command: Container['command']): Part[] {
   return command && changesBroker(command.value) ? [unreadable(command.at, CAUSES.script)] : [];
 }
 
+/** From this version on, an import of definitions drops UTF-8's byte-order mark. */
+const DROPS_MARK = '4.2.5';
+
+/** The lab reads a file with a byte-order mark, where the broker takes the mark for a part of the text. */
+function doubtsOfEncoding({ file, at, mark }: SourceText, dropsMark = false): Part[] {
+  if (!mark || (mark === 'utf-8' && dropsMark)) return [];
+  const what =
+    mark === 'utf-8'
+      ? 'begins with a byte-order mark, which the broker may not read'
+      : 'is UTF-16, which the broker cannot read';
+  return [unreadable(at ?? { file, line: 1 }, `this mounted file ${what}: save it as UTF-8 with no byte-order mark`)];
+}
+
 /** Of a container that has the broker's tools and is no broker: the definitions that it may import. */
 export function readJob({ command, mounts }: Container, context: ReadContext): Part[] {
   const mounted = mounts.flatMap<MountedFile | Part>(({ isWorthReading, files }) => (isWorthReading ? files() : []));
-  const parts = mounted.flatMap((each) => ('source' in each ? context.held(each.source) : each));
+  const parts = mounted.flatMap((each) => {
+    if (!('source' in each)) return each;
+    const held = context.held(each.source);
+    return held.some((part) => 'definitions' in part) ? [...held, ...doubtsOfEncoding(each.source)] : held;
+  });
   const definitions = parts.filter((part) => 'definitions' in part || 'unreadable' in part);
   const isOpen = roleOf(command) === 'unknown' || (/import/.test(command?.value ?? '') && definitions.length === 0);
   const isKnown = !command || (!isOpen && isHarmlessScript(command.value, true));
@@ -305,6 +323,8 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
       context
         .held(text, true)
         .map((part) => (kind in part || 'unreadable' in part ? part : unreadable(start, CAUSES.mistaken)));
+    if (Object.values(paths).flat().includes(path) || (isMore(path) && path.endsWith('.conf')))
+      parts.push(...doubtsOfEncoding(source));
     if (paths.main.includes(path) || (isMore(path) && path.endsWith('.conf')))
       parts.push(...readAs('conf', { ...source, name: 'rabbitmq.conf' }));
     // Even an empty rabbitmq.config counts, since the broker then passes over rabbitmq.conf.
@@ -329,6 +349,13 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
   const imports = importsIn(settings);
   const wanted = imports.map(({ value }) => value);
   const imported = take(wanted, () => false).filter(({ path }) => wanted.some((each) => isWithin(path, each)));
+  const version = readImage(container.image).rabbitmq?.value;
+  for (const { path, source, isCopy } of [...files, ...imported]) {
+    const isImported = wanted.some(
+      (each) => isWithin(path, each) || (isCopy && posix.basename(each) === posix.basename(path)),
+    );
+    if (isImported) parts.push(...doubtsOfEncoding(source, version !== undefined && isFrom(version, DROPS_MARK)));
+  }
   // Another image may have the file in it, and a mount that was not read has its own doubt.
   const isWhole = makerOf(container.image.value) && !container.mayHaveOtherMounts;
   for (const { value: path, at } of isWhole ? imports : []) {

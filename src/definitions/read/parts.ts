@@ -73,8 +73,8 @@ export interface PodHabits {
   readonly budget: Stated<number> | undefined;
   /** Kubernetes refuses to evict a pod that two budgets select. */
   readonly secondBudget: Place | undefined;
-  /** One that selects other pods, if none selects these. */
-  readonly strayBudget: Place | undefined;
+  /** One that does not hold for these pods, and why, if none does. */
+  readonly strayBudget: Stated<string> | undefined;
   readonly isSpread: boolean;
 }
 
@@ -156,6 +156,8 @@ export interface Unit {
 
 /** What a reader needs for the files that its own file holds or names. */
 export interface ReadContext {
+  /** The size of the cluster, if the user gave it. */
+  readonly nodes?: number | undefined;
   /** All files share one redactor, so that different credentials get different stand-ins. */
   redact(text: string): string;
   /** Reads definitions, settings or plugins. Unless it `isSure`, a text must show that it is the broker's. */

@@ -2,7 +2,7 @@
 import type { Place } from '../../base/place.js';
 import { parseQuantity } from '../../base/quantity.js';
 import { Field } from '../../base/read/yaml.js';
-import { podLabelsOf, selects } from './labels.js';
+import { type Labels, podLabelsOf, selects } from './labels.js';
 import type { PodHabits, Stated } from './parts.js';
 import { isSame, nameOf } from './workload.js';
 
@@ -36,6 +36,56 @@ function allowedBy(budget: Field, replicas: number): number {
   return spec.get('maxUnavailable').isSet
     ? amount(spec.get('maxUnavailable'))
     : replicas - amount(spec.get('minAvailable'));
+}
+
+/** Why Kubernetes does not take it, if it does not. */
+function refusalOf(budget: Field): string | undefined {
+  if (budget.get('apiVersion').value !== 'policy/v1') return 'Kubernetes takes this budget only as policy/v1';
+  const amounts = ['maxUnavailable', 'minAvailable'].flatMap((key) => budget.get('spec', key).text() ?? []);
+  const isValid = amounts.length < 2 && amounts.every((each) => /^\d+%?$/.test(each));
+  return isValid ? undefined : 'Kubernetes takes a budget only with one number or percentage';
+}
+
+/** Any other label may be the same on each machine. */
+const SPREADING_KEY = /^(kubernetes\.io\/hostname|topology\.kubernetes\.io\/zone)$/;
+
+function isSpread(pod: Field, labels: Labels, namespace: string | undefined, replicas: number): boolean {
+  const parts = (term: Field): boolean =>
+    SPREADING_KEY.test(term.get('topologyKey').text() ?? '') &&
+    selects(term.get('labelSelector'), labels) &&
+    term.get('mismatchLabelKeys').items().length === 0;
+  const looksHere = (term: Field): boolean => {
+    const [names, selector] = [term.get('namespaces').items(), term.get('namespaceSelector')];
+    const isByDefault = selector.isSet ? selector.entries().length === 0 : names.length === 0;
+    return isByDefault || names.some((each) => each.text() === namespace);
+  };
+  const isEven = (constraint: Field): boolean => {
+    const skew = Number(constraint.get('maxSkew').value);
+    return skew === 1 || (skew > 1 && skew < replicas / 2);
+  };
+  const against = pod.get('affinity', 'podAntiAffinity');
+  const terms = [
+    ...against.get('requiredDuringSchedulingIgnoredDuringExecution').items(),
+    ...against
+      .get('preferredDuringSchedulingIgnoredDuringExecution')
+      .items()
+      .map((each) => each.get('podAffinityTerm')),
+  ];
+  const isPinned = Boolean(pod.get('nodeName').value) || pod.get('nodeSelector', 'kubernetes.io/hostname').isSet;
+  return (
+    !isPinned &&
+    [...terms.filter(looksHere), ...pod.get('topologySpreadConstraints').items().filter(isEven)].some(parts)
+  );
+}
+
+/** A hook that only sleeps or stops the node does nothing for its queues. */
+function sparesQueues(hook: Field): boolean {
+  const words = hook
+    .get('exec', 'command')
+    .items()
+    .map((each) => each.text());
+  const script = words.join(' ').replace(/(^|\s)(#.*|echo\s[^;&|\n]*)/g, '');
+  return /rabbitmq-upgrade\s[^;&|\n]*\b(await_online_quorum_plus_one|drain)\b|\/nodeshutdown\.sh/.test(script);
 }
 
 /** `budgets` are the disruption budgets that lie no nearer to another broker. */
@@ -73,10 +123,12 @@ export function podHabitsOf(resource: Field, replicas: number, budgets: readonly
   const resources = container.get('resources');
   const labels = podLabelsOf(resource);
   const beside = budgets.filter((each) => isSame({ ...nameOf(each), name: '' }, { ...nameOf(resource), name: '' }));
-  const [budget, second] = beside.filter((each) => selects(each.get('spec', 'selector'), labels));
+  const [budget, second] = beside.filter((each) => !refusalOf(each) && selects(each.get('spec', 'selector'), labels));
+  const stray = budget ? undefined : beside[0];
+  const hook = container.get('lifecycle', 'preStop');
   return {
     graceSeconds: { value: Number(grace.value ?? USUAL_GRACE[isOperators ? 'operator' : 'workload']), at: grace.at },
-    lacksHook: placeIf(!isOperators && !container.get('lifecycle', 'preStop').isSet, container),
+    lacksHook: hook.isSet ? placeIf(!sparesQueues(hook), hook) : placeIf(!isOperators, container),
     startsInOrder: placeIf(isOrdered && (readiness.isSet ? needsPeers(readiness) : isOperators), policy),
     killsWaitingNode: placeIf(needsPeers(liveness), liveness),
     forcesBoot: (forcing ?? script)?.at,
@@ -86,7 +138,7 @@ export function podHabitsOf(resource: Field, replicas: number, budgets: readonly
         : bytesIn(resources.get('limits', 'memory')),
     budget: budget && { value: allowedBy(budget, replicas), at: budget.at },
     secondBudget: second?.at,
-    strayBudget: budget ? undefined : beside[0]?.at,
-    isSpread: pod.get('affinity', 'podAntiAffinity').isSet || pod.get('topologySpreadConstraints').items().length > 0,
+    strayBudget: stray && { value: refusalOf(stray) ?? 'this budget does not select its pods', at: stray.at },
+    isSpread: isSpread(pod, labels, nameOf(resource).namespace, replicas),
   };
 }

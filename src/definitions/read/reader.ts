@@ -5,10 +5,10 @@ import { parseConf } from '../../base/conf.js';
 import { atPath, UsageError } from '../../base/errors.js';
 import { type Place, placeName } from '../../base/place.js';
 import { filesUnder, isScript } from '../../base/read/folders.js';
-import type { SourceText } from '../../base/read/text.js';
+import { markOf, type SourceText } from '../../base/read/text.js';
 import { type Field, parseDocuments } from '../../base/read/yaml.js';
 import { redactor } from '../../base/secrets/hide.js';
-import { readText, statOf } from '../../base/text-file.js';
+import { decodeText, readBytes, statOf } from '../../base/text-file.js';
 import { isCompose, readFoundCompose, readNamedCompose } from './compose.js';
 import { bearsOnBroker } from './container.js';
 import { parseDefinitions } from './definitions.js';
@@ -67,12 +67,14 @@ function identityOf(file: string): string {
 
 class Reader implements ReadContext {
   readonly redact = redactor();
-  readonly #texts = new Map<string, string>();
+  readonly #texts = new Map<string, SourceText>();
   /** The nodes of a cluster mount the same files, which are read once. */
   readonly #held = new Map<string, SourceText & { readonly parts: Part[] }>();
   readonly #mounted = new Set<string>();
   #named: readonly SourceText[] = [];
   #length = 0;
+
+  constructor(readonly nodes: number | undefined) {}
 
   readonly held = (source: SourceText, isSure = false): Part[] => {
     const key = `${isSure} ${source.name} ${source.file}`;
@@ -144,13 +146,14 @@ class Reader implements ReadContext {
 
   #load(file: string): SourceText {
     const known = this.#texts.get(file);
-    if (known !== undefined) return { file, text: known };
-    const text = readText(file, MAX_FILE_MEGABYTES);
-    this.#texts.set(file, text);
-    this.#length += text.length;
+    if (known !== undefined) return known;
+    const bytes = readBytes(file, MAX_FILE_MEGABYTES);
+    const source = { file, text: decodeText(bytes, file), ...markOf(bytes) };
+    this.#texts.set(file, source);
+    this.#length += source.text.length;
     if (this.#length > MAX_TOTAL_MEGABYTES * 1e6)
       throw new UsageError(`with ${file}, the files are larger than the limit of ${MAX_TOTAL_MEGABYTES} MB in all`);
-    return { file, text };
+    return source;
   }
 
   /** A file with no extension can be a program, and is let be if it is no text. */
@@ -284,6 +287,6 @@ class Reader implements ReadContext {
 
 type Sorted = Record<'compose' | 'other', Field[]>;
 
-export function readUnits(inputs: readonly (string | SourceText)[]): Reading {
-  return new Reader().all(inputs);
+export function readUnits(inputs: readonly (string | SourceText)[], nodes?: number): Reading {
+  return new Reader(nodes).all(inputs);
 }

@@ -1,9 +1,10 @@
 // A StatefulSet, a Deployment or a Job that has the broker's image, with the ConfigMaps and Secrets that it mounts.
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { grouped } from '../../base/grouped.js';
 import { placeName } from '../../base/place.js';
-import type { SourceText } from '../../base/read/text.js';
+import { markOf, type SourceText } from '../../base/read/text.js';
 import { type Field, heldAt } from '../../base/read/yaml.js';
 import { ACCESS_KINDS, type ApiClient, doubtOfAccess } from './api-access.js';
 import {
@@ -51,6 +52,9 @@ const NO_VALUE =
   'this comes from a label, or from a ConfigMap or a Secret that was not given once: give the one that it gets';
 const ELSEWHERE =
   'the files have this ConfigMap or Secret only in another namespace, where the pod cannot get it: move it';
+const WRITER =
+  'this container writes files of the broker, and the lab does not read how: if it copies each file that it mounts, unchanged, to the very path where the broker reads it, waive this';
+const BY_COPIES = 'not shown: it rests on files that another container writes';
 const MISCOUNTED = 'the settings list another number of peers than it has replicas';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
@@ -72,8 +76,9 @@ export function filesIn(resource: Field): Map<string, SourceText> {
     const isEncoded = key === 'binaryData' || (isSecret && key === 'data');
     for (const [name, field] of resource.get(key).entries()) {
       if (typeof field.value !== 'string') continue;
-      const text = isEncoded ? heldAt(field.at, Buffer.from(field.value, 'base64').toString()) : field.embedded();
-      files.set(name, { ...text, name });
+      const bytes = isEncoded ? Buffer.from(field.value, 'base64') : Buffer.from(field.value.slice(0, 1));
+      const text = isEncoded ? heldAt(field.at, legacyHookDecode(bytes)) : field.embedded();
+      files.set(name, { ...text, name, ...markOf(bytes) });
     }
   }
   return files;
@@ -275,8 +280,7 @@ class Pod {
     };
     const writers = containersIn(this.spec).filter(mayWrite);
     return writers.flatMap((writer) => {
-      const cause = 'this container writes files of the broker: if it only copies what it mounts, waive this';
-      this.open.push(unreadable(writer.at, cause));
+      this.open.push(unreadable(writer.at, WRITER));
       const others = writer
         .get('volumeMounts')
         .items()
@@ -303,8 +307,10 @@ class Pod {
     const reference = from.get(from.has('secretKeyRef') ? 'secretKeyRef' : 'configMapKeyRef');
     const files = this.#find(from.has('secretKeyRef') ? 'Secret' : 'ConfigMap', reference.get('name'));
     const value = files?.get(reference.get('key').text() ?? '')?.text.trim();
-    // A cookie is often kept out of the files. But a Secret that is among them and lacks the key gives none.
-    return value ?? (files && name.includes('COOKIE') ? '' : undefined);
+    // A cookie is often kept out of the files. But a Secret that is among them and lacks the key gives none,
+    // and without an optional one the pod starts all the same.
+    const mayLack = files !== undefined || reference.get('optional').value === true;
+    return value ?? (mayLack && name.includes('COOKIE') ? '' : undefined);
   }
 
   container(field: Field): Container {
@@ -385,7 +391,10 @@ class Pod {
       .items()
       .find((each) => each.get('name').value === place?.name);
     if (!place || !volume?.has('secret', 'configMap', 'projected')) return false;
-    return this.#filesOf(volume)?.some(([name, { text }]) => `/${name}` === place.path && text.trim() !== '') ?? true;
+    return (
+      this.#filesOf(volume)?.some(([name, { text }]) => `/${name}` === place.path && text.trim() !== '') ??
+      !JSON.stringify(volume.value).includes('"optional":true')
+    );
   }
 
   /** Erlang refuses a file that a Secret mounts, which is root's or open to a group. So an init container must write it. */
@@ -569,7 +578,9 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       (client && stores.doubtOfAccess(client, resource)) ||
       stores.doubtOfNetwork(resource, client !== undefined)
     : NOT_JOINED;
-  const how = joining ? (node.discovery ? 'by peer discovery' : 'by a list of peers') : ALONE;
+  const isCopied = pod.open.some((part) => 'unreadable' in part && part.unreadable.cause === WRITER);
+  const way = node.discovery ? 'by peer discovery' : 'by a list of peers';
+  const how = joining ? (isCopied ? BY_COPIES : way) : ALONE;
   const { rabbitmq, volatile, renamed } = node;
   const keeps = { ...node.keeps, ...(ofData.length > 0 && { storage: undefined }) };
   return [

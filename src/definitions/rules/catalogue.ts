@@ -278,7 +278,8 @@ export const RULES = {
   },
   'no-pre-stop-hook': {
     severity: 'warning',
-    summary: 'With no pre-stop hook, a pod stops even if a quorum queue needs it for its majority.',
+    summary:
+      'With no pre-stop hook that waits or drains, a pod stops even if a quorum queue needs it for its majority.',
     fix: 'Add a hook that runs "rabbitmq-upgrade await_online_quorum_plus_one" and then "rabbitmq-upgrade drain".',
     scenario: 'no-pre-stop-hook',
   },
@@ -299,7 +300,7 @@ export const RULES = {
     severity: 'warning',
     summary:
       'Nothing in these files keeps the pods on different machines, so the loss of one machine can take a majority.',
-    fix: 'Add a "podAntiAffinity" or "topologySpreadConstraints" on kubernetes.io/hostname.',
+    fix: 'Add a "podAntiAffinity" or "topologySpreadConstraints" on kubernetes.io/hostname that selects these pods.',
     scenario: 'two-zones',
   },
   'watermark-over-limit': {

@@ -51,12 +51,7 @@ function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Ris
     `it is ${graceSeconds.value} s`,
   ];
   yield ['pods-not-spread', !pods.isSpread && at];
-  if (!budget)
-    yield [
-      'no-disruption-budget',
-      strayBudget ?? at,
-      strayBudget ? 'this budget does not select its pods' : 'none was given',
-    ];
+  if (!budget) yield ['no-disruption-budget', strayBudget?.at ?? at, strayBudget?.value ?? 'none was given'];
   else if (secondBudget)
     yield ['no-disruption-budget', secondBudget, 'two budgets select its pods, so Kubernetes refuses every eviction'];
   else if (budget.value > Math.max(1, Math.ceil(nodes / 2) - 1))

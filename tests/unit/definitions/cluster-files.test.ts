@@ -280,7 +280,7 @@ test('definitions that are imported at boot and were not given are asked for', (
 test('a mount that is not there is a finding, until its file is given', () => {
   const folder = folderOf({
     'compose.yaml':
-      'services:\n  mq:\n    image: rabbitmq\n    volumes: [/srv/own.conf:/etc/rabbitmq/rabbitmq.conf, data:/var/lib/rabbitmq]\n    hostname: mq\n',
+      'services:\n  mq:\n    image: rabbitmq\n    volumes: [/srv/own.conf:/etc/rabbitmq/rabbitmq.conf, data:/var/lib/rabbitmq]\n    hostname: mq\nvolumes: { data: {} }\n',
     'own.conf': 'heartbeat = 7',
   });
   const paths = ['compose.yaml', 'own.conf'].map((name) => join(folder, name));
@@ -316,7 +316,7 @@ const broker = (...volumes) => ({
   hostname: 'mq',
   volumes: ['data:/var/lib/rabbitmq', ...volumes],
 });
-const COMPOSE = stringify({ services: { rabbitmq: broker() } });
+const COMPOSE = stringify({ services: { rabbitmq: broker() }, volumes: { data: {} } });
 const configMap = (data) => stringify({ apiVersion: 'v1', kind: 'ConfigMap', data });
 
 test.each([
@@ -325,7 +325,10 @@ test.each([
   [['setting-unknown no_such a.yaml:4'], { 'a.yaml': configMap({ 'rabbitmq.conf': 'no_such = 5' }) }],
   [
     ['setting-unknown no_such d/a.conf:1'],
-    { 'compose.yaml': { services: { mq: broker('./d:/etc/rabbitmq/conf.d') } }, 'd/a.conf': 'no_such = 5' },
+    {
+      'compose.yaml': { services: { mq: broker('./d:/etc/rabbitmq/conf.d') }, volumes: { data: {} } },
+      'd/a.conf': 'no_such = 5',
+    },
   ],
   [['not-audited definitions.json definitions.json:1'], { ...SOUND, 'definitions.json': '' }],
   [

@@ -15,7 +15,9 @@ const OPEN = 'inconclusive on 1 of 4.2.5';
 const EMPTIED = 'fail on 1 of 4.2.5, storage-not-kept';
 const RENAMED = 'fail on 1 of 4.2.5, hostname-not-kept';
 const FLEETING = { queues: [queue('q', {}, { durable: false })] };
-const compose = (services) => ({ 'compose.yaml': stringify({ services }) });
+const compose = (services) => ({
+  'compose.yaml': stringify({ services, volumes: { data: {}, logs: {} }, networks: { a: {}, b: {}, c: {} } }),
+});
 const mounting = (...volumes) => ({ volumes: [DATA, ...volumes] });
 
 test.each([
@@ -92,7 +94,11 @@ test("an absolute path is followed in Compose's own output, and not in a file th
     { type: 'volume', source: 'data', target: '/var/lib/rabbitmq' },
     { type: 'bind', source, target: '/etc/rabbitmq/rabbitmq.conf' },
   ];
-  const written = { name: 'shop', services: { mq: { ...SOUND, volumes, networks: { default: null } } } };
+  const written = {
+    name: 'shop',
+    services: { mq: { ...SOUND, volumes, networks: { default: null } } },
+    volumes: { data: {} },
+  };
   expect(answersOf({ 'a.yaml': stringify(written) })).toEqual([OPEN]);
   expect(answersOf({ 'a.yaml': stringify({ ...written, networks: { default: { name: 'shop_default' } } }) })).toEqual([
     'fail on 1 of 4.2.5, setting-unknown',
@@ -351,7 +357,10 @@ test.each([
   ['stack.yaml', 'Resources: { Mq: { Properties: { EngineType: RABBITMQ } } }'],
   ['Dockerfile', 'ARG BASE=rabbitmq:4.2.5\nFROM $BASE'],
   ['compose.yaml', stringify({ services: { mq: { image: 'acme/messaging:1', volumes: [DATA] } } })],
-  ['compose.yaml', stringify({ services: { mq: SOUND, job: { image: 'curlimages/curl', command: PUT } } })],
+  [
+    'compose.yaml',
+    stringify({ services: { mq: SOUND, job: { image: 'curlimages/curl', command: PUT } }, volumes: { data: {} } }),
+  ],
   ['job.yaml', resource('Job', { spec: { template: { spec: { containers: [{ image: 'curl', args: [PUT] }] } } } })],
   ['script.yaml', resource('ConfigMap', { data: { 'a.sh': 'rabbitmqadmin declare queue name=q' } })],
 ])('%s starts or changes a broker, so sound definitions beside it do not pass', (name, content) => {

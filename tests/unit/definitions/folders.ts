@@ -8,7 +8,10 @@ export function folderOf(files) {
   const folder = scratch();
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), typeof content === 'string' ? content : JSON.stringify(content, null, 1));
+    writeFileSync(
+      join(folder, name),
+      typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content, null, 1),
+    );
   }
   return folder;
 }
@@ -17,7 +20,9 @@ export function folderOf(files) {
 export function auditsOf(files, { named = ['.'], pick, ...options } = {}) {
   const folder = folderOf(files);
   const paths = named.map((name) => join(folder, name));
-  const audits = readClusters(paths, pick).map((each) => auditDefinitions({ ...each, ...options }).audit);
+  const audits = readClusters(paths, pick, options.nodes).map(
+    (each) => auditDefinitions({ ...each, ...options }).audit,
+  );
   return JSON.parse(JSON.stringify(audits).replaceAll(`${folder}/`, '').replaceAll(folder, '.'));
 }
 

@@ -4,7 +4,16 @@ import { QUORUM, queue } from './definitions.js';
 import { auditsOf } from './folders.js';
 
 const LABELS = { 'app.kubernetes.io/name': 'mq' };
-const SPREAD = { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{}] } } };
+const TERM = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: LABELS } };
+const against = (more) => ({
+  affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{ ...TERM, ...more }] } },
+});
+const SPREAD = against();
+const inPod = (spec) => ({ override: { statefulSet: { spec: { template: { spec } } } } });
+const evenly = (more) => ({
+  affinity: undefined,
+  ...inPod({ topologySpreadConstraints: [{ ...TERM, maxSkew: 1, ...more }] }),
+});
 const metadata = { name: 'mq' };
 const budget = (spec) => ({
   apiVersion: 'policy/v1',
@@ -43,6 +52,17 @@ test.each([
   [['grace-too-short'], { terminationGracePeriodSeconds: 5 }],
   [['ordered-start'], { override: { statefulSet: { spec: { podManagementPolicy: 'OrderedReady' } } } }],
   [['pods-not-spread'], { affinity: undefined }],
+  [['pods-not-spread'], against({ labelSelector: { matchLabels: { app: 'other' } } })],
+  [['pods-not-spread'], against({ labelSelector: undefined })],
+  [['pods-not-spread'], against({ namespaces: ['staging'] })],
+  [['pods-not-spread'], against({ topologyKey: 'kubernetes.io/os' })],
+  [['pods-not-spread'], inPod({ nodeSelector: { 'kubernetes.io/hostname': 'one' } })],
+  [['pods-not-spread'], evenly({ maxSkew: 3 })],
+  [['pods-not-spread'], evenly({ labelSelector: undefined })],
+  [[], evenly()],
+  [[], against({ namespaceSelector: {} })],
+  [['no-pre-stop-hook'], inPod({ containers: [{ name: 'rabbitmq', lifecycle: { preStop: exec('sleep 5') } }] })],
+  [['no-disruption-budget'], {}, { minAvailable: 2 }],
   [['watermark-over-limit'], memory('4Gi', 'vm_memory_high_watermark.absolute = 4Gi')],
   [['watermark-over-limit'], memory('4G', 'vm_memory_high_watermark.absolute = 4GB')],
   [[], memory('4Gi', 'vm_memory_high_watermark.absolute = 4GB')],
@@ -66,6 +86,7 @@ test.each([
 test('a cluster with no budget, or with two, is told so', () => {
   const second = { ...budget(), metadata: { ...budget().metadata, name: 'second' } };
   expect(idsOf(cluster({}), budget(), second)).toEqual(['no-disruption-budget']);
+  expect(idsOf(cluster({}), { ...budget(), apiVersion: 'policy/v1beta1' })).toEqual(['no-disruption-budget']);
   expect(idsOf(cluster({}))).toEqual(['no-disruption-budget']);
 });
 
@@ -121,8 +142,38 @@ test.each([
   [['ordered-start'], { readinessProbe: { tcpSocket: { port: 5672 } } }],
   [['liveness-needs-peers'], { livenessProbe: exec('rabbitmq-diagnostics check_running') }],
   [['no-pre-stop-hook'], { lifecycle: undefined }],
+  [['no-pre-stop-hook'], { lifecycle: { preStop: exec('sleep 5') } }],
+  [['no-pre-stop-hook'], { lifecycle: { preStop: exec('rabbitmqctl stop_app') } }],
   [['force-boot'], { env: [{ name: 'RABBITMQ_FORCE_BOOT', value: 'yes' }] }],
   [[], { env: [{ name: 'RABBITMQ_FORCE_BOOT', value: 'no' }] }],
 ])('a StatefulSet gets %j (%#)', (ids, container) => {
   expect(idsOf(statefulSet(container), SETTINGS, SERVICE, budget())).toEqual(ids);
+});
+
+test('the clustering is not shown if an init container copies the settings, even with a waiver', () => {
+  const set = statefulSet();
+  const pod = set.spec.template.spec;
+  pod.volumes = [
+    { name: 'conf', emptyDir: {} },
+    { name: 'given', configMap: metadata },
+  ];
+  const volumeMounts = [
+    { name: 'conf', mountPath: '/to' },
+    { name: 'given', mountPath: '/from' },
+  ];
+  pod.initContainers = [{ image: 'busybox', command: ['cp', '/from/a.conf', '/tmp'], volumeMounts }];
+  const files = { 'k.yaml': [set, SETTINGS, SERVICE].map((each) => stringify(each)).join('---\n') };
+  const [{ facts }] = auditsOf(files, {
+    waivers: [{ finding: 'not-audited', name: '*', vhost: '*', reason: 'It copies.' }],
+  });
+  expect(facts.find(({ fact }) => fact === 'clustering').value).toMatch(/^not shown: .* another container writes/);
+});
+
+test("a label that takes the pods from the operator's selector keeps the audit from passing", () => {
+  const template = { metadata: { labels: { 'app.kubernetes.io/name': 'broker' } } };
+  const [audit] = auditsOf({ 'k.yaml': stringify(cluster({ override: { statefulSet: { spec: { template } } } })) });
+  expect(audit).toMatchObject({
+    verdict: 'inconclusive',
+    notJudged: [{ why: expect.stringContaining('remove this label') }],
+  });
 });

@@ -44,7 +44,8 @@ function project({ each = () => ({}), conf = peers((n) => `rabbit@mq${n}`), serv
     const environment = { RABBITMQ_ERLANG_COOKIE: 'x', ...own.environment };
     return [`mq${n}`, { image: 'rabbitmq:4.2.5', hostname: `mq${n}`, ...dataIn(`data${n}`), ...own, environment }];
   });
-  const compose = { services: { ...Object.fromEntries(brokers), ...services }, volumes, networks };
+  const defined = { data1: {}, data2: {}, data3: {}, one: {}, logs: {}, ...volumes };
+  const compose = { services: { ...Object.fromEntries(brokers), ...services }, volumes: defined, networks };
   return { 'compose.yaml': stringify(compose), 'rabbitmq.conf': conf, ...files };
 }
 
@@ -545,7 +546,10 @@ test.each([
   'settings that are named and mounted are judged only where a broker reads them: %s (%#)',
   (verdict, mount, others) => {
     const mq = { image: 'rabbitmq:4.2.5', hostname: 'mq', volumes: ['data:/var/lib/rabbitmq', mount] };
-    const files = { 'compose.yaml': stringify({ services: { mq, ...others } }), 'rabbitmq.conf': 'heartbeat = 5' };
+    const files = {
+      'compose.yaml': stringify({ services: { mq, ...others }, volumes: { data: {}, logs: {} } }),
+      'rabbitmq.conf': 'heartbeat = 5',
+    };
     expect(auditsOf(files, { named: Object.keys(files) })).toMatchObject([{ verdict }]);
   },
 );
@@ -574,7 +578,9 @@ test.each([
 test("Bitnami's node joins no seed without a type", () => {
   const environment = { RABBITMQ_CLUSTER_NODE_NAME: 'rabbit@seed' };
   const mq = { image: 'bitnami/rabbitmq:3.13.7', environment, volumes: ['data:/bitnami/rabbitmq/mnesia'] };
-  expect(outcomeOf({ 'compose.yaml': stringify({ services: { mq } }) })).toContain('RABBITMQ_NODE_TYPE');
+  expect(outcomeOf({ 'compose.yaml': stringify({ services: { mq }, volumes: { data: {} } }) })).toContain(
+    'RABBITMQ_NODE_TYPE',
+  );
 });
 
 test('what pods need and the files lack is named', () => {
@@ -754,6 +760,7 @@ test.each([
 test('a project of jobs is not judged with the cluster of another folder', () => {
   const broker = stringify({
     services: { mq: { image: 'rabbitmq:4.2.5', hostname: 'mq', volumes: ['data:/var/lib/rabbitmq'] } },
+    volumes: { data: {} },
   });
   const job = stringify({
     services: { job: { image: 'rabbitmq:4.2.5', command: 'rabbitmqctl join_cluster rabbit@mq' } },

@@ -87,7 +87,8 @@ export async function audit(files: readonly string[], flags: AuditFlags): Promis
     throw new UsageError('--batch is for a plan: add --plan and a folder');
   const { inputs, evidence, asked } = await readInputs(files, flags);
   if (flags.plan !== undefined) refuseEvidence(evidence, 'a plan');
-  const clusters = flags.plan === undefined ? readClusters(inputs, flags.pick) : [readClusterFiles(inputs, flags.pick)];
+  const clusters =
+    flags.plan === undefined ? readClusters(inputs, flags.pick, flags.nodes) : [readClusterFiles(inputs, flags.pick)];
   const health = healthOf(evidence);
   if (clusters.length > 1 && (evidence.named.length > 0 || evidence.collected.length > 0))
     throw new UsageError(

@@ -74,7 +74,8 @@ test('the current option can come from a Compose file whose brokers keep their d
   cpSync(packagePath('tests', 'fixtures', 'deployments', 'compose'), folder, { recursive: true });
   const kept = (hostname) => ({ hostname, volumes: [`${hostname}:/var/lib/rabbitmq`] });
   const services = Object.fromEntries(['broker-a', 'broker-b', 'broker-c'].map((name) => [name, kept(name)]));
-  writeFileSync(join(folder, 'compose.override.yaml'), JSON.stringify({ services }));
+  const volumes = Object.fromEntries(Object.keys(services).map((name) => [name, {}]));
+  writeFileSync(join(folder, 'compose.override.yaml'), JSON.stringify({ services, volumes }));
   expect(load({ flag: [folder] }).options.today).toMatchObject({ type: 'quorum', nodes: 3, rabbitmq: '4.2.5' });
 });
 
