@@ -24,7 +24,7 @@ function commandsOn(files, flags = {}) {
   return {
     out,
     like: async () => readLike(paths, flags),
-    rehearse: () => rehearse(paths, { ...flags, writeOnly: out, json: true }),
+    rehearse: () => rehearse(paths, [], { ...flags, writeOnly: out, json: true }),
     plan: () => audit(paths, { ...flags, upgradeTo: '4.3', plan: out, json: true }),
   };
 }
@@ -75,6 +75,6 @@ test('no order of exports of two versions chooses the version', async () => {
   for (const files of [paths, paths.toReversed()]) {
     expect(await audit(files, { json: true })).toBe(3);
     expect(() => readLike(files, {})).toThrow('3.13.7 and 4.2.5');
-    await expect(rehearse(files, { writeOnly: join(scratch(), 'out') })).rejects.toThrow('3.13.7 and 4.2.5');
+    await expect(rehearse(files, [], { writeOnly: join(scratch(), 'out') })).rejects.toThrow('3.13.7 and 4.2.5');
   }
 });
