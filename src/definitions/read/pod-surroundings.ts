@@ -71,6 +71,18 @@ export function doubtsOfPod({ kind, spec, pod, brokers, others }: PodSet): Part[
     ...doubtsOfKeys(pod, known),
     ...brokers.flatMap((each) => doubtsOfKeys(each, CONTAINER_KEYS)),
     ...others.flatMap(changesByContainer),
+    ...[...brokers, ...others]
+      .flatMap((each) => each.get('env').items())
+      .filter((each) => ['boolean', 'number'].includes(typeof each.get('value').value))
+      .map(({ at }) => unreadable(at, 'Kubernetes takes only text as the value of a variable: put it in quotes')),
+    ...others
+      .filter((each) => kind === 'RabbitmqCluster' && !each.has('image'))
+      .map(({ at }) =>
+        unreadable(
+          at,
+          'the operator adds this as another container, which has no image: name it "rabbitmq", or give it one',
+        ),
+      ),
   ];
 }
 

@@ -55,6 +55,7 @@ const ELSEWHERE =
 const WRITER =
   'this container writes files of the broker, and the lab does not read how: if it copies each file that it mounts, unchanged, to the very path where the broker reads it, waive this';
 const BY_COPIES = 'not shown: it rests on files that another container writes';
+const NO_KEY = 'the ConfigMap or Secret has no such key, so the container does not start: correct the key';
 const MISCOUNTED = 'the settings list another number of peers than it has replicas';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
@@ -206,6 +207,7 @@ class Pod {
       for (const item of items) {
         const file = all.get(item.get('key').text() ?? '');
         if (file) files.push([item.get('path').text() ?? '', file]);
+        else if (reference.get('optional').value !== true) this.open.push(unreadable(item.at, NO_KEY));
       }
     }
     return files;
@@ -307,9 +309,11 @@ class Pod {
     const reference = from.get(from.has('secretKeyRef') ? 'secretKeyRef' : 'configMapKeyRef');
     const files = this.#find(from.has('secretKeyRef') ? 'Secret' : 'ConfigMap', reference.get('name'));
     const value = files?.get(reference.get('key').text() ?? '')?.text.trim();
+    const isOptional = reference.get('optional').value === true;
+    if (files && value === undefined && !isOptional) this.open.push(unreadable(reference.at, NO_KEY));
     // A cookie is often kept out of the files. But a Secret that is among them and lacks the key gives none,
     // and without an optional one the pod starts all the same.
-    const mayLack = files !== undefined || reference.get('optional').value === true;
+    const mayLack = files !== undefined || isOptional;
     return value ?? (mayLack && name.includes('COOKIE') ? '' : undefined);
   }
 

@@ -25,7 +25,9 @@ const exec = (command) => ({ exec: { command: command.split(' ') } });
 
 function idsOf(...resources) {
   const definitions = { queues: [queue('q', { ...QUORUM, 'x-delivery-limit': -1 })] };
-  const files = Object.fromEntries(resources.map((each, index) => [`${index}.yaml`, stringify(each)]));
+  const files = Object.fromEntries(
+    resources.map((each, index) => [`${index}.yaml`, stringify(each, { version: '1.1' })]),
+  );
   const [{ findings, notJudged }] = auditsOf(
     { ...files, 'd.json': definitions },
     { named: [...Object.keys(files), 'd.json'] },
@@ -176,4 +178,20 @@ test("a label that takes the pods from the operator's selector keeps the audit f
     verdict: 'inconclusive',
     notJudged: [{ why: expect.stringContaining('remove this label') }],
   });
+});
+
+test.each([
+  ['in quotes', statefulSet({ env: [{ name: 'DEBUG', value: true }] })],
+  [
+    'no such key',
+    statefulSet({ env: [{ name: 'DEBUG', valueFrom: { configMapKeyRef: { ...metadata, key: 'other' } } }] }),
+  ],
+  ['has no image', cluster(inPod({ containers: [{ name: 'rabbit' }] }))],
+])('pods that Kubernetes does not start are told "%s"', (why, resource) => {
+  const audits = auditsOf({
+    'k.yaml': [resource, ...(resource.kind === 'StatefulSet' ? [SETTINGS, SERVICE] : [])]
+      .map((each) => stringify(each))
+      .join('---\n'),
+  });
+  expect(audits).toMatchObject([{ verdict: 'inconclusive', notJudged: [{ why: expect.stringContaining(why) }] }]);
 });
