@@ -113,7 +113,8 @@ const unanswered: Judge = (service) => {
   if (open.length === 0) return undefined;
   return inconclusive(
     `${counted(open.length, 'message')} of ${service.name} got no confirm, reached no queue, and ${open.length === 1 ? 'was' : 'were'} not sent again. ` +
-      'That is a loss unless its callers were told, which the wire cannot show: let the lab call it over HTTP.',
+      'That is a loss unless its callers were told, which the wire cannot show: ' +
+      (service.step.args.http ? "copy the request's id into each message." : 'let the lab call it over HTTP.'),
     {
       first: open
         .slice(0, 10)

@@ -229,10 +229,11 @@ export function outputsOf({ jobs, healthy, sent }: Subject): Outputs {
 
   const traced = new Set(jobs.flatMap(({ tries }) => tries));
   const ofMessages = taken.filter((job) => !isRequest(job));
-  for (const [queue, tries] of taken.length > 0 ? sent : []) {
+  for (const [queue, tries] of sent) {
     const others = tries.filter((attempt) => !traced.has(attempt) && attempt.state !== 'rolledBack');
     if (others.length === 0) continue;
     outputs.untraced.push(queue);
+    if (taken.length === 0) continue;
     [...bySource, ofMessages, taken].some((some) => compareCounts(some, queue, others, healthy[0]?.to ?? 0, outputs));
   }
   return outputs;

@@ -45,7 +45,8 @@ export function storeOf(
   const idsOf = (job: Job): Job['id'][] => [...new Set([job, ...job.acked].filter(isNamed).map(({ id }) => id))];
   const storedIds = (job: Job): number => idsOf(job).filter((id) => counts.has(id)).length;
   const taken = jobs.filter(({ isTaken }) => isTaken);
-  const matched = new Set(jobs.flatMap(idsAlong).filter((id) => counts.has(id)));
+  const sentIds = jobs.flatMap(({ tries }) => tries.map(({ log, seq }) => log.idOf(seq)));
+  const matched = new Set([...jobs.flatMap(idsAlong).filter((id) => counts.has(id)), ...sentIds]);
   const surplus = surplusRows(jobs, (id) => (isNamed({ id }) ? (counts.get(id) ?? 0) : 0), firstBreakAt);
   const store: Store = {
     applied: [],

@@ -145,9 +145,9 @@ export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudg
     ),
     ...notJudgedFor(`What ${name} sent in`, step.args.varies ?? [], 'it is named in "varies"'),
     ...notJudgedFor(
-      `Which work of ${name} led to its messages in`,
+      `Whether ${name} dropped, before sending them, any of its messages to`,
       outputs.untraced,
-      'they hold no id of a request or a delivery, and are counted only if they kept in step with those',
+      'they hold no id of a request or a delivery, so a loss shows only if they kept in step with those',
     ),
     ...notJudgedFor(
       `Whether ${name} sent again or gave up its unconfirmed messages to`,

@@ -87,3 +87,33 @@ test('a named auto-delete queue that went with its connection is a finding', () 
   const { lost, findings } = service.finish([]).services.shop;
   expect([lost, findings.some(({ id }) => id === 'transient-queue')]).toEqual([null, true]);
 });
+
+/** Each request leads to a message, whose id is stored. With `hasTimer`, it also sends messages that no request leads to. */
+function timed(args, hasTimer) {
+  const history = new History();
+  const service = new Service(history, { ...HTTP, verify: 'true', ...args });
+  for (const n of range(0, 60)) {
+    if (n === 30) history.kill('n1');
+    service.request(n, 202);
+    service.publish(`order-${n}`, 'confirmed', { requests: [n] });
+    if (hasTimer && n % 5 === 0) service.publish(`invoice-${n}`);
+    history.wait(50);
+  }
+  const ids = range(0, 60).map((n) => `order-${n}`);
+  history.add({ type: 'verified', client: 90, lines: 60, requests: range(0, 60), ids });
+  const result = service.finish([...ids, ...range(0, hasTimer ? 12 : 0).map((n) => `invoice-${5 * n}`)]);
+  return { result, notJudged: result.notJudged.map(({ what }) => what).join('\n') };
+}
+
+test.each([
+  [true, 'inconclusive'],
+  [false, 'pass'],
+])('requests do not show what a timer drops before sending (timer: %s)', (hasTimer, verdict) => {
+  const { result, notJudged } = timed({ failOn: ['dropped-before-sending'] }, hasTimer);
+  expect(verdictOf(result, 'service:shop:findings')).toBe(verdict);
+  expect(notJudged.includes('dropped, before sending them')).toBe(hasTimer);
+});
+
+test("the id of a request's message belongs to that request in the store", () => {
+  expect(timed({}, false).notJudged).not.toContain('of this run in the store');
+});
