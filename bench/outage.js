@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import { commandLine } from '../dist/base/formatting.js';
 import { waitFor } from '../dist/base/wait.js';
 import { readRunbook } from '../dist/features/audit/migration/read-runbook.js';
+import { onNode } from '../dist/features/audit/migration/runbook.js';
 import { MESSAGE_BYTES } from '../dist/features/audit/rehearsal/sample.js';
 import { startCluster } from '../dist/index.js';
 import { quietProgress } from '../dist/library/quiet.js';
@@ -60,9 +61,9 @@ async function withChannel(cluster, work) {
 async function onCluster(files, work) {
   const cluster = await startCluster({ nodes: 3, rabbitmq: '3.13.7' });
   try {
-    const { sh, put } = await shellIn((await openEngine(await quietProgress({}))).docker, cluster);
-    for (const [name, text] of Object.entries(files)) await put(name, text);
-    await sh('rabbitmqctl import_definitions production.json');
+    const { sh, place } = await shellIn((await openEngine(await quietProgress({}))).docker, cluster);
+    for (const [name, text] of Object.entries(files)) await place(name, text);
+    await sh('rabbitmqctl import_definitions "$0"', onNode('production.json'));
     const imported = `{Done, _} = lists:partition(fun(Q) -> amqqueue:get_state(Q) =:= live end, rabbit_amqqueue:list()), {length(Done), length(rabbit_binding:list_explicit())}.`;
     const { queues, bindings } = JSON.parse(files['production.json']);
     // The tool returns before the import has ended.

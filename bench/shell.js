@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import { NODE_FOLDER, onNode } from '../dist/features/audit/migration/runbook.js';
 
 /** A shell in /tmp of a cluster's first node, as an operator would have. Its further words are $0, $1 and so on. */
 export async function shellIn(docker, cluster) {
@@ -29,5 +30,10 @@ export async function shellIn(docker, cluster) {
     await sh(': > "$0"', file);
     for (const piece of text.match(/.{1,32000}/gsu)) await sh('printf %s "$1" >> "$0"', file, piece);
   };
-  return { attempt, sh, put };
+  /** Puts a file of a plan where its runbook says. */
+  const place = async (name, text) => {
+    await sh('install -d -o rabbitmq -m 700 "$0"', NODE_FOLDER);
+    await put(onNode(name), text);
+  };
+  return { attempt, sh, put, place };
 }

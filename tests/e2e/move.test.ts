@@ -93,7 +93,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
   expect(stdout, stderr).toContain('Wrote the plan');
   const read = (name) => readFileSync(join(dir, name), 'utf8');
   const lineOf = (pattern) => read('runbook.md').match(RegExp(`^rabbitmqctl .*${pattern}.*`, 'm'))[0];
-  const program = (verb) => lineOf(` move.erl ${verb} `);
+  const program = (verb) => lineOf(`/move.erl ${verb} `);
 
   const cluster = await startCluster({
     nodes: 1,
@@ -104,7 +104,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
     if (task.result?.state === 'fail') console.error(await cluster.logs());
     await cluster.dispose();
   }, 60_000);
-  const { attempt, sh, put } = await shellIn(docker, cluster);
+  const { attempt, sh, place } = await shellIn(docker, cluster);
   const refusal = async (line) => {
     const { exitCode, output } = await attempt(line);
     expect(exitCode, output).not.toBe(0);
@@ -146,7 +146,7 @@ test('a move refuses a cluster that has changed, and keeps every message through
   const types = async () =>
     Object.fromEntries((await api('GET', 'queues/VHOST?disable_stats=true')).map(({ name, type }) => [name, type]));
 
-  for (const name of ['move.erl', 'moves.json']) await put(name, read(name));
+  for (const name of ['move.erl', 'moves.json']) await place(name, read(name));
   const permissions = [{ vhost, user: management.username, configure: '.*', write: '.*', read: '.*' }];
   await evaluate(STATIC_SHOVEL);
   await api('POST', 'definitions', { ...PRODUCTION, permissions });
@@ -210,18 +210,18 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('later', 'order.stays', 10, 'stays');
   await publish('', 'capped', 3, 'oldest');
   writeFileSync(join(dir, 'moves.json'), read('moves.json').replace('"staticShovels": [', '$&"fixed"'));
-  await put('moves.json', read('moves.json'));
+  await place('moves.json', read('moves.json'));
   await sh(lineOf('set_policy .*interim'));
 
   // The broker refuses to declare one of the new queues, when the old ones are gone.
-  await put('moves.json', read('moves.json').replace('"x-queue-type": "quorum"', '"x-overflow": 1, $&'));
+  await place('moves.json', read('moves.json').replace('"x-queue-type": "quorum"', '"x-overflow": 1, $&'));
   expect(await refusal(program('move'))).toMatch(
     /Stopped the shovel to "archive"[\s\S]*named "billing"[\s\S]*x-overflow/,
   );
   await isClosed;
   await expect(connect()).rejects.toThrow();
   await publish('amq.fanout', '', 10, 'federated', {}, '/');
-  await put('moves.json', read('moves.json'));
+  await place('moves.json', read('moves.json'));
   expect(await refusal(program('tidy'))).toMatch(/batch 1 was interrupted/);
   // As after an interruption, the holding queue has more than fits, and the queue would drop its oldest for them.
   await api('PUT', `permissions/migration-holding-1/${management.username}`, { configure: '', write: '.*', read: '' });

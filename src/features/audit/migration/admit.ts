@@ -12,6 +12,7 @@ import { idOf } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import { FILE_NAME } from '../../../scenario/ctl.js';
 import { NEUTRAL } from './policies.js';
+import { NODE_FOLDER, plainName } from './runbook.js';
 
 export type Refuse = (cause: string) => never;
 
@@ -113,8 +114,10 @@ export function admitCommand(words: readonly string[], refuse: Refuse): Admitted
   }
   if (/^set_.*policy$/.test(subcommand)) return withLast(JSON.stringify(labPolicy(jsonIn(operands.at(-1), refuse))));
   if (!subcommand.endsWith('_definitions')) return asWritten;
-  if (operands.length !== 1 || !FILE_NAME.test(first)) refuse(`name one file in the plan's folder, with no path`);
-  return subcommand === 'export_definitions' ? withLast(`/tmp/${first}`) : { ...asWritten, imports: first };
+  const name = plainName(first);
+  if (operands.length !== 1 || !FILE_NAME.test(name))
+    refuse(`name one file of the plan's folder, in ${NODE_FOLDER} or with no path`);
+  return subcommand === 'export_definitions' ? withLast(`/tmp/${name}`) : { ...withLast(name), imports: name };
 }
 
 /**

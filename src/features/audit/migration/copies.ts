@@ -6,7 +6,7 @@ import { asDefinitions, type BrokerTopology } from '../../../definitions/topolog
 import { idOf } from '../../../rabbitmq/resources.js';
 import { isSeries } from '../../../rabbitmq/versions.js';
 import { dataCommand, USUAL_DATA_FOLDER } from './data-folder.js';
-import { command, FILES, type Paragraph, type Stage } from './runbook.js';
+import { command, FILES, onNode, type Paragraph, type Stage } from './runbook.js';
 
 export interface Hop {
   readonly from: string;
@@ -44,7 +44,7 @@ const STOP = { kind: 'stopNodes' } as const;
 function start({ nodes, hasTransient }: Hop, what: string, on?: string): Paragraph[] {
   const transient = {
     text: 'Declare the non-durable exchanges and their bindings again, which a cluster can forget when its last node stops.',
-    actions: [command(['rabbitmqctl', 'import_definitions', FILES.transient])],
+    actions: [command(['rabbitmqctl', 'import_definitions', onNode(FILES.transient)])],
   };
   return [
     {

@@ -1,13 +1,13 @@
 // How a runbook calls move.erl, the program that does what rabbitmqctl has no command for, or only one with a VM for each queue.
 import { readFileSync } from 'node:fs';
 import { packagePath } from '../../../base/package.js';
-import { type Command, command, FILES } from './runbook.js';
+import { type Command, command, FILES, onNode, plainName } from './runbook.js';
 
 export const MOVE_PROGRAM: string = readFileSync(packagePath('assets', FILES.moveProgram), 'utf8');
 
 /**
  * "rabbitmqctl eval" binds its further words to _1 to _4 as binaries, so none becomes part of the expression. The group
- * leader's node is that rabbitmqctl, which compiles the file from its own working folder. The broker keeps two versions
+ * leader's node is that rabbitmqctl, which compiles the file on its own machine. The broker keeps two versions
  * of a module, so a third load would kill a move that still runs in the first.
  */
 const LOADER =
@@ -28,13 +28,17 @@ export function wordsOfCall({ program, verb, file, batch }: MoveCall): string[] 
 }
 
 export function moveCommand(verb: Verb, batch: number | 'all'): Command {
-  return command(wordsOfCall({ program: FILES.moveProgram, verb, file: FILES.moves, batch: String(batch) }));
+  return command(
+    wordsOfCall({ program: onNode(FILES.moveProgram), verb, file: onNode(FILES.moves), batch: String(batch) }),
+  );
 }
 
 /** Any other "eval" could run anything, so the expression must be the same to the letter. */
 export function moveCallIn(words: readonly string[]): MoveCall | undefined {
   const [, , , program = '', verb = '', file = '', batch = ''] = words;
-  const call = { program, verb, file, batch };
-  const isCall = JSON.stringify(words) === JSON.stringify(wordsOfCall(call)) && /^\w+ \w+$/.test(`${verb} ${batch}`);
-  return isCall && program === FILES.moveProgram && file === FILES.moves ? call : undefined;
+  const call = { program: plainName(program), verb, file: plainName(file), batch };
+  const isCall =
+    JSON.stringify(words) === JSON.stringify(wordsOfCall({ ...call, program, file })) &&
+    /^\w+ \w+$/.test(`${verb} ${batch}`);
+  return isCall && call.program === FILES.moveProgram && call.file === FILES.moves ? call : undefined;
 }

@@ -18,6 +18,21 @@ export const FILES = {
   estimates: 'estimates.md',
 } as const;
 
+/**
+ * Where a node has the files that rabbitmqctl reads and writes. The packages' wrappers change the working folder first,
+ * and Debian's also the user, so a relative name would not be found.
+ */
+export const NODE_FOLDER = '/var/lib/rabbitmq-plan';
+
+export function onNode(name: string): string {
+  return `${NODE_FOLDER}/${name}`;
+}
+
+/** The reverse of `onNode`. Any other word stays as it is, such as the plain name that an earlier release wrote. */
+export function plainName(word: string): string {
+  return word.startsWith(onNode('')) ? word.slice(onNode('').length) : word;
+}
+
 /** The files of a plan, by their plain names. */
 export interface Folder {
   pathOf(name: string): string;

@@ -11,7 +11,7 @@ import { checkOfDelays } from './expiry.js';
 import { podOf, type Site } from './kubernetes/site.js';
 import { CHECK, movesOf, VERIFY } from './move.js';
 import { type PolicyChanges, policyCommands } from './policies.js';
-import { type Action, command, FILES, type Stage } from './runbook.js';
+import { type Action, command, FILES, onNode, type Stage } from './runbook.js';
 import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
 import { afterFlags, beforeFlags, beforeUpgrade, pluginChecks, reasonsToRestart } from './versions.js';
 
@@ -42,7 +42,7 @@ function preparation({ broker }: Audited, target: string, checks: Stage['parts']
         actions: [
           command(['rabbitmqctl', 'await_online_nodes', String(nodes)]),
           NO_ALARMS,
-          command(['rabbitmqctl', 'export_definitions', 'backup.json']),
+          command(['rabbitmqctl', 'export_definitions', onNode('backup.json')]),
         ],
       },
       ...checks,
@@ -185,7 +185,7 @@ export function stagesOf(
   const hasAdditions = parking.policies.length > 0;
   const additions = {
     text: 'Add the queues and policies that keep the dead letters which are dropped today.',
-    actions: [command(['rabbitmqctl', 'import_definitions', FILES.additions])],
+    actions: [command(['rabbitmqctl', 'import_definitions', onNode(FILES.additions)])],
   };
   const finish: Stage = {
     title: 'Finish',

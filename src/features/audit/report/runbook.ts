@@ -14,9 +14,12 @@ import type { Migration } from '../migration/plan.js';
 import { tiedWith } from '../migration/policies.js';
 import {
   type Action,
+  actionsOf,
   FILES,
   lineOf,
+  NODE_FOLDER,
   type Nodes,
+  onNode,
   type Part,
   type Stage,
   WAY_BACK_MARK,
@@ -235,6 +238,26 @@ export function pathOf({ audited, hops }: Migration): string {
   return [audited.broker.version, ...hops].join(' to ');
 }
 
+/** On Kubernetes, the stages copy each file into its pod. */
+function placingSections({ site, stages, files }: Migration): Section[] {
+  if (site) return [];
+  const words = new Set(stages.flatMap(actionsOf).flatMap((each) => (each.kind === 'command' ? each.words : [])));
+  const needed = Object.keys(files).filter((name) => words.has(onNode(name)));
+  const copy = `sudo install -o rabbitmq -m 600 ${needed.join(' ')} ${NODE_FOLDER}`;
+  const items = [
+    [
+      `The rabbitmqctl of a package changes its working folder, and may become the user rabbitmq. So the commands name their files in ${NODE_FOLDER}. That user must be able to read and write there, and nobody else, since the broker runs code from it and backup.json holds the hashes of the passwords. If your rabbitmqctl runs as another user, name that one below.`,
+    ],
+    [
+      'Make it on the node on which you will run the commands: ',
+      { code: `sudo install -d -o rabbitmq -m 700 ${NODE_FOLDER}` },
+    ],
+    ...(needed.length > 0 ? [['Copy the files there, and again after any edit: ', { code: copy }]] : []),
+    ['In a container, make that folder a volume, or it is gone after an upgrade, and backup.json with it.'],
+  ];
+  return [{ heading: 'First put the files in place', body: [{ items }] }];
+}
+
 export function renderRunbook(migration: Migration): string {
   const { audited, stages } = migration;
   const list = (heading: string, items: readonly string[]): Section[] =>
@@ -274,6 +297,7 @@ export function renderRunbook(migration: Migration): string {
     ...versionSections(migration),
     ...list('What the plan changes in your files', changesOf(migration)),
     ...list('What the plan leaves out of your files', leftOutOf(migration)),
+    ...placingSections(migration),
   ];
   return `${[toMarkdown(opening), ...stages.map(stageText), ...waysBackText(stages)].join('\n\n')}\n`;
 }

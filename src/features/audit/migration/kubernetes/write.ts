@@ -5,7 +5,7 @@ import type { StatedSet } from '../../../../definitions/read/parts.js';
 import { isVersion } from '../../../../rabbitmq/versions.js';
 import { type DataCall, dataCallIn } from '../data-folder.js';
 import type { CorrectedDefinitions } from '../definitions.js';
-import { type Action, type Command, FILES, type Paragraph, type Stage } from '../runbook.js';
+import { type Action, type Command, FILES, type Paragraph, plainName, type Stage } from '../runbook.js';
 import { jobsFor } from './jobs.js';
 import { kubectl, PAUSE_LABEL, partitionPatch, pathInPod, podOf, type Site, SKIP_LABEL } from './site.js';
 import { scaleTopologyOperator, Topology } from './topology.js';
@@ -88,7 +88,8 @@ class Writer {
   }
 
   #exec(action: Command): Command[] {
-    const { words, on = 1, until } = action;
+    const { on = 1, until } = action;
+    const words = /^(eval|\w+_definitions)$/.test(action.words[1] ?? '') ? action.words.map(plainName) : action.words;
     const [, subcommand, exported = ''] = words;
     const container = `--container=${this.site.container}`;
     const isExport = subcommand === 'export_definitions';

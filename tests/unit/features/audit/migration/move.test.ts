@@ -123,7 +123,7 @@ test('a rehearsal runs no other Erlang than the program that a plan is written w
   const edited = (name, from, into) => () => rehearsalOf(files, { [name]: (text) => text.replace(from, into) });
   expect(edited('move.erl', 'AT_ONCE, 32', 'AT_ONCE, 8')).toThrow(/move.erl is not one that this or an earlier/);
   expect(edited('runbook.md', 'M:main', 'M:other')).toThrow(/does not run "rabbitmqctl eval"/);
-  expect(edited('runbook.md', "' move.erl check", "' other.erl check")).toThrow(/does not run "rabbitmqctl eval"/);
+  expect(edited('runbook.md', '/move.erl check', '/other.erl check')).toThrow(/does not run "rabbitmqctl eval"/);
   expect(edited('moves.json', '"batches"', '"lots"')).toThrow(/moves.json is not in the form/);
 });
 
@@ -158,7 +158,7 @@ test('files that define no queue get no plan, and no mirroring ends before a che
   expect(() => migrationOf({ policies: DELAY.policies })).toThrow(/the files define no queue/);
   const policies = [policy('ha', '', MIRRORED, { vhost: 'unseen' })];
   const lines = commandsOf(migrationOf({ queues: [queue('work')], policies })).map(({ words }) => words.join(' '));
-  expect(lines.join('\n')).toMatch(/move.erl verify moves.json all\nrabbitmqctl clear_policy --vhost=unseen/);
+  expect(lines.join('\n')).toMatch(/move.erl verify \S+moves.json all\nrabbitmqctl clear_policy --vhost=unseen/);
 });
 
 test('names with the credentials of several URIs give no plan, which could only hold other names', () => {
@@ -257,4 +257,18 @@ describe('what the stop of the applications would lose', () => {
   test('is nothing in a delay queue that leads to a lasting one', () => {
     expect(moveIn(DELAY).parts[1].actions).toEqual([{ kind: 'stop', vhost: '/' }]);
   });
+});
+
+test('a runbook names each file of rabbitmqctl by its whole path, and says first how to put it there', () => {
+  const files = filesOf(DELAY);
+  const text = files['runbook.md'];
+  const named = text.match(/^rabbitmqctl .*/gm).flatMap((line) => line.match(/\S+\.(json|erl)\b/g) ?? []);
+  expect(new Set(named)).toEqual(
+    new Set(['backup.json', 'move.erl', 'moves.json'].map((name) => `/var/lib/rabbitmq-plan/${name}`)),
+  );
+  expect(text).toMatch(/-m 700 \/var\/lib\/rabbitmq-plan.*-m 600 moves.json move.erl \/var.*## Stage 1/s);
+  const inFolder = (folder) =>
+    rehearsalOf(files, { 'runbook.md': (each) => each.replaceAll('/var/lib/rabbitmq-plan/', folder) });
+  expect(inFolder('').commands).toEqual(rehearsalOf(files).commands);
+  expect(() => inFolder('/var/lib/rabbitmq-plan/../')).toThrow(/name one file/);
 });

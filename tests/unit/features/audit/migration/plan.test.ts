@@ -85,7 +85,7 @@ test('the corrected settings lose what stops a boot, and keep shared non-durable
 
 test("the runbook replaces neither settings that it has not seen nor the vhosts' descriptions", () => {
   expect(filesOf({ queues: [queue('orders')] })['runbook.md']).not.toMatch(/install rabbitmq.conf/);
-  expect(filesOf(SHOP)['runbook.md']).not.toMatch(/import_definitions definitions.json/);
+  expect(filesOf(SHOP)['runbook.md']).not.toMatch(/import_definitions \S*definitions.json/);
   const transient = { queues: [queue('cache', {}, { durable: false })] };
   expect(filesOf(transient)['runbook.md']).toMatch(/Add the lines of rabbitmq.conf .* Do not replace/);
 });
@@ -293,7 +293,10 @@ test.for([1, 2, 3, 4, 5, 6])('any runbook reads back as its commands, in a valid
           words?.[0].startsWith('rabbitmq')
             ? [
                 words.map((word) =>
-                  word.replace('backup.json', '/tmp/$&').replace(/^(move.erl|moves.json)$/, '/tmp/quorum-lab-$&'),
+                  word
+                    .replace('/var/lib/rabbitmq-plan/', '')
+                    .replace('backup.json', '/tmp/$&')
+                    .replace(/^(move.erl|moves.json)$/, '/tmp/quorum-lab-$&'),
                 ),
               ]
             : [],
