@@ -32,6 +32,15 @@ function modernised(definition: FieldTable): FieldTable {
   return without(definition, isOutdated);
 }
 
+function isForQueues(policy: WrittenPolicy): boolean {
+  return (['classic', 'quorum', 'stream'] as const).some((type) => reaches(policy, type));
+}
+
+/** Whether the correction leaves none of its keys. */
+export function isEmptied({ definition }: WrittenPolicy): boolean {
+  return Object.keys(modernised(definition)).length === 0;
+}
+
 export function freeName(wanted: string, isTaken: (name: string) => boolean): string {
   let name = wanted;
   for (let count = 2; isTaken(name); count++) name = `${wanted}-${count}`;
@@ -113,13 +122,18 @@ export function correctPolicies(
   const queuesIn = grouped(sorted, ({ queue }) => queue.vhost);
   const changes = [...grouped(from.policies, ({ vhost, isOperator }) => `${isOperator}${vhost}`).values()].map(
     (rivals): PolicyChanges => {
-      const kept = rivals.flatMap((policy, index): ActivePolicy[] => {
+      const kept = rivals.flatMap((policy): ActivePolicy[] => {
         const definition = modernised(policy.definition);
         if (isDeepStrictEqual(definition, policy.definition)) return [policy];
         if (Object.keys(definition).length > 0) return [{ ...policy, definition }];
+        // No export has the exclusive queues or those of tomorrow, so the names that match today decide nothing.
+        const covered = rivals.filter((each) => each.priority <= policy.priority && !isEmptied(each));
+        const hasUnread = from.hits.some(({ id, vhost }) => id === 'not-audited' && vhost === policy.vhost);
+        if (isForQueues(policy) && (hasUnread || covered.some(isForQueues)))
+          return [{ ...policy, definition: NEUTRAL }];
         const isForExchanges = (each: ActivePolicy): boolean =>
           reaches(each, 'exchange') && Object.keys(each.definition).some((key) => /^(alternate|federation)-/.test(key));
-        const shadows = reaches(policy, 'exchange') && rivals.slice(index + 1).some(isForExchanges);
+        const shadows = reaches(policy, 'exchange') && covered.some(isForExchanges);
         return shadows ? [{ ...policy, applyTo: 'exchanges', definition: NEUTRAL }] : [];
       });
       const pins = pinsFor(rivals, kept.filter(isFit), queuesIn.get(rivals[0]?.vhost ?? '') ?? [], [first, version]);

@@ -4,6 +4,7 @@ import { counted, figure, listed } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
+import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { BREAKING } from '../../../rabbitmq/breaking.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
@@ -11,7 +12,7 @@ import { fenced, plain } from '../../../report/markdown.js';
 import { MOST_PARKED } from '../migration/dead-letters.js';
 import { openFindingsOf } from '../migration/open.js';
 import type { Migration } from '../migration/plan.js';
-import { tiedWith } from '../migration/policies.js';
+import { isEmptied, tiedWith } from '../migration/policies.js';
 import {
   type Action,
   actionsOf,
@@ -164,20 +165,44 @@ function cautionsOf(migration: Migration): string[] {
 }
 
 function changesOf({ policyChanges: { set, cleared }, parking, settings, audited }: Migration): string[] {
-  const isNew = ({ vhost, name }: (typeof set)[number]): boolean =>
-    !audited.broker.policies.some((each) => each.vhost === vhost && each.name === name);
+  const oldOf = ({ vhost, name, isOperator }: WrittenPolicy): WrittenPolicy | undefined =>
+    audited.broker.policies.find(
+      (each) => each.vhost === vhost && each.name === name && each.isOperator === isOperator,
+    );
+  const changed = grouped(set, (each) => {
+    const old = oldOf(each);
+    return !old ? 'new' : !isEmptied(old) ? 'trimmed' : each.applyTo === 'exchanges' ? 'narrowed' : 'kept';
+  });
+  const placeholder =
+    'A policy cannot be empty, so they get "queue-version": 2, which every classic queue has from 4.0 on anyway';
   const about = (things: readonly { vhost: string; name: string }[], text: string): string[] =>
     things.length > 0 ? [`${text}: ${namesOf(things, Infinity)}.`] : [];
   return [
     ...about(
-      set.filter((each) => !isNew(each)),
+      changed.get('trimmed') ?? [],
       'These policies lose their keys for mirroring, lazy mode, version 1 and the master locator',
     ),
     ...about(
-      cleared,
-      'These policies are removed, since they had no other keys, or have an error that is listed below',
+      changed.get('kept') ?? [],
+      `These policies have no other keys, and stay with their pattern, priority and reach. Without them, a queue that is exclusive or is declared later could fall under a policy of lower or equal priority, and under its limits. ${placeholder}`,
     ),
-    ...about(set.filter(isNew), 'These policies are new, and keep queues under the settings that they have today'),
+    ...about(
+      changed.get('narrowed') ?? [],
+      `These policies have no other keys, and stay with "apply-to": "exchanges", to keep a policy of lower or equal priority off their exchanges. ${placeholder}`,
+    ),
+    ...(changed.has('trimmed') || changed.has('kept')
+      ? [
+          'A policy applies to no quorum queue or stream while it mirrors, and afterwards it can. One that you declare later then gets that policy in place of a lower one.',
+        ]
+      : []),
+    ...about(
+      cleared,
+      'These policies are removed, since they had no other keys and cover no other policy, or have an error that is listed below',
+    ),
+    ...about(
+      changed.get('new') ?? [],
+      'These policies are new, and keep queues under the settings that they have today. Where those are none, they have only "queue-version": 2',
+    ),
     ...about(
       parking.queues,
       `These queues are new. Each keeps the latest ${figure(MOST_PARKED)} of the dead letters that reach no queue today`,
