@@ -24,6 +24,7 @@ const OPERATOR = [
   resource('Policy', 'lazy', {
     name: 'lazy',
     pattern: '^old',
+    priority: 1,
     definition: { 'queue-mode': 'lazy', 'max-length': 9 },
     rabbitmqClusterReference,
   }),
