@@ -2,6 +2,7 @@
 
 import { UsageError } from '../../../base/errors.js';
 import { commandLine } from '../../../base/formatting.js';
+import type { ResolvedQueue } from '../../../definitions/model/queue.js';
 import type { Named } from '../../../rabbitmq/resources.js';
 import { ActionSteps } from './actions.js';
 import type { Refuse } from './admit.js';
@@ -55,6 +56,8 @@ export class RunbookSteps {
   /** The exchanges of a plugin's type, which the lab does not have. */
   readonly foreign: readonly Named[];
   readonly kubectl: Kubectl;
+  /** As they are once they have moved. */
+  readonly moved: readonly ResolvedQueue[];
   readonly #actions: ActionSteps;
   readonly #applications: Applications;
   readonly #mustAllChange: boolean;
@@ -92,6 +95,7 @@ export class RunbookSteps {
     if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
     for (const vhost of this.#applications.stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
+    this.moved = this.#actions.movedQueues;
     this.kubectl.end();
     this.#checkTheEnd();
   }

@@ -20,6 +20,10 @@ export function leftOpenSection(migration: Migration, obstacle?: string): Sectio
   const unresolved = unresolvedOf(migration).length;
   const items = [
     queues('to lose mirroring and not move', ({ queue, moves }) => isMirrored(queue) && !moves),
+    queues(
+      'to move with an expiry that declarations will no longer renew',
+      ({ queue, moves }) => moves && queue.expiresMs !== undefined,
+    ),
     queues('for a change in the application', ({ group }) => group === 'change'),
     settings.withheld.length > 0 && `${counted(settings.withheld.length, 'setting')} to put back into ${FILES.conf}.`,
     unresolved > 0 && `${counted(unresolved, 'point')} that no plan can mend, under "To do" above.`,

@@ -13,6 +13,7 @@ import type { Migration } from '../migration/plan.js';
 import { FILES } from '../migration/runbook.js';
 import type { RehearsedPlan } from '../migration/scenario.js';
 import { listSections } from './audit.js';
+import { differencesAfter } from './differences.js';
 import { courseSections, estimateBlocks } from './migration-course.js';
 import { namesOf } from './names.js';
 import { COLOURS } from './rehearsal.js';
@@ -60,7 +61,7 @@ export function rehearsedPlanPage(
   dir: string,
   {
     production: { cluster, shovelsNotRun, lacks },
-    runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced, kubectl },
+    runbook: { traffic, used, target, flaws, notRun, foreign, leftOut, untraced, kubectl, moved },
     edits,
     notCompared,
     open,
@@ -74,6 +75,8 @@ export function rehearsedPlanPage(
   const loss = `${lost === null ? 'an unknown number' : lost === 0 ? 'none' : figure(lost)} of ${counted(confirmed, 'confirmed message')} lost`;
   const path = `from ${cluster.rabbitmq} to ${target}`;
   const sample = `a sample of ${figure(traffic.length)} of ${counted(traffic.length + leftOut.length, 'queue')}`;
+  const differences = differencesAfter(moved, target, 5);
+  const expiring = moved.filter(({ expiresMs }) => expiresMs !== undefined).length;
   const doubts = [
     ...(leftOut.length > 0 ? [`was tried on ${sample}`] : []),
     ...(lacks.length > 0 ? ['was tried without some of your queues or policies'] : []),
@@ -82,6 +85,7 @@ export function rehearsedPlanPage(
     ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
     ...(kubectl.notJudged.size > 0 ? ['has steps on Kubernetes that the lab can only stand in for'] : []),
     ...(foreign.length > 0 ? [`was tried without the plugins of ${counted(foreign.length, 'exchange')}`] : []),
+    ...(expiring > 0 ? [`moves ${counted(expiring, 'queue')} whose expiry no declaration renews any more`] : []),
     ...(open.length > 0 ? [`leaves ${counted(open.length, 'finding')} open that could still stop the upgrade`] : []),
   ];
   const failed = stages.find((stage) => stage.verdict === 'fail');
@@ -129,6 +133,10 @@ export function rehearsedPlanPage(
         items: atMost(MOST_EDITS, edits.map(editText), 'the JSON'),
       },
       { heading: 'Not compared with the plan as it was written, so not judged', items: [...notCompared] },
+      {
+        heading: 'What a quorum queue does otherwise, and is not judged for your clients',
+        items: differences.map(({ text }) => text),
+      },
       { heading: 'Not judged on Kubernetes', items: [...kubectl.notJudged] },
       {
         heading: 'Marked as text, so not run',

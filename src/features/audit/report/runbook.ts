@@ -6,6 +6,7 @@ import { placeName } from '../../../base/place.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { BREAKING } from '../../../rabbitmq/breaking.js';
+import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
 import { fenced, plain } from '../../../report/markdown.js';
@@ -27,6 +28,7 @@ import {
   where,
 } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
+import { type Difference, differencesFor } from './differences.js';
 import { kubernetesNotes } from './kubernetes.js';
 import { namesOf } from './names.js';
 import { versionSections } from './versions.js';
@@ -150,6 +152,14 @@ function otherSettingsOf({ sorted, gained }: Migration): string[] {
   ];
 }
 
+function differencesOf({ sorted, gained, hops }: Migration): Difference[] {
+  const limited = new Set(gained.filter(({ settings }) => 'delivery-limit' in settings).map(idOf));
+  const moved = sorted.flatMap(({ queue, moves }) =>
+    moves ? { ...queue, hasDeliveryLimit: limited.has(idOf(queue)) } : [],
+  );
+  return differencesFor(moved, hops.at(-1) as string);
+}
+
 function cautionsOf(migration: Migration): string[] {
   const { sorted, hops } = migration;
   if (!sorted.some(({ moves }) => moves)) return [];
@@ -157,7 +167,7 @@ function cautionsOf(migration: Migration): string[] {
   return [
     'Only the queues in the audited files are moved, and the runbook stops if the cluster has others. So write the plan from a fresh export, and change no queue, binding or policy until mirroring has ended.',
     'Applications can go on declaring the moved queues as they do today, since the runbook has the broker accept the declaration of a classic queue for a quorum queue that exists. It then compares only the arguments for dead letters, expiry, length and a single active consumer.',
-    'That does not help a consumer with a global prefetch or "x-cancel-on-ha-failover", which a quorum queue refuses. The checks name those that are connected. A quorum queue also refuses "if-empty" and "if-unused" in a deletion, and basic.get if it has a single active consumer, and it lets others in beside an exclusive consumer. A queue that an application deletes and declares again, or that expires, comes back as a classic queue. Search your code for these.',
+    'For that, the move sets the default queue type of its vhost to "classic", if it has none. A way back leaves that in place.',
     'A message that is moved keeps its place, exchange, routing keys, body, properties and headers. Its time to live starts again, and it is no longer marked as redelivered. A failure during the move can duplicate a few hundred messages of a queue.',
     ...(isFrom(hops.at(-1) as string, '4.0') ? [] : [limit]),
     ...otherSettingsOf(migration),
@@ -247,6 +257,7 @@ export function unresolvedOf(migration: Migration): string[] {
   const open = openFindingsOf(audited);
   return [
     ...doubtfulTypesOf(migration),
+    ...differencesOf(migration).flatMap(({ text, losesData }) => (losesData ? text : [])),
     ...unresolved.map(
       ({ kind, reason, ...thing }) => `The plan cannot correct the ${kind} ${namesOf([thing], 1)}. ${reason}`,
     ),
@@ -319,6 +330,10 @@ export function renderRunbook(migration: Migration): string {
     { heading: 'The queues' },
     ...queueSections(migration),
     ...list('Before you begin', [...audited.audit.notes, ...unresolvedOf(migration), ...cautionsOf(migration)]),
+    ...list(
+      'What a quorum queue does otherwise: search your code for these',
+      differencesOf(migration).map(({ text }) => text),
+    ),
     ...versionSections(migration),
     ...list('What the plan changes in your files', changesOf(migration)),
     ...list('What the plan leaves out of your files', leftOutOf(migration)),
