@@ -32,7 +32,7 @@ export const ALL_FILES = 'All the files';
 const UNLESS_JOINED = 'put that right, or waive this if the nodes do form one cluster';
 
 const NOT_STARTED =
-  'A pass does not show that the containers start: the modes and contents of mounted files, free ports, images and most values of settings are not checked.';
+  'A pass does not show that the containers start: the modes and contents of mounted files, free ports, images and most values of settings are not checked. Nor does it show that Kubernetes or Compose accepts the files: "kubectl apply --dry-run=server" or "docker compose config" checks that.';
 
 export interface Question extends Given {
   readonly waivers?: readonly Waiver[] | undefined;

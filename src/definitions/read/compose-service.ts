@@ -218,6 +218,23 @@ export class ComposeService {
     ];
   }
 
+  /** The services that Compose starts before it. */
+  get dependencies(): string[] {
+    const namesIn = (key: string): string[] =>
+      this.all(key).flatMap((list) =>
+        Array.isArray(list.value)
+          ? list.items().map((each) => each.text() ?? '')
+          : list.entries().map(([name]) => name),
+      );
+    const shared = ['network_mode', 'ipc', 'pid'].flatMap(
+      (key) => /^service:(.+)/.exec(this.last(key)?.text() ?? '')?.[1] ?? [],
+    );
+    return [
+      ...['depends_on', 'links', 'volumes_from'].flatMap(namesIn).map((each) => each.split(':')[0] ?? ''),
+      ...shared,
+    ];
+  }
+
   /** What it names, with the key of the project under which that must be defined. */
   get references(): { readonly key: string; readonly name: string; readonly at: Place }[] {
     const named = (own: string, key: string, nameOf: (text: string, field: Field) => string | undefined) =>

@@ -1,4 +1,5 @@
 // The clusters of a Compose project. Brokers are one cluster only if their own settings make them one.
+
 import { basename, dirname, join } from 'node:path';
 import { grouped } from '../../base/grouped.js';
 import { Field } from '../../base/read/yaml.js';
@@ -19,6 +20,7 @@ import {
   readJob,
   roleOf,
 } from './container.js';
+import { doubtsOfCookie } from './cookie.js';
 import { doubtsOfSubstitutions } from './formation.js';
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
@@ -83,11 +85,27 @@ function* beyondMerging(project: readonly Field[]): Generator<Part> {
   }
 }
 
+/** A service that can never start, since what it waits for leads into a circle. */
+function stuckAmong(services: readonly ComposeService[]): ComposeService | undefined {
+  const waiting = new Map(services.map((each) => [each.name, each.dependencies]));
+  for (let before = -1; before !== waiting.size; ) {
+    before = waiting.size;
+    for (const [name, others] of waiting) if (!others.some((other) => waiting.has(other))) waiting.delete(name);
+  }
+  return services.find(({ name }) => waiting.has(name));
+}
+
 /** Compose starts no service of a project that has one of these. */
 function* refusalsOf(project: readonly Field[]): Generator<Part> {
   // What is missing may be in a file that is included.
   if (project.some((file) => file.has('include'))) return;
   const refusal = (at: Field['at'], why: string): Part => unreadable(at, `Compose refuses the project, since ${why}`);
+  const stuck = stuckAmong(servicesOf(project));
+  if (stuck)
+    yield refusal(
+      Field.layered(project).get('services', stuck.name).at,
+      'this service waits for services that depend on each other in a circle: remove one dependency',
+    );
   const profilesByName = new Map<string, string[]>();
   for (const service of servicesOf(project)) {
     for (const { key, name, at } of service.references)
@@ -132,7 +150,8 @@ function secretOf({ cookie }: BrokerNode, { mounts }: Container): string {
   if (!mount || (cookie.from === 'own file' && mount.target !== cookie.path)) return '';
   if (mount.source) return `the file ${mount.source}${cookie.path.slice(mount.target.length)}`;
   const files = mount.files();
-  return 'length' in files && files[0] ? `the value ${files[0].source.text.trim()}` : '';
+  const text = 'length' in files ? files[0]?.source.text.trim() : undefined;
+  return text === undefined || doubtsOfCookie(text, mount.at).length > 0 ? '' : `the value ${text}`;
 }
 
 function memberOf(service: ComposeService, context: ReadContext): Member {

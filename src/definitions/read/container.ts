@@ -5,7 +5,7 @@ import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
 import { isFrom } from '../../rabbitmq/versions.js';
-import { type Cookie, cookieOf } from './cookie.js';
+import { type Cookie, cookieOf, doubtsOfCookie } from './cookie.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable, READ_ONLY } from './harmless.js';
 import { hasManagement, isNewest, makerOf, versionOfImage } from './images.js';
@@ -108,6 +108,8 @@ export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' 
   readonly discovery: Stated<string> | undefined;
   readonly settings: Conf['settings'];
   readonly cookie: Cookie;
+  /** The name that the same image gives the node of another replica. */
+  readonly nameIn: (replica: Container) => string | undefined;
   /** What discovery in Kubernetes goes by before 4.1. Undefined where a variable is not known. */
   readonly lookup: Readonly<Record<'service' | 'addressType' | 'suffix', string | undefined>>;
   /** Each folder that it keeps data in, with the mount that keeps it. */
@@ -458,7 +460,8 @@ function storageOf(container: Container, maker: Maker, name: string, isOpen: boo
   const kept: BrokerNode['data'][number][] = [];
   for (const folder of new Set([...folders, ...inner])) {
     const mount = mountOver(folder, mounts);
-    const where = folder === folders[0] && own.startsWith(`${data}/`) ? `, which this image keeps in ${data}` : '';
+    const image = makerOf(container.image.value) ? 'this image keeps' : 'the lab assumes to be';
+    const where = folder === folders[0] && own.startsWith(`${data}/`) ? `, which ${image} in ${data}` : '';
     if (!mount?.isKept)
       return {
         data: [],
@@ -574,13 +577,16 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const peers = first
     ? { value: listed.map(([, { value }]) => filledIn(value, container)), at: first }
     : seed && { ...seed, value: [seed.value] };
+  const cookie = cookieOf(container.environment, maker);
+  if (cookie.from === 'variable') parts.push(...doubtsOfCookie(cookie.value?.replaceAll(CHANGING, ''), container.at));
   const ofLength = name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong);
   return {
     parts,
     rabbitmq,
     settings,
     name: name?.value,
-    cookie: cookieOf(container.environment, maker),
+    nameIn: (replica) => nodeNameOf(replica, maker, isLong)?.value,
+    cookie,
     lookup: lookupOf(container, settings),
     data,
     doubtOfName: ofLength && isOpen ? `as far as the lab could read, ${ofLength}` : ofLength,

@@ -1,5 +1,6 @@
 // Where a broker gets its Erlang cookie. With none, it makes up its own, and no other node can join it.
-import type { Stated } from './parts.js';
+import type { Place } from '../../base/place.js';
+import { type Part, type Stated, unreadable } from './parts.js';
 
 const FILES = {
   official: '/var/lib/rabbitmq/.erlang.cookie',
@@ -32,4 +33,11 @@ export function cookieOf(
   if (maker === 'official') return own;
   const path = environment.get('RABBITMQ_ERL_COOKIE_FILE')?.value;
   return path ? { from: 'named file', path } : (variable('RABBITMQ_ERL_COOKIE') ?? own);
+}
+
+/** Erlang reads a cookie as one line of printable ASCII, and makes an atom of it. */
+export function doubtsOfCookie(value: string | undefined, at: Place): Part[] {
+  const cause =
+    'Erlang takes only a cookie of at most 255 printable ASCII characters: correct it (under "data", a Secret has it in base64)';
+  return /^[ -~]{0,255}$/.test(value?.trim() ?? '') ? [] : [unreadable(at, cause)];
 }

@@ -21,7 +21,7 @@ import {
 import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { changesBroker } from './signs.js';
-import { statedSetOf } from './stateful-set.js';
+import { notesOnClaims, statedSetOf } from './stateful-set.js';
 import { readTopologyResource } from './topology-operator.js';
 import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
 
@@ -176,7 +176,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
   const isDeployment = ({ parts }: (typeof read)[number]): boolean => parts.some((part) => 'deployment' in part);
   const deployed = read.filter(isDeployment);
   for (const each of read.filter((one) => isDeployment(one) || groupOf(one.resource) === 'rabbitmq.com'))
-    each.parts.push(...doubtsOfAdmission(each.resource));
+    each.parts.push(...doubtsOfAdmission(each.resource), ...notesOnClaims(each.resource));
   const clusters = resources.filter((each) => each.get('kind').value === 'RabbitmqCluster');
   const budgets = resources.filter((each) => each.get('kind').value === 'PodDisruptionBudget');
   for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {

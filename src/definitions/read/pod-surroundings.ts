@@ -167,6 +167,14 @@ export function doubtsOfTemplates(templates: readonly Field[], replicas: number)
   return names.flatMap((name) => (name.text() ? unreadable(name.at, cause) : []));
 }
 
+export function doubtsOfServiceType(service: Field): Part[] {
+  const type = service.get('spec', 'type');
+  const isPlain = service.get('spec', 'clusterIP').value !== 'None' || (type.text() || 'ClusterIP') === 'ClusterIP';
+  return isPlain
+    ? []
+    : [unreadable(type.at, 'Kubernetes takes a headless Service only with the type ClusterIP: remove "type"')];
+}
+
 function doubtOfService(workload: Field, services: readonly Field[]): string | undefined {
   if (services.length === 0) return 'the Service that gives the pods their names is not among the files';
   if (services.some((each) => each.get('spec', 'clusterIP').value !== 'None'))
@@ -200,12 +208,13 @@ export function apiClientOf(workload: Field, pod: Field, node: BrokerNode): ApiC
   return { pod, service: { name: workload.get('spec', 'serviceName').text() ?? '', namespace } };
 }
 
-/** Why the pods may not reach each other by their nodes' names. `services` are those that its `serviceName` names. */
+/** Why the pods may not reach each other by their nodes' names. `services` are those that its `serviceName` names, and `names` has the node of each pod. */
 export function doubtOfNames(
   workload: Field,
   pod: Field,
   node: BrokerNode,
   services: readonly Field[],
+  names: readonly (string | undefined)[],
 ): string | undefined {
   const { name, lookup, peers } = node;
   // Each of these is a finding or a doubt already.
@@ -235,6 +244,8 @@ export function doubtOfNames(
   const isSame = (written: string, made: string): boolean =>
     made.replace(NAMESPACE, own ?? written.split('.')[2] ?? '') === written;
   const nameAt = (index: number): string => `${prefix}@${first.slice(0, -1)}${index}${suffix}`;
+  if (names.some((each, index) => each !== nameAt(index)))
+    return 'the names of the nodes must be the same before the "@", and each must have the host of its own pod after it';
   if (peers && !peers.value.every((_, index) => peers.value.some((peer) => isSame(peer, nameAt(index)))))
     return 'the peers in the settings are not the nodes of these pods';
   if (asksApi(node)) {

@@ -1,7 +1,8 @@
 // The names by which kubectl finds the brokers' pods, and the resources of the topology operator.
+import { placeName } from '../../base/place.js';
 import { Field } from '../../base/read/yaml.js';
 import { isBrokerImage } from './images.js';
-import type { StatedSet, TopologyResource } from './parts.js';
+import type { Part, StatedSet, TopologyResource } from './parts.js';
 import { nameOf, podOf } from './workload.js';
 
 /** What a pod that is to mount the brokers' claims must have in common with theirs. */
@@ -23,6 +24,19 @@ function deletesClaims(spec: Field): string[] {
   return ['whenScaled', 'whenDeleted'].filter(
     (key) => spec.get('persistentVolumeClaimRetentionPolicy', key).value === 'Delete',
   );
+}
+
+export function notesOnClaims(resource: Field): Part[] {
+  const isOperators = resource.get('kind').value === 'RabbitmqCluster';
+  const spec = isOperators ? resource.get('spec', 'override', 'statefulSet', 'spec') : resource.get('spec');
+  const events = deletesClaims(spec).map((key) => (key === 'whenScaled' ? 'scaled down' : 'deleted'));
+  if (events.length === 0) return [];
+  const place = placeName(spec.get('persistentVolumeClaimRetentionPolicy').at);
+  return [
+    {
+      note: `The policy at ${place} deletes the pods' claims, with their messages, when the StatefulSet is ${events.join(' or ')}. "Retain" keeps them.`,
+    },
+  ];
 }
 
 function ofOperator(resource: Field): StatedSet | undefined {

@@ -24,6 +24,7 @@ import {
   roleOf,
   tidyPath,
 } from './container.js';
+import { doubtsOfCookie } from './cookie.js';
 import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import { podLabelsOf } from './labels.js';
@@ -38,6 +39,7 @@ import {
   doubtOfNames,
   doubtsOfClaims,
   doubtsOfPod,
+  doubtsOfServiceType,
   doubtsOfSurge,
   doubtsOfTemplates,
   doubtsOfWriters,
@@ -179,13 +181,14 @@ class Pod {
   constructor(
     private readonly workload: Field,
     private readonly stores: Stores,
+    private readonly ordinal = 0,
   ) {
     this.spec = podOf(workload);
   }
 
   get #name(): string {
     const isStable = ['StatefulSet', 'Pod'].includes(String(this.workload.get('kind').value));
-    return isStable ? `${nameOf(this.workload).name}-0` : CHANGING;
+    return isStable ? `${nameOf(this.workload).name}-${this.ordinal}` : CHANGING;
   }
 
   #find(kind: 'ConfigMap' | 'Secret', name: Field): Map<string, SourceText> | undefined {
@@ -387,7 +390,7 @@ class Pod {
     return field && { name: field.get('name').value, path: posix.join('/', inside, path.slice(target.length)) };
   }
 
-  /** Whether a Secret or a ConfigMap gives the container this file. One that is not among the files is taken to. */
+  /** Whether a Secret or a ConfigMap gives the container this cookie file. One that is not among the files is taken to. */
   #isGiven(container: Field, path: string): boolean {
     const place = this.#locate(container, path);
     const volume = this.spec
@@ -395,10 +398,9 @@ class Pod {
       .items()
       .find((each) => each.get('name').value === place?.name);
     if (!place || !volume?.has('secret', 'configMap', 'projected')) return false;
-    return (
-      this.#filesOf(volume)?.some(([name, { text }]) => `/${name}` === place.path && text.trim() !== '') ??
-      !JSON.stringify(volume.value).includes('"optional":true')
-    );
+    const texts = this.#filesOf(volume)?.flatMap(([name, { text }]) => (`/${name}` === place.path ? text : []));
+    for (const text of texts ?? []) this.open.push(...doubtsOfCookie(text, volume.at));
+    return texts?.some((text) => text.trim() !== '') ?? !JSON.stringify(volume.value).includes('"optional":true');
   }
 
   /** Erlang refuses a file that a Secret mounts, which is root's or open to a group. So an init container must write it. */
@@ -415,6 +417,7 @@ class Pod {
         const own = new Pod(this.workload, this.stores);
         const variable = own.container(writer).environment.get(name);
         this.open.push(...own.open.filter((part) => 'unreadable' in part && part.unreadable.cause === ELSEWHERE));
+        if (variable) this.open.push(...doubtsOfCookie(variable.value?.replaceAll(CHANGING, ''), variable.at));
         return variable !== undefined && this.#isCommon(variable.value);
       };
       return (
@@ -568,6 +571,9 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const isExact = !parts.some((part) => 'unreadable' in part && !part.unreadable.lacks);
   const isApart = !joining && isExact;
   const services = stores.named('Service', resource.get('spec', 'serviceName'), resource);
+  const names = Array.from({ length: count }, (_, ordinal) =>
+    node.nameIn(new Pod(resource, stores, ordinal).container(field)),
+  );
   const client = apiClientOf(resource, pod.spec, node);
   const doubt =
     (count === 0 && 'this is scaled to nothing') ||
@@ -578,7 +584,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     ? (node.peers && node.peers.value.length !== count && MISCOUNTED) ||
       (node.discovery && node.discovery.value !== 'k8s' && 'the lab cannot tell which peers this discovery finds') ||
       (!sharesCookie && 'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
-      doubtOfNames(resource, pod.spec, node, services) ||
+      doubtOfNames(resource, pod.spec, node, services, names) ||
       (client && stores.doubtOfAccess(client, resource)) ||
       stores.doubtOfNetwork(resource, client !== undefined)
     : NOT_JOINED;
@@ -597,6 +603,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       },
     },
     ...parts,
+    ...services.flatMap(doubtsOfServiceType),
     ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
     ...(isApart && count > 1 ? [{ note: `The ${count} replicas are separate brokers: no setting joins them.` }] : []),
   ];

@@ -1,7 +1,7 @@
 import { closest } from 'fastest-levenshtein';
 import type { Setting } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
-import type { AuditedCluster } from '../model/queue.js';
+import { type AuditedCluster, typeNamed } from '../model/queue.js';
 import { FAMILIES, isClose, isKnown, isNearlyKnown, WHOLE_KEYS } from '../model/setting-names.js';
 import { bootProblem, isDeciding, isSubstituted, sectionOf } from '../model/settings.js';
 import type { FindingId, Hit } from './catalogue.js';
@@ -36,6 +36,8 @@ export function checkSettings({ conf, version }: AuditedCluster): Hit[] {
     if (problem !== undefined) hits.push(hit('setting-stops-boot', key, setting, problem));
     else if (isKnown(key) && isSubstituted(setting) && isDeciding(key))
       hits.push(hit('not-audited', key, setting, 'its value is a variable: fill it in'));
+    else if (key === 'default_queue_type' && !typeNamed(setting.value))
+      hits.push(hit('not-audited', key, setting, 'the lab does not know this type: give classic, quorum or stream'));
     else if (!isKnown(key))
       hits.push({ ...hit('setting-unknown', canBeNamed(key, setting) ? key : alias, setting, hintFor(key)), alias });
   }

@@ -149,6 +149,11 @@ test.each([
       files: { e: line },
     },
   ]),
+  ['in a circle', { each: (n) => ({ depends_on: [`mq${(n % 3) + 1}`] }) }],
+  ['in a circle', { each: () => ({ depends_on: { mq1: { required: false } } }) }],
+  ['in a circle', { services: { a: { image: 'a', links: ['b:c'] }, b: { image: 'b', network_mode: 'service:a' } } }],
+  ['it passes', { each: (n) => ({ depends_on: ['mq1', 'mq2'].slice(0, n - 1) }) }],
+  ['printable ASCII', { each: () => ({ environment: { RABBITMQ_ERLANG_COOKIE: 'clé' } }) }],
   ['different series', { each: (n) => ({ image: n === 1 ? 'rabbitmq:3.12' : 'rabbitmq:4.2.5' }) }],
   ['nothing is mounted at', { conf: 'load_definitions = /opt/d.json', files: { 'd.json': { queues: [] } } }],
 ])('Compose: %s (%#)', (outcome, how) => {
@@ -233,8 +238,50 @@ const inNamespace = (name) => ({ namespaceSelector: { matchLabels: { 'kubernetes
 const leaving = (rule) => network({ policyTypes: ['Egress'], egress: [{ to: [ofApp('mq')] }, rule] });
 const listing = (host) => ({ 'rabbitmq.conf': peers((n) => `rabbit@mq-${n - 1}.${host}.default.svc.cluster.local`) });
 
+const cookieIn =
+  (cookie) =>
+  ({ all, env }) => {
+    all.push(resource('Secret', { data: { cookie } }));
+    env[1] = { name: 'RABBITMQ_ERLANG_COOKIE', valueFrom: { secretKeyRef: { name: 'mq', key: 'cookie' } } };
+  };
+
+test('a policy that deletes the claims is noted, and so is what a pass does not show', () => {
+  const policy = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } };
+  const [plain, deleting] = [{}, policy].map((more) =>
+    JSON.stringify(auditsOf(manifests(({ spec }) => assign(spec, more)))),
+  );
+  expect(deleting).toContain('when the StatefulSet is deleted');
+  expect(plain).not.toContain('when the StatefulSet is deleted');
+  expect(plain).toContain('kubectl apply --dry-run=server');
+});
+
 test.each([
   ['it passes', () => {}],
+  ['same before', ({ name }) => assign(name, { value: 'rabbit@mq-0.mq.default.svc.cluster.local' })],
+  ['same before', ({ name }) => assign(name, { value: '$(POD)@$(POD).mq.default.svc.cluster.local' })],
+  [
+    'it passes',
+    ({ name, spec }) => [
+      assign(spec, { replicas: 1 }),
+      assign(name, { value: 'rabbit@mq-0.mq.default.svc.cluster.local' }),
+    ],
+  ],
+  ['it passes', cookieIn(btoa('a-cookie!\n'))],
+  ['base64', cookieIn('my-secret-cookie!')],
+  ['base64', cookieIn('YWJjZA')],
+  ['printable ASCII', cookieIn('SWQOKODSQALRPCLNMEQG')],
+  ['printable ASCII', cookieIn(btoa('a'.repeat(256)))],
+  ['it passes', ({ service }) => assign(service, { type: 'ClusterIP' })],
+  ...['NodePort', 'LoadBalancer', 'ExternalName'].map((type) => [
+    'type ClusterIP',
+    ({ service }) => assign(service, { type }),
+  ]),
+  ...['512m', 512, '512MB'].map((memory) => [
+    'memory limit',
+    ({ broker }) => assign(broker, { resources: { limits: { memory } } }),
+  ]),
+  ['it passes', ({ broker }) => assign(broker, { resources: { limits: { memory: '1288490188800m' } } })],
+  ['classic, quorum or stream', ({ data }) => assign(data, backend('k8s\ndefault_queue_type = Quorum'))],
   ['it passes', ({ mount }) => assign(mount, { subPathExpr: '$(POD)' })],
   ['it passes', ({ data }) => assign(data, listing('mq'))],
   ['it passes', ({ pod }) => assign(pod, { initContainers: [beside(shell('chown -R 999 /var/lib/rabbitmq'))] })],
