@@ -9,8 +9,6 @@ cluster: { nodes: 1, plugins: [rabbitmq_shovel] }
 queues:
   orders: { type: quorum }
 steps:
-  - ctl: { node: n1, run: [rabbitmqctl, add_user, guest, guest] }
-  - ctl: { node: n1, run: [rabbitmqctl, set_permissions, guest, .*, .*, .*] }
   - ctl:
       node: n1
       run:
@@ -18,15 +16,16 @@ steps:
         - eval
         - |
           process_flag(trap_exit, true),
+          [User, Word] = [iolist_to_binary(element(2, application:get_env(rabbit, Key))) || Key <- [default_user, default_pass]],
           Connect = fun(Bytes) ->
-            {ok, Parameters} = amqp_uri:parse("amqp://localhost?frame_max=" ++ Bytes),
+            {ok, Parameters} = amqp_uri:parse(lists:flatten(io_lib:format("amqp://~s@localhost?frame_max=~s", [[User, $:, Word], Bytes]))),
             case catch amqp_connection:start(Parameters) of
               {ok, Connection} -> amqp_connection:close(Connection), connected;
               _ -> refused end
           end,
           Attach = fun(Address) ->
             {ok, Connection} = amqp10_client:open_connection(
-              #{address => "localhost", port => 5672, sasl => {plain, <<"guest">>, <<"guest">>}}),
+              #{address => "localhost", port => 5672, sasl => {plain, User, Word}}),
             {ok, Session} = amqp10_client:begin_session_sync(Connection),
             {ok, Link} = amqp10_client:attach_sender_link(Session, Address, Address),
             Answer = receive

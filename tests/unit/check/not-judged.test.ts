@@ -88,7 +88,11 @@ test.each([
   ['What shop sent to "bills"', (service) => service.publish('b', 'confirmed', { routingKey: 'bills' })],
   ['Some of the traffic of shop', (service) => service.wire('unreadable', { reason: 'it may be TLS' })],
 ])('%s could change the answer, so the run is inconclusive', (what, act) => {
-  expect(told(act(new Service(new History()).publish('a')).finish(['a']))).toEqual(['inconclusive', what]);
+  expect(told(act(new Service(new History()).publish('a')).finish(['a']))).toEqual([
+    'inconclusive',
+    'Whether shop dropped, before sending them, any of its messages to orders',
+    what,
+  ]);
 });
 
 test('every report shows the list, for a run that passed among others too', async () => {

@@ -18,7 +18,7 @@ test.each([
   vi.mocked(complain).mockClear();
   const [file, writeOnly] = ['export.json', 'rehearsal.yaml'].map((name) => join(scratch(), name));
   writeFileSync(file, JSON.stringify({ rabbitmq_version: exported, queues: [queue('a', QUORUM)] }));
-  await rehearse([file], { writeOnly, json: true });
+  await rehearse([file], [], { writeOnly, json: true });
   expect(parse(readFileSync(writeOnly, 'utf8')).cluster.rabbitmq).toBe(version);
   expect(vi.mocked(complain).mock.calls.join().includes(`The export is of RabbitMQ ${exported}`)).toBe(isNoted);
 });
