@@ -7,6 +7,7 @@ import { NEWEST_SERIES } from '../rabbitmq/versions.js';
 import type { LiveCluster } from './live.js';
 import { nodesIn } from './model/settings.js';
 import type { ClusterFiles } from './read/cluster-files.js';
+import { MAY_STAY_APART } from './read/container.js';
 import type { Stated } from './read/parts.js';
 
 export type Fact = { readonly fact: 'rabbitmq' | 'nodes' | 'clustering' | 'storage' | 'hostname' | 'queues' } & (
@@ -52,7 +53,7 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
   const { keeps, volatile, renamed } = given.reading?.deployment ?? {};
   const doubt = doubtOfJoining(given);
   const clustering =
-    (doubt && { value: 'not shown: the nodes may stay apart', at: doubt.at }) ??
+    (doubt && { value: MAY_STAY_APART, at: doubt.at }) ??
     given.reading?.deployment?.clustering ??
     (given.live && { ...given.live.nodes, value: 'as the nodes list each other' });
   const kept = (what: 'storage' | 'hostname'): Fact => {

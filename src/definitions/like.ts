@@ -158,7 +158,8 @@ export function readLike(
   // Whoever chooses the number of nodes asks for a cluster of that many, which the lab joins itself.
   const { deployment } = given.reading;
   const joined = deployment && cluster.nodes !== undefined ? { ...deployment, doubtOfJoining: undefined } : deployment;
-  const reading = { ...given.reading, deployment: joined };
+  const unreadable = given.reading.unreadable.filter(({ isPlugin }) => !isPlugin);
+  const reading = { ...given.reading, deployment: joined, unreadable };
   const audited = auditDefinitions({ ...given, reading, rabbitmq, nodes: cluster.nodes });
   refuseUnread(unreadForRun(audited, cluster.config), LIKE_ADVICE);
   const { nodes } = audited.broker;

@@ -123,8 +123,17 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
     const plugin = PLUGIN_OF_EXCHANGE.get(type);
     const isThere = (since && isFrom(cluster.version, since)) || (plugin && cluster.plugins?.includes(plugin));
     const lack = plugin && cluster.plugins ? `, and the files do not enable ${plugin}` : '';
-    if (!CORE_TYPES.includes(type) && !isThere)
-      note('plugin-exchange', 'exchange', exchange, `its type is ${type}${lack}`);
+    if (CORE_TYPES.includes(type) || isThere) continue;
+    const meant = type.trim().toLowerCase();
+    if (CORE_TYPES.includes(meant)) {
+      note('malformed-entry', 'exchange', exchange, `its type is "${type}", and the broker knows only "${meant}"`);
+      continue;
+    }
+    note('plugin-exchange', 'exchange', exchange, `its type is ${type}${lack}`);
+    if (definitions.isAtBoot && cluster.plugins) {
+      const cause = `nothing shows that the broker has the type ${type}, without which the import at boot stops: correct it, or enable its plugin`;
+      note('not-audited', 'exchange', exchange, cause);
+    }
   }
 
   const bindings = definitions.bindings.filter((binding) => {

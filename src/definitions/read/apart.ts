@@ -2,6 +2,7 @@
 import { basename, dirname, relative, resolve, sep } from 'node:path';
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
+import { importsIn } from './container.js';
 import { nearest } from './nearness.js';
 import { type Part, partsWith, type Unit, unreadable } from './parts.js';
 import { isSame } from './workload.js';
@@ -134,6 +135,34 @@ function doubtsOfNamesakes(units: readonly Unit[]): Part[] {
   return [...new Set(others.map(({ at }) => at))].map((at) => unreadable(at, cause));
 }
 
+/** What is judged with a cluster, although the files do not show that it is on that one. */
+function doubtsOfPlacement(head: Unit | undefined, units: readonly Unit[]): Part[] {
+  const defining = units.filter(({ parts }) => parts.some((part) => 'definitions' in part));
+  const namespaces = new Set(defining.flatMap(({ cluster }) => cluster?.namespace || []));
+  const connections = new Set(defining.map(({ connection }) => JSON.stringify(connection)));
+  const hasCluster = head !== undefined && (isDeployment(head) || head.cluster !== undefined);
+  const hasResources = defining.some(({ cluster }) => cluster);
+  const imported = partsWith(head?.parts ?? [], 'conf').flatMap(({ conf }) =>
+    importsIn(conf.settings).map(({ value }) => basename(value)),
+  );
+  return defining.flatMap((unit) => {
+    const { connection, cluster, isNamed, resources } = unit;
+    const cause =
+      (connection &&
+        (hasCluster || connections.size > 1) &&
+        'a "connectionSecret" can lead to another broker than that of the other files: audit this by itself, or waive this if it is the same') ||
+      (cluster?.namespace &&
+        namespaces.size > 1 &&
+        'resources look for this RabbitmqCluster in several namespaces, and it is in only one: give it its namespace') ||
+      (hasResources &&
+        !resources &&
+        !isNamed &&
+        !imported.includes(basename(fileOf(unit))) &&
+        'nothing shows that these definitions are on the cluster that the resources name: name this file if they are');
+    return cause ? unreadable(resources?.[0]?.at ?? { file: fileOf(unit), line: 1 }, cause) : [];
+  });
+}
+
 /** Settings that lie beside a deployment could be those of nothing. They are judged with it, and cannot make it pass. */
 function partsOf({ chosen: [head], units }: Branch): Part[] {
   const cause = 'nothing shows that the broker gets this file: mount it, or name it if the broker does get it';
@@ -141,6 +170,7 @@ function partsOf({ chosen: [head], units }: Branch): Part[] {
   return [
     ...(head && !units.includes(head) ? head.parts : []),
     ...doubtsOfNamesakes(units),
+    ...doubtsOfPlacement(head, units),
     ...units.flatMap((unit) => {
       const isStray =
         isDeployed && !unit.isNamed && kindsIn(unit).some((kind) => kind === 'settings' || kind === 'plugins');

@@ -9,7 +9,7 @@ import type { SourceText } from '../../base/read/text.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import { bootImportOf, nodesIn } from '../model/settings.js';
 import { type SortedCluster, sortIntoClusters } from './apart.js';
-import { ALONE, MAYBE_JOINED } from './container.js';
+import { ALONE, MAY_STAY_APART, MAYBE_JOINED } from './container.js';
 import { type Definitions, exportVersions, joinDefinitions } from './definitions.js';
 import { doubtsOfFormation } from './formation.js';
 import { doubtsOfSettings } from './harmless.js';
@@ -94,10 +94,13 @@ function conflictsIn({ queues, policies }: Definitions): UnreadablePart[] {
   );
 }
 
-/** That nothing joins a broker is a fact only if all was read. */
+/** That nothing joins a broker is a fact only if all was read, and a way of joining only if nothing may hinder it. */
 function withOpenClustering(deployment: StatedDeployment, unread: readonly UnreadablePart[]): StatedDeployment {
   const { clustering } = deployment;
-  const isOpen = clustering?.value === ALONE && unread.some(({ lacks }) => lacks !== 'rabbitmq');
+  if (clustering?.value.startsWith('by ') && unread.some(({ mayKeepApart }) => mayKeepApart))
+    return { ...deployment, clustering: { ...clustering, value: MAY_STAY_APART } };
+  const isOpen =
+    clustering?.value === ALONE && unread.some(({ lacks, cause }) => lacks !== 'rabbitmq' && cause !== CAUSES.lone);
   return isOpen ? { ...deployment, clustering: { ...clustering, value: MAYBE_JOINED } } : deployment;
 }
 

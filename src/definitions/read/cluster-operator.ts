@@ -5,6 +5,7 @@ import { isFrom } from '../../rabbitmq/versions.js';
 import {
   BEARING_VARIABLE,
   bearsOnBroker,
+  doubtsOfPlugins,
   IMAGES_OWN,
   importsIn,
   isWithin,
@@ -14,6 +15,7 @@ import {
 } from './container.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfHooks, doubtsOfKeys, doubtsOfVariable } from './harmless.js';
+import { makerOf } from './images.js';
 import { CAUSES, defaultsAt, MAX_AUDITED_NODES, noStorage, type Part, pluginsAt, unreadable } from './parts.js';
 import {
   containersIn,
@@ -155,9 +157,12 @@ export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
   });
   yield { conf };
   const added = rabbitmq.get('additionalPlugins').items();
-  yield {
-    plugins: [...pluginsAt(at, OPERATORS_PLUGINS), ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? '']))],
-  };
+  const plugins = [
+    ...pluginsAt(at, OPERATORS_PLUGINS),
+    ...added.flatMap((each) => pluginsAt(each.at, [each.text() ?? ''])),
+  ];
+  yield { plugins };
+  if (!image.isSet || makerOf(image.text() ?? '')) yield* doubtsOfPlugins([{ plugins }]);
   const advanced = rabbitmq.get('advancedConfig');
   if (advanced.isSet) yield unreadable(advanced.at, CAUSES.erlang);
   const environment = rabbitmq.get('envConfig');

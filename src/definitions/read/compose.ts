@@ -328,9 +328,15 @@ function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean): 
     ...(newer
       ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
       : []),
-    ...(other ? [unreadable(other.service.at, 'the nodes differ in their settings: audit each file by itself')] : []),
-    ...(first.replicas > 1 && size.nodes?.value === 1 && !first.parts.some((part) => 'unreadable' in part)
-      ? [{ note: `The ${first.replicas} replicas are separate brokers.` }]
+    ...(other
+      ? [
+          unreadable(other.service.at, 'the nodes differ in their settings: audit each file by itself', {
+            mayKeepApart: true,
+          }),
+        ]
+      : []),
+    ...(first.replicas > 1 && size.nodes?.value === 1
+      ? [unreadable(first.service.at, CAUSES.lone, { lacks: 'nodes' })]
       : []),
   ];
 }

@@ -5,6 +5,7 @@ import type { Place } from '../../base/place.js';
 import type { SourceText } from '../../base/read/text.js';
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
 import { isFrom } from '../../rabbitmq/versions.js';
+import { isBundled } from '../model/plugins.js';
 import { type Cookie, cookieOf, doubtsOfCookie } from './cookie.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfSettings, doubtsOfVariable, isHarmlessScript, isHarmlessVariable, READ_ONLY } from './harmless.js';
@@ -132,6 +133,8 @@ type Maker = keyof typeof LAYOUTS;
 export const ALONE = 'none: nothing joins this broker to another';
 
 export const MAYBE_JOINED = 'not shown: something that was not read may join this broker to others';
+
+export const MAY_STAY_APART = 'not shown: the nodes may stay apart';
 
 export const NOT_JOINED = 'nothing that the lab could read joins this broker to another';
 
@@ -275,6 +278,19 @@ function doubtsOfUnused(
   });
 }
 
+/** The official image and Bitnami's have only the plugins that come with the broker. */
+export function doubtsOfPlugins(parts: readonly Part[]): Part[] {
+  return partsWith(parts, 'plugins')
+    .flatMap(({ plugins }) => plugins.filter(({ name }) => !isBundled(name)))
+    .map(({ name, at }) =>
+      unreadable(
+        at,
+        `the image has no plugin ${name}, and the broker may not start without it: if you add it, waive this`,
+        { isPlugin: true },
+      ),
+    );
+}
+
 /** The management plugin, and those that need it. */
 const MANAGEMENT = /^rabbitmq_(((federation|shovel|stream)_)?management|top|tracing)$/;
 
@@ -319,6 +335,7 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
     paths.main.includes(path) ? String(paths.main.indexOf(path)) : `~${path}`;
   const files = take(Object.values(paths).flat(), ({ isWorthReading }) => isWorthReading);
   const others: typeof files = [];
+  const defining = new Set<string>();
   for (const { path, source, at, isCopy } of files.sort((a, b) => (rank(a) < rank(b) ? -1 : 1))) {
     const start = source.at ?? { file: source.file, line: source.text.search(/[^\n]|$/) + 1 };
     const readAs = (kind: 'conf' | 'plugins', text: SourceText): Part[] =>
@@ -341,6 +358,7 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
         parts.push(...readAs('plugins', source));
     } else {
       const held = context.held(source);
+      if (held.some((part) => 'definitions' in part)) defining.add(path);
       parts.push(...held.filter((part) => !('conf' in part || 'plugins' in part)));
       if (!isCopy && held.some((part) => 'conf' in part || 'plugins' in part))
         parts.push(unreadable(at, `the broker does not look at ${path}: mount the file where it does`));
@@ -367,9 +385,15 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
   }
   if (isWhole) {
     const unused = [...others, ...[...left].map(({ target: path, at }) => ({ path, at }))];
+    const ofUnused = doubtsOfUnused(unused, container, [...LAYOUTS[maker].settings, ...paths.more], settings);
+    const doubted = partsWith(ofUnused, 'unreadable').map((part) => part.unreadable.at);
+    const unimported = others.filter(
+      ({ path, at }) => defining.has(path) && !wanted.some((each) => isWithin(path, each)) && !doubted.includes(at),
+    );
     parts.push(
       ...doubtsOfCertificates(settings, container.mounts),
-      ...doubtsOfUnused(unused, container, [...LAYOUTS[maker].settings, ...paths.more], settings),
+      ...ofUnused,
+      ...unimported.map(({ at }) => unreadable(at, CAUSES.unimported)),
       ...doubtsOfManagement(container, paths.plugins, [...made, ...parts]),
     );
   }
@@ -512,6 +536,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const scripts = [...(command && !SERVER.test(command.value) ? [command] : []), ...(script ? [script] : [])];
   const files = readFiles(container, maker, made, context);
   const parts = [...ofImage, ...made, ...files, ...scripts.map(({ at }) => unreadable(at, CAUSES.script))];
+  if (makerOf(image.value)) parts.push(...doubtsOfPlugins(parts));
   // Neither image enables a plugin that the audit asks about.
   if (
     !parts.some((part) => ('unreadable' in part && !part.unreadable.lacks) || 'plugins' in part) &&
@@ -571,7 +596,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const names = enabled.flatMap(({ plugins }) => plugins.map((each) => each.name));
   if (discovery && plugin && !names.includes(`rabbitmq_peer_discovery_${plugin}`)) {
     const cause = `nothing ${enabled.length > 0 ? '' : 'that the lab could read '}enables rabbitmq_peer_discovery_${plugin}, without which the nodes do not find each other: enable it`;
-    parts.push(unreadable(discovery.at, cause));
+    parts.push(unreadable(discovery.at, cause, { mayKeepApart: true }));
   }
   const [first] = listed.map(([, { file, line }]) => ({ file, line }));
   const peers = first

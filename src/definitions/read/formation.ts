@@ -33,12 +33,12 @@ export function doubtsOfFormation(settings: Conf['settings']): Part[] {
   const unknown = 'the broker comes with no such peer discovery: write classic_config, k8s, dns, consul, etcd or aws';
   return [...settings].flatMap(([key, { value, file, line }]) => {
     if (key === 'cluster_formation.peer_discovery_backend' && discovery?.value === 'unknown')
-      return unreadable({ file, line }, unknown);
+      return unreadable({ file, line }, unknown, { mayKeepApart: true });
     const [, own] = /^cluster_formation\.(.*)/.exec(key) ?? [];
     const isHarmless = own
       ? HARMLESS.test(`${own}=${value}`)
       : key !== 'distribution.listener.interface' || /^(0\.0\.0\.0|::)$/.test(value);
-    return isHarmless ? [] : unreadable({ file, line }, cause);
+    return isHarmless ? [] : unreadable({ file, line }, cause, { mayKeepApart: true });
   });
 }
 

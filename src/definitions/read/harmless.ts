@@ -133,9 +133,10 @@ const RETIRED_VARIABLE = anyOf(
 
 export function doubtsOfVariable(name: string, at: Place): Part[] {
   if (RETIRED_VARIABLE.test(name))
-    return [unreadable(at, 'the official image does not start with this variable: put the setting in rabbitmq.conf')];
-  const cause =
-    'the lab does not know what this variable does to the broker: if it moves and renames nothing, waive this';
+    return [
+      unreadable(at, `the official image does not start with this variable, ${name}: put the setting in rabbitmq.conf`),
+    ];
+  const cause = `the lab does not know what this variable, ${name}, does to the broker: if it moves and renames nothing, waive this`;
   return isHarmlessVariable(name) ? [] : [unreadable(at, cause)];
 }
 

@@ -126,6 +126,21 @@ function clusterOf(resource: Field): ResourceName | undefined {
   return name ? { name, namespace: reference.get('namespace').text() ?? nameOf(resource).namespace } : undefined;
 }
 
+function connectionOf(resource: Field): ResourceName | undefined {
+  const name = resource.get('spec', 'rabbitmqClusterReference', 'connectionSecret', 'name').text();
+  return name ? { ...nameOf(resource), name } : undefined;
+}
+
+/** The topology operator refuses a resource that names no broker, or names one in both ways. */
+function doubtsOfReference(resource: Field, parts: readonly Part[]): Part[] {
+  if (partsWith(parts, 'resource').length === 0) return [];
+  const hasSecret = resource.get('spec', 'rabbitmqClusterReference', 'connectionSecret').isSet;
+  if (clusterOf(resource) ? !hasSecret : connectionOf(resource)) return [];
+  const cause =
+    'the operator declares this only if "rabbitmqClusterReference" has exactly one of "name" and "connectionSecret": correct that';
+  return [unreadable(resource.at, cause)];
+}
+
 /** Kubernetes has only one resource of a kind and a name, so a second is of another environment. */
 function claimsOf(resource: Field): string[] {
   const { name, namespace = '' } = nameOf(resource);
@@ -195,7 +210,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
   }
   const others = grouped(
     read.filter((each) => !isDeployment(each) && each.parts.length > 0),
-    ({ resource }) => JSON.stringify([resource.at.file, clusterOf(resource)]),
+    ({ resource }) => JSON.stringify([resource.at.file, clusterOf(resource), connectionOf(resource)]),
   );
   return [
     ...deployed.map(({ resource, parts }): Unit => {
@@ -228,9 +243,14 @@ export function readResources(documents: readonly Field[], context: ReadContext)
       return {
         files: [resource.at.file],
         cluster: clusterOf(resource),
+        connection: connectionOf(resource),
         claims,
         resources: alike.flatMap((each) => keysOf(each.resource, each.parts)),
-        parts: alike.flatMap((each) => [...each.parts, ...doubtsOfNamespace(each.resource, clusters)]),
+        parts: alike.flatMap((each) => [
+          ...each.parts,
+          ...doubtsOfReference(each.resource, each.parts),
+          ...doubtsOfNamespace(each.resource, clusters),
+        ]),
       };
     }),
     ...[...stores.used].map((each): Unit => ({ files: [each.at.file], parts: doubtsOfAdmission(each) })),

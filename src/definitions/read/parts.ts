@@ -101,6 +101,10 @@ export interface UnreadablePart {
   readonly needsRendering?: true;
   /** It can give the node another name or data folder. */
   readonly mayMoveNode?: boolean;
+  /** It can keep the nodes from joining in the way that the settings name. */
+  readonly mayKeepApart?: true;
+  /** It is a plugin that the lab leaves out of a cluster like the team's. */
+  readonly isPlugin?: true;
 }
 
 export type Part =
@@ -144,6 +148,8 @@ export interface Unit {
   readonly name?: string | undefined;
   /** The RabbitmqCluster that it is, or that it is for. */
   readonly cluster?: ResourceName | undefined;
+  /** The `connectionSecret` that it reaches its broker by. That can be any broker. */
+  readonly connection?: ResourceName | undefined;
   /** What a cluster has only once, such as a main rabbitmq.conf. Two units that differ and share one are of two clusters. */
   readonly claims?: readonly string[];
   /** Of the resources that share a key, only one takes effect in a cluster. */
@@ -185,6 +191,9 @@ export const CAUSES = {
   unused:
     'nothing that the lab read shows that the broker uses this file: correct its name or the settings, or waive this',
   unmounted: 'nothing is mounted at the path that this imports definitions from: mount them there',
+  unimported:
+    'nothing that the lab read imports these definitions: name them in "load_definitions", or waive this if you import them',
+  lone: 'no setting joins these replicas, so they are separate brokers with queues of their own: join them, or waive this',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;
 

@@ -30,7 +30,15 @@ import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from '
 import { podLabelsOf } from './labels.js';
 import { nearest } from './nearness.js';
 import { doubtOfPolicies } from './network-policies.js';
-import { MAX_AUDITED_NODES, type Part, type ReadContext, type ResourceName, type Stated, unreadable } from './parts.js';
+import {
+  CAUSES,
+  MAX_AUDITED_NODES,
+  type Part,
+  type ReadContext,
+  type ResourceName,
+  type Stated,
+  unreadable,
+} from './parts.js';
 import {
   apiClientOf,
   changesByContainer,
@@ -58,6 +66,8 @@ const WRITER =
   'this container writes files of the broker, and the lab does not read how: if it copies each file that it mounts, unchanged, to the very path where the broker reads it, waive this';
 const BY_COPIES = 'not shown: it rests on files that another container writes';
 const NO_KEY = 'the ConfigMap or Secret has no such key, so the container does not start: correct the key';
+const ONE_CLAIM =
+  'several pods keep their data on one claim, which few volumes allow and which is lost for all at once: use "volumeClaimTemplates", or waive this';
 const MISCOUNTED = 'the settings list another number of peers than it has replicas';
 const MISSING = 'this names a ConfigMap or a Secret that was not given, or was given twice: give the one that it gets';
 
@@ -507,7 +517,12 @@ function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNode, stor
   const isOwn = ({ folder, mount }: BrokerNode['data'][number]): boolean =>
     templates.some((each) => mount.source?.startsWith(`${nameOf(each).name}/`)) ||
     [CHANGING, MACHINE, `${nameOf(workload).name}-0`].some((each) => `${mount.source}${folder}`.includes(each));
-  const shared = Number(workload.get('spec', 'replicas').value) > 1 ? data.filter((each) => !isOwn(each)) : [];
+  const isSeveral = Number(workload.get('spec', 'replicas').value) > 1;
+  const shared = isSeveral ? data.filter((each) => !isOwn(each)) : [];
+  const onOneClaim = pod
+    .get('volumes')
+    .items()
+    .filter((each) => claimOf(each) && data.some(({ mount }) => isDeepStrictEqual(mount.at, each.at)));
   const others = containersIn(pod).filter(({ value }) => value !== broker.value);
   return [
     ...doubtsOfHooks(broker),
@@ -516,6 +531,7 @@ function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNode, stor
     ...doubtsOfClaims([...templates, ...claims], stores.storage),
     ...(data.every(isOwn) ? [] : doubtsOfSurge(workload)),
     ...shared.map(({ mount }) => unreadable(mount.at, SHARED_FOLDER)),
+    ...(isSeveral && shared.length === 0 ? onOneClaim.map(({ at }) => unreadable(at, ONE_CLAIM)) : []),
   ];
 }
 
@@ -605,6 +621,6 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     ...parts,
     ...services.flatMap(doubtsOfServiceType),
     ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
-    ...(isApart && count > 1 ? [{ note: `The ${count} replicas are separate brokers: no setting joins them.` }] : []),
+    ...(isApart && count > 1 ? [unreadable(replicas.at, CAUSES.lone, { lacks: 'nodes' })] : []),
   ];
 }

@@ -19,11 +19,17 @@ function bytesIn(size = ''): number {
   return Number(count) * (end.startsWith('i') ? 1024 : 1000) ** ' kmgt'.indexOf(unit || ' ');
 }
 
+/** A size as a manifest has it, such as 4Gi. */
+function quantity(bytes: number): string {
+  if (bytes % 2 ** 30 === 0) return `${bytes / 2 ** 30}Gi`;
+  return bytes % 2 ** 20 === 0 && bytes % 1e6 !== 0 ? `${bytes / 2 ** 20}Mi` : byteSize(bytes);
+}
+
 type Risk = readonly [id: FindingId, at: Place | undefined | false, detail?: string];
 
 function* memoryRisks({ memoryLimit }: PodHabits, { conf, queues }: Broker): Generator<Risk> {
   if (!memoryLimit) return;
-  const limit = `the limit is ${byteSize(memoryLimit.value)}`;
+  const limit = `the limit is ${quantity(memoryLimit.value)}`;
   const watermark = conf.settings.get('vm_memory_high_watermark.absolute');
   if (watermark && bytesIn(watermark.value) >= memoryLimit.value)
     yield ['watermark-over-limit', { file: watermark.file, line: watermark.line }, limit];
@@ -35,7 +41,7 @@ function* memoryRisks({ memoryLimit }: PodHabits, { conf, queues }: Broker): Gen
   );
   const hasQuorum = [...queues.values()].some(({ type }) => type === 'quorum');
   if (hasQuorum && memoryLimit.value < WALS_IN_MEMORY * wal)
-    yield ['memory-below-wal', memoryLimit.at, `${limit}, and the log may hold ${byteSize(wal)}`];
+    yield ['memory-below-wal', memoryLimit.at, `${limit}, and the log may hold ${quantity(wal)}`];
 }
 
 function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Risk> {

@@ -41,6 +41,7 @@ test.each([
       'link-ack-mode to-archive operator/topology/parcels.yaml:38',
       'no-disruption-budget cluster.yaml operator/cluster.yaml:2',
       'pods-not-spread cluster.yaml operator/cluster.yaml:2',
+      'not-audited cluster.yaml operator/cluster.yaml:12',
     ],
   ],
   [
@@ -144,7 +145,12 @@ test('the content decides what a file is, and not its name', () => {
 
 test("a folder's other files are let be, and what is RabbitMQ's and cannot be read is a finding", () => {
   const folder = folderOf({
-    'queue.yaml': resource('Queue', { name: 'q', type: 'stream', durable: true }),
+    'queue.yaml': resource('Queue', {
+      name: 'q',
+      type: 'stream',
+      durable: true,
+      rabbitmqClusterReference: { name: 'mq' },
+    }),
     'package.json': { name: 'app', scripts: {} },
     'nginx.conf': 'server { listen 80; }',
     'broken.yaml': 'a: [',

@@ -196,7 +196,7 @@ test.each([
   ['pass on 3 of 4.2.5', {}],
   ['pass on 3 of 4.2.5', { paths: { empty: '/var/lib/rabbitmq', data: '/var/lib/rabbitmq/mnesia' } }],
   ['pass on 3 of 4.2.5', { container: { env: named('metadata.name') } }],
-  ['pass on 1 of 4.2.5', { conf: 'heartbeat = 5' }],
+  ['inconclusive on 1 of 4.2.5', { conf: 'heartbeat = 5' }],
   ['fail on 3 of 4.2.5, storage-not-kept', { paths: { empty: '/var/lib/rabbitmq', data: '/var/log/rabbitmq' } }],
   ['fail on 3 of 4.2.5, storage-not-kept', { paths: { data: '/data' } }],
   ['fail on 3 of 4.2.5, hostname-not-kept', { container: { env: named('status.podIP') } }],
