@@ -5,6 +5,7 @@ import { placeName } from '../base/place.js';
 import { type Audited, isUnread } from './audit.js';
 import { BEARING, isSubstituted } from './model/settings.js';
 import type { ClusterFiles } from './read/cluster-files.js';
+import { CAUSES } from './read/parts.js';
 import type { FindingSubject } from './rules/catalogue.js';
 
 const MOST_NAMED = 10;
@@ -19,6 +20,11 @@ export function unreadBy({ audit }: Audited): FindingSubject[] {
   return audit.findings.flatMap(({ id, subjects }) => (id === 'not-audited' ? subjects.filter(isUnread) : []));
 }
 
+/** The lab's nodes get neither a plugin that the image lacks nor its exchanges, so a run needs no answer on those. */
+export function unreadBesidePlugins(audited: Audited): FindingSubject[] {
+  return unreadBy(audited).filter(({ kind, detail }) => kind !== 'exchange' && !detail?.startsWith(CAUSES.plugin));
+}
+
 /** Also the variables among the settings that the lab's nodes would get. Those in `config` replace the files' own. */
 export function unreadForRun(audited: Audited, config: object = {}): FindingSubject[] {
   const variables = [...audited.broker.conf.settings].flatMap(([name, setting]): FindingSubject[] => {
@@ -26,7 +32,7 @@ export function unreadForRun(audited: Audited, config: object = {}): FindingSubj
     const isOpen = BEARING.has(name) && isSubstituted(setting);
     return isOpen ? [{ kind: 'setting', vhost: null, name, detail, at: setting }] : [];
   });
-  const others = unreadBy(audited).filter(({ name }) => !variables.some((each) => each.name === name));
+  const others = unreadBesidePlugins(audited).filter(({ name }) => !variables.some((each) => each.name === name));
   return [...others, ...variables].filter(({ kind, name }) => kind !== 'setting' || !Object.hasOwn(config, name));
 }
 

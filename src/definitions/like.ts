@@ -158,8 +158,7 @@ export function readLike(
   // Whoever chooses the number of nodes asks for a cluster of that many, which the lab joins itself.
   const { deployment } = given.reading;
   const joined = deployment && cluster.nodes !== undefined ? { ...deployment, doubtOfJoining: undefined } : deployment;
-  const unreadable = given.reading.unreadable.filter(({ isPlugin }) => !isPlugin);
-  const reading = { ...given.reading, deployment: joined, unreadable };
+  const reading = { ...given.reading, deployment: joined };
   const audited = auditDefinitions({ ...given, reading, rabbitmq, nodes: cluster.nodes });
   refuseUnread(unreadForRun(audited, cluster.config), LIKE_ADVICE);
   const { nodes } = audited.broker;

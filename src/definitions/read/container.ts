@@ -283,11 +283,7 @@ export function doubtsOfPlugins(parts: readonly Part[]): Part[] {
   return partsWith(parts, 'plugins')
     .flatMap(({ plugins }) => plugins.filter(({ name }) => !isBundled(name)))
     .map(({ name, at }) =>
-      unreadable(
-        at,
-        `the image has no plugin ${name}, and the broker may not start without it: if you add it, waive this`,
-        { isPlugin: true },
-      ),
+      unreadable(at, `${CAUSES.plugin} ${name}, and the broker may not start without it: if you add it, waive this`),
     );
 }
 

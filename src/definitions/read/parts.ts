@@ -103,8 +103,6 @@ export interface UnreadablePart {
   readonly mayMoveNode?: boolean;
   /** It can keep the nodes from joining in the way that the settings name. */
   readonly mayKeepApart?: true;
-  /** It is a plugin that the lab leaves out of a cluster like the team's. */
-  readonly isPlugin?: true;
 }
 
 export type Part =
@@ -194,6 +192,7 @@ export const CAUSES = {
   unimported:
     'nothing that the lab read imports these definitions: name them in "load_definitions", or waive this if you import them',
   lone: 'no setting joins these replicas, so they are separate brokers with queues of their own: join them, or waive this',
+  plugin: 'the image has no plugin',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;
 

@@ -5,7 +5,7 @@ import { UsageError } from '../../base/errors.js';
 import type { FieldTable } from '../../base/field-table.js';
 import { auditDefinitions } from '../../definitions/audit.js';
 import type { Drop } from '../../definitions/dropped.js';
-import { lacksVersion, refuseUnread, unreadBy } from '../../definitions/exact.js';
+import { lacksVersion, refuseUnread, unreadBesidePlugins } from '../../definitions/exact.js';
 import { LIKE_ADVICE, type Like, readLike } from '../../definitions/like.js';
 import { isMirroring } from '../../definitions/model/keys.js';
 import { merge, without } from '../../definitions/model/policies.js';
@@ -114,7 +114,7 @@ function todayIn(files: ClusterFiles, said: Said, usual: string): Today {
   });
   if (said.current)
     refuseUnread(
-      unreadBy(audited).filter(({ kind }) => kind === 'file'),
+      unreadBesidePlugins(audited).filter(({ kind }) => kind === 'file'),
       LIKE_ADVICE,
     );
   const { broker } = audited;

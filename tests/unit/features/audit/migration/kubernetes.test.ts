@@ -152,7 +152,10 @@ test('no plan stops pods whose claims Kubernetes would then delete', () => {
     planOf(CHART.replace('Parallel', `${order}\n  persistentVolumeClaimRetentionPolicy: { ${key}: Delete }`), EXPORT);
   expect(() => deleting('whenScaled')).toThrow(/set whenScaled to Retain/);
   expect(() => deleting('whenDeleted', 'OrderedReady')).toThrow(/set whenDeleted to Retain/);
-  expect(deleting('whenDeleted')['runbook.md']).toBe(chart['runbook.md']);
+  const note = /^- The policy at .* deletes the pods' claims.*\n/m;
+  const runbook = deleting('whenDeleted')['runbook.md'];
+  expect(runbook).toMatch(note);
+  expect(runbook.replace(note, '')).toBe(chart['runbook.md']);
   const override = { statefulSet: { spec: { persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } } } };
   const cluster = resource('RabbitmqCluster', 'depot', { replicas: 3, image: 'rabbitmq:3.13.7', override });
   expect(() => planOf(cluster, EXPORT)).toThrow(/StatefulSet depot-server.* whenScaled/);
