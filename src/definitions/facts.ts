@@ -50,7 +50,7 @@ export function doubtOfJoining({ nodes = 1, reading }: Given): Stated<string> | 
 }
 
 export function factsOf(given: Given, conf: Conf): Fact[] {
-  const { keeps, volatile, renamed } = given.reading?.deployment ?? {};
+  const { keeps, volatile, renamed, at: deployedAt } = given.reading?.deployment ?? {};
   const doubt = doubtOfJoining(given);
   const clustering =
     (doubt && { value: MAY_STAY_APART, at: doubt.at }) ??
@@ -59,7 +59,9 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
   const kept = (what: 'storage' | 'hostname'): Fact => {
     const at = keeps?.[what];
     const loss = [volatile, renamed].find((each) => each?.loses === what);
-    const stated = loss ? { value: 'not kept', at: loss.at } : at && { value: 'kept', at };
+    // A reader that looked, and found it neither kept nor lost, has a doubt about it.
+    const open = keeps && deployedAt && { value: 'not shown', at: deployedAt };
+    const stated = loss ? { value: 'not kept', at: loss.at } : at ? { value: 'kept', at } : open;
     return factOf(what, undefined, stated, 'kept');
   };
   const queues = [...grouped(given.definitions.queues, ({ at }) => at?.file ?? '').values()].map((alike) => {

@@ -14,7 +14,7 @@ import {
   tidyPath,
 } from './container.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
-import { doubtsOfHooks, doubtsOfKeys, doubtsOfVariable } from './harmless.js';
+import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
 import { makerOf } from './images.js';
 import { CAUSES, defaultsAt, MAX_AUDITED_NODES, noStorage, type Part, pluginsAt, unreadable } from './parts.js';
 import {
@@ -39,6 +39,7 @@ const OPERATORS_VOLUMES = [
 /** The audit takes these to be as the operator sets them. */
 const OPERATORS_VARIABLE =
   /^(K8S_(SERVICE_NAME|HOSTNAME_SUFFIX|ADDRESS_TYPE)|MY_POD_NAME(SPACE)?|RABBITMQ_(NODENAME|ERLANG_COOKIE))$/;
+const NAMING_VARIABLE = /NODENAME$|^(MY_POD_NAME(SPACE)?|K8S_SERVICE_NAME)$/;
 const OPERATORS_PATH = /^\/etc\/rabbitmq(\/(conf\.d|rabbitmq|advanced)|$)|^\/(var\/lib\/rabbitmq|operator)(\/|$)/;
 /** The keys that are read, or that bear on none of the audit's facts, by their path in the spec. */
 const KNOWN_KEYS = Object.entries({
@@ -136,13 +137,22 @@ export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
   const { text, file, at: pinned } = rabbitmq.get('additionalConfig').embedded();
   const conf = parseConf(text, file, pinned);
   const apart = doubtOfJoining(resource, conf, !(version && isFrom(version.value, '4.1')), stores);
+  const environment = rabbitmq.get('envConfig');
+  const isOpen = bearsOnBroker(environment.text() ?? '');
+  const ofClaim = doubtsOfClaim(spec.get('persistence'), stores.storage);
+  const ofOverride = doubtsOfOverride(override, broker, stores);
+  const isDataOpen = isOpen || [...ofClaim, ...ofOverride, ...doubtsOfSettings(conf.settings)].length > 0;
+  const isNameOpen =
+    isOpen ||
+    broker.some((each) => each.has('command', 'args', 'envFrom')) ||
+    listsOf(broker, 'env').some((each) => NAMING_VARIABLE.test(each.get('name').text() ?? ''));
   yield {
     deployment: {
       ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile },
       nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
       clustering: { value: 'by the operator', at },
       doubtOfJoining: apart === undefined ? undefined : { value: apart, at },
-      keeps: { storage: volatile ? undefined : storage.at, hostname: at },
+      keeps: { storage: volatile || isDataOpen ? undefined : storage.at, hostname: isNameOpen ? undefined : at },
     },
   };
   if (image.isSet) yield* parts;
@@ -165,14 +175,13 @@ export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
   if (!image.isSet || makerOf(image.text() ?? '')) yield* doubtsOfPlugins([{ plugins }]);
   const advanced = rabbitmq.get('advancedConfig');
   if (advanced.isSet) yield unreadable(advanced.at, CAUSES.erlang);
-  const environment = rabbitmq.get('envConfig');
-  if (bearsOnBroker(environment.text() ?? '')) yield unreadable(environment.at, CAUSES.environment);
+  if (isOpen) yield unreadable(environment.at, CAUSES.environment);
   for (const [path, keys] of KNOWN_KEYS)
     yield* doubtsOfKeys(spec.get(...path.split(' ').filter(Boolean)), keys.split(/\s+/));
-  yield* doubtsOfClaim(spec.get('persistence'), stores.storage);
+  yield* ofClaim;
   const set = spec.get('override', 'statefulSet', 'spec');
   yield* doubtsOfTemplates(set.get('volumeClaimTemplates').items(), nodes);
   yield* stores.notesOnAccount(set.get('template', 'spec'), resource);
   yield* doubtsOfNeeds(conf, broker);
-  yield* doubtsOfOverride(override, broker, stores);
+  yield* ofOverride;
 }

@@ -448,7 +448,6 @@ export class ComposeService {
       hostname: this.#hostname(),
       mayHaveOtherVariables: !isWhole || isExtended,
       mayHaveOtherMounts: open.length > 0 || borrowed !== undefined || isExtended,
-      hasImageVolumes: true,
     };
   }
 }

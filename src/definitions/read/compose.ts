@@ -239,7 +239,7 @@ type Size = Pick<StatedDeployment, 'nodes' | 'clustering' | 'doubtOfJoining'> & 
   readonly doubt?: string | false;
 };
 
-function sizeOf(members: readonly [Member, ...Member[]], isScripted: boolean): Size {
+function sizeOf(members: readonly [Member, ...Member[]], isScripted: boolean, isExact: boolean): Size {
   const [{ service, replicas }] = members;
   const discovery = members.find((each) => each.discovery)?.discovery;
   const peers = members.find((each) => each.peers)?.peers;
@@ -253,10 +253,21 @@ function sizeOf(members: readonly [Member, ...Member[]], isScripted: boolean): S
     return {
       nodes: { value: members.reduce((sum, each) => sum + each.replicas, 0) || 1, at: service.at },
       clustering: { value: 'by peer discovery', at },
-      doubtOfJoining: ofJoining(!works && 'the brokers do not all have a peer discovery that works in Compose'),
+      // A registry's entries are in no file, nor are the names that a reverse lookup in DNS gives the peers.
+      doubtOfJoining: ofJoining(!works && 'the brokers do not all have a peer discovery that works in Compose') ?? {
+        value: 'the files do not show that the nodes find each other by this peer discovery',
+        at,
+      },
       doubt: 'no file lists the peers that discovery finds',
     };
   }
+  if (!peers && !isExact && replicas > 1)
+    return {
+      nodes: { value: replicas, at },
+      clustering: { value: MAYBE_JOINED, at },
+      doubtOfJoining: { value: NOT_JOINED, at },
+      doubt: CAUSES.unjoined,
+    };
   if (!peers)
     return {
       nodes: { value: 1, at },
@@ -303,9 +314,12 @@ function doubtsOfPorts(members: readonly Member[]): Part[] {
   return taken.map(({ at }) => unreadable(at, cause));
 }
 
-function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean): Part[] {
+function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean, shared: readonly Part[]): Part[] {
   const [first] = members;
-  const { doubt, ...size } = sizeOf(members, isScripted);
+  const isExact = ![...shared, ...members.flatMap(({ parts }) => parts)].some(
+    (part) => 'unreadable' in part && !part.unreadable.lacks && part.unreadable.cause !== SHARED_FOLDER,
+  );
+  const { doubt, ...size } = sizeOf(members, isScripted, isExact);
   const kept = (what: 'storage' | 'hostname') =>
     members.every(({ keeps }) => keeps?.[what]) ? first.keeps?.[what] : undefined;
   const losses = members.flatMap(({ volatile }) => volatile ?? []);
@@ -420,7 +434,7 @@ function readProject(project: readonly Field[], doubts: readonly Part[], context
     (cluster): Unit => ({
       files,
       name: cluster[0]?.service.name,
-      parts: [...partsOf(cluster as [Member, ...Member[]], isScripted), ...shared],
+      parts: [...partsOf(cluster as [Member, ...Member[]], isScripted, shared), ...shared],
     }),
   );
   return units.length > 0 || shared.length === 0

@@ -93,8 +93,6 @@ export interface Container {
   readonly hostname: Stated<string | undefined>;
   readonly mayHaveOtherVariables: boolean;
   readonly mayHaveOtherMounts: boolean;
-  /** Docker puts an anonymous volume on each folder that the image declares, over any mount of a folder above it. */
-  readonly hasImageVolumes: boolean;
 }
 
 export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile' | 'renamed'> {
@@ -455,15 +453,16 @@ interface Storage {
 }
 
 function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Storage {
-  const { at, mayHaveOtherMounts, hasImageVolumes } = container;
+  const { at, mayHaveOtherMounts } = container;
   if (mayHaveOtherMounts) return { data: [] };
   const { volumes, data } = LAYOUTS[maker];
   const base = (maker === 'official' && variableOf(container, 'MNESIA_BASE')?.value) || data;
   const own = variableOf(container, 'MNESIA_DIR')?.value ?? `${base}/${name}`;
   const others = ['QUORUM_DIR', 'STREAM_DIR'].flatMap((each) => variableOf(container, each)?.value ?? []);
   const folders = [own, ...others].map(tidyPath);
+  // Docker and containerd put a throwaway folder on each volume that the image declares, over any mount above it.
   const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));
-  const mounts = [...container.mounts, ...(hasImageVolumes ? declared : [])];
+  const mounts = [...container.mounts, ...declared];
   const other = mounts.find(({ isKept, isWorthReading, doubt }) => isKept && !isWorthReading && doubt !== READ_ONLY);
   if (isOpen && other && !mountOver(own, mounts)?.isKept) {
     const cause =

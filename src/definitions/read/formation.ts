@@ -28,7 +28,7 @@ const HARMLESS = new RegExp(
 );
 
 export function doubtsOfFormation(settings: Conf['settings']): Part[] {
-  const cause = 'this can keep the nodes apart, or remove one: if they form one cluster and stay in it, waive this';
+  const cause = 'can keep the nodes apart, or remove one: if they form one cluster and stay in it, waive this';
   const discovery = discoveryIn(settings);
   const unknown = 'the broker comes with no such peer discovery: write classic_config, k8s, dns, consul, etcd or aws';
   return [...settings].flatMap(([key, { value, file, line }]) => {
@@ -38,7 +38,7 @@ export function doubtsOfFormation(settings: Conf['settings']): Part[] {
     const isHarmless = own
       ? HARMLESS.test(`${own}=${value}`)
       : key !== 'distribution.listener.interface' || /^(0\.0\.0\.0|::)$/.test(value);
-    return isHarmless ? [] : unreadable({ file, line }, cause, { mayKeepApart: true });
+    return isHarmless ? [] : unreadable({ file, line }, `the setting "${key}" ${cause}`, { mayKeepApart: true });
   });
 }
 

@@ -192,6 +192,7 @@ export const CAUSES = {
   unimported:
     'nothing that the lab read imports these definitions: name them in "load_definitions", or waive this if you import them',
   lone: 'no setting joins these replicas, so they are separate brokers with queues of their own: join them, or waive this',
+  unjoined: 'nothing that the lab could read joins these replicas',
   plugin: 'the image has no plugin',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { grouped } from '../../base/grouped.js';
-import { placeName } from '../../base/place.js';
+import { type Place, placeName } from '../../base/place.js';
 import { markOf, type SourceText } from '../../base/read/text.js';
 import { type Field, heldAt } from '../../base/read/yaml.js';
 import { ACCESS_KINDS, type ApiClient, doubtOfAccess } from './api-access.js';
@@ -380,7 +380,6 @@ class Pod {
       hostname: hostNetwork.value === true ? { value: MACHINE, at: hostNetwork.at } : own,
       mayHaveOtherVariables,
       mayHaveOtherMounts: false,
-      hasImageVolumes: false,
     };
   }
 
@@ -569,10 +568,11 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   // This reads the init containers, and so comes before the pod's doubts are taken.
   const sharesCookie = pod.sharesCookie(field, node);
   const ofData = doubtsOfData(resource, field, node, stores);
+  const ofMachine = boundToMachine(pod.spec, node);
   const parts = [
     ...node.parts,
     ...pod.open,
-    ...boundToMachine(pod.spec, node),
+    ...ofMachine,
     ...jobs,
     ...ofData,
     ...doubtsOfPod({ kind, spec: resource.get('spec'), pod: pod.spec, brokers: [field], others }),
@@ -595,7 +595,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     (count === 0 && 'this is scaled to nothing') ||
     (kind === 'DaemonSet' && 'a DaemonSet has a pod on each machine') ||
     (count === 1 && node.peers && node.peers.value.length !== 1 && MISCOUNTED) ||
-    (!joining && !isExact && count > 1 && 'nothing that the lab could read joins these replicas');
+    (!joining && !isExact && count > 1 && CAUSES.unjoined);
   const apart = joining
     ? (node.peers && node.peers.value.length !== count && MISCOUNTED) ||
       (node.discovery && node.discovery.value !== 'k8s' && 'the lab cannot tell which peers this discovery finds') ||
@@ -608,7 +608,12 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const way = node.discovery ? 'by peer discovery' : 'by a list of peers';
   const how = joining ? (isCopied ? BY_COPIES : way) : ALONE;
   const { rabbitmq, volatile, renamed } = node;
-  const keeps = { ...node.keeps, ...(ofData.length > 0 && { storage: undefined }) };
+  const isBound = (at: Place | undefined): boolean =>
+    ofMachine.some((part) => 'unreadable' in part && part.unreadable.at === at);
+  const keeps = {
+    storage: ofData.length > 0 || isBound(node.keeps?.storage) ? undefined : node.keeps?.storage,
+    hostname: isBound(node.keeps?.hostname) ? undefined : node.keeps?.hostname,
+  };
   return [
     {
       deployment: {

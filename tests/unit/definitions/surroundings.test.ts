@@ -815,3 +815,58 @@ test('a project of jobs is not judged with the cluster of another folder', () =>
   const audits = auditsOf({ 'a/compose.yaml': broker, 'a/jobs/compose.yaml': job, 'b/compose.yaml': broker });
   expect(audits.map(({ verdict }) => verdict)).toEqual(['inconclusive', 'pass']);
 });
+
+const factOf = (files, name, options?) => auditsOf(files, options)[0].facts.find(({ fact }) => fact === name).value;
+
+test.each([
+  ['/var/lib', 'not kept'],
+  ['/var', 'not kept'],
+  ['/var/lib/rabbitmq', 'kept'],
+  ['/var/lib/rabbitmq/mnesia', 'kept'],
+])('with a claim at %s, storage is %s', (mountPath, value) => {
+  const files = manifests(({ mount }) => assign(mount, { mountPath }));
+  expect(factOf(files, 'storage')).toBe(value);
+  expect(outcomeOf(files)).toContain(value === 'kept' ? 'it passes' : 'storage-not-kept');
+});
+
+const operatedWith = (more) =>
+  yamlOf([
+    resource('RabbitmqCluster', { apiVersion: 'rabbitmq.com/v1beta1', spec: { image: 'rabbitmq:4.2.5', ...more } }),
+  ]);
+const withPod = (spec) => operatedWith({ override: { statefulSet: { spec: { template: { spec } } } } });
+
+test.each([
+  ['storage', withPod({ volumes: [{ name: 'persistence', emptyDir: {} }] })],
+  ['storage', operatedWith({ persistence: { storageClassName: 'tmpfs' } })],
+  ['storage', operatedWith({ rabbitmq: { additionalConfig: 'raft.data_dir = /tmp' } })],
+  ['storage', manifests(({ useVolume }) => useVolume({ hostPath: { path: '/data' } }))],
+  ['storage', project({ volumes: { data3: { driver: 'ramdisk' } } })],
+  ['hostname', operatedWith({ rabbitmq: { envConfig: 'NODENAME=rabbit@a' } })],
+  ['hostname', withPod({ containers: [{ name: 'rabbitmq', env: [{ name: 'RABBITMQ_NODENAME', value: 'a' }] }] })],
+])('%s is not shown while a doubt is about it (%#)', (fact, files) => {
+  expect(factOf(files, fact)).toBe('not shown');
+});
+
+test.each(['dns', 'dns\ncluster_formation.dns.hostname = mq', 'consul', 'etcd', 'aws'])(
+  '--nodes does not show that discovery by %s finds the peers',
+  (way) => {
+    const environment = {
+      RABBITMQ_ENABLED_PLUGINS: `rabbitmq_peer_discovery_${way.startsWith('dns') ? 'common' : way}`,
+    };
+    const files = project({ each: () => ({ environment }), conf: `cluster_formation.peer_discovery_backend = ${way}` });
+    expect(auditsOf(files, { nodes: 3 })[0].verdict).toBe('inconclusive');
+    expect(factOf(files, 'clustering', { nodes: 3 })).toMatch(/^not shown/);
+  },
+);
+
+test('replicas of an image that was not read are not said to be separate', () => {
+  const mq = { image: 'example.com/rabbitmq-node:4.2.5', deploy: { replicas: 2 } };
+  const files = { 'compose.yaml': stringify({ services: { rabbitmq: mq } }) };
+  expect(factOf(files, 'nodes')).toBe('2');
+  expect(outcomeOf(files)).not.toContain('no setting joins');
+  expect(outcomeOf(files)).toContain('nothing that the lab could read joins');
+});
+
+test('a setting that can keep the nodes apart is named', () => {
+  expect(outcomeOf(project({ conf: 'cluster_formation.k8s.host = other' }))).toContain('"cluster_formation.k8s.host"');
+});
