@@ -33,6 +33,13 @@ function mountsToken(pod: Field): boolean {
   return mounts.some((each) => TOKEN_FOLDER.test(each.get('mountPath').text() ?? ''));
 }
 
+/** Kubernetes refuses a `ClusterRoleBinding` that leaves the namespace of its role or of a service account open. */
+function isClusterWide(binding: Field): boolean {
+  const isPlaced = (subject: Field): boolean =>
+    subject.get('kind').text() !== 'ServiceAccount' || Boolean(subject.get('namespace').text());
+  return binding.get('roleRef', 'kind').text() === 'ClusterRole' && binding.get('subjects').items().every(isPlaced);
+}
+
 /** Why the pods may be refused. `find` gives the resources of a kind that are nearest to them, among those that fit. */
 export function doubtOfAccess(
   { pod, service, operatorsAccount }: ApiClient,
@@ -66,7 +73,7 @@ export function doubtOfAccess(
   const binds = (binding: Field): boolean => binding.get('subjects').items().some(isAccount);
   const bindings = [
     ...find('RoleBinding', (each) => isHere(each.get('metadata', 'namespace')) && binds(each)),
-    ...find('ClusterRoleBinding', binds),
+    ...find('ClusterRoleBinding', (each) => isClusterWide(each) && binds(each)),
   ];
   return bindings.some(grants)
     ? undefined

@@ -240,11 +240,11 @@ export function mountOver<T extends Pick<Mount, 'target'>>(path: string, mounts:
   return mounts.filter(({ target }) => isWithin(path, target)).sort((a, b) => b.target.length - a.target.length)[0];
 }
 
-/** The paths that the broker imports definitions from at boot. */
+/** The paths that the broker imports definitions from at boot. It takes double quotes for a part of the path. */
 export function importsIn(settings: Conf['settings']): Stated<string>[] {
   return ['load_definitions', 'management.load_definitions', 'definitions.local.path'].flatMap((key) => {
     const { value, file, line } = settings.get(key) ?? {};
-    return value && file && line ? { value: tidyPath(value.replace(/^"|"$/g, '')), at: { file, line } } : [];
+    return value && file && line ? { value: tidyPath(value), at: { file, line } } : [];
   });
 }
 

@@ -536,6 +536,7 @@ test.each([
   ['uses this file', mounting('rabbitmq.cnf', 'heartbeat = 5')],
   ['uses this file', mounting('conf.d/more', 'anything')],
   ['uses this file', mounting('d.json', { queues: [] })],
+  ['nothing is mounted at', { ...importing({}), ...setting('load_definitions = "/etc/rabbitmq/d.json"') }],
   ['management plugin', { ...importing({}), ...setting('management.load_definitions = /etc/rabbitmq/d.json') }],
   [
     'it passes',
@@ -687,6 +688,7 @@ test.each([
 });
 
 const NO_TOKEN = { automountServiceAccountToken: false };
+const EVERYWHERE = { kind: 'ClusterRoleBinding', roleRef: { kind: 'ClusterRole', name: 'view' } };
 
 test.each([
   ['it passes', () => {}],
@@ -697,6 +699,9 @@ test.each([
   ['it passes', ({ broker, pod }) => [assign(pod, NO_TOKEN), assign(broker, { image: 'rabbitmq:4.1.0' })]],
   ['needs a token', ({ pod }) => assign(pod, NO_TOKEN)],
   ['needs a token', ({ account }) => assign(account, NO_TOKEN)],
+  ['it passes', ({ binding }) => assign(binding, EVERYWHERE)],
+  ['no role', ({ binding, subject }) => [assign(binding, EVERYWHERE), assign(subject, { namespace: undefined })]],
+  ['no role', ({ binding }) => assign(binding, { kind: 'ClusterRoleBinding' })],
   ['no role', ({ pod }) => assign(pod, { serviceAccountName: 'mq' })],
   ['no role', ({ subject }) => assign(subject, { namespace: 'test' })],
   ['no role', ({ binding }) => assign(binding.metadata, { namespace: 'test' })],
