@@ -4,7 +4,7 @@ import { isFrom } from '../../../rabbitmq/versions.js';
 import { namesOf } from './names.js';
 
 /** A queue that the plan moves, as far as the files show it. */
-interface MovedQueue extends Pick<ResolvedQueue, 'vhost' | 'name' | 'expiresMs'> {
+interface MovedQueue extends Pick<ResolvedQueue, 'vhost' | 'name' | 'expiresMs' | 'deadLettering' | 'overflow'> {
   readonly hasDeliveryLimit: boolean;
 }
 
@@ -23,6 +23,18 @@ const DIFFERENCES: readonly Difference[] = [
     text: 'Declaring a quorum queue again does not renew its expiry. So a queue that only declarations keep alive is deleted with its messages. Keep a consumer on it, or take "x-expires" out of its declarations and "expires" out of its policies before you write the plan.',
     concerns: ({ expiresMs }) => expiresMs !== undefined,
     losesData: true,
+  },
+  {
+    text: 'From 4.0 on, a message that is requeued more than 20 times is dead-lettered. If its dead letters come back to the queue with no reject on the way, as through a delay queue, the broker sees a cycle and drops it. Reject it in place of requeuing it, or set "delivery-limit" to -1 in a policy once every node runs 4.0.',
+    from: '4.0',
+    concerns: ({ deadLettering }) => Boolean(deadLettering),
+  },
+  {
+    text: 'A quorum queue with "reject-publish" can take messages beyond its length limit, so do not use it as a lock. The way back of its move then stops until consumers have made room.',
+    concerns: ({ overflow }) => overflow === 'reject-publish',
+  },
+  {
+    text: 'If "default_queue_type" is "quorum" in rabbitmq.conf and the vhost has no default of its own, 3.13 refuses a client that declares a moved queue with no type. Add "x-queue-type": "quorum" to those declarations before the move.',
   },
   {
     text: 'From 4.0 on, the "priority" of a message changes its place in a quorum queue, also with no "x-max-priority". If the order matters, have the publishers set none.',

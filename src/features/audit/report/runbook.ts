@@ -167,7 +167,7 @@ function cautionsOf(migration: Migration): string[] {
   return [
     'Only the queues in the audited files are moved, and the runbook stops if the cluster has others. So write the plan from a fresh export, and change no queue, binding or policy until mirroring has ended.',
     'Applications can go on declaring the moved queues as they do today, since the runbook has the broker accept the declaration of a classic queue for a quorum queue that exists. It then compares only the arguments for dead letters, expiry, length and a single active consumer.',
-    'For that, the move sets the default queue type of its vhost to "classic", if it has none. A way back leaves that in place.',
+    'For that, the move sets the default queue type of its vhost to "classic", unless the vhost or rabbitmq.conf has another. A way back leaves that in place.',
     'A message that is moved keeps its place, exchange, routing keys, body, properties and headers. Its time to live starts again, and it is no longer marked as redelivered. A failure during the move can duplicate a few hundred messages of a queue.',
     ...(isFrom(hops.at(-1) as string, '4.0') ? [] : [limit]),
     ...otherSettingsOf(migration),

@@ -31,6 +31,16 @@ test('a moved queue with an expiry is left open, and no other', () => {
   expect(unresolvedOf(migrationOf(SHOP))).toEqual([]);
 });
 
+test('a retry cycle and a full queue are named, and only where a queue could have them', () => {
+  const retried = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'plain' };
+  const lock = { 'x-max-length': 1, 'x-overflow': 'reject-publish' };
+  const queues = [queue('lease', retried), queue('lease.lock', lock), queue('plain')];
+  const { 'runbook.md': text } = filesOf({ ...LEASES, queues });
+  expect(text).toMatch(/sees a cycle.*That is so for lease\.\n/);
+  expect(text).toMatch(/as a lock.*That is so for lease\.lock\.\n/);
+  expect(filesOf(LEASES)['runbook.md']).not.toMatch(/sees a cycle|as a lock/);
+});
+
 test('a plan names no difference that it does not bring', () => {
   expect(filesOf({ queues: [queue('ledger', QUORUM)] })['runbook.md']).not.toContain('does otherwise');
   expect(filesOf(SHOP)['runbook.md']).not.toContain('does not renew');
