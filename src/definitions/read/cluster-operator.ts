@@ -5,10 +5,10 @@ import { isFrom } from '../../rabbitmq/versions.js';
 import {
   BEARING_VARIABLE,
   bearsOnBroker,
+  type Container,
   doubtsOfPlugins,
   IMAGES_OWN,
-  importsIn,
-  isWithin,
+  readFiles,
   readImage,
   SETTING_ARGUMENT,
   tidyPath,
@@ -16,7 +16,16 @@ import {
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
 import { makerOf } from './images.js';
-import { CAUSES, defaultsAt, MAX_AUDITED_NODES, noStorage, type Part, pluginsAt, unreadable } from './parts.js';
+import {
+  CAUSES,
+  defaultsAt,
+  MAX_AUDITED_NODES,
+  noStorage,
+  type Part,
+  pluginsAt,
+  type ReadContext,
+  unreadable,
+} from './parts.js';
 import {
   containersIn,
   doubtsOfClaim,
@@ -25,7 +34,7 @@ import {
   doubtsOfTemplates,
   doubtsOfWriters,
 } from './pod-surroundings.js';
-import { nameOf, type Stores } from './workload.js';
+import { nameOf, Pod, type Stores } from './workload.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
 const OPERATORS_VOLUMES = [
@@ -36,6 +45,8 @@ const OPERATORS_VOLUMES = [
   'rabbitmq-erlang-cookie',
   'erlang-cookie-secret',
 ];
+const MOUNTABLE_VOLUMES = [...OPERATORS_VOLUMES, 'rabbitmq-plugins', 'rabbitmq-tls', 'pod-info'];
+const NO_VOLUME = 'the pod has no volume of this name, so Kubernetes makes no pod: define it under "volumes"';
 /** The audit takes these to be as the operator sets them. */
 const OPERATORS_VARIABLE =
   /^(K8S_(SERVICE_NAME|HOSTNAME_SUFFIX|ADDRESS_TYPE)|MY_POD_NAME(SPACE)?|RABBITMQ_(NODENAME|ERLANG_COOKIE))$/;
@@ -99,14 +110,37 @@ function doubtsOfOverride(spec: Field, brokers: readonly Field[], stores: Stores
 /** What the settings need of the container, and only an override can give it. */
 function doubtsOfNeeds({ settings }: Conf, brokers: readonly Field[]): Part[] {
   const variables = listsOf(brokers, 'env').map((each) => each.get('name').text());
-  const mounted = listsOf(brokers, 'volumeMounts').map(pathOf);
-  const unmounted = importsIn(settings).filter(
-    ({ value }) => !mounted.some((each) => isWithin(value, each) || isWithin(each, value)),
-  );
-  return [
-    ...doubtsOfSubstitutions(settings, (name) => OPERATORS_VARIABLE.test(name) || variables.includes(name)),
-    ...unmounted.map(({ at }) => unreadable(at, CAUSES.unmounted)),
+  return doubtsOfSubstitutions(settings, (name) => OPERATORS_VARIABLE.test(name) || variables.includes(name));
+}
+
+/** What an override mounts is read as a StatefulSet's mounts are. `made` is what the operator gives the broker. */
+function readMounts(
+  resource: Field,
+  brokers: readonly Field[],
+  made: readonly Part[],
+  stores: Stores,
+  context: ReadContext,
+): Part[] {
+  const { at } = resource;
+  const set = resource.get('spec', 'override', 'statefulSet', 'spec');
+  const pod = new Pod(resource, stores, 0, set.get('template', 'spec'));
+  const volumes = [
+    ...MOUNTABLE_VOLUMES,
+    ...listsOf([pod.spec], 'volumes').map((each) => each.get('name').value),
+    ...listsOf([set], 'volumeClaimTemplates').map((each) => nameOf(each).name),
   ];
+  const lacking = listsOf(containersIn(pod.spec), 'volumeMounts').filter(
+    (each) => !volumes.includes(each.get('name').value),
+  );
+  const image = Field.layered([resource.get('spec'), ...brokers]).get('image');
+  const container: Container = {
+    ...{ at, variables: new Map(), environment: new Map(), command: undefined, hostname: { value: undefined, at } },
+    ...{ mayHaveOtherVariables: false, mayHaveOtherMounts: false, isOperators: true },
+    image: { value: image.text() ?? '', at: image.at },
+    mounts: brokers.flatMap((each) => pod.mounts(each)),
+  };
+  const parts = readFiles(container, 'official', made, context);
+  return [...parts, ...pod.open, ...lacking.map((each) => unreadable(each.at, NO_VOLUME))];
 }
 
 /** Why its nodes may not form one cluster. */
@@ -121,7 +155,7 @@ function doubtOfJoining(resource: Field, { settings }: Conf, asksApi: boolean, s
   return (asksApi ? stores.doubtOfAccess(client, resource) : undefined) ?? stores.doubtOfNetwork(resource, asksApi);
 }
 
-export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
+export function* readCluster(resource: Field, stores: Stores, context: ReadContext): Generator<Part> {
   const { at } = resource;
   const spec = resource.get('spec');
   const override = spec.get('override', 'statefulSet', 'spec');
@@ -184,4 +218,5 @@ export function* readCluster(resource: Field, stores: Stores): Generator<Part> {
   yield* stores.notesOnAccount(set.get('template', 'spec'), resource);
   yield* doubtsOfNeeds(conf, broker);
   yield* ofOverride;
+  yield* readMounts(resource, broker, [{ conf }, { plugins }], stores, context);
 }

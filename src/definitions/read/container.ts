@@ -93,6 +93,8 @@ export interface Container {
   readonly hostname: Stated<string | undefined>;
   readonly mayHaveOtherVariables: boolean;
   readonly mayHaveOtherMounts: boolean;
+  /** The operator also mounts its settings and certificates, but no definitions. */
+  readonly isOperators?: boolean;
 }
 
 export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile' | 'renamed'> {
@@ -303,7 +305,7 @@ function doubtsOfManagement({ image, mounts }: Container, paths: readonly string
 }
 
 /** The settings in the order in which the broker reads them, and then the definitions. */
-function readFiles(container: Container, maker: Maker, made: readonly Part[], context: ReadContext): Part[] {
+export function readFiles(container: Container, maker: Maker, made: readonly Part[], context: ReadContext): Part[] {
   const paths = pathsOf(container, maker);
   const left = new Set(container.mounts);
   const parts: Part[] = [];
@@ -371,11 +373,18 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
     if (isImported) parts.push(...doubtsOfEncoding(source, version !== undefined && isFrom(version, DROPS_MARK)));
   }
   // Another image may have the file in it, and a mount that was not read has its own doubt.
-  const isWhole = makerOf(container.image.value) && !container.mayHaveOtherMounts;
+  const isWhole = container.isOperators || (makerOf(container.image.value) && !container.mayHaveOtherMounts);
   for (const { value: path, at } of isWhole ? imports : []) {
     if (unread.some(({ target }) => isWithin(path, target) || isWithin(target, path))) continue;
     if (![...files, ...imported].some((file) => file.isCopy || isWithin(file.path, path)))
       parts.push(unreadable(at, CAUSES.unmounted));
+    else if (path.endsWith('.json') && [...files, ...imported].some((file) => posix.dirname(file.path) === path))
+      parts.push(
+        unreadable(
+          at,
+          'a folder is mounted where this names a file: mount the file alone, in Kubernetes with "subPath"',
+        ),
+      );
   }
   if (isWhole) {
     const unused = [...others, ...[...left].map(({ target: path, at }) => ({ path, at }))];
@@ -385,7 +394,7 @@ function readFiles(container: Container, maker: Maker, made: readonly Part[], co
       ({ path, at }) => defining.has(path) && !wanted.some((each) => isWithin(path, each)) && !doubted.includes(at),
     );
     parts.push(
-      ...doubtsOfCertificates(settings, container.mounts),
+      ...(container.isOperators ? [] : doubtsOfCertificates(settings, container.mounts)),
       ...ofUnused,
       ...unimported.map(({ at }) => unreadable(at, CAUSES.unimported)),
       ...doubtsOfManagement(container, paths.plugins, [...made, ...parts]),

@@ -77,7 +77,9 @@ function isStore(resource: Field): boolean {
 function readResource(resource: Field, stores: Stores, context: ReadContext): Part[] {
   const [group, kind, spec] = [groupOf(resource), String(resource.get('kind').value), resource.get('spec')];
   if (group === 'rabbitmq.com')
-    return kind === 'RabbitmqCluster' ? [...readCluster(resource, stores)] : readTopologyResource(resource, context);
+    return kind === 'RabbitmqCluster'
+      ? [...readCluster(resource, stores, context)]
+      : readTopologyResource(resource, context);
   if (ACCESS_KINDS.test(kind)) return [];
   if (podOf(resource).has('containers')) return readWorkload(resource, stores, context);
   if (group === 'helm.toolkit.fluxcd.io') {

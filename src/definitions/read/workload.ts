@@ -184,17 +184,15 @@ function expanded(text: string, variables: Container['variables']): string | und
   return isKnown ? value : undefined;
 }
 
-class Pod {
+export class Pod {
   readonly open: Part[] = [];
-  readonly spec: Field;
 
   constructor(
     private readonly workload: Field,
     private readonly stores: Stores,
     private readonly ordinal = 0,
-  ) {
-    this.spec = podOf(workload);
-  }
+    readonly spec: Field = podOf(workload),
+  ) {}
 
   get #name(): string {
     const isStable = ['StatefulSet', 'Pod'].includes(String(this.workload.get('kind').value));
@@ -330,6 +328,13 @@ class Pod {
     return value ?? (mayLack && name.includes('COOKIE') ? '' : undefined);
   }
 
+  mounts(container: Field, variables?: Container['variables']): Mount[] {
+    return container
+      .get('volumeMounts')
+      .items()
+      .map((each) => this.#mount(each, variables));
+  }
+
   container(field: Field): Container {
     const all = new Map<string, Stated<string | undefined>>();
     let mayHaveOtherVariables = false;
@@ -372,10 +377,7 @@ class Pod {
       image: { value: field.get('image').text() ?? '', at: field.get('image').at },
       variables,
       environment: all,
-      mounts: field
-        .get('volumeMounts')
-        .items()
-        .map((each) => this.#mount(each, all)),
+      mounts: this.mounts(field, all),
       command: commandOf(field),
       hostname: hostNetwork.value === true ? { value: MACHINE, at: hostNetwork.at } : own,
       mayHaveOtherVariables,

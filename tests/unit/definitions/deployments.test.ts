@@ -390,16 +390,54 @@ test('files that only speak of the broker, or to it, do not keep it from passing
   expect(readClusters([folder]).map(({ reading }) => reading.unreadable)).toEqual([[]]);
 });
 
-test('resources of the topology operator are not the file that a broker imports at boot', () => {
-  const mounted = overridden({ volumeMounts: [{ name: 'definitions', mountPath: '/d.json' }] });
-  const importing = cluster({ rabbitmq: { additionalConfig: 'load_definitions = /d.json' }, ...mounted });
-  const spec = { name: 'q', type: 'quorum', rabbitmqClusterReference: { name: 'mq' } };
-  const files = {
-    'a.yaml': importing,
-    'q.yaml': stringify({ apiVersion: 'rabbitmq.com/v1beta1', kind: 'Queue', spec }),
+const IMPORTED = JSON.stringify({ ...ORDERS, vhosts: [{ name: '/' }] });
+
+function importing({ mount = {}, volume = {}, metadata = {}, more = [], text = IMPORTED } = {}) {
+  const volumeMounts = [{ name: 'd', mountPath: '/d.json', subPath: 'd.json', ...mount }, ...more];
+  const volumes = [
+    { name: 'd', configMap: { name: 'd' }, ...volume },
+    { name: 'tls', secret: { secretName: 'tls' } },
+  ];
+  const pod = { containers: [{ name: 'rabbitmq', volumeMounts }], volumes };
+  const spec = {
+    image: 'rabbitmq:4.2.5',
+    rabbitmq: { additionalConfig: 'load_definitions = /d.json' },
+    override: { statefulSet: { spec: { template: { spec: pod } } } },
   };
-  expect(answersOf(files)).toEqual([OPEN]);
-  expect(answersOf({ ...files, 'd.json': { ...ORDERS, vhosts: [{ name: '/' }] } })).toEqual([PASS]);
+  const own = { name: 'mq', namespace: 'mq' };
+  const resources = [
+    { apiVersion: 'rabbitmq.com/v1beta1', kind: 'RabbitmqCluster', metadata: own, spec },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { ...own, name: 'd', ...metadata }, data: { 'd.json': text } },
+  ];
+  return { 'a.yaml': resources.map((each) => stringify(each)).join('---\n') };
+}
+
+test.each([
+  [PASS, {}],
+  [
+    PASS,
+    {
+      more: [
+        { name: 'tls', mountPath: '/tls' },
+        { name: 'pod-info', mountPath: '/info' },
+      ],
+    },
+  ],
+  [OPEN, { metadata: { name: 'd-kc8dk8888d' } }],
+  [OPEN, { metadata: { namespace: 'other' } }],
+  [OPEN, { mount: { subPath: undefined } }],
+  [OPEN, { mount: { subPath: 'e.json' } }],
+  [OPEN, { volume: { name: 'e' } }],
+  [OPEN, { more: [{ name: 'logs', mountPath: '/logs' }] }],
+])("what an operator's override mounts: %s with %j", (answer, change) => {
+  expect(answersOf(importing(change))).toEqual([answer]);
+});
+
+test('resources of the topology operator are not the file that a broker imports at boot', () => {
+  const spec = { name: 'q', type: 'quorum', rabbitmqClusterReference: { name: 'mq' } };
+  const declared = { 'q.yaml': stringify({ apiVersion: 'rabbitmq.com/v1beta1', kind: 'Queue', spec }) };
+  expect(answersOf({ ...importing({ text: '' }), ...declared })).toEqual([OPEN]);
+  expect(answersOf({ ...importing(), ...declared })).toEqual([PASS]);
 });
 
 test("two brokers' exports are judged apart even if both are named, so that neither fills a gap of the other", () => {
