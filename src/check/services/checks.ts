@@ -16,6 +16,7 @@ import type { TappedService } from './service.js';
 import { isAccounted, isFailed, type ServiceLog } from './service-log.js';
 import { changedSetUp } from './set-up.js';
 import { changedShapes } from './shapes.js';
+import { newRefusalsOf } from './shares.js';
 import { unfinishedWork } from './unfinished.js';
 import { CUT_OFF, lateQueues, unfollowedLogs } from './unjudged.js';
 import { heldBack } from './write-behind.js';
@@ -162,7 +163,7 @@ const relay: Judge = (service, accounts) => {
 };
 
 const share: Judge = (service) => {
-  const [worst] = relapsesOf(service);
+  const worst = relapsesOf(service)[0] ?? newRefusalsOf(service, service.recovery.calm);
   return worst && { ...worst, detail: `${service.name} did not stay as it had been. ${worst.detail}` };
 };
 

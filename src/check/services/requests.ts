@@ -7,6 +7,8 @@ export interface HttpRequest {
   /** `waiting` if the run ended first. */
   outcome: 'waiting' | 'accepted' | 'failed';
   ms: number;
+  /** Null if the call ended with no answer. */
+  status?: number | null;
   /** Of a 2xx whose body has come. */
   answer?: { readonly status: number; readonly shape: number };
   /** The publishes that held its id. */
@@ -35,6 +37,7 @@ export class RequestLog {
   responded({ n, t, status, reason }: EventOf<'responded'>): void {
     const request = this.#get(n);
     request.outcome = status !== null && status >= 200 && status < 300 ? 'accepted' : 'failed';
+    request.status = status;
     request.ms = t - request.sentAt;
     if (request.outcome === 'failed') this.lastError = reason ?? `status ${status}`;
     else this.lastAcceptedAt = Math.max(this.lastAcceptedAt, request.sentAt);

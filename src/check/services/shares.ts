@@ -1,6 +1,6 @@
 // Which share of its requests and deliveries a service takes, before the first fault and after each repair.
 
-import { figure } from '../../base/formatting.js';
+import { counted, figure, listed } from '../../base/formatting.js';
 import { type Finding, fail, inconclusive } from '../verdict.js';
 import type { Calls } from './calls.js';
 import type { Deliveries, Delivery } from './deliveries.js';
@@ -15,6 +15,8 @@ export const WINDOW_MS = 5000;
 const SEVERAL = 3;
 /** What has no answer after twice the longest that one took on the healthy cluster, and after this, has been left. */
 const SHORTEST_WAIT_MS = 1000;
+/** For this long after it is at work again, a service may still refuse a request because of the fault. */
+const SETTLING_MS = 1000;
 
 /** `isTaken` is undefined while the answer may still come. */
 interface Offer {
@@ -164,4 +166,19 @@ export function relapseOf(each: Series, spans: readonly Span[]): Finding | undef
   const all = tally(parts.flat());
   const isNew = each.usual.good === each.usual.of && all.of - all.good >= SEVERAL;
   return isNew || isWorse(each.usual, all) ? inconclusive(said(parts.flat())) : undefined;
+}
+
+/** A 4xx is the service's own decision, so even one of a new kind may show state that a fault left behind, such as a lock. */
+export function newRefusalsOf({ requests, firstBreakAt }: Subject, spans: readonly Span[]): Finding | undefined {
+  if (firstBreakAt === undefined) return undefined;
+  const usual = new Set(
+    requests.all.filter(({ sentAt, ms }) => sentAt + ms < firstBreakAt).map(({ status }) => status),
+  );
+  const statuses = requests.all
+    .filter(({ sentAt, ms }) => spans.some(({ from, to }) => sentAt >= from + SETTLING_MS && sentAt + ms < to))
+    .flatMap(({ status }) => (status && status >= 400 && status < 500 && !usual.has(status) ? [status] : []));
+  if (statuses.length === 0) return undefined;
+  return inconclusive(
+    `Well after it was at work again, it refused ${counted(statuses.length, 'request')} with status ${listed([...new Set(statuses)].map(String))}, which it never gave before any fault.`,
+  );
 }

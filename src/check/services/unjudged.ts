@@ -1,15 +1,17 @@
 // What the tap saw of a service, and no check gives a verdict on.
 
 import { counted } from '../../base/formatting.js';
+import { BY_CONTENT } from '../../history/wire.js';
 import type { Accounts } from '../accounts.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
 import { followed } from './findings.js';
-import { countedJobs, type Job } from './jobs.js';
+import { countedJobs, isRequest, type Job } from './jobs.js';
+import { triesTo } from './outputs.js';
 import { owedTo } from './owed.js';
 import { pacesOf } from './pace.js';
 import type { TappedService } from './service.js';
-import type { ServiceLog } from './service-log.js';
+import { isAccounted, type ServiceLog } from './service-log.js';
 import { growthOf } from './set-up.js';
 import { ENOUGH } from './tally.js';
 import { countedMessages, deadLettered, unfinished as leftOpen } from './unfinished.js';
@@ -30,6 +32,23 @@ export function lateQueues(service: TappedService): { queue: string; missed: num
 /** What it sent that leads to none of the scenario's queues, and did not all turn up in one. */
 export function unfollowedLogs({ logs }: TappedService): ServiceLog[] {
   return [...logs.values()].filter((log) => log.queues.length === 0 && log.arrived.size < log.length);
+}
+
+/** By queue, the requests that put more distinct message ids there than any did before the first fault. */
+function withExtraIds(service: TappedService): { queue: string; requests: Job[] }[] {
+  const { jobs, firstBreakAt = Number.POSITIVE_INFINITY } = service;
+  const all = jobs.filter(isRequest);
+  const early = all.filter(({ settledAt }) => settledAt < firstBreakAt);
+  return [...new Set(followed(service).flatMap(({ queues }) => queues))].map((queue) => {
+    const idCount = (job: Job): number => {
+      const ids = triesTo(queue, job)
+        .filter(isAccounted)
+        .map(({ log, seq }) => log.idOf(seq));
+      return new Set(ids.filter((id) => !id.startsWith(BY_CONTENT))).size;
+    };
+    const usual = early.reduce((most, job) => Math.max(most, idCount(job)), 1);
+    return { queue, requests: all.filter((job) => idCount(job) > usual) };
+  });
 }
 
 export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudged[] {
@@ -84,6 +103,13 @@ export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudg
       `Whether ${name} did the same work twice under new ids, in`,
       untraced,
       'it sent them to itself with no id of a request or of a message of the lab',
+    ),
+    ...withExtraIds(service).flatMap(({ queue, requests }) =>
+      ofJobs(
+        `Whether the consumers of ${queue} did the same work twice, for`,
+        requests,
+        `${name} sent more distinct message ids for each than for any request before the first fault, and no consumer can deduplicate those by id`,
+      ),
     ),
     ...(store?.unmatched
       ? [

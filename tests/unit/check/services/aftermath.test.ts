@@ -1,7 +1,7 @@
 // Services that are at work again after a fault, and do not do what they did before.
 import { expect, test } from 'vitest';
 import { History, verdictOf } from '../history.js';
-import { called, range, Service } from './service.js';
+import { called, HTTP, range, Service } from './service.js';
 
 const isDuring = (n) => n >= 0 && n < 30;
 
@@ -78,4 +78,45 @@ test.each([
   service.take(held, 'never', { heldMs, redelivered: true });
   history.add({ type: 'exited', client: 90, how: 'SIGTERM', isAsked: true, isDone: false, lastWords: '' });
   expect(verdictOf(history.finish({ orders: [held] }), 'service:shop:stuck')).toBe(verdict);
+});
+
+test.each([
+  ['a 409 long after the fault', { 250: 409 }, 'inconclusive'],
+  ['a 409 during the fault', { 70: 409 }, 'pass'],
+  ['a 409 just after it is at work again', { 125: 409 }, 'pass'],
+  ['a 409 long after the fault, and one before it', { 20: 409, 250: 409 }, 'pass'],
+  ['a 409 long after the fault, and a 404 before it', { 20: 404, 250: 409 }, 'inconclusive'],
+  ['a 503 long after the fault', { 250: 503 }, 'pass'],
+])('it answers with %s', (_, statuses, verdict) => {
+  const history = new History();
+  const service = new Service(history, HTTP);
+  const call = (from, to) => {
+    for (const n of range(from, to)) {
+      service.request(n, statuses[n] ?? 202);
+      if (!statuses[n]) service.publish(`${n}`, 'confirmed', { requests: [n] });
+      history.wait(50);
+    }
+  };
+  call(0, 60);
+  history.kill('n1');
+  call(60, 90);
+  history.fault('start', 'n1');
+  history.expect({ working: 'shop', within: '5s' }, () => call(90, 120));
+  call(120, 300);
+  const result = service.finish(range(0, 300).flatMap((n) => (statuses[n] ? [] : `${n}`)));
+  expect([result.verdict, result.services.shop.findings]).toEqual([verdict, []]);
+});
+
+test('requests that led to more message ids than usual are named, and change no verdict', () => {
+  const story = (...args) => {
+    const { verdict, notJudged } = ordering(...args);
+    return [verdict, ...notJudged.map(({ what }) => what).filter((what) => what.includes('twice'))];
+  };
+  const again = (n) => (isDuring(n) ? [1, 1] : [1]);
+  expect(story(again)).toEqual([
+    'pass',
+    'Whether the consumers of orders did the same work twice, for 30 accepted requests',
+  ]);
+  expect(story(again, String).slice(1)).toEqual([]);
+  expect(story(() => [1, 1])).toEqual(['pass']);
 });
