@@ -21,7 +21,7 @@ const MESSAGES = 20;
  * on 32 queues at a time, over all nodes, as a move does. `_1` is the vhost.
  */
 const DELETE_AND_DECLARE = `
-  {ok, Json} = file:read_file("/tmp/moves.json"),
+  {ok, Json} = file:read_file("${onNode('moves.json')}"),
   Lists = [D || #{<<"declare">> := D} <- maps:get(<<"batches">>, rabbit_json:decode(Json))],
   [Queues, Bindings] = [lists:append([maps:get(Key, D) || D <- Lists]) || Key <- [<<"queues">>, <<"bindings">>]],
   Queue = fun(Name) -> rabbit_misc:r(_1, queue, Name) end,
