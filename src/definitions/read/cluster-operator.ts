@@ -16,6 +16,7 @@ import {
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
 import { makerOf } from './images.js';
+import { peerPortsOf } from './network-policies.js';
 import {
   CAUSES,
   defaultsAt,
@@ -152,7 +153,10 @@ function doubtOfJoining(resource: Field, { settings }: Conf, asksApi: boolean, s
   const { name, namespace } = nameOf(resource);
   const pod = resource.get('spec', 'override', 'statefulSet', 'spec', 'template', 'spec');
   const client = { pod, service: { name: `${name}-nodes`, namespace }, operatorsAccount: `${name}-server` };
-  return (asksApi ? stores.doubtOfAccess(client, resource) : undefined) ?? stores.doubtOfNetwork(resource, asksApi);
+  return (
+    (asksApi ? stores.doubtOfAccess(client, resource) : undefined) ??
+    stores.doubtOfNetwork(resource, peerPortsOf(settings), asksApi)
+  );
 }
 
 export function* readCluster(resource: Field, stores: Stores, context: ReadContext): Generator<Part> {

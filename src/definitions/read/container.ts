@@ -408,7 +408,7 @@ export function readFiles(container: Container, maker: Maker, made: readonly Par
   return [...parts, ...imported.flatMap(({ source }) => context.held(source))];
 }
 
-function settingsIn(parts: readonly Part[]): Conf['settings'] {
+export function settingsIn(parts: readonly Part[]): Conf['settings'] {
   const confs = [
     ...partsWith(parts, 'defaults').map(({ defaults }) => defaults),
     ...partsWith(parts, 'conf').map(({ conf }) => conf),

@@ -3,8 +3,6 @@
 import type { Field } from '../../base/read/yaml.js';
 import { type Labels, selects } from './labels.js';
 
-/** Those of epmd and of Erlang's distribution. */
-const PEER_PORTS = [4369, 25672];
 const DNS_PORT = 53;
 /** Kubernetes gives each pod a value of its own for these. */
 const POD_LABEL = /statefulset\.kubernetes\.io\/pod-name|apps\.kubernetes\.io\/pod-index|controller-revision-hash/;
@@ -15,6 +13,18 @@ interface Pods {
 }
 
 const DNS: Pods = { labels: { 'k8s-app': 'kube-dns' }, namespace: 'kube-system' };
+
+type Values = ReadonlyMap<string, { readonly value?: string | undefined }>;
+
+/** Those of epmd and of Erlang's distribution. One that the files do not give is NaN, which only a rule for all ports opens. */
+export function peerPortsOf(settings: Values, environment: Values = new Map()): number[] {
+  const given = (values: Values, key: string): number[] => (values.has(key) ? [Number(values.get(key)?.value)] : []);
+  const [amqp = 5672] = given(environment, 'RABBITMQ_NODE_PORT');
+  const [distribution = amqp + 20000] = given(environment, 'RABBITMQ_DIST_PORT');
+  const [epmd = 4369] = given(environment, 'ERL_EPMD_PORT');
+  const range = ['min', 'max'].flatMap((end) => given(settings, `distribution.listener.port_range.${end}`));
+  return [...new Set([epmd, ...range, ...(range.length < 2 ? [distribution] : [])])];
+}
 
 function opens(rule: Field, port: number, protocol = 'TCP'): boolean {
   const ports = rule.get('ports').items();
@@ -46,7 +56,12 @@ function admits(peers: Field, { labels, namespace }: Pods, isOwnNamespace: boole
 }
 
 /** A pod that a policy selects gets only the traffic that some policy allows. */
-export function doubtOfPolicies(policies: readonly Field[], pods: Pods, asksApi: boolean): string | undefined {
+export function doubtOfPolicies(
+  policies: readonly Field[],
+  pods: Pods,
+  ports: readonly number[],
+  asksApi: boolean,
+): string | undefined {
   if (policies.some((each) => each.get('apiVersion').value !== 'networking.k8s.io/v1'))
     return 'a NetworkPolicy is not of networking.k8s.io/v1, so the lab cannot tell what it lets through';
   const isForSome = (spec: Field): boolean => POD_LABEL.test(JSON.stringify(spec.get('podSelector').value ?? ''));
@@ -72,7 +87,8 @@ export function doubtOfPolicies(policies: readonly Field[], pods: Pods, asksApi:
   // The address and the port of the API server differ from one cluster to the next.
   const isOpen = (rule: Field): boolean => ['to', 'ports'].every((key) => rule.get(key).items().length === 0);
   const lacking =
-    (!PEER_PORTS.every(joins) && 'reach each other on the ports 4369 and 25672') ||
+    (!ports.every(joins) &&
+      `reach each other on ${ports.some(Number.isNaN) ? 'every port' : `the ports ${ports.join(' and ')}`}`) ||
     (!['UDP', 'TCP'].every(resolves) && 'use DNS in kube-system, on port 53 of UDP and TCP') ||
     (asksApi && !allows('Egress', isOpen) && 'reach the API server, as peer discovery must before 4.1');
   return lacking ? `a NetworkPolicy selects the pods, and none plainly lets them ${lacking}` : undefined;

@@ -22,6 +22,7 @@ import {
   readBroker,
   readJob,
   roleOf,
+  settingsIn,
   tidyPath,
 } from './container.js';
 import { doubtsOfCookie } from './cookie.js';
@@ -29,7 +30,7 @@ import { doubtsOfHooks, READ_ONLY, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import { podLabelsOf } from './labels.js';
 import { nearest } from './nearness.js';
-import { doubtOfPolicies } from './network-policies.js';
+import { doubtOfPolicies, peerPortsOf } from './network-policies.js';
 import {
   CAUSES,
   MAX_AUDITED_NODES,
@@ -148,13 +149,13 @@ export class Stores {
     ];
   }
 
-  doubtOfNetwork(user: Field, asksApi: boolean): string | undefined {
+  doubtOfNetwork(user: Field, ports: readonly number[], asksApi: boolean): string | undefined {
     const own = nameOf(user);
     const beside = this.#policies.filter((each) => isSame({ ...nameOf(each), name: own.name }, own));
     const namesakes = [...grouped(beside, (each) => nameOf(each).name).values()];
     const found = namesakes.flatMap((alike) => nearest(user.at.file, alike, ({ at }) => at.file));
     for (const each of found) this.used.add(each);
-    return doubtOfPolicies(found, { labels: podLabelsOf(user), namespace: own.namespace }, asksApi);
+    return doubtOfPolicies(found, { labels: podLabelsOf(user), namespace: own.namespace }, ports, asksApi);
   }
 
   /** One that is not among the files may be made apart. One that is there, in another namespace, is likely misplaced. */
@@ -604,7 +605,11 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       (!sharesCookie && 'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
       doubtOfNames(resource, pod.spec, node, services, names) ||
       (client && stores.doubtOfAccess(client, resource)) ||
-      stores.doubtOfNetwork(resource, client !== undefined)
+      stores.doubtOfNetwork(
+        resource,
+        peerPortsOf(settingsIn(node.parts), pod.container(field).environment),
+        client !== undefined,
+      )
     : NOT_JOINED;
   const isCopied = pod.open.some((part) => 'unreadable' in part && part.unreadable.cause === WRITER);
   const way = node.discovery ? 'by peer discovery' : 'by a list of peers';

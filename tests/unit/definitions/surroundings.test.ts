@@ -351,6 +351,17 @@ test.each([
   ['this key', ({ spec }) => assign(spec.volumeClaimTemplates[0], { spec: { dataSource: { name: 'a' } } })],
   ['whether this container is a broker', ({ pod }) => pod.containers.push({ image: 'rabbitmq:3.13.7' })],
   ['NetworkPolicy', ({ all }) => all.push(network({}))],
+  ...[
+    ['4369 and 35672', 'RABBITMQ_DIST_PORT', '35672', 25672],
+    ['it passes', 'RABBITMQ_DIST_PORT', '35672', 35672],
+    ['4369 and 25673', 'RABBITMQ_NODE_PORT', '5673', 25672],
+  ].map(([outcome, name, value, port]) => [
+    outcome,
+    ({ all, env }) => [
+      env.push({ name, value }),
+      all.push(network({ ingress: [{ ports: [{ port: 4369 }, { port }] }] })),
+    ],
+  ]),
   ['NetworkPolicy', ({ all }) => all.push(network({ ingress: [{ ports: [{ port: 5672 }, { port: 4369 }] }] }))],
   ['NetworkPolicy', ({ all }) => all.push(network({ ingress: [{ from: [ofApp('web')] }] }))],
   [
