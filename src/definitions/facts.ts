@@ -7,7 +7,7 @@ import { NEWEST_SERIES } from '../rabbitmq/versions.js';
 import type { LiveCluster } from './live.js';
 import { nodesIn } from './model/settings.js';
 import type { ClusterFiles } from './read/cluster-files.js';
-import { MAY_STAY_APART } from './read/container.js';
+import { MAY_STAY_APART } from './read/formation.js';
 import type { Stated } from './read/parts.js';
 
 export type Fact = { readonly fact: 'rabbitmq' | 'nodes' | 'clustering' | 'storage' | 'hostname' | 'queues' } & (

@@ -27,6 +27,11 @@ export function idOf({ vhost, name }: Named): string {
   return `${vhost.length}:${vhost}${name}`;
 }
 
+/** A key for a map that holds several kinds of thing, whose names may be alike. */
+export function idWithKind({ kind, vhost, name }: { kind: string; vhost?: string | null; name?: string }): string {
+  return JSON.stringify([kind, vhost, name]);
+}
+
 export function destinationId({ vhost, destination }: Binding): string {
   return idOf({ vhost, name: destination });
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { importsAtBoot } from '../rabbitmq/boot-import.js';
 import { definitionsSchema } from './definitions.js';
 import { duration, MAX_NODES, mapping, name, names, version, wholeNumber } from './values.js';
 
@@ -19,9 +20,6 @@ const settingValue = z.union(
   ],
   'expected text, a number, true or false: write a nested key with dots, as rabbitmq.conf does',
 );
-
-/** Each of these names a source of definitions, and a node has one. */
-const DEFINITIONS_SETTING = /^((management\.)?load_definitions|definitions\.(import_backend|local\..*|https\..*))$/;
 
 const featureFlag = z
   .string()
@@ -76,9 +74,8 @@ export const clusterSchema = mapping({
   balancer: balancerSchema.optional(),
   pods: podSettings.optional(),
   disabledFeatureFlags: z.array(featureFlag).max(100, 'too many feature flags: the limit is 100').optional(),
-}).refine(
-  ({ definitions, config = {} }) =>
-    definitions === undefined || !Object.keys(config).some((key) => DEFINITIONS_SETTING.test(key)),
-  { path: ['definitions'], error: '"config" names a source of definitions too: keep one' },
-);
+}).refine(({ definitions, config = {} }) => definitions === undefined || !Object.keys(config).some(importsAtBoot), {
+  path: ['definitions'],
+  error: '"config" names a source of definitions too: keep one',
+});
 export type ClusterSettings = z.output<typeof clusterSchema>;

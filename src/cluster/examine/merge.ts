@@ -1,4 +1,5 @@
 // Makes one picture of what the nodes of a cluster said about themselves.
+
 import { grouped } from '../../base/grouped.js';
 import type {
   ClusterState,
@@ -9,6 +10,7 @@ import type {
   Member,
   NodeCondition,
 } from '../../history/cluster-state.js';
+import { idWithKind } from '../../rabbitmq/resources.js';
 import type { GroupReport, NodeReport } from './probe.js';
 
 /** By the name of the node. Those in a report are already the lab's. */
@@ -17,10 +19,6 @@ type By<T> = T & { readonly node: string };
 
 function allOf<T>(reports: Reports, list: (report: NodeReport) => readonly T[]): By<T>[] {
   return [...reports].flatMap(([node, report]) => list(report).map((each) => ({ ...each, node })));
-}
-
-function keyOf({ kind, vhost, name }: { kind: string; vhost?: string; name?: string }): string {
-  return JSON.stringify([kind, vhost, name]);
 }
 
 function groupOf(views: readonly By<GroupReport>[], nodes: readonly NodeCondition[]): Group {
@@ -90,9 +88,9 @@ function leftoversIn(reports: Reports, groups: readonly Group[]): Leftover[] {
 function linksIn(reports: Reports): Link[] {
   const running = grouped(
     allOf(reports, ({ links }) => links ?? []),
-    keyOf,
+    idWithKind,
   );
-  const defined = new Map(allOf(reports, ({ definedLinks }) => definedLinks).map((each) => [keyOf(each), each]));
+  const defined = new Map(allOf(reports, ({ definedLinks }) => definedLinks).map((each) => [idWithKind(each), each]));
   const silentOn = [...reports].flatMap(([node, { links }]) => (links ? [] : node));
   const links = [...defined].flatMap(([key, { kind, vhost, name, upstreams }]) => {
     const known = [...grouped(running.get(key) ?? [], ({ upstream = '' }) => upstream)].map(
@@ -109,7 +107,7 @@ function linksIn(reports: Reports): Link[] {
 export function merged(nodes: readonly NodeCondition[], reports: Reports): ClusterState {
   const views = grouped(
     allOf(reports, ({ groups }) => groups),
-    keyOf,
+    idWithKind,
   );
   const unheard = nodes.map(({ name: node }): By<GroupReport> => ({ node, kind: 'store', own: null }));
   const groups = (reports.size > 0 ? [...views.values()] : [unheard]).map((each) => groupOf(each, nodes));

@@ -1,7 +1,9 @@
 // What is known of rabbitmq.conf, from the schemas of the broker and its bundled plugins.
+
 import type { Conf, Setting } from '../../base/conf.js';
 import type { Place } from '../../base/place.js';
 import { redactor } from '../../base/secrets/hide.js';
+import { importsAtBoot } from '../../rabbitmq/boot-import.js';
 import { BREAKING, type BreakingChange, permitKey } from '../../rabbitmq/breaking.js';
 import { isFrom, LEAST_FRAME } from '../../rabbitmq/versions.js';
 import type { WrittenPolicy } from '../read/definitions.js';
@@ -152,10 +154,8 @@ export function nodesIn({ settings }: Conf): { readonly value: number; readonly 
     : undefined;
 }
 
-const IMPORTS = /^((management\.)?load_definitions|definitions\.(local\.path|https\.url|import_backend))$/;
-
 export function bootImportOf({ settings }: Conf): [key: string, source: Setting] | undefined {
-  return [...settings].find(([each]) => IMPORTS.test(each));
+  return [...settings].find(([each]) => importsAtBoot(each));
 }
 
 /** The operator policies that `default_policies` gives each new vhost, with a pattern of vhosts as their vhost. */

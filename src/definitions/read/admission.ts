@@ -4,7 +4,7 @@ import type { Field } from '../../base/read/yaml.js';
 import { podLabelsOf, selects } from './labels.js';
 import { type Part, unreadable } from './parts.js';
 import { containersIn } from './pod-surroundings.js';
-import { podOf } from './workload.js';
+import { podOf } from './resource.js';
 
 const SELECTING = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet'];
 const NAME_LABEL = 'app.kubernetes.io/name';

@@ -2,10 +2,10 @@
 import { basename, dirname, relative, resolve, sep } from 'node:path';
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
-import { importsIn } from './container.js';
+import { importedPaths } from './broker-files.js';
 import { nearest } from './nearness.js';
 import { type Part, partsWith, type Unit, unreadable } from './parts.js';
-import { isSame } from './workload.js';
+import { isSame } from './resource.js';
 
 const MAX_CLUSTERS = 200;
 
@@ -143,7 +143,7 @@ function doubtsOfPlacement(head: Unit | undefined, units: readonly Unit[]): Part
   const hasCluster = head !== undefined && (isDeployment(head) || head.cluster !== undefined);
   const hasResources = defining.some(({ cluster }) => cluster);
   const imported = partsWith(head?.parts ?? [], 'conf').flatMap(({ conf }) =>
-    importsIn(conf.settings).map(({ value }) => basename(value)),
+    importedPaths(conf.settings).map(({ value }) => basename(value)),
   );
   return defining.flatMap((unit) => {
     const { connection, cluster, isNamed, resources } = unit;

@@ -9,9 +9,8 @@ import type { SourceText } from '../../base/read/text.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import { bootImportOf, nodesIn } from '../model/settings.js';
 import { type SortedCluster, sortIntoClusters } from './apart.js';
-import { ALONE, MAY_STAY_APART, MAYBE_JOINED } from './container.js';
 import { type Definitions, exportVersions, joinDefinitions } from './definitions.js';
-import { doubtsOfFormation } from './formation.js';
+import { ALONE, doubtsOfFormation, MAY_STAY_APART, MAYBE_JOINED } from './formation.js';
 import { doubtsOfSettings } from './harmless.js';
 import { wordsIn } from './nearness.js';
 import {

@@ -2,20 +2,11 @@
 import { type Conf, parseConf } from '../../base/conf.js';
 import { Field } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
-import {
-  BEARING_VARIABLE,
-  bearsOnBroker,
-  type Container,
-  doubtsOfPlugins,
-  IMAGES_OWN,
-  readFiles,
-  readImage,
-  SETTING_ARGUMENT,
-  tidyPath,
-} from './container.js';
+import { IMAGES_OWN, readFiles } from './broker-files.js';
+import { type Container, tidyPath } from './container.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
-import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings, doubtsOfVariable } from './harmless.js';
-import { makerOf } from './images.js';
+import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings } from './harmless.js';
+import { doubtsOfPlugins, makerOf, readImage } from './images.js';
 import { peerPortsOf } from './network-policies.js';
 import {
   CAUSES,
@@ -27,6 +18,7 @@ import {
   type ReadContext,
   unreadable,
 } from './parts.js';
+import { Pod } from './pod.js';
 import {
   containersIn,
   doubtsOfClaim,
@@ -35,7 +27,9 @@ import {
   doubtsOfTemplates,
   doubtsOfWriters,
 } from './pod-surroundings.js';
-import { nameOf, Pod, type Stores } from './workload.js';
+import { nameOf } from './resource.js';
+import type { Stores } from './stores.js';
+import { BEARING_VARIABLE, bearsOnBroker, doubtsOfVariable, SETTING_ARGUMENT } from './variables.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
 const OPERATORS_VOLUMES = [

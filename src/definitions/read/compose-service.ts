@@ -3,10 +3,11 @@ import { basename, dirname, isAbsolute, join, posix, relative, resolve } from 'n
 import { parseEnv } from 'node:util';
 import type { Place } from '../../base/place.js';
 import { Field } from '../../base/read/yaml.js';
-import { BEARING_VARIABLE, CHANGING, type Container, isWithin, type Mount, tidyPath } from './container.js';
+import { CHANGING, type Container, isWithin, type Mount, tidyPath } from './container.js';
 import { doubtOfPath, doubtsOfCommand, doubtsOfKeys, READ_ONLY } from './harmless.js';
 import { CAUSES, type Part, type ReadContext, type Stated, unreadable } from './parts.js';
 import { needsCompose } from './rendering.js';
+import { BEARING_VARIABLE } from './variables.js';
 
 const VARIABLE = 'this depends on a variable';
 const CHOSEN = 'a variable chooses this volume: if it stays the same and is on a disk that is kept, waive this';

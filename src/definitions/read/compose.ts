@@ -4,26 +4,14 @@ import { basename, dirname, join } from 'node:path';
 import { grouped } from '../../base/grouped.js';
 import { Field } from '../../base/read/yaml.js';
 import { statOf } from '../../base/text-file.js';
+import { type BrokerNode, readBroker } from './broker-node.js';
 import { ComposeService, isNeverEmpty } from './compose-service.js';
-import {
-  ALONE,
-  type BrokerNode,
-  CHANGING,
-  type Container,
-  changesByOther,
-  isWithin,
-  MAYBE_JOINED,
-  mountOver,
-  NODE_VARIABLE,
-  NOT_JOINED,
-  readBroker,
-  readJob,
-  roleOf,
-} from './container.js';
+import { CHANGING, type Container, isWithin, mountOver } from './container.js';
 import { doubtsOfCookie } from './cookie.js';
-import { doubtsOfSubstitutions } from './formation.js';
+import { ALONE, doubtsOfSubstitutions, MAYBE_JOINED, NOT_JOINED } from './formation.js';
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
+import { changesByOther, readJob, roleOf } from './jobs.js';
 import {
   CAUSES,
   MAX_AUDITED_NODES,
@@ -34,6 +22,7 @@ import {
   unreadable,
 } from './parts.js';
 import { needsCompose } from './rendering.js';
+import { NODE_VARIABLE } from './variables.js';
 
 const BROKERS_NAME = /^(rabbit[-_]?(mq)?|rmq)([-_]?(node|server|broker))?[-_]?\d*$/i;
 const USUAL_NAME = /^(docker-)?compose\.ya?ml$/;

@@ -54,3 +54,12 @@ export function doubtsOfSubstitutions(settings: Conf['settings'], isSet: (variab
     return isFilled ? [] : unreadable({ file, line }, cause);
   });
 }
+
+/** What a cluster of one node has in the place of a way to find peers. */
+export const ALONE = 'none: nothing joins this broker to another';
+
+export const MAYBE_JOINED = 'not shown: something that was not read may join this broker to others';
+
+export const MAY_STAY_APART = 'not shown: the nodes may stay apart';
+
+export const NOT_JOINED = 'nothing that the lab could read joins this broker to another';

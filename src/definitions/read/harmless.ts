@@ -1,10 +1,9 @@
 // What is known to leave a broker's data, name, peers and definitions alone. Anything else keeps an audit from passing.
 import type { Conf } from '../../base/conf.js';
-import type { Place } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
 import { CAUSES, type Part, unreadable } from './parts.js';
 
-const anyOf = (...patterns: string[]): RegExp => new RegExp(`^(?:${patterns.join('|')})$`);
+export const anyOf = (...patterns: string[]): RegExp => new RegExp(`^(?:${patterns.join('|')})$`);
 
 const MAX_SCRIPT_CHARACTERS = 20_000;
 const SHELL = /^(?:CMD(?:-SHELL)? +)?(?:(?:\S*\/)?(?:ba|da|a)?sh(?: +-[a-z]+)* +-[a-z]*c[a-z]*\s+)?/;
@@ -101,43 +100,6 @@ export function doubtsOfHooks(container: Field): Part[] {
   const hooks = ['postStart', 'preStop'].map((key) => container.get('lifecycle', key));
   const probes = ['startupProbe', 'readinessProbe', 'livenessProbe'].map((key) => container.get(key));
   return [...hooks, ...probes].flatMap((each) => doubtsOfCommand(each.get('exec', 'command')));
-}
-
-/** Also those that only clients know, since a project often has one file of variables for all its services. */
-const HARMLESS_VARIABLE = anyOf(
-  '\\w*(?:USER(?:NAME)?|PASS(?:WORD)?(?:_HASH)?|COOKIE)(?:_FILE)?|(?:\\w+_)?PORT(?:_\\w+)?',
-  '(?:LOGS?|SASL_LOGS|SSL|TLS|LDAP|MANAGEMENT|PROMETHEUS|VM_MEMORY|DISK_FREE|ULIMIT|CTL)(?:_\\w+)?',
-  'CONSOLE_LOG|FORCE_BOOT|FEATURE_FLAGS|CLUSTER_REBALANCE|COMMUNITY_PLUGINS|PLUGINS_(?:EXPAND_)?DIR|PID_FILE',
-  'IO_THREAD_POOL_SIZE|DISTRIBUTION_BUFFER_SIZE|MAX_NUMBER_OF_\\w+|SCHEDULER_BIND_TYPE|NODE_IP_ADDRESS|ALLOW_INPUT',
-  'HOST(?:NAME)?|UR[LI]|DSN|VERSION|TAG|IMAGE|PROTOCOL|SCHEME|VIRTUAL_HOST|SERVICE_NAME',
-  '(?:\\w+_)?(?:QUEUE|EXCHANGE|ROUTING_KEY)(?:_NAME)?',
-);
-/** The broker also takes its variables without their prefix, and Erlang has its own. */
-const UNPREFIXED = anyOf(
-  'NODENAME|MNESIA_(?:BASE|DIR)|(?:QUORUM|STREAM)_DIR|(?:ADVANCED_)?CONFIG_FILES?|CONF_ENV_FILE|ENABLED_PLUGINS(?:_FILE)?',
-  'USE_LONGNAME|SERVER_\\w+_ARGS|SYS_PREFIX|ERL_(?:[AZ]?FLAGS|INETRC|EPMD_\\w+|LIBS)|HOME',
-  'K8S_(?:HOST|PORT|SCHEME|\\w+_PATH)|CLEANUP_WARN_ONLY',
-);
-
-/** For a variable that the lab does not read. */
-export function isHarmlessVariable(name: string): boolean {
-  if (!name.startsWith('RABBITMQ_')) return !UNPREFIXED.test(name);
-  return HARMLESS_VARIABLE.test(name.slice('RABBITMQ_'.length));
-}
-
-/** The official image's entry point exits if one of these is set. Other images may take them. */
-const RETIRED_VARIABLE = anyOf(
-  'RABBITMQ_(?:DEFAULT_(?:USER|PASS)_FILE|VM_MEMORY_HIGH_WATERMARK)',
-  'RABBITMQ_(?:MANAGEMENT_)?SSL_(?:(?:CACERT|CERT|KEY)FILE|DEPTH|VERIFY|FAIL_IF_NO_PEER_CERT)',
-);
-
-export function doubtsOfVariable(name: string, at: Place): Part[] {
-  if (RETIRED_VARIABLE.test(name))
-    return [
-      unreadable(at, `the official image does not start with this variable, ${name}: put the setting in rabbitmq.conf`),
-    ];
-  const cause = `the lab does not know what this variable, ${name}, does to the broker: if it moves and renames nothing, waive this`;
-  return isHarmlessVariable(name) ? [] : [unreadable(at, cause)];
 }
 
 /** Settings that put data outside the data folder. */

@@ -1,4 +1,6 @@
 import { NEWEST_KNOWN } from '../../rabbitmq/changes.js';
+import { isBundled } from '../model/plugins.js';
+import { CAUSES, type Part, partsWith, type Stated, unreadable } from './parts.js';
 
 const NEWEST_OF: Readonly<Record<string, string>> = { 3: '3.13', 4: NEWEST_KNOWN };
 /** What is named after the broker, and is none. */
@@ -70,4 +72,28 @@ export function namesBroker(text: string): boolean {
       text,
     )
   );
+}
+
+/** The version of an image, and what keeps the lab from knowing all about it. */
+export function readImage({ value, at }: Stated<string>): { rabbitmq: Stated<string> | undefined; parts: Part[] } {
+  const version = versionOfImage(value) ?? (isNewest(value) ? NEWEST_KNOWN : undefined);
+  const own =
+    "this image is neither the official one nor Bitnami's, so the lab does not know what is in it: name its settings and definitions, and waive this";
+  return {
+    rabbitmq: version === undefined ? undefined : { value: version, at },
+    parts: [
+      ...(makerOf(value) ? [] : [unreadable(at, own)]),
+      ...(version ? [] : [unreadable(at, 'this does not show the version: give --rabbitmq', { lacks: 'rabbitmq' })]),
+      ...(isNewest(value) ? [{ note: `The image's tag has no version, so a pull gets the newest: ${version}.` }] : []),
+    ],
+  };
+}
+
+/** The official image and Bitnami's have only the plugins that come with the broker. */
+export function doubtsOfPlugins(parts: readonly Part[]): Part[] {
+  return partsWith(parts, 'plugins')
+    .flatMap(({ plugins }) => plugins.filter(({ name }) => !isBundled(name)))
+    .map(({ name, at }) =>
+      unreadable(at, `${CAUSES.plugin} ${name}, and the broker may not start without it: if you add it, waive this`),
+    );
 }

@@ -20,10 +20,12 @@ import {
 } from './parts.js';
 import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
+import { isSame, nameOf, podOf } from './resource.js';
 import { changesBroker } from './signs.js';
 import { notesOnClaims, statedSetOf } from './stateful-set.js';
+import { filesIn, Stores } from './stores.js';
 import { readTopologyResource } from './topology-operator.js';
-import { filesIn, isSame, nameOf, podOf, readWorkload, Stores } from './workload.js';
+import { readWorkload } from './workload.js';
 
 const ALLOWED_NAMESPACES = 'rabbitmq.com/topology-allowed-namespaces';
 

@@ -216,3 +216,11 @@ export function defaultsAt(at: Place, values: Readonly<Record<string, string | n
 export function pluginsAt(at: Place, names: readonly string[]): Plugin[] {
   return names.filter((name) => /^[a-z][a-z0-9_]{0,99}$/.test(name)).map((name) => ({ name, at }));
 }
+
+export function settingsIn(parts: readonly Part[]): Conf['settings'] {
+  const confs = [
+    ...partsWith(parts, 'defaults').map(({ defaults }) => defaults),
+    ...partsWith(parts, 'conf').map(({ conf }) => conf),
+  ];
+  return new Map(confs.flatMap(({ settings }) => [...settings]));
+}

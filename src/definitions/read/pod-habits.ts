@@ -4,7 +4,7 @@ import { parseQuantity } from '../../base/quantity.js';
 import { Field } from '../../base/read/yaml.js';
 import { type Labels, podLabelsOf, selects } from './labels.js';
 import type { PodHabits, Stated } from './parts.js';
-import { isSame, nameOf } from './workload.js';
+import { isSame, nameOf } from './resource.js';
 
 /** Kubernetes' own, and the operator's. */
 const USUAL_GRACE = { workload: 30, operator: 604_800 };

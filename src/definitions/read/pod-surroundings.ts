@@ -3,8 +3,10 @@
 import type { Field } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
 import type { ApiClient } from './api-access.js';
-import { type BrokerNode, CHANGING, type Container, changesByOther } from './container.js';
+import type { BrokerNode } from './broker-node.js';
+import { CHANGING, type Container } from './container.js';
 import { doubtOfPath, doubtsOfHooks, doubtsOfKeys, isHarmlessScript, OTHER_WRITER, READ_ONLY } from './harmless.js';
+import { changesByOther } from './jobs.js';
 import { type Part, unreadable } from './parts.js';
 
 /** What a variable has in the place of a namespace that the file leaves open. */

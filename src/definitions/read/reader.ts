@@ -10,7 +10,6 @@ import { type Field, parseDocuments } from '../../base/read/yaml.js';
 import { redactor } from '../../base/secrets/hide.js';
 import { decodeText, readBytes, statOf } from '../../base/text-file.js';
 import { isCompose, readFoundCompose, readNamedCompose } from './compose.js';
-import { bearsOnBroker } from './container.js';
 import { parseDefinitions } from './definitions.js';
 import { readFoundValues, readValuesFiles, VALUES } from './helm.js';
 import { namesBroker } from './images.js';
@@ -30,6 +29,7 @@ import { needsHelm, templateAt } from './rendering.js';
 import { changesBroker, setsUpBroker } from './signs.js';
 import { type Input, withoutSources } from './sources.js';
 import { readTerraform } from './terraform.js';
+import { bearsOnBroker } from './variables.js';
 
 const MAX_TOTAL_MEGABYTES = 500;
 

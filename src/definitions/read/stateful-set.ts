@@ -3,7 +3,7 @@ import { placeName } from '../../base/place.js';
 import { Field } from '../../base/read/yaml.js';
 import { isBrokerImage } from './images.js';
 import type { Part, StatedSet, TopologyResource } from './parts.js';
-import { nameOf, podOf } from './workload.js';
+import { nameOf, podOf } from './resource.js';
 
 /** What a pod that is to mount the brokers' claims must have in common with theirs. */
 const POD_KEYS = ['securityContext', 'imagePullSecrets', 'tolerations', 'nodeSelector'];

@@ -1,7 +1,9 @@
 // The shovels and federation links that are defined, and what the nodes say of each.
+
 import { isTable } from '../../../base/field-table.js';
 import { grouped } from '../../../base/grouped.js';
 import type { Link } from '../../../history/cluster-state.js';
+import { idWithKind } from '../../../rabbitmq/resources.js';
 import { isRunning } from './admit.js';
 import { type Look, type Row, rowsOf } from './collected.js';
 import { policyDefinition } from './definitions.js';
@@ -11,10 +13,6 @@ import { typeOf, type View, vhostsIn } from './queues.js';
 export const SOME_NODE = 'some node';
 
 type Defined = Pick<Link, 'kind' | 'vhost' | 'name'> & { readonly upstreams: number };
-
-function keyOf({ kind, vhost, name }: Pick<Link, 'kind' | 'vhost' | 'name'>): string {
-  return JSON.stringify([kind, vhost, name]);
-}
 
 function definedIn(look: Look | undefined, vhost: string): Defined[] {
   const parameters = rowsOf(look, 'list_parameters', vhost) ?? [];
@@ -84,13 +82,13 @@ export function linksIn(views: readonly View[], last: readonly View[]): { links:
       })),
     ),
   ];
-  const known = grouped(statuses, keyOf);
+  const known = grouped(statuses, idWithKind);
   const defined = last.flatMap(({ look }) => vhostsIn(look).flatMap((vhost) => definedIn(look, vhost)));
   // A shovel of advanced.config is no parameter.
   const fixed = (shovels ?? []).flatMap(({ vhost, name }) =>
     vhost === '' ? { kind: 'shovel' as const, vhost: '/', name, upstreams: 1 } : [],
   );
-  const all = [...new Map([...defined, ...fixed].map((each) => [keyOf(each), each]))].flatMap(
+  const all = [...new Map([...defined, ...fixed].map((each) => [idWithKind(each), each]))].flatMap(
     ([key, { upstreams, ...link }]) => {
       const links = [...grouped(known.get(key) ?? [], ({ upstream }) => upstream)].map(
         ([upstream, on]): Link => ({

@@ -5,7 +5,7 @@ import type { FieldTable } from '../../../base/field-table.js';
 import { isSecretName, secretsIn } from '../../../base/secrets/find.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
-import { keyOf as brokersKey } from '../../../definitions/model/keys.js';
+import { keyOf } from '../../../definitions/model/keys.js';
 import { merge, without } from '../../../definitions/model/policies.js';
 import { typeNamed } from '../../../definitions/model/queue.js';
 import { settingOf } from '../../../definitions/model/settings.js';
@@ -13,7 +13,7 @@ import { bindingName, parseDefinitions } from '../../../definitions/read/definit
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
-import { idOf, type Named } from '../../../rabbitmq/resources.js';
+import { idOf, idWithKind, type Named } from '../../../rabbitmq/resources.js';
 import { type Parking, parkDeadLetters } from './dead-letters.js';
 import { correctPolicies, type PolicyChanges } from './policies.js';
 import { type SortedQueue, sortQueues } from './sort.js';
@@ -39,24 +39,22 @@ type Flaw = FindingSubject & { readonly id: string; readonly reason: string };
 
 const ENTRIES: readonly string[] = ['queue', 'exchange', 'binding', 'policy'];
 
-function keyOf({ kind, vhost, name }: Pick<FindingSubject, 'kind' | 'vhost' | 'name'>): string {
-  return JSON.stringify([kind, vhost, name]);
-}
-
 /** The errors that are not waived. */
 function errorsOf({ audit }: Audited, original: Audited): Flaw[] {
-  const waived = new Set(original.audit.waived.flatMap(({ id, subjects }) => subjects.map((each) => id + keyOf(each))));
+  const waived = new Set(
+    original.audit.waived.flatMap(({ id, subjects }) => subjects.map((each) => id + idWithKind(each))),
+  );
   return audit.findings
     .filter(({ severity }) => severity === 'error')
     .flatMap(({ id, summary, subjects }) =>
       subjects.map((each) => ({ ...each, id, reason: `${id}: ${each.detail ?? summary.replace(/\.$/, '')}.` })),
     )
-    .filter((each) => !waived.has(each.id + keyOf(each)));
+    .filter((each) => !waived.has(each.id + idWithKind(each)));
 }
 
 /** By its name, or by what it holds at any depth. What the broker routes by has to stay. */
 export function isSecretIn(args: FieldTable): (key: string) => boolean {
-  const isBrokers = (key: string): boolean => brokersKey(key.replace(/^x-/, ''), NEWEST_KNOWN) !== undefined;
+  const isBrokers = (key: string): boolean => keyOf(key.replace(/^x-/, ''), NEWEST_KNOWN) !== undefined;
   return (key) => isSecretName(key) || (!isBrokers(key) && secretsIn(JSON.stringify(args[key] ?? null)).length > 0);
 }
 
@@ -96,8 +94,8 @@ function assemble(
       arrives && isIn('exchange', { vhost, name: source }) && isIn('binding', { vhost, name: bindingName(binding) })
     );
   });
-  const unreadable = new Set(broker.hits.filter(({ id }) => id === 'not-audited').map(keyOf));
-  const asWritten = definitions.policies.filter((each) => unreadable.has(keyOf({ ...each, kind: 'policy' })));
+  const unreadable = new Set(broker.hits.filter(({ id }) => id === 'not-audited').map(idWithKind));
+  const asWritten = definitions.policies.filter((each) => unreadable.has(idWithKind({ ...each, kind: 'policy' })));
   const policies = [...policyChanges.policies, ...asWritten, ...parking.policies].filter((each) =>
     isIn('policy', each),
   );
@@ -119,7 +117,7 @@ function gainedBy(sorted: readonly SortedQueue[], after: Broker): CorrectedDefin
     const { policy, operatorPolicy } = after.queues.get(idOf(queue)) ?? {};
     const settings = without(
       merge(policy?.policy?.definition, operatorPolicy?.policy?.definition),
-      (key) => brokersKey(key, after.version)?.policy?.includes('classic') ?? false,
+      (key) => keyOf(key, after.version)?.policy?.includes('classic') ?? false,
     );
     return moves && Object.keys(settings).length > 0 ? [{ vhost: queue.vhost, name: queue.name, settings }] : [];
   });
@@ -129,7 +127,7 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
   const { broker } = audited;
   const { version, nodes } = target;
   const unfit = new Map<string, LeftOut>();
-  const isIn = (kind: FindingSubject['kind'], thing: Named): boolean => !unfit.has(keyOf({ ...thing, kind }));
+  const isIn = (kind: FindingSubject['kind'], thing: Named): boolean => !unfit.has(idWithKind({ ...thing, kind }));
   const isFit = (policy: Named): boolean => isIn('policy', policy);
   const tried = new Set<string>();
   let sorted = sortQueues(audited, target);
@@ -140,7 +138,7 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
     const definitions = parseDefinitions(JSON.stringify(asDefinitions(topology)), 'the corrected definitions');
     const again = auditDefinitions({ definitions, conf, rabbitmq: version, nodes });
     const unresolved = errorsOf(again, audited);
-    const errors = unresolved.filter((each) => ENTRIES.includes(each.kind) && !unfit.has(keyOf(each)));
+    const errors = unresolved.filter((each) => ENTRIES.includes(each.kind) && !unfit.has(idWithKind(each)));
     if (errors.length === 0) {
       const refused = broker.hits.flatMap(({ id, kind, vhost, name, detail }) =>
         ['policy-refused', 'dangling-binding', 'binding-refused', 'entry-skipped'].includes(id)
@@ -166,8 +164,8 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
       };
     }
 
-    const stranded = errors.filter((each) => each.id === 'dead-letter-nowhere' && !tried.has(keyOf(each)));
-    for (const each of stranded) tried.add(keyOf(each));
+    const stranded = errors.filter((each) => each.id === 'dead-letter-nowhere' && !tried.has(idWithKind(each)));
+    for (const each of stranded) tried.add(idWithKind(each));
     const sources = stranded.flatMap(
       ({ vhost, name }) => again.broker.queues.get(idOf({ vhost: vhost ?? '', name })) ?? [],
     );
@@ -182,9 +180,9 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
       bindings: [...parking.bindings, ...more.bindings],
       policies: [...parking.policies, ...more.policies],
     };
-    for (const each of errors) if (!stranded.includes(each)) unfit.set(keyOf(each), each);
+    for (const each of errors) if (!stranded.includes(each)) unfit.set(idWithKind(each), each);
     sorted = sorted.map((each): SortedQueue => {
-      const flaw = unfit.get(keyOf({ ...each.queue, kind: 'queue' }));
+      const flaw = unfit.get(idWithKind({ ...each.queue, kind: 'queue' }));
       const reason = `Only its application can mend what the audit finds. ${flaw?.reason}`;
       return flaw ? { queue: each.queue, group: 'change', moves: false, reason, arguments: undefined } : each;
     });

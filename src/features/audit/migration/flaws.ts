@@ -1,15 +1,17 @@
 // The mistakes in a runbook that a run would not show: the lab's nodes have few settings, every feature flag, and no backlog.
+
 import type { Conf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
 import { bootProblem, settingOf } from '../../../definitions/model/settings.js';
+import { isImportSource } from '../../../rabbitmq/boot-import.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import type { Until } from '../../../scenario/ctl.js';
 import { type Admitted, vhostAt } from './admit.js';
 import type { Production } from './production.js';
 import { FILES } from './runbook.js';
-import { IMPORTS_AT_BOOT, PERMITS } from './settings.js';
+import { PERMITS } from './settings.js';
 
 const DESTROYS = /^(delete_(vhost|queue|shovel)|purge_queue|clear_parameter)$/;
 
@@ -96,7 +98,7 @@ export class Flaws {
     }
     const { cluster, policies = [] } = this.production;
     const importsMirrors =
-      [...this.conf.settings.keys()].some((key) => IMPORTS_AT_BOOT.test(key)) &&
+      [...this.conf.settings.keys()].some(isImportSource) &&
       !this.has(node, FILES.definitions) &&
       policies.some(({ definition }) => Object.keys(definition).some(isMirroring));
     if (importsMirrors && isFrom(to, '4.0'))

@@ -26,9 +26,6 @@ export interface CorrectedSettings {
   readonly withheld: readonly string[];
 }
 
-/** A node imports the file that this names at every boot. */
-export const IMPORTS_AT_BOOT = /^((management\.)?load_definitions|definitions\.(local\.path|https\.url))$/;
-
 const TRANSIENT = permitKey(BREAKING.transientQueues.feature);
 const LOCATOR = permitKey(BREAKING.masterLocator.feature);
 const OLD_ADDRESS = permitKey(BREAKING.addressV1.feature);

@@ -3,6 +3,7 @@
 import type { Audited } from '../../../definitions/audit.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
+import { isImportSource } from '../../../rabbitmq/boot-import.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
@@ -12,7 +13,7 @@ import { podOf, type Site } from './kubernetes/site.js';
 import { CHECK, movesOf, VERIFY } from './move.js';
 import { type PolicyChanges, policyCommands } from './policies.js';
 import { type Action, command, FILES, onNode, type Stage } from './runbook.js';
-import { type CorrectedSettings, IMPORTS_AT_BOOT } from './settings.js';
+import type { CorrectedSettings } from './settings.js';
 import { afterFlags, beforeFlags, beforeUpgrade, pluginChecks, reasonsToRestart } from './versions.js';
 
 const ENABLE_FLAGS = command(['rabbitmqctl', 'enable_feature_flag', 'all']);
@@ -76,7 +77,7 @@ function installation(
   };
   return {
     conf: changes.length > 0 ? [settings] : [],
-    definitions: [...conf.settings.keys()].some((key) => IMPORTS_AT_BOOT.test(key)) ? [definitions] : [],
+    definitions: [...conf.settings.keys()].some(isImportSource) ? [definitions] : [],
   };
 }
 

@@ -1,0 +1,65 @@
+// Whether a broker's data folders outlive its container.
+
+import type { BrokerNode } from './broker-node.js';
+import {
+  CHANGING,
+  type Container,
+  isWithin,
+  LAYOUTS,
+  type Maker,
+  type Mount,
+  mountOver,
+  tidyPath,
+  variableOf,
+} from './container.js';
+import { READ_ONLY } from './harmless.js';
+import { makerOf } from './images.js';
+import { noStorage, type Part, unreadable, type Volatility } from './parts.js';
+
+interface Storage {
+  readonly doubt?: Part;
+  /** Empty unless all of it is kept. */
+  readonly data: BrokerNode['data'];
+  readonly lost?: Volatility;
+}
+
+export function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Storage {
+  const { at, mayHaveOtherMounts } = container;
+  if (mayHaveOtherMounts) return { data: [] };
+  const { volumes, data } = LAYOUTS[maker];
+  const base = (maker === 'official' && variableOf(container, 'MNESIA_BASE')?.value) || data;
+  const own = variableOf(container, 'MNESIA_DIR')?.value ?? `${base}/${name}`;
+  const others = ['QUORUM_DIR', 'STREAM_DIR'].flatMap((each) => variableOf(container, each)?.value ?? []);
+  const folders = [own, ...others].map(tidyPath);
+  // Docker and containerd put a throwaway folder on each volume that the image declares, over any mount above it.
+  const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));
+  const mounts = [...container.mounts, ...declared];
+  const other = mounts.find(({ isKept, isWorthReading, doubt }) => isKept && !isWorthReading && doubt !== READ_ONLY);
+  if (isOpen && other && !mountOver(own, mounts)?.isKept) {
+    const cause =
+      'the data is lost with the container, unless what was not read moves it into this volume: if it does, waive this';
+    return { data: [], doubt: unreadable(other.at, cause) };
+  }
+  const isGuessed = !makerOf(container.image.value) && own === `${data}/${name}`;
+  if (isGuessed && other && !mountOver(own, container.mounts)) {
+    const cause = 'the lab does not know where this image keeps its data: if that is in this volume, waive this';
+    return { data: [], doubt: unreadable(other.at, cause) };
+  }
+  // A mount inside a data folder has a part of the data, such as the quorum queues.
+  const inner = container.mounts.map(({ target }) => target).filter((target) => isWithin(target, tidyPath(own)));
+  const kept: BrokerNode['data'][number][] = [];
+  for (const folder of new Set([...folders, ...inner])) {
+    const mount = mountOver(folder, mounts);
+    const image = makerOf(container.image.value) ? 'this image keeps' : 'the lab assumes to be';
+    const where = folder === folders[0] && own.startsWith(`${data}/`) ? `, which ${image} in ${data}` : '';
+    if (!mount?.isKept)
+      return {
+        data: [],
+        lost: noStorage(mount?.at ?? at, `nothing that outlives the container is mounted for its data${where}`),
+      };
+    if (folder.includes(CHANGING) && !name.includes(CHANGING))
+      return { data: [], lost: noStorage(mount.at, 'each new container gets a data folder of another name') };
+    kept.push({ folder, mount });
+  }
+  return { data: kept };
+}
