@@ -1,5 +1,6 @@
 import type { CheckerClass } from './checker.js';
 import { AlertChecker } from './checkers/alerts.js';
+import { DamageChecker } from './checkers/damage.js';
 import { DeclarationChecker } from './checkers/declarations.js';
 import { ExpectationChecker } from './checkers/expectations.js';
 import { FigureChecker } from './checkers/figures.js';
@@ -18,6 +19,7 @@ export const CHECKERS: readonly CheckerClass[] = [
   TraceChecker,
   DeclarationChecker,
   OutcomeChecker,
+  DamageChecker,
   HealthChecker,
   ProgramChecker,
   WorkloadChecker,

@@ -41,6 +41,8 @@ export type LossCause =
   | 'purged'
   | 'disk-full'
   | 'majority-lost'
+  | 'damaged-file'
+  | 'damaged-member'
   | 'split-brain'
   | 'not-crossed'
   | 'unknown';

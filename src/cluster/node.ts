@@ -43,6 +43,8 @@ export class Node {
   mayFailBoot = false;
   /** The same, for a fault that a broker may not survive. */
   mayCrash = false;
+  /** Its files were changed, and it has not served since. It may refuse to boot from them. */
+  isDamaged = false;
   /** What its broker had counted when the cluster was last emptied, which is no later run's doing. */
   countedBefore: Counters | null = null;
   /** It has got a new volume, and has not been seen with its peers since. */
@@ -155,13 +157,17 @@ export class Node {
     this.#log = undefined;
   }
 
-  async #end(call: () => Promise<void>): Promise<number | undefined> {
+  /** `call` brings the broker's exit about. Returns its exit code. */
+  async endBy(call: () => Promise<unknown>): Promise<number | undefined> {
     this.release();
     await call();
     const { exitCode } = await waitFor(() => this.machine.inspect().then((found) => found.state === 'down' && found), {
       what: `exit of ${this.name}`,
       ms: 30_000,
       every: 10,
+    }).catch((error: unknown) => {
+      this.#isExitExpected = false;
+      throw error;
     });
     this.state = 'down';
     this.isReady = false;
@@ -169,11 +175,11 @@ export class Node {
   }
 
   async kill(): Promise<string> {
-    return `exited with code ${await this.#end(() => this.machine.kill())}`;
+    return `exited with code ${await this.endBy(() => this.machine.kill())}`;
   }
 
   async stop(): Promise<string> {
-    const code = await this.#end(() => this.machine.stop(GRACE_SECONDS));
+    const code = await this.endBy(() => this.machine.stop(GRACE_SECONDS));
     if (code === KILLED)
       throw new EnvironmentError(`${this.name} did not stop within ${GRACE_SECONDS} s, and was killed`);
     if (code !== 0) throw new EnvironmentError(`${this.name} did not stop cleanly: it exited with code ${code}`);
@@ -239,6 +245,7 @@ export class Node {
     const made = await this.machine.rebuild(changes);
     this.state = 'down';
     this.wasEmptied ||= changes.volume === 'new';
+    this.isDamaged &&= changes.volume === 'keep';
     return `new ${made} as ${this.hostname}`;
   }
 

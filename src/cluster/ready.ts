@@ -76,6 +76,7 @@ export async function awaitReady(
         cluster.rabbitmq = state.rabbitmq;
         if (!node.isReady) onReady(node, state.rabbitmq);
         node.isReady = true;
+        node.isDamaged = false;
         return state;
       }),
     );

@@ -2,6 +2,7 @@ import { UsageError } from '../base/errors.js';
 import { listed } from '../base/formatting.js';
 import type { Random } from '../base/random.js';
 import { waitFor } from '../base/wait.js';
+import type { QueueName } from '../rabbitmq/data-files.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { BALANCER } from '../scenario/endpoint.js';
 import { EVERY_STATE, type NodeState } from '../scenario/faults.js';
@@ -19,9 +20,12 @@ export interface TargetScope {
   readonly signal: AbortSignal;
   /** The queues that a target calls so, as they are now. One that no node knows is undefined. */
   findQueues(key: string): Promise<readonly (QueueStatus | undefined)[]>;
+  /** What the broker calls that queue. It needs no running node if the vhost is known. */
+  nameOf(key: string): Promise<QueueName>;
+  readonly judgedQueues?: readonly QueueName[];
   /** The node that the service of that name is connected to. */
   nodeOf?(service: string): string | undefined;
-  /** Picks the follower. */
+  /** Picks the follower, and what to damage. */
   readonly choose: Random;
   /** A scenario has its own, whichever cluster it runs on. */
   readonly zones: ClusterSettings['zones'];

@@ -1,6 +1,9 @@
+import type { Random } from '../base/random.js';
 import { settleAll } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
+import type { EventData } from '../history/events.js';
+import type { QueueName } from '../rabbitmq/data-files.js';
 import type { Fault, FaultArgs } from '../scenario/faults.js';
 
 /** What shows that a fault took effect: a container's state, a rule's counters, a measured round trip. */
@@ -17,6 +20,8 @@ export interface Injection<F extends Fault = Fault> {
   /** The nodes of each target, and of all together. */
   readonly groups: readonly (readonly Node[])[];
   readonly nodes: readonly Node[];
+  /** The one that its `queue` names. */
+  readonly queue?: QueueName | undefined;
   /** Its nodes are expected to give up their boot. */
   readonly bootFails: boolean;
   /** The other uses of this fault that are in force, oldest first. The injector adds them when it calls a handler. */
@@ -38,9 +43,17 @@ export interface FaultContext {
   readonly signal: AbortSignal;
 }
 
+/** What a fault has while it is done. */
+export interface InjectionContext extends FaultContext {
+  readonly choose: Random;
+  /** Those that the run will judge. */
+  readonly judgedQueues: readonly QueueName[];
+  record(event: EventData): void;
+}
+
 /** Does one fault. Each method returns once its effect is seen, and throws if it is not. */
 export interface FaultHandler<F extends Fault = Fault> {
-  inject(injection: Injection<F>, context: FaultContext): Promise<Proof>;
+  inject(injection: Injection<F>, context: InjectionContext): Promise<Proof>;
   /** It is read from the node, so that any process can tell. With `only`, it tells of that use alone where it can. */
   isActive?(node: Node, context: FaultContext, only?: Injection<F>): Promise<boolean>;
   /** Undoes every use of the fault on this node, or `only` one, which leaves the node as its `others` ask. */
@@ -48,7 +61,7 @@ export interface FaultHandler<F extends Fault = Fault> {
 }
 
 /** What the injector lends to a fault that is made of several. */
-export interface Conductor extends FaultContext {
+export interface Conductor extends InjectionContext {
   /** Does `work` between a recorded beginning and effect. */
   act(fault: Fault, injection: Pick<Injection, 'step' | 'nodes'>, work: () => Promise<Proof>): Promise<void>;
   apply(injection: Injection): Promise<unknown>;

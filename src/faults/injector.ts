@@ -21,7 +21,15 @@ import {
   stoppedAfter,
 } from '../history/lasting.js';
 import { GIVEN_AT_CREATION } from '../runtime/runtime.js';
-import { FAULT_NAMES, FAULTS, type Fault, type FaultArgs, type FaultSpec, targetsOf } from '../scenario/faults.js';
+import {
+  FAULT_NAMES,
+  FAULTS,
+  type Fault,
+  type FaultArgs,
+  type FaultSpec,
+  queueOf,
+  targetsOf,
+} from '../scenario/faults.js';
 import { type Conductor, type FaultHandler, type Injection, onAll, type Proof, type Use } from './handler.js';
 import { HANDLERS } from './handlers.js';
 
@@ -85,6 +93,9 @@ export class Injector {
     this.#conductor = {
       cluster,
       signal,
+      choose: scope.choose,
+      judgedQueues: scope.judgedQueues ?? [],
+      record: (event) => options.record?.(event),
       act: (fault, injection, work) => this.act(fault, injection, work),
       apply: (injection) => this.#apply(injection, async () => {}),
       hold: options.hold ?? ((ms) => hold(ms, signal).then(() => true)),
@@ -114,11 +125,13 @@ export class Injector {
     if (!this.options.isScenario) await this.#cluster.refresh();
     const groups: Node[][] = [];
     for (const { target } of targetsOf(fault, args)) groups.push(await resolve(this.scope, target, FAULTS[fault].hits));
+    const named = queueOf(fault, args);
     return {
       fault,
       args,
       step,
       bootFails,
+      queue: named && (await this.scope.nameOf(named.key)),
       groups,
       nodes: [...new Set(groups.flat())],
       id: randomBytes(4).toString('hex'),
@@ -370,7 +383,13 @@ export class Injector {
   async #awaitBoot({ nodes, bootFails }: Pick<Injection, 'nodes' | 'bootFails'>): Promise<boolean> {
     const booted = ({ name }: Node): void => this.options.record?.({ type: 'booted', node: name });
     if (bootFails) await watchBoots(this.#cluster, nodes, this.scope.signal, booted);
-    return this.awaitWhole();
+    const booting = this.#cluster.running;
+    return this.awaitWhole().catch((error: unknown) => {
+      // A broker may refuse damaged files. The steps go on without it, and the check of the cluster's health names it.
+      const dead = booting.filter(({ crash }) => crash !== undefined);
+      if (!this.options.isScenario || dead.length === 0 || dead.some(({ isDamaged }) => !isDamaged)) throw error;
+      return this.#awaitBoot({ nodes, bootFails: false });
+    });
   }
 
   /** Nodes wait for each other at boot. So if too few have been started, only a later repair can wait for them. */

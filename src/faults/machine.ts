@@ -33,7 +33,7 @@ async function withConnectionsGone(node: Node, death: Promise<Proof>): Promise<P
   return proof;
 }
 
-async function boot(node: Node, { cluster, signal }: FaultContext): Promise<Proof> {
+export async function boot(node: Node, { cluster, signal }: FaultContext): Promise<Proof> {
   await removeRules(node, ({ fault }) => FAULTS[fault].undoneBy === 'start');
   return cluster.boot(node, signal);
 }

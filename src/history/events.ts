@@ -1,3 +1,4 @@
+import type { FileKind, QueueName } from '../rabbitmq/data-files.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
@@ -121,6 +122,19 @@ export interface Deaths {
   readonly counts: Readonly<Record<string, number>>;
 }
 
+/** What was done to one file, or to the folder of a `member`. The path is within the node's data folder. */
+export interface Damage {
+  readonly file: FileKind | 'member';
+  readonly how: 'flip' | 'truncate' | 'delete';
+  readonly path: string;
+  /** In the broker's names. It is left out for what several queues share. */
+  readonly queue?: QueueName;
+  readonly size: number;
+  /** Null if it is gone. */
+  readonly sizeAfter: number | null;
+  readonly flips?: readonly { readonly offset: number; readonly before: number; readonly after: number }[];
+}
+
 /** `ack` finished the message. `duplicate` was acked and not applied, because its id had been seen. */
 export type Reply = 'ack' | 'duplicate' | 'requeue' | 'reject' | 'never';
 
@@ -157,13 +171,14 @@ export type EventData =
   /** `step` is null for the repairs of the ending. A repair with `of` undoes only the fault of that step. */
   | { type: 'begin'; step: number | null; fault: Fault; nodes: string[]; of?: number }
   | { type: 'effect'; step: number | null; fault: Fault; nodes: string[]; of?: number; proof: string }
+  | ({ type: 'damaged'; step: number | null; node: string } & Damage)
   | { type: 'ready'; node: string; rabbitmq?: string }
   /** A node whose boot was expected to fail takes connections. */
   | { type: 'booted'; node: string }
   /** The broker's answer to a step that expected to be refused. */
   | { type: 'refusal'; step: number; error: string }
   /**
-   * `foreseen` if its disk was full or its boot was expected to fail, so that the exit is a result and not an accident. Such a
+   * `foreseen` if its disk was full, it booted from damaged files or its boot was expected to fail, so that the exit is a result and not an accident. Such a
    * boot has its last `output` too.
    */
   | { type: 'crashed'; node: string; reason: string; foreseen?: boolean; output?: string }

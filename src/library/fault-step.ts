@@ -32,6 +32,20 @@ export interface WrittenArgs {
   addNode: OneOrMore;
   loseMachine: Target;
   powerCut: Target;
+  outOfMemory: Target;
+  killProcess: {
+    node: Target;
+    process: 'member' | 'wal' | 'segmentWriter' | 'streamCoordinator' | 'metadataStore';
+    queue?: string | undefined;
+  };
+  corrupt: {
+    node: Target;
+    file: 'wal' | 'segment' | 'snapshot' | 'metadata' | 'streamSegment' | 'classicQueue' | 'messageStore';
+    how?: 'flip' | 'truncate' | 'delete';
+    queue?: string | undefined;
+    bytes?: number | undefined;
+  };
+  wipeMember: { node: Target; queue?: string | undefined };
   evict: Target;
   deletePod: { node: Target; volume?: 'keep' | 'new' };
   rollout: Target;

@@ -9,6 +9,7 @@ import type { Health } from '../cluster/probes.js';
 import { awaitReady } from '../cluster/ready.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { leavesNoTrace } from '../scenario/ctl.js';
+import { FAULTS } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
 import { type Day, endOfTool, eventsOf } from '../store/day.js';
 import { incompatibilityOf } from './compatibility.js';
@@ -35,6 +36,11 @@ const BAD_USAGE = 64;
 
 /** Emptying a cluster does not undo a plugin, a limit, a feature flag or an `eval`, and a verdict could rest on it. */
 export function requireNoLastingTool(day: Day): void {
+  const damage = eventsOf(day, 'effect').find(({ fault }) => FAULTS[fault].isPermanent && !FAULTS[fault].leaves);
+  if (damage)
+    throw new UsageError(
+      `${damage.fault} may have changed ${day[0].cluster} for good, so it is no longer the cluster that "up" made: use a new one`,
+    );
   const lasting = eventsOf(day, 'ctl').find(
     (each) => !leavesNoTrace(each.run) && endOfTool(day, each)?.exitCode !== BAD_USAGE,
   );

@@ -207,8 +207,8 @@ export class Run {
       blind: (error) => this.#broken.abort(error),
       late: (ms) => this.#history?.record({ type: 'lag', ms }),
       crash: (node, reason, output) => {
-        const { mayCrash = false, mayFailBoot = false } = this.#known.cluster?.node(node) ?? {};
-        const foreseen = mayCrash || mayFailBoot;
+        const { mayCrash = false, mayFailBoot = false, isDamaged = false } = this.#known.cluster?.node(node) ?? {};
+        const foreseen = mayCrash || mayFailBoot || isDamaged;
         this.#history?.record({ type: 'crashed', node, reason, foreseen, ...(mayFailBoot && { output }) });
         // Whatever the steps were waiting for, it no longer means what the scenario meant.
         if (this.#history && !foreseen) this.#broken.abort(new EnvironmentError(`${node} is down`));

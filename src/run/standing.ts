@@ -5,6 +5,7 @@ import { AbortError } from '../base/wait.js';
 import type { Cluster } from '../cluster/cluster.js';
 import { pollQueues, type QueueStatus } from '../cluster/queues.js';
 import { Injector, type InjectorOptions } from '../faults/injector.js';
+import type { QueueName } from '../rabbitmq/data-files.js';
 
 /** With no `vhost`, the name must be in "/" or in only one other. */
 export function queueNamed<Queue extends Pick<QueueStatus, 'vhost' | 'name'>>(
@@ -36,9 +37,13 @@ export function injectorFor(
     const isUnanswered = silent.length > 0 && silent.length === cluster.running.length;
     return [isUnanswered ? undefined : queueNamed(queues, name, vhost)];
   };
+  const nameOf = async (name: string): Promise<QueueName> => {
+    const [found] = vhost === undefined && cluster.running.length > 0 ? await findQueues(name) : [];
+    return { vhost: found?.vhost ?? vhost ?? '/', name };
+  };
   const choose = (lowest: number, highest: number): number => randomInt(lowest, highest + 1);
   return new Injector(
-    { cluster, signal, findQueues, choose, zones: cluster.plan.settings.zones, namedNodes: new Map() },
+    { cluster, signal, findQueues, nameOf, choose, zones: cluster.plan.settings.zones, namedNodes: new Map() },
     { ...options, isScenario: false },
   );
 }

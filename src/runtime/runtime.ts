@@ -178,6 +178,10 @@ export interface Machine {
   /** Replaces a broker that is down or destroyed, and leaves the new one down. Returns what the runtime calls it. */
   rebuild(changes: Changes): Promise<string>;
   limitCpu(percentOfCore: number | undefined): Promise<void>;
+  /** Of memory and swap together. */
+  limitMemory(bytes: number | undefined): Promise<void>;
+  /** Runs a command that has the volume of a broker that is down at `DATA_FOLDER`. It throws if the broker is not down. */
+  runOnVolume(command: readonly string[]): Promise<Exited>;
   saveVolume(file: string): Promise<void>;
   /** Unpacks a saved volume into the new one of a broker that is down. */
   loadVolume(file: string): Promise<void>;

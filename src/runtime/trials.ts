@@ -23,6 +23,9 @@ export function flawInShare(listing: string): string | undefined {
   return isRight ? undefined : `a rule for ${percent} % of ${packets} packets saw ${matched} and dropped ${dropped}`;
 }
 
+/** Prints how many processes the kernel has killed for want of memory, in any container. */
+export const COUNT_MEMORY_KILLS = "sed -n 's/^oom_kill //p' /proc/vmstat";
+
 export const NETWORK_TRIALS = {
   nftables: {
     what: "nftables in the engine's kernel",

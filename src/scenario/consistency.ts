@@ -1,6 +1,6 @@
 import { figure, unknownName } from '../base/formatting.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
-import { FAULTS, targetsOf } from './faults.js';
+import { FAULTS, queueOf, targetsOf } from './faults.js';
 import type { ExpectedFinding } from './health.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
@@ -283,6 +283,8 @@ function checkAddition(refs: References, path: Path, added: readonly string[]): 
 function checkFault(refs: References, path: Path, step: FaultStep): NameKind | undefined {
   for (const each of targetsOf(step.verb, step.args)) refs.target([...path, ...each.path], each.target);
   checkLinks(refs, path, step);
+  const queue = queueOf(step.verb, step.args);
+  if (queue && refs.queue([...path, 'queue'], queue.key, queue.types)) refs.singleQueue([...path, 'queue'], queue.key);
   if (step.verb === 'addNode') checkAddition(refs, path, step.args);
   if (step.verb === 'dropConnections') refs.balancer(path);
   if (step.verb === 'recreate' && step.args.hostname !== undefined && refs.nodes.length > 1) {

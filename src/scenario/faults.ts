@@ -1,6 +1,8 @@
 // What each fault is. The scenario language, the judge, the reports and the injector all read this table, so a new
 // fault is one entry here and one handler in handlers.ts.
 import { z } from 'zod';
+import { DATA_FILES, FILE_KINDS } from '../rabbitmq/data-files.js';
+import type { QueueType } from '../rabbitmq/queue-type.js';
 import { configSchema } from './cluster.js';
 import { milliseconds } from './duration.js';
 import { duration, mapping, name, names, type Target, target, version, wholeNumber } from './values.js';
@@ -15,6 +17,7 @@ export const CAPABILITIES = [
   'nftables',
   'randomMatch',
   'cpuQuota',
+  'memoryLimit',
   'pods',
   'hostname',
   'growth',
@@ -79,6 +82,33 @@ const groups = z.preprocess(
 const hostname = z
   .string()
   .regex(/^[a-z][a-z0-9-]{0,30}[a-z0-9]$/, 'expected a host name of lower-case letters, digits and hyphens');
+
+const corruption = mapping({
+  node: target,
+  file: z.enum(FILE_KINDS),
+  how: z.enum(['flip', 'truncate', 'delete']).default('flip'),
+  queue: name.optional(),
+  bytes: wholeNumber(1, 16).optional(),
+})
+  .refine(({ file, queue }) => queue === undefined || !DATA_FILES[file].isShared, {
+    error: 'all queues share this file: leave out "queue"',
+    path: ['queue'],
+  })
+  .refine(({ how, bytes }) => bytes === undefined || how === 'flip', {
+    error: 'only "how: flip" takes a number of bytes',
+    path: ['bytes'],
+  });
+
+const processKill = mapping({
+  node: target,
+  process: z.enum(['member', 'wal', 'segmentWriter', 'streamCoordinator', 'metadataStore']),
+  queue: name.optional(),
+}).refine(({ process, queue }) => (process === 'member') === (queue !== undefined), {
+  error: 'the process "member" needs a "queue", and no other takes one',
+  path: ['process'],
+});
+
+const ON_FILES = { ...HARM, hits: ['down'], peers: 'unaware', isPermanent: true } as const;
 
 const TABLE = {
   kill: { ...DEATH, past: 'killed', peers: 'told' },
@@ -149,6 +179,27 @@ const TABLE = {
   addNode: { ...REPAIR, args: names, past: 'added', hits: [], leaves: 'running', needs: ['growth'], isPermanent: true },
   loseMachine: { ...DEATH, past: 'lost', peers: 'detect', needs: ['nftables'] },
   powerCut: { ...DEATH, past: 'cut off from power', peers: 'detect', needs: ['disks', 'nftables'], pauses: true },
+  outOfMemory: {
+    ...DEATH,
+    past: 'killed for want of memory',
+    hits: ['running'],
+    peers: 'told',
+    needs: ['memoryLimit'],
+  },
+  killProcess: {
+    ...HARM,
+    args: processKill,
+    past: 'hit by the death of a process',
+    hits: ['running'],
+    peers: 'told',
+    isPermanent: true,
+  },
+  corrupt: { ...ON_FILES, args: corruption, past: 'left with a damaged file' },
+  wipeMember: {
+    ...ON_FILES,
+    args: mapping({ node: target, queue: name.optional() }),
+    past: "cleared of a member's files",
+  },
 
   evict: { ...REBOOT, args: target, past: 'evicted', hits: ['running'], needs: ['pods'] },
   deletePod: {
@@ -271,6 +322,15 @@ export const FAULT_ARGS = Object.fromEntries(FAULT_NAMES.map((fault) => [fault, 
 
 export function isFault(verb: string): verb is Fault {
   return Object.hasOwn(TABLE, verb);
+}
+
+/** The queue that a step names beside its targets, and the types that it may have. */
+export function queueOf(fault: Fault, args: unknown): { key: string; types: readonly QueueType[] } | undefined {
+  const { queue: key, file } = (args ?? {}) as Partial<FaultArgs<'corrupt'>>;
+  if (key === undefined) return undefined;
+  const holds = file && DATA_FILES[file].holds;
+  if (holds) return { key, types: [holds] };
+  return { key, types: fault === 'wipeMember' ? ['quorum', 'stream'] : ['quorum', 'stream', 'classic'] };
 }
 
 /** A step's targets, each with the path to it within the step. */

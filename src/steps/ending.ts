@@ -98,14 +98,14 @@ async function repair(context: StepContext): Promise<void> {
   await awaitSurvivors(context);
 }
 
-/** A node whose last boot was expected to fail gets one more, and the drain goes on without it if that fails too. */
+/** A node whose last boot could be expected to fail gets one more, and the drain goes on without it if that fails too. */
 async function awaitSurvivors(context: StepContext): Promise<void> {
   const { running } = context.cluster;
   if (running.length === 0) throw new Error('no node is left running');
   if (running.every(({ isReady }) => isReady)) return;
   await context.injector.recovery.await().catch((error: unknown) => {
     const dead = running.filter(({ crash }) => crash !== undefined);
-    if (dead.length === 0 || dead.some(({ mayFailBoot }) => !mayFailBoot)) throw error;
+    if (dead.length === 0 || dead.some(({ mayFailBoot, isDamaged }) => !mayFailBoot && !isDamaged)) throw error;
     return awaitSurvivors(context);
   });
   for (const node of context.cluster.running) node.mayFailBoot = false;

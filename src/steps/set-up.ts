@@ -2,6 +2,7 @@ import { seeded } from '../base/random.js';
 import { ServiceChecker } from '../check/checkers/services.js';
 import type { QueueStatus } from '../cluster/queues.js';
 import { Injector } from '../faults/injector.js';
+import type { QueueName } from '../rabbitmq/data-files.js';
 import { AlertWatch } from './alert-watch.js';
 import type { StepContext } from './context.js';
 import { recordCounters } from './counters.js';
@@ -24,7 +25,19 @@ export function stepContextFor({ seed, ...given }: Given & { seed: number }): St
   };
   const nodeOf = (name: string): string | undefined => judge.checker(ServiceChecker).named(name)?.connections.node;
   const { zones } = given.scenario.cluster;
-  const scope = { ...given, findQueues, nodeOf, zones, choose: seeded(seed, 0), namedNodes: new Map() };
+  const named = ({ vhost, name }: QueueName): QueueName => ({ vhost, name });
+  const nameOf = async (key: string): Promise<QueueName> => named(labels.queue(key));
+  const judgedQueues = labels.queues.map(named);
+  const scope = {
+    ...given,
+    findQueues,
+    nameOf,
+    judgedQueues,
+    nodeOf,
+    zones,
+    choose: seeded(seed, 0),
+    namedNodes: new Map(),
+  };
   const injector = new Injector(scope, {
     isScenario: true,
     record: (event) => history.record(event),

@@ -8,7 +8,7 @@ import type { Asked, Stopped } from '../history/lasting.js';
 import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Named } from '../rabbitmq/resources.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
-import { type Fault, isFault, type NodeState, targetsOf } from '../scenario/faults.js';
+import { type Fault, isFault, type NodeState, queueOf, targetsOf } from '../scenario/faults.js';
 
 export const DAY_FORMAT = 1;
 const FILE = 'day.jsonl';
@@ -99,8 +99,9 @@ export function latestQueues(day: readonly DayEvent[]): Map<string, SeenQueue> {
 
 /** The queues whose leader or follower the fault is aimed at. */
 export function queuesNamedBy(fault: Fault, args: unknown): string[] {
-  return targetsOf(fault, args).flatMap(({ target }) => {
+  const inTargets = targetsOf(fault, args).flatMap(({ target }) => {
     if ('leader' in target) return target.leader;
     return 'follower' in target ? target.follower : [];
   });
+  return inTargets.concat(queueOf(fault, args)?.key ?? []);
 }

@@ -1,7 +1,8 @@
-import { counted, figure } from '../../base/formatting.js';
+import { counted, figure, listed } from '../../base/formatting.js';
 import type { Event } from '../../history/events.js';
 import { total } from '../accounts.js';
 import type { Checker, CompletedRun, Judgement } from '../checker.js';
+import { damageTo, describeDamage } from '../damage.js';
 import { failureId } from '../failures.js';
 import { checkId } from '../id.js';
 import { OwnErrors } from '../own-errors.js';
@@ -41,9 +42,11 @@ function judgeUnexpected(record: RunRecord): Check[] {
   const [first] = examples;
   if (first) {
     const count = logs.reduce((sum, { unexpected }) => sum + unexpected.count, 0);
+    const damage = damageTo(record, first.queue).filter(({ t }) => t < first.t);
     const detail =
       `${counted(count, 'unexpected delivery', 'unexpected deliveries')}. ` +
-      `The first was ${JSON.stringify(first.id)} from ${first.queue}: ${first.why}.`;
+      `The first was ${JSON.stringify(first.id)} from ${first.queue}: ${first.why}.` +
+      (damage.length > 0 ? ` Before that, ${listed(damage.slice(-3).map(describeDamage))}.` : '');
     return [{ id: 'unexpected', ...fail(detail, { first: examples.slice(0, 10) }) }];
   }
   const deliveries = queues.reduce((sum, { tally }) => sum + tally.delivered, 0);

@@ -16,6 +16,7 @@ export class LossEvidence {
   readonly crashes: { readonly node: string; readonly t: number }[] = [];
   /** The nodes that logged a write which failed for want of space. */
   readonly outOfSpace = new Set<string>();
+  readonly damage: EventOf<'damaged'>[] = [];
   readonly mirrored = new Set<string>();
   /** The queues that keep a dead letter until the next queue has confirmed it. */
   readonly atLeastOnce = new Set<string>();
@@ -38,6 +39,9 @@ export class LossEvidence {
     switch (event.type) {
       case 'crashed':
         this.crashes.push(event);
+        break;
+      case 'damaged':
+        this.damage.push(event);
         break;
       case 'outOfSpace':
         this.outOfSpace.add(event.node);

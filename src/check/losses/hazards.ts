@@ -3,6 +3,7 @@
 import { listed } from '../../base/formatting.js';
 import { FAULTS, type Fault } from '../../scenario/faults.js';
 import type { Queue } from '../../scenario/labels.js';
+import { holdersOf } from '../damage.js';
 import type { RunRecord } from '../record.js';
 import type { FaultRecord } from '../result.js';
 import { happened, nameOf } from '../timeline.js';
@@ -51,7 +52,6 @@ export function takesData({ steps }: RunRecord, { fault, step }: FaultRecord): b
 
 export class Hazards {
   readonly #queue: Queue;
-  /** A classic queue's home, or the members that a replicated one was declared with. */
   readonly #holders: readonly string[];
   readonly #isMirrored: boolean;
 
@@ -60,14 +60,15 @@ export class Hazards {
     label: string,
   ) {
     this.#queue = record.labels.queue(label);
-    const { leader = this.#queue.node, members = [leader] } = record.queue(label).declared ?? {};
     this.#isMirrored = record.lossEvidence.mirrored.has(label);
-    this.#holders = this.#queue.type === 'classic' ? [leader] : members;
+    this.#holders = holdersOf(record, label);
   }
 
   /** The earliest first. */
   get all(): LossHazard[] {
-    const classic = this.#isMirrored ? this.#splits() : [...this.#restarts(), ...this.#fullDisks()];
+    const classic = this.#isMirrored
+      ? this.#splits()
+      : [...this.#restarts(), ...this.#killedProcesses(), ...this.#fullDisks()];
     const onDisks = this.#isMirrored ? [] : [...this.#lostVolumes(), ...this.#powerCuts()];
     return [...this.#orders(), ...(this.#queue.type === 'classic' ? classic : []), ...onDisks].sort(
       (a, b) => a.to - b.to,
@@ -159,6 +160,19 @@ export class Hazards {
           }
         : upTo(trigger, 'queue-gone', `went with the queue, which is not durable, when ${trigger.what}`),
     );
+  }
+
+  /** A classic queue that is started again reads back only what it would after a boot. */
+  #killedProcesses(): LossHazard[] {
+    return this.#faults('killProcess').flatMap((fault) => {
+      const written = this.record.steps[(fault.step ?? 0) - 1];
+      if (written?.verb !== 'killProcess' || written.args.queue !== this.#queue.key) return [];
+      const why = `not persistent in a durable queue, and so forgotten when step ${fault.step} killed the queue's process`;
+      return {
+        ...upTo(triggerOf(fault), 'not-persistent', why),
+        ...(this.#queue.durable && { takesOnly: 'transient' }),
+      };
+    });
   }
 
   #lostVolumes(): LossHazard[] {

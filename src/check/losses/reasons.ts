@@ -3,6 +3,7 @@
 import { timeSpan } from '../../base/formatting.js';
 import type { FederationLink, ShovelLink } from '../../scenario/sites.js';
 import { AUTO_ACKED, type QueueCopy, UNROUTED } from '../copy.js';
+import { damageReasons } from '../damage.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
@@ -28,6 +29,7 @@ export class Reasons {
   readonly crossings: Crossings;
   readonly #deletions = new Map<string, Removal | undefined>();
   readonly #hazards = new Map<string, Pick<Hazards, 'all' | 'outages'>>();
+  readonly #damage = new Map<string, ReturnType<typeof damageReasons>>();
   /** By the beginning of a change: the first and the last message that was sent during it and came. */
   readonly #arrivals = new Map<QueueCopy, Map<number, readonly [number, number]>>();
   readonly #next = new Map<PublishLog, Map<string, readonly string[]>>();
@@ -41,10 +43,18 @@ export class Reasons {
     const reasons: Reason[] = [];
     for (const each of this.#all(copy, trail)) {
       if (!each || each.quota?.most === 0) continue;
-      if (!each.quota) return [...reasons.filter(({ isWeak }) => !isWeak || each.cause === 'unknown'), each];
+      if (!each.quota)
+        return [...reasons.filter(({ isWeak }) => !isWeak || each.cause === 'unknown'), this.#orDamage(each, copy)];
       reasons.push(each);
     }
-    return [...reasons, this.#unknown(copy, trail)];
+    return [...reasons, this.#orDamage(this.#unknown(copy, trail), copy)];
+  }
+
+  /** Nothing shows which messages a damaged file held, so it explains only what nothing else does. */
+  #orDamage(found: Reason, { inQueue: { queue }, publishLog, seq, isRepeat }: LostCopy): Reason {
+    if (found.cause !== 'unknown' || isRepeat) return found;
+    if (!this.#damage.has(queue)) this.#damage.set(queue, damageReasons(this.record, queue));
+    return this.#damage.get(queue)?.find(({ to }) => publishLog.sentAt(seq) <= to) ?? found;
   }
 
   /** What is known of the copy itself comes first, and then what is known of its queue. */

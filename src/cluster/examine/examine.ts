@@ -33,6 +33,8 @@ function conditionOf(node: Node, report: NodeReport | null | undefined, error: u
   // A scenario that expects a boot to fail has its own check for that.
   if (node.state === 'down' && node.crash !== undefined && node.mayFailBoot)
     return { ...known, state: 'gone', reason: 'does not boot' };
+  if (node.state === 'down' && node.crash !== undefined && node.isDamaged)
+    return { ...known, state: 'down', reason: 'does not boot from its damaged files' };
   if (node.state === 'paused') return { ...known, state: 'down', reason: 'is paused', halt: 'paused' };
   if (node.state !== 'running') return { ...known, state: 'down', reason: `is ${node.state}` };
   if (report === null) return { ...known, state: 'down', reason: 'does not run RabbitMQ', halt: 'stopped' };

@@ -5,13 +5,13 @@ import { waitFor } from '../../base/wait.js';
 import type { Capability } from '../../scenario/faults.js';
 import { unlisted } from '../runtime.js';
 import { marksFor } from '../standing.js';
-import { flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
+import { COUNT_MEMORY_KILLS, flawOf, NETWORK_TRIALS, type Trial } from '../trials.js';
 import { DockerError, dockerCall, type Engine } from './engine.js';
 import { execInContainer, runScript } from './exec.js';
 
 /** Lends `work` a container of the host image that has no network, and removes it. */
-async function inThrowaway<T>(
-  { docker }: Engine,
+export async function inThrowaway<T>(
+  { docker }: Pick<Engine, 'docker'>,
   image: string,
   grants: Docker.HostConfig,
   work: (container: Docker.Container) => Promise<T>,
@@ -41,6 +41,15 @@ const TRIALS: Readonly<Partial<Record<Capability, Trial & { readonly grants: Doc
     // An engine whose kernel has no such limit drops it with a warning.
     script: 'cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_quota_us 2>/dev/null; true',
     flawIn: (output) => (output.startsWith('50000') ? undefined : 'the engine did not apply one'),
+  },
+  memoryLimit: {
+    what: "a limit on a container's memory and swap",
+    grants: { Memory: 32 * 2 ** 20, MemorySwap: 32 * 2 ** 20 },
+    script: `perl -e '$held = "x" x shift' ${64 * 2 ** 20}; echo $? $(${COUNT_MEMORY_KILLS})`,
+    flawIn: (output) =>
+      /^137 [1-9]/.test(output)
+        ? undefined
+        : 'the kernel did not kill a process that went over one, or did not count it',
   },
   disks: {
     what: 'loop devices and a container with CAP_SYS_ADMIN',

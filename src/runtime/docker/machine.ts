@@ -12,6 +12,8 @@ import {
   type Machine,
   type MachineState,
 } from '../runtime.js';
+import { CLUSTER } from '../standing.js';
+import { inThrowaway } from './capabilities.js';
 import type { LoopDisk } from './disk.js';
 import { dockerCall, unlessMissing } from './engine.js';
 import { execInContainer, runScript } from './exec.js';
@@ -21,6 +23,8 @@ import { Shells } from './shells.js';
 /** The variables that are the lab's and not the image's. */
 export const OWN_VARIABLE = /^(QUORUM_LAB_\w+|RABBITMQ_(FEATURE_FLAGS|SCHEDULER_BIND_TYPE))=/;
 const COPY_MS = 600_000;
+/** The engine cannot take a limit on memory back, so it gets one that no machine reaches. */
+const ENDLESS_BYTES = 2 ** 50;
 const CPU_PERIOD_MICROSECONDS = 100_000;
 
 export interface DockerMachineParts extends Pick<Machine, 'name' | 'hostname' | 'ports'> {
@@ -122,6 +126,22 @@ export class DockerMachine implements Machine {
   async limitCpu(percent: number | undefined): Promise<void> {
     const CpuQuota = percent === undefined ? -1 : (CPU_PERIOD_MICROSECONDS * percent) / 100;
     await dockerCall(`limit ${this.name}'s CPU`, this.#broker.update({ CpuPeriod: CPU_PERIOD_MICROSECONDS, CpuQuota }));
+  }
+
+  async limitMemory(bytes: number | undefined): Promise<void> {
+    const limits = { Memory: bytes ?? ENDLESS_BYTES, MemorySwap: bytes ?? -1 };
+    await dockerCall(`limit ${this.name}'s memory`, this.#broker.update(limits));
+  }
+
+  async runOnVolume(command: readonly string[]): Promise<Exited> {
+    if ((await this.inspect()).state !== 'down') throw new EnvironmentError(`${this.name} is not down`);
+    const { Labels } = await dockerCall(`inspect ${this.volume}`, this.#docker.getVolume(this.volume).inspect());
+    if (Labels?.[CLUSTER] !== this.parts.project)
+      throw new EnvironmentError(`the lab did not make the volume ${this.volume}, and leaves it alone`);
+    const { Image } = await dockerCall(`inspect ${this.name}'s host`, this.#host.inspect());
+    return inThrowaway(this.parts, Image, { Binds: [`${this.volume}:${DATA_FOLDER}`] }, (container) =>
+      execInContainer(container, command, { ms: COPY_MS }),
+    );
   }
 
   async #removeBroker(): Promise<void> {

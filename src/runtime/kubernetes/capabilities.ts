@@ -19,6 +19,7 @@ const ALWAYS: readonly Capability[] = ['pods'];
 const WHY_NOT: Readonly<Partial<Record<Capability, string>>> = {
   disks: 'it needs a disk that the lab can break, and on Kubernetes that would take a privileged pod',
   cpuQuota: "it needs to change a running broker's CPU limit, which the lab does not do to a pod",
+  memoryLimit: "it needs to change a running broker's memory limit, which the lab does not do to a pod",
   growth: 'it adds a node, and the lab does not scale a StatefulSet',
   hostname: "it needs another host name, and a StatefulSet's pod keeps its own",
 };

@@ -194,6 +194,15 @@ export class PodMachine implements Machine {
     throw new EnvironmentError("the lab does not change a pod's limits");
   }
 
+  async limitMemory(): Promise<void> {
+    throw new EnvironmentError("the lab does not change a pod's limits");
+  }
+
+  async runOnVolume(command: readonly string[]): Promise<Exited> {
+    await this.#control('open the volume of', '[ "$state" = down ]');
+    return this.exec(command, { ms: COPY_MS });
+  }
+
   async #copy(doing: string, script: string, input: Readable, output: Writable): Promise<void> {
     const streams = { input, output };
     const { exitCode, stderr } = await execStreaming(this.#broker, ['sh', '-c', script], streams, { ms: COPY_MS });

@@ -26,6 +26,12 @@ test.each([
   ['[expect: { cluster: split }]', '{ metadataStore: khepri }', 'only Mnesia reports a split'],
   ['[heal: n1]', '{}', 'unknown fault that lasts "n1"'],
   ['[{ restart: n1, as: once }, heal: once]', '{}', 'unknown fault that lasts "once"'],
+  ['[corrupt: { node: n1, file: wal, queue: q }]', '{}', 'all queues share this file'],
+  ['[corrupt: { node: n1, file: segment, queue: r }]', '{}', 'unknown queue "r"'],
+  ['[corrupt: { node: n1, file: streamSegment, queue: q }]', '{}', 'this needs a stream queue'],
+  ['[corrupt: { node: n1, file: wal, how: delete, bytes: 2 }]', '{}', 'only "how: flip" takes'],
+  ['[killProcess: { node: n1, process: member }]', '{}', 'needs a "queue"'],
+  ['[killProcess: { node: n1, process: wal, queue: q }]', '{}', 'no other takes one'],
   ['[blip: n1]', '{ nodes: 1 }', 'a single node has no peers'],
 ])('%s on %s is refused', (steps, cluster, cause) => {
   expect(() => parsed(steps, cluster)).toThrow(cause);

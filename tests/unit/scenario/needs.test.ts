@@ -8,6 +8,7 @@ test.each([
   [['delay'], ['delay']],
   [['fillDisk', 'stallDisk'], ['disks']],
   [['powerCut'], ['disks', 'nftables']],
+  [['outOfMemory'], ['memoryLimit']],
   [['starveCpu'], ['cpuQuota']],
 ])('each of %j takes %j of the runtime', (verbs, needs) => {
   for (const verb of verbs) expect(needsOf({ steps: [{ [verb]: 'n1' }] })).toEqual(needs);

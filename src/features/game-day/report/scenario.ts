@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { standInsOf } from '../../../base/secrets/conceal.js';
 import { asScenario, type ChosenQueue } from '../../../definitions/topology/scenario.js';
 import { ends, type Lasting, lastingAfter, stoppedAfter } from '../../../history/lasting.js';
-import { FAULTS, targetsOf } from '../../../scenario/faults.js';
+import { FAULTS, queueOf, targetsOf } from '../../../scenario/faults.js';
 import { name as validName } from '../../../scenario/values.js';
 import { scenarioText } from '../../../scenario/write.js';
 import { type Day, type DayEventOf, endOfTool, eventsOf, queuesNamedBy, type SeenQueue } from '../../../store/day.js';
@@ -118,6 +118,15 @@ function nameOf({ fault, step }: Pick<Lasting, 'fault' | 'step'>): string {
   return `${fault}-${step}`;
 }
 
+function labelOf(
+  name: string | undefined,
+  asked: DayEventOf<'fault'>,
+  queues: ReadonlyMap<string, SeenQueue>,
+): string | undefined {
+  const alike = [...queues].filter(([, queue]) => queue.name === name);
+  return (alike.find(([, { vhost }]) => vhost === (asked.vhost ?? '/')) ?? (asked.vhost ? [] : alike[0]))?.[0];
+}
+
 /**
  * Another run has other leaders. So a fault keeps its role as its target only if it was alone: beside another one, it
  * could hit a node that is down already.
@@ -129,21 +138,26 @@ function roleOf(
 ): unknown {
   if (asked?.groups.length !== 1 || asked.step === null || FAULTS[asked.fault].isPermanent) return undefined;
   const isAlone = before.length === 0 && (after.length === 0 || !next || (!next.asked && next.after.length === 0));
-  const [name] = queuesNamedBy(asked.fault, asked.args);
-  const alike = [...queues].filter(([, queue]) => queue.name === name);
-  const [label] =
-    alike.find(([, { vhost }]) => vhost === (asked.vhost ?? '/')) ?? (asked.vhost ? [] : (alike[0] ?? []));
+  const label = labelOf(queuesNamedBy(asked.fault, asked.args)[0], asked, queues);
   const [role = ''] = Object.keys(targetsOf(asked.fault, asked.args)[0]?.target ?? {});
   return isAlone && label !== undefined ? { [role]: label } : undefined;
 }
 
-function faultStep({ fault, args, groups, step }: DayEventOf<'fault'>, rounds: number, role: unknown): Step {
+function faultStep(
+  asked: DayEventOf<'fault'>,
+  rounds: number,
+  role: unknown,
+  queues: ReadonlyMap<string, SeenQueue>,
+): Step {
+  const { fault, args, groups, step } = asked;
   let written = structuredClone(args) as Record<string | number, unknown>;
   for (const [index, { path }] of targetsOf(fault, args).entries()) {
     const target = role ?? groups[index];
     if (path[0] === undefined) written = target as typeof written;
     else written[path[0]] = target;
   }
+  const queue = queueOf(fault, args)?.key;
+  if (queue !== undefined) written.queue = labelOf(queue, asked, queues) ?? queue;
   // A flap may have been interrupted.
   if ('times' in written) written.times = rounds;
   return { [fault]: written, ...(FAULTS[fault].undoneBy && step !== null && { as: nameOf({ fault, step }) }) };
@@ -204,7 +218,12 @@ export function scenarioOfDay(day: Day): string | undefined {
     }
     if (!done.asked) return repairStep(done);
     // A command names nodes, so the faults must hit the same ones again.
-    return faultStep(done.asked, done.rounds, hasCommands ? undefined : roleOf(done, faults[index + 1], queues));
+    return faultStep(
+      done.asked,
+      done.rounds,
+      hasCommands ? undefined : roleOf(done, faults[index + 1], queues),
+      queues,
+    );
   };
   for (const [index, action] of actions.entries()) {
     const { before, after, pauseMs, stopped } = action;

@@ -14,6 +14,7 @@ import { startStopped } from '../../../run/tool.js';
 import type { SetUp } from '../../../runtime/set-up.js';
 import type { ClusterSettings } from '../../../scenario/cluster.js';
 import { inconsistencies } from '../../../scenario/consistency.js';
+import { queueOf } from '../../../scenario/faults.js';
 import { stepSchema } from '../../../scenario/steps.js';
 import { queueSchema } from '../../../scenario/topology.js';
 import { type Day, eventsOf, isDayFolder, merged, queuesNamedBy } from '../../../store/day.js';
@@ -25,7 +26,9 @@ type Asked = Pick<FaultRequest, 'fault' | 'args'> & { readonly vhost?: string | 
 
 /** Refuses what `validate` would refuse in a scenario for this cluster. */
 function requireSound(cluster: ClusterSettings, { fault, args }: Asked): void {
-  const queues = Object.fromEntries(queuesNamedBy(fault, args).map((name) => [name, queueSchema.parse({})]));
+  const own = queueOf(fault, args);
+  const typeOf = (name: string): object => (name === own?.key ? { type: own.types[0] } : {});
+  const queues = Object.fromEntries(queuesNamedBy(fault, args).map((name) => [name, queueSchema.parse(typeOf(name))]));
   const problems = inconsistencies({ name: fault, cluster, queues, steps: [stepSchema.parse({ [fault]: args })] });
   const [problem] = problems.filter(({ path }) => path[0] === 'steps');
   if (problem) throw new UsageError(problem.message);

@@ -38,7 +38,16 @@ test.each([
 });
 
 test('every fault can be written as its usage says', () => {
-  const values = { to: '4.2.5', by: '1ms', down: '1s', up: '1s', times: '2', percent: '5' };
+  const values = {
+    to: '4.2.5',
+    by: '1ms',
+    down: '1s',
+    up: '1s',
+    times: '2',
+    percent: '5',
+    file: 'wal',
+    process: 'wal',
+  };
   for (const fault of FAULT_NAMES) {
     const [targets, ...needed] = usageOf(fault).replace(/ \[.*/, '').split(' --');
     const words = targets.split(' ').slice(1);

@@ -1,0 +1,22 @@
+import type { Checker, Judgement } from '../checker.js';
+import { damageTo, wasDrainedFrom } from '../damage.js';
+import { notJudgedFor } from '../not-judged.js';
+import type { RunRecord } from '../record.js';
+
+/** A pass says nothing of a damaged copy that nobody has read. */
+export class DamageChecker implements Checker {
+  constructor(private readonly record: RunRecord) {}
+
+  finish(): Judgement {
+    const { record } = this;
+    const unread = record.labels.queues.flatMap(({ label }) =>
+      [...new Map(damageTo(record, label).map(({ node, file }) => [node, file]))]
+        .filter(([node, latest]) => latest !== 'member' && !wasDrainedFrom(record, label, node))
+        .map(([node]) => `${label} on ${node}`),
+    );
+    return {
+      checks: [],
+      notJudged: notJudgedFor('The damaged copy of', unread, 'the final drain did not read from that node'),
+    };
+  }
+}
