@@ -31,8 +31,8 @@ export const ALL_FILES = 'All the files';
 
 const UNLESS_JOINED = 'put that right, or waive this if the nodes do form one cluster';
 
-const NOT_STARTED =
-  'A pass does not show that the containers start: the modes and contents of mounted files, free ports, images and most values of settings are not checked. Nor does it show that Kubernetes or Compose accepts the files: "kubectl apply --dry-run=server" or "docker compose config" checks that.';
+const MEANING_OF_PASS =
+  'A pass means that each field that describes the broker was read or is known to be harmless, and that no finding fails it. It does not show that the files apply, that the image can be pulled, that the containers start, or what other software does to them. "kubectl apply --dry-run=server" or "docker compose config" checks the first.';
 
 export interface Question extends Given {
   readonly waivers?: readonly Waiver[] | undefined;
@@ -224,7 +224,7 @@ function auditOnOneVersion(asked: Question): Audited {
     notJudged,
     notes: [
       ...notesOn(question, broker, facts),
-      ...(deployment && verdict === 'pass' ? [NOT_STARTED] : []),
+      ...(deployment && verdict === 'pass' ? [MEANING_OF_PASS] : []),
       ...(imported ? disagreements(asked, imported, broker) : []),
     ],
     ...judged,
@@ -254,13 +254,13 @@ function* notesOn(question: Question, { version, queues, nodes }: Broker, facts:
   yield* notes;
   if (exportedFrom !== undefined && seriesNameOf(exportedFrom) !== seriesNameOf(version))
     yield `The file was exported from ${exportedFrom}, and is judged on ${version}. --rabbitmq chooses another version.`;
-  if (isAssumed('rabbitmq') && exportedFrom === undefined)
+  if (versionFact(question).from === 'assumed' && exportedFrom === undefined)
     yield `The files do not give the version, so ${version} is assumed. --rabbitmq chooses another.`;
   for (const each of [version, question.upgradeTo ?? OLDEST_KNOWN]) {
     if (!isFrom(each, OLDEST_KNOWN) || !isFrom(NEWEST_KNOWN, seriesNameOf(each)))
       yield `The audit knows the rules of ${OLDEST_KNOWN} to ${NEWEST_KNOWN}, and judges ${each} by the nearest.`;
   }
-  if (isAssumed('nodes'))
+  if (nodesFact(question, question.conf ?? NO_CONF).from === 'assumed')
     yield `The files do not give the size of the cluster, so ${nodes} nodes are assumed. --nodes chooses another.`;
   const habits = { clustering: 'form one cluster', storage: 'keep their data', hostname: 'keep their host names' };
   const assumed = Object.entries(habits).flatMap(([fact, words]) => (isAssumed(fact) ? words : []));

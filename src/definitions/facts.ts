@@ -23,6 +23,7 @@ export interface Given extends Partial<ClusterFiles> {
   readonly live?: LiveCluster | undefined;
 }
 
+const NOT_SHOWN = 'not shown';
 const USUAL_NODES = 3;
 const LAST_OF_3 = '3.13.7';
 
@@ -60,7 +61,7 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
     const at = keeps?.[what];
     const loss = [volatile, renamed].find((each) => each?.loses === what);
     // A reader that looked, and found it neither kept nor lost, has a doubt about it.
-    const open = keeps && deployedAt && { value: 'not shown', at: deployedAt };
+    const open = keeps && deployedAt && { value: NOT_SHOWN, at: deployedAt };
     const stated = loss ? { value: 'not kept', at: loss.at } : at ? { value: 'kept', at } : open;
     return factOf(what, undefined, stated, 'kept');
   };
@@ -68,7 +69,7 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
     const value = counted(alike.length, 'queue');
     return factOf('queues', undefined, alike[0]?.at && { value, at: alike[0].at }, value);
   });
-  return [
+  const facts = [
     versionFact(given),
     nodesFact(given, conf),
     factOf(
@@ -81,4 +82,10 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
     kept('hostname'),
     ...(queues.length > 0 ? queues : [factOf('queues', undefined, undefined, 'none')]),
   ];
+  // What a tool has yet to render may say anything, so no default stands for it.
+  const { unreadable = [] } = given.reading ?? {};
+  const at = unreadable.find(({ needsRendering }) => needsRendering)?.at;
+  return facts.map((each) =>
+    at && each.from === 'assumed' ? { fact: each.fact, value: NOT_SHOWN, from: 'file', at } : each,
+  );
 }

@@ -21,9 +21,19 @@ import { hasManagement, makerOf, readImage } from './images.js';
 import { CAUSES, type Part, partsWith, type ReadContext, type Stated, settingsIn, unreadable } from './parts.js';
 import { bearsOnBroker, mayMoveNode } from './variables.js';
 
-/** A mount there replaces a program of the image, or what gives the host its name and finds its peers. */
-export const IMAGES_OWN =
-  /docker-entrypoint|^\/opt(\/bitnami)?(\/rabbitmq)?$|^\/opt(\/bitnami)?\/(scripts|erlang|rabbitmq\/(s?bin|escript))|^(\/usr(\/local)?)?\/s?bin\/(rabbit|erl|(ba)?sh$|hostname$)|^\/etc\/(hosts|hostname|resolv\.conf)$|\/(\.erlang|\.?(erl_)?inetrc)$/;
+/** Where the images have the broker, Erlang and their scripts. */
+const PROGRAM_FOLDERS = /^\/(opt\/(rabbitmq|erlang|openssl|bitnami)|plugins)(\/|$)/;
+/** The places in those that are for settings, secrets, data, logs or one more plugin. Bitnami's chart fills `plugins` itself. */
+const SPARE_PLACES =
+  /^\/opt\/bitnami\/rabbitmq\/(etc|var|\.rabbitmq|plugins|secrets|certs)(\/|$)|\/plugins\/[^/]+$|\/community-plugins(\/|$)/;
+/** The system's programs, and what gives the host its name and finds its peers. */
+const SYSTEMS_OWN =
+  /docker-entrypoint|^\/(opt|etc|usr(\/local)?)?$|^(\/usr(\/local)?)?\/s?bin($|\/(rabbit|erl|(ba)?sh$|hostname$))|^\/etc\/(hosts|hostname|resolv\.conf|nsswitch\.conf)$|\/(\.erlang|\.?(erl_)?inetrc)$/;
+
+/** Whether a mount there may replace something of the image that the node runs on. */
+export function coversImage(target: string): boolean {
+  return SYSTEMS_OWN.test(target) || (PROGRAM_FOLDERS.test(target) && !SPARE_PLACES.test(target));
+}
 
 /** From this version on, an import of definitions drops UTF-8's byte-order mark. */
 const DROPS_MARK = '4.2.5';
@@ -69,13 +79,14 @@ export function importedPaths(settings: Conf['settings']): Stated<string>[] {
 }
 
 /** The images have no certificate but the public authorities'. */
-function doubtsOfCertificates(settings: Conf['settings'], mounts: readonly Mount[]): Part[] {
+function doubtsOfCertificates(settings: Conf['settings'], { mounts, operatorsFiles = [] }: Container): Part[] {
   const cause =
     'nothing is mounted at this path, and the broker does not serve TLS or start without the file: mount it';
   return [...settings].flatMap(([key, { value, file, line }]) => {
     const isOwn =
       /(^ssl_options|\.ssl)\.(cacert|cert|key)file$/.test(key) && !/\$\(|^\/etc\/ssl\/certs\/ca-cert/.test(value);
-    return isOwn && !mountOver(tidyPath(value), mounts) ? unreadable({ file, line }, cause) : [];
+    const path = tidyPath(value);
+    return isOwn && !mountOver(path, mounts) && !operatorsFiles.includes(path) ? unreadable({ file, line }, cause) : [];
   });
 }
 
@@ -93,6 +104,20 @@ function doubtsOfUnused(
     const isAmong = folders.some((folder) => path !== folder && isWithin(path, folder));
     const isUsed = /\.(pem|crt|key)$/.test(path) || named.some((each) => isWithin(each, path) || isWithin(path, each));
     return isAmong && !isUsed ? unreadable(at, CAUSES.unused) : [];
+  });
+}
+
+/** A mount at the path of a file, which the broker reads or another mount gives, must be a file too. */
+function doubtsOfFolders(
+  contents: ReadonlyMap<Mount, readonly MountedFile[]>,
+  isRead: (path: string) => boolean,
+): Part[] {
+  const cause =
+    'a folder is mounted where a file belongs: mount the file alone, in Kubernetes with a "subPath" that is one of its keys';
+  const given = new Set([...contents.values()].flat().map(({ path }) => path));
+  return [...contents].flatMap(([{ target, at }, files]) => {
+    const isFile = files.some(({ path, isCopy }) => path === target || isCopy);
+    return !isFile && (isRead(target) || given.has(target)) ? unreadable(at, cause) : [];
   });
 }
 
@@ -119,6 +144,7 @@ export function readFiles(container: Container, maker: Maker, made: readonly Par
   const left = new Set(container.mounts);
   const parts: Part[] = [];
   const unread: Mount[] = [];
+  const contents = new Map<Mount, readonly MountedFile[]>();
   const take = (wanted: readonly string[], isAlso: (mount: Mount) => unknown): (MountedFile & { at: Place })[] =>
     [...left].flatMap((mount) => {
       const isThere = wanted.some(
@@ -127,6 +153,7 @@ export function readFiles(container: Container, maker: Maker, made: readonly Par
       if (!isThere && !isAlso(mount)) return [];
       left.delete(mount);
       const files = mount.files();
+      if ('length' in files) contents.set(mount, files);
       // Bitnami's data volume is often mounted above its settings too, and starts with none.
       if (!('length' in files) && !isWithin(LAYOUTS[maker].data, mount.target)) {
         parts.push(files);
@@ -182,19 +209,18 @@ export function readFiles(container: Container, maker: Maker, made: readonly Par
     if (isImported) parts.push(...doubtsOfEncoding(source, version !== undefined && isFrom(version, DROPS_MARK)));
   }
   // Another image may have the file in it, and a mount that was not read has its own doubt.
-  const isWhole = container.isOperators || (makerOf(container.image.value) && !container.mayHaveOtherMounts);
+  const isWhole =
+    container.operatorsFiles !== undefined || (makerOf(container.image.value) && !container.mayHaveOtherMounts);
   for (const { value: path, at } of isWhole ? imports : []) {
     if (unread.some(({ target }) => isWithin(path, target) || isWithin(target, path))) continue;
     if (![...files, ...imported].some((file) => file.isCopy || isWithin(file.path, path)))
       parts.push(unreadable(at, CAUSES.unmounted));
-    else if (path.endsWith('.json') && [...files, ...imported].some((file) => posix.dirname(file.path) === path))
-      parts.push(
-        unreadable(
-          at,
-          'a folder is mounted where this names a file: mount the file alone, in Kubernetes with "subPath"',
-        ),
-      );
   }
+  const { more: _, ...single } = paths;
+  const filePaths = [...Object.values(single).flat(), ...wanted.filter((path) => path.endsWith('.json'))];
+  parts.push(
+    ...doubtsOfFolders(contents, (path) => filePaths.includes(path) || (isMore(path) && path.endsWith('.conf'))),
+  );
   if (isWhole) {
     const unused = [...others, ...[...left].map(({ target: path, at }) => ({ path, at }))];
     const ofUnused = doubtsOfUnused(unused, container, [...LAYOUTS[maker].settings, ...paths.more], settings);
@@ -203,7 +229,7 @@ export function readFiles(container: Container, maker: Maker, made: readonly Par
       ({ path, at }) => defining.has(path) && !wanted.some((each) => isWithin(path, each)) && !doubted.includes(at),
     );
     parts.push(
-      ...(container.isOperators ? [] : doubtsOfCertificates(settings, container.mounts)),
+      ...doubtsOfCertificates(settings, container),
       ...ofUnused,
       ...unimported.map(({ at }) => unreadable(at, CAUSES.unimported)),
       ...doubtsOfManagement(container, paths.plugins, [...made, ...parts]),

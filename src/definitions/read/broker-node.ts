@@ -1,10 +1,10 @@
 // The node that a container starts: its version, its name, its peers and what it keeps.
 import type { Conf } from '../../base/conf.js';
-import { IMAGES_OWN, readFiles } from './broker-files.js';
+import { coversImage, readFiles } from './broker-files.js';
 import { CHANGING, type Container, isWithin, type Maker, type Mount, variableOf } from './container.js';
 import { type Cookie, cookieOf, doubtsOfCookie } from './cookie.js';
+import { unknownSettings } from './fields/settings.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
-import { doubtsOfSettings } from './harmless.js';
 import { doubtsOfPlugins, makerOf, readImage } from './images.js';
 import { SERVER } from './jobs.js';
 import {
@@ -39,6 +39,8 @@ export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' 
   readonly lookup: Readonly<Record<'service' | 'addressType' | 'suffix', string | undefined>>;
   /** Each folder that it keeps data in, with the mount that keeps it. */
   readonly data: readonly { readonly folder: string; readonly mount: Mount }[];
+  /** The host in its name, if a variable gives another than the container's own. The node starts only if that resolves. */
+  readonly otherHost: Stated<string> | undefined;
   /** Why its peers may not reach it by its name. */
   readonly doubtOfName: string | undefined;
 }
@@ -81,13 +83,19 @@ function doubtOfLength(names: readonly string[], isLong: boolean): string | unde
     : 'the name of a node has a dot, and nothing sets RABBITMQ_USE_LONGNAME';
 }
 
+function otherHostOf({ value, at }: Stated<string>, { hostname }: Container): Stated<string> | undefined {
+  const host = value.split('@')[1] ?? '';
+  const own = ['localhost', '127.0.0.1', CHANGING, hostname.value, hostname.value?.split('.')[0]];
+  return own.some((each) => each?.toLowerCase() === host.toLowerCase()) ? undefined : { value: host, at };
+}
+
 export function readBroker(container: Container, context: ReadContext): BrokerNode {
   const { image, command, mounts, variables } = container;
   const isLikeBitnami = image.value.includes('bitnami') || mounts.some(({ target }) => isWithin(target, '/bitnami'));
   const maker = makerOf(image.value) ?? (isLikeBitnami ? 'bitnami' : 'official');
   const { rabbitmq, parts: ofImage } = readImage(image);
   const made = [...readVariables(container, maker)];
-  const script = mounts.find(({ target }) => IMAGES_OWN.test(target));
+  const script = mounts.find(({ target }) => coversImage(target));
   const scripts = [...(command && !SERVER.test(command.value) ? [command] : []), ...(script ? [script] : [])];
   const files = readFiles(container, maker, made, context);
   const parts = [...ofImage, ...made, ...files, ...scripts.map(({ at }) => unreadable(at, CAUSES.script))];
@@ -129,7 +137,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const doubts = [
     ...(ofFolder ? [ofFolder] : []),
     ...data.flatMap(({ mount: { at, doubt } }) => (doubt ? unreadable(at, doubt) : [])),
-    ...doubtsOfSettings(settings),
+    ...unknownSettings(settings, 'storage'),
   ];
   const isNamed = name === undefined || /^[\w-]+@[\w.:-]+$/.test(name.value.replaceAll(CHANGING, '-'));
   if (name && !isNamed && !name.value.includes('{{'))
@@ -161,6 +169,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   if (cookie.from === 'variable') parts.push(...doubtsOfCookie(cookie.value?.replaceAll(CHANGING, ''), container.at));
   const ofLength = name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong);
   return {
+    otherHost: name && isNamed ? otherHostOf(name, container) : undefined,
     parts,
     rabbitmq,
     settings,

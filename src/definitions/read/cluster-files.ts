@@ -10,11 +10,12 @@ import { idOf } from '../../rabbitmq/resources.js';
 import { bootImportOf, nodesIn } from '../model/settings.js';
 import { type SortedCluster, sortIntoClusters } from './apart.js';
 import { type Definitions, exportVersions, joinDefinitions } from './definitions.js';
-import { ALONE, doubtsOfFormation, MAY_STAY_APART, MAYBE_JOINED } from './formation.js';
-import { doubtsOfSettings } from './harmless.js';
+import { doubtsOfLimits, unknownSettings } from './fields/settings.js';
+import { ALONE, doubtsOfDiscovery, MAY_STAY_APART, MAYBE_JOINED } from './formation.js';
 import { wordsIn } from './nearness.js';
 import {
   CAUSES,
+  type Part,
   type Plugin,
   partsWith,
   type StatedDeployment,
@@ -103,6 +104,16 @@ function withOpenClustering(deployment: StatedDeployment, unread: readonly Unrea
   return isOpen ? { ...deployment, clustering: { ...clustering, value: MAYBE_JOINED } } : deployment;
 }
 
+/** With no deployment, the audit says that it assumes the nodes to join and to keep their data. */
+function doubtsOfSettings({ settings }: Conf, { queues, exchanges }: Definitions, isDeployed: boolean): Part[] {
+  const vhosts = new Set([...queues, ...exchanges].map(({ vhost }) => vhost)).size;
+  return [
+    ...unknownSettings(settings, 'queues'),
+    ...doubtsOfLimits(settings, { queues: queues.length, exchanges: exchanges.length, vhosts }),
+    ...(isDeployed ? [...unknownSettings(settings, 'storage', 'joining'), ...doubtsOfDiscovery(settings)] : []),
+  ];
+}
+
 function joined({ name, files, parts }: SortedCluster, unused: readonly string[]): ClusterFiles {
   const [deployment] = partsWith(parts, 'deployment').map((part) => part.deployment);
   const enabled = partsWith(parts, 'plugins');
@@ -113,8 +124,7 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
     ...partsWith(parts, 'defaults').map((part) => part.defaults),
     ...partsWith(parts, 'conf').map((part) => part.conf),
   ]);
-  const ofSettings =
-    deployment && conf ? [...doubtsOfSettings(conf.settings), ...doubtsOfFormation(conf.settings)] : [];
+  const ofSettings = conf ? doubtsOfSettings(conf, definitions, deployment !== undefined) : [];
   const unreadable = partsWith([...parts, ...ofSettings], 'unreadable').map((part) => part.unreadable);
   const peers = conf && nodesIn(conf);
   if ([ALONE, MAYBE_JOINED].includes(deployment?.clustering?.value ?? '') && peers && peers.value > 1) {

@@ -1,11 +1,14 @@
 // A RabbitmqCluster, as the brokers that the cluster operator makes of it.
-import { type Conf, parseConf } from '../../base/conf.js';
+import type { Conf } from '../../base/conf.js';
 import { Field } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
-import { IMAGES_OWN, readFiles } from './broker-files.js';
+import { coversImage, readFiles } from './broker-files.js';
+import { readConf } from './conf.js';
 import { type Container, tidyPath } from './container.js';
+import { unknownFieldsOf } from './fields/kubernetes.js';
+import { unknownSettings } from './fields/settings.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
-import { doubtsOfHooks, doubtsOfKeys, doubtsOfSettings } from './harmless.js';
+import { doubtsOfHooks } from './harmless.js';
 import { doubtsOfPlugins, makerOf, readImage } from './images.js';
 import { peerPortsOf } from './network-policies.js';
 import {
@@ -29,7 +32,7 @@ import {
 } from './pod-surroundings.js';
 import { nameOf } from './resource.js';
 import type { Stores } from './stores.js';
-import { BEARING_VARIABLE, bearsOnBroker, doubtsOfVariable, SETTING_ARGUMENT } from './variables.js';
+import { BEARING_VARIABLE, bearsOnBroker, doubtsOfVariable, movesPort, SETTING_ARGUMENT } from './variables.js';
 
 const OPERATORS_PLUGINS = ['rabbitmq_peer_discovery_k8s', 'rabbitmq_prometheus', 'rabbitmq_management'];
 const OPERATORS_VOLUMES = [
@@ -47,17 +50,11 @@ const OPERATORS_VARIABLE =
   /^(K8S_(SERVICE_NAME|HOSTNAME_SUFFIX|ADDRESS_TYPE)|MY_POD_NAME(SPACE)?|RABBITMQ_(NODENAME|ERLANG_COOKIE))$/;
 const NAMING_VARIABLE = /NODENAME$|^(MY_POD_NAME(SPACE)?|K8S_SERVICE_NAME)$/;
 const OPERATORS_PATH = /^\/etc\/rabbitmq(\/(conf\.d|rabbitmq|advanced)|$)|^\/(var\/lib\/rabbitmq|operator)(\/|$)/;
-/** The keys that are read, or that bear on none of the audit's facts, by their path in the spec. */
-const KNOWN_KEYS = Object.entries({
-  '': `replicas image imagePullSecrets service persistence resources affinity tolerations rabbitmq tls override secretBackend
-    skipPostDeploySteps autoEnableAllFeatureFlags terminationGracePeriodSeconds delayStartSeconds`,
-  persistence: 'storage storageClassName emptyDir',
-  rabbitmq: 'additionalPlugins additionalConfig advancedConfig envConfig',
-  override: 'statefulSet service',
-  'override statefulSet': 'metadata spec',
-});
 const OVERRIDDEN =
   'the lab does not read what this override does to the settings or the data: if it keeps both, waive this';
+
+const MOVED_PORT =
+  "the operator's probe and Services keep to the usual ports, and this moves one: remove it, or waive this";
 
 const listsOf = (containers: readonly Field[], key: string): Field[] =>
   containers.flatMap((each) => each.get(key).items());
@@ -65,6 +62,7 @@ const pathOf = (mount: Field): string => tidyPath(mount.get('mountPath').text() 
 
 function doubtsOfOverriding(variable: Field): Part[] {
   const name = variable.get('name').text() ?? '';
+  if (movesPort(name, variable.get('value').text())) return [unreadable(variable.at, MOVED_PORT)];
   if (!BEARING_VARIABLE.test(name) && !OPERATORS_VARIABLE.test(name)) return doubtsOfVariable(name, variable.at);
   if (!name.endsWith('_ARGS')) return [unreadable(variable.at, OVERRIDDEN)];
   const isHarmless = variable.has('value') && !SETTING_ARGUMENT.test(String(variable.get('value').value));
@@ -83,7 +81,7 @@ function doubtsOfOverride(spec: Field, brokers: readonly Field[], stores: Stores
   const data = claims.items().filter((each) => nameOf(each).name === 'persistence');
   const replaced = [
     ...listsOf(brokers, 'volumeMounts').filter(
-      (each) => OPERATORS_PATH.test(pathOf(each)) || IMAGES_OWN.test(pathOf(each)),
+      (each) => OPERATORS_PATH.test(pathOf(each)) || coversImage(pathOf(each)),
     ),
     ...brokers
       .flatMap((each) => ['command', 'args', 'envFrom'].map((key) => each.get(key)))
@@ -98,7 +96,7 @@ function doubtsOfOverride(spec: Field, brokers: readonly Field[], stores: Stores
     ...brokers.flatMap(doubtsOfHooks),
     ...doubtsOfWriters(others, OPERATORS_VOLUMES),
     ...doubtsOfClaims(data, stores.storage),
-    ...doubtsOfPod({ kind: 'RabbitmqCluster', spec, pod, brokers, others }),
+    ...doubtsOfPod({ kind: 'RabbitmqCluster', pod, brokers, others }),
   ];
 }
 
@@ -106,6 +104,16 @@ function doubtsOfOverride(spec: Field, brokers: readonly Field[], stores: Stores
 function doubtsOfNeeds({ settings }: Conf, brokers: readonly Field[]): Part[] {
   const variables = listsOf(brokers, 'env').map((each) => each.get('name').text());
   return doubtsOfSubstitutions(settings, (name) => OPERATORS_VARIABLE.test(name) || variables.includes(name));
+}
+
+/** The files that the operator mounts from the Secrets under `tls`, or has Vault write. */
+function certificatesOf(spec: Field): string[] {
+  const isVaults = spec.get('secretBackend', 'vault', 'tls', 'pkiIssuerPath').isSet;
+  const hasOwn = isVaults || spec.get('tls', 'secretName').isSet;
+  const hasAuthority = isVaults || (hasOwn && spec.get('tls', 'caSecretName').isSet);
+  return [...(hasOwn ? ['tls.crt', 'tls.key'] : []), ...(hasAuthority ? ['ca.crt'] : [])].map(
+    (name) => `/etc/rabbitmq-tls/${name}`,
+  );
 }
 
 /** What an override mounts is read as a StatefulSet's mounts are. `made` is what the operator gives the broker. */
@@ -130,7 +138,11 @@ function readMounts(
   const image = Field.layered([resource.get('spec'), ...brokers]).get('image');
   const container: Container = {
     ...{ at, variables: new Map(), environment: new Map(), command: undefined, hostname: { value: undefined, at } },
-    ...{ mayHaveOtherVariables: false, mayHaveOtherMounts: false, isOperators: true },
+    ...{
+      mayHaveOtherVariables: false,
+      mayHaveOtherMounts: false,
+      operatorsFiles: certificatesOf(resource.get('spec')),
+    },
     image: { value: image.text() ?? '', at: image.at },
     mounts: brokers.flatMap((each) => pod.mounts(each)),
   };
@@ -166,21 +178,22 @@ export function* readCluster(resource: Field, stores: Stores, context: ReadConte
   const storage = spec.get('persistence', 'storage');
   const volatile = Number.parseFloat(storage.text() ?? '') === 0 ? noStorage(storage.at, '"storage" is 0') : undefined;
   const rabbitmq = spec.get('rabbitmq');
-  const { text, file, at: pinned } = rabbitmq.get('additionalConfig').embedded();
-  const conf = parseConf(text, file, pinned);
+  const { conf, doubts: ofConf } = readConf(rabbitmq.get('additionalConfig').embedded());
   const apart = doubtOfJoining(resource, conf, !(version && isFrom(version.value, '4.1')), stores);
   const environment = rabbitmq.get('envConfig');
   const isOpen = bearsOnBroker(environment.text() ?? '');
   const ofClaim = doubtsOfClaim(spec.get('persistence'), stores.storage);
   const ofOverride = doubtsOfOverride(override, broker, stores);
-  const isDataOpen = isOpen || [...ofClaim, ...ofOverride, ...doubtsOfSettings(conf.settings)].length > 0;
+  const ofFields = unknownFieldsOf(resource);
+  const isDataOpen =
+    isOpen || [...ofClaim, ...ofOverride, ...ofFields, ...unknownSettings(conf.settings, 'storage')].length > 0;
   const isNameOpen =
     isOpen ||
     broker.some((each) => each.has('command', 'args', 'envFrom')) ||
     listsOf(broker, 'env').some((each) => NAMING_VARIABLE.test(each.get('name').text() ?? ''));
   yield {
     deployment: {
-      ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile },
+      ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile, peerPorts: peerPortsOf(conf.settings) },
       nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
       clustering: { value: 'by the operator', at },
       doubtOfJoining: apart === undefined ? undefined : { value: apart, at },
@@ -208,8 +221,7 @@ export function* readCluster(resource: Field, stores: Stores, context: ReadConte
   const advanced = rabbitmq.get('advancedConfig');
   if (advanced.isSet) yield unreadable(advanced.at, CAUSES.erlang);
   if (isOpen) yield unreadable(environment.at, CAUSES.environment);
-  for (const [path, keys] of KNOWN_KEYS)
-    yield* doubtsOfKeys(spec.get(...path.split(' ').filter(Boolean)), keys.split(/\s+/));
+  yield* [...ofFields, ...ofConf];
   yield* ofClaim;
   const set = spec.get('override', 'statefulSet', 'spec');
   yield* doubtsOfTemplates(set.get('volumeClaimTemplates').items(), nodes);

@@ -1,10 +1,13 @@
 // One service of a Compose project, by Compose's rules for laying files over each other. No variable is filled in.
+
 import { basename, dirname, isAbsolute, join, posix, relative, resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import type { Place } from '../../base/place.js';
 import { Field } from '../../base/read/yaml.js';
 import { CHANGING, type Container, isWithin, type Mount, tidyPath } from './container.js';
-import { doubtOfPath, doubtsOfCommand, doubtsOfKeys, READ_ONLY } from './harmless.js';
+import { DEFINED, PROJECT, SERVICE } from './fields/compose.js';
+import { unknownFields } from './fields/shape.js';
+import { doubtOfPath, doubtsOfCommand, READ_ONLY } from './harmless.js';
 import { CAUSES, type Part, type ReadContext, type Stated, unreadable } from './parts.js';
 import { needsCompose } from './rendering.js';
 import { BEARING_VARIABLE } from './variables.js';
@@ -16,19 +19,6 @@ const UNKNOWN = '\u0001';
 /** Stands for the target of a mount that tools read in different ways. */
 const DRIVE = `${UNKNOWN}drive`;
 const BROKERS_FILE = /\.(conf|config|json)$|^enabled_plugins$|^definitions(\.d)?$/;
-/** The keys of a service that are read, and those that bear on none of the audit's facts. */
-const KNOWN_KEYS =
-  `image build extends command entrypoint environment env_file volumes volumes_from tmpfs configs secrets
-  hostname domainname uts container_name networks network_mode links external_links extra_hosts dns dns_search dns_opt
-  scale deploy profiles healthcheck post_start pre_stop
-  ports expose restart depends_on labels label_file annotations logging user group_add working_dir init tty stdin_open
-  attach platform pull_policy privileged read_only cap_add cap_drop security_opt sysctls ulimits stop_signal
-  stop_grace_period mem_limit mem_reservation mem_swappiness memswap_limit shm_size oom_kill_disable oom_score_adj
-  pids_limit cpus cpuset cpu_count cpu_percent cpu_shares cpu_period cpu_quota blkio_config cgroup cgroup_parent
-  mac_address userns_mode ipc pid runtime isolation storage_opt`.split(/\s+/);
-
-/** Compose reads only these under "deploy". The others are for Swarm, which can move a container away from its volume. */
-const DEPLOY_KEYS = ['mode', 'replicas', 'resources', 'restart_policy', 'labels'];
 
 /** `$$` is a dollar sign, and any other `$` before a name begins a variable. */
 function marked(text: string): string {
@@ -106,9 +96,16 @@ export class ComposeService {
     return !other && file?.has('name') === true && isNamed && isLong;
   }
 
+  #unrendered(at: Place, why: string): Part {
+    return needsCompose(
+      at,
+      why,
+      this.project.map((file) => file.at.file),
+    );
+  }
+
   leaveOpen(at: Place, why: string): undefined {
-    const files = this.project.map((file) => file.at.file);
-    this.open.push(needsCompose(at, why, files));
+    this.open.push(this.#unrendered(at, why));
   }
 
   /** Undefined if it has a variable. */
@@ -125,7 +122,7 @@ export class ComposeService {
   #bound(field: Field, source: string, target: string, context: ReadContext): Mount {
     const { at } = field;
     const files: Mount['files'] = () => {
-      if (source.includes(UNKNOWN)) return this.leaveOpen(at, VARIABLE) ?? [];
+      if (source.includes(UNKNOWN)) return this.#unrendered(at, VARIABLE);
       const path = this.#pathOf(source);
       const texts = path === undefined ? undefined : context.mounted(path);
       if (path && texts)
@@ -209,10 +206,14 @@ export class ComposeService {
     const hooks = ['post_start', 'pre_stop'].flatMap((key) => this.all(key).flatMap(listIn));
     const commands = [...hooks.map((each) => each.get('command')), this.last('healthcheck', 'test') ?? []].flat();
     const mode = this.last('deploy', 'mode');
+    const used = [...this.references, ...this.#networks.map((name) => ({ key: 'networks', name }))];
     return [
       ...commands.flatMap(doubtsOfCommand),
-      ...this.#layers.flatMap((layer) => doubtsOfKeys(layer, KNOWN_KEYS)),
-      ...this.all('deploy').flatMap((each) => doubtsOfKeys(each, DEPLOY_KEYS)),
+      ...this.#layers.flatMap((layer) => unknownFields(layer, SERVICE)),
+      ...this.project.flatMap((file) => [
+        ...unknownFields(file, PROJECT),
+        ...used.flatMap(({ key, name }) => unknownFields(file.get(key, name), DEFINED.get(key) ?? 'any')),
+      ]),
       ...(mode && mode.value !== 'replicated'
         ? [unreadable(mode.at, 'this leaves the number of nodes to Swarm: give --nodes', { lacks: 'nodes' })]
         : []),
@@ -279,7 +280,9 @@ export class ComposeService {
       if (!content.isSet) return unreadable(at, CAUSES.elsewhere);
       const source = content.embedded();
       const text = this.known(content, source.text);
-      return text === undefined ? [] : [{ path: target, source: { ...source, text, name: basename(target) } }];
+      return text === undefined
+        ? this.#unrendered(content.at, VARIABLE)
+        : [{ path: target, source: { ...source, text, name: basename(target) } }];
     };
     return { at, target, isKept: false, files, isWorthReading: content.isSet || BROKERS_FILE.test(basename(target)) };
   }
@@ -378,21 +381,30 @@ export class ComposeService {
     return [this.name, ...['hostname', 'container_name'].map((key) => this.last(key)?.text()), ...aliases];
   }
 
+  /** What its `extra_hosts` say. */
+  #addressOf(host: string): string | undefined {
+    const lines = this.all('extra_hosts').flatMap((each) =>
+      Array.isArray(each.value)
+        ? each.value.map((line) => String(line).split(/[:=]/))
+        : each.entries().map(([name, { value }]) => [name, String(value)]),
+    );
+    return lines.find(([name]) => name === host)?.[1];
+  }
+
+  /** Docker also writes its "hostname" with its "domainname" into its own /etc/hosts. */
+  findsItselfAs(host: string): boolean {
+    const full = ['hostname', 'domainname'].map((key) => this.last(key)?.text()).join('.');
+    return host === full || this.#addressOf(host)?.startsWith('127.') === true || this.isReachedAs(host, this);
+  }
+
   /** Whether Docker's DNS gives the other only this service's address for that host, and nothing overrides it. */
   isReachedAs(host: string, from: ComposeService): boolean {
     const sharedBy = (service: ComposeService): string[] =>
       service.#networks.filter((name) => from.#networks.includes(name));
     const shared = sharedBy(this);
     const addresses = shared.map((name) => this.last('networks', name, 'ipv4_address')?.text());
-    const fixed = from
-      .all('extra_hosts')
-      .flatMap((each) =>
-        Array.isArray(each.value)
-          ? each.value.map((line) => String(line).split(/[:=]/))
-          : each.entries().map(([name, { value }]) => [name, String(value)]),
-      )
-      .find(([name]) => name === host);
-    if (fixed) return addresses.includes(fixed[1]);
+    const fixed = from.#addressOf(host);
+    if (fixed !== undefined) return addresses.includes(fixed);
     const isLinked = from.all('links').flatMap(textsOf).includes(`${this.name}:${host}`);
     if (isLinked || addresses.includes(host)) return true;
     this.#others ??= Field.layered(this.project)

@@ -328,6 +328,10 @@ function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean, s
     ...members.flatMap(({ parts }) => parts),
     ...(doubt ? [unreadable(size.clustering?.at ?? deployment.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
     ...doubtsOfPorts(members),
+    // Among several nodes, that is a doubt about their joining.
+    ...(members.length === 1 && first.otherHost && !first.service.findsItselfAs(first.otherHost.value)
+      ? [unreadable(first.otherHost.at, CAUSES.unresolved)]
+      : []),
     ...(newer
       ? [unreadable(newer.service.at, 'the nodes differ in version: give --rabbitmq', { lacks: 'rabbitmq' })]
       : []),

@@ -45,8 +45,8 @@ export interface Container {
   readonly hostname: Stated<string | undefined>;
   readonly mayHaveOtherVariables: boolean;
   readonly mayHaveOtherMounts: boolean;
-  /** The operator also mounts its settings and certificates, but no definitions. */
-  readonly isOperators?: boolean;
+  /** The certificates that the operator mounts, if the container is the operator's. It mounts settings too, but no definitions. */
+  readonly operatorsFiles?: readonly string[];
 }
 
 export const LAYOUTS = {

@@ -1,4 +1,4 @@
-// The settings by which nodes find each other, and those that can keep them apart.
+// The settings by which nodes find each other.
 import type { Conf } from '../../base/conf.js';
 import { type Part, type Stated, unreadable } from './parts.js';
 
@@ -13,33 +13,10 @@ export function discoveryIn(settings: Conf['settings']): Stated<string> | undefi
   return value === 'classic_config' ? undefined : { value, at: { file: setting.file, line: setting.line } };
 }
 
-const ACCOUNT = '(/var)?/run/secrets/kubernetes\\.io/serviceaccount';
-/** Each is read elsewhere, or leaves the nodes one cluster. Any other setting of the formation is a doubt. */
-const HARMLESS = new RegExp(
-  `^(${[
-    'peer_discovery_backend=.*|(target_cluster_size_hint|internal_lock_retries|discovery_retry_(limit|interval)|lock_retry_(limit|timeout))=(\\d+|unlimited|\\$\\(.*)',
-    'classic_config\\.nodes\\.[^.=]+=.*|randomized_startup_delay_range\\.(min|max)=.*',
-    '(consul|etcd|aws|dns|proxy)\\..*',
-    'node_type=dis[ck]|node_cleanup\\.interval=.*|node_cleanup\\.only_log_warning=true',
-    'k8s\\.(service_name|address_type|hostname_suffix)=.*|k8s\\.(port=443|scheme=https|ordinal_start=0)',
-    'k8s\\.host=kubernetes\\.default(\\.svc(\\.cluster\\.local)?)?',
-    `k8s\\.(token_path=${ACCOUNT}/token|cert_path=${ACCOUNT}/ca\\.crt|namespace_path=${ACCOUNT}/namespace)`,
-  ].join('|')})$`,
-);
-
-export function doubtsOfFormation(settings: Conf['settings']): Part[] {
-  const cause = 'can keep the nodes apart, or remove one: if they form one cluster and stay in it, waive this';
+export function doubtsOfDiscovery(settings: Conf['settings']): Part[] {
   const discovery = discoveryIn(settings);
-  const unknown = 'the broker comes with no such peer discovery: write classic_config, k8s, dns, consul, etcd or aws';
-  return [...settings].flatMap(([key, { value, file, line }]) => {
-    if (key === 'cluster_formation.peer_discovery_backend' && discovery?.value === 'unknown')
-      return unreadable({ file, line }, unknown, { mayKeepApart: true });
-    const [, own] = /^cluster_formation\.(.*)/.exec(key) ?? [];
-    const isHarmless = own
-      ? HARMLESS.test(`${own}=${value}`)
-      : key !== 'distribution.listener.interface' || /^(0\.0\.0\.0|::)$/.test(value);
-    return isHarmless ? [] : unreadable({ file, line }, `the setting "${key}" ${cause}`, { mayKeepApart: true });
-  });
+  const cause = 'the broker comes with no such peer discovery: write classic_config, k8s, dns, consul, etcd or aws';
+  return discovery?.value === 'unknown' ? [unreadable(discovery.at, cause, { mayKeepApart: true })] : [];
 }
 
 /** What each container has, or each pod. */

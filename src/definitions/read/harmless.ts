@@ -1,5 +1,3 @@
-// What is known to leave a broker's data, name, peers and definitions alone. Anything else keeps an audit from passing.
-import type { Conf } from '../../base/conf.js';
 import type { Field } from '../../base/read/yaml.js';
 import { CAUSES, type Part, unreadable } from './parts.js';
 
@@ -100,29 +98,6 @@ export function doubtsOfHooks(container: Field): Part[] {
   const hooks = ['postStart', 'preStop'].map((key) => container.get('lifecycle', key));
   const probes = ['startupProbe', 'readinessProbe', 'livenessProbe'].map((key) => container.get(key));
   return [...hooks, ...probes].flatMap((each) => doubtsOfCommand(each.get('exec', 'command')));
-}
-
-/** Settings that put data outside the data folder. */
-export function doubtsOfSettings(settings: Conf['settings']): Part[] {
-  return [...settings].flatMap(([key, { file, line }]) =>
-    /^(raft|quorum_queue|classic_queue|stream|mnesia|khepri)\b.*dir$/.test(key)
-      ? unreadable(
-          { file, line },
-          'this keeps data outside the data folder: if that outlives the container, waive this',
-        )
-      : [],
-  );
-}
-
-/** Each key of a table that is neither read nor harmless. */
-export function doubtsOfKeys(table: Field, known: readonly string[]): Part[] {
-  const cause =
-    'the lab does not know what this key does to the broker: if it keeps its data, name and peers, waive this';
-  return table
-    .entries()
-    .flatMap(([key, { isSet, at }]) =>
-      !isSet || known.includes(key) || key.startsWith('x-') ? [] : unreadable(at, cause),
-    );
 }
 
 /** Folders of a machine that are in memory, or that it empties when it starts. */

@@ -1,9 +1,11 @@
 // Tells a team's files apart by their content.
+
 import { basename } from 'node:path';
 import { linesOfEntries } from '../../base/read/json.js';
 import type { SourceText } from '../../base/read/text.js';
 import { isKnown, isNearlyKnown } from '../model/setting-names.js';
 import { LISTS } from './definitions.js';
+import { mayBeNeighbour } from './neighbours.js';
 
 export type FileFormat = 'definitions' | 'conf' | 'plugins' | 'erlang' | 'environment' | 'terraform' | 'yaml';
 
@@ -13,13 +15,13 @@ const LIST_KEY =
   /"(queues|exchanges|bindings|policies|vhosts)"\s*:\s*\[\s*(\]|\{.{0,2000}?"(name|source|vhost)")|"rabbit(mq)?_version"/s;
 const ABOUT_RABBITMQ = /rabbit|15672|erlangCookie|loadDefinition|partitionHandling|Discovery(K8s)?Plugin/i;
 const OWN_KINDS = `\\w*List|ConfigMap|Secret|Service|PersistentVolume(Claim)?|StorageClass|NetworkPolicy|StatefulSet|Deployment
-  |PodDisruptionBudget|HorizontalPodAutoscaler|ScaledObject|ServiceAccount|(Cluster)?Role(Binding)?|HelmRelease|Application|RabbitMQ\\w*`;
+  |PodDisruptionBudget|ServiceAccount|(Cluster)?Role(Binding)?|HelmRelease|Application|RabbitMQ\\w*`;
 const hasKind = (kinds: string): RegExp => new RegExp(`(^kind|"kind") *: *["']?(${kinds.replace(/\s/g, '')})\\b`, 'm');
 const [OWN_KIND, POD_KIND] = [hasKind(OWN_KINDS), hasKind('(Cron)?Job|Pod|DaemonSet')];
 
 /** Whether it has a resource that can be a part of the broker's deployment without a word of RabbitMQ in it. */
 export function mayBelong(text: string): boolean {
-  return OWN_KIND.test(text) || (POD_KIND.test(text) && text.includes('claimName'));
+  return OWN_KIND.test(text) || mayBeNeighbour(text) || (POD_KIND.test(text) && text.includes('claimName'));
 }
 
 /** A dashboard or a schema can have the same words, further in. */

@@ -1,14 +1,18 @@
 // Kubernetes manifests: the operators' resources, and what a rendered chart has in their place.
+
 import { UsageError } from '../../base/errors.js';
 import { grouped } from '../../base/grouped.js';
 import { Field, parseDocuments } from '../../base/read/yaml.js';
 import { doubtsOfAdmission } from './admission.js';
 import { ACCESS_KINDS } from './api-access.js';
 import { readCluster } from './cluster-operator.js';
+import { unknownFieldsOf } from './fields/kubernetes.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
 import { mayBelong } from './kinds.js';
+import { podLabelsOf, selects } from './labels.js';
 import { nearest } from './nearness.js';
+import { doubtsOfNeighbour } from './neighbours.js';
 import {
   type KeyedResource,
   type Part,
@@ -178,11 +182,10 @@ function doubtsOfNamespace(resource: Field, clusters: readonly Field[]): Part[] 
   return [unreadable(resource.at, cause)];
 }
 
-/** Whether an autoscaler can give the brokers only the number that they have. */
-function holdsSize(scaler: Field, parts: readonly Part[]): boolean {
-  const nodes = partsWith(parts, 'deployment')[0]?.deployment.nodes?.value;
-  const limits = [scaler.get('spec', 'minReplicas').value ?? 1, scaler.get('spec', 'maxReplicas').value];
-  return scaler.get('kind').value === 'HorizontalPodAutoscaler' && limits.every((each) => each === nodes);
+/** A budget of other pods is not the broker's concern. */
+function mayHold(budget: Field, broker: Field): boolean {
+  const selector = budget.get('spec', 'selector');
+  return !selector.isSet || selects(selector, podLabelsOf(broker));
 }
 
 /** One unit for each deployment, for each store that none mounts, and for what else a file has for one cluster. */
@@ -205,12 +208,10 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         isSame(nameOf(each.resource), nameOf(resource)),
     );
     if (isPatch) parts.push(unreadable(resource.at, 'this seems to be a patch of the broker: give what is applied'));
-    const scaled = { ...nameOf(resource), name: resource.get('spec', 'scaleTargetRef', 'name').text() ?? '' };
-    if (
-      scaled.name !== '' &&
-      deployed.some((each) => isSame(nameOf(each.resource), scaled) && !holdsSize(resource, each.parts))
-    )
-      parts.push(unreadable(resource.at, 'an autoscaler changes the number of brokers: give them fixed replicas'));
+    for (const broker of deployed) {
+      const nodes = partsWith(broker.parts, 'deployment')[0]?.deployment.nodes?.value;
+      parts.push(...doubtsOfNeighbour(resource, broker.resource, nodes));
+    }
   }
   const others = grouped(
     read.filter((each) => !isDeployment(each) && each.parts.length > 0),
@@ -228,7 +229,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
           ? {
               deployment: {
                 ...part.deployment,
-                pods: podHabitsOf(resource, part.deployment.nodes?.value ?? 1, own),
+                pods: podHabitsOf(resource, part.deployment.nodes?.value ?? 1, own, part.deployment.peerPorts),
                 statefulSet: statedSetOf(resource),
               },
             }
@@ -238,7 +239,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         files: [...own.map(({ at }) => at.file), resource.at.file],
         name: title,
         cluster: clusterOf(resource),
-        parts: withPods,
+        parts: [...withPods, ...own.filter((each) => mayHold(each, resource)).flatMap(unknownFieldsOf)],
       };
     }),
     ...[...others.values()].map((alike): Unit => {
@@ -257,7 +258,9 @@ export function readResources(documents: readonly Field[], context: ReadContext)
         ]),
       };
     }),
-    ...[...stores.used].map((each): Unit => ({ files: [each.at.file], parts: doubtsOfAdmission(each) })),
+    ...[...stores.used].map(
+      (each): Unit => ({ files: [each.at.file], parts: [...doubtsOfAdmission(each), ...unknownFieldsOf(each)] }),
+    ),
     ...resources.filter(isStore).flatMap((store): Unit[] => {
       const files = [store.at.file];
       if (stores.used.has(store)) return [];

@@ -3,6 +3,7 @@
 import type { Field } from '../../base/read/yaml.js';
 import { type Labels, selects } from './labels.js';
 
+export const EPMD_PORT = 4369;
 const DNS_PORT = 53;
 /** Kubernetes gives each pod a value of its own for these. */
 const POD_LABEL = /statefulset\.kubernetes\.io\/pod-name|apps\.kubernetes\.io\/pod-index|controller-revision-hash/;
@@ -19,9 +20,11 @@ type Values = ReadonlyMap<string, { readonly value?: string | undefined }>;
 /** Those of epmd and of Erlang's distribution. One that the files do not give is NaN, which only a rule for all ports opens. */
 export function peerPortsOf(settings: Values, environment: Values = new Map()): number[] {
   const given = (values: Values, key: string): number[] => (values.has(key) ? [Number(values.get(key)?.value)] : []);
-  const [amqp = 5672] = given(environment, 'RABBITMQ_NODE_PORT');
-  const [distribution = amqp + 20000] = given(environment, 'RABBITMQ_DIST_PORT');
-  const [epmd = 4369] = given(environment, 'ERL_EPMD_PORT');
+  // The broker also takes its variables without their prefix.
+  const variable = (name: string): number[] => [`RABBITMQ_${name}`, name].flatMap((each) => given(environment, each));
+  const [amqp = 5672] = variable('NODE_PORT');
+  const [distribution = amqp + 20000] = variable('DIST_PORT');
+  const [epmd = EPMD_PORT] = given(environment, 'ERL_EPMD_PORT');
   const range = ['min', 'max'].flatMap((end) => given(settings, `distribution.listener.port_range.${end}`));
   return [...new Set([epmd, ...range, ...(range.length < 2 ? [distribution] : [])])];
 }

@@ -30,6 +30,8 @@ export interface StatedDeployment {
   readonly volatile?: Volatility | undefined;
   /** Why a new container renames a node, also where it loses its storage. */
   readonly renamed?: Volatility | undefined;
+  /** Those of epmd and of Erlang's distribution, in a pod. */
+  readonly peerPorts?: readonly number[];
   readonly pods?: PodHabits | undefined;
   readonly statefulSet?: StatedSet | undefined;
 }
@@ -193,6 +195,8 @@ export const CAUSES = {
     'nothing that the lab read imports these definitions: name them in "load_definitions", or waive this if you import them',
   lone: 'no setting joins these replicas, so they are separate brokers with queues of their own: join them, or waive this',
   unjoined: 'nothing that the lab could read joins these replicas',
+  unresolved:
+    "nothing shows that the host in this node's name resolves to its own container, without which it does not start: use its host name, or waive this",
   plugin: 'the image has no plugin',
   elsewhere: 'this names settings or definitions that are kept elsewhere: give that file too',
 } as const;

@@ -1,13 +1,16 @@
 // How Kubernetes starts, probes, places and stops the pods of a RabbitmqCluster or a StatefulSet.
+
 import type { Place } from '../../base/place.js';
 import { parseQuantity } from '../../base/quantity.js';
 import { Field } from '../../base/read/yaml.js';
 import { type Labels, podLabelsOf, selects } from './labels.js';
+import { EPMD_PORT, peerPortsOf } from './network-policies.js';
 import type { PodHabits, Stated } from './parts.js';
 import { isSame, nameOf } from './resource.js';
 
 /** Kubernetes' own, and the operator's. */
 const USUAL_GRACE = { workload: 30, operator: 604_800 };
+const OPERATORS_PORTS = new Map<unknown, number>([['epmd', EPMD_PORT]]);
 const OPERATORS_MEMORY = 2 * 2 ** 30;
 
 function bytesIn(quantity: Field): Stated<number> | undefined {
@@ -16,9 +19,16 @@ function bytesIn(quantity: Field): Stated<number> | undefined {
 }
 
 /** A node that waits for its peers answers a ping, and has no listener but that of its tools. */
-function needsPeers(probe: Field): boolean {
+function needsPeers(probe: Field, container: Field, peerPorts: readonly number[]): boolean {
   const port = probe.get('tcpSocket', 'port');
-  if (port.isSet) return !/^(4369|25672|epmd|dist|clustering)$/.test(port.text() ?? '');
+  const named = container
+    .get('ports')
+    .items()
+    .find((each) => each.get('name').value === port.value);
+  if (port.isSet)
+    return !peerPorts.includes(
+      Number(named?.get('containerPort').value ?? OPERATORS_PORTS.get(port.value) ?? port.value),
+    );
   const command = JSON.stringify(probe.get('exec', 'command').value ?? '');
   return (
     probe.get('httpGet').isSet ||
@@ -89,7 +99,12 @@ function sparesQueues(hook: Field): boolean {
 }
 
 /** `budgets` are the disruption budgets that lie no nearer to another broker. */
-export function podHabitsOf(resource: Field, replicas: number, budgets: readonly Field[]): PodHabits | undefined {
+export function podHabitsOf(
+  resource: Field,
+  replicas: number,
+  budgets: readonly Field[],
+  peerPorts: readonly number[] = peerPortsOf(new Map()),
+): PodHabits | undefined {
   const isOperators = resource.get('kind').value === 'RabbitmqCluster';
   if (!isOperators && resource.get('kind').value !== 'StatefulSet') return undefined;
   const spec = resource.get('spec');
@@ -129,8 +144,11 @@ export function podHabitsOf(resource: Field, replicas: number, budgets: readonly
   return {
     graceSeconds: { value: Number(grace.value ?? USUAL_GRACE[isOperators ? 'operator' : 'workload']), at: grace.at },
     lacksHook: hook.isSet ? placeIf(!sparesQueues(hook), hook) : placeIf(!isOperators, container),
-    startsInOrder: placeIf(isOrdered && (readiness.isSet ? needsPeers(readiness) : isOperators), policy),
-    killsWaitingNode: placeIf(needsPeers(liveness), liveness),
+    startsInOrder: placeIf(
+      isOrdered && (readiness.isSet ? needsPeers(readiness, container, peerPorts) : isOperators),
+      policy,
+    ),
+    killsWaitingNode: placeIf(needsPeers(liveness, container, peerPorts), liveness),
     forcesBoot: (forcing ?? script)?.at,
     memoryLimit:
       isOperators && !resources.isSet

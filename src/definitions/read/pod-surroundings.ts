@@ -5,36 +5,18 @@ import { isFrom } from '../../rabbitmq/versions.js';
 import type { ApiClient } from './api-access.js';
 import type { BrokerNode } from './broker-node.js';
 import { CHANGING, type Container } from './container.js';
-import { doubtOfPath, doubtsOfHooks, doubtsOfKeys, isHarmlessScript, OTHER_WRITER, READ_ONLY } from './harmless.js';
+import { unknownFieldsOf } from './fields/kubernetes.js';
+import { CLAIM, CONTAINERS } from './fields/pods.js';
+import { unknownFields } from './fields/shape.js';
+import { doubtOfPath, doubtsOfHooks, isHarmlessScript, OTHER_WRITER, READ_ONLY } from './harmless.js';
 import { changesByOther } from './jobs.js';
-import { type Part, unreadable } from './parts.js';
+import { CAUSES, type Part, unreadable } from './parts.js';
+import { nameOf } from './resource.js';
 
 /** What a variable has in the place of a namespace that the file leaves open. */
 export const NAMESPACE = 'metadata.namespace';
 /** Stands for the name or the address of the machine that a pod is on. */
 export const MACHINE = 'the-machine';
-
-/** The keys of a pod that only place it, or say as whom it runs. */
-const HARMLESS_POD_KEYS = `affinity tolerations nodeSelector nodeName topologySpreadConstraints schedulerName
-  schedulingGates priority priorityClassName preemptionPolicy runtimeClassName overhead os resources resourceClaims
-  securityContext serviceAccount serviceAccountName automountServiceAccountToken imagePullSecrets enableServiceLinks
-  restartPolicy terminationGracePeriodSeconds readinessGates shareProcessNamespace hostPID hostIPC hostUsers
-  containers initContainers volumes`.split(/\s+/);
-const NETWORK_KEYS = ['hostname', 'subdomain', 'hostNetwork', 'hostAliases', 'dnsPolicy', 'dnsConfig'];
-
-const CONTAINER_KEYS =
-  `name image imagePullPolicy command args workingDir ports env envFrom resources resizePolicy volumeMounts
-  livenessProbe readinessProbe startupProbe lifecycle securityContext terminationMessagePath terminationMessagePolicy
-  stdin stdinOnce tty`.split(/\s+/);
-const SPEC_KEYS = ['replicas', 'selector', 'template', 'minReadySeconds', 'revisionHistoryLimit'];
-/** What each kind of workload has beside those. The operator names its own Service. */
-const OWN_KEYS: Readonly<Record<string, string>> = {
-  RabbitmqCluster: 'volumeClaimTemplates podManagementPolicy updateStrategy persistentVolumeClaimRetentionPolicy',
-  StatefulSet:
-    'volumeClaimTemplates podManagementPolicy updateStrategy persistentVolumeClaimRetentionPolicy serviceName',
-  Deployment: 'strategy progressDeadlineSeconds',
-  DaemonSet: 'updateStrategy',
-};
 
 export function containersIn(pod: Field): Field[] {
   return ['initContainers', 'containers'].flatMap((key) => pod.get(key).items());
@@ -54,24 +36,17 @@ export function changesByContainer(container: Field): Part[] {
 /** A workload's pods, or what a RabbitmqCluster overrides of its own. */
 export interface PodSet {
   readonly kind: string;
-  readonly spec: Field;
   readonly pod: Field;
   readonly brokers: readonly Field[];
   /** The containers that no other check reads. */
   readonly others: readonly Field[];
 }
 
-/** The keys that the lab does not know, and what the other containers do to the broker through its tools or its API. */
-export function doubtsOfPod({ kind, spec, pod, brokers, others }: PodSet): Part[] {
-  const known = [
-    ...HARMLESS_POD_KEYS,
-    ...(kind === 'RabbitmqCluster' ? [] : NETWORK_KEYS),
-    ...(pod.get('setHostnameAsFQDN').value === false ? ['setHostnameAsFQDN'] : []),
-  ];
+/** The containers' unknown fields, and what the other containers do to the broker through its tools or its API. */
+export function doubtsOfPod({ kind, pod, brokers, others }: PodSet): Part[] {
+  const isBroker = ({ value }: Field): boolean => brokers.some((each) => each.value === value);
   return [
-    ...(kind === 'Pod' ? [] : doubtsOfKeys(spec, [...SPEC_KEYS, ...(OWN_KEYS[kind]?.split(' ') ?? [])])),
-    ...doubtsOfKeys(pod, known),
-    ...brokers.flatMap((each) => doubtsOfKeys(each, CONTAINER_KEYS)),
+    ...containersIn(pod).flatMap((each) => unknownFields(each, CONTAINERS[isBroker(each) ? 'broker' : 'other'])),
     ...others.flatMap(changesByContainer),
     ...[...brokers, ...others]
       .flatMap((each) => each.get('env').items())
@@ -113,11 +88,6 @@ export function doubtsOfWriters(others: readonly Field[], volumes: readonly unkn
   });
 }
 
-const CLAIM_KEYS = ['accessModes', 'resources', 'storageClassName', 'volumeName', 'volumeMode', 'selector'];
-/** The kinds of volume that outlive a pod. A hostPath has a doubt of its own. */
-export const LASTING_VOLUMES =
-  `persistentVolumeClaim hostPath nfs iscsi fc rbd cephfs glusterfs cinder awsElasticBlockStore
-  gcePersistentDisk azureDisk azureFile vsphereVolume portworxVolume`.split(/\s+/);
 const FLEETING_CLASS = /tmpfs|ramfs|ram-?disk|ephemeral|memory|\/dev\/shm/i;
 
 /** `spec` is a claim's, and `storage` has the PersistentVolumes and StorageClasses among the files. */
@@ -134,6 +104,7 @@ export function doubtsOfClaim(spec: Field, storage: readonly Field[]): Part[] {
       : each.get('metadata', 'annotations', 'storageclass.kubernetes.io/is-default-class').text() === 'true';
   const ofKind = (kind: string): Field[] => storage.filter((each) => each.get('kind').value === kind);
   const classes = ofKind('StorageClass').filter(isChosen);
+  const volumes = ofKind('PersistentVolume').filter(fits);
   const words = [
     wanted('storageClassName'),
     ...classes.map((each) => ['provisioner', 'parameters', 'mountOptions'].map((key) => each.get(key).value)),
@@ -153,13 +124,14 @@ export function doubtsOfClaim(spec: Field, storage: readonly Field[]): Part[] {
   };
   return [
     ...(doubt ? [unreadable(spec.at, doubt)] : []),
-    ...ofKind('PersistentVolume').filter(fits).flatMap(doubtsOfVolume),
+    ...volumes.flatMap(doubtsOfVolume),
+    ...[...classes, ...volumes].flatMap(unknownFieldsOf),
   ];
 }
 
 export function doubtsOfClaims(claims: readonly Field[], storage: readonly Field[]): Part[] {
   const specs = claims.map((each) => each.get('spec'));
-  return specs.flatMap((spec) => [...doubtsOfKeys(spec, CLAIM_KEYS), ...doubtsOfClaim(spec, storage)]);
+  return specs.flatMap((spec) => [...unknownFields(spec, CLAIM), ...doubtsOfClaim(spec, storage)]);
 }
 
 /** A volume is bound to one claim, and each pod gets a claim of its own from a template. */
@@ -195,6 +167,39 @@ function doubtOfService(workload: Field, services: readonly Field[]): string | u
   return workload.get('spec', 'podManagementPolicy').value === 'Parallel' && isProbed && !isPublished
     ? 'the pods start together, and their Service lacks "publishNotReadyAddresses: true"'
     : undefined;
+}
+
+/** Of a lone node. The kubelet gives a pod its full name in /etc/hosts, and only a headless Service gives it shorter ones. */
+export function doubtsOfHost(
+  workload: Field,
+  pod: Field,
+  { otherHost }: BrokerNode,
+  services: readonly Field[],
+): Part[] {
+  if (!otherHost || otherHost.value === MACHINE) return [];
+  const { name, namespace } = nameOf(workload);
+  const [own, domain] =
+    workload.get('kind').value === 'StatefulSet'
+      ? [`${name}-0`, workload.get('spec', 'serviceName').text()]
+      : [pod.get('hostname').text(), pod.get('subdomain').text()];
+  const [first, second, third, ...rest] = otherHost.value.replace(NAMESPACE, namespace ?? '*').split('.');
+  const isOwn =
+    first === own && second !== undefined && second === domain && (!namespace || !third || third === namespace);
+  const zone = rest.join('.');
+  const isServed = /^(svc(\.cluster\.local\.?)?)?$/.test(zone) && doubtOfService(workload, services) === undefined;
+  const aliases = pod
+    .get('hostAliases')
+    .items()
+    .filter((each) => /^(127\.|::1$)/.test(each.get('ip').text() ?? ''));
+  const isAlias = aliases.some((each) =>
+    each
+      .get('hostnames')
+      .items()
+      .some(({ value }) => value === otherHost.value),
+  );
+  return isAlias || (isOwn && (zone === 'svc.cluster.local' || isServed))
+    ? []
+    : [unreadable(otherHost.at, CAUSES.unresolved)];
 }
 
 /** From 4.1 on, the plugin takes the names of the peers from the node's own. An unknown version may be older. */

@@ -1,4 +1,5 @@
 // What Kubernetes gives the containers of one pod: their variables, mounts and host name.
+
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { SourceText } from '../../base/read/text.js';
@@ -6,9 +7,10 @@ import type { Field } from '../../base/read/yaml.js';
 import type { BrokerNode } from './broker-node.js';
 import { CHANGING, type Container, isWithin, type Mount, type MountedFile, mountOver, tidyPath } from './container.js';
 import { doubtsOfCookie } from './cookie.js';
+import { LASTING_VOLUMES } from './fields/pods.js';
 import { READ_ONLY } from './harmless.js';
 import { type Part, type Stated, unreadable } from './parts.js';
-import { commandOf, containersIn, LASTING_VOLUMES, MACHINE } from './pod-surroundings.js';
+import { commandOf, containersIn, MACHINE } from './pod-surroundings.js';
 import { nameOf, podOf } from './resource.js';
 import type { Stores } from './stores.js';
 import { BEARING_VARIABLE } from './variables.js';

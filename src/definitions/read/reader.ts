@@ -1,7 +1,7 @@
 // Goes through files and folders, and hands each file to the reader of its kind.
+
 import { readFileSync, realpathSync } from 'node:fs';
 import { basename, extname } from 'node:path';
-import { parseConf } from '../../base/conf.js';
 import { atPath, UsageError } from '../../base/errors.js';
 import { type Place, placeName } from '../../base/place.js';
 import { filesUnder, isScript } from '../../base/read/folders.js';
@@ -10,6 +10,7 @@ import { type Field, parseDocuments } from '../../base/read/yaml.js';
 import { redactor } from '../../base/secrets/hide.js';
 import { decodeText, readBytes, statOf } from '../../base/text-file.js';
 import { isCompose, readFoundCompose, readNamedCompose } from './compose.js';
+import { readConf } from './conf.js';
 import { parseDefinitions } from './definitions.js';
 import { readFoundValues, readValuesFiles, VALUES } from './helm.js';
 import { namesBroker } from './images.js';
@@ -211,7 +212,9 @@ class Reader implements ReadContext {
       if (text.length > MAX_CONF_MEGABYTES * 1e6)
         throw new UsageError(`${file}: it is larger than the limit of ${MAX_CONF_MEGABYTES} MB for a rabbitmq.conf`);
       const isTemplate = !source.isConf && /^[^#\n]*(\{\{.*\}\}|\{%.*%\}|<%.*%>)/m.test(text);
-      return [isTemplate ? templateAt(lineOf(PLACEHOLDER), text) : { conf: parseConf(text, file, pinned) }];
+      if (isTemplate) return [templateAt(lineOf(PLACEHOLDER), text)];
+      const { conf, doubts } = readConf(source);
+      return [{ conf }, ...doubts];
     }
     if (text.trim() === '' && source.name !== undefined) return [];
     try {

@@ -1,4 +1,5 @@
 // The output of `terraform show -json`, of a state or a plan, as the definitions that the RabbitMQ provider makes.
+
 import { dirname } from 'node:path';
 import { UsageError } from '../../base/errors.js';
 import { type FieldTable, isTable } from '../../base/field-table.js';
@@ -7,6 +8,8 @@ import { parseJson } from '../../base/read/json.js';
 import type { SourceText } from '../../base/read/text.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import { definitionsFrom } from './definitions.js';
+import { fields, unknownFieldsAt } from './fields/shape.js';
+import { ATTRIBUTES } from './fields/terraform.js';
 import { type Part, type ReadContext, unreadable } from './parts.js';
 import { needsTerraform } from './rendering.js';
 import { setsUpBroker } from './signs.js';
@@ -156,6 +159,7 @@ export function readTerraform({ text, file }: SourceText, { redact }: ReadContex
       places[list] ??= [];
       lists[list].push(entry);
       places[list].push(at);
+      parts.push(...unknownFieldsAt(at, values, ATTRIBUTES.get(String(type)) ?? fields('')));
     }
   }
   if (json.errored === true || mayBePartial(json))

@@ -1,9 +1,11 @@
 // The resources of the Messaging Topology Operator, as the definitions that it would make. The defaults are its own.
+
 import { UsageError } from '../../base/errors.js';
 import type { FieldTable } from '../../base/field-table.js';
 import { placeName } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
 import { definitionsFrom } from './definitions.js';
+import { unknownFieldsOf } from './fields/kubernetes.js';
 import { type Part, type ReadContext, unreadable } from './parts.js';
 import { templateAt } from './rendering.js';
 import { topologyResourceOf } from './stateful-set.js';
@@ -113,6 +115,7 @@ export function readTopologyResource(resource: Field, { redact }: ReadContext): 
     !spec.get('durable').isSet &&
     !REPLICATED.includes(spec.get('type').text() ?? '');
   return [
+    ...unknownFieldsOf(resource),
     ...(isUnstated ? [{ note: UNSTATED }] : []),
     { definitions: definitionsFrom(lists, { refusal, redact, placeOf: () => at }) },
     { resource: topologyResourceOf(resource) },

@@ -14,12 +14,19 @@ export const NODE_VARIABLE = /RABBITMQ_(NODE_?NAME|ERL(ANG)?_COOKIE)/;
 /** An Erlang argument with a plus tunes the runtime. Any other can set something of the broker's, or of the links between nodes. */
 export const SETTING_ARGUMENT = /(^|[\s"'])-(?!setcookie\b)[a-z]/;
 
+/** Only among a workload's own variables does the lab follow a port that is moved. */
+export function movesPort(name: string, value: string | undefined): boolean {
+  const [, port] = /^(?:RABBITMQ_)?(NODE|DIST)_PORT$/.exec(name) ?? [];
+  return port !== undefined && value?.replace(/["'\s]/g, '') !== (port === 'NODE' ? '5672' : '25672');
+}
+
 /** Whether a rabbitmq-env.conf, which a shell runs, does more than set variables that are known to be harmless. */
 export function bearsOnBroker(environment: string): boolean {
   const lines = environment.split('\n').filter((line) => !/^\s*(#|$)/.test(line));
   return lines.some((line) => {
     const [, name, value = ''] = /^\s*(?:export +)?(?:RABBITMQ_)?(\w+)=(.*)/.exec(line) ?? [];
-    if (name === undefined || /[;&|`]|\$\(/.test(value) || name.includes('COOKIE')) return true;
+    if (name === undefined || /[;&|`]|\$\(/.test(value) || name.includes('COOKIE') || movesPort(name, value))
+      return true;
     return name.endsWith('_ARGS') ? SETTING_ARGUMENT.test(value) : !isHarmlessVariable(`RABBITMQ_${name}`);
   });
 }
@@ -71,7 +78,8 @@ const HARMLESS_VARIABLE = anyOf(
 /** The broker also takes its variables without their prefix, and Erlang has its own. */
 const UNPREFIXED = anyOf(
   'NODENAME|MNESIA_(?:BASE|DIR)|(?:QUORUM|STREAM)_DIR|(?:ADVANCED_)?CONFIG_FILES?|CONF_ENV_FILE|ENABLED_PLUGINS(?:_FILE)?',
-  'USE_LONGNAME|SERVER_\\w+_ARGS|SYS_PREFIX|ERL_(?:[AZ]?FLAGS|INETRC|EPMD_\\w+|LIBS)|HOME',
+  'USE_LONGNAME|SERVER_\\w+_ARGS|SYS_PREFIX|HOME|LD_PRELOAD|BASH_ENV',
+  'ERL_(?!MAX_(?:PORTS|ETS_TABLES)$|CRASH_DUMP|FULLSWEEP_AFTER$|COOKIE$)\\w+',
   'K8S_(?:HOST|PORT|SCHEME|\\w+_PATH)|CLEANUP_WARN_ONLY',
 );
 

@@ -1,12 +1,14 @@
 // The brokers and jobs of a StatefulSet, a Deployment or another workload.
+
 import type { Place } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
 import { readBroker } from './broker-node.js';
+import { unknownFieldsOf } from './fields/kubernetes.js';
 import { ALONE, NOT_JOINED } from './formation.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import { readJob, roleOf } from './jobs.js';
 import { peerPortsOf } from './network-policies.js';
-import { CAUSES, MAX_AUDITED_NODES, type Part, type ReadContext, settingsIn, unreadable } from './parts.js';
+import { CAUSES, MAX_AUDITED_NODES, type Part, type ReadContext, unreadable } from './parts.js';
 import { Pod, WRITER } from './pod.js';
 import { boundToMachine, doubtsOfData } from './pod-data.js';
 import {
@@ -15,6 +17,7 @@ import {
   commandOf,
   containersIn,
   doubtOfNames,
+  doubtsOfHost,
   doubtsOfPod,
   doubtsOfServiceType,
   doubtsOfTemplates,
@@ -83,7 +86,8 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     ...ofMachine,
     ...jobs,
     ...ofData,
-    ...doubtsOfPod({ kind, spec: resource.get('spec'), pod: pod.spec, brokers: [field], others }),
+    ...unknownFieldsOf(resource),
+    ...doubtsOfPod({ kind, pod: pod.spec, brokers: [field], others }),
   ];
   const replicas = resource.get('spec', 'replicas');
   const count = replicas.count(MAX_AUDITED_NODES) ?? 1;
@@ -98,6 +102,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const names = Array.from({ length: count }, (_, ordinal) =>
     node.nameIn(new Pod(resource, stores, ordinal).container(field)),
   );
+  const peerPorts = peerPortsOf(node.settings, pod.container(field).environment);
   const client = apiClientOf(resource, pod.spec, node);
   const doubt =
     (count === 0 && 'this is scaled to nothing') ||
@@ -110,11 +115,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
       (!sharesCookie && 'nothing shows that the pods share an Erlang cookie, without which they do not join') ||
       doubtOfNames(resource, pod.spec, node, services, names) ||
       (client && stores.doubtOfAccess(client, resource)) ||
-      stores.doubtOfNetwork(
-        resource,
-        peerPortsOf(settingsIn(node.parts), pod.container(field).environment),
-        client !== undefined,
-      )
+      stores.doubtOfNetwork(resource, peerPorts, client !== undefined)
     : NOT_JOINED;
   const isCopied = pod.open.some((part) => 'unreadable' in part && part.unreadable.cause === WRITER);
   const way = node.discovery ? 'by peer discovery' : 'by a list of peers';
@@ -129,7 +130,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   return [
     {
       deployment: {
-        ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile, renamed },
+        ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile, renamed, peerPorts },
         nodes: count === 0 ? undefined : { value: isApart ? 1 : count, at: replicas.at },
         doubtOfJoining: apart ? { value: apart, at: replicas.at } : undefined,
         clustering: joining || isApart ? { value: how, at: (joining ?? resource).at } : undefined,
@@ -137,6 +138,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     },
     ...parts,
     ...services.flatMap(doubtsOfServiceType),
+    ...(count === 1 ? doubtsOfHost(resource, pod.spec, node, services) : []),
     ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
     ...(isApart && count > 1 ? [unreadable(replicas.at, CAUSES.lone, { lacks: 'nodes' })] : []),
   ];

@@ -497,7 +497,7 @@ test.each([
   ['inconclusive', 'moves it into this volume', withEnv('. /etc/more', ['logs:/var/log/rabbitmq'])],
   ['inconclusive', 'one data folder', withEnv('. /etc/more', ['one:/var/lib/rabbitmq'], { hostname: 'mq' })],
   ['inconclusive', 'renames the node', withEnv('. /etc/more', ['one:/var/lib/rabbitmq'], { hostname: undefined })],
-  ['pass', 'does not show that the containers start', withEnv(TLS, ['one:/var/lib/rabbitmq'])],
+  ['pass', 'that the containers start', withEnv(TLS, ['one:/var/lib/rabbitmq'])],
 ])('the waiver of one doubt leaves the rest judged: %s, %s', (verdict, words, how) => {
   const [audit] = auditsOf(project(how), { waivers: [OF_ENV] });
   expect([audit.verdict, audit.unusedWaivers]).toEqual([verdict, []]);
