@@ -8,6 +8,8 @@ bug:
   seenOn: [4.0.5]
   goneFrom: [4.0.7]
   report: https://github.com/rabbitmq/rabbitmq-server/pull/13381
+  symptoms:
+    - { check: exit, log: ["args: [rabbit_registry,{exchange,"] }
 cluster: { nodes: 1, rabbitmq: 4.0.5, metadataStore: khepri }
 queues:
   orders: { type: classic }

@@ -10,6 +10,12 @@ bug:
   goneFrom: [4.3.6]
   queueType: quorum
   report: https://github.com/rabbitmq/rabbitmq-server/issues/12366
+  symptoms:
+    - check: lost
+      cause: unknown
+      log:
+        - "Force delete of {'*_{queue}',* failed"
+        - "queue '{queue}' in vhost *: leader saw * abdicates term: 1!"
 cluster: { rabbitmq: 4.2.5 }
 queues:
   jobs: { type: quorum, node: n1 }

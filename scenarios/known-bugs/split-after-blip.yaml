@@ -8,6 +8,13 @@ description: >-
 bug:
   seenOn: [3.13.7, 4.2.5]
   report: https://github.com/rabbitmq/rabbitmq-server/issues/17319
+  symptoms:
+    - {
+        check: health,
+        finding: split-cluster,
+        faults: [blip],
+        log: ["inconsistent_database, running_partitioned_network"],
+      }
 cluster: { rabbitmq: 4.2.5, metadataStore: mnesia, config: { cluster_partition_handling: pause_minority } }
 queues:
   jobs: { type: quorum, node: n1 }

@@ -8,6 +8,13 @@ description: >-
 bug:
   seenOn: [4.2.5, 4.3.6]
   queueType: stream
+  symptoms:
+    - check: lost
+      cause: unknown
+      faults: [cut, isolate, partition]
+      log:
+        - Removing (timedout) connection
+        - "_{queue}_* replica reader * exited with noconnection"
 cluster: { rabbitmq: 4.2.5, config: { net_ticktime: 8 } }
 queues:
   # The node of the first stream leads the stream coordinator. As n3 sees both ends of the cut, the writer stays on n1.

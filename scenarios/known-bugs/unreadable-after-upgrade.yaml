@@ -9,6 +9,17 @@ bug:
   seenOn: [3.13.7, 4.2.5]
   queueType: quorum
   report: https://github.com/rabbitmq/rabbitmq-server/issues/17199
+  symptoms:
+    - { check: queue, log: ["queue '{queue}' in vhost *{function_clause,[{rabbit_fifo_v3,update_consumer,"] }
+    - check: health
+      finding: no-leader
+      log: ["queue '{queue}' in vhost *{function_clause,[{rabbit_fifo_v3,update_consumer,"]
+    - check: health
+      finding: member-down
+      log: ["queue '{queue}' in vhost *{function_clause,[{rabbit_fifo_v3,update_consumer,"]
+    - check: health
+      finding: supervisor-gave-up
+      log: ["queue '{queue}' in vhost *{function_clause,[{rabbit_fifo_v3,update_consumer,"]
 cluster: { rabbitmq: 3.13.7 }
 queues:
   victim: { type: quorum }

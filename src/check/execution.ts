@@ -11,6 +11,8 @@ export class Execution {
   stepsDone = 0;
   /** Each is a sentence. */
   readonly deviations: string[] = [];
+  /** The brokers that exited by themselves, and the steps that could not go on. `step` is null outside the steps. */
+  readonly breaks: { readonly step: number | null; readonly node?: string; readonly reason: string }[] = [];
   end: EventOf<'end'> | undefined;
   lastAt = 0;
   /** What the reader found wrong with the file. */
@@ -36,10 +38,13 @@ export class Execution {
         const step = steps[(event.step ?? 0) - 1];
         const who = step ? `Step ${step.number} (${describeStep(step)})` : 'The lab';
         this.deviations.push(`${who} could not go on: ${event.reason}.`);
+        this.breaks.push({ step: event.step, reason: event.reason });
         break;
       }
       case 'crashed':
-        if (!event.foreseen) this.deviations.push(`The broker on ${event.node} exited by itself: ${event.reason}.`);
+        if (event.foreseen) break;
+        this.deviations.push(`The broker on ${event.node} exited by itself: ${event.reason}.`);
+        this.breaks.push({ step: this.step?.number ?? null, node: event.node, reason: event.reason });
         break;
       case 'slept':
         this.deviations.push(

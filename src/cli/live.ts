@@ -14,10 +14,11 @@ import { diagnose } from '../runtime/open.js';
 import type { Diagnosis } from '../runtime/runtime.js';
 import type { Settings } from '../scenario/sweep.js';
 import { defaultOut } from '../store/folder.js';
+import { conclude } from './conclude.js';
 import { confirm } from './confirm.js';
 import { type Consent, Display, type DisplayFlags } from './display.js';
 import { EXIT, interruptible } from './exit.js';
-import { addToJobSummary, complain, conclude, print, printJson, styleOf } from './output.js';
+import { addToJobSummary, complain, print, printJson, styleOf } from './output.js';
 import { commandFor } from './runtime-flags.js';
 import { urlTable } from './url-table.js';
 

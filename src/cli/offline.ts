@@ -12,8 +12,9 @@ import { hanging } from '../report/layout.js';
 import { renderResult } from '../report/terminal.js';
 import { withHeader } from '../scenario/write.js';
 import { judgeSaved } from '../store/saved.js';
+import { conclude } from './conclude.js';
 import { EXIT } from './exit.js';
-import { complain, conclude, PROGRAM, print, printJson, styleOf } from './output.js';
+import { complain, PROGRAM, print, printJson, styleOf } from './output.js';
 
 const WORST_FIRST = ['fail', 'inconclusive', 'pass'] as const;
 

@@ -1,12 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { messageOf } from '../base/errors.js';
 import { escapedInQuotes, inert, printable } from '../base/formatting.js';
-import { concealed } from '../base/secrets/conceal.js';
-import type { Results } from '../check/result.js';
 import type { Style } from '../report/layout.js';
-import { renderTotals } from '../report/terminal.js';
-import { statisticsOf } from '../stats/statistics.js';
-import { EXIT } from './exit.js';
 
 /** How this command was called, for hints that can be pasted. */
 export const PROGRAM = process.env.npm_lifecycle_event === 'start' ? 'npm start -s --' : 'quorum-lab';
@@ -35,18 +30,6 @@ export function printJson(document: unknown): void {
 
 export function complain(text: string): void {
   write(process.stderr, `${printable(text)}\n`);
-}
-
-/** Prints the end of `run` and `check`, and returns their exit code. */
-export function conclude({ runs, ...beside }: Results, json: boolean | undefined): number {
-  // The runs come from histories, which hold no secret. The reasons for skips and errors do not.
-  const { verdict, ...rest } = concealed(beside);
-  const results = { verdict, runs, ...rest };
-  const totals = renderTotals(results, styleOf(process.stdout));
-  if (json) printJson({ ...results, statistics: statisticsOf(results.runs) });
-  else if (totals) print(`\n${totals}`);
-  if (results.error !== undefined) complain(`quorum-lab: ${results.error}`);
-  return EXIT[results.verdict];
 }
 
 /** On GitHub Actions, adds to the page of the job. Failing to is no reason to withhold a verdict. */

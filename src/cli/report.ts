@@ -6,8 +6,9 @@ import { renderSummary } from '../report/summary.js';
 import { reportOn } from '../report/write.js';
 import { isDayFolder } from '../store/day.js';
 import { findSaved } from '../store/saved.js';
+import { conclude } from './conclude.js';
 import type { Consent } from './display.js';
-import { addToJobSummary, conclude, print } from './output.js';
+import { addToJobSummary, print } from './output.js';
 
 const CLUSTER_NAME = /^quorum-lab-[0-9a-f]{8}$/;
 

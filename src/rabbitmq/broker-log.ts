@@ -32,12 +32,12 @@ interface Unfolded extends Omit<LogLine, 'text'> {
 }
 
 /** A term without its data, which can hold a message's body. */
-function shapeOf(term: string): string {
+export function shapeOf(term: string, longest = 120): string {
   return withoutData(term)
     .replace(/#?\w{0,9}<[\d.]+>|\b\d+\b|'[^']*'/g, '_')
     .replace(/\s+/g, ' ')
     .trim()
-    .slice(0, 120);
+    .slice(0, longest);
 }
 
 /** A term's strings and binaries can hold a message's body or a password. */

@@ -2,6 +2,8 @@ import { counted } from '../base/formatting.js';
 import { type Result, type Results, titleOf } from '../check/result.js';
 import { statisticsOf } from '../stats/statistics.js';
 import { type Document, markdownSections, type Section, tableBlocks } from './document.js';
+import { failureGroups } from './failures/groups.js';
+import { failureSections } from './failures/sections.js';
 import { findingSentences, groundOf, lagNoteOf, notJudgedLines, totalsOf } from './findings.js';
 import { gridOf } from './grid.js';
 import { healthSections, incidentLines } from './health.js';
@@ -54,6 +56,7 @@ export function renderSummary(results: Results): string {
       heading: `${MARKS[verdict]} quorum-lab: ${verdict}`,
       body: [{ paragraphs: [`${totalsOf(results)}.`, ...failure] }],
     },
+    ...failureSections(failureGroups(runs)),
     ...(runs.length === 1 ? runs : noted).map((run) => section(run, runs.length === 1)),
     ...(runs.length + results.skipped.length > 1 || runs.length === 0
       ? [{ heading: 'Scenarios', body: [{ table: [['Scenario', ...versions], ...grid] }] }]

@@ -4,7 +4,7 @@ import { type Result, type Results, titleOf } from '../check/result.js';
 import type { Check, Verdict } from '../check/verdict.js';
 import { collect } from '../stats/measures.js';
 import { statisticsOf } from '../stats/statistics.js';
-import { toTerminal } from './document.js';
+import { type Document, toTerminal } from './document.js';
 import {
   findingSentences,
   groundOf,
@@ -77,9 +77,10 @@ export function renderResult(
 }
 
 /** The closing lines of several runs, with the worst first and one line for repeats that ended alike. One run alone needs none. */
-export function renderTotals(results: Results, style: Style): string | undefined {
+export function renderTotals(results: Results, style: Style, failures: Document = []): string | undefined {
   const { runs, skipped, verdict } = results;
-  if (runs.length <= 1 && skipped.length === 0) return undefined;
+  const groups = failures.length > 0 ? [toTerminal(failures, style)] : [];
+  if (runs.length <= 1 && skipped.length === 0) return groups[0];
   const lines = (['fail', 'inconclusive', 'pass'] as const).flatMap((wanted) =>
     runs.filter((run) => run.verdict === wanted).map((run) => [wanted, titleOf(run), run.environment.rabbitmq ?? '']),
   );
@@ -93,5 +94,5 @@ export function renderTotals(results: Results, style: Style): string | undefined
   const repeats = statisticsOf(runs).map(
     (each) => `${printable(repeatsTitle(each))}\n${renderTable(repeatsTable(each), style)}`,
   );
-  return [columns(rows, 4), ...repeats, verdictLine(verdict, totalsOf(results), style)].join('\n\n');
+  return [columns(rows, 4), ...repeats, ...groups, verdictLine(verdict, totalsOf(results), style)].join('\n\n');
 }

@@ -6,6 +6,7 @@ import { healthSchema } from './health.js';
 import { commandWords } from './programs.js';
 import { federationSchema, linkName, shovelSchema } from './sites.js';
 import { stepSchema } from './steps.js';
+import { symptomsSchema } from './symptoms.js';
 import { bindingSchema, exchangeSchema, policySchema, queueSchema } from './topology.js';
 import { duration, mapping, name, version, wholeNumber } from './values.js';
 
@@ -63,6 +64,7 @@ export const scenarioSchema = mapping({
       .string()
       .regex(/^https:\/\/[\w./-]+$/, 'expected an https address with no query')
       .optional(),
+    symptoms: symptomsSchema.optional(),
   }).optional(),
   when: mapping({
     rabbitmq: z

@@ -13,7 +13,7 @@ export class RunChecker implements Checker {
   }
 }
 
-export function judgeExecution({ deviations, damage, end, stepsDone }: Execution, steps: number): Check {
+export function judgeExecution({ deviations, breaks, damage, end, stepsDone }: Execution, steps: number): Check {
   const flaws = [...deviations];
   if (damage !== undefined) flaws.push(`The history is damaged: ${damage}.`);
   else if (!end) flaws.push('The history has no end: the lab died, or the file was cut short.');
@@ -21,5 +21,6 @@ export function judgeExecution({ deviations, damage, end, stepsDone }: Execution
   else if (end.how !== 'finished') flaws.push(`The run broke off: ${end.reason}.`);
   else if (flaws.length === 0 && stepsDone !== steps) flaws.push(`Only ${stepsDone} of ${steps} steps ran.`);
   const whole = 'Every step ran, every fault took effect, and the history is whole.';
-  return { id: 'run', ...(flaws.length > 0 ? inconclusive(flaws.join(' ')) : pass(whole)) };
+  if (flaws.length === 0) return { id: 'run', ...pass(whole) };
+  return { id: 'run', ...inconclusive(flaws.join(' '), breaks.length > 0 ? { breaks } : undefined) };
 }

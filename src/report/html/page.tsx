@@ -3,10 +3,13 @@ import { counted, printable } from '../../base/formatting.js';
 import { type Result, type Results, titleOf } from '../../check/result.js';
 import { groupsOf, hadSeparateMachines } from '../../stats/measures.js';
 import { statisticsOf } from '../../stats/statistics.js';
+import { failureGroups } from '../failures/groups.js';
+import { failureSections } from '../failures/sections.js';
 import { findingSentences, totalsOf } from '../findings.js';
 import { gridOf } from '../grid.js';
 import { repeatsTable, repeatsTitle } from '../repeats.js';
 import type { Story } from '../story/story.js';
+import { Sections } from './document.js';
 import { htmlDocument } from './frame.js';
 import { Badge, Figures } from './parts.js';
 import { RunSection } from './run.js';
@@ -40,6 +43,7 @@ function Index({
         <Badge verdict={results.verdict} /> {totalsOf(results)}
       </h1>
       {results.error !== undefined && <p class="warning">Not everything ran: {printable(results.error)}</p>}
+      <Sections sections={failureSections(failureGroups(results.runs))} />
       <ul class="findings">
         {told
           .filter(({ verdict }) => verdict !== 'pass')
@@ -107,7 +111,11 @@ export function renderHtml(results: Results, stories: readonly Story[]): string 
   const [only] = runs.length === 1 && skipped.length === 0 && error === undefined ? runs : [];
   const body = (
     <>
-      {!only && <Index results={results} told={told} anchorOf={anchorOf} />}
+      {only ? (
+        <Sections sections={failureSections(failureGroups(runs))} />
+      ) : (
+        <Index results={results} told={told} anchorOf={anchorOf} />
+      )}
       {told.map((run) => (
         <RunSection story={stories.find(({ result }) => result === run) as Story} anchor={anchorOf(run)} />
       ))}

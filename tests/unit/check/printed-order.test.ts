@@ -5,7 +5,8 @@ import { print } from '../../../src/cli/output.js';
 import { scratch } from '../scratch.js';
 import { failover, save } from '../stats/runs.js';
 
-vi.mock('../../../src/cli/output.js', async (real) => ({ ...(await real()), print: vi.fn(), conclude: vi.fn() }));
+vi.mock('../../../src/cli/output.js', async (real) => ({ ...(await real()), print: vi.fn() }));
+vi.mock('../../../src/cli/conclude.js', () => ({ conclude: vi.fn() }));
 
 test('check prints the runs that failed first', async () => {
   const top = scratch();

@@ -12,9 +12,9 @@ import { scratch } from '../scratch.js';
 vi.mock('../../../src/cli/output.js', async (real) => ({
   ...(await real()),
   print: vi.fn(),
-  conclude: vi.fn(),
   addToJobSummary: vi.fn(),
 }));
+vi.mock('../../../src/cli/conclude.js', () => ({ conclude: vi.fn() }));
 
 const RUNS = packagePath('tests', 'fixtures', 'format-2');
 const COMMANDS = {
