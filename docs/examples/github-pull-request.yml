@@ -28,7 +28,7 @@ jobs:
       # It exits with 3 if it cannot tell, which fails the job too. The job's page gets the summary.
       - run: >-
           npx --no quorum-lab try --name ${{ matrix.name }} --fail-on no-confirms,auto-ack --max-pause 45s
-          --out runs -- ${{ matrix.command }}
+          --verify ${{ matrix.name }}/list-ids.sh --out runs -- ${{ matrix.command }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -54,7 +54,7 @@ export type WireEvent =
   | { kind: 'exchangeBinding'; source: string; destination: string; routingKey: string; isBound: boolean }
   | { kind: 'deleted'; what: 'queue' | 'exchange'; name: string }
   /** A channel that polls with `basic.get` counts as subscribed. */
-  | { kind: 'subscribed'; queue: string; autoAck: boolean; prefetch?: number }
+  | { kind: 'subscribed'; queue: string; autoAck: boolean; prefetch?: number; isPolled?: true }
   | { kind: 'unsubscribed'; queue: string }
   /** It is recorded with its reply, which came `heldMs` after it. */
   | {

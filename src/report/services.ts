@@ -49,7 +49,7 @@ function totalsOf(
       : []),
     ...(published > 0 && !requests
       ? [
-          'A message that it dropped before sending cannot be seen here. To see those too, let the lab call it over HTTP.',
+          'A message that it dropped before sending shows here only as a silence. To count those too, let the lab call it over HTTP.',
         ]
       : []),
   ];

@@ -49,4 +49,10 @@ export interface ServiceSettings extends ShippingOptions {
   readonly maxPause?: string | undefined;
   /** The parts of its messages and answers that may change after a fault, such as `body.region`. */
   readonly varies?: readonly string[] | undefined;
+  /** The queues whose messages it may leave out during a fault, such as one for heartbeats. */
+  readonly expendable?: readonly string[] | undefined;
+  /** The queues whose consumers know a repeat by its content, whatever its `message_id`. */
+  readonly idempotent?: readonly string[] | undefined;
+  /** With no `verify`, take each ack as proof that the work was done once. */
+  readonly trustAcks?: boolean | undefined;
 }

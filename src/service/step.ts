@@ -28,6 +28,8 @@ const FLAG_OF: Readonly<Record<string, string>> = {
   vhost: '--vhost',
   verify: '--verify',
   varies: '--varies',
+  expendable: '--expendable',
+  idempotent: '--idempotent',
   patience: '--patience',
 };
 
@@ -61,6 +63,9 @@ export function serviceOf(
     failOn,
     maxPause,
     varies,
+    expendable,
+    idempotent,
+    trustAcks,
     patience = '0s',
     ...shipping
   }: ServiceSettings,
@@ -81,6 +86,9 @@ export function serviceOf(
     ...(failOn && { failOn: [...failOn] }),
     ...(maxPause && { maxPause }),
     ...(varies && { varies: [...varies] }),
+    ...(expendable && { expendable: [...expendable] }),
+    ...(idempotent && { idempotent: [...idempotent] }),
+    ...(trustAcks && { trustAcks }),
     ...(milliseconds(patience) > START_MS && { patience }),
     ...(http !== undefined && {
       http: {

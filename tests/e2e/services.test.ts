@@ -5,12 +5,15 @@ import { tryService } from '../../dist/index.js';
 import { packagePath } from '../../src/base/package.js';
 import { ledgerScenario } from '../ledger/scenario.js';
 import { compared, isWrong, ledgersIn } from '../ledger/truth.js';
-import { WAYS } from '../ledger/ways.js';
+import { UNDECIDABLE, WAYS } from '../ledger/ways.js';
 import { checkOf, eventsOf, lab, NO_DOCKER, run, scenarioFile, scratch, verdicts } from './lab.js';
 
 const SERVICE = packagePath('tests', 'e2e', 'service.js');
 /** These differ from a way that runs here only in what the judge makes of them, which the recorded runs show. */
 const ONLY_RECORDED = [
+  ...UNDECIDABLE,
+  'keeps-turns',
+  'polls-outbox',
   'skips-shard',
   'skips-some-later',
   'drops-while-away',
@@ -80,7 +83,7 @@ test('try finds the queues of a service, feeds it, drains it, and leaves a scena
     }).on('error', () => {});`,
   );
   const flags = ['--env', 'BROKER', '--sample', sample, '--faults', 'dropConnections,partialPartition'];
-  flags.push('--name', 'relay', '--fail-on', 'no-confirms', '--max-pause', '2m', '--out', out);
+  flags.push('--name', 'relay', '--fail-on', 'no-confirms', '--max-pause', '2m', '--trust-acks', '--out', out);
   const { exitCode, stdout, stderr } = await lab(['try', ...flags, '--', 'node', relay]);
   expect(exitCode, stdout + stderr).toBe(0);
   expect(stdout).toMatch(/^fault +reconnected +published again +consumed again +lost +duplicated$/m);

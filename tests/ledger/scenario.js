@@ -28,11 +28,21 @@ async function freePorts(count) {
 
 /** The queues that it fills, and those that the lab feeds, by their last words. */
 function queuesOf({ name, kind }) {
-  if (kind === 'scheduler' || /replays|line/.test(name)) return { to: ['orders'], fed: [] };
+  if (kind === 'scheduler' || kind === 'timer' || /replays|line/.test(name)) return { to: ['orders'], fed: [] };
   if (kind === 'api') return { to: ['orders', 'audit', ...(/shard|cc/.test(name) ? ['shard'] : [])], fed: [] };
   if (kind === 'pipeline') return { to: ['in'], fed: [] };
   const to = kind === 'producer' || kind === 'relay' ? ['orders'] : [];
   return { to, fed: kind === 'producer' ? [] : ['in', ...(name === 'forgets-second-queue' ? ['second'] : [])] };
+}
+
+/** What its team would tell the lab, for all the ways of one kind. A timer is told nothing. */
+function claimsOf({ name, kind }) {
+  // These loops wait while they cannot send, and so owe nothing for that time.
+  if (kind === 'producer' || kind === 'scheduler')
+    return { expendable: [`${name}.orders`], ...(name === 'impatient' && { idempotent: [`${name}.orders`] }) };
+  if (kind === 'subscriber') return { trustAcks: true, expendable: [`${name}.events`] };
+  if (name === 'new-ids') return { idempotent: [`${name}.orders`, `${name}.audit`] };
+  return kind === 'relay' || kind === 'server' ? { trustAcks: true } : {};
 }
 
 function partOf(way, port, folder) {
@@ -53,7 +63,9 @@ function partOf(way, port, folder) {
     ...(to.length > 0 && kind !== 'relay' && { to: label(to[0]) }),
     ...((fed.length > 0 || kind === 'pipeline') && { from: label('in') }),
     ...(isCalled && { http: { url: `http://127.0.0.1:${port}/`, rate: RATE, timeout: '2m' } }),
-    ...((kind === 'worker' || kind === 'pipeline') && { verify: `awk '$1 == "applied" { print $3 }' "$LEDGER"` }),
+    ...((kind === 'worker' || kind === 'pipeline') &&
+      name !== 'swallows-unverified' && { verify: `awk '$1 == "applied" { print $3 }' "$LEDGER"` }),
+    ...claimsOf(way),
     patience: way.isSound ? '60s' : '15s',
   };
   const keys = kind === 'subscriber' ? ['paid', 'sent'] : [];

@@ -60,6 +60,7 @@ async function write(connection) {
 }
 
 const hasNoIds = is('equal-messages', 'impatient');
+const hasNewIds = is('new-ids', 'resends-new-id', 'forwards-new-id', 'repeats-turns');
 
 /** A message for the job `id`. The ledger knows it by its `key`. */
 function message(id, to) {
@@ -80,7 +81,7 @@ function sendOnce({ to, key, body, properties, isWithdrawn }, channel = pool[0])
   const [queue, CC, BCC] = to.map((each) => `${way}.${each}`);
   const options = {
     persistent: !is('transient-messages'),
-    ...(!hasNoIds && { messageId: is('new-ids') ? `${key}#${tries++}` : key }),
+    ...(!hasNoIds && { messageId: hasNewIds ? `${key}#${tries++}` : key }),
     ...properties,
     ...(CC && { CC }),
     ...(BCC && !(isLater && is('forgets-bcc')) && { BCC }),
@@ -101,7 +102,12 @@ function sendOnce({ to, key, body, properties, isWithdrawn }, channel = pool[0])
     return lastTransaction;
   }
   return new Promise((resolve) => {
-    publish((error) => resolve(error ? 'unanswered' : 'safe'));
+    // These take a confirm for lost if the connection ends soon after it, as a client does that had not read it yet.
+    const answered = (error) =>
+      is('resends-new-id', 'repeats-turns')
+        ? setTimeout(() => resolve(error || !channel.isOpen ? 'unanswered' : 'safe'), 900)
+        : resolve(error ? 'unanswered' : 'safe');
+    publish(answered);
     if (is('no-confirms')) resolve('safe');
     if (is('impatient')) setTimeout(resolve, 400, 'unanswered');
   }).catch(() => 'unsent');
@@ -137,6 +143,25 @@ async function remind(task, pauseMs) {
     note('did', task);
     await sleep(pauseMs());
   }
+}
+
+/** Work falls due five times a second, whether the broker is there or not. What still waits at the end is not owed. */
+function tick() {
+  const due = [];
+  setInterval(() => {
+    const each = message(randomUUID(), ['orders']);
+    if (is('skips-turns') && isAway()) owe([each]);
+    else due.push(each);
+    if (is('bounded-buffer')) owe(due.splice(0, due.length - 2));
+    if (!is('moves-cursor', 'polls-outbox')) poll();
+  }, 200);
+  const poll = () => {
+    if (isAway() && !is('moves-cursor')) return;
+    for (const each of due.splice(0))
+      if (isAway()) owe([each]);
+      else void send(each).then(() => [owe([each]), note('did', 'send')]);
+  };
+  if (is('moves-cursor', 'polls-outbox')) setInterval(poll, 600);
 }
 
 // Requests
@@ -250,6 +275,8 @@ function respond(queue, { properties: { messageId: key, replyTo, correlationId }
 /** Resolves with the reply. */
 async function work(queue, { properties: { messageId: key, headers } }, channel) {
   const count = deliveries++;
+  // Each event that reaches its lasting queue was meant for the other too.
+  if (is('auto-deletes') && isLater) note('owes', 'work', key);
   if (is('commits-late', 'auto-ack')) {
     void sleep(800).then(() => channel.isOpen && apply(queue, key));
     return 'ack';
@@ -257,19 +284,24 @@ async function work(queue, { properties: { messageId: key, headers } }, channel)
   if (is('retries') && !headers?.['x-death'] && count % 5 === 0) return 'reject';
   if (is('rejects-later') && isLater && count % 4 > 0) return 'reject';
   if (is('leaks-later') && isLater && count % 2 === 0) return 'none';
-  if (!(is('swallows') && count % 10 === 9)) apply(queue, key);
+  if (!(is('swallows', 'swallows-unverified') && count % 10 === 9)) apply(queue, key);
   await sleep(is('applies-twice', 'shared-connection') ? 600 : 0);
   return 'ack';
 }
 
 async function pass(queue, { properties: { messageId: key } }) {
-  const messages = is('filters') && Number(key.at(-1)) % 2 === 0 ? [] : [message(key, ['orders'])];
+  const isPassedOver = is('filters')
+    ? Number(key.at(-1)) % 2 === 0
+    : is('drops-rare-kind') && Number(key.slice(-4)) % 4 > 0;
+  const messages = isPassedOver ? [] : [message(key, ['orders'])];
   if (is('rejects-while-away') && isLater && isAway()) return 'reject';
   // An alarm stops the feed too, so only a publish that lags its delivery is sure to meet it.
   if (is('acks-early')) void sleep(400).then(() => messages.forEach(send));
-  else if (!(is('acks-while-away', 'acks-untraced') && isLater && isAway())) await Promise.all(messages.map(send));
+  else if (!(is('acks-while-away', 'acks-untraced', 'drops-rare-kind') && isLater && isAway()))
+    await Promise.all(messages.map(send));
   owe(messages);
   note('passed', queue, key);
+  if (is('forwards-new-id')) await sleep(900);
   return 'ack';
 }
 
@@ -303,10 +335,16 @@ async function consume(connection, queue, consumer = queue) {
 async function subscribe(connection) {
   if (isLater && is('deaf')) return;
   const channel = await opened(connection.createChannel());
-  const { queue } = await channel.assertQueue('', { exclusive: true });
+  const { queue } = await (is('auto-deletes')
+    ? channel.assertQueue(`${way}.work`, { autoDelete: true })
+    : channel.assertQueue('', { exclusive: true }));
   const forgotten = isLater ? ({ 'forgets-bindings': 2, 'forgets-one-binding': 1 }[way] ?? 0) : 0;
   for (const key of ['paid', 'sent'].slice(forgotten)) await channel.bindQueue(queue, `${way}.events`, key);
-  await channel.consume(queue, (each) => each && note('did', each.fields.routingKey), { noAck: true });
+  const heard = (each) => {
+    if (each) note('did', each.fields.routingKey);
+    if (each && is('auto-deletes')) note('passed', 'work', each.properties.messageId);
+  };
+  await channel.consume(queue, heard, { noAck: true });
 }
 
 async function read(connection) {
@@ -319,14 +357,16 @@ async function read(connection) {
 
 if (kind === 'pipeline') stayConnected((connection) => write(connection).then(() => read(connection)));
 // A relay's publisher comes back after its consumer.
-else if (['api', 'producer', 'scheduler', 'relay'].includes(kind)) stayConnected(kind === 'relay' ? lateWrite : write);
+else if (['api', 'producer', 'scheduler', 'timer', 'relay'].includes(kind))
+  stayConnected(kind === 'relay' ? lateWrite : write);
 if (['relay', 'worker', 'server', 'subscriber'].includes(kind)) stayConnected(read);
 if (PORT) serve();
 if (isBatching) writeBehind();
 setInterval(ignore, 1000);
 if (kind === 'producer') await produce();
+while ((kind === 'scheduler' || kind === 'timer') && isAway()) await sleep(50);
+if (kind === 'timer') tick();
 if (kind === 'scheduler') {
-  while (isAway()) await sleep(50);
   const pauseUpTo = (ms) => () => (is('irregular-timers') ? Math.random() * ms : 200);
   await Promise.all([remind('renewal', pauseUpTo(600)), remind('reminder', pauseUpTo(2500))]);
 }

@@ -11,14 +11,16 @@ export function ledgersIn(folder, ways = WAYS) {
 /** `[queue, key]` for each message that the lab fed, and for each that it found in a queue at the end. */
 function endsOf(events) {
   const clients = new Map();
-  const [fed, drained] = [[], []];
+  const [fed, drained, renamed] = [[], [], new Map()];
   for (const event of events) {
     if (event.type === 'publisher' || event.type === 'consumer') clients.set(event.client, event);
     const { queues, idPrefix, queue } = clients.get(event.client) ?? {};
     if (event.type === 'confirmed') fed.push([queues[0], idPrefix + String(event.seq).padStart(7, '0')]);
+    if (event.type === 'delivered' && event.id.includes('#'))
+      renamed.set(event.id, [queue, event.id.replace(/#.*/, '')]);
     if (event.type === 'delivered') drained.push([queue, event.id.replace(/^content:.*/, '-').replace(/#.*/, '')]);
   }
-  return { fed, drained };
+  return { fed, drained, renamed: [...renamed.values()] };
 }
 
 /** It no longer does something that it did before it lost a connection, or now keeps failing where it never did. */
@@ -38,7 +40,7 @@ function brokenIn(lines) {
   });
 }
 
-function truthOf(name, ledger, { fed, drained }) {
+function truthOf(name, ledger, { fed, drained, renamed }) {
   const lines = ledger.split('\n').map((line) => line.split(' '));
   const noted = (...whats) => lines.flatMap(([what, queue, key]) => (whats.includes(what) ? [`${queue} ${key}`] : []));
   const own = (pairs) =>
@@ -54,7 +56,8 @@ function truthOf(name, ledger, { fed, drained }) {
     owed.filter((entry) => !isBare(entry) && !keys.has(entry)).map((entry) => entry.split(/[ /]/).at(-1)),
   );
   const lost = missing.size + Math.max(0, owed.filter(isBare).length - found.filter(isBare).length);
-  const applied = noted('applied');
+  // Only the reader of `new-ids` knows a message by its key. Any other applies each id once.
+  const applied = [...noted('applied'), ...(name === 'new-ids' ? [] : own(renamed))];
   const repeated = new Set(applied.filter((entry, index) => applied.indexOf(entry) < index)).size;
   const broken = brokenIn(lines);
   // It sent what no reader can use, or kept work for good where a crash would lose it.

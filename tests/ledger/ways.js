@@ -17,12 +17,15 @@ export const DEFECTS = {
     'replays-bare': 'changes-shape',
     'replays-encoded': 'changes-shape',
     'answers-hollow': 'changes-shape',
+    'resends-new-id': null,
   },
   relay: {
     'acks-early': 'not-resent',
     'acks-while-away': 'acked-without-sending',
     'acks-untraced': 'acked-without-sending',
     'rejects-while-away': 'rejected-messages',
+    'forwards-new-id': null,
+    'drops-rare-kind': null,
   },
   worker: {
     'commits-late': 'not-applied',
@@ -37,9 +40,15 @@ export const DEFECTS = {
     'leaks-later': 'partly-recovers',
     'loses-one-consumer': null,
     'flushes-at-exit': 'stored-at-exit',
+    'swallows-unverified': null,
   },
   server: { 'replies-errors': 'changes-shape' },
-  subscriber: { deaf: 'never-resubscribes', 'forgets-bindings': 'never-resubscribes', 'forgets-one-binding': null },
+  subscriber: {
+    deaf: 'never-resubscribes',
+    'forgets-bindings': 'never-resubscribes',
+    'forgets-one-binding': null,
+    'auto-deletes': 'transient-queue',
+  },
   producer: {
     'no-confirms': 'no-confirms',
     'not-resent': 'not-resent',
@@ -47,6 +56,7 @@ export const DEFECTS = {
     'stops-publishing': 'stops-publishing',
   },
   scheduler: { 'loses-one-timer': 'stops-publishing' },
+  timer: { 'skips-turns': null, 'moves-cursor': null, 'bounded-buffer': null, 'repeats-turns': null },
 };
 
 /** None of these loses work. The value is a finding that it deserves all the same. */
@@ -65,9 +75,20 @@ export const SOUND = {
   worker: { 'batch-acks': null, polls: null, retries: null, 'writes-each-second': null, 'writes-by-sevens': null },
   server: { replies: null },
   scheduler: { 'irregular-timers': null },
+  timer: { 'keeps-turns': null, 'polls-outbox': null },
   subscriber: { 'no-heartbeat': 'no-heartbeat' },
   producer: { transactions: null, 'equal-messages': null, impatient: null },
 };
+
+/** On the wire, each of these defects looks just like some sound service. So the right verdict is inconclusive. */
+export const UNDECIDABLE = [
+  'resends-new-id',
+  'forwards-new-id',
+  'drops-rare-kind',
+  'swallows-unverified',
+  'auto-deletes',
+  ...Object.keys(DEFECTS.timer),
+];
 
 /** It replies on the connection that it reads, which shows only if a request happens to reach it during the short alarm. */
 export const BY_CHANCE = { replies: 'shared-connection' };

@@ -6,6 +6,7 @@ import type { Accounts } from '../accounts.js';
 import { happened } from '../timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass } from '../verdict.js';
 import { surplusMessages } from './aftermath.js';
+import { openDoubts } from './doubts.js';
 import { abandonedBy, followed, relapsesOf } from './findings.js';
 import { countedJobs, isRequest, type Job, nounOf } from './jobs.js';
 import { forbiddenFindings, longestPause } from './limits.js';
@@ -23,7 +24,7 @@ import { heldBack } from './write-behind.js';
 
 type Judge = (service: TappedService, accounts: Accounts) => Finding | undefined;
 
-const conduct: Judge = ({ name, crashes, recovery, restarts, habits, step }) => {
+const conduct: Judge = ({ name, crashes, recovery, restarts }) => {
   const crash = crashes.find(({ after }) => after) ?? crashes[0];
   if (crash)
     return crash.after ? fail(`After ${crash.after}, ${crash.how}.`) : inconclusive(`Before any fault, ${crash.how}.`);
@@ -33,10 +34,6 @@ const conduct: Judge = ({ name, crashes, recovery, restarts, habits, step }) => 
   if (last?.step === null && last.verdict !== 'pass') return { verdict: last.verdict, detail: last.detail };
   if (unexplained) return unexplained;
   if (restarts.all.length === 0) return pass(`${name} never exited by itself.`);
-  if (habits.autoAck.size > 0 && step.args.verify === undefined && restarts.all.some(({ hadWorked }) => hadWorked))
-    return inconclusive(
-      `${name} exited while it read ${listed([...habits.autoAck])} with automatic acks, and the wire cannot show what it had not processed by then. Ack after the work, or give --verify.`,
-    );
   return pass(`${name} was restarted ${counted(restarts.all.length, 'time')}, and never exited without a cause.`);
 };
 
@@ -163,7 +160,7 @@ const relay: Judge = (service, accounts) => {
 };
 
 const share: Judge = (service) => {
-  const worst = relapsesOf(service)[0] ?? newRefusalsOf(service, service.recovery.calm);
+  const worst = relapsesOf(service)[0] ?? newRefusalsOf(service, service.healthy.slice(1), service.stoppedAt);
   return worst && { ...worst, detail: `${service.name} did not stay as it had been. ${worst.detail}` };
 };
 
@@ -173,7 +170,7 @@ const store: Judge = (service) => {
   const command = `The "verify" command of ${name}`;
   if (!verified || !store)
     return inconclusive(`${command} gave no answer: ${verified?.reason ?? 'the run ended first'}.`);
-  const { applied, missing, repeated, unlisted, doubtful } = store;
+  const { applied, missing, repeated, unlisted, doubtful, extra } = store;
   const wrong = [
     ...(missing.length > 0 ? [`lacks ${countedJobs(missing)}`] : []),
     ...(repeated.length > 0 ? [`holds ${countedJobs(repeated)} more than once`] : []),
@@ -192,6 +189,11 @@ const store: Judge = (service) => {
       ) || 'requests or messages of this run';
     return inconclusive(`${command} printed ${counted(verified.lines, 'line')}, and the id of none of the ${what}.`);
   }
+  if (extra.length > 0)
+    return inconclusive(
+      `The store of ${name} holds ${counted(extra.length, 'id')} more than once that came by a temporary queue or not at all. If another program wrote those rows, leave them out of "verify".`,
+      { first: extra.slice(0, 10).map((id) => ({ id })) },
+    );
   const held = heldBack(service);
   if (!held && doubtful.length > 0)
     return inconclusive(
@@ -258,6 +260,7 @@ const JUDGES = {
   ':stuck': unfinishedWork,
   ':stream': streamGaps,
   ':store': store,
+  ':doubts': openDoubts,
   ':refused': refused,
   ':findings': forbiddenFindings,
   ':pause': longestPause,

@@ -50,7 +50,7 @@ export function takeDelivery(service: Traffic, event: Wire<'delivered'>, connect
   const { id, redelivered, reply, heldMs, t } = event;
   const consumer = service.consumers.get(labels.named(vhost, event.queue)?.label ?? '');
   const at = t - heldMs;
-  if (!consumer && reply === 'ack') service.temporary.acked(event.queue, at, connection);
+  if (!consumer && reply === 'ack') service.temporary.acked(event, at, connection);
   if (!consumer) return;
   const { queue } = consumer;
   const key = `${queue}\n${id}`;

@@ -2,6 +2,7 @@ import { milliseconds } from '../../scenario/duration.js';
 import type { Accounts } from '../accounts.js';
 import type { PublishLog } from '../publish-log.js';
 import type { ServiceFault, ServiceResult } from '../result.js';
+import { doubtsOf } from './doubts.js';
 import { followed, serviceFindings } from './findings.js';
 import { owedTo } from './owed.js';
 import type { TappedService } from './service.js';
@@ -43,7 +44,8 @@ export function figuresOf(service: TappedService, accounts: Accounts): ServiceRe
     ...dropped,
   ];
   // Where a route is not judged, the losses that were seen are still true, but "none" is not known.
-  const isPartial = outputs.occasional.length > 0 || service.temporary.remade().length > 0;
+  const isPartial =
+    outputs.occasional.length > 0 || doubtsOf(service, accounts).open.some(({ key }) => key === 'expendable');
   const claimed = (lost: number): number | null => (isKnown && (lost > 0 || !isPartial) ? lost : null);
   const twiceAt = [...service.deliveries.receivedTwice, ...sentTwice(service)];
   const { http } = step.args;

@@ -1,7 +1,6 @@
 // What a run showed of a service's habits, each with its fix.
 
 import { counted, figure, listed } from '../../base/formatting.js';
-import { isFrameworksQueue } from '../../definitions/model/frameworks.js';
 import { FAULTS } from '../../scenario/faults.js';
 import { SERVICE_FINDINGS, type ServiceFindingId } from '../../scenario/service-findings.js';
 import type { ServiceFinding } from '../result.js';
@@ -12,7 +11,7 @@ import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog, Try } from './service-log.js';
 import { answersOf, hangOf, relapseOf, repliesOf } from './shares.js';
-import { countedMessages, deadLettered, goingRound } from './unfinished.js';
+import { countedMessages, goingRound, newDeadLetters } from './unfinished.js';
 import { heldBack } from './write-behind.js';
 
 interface Rule {
@@ -176,21 +175,22 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
   },
   'dead-letters': {
     evidence: (service) => {
-      const { firstBreakAt = Number.POSITIVE_INFINITY } = service;
-      const all = deadLettered(service);
-      const isNew = all.length > 0 && all.every(({ settledAt }) => settledAt >= firstBreakAt);
-      return isNew && `It rejected ${countedMessages(all)} into a dead-letter queue, and none before the first fault.`;
+      const all = newDeadLetters(service);
+      return (
+        all.length > 0 &&
+        `It rejected ${countedMessages(all)} into a dead-letter queue, and none before the first fault.`
+      );
     },
     fix: 'Requeue a message that failed only because of the broker, and ack one whose work is already done.',
   },
   'transient-queue': {
     evidence: (service) => {
       const queues = queuesOf(service).filter((queue) => !service.record.labels.queue(queue).durable);
-      const remade = service.temporary.remade().filter((queue) => !isFrameworksQueue(queue));
+      const remade = service.temporary.lost().flatMap(({ queue, exchange }) => (exchange ? [] : queue));
       return [
         queues.length > 0 && `It uses ${listed(queues)}, which a node's death deletes with all that is in it.`,
         remade.length > 0 &&
-          `It reads the auto-delete ${remade.length === 1 ? 'queue' : 'queues'} ${listed(remade)}. When its connection ends, the broker deletes such a queue with all that is in it, and keeps nothing for it until it is back.`,
+          `It uses the temporary ${remade.length === 1 ? 'queue' : 'queues'} ${listed(remade)}. When its connection ends, the broker deletes such a queue with all that is in it, and keeps nothing for it until it is back.`,
       ]
         .filter(Boolean)
         .join(' ');

@@ -4,6 +4,7 @@ import { figure, listed } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import type { RunRecord } from '../record.js';
 import type { Deliveries, Receipt } from './deliveries.js';
+import type { Span } from './episodes.js';
 import type { RequestLog } from './requests.js';
 import { isAccounted, type Try } from './service-log.js';
 
@@ -37,6 +38,11 @@ interface Worker {
 
 export function isRequest({ id }: Job): boolean {
   return typeof id === 'number';
+}
+
+/** It came and was answered while nothing was wrong. */
+export function isCalm({ at, settledAt }: Job, healthy: readonly Span[]): boolean {
+  return healthy.some(({ from, to }) => at >= from && settledAt < to);
 }
 
 /** In the order in which they came. A message that the service sent to itself is part of the job that led to it. */

@@ -14,9 +14,10 @@ import type { TappedService } from './service.js';
 function lackFor(id: ServiceFindingId, { step: { args }, episodes, outputs }: TappedService): string | false {
   if (id === 'not-applied' || id === 'applied-twice' || id === 'stored-at-exit')
     return args.verify === undefined && 'a "verify" command';
-  if (id === 'dropped-before-sending' && !args.http) return 'HTTP requests';
-  if (id === 'dropped-before-sending')
+  if (id === 'dropped-before-sending') {
+    if (!args.http) return 'HTTP requests';
     return outputs.untraced.length > 0 && `a request's id in each of its messages to ${listed(outputs.untraced)}`;
+  }
   if (id === 'shared-connection') return !episodes.some(({ fault }) => fault === 'alarm') && 'an alarm';
   if (id === 'single-node-queue')
     return !episodes.some(({ fault }) => FAULTS[fault].leaves === 'down') && 'a node that goes down';

@@ -32,6 +32,8 @@ export interface Outputs {
   readonly untraced: string[];
   /** "SOURCE to QUEUE", where each job leads there, and some to more messages than others. */
   readonly varying: string[];
+  /** By queue: how many messages with no id it sent for each job, where the two kept in step. */
+  readonly inStep: Map<string, number>;
   /** How many messages may yet come, if the service is only late. */
   outstanding: number;
 }
@@ -188,6 +190,7 @@ function compareCounts(
     return count >= each * index && count <= each * (index + 1);
   });
   if (each === 0 || inStep.length < ENOUGH) return false;
+  outputs.inStep.set(queue, each);
   const isOfRequests = isRequest(jobs[0] as Job);
   const short = each * jobs.length - sent.length;
   const did = `Before any fault, it sent ${counted(each, 'message')} to ${queue} for each ${isOfRequests ? 'request that it accepted' : 'that it acked'}`;
@@ -204,6 +207,7 @@ export function outputsOf({ jobs, healthy, sent }: Subject): Outputs {
     occasional: [],
     untraced: [],
     varying: [],
+    inStep: new Map(),
     outstanding: 0,
   };
   const taken = jobs.filter(({ isTaken }) => isTaken);

@@ -30,6 +30,8 @@ interface Pace {
   readonly now: number;
   /** Why the two do not show whether it kept its pace. */
   readonly doubt: string | undefined;
+  /** It changed, by no more than a busy machine may explain. */
+  readonly hasShifted: boolean;
 }
 
 function isFarFrom(usual: number, now: number): boolean {
@@ -56,11 +58,10 @@ export function pacesOf(service: TappedService): Pace[] {
       end - SECONDS * 1000 < last.from && `the run ended within ${SECONDS} s of its recovery`,
       Math.abs(givenAfter - givenBefore) > givenBefore / 4 && 'the pace of the work that it was given changed',
       (now === 0 || !isSteady(after)) && 'they did not come steadily in the end',
-      Math.abs(now - usual) > Math.max(1, usual / 10) &&
-        !isFarFrom(usual, now) &&
-        `it went from ${figure(Math.round(usual))} to ${figure(Math.round(now))} a second, which a busy machine may explain`,
     ].find((each) => each !== false);
-    return [{ queue, usual, now, doubt }];
+    const hasShifted = !doubt && Math.abs(now - usual) > Math.max(1, usual / 10) && !isFarFrom(usual, now);
+    const shift = `it went from ${figure(Math.round(usual))} to ${figure(Math.round(now))} a second, which a busy machine may explain`;
+    return [{ queue, usual, now, doubt: hasShifted ? shift : doubt, hasShifted }];
   });
 }
 

@@ -32,6 +32,7 @@ interface Watched {
   readonly temporary: TemporaryQueues;
   readonly rhythms: Rhythms;
   readonly consumers: ReadonlyMap<string, unknown>;
+  readonly subscriptions: ReadonlyMap<string, readonly { readonly isPolled?: true }[]>;
   readonly episodes: readonly Episode[];
   readonly sending: ReadonlyMap<string, { count: number; firstAt: number; latest: Try }>;
   readonly firstBreakAt: number | undefined;
@@ -240,10 +241,13 @@ export class ServiceRecovery {
     return { what, cause: 'never-reconnects' };
   }
 
+  #polls(queue: string): boolean {
+    return this.service.subscriptions.get(queue)?.at(-1)?.isPolled === true;
+  }
+
   #noConsumer(queue: string): Lack {
-    return (
-      this.#noConnection() ?? { what: `it is connected, and has no consumer on ${queue}`, cause: 'never-resubscribes' }
-    );
+    const lack = this.#polls(queue) ? `no longer polls ${queue} with basic.get` : `has no consumer on ${queue}`;
+    return this.#noConnection() ?? { what: `it is connected, and ${lack}`, cause: 'never-resubscribes' };
   }
 
   #noDelivery(queue: string, watch: Watch): Lack {
@@ -256,7 +260,10 @@ export class ServiceRecovery {
         what: `it is still busy with earlier messages of ${queue}, so feed it more slowly or give it a prefetch`,
       };
     if (record.queue(queue).tally.confirmed > (watch.confirmed.get(queue) ?? 0))
-      return { what: `it is subscribed to ${queue}, and acked no new delivery`, cause: 'stops-consuming' };
+      return {
+        what: `it ${this.#polls(queue) ? 'has polled' : 'is subscribed to'} ${queue}, and acked no new delivery`,
+        cause: 'stops-consuming',
+      };
     return { what: `no new message came to ${queue}` };
   }
 

@@ -7,7 +7,7 @@ import { ENOUGH } from './tally.js';
 import { kindsAmong, type Trait, type Traits } from './traits.js';
 
 /** Messages that all came within this are one burst, such as a greeting at the start. */
-const BURST_MS = 500;
+export const BURST_MS = 500;
 
 export interface Rhythm {
   readonly queue: string;
@@ -19,6 +19,11 @@ export interface Rhythm {
   readonly isOneOfMany: boolean;
 }
 
+/** When the messages of one kind, or all of a queue, were first sent. */
+export interface Series {
+  readonly times: readonly number[];
+}
+
 interface Sightings {
   readonly times: number[];
   /** The place of the first among the queue's messages, and of the latest. */
@@ -26,7 +31,7 @@ interface Sightings {
   lastPlace: number;
 }
 
-function gapsIn(times: readonly number[]): number[] {
+export function gapsIn(times: readonly number[]): number[] {
   return times.slice(1).map((t, index) => t - (times[index] as number));
 }
 
@@ -104,6 +109,15 @@ export class Rhythms {
         return isGoingOn ? [{ queue, trait, count: times.length, gapMs, isOneOfMany: many.includes(trait) }] : [];
       });
     });
+  }
+
+  /** All that it sent there of its own accord, and then each kind that had an even beat before `until`. */
+  seriesIn(queue: string, until: number): Series[] {
+    const times = (this.sent.get(queue) ?? []).flatMap(({ isTraced, t }) => (isTraced ? [] : t));
+    const seen = this.#seenIn(queue);
+    const kinds = [...kindsAmong(seen.keys())].map((trait) => seen.get(trait) as Sightings);
+    const areTold = !Number.isFinite(this.traits.fullAt);
+    return times.length === 0 ? [] : [{ times }, ...kinds.filter((each) => areTold && hasBeat(each.times, until))];
   }
 
   /** "PART in QUEUE", where one of its many values could stop coming unseen. `until` is the first fault. */

@@ -63,6 +63,8 @@ export class TappedService {
   isRunning = true;
   /** When the lab last ended it. */
   stoppedAt = Number.POSITIVE_INFINITY;
+  /** Each time that a life ended at the lab's wish. */
+  readonly endedAt: number[] = [];
   /** How its latest life ended, if nobody asked it to, and how each such life did. */
   crash: string | undefined;
   readonly crashes: { readonly how: string; readonly after: string | undefined }[] = [];
@@ -173,6 +175,7 @@ export class TappedService {
       verified,
       (id) => shared.has(id),
       (id) => this.deliveries.has(id),
+      this.temporary.acks,
       this.firstBreakAt ?? Number.POSITIVE_INFINITY,
     );
   }
@@ -313,7 +316,10 @@ export class TappedService {
     this.isRunning = false;
     this.#stopLogs(t);
     this.recovery.endCalm();
-    if (isAsked) return;
+    if (isAsked) {
+      this.endedAt.push(t);
+      return;
+    }
     this.crash = `${this.name} exited by itself with ${how}${lastWords && `: ${lastWords.replace(/\.$/, '')}`}`;
     this.crashes.push({ how: this.crash, after: this.after });
     if (this.#episode) this.#episode.hasCrashed = true;

@@ -169,13 +169,19 @@ export function relapseOf(each: Series, spans: readonly Span[]): Finding | undef
 }
 
 /** A 4xx is the service's own decision, so even one of a new kind may show state that a fault left behind, such as a lock. */
-export function newRefusalsOf({ requests, firstBreakAt }: Subject, spans: readonly Span[]): Finding | undefined {
+export function newRefusalsOf(
+  { requests, firstBreakAt }: Subject,
+  spans: readonly Span[],
+  stoppedAt: number,
+): Finding | undefined {
   if (firstBreakAt === undefined) return undefined;
   const usual = new Set(
     requests.all.filter(({ sentAt, ms }) => sentAt + ms < firstBreakAt).map(({ status }) => status),
   );
   const statuses = requests.all
-    .filter(({ sentAt, ms }) => spans.some(({ from, to }) => sentAt >= from + SETTLING_MS && sentAt + ms < to))
+    .filter(({ sentAt, ms }) =>
+      spans.some(({ from, to }) => sentAt >= from + SETTLING_MS && sentAt + ms < Math.min(to, stoppedAt)),
+    )
     .flatMap(({ status }) => (status && status >= 400 && status < 500 && !usual.has(status) ? [status] : []));
   if (statuses.length === 0) return undefined;
   return inconclusive(

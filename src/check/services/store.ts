@@ -20,6 +20,8 @@ export interface Store {
   readonly doubtful: Job[];
   /** How many of the printed ids were held against no job. */
   readonly unmatched: number;
+  /** The ids of no job that are there more often than a temporary queue brought them, and more than once. */
+  readonly extra: string[];
 }
 
 /** Of the counts that are not 0. */
@@ -33,6 +35,7 @@ export function storeOf(
   { requests, ids }: EventOf<'verified'>,
   isShared: (id: string) => boolean,
   wasDelivered: (id: string) => boolean,
+  temporaryAcks: ReadonlyMap<string, number>,
   firstBreakAt: number,
 ): Store {
   const counts = new Map<Job['id'], number>();
@@ -48,6 +51,7 @@ export function storeOf(
   const sentIds = jobs.flatMap(({ tries }) => tries.map(({ log, seq }) => log.idOf(seq)));
   const matched = new Set([...jobs.flatMap(idsAlong).filter((id) => counts.has(id)), ...sentIds]);
   const surplus = surplusRows(jobs, (id) => (isNamed({ id }) ? (counts.get(id) ?? 0) : 0), firstBreakAt);
+  const others = [...grouped(ids, (id) => id)].filter(([id]) => !matched.has(id));
   const store: Store = {
     applied: [],
     missing: [],
@@ -55,7 +59,8 @@ export function storeOf(
     unlisted: [],
     unnamed: taken.filter((job) => !isNamed(job)),
     doubtful: surplus.possible,
-    unmatched: new Set(ids.filter((id) => !matched.has(id))).size,
+    unmatched: others.filter(([id]) => !temporaryAcks.has(id)).length,
+    extra: others.flatMap(([id, { length }]) => (length > (temporaryAcks.get(id) ?? 1) ? id : [])),
   };
 
   /** The most often that a request, and a message, may be there. */

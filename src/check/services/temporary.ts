@@ -1,5 +1,6 @@
 // A service's exclusive and auto-delete queues. Their names may change with each connection, so they go by their exchanges.
 
+import { isFrameworksExchange, ownerOf } from '../../definitions/model/frameworks.js';
 import type { WireEventOf } from '../../history/wire.js';
 import type { Connection } from './connections.js';
 import { ENOUGH } from './tally.js';
@@ -21,6 +22,12 @@ function isSame(a: Key, b: Key): boolean {
   return a.vhost === b.vhost && a.exchange === b.exchange && a.routingKey === b.routingKey;
 }
 
+/** A caller knows of a lost reply, and a framework of its own lost commands. Spring's queues carry the team's events. */
+function isForControl(name: string, exchange: string): boolean {
+  const owner = ownerOf({ name, durable: false, autoDelete: true, arguments: {} });
+  return isFrameworksExchange(exchange) || (owner !== undefined && owner !== 'Spring');
+}
+
 interface Queue {
   readonly name: string;
   isAutoDelete: boolean;
@@ -28,6 +35,10 @@ interface Queue {
   readonly bindings: Map<string, Bound>;
   /** Each connection that has read it. */
   readonly readers: Map<Connection, { consumers: number; readonly since: number }>;
+  /** Each connection that has declared it. */
+  readonly declarers: Set<Connection>;
+  /** The first exchange to which it was bound. */
+  exchange?: string;
   acks: number;
   /** When the latest delivery came that it acked. */
   lastAt: number;
@@ -47,6 +58,8 @@ export interface Subscription {
 export class TemporaryQueues {
   readonly #all = new Map<string, Queue>();
   readonly #read = new Set<Queue>();
+  /** How often it has acked each id from any of them. */
+  readonly acks = new Map<string, number>();
   /** The exchanges that it heard when any fault came, and those that it had heard for a while when the first did. */
   readonly #tested = new Set<string>();
   #usual: readonly string[] | undefined;
@@ -61,19 +74,29 @@ export class TemporaryQueues {
   #get({ vhost }: Connection, name: string): Queue {
     const key = `${vhost}\n${name}`;
     const idle = { isAutoDelete: false, acks: 0, lastAt: Number.NEGATIVE_INFINITY };
-    const queue = this.#all.get(key) ?? { name, bindings: new Map(), readers: new Map(), ...idle };
+    const queue: Queue = this.#all.get(key) ?? {
+      name,
+      bindings: new Map(),
+      readers: new Map(),
+      declarers: new Set(),
+      ...idle,
+    };
     this.#all.set(key, queue);
     return queue;
   }
 
   declared({ queue, isAutoDelete }: WireEventOf<'temporary'>, connection: Connection): void {
-    this.#get(connection, queue).isAutoDelete = isAutoDelete ?? false;
+    const known = this.#get(connection, queue);
+    known.isAutoDelete = isAutoDelete ?? false;
+    known.declarers.add(connection);
   }
 
   binding(event: WireEventOf<'bound' | 'unbound'>, connection: Connection): void {
     const { kind, queue, exchange, routingKey } = event;
     if (!this.has(connection.vhost, queue)) return;
-    const { bindings } = this.#get(connection, queue);
+    const known = this.#get(connection, queue);
+    const { bindings } = known;
+    known.exchange ??= exchange;
     const key = { vhost: connection.vhost, exchange, routingKey };
     if (kind === 'bound') bindings.set(`${exchange}\n${routingKey}`, { ...key, connection });
     else {
@@ -91,18 +114,27 @@ export class TemporaryQueues {
     else if (this.#read.delete(queue) && queue.isAutoDelete && !connection.wasHit) queue.bindings.clear();
   }
 
-  acked(name: string, at: number, connection: Connection): void {
+  acked({ queue: name, id }: WireEventOf<'delivered'>, at: number, connection: Connection): void {
     if (!this.has(connection.vhost, name)) return;
     const queue = this.#get(connection, name);
+    this.acks.set(id, (this.acks.get(id) ?? 0) + 1);
     [queue.acks, queue.lastAt] = [queue.acks + 1, Math.max(queue.lastAt, at)];
   }
 
-  /** The auto-delete queues from which it took work, and that it read again under the same name once it had lost them. */
-  remade(): string[] {
-    return [...this.#all.values()]
-      .filter(({ name, isAutoDelete, acks }) => isAutoDelete && acks > 0 && !name.startsWith('amq.'))
-      .filter(({ readers }) => readers.size > 1 && [...readers.keys()].some(({ wasHit }) => wasHit))
-      .map(({ name }) => name);
+  /**
+   * Those that a fault took while they may have carried work. One whose name changes goes by its `exchange`, and counts
+   * only if messages came by that. One that it uses again under the same name is a work queue, even if none came.
+   */
+  lost(): { queue: string; exchange?: string }[] {
+    const all = [...this.#all.values()];
+    const busy = new Set(all.flatMap(({ exchange, acks }) => (exchange !== undefined && acks > 0 ? exchange : [])));
+    return all.flatMap(({ name, exchange = '', readers, declarers, isAutoDelete, acks }) => {
+      const users = [...new Set([...readers.keys(), ...declarers])];
+      if (!users.some(({ wasHit }) => wasHit) || isForControl(name, exchange)) return [];
+      const isNamed = users.length > 1 && !name.startsWith('amq.');
+      if (isNamed && (isAutoDelete || acks > 0)) return [{ queue: name }];
+      return busy.delete(exchange) ? [{ queue: name, exchange }] : [];
+    });
   }
 
   faultBegins(t: number): void {

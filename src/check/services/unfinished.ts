@@ -21,12 +21,12 @@ interface Left {
   readonly sentAt: number;
 }
 
-function sentAtOf({ record, deliveries }: TappedService, id: string): number | undefined {
+export function sentAtOf({ record, deliveries }: TappedService, id: string): number | undefined {
   const [log, seq = 0] = record.ownerOf(id);
   return log ? log.sentAt(seq) : deliveries.triesWith(id)[0]?.t;
 }
 
-function leadsBack({ record, consumers }: TappedService, queue: string): boolean {
+export function leadsBack({ record, consumers }: TappedService, queue: string): boolean {
   return record.routes.downstreamOf(queue).some((each) => consumers.has(each));
 }
 
@@ -51,6 +51,13 @@ export function deadLettered(service: TappedService): Receipt[] {
   return unacked(service).filter(
     (each) => isGivenUp(service, each) && !service.rejected.has(`${each.queue}\n${each.id}`),
   );
+}
+
+/** Those, if it rejected none before the first fault. */
+export function newDeadLetters(service: TappedService): Receipt[] {
+  const { firstBreakAt = Number.POSITIVE_INFINITY } = service;
+  const all = deadLettered(service);
+  return all.every(({ settledAt }) => settledAt >= firstBreakAt) ? all : [];
 }
 
 /** What it requeued, or rejected into a retry queue, and nobody has taken since. */

@@ -1,17 +1,16 @@
-// What the tap saw of a service, and no check gives a verdict on.
+// What the tap saw of a service, and no check gives a verdict on. A sign of lost or doubled work belongs in doubts.ts.
 
 import { counted } from '../../base/formatting.js';
-import { BY_CONTENT } from '../../history/wire.js';
 import type { Accounts } from '../accounts.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { NotJudged } from '../result.js';
+import { doubtsOf } from './doubts.js';
 import { followed } from './findings.js';
-import { countedJobs, isRequest, type Job } from './jobs.js';
-import { triesTo } from './outputs.js';
+import { countedJobs, type Job } from './jobs.js';
 import { owedTo } from './owed.js';
 import { pacesOf } from './pace.js';
 import type { TappedService } from './service.js';
-import { isAccounted, type ServiceLog } from './service-log.js';
+import type { ServiceLog } from './service-log.js';
 import { growthOf } from './set-up.js';
 import { ENOUGH } from './tally.js';
 import { countedMessages, deadLettered, unfinished as leftOpen } from './unfinished.js';
@@ -32,23 +31,6 @@ export function lateQueues(service: TappedService): { queue: string; missed: num
 /** What it sent that leads to none of the scenario's queues, and did not all turn up in one. */
 export function unfollowedLogs({ logs }: TappedService): ServiceLog[] {
   return [...logs.values()].filter((log) => log.queues.length === 0 && log.arrived.size < log.length);
-}
-
-/** By queue, the requests that put more distinct message ids there than any did before the first fault. */
-function withExtraIds(service: TappedService): { queue: string; requests: Job[] }[] {
-  const { jobs, firstBreakAt = Number.POSITIVE_INFINITY } = service;
-  const all = jobs.filter(isRequest);
-  const early = all.filter(({ settledAt }) => settledAt < firstBreakAt);
-  return [...new Set(followed(service).flatMap(({ queues }) => queues))].map((queue) => {
-    const idCount = (job: Job): number => {
-      const ids = triesTo(queue, job)
-        .filter(isAccounted)
-        .map(({ log, seq }) => log.idOf(seq));
-      return new Set(ids.filter((id) => !id.startsWith(BY_CONTENT))).size;
-    };
-    const usual = early.reduce((most, job) => Math.max(most, idCount(job)), 1);
-    return { queue, requests: all.filter((job) => idCount(job) > usual) };
-  });
 }
 
 export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudged[] {
@@ -73,17 +55,14 @@ export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudg
   );
   const ofMessages = (what: string, some: readonly { queue: string }[], why: string): NotJudged[] =>
     some.length > 0 ? [{ what: `${what} ${countedMessages(some)}`, why }] : [];
-  const equal = followed(service).flatMap(({ failedEquals, queues }) => (failedEquals > 0 ? queues : []));
   const { outside, held, elsewhere } = owedTo(service, accounts);
-  const untraced = jobs.filter(
-    ({ id, isTaken }) =>
-      store &&
-      isTaken &&
-      typeof id === 'string' &&
-      !service.record.ownerOf(id)[0] &&
-      service.deliveries.triesWith(id).length > 0,
-  );
   return [
+    ...doubtsOf(service, accounts)
+      .settled.filter(({ key }) => key !== 'trustAcks')
+      .map(({ key, queue, sign }) => ({
+        what: `Whether ${name} ${key === 'expendable' ? 'lost' : 'doubled'} work in ${queue}`,
+        why: `that is named in "${key}". It ${sign}`,
+      })),
     ...ofMessages(
       `Whether ${name} should have read`,
       outside,
@@ -98,18 +77,6 @@ export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudg
       `Whether ${name} should have processed`,
       elsewhere,
       'it never acked them: another consumer took them, the broker dropped or dead-lettered them, or the queue was not read to its end',
-    ),
-    ...ofJobs(
-      `Whether ${name} did the same work twice under new ids, in`,
-      untraced,
-      'it sent them to itself with no id of a request or of a message of the lab',
-    ),
-    ...withExtraIds(service).flatMap(({ queue, requests }) =>
-      ofJobs(
-        `Whether the consumers of ${queue} did the same work twice, for`,
-        requests,
-        `${name} sent more distinct message ids for each than for any request before the first fault, and no consumer can deduplicate those by id`,
-      ),
     ),
     ...(store?.unmatched
       ? [
@@ -173,12 +140,7 @@ export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudg
     ...notJudgedFor(
       `Whether ${name} dropped, before sending them, any of its messages to`,
       outputs.untraced,
-      'they hold no id of a request or a delivery, so a loss shows only if they kept in step with those',
-    ),
-    ...notJudgedFor(
-      `Whether ${name} sent again or gave up its unconfirmed messages to`,
-      equal,
-      'they are equal to the next ones',
+      'they hold no id of a request or a delivery, so a loss shows only as a silence, or if they kept in step with those',
     ),
     ...notJudgedFor(
       `What the earlier faults would have done to ${name} on`,

@@ -242,7 +242,8 @@ export class TappedChannel {
       case 'basic.get-ok':
       case 'basic.get-empty': {
         const subscription = this.#answeredCall();
-        if (!this.#polled.has(subscription.queue)) this.listener.hear({ kind: 'subscribed', ...subscription });
+        if (!this.#polled.has(subscription.queue))
+          this.listener.hear({ kind: 'subscribed', ...subscription, isPolled: true });
         this.#polled.add(subscription.queue);
         if (method === 'basic.get-ok') this.#expectDelivery(subscription, fields);
         break;

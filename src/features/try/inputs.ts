@@ -42,6 +42,9 @@ const OPTIONS = {
   failOn: serviceSchema.shape.failOn,
   maxPause: serviceSchema.shape.maxPause,
   varies: serviceSchema.shape.varies,
+  expendable: serviceSchema.shape.expendable,
+  idempotent: serviceSchema.shape.idempotent,
+  trustAcks: serviceSchema.shape.trustAcks,
   nodes: wholeNumber(3, MAX_NODES),
 } satisfies { [Key in keyof ServiceOptions]-?: z.ZodType<ServiceOptions[Key]> };
 

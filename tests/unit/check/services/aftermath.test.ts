@@ -6,19 +6,19 @@ import { called, HTTP, range, Service } from './service.js';
 const isDuring = (n) => n >= 0 && n < 30;
 
 /** 60 requests, a fault of 30 more, and 60 after it. `bodiesOf` counts from the fault, and gives each message's body. */
-function ordering(bodiesOf, idOf = () => undefined) {
-  return called({}, (n) => bodiesOf(n - 60).map((sum) => ({ id: idOf(n), sum })));
+function ordering(bodiesOf) {
+  return called({}, (n) => bodiesOf(n - 60).map((sum) => ({ sum })));
 }
 
 test.each([
   ['twice for good', (n) => (n >= 30 ? [1, 1] : [1]), 'fail'],
   ['with another for good', (n) => (n >= 30 ? [1, 2] : [1]), 'inconclusive'],
-  ['twice during the fault', (n) => (isDuring(n) ? [1, 1] : [1]), undefined],
-  ['twice for a while after it', (n) => (n >= 30 && n < 60 ? [1, 1] : [1]), undefined],
-  ['twice, as it always did', () => [1, 1], undefined],
-])('it sends the message of a request %s', (_, bodiesOf, verdict) => {
+  ['twice during the fault', (n) => (isDuring(n) ? [1, 1] : [1]), undefined, 'inconclusive'],
+  ['twice for a while after it', (n) => (n >= 30 && n < 60 ? [1, 1] : [1]), undefined, 'inconclusive'],
+  ['twice, as it always did', () => [1, 1], undefined, 'pass'],
+])('it sends the message of a request %s', (_, bodiesOf, verdict, overall = verdict) => {
   const result = ordering(bodiesOf);
-  expect([verdictOf(result, 'service:shop:surplus'), result.verdict]).toEqual([verdict, verdict ?? 'pass']);
+  expect([verdictOf(result, 'service:shop:surplus'), result.verdict]).toEqual([verdict, overall]);
 });
 
 test.each([
@@ -105,18 +105,4 @@ test.each([
   call(120, 300);
   const result = service.finish(range(0, 300).flatMap((n) => (statuses[n] ? [] : `${n}`)));
   expect([result.verdict, result.services.shop.findings]).toEqual([verdict, []]);
-});
-
-test('requests that led to more message ids than usual are named, and change no verdict', () => {
-  const story = (...args) => {
-    const { verdict, notJudged } = ordering(...args);
-    return [verdict, ...notJudged.map(({ what }) => what).filter((what) => what.includes('twice'))];
-  };
-  const again = (n) => (isDuring(n) ? [1, 1] : [1]);
-  expect(story(again)).toEqual([
-    'pass',
-    'Whether the consumers of orders did the same work twice, for 30 accepted requests',
-  ]);
-  expect(story(again, String).slice(1)).toEqual([]);
-  expect(story(() => [1, 1])).toEqual(['pass']);
 });

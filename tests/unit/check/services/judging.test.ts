@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { History, verdictOf } from '../history.js';
-import { HTTP, Service } from './service.js';
+import { HTTP, NO_PACE, Service } from './service.js';
 
 test('a confirmed message that is in no queue is lost, and put down to its fault', () => {
   const story = (held) => {
     const history = new History();
-    const service = new Service(history).publish('a');
+    const service = new Service(history, NO_PACE).publish('a');
     history.kill('n1');
     return service.publish('b').finish(held);
   };
@@ -169,7 +169,7 @@ test.each([
   ['the same one again and again is counted', 3, 1, 'pass'],
 ])('of a confirmed message, %s', (_, times, sum, verdict) => {
   const history = new History();
-  const service = new Service(history).publish('a');
+  const service = new Service(history, NO_PACE).publish('a');
   history.kill('n1');
   service.publish('b');
   for (let sent = 1; sent < times; sent++) service.publish('b', 'confirmed', { sum });
@@ -188,7 +188,7 @@ test.each([
 ])('a relay that %s', (_, every, dropped, verdict) => {
   const history = withBills();
   const feed = history.publish();
-  const service = new Service(history, { to: 'bills', from: 'orders' }).subscribe();
+  const service = new Service(history, { to: 'bills', from: 'orders', expendable: ['bills'] }).subscribe();
   const bills = [];
   for (let count = 0; count < 30; count++) {
     if (count === 20) history.kill('n1');

@@ -5,7 +5,7 @@ import { upgrading } from '../../../../src/history/upgrade.js';
 import { recording } from '../../../ledger/recordings.js';
 import { FAULTS } from '../../../ledger/scenario.js';
 import { compared, isWrong } from '../../../ledger/truth.js';
-import { BY_CHANCE, WAYS } from '../../../ledger/ways.js';
+import { BY_CHANCE, UNDECIDABLE, WAYS } from '../../../ledger/ways.js';
 
 const [DEFECTS, SOUND] = [false, true].map((isSound) => WAYS.filter((way) => way.isSound === isSound));
 let runs = [];
@@ -47,8 +47,14 @@ test.each(SOUND)('the sound way $name does no harm, and passes', ({ name, findin
   if (finding) expect(runsOf(name).flatMap(({ findings }) => findings)).toContain(finding);
 });
 
-test('at most one in ten is inconclusive', () => {
-  expect(runs.filter(({ verdict }) => verdict === 'inconclusive').length).toBeLessThanOrEqual(runs.length / 10);
+test.each(UNDECIDABLE)('the harm of %s raises a doubt', (name) => {
+  for (const { said } of runsOf(name).filter(({ truth }) => truth.isHarmed))
+    expect(said).toContainEqual(expect.stringMatching(/:(doubts|unanswered): /));
+});
+
+test('of the others, at most one in ten is inconclusive', () => {
+  const others = runs.filter(({ name }) => !UNDECIDABLE.includes(name));
+  expect(others.filter(({ verdict }) => verdict === 'inconclusive').length).toBeLessThanOrEqual(others.length / 10);
 });
 
 test('wherever the lab gives a verdict and a number of losses, that is the true number', () => {

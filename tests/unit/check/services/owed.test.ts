@@ -28,7 +28,7 @@ test.each([
   ['all but one, which its store has', (n) => n !== 45 && 'ack', () => true, ['inconclusive', null, false]],
   ['all but the first and the last', (n) => n > 3 && n < 97 && 'ack', undefined, ['pass', 0, true]],
   ['every other, as with a filter', (n) => n % 2 === 0 && 'ack', undefined, ['inconclusive', null, true]],
-  ['all, and does not ack one', heldOne, undefined, ['pass', 0, true]],
+  ['all, and does not ack one', heldOne, undefined, ['pass', null, true]],
   ['all, and stores the one that it does not ack', heldOne, () => true, ['pass', 0, false]],
   ['all, and neither acks nor stores one', heldOne, (n) => n !== 40, ['fail', 1, false]],
 ])('of a stream, a service reads %s', (_, replyOf, isStored, expected) => {

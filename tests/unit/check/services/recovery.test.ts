@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { ServiceChecker } from '../../../../src/check/checkers/services.js';
 import { Judge } from '../../../../src/check/judge.js';
 import { History, verdictOf } from '../history.js';
-import { HTTP, Service } from './service.js';
+import { HTTP, NO_PACE, Service } from './service.js';
 
 const WORKING = { working: 'shop', within: '1s' };
 
@@ -72,7 +72,7 @@ test('a connection to a node that has been restarted is a sound one', () => {
 
 test('a connection that it gave up for silence is lost, although the other side never closes it', () => {
   const history = new History();
-  const service = new Service(history).publish('content:1');
+  const service = new Service(history, NO_PACE).publish('content:1');
   history.fault('pause', 'n2');
   const held = { n: 9, id: 'content:2', sum: 1, exchange: '', routingKey: 'orders', persistent: true, confirms: true };
   service.wire('published', held).history.wait(20_000);

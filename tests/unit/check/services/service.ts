@@ -9,10 +9,13 @@ export class Service {
 
   constructor(history, args = {}) {
     this.history = history;
-    history.step({ service: { run: ['node', 'server.js'], via: 'n2', to: 'orders', ...args }, as: 'shop' }, (step) => {
-      history.add({ type: 'program', client: 90, step });
-      this.connect();
-    });
+    history.step(
+      { service: { run: ['node', 'server.js'], via: 'n2', to: 'orders', trustAcks: true, ...args }, as: 'shop' },
+      (step) => {
+        history.add({ type: 'program', client: 90, step });
+        this.connect();
+      },
+    );
   }
 
   wire(kind, fields = {}) {
@@ -66,6 +69,9 @@ export class Service {
 }
 
 export const HTTP = { http: { url: 'http://127.0.0.1:1/' } };
+
+/** For a story with too few messages to show a pace, in which the lab could not rule out a dropped one. */
+export const NO_PACE = { expendable: ['orders'] };
 
 export const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
 

@@ -98,9 +98,13 @@ test.each([
   ['a number is 0 now and then', (n) => [[order(n, { slot: (n + 1) % 70 })]], 'pass'],
   ['they are of two kinds', (n) => [n % 2 ? refund(n, { ledger: 'eu' }) : [order(n)]], 'pass'],
   ['each has a routing key of its own', (n) => [keyed(n, `order.${n}`)], 'pass'],
-  ['one comes with a message of another shape', (n) => [[order(n)], ...(n === 70 ? [['late', {}]] : [])], 'pass'],
 ])('of its messages, %s', (_, messagesOf, verdict) => {
   expect(verdicts(sending(messagesOf))).toEqual([verdict, verdict]);
+});
+
+test('a further message of another shape changes no shape, but may be a copy under a new id', () => {
+  const messagesOf = (n) => [[order(n)], ...(n === 70 ? [['late', {}]] : [])];
+  expect(verdicts(sending(messagesOf))).toEqual(['pass', 'inconclusive']);
 });
 
 test.each([

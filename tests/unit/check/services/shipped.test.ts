@@ -80,7 +80,7 @@ test('an exit with automatic acks may have lost what the wire calls acked', () =
   const { history, service, work, exit, comeBack } = consuming({ autoAck: true });
   history.kill('n1');
   history.expect(WORKING, () => [exit(0), comeBack(), work(11)]);
-  expect(verdictOf(service.finish([]), 'service:shop')).toBe('inconclusive');
+  expect(verdictOf(service.finish([]), 'service:shop:doubts')).toBe('inconclusive');
 });
 
 test('a request that it accepted and took with it is lost, restart or not', () => {
