@@ -4,7 +4,7 @@ import type { Copies } from './copies.js';
 import { FLAGGED, type QueueCopy, SKIPPED } from './copy.js';
 import { anyNumber, type Doubt } from './count.js';
 import { Cases } from './delivery-log.js';
-import { Losses, type SomeCopies } from './losses/losses.js';
+import { type DeletedCopies, Losses, type SomeCopies } from './losses/losses.js';
 import type { LostCopy } from './losses/reason.js';
 import type { PublishLog } from './publish-log.js';
 import type { RunRecord } from './record.js';
@@ -49,6 +49,8 @@ export interface Selection {
   /** Why nothing can be said of `lost`, of the other counts of copies, of the broker's answers, or of single deliveries. */
   readonly unknown: Record<'lost' | 'others' | 'answers' | 'deliveries', Doubt | undefined>;
   readonly excused: SomeCopies | undefined;
+  /** Only if the outcome says that deletions may take messages. */
+  readonly deleted: DeletedCopies | undefined;
   /** The missing copies of other queues that may have come to this one unseen. */
   readonly fromUpstream: SomeCopies | undefined;
 }
@@ -95,6 +97,7 @@ export class Accounts {
           : undefined,
       },
       excused: this.losses.excused(entries),
+      deleted: this.record.outcomeOf(queue).mayBeDeleted ? this.losses.deleted(entries) : undefined,
       fromUpstream: this.losses.mayHaveReached(queue, isMeant),
     };
   }

@@ -42,9 +42,11 @@ export function judgeAmount(question: Question, accounts: Accounts, asWritten: b
   const unknown = count.reasons.find(({ more }) => more === Number.POSITIVE_INFINITY);
   if (unknown) return inconclusive(`"${what}: ${expected}" cannot be judged for ${subject}: ${unknown.why}.`);
 
-  const examples = what === 'lost' ? firstLost(selection) : [];
+  const examples = what === 'lost' && count.seen > 0 ? firstLost(selection) : [];
   const evidence = { [what]: count.seen, of: all, ...(examples.length > 0 && { first: examples }) };
-  const said = `${subject}: ${describe(what, count.seen, all, noun)}${buts && `, but ${buts}`}`;
+  const deleted = what === 'lost' && selection.deleted?.surely;
+  const apart = deleted ? `, apart from ${figure(deleted)} that went with a deletion of the queue` : '';
+  const said = `${subject}: ${describe(what, count.seen, all, noun)}${apart}${buts && `, but ${buts}`}`;
   const verdict = verdictOn(count, expected, all);
   if (verdict === 'inconclusive') return inconclusive(`${said}.`, evidence);
   if (!asWritten && expected !== 'none' && expected !== 0)

@@ -1,5 +1,6 @@
 import type { CheckerClass } from './checker.js';
 import { AlertChecker } from './checkers/alerts.js';
+import { BackgroundChecker } from './checkers/background.js';
 import { DamageChecker } from './checkers/damage.js';
 import { DeclarationChecker } from './checkers/declarations.js';
 import { ExpectationChecker } from './checkers/expectations.js';
@@ -18,6 +19,7 @@ export const CHECKERS: readonly CheckerClass[] = [
   ExpectationChecker,
   TraceChecker,
   DeclarationChecker,
+  BackgroundChecker,
   OutcomeChecker,
   DamageChecker,
   HealthChecker,

@@ -22,6 +22,12 @@ export interface Consumer {
   readonly autoAcksTransient?: boolean;
   /** Where it begins to read a stream: `first`, `last`, `next`, an offset or a time. */
   readonly start?: unknown;
+  /** It may ack a delivery some time after that came. */
+  readonly acksLate?: boolean;
+  /** How many deliveries of its present connection it has not answered. */
+  unacked?: number;
+  /** Its subscription has ended, and its channel is still open. */
+  isCancelled?: boolean;
   /** The first time, if it ever has. */
   subscribedAt?: number;
   /** When it subscribed on its present connection, or until then, when it connected. Left out while it has none. */
@@ -45,6 +51,7 @@ export function consumerOf(
     queue,
     step,
     autoAck: args?.autoAck ?? false,
+    acksLate: args?.ackAfter !== undefined || args?.hold !== undefined,
     autoAcksTransient: protocol.autoAcksTransient ?? false,
     start: args?.resume === 'next' ? 'next' : args?.arguments?.['x-stream-offset'],
     hidesDeaths: hidesDeaths ?? !protocol.showsDeaths,
@@ -80,6 +87,11 @@ export class DeliveryLog {
   /** Deliveries with no message id, which may be what a user's own publisher says it sent. */
   anonymous = 0;
 
+  /** Of each publisher's messages that came straight here, the latest that was delivered. */
+  readonly furthest = new Map<PublishLog, number>();
+  /** And the earliest that the final drain read, of those that were sent only once. */
+  readonly firstDrained = new Map<PublishLog, number>();
+
   /** The last first-time delivery from each publisher connection to each consumer connection. */
   readonly #lastSeqs = new Map<PublishLog, Map<number, number>>();
 
@@ -87,6 +99,12 @@ export class DeliveryLog {
     readonly queue: string,
     private readonly mayGetDeadLetters: () => boolean = () => false,
   ) {}
+
+  noteReach(publishLog: PublishLog, seq: number, isDrain: boolean): void {
+    if (seq > (this.furthest.get(publishLog) ?? -1)) this.furthest.set(publishLog, seq);
+    if (isDrain && seq < (this.firstDrained.get(publishLog) ?? seq + 1) && !publishLog.wasRetried(seq))
+      this.firstDrained.set(publishLog, seq);
+  }
 
   /**
    * Takes a copy's first delivery. Order is promised from one publishing channel to one consuming channel, for messages

@@ -46,6 +46,11 @@ export class Leaders {
     if (leader) this.#current.set(queue, leader);
   }
 
+  /** The terms of a queue that was deleted say nothing of the next one of its name. */
+  forget(queue: string): void {
+    this.#current.delete(queue);
+  }
+
   watchFromNow(): void {
     const polled = Object.entries(this.lastPoll?.leaders ?? {});
     const latest = (queue: string, leader: Leadership): Leadership => {

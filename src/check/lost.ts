@@ -6,22 +6,29 @@ import { type Selection, total } from './accounts.js';
 import { type Count, countWith, type Doubt } from './count.js';
 
 /** `isShare` if the question is whether all were lost. A copy that came unseen is owed and lost, so it cannot change that. */
-export function countLost({ entries, unknown, excused, fromUpstream }: Selection, isShare: boolean): Count {
-  const { lost, claimed } = total(entries);
+export function countLost({ entries, unknown, excused, deleted, fromUpstream }: Selection, isShare: boolean): Count {
+  const { lost: missing, claimed } = total(entries);
+  // The outcome may allow what a deletion took: losses/deletions.ts has the evidence that this needs.
+  const lost = missing - (deleted?.surely ?? 0);
   const doubts: Doubt[] = [];
 
   // A queue was not read to its end, or copies of one message could not be told apart.
   if (unknown.lost) doubts.push(unknown.lost);
 
   // A limit may have dropped missing copies by design, or they came without their ids.
-  if (excused) {
-    const share = excused.count === lost ? 'that' : figure(excused.count);
+  if (excused && lost > 0) {
+    const share = excused.count >= lost ? 'that' : figure(excused.count);
     doubts.push({ fewer: excused.count, why: `${excused.why} could explain ${share}` });
+  }
+
+  if (deleted?.maybe) {
+    const { count, why } = deleted.maybe;
+    doubts.push({ fewer: count, why: `${figure(count)} may have been deleted with the queue, though ${why}` });
   }
 
   // A repeat of one message may stand in for another with the same id. Equal messages only have to come out as often as they went in.
   const isShared = entries.some(({ publishLog }) => publishLog.sharesIds);
-  const unproven = isShared ? claimed - lost : entries.reduce((sum, entry) => sum + entry.unproven, 0);
+  const unproven = isShared ? claimed - missing : entries.reduce((sum, entry) => sum + entry.unproven, 0);
   if (isShared || unproven > 0) doubts.push({ more: unproven, why: 'messages that share an id could hide a loss' });
 
   // A copy that is missing from an earlier queue may have come here first.

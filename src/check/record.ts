@@ -2,12 +2,14 @@ import { type Event, type EventOf, ID_DIGITS } from '../history/events.js';
 import { BY_CONTENT } from '../history/wire.js';
 import { FAULTS } from '../scenario/faults.js';
 import { Labels } from '../scenario/labels.js';
-import { nodeNames, type Scenario } from '../scenario/schema.js';
+import { ownedQueues } from '../scenario/owners.js';
+import { nodeNames, type Outcome, type Scenario } from '../scenario/schema.js';
 import { shovelOf } from '../scenario/shovels.js';
-import { CHANGES, type Step, stepsOf } from '../scenario/steps.js';
+import { type Step, stepsOf } from '../scenario/steps.js';
 import { Availability } from './availability.js';
+import { ChangeLog } from './change-log.js';
 import { Copies } from './copies.js';
-import { AUTO_ACKED, REPORTED } from './copy.js';
+import { AUTO_ACKED, type QueueCopy, REPORTED } from './copy.js';
 import { type Consumer, consumerOf, DeliveryLog } from './delivery-log.js';
 import type { Execution } from './execution.js';
 import { RecoveryTracker, Throughput } from './figures.js';
@@ -37,7 +39,7 @@ export interface QueueFacts {
   /** A consumer that is not the lab's reads it, and only says what it has processed. */
   hasUnseenConsumer: boolean;
   /** Running counts of events, in which a message can count more than once. */
-  readonly tally: { confirmed: number; refused: number; delivered: number; rejected: number };
+  readonly tally: { confirmed: number; refused: number; delivered: number; rejected: number; ackedLate: number };
 }
 
 interface Publisher {
@@ -48,6 +50,11 @@ interface Publisher {
 interface Message {
   readonly publishLog: PublishLog;
   readonly seq: number;
+}
+
+interface Delivery extends Message {
+  readonly inQueue: QueueCopy;
+  readonly redelivered: boolean;
 }
 
 /** Gives the message that a delivery is, if it saw that sent. `isOwn` if the lab has published the same id. */
@@ -79,6 +86,7 @@ export class RunRecord {
   readonly leaders = new Leaders();
   readonly availability = new Availability();
   readonly lossEvidence = new LossEvidence();
+  readonly changes = new ChangeLog();
   readonly routes: Routes;
   /** How the broker has closed clients' channels since the latest fault or change began: the first of each reason. */
   readonly closures = new Map<string, EventOf<'disconnected'> & { readonly step: number | null }>();
@@ -98,6 +106,10 @@ export class RunRecord {
   readonly serviceReaders = new Map<string, Set<number>>();
   readonly #byIdPrefix = new Map<string, PublishLog>();
   readonly #consumers = new Map<number, Consumer>();
+  /** What each consumer that acks late has on its present connection, by id. */
+  readonly #unacked = new Map<Consumer, Map<string, Delivery[]>>();
+  readonly #owned: ReadonlySet<string>;
+  #isEnding = false;
 
   constructor(
     readonly scenario: Scenario,
@@ -107,6 +119,7 @@ export class RunRecord {
     this.steps = stepsOf(scenario);
     this.timeline = new Timeline(nodeNames(scenario.cluster.nodes));
     this.routes = new Routes(scenario, this.labels);
+    this.#owned = ownedQueues(scenario);
     this.stalls = new Stalls(this.timeline);
     for (const { label } of this.labels.queues) {
       this.#queues.set(label, {
@@ -118,7 +131,7 @@ export class RunRecord {
         consumers: [],
         limits: new LimitLog(),
         hasUnseenConsumer: false,
-        tally: { confirmed: 0, refused: 0, delivered: 0, rejected: 0 },
+        tally: { confirmed: 0, refused: 0, delivered: 0, rejected: 0, ackedLate: 0 },
       });
     }
   }
@@ -126,6 +139,19 @@ export class RunRecord {
   /** Every step ran, and nothing happened that the scenario does not say. */
   get ranAsWritten(): boolean {
     return this.execution.deviations.length === 0 && this.execution.stepsDone === this.steps.length;
+  }
+
+  /** It is an exclusive queue that a consumer declares. */
+  isOwned(queue: string): boolean {
+    return this.#owned.has(this.labels.queue(queue).key);
+  }
+
+  /** What the scenario expects of the queue. One that a consumer owns goes with that, and must lose nothing until then. */
+  outcomeOf(queue: string): Outcome {
+    const { key } = this.labels.queue(queue);
+    const outcomes = this.scenario.outcome ?? {};
+    const written = (Object.hasOwn(outcomes, key) && outcomes[key]) || {};
+    return this.#owned.has(key) ? { queue: 'gone', lost: 'none', ...written } : written;
   }
 
   get hasExternalClients(): boolean {
@@ -227,11 +253,30 @@ export class RunRecord {
         this.#stepBegins(this.step(event.step), event.t);
         break;
       case 'stepDone':
-        if (!CHANGES.includes(this.step(event.step).verb)) break;
+        if (!this.step(event.step).isChange) break;
         this.timeline.tookEffect(event.t);
         this.routes.changeEnds(this.step(event.step), event.t);
         this.#noteReach(event.t);
         this.availability.reset(event.t);
+        break;
+      case 'changeSent': {
+        const delivered = event.queue === undefined ? new Map() : this.queue(event.queue).deliveryLog.furthest;
+        this.changes.sent(event, this.step(event.step), delivered);
+        break;
+      }
+      case 'changeAnswered': {
+        const deleted = this.changes.answered(event);
+        if (deleted !== undefined) this.leaders.forget(deleted);
+        break;
+      }
+      case 'changeUnsent':
+        this.changes.unsent(event);
+        break;
+      case 'backgroundDone':
+        this.routes.settle(event.step, event.t);
+        break;
+      case 'ending':
+        this.#isEnding = true;
         break;
       case 'ready':
         this.timeline.ready(event);
@@ -279,6 +324,8 @@ export class RunRecord {
   #stepBegins(step: Step, t: number): void {
     const shovel = step.verb === 'ctl' && shovelOf(step.args.run, this.labels);
     if (shovel && step.refused === undefined) this.routes.addShovel(shovel);
+    const ownsQueues = step.verb === 'consume' && step.args.from.some((key) => this.#owned.has(key));
+    if (step.background || ownsQueues) this.routes.unsettle(step, t);
     if (!this.timeline.stepBegins(step, t)) return;
     this.leaders.watchFromNow();
     if (step.verb === 'expect') this.availability.reset(t);
@@ -390,7 +437,14 @@ export class RunRecord {
       consumer.subscribed = true;
       consumer.subscribedAt ??= event.t;
       consumer.connectedAt = event.t;
+      if (this.isOwned(consumer.queue)) this.changes.ownerSubscribed(consumer.queue, event.t);
+    } else if (event.type === 'acked') this.#ackedLate(event, consumer);
+    else if (event.type === 'cancelled') {
+      Object.assign(consumer, { subscribed: false, connectedAt: undefined, isCancelled: true });
     } else if (event.type === 'disconnected' || event.type === 'stopped') {
+      if (event.type === 'disconnected') this.#noteOwnerLeft(event, consumer);
+      Object.assign(consumer, { unacked: 0, isCancelled: false });
+      this.#unacked.delete(consumer);
       const isClean = consumer.closesCleanly && (event.type === 'stopped' || event.reason === 'closed by the lab');
       if ((consumer.autoAck || consumer.autoAcksTransient) && consumer.subscribed && !isClean)
         this.lossEvidence.autoAckCut(consumer.queue, { t: event.t, takesAll: Boolean(consumer.autoAck) });
@@ -398,6 +452,33 @@ export class RunRecord {
       consumer.connectedAt = undefined;
       if (event.type === 'disconnected') consumer.trouble ??= event.reason;
     }
+  }
+
+  /** The ending closes an owner only once its queue is empty, so that deletes no message. */
+  #noteOwnerLeft({ reason, node, t }: EventOf<'disconnected'>, { queue, step }: Consumer): void {
+    if (step === null || !this.isOwned(queue) || (this.#isEnding && reason === 'closed by the lab')) return;
+    this.changes.ownerLeft(queue, { step, node, begin: t, delivered: this.queue(queue).deliveryLog.furthest });
+  }
+
+  #ackedLate({ id, client, t }: EventOf<'acked'>, consumer: Consumer): void {
+    if (!consumer.unacked) throw new Error(`client ${client} acks ${id}, and holds no message`);
+    consumer.unacked--;
+    this.queue(consumer.queue).tally.ackedLate++;
+    const held = this.#unacked.get(consumer);
+    const delivery = held?.get(id)?.shift();
+    if (held?.get(id)?.length === 0) held.delete(id);
+    // One that was nobody's has been logged as that.
+    if (!delivery) return;
+    delivery.inQueue.processings.increment(delivery.seq);
+    this.#processed(consumer, delivery, t);
+  }
+
+  #processed(consumer: Consumer, { inQueue, publishLog, seq, redelivered }: Delivery, t: number): void {
+    if (consumer.isExternal) inQueue.flags.mark(seq, REPORTED);
+    // Of a user's consumer the lab does not know the connection.
+    if (publishLog.isExternal) inQueue.noteAck(seq, redelivered, consumer.isExternal ? undefined : consumer.connection);
+    if (inQueue.processings.get(seq) === 1)
+      this.queue(consumer.queue).recovery.processed(t, publishLog.sentAt(seq), consumer.step === null);
   }
 
   /** Whether a delivery with no `x-death` header was surely never a dead letter. */
@@ -446,10 +527,11 @@ export class RunRecord {
 
   /** Returns whether it was a reject whose dead letter is sure to reach no queue. */
   delivered(event: EventOf<'delivered'>, consumer: Consumer): boolean {
-    const { deliveryLog, recovery, reads, tally } = this.queue(consumer.queue);
+    const { deliveryLog, reads, tally } = this.queue(consumer.queue);
     tally.delivered++;
     consumer.deliveredAt = event.t;
     if (event.reply === 'reject') tally.rejected++;
+    if (event.reply === 'never' && !consumer.autoAck) consumer.unacked = (consumer.unacked ?? 0) + 1;
     const message = this.#identify(event, consumer);
     if (!message) return false;
     const { publishLog, seq } = message;
@@ -462,10 +544,12 @@ export class RunRecord {
     const { deaths, redelivered, reply, t } = event;
     const isTraced = deaths !== undefined || !this.routes.isFed(queue) || this.#showsPast(consumer, publishLog);
     const inQueue = this.copiesOf(publishLog).take(seq, { queue, deaths, redelivered, reply, isTraced, t });
-    if (consumer.isExternal && reply === 'ack') inQueue.flags.mark(seq, REPORTED);
-    // Of a user's consumer the lab does not know the connection.
-    if (publishLog.isExternal && reply === 'ack')
-      inQueue.noteAck(seq, redelivered, consumer.isExternal ? undefined : consumer.connection);
+    const delivery = { inQueue, publishLog, seq, redelivered };
+    if (reply === 'ack') this.#processed(consumer, delivery, t);
+    else if (reply === 'never' && consumer.acksLate) {
+      const held = this.#unacked.get(consumer) ?? new Map<string, Delivery[]>();
+      this.#unacked.set(consumer, held.set(event.id, [...(held.get(event.id) ?? []), delivery]));
+    }
     if (consumer.autoAck) inQueue.flags.mark(seq, AUTO_ACKED);
     const mayBeRequeued = redelivered && (this.routes.hasShovels || this.queue(queue).hasUnseenConsumer);
     const isDirect =
@@ -475,8 +559,7 @@ export class RunRecord {
       publishLog.queues.includes(queue) || (args.exchange !== undefined && this.routes.isBound(args, queue));
     if (isDirect && isRouted && inQueue.deliveries.get(seq) === 1)
       deliveryLog.checkOrder(event, consumer, publishLog, seq);
-    if (reply === 'ack' && inQueue.processings.get(seq) === 1)
-      recovery.processed(event.t, publishLog.sentAt(seq), isDrain);
+    if (isDirect && !deaths) deliveryLog.noteReach(publishLog, seq, isDrain);
     return reply === 'reject' && this.copiesOf(publishLog).hasNoRoute(inQueue, seq);
   }
 }

@@ -1,5 +1,6 @@
 import type { EventOf } from '../history/events.js';
 import type { Routing } from '../history/readings.js';
+import { exchangesChangedBy, queuesChangedBy } from '../scenario/background.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { Shovel } from '../scenario/shovels.js';
@@ -21,6 +22,14 @@ export interface Rebinding {
   readonly from: number;
   readonly to: number;
   readonly isRemoval: boolean;
+}
+
+/** The time in which a step may be changing the routes to these queues, so that no reading of those holds. */
+interface Unsteady {
+  readonly step: Step;
+  readonly from: number;
+  to: number;
+  readonly queues: Set<string>;
 }
 
 const NOWHERE: Destinations = { certain: [], possible: [] };
@@ -55,6 +64,7 @@ export class Routes {
   #lastChangeAt = 0;
   /** When the last step before each reading began that could have changed the routing. */
   readonly #changeBegan = new Map<Bindings, number>();
+  readonly #unsteady: Unsteady[] = [];
 
   constructor(
     scenario: Scenario,
@@ -98,6 +108,55 @@ export class Routes {
     if (written) this.#rebind(written, t);
   }
 
+  /** For a step in the background, or a consumer that owns its queues. */
+  unsettle(step: Step, t: number): void {
+    const keys = step.verb === 'consume' ? step.args.from : queuesChangedBy(step);
+    const queues = new Set(this.labels.select(...keys).map(({ label }) => label));
+    this.#unsteady.push({ step, from: t, to: Number.POSITIVE_INFINITY, queues });
+    this.#noteQueuesBehind();
+  }
+
+  settle(step: number, t: number): void {
+    for (const each of this.#unsteady) if (each.step.number === step) each.to = t;
+  }
+
+  /** An exchange that is deleted takes the routes to all the queues behind it. */
+  #noteQueuesBehind(): void {
+    for (const { step, queues } of this.#unsteady.filter(({ to }) => to === Number.POSITIVE_INFINITY)) {
+      for (const { vhost, name } of exchangesChangedBy(step).map((label) => this.labels.exchange(label))) {
+        const { certain, possible } = this.#now.route(vhost, name, undefined);
+        for (const queue of [...certain, ...possible]) queues.add(queue);
+      }
+    }
+  }
+
+  #unsteadyBetween(queue: string, from: number, to = Number.POSITIVE_INFINITY): Unsteady[] {
+    return this.#unsteady.filter((each) => each.queues.has(queue) && each.from <= to && from <= each.to);
+  }
+
+  /** Whether a confirm shows that the queue took such a publish, whatever has become of the routes to it. */
+  #isOnlyTaker(publish: Args<'publish'>, queue: string): boolean {
+    if (!publish.mandatory || publish.exchange === undefined) return publish.mandatory;
+    const rivals = this.#unsteady.some(
+      ({ step }) => step.verb === 'bind' && step.args.queue !== this.labels.queue(queue).key,
+    );
+    return (
+      !rivals &&
+      this.#bindings.every((bindings) => {
+        const { certain, possible } = this.#routeOf(publish, queue, bindings);
+        return [...certain, ...possible].every((each) => each === queue);
+      })
+    );
+  }
+
+  /** The step in the background that may have removed the route of such a publish at `t`, with no sign to its publisher. */
+  removerAt(publish: Args<'publish'>, queue: string, t: number): number | undefined {
+    const found = this.#unsteadyBetween(queue, t, t).find(
+      ({ step }) => step.verb === 'delete' || step.verb === 'unbind',
+    );
+    return found && !this.#isOnlyTaker(publish, queue) ? found.step.number : undefined;
+  }
+
   routing({ routing, t }: EventOf<'routing'>): void {
     if (!this.recorded) this.#bindings = [];
     this.recorded = routing;
@@ -107,6 +166,7 @@ export class Routes {
   #rebind(routing: Routing, t: number): void {
     this.#bindings.push(new Bindings(routing, t, this.labels));
     this.#changeBegan.set(this.#now, this.#isChanging ? this.#lastChangeAt : t);
+    this.#noteQueuesBehind();
     for (const queue of this.#deadLettering.keys()) this.#addDeadLetterHops(queue);
     for (const shovel of this.shovels) this.#addShovelHops(shovel);
   }
@@ -242,6 +302,7 @@ export class Routes {
 
   /** Whether such a publish can be confirmed now, and is certain not to come to the queue by any of the bindings `since` then. */
   isOutOfReach(publish: Args<'publish'>, queue: string, since: number): boolean {
+    if (this.#unsteadyBetween(queue, since).length > 0) return false;
     return this.#bindingsSince(since).every((bindings) => this.#misses(publish, queue, bindings));
   }
 
@@ -275,6 +336,7 @@ export class Routes {
 
   /** Whether such a publish can be confirmed now without the queue, as by a header, a hash or a queue on the way there. */
   mayBypass(publish: Args<'publish'>, queue: string, since: number): boolean {
+    if (this.#unsteadyBetween(queue, since).length > 0) return !this.#isOnlyTaker(publish, queue);
     return this.#bindingsSince(since).some((bindings) => {
       if (publish.exchange === undefined) return this.#misses(publish, queue, bindings);
       const { certain, possible } = this.#routeOf(publish, queue, bindings);
@@ -285,7 +347,7 @@ export class Routes {
 
   /** Why such a publish cannot have come straight to the queue at `t`, by all that the broker had said from `since` until then. */
   missAt(publish: Args<'publish'>, queue: string, t: number, since: number): 'no queue' | 'no binding' | undefined {
-    if (!this.#canMiss(publish, queue)) return undefined;
+    if (!this.#canMiss(publish, queue) || this.#unsteadyBetween(queue, since, t).length > 0) return undefined;
     const known = this.#bindingsSince(since).filter((each, index) => index === 0 || each.since <= t);
     const leadsHere = (each: Bindings): boolean => this.#leadsTo(publish, queue, each);
     if (known.some(leadsHere)) return undefined;

@@ -3,7 +3,7 @@ import type { EventOf } from '../history/events.js';
 import { ends, type Lasting, lastingAfter } from '../history/lasting.js';
 import { describeStep } from '../scenario/describe.js';
 import { FAULTS, isFault, type NodeState } from '../scenario/faults.js';
-import { CHANGES, type Step, type Verb } from '../scenario/steps.js';
+import type { Step, Verb } from '../scenario/steps.js';
 import { FaultLog } from './fault-log.js';
 import { type FaultRecord, lagWithin } from './result.js';
 
@@ -67,7 +67,7 @@ export class Timeline {
   /** Returns whether checks will count from this step. */
   stepBegins(step: Step, t: number): boolean {
     const cause = { step: step.number, verb: step.verb, nodes: [], begin: t };
-    if (CHANGES.includes(step.verb)) {
+    if (step.isChange) {
       this.#add({ ...cause, kind: 'change', effect: null, what: nameOf(step) });
     } else if (step.verb === 'expect' && this.causes.length === 0) {
       this.since = { ...cause, kind: 'start', effect: t, what: 'the step began' };

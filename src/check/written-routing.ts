@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Routing } from '../history/readings.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
-import type { Step } from '../scenario/steps.js';
+import { type Step, subjectsOf } from '../scenario/steps.js';
 import type { ScenarioBinding } from '../scenario/topology.js';
 
 function bindingsOf(
@@ -42,14 +42,19 @@ export function routingAfter(step: Step, routing: Routing, labels: Labels): Rout
     ...routing,
     bindings: routing.bindings.filter((binding) => !isGone(binding)),
   });
-  if (step.refused !== undefined) return undefined;
+  if (step.refused !== undefined || step.background) return undefined;
   if (step.verb === 'bind') return { ...routing, bindings: [...routing.bindings, ...bindingsOf(step.args, labels)] };
   if (step.verb === 'unbind') {
     const unbound = bindingsOf(step.args, labels);
     return without((binding) => unbound.some((each) => isDeepStrictEqual(each, binding)));
   }
   if (step.verb !== 'delete') return undefined;
+  const { queues, exchanges } = subjectsOf(step);
+  const isDeleted = (vhost: string, name: string): boolean =>
+    exchanges.map((label) => labels.exchange(label)).some((each) => each.vhost === vhost && each.name === name);
   return without(
-    ({ to, vhost, destination }) => to === 'queue' && step.args.includes(labels.named(vhost, destination)?.key ?? ''),
+    ({ to, vhost, source, destination }) =>
+      isDeleted(vhost, source) ||
+      (to === 'queue' ? queues.includes(labels.named(vhost, destination)?.key ?? '') : isDeleted(vhost, destination)),
   );
 }

@@ -27,6 +27,8 @@ export interface SessionOptions {
   /** The nodes to which a stream's broker may send it on. */
   readonly peers?: readonly Endpoint[] | undefined;
   readonly mqttVersion?: '5' | '3.1.1' | undefined;
+  /** The queue of `source` lasts only as long as this session. */
+  readonly ownsSource?: boolean | undefined;
   /** A stream drops what a named publisher has sent before. */
   readonly isNamed?: boolean | undefined;
 }
@@ -68,6 +70,10 @@ export interface Subscription {
   readonly autoAck: boolean;
   readonly isStream: boolean;
   readonly arguments?: object | undefined;
+  /** Those of a queue that the session owns, and must therefore bind. */
+  readonly bindings?: readonly (Address & { readonly arguments: object })[];
+  /** With this, the session outlives the broker's cancel. Only AMQP 0-9-1 has one. */
+  readonly onCancel?: (() => void) | undefined;
   /** Where a client of the stream protocol begins. It outlives the session, which notes each offset in it. */
   readonly position?: { readonly resume: Resume; offset?: bigint };
 }
@@ -91,6 +97,8 @@ export interface ClientSession {
   /** Only AMQP 0-9-1 has it. */
   declareQueue?(declaration: Declaration): Promise<void>;
   subscribe(subscription: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void>;
+  /** Ends the subscription, and keeps its unacked messages. Only AMQP 0-9-1 has it. */
+  cancel?(): Promise<void>;
   /** Returns false if the session ended before the reply could be sent. */
   settle(tag: number, reply: 'ack' | 'requeue' | 'reject'): boolean;
   /** Says goodbye if the broker still listens, so that the replies already given reach it. */

@@ -138,6 +138,9 @@ export interface Damage {
 /** `ack` finished the message. `duplicate` was acked and not applied, because its id had been seen. */
 export type Reply = 'ack' | 'duplicate' | 'requeue' | 'reject' | 'never';
 
+/** A request that is `unanswered` may have been done, or may still be. */
+export type ChangeAnswer = 'accepted' | 'refused' | 'unanswered';
+
 /** `client` numbers a publisher or consumer. A message is its publisher's number and a `seq`, counted from 0. */
 export type EventData =
   | {
@@ -165,7 +168,15 @@ export type EventData =
   | { type: 'outOfSpace'; node: string }
   | { type: 'routing'; routing: Routing }
   | { type: 'step'; step: number; nodes?: string[] }
+  /** A step in the background has only begun by then. */
   | { type: 'stepDone'; step: number }
+  /** A request of a step in the background, or a deletion. `request` counts the run's. `queue` is a label. */
+  | { type: 'changeSent'; request: number; step: number; node: string; queue?: string }
+  /** `messages` is how many a deleted queue held, by the broker's answer. */
+  | { type: 'changeAnswered'; request: number; answer: ChangeAnswer; reason?: string; messages?: number }
+  /** A step in the background could not reach its node in this round. */
+  | { type: 'changeUnsent'; step: number; reason: string }
+  | { type: 'backgroundDone'; step: number }
   /** The experiment did not go as written. `step` is null outside the steps. */
   | { type: 'abandoned'; step: number | null; reason: string }
   /** `step` is null for the repairs of the ending. A repair with `of` undoes only the fault of that step. */
@@ -237,6 +248,10 @@ export type EventData =
       /** Only a dead letter has them. */
       deaths?: Deaths;
     }
+  /** A consumer has acked a delivery that it did not answer when it came. */
+  | { type: 'acked'; client: number; id: string }
+  /** A consumer's subscription has ended, and its channel stays open. */
+  | { type: 'cancelled'; client: number; by: 'broker' | 'client' }
   /** A consumer could not declare its queue as it connected. */
   | { type: 'undeclared'; step: number; queue: string; reason: string }
   /** A `trace` step has sent its messages, which count from 0. With a `reason`, its connection ended meanwhile. */

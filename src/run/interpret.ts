@@ -3,7 +3,7 @@ import { messageOf } from '../base/errors.js';
 import { awaitDetectors } from '../cluster/detectors.js';
 import { describeStep } from '../scenario/describe.js';
 import { FAULTS } from '../scenario/faults.js';
-import { CHANGES, isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
+import { isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
 import type { StepContext } from '../steps/context.js';
 import { runEnding } from '../steps/ending.js';
 import { startLinks } from '../steps/links.js';
@@ -16,11 +16,21 @@ import type { Progress } from './progress.js';
 
 /** Alerts are counted from such a step, so those from before it must be known. */
 function isWatched(step: Step): boolean {
-  return CHANGES.includes(step.verb) || (step.verb === 'expect' && 'alert' in step.args);
+  return step.isChange || (step.verb === 'expect' && 'alert' in step.args);
 }
 
 /** Runs a scenario on a ready cluster. A failed check does not stop the steps; a step that cannot be done does. */
 export async function interpret(context: StepContext, progress: Progress, log: Logger): Promise<void> {
+  try {
+    await runSteps(context, progress, log);
+    progress.phase('Reading every queue to its end');
+    await runEnding(context);
+  } finally {
+    await context.background.dispose();
+  }
+}
+
+async function runSteps(context: StepContext, progress: Progress, log: Logger): Promise<void> {
   const steps = stepsOf(context.scenario);
   const { alertWatch } = context;
   const firstHarm = steps.find((step) => isFaultStep(step) && FAULTS[step.verb].harms);
@@ -66,11 +76,10 @@ export async function interpret(context: StepContext, progress: Progress, log: L
     }
   } catch (error) {
     context.signal.throwIfAborted();
+    context.background.stop('all');
     log.error({ err: error, step: current }, 'the steps were abandoned');
     context.history.record({ type: 'abandoned', step: current, reason: messageOf(error) });
   } finally {
     await alertWatch?.stop();
   }
-  progress.phase('Reading every queue to its end');
-  await runEnding(context);
 }

@@ -1,7 +1,7 @@
 // `available`, `unavailable` and `shutOut` go by what publishers get since the latest fault or change.
 import type { Problem } from './problems.js';
 import { nodeNames, type Scenario } from './schema.js';
-import { CHANGES, isFaultStep, type Step, type StepOf, stepsOf } from './steps.js';
+import { isFaultStep, type Step, type StepOf, stepsOf } from './steps.js';
 
 const KINDS = ['available', 'unavailable', 'shutOut'] as const;
 type Kind = (typeof KINDS)[number];
@@ -24,7 +24,7 @@ function lackOf({ kind, key, via, earlier, nodes }: Asking): string | undefined 
   const asking = publishers.filter(({ args }) => args.confirms || kind === 'shutOut');
   if (asking.length === 0) return `confirms, and no publisher to "${key}" asks for them: remove "confirms: false"`;
 
-  const cause = earlier.findLast((step) => isFaultStep(step) || CHANGES.includes(step.verb));
+  const cause = earlier.findLast((step) => isFaultStep(step) || step.isChange);
   const since = cause?.number ?? earlier.length + 1;
   const lastStepOf = ({ args, as, number }: StepOf<'publish'>): number =>
     args.rate === undefined

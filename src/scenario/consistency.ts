@@ -1,10 +1,12 @@
 import { figure, unknownName } from '../base/formatting.js';
+import { checkBackground } from './background.js';
 import type { Expectation, ExpectationOf, Things } from './expectations.js';
 import { FAULTS, queueOf, targetsOf } from './faults.js';
 import type { ExpectedFinding } from './health.js';
 import type { Queue } from './labels.js';
 import { checkLinks } from './links.js';
 import { protocolsOf } from './needs.js';
+import { checkOwners } from './owners.js';
 import type { Path, Problem } from './problems.js';
 import { checkProtocols } from './protocol-checks.js';
 import { DEFAULT_PROTOCOL } from './protocols.js';
@@ -12,7 +14,7 @@ import { type NameKind, References } from './references.js';
 import type { Scenario } from './schema.js';
 import { shovelOf } from './shovels.js';
 import { checkSites } from './site-checks.js';
-import { type Args, type FaultStep, isFaultStep, type Step, stepsOf } from './steps.js';
+import { type Args, type FaultStep, isFaultStep, type Step, type StepOf, stepsOf, subjectsOf } from './steps.js';
 import { MAX_NODES } from './values.js';
 
 const MAX_QUEUES = 10_000;
@@ -43,11 +45,14 @@ export function inconsistencies(scenario: Scenario): Problem[] {
       refs.refuse([...path, 'refused'], 'the first refusal would end this step: name one queue or exchange', true);
     }
     if (step.as === undefined) continue;
-    if (named) refs.give([...path, 'as'], step.as, named);
+    if (step.background) refs.give([...path, 'as'], step.as, 'background');
+    else if (named) refs.give([...path, 'as'], step.as, named);
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
   }
   for (const [index, finding] of (scenario.health ?? []).entries()) checkFinding(refs, ['health', index], finding);
   checkZones(refs);
+  checkBackground(refs, steps);
+  checkOwners(refs, steps);
   checkProtocols(refs, steps);
   checkSites(refs, steps);
   checkPrograms(refs, steps);
@@ -57,9 +62,10 @@ export function inconsistencies(scenario: Scenario): Problem[] {
 }
 
 function requestsOf({ labels }: References, step: Step): number {
-  if (step.verb === 'declare')
-    return 'queue' in step.args ? labels.select(...step.args.queue).length : step.args.exchange.length;
-  if (step.verb === 'delete') return labels.select(...step.args).length;
+  if (step.verb === 'declare' || step.verb === 'delete') {
+    const { queues, exchanges } = subjectsOf(step);
+    return labels.select(...queues).length + exchanges.length;
+  }
   return step.verb === 'bind' || step.verb === 'unbind' ? labels.select(step.args.queue).length : 1;
 }
 
@@ -127,10 +133,9 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
     }
     case 'consume':
       for (const queue of refs.queues([...path, 'from'], step.args.from)) {
-        if (queue.exclusive)
-          refs.refuse([...path, 'from'], `"${queue.key}" is exclusive: only the final drain reads it`);
-        if (queue.type === 'stream' && (step.args.autoAck || step.args.reply !== 'ack')) {
-          refs.refuse([...path, 'from'], `"${queue.key}" is a stream: its consumers can only ack, by hand`);
+        const { autoAck, reply, ackAfter, hold } = step.args;
+        if (queue.type === 'stream' && (autoAck || reply !== 'ack' || ackAfter || hold)) {
+          refs.refuse([...path, 'from'], `"${queue.key}" is a stream: its consumers can only ack, by hand and at once`);
         }
       }
       for (const key of Object.keys(step.args.declare ?? {}).filter((each) => !step.args.from.includes(each)))
@@ -172,14 +177,11 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
       refs.given(path, 'backup', step.args, ['backup']);
       break;
     case 'end':
-      refs.given(path, 'client', step.args, ['publisher', 'consumer', 'program', 'service']);
+      refs.given(path, 'client', step.args, ['publisher', 'consumer', 'program', 'service', 'background']);
       break;
     case 'declare':
-      if ('queue' in step.args) refs.queues([...path, 'queue'], step.args.queue);
-      else checkThings(refs, path, { exchanges: step.args.exchange }, 'exchange');
-      break;
     case 'delete':
-      refs.queues(path, step.args);
+      checkSubjects(refs, path, step);
       break;
     case 'measure':
       refs.singleQueue(path, step.args);
@@ -199,6 +201,22 @@ function checkStep(refs: References, path: Path, step: Step): NameKind | undefin
       step satisfies never;
   }
   return undefined;
+}
+
+function checkSubjects(refs: References, path: Path, step: StepOf<'declare' | 'delete'>): void {
+  const { queues, exchanges, via } = subjectsOf(step);
+  const found = refs.queues(Array.isArray(step.args) ? path : [...path, 'queue'], queues);
+  checkThings(refs, path, { exchanges: [...exchanges] }, 'exchange');
+  if (via === undefined) return;
+  const refuse = (message: string): void => refs.refuse([...path, 'via'], message);
+  refs.target([...path, 'via'], via, step.background ? ['any'] : []);
+  if (refs.scenario.cluster.secondSite) refuse('with a second site the lab chooses the node: leave "via" out');
+  if (!step.background && Array.isArray(via) && (via.length > 1 || via[0] === 'all'))
+    refuse('requests through several nodes race with each other: add "background: true", or name one');
+  for (const { key, exclusive, members } of found) {
+    if (exclusive) refuse(`"${key}" is exclusive, and has its own connection to its "node": leave "via" out`);
+    if (step.verb === 'declare' && Array.isArray(members)) refuse(`"${key}" lists its members: leave "via" out`);
+  }
 }
 
 function checkService(refs: References, path: Path, { to = [], from = [], via, vhost }: Args<'service'>): void {

@@ -56,6 +56,14 @@ export function leavesNoTrace(run: readonly string[]): boolean {
   return leavesBrokerRunning(run) || PASSING.test(commandOf(run));
 }
 
+const MAY_OVERLAP =
+  /^((add|delete)_(member|replica)|grow|shrink|rebalance|restart_stream|close_\w+|reclaim_quorum_memory)$/;
+
+/** Whether the command is known to stop no broker and to remove no message, so that the judge need not know when it acts. */
+export function mayOverlap(run: readonly string[]): boolean {
+  return onlyReads(run) || MAY_OVERLAP.test(commandOf(run));
+}
+
 const REVEALS = /^(peek|log_tail\w*|export_definitions|environment|report|decode|decrypt_conf_value|hash_password)$/;
 
 /** Whether the command prints a message's body, or secrets that the lab cannot know. */

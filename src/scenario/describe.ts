@@ -12,7 +12,15 @@ function inline(value: unknown): string {
 
 /** A step in one line, for progress and for messages. */
 export function describeStep(step: Step): string {
-  return inFull(step).replace(/^(.{299}).{2,}/u, '$1…');
+  return inFull(step).replace(/^(.{299}).{2,}/u, '$1…') + overlapOf(step);
+}
+
+function overlapOf({ background }: Step): string {
+  if (!background) return '';
+  const { after, every, times } = background;
+  return [' in the background', after && `after ${after}`, every && `every ${every}`, times && counted(times, 'time')]
+    .filter(Boolean)
+    .join(', ');
 }
 
 function by({ args: { protocol } }: StepOf<'publish' | 'consume'>): string {

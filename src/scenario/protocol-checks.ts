@@ -53,7 +53,9 @@ export function checkProtocols(refs: References, steps: readonly Step[]): void {
     if (mqttSession === undefined) continue;
     const refuse = (message: string): void => refs.refuse(['queues', key, 'mqttSession'], message, true);
     if (name !== undefined) refuse('RabbitMQ names this queue after the client: leave "name" out');
-    if (type === 'stream' || exclusive) refuse("a lasting session's queue is a quorum queue or a shared classic one");
+    if (type === 'stream') refuse("a session's queue is a quorum queue or a classic one");
+    if (exclusive && mqttSession === 'qos0')
+      refuse('a clean session at QoS 0 has no queue that holds messages: use qos1');
   }
   for (const [key, outcome] of Object.entries(refs.scenario.outcome ?? {})) {
     const isRead = traffic.some((step) => step.verb === 'consume' && step.args.from.includes(key));

@@ -81,7 +81,7 @@ const TABLE = {
     title: 'AMQP 0-9-1',
     port: 5672,
     scheme: 'amqp',
-    ownKeys: ['replyTo'],
+    ownKeys: ['replyTo', 'ackAfter', 'hold', 'stayAfterCancel'],
     showsDeaths: true,
     closesCleanly: true,
   },

@@ -7,7 +7,8 @@ import { nodeNames, type Scenario } from './schema.js';
 import type { ScenarioBinding } from './topology.js';
 import type { Target } from './values.js';
 
-export type NameKind = 'nodes' | 'fault' | 'publisher' | 'consumer' | 'program' | 'service' | 'backup' | 'trace';
+export type NameKind =
+  'nodes' | 'fault' | 'publisher' | 'consumer' | 'program' | 'service' | 'backup' | 'trace' | 'background';
 
 /** Collects the problems with the names that a scenario uses: its queues, exchanges, nodes and those from `as`. */
 export class References {

@@ -39,6 +39,7 @@ const latency = mapping({ over: duration.optional(), under: duration.optional() 
 const outcomeSchema = mapping({
   ...amounts,
   queue: z.enum(['present', 'gone', 'unreadable', 'unwritable', 'any']).optional(),
+  mayBeDeleted: z.boolean().optional(),
   order: z.enum(['kept', 'any']).optional(),
   skipped: repeats.optional(),
   reread: repeats.optional(),

@@ -3,7 +3,7 @@ import { kindOf } from './expectations.js';
 import type { Path } from './problems.js';
 import type { References } from './references.js';
 import { type Site, siteOf } from './sites.js';
-import type { Step } from './steps.js';
+import { type Step, subjectsOf } from './steps.js';
 
 const MOST_LINKS = 20;
 /** These take every node for a member of one cluster. */
@@ -15,8 +15,7 @@ function siteOfQueue({ labels, scenario }: References, key: string): Site {
 
 /** The queues that the step needs to be in the first site. */
 function firstSiteQueuesOf(step: Step): readonly string[] {
-  if (step.verb === 'declare') return 'queue' in step.args ? step.args.queue : [];
-  if (step.verb === 'delete') return step.args;
+  if (step.verb === 'declare' || step.verb === 'delete') return subjectsOf(step).queues;
   if (step.verb === 'bind' || step.verb === 'unbind') return [step.args.queue];
   if (step.verb !== 'expect') return [];
   const it = step.args;

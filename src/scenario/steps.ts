@@ -7,9 +7,24 @@ import { clientSchema, serviceSchema } from './programs.js';
 import { DEFAULT_PREFETCH, DEFAULT_PROTOCOL, PROTOCOL_KEYS, resume, withDefaults } from './protocols.js';
 import { bindingSchema, policySchema } from './topology.js';
 import { type Trace, traceSchema } from './trace.js';
-import { amqpTable, duration, keyed, line, mapping, name, names, target, text, wholeNumber, word } from './values.js';
+import {
+  amqpTable,
+  duration,
+  keyed,
+  line,
+  mapping,
+  name,
+  names,
+  type Target,
+  target,
+  text,
+  wholeNumber,
+  word,
+} from './values.js';
 
 const MAX_MESSAGES = 100_000_000;
+/** Of one step in the background. */
+export const MAX_ROUNDS = 100_000;
 const rateHint = 'expected messages per second, from 0.1 to 100000';
 
 const heartbeat = duration.refine(
@@ -69,8 +84,23 @@ const consume = mapping({
     .optional(),
   heartbeat: heartbeat.optional(),
   count: wholeNumber(1, MAX_MESSAGES).optional(),
+  ackAfter: duration.optional(),
+  hold: wholeNumber(1, 65_534).optional(),
+  stayAfterCancel: z.boolean().optional(),
   via: target.optional(),
 })
+  .refine((step) => step.ackAfter === undefined || (step.reply === 'ack' && !step.autoAck && !step.dedupe), {
+    error: '"ackAfter" needs "reply: ack", and neither "autoAck" nor "dedupe"',
+    path: ['ackAfter'],
+  })
+  .refine((step) => step.hold === undefined || (!step.autoAck && step.reply !== 'never' && step.hold < step.prefetch), {
+    error: '"hold" needs manual replies, and a larger "prefetch": to hold every message, write "reply: never"',
+    path: ['hold'],
+  })
+  .refine((step) => step.count === undefined || (step.hold === undefined && !step.stayAfterCancel), {
+    error: 'with "count" the consumer disconnects, so it can neither hold nor stay',
+    path: ['count'],
+  })
   .refine((step) => !step.autoAck || step.reply === 'ack' || step.reply === 'never', {
     error: 'with "autoAck" there is nothing to requeue or reject: use ack or never',
     path: ['reply'],
@@ -90,6 +120,25 @@ export const RABBITMQ_TOOLS = [
   'rabbitmq-upgrade',
 ] as const;
 
+const things = {
+  queue: mapping({ queue: names, via: target.optional() }),
+  exchange: mapping({ exchange: names, via: target.optional() }),
+};
+
+const background = z.union(
+  [
+    z.literal(true),
+    mapping({
+      after: duration.optional(),
+      every: duration.refine((text) => milliseconds(text) >= 10, 'this is too short: the least is 10ms').optional(),
+      times: wholeNumber(1, MAX_ROUNDS).optional(),
+    }).refine((it) => it.times === undefined || it.every !== undefined, { error: '"times" needs "every"' }),
+  ],
+  'expected true, or some of { after, every, times }',
+);
+/** When a step in the background does its work, which is once unless it has `every`. */
+export type Background = Exclude<z.output<typeof background>, true>;
+
 const verbs = {
   publish: z.preprocess(withDefaults('publish'), publish),
   consume: z.preprocess(withDefaults('consume'), consume),
@@ -108,8 +157,8 @@ const verbs = {
 
   backup: keyed('backup', { definitions: mapping({ definitions: target }), volume: mapping({ volume: target }) }),
   restore: name,
-  declare: keyed('declaration', { queue: mapping({ queue: names }), exchange: mapping({ exchange: names }) }),
-  delete: names,
+  declare: keyed('declaration', things),
+  delete: z.union([names, keyed('deletion', things)], 'expected queues, { queue, via } or { exchange, via }'),
   bind: bindingSchema,
   unbind: bindingSchema,
   policy: policySchema,
@@ -133,13 +182,18 @@ const CAN_FAIL: Readonly<Record<keyof Failure, readonly string[]>> = {
   crashes: ['sleep'] satisfies Verb[],
 };
 
+const IN_BACKGROUND = ['declare', 'delete', 'bind', 'unbind', 'ctl'] as const satisfies Verb[];
+
 /** A step as it is written: `{ kill: n1, as: victim }`. */
-export type WrittenStep = { [V in Verb]: { [Key in V]: Args<V> } & { as?: string } & Failure }[Verb];
+export type WrittenStep = {
+  [V in Verb]: { [Key in V]: Args<V> } & { as?: string; background?: true | Background } & Failure;
+}[Verb];
 
 const steps = Object.entries(verbs).map(([verb, args]) => {
   const failures = Object.entries(CAN_FAIL).filter(([, fitting]) => fitting.includes(verb));
   const keys = Object.fromEntries(failures.map(([key]) => [key, errorText.optional()]));
-  return [verb, mapping({ [verb]: args, as: name.optional(), ...keys })];
+  const overlaps = IN_BACKGROUND.some((each) => each === verb) && { background: background.optional() };
+  return [verb, mapping({ [verb]: args, as: name.optional(), ...keys, ...overlaps })];
 });
 
 export const stepSchema = z.preprocess(
@@ -153,16 +207,37 @@ export interface StepOf<V extends Verb> extends Failure {
   readonly verb: V;
   readonly args: Args<V>;
   readonly as: string | undefined;
+  readonly background?: Background | undefined;
+  /** It is no fault, and changes the broker all the same. The `end` of a step in the background completes a change. */
+  readonly isChange?: boolean;
 }
 export type Step = { [V in Verb]: StepOf<V> }[Verb];
 
+export type BackgroundStep = Extract<Step, { verb: (typeof IN_BACKGROUND)[number] }> & { background: Background };
 export type FaultStep = Extract<Step, { verb: Fault }>;
 
-/** Steps that are no fault, and change the broker all the same. */
-export const CHANGES: readonly Verb[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
+const CHANGES: readonly Verb[] = ['ctl', 'declare', 'delete', 'bind', 'unbind', 'policy', 'restore'];
 
 export function isFaultStep(step: Step): step is FaultStep {
   return isFault(step.verb);
+}
+
+export function isBackgroundStep(step: Step): step is BackgroundStep {
+  return step.background !== undefined;
+}
+
+/** The keys of the queues and the labels of the exchanges that a step declares or deletes. */
+export function subjectsOf({ args }: StepOf<'declare' | 'delete'>): {
+  queues: readonly string[];
+  exchanges: readonly string[];
+  via: Target | undefined;
+} {
+  if (Array.isArray(args)) return { queues: args, exchanges: [], via: undefined };
+  return {
+    queues: 'queue' in args ? args.queue : [],
+    exchanges: 'exchange' in args ? args.exchange : [],
+    via: args.via,
+  };
 }
 
 /** Whether the steps go on if this step's tool fails. */
@@ -171,9 +246,12 @@ export function toleratesFailure(step: Step): boolean {
 }
 
 export function stepsOf(scenario: { readonly steps: readonly WrittenStep[] }): Step[] {
-  return scenario.steps.map(({ as, refused, bootFails, crashes, ...rest }, index) => {
+  const inBackground = new Set<unknown>(scenario.steps.flatMap(({ as, background }) => (background && as) ?? []));
+  return scenario.steps.map(({ as, refused, bootFails, crashes, background: given, ...rest }, index) => {
     const [[verb, args]] = Object.entries(rest) as [[Verb, unknown]];
-    return { number: index + 1, verb, args, as, refused, bootFails, crashes } as Step;
+    const isChange = CHANGES.includes(verb) || (verb === 'end' && inBackground.has(args));
+    const background = given === true ? {} : given;
+    return { number: index + 1, verb, args, as, refused, bootFails, crashes, background, isChange } as Step;
   });
 }
 

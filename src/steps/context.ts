@@ -10,6 +10,7 @@ import type { Scenario } from '../scenario/schema.js';
 import type { StepOf, Verb } from '../scenario/steps.js';
 import type { Workload } from '../workload/workload.js';
 import type { AlertWatch } from './alert-watch.js';
+import type { BackgroundSteps } from './background.js';
 
 export type Backup =
   | { readonly kind: 'definitions'; readonly json: string }
@@ -33,6 +34,7 @@ export interface StepContext extends TargetScope {
   readonly seenTypes: Map<string, SeenType>;
   /** Only if the scenario has alert rules. */
   readonly alertWatch: AlertWatch | undefined;
+  readonly background: BackgroundSteps;
   readonly backups: Map<string, Backup>;
   /** A folder in the run's own, which is removed with the cluster. */
   readonly scratch: string;

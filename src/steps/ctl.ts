@@ -20,29 +20,41 @@ const KEPT_CHARACTERS = 4000;
 const PIECES = /.{1,32000}/gsu;
 
 /** Runs one of RabbitMQ's own tools in a node, and returns what it printed. It throws if the tool fails. */
-export async function runTool(
-  context: StepContext,
+export async function callTool(
+  { signal }: StepContext,
   node: Node,
   command: readonly string[],
-  step = 0,
-  each?: number,
+  onExit?: (exitCode: number, output: string) => void,
 ): Promise<string> {
-  const { exitCode, stdout, stderr } = await node.exec(command, { ms: TOOL_MS, signal: context.signal });
+  const { exitCode, stdout, stderr } = await node.exec(command, { ms: TOOL_MS, signal });
   const output = `${stdout}${stderr}`.trim();
-  context.history.record({
-    type: 'ctl',
-    step,
-    node: node.name,
-    exitCode,
-    output: output.slice(0, KEPT_CHARACTERS),
-    ...(each !== undefined && { each }),
-  });
+  onExit?.(exitCode, output);
   if (exitCode !== 0) {
     throw new Refusal(
       `${command[0]} exited with ${exitCode} on ${node.name}: ${output.replace(/\s+/g, ' ').slice(0, 300)}`,
     );
   }
   return stdout;
+}
+
+/** As `callTool`, with the output in the history. */
+export function runTool(
+  context: StepContext,
+  node: Node,
+  command: readonly string[],
+  step = 0,
+  each?: number,
+): Promise<string> {
+  return callTool(context, node, command, (exitCode, output) =>
+    context.history.record({
+      type: 'ctl',
+      step,
+      node: node.name,
+      exitCode,
+      output: output.slice(0, KEPT_CHARACTERS),
+      ...(each !== undefined && { each }),
+    }),
+  );
 }
 
 /** Returns the file's path in the node. */

@@ -2,6 +2,7 @@ import { messageOf } from '../base/errors.js';
 import { counted } from '../base/formatting.js';
 import { DeadlineError, waitFor, waitWhileMoving } from '../base/wait.js';
 import { HealthChecker } from '../check/checkers/health.js';
+import type { QueueFacts } from '../check/record.js';
 import { hasOtherSources, readsOf } from '../check/stream-sources.js';
 import type { Node } from '../cluster/node.js';
 import { depths } from '../cluster/probes.js';
@@ -33,9 +34,12 @@ export async function runEnding(context: StepContext): Promise<void> {
   // A service can show that it has recovered only while it is given work.
   const hasServices = workload.services.length > 0;
   if (!hasServices) workload.stopSending();
+  context.background.stop('endless');
   let drained: ReadonlyMap<string, Drained>;
   try {
+    // A request may be waiting for the repair.
     await repair(context);
+    await context.background.end(context);
     if (hasServices) await awaitLeaders(context).then(() => watchServices(context));
     workload.stopSending();
     await examineCluster(context, 'before the drain');
@@ -45,11 +49,12 @@ export async function runEnding(context: StepContext): Promise<void> {
     await awaitStreamReaders(context);
     if (workload.clientPrograms.length > 0) await awaitLeaders(context).then(() => watchClients(context));
     // A request that timed out can still run later and hold a message unacked, so the drain must be the only client.
-    await workload.closeClients(true);
+    await closeClients(context);
     drained = await drainAll(context);
     await recordCounters(context);
   } catch (error) {
     signal.throwIfAborted();
+    await context.background.dispose();
     drained = new Map(
       context.labels.queues.map(({ label }) => [label, { state: 'unknown', reason: messageOf(error) }]),
     );
@@ -82,6 +87,28 @@ async function awaitStreamReaders({ scenario, labels, judge, signal }: StepConte
     const until = performance.now() + SILENCE_MS;
     await waitWhileMoving(() => performance.now() > until, { progress, quietMs: MOVING_MS, every: 200, signal });
   }
+}
+
+/** No drain can read a queue that goes with its consumer, so that consumer reads it to its end first. */
+async function closeClients(context: StepContext): Promise<void> {
+  const { workload, judge, signal } = context;
+  const owned = workload.catchUp();
+  if (owned.length === 0) return workload.closeClients(true);
+  const factsOf = (label: string): QueueFacts | undefined => judge.record?.queue(label);
+  const areEmpty = async (): Promise<boolean> => {
+    const counts = await liveDepths(context);
+    const isRead = (label: string): boolean | undefined => factsOf(label)?.consumers.some((each) => each.subscribed);
+    return owned.every((label) => counts.get(label) === 0 || !isRead(label));
+  };
+  const progress = (): number => owned.reduce((sum, label) => sum + (factsOf(label)?.tally.delivered ?? 0), 0);
+  await waitWhileMoving(areEmpty, { progress, quietMs: SILENCE_MS, every: 100, signal });
+  await workload.closeClients(true);
+  // One that outlives its connection is for the drain to report.
+  const areGone = async (): Promise<boolean> => {
+    const { queues } = await poll(context);
+    return !owned.some((label) => queues.has(label));
+  };
+  await waitWhileMoving(areGone, { progress, quietMs: SILENCE_MS, every: 100, signal });
 }
 
 async function repair(context: StepContext): Promise<void> {

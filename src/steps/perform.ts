@@ -2,7 +2,7 @@ import { refusalIn } from '../clients/refusal.js';
 import { resolve } from '../cluster/targets.js';
 import { kindOf } from '../scenario/expectations.js';
 import { EVERY_STATE, FAULTS } from '../scenario/faults.js';
-import { CHANGES, isFaultStep, type Step, type Verb } from '../scenario/steps.js';
+import { isBackgroundStep, isFaultStep, type Step, type Verb } from '../scenario/steps.js';
 import { clients } from './clients.js';
 import type { StepContext, StepHandler, StepHandlers } from './context.js';
 import { tools } from './ctl.js';
@@ -38,17 +38,31 @@ function isAboutLeader(step: Step): boolean {
 
 /** Whether elections will be counted from this step's start, so that the leaders must be known by then. */
 function needsLeaders({ judge: { record } }: StepContext, step: Step): boolean {
-  if (CHANGES.includes(step.verb)) return record?.steps.slice(step.number).some(isAboutLeader) ?? false;
+  if (step.isChange) return record?.steps.slice(step.number).some(isAboutLeader) ?? false;
   return isAboutLeader(step) && record?.timeline.causes.length === 0;
 }
 
+function looksAtHealth(step: Step): boolean {
+  return step.verb === 'examine' || (step.verb === 'expect' && ['cluster', 'finding'].includes(kindOf(step.args)));
+}
+
+function handle(context: StepContext, step: Step): ReturnType<StepHandler<Verb>> {
+  if (isBackgroundStep(step)) return context.background.start(context, step);
+  return (HANDLERS[step.verb] as StepHandler<Verb>)(context, step);
+}
+
 /** Runs one step between its `step` and `stepDone` events. */
-export async function perform(context: StepContext, step: Step): Promise<void> {
+export function perform(context: StepContext, step: Step): Promise<void> {
+  const work = (): Promise<void> => performNow(context, step);
+  return looksAtHealth(step) ? context.background.paused(work) : work();
+}
+
+async function performNow(context: StepContext, step: Step): Promise<void> {
   const via = step.verb === 'expect' && 'via' in step.args ? step.args.via : undefined;
   const nodes = via && (await resolve(context, via, EVERY_STATE)).map(({ name }) => name);
   if (needsLeaders(context, step)) await poll(context);
   context.history.record({ type: 'step', step: step.number, ...(nodes && { nodes }) });
-  const hit = await (HANDLERS[step.verb] as StepHandler<Verb>)(context, step).catch((error: unknown) => {
+  const hit = await handle(context, step).catch((error: unknown) => {
     const refusal = step.refused === undefined ? undefined : refusalIn(error);
     if (refusal === undefined) throw error;
     context.history.record({ type: 'refusal', step: step.number, error: refusal });
@@ -58,7 +72,8 @@ export async function perform(context: StepContext, step: Step): Promise<void> {
       step.as,
       hit.map(({ name }) => name),
     );
-  if (CHANGES.includes(step.verb) || (isFaultStep(step) && FAULTS[step.verb].leaves === 'running'))
+  // The next step must follow one in the background at once, or the two would not race.
+  if ((step.isChange && !step.background) || (isFaultStep(step) && FAULTS[step.verb].leaves === 'running'))
     await recordRouting(context);
   context.history.record({ type: 'stepDone', step: step.number });
   await restartIfFailed(context, step);

@@ -1,16 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import { EnvironmentError, messageOf } from '../base/errors.js';
+import { grouped } from '../base/grouped.js';
 import { settleAll, waitFor } from '../base/wait.js';
 import { Session } from '../clients/amqp091/session.js';
 import { Management } from '../cluster/management.js';
 import type { Node } from '../cluster/node.js';
 import { queueViews, routing, type Topology, topology } from '../cluster/probes.js';
+import { resolve } from '../cluster/targets.js';
+import { ownedQueues } from '../scenario/owners.js';
 import type { Site } from '../scenario/sites.js';
-import type { Policy, ScenarioBinding } from '../scenario/topology.js';
+import { subjectsOf } from '../scenario/steps.js';
+import type { Policy } from '../scenario/topology.js';
+import type { Target } from '../scenario/values.js';
 import { agreeingNodes, awaitStore, CHANGE_MS, entryNode } from './agreeing.js';
 import type { StepContext, StepHandlers } from './context.js';
 import { declareQueues } from './declare.js';
 import { poll } from './poll.js';
+import { bindings, deletions, exchangeDeclarations, type Request, recorded } from './requests.js';
 
 export async function management(context: StepContext, site?: Site): Promise<Management> {
   return new Management(
@@ -20,19 +26,37 @@ export async function management(context: StepContext, site?: Site): Promise<Man
   );
 }
 
-async function overAmqp(
+/** Sends them in order, through `via` or else a node of the majority. With `step`, the history has each answer. */
+async function send(
   context: StepContext,
-  vhost: string,
-  doing: string,
-  work: (session: Session) => Promise<void>,
+  requests: readonly Request[],
+  { via, step }: { via?: Node | undefined; step?: number } = {},
 ): Promise<void> {
-  const endpoint = context.cluster.endpoint(await entryNode(context));
-  await Session.with(endpoint, { name: 'topology', vhost, signal: context.signal, requestMs: CHANGE_MS }, work).catch(
-    (error: unknown) => {
-      context.signal.throwIfAborted();
-      throw new EnvironmentError(`${endpoint.name} would not ${doing}: ${messageOf(error)}`, { cause: error });
-    },
-  );
+  const { cluster, workload, signal } = context;
+  const sendOn = (session: Session, { queue, send }: Request): Promise<unknown> =>
+    step === undefined ? send(session) : recorded(context, { step, node: session.node, queue }, () => send(session));
+  for (const [vhost, some] of grouped(requests, ({ vhost }) => vhost)) {
+    const endpoint = cluster.endpoint(via ?? (await entryNode(context)));
+    let doing = some[0]?.doing;
+    const sendAll = async (session: Session): Promise<void> => {
+      for (const request of some) {
+        doing = request.doing;
+        // Only its own connection may change an exclusive queue.
+        const owner = workload.owners.get(request.queue ?? '');
+        await sendOn(owner?.isOpen ? owner : session, request);
+      }
+    };
+    await Session.with(endpoint, { name: 'topology', vhost, signal, requestMs: CHANGE_MS }, sendAll).catch(
+      (error: unknown) => {
+        signal.throwIfAborted();
+        throw new EnvironmentError(`${endpoint.name} would not ${doing}: ${messageOf(error)}`, { cause: error });
+      },
+    );
+  }
+}
+
+async function nodeOf(context: StepContext, via: Target | undefined): Promise<Node | undefined> {
+  return via && (await resolve(context, via, ['running']))[0];
 }
 
 type Probe<T> = (node: Node, signal: AbortSignal) => Promise<T>;
@@ -84,13 +108,8 @@ export async function change(context: StepContext, work: () => Promise<void>): P
   await propagate(context);
 }
 
-async function declareExchanges(context: StepContext, labels: readonly string[]): Promise<void> {
-  for (const label of labels) {
-    const { name, vhost, type, durable, autoDelete = false, arguments: args = {} } = context.labels.exchange(label);
-    await overAmqp(context, vhost, `declare ${label}`, (session) =>
-      session.declareExchange({ exchange: name, type, durable, autoDelete, arguments: args }),
-    );
-  }
+async function declareExchanges(context: StepContext, labels: readonly string[], via?: Node): Promise<void> {
+  await send(context, exchangeDeclarations(context, labels), { via });
   for (const { name, vhost, boundTo = [] } of labels.map((label) => context.labels.exchange(label))) {
     for (const { exchange, routingKey, arguments: args = {} } of boundTo) {
       await (await management(context)).bindExchange(
@@ -104,26 +123,6 @@ async function declareExchanges(context: StepContext, labels: readonly string[])
   }
 }
 
-async function bind(
-  context: StepContext,
-  isBound: boolean,
-  { exchange, queue, routingKey, arguments: args = {} }: ScenarioBinding,
-): Promise<void> {
-  const queues = context.labels.select(queue);
-  const { name, vhost } = context.labels.exchange(exchange, queues[0]?.vhost);
-  const bindAll = async (session: Session, some = queues): Promise<void> => {
-    for (const each of some)
-      await session.bind(isBound, { exchange: name, queue: each.name, routingKey, arguments: args });
-  };
-  if (!queues[0]?.exclusive) return overAmqp(context, vhost, `${isBound ? 'bind' : 'unbind'} ${queue}`, bindAll);
-  // Only its own connection may bind an exclusive queue.
-  for (const each of queues) {
-    const owner = context.workload.owners.get(each.label);
-    if (!owner) throw new EnvironmentError(`${each.label} has not been declared`);
-    await bindAll(owner, [each]);
-  }
-}
-
 function sitesOf({ scenario }: StepContext): Site[] {
   return scenario.cluster.secondSite ? ['first', 'second'] : ['first'];
 }
@@ -134,7 +133,8 @@ async function setPolicy(context: StepContext, policy: Policy): Promise<void> {
 
 /** Everything that a scenario defines before its first step. */
 export async function declareAtStart(context: StepContext): Promise<void> {
-  const { exchanges = {}, bindings = [], policies = [] } = context.scenario;
+  const { exchanges = {}, bindings: written = [], policies = [] } = context.scenario;
+  const owned = ownedQueues(context.scenario);
   const vhosts = new Set(
     [...context.labels.queues, ...Object.values(exchanges), ...policies].map(({ vhost }) => vhost),
   );
@@ -148,31 +148,31 @@ export async function declareAtStart(context: StepContext): Promise<void> {
   );
   await declareQueues(
     context,
-    context.labels.queues.filter(({ atStart }) => atStart !== false),
+    context.labels.queues.filter(({ atStart, key }) => atStart !== false && !owned.has(key)),
   );
-  for (const binding of bindings) await bind(context, true, binding);
-  if (bindings.length + Object.keys(exchanges).length > 0) await propagate(context);
+  await send(
+    context,
+    written.flatMap((binding) => (owned.has(binding.queue) ? [] : bindings(context, true, binding))),
+  );
+  if (written.length + Object.keys(exchanges).length > 0) await propagate(context);
 }
 
 export const topologySteps: StepHandlers<'declare' | 'delete' | 'bind' | 'unbind' | 'policy'> = {
-  async declare(context, { args }) {
-    if ('queue' in args) await declareQueues(context, context.labels.select(...args.queue));
-    else await change(context, () => declareExchanges(context, args.exchange));
-    return undefined;
+  async declare(context, step) {
+    const { queues, exchanges, via: target } = subjectsOf(step);
+    const via = await nodeOf(context, target);
+    const placed = context.labels.select(...queues).map((queue) => ({ ...queue, node: via?.name ?? queue.node }));
+    await declareQueues(context, placed);
+    return exchanges.length > 0 ? change(context, () => declareExchanges(context, exchanges, via)) : undefined;
   },
 
-  delete: (context, { args }) =>
-    change(context, async () => {
-      for (const { label, name, vhost } of context.labels.select(...args)) {
-        const owner = context.workload.owners.get(label);
-        await (owner?.isOpen
-          ? owner.deleteQueue(name)
-          : overAmqp(context, vhost, `delete ${label}`, (session) => session.deleteQueue(name)));
-      }
-    }),
+  async delete(context, step) {
+    const via = await nodeOf(context, subjectsOf(step).via);
+    return change(context, () => send(context, deletions(context, step), { via, step: step.number }));
+  },
 
-  bind: (context, { args }) => change(context, () => bind(context, true, args)),
-  unbind: (context, { args }) => change(context, () => bind(context, false, args)),
+  bind: (context, { args }) => change(context, () => send(context, bindings(context, true, args))),
+  unbind: (context, { args }) => change(context, () => send(context, bindings(context, false, args))),
 
   async policy(context, { args }) {
     for (const site of sitesOf(context)) await awaitStore(context, site);

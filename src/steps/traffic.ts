@@ -14,6 +14,8 @@ import type { Destination } from '../workload/publisher.js';
 import { Publishing } from '../workload/publishing.js';
 import type { ClientRoute } from '../workload/reconnecting-client.js';
 import type { StepContext, StepHandlers } from './context.js';
+import { poll } from './poll.js';
+import { recordRouting } from './routing.js';
 
 /** A client in the background also waits at nodes that are down. One with a count goes only where it can be served. */
 async function routesOf(
@@ -78,18 +80,23 @@ export const traffic: StepHandlers<'publish' | 'consume' | 'end' | 'sleep'> = {
 
   async consume(context, step) {
     const queues = context.labels.select(...step.args.from);
-    const routes = await routesOf(context, step.args, siteOf(context.scenario.cluster, queues[0]?.node ?? ''));
-    const { length } = context.cluster.peersOf({ name: queues[0]?.node ?? '' });
+    const { node: home = '', exclusive } = queues[0] ?? {};
+    const args = exclusive ? { via: [home], ...step.args } : step.args;
+    const routes = await routesOf(context, args, siteOf(context.scenario.cluster, home));
+    const { length } = context.cluster.peersOf({ name: home });
     await context.workload.start(
-      new Consuming(context.workload, step, queues, routes, length),
+      new Consuming(context.workload, step, queues, routes, length, context.scenario.bindings),
       step.as,
       context.signal,
     );
+    if (exclusive) await poll(context).then(() => recordRouting(context));
     return undefined;
   },
 
   async end(context, step) {
-    await context.workload.end(step.args, context.signal);
+    await (step.isChange
+      ? context.background.end(context, step.args)
+      : context.workload.end(step.args, context.signal));
     return undefined;
   },
 

@@ -41,7 +41,7 @@ export interface ReconnectingOptions {
   readonly vhost: string;
   readonly confirms: boolean;
   readonly heartbeat: string | undefined;
-  readonly session: Pick<SessionOptions, 'target' | 'source' | 'mqttVersion' | 'isNamed'>;
+  readonly session: Pick<SessionOptions, 'target' | 'source' | 'ownsSource' | 'mqttVersion' | 'isNamed'>;
   /** Throwing gives the session up. */
   opened(session: ClientSession): void | Promise<void>;
   lost?(): void;

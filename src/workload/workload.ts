@@ -6,7 +6,7 @@ import type { Labels } from '../scenario/labels.js';
 import type { ClientProtocol } from '../scenario/protocols.js';
 import { Bodies } from './bodies.js';
 import { ClientProgram } from './client-program.js';
-import type { Consuming } from './consuming.js';
+import { Consuming } from './consuming.js';
 import { UserProgram } from './program.js';
 import { Publishing } from './publishing.js';
 import type { ClientContext } from './reconnecting-client.js';
@@ -25,6 +25,7 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
   readonly owners = new Map<string, Owner>();
   readonly #jobs = new Map<string | symbol, Job>();
   #clients = 0;
+  #requests = 0;
 
   constructor(
     readonly history: Recorder,
@@ -42,6 +43,10 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     return ++this.#clients;
   }
 
+  nextRequest(): number {
+    return ++this.#requests;
+  }
+
   async start(job: Job, name: string | undefined, signal: AbortSignal): Promise<void> {
     this.#jobs.set(name ?? Symbol(), job);
     await job.run(signal);
@@ -53,7 +58,12 @@ export class Workload<Owner extends ClientSession = ClientSession> implements Cl
     if (job instanceof Publishing) {
       job.stop();
       await job.settle(1000, signal);
-    } else await job?.close(true);
+    } else await (job instanceof Consuming ? job.end() : job?.close(true));
+  }
+
+  /** Has the owners of exclusive queues ack all that they get, and returns the labels of those queues. */
+  catchUp(): string[] {
+    return this.#all(Consuming).flatMap((job) => job.catchUp());
   }
 
   #all<Kind>(kind: abstract new (...args: never[]) => Kind): Kind[] {

@@ -7,6 +7,7 @@ import {
   connectedTo,
   Disconnections,
   diagnoseConsumers,
+  isHeldOnPurpose,
   mayBeCutOff,
   type StuckConsumer,
 } from '../health/consumers.js';
@@ -64,7 +65,7 @@ export class HealthChecker implements Checker {
   take(event: Event): void {
     if (event.type === 'start') this.isOld = event.isUnexamined === true;
     else if (event.type === 'examined') this.#look(event);
-    else if (event.type === 'disconnected') this.#disconnections.take(event);
+    else if (event.type === 'disconnected' || event.type === 'cancelled') this.#disconnections.take(event);
     else if (event.type === 'step' || event.type === 'ending')
       [this.examination, this.#beforeDrain] = [undefined, undefined];
     else if ((event.type === 'stepDone' || event.type === 'abandoned') && event.step !== null) {
@@ -82,7 +83,10 @@ export class HealthChecker implements Checker {
     const { record } = this;
     const isDrained = when.isDrained === true;
     if (!this.examination || isDrained !== this.#isDrained) [this.#began, this.#readAt] = [asked, asked];
-    this.examination ??= new Examination((from, to) => record.timeline.watchedBetween(from, to));
+    this.examination ??= new Examination(
+      (from, to) => record.timeline.watchedBetween(from, to),
+      (found, all) => isHeldOnPurpose(record, all, found),
+    );
     if (isDrained && !this.#isDrained) this.examination.raiseGoals();
     const clients = clusters.flatMap((state) =>
       [diagnoseConsumers, diagnosePublishers].flatMap((rule) => rule(record, state, this.#began)),

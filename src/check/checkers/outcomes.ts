@@ -24,8 +24,8 @@ export class OutcomeChecker implements Checker {
   finish({ accounts }: CompletedRun): Judgement {
     const { labels, blindSpot } = this.record;
     const checks = labels.keys.flatMap((key) => {
-      const outcome = this.#outcomeOf(key);
       const queues = labels.select(key).map(({ label }) => label);
+      const outcome = this.record.outcomeOf(queues[0] as string);
       const apply = ([kind, publisher, judge]: Rule): Check[] => {
         const findings = queues.flatMap((queue) => judge(queue) ?? []);
         const subject = publisher === undefined ? key : `${key}:${publisher}`;
@@ -42,11 +42,6 @@ export class OutcomeChecker implements Checker {
       ];
     });
     return { checks, notJudged: this.#notJudged(accounts) };
-  }
-
-  #outcomeOf(key: string): Outcome {
-    const outcomes = this.record.scenario.outcome ?? {};
-    return (Object.hasOwn(outcomes, key) && outcomes[key]) || {};
   }
 
   #judgeState(queue: string, expected: QueueState | 'any', accounts: Accounts): Finding | undefined {
@@ -161,12 +156,15 @@ export class OutcomeChecker implements Checker {
     const { record } = this;
     const { labels, routes } = record;
     const queuesWhere = (test: (queue: string, outcome: Outcome) => unknown): string[] =>
-      labels.queues.filter(({ label, key }) => test(label, this.#outcomeOf(key))).map(({ key }) => key);
+      labels.queues.filter(({ label }) => test(label, record.outcomeOf(label))).map(({ key }) => key);
     const mayLose = queuesWhere((queue, outcome) =>
       accounts.of(queue).some(({ publishLog: { step }, account }) => {
         const own = step.as === undefined ? undefined : outcome.from?.[step.as]?.lost;
         return account.lost > 0 && (own ?? expectedOf('lost', outcome)) === 'any';
       }),
+    );
+    const deleted = queuesWhere(
+      (queue, { mayBeDeleted }) => mayBeDeleted && accounts.losses.deleted(accounts.of(queue)).surely,
     );
     const unread = queuesWhere((queue) => accounts.of(queue).length > 0 && accounts.whyUnread(queue, 0));
     const unnamed = record.publishLogs.flatMap(({ isExternal, step, queues }) =>
@@ -190,11 +188,18 @@ export class OutcomeChecker implements Checker {
       const hasSent = publishLogs.length > 0 && record.timeline.faults.length > 0;
       return hasSent && publishLogs.every((log) => !log.asksForConfirms && !log.isExternal);
     });
-    const unwatched = labels.queues.flatMap(({ label, key }) =>
-      this.#outcomeOf(key).maxStall === undefined ? [] : unwatchedFaults(label, record).map((step) => `step ${step}`),
+    const unwatched = labels.queues.flatMap(({ label }) =>
+      record.outcomeOf(label).maxStall === undefined
+        ? []
+        : unwatchedFaults(label, record).map((step) => `step ${step}`),
     );
     return [
       ...notJudgedFor('The messages missing from', mayLose, 'the outcome allows any number to be lost'),
+      ...notJudgedFor(
+        'The messages that went with a deletion of',
+        deleted,
+        'one that was lost before that looks the same',
+      ),
       ...notJudgedFor('The messages left in', unread, 'the final drain could not read to the end'),
       ...notJudgedFor(
         'Losses among the extra copies in',
@@ -222,6 +227,7 @@ export class OutcomeChecker implements Checker {
 
 /** A queue that is meant to be there at the end must lose nothing, unless `outcome` says otherwise. */
 function expectedOf(what: Counted, outcome: Outcome): Amount {
-  const mustKeep = what === 'lost' && ['present', 'unwritable'].includes(outcome.queue ?? 'present');
+  const mustKeep =
+    what === 'lost' && (outcome.mayBeDeleted || ['present', 'unwritable'].includes(outcome.queue ?? 'present'));
   return outcome[what] ?? (mustKeep ? 'none' : 'any');
 }

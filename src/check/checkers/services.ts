@@ -1,6 +1,5 @@
 import type { Event, EventOf } from '../../history/events.js';
 import { leavesBrokerRunning } from '../../scenario/ctl.js';
-import { CHANGES } from '../../scenario/steps.js';
 import type { Checker, CompletedRun, Judgement } from '../checker.js';
 import type { RunRecord } from '../record.js';
 import { judgeService } from '../services/checks.js';
@@ -56,7 +55,7 @@ export class ServiceChecker implements Checker {
     else if (event.type === 'effect') for (const service of this.#all) service.faultTakesEffect(event);
     else if (event.type === 'step' || event.type === 'stepDone') {
       const step = this.record.steps[event.step - 1];
-      if (event.type === 'step' && step && CHANGES.includes(step.verb))
+      if (event.type === 'step' && step && step.isChange)
         for (const service of this.#all)
           service.changeBegins(step.verb === 'ctl' && !leavesBrokerRunning(step.args.run));
       if (step?.verb !== 'expect' || !('working' in step.args)) return;

@@ -29,8 +29,25 @@ function argsOf(record: RunRecord, { step }: Consumer): Args<'consume'> {
   return record.step(step ?? 0).args as Args<'consume'>;
 }
 
-function replies(record: RunRecord, consumer: Consumer): boolean {
-  return argsOf(record, consumer).reply !== 'never';
+/** A queue owes nothing to a consumer that holds all that its prefetch allows. */
+function hasRoom(record: RunRecord, consumer: Consumer): boolean {
+  return (consumer.unacked ?? 0) < argsOf(record, consumer).prefetch;
+}
+
+/** How many of the queue's messages the lab's consumers have, and have not answered. */
+function heldIn(record: RunRecord, queue: string): number {
+  return record.queue(queue).consumers.reduce((sum, { step, unacked = 0 }) => sum + (step === null ? 0 : unacked), 0);
+}
+
+/** Whether the finding is only what a consumer that stays after its cancel was told to hold. */
+export function isHeldOnPurpose(record: RunRecord, clusters: readonly ClusterState[], found: Diagnosis): boolean {
+  const queue = found.id === 'unacked-without-consumer' && record.labels.named(found.vhost ?? '', found.queue ?? '');
+  if (!queue) return false;
+  const group = clusters
+    .flatMap(({ groups }) => groups)
+    .find((each) => each.vhost === queue.vhost && each.name === queue.name);
+  const staying = record.queue(queue.label).consumers.filter(({ isCancelled }) => isCancelled);
+  return (group?.counts?.unacked ?? 0) <= staying.reduce((sum, { unacked = 0 }) => sum + unacked, 0);
 }
 
 /** A connection to this node, on which nothing has come since then, may be dead without its client's knowing. */
@@ -65,18 +82,44 @@ function unreadBy(record: RunRecord, consumer: Consumer): StuckConsumer['awaited
   return undefined;
 }
 
+function rankOf(record: RunRecord, consumer: Consumer): number {
+  return Number(argsOf(record, consumer).arguments?.['x-priority'] ?? 0);
+}
+
+interface Debt {
+  readonly why: string;
+  /** It changes while the debt may be about to be paid. */
+  readonly progress: string;
+}
+
 /** Why the queue should be giving these consumers something, if it should. */
-function debtOf(record: RunRecord, queue: Queue, all: readonly Consumer[], { counts }: Group): string | undefined {
-  const { ready = 0, unacked = 0, consumers } = counts ?? {};
-  // Another consumer may hold messages, and if it is the single active one, the rest wait.
-  const areAlone = consumers === all.length && all.every((each) => replies(record, each) && !mayBeCutOff(record, each));
-  if (ready > 0 && (areAlone || !queue.arguments?.['x-single-active-consumer']))
-    return `${counted(ready, 'message')} ${ready === 1 ? 'is' : 'are'} ready`;
+function debtOf(record: RunRecord, queue: Queue, all: readonly Consumer[], { counts }: Group): Debt | undefined {
+  const { ready = 0, unacked = 0, consumers = Number.NaN } = counts ?? {};
+  const { tally, consumers: ever } = record.queue(queue.label);
+  // Some versions count a consumer that was cancelled for as long as it holds a message.
+  const holders = ever.filter((each) => each.isCancelled && each.unacked).length;
+  const areAlone = consumers <= all.length + holders && all.every((each) => !mayBeCutOff(record, each));
+  // If the single active consumer is full, or has yet to hand over, the rest wait. It hands over once it holds nothing.
+  const mayWait = (): boolean =>
+    holders > 0 ||
+    all.some(
+      (each) =>
+        !hasRoom(record, each) || (each.unacked && all.some((other) => rankOf(record, other) > rankOf(record, each))),
+    );
+  if (ready > 0 && (!queue.arguments?.['x-single-active-consumer'] || (areAlone && !mayWait()))) {
+    // A slow consumer that works off the backlog is no sign of life of one that gets none of it.
+    const progress = String(Math.max(0, ...ever.map(({ acksLate, deliveredAt = 0 }) => (acksLate ? 0 : deliveredAt))));
+    const isShared = record.areQueuesShared || record.queue(queue.label).hasUnseenConsumer;
+    const why = `${counted(ready, 'message')} ${ready === 1 ? 'is' : 'are'} ready`;
+    return { why, progress: isShared ? String(tally.delivered) : progress };
+  }
   // From RabbitMQ 4.3 on, a quorum queue keeps the messages of a vanished node's consumers for a minute.
   const hasVanished = [...record.timeline.states.values()].some((state) => state !== 'running');
   const mayBeOthers = record.areQueuesShared || record.queue(queue.label).hasUnseenConsumer || hasVanished;
-  if (unacked === 0 || !areAlone || mayBeOthers) return undefined;
-  return `the queue waits for the ack of ${counted(unacked, 'message')} that no consumer holds`;
+  const missing = unacked - heldIn(record, queue.label);
+  if (missing <= 0 || !areAlone || mayBeOthers) return undefined;
+  const why = `the queue waits for the ack of ${counted(missing, 'message')} that no consumer holds`;
+  return { why, progress: `${tally.delivered} ${tally.ackedLate}` };
 }
 
 function stuck(state: ClusterState, group: Group, consumers: readonly Consumer[], why: string): Diagnosis {
@@ -102,7 +145,7 @@ function stuck(state: ClusterState, group: Group, consumers: readonly Consumer[]
 
 /** The consumers that are owed something, and have received nothing since the examination began. */
 export function diagnoseConsumers(record: RunRecord, state: ClusterState, began: number): StuckConsumer[] {
-  return state.groups.flatMap((group): StuckConsumer[] => {
+  const fed = state.groups.flatMap((group): StuckConsumer[] => {
     const queue = record.labels.named(group.vhost ?? '', group.name ?? '');
     if (!queue || !leaderOf(group)) return [];
     const all = connectedTo(record, queue.label);
@@ -123,14 +166,28 @@ export function diagnoseConsumers(record: RunRecord, state: ClusterState, began:
       return (areAllForgotten ? silent.map((each) => [each]) : [silent]).map((some) => stuck(state, group, some, why));
     }
     // Where one consumer goes before the others, those are owed nothing while it receives.
-    const isRanked =
-      queue.arguments?.['x-single-active-consumer'] ||
-      all.some((each) => argsOf(record, each).arguments?.['x-priority']);
-    const debt = isRanked && silent.length < all.length ? undefined : debtOf(record, queue, all, group);
-    const progress = String(record.queue(queue.label).tally.delivered);
+    const isSingle = queue.arguments?.['x-single-active-consumer'];
+    const goesFirst = (each: Consumer): unknown =>
+      !silent.includes(each) && (isSingle || (hasRoom(record, each) && all.some((other) => rankOf(record, other))));
+    const debt = all.some(goesFirst) ? undefined : debtOf(record, queue, all, group);
     return silent.flatMap((each) =>
-      debt && replies(record, each) ? { ...stuck(state, group, [each], debt), progress } : [],
+      debt && hasRoom(record, each) ? { ...stuck(state, group, [each], debt.why), progress: debt.progress } : [],
     );
+  });
+  return [...fed, ...withoutQueue(record, state)];
+}
+
+/** The owners of exclusive queues that the broker has removed without a word to them. */
+function withoutQueue(record: RunRecord, state: ClusterState): Diagnosis[] {
+  const isRunning = ({ node }: Consumer): boolean =>
+    state.nodes.some((each) => each.name === node && each.state === 'running');
+  return record.labels.queues.flatMap(({ label, vhost, name }) => {
+    if (!record.isOwned(label) || state.groups.some((each) => each.vhost === vhost && each.name === name)) return [];
+    const owners = connectedTo(record, label).filter(
+      (each) => each.subscribed && isRunning(each) && !mayBeCutOff(record, each),
+    );
+    const group: Group = { kind: 'classic', vhost, name, members: [] };
+    return owners.map((each) => stuck(state, group, [each], 'no node knows its exclusive queue any more'));
   });
 }
 
@@ -138,7 +195,10 @@ export function diagnoseConsumers(record: RunRecord, state: ClusterState, began:
 export class Disconnections {
   readonly #clients = new Map<number, { cancelled: number; ended: number; reason: string }>();
 
-  take({ client, reason }: EventOf<'disconnected'>): void {
+  take(event: EventOf<'disconnected' | 'cancelled'>): void {
+    if (event.type === 'cancelled' && event.by === 'client') return;
+    const { client } = event;
+    const reason = event.type === 'cancelled' ? CANCELLED : event.reason;
     const { cancelled = 0, ended = 0, reason: earlier = '' } = this.#clients.get(client) ?? {};
     if (reason.includes(CANCELLED)) this.#clients.set(client, { cancelled: cancelled + 1, ended, reason: earlier });
     else if (reason !== 'closed by the lab') this.#clients.set(client, { cancelled, ended: ended + 1, reason });

@@ -43,7 +43,11 @@ export class Examination {
   #fewest = Number.POSITIVE_INFINITY;
 
   /** `between` gives how much of a span counts as waiting. */
-  constructor(private readonly between: (from: number, to: number) => number = (from, to) => to - from) {}
+  constructor(
+    private readonly between: (from: number, to: number) => number = (from, to) => to - from,
+    /** Whether the clients were told to cause this. */
+    private readonly isMeant: (found: Diagnosis, clusters: readonly ClusterState[]) => boolean = () => false,
+  ) {}
 
   /** What could not be asked, each with the reason. */
   get unread(): string[] {
@@ -60,7 +64,9 @@ export class Examination {
     this.clusters = clusters;
     const isSiteGone = clusters.some(({ nodes }) => nodes.every(({ state }) => state === 'gone'));
     const all = [...clusters.flatMap((state, site) => this.#diagnose(state, site, isSiteGone)), ...more];
-    const found = new Map(all.map((each) => [keyOf(each), each]));
+    const found = new Map(
+      all.map((each) => [keyOf(each), this.isMeant(each, clusters) ? { ...each, isDeliberate: true as const } : each]),
+    );
     // With many queues, the last must wait its turn while the others mend.
     const isMending = found.size < this.#fewest;
     this.#fewest = Math.min(this.#fewest, found.size);

@@ -1,6 +1,6 @@
 // Which findings a scenario expects.
 import type { ExpectedFinding } from '../../scenario/health.js';
-import { CHANGES, isFaultStep, type Step } from '../../scenario/steps.js';
+import { isFaultStep, type Step } from '../../scenario/steps.js';
 import type { RunRecord } from '../record.js';
 import type { Diagnosis } from './diagnosis.js';
 
@@ -22,7 +22,7 @@ export function isExpected(record: RunRecord, found: Diagnosis): boolean {
   if (state === 'unreadable' || state === 'unwritable') return true;
   if (found.id !== 'split-cluster') return false;
   // Any later fault or change may be meant to mend the split.
-  const last = steps.findLast((step) => isFaultStep(step) || CHANGES.includes(step.verb) || clusterOf(step));
+  const last = steps.findLast((step) => isFaultStep(step) || step.isChange || clusterOf(step));
   return last !== undefined && clusterOf(last) === 'split';
 }
 

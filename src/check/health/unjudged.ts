@@ -22,7 +22,7 @@ function uncoordinated({ nodes, groups }: ClusterState): string[] {
   return nodes.flatMap(({ name, state }) => (state === 'running' && isLeftOut(name) ? name : []));
 }
 
-/** `deliberate` follow from destroyed nodes. `cutOff` are the consumers whose connection may be dead, and `waiting` the publishers that lack an answer. */
+/** `deliberate` follow from destroyed nodes, or from what consumers were told to hold. `cutOff` are the consumers whose connection may be dead, and `waiting` the publishers that lack an answer. */
 export function unjudgedHealth(
   { scenario, lossEvidence }: RunRecord,
   clusters: readonly ClusterState[],
@@ -31,7 +31,8 @@ export function unjudgedHealth(
 ): NotJudged[] {
   const gone = clusters.flatMap(({ nodes }) => nodes.flatMap(({ name, state }) => (state === 'gone' ? name : [])));
   const destroyed = `the scenario took ${listed(gone)} away for good`;
-  const lost = deliberate.filter(({ id }) => id !== 'member-down').map(subjectOf);
+  const lost = deliberate.filter(({ id }) => id !== 'member-down' && id !== 'unacked-without-consumer').map(subjectOf);
+  const held = deliberate.filter(({ id }) => id === 'unacked-without-consumer').map(subjectOf);
   const emptied = gone.filter((name) => deliberate.some(({ node }) => node === name));
   const settings = Object.entries(scenario.cluster.config ?? {}).filter(([key, value]) =>
     HIDES_ERRORS.test(`${key}=${value}`),
@@ -39,6 +40,7 @@ export function unjudgedHealth(
   return [
     ...notJudgedFor('The health of', lost, destroyed),
     ...notJudgedFor('The members on', emptied, destroyed),
+    ...notJudgedFor('The unacked messages of', held, 'a consumer of the scenario holds them after its cancel'),
     ...doubtsAbout(clusters),
     ...notJudgedFor(
       'Whether the broker still answers the publisher to',

@@ -3,6 +3,7 @@ import { onlyReads } from '../../scenario/ctl.js';
 import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Loss, LossCause } from '../result.js';
+import { Deletions, type Fate } from './deletions.js';
 import { type LossGroup, shareOut } from './quotas.js';
 import { type LostCopy, type Reason, UNEXPLAINED } from './reason.js';
 import { Reasons } from './reasons.js';
@@ -60,6 +61,12 @@ export interface SomeCopies {
   readonly why: string;
 }
 
+/** The missing copies that went with their queue, and those that may have. */
+export interface DeletedCopies {
+  readonly surely: number;
+  readonly maybe: SomeCopies | undefined;
+}
+
 const countOf = (groups: readonly Group[]): number => groups.reduce((sum, { count }) => sum + count, 0);
 
 function missingIn(groups: readonly Group[]): SomeCopies | undefined {
@@ -90,6 +97,8 @@ export class Losses {
   readonly #trails: Trails;
   readonly #reasons: Reasons;
   readonly #groups = new Map<Owner, Map<string, Group>>();
+  readonly #deletions = new Map<string, Deletions>();
+  readonly #deleted = new Map<Owner, { surely: number; maybe: number; doubt: string | undefined }>();
   /** That of the latest copy. The next one mostly fared the same. */
   #last: Group | undefined;
   #tallies: Map<string, Map<LossCause, Tally>> | undefined;
@@ -102,13 +111,33 @@ export class Losses {
   /** `count` is more than one where several copies of the message came to the queue. Returns whether it has an excuse. */
   add(entry: Owner, copy: LostCopy, count: number): boolean {
     const trail = this.#trails.of(copy);
-    const reasons = this.#reasons.of(copy, trail);
+    const fate = this.#noteFate(entry, copy, count);
+    const reasons = this.#reasons.of(copy, trail, fate);
     const last = this.#last;
     const group = last?.entry === entry && isAlike(last, trail, reasons) ? last : this.#groupOf(entry, trail, reasons);
     this.#last = group;
     group.count += count;
     for (let added = 0; added < count; added++) group.seqs.push(copy.seq);
-    return trail.excuses.length > 0;
+    return trail.excuses.length > 0 || (fate !== undefined && this.record.outcomeOf(entry.queue).mayBeDeleted === true);
+  }
+
+  #noteFate(entry: Owner, copy: LostCopy, count: number): Fate | undefined {
+    const deletions = this.#deletions.get(entry.queue) ?? new Deletions(this.record, entry.queue);
+    this.#deletions.set(entry.queue, deletions);
+    const fate = deletions.fateOf(copy);
+    if (!fate) return undefined;
+    const deleted = this.#deleted.get(entry) ?? { surely: 0, maybe: 0, doubt: undefined };
+    deleted[fate.doubt === undefined ? 'surely' : 'maybe'] += count;
+    deleted.doubt ??= fate.doubt;
+    this.#deleted.set(entry, deleted);
+    return fate;
+  }
+
+  deleted(entries: readonly Owner[]): DeletedCopies {
+    const all = entries.flatMap((entry) => this.#deleted.get(entry) ?? []);
+    const sum = (kind: 'surely' | 'maybe'): number => all.reduce((total, each) => total + each[kind], 0);
+    const why = all.find(({ doubt }) => doubt !== undefined)?.doubt;
+    return { surely: sum('surely'), maybe: why === undefined ? undefined : { count: sum('maybe'), why } };
   }
 
   #groupOf(entry: Owner, { stops, excuses, mayBeDeadLettered }: Trail, reasons: Reason[]): Group {

@@ -8,6 +8,7 @@ import type { PublishLog } from '../publish-log.js';
 import type { RunRecord } from '../record.js';
 import type { Hop } from '../routes.js';
 import { Crossings } from './crossing.js';
+import type { Fate } from './deletions.js';
 import { Hazards, type LossHazard } from './hazards.js';
 import type { Limit } from './limits.js';
 import { type LostCopy, type Reason, reason } from './reason.js';
@@ -39,9 +40,9 @@ export class Reasons {
   }
 
   /** The best first. One with a quota holds only as far as that goes, and the last has none. */
-  of(copy: LostCopy, trail: Trail): Reason[] {
+  of(copy: LostCopy, trail: Trail, fate?: Fate): Reason[] {
     const reasons: Reason[] = [];
-    for (const each of this.#all(copy, trail)) {
+    for (const each of this.#all(copy, trail, fate)) {
       if (!each || each.quota?.most === 0) continue;
       if (!each.quota)
         return [...reasons.filter(({ isWeak }) => !isWeak || each.cause === 'unknown'), this.#orDamage(each, copy)];
@@ -58,7 +59,7 @@ export class Reasons {
   }
 
   /** What is known of the copy itself comes first, and then what is known of its queue. */
-  #all(copy: LostCopy, trail: Trail): Found {
+  #all(copy: LostCopy, trail: Trail, fate: Fate | undefined): Found {
     const here = trail.stops[0];
     const dropped = here.limits.length > 0 ? [...this.#dropped(here, copy, trail)] : [];
     if (copy.isRepeat) return dropped;
@@ -67,7 +68,10 @@ export class Reasons {
     const all = [this.#takenUnacked(copy) ?? this.#neverArrived(copy)];
     if (link) all.push(...this.#onLink(link, copy, trail));
     if (isEndOfLine) all.push(...dropped);
-    all.push(...this.#struck(here.queue, copy), this.#gone(here.queue, copy));
+    const struck = this.#struck(here.queue, copy);
+    const isEarlier = ({ to }: LossHazard): boolean => !fate || to < fate.deletion.begin;
+    all.push(...struck.filter(isEarlier), this.#raced(fate), ...struck.filter((each) => !isEarlier(each)));
+    all.push(this.#whileUnsteady(copy), this.#gone(here.queue, copy));
     if (!isEndOfLine) all.push(...dropped);
     for (const stop of trail.stops) if (stop !== here) all.push(...this.#furtherOn(stop, copy, trail));
     all.push(this.#onItsWayOut(copy) ?? this.#whileRebinding(copy) ?? this.#unconfirmed(copy));
@@ -139,6 +143,29 @@ export class Reasons {
         'sent when the queue did not exist; the broker confirms and drops such a publish unless it is mandatory and has no other queue',
       );
     return miss && reason('unroutable', 'never routed here, since no binding led to this queue when they were sent');
+  }
+
+  /** A deletion that the steps waited for is among the hazards. */
+  #raced(fate: Fate | undefined): Reason | undefined {
+    if (!fate || fate.isContradicted) return undefined;
+    const { step, by } = fate.deletion;
+    if (by === 'disconnection')
+      return reason(
+        'queue-gone',
+        "went with the queue, which is exclusive, when its consumer's connection ended",
+        step,
+      );
+    if (!this.record.step(step).background) return undefined;
+    const when = `with the queue when step ${step} deleted it in the background`;
+    return reason('queue-gone', fate.doubt ? `may have gone ${when}, though ${fate.doubt}` : `went ${when}`, step);
+  }
+
+  #whileUnsteady({ inQueue, publishLog, seq }: LostCopy): Reason | undefined {
+    if (!inQueue.isOrigin || inQueue.deliveries.get(seq) > 0) return undefined;
+    const step = this.record.routes.removerAt(publishLog.step.args, inQueue.queue, publishLog.sentAt(seq));
+    if (step === undefined) return undefined;
+    const why = `sent while step ${step} was removing their route in the background, by a publisher whose confirms do not show that they came here`;
+    return reason('unroutable', why, step);
   }
 
   /** A route changes at one moment. So a message that came shows that it was there for all on one side of that message. */
@@ -215,7 +242,8 @@ export class Reasons {
 
   #gone(queue: string, { inQueue, publishLog, seq }: LostCopy): Reason | undefined {
     const { drained, limits } = this.record.queue(queue);
-    if (drained?.state !== 'gone') return undefined;
+    // The queue of a consumer is gone after every run, which explains nothing.
+    if (drained?.state !== 'gone' || this.record.isOwned(queue)) return undefined;
     const deletion = this.#deletionOf(queue);
     if (deletion) {
       // What it took is among the hazards. A mandatory publish to the queue's own name should have come back.

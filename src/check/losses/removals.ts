@@ -1,5 +1,5 @@
 // The steps that purged or deleted a queue.
-import type { StepOf } from '../../scenario/steps.js';
+import { type StepOf, subjectsOf } from '../../scenario/steps.js';
 import type { RunRecord } from '../record.js';
 import { nameOf } from '../timeline.js';
 import type { ToolCall } from './evidence.js';
@@ -26,15 +26,15 @@ function readyIn(words: readonly string[], { output }: ToolCall): number | undef
   return words.includes('--if-empty') || words.includes('-e') ? 0 : undefined;
 }
 
-/** In the order of the steps. */
+/** In the order of the steps. `Deletions` has those in the background. */
 export function removalsFrom({ labels, steps, lossEvidence }: RunRecord, queue: string): Removal[] {
   const { name, vhost, key, type } = labels.queue(queue);
   return steps.flatMap((step): Removal[] => {
     const ran = lossEvidence.steps.get(step.number);
-    if (!ran || (step.verb !== 'delete' && step.verb !== 'ctl')) return [];
+    if (!ran || step.background || (step.verb !== 'delete' && step.verb !== 'ctl')) return [];
     const when = { step: step.number, begin: ran.begin, end: ran.end };
     if (step.verb === 'delete') {
-      const isDone = step.args.includes(key) && step.refused === undefined && Number.isFinite(ran.end);
+      const isDone = subjectsOf(step).queues.includes(key) && step.refused === undefined && Number.isFinite(ran.end);
       return isDone ? [{ ...when, what: nameOf(step), how: 'delete', ready: undefined }] : [];
     }
     const how = step.args.run.includes('delete_queue') ? 'delete' : 'purge';

@@ -76,6 +76,7 @@ export class Session implements ClientSession {
   readonly #writes = new BatchedWrites();
   #channel!: Channel;
   #consumerTag: string | undefined;
+  #onCancel: (() => void) | undefined;
   #reason: string | undefined;
   #isClosing = false;
   #end!: (reason: string) => void;
@@ -155,7 +156,11 @@ export class Session implements ClientSession {
     this.#channel = await this.#connection.acquire();
     // Destroying from inside this listener would leave the library's reconnect timer running.
     this.#channel.on('close', () => this.#isClosing || setImmediate(() => this.destroy('the channel was closed')));
-    this.#channel.on('basic.cancel', () => this.destroy('the broker cancelled the consumer'));
+    this.#channel.on('basic.cancel', () => {
+      this.#consumerTag = undefined;
+      if (this.#onCancel) this.#onCancel();
+      else this.destroy('the broker cancelled the consumer');
+    });
     this.#channel.on('basic.return', ({ messageId = '' }) => {
       if (this.#confirms) this.#returns.set(messageId, (this.#returns.get(messageId) ?? 0) + 1);
       else this.onReturned(messageId);
@@ -203,7 +208,7 @@ export class Session implements ClientSession {
   }
 
   async subscribe(
-    { queue, prefetch, autoAck, isStream, arguments: args }: Subscription,
+    { queue, prefetch, autoAck, isStream, arguments: args, bindings = [], onCancel }: Subscription,
     deliver: (delivery: ReceivedMessage) => void,
   ): Promise<void> {
     const take = (message: AsyncMessage): void => {
@@ -219,9 +224,20 @@ export class Session implements ClientSession {
         ...(tracerIn(messageId) && { metadata: metadataOf(message) }),
       });
     };
+    this.#onCancel = onCancel;
+    for (const binding of bindings) await this.bind(true, { ...binding, queue });
     if (!autoAck) await this.#request('basic.qos', this.#channel.basicQos({ prefetchCount: prefetch }));
     const params = { queue, noAck: autoAck, arguments: { ...(isStream && { 'x-stream-offset': 'first' }), ...args } };
     this.#consumerTag = (await this.#request('basic.consume', this.#channel.basicConsume(params, take))).consumerTag;
+  }
+
+  async cancel(): Promise<void> {
+    const tag = this.#consumerTag;
+    this.#consumerTag = undefined;
+    if (tag === undefined) return;
+    await this.#request('basic.cancel', this.#channel.basicCancel(tag));
+    // Deliveries that came before the cancel's answer are handed over one turn later.
+    await nextTurn();
   }
 
   settle(tag: number, reply: 'ack' | 'requeue' | 'reject'): boolean {
@@ -244,8 +260,13 @@ export class Session implements ClientSession {
     await this.#request('queue.declare', this.#channel.queueDeclare({ queue, passive: true }));
   }
 
-  async deleteQueue(queue: string): Promise<void> {
-    await this.#request('queue.delete', this.#channel.queueDelete({ queue }));
+  /** Returns how many messages the broker says that it held. */
+  async deleteQueue(queue: string): Promise<number> {
+    return (await this.#request('queue.delete', this.#channel.queueDelete({ queue }))).messageCount;
+  }
+
+  async deleteExchange(exchange: string): Promise<void> {
+    await this.#request('exchange.delete', this.#channel.exchangeDelete({ exchange }));
   }
 
   async declareExchange(exchange: {

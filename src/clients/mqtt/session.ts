@@ -18,6 +18,7 @@ import {
 const NO_MATCHING_SUBSCRIBERS = 16;
 const FIRST_ERROR = 128;
 const MALFORMED_PACKET = 129;
+const SUBSCRIBE_MS = 30_000;
 const NEVER_EXPIRES = 0xffffffff;
 
 /** RabbitMQ turns each slash into a dot. */
@@ -27,7 +28,7 @@ function topicOf(routingKey: string): string {
 
 /**
  * A publisher has a clean session. A consumer takes up a lasting one, and sends no SUBSCRIBE, since that would make a
- * lost queue anew, empty.
+ * lost queue anew, empty. One that owns its queue has a clean session, and subscribes each time.
  */
 export class MqttSession extends BaseSession implements ClientSession {
   readonly #client: MqttClient;
@@ -41,17 +42,18 @@ export class MqttSession extends BaseSession implements ClientSession {
   private constructor({ name, host, port, username, password }: Endpoint, options: SessionOptions) {
     super(name, options);
     const { source, vhost, mqttVersion = '5', heartbeatSeconds = HEARTBEAT_SECONDS } = options;
+    const isLasting = source !== undefined && !options.ownsSource;
     this.#client = new MqttClient(() => connect({ host, port, noDelay: true }), {
       clientId: source === undefined ? connectionName(options.name) : mqttClientOf(source),
       username: `${vhost}:${username}`,
       password,
       protocolVersion: mqttVersion === '5' ? 5 : 4,
-      clean: source === undefined,
+      clean: !isLasting,
       keepalive: heartbeatSeconds,
       reconnectPeriod: 0,
       resubscribe: false,
       queueQoSZero: false,
-      ...(source !== undefined && mqttVersion === '5' && { properties: { sessionExpiryInterval: NEVER_EXPIRES } }),
+      ...(isLasting && mqttVersion === '5' && { properties: { sessionExpiryInterval: NEVER_EXPIRES } }),
     });
     this.#client
       .on('error', (error) =>
@@ -103,9 +105,13 @@ export class MqttSession extends BaseSession implements ClientSession {
     });
   }
 
-  async subscribe(_: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void> {
-    if (!this.#hasSession) throw new EnvironmentError('the broker no longer has the session');
+  async subscribe({ bindings = [] }: Subscription, deliver: (delivery: ReceivedMessage) => void): Promise<void> {
+    if (!this.#hasSession && !this.options.ownsSource)
+      throw new EnvironmentError('the broker no longer has the session');
     this.#onSubscribed(deliver);
+    const filters = bindings.map(({ routingKey }) => topicOf(routingKey).replaceAll('*', '+'));
+    if (filters.length > 0)
+      await this.answerTo('SUBACK', this.#client.subscribeAsync(filters, { qos: 1 }), SUBSCRIBE_MS);
   }
 
   settle(): boolean {

@@ -7,7 +7,7 @@ import { type CheckIdParts, checkId, parseCheckId, queueKeyOf } from '../../chec
 import { type Loss, type LossCause, labelsByKey, type Result, ranAsWritten } from '../../check/result.js';
 import type { Check } from '../../check/verdict.js';
 import type { Scenario } from '../../scenario/schema.js';
-import { CHANGES, isFaultStep, stepsOf } from '../../scenario/steps.js';
+import { isFaultStep, stepsOf } from '../../scenario/steps.js';
 import { type Draft, isHarm } from './draft.js';
 
 function lossesIn(result: Result, key: string | undefined): Loss[] {
@@ -57,8 +57,8 @@ export class Failure {
 
     const steps = stepsOf(scenario);
     const before = steps[(step ?? 0) - 1]?.verb === 'expect' ? steps.slice(0, step) : [];
-    const since = before.findLast((each) => isFaultStep(each) || CHANGES.includes(each.verb));
-    const threat = before.findLast((each) => isHarm(each) || CHANGES.includes(each.verb));
+    const since = before.findLast((each) => isFaultStep(each) || each.isChange);
+    const threat = before.findLast((each) => isHarm(each) || each.isChange);
     const named = steps.find(({ as }) => as !== undefined && `:${subject}`.endsWith(`:${as}`));
     this.pinned = new Set([step, since?.number, threat?.number, named?.number].flatMap((each) => each ?? []));
     const blamed = this.check.evidence?.step;

@@ -341,7 +341,7 @@ describe('a consumer', () => {
     const h = new History();
     const consumer = h.consume('orders', 'n2', undefined, args);
     const orders = h.publish().confirmed(2);
-    act(h, consumer);
+    act(h, consumer, orders);
     h.becomes(counted(counts)).add({ type: 'ending' }).examine(LONG);
     consumer.add('stopped');
     h.becomes(counted({ consumers: 0 }));
@@ -349,6 +349,55 @@ describe('a consumer', () => {
     h.add = (event) => (event.type === 'ending' || (event.type === 'examined' && !event.isDrained) ? h : add(event));
     return h.finish({ orders });
   };
+
+  const holdOne = (_, consumer, [first]) => consumer.take(first, 'never');
+  const cancel = (_, consumer) => consumer.add('cancelled', { by: 'broker' });
+
+  test.each([
+    ['and has room for those that are ready', { ready: 1, unacked: 1 }],
+    ['while the queue waits for the ack of two', { unacked: 2 }],
+  ])('that holds one message is stuck %s', (_, counts) => {
+    expect(named(judged(counts, holdOne, { hold: 1 }))).toEqual(['consumer-stuck n2']);
+  });
+
+  test.each([
+    ['ready', { ready: 1, unacked: 1, consumers: 2 }],
+    ['unacked', { unacked: 2, consumers: 2 }],
+  ])('that is full does not hide a stuck one, with a message %s', (_, counts) => {
+    const act = (h, ...rest) => [h.consume('orders', 'n3'), holdOne(h, ...rest)];
+    expect(named(judged(counts, act, { reply: 'never', prefetch: 1 }))).toContain('consumer-stuck n3');
+  });
+
+  test('that works off a backlog slowly does not hide a stuck one', () => {
+    const h = new History();
+    const slow = h.consume('orders', 'n2', undefined, { ackAfter: '1s', prefetch: 1 });
+    h.consume('orders', 'n3');
+    const ids = h.publish().confirmed(15);
+    h.becomes(counted({ ready: 5, unacked: 1, consumers: 2 }));
+    h.step({ examine: 'cluster' }, () => {
+      for (const id of ids) {
+        slow.take(id, 'never');
+        h.look().wait(1000);
+        slow.add('acked', { id });
+      }
+    });
+    expect(named(h.becomes(counted({ consumers: 2 })).finish())).toEqual(['consumer-stuck n3']);
+  });
+
+  test.each([
+    [1, []],
+    [2, ['unacked-without-consumer']],
+  ])('that keeps one message after its cancel explains only one of %i', (unacked, expected) => {
+    const act = (...all) => [holdOne(...all), cancel(...all)];
+    expect(named(judged({ unacked, consumers: 0 }, act, { hold: 1, stayAfterCancel: true }))).toEqual(expected);
+  });
+
+  test('whose exclusive queue has vanished is stuck', () => {
+    const h = new History({ queues: { orders: { type: 'classic', exclusive: true } } });
+    h.consume('orders', 'n2').take(h.publish().confirmed());
+    h.examinesMs = LONG;
+    expect(named(h.finish({ orders: 'gone' }))).toEqual(['consumer-stuck n2']);
+  });
 
   test.each([
     ['while messages are ready', { ready: 2 }],
@@ -365,7 +414,9 @@ describe('a consumer', () => {
 
   test.each([
     ['its queue is empty', {}],
-    ['it is meant to hold its messages', { ready: 1, unacked: 1 }, undefined, { reply: 'never' }],
+    ['it is meant to hold its messages', { ready: 1, unacked: 1 }, holdOne, { reply: 'never', prefetch: 1 }],
+    ['it holds one message, and no other is left', { unacked: 1 }, holdOne, { hold: 1 }],
+    ['it stays after a cancel', { ready: 2, consumers: 0 }, cancel, { stayAfterCancel: true }],
     ['it was disconnected', { ready: 2, consumers: 0 }, (_, consumer) => consumer.disconnect()],
     ['the queue keeps what a destroyed node held', { unacked: 2 }, (h) => h.fault('destroy', 'n3')],
     ['another consumer holds the messages', { unacked: 2, consumers: 2 }],
