@@ -1,7 +1,7 @@
 // The node that a container starts: its version, its name, its peers and what it keeps.
 import type { Conf } from '../../base/conf.js';
 import { coversImage, readFiles } from './broker-files.js';
-import { CHANGING, type Container, isWithin, type Maker, type Mount, variableOf } from './container.js';
+import { CHANGING, type Container, isWithin, type Maker, variableOf } from './container.js';
 import { type Cookie, cookieOf, doubtsOfCookie } from './cookie.js';
 import { unknownSettings } from './fields/settings.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
@@ -18,7 +18,7 @@ import {
   unreadable,
   type Volatility,
 } from './parts.js';
-import { storageOf } from './storage.js';
+import { type DataFolder, storageOf } from './storage.js';
 import { readVariables } from './variables.js';
 
 export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile' | 'renamed'> {
@@ -38,7 +38,7 @@ export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' 
   /** What discovery in Kubernetes goes by before 4.1. Undefined where a variable is not known. */
   readonly lookup: Readonly<Record<'service' | 'addressType' | 'suffix', string | undefined>>;
   /** Each folder that it keeps data in, with the mount that keeps it. */
-  readonly data: readonly { readonly folder: string; readonly mount: Mount }[];
+  readonly data: readonly DataFolder[];
   /** The host in its name, if a variable gives another than the container's own. The node starts only if that resolves. */
   readonly otherHost: Stated<string> | undefined;
   /** Why its peers may not reach it by its name. */

@@ -1,4 +1,5 @@
 // What can undo the storage of a workload whose data is on a volume.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { Field } from '../../base/read/yaml.js';
 import type { BrokerNode } from './broker-node.js';
@@ -7,6 +8,7 @@ import { doubtsOfHooks, SHARED_FOLDER } from './harmless.js';
 import { type Part, unreadable } from './parts.js';
 import { containersIn, doubtsOfClaims, doubtsOfSurge, doubtsOfWriters, MACHINE } from './pod-surroundings.js';
 import { isSame, nameOf, podOf } from './resource.js';
+import type { DataFolder } from './storage.js';
 import type { Stores } from './stores.js';
 
 const ONE_CLAIM =
@@ -70,7 +72,7 @@ export function doubtsOfData(workload: Field, broker: Field, { data }: BrokerNod
         )
       : [];
   };
-  const isOwn = ({ folder, mount }: BrokerNode['data'][number]): boolean =>
+  const isOwn = ({ folder, mount }: DataFolder): boolean =>
     templates.some((each) => mount.source?.startsWith(`${nameOf(each).name}/`)) ||
     [CHANGING, MACHINE, `${nameOf(workload).name}-0`].some((each) => `${mount.source}${folder}`.includes(each));
   const isSeveral = Number(workload.get('spec', 'replicas').value) > 1;

@@ -1,6 +1,5 @@
 // Whether a broker's data folders outlive its container.
 
-import type { BrokerNode } from './broker-node.js';
 import {
   CHANGING,
   type Container,
@@ -16,10 +15,15 @@ import { READ_ONLY } from './harmless.js';
 import { makerOf } from './images.js';
 import { noStorage, type Part, unreadable, type Volatility } from './parts.js';
 
+export interface DataFolder {
+  readonly folder: string;
+  readonly mount: Mount;
+}
+
 interface Storage {
   readonly doubt?: Part;
   /** Empty unless all of it is kept. */
-  readonly data: BrokerNode['data'];
+  readonly data: readonly DataFolder[];
   readonly lost?: Volatility;
 }
 
@@ -47,7 +51,7 @@ export function storageOf(container: Container, maker: Maker, name: string, isOp
   }
   // A mount inside a data folder has a part of the data, such as the quorum queues.
   const inner = container.mounts.map(({ target }) => target).filter((target) => isWithin(target, tidyPath(own)));
-  const kept: BrokerNode['data'][number][] = [];
+  const kept: DataFolder[] = [];
   for (const folder of new Set([...folders, ...inner])) {
     const mount = mountOver(folder, mounts);
     const image = makerOf(container.image.value) ? 'this image keeps' : 'the lab assumes to be';
