@@ -15,7 +15,7 @@ const queues = (durable) => JSON.stringify({ queues: [{ vhost: '/', name: 'q', d
 const FILES = {
   '.env': 'TAG=3.13.7\nDATA=/srv\nHOST=a\nNAME=rabbit@b\nCONF=typo.conf\nSECRET=x',
   'plain.env': 'RABBITMQ_DEFAULT_USER=a',
-  'named.env': '# The node\nexport RABBITMQ_NODENAME="rabbit@b"\n',
+  'named.env': '# The node\nexport RABBITMQ_NODENAME="rabbit@localhost"\n',
   'moved.env': 'RABBITMQ_MNESIA_BASE=/srv # here',
   'peers.conf': PEERS.join('\n'),
   'typo.conf': 'net_tiktime = 5',
@@ -56,7 +56,7 @@ const KEYS = {
   environment: usually(
     [
       `{ RABBITMQ_ERLANG_COOKIE: ${variable('SECRET')} }`,
-      '[RABBITMQ_NODENAME=rabbit@a, RABBITMQ_ERLANG_COOKIE=x]',
+      '[RABBITMQ_NODENAME=rabbit@one, RABBITMQ_ERLANG_COOKIE=x]',
       '{ RABBITMQ_NODENAME: bunny }',
       '[RABBITMQ_MNESIA_BASE=/var/lib/rabbitmq/own]',
     ],
