@@ -15,9 +15,19 @@ import { poll } from './poll.js';
 const TOOL_MS = 600_000;
 const REPEAT_MS = 1000;
 const KEPT_CHARACTERS = 4000;
+const PROGRESS_CHARACTERS = 300;
 
 /** Linux takes 128 KiB in one word of a command, and a character has up to four bytes. */
 const PIECES = /.{1,32000}/gsu;
+
+/** A tool prints its progress first, and its error to stderr. So that comes first here, and only the progress is cut short. */
+export function errorIn(stdout: string, stderr: string): string {
+  const [progress = '', error = ''] = [stdout, stderr].map((text) => text.replace(/\s+/g, ' ').trim());
+  const end = (most: number): string => (progress.length > most ? `...${progress.slice(-most)}` : progress);
+  if (error === '') return end(KEPT_CHARACTERS);
+  const cause = error.length > KEPT_CHARACTERS ? `${error.slice(0, KEPT_CHARACTERS)}...` : error;
+  return progress === '' ? cause : `${cause} (before that it printed: ${end(PROGRESS_CHARACTERS)})`;
+}
 
 /** Runs one of RabbitMQ's own tools in a node, and returns what it printed. It throws if the tool fails. */
 export async function callTool(
@@ -30,9 +40,7 @@ export async function callTool(
   const output = `${stdout}${stderr}`.trim();
   onExit?.(exitCode, output);
   if (exitCode !== 0) {
-    throw new Refusal(
-      `${command[0]} exited with ${exitCode} on ${node.name}: ${output.replace(/\s+/g, ' ').slice(0, 300)}`,
-    );
+    throw new Refusal(`${command[0]} exited with ${exitCode} on ${node.name}: ${errorIn(stdout, stderr)}`);
   }
   return stdout;
 }
