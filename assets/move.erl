@@ -12,7 +12,7 @@
 %% move has come, so each command can be run again after any interruption.
 -module(quorum_lab_move).
 -export([main/3]).
-%% The compiler starts anew for each command, and the broker does nearly all of the work.
+%% The compiler starts anew for the first command, and the broker does nearly all of the work.
 -compile([no_copt, no_ssa_opt, no_postopt, no_bool_opt, no_share_opt, no_bsm_opt, no_recv_opt, no_throw_opt]).
 
 -define(USER, <<"quorum-lab">>).
@@ -23,10 +23,13 @@
 %% What one queue has on its way at a time. An interruption can duplicate that much.
 -define(WINDOW_MESSAGES, 100).
 -define(WINDOW_BYTES, 4000000).
+%% A short queue spends its time waiting for a disk, which confirms many queues in one write.
+-define(SHORT_BYTES, 250000).
+-define(SHORT_AT_ONCE, 512).
 
 -record(tracked_connection, {id, node, vhost, name, pid, protocol, type, peer_host, peer_port, username, connected_at}).
 -record(batch, {number, vhost, holding, names, held, fields}).
--record(pump, {from, to, change, queues, expected, room, sent = 0, pending = #{}, idle_ms = 0}).
+-record(pump, {from, to, change, queues, expected, room, sent = 0, pending = #{}, lent = [], idle_ms = 0}).
 
 main(Verb, File, Which) ->
     try
@@ -63,7 +66,7 @@ run(<<"tidy">>, _Plan, [#batch{holding = Holding} = Batch]) ->
     say("The vhost ~ts is gone.", [Holding]);
 run(<<"verify">>, Plan, Batches) ->
     Live = live(),
-    demand(unhealthy() ++ unfinished([]) ++ unknown_mirrors(Plan) ++ unknown_policies(Plan, Live, all) ++
+    demand(undecided(Plan) ++ unhealthy() ++ unfinished([]) ++ unknown_mirrors(Plan) ++ unknown_policies(Plan, Live, all) ++
            [text("~ts is not a quorum queue. Run batch ~b.", [named(Q), Number])
             || #batch{number = Number, vhost = VHost, names = Names} <- Batches,
                Q <- queues(VHost, Names), type(Q) =/= quorum]),
@@ -115,11 +118,14 @@ check(Plan, Batches) ->
     Open = [Batch || Batch <- Batches, to_replace(Batch, quorum) =/= []],
     [say_clients(VHost) || VHost <- lists:usort([VHost || #batch{vhost = VHost} <- Open])],
     say_links(),
-    demand(unhealthy() ++ unfinished([])),
+    demand(undecided(Plan) ++ unhealthy() ++ unfinished([])),
     demand(unknown_mirrors(Plan) ++ [Problem || Open =/= [], Problem <- unknown_links(Plan, Live)] ++
-           lists:append([foreign(B) ++ changed(Plan, Live, B) ++ missing(Plan, Live, B) ++ unsynchronised(B) ++
+           lists:append([foreign(B) ++ unknown_default(Plan, B) ++ changed(Plan, Live, B) ++ missing(Plan, Live, B) ++ unsynchronised(B) ++
                          no_room(B) ++ over_limit(B) ++ unfit_consumers(B) ++ unfit_shovels(Live, B) || B <- Open])),
     say("The cluster is as the plan expects.", []).
+
+undecided(Plan) ->
+    [text("The plan leaves this open: ~ts. Decide it as the runbook says, and write the plan again.", [What]) || What <- at(undecided, Plan)].
 
 unhealthy() ->
     Running = rabbit_nodes:list_running(),
@@ -135,6 +141,17 @@ unknown_mirrors(Plan) ->
         not amqqueue:is_auto_delete(Q),
         maps:get({amqqueue:get_vhost(Q), name(Q)}, Copies, 0) < min(2, 1 + length(amqqueue:get_slave_pids(Q))),
         state(amqqueue:get_vhost(Q)) =:= none].
+
+%% Such a default keeps 3.13 from relaxing the check of a declaration with no type.
+unknown_default(Plan, #batch{vhost = VHost}) ->
+    [text("The node ~ts has a default_queue_type that the plan does not know, and would refuse the clients of the vhost ~ts. "
+          "Write the plan again with rabbitmq.conf.", [Node, VHost])
+     || at(isClassicByDefault, Plan), not has_default_type(VHost), Node <- rabbit_nodes:list_running(), not is_classic_by_default(Node)].
+
+has_default_type(VHost) -> not lists:member(vhost:get_default_queue_type(rabbit_vhost:lookup(VHost)), [undefined, <<"undefined">>]).
+
+is_classic_by_default(Node) ->
+    lists:member(erpc:call(Node, application, get_env, [rabbit, default_queue_type, classic]), [classic, rabbit_classic_queue]).
 
 unknown_links(Plan, Live) ->
     Known = [{at(kind, Link), id(Link)} || Link <- at(links, Plan)],
@@ -362,8 +379,7 @@ prepare(#batch{vhost = VHost, holding = Holding, held = Held} = Batch) ->
 tolerate_old_declarations(VHost) ->
     [ok = erpc:call(Node, application, set_env, [rabbit, quorum_relaxed_checks_on_redeclaration, true])
      || Node <- rabbit_nodes:list_running()],
-    lists:member(vhost:get_default_queue_type(rabbit_vhost:lookup(VHost)), [undefined, <<"undefined">>]) andalso
-        lists:member(application:get_env(rabbit, default_queue_type, classic), [classic, rabbit_classic_queue]) andalso
+    not has_default_type(VHost) andalso is_classic_by_default(node()) andalso
         (ok = rabbit_vhost:update_metadata(VHost, #{default_queue_type => <<"classic">>}, ?USER)).
 
 %% The move
@@ -399,8 +415,8 @@ switch(Plan, #batch{vhost = VHost, holding = Holding} = Batch, Type) ->
     end.
 
 obstacles(Plan, Live, #batch{vhost = VHost} = Batch, quorum) ->
-    demand(unhealthy()),
-    changed(Plan, Live, Batch) ++ missing(Plan, Live, Batch) ++ unknown_links(Plan, Live) ++ unfit_shovels(Live, Batch) ++
+    demand(undecided(Plan) ++ unhealthy()),
+    unknown_default(Plan, Batch) ++ changed(Plan, Live, Batch) ++ missing(Plan, Live, Batch) ++ unknown_links(Plan, Live) ++ unfit_shovels(Live, Batch) ++
     unsynchronised(Batch) ++ no_room(Batch) ++ over_limit(Batch) ++
     [text("The ~s ~ts is not set in the vhost ~ts. Run the runbook's command for it.", [Kind, Name, VHost])
      || {Kind, {_, Name}, _} <- policies(at(interim, Batch), VHost) -- policies(Live, VHost)];
@@ -473,7 +489,7 @@ hold(_Batch, 3, _) -> 0;
 hold(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Quiet, RoundsLeft) ->
     %% Its own expiration would end a message in the holding queue, which has no dead-letter exchange.
     Suspend = fun(Message) -> rename(ttl, held_ttl, Message) end,
-    Counts = each(fun(Q) -> {Q, pump(Q, queue(Holding, name(Q)), Suspend)} end, queues(VHost, Held)),
+    Counts = each_filled(fun(Q, Backlog) -> {Q, pump(Q, Backlog, queue(Holding, name(Q)), Suspend)} end, queues(VHost, Held)),
     demand([text("~ts keeps getting messages from inside the broker. End that, and run this command again.", [named(Q)])
             || RoundsLeft =< 0, {Q, Count} <- Counts, Count > 0]),
     case lists:sum([Count || {_, Count} <- Counts]) of
@@ -525,15 +541,15 @@ declare(VHost, Type, Queues) ->
 
 return(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Limit) ->
     enter(Batch, returning, Limit),
-    Return = fun(Q) ->
-                     try element(1, backlog(Q)) > 0 andalso pump(Q, queue(VHost, name(Q)), fun(M) -> rename(held_ttl, ttl, M) end)
+    Return = fun(Q, Backlog) ->
+                     try pump(Q, Backlog, queue(VHost, name(Q)), fun(M) -> rename(held_ttl, ttl, M) end)
                      catch throw:{refused, Problem} -> {refused, Problem} end
              end,
     %% What a queue hands on must not overtake the messages that its target had before. A message can have its own expiration.
     Sources = [name(Q) || Q <- queues(VHost, Held), has(<<"dead-letter-exchange">>, Q)],
     Delays = [name(Q) || Q <- queues(VHost, Sources), has(<<"message-ttl">>, Q)],
     Began = erlang:monotonic_time(millisecond),
-    Results = lists:append([each(Return, queues(Holding, Names)) || Names <- [Held -- Sources, Sources -- Delays, Delays]]),
+    Results = lists:append([each_filled(Return, queues(Holding, Names)) || Names <- [Held -- Sources, Sources -- Delays, Delays]]),
     took("Returned ~b messages", lists:sum([Count || Count <- Results, is_integer(Count)]), Began),
     %% Only its consumers can make room in a full queue.
     open(Batch, Limit),
@@ -543,18 +559,21 @@ return(#batch{vhost = VHost, holding = Holding, held = Held} = Batch, Limit) ->
 
 %% Messages
 
+%% For the queues that have messages. The short ones together have no more on their way than the long ones do.
+each_filled(Function, Queues) ->
+    Filled = [Each || {_, {Count, _}} = Each <- each(fun(Q) -> {Q, backlog(Q)} end, Queues), Count > 0],
+    {Short, Long} = lists:partition(fun({_, {_, Bytes}}) -> Bytes =< ?SHORT_BYTES end, Filled),
+    Call = fun({Q, Backlog}) -> Function(Q, Backlog) end,
+    each(Call, Short, ?SHORT_AT_ONCE) ++ each(Call, Long).
+
 %% Hands each message on as the broker stores it, so it keeps its exchange, its routing keys and its record of deaths.
-pump(From, To, Change) ->
-    case backlog(From) of
-        {0, _} -> 0;
-        {Count, Bytes} ->
-            Window = max(1, min(?WINDOW_MESSAGES, ?WINDOW_BYTES * Count div max(1, Bytes))),
-            Consumer = #{no_ack => false, channel_pid => self(), limiter_pid => none, limiter_active => false,
-                         prefetch_count => Window, consumer_tag => ?USER, exclusive_consume => false, args => [],
-                         ok_msg => undefined, acting_user => ?USER},
-            {ok, Queues} = rabbit_queue_type:consume(From, Consumer, rabbit_queue_type:init()),
-            pump(#pump{from = From, to = To, change = Change, queues = Queues, expected = Count, room = room(To)})
-    end.
+pump(From, {Count, Bytes}, To, Change) ->
+    Window = max(1, min(?WINDOW_MESSAGES, ?WINDOW_BYTES * Count div max(1, Bytes))),
+    Consumer = #{no_ack => false, channel_pid => self(), limiter_pid => none, limiter_active => false,
+                 prefetch_count => Window, consumer_tag => ?USER, exclusive_consume => false, args => [],
+                 ok_msg => undefined, acting_user => ?USER},
+    {ok, Queues} = rabbit_queue_type:consume(From, Consumer, rabbit_queue_type:init()),
+    pump(#pump{from = From, to = To, change = Change, queues = Queues, expected = Count, room = room(To)}).
 
 pump(#pump{from = From, to = To, queues = Queues, sent = Sent, expected = Expected, pending = Pending, idle_ms = Idle} = Pump) ->
     Wait = case Idle =:= 0 andalso Sent >= Expected andalso map_size(Pending) =:= 0 of true -> 1; false -> 50 end,
@@ -570,6 +589,7 @@ pump(#pump{from = From, to = To, queues = Queues, sent = Sent, expected = Expect
         case map_size(Pending) =:= 0 andalso backlog(From) of
             {0, _} ->
                 {ok, _} = rabbit_queue_type:cancel(From, ?USER, undefined, ?USER, Queues),
+                give_back(Pump),
                 Sent;
             {_, _} when Pump#pump.room =:= none -> refused(Pump);
             _ when Idle > ?PATIENCE_MS -> interrupted(From, To);
@@ -605,8 +625,29 @@ act(_, Pump) ->
 forward({_, _, _, _, Message} = Delivery, #pump{room = Room} = Pump) ->
     case {Room, mc:size(Message)} of
         {{Count, Bytes}, {_, Size}} when Count > 0, Bytes >= Size -> send(Delivery, Pump#pump{room = {Count - 1, Bytes - Size}});
-        _ -> Pump#pump{room = none}
+        {{_, _}, _} -> case borrow(Pump) of none -> Pump#pump{room = none}; Roomier -> forward(Delivery, Roomier) end;
+        _ -> Pump
     end.
+
+%% A quorum queue that rejects publishes overshoots its limit, so the classic one must take more than it has room for.
+%% It counts no message that is delivered, and drops none that comes back, as they all do if this process ends.
+borrow(#pump{to = To, queues = Queues, room = {Count, Bytes}, sent = Sent, lent = Lent} = Pump) ->
+    CanLend = type(To) =:= classic andalso rejects(To),
+    %% On its way to another node, the call could overtake the messages that were sent before it.
+    CanLend andalso Sent > length(Lent) andalso
+        await(fun() -> [text("~ts has not got its messages.", [named(To)]) || rabbit_amqqueue:info(To, [messages_ready]) =:= [{messages_ready, 0}]] end),
+    case CanLend andalso rabbit_queue_type:dequeue(To, false, none, ?USER, Queues) of
+        {ok, _, {_, _, Id, _, Message}, Next} ->
+            Pump#pump{queues = Next, room = {Count + 1, Bytes + element(2, mc:size(Message))}, lent = [Id | Lent]};
+        _ -> none
+    end.
+
+give_back(#pump{lent = []}) -> ok;
+give_back(#pump{to = To, queues = Queues, lent = Lent}) ->
+    {ok, _, _} = rabbit_queue_type:settle(amqqueue:get_name(To), requeue, ?USER, lists:reverse(Lent), Queues),
+    await(fun() -> [text("~ts has not taken its messages back.", [named(To)])
+                    || rabbit_amqqueue:consumers(To) =:= [], rabbit_amqqueue:info(To, [messages_unacknowledged]) =/= [{messages_unacknowledged, 0}]]
+          end).
 
 send({_, Pid, Id, _, Message}, #pump{from = From, to = To, change = Change, queues = Queues, sent = Sent, pending = Pending} = Pump) ->
     %% No alarm holds up a sender inside the broker.
@@ -650,8 +691,15 @@ room(Q) ->
                     Argument = [Value || {_, Value} <- [rabbit_misc:table_lookup(amqqueue:get_arguments(Q), <<"x-", Key/binary>>)]],
                     lists:min([1 bsl 62 | [Value || Value <- [rabbit_policy:get(Key, Q) | Argument], is_integer(Value)]])
             end,
-    {Count, Bytes} = backlog(Q),
+    {Count, Bytes} = case has(<<"max-length">>, Q) orelse has(<<"max-length-bytes">>, Q) of true -> backlog(Q); false -> {0, 0} end,
     {Limit(<<"max-length">>) - Count, Limit(<<"max-length-bytes">>) - Bytes}.
+
+%% For a classic queue, whose argument beats its policy.
+rejects(Q) ->
+    <<"reject-publish">> =:= case rabbit_misc:table_lookup(amqqueue:get_arguments(Q), <<"x-overflow">>) of
+                                 {_, Argument} -> Argument;
+                                 undefined -> rabbit_policy:get(<<"overflow">>, Q)
+                             end.
 
 has(Key, Q) -> lists:keymember(<<"x-", Key/binary>>, 1, amqqueue:get_arguments(Q)) orelse rabbit_policy:get(Key, Q) =/= undefined.
 
@@ -672,9 +720,11 @@ named(Q) -> text("The queue ~ts in the vhost ~ts", [name(Q), amqqueue:get_vhost(
 %% Plumbing
 
 %% Runs the function for each item, in a process of its own. After a failure it starts no more, and lets the others end.
-each(Function, Items) -> each(Function, Items, 0, [], []).
+each(Function, Items) -> each(Function, Items, ?AT_ONCE).
 
-each(Function, [Item | Items], Running, Results, []) when Running < ?AT_ONCE ->
+each(Function, Items, AtOnce) -> each(Function, Items, AtOnce, 0, [], []).
+
+each(Function, [Item | Items], AtOnce, Running, Results, []) when Running < AtOnce ->
     Parent = self(),
     spawn_link(fun() ->
                        Parent ! {?MODULE, try {ok, Function(Item)}
@@ -683,14 +733,14 @@ each(Function, [Item | Items], Running, Results, []) when Running < ?AT_ONCE ->
                                                 _:Error:Stack -> {stop, [crashed(Error, Stack)]}
                                           end}
                end),
-    each(Function, Items, Running + 1, Results, []);
-each(_, _, 0, Results, Problems) ->
+    each(Function, Items, AtOnce, Running + 1, Results, []);
+each(_, _, _, 0, Results, Problems) ->
     demand(Problems),
     Results;
-each(Function, Items, Running, Results, Problems) ->
+each(Function, Items, AtOnce, Running, Results, Problems) ->
     receive
-        {?MODULE, {ok, Result}} -> each(Function, Items, Running - 1, [Result | Results], Problems);
-        {?MODULE, {stop, More}} -> each(Function, Items, Running - 1, Results, Problems ++ More)
+        {?MODULE, {ok, Result}} -> each(Function, Items, AtOnce, Running - 1, [Result | Results], Problems);
+        {?MODULE, {stop, More}} -> each(Function, Items, AtOnce, Running - 1, Results, Problems ++ More)
     end.
 
 %% Repeats a check until it finds nothing.

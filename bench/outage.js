@@ -104,9 +104,14 @@ async function byRunbook(sh, cluster, stages, names) {
 }
 
 export async function outage() {
-  const [file, dir] = ['production.json', 'plan'].map((name) => join(scratch, name));
+  const [file, waivers, dir] = ['production.json', 'waivers.yaml', 'plan'].map((name) => join(scratch, name));
   writeFileSync(file, JSON.stringify(await production()));
-  await lab('audit', file, '--upgrade-to', '4.3', '--fail-on', 'never', '--plan', dir);
+  const reason = 'A queue with priorities stays classic.';
+  writeFileSync(
+    waivers,
+    JSON.stringify({ waivers: [{ finding: 'plan-needs-decision', name: 'unmirrored:*', reason }] }),
+  );
+  await lab('audit', file, '--upgrade-to', '4.3', '--fail-on', 'never', '--waivers', waivers, '--plan', dir);
   const read = (name) => readFileSync(join(dir, name), 'utf8');
   const files = {
     'production.json': readFileSync(file, 'utf8'),

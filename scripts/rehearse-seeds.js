@@ -41,8 +41,20 @@ function planAndRehearse({ definitions, conf, plugins, nodes, upgradeTo, batch }
   };
   mkdirSync(dir, { recursive: true });
   for (const [name, text] of Object.entries(files)) writeFileSync(join(dir, name), text);
-  const plan = join(dir, 'plan');
-  const flags = ['--nodes', nodes, '--upgrade-to', upgradeTo, '--plan', plan, ...(batch ? ['--batch', batch] : [])];
+  const [plan, waivers] = ['plan', 'waivers.yaml'].map((name) => join(dir, name));
+  const reason = 'Only what a run can show is in question here.';
+  writeFileSync(waivers, JSON.stringify({ waivers: [{ finding: 'plan-needs-decision', reason }] }));
+  const flags = [
+    '--nodes',
+    nodes,
+    '--upgrade-to',
+    upgradeTo,
+    '--waivers',
+    waivers,
+    '--plan',
+    plan,
+    ...(batch ? ['--batch', batch] : []),
+  ];
   const audit = lab(dir, ['audit', ...Object.keys(files).map((name) => join(dir, name)), ...flags.map(String)]);
   if (!existsSync(join(plan, 'scenario.yaml'))) return ['no plan', audit.lastWords];
   if (isPlanOnly) return ['planned', plan];

@@ -98,6 +98,7 @@ export interface Audited {
   readonly broker: Broker;
   readonly upgraded: Broker | undefined;
   readonly deadLetters: ReadonlyMap<ResolvedQueue, DeadLetterPaths>;
+  readonly waivers: readonly Waiver[];
 }
 
 /** What was given or found, bears on the broker, and was not read exactly. */
@@ -238,6 +239,7 @@ function auditOnOneVersion(asked: Question): Audited {
     broker,
     upgraded,
     deadLetters,
+    waivers,
   };
 }
 

@@ -22,6 +22,8 @@ export interface EffectiveLimits {
 }
 
 const DEFAULT_DELIVERY_LIMIT = 20;
+/** A delivery limit that no message reaches. Unlike -1, it means the same on every version. */
+export const ENDLESS_DELIVERIES = 1_000_000_000;
 const AGE_MS = new Map(Object.entries({ Y: 31_536e6, M: 2592e6, D: 864e5, h: 36e5, m: 6e4, s: 1e3 }));
 
 /** The lower of two limits. A negative delivery limit is none. */
@@ -66,9 +68,10 @@ export function effectiveLimits(type: QueueType, args: Table, policy: Table, ver
   if (!isFrom(version, '4.0')) {
     // A negative limit does not yet mean none: the first return exceeds it.
     const limit = lowest('delivery-limit');
-    return { ...limits, expiresMs: numbers('expires').at(-1), overflow, deliveryLimit: limit && Math.max(limit, 0) };
+    const deliveryLimit = limit === undefined || limit >= ENDLESS_DELIVERIES ? undefined : Math.max(limit, 0);
+    return { ...limits, expiresMs: numbers('expires').at(-1), overflow, deliveryLimit };
   }
   const asked = numbers('delivery-limit');
   const limit = asked.length > 0 ? asked.reduce(stricter) : DEFAULT_DELIVERY_LIMIT;
-  return { ...limits, overflow, deliveryLimit: limit < 0 ? undefined : limit };
+  return { ...limits, overflow, deliveryLimit: limit < 0 || limit >= ENDLESS_DELIVERIES ? undefined : limit };
 }

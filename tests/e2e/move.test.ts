@@ -23,6 +23,7 @@ const QUEUES = {
   outbox: {},
   safe: { ...toEvents, 'x-overflow': 'reject-publish' },
   capped: { 'x-max-length': 3 },
+  lock: { 'x-max-length': 1, 'x-overflow': 'reject-publish' },
   [LONG]: {},
 };
 const shovel = (name) => ({
@@ -87,9 +88,14 @@ const PRODUCTION = {
 test('a move refuses a cluster that has changed, and keeps every message through a failure and its way back', {
   timeout: 600_000,
 }, async () => {
-  const [file, dir] = ['production.json', 'plan'].map((name) => join(scratch(), name));
+  const [file, waivers, dir] = ['production.json', 'waivers.yaml', 'plan'].map((name) => join(scratch(), name));
+  const waiver = { finding: 'plan-needs-decision', name: 'reject-publish:*', reason: 'It need not be exact.' };
+  writeFileSync(waivers, JSON.stringify({ waivers: [waiver] }));
   writeFileSync(file, JSON.stringify(PRODUCTION));
-  const { stdout, stderr } = await lab(['audit', file, '--upgrade-to', '4.3', '--plan', dir], NO_DOCKER);
+  const { stdout, stderr } = await lab(
+    ['audit', file, '--upgrade-to', '4.3', '--waivers', waivers, '--plan', dir],
+    NO_DOCKER,
+  );
   expect(stdout, stderr).toContain('Wrote the plan');
   const read = (name) => readFileSync(join(dir, name), 'utf8');
   const lineOf = (pattern) => read('runbook.md').match(RegExp(`^rabbitmqctl .*${pattern}.*`, 'm'))[0];
@@ -169,14 +175,17 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await api('PUT', 'parameters/shovel/VHOST/unknown', shovel('unknown'));
   await api('PUT', 'parameters/federation-upstream/VHOST/other', { value: { uri: 'amqp:///%2F' } });
   await api('PUT', 'vhost-limits/VHOST/max-queues', { value: 2 });
+  await evaluate('application:set_env(rabbit, default_queue_type, rabbit_quorum_queue).');
   const refused = await refusal(program('prepare'));
+  await evaluate('application:unset_env(rabbit, default_queue_type).');
   for (const culprit of [
+    /has a default_queue_type that the plan does not know/,
     /The queue stray .* is mirrored/,
     /from later to work with the key "new.key" .* is not in the plan/,
     /from later to wait .* is gone/,
     /The argument x-max-length of the queue timed /,
     /The policy late /,
-    /has 11 queues and a limit of 2/,
+    /has 12 queues and a limit of 2/,
     /The static shovel fixed cannot be stopped/,
     /The shovel unknown .* is not in the plan/,
     /The federation-upstream other .* is not in the plan/,
@@ -211,7 +220,12 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('', 'capped', 3, 'oldest');
   writeFileSync(join(dir, 'moves.json'), read('moves.json').replace('"staticShovels": [', '$&"fixed"'));
   await place('moves.json', read('moves.json'));
-  await sh(lineOf('set_policy .*interim'));
+  for (const line of read('runbook.md')
+    .split('\n## Stage 3')[0]
+    .match(/^rabbitmqctl set_.*interim.*/gm))
+    await sh(line);
+  await place('moves.json', read('moves.json').replace('"undecided": [', '$&"expiry, for work"'));
+  expect(await refusal(program('move'))).toMatch(/The plan leaves this open: expiry, for work/);
 
   // The broker refuses to declare one of the new queues, when the old ones are gone.
   await place('moves.json', read('moves.json').replace('"x-queue-type": "quorum"', '"x-overflow": 1, $&'));
@@ -237,10 +251,10 @@ test('a move refuses a cluster that has changed, and keeps every message through
     .poll(() => sh('cat undo.log'), { timeout: 60_000 })
     .toMatch(/The queue capped .* takes no more messages/);
   await api('PUT', 'vhost-limits/VHOST/max-connections', { value: 78 });
-  const take = (count) =>
+  const take = (count, queue = 'capped') =>
     using(async (channel) => {
       const bodies = [];
-      while (bodies.length < count) bodies.push(String((await channel.get('capped', { noAck: true })).content));
+      while (bodies.length < count) bodies.push(String((await channel.get(queue, { noAck: true })).content));
       return bodies;
     });
   expect(await take(3)).toEqual(['oldest 0', 'oldest 1', 'oldest 2']);
@@ -302,6 +316,18 @@ test('a move refuses a cluster that has changed, and keeps every message through
   expect(Object.keys(arrived.work[0].properties.headers).sort()).toEqual(['tries', 'x-death']);
   expect(arrived.wait[0].properties.expiration).toBe(String(DAY));
 
+  // With no delivery limit, 3.13 would put the message at the back, and 4.0 would drop it.
+  await publish('', 'capped', 2, 'requeued');
+  await using(async (channel) => {
+    const bodies = [];
+    await channel.prefetch(1);
+    await channel.consume('capped', (message) => {
+      if (bodies.push(String(message.content)) <= 25) channel.reject(message);
+      else channel.ack(message);
+    });
+    await expect.poll(() => bodies, { timeout: 30_000 }).toEqual([...Array(26).fill('requeued 0'), 'requeued 1']);
+  });
+
   // The way back must not bring back a binding, nor delete a queue with dead letters that are still on their way.
   await using((channel) => channel.unbindQueue('wait', 'later', 'order.wait'));
   expect(await refusal(program('undo'))).toMatch(/from later to wait .* is gone. Put that back as it was/);
@@ -309,7 +335,15 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('', 'safe', 1, 'has no route', { expiration: 0 });
   expect(await refusal(program('undo'))).toMatch(/The queue safe .* has 1 dead letters[\s\S]*the vhost is open again/);
 
-  await using((channel) => channel.deleteQueue('outbox').then(() => channel.assertQueue('outbox')));
+  // A quorum queue takes one message more than its limit, and the classic queue must get both.
+  await publish('', 'lock', 2, 'over');
+  await using((channel) =>
+    channel.deleteQueue('safe').then(() => channel.assertQueue('safe', { arguments: QUEUES.safe })),
+  );
+  await sh(program('undo'));
+  expect(await types()).toEqual(before);
+  expect(await take(2, 'lock')).toEqual(['over 0', 'over 1']);
+
   await evaluate(
     'rabbit_maintenance:mark_as_being_drained(), rabbit_alarm:set_alarm({{resource_limit, disk, node()}, []}).',
   );

@@ -317,6 +317,13 @@ export const RULES = {
     fix: 'Raise the limit, or lower "raft.wal_max_size_bytes".',
     scenario: 'wal-fills-memory',
   },
+  'plan-needs-decision': {
+    severity: 'warning',
+    summary:
+      'Only "audit --plan" finds this. The plan could lose messages or refuse clients here, and cannot prevent it.',
+    fix: 'Change the files as the runbook says, or waive this. Until then no move begins, and no rehearsal passes.',
+    scenario: 'mirrors-to-quorum',
+  },
   'not-audited': {
     severity: 'warning',
     summary: 'The audit went on without this, so it cannot pass.',

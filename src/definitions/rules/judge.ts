@@ -69,6 +69,6 @@ export function judge(hits: readonly VersionedHit[], waivers: readonly Waiver[])
   return {
     findings: groups.flatMap(({ finding, reason }) => (reason === undefined ? [finding] : [])),
     waived: groups.flatMap(({ finding, reason }) => (reason === undefined ? [] : [{ ...finding, reason }])),
-    unusedWaivers: waivers.filter((waiver) => !used.has(waiver)),
+    unusedWaivers: waivers.filter((waiver) => !used.has(waiver) && waiver.finding !== 'plan-needs-decision'),
   };
 }

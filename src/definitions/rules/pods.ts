@@ -11,12 +11,18 @@ import type { FindingId, Hit } from './catalogue.js';
 const SHORTEST_GRACE_SECONDS = 60;
 const USUAL_WAL_BYTES = 512 * 2 ** 20;
 /** RabbitMQ's docs ask for three to four times the size of the write-ahead log. */
-const WALS_IN_MEMORY = 3;
+export const WALS_IN_MEMORY = 3;
 
 /** To the broker `Gi` and `GiB` are binary, and `G` and `GB` decimal. */
-function bytesIn(size = ''): number {
+export function bytesIn(size = ''): number {
   const [, count, unit = '', end = ''] = /^([\d.]+) ?([kmgt]?)(i?b?)$/.exec(size.toLowerCase()) ?? [];
   return Number(count) * (end.startsWith('i') ? 1024 : 1000) ** ' kmgt'.indexOf(unit || ' ');
+}
+
+export function walBytesOf(conf: Broker['conf']): number {
+  return Number(
+    settingOf(conf, 'quorum_queue.wal_max_size_bytes') ?? settingOf(conf, 'raft.wal_max_size_bytes') ?? USUAL_WAL_BYTES,
+  );
 }
 
 /** A size as a manifest has it, such as 4Gi. */
@@ -36,9 +42,7 @@ function* memoryRisks({ memoryLimit }: PodHabits, { conf, queues }: Broker): Gen
   const relative = conf.settings.get('vm_memory_high_watermark.relative');
   if (!watermark && relative && Number(relative.value) >= 1)
     yield ['watermark-over-limit', { file: relative.file, line: relative.line }, limit];
-  const wal = Number(
-    settingOf(conf, 'quorum_queue.wal_max_size_bytes') ?? settingOf(conf, 'raft.wal_max_size_bytes') ?? USUAL_WAL_BYTES,
-  );
+  const wal = walBytesOf(conf);
   const hasQuorum = [...queues.values()].some(({ type }) => type === 'quorum');
   if (hasQuorum && memoryLimit.value < WALS_IN_MEMORY * wal)
     yield ['memory-below-wal', memoryLimit.at, `${limit}, and the log may hold ${quantity(wal)}`];

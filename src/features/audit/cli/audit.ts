@@ -2,6 +2,7 @@ import { UsageError } from '../../../base/errors.js';
 import { listed } from '../../../base/formatting.js';
 import type { SourceText } from '../../../base/read/text.js';
 import { readText } from '../../../base/text-file.js';
+import { worst } from '../../../check/verdict.js';
 import { EXIT } from '../../../cli/exit.js';
 import { PROGRAM, print, printJson, styleOf } from '../../../cli/output.js';
 import { type Audited, auditDefinitions, type Question } from '../../../definitions/audit.js';
@@ -103,6 +104,7 @@ export async function audit(files: readonly string[], flags: AuditFlags): Promis
     const page = auditsPage(audits, { file: inputName(files), program: PROGRAM, all: flags.all });
     print(flags.markdown ? toMarkdown(page) : toTerminal(page, styleOf(process.stdout)));
   }
-  if (flags.plan !== undefined) (await import('./migration.js')).writePlan(all[0] as Audited, flags.plan, flags);
-  return EXIT[audits.verdict];
+  if (flags.plan === undefined) return EXIT[audits.verdict];
+  const { writePlan } = await import('./migration.js');
+  return EXIT[worst([audits.verdict, writePlan(all[0] as Audited, flags.plan, flags)])];
 }

@@ -3,10 +3,12 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../../base/errors.js';
 import { createFile, statOf } from '../../../base/text-file.js';
+import type { Verdict } from '../../../check/verdict.js';
 import { complain, PROGRAM, print, styleOf } from '../../../cli/output.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { refuseUnread, unreadBy } from '../../../definitions/exact.js';
 import { toMarkdown, toTerminal } from '../../../report/document.js';
+import { isOpen } from '../migration/decisions.js';
 import { planMigration } from '../migration/plan.js';
 import { obstacleTo } from '../migration/production.js';
 import { FILES } from '../migration/runbook.js';
@@ -23,9 +25,9 @@ interface PlanFlags {
 }
 
 /** Says what it wrote, after the audit's own report, or on stderr under `--json`. It replaces no file. */
-export function writePlan(audited: Audited, dir: string, flags: PlanFlags): void {
+export function writePlan(audited: Audited, dir: string, flags: PlanFlags): Verdict {
   try {
-    write(audited, dir, flags);
+    return write(audited, dir, flags);
   } catch (error) {
     // The audit's report comes first and may be a pass, so the error must say what became of the plan.
     if (error instanceof UsageError && !/no plan was written/i.test(error.message))
@@ -34,7 +36,7 @@ export function writePlan(audited: Audited, dir: string, flags: PlanFlags): void
   }
 }
 
-function write(audited: Audited, dir: string, flags: PlanFlags): void {
+function write(audited: Audited, dir: string, flags: PlanFlags): Verdict {
   // The plan itself tells whether a policy with a pattern that was not read bears on it.
   refuseUnread(
     unreadBy(audited).filter(({ kind }) => kind !== 'policy'),
@@ -53,7 +55,7 @@ function write(audited: Audited, dir: string, flags: PlanFlags): void {
     read: (name: string): string => files[name] ?? '',
   };
   if (obstacle === undefined) {
-    files[FILES.scenario] = firstScenario(audited, migration.hops.at(-1) as string, folder).yaml;
+    files[FILES.scenario] = firstScenario(migration, folder).yaml;
     files[FILES.written] = recordOf(files, migration.settings.withheld);
   }
   for (const [name, text] of Object.entries(files)) createFile(folder.pathOf(name), text);
@@ -62,4 +64,5 @@ function write(audited: Audited, dir: string, flags: PlanFlags): void {
   if (flags.json) complain(toTerminal(page, styleOf(process.stderr)));
   else if (flags.markdown) print(`\n${toMarkdown(page.map((section) => ({ ...section, level: 2 })))}`);
   else print(`\n${toTerminal(page, styleOf(process.stdout))}`);
+  return migration.decisions.some(isOpen) ? 'inconclusive' : 'pass';
 }

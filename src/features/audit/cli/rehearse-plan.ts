@@ -14,7 +14,7 @@ import { Course, outcomeOf } from '../migration/outcome.js';
 import { FILES } from '../migration/runbook.js';
 import { currentScenario, type RehearsedPlan } from '../migration/scenario.js';
 import type { PlanService } from '../migration/service.js';
-import { differencesAfter } from '../report/differences.js';
+import { CLIENT_DIFFERENCES } from '../report/differences.js';
 import { rehearsedPlanPage, withDetails } from '../report/migration.js';
 import { estimatesText } from '../report/migration-course.js';
 import { rehearsedPlanHtml } from '../report/migration-html.js';
@@ -106,7 +106,7 @@ async function rehearseAs(plan: RehearsedPlan, dir: string, flags: RehearseFlags
         open,
         notRun: runbook.notRun,
         notTried: [...runbook.kubectl.notJudged],
-        differences: differencesAfter(runbook.moved, runbook.target).map(({ text }) => text),
+        differences: runbook.moved.length > 0 ? CLIENT_DIFFERENCES : [],
         notLoaded: runbook.foreign,
       },
       page,

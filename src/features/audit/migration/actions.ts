@@ -4,7 +4,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseConf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
-import type { ResolvedQueue } from '../../../definitions/model/queue.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
@@ -63,11 +62,6 @@ export class ActionSteps {
       CORE_TYPES.includes(type) ? [] : { vhost, name },
     );
     this.#moves = new MoveSteps(production, folder, (text, refuse) => this.admit(FILES.moves, refuse, text));
-  }
-
-  /** The queues that the runbook has moved so far, as the corrected files have them. */
-  get movedQueues(): ResolvedQueue[] {
-    return [...this.corrected.broker.queues.values()].filter((queue) => this.#moves.movedIds.has(idOf(queue)));
   }
 
   /** Looks ahead at an action of a way back. */

@@ -8,14 +8,16 @@ import type { Broker } from '../../../definitions/model/broker.js';
 import { keyOf } from '../../../definitions/model/keys.js';
 import { merge, without } from '../../../definitions/model/policies.js';
 import { typeNamed } from '../../../definitions/model/queue.js';
-import { settingOf } from '../../../definitions/model/settings.js';
 import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
+import { ENDLESS_DELIVERIES } from '../../../rabbitmq/limits.js';
 import { idOf, idWithKind, type Named } from '../../../rabbitmq/resources.js';
 import { type Parking, parkDeadLetters } from './dead-letters.js';
+import { withEndlessDeliveries } from './delivery-limit.js';
 import { correctPolicies, type PolicyChanges } from './policies.js';
+import { isClassicByDefault } from './settings.js';
 import { type SortedQueue, sortQueues } from './sort.js';
 
 export interface LeftOut extends Pick<FindingSubject, 'kind' | 'vhost' | 'name'> {
@@ -27,6 +29,8 @@ export interface CorrectedDefinitions {
   readonly topology: BrokerTopology;
   readonly policyChanges: PolicyChanges;
   readonly parking: Parking;
+  /** What the cluster is at the end. */
+  readonly after: Broker;
   /** What policies give to each moved queue that no classic queue can have, such as a delivery limit. */
   readonly gained: readonly (Named & { readonly settings: FieldTable })[];
   /** Apart from queues, of which `sorted` tells. */
@@ -103,8 +107,7 @@ function assemble(
   const used = [queues, exchanges, bindings, policies].flatMap((list) => list.map(({ vhost }) => vhost));
   const stated = new Map(definitions.vhosts.map(({ name, defaultQueueType }) => [name, defaultQueueType]));
   // A move states the default type, so that a declaration with none is still taken. An import without it would undo that.
-  const isClassicByDefault = (settingOf(broker.conf, 'default_queue_type') ?? 'classic') === 'classic';
-  const moved = new Set(sorted.flatMap(({ queue, moves }) => (moves && isClassicByDefault ? queue.vhost : [])));
+  const moved = new Set(sorted.flatMap(({ queue, moves }) => (moves && isClassicByDefault(broker) ? queue.vhost : [])));
   const vhosts = [...new Set([...stated.keys(), ...used])].map((name) => ({
     name,
     defaultQueueType: typeNamed(stated.get(name) ?? (moved.has(name) ? 'classic' : undefined)),
@@ -115,9 +118,10 @@ function assemble(
 function gainedBy(sorted: readonly SortedQueue[], after: Broker): CorrectedDefinitions['gained'] {
   return sorted.flatMap(({ queue, moves }) => {
     const { policy, operatorPolicy } = after.queues.get(idOf(queue)) ?? {};
+    const merged = merge(policy?.policy?.definition, operatorPolicy?.policy?.definition);
     const settings = without(
-      merge(policy?.policy?.definition, operatorPolicy?.policy?.definition),
-      (key) => keyOf(key, after.version)?.policy?.includes('classic') ?? false,
+      merged,
+      (key) => merged[key] === ENDLESS_DELIVERIES || (keyOf(key, after.version)?.policy?.includes('classic') ?? false),
     );
     return moves && Object.keys(settings).length > 0 ? [{ vhost: queue.vhost, name: queue.name, settings }] : [];
   });
@@ -133,7 +137,12 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
   let sorted = sortQueues(audited, target);
   let parking: Parking = { queues: [], exchanges: [], bindings: [], policies: [] };
   for (;;) {
-    const policyChanges = correctPolicies(broker, sorted, version, isFit);
+    const policyChanges = withEndlessDeliveries(
+      correctPolicies(broker, sorted, version, isFit),
+      broker,
+      sorted,
+      version,
+    );
     const topology = assemble(audited, { sorted, policyChanges, parking }, isIn);
     const definitions = parseDefinitions(JSON.stringify(asDefinitions(topology)), 'the corrected definitions');
     const again = auditDefinitions({ definitions, conf, rabbitmq: version, nodes });
@@ -153,7 +162,7 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
       const { policies, set, cleared } = policyChanges;
       const dropped = broker.policies.filter((each) => !isFit(each) && !cleared.includes(each));
       return {
-        ...{ sorted, topology, leftOut, unresolved, gained: gainedBy(sorted, again.broker) },
+        ...{ sorted, topology, leftOut, unresolved, after: again.broker, gained: gainedBy(sorted, again.broker) },
         policyChanges: { policies: policies.filter(isFit), set: set.filter(isFit), cleared: [...cleared, ...dropped] },
         parking: {
           queues: parking.queues.filter((each) => isIn('queue', each)),

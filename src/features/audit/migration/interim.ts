@@ -11,6 +11,7 @@ import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { patternsFor } from '../rehearsal/policies.js';
 import type { Batch } from './batches.js';
+import { isForAll } from './delivery-limit.js';
 import { freeName, NEUTRAL, tiedWith } from './policies.js';
 
 /** For each batch. `corrected` are all the policies that there are once mirroring has ended. */
@@ -37,22 +38,32 @@ export function interimPolicies(
     const priority = Math.max(0, ...rivals.map((each) => each.priority)) + 1;
     const taken = new Set(rivals.map(({ name }) => name));
     return (['policy', 'operatorPolicy'] as const).flatMap((kind) => {
+      const nameIt = (): string => {
+        const name = freeName(`batch-${number}-interim`, (each) => taken.has(each));
+        taken.add(name);
+        return name;
+      };
+      // A policy for every quorum queue needs no list of names.
+      const wide = new Set<WrittenPolicy>();
       const unserved = queues.flatMap((queue) => {
-        const wanted = bearing(afterwards.get(idOf(queue))?.[kind].policy);
+        const final = afterwards.get(idOf(queue))?.[kind].policy;
+        const wanted = bearing(final);
         const match = meanwhile.get(idOf(queue))?.[kind];
+        if (final && isForAll(final) && !match?.policy) {
+          wide.add(final);
+          return [];
+        }
         const mayGet = [match?.policy, ...(match ? tiedWith(match) : [])];
         return mayGet.every((each) => isDeepStrictEqual(bearing(each), wanted)) ? [] : { name: queue.name, wanted };
       });
-      return [...grouped(unserved, ({ wanted }) => JSON.stringify(wanted)).values()].flatMap((alike) => {
+      const named = [...grouped(unserved, ({ wanted }) => JSON.stringify(wanted)).values()].flatMap((alike) => {
         const wanted = alike[0]?.wanted ?? {};
         const definition = Object.keys(wanted).length > 0 ? wanted : NEUTRAL;
         const names = alike.map(({ name }) => name);
         return patternsFor(names, version).map((pattern): WrittenPolicy => {
-          const name = freeName(`batch-${number}-interim`, (each) => taken.has(each));
-          taken.add(name);
           return {
             vhost,
-            name,
+            name: nameIt(),
             isOperator: kind !== 'policy',
             pattern,
             applyTo: 'quorum_queues',
@@ -61,6 +72,7 @@ export function interimPolicies(
           };
         });
       });
+      return [...named, ...[...wide].map((each) => ({ ...each, name: nameIt() }))];
     });
   });
 }

@@ -1,6 +1,5 @@
 // Turns a runbook's calls of move.erl into steps.
 import type { FieldTable } from '../../../base/field-table.js';
-import { idOf } from '../../../rabbitmq/resources.js';
 import { pathInNode } from '../../../scenario/ctl.js';
 import type { Refuse } from './admit.js';
 import { type MoveCall, wordsOfCall } from './erlang.js';
@@ -24,8 +23,6 @@ interface MoveFiles {
 }
 
 export class MoveSteps {
-  /** The ids of the queues of each batch that has moved, also those that the lab lacks. */
-  readonly movedIds = new Set<string>();
   #files: MoveFiles | undefined;
   /** A scenario would be too large with the files in each step. */
   readonly #nodesWithFiles = new Set<string>();
@@ -51,9 +48,6 @@ export class MoveSteps {
     };
     for (const node of nodes) this.#nodesWithFiles.add(node);
     const [planned, rehearsed] = [plan, lab].map(({ batches }) => batches[Number(call.batch) - 1]);
-    if (call.verb === 'move')
-      for (const { vhost, name } of planned?.declare.queues ?? [])
-        this.movedIds.add(idOf({ vhost: String(vhost), name: String(name) }));
     const sizeOf = (batch: typeof planned): number => batch?.declare.queues?.length ?? 0;
     return {
       step: { ctl: { node: nodes, run, ...files } },

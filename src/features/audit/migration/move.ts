@@ -5,7 +5,7 @@ import type { Audited } from '../../../definitions/audit.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import type { Named } from '../../../rabbitmq/resources.js';
 import { type Batch, batchesOf } from './batches.js';
-import type { CorrectedDefinitions } from './definitions.js';
+import type { Decided } from './decisions.js';
 import { moveCommand } from './erlang.js';
 import { checkOfExpiry } from './expiry.js';
 import { interimPolicies } from './interim.js';
@@ -72,7 +72,7 @@ function partsOf(batch: Batch, interim: readonly WrittenPolicy[], holding: strin
       actions: [moveCommand('prepare', number)],
     },
     {
-      text: 'A policy that mirrors does not apply to a quorum queue, so give the new queues their settings by interim policies. These change no queue that there is now, and are cleared when mirroring ends.',
+      text: "A policy that mirrors does not apply to a quorum queue, so give the new queues their settings by interim policies. One of them may lift the delivery limit of the vhost's other quorum queues too. They change no classic queue, and are cleared when mirroring ends.",
       actions: policyCommands({ set: interim, cleared: [] }),
     },
     ...checkOfExpiry(vhost, everyQueue, audited),
@@ -103,7 +103,7 @@ function partsOf(batch: Batch, interim: readonly WrittenPolicy[], holding: strin
   ]);
 }
 
-export function movesOf(audited: Audited, corrected: CorrectedDefinitions, batchSize: number): Moves {
+export function movesOf(audited: Audited, corrected: Decided, batchSize: number): Moves {
   const batches = batchesOf(audited, corrected.sorted, batchSize);
   const interim = interimPolicies(batches, audited.broker, corrected.policyChanges.policies);
   const stages = batches.map((batch, index): Stage => {

@@ -8,15 +8,21 @@ import { asDefinitions, type DefinitionLists } from '../../../definitions/topolo
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import type { Refuse } from './admit.js';
 import type { Batch } from './batches.js';
+import { type Decided, isOpen, lineOf } from './decisions.js';
 import { type CorrectedDefinitions, isSecretIn } from './definitions.js';
 import { freeName } from './policies.js';
 import { FILES } from './runbook.js';
+import { isClassicByDefault } from './settings.js';
 
 const named = z.object({ vhost: z.string(), name: z.string() });
 const lists = z.record(z.string(), z.array(z.record(z.string(), z.json())));
 
 const movesSchema = z.object({
   format: z.literal(1),
+  /** No move begins while this has an entry. */
+  undecided: z.array(z.string()).default([]),
+  /** What the plan believes of the nodes' "default_queue_type". */
+  isClassicByDefault: z.boolean().default(true),
   /** The queues under a policy that mirrors. With one copy, a queue has no mirror to lose. */
   mirrored: z.array(named.extend({ copies: z.number() })),
   links: z.array(named.extend({ kind: z.string() })),
@@ -86,7 +92,7 @@ function todayOf({ broker, definitions }: Audited, moving: readonly Named[]): De
 /** `interim` has the interim policies of each batch. */
 export function movesFileOf(
   audited: Audited,
-  corrected: CorrectedDefinitions,
+  corrected: Decided,
   batches: readonly Batch[],
   interim: readonly (readonly WrittenPolicy[])[],
 ): MovesFile {
@@ -96,6 +102,8 @@ export function movesFileOf(
   const secrets = moving.flatMap(({ arguments: args }) => Object.keys(args).filter(isSecretIn(args)));
   return {
     format: 1,
+    undecided: corrected.decisions.filter(isOpen).map(lineOf),
+    isClassicByDefault: isClassicByDefault(broker),
     staticShovels: [],
     batches: batches.map(({ number, vhost, queues, alsoHeld, mustBeEmpty, shovels }, index) => {
       const names = new Set(queues.map(({ name }) => name));
@@ -163,5 +171,13 @@ export function labMovesFile(
     declare.queues.map(({ name }) => ({ vhost, name: String(name) })),
   );
   const mirrored = file.mirrored.filter((queue) => lab.broker.queues.has(idOf(queue)));
-  return { ...file, batches, mirrored, today: todayOf(lab, moving), corrected: admit(file.corrected) } as MovesFile;
+  // An open decision keeps the rehearsal from passing, and the run can still show other mistakes.
+  return {
+    ...file,
+    undecided: [],
+    batches,
+    mirrored,
+    today: todayOf(lab, moving),
+    corrected: admit(file.corrected),
+  } as MovesFile;
 }

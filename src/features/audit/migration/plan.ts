@@ -8,6 +8,7 @@ import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { stopsBetween } from '../../../rabbitmq/changes.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { DATA_SCRIPT } from './data-folder.js';
+import { type Decision, decisionsOf } from './decisions.js';
 import { type CorrectedDefinitions, correctDefinitions } from './definitions.js';
 import { MOVE_PROGRAM } from './erlang.js';
 import { requireExact } from './exact.js';
@@ -24,6 +25,7 @@ export interface Migration extends CorrectedDefinitions {
   /** The versions to upgrade to, in order. The last is the target. */
   readonly hops: readonly string[];
   readonly settings: CorrectedSettings;
+  readonly decisions: readonly Decision[];
   /** Where the cluster is, if the stages are those of Kubernetes. */
   readonly site: Site | undefined;
   readonly stages: readonly Stage[];
@@ -78,7 +80,8 @@ export function planMigration(
   );
   requireKeptClaims(audited);
   const site = siteOf(audited);
-  const plain = stagesOf(audited, corrected, settings, hops, batch, site);
+  const decisions = decisionsOf(audited, corrected, settings);
+  const plain = stagesOf(audited, { ...corrected, decisions }, settings, hops, batch, site);
   const inPods =
     site && forKubernetes(site, audited, corrected, plain.stages, [...Object.keys(plain.files), FILES.moveProgram]);
   const [stages, imported] = [inPods?.stages ?? plain.stages, { ...plain.files, ...inPods?.files }];
@@ -97,5 +100,5 @@ export function planMigration(
     [FILES.conf]: settings.text,
     [FILES.removed]: settings.removedText,
   };
-  return { ...corrected, audited, hops, settings, site, stages, files };
+  return { ...corrected, audited, hops, settings, decisions, site, stages, files };
 }

@@ -129,12 +129,24 @@ export function correctPolicies(
         // No export has the exclusive queues or those of tomorrow, so the names that match today decide nothing.
         const covered = rivals.filter((each) => each.priority <= policy.priority && !isEmptied(each));
         const hasUnread = from.hits.some(({ id, vhost }) => id === 'not-audited' && vhost === policy.vhost);
-        if (isForQueues(policy) && (hasUnread || covered.some(isForQueues)))
-          return [{ ...policy, definition: NEUTRAL }];
+        // Such a key has kept it off quorum queues and streams, so the placeholder must stay off them too.
+        const isClassicOnly = Object.keys(policy.definition).some((key) => key !== 'queue-version');
+        const reachesQueues = isClassicOnly ? (each: WrittenPolicy): boolean => reaches(each, 'classic') : isForQueues;
+        const hidesQueues = reachesQueues(policy) && (hasUnread || covered.some(reachesQueues));
+        if (hidesQueues && !isClassicOnly) return [{ ...policy, definition: NEUTRAL }];
         const isForExchanges = (each: ActivePolicy): boolean =>
           reaches(each, 'exchange') && Object.keys(each.definition).some((key) => /^(alternate|federation)-/.test(key));
-        const shadows = reaches(policy, 'exchange') && covered.some(isForExchanges);
-        return shadows ? [{ ...policy, applyTo: 'exchanges', definition: NEUTRAL }] : [];
+        const hidesExchanges =
+          !policy.isOperator && reaches(policy, 'exchange') && (hasUnread || covered.some(isForExchanges));
+        const second = freeName(`${policy.name}-exchanges`, (name) => rivals.some((each) => each.name === name));
+        return [...(hidesQueues ? ['classic_queues'] : []), ...(hidesExchanges ? ['exchanges'] : [])]
+          .map((applyTo, index) => ({
+            ...policy,
+            name: index === 0 ? policy.name : second,
+            applyTo,
+            definition: NEUTRAL,
+          }))
+          .reverse();
       });
       const pins = pinsFor(rivals, kept.filter(isFit), queuesIn.get(rivals[0]?.vhost ?? '') ?? [], [first, version]);
       return {

@@ -3,14 +3,14 @@
 import { UsageError } from '../../../base/errors.js';
 import { commandLine } from '../../../base/formatting.js';
 import { concealed } from '../../../base/secrets/conceal.js';
-import type { Audited } from '../../../definitions/audit.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { parseScenario } from '../../../scenario/parse.js';
 import type { Scenario } from '../../../scenario/schema.js';
 import { scenarioText } from '../../../scenario/write.js';
 import { type Edit, editsBetween } from './edits.js';
 import { type Entry, entryOf } from './entries.js';
-import { flawsAmong, openLinesIn, openLinesOf } from './open.js';
+import { flawsAmong, linesOfDefaultLimit, openLinesIn, openLinesOf } from './open.js';
+import type { Migration } from './plan.js';
 import { headOf, type Production, productionIn, productionOf, withBindings } from './production.js';
 import { FILES } from './runbook.js';
 import { clusterFor, type PlanService } from './service.js';
@@ -51,12 +51,13 @@ export interface LabPods {
 function scenarioOf(
   production: Production,
   target: string,
-  open: readonly string[],
+  found: readonly string[],
   folder: Folder,
   service?: PlanService,
   pods?: LabPods,
 ): PlanScenario {
   const runbook = new RunbookSteps(production, target, folder, service, pods !== undefined);
+  const open = [...new Set([...found, ...linesOfDefaultLimit(runbook.moved)])];
   const { site, skipsHook } = runbook.kubectl;
   // By default the lab's pods have the operator's hook, which a chart's do not.
   const lacksHook = pods && site && (skipsHook || (!site.cluster && !pods.isLikeTheirs));
@@ -88,8 +89,8 @@ function scenarioOf(
 }
 
 /** For a plan that is being written. */
-export function firstScenario(audited: Audited, target: string, folder: Folder): PlanScenario {
-  return scenarioOf(productionOf(audited), target, openLinesOf(audited), folder);
+export function firstScenario({ audited, hops, decisions }: Migration, folder: Folder): PlanScenario {
+  return scenarioOf(productionOf(audited), hops.at(-1) as string, openLinesOf(audited, decisions), folder);
 }
 
 /** Those of the runbook, which end where the lab begins to check the goal. */

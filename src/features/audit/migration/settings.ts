@@ -4,7 +4,7 @@ import { mayBeSecretSetting } from '../../../base/secrets/find.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import { isMirroring } from '../../../definitions/model/keys.js';
 import { policyProblem, without } from '../../../definitions/model/policies.js';
-import { isMirrored } from '../../../definitions/model/queue.js';
+import { isMirrored, typeNamed } from '../../../definitions/model/queue.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
 import {
   BEARING,
@@ -13,7 +13,7 @@ import {
   defaultPolicies,
   settingOf,
 } from '../../../definitions/model/settings.js';
-import { AMQP_1_0_PLUGIN, BREAKING, permitKey } from '../../../rabbitmq/breaking.js';
+import { AMQP_1_0_PLUGIN, BREAKING, crosses, permitKey } from '../../../rabbitmq/breaking.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 
 export interface CorrectedSettings {
@@ -22,6 +22,10 @@ export interface CorrectedSettings {
   readonly removedText: string;
   /** Each says what was done, to which setting, and why. */
   readonly changes: readonly string[];
+  /** The keys that it lacks. */
+  readonly removed: ReadonlySet<string>;
+  /** The keys that it adds or changes, so that a limit stays as it is today. */
+  readonly kept: ReadonlyMap<string, number>;
   /** What its owner must put back before the file is used. */
   readonly withheld: readonly string[];
 }
@@ -59,6 +63,31 @@ function defaultPolicyProblem(key: string, conf: Conf, version: string): string 
 /** With it, an application can go on declaring a queue as it did while that was a classic one. */
 const RELAXED = 'quorum_queue.property_equivalence.relaxed_checks_on_redeclaration';
 
+export function isClassicByDefault({ conf }: Broker): boolean {
+  return typeNamed(settingOf(conf, 'default_queue_type') ?? 'classic') === 'classic';
+}
+
+const MIB = 2 ** 20;
+/** The protocol's own limit. */
+const LARGEST_MQTT_PACKET = 256 * MIB - 1;
+
+/** 4.0 lowers the default size of a message from 128 to 16 MiB, and 4.1 that of an MQTT packet. */
+function sizesToKeep({ version, conf, plugins }: Broker, target: string): Map<string, number> {
+  const { messageSize, mqttPacketSize } = BREAKING;
+  const sizes = new Map<string, number>();
+  if (crosses(version, target, messageSize.since) && !conf.settings.has(messageSize.setting))
+    sizes.set(messageSize.setting, 128 * MIB);
+  const message = sizes.get(messageSize.setting) ?? Number(settingOf(conf, messageSize.setting) ?? 16 * MIB);
+  const packet = settingOf(conf, mqttPacketSize.setting);
+  // From 4.1 on, the plugin does not start if its limit is above that of a message.
+  const hasMqtt =
+    plugins?.some((name) => name.endsWith('_mqtt')) ??
+    (message < 16 * MIB || [...conf.settings.keys()].some((key) => key.startsWith('mqtt.')));
+  if (hasMqtt && crosses(version, target, mqttPacketSize.since) && (packet === undefined || Number(packet) > message))
+    sizes.set(mqttPacketSize.setting, Math.min(message, LARGEST_MQTT_PACKET));
+  return sizes;
+}
+
 /** `versions` are those on which the file must boot, with the target last. */
 export function correctSettings(from: Broker, versions: readonly string[]): CorrectedSettings {
   const { conf } = from;
@@ -68,11 +97,13 @@ export function correctSettings(from: Broker, versions: readonly string[]): Corr
   const changes: string[] = [];
   const withheld = conf.includes.map(({ line }) => `the "include" on line ${line}`);
   const relaxes = settingOf(conf, RELAXED) !== 'true' && [...from.queues.values()].some(isMirrored);
+  const [kept, gone] = [sizesToKeep(from, target), new Set<string>()];
   for (const [key, setting] of conf.settings) {
-    if (relaxes && key === RELAXED) continue;
+    if ((relaxes && key === RELAXED) || kept.has(key)) continue;
     const { value, line } = setting;
     const problem = versions.map((version) => bootProblem(key, setting, version, conf)).find(Boolean);
     const outdated = defaultPolicyProblem(key, conf, target) ?? connectProblem(key, setting, target);
+    if ((problem ?? outdated) || !isKnown(key)) gone.add(key);
     if (problem ?? outdated) {
       changes.push(`${key} is removed: ${problem ?? outdated}.`);
       lines.push(`# ${key} is removed: ${problem ?? outdated}.`);
@@ -95,10 +126,21 @@ export function correctSettings(from: Broker, versions: readonly string[]): Corr
       `${RELAXED} = true is added. Remove it when every application declares its moved queues as quorum queues.`,
     );
   }
+  for (const [key, bytes] of kept) {
+    lines.push(`${key} = ${bytes}`);
+    changes.push(`${key} = ${bytes} is set, so that ${target} takes the messages that your cluster takes today.`);
+  }
   for (const key of permitsFor(from, target)) {
     if (conf.settings.has(key)) continue;
     lines.push(`${key} = true`);
     changes.push(`${key} = true is added. Remove it when no application declares ${PERMITS[key]} any more.`);
   }
-  return { text: `${lines.join('\n')}\n`, removedText: `${removed.join('\n')}\n`, changes, withheld };
+  return {
+    text: `${lines.join('\n')}\n`,
+    removedText: `${removed.join('\n')}\n`,
+    changes,
+    removed: gone,
+    kept,
+    withheld,
+  };
 }

@@ -7,7 +7,7 @@ import { isImportSource } from '../../../rabbitmq/boot-import.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
-import type { CorrectedDefinitions } from './definitions.js';
+import type { Decided } from './decisions.js';
 import { checkOfDelays } from './expiry.js';
 import { podOf, type Site } from './kubernetes/site.js';
 import { CHECK, movesOf, VERIFY } from './move.js';
@@ -65,7 +65,7 @@ function installation(
   { changes }: CorrectedSettings,
 ): Record<'conf' | 'definitions', Stage['parts']> {
   const definitions = {
-    text: `Your nodes import definitions at every boot, which would bring the old policies back, or stop the boot. Put the topology of ${FILES.definitions} into that file, and keep its vhosts, users, permissions and parameters.`,
+    text: `Your nodes import definitions at every boot, which would bring the old policies back, or stop the boot. Put the topology of ${FILES.definitions} into that file, and keep its vhosts, users, permissions, and the parameters that are no operator policies.`,
     actions: [{ kind: 'install', file: FILES.definitions, on: 'every' } as const],
   };
   const settings = {
@@ -150,7 +150,7 @@ function upgrade(
 /** `hops` are the versions to upgrade to, in order. */
 export function stagesOf(
   audited: Audited,
-  corrected: CorrectedDefinitions,
+  corrected: Decided,
   settings: CorrectedSettings,
   hops: readonly string[],
   batchSize: number,

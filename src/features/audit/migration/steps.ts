@@ -3,7 +3,7 @@
 import { UsageError } from '../../../base/errors.js';
 import { commandLine } from '../../../base/formatting.js';
 import type { ResolvedQueue } from '../../../definitions/model/queue.js';
-import type { Named } from '../../../rabbitmq/resources.js';
+import { idOf, type Named } from '../../../rabbitmq/resources.js';
 import { ActionSteps } from './actions.js';
 import type { Refuse } from './admit.js';
 import { Applications } from './applications.js';
@@ -95,7 +95,9 @@ export class RunbookSteps {
     if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
     for (const vhost of this.#applications.stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
-    this.moved = this.#actions.movedQueues;
+    this.moved = this.traffic.flatMap(
+      (each) => (each.moves && this.#actions.corrected.broker.queues.get(idOf(each))) || [],
+    );
     this.kubectl.end();
     this.#checkTheEnd();
   }

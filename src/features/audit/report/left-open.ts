@@ -2,6 +2,7 @@
 import { counted } from '../../../base/formatting.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
 import type { Section } from '../../../report/document.js';
+import { isOpen, lineOf } from '../migration/decisions.js';
 import type { Migration } from '../migration/plan.js';
 import { FILES } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
@@ -19,11 +20,10 @@ export function leftOpenSection(migration: Migration, obstacle?: string): Sectio
   };
   const unresolved = unresolvedOf(migration).length;
   const items = [
+    ...migration.decisions
+      .filter(isOpen)
+      .map((each) => `A decision, without which no move begins and no rehearsal passes: ${lineOf(each)}.`),
     queues('to lose mirroring and not move', ({ queue, moves }) => isMirrored(queue) && !moves),
-    queues(
-      'to move with an expiry that declarations will no longer renew',
-      ({ queue, moves }) => moves && queue.expiresMs !== undefined,
-    ),
     queues('for a change in the application', ({ group }) => group === 'change'),
     settings.withheld.length > 0 && `${counted(settings.withheld.length, 'setting')} to put back into ${FILES.conf}.`,
     unresolved > 0 && `${counted(unresolved, 'point')} that no plan can mend, under "To do" above.`,

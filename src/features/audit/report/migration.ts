@@ -7,13 +7,15 @@ import type { Document, Section } from '../../../report/document.js';
 import { groundOf } from '../../../report/findings.js';
 import { healthSections } from '../../../report/health.js';
 import { machineOf } from '../../../stats/measures.js';
+import { isOpen } from '../migration/decisions.js';
 import { editText } from '../migration/edits.js';
+import { WAIVED } from '../migration/open.js';
 import type { PlanOutcome, StageOutcome } from '../migration/outcome.js';
 import type { Migration } from '../migration/plan.js';
 import { FILES } from '../migration/runbook.js';
 import type { RehearsedPlan } from '../migration/scenario.js';
 import { listSections } from './audit.js';
-import { differencesAfter } from './differences.js';
+import { CLIENT_DIFFERENCES, decisionText } from './differences.js';
 import { courseSections, estimateBlocks } from './migration-course.js';
 import { namesOf } from './names.js';
 import { COLOURS } from './rehearsal.js';
@@ -41,6 +43,7 @@ export function writtenPlanPage(migration: Migration, dir: string, program: stri
     ],
     ...atMost(MOST_LEFT_OUT, leftOutOf(migration), 'runbook.md').map((each) => ['Left out', each] as const),
     ...atMost(MOST_LEFT_OUT, unresolvedOf(migration), 'runbook.md').map((each) => ['To do', each] as const),
+    ...migration.decisions.filter(isOpen).map((each) => ['Decide', decisionText(each, 5)] as const),
     ['Rehearse', next],
   ] as const;
   return [{ heading: `Wrote the plan to ${dir}: begin with runbook.md`, body: [{ facts }] }];
@@ -75,8 +78,7 @@ export function rehearsedPlanPage(
   const loss = `${lost === null ? 'an unknown number' : lost === 0 ? 'none' : figure(lost)} of ${counted(confirmed, 'confirmed message')} lost`;
   const path = `from ${cluster.rabbitmq} to ${target}`;
   const sample = `a sample of ${figure(traffic.length)} of ${counted(traffic.length + leftOut.length, 'queue')}`;
-  const differences = differencesAfter(moved, target, 5);
-  const expiring = moved.filter(({ expiresMs }) => expiresMs !== undefined).length;
+  const waived = open.filter((line) => line.startsWith(`${WAIVED}: `)).length;
   const doubts = [
     ...(leftOut.length > 0 ? [`was tried on ${sample}`] : []),
     ...(lacks.length > 0 ? ['was tried without some of your queues or policies'] : []),
@@ -85,8 +87,7 @@ export function rehearsedPlanPage(
     ...(notRun.length > 0 ? [`has ${counted(notRun.length, 'block')} that the lab did not run`] : []),
     ...(kubectl.notJudged.size > 0 ? ['has steps on Kubernetes that the lab can only stand in for'] : []),
     ...(foreign.length > 0 ? [`was tried without the plugins of ${counted(foreign.length, 'exchange')}`] : []),
-    ...(expiring > 0 ? [`moves ${counted(expiring, 'queue')} whose expiry no declaration renews any more`] : []),
-    ...(open.length > 0 ? [`leaves ${counted(open.length, 'finding')} open that could still stop the upgrade`] : []),
+    ...(waived > 0 ? [`has ${counted(waived, 'risk')} that you waived`] : []),
   ];
   const failed = stages.find((stage) => stage.verdict === 'fail');
   const how = failed ? `. It fails in "${failed.title}", with ${loss}` : `, with ${loss}`;
@@ -135,7 +136,7 @@ export function rehearsedPlanPage(
       { heading: 'Not compared with the plan as it was written, so not judged', items: [...notCompared] },
       {
         heading: 'What a quorum queue does otherwise, and is not judged for your clients',
-        items: differences.map(({ text }) => text),
+        items: moved.length > 0 ? [...CLIENT_DIFFERENCES] : [],
       },
       { heading: 'Not judged on Kubernetes', items: [...kubectl.notJudged] },
       {

@@ -5,15 +5,14 @@ import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
 import { isMirrored } from '../../../definitions/model/queue.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
-import { BREAKING } from '../../../rabbitmq/breaking.js';
-import { idOf } from '../../../rabbitmq/resources.js';
-import { isFrom } from '../../../rabbitmq/versions.js';
 import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
 import { fenced, plain } from '../../../report/markdown.js';
 import { MOST_PARKED } from '../migration/dead-letters.js';
+import { type Decision, isOpen } from '../migration/decisions.js';
+import { isEndless } from '../migration/delivery-limit.js';
 import { openFindingsOf } from '../migration/open.js';
 import type { Migration } from '../migration/plan.js';
-import { isEmptied, tiedWith } from '../migration/policies.js';
+import { isEmptied } from '../migration/policies.js';
 import {
   type Action,
   actionsOf,
@@ -28,7 +27,7 @@ import {
   where,
 } from '../migration/runbook.js';
 import type { SortedQueue } from '../migration/sort.js';
-import { type Difference, differencesFor } from './differences.js';
+import { CLIENT_DIFFERENCES, decisionText } from './differences.js';
 import { kubernetesNotes } from './kubernetes.js';
 import { namesOf } from './names.js';
 import { versionSections } from './versions.js';
@@ -131,45 +130,37 @@ function doubtfulTypesOf({ sorted }: Migration): string[] {
       ];
 }
 
-/** Where a moved queue may not have the settings that it has today. */
-function otherSettingsOf({ sorted, gained }: Migration): string[] {
+/** What a moved queue gets from the team's policies for quorum queues. */
+function otherSettingsOf({ gained }: Migration): string[] {
   const alike = grouped(gained, ({ settings }) =>
     listed(Object.entries(settings).map(([key, value]) => `"${key}": ${JSON.stringify(value)}`)),
   );
-  const tied = sorted.flatMap(({ queue, moves }) =>
-    moves && [queue.policy, queue.operatorPolicy].some((each) => tiedWith(each).length > 0) ? queue : [],
+  return [...alike].map(
+    ([settings, queues]) =>
+      `As quorum queues, these get ${settings}, which no classic queue has, from the policies in ${FILES.definitions}: ${namesOf(queues, Infinity)}.`,
   );
+}
+
+function decisionSections({ decisions }: Migration): Section[] {
+  const [open, waived] = [decisions.filter(isOpen), decisions.filter((each) => !isOpen(each))];
+  const intro =
+    'Each of these can lose messages or refuse clients, and no rehearsal shows it. Change your cluster or its files, or put the waiver into the file of --waivers. Then write the plan again.';
+  const items = (some: readonly Decision[]): Block => ({ items: some.map((each) => decisionText(each, Infinity)) });
   return [
-    ...[...alike].map(
-      ([settings, queues]) =>
-        `As quorum queues, these get ${settings}, which no classic queue has, from the policies in ${FILES.definitions}: ${namesOf(queues, Infinity)}.`,
-    ),
-    ...(tied.length > 0
-      ? [
-          `Policies of equal priority match these queues, so the files do not show which settings they have, and the move may change them: ${namesOf(tied, Infinity)}. Give those policies different priorities, and write the plan again.`,
-        ]
+    ...(open.length > 0
+      ? [{ heading: 'Do not run this plan before you decide these', body: [{ paragraphs: [intro] }, items(open)] }]
       : []),
+    ...(waived.length > 0 ? [{ heading: 'Risks that you have accepted', body: [items(waived)] }] : []),
   ];
 }
 
-function differencesOf({ sorted, gained, hops }: Migration): Difference[] {
-  const limited = new Set(gained.filter(({ settings }) => 'delivery-limit' in settings).map(idOf));
-  const moved = sorted.flatMap(({ queue, moves }) =>
-    moves ? { ...queue, hasDeliveryLimit: limited.has(idOf(queue)) } : [],
-  );
-  return differencesFor(moved, hops.at(-1) as string);
-}
-
 function cautionsOf(migration: Migration): string[] {
-  const { sorted, hops } = migration;
-  if (!sorted.some(({ moves }) => moves)) return [];
-  const limit = `After a later upgrade to 4.0: ${BREAKING.deliveryLimit.what} ${BREAKING.deliveryLimit.fix}`;
+  if (!migration.sorted.some(({ moves }) => moves)) return [];
   return [
     'Only the queues in the audited files are moved, and the runbook stops if the cluster has others. So write the plan from a fresh export, and change no queue, binding or policy until mirroring has ended.',
     'Applications can go on declaring the moved queues as they do today, since the runbook has the broker accept the declaration of a classic queue for a quorum queue that exists. It then compares only the arguments for dead letters, expiry, length and a single active consumer.',
     'For that, the move sets the default queue type of its vhost to "classic", unless the vhost or rabbitmq.conf has another. A way back leaves that in place.',
     'A message that is moved keeps its place, exchange, routing keys, body, properties and headers. Its time to live starts again, and it is no longer marked as redelivered. A failure during the move can duplicate a few hundred messages of a queue.',
-    ...(isFrom(hops.at(-1) as string, '4.0') ? [] : [limit]),
     ...otherSettingsOf(migration),
   ];
 }
@@ -181,7 +172,9 @@ function changesOf({ policyChanges: { set, cleared }, parking, settings, audited
     );
   const changed = grouped(set, (each) => {
     const old = oldOf(each);
-    return !old ? 'new' : !isEmptied(old) ? 'trimmed' : each.applyTo === 'exchanges' ? 'narrowed' : 'kept';
+    if (old && !isEmptied(old)) return 'trimmed';
+    if (each.applyTo === 'exchanges') return 'narrowed';
+    return old ? 'kept' : isEndless(each) ? 'endless' : 'new';
   });
   const placeholder =
     'A policy cannot be empty, so they get "queue-version": 2, which every classic queue has from 4.0 on anyway';
@@ -194,13 +187,13 @@ function changesOf({ policyChanges: { set, cleared }, parking, settings, audited
     ),
     ...about(
       changed.get('kept') ?? [],
-      `These policies have no other keys, and stay with their pattern, priority and reach. Without them, a queue that is exclusive or is declared later could fall under a policy of lower or equal priority, and under its limits. ${placeholder}`,
+      `These policies have no other keys, and stay with their pattern and priority, for the types of queue that they apply to today. Without them, a queue that is exclusive or is declared later could fall under a policy of lower or equal priority, and under its limits. ${placeholder}`,
     ),
     ...about(
       changed.get('narrowed') ?? [],
       `These policies have no other keys, and stay with "apply-to": "exchanges", to keep a policy of lower or equal priority off their exchanges. ${placeholder}`,
     ),
-    ...(changed.has('trimmed') || changed.has('kept')
+    ...(changed.has('trimmed')
       ? [
           'A policy applies to no quorum queue or stream while it mirrors, and afterwards it can. One that you declare later then gets that policy in place of a lower one.',
         ]
@@ -212,6 +205,10 @@ function changesOf({ policyChanges: { set, cleared }, parking, settings, audited
     ...about(
       changed.get('new') ?? [],
       'These policies are new, and keep queues under the settings that they have today. Where those are none, they have only "queue-version": 2',
+    ),
+    ...about(
+      changed.get('endless') ?? [],
+      'These operator policies are new, and give quorum queues a "delivery-limit" that no message reaches. From 4.0 on, the broker would otherwise drop a message that is requeued over 20 times. A lower limit in a policy of yours wins. An operator policy that you add later can take their place, so repeat the key in it',
     ),
     ...about(
       parking.queues,
@@ -257,7 +254,6 @@ export function unresolvedOf(migration: Migration): string[] {
   const open = openFindingsOf(audited);
   return [
     ...doubtfulTypesOf(migration),
-    ...differencesOf(migration).flatMap(({ text, losesData }) => (losesData ? text : [])),
     ...unresolved.map(
       ({ kind, reason, ...thing }) => `The plan cannot correct the ${kind} ${namesOf([thing], 1)}. ${reason}`,
     ),
@@ -289,6 +285,11 @@ function placingSections({ site, stages, files }: Migration): Section[] {
       { code: `sudo install -d -o rabbitmq -m 700 ${NODE_FOLDER}` },
     ],
     ...(needed.length > 0 ? [['Copy the files there, and again after any edit: ', { code: copy }]] : []),
+    [
+      'Run the commands as that user, in a shell from ',
+      { code: 'sudo -u rabbitmq sh' },
+      ". Run as root, Debian's rabbitmqctl passes its words through a second shell, which changes or runs what follows a backslash, a dollar sign or a backtick in a name or a pattern.",
+    ],
     ['In a container, make that folder a volume, or it is gone after an upgrade, and backup.json with it.'],
   ];
   return [{ heading: 'First put the files in place', body: [{ items }] }];
@@ -326,13 +327,14 @@ export function renderRunbook(migration: Migration): string {
       heading: `Runbook: RabbitMQ ${pathOf(migration)}, on ${counted(audited.broker.nodes, 'node')}`,
       body: [howToRead],
     },
+    ...decisionSections(migration),
     ...list('On Kubernetes', kubernetesNotes(migration)),
     { heading: 'The queues' },
     ...queueSections(migration),
     ...list('Before you begin', [...audited.audit.notes, ...unresolvedOf(migration), ...cautionsOf(migration)]),
     ...list(
       'What a quorum queue does otherwise: search your code for these',
-      differencesOf(migration).map(({ text }) => text),
+      migration.sorted.some(({ moves }) => moves) ? CLIENT_DIFFERENCES : [],
     ),
     ...versionSections(migration),
     ...list('What the plan changes in your files', changesOf(migration)),

@@ -20,6 +20,7 @@ const MANY_HOPS = 3;
 
 /** What the files show of those whom a change may break. */
 function signsOf(change: BreakingChange, { audited: { broker } }: Migration): string[] {
+  if (change === BREAKING.deliveryLimit) return ['The plan lifts that default for the queues that are in your files.'];
   if (change !== BREAKING.deathCount) return [];
   const delays = [...broker.queues.values()].filter((each) => each.deadLettering && each.messageTtlMs !== undefined);
   return delays.length > 0 ? [`Look at the clients that publish to ${namesOf(delays, MOST_NAMED)}.`] : [];
@@ -31,7 +32,8 @@ function breakingSections(migration: Migration): Section[] {
   const changes = Object.values<BreakingChange>(BREAKING).flatMap((change) => {
     const hop = hopWith(broker.version, hops, change.since);
     const text = [`From ${change.since} on: ${change.what}`, remedyFor(change), ...signsOf(change, migration)];
-    return hop !== undefined && concerns(change, broker) ? { hop, text: text.join(' ') } : [];
+    const isPrevented = migration.settings.kept.has(change.setting ?? '');
+    return hop !== undefined && !isPrevented && concerns(change, broker) ? { hop, text: text.join(' ') } : [];
   });
   if (changes.length === 0) return [];
   const intro =

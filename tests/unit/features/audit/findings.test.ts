@@ -258,7 +258,8 @@ test('a sound file has no finding', () => {
 
 test('each rule has a case and names a built-in scenario, and the worst come first', () => {
   const rules = Object.entries(RULES);
-  expect(new Set(CASES.map(([id]) => id))).toEqual(new Set(Object.keys(RULES)));
+  // Only a plan finds this one, and migration/decisions.test.ts has its cases.
+  expect(new Set([...CASES.map(([id]) => id), 'plan-needs-decision'])).toEqual(new Set(Object.keys(RULES)));
   expect(catalogue().map(({ name }) => name)).toEqual(
     expect.arrayContaining(rules.flatMap(([, { scenario }]) => scenario ?? [])),
   );

@@ -76,15 +76,32 @@ test('a batch is of one vhost, and only its move comes between the stop and the 
         words ? (words[1] === 'eval' ? `${words[4]} ${words[6]}` : words[1]) : `${kind} ${vhost}`,
       );
   const { parts } = stages.findLast(({ title }) => title.startsWith('Move'));
-  expect(stepsOf(parts)).toEqual(['prepare 2', 'set_policy', 'stop other', 'move 2', 'start other', 'tidy 2']);
-  expect(stepsOf(parts.at(-1).wayBack)).toEqual(['stop other', 'undo 2', 'start other', 'tidy 2', 'clear_policy']);
+  expect(stepsOf(parts)).toEqual([
+    'prepare 2',
+    'set_policy',
+    'set_operator_policy',
+    'stop other',
+    'move 2',
+    'start other',
+    'tidy 2',
+  ]);
+  expect(stepsOf(parts.at(-1).wayBack)).toEqual([
+    'stop other',
+    'undo 2',
+    'start other',
+    'tidy 2',
+    'clear_policy',
+    'clear_operator_policy',
+  ]);
   const ending = stages.find(({ title }) => title === 'End all mirroring').parts;
-  expect(stepsOf(ending).slice(0, 5)).toEqual([
+  expect(stepsOf(ending).slice(0, 7)).toEqual([
     'verify all',
+    'set_operator_policy',
+    'set_operator_policy',
     'set_policy',
     'set_policy',
     'clear_policy',
-    'clear_policy',
+    'clear_operator_policy',
   ]);
 });
 
@@ -92,7 +109,7 @@ test('the setting for unchanged applications is installed before the first move,
   const key = 'quorum_queue.property_equivalence.relaxed_checks_on_redeclaration';
   for (const rabbitmq of ['3.12.14', '3.13.7']) {
     const { files, stages } = migrationOf(DELAY, { rabbitmq, conf: `${key} = false` });
-    expect(files['rabbitmq.conf'].match(/^\w.*/gm)).toEqual([`${key} = true`]);
+    expect(files['rabbitmq.conf'].match(/^\w.*/gm)).toEqual([`${key} = true`, 'max_message_size = 134217728']);
     const before = stages.slice(
       0,
       stages.findIndex(({ title }) => title.startsWith('Move')),
@@ -243,7 +260,7 @@ describe('what the stop of the applications would lose', () => {
         queue('Safe', { ...TTL, ...to('work') }),
       ],
     };
-    const [, check, stop] = moveIn(file).parts;
+    const [, , check, stop] = moveIn(file).parts;
     for (const name of ['short', 'moved', 'Plain', 'ByPolicy', 'ticks', 'Nowhere', 'NoExchange', 'First', 'Second'])
       expect(check.text).toContain(`${name} (`);
     expect(check.text).not.toMatch(/Safe|work \(/);
@@ -255,7 +272,7 @@ describe('what the stop of the applications would lose', () => {
   });
 
   test('is nothing in a delay queue that leads to a lasting one', () => {
-    expect(moveIn(DELAY).parts[1].actions).toEqual([{ kind: 'stop', vhost: '/' }]);
+    expect(moveIn(DELAY).parts[2].actions).toEqual([{ kind: 'stop', vhost: '/' }]);
   });
 });
 

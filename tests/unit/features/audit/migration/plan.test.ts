@@ -79,12 +79,16 @@ test('the corrected settings lose what stops a boot, and keep shared non-durable
   expect(files['rabbitmq.conf'].split('\n').filter((line) => /^\w/.test(line))).toEqual([
     'heartbeat = 20',
     "cluster_name = 'a # b'",
+    'max_message_size = 134217728',
+    'mqtt.max_packet_size_authenticated = 134217728',
     'deprecated_features.permit.transient_nonexcl_queues = true',
   ]);
 });
 
 test("the runbook replaces neither settings that it has not seen nor the vhosts' descriptions", () => {
-  expect(filesOf({ queues: [queue('orders')] })['runbook.md']).not.toMatch(/install rabbitmq.conf/);
+  expect(filesOf({ queues: [queue('orders')] }, { rabbitmq: '4.2.5' })['runbook.md']).not.toMatch(
+    /install rabbitmq.conf/,
+  );
   expect(filesOf(SHOP)['runbook.md']).not.toMatch(/import_definitions \S*definitions.json/);
   const transient = { queues: [queue('cache', {}, { durable: false })] };
   expect(filesOf(transient)['runbook.md']).toMatch(/Add the lines of rabbitmq.conf .* Do not replace/);

@@ -37,7 +37,7 @@ export const filesOf = (file, options) => filesFor(migrationOf(file, options));
 
 export function filesFor(migration) {
   const files = { ...migration.files, 'runbook.md': renderRunbook(migration) };
-  const { yaml } = firstScenario(migration.audited, migration.hops.at(-1), folderOf(files));
+  const { yaml } = firstScenario(migration, folderOf(files));
   const all = { ...files, 'scenario.yaml': yaml };
   return { ...all, 'written.json': recordOf(all, migration.settings.withheld) };
 }

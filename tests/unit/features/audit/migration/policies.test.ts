@@ -14,9 +14,9 @@ test.each([0, 10])(
   'a mirroring policy goes on covering one of priority %i that matches no queue of the export',
   (priority) => {
     const { kept, runbook } = planWith({ ...policy('cap', '^job.tenant', { 'max-length': 100 }), priority });
-    expect(kept).toMatchObject({ pattern: '^job', priority: 10, 'apply-to': 'all' });
+    expect(kept).toMatchObject({ pattern: '^job', priority: 10, 'apply-to': 'classic_queues' });
     expect(kept.definition).toEqual({ 'queue-version': 2 });
-    expect(runbook).toMatch(/stay with their pattern, priority and reach.*: ha-job\./);
+    expect(runbook).toMatch(/stay with their pattern and priority.*: ha-job\./);
     expect(runbook).not.toMatch(/clear_policy .* ha-job/);
   },
 );

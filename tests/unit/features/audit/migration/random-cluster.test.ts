@@ -15,7 +15,7 @@ test.each(SEEDS)('the plan for the cluster of seed %i has no flaws', (seed) => {
   expect(migration.audited.broker.hits.filter(({ id }) => id !== 'mirroring-deprecated')).toEqual([]);
   const files = { ...migration.files, 'runbook.md': renderRunbook(migration) };
   const folder = { pathOf: (name) => name, read: (name) => files[name] };
-  const { runbook, production, yaml } = firstScenario(migration.audited, options.upgradeTo, folder);
+  const { runbook, production, yaml } = firstScenario(migration, folder);
   expect(runbook.flaws).toEqual([]);
   const { queues } = READ_BACK.includes(seed) ? parseScenario(yaml, 'scenario.yaml') : production;
   expect(Object.keys(queues)).toHaveLength(definitions.queues.length);

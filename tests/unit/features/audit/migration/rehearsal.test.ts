@@ -37,7 +37,7 @@ test('the goal is checked even if the runbook no longer tries for it', () => {
   expect(scenario.steps.find((step) => step.expect?.defined).expect.defined).toEqual({
     queues: ['orders', 'invoices'].map((name) => ({ vhost: '/', name, arguments: QUORUM })),
     bindings: [{ vhost: '/', exchange: 'shop', queue: 'orders', routingKey: 'order.#' }],
-    policies: [],
+    policies: [expect.objectContaining({ operator: true, definition: { 'delivery-limit': 1e9 } })],
   });
   const gone = rehearsalOf(files).scenario.steps.filter(({ ctl }) => ctl?.run.includes('list_vhosts'));
   expect(gone.map(({ ctl }) => ctl.until.are)).toEqual(['migration-holding-1']);
@@ -275,15 +275,6 @@ test('a plan for brokers that start empty in a new container fails, unless that 
   const flawsOf = (waivers) => rehearsalOf(filesOf(SHOP, { reading, waivers })).runbook.flaws;
   expect(flawsOf()).toEqual([expect.stringContaining('(storage-not-kept: values.yaml: no volume)')]);
   expect(flawsOf([{ finding: 'storage-not-kept', reason: 'mended' }])).toEqual([]);
-});
-
-test("a pass says in its verdict's line what the audit found and no run can show", () => {
-  const plugins = [{ name: 'rabbitmq_delayed_message_exchange' }];
-  const plan = rehearsalOf(filesOf(SHOP, { reading: { plugins } }));
-  const passed = { verdict: 'pass', stages: [], confirmed: 1, lost: 0, problems: [], unjudged: [], health: [] };
-  expect(plan.runbook.flaws).toEqual([]);
-  expect(rehearsedPlanPage('plan', plan, passed, []).at(-1).heading).toMatch(/leaves 1 finding open/);
-  expect(rehearsedPlanPage('plan', rehearsalOf(files), passed, []).at(-1).heading).toMatch(/lost$/);
 });
 
 test('a plan that was written without all of the files cannot pass', () => {

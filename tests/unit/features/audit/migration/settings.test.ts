@@ -54,6 +54,9 @@ function settingsIn({ queues, policies = [], parameters = [] }, name, version) {
           either(merged(key), args[`x-${key}`], resolve),
         ]),
       );
+      // From 4.0 on there is a default limit. No message is requeued a billion times.
+      const limit = rest['delivery-limit'] ?? (type === 'quorum' && !is3 ? 20 : undefined);
+      if (type === 'quorum') rest['delivery-limit'] = limit >= 1e9 ? undefined : limit;
       return { ...rest, overflow: type === 'quorum' && overflow !== 'reject-publish' ? 'drop-head' : overflow };
     }),
   );
@@ -94,7 +97,7 @@ test('a queue keeps the settings of a policy that the new version refuses', () =
 
 test('the runbook names a moved queue whose policies tie', () => {
   const policies = [1, 2].map((limit) => policy(`p${limit}`, '', { ...MIRRORED, 'max-length': limit }));
-  expect(renderRunbook(migrationOf({ queues: [queue('orders')], policies }))).toContain('may change them: orders.');
+  expect(renderRunbook(migrationOf({ queues: [queue('orders')], policies }))).toContain('policy-tie, for orders.');
 });
 
 const one = fc.constantFrom;
@@ -179,10 +182,10 @@ test('every queue has the same settings on each version that follows the move, o
             expect(settingsIn(corrected, name, '3.13.7'), name).toContainEqual(each);
         }
         for (const version of ['3.13.7', ...migration.hops]) {
-          // What an upgrade alone does to a queue that stays is the audit's matter.
-          if (!moves && name === 'qc' && version !== '3.13.7') continue;
+          // What else an upgrade alone does to a queue that stays is the audit's matter.
+          const isJudged = (key) => moves || name !== 'qc' || version === '3.13.7' || key === 'delivery-limit';
           for (const after of settingsIn(corrected, name, version)) {
-            const changed = Object.keys(after).filter((key) => after[key] !== before[key]);
+            const changed = Object.keys(after).filter((key) => isJudged(key) && after[key] !== before[key]);
             const isNamed = (key) =>
               (!moves && reason.includes(`without "x-${key}"`)) ||
               (moves &&

@@ -22,7 +22,7 @@ test('each change is named before the first version on the way that has it', () 
 
 test('a change is left out only where the files rule it out', () => {
   expect(runbookOf(SHOP)).toContain('MQTT packet');
-  expect(runbookOf(SHOP, { plugins: ['rabbitmq_web_mqtt'] })).toContain('MQTT packet');
+  expect(runbookOf(SHOP, { plugins: ['rabbitmq_web_mqtt'] })).toContain('mqtt.default_user');
   expect(runbookOf(SHOP, { plugins: [], conf: 'max_message_size = 134217728' })).not.toMatch(
     /MQTT|16 MiB|\/amq\/queue/,
   );
