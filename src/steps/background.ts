@@ -9,7 +9,7 @@ import { EVERY_STATE } from '../scenario/faults.js';
 import { type BackgroundStep, MAX_ROUNDS, subjectsOf } from '../scenario/steps.js';
 import type { Target } from '../scenario/values.js';
 import { CHANGE_MS } from './agreeing.js';
-import type { StepContext } from './context.js';
+import type { BackgroundSteps, StepContext } from './context.js';
 import { callTool } from './ctl.js';
 import { poll } from './poll.js';
 import { bindings, declarations, deletions, type Request, recorded } from './requests.js';
@@ -136,8 +136,7 @@ class Job {
   }
 }
 
-/** All of a run's steps in the background. */
-export class BackgroundSteps {
+export class BackgroundJobs implements BackgroundSteps {
   readonly #jobs = new Set<Job>();
   readonly #abandoning = new AbortController();
   #pause: Promise<unknown> | undefined;
@@ -151,12 +150,10 @@ export class BackgroundSteps {
     await job.start();
   }
 
-  /** Stops those that would repeat for ever, or all of them. */
   stop(which: 'endless' | 'all'): void {
     for (const job of this.#jobs) if (which === 'all' || job.isEndless) job.stop();
   }
 
-  /** Waits for the last answer of the step of that name, or of every step, and records what they have left. */
   async end(context: StepContext, name?: string): Promise<void> {
     const jobs = [...this.#jobs].filter(({ step }) => name === undefined || step.as === name);
     if (jobs.length === 0) return;
@@ -171,14 +168,12 @@ export class BackgroundSteps {
     }
   }
 
-  /** Does `work` while no request is under way. A queue that is half declared or half deleted looks broken. */
   async paused<T>(work: () => Promise<T>): Promise<T> {
     const working = Promise.all([...this.#jobs].map(({ round }) => round)).then(work);
     this.#pause = working.catch(() => undefined).finally(() => (this.#pause = undefined));
     return working;
   }
 
-  /** Gives up the requests that still wait for an answer. */
   async dispose(): Promise<void> {
     this.#abandoning.abort();
     await Promise.allSettled([...this.#jobs].map(({ done }) => done));

@@ -7,14 +7,26 @@ import type { Injector } from '../faults/injector.js';
 import type { Recorder, SeenType } from '../history/events.js';
 import type { Labels } from '../scenario/labels.js';
 import type { Scenario } from '../scenario/schema.js';
-import type { StepOf, Verb } from '../scenario/steps.js';
+import type { BackgroundStep, StepOf, Verb } from '../scenario/steps.js';
 import type { Workload } from '../workload/workload.js';
 import type { AlertWatch } from './alert-watch.js';
-import type { BackgroundSteps } from './background.js';
 
 export type Backup =
   | { readonly kind: 'definitions'; readonly json: string }
   | { readonly kind: 'volumes'; readonly files: ReadonlyMap<string, string> };
+
+/** All of a run's steps in the background. */
+export interface BackgroundSteps {
+  start(context: StepContext, step: BackgroundStep): Promise<undefined>;
+  /** Stops those that would repeat for ever, or all of them. */
+  stop(which: 'endless' | 'all'): void;
+  /** Waits for the last answer of the step of that name, or of every step, and records what they have left. */
+  end(context: StepContext, name?: string): Promise<void>;
+  /** Does `work` while no request is under way. A queue that is half declared or half deleted looks broken. */
+  paused<T>(work: () => Promise<T>): Promise<T>;
+  /** Gives up the requests that still wait for an answer. */
+  dispose(): Promise<void>;
+}
 
 /** What a step works with. */
 export interface StepContext extends TargetScope {

@@ -4,7 +4,7 @@ import type { QueueStatus } from '../cluster/queues.js';
 import { Injector } from '../faults/injector.js';
 import type { QueueName } from '../rabbitmq/data-files.js';
 import { AlertWatch } from './alert-watch.js';
-import { BackgroundSteps } from './background.js';
+import { BackgroundJobs } from './background.js';
 import type { StepContext } from './context.js';
 import { recordCounters } from './counters.js';
 import { poll } from './poll.js';
@@ -55,7 +55,7 @@ export function stepContextFor({ seed, ...given }: Given & { seed: number }): St
     injections: new Map(),
     stoppedByTool: new Set(),
     seenTypes: new Map(),
-    background: new BackgroundSteps(),
+    background: new BackgroundJobs(),
     backups: new Map(),
     alertWatch: alerts && prometheus && new AlertWatch(prometheus, alerts, history, given.signal),
   };
