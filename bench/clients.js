@@ -74,7 +74,7 @@ const scenario = {
   queues: Object.fromEntries(tried.map(({ name, queue }) => [name, { ...queue, vhost: name }])),
   steps: [
     ...tried.map(({ name, run, patience }) => ({
-      service: { run, cwd, env, to: name, from: name, vhost: name, patience, trustAcks: true, restartOnFailure: true },
+      service: { run, cwd, env, to: name, from: name, vhost: name, patience, restartOnFailure: true },
       as: name,
     })),
     { sleep: '2s' },

@@ -5,7 +5,7 @@ import { here, lab, ratio, scratch, timed } from './measure.js';
 
 export async function service() {
   const command = [process.execPath, here('../examples/services/amqplib-safe.js')];
-  const trying = () => lab('try', '--trust-acks', '--json', '--out', join(scratch, 'service'), '--', ...command);
+  const trying = () => lab('try', '--json', '--out', join(scratch, 'service'), '--', ...command);
   const { seconds, value } = await timed(trying);
   const [result] = JSON.parse(value.stdout).runs;
   const began = (phase) => Number(new RegExp(`^ *([\\d.]+) s {2}${phase}`, 'm').exec(value.stderr)[1]);

@@ -62,8 +62,7 @@ export function addServiceFlags(command: CommandUnknownOpts): void {
     .option('--max-pause <duration>', 'the longest that its work may pause while the cluster can serve it', duration)
     .option('--varies <list>', 'parts of its messages that may change after a fault, such as body.region', parts)
     .option('--expendable <list>', 'queues whose messages it may leave out during a fault, such as heartbeats', parts)
-    .option('--idempotent <list>', 'queues whose consumers know a repeat by its content, whatever its id', parts)
-    .option('--trust-acks', 'with no --verify, take each ack as proof that the work was done once');
+    .option('--idempotent <list>', 'queues whose consumers know a repeat by its content, whatever its id', parts);
   const options: Option<string, unknown, unknown, unknown, false, unknown>[] = [
     new Option(
       '--compose <file>',

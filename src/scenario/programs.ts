@@ -90,7 +90,6 @@ export const serviceSchema = mapping({
   varies: z.array(line).optional(),
   expendable: z.array(line).optional(),
   idempotent: z.array(line).optional(),
-  trustAcks: z.boolean().optional(),
   verify: text
     .refine((command) => command.trim() !== '' && !command.includes('\0'), 'expected a shell command that prints ids')
     .optional(),

@@ -53,6 +53,4 @@ export interface ServiceSettings extends ShippingOptions {
   readonly expendable?: readonly string[] | undefined;
   /** The queues whose consumers know a repeat by its content, whatever its `message_id`. */
   readonly idempotent?: readonly string[] | undefined;
-  /** With no `verify`, take each ack as proof that the work was done once. */
-  readonly trustAcks?: boolean | undefined;
 }

@@ -65,7 +65,6 @@ export function serviceOf(
     varies,
     expendable,
     idempotent,
-    trustAcks,
     patience = '0s',
     ...shipping
   }: ServiceSettings,
@@ -88,7 +87,6 @@ export function serviceOf(
     ...(varies && { varies: [...varies] }),
     ...(expendable && { expendable: [...expendable] }),
     ...(idempotent && { idempotent: [...idempotent] }),
-    ...(trustAcks && { trustAcks }),
     ...(milliseconds(patience) > START_MS && { patience }),
     ...(http !== undefined && {
       http: {

@@ -83,7 +83,7 @@ test('try finds the queues of a service, feeds it, drains it, and leaves a scena
     }).on('error', () => {});`,
   );
   const flags = ['--env', 'BROKER', '--sample', sample, '--faults', 'dropConnections,partialPartition'];
-  flags.push('--name', 'relay', '--fail-on', 'no-confirms', '--max-pause', '2m', '--trust-acks', '--out', out);
+  flags.push('--name', 'relay', '--fail-on', 'no-confirms', '--max-pause', '2m', '--out', out);
   const { exitCode, stdout, stderr } = await lab(['try', ...flags, '--', 'node', relay]);
   expect(exitCode, stdout + stderr).toBe(0);
   expect(stdout).toMatch(/^fault +reconnected +published again +consumed again +lost +duplicated$/m);

@@ -77,10 +77,7 @@ test('services as teams ship them, through one dropped connection', async () => 
     steps: [
       { publish: { to: ['composed', 'contained', 'secure', 'loops'], rate: 10, body: '${ID}' } },
       ...['answers', 'silent'].map((to) => ({ publish: { to, rate: 10, replyTo: true } })),
-      ...names.map((name) => ({
-        service: { ...services[name], from: name, trustAcks: true, patience: '60s' },
-        as: name,
-      })),
+      ...names.map((name) => ({ service: { ...services[name], from: name, patience: '60s' }, as: name })),
       { dropConnections: 'all' },
       // The loop is watched first, before its back-off has grown.
       ...[...new Set(['loops', ...names])].map((name) => ({

@@ -40,9 +40,9 @@ function claimsOf({ name, kind }) {
   // These loops wait while they cannot send, and so owe nothing for that time.
   if (kind === 'producer' || kind === 'scheduler')
     return { expendable: [`${name}.orders`], ...(name === 'impatient' && { idempotent: [`${name}.orders`] }) };
-  if (kind === 'subscriber') return { trustAcks: true, expendable: [`${name}.events`] };
+  if (kind === 'subscriber') return { expendable: [`${name}.events`] };
   if (name === 'new-ids') return { idempotent: [`${name}.orders`, `${name}.audit`] };
-  return kind === 'relay' || kind === 'server' ? { trustAcks: true } : {};
+  return {};
 }
 
 function partOf(way, port, folder) {
@@ -63,8 +63,7 @@ function partOf(way, port, folder) {
     ...(to.length > 0 && kind !== 'relay' && { to: label(to[0]) }),
     ...((fed.length > 0 || kind === 'pipeline') && { from: label('in') }),
     ...(isCalled && { http: { url: `http://127.0.0.1:${port}/`, rate: RATE, timeout: '2m' } }),
-    ...((kind === 'worker' || kind === 'pipeline') &&
-      name !== 'swallows-unverified' && { verify: `awk '$1 == "applied" { print $3 }' "$LEDGER"` }),
+    ...((kind === 'worker' || kind === 'pipeline') && { verify: `awk '$1 == "applied" { print $3 }' "$LEDGER"` }),
     ...claimsOf(way),
     patience: way.isSound ? '60s' : '15s',
   };

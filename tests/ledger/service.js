@@ -284,7 +284,7 @@ async function work(queue, { properties: { messageId: key, headers } }, channel)
   if (is('retries') && !headers?.['x-death'] && count % 5 === 0) return 'reject';
   if (is('rejects-later') && isLater && count % 4 > 0) return 'reject';
   if (is('leaks-later') && isLater && count % 2 === 0) return 'none';
-  if (!(is('swallows', 'swallows-unverified') && count % 10 === 9)) apply(queue, key);
+  if (!(is('swallows') && count % 10 === 9)) apply(queue, key);
   await sleep(is('applies-twice', 'shared-connection') ? 600 : 0);
   return 'ack';
 }

@@ -40,7 +40,6 @@ export const DEFECTS = {
     'leaks-later': 'partly-recovers',
     'loses-one-consumer': null,
     'flushes-at-exit': 'stored-at-exit',
-    'swallows-unverified': null,
   },
   server: { 'replies-errors': 'changes-shape' },
   subscriber: {
@@ -85,7 +84,6 @@ export const UNDECIDABLE = [
   'resends-new-id',
   'forwards-new-id',
   'drops-rare-kind',
-  'swallows-unverified',
   'auto-deletes',
   ...Object.keys(DEFECTS.timer),
 ];

@@ -22,13 +22,12 @@ const VERIFY = 'Let the lab read its store with --verify';
 const CLAIMS = {
   expendable: 'those messages may be left out',
   idempotent: 'their consumers know a repeat by its content',
-  trustAcks: 'it acks only finished work, and does none of it twice',
 };
 
 export interface Doubt {
   /** The key of the step that would settle it. */
   readonly key: keyof typeof CLAIMS;
-  /** What to name under that key, if it takes names. */
+  /** What to name under that key. */
   readonly queue: string;
   /** Completes "SERVICE ...". */
   readonly sign: string;
@@ -148,17 +147,11 @@ const pastTheAck: Source = (service, accounts) => {
       ),
     );
   return [
-    ...[...deliveries.lastAcked.keys()].map(
-      (queue): Doubt =>
-        habits.autoAck.has(queue)
-          ? lost(queue, `read ${queue} with automatic acks, and the wire cannot show what it processed`, VERIFY)
-          : {
-              key: 'trustAcks',
-              queue,
-              sign: `acked messages of ${queue}, and the wire cannot show that it did the work of each once`,
-              remedy: VERIFY,
-            },
-    ),
+    ...[...deliveries.lastAcked.keys()]
+      .filter((queue) => habits.autoAck.has(queue))
+      .map((queue) =>
+        lost(queue, `read ${queue} with automatic acks, and the wire cannot show what it processed`, VERIFY),
+      ),
     ...byQueue(owedTo(service, accounts).held).map(([queue, some]) =>
       lost(queue, `neither acked ${countedMessages(some)} nor read them again`, VERIFY),
     ),
@@ -203,7 +196,6 @@ const SOURCES = [temporaryQueues, newIds, ownMessages, slowerPace, equalMessages
 export function doubtsOf(service: TappedService, accounts: Accounts): { open: Doubt[]; settled: Doubt[] } {
   const { step, record, firstBreakAt } = service;
   const isSettled = ({ key, queue }: Doubt): boolean => {
-    if (key === 'trustAcks') return step.args.trustAcks === true;
     const known = record.labels.queues.find(({ label }) => label === queue);
     return (step.args[key] ?? []).some((name) => [queue, known?.key, known?.name].includes(name));
   };
@@ -218,8 +210,7 @@ export function openDoubts(service: TappedService, accounts: Accounts): Finding 
   const more = open.length > MOST_TOLD ? [`There are ${counted(open.length - MOST_TOLD, 'more such sign')}.`] : [];
   const ways = [...grouped(open, ({ key }) => key)].map(([key, some]) => {
     const names = [...new Set(some.map(({ queue }) => queue))].join();
-    const flag = key === 'trustAcks' ? '--trust-acks' : `--${key} ${names}`;
-    return `If ${CLAIMS[key]}, say so with ${flag}, or "${key}" on the step.`;
+    return `If ${CLAIMS[key]}, say so with --${key} ${names}, or "${key}" on the step.`;
   });
   return inconclusive([...told, ...more, ...ways].join(' '));
 }

@@ -57,12 +57,10 @@ export function notJudgedOf(service: TappedService, accounts: Accounts): NotJudg
     some.length > 0 ? [{ what: `${what} ${countedMessages(some)}`, why }] : [];
   const { outside, held, elsewhere } = owedTo(service, accounts);
   return [
-    ...doubtsOf(service, accounts)
-      .settled.filter(({ key }) => key !== 'trustAcks')
-      .map(({ key, queue, sign }) => ({
-        what: `Whether ${name} ${key === 'expendable' ? 'lost' : 'doubled'} work in ${queue}`,
-        why: `that is named in "${key}". It ${sign}`,
-      })),
+    ...doubtsOf(service, accounts).settled.map(({ key, queue, sign }) => ({
+      what: `Whether ${name} ${key === 'expendable' ? 'lost' : 'doubled'} work in ${queue}`,
+      why: `that is named in "${key}". It ${sign}`,
+    })),
     ...ofMessages(
       `Whether ${name} should have read`,
       outside,

@@ -44,7 +44,6 @@ const OPTIONS = {
   varies: serviceSchema.shape.varies,
   expendable: serviceSchema.shape.expendable,
   idempotent: serviceSchema.shape.idempotent,
-  trustAcks: serviceSchema.shape.trustAcks,
   nodes: wholeNumber(3, MAX_NODES),
 } satisfies { [Key in keyof ServiceOptions]-?: z.ZodType<ServiceOptions[Key]> };
 

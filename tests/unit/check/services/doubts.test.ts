@@ -98,9 +98,10 @@ function worker(args, handle, queues = { orders: {} }, found = () => ({})) {
   return service.finish([], found(ids));
 }
 
-test('an ack proves no work, unless the team says so', () => {
-  const verdicts = [false, true].map((trustAcks) => worker({ trustAcks }, (service, id) => service.take(id)).verdict);
-  expect(verdicts).toEqual(['inconclusive', 'pass']);
+test('with no store to read, a pass says that the lab did not look past the ack', () => {
+  const { verdict, notJudged } = worker({}, (service, id) => service.take(id));
+  expect(verdict).toBe('pass');
+  expect(notJudged.map(({ why }) => why)).toContainEqual(expect.stringMatching(/did not look past the ack/));
 });
 
 test('work that it moves to a queue for errors during a fault is not done', () => {

@@ -9,13 +9,10 @@ export class Service {
 
   constructor(history, args = {}) {
     this.history = history;
-    history.step(
-      { service: { run: ['node', 'server.js'], via: 'n2', to: 'orders', trustAcks: true, ...args }, as: 'shop' },
-      (step) => {
-        history.add({ type: 'program', client: 90, step });
-        this.connect();
-      },
-    );
+    history.step({ service: { run: ['node', 'server.js'], via: 'n2', to: 'orders', ...args }, as: 'shop' }, (step) => {
+      history.add({ type: 'program', client: 90, step });
+      this.connect();
+    });
   }
 
   wire(kind, fields = {}) {
