@@ -1,4 +1,4 @@
-// `npm run bench [-- speed instrument declaring drivers tap service jobs judging auditing outage memory]`. docs/performance.md has the method. Leave the machine idle meanwhile.
+// `npm run bench [-- speed instrument declaring drivers tap service jobs shrinking judging auditing outage memory]`. docs/performance.md has the method. Leave the machine idle meanwhile.
 import { cpus } from 'node:os';
 import { columns } from '../dist/report/layout.js';
 import { auditing } from './auditing.js';
@@ -10,10 +10,24 @@ import { judging } from './judging.js';
 import { memory } from './memory.js';
 import { outage } from './outage.js';
 import { service } from './service.js';
+import { shrinking } from './shrinking.js';
 import { speed } from './speed.js';
 import { tap } from './tap.js';
 
-const PARTS = { speed, instrument, declaring, drivers, tap, service, jobs, judging, auditing, outage, memory };
+const PARTS = {
+  speed,
+  instrument,
+  declaring,
+  drivers,
+  tap,
+  service,
+  jobs,
+  shrinking,
+  judging,
+  auditing,
+  outage,
+  memory,
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 if (!chosen.every((name) => Object.hasOwn(PARTS, name))) {
   console.error(`Choose from ${Object.keys(PARTS).join(', ')}.`);

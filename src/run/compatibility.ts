@@ -11,10 +11,14 @@ import { isFaultStep, stepsOf, type Verb } from '../scenario/steps.js';
 /** Emptying the cluster does not undo what these steps do, or does not reset what they read. */
 const LASTING: readonly Verb[] = ['ctl', 'backup', 'restore', 'measure', 'client', 'service'];
 
-/** Why the scenario needs a cluster of its own, if it does. */
-export function incompatibilityOf({ plan, metadataStore, rabbitmq }: Cluster, scenario: Scenario): string | undefined {
+/** Why the scenario needs a cluster of its own, if it does. With `mayUseTools`, the caller judges the `ctl` steps. */
+export function incompatibilityOf(
+  { plan, metadataStore, rabbitmq }: Cluster,
+  scenario: Scenario,
+  { mayUseTools = false } = {},
+): string | undefined {
   const { cluster } = scenario;
-  const steps = stepsOf(scenario);
+  const steps = stepsOf(scenario).filter(({ verb }) => verb !== 'ctl' || !mayUseTools);
   const lasting = steps.find(
     (step) =>
       (isFaultStep(step) ? FAULTS[step.verb].isPermanent : LASTING.includes(step.verb)) ||

@@ -17,6 +17,7 @@ import type { EarlyCluster } from './early.js';
 import { defaultVersion } from './form.js';
 import { batchesOf, bootsAtOnce, progressOf } from './jobs.js';
 import type { Confirm, Lease } from './lease.js';
+import type { ClusterPool } from './pool.js';
 import type { Progress } from './progress.js';
 import { Run, type RunOutcome } from './run-one.js';
 
@@ -30,6 +31,10 @@ export interface RunRequest extends Omit<PlanRequest, 'versions'> {
   readonly cluster?: string | undefined;
   /** One that this command has formed already, for its only run. */
   readonly early?: EarlyCluster;
+  /** Keeps the clusters that can be used again. */
+  readonly pool?: ClusterPool | undefined;
+  /** The caller has more runs to make, and writes the reports of them all. */
+  readonly skipsReports?: boolean;
   /** Needed if that cluster holds anything that no run left there. */
   readonly confirm?: Confirm | undefined;
 }
@@ -89,7 +94,7 @@ export async function runAll(
   try {
     const isVersionOpen = request.image !== undefined || request.cluster !== undefined;
     const isNeeded = planned.runs.length > 0 || isVersionOpen;
-    const runtime = request.early?.runtime ?? (isNeeded ? await openRuntime(progress) : undefined);
+    const runtime = (request.early ?? request.pool)?.runtime ?? (isNeeded ? await openRuntime(progress) : undefined);
     if (runtime && request.cluster !== undefined) {
       const { Lease } = await import('./lease.js');
       lease = await Lease.of(runtime, request.cluster, progress.signal, request.confirm);
@@ -113,7 +118,8 @@ export async function runAll(
       else if (lease) progress.note(`Deleting every vhost of ${request.cluster}, with its queues and messages`);
       try {
         const own = jobs > 1 ? progressOf(basename(folder.dir), progress) : progress;
-        const sharing = { lease: incompatibility ? undefined : lease, early: request.early, jobs, boot };
+        const { early, pool } = request;
+        const sharing = { lease: incompatibility ? undefined : lease, early, pool, jobs, boot };
         const trouble = await new Run(runtime as Runtime, run, folder, own, sharing).execute(request.keep, (ran) => {
           results[index] = ran.result;
           onRan(ran);
@@ -136,7 +142,7 @@ export async function runAll(
     await lease?.end();
   }
   const trouble = (): string | undefined => [...new Set(troubles)].join('\n') || undefined;
-  const html = await (folders && loadReports())
+  const html = await (folders && !request.skipsReports ? loadReports() : undefined)
     ?.then(async ({ writeReports }) => (await writeReports([request.out], request.out, trouble())).html)
     .catch((error: unknown) => void troubles.push(messageOf(error)));
   return { ...gather(results.filter(Boolean), planned.skipped, trouble()), ...(html && { html }) };

@@ -24,6 +24,7 @@ import { describeEnvironment, type KnownEnvironment } from './environment.js';
 import { clusterRequestFor, formCluster } from './form.js';
 import { watchLag } from './lag.js';
 import type { Lease } from './lease.js';
+import type { ClusterPool } from './pool.js';
 import type { Progress, Snapshot } from './progress.js';
 
 export interface RunOutcome {
@@ -39,6 +40,7 @@ export interface RunSharing {
   /** A standing cluster to run on, in place of a fresh one. */
   readonly lease: Lease | undefined;
   readonly early?: EarlyCluster | undefined;
+  readonly pool?: ClusterPool | undefined;
   /** How many runs are going on at once. */
   readonly jobs: number;
   /** Forms a cluster when its turn has come. */
@@ -117,10 +119,13 @@ export class Run {
       };
       this.progress.watch(() => this.#snapshot());
       const wanted = clusterRequestFor(this.planned, keep);
+      const form = (listeners: NodeListeners): Promise<Cluster> =>
+        this.sharing.boot(() => formCluster(this.runtime, wanted, { ...context, listeners }));
       const cluster =
         (await this.#lease?.acquire(this.#known, context.listeners, this.#signal)) ??
         (await this.sharing.early?.take(wanted, this.#known, context.listeners, this.#signal)) ??
-        (await this.sharing.boot(() => formCluster(this.runtime, wanted, context)));
+        (await this.sharing.pool?.acquire(this.planned.scenario, context, form)) ??
+        (await form(context.listeners));
       await this.#experiment(cluster);
       this.#signal.throwIfAborted();
     } catch (error) {
@@ -129,15 +134,17 @@ export class Run {
     }
     const isKept = keep && this.#known.health !== undefined && end.how !== 'interrupted';
     const { cluster } = this.#known;
+    let isPooled = false;
     try {
       const result = await this.#conclude(end);
+      isPooled = this.sharing.pool?.keep(this.#known, this.planned.scenario, result, this.progress) ?? false;
       const kept = isKept && cluster && { id: cluster.id, nodes: cluster.running.map((node) => cluster.urls(node)) };
       onJudged({ result, ...(kept && { kept }) });
     } finally {
-      await this.#release(end, isKept);
+      await this.#release(end, isKept, isPooled);
     }
     const trouble = hidden(this.#troubles.join('; '));
-    if (!isKept && !this.#lease) cluster?.secrets.forEach(forget);
+    if (!isKept && !isPooled && !this.#lease) cluster?.secrets.forEach(forget);
     return trouble || undefined;
   }
 
@@ -259,14 +266,14 @@ export class Run {
     return result;
   }
 
-  async #release(end: End, keep: boolean): Promise<void> {
+  async #release(end: End, keep: boolean, isPooled: boolean): Promise<void> {
     const { cluster } = this.#known;
     if (this.#lease)
       await this.#attempt('the cluster could not be reset', () =>
         this.#lease?.giveBack(this.planned.scenario, end.how === 'finished'),
       );
     else if (keep) cluster?.leave();
-    else if (cluster) {
+    else if (cluster && !isPooled) {
       this.progress.phase('Removing the cluster');
       await this.#attempt('the cluster could not be removed ("quorum-lab down" will try again)', () =>
         cluster.remove(),

@@ -17,15 +17,30 @@ const MEASURING_SHARE = 1 / 3;
 export interface Lab {
   /** How many scenarios `run` may be given at once. */
   readonly jobs: number;
-  /** Runs each on a fresh cluster, within that time. A run that was cut short has no result. */
-  run(scenarios: readonly Scenario[], ms: number): Promise<readonly (Result | undefined)[]>;
+  readonly mayReuse: boolean;
+  /** Runs each within that time, on a fresh cluster unless `mayReuse`. A run that was cut short has no result. */
+  run(scenarios: readonly Scenario[], ms: number, mayReuse: boolean): Promise<readonly (Result | undefined)[]>;
   /** What is left of the budget. It is nothing once the user has had enough. */
   msLeft(): number;
   onTry(move: Reduction, isRepeat: boolean): void;
   onResult(move: Reduction, hasFailed: boolean): void;
   onSmaller(): void;
+  /** `best` may have gone back to an earlier one. */
+  onNoReuse(why: string): void;
 }
 
+interface Outcome {
+  /** Undefined if the run did not fail in that way. */
+  readonly check: Check | undefined;
+  readonly dir: string;
+  readonly ms: number;
+  readonly isReused: boolean;
+}
+
+/**
+ * Cuts are tried on reused clusters, which keep their terms, logs and processes. That can bring a failure about or hide it,
+ * so only fresh clusters measure the best so far, and reuse ends as soon as the two kinds disagree.
+ */
 export class ShrinkSearch {
   best: Draft;
   /** The check as it last failed in a run of `best`. */
@@ -35,14 +50,22 @@ export class ShrinkSearch {
   /** How often `best` has failed, in the runs after the one for which it was chosen. */
   reproduced = { times: 0, of: 0 };
   runs = 0;
+  /** How many of those were on a reused cluster. */
+  reused = 0;
   /** Nothing was left to try. */
   isComplete = false;
   /** The same as `reproduced`, over every best so far. The run that failed at first is one of them. */
   readonly #controls = { times: 1, of: 1 };
-  readonly #misses = new Map<string, { readonly cuts: Draft['cuts']; count: number }>();
+  readonly #misses = new Map<string, { readonly cuts: Draft['cuts']; count: number; isReused: boolean }>();
   #missesInARow = 0;
   #bestMs = 0;
   #isSecondPass = false;
+  #mayReuse: boolean;
+  #hasFailedOnReused = false;
+  /** The shortest run on a fresh cluster, which is no less than a boot. */
+  #freshMs = Infinity;
+  /** The last best that has failed on a fresh cluster, if that is not the present one. */
+  #fallback: Pick<ShrinkSearch, 'best' | 'check' | 'dir' | 'reproduced'> | undefined;
 
   constructor(
     scenario: Scenario,
@@ -55,6 +78,12 @@ export class ShrinkSearch {
     this.best = draftOf(scenario);
     this.check = failure.check;
     this.dir = result.dir;
+    this.#mayReuse = lab.mayReuse;
+  }
+
+  /** `best` has failed on a fresh cluster, or is the scenario as it was. */
+  get isConfirmed(): boolean {
+    return this.#fallback === undefined;
   }
 
   /** How often a cut is tried before the failure is taken to need what it removes. */
@@ -74,6 +103,10 @@ export class ShrinkSearch {
       this.lab.msLeft() - Math.min(most, this.#bestMs * Math.ceil((this.repeat - this.reproduced.of) / this.lab.jobs));
     while (searchMs() > 0 && !this.isHopeless) {
       const moves = this.#nextMoves();
+      if ((moves.length === 0 || this.#missesInARow >= MISSES_BEFORE_CONTROL) && this.#isReuseUnproven) {
+        await this.#probe(searchMs());
+        continue;
+      }
       // Of the many cuts that were given up on an uncertain failure, some missed it by chance.
       if (moves.length === 0 && this.tries > 1 && !this.#isSecondPass) {
         this.#isSecondPass = true;
@@ -90,6 +123,33 @@ export class ShrinkSearch {
       else await this.#attempt(moves, searchMs());
     }
     while (this.lab.msLeft() > 0 && this.reproduced.of < this.repeat) await this.#control(this.lab.jobs);
+    if (this.reproduced.of > 0) this.#fallBack();
+  }
+
+  /** Cuts have been given up on reused clusters, though the failure may never come on one. */
+  get #isReuseUnproven(): boolean {
+    return this.#mayReuse && !this.#hasFailedOnReused && [...this.#misses.values()].some(({ isReused }) => isReused);
+  }
+
+  async #probe(ms: number): Promise<void> {
+    const [outcome] = await this.#run([{ what: 'as it now is, on a reused cluster', draft: this.best }], ms, true);
+    if (outcome && !this.#hasFailedOnReused) this.#endReuse('the failure has not come on a reused one');
+  }
+
+  /** Gives up a best that no fresh cluster has confirmed. Its runs say nothing of how often the real failure comes. */
+  #fallBack(): void {
+    if (!this.#fallback) return;
+    this.#controls.of -= this.reproduced.of;
+    Object.assign(this, this.#fallback);
+    [this.#fallback, this.isComplete] = [undefined, false];
+    this.#misses.clear();
+    this.#endReuse('a scenario that failed on a reused one did not fail on a fresh one');
+  }
+
+  #endReuse(why: string): void {
+    [this.#mayReuse, this.#missesInARow] = [false, 0];
+    for (const [key, { isReused }] of this.#misses) if (isReused) this.#misses.delete(key);
+    this.lab.onNoReuse(why);
   }
 
   /** If the failure needs one of some things, then it is no use to take away all of those and more. */
@@ -103,24 +163,27 @@ export class ShrinkSearch {
     return [...moves.values()];
   }
 
-  /** Undefined for a run that was cut short, and null for one that did not fail so. */
-  async #run(
-    moves: readonly Reduction[],
-    ms: number,
-  ): Promise<({ check: Check; dir: string; ms: number } | null | undefined)[]> {
+  /** Undefined for a run that was cut short. */
+  async #run(moves: readonly Reduction[], ms: number, mayReuse: boolean): Promise<(Outcome | undefined)[]> {
     for (const move of moves) this.lab.onTry(move, this.#misses.has(keyOf(move)));
     const left = this.lab.msLeft();
     const results = await this.lab.run(
       moves.map(({ draft }) => draft.scenario),
       ms,
+      mayReuse,
     );
+    const spent = left - this.lab.msLeft();
     return moves.map((move, index) => {
       const result = results[index];
       if (!result) return undefined;
       const check = this.failure.in(move.draft, result);
+      const isReused = result.environment.reused === true;
       this.runs++;
+      if (isReused) this.reused++;
+      else this.#freshMs = Math.min(this.#freshMs, spent);
+      this.#hasFailedOnReused ||= isReused && check !== undefined;
       this.lab.onResult(move, check !== undefined);
-      return check ? { check, dir: result.dir, ms: left - this.lab.msLeft() } : null;
+      return { check, dir: result.dir, ms: spent + (isReused ? this.#freshMs : 0), isReused };
     });
   }
 
@@ -128,28 +191,40 @@ export class ShrinkSearch {
     const count = Math.max(1, Math.min(most, this.repeat - this.reproduced.of));
     const moves = Array.from({ length: count }, () => ({ what: 'as it now is', draft: this.best }));
     this.#missesInARow = 0;
-    for (const found of await this.#run(moves, this.lab.msLeft())) {
-      if (found === undefined) continue;
+    for (const outcome of await this.#run(moves, this.lab.msLeft(), false)) {
+      if (!outcome) continue;
+      const { check, dir, ms } = outcome;
       for (const tally of [this.reproduced, this.#controls]) {
         tally.of++;
-        if (found) tally.times++;
+        if (check) tally.times++;
       }
-      if (found) [this.check, this.dir, this.#bestMs] = [found.check, found.dir, found.ms];
+      if (check) [this.check, this.dir, this.#bestMs, this.#fallback] = [check, dir, ms, undefined];
     }
+    if (this.reproduced.of >= this.repeat) this.#fallBack();
   }
 
   async #attempt(moves: readonly Reduction[], ms: number): Promise<void> {
-    const outcomes = await this.#run(moves, ms);
+    const outcomes = await this.#run(moves, ms, this.#mayReuse);
     for (const [index, move] of moves.entries()) {
-      if (outcomes[index] !== null) continue;
-      const count = (this.#misses.get(keyOf(move))?.count ?? 0) + 1;
-      this.#misses.set(keyOf(move), { cuts: move.draft.cuts, count });
+      const outcome = outcomes[index];
+      if (!outcome || outcome.check) continue;
+      const { count = 0, isReused = false } = this.#misses.get(keyOf(move)) ?? {};
+      this.#misses.set(keyOf(move), {
+        cuts: move.draft.cuts,
+        count: count + 1,
+        isReused: isReused || outcome.isReused,
+      });
       this.#missesInARow++;
     }
     const [smallest] = moves
-      .flatMap(({ draft }, index) => (outcomes[index] ? [{ draft, ...outcomes[index] }] : []))
+      .flatMap(({ draft }, index) => {
+        const outcome = outcomes[index];
+        return outcome?.check ? [{ ...outcome, check: outcome.check, draft }] : [];
+      })
       .sort((a, b) => sizeOf(a.draft.scenario).steps - sizeOf(b.draft.scenario).steps);
     if (!smallest) return;
+    const { best, check, dir, reproduced } = this;
+    this.#fallback = smallest.isReused ? (this.#fallback ?? { best, check, dir, reproduced }) : undefined;
     [this.best, this.check, this.dir, this.#bestMs] = [smallest.draft, smallest.check, smallest.dir, smallest.ms];
     this.reproduced = { times: 0, of: 0 };
     this.#missesInARow = 0;

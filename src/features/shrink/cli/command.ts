@@ -6,8 +6,8 @@ import { addRuntimeFlags } from '../../../cli/runtime-flags.js';
 const HELP = `
 Exit codes:
   0         the scenario that was written fails the same check
-  2         bad input or usage, or no check failed in that run
-  3         the failure did not come again, or the environment failed
+  2         bad input or usage, or nothing failed in that run
+  3         the failure did not come again on a fresh cluster, or the environment failed
   130, 143  interrupted; the smallest so far is in the file`;
 
 export function addShrinkCommand(program: Command, exitWith: ExitWith): void {
@@ -19,6 +19,7 @@ export function addShrinkCommand(program: Command, exitWith: ExitWith): void {
     .option('--check <id>', 'the check to keep failing (default: the first loss, or else the first failure)')
     .option('--for <duration>', 'the time budget (default: 30m)', flags.duration)
     .option('--repeat <n>', 'how many runs say how often the result fails (default: 5)', flags.wholeNumber(1, 100))
+    .option('--fresh', 'give every try a fresh cluster, and reuse none')
     .option('--runs <dir>', 'gets a folder for each try (default: quorum-lab-runs/<time>)', flags.folder)
     .option(
       '--set <path=value>',

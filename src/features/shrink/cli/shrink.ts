@@ -8,8 +8,10 @@ import { type Consent, Display } from '../../../cli/display.js';
 import { EXIT, interruptible } from '../../../cli/exit.js';
 import { PROGRAM, print, printJson, styleOf } from '../../../cli/output.js';
 import { hanging } from '../../../report/layout.js';
+import { ClusterPool } from '../../../run/pool.js';
 import type { Progress } from '../../../run/progress.js';
 import { runAll } from '../../../run/run-all.js';
+import { openRuntime } from '../../../runtime/open.js';
 import type { Scenario } from '../../../scenario/schema.js';
 import { type Settings, withSettings } from '../../../scenario/sweep.js';
 import { tersely } from '../../../scenario/terse.js';
@@ -17,7 +19,7 @@ import { scenarioText } from '../../../scenario/write.js';
 import { defaultOut, requireAccess, requireSecrets } from '../../../store/folder.js';
 import { findSaved, judgeWithScenario } from '../../../store/saved.js';
 import { describeSize, sizeOf } from '../draft.js';
-import { Failure } from '../failure.js';
+import { Failure, shrinkableIn } from '../failure.js';
 import { type Lab, ShrinkSearch } from '../search.js';
 
 interface ShrinkFlags extends Consent {
@@ -25,6 +27,7 @@ interface ShrinkFlags extends Consent {
   readonly check?: string;
   readonly for?: number;
   readonly repeat?: number;
+  readonly fresh?: true;
   readonly runs?: string;
   readonly set?: Settings;
   readonly jobs?: number;
@@ -36,7 +39,7 @@ interface ShrinkFlags extends Consent {
 async function failedRunIn(folder: string): Promise<{ scenario: Scenario; result: Result }> {
   const runs = [];
   for (const dir of findSaved([folder]).dirs) runs.push(await judgeWithScenario(dir));
-  const failed = runs.filter(({ result }) => result.verdict === 'fail');
+  const failed = runs.filter(({ result }) => shrinkableIn(result).length > 0);
   if (failed.length > 1)
     throw new UsageError(
       `${folder} holds ${failed.length} runs that failed. Name one: ${listed(
@@ -50,11 +53,18 @@ async function failedRunIn(folder: string): Promise<{ scenario: Scenario; result
 }
 
 /** Each round has a new folder of its own, with the scenarios that it tried. */
-function runnerFor(flags: ShrinkFlags, original: Result, folder: string, display: Display): Lab['run'] {
+function runnerFor(
+  flags: ShrinkFlags,
+  original: Result,
+  folder: string,
+  display: Display,
+  pool: ClusterPool,
+): Lab['run'] {
   const { broker } = original.environment.images ?? {};
   const image = flags.image ?? (broker?.origin === 'named' ? broker.ref : undefined);
   let round = 0;
-  return async (scenarios, ms) => {
+  return async (scenarios, ms, mayReuse) => {
+    if (!mayReuse) await pool.clear();
     let out: string;
     do out = join(folder, `try-${++round}`);
     while (statOf(out));
@@ -82,6 +92,7 @@ function runnerFor(flags: ShrinkFlags, original: Result, folder: string, display
       jobs: flags.jobs,
       out,
       keep: false,
+      pool: flags.fresh ? undefined : pool,
     };
     const { runs, skipped, error } = await runAll(request, progress, ignore);
     if (signal.aborted) return [];
@@ -90,7 +101,7 @@ function runnerFor(flags: ShrinkFlags, original: Result, folder: string, display
   };
 }
 
-function summaryOf({ best, reproduced, check, isComplete, isHopeless }: ShrinkSearch): string[] {
+function summaryOf({ best, reproduced, check, isComplete, isHopeless, isConfirmed }: ShrinkSearch): string[] {
   const often = `It failed in ${reproduced.times} of ${counted(reproduced.of, 'further run')}.`;
   if (best.cuts.size === 0 && reproduced.times === 0)
     return [
@@ -101,6 +112,7 @@ function summaryOf({ best, reproduced, check, isComplete, isHopeless }: ShrinkSe
   return [
     `The check ${check.id} fails: ${check.detail}`,
     reproduced.of > 0 ? often : 'It failed in the one run that there was time for.',
+    ...(isConfirmed ? [] : ['That was on a reused cluster, so it may not fail on a fresh one.']),
     ...(isComplete ? [] : ['The search was cut short, so a smaller one may fail too.']),
   ];
 }
@@ -130,13 +142,19 @@ export async function shrink(folder: string, flags: ShrinkFlags): Promise<number
       const description = [`Shrunk from ${scenario.name}.`, ...summaryOf(search)].join(' ');
       return scenarioText(concealed(tersely({ ...best, name: basename(out, extname(out)) || best.name, description })));
     };
+    const pool = new ClusterPool(await openRuntime(display));
     const lab: Lab = {
       jobs,
-      run: runnerFor(flags, result, runs, display),
+      mayReuse: !flags.fresh,
+      run: runnerFor(flags, result, runs, display, pool),
       msLeft: () => (signal.aborted ? 0 : Math.max(0, deadline - performance.now())),
       onTry: ({ what }, isRepeat) => display.phase(`Trying it ${what}${isRepeat ? ', again' : ''}`),
       onResult: ({ what }, hasFailed) =>
         display.phase(`  ${hasFailed ? 'Fails' : 'Does not fail in that way'}${jobs > 1 ? ` ${what}` : ''}`),
+      onNoReuse(why) {
+        replaceFile(out, text());
+        display.note(`Every try now gets a fresh cluster, because ${why}`);
+      },
       onSmaller() {
         replaceFile(out, text());
         display.phase(`Down to ${describeSize(sizeOf(search.best.scenario))}`);
@@ -146,20 +164,20 @@ export async function shrink(folder: string, flags: ShrinkFlags): Promise<number
     createFile(out, text());
     const cause = failure.cause === undefined ? '' : `, with the cause ${failure.cause},`;
     display.note(`Keeping ${failure.check.id} failing${cause} in ${describeSize(sizeOf(scenario))}`);
-    await search.run();
+    await search.run().finally(() => pool.clear());
     replaceFile(out, text());
 
     const { best, reproduced, isComplete, check } = search;
     const [from, to] = [sizeOf(scenario), sizeOf(best.scenario)];
-    const verdict = best.cuts.size > 0 || reproduced.times > 0 ? 'pass' : 'inconclusive';
+    const verdict = (best.cuts.size > 0 && search.isConfirmed) || reproduced.times > 0 ? 'pass' : 'inconclusive';
     const command = commandLine(['run', out, '--seed', String(result.seed ?? 0)]);
     if (flags.json) {
       const kept = { check: check.id, cause: failure.cause ?? null, from, to, reproduced, complete: isComplete };
-      printJson({ verdict, file: resolve(out), ...kept, runs: search.runs, dir: search.dir });
+      printJson({ verdict, file: resolve(out), ...kept, runs: search.runs, reused: search.reused, dir: search.dir });
     } else {
       const sizes = [
         `It had ${describeSize(from)}.`,
-        `After ${counted(search.runs, 'run')} it has ${describeSize(to)}.`,
+        `After ${counted(search.runs, 'run')}, ${search.reused} of them on a reused cluster, it has ${describeSize(to)}.`,
       ];
       const lines = [...sizes, ...summaryOf(search)].map((line) => hanging('', line, styleOf(process.stdout).width));
       print(`\n${lines.join('\n')}\n`);

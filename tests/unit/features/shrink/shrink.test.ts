@@ -1,6 +1,6 @@
 // The search against a planted truth. Real brokers are in tests/e2e/red-night.test.ts.
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { seeded } from '../../../../src/base/random.js';
 import { sizeOf } from '../../../../src/features/shrink/draft.js';
 import { Failure } from '../../../../src/features/shrink/failure.js';
@@ -37,18 +37,27 @@ function asSaved(scenario) {
 }
 
 /** Every scenario that is tried must be valid as it would be saved, and must leave no node down that the first did not. */
-async function shrunk(scenario, truth, { budget = Infinity, jobs = 1, first = truth(scenario) } = {}) {
-  let spent = 0;
+async function shrunk(
+  scenario,
+  truth,
+  { budget = Infinity, jobs = 1, first = truth(scenario), mayReuse = false } = {},
+) {
+  let [spent, hasCluster] = [0, false];
   const lab = {
     jobs,
-    async run(scenarios, ms) {
+    mayReuse,
+    async run(scenarios, ms, isAllowed) {
       spent += Math.min(ms, RUN_MS);
-      return ms < RUN_MS ? [] : scenarios.map((each) => truth(asSaved(each)));
+      const reused = isAllowed && hasCluster;
+      hasCluster = true;
+      const results = ms < RUN_MS ? [] : scenarios.map((each) => truth(asSaved(each), reused));
+      return results.map((each) => ({ ...each, environment: { ...each.environment, ...(reused && { reused }) } }));
     },
     msLeft: () => Math.min(budget, 1e9) - spent,
     onTry() {},
     onResult() {},
     onSmaller() {},
+    onNoReuse() {},
   };
   const search = new ShrinkSearch(scenario, first, new Failure(scenario, first), lab, 5);
   await search.run();
@@ -93,6 +102,52 @@ test.each([0, 1, 2])(
     expect(search.reproduced.times).toBeLessThan(search.reproduced.of);
   },
 );
+
+describe('with clusters that are used again', () => {
+  const SMALLEST = { faults: 2, queues: 1, clients: 1, steps: 5, waitMs: 0 };
+  const reusing = (fails, more = {}) =>
+    shrunk(planted(1, [4, 15]), (each, isReused) => lossIf(fails(each, isReused)), { mayReuse: true, ...more });
+
+  test('only the first try and the runs that measure the result get a fresh one', async () => {
+    const search = await reusing(needsBoth);
+    expect(sizeOf(search.best.scenario)).toEqual(SMALLEST);
+    expect(search).toMatchObject({ isConfirmed: true, reproduced: { times: 5, of: 5 } });
+    expect(search.reused).toBeGreaterThan(2 * (search.runs - search.reused));
+  });
+
+  test.each([
+    ['brings about', (each, isReused) => has(each, 'powerCut') && (isReused || has(each, 'drain'))],
+    ['hides', (each, isReused) => needsBoth(each) && !isReused],
+  ])('a failure that reuse %s still comes down to what fails on a fresh one', async (_, fails) => {
+    const search = await reusing(fails);
+    expect(needsBoth(search.best.scenario)).toBe(true);
+    expect(sizeOf(search.best.scenario)).toEqual(SMALLEST);
+    expect(search).toMatchObject({ isConfirmed: true, isComplete: true, reproduced: { times: 5, of: 5 } });
+  });
+
+  test.each([2, 3, 5, 8, 12])(
+    'after a budget of %i runs, only what fails on a fresh one is confirmed',
+    async (runs) => {
+      const search = await reusing((each, isReused) => isReused || needsBoth(each), { budget: runs * RUN_MS });
+      expect(search.isConfirmed).toBe(needsBoth(search.best.scenario));
+    },
+  );
+});
+
+test('a broker that exits by itself keeps its last words, on whichever node', async () => {
+  const truth = (each) => {
+    const reason = has(each, 'powerCut') ? `bad checksum on rabbit@n${(each.steps.length % 3) + 1}` : 'out of files';
+    const run = {
+      id: 'run',
+      verdict: 'inconclusive',
+      detail: '',
+      evidence: { breaks: [{ step: null, node: 'n1', reason }] },
+    };
+    return { ...lossIf(false), checks: [run] };
+  };
+  const { steps } = (await shrunk(planted(1, [4, 15]), truth)).best.scenario;
+  expect(steps).toEqual([{ powerCut: ['n1'] }, { start: ['n1'] }]);
+});
 
 test('a scenario that loses messages for another cause is not the same failure', async () => {
   const truth = (each) => lossIf(true, has(each, 'powerCut') ? 'unknown' : 'purged');
