@@ -39,7 +39,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
         with: { node-version: 22, cache: npm }
-      - run: npm start -s -- soak --rabbitmq latest --for 20m --actions all --seed "$GITHUB_RUN_NUMBER" --out soak
+      - run: npm start -s -- soak --rabbitmq latest --hunt 40m --for 5m --actions all --tiny-logs --out soak
       - uses: actions/upload-artifact@v7
         if: ${{ always() }}
         with: { name: soak, path: soak, overwrite: true }

@@ -10,6 +10,7 @@ import { OutcomeChecker } from './checkers/outcomes.js';
 import { ProgramChecker } from './checkers/programs.js';
 import { RunChecker } from './checkers/run.js';
 import { ServiceChecker } from './checkers/services.js';
+import { TinyLogChecker } from './checkers/tiny-logs.js';
 import { TraceChecker } from './checkers/traces.js';
 import { WorkloadChecker } from './checkers/workload.js';
 
@@ -27,5 +28,6 @@ export const CHECKERS: readonly CheckerClass[] = [
   WorkloadChecker,
   ServiceChecker,
   AlertChecker,
+  TinyLogChecker,
   RunChecker,
 ];

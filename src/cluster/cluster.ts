@@ -138,9 +138,9 @@ export class Cluster {
     return [this.password, this.cookie];
   }
 
-  /** The variables of a broker that has these settings in place of the scenario's `config`. */
-  variablesWith(config: ClusterPlan['settings']['config']): Record<string, string> {
-    return brokerEnvironment({ ...this.plan.settings, config }, this.plan.rabbitmq, this.password);
+  /** The variables of a broker that has these settings in place of the scenario's `config`, and runs that version. */
+  variablesWith(config: ClusterPlan['settings']['config'], rabbitmq = this.plan.rabbitmq): Record<string, string> {
+    return brokerEnvironment({ ...this.plan.settings, config, rabbitmq }, this.plan.rabbitmq, this.password);
   }
 
   /** Reads each node's state anew, since another process may have changed it. */

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { parseConf } from '../base/conf.js';
 import { packagePath } from '../base/package.js';
 import { loadDefinitions } from '../load/definitions.js';
-import { featureFlagsVariable } from '../rabbitmq/versions.js';
+import { tinyLogSettings } from '../rabbitmq/tiny-logs.js';
+import { featureFlagsVariable, NEWEST_SERIES } from '../rabbitmq/versions.js';
 import type { ClusterSettings } from '../scenario/cluster.js';
 import { nodeNames } from '../scenario/schema.js';
 import { peersOf } from '../scenario/sites.js';
@@ -48,6 +49,7 @@ export function settingsFor(cluster: ClusterSettings): Record<string, string> {
   const { nodes, config = {}, definitions } = cluster;
   const file = packagePath('cluster', 'rabbitmq.conf');
   const base = parseConf(readFileSync(file, 'utf8'), file).settings;
+  const tiny = cluster.logs === 'tiny' ? tinyLogSettings(cluster.rabbitmq ?? NEWEST_SERIES) : {};
   const ownWatermark = Object.keys(config).some((key) => key.startsWith(WATERMARK));
   // A single node has no peers to discover, which also lets it boot under another host name.
   const isReplaced = (key: string): boolean =>
@@ -58,7 +60,7 @@ export function settingsFor(cluster: ClusterSettings): Record<string, string> {
     ...[...base].filter(([key]) => !isReplaced(key)).map(([key, { value }]) => [key, value]),
     ...discoveryOf(cluster),
     ...(definitions === undefined ? [] : Object.entries(IMPORTING)),
-    ...Object.entries(config).map(([key, value]) => [key, String(value)]),
+    ...Object.entries({ ...tiny, ...config }).map(([key, value]) => [key, String(value)]),
   ]);
 }
 

@@ -30,6 +30,7 @@ import {
   queueOf,
   targetsOf,
 } from '../scenario/faults.js';
+import type { Target } from '../scenario/values.js';
 import { type Conductor, type FaultHandler, type Injection, onAll, type Proof, type Use } from './handler.js';
 import { HANDLERS } from './handlers.js';
 
@@ -124,7 +125,8 @@ export class Injector {
   async resolve({ fault, args, step, bootFails = false }: FaultRequest): Promise<Injection> {
     if (!this.options.isScenario) await this.#cluster.refresh();
     const groups: Node[][] = [];
-    for (const { target } of targetsOf(fault, args)) groups.push(await resolve(this.scope, target, FAULTS[fault].hits));
+    for (const { target } of targetsOf(fault, args))
+      groups.push(await resolve(this.scope, target, this.#statesFor(fault, target)));
     const named = queueOf(fault, args);
     return {
       fault,
@@ -136,6 +138,14 @@ export class Injector {
       nodes: [...new Set(groups.flat())],
       id: randomBytes(4).toString('hex'),
     };
+  }
+
+  /** A scenario cannot know whether a damaged node will boot, so `kill` also takes one that has refused to. */
+  #statesFor(fault: Fault, target: Target): FaultSpec['hits'] {
+    const names = Array.isArray(target) ? target.flatMap((word) => this.scope.namedNodes.get(word) ?? word) : [];
+    const refused = namesOf(this.#cluster.nodes.filter(({ isDamaged, crash }) => isDamaged && crash !== undefined));
+    const isDead = fault === 'kill' && names.length > 0 && names.every((name) => refused.includes(name));
+    return isDead ? ['down'] : FAULTS[fault].hits;
   }
 
   /** Returns the nodes that it hit. After a repair that lets every node rejoin, it waits until they have. */

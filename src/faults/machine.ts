@@ -62,7 +62,11 @@ export const machineFaults: FaultHandlers<
   | 'loseMachine'
   | 'powerCut'
 > = {
-  kill: { inject: onEach((node) => node.kill()), isActive: (node) => hasExitedWith(KILLED, node), undo: boot },
+  kill: {
+    inject: onEach(async (node) => (node.state === 'down' ? 'had not booted from its damaged files' : node.kill())),
+    isActive: (node) => hasExitedWith(KILLED, node),
+    undo: boot,
+  },
   stop: { inject: onEach((node) => node.stop()), isActive: (node) => hasExitedWith(0, node), undo: boot },
   start: { inject: onEach(boot) },
   restart: {
@@ -95,7 +99,14 @@ export const machineFaults: FaultHandlers<
       const states = await settleAll(named.map(({ machine }) => machine.inspect()));
       const outdated = named.filter((_, index) => states[index]?.imageId !== id);
       if (outdated.length === 0) throw new EnvironmentError(`there is nothing to upgrade: RabbitMQ is already ${to}`);
-      const changes = { volume: 'keep', image, ...(config && { variables: cluster.variablesWith(config) }) } as const;
+      // The keys for tiny logs differ between versions.
+      const { logs, config: first = {} } = cluster.plan.settings;
+      const settings = config ?? (logs && first);
+      const changes = {
+        volume: 'keep',
+        image,
+        ...(settings && { variables: cluster.variablesWith(settings, to) }),
+      } as const;
       const end = async (node: Node): Promise<unknown> =>
         how === 'rollout' ? rollOut(node, image, injection, conductor) : node.state === 'running' && node.stop();
       const replace = async (node: Node): Promise<Proof> => {

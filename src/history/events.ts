@@ -3,6 +3,7 @@ import type { QueueType } from '../rabbitmq/queue-type.js';
 import type { Fault } from '../scenario/faults.js';
 import type { Scenario } from '../scenario/schema.js';
 import type { ClusterState } from './cluster-state.js';
+import type { LogReading } from './log-work.js';
 import type { Reading, Routing } from './readings.js';
 import type { Part } from './shapes.js';
 import type { Sighting } from './tracers.js';
@@ -164,6 +165,7 @@ export type EventData =
   /** The queues whose type, as the nodes give it, is not the one that was last recorded. */
   | { type: 'queueTypes'; queues: Partial<Record<SeenType, string[]>> }
   | { type: 'counters'; node: string; counters: Counters }
+  | ({ type: 'logWork'; node: string } & LogReading)
   /** The node's log tells for the first time of a write that failed on a full disk. */
   | { type: 'outOfSpace'; node: string }
   | { type: 'routing'; routing: Routing }

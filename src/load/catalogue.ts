@@ -32,6 +32,8 @@ export interface Selected {
   readonly scenario: Scenario;
   /** The name or path that selects this scenario alone. */
   readonly source: string;
+  /** In place of the command's. */
+  readonly seed?: number | undefined;
 }
 
 /** Loads what the words name: built-in scenarios, suites, `all`, or files. Reports every bad one at once. */

@@ -32,11 +32,17 @@ interface Variant extends Selected {
   readonly settings: Settings;
 }
 
-function expand({ scenario, source }: Selected, pinned: Settings): Variant[] {
+function expand({ scenario, source, seed }: Selected, pinned: Settings): Variant[] {
   return variantsOf(scenario, pinned).map((variant) => {
     const settings = { ...pinned, ...variant };
     try {
-      return { source, variant, settings, scenario: withRules(withDefinitions(withSettings(scenario, settings))) };
+      return {
+        source,
+        seed,
+        variant,
+        settings,
+        scenario: withRules(withDefinitions(withSettings(scenario, settings))),
+      };
     } catch (error) {
       throw new UsageError(`--set does not fit ${source}: ${messageOf(error)}`);
     }
@@ -53,14 +59,14 @@ export function usesDefaultVersion({ selected, settings = {} }: Pick<PlanRequest
 }
 
 function runOf(
-  { scenario, source, variant, settings }: Variant,
+  { scenario, source, seed: own, variant, settings }: Variant,
   asked: string,
   round: number,
   request: PlanRequest,
 ): PlannedRun {
   const { image, repeat = 1, alerts = [] } = request;
   const rabbitmq = scenario.cluster.rabbitmq ?? asked;
-  const seed = (request.seed + round) % 2 ** 32;
+  const seed = ((own ?? request.seed) + round) % 2 ** 32;
   const sets = Object.entries(settings).flatMap((setting) => ['--set', describeSetting(setting)]);
   const flags = [
     '--rabbitmq',
@@ -120,9 +126,9 @@ export function plan(request: PlanRequest): Plan {
   const versions = [...new Set(request.versions.map(resolveVersion))];
   requireRunnable(versions);
   const groups = request.alerts && readRules(request.alerts);
-  const variants = request.selected.flatMap(({ scenario, source }) => {
+  const variants = request.selected.flatMap(({ scenario, ...selected }) => {
     const alerts = groups && { alerts: alertsSchema.parse({ ...scenario.alerts, groups }) };
-    return expand({ source, scenario: { ...scenario, ...alerts } }, settings);
+    return expand({ ...selected, scenario: { ...scenario, ...alerts } }, settings);
   });
   for (const { scenario, source } of variants) {
     requireRunnable([scenario.cluster.rabbitmq, ...upgradesOf(scenario)], source);

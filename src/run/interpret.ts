@@ -5,6 +5,7 @@ import { describeStep } from '../scenario/describe.js';
 import { FAULTS } from '../scenario/faults.js';
 import { isFaultStep, type Step, stepsOf } from '../scenario/steps.js';
 import type { StepContext } from '../steps/context.js';
+import { recordLogWork } from '../steps/counters.js';
 import { runEnding } from '../steps/ending.js';
 import { startLinks } from '../steps/links.js';
 import { perform } from '../steps/perform.js';
@@ -49,6 +50,7 @@ async function runSteps(context: StepContext, progress: Progress, log: Logger): 
       await awaitDetectors(context.cluster, context.signal);
     }
     await settleStorage(context);
+    await recordLogWork(context);
     const measures = steps.some(({ verb }) => verb === 'measure');
     for (const step of steps) {
       context.signal.throwIfAborted();

@@ -65,6 +65,7 @@ export const clusterSchema = mapping({
   zones: z.record(name, names).optional(),
   secondSite: names.optional(),
   config: configSchema.optional(),
+  logs: z.enum(['tiny']).optional(),
   plugins: z.array(z.string().regex(/^[a-z][a-z0-9_]*$/, 'expected a plugin, such as rabbitmq_stream')).optional(),
   /** A file, until the scenario is loaded. */
   definitions: z.union([file, definitionsSchema], 'expected a definitions file').optional(),

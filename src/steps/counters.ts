@@ -1,3 +1,4 @@
+import { logWork } from '../cluster/log-work.js';
 import { counters } from '../cluster/probes.js';
 import type { StepContext } from './context.js';
 
@@ -27,8 +28,15 @@ function less<T>(now: T, before: T): T {
   return Object.fromEntries(entries);
 }
 
+export async function recordLogWork({ scenario, cluster, history, signal }: StepContext): Promise<void> {
+  if (scenario.cluster.logs !== 'tiny') return;
+  const { answers } = await cluster.askAll(logWork, signal);
+  for (const [{ name: node }, reading] of answers) history.record({ type: 'logWork', node, ...reading });
+}
+
 /** A broker forgets its counters when it exits, so they are read before each fault and at the end. */
 export async function recordCounters(context: StepContext): Promise<void> {
+  await recordLogWork(context);
   if (!isNeeded(context)) return;
   const { answers } = await context.cluster.askAll(counters, context.signal);
   for (const [{ name: node, countedBefore: before }, found] of answers) {

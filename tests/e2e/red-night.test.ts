@@ -147,17 +147,26 @@ steps:
   // Runs that share the machine say so.
   expect(result.environment).not.toHaveProperty('jobs');
   expect(eventsOf(said.dir)[0].environment.jobs).toBe(2);
+
+  // The cuts share clusters, the result has failed on a fresh one, and none is left.
+  const tries = JSON.parse((await lab(['check', runs, '--json'], NO_DOCKER)).stdout).runs;
+  const reused = tries.filter(({ environment }) => environment.reused);
+  expect([said.reused > 0, said.reused]).toEqual([true, reused.length]);
+  expect(reused.map(({ dir }) => dir)).not.toContain(said.dir);
+  for (const each of reused)
+    expect(each.queues.orders.lost).toBe(each.steps.some((step) => step.includes('purge')) ? 137 : 0);
+  for (const cluster of new Set(tries.map(clusterOf))) expect(await remainsOf(cluster)).toEqual([]);
 });
 
 test('a soak does the faults and the actions that it drew, and every type of queue keeps its messages', async () => {
-  const flags = ['--for', '1s', '--faults', 'pause', '--actions', 'policy', '--seed', '1'];
+  const flags = ['--for', '1s', '--faults', 'pause', '--actions', 'policy', '--tiny-logs', '--seed', '1'];
   const [drawn, out] = [join(scratch(), 'drawn.yaml'), scratch()];
   expect((await lab(['soak', ...flags, '--write', drawn], NO_DOCKER)).exitCode).toBe(0);
   const { steps } = parse(readFileSync(drawn, 'utf8'));
   const victims = [steps.find((step) => step.pause).pause];
   expect(JSON.stringify(steps)).toContain('set_operator_policy');
 
-  const { exitCode, stdout, stderr } = await lab(['soak', ...flags, '--out', out, '--json']);
+  const { exitCode, stdout, stderr } = await lab(['soak', ...flags, '--seeds', '1', '--out', out, '--json']);
   expect(exitCode, stdout + stderr).toBe(0);
   const [result] = JSON.parse(stdout).runs;
   expect(result.faults).toMatchObject([
@@ -165,6 +174,11 @@ test('a soak does the faults and the actions that it drew, and every type of que
     { fault: 'resume', nodes: victims },
   ]);
   expect(eventsOf(result.dir).filter(({ type }) => type === 'stepDone')).toHaveLength(steps.length);
-  expect(verdicts(result)).toMatchObject({ 'lost:orders': 'pass', 'lost:legacy': 'pass', 'lost:events': 'pass' });
+  expect(verdicts(result)).toMatchObject({
+    'lost:orders': 'pass',
+    'lost:legacy': 'pass',
+    'lost:events': 'pass',
+    logs: 'pass',
+  });
   expect(await remainsOf(clusterOf(result))).toEqual([]);
 });

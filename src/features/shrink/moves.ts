@@ -161,6 +161,7 @@ class Moves {
     const { cluster } = scenario;
     if (cluster.config)
       yield this.#change('without its settings', ['config'], { cluster: { ...cluster, config: undefined } });
+    if (cluster.logs) yield this.#change('with the usual logs', ['logs'], { cluster: { ...cluster, logs: undefined } });
     if (cluster.nodes > 3) yield this.#change('on 3 nodes', ['3 nodes'], { cluster: { ...cluster, nodes: 3 } });
   }
 }

@@ -1,41 +1,10 @@
 // What an operator does while a fault of a soak lasts.
-import type { Random } from '../../base/random.js';
+import { type Occasion, OWN_VHOST, type PlannedAction, pick, type SoakStep } from './action.js';
+import { churn, consumers, rebalance } from './races.js';
 
-export type SoakStep = Readonly<Record<string, unknown>> | 'heal';
-
-/** One fault, as far as an action needs to know it. */
-export interface Occasion {
-  /** Counts the faults from 1. */
-  readonly number: number;
-  readonly nodes: number;
-  /** One of the nodes that the fault hits. */
-  readonly victim: string;
-  /** A node that it spares, on which the operator works. */
-  readonly spared: string;
-  /** The queues with traffic, as a scenario defines them. */
-  readonly queues: Readonly<Record<string, { type?: string; name?: string; vhost?: string; members?: unknown }>>;
-  readonly random: Random;
-}
-
-export interface PlannedAction {
-  /** Seconds that it usually takes. */
-  readonly overhead: number;
-  /** Queues of its own, which must also serve once the fault is over. */
-  readonly queues?: Readonly<Record<string, object>>;
-  readonly before?: readonly SoakStep[];
-  readonly during: readonly SoakStep[];
-  /** Once the cluster serves again. */
-  readonly after?: readonly SoakStep[];
-}
-
-const OWN_VHOST = 'quorum-lab-soak';
 const POLICY = 'quorum-lab-soak';
 /** No soak comes near any of these, so a policy excuses no loss. */
 const ROOMY_LIMITS = [{ 'max-length': 1e9 }, { 'max-length-bytes': 1e12 }, { 'message-ttl': 4e9 }];
-
-function pick<T>(items: readonly T[], random: Random): T {
-  return items[random(0, items.length - 1)] as T;
-}
 
 function ctl(node: string, run: readonly string[], options: object = {}): SoakStep {
   return { ctl: { node, run, ...options } };
@@ -80,7 +49,9 @@ function resize({ nodes, victim, spared, queues, random }: Occasion): PlannedAct
       after: [attempt(spared, ['rabbitmq-streams', 'add_replica', ...words])],
     };
   }
-  const everywhere = Object.keys(queues).filter((each) => queues[each]?.members === nodes);
+  const everywhere = Object.keys(queues).filter(
+    (each) => queues[each]?.members === nodes && queues[each].type !== 'stream',
+  );
   return {
     overhead: 12,
     during: [attempt(spared, ['rabbitmq-queues', 'shrink', member])],
@@ -117,7 +88,7 @@ function drain({ spared, random }: Occasion): PlannedAction {
   };
 }
 
-export const ACTIONS = { redeclare, resize, policy, drain } as const satisfies Record<
+export const ACTIONS = { redeclare, resize, policy, drain, churn, rebalance, consumers } as const satisfies Record<
   string,
   (at: Occasion) => PlannedAction
 >;

@@ -1,55 +1,18 @@
 import { type Random, seeded } from '../../base/random.js';
 import { nodeNames } from '../../scenario/schema.js';
-import {
-  ACTIONS,
-  type Occasion,
-  type PlannedAction,
-  SOAK_ACTIONS,
-  type SoakAction,
-  type SoakStep as Step,
-  upgrade,
-} from './actions.js';
+import { type Occasion, PATIENCE, type PlannedAction, pick, type SoakStep as Step } from './action.js';
+import { ACTIONS, SOAK_ACTIONS, type SoakAction, upgrade } from './actions.js';
+import { EPISODES, type Ground, SOAK_FAULTS, type SoakEpisode, type SoakFault } from './faults.js';
 
 /** The seed's stream for schedules. A run uses 0 to 2. */
 const STREAM = 3;
 /** Actions draw from a stream of their own, so that a seed gives the same faults with them and without. */
 const ACTION_STREAM = 4;
+const SWARM_STREAMS = { faults: 5, actions: 6 };
 export const SOAK_RATE = 60;
 export const FEWEST_SOAKED_NODES = 3;
-/** Long enough for a node that boots on a busy runner. A soak is after lost messages and clusters that never mend. */
-const PATIENCE = '3m';
 const EXAMINE = { examine: 'cluster' };
-
-interface Episode {
-  /** Seconds that the fault, its repair and the wait for service usually take, beside the hold. */
-  readonly overhead: number;
-  /** Faults that leave every link up can also hit a majority. */
-  readonly mayHitMajority?: true;
-  steps(victims: string[], others: string[], hold: Step[]): Step[];
-}
-
-const restarted =
-  (verb: string): Episode['steps'] =>
-  (victims, _, hold) => [{ [verb]: victims }, ...hold, { start: victims }];
-
-const EPISODES = {
-  kill: { overhead: 10, mayHitMajority: true, steps: restarted('kill') },
-  stop: { overhead: 11, steps: restarted('stop') },
-  loseMachine: { overhead: 12, steps: restarted('loseMachine') },
-  pause: {
-    overhead: 2,
-    mayHitMajority: true,
-    steps: (victims, _, hold) => [{ pause: victims }, ...hold, { resume: victims }],
-  },
-  isolate: { overhead: 5, steps: (victims, _, hold) => [{ isolate: victims }, ...hold, 'heal'] },
-  cut: { overhead: 5, steps: ([from], [to], hold) => [{ cut: { from, to } }, ...hold, 'heal'] },
-  packetLoss: { overhead: 2, steps: (node, _, hold) => [{ packetLoss: { node, percent: 10 } }, ...hold, 'heal'] },
-  disconnect: { overhead: 1, steps: (victims, _, hold) => [{ disconnect: victims }, ...hold] },
-  alarm: { overhead: 2, steps: (node, _, hold) => [{ alarm: { node } }, ...hold, { relieve: node }] },
-} as const satisfies Record<string, Episode>;
-
-export type SoakFault = keyof typeof EPISODES;
-export const SOAK_FAULTS = Object.keys(EPISODES) as SoakFault[];
+const TINY_STREAM = { arguments: { 'x-stream-max-segment-size-bytes': 65_536 } };
 
 export interface Soak {
   readonly seed: number;
@@ -59,6 +22,9 @@ export interface Soak {
   readonly actions?: readonly SoakAction[] | undefined;
   /** Each node is upgraded to this version, during a fault on another. */
   readonly upgradeTo?: string | undefined;
+  readonly hasTinyLogs?: boolean | undefined;
+  /** Every version that it will run on is known to use Khepri. */
+  readonly hasKhepri?: boolean;
   /** More keys of the scenario's `cluster`. */
   readonly cluster?: object;
   readonly traffic?: SoakTraffic;
@@ -71,14 +37,15 @@ export interface SoakTraffic {
   readonly consumed: readonly string[];
 }
 
-/** A queue of each type. */
-export function labTraffic(nodes: number, vhost?: string): SoakTraffic {
+/** A queue of each type. A queue that is read at once keeps few segments, so tiny logs get one that keeps them all. */
+export function labTraffic(nodes: number, hasTinyLogs = false, vhost?: string): SoakTraffic {
   const home = vhost === undefined ? {} : { vhost };
   return {
     queues: {
       orders: { type: 'quorum', members: nodes, ...home },
       legacy: { type: 'classic', ...home },
-      events: { type: 'stream', ...home },
+      events: { type: 'stream', members: nodes, ...home, ...(hasTinyLogs && TINY_STREAM) },
+      ...(hasTinyLogs && { backlog: { type: 'quorum', members: nodes, ...home } }),
     },
     consumed: ['orders', 'legacy'],
   };
@@ -87,6 +54,16 @@ export function labTraffic(nodes: number, vhost?: string): SoakTraffic {
 function shuffled<T>(items: readonly T[], random: Random): T[] {
   const left = [...items];
   return items.flatMap(() => left.splice(random(0, left.length - 1), 1));
+}
+
+/**
+ * Two to four of the kinds, by the seed. A soak that mixes all of them seldom does any one several times in a row, and one
+ * kind, such as a restart, can undo what another has broken (swarm testing).
+ */
+export function swarm<Kind>(seed: number, of: keyof typeof SWARM_STREAMS, kinds: readonly Kind[]): Kind[] {
+  const random = seeded(seed, SWARM_STREAMS[of]);
+  const chosen = shuffled(kinds, random).slice(0, random(2, 4));
+  return kinds.filter((kind) => chosen.includes(kind));
 }
 
 /** Chooses what is done during each fault. The upgrades are spread evenly over the soak. */
@@ -115,7 +92,7 @@ class Operator {
       return upgrade(node, upgradeTo, !this.hasUpgradesLeft);
     }
     if (this.#kinds.length === 0) return undefined;
-    const kind = this.#kinds[this.#random(0, this.#kinds.length - 1)] as SoakAction;
+    const kind = pick(this.#kinds, this.#random);
     return ACTIONS[kind]({ ...occasion, random: this.#random });
   }
 }
@@ -125,7 +102,9 @@ class Operator {
  * can be cut out. The time is an estimate, because a schedule that watched the clock could not be drawn again.
  */
 export function soakScenario(soak: Soak): { head: object; episodes: Step[][] } {
-  const { seed, ms, nodes, faults, cluster, traffic: { queues, consumed } = labTraffic(nodes) } = soak;
+  const { seed, ms, nodes, faults, cluster, hasTinyLogs = false, hasKhepri = false } = soak;
+  const { queues, consumed } = soak.traffic ?? labTraffic(nodes, hasTinyLogs);
+  const ground: Ground = { queues, hasTinyLogs, hasKhepri, mayResize: soak.actions?.includes('resize') ?? false };
   const labels = Object.keys(queues);
   const random = seeded(seed, STREAM);
   const operator = new Operator(soak);
@@ -137,24 +116,27 @@ export function soakScenario(soak: Soak): { head: object; episodes: Step[][] } {
       { sleep: '2s' },
     ],
   ];
-  const allQueues = { ...queues };
+  const sections: Record<string, object> = { queues };
   const kinds = SOAK_FAULTS.filter((fault) => faults.includes(fault));
   for (let planned = 2; episodes.length === 1 || planned < ms / 1000 || operator.hasUpgradesLeft; ) {
-    const episode: Episode = EPISODES[kinds[random(0, kinds.length - 1)] as SoakFault];
-    const count = episode.mayHitMajority && random(1, 4) === 1 ? nodes - minority : random(1, Math.max(1, minority));
+    const episode: SoakEpisode = EPISODES[pick(kinds, random)];
+    const most = episode.damagesFiles ? 1 : Math.max(1, minority);
+    const count = episode.mayHitMajority && random(1, 4) === 1 ? nodes - minority : random(1, most);
     const order = shuffled(nodeNames(nodes), random);
     const [hold, rest] = [random(1, 12), random(1, 4)];
     const [victims, others] = [order.slice(0, count).sort(), order.slice(count)];
     // A cut ends at the first of the others, so the last is the one that is surely spared.
     const [victim, spared] = [order[0], order.at(-1)] as [string, string];
-    const occasion = { number: episodes.length, nodes, victim, spared, queues };
-    const action = count > minority ? undefined : operator.choose(occasion, others, (planned * 1000) / ms);
+    const occasion = { number: episodes.length, nodes, victim, spared, queues, consumed };
+    const action =
+      count > minority || episode.damagesFiles ? undefined : operator.choose(occasion, others, (planned * 1000) / ms);
     const { before = [], during = [], after = [], queues: own = {}, overhead = 0 } = action ?? {};
-    Object.assign(allQueues, own);
+    for (const [name, entries] of [['queues', own] as const, ...Object.entries(action?.head ?? {})])
+      sections[name] = { ...sections[name], ...entries };
     const serves = { expect: { available: [...labels, ...Object.keys(own)], within: PATIENCE } };
     episodes.push([
       ...before,
-      ...episode.steps(victims, others, [{ sleep: `${hold}s` }, ...during]),
+      ...episode.steps({ ...ground, victims, others, hold: [{ sleep: `${hold}s` }, ...during], random }),
       // What the operator does afterwards is part of the repair, and needs queues that serve.
       ...(after.length > 0 ? [serves, ...after, EXAMINE] : [EXAMINE, serves]),
       { sleep: `${rest}s` },
@@ -165,8 +147,8 @@ export function soakScenario(soak: Soak): { head: object; episodes: Step[][] } {
     name: `soak-${seed}`,
     question:
       'Does every confirmed message outlive a random run of faults, and does the cluster serve again after each?',
-    cluster: { nodes, ...cluster },
-    queues: allQueues,
+    cluster: { nodes, ...(hasTinyLogs && { logs: 'tiny' }), ...cluster },
+    ...sections,
   };
   return { head, episodes };
 }

@@ -5,7 +5,8 @@ import { seeded } from '../../../../src/base/random.js';
 import { sizeOf } from '../../../../src/features/shrink/draft.js';
 import { Failure } from '../../../../src/features/shrink/failure.js';
 import { ShrinkSearch } from '../../../../src/features/shrink/search.js';
-import { SOAK_FAULTS, soakScenario } from '../../../../src/features/soak/schedule.js';
+import { USUAL_FAULTS } from '../../../../src/features/soak/faults.js';
+import { soakScenario } from '../../../../src/features/soak/schedule.js';
 import { select } from '../../../../src/load/catalogue.js';
 import { parseScenario } from '../../../../src/scenario/parse.js';
 import { tersely } from '../../../../src/scenario/terse.js';
@@ -66,7 +67,7 @@ async function shrunk(
 
 /** A soak of 20 faults, in which these two are the only ones of their kinds. */
 function planted(seed, at) {
-  const { head, episodes } = soakScenario({ seed, ms: 1_000_000, nodes: 3, faults: SOAK_FAULTS });
+  const { head, episodes } = soakScenario({ seed, ms: 1_000_000, nodes: 3, faults: USUAL_FAULTS });
   const all = episodes.slice(0, 19);
   all.splice(at[0], 0, [{ powerCut: 'n1' }, { sleep: '9s' }, { start: 'n1' }, { sleep: '1s' }]);
   all.splice(at[1], 0, [{ drain: 'n2' }, { relieve: 'n2' }, { sleep: '1s' }]);
