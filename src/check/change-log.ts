@@ -1,6 +1,7 @@
 // The requests of steps in the background, and all that deleted a queue while messages may have been on their way.
 import type { ChangeAnswer, EventOf } from '../history/events.js';
 import type { Step } from '../scenario/steps.js';
+import { says } from './failures.js';
 import type { PublishLog } from './publish-log.js';
 
 /** With these the broker gives up in the middle, and what it had begun may still be done. */
@@ -22,6 +23,8 @@ export interface Deletion {
 }
 
 export interface RequestTally extends Record<ChangeAnswer | 'unsent', number> {
+  /** The refusals that have the text of the step's `refused`. */
+  expected: number;
   /** The first for each kind of answer. */
   readonly reasons: Partial<Record<ChangeAnswer | 'unsent', string | undefined>>;
 }
@@ -43,7 +46,14 @@ export class ChangeLog {
   }
 
   tallyOf(step: number): RequestTally {
-    const tally = this.#tallies.get(step) ?? { accepted: 0, refused: 0, unanswered: 0, unsent: 0, reasons: {} };
+    const tally = this.#tallies.get(step) ?? {
+      accepted: 0,
+      refused: 0,
+      unanswered: 0,
+      unsent: 0,
+      expected: 0,
+      reasons: {},
+    };
     this.#tallies.set(step, tally);
     return tally;
   }
@@ -73,6 +83,7 @@ export class ChangeLog {
     tally.unanswered--;
     tally[answer]++;
     tally.reasons[answer] ??= reason;
+    if (answer === 'refused' && step.refused !== undefined && says(reason ?? '', step.refused)) tally.expected++;
     if (step.verb === 'declare' && queue !== undefined && answer === 'accepted')
       if (!this.#declarations.get(queue)?.push(t)) this.#declarations.set(queue, [t]);
     if (!deletion || answer === 'unanswered' || UNFINISHED.test(reason ?? '')) return undefined;

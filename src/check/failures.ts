@@ -6,7 +6,9 @@ import { checkId } from './id.js';
 import { nameOf } from './timeline.js';
 import { type Check, type Finding, fail, inconclusive, pass, worst } from './verdict.js';
 
+/** A step in the background has its answers later, and checkers/background.ts judges them. */
 export function failureId(step: Step): 'refused' | 'bootFails' | 'crashes' | undefined {
+  if (step.background) return undefined;
   return (['refused', 'bootFails', 'crashes'] as const).find((key) => step[key] !== undefined);
 }
 

@@ -16,7 +16,6 @@ export function exchangesChangedBy(step: Step): readonly string[] {
 }
 
 function* flawsOf({ labels, scenario }: References, step: BackgroundStep): Generator<string> {
-  if (step.refused !== undefined) yield 'a refusal ends no step in the background: leave out "refused"';
   if (scenario.cluster.secondSite) yield 'a step in the background knows only one site';
   for (const { key, exclusive, members } of labels.select(...queuesChangedBy(step))) {
     if (exclusive) yield `only its own connection may change the exclusive queue "${key}"`;

@@ -41,7 +41,7 @@ export function inconsistencies(scenario: Scenario): Problem[] {
   for (const step of steps) {
     const path = ['steps', step.number - 1];
     const named = checkStep(refs, [...path, step.verb], step);
-    if (step.refused !== undefined && requestsOf(refs, step) > 1) {
+    if (step.refused !== undefined && !step.background && requestsOf(refs, step) > 1) {
       refs.refuse([...path, 'refused'], 'the first refusal would end this step: name one queue or exchange', true);
     }
     if (step.as === undefined) continue;

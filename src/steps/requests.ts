@@ -1,5 +1,5 @@
 // The single requests that a change is made of, and the record of how the broker answered each.
-import { messageOf } from '../base/errors.js';
+import { codeOf, messageOf } from '../base/errors.js';
 import type { Session } from '../clients/amqp091/session.js';
 import { refusalIn } from '../clients/refusal.js';
 import { declarationOf } from '../scenario/declaration.js';
@@ -69,7 +69,8 @@ export async function recorded(
   history.record({ type: 'changeSent', request, step, node, ...(queue !== undefined && { queue }) });
   const messages = await send().catch((error: unknown) => {
     signal.throwIfAborted();
-    const answer = refusalIn(error) === undefined ? 'unanswered' : 'refused';
+    // When a channel crashes, the broker closes its connection with this code and no text.
+    const answer = refusalIn(error) !== undefined || codeOf(error) === 'INTERNAL_ERROR' ? 'refused' : 'unanswered';
     history.record({ type: 'changeAnswered', request, answer, reason: messageOf(error).slice(0, 300) });
     throw error;
   });

@@ -62,7 +62,9 @@ function judgeSubstance(record: RunRecord, owed: number): Check[] {
     .some(({ confirmed, refused, returned, recovered }) =>
       [confirmed, refused, returned, recovered].some((amount) => amount !== undefined && amount !== 'any'),
     );
-  const hasExpectation = record.steps.some((step) => step.verb === 'expect' || failureId(step) !== undefined);
+  const hasExpectation = record.steps.some(
+    (step) => step.verb === 'expect' || (failureId(step) ?? step.refused) !== undefined,
+  );
   if (owed > 0 || expectsRefusals || hasExpectation) return [];
   const detail = 'No message was confirmed and no step expects anything, so the run proves nothing.';
   return [{ id: 'substance', ...inconclusive(detail) }];

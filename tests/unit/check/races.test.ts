@@ -122,6 +122,19 @@ describe('a step in the background', () => {
     expect(verdictOf(h.finish(), 'step-2:background')).toBe(verdict);
   });
 
+  test.each([
+    ['accepted', undefined, 'fail'],
+    ['refused', 'NOT_FOUND - no queue', 'fail'],
+    ['unanswered', 'INTERNAL_ERROR', 'inconclusive'],
+    ['refused', 'INTERNAL_ERROR', 'pass'],
+  ])('that expects a refusal, and is %s with %s', (answer, reason, verdict) => {
+    const { h, request } = racing(ALLOWED, { delete: 'orders', refused: 'INTERNAL_ERROR' });
+    request();
+    request(answer, { reason });
+    const own = h.finish().checks.filter(({ id }) => id.startsWith('step-2'));
+    expect(own).toMatchObject([{ id: 'step-2:refused', verdict }]);
+  });
+
   test('lets no confirm from before its end show that the queue is available', () => {
     const { h, publisher, request } = racing();
     publisher.confirmed();

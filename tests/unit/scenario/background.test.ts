@@ -14,7 +14,6 @@ test.each([
   ['{ delete: q, background: { every: 5ms } }', 'the least is 10ms'],
   ['{ delete: q, background: { times: 2 } }', '"times" needs "every"'],
   ['{ delete: q, background: { every: 1s, times: 100001 } }', 'from 1 to 100000'],
-  ['{ delete: q, background: true, refused: x }', 'leave out "refused"'],
   [Array(51).fill('{ delete: q, background: true }').join(), 'the limit is 50'],
   ['{ delete: own, background: true }', 'only its own connection'],
   ['{ declare: { queue: placed }, background: true }', 'as a number'],
