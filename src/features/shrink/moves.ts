@@ -24,12 +24,20 @@ function isBackground(step: Step): boolean {
   return isClient(step) && (step.args as { count?: number }).count === undefined;
 }
 
+/** Where the steps after an `examine` begin to prepare the next fault: past its checks, and one wait. */
+function pastExamination(steps: readonly Step[], examined: number): number {
+  const next = steps.findIndex(({ verb }, at) => at > examined && verb !== 'expect');
+  return steps[next]?.verb === 'sleep' ? next + 1 : next;
+}
+
 /** Each fault with its repair, what is done in between, the steps that prepare it and the waits that follow. */
 function episodesOf(steps: readonly Step[]): Step[][] {
   const repairs = undoneBy(steps);
   const starts = steps.flatMap((step, index) => {
     const isOverlapping = repairs.slice(index).some((faults) => faults.some(({ number }) => number <= index));
     if (!isHarm(step) || isOverlapping) return [];
+    const examined = steps.slice(0, index).findLastIndex(({ verb }) => verb === 'examine');
+    if (examined >= 0 && !steps.slice(examined, index).some(isHarm)) return [pastExamination(steps, examined)];
     const isBoundary = (each: Step, at: number): boolean =>
       ['sleep', 'expect'].includes(each.verb) || isBackground(each) || isHarm(each) || Boolean(repairs[at]?.length);
     const boundary = steps.slice(0, index).findLastIndex(isBoundary);
@@ -171,6 +179,16 @@ function senders({ scenario }: Draft, queue: string | undefined): number {
   return sent.filter((key) => key === queue).length;
 }
 
+/** Damage that is left unrepaired breaks a cluster by design, which could pass for the failure. */
+function keepsWipes(best: Draft, { origins }: Draft): boolean {
+  const steps = stepsOf(best.scenario);
+  const isKept = (step: Step | undefined): boolean =>
+    !step || origins.includes(best.origins[step.number - 1] as number);
+  return steps
+    .filter((step) => step.verb === 'corrupt' && isKept(step))
+    .every(({ number }) => isKept(steps.slice(number).find(({ verb }) => verb === 'wipeMember')));
+}
+
 /** Whether the check would still be made, and would have something to judge. */
 function isWorthRunning(best: Draft, draft: Draft, { pinned, queue }: Failure): boolean {
   const expectsAlert = stepsOf(draft.scenario).some((step) => step.verb === 'expect' && 'alert' in step.args);
@@ -178,6 +196,7 @@ function isWorthRunning(best: Draft, draft: Draft, { pinned, queue }: Failure): 
     draft.cuts.size > best.cuts.size &&
     !isDeepStrictEqual(draft.scenario, best.scenario) &&
     [...pinned].every((origin) => draft.origins.includes(origin)) &&
+    keepsWipes(best, draft) &&
     (senders(draft, queue) > 0 || senders(best, queue) === 0) &&
     (draft.scenario.alerts !== undefined || !expectsAlert)
   );

@@ -2,8 +2,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { seeded } from '../../../../src/base/random.js';
-import { sizeOf } from '../../../../src/features/shrink/draft.js';
+import { draftOf, sizeOf } from '../../../../src/features/shrink/draft.js';
 import { Failure } from '../../../../src/features/shrink/failure.js';
+import { movesFrom } from '../../../../src/features/shrink/moves.js';
 import { ShrinkSearch } from '../../../../src/features/shrink/search.js';
 import { USUAL_FAULTS } from '../../../../src/features/soak/faults.js';
 import { soakScenario } from '../../../../src/features/soak/schedule.js';
@@ -148,6 +149,25 @@ test('a broker that exits by itself keeps its last words, on whichever node', as
   };
   const { steps } = (await shrunk(planted(1, [4, 15]), truth)).best.scenario;
   expect(steps).toEqual([{ powerCut: ['n1'] }, { start: ['n1'] }]);
+});
+
+test('a fault is cut with the race that was begun before it, and damage keeps its wipe', async () => {
+  const soakOf = (fields) => {
+    const { head, episodes } = soakScenario({ seed: 3, ms: 120_000, nodes: 3, ...fields });
+    return parseScenario(episodesText(head, episodes), 'soak.yaml');
+  };
+  const racing = soakOf({ faults: ['pause'], actions: ['churn'] });
+  const begins = racing.steps.findIndex(({ as }) => as === 'churn-4-1');
+  const first = lossIf(true);
+  first.queues.orders.losses[0].steps = [racing.steps.findIndex((step, at) => at > begins && step.pause) + 1];
+  const [{ draft }] = movesFrom(draftOf(racing), new Failure(racing, first));
+  expect(sizeOf(draft.scenario).faults).toBe(1);
+  expect(draft.scenario.steps.flatMap(({ as }) => as ?? [])).toEqual(
+    expect.arrayContaining(['churn-4-1', 'churn-4-2']),
+  );
+
+  const { best } = await shrunk(soakOf({ faults: ['corrupt'] }), (each) => lossIf(has(each, 'corrupt')));
+  expect(best.scenario.steps.filter((step) => step.corrupt ?? step.wipeMember)).toHaveLength(2);
 });
 
 test('a scenario that loses messages for another cause is not the same failure', async () => {
