@@ -18,6 +18,7 @@ import type { Definitions } from './read/definitions.js';
 import type { StatedDeployment, TopologyResource, UnreadablePart } from './read/parts.js';
 import { KINDS_READ } from './read/reader.js';
 import type { Waiver } from './read/waivers.js';
+import { checkAccess } from './rules/access.js';
 import { type FindingSubject, type Hit, SEVERITIES, type Severity } from './rules/catalogue.js';
 import { checkCluster, checkDeployment } from './rules/cluster.js';
 import { type Judged, judge, subjectKey } from './rules/judge.js';
@@ -190,6 +191,7 @@ function auditOnOneVersion(asked: Question): Audited {
     checkDeployment(deployment),
     checkPods(deployment, broker),
     auditLinks(cluster, definitions),
+    checkAccess(cluster, written),
     imported ? hitsBeside(imported, checkBroker(broker, deadLetters)) : checkBroker(broker, deadLetters),
   ].flat();
   const found = hits.map((hit) => ({ ...hit, rabbitmq: version }));

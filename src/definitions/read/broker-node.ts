@@ -21,7 +21,14 @@ import {
 import { type DataFolder, storageOf } from './storage.js';
 import { readVariables } from './variables.js';
 
-export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile' | 'renamed'> {
+interface Lookup {
+  readonly value: string | undefined;
+  /** The variable or the setting that counts. */
+  readonly source: string;
+}
+
+export interface BrokerNode
+  extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' | 'volatile' | 'renamed' | 'forcesBoot'> {
   readonly parts: readonly Part[];
   /** Such as rabbit@host, if it is known. */
   readonly name: string | undefined;
@@ -36,7 +43,7 @@ export interface BrokerNode extends Pick<StatedDeployment, 'rabbitmq' | 'keeps' 
   /** The name that the same image gives the node of another replica. */
   readonly nameIn: (replica: Container) => string | undefined;
   /** What discovery in Kubernetes goes by before 4.1. Undefined where a variable is not known. */
-  readonly lookup: Readonly<Record<'service' | 'addressType' | 'suffix', string | undefined>>;
+  readonly lookup: Readonly<Record<'service' | 'addressType' | 'suffix', Lookup>>;
   /** Each folder that it keeps data in, with the mount that keeps it. */
   readonly data: readonly DataFolder[];
   /** The host in its name, if a variable gives another than the container's own. The node starts only if that resolves. */
@@ -62,11 +69,12 @@ function filledIn(value: string, { environment }: Container): string {
 
 /** The plugin takes a variable over a setting. */
 function lookupOf(container: Container, settings: Conf['settings']): BrokerNode['lookup'] {
-  const read = (key: string, usual: string): string | undefined => {
-    const variable = container.environment.get(`K8S_${key.toUpperCase()}`);
+  const read = (key: string, usual: string): Lookup => {
+    const [name, setting] = [`K8S_${key.toUpperCase()}`, `cluster_formation.k8s.${key}`];
+    const variable = container.environment.get(name);
     return variable
-      ? variable.value
-      : filledIn(settings.get(`cluster_formation.k8s.${key}`)?.value ?? usual, container);
+      ? { value: variable.value, source: `the variable ${name}` }
+      : { value: filledIn(settings.get(setting)?.value ?? usual, container), source: `"${setting}"` };
   };
   return {
     service: read('service_name', 'rabbitmq'),
@@ -168,7 +176,9 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const cookie = cookieOf(container.environment, maker);
   if (cookie.from === 'variable') parts.push(...doubtsOfCookie(cookie.value?.replaceAll(CHANGING, ''), container.at));
   const ofLength = name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong);
+  const forcing = container.environment.get('RABBITMQ_FORCE_BOOT');
   return {
+    forcesBoot: /^(yes|true|1)$/i.test(forcing?.value ?? '') ? forcing?.at : undefined,
     otherHost: name && isNamed ? otherHostOf(name, container) : undefined,
     parts,
     rabbitmq,

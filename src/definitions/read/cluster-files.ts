@@ -105,8 +105,10 @@ function withOpenClustering(deployment: StatedDeployment, unread: readonly Unrea
 }
 
 /** With no deployment, the audit says that it assumes the nodes to join and to keep their data. */
-function doubtsOfSettings({ settings }: Conf, { queues, exchanges }: Definitions, isDeployed: boolean): Part[] {
-  const vhosts = new Set([...queues, ...exchanges].map(({ vhost }) => vhost)).size;
+function doubtsOfSettings({ settings }: Conf, definitions: Definitions, isDeployed: boolean): Part[] {
+  const { queues, exchanges } = definitions;
+  const used = [...queues, ...exchanges].map(({ vhost }) => vhost);
+  const vhosts = new Set([...used, ...definitions.vhosts.map(({ name }) => name)]).size;
   return [
     ...unknownSettings(settings, 'queues'),
     ...doubtsOfLimits(settings, { queues: queues.length, exchanges: exchanges.length, vhosts }),
@@ -130,6 +132,11 @@ function joined({ name, files, parts }: SortedCluster, unused: readonly string[]
   if ([ALONE, MAYBE_JOINED].includes(deployment?.clustering?.value ?? '') && peers && peers.value > 1) {
     const cause = `this is for ${peers.value} nodes, and nothing in the deployment joins them: mount it, or give --nodes`;
     unreadable.push({ at: peers.at, cause, lacks: 'nodes' });
+  } else if (conf && deployment?.nodes && bootImportOf(conf)) {
+    const hint = conf.settings.get('cluster_formation.target_cluster_size_hint');
+    const cause = 'the import at boot makes no queue until so many nodes have joined, and there are fewer: lower this';
+    if (hint && Number(hint.value) > deployment.nodes.value)
+      unreadable.push({ at: { file: hint.file, line: hint.line }, cause });
   }
   const [, source] = (conf && !defined.some(({ isFile }) => isFile) && bootImportOf(conf)) || [];
   if (source) {

@@ -1,4 +1,5 @@
 // A RabbitmqCluster, as the brokers that the cluster operator makes of it.
+
 import type { Conf } from '../../base/conf.js';
 import { Field } from '../../base/read/yaml.js';
 import { isFrom } from '../../rabbitmq/versions.js';
@@ -10,6 +11,7 @@ import { unknownSettings } from './fields/settings.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
 import { doubtsOfHooks } from './harmless.js';
 import { doubtsOfPlugins, makerOf, readImage } from './images.js';
+import { memoryOfCluster } from './memory.js';
 import { peerPortsOf } from './network-policies.js';
 import {
   CAUSES,
@@ -195,6 +197,7 @@ export function* readCluster(resource: Field, stores: Stores, context: ReadConte
     deployment: {
       ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile, peerPorts: peerPortsOf(conf.settings) },
       nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
+      memory: memoryOfCluster(resource, broker),
       clustering: { value: 'by the operator', at },
       doubtOfJoining: apart === undefined ? undefined : { value: apart, at },
       keeps: { storage: volatile || isDataOpen ? undefined : storage.at, hostname: isNameOpen ? undefined : at },

@@ -12,6 +12,7 @@ import { ALONE, doubtsOfSubstitutions, MAYBE_JOINED, NOT_JOINED } from './format
 import { isHarmlessScript, OTHER_WRITER, SHARED_FOLDER } from './harmless.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import { changesByOther, readJob, roleOf } from './jobs.js';
+import { memoryOfService } from './memory.js';
 import {
   CAUSES,
   MAX_AUDITED_NODES,
@@ -127,6 +128,7 @@ function hasPlainTags(file: Field): boolean {
 interface Member extends BrokerNode {
   readonly service: ComposeService;
   readonly replicas: number;
+  readonly memory: StatedDeployment['memory'];
   /** Its Erlang cookie or the source of that, as it is written. It is only compared. Empty if it gets none. */
   readonly secret: string;
 }
@@ -148,8 +150,11 @@ function memberOf(service: ComposeService, context: ReadContext): Member {
   const node = readBroker(container, context);
   const scale = service.last('scale') ?? service.last('deploy', 'replicas');
   const replicas = scale && service.known(scale) !== undefined ? scale.count(MAX_AUDITED_NODES) : undefined;
+  // This can leave something open, and so comes before the service's doubts are taken.
+  const memory = memoryOfService(service);
   return {
     ...node,
+    memory,
     parts: [
       ...service.open,
       ...node.parts,
@@ -208,14 +213,17 @@ function doubtOfReach(members: readonly [Member, ...Member[]]): string | false {
 function doubtOfList(members: readonly Member[], listed: ReadonlySet<string>): string | false {
   const names = new Set(members.map(({ name }) => name));
   const listing = members.filter(({ peers, isSeeded }) => peers && !isSeeded);
+  const stranger = [...listed].find((peer) => !names.has(peer));
+  // A stray line of a secret can read as a peer, so only what is spelt like a node's name is quoted.
+  const shown = /^[\w-]{1,60}@[\w.-]{1,200}$/.test(stranger ?? '') ? ` (${stranger})` : '';
   const isUnlisted = listing.some(({ name = '' }) => !listed.has(name));
   return (
     ([...listed].some((peer) => peer.includes('$')) && 'a variable that the lab cannot fill in names a peer') ||
     (names.has(undefined) && 'the lab cannot tell the name of each node') ||
     ([...listed].some((peer) => peer.includes('"')) &&
       'a peer is in double quotes, which the broker takes for a part of its name') ||
-    ([...listed].some((peer) => !names.has(peer)) &&
-      'a peer in the settings is the name of no node, which RABBITMQ_NODENAME and "hostname" make') ||
+    (stranger !== undefined &&
+      `a peer in the settings is the name of no node${shown}, which RABBITMQ_NODENAME and "hostname" make`) ||
     (names.size < members.length && 'several nodes have one name') ||
     (isUnlisted && 'a node is not among the peers in the settings (of a key that is given twice, the last counts)') ||
     (differ(listing, ({ peers }) => String(peers?.value.toSorted())) && 'the nodes have different lists of peers') ||
@@ -317,6 +325,9 @@ function partsOf(members: readonly [Member, ...Member[]], isScripted: boolean, s
     kind: 'a Compose file',
     ...size,
     rabbitmq: first.rabbitmq,
+    // The nodes have the same settings, so the lowest limit is reached first.
+    memory: members.flatMap(({ memory }) => memory ?? []).sort((a, b) => a.limit.value - b.limit.value)[0],
+    forcesBoot: members.find((each) => each.forcesBoot)?.forcesBoot,
     keeps: { storage: kept('storage'), hostname: kept('hostname') },
     volatile: losses.find(({ loses }) => loses === 'storage') ?? losses[0],
     renamed: members.find((each) => each.renamed)?.renamed,

@@ -7,6 +7,7 @@ import type { Place } from '../../base/place.js';
 import { linesOfEntries, lossesOfEntries, parseJson, refusalAt } from '../../base/read/json.js';
 import { redactor } from '../../base/secrets/hide.js';
 import type { Binding, Named, Written } from '../../rabbitmq/resources.js';
+import { type Obstacle, obstaclesIn } from './obstacles.js';
 
 interface Declared extends Named, Written {
   readonly durable: boolean;
@@ -97,6 +98,7 @@ export interface Definitions {
   readonly unread: ReadonlyMap<Unread, number>;
   /** The settings import a file of these at boot. */
   readonly isAtBoot?: true;
+  readonly obstacles?: readonly Obstacle[];
   /** The digests of the users' names. */
   readonly users?: readonly string[];
   /** What each permission and parameter needs to exist. `user` is a digest too. */
@@ -168,6 +170,8 @@ function endOfShovel(value: unknown, end: 'src' | 'dest', { redact }: Source): S
 
 /** What the entries of one file share. */
 interface Source {
+  /** The entries are as a broker would import them. Other readers make lists with only the keys that the audit needs. */
+  readonly isFile?: true;
   refusal(path: JSONPath, cause: string): UsageError;
   redact(text: string): string;
   placeOf(list: unknown, index: unknown): Place;
@@ -282,6 +286,7 @@ export function parseDefinitions(
   const lines = linesOfEntries(text);
   const losses = lossesOfEntries(text);
   return definitionsFrom(json, {
+    isFile: true,
     lossAt: (list, index) => losses.get(`${list} ${index}`),
     redact,
     refusal: (path, cause) => refusalAt(text, file, path, cause),
@@ -436,6 +441,7 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
     unread,
     users,
     needs,
+    obstacles: source.isFile ? obstaclesIn(entriesOf) : [],
   };
 }
 
@@ -467,6 +473,7 @@ export function joinDefinitions(all: readonly Definitions[]): Definitions {
     altered: all.flatMap((each) => each.altered),
     unread,
     users: all.flatMap((each) => each.users ?? []),
+    obstacles: all.flatMap((each) => each.obstacles ?? []),
     needs: all.flatMap((each) => each.needs ?? []),
   };
 }

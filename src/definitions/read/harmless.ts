@@ -1,4 +1,5 @@
 import type { Field } from '../../base/read/yaml.js';
+import { flawOf, wordsOf } from './exec.js';
 import { CAUSES, type Part, unreadable } from './parts.js';
 
 export const anyOf = (...patterns: string[]): RegExp => new RegExp(`^(?:${patterns.join('|')})$`);
@@ -97,7 +98,13 @@ export function doubtsOfCommand(command: Field): Part[] {
 export function doubtsOfHooks(container: Field): Part[] {
   const hooks = ['postStart', 'preStop'].map((key) => container.get('lifecycle', key));
   const probes = ['startupProbe', 'readinessProbe', 'livenessProbe'].map((key) => container.get(key));
-  return [...hooks, ...probes].flatMap((each) => doubtsOfCommand(each.get('exec', 'command')));
+  // A pre-stop hook that fails keeps no pod from serving, and is a finding.
+  const flaws = [container.get('lifecycle', 'postStart'), ...probes].flatMap((each) => {
+    const flaw = flawOf(wordsOf(each));
+    const cause = `this command does not run as it reads, since ${flaw}: write it as [sh, -c, "the whole command"]`;
+    return flaw ? unreadable(each.get('exec', 'command').at, cause) : [];
+  });
+  return [...flaws, ...[...hooks, ...probes].flatMap((each) => doubtsOfCommand(each.get('exec', 'command')))];
 }
 
 /** Folders of a machine that are in memory, or that it empties when it starts. */

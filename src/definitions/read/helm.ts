@@ -58,7 +58,7 @@ function* definitionsIn(values: Field, { held, redact }: ReadContext): Generator
   const json = { queues: [], ...Object.fromEntries(lists.entries().map(([key, { value }]) => [key, value])) };
   const refusal = ([list, index]: readonly unknown[], cause: string): UsageError =>
     new UsageError(`${placeName(placeOf(list, index))}: ${cause}`);
-  yield { definitions: definitionsFrom(json, { redact, placeOf, refusal }), isFile: true };
+  yield { definitions: definitionsFrom(json, { redact, placeOf, refusal, isFile: true }), isFile: true };
 }
 
 /** Only what is written. No default of any chart is filled in. */

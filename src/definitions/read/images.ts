@@ -94,6 +94,9 @@ export function doubtsOfPlugins(parts: readonly Part[]): Part[] {
   return partsWith(parts, 'plugins')
     .flatMap(({ plugins }) => plugins.filter(({ name }) => !isBundled(name)))
     .map(({ name, at }) =>
-      unreadable(at, `${CAUSES.plugin} ${name}, and the broker may not start without it: if you add it, waive this`),
+      unreadable(
+        at,
+        `${CAUSES.plugin} ${name}, and the broker may not start without it: correct its name or remove it, or if you add it, waive this`,
+      ),
     );
 }

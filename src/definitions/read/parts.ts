@@ -32,8 +32,18 @@ export interface StatedDeployment {
   readonly renamed?: Volatility | undefined;
   /** Those of epmd and of Erlang's distribution, in a pod. */
   readonly peerPorts?: readonly number[];
+  readonly memory?: Memory | undefined;
+  /** Where a variable forces the boot, wherever the container gets it from. */
+  readonly forcesBoot?: Place | undefined;
   readonly pods?: PodHabits | undefined;
   readonly statefulSet?: StatedSet | undefined;
+}
+
+/** In bytes. */
+export interface Memory {
+  readonly limit: Stated<number>;
+  /** What an operator tells the broker that it has. */
+  readonly total?: number | undefined;
 }
 
 /** The brokers' StatefulSet. */
@@ -69,8 +79,6 @@ export interface PodHabits {
   readonly startsInOrder: Place | undefined;
   readonly killsWaitingNode: Place | undefined;
   readonly forcesBoot: Place | undefined;
-  /** In bytes. */
-  readonly memoryLimit: Stated<number> | undefined;
   /** How many pods the disruption budget that selects them lets go at once. */
   readonly budget: Stated<number> | undefined;
   /** Kubernetes refuses to evict a pod that two budgets select. */

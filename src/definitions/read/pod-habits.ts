@@ -1,22 +1,19 @@
 // How Kubernetes starts, probes, places and stops the pods of a RabbitmqCluster or a StatefulSet.
 
 import type { Place } from '../../base/place.js';
-import { parseQuantity } from '../../base/quantity.js';
 import { Field } from '../../base/read/yaml.js';
+import { flawOf, wordsOf } from './exec.js';
 import { type Labels, podLabelsOf, selects } from './labels.js';
 import { EPMD_PORT, peerPortsOf } from './network-policies.js';
-import type { PodHabits, Stated } from './parts.js';
+import type { PodHabits } from './parts.js';
 import { isSame, nameOf } from './resource.js';
 
 /** Kubernetes' own, and the operator's. */
 const USUAL_GRACE = { workload: 30, operator: 604_800 };
 const OPERATORS_PORTS = new Map<unknown, number>([['epmd', EPMD_PORT]]);
-const OPERATORS_MEMORY = 2 * 2 ** 30;
-
-function bytesIn(quantity: Field): Stated<number> | undefined {
-  const value = parseQuantity(quantity.text() ?? '');
-  return value > 0 ? { value, at: quantity.at } : undefined;
-}
+/** The tools' commands that need the running application, and the ways to ask its listeners. */
+const NEEDS_APPLICATION =
+  /check_(running|port|protocol|virtual|local|alarms|if_)|health|await_|is_running|reached_target|curl|wget|rabbitmqadmin|\b1?567[12]\b|rabbitmq(ctl|-\w+)\s[^;&|\n]*\b((cluster_)?status|list_\w+)\b/;
 
 /** A node that waits for its peers answers a ping, and has no listener but that of its tools. */
 function needsPeers(probe: Field, container: Field, peerPorts: readonly number[]): boolean {
@@ -29,11 +26,7 @@ function needsPeers(probe: Field, container: Field, peerPorts: readonly number[]
     return !peerPorts.includes(
       Number(named?.get('containerPort').value ?? OPERATORS_PORTS.get(port.value) ?? port.value),
     );
-  const command = JSON.stringify(probe.get('exec', 'command').value ?? '');
-  return (
-    probe.get('httpGet').isSet ||
-    /check_(running|port|virtual|local|alarms)|health|await_startup|curl|wget/.test(command)
-  );
+  return probe.get('httpGet').isSet || NEEDS_APPLICATION.test(wordsOf(probe).join(' '));
 }
 
 /** How many of so many pods it lets go at once. Kubernetes rounds a percentage up. */
@@ -59,9 +52,31 @@ function refusalOf(budget: Field): string | undefined {
 /** Any other label may be the same on each machine. */
 const SPREADING_KEY = /^(kubernetes\.io\/hostname|topology\.kubernetes\.io\/zone)$/;
 
+/** Whether the pods can get only one machine, or one zone, by the label for that. */
+function isPinnedBy(key: string, pod: Field, labels: Labels): boolean {
+  const required = (kind: string): Field => pod.get('affinity', kind, 'requiredDuringSchedulingIgnoredDuringExecution');
+  const onlyValueOf = (term: Field): string | undefined =>
+    ['matchExpressions', 'matchFields']
+      .flatMap((list) => term.get(list).items())
+      .filter((each) => [key, 'metadata.name'].includes(String(each.get('key').value)))
+      .find((each) => each.get('operator').value === 'In' && each.get('values').items().length === 1)
+      ?.get('values')
+      .items()[0]
+      ?.text();
+  const values = new Set(required('nodeAffinity').get('nodeSelectorTerms').items().map(onlyValueOf));
+  const gathers = (term: Field): boolean =>
+    term.get('topologyKey').value === key && selects(term.get('labelSelector'), labels);
+  return (
+    pod.get('nodeSelector', key).isSet ||
+    (values.size === 1 && !values.has(undefined)) ||
+    required('podAffinity').items().some(gathers)
+  );
+}
+
 function isSpread(pod: Field, labels: Labels, namespace: string | undefined, replicas: number): boolean {
   const parts = (term: Field): boolean =>
     SPREADING_KEY.test(term.get('topologyKey').text() ?? '') &&
+    !isPinnedBy(term.get('topologyKey').text() ?? '', pod, labels) &&
     selects(term.get('labelSelector'), labels) &&
     term.get('mismatchLabelKeys').items().length === 0;
   const looksHere = (term: Field): boolean => {
@@ -81,7 +96,7 @@ function isSpread(pod: Field, labels: Labels, namespace: string | undefined, rep
       .items()
       .map((each) => each.get('podAffinityTerm')),
   ];
-  const isPinned = Boolean(pod.get('nodeName').value) || pod.get('nodeSelector', 'kubernetes.io/hostname').isSet;
+  const isPinned = Boolean(pod.get('nodeName').value) || isPinnedBy('kubernetes.io/hostname', pod, labels);
   return (
     !isPinned &&
     [...terms.filter(looksHere), ...pod.get('topologySpreadConstraints').items().filter(isEven)].some(parts)
@@ -90,11 +105,13 @@ function isSpread(pod: Field, labels: Labels, namespace: string | undefined, rep
 
 /** A hook that only sleeps or stops the node does nothing for its queues. */
 function sparesQueues(hook: Field): boolean {
-  const words = hook
-    .get('exec', 'command')
-    .items()
-    .map((each) => each.text());
-  const script = words.join(' ').replace(/(^|\s)(#.*|echo\s[^;&|\n]*)/g, '');
+  const words = wordsOf(hook);
+  if (flawOf(words)) return false;
+  const [script = ''] = words
+    .join(' ')
+    .replace(/(^|\s)(#.*|echo\s[^;&|\n]*)/g, '')
+    // After a stop that no condition guards, nothing is left to wait for or to drain.
+    .split(/(?:^|-\w*c\s)\s*rabbitmqctl (?:stop_app|stop|shutdown)\b/);
   return /rabbitmq-upgrade\s[^;&|\n]*\b(await_online_quorum_plus_one|drain)\b|\/nodeshutdown\.sh/.test(script);
 }
 
@@ -131,11 +148,16 @@ export function podHabitsOf(
       (each) =>
         each.get('name').value === 'RABBITMQ_FORCE_BOOT' && /^(yes|true|1)$/i.test(each.get('value').text() ?? ''),
     );
-  const script = ['command', 'args', 'lifecycle']
-    .map((key) => container.get(key))
+  const script = [...containers, ...pod.get('initContainers').items()]
+    .flatMap((each) => ['command', 'args', 'lifecycle'].map((key) => each.get(key)))
     .find(({ value }) => /force_(boot|load)/.test(JSON.stringify(value ?? '')));
+  // An override with no handler only changes the timing of the operator's probe.
+  const waitsForPeers =
+    (isOperators && !readiness.has('exec', 'tcpSocket', 'httpGet')) ||
+    [readiness, container.get('startupProbe'), container.get('lifecycle', 'postStart')].some((each) =>
+      needsPeers(each, container, peerPorts),
+    );
   const grace = pod.get('terminationGracePeriodSeconds');
-  const resources = container.get('resources');
   const labels = podLabelsOf(resource);
   const beside = budgets.filter((each) => isSame({ ...nameOf(each), name: '' }, { ...nameOf(resource), name: '' }));
   const [budget, second] = beside.filter((each) => !refusalOf(each) && selects(each.get('spec', 'selector'), labels));
@@ -144,16 +166,9 @@ export function podHabitsOf(
   return {
     graceSeconds: { value: Number(grace.value ?? USUAL_GRACE[isOperators ? 'operator' : 'workload']), at: grace.at },
     lacksHook: hook.isSet ? placeIf(!sparesQueues(hook), hook) : placeIf(!isOperators, container),
-    startsInOrder: placeIf(
-      isOrdered && (readiness.isSet ? needsPeers(readiness, container, peerPorts) : isOperators),
-      policy,
-    ),
+    startsInOrder: placeIf(isOrdered && waitsForPeers, policy),
     killsWaitingNode: placeIf(needsPeers(liveness, container, peerPorts), liveness),
     forcesBoot: (forcing ?? script)?.at,
-    memoryLimit:
-      isOperators && !resources.isSet
-        ? { value: OPERATORS_MEMORY, at: resource.at }
-        : bytesIn(resources.get('limits', 'memory')),
     budget: budget && { value: allowedBy(budget, replicas), at: budget.at },
     secondBudget: second?.at,
     strayBudget: stray && { value: refusalOf(stray) ?? 'this budget does not select its pods', at: stray.at },

@@ -1,6 +1,8 @@
 // The probes and hooks of a broker's container, in the form in which the lab's pods can have them.
+
 import { UsageError } from '../../base/errors.js';
 import type { Field } from '../../base/read/yaml.js';
+import { wordsOf } from './exec.js';
 import { requestOf, scriptOf } from './pod-commands.js';
 
 export interface Probe {
@@ -61,13 +63,9 @@ function portOf(handler: Field, names: PortNames): number {
   throw port.refusal(`is none of the ports that the lab's brokers open: ${PORTS.join(', ')}`);
 }
 
-function wordsOf(command: Field): string[] {
-  return command.items().map((word) => word.text() ?? '');
-}
-
 function commandOf(handler: Field): string {
   const command = handler.get('exec', 'command');
-  const script = scriptOf(wordsOf(command));
+  const script = scriptOf(wordsOf(handler));
   if (script) return script;
   // The command itself is not quoted, since it may hold a password.
   throw (command.isSet ? command : handler).refusal(
@@ -77,7 +75,7 @@ function commandOf(handler: Field): string {
 
 function checkOf(probe: Field, names: PortNames): Probe['check'] {
   if (probe.get('tcpSocket').isSet) return { port: portOf(probe.get('tcpSocket'), names) };
-  const curled = requestOf(wordsOf(probe.get('exec', 'command')));
+  const curled = requestOf(wordsOf(probe));
   if (curled && PATH.test(curled.path)) return curled;
   const request = probe.get('httpGet');
   if (!request.isSet) return { script: commandOf(probe) };

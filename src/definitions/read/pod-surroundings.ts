@@ -160,9 +160,10 @@ function doubtOfService(workload: Field, services: readonly Field[]): string | u
   };
   if (!services.every(selects)) return 'the Service in "serviceName" does not select these pods';
   // A pod has a name in DNS only once it is ready, so pods that start together can each form a cluster.
-  const isProbed = containersIn(workload.get('spec', 'template', 'spec')).some((each) =>
-    each.has('readinessProbe', 'startupProbe'),
-  );
+  const pod = workload.get('spec', 'template', 'spec');
+  const isProbed =
+    pod.get('readinessGates').items().length > 0 ||
+    containersIn(pod).some((each) => each.has('readinessProbe', 'startupProbe'));
   const isPublished = services.every((each) => each.get('spec', 'publishNotReadyAddresses').value === true);
   return workload.get('spec', 'podManagementPolicy').value === 'Parallel' && isProbed && !isPublished
     ? 'the pods start together, and their Service lacks "publishNotReadyAddresses: true"'
@@ -200,6 +201,19 @@ export function doubtsOfHost(
   return isAlias || (isOwn && (zone === 'svc.cluster.local' || isServed))
     ? []
     : [unreadable(otherHost.at, CAUSES.unresolved)];
+}
+
+/** Kubernetes lists a pod once for each port that it can resolve, or with no port if a headless Service has none. */
+function hasEndpoints(service: Field, pod: Field): boolean {
+  const protocolOf = (port: Field): string => port.get('protocol').text() || 'TCP';
+  const own = containersIn(pod).flatMap((each) => each.get('ports').items());
+  const resolves = (port: Field): boolean => {
+    const name = port.get('targetPort').value;
+    if (typeof name !== 'string' || name === '') return true;
+    return own.some((each) => each.get('name').value === name && protocolOf(each) === protocolOf(port));
+  };
+  const ports = service.get('spec', 'ports').items();
+  return ports.length === 0 || ports.some(resolves);
 }
 
 /** From 4.1 on, the plugin takes the names of the peers from the node's own. An unknown version may be older. */
@@ -253,17 +267,20 @@ export function doubtOfNames(
   const nameAt = (index: number): string => `${prefix}@${first.slice(0, -1)}${index}${suffix}`;
   if (names.some((each, index) => each !== nameAt(index)))
     return 'the names of the nodes must be the same before the "@", and each must have the host of its own pod after it';
-  if (peers && !peers.value.every((_, index) => peers.value.some((peer) => isSame(peer, nameAt(index)))))
-    return 'the peers in the settings are not the nodes of these pods';
+  const unlisted = peers?.value.findIndex((_, index) => !peers.value.some((peer) => isSame(peer, nameAt(index)))) ?? -1;
+  if (unlisted >= 0)
+    return `the peers in the settings are not the nodes of these pods, since that of pod ${unlisted} is not among them`;
   if (asksApi(node)) {
-    const written = lookup.suffix?.replace(NAMESPACE, own ?? NAMESPACE);
-    if (lookup.addressType !== 'hostname')
-      return 'peer discovery names the nodes by address, since "cluster_formation.k8s.address_type" is not "hostname"';
+    const written = lookup.suffix.value?.replace(NAMESPACE, own ?? NAMESPACE);
+    if (lookup.addressType.value !== 'hostname')
+      return `peer discovery names the nodes by address, since ${lookup.addressType.source} is not "hostname"`;
     if (written === undefined || (written !== suffix && !isSame(written, suffix)))
-      return 'with this "cluster_formation.k8s.hostname_suffix", peer discovery makes other names than the nodes have';
+      return `with ${lookup.suffix.source} as it is, peer discovery makes other names than the nodes have`;
     // Only the endpoints of that Service have the pods' host names.
-    if (lookup.service !== service)
-      return '"cluster_formation.k8s.service_name", which is "rabbitmq" by default, is not the Service in "serviceName"';
+    if (lookup.service.value !== service)
+      return `${lookup.service.source} is not the Service in "serviceName" (unset, it is "rabbitmq")`;
+    if (!services.every((each) => hasEndpoints(each, pod)))
+      return 'no "targetPort" of the Service in "serviceName" names a port of the pods, so it has no endpoints for peer discovery to find';
   }
   return node.doubtOfName ?? doubtOfService(workload, services);
 }

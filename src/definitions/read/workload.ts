@@ -7,6 +7,7 @@ import { unknownFieldsOf } from './fields/kubernetes.js';
 import { ALONE, NOT_JOINED } from './formation.js';
 import { isBrokerImage, isPlainlyBroker, isProxyImage, mayBeBrokerImage } from './images.js';
 import { readJob, roleOf } from './jobs.js';
+import { memoryOfContainer } from './memory.js';
 import { peerPortsOf } from './network-policies.js';
 import { CAUSES, MAX_AUDITED_NODES, type Part, type ReadContext, unreadable } from './parts.js';
 import { Pod, WRITER } from './pod.js';
@@ -131,6 +132,8 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     {
       deployment: {
         ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile, renamed, peerPorts },
+        memory: memoryOfContainer(field),
+        forcesBoot: node.forcesBoot,
         nodes: count === 0 ? undefined : { value: isApart ? 1 : count, at: replicas.at },
         doubtOfJoining: apart ? { value: apart, at: replicas.at } : undefined,
         clustering: joining || isApart ? { value: how, at: (joining ?? resource).at } : undefined,

@@ -102,7 +102,7 @@ export const RULES = {
   },
   'malformed-entry': {
     severity: 'error',
-    summary: 'The audit can tell what this entry means, but an import stops at it or misreads it.',
+    summary: 'An import stops at this entry, or misreads it.',
     fix: 'Write it as an export would: every key, and no quotes around true, false or a number.',
     scenario: 'definitions-import',
   },
@@ -159,6 +159,13 @@ export const RULES = {
       'A node imports its definitions at boot without waiting for its peers. In a new cluster, quorum queues and streams get members only on the nodes that have joined by then.',
     fix: 'Set cluster_formation.target_cluster_size_hint to the number of nodes.',
     scenario: 'import-before-peers',
+  },
+  'no-users': {
+    severity: 'warning',
+    summary:
+      'A new node that imports definitions at boot makes no default user, and these have no user, so nobody can log in.',
+    fix: 'Add "users" and their "permissions" to the definitions. If something adds a user later, waive this.',
+    scenario: null,
   },
   'dead-letter-queue-unbound': {
     severity: 'warning',
@@ -306,8 +313,8 @@ export const RULES = {
   'watermark-over-limit': {
     severity: 'warning',
     summary:
-      "The memory watermark is not below the container's limit, so the broker can be killed before its alarm holds publishers back.",
-    fix: 'Set the watermark to about 60% of the limit.',
+      "The memory watermark is not kept below the container's limit, so the broker can be killed before its alarm holds publishers back.",
+    fix: 'Set "vm_memory_high_watermark.absolute" to about 60% of the limit.',
     scenario: 'watermark-over-limit',
   },
   'memory-below-wal': {

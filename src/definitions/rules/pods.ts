@@ -1,10 +1,13 @@
-// What Kubernetes does to a broker that is sound by itself.
+// What a container's limit and Kubernetes do to a broker that is sound by itself.
+
 import { basename } from 'node:path';
 import { byteSize } from '../../base/formatting.js';
 import type { Place } from '../../base/place.js';
+import { isFrom } from '../../rabbitmq/versions.js';
 import type { Broker } from '../model/broker.js';
-import { settingOf } from '../model/settings.js';
-import type { PodHabits, StatedDeployment } from '../read/parts.js';
+import { typeNamed } from '../model/queue.js';
+import { isSubstituted, settingOf } from '../model/settings.js';
+import type { Memory, PodHabits, StatedDeployment } from '../read/parts.js';
 import type { FindingId, Hit } from './catalogue.js';
 
 /** The hook waits for a peer that is being replaced, which takes the start of a pod and a boot. */
@@ -33,19 +36,43 @@ function quantity(bytes: number): string {
 
 type Risk = readonly [id: FindingId, at: Place | undefined | false, detail?: string];
 
-function* memoryRisks({ memoryLimit }: PodHabits, { conf, queues }: Broker): Generator<Risk> {
-  if (!memoryLimit) return;
-  const limit = `the limit is ${quantity(memoryLimit.value)}`;
-  const watermark = conf.settings.get('vm_memory_high_watermark.absolute');
-  if (watermark && bytesIn(watermark.value) >= memoryLimit.value)
-    yield ['watermark-over-limit', { file: watermark.file, line: watermark.line }, limit];
-  const relative = conf.settings.get('vm_memory_high_watermark.relative');
-  if (!watermark && relative && Number(relative.value) >= 1)
-    yield ['watermark-over-limit', { file: relative.file, line: relative.line }, limit];
+const WATERMARK = [
+  'vm_memory_high_watermark.absolute',
+  'vm_memory_high_watermark.relative',
+  'total_memory_available_override_value',
+];
+const WAL = ['quorum_queue.wal_max_size_bytes', 'raft.wal_max_size_bytes'];
+
+/** The broker reads the machine's memory and no cgroup, unless a setting tells it what it has. */
+function watermarkRisk({ limit, total: told }: Memory, { conf, version }: Broker): Risk {
+  const [absolute, relative, override] = WATERMARK.map((key) => conf.settings.get(key));
+  const total = bytesIn(override?.value) || told;
+  const share = Number(relative?.value ?? (isFrom(version, '4.0') ? 0.6 : 0.4));
+  const setting = absolute ?? relative ?? override;
+  const at = setting ? { file: setting.file, line: setting.line } : limit.at;
+  const detail = `the limit is ${quantity(limit.value)}`;
+  if (!absolute && total === undefined) {
+    const basis = `the watermark is ${Math.round(share * 100)}% of the machine's memory, however much that is`;
+    return ['watermark-over-limit', share > 0 && at, `${detail}, and ${basis}`];
+  }
+  const bytes = absolute ? Math.min(bytesIn(absolute.value), total ?? Infinity) : share * (total ?? 0);
+  return ['watermark-over-limit', bytes >= limit.value && at, detail];
+}
+
+function* memoryRisks(memory: Memory, broker: Broker): Generator<Risk> {
+  const { conf, queues } = broker;
+  const open = [...WATERMARK, ...WAL].flatMap((key) => conf.settings.get(key) ?? []).filter(isSubstituted);
+  for (const { file, line } of open)
+    yield ['not-audited', { file, line }, 'a variable keeps this from being held against the memory limit: fill it in'];
+  if (open.length > 0) return;
+  yield watermarkRisk(memory, broker);
+  const { value, at } = memory.limit;
   const wal = walBytesOf(conf);
-  const hasQuorum = [...queues.values()].some(({ type }) => type === 'quorum');
-  if (hasQuorum && memoryLimit.value < WALS_IN_MEMORY * wal)
-    yield ['memory-below-wal', memoryLimit.at, `${limit}, and the log may hold ${quantity(wal)}`];
+  const hasQuorum =
+    typeNamed(settingOf(conf, 'default_queue_type')) === 'quorum' ||
+    [...queues.values()].some(({ type }) => type === 'quorum');
+  if (hasQuorum && value < WALS_IN_MEMORY * wal)
+    yield ['memory-below-wal', at, `the limit is ${quantity(value)}, and the log may hold ${quantity(wal)}`];
 }
 
 function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Risk> {
@@ -53,7 +80,6 @@ function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Ris
   yield ['two-replicas', nodes === 2 && at];
   yield ['ordered-start', pods.startsInOrder];
   yield ['liveness-needs-peers', pods.killsWaitingNode];
-  yield ['force-boot', pods.forcesBoot];
   yield ['no-pre-stop-hook', lacksHook];
   yield [
     'grace-too-short',
@@ -69,11 +95,12 @@ function* clusterRisks(pods: PodHabits, at: Place, nodes: number): Generator<Ris
 }
 
 export function checkPods(deployment: StatedDeployment | undefined, broker: Broker): Hit[] {
-  if (!deployment?.pods) return [];
-  const { pods } = deployment;
-  const risks = [
-    ...memoryRisks(pods, broker),
-    ...(broker.nodes > 1 ? clusterRisks(pods, deployment.at, broker.nodes) : []),
+  if (!deployment) return [];
+  const { pods, memory, forcesBoot } = deployment;
+  const risks: Risk[] = [
+    ...(memory ? memoryRisks(memory, broker) : []),
+    ...(pods && broker.nodes > 1 ? clusterRisks(pods, deployment.at, broker.nodes) : []),
+    ['force-boot', broker.nodes > 1 && (pods?.forcesBoot ?? forcesBoot)],
   ];
   return risks.flatMap(([id, at, detail]) =>
     at ? { id, kind: 'file', vhost: null, name: basename(at.file), detail, at } : [],

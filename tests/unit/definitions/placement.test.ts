@@ -91,7 +91,7 @@ test('the clustering is not shown if its plugin is off, or the nodes differ in t
 });
 
 test('a memory limit is printed in the unit of a manifest', () => {
-  const rabbitmq = { additionalConfig: 'vm_memory_high_watermark.absolute = 5Gi' };
+  const rabbitmq = { additionalConfig: 'total_memory_available_override_value = 8GB' };
   const audits = auditsOf(yamlOf(cluster({ rabbitmq, resources: { limits: { memory: '4Gi' } } })));
   expect(JSON.stringify(audits)).toContain('the limit is 4Gi');
 });

@@ -65,8 +65,16 @@ test.each([
   [[], against({ namespaceSelector: {} })],
   [['no-pre-stop-hook'], inPod({ containers: [{ name: 'rabbitmq', lifecycle: { preStop: exec('sleep 5') } }] })],
   [['no-disruption-budget'], {}, { minAvailable: 2 }],
-  [['watermark-over-limit'], memory('4Gi', 'vm_memory_high_watermark.absolute = 4Gi')],
-  [['watermark-over-limit'], memory('4G', 'vm_memory_high_watermark.absolute = 4GB')],
+  [
+    ['watermark-over-limit'],
+    memory('4Gi', 'vm_memory_high_watermark.absolute = 4Gi\ntotal_memory_available_override_value = 8GB'),
+  ],
+  // The broker lowers the watermark to the memory that the operator tells it of.
+  [[], memory('4Gi', 'vm_memory_high_watermark.absolute = 4Gi')],
+  [
+    ['watermark-over-limit'],
+    memory('4G', 'vm_memory_high_watermark.absolute = 4GB\ntotal_memory_available_override_value = 8GB'),
+  ],
   [[], memory('4Gi', 'vm_memory_high_watermark.absolute = 4GB')],
   [['memory-below-wal'], memory('1Gi')],
   [[], memory('1Gi', 'raft.wal_max_size_bytes = 64000000')],
@@ -140,7 +148,9 @@ function statefulSet(more) {
 }
 
 test.each([
-  [[], { readinessProbe: exec('rabbitmq-diagnostics ping'), livenessProbe: exec('rabbitmq-diagnostics status') }],
+  [[], { readinessProbe: exec('rabbitmq-diagnostics ping'), livenessProbe: exec('rabbitmq-diagnostics ping') }],
+  // The command's source has RequiresRabbitAppRunning.
+  [['liveness-needs-peers'], { livenessProbe: exec('rabbitmq-diagnostics status') }],
   [['ordered-start'], { readinessProbe: { tcpSocket: { port: 5672 } } }],
   [['liveness-needs-peers'], { livenessProbe: exec('rabbitmq-diagnostics check_running') }],
   [['no-pre-stop-hook'], { lifecycle: undefined }],

@@ -518,7 +518,7 @@ const mounting = (name, text) => ({
 });
 const importing = (lists) => ({
   ...setting('load_definitions = /etc/rabbitmq/d.json'),
-  ...mounting('d.json', { vhosts: [{ name: '/' }], users: [{ name: 'app' }], ...lists }),
+  ...mounting('d.json', { vhosts: [{ name: '/' }], users: [{ name: 'app', tags: [] }], ...lists }),
 });
 
 test.each([
@@ -561,8 +561,11 @@ test.each([
   ...['[a,b,].', '[a b].', '[,a].', '[A].', "['a]."].map((text) => ['final dot', mounting('enabled_plugins', text)]),
   ['it passes', mounting('enabled_plugins', "[ rabbitmq_management, % The UI.\n 'rabbitmq_top' ].\n")],
   ['final dot', mounting('enabled_plugins', '[rabbitmq_management]')],
-  ['it passes', importing({ permissions: [{ user: 'app', vhost: '/' }] })],
-  ['vhost-undeclared', importing({ permissions: [{ user: 'app', vhost: 'prod' }] })],
+  ['it passes', importing({ permissions: [{ user: 'app', vhost: '/', configure: '', write: '', read: '' }] })],
+  [
+    'vhost-undeclared',
+    importing({ permissions: [{ user: 'app', vhost: 'prod', configure: '', write: '', read: '' }] }),
+  ],
   ['vhost-undeclared', importing({ parameters: [{ component: 'vhost-limits', vhost: 'prod' }] })],
   ['vhost-undeclared', importing({ vhosts: [], exchanges: [{ name: 'x', vhost: '/', type: 'topic' }] })],
   ['malformed-entry', importing({ topic_permissions: [{ user: 'guest', vhost: '/' }] })],
@@ -671,10 +674,10 @@ test.each([
   ['it passes', { hostname_suffix: '.mq.$(SPACE).svc.cluster.local' }, { SPACE: 'default' }],
   ['it passes', { service_name: 'other' }, { K8S_SERVICE_NAME: 'mq' }],
   ['address_type', { address_type: undefined }, {}],
-  ['address_type', {}, { K8S_ADDRESS_TYPE: 'ip' }],
+  ['K8S_ADDRESS_TYPE', {}, { K8S_ADDRESS_TYPE: 'ip' }],
   ['hostname_suffix', { hostname_suffix: undefined }, {}],
   ['hostname_suffix', { hostname_suffix: '.mq.$(SPACE).svc.cluster.local' }, { SPACE: 'prod' }],
-  ['hostname_suffix', {}, { K8S_HOSTNAME_SUFFIX: '.mq.prod.svc.cluster.local' }],
+  ['K8S_HOSTNAME_SUFFIX', {}, { K8S_HOSTNAME_SUFFIX: '.mq.prod.svc.cluster.local' }],
   ['service_name', { service_name: undefined }, {}],
 ])('discovery before 4.1: %s (%#)', (outcome, settings, variables) => {
   const files = manifests(({ all, broker, env, data }) => {

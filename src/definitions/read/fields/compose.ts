@@ -29,7 +29,9 @@ export const SERVICE = table(
     }),
     healthcheck: table('test disable interval timeout retries start_period start_interval'),
     // The other keys are for Swarm, which can move a container away from its volume.
-    deploy: table('mode replicas resources restart_policy labels'),
+    deploy: table('mode replicas restart_policy labels', {
+      resources: table('reservations', { limits: table('cpus memory pids') }),
+    }),
     ...{ configs: GRANT, secrets: GRANT, post_start: HOOK, pre_stop: HOOK },
   },
 );

@@ -35,6 +35,8 @@ const running = (pods, more) => ({
   ...more,
 });
 
+const limited = (value) => ({ reading: { deployment: { at, memory: { limit: { value, at } } } } });
+
 const CASES = [
   ['two-replicas', SOUND, running({}, { nodes: 2 }), /^pods.yaml$/],
   ['ordered-start', SOUND, running({ startsInOrder: at }), /^pods.yaml$/],
@@ -44,13 +46,8 @@ const CASES = [
   ['grace-too-short', SOUND, running({ graceSeconds: { value: 5, at } }), /it is 5 s/],
   ['no-disruption-budget', SOUND, running({ budget: { value: 2, at } }), /lets 2 of 3 pods/],
   ['pods-not-spread', SOUND, running({}), /^pods.yaml$/],
-  [
-    'watermark-over-limit',
-    SOUND,
-    running({ memoryLimit: { value: 4e9, at } }, { conf: 'vm_memory_high_watermark.relative = 1.0' }),
-    /the limit is/,
-  ],
-  ['memory-below-wal', SOUND, running({ memoryLimit: { value: 1e9, at } }), /the log may hold/],
+  ['watermark-over-limit', SOUND, { ...limited(4e9), conf: 'vm_memory_high_watermark.relative = 1.0' }, /the limit is/],
+  ['memory-below-wal', SOUND, limited(1e9), /the log may hold/],
   ['storage-not-kept', SOUND, losing('storage'), /^f$/],
   ['hostname-not-kept', SOUND, losing('hostname'), /^f$/],
   [
@@ -258,12 +255,12 @@ test('a sound file has no finding', () => {
 
 test('each rule has a case and names a built-in scenario, and the worst come first', () => {
   const rules = Object.entries(RULES);
-  // Only a plan finds this one, and migration/decisions.test.ts has its cases.
-  expect(new Set([...CASES.map(([id]) => id), 'plan-needs-decision'])).toEqual(new Set(Object.keys(RULES)));
+  // Only a plan finds this one, and migration/decisions.test.ts has its cases. bearing.test.ts has those of an import at boot.
+  expect(new Set([...CASES.map(([id]) => id), 'plan-needs-decision', 'no-users'])).toEqual(new Set(Object.keys(RULES)));
   expect(catalogue().map(({ name }) => name)).toEqual(
     expect.arrayContaining(rules.flatMap(([, { scenario }]) => scenario ?? [])),
   );
-  expect(rules.flatMap(([id, { scenario }]) => (scenario === null ? id : []))).toEqual(['not-audited']);
+  expect(rules.flatMap(([id, { scenario }]) => (scenario === null ? id : []))).toEqual(['no-users', 'not-audited']);
   const ranks = rules.map(([, { severity }]) => SEVERITIES.indexOf(severity));
   expect(ranks).toEqual(ranks.toSorted());
 });

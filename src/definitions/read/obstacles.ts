@@ -1,0 +1,82 @@
+// What stops an import among the users, permissions and parameters, from rabbit_definitions.erl and
+// rabbit_auth_backend_internal.erl. These hold secrets, so a detail names keys and never a value.
+import { type FieldTable, isTable } from '../../base/field-table.js';
+import type { Written } from '../../rabbitmq/resources.js';
+import { compile } from '../model/patterns.js';
+
+export interface Obstacle extends Written {
+  readonly detail: string;
+  /** Otherwise the lab cannot tell whether the broker takes the entry. */
+  readonly isCertain: boolean;
+  /** A file that no broker imports as it is may well have had its secrets taken out. */
+  readonly needsBoot: boolean;
+}
+
+type Found = Omit<Obstacle, 'at'>;
+type Entries = (list: string) => readonly (Written & { readonly fields: FieldTable })[];
+
+const PLACEHOLDER = /\{\{|\$[{(]?\w/;
+const PATTERNS = { permissions: ['configure', 'write', 'read'], topic_permissions: ['write', 'read'] };
+/** The components that come with the broker, and the keys that the value of each must have. */
+const COMPONENTS = new Map<unknown, readonly string[]>([
+  ['shovel', ['src-uri', 'dest-uri']],
+  ['federation-upstream', ['uri']],
+  ...['federation', 'federation-upstream-set', 'policy', 'operator_policy', 'vhost-limits'].map(
+    (name) => [name, []] as const,
+  ),
+]);
+
+const stops = (detail: string, needsBoot = false): Found => ({
+  detail: `${detail}, so an import stops before it makes any queue`,
+  isCertain: true,
+  needsBoot,
+});
+const mayStop = (detail: string): Found => ({ detail, isCertain: false, needsBoot: true });
+
+function lacking(what: string, fields: FieldTable, keys: readonly string[], needsBoot = false): Found[] {
+  return keys.filter((key) => fields[key] === undefined).map((key) => stops(`${what} has no "${key}"`, needsBoot));
+}
+
+function* ofUser(user: FieldTable): Generator<Found> {
+  yield* lacking('a user', user, 'administrator' in user ? ['name'] : ['name', 'tags'], true);
+  const hash = typeof user.password_hash === 'string' ? user.password_hash.replace(/\s/g, '') : '';
+  if ('password' in user && 'password_hash' in user)
+    yield stops('a user has both "password" and "password_hash"', true);
+  else if (PLACEHOLDER.test(hash)) yield mayStop('a "password_hash" is a placeholder: fill it in before the import');
+  else if (hash.length % 4 !== 0 || !/^[A-Za-z0-9+/]*={0,2}$/.test(hash))
+    yield stops('the "password_hash" of a user is not base64', true);
+}
+
+function* ofPermission(fields: FieldTable, list: keyof typeof PATTERNS): Generator<Found> {
+  // The broker takes a topic permission that lacks a pattern.
+  yield* lacking('a permission', fields, ['user', 'vhost', ...(list === 'permissions' ? PATTERNS[list] : [])], true);
+  for (const key of PATTERNS[list]) {
+    const pattern = fields[key];
+    if (typeof pattern === 'string' && !PLACEHOLDER.test(pattern) && compile(pattern) === 'invalid')
+      yield stops(`a permission's "${key}" is no regular expression (".*" allows everything)`);
+  }
+}
+
+function* ofParameter(fields: FieldTable, entries: Entries): Generator<Found> {
+  const { component, value, vhost } = fields;
+  const keys = COMPONENTS.get(component);
+  yield* lacking('a parameter', fields, ['vhost', 'component', 'value'], true);
+  if (!keys && component !== undefined)
+    yield mayStop('the import stops at this "component" unless a plugin brings it: correct it, or waive this');
+  if (!isTable(value)) return;
+  yield* lacking('the value of a parameter', value, keys ?? [], true);
+  const limit = component === 'vhost-limits' ? Number(value['max-queues']) : -1;
+  if (limit >= 0 && limit < entries('queues').filter((queue) => queue.fields.vhost === vhost).length)
+    yield mayStop('the vhost has more queues than this limit, so the broker may refuse some: raise it, or waive this');
+}
+
+export function obstaclesIn(entries: Entries): Obstacle[] {
+  const of = (list: string, find: (fields: FieldTable) => Iterable<Found>): Obstacle[] =>
+    entries(list).flatMap(({ fields, at }) => [...find(fields)].map((found) => ({ ...found, at })));
+  return [
+    ...of('users', ofUser),
+    ...of('permissions', (fields) => ofPermission(fields, 'permissions')),
+    ...of('topic_permissions', (fields) => ofPermission(fields, 'topic_permissions')),
+    ...of('parameters', (fields) => ofParameter(fields, entries)),
+  ];
+}
