@@ -29,6 +29,13 @@ export interface Symptom {
   readonly when?: { readonly step: number } | { readonly from: number; readonly to: number } | undefined;
 }
 
+const NAME = /[\w%.-]*\w/g;
+
+/** Ra puts the vhost before a queue's name, and Osiris also a number after it. */
+function isNameOf(queue: string, word: string): boolean {
+  return word === queue || word.replace(/_\d{10,}$/, '').endsWith(`_${queue}`);
+}
+
 /** A text without its nodes, queues, numbers and data. */
 function shaped(text: string, queues: readonly string[]): string {
   const words = text
@@ -38,7 +45,7 @@ function shaped(text: string, queues: readonly string[]): string {
     .replace(/\b\d+(,\d{3})+\b/g, '0')
     .replace(/(?<=\w)'s\b/g, '’s')
     .replace(/\b(rabbit@)?n\d+\b((, | and )(rabbit@)?n\d+\b)*/g, '_')
-    .replace(/[\w.-]*\w/g, (word) => (queues.includes(word) ? '_' : word));
+    .replace(NAME, (word) => (queues.some((queue) => isNameOf(queue, word)) ? '_' : word));
   return shapeOf(words, LONGEST_SHAPE);
 }
 
@@ -64,6 +71,11 @@ class Reader {
       : undefined;
   }
 
+  /** A queue that no longer exists is known only by the name of its member. */
+  #deletedIn(detail: string): string | undefined {
+    return this.#labels.find((label) => detail.match(NAME)?.some((word) => word !== label && isNameOf(label, word)));
+  }
+
   /** A finding with a crash says most. The others come in the order in which one leads to the next. */
   #findings(check: Check): Symptom[] {
     const rank = (finding: HealthFinding): number =>
@@ -72,7 +84,7 @@ class Reader {
       .filter(({ isExpected }) => !isExpected)
       .map((finding) => {
         const { id, detail, step = Infinity } = finding;
-        const queue = finding.queue ?? undefined;
+        const queue = finding.queue ?? (id === 'member-left-over' ? this.#deletedIn(detail) : undefined);
         const [queueType, crash] = [this.#typeOf(queue), crashIn(finding)];
         // One crash gives other findings on a leader than on a follower, so it alone is the symptom.
         const [head, told] = crash ? ['a lasting crash', crash] : [id, detail.replace(/\. [A-Zn].*/s, '')];

@@ -186,6 +186,20 @@ describe('a failure is named as a known bug only on evidence', () => {
   });
 });
 
+test('members that are left over go by the type of their queue, whatever the broker called them', () => {
+  const left = (kind, process) => (soak) => {
+    soak.h.becomes(state({ leftovers: [{ node: 'n1', kind, process }] })).examinesMs = 130_000;
+  };
+  const runs = [
+    left('stream', '__events_1798791944221818101'),
+    left('stream', '__events_1798791955221818555'),
+    left('quorum', '%2F_orders'),
+    left('quorum', '%2F_jobs'),
+  ].map((plant) => new Soak().episode('kill', plant).result());
+  const dirs = runs.map(({ dir }) => dir);
+  expect(groupsOf(...runs).map((each) => each.runs)).toEqual([dirs.slice(0, 2), dirs.slice(2)]);
+});
+
 test('a loss and a finding that always come together are one cause, and the summary shows it before the runs', () => {
   const both = (soak) => soak.lose('jobs').crashMember('jobs', 'n1', 'badarg');
   const runs = [1, 2, 3].map(() => new Soak().episode('kill', both).result());
