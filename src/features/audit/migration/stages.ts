@@ -1,6 +1,7 @@
 // The stages of a migration, after RabbitMQ's guides "Upgrading RabbitMQ" and "Rolling (in-place) Upgrade".
 
 import type { Audited } from '../../../definitions/audit.js';
+import type { Broker } from '../../../definitions/model/broker.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { isImportSource } from '../../../rabbitmq/boot-import.js';
@@ -86,13 +87,15 @@ function upgrade(
   hops: readonly string[],
   to: string,
   installs: Stage['parts'],
-  { hasTransient, site }: { hasTransient: boolean; site: Site | undefined },
+  { hasTransient, site, after }: { hasTransient: boolean; site: Site | undefined; after: Broker },
 ): Stage[] {
   const { nodes, queues, version } = audited.broker;
   const hop = { from: hops[hops.indexOf(to) - 1] ?? version, to, nodes, hasTransient, isInPods: site !== undefined };
+  const replicated = [...queues.values(), ...after.queues.values()].filter(({ type }) => type !== 'classic');
   // With fewer than three members, no node can stop without taking the majority along, and the wait would never end.
-  const canSpareOne =
-    nodes >= 3 && [...queues.values()].every(({ type, members }) => type === 'classic' || members >= 3);
+  const canSpareOne = nodes >= 3 && replicated.every(({ members }) => members >= 3);
+  // The drain of 4.2 stops each leader and then waits 30 s for a new one, which one member out of two cannot elect.
+  const canDrain = nodes >= 3 && !replicated.some(({ type, members }) => type === 'quorum' && members === 2);
   const turn = (node: number, isRestart = false): Stage['parts'][number] => {
     const on = (...words: string[]): Action => command(words, { on: node });
     const before = canSpareOne
@@ -105,7 +108,7 @@ function upgrade(
       text: `${site ? `Pod ${podOf(site, node)}` : `Node ${node}`}. ${before} ${change}, and check that it has joined the others.`,
       actions: [
         ...(canSpareOne ? [on('rabbitmq-upgrade', 'await_online_quorum_plus_one')] : []),
-        ...(nodes > 1 ? [on('rabbitmq-upgrade', 'drain')] : []),
+        ...(canDrain ? [on('rabbitmq-upgrade', 'drain')] : []),
         isRestart ? { kind: 'restart', node } : { kind: 'upgrade', node, to },
         on('rabbitmqctl', 'await_online_nodes', String(nodes)),
         on('rabbitmq-diagnostics', 'check_virtual_hosts'),
@@ -214,7 +217,11 @@ export function stagesOf(
     hops
       .filter((to) => isFrom(to, '4.0') === isLate)
       .flatMap((to) =>
-        upgrade(audited, hops, to, to === installsAt ? installs : [], { hasTransient: transient !== undefined, site }),
+        upgrade(audited, hops, to, to === installsAt ? installs : [], {
+          hasTransient: transient !== undefined,
+          site,
+          after: corrected.after,
+        }),
       );
   const stages = [
     preparation(audited, hops.at(-1) as string, isOn313 ? [CHECK] : [], installsEarly ? conf : []),

@@ -63,8 +63,8 @@ test.each([
 ])('every command is kubectl with the real names, and the lab rolls out from the top: %#', (files, pod, order) => {
   expect(linesOf(files).filter((line) => !line.startsWith('kubectl '))).toEqual([]);
   expect(linesOf(files)).toContain(`kubectl -n shop exec ${pod} -- rabbitmq-diagnostics check_virtual_hosts`);
-  // The operator's hook drains, and the chart has none.
-  expect(files['runbook.md'].includes('rabbitmq-upgrade drain')).toBe(files === chart);
+  // The operator's hook drains, and the chart's two nodes cannot hand a leader over.
+  expect(files['runbook.md']).not.toContain('rabbitmq-upgrade drain');
   const plan = onPods(files);
   expect(plan.runbook.flaws).toEqual([]);
   const turns = order.map((node) => `${node} 4.2.5 rollout`);

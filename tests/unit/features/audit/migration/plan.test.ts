@@ -344,3 +344,12 @@ test('the runbook names the queues that could be mirrored ones from before a def
 test('a plan for one node says why it moves no queue that a policy would mirror', () => {
   expect(filesOf(SHOP, { nodes: 1 })['runbook.md']).toMatch(/one node has none.* Queues: orders and invoices/);
 });
+
+test.each([
+  ['three members', 3, {}, true],
+  ['two nodes', 2, {}, false],
+  ['a queue of two members', 3, { 'x-quorum-initial-group-size': 2 }, false],
+])('a node is drained only if another can take its leaders: %s', (_, nodes, args, drains) => {
+  const queues = [...SHOP.queues, queue('small', { ...QUORUM, ...args })];
+  expect(filesOf({ ...SHOP, queues }, { nodes })['runbook.md'].includes('rabbitmq-upgrade drain')).toBe(drains);
+});
