@@ -14,7 +14,7 @@ import { crosses } from '../../../rabbitmq/breaking.js';
 import { destinationId, idOf, type Named } from '../../../rabbitmq/resources.js';
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import type { CorrectedDefinitions } from './definitions.js';
-import { statesDeliveryLimit } from './delivery-limit.js';
+import { isEndless, statesDeliveryLimit } from './delivery-limit.js';
 import { tiedWith } from './policies.js';
 import { settingsLost, settingsNotRehearsed } from './setting-effects.js';
 import { type CorrectedSettings, isClassicByDefault } from './settings.js';
@@ -84,6 +84,14 @@ function vhostsWithOtherDefault({ audited: { broker, definitions }, after, moved
   return [...new Set(queues.map(({ vhost }) => vhost))]
     .filter((vhost) => !definitions.vhosts.some((each) => each.name === vhost && each.defaultQueueType !== undefined))
     .map((name) => ({ kind: 'vhost', vhost: name, name }));
+}
+
+/** The quorum queues of today whose operator policy gives way to the plan's copy of it, which lifts the delivery limit. */
+function underCopies({ staying, after }: Facts): ResolvedQueue[] {
+  return staying.filter((queue) => {
+    const [had, gets] = [queue, after.queues.get(idOf(queue))].map((each) => each?.operatorPolicy.policy);
+    return had && gets && !isEndless(had) && isEndless(gets);
+  });
 }
 
 function boundToPlugins({ audited: { broker }, moved }: Facts): Subject[] {
@@ -172,16 +180,25 @@ export const RISKS = {
     ),
   },
   'policy-tie': {
-    what: 'Policies of equal priority match the queue, so the files do not show which settings it has, and the move may change them.',
+    what: 'Policies of equal priority match the queue, so the files do not show which settings it has, and the plan may change them.',
     remedy: 'Give those policies different priorities.',
-    subjects: moved((queue) => [queue.policy, queue.operatorPolicy].some((each) => tiedWith(each).length > 0)),
+    subjects: (facts) => [
+      ...moved((queue) => [queue.policy, queue.operatorPolicy].some((each) => tiedWith(each).length > 0))(facts),
+      ...asQueues(underCopies(facts).filter(({ operatorPolicy }) => tiedWith(operatorPolicy).length > 0)),
+    ],
   },
   'default-policy': {
     what: 'A default policy of rabbitmq.conf matches the queue and is not in the definitions. The plan keeps its limits, but only a vhost that was made after it has them.',
     remedy: 'If the vhost lacks that policy, narrow its "vhost_pattern". If it has it, write the plan from an export.',
-    subjects: ({ audited: { definitions }, moved, staying }) => {
+    subjects: (facts) => {
+      const {
+        audited: { definitions },
+        moved,
+        staying,
+      } = facts;
       const written = new Set(definitions.policies.filter(({ isOperator }) => isOperator).map(idOf));
-      const queues = [...moved, ...staying.filter(({ type }) => type === 'quorum' && moved.length > 0)];
+      const queues =
+        moved.length > 0 ? [...moved, ...staying.filter(({ type }) => type === 'quorum')] : underCopies(facts);
       return asQueues(queues.filter(({ operatorPolicy: { policy } }) => policy && !written.has(idOf(policy))));
     },
   },

@@ -50,6 +50,15 @@ const CASES = [
     cluster(),
     { conf: 'default_policies.operator.a.vhost_pattern = .*\ndefault_policies.operator.a.max_length = 5' },
   ],
+  [
+    'default-policy:q',
+    { queues: [queue('q', QUORUM)] },
+    { conf: 'default_policies.operator.a.vhost_pattern = .*\ndefault_policies.operator.a.max_length = 5' },
+  ],
+  [
+    'policy-tie:q',
+    { queues: [queue('q', QUORUM)], parameters: [5, 500].map((n) => operatorPolicy(`o${n}`, '', { 'max-length': n })) },
+  ],
   ['plugin:q', cluster({}, { exchanges: [exchange('x', 'x-consistent-hash')], bindings: [binding('x', 'q', '1')] })],
   ['federation:q', cluster({}, { mirrors: { ...MIRRORED, 'federation-upstream-set': 'all' } })],
   ['ack-mode:out', cluster({}, { queues: [queue('other')], parameters: [shovel('no-ack')] })],
