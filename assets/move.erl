@@ -19,6 +19,7 @@
 -define(AT_ONCE, 32).
 -define(PATIENCE_MS, 60000).
 -define(MOST_NAMED, 30).
+-define(ENDLESS, (1 bsl 62)).
 -define(PLAN_AGAIN, "Write the plan again from a fresh export.").
 %% What one queue has on its way at a time. An interruption can duplicate that much.
 -define(WINDOW_MESSAGES, 100).
@@ -578,6 +579,8 @@ pump(From, {Count, Bytes}, To, Change) ->
 pump(#pump{from = From, to = To, queues = Queues, sent = Sent, expected = Expected, pending = Pending, idle_ms = Idle} = Pump) ->
     Wait = case Idle =:= 0 andalso Sent >= Expected andalso map_size(Pending) =:= 0 of true -> 1; false -> 50 end,
     receive
+        %% A full quorum queue only asks its senders to stop, and keeps what they still send.
+        {'$gen_cast', {queue_event, _, {_, {machine, {queue_status, reject_publish}}}}} -> pump(Pump);
         {'$gen_cast', {queue_event, Name, Event}} ->
             case rabbit_queue_type:handle_event(Name, Event, Queues) of
                 {ok, Next, Actions} -> pump(acts(Actions, Pump#pump{queues = Next, idle_ms = 0}));
@@ -629,10 +632,10 @@ forward({_, _, _, _, Message} = Delivery, #pump{room = Room} = Pump) ->
         _ -> Pump
     end.
 
-%% A quorum queue that rejects publishes overshoots its limit, so the classic one must take more than it has room for.
-%% It counts no message that is delivered, and drops none that comes back, as they all do if this process ends.
+%% A queue that rejects publishes can be over its limit, so the next one must take more than it has room for.
+%% A classic queue counts no message that is delivered, and drops none that comes back, as they all do if this process ends.
 borrow(#pump{to = To, queues = Queues, room = {Count, Bytes}, sent = Sent, lent = Lent} = Pump) ->
-    CanLend = type(To) =:= classic andalso rejects(To),
+    CanLend = type(To) =:= classic andalso lists:member(overflow(To), [<<"reject-publish">>, <<"reject-publish-dlx">>]),
     %% On its way to another node, the call could overtake the messages that were sent before it.
     CanLend andalso Sent > length(Lent) andalso
         await(fun() -> [text("~ts has not got its messages.", [named(To)]) || rabbit_amqqueue:info(To, [messages_ready]) =:= [{messages_ready, 0}]] end),
@@ -685,23 +688,28 @@ overview(Q) ->
         _ -> stop("~ts does not answer.", [named(Q)])
     end.
 
-%% How many more messages and bytes its length limits allow.
+%% How many more messages and bytes it can be sent, and neither drop nor refuse one.
 room(Q) ->
-    Limit = fun(Key) ->
-                    Argument = [Value || {_, Value} <- [rabbit_misc:table_lookup(amqqueue:get_arguments(Q), <<"x-", Key/binary>>)]],
-                    lists:min([1 bsl 62 | [Value || Value <- [rabbit_policy:get(Key, Q) | Argument], is_integer(Value)]])
-            end,
-    {Count, Bytes} = case has(<<"max-length">>, Q) orelse has(<<"max-length-bytes">>, Q) of true -> backlog(Q); false -> {0, 0} end,
-    {Limit(<<"max-length">>) - Count, Limit(<<"max-length-bytes">>) - Bytes}.
+    [Length, Size] = [lists:min([?ENDLESS | settings(Key, Q)]) || Key <- [<<"max-length">>, <<"max-length-bytes">>]],
+    case {Length, Size} =:= {?ENDLESS, ?ENDLESS} orelse {type(Q), overflow(Q)} =:= {quorum, <<"reject-publish">>} of
+        true -> {?ENDLESS, ?ENDLESS};
+        false -> {Count, Bytes} = backlog(Q), {Length - Count, Size - Bytes}
+    end.
 
-%% For a classic queue, whose argument beats its policy.
-rejects(Q) ->
-    <<"reject-publish">> =:= case rabbit_misc:table_lookup(amqqueue:get_arguments(Q), <<"x-overflow">>) of
-                                 {_, Argument} -> Argument;
-                                 undefined -> rabbit_policy:get(<<"overflow">>, Q)
-                             end.
+%% A classic queue's argument beats its policy, and a quorum queue's policy beats its argument.
+overflow(Q) ->
+    case {settings(<<"overflow">>, Q), type(Q)} of
+        {[], _} -> <<"drop-head">>;
+        {Values, classic} -> hd(Values);
+        {Values, _} -> lists:last(Values)
+    end.
 
-has(Key, Q) -> lists:keymember(<<"x-", Key/binary>>, 1, amqqueue:get_arguments(Q)) orelse rabbit_policy:get(Key, Q) =/= undefined.
+%% The value of its argument and then that of its policies, as far as it has them.
+settings(Key, Q) ->
+    [Value || {_, Value} <- [rabbit_misc:table_lookup(amqqueue:get_arguments(Q), <<"x-", Key/binary>>)]] ++
+    [Value || Value <- [rabbit_policy:get(Key, Q)], Value =/= undefined].
+
+has(Key, Q) -> settings(Key, Q) =/= [].
 
 queues(VHost, Names) -> [Q || Name <- Names, {ok, Q} <- [rabbit_amqqueue:lookup(rabbit_misc:r(VHost, queue, Name))]].
 

@@ -220,10 +220,8 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await publish('', 'capped', 3, 'oldest');
   writeFileSync(join(dir, 'moves.json'), read('moves.json').replace('"staticShovels": [', '$&"fixed"'));
   await place('moves.json', read('moves.json'));
-  for (const line of read('runbook.md')
-    .split('\n## Stage 3')[0]
-    .match(/^rabbitmqctl set_.*interim.*/gm))
-    await sh(line);
+  const [moving] = read('runbook.md').split('\n## Stage 3');
+  await Promise.all(moving.match(/^rabbitmqctl set_.*interim.*/gm).map((line) => sh(line)));
   await place('moves.json', read('moves.json').replace('"undecided": [', '$&"expiry, for work"'));
   expect(await refusal(program('move'))).toMatch(/The plan leaves this open: expiry, for work/);
 
@@ -275,8 +273,17 @@ test('a move refuses a cluster that has changed, and keeps every message through
   await using((channel) => channel.purgeQueue('Brief'));
 
   await publish('later', 'order.timed', 10, 'expires', { expiration: 5000 });
+  // Messages that come back from a consumer take a queue over its limit, here by more than a move sends at a time.
+  await using(async (channel) => {
+    for (let n = 0; n < 150; n++) {
+      channel.sendToQueue('lock', Buffer.from(`full ${n}`));
+      await channel.waitForConfirms();
+      await channel.get('lock');
+    }
+  });
   await sh(program('move'));
   await sh(program('tidy'));
+  expect(await take(150, 'lock')).toEqual(Array.from({ length: 150 }, (_, n) => `full ${n}`));
   expect(await types()).toEqual({
     ...Object.fromEntries(Object.keys(QUEUES).map((name) => [name, 'quorum'])),
     Classic: 'classic',
