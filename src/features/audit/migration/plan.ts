@@ -16,6 +16,7 @@ import { requireKeptClaims, type Site, siteOf } from './kubernetes/site.js';
 import { forKubernetes } from './kubernetes/write.js';
 import { DEFAULT_BATCH, MOST_QUEUES } from './limits.js';
 import { actionsOf, FILES, type Stage } from './runbook.js';
+import { withShellChecks } from './second-shell.js';
 import { type CorrectedSettings, correctSettings } from './settings.js';
 import { canBeWritten } from './sort.js';
 import { stagesOf } from './stages.js';
@@ -84,7 +85,7 @@ export function planMigration(
   const plain = stagesOf(audited, { ...corrected, decisions }, settings, hops, batch, site);
   const inPods =
     site && forKubernetes(site, audited, corrected, plain.stages, [...Object.keys(plain.files), FILES.moveProgram]);
-  const [stages, imported] = [inPods?.stages ?? plain.stages, { ...plain.files, ...inPods?.files }];
+  const [stages, imported] = [inPods?.stages ?? withShellChecks(plain.stages), { ...plain.files, ...inPods?.files }];
   const words = stages.flatMap(actionsOf).flatMap((action) => (action.kind === 'command' ? action.words : []));
   const odd = words.find((word) => !canBeWritten(word));
   if (odd !== undefined)

@@ -26,6 +26,7 @@ import {
   WAY_BACK_MARK,
   where,
 } from '../migration/runbook.js';
+import { isChangedBySecondShell } from '../migration/second-shell.js';
 import type { SortedQueue } from '../migration/sort.js';
 import { CLIENT_DIFFERENCES, decisionText } from './differences.js';
 import { kubernetesNotes } from './kubernetes.js';
@@ -208,7 +209,7 @@ function changesOf({ policyChanges: { set, cleared }, parking, settings, audited
     ),
     ...about(
       changed.get('endless') ?? [],
-      'These operator policies are new, and give quorum queues a "delivery-limit" that no message reaches. From 4.0 on, the broker would otherwise drop a message that is requeued over 20 times. A lower limit in a policy of yours wins. An operator policy that you add later can take their place, so repeat the key in it',
+      'These operator policies are new, and give quorum queues a "delivery-limit" that no message reaches. From 4.0 on, the broker would otherwise drop a message that is requeued over 20 times. A lower limit in a policy of yours wins. An operator policy that you add later can take their place, so repeat the key in it. A queue that has an operator policy of yours gets a copy of it, so make any later change in both',
     ),
     ...about(
       parking.queues,
@@ -276,6 +277,11 @@ function placingSections({ site, stages, files }: Migration): Section[] {
   const words = new Set(stages.flatMap(actionsOf).flatMap((each) => (each.kind === 'command' ? each.words : [])));
   const needed = Object.keys(files).filter((name) => words.has(onNode(name)));
   const copy = `sudo install -o rabbitmq -m 600 ${needed.join(' ')} ${NODE_FOLDER}`;
+  const asUser = [
+    "Run RabbitMQ's tools as that user, in a shell from ",
+    { code: 'sudo -u rabbitmq sh' },
+    ". Under root, Debian's rabbitmqctl passes its words through a second shell, which would change some of your names or patterns. The first step refuses such a rabbitmqctl.",
+  ];
   const items = [
     [
       `The rabbitmqctl of a package changes its working folder, and may become the user rabbitmq. So the commands name their files in ${NODE_FOLDER}. That user must be able to read and write there, and nobody else, since the broker runs code from it and backup.json holds the hashes of the passwords. If your rabbitmqctl runs as another user, name that one below.`,
@@ -285,11 +291,7 @@ function placingSections({ site, stages, files }: Migration): Section[] {
       { code: `sudo install -d -o rabbitmq -m 700 ${NODE_FOLDER}` },
     ],
     ...(needed.length > 0 ? [['Copy the files there, and again after any edit: ', { code: copy }]] : []),
-    [
-      'Run the commands as that user, in a shell from ',
-      { code: 'sudo -u rabbitmq sh' },
-      ". Run as root, Debian's rabbitmqctl passes its words through a second shell, which changes or runs what follows a backslash, a dollar sign or a backtick in a name or a pattern.",
-    ],
+    ...([...words].some(isChangedBySecondShell) ? [asUser] : []),
     ['In a container, make that folder a volume, or it is gone after an upgrade, and backup.json with it.'],
   ];
   return [{ heading: 'First put the files in place', body: [{ items }] }];
