@@ -33,9 +33,9 @@ export function describeDamage({ step, how, path, node }: Damaged): string {
   return `step ${step} ${DID[how]} ${path} on ${node}`;
 }
 
-/** Whether the queue was read from that node at the end. The drain goes to the leader. */
-export function wasDrainedFrom(record: RunRecord, label: string, node: string): boolean {
-  return record.queue(label).consumers.some((each) => each.step === null && each.node === node);
+/** A member that is no leader still delivers its own copy to the consumers on its node. */
+export function wasReadAfter(record: RunRecord, label: string, { node, t }: Damaged): boolean {
+  return record.queue(label).consumers.some((each) => each.node === node && (each.deliveredAt ?? 0) > t);
 }
 
 /** Damage counts as one only while none of its nodes has been started, since a member that runs may mend itself. */
@@ -58,15 +58,16 @@ export function damageReasons(record: RunRecord, label: string): (Reason & { rea
     const why = `missing after ${listed(together.map(describeDamage))}, which hit ${whose}`;
     return { ...reason('damaged-file', why, ...together.map(({ step }) => step)), to: last.t };
   });
-  // A damaged follower that never leads has no way to take messages from the others.
+  // A damaged follower that nobody reads has no way to take messages from the others.
   const ofOne = all.flatMap((each) => {
-    const hasLed =
+    const hasServed =
       record.leaders.elections.some(({ queue, to, at }) => queue === label && to === each.node && at > each.t) ||
-      wasDrainedFrom(record, label, each.node);
+      record.queue(label).consumers.some(({ node, step }) => node === each.node && step === null) ||
+      wasReadAfter(record, label, each);
     const why =
-      `missing after ${describeDamage(each)}, which then led the queue. ` +
+      `missing after ${describeDamage(each)}, which then led the queue or served its consumers. ` +
       `That is 1 of ${counted(holders.length, 'member')}, so the others should have kept them`;
-    return hasLed ? { ...reason('damaged-member', why, each.step), to: each.t } : [];
+    return hasServed ? { ...reason('damaged-member', why, each.step), to: each.t } : [];
   });
   return [...ofMost, ...ofOne];
 }

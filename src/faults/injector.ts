@@ -110,6 +110,12 @@ export class Injector {
     return lastingAfter(this.#ledger.read());
   }
 
+  /** What showed the effect of that step's fault, or of each of its parts. */
+  proofOf({ step }: Injection): Proof {
+    const effects = this.#ledger.read().filter(isEffect);
+    return effects.flatMap((each) => (each.step === step ? each.proof : [])).join('; ');
+  }
+
   /** Notes the nodes on which a tool has left RabbitMQ stopped, so that no repair waits for them. */
   noteStopped(nodes: readonly Node[]): void {
     this.#ledger.add({ type: 'stopped', nodes: namesOf(nodes) });

@@ -41,6 +41,7 @@ export function handleOf(access: Access, signal: AbortSignal): LabCluster {
     let undoing: Promise<boolean> | undefined;
     return {
       nodes: injection.nodes.map(({ name }) => name),
+      proof: injector.proofOf(injection),
       // Two calls at once would both find the fault in force.
       async undo() {
         if (undoing) return undoing.then(() => false);

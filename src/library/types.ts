@@ -66,6 +66,8 @@ export interface NodeUrls {
 export interface InjectedFault {
   /** The nodes that it hit. */
   readonly nodes: readonly string[];
+  /** What showed its effect, such as the file and the bytes that `corrupt` changed. */
+  readonly proof: string;
   /** Undoes this fault and leaves the others. Resolves to false if nothing was left to undo, or nothing can undo it. */
   undo(): Promise<boolean>;
 }

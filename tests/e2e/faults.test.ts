@@ -269,7 +269,7 @@ test("a node that will not boot after its upgrade is reported in the broker's wo
   expect(checkOf(result, 'run').detail).toMatch(/n1 exited by itself: .*Classic queues v1 are no longer supported/);
 });
 
-test('a stalled disk, a starved CPU and maintenance mode each take effect, and are undone one by one', async () => {
+test('a stalled disk, a starved CPU, maintenance mode, a killed process and a want of memory each take effect, and are undone', async () => {
   const { result } = await runPassing(
     scenarioFile(`
 cluster: { nodes: 1 }
@@ -288,6 +288,9 @@ steps:
   - expect: { shutOut: orders, via: n1 }
   - relieve: n1
   - expect: { available: orders }
+  - killProcess: { node: n1, process: member, queue: orders }
+  - expect: { available: orders }
+  - outOfMemory: n1
   - recreate: { node: n1, volume: new }
   - declare: { queue: orders }
   - stallDisk: n1
@@ -296,6 +299,8 @@ outcome: { orders: { lost: some } }
   );
   expect(proofOf(result, 'stallDisk')).toBe('n1: a write hangs');
   expect(proofOf(result, 'starveCpu')).toBe('n1: its control group allows 50 % of a core');
+  expect(proofOf(result, 'killProcess')).toMatch(/^n1: its member of orders, <[\d.]+>, is dead$/);
+  expect(proofOf(result, 'outOfMemory')).toMatch(/code 137 .* OOM kills went from \d+ to [1-9]/);
   expect(repairsOf(result)).toEqual(['relieve']);
 });
 

@@ -26,11 +26,18 @@ describe("a test's own cluster", () => {
     await expect(cluster.leader('ordres')).rejects.toThrow('no running node knows a queue "ordres"');
     await expect(cluster.start('n1')).rejects.toThrow('n1 is running');
 
+    await expect(cluster.fault({ corrupt: { node: 'n1', file: 'wal' } })).rejects.toThrow('n1 is running');
+    await expect(cluster.fault({ killProcess: { node: 'n1', process: 'streamCoordinator' } })).rejects.toThrow(
+      'no rabbit_stream_coordinator runs on n1',
+    );
+
     await cluster.partition('n1');
     expect(await cluster.leader('orders')).toMatch(/^n[23]$/);
     await cluster.heal();
     const killed = await cluster.killLeader('orders');
     expect(await cluster.leader('orders')).not.toBe(killed);
+    const { proof } = await cluster.fault({ wipeMember: { node: killed, queue: 'orders' } });
+    expect(proof).toMatch(/quorum\/rabbit@n\d\/2F_ORD\w+ of [\d,]+ bytes is gone$/);
     await cluster.start(killed);
     const { origin, username, password } = new URL(cluster.nodes.find(({ node }) => node === killed).management);
     const headers = { authorization: `Basic ${btoa(`${username}:${password}`)}` };

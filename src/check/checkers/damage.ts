@@ -1,5 +1,5 @@
 import type { Checker, Judgement } from '../checker.js';
-import { damageTo, wasDrainedFrom } from '../damage.js';
+import { damageTo, wasReadAfter } from '../damage.js';
 import { notJudgedFor } from '../not-judged.js';
 import type { RunRecord } from '../record.js';
 
@@ -10,13 +10,13 @@ export class DamageChecker implements Checker {
   finish(): Judgement {
     const { record } = this;
     const unread = record.labels.queues.flatMap(({ label }) =>
-      [...new Map(damageTo(record, label).map(({ node, file }) => [node, file]))]
-        .filter(([node, latest]) => latest !== 'member' && !wasDrainedFrom(record, label, node))
-        .map(([node]) => `${label} on ${node}`),
+      [...new Map(damageTo(record, label).map((each) => [each.node, each])).values()]
+        .filter((latest) => latest.file !== 'member' && !wasReadAfter(record, label, latest))
+        .map(({ node }) => `${label} on ${node}`),
     );
     return {
       checks: [],
-      notJudged: notJudgedFor('The damaged copy of', unread, 'the final drain did not read from that node'),
+      notJudged: notJudgedFor('The damaged copy of', unread, 'no consumer got a message through that node afterwards'),
     };
   }
 }

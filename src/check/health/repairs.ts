@@ -103,10 +103,32 @@ export function startNodes(nodes: readonly NodeCondition[]): string[] {
   ];
 }
 
+/** Khepri's log fails in the same function, under another supervisor. */
+function refusesLog({ log = [] }: NodeCondition): boolean {
+  return log.some(
+    ({ isPast, signature, output }) =>
+      !isPast &&
+      signature.startsWith('ra_log_wal:init/') &&
+      /checksum|unknown_wal_file_format/.test(signature) &&
+      /\bra_log_sup\b/.test(output.join()),
+  );
+}
+
+/** The queues' members start empty, and copy from their leaders. */
+export function wipeMembers(erlangName: string): string {
+  return `# Move the folder "quorum" out of the data folder of ${erlangName}. A queue with no other member loses its messages.`;
+}
+
 export function bringBack(state: ClusterState, node: NodeCondition): string[] {
   if (node.halt) return startNodes([node]);
   const members = giveMembers(state, node);
   return [
+    ...(refusesLog(node)
+      ? [
+          `# The write-ahead log of ${node.erlangName} is damaged. See that its other quorum queues have a leader too.`,
+          wipeMembers(node.erlangName),
+        ]
+      : []),
     ...startNodes([node]),
     '# Only if it is gone for good, let the cluster forget it. That deletes its classic queues:',
     command('rabbitmqctl', 'forget_cluster_node', node.erlangName),
