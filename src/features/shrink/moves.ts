@@ -21,7 +21,7 @@ export interface Reduction {
 type Sketch = { readonly what: string; readonly draft: Draft | undefined };
 
 function isBackground(step: Step): boolean {
-  return isClient(step) && (step.args as { count?: number }).count === undefined;
+  return step.background !== undefined || (isClient(step) && (step.args as { count?: number }).count === undefined);
 }
 
 /** Where the steps after an `examine` begin to prepare the next fault: past its checks, and one wait. */

@@ -86,6 +86,8 @@ async function livesOf(dir: string, ids: readonly string[]): Promise<Map<string,
         return REFUSALS[event.why];
       case 'delivered':
         return `delivered ${event.redelivered ? 'again ' : ''}to ${readers.get(event.client)}, and ${REPLIES[event.reply]}`;
+      case 'acked':
+        return `processed by ${readers.get(event.client)}`;
       case 'claim':
         return `${claims.get(event.client)}${event.receipt === undefined ? '' : `, with the receipt ${event.receipt}`}`;
       case 'wire':

@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { seeded } from '../../../../src/base/random.js';
-import { draftOf, sizeOf } from '../../../../src/features/shrink/draft.js';
+import { draftOf, sizeOf, withoutSteps } from '../../../../src/features/shrink/draft.js';
 import { Failure } from '../../../../src/features/shrink/failure.js';
 import { movesFrom } from '../../../../src/features/shrink/moves.js';
 import { ShrinkSearch } from '../../../../src/features/shrink/search.js';
@@ -221,4 +221,21 @@ test('an expectation keeps the fault that it counts from, and a wait is only as 
 test('a built-in scenario means the same when it is written tersely', () => {
   for (const { scenario } of select(['cluster', 'network', 'clients']))
     expect(parseScenario(scenarioText(tersely(scenario)), 'a.yaml')).toEqual(scenario);
+});
+
+test('a step in the background takes its "end" along, and is written back as it was', () => {
+  const text = `queues: { a: {}, b: {} }
+steps:
+  - { delete: { queue: [a, b], via: n2 }, background: { every: 1s }, as: churn }
+  - kill: n1
+  - end: churn`;
+  const scenario = parseScenario(text, 'test.yaml');
+  expect(withoutSteps(draftOf(scenario), new Set([1])).scenario.steps).toEqual([{ kill: ['n1'] }]);
+  const { b: _, ...queues } = scenario.queues;
+  const smaller = withoutSteps(draftOf({ ...scenario, queues })).scenario;
+  expect(parseScenario(scenarioText(tersely(smaller)), 'test.yaml').steps[0]).toEqual({
+    delete: { queue: ['a'], via: ['n2'] },
+    background: { every: '1s' },
+    as: 'churn',
+  });
 });
