@@ -183,7 +183,7 @@ function auditOnOneVersion(asked: Question): Audited {
     metadataStore: isFrom(version, '4.2') ? 'khepri' : 'mnesia',
   };
   const broker = importInto(cluster, definitions);
-  const deadLetters = followDeadLetters(broker);
+  const deadLetters = followDeadLetters(broker, definitions);
   const deployment = question.reading?.deployment;
   const imported = live && importInto(cluster, written);
   const hits = [
@@ -203,7 +203,7 @@ function auditOnOneVersion(asked: Question): Audited {
     upgraded = importInto({ ...cluster, version: upgradeTo, metadataStore }, definitions);
     const keyOf = (hit: Hit): string => hit.id + subjectKey(hit);
     const known = new Set(hits.map(keyOf));
-    const later = checkBroker(upgraded, followDeadLetters(upgraded));
+    const later = checkBroker(upgraded, followDeadLetters(upgraded, definitions));
     for (const hit of [...checkUpgrade(broker, upgradeTo, question.reading?.plugins ?? []), ...later]) {
       if (!known.has(keyOf(hit))) found.push({ ...hit, rabbitmq: upgradeTo });
     }

@@ -87,6 +87,11 @@ export const BREAKING = {
     what: 'Metrics that begin with rabbitmq_raft or rabbitmq_detailed_raft were renamed or removed, so an alert on one may never fire.',
     fix: 'Update those alerts and dashboards.',
   },
+  passiveDeclare: {
+    since: '4.2.6',
+    what: 'A passive declaration is refused unless the user has a permission on that queue or exchange. On 4.2.6 and 4.3.0 it must be "configure", and from 4.2.7 and 4.3.1 on any will do.',
+    fix: 'Give each user a permission on what it declares passively, as a Spring listener does with its queues.',
+  },
   transientQueues: {
     since: '4.3',
     feature: 'transient_nonexcl_queues',

@@ -3,9 +3,11 @@ import { grouped } from '../../base/grouped.js';
 import { idOf } from '../../rabbitmq/resources.js';
 import type { Route } from '../../rabbitmq/routing.js';
 import { shareAKey } from '../../rabbitmq/topic-overlap.js';
+import type { Definitions } from '../read/definitions.js';
 import type { Broker } from './broker.js';
 import { Coverage, type Keys } from './coverage.js';
 import type { ResolvedQueue } from './queue.js';
+import { mayBeRead, withReaders } from './readers.js';
 
 /** One way for a message to come into a queue. */
 export interface Arrival {
@@ -20,6 +22,8 @@ export interface Arrival {
 export interface DeadLetterPaths {
   /** The queues that the file shows them to reach. */
   readonly targets: readonly ResolvedQueue[];
+  /** The temporary queues that they reach too, such as that of a shovel. */
+  readonly readers?: readonly ResolvedQueue[];
   /** Why some or all of them reach no queue. */
   readonly deadEnd: string | undefined;
   /** Why the files cannot show that all of them reach one. */
@@ -30,7 +34,8 @@ export interface DeadLetterPaths {
 }
 
 /** Follows the dead letters of each queue that has a dead-letter exchange. */
-export function followDeadLetters(broker: Broker): Map<ResolvedQueue, DeadLetterPaths> {
+export function followDeadLetters(imported: Broker, definitions: Definitions): Map<ResolvedQueue, DeadLetterPaths> {
+  const broker = withReaders(imported, definitions);
   const { router, exchanges } = broker;
   const sources = [...broker.queues.values()].filter(({ deadLettering }) => deadLettering);
   const comings: (Arrival & { readonly to: string })[] = [];
@@ -53,7 +58,20 @@ export function followDeadLetters(broker: Broker): Map<ResolvedQueue, DeadLetter
   }
   const byQueue = grouped(comings, ({ to }) => to);
   const coverage = new Coverage(broker);
-  return new Map(sources.map((queue) => [queue, pathsOf(queue, byQueue.get(idOf(queue)) ?? [], broker, coverage)]));
+  const isRead = mayBeRead(imported, definitions);
+  const isImported = (queue: ResolvedQueue): boolean => imported.queues.has(idOf(queue));
+  return new Map(
+    sources.map((queue): [ResolvedQueue, DeadLetterPaths] => {
+      const { targets, ...paths } = pathsOf(queue, byQueue.get(idOf(queue)) ?? [], broker, coverage);
+      const read = paths.deadEnd !== undefined && deadLetterRoute(queue, undefined, broker).exchanges.find(isRead);
+      const unsure = read && {
+        deadEnd: undefined,
+        doubt: `whether its dead letters reach a queue depends on a shovel or a federation link that may read ${read.name}`,
+      };
+      const readers = targets.filter((each) => !isImported(each));
+      return [queue, { ...paths, ...unsure, targets: targets.filter(isImported), readers }];
+    }),
+  );
 }
 
 /** Where the queue sends a dead letter that came with this key. */

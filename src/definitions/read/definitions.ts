@@ -71,6 +71,8 @@ export interface Link extends Named, Written {
   readonly unsafeAckMode: (typeof UNSAFE_ACK_MODES)[number] | undefined;
   /** False only if it is defined in another vhost, and each URI of a shovel plainly names another. */
   readonly mayUse: (vhost: string) => boolean;
+  /** The exchange that it reads through a queue of its own, in whichever cluster its URIs name. */
+  readonly tap?: string | undefined;
   /** Of a shovel. An end is undefined unless its URIs show that it is in this cluster. */
   readonly ends?: Readonly<Record<'source' | 'destination', ShovelEnd | undefined>>;
 }
@@ -394,7 +396,9 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
       const shown = source.redact(name);
       if (kind === 'shovel' && (shown !== name || (typeof home === 'string' && vhost !== home)))
         altered.push({ kind, vhost, name: shown, detail: REDACTED, at: entry.at });
+      const tap = isTable(value) ? value[kind === 'shovel' ? 'src-exchange' : 'exchange'] : undefined;
       links.push({
+        tap: typeof tap === 'string' ? source.redact(tap) : undefined,
         kind,
         vhost,
         mayUse: (other) => used.some((each) => each === undefined || each === other),

@@ -92,7 +92,7 @@ function* checkRoute(
   else if (paths.isLoop && deliveryLimit !== undefined)
     yield ['delivery-limit-drops', `the limit is ${deliveryLimit}, and its dead letters lead back to it`];
   if (paths.doubt !== undefined) yield ['not-audited', `${paths.doubt}: ${UNLESS_ROUTED}`];
-  const weaker = paths.targets.find((target) => isWeaker(target, queue));
+  const weaker = [...paths.targets, ...(paths.readers ?? [])].find((target) => isWeaker(target, queue));
   if (weaker) yield ['dead-letter-weaker', `to ${weaker.name}, a ${queueKindOf(weaker)}`];
   if (deadLettering.strategy === 'at-least-once') return;
   if (deadLettering.hasFallenBack)

@@ -16,6 +16,7 @@ import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { isEndless, statesDeliveryLimit } from './delivery-limit.js';
 import { tiedWith } from './policies.js';
+import { refusedEntries, withOtherSettings } from './route-changes.js';
 import { settingsLost, settingsNotRehearsed } from './setting-effects.js';
 import { type CorrectedSettings, isClassicByDefault } from './settings.js';
 
@@ -65,15 +66,6 @@ function quorumFrom(series: string, test: (after: ResolvedQueue) => boolean): Ri
           ),
         )
       : [];
-}
-
-/** The broker drops a dead letter that comes back to a queue with no reject on its way. */
-function keepsDeadLetters(queue: ResolvedQueue, { deadLetters }: Audited): boolean {
-  const paths = deadLetters.get(queue);
-  if (!paths || paths.deadEnd !== undefined || paths.doubt !== undefined) return false;
-  const reached = new Set(paths.targets);
-  for (const each of reached) for (const next of deadLetters.get(each)?.targets ?? []) reached.add(next);
-  return !reached.has(queue) && [...reached].every((each) => deadLetters.get(each)?.doubt === undefined);
 }
 
 /** 3.13 does not relax the check of a declaration with no type there, and 4.x takes it for one of the default type. */
@@ -139,11 +131,25 @@ export const RISKS = {
       ),
   },
   'delivery-limit': {
-    what: 'One of your policies gives the quorum queue a delivery limit, and a message that goes over it can be dropped: its dead letters reach no other queue, or come back in a cycle.',
-    remedy: 'Take the limit off the queue, or let its dead letters end in a queue of their own.',
-    subjects: moved(
-      (queue, after, { audited }) => after.deliveryLimit !== undefined && !keepsDeadLetters(queue, audited),
-    ),
+    what: 'One of your policies gives the quorum queue a delivery limit, which it lacks today. A message that goes over it is dead-lettered, and is dropped if that leads to no other queue or back in a cycle.',
+    remedy: 'Take the limit off the queue, or let its dead letters end in a queue of their own and waive this.',
+    subjects: moved((_, after) => after.deliveryLimit !== undefined),
+  },
+  'at-least-once': {
+    what: 'One of your policies has the quorum queue dead-letter at least once. A dead letter that no queue takes is dropped today, and then stays and counts towards the length limit.',
+    remedy: 'Take "dead-letter-strategy" off the queue, or waive this if each of its dead letters has a route.',
+    subjects: moved((_, after) => after.deadLettering?.strategy === 'at-least-once'),
+  },
+  'other-settings': {
+    what: 'The new policies give it another dead-letter route, limit or alternate exchange than it has today, and the plan cannot prevent that.',
+    remedy:
+      'Give it a policy of its own with the settings that it needs, and with no key that the new version refuses.',
+    subjects: ({ audited, ...corrected }) => withOtherSettings(audited, corrected),
+  },
+  'refused-entry': {
+    what: 'The new version refuses this policy or binding. The runbook clears such a policy, also for queues that are declared later, and the corrected definitions lack both.',
+    remedy: 'Replace it with one that the new version takes. The runbook says what is wrong with it.',
+    subjects: ({ audited, ...corrected }) => refusedEntries(audited, corrected),
   },
   'default-limit': {
     what: 'From 4.0 on, this quorum queue drops a message that is requeued over 20 times, and no policy of the plan can name it.',
@@ -223,6 +229,14 @@ export const RISKS = {
     subjects: ({ audited }) =>
       audited.definitions.links.flatMap(({ kind, vhost, name, unsafeAckMode }) =>
         unsafeAckMode ? { kind, vhost, name } : [],
+      ),
+  },
+  'exchange-shovel': {
+    what: 'The shovel reads an exchange through a temporary queue. Each time that the runbook stops it or a node, that queue is gone with its messages, and the exchange has no route to it until the shovel is back.',
+    remedy: 'Bind a durable queue to the exchange, and give that to the shovel as its "src-queue".',
+    subjects: ({ audited }) =>
+      audited.definitions.links.flatMap(({ kind, vhost, name, tap }) =>
+        kind === 'shovel' && tap ? { kind, vhost, name } : [],
       ),
   },
   unmirrored: {

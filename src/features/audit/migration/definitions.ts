@@ -1,4 +1,5 @@
 // The corrected definitions. The audit itself is asked what is still wrong with them, until nothing is.
+// They add no queue, exchange or binding, since the files never show everyone who depends on today's routes.
 
 import type { Conf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
@@ -9,12 +10,11 @@ import { keyOf } from '../../../definitions/model/keys.js';
 import { merge, without } from '../../../definitions/model/policies.js';
 import { typeNamed } from '../../../definitions/model/queue.js';
 import { bindingName, parseDefinitions } from '../../../definitions/read/definitions.js';
-import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
+import { type FindingSubject, RULES } from '../../../definitions/rules/catalogue.js';
 import { asDefinitions, type BrokerTopology } from '../../../definitions/topology/definitions.js';
 import { NEWEST_KNOWN } from '../../../rabbitmq/changes.js';
 import { ENDLESS_DELIVERIES } from '../../../rabbitmq/limits.js';
 import { idOf, idWithKind, type Named } from '../../../rabbitmq/resources.js';
-import { type Parking, parkDeadLetters } from './dead-letters.js';
 import { withEndlessDeliveries } from './delivery-limit.js';
 import { correctPolicies, type PolicyChanges } from './policies.js';
 import { isClassicByDefault } from './settings.js';
@@ -28,20 +28,21 @@ export interface CorrectedDefinitions {
   readonly sorted: readonly SortedQueue[];
   readonly topology: BrokerTopology;
   readonly policyChanges: PolicyChanges;
-  readonly parking: Parking;
   /** What the cluster is at the end. */
   readonly after: Broker;
   /** What policies give to each moved queue that no classic queue can have, such as a delivery limit. */
   readonly gained: readonly (Named & { readonly settings: FieldTable })[];
   /** Apart from queues, of which `sorted` tells. */
   readonly leftOut: readonly LeftOut[];
-  /** The errors that the corrected files still have, since no change to them could mend these. */
+  /** The errors that the corrected files still have, since no change to them could mend these and keep each route. */
   readonly unresolved: readonly LeftOut[];
 }
 
 type Flaw = FindingSubject & { readonly id: string; readonly reason: string };
 
 const ENTRIES: readonly string[] = ['queue', 'exchange', 'binding', 'policy'];
+/** Any cure for it sends messages elsewhere, so that is for the team to choose. */
+const DEAD_END = 'dead-letter-nowhere';
 
 /** The errors that are not waived. */
 function errorsOf({ audit }: Audited, original: Audited): Flaw[] {
@@ -79,18 +80,17 @@ function secretArguments({ definitions }: Audited): LeftOut[] {
 
 function assemble(
   { broker, definitions }: Audited,
-  { sorted, policyChanges, parking }: Pick<CorrectedDefinitions, 'sorted' | 'policyChanges' | 'parking'>,
+  { sorted, policyChanges }: Pick<CorrectedDefinitions, 'sorted' | 'policyChanges'>,
   isIn: (kind: FindingSubject['kind'], thing: Named) => boolean,
 ): BrokerTopology {
-  const kept = sorted.flatMap(({ queue: { vhost, name }, arguments: args }) =>
+  const queues = sorted.flatMap(({ queue: { vhost, name }, arguments: args }) =>
     args ? [{ vhost, name, arguments: args }] : [],
   );
-  const queues = [...kept, ...parking.queues.filter((each) => isIn('queue', each))];
   const firsts = new Map(definitions.exchanges.toReversed().map((each) => [idOf(each), each]));
   const own = definitions.exchanges.filter((each) => firsts.get(idOf(each)) === each && !/^(amq\.|$)/.test(each.name));
-  const exchanges = [...own, ...parking.exchanges].filter((each) => isIn('exchange', each));
+  const exchanges = own.filter((each) => isIn('exchange', each));
   const queueIds = new Set(queues.map(idOf));
-  const bindings = [...broker.bindings, ...parking.bindings].filter((binding) => {
+  const bindings = broker.bindings.filter((binding) => {
     const { vhost, source, destination, to } = binding;
     const end = { vhost, name: destination };
     const arrives = to === 'queue' ? queueIds.has(idOf(end)) : isIn('exchange', end);
@@ -100,9 +100,7 @@ function assemble(
   });
   const unreadable = new Set(broker.hits.filter(({ id }) => id === 'not-audited').map(idWithKind));
   const asWritten = definitions.policies.filter((each) => unreadable.has(idWithKind({ ...each, kind: 'policy' })));
-  const policies = [...policyChanges.policies, ...asWritten, ...parking.policies].filter((each) =>
-    isIn('policy', each),
-  );
+  const policies = [...policyChanges.policies, ...asWritten].filter((each) => isIn('policy', each));
 
   const used = [queues, exchanges, bindings, policies].flatMap((list) => list.map(({ vhost }) => vhost));
   const stated = new Map(definitions.vhosts.map(({ name, defaultQueueType }) => [name, defaultQueueType]));
@@ -133,9 +131,10 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
   const unfit = new Map<string, LeftOut>();
   const isIn = (kind: FindingSubject['kind'], thing: Named): boolean => !unfit.has(idWithKind({ ...thing, kind }));
   const isFit = (policy: Named): boolean => isIn('policy', policy);
-  const tried = new Set<string>();
+  const deadEnds = new Set(
+    errorsOf(audited, audited).flatMap((each) => (each.id === DEAD_END ? idWithKind(each) : [])),
+  );
   let sorted = sortQueues(audited, target);
-  let parking: Parking = { queues: [], exchanges: [], bindings: [], policies: [] };
   for (;;) {
     const policyChanges = withEndlessDeliveries(
       correctPolicies(broker, sorted, version, isFit),
@@ -143,11 +142,12 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
       sorted,
       version,
     );
-    const topology = assemble(audited, { sorted, policyChanges, parking }, isIn);
+    const topology = assemble(audited, { sorted, policyChanges }, isIn);
     const definitions = parseDefinitions(JSON.stringify(asDefinitions(topology)), 'the corrected definitions');
     const again = auditDefinitions({ definitions, conf, rabbitmq: version, nodes });
-    const unresolved = errorsOf(again, audited);
-    const errors = unresolved.filter((each) => ENTRIES.includes(each.kind) && !unfit.has(idWithKind(each)));
+    const all = errorsOf(again, audited);
+    const others = all.filter(({ id }) => id !== DEAD_END);
+    const errors = others.filter((each) => ENTRIES.includes(each.kind) && !unfit.has(idWithKind(each)));
     if (errors.length === 0) {
       const refused = broker.hits.flatMap(({ id, kind, vhost, name, detail }) =>
         ['policy-refused', 'dangling-binding', 'binding-refused', 'entry-skipped'].includes(id)
@@ -159,37 +159,20 @@ export function correctDefinitions(audited: Audited, target: Broker, conf: Conf)
         ...[...unfit.values()].filter(({ kind }) => kind !== 'queue'),
         ...secretArguments(audited),
       ];
+      // The cluster keeps the queues that these definitions leave out, so only today's dead ends are real.
+      const stranded = all
+        .filter((each) => each.id === DEAD_END && deadEnds.has(idWithKind(each)))
+        .map((each) => ({ ...each, reason: `${each.reason} That is so today, and stays so. ${RULES[DEAD_END].fix}` }));
+      const unresolved = [...others, ...stranded];
       const { policies, set, cleared } = policyChanges;
       const dropped = broker.policies.filter((each) => !isFit(each) && !cleared.includes(each));
       return {
         ...{ sorted, topology, leftOut, unresolved, after: again.broker, gained: gainedBy(sorted, again.broker) },
         policyChanges: { policies: policies.filter(isFit), set: set.filter(isFit), cleared: [...cleared, ...dropped] },
-        parking: {
-          queues: parking.queues.filter((each) => isIn('queue', each)),
-          exchanges: parking.exchanges.filter((each) => isIn('exchange', each)),
-          bindings: parking.bindings.filter((each) => topology.bindings.includes(each)),
-          policies: parking.policies.filter(isFit),
-        },
       };
     }
 
-    const stranded = errors.filter((each) => each.id === 'dead-letter-nowhere' && !tried.has(idWithKind(each)));
-    for (const each of stranded) tried.add(idWithKind(each));
-    const sources = stranded.flatMap(
-      ({ vhost, name }) => again.broker.queues.get(idOf({ vhost: vhost ?? '', name })) ?? [],
-    );
-    const more = parkDeadLetters(
-      sources.filter((queue) => broker.queues.has(idOf(queue))),
-      again,
-      (kind, thing) => [broker, again.broker].some((each) => each[`${kind}s`].has(idOf(thing))) || !isIn(kind, thing),
-    );
-    parking = {
-      queues: [...parking.queues, ...more.queues],
-      exchanges: [...parking.exchanges, ...more.exchanges],
-      bindings: [...parking.bindings, ...more.bindings],
-      policies: [...parking.policies, ...more.policies],
-    };
-    for (const each of errors) if (!stranded.includes(each)) unfit.set(idWithKind(each), each);
+    for (const each of errors) unfit.set(idWithKind(each), each);
     sorted = sorted.map((each): SortedQueue => {
       const flaw = unfit.get(idWithKind({ ...each.queue, kind: 'queue' }));
       const reason = `Only its application can mend what the audit finds. ${flaw?.reason}`;

@@ -6,6 +6,7 @@ export const FILES = {
   definitions: 'definitions.json',
   conf: 'rabbitmq.conf',
   removed: 'removed.conf',
+  /** Only the plans of an earlier release have it. */
   additions: 'additions.json',
   transient: 'transient.json',
   dataScript: 'data-folder.sh',

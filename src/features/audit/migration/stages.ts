@@ -3,7 +3,6 @@
 import type { Audited } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
-import { asDefinitions } from '../../../definitions/topology/definitions.js';
 import { isImportSource } from '../../../rabbitmq/boot-import.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
@@ -159,7 +158,7 @@ export function stagesOf(
   batchSize: number,
   site: Site | undefined,
 ): { stages: Stage[]; files: Record<string, object> } {
-  const { policyChanges, parking } = corrected;
+  const { policyChanges } = corrected;
   const moves = movesOf(audited, corrected, batchSize);
   const mayMirror = !isFrom(audited.broker.version, '4.0') && isFrom(hops.at(-1) as string, '3.13');
   const others = policyCommands({ ...policyChanges, cleared: [...policyChanges.cleared, ...moves.interim] });
@@ -185,16 +184,9 @@ export function stagesOf(
         ? 'Until the next upgrade begins, you can set the old policies again, and nothing is lost.'
         : 'It needs none, since it changes nothing.',
   };
-  // Importing the whole of the corrected definitions would wipe the descriptions and tags of the vhosts.
-  const hasAdditions = parking.policies.length > 0;
-  const additions = {
-    text: 'Add the queues and policies that keep the dead letters which are dropped today.',
-    actions: [command(['rabbitmqctl', 'import_definitions', onNode(FILES.additions)])],
-  };
   const finish: Stage = {
     title: 'Finish',
     parts: [
-      ...(hasAdditions ? [additions] : []),
       {
         text: `Spread the leaders over the nodes again, and check that there is no alarm. From now on, deploy from ${FILES.definitions} or a new export: an older file would bring the old policies back.`,
         actions: [command(['rabbitmq-queues', 'rebalance', 'quorum']), NO_ALARMS],
@@ -202,11 +194,7 @@ export function stagesOf(
     ],
     wayBack: 'There is none, and nothing that the cluster had is removed.',
   };
-  const added = new Set<object>(parking.bindings);
-  const transient = transientOf({
-    ...corrected.topology,
-    bindings: corrected.topology.bindings.filter((each) => !added.has(each)),
-  });
+  const transient = transientOf(corrected.topology);
   const installsAt = hops.find((to) => isFrom(to, '3.13')) ?? hops.at(-1);
   const isOn313 = mayMirror && isFrom(audited.broker.version, '3.13');
   // A node that restarts after the first move must still let the applications declare their queues.
@@ -235,7 +223,6 @@ export function stagesOf(
     stages,
     files: {
       ...(transient && { [FILES.transient]: transient }),
-      ...(hasAdditions && { [FILES.additions]: asDefinitions(parking) }),
       ...(mayMirror && { [FILES.moves]: moves.file }),
     },
   };

@@ -29,7 +29,7 @@ export interface Traces {
   readonly byVhost: ReadonlyMap<string, Trace>;
   /** How many tracers of one trace each queue gets. */
   readonly loads: ReadonlyMap<ResolvedQueue, number>;
-  /** The ways in that get no tracer, and why. */
+  /** The ways in that get no tracer, and by its name each queue of which no tracer shows anything. */
   readonly untraced: readonly { readonly vhost: string; readonly route: TraceRoute; readonly why: string }[];
 }
 
@@ -54,8 +54,8 @@ function candidatesOf(vhost: string, ways: Ways, { broker }: Audited): Candidate
     // A name is no way in for a queue whose dead letters need the key of a binding.
     const [only] = first;
     const isBound = (): boolean => broker.bindings.some((each) => each.vhost === vhost && each.destination === key);
-    if (visits.length === 0 || (exchange === '' && only?.queue.deadLettering && visits.length === 1 && isBound()))
-      return [];
+    const endsThere = visits.length === 1 && only && ways.deadLettered(only, headers).length === 0;
+    if (exchange === '' && only?.queue.deadLettering && endsThere && isBound()) return [];
     // The broker drops a message that goes round by expiry alone, so only the plainest way gets an expiration.
     const isPlain = visits.length > 1 && visits.slice(1).every(({ queue }) => !queue.deadLettering);
     if (!only?.queue.deadLettering || !isPlain || expiring.has(only.queue)) return { vhost, route, visits };
@@ -84,6 +84,7 @@ export function tracesOf(model: Audited, ways: Ways, natures: ReadonlyMap<Resolv
     return leadsOn && isStuck ? 'a queue would keep their dead letters for ever, since those have no route' : undefined;
   };
   const obstacleTo = ({ route, visits }: Candidate, index: number): string | undefined => {
+    if (visits.length === 0) return 'they reach no queue that the lab has';
     if (index >= MOST_ROUTES) return `a vhost gets tracers for ${MOST_ROUTES} routes`;
     if (!line.safeParse(route.routingKey).success) return 'their key is too long';
     return visits.map((visit) => obstacleAt(visit, route)).find(Boolean);
@@ -99,16 +100,34 @@ export function tracesOf(model: Audited, ways: Ways, natures: ReadonlyMap<Resolv
     const labelsOf = (test: (queue: ResolvedQueue) => unknown): string[] =>
       queues.filter(test).map((queue) => natureOf(queue).label);
     const [compare, through] = [labelsOf(isCompared), labelsOf((queue) => !isCompared(queue))];
-    // The plan takes its dead-lettering from a queue that leads only to itself.
-    const reject = labelsOf((queue) => queue.deadLettering && !model.deadLetters.get(queue)?.isLoop);
+    const reject = labelsOf((queue) => queue.deadLettering);
     const lists = { compare, ...(through.length > 0 && { through }), ...(reject.length > 0 && { reject }) };
     return compare.length > 0
       ? [[vhost, { vhost, count: COUNT, routes: own.map(({ route }) => route), ...lists }]]
       : [];
   });
+  const untraced = judged.flat().flatMap(({ vhost, route, why }) => (why === undefined ? [] : { vhost, route, why }));
+
+  // A tracer shows something of a queue only if it is compared there, or further on.
+  const traced = new Set(byVhost.map(([vhost]) => vhost));
+  const isSeen = ({ queue }: Visit): boolean => natureOf(queue).lasts && isCompared(queue);
+  const followed = new Set<ResolvedQueue>();
+  for (const { route, visits } of taken.flat().filter(({ vhost }) => traced.has(vhost)))
+    for (const visit of visits)
+      if (!followed.has(visit.queue) && ways.onward([visit], route.headers).some(isSeen)) followed.add(visit.queue);
+  const named = new Set(
+    untraced.flatMap(({ vhost, route }) => (route.exchange === '' ? idOf({ vhost, name: route.routingKey }) : [])),
+  );
+  const skipped = [...natures.keys()]
+    .filter((queue) => !followed.has(queue) && !named.has(idOf(queue)))
+    .map(({ vhost, name }) => ({
+      vhost,
+      route: { exchange: '', routingKey: name },
+      why: 'no tracer is compared in that queue, or in one that it leads to',
+    }));
   return {
     byVhost: new Map(byVhost),
     loads: loadsOf(taken.flat()),
-    untraced: judged.flat().flatMap(({ vhost, route, why }) => (why === undefined ? [] : { vhost, route, why })),
+    untraced: [...untraced, ...skipped],
   };
 }

@@ -7,7 +7,6 @@ import { isMirrored } from '../../../definitions/model/queue.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import { type Block, type Document, type Section, toMarkdown } from '../../../report/document.js';
 import { fenced, plain } from '../../../report/markdown.js';
-import { MOST_PARKED } from '../migration/dead-letters.js';
 import { type Decision, isOpen } from '../migration/decisions.js';
 import { isEndless } from '../migration/delivery-limit.js';
 import { openFindingsOf } from '../migration/open.js';
@@ -166,7 +165,7 @@ function cautionsOf(migration: Migration): string[] {
   ];
 }
 
-function changesOf({ policyChanges: { set, cleared }, parking, settings, audited }: Migration): string[] {
+function changesOf({ policyChanges: { set, cleared }, settings, audited }: Migration): string[] {
   const oldOf = ({ vhost, name, isOperator }: WrittenPolicy): WrittenPolicy | undefined =>
     audited.broker.policies.find(
       (each) => each.vhost === vhost && each.name === name && each.isOperator === isOperator,
@@ -210,18 +209,6 @@ function changesOf({ policyChanges: { set, cleared }, parking, settings, audited
     ...about(
       changed.get('endless') ?? [],
       'These operator policies are new, and give quorum queues a "delivery-limit" that no message reaches. From 4.0 on, the broker would otherwise drop a message that is requeued over 20 times. A lower limit in a policy of yours wins. An operator policy that you add later can take their place, so repeat the key in it. A queue that has an operator policy of yours gets a copy of it, so make any later change in both',
-    ),
-    ...about(
-      parking.queues,
-      `These queues are new. Each keeps the latest ${figure(MOST_PARKED)} of the dead letters that reach no queue today`,
-    ),
-    ...about(
-      parking.policies.filter(({ definition }) => 'overflow' in definition),
-      'These policies are new. Each ends the dead-lettering of a queue whose dead letters lead back to it today',
-    ),
-    ...about(
-      parking.exchanges,
-      'These dead-letter exchanges were missing, and are added as fanout exchanges. Change the type if an application declares them',
     ),
     ...settings.changes,
   ];

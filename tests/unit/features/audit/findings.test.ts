@@ -433,3 +433,25 @@ test('settings as people write them stop no boot', () => {
     cluster_partition_handling.pause_if_all_down.nodes.1 = rabbit@a`;
   expect(found('setting-stops-boot', SOUND, { conf })).toEqual([]);
 });
+
+test('dead letters that a shovel, a federation link or a temporary subscriber reads are no dead end', () => {
+  const link = (component, value) => ({ parameters: [{ component, vhost: '/', name: 'out', value }] });
+  const shovel = (uri, key) => link('shovel', { 'src-uri': uri, 'src-exchange': 'rest', 'src-exchange-key': key });
+  const idsWith = ({ queues = [], ...more }) =>
+    idsOf({
+      queues: [queue('q', to('events', 'failed')), ...queues],
+      exchanges: [
+        exchange('events', 'topic', { arguments: { 'alternate-exchange': 'rest' } }),
+        exchange('rest', 'topic'),
+      ],
+      ...more,
+    }).filter((id) => /^(dead-letter-(nowhere|weaker)|not-audited)$/.test(id));
+  expect(idsWith({})).toEqual(['dead-letter-nowhere']);
+  expect(idsWith(shovel('amqp://', 'other'))).toEqual(['dead-letter-nowhere']);
+  expect(idsWith(shovel('amqp:///elsewhere', '#'))).toEqual(['dead-letter-nowhere']);
+  expect(idsWith(shovel('amqp://', '#'))).toEqual(['dead-letter-weaker']);
+  expect(idsWith({ bindings: [binding('rest', 'amq.gen-a', '#')] })).toEqual(['dead-letter-weaker']);
+  expect(idsWith(shovel('amqp://broker', '#'))).toEqual(['not-audited']);
+  expect(idsWith(link('federation-upstream', { uri: 'amqp://', exchange: 'rest' }))).toEqual(['not-audited']);
+  expect(idsWith({ queues: [queue('federation: rest -> far')] })).toEqual(['not-audited']);
+});

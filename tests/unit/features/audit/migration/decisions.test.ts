@@ -39,6 +39,29 @@ const CASES = [
     'default-limit:a\tb',
     { queues: [queue('a\tb', QUORUM)], parameters: [operatorPolicy('o', '', { 'max-length': 9 })] },
   ],
+  ['delivery-limit:q', cluster(to('dead'), { policies: LIMITED, queues: [queue('dead')] })],
+  [
+    'at-least-once:q',
+    cluster(
+      { ...to('nobody'), 'x-overflow': 'reject-publish' },
+      { policies: [{ ...LIMITED[0], definition: { 'dead-letter-strategy': 'at-least-once' } }] },
+    ),
+  ],
+  [
+    'other-settings:a\tb',
+    {
+      queues: [queue('a\tb', { ...QUORUM, 'x-delivery-limit': 5 })],
+      policies: [policy('ha', '', { ...MIRRORED, 'max-length': 9 })],
+    },
+  ],
+  ['refused-entry:amq.topic -> q', cluster({}, { bindings: [binding('amq.topic', 'q', '#.a.#.b.#')] })],
+  [
+    'exchange-shovel:out',
+    cluster(
+      {},
+      { parameters: [{ ...shovel(), value: { 'src-uri': 'amqp://far', 'src-exchange': 'x', 'dest-queue': 'q' } }] },
+    ),
+  ],
   ['reject-publish:q', cluster({ 'x-max-length': 1, 'x-overflow': 'reject-publish' })],
   ['length-in-bytes:q', cluster({ 'x-max-length-bytes': 1e6 })],
   ['single-active-consumer:q', cluster({ 'x-single-active-consumer': true })],
@@ -90,7 +113,6 @@ test('each risk has a case', () => {
 test.each([
   ['a plain cluster', SHOP, { conf: 'listeners.tcp.default = 5672\ncluster_partition_handling = pause_minority' }],
   ['a retry cycle with no limit', cluster(to('wait'), { queues: [queue('wait', to('q'))] }), {}],
-  ['a limit whose dead letters are kept', cluster(to('dead'), { policies: LIMITED, queues: [queue('dead')] }), {}],
   ['a limit in bytes before 4.3', cluster({ 'x-max-length-bytes': 1e6 }), { upgradeTo: '4.2' }],
   [
     "a vhost's own default type",

@@ -66,11 +66,19 @@ test('clearing a policy does not put its queues under the one that it hid', () =
   ]);
 });
 
-test('dead letters that reach no queue get one, unless that finding is waived', () => {
+test('dead letters that reach no queue stay so, and the plan names that unless it is waived', () => {
   const file = { queues: [queue('orders', { 'x-dead-letter-exchange': 'dlx' })] };
-  expect(reaudited(migrationOf(file)).audit.queues[0].deadLetter.queues).toEqual(['unrouted.dlx']);
+  const { topology, unresolved } = migrationOf(file);
+  expect(topology).toMatchObject({ queues: [{ name: 'orders' }], exchanges: [], bindings: [], policies: [] });
+  expect(unresolved).toMatchObject([{ name: 'orders', reason: expect.stringMatching(/no exchange dlx.* Bind a/) }]);
   const waivers = [{ finding: 'dead-letter-nowhere', reason: 'on purpose' }];
-  expect(migrationOf(file, { waivers }).topology.queues.map(({ name }) => name)).toEqual(['orders']);
+  expect(migrationOf(file, { waivers }).unresolved).toEqual([]);
+});
+
+test('a dead-letter queue that the corrected definitions leave out is no dead end', () => {
+  const orders = queue('orders', { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'errors' });
+  const file = { queues: [orders, queue('errors', {}, { durable: false })], policies: [policy('ha', '^o', MIRRORED)] };
+  expect(migrationOf(file)).toMatchObject({ unresolved: [], sorted: [{ moves: true }, { moves: false }] });
 });
 
 test('the corrected settings lose what stops a boot, and keep shared non-durable queues working', () => {
@@ -235,49 +243,50 @@ const options = fc.record({
 /** An import skips the queues whose names are reserved. */
 const hasQueue = ({ queues }) => queues.some(({ name }) => !name.startsWith('amq.'));
 
-test.for([15, 16, 17])('corrected files audit with no error, and keep each queue and its limits: seed %i', (seed) => {
-  const seen = { errors: 0, moved: 0, kept: 0, all: 0 };
-  fc.assert(
-    fc.property(definitionFiles, options, (file, given) => {
-      fc.pre(hasQueue(file));
-      const migration = migrationOf(file, given);
-      const { audit, broker } = reaudited(migration);
-      expect(audit.findings.filter(({ severity }) => severity === 'error')).toEqual([]);
-      expect(migration.sorted).toHaveLength(migration.audited.broker.queues.size);
-      for (const { queue: before, moves, arguments: args, group } of migration.sorted) {
-        const after = broker.queues.get(idOf(before));
-        seen.all++;
-        if (!args) expect(before.autoDelete || before.name === 'w.pidbox' || group === 'change').toBe(true);
-        else {
-          // A queue whose dead letters lead back to it loses its dead-lettering, and nothing else.
-          const isLoop =
-            migration.parking.policies.some(({ pattern }) => RegExp(pattern).test(before.name)) &&
-            migration.audited.deadLetters.get(before)?.isLoop;
-          const limits = ({ messageTtlMs, maxLength, deadLettering }) => [
-            ...[messageTtlMs, maxLength],
-            ...(isLoop ? [] : [deadLettering?.exchange, deadLettering?.routingKey]),
-          ];
-          expect([after.type, ...limits(after)]).toEqual([moves ? 'quorum' : before.type, ...limits(before)]);
-          seen.kept++;
-          seen.moved += Number(moves);
+test.for([15, 16, 17])(
+  'corrected files audit with no error but dead ends, and keep each queue and its limits: seed %i',
+  (seed) => {
+    const seen = { errors: 0, moved: 0, kept: 0, all: 0 };
+    fc.assert(
+      fc.property(definitionFiles, options, (file, given) => {
+        fc.pre(hasQueue(file));
+        const migration = migrationOf(file, given);
+        const { audit, broker } = reaudited(migration);
+        expect(
+          audit.findings.filter(({ id, severity }) => severity === 'error' && id !== 'dead-letter-nowhere'),
+        ).toEqual([]);
+        expect(migration.sorted).toHaveLength(migration.audited.broker.queues.size);
+        for (const { queue: before, moves, arguments: args, group } of migration.sorted) {
+          const after = broker.queues.get(idOf(before));
+          seen.all++;
+          if (!args) expect(before.autoDelete || before.name === 'w.pidbox' || group === 'change').toBe(true);
+          else {
+            const limits = ({ messageTtlMs, maxLength, deadLettering }) => [
+              ...[messageTtlMs, maxLength],
+              ...[deadLettering?.exchange, deadLettering?.routingKey],
+            ];
+            expect([after.type, ...limits(after)]).toEqual([moves ? 'quorum' : before.type, ...limits(before)]);
+            seen.kept++;
+            seen.moved += Number(moves);
+          }
         }
-      }
-      const { set, cleared } = migration.policyChanges;
-      const keyOf = (each) => each.isOperator + idOf(each);
-      const inForce = (policies) =>
-        new Map(policies.map((each) => [keyOf(each), [each.pattern, each.applyTo, each.priority, each.definition]]));
-      const reached = inForce([...migration.audited.broker.policies, ...set, ...migration.parking.policies]);
-      for (const each of cleared) reached.delete(keyOf(each));
-      expect(reached).toEqual(inForce(broker.policies));
-      seen.errors += Number(migration.audited.audit.verdict === 'fail');
-    }),
-    { seed, numRuns: Math.ceil(Number(process.env.PLAN_RUNS ?? 300) / 3) },
-  );
-  // Leaving everything out would pass too.
-  expect(seen.kept / seen.all).toBeGreaterThan(0.25);
-  expect(seen.moved).toBeGreaterThan(10);
-  expect(seen.errors).toBeGreaterThan(66);
-});
+        const { set, cleared } = migration.policyChanges;
+        const keyOf = (each) => each.isOperator + idOf(each);
+        const inForce = (policies) =>
+          new Map(policies.map((each) => [keyOf(each), [each.pattern, each.applyTo, each.priority, each.definition]]));
+        const reached = inForce([...migration.audited.broker.policies, ...set]);
+        for (const each of cleared) reached.delete(keyOf(each));
+        expect(reached).toEqual(inForce(broker.policies));
+        seen.errors += Number(migration.audited.audit.verdict === 'fail');
+      }),
+      { seed, numRuns: Math.ceil(Number(process.env.PLAN_RUNS ?? 300) / 3) },
+    );
+    // Leaving everything out would pass too.
+    expect(seen.kept / seen.all).toBeGreaterThan(0.25);
+    expect(seen.moved).toBeGreaterThan(10);
+    expect(seen.errors).toBeGreaterThan(66);
+  },
+);
 
 // Each plan takes some 70 kB of YAML, written twice and read once, so that one test of them all would be long.
 test.for([1, 2, 3, 4, 5, 6])('any runbook reads back as its commands, in a valid scenario: seed %i', (seed) => {

@@ -143,3 +143,15 @@ test('a kind that the sample has no room for is named, and so is a queue whose n
     `the queue ${long} (in /): a scenario cannot hold its name`,
   ]);
 });
+
+test('tracers are rejected in a queue that dead-letters to itself, and each queue that they skip is named', () => {
+  const policies = [policy('retry', '^jobs', { ...MIRRORED, 'dead-letter-exchange': '', 'max-length': 50_000 })];
+  const queues = [
+    queue('jobs'),
+    queue('ticks', { 'x-message-ttl': 1000 }),
+    queue('far', { 'x-max-length': 1 }, { vhost: 'v' }),
+  ];
+  const { scenario, runbook } = rehearsalOf(filesOf({ vhosts: [{ name: '/' }, { name: 'v' }], queues, policies }));
+  expect(scenario.steps.find(({ trace }) => trace?.routes).trace.reject).toEqual(['jobs']);
+  expect(runbook.untraced.map(({ route }) => route.routingKey).sort()).toEqual(['far', 'ticks']);
+});
