@@ -11,11 +11,11 @@ const SCENARIO = {
   steps: [
     { publish: { to: 'orders', count: 50, via: 'n1' } },
     { publish: { to: 'other', rate: 20, via: 'n1' } },
-    { disconnect: 'n1' },
+    { alarm: { node: 'n1' } },
     { ctl: { node: 'n1', run: ['rabbitmqctl', 'purge_queue', 'orders'] } },
+    { relieve: 'n1' },
     serves,
     ...['n2', 'n3'].flatMap((node) => [{ alarm: { node } }, { relieve: node }, serves]),
-    { examine: 'cluster' },
   ],
 };
 
