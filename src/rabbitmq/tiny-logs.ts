@@ -2,8 +2,8 @@ import { isFrom } from './versions.js';
 
 /** A queue that gets 60 small messages a second fills this in about 3 s. The default is 512 MiB. */
 const WAL_BYTES = 131_072;
-/** The default is 4,096. */
-const SEGMENT_ENTRIES = 64;
+/** The default is 4,096. On 4.2 a queue that is read at once takes a snapshot each second, and few entries outlive that. */
+const SEGMENT_ENTRIES = 16;
 
 /**
  * From 4.3 on, quorum queues ignore Ra's own limit on the write-ahead log (get_config in rabbit_ra_systems), and no earlier

@@ -115,6 +115,7 @@ queues: { orders: {}, other: {} }
 steps:
   - publish: { to: [orders, other], count: 137 }
   - ctl: { node: n1, run: [rabbitmqctl, purge_queue, orders] }
+  - sleep: 10ms
 `);
   const { exitCode, result } = await run(file);
   expect(exitCode).toBe(1);

@@ -32,7 +32,7 @@ interface SoakFlags extends RunFlags {
   readonly write?: string;
 }
 
-/** The queue that is not read fills a segment file each second. */
+/** The queue that is not read fills four segment files each second. */
 const LONGEST_TINY_MS = 3_600_000;
 
 function clusterOf(flags: SoakFlags, ms: number): Pick<Soak, 'nodes' | 'cluster' | 'traffic'> {
