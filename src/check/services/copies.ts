@@ -29,10 +29,9 @@ function isUnconfirmed({ log, seq }: Try): boolean {
 export function copiedJobs({ jobs, healthy, firstBreakAt = 0 }: TappedService, queue: string): Job[] {
   const sentFor = (job: Job): Try[] => messagesIn(triesTo(queue, job));
   const early = jobs.filter(({ settledAt, tries }) => settledAt < firstBreakAt && tries.length > 0);
-  return [...grouped(jobs, ({ source }) => source)].flatMap(([source, alike]) => {
-    // A message that was never acked has no source, so it is held against all the others.
+  return [...grouped(jobs, ({ origin }) => origin)].flatMap(([origin, alike]) => {
     const usual = early
-      .filter((job) => [job.source, ''].includes(source))
+      .filter((job) => job.origin === origin)
       .map((job) => sentFor(job).filter(({ t }) => t < firstBreakAt));
     const most = usual.reduce((count, { length }) => Math.max(count, length), 1);
     const least = usual.reduce((count, { length }) => Math.min(count, length || count), most);

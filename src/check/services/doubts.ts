@@ -6,14 +6,14 @@ import { grouped } from '../../base/grouped.js';
 import type { Accounts } from '../accounts.js';
 import { type Finding, inconclusive } from '../verdict.js';
 import { copiedJobs, copiedMessages, unnamedCopies } from './copies.js';
-import { divertedJobs, dryRun } from './detours.js';
 import { followed } from './findings.js';
 import { countedJobs } from './jobs.js';
+import { type Shift, shiftsOf } from './outcomes.js';
 import { owedTo } from './owed.js';
 import { pacesOf } from './pace.js';
 import type { TappedService } from './service.js';
-import { missedTurns } from './turns.js';
-import { countedMessages, leadsBack, newDeadLetters } from './unfinished.js';
+import { extraTurns, missedTurns } from './turns.js';
+import { countedMessages, leadsBack } from './unfinished.js';
 
 const MOST_TOLD = 5;
 const VERIFY = 'Let the lab read its store with --verify';
@@ -53,30 +53,40 @@ const ownMessages: Source = (service) =>
   [...service.publishes.sent.keys()].flatMap((queue) => {
     // One that passes ids on elsewhere may well have a timer that only happens to keep step with its jobs.
     if (service.outputs.inStep.has(queue) && service.jobs.every(({ tries }) => tries.length === 0)) return [];
-    const [all, ...kinds] = service.rhythms.seriesIn(queue, service.firstBreakAt ?? 0);
-    const missed = [all, ...kinds].map((each) => each && missedTurns(service, each));
-    const most = Math.max(...missed.map((count) => count ?? 0));
-    if (most > 0)
-      return lost(
-        queue,
-        `fell silent towards ${queue}, and never made up about ${counted(most, 'message')} of its usual pace. A timer or a poller may drop what it cannot send`,
-        'Keep such messages until they can be sent, or copy the id of the request or delivery into them',
-      );
-    return all && missed[0] === undefined
-      ? lost(
+    const series = service.rhythms.seriesIn(queue, service.firstBreakAt ?? 0);
+    const missed = series.map((each) => missedTurns(service, each));
+    const fewer = Math.max(0, ...missed.map((count) => count ?? 0));
+    const more = Math.max(0, ...series.map((each) => extraTurns(service, each)));
+    return [
+      more > 0 &&
+        doubled(
+          queue,
+          `sent ${queue} about ${counted(more, 'message')} more of its own accord than its usual pace explains. A timer may run twice, or a cursor may have gone back`,
+          'Start each timer once, and derive the message_id from the work',
+        ),
+      fewer > 0 &&
+        lost(
+          queue,
+          `fell behind towards ${queue}, and never made up about ${counted(fewer, 'message')} of its usual pace. A timer or a poller may drop what it cannot send`,
+          'Keep such messages until they can be sent, or copy the id of the request or delivery into them',
+        ),
+      fewer === 0 &&
+        series.length > 0 &&
+        missed[0] === undefined &&
+        lost(
           queue,
           `sent ${queue} messages of its own accord, and too few before the first fault to show whether it skipped any`,
           'Give a --warm-up in which two of them come',
-        )
-      : [];
+        ),
+    ].filter((each) => each !== false);
   });
 
-const slowerPace: Source = (service) =>
+const shiftedPace: Source = (service) =>
   pacesOf(service).flatMap(({ queue, usual, now, hasShifted }) =>
-    hasShifted && now < usual
-      ? lost(
+    hasShifted
+      ? (now < usual ? lost : doubled)(
           queue,
-          `sent ${queue} ${figure(Math.round(usual))} messages a second of its own accord, and in the end ${figure(Math.round(now))}. One of its timers may have stopped`,
+          `sent ${queue} ${figure(Math.round(usual))} messages a second of its own accord, and in the end ${figure(Math.round(now))}. One of its timers may ${now < usual ? 'have stopped' : 'run twice'}`,
           'Run it again on an idle machine',
         )
       : [],
@@ -91,23 +101,33 @@ const equalMessages: Source = (service) =>
     ),
   );
 
-const detours: Source = (service) =>
-  [...service.publishes.sent.keys()].flatMap((queue) => {
-    const [dry, diverted] = [dryRun(service, queue), leadsBack(service, queue) ? [] : divertedJobs(service, queue)];
-    if (dry.length > 0)
-      return lost(
-        queue,
-        `left out the messages to ${queue} that some of its work leads to, for ${countedJobs(dry)} in a row around a fault`,
-        'Ack or answer only after the confirm, and put the id of each request or delivery into the message that covers it',
-      );
-    return diverted.length > 0 && !service.store
-      ? lost(
-          queue,
-          `sent ${countedJobs(diverted)} to ${queue}, and none before the first fault. It may have given them up`,
-          VERIFY,
-        )
-      : [];
-  });
+const AFTER_CONFIRM =
+  'Ack or answer only after the confirm, and put the id of each request or delivery into the message that covers it';
+
+const REMEDIES: Readonly<Record<Shift['kind'], string>> = {
+  rejected: 'That work is not done, so requeue what failed only because of the broker',
+  diverted: 'It may have given them up. Let only the work decide its way, or give a --warm-up that shows each way',
+  lacking: AFTER_CONFIRM,
+  doubled: 'That work may be done twice, so let each try send the same ids to the same queues',
+};
+
+const outcomes: Source = (service) => [
+  ...shiftsOf(service).flatMap(({ kind, queues, jobs, sign }) =>
+    queues.flatMap((queue) => {
+      if (kind !== 'doubled') return lost(queue, sign, REMEDIES[kind]);
+      // The copies under a new id have a sign of their own.
+      const copied = new Set(copiedJobs(service, queue));
+      return jobs.every((job) => copied.has(job)) ? [] : doubled(queue, sign, REMEDIES[kind]);
+    }),
+  ),
+  ...service.likeness.short.map(({ queue, count }) =>
+    lost(
+      queue,
+      `sent ${queue} only some of the messages that such work always led to, in ${counted(count, 'case')}`,
+      AFTER_CONFIRM,
+    ),
+  ),
+];
 
 const newIds: Source = (service) =>
   [...service.publishes.sent.keys()].flatMap((queue) => {
@@ -170,27 +190,18 @@ const undone: Source = (service, accounts) => {
   // Where `outcome` speaks of a queue's discarded messages, that decides.
   const isOpen = ([queue]: [string, unknown]): boolean =>
     scenario.outcome?.[labels.queue(queue).key]?.discarded === undefined;
-  return [
-    ...byQueue(newDeadLetters(service)).map(([queue, some]) =>
+  return byQueue(owedTo(service, accounts).elsewhere.filter(({ queue }) => !isShared(queue)))
+    .filter(isOpen)
+    .map(([queue, some]) =>
       lost(
         queue,
-        `rejected ${countedMessages(some)} into a dead-letter queue, and none before the first fault. That work is not done`,
-        'Requeue what failed only because of the broker',
+        `never acked ${countedMessages(some)}, which the broker dropped or dead-lettered`,
+        "Raise the queue's TTL, length or delivery limit above what an outage needs",
       ),
-    ),
-    ...byQueue(owedTo(service, accounts).elsewhere.filter(({ queue }) => !isShared(queue)))
-      .filter(isOpen)
-      .map(([queue, some]) =>
-        lost(
-          queue,
-          `never acked ${countedMessages(some)}, which the broker dropped or dead-lettered`,
-          "Raise the queue's TTL, length or delivery limit above what an outage needs",
-        ),
-      ),
-  ];
+    );
 };
 
-const SOURCES = [temporaryQueues, newIds, ownMessages, slowerPace, equalMessages, detours, undone, pastTheAck];
+const SOURCES = [temporaryQueues, newIds, ownMessages, shiftedPace, equalMessages, outcomes, undone, pastTheAck];
 
 /** `settled` are those whose queue the step names under their key, by its label or by the broker's name. */
 export function doubtsOf(service: TappedService, accounts: Accounts): { open: Doubt[]; settled: Doubt[] } {
@@ -206,8 +217,9 @@ export function doubtsOf(service: TappedService, accounts: Accounts): { open: Do
 export function openDoubts(service: TappedService, accounts: Accounts): Finding | undefined {
   const { open } = doubtsOf(service, accounts);
   if (open.length === 0) return undefined;
-  const told = open.slice(0, MOST_TOLD).map(({ sign, remedy }) => `${service.name} ${sign}. ${remedy}.`);
-  const more = open.length > MOST_TOLD ? [`There are ${counted(open.length - MOST_TOLD, 'more such sign')}.`] : [];
+  const signs = [...new Set(open.map(({ sign, remedy }) => `${service.name} ${sign}. ${remedy}.`))];
+  const told = signs.slice(0, MOST_TOLD);
+  const more = signs.length > MOST_TOLD ? [`There are ${counted(signs.length - MOST_TOLD, 'more such sign')}.`] : [];
   const ways = [...grouped(open, ({ key }) => key)].map(([key, some]) => {
     const names = [...new Set(some.map(({ queue }) => queue))].join();
     return `If ${CLAIMS[key]}, say so with --${key} ${names}, or "${key}" on the step.`;

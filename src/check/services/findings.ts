@@ -6,12 +6,13 @@ import { SERVICE_FINDINGS, type ServiceFindingId } from '../../scenario/service-
 import type { ServiceFinding } from '../result.js';
 import type { Finding } from '../verdict.js';
 import { countedJobs, isRequest, type Job } from './jobs.js';
+import { shiftsOf } from './outcomes.js';
 import { isMadeGood, isSentAgain } from './outputs.js';
 import type { FailureCause } from './recovery.js';
 import type { TappedService } from './service.js';
 import type { ServiceLog, Try } from './service-log.js';
 import { answersOf, hangOf, relapseOf, repliesOf } from './shares.js';
-import { countedMessages, goingRound, newDeadLetters } from './unfinished.js';
+import { goingRound } from './unfinished.js';
 import { heldBack } from './write-behind.js';
 
 interface Rule {
@@ -175,11 +176,8 @@ const RULES: Readonly<Record<Exclude<ServiceFindingId, 'refused'>, Rule>> = {
   },
   'dead-letters': {
     evidence: (service) => {
-      const all = newDeadLetters(service);
-      return (
-        all.length > 0 &&
-        `It rejected ${countedMessages(all)} into a dead-letter queue, and none before the first fault.`
-      );
+      const shift = shiftsOf(service).find(({ kind }) => kind === 'rejected');
+      return shift && `It ${shift.sign}.`;
     },
     fix: 'Requeue a message that failed only because of the broker, and ack one whose work is already done.',
   },

@@ -16,6 +16,8 @@ export interface Job {
   readonly id: number | string;
   /** The queues from which it was acked, as words. Empty for a request. Jobs of one source are taken to be alike. */
   readonly source: string;
+  /** The queues to which it was given, whatever became of it. Empty for a request. */
+  readonly origin: string;
   readonly at: number;
   /** When the service answered it. */
   readonly settledAt: number;
@@ -76,7 +78,7 @@ export function jobsOf({ record, requests, deliveries, consumers }: Worker): Job
 
   const ofRequests = requests.all.map(({ n, sentAt, ms, outcome, tries }): Job => {
     const isTaken = outcome === 'accepted';
-    return { id: n, source: '', at: sentAt, settledAt: sentAt + ms, isTaken, ...workOf(n, tries, []) };
+    return { id: n, source: '', origin: '', at: sentAt, settledAt: sentAt + ms, isTaken, ...workOf(n, tries, []) };
   });
   const ofMessages = [...deliveries.receipts].map(([id, byQueue]): Job => {
     const receipts = [...byQueue.values()];
@@ -91,6 +93,7 @@ export function jobsOf({ record, requests, deliveries, consumers }: Worker): Job
     return {
       id,
       source: listed(acked.map(({ queue }) => queue).sort()),
+      origin: listed(feed?.queues.filter((queue) => consumers.has(queue)) ?? []) || (receipts[0] as Receipt).queue,
       at,
       settledAt: Math.max(...receipts.map(({ settledAt }) => settledAt)),
       isTaken: acked.length > 0,

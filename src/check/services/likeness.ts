@@ -32,6 +32,8 @@ export interface Departure {
   readonly habit: Habit;
   readonly odd: readonly Case[];
   readonly isCertain: boolean;
+  /** Each odd case is a usual one with some of its messages left out, so no message has changed. */
+  readonly isShort: boolean;
 }
 
 interface Habit {
@@ -117,6 +119,13 @@ export function departuresIn({ before: early, settled, disturbed, isPaced }: Cas
   const known = traitsIn(before);
   const newIn = ({ counts }: Case): Trait[] => [...counts.keys()].filter((trait) => !known.has(trait));
 
+  const kinds = kindsAmong(traitsIn([...before, ...later]));
+  const isShort = ({ counts, size }: Case): boolean => {
+    const marks = [...counts.keys()].filter((trait) => kinds.has(trait));
+    const like = before.filter((each) => marks.every((trait) => each.counts.has(trait)));
+    return like.length > 0 && like.every((each) => each.size > size);
+  };
+
   return habitsOf(before, later, isPaced).flatMap((habit): Departure[] => {
     const { trait, had, proof, keeps } = habit;
     const odd = later.filter((each) => !keeps(each));
@@ -152,6 +161,6 @@ export function departuresIn({ before: early, settled, disturbed, isPaced }: Cas
       had === 'all' &&
       before.length >= ENOUGH &&
       (isPartGone || (trait.aspect === 'value' && odd.some(isDoubled)));
-    return [{ habit, odd, isCertain }];
+    return [{ habit, odd, isCertain, isShort: had === 'kind' && odd.every(isShort) }];
   });
 }

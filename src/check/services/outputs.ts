@@ -128,25 +128,14 @@ function compare(
     isWorse(tallyOf([...sample, ...calm], isGood), tallyOf(hit, isGood));
   const isChanged = isRarer(isWhole);
   const lacking = later.filter((job) => !isWhole(job));
-  const doubt = (why: string): void => {
+  const doubt = (why: string, count = lacking.length, about = ''): void => {
     if (lacking.every((job) => outputs.lost.has(job))) return;
-    const lack = `${figure(lacking.length)} ${nounOf(source, lacking.length)} led to ${owed > 1 ? 'fewer messages' : 'no message'}`;
+    const lack = `${about}${figure(count)} ${nounOf(source, count)} led to ${owed > 1 ? 'fewer messages' : 'no message'}`;
     outputs.doubts.push({ isOfRequests: source === '', text: `${lack}${queue && ` in ${queue}`}. ${why}.` });
   };
 
-  // Beyond the least that each leads to, only the share of the jobs with more messages can be compared.
-  const counts = sample.filter(isCalm).map((job) => distinct(sentFor(job)));
-  const larger = counts.filter((count) => count > Math.max(1, owed)).sort((a, b) => a - b);
-  if (queue !== ANY && larger.length > 0) {
-    const level = larger[Math.floor((larger.length - 1) / 2)] as number;
-    const way = `${source || 'requests'} to ${queue}`;
-    if (owed > 0) outputs.varying.push(way);
-    if (isRarer((job) => distinct(sentFor(job)) >= level))
-      outputs.doubts.push({
-        isOfRequests: source === '',
-        text: `During or after a fault, a smaller share of the ${nounOf(source, 2)} led to ${figure(level)} or more messages in ${queue}.`,
-      });
-  }
+  if (queue !== ANY && owed > 0 && sample.some((job) => isCalm(job) && distinct(sentFor(job)) > owed))
+    outputs.varying.push(`${source || 'requests'} to ${queue}`);
 
   // A message that takes longer than the lab had watched was never learned, so nothing shows which jobs lack theirs.
   const mostBodies = sample.reduce((most, job) => Math.max(most, distinctBodies(sentFor(job))), 0);
@@ -162,7 +151,17 @@ function compare(
 
   if (owed === 0) {
     if (queue !== ANY) outputs.occasional.push(`${source || 'requests'} to ${queue}`);
-    if (habit && isChanged) doubt('Before any fault only some led to one, but a greater share did');
+    // Most of those that lack one were meant to, so only the ones beyond the usual share count.
+    const [usual, odd] = isWorse(tallyOf(sample, isWhole), tallyOf(calm, isWhole))
+      ? [sample, later]
+      : [[...sample, ...calm], hit];
+    const short = (odd.length * usual.filter(isWhole).length) / usual.length - odd.filter(isWhole).length;
+    if (habit && isChanged)
+      doubt(
+        'Only some of its work leads to one, and that is how many its usual share leaves unexplained',
+        Math.max(1, Math.round(short)),
+        'About ',
+      );
     if (!habit && lacking.length < later.length / 2) doubt('Most did, but none while the cluster was healthy');
     return;
   }

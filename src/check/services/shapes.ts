@@ -25,6 +25,7 @@ interface Series {
   /** As in "its messages in orders". */
   readonly what: string;
   readonly cases: readonly Timed[];
+  readonly queue?: string;
   /** A caller reads an answer, so an error in one is no harm while a fault lasts. */
   readonly of: 'jobs' | 'messages' | 'answers';
 }
@@ -47,6 +48,8 @@ export interface Likeness {
   readonly unlearned: string[];
   /** The worst first. */
   readonly findings: Finding[];
+  /** How many jobs lack some of the messages that their kind always led to. */
+  readonly short: { readonly queue: string; readonly count: number }[];
 }
 
 function countsOf(messages: readonly (readonly Trait[])[]): Pick<Case, 'size' | 'counts'> {
@@ -93,7 +96,7 @@ function seriesOf(service: Subject): Series[] {
           ? [{ id, at, until, ...contentOf(tries, (each) => !each.outsideBody?.includes(id)) }]
           : [];
       });
-      return { what: `its messages in ${queue} for ${nounOf(source, 2)}`, cases, of: 'jobs' };
+      return { what: `its messages in ${queue} for ${nounOf(source, 2)}`, cases, queue, of: 'jobs' };
     }),
   );
   const traced = new Set(jobs.flatMap(({ tries }) => tries));
@@ -154,16 +157,19 @@ function findingOf(name: string, what: string, departures: readonly Departure[],
 
 export function likenessOf(service: Subject): Likeness {
   const [first, ...spans] = service.healthy;
-  const likeness: Likeness = { compared: [], unlearned: [], findings: [] };
+  const likeness: Likeness = { compared: [], unlearned: [], findings: [], short: [] };
   if (!first || spans.length === 0) return likeness;
-  for (const { what, cases, of } of seriesOf(service)) {
+  for (const { what, cases, queue, of } of seriesOf(service)) {
     const before = cases.filter(({ until }) => until < first.to);
     const settled = spans
       .map(({ from, to }) => cases.filter(({ at, until }) => at >= from && until < to))
       .map((calm) => calm.slice(Math.floor(calm.length / 2)));
     const placed = new Set([...before, ...settled.flat()]);
     const disturbed = of === 'answers' ? [] : cases.filter((each) => !placed.has(each));
-    const departures = departuresIn({ before, settled, disturbed, isPaced: of !== 'messages' });
+    const all = departuresIn({ before, settled, disturbed, isPaced: of !== 'messages' });
+    const departures = all.filter(({ isShort }) => !isShort);
+    const short = new Set(all.flatMap(({ isShort, odd }) => (isShort ? odd : [])));
+    if (queue && short.size > 0) likeness.short.push({ queue, count: short.size });
     likeness[before.length < FEW ? 'unlearned' : 'compared'].push(what);
     likeness.findings.push(...findingOf(service.name, what, departures, settled.flat().length + disturbed.length));
   }

@@ -53,13 +53,6 @@ export function deadLettered(service: TappedService): Receipt[] {
   );
 }
 
-/** Those, if it rejected none before the first fault. */
-export function newDeadLetters(service: TappedService): Receipt[] {
-  const { firstBreakAt = Number.POSITIVE_INFINITY } = service;
-  const all = deadLettered(service);
-  return all.every(({ settledAt }) => settledAt >= firstBreakAt) ? all : [];
-}
-
 /** What it requeued, or rejected into a retry queue, and nobody has taken since. */
 function putOff(service: TappedService): Receipt[] {
   return unacked(service).filter((each) => each.putOff > 0 && !each.wentToOther && !isGivenUp(service, each));

@@ -56,7 +56,7 @@ test.each([
   ['only the first after the fault', (n) => n >= 30, 'inconclusive'],
 ])('of one to three messages for each request, it sends %s', (_, isCut, verdict) => {
   const result = ordering((n) => (isCut(n) ? [1] : range(0, 1 + ((n + 60) % 3))));
-  expect(verdictOf(result, 'service:shop:requests')).toBe(verdict);
+  expect(verdictOf(result, 'service:shop:doubts') ?? verdictOf(result, 'service:shop:requests')).toBe(verdict);
   expect(result.notJudged.map(({ what }) => what)).toContain(
     'Whether shop sent every message on the way from requests to orders',
   );

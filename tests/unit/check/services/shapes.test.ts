@@ -203,7 +203,7 @@ test('a timer is missed whose messages differ from the others only in what they 
 test.each([
   ['stops at the fault', (n) => n < 50, 'inconclusive'],
   ['begins with the new connection', (n) => n >= 80, 'inconclusive'],
-  ['catches up after the fault', (n) => n >= 80 && n < 120, undefined],
+  ['catches up after the fault', (n) => (n < 50 || n >= 110 ? n % 2 === 0 : n >= 80), undefined],
   ['goes on', () => true, undefined],
 ])('a second timer, whose messages are like those of the first, %s', (_, fires, verdict) => {
   const result = timers(
