@@ -32,6 +32,8 @@ export const ALL_FILES = 'All the files';
 
 const UNLESS_JOINED = 'put that right, or waive this if the nodes do form one cluster';
 
+const OF_SEVERAL_NODES: readonly Hit['id'][] = ['import-before-peers', 'mirrors-split'];
+
 const MEANING_OF_PASS =
   'A pass means that each field that describes the broker was read or is known to be harmless, and that no finding fails it. It does not show that the files apply, that the image can be pulled, that the containers start, or what other software does to them. "kubectl apply --dry-run=server" or "docker compose config" checks the first.';
 
@@ -186,15 +188,19 @@ function auditOnOneVersion(asked: Question): Audited {
   const deadLetters = followDeadLetters(broker, definitions);
   const deployment = question.reading?.deployment;
   const imported = live && importInto(cluster, written);
+  // The size that is assumed for the queues is no ground for a finding about several nodes.
+  const hasNoNodes = deployment?.isScaledToNothing && nodesFact(question, conf).from === 'assumed';
   const hits = [
     unreadIn(question),
     checkDeployment(deployment),
-    checkPods(deployment, broker),
+    checkPods(deployment, hasNoNodes ? { ...broker, nodes: 0 } : broker),
     auditLinks(cluster, definitions),
     checkAccess(cluster, written),
     imported ? hitsBeside(imported, checkBroker(broker, deadLetters)) : checkBroker(broker, deadLetters),
   ].flat();
-  const found = hits.map((hit) => ({ ...hit, rabbitmq: version }));
+  const found = hits
+    .filter(({ id }) => !(hasNoNodes && OF_SEVERAL_NODES.includes(id)))
+    .map((hit) => ({ ...hit, rabbitmq: version }));
 
   let upgraded: Broker | undefined;
   if (upgradeTo !== undefined) {
@@ -266,9 +272,12 @@ function* notesOn(question: Question, { version, queues, nodes }: Broker, facts:
   }
   if (nodesFact(question, question.conf ?? NO_CONF).from === 'assumed')
     yield `The files do not give the size of the cluster, so ${nodes} nodes are assumed. --nodes chooses another.`;
-  const habits = { clustering: 'form one cluster', storage: 'keep their data', hostname: 'keep their host names' };
+  const habits =
+    nodes === 1
+      ? { storage: 'keeps its data', hostname: 'keeps its host name' }
+      : { clustering: 'form one cluster', storage: 'keep their data', hostname: 'keep their host names' };
   const assumed = Object.entries(habits).flatMap(([fact, words]) => (isAssumed(fact) ? words : []));
-  if (assumed.length > 0) yield `It is assumed that the nodes ${listed(assumed)}.`;
+  if (assumed.length > 0) yield `It is assumed that the ${nodes === 1 ? 'node' : 'nodes'} ${listed(assumed)}.`;
   if (
     question.conf === undefined &&
     !deployment &&

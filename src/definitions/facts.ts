@@ -51,7 +51,7 @@ export function doubtOfJoining({ nodes = 1, reading }: Given): Stated<string> | 
 }
 
 export function factsOf(given: Given, conf: Conf): Fact[] {
-  const { keeps, volatile, renamed, at: deployedAt } = given.reading?.deployment ?? {};
+  const { keeps, volatile, renamed, isClaimAssumed, at: deployedAt } = given.reading?.deployment ?? {};
   const doubt = doubtOfJoining(given);
   const clustering =
     (doubt && { value: MAY_STAY_APART, at: doubt.at }) ??
@@ -60,6 +60,7 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
   const kept = (what: 'storage' | 'hostname'): Fact => {
     const at = keeps?.[what];
     const loss = [volatile, renamed].find((each) => each?.loses === what);
+    if (what === 'storage' && at && !loss && isClaimAssumed) return factOf(what, undefined, undefined, 'kept');
     // A reader that looked, and found it neither kept nor lost, has a doubt about it.
     const open = keeps && deployedAt && { value: NOT_SHOWN, at: deployedAt };
     const stated = loss ? { value: 'not kept', at: loss.at } : at ? { value: 'kept', at } : open;
@@ -69,15 +70,12 @@ export function factsOf(given: Given, conf: Conf): Fact[] {
     const value = counted(alike.length, 'queue');
     return factOf('queues', undefined, alike[0]?.at && { value, at: alike[0].at }, value);
   });
+  const nodes = nodesFact(given, conf);
+  const usual = nodes.value === '1' ? 'a lone node' : 'one cluster';
   const facts = [
     versionFact(given),
-    nodesFact(given, conf),
-    factOf(
-      'clustering',
-      clustering || given.nodes === undefined ? undefined : 'one cluster',
-      clustering,
-      'one cluster',
-    ),
+    nodes,
+    factOf('clustering', clustering || given.nodes === undefined ? undefined : usual, clustering, usual),
     kept('storage'),
     kept('hostname'),
     ...(queues.length > 0 ? queues : [factOf('queues', undefined, undefined, 'none')]),

@@ -43,6 +43,7 @@ const LATER_TYPES = new Map([
 ]);
 
 const MAX_HASHES = 2;
+const MATCHES: readonly unknown[] = [undefined, 'all', 'any', 'all-with-x', 'any-with-x'];
 
 type Note = (id: FindingId, kind: FindingSubject['kind'], thing: Named & Written, detail?: string) => void;
 
@@ -147,6 +148,8 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
       note('dangling-binding', 'binding', thing, `there is no ${to} ${destination}`);
     else if (hashes > MAX_HASHES && isFrom(cluster.version, '4.3.5'))
       note('binding-refused', 'binding', thing, `its key has ${hashes} "#" wildcards`);
+    else if (type === 'headers' && !MATCHES.includes(binding.arguments['x-match']))
+      note('binding-refused', 'binding', thing, 'its "x-match" must be all, any, all-with-x or any-with-x');
     else return true;
     return false;
   });

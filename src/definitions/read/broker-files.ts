@@ -138,6 +138,30 @@ function doubtsOfManagement({ image, mounts }: Container, paths: readonly string
   return setting && !isEnabled ? [unreadable({ file: setting.file, line: setting.line }, cause)] : [];
 }
 
+/** Bitnami's entry point writes these variables into a rabbitmq.conf or an enabled_plugins only if none is mounted. */
+function doubtsOfShadowed(container: Container, mounted: readonly string[], parts: readonly Part[]): Part[] {
+  const settings = settingsIn(parts);
+  const listed = partsWith(parts, 'plugins').flatMap(({ plugins }) => plugins.map(({ name }) => name));
+  const isSaid = {
+    'rabbitmq.conf': {
+      VHOST: (value: string) => value === (settings.get('default_vhost')?.value ?? '/'),
+      CLUSTER_PARTITION_HANDLING: () => settings.has('cluster_partition_handling'),
+      LOAD_DEFINITIONS: (value: string) => !/^(yes|true|1)$/i.test(value) || importedPaths(settings).length > 0,
+    },
+    enabled_plugins: {
+      PLUGINS: (value: string) => value.split(/[\s,;]+/).every((name) => !name || listed.includes(name)),
+    },
+  };
+  return Object.entries(isSaid).flatMap(([file, variables]) =>
+    Object.entries(variables).flatMap(([name, says]) => {
+      const variable = container.variables.get(`RABBITMQ_${name}`);
+      if (!mounted.some((path) => posix.basename(path) === file)) return [];
+      const cause = `the image passes over RABBITMQ_${name} if ${file} is mounted: put it in that file`;
+      return variable?.value && !says(variable.value) ? unreadable(variable.at, cause) : [];
+    }),
+  );
+}
+
 /** The settings in the order in which the broker reads them, and then the definitions. */
 export function readFiles(container: Container, maker: Maker, made: readonly Part[], context: ReadContext): Part[] {
   const paths = pathsOf(container, maker);
@@ -196,6 +220,10 @@ export function readFiles(container: Container, maker: Maker, made: readonly Par
         parts.push(unreadable(at, `the broker does not look at ${path}: mount the file where it does`));
       else if (!isCopy && !held.some((part) => 'unreadable' in part)) others.push({ path, source, at });
     }
+  }
+  if (maker === 'bitnami') {
+    const mounted = files.map(({ path }) => path).filter((path) => [...paths.main, ...paths.plugins].includes(path));
+    parts.push(...doubtsOfShadowed(container, mounted, parts));
   }
   const settings = settingsIn([...made, ...parts]);
   const imports = importedPaths(settings);

@@ -19,7 +19,7 @@ import {
   type Volatility,
 } from './parts.js';
 import { type DataFolder, storageOf } from './storage.js';
-import { readVariables } from './variables.js';
+import { readVariables, untakenVariables } from './variables.js';
 
 interface Lookup {
   readonly value: string | undefined;
@@ -53,8 +53,9 @@ export interface BrokerNode
 }
 
 function nodeNameOf(container: Container, maker: Maker, isLong: boolean): Stated<string> | undefined {
-  const given = variableOf(container, maker === 'bitnami' ? 'NODE_NAME' : 'NODENAME');
-  if (!given && maker === 'bitnami') return { value: 'rabbit@localhost', at: container.image.at };
+  const isBitnami = maker === 'bitnami';
+  if (isBitnami && !variableOf(container, 'NODE_NAME')) return { value: 'rabbit@localhost', at: container.image.at };
+  const given = variableOf(container, ...(isBitnami ? ['NODE_NAME'] : []), 'NODENAME');
   if (given?.value.includes('@')) return given;
   const { value, at } = container.hostname;
   // A short name has only the first label of the host name.
@@ -97,7 +98,8 @@ function otherHostOf({ value, at }: Stated<string>, { hostname }: Container): St
   return own.some((each) => each?.toLowerCase() === host.toLowerCase()) ? undefined : { value: host, at };
 }
 
-export function readBroker(container: Container, context: ReadContext): BrokerNode {
+export function readBroker(written: Container, context: ReadContext): BrokerNode {
+  const container = { ...written, taken: new Set<string>() };
   const { image, command, mounts, variables } = container;
   const isLikeBitnami = image.value.includes('bitnami') || mounts.some(({ target }) => isWithin(target, '/bitnami'));
   const maker = makerOf(image.value) ?? (isLikeBitnami ? 'bitnami' : 'official');
@@ -122,7 +124,9 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const isFolderOpen = isOpen || isUnknown(/_(DIR|BASE)$/);
   const isLong = /^(true|yes|1)$/i.test(variableOf(container, 'USE_LONGNAME')?.value.trim() ?? '');
   // What was not read may change these. They are judged all the same, so that its waiver hides nothing else.
-  const name = isUnknown(/NODE_?NAME$/) ? undefined : nodeNameOf(container, maker, isLong);
+  const stated = nodeNameOf(container, maker, isLong);
+  const name = isUnknown(/NODE_?NAME$/) ? undefined : stated;
+  const hasOtherName = Boolean(variables.get('RABBITMQ_NODENAME')?.value) && !container.taken.has('RABBITMQ_NODENAME');
   const { data, lost, doubt: ofFolder } = storageOf(container, maker, name?.value ?? 'rabbit', isFolderOpen);
   const isChanging = name?.value.includes(CHANGING) === true;
   if (name && isChanging && isOpen)
@@ -173,9 +177,12 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
   const peers = first
     ? { value: listed.map(([, { value }]) => filledIn(value, container)), at: first }
     : seed && { ...seed, value: [seed.value] };
+  if (seed && first && !peers?.value.includes(seed.value))
+    parts.push(unreadable(seed.at, 'the image joins this node, which the settings do not list: keep one of the two'));
   const cookie = cookieOf(container.environment, maker);
   if (cookie.from === 'variable') parts.push(...doubtsOfCookie(cookie.value?.replaceAll(CHANGING, ''), container.at));
   const ofLength = name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong);
+  parts.push(...untakenVariables(container, maker));
   const forcing = container.environment.get('RABBITMQ_FORCE_BOOT');
   return {
     forcesBoot: /^(yes|true|1)$/i.test(forcing?.value ?? '') ? forcing?.at : undefined,
@@ -194,7 +201,7 @@ export function readBroker(container: Container, context: ReadContext): BrokerNo
     volatile: lost ?? renamed,
     keeps: {
       storage: doubts.length > 0 || isFolderOpen ? undefined : data[0]?.mount.at,
-      hostname: isChanging || isOpen || !isNamed ? undefined : name?.at,
+      hostname: isChanging || isOpen || !isNamed || hasOtherName ? undefined : name?.at,
     },
     peers,
     discovery,

@@ -196,6 +196,7 @@ export function* readCluster(resource: Field, stores: Stores, context: ReadConte
   yield {
     deployment: {
       ...{ at, kind: 'a RabbitmqCluster', rabbitmq: version, volatile, peerPorts: peerPortsOf(conf.settings) },
+      isScaledToNothing: nodes === 0,
       nodes: nodes === 0 ? undefined : { value: nodes, at: replicas.at },
       memory: memoryOfCluster(resource, broker),
       clustering: { value: 'by the operator', at },

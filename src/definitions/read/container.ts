@@ -39,6 +39,8 @@ export interface Container {
   readonly variables: ReadonlyMap<string, Stated<string | undefined>>;
   /** All of its variables. They hold secrets, so a value is only compared. */
   readonly environment: Container['variables'];
+  /** `variableOf` adds each variable whose value it gave out. */
+  readonly taken?: Set<string>;
   readonly mounts: readonly Mount[];
   /** Its entry point and arguments, if it has any of its own. */
   readonly command: Stated<string> | undefined;
@@ -67,12 +69,15 @@ export function tidyPath(path: string): string {
   return posix.normalize(path).replace(/(?<=.)\/$/, '');
 }
 
-export function variableOf({ variables }: Container, ...names: string[]): Stated<string> | undefined {
-  const [found] = names.flatMap((name) => {
+/** The first of these that is set. A later one counts as taken only if it says the same. */
+export function variableOf({ variables, taken }: Container, ...names: string[]): Stated<string> | undefined {
+  const found = names.flatMap((name) => {
     const { value, at } = variables.get(`RABBITMQ_${name}`) ?? {};
-    return value && at ? { value, at } : [];
+    return value && at ? [{ name, value, at }] : [];
   });
-  return found;
+  const [first] = found;
+  for (const { name, value } of found) if (value === first?.value) taken?.add(`RABBITMQ_${name}`);
+  return first && { value: first.value, at: first.at };
 }
 
 export function mountOver<T extends Pick<Mount, 'target'>>(path: string, mounts: readonly T[]): T | undefined {

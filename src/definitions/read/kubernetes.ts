@@ -25,6 +25,7 @@ import {
 import { podHabitsOf } from './pod-habits.js';
 import { needsHelm, templateAt } from './rendering.js';
 import { isSame, nameOf, podOf } from './resource.js';
+import { doubtsOfServiceLinks } from './service-links.js';
 import { changesBroker } from './signs.js';
 import { notesOnClaims, statedSetOf } from './stateful-set.js';
 import { filesIn, Stores } from './stores.js';
@@ -199,6 +200,7 @@ export function readResources(documents: readonly Field[], context: ReadContext)
   const deployed = read.filter(isDeployment);
   for (const each of read.filter((one) => isDeployment(one) || groupOf(one.resource) === 'rabbitmq.com'))
     each.parts.push(...doubtsOfAdmission(each.resource), ...notesOnClaims(each.resource));
+  for (const each of deployed) each.parts.push(...doubtsOfServiceLinks(each.resource, resources));
   const clusters = resources.filter((each) => each.get('kind').value === 'RabbitmqCluster');
   const budgets = resources.filter((each) => each.get('kind').value === 'PodDisruptionBudget');
   for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {

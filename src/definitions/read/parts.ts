@@ -15,6 +15,9 @@ export interface Stated<T> {
 
 /** What runs the brokers. Whatever its files do not show is left out. */
 export interface StatedDeployment {
+  /** Its data is on a claim that is not among the files. */
+  readonly isClaimAssumed?: boolean;
+  readonly isScaledToNothing?: boolean;
   readonly at: Place;
   /** Such as "a RabbitmqCluster". */
   readonly kind: string;

@@ -1,6 +1,7 @@
 // What can undo the storage of a workload whose data is on a volume.
 
 import { isDeepStrictEqual } from 'node:util';
+import { placeName } from '../../base/place.js';
 import type { Field } from '../../base/read/yaml.js';
 import type { BrokerNode } from './broker-node.js';
 import { CHANGING } from './container.js';
@@ -28,6 +29,27 @@ export function boundToMachine(pod: Field, { name, data, keeps = {} }: BrokerNod
   return bound.flatMap(([what, at]) =>
     at ? unreadable(at, `${what} is kept only while the pod stays on its machine: if it must, waive this`) : [],
   );
+}
+
+/** The names of the data's claims that are not among the files. */
+export function absentClaims(workload: Field, { data }: BrokerNode, stores: Stores): Field[] {
+  return podOf(workload)
+    .get('volumes')
+    .items()
+    .filter((each) => data.some(({ mount }) => isDeepStrictEqual(mount.at, each.at)))
+    .map((each) => each.get('persistentVolumeClaim', 'claimName'))
+    .filter((name) => name.isSet && stores.named('PersistentVolumeClaim', name, workload).length === 0);
+}
+
+/** A claim is often made apart from the workload. But one that seems meant for it shows a mistake. */
+export function readAbsentClaim(name: Field, workload: Field, stores: Stores): Part {
+  if (!stores.hasSpareClaim() && !stores.isElsewhere('PersistentVolumeClaim', name, workload))
+    return {
+      note: `The claim at ${placeName(name.at)} is not among the files. It is assumed to exist, and to keep its files.`,
+    };
+  const cause =
+    'the files lack this claim, and have one that no pod gets: correct its name or namespace, or if it is made apart, waive this';
+  return unreadable(name.at, cause);
 }
 
 /** What else can write to the broker's data, or may not keep it. */

@@ -29,11 +29,11 @@ interface Storage {
 
 export function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Storage {
   const { at, mayHaveOtherMounts } = container;
-  if (mayHaveOtherMounts) return { data: [] };
   const { volumes, data } = LAYOUTS[maker];
   const base = (maker === 'official' && variableOf(container, 'MNESIA_BASE')?.value) || data;
   const own = variableOf(container, 'MNESIA_DIR')?.value ?? `${base}/${name}`;
   const others = ['QUORUM_DIR', 'STREAM_DIR'].flatMap((each) => variableOf(container, each)?.value ?? []);
+  if (mayHaveOtherMounts) return { data: [] };
   const folders = [own, ...others].map(tidyPath);
   // Docker and containerd put a throwaway folder on each volume that the image declares, over any mount above it.
   const declared = volumes.map((target): Mount => ({ at, target, isKept: false, files: () => [] }));

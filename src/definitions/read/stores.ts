@@ -34,12 +34,14 @@ export class Stores {
   readonly storage: readonly Field[];
   readonly workloads: readonly Field[];
   readonly #byName: Map<string, Field[]>;
+  readonly #claims: readonly Field[];
   readonly #access: readonly Field[];
   readonly #policies: readonly Field[];
 
   constructor(all: readonly Field[]) {
     const core = all.filter((each) => each.get('apiVersion').value === 'v1');
     this.#byName = grouped(core, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
+    this.#claims = core.filter((each) => each.get('kind').value === 'PersistentVolumeClaim');
     this.#access = all.filter((each) => ACCESS_KINDS.test(String(each.get('kind').value)));
     this.storage = all.filter((each) => /^(PersistentVolume|StorageClass)$/.test(String(each.get('kind').value)));
     this.#policies = all.filter((each) => each.get('kind').value === 'NetworkPolicy');
@@ -90,6 +92,13 @@ export class Stores {
   /** One that is not among the files may be made apart. One that is there, in another namespace, is likely misplaced. */
   isElsewhere(kind: string, name: Field, user: Field): boolean {
     return this.#byName.has(`${kind} ${name.text()}`) && this.named(kind, name, user).length === 0;
+  }
+
+  /** Whether the files have a claim that no workload names. */
+  hasSpareClaim(): boolean {
+    const volumes = this.workloads.flatMap((each) => podOf(each).get('volumes').items());
+    const named = new Set(volumes.map((each) => each.get('persistentVolumeClaim', 'claimName').text()));
+    return this.#claims.some((each) => !named.has(nameOf(each).name));
   }
 
   find(kind: 'ConfigMap' | 'Secret', name: Field, user: Field): Map<string, SourceText> | undefined {

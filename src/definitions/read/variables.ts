@@ -1,5 +1,5 @@
 // The broker's environment variables: those that the lab reads, and those that it knows to be harmless.
-import type { Place } from '../../base/place.js';
+import { type Place, placeName } from '../../base/place.js';
 import { type Container, LAYOUTS, type Maker, tidyPath, variableOf } from './container.js';
 import { anyOf } from './harmless.js';
 import { CAUSES, defaultsAt, type Part, pluginsAt, unreadable } from './parts.js';
@@ -56,14 +56,29 @@ export function* readVariables(container: Container, maker: Maker): Generator<Pa
   if (!isBitnami) return;
   const [base, type] = [variableOf(container, 'MNESIA_BASE'), variableOf(container, 'NODE_TYPE')];
   if (base && tidyPath(base.value) !== LAYOUTS.bitnami.data) yield* doubtsOfVariable('RABBITMQ_MNESIA_BASE', base.at);
-  const native = variableOf(container, 'NODE_NAME') ? undefined : variableOf(container, 'NODENAME');
-  if (native) yield* doubtsOfVariable('RABBITMQ_NODENAME', native.at);
   if (type?.value === 'queue-ram') yield* doubtsOfVariable('RABBITMQ_NODE_TYPE', type.at);
   const partitions = variableOf(container, 'CLUSTER_PARTITION_HANDLING');
   if (partitions) yield defaultsAt(partitions.at, { cluster_partition_handling: partitions.value });
   const loading = variableOf(container, 'LOAD_DEFINITIONS');
   const file = variableOf(container, 'DEFINITIONS_FILE')?.value ?? '/app/load_definition.json';
   if (loading && /^(yes|true|1)$/i.test(loading.value)) yield defaultsAt(loading.at, { load_definitions: file });
+}
+
+/** Neither the broker nor the official image's entry point looks at these. */
+const BITNAMIS_VARIABLE =
+  /^RABBITMQ_(NODE_(NAME|TYPE)|CONF_FILE|PLUGINS|VHOST|CLUSTER_\w+|LOAD_DEFINITIONS|DEFINITIONS_FILE)$/;
+/** `readVariables` reads each of these, whatever else is set. */
+const ALWAYS_READ = /_ARGS$|^RABBITMQ_ENABLED_PLUGINS$/;
+
+/** Names each variable that bears on the audit and whose value no reader took. It comes after all the readers. */
+export function untakenVariables({ variables, taken }: Container, maker: Maker): Part[] {
+  return [...variables].flatMap(([name, { value, at }]): Part[] => {
+    if (!value || taken?.has(name) || ALWAYS_READ.test(name)) return [];
+    if (maker === 'official' && BITNAMIS_VARIABLE.test(name))
+      return [{ note: `${name} at ${placeName(at)} is a variable of Bitnami's image, and counts for nothing here.` }];
+    const cause = `the lab does not go by this variable, ${name}, but the broker may take it over the image's own: keep only the image's, or waive this`;
+    return [unreadable(at, cause)];
+  });
 }
 
 /** Also those that only clients know, since a project often has one file of variables for all its services. */

@@ -11,7 +11,7 @@ import { memoryOfContainer } from './memory.js';
 import { peerPortsOf } from './network-policies.js';
 import { CAUSES, MAX_AUDITED_NODES, type Part, type ReadContext, unreadable } from './parts.js';
 import { Pod, WRITER } from './pod.js';
-import { boundToMachine, doubtsOfData } from './pod-data.js';
+import { absentClaims, boundToMachine, doubtsOfData, readAbsentClaim } from './pod-data.js';
 import {
   apiClientOf,
   changesByContainer,
@@ -80,6 +80,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   // This reads the init containers, and so comes before the pod's doubts are taken.
   const sharesCookie = pod.sharesCookie(field, node);
   const ofData = doubtsOfData(resource, field, node, stores);
+  const ofClaims = absentClaims(resource, node, stores).map((name) => readAbsentClaim(name, resource, stores));
   const ofMachine = boundToMachine(pod.spec, node);
   const parts = [
     ...node.parts,
@@ -125,7 +126,10 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
   const isBound = (at: Place | undefined): boolean =>
     ofMachine.some((part) => 'unreadable' in part && part.unreadable.at === at);
   const keeps = {
-    storage: ofData.length > 0 || isBound(node.keeps?.storage) ? undefined : node.keeps?.storage,
+    storage:
+      ofData.length > 0 || ofClaims.some((part) => 'unreadable' in part) || isBound(node.keeps?.storage)
+        ? undefined
+        : node.keeps?.storage,
     hostname: isBound(node.keeps?.hostname) ? undefined : node.keeps?.hostname,
   };
   return [
@@ -134,12 +138,15 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
         ...{ at: resource.at, kind: `a ${kind}`, rabbitmq, keeps, volatile, renamed, peerPorts },
         memory: memoryOfContainer(field),
         forcesBoot: node.forcesBoot,
+        isClaimAssumed: ofClaims.length > 0,
+        isScaledToNothing: count === 0,
         nodes: count === 0 ? undefined : { value: isApart ? 1 : count, at: replicas.at },
         doubtOfJoining: apart ? { value: apart, at: replicas.at } : undefined,
         clustering: joining || isApart ? { value: how, at: (joining ?? resource).at } : undefined,
       },
     },
     ...parts,
+    ...ofClaims,
     ...services.flatMap(doubtsOfServiceType),
     ...(count === 1 ? doubtsOfHost(resource, pod.spec, node, services) : []),
     ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),

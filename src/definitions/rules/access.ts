@@ -5,9 +5,13 @@ import { bootImportOf } from '../model/settings.js';
 import type { Definitions } from '../read/definitions.js';
 import type { Hit } from './catalogue.js';
 
-export function checkAccess({ conf }: AuditedCluster, { obstacles = [], users = [], isAtBoot }: Definitions): Hit[] {
+export function checkAccess(
+  { conf, metadataStore }: AuditedCluster,
+  { obstacles = [], users = [], isAtBoot }: Definitions,
+): Hit[] {
   const hits = obstacles
     .filter(({ needsBoot }) => isAtBoot || !needsBoot)
+    .filter(({ needsMnesia }) => metadataStore === 'mnesia' || !needsMnesia)
     .map(
       ({ isCertain, detail, at }): Hit => ({
         ...{ id: isCertain ? 'malformed-entry' : 'not-audited', kind: 'file', vhost: null },

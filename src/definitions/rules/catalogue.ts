@@ -96,8 +96,8 @@ export const RULES = {
   'binding-refused': {
     severity: 'error',
     summary:
-      'From 4.3.5 on the broker refuses a topic binding with more than two "#" wildcards. An import stops there.',
-    fix: 'Write its key with two "#" at most. The audit goes on without it.',
+      'The broker refuses an unknown "x-match", and from 4.3.5 on a topic key with over two "#". An import stops there.',
+    fix: 'Correct "x-match", or write its key with two "#" at most. The audit goes on without it.',
     scenario: 'definitions-import',
   },
   'malformed-entry': {

@@ -9,7 +9,7 @@ export const QUORUM = { 'x-queue-type': 'quorum' };
 export const STREAM = { 'x-queue-type': 'stream' };
 
 export const queue = (name, args = {}, more = {}) => ({ vhost: '/', name, arguments: args, ...more });
-export const exchange = (name, type, more = {}) => ({ vhost: '/', name, type, ...more });
+export const exchange = (name, type, more = {}) => ({ vhost: '/', name, type, durable: true, ...more });
 export const policy = (name, pattern, definition, more = {}) => ({ vhost: '/', name, pattern, definition, ...more });
 
 export function binding(source, destination, key = '', more = {}) {
