@@ -17,6 +17,8 @@ import { recordRouting } from './routing.js';
 
 /** The least time between two tries to reach a node. */
 const RETRY_MS = 200;
+/** With the broker's own, a request to a machine that is gone would hold up its step for two minutes. */
+const HEARTBEAT_SECONDS = 10;
 
 function requestsOf(context: StepContext, step: BackgroundStep): Request[] {
   if (step.verb === 'declare') return declarations(context, step);
@@ -84,7 +86,13 @@ class Job {
     const known = this.#sessions.get(key);
     if (known?.isOpen) return known;
     known?.destroy('replaced');
-    const options = { name: `step ${this.step.number}`, vhost, signal, requestMs: CHANGE_MS };
+    const options = {
+      name: `step ${this.step.number}`,
+      vhost,
+      signal,
+      requestMs: CHANGE_MS,
+      heartbeatSeconds: HEARTBEAT_SECONDS,
+    };
     const session = await Session.open(cluster.endpoint(node), options);
     this.#sessions.set(key, session);
     return session;
