@@ -54,7 +54,10 @@ export function consumers({ number, consumed, random }: Occasion): PlannedAction
     return { overhead: 2, ...throughout(`consumer-${number}`, [{ consume: { from: consumed, ...habit } }]) };
   return {
     overhead: 2,
-    head: { queues: { [own]: { type: 'classic', exclusive: true, vhost: OWN_VHOST } } },
+    head: {
+      queues: { [own]: { type: 'classic', exclusive: true, vhost: OWN_VHOST } },
+      outcome: { [own]: { queue: 'gone', lost: 'any' } },
+    },
     ...throughout(`consumer-${number}`, [{ consume: { from: own, via: 'any' } }]),
   };
 }

@@ -128,6 +128,9 @@ test('whatever is drawn, one node at most has damaged files, which others have a
       const fed = steps.flatMap((step) => step.publish?.to ?? []);
       expect(Object.keys(outcome).filter((queue) => fed.includes(queue))).toEqual([]);
       expect(steps.flatMap((step) => step.delete?.queue ?? []).filter((queue) => fed.includes(queue))).toEqual([]);
+      // A queue that gets no messages cannot show that it lost none, which would make the soak inconclusive.
+      for (const key of Object.keys(queues).filter((each) => !fed.includes(each)))
+        expect([outcome[key]?.queue, outcome[key]?.lost]).toContain('any');
       // From the damage until an examination has found the wiped node whole.
       let damage = null;
       const running = new Set();
