@@ -16,6 +16,12 @@ bug:
       log:
         - "Force delete of {'*_{queue}',* failed"
         - "queue '{queue}' in vhost *: leader saw * abdicates term: 1!"
+    # With the same term and a longer log, the old member crashes each new leader, and follows none.
+    - check: health
+      finding: member-behind
+      log:
+        - "Force delete of {'*_{queue}',* failed"
+        - "queue '{queue}' in vhost *{{case_clause,undefined},[{ra_server,make_rpc_effect,"
 cluster: { rabbitmq: 4.2.5 }
 queues:
   jobs: { type: quorum, node: n1 }
