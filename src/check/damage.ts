@@ -35,7 +35,7 @@ export function describeDamage({ step, how, path, node }: Damaged): string {
 
 /** A member that is no leader still delivers its own copy to the consumers on its node. */
 export function wasReadAfter(record: RunRecord, label: string, { node, t }: Damaged): boolean {
-  return record.queue(label).consumers.some((each) => each.node === node && (each.deliveredAt ?? 0) > t);
+  return record.queue(label).consumers.some(({ deliveredVia }) => (deliveredVia?.get(node) ?? 0) > t);
 }
 
 /** Damage counts as one only while none of its nodes has been started, since a member that runs may mend itself. */

@@ -33,6 +33,8 @@ export interface Consumer {
   /** When it subscribed on its present connection, or until then, when it connected. Left out while it has none. */
   connectedAt?: number | undefined;
   deliveredAt?: number;
+  /** When it last got a message through each node. */
+  deliveredVia?: Map<string | undefined, number>;
   node: string;
   /** Counts the connections of all this queue's consumers. */
   connection: number;

@@ -530,6 +530,7 @@ export class RunRecord {
     const { deliveryLog, reads, tally } = this.queue(consumer.queue);
     tally.delivered++;
     consumer.deliveredAt = event.t;
+    consumer.deliveredVia = (consumer.deliveredVia ?? new Map()).set(consumer.node, event.t);
     if (event.reply === 'reject') tally.rejected++;
     if (event.reply === 'never' && !consumer.autoAck) consumer.unacked = (consumer.unacked ?? 0) + 1;
     const message = this.#identify(event, consumer);

@@ -19,7 +19,9 @@ export class BackgroundChecker implements Checker {
         id: checkId({ step: step.number, kind: step.refused === undefined ? 'background' : 'refused' }),
         ...this.#judge(step, changes.tallyOf(step.number)),
       })),
-      notJudged: own.flatMap(({ number }) => unaccepted(number, changes.tallyOf(number))),
+      notJudged: own.flatMap(({ number }) =>
+        [unaccepted, unsent].flatMap((each) => each(number, changes.tallyOf(number))),
+      ),
     };
   }
 
@@ -46,4 +48,10 @@ function unaccepted(step: number, { refused, unanswered, expected, reasons }: Re
   const what = `${counted(count, 'request')} of step ${step} that the broker did not accept`;
   const first = reasons.refused ?? reasons.unanswered ?? 'no answer';
   return [{ what, why: `a request that races with others may fail, as one did with: ${first}` }];
+}
+
+function unsent(step: number, { unsent: count, reasons }: RequestTally): NotJudged[] {
+  if (count === 0) return [];
+  const what = `${counted(count, 'try', 'tries')} of step ${step} that reached no broker`;
+  return [{ what, why: `the lab could not get through to the node, at first because of: ${reasons.unsent}` }];
 }

@@ -59,14 +59,17 @@ export class Deletions {
 
   #fateUnder(deletion: Deletion, copy: LostCopy): Fate {
     const { inQueue, publishLog, seq } = copy;
-    if (publishLog.wasRetried(seq)) {
-      const isCovered = publishLog.confirmedAt(seq) <= (this.#accepted.at(-1)?.end ?? 0);
+    const [wasRetried, confirmedAt] = [publishLog.wasRetried(seq), publishLog.confirmedAt(seq)];
+    if (wasRetried && confirmedAt >= deletion.begin) {
+      const isCovered = confirmedAt <= (this.#accepted.at(-1)?.end ?? 0);
       return isCovered ? { deletion } : { deletion, doubt: 'the try that was confirmed may have come later' };
     }
     if (!inQueue.isOrigin || inQueue.deliveries.get(seq) > 0) return { deletion };
-    if (seq < (deletion.delivered.get(publishLog) ?? 0))
+    const furthest = deletion.delivered.get(publishLog) ?? 0;
+    // A message that was sent again is surely ahead only of those that were sent after its confirm.
+    if (seq < furthest && (!wasRetried || confirmedAt < publishLog.sentAt(furthest)))
       return { deletion, doubt: 'later messages had been delivered by then', isContradicted: true };
-    return publishLog.confirmedAt(seq) < deletion.begin && !this.#isCounted(deletion)
+    return confirmedAt < deletion.begin && !this.#isCounted(deletion)
       ? { deletion, doubt: 'the broker counted fewer messages in the queue', isContradicted: true }
       : { deletion };
   }

@@ -46,8 +46,8 @@ function holds(text: string, parts: readonly string[]): boolean {
 }
 
 function isAlike(known: KnownSymptom, { bug }: KnownBug, { kind, finding, cause, queueType }: Symptom): boolean {
-  // A broker's exit is about no queue, though the bug may be about one type.
-  const type = known.queueType ?? (queueType && bug.queueType);
+  // A broker's exit is about no queue, though the bug may be about one type. A finding about no queue is about a store or a node.
+  const type = known.queueType ?? (queueType || finding ? bug.queueType : undefined);
   return (
     known.check === kind &&
     known.finding === finding &&

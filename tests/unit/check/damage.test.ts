@@ -64,6 +64,28 @@ test.each([
 });
 
 test.each([
+  ['n1', 'n2', ['The damaged copy of orders on n2']],
+  ['n2', 'n1', []],
+])('a consumer that reads on %s and then moves to %s leaves not judged %j', (first, second, named) => {
+  const h = new History();
+  const ids = h.publish().confirmed(2);
+  const consumer = damaged(h, ['n2']).consume('orders', first);
+  consumer.take(ids);
+  consumer.disconnect();
+  consumer.connect(second);
+  expect(h.finish().notJudged.map(({ what }) => what)).toEqual(named);
+});
+
+test('a boot that fails after damage is named, also if the next one succeeds', () => {
+  const h = new History();
+  const orders = h.publish().confirmed(2);
+  damage(h, ['n1']).add({ type: 'crashed', node: 'n1', reason: 'badarg', foreseen: true }).fault('start', ['n1']);
+  expect(h.finish({ orders }).notJudged).toEqual([
+    { what: 'The exit of the broker on n1', why: expect.stringContaining('badarg') },
+  ]);
+});
+
+test.each([
   [false, 'orders', 'not-persistent'],
   [true, 'orders', 'unknown'],
   [false, 'other', 'unknown'],

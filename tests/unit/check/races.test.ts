@@ -91,6 +91,31 @@ describe('a message that is missing after a race with a deletion', () => {
   });
 
   test.each([
+    [0, 'inconclusive'],
+    [1, 'pass'],
+  ])('and that was sent twice before a deletion which counted %i gives: %s', (messages, verdict) => {
+    const { h, publisher, request } = racing();
+    publisher.answer(publisher.send(publisher.send()));
+    request('accepted', { messages });
+    expect(verdictOf(h.finish(), 'lost:orders')).toBe(verdict);
+  });
+
+  test.each([
+    ['before', 'pass'],
+    ['after', 'inconclusive'],
+  ])('and that was sent twice, when a consumer got one from %s its confirm, gives: %s', (when, verdict) => {
+    const { h, publisher, request } = racing();
+    const id = publisher.send();
+    const earlier = when === 'before' && publisher.confirmed();
+    publisher.answer(publisher.send(id));
+    h.wait(5);
+    const taken = earlier || publisher.confirmed();
+    h.consume().take(taken);
+    request('accepted', { messages: 0 });
+    expect(verdictOf(h.finish(), 'lost:orders')).toBe(verdict);
+  });
+
+  test.each([
     [100, 'inconclusive'],
     [2000, 'fail'],
   ])('and that another node confirmed %i ms after the deletion gives: %s', (ms, verdict) => {
@@ -133,6 +158,15 @@ describe('a step in the background', () => {
     request(answer, { reason });
     const own = h.finish().checks.filter(({ id }) => id.startsWith('step-2'));
     expect(own).toMatchObject([{ id: 'step-2:refused', verdict }]);
+  });
+
+  test('names the tries that reached no broker', () => {
+    const { h, request } = racing();
+    request();
+    h.add({ type: 'changeUnsent', step: 2, reason: 'n3 is down' });
+    expect(h.finish().notJudged).toEqual([
+      { what: '1 try of step 2 that reached no broker', why: expect.stringContaining('n3 is down') },
+    ]);
   });
 
   test('lets no confirm from before its end show that the queue is available', () => {

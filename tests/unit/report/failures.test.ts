@@ -179,6 +179,17 @@ describe('a failure is named as a known bug only on evidence', () => {
     }
   });
 
+  test.each([
+    ['a quorum queue', 'quorum', '%2F_orders', 'planted'],
+    ['no queue of the run', 'quorum', '%2F_other', undefined],
+  ])('a bug of one type of queue, and a finding about %s', (_, kind, process, name) => {
+    const bug = bugWith([{ check: 'health', finding: 'member-left-over', log: ['a wrong checksum'] }]);
+    const soak = new Soak().episode('kill', (s) => {
+      s.log('a wrong checksum').h.becomes(state({ leftovers: [{ node: 'n1', kind, process }] })).examinesMs = 130_000;
+    });
+    expect(failureGroups([soak.result()], () => [bug]).map((each) => each.bug?.name)).toEqual([name]);
+  });
+
   test('a signature must quote the broker', () => {
     expect(() => bugWith([{ check: 'lost' }])).toThrow('log');
     expect(() => bugWith([{ check: 'lost', log: ['* {queue} *'] }])).toThrow('this would match too much');
