@@ -4,10 +4,12 @@ description: >-
   Yes: https://github.com/rabbitmq/rabbitmq-server/issues/17457. A deletion first stops the queue's members, and then
   removes its record. If another client deletes and declares the queue in between, the record that goes is the new one.
   The new member runs on, and each later declaration fails on it. A slow link to one node makes that gap two seconds
-  long. It shows on 4.2.5 and 4.3.6, but not in every run. The scenario passes while the bug is there.
+  long. It shows on 4.2.5 and 4.3.6, but not in every run. The scenario passes if the bug shows, and is
+  inconclusive if it does not.
 bug:
   seenOn: [4.2.5, 4.3.6]
   queueType: quorum
+  byChance: true
   report: https://github.com/rabbitmq/rabbitmq-server/issues/17457
   symptoms:
     - check: health

@@ -2,6 +2,7 @@ import type { Event, EventOf } from '../history/events.js';
 import { describeStep } from '../scenario/describe.js';
 import { type Scenario, scenarioSchema } from '../scenario/schema.js';
 import { Accounts } from './accounts.js';
+import { checksByChance } from './chance.js';
 import type { Checker, FindChecker } from './checker.js';
 import { ExpectationChecker } from './checkers/expectations.js';
 import { judgeExecution } from './checkers/run.js';
@@ -89,7 +90,8 @@ export class Judge {
         notJudged: [...result.notJudged, ...notJudged],
       };
     }
-    return { ...result, verdict: worst(result.checks.map(({ verdict }) => verdict)) };
+    const checks = [...checksByChance(record.scenario, result)];
+    return { ...result, checks, verdict: worst(checks.map(({ verdict }) => verdict)) };
   }
 
   #emptyResult(dir: string): Result {

@@ -50,6 +50,8 @@ export function inconsistencies(scenario: Scenario): Problem[] {
     else refs.refuse([...path, 'as'], `"${step.verb}" hits no node and starts no client: remove "as"`, true);
   }
   for (const [index, finding] of (scenario.health ?? []).entries()) checkFinding(refs, ['health', index], finding);
+  if (scenario.bug?.byChance && !scenario.health?.some(({ optional }) => !optional))
+    refs.refuse(['bug', 'byChance'], 'list under "health" the finding by which the bug shows', true);
   checkZones(refs);
   checkBackground(refs, steps);
   checkOwners(refs, steps);

@@ -66,6 +66,7 @@ export const scenarioSchema = mapping({
       .regex(/^https:\/\/[\w./-]+$/, 'expected an https address with no query')
       .optional(),
     symptoms: symptomsSchema.optional(),
+    byChance: z.boolean().optional(),
   }).optional(),
   when: mapping({
     rabbitmq: z
