@@ -17,6 +17,7 @@ test.each([
 
 test("a zone is the scenario's, and not that of the standing cluster on which it runs", async () => {
   const cluster = { ...lab.cluster, sidecars: {}, plan: { settings: { zones: { small: ['n1'] } } } };
-  const context = stepContextFor({ seed: 1, cluster, scenario: { cluster: { zones: { small: ['n3'] } } } });
+  const scenario = { cluster: { zones: { small: ['n3'] } } };
+  const context = stepContextFor({ seed: 1, cluster, labels: { queues: [] }, scenario });
   expect(await resolve(context, { zone: ['small'] }, ['running'])).toEqual([nodes[2]]);
 });
