@@ -29,6 +29,7 @@ import { checkSettings } from './rules/settings.js';
 import { changesOf, checkUpgrade, type UpgradeChange } from './rules/upgrade.js';
 
 export const ALL_FILES = 'All the files';
+export const DEAD_LETTERS_OF = 'The dead letters of ';
 
 const UNLESS_JOINED = 'put that right, or waive this if the nodes do form one cluster';
 
@@ -135,7 +136,7 @@ function verdictOf(question: Question, { findings }: Judged): Pick<Audit, 'verdi
     .flatMap(({ id, subjects }) => (id === 'not-audited' ? subjects : []))
     .map(({ kind, name, at, detail = '' }) => {
       const place = at ? placeName(at) : name;
-      if (kind === 'queue') return { what: `The dead letters of ${name}${at ? ` at ${place}` : ''}`, why: detail };
+      if (kind === 'queue') return { what: `${DEAD_LETTERS_OF}${name}${at ? ` at ${place}` : ''}`, why: detail };
       return { what: kind === 'file' || name.startsWith('line ') || !at ? place : `${name} at ${place}`, why: detail };
     });
   if (open.length === 0 && isEmpty(question))

@@ -54,13 +54,35 @@ function diagnose(text: string): [offset: number, cause: string] {
   return [offset, (error !== undefined && CAUSES[printParseErrorCode(error)]) || 'this is not JSON'];
 }
 
+/** Where an object of valid JSON first has a key for the second time. */
+function repeatedKeyIn(text: string): number | undefined {
+  const scanner = createScanner(text, true);
+  const open: Set<string>[] = [];
+  let [key, offset] = ['', 0];
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const sign = text[scanner.getTokenOffset()];
+    if (sign === '{') open.push(new Set());
+    else if (sign === '}') open.pop();
+    else if (sign === '"') [key, offset] = [scanner.getTokenValue(), scanner.getTokenOffset()];
+    else if (sign === ':' && open.at(-1)?.has(key)) return offset;
+    else if (sign === ':') open.at(-1)?.add(key);
+  }
+  return undefined;
+}
+
 /** A refusal gives the place and the cause and never the text, which may be a password. V8's own message quotes it. */
 export function parseJson(text: string, file: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch {
     throw refusal(text, file, ...diagnose(text));
   }
+  // JSON.parse takes the last value of a key, and the broker takes the first.
+  const repeated = repeatedKeyIn(text);
+  if (repeated !== undefined)
+    throw refusal(text, file, repeated, 'this key is given twice, and only one of its values would count: keep one');
+  return value;
 }
 
 /** The line of each object in each list of a valid JSON object. It builds no tree, since an export can be large. */
@@ -84,19 +106,15 @@ export function linesOfEntries(text: string): Map<unknown, number[]> {
 export function lossesOfEntries(text: string): Map<string, string> {
   const losses = new Map<string, string>();
   const scanner = createScanner(text, true);
-  const open: (Set<string> | undefined)[] = [];
-  let [list, index, last] = ['', -1, ''];
+  let [depth, list, index, last] = [0, '', -1, ''];
   for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
     const sign = text[scanner.getTokenOffset()] ?? '';
-    if (sign === '{' && open.length === 2) index++;
-    if (sign === '{' || sign === '[') open.push(sign === '{' ? new Set() : undefined);
-    else if (sign === '}' || sign === ']') open.pop();
-    else if (sign === ':' && open.length === 1) [list, index] = [last, -1];
-    else if (sign === ':') {
-      if (open.at(-1)?.has(last)) losses.set(`${list} ${index}`, 'a key that is given twice');
-      open.at(-1)?.add(last);
-    } else last = scanner.getTokenValue();
-    if (/[-\d]/.test(sign) && /[.e]/i.test(last) && Number.isInteger(Number(last)) && open.length > 2)
+    if (sign === '{' && depth === 2) index++;
+    if (sign === '{' || sign === '[') depth++;
+    else if (sign === '}' || sign === ']') depth--;
+    else if (sign === ':' && depth === 1) [list, index] = [last, -1];
+    else last = scanner.getTokenValue();
+    if (/[-\d]/.test(sign) && /[.e]/i.test(last) && Number.isInteger(Number(last)) && depth > 2)
       losses.set(`${list} ${index}`, 'a number such as 1.0, which would be written as an integer');
   }
   return losses;

@@ -1,5 +1,5 @@
 // Other tools' YAML, read as leniently as they read it. Its values can be secrets, so no refusal quotes one.
-import { type Document, isCollection, isNode, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
+import { type Document, isAlias, isCollection, isNode, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
 import { UsageError } from '../errors.js';
 import { type FieldTable, isTable } from '../field-table.js';
 import { type Place, placeName } from '../place.js';
@@ -7,6 +7,8 @@ import type { SourceText } from './text.js';
 
 const MAX_MEGABYTES = 20;
 const MAX_ALIASES = 10_000;
+
+export const REPEATED_KEY = 'this key is given twice, and a tool either refuses that or drops one value: keep one';
 
 const SYNTAX: Readonly<Record<string, string>> = {
   TAB_AS_INDENT: 'YAML does not indent with tabs: use spaces',
@@ -71,6 +73,13 @@ export class Field {
     const { path, document, source, lines } = this.#top;
     const nodes = [document.contents, ...path.map((_, depth) => document.getIn(path.slice(0, depth + 1), true))];
     return source.at ?? { file: source.file, line: lines.linePos(nodes.findLast(isNode)?.range?.[0] ?? 0).line };
+  }
+
+  /** Of a whole document, the first key that a mapping at any depth has twice. */
+  get repeatedKeyAt(): Place | undefined {
+    const { path, document, source, lines } = this.#top;
+    const offset = path.length === 0 ? repeatedKeyIn(document) : undefined;
+    return offset === undefined ? undefined : (source.at ?? { file: source.file, line: lines.linePos(offset).line });
   }
 
   refusal(cause: string): UsageError {
@@ -151,6 +160,30 @@ export class Field {
 
 export function heldAt(at: Place, text: string): SourceText {
   return { file: `${placeName(at)}, in its text`, text, at };
+}
+
+/** The parser's own check compares each key with every other, and does not follow an alias. */
+function repeatedKeyIn(document: Document): number | undefined {
+  const anchored = new Map<string, unknown>();
+  const keysOf = new Map<unknown, Set<string>>();
+  let offset: number | undefined;
+  visit(document, {
+    Scalar(_, { anchor, value }) {
+      if (anchor) anchored.set(anchor, value);
+    },
+    Pair(_, { key }, path) {
+      if (!isScalar(key) && !isAlias(key)) return undefined;
+      const name = String(isAlias(key) ? anchored.get(key.source) : key.value);
+      const keys = keysOf.get(path.at(-1)) ?? new Set();
+      if (keys.has(name)) {
+        offset = key.range?.[0] ?? 0;
+        return visit.BREAK;
+      }
+      keysOf.set(path.at(-1), keys.add(name));
+      return undefined;
+    },
+  });
+  return offset;
 }
 
 /** `{{ name }}` is valid YAML: a mapping whose key is a mapping. */

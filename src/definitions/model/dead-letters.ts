@@ -1,7 +1,7 @@
 import { listed } from '../../base/formatting.js';
 import { grouped } from '../../base/grouped.js';
 import { idOf } from '../../rabbitmq/resources.js';
-import type { Route } from '../../rabbitmq/routing.js';
+import { CORE_TYPES, type Route } from '../../rabbitmq/routing.js';
 import { shareAKey } from '../../rabbitmq/topic-overlap.js';
 import type { Definitions } from '../read/definitions.js';
 import type { Broker } from './broker.js';
@@ -28,6 +28,8 @@ export interface DeadLetterPaths {
   readonly deadEnd: string | undefined;
   /** Why the files cannot show that all of them reach one. */
   readonly doubt?: string | undefined;
+  /** What would end the doubt, if a routing key would not. */
+  readonly remedy?: string | undefined;
   /** They reach no queue but the one that they left. */
   readonly isLoop: boolean;
   readonly arrivals: readonly Arrival[];
@@ -113,6 +115,12 @@ function pathsOf(queue: ResolvedQueue, bound: readonly Arrival[], broker: Broker
     const keys = routingKey === undefined ? keysOf(arrival, queue, broker) : { key: routingKey };
     return !coverage.routesAll(queue.vhost, exchange, keys, keeps);
   });
+  for (const { name, type } of unsure?.route.exchanges ?? []) {
+    const meant = type.trim().toLowerCase();
+    if (meant === type || !CORE_TYPES.includes(meant)) continue;
+    const doubt = `the way leads through ${name}, whose type the broker does not know`;
+    return { targets, deadEnd, doubt, remedy: `write "${meant}"`, isLoop, arrivals };
+  }
   const doubt =
     unsure &&
     (unsure.route.isCertain

@@ -128,6 +128,7 @@ export function readBroker(written: Container, context: ReadContext): BrokerNode
   const name = isUnknown(/NODE_?NAME$/) ? undefined : stated;
   const hasOtherName = Boolean(variables.get('RABBITMQ_NODENAME')?.value) && !container.taken.has('RABBITMQ_NODENAME');
   const { data, lost, doubt: ofFolder } = storageOf(container, maker, name?.value ?? 'rabbit', isFolderOpen);
+  const isKnownImage = makerOf(container.image.value) !== undefined;
   const isChanging = name?.value.includes(CHANGING) === true;
   if (name && isChanging && isOpen)
     parts.push(
@@ -200,8 +201,8 @@ export function readBroker(written: Container, context: ReadContext): BrokerNode
     isSeeded: !first && seed !== undefined,
     volatile: lost ?? renamed,
     keeps: {
-      storage: doubts.length > 0 || isFolderOpen ? undefined : data[0]?.mount.at,
-      hostname: isChanging || isOpen || !isNamed || hasOtherName ? undefined : name?.at,
+      storage: !isKnownImage || doubts.length > 0 || isFolderOpen ? undefined : data[0]?.mount.at,
+      hostname: !isKnownImage || isChanging || isOpen || !isNamed || hasOtherName ? undefined : name?.at,
     },
     peers,
     discovery,

@@ -21,7 +21,14 @@ const [OWN_KIND, POD_KIND] = [hasKind(OWN_KINDS), hasKind('(Cron)?Job|Pod|Daemon
 
 /** Whether it has a resource that can be a part of the broker's deployment without a word of RabbitMQ in it. */
 export function mayBelong(text: string): boolean {
-  return OWN_KIND.test(text) || mayBeNeighbour(text) || (POD_KIND.test(text) && text.includes('claimName'));
+  // A Service of the broker's may select any pod that has labels.
+  const hasLabelledPods = /\bkind"? *:/.test(text) && /\bcontainers"? *:/.test(text) && /\blabels"? *:/.test(text);
+  return (
+    OWN_KIND.test(text) ||
+    hasLabelledPods ||
+    mayBeNeighbour(text) ||
+    (POD_KIND.test(text) && text.includes('claimName'))
+  );
 }
 
 /** A dashboard or a schema can have the same words, further in. */

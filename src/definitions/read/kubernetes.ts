@@ -6,6 +6,7 @@ import { Field, parseDocuments } from '../../base/read/yaml.js';
 import { doubtsOfAdmission } from './admission.js';
 import { ACCESS_KINDS } from './api-access.js';
 import { readCluster } from './cluster-operator.js';
+import { doubtsOfOperatorsPeers } from './false-peers.js';
 import { unknownFieldsOf } from './fields/kubernetes.js';
 import { brokersValues, readHelmValues, VALUES } from './helm.js';
 import { mayBeBrokerImage, namesBroker } from './images.js';
@@ -200,7 +201,10 @@ export function readResources(documents: readonly Field[], context: ReadContext)
   const deployed = read.filter(isDeployment);
   for (const each of read.filter((one) => isDeployment(one) || groupOf(one.resource) === 'rabbitmq.com'))
     each.parts.push(...doubtsOfAdmission(each.resource), ...notesOnClaims(each.resource));
-  for (const each of deployed) each.parts.push(...doubtsOfServiceLinks(each.resource, resources));
+  for (const { resource, parts } of deployed) {
+    const version = partsWith(parts, 'deployment')[0]?.deployment.rabbitmq?.value;
+    parts.push(...doubtsOfServiceLinks(resource, resources), ...doubtsOfOperatorsPeers(resource, version, resources));
+  }
   const clusters = resources.filter((each) => each.get('kind').value === 'RabbitmqCluster');
   const budgets = resources.filter((each) => each.get('kind').value === 'PodDisruptionBudget');
   for (const { resource, parts } of read.filter((each) => each.parts.length === 0)) {

@@ -11,6 +11,7 @@ import { unknownFields } from './fields/shape.js';
 import { doubtOfPath, doubtsOfHooks, isHarmlessScript, OTHER_WRITER, READ_ONLY } from './harmless.js';
 import { changesByOther } from './jobs.js';
 import { CAUSES, type Part, unreadable } from './parts.js';
+import { doubtsOfCredentials } from './probe-credentials.js';
 import { nameOf } from './resource.js';
 
 /** What a variable has in the place of a namespace that the file leaves open. */
@@ -47,6 +48,7 @@ export function doubtsOfPod({ kind, pod, brokers, others }: PodSet): Part[] {
   const isBroker = ({ value }: Field): boolean => brokers.some((each) => each.value === value);
   return [
     ...containersIn(pod).flatMap((each) => unknownFields(each, CONTAINERS[isBroker(each) ? 'broker' : 'other'])),
+    ...containersIn(pod).flatMap((each) => doubtsOfCredentials(each, isBroker(each))),
     ...others.flatMap(changesByContainer),
     ...[...brokers, ...others]
       .flatMap((each) => each.get('env').items())

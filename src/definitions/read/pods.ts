@@ -1,7 +1,7 @@
 // What a RabbitmqCluster or a rendered StatefulSet says of its pods, for a StatefulSet of the lab's that is like it.
 import { UsageError } from '../../base/errors.js';
 import { placeName } from '../../base/place.js';
-import { Field, parseDocuments } from '../../base/read/yaml.js';
+import { Field, parseDocuments, REPEATED_KEY } from '../../base/read/yaml.js';
 import { readText } from '../../base/text-file.js';
 import { isWithin, tidyPath } from './container.js';
 import { makerOf, mayBeBrokerImage } from './images.js';
@@ -215,6 +215,8 @@ export function readPods(file: string): PodChoice {
   const documents = parseDocuments({ file, text: readText(file, MAX_MEGABYTES) });
   if ('template' in documents)
     throw new UsageError(`${placeName(documents.template)}: this is a template: give what it renders`);
+  const [repeated] = documents.flatMap(({ repeatedKeyAt }) => repeatedKeyAt ?? []);
+  if (repeated) throw new UsageError(`${placeName(repeated)}: ${REPEATED_KEY}`);
   const resources = flattened(documents);
   const ofKind = (kind: string): Field[] => resources.filter((each) => each.get('kind').value === kind);
   const isOperators = ofKind('RabbitmqCluster').length > 0;

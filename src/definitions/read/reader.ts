@@ -6,7 +6,7 @@ import { atPath, UsageError } from '../../base/errors.js';
 import { type Place, placeName } from '../../base/place.js';
 import { filesUnder, isScript } from '../../base/read/folders.js';
 import { markOf, type SourceText } from '../../base/read/text.js';
-import { type Field, parseDocuments } from '../../base/read/yaml.js';
+import { type Field, parseDocuments, REPEATED_KEY } from '../../base/read/yaml.js';
 import { redactor } from '../../base/secrets/hide.js';
 import { decodeText, readBytes, statOf } from '../../base/text-file.js';
 import { isCompose, readFoundCompose, readNamedCompose } from './compose.js';
@@ -284,7 +284,16 @@ class Reader implements ReadContext {
     );
     if (strange) throw new UsageError(`${placeName(strange.at)}: the lab cannot tell what this is: give ${KINDS_READ}`);
     const left = [...named.other, ...found.other, ...found.compose].filter((each) => isLeft(each) && isBrokers(each));
-    return [...read, ...left.map(({ at }) => ({ files: [at.file], parts: [unreadable(at, CAUSES.foreign)] }))];
+    // Any resource may bear on a broker, but the settings of an application that only mention one do not.
+    const repeats = [...resources, ...named.compose, ...named.other]
+      .concat([...found.compose, ...found.other].filter((each) => !isLeft(each)))
+      .flatMap(({ repeatedKeyAt }) => repeatedKeyAt ?? [])
+      .map((at) => ({ files: [at.file], parts: [unreadable(at, REPEATED_KEY)] }));
+    return [
+      ...read,
+      ...repeats,
+      ...left.map(({ at }) => ({ files: [at.file], parts: [unreadable(at, CAUSES.foreign)] })),
+    ];
   }
 }
 

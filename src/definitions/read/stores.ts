@@ -5,6 +5,7 @@ import { placeName } from '../../base/place.js';
 import { markOf, type SourceText } from '../../base/read/text.js';
 import { type Field, heldAt } from '../../base/read/yaml.js';
 import { ACCESS_KINDS, type ApiClient, doubtOfAccess } from './api-access.js';
+import { doubtsOfSelected } from './false-peers.js';
 import { podLabelsOf } from './labels.js';
 import { nearest } from './nearness.js';
 import { doubtOfPolicies } from './network-policies.js';
@@ -38,7 +39,7 @@ export class Stores {
   readonly #access: readonly Field[];
   readonly #policies: readonly Field[];
 
-  constructor(all: readonly Field[]) {
+  constructor(private readonly all: readonly Field[]) {
     const core = all.filter((each) => each.get('apiVersion').value === 'v1');
     this.#byName = grouped(core, (each) => `${each.get('kind').value} ${nameOf(each).name}`);
     this.#claims = core.filter((each) => each.get('kind').value === 'PersistentVolumeClaim');
@@ -63,6 +64,17 @@ export class Stores {
       const found = nearest(user.at.file, alike, ({ at }) => at.file);
       for (const each of found) this.used.add(each);
       return found;
+    });
+  }
+
+  /** `name` is the Service whose endpoints peer discovery asks for. One that is nearer to a workload is of its environment. */
+  doubtsOfEndpoints(name: string | undefined, user: Field): Part[] {
+    const wanted = { ...nameOf(user), name: name ?? '' };
+    const alike = (this.#byName.get(`Service ${name}`) ?? []).filter((each) => isSame(nameOf(each), wanted));
+    const nearTo = (workload: Field): Field[] => nearest(workload.at.file, alike, ({ at }) => at.file);
+    return nearTo(user).flatMap((service) => {
+      const beside = alike.length === 1 ? this.all : this.all.filter((each) => nearTo(each).includes(service));
+      return doubtsOfSelected(service.get('spec', 'selector').table(), user, beside);
     });
   }
 

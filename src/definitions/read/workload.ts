@@ -148,6 +148,7 @@ export function readWorkload(resource: Field, stores: Stores, context: ReadConte
     ...parts,
     ...ofClaims,
     ...services.flatMap(doubtsOfServiceType),
+    ...(client ? stores.doubtsOfEndpoints(node.lookup.service.value, resource) : []),
     ...(count === 1 ? doubtsOfHost(resource, pod.spec, node, services) : []),
     ...(doubt ? [unreadable(replicas.at, `${doubt}: give --nodes`, { lacks: 'nodes' })] : []),
     ...(isApart && count > 1 ? [unreadable(replicas.at, CAUSES.lone, { lacks: 'nodes' })] : []),

@@ -91,7 +91,7 @@ function* checkRoute(
     yield ['dead-letter-nowhere', paths.deadEnd + (meant ? `, and nothing is bound to ${meant.name}` : '')];
   else if (paths.isLoop && deliveryLimit !== undefined)
     yield ['delivery-limit-drops', `the limit is ${deliveryLimit}, and its dead letters lead back to it`];
-  if (paths.doubt !== undefined) yield ['not-audited', `${paths.doubt}: ${UNLESS_ROUTED}`];
+  if (paths.doubt !== undefined) yield ['not-audited', `${paths.doubt}: ${paths.remedy ?? UNLESS_ROUTED}`];
   const weaker = [...paths.targets, ...(paths.readers ?? [])].find((target) => isWeaker(target, queue));
   if (weaker) yield ['dead-letter-weaker', `to ${weaker.name}, a ${queueKindOf(weaker)}`];
   if (deadLettering.strategy === 'at-least-once') return;

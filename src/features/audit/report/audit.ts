@@ -1,7 +1,7 @@
 import { counted, figure, listed } from '../../../base/formatting.js';
 import { grouped } from '../../../base/grouped.js';
 import { placeName } from '../../../base/place.js';
-import type { Audit } from '../../../definitions/audit.js';
+import { type Audit, DEAD_LETTERS_OF } from '../../../definitions/audit.js';
 import { commandIn } from '../../../definitions/read/rendering.js';
 import { type FindingSubject, SEVERITIES, type Severity } from '../../../definitions/rules/catalogue.js';
 import { type AuditFinding, subjectKey } from '../../../definitions/rules/judge.js';
@@ -136,7 +136,10 @@ function notJudgedSections({ notJudged }: Audit, { program, all }: Showing): Sec
   const body = shown.flatMap(([cause, entries]): Block[] => {
     const { why, command } = commandIn(cause);
     const names = namesOf(
-      entries.map(({ what }) => ({ vhost: null, name: what })),
+      entries.map(({ what }, index) => ({
+        vhost: null,
+        name: index > 0 && what.startsWith(DEAD_LETTERS_OF) ? what.slice(DEAD_LETTERS_OF.length) : what,
+      })),
       all ? Infinity : MOST_PLACED,
     );
     return [

@@ -82,7 +82,6 @@ test.each([
   ['"sip://alice@pbx"', /credentials/],
   ['1234567890123456789', /number/],
   ['1.0', /number/],
-  ['1, "tenant": 2', /twice/],
   ['1, "password": "PLANTED"', /secret/],
   ['{"api_key": "PLANTED"}', /secret/],
 ])('a binding with %s gets no plan, and the refusal has its place and no value', (literal, why) => {
@@ -90,6 +89,10 @@ test.each([
   expect(plan).toThrow(/a\.json:1: the binding amq\.headers -> q/);
   expect(plan).toThrow(why);
   expect(plan).not.toThrow(/PLANTED|alice/);
+});
+
+test('a binding with a key that is given twice gets no plan', () => {
+  expect(() => planWith(FOR_VALUES[0], '1, "tenant": 2')).toThrow(/a\.json:1:\d+: this key is given twice/);
 });
 
 test('a binding of a queue that the plan leaves out does not stop it', () => {
