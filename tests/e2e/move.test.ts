@@ -90,7 +90,8 @@ test('a move refuses a cluster that has changed, and keeps every message through
 }, async () => {
   const [file, waivers, dir] = ['production.json', 'waivers.yaml', 'plan'].map((name) => join(scratch(), name));
   const waiver = { finding: 'plan-needs-decision', name: 'reject-publish:*', reason: 'It need not be exact.' };
-  writeFileSync(waivers, JSON.stringify({ waivers: [waiver, { ...waiver, name: 'at-least-once:safe' }] }));
+  const others = ['at-least-once:safe', 'federation:up', 'federation:linked'].map((name) => ({ ...waiver, name }));
+  writeFileSync(waivers, JSON.stringify({ waivers: [waiver, ...others] }));
   writeFileSync(file, JSON.stringify(PRODUCTION));
   const { stdout, stderr } = await lab(
     ['audit', file, '--upgrade-to', '4.3', '--waivers', waivers, '--plan', dir],

@@ -75,6 +75,8 @@ export interface Link extends Named, Written {
   readonly tap?: string | undefined;
   /** Of a shovel. An end is undefined unless its URIs show that it is in this cluster. */
   readonly ends?: Readonly<Record<'source' | 'destination', ShovelEnd | undefined>>;
+  /** Of a shovel: its ends and its ack mode are known to be all that sets it apart from the default. */
+  readonly isPlain?: boolean;
 }
 
 const UNSAFE_ACK_MODES = ['no-ack', 'on-publish'] as const;
@@ -93,6 +95,8 @@ export interface Definitions {
   readonly bindings: readonly Binding[];
   readonly policies: readonly WrittenPolicy[];
   readonly links: readonly Link[];
+  /** The components of the parameters, and the names of the global ones, whose meaning the audit does not know. */
+  readonly unknownParameters?: readonly string[];
   /** The vhost that was assumed for entries that name none, if there are any. */
   readonly assumedVhost: string | undefined;
   readonly slips: readonly Slip[];
@@ -169,6 +173,26 @@ function endOfShovel(value: unknown, end: 'src' | 'dest', { redact }: Source): S
   });
   return { vhost: redact(vhost), ...Object.fromEntries(names) };
 }
+
+const SHOVEL_ENDS = /^((src|dest)-(uri|protocol|queue|exchange|exchange-key)|ack-mode)$/;
+const SHOVEL_DEFAULTS = new Map<string, unknown>([
+  ['src-delete-after', 'never'],
+  ['src-prefetch-count', 1000],
+  ['dest-add-forward-headers', false],
+  ['dest-add-timestamp-header', false],
+]);
+
+/** With a "reconnect-delay" of 0, a shovel never comes back. Any other only sets how soon. */
+function isPlainShovel(value: unknown): boolean {
+  return Object.entries(isTable(value) ? value : {}).every(
+    ([key, each]) =>
+      SHOVEL_ENDS.test(key) || SHOVEL_DEFAULTS.get(key) === each || (key === 'reconnect-delay' && Number(each) > 0),
+  );
+}
+
+/** They name the cluster, or choose the vhost of a client. */
+const KNOWN_GLOBALS =
+  /^(cluster_(name|tags)|internal_cluster_id|imported_definition_hash_value|mqtt_(default_vhosts|port_to_vhost_mapping))$/;
 
 /** What the entries of one file share. */
 interface Source {
@@ -385,6 +409,7 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
   });
   const policies = root.list('policies').map((entry) => policy(entry, entry, false));
   const links: Link[] = [];
+  const unknownParameters: string[] = [];
   for (const entry of root.list('parameters')) {
     const { component, name, vhost: home, value } = entry.fields;
     const kind = LINK_KINDS.get(component);
@@ -404,6 +429,7 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
         mayUse: (other) => used.some((each) => each === undefined || each === other),
         ...(kind === 'shovel' && {
           ends: { source: endOfShovel(value, 'src', source), destination: endOfShovel(value, 'dest', source) },
+          isPlain: source.isFile === true && isPlainShovel(value),
         }),
         name: shown,
         unsafeAckMode: UNSAFE_ACK_MODES.find((mode) => modes.includes(mode)),
@@ -412,7 +438,10 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
     }
     if (component === 'policy' || component === 'operator_policy') {
       policies.push(policy(entry, entry.child('value'), component === 'operator_policy'));
-    } else count(UNREAD_PARAMETERS.get(component) ?? 'other parameter', 1);
+    } else {
+      count(UNREAD_PARAMETERS.get(component) ?? 'other parameter', 1);
+      if (!UNREAD_PARAMETERS.has(component)) unknownParameters.push(source.redact(String(component)));
+    }
   }
   for (const [key, what] of Object.entries(UNREAD_LISTS)) count(what, [json[key] ?? []].flat().length);
 
@@ -420,6 +449,8 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
     [json[list]]
       .flat()
       .flatMap((fields, index) => (isTable(fields) ? { fields, at: source.placeOf(list, index) } : []));
+  for (const { fields } of entriesOf('global_parameters'))
+    if (!KNOWN_GLOBALS.test(String(fields.name))) unknownParameters.push(source.redact(String(fields.name)));
   const users = entriesOf('users').flatMap(({ fields }) => digestOf(fields.name) ?? []);
   const needs = ['permissions', 'topic_permissions', 'parameters']
     .flatMap(entriesOf)
@@ -439,6 +470,7 @@ export function definitionsFrom(json: unknown, source: Source): Definitions {
     bindings,
     policies,
     links,
+    unknownParameters,
     assumedVhost,
     slips,
     altered,
@@ -472,6 +504,7 @@ export function joinDefinitions(all: readonly Definitions[]): Definitions {
     bindings: all.flatMap((each) => each.bindings),
     policies: all.flatMap((each) => each.policies),
     links: all.flatMap((each) => each.links),
+    unknownParameters: all.flatMap((each) => each.unknownParameters ?? []),
     assumedVhost: all.find((each) => each.assumedVhost !== undefined)?.assumedVhost,
     slips: all.flatMap((each) => each.slips),
     altered: all.flatMap((each) => each.altered),

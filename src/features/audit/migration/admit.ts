@@ -37,7 +37,7 @@ const VALUED =
   /^(-[pt]|--(vhost|timeout|priority|apply-to|formatter|default-queue-type|description|(vhost|queue)-pattern))$/;
 const PLUGINS = ['rabbitmq_shovel', 'rabbitmq_shovel_management'];
 /** Any version that has every key that another has. */
-const NEWEST = '99.0';
+export const NEWEST = '99.0';
 
 /** With no host, a shovel connects inside its own broker. */
 const localUri = z.string().regex(/^amqp:\/\/(\/[\w%.~!*'()-]*)?$/);

@@ -1,6 +1,8 @@
 // Each way in which the files show that a plan could lose messages or refuse clients, and that the plan cannot prevent.
+// So is whatever carries or routes messages and is not rehearsed.
 // Until the team has changed the files or waived it, move.erl refuses to begin and no rehearsal passes.
 import { figure, listed } from '../../../base/formatting.js';
+import { grouped } from '../../../base/grouped.js';
 import type { Audited } from '../../../definitions/audit.js';
 import { importInto } from '../../../definitions/model/broker.js';
 import { ownerOf } from '../../../definitions/model/frameworks.js';
@@ -15,6 +17,7 @@ import { destinationId, idOf, type Named } from '../../../rabbitmq/resources.js'
 import { CORE_TYPES } from '../../../rabbitmq/routing.js';
 import type { CorrectedDefinitions } from './definitions.js';
 import { isEndless, statesDeliveryLimit } from './delivery-limit.js';
+import { type NotRun, notRunOf } from './not-run.js';
 import { tiedWith } from './policies.js';
 import { refusedEntries, withOtherSettings } from './route-changes.js';
 import { settingsLost, settingsNotRehearsed } from './setting-effects.js';
@@ -25,11 +28,13 @@ export const DECISION = 'plan-needs-decision' satisfies FindingId;
 /** RabbitMQ's guide to quorum queues asks for a review of the topology beyond this. */
 const MANY_QUORUM_QUEUES = 5000;
 const MOST_NAMED = 5;
+const LONGEST_ATOM = 255;
 
 type Subject = Pick<FindingSubject, 'kind' | 'vhost' | 'name'>;
 
 interface Facts extends CorrectedDefinitions {
   readonly audited: Audited;
+  readonly notRun: NotRun;
   readonly removed: ReadonlySet<string>;
   /** As they are today. */
   readonly moved: readonly ResolvedQueue[];
@@ -86,14 +91,27 @@ function underCopies({ staying, after }: Facts): ResolvedQueue[] {
   });
 }
 
-function boundToPlugins({ audited: { broker }, moved }: Facts): Subject[] {
+function boundToPlugins({ audited: { broker }, moved, staying }: Facts): Subject[] {
+  const deduplicates = (queue: ResolvedQueue): boolean => 'x-message-deduplication' in queue.arguments;
   const bound = new Set(
     broker.bindings.flatMap((each) => {
       const type = broker.exchanges.get(idOf({ vhost: each.vhost, name: each.source }))?.type;
       return each.to === 'queue' && type !== undefined && !CORE_TYPES.includes(type) ? destinationId(each) : [];
     }),
   );
-  return asQueues(moved.filter((queue) => bound.has(idOf(queue)) || 'x-message-deduplication' in queue.arguments));
+  return asQueues([
+    ...moved.filter((queue) => bound.has(idOf(queue)) || deduplicates(queue)),
+    ...staying.filter(deduplicates),
+  ]);
+}
+
+/** The broker makes a name up only if this one is too long for an atom. */
+function withSameRaftName({ moved, staying }: Facts): Subject[] {
+  const quorum = [...moved, ...staying.filter(({ type }) => type === 'quorum')];
+  const byName = grouped(quorum, ({ vhost, name }) => `${vhost === '/' ? '%2F' : vhost}_${name}`);
+  return [...byName].flatMap(([name, queues]) =>
+    queues.length > 1 && Buffer.byteLength(name) <= LONGEST_ATOM ? asQueues(queues) : [],
+  );
 }
 
 function refusedLater({ audited: { upgraded, definitions }, after: { conf }, staying }: Facts): Subject[] {
@@ -213,14 +231,48 @@ export const RISKS = {
     remedy: 'If the order within a key matters, let the queues run empty before the move. Then waive this.',
     subjects: boundToPlugins,
   },
+  'plugin-exchange': {
+    what: "No rehearsal has an exchange of a plugin's type, so none shows what it routes or keeps through a move, a stop or an upgrade.",
+    remedy: 'Try the runbook with it on a staging cluster, and waive this.',
+    subjects: ({ notRun }) => notRun.pluginExchanges,
+  },
   federation: {
-    what: 'The queue is federated, or a federation link of another cluster reads it, and no rehearsal has federation.',
-    remedy: 'Try its links with a quorum queue on a staging cluster, and waive this.',
-    subjects: moved(
-      ({ policy, arguments: args }) =>
-        args['x-internal-purpose'] === 'federation' ||
-        Object.keys(policy.policy?.definition ?? {}).some((key) => key.startsWith('federation-')),
-    ),
+    what: 'No rehearsal has federation, so none shows what a link loses. An exchange\'s link deletes its upstream queue with the backlog when it stops in good order, as it does when the runbook changes its policy, unless "resource-cleanup-mode" is "never". While a link waits for a move or a stop, the upstream\'s "message-ttl" drops messages, and its "expires" or a length limit can do so too.',
+    remedy:
+      'Set "resource-cleanup-mode" to "never", and take "message-ttl" and "expires" off the upstream. That restarts the link too, so first stop the upstream\'s publishers and let its queue run empty. If this cluster is the upstream, do so on the other one. Try the runbook with the links on a staging cluster, and waive this.',
+    subjects: ({ notRun }) => notRun.federation,
+  },
+  shovel: {
+    what: 'A rehearsal does not run this shovel, or runs it without some of its settings. Its source can fill up or expire while it is stopped, and a quorum queue refuses it if it has "x-cancel-on-ha-failover" or declares the queue with other arguments.',
+    remedy:
+      'Take "x-cancel-on-ha-failover" out of its "src-consumer-args", and check that its source keeps messages through a stop. Try the runbook with it on a staging cluster, and waive this.',
+    subjects: ({ notRun }) => notRun.shovels,
+  },
+  'broker-messages': {
+    what: 'The broker itself publishes to this exchange, also while the applications are stopped, and no rehearsal has it. What it routes to a moving queue, also through other exchanges or as a dead letter, can be dropped or stop the move.',
+    remedy:
+      'Take its bindings and its alternate exchange away until the moves are over. Or waive this if it leads to no queue that moves, and you can do without what it sends while a node is down.',
+    subjects: ({ notRun }) => notRun.brokerMessages,
+  },
+  'policy-not-run': {
+    what: "The policy has a plugin's key or names nodes, so a rehearsal sets another one in its place, or none.",
+    remedy: "Try the runbook's commands for it on a staging cluster, and waive this.",
+    subjects: ({ notRun }) => notRun.policies,
+  },
+  parameter: {
+    what: 'The lab does not know this kind of parameter, and no rehearsal has it. Its plugin may move messages by itself.',
+    remedy: 'Clear it if nothing uses it. Or try the runbook with it on a staging cluster, and waive this.',
+    subjects: ({ notRun }) => notRun.parameters,
+  },
+  'not-in-lab': {
+    what: 'A scenario cannot hold its name or its settings, so no rehearsal has it.',
+    remedy: 'Try the runbook with it on a staging cluster, and waive this.',
+    subjects: ({ notRun }) => notRun.others,
+  },
+  'raft-name': {
+    what: 'A quorum queue\'s Raft name is its vhost and its name, joined by "_". These queues would have the same one, so the move would delete a queue and fail to declare it again.',
+    remedy: 'Give one of them another name, or take the mirroring policy off it.',
+    subjects: withSameRaftName,
   },
   'ack-mode': {
     what: 'The link does not wait for confirms, so it loses what it has in flight each time that the runbook stops it or its node.',
@@ -310,7 +362,7 @@ export function decisionsOf(
 ): Decision[] {
   const exclusive = new Set(audited.definitions.queues.filter((each) => each.exclusive).map(idOf));
   const facts: Facts = {
-    ...{ ...corrected, audited, removed },
+    ...{ ...corrected, audited, removed, notRun: notRunOf(audited) },
     moved: corrected.sorted.flatMap(({ queue, moves }) => (moves ? queue : [])),
     staying: corrected.sorted.flatMap(({ queue, moves }) =>
       moves || queue.refusal !== undefined || exclusive.has(idOf(queue)) || ownerOf(queue) !== undefined ? [] : queue,

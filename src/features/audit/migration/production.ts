@@ -6,6 +6,7 @@ import { grouped } from '../../../base/grouped.js';
 import { type Audited, auditDefinitions } from '../../../definitions/audit.js';
 import { configOf } from '../../../definitions/config.js';
 import { Dropped } from '../../../definitions/dropped.js';
+import type { ActivePolicy } from '../../../definitions/model/policies.js';
 import { BEARING } from '../../../definitions/model/settings.js';
 import { parseDefinitions } from '../../../definitions/read/definitions.js';
 import { asDefinitions, type DefinitionLists } from '../../../definitions/topology/definitions.js';
@@ -13,6 +14,7 @@ import { assignLabels } from '../../../definitions/topology/labels.js';
 import { isLoadable } from '../../../definitions/topology/loadable.js';
 import { policyEntry, type QueueEntry } from '../../../definitions/topology/scenario.js';
 import { type Binding, destinationId, idOf, type Named } from '../../../rabbitmq/resources.js';
+import type { Exchange } from '../../../rabbitmq/routing.js';
 import { refusalOf } from '../../../rabbitmq/versions.js';
 import { Labels } from '../../../scenario/labels.js';
 import { nodeNames, type Scenario, scenarioSchema } from '../../../scenario/schema.js';
@@ -21,7 +23,7 @@ import { type AmqpTable, line, MAX_NODES, name as scenarioName } from '../../../
 import { topologyOf } from '../rehearsal/topology.js';
 import { labPolicy } from './admit.js';
 import { FILES } from './runbook.js';
-import { exchangesAround, sampleOf } from './sample.js';
+import { exchangesAround, type Sample, sampleOf } from './sample.js';
 import { type OwnShovel, shovelsIn, shovelsOf } from './shovels.js';
 
 const SHOVEL_PLUGIN = 'rabbitmq_shovel';
@@ -45,10 +47,15 @@ export function obstacleTo({ broker: { nodes, version, queues } }: Audited): str
   return [...queues.values()].some(({ refusal }) => refusal === undefined) ? refusalOf(version) : 'there is no queue';
 }
 
-/** It has every policy, since the runbook's commands name them. */
-export function productionOf(audited: Audited): Production {
+interface PartInLab extends Sample {
+  readonly exchanges: readonly Exchange[];
+  /** The queues whose names a scenario cannot hold. */
+  readonly unnamed: readonly Named[];
+  readonly isSample: boolean;
+}
+
+export function partInLab(audited: Audited): PartInLab {
   const { broker } = audited;
-  const dropped = new Dropped();
   const accepted = [...broker.queues.values()].filter(({ refusal }) => refusal === undefined);
   const hasName = ({ name, vhost }: Named): boolean =>
     [name, vhost].every((each) => scenarioName.safeParse(each).success);
@@ -58,6 +65,19 @@ export function productionOf(audited: Audited): Production {
   const exchanges = (isSample ? exchangesAround(queues, audited) : [...broker.exchanges.values()]).filter(
     ({ vhost }) => scenarioName.safeParse(vhost).success,
   );
+  return { queues, exchanges, missed, unnamed: accepted.filter((each) => !hasName(each)), isSample };
+}
+
+/** Undefined if a scenario cannot hold the policy. */
+export function entryInLab(policy: ActivePolicy): NonNullable<Scenario['policies']>[number] | undefined {
+  return policySchema.safeParse(policyEntry({ ...policy, definition: labPolicy(policy.definition) })).data;
+}
+
+/** It has every policy, since the runbook's commands name them. */
+export function productionOf(audited: Audited): Production {
+  const { broker } = audited;
+  const dropped = new Dropped();
+  const { queues, exchanges, missed, unnamed, isSample } = partInLab(audited);
   const exchangeIds = new Set(exchanges.map(idOf));
   const bindings = broker.bindings.filter((each) => each.to === 'queue' || exchangeIds.has(destinationId(each)));
   const routes = [{ queues: [], exchanges, bindings, isCertain: true }];
@@ -75,18 +95,12 @@ export function productionOf(audited: Audited): Production {
     };
     return [label, { ...queue, ...typed, ...(!Array.isArray(queue.members) && { node: nodes[index % nodes.length] }) }];
   });
-  const entries = broker.policies.map(
-    (policy) => policySchema.safeParse(policyEntry({ ...policy, definition: labPolicy(policy.definition) })).data,
-  );
+  const entries = broker.policies.map(entryInLab);
   const policies = entries.filter((each) => each !== undefined);
   const lacking = (what: string, all: readonly Named[], why: string): string[] =>
     all.map(({ vhost, name }) => `${what} ${name} (in ${vhost}): ${why}`);
   const lacks = [
-    ...lacking(
-      'the queue',
-      accepted.filter((each) => !hasName(each)),
-      'a scenario cannot hold its name',
-    ),
+    ...lacking('the queue', unnamed, 'a scenario cannot hold its name'),
     ...lacking(
       'the policy',
       broker.policies.filter((_, index) => !entries[index]),

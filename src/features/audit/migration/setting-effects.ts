@@ -17,11 +17,11 @@ const HARMLESS = keys(`
   cluster_formation cluster_name cluster_tags collect_statistics\\w* connection_max consumer_max_per_channel
   credential_validator credentials_obfuscation default_(limits|pass|permissions|policies|queue_type|user|users|user_tags|vhost)
   default_worker_pool_size definitions delegate_count deprecated_features disk_free_limit distribution erlang event_exchange
-  federation frame_max handshake_timeout hipe_compile http_dispatch initial_frame_max link_max_per_session listeners
+  frame_max handshake_timeout hipe_compile http_dispatch initial_frame_max link_max_per_session listeners
   load_definitions log loopback_users management management_agent max_(channels_per_connection|connections|message_size)
-  memory_monitor_interval message_interceptors message_store_shutdown_timeout mirroring_sync_\\w+ motd_file mqtt node_tags
+  memory_monitor_interval message_store_shutdown_timeout mirroring_sync_\\w+ motd_file mqtt node_tags
   num_acceptors password_hashing_module product prometheus proxy_protocol queue_(leader|master)_locator ranch_connection_max
-  reverse_dns_lookups session_max_per_connection shovel socket_writer ssl_\\w+ stomp stream sysmon_handler tcp_listen_options
+  reverse_dns_lookups session_max_per_connection socket_writer ssl_\\w+ stomp stream sysmon_handler tcp_listen_options
   total_memory_available_override_value tracing trust_store vm_memory_\\w+ web_mqtt web_stomp`);
 
 /** They bear on quorum queues, or on the room for the holding queues. */

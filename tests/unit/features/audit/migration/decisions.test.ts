@@ -21,6 +21,21 @@ const shovel = (mode) => ({
   ...{ component: 'shovel', vhost: '/', name: 'out' },
   value: { 'src-uri': 'amqp://', 'src-queue': 'q', 'dest-uri': 'amqp://', 'dest-queue': 'other', 'ack-mode': mode },
 });
+const shovelWith = (more) =>
+  cluster({}, { queues: [queue('other')], parameters: [{ ...shovel(), value: { ...shovel().value, ...more } }] });
+const upstream = (more) => ({
+  ...{ component: 'federation-upstream', vhost: '/', name: 'far' },
+  value: { uri: 'amqp://far', ...more },
+});
+const forExchanges = (definition) => policy('p', '^amq', definition, { 'apply-to': 'exchanges' });
+const through = (source, type = 'topic') => ({
+  exchanges: [exchange('x', type)],
+  bindings: [binding(source, 'x', '#', { destination_type: 'exchange' }), binding('x', 'q', '1')],
+});
+const twins = (args, name = 'orders') => ({
+  policies: [policy('ha', '', MIRRORED, { vhost: 'shop' })],
+  queues: [queue(`eu_${name}`, {}, { vhost: 'shop' }), queue(name, args, { vhost: 'shop_eu' })],
+});
 const decided = (file, options) =>
   migrationOf(file, { rabbitmq: '3.13.7', ...options }).decisions.flatMap(({ risk, subjects, waivedFor }) =>
     waivedFor ? [] : subjects.map(({ name }) => `${risk}:${name}`),
@@ -36,7 +51,7 @@ const CASES = [
   ['delivery-limit:q', cluster({}, { policies: LIMITED })],
   ['delivery-limit:q', cluster(to('wait'), { policies: LIMITED, queues: [queue('wait', to('q'))] })],
   [
-    'default-limit:a\tb',
+    'default-limit:a\tb not-in-lab:a\tb',
     { queues: [queue('a\tb', QUORUM)], parameters: [operatorPolicy('o', '', { 'max-length': 9 })] },
   ],
   ['delivery-limit:q', cluster(to('dead'), { policies: LIMITED, queues: [queue('dead')] })],
@@ -48,7 +63,7 @@ const CASES = [
     ),
   ],
   [
-    'other-settings:a\tb',
+    'other-settings:a\tb not-in-lab:a\tb',
     {
       queues: [queue('a\tb', { ...QUORUM, 'x-delivery-limit': 5 })],
       policies: [policy('ha', '', { ...MIRRORED, 'max-length': 9 })],
@@ -56,7 +71,7 @@ const CASES = [
   ],
   ['refused-entry:amq.topic -> q', cluster({}, { bindings: [binding('amq.topic', 'q', '#.a.#.b.#')] })],
   [
-    'exchange-shovel:out',
+    'shovel:out exchange-shovel:out',
     cluster(
       {},
       { parameters: [{ ...shovel(), value: { 'src-uri': 'amqp://far', 'src-exchange': 'x', 'dest-queue': 'q' } }] },
@@ -82,8 +97,40 @@ const CASES = [
     'policy-tie:q',
     { queues: [queue('q', QUORUM)], parameters: [5, 500].map((n) => operatorPolicy(`o${n}`, '', { 'max-length': n })) },
   ],
-  ['plugin:q', cluster({}, { exchanges: [exchange('x', 'x-consistent-hash')], bindings: [binding('x', 'q', '1')] })],
-  ['federation:q', cluster({}, { mirrors: { ...MIRRORED, 'federation-upstream-set': 'all' } })],
+  [
+    'plugin:q plugin-exchange:x',
+    cluster({}, { exchanges: [exchange('x', 'x-consistent-hash')], bindings: [binding('x', 'q', '1')] }),
+  ],
+  ['plugin-exchange:x', { queues: [queue('q')], ...through('amq.topic', 'x-random') }],
+  ['plugin:q', { queues: [queue('q', { 'x-message-deduplication': true })] }],
+  ['federation:ha', cluster({}, { mirrors: { ...MIRRORED, 'federation-upstream-set': 'all' } })],
+  ['federation:p', cluster({}, { policies: [forExchanges({ ...MIRRORED, 'federation-upstream-set': 'all' })] })],
+  ['federation:far', cluster({}, { parameters: [upstream({ 'message-ttl': 30_000 })] })],
+  ['federation:far', { queues: [queue('q')], parameters: [upstream({ 'resource-cleanup-mode': 'never' })] }],
+  ['federation:q', { queues: [queue('q', { 'x-internal-purpose': 'federation' })] }],
+  ['federation:x', cluster({}, { exchanges: [exchange('x', 'x-federation-upstream')] })],
+  ['shovel:out', shovelWith({ 'dest-uri': 'amqp://far' })],
+  ['shovel:out', shovelWith({ 'dest-queue': 'q' })],
+  ['shovel:out', shovelWith({ 'src-consumer-args': { 'x-cancel-on-ha-failover': true } })],
+  ['shovel:out', shovelWith({ 'reconnect-delay': 0 })],
+  ['shovel:out', shovelWith({ 'a-key-of-tomorrow': 1 })],
+  ['broker-messages:amq.rabbitmq.event', cluster({}, through('amq.rabbitmq.event'))],
+  ['broker-messages:amq.rabbitmq.trace', cluster({}, { bindings: [binding('amq.rabbitmq.trace', 'q', '#')] })],
+  [
+    'broker-messages:amq.rabbitmq.event',
+    cluster({}, { policies: [forExchanges({ 'alternate-exchange': 'x' })], ...through('amq.topic') }),
+    { plugins: ['rabbitmq_event_exchange'] },
+  ],
+  ['policy-not-run:p', cluster({}, { policies: [forExchanges({ 'shards-per-node': 2 })] })],
+  ['policy-not-run:p', cluster({}, { policies: [forExchanges({ 'of-a-plugin': 2 })] })],
+  ['parameter:schema-sync', cluster({}, { parameters: [{ ...upstream(), component: 'schema-sync' }] })],
+  ['parameter:standby', cluster({}, { global_parameters: [{ name: 'standby', value: {} }] })],
+  ['raft-name:eu_orders raft-name:orders', twins(QUORUM)],
+  [
+    'setting:message_interceptors.incoming.set_header_timestamp.overwrite',
+    cluster(),
+    { conf: 'message_interceptors.incoming.set_header_timestamp.overwrite = true' },
+  ],
   ['ack-mode:out', cluster({}, { queues: [queue('other')], parameters: [shovel('no-ack')] })],
   ['unmirrored:q', cluster({ 'x-max-priority': 5 })],
   ['non-durable:cache', cluster({}, { queues: [queue('cache', {}, { durable: false })] })],
@@ -103,15 +150,20 @@ const CASES = [
 
 test.each(CASES.map(([name, file, options = {}]) => [name, file, options]))(
   'a plan leaves %j open, and nothing else',
-  (name, file, options) => expect(decided(file, options)).toEqual([name]),
+  (name, file, options) => expect(decided(file, options)).toEqual(name.split(/ (?=[a-z-]+:)/)),
 );
 
 test('each risk has a case', () => {
-  expect(new Set(CASES.map(([name]) => name.split(':')[0]))).toEqual(new Set(Object.keys(RISKS)));
+  expect(new Set(CASES.flatMap(([names]) => names.split(/ (?=[a-z-]+:)/).map((name) => name.split(':')[0])))).toEqual(
+    new Set(Object.keys(RISKS)),
+  );
 });
 
 test.each([
   ['a plain cluster', SHOP, { conf: 'listeners.tcp.default = 5672\ncluster_partition_handling = pause_minority' }],
+  ['a shovel that the lab runs as it is', shovelWith({ 'src-delete-after': 'never', 'reconnect-delay': 5 }), {}],
+  ["the cluster's name", cluster({}, { global_parameters: [{ name: 'cluster_name', value: 'shop' }] }), {}],
+  ['a classic queue with the Raft name of a moved one', twins({}), {}],
   ['a retry cycle with no limit', cluster(to('wait'), { queues: [queue('wait', to('q'))] }), {}],
   ['a limit in bytes before 4.3', cluster({ 'x-max-length-bytes': 1e6 }), { upgradeTo: '4.2' }],
   [
@@ -159,7 +211,10 @@ test('no rehearsal passes if a moved queue gets the default delivery limit, or a
   expect(doubts(files, { 'definitions.json': withoutLimit })).toEqual([expect.stringContaining('default-limit')]);
   expect(doubts(RELEASED)).toEqual([expect.stringContaining('default-limit')]);
   const delayed = { ...SHOP, exchanges: [...SHOP.exchanges, exchange('later', 'x-delayed-message')] };
-  expect(doubts(filesOf(delayed))).toEqual([expect.stringContaining('may lack a plugin')]);
+  expect(doubts(filesOf(delayed))).toEqual([
+    expect.stringContaining('may lack a plugin'),
+    expect.stringContaining('plugin-exchange, for later'),
+  ]);
 });
 
 test.each([
