@@ -5,7 +5,7 @@ import { CHANGING, type Container, isWithin, type Maker, variableOf } from './co
 import { type Cookie, cookieOf, doubtsOfCookie } from './cookie.js';
 import { unknownSettings } from './fields/settings.js';
 import { discoveryIn, doubtsOfSubstitutions } from './formation.js';
-import { doubtsOfPlugins, makerOf, readImage } from './images.js';
+import { doubtsOfPlugins, hasManagement, makerOf, readImage } from './images.js';
 import { SERVER } from './jobs.js';
 import {
   CAUSES,
@@ -36,6 +36,8 @@ export interface BrokerNode
   readonly peers: Stated<readonly string[]> | undefined;
   /** Bitnami's entry point joins it to its one peer, which need not list it. */
   readonly isSeeded: boolean;
+  /** Bitnami's entry point joins a node only once that has the management plugin. */
+  readonly canSeed: boolean;
   /** The way in which it finds peers that no file lists. */
   readonly discovery: Stated<string> | undefined;
   readonly settings: Conf['settings'];
@@ -180,7 +182,7 @@ export function readBroker(written: Container, context: ReadContext): BrokerNode
     : seed && { ...seed, value: [seed.value] };
   if (seed && first && !peers?.value.includes(seed.value))
     parts.push(unreadable(seed.at, 'the image joins this node, which the settings do not list: keep one of the two'));
-  const cookie = cookieOf(container.environment, maker);
+  const cookie = cookieOf(container.environment, maker, mounts);
   if (cookie.from === 'variable') parts.push(...doubtsOfCookie(cookie.value?.replaceAll(CHANGING, ''), container.at));
   const ofLength = name && doubtOfLength([name.value, ...(peers?.value ?? [])], isLong);
   parts.push(...untakenVariables(container, maker));
@@ -199,6 +201,10 @@ export function readBroker(written: Container, context: ReadContext): BrokerNode
     doubtOfName: ofLength && isOpen ? `as far as the lab could read, ${ofLength}` : ofLength,
     renamed,
     isSeeded: !first && seed !== undefined,
+    // The plugins that extend the management plugin enable it, and a stats node has it unless others are named.
+    canSeed:
+      names.some((each) => /^rabbitmq_(\w+_)?management$|^rabbitmq_(top|tracing)$/.test(each)) ||
+      (names.length === 0 && (maker === 'bitnami' ? !joins : hasManagement(image.value))),
     volatile: lost ?? renamed,
     keeps: {
       storage: !isKnownImage || doubts.length > 0 || isFolderOpen ? undefined : data[0]?.mount.at,

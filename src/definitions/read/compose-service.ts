@@ -182,7 +182,10 @@ export class ComposeService {
       (marked(name + inside).includes(UNKNOWN) && CHOSEN) ||
       (isFolder || /^\/dev\/z?ram/.test(option('device')) ? doubtOfPath(option('device')) : undefined);
     const files: Mount['files'] = () => (isKept ? unreadable(at, CAUSES.elsewhere) : []);
-    return { at, target, isKept, source: isKept ? posix.join(name, inside) : undefined, doubt, files };
+    const isBare = isShort ? /(^|,)nocopy(,|$)/.test(words[2] ?? '') : field.get('volume', 'nocopy').value === true;
+    const isMadeApart = Boolean(volume.get('external').value) || option('device') !== '' || inside !== '' || !isPlain;
+    const copiesImage = isBare ? undefined : isMadeApart ? 'if empty' : 'surely';
+    return { at, target, isKept, source: isKept ? posix.join(name, inside) : undefined, doubt, copiesImage, files };
   }
 
   #volumes(context: ReadContext): Mount[] {

@@ -1,6 +1,6 @@
 // The clusters of a Compose project. Brokers are one cluster only if their own settings make them one.
 
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { grouped } from '../../base/grouped.js';
 import { Field } from '../../base/read/yaml.js';
 import { statOf } from '../../base/text-file.js';
@@ -142,7 +142,28 @@ function secretOf({ cookie }: BrokerNode, { mounts }: Container): string {
   if (mount.source) return `the file ${mount.source}${cookie.path.slice(mount.target.length)}`;
   const files = mount.files();
   const text = 'length' in files ? files[0]?.source.text.trim() : undefined;
-  return text === undefined || doubtsOfCookie(text, mount.at).length > 0 ? '' : `the value ${text}`;
+  return !text || doubtsOfCookie(text, mount.at).length > 0 ? '' : `the value ${text}`;
+}
+
+/** Docker makes a folder where a mounted file is missing, and a node does not start with a folder or an empty file. */
+function doubtsOfCookieFile({ cookie }: BrokerNode, { mounts }: Container, context: ReadContext): Part[] {
+  if (cookie.from === 'variable') return [];
+  const mount = mountOver(cookie.path, mounts);
+  if (!mount?.source || (cookie.from === 'own file' && mount.target !== cookie.path)) return [];
+  const files = mount.files();
+  const path = mount.source + cookie.path.slice(mount.target.length);
+  // The files of a mounted folder are only those of the kinds that the lab searches for.
+  const source =
+    'length' in files
+      ? (files.find((each) => each.path === cookie.path)?.source ??
+        (isAbsolute(path) ? context.mounted(path)?.find(({ file }) => file === path) : undefined))
+      : undefined;
+  const text = source?.text.trim();
+  if (text && doubtsOfCookie(text, mount.at).length === 0) return [];
+  const cause = source
+    ? 'the file of the Erlang cookie is not one line of 1 to 255 printable ASCII characters: correct it'
+    : 'the Erlang cookie that this mounts is a folder or is not among the files, and a node needs it to start: add the file, or if it is made apart, waive this';
+  return [unreadable(mount.at, cause, { mayKeepApart: true })];
 }
 
 function memberOf(service: ComposeService, context: ReadContext): Member {
@@ -159,6 +180,7 @@ function memberOf(service: ComposeService, context: ReadContext): Member {
       ...service.open,
       ...node.parts,
       ...service.doubts,
+      ...doubtsOfCookieFile(node, container, context),
       // A bare name sets nothing unless the shell has it.
       ...doubtsOfSubstitutions(
         node.settings,
@@ -210,6 +232,21 @@ function doubtOfReach(members: readonly [Member, ...Member[]]): string | false {
   );
 }
 
+/** Bitnami's entry point stops its node, and waits for the management plugin of the one that it is to join. */
+function doubtOfSeeds(members: readonly Member[]): string | false {
+  const byName = new Map(members.map((each) => [each.name, each]));
+  const seedOf = (member?: Member): Member | undefined =>
+    member?.isSeeded ? byName.get(member.peers?.value[0]) : undefined;
+  // A chain of seeds that is longer than the cluster has a node twice.
+  const isEndless = (member: Member): boolean => members.reduce<Member | undefined>(seedOf, member) !== undefined;
+  return (
+    (members.some(isEndless) &&
+      'RABBITMQ_CLUSTER_NODE_NAME leads in a circle, so no node runs for the others to join (the first must be of the type stats)') ||
+    (members.some((each) => seedOf(each)?.canSeed === false) &&
+      'the image joins only a node that has rabbitmq_management, and nothing enables that on the one in RABBITMQ_CLUSTER_NODE_NAME')
+  );
+}
+
 function doubtOfList(members: readonly Member[], listed: ReadonlySet<string>): string | false {
   const names = new Set(members.map(({ name }) => name));
   const listing = members.filter(({ peers, isSeeded }) => peers && !isSeeded);
@@ -227,7 +264,11 @@ function doubtOfList(members: readonly Member[], listed: ReadonlySet<string>): s
     (names.size < members.length && 'several nodes have one name') ||
     (isUnlisted && 'a node is not among the peers in the settings (of a key that is given twice, the last counts)') ||
     (differ(listing, ({ peers }) => String(peers?.value.toSorted())) && 'the nodes have different lists of peers') ||
-    (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled')
+    (listing.length > 0 &&
+      members.some(({ peers }) => !peers) &&
+      'a node has no list of peers, so it joins nobody, and stays alone if the others form their cluster first') ||
+    (members.some((each) => each.replicas !== 1) && 'a listed peer is scaled') ||
+    doubtOfSeeds(members)
   );
 }
 

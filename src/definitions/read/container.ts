@@ -24,6 +24,8 @@ export interface Mount {
   readonly source?: string | undefined;
   /** Why it may not keep a broker's data all the same. */
   readonly doubt?: string | undefined;
+  /** Docker fills an empty volume with what the image has there. One that is made apart may not be empty. */
+  readonly copiesImage?: 'surely' | 'if empty' | undefined;
   /** Its files, or else why they are not known. */
   files(): readonly MountedFile[] | Part;
   /** Its name shows that it holds settings or definitions, or its files are at hand already. */

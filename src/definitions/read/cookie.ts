@@ -18,6 +18,7 @@ export type Cookie =
 export function cookieOf(
   environment: ReadonlyMap<string, Stated<string | undefined>>,
   maker: keyof typeof FILES,
+  mounts: readonly { readonly target: string }[],
 ): Cookie {
   const variable = (name: string): Cookie | undefined => {
     const found = environment.get(name);
@@ -30,7 +31,8 @@ export function cookieOf(
   if (given) return given;
   if (argument) return { from: 'variable', value: argument };
   const own: Cookie = { from: 'own file', path: FILES[maker] };
-  if (maker === 'official') return own;
+  // Bitnami's entry point writes its cookie only where there is no file.
+  if (maker === 'official' || mounts.some(({ target }) => target === FILES.bitnami)) return own;
   const path = environment.get('RABBITMQ_ERL_COOKIE_FILE')?.value;
   return path ? { from: 'named file', path } : (variable('RABBITMQ_ERL_COOKIE') ?? own);
 }

@@ -27,6 +27,23 @@ interface Storage {
   readonly lost?: Volatility;
 }
 
+/** Where the link that is Bitnami's data folder leads, in older images and in newer ones. */
+const LINKED = ['/var/lib/rabbitmq/mnesia', '/opt/bitnami/rabbitmq/.rabbitmq/mnesia'];
+
+/** A volume above Bitnami's data folder gets a copy of the link, and none of the data. */
+function behindLink({ at, copiesImage }: Mount, { image, mounts }: Container): Storage {
+  const { data } = LAYOUTS.bitnami;
+  const why = `Docker copies the image's ${data}, a link that leads out of this volume, into it`;
+  const isSure =
+    copiesImage === 'surely' && makerOf(image.value) && !LINKED.some((path) => mountOver(path, mounts)?.isKept);
+  return isSure
+    ? { data: [], lost: noStorage(at, `${why}: mount the volume at that folder itself`) }
+    : {
+        data: [],
+        doubt: unreadable(at, `if it is empty, ${why}: mount the volume at that folder itself, or waive this`),
+      };
+}
+
 export function storageOf(container: Container, maker: Maker, name: string, isOpen: boolean): Storage {
   const { at, mayHaveOtherMounts } = container;
   const { volumes, data } = LAYOUTS[maker];
@@ -61,6 +78,8 @@ export function storageOf(container: Container, maker: Maker, name: string, isOp
         data: [],
         lost: noStorage(mount?.at ?? at, `nothing that outlives the container is mounted for its data${where}`),
       };
+    if (maker === 'bitnami' && mount.copiesImage && isWithin(folder, data) && !isWithin(mount.target, data))
+      return behindLink(mount, container);
     if (folder.includes(CHANGING) && !name.includes(CHANGING))
       return { data: [], lost: noStorage(mount.at, 'each new container gets a data folder of another name') };
     kept.push({ folder, mount });

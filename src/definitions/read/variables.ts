@@ -56,7 +56,13 @@ export function* readVariables(container: Container, maker: Maker): Generator<Pa
   if (!isBitnami) return;
   const [base, type] = [variableOf(container, 'MNESIA_BASE'), variableOf(container, 'NODE_TYPE')];
   if (base && tidyPath(base.value) !== LAYOUTS.bitnami.data) yield* doubtsOfVariable('RABBITMQ_MNESIA_BASE', base.at);
-  if (type?.value === 'queue-ram') yield* doubtsOfVariable('RABBITMQ_NODE_TYPE', type.at);
+  if (type?.value === 'queue-ram')
+    yield unreadable(
+      type.at,
+      'this RABBITMQ_NODE_TYPE asks for a RAM node, which keeps no definitions on its disk and which the lab does not judge: write queue-disc',
+    );
+  else if (type && !/^(stats|queue-disc)$/.test(type.value))
+    yield unreadable(type.at, 'the image has no such RABBITMQ_NODE_TYPE: write stats or queue-disc');
   const partitions = variableOf(container, 'CLUSTER_PARTITION_HANDLING');
   if (partitions) yield defaultsAt(partitions.at, { cluster_partition_handling: partitions.value });
   const loading = variableOf(container, 'LOAD_DEFINITIONS');

@@ -27,7 +27,7 @@ test.each([
   [PASS, { volumes: ['data:/var/lib/rabbitmq/mnesia/rabbit@mq'] }],
   [PASS, { volumes: ['data:/srv'], environment: { RABBITMQ_MNESIA_BASE: '/srv/mq' } }],
   [PASS, { hostname: undefined, environment: ['RABBITMQ_NODENAME=rabbit@localhost', 'RABBITMQ_DEFAULT_PASS=$PASS'] }],
-  [PASS, { image: 'bitnami/rabbitmq:4.2.5', hostname: undefined, volumes: ['data:/bitnami'] }],
+  [PASS, { image: 'bitnami/rabbitmq:4.2.5', hostname: undefined, volumes: ['data:/bitnami/rabbitmq/mnesia'] }],
   [EMPTIED, { volumes: ['data:/bitnami/rabbitmq/mnesia'] }],
   [EMPTIED, { image: 'bitnami/rabbitmq:4.2.5' }],
   [EMPTIED, { volumes: ['data:/var/lib'] }],

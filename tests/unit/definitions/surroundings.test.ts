@@ -103,7 +103,7 @@ test.each([
   ['cookie', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_ERLANG_COOKIE_FILE: '/run/secrets/c' } }) }],
   ['cookie', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_CTL_ERL_ARGS: '-setcookie x' } }) }],
   ['it passes', { each: () => ({ environment: { ...NO_COOKIE, RABBITMQ_SERVER_ERL_ARGS: '-setcookie x' } }) }],
-  ['it passes', { each: (n) => cookieAt(n, '/var/lib/rabbitmq') }],
+  ['it passes', { each: (n) => cookieAt(n, '/var/lib/rabbitmq'), files: { c: 'secret' } }],
   ['cookie', { each: (n) => cookieAt(n, '/root') }],
   ['cookie', { each: (n) => ({ ...cookieAt(n, '/var/lib/rabbitmq'), environment: { RABBITMQ_ERLANG_COOKIE: n } }) }],
   ['it passes', { each: (n) => ({ hostname: `mq${n}.local` }) }],
