@@ -145,7 +145,14 @@ export function importInto(cluster: AuditedCluster, definitions: Definitions): B
     const hashes = type === 'topic' ? routingKey.split('.').filter((word) => word === '#').length : 0;
     if (type === undefined) note('dangling-binding', 'binding', thing, `there is no exchange ${source}`);
     else if (!(to === 'queue' ? queues : exchanges).has(idOf({ vhost, name: destination })))
-      note('dangling-binding', 'binding', thing, `there is no ${to} ${destination}`);
+      note(
+        'dangling-binding',
+        'binding',
+        thing,
+        to === 'queue' && destination.startsWith('amq.')
+          ? `an import makes no queue ${destination}, since only the broker may give such a name`
+          : `there is no ${to} ${destination}`,
+      );
     else if (hashes > MAX_HASHES && isFrom(cluster.version, '4.3.5'))
       note('binding-refused', 'binding', thing, `its key has ${hashes} "#" wildcards`);
     else if (type === 'headers' && !MATCHES.includes(binding.arguments['x-match']))

@@ -76,6 +76,7 @@ export class ActionSteps {
       this.kubectl.notJudged.add('The rollout, for which the lab restarted containers: add --runtime kubernetes');
     const { line } = action;
     const data = action.kind === 'command' && dataCallIn(action.words);
+    if (['upgrade', 'restart', 'startNodes'].includes(action.kind)) this.flaws.bootImport.change(line);
     if (data) {
       if (!isKnownProgram(FILES.dataScript, this.folder.read(FILES.dataScript)))
         refuse(`${FILES.dataScript} is not as the plan wrote it, so a rehearsal cannot tell what it does`);
@@ -83,6 +84,8 @@ export class ActionSteps {
     } else if (action.kind === 'stopNodes') this.nodes.stop(line);
     else if (action.kind === 'startNodes') this.nodes.start(line, action.on, refuse);
     else if (action.kind === 'acceptLoss') this.nodes.acceptLoss();
+    else if (action.kind === 'emptyImport') this.flaws.bootImport.empty();
+    else if (action.kind === 'refillImport') this.flaws.bootImport.fillWithExport(line);
     else if (action.kind === 'uninstall') this.nodes.uninstall();
     else if (this.nodes.isStopped && action.kind !== 'install' && action.kind !== 'startInParallel')
       refuse('every node is stopped here: put "start every node" before this');
@@ -107,6 +110,7 @@ export class ActionSteps {
 
   #move(line: number, call: MoveCall, nodes: readonly string[], refuse: Refuse): void {
     const { step, holding, moved } = this.#moves.stepOf(call, nodes, refuse);
+    if (call.verb !== 'check') this.flaws.bootImport.change(line);
     if (holding !== undefined) this.madeVhosts.add(holding);
     this.moved = moved ?? this.moved;
     this.list.addFor(line, step);

@@ -90,10 +90,12 @@ export function restoreSummary({ from, to }: Hop): string {
 }
 
 /** `hasInstalled` if the stage changes the nodes' settings. */
-export function restoreWayBack(hop: Hop, hasInstalled: boolean): Paragraph[] {
+export function restoreWayBack(hop: Hop, hasInstalled: boolean, importsAtBoot: boolean): Paragraph[] {
   const release = isSeries(hop.from) ? `the release of ${hop.from} that they ran` : hop.from;
   const settings = {
-    text: 'Undo what this stage changed in the settings of the nodes, and in the definitions that they import at boot.',
+    text: importsAtBoot
+      ? 'Undo what this stage changed in the settings of the nodes. Leave the definitions that they import at boot empty.'
+      : 'Undo what this stage changed in the settings of the nodes, and in the definitions that they import at boot.',
     actions: [{ kind: 'uninstall' } as const],
   };
   return [

@@ -264,6 +264,18 @@ export const RISKS = {
     remedy: 'Clear it if nothing uses it. Or try the runbook with it on a staging cluster, and waive this.',
     subjects: ({ notRun }) => notRun.parameters,
   },
+  'boot-import': {
+    what: 'The nodes import definitions at boot, so a restart would bring the old policies and vhosts back. The runbook has you empty what they import before the first change, and put a new export there at the end. Meanwhile a node that starts empty imports nothing. No rehearsal runs those two steps, since its nodes import nothing.',
+    remedy:
+      'Check that you can change what every node imports, and that nothing deploys the old file again. Try both steps on a staging cluster, and waive this.',
+    subjects: ({ notRun }) => notRun.bootImport,
+  },
+  'broker-named': {
+    what: 'This queue is durable, and only the broker may give such a name, so nobody can declare it again. The plan cannot move it, its definitions lack it and its bindings, and no rehearsal has it. If it is mirrored, it would lose its mirrors.',
+    remedy:
+      'Give its application a queue with a name of its own, and delete this one when it is empty. Or take the mirroring policy off it, and waive this.',
+    subjects: ({ notRun }) => notRun.brokerNamed,
+  },
   'not-in-lab': {
     what: 'A scenario cannot hold its name or its settings, so no rehearsal has it.',
     remedy: 'Try the runbook with it on a staging cluster, and waive this.',

@@ -2,13 +2,12 @@
 
 import type { Conf } from '../../../base/conf.js';
 import type { FieldTable } from '../../../base/field-table.js';
-import { isMirroring } from '../../../definitions/model/keys.js';
 import { isKnown } from '../../../definitions/model/setting-names.js';
 import { bootProblem, settingOf } from '../../../definitions/model/settings.js';
-import { isImportSource } from '../../../rabbitmq/boot-import.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
 import type { Until } from '../../../scenario/ctl.js';
 import { type Admitted, vhostAt } from './admit.js';
+import { BootImport } from './boot-import.js';
 import type { Production } from './production.js';
 import { FILES } from './runbook.js';
 import { PERMITS } from './settings.js';
@@ -18,6 +17,7 @@ const DESTROYS = /^(delete_(vhost|queue|shovel)|purge_queue|clear_parameter)$/;
 /** Is told of each action of a runbook, in order. */
 export class Flaws {
   readonly found: string[] = [];
+  readonly bootImport: BootImport;
   /** Each node with each file that it has been given. */
   installed = new Set<string>();
   /** The vhosts that shovels are emptying: the line that began that, and the number of queues. */
@@ -31,7 +31,9 @@ export class Flaws {
     private readonly production: Production,
     private readonly conf: Conf,
     private readonly removed: Conf,
-  ) {}
+  ) {
+    this.bootImport = new BootImport(conf, (line, cause) => this.add(line, cause));
+  }
 
   add(line: number, cause: string): void {
     const flaw = `${FILES.runbook}:${line}: ${cause}.`;
@@ -40,6 +42,7 @@ export class Flaws {
   }
 
   install(node: string, file: string): void {
+    if (file === FILES.definitions) this.bootImport.fill();
     this.installed.add(`${node} ${file}`);
   }
 
@@ -54,6 +57,7 @@ export class Flaws {
     until: Until | undefined,
     shovels: readonly FieldTable[],
   ): void {
+    this.bootImport.command(line, subcommand);
     if (subcommand === 'enable_feature_flag' && operands.includes('all')) this.#hasFlags = true;
     const isEmptyOf = (queues: number): boolean =>
       until !== undefined && until.lines >= queues && until.are?.split(/\s+/)[operands.indexOf('messages')] === '0';
@@ -96,13 +100,7 @@ export class Flaws {
         stops(`${isInstalled ? `${name} has` : `${FILES.conf} is not installed, and it still has`} ${key}: ${problem}`);
       else if (!isKnown(key)) stops(`no version knows the setting on line ${setting.line} of ${name}`);
     }
-    const { cluster, policies = [] } = this.production;
-    const importsMirrors =
-      [...this.conf.settings.keys()].some(isImportSource) &&
-      !this.has(node, FILES.definitions) &&
-      policies.some(({ definition }) => Object.keys(definition).some(isMirroring));
-    if (importsMirrors && isFrom(to, '4.0'))
-      stops(`${FILES.definitions} is not installed, and the definitions that it imports at boot still mirror`);
+    const { cluster } = this.production;
     for (const [key, use] of isInstalled || !isFrom(to, '4.3') ? [] : Object.entries(PERMITS)) {
       if (settingOf(this.conf, key) === 'true' && String(cluster.config?.[key]) !== 'true')
         this.add(

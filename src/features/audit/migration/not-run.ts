@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring, keyOf } from '../../../definitions/model/keys.js';
-import { settingOf } from '../../../definitions/model/settings.js';
+import { bootImportOf, settingOf } from '../../../definitions/model/settings.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { isLoadable } from '../../../definitions/topology/loadable.js';
@@ -17,7 +17,15 @@ type Subject = Pick<FindingSubject, 'kind' | 'vhost' | 'name'>;
 
 export type NotRun = Readonly<
   Record<
-    'federation' | 'shovels' | 'pluginExchanges' | 'brokerMessages' | 'policies' | 'parameters' | 'others',
+    | 'federation'
+    | 'shovels'
+    | 'pluginExchanges'
+    | 'brokerMessages'
+    | 'policies'
+    | 'parameters'
+    | 'bootImport'
+    | 'brokerNamed'
+    | 'others',
     Subject[]
   >
 >;
@@ -54,7 +62,13 @@ export function notRunOf(audited: Audited): NotRun {
   const lab = partInLab(audited);
   const running = new Set(shovelsOf(audited, lab.queues, lab.exchanges.filter(isLoadable)).shovels.map(idOf));
   const lacking = [...broker.exchanges.values()].filter((each) => !isLoadable(each) && !isBrokers(each));
+  const [importKey] = bootImportOf(broker.conf) ?? [];
   return {
+    bootImport: importKey === undefined ? [] : [{ kind: 'setting', vhost: null, name: importKey }],
+    brokerNamed: as(
+      'queue',
+      queues.filter((each) => each.name.startsWith('amq.') && each.durable && !each.autoDelete && !each.exclusive),
+    ),
     federation: [
       ...as(
         'upstream',

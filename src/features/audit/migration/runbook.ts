@@ -9,6 +9,8 @@ export const FILES = {
   /** Only the plans of an earlier release have it. */
   additions: 'additions.json',
   transient: 'transient.json',
+  /** The runbook exports it, for the nodes to import at boot. */
+  bootExport: 'boot.json',
   dataScript: 'data-folder.sh',
   moves: 'moves.json',
   moveProgram: 'move.erl',
@@ -59,6 +61,8 @@ export const PLAIN_STEPS = {
   stopNodes: 'stop every node',
   uninstall: 'put the old settings back on every node',
   startInParallel: 'set podManagementPolicy to Parallel',
+  emptyImport: 'empty the definitions that every node imports at boot',
+  refillImport: 'give every node the new export to import at boot',
   acceptLoss: 'accept the loss of what came in since the copy',
 } as const;
 

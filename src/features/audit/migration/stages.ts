@@ -2,10 +2,11 @@
 
 import type { Audited } from '../../../definitions/audit.js';
 import type { Broker } from '../../../definitions/model/broker.js';
+import { bootImportOf } from '../../../definitions/model/settings.js';
 import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
-import { isImportSource } from '../../../rabbitmq/boot-import.js';
 import { idOf } from '../../../rabbitmq/resources.js';
 import { isFrom } from '../../../rabbitmq/versions.js';
+import { EMPTY_IMPORT, EMPTY_IMPORT_WAY_BACK, REFILL_IMPORT } from './boot-import.js';
 import { copyStage, restoreSummary, restoreWayBack, transientOf } from './copies.js';
 import type { Decided } from './decisions.js';
 import { checkOfDelays } from './expiry.js';
@@ -18,6 +19,8 @@ import { afterFlags, beforeFlags, beforeUpgrade, pluginChecks, reasonsToRestart 
 
 const ENABLE_FLAGS = command(['rabbitmqctl', 'enable_feature_flag', 'all']);
 const NO_ALARMS = command(['rabbitmq-diagnostics', 'check_alarms']);
+
+const imports = ({ conf }: Broker): boolean => bootImportOf(conf) !== undefined;
 
 /** The old ones return before the new ones go, so that no queue is ever under a policy that is not meant for it. */
 function reversed({ set, cleared }: PolicyChanges, { broker }: Audited): PolicyChanges {
@@ -48,6 +51,7 @@ function preparation({ broker }: Audited, target: string, checks: Stage['parts']
       },
       ...checks,
       ...pluginChecks(broker, target),
+      ...(imports(broker) ? [EMPTY_IMPORT] : []),
       ...beforeFlags(version),
       {
         text: `Enable the stable feature flags. A newer node does not boot without those that it requires.${khepri}`,
@@ -56,18 +60,13 @@ function preparation({ broker }: Audited, target: string, checks: Stage['parts']
       ...afterFlags(version),
       ...installs,
     ],
-    wayBack: 'There is none: a feature flag cannot be disabled again. Nothing else has changed.',
+    wayBack: imports(broker)
+      ? EMPTY_IMPORT_WAY_BACK
+      : 'There is none: a feature flag cannot be disabled again. Nothing else has changed.',
   };
 }
 
-function installation(
-  { broker: { conf } }: Audited,
-  { changes }: CorrectedSettings,
-): Record<'conf' | 'definitions', Stage['parts']> {
-  const definitions = {
-    text: `Your nodes import definitions at every boot, which would bring the old policies back, or stop the boot. Put the topology of ${FILES.definitions} into that file, and keep its vhosts, users, permissions, and the parameters that are no operator policies.`,
-    actions: [{ kind: 'install', file: FILES.definitions, on: 'every' } as const],
-  };
+function installation({ broker: { conf } }: Audited, { changes }: CorrectedSettings): Stage['parts'] {
   const settings = {
     text:
       conf.settings.size === 0
@@ -75,10 +74,7 @@ function installation(
         : `Give each node the corrected settings, with whatever the plan withheld put back. Or make the changes that are listed above in your own file. A node reads its settings when it next starts.`,
     actions: [{ kind: 'install', file: FILES.conf, on: 'every' } as const],
   };
-  return {
-    conf: changes.length > 0 ? [settings] : [],
-    definitions: [...conf.settings.keys()].some(isImportSource) ? [definitions] : [],
-  };
+  return changes.length > 0 ? [settings] : [];
 }
 
 function upgrade(
@@ -127,7 +123,7 @@ function upgrade(
   const settings = reasons.length > 0 ? [] : installs;
   // It replaces all that any node has, so one turn shows as much as all of them.
   const upgrades = turns(false).map((part, index) =>
-    index === 0 ? { ...part, wayBack: restoreWayBack(hop, settings.length > 0) } : part,
+    index === 0 ? { ...part, wayBack: restoreWayBack(hop, settings.length > 0, imports(audited.broker)) } : part,
   );
   return [
     ...(reasons.length > 0 ? [restart] : []),
@@ -191,6 +187,7 @@ export function stagesOf(
         text: `Spread the leaders over the nodes again, and check that there is no alarm. From now on, deploy from ${FILES.definitions} or a new export: an older file would bring the old policies back.`,
         actions: [command(['rabbitmq-queues', 'rebalance', 'quorum']), NO_ALARMS],
       },
+      ...(imports(audited.broker) ? REFILL_IMPORT : []),
     ],
     wayBack: 'There is none, and nothing that the cluster had is removed.',
   };
@@ -199,8 +196,8 @@ export function stagesOf(
   const isOn313 = mayMirror && isFrom(audited.broker.version, '3.13');
   // A node that restarts after the first move must still let the applications declare their queues.
   const installsEarly = isOn313 && moves.stages.length > 0;
-  const { conf, definitions } = installation(audited, settings);
-  const installs = installsEarly ? definitions : [...conf, ...definitions];
+  const conf = installation(audited, settings);
+  const installs = installsEarly ? [] : conf;
   const upgrades = (isLate: boolean): Stage[] =>
     hops
       .filter((to) => isFrom(to, '4.0') === isLate)

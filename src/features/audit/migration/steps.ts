@@ -93,6 +93,8 @@ export class RunbookSteps {
       this.#stage({ title: stage.title }, () => this.#play(stage.actions));
     }
     if (this.#haltedAt !== undefined) this.flaws.push('All applications are stopped, and never started again.');
+    if (this.#actions.flaws.bootImport.isLeftEmpty)
+      this.flaws.push('The definitions that the nodes import at boot are emptied, and never given back.');
     for (const vhost of this.#applications.stopped.keys())
       this.flaws.push(`The applications of the vhost ${vhost} are stopped, and never started again.`);
     this.moved = this.traffic.flatMap(

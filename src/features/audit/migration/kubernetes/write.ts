@@ -225,6 +225,12 @@ class Writer {
         );
         return [...this.#partition(this.#nodes), action];
       }
+      case 'emptyImport':
+      case 'refillImport':
+        this.#notes.add(
+          'Change the ConfigMap or Secret that has it, and the manifests that it is made from. A running pod does not see that if it has the file through a subPath, an init container or its image. Then replace the pods one at a time, each only when every queue has a synchronised copy elsewhere.',
+        );
+        return [action];
       case 'stop':
       case 'start':
         if (!this.site.hasTopologyOperator) return [action];

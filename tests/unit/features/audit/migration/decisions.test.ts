@@ -42,6 +42,11 @@ const decided = (file, options) =>
   );
 
 const CASES = [
+  ['boot-import:load_definitions', cluster(), { conf: 'load_definitions = /d.json' }],
+  [
+    'broker-named:amq.gen-a',
+    cluster({}, { queues: [queue('amq.gen-a'), queue('amq.gen-b', {}, { auto_delete: true })] }),
+  ],
   ['expiry:q', LEASE],
   ['expiry:q', cluster({}, { parameters: [operatorPolicy('idle', '', { expires: 86_400_000 })] })],
   [

@@ -172,3 +172,15 @@ test('brokers with no claim of their own get the plain steps, and the runbook sa
   expect(runbook).toContain('So the steps below are those for machines');
   expect(runbook).not.toMatch(/^kubectl/m);
 });
+
+test('pods import nothing at boot from the first change to the last', () => {
+  const rabbitmq = { additionalConfig: 'load_definitions = /d.json' };
+  const files = planOf(
+    resource('RabbitmqCluster', 'depot', { replicas: 3, image: 'rabbitmq:3.13.7-management', rabbitmq }),
+    EXPORT,
+  );
+  expect(rehearsalOf(files).runbook.flaws).toEqual([]);
+  expect(linesOf(files)).toContainEqual(expect.stringMatching(/^kubectl .*cp .* boot\.json$/));
+  const forgotten = rehearsalOf(files, { 'runbook.md': (text) => text.replace(/^empty the definitions.*/m, '') });
+  expect(forgotten.runbook.flaws).toEqual([expect.stringMatching(/would undo this/)]);
+});

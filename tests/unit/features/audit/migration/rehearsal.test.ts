@@ -99,11 +99,35 @@ test("the cluster starts with production's settings, and a node gets the correct
   expect(broken.runbook.flaws[0]).toMatch(/rabbitmq.conf has amqp1_0.default_user/);
 });
 
-test('a node that imports the old definitions at boot is a flaw, as are applications that never start again', () => {
-  const booting = filesOf(SHOP, { conf: 'load_definitions = /etc/rabbitmq/definitions.json' });
+const EMPTY = 'empty the definitions that every node imports at boot';
+const REFILL = 'give every node the new export to import at boot';
+
+test.each([
+  'load_definitions = /etc/rabbitmq/definitions.json',
+  'management.load_definitions = /etc/rabbitmq/definitions.json',
+  'definitions.import_backend = local_filesystem\ndefinitions.local.path = /etc/rabbitmq/definitions',
+  'definitions.import_backend = https\ndefinitions.https.url = https://ann:secret@config.invalid/d.json',
+])('nothing is imported at boot from the first change to the last: %s', (conf) => {
+  const booting = filesOf(SHOP, { conf });
+  expect(booting['runbook.md']).toContain(EMPTY);
   expect(rehearsalOf(booting).runbook.flaws).toEqual([]);
-  const forgotten = rehearsalOf(booting, { 'runbook.md': (text) => text.replace(/^install definitions.*/m, '') });
-  expect(forgotten.runbook.flaws[0]).toMatch(/imports at boot still mirror/);
+});
+
+const importing = filesOf(SHOP, { conf: 'load_definitions = /d.json', upgradeTo: '4.2' });
+
+test.each([
+  [EMPTY, '', /would undo this/],
+  [EMPTY, 'restart node 1\n$&', /would undo this/],
+  ['rabbitmqctl export_definitions', 'rabbitmqctl clear_policy ha\n$&', /would undo this/],
+  ['stop all applications', 'install definitions.json on node 1\n$&', /would undo this/],
+  [REFILL, '', /never given back/],
+  [/^rabbitmqctl export_definitions .*boot.json/m, '', /no export/],
+])('with an import at boot, it is a flaw to replace %s by %j', (from, into, flaw) => {
+  const { runbook } = rehearsalOf(importing, { 'runbook.md': (text) => text.replace(from, into) });
+  expect(runbook.flaws).toEqual([expect.stringMatching(flaw)]);
+});
+
+test('applications that never start again are a flaw', () => {
   expect(without('start the applications').runbook.flaws).toEqual([expect.stringMatching(/never started again/)]);
 });
 
