@@ -308,7 +308,7 @@ test.for([1, 2, 3, 4, 5, 6])('any runbook reads back as its commands, in a valid
                 words.map((word) =>
                   word
                     .replace('/var/lib/rabbitmq-plan/', '')
-                    .replace('backup.json', '/tmp/$&')
+                    .replace(/^(backup|boot)\.json$/, '/tmp/$&')
                     .replace(/^(move.erl|moves.json)$/, '/tmp/quorum-lab-$&'),
                 ),
               ]
