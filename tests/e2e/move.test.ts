@@ -90,7 +90,10 @@ test('a move refuses a cluster that has changed, and keeps every message through
 }, async () => {
   const [file, waivers, dir] = ['production.json', 'waivers.yaml', 'plan'].map((name) => join(scratch(), name));
   const waiver = { finding: 'plan-needs-decision', name: 'reject-publish:*', reason: 'It need not be exact.' };
-  const others = ['at-least-once:safe', 'federation:up', 'federation:linked'].map((name) => ({ ...waiver, name }));
+  const others = ['at-least-once:safe', 'federation:up', 'federation:linked', 'shovel:*'].map((name) => ({
+    ...waiver,
+    name,
+  }));
   writeFileSync(waivers, JSON.stringify({ waivers: [waiver, ...others] }));
   writeFileSync(file, JSON.stringify(PRODUCTION));
   const { stdout, stderr } = await lab(

@@ -102,6 +102,20 @@ export function linesOfEntries(text: string): Map<unknown, number[]> {
   return lists;
 }
 
+const isWholeFloat = (token: string): boolean => /^[-\d].*[.e]/i.test(token) && Number.isInteger(Number(token));
+
+/** Refuses a number such as 1.0 under one of these keys of valid JSON. `JSON.parse` would make an integer of it. */
+export function refuseWholeFloats(text: string, file: string, keys: RegExp): void {
+  const scanner = createScanner(text, true);
+  let key = '';
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const [offset, token] = [scanner.getTokenOffset(), scanner.getTokenValue()];
+    if (text[offset] === '"') key = token;
+    else if (isWholeFloat(token) && keys.test(key))
+      throw refusal(text, file, offset, `the broker takes only an integer here: write ${BigInt(Number(token))}`);
+  }
+}
+
 /** Where an object in a list of a valid JSON object says something that `JSON.parse` drops, by its list and index. */
 export function lossesOfEntries(text: string): Map<string, string> {
   const losses = new Map<string, string>();
@@ -114,7 +128,7 @@ export function lossesOfEntries(text: string): Map<string, string> {
     else if (sign === '}' || sign === ']') depth--;
     else if (sign === ':' && depth === 1) [list, index] = [last, -1];
     else last = scanner.getTokenValue();
-    if (/[-\d]/.test(sign) && /[.e]/i.test(last) && Number.isInteger(Number(last)) && depth > 2)
+    if (/[-\d]/.test(sign) && isWholeFloat(last) && depth > 2)
       losses.set(`${list} ${index}`, 'a number such as 1.0, which would be written as an integer');
   }
   return losses;

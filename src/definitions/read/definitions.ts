@@ -4,7 +4,7 @@ import type { JSONPath } from 'jsonc-parser';
 import type { UsageError } from '../../base/errors.js';
 import { type FieldTable, isTable } from '../../base/field-table.js';
 import type { Place } from '../../base/place.js';
-import { linesOfEntries, lossesOfEntries, parseJson, refusalAt } from '../../base/read/json.js';
+import { linesOfEntries, lossesOfEntries, parseJson, refusalAt, refuseWholeFloats } from '../../base/read/json.js';
 import { redactor } from '../../base/secrets/hide.js';
 import type { Binding, Named, Written } from '../../rabbitmq/resources.js';
 import { type Obstacle, obstaclesIn } from './obstacles.js';
@@ -302,6 +302,10 @@ class Entry {
   }
 }
 
+/** The arguments of queues, and the keys of policies, for which the broker refuses a float. */
+const INTEGER_KEYS =
+  /^(x-)?(message-ttl|expires|max-length(-bytes)?|max-in-memory-(length|bytes)|max-priority|delivery-limit|consumer-timeout|queue-version|(quorum-)?initial-(group|cluster)-size|target-group-size|stream-(max-segment|filter)-size-bytes|ha-params|ha-sync-batch-size)$/;
+
 /** Reads a whole broker's export, a single vhost's, or a file written by hand. */
 export function parseDefinitions(
   text: string,
@@ -309,6 +313,7 @@ export function parseDefinitions(
   { redact = redactor(), at }: Written & { readonly redact?: Source['redact'] } = {},
 ): Definitions {
   const json = parseJson(text, file);
+  refuseWholeFloats(text, file, INTEGER_KEYS);
   const lines = linesOfEntries(text);
   const losses = lossesOfEntries(text);
   return definitionsFrom(json, {

@@ -153,3 +153,13 @@ test("a waiver's pattern fits just what the same regular expression would", () =
     { ...SEEDED, numRuns: 2000 },
   );
 });
+
+test.each([
+  [
+    '{"queues":[{"name":"q","arguments":{"x-message-ttl":30000.0}}]}',
+    '1:53: the broker takes only an integer here: write 30000',
+  ],
+  ['{"policies":[{"name":"p","pattern":"","definition":{"max-length":1e+06}}]}', 'write 1000000'],
+])('a whole number that is written as a float is refused where the broker would: %s', (text, expected) => {
+  expect(refusalOf(() => parseDefinitions(text, 'd.json'))).toContain(expected);
+});

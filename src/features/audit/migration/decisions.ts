@@ -136,9 +136,15 @@ function lacksMemory({ audited, after, moved }: Facts): Subject[] {
 /** A waiver names these ids, so none is ever renamed. */
 export const RISKS = {
   expiry: {
-    what: 'Declaring a quorum queue again does not renew its expiry, so one that only declarations keep alive is deleted with its messages.',
-    remedy: 'Take "x-expires" and "expires" off the queue, or waive this if it always has a consumer.',
-    subjects: moved(({ expiresMs }) => expiresMs !== undefined),
+    what: 'Declaring a quorum queue again does not renew its expiry, and the time of a full stop counts. So one that only declarations keep alive, or whose consumers stay away too long, is deleted with its messages.',
+    remedy:
+      'Take "x-expires" and "expires" off the queue, or waive this if it always has a consumer and outlasts the longest stop.',
+    subjects: ({ moved, staying }) =>
+      asQueues(
+        [...moved, ...staying.filter(({ type }) => type === 'quorum')].filter(
+          ({ expiresMs }) => expiresMs !== undefined,
+        ),
+      ),
   },
   'shorter-expiry': {
     what: 'From 4.0 on, a quorum queue expires after the lower of "x-expires" and its policy\'s "expires". Today the longer one of the policy applies.',
@@ -243,7 +249,7 @@ export const RISKS = {
     subjects: ({ notRun }) => notRun.federation,
   },
   shovel: {
-    what: 'A rehearsal does not run this shovel, or runs it without some of its settings. Its source can fill up or expire while it is stopped, and a quorum queue refuses it if it has "x-cancel-on-ha-failover" or declares the queue with other arguments.',
+    what: 'A rehearsal does not run this shovel, runs it without some of its settings, or stops it too briefly to reach the limits of its source. That can fill up or expire while it is stopped, and a quorum queue refuses it if it has "x-cancel-on-ha-failover" or declares the queue with other arguments.',
     remedy:
       'Take "x-cancel-on-ha-failover" out of its "src-consumer-args", and check that its source keeps messages through a stop. Try the runbook with it on a staging cluster, and waive this.',
     subjects: ({ notRun }) => notRun.shovels,

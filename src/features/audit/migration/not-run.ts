@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Audited } from '../../../definitions/audit.js';
 import { isMirroring, keyOf } from '../../../definitions/model/keys.js';
 import { bootImportOf, settingOf } from '../../../definitions/model/settings.js';
-import type { WrittenPolicy } from '../../../definitions/read/definitions.js';
+import type { Link, WrittenPolicy } from '../../../definitions/read/definitions.js';
 import type { FindingSubject } from '../../../definitions/rules/catalogue.js';
 import { isLoadable } from '../../../definitions/topology/loadable.js';
 import { idOf, type Named } from '../../../rabbitmq/resources.js';
@@ -61,6 +61,13 @@ export function notRunOf(audited: Audited): NotRun {
   const { links, policies, queues, unknownParameters } = definitions;
   const lab = partInLab(audited);
   const running = new Set(shovelsOf(audited, lab.queues, lab.exchanges.filter(isLoadable)).shovels.map(idOf));
+  /** Its source must keep whatever comes for as long as a move holds the shovel stopped. */
+  const canWait = ({ ends }: Link): boolean => {
+    const source = ends?.source && broker.queues.get(idOf({ vhost: ends.source.vhost, name: ends.source.queue ?? '' }));
+    if (!source || source.autoDelete) return false;
+    const { messageTtlMs, expiresMs, maxLength, maxLengthBytes } = source;
+    return [messageTtlMs, expiresMs, maxLength, maxLengthBytes].every((limit) => limit === undefined);
+  };
   const lacking = [...broker.exchanges.values()].filter((each) => !isLoadable(each) && !isBrokers(each));
   const [importKey] = bootImportOf(broker.conf) ?? [];
   return {
@@ -83,7 +90,7 @@ export function notRunOf(audited: Audited): NotRun {
     ],
     shovels: as(
       'shovel',
-      links.filter((each) => each.kind === 'shovel' && !(each.isPlain && running.has(idOf(each)))),
+      links.filter((each) => each.kind === 'shovel' && !(each.isPlain && running.has(idOf(each)) && canWait(each))),
     ),
     pluginExchanges: as(
       'exchange',

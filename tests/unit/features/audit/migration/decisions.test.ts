@@ -48,9 +48,10 @@ const CASES = [
     cluster({}, { queues: [queue('amq.gen-a'), queue('amq.gen-b', {}, { auto_delete: true })] }),
   ],
   ['expiry:q', LEASE],
+  ['expiry:q', { queues: [queue('q', { ...QUORUM, 'x-expires': 1_800_000 })] }],
   ['expiry:q', cluster({}, { parameters: [operatorPolicy('idle', '', { expires: 86_400_000 })] })],
   [
-    'shorter-expiry:q',
+    'expiry:q shorter-expiry:q',
     { queues: [queue('q', { ...QUORUM, 'x-expires': 60_000 })], policies: [policy('p', '', { expires: 1e8 })] },
   ],
   ['delivery-limit:q', cluster({}, { policies: LIMITED })],
@@ -116,6 +117,11 @@ const CASES = [
   ['federation:x', cluster({}, { exchanges: [exchange('x', 'x-federation-upstream')] })],
   ['shovel:out', shovelWith({ 'dest-uri': 'amqp://far' })],
   ['shovel:out', shovelWith({ 'dest-queue': 'q' })],
+  ...[{ 'x-message-ttl': 60_000 }, { 'x-max-length': 1000 }].map((limit) => [
+    'shovel:out',
+    { queues: [queue('q', limit), queue('other')], parameters: [shovel()] },
+  ]),
+  ['shovel:out', { queues: [queue('q', {}, { auto_delete: true }), queue('other')], parameters: [shovel()] }],
   ['shovel:out', shovelWith({ 'src-consumer-args': { 'x-cancel-on-ha-failover': true } })],
   ['shovel:out', shovelWith({ 'reconnect-delay': 0 })],
   ['shovel:out', shovelWith({ 'a-key-of-tomorrow': 1 })],
