@@ -16,8 +16,3 @@ export function importsAtBoot(key: string): boolean {
 export function isImportPath(key: string): boolean {
   return KEYS.get(key) === 'path';
 }
-
-/** A path or a URL. A backend alone names nothing to import. */
-export function isImportSource(key: string): boolean {
-  return importsAtBoot(key) && KEYS.get(key) !== 'backend';
-}
